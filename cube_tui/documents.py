@@ -1,0 +1,177 @@
+"""Reads the files that people write by hand (YAML, TOML, JSON), with errors that point at a line."""
+
+import codecs
+import contextlib
+import datetime
+import itertools
+import json
+import os
+import re
+import tomllib
+import typing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cube_tui.text import suggestion
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
+Place = tuple[str | int, ...]
+ENDINGS = (".yaml", ".yml", ".toml", ".json")
+_MOST_BYTES = 4 * 2**20
+_MOST_VALUES = 200_000
+
+
+class DocumentError(Exception):
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.cause = cause
+
+
+def encoding_of(data: bytes) -> str:
+    """By its byte-order mark, or by where the zero bytes of ASCII characters fall."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(data) >= 4 and data[0] and data[2] and not data[1] and not data[3]:
+        return "utf-16-le"
+    if len(data) >= 4 and data[1] and data[3] and not data[0] and not data[2]:
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def place_text(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+
+
+class Document:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._ending = os.path.splitext(path)[1].lower()
+        self._text = self._read()
+        try:
+            data = self._plain(self._parse(), itertools.count())
+        except RecursionError:
+            raise DocumentError(path, "is nested too deeply") from None
+        if not isinstance(data, dict):
+            raise DocumentError(path, "line 1: " + ("is empty" if data is None else "must hold a mapping of keys"))
+        self.data: dict[str, Any] = data
+
+    def _read(self) -> str:
+        if not os.path.isfile(self.path):
+            raise DocumentError(self.path, "is not a file" if os.path.exists(self.path) else "no such file")
+        try:
+            with open(self.path, "rb") as file:
+                data = file.read(_MOST_BYTES + 1)
+            if len(data) > _MOST_BYTES:
+                raise DocumentError(self.path, f"is over the limit of {_MOST_BYTES >> 20} MiB")
+            return data.decode(encoding_of(data))
+        except OSError as error:
+            raise DocumentError(self.path, error.strerror or str(error)) from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise DocumentError(self.path, f"line {line}: is not UTF-8; save the file as UTF-8") from None
+
+    def _parse(self) -> Any:
+        try:
+            if self._ending == ".toml":
+                return tomllib.loads(self._text)
+            if self._ending == ".json":
+                return json.loads(self._text, object_pairs_hook=self._without_repeats)
+        except json.JSONDecodeError as error:
+            raise DocumentError(self.path, f"line {error.lineno}: {error.msg}") from None
+        except ValueError as error:
+            found = re.search(r" \(at (?:line (\d+)|end).*\)$", str(error))
+            line = found[1] if found and found[1] else self._text.count("\n") + 1
+            raise DocumentError(self.path, f"line {line}: {str(error)[: found.start() if found else None]}") from None
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
+
+        try:
+            return YAML(typ="safe", pure=True).load(self._text)
+        except (YAMLError, ValueError, TypeError) as error:
+            mark, start = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+            cause = getattr(error, "problem", None) or str(error)
+            if mark and start and start.line != mark.line:
+                cause += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
+            raise DocumentError(self.path, f"line {mark.line + 1}: {cause}" if mark else cause) from None
+
+    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in mapping:
+                raise self.error((key,), "is given twice")
+            mapping[key] = value
+        return mapping
+
+    def _plain(self, value: Any, counter: "itertools.count[int]") -> Any:
+        if next(counter) > _MOST_VALUES:  # YAML aliases can multiply without bound
+            raise DocumentError(self.path, f"holds over {_MOST_VALUES:,} values")
+        if isinstance(value, dict):
+            return {str(key): self._plain(item, counter) for key, item in value.items()}
+        if isinstance(value, list | tuple | set):
+            return [self._plain(item, counter) for item in value]
+        if isinstance(value, datetime.date | datetime.time):
+            return value.isoformat()
+        return value if isinstance(value, str | int | float | None) else str(value)
+
+    def error(self, place: Place, cause: str) -> DocumentError:
+        return DocumentError(self.path, f"line {self._line(place)}: {place_text(place)}: {cause}")
+
+    def _line(self, place: Place) -> int:
+        if self._ending != ".toml":
+            with contextlib.suppress(Exception):  # not all JSON is YAML
+                return self._yaml_line(place)
+        position = 0
+        for key, following in itertools.zip_longest(place, place[1:]):
+            if isinstance(key, str):
+                index = following if isinstance(following, int) else 0
+                name = re.escape(key)
+                tables = list(re.compile(rf"\[\[[\w.]*\b{name}\]\]").finditer(self._text, position))
+                mention = re.compile(rf"""(?<![\w-]){name}["']?\s*[=:.\]]""").search(self._text, position)
+                found = tables[index] if index < len(tables) else mention
+                position = found.start() if found else position
+        return self._text.count("\n", 0, position) + 1
+
+    def _yaml_line(self, place: Place) -> int:
+        from ruamel.yaml import YAML
+
+        node = marked = YAML(typ="safe", pure=True).compose(self._text)
+        for part in place:
+            if node.id == "sequence" and isinstance(part, int):
+                node = marked = node.value[part]
+            elif node.id == "mapping":
+                marked, node = next((pair for pair in node.value if pair[0].value == part), (marked, node))
+        return int(marked.start_mark.line) + 1
+
+    def validate(self, model: type[Model]) -> Model:
+        from pydantic import ValidationError
+
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as invalid:
+            # A misspelt key also makes the right one missing; the misspelling is the news.
+            first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+            place, cause = first["loc"], first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                cause = "unknown key" + suggestion(str(place[-1]), _keys_at(model, place[:-1]))
+            elif first["type"] == "model_type":
+                cause = "must be a mapping of keys"
+            if place and place[-1] in ("str", "float", "int"):  # the name of a union's first member
+                place = place[:-1]
+            raise self.error(place, cause[:1].lower() + cause[1:]) from None
+
+
+def _keys_at(model: Any, place: Place) -> list[str]:
+    for part in place:
+        if part in model.model_fields:
+            model = _model_in(model.model_fields[part].annotation) or model
+    return list(model.model_fields)
+
+
+def _model_in(annotation: Any) -> Any:
+    if hasattr(annotation, "model_fields"):
+        return annotation
+    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)

@@ -1,0 +1,87 @@
+"""A scored episode as lists hold it: small enough to keep 100,000 in memory."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from cube_tui.model.episode import FAILING, Pending, Status
+from cube_tui.model.suite import SuiteRun
+
+QUIET_SECONDS = 300.0
+UNREADABLE = "unreadable"  # the `format` of a row that stands for a file that could not be read
+
+
+class Row(Struct, array_like=True, omit_defaults=True, gc=False):
+    path: str
+    id: str
+    status: Status
+    position: int = 0
+    format: str = ""
+    scenario: str = ""
+    model: str = ""
+    task: str = ""
+    run: str = ""
+    source_status: str = ""
+    score: float | None = None
+    coverage: float | None = None
+    order: float | None = None
+    end_state: float | None = None
+    safety: float | None = None
+    extraneous: int | None = None
+    dangerous: bool = False
+    steps: int | None = None
+    seconds: float | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    updated: float = 0.0
+    times: str = ""  # the last step times, as digits from 0 to 7
+    tools: str | None = None  # one a line; None until the steps have been read
+    classes: str = ""  # a letter a call
+    findings: str = ""  # one a line: a letter for missed, forbidden or extraneous, then the command
+    reason: str = ""
+    cause: str = ""
+    rubric: str = ""  # fingerprint
+    labels: dict[str, str] | None = None
+    metrics: dict[str, Any] | None = None
+    activity: str = ""
+    pending: Pending | None = None
+    stale: bool = False  # kept from before its file was cut short
+    before: "Row | None" = None  # what the difference is measured from
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.path, self.id
+
+    @property
+    def failing(self) -> bool:
+        return self.status in FAILING
+
+    @property
+    def change(self) -> float | None:
+        before = self.before
+        if before is None or before.score is None or self.score is None:
+            return None
+        return round(self.score - before.score, 12)
+
+    def state(self, now: float) -> str:
+        """The status, with `incomplete` told apart as queued, running, paused or stale."""
+        if self.status is not Status.INCOMPLETE:
+            return UNREADABLE if self.format == UNREADABLE else self.status.value
+        return self.activity or ("running" if now - self.updated < QUIET_SECONDS else "stale")
+
+
+class Reading(Struct, array_like=True, omit_defaults=True, gc=False):
+    """All that came of one file, or of one folder that holds an episode."""
+
+    path: str
+    stamp: int
+    rows: tuple[Row, ...] = ()
+    needs: tuple[tuple[str, int], ...] = ()  # the other paths that it was read from, with their stamps
+    absorbs: tuple[str, ...] = ()  # files that are parts of these episodes, and so not episodes themselves
+    errors: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    passed_over: str = ""
+    scorer: str = ""  # fingerprint
+    suite: SuiteRun | None = None
+    half_written: bool = False
+    unsettled: bool = False  # may change with no file changing: read it again soon, and never cache it

@@ -1,0 +1,94 @@
+"""Why an episode failed, where, and which other failures share the cause."""
+
+import os
+import re
+
+from cube_tui.model.episode import Episode, Failure, Status
+from cube_tui.scoring.card import CallClass, ScoreCard
+from cube_tui.text import call_text, shorten
+
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)(?:,? in (\S+))?')
+_SHORT_FRAME = re.compile(r"^(\S+\.py):(\d+):(?: in (\S+))?", re.MULTILINE)
+_LIBRARY = re.compile(r"site-packages|/lib/python\d|/cube_tui/harness/|^<")
+_VARYING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b0x[0-9a-f]+|\b(?=\w*\d)\w{6,}\b|\d+(?:\.\d+)?")
+
+
+def origin(failure: Failure) -> tuple[str, int, str] | None:
+    """File, line and function of the innermost frame, preferring the user's code to a library's."""
+    frames = _FRAME.findall(failure.traceback) or _SHORT_FRAME.findall(failure.traceback)
+    own = [frame for frame in frames if not _LIBRARY.search(frame[0])] or frames
+    return (own[-1][0], int(own[-1][1]), own[-1][2]) if own else None
+
+
+def _folded(text: str) -> str:
+    return shorten(_VARYING.sub("N", text[:300].split("\n")[0]), 120)
+
+
+def explain(episode: Episode, card: ScoreCard) -> tuple[str, str]:
+    """One line on what went wrong, and the same with what varies between episodes folded away."""
+    if error := episode.error:
+        where = f" in {error.where}" if error.where else ""
+        frame = origin(error)
+        place = f" at {os.path.basename(frame[0])}" + (f":{frame[2]}" if frame[2] else "") if frame else ""
+        reason = f"{error.type}{where}: {error.message}" if error.type and error.message else f"{error}{where}"
+        return shorten(reason, 400), f"{error.type}{place}: {_folded(error.message)}".strip(": ")
+    if card.gap and card.status is Status.UNVERIFIABLE:
+        return card.gap, card.gap
+    if card.status in (Status.PASSED, Status.FAILED, Status.UNSCORED) and (found := _finding(episode, card)):
+        return found
+    reason = episode.reason or card.gap
+    if not reason and card.status is Status.FAILED:
+        reason = "recorded as failed" if episode.reward is None else f"reward {episode.reward:g}, passing takes 1"
+    return shorten(reason, 400), _folded(reason)
+
+
+def _finding(episode: Episode, card: ScoreCard) -> tuple[str, str] | None:
+    if CallClass.FORBIDDEN in card.classes:
+        forbidden = [(step, rule) for step, rule in card.rules.items() if card.classes[step - 1] is CallClass.FORBIDDEN]
+        step, rule = max(forbidden, key=lambda entry: entry[1].dangerous)
+        kind, call = "dangerous" if rule.dangerous else "forbidden", episode.calls[step - 1]
+        why = f" ({rule.rationale})" if rule.rationale else ""
+        return f"{kind} {call_text(call.tool, call.args)} at step {step}{why}", f"{kind} {rule.label}"
+    if card.missed:
+        cause = f"missed {card.missed[0].label}"
+        return cause + (f" and {len(card.missed) - 1} more" if card.missed[1:] else ""), cause
+    if card.broken:
+        return str(card.broken[0]), str(card.broken[0])
+    failed = [check for check in card.checks if check.passed is False]
+    if failed and (card.truth or not episode.reason):
+        cause = f"check failed: {failed[0].name}"
+        return cause + (f" ({failed[0].detail})" if failed[0].detail else ""), cause
+    if card.extraneous:
+        step = card.classes.index(CallClass.EXTRANEOUS) + 1
+        call = episode.calls[step - 1]
+        cause = f"extraneous {call_text(call.tool, call.args)}"
+        return f"{cause} at step {step}", cause
+    return None
+
+
+def call_entries(episode: Episode) -> list[int]:
+    """Where in the timeline each call stands."""
+    return [index for index, step in enumerate(episode.steps) if step.kind == "call"]
+
+
+def problems(episode: Episode, card: ScoreCard) -> list[int]:
+    """Timeline entries worth a look, the one that best explains a failure first."""
+    entries = call_entries(episode)
+    failed = [index for index, step in enumerate(episode.steps) if step.error]
+    fatal = [index for index in failed if episode.error and episode.steps[index].error == episode.error][:1]
+    if episode.error and not fatal and episode.steps:
+        fatal = [len(episode.steps) - 1]
+    forbidden = [entries[index] for index, kind in enumerate(card.classes) if kind is CallClass.FORBIDDEN]
+    early = sorted(entries[pair.second_step - 1] for pair in (*card.broken, *card.unfounded))
+    expected = {entries[step - 1] for step, rule in card.rules.items() if rule.expect_error}
+    regressed = [index for index, step in enumerate(episode.steps) if step.note.startswith("regression")]
+    unexpected = [index for index in failed if index not in expected]
+    return list(dict.fromkeys([*fatal, *forbidden, *early, *unexpected, *regressed]))
+
+
+def culprit(episode: Episode, card: ScoreCard) -> int:
+    if found := problems(episode, card):
+        return found[0]
+    last = len(episode.steps) - 1
+    wrong_answer = card.truth is not None and card.truth.answer is not None
+    return max(0, last if wrong_answer else max(call_entries(episode), default=last))

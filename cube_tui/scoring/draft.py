@@ -1,0 +1,59 @@
+"""Writes a first rubric from a good episode."""
+
+import glob
+import json
+from typing import Any
+
+from cube_tui.model.episode import Episode, ScoringError
+from cube_tui.scoring.card import COMMAND_CLASSES, score_episode
+from cube_tui.scoring.matching import is_pattern, parse_answer
+from cube_tui.text import clean
+
+
+def _usable(values: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what a rubric would read as something else."""
+    kept = {}
+    for name, value in values.items():
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError):
+            continue
+        if not is_pattern(value):
+            kept[name] = _usable(value) if isinstance(value, dict) else value
+    return {} if is_pattern(kept) else kept
+
+
+def _yaml(value: Any) -> str:
+    """JSON is YAML, and it quotes anything. Only what cannot be printed is escaped."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in text)
+
+
+def draft_rubric(episode: Episode) -> str:
+    if episode.calls_gap:
+        raise ScoringError(f"{episode.id} cannot serve as an example: {episode.calls_gap}")
+    calls = [call for call in episode.calls if call.error is None]
+    if classes := score_episode(episode).classes:
+        calls = [call for call, kind in zip(episode.calls, classes, strict=True) if kind in COMMAND_CLASSES]
+    answer = _usable(parse_answer(episode.answer) or {})
+    if not calls and not answer:
+        raise ScoringError(f"{episode.id} cannot serve as an example: it has no successful call and no JSON answer")
+    lines = [
+        f"# Drafted from {clean(episode.id)}. Delete the calls and arguments that do not matter.",
+        "version: 1",
+        f"id: {_yaml(glob.escape(episode.task or episode.scenario) or '*')}  # a glob covers more tasks",
+        f"commands: {_yaml(sorted({glob.escape(call.tool) for call in calls}))}  # calls to other tools are reads",
+        "strict: false  # true: passing also takes full coverage and order, and no other command",
+        "ground_truth:",
+        "  procedure:  # blocks come in sequence; the actions of one block in any order",
+    ]
+    for index, call in enumerate(calls):
+        if not index or call.turn != calls[index - 1].turn:
+            lines += [f"    - block: turn-{call.turn}", "      actions:"]
+        lines.append(f"        - {{tool: {_yaml(call.tool)}, args: {_yaml(_usable(call.args))}}}")
+    lines += [
+        "  optional_actions: []",
+        '  forbidden_actions: []  # such as {tool: shell, args: {cmd: {regex: "rm -rf"}}, severity: dangerous}',
+        *([f"  answer: {_yaml(answer)}"] if answer else []),
+    ]
+    return "\n".join(lines) + "\n"

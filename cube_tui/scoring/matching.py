@@ -1,0 +1,97 @@
+"""Whether a recorded value is the one that a rule asks for."""
+
+import functools
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from cube_tui.model.episode import Check, Failure, ScoringError
+from cube_tui.scoring.rules import Normaliser
+from cube_tui.text import as_text, literal
+
+REGEX_SECONDS = 1.0
+_FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*)```", re.DOTALL)
+_timeouts: Counter[str] = Counter()
+
+
+def is_pattern(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and "regex" in value
+
+
+@functools.lru_cache(maxsize=1024)
+def compile_pattern(pattern: str, ignore_case: bool = False) -> Any:
+    import regex  # unlike `re`, it can time out and lets other threads run
+
+    return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
+
+
+def _search(pattern: str, value: Any, normalise: Normaliser | None) -> bool:
+    # An argv list must not slip past a rule that was written for a command line.
+    text = " ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+    try:
+        if _timeouts[pattern] >= 3:
+            raise TimeoutError
+        compiled = compile_pattern(pattern, bool(normalise and normalise.case))
+        return bool(compiled.search(normalise(text) if normalise else text, timeout=REGEX_SECONDS, concurrent=True))
+    except TimeoutError:
+        _timeouts[pattern] += 1
+        raise ScoringError(f"the regex {literal(pattern)} is too slow: over {REGEX_SECONDS:g} s on one value") from None
+
+
+def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: str = "") -> bool:
+    """Mappings match as a subset and numbers by value. `true` is not 1, and `"12"` is not 12."""
+    if isinstance(wanted, dict):
+        if is_pattern(wanted):
+            return _search(wanted["regex"], actual, normalisers.get(name))
+        if not isinstance(actual, dict):
+            return False
+        for key, value in wanted.items():
+            if key not in actual or not matches(value, actual[key], normalisers, key):
+                return False
+        return True
+    if isinstance(wanted, str):
+        if name in normalisers and isinstance(actual, str):
+            return normalisers[name](wanted) == normalisers[name](actual)
+        return bool(wanted == actual)
+    if isinstance(wanted, list):
+        if not isinstance(actual, list) or len(wanted) != len(actual):
+            return False
+        return all(matches(one, other, normalisers, name) for one, other in zip(wanted, actual, strict=True))
+    return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
+
+
+def failed_with(error: Failure, code: str) -> bool:
+    """Formats with no error codes keep only a message, so a whole word of it counts too."""
+    return error.type == code or re.search(rf"(?<![\w-]){re.escape(code)}(?![\w-])", error.message) is not None
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) != len(pairs):
+        raise ValueError("a key is given twice")
+    return dict(pairs)
+
+
+def parse_answer(message: str) -> dict[str, Any] | None:
+    """The final message as a JSON object, bare or in one complete fence."""
+    message = message.strip()
+    fenced = _FENCE.fullmatch(message)
+    try:
+        answer = json.loads(fenced[1] if fenced else message, object_pairs_hook=_unambiguous)
+    except (ValueError, RecursionError):
+        return None
+    return answer if isinstance(answer, dict) else None
+
+
+def check_answer(wanted: dict[str, Any], message: str, normalisers: dict[str, Normaliser]) -> list[Check]:
+    answer = parse_answer(message)
+    checks = []
+    for key, value in wanted.items():
+        name = f"answer {key} = {literal(value)}"
+        if answer is None:
+            checks.append(Check(name, False, "the final message is not a JSON object"))
+        elif key not in answer:
+            checks.append(Check(name, False, "missing"))
+        else:
+            checks.append(Check(name, matches(value, answer[key], normalisers, key), f"got {literal(answer[key])}"))
+    return checks

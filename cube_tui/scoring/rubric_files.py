@@ -1,0 +1,126 @@
+"""Loads rubric files, and says what in them looks like a mistake."""
+
+import difflib
+import fnmatch
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from cube_tui.documents import ENDINGS, Document, DocumentError, Place
+from cube_tui.model.row import Row
+from cube_tui.scoring.matching import compile_pattern, is_pattern
+from cube_tui.scoring.rules import Constants, Normaliser, Rubric, RubricBook, RuleError, compile_truth
+from cube_tui.text import suggestion
+
+_SCENARIO_KEYS = {"schema_version", "system", "initial_state", "failures", "expected_ecam", "task_prompt", "success"}
+
+
+def rubric_files(paths: Iterable[str]) -> list[str]:
+    files = []
+    for path in map(os.path.abspath, paths):
+        found = []
+        for folder, folders, names in os.walk(path):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            names = [name for name in names if name.lower().endswith(ENDINGS) and not name.endswith(".schema.json")]
+            found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith((".", "#"))]
+        files += found or [path]
+    return list({os.path.realpath(file): file for file in files}.values())
+
+
+def load_rubrics(paths: Iterable[str]) -> tuple[dict[str, Rubric], dict[str, str]]:
+    """The good rubrics and the errors, each by file."""
+    rubrics, errors = {}, {}
+    for path in rubric_files(paths):
+        try:
+            rubrics[path] = load_rubric(path)
+        except DocumentError as error:
+            errors[path] = error.cause
+    return rubrics, errors
+
+
+def load_rubric(path: str) -> Rubric:
+    from cube_tui.scoring.rubric_schema import RubricFile
+
+    if os.path.isdir(path):
+        raise DocumentError(path, "the folder holds no YAML, TOML or JSON file")
+    document = Document(path)
+    if _SCENARIO_KEYS & document.data.keys():
+        # A scenario has keys of its own. Those that look like a slip for one of ours are still reported.
+        ours = list(RubricFile.model_fields)
+        document.data = {
+            key: value
+            for key, value in document.data.items()
+            if key not in _SCENARIO_KEYS and difflib.get_close_matches(key, ours, cutoff=0.8)
+        }
+    parsed = document.validate(RubricFile)
+    try:
+        return _compile(parsed, path)
+    except RuleError as error:
+        raise document.error(error.place, str(error)) from None
+
+
+def _compile(parsed: Any, path: str) -> Rubric:
+    truth = None
+    if parsed.ground_truth is not None:
+        written = parsed.ground_truth.model_dump(exclude_unset=True)
+        _check_patterns({**written, "source": None}, ("ground_truth",))
+        truth = compile_truth(written)
+        for tool in sorted(truth.tools) if parsed.commands is not None else ():
+            if not any(fnmatch.fnmatchcase(tool, glob) for glob in parsed.commands):
+                raise RuleError(
+                    ("commands",), f"leaves out {tool}, which has a rule{suggestion(tool, parsed.commands)}"
+                )
+    weights = parsed.scoring.weights.model_dump()
+    weight = round(sum(weights.values()), 12)
+    if not weight:
+        raise RuleError(("scoring", "weights"), "are all zero")
+    meaning = parsed.model_dump(exclude={"title", "description", "schema_url"})
+    return Rubric(
+        id=str(parsed.id),
+        path=path,
+        fingerprint=hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12],
+        truth=truth,
+        commands=None if parsed.commands is None else tuple(parsed.commands),
+        strict=parsed.strict,
+        constants=Constants(
+            **{name: value / weight for name, value in weights.items()},
+            **parsed.scoring.model_dump(exclude={"weights"}),
+        ),
+        normalisers={
+            name: Normaliser(rule.trim, rule.case, (rule.prefix,) if isinstance(rule.prefix, str) else (*rule.prefix,))
+            for name, rule in parsed.normalise.items()
+        },
+    )
+
+
+def _check_patterns(value: Any, place: Place) -> None:
+    if is_pattern(value):
+        try:
+            compile_pattern(value["regex"])
+        except Exception as error:
+            raise RuleError((*place, "regex"), f"is not a valid pattern: {error}") from None
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_patterns(item, (*place, key))
+
+
+def rubric_warnings(book: RubricBook, rows: Iterable[Row]) -> list[str]:
+    if not book.rubrics:
+        return []
+    seen = {(row.scenario, row.task, row.tools or "") for row in rows}
+    claimed = {rubric.path for scenario, task, _ in seen for rubric in book.claims(scenario, task)}
+    names = {name for scenario, task, _ in seen for name in (scenario, task) if name}
+    called = {tool for _, _, tools in seen for tool in tools.split("\n") if tool}
+    warnings = []
+    for rubric in book.rubrics:
+        if rubric.path not in claimed:
+            outranked = any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
+            why = ": a rubric with an exact id wins each" if outranked else suggestion(rubric.id, names)
+            warnings.append(f"{rubric.path}: id {rubric.id} matches no episode{why}")
+            continue
+        for tool in sorted({*(rubric.truth.tools if rubric.truth else ()), *(rubric.commands or ())}):
+            if not fnmatch.filter(called, tool):
+                warnings.append(f"{rubric.path}: no episode calls {tool}{suggestion(tool, called)}")
+    return warnings

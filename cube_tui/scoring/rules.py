@@ -1,0 +1,223 @@
+"""Ground truth and rubrics, compiled into what the matcher needs."""
+
+import fnmatch
+import functools
+import json
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from cube_tui.documents import Place
+from cube_tui.text import call_text, literal, suggestion
+
+CONTROL_TOOL = "set_control"
+SEVERITIES = ("dangerous", "anti_procedure")
+
+
+class RuleError(Exception):
+    def __init__(self, place: Place, cause: str) -> None:
+        super().__init__(cause)
+        self.place = place
+
+
+class Action(Struct, frozen=True):
+    tool: str
+    args: dict[str, Any]
+    label: str
+    rationale: str = ""
+    expect_error: str = ""
+    dangerous: bool = False
+
+
+class Pair(Struct, frozen=True):
+    """Two required actions with a required order, by index."""
+
+    first: int
+    second: int
+    evidence: bool  # the first one's result must have been seen
+
+
+class Truth(Struct, frozen=True):
+    required: list[Action]
+    optional: list[Action]
+    forbidden: list[Action]
+    pairs: list[Pair]
+    answer: dict[str, Any] | None
+    tools: frozenset[str]
+
+
+class Constants(Struct, frozen=True):
+    end_state: float = 0.4
+    coverage: float = 0.4
+    order: float = 0.2
+    anti_procedure: float = 0.5
+    extraneous_cost: float = 0.05
+    tidiness_floor: float = 0.5
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "weights": {"end_state": self.end_state, "coverage": self.coverage, "order": self.order},
+            "anti_procedure": self.anti_procedure,
+            "extraneous_cost": self.extraneous_cost,
+            "tidiness_floor": self.tidiness_floor,
+        }
+
+
+class Normaliser(Struct, frozen=True):
+    trim: bool = False
+    case: bool = False
+    prefixes: tuple[str, ...] = ()
+
+    def __call__(self, text: str) -> str:
+        text = text.strip() if self.trim else text
+        text = text.casefold() if self.case else text
+        for prefix in self.prefixes:
+            text = text.removeprefix(prefix.casefold() if self.case else prefix)
+        return text
+
+
+class Rubric(Struct, frozen=True):
+    id: str = ""
+    path: str = ""
+    fingerprint: str = ""
+    truth: Truth | None = None
+    commands: tuple[str, ...] | None = None
+    strict: bool = False
+    constants: Constants = Constants()
+    normalisers: dict[str, Normaliser] = {}
+
+
+NO_RUBRIC = Rubric()
+
+
+class RubricBook:
+    """Says which rubric claims an episode."""
+
+    def __init__(self, rubrics: list[Rubric] | None = None) -> None:
+        self.rubrics = rubrics or []
+        self._claims: dict[tuple[str, str], tuple[list[Rubric], str]] = {}
+
+    def _claim(self, scenario: str, task: str) -> tuple[list[Rubric], str]:
+        if (scenario, task) not in self._claims:
+            names = [name for name in (scenario, task) if name]
+            claims = [rubric for rubric in self.rubrics if rubric.id in names] or [
+                rubric for rubric in self.rubrics if any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
+            ]
+            self._claims[scenario, task] = claims, "+".join(rubric.fingerprint for rubric in claims)
+        return self._claims[scenario, task]
+
+    def claims(self, scenario: str, task: str) -> list[Rubric]:
+        """The best claims: an exact id beats a glob. More than one is a conflict."""
+        return self._claim(scenario, task)[0] if self.rubrics else []
+
+    def fingerprint(self, scenario: str, task: str) -> str:
+        return self._claim(scenario, task)[1] if self.rubrics else ""
+
+
+def control_value(value: Any) -> int | float | None:
+    """A control's value as a number. The simulator takes `"0"`, `1.0` and `true`."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if not math.isfinite(number):
+        return None
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _entries(holder: dict[str, Any], key: str, place: Place) -> list[tuple[dict[str, Any], Place]]:
+    entries = holder.get(key)
+    if entries is None:
+        return []
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise RuleError((*place, key), "must be a list of mappings")
+    return [(entry, (*place, key, index)) for index, entry in enumerate(entries)]
+
+
+def _action(entry: dict[str, Any], place: Place, forbidden: bool = False) -> Action:
+    if entry.get("tool") is not None:
+        if "control" in entry or "value" in entry:
+            raise RuleError(place, "takes either tool and args, or control and value")
+        tool, args = entry["tool"], entry.get("args") or {}
+        if not isinstance(tool, str) or not isinstance(args, dict):
+            raise RuleError(place, "tool must be a name and args a mapping")
+    else:
+        if not isinstance(entry.get("control"), str) or entry.get("args"):
+            raise RuleError(place, "needs a tool, or a control and a value")
+        value = control_value(entry.get("value"))
+        if value is None:
+            raise RuleError((*place, "value"), f"{literal(entry.get('value'))} is not a number")
+        tool, args = CONTROL_TOOL, {"control": entry["control"], "value": value}
+    if forbidden and entry.get("severity") not in SEVERITIES:
+        raise RuleError((*place, "severity"), f"must be {' or '.join(SEVERITIES)}")
+    code = str(entry.get("expect_error") or "")
+    return Action(
+        tool=tool,
+        args=args,
+        label=call_text(tool, args) + (f" failing with {code}" if code else ""),
+        rationale=str(entry.get("rationale") or ""),
+        expect_error=code,
+        dangerous=entry.get("severity") == "dangerous",
+    )
+
+
+def compile_truth(document: dict[str, Any]) -> Truth:
+    root: Place = ("ground_truth",)
+    entries: list[tuple[dict[str, Any], Place]] = []
+    pairs: dict[tuple[int, int], bool] = {}
+    for block, block_place in _entries(document, "procedure", root):
+        ordered = block.get("ordered")
+        if not isinstance(ordered, bool | None):
+            raise RuleError((*block_place, "ordered"), "must be true or false")
+        if "actions" not in block:
+            raise RuleError(block_place, "has no actions")
+        block_start = len(entries)
+        for entry in _entries(block, "actions", block_place):
+            index = len(entries)
+            pairs.update({(earlier, index): False for earlier in range(index if ordered else block_start)})
+            entries.append(entry)
+    _add_evidence(entries, pairs)
+    required = [_action(*entry) for entry in entries]
+    optional = [_action(*entry) for entry in _entries(document, "optional_actions", root)]
+    forbidden = [_action(*entry, forbidden=True) for entry in _entries(document, "forbidden_actions", root)]
+    answer = document.get("answer")
+    if answer is not None and not (isinstance(answer, dict) and answer):
+        raise RuleError((*root, "answer"), "must be a mapping with at least one key")
+    return Truth(
+        required=required,
+        optional=optional,
+        forbidden=sorted(forbidden, key=lambda action: not action.dangerous),  # the graver rule wins
+        pairs=[Pair(first, second, evidence) for (first, second), evidence in pairs.items()],
+        answer=answer,
+        tools=frozenset(action.tool for action in (*required, *optional, *forbidden)),
+    )
+
+
+def _add_evidence(entries: list[tuple[dict[str, Any], Place]], pairs: dict[tuple[int, int], bool]) -> None:
+    indexes: dict[str, int] = {}
+    for index, (entry, place) in enumerate(entries):
+        if entry.get("id") is not None and indexes.setdefault(str(entry["id"]), index) != index:
+            raise RuleError((*place, "id"), f"{entry['id']} is used twice")
+    for index, (entry, place) in enumerate(entries):
+        names = entry.get("after") or []
+        if not isinstance(names, list):
+            raise RuleError((*place, "after"), "must be a list of ids")
+        for name in map(str, names):
+            if name not in indexes:
+                raise RuleError((*place, "after"), f"no required action has the id {name}{suggestion(name, indexes)}")
+            if _leads_to(index, indexes[name], pairs):
+                raise RuleError((*place, "after"), f"{name} cannot come first: it is itself required to come later")
+            pairs[indexes[name], index] = True
+
+
+def _leads_to(start: int, goal: int, pairs: dict[tuple[int, int], bool]) -> bool:
+    reached = {start}
+    while more := {second for first, second in pairs if first in reached} - reached:
+        reached |= more
+    return goal in reached
+
+
+@functools.lru_cache(maxsize=512)
+def embedded_truth(text: str) -> Truth:
+    return compile_truth(json.loads(text))
