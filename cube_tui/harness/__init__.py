@@ -1,0 +1,1 @@
+"""Runs in the cube's interpreter, under another package name: standard library and relative imports only."""

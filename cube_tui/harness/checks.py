@@ -1,0 +1,129 @@
+"""The compliance checks that need the cube's own objects. Each returns what is wrong, or nothing."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from .values import safe_text
+
+RESETS_DIFFER = "first observation differed between two resets"
+_MOST_DIFFERENCES = 40
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "<absent>"
+
+
+ABSENT = _Absent()
+
+
+def check_action_set(action_set: Any) -> str:
+    if not isinstance(action_set, list) or not action_set:
+        return "action_set is empty or not a list"
+    schema = getattr(sys.modules.get("cube.core"), "ActionSchema", None)
+    for index, action in enumerate(action_set):
+        if schema is not None and not isinstance(action, schema):
+            return f"action_set[{index}] is not an ActionSchema"
+        if not (getattr(action, "name", None) and getattr(action, "description", None)):
+            return f"action_set[{index}] has no name or no description"
+    return ""
+
+
+def check_metadata(config: Any) -> str:
+    metadata = getattr(config, "benchmark_metadata", None)
+    if metadata is None:
+        return "no benchmark_metadata"
+    empty = [name for name in ("name", "version") if not str(getattr(metadata, name, None) or "").strip()]
+    return f"benchmark_metadata has no {' and no '.join(empty)}" if empty else ""
+
+
+def differences(first: Any, second: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """The leaves that differ, each with its key path."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in {**first, **second}:
+            inner = f"{path}.{key}" if path else str(key)
+            yield from differences(first.get(key, ABSENT), second.get(key, ABSENT), inner)
+    elif isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        for index in range(max(len(first), len(second))):
+            pair = (side[index] if index < len(side) else ABSENT for side in (first, second))
+            yield from differences(next(pair), next(pair), f"{path}[{index}]")
+    elif not _same(first, second):
+        yield path, first, second
+
+
+def _same(first: Any, second: Any) -> bool:
+    if hasattr(first, "tolist") and hasattr(second, "tolist"):  # arrays compare element by element
+        return repr(first.tolist()) == repr(second.tolist())
+    if isinstance(first, bool) != isinstance(second, bool):
+        return False
+    return bool(first == second or (first != first and second != second))
+
+
+def _excerpts(first: Any, second: Any) -> list[str]:
+    """Both values, cut to the stretch where they part."""
+    texts = [safe_text(first), safe_text(second)]
+    parted = next((index for index, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), min(map(len, texts)))
+    start = parted - 30 if parted > 60 else 0
+    return [("…" if start else "") + text[start : start + 120] + ("…" if text[start + 120 :] else "") for text in texts]
+
+
+def reset_twice(task_config: Any, context: Any, together: bool) -> str:
+    """The keys on which two first observations differ. Raises what the task raises."""
+    outcomes: list[Any] = [None, None]
+
+    def observe(slot: int) -> None:
+        try:
+            task = task_config.make(runtime_context=context)
+            try:
+                observation, _ = task.reset()
+                outcomes[slot] = observation.model_dump() if hasattr(observation, "model_dump") else observation
+                if not any("__eq__" in vars(kind) for kind in type(outcomes[slot]).__mro__[:-1]):
+                    outcomes[slot] = getattr(observation, "__dict__", observation)
+            finally:
+                with contextlib.suppress(Exception):  # closing has a check of its own
+                    task.close()
+        except BaseException as error:
+            outcomes[slot] = error
+
+    # A thread each: sync Playwright allows one instance a thread.
+    threads = [threading.Thread(target=observe, args=(slot,), daemon=True) for slot in range(2)]
+    for thread in threads:
+        thread.start()
+        if not together:
+            thread.join()
+    for slot, thread in enumerate(threads):
+        thread.join()
+        if isinstance(outcomes[slot], BaseException):
+            raise outcomes[slot]
+    found = list(differences(*outcomes))
+    lines = [
+        "{}\n  first:  {}\n  second: {}".format(path or "observation", *_excerpts(first, second))
+        for path, first, second in found[:_MOST_DIFFERENCES]
+    ]
+    if found[_MOST_DIFFERENCES:]:
+        lines.append(f"and {len(found) - _MOST_DIFFERENCES} more keys")
+    return "\n".join(lines)
+
+
+class ContextGuard:
+    """Notices when tasks write to the runtime context that they share."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._before = self._outline(context)
+
+    def warning(self) -> str:
+        keys = [path for path, _, _ in differences(self._before, self._outline(self._context))]
+        return f"the shared runtime context changed at {', '.join(keys[:8])}; tasks must only read it" if keys else ""
+
+    def _outline(self, value: Any, depth: int = 0) -> Any:
+        if isinstance(value, dict) and depth < 8:
+            return {key: self._outline(item, depth + 1) for key, item in list(value.items())}
+        if isinstance(value, list | tuple) and depth < 8:
+            return [self._outline(item, depth + 1) for item in list(value)]
+        if isinstance(value, set):
+            return frozenset(value)
+        return value if isinstance(value, str | bytes | int | float | None) else id(value)

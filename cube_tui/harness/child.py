@@ -1,0 +1,241 @@
+"""The process that holds a cube. It does what the supervisor says and reports over a pipe."""
+
+import contextlib
+import ctypes
+import faulthandler
+import importlib
+import importlib.machinery
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from . import discovery
+from .benchmark import Bench, open_bench
+from .checks import ContextGuard, check_metadata, reset_twice
+from .episode import Abandoned, Player
+from .values import Event, describe_actions, describe_exception, plain
+
+STACK_SIGNAL = signal.SIGUSR2
+_ORPHAN_GRACE_SECONDS = 120
+_WIND_DOWN_SECONDS = 3
+
+
+class ProtocolError(Exception):
+    pass
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self._file = open(descriptor, "wb")  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._pid = os.getpid()
+
+    def send(self, event: Event) -> None:
+        if os.getpid() != self._pid:  # a fork made by the cube must not speak for it
+            return
+        line = json.dumps(event).encode() + b"\n"
+        with self._lock, contextlib.suppress(OSError):
+            self._file.write(line)
+            self._file.flush()
+
+
+class RemotePlayer(Player):
+    """An episode that the supervisor can pause, steer and abandon."""
+
+    def __init__(self, channel: Channel, order: Event) -> None:
+        job = order["job"]
+        super().__init__(lambda event: channel.send({**event, "job": job}), order["max_steps"], order["record"])
+        self.paused = order["paused"]
+        self.abandoned = False
+        self.orders: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def enter(self, phase: str, **details: Any) -> float:
+        if self.abandoned and phase != "close":
+            raise Abandoned
+        return super().enter(phase, **details)
+
+    def review(self, action: Any, action_set: Any) -> Any:
+        while self.paused and not self.abandoned:
+            self.emit({"type": "paused", "actions": describe_actions(action), "tools": plain(action_set)})
+            order = self.orders.get()
+            self.paused = order["do"] != "continue"
+            if order["do"] != "override":
+                self.emit({"type": "resumed", "overridden": False})
+                break
+            try:
+                kind = type(action[0] if isinstance(action, list | tuple) else action)
+                replacement = kind(name=order["name"], arguments=order["arguments"])
+            except Exception as error:
+                self.emit({"type": "warning", "message": f"the action could not be built: {error}"})
+                continue
+            self.emit({"type": "resumed", "overridden": True})
+            return replacement
+        return action
+
+
+class Child:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.bench: Bench | None = None
+        self.stage = "import"
+        self.closing = threading.Event()
+        self.threads: dict[int, threading.Thread] = {}
+        self.players: dict[int, RemotePlayer] = {}
+
+    def enter(self, stage: str) -> None:
+        self.stage = stage
+        self.channel.send({"type": "stage", "stage": stage})
+
+    def serve(self, name: str, infra_name: str) -> None:
+        try:
+            module = self._load(name)
+            with open_bench(module, _load_infra(infra_name), self.enter) as bench:
+                self._hold(bench)
+        except BaseException as error:
+            described = describe_exception(error)
+            if isinstance(error, ModuleNotFoundError):
+                described["message"] += f"; install it in {sys.executable}, or name another interpreter with --python"
+            if isinstance(error, ProtocolError):
+                described["traceback"] = ""
+            stage = "make" if self.stage == "close" and self.bench is None else self.stage
+            self.channel.send({"type": "stage_failed", "stage": stage, "error": described})
+        self.channel.send({"type": "goodbye"})
+
+    def _load(self, name: str) -> Any:
+        self.enter("import")
+        self.channel.send({"type": "environment", **discovery.environment()})
+        dotted = discovery.resolve(name)
+        sys.path[:0] = discovery.project_folders()
+        package = discovery.locate(dotted.split(".")[0])
+        source = package if package is None or os.path.isdir(package) else os.path.dirname(package)
+        self.channel.send({"type": "located", "module": dotted, "source": source or ""})
+        try:
+            module = importlib.import_module(dotted)
+        except ModuleNotFoundError as error:
+            if f"{dotted}.".startswith(f"{error.name}."):
+                raise ProtocolError(discovery.not_found(name)) from None
+            raise
+        missing = [function for function in discovery.PROTOCOL if not callable(getattr(module, function, None))]
+        if missing:
+            raise ProtocolError(f"{dotted} does not define {' or '.join(missing)}")
+        return module
+
+    def _hold(self, bench: Bench) -> None:
+        guard = ContextGuard(bench.context)
+        tasks = [str(task.task_id) for task in bench.tasks]
+        metadata_error = check_metadata(bench.config)
+        self.bench = bench
+        self.channel.send({"type": "ready", "tasks": tasks, "metadata_error": metadata_error})
+        self.closing.wait()
+        # Abandoned tasks get a moment to close themselves before their benchmark goes.
+        deadline = time.monotonic() + _WIND_DOWN_SECONDS
+        for thread in list(self.threads.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+        if warning := guard.warning():
+            self.channel.send({"type": "warning", "message": warning})
+
+    def listen(self, descriptor: int) -> None:
+        pending = b""
+        while chunk := os.read(descriptor, 65536):
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in lines:
+                self._obey(json.loads(line))
+        # The supervisor is gone, so nobody else will clean up.
+        _ORPHANED.set()
+        self._obey({"do": "close"})
+        time.sleep(_ORPHAN_GRACE_SECONDS)
+        os.killpg(0, signal.SIGKILL)
+
+    def _obey(self, order: Event) -> None:
+        action, job = order["do"], order.get("job", -1)
+        if action == "ping":
+            self.channel.send({"type": "pong"})
+        elif action == "close":
+            for running in list(self.players):
+                self._abandon(running)
+            if self.bench is None and not self.closing.is_set():
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            self.closing.set()
+        elif action == "abandon":
+            self._abandon(job)
+        elif action in ("play", "reset_check"):
+            if action == "play":
+                self.players[job] = RemotePlayer(self.channel, order)
+            self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
+            self.threads[job].start()
+        elif player := self.players.get(job):
+            player.orders.put(order)
+
+    def _abandon(self, job: int) -> None:
+        player, thread = self.players.get(job), self.threads.get(job)
+        if player is None or thread is None or player.abandoned:
+            return
+        player.abandoned = True
+        player.orders.put({"do": "continue"})
+        if player.phase in ("reset", "agent", "step") and not player.paused:  # breaks a loop in Python code
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
+
+    def _work(self, order: Event) -> None:
+        assert self.bench is not None
+        job, task = order["job"], self.bench.tasks[order["task"]]
+        self.channel.send({"type": "thread", "job": job, "ident": threading.get_ident()})
+        try:
+            if order["do"] == "play":
+                self.bench.play(task, self.players[job])
+            else:
+                diff = reset_twice(task, self.bench.context, order["together"])
+                self.channel.send({"type": "reset_checked", "job": job, "diff": diff})
+        except Abandoned:
+            pass
+        except BaseException as error:
+            failure = {"type": "failure", "phase": "reset", "step": 0, "error": describe_exception(error)}
+            self.channel.send({**failure, "job": job})
+        finally:
+            self.players.pop(job, None)
+            self.channel.send({"type": "job_end", "job": job})
+            self.threads.pop(job, None)
+
+
+_ORPHANED = threading.Event()
+
+
+def _load_infra(name: str) -> Any:
+    if not name:
+        return None
+    module, _, attribute = name.partition(":")
+    infra = getattr(importlib.import_module(module), attribute)
+    return infra() if callable(infra) else infra
+
+
+def _cache_bytecode_of_installed_code_only() -> None:
+    """Bytecode is keyed by whole seconds and size, so a quick edit of equal length would run the old code."""
+    loader = importlib.machinery.SourceFileLoader
+    write = loader.set_data
+
+    def set_data(self: Any, path: str, data: bytes, **options: Any) -> None:
+        if path.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib")):
+            write(self, path, data, **options)
+
+    setattr(loader, "set_data", set_data)  # noqa: B010
+
+
+def main(name: str, infra: str, *descriptors: str) -> None:
+    events, orders, stacks = map(int, descriptors)
+    for descriptor in (events, orders, stacks):
+        os.set_inheritable(descriptor, False)
+    # Both work without the GIL, so they also show a hang in C code.
+    faulthandler.enable(stacks)
+    faulthandler.register(STACK_SIGNAL, stacks)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    _cache_bytecode_of_installed_code_only()
+    child = Child(Channel(events))
+    child.channel.send({"type": "hello", "ident": threading.get_ident()})
+    threading.Thread(target=child.listen, args=(orders,), daemon=True).start()
+    child.serve(name, infra)
+    if _ORPHANED.is_set():
+        os.killpg(0, signal.SIGKILL)

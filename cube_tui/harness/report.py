@@ -1,0 +1,132 @@
+"""The reports of `cube.testing`, built from an episode's events."""
+
+import json
+import os
+import platform
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+Report = dict[str, Any]
+
+
+def new_report(task_id: str) -> Report:
+    return {
+        "task_id": task_id,
+        "done": False,
+        "reward": 0.0,
+        "steps": 0,
+        "episode_time_s": 0.0,
+        "step_times_s": [],
+        "error": None,
+        "tools_list_ok": False,
+        "tools_list_error": "",
+        "reset_time_s": 0.0,
+        "close_idempotent_ok": False,
+        "profiling": [],
+    }
+
+
+def update_report(report: Report, event: dict[str, Any]) -> None:
+    kind = event["type"]
+    if kind == "reset":
+        problem = event["tools_error"]
+        report.update(reset_time_s=round(event["seconds"], 7), tools_list_ok=not problem, tools_list_error=problem)
+    elif kind == "step":
+        report.update(steps=event["step"], reward=event["reward"], done=event["done"])
+        report["step_times_s"].append(round(event["seconds"], 7))
+        if "profiling" in event:
+            report["profiling"].append(event["profiling"])
+    elif kind == "failure" and report["error"] is None:
+        report["error"] = f"{event['error']['type']}: {event['error']['message']}"
+        if event["phase"] != "close":
+            report.update(done=False, reward=0.0)
+    elif kind == "closed":
+        report["close_idempotent_ok"] = event["first"] is None and event["second"] is None
+    elif kind == "episode_end":
+        report["episode_time_s"] = round(event["seconds"], 7)
+
+
+def shortfall(report: Report) -> str:
+    """Why the episode is not a pass, or nothing when it is one."""
+    if report["error"]:
+        return str(report["error"])
+    if not report["done"]:
+        return f"never done: stopped at the limit of {report['steps']} steps"
+    if report["reward"] != report["reward"]:
+        return "the reward is NaN, expected 1.0"
+    return "" if report["reward"] == 1.0 else f"wrong reward: {report['reward']}, expected 1.0"
+
+
+def profiled_values(profiling: Any) -> Iterator[tuple[str, float]]:
+    """One step's profile, flattened. A value is seconds, a dict of sub-fields or a (start, end) pair."""
+    for name, value in profiling.items() if isinstance(profiling, dict) else ():
+        if isinstance(value, dict):
+            yield from ((f"{name}/{part}", float(n)) for part, n in value.items() if isinstance(n, int | float))
+        elif isinstance(value, int | float):
+            yield name, float(value)
+        elif isinstance(value, list | tuple) and len(value) == 2 and all(isinstance(n, int | float) for n in value):
+            yield name, float(value[1] - value[0])
+
+
+def aggregate_profiling(episode_reports: list[Report]) -> dict[str, float]:
+    """The mean of each profiled operation over all steps."""
+    samples = defaultdict(list)
+    for report in episode_reports:
+        for profiling in report.get("profiling") or ():
+            for name, value in profiled_values(profiling):
+                samples[f"step/{name}"].append(value)
+    return {name: sum(values) / len(values) for name, values in samples.items()}
+
+
+@dataclass
+class StressTestReport:
+    cube_version: str | None
+    benchmark: str
+    timestamp: str
+    hardware: dict[str, Any]
+    compliance: dict[str, list[str]]
+    performance: dict[str, Any]
+
+    def as_dict(self) -> dict[str, Any]:
+        measured = {name: value for name, value in self.performance.items() if value is not None}
+        return {**asdict(self), "performance": measured}
+
+    def save(self, path: str) -> None:
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump(self.as_dict(), file, indent=2)
+
+    def print_summary(self) -> None:
+        print(f"Compliance: {len(self.compliance['passed'])} passed, {len(self.compliance['failed'])} failed")
+        print("Performance:", json.dumps(self.as_dict()["performance"]))
+
+
+def build_stress_test_report(
+    benchmark_name: str, results: list[Report], compliance_passed: list[str], compliance_failed: list[str]
+) -> StressTestReport:
+    """The report that `cube test --output` writes. Percentiles round down, so that its baselines stay comparable."""
+    from importlib import metadata
+
+    try:
+        cube_version = metadata.version("cube-standard")
+    except metadata.PackageNotFoundError:
+        cube_version = None
+    times = sorted(seconds for report in results for seconds in report.get("step_times_s") or ())
+    resets = [report["reset_time_s"] for report in results if report.get("reset_time_s")]
+    episodes = [report["episode_time_s"] for report in results if "episode_time_s" in report]
+    performance = {
+        "task_setup_time_s": sum(resets) / len(resets) if resets else None,
+        **{f"step_latency_p{p}_s": times[int(p / 100 * (len(times) - 1))] if times else 0.0 for p in (50, 95, 99)},
+        "episode_time_s": sum(episodes) / len(episodes) if episodes else 0.0,
+        "profiling": aggregate_profiling(results) or None,
+    }
+    return StressTestReport(
+        cube_version=cube_version,
+        benchmark=benchmark_name,
+        timestamp=datetime.now(UTC).isoformat(),
+        hardware={"cpu_count": os.cpu_count(), "python_version": platform.python_version()},
+        compliance={"passed": compliance_passed, "failed": compliance_failed},
+        performance=performance,
+    )

@@ -1,0 +1,75 @@
+"""Turns a cube's objects into plain data, without trusting them to behave."""
+
+import dataclasses
+import numbers
+import os
+import traceback
+from typing import Any
+
+Event = dict[str, Any]
+_MAX_DEPTH = 60
+_HARNESS = os.path.dirname(os.path.abspath(__file__))
+
+
+def safe_text(value: object, convert: Any = repr) -> str:
+    try:
+        return str(convert(value))
+    except Exception:
+        return f"<unprintable {type(value).__name__}>"
+
+
+def plain(value: Any, depth: int = 0, parents: tuple[int, ...] = ()) -> Any:
+    if value is None or isinstance(value, str | bool | float):
+        return value
+    if depth > _MAX_DEPTH or id(value) in parents:
+        return "<nested>"
+    inner = (depth + 1, (*parents, id(value)))
+    try:
+        if isinstance(value, numbers.Integral):
+            return int(value)
+        if isinstance(value, numbers.Real):
+            return float(value)
+        if isinstance(value, bytes | bytearray):
+            return f"<{len(value)} bytes>"
+        if isinstance(value, dict):
+            return {str(key): plain(item, *inner) for key, item in value.items()}
+        if isinstance(value, list | tuple | set | frozenset):
+            return [plain(item, *inner) for item in value]
+        if hasattr(value, "model_dump"):
+            return plain(value.model_dump(), *inner)
+        if dataclasses.is_dataclass(value):
+            return {item.name: plain(getattr(value, item.name), *inner) for item in dataclasses.fields(value)}
+    except Exception:
+        pass  # recording must not fail the episode
+    return safe_text(value)
+
+
+def describe_actions(action: Any) -> list[Event]:
+    return [
+        {"name": safe_text(getattr(one, "name", one), str), "arguments": plain(getattr(one, "arguments", {}))}
+        for one in (action if isinstance(action, list | tuple) else [action])
+    ]
+
+
+def describe_step_error(error: Any) -> Event | None:
+    if error is None:
+        return None
+    return {
+        "type": safe_text(getattr(error, "error_type", type(error).__name__), str),
+        "message": safe_text(getattr(error, "exception_str", error), str),
+        "traceback": safe_text(getattr(error, "stack_trace", ""), str),
+    }
+
+
+def describe_exception(error: BaseException) -> Event:
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith((_HARNESS, "<frozen ")):
+        frames = frames.tb_next
+    message = safe_text(error, str)
+    if isinstance(error, SystemExit):
+        message = f"it exited by calling sys.exit({safe_text(error.code)})"
+    return {
+        "type": type(error).__name__,
+        "message": message,
+        "traceback": "".join(traceback.format_exception(type(error), error, frames)),
+    }
