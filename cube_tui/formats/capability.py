@@ -1,0 +1,84 @@
+"""Capability reports: one row a test, with a trace of its tool calls where one was kept."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, arguments_from, label, mapping, mappings, whole
+from cube_tui.formats.reader import Reader, Source
+from cube_tui.model.episode import Episode, Failure, Status, Step, finite
+from cube_tui.text import as_text, literal
+
+_STATUSES = ("passed", "failed", "unverifiable", "skipped", "blocked", "provider_error", "interrupted")
+
+
+class CapabilityReader(Reader):
+    name = "capability"
+
+    def recognises(self, path: str, head: bytes) -> bool:
+        keys = (b'"generated_at"', b'"exit_status"', b'"counts"')
+        return head.lstrip().startswith(b"{") and all(key in head for key in keys)
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        rows = source.json().get("results")
+        if not isinstance(rows, list):
+            raise Corrupt("results must be a list")
+        # A row that was blocked or crashed names no model, but shares its configuration with rows that do.
+        models = {label(row.get("config_sha256")): label(row["model"]) for row in mappings(rows) if row.get("model")}
+        for index, row in enumerate(rows):
+            status = mapping(row).get("status")
+            if status in _STATUSES:
+                yield _episode(row, models)
+            else:
+                source.errors.append(f"results[{index}].status: {literal(status)} is not one of {', '.join(_STATUSES)}")
+
+
+def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
+    mode, test = label(row.get("mode")), label(row.get("test"))
+    model = label(row.get("model")) or (models.get(label(row.get("config_sha256")), "") if mode == "provider" else "")
+    milliseconds = finite(row.get("duration_ms"))
+    failures = [label(failure) for failure in row.get("failures") or ()]
+    episode = Episode(
+        id=test,
+        status=Status(row["status"]),
+        scenario=label(row.get("case")) or test.rpartition("[")[2].removesuffix("]"),
+        # Kept apart from any model's results: a scripted pass says nothing about a model.
+        model="scripted (offline)" if mode == "offline" else f"{model} (live)".strip() if mode == "live" else model,
+        source_status=row["status"],
+        call_count=whole(row.get("call_count")),
+        seconds=None if milliseconds is None else milliseconds / 1000,
+        reason="; ".join(failures) or label(row.get("failure_reason") or row.get("reason") or row.get("failure_kind")),
+        labels={"mode": mode, **({"repeat": label(row["repeat"])} if row.get("repeat") else {})},
+        notes=failures[1:] and failures,
+    )
+    if trace := mapping(row, "trace"):
+        _add_trace(episode, trace)
+    else:
+        episode.calls_gap = episode.answer_gap = "the report keeps no trace for this row"
+        if isinstance(row.get("answer"), dict):
+            episode.answer, episode.answer_gap = as_text(row["answer"]), ""
+        episode.steps = [Step("message", kind="message", text=as_text(text)) for text in row.get("messages") or ()]
+    episode.steps.append(Step("answer", kind="end", text=episode.answer, result=failures or None, raw=row))
+    return episode
+
+
+def _add_trace(episode: Episode, trace: dict[str, Any]) -> None:
+    seen: dict[str, dict[str, Any]] = {}
+    for observation in mappings(trace.get("observations")):  # each repeats in every later round
+        seen.setdefault(label(observation.get("call_id")), observation)
+    for call in mappings(trace.get("calls")):
+        observation = seen.get(label(call.get("id")), {})
+        step = Step(label(call.get("name")), arguments_from(call.get("arguments")), whole(call.get("round")) or 0)
+        step.seen_in_turn = finite(observation.get("round")) or math.inf
+        step.result, step.raw = observation.get("status"), [call, observation]
+        if observation.get("status") not in ("success", None):
+            step.error = Failure(label(observation.get("code") or observation["status"]))
+        if step.args.keys() == {"preview", "truncated"}:
+            episode.calls_gap = "the arguments of a call are truncated in the trace"
+        if not observation and trace.get("observations_truncated"):
+            episode.calls_gap = "the trace's observations are truncated"
+        episode.steps.append(step)
+    if trace.get("calls_truncated") or (episode.call_count or 0) > len(episode.steps):
+        episode.calls_gap = "the trace's calls are truncated"
+    episode.answer = label(trace.get("final_text"))
+    episode.answer_gap = "the final text is truncated in the trace" if trace.get("final_text_truncated") else ""

@@ -1,0 +1,1 @@
+"""cube-harness result folders, in its three layouts."""

@@ -1,0 +1,259 @@
+"""Reads an episode of cube-harness. The experiment's own summary is never used: its totals can be wrong."""
+
+import functools
+import os
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import msgspec
+
+from cube_tui.formats.cube_harness.liveness import liveness
+from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback
+from cube_tui.formats.decoding import (
+    Corrupt,
+    CutShort,
+    elapsed,
+    json_lines,
+    label,
+    mapping,
+    mappings,
+    reward_from,
+    sum_known,
+    unzstd,
+    whole,
+)
+from cube_tui.formats.reader import Reader, Source, current_stamp
+from cube_tui.model.episode import Episode, Failure, Pending, Status, Step, finite, status_by_reward
+
+_ARCHIVED = ".archived_"
+_EVENT_NAME = re.compile(r"(\d+)_(\w+)\.msgpack\.zst")
+_PROVIDER_ERROR = re.compile(r"\b(litellm|openai|anthropic)\.|^(RateLimit|Authentication|API\w+)Error\b")
+_COMPANION = re.compile(r"/(experiment_\w+\.(json|lock)|\.xray_summary\.json|llm_calls/[^/]+_step\d+_\w+\.json)$")
+_LOG_BYTES = 2**22
+
+
+class CubeHarnessReader(Reader):
+    name = "cube-harness"
+    markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json"})
+
+    def owns(self, folder: str, names: Collection[str]) -> bool:
+        if "episode.metadata.json" in names:
+            return True
+        name, keys = (
+            ("status.json", ("task_id", "episode_id")) if "status.json" in names else ("episode_config.json", ())
+        )
+        if "episode_config.json" in names and re.search(r"_ep\d+", os.path.basename(folder)):
+            return True
+        head = Source(os.path.join(folder, name)).head()
+        return all(f'"{key}"'.encode() in head for key in keys or ("agent_config", "task_config"))
+
+    def recognises(self, path: str, head: bytes) -> bool:
+        if path.endswith(".metadata.json"):
+            return b'"task_id"' in head or b'"reward_info"' in head
+        if path.endswith(".jsonl") and b'"obs"' in head:
+            return _ARCHIVED in path or os.path.exists(path.removesuffix(".jsonl") + ".metadata.json")
+        return _COMPANION.search(path) is not None
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        path = source.path
+        if _ARCHIVED in os.path.basename(path):
+            return
+        if os.path.isdir(path):
+            yield _read_folder(source)
+        elif path.endswith(".jsonl"):
+            yield _read_lines(source, path.removesuffix(".jsonl"))
+        elif path.endswith(".metadata.json") and not source.stat(path.removesuffix(".metadata.json") + ".jsonl"):
+            yield _read_lines(source, path.removesuffix(".metadata.json"))
+
+
+def _read_folder(source: Source) -> Episode:
+    folder = source.path
+    root, found, name = folder.rpartition("/episodes/")
+    if not found:
+        root, name = os.path.split(folder)
+    status = source.optional_json(f"{folder}/status.json")
+    config = source.optional_json(f"{folder}/episode_config.json")
+    try:
+        metadata = source.optional_json(f"{folder}/episode.metadata.json")
+    except CutShort:  # it is rewritten in place; the status file, which is not, holds the verdict
+        if not status:
+            raise
+        metadata = {}
+    events = _event_files(source, f"{folder}/events") or _event_files(source, f"{folder}/steps")
+    episode = _describe(name, root, metadata, config)
+    episode.scenario = label(status.get("task_id")) or episode.scenario
+    episode.steps_loaded = False
+    episode.call_count = _count_calls(events, metadata)
+    if status:
+        _apply_status(episode, status)
+    if episode.status is Status.INCOMPLETE:
+        _judge_liveness(source, episode, status if status or metadata else {"status": "QUEUED"})
+    log = source.tail(f"{folder}/episode.log", _LOG_BYTES) if source.full or episode.error else ""
+    if episode.error:
+        trace = logged_traceback(log, episode.error.type)
+        episode.error.traceback = trace or source.tail(f"{folder}/failure.txt", _LOG_BYTES)
+    if retries := whole(status.get("retry_count")):
+        episode.labels["attempt"] = str(retries + 1)
+    if source.full:
+        timeline = Timeline()
+        for position, (_, kind, path) in enumerate(events, 1):
+            try:
+                timeline.add(kind, _decode_event(source, path))
+            except CutShort:
+                if position < len(events) or episode.status in (Status.PASSED, Status.FAILED):
+                    raise Corrupt(f"{os.path.relpath(path, folder)}: the event is cut short or damaged") from None
+        timeline.add_logged_errors(log)
+        _attach(episode, timeline)
+        episode.steps[:0] = _earlier_attempts(source, folder) if retries else []
+    return episode
+
+
+def _read_lines(source: Source, stem: str) -> Episode:
+    folder, name = os.path.split(stem)
+    root = folder.removesuffix("/trajectories")
+    metadata = source.json(f"{stem}.metadata.json")
+    episode = _describe(name, root, metadata if "metadata" in metadata else {"metadata": metadata}, {})
+    timeline, last = Timeline(), dict[str, Any]()
+    for number, record in json_lines(source.text(f"{stem}.jsonl") if source.stat(f"{stem}.jsonl") else b""):
+        last = mapping(record, "output") or record
+        for call in mappings(last.get("llm_calls")) if source.full else ():
+            reference = f"{name}_step{number - 1:03}_{call.get('llm_call_id')}.json"
+            if path := source.reference(root, f"llm_calls/{reference}"):
+                call.update(source.json(path))
+        timeline.add("obs" if "obs" in last else "act", record)
+    if episode.status is Status.INCOMPLETE and timeline.steps:
+        if last.get("done") is True and "metadata" not in metadata:
+            episode.reward = reward_from(last.get("reward"), "reward")
+            episode.status = status_by_reward(episode.reward)
+        elif "obs" not in last and (error := timeline.steps[-1].error):
+            episode.status, episode.error = _error_status(error), error
+    _attach(episode, timeline)
+    if attempts := [path for path in _archives(stem) if path.endswith(".jsonl")]:
+        episode.labels["attempt"] = str(len(attempts) + 1)
+    return episode
+
+
+def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, Any]) -> Episode:
+    """What the metadata says. A status file, where there is one, overrules it."""
+    about, stats, agent = (
+        mapping(metadata, "metadata"),
+        mapping(metadata, "summary_stats"),
+        mapping(config, "agent_config"),
+    )
+    model = mapping(agent, "llm_config").get("model_name") or label(agent.get("_type")).rsplit(".", 1)[-1]
+    episode = Episode(
+        id=name,
+        status=Status.INCOMPLETE,
+        scenario=label(about.get("task_id")) or re.sub(r"_ep\d+$", "", name),
+        model=label(model or about.get("agent_name")),
+        seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
+        run=root,
+    )
+    if stats.get("total_llm_calls"):
+        episode.tokens = whole(sum_known(stats.get("prompt_tokens"), stats.get("completion_tokens")))
+        episode.cost = finite(stats.get("cost"))
+    if metadata.get("end_time") is not None:
+        episode.reward = reward_from(mapping(metadata, "reward_info").get("reward"), "reward_info.reward")
+        episode.status = status_by_reward(episode.reward)
+    return episode
+
+
+def _error_status(error: Failure) -> Status:
+    return Status.PROVIDER_ERROR if _PROVIDER_ERROR.search(str(error)) else Status.ERROR
+
+
+def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
+    word = episode.source_status = label(status.get("status"))
+    error = Failure(label(status.get("error_type")) or word, label(status.get("error_message")))
+    episode.reward = None
+    episode.seconds = episode.seconds or elapsed(status.get("started_at"), status.get("ended_at"))
+    if word in ("COMPLETED", "MAX_STEPS_REACHED"):
+        episode.reward = reward_from(status.get("reward"), "status.json: reward")
+        episode.status = status_by_reward(episode.reward)
+        if word == "MAX_STEPS_REACHED" and episode.status is Status.FAILED:
+            episode.reason = f"ran out of steps or budget, with reward {episode.reward:g}"
+    elif word in ("QUEUED", "RUNNING"):
+        episode.status = Status.INCOMPLETE
+    elif word == "FAILED" or (word == "CANCELLED" and error.type.endswith("Timeout")):
+        episode.status, episode.error = _error_status(error), error
+    elif word == "INVALID_CONFIG":
+        provider = _error_status(error) is Status.PROVIDER_ERROR
+        episode.status, episode.error = Status.PROVIDER_ERROR if provider else Status.BLOCKED, error
+    elif word in ("CANCELLED", "STALE"):
+        episode.status, episode.reason = Status.INTERRUPTED, str(error)
+    else:
+        raise Corrupt(f"status.json: status {word or 'null'} is not one that cube-harness is known to write")
+
+
+def _judge_liveness(source: Source, episode: Episode, status: dict[str, Any]) -> None:
+    last_write = source.modified
+    try:
+        driver = source.optional_json(f"{episode.run}/experiment_status.json")
+    except Corrupt:
+        driver = {}
+    state, episode.reason = liveness(status, driver, last_write)
+    source.unsettled |= driver.get("status") not in ("COMPLETED", "INTERRUPTED")
+    if state == "dead":
+        episode.status = Status.INTERRUPTED
+    else:
+        episode.activity = state
+    if state == "running":
+        episode.pending = Pending(f"step {(episode.call_count or 0) + 1}", last_write)
+
+
+def _event_files(source: Source, folder: str) -> list[tuple[int, str, str]]:
+    """In numeric order: by name, 1000 would come before 101."""
+    named = filter(None, map(_EVENT_NAME.fullmatch, source.names(folder)))
+    return sorted((int(found[1]), found[2], f"{folder}/{found[0]}") for found in named)
+
+
+def _count_calls(events: list[tuple[int, str, str]], metadata: dict[str, Any]) -> int:
+    kinds = [kind for _, kind, _ in events]
+    if "obs" not in kinds:
+        return max(0, kinds.count("tool_call") - 1)  # the first is the reset
+    recorded = whole(mapping(metadata, "summary_stats").get("total_actions"))
+    return min(kinds.count("act"), kinds.count("obs") - 1) if recorded is None else recorded
+
+
+def _decode_event(source: Source, path: str) -> dict[str, Any]:
+    data = source.raw(path)
+    with source.within(path):
+        try:
+            return mapping(msgspec.msgpack.decode(unzstd(data)))
+        except msgspec.DecodeError as error:
+            raise CutShort(str(error)) from None
+
+
+def _attach(episode: Episode, timeline: Timeline) -> None:
+    episode.steps, episode.steps_loaded = timeline.steps, True
+    episode.answer = timeline.answer or ""
+    episode.answer_gap = "no model spoke in this episode, so it has no final message" if timeline.answer is None else ""
+    if error := episode.error:
+        own = [step for step in episode.steps if step.error and step.error.type == error.type]
+        if own and own[-1].error:
+            error.traceback = error.traceback or own[-1].error.traceback
+            own[-1].error = error
+        else:
+            episode.steps.append(Step(error.type, kind="end", error=error))
+
+
+@functools.lru_cache(maxsize=8)
+def _archived_names(folder: str, _stamp: int) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if _ARCHIVED in name)
+
+
+def _archives(stem: str) -> list[str]:
+    folder, name = os.path.split(stem)
+    names = _archived_names(folder, current_stamp(folder))
+    return [os.path.join(folder, archive) for archive in names if archive.startswith(name + _ARCHIVED)]
+
+
+def _earlier_attempts(source: Source, folder: str) -> Iterator[Step]:
+    for number, archive in enumerate(_archives(folder), 1):
+        status = source.optional_json(f"{archive}/status.json")
+        error = Failure(label(status.get("error_type")), label(status.get("error_message")))
+        trace = logged_traceback(source.tail(f"{archive}/episode.log", _LOG_BYTES), error.type)
+        note = f"not counted; kept in {os.path.basename(archive)}"
+        title = f"attempt {number}: {label(status.get('status'))} {error.type}"
+        yield Step(title, kind="start", result=trace or str(error), note=note, raw=status)

@@ -1,0 +1,139 @@
+"""Turns cube-harness's events and steps into a timeline."""
+
+import re
+from typing import Any
+
+from cube_tui.formats.decoding import arguments_from, elapsed, label, mapping, mappings, sum_known, whole
+from cube_tui.formats.observations import split_observation, step_error
+from cube_tui.model.episode import Failure, Step, finite
+from cube_tui.text import clean_lines
+
+_LOG_ENTRY = re.compile(r"^(?=\[[A-Z]+\] \d{4}-)", re.MULTILINE)
+_TOOL_ERROR = re.compile(r"Error executing action (\S+?): (.*)")
+_EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*): ", re.MULTILINE)
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.answer: str | None = None  # None until a model has spoken
+        self._turn = 0
+        self._turn_of_event: dict[str, int] = {}
+        self._awaiting: list[Step] = []
+
+    def add(self, kind: str, record: dict[str, Any]) -> None:
+        output = mapping(record, "output") or record
+        seconds = elapsed(record.get("start_time"), record.get("end_time"))
+        if kind == "tool_call":
+            self._tool_call(output, seconds, record)
+        elif kind == "llm":
+            self._model([mapping(output, "call")], output, seconds, record)
+        elif kind == "eval":
+            self._evaluation(output, record)
+        elif kind == "agent_error":
+            self._agent_error(output, record)
+        elif kind == "obs":
+            self._observation(output, seconds, record)
+        elif kind in ("act", "agent"):
+            self._model(mappings(output.get("llm_calls")), output, seconds, record)
+            if kind == "act":
+                actions = mappings(output.get("actions"))
+                self._awaiting = [self._call(action, self._turn, record) for action in actions]
+        else:
+            self.steps.append(Step(kind, kind="message", result=output, raw=record))
+
+    def _model(self, calls: list[dict[str, Any]], output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+        self._turn += 1
+        self._turn_of_event[label(output.get("id"))] = self._turn
+        replies, usages = [mapping(call, "output") for call in calls], [mapping(call, "usage") for call in calls]
+        step = Step("model", turn=self._turn, kind="message", model_seconds=seconds, raw=raw)
+        step.text = "\n".join(filter(None, (label(reply.get("content")) for reply in replies)))
+        thoughts = [output.get("thoughts"), *(reply.get("reasoning_content") for reply in replies)]
+        step.reasoning = "\n".join(filter(None, map(label, thoughts)))
+        step.tokens = whole(sum_known(*(usage.get("total_tokens") for usage in usages)))
+        step.cost = sum_known(*(usage.get("cost") for usage in usages))
+        step.error = step_error(output.get("error"))
+        self.answer = step.text if calls else self.answer
+        self.steps.append(step)
+
+    def _call(self, action: dict[str, Any], turn: int, raw: Any) -> Step:
+        step = Step(label(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw)
+        last = self.steps[-1] if self.steps else None
+        if last and last.kind == "message" and last.turn == turn and not last.error:
+            self.steps.pop()
+            step.text, step.reasoning, step.tokens, step.cost = last.text, last.reasoning, last.tokens, last.cost
+            step.model_seconds, step.raw = last.model_seconds, raw if last.raw is raw else [last.raw, raw]
+        self.steps.append(step)
+        return step
+
+    def _tool_call(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+        action = mapping(output, "action")
+        if action.get("name") == "_reset":
+            step = Step("reset", kind="start", raw=raw)
+            self.steps.append(step)
+        else:
+            turn = self._turn_of_event.get(label(output.get("parent_event_id")))
+            if turn is None:  # a scripted agent sees each result before it acts again
+                turn = self._turn = self._turn + 1
+            step = self._call(action, turn, raw)
+            step.seconds = seconds
+        _fill(step, output.get("obs"), output.get("error"))
+
+    def _observation(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+        calls, self._awaiting = self._awaiting, []
+        if not calls:
+            calls = [Step("evaluate", kind="end") if self.steps else Step("reset", kind="start")]
+            self.steps += calls
+        step = calls[-1]
+        step.seconds, step.raw = seconds, raw if step.raw is None else [step.raw, raw]
+        step.profile = mapping(output, "info").get("profiling")
+        step.reward = None if step.kind == "start" else finite(output.get("reward"))
+        _fill(step, output.get("obs"), output.get("error"))
+
+    def _evaluation(self, output: dict[str, Any], raw: Any) -> None:
+        reward = finite(output.get("reward"))
+        if self.steps and self.steps[-1].kind == "call":
+            self.steps[-1].reward = reward
+        if output.get("is_terminal"):
+            self.steps.append(Step("evaluate", kind="end", reward=reward, result=output.get("info"), raw=raw))
+
+    def _agent_error(self, output: dict[str, Any], raw: Any) -> None:
+        error = step_error(output.get("error"))
+        self.steps.append(Step(error.type if error else "error", kind="message", error=error, raw=raw))
+
+    def add_logged_errors(self, log: str) -> None:
+        """Some tools swallow their exceptions, and only the log has them."""
+        for entry in _LOG_ENTRY.split(clean_lines(log)):
+            found = _TOOL_ERROR.search(entry.split("\n", 1)[0])
+            if not found:
+                continue
+            trace = _traceback_in(entry)
+            kinds = _EXCEPTION.findall(trace)
+            error = Failure(kinds[-1].rsplit(".", 1)[-1] if kinds else "", found[2], trace)
+            calls = [step for step in self.steps if step.kind == "call" and step.tool == found[1]]
+            if any(call.error and found[2] in call.error.message and not call.note for call in calls):
+                continue
+            calls = [call for call in calls if not call.error]
+            calls = [call for call in calls if found[2] in str(call.result)][:1] or calls
+            if len(calls) == 1:
+                calls[0].error, calls[0].note = error, "this error is only in episode.log"
+            else:
+                note = "only in episode.log, which does not say which call it was"
+                self.steps.append(Step(f"{found[1]} failed", kind="message", error=error, note=note))
+
+
+def _fill(step: Step, observation: Any, error: Any) -> None:
+    step.result, step.media = split_observation(observation)
+    step.error = step_error(error or mapping(observation).get("error"))
+    if step.error is None and isinstance(step.result, str) and step.result.startswith("Invalid arguments for"):
+        step.error = Failure("InvalidArguments", step.result)
+
+
+def _traceback_in(entry: str) -> str:
+    start = entry.find("Traceback (most recent call last)")
+    return entry[start:].rstrip() if start >= 0 else ""
+
+
+def logged_traceback(log: str, error_type: str) -> str:
+    traces = (_traceback_in(entry) for entry in _LOG_ENTRY.split(clean_lines(log)) if "Error executing" not in entry)
+    return next((trace for trace in traces if error_type in trace), "")

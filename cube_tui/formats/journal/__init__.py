@@ -1,0 +1,8 @@
+"""Our own record of a suite run: a folder that holds a journal of events."""
+
+VERSION = 1
+HEADER_TYPE = "cube-tui-journal"
+JOURNAL = "journal.jsonl"
+OUTPUT = "output.log"
+LOCK = "lock"  # held while the run lives; holds the reason if the journal could not be written
+CONTROL = "control.jsonl"

@@ -1,0 +1,170 @@
+"""What a run's state amounts to: compliance, flakiness, what was fixed, and where the time went."""
+
+from collections import defaultdict
+
+from cube_tui.formats.journal.state import RunState, Trial, failure_from
+from cube_tui.harness.checks import RESETS_DIFFER
+from cube_tui.model.episode import FAILING, Check, Failure, Status
+from cube_tui.model.suite import SuiteRun, percentiles
+from cube_tui.scoring.alignment import signature
+
+CHECK_NAMES = (
+    "test_debug_tasks_exist",
+    "test_debug_agent_exists",
+    "test_full_episode",
+    "test_reset_reproducibility",
+    "test_tools_list",
+    "test_close_idempotent",
+    "test_benchmark_metadata",
+)
+_Outcome = tuple[bool | None, str]
+
+
+def _across(trials: list[Trial], tried: list[Trial], faults: list[str], unless: str, over: bool) -> _Outcome:
+    """A check that each episode has a part in."""
+    if faults:
+        return False, "\n".join(dict.fromkeys(faults))
+    if not over:
+        return None, "not yet run"
+    if not tried:
+        return None, unless
+    return True, "" if len(tried) == len(trials) else f"on the {len(tried)} of {len(trials)} episodes that got that far"
+
+
+def _full_episode(trials: list[Trial]) -> _Outcome:
+    if failing := [trial.key for trial in trials if trial.status in FAILING]:
+        return False, f"not passed: {', '.join(failing)}"
+    if trials and all(trial.status is Status.PASSED for trial in trials):
+        return True, ""
+    return None, "not every episode has a verdict" if trials else "there are no tasks"
+
+
+def _resets(run: RunState, over: bool) -> _Outcome:
+    faults, skips = [], []
+    for check in run.reset_checks:
+        if check.get("error"):
+            error = failure_from(check["error"])
+            faults.append(f"{check['task']}: {error}\n{error.traceback}".rstrip())
+        elif check.get("diff"):
+            faults.append(f"{check['task']}: {RESETS_DIFFER}\n{check['diff']}")
+        elif check.get("skipped"):
+            skips.append(f"{check['task']}: {check['skipped']}")
+    if faults:
+        return False, "\n".join(faults)
+    if run.header["settings"]["reset_check"] == "none":
+        return None, "turned off by --reset-check none"
+    if skips or not run.reset_checks or not (run.end and not run.end["cancelled"]):
+        return None, "; ".join(skips) or ("it was not reached" if over else "not yet run")
+    return True, ""
+
+
+def _checks(run: RunState, over: bool) -> list[Check]:
+    if run.plan is None:
+        return [Check(name, None, "the suite did not start" if over else "not yet run") for name in CHECK_NAMES]
+    trials = list(run.trials.values())
+    no_agent = [f"{trial.task}: {trial.error}" for trial in trials if trial.error_phase == "make_agent"]
+    reset = [trial for trial in trials if trial.was_reset]
+    bad_tools = [
+        f"{trial.task}: {trial.report['tools_list_error']}" for trial in reset if not trial.report["tools_list_ok"]
+    ]
+    closings = [(trial, trial.closed) for trial in trials if trial.closed]
+    second = [(trial.task, failure_from(closed["second"])) for trial, closed in closings if closed["second"]]
+    bad_close = [f"{task}: the second close() raised {error}\n{error.traceback}".rstrip() for task, error in second]
+    outcomes = [
+        (bool(trials), "" if trials else "get_task_configs() gave no tasks"),
+        _across(trials, [trial for trial in trials if trial.has_agent], no_agent, "no agent was asked for", over),
+        _full_episode(trials),
+        _resets(run, over),
+        _across(trials, reset, bad_tools, "no task got through reset()", over),
+        _across(
+            trials, [trial for trial, closed in closings if not closed["first"]], bad_close, "no task closed", over
+        ),
+        (not run.plan["metadata_error"], run.plan["metadata_error"]),
+    ]
+    return [Check(name, *outcome) for name, outcome in zip(CHECK_NAMES, outcomes, strict=True)]
+
+
+def _flakiness(trials: list[Trial]) -> str:
+    judged = [trial for trial in trials if trial.ended and trial.status in (Status.PASSED, *FAILING)]
+    if len({trial.status for trial in judged}) > 1:
+        return "verdicts"
+    if len(judged) < 2:
+        return ""
+    actions = {tuple(signature(step) for step in trial.steps if step.kind == "call") for trial in judged}
+    return "actions" if len(actions) > 1 else ""
+
+
+def _profile(run: RunState) -> tuple[dict[str, float], dict[str, float]]:
+    """Episodes overlap, so their stretch of the wall time is shared out by how busy each phase was."""
+    busy: dict[str, float] = defaultdict(float)
+    for trial in run.trials.values():
+        for phase, seconds in trial.busy.items():
+            busy[phase] += seconds
+    stages = dict(run.stage_seconds)
+    if run.end is None:
+        stages[run.stage] = stages.get(run.stage, 0.0) + run.last_time - run.stage_since
+    stages.pop("queued", None)
+    wall: dict[str, float] = {}
+    other = 0.0
+    for stage, seconds in stages.items():
+        if stage != "episodes":
+            wall[stage] = seconds
+            continue
+        scale = min(1.0, seconds / sum(busy.values())) if any(busy.values()) else 0.0
+        for phase in ("task make", "reset", "agent", "tool", "evaluate", "task close"):
+            wall[phase] = busy[phase] * scale
+        other = max(0.0, seconds - sum(busy.values()) * scale)
+    return {**wall, "other": other}, dict(busy)
+
+
+def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> SuiteRun:
+    if run.end:
+        state = "cancelled" if run.end["cancelled"] else "finished"
+    else:
+        state = "interrupted" if not alive else "queued" if run.stage == "queued" else "running"
+    failures = list(run.failures)
+    if state == "interrupted":
+        failures.append(Failure("interrupted", last_words or "the run's process died before it recorded an end"))
+    by_task = defaultdict(list)
+    for trial in run.trials.values():
+        by_task[trial.task].append(trial)
+    verdicts = {
+        task: not any(trial.status in FAILING for trial in trials)
+        for task, trials in by_task.items()
+        if any(trial.status in FAILING for trial in trials) or all(trial.status is Status.PASSED for trial in trials)
+    }
+    earlier = run.header.get("earlier", {})
+    flaky = {task: why for task, trials in by_task.items() if len(trials) > 1 and (why := _flakiness(trials))}
+    wall, busy = _profile(run)
+    return SuiteRun(
+        folder=folder,
+        name=run.header["name"],
+        module=run.located.get("module") or run.header["name"],
+        state=state,
+        stage=run.stage,
+        stage_since=run.stage_since,
+        started=run.header["t"],
+        ended=None if state in ("queued", "running") else run.last_time,
+        settings=run.header["settings"],
+        environment=run.environment,
+        source=run.located.get("source", ""),
+        start_error=run.start_error,
+        failures=failures,
+        warnings=[
+            *run.warnings,
+            *(f"{task} is flaky: its trials' {why} differ" for task, why in flaky.items()),
+            *(f"{trial.key}: {note}" for trial in run.trials.values() for note in trial.notes[:5]),
+        ],
+        checks=_checks(run, over=state not in ("queued", "running")),
+        verdicts={**earlier, **verdicts},
+        fixed=[task for task, passed in verdicts.items() if passed and earlier.get(task) is False],
+        broke=[task for task, passed in verdicts.items() if not passed and earlier.get(task) is True],
+        flaky=list(flaky),
+        total=len(run.trials),
+        finished=sum(trial.ended for trial in run.trials.values()),
+        passed=sum(trial.status is Status.PASSED for trial in run.trials.values()),
+        percentiles=percentiles(time for trial in run.trials.values() for time in trial.report["step_times_s"]),
+        wall=wall,
+        busy=busy,
+        stress=list(run.stress),
+    )

@@ -1,0 +1,223 @@
+"""Procedure trajectories: the JSON Lines of a320-bench, one run a file."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from cube_tui.documents import place_text
+from cube_tui.formats.decoding import Corrupt, arguments_from, json_lines, label, mapping, sum_known, whole
+from cube_tui.formats.reader import Reader, Source
+from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite
+from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
+from cube_tui.text import as_text, literal
+
+_OPENING = b'{"type": "meta"'
+_TELLING_TYPE = re.compile(rb'^\s*\{.*"type"\s*:\s*"(?:meta|harness_error|setup|tool_call)"', re.MULTILINE)
+_TELLING_KEY = re.compile(rb'"(?:scenario|tool_surface|stage|validity_gate|call_index)"\s*:')
+
+
+class _Record(msgspec.Struct, gc=False):
+    """What scoring needs of any record. Snapshots and results, the bulk of a file, are skipped unparsed."""
+
+    type: Any = None
+    step: Any = None
+    name: Any = None
+    args: Any = None
+    is_error: Any = None
+    wall_ms: Any = None
+    result: msgspec.Raw = msgspec.Raw(b"null")
+    text: Any = None
+    provider_raw: Any = None
+    run_id: Any = None
+    scenario: Any = None
+    adapter: Any = None
+    tool_surface: Any = None
+    validity_gate: Any = None
+    stage: Any = None
+    error: Any = None
+    reason: Any = None
+    done_payload: Any = None
+    success_eval: Any = None
+
+
+_QUICK = msgspec.json.Decoder(_Record)
+
+
+class ProcedureReader(Reader):
+    name = "procedure"
+
+    def recognises(self, path: str, head: bytes) -> bool:
+        if head.startswith(_OPENING + b', "run_id"'):
+            return True
+        text = head.strip()
+        if path.endswith(".jsonl") and (_OPENING + b', "run_id"').replace(b" ", b"").startswith(
+            text.replace(b" ", b"")
+        ):
+            return True  # empty, or cut within its first words: a run that has just begun
+        if b"\n" in text[:3] or b"\r" in text[:3] or not _TELLING_KEY.search(text):
+            return bool(re.match(rb'\{"type": ?"meta", ?"run_id"', text))
+        first_line = text.split(b"\n", 1)[0]
+        # With sorted keys, the type of a long first record lies beyond the head.
+        return bool(_TELLING_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        run = _Run(source)
+        for number, found in json_lines(source.text(), None if source.full else _QUICK):
+            raw = None
+            if isinstance(found, dict):
+                raw, found = found, _Record(**{key: found[key] for key in _Record.__struct_fields__ if key in found})
+            try:
+                run.add(found, raw)
+            except Corrupt as error:
+                raise Corrupt(f"line {number}: {error}") from None
+        yield run.episode
+
+
+class _Run:
+    def __init__(self, source: Source) -> None:
+        folder, name = os.path.split(source.path)
+        self.full = source.full
+        stem = name.removesuffix(".gz").removesuffix(".jsonl")
+        self.episode = Episode(stem, Status.INCOMPLETE, run=os.path.dirname(folder), call_count=0)
+        self.turn = 0
+        self.message: Step | None = None  # the model's words, until a call of the same turn takes them
+        self.gate: dict[str, Any] = {}
+        self.ended = False
+
+    def add(self, record: _Record, raw: dict[str, Any] | None) -> None:
+        kind, episode = record.type, self.episode
+        if kind in ("tool_call", "assistant", "final", "setup"):
+            if not episode.truth:
+                raise Corrupt(f"a {kind} record comes before any meta record, so there is no scenario")
+            if self.ended:
+                raise Corrupt(f"a {kind} record follows the final record")
+        if kind == "tool_call":
+            self._call(record, raw)
+        elif kind == "assistant":
+            self._assistant(record, raw)
+        elif kind == "meta":
+            self._meta(record, raw)
+        elif kind == "final":
+            self._final(record, raw)
+        elif kind == "setup":
+            self.gate = mapping(record.validity_gate)
+            self._show(Step("setup", kind="start", result=record.validity_gate, raw=raw))
+        elif kind in ("provider_error", "harness_error"):
+            episode.error = Failure(kind, as_text(record.error), where=label(record.stage))
+            if kind == "harness_error":
+                episode.status, episode.source_status = Status.ERROR, kind
+            self._show(Step(kind, kind="message", error=episode.error, raw=raw))
+        else:
+            self._show(Step(label(kind) or "record", kind="message", text=label(record.text), raw=raw))
+
+    def _show(self, step: Step) -> None:
+        if self.full:
+            self.episode.steps.append(step)
+
+    def _meta(self, record: _Record, raw: dict[str, Any] | None) -> None:
+        episode, scenario = self.episode, record.scenario
+        if episode.truth:
+            raise Corrupt("a second meta record: a file holds one run")
+        if not isinstance(scenario, dict):
+            raise Corrupt("meta.scenario is missing")
+        truth = scenario.get("ground_truth")
+        if not isinstance(truth, dict) or "procedure" not in truth:
+            raise Corrupt("meta.scenario.ground_truth is missing, or has no procedure")
+        episode.truth = json.dumps(truth)
+        try:
+            embedded_truth(episode.truth)
+        except RuleError as error:
+            raise Corrupt(f"meta.scenario.{place_text(error.place)}: {error}") from None
+        if record.tool_surface is not None:
+            if not isinstance(record.tool_surface, list):
+                raise Corrupt("meta.tool_surface must be a list")
+            episode.surface = [str(tool) for tool in record.tool_surface]
+        episode.id = label(record.run_id) or episode.id
+        episode.scenario, episode.model = label(scenario.get("id")), label(mapping(record.adapter).get("model"))
+        self._show(Step("task", kind="start", text=label(scenario.get("task_prompt")), raw=raw))
+
+    def _assistant(self, record: _Record, raw: dict[str, Any] | None) -> None:
+        episode, tokens = self.episode, None
+        self.turn = record.step if isinstance(record.step, int) else self.turn + 1
+        if record.provider_raw and (usage := mapping(record.provider_raw, "usage")):
+            spent = (usage.get(key) for key in ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"))
+            tokens = whole(usage.get("total_tokens") or sum_known(*spent))
+            if tokens is not None:
+                episode.tokens = (episode.tokens or 0) + tokens
+        episode.answer = label(record.text)
+        if self.full:
+            self.message = Step("model", turn=self.turn, kind="message", text=episode.answer, tokens=tokens, raw=raw)
+            episode.steps.append(self.message)
+
+    def _call(self, record: _Record, raw: dict[str, Any] | None) -> None:
+        episode, args = self.episode, arguments_from(record.args)
+        if not isinstance(record.name, str):
+            raise Corrupt("tool_call has no name")
+        if not isinstance(record.is_error, bool):
+            raise Corrupt(f"tool_call.is_error is {literal(record.is_error)}, not true or false")
+        if record.name == CONTROL_TOOL and not record.is_error:
+            if not isinstance(args.get("control"), str):
+                raise Corrupt("a successful set_control has no args.control")
+            value = control_value(args.get("value"))
+            if value is None:
+                raise Corrupt(f"a successful set_control has args.value {literal(args.get('value'))}, not a number")
+            args = {**args, "value": value}
+        step = Step(record.name, args, record.step if isinstance(record.step, int) else self.turn)
+        if (milliseconds := finite(record.wall_ms)) is not None:
+            step.seconds = milliseconds / 1000
+            episode.seconds = (episode.seconds or 0) + step.seconds
+        if record.is_error:
+            step.error = Failure("", as_text(raw.get("result") if raw else json.loads(bytes(record.result))))
+        if raw is not None and self.full:
+            step.result, step.raw = None if record.is_error else raw.get("result"), raw
+            if self.message is episode.steps[-1] and self.message is not None:
+                episode.steps.pop()
+                step.text, step.tokens = self.message.text, self.message.tokens
+                step.raw = [self.message.raw, raw]
+        episode.answer = ""
+        episode.call_count = (episode.call_count or 0) + 1
+        episode.steps.append(step)
+
+    def _final(self, record: _Record, raw: dict[str, Any] | None) -> None:
+        episode, outcome = self.episode, record.success_eval
+        self.ended = True
+        if not isinstance(record.reason, str):
+            raise Corrupt("final.reason is missing")
+        status = Status.UNSCORED
+        if outcome is not None:
+            if not isinstance(mapping(outcome).get("all_passed"), bool):
+                raise Corrupt("final.success_eval.all_passed must be true or false")
+            episode.checks = [*_checks(outcome, "final_state", "passed"), *_checks(outcome, "ecam_clear_of", "clear")]
+            episode.reward = float(outcome["all_passed"])
+            status = Status.PASSED if outcome["all_passed"] else Status.FAILED
+        if record.reason == "invalid_scenario":
+            missing = self.gate.get("missing")
+            status = Status.INVALID
+            episode.reason = "the scenario's precondition did not hold" + (
+                f": no {as_text(missing)}" if missing else ""
+            )
+        elif record.reason == "provider_error":
+            status = Status.PROVIDER_ERROR
+        if episode.status is not Status.ERROR:
+            episode.status, episode.source_status = status, record.reason
+            episode.error = episode.error if status is Status.PROVIDER_ERROR else None
+        if not episode.answer and record.done_payload is not None:
+            episode.answer = as_text(record.done_payload)
+        self._show(Step(record.reason, kind="end", result={"report": record.done_payload, "checks": outcome}, raw=raw))
+
+
+def _checks(outcome: dict[str, Any], key: str, verdict: str) -> Iterator[Check]:
+    entries = outcome.get(key)
+    if not isinstance(entries, list | None):
+        raise Corrupt(f"final.success_eval.{key} must be a list")
+    for index, entry in enumerate(entries or ()):
+        if not isinstance(entry, dict) or not isinstance(entry.get(verdict), bool):
+            raise Corrupt(f"final.success_eval.{key}[{index}].{verdict} must be true or false")
+        if verdict == "clear":
+            yield Check(f"{entry.get('message')} cleared", entry[verdict])
+        else:  # the record's `value` is what was observed, not what was wanted
+            yield Check(label(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}")
