@@ -1,0 +1,1 @@
+"""Starts debug suites, supervises them, and looks after their records."""

@@ -1,0 +1,136 @@
+"""One life of the cube's process: from import to `benchmark.close()`, each stage with a deadline."""
+
+import time
+from collections.abc import Callable
+
+from cube_tui.live.suites.cube_process import CubeProcess, adopt_orphans
+from cube_tui.live.suites.options import SuiteOptions, wrong_interpreter
+from cube_tui.live.suites.recorder import Record, Recorder
+
+_EXIT_SECONDS = 5.0
+_HELLO_SECONDS = 60.0
+_INTERRUPT_SECONDS = 5.0
+
+
+class Host:
+    def __init__(self, recorder: Recorder, options: SuiteOptions, on_job_event: Callable[[Record], None]) -> None:
+        self.recorder, self.options = recorder, options
+        self._on_job_event = on_job_event
+        self.process: CubeProcess | None = None
+        self.stage = ""
+        self.ready: Record | None = None
+        self.failure: Record | None = None  # a stage and an error
+        self.pongs = 0
+        self._main_thread: int | None = None
+        self._said_goodbye = False
+
+    def enter(self, stage: str) -> None:
+        if stage != self.stage:
+            self.stage = stage
+            self.recorder.write("stage", stage=stage)
+
+    def pump(self) -> None:
+        assert self.process is not None
+        for event in self.process.receive(0.05):
+            if "job" in event:
+                self._on_job_event(event)
+                continue
+            kind = event.pop("type")
+            if kind == "hello":
+                self._main_thread = event["ident"]
+            elif kind == "stage":
+                self.enter(event["stage"])
+            elif kind == "ready":
+                self.ready = event
+            elif kind == "stage_failed":
+                self.failure = event
+            elif kind == "pong":
+                self.pongs += 1
+            elif kind == "goodbye":
+                self._said_goodbye = True
+            elif kind == "environment":
+                self.recorder.write(kind, **event, fingerprint=self._fingerprint(event))
+            elif kind in ("located", "warning"):
+                self.recorder.write(kind, **event)
+
+    def _fingerprint(self, environment: Record) -> str:
+        import hashlib
+        import json
+
+        settings = {**self.recorder.header["settings"], "first": None}
+        return hashlib.sha256(json.dumps([settings, environment], sort_keys=True).encode()).hexdigest()[:12]
+
+    def _wait(self, seconds: float, until: Callable[[], object]) -> bool:
+        """False if the time ran out."""
+        assert self.process is not None
+        deadline = time.monotonic() + seconds
+        while not until() and not self.process.exited:
+            if time.monotonic() > deadline:
+                return False
+            self.pump()
+        return True
+
+    def _timeout(self, seconds: float, flag: str) -> Record:
+        assert self.process is not None
+        self.process.dump_stacks()
+        message = f"{self.stage} was still going after {seconds:g} s; {flag} sets the limit"
+        return {"type": "timeout", "message": message, "traceback": self.process.stack(self._main_thread)}
+
+    def start(self, cancelled: Callable[[], bool]) -> Record | None:
+        """Brings the benchmark up. Returns the stage and the error if it cannot."""
+        self.ready = self.failure = self._main_thread = None
+        self._said_goodbye = False
+        self.enter("interpreter")
+        python, limit = self.options.python, self.options.setup_timeout
+        adopt_orphans()
+        try:
+            self.process = CubeProcess(python, self.recorder.header["name"], self.options.infra, self.recorder.capture)
+        except OSError as error:
+            return _interpreter_error(python, error.strerror or str(error))
+        import psutil  # noqa: F401  (loaded while the cube starts, and not when its end is awaited)
+
+        self._wait(min(limit, _HELLO_SECONDS), lambda: self._main_thread or cancelled())
+        if self._main_thread is None and not cancelled():
+            said = self.recorder.output_tail.decode(errors="replace").strip()[-300:]
+            self.drop()
+            return _interpreter_error(python, said or "it did not answer as Python does")
+        if not self._wait(limit, lambda: self.ready or self.failure or cancelled()):
+            return {"stage": self.stage, "error": self._timeout(limit, "--setup-timeout")}
+        if self.ready or cancelled():
+            return None
+        return self.failure or {"stage": self.stage, "error": self.process.death()}
+
+    def stop(self, forced: Callable[[], bool]) -> Record | None:
+        """Gives `benchmark.close()` its chance and ends the process. Returns the error if closing went wrong."""
+        process, limit = self.process, self.options.close_timeout
+        if process is None:
+            return None
+        error, self.failure = None, None
+        process.send("close")
+        if self.ready is None:
+            self._wait(_INTERRUPT_SECONDS, lambda: self._said_goodbye or forced())
+            # A half-made benchmark may be closing by now.
+            self._wait(limit if self.stage in ("make", "close") else 0, lambda: self._said_goodbye or forced())
+        else:
+            self.enter("close")
+            if not self._wait(limit, lambda: self._said_goodbye or forced()):
+                error = self._timeout(limit, "--close-timeout")
+            elif self._said_goodbye:
+                self._wait(_EXIT_SECONDS, forced)  # for its atexit handlers
+                crashed = (process.exit_code or 0) < 0
+                error = self.failure["error"] if self.failure else process.death() if crashed else None
+            elif process.exited:
+                error = process.death()
+            else:
+                error = {"type": "killed", "message": "stopped by force before benchmark.close() returned"}
+        self.drop()
+        return error
+
+    def drop(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process = None
+
+
+def _interpreter_error(python: str, cause: str) -> Record:
+    return {"stage": "interpreter", "error": {"type": "InterpreterError", "message": wrong_interpreter(python, cause)}}

@@ -1,0 +1,106 @@
+"""The pieces of work that a run is made of, and what each leaves in the journal."""
+
+import itertools
+import time
+
+from cube_tui.harness.report import new_report, shortfall, update_report
+from cube_tui.live.suites.options import SuiteOptions
+from cube_tui.live.suites.recorder import Record, Recorder
+
+
+class Job:
+    order = "play"
+    _numbers = itertools.count(1)
+
+    def __init__(self, recorder: Recorder, options: SuiteOptions, index: int, task: str, key: str = "") -> None:
+        self.recorder, self.options = recorder, options
+        self.index, self.task, self.key = index, task, key
+        self.alone = False  # under suspicion of a crash, so nothing runs beside it
+        self.begin_afresh()
+
+    def begin_afresh(self) -> None:
+        self.number = next(self._numbers)
+        self.report = new_report(self.task)
+        self.phase, self.step = "make", 0
+        self.thread: int | None = None
+        self.started = 0.0
+        self.paused_since: float | None = None
+        self.was_reset = False
+        self.ended = False
+
+    @property
+    def overdue(self) -> bool:
+        return self.paused_since is None and time.monotonic() - self.started > self.options.timeout
+
+    @property
+    def failed_on_its_own(self) -> bool:
+        return bool(self.report["error"] or (self.phase == "close" and shortfall(self.report)))
+
+    def begin(self) -> Record:
+        """The order for the child."""
+        self.started = time.monotonic()
+        return {
+            "job": self.number,
+            "task": self.index,
+            "max_steps": self.options.max_steps,
+            "record": False,
+            "paused": False,
+        }
+
+    def add(self, event: Record) -> None:
+        kind = event["type"]
+        update_report(self.report, event)
+        self.was_reset |= kind == "reset"
+        self.ended |= kind in ("episode_end", "reset_checked")
+        if kind == "phase":
+            self.phase, self.step = event["phase"], event["step"]
+        elif kind == "paused" and self.paused_since is None:
+            self.paused_since = time.monotonic()
+        elif kind == "resumed" and self.paused_since is not None:
+            self.started += time.monotonic() - self.paused_since
+            self.paused_since = None
+
+    def fail(self, error: Record) -> None:
+        if not self.ended:
+            self.add({"type": "failure", "phase": self.phase, "step": self.step, "error": error})
+            self._end(cancelled=False)
+
+    def cancel(self) -> None:
+        if not self.ended:
+            self._end(cancelled=True)
+
+    def _end(self, cancelled: bool) -> None:
+        seconds = time.monotonic() - self.started if self.started else 0.0
+        self.add({"type": "episode_end", "seconds": seconds, "cancelled": cancelled})
+
+    def rerun_alone(self, why: str) -> None:
+        self.begin_afresh()
+        self.alone = True
+
+
+class EpisodeJob(Job):
+    def begin(self) -> Record:
+        self.recorder.write("episode_start", episode=self.key)
+        return {**super().begin(), "record": True, "paused": self.options.paused}
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        fields = {name: value for name, value in event.items() if name not in ("type", "job")}
+        self.recorder.write(event["type"], episode=self.key, **fields)
+
+    def rerun_alone(self, why: str) -> None:
+        super().rerun_alone(why)
+        self.recorder.write("rerun", episode=self.key, message=f"run again alone, after {why} with several in flight")
+
+
+class ResetJob(Job):
+    order = "reset_check"
+
+    def begin(self) -> Record:
+        return {**super().begin(), "together": self.options.workers != 1}
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        if event["type"] in ("reset_checked", "failure"):
+            self.ended = True
+            self.recorder.write("reset_checked", task=self.task, diff=event.get("diff"), error=event.get("error"))

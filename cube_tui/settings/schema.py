@@ -1,0 +1,56 @@
+"""The formats of the configuration file and of themes."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+_TERMINAL_COLOUR = re.compile(r"default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)")
+
+
+def _colour(value: str) -> str:
+    if not (re.fullmatch(r"#[0-9a-fA-F]{6}", value) or _TERMINAL_COLOUR.fullmatch(value)):
+        raise ValueError(f"{value} is neither #rrggbb nor a terminal colour such as red, bright_blue or default")
+    return value
+
+
+Colour = Annotated[str, AfterValidator(_colour)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ConfigFile(_Strict):
+    version: Literal[1] = 1
+    python: str | None = None
+    timeout: Seconds | None = None
+    setup_timeout: Seconds | None = None
+    close_timeout: Seconds | None = None
+    rubric: str | list[str] | None = None
+    scorer: str | None = None
+    scorer_timeout: Seconds | None = None
+    theme: str | None = None
+    ascii: bool | None = None
+    bell: bool | None = None
+    poll: bool | None = None
+    keys: dict[str, str | list[str]] = {}
+
+
+class Colours(_Strict):
+    background: Colour
+    text: Colour
+    muted: Colour
+    accent: Colour
+    good: Colour
+    bad: Colour
+    warning: Colour
+    info: Colour
+    bar: Colour
+    cursor: Colour
+
+
+class ThemeFile(_Strict):
+    version: Literal[1] = 1
+    colors: Colours

@@ -1,0 +1,69 @@
+"""Built-in themes, the user's own, and the one that was last chosen."""
+
+import glob
+import os
+import tomllib
+
+from cube_tui.documents import Document, DocumentError
+from cube_tui.settings.config import config_path
+from cube_tui.settings.folders import config_folder
+
+Palette = dict[str, str]
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def _theme_files(folder: str) -> dict[str, str]:
+    paths = sorted(glob.glob(os.path.join(glob.escape(folder), "themes", "*.toml")))
+    return {os.path.basename(path).removesuffix(".toml"): path for path in paths}
+
+
+def built_in_files() -> dict[str, str]:
+    return _theme_files(_PACKAGE) or _theme_files(os.path.dirname(_PACKAGE))  # in a wheel; in a checkout
+
+
+def user_files() -> dict[str, str]:
+    return _theme_files(config_folder())
+
+
+def validated(path: str) -> Palette:
+    from cube_tui.settings.schema import ThemeFile
+
+    return Document(path).validate(ThemeFile).colors.model_dump()
+
+
+def built_in_themes() -> dict[str, Palette]:
+    """The tests validate these, which keeps pydantic off the first paint."""
+    return {name: Document(path).data["colors"] for name, path in built_in_files().items()}
+
+
+def user_themes() -> tuple[dict[str, Palette], list[str]]:
+    themes, errors = {}, []
+    for name, path in user_files().items():
+        try:
+            themes[name] = validated(path)
+        except DocumentError as error:
+            errors.append(str(error))
+    return themes, errors
+
+
+def _choice_path() -> str:
+    return os.path.join(config_folder(), "chosen-theme.toml")
+
+
+def remember_theme(name: str) -> None:
+    import json
+
+    os.makedirs(config_folder(), exist_ok=True)
+    with open(_choice_path(), "w", encoding="utf-8") as file:
+        file.write(f"version = 1\ntheme = {json.dumps(name, ensure_ascii=False)}\n")
+
+
+def preferred_theme(configured: str | None) -> str | None:
+    """The theme chosen in the dashboard, unless the configuration names one and was edited since."""
+    try:
+        if configured and os.path.getmtime(config_path()) > os.path.getmtime(_choice_path()):
+            return configured
+        with open(_choice_path(), "rb") as file:
+            return str(tomllib.load(file)["theme"])
+    except (OSError, ValueError, KeyError):
+        return configured
