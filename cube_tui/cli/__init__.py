@@ -1,0 +1,1 @@
+"""Arguments and headless output. Each command imports what it needs when it runs."""

@@ -1,0 +1,79 @@
+"""The commands that open the dashboard."""
+
+import argparse
+import dataclasses
+import os
+import sys
+from collections.abc import Sequence
+
+from cube_tui.cli.errors import CommandError
+from cube_tui.cli.options import grading_files, module_names, suite_options
+from cube_tui.cli.output import complain, wants_ascii
+from cube_tui.settings.folders import usual_result_folders
+
+
+def _need_a_terminal(instead: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise CommandError(f"the dashboard needs a terminal (over SSH: ssh -t). With none, use: {instead}")
+
+
+def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), title: str = "") -> int:
+    from cube_tui.ui.app import run_dashboard
+    from cube_tui.ui.setup import Setup
+
+    options = suite_options(args)
+    setup = Setup(
+        paths=list(paths) if paths or modules else usual_result_folders(),
+        modules=list(modules),
+        home=not (paths or modules),
+        title=title,
+        options=dataclasses.replace(options, python=sys.executable) if title else options,
+        files=grading_files(args),
+        rerun_on_save=getattr(args, "watch", False),
+        ascii=wants_ascii(args),
+        **{
+            name: getattr(args, name)
+            for name in ("theme", "configured_theme", "poll", "bell", "keys", "include_errors")
+            if name in args
+        },
+    )
+    if farewell := run_dashboard(setup):
+        complain(farewell)
+    return 0
+
+
+def command_home(args: argparse.Namespace) -> int:
+    _need_a_terminal("cube-tui list, cube-tui test MODULE or cube-tui score PATH")
+    return _open(args)
+
+
+def command_run(args: argparse.Namespace) -> int:
+    _need_a_terminal("cube-tui test MODULE")
+    return _open(args, modules=module_names(args))
+
+
+def command_watch(args: argparse.Namespace) -> int:
+    _need_a_terminal("cube-tui score PATH")
+    return _open(args, paths=args.paths)
+
+
+def command_demo(args: argparse.Namespace) -> int:
+    import tempfile
+    import threading
+
+    from cube_tui.demo.trajectories import RUBRIC, record_runs
+
+    _need_a_terminal("cube-tui test cube_tui.demo.debug")
+    with tempfile.TemporaryDirectory(prefix="cube-tui-demo-") as folder:
+        args.rubric = [os.path.join(folder, "heatwave.yaml")]
+        with open(args.rubric[0], "w", encoding="utf-8") as file:
+            file.write(RUBRIC)
+        stop, runs = threading.Event(), os.path.join(folder, "trajectories")
+        os.mkdir(runs)
+        writer = threading.Thread(target=record_runs, args=(runs, stop), daemon=True)
+        writer.start()
+        try:
+            return _open(args, paths=[runs], modules=["cube_tui.demo.debug"], title="demo")
+        finally:
+            stop.set()
+            writer.join()

@@ -1,0 +1,37 @@
+"""What the user is told when a command cannot go on."""
+
+import os
+import sys
+
+
+class CommandError(Exception):
+    """Says what is wrong and what to do about it."""
+
+
+def report(error: BaseException) -> None:
+    from cube_tui.documents import DocumentError
+    from cube_tui.live.suites.launch import LaunchError
+    from cube_tui.model.episode import ScoringError
+    from cube_tui.text import clean_lines
+
+    expected = isinstance(error, CommandError | DocumentError | LaunchError | ScoringError)
+    print(clean_lines(f"cube-tui: {error if expected else _log_crash(error)}"), file=sys.stderr)
+
+
+def _log_crash(error: BaseException) -> str:
+    """The log has no local variables: they may hold keys or a user's data."""
+    import traceback
+
+    from cube_tui import __version__
+    from cube_tui.settings.folders import crash_log
+    from cube_tui.text import clean_lines
+
+    trace = "".join(traceback.format_exception(error))
+    message = f"stopped by an unexpected {type(error).__name__}: {str(error)[:200]}\nRunning suites carry on."
+    try:
+        os.makedirs(os.path.dirname(crash_log()), exist_ok=True)
+        with open(crash_log(), "w", encoding="utf-8") as log:
+            log.write(clean_lines(f"cube-tui {__version__}, Python {sys.version.split()[0]}\n{trace}"))
+    except OSError:
+        return f"{message}\n{trace}"
+    return f"{message} The traceback is in {crash_log()}"

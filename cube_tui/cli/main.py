@@ -1,0 +1,47 @@
+"""The entry point."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from cube_tui.cli.arguments import build_parser
+from cube_tui.cli.errors import report
+from cube_tui.settings.config import load_settings
+
+_MODULES = {
+    None: "dashboard",
+    "demo": "dashboard",
+    "run": "dashboard",
+    "watch": "dashboard",
+    "test": "suites",
+    "score": "scores",
+    "show": "episodes",
+    "diff": "episodes",
+    "draft": "episodes",
+    "doctor": "doctor",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    args = build_parser().parse_args(argv)
+    try:
+        if args.command not in ("doctor", "schema", "completion"):
+            for name, value in load_settings().items():
+                vars(args).setdefault(name, value)
+        module = importlib.import_module(f"cube_tui.cli.{_MODULES.get(args.command, 'listings')}")
+        code: int = getattr(module, f"command_{args.command or 'home'}")(args)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        report(error)
+        return 2

@@ -1,0 +1,39 @@
+"""Turns parsed arguments into the settings that the layers below take."""
+
+import argparse
+import dataclasses
+from typing import TYPE_CHECKING
+
+from cube_tui.cli.errors import CommandError
+from cube_tui.live.suites.options import SuiteOptions
+
+if TYPE_CHECKING:
+    from cube_tui.live.grading import GradingFiles
+
+
+def suite_options(args: argparse.Namespace) -> SuiteOptions:
+    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(SuiteOptions) if field.name in args}
+    return SuiteOptions(**given, tasks=tuple(getattr(args, "task", ())))
+
+
+def module_names(args: argparse.Namespace) -> list[str]:
+    names = list(args.modules)
+    if args.all:
+        from cube_tui.live.suites.cubes import discover
+
+        found = discover(getattr(args, "python", ""))
+        if found.error or not found.cubes:
+            raise CommandError(found.error or f"no debug module was found in {found.python} or the current folder")
+        names += [cube.name for cube in found.cubes]
+    if not names:
+        raise CommandError("name a module, or use --all. `cube-tui list` shows what there is")
+    return list(dict.fromkeys(names))
+
+
+def grading_files(args: argparse.Namespace) -> "GradingFiles":
+    from cube_tui.live.grading import GradingFiles
+    from cube_tui.live.scorer import DEFAULT_SECONDS
+
+    return GradingFiles(
+        getattr(args, "rubric", ()), getattr(args, "scorer", ""), getattr(args, "scorer_timeout", DEFAULT_SECONDS)
+    )

@@ -1,0 +1,55 @@
+"""Prints styled lines, and writes the files that were asked for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TextIO
+
+from cube_tui.cli.errors import CommandError
+from cube_tui.text import clean
+
+if TYPE_CHECKING:
+    from cube_tui.views.lines import Line
+
+_CODES = {
+    "good": "32",
+    "bad": "31",
+    "warning": "33",
+    "accent": "36",
+    "info": "35",
+    "muted": "2",
+    "strong": "1",
+    "heading": "1",
+}
+
+
+def wants_ascii(args: argparse.Namespace) -> bool:
+    return bool(getattr(args, "ascii", "utf" not in (sys.stdout.encoding or "").lower()))
+
+
+def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextIO | None = None) -> None:
+    from cube_tui.views.lines import to_ascii
+
+    stream = stream or sys.stdout
+    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    plain = wants_ascii(args)
+    for line in lines:
+        parts = []
+        for text, role in line.spans:
+            text = to_ascii(clean(text)) if plain else clean(text)
+            codes = ";".join(_CODES[name] for name in role.split() if name in _CODES) if colour and text.strip() else ""
+            parts.append(f"\x1b[{codes}m{text.rstrip()}\x1b[0m{text[len(text.rstrip()) :]}" if codes else text)
+        print("".join(parts).rstrip(), file=stream)
+
+
+def complain(message: str) -> None:
+    print(clean(message), file=sys.stderr)
+
+
+def write_file(path: str, text: str, mode: str = "w") -> None:
+    try:
+        with open(path, mode, encoding="utf-8", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        raise CommandError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,199 @@
+"""What `cube-tui test` prints and writes."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TextIO
+
+from cube_tui.cli.output import print_lines, write_file
+from cube_tui.formats.journal.reader import read_run
+from cube_tui.model.episode import Episode, Failure, Status
+from cube_tui.model.suite import SuiteRun
+from cube_tui.scoring.card import ScoreCard
+from cube_tui.scoring.diagnosis import explain
+from cube_tui.text import count, duration
+from cube_tui.views.episodes import stuck_after
+from cube_tui.views.exports import SCHEMA, Case, junit_xml, strict_json
+from cube_tui.views.lines import BLANK, Line, heading, line
+from cube_tui.views.marks import short_path, state_span
+from cube_tui.views.suite import check_lines, fault_lines, timing_lines, verdict_span
+
+_CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}
+
+
+class Result(NamedTuple):
+    run: SuiteRun
+    episodes: list[Episode]
+    reports: list[dict[str, Any]]
+
+
+def _why(episode: Episode) -> str:
+    return explain(episode, ScoreCard(episode.status))[0]
+
+
+class Progress:
+    """Prints each episode as it ends. With `--json` it speaks only to a terminal."""
+
+    def __init__(self, folder: str, args: argparse.Namespace, stream: TextIO) -> None:
+        self._folder, self._args, self._stream = folder, args, stream
+        self._silent = args.json and not stream.isatty()
+        self._said: set[object] = set()
+        self._next = time.monotonic() + 0.2
+
+    def _once(self, key: object, said: Line) -> None:
+        if key not in self._said and not self._silent:
+            self._said.add(key)
+            print_lines([said], self._args, self._stream)
+            self._stream.flush()
+
+    def update(self) -> None:
+        if not self._silent and time.monotonic() >= self._next:
+            self._tell(Result(*read_run(self._folder)))
+            self._next = time.monotonic() + 0.2
+
+    def _tell(self, result: Result) -> None:
+        run = result.run
+        self._once("title", heading(run.name))
+        if run.live and run.stage != "episodes" and time.time() - run.stage_since > 5:
+            self._once(run.stage, line((f"  {run.stage}…", "muted")))
+        width = max((len(episode.id) for episode in result.episodes), default=0)
+        for episode in result.episodes:
+            if episode.pending and (waited := time.time() - episode.pending.since) > stuck_after(run):
+                stuck = f" {episode.id}: {episode.pending.label} for {duration(waited)}"
+                self._once((episode.id, episode.pending.since), line("  ", state_span("stuck"), stuck))
+            elif episode.status is not Status.INCOMPLETE and (episode.seconds is not None or not run.live):
+                text, role = state_span(episode.status.value)
+                facts = f"  {count(len(episode.calls), 'step'):>8} {duration(episode.seconds):>7}  "
+                self._once(
+                    episode.id, line((f"  {text:<9} ", role), episode.id.ljust(width), (facts, "muted"), _why(episode))
+                )
+
+    def finish(self) -> Result:
+        result = Result(*read_run(self._folder))
+        self._tell(result)
+        if not self._args.json:
+            print_lines(_summary(result), self._args)
+        return result
+
+
+def _summary(result: Result) -> Iterator[Line]:
+    run = result.run
+    sections = [list(fault_lines(run, result.episodes))]
+    if not run.start_error:
+        sections += [list(check_lines(run)), list(timing_lines(run))]
+    for section in filter(None, sections):
+        yield BLANK
+        yield from section
+    yield BLANK
+    yield line(verdict_span(run), (f"  recorded in {short_path(run.folder)}", "muted"))
+    yield BLANK
+
+
+def _failure(failure: Failure) -> dict[str, Any]:
+    return {"error": str(failure), "where": failure.where or None, "traceback": failure.traceback or None}
+
+
+def _compliance(run: SuiteRun) -> dict[str, Any]:
+    named = {
+        word: [check.name for check in run.checks if check.passed is passed]
+        for word, passed in (("passed", True), ("failed", False), ("skipped", None))
+    }
+    return {**named, "details": {check.name: check.detail for check in run.checks if check.detail}}
+
+
+def _suite_json(result: Result) -> dict[str, Any]:
+    run = result.run
+    faults = [failure for failure in (run.start_error, *run.failures) if failure]
+    episodes = [
+        {
+            **report,
+            "id": episode.id,
+            "status": episode.status.value,
+            "reason": _why(episode) or None,
+            "where": episode.error.where if episode.error else None,
+            "traceback": episode.error.traceback or None if episode.error else None,
+            "flaky": "flaky" in episode.labels,
+        }
+        for episode, report in zip(result.episodes, result.reports, strict=True)
+    ]
+    return {
+        "name": run.name,
+        "module": run.module,
+        "passed": run.exit_code == 0,
+        "state": run.state,
+        "error": str(faults[0]) if faults else None,
+        "failures": [_failure(failure) for failure in faults],
+        "warnings": run.warnings,
+        "episodes": episodes,
+        "compliance": _compliance(run),
+        "flaky": run.flaky,
+        "profile": {
+            "wall_s": sum(run.wall.values()),
+            "phases_s": run.wall,
+            "summed_s": run.busy,
+            "step_percentiles_s": run.percentiles,
+        },
+        "stress": run.stress,
+        "settings": run.settings,
+        "environment": run.environment,
+        "run": run.folder,
+    }
+
+
+def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
+    run = result.run
+    cases = [
+        Case(
+            run.module,
+            episode.id,
+            episode.status,
+            _why(episode),
+            episode.error.traceback if episode.error else "",
+            episode.seconds,
+        )
+        for episode in result.episodes
+    ]
+    cases += [
+        Case(
+            f"{run.module}.compliance",
+            check.name,
+            _CHECK_STATUS[check.passed],
+            check.detail.partition("\n")[0],
+            check.detail,
+        )
+        for check in run.checks
+    ]
+    faults = [failure for failure in (run.start_error, *run.failures) if failure]
+    if run.state == "cancelled":
+        faults.append(Failure("cancelled", "the run was stopped before its end"))
+    cases += [
+        Case(f"{run.module}.suite", fault.where or fault.type, Status.ERROR, str(fault), fault.traceback)
+        for fault in faults
+    ]
+    return run.module, {"fingerprint": run.environment.get("fingerprint"), "run": run.folder}, cases
+
+
+def _cube_test_report(result: Result) -> dict[str, Any]:
+    from cube_tui.harness.report import build_stress_test_report
+
+    run, compliance = result.run, _compliance(result.run)
+    report = build_stress_test_report(run.module, result.reports, compliance["passed"], compliance["failed"])
+    report.cube_version = run.environment.get("packages", {}).get("cube-standard")
+    report.hardware["python_version"] = run.environment.get("python_version")
+    faults = {"errors": [str(failure) for failure in (run.start_error, *run.failures) if failure], "stress": run.stress}
+    return {**report.as_dict(), **{name: value for name, value in faults.items() if value}}
+
+
+def conclude(results: list[Result], args: argparse.Namespace) -> None:
+    if args.json:
+        print(strict_json({"schema": SCHEMA, "suites": [_suite_json(result) for result in results]}))
+    else:
+        failed = [result.run.name for result in results if result.run.exit_code]
+        print_lines(
+            [line((f"FAILED {', '.join(failed)}", "bad strong") if failed else ("PASSED", "good strong"))], args
+        )
+    if args.junit:
+        write_file(args.junit, junit_xml(map(_junit_suite, results)))
+    if args.output:
+        reports = [_cube_test_report(result) for result in results]
+        write_file(args.output, strict_json(reports if len(reports) > 1 else reports[0]) + "\n")

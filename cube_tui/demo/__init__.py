@@ -1,0 +1,1 @@
+"""A small cube and a stream of trajectories, both really run, in a greenhouse."""

@@ -1,0 +1,1 @@
+"""The dashboard. Only `app` and `canvas` touch Textual; the pages are plain state and lines."""

@@ -1,0 +1,122 @@
+"""Help, notices, and lists to pick from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from cube_tui.text import count
+from cube_tui.ui.pages.base import Page, actions_of
+from cube_tui.ui.panels import ListPanel, TextPanel
+from cube_tui.ui.prompt import Prompt
+from cube_tui.views.lines import BLANK, Line, fit, heading, line
+from cube_tui.views.marks import CLASSES, joined, short_path
+
+if TYPE_CHECKING:
+    from cube_tui.ui.shell import Shell
+
+_FILTER_HELP = (
+    "Words search ids, models and reasons. All terms must hold; ! negates one, and a comma means or.",
+    "status:failed,error  model:x  scenario:x  format:x  run:x  mode:live  tool:kick",
+    "score<0.5  change<0  steps>20  time>60  class:forbidden  class:missed  is:flaky",
+)
+_MOST_LISTED = 2000
+
+
+class HelpPage(Page):
+    title = "help"
+
+    def __init__(self, shell: "Shell") -> None:
+        panel = TextPanel()
+        super().__init__(shell, panel)
+        own = shell.page.actions()
+
+        def lines() -> Iterator[Line]:
+            for title, actions in (("This screen", own), ("Everywhere", actions_of(shell))):
+                yield heading(title)
+                for name, action in actions.items():
+                    yield line((f"  {' '.join(shell.keymap.labels(name)[:2]):<13}", "accent"), action.__doc__ or name)
+                yield BLANK
+            if "filter" in own:
+                yield heading("Filters")
+                yield from (line(f"  {text}") for text in _FILTER_HELP)
+                yield BLANK
+            yield heading("Marks")
+            yield line("  ", *joined([(f"{symbol} {name}", role) for symbol, role, name in CLASSES.values()]))
+            yield line("  A score followed by ? is stale: its rubric or its file is broken or being read.")
+
+        panel.show(lines, "help")
+
+
+def notices(shell: "Shell") -> list[str]:
+    state = shell.session.state
+    return [
+        *(f"{short_path(path)}: {cause}" for path, cause in state.grading_errors.items()),
+        *map(short_path, state.warnings),
+        *shell.keymap.problems,
+        *shell.theming.problems,
+        *(
+            f"{short_path(path)}: {note}"
+            for path, notes in islice(shell.session.board.notes.items(), _MOST_LISTED)
+            for note in notes
+        ),
+    ]
+
+
+class NoticesPage(Page):
+    title = "notices"
+
+    def __init__(self, shell: "Shell") -> None:
+        self._panel = TextPanel()
+        super().__init__(shell, self._panel)
+
+    def update(self) -> None:
+        found, passed_over = notices(self.shell), self.session.board.passed_over
+        listed = sorted(islice(passed_over.items(), _MOST_LISTED))
+
+        def lines() -> Iterator[Line]:
+            yield heading(count(len(found), "notice"))
+            yield from (line(("  ! ", "warning"), notice) for notice in found)
+            yield BLANK
+            yield heading(
+                f"Passed over {count(len(passed_over), 'file')}",
+                (f", the first {len(listed):,} listed" if len(listed) < len(passed_over) else "", "muted"),
+            )
+            yield from (line(f"  {short_path(path)}  ", (why, "muted")) for path, why in listed)
+
+        self._panel.show(lines, "notices", (found, listed))
+
+
+class Picker(Page):
+    """Typing narrows the list, and Enter runs the entry on the page below."""
+
+    def __init__(self, shell: "Shell", title: str, entries: Sequence[tuple[str, str, Callable[[], None]]]) -> None:
+        self._entries, self._shown = entries, list(entries)
+        self._panel = ListPanel(lambda: len(self._shown), self._line)
+        self._panel.when_empty = lambda: [line(("Nothing matches.", "muted"))]
+        super().__init__(shell, self._panel)
+        self.title = title
+        shell.prompt = Prompt("> ", "", lambda _: self.do_open(), self._narrow, self._close)
+
+    def _line(self, index: int, width: int) -> Line:
+        label, remark, _ = self._shown[index]
+        return line(fit(label, min(width - 10, 70)), (f" {remark}", "accent"))
+
+    def _narrow(self, text: str) -> None:
+        found = [entry for entry in self._entries if all(word in entry[0].lower() for word in text.lower().split())]
+        self._shown = sorted(found, key=lambda entry: not entry[0].lower().startswith(text.lower()))
+        self._panel.cursor = 0
+
+    def _close(self) -> None:
+        self.shell.prompt = None
+        self.shell.stack.remove(self)
+
+    def takes(self, key: str) -> bool:
+        by = {"down": 1, "ctrl+n": 1, "tab": 1, "up": -1, "ctrl+p": -1, "pagedown": 10, "pageup": -10}.get(key, 0)
+        self._panel.move(by)
+        return bool(by)
+
+    def do_open(self) -> None:
+        """Choose"""
+        self._close()
+        if self._shown:
+            self._shown[self._panel.index][2]()

@@ -1,0 +1,173 @@
+"""The panes under the list of episodes: what is happening in the one at the cursor, and in its run."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.journal import OUTPUT
+from cube_tui.formats.journal.reader import read_run
+from cube_tui.formats.reader import Source, current_stamp
+from cube_tui.model.episode import Episode, Status
+from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.model.suite import SuiteRun, percentiles
+from cube_tui.scoring.diagnosis import culprit
+from cube_tui.text import count, score_text
+from cube_tui.ui.panels import TextPanel
+from cube_tui.ui.session import Loaded, Session
+from cube_tui.views.episodes import running_clock, waited
+from cube_tui.views.json_tree import Folds
+from cube_tui.views.lines import Line, fit, line, text_lines
+from cube_tui.views.marks import joined, label_text, money, short_path
+from cube_tui.views.suite import about_lines, check_lines, fault_lines, percentile_text, timing_lines
+
+_PREVIEW_BYTES = 2**24
+_PREVIEW_STEPS = 2000
+_OUTPUT_BYTES = 2**16
+_LOGS = (OUTPUT, "episode.log", "trial.log")
+
+
+def _note(text: str) -> Line:
+    return line((text, "muted"))
+
+
+def _or(lines: Iterable[Line], nothing: str) -> Iterator[Line]:
+    empty = True
+    for one in lines:
+        empty = False
+        yield one
+    if empty:
+        yield _note(nothing)
+
+
+class Preview:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.steps, self.tabbed = TextPanel(), TextPanel()
+        self._run_episodes: tuple[SuiteRun | None, list[Episode]] = (None, [])
+        self._reading_run = False
+
+    def _loaded(self, row: Row | None) -> Loaded | None:
+        """A large recording is not read just because the cursor passes over it."""
+        if row is None or row.format == UNREADABLE or (row.steps or 0) > _PREVIEW_STEPS:
+            return None
+        with contextlib.suppress(OSError):
+            if os.path.getsize(row.path) <= _PREVIEW_BYTES or row.path.endswith(".eval"):
+                return self._session.feed.get(row)
+        return None
+
+    def show(self, tab: str, row: Row | None, run: SuiteRun | None, wide: bool) -> None:
+        loaded = self._loaded(row)
+        subject = (tab, row.key if row and (run is None or tab == "detail") else run.folder if run else None)
+        clock = running_clock(seconds) if row and (seconds := waited(row)) is not None else ""
+        if wide:
+            self.steps.title = [("steps", "strong")]
+            self.steps.show(
+                lambda: self._step_lines(row, loaded, clock, self.steps.width, self.steps.rows),
+                row and row.key,
+                (row, loaded, clock),
+            )
+        if tab == "output":
+            path = next(
+                filter(
+                    os.path.isfile,
+                    (os.path.join(run.folder if run else row.path if row else "/dev/null", name) for name in _LOGS),
+                ),
+                "",
+            )
+            self.tabbed.show(
+                lambda: _or(_output(path), "No output was captured."), subject, current_stamp(path), tail=True
+            )
+            return
+        episodes = self._episodes_of(run) if run and tab == "errors" else [loaded.episode] if loaded else []
+        makers: dict[str, Callable[[], Iterable[Line]]] = {
+            "detail": lambda: self._detail(row, run, loaded, clock, wide),
+            "errors": lambda: _or(fault_lines(run, episodes), "No errors."),
+            "checks": lambda: check_lines(run) if run else [_note("Compliance checks belong to debug suites.")],
+            "timing": lambda: (
+                [*timing_lines(run), *about_lines(run)] if run else _or(_step_times(loaded), "No step times.")
+            ),
+        }
+        version = (row, run, loaded, clock, wide, self._session.feed.error, list(map(id, episodes)))
+        self.tabbed.show(makers[tab], subject, version)
+
+    def _episodes_of(self, run: SuiteRun) -> list[Episode]:
+        def read() -> list[Episode]:
+            with contextlib.suppress(OSError, Corrupt):  # its row says what is wrong
+                return read_run(run.folder)[1]
+            return []
+
+        def arrived(episodes: list[Episode]) -> None:
+            self._run_episodes, self._reading_run = (run, episodes), False
+
+        known, episodes = self._run_episodes
+        if known is not run and not self._reading_run:
+            self._reading_run = True
+            self._session.background(read, arrived)
+        return episodes if known and known.folder == run.folder else []
+
+    def _detail(
+        self, row: Row | None, run: SuiteRun | None, loaded: Loaded | None, clock: str, wide: bool
+    ) -> Iterator[Line]:
+        if row is None:
+            yield from fault_lines(run, [])
+            return
+        used = 0
+        width = self.tabbed.width
+        for one in self._about(row, run, width):
+            used += 1 + sum(len(text) for text, _ in one.spans) // (width + 1)
+            yield one
+        if not wide:
+            yield from self._step_lines(row, loaded, clock, width, self.tabbed.rows - used)
+        elif loaded and loaded.episode.steps:
+            entry = culprit(loaded.episode, loaded.card) if row.failing else len(loaded.episode.steps) - 1
+            yield line((fit(loaded.timeline.title(entry), width), "strong"))
+            yield from loaded.timeline.step_lines(entry, Folds())
+
+    @staticmethod
+    def _about(row: Row, run: SuiteRun | None, width: int) -> Iterator[Line]:
+        if row.reason:
+            yield line((row.reason, "bad" if row.failing else "warning" if row.status is not Status.PASSED else ""))
+        if row.coverage is not None:
+            names = ("coverage", "order", "end_state", "safety")
+            parts = [(f"{name.replace('_', ' ')} {score_text(getattr(row, name))}", "") for name in names]
+            yield Line(joined([*parts, (f"{row.extraneous} extraneous", "")]))
+        spent = ["" if row.tokens is None else count(row.tokens, "token"), money(row.cost)]
+        facts = [text for text in (label_text(row), *(() if run else (row.model, *spent))) if text]
+        path = (
+            ""
+            if run
+            else fit(
+                short_path(row.path), max(20, width - sum(len(fact) + 3 for fact in facts)), keep_end=True
+            ).rstrip()
+        )
+        if facts or path:
+            yield Line(joined([(text, "muted") for text in (*facts, path)]))
+
+    def _step_lines(self, row: Row | None, loaded: Loaded | None, clock: str, width: int, rows: int) -> Iterator[Line]:
+        """The stretch that matters: the end of a live episode, or up to the step that explains a failure."""
+        if row is None or row.format == UNREADABLE:
+            return
+        if loaded is None:
+            feed = self._session.feed
+            yield _note("" if feed.loading else feed.error or "Open it to load its steps.")
+            return
+        pending, total = loaded.episode.pending, len(loaded.episode.steps)
+        rows = max(1, rows - bool(pending))
+        end = min(total, max(rows, culprit(loaded.episode, loaded.card) + 2)) if row.failing else total
+        yield from (loaded.timeline.line(entry, width) for entry in range(max(0, end - rows), end))
+        if pending:
+            yield loaded.timeline.pending_line(pending, clock, width)
+
+
+def _output(path: str) -> Iterator[Line]:
+    with contextlib.suppress(OSError, Corrupt):
+        if path and (text := Source(path).tail(path, _OUTPUT_BYTES)):
+            if os.path.getsize(path) > _OUTPUT_BYTES:
+                yield _note(f"The last {_OUTPUT_BYTES >> 10} KiB of {short_path(path)}")
+            yield from text_lines(text)
+
+
+def _step_times(loaded: Loaded | None) -> Iterator[Line]:
+    if loaded and (times := [call.seconds for call in loaded.episode.calls if call.seconds is not None]):
+        yield line(f"{count(len(times), 'timed step')}: {percentile_text(percentiles(times))}")

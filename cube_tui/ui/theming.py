@@ -1,0 +1,46 @@
+"""The theme in use. The user's own themes reload as they are saved."""
+
+from cube_tui.formats.reader import current_stamp
+from cube_tui.settings import themes
+from cube_tui.text import suggestion
+
+
+class Theming:
+    def __init__(self, asked: str | None, configured: str | None, colours: int) -> None:
+        self._built_in = themes.built_in_themes()
+        self._own: dict[str, themes.Palette] = {}
+        self._stamps: dict[str, int] = {}
+        self._errors: list[str] = []
+        self._colours = colours
+        self._default = "dark" if colours > 16 else "terminal"
+        self.name = asked or themes.preferred_theme(configured) or self._default
+        self.reload()
+
+    @property
+    def names(self) -> list[str]:
+        return list({**self._built_in, **self._own})
+
+    @property
+    def palette(self) -> themes.Palette:
+        if not self._colours:
+            return dict.fromkeys(self._built_in["terminal"], "default")
+        return self._own.get(self.name) or self._built_in.get(self.name) or self._built_in[self._default]
+
+    @property
+    def problems(self) -> list[str]:
+        known = self.name in self.names or self.name in self._stamps
+        return self._errors if known else [*self._errors, f"no theme {self.name}{suggestion(self.name, self.names)}"]
+
+    def reload(self) -> bool:
+        """Returns whether a file changed. A theme that breaks keeps its last good colours."""
+        stamps = {name: current_stamp(path) for name, path in themes.user_files().items()}
+        if stamps == self._stamps:
+            return False
+        loaded, self._errors = themes.user_themes()
+        self._own = {name: palette for name, palette in {**self._own, **loaded}.items() if name in stamps}
+        self._stamps = stamps
+        return True
+
+    def choose(self, name: str) -> None:
+        self.name = name
+        themes.remember_theme(name)

@@ -1,0 +1,1 @@
+"""What things look like, as styled lines. The dashboard and the command line both draw from here."""

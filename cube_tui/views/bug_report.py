@@ -1,0 +1,107 @@
+"""A failure to take away: the command that reproduces it, and a Markdown report with secrets redacted."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.model.episode import Episode, Failure
+from cube_tui.model.suite import SuiteRun
+from cube_tui.scoring.card import ScoreCard
+from cube_tui.scoring.diagnosis import culprit, explain
+from cube_tui.text import clean_lines, score_text, shorten
+from cube_tui.views.json_tree import Folds
+from cube_tui.views.lines import plain_text
+from cube_tui.views.scorecard import card_lines
+from cube_tui.views.steps import Timeline, error_lines
+
+REDACTED = "[redacted]"
+_SECRET_NAME = r"(?:(?:api|private|access)[_-]?key|secret|pass(?:word|wd|phrase)|token(?!s)|credential|authoriz|cookie)"
+_SECRET_KEY = re.compile(_SECRET_NAME, re.IGNORECASE)
+_SECRETS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
+        r"()\b(?:sk|pk|rk)[-_][\w-]{16,}",
+        r"()\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}",
+        r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}",
+        r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+        r"(?i)(\b(?:bearer|basic) )[\w.~+/=-]{8,}",
+        r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
+        rf"""(?i)({_SECRET_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:"[^"\n]*"|'[^'\n]*'|[^\s,;&)}}]+)""",
+        rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME} )\S+",
+    )
+]
+_NEARBY_STEPS = 20
+_MOST_CHARACTERS = 6000
+
+
+def redact(text: str) -> str:
+    text = clean_lines(text)  # first, so that a colour code cannot split a secret
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\1{REDACTED}", text)
+    return text
+
+
+def _redacted(value: Any) -> Any:
+    """Done on the values themselves: once shortened for display, a secret may no longer look like one."""
+    if isinstance(value, Failure):
+        return Failure(*map(redact, structs.astuple(value)))
+    if isinstance(value, dict):
+        return {key: REDACTED if _SECRET_KEY.search(str(key)) else _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def reproduce_command(episode: Episode, run: SuiteRun | None, rubrics: Sequence[str] = ()) -> str:
+    if run is None:
+        words = ["show", episode.path, f"--episode={episode.id}", *(f"--rubric={path}" for path in rubrics)]
+    else:
+        words = ["test", run.name, f"--task={episode.scenario}"]
+        words += [
+            f"--{name.replace('_', '-')}={run.settings[name]}"
+            for name in ("python", "max_steps", "timeout", "infra")
+            if run.settings[name]
+        ]
+    return shlex.join(["cube-tui", *words])
+
+
+def _fenced(text: str) -> str:
+    text = shorten(redact(text), _MOST_CHARACTERS)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def markdown_report(episode: Episode, card: ScoreCard, command: str) -> str:
+    """All outside text stands in fences, where it cannot act as Markdown."""
+    at = culprit(episode, card)
+    fields = ("args", "result", "text", "reasoning", "error")
+    steps = [
+        structs.replace(step, **{name: _redacted(getattr(step, name)) for name in fields}) for step in episode.steps
+    ]
+    episode = structs.replace(episode, steps=steps, error=_redacted(episode.error), reason=redact(episode.reason))
+    timeline = Timeline(episode, card)
+    facts = {
+        "episode": episode.id,
+        "scenario": episode.scenario,
+        "model": episode.model,
+        "status": f"{card.status.value}, score {score_text(card.score)}",
+        "why": explain(episode, card)[0],
+    }
+    nearby = range(max(0, at - _NEARBY_STEPS), min(len(steps), at + _NEARBY_STEPS))
+    own_error = steps and steps[at].error == episode.error
+    sections = {
+        "Summary": "\n".join(f"{name + ':':<10}{value}" for name, value in facts.items() if value),
+        "Reproduce": command,
+        "Error": plain_text(error_lines(episode.error)) if episode.error and not own_error else "",
+        "The step that explains it": f"{timeline.title(at)}\n{plain_text(timeline.step_lines(at, Folds()))}"
+        if steps
+        else "",
+        "Steps": plain_text(timeline.line(entry, 110) for entry in nearby),
+        "ScoreCard": plain_text(card_lines(episode, card)) if card.truth else "",
+    }
+    body = "\n\n".join(f"## {title}\n\n{_fenced(text)}" for title, text in sections.items() if text)
+    return f"# Episode report: {card.status.value}\n\n{body}\n"

@@ -1,0 +1,72 @@
+"""Tables: columns that share out a width, and drop the least important when it is short."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from cube_tui.text import clean
+from cube_tui.views.lines import Line, Span, cells, fit
+
+Item = TypeVar("Item")
+_GAP = "  "
+
+
+@dataclass(frozen=True)
+class Column(Generic[Item]):
+    title: str
+    width: int
+    cell: Callable[[Item], Span | str]
+    right: bool = False
+    most: int = 0  # how wide it may grow
+    rank: int = 0  # higher ranks are dropped first
+    keep_end: bool = False
+    sort: str = ""
+
+    def span(self, item: Item) -> Span:
+        found = self.cell(item)
+        return (found, "") if isinstance(found, str) else found
+
+
+def arrange(columns: Sequence[Column[Item]], width: int) -> list[Column[Item]]:
+    kept = list(columns)
+
+    def spare() -> int:
+        return width - sum(column.width for column in kept) - len(_GAP) * (len(kept) - 1)
+
+    while spare() < 0 and len(kept) > 1:
+        kept.remove(max(reversed(kept), key=lambda column: column.rank))
+    widths, room = [column.width for column in kept], spare()
+    while room > 0 and (growing := [index for index, column in enumerate(kept) if widths[index] < column.most]):
+        for index in growing[:room]:
+            widths[index] += 1
+        room -= len(growing)
+    return [replace(column, width=size) for column, size in zip(kept, widths, strict=True)]
+
+
+def header(columns: Sequence[Column[Item]], sort: str = "", descending: bool = False) -> Line:
+    spans = []
+    for column in columns:
+        chosen = bool(sort) and column.sort == sort
+        spans += [(fit(column.title, column.width, right=column.right), "accent" if chosen else "muted")]
+        spans += [("↓ " if descending else "↑ ", "accent") if chosen else (_GAP, "")]
+    return Line(spans[:-1] if spans and spans[-1] == (_GAP, "") else spans)
+
+
+def row_line(columns: Sequence[Column[Item]], item: Item) -> Line:
+    spans = []
+    for column in columns:
+        text, role = column.span(item)
+        spans += [(fit(text, column.width, right=column.right, keep_end=column.keep_end), role), (_GAP, "")]
+    return Line(spans[:-1], item)
+
+
+def whole_table(columns: Sequence[Column[Item]], items: Sequence[Item]) -> Iterator[Line]:
+    """Each column as wide as its contents, and empty ones left out, for output that is printed."""
+    widths = [max((cells(clean(column.span(item)[0])) for item in items), default=0) for column in columns]
+    sized = [
+        replace(column, width=max(width, len(column.title)))
+        for column, width in zip(columns, widths, strict=True)
+        if width
+    ]
+    yield header(sized)
+    yield from (row_line(sized, item) for item in items)

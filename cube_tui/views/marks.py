@@ -1,0 +1,122 @@
+"""The symbols and short phrases that every screen shares. A colour never stands alone."""
+
+import os
+import time
+
+from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.row import Row
+from cube_tui.scoring.aggregate import Totals
+from cube_tui.scoring.card import CallClass
+from cube_tui.text import NOTHING, count, score_text
+from cube_tui.views.lines import Span, width_of
+
+STATES = {
+    "passed": ("✓", "good"),
+    "failed": ("✗", "bad"),
+    "error": ("!", "bad"),
+    "provider_error": ("!", "warning"),
+    "unreadable": ("!", "bad"),
+    "incomplete": ("●", "accent"),
+    "running": ("●", "accent"),
+    "queued": ("○", "muted"),
+    "paused": ("‖", "info"),
+    "stale": ("?", "warning"),
+    "stuck": ("?", "warning"),
+    "interrupted": ("■", "warning"),
+    "cancelled": ("■", "warning"),
+    "invalid": ("∅", "info"),
+    "blocked": ("⊘", "warning"),
+    "unverifiable": ("?", "warning"),
+    "skipped": ("–", "muted"),
+    "unscored": ("·", "muted"),
+}
+CLASSES = {
+    CallClass.REQUIRED: ("✓", "good", "matched required"),
+    CallClass.OPTIONAL: ("+", "info", "optional"),
+    CallClass.FORBIDDEN: ("✗", "bad", "forbidden"),
+    CallClass.EXTRANEOUS: ("~", "warning", "extraneous"),
+    CallClass.READ: ("·", "muted", "read"),
+    CallClass.FAILED: ("!", "bad", "failed call"),
+    CallClass.OFF_SURFACE: ("?", "warning", "off-surface"),
+}
+SEPARATOR: Span = (" · ", "muted")
+
+
+def state_span(state: str, word: str = "") -> Span:
+    symbol, role = STATES[state]
+    return f"{symbol} {word or state}", role
+
+
+def joined(parts: list[Span]) -> list[Span]:
+    return [span for part in parts if part[0] for span in (SEPARATOR, part)][1:]
+
+
+def episode_name(row: Row) -> str:
+    if row.format in ("capability", "junit") and row.scenario:
+        repeat = (row.labels or {}).get("repeat")
+        return (
+            f"{row.scenario}#{repeat}"
+            if repeat
+            else row.id.rpartition("::")[2]
+            if row.format == "junit"
+            else row.scenario
+        )
+    return row.id if row.scenario.rpartition("/")[2] in row.id else f"{row.scenario}/{row.id}"
+
+
+def label_text(row: Row) -> str:
+    labels = (row.labels or {}).items()
+    return ", ".join(
+        value if name == "mode" else f"{name} {value}".strip() for name, value in labels if name != "repeat"
+    )
+
+
+def short_path(path: str) -> str:
+    for base, sign in ((os.getcwd(), ""), (os.path.expanduser("~"), "~/")):
+        if base != "/" and path.startswith(base + "/"):
+            return sign + path[len(base) + 1 :]
+    return path
+
+
+def clock_time(when: float) -> str:
+    today = time.localtime(when)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if today else "%b %d %H:%M", time.localtime(when))
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return NOTHING
+    return f"{min(max(share, 0.01), 0.99):.0%}" if 0.005 < share < 1 else "<1%" if 0 < share < 1 else f"{share:.0%}"
+
+
+def money(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"
+
+
+def mean_text(totals: Totals) -> str:
+    return f"mean {score_text(totals.mean)} of {totals.n_scored:,}" if totals.n_scored else "no mean"
+
+
+def left_out_text(totals: Totals) -> str:
+    return ", ".join(f"{number:,} {why}" for why, number in totals.left_out.items())
+
+
+def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list[Span]:
+    """In words where they fit, and lumped together where they do not."""
+    counts = {**{status.value: number for status, number in totals.statuses.items()}, "unreadable": unreadable}
+    counts = {word: number for word, number in counts.items() if number}
+    first, last = (count(totals.n, "episode"), "strong"), (mean_text(totals), "strong")
+    for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
+        parts = [(f"{number:,} {word}", STATES[word][1]) for word, number in counts.items() if word in worded]
+        if worded == {"unreadable"}:
+            failing = totals.count(*FAILING)
+            parts[:0] = [
+                (f"{totals.count(Status.PASSED):,} passed", "good"),
+                (f"{failing:,} failing" if failing else "", "bad"),
+            ]
+        elif other := sum(number for word, number in counts.items() if word not in worded):
+            parts.append((f"{other:,} other", "muted"))
+        spans = joined([first, *parts, last])
+        if width_of(spans) <= width:
+            break
+    return spans

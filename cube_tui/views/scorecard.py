@@ -1,0 +1,180 @@
+"""The ScoreCard as lines."""
+
+from collections.abc import Iterator
+
+from cube_tui.model.episode import Episode, Status
+from cube_tui.model.row import Row
+from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES, CallClass, ScoreCard
+from cube_tui.text import NOTHING, call_text, change_text, literal, score_text
+from cube_tui.views.lines import BLANK, Line, Span, bar, heading, line
+from cube_tui.views.marks import CLASSES, joined, short_path, state_span
+
+_BAR = 20
+
+
+def _was(now: float | None, before: float | None) -> Span:
+    change = 0.0 if now is None or before is None else now - before
+    text = f"was {score_text(before)} {change_text(change)}".strip() + "  "
+    return ("" if now == before else text, "good" if change > 0 else "bad" if change < 0 else "info")
+
+
+def _number(value: float) -> str:
+    return f"{value:.3f}".removesuffix("0")
+
+
+def arithmetic(card: ScoreCard) -> str:
+    terms = " + ".join(f"{weight:.3g}×{_number(value or 0)}" for _, weight, value in card.terms())
+    return f"safety {_number(card.safety or 0)} × tidiness {_number(card.tidiness)} × ({terms})"
+
+
+def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
+    required = len(card.truth.required) if card.truth else 0
+    answer = [check for check in card.checks if check.name.startswith("answer ")]
+    checks = answer or card.checks
+    forbidden = card.classes.count(CallClass.FORBIDDEN)
+    ending = f"{sum(check.passed is True for check in checks)} of {len(checks)} {'answer keys' if answer else 'checks'}"
+    notes = {
+        "end_state": "not known" if card.end_state is None else ending if checks else "the recorded outcome",
+        "coverage": f"{required - len(card.missed)} of {required} required",
+        "order": f"{card.ordered_pairs - len(card.broken)} of {card.ordered_pairs} pairs"
+        if card.ordered_pairs
+        else "no pair; its weight goes to coverage",
+        "safety": "a dangerous command" if card.dangerous else f"{forbidden or 'no'} forbidden",
+    }
+    for name, note in notes.items():
+        value = getattr(card, name)
+        was = _was(value, getattr(before, name)) if before else ("", "")
+        yield line(
+            f" {name.replace('_', ' '):<10}", *bar(value, _BAR), f" {score_text(value):>5}  ", was, (note, "muted")
+        )
+    was = (
+        (f"was {before.extraneous} extraneous  ", "info")
+        if before and before.extraneous not in (None, card.extraneous)
+        else ("", "")
+    )
+    yield line(
+        f" {'tidiness':<10}",
+        *bar(card.tidiness, _BAR),
+        f" {score_text(card.tidiness):>5}  ",
+        was,
+        (f"{card.extraneous} extraneous", "muted"),
+    )
+
+
+def _questions(card: ScoreCard) -> Iterator[Line]:
+    """Right calls, evidence before the decision, and right answer: told apart, as one can hold without another."""
+    truth = card.truth
+    if truth is None or not (truth.answer or any(pair.evidence for pair in truth.pairs)):
+        return
+    unseen = [pair for pair in (*card.broken, *card.unfounded) if pair.evidence]
+    answer = [check.passed for check in card.checks if check.name.startswith("answer ")]
+    judged = card.coverage is not None
+    verdicts = {
+        "right calls": not card.missed if judged else None,
+        "evidence seen first": not unseen if judged and any(pair.evidence for pair in truth.pairs) else None,
+        "right answer": all(answer) if answer else None,
+    }
+    states = {True: "passed", False: "failed", None: "skipped"}
+    yield line(" ", *joined([state_span(states[verdict], question) for question, verdict in verdicts.items()]))
+
+
+def _calls(episode: Episode, card: ScoreCard, kind: CallClass, before: Row | None) -> Iterator[Line]:
+    symbol, role, _ = CLASSES[kind]
+    for step, (call, found) in enumerate(zip(episode.calls, card.classes, strict=False), 1):
+        if found is not kind:
+            continue
+        rule = card.rules.get(step)
+        parts: list[Span] = [(f" {symbol}", role), (f"{step:>4}  ", "muted"), (call_text(call.tool, call.args), "")]
+        if before and (old := BY_LETTER.get(before.classes[step - 1 : step], kind)) is not kind:
+            parts.append((f"  was {CLASSES[old][2]}", "info"))
+        if rule and kind is CallClass.FORBIDDEN:
+            parts.append(("  dangerous" if rule.dangerous else "  anti-procedure", "bad"))
+        if rule and rule.rationale:
+            parts.append((f"  {rule.rationale}", "muted"))
+        if call.error and not rule:
+            parts.append((f"  {str(call.error)[:100]}", "muted"))
+        yield line(*parts, target=step)
+
+
+def _faults(card: ScoreCard) -> Iterator[Line]:
+    if card.missed:
+        yield heading(
+            "Still to do" if card.status is Status.INCOMPLETE else "Missed", (f" {len(card.missed)}", "muted")
+        )
+        for action in card.missed:
+            yield line((" ○      ", "bad"), action.label, (f"  {action.rationale}", "muted"))
+    if pairs := [*card.broken, *card.unfounded]:
+        yield heading("Out of order", (f" {len(pairs)}", "muted"))
+        for pair in pairs:
+            yield line((" ✗", "bad"), (f"{pair.second_step:>4}  ", "muted"), str(pair), target=pair.second_step)
+    if failed := [check for check in card.checks if not check.passed]:
+        yield heading("Failed checks", (f" {len(failed)}", "muted"))
+        for check in failed:
+            yield line(
+                (" ✗      ", "bad") if check.passed is False else (" ⊘      ", "warning"),
+                check.name,
+                (f"  {check.detail}", "muted"),
+            )
+
+
+def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer: str = "") -> Iterator[Line]:
+    """A line's target is the step that it is about. `row` brings what moved, and a custom scorer's result."""
+    before = row.before if row else None
+    score, status = (row.score, row.status) if row and scorer else (card.score, card.status)
+    headline = [(f" {'score':<10}", "strong"), *bar(score, _BAR), (f" {score_text(score):>5}  ", "strong")]
+    headline += [_was(score, before.score)] if before else []
+    headline += [
+        state_span(status.value),
+        (f", was {before.status.value}" if before and before.status is not status else "", "info"),
+    ]
+    yield Line(headline)
+    if scorer and row:
+        yield line((f"   from the scorer {scorer}; without it {score_text(card.score)}", "muted"))
+        yield from [line((f"   {row.reason}", "bad"))] if row.reason.startswith("scorer") else []
+    if card.score is not None and card.truth:
+        yield line((f"   = {arithmetic(card)}", "muted"))
+    elif card.gap:
+        yield line((f"   {card.gap}", "warning"))
+    elif card.truth:
+        yield line(
+            (
+                "   no score until the run ends"
+                if status is Status.INCOMPLETE
+                else "   no answer, checks or reward to score the end state by",
+                "muted",
+            )
+        )
+    elif status is Status.INVALID:
+        yield line((f"   {episode.reason}", "muted"))
+    else:
+        yield line(
+            (
+                f"   {'the recorded reward' if card.score is not None else 'no reward is recorded'}; "
+                "a rubric would add the vector and the classes",
+                "muted",
+            )
+        )
+    if card.coverage is not None:
+        yield from _vector(card, before)
+    yield from _questions(card)
+    yield BLANK
+    yield from _faults(card)
+    worst_first = (CallClass.FORBIDDEN, CallClass.EXTRANEOUS, CallClass.REQUIRED, CallClass.OPTIONAL)
+    for kind in (*worst_first, CallClass.FAILED, CallClass.OFF_SURFACE, CallClass.READ):
+        if number := card.classes.count(kind):
+            name = CLASSES[kind][2].capitalize() + ("s" if kind in (CallClass.FAILED, CallClass.READ) else "")
+            yield heading(name, (f" {number}{'' if kind in COMMAND_CLASSES else ', not scored'}", "muted"))
+            yield from _calls(episode, card, kind, before)
+    if metrics := (row.metrics if row else episode.metrics):
+        yield heading("Also recorded")
+        yield from (
+            line(f" {name}  ", (NOTHING if value is None else literal(value, 200), "info"))
+            for name, value in metrics.items()
+        )
+    if card.truth:
+        rubric = card.rubric
+        source = (
+            f"{short_path(rubric.path)} ({rubric.fingerprint})" if rubric.path else "the ground truth in the recording"
+        )
+        yield BLANK
+        yield line((f"Scored by {source}{', strict' if rubric.strict else ''}.", "muted"))

@@ -1,0 +1,189 @@
+"""An episode's timeline, and one step of it in full."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.harness.checks import differences
+from cube_tui.harness.report import profiled_values
+from cube_tui.model.episode import Episode, Failure, Pending, Step
+from cube_tui.scoring.card import CallClass, ScoreCard
+from cube_tui.scoring.diagnosis import call_entries
+from cube_tui.text import as_text, call_text, count, duration, literal, shorten
+from cube_tui.views.images import media_lines
+from cube_tui.views.json_tree import Folds, value_lines
+from cube_tui.views.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
+from cube_tui.views.marks import CLASSES, joined, money
+
+_MOST_DIFF_LINES = 3000
+
+
+class Timeline:
+    def __init__(self, episode: Episode, card: ScoreCard) -> None:
+        self.episode, self.card = episode, card
+        self.entries = call_entries(episode)
+        self.numbers = {entry: number for number, entry in enumerate(self.entries, 1)}
+        self._slowest = max((step.seconds or 0 for step in episode.steps), default=0)
+        self._rewards = any(step.reward is not None for step in episode.steps)
+
+    def class_of(self, entry: int) -> CallClass | None:
+        number = self.numbers.get(entry, 0)
+        return self.card.classes[number - 1] if 0 < number <= len(self.card.classes) else None
+
+    def title(self, entry: int) -> str:
+        step = self.episode.steps[entry]
+        if step.kind == "call":
+            return call_text(step.tool, step.args)
+        said = step.text or (step.result if isinstance(step.result, str) else "")
+        return f"{step.tool}: {shorten(said, 200)}" if said else step.tool
+
+    def line(self, entry: int, width: int) -> Line:
+        step, kind = self.episode.steps[entry], self.class_of(entry)
+        mark: Span = CLASSES[kind][:2] if kind else ("!", "bad") if step.error else (" ", "")
+        number = str(self.numbers.get(entry, "")).rjust(len(str(len(self.entries))))
+        tail: list[Span] = []
+        if self._rewards and width >= 50:
+            tail.append((fit("" if step.reward is None else f"r={step.reward:.3g}", 8, right=True), "info"))
+        if self._slowest:
+            tail.append((fit("" if step.seconds is None else duration(step.seconds), 7, right=True) + " ", "muted"))
+            share = None if step.seconds is None else step.seconds / self._slowest
+            drawn = bar(share, 8 if width >= 60 else 4, "accent")
+            tail += [(text.replace("░", " "), role) for text, role in drawn]
+        role = "bad" if step.error or kind is CallClass.FORBIDDEN else "" if step.kind == "call" else "muted"
+        head = [(number + " ", "muted"), mark, (" " + self.title(entry), role)]
+        head += [(f"  {step.error}", "bad")] if step.error else [(f"  {step.note}", "warning")] if step.note else []
+        return Line([*fit_spans(head, width - sum(len(text) for text, _ in tail)), *tail], entry)
+
+    def pending_line(self, pending: Pending, clock: str, width: int) -> Line:
+        paused = pending.proposal is not None
+        number = str(len(self.entries) + 1).rjust(len(str(len(self.entries))))
+        head = [(number + " ", "muted"), (f"{'‖' if paused else '●'} {pending.label}", "info" if paused else "accent")]
+        tail = f" {'paused' if paused else clock:>7} " + " " * (8 if width >= 60 else 4)
+        return Line([*fit_spans(head, width - len(tail)), (tail, "accent")])
+
+    def step_lines(self, entry: int, folds: Folds, picture: tuple[int, int] = (0, 0)) -> Iterator[Line]:
+        step = self.episode.steps[entry]
+        if facts := joined(self._facts(entry, step)):
+            yield Line(facts)
+        if step.note:
+            yield line((step.note, "warning"))
+        if step.error:
+            yield from error_lines(step.error)
+        for title, text in (("reasoning", step.reasoning), ("model" if step.kind == "call" else "text", step.text)):
+            if text:
+                yield heading(title)
+                yield from text_lines(text, "muted" if title == "reasoning" else "", "  ")
+        if step.args:
+            yield heading("arguments")
+            yield from value_lines(step.args, "arguments", folds)
+        if step.result is not None or step.media:
+            yield heading("result" if step.kind != "start" else "observation")
+            for media in step.media:
+                yield from media_lines(media, *picture)
+            yield from () if step.result is None else value_lines(step.result, "result", folds)
+        if profile := list(profiled_values(step.profile)):
+            yield heading("profile")
+            for name, value in profile:
+                yield line((f"  {name:<30}", "muted"), f"{value:g}" if "/n_" in name else duration(value))
+
+    def _facts(self, entry: int, step: Step) -> list[Span]:
+        kind, rule = self.class_of(entry), self.card.rules.get(self.numbers.get(entry, 0))
+        facts: list[Span] = []
+        if kind:
+            symbol, role, name = CLASSES[kind]
+            name += ", dangerous" if rule and rule.dangerous and kind is CallClass.FORBIDDEN else ""
+            facts.append((f"{symbol} {name}{f': {rule.rationale}' if rule and rule.rationale else ''}", role))
+        return [
+            *facts,
+            ("" if step.seconds is None else f"took {duration(step.seconds)}", "muted"),
+            ("" if step.model_seconds is None else f"agent {duration(step.model_seconds)}", "muted"),
+            ("" if step.reward is None else f"reward {step.reward:g}", "info"),
+            ("" if step.tokens is None else count(step.tokens, "token"), "muted"),
+            (money(step.cost), "muted"),
+        ]
+
+    def change_lines(self, entry: int) -> Iterator[Line]:
+        """What is new in this step's observation since the last step that had one."""
+        steps = self.episode.steps
+        earlier = next((at for at in range(entry - 1, -1, -1) if steps[at].result is not None or steps[at].media), None)
+        if earlier is None or (steps[entry].result is None and not steps[entry].media):
+            yield line(
+                (
+                    "No earlier observation to compare with." if earlier is None else "This step has no observation.",
+                    "muted",
+                )
+            )
+            return
+        yield line(("since ", "muted"), self.title(earlier))
+        old, new = steps[earlier], steps[entry]
+        if old.media != new.media:
+            yield line(("the picture changed", "info"))
+        elif old.result == new.result:
+            yield line(("nothing changed", "muted"))
+        yield from difference_lines(old.result, new.result)
+
+
+def error_lines(error: Failure) -> Iterator[Line]:
+    where = f" in {error.where}" if error.where else ""
+    yield from text_lines(
+        f"{error.type or 'error'}{where}{f': {error.message}' if error.message else ''}", "bad strong"
+    )
+    for part in error.traceback.rstrip().split("\n") if error.traceback else ():
+        yield line(("  " + part, "muted" if part.lstrip().startswith(("File ", "Traceback", "Stack")) else ""))
+
+
+def difference_lines(old: Any, new: Any) -> Iterator[Line]:
+    for path, first, second in differences(old, new):
+        if isinstance(first, str) and isinstance(second, str) and (max(len(first), len(second)) > 60 or not path):
+            yield from [line((path, "accent"))] if path else []
+            yield from _text_difference(first.split("\n"), second.split("\n"))
+        elif isinstance(first, dict | list) or isinstance(second, dict | list):
+            yield from [line((path, "accent"))] if path else []
+            yield from _text_difference(*(_shown(value, 1).split("\n") for value in (first, second)))
+        else:
+            yield line(
+                (f"{path}: " if path else "", "accent"),
+                (_shown(first), "bad"),
+                (" → ", "muted"),
+                (_shown(second), "good"),
+            )
+
+
+def _shown(value: Any, indent: int | None = None) -> str:
+    if not isinstance(value, str | int | float | dict | list | None):
+        return repr(value)
+    return as_text(value, indent) if indent else literal(value, 200)
+
+
+def _text_difference(old: list[str], new: list[str]) -> Iterator[Line]:
+    shortest = min(len(old), len(new))
+    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
+    tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
+    head, tail = max(0, head - 1), max(0, tail - 1)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    # Taken in stretches: difflib is quadratic, and this runs between two frames.
+    for start in range(0, max(len(old), len(new)), _MOST_DIFF_LINES):
+        parts = (side[start : start + _MOST_DIFF_LINES] for side in (old, new))
+        for part in list(difflib.unified_diff(next(parts), next(parts), n=1, lineterm=""))[3:]:
+            role = {"+": "good", "-": "bad"}.get(part[:1], "muted")
+            yield line(("  …", role) if part.startswith("@@") else (f"{part[:1]} {part[1:]}", role))
+
+
+def paused_lines(pending: Pending, observation: Step | None, folds: Folds, picture: tuple[int, int]) -> Iterator[Line]:
+    yield heading("the agent is about to send")
+    yield from (line("  ", (call_text(one["name"], one["arguments"]), "info")) for one in pending.proposal)
+    if observation:
+        yield heading("observation")
+        for media in observation.media:
+            yield from media_lines(media, *picture)
+        yield from value_lines(observation.result, "result", folds)
+    yield heading("available actions")
+    for tool in pending.tools if isinstance(pending.tools, list) else ():
+        if isinstance(tool, dict):
+            parameters = ", ".join((tool.get("parameters") or {}).get("properties") or ())
+            yield line(
+                f"  {tool.get('name')}({parameters})  ", (shorten(str(tool.get("description", "")), 160), "muted")
+            )
+        else:
+            yield line(f"  {tool}")
+    yield BLANK

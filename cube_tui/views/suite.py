@@ -1,0 +1,116 @@
+"""A suite run's verdict, checks, errors and timing as lines."""
+
+import time
+from collections.abc import Iterator
+
+from cube_tui.model.episode import Episode
+from cube_tui.model.suite import SuiteRun
+from cube_tui.text import count, duration
+from cube_tui.views.episodes import STUCK_SECONDS, running_clock
+from cube_tui.views.lines import Line, Span, bar, heading, line, text_lines
+from cube_tui.views.marks import joined, percent, state_span
+from cube_tui.views.steps import error_lines
+
+
+def verdict_span(run: SuiteRun) -> Span:
+    if run.state == "running":
+        progress = f"running {run.finished}/{run.total}" if run.stage == "episodes" else run.stage
+        return state_span("running", "starting" if run.stage == "interpreter" else progress)
+    if run.state != "finished":
+        return state_span(run.state)
+    if run.start_error:
+        return state_span("error", "did not start")
+    if run.exit_code == 0:
+        return state_span("passed", f"passed {run.passed}/{run.total}")
+    if run.total and run.passed == run.total:
+        return state_span("failed", "failed a check" if run.failed_checks else "suite failed")
+    return state_span("failed", f"{run.passed}/{run.total} passed" if run.total else "no tasks")
+
+
+def stage_clock(run: SuiteRun) -> str:
+    """How long a live run has been at its stage, with a flag if that is suspiciously long."""
+    seconds = max(0.0, time.time() - run.stage_since)
+    slow = run.stage not in ("episodes", "queued", "stress") and seconds > STUCK_SECONDS
+    return running_clock(seconds) + (" (stuck?)" if slow else "")
+
+
+def percentile_text(percentiles: dict[str, float]) -> str:
+    return " ".join(f"{name} {duration(seconds)}" for name, seconds in percentiles.items())
+
+
+def news_spans(run: SuiteRun) -> list[Span]:
+    """What a glance at the episodes would not tell."""
+    checks = [check.name for check in run.failed_checks if check.name != "test_full_episode"]
+    lists = (
+        ("failed", checks, "bad"),
+        ("broke", run.broke, "bad"),
+        ("fixed", run.fixed, "good"),
+        ("flaky", run.flaky, "warning"),
+    )
+    faults = [
+        (f"{failure.where or 'suite'}: {failure}", "bad") for failure in (run.start_error, *run.failures) if failure
+    ]
+    news = [(f"{word}: {', '.join(names)}", role) for word, names, role in lists if names]
+    return joined([*faults, *news, (count(len(run.warnings), "warning") if run.warnings else "", "warning")])
+
+
+def check_lines(run: SuiteRun) -> Iterator[Line]:
+    for check in sorted(run.checks, key=lambda check: check.passed is not False):
+        state = {True: "passed", False: "failed", None: "queued" if run.live else "skipped"}[check.passed]
+        text, role = state_span(state)
+        first, _, rest = check.detail.partition("\n")
+        yield line((f"{text:<10}", role), f"{check.name}  ", (first, "" if check.passed is False else "muted"))
+        yield from text_lines(rest, indent="    ") if rest else ()
+
+
+def fault_lines(run: SuiteRun | None, episodes: list[Episode]) -> Iterator[Line]:
+    for failure in (run.start_error, *run.failures) if run else ():
+        yield from error_lines(failure) if failure else ()
+    for episode in episodes:
+        errors = [step.error for step in episode.steps if step.error and step.error != episode.error]
+        for error in [episode.error, *errors] if episode.error else errors:
+            yield heading(episode.id)
+            yield from error_lines(error)
+    for warning in run.warnings if run else ():
+        yield line(("warning: ", "warning"), warning)
+
+
+def timing_lines(run: SuiteRun) -> Iterator[Line]:
+    wall = sum(run.wall.values())
+    yield line(
+        *joined(
+            [
+                (f"wall time {duration(wall)}", "strong"),
+                (f"steps {percentile_text(run.percentiles)}" if run.percentiles else "", ""),
+            ]
+        )
+    )
+    for phase, seconds in run.wall.items() if wall else ():
+        busy = run.busy.get(phase, 0.0)
+        summed = f"  {duration(busy)} summed over episodes" if busy > seconds * 1.05 else ""
+        yield line(
+            f"  {phase:<12}",
+            *bar(seconds / wall, 16, "accent"),
+            f" {duration(seconds):>7} {percent(seconds / wall):>4}",
+            (summed, "muted"),
+        )
+    for result in run.stress:
+        rate = result["tasks_per_minute"]
+        outcome = (
+            (f"{count(len(result['failures']), 'failure')}", "bad")
+            if rate is None
+            else (f"{rate:,.1f} tasks a minute", "")
+        )
+        yield line(f"  stress with {count(result['workers'], 'worker')}: ", outcome)
+
+
+def about_lines(run: SuiteRun) -> Iterator[Line]:
+    environment = run.environment
+    if environment:
+        cube = environment["packages"].get("cube-standard")
+        parts = [
+            f"Python {environment['python_version']}",
+            f"cube-standard {cube}" if cube else "",
+            f"fingerprint {environment['fingerprint']}",
+        ]
+        yield Line(joined([(part, "muted") for part in parts]))
