@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from cube_tui.formats import registry
-from cube_tui.formats.decoding import Corrupt, CutShort
+from cube_tui.formats.decoding import Corrupt, CutShort, UnknownFormat
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.live.grading import Grading, GradingFiles
 from cube_tui.live.walk import Walk, real_root
@@ -47,7 +47,7 @@ def read(path: _Path) -> list[Episode]:
         try:
             episodes += registry.episodes_in(source, registry.reader_for(source))
         except Exception as error:
-            if found == root or not isinstance(error, registry.UnknownFormat):
+            if found == root or not isinstance(error, UnknownFormat):
                 raise ScoringError(f"{found}: {registry.cause_of(error)}") from error
         if source.errors:
             raise ScoringError(f"{found}: {source.errors[0]}")

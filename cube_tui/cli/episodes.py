@@ -117,7 +117,10 @@ def command_diff(args: argparse.Namespace) -> int:
         return 0
     table = (diff.line(index, _width()) for index in range(len(diff.pairs)))
     detail = diff.detail_lines(diff.divergence - 1) if diff.divergence else ()
-    print_lines([_title(row_a, "A  "), _title(row_b, "B  "), BLANK, *table, BLANK, diff.summary(), *detail], args)
+    print_lines(
+        [_title(row_a, "A  "), _title(row_b, "B  "), BLANK, *table, BLANK, diff.summary(), *diff.caveats(), *detail],
+        args,
+    )
     return 0
 
 

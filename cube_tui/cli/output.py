@@ -19,6 +19,7 @@ _CODES = {
     "accent": "36",
     "info": "35",
     "muted": "2",
+    "rule": "2",
     "strong": "1",
     "heading": "1",
 }

@@ -6,7 +6,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, arguments_from, elapsed, label, mapping, mappings, sum_known, whole
+from cube_tui.formats.decoding import (
+    Corrupt,
+    UnknownFormat,
+    arguments_from,
+    elapsed,
+    label,
+    mapping,
+    mappings,
+    sum_known,
+    whole,
+)
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
@@ -40,6 +50,8 @@ def add_trajectory(source: Source, path: str, episode: Episode) -> None:
         if following in visited:
             raise Corrupt("continued_trajectory_ref leads round in a circle")
         document = source.json(following)
+        if following == source.path and not label(document.get("schema_version")).startswith("ATIF-v"):
+            raise UnknownFormat
         with source.within(following):
             if not isinstance(document.get("steps"), list) or mappings(document["steps"]) != document["steps"]:
                 raise Corrupt("steps must be a list of objects")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, arguments_from, label, mapping, mappings, whole
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, arguments_from, label, mapping, mappings, whole
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 from cube_tui.text import as_text, literal
@@ -20,7 +20,10 @@ class CapabilityReader(Reader):
         return head.lstrip().startswith(b"{") and all(key in head for key in keys)
 
     def read(self, source: Source) -> Iterator[Episode]:
-        rows = source.json().get("results")
+        report = source.json()
+        if "exit_status" not in report:
+            raise UnknownFormat
+        rows = report.get("results")
         if not isinstance(rows, list):
             raise Corrupt("results must be a list")
         # A row that was blocked or crashed names no model, but shares its configuration with rows that do.

@@ -29,6 +29,14 @@ class CutShort(Corrupt):
     """Ends early, as a file does while it is written."""
 
 
+class UnknownFormat(Corrupt):
+    """No reader's. A reader raises it too, when the whole file shows that its first look was wrong."""
+
+    def __init__(self, half_written: bool = False) -> None:
+        super().__init__("no known format")
+        self.half_written = half_written
+
+
 def too_large(what: str, limit: int) -> Corrupt:
     return Corrupt(f"{what} is over the limit of {limit >> 20:,} MiB")
 
@@ -99,7 +107,7 @@ def parse_json(data: bytes, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         cause = f"line {first_line + error.lineno - 1}: not valid JSON: {error.msg.removesuffix(' at')}"
         ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
-        if ends_early and error.msg != "Extra data":
+        if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
             raise CutShort(f"line {first_line + error.lineno - 1}: the JSON ends early") from None
         hint = "; lines must end in LF or CRLF" if re.search(r"\r[^\n]", error.doc) else ""
         raise Corrupt(f"{cause} at column {error.colno}{hint}") from None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from cube_tui.formats.atif import add_trajectory
-from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, reward_from, sum_known, whole
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, elapsed, label, mapping, reward_from, sum_known, whole
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 
@@ -25,7 +25,10 @@ class HarborReader(Reader):
         if os.path.isdir(source.path):
             yield _read_trial(source)
         elif not _is_job_file(source.head()):  # a job's own totals are not used
-            yield _judged(source.json(), {}, source.path)
+            result = source.json()
+            if "trial_name" not in result:
+                raise UnknownFormat
+            yield _judged(result, {}, source.path)
 
 
 def _is_job_file(head: bytes) -> bool:
@@ -59,7 +62,7 @@ def _read_trial(source: Source) -> Episode:
     if result:  # as in the list, which has only the result to go by
         episode.tokens, episode.cost, episode.seconds = recorded
     if source.full and result:
-        end = Step(episode.error.type if episode.error else "verifier", kind="end", error=episode.error, raw=result)
+        end = Step("raised" if episode.error else "verifier", kind="end", error=episode.error, raw=result)
         end.reward, end.result = episode.reward, result.get("verifier_result")
         episode.steps.append(end)
     return episode

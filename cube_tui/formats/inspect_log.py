@@ -7,6 +7,7 @@ from typing import Any
 
 from cube_tui.formats.decoding import (
     Corrupt,
+    UnknownFormat,
     arguments_from,
     label,
     mapping,
@@ -42,6 +43,8 @@ class InspectReader(Reader):
                 yield from _read_archive(source, Archive(file))
                 return
         header, samples = split_json_log(source.text())
+        if "task" not in mapping(header, "eval"):
+            raise UnknownFormat
         for position, sample in enumerate(samples, 1):
             parsed = parse_json(bytes(sample)) if isinstance(sample, memoryview) else sample
             yield _episode(header, _checked(parsed, f"sample {position}"), whole_sample=True)
@@ -222,7 +225,7 @@ def _add_steps(episode: Episode, sample: dict[str, Any]) -> None:
         episode.calls_gap = "some tool calls are not among the sample's messages (a sub-agent, or a trimmed history)"
         episode.notes.append(episode.calls_gap)
     if episode.error:
-        steps.append(Step(episode.error.type or "error", kind="end", error=episode.error))
+        steps.append(Step("raised", kind="end", error=episode.error))
     elif sample.get("scores"):
         outcome = {"target": sample.get("target"), "scores": sample["scores"]}
         steps.append(Step("score", kind="end", reward=episode.reward, result=outcome, raw=outcome))

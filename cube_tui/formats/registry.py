@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect_log import InspectReader
 from cube_tui.formats.journal.reader import JournalReader
@@ -32,13 +32,6 @@ BUILT_IN = (
     JunitReader,
     LoopsmithReader,
 )
-NO_KNOWN_FORMAT = "no known format"
-
-
-class UnknownFormat(Corrupt):
-    def __init__(self, half_written: bool = False) -> None:
-        super().__init__(NO_KNOWN_FORMAT)
-        self.half_written = half_written
 
 
 def _any_plugin_installed() -> bool:

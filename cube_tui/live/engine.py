@@ -19,6 +19,7 @@ from cube_tui.model.row import Reading
 from cube_tui.scoring.rubric_files import rubric_warnings
 
 _TICK_SECONDS = 0.04
+_ROUTINE_SWEEP_SECONDS = 5.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -182,7 +183,7 @@ class Engine:
         now = time.monotonic()
         if self._sweep is None:
             polling = bool(self._watcher.polling)
-            rest = max(0.5, 5 * self._sweep_cost) if polling else max(5.0, 50 * self._sweep_cost)
+            rest = max(0.5, 5 * self._sweep_cost) if polling else max(_ROUTINE_SWEEP_SECONDS, 50 * self._sweep_cost)
             if now - self._swept_at < (self._sweep_cost if self._sweep_wanted else rest):
                 return
             routine = not self._sweep_wanted

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from cube_tui.formats import registry
-from cube_tui.formats.decoding import CutShort
+from cube_tui.formats.decoding import CutShort, UnknownFormat
 from cube_tui.formats.reader import MISSING, Reader, Source, current_stamp, stamp_of
 from cube_tui.live.cache import READINGS, TRACES, Cache, Trace
 from cube_tui.live.grading import Grading
@@ -86,7 +86,7 @@ class Grader:
                 episodes = self._with_steps(source, reader, episodes)
             trace = Trace(self._skeleton(source), episodes, source.modified)
             return trace, self._score(trace)
-        except registry.UnknownFormat as unknown:
+        except UnknownFormat as unknown:
             fresh = unknown.half_written and self._still_written(source)
             return None, self._skeleton(source, passed_over=str(unknown), half_written=fresh)
         except CutShort as error:

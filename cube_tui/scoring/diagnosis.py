@@ -38,7 +38,9 @@ def explain(episode: Episode, card: ScoreCard) -> tuple[str, str]:
         return found
     reason = episode.reason or card.gap
     if not reason and card.status is Status.FAILED:
-        reason = "recorded as failed" if episode.reward is None else f"reward {episode.reward:g}, passing takes 1"
+        if episode.reward is None:
+            return "recorded as failed", "recorded as failed"
+        return f"reward {episode.reward:g}, and passing takes 1", "reward below 1"
     return shorten(reason, 400), _folded(reason)
 
 

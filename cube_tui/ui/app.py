@@ -69,7 +69,8 @@ class Dashboard(App[str], inherit_bindings=False):
         self._filling = self.shell.fill_texts()
         since = time.monotonic() - self._painted
         clocks_run = not session.frozen and since >= (_CLOCK_SECONDS if self.shell.page.has_clock else 1.0) * 0.9
-        if (self._outdated and since >= _PAINT_SECONDS) or clocks_run:
+        if (self._outdated and since >= _PAINT_SECONDS) or clocks_run or session.prompt_paint:
+            session.prompt_paint = False
             self.paint()
         if session.backlog or self._filling:
             self.wake(0.002)

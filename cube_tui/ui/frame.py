@@ -124,14 +124,17 @@ def _body(frame: Frame, shell: Shell, layout: Layout, y: int, width: int, height
 
     x = layout.side_width + 1 if layout.side else 0
     lower = max(0, min(layout.lower_rows, height - 3)) if layout.lower else 0
-    rows = draw(layout.main, x, y, width - x, height - lower)
-    if lower:
-        share = (width - x - 1) * 9 // 20 if len(layout.lower) > 1 else width - x
-        below = draw(layout.lower[0], x, y + height - lower, share, lower)
-        for second in layout.lower[1:]:
-            below = _beside(below, draw(second, x + share + 1, y + height - lower, width - x - share - 1, lower))
-        rows += below
-    return _beside(draw(layout.side, 0, y, layout.side_width, height), rows) if layout.side else rows
+    upper = height - lower
+    rows = draw(layout.main, x, y, width - x, upper)
+    if layout.side:
+        rows = _beside(draw(layout.side, 0, y, layout.side_width, upper), rows)
+    if not lower:
+        return rows
+    share = (width - 1) * 2 // 5 if layout.lower[1:] else width
+    below = draw(layout.lower[0], 0, y + upper, share, lower)
+    for second in layout.lower[1:]:
+        below = _beside(below, draw(second, share + 1, y + upper, width - share - 1, lower))
+    return rows + below
 
 
 def _beside(left: Rows, right: Rows) -> Rows:
@@ -140,8 +143,7 @@ def _beside(left: Rows, right: Rows) -> Rows:
 
 def _panel(frame: Frame, panel: Panel, focused: bool, among_others: bool, area: Area) -> Rows:
     inner = area.width - GUTTER - 1
-    panel.width = inner if panel.heading() is not None else panel.width
-    heading = panel.heading()
+    heading = panel.heading(inner)
     head = [fit_spans([(" " * GUTTER, ""), *heading.spans], area.width)] if heading else []
     above = 1 + len(head)
     lines = panel.visible(inner, max(1, area.height - above))

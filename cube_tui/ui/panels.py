@@ -22,7 +22,7 @@ class Panel:
     def __bool__(self) -> bool:
         return True
 
-    def heading(self) -> Line | None:
+    def heading(self, width: int) -> Line | None:
         return None
 
     def visible(self, width: int, rows: int) -> list[Line]:
@@ -59,8 +59,8 @@ class ListPanel(Panel):
     def index(self) -> int:
         return max(0, min(self.cursor or 0, len(self) - 1))
 
-    def heading(self) -> Line | None:
-        return self.header(self.width) if self.header and len(self) else None
+    def heading(self, width: int) -> Line | None:
+        return self.header(width) if self.header and len(self) else None
 
     def visible(self, width: int, rows: int) -> list[Line]:
         self.width, self.rows = width, rows

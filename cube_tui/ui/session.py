@@ -48,6 +48,7 @@ class Session:
         self.include_errors = setup.include_errors
         self.marked: list[Row] = []
         self.backlog = False
+        self.prompt_paint = False  # something that a key asked for has arrived
         self.feed = Feed(self)
         self._finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._discovering = False
@@ -156,6 +157,7 @@ class Feed:
 
     def _arrived(self, row: Row, grading: Grading, result: Loaded | str, started: float) -> None:
         now = time.monotonic()
+        self._session.prompt_paint |= self._attempt is None or self._attempt[0].key != row.key
         self.loading, self._attempt, self._not_before = False, (row, grading), now + 3 * (now - started)
         if isinstance(result, Loaded):
             self._loaded, self.error = result, ""

@@ -35,6 +35,9 @@ def arrange(columns: Sequence[Column[Item]], width: int) -> list[Column[Item]]:
 
     while spare() < 0 and len(kept) > 1:
         kept.remove(max(reversed(kept), key=lambda column: column.rank))
+    for dropped in sorted((column for column in columns if column not in kept), key=lambda column: column.rank):
+        if dropped.width + len(_GAP) <= spare():  # dropping a wide one may have made room
+            kept = [column for column in columns if column in kept or column is dropped]
     widths, room = [column.width for column in kept], spare()
     while room > 0 and (growing := [index for index, column in enumerate(kept) if widths[index] < column.most]):
         for index in growing[:room]:

@@ -20,16 +20,15 @@ class Diff:
         return self._calls[0][pair.a - 1] if pair.a else None, self._calls[1][pair.b - 1] if pair.b else None
 
     def summary(self) -> Line:
-        gaps = [episode.calls_gap for episode in (self.a, self.b) if episode.calls_gap]
-        caveat = (f" The calls may not be the whole story: {gaps[0]}." if gaps else "", "warning")
         if self.divergence is None:
-            return line((f"The calls are the same ({len(self.pairs)}).", "good"), caveat)
-        differing = sum(not pair.same for pair in self.pairs)
-        return line(
-            (f"They part at step {self.divergence}", "warning strong"),
-            (f"; {differing} of {len(self.pairs)} lines differ.", "muted"),
-            caveat,
-        )
+            return line((f"The calls are the same ({len(self.pairs)})", "good"))
+        differing = f"; {sum(not pair.same for pair in self.pairs)} of {len(self.pairs)} lines differ"
+        return line((f"They part at step {self.divergence}", "warning strong"), (differing, "muted"))
+
+    def caveats(self) -> Iterator[Line]:
+        for side, episode in (("A", self.a), ("B", self.b)):
+            if episode.calls_gap:
+                yield line((f"{side} is not the whole story: {episode.calls_gap}", "warning"))
 
     def line(self, index: int, width: int) -> Line:
         pair = self.pairs[index]

@@ -15,7 +15,7 @@ from cube_tui.views.lines import Span
 from cube_tui.views.marks import episode_name, label_text, money, state_span
 
 STUCK_SECONDS = 30.0
-_SPARKS = str.maketrans("01234567", "▁▂▃▄▅▆▇█")
+_SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
 
 
 def stuck_after(run: SuiteRun) -> float:
@@ -92,7 +92,9 @@ def episode_columns(
     def run_name(row: Row) -> str:
         return os.path.basename(row.run)
 
-    timed = any(row.format == "cube-tui" for row in sample) or not some("coverage")
+    timed = any(row.format == "cube-tui" for row in sample) or 2 * sum(
+        row.coverage is not None for row in sample
+    ) <= len(sample)
     named = max(12, min(56, longest(episode_name) + 2))
     modes = any("mode" in (row.labels or ()) for row in sample)
     offered: list[tuple[bool, Column[Row]]] = [
@@ -170,6 +172,6 @@ def episode_columns(
             ),
         ),
         (some("cost"), Column("COST", 7, lambda row: money(row.cost), right=True, rank=10, sort="cost")),
-        (True, Column("WHY", 16, _why, most=200, rank=6, sort="why")),
+        (True, Column("WHY", 14, _why, most=200, rank=6, sort="why")),
     ]
     return [replace(column, rank=0) if sort and column.sort == sort else column for wanted, column in offered if wanted]

@@ -10,7 +10,7 @@ from cube_tui.text import clean
 
 Span = tuple[str, str]
 _ASCII = str.maketrans(
-    "✓✗●○‖■∅⊘·–—…›▸▾│─█░▁▂▃▄▅▆▇×→↑↓Δµ±◆\ufffd",
+    "✓✗●○‖■∅⊘·–—…›▸▾│─━┈▁▂▃▄▅▆▇×→↑↓Δµ±◆\ufffd",
     "+x*o=#0/.--~>>v|-#._..-=+*x>^vdu~*?",
 )
 
@@ -120,4 +120,4 @@ def bar(share: float | None, width: int, role: str = "") -> list[Span]:
     if 0 < share < 1 and not role:
         filled = min(max(filled, 1), width - 1)
     role = role or ("good" if share >= 1 else "warning" if share > 0 else "bad")
-    return [("█" * filled, role), ("░" * (width - filled), "muted")]
+    return [("━" * filled, role), ("┈" * (width - filled), "rule")]

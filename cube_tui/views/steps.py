@@ -1,6 +1,7 @@
 """An episode's timeline, and one step of it in full."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +14,11 @@ from cube_tui.text import as_text, call_text, count, duration, literal, shorten
 from cube_tui.views.images import media_lines
 from cube_tui.views.json_tree import Folds, value_lines
 from cube_tui.views.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
-from cube_tui.views.marks import CLASSES, joined, money
+from cube_tui.views.marks import CLASSES, joined, money, short_path
 
 _MOST_DIFF_LINES = 3000
+_FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
+_INSTALLED = re.compile(r"^.*/(?=site-packages/)")
 
 
 class Timeline:
@@ -48,7 +51,7 @@ class Timeline:
             tail.append((fit("" if step.seconds is None else duration(step.seconds), 7, right=True) + " ", "muted"))
             share = None if step.seconds is None else step.seconds / self._slowest
             drawn = bar(share, 8 if width >= 60 else 4, "accent")
-            tail += [(text.replace("░", " "), role) for text, role in drawn]
+            tail += [(text.replace("┈", " "), role) for text, role in drawn]
         role = "bad" if step.error or kind is CallClass.FORBIDDEN else "" if step.kind == "call" else "muted"
         head = [(number + " ", "muted"), mark, (" " + self.title(entry), role)]
         head += [(f"  {step.error}", "bad")] if step.error else [(f"  {step.note}", "warning")] if step.note else []
@@ -129,7 +132,12 @@ def error_lines(error: Failure) -> Iterator[Line]:
         f"{error.type or 'error'}{where}{f': {error.message}' if error.message else ''}", "bad strong"
     )
     for part in error.traceback.rstrip().split("\n") if error.traceback else ():
-        yield line(("  " + part, "muted" if part.lstrip().startswith(("File ", "Traceback", "Stack")) else ""))
+        if frame := _FRAME.fullmatch(part):
+            yield line(
+                ("  " + frame[1], "muted"), (_INSTALLED.sub("…/", short_path(frame[2])), "accent"), (frame[3], "muted")
+            )
+        elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
+            yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack")) else ""))
 
 
 def difference_lines(old: Any, new: Any) -> Iterator[Line]:

@@ -235,7 +235,7 @@ def _attach(episode: Episode, timeline: Timeline) -> None:
             error.traceback = error.traceback or own[-1].error.traceback
             own[-1].error = error
         else:
-            episode.steps.append(Step(error.type, kind="end", error=error))
+            episode.steps.append(Step("raised", kind="end", error=error))
 
 
 @functools.lru_cache(maxsize=8)

@@ -99,7 +99,7 @@ class Timeline:
 
     def _agent_error(self, output: dict[str, Any], raw: Any) -> None:
         error = step_error(output.get("error"))
-        self.steps.append(Step(error.type if error else "error", kind="message", error=error, raw=raw))
+        self.steps.append(Step("raised", kind="message", error=error, raw=raw))
 
     def add_logged_errors(self, log: str) -> None:
         """Some tools swallow their exceptions, and only the log has them."""

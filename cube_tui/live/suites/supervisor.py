@@ -259,4 +259,4 @@ def main(folder: str, lock: str, *after: str) -> None:
         supervisor.run(after)
     except Exception:
         recorder.give_up(f"the supervisor failed: {traceback.format_exc()}")
-    os.close(int(lock))
+    os._exit(0)  # frees the lock at once: whoever waits for it need not wait for the interpreter to wind down

@@ -43,6 +43,7 @@ class DiffPage(Page):
             self._trouble = result
         else:
             self._diff, self._list.cursor = result, (result.divergence or 1) - 1
+            self._list.title = result.summary().spans
             self._list.top = max(0, self._list.cursor - 3)
 
     def _line(self, index: int, width: int) -> Line:
@@ -65,7 +66,7 @@ class DiffPage(Page):
 
     def banner(self) -> Iterator[Line]:
         if self._diff:
-            yield self._diff.summary()
+            yield from self._diff.caveats()
 
     def layout(self, width: int, height: int) -> Layout:
         diff, index = self._diff, self._list.index

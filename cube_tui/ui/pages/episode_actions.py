@@ -19,7 +19,6 @@ from cube_tui.views.bug_report import markdown_report, reproduce_command
 from cube_tui.views.json_tree import Folds
 from cube_tui.views.lines import plain_text
 from cube_tui.views.marks import short_path
-from cube_tui.views.steps import error_lines
 
 
 class EpisodeActions(Page):
@@ -105,7 +104,7 @@ class EpisodeActions(Page):
                 f"{loaded.timeline.title(entry)}\n{plain_text(loaded.timeline.step_lines(entry, Folds()))}"
             )
         if error:
-            texts["traceback"] = lambda: plain_text(error_lines(error))
+            texts["traceback"] = lambda: error.traceback or str(error)
         texts["command"] = lambda: self._command(loaded)
 
         def deliver(name: str) -> None:

@@ -128,7 +128,7 @@ class EpisodesPage(SuiteActions):
         selection = listing.selection
         totals = totals_spans(
             selection.totals(self.session.include_errors),
-            width - (45 if wide else 14) - len(" ".join(listing.filters)),
+            width - (51 if wide else 22 if len(selection) > 12 else 5) - len(" ".join(listing.filters)),
             selection.unreadable,
         )
         notes = [

@@ -54,11 +54,14 @@ class Listing:
             flags = Query(f"{'is:failing' * self.failures_only} {'is:moved' * self.moved_only}")
             selection.tests = [*flags.tests, *self.query.tests, *self.scope.tests(session.state.links)]
             selection.rebuild()
+            self.panel.cursor = 0  # unless its episode is still listed
             if self.query.needs_calls:
                 session.engine.read_all_calls()
         current = session.board.current(self._held) if self._held else None
         if current and (index := selection.index(current)) is not None:
-            self.panel.top += index - (self.panel.cursor or 0)  # it keeps its line on screen too
+            self.panel.top = max(
+                0, self.panel.top + index - (self.panel.cursor or 0)
+            )  # it keeps its line on screen too
             self.panel.cursor = index
         elif not session.state.busy:  # while the first rows arrive in any order, the cursor waits at the top
             self._hold()

@@ -114,7 +114,7 @@ class Preview:
             return
         used = 0
         width = self.tabbed.width
-        for one in self._about(row, run, width):
+        for one in self._about(row, run, width, with_reason=not (wide and loaded and loaded.episode.error)):
             used += 1 + sum(len(text) for text, _ in one.spans) // (width + 1)
             yield one
         if not wide:
@@ -125,8 +125,8 @@ class Preview:
             yield from loaded.timeline.step_lines(entry, Folds())
 
     @staticmethod
-    def _about(row: Row, run: SuiteRun | None, width: int) -> Iterator[Line]:
-        if row.reason:
+    def _about(row: Row, run: SuiteRun | None, width: int, with_reason: bool) -> Iterator[Line]:
+        if row.reason and with_reason:
             yield line((row.reason, "bad" if row.failing else "warning" if row.status is not Status.PASSED else ""))
         if row.coverage is not None:
             names = ("coverage", "order", "end_state", "safety")

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 
 from cube_tui.live.selection import Selection
 from cube_tui.live.suites.cubes import Cube
-from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.suite import SuiteRun
 from cube_tui.settings.folders import runs_folder
-from cube_tui.text import count, duration
+from cube_tui.text import duration
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.pages.scope import Scope
 from cube_tui.ui.panels import ListPanel, TextPanel
 from cube_tui.views.lines import BLANK, Line, Span, fit, line
-from cube_tui.views.marks import clock_time, episode_name, joined, mean_text, short_path, state_span, totals_spans
+from cube_tui.views.marks import clock_time, episode_name, short_path, state_span, totals_spans
 from cube_tui.views.suite import about_lines, news_spans, verdict_span
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ class SourcesPage(Page):
             self._selections[entry.key] = Selection(self.session.board, tests)
         return self._selections[entry.key]
 
-    def _status(self, entry: Entry) -> list[Span]:
+    def _status(self, entry: Entry, width: int) -> list[Span]:
         if entry.cube and entry.cube.error:
             return [state_span("error", "broken"), (f"  {entry.cube.error}", "muted")]
         if entry.run:
@@ -100,14 +99,7 @@ class SourcesPage(Page):
         if entry.cube:
             return [state_span("queued", "not run yet")]
         selection = self._selection(entry)
-        totals = selection.totals(self.session.include_errors)
-        failing, running = totals.count(*FAILING) + selection.unreadable, totals.count(Status.INCOMPLETE)
-        parts = [
-            (count(totals.n, "episode"), ""),
-            (f"{failing:,} failing" if failing else "", "bad"),
-            (f"{running:,} incomplete" if running else "", "accent"),
-        ]
-        return joined([*parts, (mean_text(totals), "muted")])
+        return totals_spans(selection.totals(self.session.include_errors), width, selection.unreadable)
 
     def _line(self, index: int, width: int) -> Line:
         entry = self._entries[index]
@@ -128,7 +120,7 @@ class SourcesPage(Page):
             name = os.path.basename(name) if entry.kind == "folder" else name
             return line(kind, (text[0] + " ", role), fit(name, width - 9))
         room = min(max(len(one.name) for one in self._entries[:50]), width * 2 // 5)
-        return line(kind, fit(entry.name, room, keep_end=True), "  ", *self._status(entry))
+        return line(kind, fit(entry.name, room, keep_end=True), "  ", *self._status(entry, width - room - 9))
 
     def _nothing_found(self) -> Iterator[Line]:
         discovery = self.session.discovery

@@ -1,0 +1,386 @@
+"""Measures each speed target beside its baseline, through the installed command. Linux only."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+
+import psutil
+
+import benchmark_data as data
+from terminal import CUBE_TUI, Terminal
+
+JSON_LOOP = """
+import json, os, sys
+for folder, _, names in os.walk(sys.argv[1]):
+    for name in names:
+        with open(os.path.join(folder, name), "rb") as file:
+            records = [json.loads(line) for line in file]
+"""
+STAT_WALK = """
+import os, sys
+stack = [sys.argv[1]]
+while stack:
+    for entry in os.scandir(stack.pop()):
+        stack.append(entry.path) if entry.is_dir() else entry.stat()
+"""
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("ready")
+Empty().run()
+"""
+
+
+def report(measure: str, target: str, measured: str, met: bool) -> None:
+    print(f"| {measure} | {target} | {measured} | {'yes' if met else 'NO'} |", flush=True)
+
+
+def p95(values: list[float]) -> float:
+    return sorted(values)[int(0.95 * len(values))]
+
+
+def seconds(*command: str) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
+
+
+def medians(*measures: Callable[[], float], times: int = 5) -> list[float]:
+    """Taken in turns, so that a slow spell of the machine hits them alike."""
+    return [
+        statistics.median(column)
+        for column in zip(*([measure() for measure in measures] for _ in range(times)), strict=True)
+    ]
+
+
+def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
+    """Looks at the raw bytes, as drawing them would take longer than what is measured. Returns the time."""
+    deadline = time.perf_counter() + 600
+    while not re.search(pattern, terminal.output[since:]):
+        if time.perf_counter() > deadline:
+            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
+        terminal.read(0.5)
+    return time.perf_counter()
+
+
+def until_shown(terminal: Terminal, pattern: str) -> float:
+    """When the bytes arrived that made the screen match."""
+    arrived = time.perf_counter()
+    while not re.search(pattern, terminal.text):
+        if not terminal.read(120):
+            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
+        arrived = time.perf_counter()
+    return arrived
+
+
+def family(terminal: Terminal) -> list[psutil.Process]:
+    """The dashboard and its helpers, but not a suite, which runs in a session of its own."""
+    root = psutil.Process(terminal.process.pid)
+    return [root, *(child for child in root.children(recursive=True) if os.getsid(child.pid) == root.pid)]
+
+
+def megabytes(terminal: Terminal) -> float:
+    return sum(process.memory_info().rss for process in family(terminal)) / 1e6
+
+
+def cpu_seconds(terminal: Terminal) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in family(terminal))
+
+
+class Benchmark:
+    def __init__(self, scratch: str, home: str, most: int, cube_python: str | None) -> None:
+        self.scratch, self.home, self.most, self.cube_python = scratch, home, most, cube_python
+        os.environ["CUBE_TUI_HOME"] = home
+
+    def forget(self) -> None:
+        shutil.rmtree(os.path.join(self.home, "cache"), ignore_errors=True)
+
+    def cold_score(self, root: str) -> float:
+        self.forget()
+        return seconds(CUBE_TUI, "score", "--json", root)
+
+    @contextlib.contextmanager
+    def watching(self, files: int, *options: str) -> Iterator[tuple[Terminal, float]]:
+        """A complete table, and how long it took."""
+        root = data.folder(self.scratch, files)
+        started = time.perf_counter()
+        with Terminal([CUBE_TUI, "watch", root, *options]) as terminal:
+            yield terminal, until_shown(terminal, f"{files:,} episodes") - started
+
+    def first_paint(self) -> None:
+        def paint(command: list[str], word: bytes) -> float:
+            started = time.perf_counter()
+            with Terminal(command) as terminal:
+                return until_sent(terminal, word) - started
+
+        root = data.folder(self.scratch, self.most)
+        ours, empty = medians(
+            lambda: paint([CUBE_TUI, "watch", root], b"quit"),
+            lambda: paint([sys.executable, "-c", EMPTY_APP], b"ready"),
+            times=9,
+        )
+        report(
+            f"First paint, {self.most:,} files",
+            "≤ 1.6x an empty Textual app",
+            f"{ours:.2f} s against {empty:.2f} s: {ours / empty:.2f}x",
+            ours <= 1.6 * empty,
+        )
+
+    def score(self) -> None:
+        for files in (5000, 10_000):
+            root = data.folder(self.scratch, files)
+            loop, cold, warm = medians(
+                lambda root=root: seconds(sys.executable, "-c", JSON_LOOP, root),
+                lambda root=root: self.cold_score(root),
+                lambda root=root: seconds(CUBE_TUI, "score", "--json", root),
+            )
+            for name, took, factor in (("Cold", cold, 2), ("Warm", warm, 5)):
+                report(
+                    f"{name} `score`, {files:,} files",
+                    f"≥ {factor}x faster than a `json.loads` loop",
+                    f"{took:.2f} s against {loop:.2f} s: {loop / took:.1f}x",
+                    loop >= factor * took,
+                )
+
+    def large(self) -> None:
+        root = data.folder(self.scratch, self.most)
+        self.forget()
+        with Terminal([CUBE_TUI, "watch", root]) as terminal:
+            until_shown(terminal, f"{self.most:,} episodes")
+            memory = megabytes(terminal)
+
+        def warm_open() -> float:
+            with self.watching(self.most) as (_, took):
+                return took
+
+        ours, walk = medians(warm_open, lambda: seconds(sys.executable, "-c", STAT_WALK, root))
+        report(
+            f"Warm open, {self.most:,} files",
+            "≤ 4x a `scandir` and `stat` walk",
+            f"{ours:.2f} s against {walk:.2f} s: {ours / walk:.1f}x",
+            ours <= 4 * walk,
+        )
+        report(f"Memory, {self.most:,} episodes", "< 400 MB", f"{memory:.0f} MB, helpers included", memory < 400)
+
+    def keys(self) -> None:
+        rubric = self.rubric(0.05)
+        seconds(CUBE_TUI, "score", "--json", data.folder(self.scratch, self.most), "--rubric", rubric)
+        with self.watching(self.most, "--rubric", rubric) as (terminal, _):
+            terminal.linger(5)
+            self.rubric(0.06)
+            until_shown(terminal, "scoring")
+            frames = []
+            while "scoring" in terminal.text and len(frames) < 300:
+                since, started = len(terminal.output), time.perf_counter()
+                terminal.type("j")
+                frames.append(until_sent(terminal, "▸".encode(), since) - started)
+                terminal.linger(0.03)
+            terminal.wait_for(lambda: "scoring" not in terminal.text, 600)
+            slowest = 0.0
+            for keys, shown in (
+                (["o", "score"], "SCORE↑"),
+                (["/", "status:failed"], "status:failed ·"),
+                (["/", "ctrl+u", "plant-1"], "plant-1 ·"),
+                (["/", "ctrl+u"], f"{self.most:,} episodes"),
+            ):
+                terminal.type(*keys)
+                terminal.linger(0.5)
+                assert terminal.text
+                started = time.perf_counter()
+                terminal.type("enter")
+                slowest = max(slowest, until_shown(terminal, shown) - started)
+        report(
+            f"Key to frame, {self.most:,} rows, while scoring",
+            "p95 < 50 ms",
+            f"{p95(frames) * 1e3:.0f} ms over {len(frames)} keys",
+            p95(frames) < 0.05,
+        )
+        report(
+            f"Sort or filter, {self.most:,} rows",
+            "< 300 ms",
+            f"{slowest * 1e3:.0f} ms, the slowest of four",
+            slowest < 0.3,
+        )
+
+    def rubric(self, cost: float, order: float = 0.2) -> str:
+        scoring = {"extraneous_cost": cost, "weights": {"order": order}}
+        return data.write(
+            os.path.join(self.home, "rubric.yaml"),
+            json.dumps({"id": "plant-*", "ground_truth": data.TRUTH, "scoring": scoring}),
+        )
+
+    def live(self) -> None:
+        path = data.path_of(data.folder(self.scratch, 10_000), 1)
+        with self.watching(10_000) as (terminal, _):
+            terminal.linger(2)
+            delays = []
+            for number in range(60):
+                text, started = data.trajectory(number, name=f"new-{number:03}"), time.perf_counter()
+                data.write(path, text)
+                delays.append(until_shown(terminal, f"/new-{number:03} +[✓✗]") - started)
+                terminal.linger(0.05 + number % 7 * 0.03)
+            data.write(path, data.trajectory(1))
+            terminal.linger(2)
+            idle = terminal.linger(10) / 10
+        report(
+            "File written to row updated, among 10,000",
+            "p95 < 300 ms",
+            f"{p95(delays) * 1e3:.0f} ms",
+            p95(delays) < 0.3,
+        )
+        report("Terminal output, idle", "0 B/s", f"{idle:.0f} B/s", idle == 0)
+
+    def rescore(self) -> None:
+        rubric, visible, everything, cold = self.rubric(0.05), [], [], []
+        for turn in range(5):
+            self.forget()
+            with self.watching(10_000, "--rubric", rubric) as (terminal, took):
+                terminal.linger(2)
+                assert terminal.text
+                started = time.perf_counter()
+                self.rubric(0.06 + turn / 100, order=0.4 + turn / 2)
+                visible.append(until_shown(terminal, r"\d\.\d\d +[-+]0\.\d\d") - started)
+                until_shown(terminal, "scoring")
+                everything.append(until_shown(terminal, "\\A(?!.*scoring)") - started)
+                cold.append(took)
+        first, whole, fresh = map(statistics.median, (visible, everything, cold))
+        report("Rubric saved, visible rows of 10,000", "< 300 ms", f"{first * 1e3:.0f} ms", first < 0.3)
+        report(
+            "Rubric saved, all 10,000",
+            "≤ half the cold open",
+            f"{whole:.2f} s against {fresh:.2f} s: {whole / fresh:.2f}x",
+            whole <= fresh / 2,
+        )
+
+    def suite(self) -> None:
+        data.write(os.path.join(self.home, "busy", "debug.py"), data.BUSY_CUBE)
+        with Terminal([CUBE_TUI, "run", "busy.debug", "--max-steps", "1000"], (160, 45), cwd=self.home) as terminal:
+            until_shown(terminal, "running 0/16")
+            terminal.linger(3)
+            before = cpu_seconds(terminal)
+            rate, load = terminal.linger(15) / 15e3, (cpu_seconds(terminal) - before) / 15
+            terminal.type("q", "s")
+            terminal.wait_for_exit()
+        report(
+            "16 live episodes at 160x45",
+            "< 20 KB/s and 15% of a core",
+            f"{rate:.1f} KB/s and {load:.0%}",
+            rate < 20 and load < 0.15,
+        )
+
+    def endurance(self) -> None:
+        """An hour at ten writes a second, played faster."""
+        root, sizes = os.path.join(self.home, "churn"), []
+        texts = [data.trajectory(number) for number in range(97)]
+        os.makedirs(root)
+        with Terminal([CUBE_TUI, "watch", root]) as terminal:
+            for number in range(36_000):
+                data.write(data.path_of(root, number % 500), texts[number % len(texts)])
+                if number % 10 == 0:
+                    terminal.linger(0.02)
+                if number in (6000, 35_999):
+                    sizes.append(megabytes(terminal))
+        report(
+            "Memory over 36,000 file changes",
+            "flat",
+            f"{sizes[0]:.0f} MB after 6,000, {sizes[1]:.0f} MB at the end",
+            sizes[1] < sizes[0] * 1.1,
+        )
+
+    def cube(self) -> None:
+        if not self.cube_python:
+            print("| `test arithmetic-cube` | | not measured: give --cube-python | |")
+            return
+        python, cube = self.cube_python, os.path.join(os.path.dirname(self.cube_python), "cube")
+        ours, theirs = medians(
+            lambda: seconds(CUBE_TUI, "test", "arithmetic-cube", "--python", python),
+            lambda: seconds(cube, "test", "arithmetic-cube", "--ci"),
+            times=15,
+        )
+        report(
+            "`test arithmetic-cube`",
+            "≤ 1.2x `cube test --ci`",
+            f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f}x",
+            ours <= 1.2 * theirs,
+        )
+
+    def scaling(self) -> None:
+        roots = [data.folder(self.scratch, files) for files in (self.most // 10, self.most)]
+        long = [
+            data.write(os.path.join(self.home, f"{calls}.jsonl"), data.trajectory(0, calls))
+            for calls in (10_000, 100_000)
+        ]
+        for what, paths in ((f"files, {self.most:,}", roots), ("steps, 100,000", long)):
+            small, big = medians(*(lambda path=path: self.cold_score(path) for path in paths), times=3)
+            report(
+                f"Cold `score` of ten times the {what}",
+                "≤ 12x the time",
+                f"{big:.2f} s against {small:.2f} s: {big / small:.1f}x",
+                big <= 12 * small,
+            )
+
+    def debugger(self) -> None:
+        text = data.trajectory(0, 10_000).replace(
+            '"result": "done"', '"result": "' + "a long page\\n" * 400_000 + '"', 1
+        )
+        with Terminal([CUBE_TUI, "watch", data.write(os.path.join(self.home, "long.jsonl"), text)]) as terminal:
+            until_shown(terminal, "1 episode")
+            started = time.perf_counter()
+            terminal.type("enter")
+            opened = until_shown(terminal, "of 10,000") - started
+            terminal.type("g", "j", "j")
+            frames = []
+            for key in ["\x04"] * 40 + ["]"] * 40:
+                terminal.linger(0.03)
+                since, started = len(terminal.output), time.perf_counter()
+                terminal.type(key)
+                frames.append(until_sent(terminal, rb"\d", since) - started)
+        report(
+            "10,000 steps and a 5 MB observation",
+            "no stall",
+            f"opens in {opened:.2f} s; slowest of 80 keys {max(frames) * 1e3:.0f} ms",
+            max(frames) < 0.1,
+        )
+
+
+MEASURES = (
+    "first_paint",
+    "score",
+    "large",
+    "live",
+    "rescore",
+    "keys",
+    "suite",
+    "endurance",
+    "cube",
+    "scaling",
+    "debugger",
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
+    parser.add_argument("--files", type=int, default=100_000, help="the largest folder; 100,000 takes 6 GB")
+    parser.add_argument("--data", help="keep the trajectories in this folder, to reuse them")
+    parser.add_argument("--cube-python", help="a Python with cube-standard and arithmetic-cube")
+    args = parser.parse_args()
+    print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as home:
+        benchmark = Benchmark(os.path.abspath(args.data or scratch), home, args.files, args.cube_python)
+        for name in args.only:
+            getattr(benchmark, name)()
+
+
+if __name__ == "__main__":
+    main()
