@@ -41,6 +41,9 @@ Empty().run()
 """
 
 
+TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-4]);\d+H"  # the cursor moves into the rows of the table
+
+
 def report(measure: str, target: str, measured: str, met: bool) -> None:
     print(f"| {measure} | {target} | {measured} | {'yes' if met else 'NO'} |", flush=True)
 
@@ -65,7 +68,7 @@ def medians(*measures: Callable[[], float], times: int = 5) -> list[float]:
 
 def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
     """Looks at the raw bytes, as drawing them would take longer than what is measured. Returns the time."""
-    deadline = time.perf_counter() + 600
+    deadline = time.perf_counter() + 30
     while not re.search(pattern, terminal.output[since:]):
         if time.perf_counter() > deadline:
             raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
@@ -77,7 +80,7 @@ def until_shown(terminal: Terminal, pattern: str) -> float:
     """When the bytes arrived that made the screen match."""
     arrived = time.perf_counter()
     while not re.search(pattern, terminal.text):
-        if not terminal.read(120):
+        if not terminal.read(30):
             raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
         arrived = time.perf_counter()
     return arrived
@@ -183,9 +186,9 @@ class Benchmark:
             while "scoring" in terminal.text and len(frames) < 300:
                 since, started = len(terminal.output), time.perf_counter()
                 terminal.type("j")
-                frames.append(until_sent(terminal, "▸".encode(), since) - started)
+                frames.append(until_sent(terminal, TABLE_REDRAWN, since) - started)
                 terminal.linger(0.03)
-            terminal.wait_for(lambda: "scoring" not in terminal.text, 600)
+            terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
             slowest = 0.0
             for keys, shown in (
                 (["o", "score"], "SCORE↑"),

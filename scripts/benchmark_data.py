@@ -31,7 +31,9 @@ class Task:
 
 def get_debug_benchmark():
     tasks = [Thing(task_id=f"task-{n}", make=lambda runtime_context: Task()) for n in range(16)]
-    return Thing(install=int, make=lambda infra: Thing(close=int), get_task_configs=lambda: tasks)
+    about = Thing(name="busy", version="1")
+    bench = Thing(close=int)
+    return Thing(benchmark_metadata=about, install=int, make=lambda infra: bench, get_task_configs=lambda: tasks)
 
 def make_debug_agent(task_id):
     return lambda obs, tools: Thing(name="tick", arguments={"task": task_id})
@@ -44,7 +46,8 @@ def trajectory(number: int, calls: int = 16, name: str = "") -> str:
 
     def with_snapshot(record: dict[str, object]) -> str:
         start = rng.randrange(len(_VARIABLES) - 660)
-        return f'{json.dumps(record)[:-1]}, "snapshot": {{"seed": {number}, {", ".join(_VARIABLES[start : start + 660])}}}}}'
+        variables = ", ".join(_VARIABLES[start : start + 660])
+        return f'{json.dumps(record)[:-1]}, "snapshot": {{"seed": {number}, {variables}}}}}'
 
     scenario = {"id": f"plant-{number % 20:02}", "ground_truth": TRUTH}
     meta = {

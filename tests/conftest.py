@@ -120,7 +120,7 @@ class Driver:
     @property
     def text(self):
         canvas = self.app.canvas
-        return "\n".join(canvas.render_line(y).text.rstrip() for y in range(self.app.size.height))
+        return "\n".join(canvas.lines[y].text.rstrip() for y in range(self.app.size.height))
 
     @property
     def cursor_line(self):

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ def _need_a_terminal(instead: str) -> None:
 
 
 def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), title: str = "") -> int:
+    gc.disable()  # importing makes many objects and no garbage; the dashboard turns it on again
     from cube_tui.ui.app import run_dashboard
     from cube_tui.ui.setup import Setup
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import importlib
 import importlib.machinery
 import json
@@ -94,6 +95,7 @@ class Child:
     def serve(self, name: str, infra_name: str) -> None:
         try:
             module = self._load(name)
+            gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
             with open_bench(module, _load_infra(infra_name), self.enter) as bench:
                 self._hold(bench)
         except BaseException as error:

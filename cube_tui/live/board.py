@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 from typing import Protocol
@@ -22,6 +22,8 @@ _MOST_DEPARTED = 500
 
 class Listener(Protocol):
     def replace(self, old: Rows, new: Rows) -> None: ...
+
+    def add(self, rows: list[Row]) -> None: ...
 
     def rebuild(self) -> None: ...
 
@@ -45,6 +47,33 @@ class Board:
     def current(self, row: Row) -> Row | None:
         rows = self.shown.get(row.path, ())
         return next((one for one in (*rows[row.position : row.position + 1], *rows) if one.id == row.id), None)
+
+    def apply_all(self, changes: Iterable[tuple[str, Reading | None]]) -> None:
+        """New files with nothing but rows go in together, several times faster than one by one."""
+        added: list[Row] = []
+        others = []
+        readings, shown, special = self.readings, self.shown, {*self._absorbed, *self._departed}
+        for path, new in changes:
+            if (
+                new is None
+                or path in readings
+                or path in special
+                or not new.rows
+                or new.errors
+                or new.notes
+                or new.suite
+                or new.absorbs
+            ):
+                others.append((path, new))
+            else:
+                readings[path], shown[path] = new, new.rows
+                added += new.rows
+        if added:
+            self.version += 1
+            for listener in self.listeners:
+                listener.add(added)
+        for path, new in others:
+            self.apply(path, new)
 
     def apply(self, path: str, reading: Reading | None) -> None:
         self.version += 1

@@ -18,6 +18,8 @@ from cube_tui.model.row import Reading
 from cube_tui.settings.folders import cache_folder, is_within
 
 Kept = TypeVar("Kept")
+_CRC_OF_ANY_WHOLE_BLOB = 0x2144DF1C  # CRC-32 of data followed by its own CRC-32
+_PAGE = 3000
 _FILE = "readings.sqlite"
 
 
@@ -41,18 +43,21 @@ class Table(Generic[Kept]):
             data = self._encoder.encode(value)
         except (OverflowError, RecursionError, TypeError, ValueError):
             return None
-        return zlib.crc32(data).to_bytes(4) + data
+        return data + zlib.crc32(data).to_bytes(4, "little")
 
     def unpack(self, blob: Any) -> Kept | None:
         try:
-            data = blob[4:]
-            return self._decoder.decode(data) if zlib.crc32(data).to_bytes(4) == blob[:4] else None
+            return self._decoder.decode(blob[:-4]) if zlib.crc32(blob) == _CRC_OF_ANY_WHOLE_BLOB else None
         except (msgspec.DecodeError, TypeError):
             return None
 
 
 READINGS = Table("readings", Reading)
 TRACES = Table("traces", Trace)
+
+
+def _by_path(blobs: list[tuple[bytes]]) -> dict[str, Reading]:
+    return {reading.path: reading for (blob,) in blobs if (reading := READINGS.unpack(blob))}
 
 
 def _generation() -> str:
@@ -129,12 +134,17 @@ class Cache:
                 self._db.close()
         self._db = None
 
-    def readings_below(self, root: str) -> dict[str, bytes]:
+    def readings_below(self, root: str) -> Iterator[dict[str, Reading]]:
+        """By path, some thousands at a time. Each query stands alone, so that none holds a lock for long."""
+        query = "SELECT blob FROM readings WHERE path > ? AND path < ? ORDER BY path LIMIT ?"
+        after, end = root.rstrip("/") + "/", root.rstrip("/") + "0"
         with self._guard():
-            if self._db and self._is_ours(self._db):
-                query = "SELECT path, blob FROM readings WHERE path = ? OR (path >= ? AND path < ?)"
-                return dict(self._db.execute(query, [root, root.rstrip("/") + "/", root.rstrip("/") + "0"]))
-        return {}
+            if (db := self._db) and self._is_ours(db):
+                blobs = db.execute("SELECT blob FROM readings WHERE path = ?", [root]).fetchall()
+                yield _by_path(blobs)
+                while found := _by_path(db.execute(query, [after, end, _PAGE]).fetchall()):
+                    yield found
+                    after = next(reversed(found))
 
     def traces(self, paths: list[str]) -> dict[str, bytes]:
         with self._guard():

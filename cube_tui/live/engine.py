@@ -6,14 +6,14 @@ import os
 import queue
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from cube_tui.formats import registry
 from cube_tui.live.cache import Cache
 from cube_tui.live.grading import Depth, Grading, GradingFiles
 from cube_tui.live.pool import Pool
 from cube_tui.live.tracker import Tracker
+from cube_tui.live.walker import Walker
 from cube_tui.live.watcher import Watcher
 from cube_tui.model.row import Reading
 from cube_tui.scoring.rubric_files import rubric_warnings
@@ -57,15 +57,17 @@ class Engine:
         self.wake: Callable[[], None] = lambda: None
         self._files, self._watcher = files, Watcher(poll)
         self._state = EngineState(mode=self._watcher.mode)
-        self._outbox: OrderedDict[str, Reading | None] = OrderedDict()
+        self._outbox: dict[str, Reading | None] = {}
+        self._taken: list[tuple[str, Reading | None]] = []  # newest first; only the taker touches it
         self._lock = threading.Lock()
         self._requests: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._depth = Depth.LIST
         self._stamps: list[dict[str, int] | None] = [None, None]  # of the grading files: as loaded, as last seen
-        self._watched: dict[str, int] = {}
-        self._sweep: Iterator[None] | None = None
+        self._watched: dict[str, int] = {"": 0}  # by folder, its inode; as yet, none that exists
+        self._sweep: Iterator[bool] | None = None
+        self._sweep_has_work = False
         self._sweep_wanted = self._first_sweep = True
         self._sweep_cost = self._swept_at = 0.0
         self._rescoring = self._warnings_outdated = self._news = False
@@ -81,8 +83,10 @@ class Engine:
     def take(self, most: int) -> tuple[EngineState, list[tuple[str, Reading | None]]]:
         """The state and some changes; None is a path that has gone. Changes that are not taken coalesce."""
         with self._lock:
-            changes = [self._outbox.popitem(last=False) for _ in range(min(most, len(self._outbox)))]
-            return dataclasses.replace(self._state, busy=self._state.busy or bool(self._outbox)), changes
+            if not self._taken:
+                self._taken, self._outbox = list(reversed(self._outbox.items())), {}
+            changes, self._taken[-most:] = self._taken[: -most - 1 : -1], []
+            return dataclasses.replace(self._state, busy=self._state.busy or bool(self._outbox or self._taken)), changes
 
     def look_at(self, path: str) -> None:
         self._requests.put(lambda: self._hint(path))
@@ -96,10 +100,11 @@ class Engine:
             self._depth = Depth.CALLS
             self._requests.put(lambda: self._regrade(dataclasses.replace(self._tracker.grading, depth=Depth.CALLS)))
 
-    def _publish(self, path: str, reading: Reading | None) -> None:
-        with self._lock:
-            self._outbox[path] = reading
-        self._news = self._warnings_outdated = True
+    def _publish(self, changes: Mapping[str, Reading | None]) -> None:
+        if changes:
+            with self._lock:
+                self._outbox.update(changes)
+            self._news = self._warnings_outdated = True
 
     def _set(self, **fields: object) -> None:
         if any(getattr(self._state, name) != value for name, value in fields.items()):
@@ -108,6 +113,7 @@ class Engine:
             self._news = True
 
     def _run(self) -> None:
+        self._walker = Walker()
         cache = Cache.open(self.roots)
         self._pool = Pool(cache)
         self._tracker = Tracker(cache, self._publish)
@@ -121,6 +127,7 @@ class Engine:
         finally:
             self._pool.abandon()
             self._watcher.stop()
+            self._walker.stop()
             cache.close()
 
     def _loop(self) -> None:
@@ -143,7 +150,9 @@ class Engine:
                 self._hint(path)
             self._advance_sweep()
             self._dispatch()
-            for reading in pool.collect(0 if self._sweep else _TICK_SECONDS, self._watcher.connections):
+            for reading in pool.collect(
+                0 if self._sweep_has_work else _TICK_SECONDS, [*self._watcher.connections, *self._walker.connections]
+            ):
                 if tracker.grading.is_current(reading) or reading.half_written:
                     tracker.accept(reading)
                 else:  # scored by a rubric that has since been saved again
@@ -187,15 +196,15 @@ class Engine:
             if now - self._swept_at < (self._sweep_cost if self._sweep_wanted else rest):
                 return
             routine = not self._sweep_wanted
-            self._sweep = self._tracker.sweep(self._watcher.expect_event if routine else lambda _: None)
-            self._sweep_wanted, self._sweep_cost = False, 0.0
-        for _ in self._sweep:
-            if time.monotonic() - now > 0.01:
-                break
-        else:
-            self._sweep, self._first_sweep, self._swept_at = None, False, time.monotonic()
-            self._pool.warm_up(1)
-        self._sweep_cost += time.monotonic() - now
+            self._sweep = self._tracker.sweep(self._walker, self._watcher.expect_event if routine else lambda _: None)
+            self._sweep_wanted, self._swept_at = False, now
+        for has_work in self._sweep:
+            self._sweep_has_work = has_work
+            if not has_work or time.monotonic() - now > 0.01:
+                return
+        self._sweep, self._first_sweep, self._sweep_has_work = None, False, False
+        self._sweep_cost, self._swept_at = time.monotonic() - self._swept_at, time.monotonic()
+        self._pool.warm_up(1)
 
     def _check_roots(self) -> None:
         self._tracker.polled_roots()
@@ -204,7 +213,8 @@ class Engine:
             with contextlib.suppress(OSError):
                 if os.path.isdir(root):
                     folders[root] = os.stat(root).st_ino
-        if folders != self._watched:
+        # Setting the watches walks the tree too, so it waits for the first table.
+        if folders != self._watched and not self._first_sweep:
             self._watched, self._sweep_wanted = folders, True
             self._watcher.watch(list(folders))
 

@@ -53,6 +53,12 @@ class Grading:
             return True
         return bool(self.book.claims(episode.scenario, episode.task))
 
+    def only_current(self, cached: list[Reading]) -> list[Reading]:
+        if self.book.rubrics or self.scorer or self.depth:
+            return [reading for reading in cached if self.is_current(reading)]
+        ruled = {row.path for reading in cached for row in reading.rows if row.rubric}
+        return [reading for reading in cached if reading.path not in ruled] if ruled else cached
+
     def is_current(self, reading: Reading) -> bool:
         """Whether scoring it again would give the same."""
         for row in reading.rows:

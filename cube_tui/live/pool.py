@@ -100,7 +100,7 @@ def _unpacked(path: str, result: Reading | bytes) -> Reading:
 
 
 def main(descriptor: str) -> None:
-    os.nice(5)  # the dashboard, and the runs that it watches, come first
+    os.nice(10)  # the dashboard, and the runs that it watches, come first
     gc.set_threshold(20_000)
     parent = parent_connection(descriptor)
     with contextlib.suppress(EOFError, OSError):

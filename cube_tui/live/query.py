@@ -48,7 +48,12 @@ class Query:
         found = _FIELD.fullmatch(term)
         if not found:
             word = term.replace('"', "").lower()
-            return lambda row: word in f"{row.scenario}/{row.id} {row.model} {row.status!s} {row.reason}".lower()
+            return lambda row: (
+                word in row.scenario
+                or word in row.id
+                or word
+                in "".join((row.scenario, "/", row.id, " ", row.model, " ", row.status, " ", row.reason)).lower()
+            )
         name, sign, value = found[1], found[2], found[3].replace('"', "").lower()
         if name not in _FIELDS:
             raise QueryError(f"no field {name}{suggestion(name, _FIELDS) or '; put text in quotes to search for it'}")

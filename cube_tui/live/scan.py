@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from cube_tui.formats import registry
-from cube_tui.live.cache import READINGS, Cache
+from cube_tui.live.cache import Cache
 from cube_tui.live.grader import VANISHED, Grader, is_unchanged
 from cube_tui.live.grading import Grading
 from cube_tui.live.pool import Pool
@@ -67,11 +67,11 @@ def _read(
     roots: list[str], grading: Grading, cache: Cache, progress: Callable[[int, int], None] | None
 ) -> list[Reading]:
     found = {path: stamp for batch in Walk().below(roots) for path, stamp in batch}
-    kept = {path: blob for root in roots for path, blob in cache.readings_below(root).items()}
+    kept = {path: reading for root in roots for some in cache.readings_below(root) for path, reading in some.items()}
     cache.forget(kept.keys() - found.keys())
     readings, waiting = [], []
     for path, stamp in found.items():
-        reading = READINGS.unpack(kept[path]) if path in kept else None
+        reading = kept.get(path)
         if reading and is_unchanged(reading, stamp) and grading.is_current(reading):
             readings.append(reading)
         else:

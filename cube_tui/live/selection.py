@@ -15,6 +15,7 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.aggregate import Outcome, Totals, outcome_of, totals_of
 
 _place = attrgetter("path", "position")
+_move_of = attrgetter("before.status", "before.score", "before.dangerous", "status", "score", "dangerous")
 _WORST_FIRST = (Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE)
 _STATUS_RANK = {status: rank for rank, status in enumerate(dict.fromkeys((*_WORST_FIRST, *reversed(Status))))}
 _TEXT_SORTS: dict[str, Callable[[Row], Any]] = {
@@ -69,39 +70,58 @@ class Selection:
         read, last = attrgetter(_NUMBER_SORTS[self.sort]), -math.inf if self.descending else math.inf
         return lambda row: last if (value := read(row)) is None else value
 
-    def rebuild(self) -> None:
-        rows: Iterable[Row] = self.board.rows()
-        for test in self.tests:
-            rows = filter(test, rows)
+    def order_by(self, sort: str, descending: bool) -> None:
+        self.sort, self.descending = sort, descending
+        self._arrange(self._passing(self.board.rows()))
+
+    def _arrange(self, rows: Iterable[Row]) -> None:
         # Stable sorts by plain values take a fraction of the time of one sort by tuples.
         self._rows = sorted(rows, key=attrgetter("path"))
         self._key: Callable[[Row], Any] = _place
         if value := self._value():
             self._rows.sort(key=value)
             self._key = lambda row: (value(row), row.path, row.position)
-        episodes = self.episodes()
+        self.version += 1
+
+    def rebuild(self) -> None:
+        rows = list(self._passing(self.board.rows()))
+        self._arrange(rows)
+        episodes = [row for row in rows if row.format != UNREADABLE]  # still in the order of memory, which is quicker
         self.unreadable = len(self._rows) - len(episodes)
         self._outcomes: Counter[Outcome] = Counter(map(outcome_of, episodes))
-        self._moves = Counter((outcome_of(row.before), outcome_of(row)) for row in episodes if row.before is not None)
-        self.version += 1
+        self._moves = Counter(map(_move_of, filter(attrgetter("before"), episodes)))
+
+    def add(self, rows: list[Row]) -> None:
+        """Rows that are new: readable, and with nothing to compare with."""
+        rows = sorted(self._passing(rows), key=self._key)
+        if rows and (not self._rows or self._key(self._rows[-1]) <= self._key(rows[0])):
+            self._rows += rows
+        else:
+            for row in rows:
+                bisect.insort(self._rows, row, key=self._key)
+        self._outcomes.update(map(outcome_of, rows))
+        self.version += bool(rows)
+
+    def _passing(self, rows: Iterable[Row]) -> Iterable[Row]:
+        for test in self.tests:
+            rows = filter(test, rows)
+        return rows
 
     def replace(self, old: Rows, new: Rows) -> None:
         rows, key = self._rows, self._key
+        arriving = {key(row): row for row in self._passing(new)}
+        for row in arriving.values():
+            self._count(row, 1)
         for row in old:
-            at = bisect.bisect_left(rows, key(row), key=key)
+            at = bisect.bisect_left(rows, place := key(row), key=key)
             if at < len(rows) and rows[at] is row:
-                del rows[at]
                 self._count(row, -1)
-        for row in new:
-            for test in self.tests:
-                if not test(row):
-                    break
-            else:
-                if not rows or key(rows[-1]) <= key(row):
-                    rows.append(row)
+                if place in arriving:  # in place: shifting a long list twice is most of the cost
+                    rows[at] = arriving.pop(place)
                 else:
-                    bisect.insort(rows, row, key=key)
-                self._count(row, 1)
+                    del rows[at]
+        for row in arriving.values():
+            bisect.insort(rows, row, key=key)
 
     def _count(self, row: Row, change: int) -> None:
         self.version += 1
@@ -110,7 +130,7 @@ class Selection:
             return
         _add(self._outcomes, outcome_of(row), change)
         if row.before is not None:
-            _add(self._moves, (outcome_of(row.before), outcome_of(row)), change)
+            _add(self._moves, _move_of(row), change)
 
     def totals(self, include_errors: bool) -> Totals:
         return totals_of(self._outcomes, include_errors)
@@ -119,7 +139,8 @@ class Selection:
         if not self._moves:
             return None
         before, rose, fell, changed = Counter(self._outcomes), 0, 0, 0
-        for (old, new), times in self._moves.items():
+        for move, times in self._moves.items():
+            old, new = move[:3], move[3:]
             before[old] += times
             before[new] -= times
             changed += times * (old[0] != new[0])

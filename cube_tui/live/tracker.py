@@ -3,14 +3,15 @@
 import os
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from cube_tui.formats import registry
 from cube_tui.formats.reader import current_stamp
-from cube_tui.live.cache import READINGS, Cache
+from cube_tui.live.cache import Cache
 from cube_tui.live.grader import VANISHED, is_unchanged
 from cube_tui.live.grading import Grading
 from cube_tui.live.walk import Walk
+from cube_tui.live.walker import Walker
 from cube_tui.model.row import Reading
 from cube_tui.settings.folders import is_within
 
@@ -18,7 +19,7 @@ _SECOND_LOOK_SECONDS = 0.5
 
 
 class Tracker:
-    def __init__(self, cache: Cache, publish: Callable[[str, Reading | None], None]) -> None:
+    def __init__(self, cache: Cache, publish: Callable[[Mapping[str, Reading | None]], None]) -> None:
         self._cache, self._publish = cache, publish
         self.grading = Grading()
         self.roots: list[str] = []
@@ -48,16 +49,30 @@ class Tracker:
         self.readings[path] = reading
         if reading.unsettled:
             self.unsettled.add(path)
-        for needed, _ in reading.needs:
-            if not is_within(needed, path):
-                self._dependents[needed].add(path)
+        self._link(reading)
         if reading != old:
-            self._publish(path, reading)
+            self._publish({path: reading})
+
+    def _restore(self, cached: list[Reading]) -> None:
+        """`accept` for many readings that are new to us, which is nearly all the work of opening a known folder."""
+        current = {reading.path: reading for reading in self.grading.only_current(cached)}
+        self.readings.update(current)
+        for reading in cached:
+            if reading.path not in current:
+                self.mark(reading.path)
+            elif reading.needs:
+                self._link(reading)
+        self._publish(current)
+
+    def _link(self, reading: Reading) -> None:
+        for needed, _ in reading.needs:
+            if not is_within(needed, reading.path):
+                self._dependents[needed].add(reading.path)
 
     def drop(self, path: str) -> None:
         if old := self.readings.pop(path, None):
             self._unlink(old)
-            self._publish(path, None)
+            self._publish({path: None})
 
     def _unlink(self, reading: Reading) -> None:
         self.unsettled.discard(reading.path)
@@ -67,28 +82,33 @@ class Tracker:
                 if not self._dependents[needed]:
                     del self._dependents[needed]
 
-    def sweep(self, on_missed: Callable[[str], None]) -> Iterator[None]:
-        """Reconciles everything with the disk, a little at each turn."""
-        roots, kept = list(self.roots), dict[str, bytes]()
+    def sweep(self, walker: Walker, on_missed: Callable[[str], None]) -> Iterator[bool]:
+        """Reconciles everything with the disk, a little at each turn. Yields whether it has more to do at once."""
+        roots, kept = list(self.roots), dict[str, Reading]()
+        walker.start(roots, {path for path, reading in self.readings.items() if reading.needs})
         for root in set(roots) - self._loaded:
-            kept.update(self._cache.readings_below(root))
+            for some in self._cache.readings_below(root):
+                kept.update(some)
+                yield True
         self._loaded.update(roots)
-        walk, unseen = Walk(self.readings), set(self.readings)
-        for batch in walk.below(roots):
+        walk, unseen = Walk(), set(self.readings)
+        for batch in walker.results(walk):
+            restored = []
             for path, stamp in batch:
-                unseen.discard(path)
                 known = self.readings.get(path)
-                if known is not None and is_unchanged(known, stamp):
+                if known is not None:
+                    unseen.discard(path)
+                    if is_unchanged(known, stamp):
+                        continue
+                elif (cached := kept.pop(path, None)) and is_unchanged(cached, stamp):
+                    restored.append(cached)
                     continue
-                blob = kept.pop(path, None)
-                cached = READINGS.unpack(blob) if blob else None
-                if cached and known is None and is_unchanged(cached, stamp) and self.grading.is_current(cached):
-                    self.accept(cached)
-                elif path not in self.dirty and not self.in_flight(path):
+                if path not in self.dirty and not self.in_flight(path):
                     if path not in self.unsettled:
                         on_missed(path)
                     self.mark(path)
-            yield
+            self._restore(restored)
+            yield bool(batch)
         self._folders, self.links = walk.folders, walk.links
         covered = (*roots, *self.links.values())
         for path in unseen:

@@ -18,8 +18,10 @@ from cube_tui.ui.prompt import Prompt
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.shell import Shell
 
-_CLOCK_SECONDS = 0.2
+_FRAME_SECONDS = 0.03
+_CLOCK_SECONDS = 0.25
 _PAINT_SECONDS = 0.1  # between paints that no key asked for
+_MUCH_TO_SCORE = 15_000
 _WHEEL_LINES = 3
 
 
@@ -35,7 +37,7 @@ class Dashboard(App[str], inherit_bindings=False):
         self.shell = Shell(setup, self)
         self.canvas = Canvas(setup.ascii)
         self.frame = Frame()
-        self._painted = 0.0
+        self._painted = self._keyed = 0.0
         self._outdated = True
         self._tick_asked = self._filling = False
 
@@ -65,25 +67,34 @@ class Dashboard(App[str], inherit_bindings=False):
     def tick(self) -> None:
         self._tick_asked = False
         session = self.shell.session
+        if session.state.busy and (wait := self._keyed + _FRAME_SECONDS - time.monotonic()) > 0:
+            self.wake(wait)  # the key's frame goes out before more rows come in
+            return
         self._outdated |= self.shell.tick() or self._filling
         self._filling = self.shell.fill_texts()
         since = time.monotonic() - self._painted
         clocks_run = not session.frozen and since >= (_CLOCK_SECONDS if self.shell.page.has_clock else 1.0) * 0.9
-        if (self._outdated and since >= _PAINT_SECONDS) or clocks_run or session.prompt_paint:
+        spacing = (
+            _CLOCK_SECONDS * 0.9
+            if self.shell.page.has_clock or session.state.waiting > _MUCH_TO_SCORE
+            else _PAINT_SECONDS
+        )
+        if (self._outdated and since >= spacing) or clocks_run or session.prompt_paint:
             session.prompt_paint = False
             self.paint()
         if session.backlog or self._filling:
-            self.wake(0.002)
+            self.wake(0.0005)
         elif self._outdated:
-            self.wake(_PAINT_SECONDS - since)
+            self.wake(spacing - since)
 
     def paint(self) -> None:
         self.frame = compose(self.shell, *self.size)
-        self.canvas.show(self.frame.rows, self.shell.theming.palette)
+        self.canvas.show(self.frame.rows, self.shell.theming.palette, self.size.width)
         self._painted, self._outdated = time.monotonic(), False
 
     def _answered(self) -> None:
         self.paint()
+        self._keyed = self._painted
         self._painted = 0.0  # what the key has set loading is shown the moment it arrives
         self.wake()
 
@@ -130,7 +141,7 @@ class Dashboard(App[str], inherit_bindings=False):
             except OSError as error:  # raised inside, it would leave the dashboard suspended
                 failure = error
         signal.signal(signal.SIGINT, previous)
-        self.canvas.refresh()
+        self.canvas.repaint()
         if failure:
             raise failure
 
@@ -145,9 +156,10 @@ class Dashboard(App[str], inherit_bindings=False):
 
 def run_dashboard(setup: Setup) -> str:
     """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
-    sys.setswitchinterval(0.001)  # a key should not wait on the engine's thread
+    sys.setswitchinterval(0.0005)  # a key should not wait on the engine's thread
     gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(50_000, 20, 100)
+    gc.enable()
     app = Dashboard(setup)
 
     def hang_up(*_: object) -> None:

@@ -22,7 +22,7 @@ from cube_tui.ui.setup import Setup
 from cube_tui.views.steps import Timeline
 
 Result = TypeVar("Result")
-_APPLY_SECONDS = 0.015
+_APPLY_SECONDS = 0.003
 
 
 @dataclass(eq=False)
@@ -82,13 +82,12 @@ class Session:
         deadline = time.monotonic() + _APPLY_SECONDS
         self.backlog = not self.frozen
         while self.backlog and time.monotonic() < deadline:
-            state, changes = self.engine.take(200)
+            state, changes = self.engine.take(100)
             if state.crash:
                 raise state.crash
             if state.save != self.state.save and not self.board.pinned:
                 self.board.reset_baseline()
-            for path, reading in changes:
-                self.board.apply(path, reading)
+            self.board.apply_all(changes)
             changed |= bool(changes) or state != self.state
             self.state, self.backlog = state, bool(changes)
         return changed

@@ -36,12 +36,14 @@ def status_span(row: Row, patience: float = STUCK_SECONDS) -> Span:
 
 
 def running_clock(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 1 else duration(seconds)
+    return f"{seconds:.1f}s" if seconds < 1 else f"{int(seconds)}s" if seconds < 60 else duration(seconds)
 
 
 def _time(row: Row) -> Span:
     seconds = waited(row)
-    return (duration(row.seconds), "") if seconds is None else (running_clock(seconds), "accent")
+    return (
+        (duration(row.seconds), "") if seconds is None else ("<1s" if seconds < 1 else running_clock(seconds), "accent")
+    )
 
 
 def change_span(row: Row) -> Span:

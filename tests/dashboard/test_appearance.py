@@ -64,7 +64,7 @@ async def test_hostile_long_and_wide_text_stays_text_and_keeps_the_columns(dashb
         async for _, text in tour(app):
             assert text.replace("\n", "").isprintable()
             assert text.isascii() or not ascii_only
-            assert {cell_len(app.app.canvas.render_line(y).text) for y in range(size[1])} == {size[0]}
+            assert {cell_len(app.app.canvas.lines[y].text) for y in range(size[1])} == {size[0]}
         await app.press("escape")
         if size[0] >= 80:
             rows = [line for line in app.text.split("\n")[2:5] if " passed  " in line or " failed  " in line]
@@ -92,7 +92,7 @@ def test_built_in_themes_are_valid_and_readable(name):
 
 
 def ground(app):
-    return next(iter(app.app.canvas.render_line(10))).style.bgcolor.name
+    return next(iter(app.app.canvas.lines[10])).style.bgcolor.name
 
 
 async def test_a_users_theme_reloads_is_remembered_and_blocks_nothing_when_bad(dashboard, home):

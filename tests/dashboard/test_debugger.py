@@ -103,10 +103,7 @@ async def test_pictures_are_drawn_and_saved_and_other_media_named(dashboard, wor
         await app.press("enter")
         await app.sees("[image, 8×4]", "▄▄▄▄▄▄▄▄", "[audio: cannot be played here]", "not a whole PNG")
         colours = {
-            segment.style.color.name
-            for y in range(24)
-            for segment in app.app.canvas.render_line(y)
-            if "▄" in segment.text
+            segment.style.color.name for y in range(24) for segment in app.app.canvas.lines[y] if "▄" in segment.text
         }
         assert colours == {"rgb(255,0,128)"}
         await app.press("i", "enter")

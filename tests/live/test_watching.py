@@ -29,8 +29,7 @@ class Watch:
     def table(self):
         self.state, changes = self.engine.take(10**6)
         assert self.state.crash is None
-        for path, reading in changes:
-            self.board.apply(path, reading)
+        self.board.apply_all(changes)
         return _facts(row for row in self.board.rows() if row.format != UNREADABLE)
 
     def agrees(self, episodes=None):

@@ -67,8 +67,7 @@ class Listing:
             self._hold()
 
     def sort(self, by: str, descending: bool) -> None:
-        self.selection.sort, self.selection.descending = by, descending
-        self.selection.rebuild()
+        self.selection.order_by(by, descending)
         self.panel.click(0)
 
     def in_view(self) -> list[Row]:
