@@ -73,6 +73,7 @@ class Engine:
         self._rescoring = self._warnings_outdated = self._news = False
 
     def start(self) -> None:
+        self._walker = Walker()
         self._thread.start()
 
     def stop(self) -> None:
@@ -113,7 +114,6 @@ class Engine:
             self._news = True
 
     def _run(self) -> None:
-        self._walker = Walker()
         cache = Cache.open(self.roots)
         self._pool = Pool(cache)
         self._tracker = Tracker(cache, self._publish)

@@ -48,12 +48,7 @@ class Query:
         found = _FIELD.fullmatch(term)
         if not found:
             word = term.replace('"', "").lower()
-            return lambda row: (
-                word in row.scenario
-                or word in row.id
-                or word
-                in "".join((row.scenario, "/", row.id, " ", row.model, " ", row.status, " ", row.reason)).lower()
-            )
+            return lambda row: word in row.scenario or word in _searched(row)
         name, sign, value = found[1], found[2], found[3].replace('"', "").lower()
         if name not in _FIELDS:
             raise QueryError(f"no field {name}{suggestion(name, _FIELDS) or '; put text in quotes to search for it'}")
@@ -91,6 +86,10 @@ class Query:
             ).match
             return lambda row: any(map(whole, (read(row) or "").split("\n")))
         return lambda row: value in (read(row) or "").lower()
+
+
+def _searched(row: Row) -> str:
+    return "".join((row.scenario, "/", row.id, " ", row.model, " ", row.status, " ", row.reason)).lower()
 
 
 def _one_of(name: str, value: str, known: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import gc
 import os
 import signal
@@ -19,6 +20,7 @@ from cube_tui.ui.setup import Setup
 from cube_tui.ui.shell import Shell
 
 _FRAME_SECONDS = 0.03
+_PAUSE_SECONDS = 0.003
 _CLOCK_SECONDS = 0.25
 _PAINT_SECONDS = 0.1  # between paints that no key asked for
 _MUCH_TO_SCORE = 15_000
@@ -37,9 +39,10 @@ class Dashboard(App[str], inherit_bindings=False):
         self.shell = Shell(setup, self)
         self.canvas = Canvas(setup.ascii)
         self.frame = Frame()
-        self._painted = self._keyed = 0.0
+        self._painted = self._quiet_until = 0.0
         self._outdated = True
-        self._tick_asked = self._filling = False
+        self._filling = False
+        self._next_tick: asyncio.TimerHandle | None = None
 
     @property
     def colours(self) -> int:
@@ -49,43 +52,57 @@ class Dashboard(App[str], inherit_bindings=False):
         yield self.canvas
 
     def on_mount(self) -> None:
+        self._ui_context = contextvars.copy_context()  # Textual finds the app through it
         self._events = asyncio.get_running_loop()
         self.paint()
-        self.set_interval(_CLOCK_SECONDS, self.tick)
+        self._tick_in(_CLOCK_SECONDS)
         self.call_after_refresh(self.shell.session.engine.start)
 
     def on_unmount(self) -> None:
         self._events = None
         self.shell.session.engine.stop()
 
-    def wake(self, delay: float = 0.0) -> None:
-        if (loop := self._events) and not self._tick_asked:
-            self._tick_asked = True
+    def wake(self) -> None:
+        if loop := self._events:
             with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(loop.call_later, delay, self.call_next, self.tick)
+                loop.call_soon_threadsafe(self._tick_in, 0.0)
+
+    def _tick_in(self, seconds: float) -> None:
+        """One tick is pending at a time: the earliest asked for, but none while a key is being answered."""
+        if loop := self._events:
+            when = max(loop.time() + seconds, self._quiet_until)
+            if self._next_tick is None or when < self._next_tick.when():
+                if self._next_tick:
+                    self._next_tick.cancel()
+                self._next_tick = loop.call_at(when, self._guarded_tick, context=self._ui_context)
+
+    def _guarded_tick(self) -> None:
+        self._next_tick = None
+        try:
+            if time.monotonic() < self._quiet_until:
+                self._tick_in(0)
+            elif self._events:
+                self.tick()
+        except Exception as error:
+            self._handle_exception(error)
 
     def tick(self) -> None:
-        self._tick_asked = False
-        session = self.shell.session
-        if session.state.busy and (wait := self._keyed + _FRAME_SECONDS - time.monotonic()) > 0:
-            self.wake(wait)  # the key's frame goes out before more rows come in
-            return
+        session, has_clock = self.shell.session, self.shell.page.has_clock
         self._outdated |= self.shell.tick() or self._filling
         self._filling = self.shell.fill_texts()
         since = time.monotonic() - self._painted
-        clocks_run = not session.frozen and since >= (_CLOCK_SECONDS if self.shell.page.has_clock else 1.0) * 0.9
-        spacing = (
-            _CLOCK_SECONDS * 0.9
-            if self.shell.page.has_clock or session.state.waiting > _MUCH_TO_SCORE
-            else _PAINT_SECONDS
-        )
-        if (self._outdated and since >= spacing) or clocks_run or session.prompt_paint:
-            session.prompt_paint = False
+        spacing = _CLOCK_SECONDS if has_clock or session.state.waiting > _MUCH_TO_SCORE else _PAINT_SECONDS
+        self._outdated |= not session.frozen and (has_clock or since >= 1.0)
+        if session.prompt_paint or (self._outdated and since >= spacing):
+            session.prompt_paint, since = False, 0.0
             self.paint()
+        if session.state.waiting or self._filling:
+            # Without a real pause, the thread that reads the keys does not get the GIL.
+            self._quiet_until = time.monotonic() + _PAUSE_SECONDS
         if session.backlog or self._filling:
-            self.wake(0.0005)
-        elif self._outdated:
-            self.wake(spacing - since)
+            self._tick_in(0)
+        else:
+            self._tick_in(spacing - since if self._outdated else _CLOCK_SECONDS)
 
     def paint(self) -> None:
         self.frame = compose(self.shell, *self.size)
@@ -94,7 +111,8 @@ class Dashboard(App[str], inherit_bindings=False):
 
     def _answered(self) -> None:
         self.paint()
-        self._keyed = self._painted
+        if self.shell.session.state.waiting:  # the key's frame goes out before more rows come in
+            self._quiet_until = time.monotonic() + _FRAME_SECONDS
         self._painted = 0.0  # what the key has set loading is shown the moment it arrives
         self.wake()
 
@@ -158,7 +176,7 @@ def run_dashboard(setup: Setup) -> str:
     """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
     sys.setswitchinterval(0.0005)  # a key should not wait on the engine's thread
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(5000, 3, 500)
     gc.enable()
     app = Dashboard(setup)
 
@@ -167,7 +185,7 @@ def run_dashboard(setup: Setup) -> str:
         os._exit(128 + signal.SIGHUP)
 
     def terminate(*_: object) -> None:
-        app.call_next(app.leave)
+        app.leave()
         app.wake()
 
     signal.signal(signal.SIGHUP, hang_up)

@@ -18,6 +18,7 @@ from cube_tui.ui.frame import Rows
 from cube_tui.views.lines import Span, to_ascii
 
 _TILES = 10
+_LEAST_TILE_WIDTH = 20
 
 
 class Tile(Widget):
@@ -67,7 +68,7 @@ class Canvas(Horizontal):
         """A cut through a wide character would blank it, so that tile joins the next. Returns whether any moved."""
         forbidden, cuts = set[int]().union(*self._straddled.values()), [0]
         for tile in range(1, _TILES + 1):
-            cut = width * tile // _TILES
+            cut = min(width, tile * max(_LEAST_TILE_WIDTH, -(-width // _TILES)))
             cuts.append(cuts[-1] if cut in forbidden else cut)
         if cuts == self._cuts:
             return False

@@ -79,10 +79,10 @@ class Session:
         changed = not self._finished.empty()
         while not self._finished.empty():
             self._finished.get()()
-        deadline = time.monotonic() + _APPLY_SECONDS
+        deadline = time.monotonic() + _APPLY_SECONDS * (1 if self.state.waiting else 5)
         self.backlog = not self.frozen
         while self.backlog and time.monotonic() < deadline:
-            state, changes = self.engine.take(100)
+            state, changes = self.engine.take(100 if self.state.waiting else 500)
             if state.crash:
                 raise state.crash
             if state.save != self.state.save and not self.board.pinned:

@@ -1,0 +1,16 @@
+"""Runs an installed cube-tui's demo from an empty folder: it needs the harness, the themes and every dependency."""
+
+import sys
+import tempfile
+
+from terminal import Terminal
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    Terminal([sys.argv[1], "demo", "--theme", "light"], env={"CUBE_TUI_HOME": folder}, cwd=folder) as terminal,
+):
+    terminal.wait_for(r"3/5 passed(?s:.*)7 passed · 2 failed · 1 error")
+    if terminal.screen.buffer[10][0].bg != "fcfcfa":
+        sys.exit("the light theme is not in the wheel")
+    terminal.type("q")
+    sys.exit(terminal.wait_for_exit())
