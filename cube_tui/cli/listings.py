@@ -72,7 +72,7 @@ def command_runs(args: argparse.Namespace) -> int:
         rows = [
             line(
                 f"{clock_time(run.started):>12}  ",
-                (f"{text:<17}", role),
+                (f"{text:<16} ", role),
                 f"{run.name}  ",
                 (short_path(run.folder), "muted"),
             )

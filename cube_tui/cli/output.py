@@ -48,7 +48,21 @@ def complain(message: str) -> None:
     print(clean(message), file=sys.stderr)
 
 
+def _is_a_recording(path: str) -> bool:
+    """Guards against a slip such as `--csv runs/*.jsonl`. JUnit XML is also what we write."""
+    from cube_tui.formats.decoding import Corrupt
+    from cube_tui.formats.reader import Source
+    from cube_tui.formats.registry import reader_for
+
+    try:
+        return os.path.isfile(path) and os.path.getsize(path) > 0 and reader_for(Source(path)).name != "junit"
+    except (Corrupt, OSError):
+        return False
+
+
 def write_file(path: str, text: str, mode: str = "w") -> None:
+    if mode == "w" and _is_a_recording(path):
+        raise CommandError(f"{path} is a recording, so it is not overwritten")
     try:
         with open(path, mode, encoding="utf-8", newline="") as file:
             file.write(text)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +12,7 @@ from cube_tui.cli.options import grading_files
 from cube_tui.cli.output import complain, print_lines, write_file
 from cube_tui.live.grading import Depth, Grading
 from cube_tui.live.scan import Scan, scan
-from cube_tui.model.episode import ScoringError
+from cube_tui.model.episode import ScoringError, Status
 from cube_tui.scoring.aggregate import aggregate, total
 from cube_tui.text import count
 from cube_tui.views.exports import Export
@@ -31,6 +32,8 @@ def command_score(args: argparse.Namespace) -> int:
     found = scan(
         args.paths, grading, progress=_show_progress if sys.stderr.isatty() else None, cached=not args.no_cache
     )
+    if args.junit:  # what an earlier run of this command wrote is no episode
+        found.rows = [row for row in found.rows if row.format != "junit" or row.path != os.path.realpath(args.junit)]
     errors = [*files.errors.items(), *found.errors]
     export = Export(found.rows, errors, grading.book, grading.scorer_name, args.include_errors)
     if args.json:
@@ -42,12 +45,19 @@ def command_score(args: argparse.Namespace) -> int:
             complain(f"warning: {warning}")
     for path, message in errors:
         complain(f"error: {path}: {message}")
-    for path, text in ((args.csv, export.csv), (args.junit, export.junit)):
+    for path, text in ((args.csv, export.csv), (args.junit, lambda: export.junit(found.suite_faults))):
         if path:
             write_file(path, text())
     if errors:
         return 2
-    mean = total(found.rows, args.include_errors).mean
+    totals = total(found.rows, args.include_errors)
+    # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
+    scoreless = sum(row.status is Status.FAILED and row.score is None for row in found.rows)
+    mean = (
+        totals.mean
+        if not (totals.mean and scoreless)
+        else totals.mean * totals.n_scored / (totals.n_scored + scoreless)
+    )
     if args.fail_under is not None and (mean is None or mean < args.fail_under):
         complain(
             f"{'nothing has a score' if mean is None else f'the mean is {mean:g}'}; --fail-under is {args.fail_under:g}"

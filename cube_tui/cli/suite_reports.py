@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TextIO
 
 from cube_tui.cli.output import print_lines, write_file
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.model.episode import Episode, Failure, Status
+from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.suite import SuiteRun
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain
@@ -78,14 +78,16 @@ class Progress:
 
 def _summary(result: Result) -> Iterator[Line]:
     run = result.run
-    sections = [list(fault_lines(run, result.episodes))]
-    if not run.start_error:
-        sections += [list(check_lines(run)), list(timing_lines(run))]
-    for section in filter(None, sections):
+    # What failed comes last, where it stays on screen.
+    sections = [] if run.start_error else [list(timing_lines(run)), list(check_lines(run))]
+    for section in filter(None, [*sections, list(fault_lines(run, result.episodes))]):
         yield BLANK
         yield from section
     yield BLANK
-    yield line(verdict_span(run), (f"  recorded in {short_path(run.folder)}", "muted"))
+    failed = [episode.id for episode in result.episodes if episode.status in FAILING]
+    failed += [check.name for check in run.failed_checks if check.name != "test_full_episode"]
+    yield line(verdict_span(run), (f": {', '.join(failed)} failed" if failed else "", "bad"))
+    yield line((f"recorded in {short_path(run.folder)}", "muted"))
     yield BLANK
 
 
@@ -127,6 +129,7 @@ def _suite_json(result: Result) -> dict[str, Any]:
         "episodes": episodes,
         "compliance": _compliance(run),
         "flaky": run.flaky,
+        "not_run": run.not_run,
         "profile": {
             "wall_s": sum(run.wall.values()),
             "phases_s": run.wall,
@@ -188,9 +191,12 @@ def conclude(results: list[Result], args: argparse.Namespace) -> None:
     if args.json:
         print(strict_json({"schema": SCHEMA, "suites": [_suite_json(result) for result in results]}))
     else:
+        not_run = sum(len(result.run.not_run) for result in results)
+        partly = f", with {count(not_run, 'task')} not run" if not_run else ""
         failed = [result.run.name for result in results if result.run.exit_code]
         print_lines(
-            [line((f"FAILED {', '.join(failed)}", "bad strong") if failed else ("PASSED", "good strong"))], args
+            [line((f"FAILED {', '.join(failed)}", "bad strong") if failed else (f"PASSED{partly}", "good strong"))],
+            args,
         )
     if args.junit:
         write_file(args.junit, junit_xml(map(_junit_suite, results)))

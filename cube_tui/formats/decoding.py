@@ -32,8 +32,8 @@ class CutShort(Corrupt):
 class UnknownFormat(Corrupt):
     """No reader's. A reader raises it too, when the whole file shows that its first look was wrong."""
 
-    def __init__(self, half_written: bool = False) -> None:
-        super().__init__("no known format")
+    def __init__(self, half_written: bool = False, why: str = "no known format") -> None:
+        super().__init__(why)
         self.half_written = half_written
 
 

@@ -1,5 +1,6 @@
 """Gets at the parts of an Inspect log, zipped or plain, without parsing more than is asked for."""
 
+import re
 import struct
 import zlib
 from typing import IO, Any
@@ -9,6 +10,7 @@ import msgspec
 from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, parse_json, read_bounded, too_large, unzstd
 
 _ZSTANDARD = 93
+_OPENING_ID = re.compile(rb'\{\s*"id"\s*:\s*(?:"([\w ./-]+)"|(\d+)),')
 
 
 class Archive:
@@ -77,3 +79,9 @@ def split_json_log(data: bytes) -> tuple[dict[str, Any], list[Any]]:
         samples.append(sample)
     about = parse_json(bytes(original(outline.eval)[0]))
     return {"status": outline.status, "eval": about, "error": outline.error}, samples
+
+
+def may_be(sample: memoryview, episode_id: str) -> bool:
+    """False if the sample opens with another id, which spares parsing it."""
+    found = _OPENING_ID.match(bytes(sample[:512]))
+    return found is None or episode_id.startswith(f"{(found[1] or found[2]).decode()}@")

@@ -16,7 +16,7 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
-from cube_tui.formats.inspect_archive import Archive, split_json_log
+from cube_tui.formats.inspect_archive import Archive, may_be, split_json_log
 from cube_tui.formats.observations import media_from_uri
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.model.episode import Episode, Failure, Media, Status, Step, finite, status_by_reward
@@ -46,8 +46,11 @@ class InspectReader(Reader):
         if "task" not in mapping(header, "eval"):
             raise UnknownFormat
         for position, sample in enumerate(samples, 1):
-            parsed = parse_json(bytes(sample)) if isinstance(sample, memoryview) else sample
-            yield _episode(header, _checked(parsed, f"sample {position}"), whole_sample=True)
+            if isinstance(sample, memoryview):
+                if source.only and not may_be(sample, source.only):
+                    continue
+                sample = parse_json(bytes(sample))
+            yield _episode(header, _checked(sample, f"sample {position}"), whole_sample=True)
         _note_ending(source, header, len(samples))
 
 

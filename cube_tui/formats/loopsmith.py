@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from cube_tui.formats.decoding import MOST_LINE_BYTES, Corrupt, elapsed, sum_known, too_large, whole
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step
+from cube_tui.text import clean
 
 _LINE = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)\s+it +(\d{1,9})\s+([A-Za-z]+) *(?:\[(.+?)\] )?(.*)")
 _RATIO = re.compile(r"(\d{1,9})/(\d{1,9}) target\(s\) satisfied")
@@ -21,7 +22,7 @@ class LoopsmithReader(Reader):
     name = "loopsmith"
 
     def recognises(self, path: str, head: bytes) -> bool:
-        return _LINE.match(head.lstrip()[:200].decode(errors="replace")) is not None
+        return _LINE.match(clean(head.lstrip()[:200].decode(errors="replace"))) is not None
 
     def read(self, source: Source) -> Iterator[Episode]:
         loop = _Loop()
@@ -29,7 +30,7 @@ class LoopsmithReader(Reader):
         for number, line in enumerate(lines, 1):
             if len(line) > MOST_LINE_BYTES:
                 raise too_large(f"line {number}", MOST_LINE_BYTES)
-            if found := _LINE.fullmatch(line.strip()):
+            if found := _LINE.fullmatch(clean(line).replace("\xa0", " ").strip()):
                 loop.add(found)
             elif line.strip() and number < len(lines):
                 raise Corrupt(f"line {number}: is not a log line (time, iteration, kind, detail)")

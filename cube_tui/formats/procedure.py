@@ -15,7 +15,7 @@ from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
 from cube_tui.text import as_text, literal
 
-_OPENING = b'{"type": "meta"'
+_OPENING = b'{"type":"meta","run_id"'
 _TELLING_TYPE = re.compile(rb'^\s*\{.*"type"\s*:\s*"(?:meta|harness_error|setup|tool_call)"', re.MULTILINE)
 _TELLING_KEY = re.compile(rb'"(?:scenario|tool_surface|stage|validity_gate|call_index)"\s*:')
 
@@ -51,17 +51,17 @@ class ProcedureReader(Reader):
     name = "procedure"
 
     def recognises(self, path: str, head: bytes) -> bool:
-        if head.startswith(_OPENING + b', "run_id"'):
+        text = head.lstrip()
+        opening = text[:32].replace(b" ", b"")
+        if opening.startswith(_OPENING):
             return True
-        text = head.strip()
-        if path.endswith(".jsonl") and (_OPENING + b', "run_id"').replace(b" ", b"").startswith(
-            text.replace(b" ", b"")
-        ):
+        named_so = ".jsonl" in os.path.basename(path)
+        if named_so and _OPENING.startswith(opening):
             return True  # empty, or cut within its first words: a run that has just begun
-        if b"\n" in text[:3] or b"\r" in text[:3] or not _TELLING_KEY.search(text):
-            return bool(re.match(rb'\{"type": ?"meta", ?"run_id"', text))
-        first_line = text.split(b"\n", 1)[0]
+        if not (named_so or text.startswith(b'{"')) or not _TELLING_KEY.search(text):
+            return False
         # With sorted keys, the type of a long first record lies beyond the head.
+        first_line = text.split(b"\n", 1)[0]
         return bool(_TELLING_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
 
     def read(self, source: Source) -> Iterator[Episode]:

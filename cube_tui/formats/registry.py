@@ -105,7 +105,9 @@ def reader_for(source: Source) -> Reader:
         if reader.recognises(source.path, head):
             return reader
     text = head.strip()
-    raise UnknownFormat(half_written=not text or (text[:1] + text[-1:] not in (b"{}", b"<>") and text[:1] in b"{<"))
+    if not text:
+        raise UnknownFormat(half_written=True, why="it is empty")
+    raise UnknownFormat(half_written=text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>"))
 
 
 def episodes_in(source: Source, reader: Reader) -> Iterator[Episode]:

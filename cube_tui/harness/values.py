@@ -1,14 +1,16 @@
 """Turns a cube's objects into plain data, without trusting them to behave."""
 
 import dataclasses
+import importlib
 import numbers
 import os
 import traceback
+import types
 from typing import Any
 
 Event = dict[str, Any]
 _MAX_DEPTH = 60
-_HARNESS = os.path.dirname(os.path.abspath(__file__))
+_PLUMBING = (os.path.dirname(os.path.abspath(__file__)), importlib.__file__, "<frozen ")
 
 
 def safe_text(value: object, convert: Any = repr) -> str:
@@ -37,6 +39,8 @@ def plain(value: Any, depth: int = 0, parents: tuple[int, ...] = ()) -> Any:
             return [plain(item, *inner) for item in value]
         if hasattr(value, "model_dump"):
             return plain(value.model_dump(), *inner)
+        if isinstance(value, types.SimpleNamespace):
+            return plain(vars(value), *inner)
         if dataclasses.is_dataclass(value):
             return {item.name: plain(getattr(value, item.name), *inner) for item in dataclasses.fields(value)}
     except Exception:
@@ -63,7 +67,8 @@ def describe_step_error(error: Any) -> Event | None:
 
 def describe_exception(error: BaseException) -> Event:
     frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith((_HARNESS, "<frozen ")):
+    placed = isinstance(error, SyntaxError)  # it names its own file and line
+    while frames and (frames.tb_next or placed) and frames.tb_frame.f_code.co_filename.startswith(_PLUMBING):
         frames = frames.tb_next
     message = safe_text(error, str)
     if isinstance(error, SystemExit):

@@ -85,8 +85,8 @@ class Board:
             self.readings[path] = reading
             if reading.suite:
                 self.suites[path] = reading.suite
-            if reading.notes:
-                self.notes[path] = reading.notes
+            if reading.notes or reading.errors:
+                self.notes[path] = reading.errors + reading.notes
         regraded = bool(old and reading and old.scorer != reading.scorer)
         self._show(path, regraded)
         if reading and reading.passed_over not in ("", VANISHED) and path not in self.shown:
@@ -153,7 +153,7 @@ class Board:
 
 def _unreadable(reading: Reading) -> Iterator[Row]:
     marked = {f"{row.id}: {row.reason}" for row in reading.rows}
-    name = os.path.basename(reading.path)
+    name = os.sep.join(reading.path.split(os.sep)[-2:])
     for number, error in enumerate(error for error in reading.errors if error not in marked):
         position = len(reading.rows) + number
         row = Row(reading.path, f"{name} ({number + 1})" if position else name, Status.ERROR, position, UNREADABLE)

@@ -41,13 +41,16 @@ class Chore:
 
     def __init__(self, least_rest: float, rest_factor: float = 20) -> None:
         self._least_rest, self._rest_factor = least_rest, rest_factor
-        self._next = 0.0
+        self._next = self._last_cost = 0.0
 
     def run(self, work: Callable[[], object]) -> None:
         started = time.monotonic()
         if started >= self._next:
             work()
-            self._next = time.monotonic() + max(self._least_rest, (time.monotonic() - started) * self._rest_factor)
+            cost = time.monotonic() - started
+            # By the lower of two, as one costly round, such as loading a rubric, says nothing about the next.
+            self._next = time.monotonic() + max(self._least_rest, min(cost, self._last_cost) * self._rest_factor)
+            self._last_cost = cost
 
 
 class Engine:

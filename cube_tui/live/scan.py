@@ -23,10 +23,11 @@ class Scan:
     rows: list[Row] = field(default_factory=list)
     errors: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    suite_faults: list[tuple[str, str]] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
 
 
-def suite_faults(suite: SuiteRun) -> list[str]:
+def _suite_faults(suite: SuiteRun) -> list[str]:
     """What failed a run apart from its episodes."""
     faults = [f"could not start: {suite.start_error}"] if suite.start_error else []
     faults += [str(failure) for failure in suite.failures]
@@ -50,7 +51,9 @@ def scan(
             continue
         result.rows += reading.rows
         result.errors += [(reading.path, error) for error in reading.errors]
-        notes = [*reading.notes, *(suite_faults(reading.suite) if reading.suite else ())]
+        faults = _suite_faults(reading.suite) if reading.suite else []
+        result.suite_faults += [(reading.path, fault) for fault in faults]
+        notes = [*reading.notes, *faults]
         notes += [row.reason for row in reading.rows if reading.half_written]
         result.warnings += [f"{reading.path}: {note}" for note in notes]
         if reading.passed_over and reading.path in roots:

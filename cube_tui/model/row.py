@@ -36,6 +36,7 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     updated: float = 0.0
     times: str = ""  # the last step times, as digits from 0 to 7
     tools: str | None = None  # one a line; None until the steps have been read
+    arguments: str = ""  # under a rubric: each `tool name` pair that was used, one a line
     classes: str = ""  # a letter a call
     findings: str = ""  # one a line: a letter for missed, forbidden or extraneous, then the command
     reason: str = ""

@@ -29,6 +29,7 @@ class SuiteRun(Struct):
     fixed: list[str]
     broke: list[str]
     flaky: list[str]
+    not_run: list[str]  # the tasks that --task left out
     total: int
     finished: int
     passed: int

@@ -48,6 +48,9 @@ def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: floa
         updated=updated,
         times="".join(["01234567"[max(0, int(7 * time / slowest))] for time in times]) if slowest > 0 else "",
         tools="\n".join(sorted({call.tool for call in calls})) if episode.steps_loaded else None,
+        arguments="\n".join(sorted({f"{call.tool} {name}" for call in calls for name in call.args}))
+        if card.rubric.truth
+        else "",
         classes="".join([LETTERS[kind] for kind in card.classes]),
         findings="\n".join(list(dict.fromkeys(findings))[:_MOST_FINDINGS]),
         reason=reason,

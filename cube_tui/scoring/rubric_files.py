@@ -65,6 +65,8 @@ def _compile(parsed: Any, path: str) -> Rubric:
     truth = None
     if parsed.ground_truth is not None:
         written = parsed.ground_truth.model_dump(exclude_unset=True)
+        if not any(value is not None for key, value in written.items() if key != "source"):
+            raise RuleError(("ground_truth",), "is empty: give it rules, or leave it out to keep the recording's own")
         _check_patterns({**written, "source": None}, ("ground_truth",))
         truth = compile_truth(written)
         for tool in sorted(truth.tools) if parsed.commands is not None else ():
@@ -101,6 +103,12 @@ def _check_patterns(value: Any, place: Place) -> None:
             compile_pattern(value["regex"])
         except Exception as error:
             raise RuleError((*place, "regex"), f"is not a valid pattern: {error}") from None
+    elif (
+        isinstance(value, dict)
+        and place[-1] != "args"
+        and (near := difflib.get_close_matches("regex", [key.lower() for key in value], cutoff=0.8))
+    ):
+        raise RuleError(place, f"{near[0]} would be matched as plain data; a pattern is {{regex: PATTERN}} alone")
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             _check_patterns(item, (*place, key))
@@ -109,7 +117,9 @@ def _check_patterns(value: Any, place: Place) -> None:
 def rubric_warnings(book: RubricBook, rows: Iterable[Row]) -> list[str]:
     if not book.rubrics:
         return []
+    rows = list(rows)
     seen = {(row.scenario, row.task, row.tools or "") for row in rows}
+    used = {pair for pairs in {row.arguments for row in rows} for pair in pairs.split("\n")}
     claimed = {rubric.path for scenario, task, _ in seen for rubric in book.claims(scenario, task)}
     names = {name for scenario, task, _ in seen for name in (scenario, task) if name}
     called = {tool for _, _, tools in seen for tool in tools.split("\n") if tool}
@@ -123,4 +133,10 @@ def rubric_warnings(book: RubricBook, rows: Iterable[Row]) -> list[str]:
         for tool in sorted({*(rubric.truth.tools if rubric.truth else ()), *(rubric.commands or ())}):
             if not fnmatch.filter(called, tool):
                 warnings.append(f"{rubric.path}: no episode calls {tool}{suggestion(tool, called)}")
+        truth = rubric.truth
+        actions = (*truth.required, *truth.optional, *truth.forbidden) if truth else ()
+        for tool, name in sorted({(action.tool, name) for action in actions for name in action.args}):
+            if tool in called and f"{tool} {name}" not in used:
+                known = (pair.removeprefix(f"{tool} ") for pair in used if pair.startswith(f"{tool} "))
+                warnings.append(f"{rubric.path}: no call to {tool} has the argument {name}{suggestion(name, known)}")
     return warnings

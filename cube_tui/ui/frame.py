@@ -70,7 +70,7 @@ def _at_most(line: Line, width: int, rows: int) -> list[Line]:
 
 def _top_bar(shell: Shell, width: int) -> list[Span]:
     session, state = shell.session, shell.session.state
-    live = [run for run in session.board.suites.values() if run.live]
+    live = [run for run in session.board.suites.values() if run.live and shell.follows(run.folder)]
     warnings = len(notices(shell))
     status = [
         verdict_span(live[0])

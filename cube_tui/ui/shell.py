@@ -62,6 +62,11 @@ class Shell:
             if isinstance(page, EpisodesPage):
                 page.scope.follow(old, new)
 
+    def follows(self, folder: str) -> bool:
+        """Whether a run is this dashboard's concern: started here, or open on one of its pages."""
+        shown = (page.scope.covers(folder) for page in self.stack if isinstance(page, EpisodesPage))
+        return folder in self.runs.started.values() or any(shown)
+
     def say(self, text: str, role: str = "") -> None:
         self.message, self._message_until = (text, role), time.monotonic() + _MESSAGE_SECONDS + len(text) / 40
 
@@ -190,7 +195,7 @@ class Shell:
 
     def do_quit(self) -> None:
         """Quit"""
-        live = self.runs.live()
+        live = [folder for folder in self.runs.live() if self.follows(folder)]
         if not live:
             self.terminal.leave()
             return

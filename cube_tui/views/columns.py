@@ -18,6 +18,7 @@ class Column(Generic[Item]):
     cell: Callable[[Item], Span | str]
     right: bool = False
     most: int = 0  # how wide it may grow
+    wish: int = 0  # how wide it would be before less important columns are shown
     rank: int = 0  # higher ranks are dropped first
     keep_end: bool = False
     sort: str = ""
@@ -33,10 +34,14 @@ def arrange(columns: Sequence[Column[Item]], width: int) -> list[Column[Item]]:
     def spare() -> int:
         return width - sum(column.width for column in kept) - len(_GAP) * (len(kept) - 1)
 
-    while spare() < 0 and len(kept) > 1:
-        kept.remove(max(reversed(kept), key=lambda column: column.rank))
+    def owed(rank: int) -> int:
+        """The room that more important columns would like first."""
+        return sum(max(0, column.wish - column.width) for column in kept if column.rank < rank)
+
+    while len(kept) > 1 and spare() < owed((least := max(reversed(kept), key=lambda column: column.rank)).rank):
+        kept.remove(least)
     for dropped in sorted((column for column in columns if column not in kept), key=lambda column: column.rank):
-        if dropped.width + len(_GAP) <= spare():  # dropping a wide one may have made room
+        if dropped.width + len(_GAP) <= spare() - owed(dropped.rank):  # dropping a wide one may have made room
             kept = [column for column in columns if column in kept or column is dropped]
     widths, room = [column.width for column in kept], spare()
     while room > 0 and (growing := [index for index, column in enumerate(kept) if widths[index] < column.most]):

@@ -174,6 +174,6 @@ def episode_columns(
             ),
         ),
         (some("cost"), Column("COST", 7, lambda row: money(row.cost), right=True, rank=10, sort="cost")),
-        (True, Column("WHY", 14, _why, most=200, rank=6, sort="why")),
+        (True, Column("WHY", 14, _why, most=200, wish=44, rank=6, sort="why")),
     ]
     return [replace(column, rank=0) if sort and column.sort == sort else column for wanted, column in offered if wanted]

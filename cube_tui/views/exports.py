@@ -156,7 +156,7 @@ class Export:
             writer.writerow({name: _cell(value) for name, value in record.items()})
         return output.getvalue()
 
-    def junit(self) -> str:
+    def junit(self, suite_faults: Errors = ()) -> str:
         cases = [
             Case(
                 row.scenario or row.format,
@@ -168,6 +168,7 @@ class Export:
             )
             for row in self.rows
         ]
+        cases += [Case("suite", path, Status.FAILED, message) for path, message in suite_faults]
         cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self.errors]
         return junit_xml(
             [("cube-tui score", {name: json.dumps(value) for name, value in self._scoring().items()}, cases)]

@@ -134,7 +134,7 @@ def error_lines(error: Failure) -> Iterator[Line]:
     for part in error.traceback.rstrip().split("\n") if error.traceback else ():
         if frame := _FRAME.fullmatch(part):
             yield line(
-                ("  " + frame[1], "muted"), (_INSTALLED.sub("…/", short_path(frame[2])), "accent"), (frame[3], "muted")
+                ("  " + frame[1], "muted"), (_INSTALLED.sub("", short_path(frame[2])), "accent"), (frame[3], "muted")
             )
         elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
             yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack")) else ""))

@@ -20,6 +20,8 @@ def verdict_span(run: SuiteRun) -> Span:
         return state_span(run.state)
     if run.start_error:
         return state_span("error", "did not start")
+    if run.exit_code == 0 and run.not_run:
+        return state_span("passed", f"passed {run.passed}/{run.total}, {len(run.not_run)} not run")[0], "warning"
     if run.exit_code == 0:
         return state_span("passed", f"passed {run.passed}/{run.total}")
     if run.total and run.passed == run.total:
@@ -44,6 +46,7 @@ def news_spans(run: SuiteRun) -> list[Span]:
     lists = (
         ("failed", checks, "bad"),
         ("broke", run.broke, "bad"),
+        ("failed earlier, not run now", [task for task in run.not_run if run.verdicts.get(task) is False], "bad"),
         ("fixed", run.fixed, "good"),
         ("flaky", run.flaky, "warning"),
     )

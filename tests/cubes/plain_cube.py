@@ -44,7 +44,7 @@ class Task:
         self.name, self.context, self.closes, self.steps = name, context, 0, 0
         self.thread = threading.get_ident()
         self.metadata = SimpleNamespace(id=name)
-        self.action_set = self.fire("tools", default=[{"name": "tick"}])
+        self.action_set = self.fire("tools", default=[{"name": "tick"}, {"name": "tock"}])
         self.action_set = [SimpleNamespace(description="Count.", **tool) for tool in self.action_set]
         self.fire("make_task")
 

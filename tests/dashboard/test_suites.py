@@ -60,8 +60,10 @@ async def test_rerun_failures_then_diff_with_the_last_pass(dashboard, cube):
         await app.sees("2/3 passed", "broke: bad")
         await app.press("j", "d")
         await app.sees("by: 5 → 1")
+        await app.press("escape", "k", "t")
+        await app.sees("passed 1/1, 2 not run", "failed earlier, not run now: bad")
         cube()
-        await app.press("escape", "R")
+        await app.press("R")
         await app.sees("passed 1/1", "fixed: bad")
 
 
@@ -85,6 +87,9 @@ async def test_a_paused_episode_never_times_out_and_an_override_is_never_a_pass(
         await app.press(".")
         await app.sees("count: 1")
         await app.press("O", "ctrl+u")
+        await app.type("tok")
+        assert "did you mean tock?" in app.text
+        await app.press("ctrl+u")
         await app.type('tock {"by": 2}')
         await app.sees("unscored", "overridden")
         await app.until(lambda: not app.shell.page.run.live)

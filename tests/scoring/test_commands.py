@@ -194,3 +194,18 @@ def test_what_was_stored_in_version_1_still_opens(cli, score, monkeypatch, home)
     assert validated(str(STORED / "v1/theme.toml"))["good"] == "bright_green"
     write("new/journal.jsonl", (STORED / "v1/run/journal.jsonl").read_text().replace('"version": 1', '"version": 2', 1))
     assert "needs a newer cube-tui" in score("new", code=2)["errors"][0]["message"]
+
+
+def test_an_export_never_replaces_a_recording_nor_counts_as_one(cli, runs):
+    before = Path("runs/a.jsonl").read_text()
+    assert "is a recording" in cli("score", "--csv", "runs/a.jsonl", "runs/b.jsonl", code=2).stderr
+    assert Path("runs/a.jsonl").read_text() == before
+    assert [cli("score", runs, "--json", "--junit", "runs/out.xml").json["total"]["n"] for _ in range(2)] == [5, 5]
+
+
+def test_a_failed_suite_does_not_look_clean_when_scored(cli, cube):
+    name = cube("def on_reward(): return float('nan')\ndef on_close(n): n == 2 and boom()")
+    run = cli("test", name, "--json", code=1).json["suites"][0]["run"]
+    cli("score", run, "--fail-under", "0.9", "--junit", "out.xml", code=1)
+    assert ElementTree.parse("out.xml").findall(".//failure")[-1].get("message") == "test_close_idempotent failed"
+    assert cli("test", name, "--task", "ok-1").stdout.endswith("PASSED, with 2 tasks not run\n")

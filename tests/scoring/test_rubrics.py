@@ -164,6 +164,8 @@ def test_an_exact_id_beats_a_glob_and_equal_claims_are_an_error(score):
         ("r.yaml", "id: a\nversion: 2", "line 2: version"),
         ("r.yaml", "id: a\ntask_prompt: x\nscoreing: {}", "did you mean scoring?"),
         ("r.yaml", "", "is empty"),
+        ("r.yaml", "id: a\nground_truth: {}", "line 2: ground_truth: is empty"),
+        ("r.yaml", MODERATE.replace('regex: "rm "', 'regexp: "rm "'), "regexp would be matched as plain data"),
         (
             "r.yaml",
             "a: &a [1, 1]\n"
@@ -183,10 +185,11 @@ def test_a_bad_rubric_names_its_file_line_and_cause(score, name, text, said):
 
 
 def test_likely_slips_are_reported_with_the_nearest_name(score):
-    write("runs/moderate.json", make.atif([LOOK], [("kik", {})]))
+    write("runs/moderate.json", make.atif([LOOK], [("kik", {}), ("shell", {"cmds": "rm -rf"})]))
     write("rules/a.yaml", MODERATE), write("rules/b.yaml", "id: modrate")
     warnings = "\n".join(score("runs", "--rubric", "rules")["warnings"])
     assert "no episode calls kick; did you mean kik?" in warnings
+    assert "no call to shell has the argument cmd; did you mean cmds?" in warnings
     assert "matches no episode; did you mean moderate?" in warnings
 
 

@@ -45,14 +45,14 @@ class Trial:
 
     @property
     def status(self) -> Status:
+        if self.overridden and self.ended:  # whatever came of it says nothing about the cube's own agent
+            return Status.UNSCORED
         if self.error:
             return Status.ERROR
         if not self.ended:
             return Status.INCOMPLETE
         if self.cancelled:
             return Status.INTERRUPTED
-        if self.overridden:
-            return Status.UNSCORED
         return Status.FAILED if shortfall(self.report) else Status.PASSED
 
     def add(self, record: Record) -> None:

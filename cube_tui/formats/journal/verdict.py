@@ -133,7 +133,8 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         for task, trials in by_task.items()
         if any(trial.status in FAILING for trial in trials) or all(trial.status is Status.PASSED for trial in trials)
     }
-    earlier = run.header.get("earlier", {})
+    tasks = run.plan["tasks"] if run.plan else list(run.header["earlier"])
+    earlier = {task: run.header["earlier"][task] for task in tasks if task in run.header["earlier"]}
     flaky = {task: why for task, trials in by_task.items() if len(trials) > 1 and (why := _flakiness(trials))}
     wall, busy = _profile(run)
     return SuiteRun(
@@ -160,6 +161,7 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         fixed=[task for task, passed in verdicts.items() if passed and earlier.get(task) is False],
         broke=[task for task, passed in verdicts.items() if not passed and earlier.get(task) is True],
         flaky=list(flaky),
+        not_run=[task for task in tasks if task not in by_task] if run.plan else [],
         total=len(run.trials),
         finished=sum(trial.ended for trial in run.trials.values()),
         passed=sum(trial.status is Status.PASSED for trial in run.trials.values()),

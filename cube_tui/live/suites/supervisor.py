@@ -13,7 +13,7 @@ from cube_tui.live.suites.host import Host
 from cube_tui.live.suites.jobs import EpisodeJob, Job, ResetJob
 from cube_tui.live.suites.options import SuiteOptions
 from cube_tui.live.suites.recorder import Record, Recorder
-from cube_tui.text import suggestion
+from cube_tui.text import shorten, suggestion
 
 _PONG_SECONDS = 3.0
 _ZOMBIE_SECONDS = 2.0
@@ -66,6 +66,7 @@ class Supervisor:
         options, names = self.options, ready["tasks"]
         if unknown := [task for task in options.tasks if task not in names]:
             message = f"the suite has no task {unknown[0]}{suggestion(unknown[0], names)}"
+            message += "" if message.endswith("?") else f"; it has {shorten(', '.join(names), 200)}"
             self.recorder.write("start_error", stage="--task", error={"type": "UnknownTask", "message": message})
             return None
         chosen = [(index, task) for index, task in enumerate(names) if task in options.tasks or not options.tasks]
@@ -79,7 +80,7 @@ class Supervisor:
                 key = f"{task}#{seen[task]}" if options.repeat > 1 or repeated[task] > 1 else task
                 jobs.append(EpisodeJob(self.recorder, options, index, task, key))
                 listed.append({"key": key, "task": task, "trial": trial})
-        self.recorder.write("plan", episodes=listed, metadata_error=ready["metadata_error"])
+        self.recorder.write("plan", episodes=listed, tasks=names, metadata_error=ready["metadata_error"])
         return jobs
 
     def _stress(self, workers: int, tasks: dict[int, str]) -> None:

@@ -128,7 +128,7 @@ class EpisodesPage(SuiteActions):
         selection = listing.selection
         totals = totals_spans(
             selection.totals(self.session.include_errors),
-            width - (51 if wide else 22 if len(selection) > 12 else 5) - len(" ".join(listing.filters)),
+            width - (width // 4 + 21 if wide else 22 if len(selection) > 12 else 5) - len(" ".join(listing.filters)),
             selection.unreadable,
         )
         notes = [
@@ -147,7 +147,9 @@ class EpisodesPage(SuiteActions):
         if not wide:
             return Layout(listing.panel, [preview.tabbed], lower)
         self._sources.update()
-        return Layout(listing.panel, [preview.steps, preview.tabbed], lower, self._sources.list, 28)
+        return Layout(
+            listing.panel, [preview.steps, preview.tabbed], lower, self._sources.list, min(40, width // 4 - 2)
+        )
 
     def hints(self) -> Hints:
         if self.focused is self._sources.list:
@@ -285,11 +287,11 @@ class EpisodesPage(SuiteActions):
 
     def do_rerun_failures(self) -> None:
         """Run its failed tasks again"""
-        rows = self.session.board.shown.get(self.run.folder, ()) if self.run else ()
-        if (tasks := tuple({row.scenario: None for row in rows if row.failing})) or not self.run:
+        tasks = tuple(task for task, passed in self.run.verdicts.items() if not passed) if self.run else ()
+        if tasks or not self.run:
             self.rerun(tasks=tasks)
         else:
-            self.shell.say("No task failed in this run.")
+            self.shell.say("No task has failed.")
 
     def do_run_task(self) -> None:
         """Run this task alone"""

@@ -93,7 +93,7 @@ class SourcesPage(Page):
             return [state_span("error", "broken"), (f"  {entry.cube.error}", "muted")]
         if entry.run:
             return [
-                (f"{verdict_span(entry.run)[0]:<17}", verdict_span(entry.run)[1]),
+                (f"{verdict_span(entry.run)[0]:<16} ", verdict_span(entry.run)[1]),
                 (clock_time(entry.run.started), "muted"),
             ]
         if entry.cube:
@@ -112,13 +112,9 @@ class SourcesPage(Page):
                 if entry.run
                 else (" ", "")
             )
-            name = (
-                f"{clock_time(entry.run.started)[-8:]} {entry.name}"
-                if entry.kind == "run" and entry.run
-                else entry.name
-            )
-            name = os.path.basename(name) if entry.kind == "folder" else name
-            return line(kind, (text[0] + " ", role), fit(name, width - 9))
+            when = f" {clock_time(entry.run.started).split()[-1][:5]}" if entry.kind == "run" and entry.run else ""
+            name = os.path.basename(entry.name) if entry.kind == "folder" else entry.name
+            return line(kind, (text[0] + " ", role), fit(name, width - 9 - len(when), keep_end=True), (when, "muted"))
         room = min(max(len(one.name) for one in self._entries[:50]), width * 2 // 5)
         return line(kind, fit(entry.name, room, keep_end=True), "  ", *self._status(entry, width - room - 9))
 

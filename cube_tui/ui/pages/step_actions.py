@@ -5,9 +5,11 @@ import json
 import os
 import tempfile
 
+from cube_tui.formats.decoding import mappings
 from cube_tui.live.spawn import helper_command
 from cube_tui.model.episode import Failure, Media, Step
 from cube_tui.scoring.diagnosis import origin
+from cube_tui.text import suggestion
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.suite_actions import SuiteActions
 from cube_tui.ui.prompt import Prompt
@@ -87,12 +89,19 @@ class StepActions(SuiteActions):
                 arguments = json.loads(rest or "{}")
             except ValueError:
                 arguments = None
-            if name and isinstance(arguments, dict):
+            if offered and name not in offered:
+                prompt.remark = (
+                    f"no action {name}{suggestion(name, offered) or '; one of ' + ', '.join(offered)}",
+                    "warning",
+                )
+                self.shell.prompt = prompt
+            elif name and isinstance(arguments, dict):
                 self.steer("override", name=name, arguments=arguments)
             else:
                 prompt.remark = ('Write the name, then a JSON object: click {"id": 3}', "warning")
                 self.shell.prompt = prompt
 
+        offered = [str(tool.get("name")) for tool in mappings(self.row.pending.tools)]
         proposed = next(iter(self.row.pending.proposal), {"name": "", "arguments": {}})
         prompt = Prompt("send instead: ", f"{proposed['name']} {json.dumps(proposed['arguments'])}", send)
         self.shell.prompt = prompt
