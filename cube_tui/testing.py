@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from cube_tui.harness.benchmark import open_bench
-from cube_tui.harness.checks import RESETS_DIFFER, ContextGuard, check_metadata, reset_twice
+from cube_tui.harness.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
 from cube_tui.harness.episode import Player
 from cube_tui.harness.report import (
     Report,
@@ -118,7 +118,7 @@ def check_reset_reproducibility(module: Any, *, infra: Any = None) -> tuple[bool
         if not bench.tasks:
             return False, "no debug task configs", ""
         try:
-            diff = reset_twice(bench.tasks[0], bench.context, together=True)
+            diff = reset_diff(*first_observations(bench.tasks[0], bench.context, 2, together=True))
         except (Exception, SystemExit) as error:
             return False, str(error), ""
     return not diff, RESETS_DIFFER if diff else "", diff

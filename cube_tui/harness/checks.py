@@ -1,6 +1,7 @@
 """The compliance checks that need the cube's own objects. Each returns what is wrong, or nothing."""
 
 import contextlib
+import copy
 import sys
 import threading
 from collections.abc import Iterator
@@ -70,18 +71,24 @@ def _excerpts(first: Any, second: Any) -> list[str]:
     return [("…" if start else "") + text[start : start + 120] + ("…" if text[start + 120 :] else "") for text in texts]
 
 
-def reset_twice(task_config: Any, context: Any, together: bool) -> str:
-    """The keys on which two first observations differ. Raises what the task raises."""
-    outcomes: list[Any] = [None, None]
+def snapshot(observation: Any) -> Any:
+    """The observation as data that compares by value, and that later steps cannot change."""
+    if hasattr(observation, "model_dump"):
+        return observation.model_dump()
+    if not any("__eq__" in vars(kind) for kind in type(observation).__mro__[:-1]):
+        observation = getattr(observation, "__dict__", observation)
+    return copy.deepcopy(observation)
+
+
+def first_observations(task_config: Any, context: Any, times: int, together: bool) -> list[Any]:
+    """Makes and resets the task that many times. Raises what the task raises."""
+    outcomes: list[Any] = [None] * times
 
     def observe(slot: int) -> None:
         try:
             task = task_config.make(runtime_context=context)
             try:
-                observation, _ = task.reset()
-                outcomes[slot] = observation.model_dump() if hasattr(observation, "model_dump") else observation
-                if not any("__eq__" in vars(kind) for kind in type(outcomes[slot]).__mro__[:-1]):
-                    outcomes[slot] = getattr(observation, "__dict__", observation)
+                outcomes[slot] = snapshot(task.reset()[0])
             finally:
                 with contextlib.suppress(Exception):  # closing has a check of its own
                     task.close()
@@ -89,16 +96,22 @@ def reset_twice(task_config: Any, context: Any, together: bool) -> str:
             outcomes[slot] = error
 
     # A thread each: sync Playwright allows one instance a thread.
-    threads = [threading.Thread(target=observe, args=(slot,), daemon=True) for slot in range(2)]
+    threads = [threading.Thread(target=observe, args=(slot,), daemon=True) for slot in range(times)]
     for thread in threads:
         thread.start()
         if not together:
             thread.join()
-    for slot, thread in enumerate(threads):
+    for thread in threads:
         thread.join()
-        if isinstance(outcomes[slot], BaseException):
-            raise outcomes[slot]
-    found = list(differences(*outcomes))
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes
+
+
+def reset_diff(one: Any, other: Any) -> str:
+    """The keys on which two first observations differ."""
+    found = list(differences(one, other))
     lines = [
         "{}\n  first:  {}\n  second: {}".format(path or "observation", *_excerpts(first, second))
         for path, first, second in found[:_MOST_DIFFERENCES]

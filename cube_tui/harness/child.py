@@ -17,7 +17,7 @@ from typing import Any
 
 from . import discovery
 from .benchmark import Bench, open_bench
-from .checks import ContextGuard, check_metadata, reset_twice
+from .checks import ContextGuard, check_metadata, first_observations, reset_diff, snapshot
 from .episode import Abandoned, Player
 from .values import Event, describe_actions, describe_exception, plain
 
@@ -48,17 +48,23 @@ class Channel:
 class RemotePlayer(Player):
     """An episode that the supervisor can pause, steer and abandon."""
 
-    def __init__(self, channel: Channel, order: Event) -> None:
+    def __init__(self, channel: Channel, order: Event, openings: dict[int, Any]) -> None:
         job = order["job"]
         super().__init__(lambda event: channel.send({**event, "job": job}), order["max_steps"], order["record"])
         self.paused = order["paused"]
         self.abandoned = False
+        self._order, self._openings = order, openings
         self.orders: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
     def enter(self, phase: str, **details: Any) -> float:
         if self.abandoned and phase != "close":
             raise Abandoned
         return super().enter(phase, **details)
+
+    def began_with(self, observation: Any) -> None:
+        if self._order.get("remember"):
+            with contextlib.suppress(Exception):  # the reset check then resets twice itself
+                self._openings.setdefault(self._order["task"], snapshot(observation))
 
     def review(self, action: Any, action_set: Any) -> Any:
         while self.paused and not self.abandoned:
@@ -86,6 +92,7 @@ class Child:
         self.stage = "import"
         self.closing = threading.Event()
         self.threads: dict[int, threading.Thread] = {}
+        self.openings: dict[int, Any] = {}  # by task: the first observation of its episode
         self.players: dict[int, RemotePlayer] = {}
 
     def enter(self, stage: str) -> None:
@@ -167,7 +174,7 @@ class Child:
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
-                self.players[job] = RemotePlayer(self.channel, order)
+                self.players[job] = RemotePlayer(self.channel, order, self.openings)
             self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
             self.threads[job].start()
         elif player := self.players.get(job):
@@ -182,6 +189,19 @@ class Child:
         if player.phase in ("reset", "agent", "step") and not player.paused:  # breaks a loop in Python code
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
 
+    def _check_reset(self, task: Any, context: Any, order: Event) -> str:
+        """The episode's own reset serves as the first of the two, which saves booting one more VM or browser."""
+        seen = [self.openings.pop(order["task"])] if order["task"] in self.openings else []
+        fresh = first_observations(task, context, 2 - len(seen), order["together"])
+        diff = reset_diff(*seen, *fresh)
+        if diff and seen:  # the episodes may have changed the benchmark, which a fresh one would not show
+            again = reset_diff(*fresh, *first_observations(task, context, 1, together=False))
+            if not again:
+                message = f"{task.task_id} resets alike twice, but not as it did before the episodes: {diff}"
+                self.channel.send({"type": "warning", "message": " ".join(message.split())[:600]})
+            return again
+        return diff
+
     def _work(self, order: Event) -> None:
         assert self.bench is not None
         job, task = order["job"], self.bench.tasks[order["task"]]
@@ -190,7 +210,7 @@ class Child:
             if order["do"] == "play":
                 self.bench.play(task, self.players[job])
             else:
-                diff = reset_twice(task, self.bench.context, order["together"])
+                diff = self._check_reset(task, self.bench.context, order)
                 self.channel.send({"type": "reset_checked", "job": job, "diff": diff})
         except Abandoned:
             pass

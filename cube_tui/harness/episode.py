@@ -27,6 +27,9 @@ class Player:
         """The action to send. A debugger can hold the episode here."""
         return action
 
+    def began_with(self, observation: Any) -> None:
+        """Sees the first observation, before the agent does."""
+
     def enter(self, phase: str, **details: Any) -> float:
         self.phase = phase
         self.emit({"type": "phase", "phase": phase, "step": self.step, **details})
@@ -58,6 +61,7 @@ class Player:
         started = self.enter("reset")
         observation, _ = task.reset()
         seconds = time.perf_counter() - started
+        self.began_with(observation)
         tools_error = check_action_set(getattr(task, "action_set", None))
         self.emit({"type": "reset", "seconds": seconds, "tools_error": tools_error, "obs": self._record(observation)})
         while self.step < self.max_steps:

@@ -176,6 +176,7 @@ def test_a_fault_in_benchmark_close_fails_the_suite(run, body, said):
             "def on_step(task): return SimpleNamespace(error_type='OSError', exception_str='no ink', stack_trace='')",
             "no ink",
         ),
+        ("TASKS = ['bad']\ndef on_reset(): return {'fresh': first_time()}", "not as it did before the episodes: fresh"),
         ("def on_step(task): task.context['shared']['n'] = 1", "shared.n"),
         ("def on_step(task): os.write(1, os.urandom(3_000_000)); print('the end')", "capped"),
     ],

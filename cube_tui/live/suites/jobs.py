@@ -79,9 +79,11 @@ class Job:
 
 
 class EpisodeJob(Job):
+    remember = False  # its first observation, for the reset check
+
     def begin(self) -> Record:
         self.recorder.write("episode_start", episode=self.key)
-        return {**super().begin(), "record": True, "paused": self.options.paused}
+        return {**super().begin(), "record": True, "remember": self.remember, "paused": self.options.paused}
 
     def add(self, event: Record) -> None:
         super().add(event)

@@ -48,10 +48,13 @@ class Supervisor:
             self.recorder.write("start_error", **failure)
         if failure or self.host.ready is None or (episodes := self._plan(self.host.ready)) is None:
             return
-        self._work("episodes", episodes, self.options.workers)
         tasks = {job.index: job.task for job in sorted(episodes, key=lambda job: job.index)}
+        checked = list(tasks)[: {"all": None, "first": 1, "none": 0}[self.options.reset_check]]
+        for job in episodes:
+            job.remember = job.index in checked
+        self._work("episodes", episodes, self.options.workers)
         resets = []
-        for index in list(tasks)[: {"all": None, "first": 1, "none": 0}[self.options.reset_check]]:
+        for index in checked:
             if any(job.was_reset for job in episodes if job.index == index):
                 resets.append(ResetJob(self.recorder, self.options, index, tasks[index]))
             elif not self.cancelled():
@@ -62,7 +65,7 @@ class Supervisor:
         for workers in _STRESS_WORKERS if self.options.stress and tasks else ():
             self._stress(workers, tasks)
 
-    def _plan(self, ready: Record) -> list[Job] | None:
+    def _plan(self, ready: Record) -> list[EpisodeJob] | None:
         options, names = self.options, ready["tasks"]
         if unknown := [task for task in options.tasks if task not in names]:
             message = f"the suite has no task {unknown[0]}{suggestion(unknown[0], names)}"
@@ -71,7 +74,7 @@ class Supervisor:
             return None
         chosen = [(index, task) for index, task in enumerate(names) if task in options.tasks or not options.tasks]
         chosen.sort(key=lambda entry: entry[1] not in options.first)
-        jobs: list[Job] = []
+        jobs = []
         listed = []
         seen, repeated = Counter[str](), Counter[str](names)
         for trial in range(1, options.repeat + 1):
