@@ -29,6 +29,7 @@ class Tracker:
         self.in_flight: Callable[[str], bool] = lambda _: False
         self.unsettled: set[str] = set()
         self._folders: set[str] = set()
+        self._found_meanwhile: set[str] = set()  # folders that the sweep in progress may have gone by
         self._dependents: dict[str, set[str]] = defaultdict(set)  # only for paths outside the dependent itself
         self._loaded: set[str] = set()
         self._second_looks: dict[str, float] = {}
@@ -85,6 +86,7 @@ class Tracker:
     def sweep(self, walker: Walker, on_missed: Callable[[str], None]) -> Iterator[bool]:
         """Reconciles everything with the disk, a little at each turn. Yields whether it has more to do at once."""
         roots, kept = list(self.roots), dict[str, Reading]()
+        self._found_meanwhile.clear()
         walker.start(roots, {path for path, reading in self.readings.items() if reading.needs})
         for root in set(roots) - self._loaded:
             for some in self._cache.readings_below(root):
@@ -109,7 +111,7 @@ class Tracker:
                     self.mark(path)
             self._restore(restored)
             yield bool(batch)
-        self._folders, self.links = walk.folders, walk.links
+        self._folders, self.links = walk.folders | self._found_meanwhile, walk.links
         covered = (*roots, *self.links.values())
         for path in unseen:
             # It may have been made again since the walk went by, so only reading it can tell.
@@ -163,8 +165,9 @@ class Tracker:
             for path, stamp in batch:
                 if path not in self.readings or not is_unchanged(self.readings[path], stamp):
                     self.mark(path, urgent=True)
-        self._folders.discard(folder)
-        self._folders |= walk.folders
+        for folders in (self._folders, self._found_meanwhile):
+            folders.discard(folder)
+            folders.update(walk.folders)
         return was_walked or bool(walk.links.items() - self.links.items())
 
     def second_looks(self) -> bool:

@@ -11,9 +11,12 @@ import pytest
 import recordings as make
 from cube_tui.live import watcher
 from cube_tui.live.board import Board
+from cube_tui.live.cache import Cache
 from cube_tui.live.engine import Engine
 from cube_tui.live.grading import Grading, GradingFiles
 from cube_tui.live.scan import scan
+from cube_tui.live.tracker import Tracker
+from cube_tui.live.walker import Walker
 from cube_tui.model.row import UNREADABLE
 from recordings import write
 from waiting import until
@@ -219,3 +222,22 @@ def test_the_inotify_limit_falls_back_to_polling(work):
         [*own_limits, sys.executable, "-c", UNDER_THE_LIMIT, *folders], capture_output=True, text=True
     )
     assert done.stdout == "polling (inotify limit)\n", done.stderr
+
+
+def test_a_folder_made_behind_a_sweep_is_still_known_when_it_moves_away(work):
+    (work / "runs").mkdir()
+    root, walker, cache = str(work / "runs"), Walker(), Cache.open([])
+    tracker = Tracker(cache, lambda changes: None)
+    tracker.roots = [root]
+    try:
+        sweep = tracker.sweep(walker, lambda path: None)
+        next(sweep)
+        until(lambda: not walker.walking or walker.connections[0].poll())
+        make.procedure("runs/late/a.jsonl")
+        tracker.hint(f"{root}/late")
+        list(sweep)
+    finally:
+        walker.stop()
+        cache.close()
+    os.rename("runs/late", "gone")
+    assert tracker.hint(f"{root}/late"), "only a sweep can drop the rows below it"
