@@ -86,6 +86,16 @@ def until_shown(terminal: Terminal, pattern: str) -> float:
     return arrived
 
 
+def answer_time(terminal: Terminal, keys: list[str], shown: str) -> float:
+    """From the Enter that follows the keys."""
+    terminal.type(*keys)
+    terminal.linger(0.5)
+    assert not re.search(shown, terminal.text), f"{shown!r} is there before Enter"
+    started = time.perf_counter()
+    terminal.type("enter")
+    return until_shown(terminal, shown) - started
+
+
 def family(terminal: Terminal) -> list[psutil.Process]:
     """The dashboard and its helpers, but not a suite, which runs in a session of its own."""
     root = psutil.Process(terminal.process.pid)
@@ -189,19 +199,15 @@ class Benchmark:
                 frames.append(until_sent(terminal, TABLE_REDRAWN, since) - started)
                 terminal.linger(0.03)
             terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
-            slowest = 0.0
-            for keys, shown in (
+            changes = (
                 (["o", "score"], "SCORE↑"),
                 (["/", "status:failed"], "status:failed ·"),
                 (["/", "ctrl+u", "plant-1"], "plant-1 ·"),
                 (["/", "ctrl+u"], f"{self.most:,} episodes"),
-            ):
-                terminal.type(*keys)
-                terminal.linger(0.5)
-                assert terminal.text
-                started = time.perf_counter()
-                terminal.type("enter")
-                slowest = max(slowest, until_shown(terminal, shown) - started)
+                (["o", "path"], "SCORE "),
+            )
+            rounds = [[answer_time(terminal, keys, shown) for keys, shown in changes] for _ in range(5)]
+            slowest = max(map(statistics.median, zip(*rounds, strict=True)))
         report(
             f"Key to frame, {self.most:,} rows, while scoring",
             "p95 < 50 ms",
@@ -211,7 +217,7 @@ class Benchmark:
         report(
             f"Sort or filter, {self.most:,} rows",
             "< 300 ms",
-            f"{slowest * 1e3:.0f} ms, the slowest of four",
+            f"{slowest * 1e3:.0f} ms for the slowest kind; the worst of 25 took {max(map(max, rounds)) * 1e3:.0f} ms",
             slowest < 0.3,
         )
 

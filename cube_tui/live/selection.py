@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -15,7 +16,7 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.aggregate import Outcome, Totals, outcome_of, totals_of
 
 _place = attrgetter("path", "position")
-_move_of = attrgetter("before.status", "before.score", "before.dangerous", "status", "score", "dangerous")
+_FIT_IN_CPU_CACHE = 256  # rows; fetching them from memory is most of what a pass over 100,000 costs
 _WORST_FIRST = (Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE)
 _STATUS_RANK = {status: rank for rank, status in enumerate(dict.fromkeys((*_WORST_FIRST, *reversed(Status))))}
 _TEXT_SORTS: dict[str, Callable[[Row], Any]] = {
@@ -41,12 +42,19 @@ class Movement:
 
 
 class Selection:
-    def __init__(self, board: Board, tests: Sequence[Test] = ()) -> None:
+    def __init__(self, board: Board, tests: Sequence[Test] = (), within: "Selection | None" = None) -> None:
+        """`within` narrows another selection, whose order is taken over with no sorting."""
         self.board = board
         self.tests = list(tests)
         self.sort, self.descending = "path", False
         self.version = 0
-        self.rebuild()
+        if within is None:
+            self.rebuild()
+        else:
+            self.sort, self.descending = within.sort, within.descending
+            self._key: Callable[[Row], Any] = within._key
+            self._rows: list[Row] = self._tally(within._rows)
+            self.tests += within.tests
         board.listeners.add(self)
 
     def __len__(self) -> int:
@@ -77,19 +85,28 @@ class Selection:
     def _arrange(self, rows: Iterable[Row]) -> None:
         # Stable sorts by plain values take a fraction of the time of one sort by tuples.
         self._rows = sorted(rows, key=attrgetter("path"))
-        self._key: Callable[[Row], Any] = _place
+        self._key = _place
         if value := self._value():
             self._rows.sort(key=value)
             self._key = lambda row: (value(row), row.path, row.position)
         self.version += 1
 
     def rebuild(self) -> None:
-        rows = list(self._passing(self.board.rows()))
-        self._arrange(rows)
-        episodes = [row for row in rows if row.format != UNREADABLE]  # still in the order of memory, which is quicker
-        self.unreadable = len(self._rows) - len(episodes)
-        self._outcomes: Counter[Outcome] = Counter(map(outcome_of, episodes))
-        self._moves = Counter(map(_move_of, filter(attrgetter("before"), episodes)))
+        self._arrange(self._tally(self.board.rows()))
+
+    def _tally(self, candidates: Iterable[Row]) -> list[Row]:
+        """Counts the rows that pass afresh, and returns them."""
+        self._outcomes: Counter[Outcome] = Counter()
+        self._moves: Counter[tuple[Any, ...]] = Counter()
+        rows: list[Row] = []
+        passing = iter(self._passing(candidates))
+        while some := list(islice(passing, _FIT_IN_CPU_CACHE)):
+            rows += some
+            episodes = [row for row in some if row.format != UNREADABLE]
+            self._outcomes.update(map(outcome_of, episodes))
+            self._moves.update([_move_of(row, row.before) for row in episodes if row.before is not None])
+        self.unreadable = len(rows) - self._outcomes.total()
+        return rows
 
     def add(self, rows: list[Row]) -> None:
         """Rows that are new: readable, and with nothing to compare with."""
@@ -130,7 +147,7 @@ class Selection:
             return
         _add(self._outcomes, outcome_of(row), change)
         if row.before is not None:
-            _add(self._moves, _move_of(row), change)
+            _add(self._moves, _move_of(row, row.before), change)
 
     def totals(self, include_errors: bool) -> Totals:
         return totals_of(self._outcomes, include_errors)
@@ -148,6 +165,10 @@ class Selection:
                 rose += times * (new[1] > old[1])
                 fell += times * (new[1] < old[1])
         return Movement(rose, fell, changed, self._moves.total(), totals_of(before, include_errors).mean)
+
+
+def _move_of(row: Row, before: Row) -> tuple[Any, ...]:
+    return before.status, before.score, before.dangerous, row.status, row.score, row.dangerous
 
 
 def _add(counter: Counter[Any], key: Any, change: int) -> None:

@@ -19,8 +19,9 @@ class Listing:
         self.query = Query()
         self.failures_only = self.moved_only = False
         self.patience = STUCK_SECONDS
-        self._basis: object = self._current_basis()
-        self.selection = Selection(session.board, scope.tests(session.state.links))
+        self._basis = self._current_basis()
+        # Kept current under a filter too, so that changing the filter needs no sorting.
+        self.selection = self._unfiltered = Selection(session.board, scope.tests(session.state.links))
         self.panel = ListPanel(lambda: len(self.selection), self._line, self._hold)
         self.panel.header = lambda width: header(self._columns(width), self.selection.sort, self.selection.descending)
         self.panel.marked = lambda line: (
@@ -44,19 +45,30 @@ class Listing:
         self._held = row
         self.update()
 
-    def _current_basis(self) -> object:
-        return list(self.scope.paths), self._session.state.links, self.query.text, self.failures_only, self.moved_only
+    def _current_basis(self) -> tuple[object, object]:
+        covered = list(self.scope.paths), self._session.state.links
+        return covered, (self.query.text, self.failures_only, self.moved_only)
+
+    def _select(self, scope_changed: bool) -> None:
+        session, whole = self._session, self._unfiltered
+        if scope_changed:
+            whole.tests = self.scope.tests(session.state.links)
+            whole.rebuild()
+        if (whole.sort, whole.descending) != (self.selection.sort, self.selection.descending):
+            whole.order_by(self.selection.sort, self.selection.descending)
+        flags = Query(f"{'is:failing' * self.failures_only} {'is:moved' * self.moved_only}")
+        tests = [*flags.tests, *self.query.tests]
+        self.selection = Selection(session.board, tests, whole) if tests else whole
+        self._arranged = None, []
+        self.panel.cursor = 0  # unless its episode is still listed
+        if self.query.needs_calls:
+            session.engine.read_all_calls()
 
     def update(self) -> None:
-        session, selection = self._session, self.selection
         if (basis := self._current_basis()) != self._basis:
+            self._select(scope_changed=basis[0] != self._basis[0])
             self._basis = basis
-            flags = Query(f"{'is:failing' * self.failures_only} {'is:moved' * self.moved_only}")
-            selection.tests = [*flags.tests, *self.query.tests, *self.scope.tests(session.state.links)]
-            selection.rebuild()
-            self.panel.cursor = 0  # unless its episode is still listed
-            if self.query.needs_calls:
-                session.engine.read_all_calls()
+        session, selection = self._session, self.selection
         current = session.board.current(self._held) if self._held else None
         if current and (index := selection.index(current)) is not None:
             self.panel.top = max(
