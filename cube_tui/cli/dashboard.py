@@ -1,7 +1,6 @@
 """The commands that open the dashboard."""
 
 import argparse
-import dataclasses
 import gc
 import os
 import sys
@@ -29,7 +28,7 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
         modules=list(modules),
         home=not (paths or modules),
         title=title,
-        options=dataclasses.replace(options, python=sys.executable) if title else options,
+        options=options._replace(python=sys.executable) if title else options,
         files=grading_files(args),
         rerun_on_save=getattr(args, "watch", False),
         ascii=wants_ascii(args),

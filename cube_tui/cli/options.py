@@ -1,7 +1,6 @@
 """Turns parsed arguments into the settings that the layers below take."""
 
 import argparse
-import dataclasses
 from typing import TYPE_CHECKING
 
 from cube_tui.cli.errors import CommandError
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def suite_options(args: argparse.Namespace) -> SuiteOptions:
-    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(SuiteOptions) if field.name in args}
+    given = {name: getattr(args, name) for name in SuiteOptions._fields if name in args}
     return SuiteOptions(**given, tasks=tuple(getattr(args, "task", ())))
 
 

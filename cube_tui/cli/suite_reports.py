@@ -177,7 +177,7 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
 
 
 def _cube_test_report(result: Result) -> dict[str, Any]:
-    from cube_tui.harness.report import build_stress_test_report
+    from cube_tui.harness.stress_report import build_stress_test_report
 
     run, compliance = result.run, _compliance(result.run)
     report = build_stress_test_report(run.module, result.reports, compliance["passed"], compliance["failed"])

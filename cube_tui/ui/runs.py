@@ -1,6 +1,5 @@
 """Starts, follows and stops suites on the dashboard's behalf."""
 
-import dataclasses
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -43,22 +42,14 @@ class Runs:
         """`like` is the run to repeat: it lends its settings, and its place on screen."""
         options = self._session.setup.options
         if like is not None and name not in self.started:
-            lent = {
-                field.name: like.settings[field.name]
-                for field in dataclasses.fields(SuiteOptions)
-                if field.name in like.settings
-            }
-            given = {
-                key: value for key, value in dataclasses.asdict(options).items() if value != getattr(SuiteOptions, key)
-            }
+            lent = {key: like.settings[key] for key in SuiteOptions._fields if key in like.settings}
+            given = {key: value for key, value in options._asdict().items() if value != getattr(SuiteOptions(), key)}
             options = SuiteOptions(**{**lent, "tasks": (), "first": (), "paused": False, **given})
         earlier = like or self.latest(name)
         # A paused run waits for a person, so nothing queues behind it.
         suites = self._session.board.suites
         after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
-        folder = launch(
-            name, dataclasses.replace(options, **changes), after=after, earlier=earlier.verdicts if earlier else None
-        )
+        folder = launch(name, options._replace(**changes), after=after, earlier=earlier.verdicts if earlier else None)
         self.started[name] = folder
         self._heard[folder] = False
         self._session.engine.look_at(folder)

@@ -1,6 +1,5 @@
 """Starts a run under a supervisor of its own, which outlives us, and sends it orders."""
 
-import dataclasses
 import fcntl
 import json
 import os
@@ -43,7 +42,7 @@ def launch(
         "name": name,
         "cube_tui": __version__,
         "cwd": os.getcwd(),
-        "settings": dataclasses.asdict(dataclasses.replace(options, python=choose_python(options.python))),
+        "settings": options._replace(python=choose_python(options.python))._asdict(),
         "earlier": dict(earlier or {}),
     }
     try:

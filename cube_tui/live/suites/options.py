@@ -1,13 +1,11 @@
 """How a suite is run."""
 
 import os
-import shutil
 import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class SuiteOptions:
+class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the cube's start twice
     python: str = ""
     tasks: tuple[str, ...] = ()
     first: tuple[str, ...] = ()  # tasks to start before the others
@@ -26,6 +24,8 @@ class SuiteOptions:
 def choose_python(wanted: str = "") -> str:
     """The cube's interpreter: the one named, else the active or `./.venv` environment, else ours."""
     if wanted:
+        import shutil
+
         wanted = os.path.expanduser(wanted)
         if os.path.isdir(wanted):
             wanted = os.path.join(wanted, "bin", "python")

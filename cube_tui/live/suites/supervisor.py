@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-import traceback
 from collections import Counter
 from collections.abc import Sequence
 
@@ -262,5 +261,7 @@ def main(folder: str, lock: str, *after: str) -> None:
         signal.signal(signal.SIGHUP, lambda *_: None)  # not SIG_IGN, which the cube would inherit
         supervisor.run(after)
     except Exception:
+        import traceback
+
         recorder.give_up(f"the supervisor failed: {traceback.format_exc()}")
     os._exit(0)  # frees the lock at once: whoever waits for it need not wait for the interpreter to wind down
