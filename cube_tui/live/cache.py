@@ -103,6 +103,7 @@ class Cache:
                 db.execute("CREATE TABLE IF NOT EXISTS generation (value TEXT)")
                 if not self._is_ours(db):
                     db.executescript(
+                        "PRAGMA secure_delete = OFF;"  # some builds would overwrite every page that is dropped
                         "BEGIN IMMEDIATE; DELETE FROM generation;"
                         "DROP TABLE IF EXISTS readings; DROP TABLE IF EXISTS traces;"
                         "CREATE TABLE readings (path TEXT PRIMARY KEY, blob BLOB) WITHOUT ROWID;"
