@@ -184,3 +184,13 @@ async def test_the_mouse_selects_and_opens(dashboard, runs):
         for wanted in ("▸ leak/c", "step 2 of 7"):
             app.app.post_message(events.MouseDown(None, 9, 5, 0, 0, 1, False, False, False))
             await app.sees(wanted)
+
+
+async def test_totals_of_a_filtered_list_name_the_filter(dashboard, runs):
+    async with dashboard(runs) as app:
+        await app.press("f", "a")
+        await app.sees("Only what the filter lists: failures", "2 episodes")
+        await app.press("enter")
+        await app.sees("failures · 1 episode")
+        await app.press("W")
+        await app.sees("Export 1 filtered episode")

@@ -26,9 +26,9 @@ class AggregatesPage(Page):
     tabs = ("groups", "matrix", "classes", "causes", "runs")
 
     def __init__(
-        self, shell: "Shell", selection: Selection, open_episodes: Callable[[str, Test], None], tab: str
+        self, shell: "Shell", selection: Selection, filters: str, open_episodes: Callable[[str, Test], None], tab: str
     ) -> None:
-        self._selection, self._open_episodes = selection, open_episodes
+        self._selection, self._filters, self._open_episodes = selection, filters, open_episodes
         self._sheet = Sheet()
         self._made_from: object = None
         self._not_before = 0.0
@@ -78,6 +78,8 @@ class AggregatesPage(Page):
 
     def banner(self) -> Iterator[Line]:
         yield from self.stale_lines()
+        if self._filters:
+            yield line(("Only what the filter lists: ", "warning"), (self._filters, "warning strong"))
         totals = self._selection.totals(self.session.include_errors)
         if self.tab == "runs" and self._pair:
             yield from (

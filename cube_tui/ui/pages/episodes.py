@@ -60,6 +60,11 @@ class EpisodesPage(SuiteActions):
         assert isinstance(sources, SourcesPage)
         return sources
 
+    @property
+    def _filters(self) -> str:
+        """All that narrows this list, for whatever shows totals of it."""
+        return " ".join([self.scope.filters, *self.listing.filters]).strip()
+
     def live_runs(self) -> list[str]:
         return [folder for folder in self.shell.runs.live() if self.scope.covers(folder)]
 
@@ -128,12 +133,12 @@ class EpisodesPage(SuiteActions):
         selection = listing.selection
         totals = totals_spans(
             selection.totals(self.session.include_errors),
-            width - (width // 4 + 21 if wide else 22 if len(selection) > 12 else 5) - len(" ".join(listing.filters)),
+            width - (width // 4 + 21 if wide else 22 if len(selection) > 12 else 5) - len(self._filters),
             selection.unreadable,
         )
         notes = [
             ("with errors" if self.session.include_errors else "", "info"),
-            (" ".join(listing.filters), "warning strong"),
+            (self._filters, "warning strong"),
         ]
         listing.panel.title = [*joined(notes), *([(" · ", "muted")] if any(text for text, _ in notes) else []), *totals]
         preview.show(self.tab, self.row, run, wide)
@@ -249,11 +254,10 @@ class EpisodesPage(SuiteActions):
     def _aggregates(self, tab: str) -> None:
         def open_episodes(title: str, only: Test) -> None:
             tests = [*self.listing.selection.tests, only]
-            self.shell.push(
-                EpisodesPage(self.shell, Scope(title, self.scope.paths, lambda row: all(test(row) for test in tests)))
-            )
+            scope = Scope(title, self.scope.paths, lambda row: all(test(row) for test in tests), self._filters)
+            self.shell.push(EpisodesPage(self.shell, scope))
 
-        self.shell.push(AggregatesPage(self.shell, self.listing.selection, open_episodes, tab))
+        self.shell.push(AggregatesPage(self.shell, self.listing.selection, self._filters, open_episodes, tab))
 
     def do_aggregates(self) -> None:
         """Totals: groups, matrix, command classes, two runs compared"""
@@ -337,4 +341,5 @@ class EpisodesPage(SuiteActions):
             key: (label, partial(self.session.background, make, partial(files.save_as, self.shell, f"scores.{ending}")))
             for key, (label, ending, make) in formats.items()
         }
-        self.shell.prompt = Choice(f"Export {count(len(export.rows), 'episode')}:", answers)
+        noun = "filtered episode" if self._filters else "episode"
+        self.shell.prompt = Choice(f"Export {count(len(export.rows), noun)}:", answers)

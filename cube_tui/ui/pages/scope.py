@@ -8,8 +8,9 @@ from cube_tui.settings.folders import is_within
 
 
 class Scope:
-    def __init__(self, title: str, paths: list[str], only: Test | None = None) -> None:
+    def __init__(self, title: str, paths: list[str], only: Test | None = None, filters: str = "") -> None:
         self.title, self.paths, self.only = title, list(paths), only
+        self.filters = filters  # those of the list that this one was opened from
 
     def follow(self, old: str, new: str) -> None:
         """A rerun takes the place of the run that it repeats."""
