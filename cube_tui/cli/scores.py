@@ -50,20 +50,24 @@ def command_score(args: argparse.Namespace) -> int:
             write_file(path, text())
     if errors:
         return 2
-    totals = total(found.rows, args.include_errors)
-    # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
-    scoreless = sum(row.status is Status.FAILED and row.score is None for row in found.rows)
-    mean = (
-        totals.mean
-        if not (totals.mean and scoreless)
-        else totals.mean * totals.n_scored / (totals.n_scored + scoreless)
-    )
-    if args.fail_under is not None and (mean is None or mean < args.fail_under):
+    if args.fail_under is None:
+        return 0
+    mean = _mean_for_the_bar(found, args.include_errors)
+    if mean is None or mean < args.fail_under:
         complain(
             f"{'nothing has a score' if mean is None else f'the mean is {mean:g}'}; --fail-under is {args.fail_under:g}"
         )
         return 1
     return 0
+
+
+def _mean_for_the_bar(found: Scan, include_errors: bool) -> float | None:
+    """A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar."""
+    totals = total(found.rows, include_errors)
+    scoreless = sum(row.status is Status.FAILED and row.score is None for row in found.rows)
+    if totals.mean and scoreless:
+        return totals.mean * totals.n_scored / (totals.n_scored + scoreless)
+    return totals.mean
 
 
 def _text(found: Scan, grading: Grading, args: argparse.Namespace) -> Iterator["Line"]:

@@ -11,8 +11,9 @@ from cube_tui.settings.folders import runs_folder
 
 def recorded_runs() -> list[str]:
     """Their folders, newest first."""
+    parent = runs_folder()
     try:
-        folders = [os.path.join(runs_folder(), name) for name in sorted(os.listdir(runs_folder()), reverse=True)]
+        folders = [os.path.join(parent, name) for name in sorted(os.listdir(parent), reverse=True)]
     except OSError:
         return []
     return [folder for folder in folders if os.path.isfile(os.path.join(folder, JOURNAL))]

@@ -47,15 +47,15 @@ class HelpPage(Page):
         panel.show(lines, "help")
 
 
-def notices(shell: "Shell") -> list[str]:
+def notices(shell: "Shell") -> list[tuple[str, str]]:
+    """Each as a path and the rest. Every frame counts them, so the paths are shortened only where they are shown."""
     state = shell.session.state
     return [
-        *(f"{short_path(path)}: {cause}" for path, cause in state.grading_errors.items()),
-        *map(short_path, state.warnings),
-        *shell.keymap.problems,
-        *shell.theming.problems,
+        *((path, f": {cause}") for path, cause in state.grading_errors.items()),
+        *((warning, "") for warning in state.warnings),  # most begin with a path
+        *(("", problem) for problem in (*shell.keymap.problems, *shell.theming.problems)),
         *(
-            f"{short_path(path)}: {note}"
+            (path, f": {note}")
             for path, notes in islice(shell.session.board.notes.items(), _MOST_LISTED)
             for note in notes
         ),
@@ -75,7 +75,7 @@ class NoticesPage(Page):
 
         def lines() -> Iterator[Line]:
             yield heading(count(len(found), "notice"))
-            yield from (line(("  ! ", "warning"), notice) for notice in found)
+            yield from (line(("  ! ", "warning"), short_path(path) + rest) for path, rest in found)
             yield BLANK
             yield heading(
                 f"Passed over {count(len(passed_over), 'file')}",
