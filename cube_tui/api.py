@@ -56,11 +56,7 @@ def read(path: _Path) -> list[Episode]:
 
 
 def _grading(rubric: _Path | None) -> Grading:
-    files = GradingFiles([] if rubric is None else [os.fspath(rubric)])
-    grading = files.load()
-    for path, cause in files.errors.items():
-        raise ScoringError(f"{path}: {cause}")
-    return grading
+    return GradingFiles([] if rubric is None else [os.fspath(rubric)]).load_whole()
 
 
 def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:

@@ -27,14 +27,6 @@ from cube_tui.views.scorecard import card_lines
 from cube_tui.views.steps import Timeline
 
 
-def _grading(args: argparse.Namespace) -> Grading:
-    files = grading_files(args)
-    grading = files.load()
-    for path, cause in files.errors.items():
-        raise CommandError(f"{path}: {cause}")
-    return grading
-
-
 def _pick(path: str, wanted: str | None, grading: Grading) -> tuple[Row, Episode]:
     found = scan([path], grading)
     rows = found.rows
@@ -67,7 +59,7 @@ def _width() -> int:
 
 
 def command_show(args: argparse.Namespace) -> int:
-    grading = _grading(args)
+    grading = grading_files(args).load_whole()
     row, episode = _pick(args.path, args.episode, grading)
     card = grading.card(episode)
     if args.markdown:
@@ -100,7 +92,7 @@ def command_show(args: argparse.Namespace) -> int:
 def command_diff(args: argparse.Namespace) -> int:
     if len(args.episode) > 2:
         raise CommandError("give --episode once for both paths, or twice for one each")
-    grading, wanted = _grading(args), (args.episode * 2 or [None, None])[:2]
+    grading, wanted = grading_files(args).load_whole(), (args.episode * 2 or [None, None])[:2]
     (row_a, a), (row_b, b) = (_pick(path, name, grading) for path, name in zip(args.paths, wanted, strict=True))
     for episode in (a, b):
         if episode.calls_gap and not episode.calls:

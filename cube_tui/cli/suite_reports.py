@@ -85,7 +85,7 @@ def _summary(result: Result) -> Iterator[Line]:
         yield from section
     yield BLANK
     failed = [episode.id for episode in result.episodes if episode.status in FAILING]
-    failed += [check.name for check in run.failed_checks if check.name != "test_full_episode"]
+    failed += run.other_failed_checks
     yield line(verdict_span(run), (f": {', '.join(failed)} failed" if failed else "", "bad"))
     yield line((f"recorded in {short_path(run.folder)}", "muted"))
     yield BLANK
@@ -105,7 +105,7 @@ def _compliance(run: SuiteRun) -> dict[str, Any]:
 
 def _suite_json(result: Result) -> dict[str, Any]:
     run = result.run
-    faults = [failure for failure in (run.start_error, *run.failures) if failure]
+    faults = run.faults
     episodes = [
         {
             **report,
@@ -166,7 +166,7 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
         )
         for check in run.checks
     ]
-    faults = [failure for failure in (run.start_error, *run.failures) if failure]
+    faults = run.faults
     if run.state == "cancelled":
         faults.append(Failure("cancelled", "the run was stopped before its end"))
     cases += [
@@ -183,7 +183,7 @@ def _cube_test_report(result: Result) -> dict[str, Any]:
     report = build_stress_test_report(run.module, result.reports, compliance["passed"], compliance["failed"])
     report.cube_version = run.environment.get("packages", {}).get("cube-standard")
     report.hardware["python_version"] = run.environment.get("python_version")
-    faults = {"errors": [str(failure) for failure in (run.start_error, *run.failures) if failure], "stress": run.stress}
+    faults = {"errors": [str(failure) for failure in run.faults], "stress": run.stress}
     return {**report.as_dict(), **{name: value for name, value in faults.items() if value}}
 
 

@@ -97,3 +97,10 @@ class GradingFiles:
             except ScoringError as error:
                 self.errors[scorer_file(self._scorer_name)] = str(error)
         return Grading(RubricBook(list(self._rubrics.values())), self._scorer, depth)
+
+    def load_whole(self) -> Grading:
+        """For a caller that cannot go on with a broken file."""
+        grading = self.load()
+        for path, cause in self.errors.items():
+            raise ScoringError(f"{path}: {cause}")
+        return grading

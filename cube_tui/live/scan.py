@@ -31,7 +31,7 @@ def _suite_faults(suite: SuiteRun) -> list[str]:
     """What failed a run apart from its episodes."""
     faults = [f"could not start: {suite.start_error}"] if suite.start_error else []
     faults += [str(failure) for failure in suite.failures]
-    return faults + [f"{check.name} failed" for check in suite.failed_checks if check.name != "test_full_episode"]
+    return faults + [f"{name} failed" for name in suite.other_failed_checks]
 
 
 def scan(

@@ -37,7 +37,6 @@ class Movement:
     rose: int
     fell: int
     changed_status: int
-    rows: int
     mean_before: float | None
 
 
@@ -164,7 +163,7 @@ class Selection:
             if old[1] is not None and new[1] is not None:
                 rose += times * (new[1] > old[1])
                 fell += times * (new[1] < old[1])
-        return Movement(rose, fell, changed, self._moves.total(), totals_of(before, include_errors).mean)
+        return Movement(rose, fell, changed, totals_of(before, include_errors).mean)
 
 
 def _move_of(row: Row, before: Row) -> tuple[Any, ...]:

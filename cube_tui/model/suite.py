@@ -47,6 +47,16 @@ class SuiteRun(Struct):
         return [check for check in self.checks if check.passed is False]
 
     @property
+    def other_failed_checks(self) -> list[str]:
+        """Their names, without the check that only repeats that an episode failed."""
+        return [check.name for check in self.failed_checks if check.name != "test_full_episode"]
+
+    @property
+    def faults(self) -> list[Failure]:
+        """What went wrong outside any episode, a failure to start first."""
+        return [self.start_error, *self.failures] if self.start_error else list(self.failures)
+
+    @property
     def exit_code(self) -> int:
         if self.start_error:
             return 2

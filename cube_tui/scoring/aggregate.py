@@ -131,8 +131,12 @@ def by_finding(rows: Iterable[Row]) -> list[tuple[str, list[Row]]]:
     return sorted(found.items(), key=lambda item: ("mfx".find(item[0][:1]), -len(item[1]), item[0]))
 
 
+def cause_key(row: Row) -> str:
+    return row.cause or row.status.value
+
+
 def by_cause(rows: Iterable[Row]) -> list[tuple[str, list[Row]]]:
-    causes = split((row for row in rows if row.failing), lambda row: row.cause or row.status.value)
+    causes = split((row for row in rows if row.failing), cause_key)
     return sorted(causes.items(), key=lambda item: (-len(item[1]), item[0]))
 
 
@@ -144,9 +148,13 @@ class Comparison(Struct):
     rows: list[Row]
 
 
+def task_key(row: Row) -> str:
+    return f"{row.scenario} {row.task}".strip()
+
+
 def compare_runs(first: list[Row], second: list[Row], include_errors: bool = False) -> list[Comparison]:
     """Task by task, regressions first. The pass rate decides, then the mean."""
-    sides = [split(rows, lambda row: f"{row.scenario} {row.task}".strip()) for rows in (first, second)]
+    sides = [split(rows, task_key) for rows in (first, second)]
     compared = []
     for task in sorted({*sides[0], *sides[1]}):
         rows = [side.get(task, []) for side in sides]

@@ -42,17 +42,14 @@ def percentile_text(percentiles: dict[str, float]) -> str:
 
 def news_spans(run: SuiteRun) -> list[Span]:
     """What a glance at the episodes would not tell."""
-    checks = [check.name for check in run.failed_checks if check.name != "test_full_episode"]
     lists = (
-        ("failed", checks, "bad"),
+        ("failed", run.other_failed_checks, "bad"),
         ("broke", run.broke, "bad"),
         ("failed earlier, not run now", [task for task in run.not_run if run.verdicts.get(task) is False], "bad"),
         ("fixed", run.fixed, "good"),
         ("flaky", run.flaky, "warning"),
     )
-    faults = [
-        (f"{failure.where or 'suite'}: {failure}", "bad") for failure in (run.start_error, *run.failures) if failure
-    ]
+    faults = [(f"{failure.where or 'suite'}: {failure}", "bad") for failure in run.faults]
     news = [(f"{word}: {', '.join(names)}", role) for word, names, role in lists if names]
     return joined([*faults, *news, (count(len(run.warnings), "warning") if run.warnings else "", "warning")])
 
@@ -67,8 +64,8 @@ def check_lines(run: SuiteRun) -> Iterator[Line]:
 
 
 def fault_lines(run: SuiteRun | None, episodes: list[Episode]) -> Iterator[Line]:
-    for failure in (run.start_error, *run.failures) if run else ():
-        yield from error_lines(failure) if failure else ()
+    for failure in run.faults if run else ():
+        yield from error_lines(failure)
     for episode in episodes:
         errors = [step.error for step in episode.steps if step.error and step.error != episode.error]
         for error in [episode.error, *errors] if episode.error else errors:

@@ -24,7 +24,7 @@ from cube_tui.formats.decoding import (
     whole,
 )
 from cube_tui.formats.reader import Reader, Source, current_stamp
-from cube_tui.model.episode import Episode, Failure, Pending, Status, Step, finite, status_by_reward
+from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
 
 _ARCHIVED = ".archived_"
 _EVENT_NAME = re.compile(r"(\d+)_(\w+)\.msgpack\.zst")
@@ -101,7 +101,7 @@ def _read_folder(source: Source) -> Episode:
             try:
                 timeline.add(kind, _decode_event(source, path))
             except CutShort:
-                if position < len(events) or episode.status in (Status.PASSED, Status.FAILED):
+                if position < len(events) or episode.status in GRADED:
                     raise Corrupt(f"{os.path.relpath(path, folder)}: the event is cut short or damaged") from None
         timeline.add_logged_errors(log)
         _attach(episode, timeline)

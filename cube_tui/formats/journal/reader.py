@@ -14,7 +14,7 @@ from cube_tui.formats.journal.state import RunState, Trial, observed
 from cube_tui.formats.journal.verdict import summarise
 from cube_tui.formats.reader import Reader, Source
 from cube_tui.harness.report import shortfall
-from cube_tui.model.episode import Episode, Status, finite
+from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.suite import SuiteRun
 
 DEBUG_AGENT = "debug agent"
@@ -128,7 +128,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         answer_gap="a debug agent writes no final message",
         notes=list(trial.notes),
     )
-    if status in (Status.PASSED, Status.FAILED) or (status is Status.ERROR and report["done"]):
+    if status in GRADED or (status is Status.ERROR and report["done"]):
         episode.reward = finite(report["reward"])
     if status is Status.FAILED:
         episode.reason = shortfall(report)

@@ -23,8 +23,8 @@ def actions_text(actions: list[Record]) -> str:
 class Trial:
     """One episode of the run."""
 
-    def __init__(self, key: str, task: str, number: int, notes: list[str] | None = None) -> None:
-        self.key, self.task, self.number = key, task, number
+    def __init__(self, key: str, task: str, notes: list[str] | None = None) -> None:
+        self.key, self.task = key, task
         self.notes = notes or []
         self.report = new_report(task)
         self.steps: list[Step] = []
@@ -158,7 +158,7 @@ class RunState:
         kind, self.last_time = record["type"], record["t"]
         if kind == "rerun":
             old = self.trials[record["episode"]]
-            self.trials[old.key] = Trial(old.key, old.task, old.number, [record["message"]])
+            self.trials[old.key] = Trial(old.key, old.task, [record["message"]])
         elif "episode" in record:
             self.trials[record["episode"]].add(record)
         elif kind in ("stage", "end"):
@@ -171,7 +171,7 @@ class RunState:
             self.environment = {key: value for key, value in record.items() if key not in ("type", "t")}
         elif kind == "plan":
             self.plan = record
-            self.trials = {one["key"]: Trial(one["key"], one["task"], one["trial"]) for one in record["episodes"]}
+            self.trials = {one["key"]: Trial(one["key"], one["task"]) for one in record["episodes"]}
         elif kind == "start_error":
             self.start_error = failure_from(record["error"], record["stage"])
         elif kind == "suite_failure":

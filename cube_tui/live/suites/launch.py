@@ -29,12 +29,11 @@ def launch(
     *,
     after: Sequence[str] = (),
     earlier: Mapping[str, bool] | None = None,
-    into: str = "",
 ) -> str:
     """Returns the run's folder. It waits for the runs in `after`; `earlier` holds the verdicts to compare with."""
     now = time.time()
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}"
-    folder = os.path.join(into or runs_folder(), f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
+    folder = os.path.join(runs_folder(), f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
     header = {
         "type": HEADER_TYPE,
         "version": VERSION,

@@ -142,10 +142,8 @@ class EpisodesPage(SuiteActions):
         ]
         listing.panel.title = [*joined(notes), *([(" · ", "muted")] if any(text for text, _ in notes) else []), *totals]
         preview.show(self.tab, self.row, run, wide)
-        alerts = ["checks"] if run and any(check.name != "test_full_episode" for check in run.failed_checks) else []
-        preview.tabbed.title = self.tab_spans(
-            alerts + (["errors"] if run and (run.failures or run.start_error) else [])
-        )
+        alerts = ["checks"] if run and run.other_failed_checks else []
+        preview.tabbed.title = self.tab_spans(alerts + (["errors"] if run and run.faults else []))
         lower = (
             max(height * 2 // 5, min(height - len(selection) - 3, height * 2 // 3)) if len(selection) else height // 2
         )

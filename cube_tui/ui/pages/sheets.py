@@ -9,7 +9,17 @@ from typing import Any
 
 from cube_tui.live.query import Test
 from cube_tui.model.row import Row
-from cube_tui.scoring.aggregate import Group, aggregate, by_cause, by_finding, compare_runs, split, total
+from cube_tui.scoring.aggregate import (
+    Group,
+    aggregate,
+    by_cause,
+    by_finding,
+    cause_key,
+    compare_runs,
+    split,
+    task_key,
+    total,
+)
 from cube_tui.scoring.rows import FINDINGS
 from cube_tui.text import NOTHING
 from cube_tui.views.columns import Column
@@ -110,7 +120,7 @@ def classes_sheet(rows: list[Row]) -> Sheet:
 
 def causes_sheet(rows: list[Row]) -> Sheet:
     def opens(item: tuple[str, list[Row]]) -> tuple[str, Test]:
-        return item[0], lambda row: row.failing and (row.cause or row.status.value) == item[0]
+        return item[0], lambda row: row.failing and cause_key(row) == item[0]
 
     columns = [Column[Any]("CAUSE", 20, lambda item: item[0], most=200)]
     return _counted(
@@ -124,7 +134,7 @@ def runs_sheet(rows: list[Row], include_errors: bool, pair: list[RunKey]) -> She
         compared = compare_runs(runs.get(pair[0], []), runs.get(pair[1], []), include_errors)
 
         def opens(one: Any) -> tuple[str, Test]:
-            return one.task, lambda row: _run_of(row) in pair and f"{row.scenario} {row.task}".strip() == one.task
+            return one.task, lambda row: _run_of(row) in pair and task_key(row) == one.task
 
         return Sheet("runs", compared, comparison_columns(), opens, lambda one: _examples(one.rows))
     totals = {key: total(members, include_errors) for key, members in runs.items()}
