@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from cube_tui.formats import registry
 from cube_tui.formats.decoding import Corrupt, CutShort, UnknownFormat
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.live.grading import Grading, GradingFiles
 from cube_tui.live.walk import Walk, real_root
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
@@ -51,7 +52,7 @@ def read(path: _Path) -> list[Episode]:
                 raise ScoringError(f"{found}: {registry.cause_of(error)}") from error
         if source.errors:
             raise ScoringError(f"{found}: {source.errors[0]}")
-        absorbed.update(source.absorbed)
+        absorbed.update(source.parts)
     return [episode for episode in episodes if episode.path not in absorbed]
 
 

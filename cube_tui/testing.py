@@ -6,11 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-from cube_tui.harness.benchmark import open_bench
-from cube_tui.harness.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
-from cube_tui.harness.episode import Player
-from cube_tui.harness.report import Report, aggregate_profiling, new_report, shortfall, update_report
-from cube_tui.harness.stress_report import build_stress_test_report
+from cube_tui.runner.benchmark import open_bench
+from cube_tui.runner.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
+from cube_tui.runner.episode import Player
+from cube_tui.runner.report import Report, aggregate_profiling, new_report, shortfall, update_report
+from cube_tui.runner.stress_report import build_stress_test_report
 
 __all__ = [
     "aggregate_profiling",

@@ -1,4 +1,4 @@
-"""Runs an installed cube-tui's demo from an empty folder: it needs the harness, the themes and every dependency."""
+"""Runs an installed cube-tui's demo from an empty folder: it needs the runner, the themes and every dependency."""
 
 import sys
 import tempfile

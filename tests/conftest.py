@@ -10,12 +10,12 @@ import psutil
 import pytest
 
 from cube_tui.live.grading import GradingFiles
-from cube_tui.live.suites.history import recorded_runs
-from cube_tui.live.suites.launch import send_order
+from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.launch import send_order
 from cube_tui.ui.app import Dashboard
 from cube_tui.ui.setup import Setup
 from terminal import CUBE_TUI
-from waiting import PATIENCE, until
+from waiting import TIMEOUT_SECONDS, until
 
 CUBES = Path(__file__).parent / "cubes"
 
@@ -35,6 +35,11 @@ def samples():
 @pytest.fixture
 def cube_python():
     return _needed("CUBE_TUI_TEST_PYTHON", "a Python 3.12 with cube-standard and arithmetic-cube")
+
+
+@pytest.fixture
+def tools_python():
+    return _needed("CUBE_TUI_TOOLS_PYTHON", "a Python 3.12 with the packages in tests/tools/requirements-*.txt")
 
 
 @pytest.fixture(autouse=True)
@@ -133,7 +138,7 @@ class Driver:
         await self.pilot.press(*text, "enter")
 
     async def until(self, condition):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             assert self.app.crash is None
             assert time.monotonic() < deadline, self.text

@@ -10,14 +10,14 @@ from cube_tui import __version__
 from cube_tui.cli.output import print_lines
 from cube_tui.documents import DocumentError
 from cube_tui.formats import registry
-from cube_tui.live.suites.cubes import discover
-from cube_tui.live.suites.history import recorded_runs
 from cube_tui.live.watcher import silent_file_system
+from cube_tui.render.lines import heading, line
 from cube_tui.settings import folders
 from cube_tui.settings.config import config_path, load_settings
 from cube_tui.settings.themes import user_themes
+from cube_tui.suites.cubes import discover
+from cube_tui.suites.history import recorded_runs
 from cube_tui.text import count
-from cube_tui.views.lines import heading, line
 
 Finding = tuple[str, str]  # what is so, and advice if that is a problem
 _LOW_DISK = 2**28

@@ -8,23 +8,23 @@ from collections.abc import Iterator
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import grading_files
 from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.export.bug_report import markdown_report, reproduce_command
+from cube_tui.export.scores import SCHEMA, strict_json
 from cube_tui.formats.journal.reader import JournalReader, read_run
 from cube_tui.formats.registry import load_episode
 from cube_tui.live.grading import Grading
 from cube_tui.live.scan import scan
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import Row
+from cube_tui.render.diff import Diff
+from cube_tui.render.json_tree import Folds
+from cube_tui.render.lines import BLANK, Line, heading, line
+from cube_tui.render.marks import episode_name, joined, label_text, short_path, state_span
+from cube_tui.render.scorecard import card_lines
+from cube_tui.render.steps import Timeline
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.scoring.draft import draft_rubric
 from cube_tui.text import score_text, suggestion
-from cube_tui.views.bug_report import markdown_report, reproduce_command
-from cube_tui.views.diff import Diff
-from cube_tui.views.exports import SCHEMA, strict_json
-from cube_tui.views.json_tree import Folds
-from cube_tui.views.lines import BLANK, Line, heading, line
-from cube_tui.views.marks import episode_name, joined, label_text, short_path, state_span
-from cube_tui.views.scorecard import card_lines
-from cube_tui.views.steps import Timeline
 
 
 def _pick(path: str, wanted: str | None, grading: Grading) -> tuple[Row, Episode]:

@@ -10,8 +10,8 @@ class CommandError(Exception):
 
 def report(error: BaseException) -> None:
     from cube_tui.documents import DocumentError
-    from cube_tui.live.suites.launch import LaunchError
     from cube_tui.model.episode import ScoringError
+    from cube_tui.suites.launch import LaunchError
     from cube_tui.text import clean_lines
 
     expected = isinstance(error, CommandError | DocumentError | LaunchError | ScoringError)

@@ -6,16 +6,16 @@ import json
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, print_lines
+from cube_tui.export.scores import SCHEMA, strict_json
+from cube_tui.render.lines import line
+from cube_tui.render.marks import clock_time, short_path, state_span
 from cube_tui.text import count
-from cube_tui.views.exports import SCHEMA, strict_json
-from cube_tui.views.lines import line
-from cube_tui.views.marks import clock_time, short_path, state_span
 
 _KEEP_RUNS = 20
 
 
 def command_list(args: argparse.Namespace) -> int:
-    from cube_tui.live.suites.cubes import discover
+    from cube_tui.suites.cubes import discover
 
     found = discover(getattr(args, "python", ""), args.modules)
     if args.json:
@@ -36,8 +36,8 @@ def command_list(args: argparse.Namespace) -> int:
 def command_runs(args: argparse.Namespace) -> int:
     from cube_tui.formats.journal.reader import read_run
     from cube_tui.formats.registry import cause_of
-    from cube_tui.live.suites.history import prune, recorded_runs
-    from cube_tui.views.suite import verdict_span
+    from cube_tui.render.suite import verdict_span
+    from cube_tui.suites.history import prune, recorded_runs
 
     if not args.prune and (args.keep is not None or args.older_than is not None):
         raise CommandError("--keep and --older-than go with --prune")

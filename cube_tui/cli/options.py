@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.live.suites.options import SuiteOptions
+from cube_tui.suites.options import SuiteOptions
 
 if TYPE_CHECKING:
     from cube_tui.live.grading import GradingFiles
@@ -18,7 +18,7 @@ def suite_options(args: argparse.Namespace) -> SuiteOptions:
 def module_names(args: argparse.Namespace) -> list[str]:
     names = list(args.modules)
     if args.all:
-        from cube_tui.live.suites.cubes import discover
+        from cube_tui.suites.cubes import discover
 
         found = discover(getattr(args, "python", ""))
         if found.error or not found.cubes:

@@ -10,7 +10,7 @@ from cube_tui.cli.errors import CommandError
 from cube_tui.text import clean
 
 if TYPE_CHECKING:
-    from cube_tui.views.lines import Line
+    from cube_tui.render.lines import Line
 
 _CODES = {
     "good": "32",
@@ -30,7 +30,7 @@ def wants_ascii(args: argparse.Namespace) -> bool:
 
 
 def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextIO | None = None) -> None:
-    from cube_tui.views.lines import to_ascii
+    from cube_tui.render.lines import to_ascii
 
     stream = stream or sys.stdout
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -51,8 +51,8 @@ def complain(message: str) -> None:
 def _is_a_recording(path: str) -> bool:
     """Guards against a slip such as `--csv runs/*.jsonl`. JUnit XML is also what we write."""
     from cube_tui.formats.decoding import Corrupt
-    from cube_tui.formats.reader import Source
     from cube_tui.formats.registry import reader_for
+    from cube_tui.formats.source import Source
 
     try:
         return os.path.isfile(path) and os.path.getsize(path) > 0 and reader_for(Source(path)).name != "junit"

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 from cube_tui.cli.options import grading_files
 from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.export.scores import Export
 from cube_tui.live.grading import Depth, Grading
 from cube_tui.live.scan import Scan, scan
 from cube_tui.model.episode import ScoringError, Status
 from cube_tui.scoring.aggregate import aggregate, total
 from cube_tui.text import count
-from cube_tui.views.exports import Export
 
 if TYPE_CHECKING:
-    from cube_tui.views.lines import Line
+    from cube_tui.render.lines import Line
 
 
 def _show_progress(done: int, of: int) -> None:
@@ -72,12 +72,12 @@ def _mean_for_the_bar(found: Scan, include_errors: bool) -> float | None:
 
 def _text(found: Scan, grading: Grading, args: argparse.Namespace) -> Iterator["Line"]:
     from cube_tui.formats.registry import load_episode
-    from cube_tui.views.columns import whole_table
-    from cube_tui.views.episodes import episode_columns
-    from cube_tui.views.groups import group_columns
-    from cube_tui.views.lines import BLANK, Line, heading, line
-    from cube_tui.views.marks import episode_name, left_out_text, short_path, state_span, totals_spans
-    from cube_tui.views.scorecard import card_lines
+    from cube_tui.render.columns import whole_table
+    from cube_tui.render.episodes import episode_columns
+    from cube_tui.render.groups import group_columns
+    from cube_tui.render.lines import BLANK, Line, heading, line
+    from cube_tui.render.marks import episode_name, left_out_text, short_path, state_span, totals_spans
+    from cube_tui.render.scorecard import card_lines
 
     for row in found.rows if args.detail else ():
         yield heading(episode_name(row), (f"  {short_path(row.path)}", "muted"))

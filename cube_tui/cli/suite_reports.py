@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from cube_tui.cli.output import print_lines, write_file
+from cube_tui.export.junit import Case, junit_xml
+from cube_tui.export.scores import SCHEMA, strict_json
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.episodes import stuck_after
+from cube_tui.render.lines import BLANK, Line, heading, line
+from cube_tui.render.marks import short_path, state_span
+from cube_tui.render.suite import check_lines, fault_lines, timing_lines, verdict_span
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain
 from cube_tui.text import count, duration
-from cube_tui.views.episodes import stuck_after
-from cube_tui.views.exports import SCHEMA, Case, junit_xml, strict_json
-from cube_tui.views.lines import BLANK, Line, heading, line
-from cube_tui.views.marks import short_path, state_span
-from cube_tui.views.suite import check_lines, fault_lines, timing_lines, verdict_span
 
 _CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}
 
@@ -177,7 +178,7 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
 
 
 def _cube_test_report(result: Result) -> dict[str, Any]:
-    from cube_tui.harness.stress_report import build_stress_test_report
+    from cube_tui.runner.stress_report import build_stress_test_report
 
     run, compliance = result.run, _compliance(result.run)
     report = build_stress_test_report(run.module, result.reports, compliance["passed"], compliance["failed"])

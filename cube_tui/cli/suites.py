@@ -7,7 +7,7 @@ import sys
 import time
 
 from cube_tui.cli.options import module_names, suite_options
-from cube_tui.live.suites.launch import LaunchError, launch, send_order
+from cube_tui.suites.launch import LaunchError, launch, send_order
 
 
 def command_test(args: argparse.Namespace) -> int:

@@ -17,7 +17,8 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
 _SCHEMA = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
@@ -67,7 +68,7 @@ def add_trajectory(source: Source, path: str, episode: Episode) -> None:
             episode.calls_gap = episode.answer_gap = f"its continuation {reference} is absent, or outside its folder"
             episode.notes.append(episode.calls_gap)
             source.notes.append(episode.calls_gap)
-    source.absorbed += visited[1:]
+    source.parts += visited[1:]
     first = len(episode.steps)
     for record, previous in zip(records, [{}, *records], strict=False):
         turn = episode.steps[-1].turn + 1 if episode.steps else 1

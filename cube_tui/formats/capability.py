@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.decoding import Corrupt, UnknownFormat, arguments_from, label, mapping, mappings, whole
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 from cube_tui.text import as_text, literal
 

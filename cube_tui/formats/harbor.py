@@ -6,7 +6,8 @@ from typing import Any
 
 from cube_tui.formats.atif import add_trajectory
 from cube_tui.formats.decoding import Corrupt, UnknownFormat, elapsed, label, mapping, reward_from, sum_known, whole
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 
 

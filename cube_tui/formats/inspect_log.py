@@ -18,7 +18,8 @@ from cube_tui.formats.decoding import (
 )
 from cube_tui.formats.inspect_archive import Archive, may_be, split_json_log
 from cube_tui.formats.observations import media_from_uri
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Media, Status, Step, finite, status_by_reward
 from cube_tui.text import literal
 

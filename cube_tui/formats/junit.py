@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.formats.decoding import Corrupt, CutShort
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from cube_tui.formats.decoding import MOST_LINE_BYTES, Corrupt, elapsed, sum_known, too_large, whole
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step
 from cube_tui.text import clean
 

@@ -10,7 +10,8 @@ import msgspec
 
 from cube_tui.documents import place_text
 from cube_tui.formats.decoding import Corrupt, arguments_from, json_lines, label, mapping, sum_known, whole
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
 from cube_tui.text import as_text, literal

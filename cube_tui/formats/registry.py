@@ -16,7 +16,8 @@ from cube_tui.formats.journal.reader import JournalReader
 from cube_tui.formats.junit import JunitReader
 from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
-from cube_tui.formats.reader import Reader, Source
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.text import suggestion
 

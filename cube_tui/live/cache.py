@@ -12,10 +12,10 @@ import msgspec
 
 from cube_tui import __version__
 from cube_tui.formats import registry
-from cube_tui.live.spawn import PACKAGE
 from cube_tui.model.episode import Episode
 from cube_tui.model.row import Reading
 from cube_tui.settings.folders import cache_folder, is_within
+from cube_tui.spawn import PACKAGE
 
 Kept = TypeVar("Kept")
 _CRC_OF_ANY_WHOLE_BLOB = 0x2144DF1C  # CRC-32 of data followed by its own CRC-32
@@ -62,7 +62,7 @@ def _by_path(blobs: list[tuple[bytes]]) -> dict[str, Reading]:
 
 def _generation() -> str:
     """Changes with our code and with any reader's version."""
-    parts = ("formats", "scoring", "model", "harness", "live")
+    parts = ("formats", "scoring", "model", "runner", "live")
     files = [path for part in parts for path in glob.glob(f"{glob.escape(PACKAGE)}/{part}/**/*.py", recursive=True)]
     code = sorted((status.st_size, status.st_mtime_ns) for status in map(os.stat, files))
     readers = [(reader.name, reader.version) for reader in registry.installed()[0]]

@@ -9,7 +9,8 @@ from msgspec import structs
 
 from cube_tui.formats import registry
 from cube_tui.formats.decoding import CutShort, UnknownFormat
-from cube_tui.formats.reader import MISSING, Reader, Source, current_stamp, stamp_of
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import MISSING, Source, current_stamp, stamp_of
 from cube_tui.live.cache import READINGS, TRACES, Cache, Trace
 from cube_tui.live.grading import Grading
 from cube_tui.live.scorer import ScorerProcess
@@ -113,7 +114,7 @@ class Grader:
     @staticmethod
     def _still_written(source: Source) -> bool:
         fresh = abs(time.time() - source.modified) < STILL_WRITTEN_SECONDS
-        source.unsettled |= fresh
+        source.volatile |= fresh
         return fresh
 
     @staticmethod
@@ -136,14 +137,14 @@ class Grader:
             stamp=source.stamps.get(source.path, MISSING),
             rows=rows,
             needs=tuple((path, stamp) for path, stamp in source.stamps.items() if path != source.path),
-            absorbs=tuple(dict.fromkeys(source.absorbed)),
+            absorbs=tuple(dict.fromkeys(source.parts)),
             errors=tuple(dict.fromkeys(source.errors)),
             notes=tuple(dict.fromkeys(source.notes)),
             passed_over=passed_over,
             scorer=self.grading.scorer_fingerprint,
             suite=source.suite,
             half_written=half_written,
-            unsettled=source.unsettled,
+            unsettled=source.volatile,
         )
 
     def _score(self, trace: Trace) -> Reading:

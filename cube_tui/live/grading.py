@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from cube_tui.formats.reader import current_stamp
+from cube_tui.formats.source import current_stamp
 from cube_tui.live.scorer import DEFAULT_SECONDS, Scorer, load_scorer, scorer_file
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.row import Reading

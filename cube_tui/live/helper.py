@@ -7,7 +7,7 @@ import subprocess
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
-from cube_tui.live.spawn import helper_command
+from cube_tui.spawn import helper_command
 
 
 class Helper:

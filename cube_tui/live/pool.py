@@ -7,7 +7,7 @@ import time
 from multiprocessing.connection import wait
 from typing import Any
 
-from cube_tui.formats.reader import current_stamp
+from cube_tui.formats.source import current_stamp
 from cube_tui.live.cache import READINGS, Cache
 from cube_tui.live.grader import Grader
 from cube_tui.live.grading import Grading

@@ -6,7 +6,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from cube_tui.formats import registry
-from cube_tui.formats.reader import current_stamp
+from cube_tui.formats.source import current_stamp
 from cube_tui.live.cache import Cache
 from cube_tui.live.grader import VANISHED, is_unchanged
 from cube_tui.live.grading import Grading

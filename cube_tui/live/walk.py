@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from operator import attrgetter
 
 from cube_tui.formats import registry
-from cube_tui.formats.reader import MISSING, current_stamp, stamp_of
+from cube_tui.formats.source import MISSING, current_stamp, stamp_of
 from cube_tui.settings.folders import is_within
 
 Found = list[tuple[str, int]]

@@ -26,6 +26,15 @@ ERRORS = frozenset({Status.ERROR, Status.PROVIDER_ERROR})
 FAILING = ERRORS | {Status.FAILED}
 
 
+# Who a step comes from:
+#   system       the instructions that the agent runs under
+#   user         the task's prompt, and whatever a real or simulated user says
+#   agent        the words and the calls of the agent, or of a sub-agent
+#   environment  what comes back outside any call: a reset, an error, a log
+#   grader       the verdict
+Role = Literal["", "system", "user", "agent", "environment", "grader"]
+
+
 class ScoringError(Exception):
     """A recording or a rubric that cannot give a number. The message names the file, the place and the cause."""
 
@@ -73,6 +82,8 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     media: tuple[Media, ...] = ()
     note: str = ""
     raw: Any = None
+    role: Role = ""  # left empty, it is filled in from the kind
+    sub_agent: str = ""  # the name of the sub-agent that took the step, if one did
 
 
 class Pending(Struct, array_like=True, gc=False):
@@ -111,9 +122,15 @@ class Episode(Struct, array_like=True):
     notes: list[str] = []
     activity: str = ""  # of an incomplete episode, where known: queued, running, paused or stale
     pending: Pending | None = None
-    run: str = ""  # the experiment, job or log that it belongs to
+    run: str = ""  # where its experiment, job or log lies. With `model` and `agent`, this says which run it is in
     path: str = ""
     format: str = ""
+    agent: str = ""  # the scaffold or solver around the model
+    trial: int | None = None  # which repeat of its task, from 1
+    metadata: dict[str, Any] = field(default_factory=dict)
+    variant: str = ""  # what makes it another task under the same name: task arguments, a test's class
+    identity: str = ""  # shared by all attempts at, and copies of, this episode. Only the last of them counts
+    attempted_at: float = 0.0  # orders those attempts; between equals, the later in path order is the last
 
     @property
     def calls(self) -> list[Step]:

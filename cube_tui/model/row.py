@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import Struct
 
 from cube_tui.model.episode import FAILING, Pending, Status
+from cube_tui.model.run import QUIET_SECONDS
 from cube_tui.model.suite import SuiteRun
 
-QUIET_SECONDS = 300.0
 UNREADABLE = "unreadable"  # the `format` of a row that stands for a file that could not be read
 
 
@@ -46,6 +46,12 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     metrics: dict[str, Any] | None = None
     activity: str = ""
     pending: Pending | None = None
+    agent: str = ""
+    trial: int | None = None
+    metadata: dict[str, Any] | None = None
+    variant: str = ""
+    identity: str = ""
+    attempted_at: float = 0.0
     stale: bool = False  # kept from before its file was cut short
     before: "Row | None" = None  # what the difference is measured from
 

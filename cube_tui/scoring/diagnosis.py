@@ -9,7 +9,7 @@ from cube_tui.text import call_text, shorten
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)(?:,? in (\S+))?')
 _SHORT_FRAME = re.compile(r"^(\S+\.py):(\d+):(?: in (\S+))?", re.MULTILINE)
-_LIBRARY = re.compile(r"site-packages|/lib/python\d|/cube_tui/harness/|^<")
+_LIBRARY = re.compile(r"site-packages|/lib/python\d|/cube_tui/(?:runner|harness)/|^<")
 _VARYING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b0x[0-9a-f]+|\b(?=\w*\d)\w{6,}\b|\d+(?:\.\d+)?")
 
 

@@ -60,4 +60,10 @@ def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: floa
         metrics=episode.metrics or None,
         activity=episode.activity,
         pending=episode.pending,
+        agent=episode.agent,
+        trial=episode.trial,
+        metadata=episode.metadata or None,
+        variant=episode.variant,
+        identity=episode.identity,
+        attempted_at=episode.attempted_at,
     )

@@ -13,9 +13,9 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from cube_tui.render.lines import Span, to_ascii
 from cube_tui.settings.themes import Palette
 from cube_tui.ui.frame import Rows
-from cube_tui.views.lines import Span, to_ascii
 
 _TILES = 10
 _LEAST_TILE_WIDTH = 20

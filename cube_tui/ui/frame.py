@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
+from cube_tui.render.lines import Line, Span, fit_spans, spread, width_of, wrap
+from cube_tui.render.marks import joined, state_span
+from cube_tui.render.suite import verdict_span
 from cube_tui.text import count
 from cube_tui.ui.pages.base import Layout
 from cube_tui.ui.pages.overlays import notices
 from cube_tui.ui.panels import GUTTER, Panel
 from cube_tui.ui.shell import Shell
-from cube_tui.views.lines import Line, Span, fit_spans, spread, width_of, wrap
-from cube_tui.views.marks import joined, state_span
-from cube_tui.views.suite import verdict_span
 
 Rows = list[list[Span]]
 _MOST_BANNER_ROWS = 5

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from cube_tui.views.lines import Line, Span, wrap
+from cube_tui.render.lines import Line, Span, wrap
 
 GUTTER = 2
 

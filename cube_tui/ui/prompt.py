@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from cube_tui.render.lines import Line, Span, cells
 from cube_tui.text import clean
-from cube_tui.views.lines import Line, Span, cells
 
 
 class Prompt:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from cube_tui.formats.journal.lock import is_alive
-from cube_tui.live.suites.history import recorded_runs
-from cube_tui.live.suites.launch import launch, send_order
-from cube_tui.live.suites.options import SuiteOptions
-from cube_tui.live.suites.saves import SaveWatch
 from cube_tui.model.suite import SuiteRun
+from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.launch import launch, send_order
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.saves import SaveWatch
 from cube_tui.ui.session import Session
 
 _SAVE_CHECK_SECONDS = 0.25

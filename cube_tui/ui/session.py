@@ -11,15 +11,15 @@ from cube_tui.formats.registry import load_episode
 from cube_tui.live.board import Board
 from cube_tui.live.engine import Engine, EngineState
 from cube_tui.live.grading import Grading
-from cube_tui.live.suites.cubes import Discovery, discover
 from cube_tui.live.walk import real_root
 from cube_tui.model.episode import Episode, ScoringError, Status
 from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.render.steps import Timeline
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import problems
 from cube_tui.settings.folders import is_within, runs_folder
+from cube_tui.suites.cubes import Discovery, discover
 from cube_tui.ui.setup import Setup
-from cube_tui.views.steps import Timeline
 
 Result = TypeVar("Result")
 _APPLY_SECONDS = 0.003

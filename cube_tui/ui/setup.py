@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cube_tui.live.grading import GradingFiles
-from cube_tui.live.suites.options import SuiteOptions
+from cube_tui.suites.options import SuiteOptions
 
 
 @dataclass

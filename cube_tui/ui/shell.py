@@ -5,8 +5,9 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
-from cube_tui.live.suites.launch import LaunchError
 from cube_tui.model.episode import ScoringError
+from cube_tui.render.lines import Span
+from cube_tui.suites.launch import LaunchError
 from cube_tui.text import count
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.pages.base import Page, actions_of
@@ -20,7 +21,6 @@ from cube_tui.ui.runs import Runs
 from cube_tui.ui.session import Session
 from cube_tui.ui.setup import Setup, Terminal
 from cube_tui.ui.theming import Theming
-from cube_tui.views.lines import Span
 
 _MESSAGE_SECONDS = 6.0
 _FAR = 10**9

@@ -1,6 +1,6 @@
 """The theme in use. The user's own themes reload as they are saved."""
 
-from cube_tui.formats.reader import current_stamp
+from cube_tui.formats.source import current_stamp
 from cube_tui.settings import themes
 from cube_tui.text import suggestion
 

@@ -6,8 +6,8 @@ import shutil
 import time
 
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.live.suites.history import recorded_runs
-from cube_tui.live.suites.options import SuiteOptions
+from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.options import SuiteOptions
 from recordings import write
 
 HELD = "def on_step(task): print('waiting now'); wait_for('go')"
@@ -40,7 +40,7 @@ async def test_a_failed_check_is_on_the_first_screen(dashboard, cube):
 
 
 async def test_a_stuck_step_is_flagged_and_one_episode_can_be_cancelled(dashboard, cube, work, monkeypatch):
-    monkeypatch.setattr("cube_tui.views.episodes.STUCK_SECONDS", 0.3)
+    monkeypatch.setattr("cube_tui.render.episodes.STUCK_SECONDS", 0.3)
     async with dashboard(modules=[cube(HELD)], options=SuiteOptions(workers=1)) as app:
         await app.sees("? stuck", "○ queued")
         await app.press("j", "X")

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from cube_tui.model.episode import finite
-from cube_tui.model.row import QUIET_SECONDS
+from cube_tui.model.run import QUIET_SECONDS
 
 _RAY_HEARTBEAT_MISSED = 100.0  # the driver beats every 30 s
 _JUST_WRITTEN = 3.0

@@ -23,7 +23,8 @@ from cube_tui.formats.decoding import (
     unzstd,
     whole,
 )
-from cube_tui.formats.reader import Reader, Source, current_stamp
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
 
 _ARCHIVED = ".archived_"
@@ -193,7 +194,7 @@ def _judge_liveness(source: Source, episode: Episode, status: dict[str, Any]) ->
     except Corrupt:
         driver = {}
     state, episode.reason = liveness(status, driver, last_write)
-    source.unsettled |= driver.get("status") not in ("COMPLETED", "INTERRUPTED")
+    source.volatile |= driver.get("status") not in ("COMPLETED", "INTERRUPTED")
     if state == "dead":
         episode.status = Status.INTERRUPTED
     else:

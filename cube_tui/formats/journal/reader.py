@@ -12,10 +12,11 @@ from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, VERSION
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.state import RunState, Trial, observed
 from cube_tui.formats.journal.verdict import summarise
-from cube_tui.formats.reader import Reader, Source
-from cube_tui.harness.report import shortfall
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
 from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.suite import SuiteRun
+from cube_tui.runner.report import shortfall
 
 DEBUG_AGENT = "debug agent"
 _MOST_FOLLOWED = 8
@@ -66,7 +67,7 @@ def _catch_up(source: Source, path: str) -> tuple[RunState, SuiteRun]:
     follower = _followers.pop(path, None) or _Follower()
     state = follower.catch_up(source, path)
     if alive and state.end is None:
-        source.unsettled = True
+        source.volatile = True
         _followers[path] = follower
         if len(_followers) > _MOST_FOLLOWED:
             del _followers[next(iter(_followers))]

@@ -5,8 +5,8 @@ from typing import Any
 
 from cube_tui.formats.decoding import arguments_from
 from cube_tui.formats.observations import split_observation
-from cube_tui.harness.report import new_report, profiled_values, shortfall, update_report
 from cube_tui.model.episode import Failure, Pending, Status, Step, finite
+from cube_tui.runner.report import new_report, profiled_values, shortfall, update_report
 from cube_tui.text import call_text
 
 Record = dict[str, Any]

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from cube_tui.formats.journal.state import RunState, Trial, failure_from
-from cube_tui.harness.checks import RESETS_DIFFER
 from cube_tui.model.episode import FAILING, Check, Failure, Status
 from cube_tui.model.suite import SuiteRun, percentiles
+from cube_tui.runner.checks import RESETS_DIFFER
 from cube_tui.scoring.alignment import signature
 
 CHECK_NAMES = (

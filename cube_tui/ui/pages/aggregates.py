@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from cube_tui.live.query import Test
 from cube_tui.live.selection import Selection
+from cube_tui.render.columns import Column, arrange, header, row_line
+from cube_tui.render.lines import Line, line
+from cube_tui.render.marks import totals_spans
 from cube_tui.text import count, score_text
 from cube_tui.ui.pages import sheets
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.pages.sheets import RunKey, Sheet
 from cube_tui.ui.panels import ListPanel, TextPanel
-from cube_tui.views.columns import Column, arrange, header, row_line
-from cube_tui.views.lines import Line, line
-from cube_tui.views.marks import totals_spans
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cube_tui.render.lines import Line, Span, line
 from cube_tui.ui.panels import Panel
-from cube_tui.views.lines import Line, Span, line
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

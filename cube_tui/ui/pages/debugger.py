@@ -5,6 +5,12 @@ from typing import TYPE_CHECKING
 
 from cube_tui.model.episode import Failure, Status, Step
 from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.render.episodes import running_clock, status_span, waited
+from cube_tui.render.json_tree import Folds, value_lines
+from cube_tui.render.lines import Line, line
+from cube_tui.render.marks import episode_name, joined, label_text
+from cube_tui.render.scorecard import card_lines
+from cube_tui.render.steps import paused_lines
 from cube_tui.scoring.card import score_so_far
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.text import as_text, count, score_text
@@ -15,12 +21,6 @@ from cube_tui.ui.pages.step_actions import StepActions
 from cube_tui.ui.panels import ListPanel, Panel, TextPanel
 from cube_tui.ui.prompt import Prompt
 from cube_tui.ui.session import Loaded
-from cube_tui.views.episodes import running_clock, status_span, waited
-from cube_tui.views.json_tree import Folds, value_lines
-from cube_tui.views.lines import Line, line
-from cube_tui.views.marks import episode_name, joined, label_text
-from cube_tui.views.scorecard import card_lines
-from cube_tui.views.steps import paused_lines
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
@@ -122,7 +122,7 @@ class DebuggerPage(StepActions):
             else f"{count(behind, 'later step')}; {self.shell.keymap.label('bottom')} follows"
         )
         parts = [
-            status_span(row, self._listing.patience),
+            status_span(row, self._listing.stuck_seconds),
             (score, "strong"),
             (label_text(row), "info"),
             (live if row.status is Status.INCOMPLETE else "", "accent"),

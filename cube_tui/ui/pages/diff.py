@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.model.row import Row
+from cube_tui.render.diff import Diff
+from cube_tui.render.lines import Line, fit, line
+from cube_tui.render.marks import clock_time, episode_name, state_span
 from cube_tui.text import score_text
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.panels import ListPanel, Panel, TextPanel
 from cube_tui.ui.session import load
-from cube_tui.views.diff import Diff
-from cube_tui.views.lines import Line, fit, line
-from cube_tui.views.marks import clock_time, episode_name, state_span
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from cube_tui.live.suites.launch import send_order
+from cube_tui.export.bug_report import markdown_report, reproduce_command
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.json_tree import Folds
+from cube_tui.render.lines import plain_text
+from cube_tui.render.marks import short_path
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.scoring.draft import draft_rubric
+from cube_tui.suites.launch import send_order
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.base import Page
 from cube_tui.ui.pages.diff import DiffPage
 from cube_tui.ui.prompt import Choice
 from cube_tui.ui.session import Loaded, load
-from cube_tui.views.bug_report import markdown_report, reproduce_command
-from cube_tui.views.json_tree import Folds
-from cube_tui.views.lines import plain_text
-from cube_tui.views.marks import short_path
 
 
 class EpisodeActions(Page):

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from cube_tui.export.scores import Export
 from cube_tui.live.query import Query, QueryError, Test
 from cube_tui.live.selection import SORTS
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.episodes import stuck_after
+from cube_tui.render.lines import BLANK, Line, line
+from cube_tui.render.marks import joined, short_path, totals_spans
+from cube_tui.render.suite import news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.text import count, duration, score_text
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.aggregates import AggregatesPage
@@ -23,11 +28,6 @@ from cube_tui.ui.pages.scorecard import ScoreCardPage
 from cube_tui.ui.pages.sources import SourcesPage
 from cube_tui.ui.pages.suite_actions import SuiteActions
 from cube_tui.ui.prompt import Choice, Prompt
-from cube_tui.views.episodes import stuck_after
-from cube_tui.views.exports import Export
-from cube_tui.views.lines import BLANK, Line, line
-from cube_tui.views.marks import joined, short_path, totals_spans
-from cube_tui.views.suite import news_spans, percentile_text, stage_clock, verdict_span
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
@@ -73,7 +73,7 @@ class EpisodesPage(SuiteActions):
         self._runs = [suites[path] for path in self.scope.paths if path in suites]
         self.has_clock = any(run.live for run in self._runs) or any(row.pending for row in self.listing.in_view())
         if self.run:
-            self.listing.patience = stuck_after(self.run)
+            self.listing.stuck_seconds = stuck_after(self.run)
         self.listing.update()
         self.session.engine.visible = [row.path for row in self.listing.in_view()]
 

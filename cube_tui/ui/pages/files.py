@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from cube_tui.render.marks import short_path
 from cube_tui.settings.folders import exports_folder
 from cube_tui.text import clean_lines, count
 from cube_tui.ui.prompt import Prompt
-from cube_tui.views.marks import short_path
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

@@ -3,12 +3,12 @@
 from cube_tui.live.query import Query
 from cube_tui.live.selection import Selection
 from cube_tui.model.row import Row
+from cube_tui.render.columns import Column, arrange, header, row_line
+from cube_tui.render.episodes import STUCK_SECONDS, episode_columns
+from cube_tui.render.lines import Line
 from cube_tui.ui.pages.scope import Scope
 from cube_tui.ui.panels import ListPanel
 from cube_tui.ui.session import Session
-from cube_tui.views.columns import Column, arrange, header, row_line
-from cube_tui.views.episodes import STUCK_SECONDS, episode_columns
-from cube_tui.views.lines import Line
 
 _SAMPLE = 120
 
@@ -18,7 +18,7 @@ class Listing:
         self._session, self.scope = session, scope
         self.query = Query()
         self.failures_only = self.moved_only = False
-        self.patience = STUCK_SECONDS
+        self.stuck_seconds = STUCK_SECONDS
         self._basis = self._current_basis()
         # Kept current under a filter too, so that changing the filter needs no sorting.
         self.selection = self._unfiltered = Selection(session.board, scope.tests(session.state.links))
@@ -87,11 +87,11 @@ class Listing:
         return [self.selection[at] for at in range(top, min(len(self.selection), top + self.panel.rows))]
 
     def _columns(self, width: int) -> list[Column[Row]]:
-        key = (width, self.selection.version, self.patience)
+        key = (width, self.selection.version, self.stuck_seconds)
         if self._arranged[0] != key:
             size = len(self.selection)
             sample = [self.selection[at] for at in range(0, size, 1 + size // _SAMPLE)]
-            columns = episode_columns(sample, self._session.is_stale, self.patience, self.selection.sort)
+            columns = episode_columns(sample, self._session.is_stale, self.stuck_seconds, self.selection.sort)
             self._arranged = key, arrange(columns, width)
         return self._arranged[1]
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from cube_tui.render.lines import BLANK, Line, fit, heading, line
+from cube_tui.render.marks import CLASSES, joined, short_path
 from cube_tui.text import count
 from cube_tui.ui.pages.base import Page, actions_of
 from cube_tui.ui.panels import ListPanel, TextPanel
 from cube_tui.ui.prompt import Prompt
-from cube_tui.views.lines import BLANK, Line, fit, heading, line
-from cube_tui.views.marks import CLASSES, joined, short_path
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from cube_tui.formats.decoding import Corrupt
 from cube_tui.formats.journal import OUTPUT
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.formats.reader import Source, current_stamp
+from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun, percentiles
+from cube_tui.render.episodes import running_clock, waited
+from cube_tui.render.json_tree import Folds
+from cube_tui.render.lines import Line, fit, line, text_lines
+from cube_tui.render.marks import joined, label_text, money, short_path
+from cube_tui.render.suite import about_lines, check_lines, fault_lines, percentile_text, timing_lines
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.text import count, score_text
 from cube_tui.ui.panels import TextPanel
 from cube_tui.ui.session import Loaded, Session
-from cube_tui.views.episodes import running_clock, waited
-from cube_tui.views.json_tree import Folds
-from cube_tui.views.lines import Line, fit, line, text_lines
-from cube_tui.views.marks import joined, label_text, money, short_path
-from cube_tui.views.suite import about_lines, check_lines, fault_lines, percentile_text, timing_lines
 
 _PREVIEW_BYTES = 2**24
 _PREVIEW_STEPS = 2000

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.model.row import Row
+from cube_tui.render.lines import Line, line
+from cube_tui.render.marks import episode_name, joined, label_text
+from cube_tui.render.scorecard import card_lines
 from cube_tui.ui.pages.base import Hints, Page
 from cube_tui.ui.pages.episode_actions import EpisodeActions
 from cube_tui.ui.panels import TextPanel
-from cube_tui.views.lines import Line, line
-from cube_tui.views.marks import episode_name, joined, label_text
-from cube_tui.views.scorecard import card_lines
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

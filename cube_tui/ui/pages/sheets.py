@@ -9,6 +9,10 @@ from typing import Any
 
 from cube_tui.live.query import Test
 from cube_tui.model.row import Row
+from cube_tui.render.columns import Column
+from cube_tui.render.groups import brief, comparison_columns, group_columns, group_lines
+from cube_tui.render.lines import Line, Span, line
+from cube_tui.render.marks import episode_name, percent, short_path, totals_spans
 from cube_tui.scoring.aggregate import (
     Group,
     aggregate,
@@ -22,10 +26,6 @@ from cube_tui.scoring.aggregate import (
 )
 from cube_tui.scoring.rows import FINDINGS
 from cube_tui.text import NOTHING
-from cube_tui.views.columns import Column
-from cube_tui.views.groups import brief, comparison_columns, group_columns, group_lines
-from cube_tui.views.lines import Line, Span, line
-from cube_tui.views.marks import episode_name, percent, short_path, totals_spans
 
 RunKey = tuple[str, str]
 _run_of: Callable[[Row], RunKey] = attrgetter("run", "model")

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cube_tui.live.selection import Selection
-from cube_tui.live.suites.cubes import Cube
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.lines import BLANK, Line, Span, fit, line
+from cube_tui.render.marks import clock_time, episode_name, short_path, state_span, totals_spans
+from cube_tui.render.suite import about_lines, news_spans, verdict_span
 from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.cubes import Cube
 from cube_tui.text import duration
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.pages.scope import Scope
 from cube_tui.ui.panels import ListPanel, TextPanel
-from cube_tui.views.lines import BLANK, Line, Span, fit, line
-from cube_tui.views.marks import clock_time, episode_name, short_path, state_span, totals_spans
-from cube_tui.views.suite import about_lines, news_spans, verdict_span
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell

@@ -6,14 +6,14 @@ import os
 import tempfile
 
 from cube_tui.formats.decoding import mappings
-from cube_tui.live.spawn import helper_command
 from cube_tui.model.episode import Failure, Media, Step
+from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
+from cube_tui.spawn import helper_command
 from cube_tui.text import suggestion
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.suite_actions import SuiteActions
 from cube_tui.ui.prompt import Prompt
-from cube_tui.views.images import decode
 
 
 class StepActions(SuiteActions):
@@ -54,7 +54,7 @@ class StepActions(SuiteActions):
             with tempfile.TemporaryDirectory() as folder:
                 with open(path := os.path.join(folder, f"picture.{picture[1]}"), "wb") as file:
                     file.write(base64.b64decode(picture[0].base64))
-                self.shell.terminal.hand_over(helper_command("cube_tui.views.images", path))
+                self.shell.terminal.hand_over(helper_command("cube_tui.render.images", path))
 
     def do_save_image(self) -> None:
         """Save the picture"""

@@ -1,4 +1,4 @@
-"""Starts the harness in an interpreter that has no cube-tui, without exposing the packages beside it."""
+"""Starts the runner in an interpreter that has no cube-tui, without exposing the packages beside it."""
 
 import sys
 
@@ -14,7 +14,7 @@ def main() -> None:
     import importlib
     import importlib.util
 
-    name = "_cube_tui_harness"
+    name = "_cube_tui_runner"
     spec = importlib.util.spec_from_file_location(name, folder + "/__init__.py", submodule_search_locations=[folder])
     assert spec is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from cube_tui.model.episode import ERRORS, Status
+from cube_tui.render.columns import Column
+from cube_tui.render.lines import Line, Span, line
+from cube_tui.render.marks import left_out_text, mean_text, percent
 from cube_tui.scoring.aggregate import Comparison, Group, Totals
 from cube_tui.text import NOTHING, change_text, score_text
-from cube_tui.views.columns import Column
-from cube_tui.views.lines import Line, Span, line
-from cube_tui.views.marks import left_out_text, mean_text, percent
 
 _VERDICT_ROLES = {"regressed": "bad", "improved": "good"}
 

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from cube_tui.formats.journal.lock import is_alive
-from cube_tui.harness.report import shortfall
-from cube_tui.live.suites.host import Host
-from cube_tui.live.suites.jobs import EpisodeJob, Job, ResetJob
-from cube_tui.live.suites.options import SuiteOptions
-from cube_tui.live.suites.recorder import Record, Recorder
+from cube_tui.runner.report import shortfall
+from cube_tui.suites.host import Host
+from cube_tui.suites.jobs import EpisodeJob, Job, ResetJob
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.text import shorten, suggestion
 
 _PONG_SECONDS = 3.0

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
-from cube_tui.live.suites.cube_process import CubeProcess, adopt_orphans
-from cube_tui.live.suites.options import SuiteOptions, wrong_interpreter
-from cube_tui.live.suites.recorder import Record, Recorder
+from cube_tui.suites.cube_process import CubeProcess, adopt_orphans
+from cube_tui.suites.options import SuiteOptions, wrong_interpreter
+from cube_tui.suites.recorder import Record, Recorder
 
 _EXIT_SECONDS = 5.0
 _HELLO_SECONDS = 60.0

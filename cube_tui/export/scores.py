@@ -3,20 +3,20 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from cube_tui.model.episode import ERRORS, Status
+from cube_tui.export.junit import Case, junit_xml
+from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
 from cube_tui.scoring.aggregate import Totals, aggregate, total
 from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES
 from cube_tui.scoring.rules import Constants, RubricBook
-from cube_tui.text import clean, clean_lines
+from cube_tui.text import clean
 
 SCHEMA = 1
 Errors = Sequence[tuple[str, str]]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 def _without_nan(value: Any) -> Any:
@@ -180,62 +180,3 @@ def _cell(value: Any) -> Any:
         return value
     value = clean(value)
     return "'" + value if _FORMULA.match(value) else value
-
-
-class Case:
-    def __init__(
-        self,
-        group: str,
-        name: str,
-        status: Status,
-        message: str = "",
-        detail: str = "",
-        seconds: float | None = None,
-        properties: dict[str, Any] | None = None,
-    ) -> None:
-        self.attributes = {"classname": group, "name": name, **({} if seconds is None else {"time": f"{seconds:.6f}"})}
-        self.status, self.message, self.detail, self.properties = status, message, detail, properties or {}
-
-    @property
-    def outcome(self) -> str:
-        """The child element. Only a pass has none."""
-        return {Status.PASSED: "", Status.FAILED: "failure"}.get(
-            self.status, "error" if self.status in ERRORS else "skipped"
-        )
-
-
-def junit_xml(suites: Iterable[tuple[str, dict[str, Any], list[Case]]]) -> str:
-    from xml.etree import ElementTree
-
-    def add(parent: ElementTree.Element, tag: str, **attributes: Any) -> ElementTree.Element:
-        return ElementTree.SubElement(parent, tag, {name: clean(str(value)) for name, value in attributes.items()})
-
-    def add_properties(parent: ElementTree.Element, properties: dict[str, Any]) -> None:
-        if known := {name: value for name, value in properties.items() if value not in (None, "")}:
-            holder = add(parent, "properties")
-            for name, value in known.items():
-                add(holder, "property", name=name, value=value)
-
-    root = ElementTree.Element("testsuites")
-    for name, properties, cases in suites:
-        outcomes = [case.outcome for case in cases]
-        counts = {
-            "failures": outcomes.count("failure"),
-            "errors": outcomes.count("error"),
-            "skipped": outcomes.count("skipped"),
-        }
-        suite = add(root, "testsuite", name=name, tests=len(cases), **counts)
-        add_properties(suite, properties)
-        for case in cases:
-            element = add(suite, "testcase", **case.attributes)
-            add_properties(element, case.properties)
-            if case.outcome:
-                add(
-                    element, case.outcome, type=case.status.value, message=case.message or case.status.value
-                ).text = clean_lines(case.detail)
-    ElementTree.indent(root)
-    return (
-        '<?xml version="1.0" encoding="utf-8"?>\n'
-        + _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
-        + "\n"
-    )

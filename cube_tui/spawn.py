@@ -3,7 +3,7 @@
 import os
 import sys
 
-PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
 def helper_command(module: str, *arguments: object) -> list[str]:
@@ -12,5 +12,5 @@ def helper_command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-c", code, os.path.dirname(PACKAGE), *map(str, arguments)]
 
 
-def harness_command(python: str, *arguments: object) -> list[str]:
-    return [python, "-u", os.path.join(PACKAGE, "harness", "boot.py"), *map(str, arguments)]
+def runner_command(python: str, *arguments: object) -> list[str]:
+    return [python, "-u", os.path.join(PACKAGE, "runner", "boot.py"), *map(str, arguments)]

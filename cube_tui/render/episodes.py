@@ -9,10 +9,10 @@ from operator import attrgetter
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.columns import Column
+from cube_tui.render.lines import Span
+from cube_tui.render.marks import episode_name, label_text, money, state_span
 from cube_tui.text import NOTHING, change_text, duration, score_text
-from cube_tui.views.columns import Column
-from cube_tui.views.lines import Span
-from cube_tui.views.marks import episode_name, label_text, money, state_span
 
 STUCK_SECONDS = 30.0
 _SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
@@ -28,8 +28,8 @@ def waited(row: Row) -> float | None:
     return max(0.0, time.time() - row.pending.since) if row.pending and row.activity == "running" else None
 
 
-def status_span(row: Row, patience: float = STUCK_SECONDS) -> Span:
-    if row.format == "cube-tui" and (waited(row) or 0) > patience:
+def status_span(row: Row, stuck_seconds: float = STUCK_SECONDS) -> Span:
+    if row.format == "cube-tui" and (waited(row) or 0) > stuck_seconds:
         return state_span("stuck")
     state = row.state(time.time())
     return state_span(state, "provider err" if state == "provider_error" else "")
@@ -74,7 +74,7 @@ def _component(name: str) -> Callable[[Row], Span]:
 def episode_columns(
     sample: list[Row],
     is_stale: Callable[[Row], bool] = lambda row: row.stale,
-    patience: float = STUCK_SECONDS,
+    stuck_seconds: float = STUCK_SECONDS,
     sort: str = "",
 ) -> list[Column[Row]]:
     """The columns that have something to say about rows like these."""
@@ -106,7 +106,7 @@ def episode_columns(
             Column(
                 "STATUS",
                 max(12, longest(lambda row: status_span(row)[0])),
-                lambda row: status_span(row, patience),
+                lambda row: status_span(row, stuck_seconds),
                 sort="status",
             ),
         ),

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from cube_tui.model.episode import Episode, Step
+from cube_tui.render.lines import Line, Span, fit, heading, line
+from cube_tui.render.steps import difference_lines
 from cube_tui.scoring.alignment import Aligned, align, first_divergence
 from cube_tui.text import call_text
-from cube_tui.views.lines import Line, Span, fit, heading, line
-from cube_tui.views.steps import difference_lines
 
 
 class Diff:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.model.episode import Media
-from cube_tui.views.lines import Line, line
+from cube_tui.render.lines import Line, line
 
 if TYPE_CHECKING:
     from PIL.Image import Image

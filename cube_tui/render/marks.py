@@ -5,10 +5,10 @@ import time
 
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.row import Row
+from cube_tui.render.lines import Span, width_of
 from cube_tui.scoring.aggregate import Totals
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import NOTHING, count, score_text
-from cube_tui.views.lines import Span, width_of
 
 STATES = {
     "passed": ("✓", "good"),

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cube_tui.live.spawn import harness_command
-from cube_tui.live.suites.options import choose_python, wrong_interpreter
+from cube_tui.spawn import runner_command
+from cube_tui.suites.options import choose_python, wrong_interpreter
 
 _SECONDS = 30
 
@@ -39,7 +39,7 @@ def discover(python: str = "", names: Sequence[str] = ()) -> Discovery:
     """The named modules, or with no names, all that can be found."""
     python = choose_python(python)
     try:
-        command = harness_command(python, "discovery", *names)
+        command = runner_command(python, "discovery", *names)
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
     except OSError as error:
         return Discovery(python, error=wrong_interpreter(python, error.strerror or str(error)))

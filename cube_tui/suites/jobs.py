@@ -3,9 +3,9 @@
 import itertools
 import time
 
-from cube_tui.harness.report import new_report, shortfall, update_report
-from cube_tui.live.suites.options import SuiteOptions
-from cube_tui.live.suites.recorder import Record, Recorder
+from cube_tui.runner.report import new_report, shortfall, update_report
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.recorder import Record, Recorder
 
 
 class Job:

@@ -12,9 +12,9 @@ from typing import Any
 
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
-from cube_tui.live.spawn import helper_command
-from cube_tui.live.suites.options import SuiteOptions, choose_python
 from cube_tui.settings.folders import runs_folder
+from cube_tui.spawn import helper_command
+from cube_tui.suites.options import SuiteOptions, choose_python
 
 LAST_WORDS_BYTES = 1024
 
@@ -53,7 +53,7 @@ def launch(
             with open(os.path.join(folder, JOURNAL), "w", encoding="ascii") as journal:
                 journal.write(json.dumps(header) + "\n")
             supervisor = subprocess.Popen(
-                helper_command("cube_tui.live.suites.supervisor", folder, lock.fileno(), *after),
+                helper_command("cube_tui.suites.supervisor", folder, lock.fileno(), *after),
                 pass_fds=[lock.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import Row
+from cube_tui.render.lines import BLANK, Line, Span, bar, heading, line
+from cube_tui.render.marks import CLASSES, joined, short_path, state_span
 from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES, CallClass, ScoreCard
 from cube_tui.text import NOTHING, call_text, change_text, literal, score_text
-from cube_tui.views.lines import BLANK, Line, Span, bar, heading, line
-from cube_tui.views.marks import CLASSES, joined, short_path, state_span
 
 _BAR = 20
 

@@ -11,12 +11,12 @@ import sys
 import time
 from collections.abc import Callable
 
-from cube_tui.live.spawn import PACKAGE, harness_command
-from cube_tui.live.suites.recorder import Record
+from cube_tui.spawn import PACKAGE, runner_command
+from cube_tui.suites.recorder import Record
 
 _STACK_SIGNAL = signal.SIGUSR2
 _THREAD = re.compile(r"^(Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)", re.MULTILINE)
-_PLUMBING = (os.path.join(PACKAGE, "harness"), "/threading.py", '"<frozen ')
+_PLUMBING = (os.path.join(PACKAGE, "runner"), "/threading.py", '"<frozen ')
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -34,7 +34,7 @@ class CubeProcess:
         self._output, output = os.pipe()
         try:
             self._process = subprocess.Popen(
-                harness_command(python, "child", name, infra, events, orders, stacks),
+                runner_command(python, "child", name, infra, events, orders, stacks),
                 pass_fds=[events, orders, stacks],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -130,7 +130,7 @@ class CubeProcess:
         import psutil
 
         me = psutil.Process()
-        for number, patience in ((signal.SIGTERM, 1.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0)):
+        for number, stuck_seconds in ((signal.SIGTERM, 1.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0)):
             descendants = me.children(recursive=True) if _has_children() else []
             with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, number)
@@ -139,7 +139,7 @@ class CubeProcess:
             for process in descendants:
                 with contextlib.suppress(psutil.Error):
                     process.send_signal(number)
-            deadline = time.monotonic() + patience
+            deadline = time.monotonic() + stuck_seconds
             while _has_children() and time.monotonic() < deadline:
                 time.sleep(0.005)
         self.receive(0)

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.harness.checks import differences
-from cube_tui.harness.report import profiled_values
 from cube_tui.model.episode import Episode, Failure, Pending, Step
+from cube_tui.render.images import media_lines
+from cube_tui.render.json_tree import Folds, value_lines
+from cube_tui.render.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
+from cube_tui.render.marks import CLASSES, joined, money, short_path
+from cube_tui.runner.checks import differences
+from cube_tui.runner.report import profiled_values
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.scoring.diagnosis import call_entries
 from cube_tui.text import as_text, call_text, count, duration, literal, shorten
-from cube_tui.views.images import media_lines
-from cube_tui.views.json_tree import Folds, value_lines
-from cube_tui.views.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
-from cube_tui.views.marks import CLASSES, joined, money, short_path
 
 _MOST_DIFF_LINES = 3000
 _FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')

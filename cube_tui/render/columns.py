@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from cube_tui.render.lines import Line, Span, cells, fit
 from cube_tui.text import clean
-from cube_tui.views.lines import Line, Span, cells, fit
 
 Item = TypeVar("Item")
 _GAP = "  "

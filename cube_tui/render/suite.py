@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from cube_tui.model.episode import Episode
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.episodes import STUCK_SECONDS, running_clock
+from cube_tui.render.lines import Line, Span, bar, heading, line, text_lines
+from cube_tui.render.marks import joined, percent, state_span
+from cube_tui.render.steps import error_lines
 from cube_tui.text import count, duration
-from cube_tui.views.episodes import STUCK_SECONDS, running_clock
-from cube_tui.views.lines import Line, Span, bar, heading, line, text_lines
-from cube_tui.views.marks import joined, percent, state_span
-from cube_tui.views.steps import error_lines
 
 
 def verdict_span(run: SuiteRun) -> Span:

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from cube_tui.model.episode import Episode, Failure
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.json_tree import Folds
+from cube_tui.render.lines import plain_text
+from cube_tui.render.scorecard import card_lines
+from cube_tui.render.steps import Timeline, error_lines
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.text import clean_lines, score_text, shorten
-from cube_tui.views.json_tree import Folds
-from cube_tui.views.lines import plain_text
-from cube_tui.views.scorecard import card_lines
-from cube_tui.views.steps import Timeline, error_lines
 
 REDACTED = "[redacted]"
 _SECRET_NAME = r"(?:(?:api|private|access)[_-]?key|secret|pass(?:word|wd|phrase)|token(?!s)|credential|authoriz|cookie)"

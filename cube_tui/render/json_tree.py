@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from cube_tui.render.lines import Line, Span, line, text_lines
 from cube_tui.text import as_text, count
-from cube_tui.views.lines import Line, Span, line, text_lines
 
 Path = tuple[str | int, ...]
 _MOST_DEPTH = 40

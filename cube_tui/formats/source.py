@@ -1,0 +1,142 @@
+"""The only way that a format touches the disk."""
+
+import contextlib
+import os
+import stat
+import time
+from collections.abc import Iterator
+from typing import IO, Any
+
+from cube_tui.formats.decoding import MOST_BYTES, Corrupt, parse_json, to_utf8, too_large
+from cube_tui.model.run import RunRecord
+from cube_tui.model.suite import SuiteRun
+
+HEAD_BYTES = 2**16
+_READ_WHOLE_BYTES = 2**18
+MISSING = 0
+
+
+def stamp_of(status: os.stat_result) -> int:
+    """Changes whenever the file does. The change time catches a rewrite that keeps size and mtime."""
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def current_stamp(path: str) -> int:
+    try:
+        return stamp_of(os.stat(path))
+    except (OSError, ValueError):
+        return MISSING
+
+
+class Source:
+    """A file or folder being read. It remembers each path consulted, so a change to any of them is noticed."""
+
+    def __init__(self, path: str, *, full: bool = False, only: str | None = None) -> None:
+        self.path = path
+        self.full = full  # whether steps are wanted
+        self.only = only  # the id of the one episode that is wanted
+        self.stamps: dict[str, int] = {}
+        self.parts: list[str] = []  # other files that belong to these episodes, and so are none themselves
+        self.runs: list[RunRecord] = []
+        self.errors: list[str] = []
+        self.notes: list[str] = []
+        self.suite: SuiteRun | None = None
+        self.volatile = False  # the result may change with no file changing: it is read again soon, and never stored
+        self.modified = 0.0
+        self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
+        self.resumed = False  # whether it went on from one, and so took the start of the file on trust
+        self._data: bytes | None = None
+
+    def _note(self, path: str, status: os.stat_result) -> None:
+        self.stamps.setdefault(path, stamp_of(status))
+        self.modified = max(self.modified, status.st_mtime)
+        # A second write within one tick of the file system's clock would leave the stamp as it is.
+        tick = 0.02 if status.st_ctime_ns % 10**9 else 2.0
+        self.volatile |= abs(time.time() - status.st_ctime) < tick
+
+    def stat(self, path: str) -> os.stat_result | None:
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            self.stamps.setdefault(path, MISSING)
+            return None
+        self._note(path, status)
+        return status
+
+    def names(self, folder: str) -> list[str]:
+        status = self.stat(folder)
+        return os.listdir(folder) if status and stat.S_ISDIR(status.st_mode) else []
+
+    @contextlib.contextmanager
+    def open(self, path: str | None = None) -> Iterator[IO[bytes]]:
+        path = path or self.path
+        with self.within(path):
+            if path != self.path:
+                self.stamps.setdefault(path, current_stamp(path))
+            # Without O_NONBLOCK, opening a FIFO waits for a writer.
+            with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+                status = os.fstat(file.fileno())
+                self._note(path, status)
+                if not stat.S_ISREG(status.st_mode):
+                    raise Corrupt("is not a regular file")
+                yield file
+
+    @contextlib.contextmanager
+    def within(self, path: str) -> Iterator[None]:
+        """Puts the name of a part in front of its errors."""
+        try:
+            yield
+        except Corrupt as error:
+            if path == self.path:
+                raise
+            base = self.path if path.startswith(self.path + os.sep) else os.path.dirname(self.path)
+            raise type(error)(f"{os.path.relpath(path, base)}: {error}") from None
+
+    def head(self) -> bytes:
+        """The start of the file as UTF-8, for recognising it."""
+        with self.open() as file:
+            data = file.read(_READ_WHOLE_BYTES)
+            if len(data) < _READ_WHOLE_BYTES and not file.read(1):
+                self._data = data
+        return to_utf8(data[:HEAD_BYTES], peek=HEAD_BYTES)
+
+    def raw(self, path: str | None = None) -> bytes:
+        if path in (None, self.path) and self._data is not None:
+            return self._data
+        with self.open(path) as file:
+            if os.fstat(file.fileno()).st_size > MOST_BYTES:
+                raise too_large("the file", MOST_BYTES)
+            return file.read()
+
+    def text(self, path: str | None = None) -> bytes:
+        """The whole file as UTF-8, however it was saved."""
+        data = self.raw(path)
+        with self.within(path or self.path):
+            return to_utf8(data)
+
+    def json(self, path: str | None = None) -> dict[str, Any]:
+        data = self.text(path)
+        with self.within(path or self.path):
+            document = parse_json(data)
+            if not isinstance(document, dict):
+                raise Corrupt("line 1: must hold a JSON object")
+        return document
+
+    def optional_json(self, path: str) -> dict[str, Any]:
+        return self.json(path) if self.stat(path) else {}
+
+    def tail(self, path: str, size: int) -> str:
+        if not self.stat(path):
+            return ""
+        with self.open(path) as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+            return file.read(size).decode(errors="replace")
+
+    def reference(self, folder: str, name: object) -> str | None:
+        """The file that a recording names, unless it is absent or lies outside `folder`."""
+        if not isinstance(name, str) or "\0" in name or len(name) > 1024:
+            return None
+        path = os.path.realpath(os.path.join(folder, name))
+        if not path.startswith(os.path.join(os.path.realpath(folder), "")):
+            return None
+        return path if self.stat(path) else None

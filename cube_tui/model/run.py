@@ -1,0 +1,31 @@
+"""A run: one execution of one configuration."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+QUIET_SECONDS = 300.0  # what is unfinished and has written nothing for this long is silent
+
+
+class RunRecord(Struct, kw_only=True):
+    """What a recording says about a run. Its totals never come from here: these are only checked against them.
+
+    It applies to the episodes whose `run` is `path`, whichever files they lie in. Where several records describe one
+    run, as a log and its retry do, the one that started last holds, and the plans of different shards add up.
+    """
+
+    path: str
+    model: str | None = None  # None: whichever its episodes have
+    agent: str | None = None
+    name: str = ""  # left empty, the path names it
+    settings: dict[str, Any] = field(default_factory=dict)
+    planned: int | None = None  # episodes
+    # `running` is only a claim: it turns into `silent` when nothing is written. `alive` is known, as from a lock.
+    state: Literal["", "running", "alive", "finished", "interrupted"] = ""
+    started: float | None = None
+    updated: float = 0.0  # filled in from the files' times
+    reported: float | None = None  # the headline that its own tool recorded
+    reported_as: str = ""  # that figure's name, such as `accuracy of match`
+    caveat: str = ""  # why that figure may differ from the episodes' mean, where known
+    declared: dict[Literal["episodes", "passed", "failed", "errors"], int] = field(default_factory=dict)
+    shard: str = ""
