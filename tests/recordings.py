@@ -9,7 +9,8 @@ import zlib
 from pathlib import Path
 
 import msgspec
-import zstandard
+
+from cube_tui.zstd import compress
 
 TRUTH = {
     "procedure": [
@@ -106,7 +107,7 @@ def procedure(path, calls=FULL, **options):
 
 
 def packed(record):
-    return zstandard.compress(msgspec.msgpack.encode(record))
+    return compress(msgspec.msgpack.encode(record))
 
 
 def harness_event(folder, number, kind, output):
@@ -205,7 +206,7 @@ def _zstd_zip(members):
     """Method 93, two frames a member. zipfile cannot write it before Python 3.14."""
     body = directory = b""
     for name, data in members.items():
-        compressed = zstandard.compress(data[:9]) + zstandard.compress(data[9:])
+        compressed = compress(data[:9]) + compress(data[9:])
         fields = struct.pack(
             "<HHHHHIIIHH", 63, 0, 93, 0, 33, zlib.crc32(data), len(compressed), len(data), len(name), 0
         )

@@ -1,6 +1,7 @@
 """Bytes to values, within limits, telling a file that is cut short from one that is broken."""
 
 import codecs
+import io
 import json
 import re
 import zlib
@@ -16,9 +17,11 @@ from cube_tui.text import literal
 
 MOST_BYTES = 2**30  # of a file read whole, or of anything decompressed
 MOST_LINE_BYTES = 2**28
-_CHUNK = 2**24
+_CHUNK = 2**18
 _GZIP = b"\x1f\x8b"
 _CUT_TOKEN = re.compile(r"\\?[\w.+-]{0,12}(\\\w{0,5})?\s*")
+_SPACE = re.compile(rb"\s*")
+_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
 class Corrupt(Exception):
@@ -59,43 +62,61 @@ def to_utf8(data: bytes, peek: int = 0) -> bytes:
 
 
 def _gunzip(data: bytes, peek: int) -> bytes:
-    parts, size = [], 0
-    stream = zlib.decompressobj(wbits=31)
+    import gzip
+
+    stream, start = gzip.GzipFile(fileobj=io.BytesIO(data)), b""
     try:
-        while True:
-            parts.append(stream.decompress(data, peek or _CHUNK))
-            size += len(parts[-1])
-            if size > MOST_BYTES:
-                raise too_large("its decompressed size", MOST_BYTES)
-            if peek or (stream.eof and not stream.unused_data.strip(b"\0")):
-                return b"".join(parts)
-            if stream.eof:
-                data, stream = stream.unused_data, zlib.decompressobj(wbits=31)
-            elif not parts[-1]:
-                raise CutShort("the gzip stream ends early")
-            else:
-                data = stream.unconsumed_tail
-    except zlib.error as error:
-        raise Corrupt(f"the gzip stream is damaged: {error}") from None
+        if not peek:
+            return read_bounded(stream)
+        while len(start) < peek and (chunk := stream.read1(peek - len(start))):
+            start += chunk
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        # Half of the next member's magic number is reported as a wrong one.
+        ends_early = isinstance(error, EOFError) or str(error).endswith(f"({_GZIP[:1]!r})")
+        if ends_early and not peek:
+            raise CutShort("the gzip stream ends early") from None
+        if not ends_early and not start:
+            raise Corrupt(f"the gzip stream is damaged: {error}") from None
+    return start
 
 
 def unzstd(data: bytes) -> bytes:
-    import zstandard
+    from cube_tui.zstd import ZstdError, ZstdFile
 
     try:
-        return read_bounded(zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True))
-    except zstandard.ZstdError as error:
+        return read_bounded(ZstdFile(io.BytesIO(data)))
+    except EOFError:
+        raise CutShort("the Zstandard stream ends early") from None
+    except ZstdError as error:
         raise Corrupt(f"the Zstandard stream is damaged: {error}") from None
 
 
-def read_bounded(stream: IO[bytes]) -> bytes:
-    parts, size = [], 0
-    while chunk := stream.read(2**18):
-        parts.append(chunk)
-        size += len(chunk)
-        if size > MOST_BYTES:
+def read_bounded(stream: IO[bytes] | io.BufferedIOBase) -> bytes:
+    kept = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        if kept.tell() + len(chunk) > MOST_BYTES:
             raise too_large("its decompressed size", MOST_BYTES)
-    return b"".join(parts)
+        kept.write(chunk)
+    return kept.getvalue()
+
+
+def _not_json(text: str) -> str:
+    """What stands at the start of the text, if it is something that people put around JSON."""
+    if text.startswith(("```", "~~~")):
+        return "a Markdown fence, which is not JSON; remove it"
+    return "a comment, which JSON does not allow; remove it" if text.startswith(("#", "//", "/*")) else ""
+
+
+def near_miss(path: str, head: bytes) -> str:
+    """Why a file that is named as JSON, and that no reader knows, may have been meant as a recording. Else nothing."""
+    if not _JSON_NAME.search(path):
+        return ""
+    for number, line in enumerate(head.decode(errors="replace").split("\n"), 1):
+        if found := _not_json(line.lstrip()):
+            return f"line {number}: has {found}"
+    if re.match(rb"\s*\[\s*\{", head):
+        return "has an array around its records; a recording in JSON Lines has one object a line, and no array"
+    return ""
 
 
 def parse_json(data: bytes, first_line: int = 1) -> Any:
@@ -109,6 +130,8 @@ def parse_json(data: bytes, first_line: int = 1) -> Any:
         ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
         if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
             raise CutShort(f"line {first_line + error.lineno - 1}: the JSON ends early") from None
+        if found := _not_json(error.doc[error.pos : error.pos + 3]):
+            raise Corrupt(f"line {first_line + error.lineno - 1}: has {found}") from None
         hint = "; lines must end in LF or CRLF" if re.search(r"\r[^\n]", error.doc) else ""
         raise Corrupt(f"{cause} at column {error.colno}{hint}") from None
     except RecursionError:
@@ -117,29 +140,54 @@ def parse_json(data: bytes, first_line: int = 1) -> Any:
         raise Corrupt(f"line {first_line}: {error}") from None
 
 
-def json_lines(data: bytes, quick: "msgspec.json.Decoder[Any] | None" = None) -> Iterator[tuple[int, Any]]:
-    """Numbered records. A cut last line is dropped. `quick` is tried first, and may skip what is not needed."""
-    lines = data.split(b"\n")
-    for number, line in enumerate(lines, 1):
+def numbered_lines(data: bytes, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank, each with its line break. A run of blank lines is skipped in one move."""
+    stream, number = io.BytesIO(data), first_line
+    while line := stream.readline(MOST_LINE_BYTES + 1):
         if len(line) > MOST_LINE_BYTES:
             raise too_large(f"line {number}", MOST_LINE_BYTES)
+        if line.isspace():
+            start = stream.tell() - len(line)
+            space = _SPACE.match(data, start)
+            end = data.rfind(b"\n", start, space.end() if space else start) + 1 or len(data)
+            number += data.count(b"\n", start, end)
+            stream.seek(end)
+        else:
+            yield number, line
+            number += 1
+
+
+def json_lines(
+    data: bytes, quick: "msgspec.json.Decoder[Any] | None" = None, first_line: int = 1
+) -> Iterator[tuple[int, Any]]:
+    """Numbered records. A cut last line is dropped. `quick` is tried first, and may skip what is not needed."""
+    for number, line in numbered_lines(data, first_line):
         if quick is not None:
             try:
                 yield number, quick.decode(line)
                 continue
             except (msgspec.DecodeError, RecursionError):
                 pass
-        if not line.strip():
-            continue
         try:
-            record = parse_json(line, number)
+            record = parse_json(line.removesuffix(b"\n"), number)
         except CutShort as error:
-            if number == len(lines):
+            if not line.endswith(b"\n"):
                 return
             raise Corrupt(str(error)) from None
         if not isinstance(record, dict):
             raise Corrupt(f"line {number}: a record must be a JSON object")
         yield number, record
+
+
+def is_whole_json(line: bytes) -> bool:
+    """Whether a last line is more than the start of a record. One that is damaged is whole: reading it says so."""
+    if len(line) > MOST_LINE_BYTES:
+        return True
+    try:
+        parse_json(line)
+    except Corrupt as error:
+        return not isinstance(error, CutShort)
+    return True
 
 
 def mapping(value: Any, *keys: str) -> dict[str, Any]:
@@ -178,6 +226,14 @@ def arguments_from(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
     return {} if value is None else {"arguments": value}
+
+
+def unix_time(value: Any) -> float | None:
+    """From a Unix time or an ISO time. One with no zone is local time, which is what tools write."""
+    try:
+        return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else finite(value)
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def elapsed(start: Any, end: Any) -> float | None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, near_miss
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect_log import InspectReader
 from cube_tui.formats.journal.reader import JournalReader
@@ -108,6 +108,8 @@ def reader_for(source: Source) -> Reader:
     text = head.strip()
     if not text:
         raise UnknownFormat(half_written=True, why="it is empty")
+    if why := near_miss(source.path, head):
+        raise UnknownFormat(why=why)
     raise UnknownFormat(half_written=text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>"))
 
 
