@@ -1,23 +1,22 @@
-"""Wires the shell to Textual: input, timing, signals and the terminal."""
+"""Wires the shell to Textual: input and timing."""
 
 import asyncio
 import contextlib
 import contextvars
 import gc
 import os
-import signal
-import subprocess
 import sys
 import time
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 
 from cube_tui.ui.canvas import Canvas
 from cube_tui.ui.frame import Frame, compose
 from cube_tui.ui.prompt import Prompt
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.shell import Shell
+from cube_tui.ui.terminal import TerminalApp
 
 _FRAME_SECONDS = 0.03
 _PAUSE_SECONDS = 0.003
@@ -27,14 +26,13 @@ _MUCH_TO_SCORE = 15_000
 _WHEEL_LINES = 3
 
 
-class Dashboard(App[str], inherit_bindings=False):
+class Dashboard(TerminalApp):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     CSS = "Screen { overflow: hidden; }"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(ansi_color=True)
-        self.crash: Exception | None = None
         self._events: asyncio.AbstractEventLoop | None = None
         self.shell = Shell(setup, self)
         self.canvas = Canvas(setup.ascii)
@@ -84,7 +82,7 @@ class Dashboard(App[str], inherit_bindings=False):
             elif self._events:
                 self.tick()
         except Exception as error:
-            self._handle_exception(error)
+            self.fail(error)
 
     def tick(self) -> None:
         session, has_clock = self.shell.session, self.shell.page.has_clock
@@ -150,26 +148,8 @@ class Dashboard(App[str], inherit_bindings=False):
             panel.move(_WHEEL_LINES if isinstance(event, events.MouseScrollDown) else -_WHEEL_LINES)
         self._answered()
 
-    def hand_over(self, command: list[str]) -> None:
-        failure = None
-        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the other program's for now
-        with self.suspend():
-            try:
-                subprocess.run(command, check=False)
-            except OSError as error:  # raised inside, it would leave the dashboard suspended
-                failure = error
-        signal.signal(signal.SIGINT, previous)
-        self.canvas.repaint()
-        if failure:
-            raise failure
-
     def leave(self, farewell: str = "") -> None:
         self.exit(farewell)
-
-    def _handle_exception(self, error: Exception) -> None:
-        # Textual's own crash report prints local variables, and this is the only hook that replaces it.
-        self.crash = self.crash or error
-        self.exit()
 
 
 def run_dashboard(setup: Setup) -> str:
@@ -178,20 +158,4 @@ def run_dashboard(setup: Setup) -> str:
     gc.freeze()
     gc.set_threshold(5000, 3, 500)
     gc.enable()
-    app = Dashboard(setup)
-
-    def hang_up(*_: object) -> None:
-        # There is no terminal left to restore. Suites carry on; helpers end when their pipes close.
-        os._exit(128 + signal.SIGHUP)
-
-    def terminate(*_: object) -> None:
-        app.leave()
-        app.wake()
-
-    signal.signal(signal.SIGHUP, hang_up)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
-        signal.signal(number, terminate)
-    farewell = app.run()
-    if app.crash:
-        raise app.crash
-    return farewell or ""
+    return Dashboard(setup).run_on_terminal()

@@ -77,10 +77,6 @@ class Canvas(Horizontal):
             widget.styles.width, widget.strips = end - start, {}
         return True
 
-    def repaint(self) -> None:
-        for tile in self._tiles:
-            tile.refresh()
-
     def _strip(self, spans: list[Span]) -> Strip:
         segments: list[Segment] = []
         for text, role in spans:

@@ -2,11 +2,13 @@
 
 import base64
 import io
+import os
 import re
 import signal
 import sys
 import termios
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -78,6 +80,118 @@ def test_the_terminal_is_restored(how):
         assert_restored(terminal)
 
 
+@pytest.fixture
+def job():
+    """A terminal with a shell, and the dashboard that runs as its job."""
+    with Terminal(["bash", "--norc"], env={"PS1": "ready> ", "HISTFILE": ""}) as terminal:
+        terminal.wait_for("ready>")
+        terminal.type(f"{CUBE_TUI} watch {make.procedure('a.jsonl')}", "enter")
+        terminal.wait_for("leak/a")
+        yield terminal, psutil.Process(terminal.process.pid).children()[0]
+
+
+def run_in_shell(terminal, command):
+    start = len(terminal.output)
+    terminal.type(f"{command}; clear; echo done-$((1 + 1))", "enter")
+    terminal.wait_for(lambda: b"done-2" in terminal.output[start:])
+
+
+@pytest.mark.parametrize(("stop", "meanwhile"), [("SIGTSTP", "true"), ("SIGTSTP", "bg"), ("SIGSTOP", "true")])
+def test_fg_brings_back_the_screen_and_the_keys(job, stop, meanwhile):
+    terminal, dashboard = job
+    dashboard.send_signal(getattr(signal, stop))
+    terminal.wait_for(lambda: b"Stopped" in terminal.output)
+    run_in_shell(terminal, meanwhile)
+    assert "leak/a" not in terminal.text
+    terminal.type("fg; echo left with $?", "enter")
+    terminal.wait_for("leak/a(?s:.*)quit")
+    terminal.type("q")
+    terminal.wait_for(lambda: b"left with 0" in terminal.output)
+
+
+def test_a_stopped_dashboard_can_be_killed_from_the_shell(job):
+    terminal, dashboard = job
+    dashboard.send_signal(signal.SIGTSTP)
+    terminal.wait_for(lambda: b"Stopped" in terminal.output)
+    run_in_shell(terminal, "kill %1")
+    terminal.wait_for(lambda: not dashboard.is_running())
+
+
+def test_a_stray_sigcont_does_not_spoil_the_terminal():
+    with Terminal([CUBE_TUI, "watch", make.procedure("a.jsonl")]) as terminal:
+        terminal.wait_for("leak/a")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_for(lambda: terminal.output.count(b"\x1b[?1049h") == 2)
+        terminal.type("q")
+        assert terminal.wait_for_exit() == 0
+        assert_restored(terminal)
+
+
+@pytest.mark.parametrize("lent", [False, True])
+def test_it_ends_when_the_terminal_goes_away_with_no_signal(cube, lent):
+    # Only a controlling terminal sends SIGHUP, and a new session has none.
+    code = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], start_new_session=True))"
+    command = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", sys.executable, "-c", code]
+    editor = write("editor.sh", "echo editing; cat")
+    name = cube("def on_step(task): 1 / 0")
+    with Terminal([*command, CUBE_TUI, "run", name], env={"EDITOR": f"sh {editor}"}) as terminal:
+        terminal.wait_for("2/3 passed")
+        if lent:
+            terminal.type("f", "enter")
+            terminal.wait_for("o editor")
+            terminal.type("o")
+            terminal.wait_for(lambda: b"editing" in terminal.output)
+        terminal.hang_up()
+        assert terminal.process.wait() == 128 + signal.SIGHUP
+
+
+def test_no_input_ends_the_dashboard_or_swallows_the_next_key():
+    noise = [b"\x96", b"\xff\xfe", b"\xe9", b"\x1b[MC\x96(", b"\x1b[MC\xc3\xa9", b"\x1b[99999999u", b"\x1b[1;0:u"]
+    with Terminal([CUBE_TUI, "watch", make.procedure("a.jsonl")]) as terminal:
+        terminal.wait_for("leak/a")
+        for data in noise:
+            os.write(terminal.master, data + b"?")
+            terminal.wait_for("This screen")
+            terminal.type("escape")
+            terminal.wait_for(lambda: "This screen" not in terminal.text)
+        terminal.type("q")
+        assert terminal.wait_for_exit() == 0
+
+
+def test_an_old_style_mouse_report_is_a_click():
+    make.procedure("runs/a.jsonl"), make.procedure("runs/b.jsonl")
+    with Terminal([CUBE_TUI, "watch", "runs"], size=(110, 24)) as terminal:
+        terminal.wait_for("leak/a(?s:.*)leak/b")
+        row = next(y for y, line in enumerate(terminal.text.split("\n"), 1) if "leak/b" in line)
+        os.write(terminal.master, b"\x1b[M " + bytes([32 + 100, 32 + row]))
+        terminal.wait_for("▸.*leak/b")
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "threading.Thread(target=lambda: 1 / 0).start()",
+        "TerminalDriver.process_message = lambda *_: 1 / 0",
+        "active_app.get().panic('ZeroDivisionError')",
+    ],
+)
+def test_a_crash_anywhere_exits_2(plant):
+    code = (
+        "import sys, threading; from textual.message_pump import active_app; from cube_tui.cli.main import main\n"
+        "from cube_tui.ui.driver import TerminalDriver; from cube_tui.ui.shell import Shell\n"
+        f"def do_zoom(self): {plant}; open('planted', 'w')\n"
+        "Shell.do_zoom = do_zoom; sys.exit(main(['watch', '.']))"
+    )
+    with Terminal([sys.executable, "-c", code]) as terminal:
+        terminal.wait_for("No episode")
+        terminal.type("z")
+        terminal.wait_for(lambda: os.path.exists("planted"))
+        terminal.type("down")
+        assert terminal.wait_for_exit() == 2
+        assert_restored(terminal)
+    assert re.search(rb"stopped by an unexpected.*ZeroDivisionError", terminal.output)
+
+
 def test_a_crash_is_short_and_its_log_has_no_local_variables(home):
     code = (
         "import sys; from cube_tui.ui.shell import Shell; from cube_tui.cli.main import main\n"
@@ -126,6 +240,7 @@ def test_the_editor_opens_at_the_line_and_copying_uses_osc_52(cube, work):
         terminal.wait_for("clipboard")
         terminal.type("o")
         terminal.wait_for(lambda: terminal.output.count(b"\x1b[?1049h") == 2)
+        terminal.wait_for(lambda: b"ZeroDivisionError" in terminal.output.rpartition(b"\x1b[?1049h")[2])
         terminal.type("?")
         terminal.wait_for("This screen")
     source = work / "mine" / "debug.py"

@@ -1,0 +1,79 @@
+"""An app's life on a terminal: signals, lending the terminal to another program, and crashes."""
+
+import asyncio
+import contextlib
+import signal
+import subprocess
+import threading
+
+from rich.console import RenderableType
+from textual.app import App
+from textual.driver import Driver
+
+from cube_tui.ui.driver import TerminalDriver, hang_up
+
+
+class TerminalApp(App[str], inherit_bindings=False):
+    crash: BaseException | None = None
+
+    def get_driver_class(self) -> type[Driver]:
+        return TerminalDriver
+
+    def run_on_terminal(self) -> str:
+        """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
+        signal.signal(signal.SIGHUP, hang_up)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, self._terminate)
+        previous, threading.excepthook = threading.excepthook, self._thread_failed
+        try:
+            farewell = self.run()
+        finally:
+            threading.excepthook = previous
+        if self.crash:
+            raise self.crash
+        return farewell or ""
+
+    def hand_over(self, command: list[str]) -> None:
+        """Lends the terminal to an editor or a pager."""
+        failure = None
+        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the other program's for now
+        with self.suspend():
+            try:
+                subprocess.run(command, check=False)
+            except OSError as error:  # raised inside, it would leave the dashboard suspended
+                failure = error
+        signal.signal(signal.SIGINT, previous)
+        if failure:
+            raise failure
+
+    def fail(self, error: BaseException) -> None:
+        """Ends the app with this error. Any thread may call it."""
+        self.crash = self.crash or error
+        self.exit(return_code=1)
+
+    def panic(self, *renderables: RenderableType) -> None:
+        # Textual's own would print these and exit as if all were well.
+        self.fail(RuntimeError("; ".join(map(_cause, renderables))))
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual's own crash report prints local variables, and this is the only hook that replaces it.
+        self.fail(error)
+
+    def _terminate(self, *_: object) -> None:
+        self.exit()
+        with contextlib.suppress(RuntimeError):  # no loop yet, or no longer
+            asyncio.get_running_loop().call_soon_threadsafe(lambda: None)  # it may be asleep
+
+    def _thread_failed(self, failure: threading.ExceptHookArgs) -> None:
+        if failure.thread and failure.thread.name == "textual-output":  # nothing can be drawn any more
+            hang_up()
+        if isinstance(failure.exc_value, Exception):
+            self.fail(failure.exc_value)
+
+
+def _cause(report: RenderableType) -> str:
+    from rich.traceback import Traceback
+
+    if isinstance(report, Traceback):
+        return ", after ".join(f"{stack.exc_type}: {stack.exc_value}" for stack in report.trace.stacks)
+    return str(report)
