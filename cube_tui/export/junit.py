@@ -1,16 +1,30 @@
-"""JUnit XML, for CI servers."""
+"""JUnit XML, for CI servers. It is valid against junit-10.xsd, the schema of Jenkins's xUnit plug-in."""
 
+import math
+import os
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.text import clean, clean_lines
 
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
+_GENERATOR = "cube-tui"
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
+def _line(value: Any) -> str:
+    return _NOT_XML.sub("\ufffd", clean(str(value)))
+
+
 class Case:
+    """`qualifiers` tell it from another case of its group and name, the most telling first."""
+
     def __init__(
         self,
         group: str,
@@ -20,9 +34,11 @@ class Case:
         detail: str = "",
         seconds: float | None = None,
         properties: dict[str, Any] | None = None,
+        qualifiers: Sequence[str] = (),
     ) -> None:
-        self.attributes = {"classname": group, "name": name, **({} if seconds is None else {"time": f"{seconds:.6f}"})}
-        self.status, self.message, self.detail, self.properties = status, message, detail, properties or {}
+        self.group, self.name, self.qualifiers = _line(group), _line(name), qualifiers
+        self.status, self.message, self.detail = status, message, detail
+        self.seconds, self.properties = seconds, properties or {}
 
     @property
     def outcome(self) -> str:
@@ -32,38 +48,98 @@ class Case:
         )
 
 
+def _unique_names(cases: list[Case]) -> dict[Case, str]:
+    """A CI server keeps one case of each class and name, so a repeat could hide a failure."""
+    namesakes = defaultdict(list)
+    for case in cases:
+        namesakes[case.group, case.name].append(case)
+    names = {alike[0]: name for (_, name), alike in namesakes.items() if len(alike) == 1}
+    taken = {(case.group, name) for case, name in names.items()}
+    numbers = Counter[tuple[str, str]]()
+    for alike in namesakes.values():
+        for case, words in _telling_qualifiers(alike).items() if len(alike) > 1 else ():
+            name = wanted = f"{case.name} [{', '.join(words)}]" if words else case.name
+            while (case.group, name) in taken:
+                numbers[case.group, wanted] += 1
+                name = f"{wanted} ({numbers[case.group, wanted] + 1})"
+            taken.add((case.group, name))
+            names[case] = name
+    return names
+
+
+def _telling_qualifiers(cases: list[Case], position: int = 0) -> dict[Case, list[str]]:
+    """For each case, the qualifiers at which it parts from the others that were alike until then."""
+    if len(cases) == 1 or all(position >= len(case.qualifiers) for case in cases):
+        return {case: [] for case in cases}
+    parts = defaultdict(list)
+    for case in cases:
+        parts[_line(case.qualifiers[position]) if position < len(case.qualifiers) else ""].append(case)
+    return {
+        case: [word, *later] if word and len(parts) > 1 else later
+        for word, part in parts.items()
+        for case, later in _telling_qualifiers(part, position + 1).items()
+    }
+
+
+def _known(properties: dict[str, Any]) -> dict[str, str]:
+    return {name: _line(value) for name, value in properties.items() if value not in (None, "")}
+
+
 def junit_xml(suites: Iterable[tuple[str, dict[str, Any], list[Case]]]) -> str:
     from xml.etree import ElementTree
 
-    def add(parent: ElementTree.Element, tag: str, **attributes: Any) -> ElementTree.Element:
-        return ElementTree.SubElement(parent, tag, {name: clean(str(value)) for name, value in attributes.items()})
+    def add(parent: "Element", tag: str, **attributes: Any) -> "Element":
+        return ElementTree.SubElement(parent, tag, {name: _line(value) for name, value in attributes.items()})
 
-    def add_properties(parent: ElementTree.Element, properties: dict[str, Any]) -> None:
-        if known := {name: value for name, value in properties.items() if value not in (None, "")}:
-            holder = add(parent, "properties")
-            for name, value in known.items():
-                add(holder, "property", name=name, value=value)
-
+    suites = list(suites)
+    names = _unique_names([case for _, _, cases in suites for case in cases])
     root = ElementTree.Element("testsuites")
-    for name, properties, cases in suites:
-        outcomes = [case.outcome for case in cases]
-        counts = {
-            "failures": outcomes.count("failure"),
-            "errors": outcomes.count("error"),
-            "skipped": outcomes.count("skipped"),
-        }
-        suite = add(root, "testsuite", name=name, tests=len(cases), **counts)
-        add_properties(suite, properties)
+    for title, properties, cases in suites:
+        outcomes = Counter(case.outcome for case in cases)
+        counts = {"failures": outcomes["failure"], "errors": outcomes["error"], "skipped": outcomes["skipped"]}
+        suite = add(root, "testsuite", name=title, tests=len(cases), **counts)
+        holder = add(suite, "properties")
+        for name, value in _known({**properties, "generator": _GENERATOR}).items():
+            add(holder, "property", name=name, value=value)
         for case in cases:
-            element = add(suite, "testcase", **case.attributes)
-            add_properties(element, case.properties)
+            element = add(suite, "testcase", classname=case.group, name=names[case])
+            if case.seconds is not None and 0 <= case.seconds < math.inf:
+                element.set("time", f"{case.seconds:.6f}")
             if case.outcome:
-                add(
-                    element, case.outcome, type=case.status.value, message=case.message or case.status.value
-                ).text = clean_lines(case.detail)
+                outcome = add(element, case.outcome, type=case.status.value, message=case.message or case.status.value)
+                outcome.text = _NOT_XML.sub("\ufffd", clean_lines(case.detail))
+            if known := _known(case.properties):  # the schema allows no <properties> in a case
+                add(element, "system-out").text = "\n".join(f"{name}: {value}" for name, value in known.items())
     ElementTree.indent(root)
+    return _DECLARATION + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def is_our_export(path: str | os.PathLike[str]) -> bool:
+    """Whether cube-tui wrote every suite in the file, so that overwriting it loses no other tool's results."""
+    from xml.etree import ElementTree
+
+    opening = f"{_DECLARATION}<testsuites>".encode()
+    if not os.path.isfile(path):  # opening a pipe would block
+        return False
+    try:
+        with open(path, "rb") as file:
+            if file.read(len(opening)) != opening:
+                return False
+            file.seek(0)
+            suites = ElementTree.parse(file).getroot()
+    except (OSError, ElementTree.ParseError):
+        return False
+    return len(suites) > 0 and all(map(_is_our_suite, suites))
+
+
+def _is_our_suite(suite: "Element") -> bool:
+    properties = {one.get("name"): one.get("value") for one in suite.iterfind("properties/property")}
+    if properties.get("generator") == _GENERATOR or suite.get("name") == "cube-tui score":
+        return True
+    # Version 0.1 did not sign what `test` wrote.
+    groups = {suite.get("name", "") + ending for ending in ("", ".compliance", ".suite")}
     return (
-        '<?xml version="1.0" encoding="utf-8"?>\n'
-        + _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
-        + "\n"
+        list(suite.attrib) == ["name", "tests", "failures", "errors", "skipped"]
+        and list(properties) in (["run"], ["fingerprint", "run"])
+        and all(case.get("classname") in groups for case in suite.iter("testcase"))
     )
