@@ -1,6 +1,7 @@
 """Reads a file of lines from where the last read stopped, so that an append costs what was appended."""
 
 import codecs
+import functools
 import os
 import zlib
 from collections.abc import Callable
@@ -12,7 +13,8 @@ from cube_tui.formats.source import Source, stamp_of
 
 _CHECKED_WHOLE_BYTES = 2**17
 _END_BYTES = 2**13
-_PROBES, _PROBE_BYTES = 64, 256
+_PROBES, _PROBE_BYTES = 32, 256
+_TELLING_BYTES = 4  # fewer do not say whether a file is compressed, or how it is encoded
 
 
 class Fold(Protocol):
@@ -31,76 +33,95 @@ Folded = TypeVar("Folded", bound=Fold)
 @dataclass
 class Bookmark:
     fold: Any
-    size: int  # of the file, at that time
-    offset: int  # just past the last line that was taken
-    lines: int
+    purpose: tuple[type, bool, str | None]  # a fold is of use only to the same reader, asked for the same
     stamp: int = 0
     inode: int = 0
-    checksum: int = 0
+    size: int = 0  # of the file, at that time
+    offset: int = 0  # just past the last line that was taken
+    lines: int = 0  # the line breaks before that
+    in_line: bool = False  # that line had no line break yet
+    checksum: int = 0  # of what lies before the offset
 
 
 def fold_lines(source: Source, path: str, start: Callable[[], Folded]) -> Folded:
     """The fold, with all of the file's lines added. It is the one of the last read, if the file has only grown.
 
-    So a reader must hand out copies of whatever it or its caller will change.
+    So a fold must not keep `source`, and a reader must hand out copies of whatever it or its caller will change.
     """
+    fold = start()
+    purpose = (type(fold), source.full, source.only)
     bookmark: Bookmark | None = source.bookmarks.pop(path, None) if source.bookmarks else None
-    if bookmark is not None and (appended := _appended(source, path, bookmark)) is not None:
-        fold: Folded = bookmark.fold
-        data, offset, lines = appended, bookmark.offset, bookmark.lines
-        source.resumed = resumable = True
+    if bookmark is not None and bookmark.purpose == purpose and _go_on(source, path, bookmark):
+        fold, source.resumed = bookmark.fold, True
     else:
-        fold, stored = start(), source.raw(path)
-        with source.within(path):
-            data = to_utf8(stored)
-        offset, lines = len(codecs.BOM_UTF8) if stored.startswith(codecs.BOM_UTF8) else 0, 0
-        resumable = source.bookmarks is not None and len(stored) == offset + len(data) and stored.endswith(data)
-    size, ended = offset + len(data), data.rfind(b"\n") + 1
-    if ended < len(data) and fold.is_whole(data[ended:]):
-        resumable = False  # what is written next may yet spoil that line
-    else:
-        data = data[:ended]
-    with source.within(path):
-        fold.add_lines(data, lines + 1)
-    if resumable:
-        _leave_bookmark(source, path, Bookmark(fold, size, offset + len(data), lines + data.count(b"\n")))
+        bookmark = _read_all(source, path, Bookmark(fold, purpose))
+    if bookmark is not None and source.bookmarks is not None:
+        source.bookmarks[path] = bookmark
     return fold
 
 
-def _leave_bookmark(source: Source, path: str, bookmark: Bookmark) -> None:
-    with source.open(path) as file:
-        bookmark.checksum = _checksum(file.fileno(), bookmark.offset)
-        status = os.fstat(file.fileno())
-    bookmark.stamp, bookmark.inode = stamp_of(status), status.st_ino
-    # If it was written meanwhile and has not grown, the checksum may be of other bytes than were read.
-    if source.bookmarks is not None and (bookmark.stamp == source.stamps[path] or status.st_size > bookmark.size):
-        source.bookmarks[path] = bookmark
+def _whole_lines(fold: Fold, data: bytes) -> bytes:
+    ended = data.rfind(b"\n") + 1
+    return data if ended == len(data) or fold.is_whole(data[ended:]) else data[:ended]
 
 
-def _appended(source: Source, path: str, bookmark: Bookmark) -> bytes | None:
-    """What follows the bookmark, or None if the file was replaced, cut or rewritten."""
+def _read_all(source: Source, path: str, bookmark: Bookmark) -> Bookmark | None:
+    """Gives no bookmark if none is wanted, or if the lines are not the file's own bytes."""
+    stored = source.raw(path)
+    with source.within(path):
+        data = _whole_lines(bookmark.fold, to_utf8(stored))
+        bookmark.fold.add_lines(data, 1)
+    start = len(codecs.BOM_UTF8) if stored.startswith(codecs.BOM_UTF8) else 0
+    if source.bookmarks is None or len(data) < _TELLING_BYTES or not stored.startswith(data, start):
+        return None
+    if (status := source.stat(path)) is None:
+        return None
+    bookmark.stamp, bookmark.inode, bookmark.size = source.stamps[path], status.st_ino, len(stored)
+    bookmark.offset, bookmark.lines, bookmark.in_line = start + len(data), data.count(b"\n"), data[-1:] != b"\n"
+    bookmark.checksum = _checksum(lambda length, at: stored[at : at + length], bookmark.offset)
+    return bookmark
+
+
+def _go_on(source: Source, path: str, bookmark: Bookmark) -> bool:
+    """Adds what follows the bookmark, and moves it. False if the file was replaced, cut or rewritten."""
     with source.open(path) as file:
         status = os.fstat(file.fileno())
         untouched = stamp_of(status) == bookmark.stamp
         if status.st_ino != bookmark.inode or (status.st_size <= bookmark.size and not untouched):
-            return None
+            return False
         if status.st_size > MOST_BYTES:
             raise too_large("the file", MOST_BYTES)
-        if _checksum(file.fileno(), bookmark.offset) != bookmark.checksum:
-            return None
         file.seek(bookmark.offset)
-        data = file.read()
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeDecodeError:
-        return None  # a whole read says where
-    return data
+        stored = file.read()
+        try:  # incremental, so that a character cut in half at the end is dropped
+            appended = codecs.getincrementaldecoder("utf-8")().decode(stored).encode()
+        except UnicodeDecodeError:
+            return False  # a whole read says where
+        line_break = b""
+        if bookmark.in_line and appended:
+            line_break = appended[: appended.find(b"\n") + 1]
+            if line_break not in (b"\n", b"\r\n"):
+                return False  # the line that was taken for whole goes on
+        data = _whole_lines(bookmark.fold, appended[len(line_break) :])
+        offset = bookmark.offset + len(line_break) + len(data)
+        # The old checksum is tested last, so that it also catches a rewrite during this read.
+        read = functools.partial(os.pread, file.fileno())
+        checksum = _checksum(read, offset)
+        if _checksum(read, bookmark.offset) != bookmark.checksum:
+            return False
+        first_line = bookmark.lines + bool(line_break) + 1
+        bookmark.fold.add_lines(data, first_line)
+    if taken := line_break + data:
+        bookmark.in_line = taken[-1:] != b"\n"
+    bookmark.stamp, bookmark.size = stamp_of(status), bookmark.offset + len(stored)
+    bookmark.offset, bookmark.lines, bookmark.checksum = offset, bookmark.lines + taken.count(b"\n"), checksum
+    return True
 
 
-def _checksum(descriptor: int, size: int) -> int:
+def _checksum(read: Callable[[int, int], bytes], size: int) -> int:
     """Of the first `size` bytes; where they are many, of both ends and of samples between them."""
     spans = [(0, size)]
     if size > _CHECKED_WHOLE_BYTES:
         probes = [(size * number // (_PROBES + 1), _PROBE_BYTES) for number in range(1, _PROBES + 1)]
         spans = [(0, _END_BYTES), *probes, (size - _END_BYTES, _END_BYTES)]
-    return zlib.crc32(b"".join([os.pread(descriptor, length, start) for start, length in spans]))
+    return zlib.crc32(b"".join([read(length, start) for start, length in spans]))

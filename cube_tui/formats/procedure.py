@@ -9,10 +9,20 @@ from typing import Any
 import msgspec
 
 from cube_tui.documents import place_text
-from cube_tui.formats.decoding import Corrupt, arguments_from, json_lines, label, mapping, sum_known, whole
+from cube_tui.formats.decoding import (
+    Corrupt,
+    arguments_from,
+    is_whole_json,
+    json_lines,
+    label,
+    mapping,
+    sum_known,
+    whole,
+)
+from cube_tui.formats.lines import fold_lines
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite
+from cube_tui.model.episode import Check, Episode, Failure, Role, Status, Step, finite
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
 from cube_tui.text import as_text, literal
 
@@ -37,6 +47,12 @@ class _Record(msgspec.Struct, gc=False):
     scenario: Any = None
     adapter: Any = None
     tool_surface: Any = None
+    agent: Any = None
+    trial: Any = None
+    metadata: Any = None
+    instructions_profile: Any = None
+    seed: Any = None
+    vendor_pin: Any = None
     validity_gate: Any = None
     stage: Any = None
     error: Any = None
@@ -66,28 +82,34 @@ class ProcedureReader(Reader):
         return bool(_TELLING_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
 
     def read(self, source: Source) -> Iterator[Episode]:
-        run = _Run(source)
-        for number, found in json_lines(source.text(), None if source.full else _QUICK):
-            raw = None
-            if isinstance(found, dict):
-                raw, found = found, _Record(**{key: found[key] for key in _Record.__struct_fields__ if key in found})
-            try:
-                run.add(found, raw)
-            except Corrupt as error:
-                raise Corrupt(f"line {number}: {error}") from None
-        yield run.episode
+        episode = fold_lines(source, source.path, lambda: _Run(source.path, source.full)).episode
+        yield msgspec.structs.replace(episode, steps=episode.steps.copy(), labels={}, metrics={}, notes=[])
 
 
 class _Run:
-    def __init__(self, source: Source) -> None:
-        folder, name = os.path.split(source.path)
-        self.full = source.full
+    """The episode so far. A step is never changed once it is in the timeline."""
+
+    is_whole = staticmethod(is_whole_json)
+
+    def __init__(self, path: str, full: bool) -> None:
+        folder, name = os.path.split(path)
+        self.full = full
         stem = name.removesuffix(".gz").removesuffix(".jsonl")
-        self.episode = Episode(stem, Status.INCOMPLETE, run=os.path.dirname(folder), call_count=0)
+        self.episode = Episode(stem, Status.INCOMPLETE, run=folder, call_count=0)
         self.turn = 0
         self.message: Step | None = None  # the model's words, until a call of the same turn takes them
         self.gate: dict[str, Any] = {}
         self.ended = False
+
+    def add_lines(self, data: bytes, first_line: int) -> None:
+        for number, found in json_lines(data, None if self.full else _QUICK, first_line):
+            raw = None
+            if isinstance(found, dict):
+                raw, found = found, _Record(**{key: found[key] for key in _Record.__struct_fields__ if key in found})
+            try:
+                self.add(found, raw)
+            except Corrupt as error:
+                raise Corrupt(f"line {number}: {error}") from None
 
     def add(self, record: _Record, raw: dict[str, Any] | None) -> None:
         kind, episode = record.type, self.episode
@@ -106,14 +128,15 @@ class _Run:
             self._final(record, raw)
         elif kind == "setup":
             self.gate = mapping(record.validity_gate)
-            self._show(Step("setup", kind="start", result=record.validity_gate, raw=raw))
+            self._show(Step("setup", kind="start", result=record.validity_gate, raw=raw, role="environment"))
         elif kind in ("provider_error", "harness_error"):
             episode.error = Failure(kind, as_text(record.error), where=label(record.stage))
             if kind == "harness_error":
                 episode.status, episode.source_status = Status.ERROR, kind
-            self._show(Step(kind, kind="message", error=episode.error, raw=raw))
+            self._show(Step(kind, kind="message", error=episode.error, raw=raw, role="environment"))
         else:
-            self._show(Step(label(kind) or "record", kind="message", text=label(record.text), raw=raw))
+            role: Role = "user" if kind == "nudge" else "environment"
+            self._show(Step(label(kind) or "record", kind="message", text=label(record.text), raw=raw, role=role))
 
     def _show(self, step: Step) -> None:
         if self.full:
@@ -137,9 +160,27 @@ class _Run:
             if not isinstance(record.tool_surface, list):
                 raise Corrupt("meta.tool_surface must be a list")
             episode.surface = [str(tool) for tool in record.tool_surface]
-        episode.id = label(record.run_id) or episode.id
-        episode.scenario, episode.model = label(scenario.get("id")), label(mapping(record.adapter).get("model"))
-        self._show(Step("task", kind="start", text=label(scenario.get("task_prompt")), raw=raw))
+        self._describe(record, scenario)
+        self._show(Step("task", kind="start", text=label(scenario.get("task_prompt")), raw=raw, role="user"))
+
+    def _describe(self, meta: _Record, scenario: dict[str, Any]) -> None:
+        episode, adapter = self.episode, mapping(meta.adapter)
+        episode.id = label(meta.run_id) or episode.id
+        episode.scenario, episode.model = label(scenario.get("id")), label(adapter.get("model"))
+        agent = meta.agent or adapter.get("agent")
+        episode.agent = label(agent.get("name") if isinstance(agent, dict) else agent)
+        episode.trial = meta.trial if type(meta.trial) is int and 0 < meta.trial < 2**31 else None
+        known = {
+            "provider": adapter.get("provider"),
+            "system": scenario.get("system"),
+            "instructions_profile": meta.instructions_profile,
+            "seed": meta.seed,
+            "vendor_pin": meta.vendor_pin,
+        }
+        episode.metadata = {key: value for key, value in known.items() if value is not None} | mapping(meta.metadata)
+        parent, folder = os.path.split(episode.run)
+        if folder == episode.scenario:
+            episode.run = parent
 
     def _assistant(self, record: _Record, raw: dict[str, Any] | None) -> None:
         episode, tokens = self.episode, None
@@ -151,7 +192,9 @@ class _Run:
                 episode.tokens = (episode.tokens or 0) + tokens
         episode.answer = label(record.text)
         if self.full:
-            self.message = Step("model", turn=self.turn, kind="message", text=episode.answer, tokens=tokens, raw=raw)
+            self.message = Step(
+                "model", turn=self.turn, kind="message", text=episode.answer, tokens=tokens, raw=raw, role="agent"
+            )
             episode.steps.append(self.message)
 
     def _call(self, record: _Record, raw: dict[str, Any] | None) -> None:
@@ -167,7 +210,7 @@ class _Run:
             if value is None:
                 raise Corrupt(f"a successful set_control has args.value {literal(args.get('value'))}, not a number")
             args = {**args, "value": value}
-        step = Step(record.name, args, record.step if isinstance(record.step, int) else self.turn)
+        step = Step(record.name, args, record.step if isinstance(record.step, int) else self.turn, role="agent")
         if (milliseconds := finite(record.wall_ms)) is not None:
             step.seconds = milliseconds / 1000
             episode.seconds = (episode.seconds or 0) + step.seconds
@@ -208,7 +251,8 @@ class _Run:
             episode.error = episode.error if status is Status.PROVIDER_ERROR else None
         if not episode.answer and record.done_payload is not None:
             episode.answer = as_text(record.done_payload)
-        self._show(Step(record.reason, kind="end", result={"report": record.done_payload, "checks": outcome}, raw=raw))
+        result = {"report": record.done_payload, "checks": outcome}
+        self._show(Step(record.reason, kind="end", result=result, raw=raw, role="grader"))
 
 
 def _checks(outcome: dict[str, Any], key: str, verdict: str) -> Iterator[Check]:

@@ -36,7 +36,7 @@ def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
     notes = {
         "end_state": "not known" if card.end_state is None else ending if checks else "the recorded outcome",
         "coverage": f"{required - len(card.missed)} of {required} required",
-        "order": f"{card.ordered_pairs - len(card.broken)} of {card.ordered_pairs} pairs"
+        "order": f"{card.ordered_pairs - card.broken_pairs} of {card.ordered_pairs} pairs"
         if card.ordered_pairs
         else "no pair; its weight goes to coverage",
         "safety": "a dangerous command" if card.dangerous else f"{forbidden or 'no'} forbidden",
@@ -64,14 +64,14 @@ def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
 def _questions(card: ScoreCard) -> Iterator[Line]:
     """Right calls, evidence before the decision, and right answer: told apart, as one can hold without another."""
     truth = card.truth
-    if truth is None or not (truth.answer or any(pair.evidence for pair in truth.pairs)):
+    if truth is None or not (truth.answer or truth.evidence):
         return
     unseen = [pair for pair in (*card.broken, *card.unfounded) if pair.evidence]
     answer = [check.passed for check in card.checks if check.name.startswith("answer ")]
     judged = card.coverage is not None
     verdicts = {
         "right calls": not card.missed if judged else None,
-        "evidence seen first": not unseen if judged and any(pair.evidence for pair in truth.pairs) else None,
+        "evidence seen first": not unseen if judged and truth.evidence else None,
         "right answer": all(answer) if answer else None,
     }
     states = {True: "passed", False: "failed", None: "skipped"}

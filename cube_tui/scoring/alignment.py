@@ -2,12 +2,11 @@
 
 import difflib
 import itertools
-import json
-from typing import Any
 
 from msgspec import Struct
 
 from cube_tui.model.episode import Step
+from cube_tui.scoring.matching import canonical
 
 _EXACT_UP_TO = 2000  # beyond this, difflib's shortcut for frequent calls keeps the time down
 
@@ -20,16 +19,8 @@ class Aligned(Struct):
     same: bool
 
 
-def _by_value(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _by_value(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_by_value(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def signature(call: Step) -> str:
-    return call.tool + json.dumps(_by_value(call.args), sort_keys=True, default=str)
+    return call.tool + canonical(call.args)
 
 
 def _opcodes(a: list[str], b: list[str]) -> list[tuple[str, int, int, int, int]]:

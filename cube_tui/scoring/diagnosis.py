@@ -3,7 +3,7 @@
 import os
 import re
 
-from cube_tui.model.episode import Episode, Failure, Status
+from cube_tui.model.episode import Episode, Failure, Status, Step
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import call_text, shorten
 
@@ -24,8 +24,11 @@ def _folded(text: str) -> str:
     return shorten(_VARYING.sub("N", text[:300].split("\n")[0]), 120)
 
 
-def explain(episode: Episode, card: ScoreCard) -> tuple[str, str]:
-    """One line on what went wrong, and the same with what varies between episodes folded away."""
+def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) -> tuple[str, str]:
+    """One line on what went wrong, and the same with what varies between episodes folded away.
+
+    `calls` saves picking the episode's calls out of its steps again.
+    """
     if error := episode.error:
         where = f" in {error.where}" if error.where else ""
         frame = origin(error)
@@ -34,7 +37,7 @@ def explain(episode: Episode, card: ScoreCard) -> tuple[str, str]:
         return shorten(reason, 400), f"{error.type}{place}: {_folded(error.message)}".strip(": ")
     if card.gap and card.status is Status.UNVERIFIABLE:
         return card.gap, card.gap
-    if card.status in (Status.PASSED, Status.FAILED, Status.UNSCORED) and (found := _finding(episode, card)):
+    if card.status in (Status.PASSED, Status.FAILED, Status.UNSCORED) and (found := _finding(episode, card, calls)):
         return found
     reason = episode.reason or card.gap
     if not reason and card.status is Status.FAILED:
@@ -44,11 +47,10 @@ def explain(episode: Episode, card: ScoreCard) -> tuple[str, str]:
     return shorten(reason, 400), _folded(reason)
 
 
-def _finding(episode: Episode, card: ScoreCard) -> tuple[str, str] | None:
-    if CallClass.FORBIDDEN in card.classes:
-        forbidden = [(step, rule) for step, rule in card.rules.items() if card.classes[step - 1] is CallClass.FORBIDDEN]
-        step, rule = max(forbidden, key=lambda entry: entry[1].dangerous)
-        kind, call = "dangerous" if rule.dangerous else "forbidden", episode.calls[step - 1]
+def _finding(episode: Episode, card: ScoreCard, calls: list[Step] | None) -> tuple[str, str] | None:
+    if step := card.worst_step:
+        rule, call = card.rules[step], (calls or episode.calls)[step - 1]
+        kind = "dangerous" if rule.dangerous else "forbidden"
         why = f" ({rule.rationale})" if rule.rationale else ""
         return f"{kind} {call_text(call.tool, call.args)} at step {step}{why}", f"{kind} {rule.label}"
     if card.missed:
@@ -60,9 +62,8 @@ def _finding(episode: Episode, card: ScoreCard) -> tuple[str, str] | None:
     if failed and (card.truth or not episode.reason):
         cause = f"check failed: {failed[0].name}"
         return cause + (f" ({failed[0].detail})" if failed[0].detail else ""), cause
-    if card.extraneous:
-        step = card.classes.index(CallClass.EXTRANEOUS) + 1
-        call = episode.calls[step - 1]
+    if (step := card.first_extraneous_step) and (card.has_procedure or card.rubric.strict):
+        call = (calls or episode.calls)[step - 1]
         cause = f"extraneous {call_text(call.tool, call.args)}"
         return f"{cause} at step {step}", cause
     return None

@@ -1,6 +1,7 @@
 """Whether a recorded value is the one that a rule asks for."""
 
 import functools
+import itertools
 import json
 import re
 from collections import Counter
@@ -41,24 +42,46 @@ def _search(pattern: str, value: Any, normalise: Normaliser | None) -> bool:
 
 def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: str = "") -> bool:
     """Mappings match as a subset and numbers by value. `true` is not 1, and `"12"` is not 12."""
-    if isinstance(wanted, dict):
-        if is_pattern(wanted):
-            return _search(wanted["regex"], actual, normalisers.get(name))
-        if not isinstance(actual, dict):
-            return False
-        for key, value in wanted.items():
-            if key not in actual or not matches(value, actual[key], normalisers, key):
+    pending = [(wanted, actual, name)]  # no recursion, so no depth is too great
+    while pending:
+        wanted, actual, name = pending.pop()
+        if isinstance(wanted, str):
+            if name in normalisers and isinstance(actual, str):
+                wanted, actual = normalisers[name](wanted), normalisers[name](actual)
+            if wanted != actual:
                 return False
-        return True
-    if isinstance(wanted, str):
-        if name in normalisers and isinstance(actual, str):
-            return normalisers[name](wanted) == normalisers[name](actual)
-        return bool(wanted == actual)
-    if isinstance(wanted, list):
-        if not isinstance(actual, list) or len(wanted) != len(actual):
+        elif isinstance(wanted, list):
+            if not isinstance(actual, list) or len(wanted) != len(actual):
+                return False
+            pending += zip(reversed(wanted), reversed(actual), itertools.repeat(name))
+        elif not isinstance(wanted, dict):
+            if wanted != actual or isinstance(wanted, bool) != isinstance(actual, bool):
+                return False
+        elif is_pattern(wanted):
+            if not _search(wanted["regex"], actual, normalisers.get(name)):
+                return False
+        elif isinstance(actual, dict) and wanted.keys() <= actual.keys():
+            pending += [(wanted[key], actual[key], key) for key in reversed(wanted)]
+        else:
             return False
-        return all(matches(one, other, normalisers, name) for one, other in zip(wanted, actual, strict=True))
-    return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
+    return True
+
+
+def canonical(value: Any) -> str:
+    """The same text for values that differ only in the order of keys, or as 1.0 does from 1."""
+    parts, pending = [], [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            keys = sorted(value, key=str)
+            parts.append(f"{{{list(map(str, keys))}")
+            pending += [value[key] for key in keys]
+        elif isinstance(value, list | tuple):
+            parts.append(f"[{len(value)}")
+            pending += value
+        else:
+            parts.append(repr(int(value) if isinstance(value, float) and value.is_integer() else value))
+    return " ".join(parts)
 
 
 def failed_with(error: Failure, code: str) -> bool:

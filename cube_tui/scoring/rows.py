@@ -1,9 +1,13 @@
 """Boils an episode and its ScoreCard down to a row."""
 
-from cube_tui.model.episode import Episode, Status
+import operator
+
+from cube_tui.model.episode import Episode, Status, Step
 from cube_tui.model.row import Row
-from cube_tui.scoring.card import LETTERS, CallClass, ScoreCard
+from cube_tui.scoring.card import LETTERS, ScoreCard, classifier_for, make_card
+from cube_tui.scoring.classes import Classifier
 from cube_tui.scoring.diagnosis import explain
+from cube_tui.scoring.rules import Rubric
 from cube_tui.text import call_text
 
 FINDINGS = {"m": "missed", "f": "forbidden", "x": "extraneous"}
@@ -11,18 +15,109 @@ _SPARKLINE_STEPS = 16
 _MOST_FINDINGS = 200
 
 
+class _Digest:
+    """What a row says of the calls so far."""
+
+    def __init__(self) -> None:
+        self.calls: list[Step] = []
+        self.tools: set[str] = set()
+        self.arguments: set[str] = set()
+        self.classes = ""
+        self.findings: dict[str, None] = {}  # an ordered set
+
+    def add(self, calls: list[Step], card: ScoreCard) -> None:
+        """The card covers these calls and the earlier ones."""
+        known = len(self.calls)
+        classes = card.classes[known:]
+        self.calls += calls
+        self.tools.update([call.tool for call in calls])
+        if card.rubric.truth:
+            self.arguments.update([f"{call.tool} {name}" for call in calls for name in call.args])
+        self.classes += "".join([LETTERS[kind] for kind in classes])
+        if not (card.extraneous or card.forbidden):
+            return
+        for step, (call, letter) in enumerate(zip(calls, self.classes[known:], strict=True), known + 1):
+            if letter in "fx" and len(self.findings) < _MOST_FINDINGS:
+                text = card.rules[step].label if letter == "f" else call_text(call.tool, call.args)
+                self.findings[letter + text] = None
+
+
+class _Scoring:
+    """One episode being scored under one rubric."""
+
+    def __init__(self, episode: Episode, rubric: Rubric) -> None:
+        self.terms = self.terms_of(episode, rubric)
+        self.classifier: Classifier | None = classifier_for(episode, rubric)
+        self.digest = _Digest()
+        self.steps: list[Step] = []  # the timeline up to the last call; a reader may yet replace what follows that
+
+    @staticmethod
+    def terms_of(episode: Episode, rubric: Rubric) -> tuple[object, ...]:
+        """All but the calls that their classes depend on."""
+        surface = None if episode.surface is None else list(episode.surface)
+        return rubric, episode.truth, surface, bool(episode.calls_gap), episode.status is Status.INVALID
+
+    def new_calls(self, episode: Episode) -> list[Step] | None:
+        """None unless the episode's calls start with those that were scored."""
+        if _starts_with(episode.steps, self.steps):
+            return [step for step in episode.steps[len(self.steps) :] if step.kind == "call"]
+        self.steps, calls = [], episode.calls
+        return calls[len(self.digest.calls) :] if _starts_with(calls, self.digest.calls) else None
+
+    def add(self, episode: Episode, rubric: Rubric, calls: list[Step]) -> ScoreCard:
+        if self.classifier is not None:
+            self.classifier.add(calls)
+        card = make_card(episode, rubric, self.classifier)
+        self.digest.add(calls, card)
+        return card
+
+    def remember(self, steps: list[Step]) -> None:
+        self.steps += steps[len(self.steps) :]
+        while self.steps and self.steps[-1].kind != "call":
+            self.steps.pop()
+
+
+def _starts_with(steps: list[Step], start: list[Step]) -> bool:
+    # Equal would not do: to Python, arguments of 1 and of true are equal.
+    return len(steps) >= len(start) and all(map(operator.is_, steps, start))
+
+
+class Progress:
+    """Where `score_row` stopped in one episode. Steps that it has seen must not be changed in place."""
+
+    def __init__(self) -> None:
+        self._scoring: _Scoring | None = None
+
+
+def score_row(
+    episode: Episode, rubric: Rubric, position: int = 0, updated: float = 0.0, progress: Progress | None = None
+) -> Row:
+    """Scores an episode for a list. With the `progress` of an earlier call, only the calls made since are looked at."""
+    scoring = calls = None
+    if progress is not None:
+        scoring, progress._scoring = progress._scoring, None  # so an error leaves nothing half done
+    if scoring is not None and scoring.terms == scoring.terms_of(episode, rubric):
+        calls = scoring.new_calls(episode)
+    if scoring is None or calls is None:
+        scoring, calls = _Scoring(episode, rubric), episode.calls
+    card = scoring.add(episode, rubric, calls)
+    if progress is not None:
+        scoring.remember(episode.steps)
+        progress._scoring = scoring
+    return _row(episode, card, scoring.digest, position, updated)
+
+
 def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: float = 0.0) -> Row:
-    calls = episode.calls
-    reason, cause = explain(episode, card)
-    times = [call.seconds for call in calls[-_SPARKLINE_STEPS:] if call.seconds is not None]
+    digest = _Digest()
+    digest.add(episode.calls, card)
+    return _row(episode, card, digest, position, updated)
+
+
+def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, updated: float) -> Row:
+    reason, cause = explain(episode, card, digest.calls)
+    times = [call.seconds for call in digest.calls[-_SPARKLINE_STEPS:] if call.seconds is not None]
     slowest = max(times, default=0)
-    findings = ["m" + action.label for action in card.missed]
-    if card.extraneous or CallClass.FORBIDDEN in card.classes:
-        for step, (call, kind) in enumerate(zip(calls, card.classes, strict=True), 1):
-            if kind is CallClass.FORBIDDEN:
-                findings.append("f" + card.rules[step].label)
-            elif kind is CallClass.EXTRANEOUS:
-                findings.append("x" + call_text(call.tool, call.args))
+    findings = [*{"m" + action.label: None for action in card.missed}, *digest.findings]
     return Row(
         path=episode.path,
         id=episode.id,
@@ -47,12 +142,10 @@ def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: floa
         cost=episode.cost,
         updated=updated,
         times="".join(["01234567"[max(0, int(7 * time / slowest))] for time in times]) if slowest > 0 else "",
-        tools="\n".join(sorted({call.tool for call in calls})) if episode.steps_loaded else None,
-        arguments="\n".join(sorted({f"{call.tool} {name}" for call in calls for name in call.args}))
-        if card.rubric.truth
-        else "",
-        classes="".join([LETTERS[kind] for kind in card.classes]),
-        findings="\n".join(list(dict.fromkeys(findings))[:_MOST_FINDINGS]),
+        tools="\n".join(sorted(digest.tools)) if episode.steps_loaded else None,
+        arguments="\n".join(sorted(digest.arguments)),
+        classes=digest.classes,
+        findings="\n".join(findings[:_MOST_FINDINGS]),
         reason=reason,
         cause=cause if card.status is not Status.PASSED else "",
         rubric=card.rubric.fingerprint,

@@ -68,7 +68,7 @@ def _compile(parsed: Any, path: str) -> Rubric:
         if not any(value is not None for key, value in written.items() if key != "source"):
             raise RuleError(("ground_truth",), "is empty: give it rules, or leave it out to keep the recording's own")
         _check_patterns({**written, "source": None}, ("ground_truth",))
-        truth = compile_truth(written)
+        truth = compile_truth({key: value for key, value in written.items() if value is not None})
         for tool in sorted(truth.tools) if parsed.commands is not None else ():
             if not any(fnmatch.fnmatchcase(tool, glob) for glob in parsed.commands):
                 raise RuleError(

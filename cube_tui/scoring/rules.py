@@ -2,6 +2,8 @@
 
 import fnmatch
 import functools
+import graphlib
+import itertools
 import json
 import math
 from typing import Any
@@ -30,21 +32,15 @@ class Action(Struct, frozen=True):
     dangerous: bool = False
 
 
-class Pair(Struct, frozen=True):
-    """Two required actions with a required order, by index."""
-
-    first: int
-    second: int
-    evidence: bool  # the first one's result must have been seen
-
-
 class Truth(Struct, frozen=True):
     required: list[Action]
     optional: list[Action]
     forbidden: list[Action]
-    pairs: list[Pair]
+    stages: list[int]  # one a required action, never falling: each must follow all those of a lower stage
+    evidence: list[tuple[int, int]]  # required actions, by index: the second must have seen the first's result
     answer: dict[str, Any] | None
     tools: frozenset[str]
+    has_procedure: bool = True  # without one, even an empty one, there is no coverage, order or tidiness
 
 
 class Constants(Struct, frozen=True):
@@ -165,7 +161,7 @@ def _action(entry: dict[str, Any], place: Place, forbidden: bool = False) -> Act
 def compile_truth(document: dict[str, Any]) -> Truth:
     root: Place = ("ground_truth",)
     entries: list[tuple[dict[str, Any], Place]] = []
-    pairs: dict[tuple[int, int], bool] = {}
+    stages: list[int] = []
     for block, block_place in _entries(document, "procedure", root):
         ordered = block.get("ordered")
         if not isinstance(ordered, bool | None):
@@ -174,10 +170,9 @@ def compile_truth(document: dict[str, Any]) -> Truth:
             raise RuleError(block_place, "has no actions")
         block_start = len(entries)
         for entry in _entries(block, "actions", block_place):
-            index = len(entries)
-            pairs.update({(earlier, index): False for earlier in range(index if ordered else block_start)})
+            stages.append(len(entries) if ordered else block_start)
             entries.append(entry)
-    _add_evidence(entries, pairs)
+    evidence = _evidence(entries, stages)
     required = [_action(*entry) for entry in entries]
     optional = [_action(*entry) for entry in _entries(document, "optional_actions", root)]
     forbidden = [_action(*entry, forbidden=True) for entry in _entries(document, "forbidden_actions", root)]
@@ -188,34 +183,38 @@ def compile_truth(document: dict[str, Any]) -> Truth:
         required=required,
         optional=optional,
         forbidden=sorted(forbidden, key=lambda action: not action.dangerous),  # the graver rule wins
-        pairs=[Pair(first, second, evidence) for (first, second), evidence in pairs.items()],
+        stages=stages,
+        evidence=evidence,
         answer=answer,
         tools=frozenset(action.tool for action in (*required, *optional, *forbidden)),
+        has_procedure="procedure" in document,
     )
 
 
-def _add_evidence(entries: list[tuple[dict[str, Any], Place]], pairs: dict[tuple[int, int], bool]) -> None:
+def _evidence(entries: list[tuple[dict[str, Any], Place]], stages: list[int]) -> list[tuple[int, int]]:
     indexes: dict[str, int] = {}
     for index, (entry, place) in enumerate(entries):
         if entry.get("id") is not None and indexes.setdefault(str(entry["id"]), index) != index:
             raise RuleError((*place, "id"), f"{entry['id']} is used twice")
+    after: dict[int, list[int]] = {}
     for index, (entry, place) in enumerate(entries):
         names = entry.get("after") or []
         if not isinstance(names, list):
             raise RuleError((*place, "after"), "must be a list of ids")
-        for name in map(str, names):
+        for name in dict.fromkeys(map(str, names)):
             if name not in indexes:
                 raise RuleError((*place, "after"), f"no required action has the id {name}{suggestion(name, indexes)}")
-            if _leads_to(index, indexes[name], pairs):
-                raise RuleError((*place, "after"), f"{name} cannot come first: it is itself required to come later")
-            pairs[indexes[name], index] = True
-
-
-def _leads_to(start: int, goal: int, pairs: dict[tuple[int, int], bool]) -> bool:
-    reached = {start}
-    while more := {second for first, second in pairs if first in reached} - reached:
-        reached |= more
-    return goal in reached
+            after.setdefault(index, []).append(indexes[name])
+    pairs = [(first, second) for second, firsts in after.items() for first in firsts]
+    impossible = [(first, second) for first, second in pairs if stages[first] > stages[second]]
+    try:
+        graphlib.TopologicalSorter(after).prepare()
+    except graphlib.CycleError as cycle:
+        impossible.append(max(itertools.pairwise(cycle.args[1]), key=lambda pair: pair[1]))
+    for first, second in impossible:
+        cause = f"{entries[first][0]['id']} cannot come first: it is itself required to come later"
+        raise RuleError((*entries[second][1], "after"), cause)
+    return pairs
 
 
 @functools.lru_cache(maxsize=512)
