@@ -1,5 +1,6 @@
 """Debug suites in the caller's own process, with the names, arguments and results of `cube.testing`."""
 
+import contextlib
 import json
 import logging
 from collections.abc import Callable
@@ -9,19 +10,24 @@ from typing import Any
 from cube_tui.runner.benchmark import open_bench
 from cube_tui.runner.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
 from cube_tui.runner.episode import Player
+from cube_tui.runner.observation_diff import format_observation_diff
 from cube_tui.runner.report import Report, aggregate_profiling, new_report, shortfall, update_report
-from cube_tui.runner.stress_report import build_stress_test_report
+from cube_tui.runner.stress_report import StressTestReport, build_stress_test_report
 
 __all__ = [
+    "RESET_REPRO_OBS_MISMATCH_MSG",
+    "StressTestReport",
     "aggregate_profiling",
     "assert_debug_tasks_reward_one",
     "build_stress_test_report",
     "check_benchmark_metadata",
     "check_reset_reproducibility",
+    "format_observation_diff",
     "run_debug_episode",
     "run_debug_suite",
 ]
 
+RESET_REPRO_OBS_MISMATCH_MSG = RESETS_DIFFER
 _logger = logging.getLogger(__name__)
 _OnStep = Callable[[dict[str, Any]], None]
 
@@ -112,7 +118,12 @@ def check_reset_reproducibility(module: Any, *, infra: Any = None) -> tuple[bool
         if not bench.tasks:
             return False, "no debug task configs", ""
         try:
-            diff = reset_diff(*first_observations(bench.tasks[0], bench.context, 2, together=True))
+            observations = first_observations(bench.tasks[0], bench.context, 2, together=True)
+            diff = reset_diff(*observations)
         except (Exception, SystemExit) as error:
             return False, str(error), ""
-    return not diff, RESETS_DIFFER if diff else "", diff
+    if not diff:
+        return True, "", ""
+    with contextlib.suppress(TypeError, ValueError):  # it cannot compare arrays, nor tell True from 1
+        diff = format_observation_diff(*observations) or diff
+    return False, RESETS_DIFFER, diff

@@ -1,5 +1,6 @@
 """The process that holds a cube. It does what the supervisor says and reports over a pipe."""
 
+import atexit
 import contextlib
 import ctypes
 import faulthandler
@@ -13,17 +14,20 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from . import discovery
 from .benchmark import Bench, open_bench
 from .checks import ContextGuard, check_metadata, first_observations, reset_diff, snapshot
 from .episode import Abandoned, Player
+from .main_thread import MainThread
 from .values import Event, describe_actions, describe_exception, plain
 
 STACK_SIGNAL = signal.SIGUSR2
 _ORPHAN_GRACE_SECONDS = 120
 _WIND_DOWN_SECONDS = 3
+_INSIST_SECONDS = 1
 
 
 class ProtocolError(Exception):
@@ -48,6 +52,8 @@ class Channel:
 class RemotePlayer(Player):
     """An episode that the supervisor can pause, steer and abandon."""
 
+    has_keyboard = False
+
     def __init__(self, channel: Channel, order: Event, openings: dict[int, Any]) -> None:
         job = order["job"]
         super().__init__(lambda event: channel.send({**event, "job": job}), order["max_steps"], order["record"])
@@ -55,6 +61,10 @@ class RemotePlayer(Player):
         self.abandoned = False
         self._order, self._openings = order, openings
         self.orders: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def is_in_the_episode(self) -> bool:
+        """Making and closing are left to finish, as they hold resources."""
+        return self.phase in ("reset", "agent", "step") and not self.paused
 
     def enter(self, phase: str, **details: Any) -> float:
         if self.abandoned and phase != "close":
@@ -91,6 +101,9 @@ class Child:
         self.bench: Bench | None = None
         self.stage = "import"
         self.closing = threading.Event()
+        self.main_thread = MainThread()
+        self._opened = contextlib.ExitStack()
+        self._closer = threading.Lock()  # taken, for good, by the thread that closes the benchmark
         self.threads: dict[int, threading.Thread] = {}
         self.openings: dict[int, Any] = {}  # by task: the first observation of its episode
         self.players: dict[int, RemotePlayer] = {}
@@ -100,11 +113,17 @@ class Child:
         self.channel.send({"type": "stage", "stage": stage})
 
     def serve(self, name: str, infra_name: str) -> None:
-        try:
+        with self._last_act():
             module = self._load(name)
             gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
-            with open_bench(module, _load_infra(infra_name), self.enter) as bench:
-                self._hold(bench)
+            self._hold(self._opened.enter_context(open_bench(module, _load_infra(infra_name), self.enter)))
+
+    @contextlib.contextmanager
+    def _last_act(self) -> Iterator[None]:
+        """Then closes the benchmark, and reports what went wrong in either."""
+        try:
+            with self._opened:
+                yield
         except BaseException as error:
             described = describe_exception(error)
             if isinstance(error, ModuleNotFoundError):
@@ -140,13 +159,23 @@ class Child:
         metadata_error = check_metadata(bench.config)
         self.bench = bench
         self.channel.send({"type": "ready", "tasks": tasks, "metadata_error": metadata_error})
-        self.closing.wait()
+        self.main_thread.serve()
+        self._closer.acquire()
         # Abandoned tasks get a moment to close themselves before their benchmark goes.
         deadline = time.monotonic() + _WIND_DOWN_SECONDS
         for thread in list(self.threads.values()):
             thread.join(max(0, deadline - time.monotonic()))
         if warning := guard.warning():
             self.channel.send({"type": "warning", "message": warning})
+
+    def _see_it_closed(self) -> None:
+        """If an episode will not give the main thread back, this one closes the benchmark and ends the process."""
+        if not self.main_thread.reclaim(_WIND_DOWN_SECONDS, _INSIST_SECONDS) and self._closer.acquire(blocking=False):
+            with self._last_act():
+                pass
+            atexit._run_exitfuncs()
+            _end_orphans()
+            os._exit(0)
 
     def listen(self, descriptor: int) -> None:
         pending = b""
@@ -167,26 +196,35 @@ class Child:
         elif action == "close":
             for running in list(self.players):
                 self._abandon(running)
-            if self.bench is None and not self.closing.is_set():
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-            self.closing.set()
+            if not self.closing.is_set():
+                self.closing.set()
+                self.main_thread.finish()
+                if self.bench is None:
+                    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+                else:
+                    threading.Thread(target=self._see_it_closed, daemon=True).start()
         elif action == "abandon":
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
                 self.players[job] = RemotePlayer(self.channel, order, self.openings)
-            self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
-            self.threads[job].start()
+            if action == "play" and order["serial"]:
+                self.main_thread.submit(lambda: self._work(order))
+            else:  # `cube test`, too, checks resets on threads of their own
+                self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
+                self.threads[job].start()
         elif player := self.players.get(job):
             player.orders.put(order)
 
     def _abandon(self, job: int) -> None:
         player, thread = self.players.get(job), self.threads.get(job)
-        if player is None or thread is None or player.abandoned:
+        if player is None or player.abandoned:
             return
         player.abandoned = True
         player.orders.put({"do": "continue"})
-        if player.phase in ("reset", "agent", "step") and not player.paused:  # breaks a loop in Python code
+        if thread is None:
+            self.main_thread.interrupt(lambda: job in self.players and player.is_in_the_episode())
+        elif player.is_in_the_episode():  # breaks a loop in Python code
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
 
     def _check_reset(self, task: Any, context: Any, order: Event) -> str:
@@ -226,6 +264,11 @@ class Child:
 _ORPHANED = threading.Event()
 
 
+def _end_orphans() -> None:
+    if _ORPHANED.is_set():
+        os.killpg(0, signal.SIGKILL)
+
+
 def _load_infra(name: str) -> Any:
     if not name:
         return None
@@ -259,5 +302,4 @@ def main(name: str, infra: str, *descriptors: str) -> None:
     child.channel.send({"type": "hello", "ident": threading.get_ident()})
     threading.Thread(target=child.listen, args=(orders,), daemon=True).start()
     child.serve(name, infra)
-    if _ORPHANED.is_set():
-        os.killpg(0, signal.SIGKILL)
+    _end_orphans()

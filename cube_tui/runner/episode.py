@@ -16,6 +16,8 @@ class Abandoned(BaseException):
 class Player:
     """Every call into the task happens on the thread that calls `play`."""
 
+    has_keyboard = True  # on the main thread, a KeyboardInterrupt is then the user's and not the cube's
+
     def __init__(self, emit: Callable[[Event], None], max_steps: int, record_observations: bool) -> None:
         self.emit = emit
         self.max_steps = max_steps
@@ -49,7 +51,8 @@ class Player:
         except Abandoned:
             pass
         except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+            on_main = threading.current_thread() is threading.main_thread()
+            if isinstance(error, KeyboardInterrupt) and self.has_keyboard and on_main:
                 raise
             self._fail(error)
         finally:

@@ -29,7 +29,7 @@ class StressTestReport:
 
     def print_summary(self) -> None:
         print(f"Compliance: {len(self.compliance['passed'])} passed, {len(self.compliance['failed'])} failed")
-        print("Performance:", json.dumps(self.as_dict()["performance"]))
+        print(f"Performance: task_setup_time_s={self.performance.get('task_setup_time_s')}, ...")
 
 
 def build_stress_test_report(

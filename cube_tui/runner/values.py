@@ -1,5 +1,6 @@
 """Turns a cube's objects into plain data, without trusting them to behave."""
 
+import contextlib
 import dataclasses
 import importlib
 import numbers
@@ -10,7 +11,7 @@ from typing import Any
 
 Event = dict[str, Any]
 _MAX_DEPTH = 60
-_PLUMBING = (os.path.dirname(os.path.abspath(__file__)), importlib.__file__, "<frozen ")
+_PLUMBING = (os.path.dirname(os.path.abspath(__file__)), contextlib.__file__, importlib.__file__, "<frozen ")
 
 
 def safe_text(value: object, convert: Any = repr) -> str:

@@ -147,12 +147,13 @@ class Supervisor:
 
     def _work(self, stage: str, jobs: Sequence[Job], workers: int) -> None:
         self.waiting = list(jobs)
+        serial = workers == 1 or len({job.task for job in jobs}) == 1
         while not self.cancelled() and (self.waiting or self.flying):
             if not self.flying and not self._have_a_clean_process():
                 continue
             assert self.host.process is not None
             self.host.enter(stage)
-            self._start_jobs(workers)
+            self._start_jobs(workers, serial)
             self.host.pump()
             if self.host.process.exited:
                 self._lose_process(self.host.process.death())
@@ -189,7 +190,8 @@ class Supervisor:
             return not failure and not self.cancelled()
         return True
 
-    def _start_jobs(self, workers: int) -> None:
+    def _start_jobs(self, workers: int, serial: bool) -> None:
+        """Serial episodes run on the cube's main thread, as in `cube test`."""
         assert self.host.process is not None
         for job in list(self.waiting):
             others = self.flying.values()
@@ -198,7 +200,7 @@ class Supervisor:
             if all(one.task != job.task for one in others):  # a task's trials take turns
                 self.waiting.remove(job)
                 self.flying[job.number] = job
-                self.host.process.send(job.order, **job.begin())
+                self.host.process.send(job.order, serial=serial, **job.begin())
 
     def _timeout(self, job: Job | None, stack: str = "") -> Record:
         message = f"still running after {self.options.timeout:g} s; --timeout sets the limit"

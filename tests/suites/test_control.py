@@ -18,9 +18,9 @@ from waiting import until
 HELD = "def on_step(task): log('held'); wait_for('go')"
 
 
-def start_held(cube, work, code=HELD):
+def start_held(cube, work, code=HELD, options=()):
     process = subprocess.Popen(
-        [CUBE_TUI, "test", cube(code), "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        [CUBE_TUI, "test", cube(code), "--json", *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     until(lambda: (work / "calls.log").exists() and "held" in (work / "calls.log").read_text())
     return process
@@ -111,8 +111,9 @@ def test_modules_run_one_after_another_and_2_wins_over_1(cli, cube, work):
     assert ElementTree.parse("out.xml").findall("testsuite")[2].get("errors") == "1"
 
 
-def test_ctrl_c_closes_the_task_and_the_benchmark(cube, work, processes):
-    process = start_held(cube, work)
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_ctrl_c_closes_the_task_and_the_benchmark(cube, work, processes, workers):
+    process = start_held(cube, work, options=["--workers", workers])
     process.send_signal(signal.SIGINT)
     suite = json.loads(process.communicate()[0])["suites"][0]
     assert (process.returncode, suite["state"], suite["episodes"][1]["status"]) == (1, "cancelled", "interrupted")
@@ -129,8 +130,11 @@ def test_a_second_ctrl_c_does_not_wait_for_a_hung_close(cube, work):
     assert "by force" in json.loads(process.communicate()[0])["suites"][0]["error"]
 
 
-def test_a_killed_supervisor_leaves_an_interrupted_run_and_no_cube(cube, work, processes, score):
-    process = start_held(cube, work)
+@pytest.mark.parametrize(
+    ("code", "workers"), [(HELD, "0"), (HELD, "1"), ("def on_step(task): log('held'); os.system('sleep 3600')", "1")]
+)
+def test_a_killed_supervisor_leaves_an_interrupted_run_and_no_cube(cube, work, processes, score, code, workers):
+    process = start_held(cube, work, code, ["--workers", workers])
     next(one for one in processes() if "supervisor" in " ".join(one.cmdline())).kill()
     suite = json.loads(process.communicate()[0])["suites"][0]
     assert (process.returncode, suite["state"]) == (1, "interrupted")

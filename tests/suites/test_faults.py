@@ -74,14 +74,59 @@ def test_a_hang_times_out_with_its_stack(run, work, code):
     assert "benchmark close" in (work / "calls.log").read_text()
 
 
-def test_tasks_after_a_hang_run_in_a_fresh_process(run, work):
-    assert statuses(run("def on_step(task): time.sleep(3600)", "--timeout", "2", "--workers", "1")) == [
-        "passed",
-        "error",
-        "passed",
-    ]
-    log = (work / "calls.log").read_text()
-    assert log.count("benchmark make") == log.count("benchmark close") == 2
+ALARMED = """
+import signal
+def on_any_step(task):
+    signal.signal(signal.SIGALRM, lambda *_: boom())
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    try: time.sleep(3600)
+    except RuntimeError: pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [("", ["--workers", "1"]), ("", ["--task", "bad"]), ("TASKS = ['bad']", ["--repeat", "2", "--stress"])],
+)
+def test_serial_episodes_can_use_signals(run, code, options):
+    assert run(ALARMED + code, *options, exits=0)["passed"]
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [("raise KeyboardInterrupt", "KeyboardInterrupt"), ("sys.exit(0)", "exited"), (SEGFAULT, "SIGSEGV")],
+)
+def test_a_fault_on_the_main_thread_marks_only_its_own_episode(run, body, said):
+    suite = run(f"def on_step(task): {body}", "--workers", "1")
+    assert statuses(suite) == ["passed", "error", "passed"]
+    assert said in suite["by_task"]["bad"]["reason"]
+    assert "in on_step" in suite["by_task"]["bad"]["traceback"]
+
+
+@pytest.mark.parametrize(
+    ("code", "closed_on"),
+    [
+        ("def on_step(task): time.sleep(3600)", ["main"]),
+        ("def on_step(task):\n    while True: pass", ["main"]),
+        ("def on_close(n): time.sleep(3600)", ["main", "main"]),
+        ("def on_make_task(): time.sleep(3600)", ["main", "main"]),
+        ("def on_step(task): os.system('sleep 3600')", ["other", "main"]),
+        ("def on_step(task):\n    while True:\n        try: time.sleep(3600)\n        except: pass", ["other", "main"]),
+    ],
+)
+def test_a_hang_on_the_main_thread_times_out_and_each_benchmark_is_closed(run, work, code, closed_on):
+    code += """
+import atexit
+atexit.register(log, "exit")
+def on_benchmark_close(): log("on " + ("main" if threading.current_thread() is threading.main_thread() else "other"))
+"""
+    suite = run(code, "--timeout", "2", "--workers", "1")
+    assert (statuses(suite), suite["error"]) == (["passed", "error", "passed"], None)
+    assert suite["by_task"]["bad"]["error"].startswith("timeout")
+    assert "in on_" in suite["by_task"]["bad"]["traceback"]
+    log = (work / "calls.log").read_text().splitlines()
+    assert [line[3:] for line in log if line.startswith("on ")] == closed_on
+    assert log.count("benchmark make None") == log.count("exit") == len(closed_on)
 
 
 def test_a_crash_that_does_not_recur_still_fails_the_suite(run):

@@ -100,7 +100,8 @@ def facts(api):
         api.assert_debug_tasks_reward_one(module, max_steps=4); verdict = True
     except AssertionError:
         verdict = False
-    arguments = {n: [p for p in inspect.signature(getattr(api, n)).parameters if p != "on_step"] for n in ours.__all__}
+    functions = {n: getattr(api, n) for n in ours.__all__ if not n.isupper()}
+    arguments = {n: [p for p in inspect.signature(f).parameters if p != "on_step"] for n, f in functions.items()}
     return [same, built.performance, built.cube_version, verdict, arguments, api.check_benchmark_metadata(module),
             api.check_reset_reproducibility(module)[:2]]
 json.dump([facts(theirs), facts(ours)], open("facts.json", "w"))
@@ -121,4 +122,35 @@ def test_the_testing_api_agrees_with_cube_testing(cube_python, faulty, work, mod
     (work / "cube_tui").symlink_to(Path(cube_tui.__file__).parent)  # the package alone, without its dependencies
     subprocess.run([cube_python, "-c", COMPARE, module], check=True, capture_output=True, env=os.environ)
     theirs, ours = json.loads((work / "facts.json").read_text())
+    assert ours == theirs
+
+
+COMPARE_THE_REST = """
+import contextlib, io, json, pathlib
+import cube.testing as theirs, cube_tui.testing as ours
+from cube.core import Observation
+own = [n for n, v in vars(theirs).items() if n.isupper() or getattr(v, "__module__", "") == "cube.testing"]
+public = [n for n in own if n[0] != "_"]
+values = [None, True, 1, 1.5, float("nan"), "", "x" * 121, b"y" * 200, {1}, [], [1, 2], (1, 3, {"a": None}), {}, [[1]],
+          {"b": [1, {"c": "é"}], "a": 1}, {"b": [2, {"d": ["z" * 200]}, 3]}, {"b": {10: 1, 9: 2}}, {"b": {10: 2}},
+          Observation.from_text("one"), Observation.from_text("two")]
+def facts(api):
+    report = api.StressTestReport("1", "b", "now", {}, {"passed": ["a"], "failed": []}, {"x": None, "y": 1})
+    report.save("report.json")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        report.print_summary()
+    return [[n for n in public if hasattr(api, n)], api.RESET_REPRO_OBS_MISMATCH_MSG, vars(report), printed.getvalue(),
+            pathlib.Path("report.json").read_text(),
+            type(api.build_stress_test_report("x", [], [], [])) is type(report),
+            [api.format_observation_diff([a], [b]) for a in values[:-2] for b in values[:-2]],
+            [api.format_observation_diff(a, b) for a in values for b in values if a is not b]]
+json.dump([facts(theirs), facts(ours)], open("facts.json", "w"))
+"""
+
+
+def test_every_public_name_of_cube_testing_is_there_and_agrees(cube_python, work):
+    (work / "cube_tui").symlink_to(Path(cube_tui.__file__).parent)
+    subprocess.run([cube_python, "-c", COMPARE_THE_REST], check=True)
+    theirs, ours = json.loads((work / "facts.json").read_text())
+    assert {"format_observation_diff", "RESET_REPRO_OBS_MISMATCH_MSG", "StressTestReport"} < set(theirs[0])
     assert ours == theirs
