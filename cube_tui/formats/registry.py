@@ -11,7 +11,7 @@ from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
 from cube_tui.formats.decoding import Corrupt, UnknownFormat, near_miss
 from cube_tui.formats.harbor import HarborReader
-from cube_tui.formats.inspect_log import InspectReader
+from cube_tui.formats.inspect.reader import InspectReader
 from cube_tui.formats.journal.reader import JournalReader
 from cube_tui.formats.junit import JunitReader
 from cube_tui.formats.loopsmith import LoopsmithReader

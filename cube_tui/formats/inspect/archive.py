@@ -1,0 +1,83 @@
+"""An `.eval` log: a zip of JSON files, with a short summary of each sample beside the samples."""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, mapping, parse_json, too_large, unzstd
+
+_ZSTANDARD = 93
+_STEP_BYTES = 2**14
+_FLUSH = re.compile(r"_journal/summaries/\d+\.json")
+_SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
+
+
+def is_archive(path: str, head: bytes) -> bool:
+    members = (b"_journal/start.json", b"header.json")
+    return head.startswith(b"PK") and (path.endswith(".eval") or head[30:].startswith(members) or members[0] in head)
+
+
+def member_of(sample_id: Any, epoch: Any) -> str:
+    return f"samples/{sample_id}_epoch_{epoch}.json"
+
+
+class Archive:
+    def __init__(self, file: IO[bytes]) -> None:
+        from cube_tui.zstd import zipfile_module
+
+        self._file, self._zipfile = file, zipfile_module()
+        try:
+            self._zip = self._zipfile.ZipFile(file)
+        except (self._zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
+            raise CutShort("the zip directory is missing") from None
+        self.names = set(self._zip.namelist())
+        # A log that is running, or was killed, has only what was written at its start.
+        self.header = mapping(self.json("header.json" if "header.json" in self.names else "_journal/start.json"))
+
+    def listing(self) -> dict[str, dict[str, Any] | None]:
+        """Each sample's member, with its summary if it has one."""
+        flushes = ["summaries.json"] if "summaries.json" in self.names else list(filter(_FLUSH.fullmatch, self.names))
+        found: dict[str, dict[str, Any] | None] = {}
+        for name in sorted(flushes, key=lambda name: (len(name), name)):
+            rows = self.json(name)
+            for row in rows if isinstance(rows, list) else ():
+                if isinstance(row, dict):  # the samples themselves make up for a bad row
+                    found[member_of(row.get("id"), row.get("epoch", 1))] = row
+        found.update(dict.fromkeys(sorted(filter(_SAMPLE.fullmatch, self.names - found.keys()))))
+        return found
+
+    def summaries(self) -> Iterator[Any]:
+        return (summary or self.json(member) for member, summary in self.listing().items())
+
+    def json(self, name: str) -> Any:
+        from cube_tui.zstd import ZstdError
+
+        if name not in self.names:
+            raise Corrupt(f"{name}: is missing")
+        try:
+            return parse_json(self._member(name))
+        except (Corrupt, self._zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError, ValueError) as error:
+            raise Corrupt(f"{name}: {error}") from None
+
+    def _member(self, name: str) -> bytes:
+        member = self._zip.getinfo(name)
+        if max(member.file_size, member.compress_size) > MOST_BYTES:
+            raise too_large("its decompressed size", MOST_BYTES)
+        with self._zip.open(member) as stream:
+            try:  # in small steps: some versions of zipfile expand all that they read, whatever the size declared
+                return b"".join(iter(lambda: stream.read(_STEP_BYTES), b""))
+            except self._zipfile.BadZipFile:
+                if member.compress_type != _ZSTANDARD:
+                    raise
+        return self._frames(member)
+
+    def _frames(self, member: Any) -> bytes:
+        """Inspect writes a large member as several Zstandard frames, and zipfile stops after the first."""
+        self._file.seek(member.header_offset + 26)
+        self._file.seek(sum(struct.unpack("<HH", self._file.read(4))), 1)
+        data = unzstd(self._file.read(member.compress_size))
+        if zlib.crc32(data) != member.CRC:
+            raise Corrupt("the checksum does not match")
+        return data

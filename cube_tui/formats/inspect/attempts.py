@@ -1,0 +1,130 @@
+"""Which run a log belongs to, and which of its samples are attempts at the same episode as another log's.
+
+A retry has the `task_id` of the log that it takes up. It carries the good samples over with their uuids, and runs the
+rest under new ones. Distinct runs can share a `task_id` too, so a sample is known by its uuid, and it is the unfinished
+log that looks for its retries and takes their names. A finished log never depends on what else its folder holds.
+"""
+
+import functools
+import os
+import re
+import stat
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.inspect.archive import is_archive
+from cube_tui.formats.inspect.header import Header
+from cube_tui.formats.inspect.json_log import is_json_log
+from cube_tui.formats.inspect.logs import open_log
+from cube_tui.formats.inspect.samples import id_of
+from cube_tui.formats.source import Source, stamp_of
+
+_SHARD = re.compile(r"(.+)\.shards/([^/]+)/[^/]+")
+_NAMED_BY_ID = re.compile(r"_[0-9A-Za-z]{22}(-\w+)?\.\w+$")
+_LOG_ENDINGS = (".eval", ".json")
+
+
+class Attempts:
+    def __init__(self, source: Source, header: Header) -> None:
+        self._header = self.latest = header  # `latest` is the last retry, which gives the run its name and its agent
+        self.run, self.shard = source.path, ""
+        self.in_shards = False  # whether other logs are parts of the same run
+        self._taken_over: dict[str, str] = {}  # by episode id, its identity in the last retry that has it
+        last_write = source.modified
+        if found := _SHARD.fullmatch(source.path):
+            self.run, self.shard, self.in_shards = f"{found[1]}.eval", found[2], True
+        elif shards := _shards_of(source):
+            self.in_shards = header.status != "success"
+            source.parts += [] if self.in_shards else shards
+        elif header.task_id and not header.complete:
+            self._follow_retries(source)
+        source.modified = last_write  # a write to a neighbour does not bring a killed log to life
+
+    def identity(self, episode_id: str, sample: dict[str, Any]) -> str:
+        if self.in_shards:  # each shard has a `task_id` of its own, and their merged log has another
+            return f"{self.run} {self._header.task} {episode_id}"
+        return self._taken_over.get(episode_id) or _identity(self._header, episode_id, sample)
+
+    def _follow_retries(self, source: Source) -> None:
+        own = self._header
+        later = [one for one in _relatives(source, own) if _order(one) > _order(own)]
+        good = {name: uuid for name, (_, uuid) in _samples_of(own).items() if uuid} if later else {}
+        for retry in sorted(later, key=_order):
+            try:
+                samples = _samples_of(retry)
+            except (Corrupt, OSError):  # it is reported when it is read for itself
+                continue
+            carried = [uuid == good[name] for name, (_, uuid) in samples.items() if uuid and name in good]
+            if any(carried) or not carried:
+                self.latest, self.run = retry, os.path.realpath(retry.path)
+                self._taken_over |= {name: identity for name, (identity, _) in samples.items()}
+                if retry.complete:
+                    return
+
+
+def _identity(header: Header, episode_id: str, sample: dict[str, Any]) -> str:
+    # A log can end in success with errors in it, and still be retried. The new sample then counts the old error.
+    if header.task_id and (sample.get("error") or sample.get("retries") or sample.get("error_retries")):
+        return f"{header.family} {episode_id}"
+    if sample.get("uuid"):
+        return f"{header.family} {episode_id} {sample['uuid']}"
+    return header.log_id and f"{header.family} {episode_id} {header.log_id} {header.created}"
+
+
+def _order(header: Header) -> tuple[float, str]:
+    return header.attempted_at, header.path
+
+
+def _samples_of(header: Header) -> dict[str, tuple[str, Any]]:
+    """By episode id, its identity, and its uuid if a retry would carry it over."""
+    found = {}
+    with open_log(Source(header.path)) as log:
+        for sample in log.summaries():
+            if isinstance(sample, dict):
+                name, kept = id_of(sample), not sample.get("error") and not header.invalidated
+                found[name] = _identity(header, name, sample), sample.get("uuid") if kept else None
+    return found
+
+
+def _relatives(source: Source, own: Header) -> Iterator[Header]:
+    folder, own_name = os.path.split(source.path)
+    for name in _names(source, folder):
+        # Inspect puts the `task_id` in a log's name, but people rename files.
+        renamed = name.endswith(os.path.splitext(own_name)[1]) and not _NAMED_BY_ID.search(name)
+        if name == own_name or not name.endswith(_LOG_ENDINGS) or not (own.task_id in name or renamed):
+            continue
+        path = os.path.join(folder, name)
+        try:
+            status = source.stat(path)
+            header = _header_of(path, stamp_of(status)) if status and stat.S_ISREG(status.st_mode) else None
+        except (Corrupt, OSError):
+            continue
+        if header and header.family == own.family:
+            yield header
+
+
+@functools.lru_cache(256)  # a folder of unfinished logs would otherwise cost the square of their number
+def _header_of(path: str, stamp: int) -> Header | None:
+    source = Source(path)
+    head = source.head()
+    if not is_archive(path, head) and not is_json_log(head):
+        return None
+    with open_log(source) as log:
+        return Header(log.header, path)
+
+
+def _shards_of(source: Source) -> list[str]:
+    """The logs under NAME.shards, which NAME.eval merges."""
+    if not source.path.endswith(".eval"):
+        return []
+    root = source.path.removesuffix(".eval") + ".shards"
+    folders = [os.path.join(root, name) for name in _names(source, root)]
+    return [os.path.join(one, name) for one in folders for name in _names(source, one) if name.endswith(_LOG_ENDINGS)]
+
+
+def _names(source: Source, folder: str) -> list[str]:
+    try:
+        return source.names(folder or ".")
+    except OSError:  # a log that is named can be read even where its folder cannot be listed
+        return []

@@ -1,0 +1,110 @@
+"""What a log's header says of its run."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+from cube_tui.formats.decoding import label, mapping, mappings, unix_time, whole
+from cube_tui.formats.inspect.headline import headline_of
+from cube_tui.model.run import RunRecord
+from cube_tui.text import literal
+
+_LONGEST_ARGUMENT = 40
+# These change how a model is reached, or which trial is drawn, and not what is measured.
+_INCIDENTAL = frozenset(
+    {"max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "adaptive_connections"}
+    | {"batch", "cache", "cache_prompt", "extra_headers", "seed"}
+)
+_SETTINGS = ("epochs", "epochs_reducer", "limit", "fail_on_error", "retry_on_error", "score_on_error")
+
+
+class Header:
+    def __init__(self, document: dict[str, Any], path: str) -> None:
+        self._document, self.path = document, path
+        about = self._about = mapping(document, "eval")
+        self.task, self.model = label(about.get("task")), label(about.get("model"))
+        self.task_id = label(about.get("task_id"))
+        self.status = label(document.get("status")) or "started"
+        self.invalidated = document.get("invalidated") is True
+        self.complete = self.status == "success" and not self.invalidated  # Inspect retries any other log
+        self.headline = headline_of(document)
+        self.variant = _arguments(mapping(about, "task_args").items())
+        self.agent = self._agent()
+        self.created = unix_time(about.get("created"))
+        passed = about.get("task_args_passed", about.get("task_args"))
+        self.family = _digest([self.task_id, self.task, self.model, passed])  # the same in a log and its retries
+        self.log_id = label(about.get("eval_id") or about.get("run_id"))
+        # A copy that was recovered, scored again or invalidated keeps the time of the log that it was made from.
+        later = (self.status != "started") + bool(document.get("results")) + 2 * self.invalidated
+        later += path.rpartition(".")[0].endswith(("-recovered", "-scored"))
+        self.attempted_at = (self.created or 0.0) + later / 1000
+
+    def _generation(self) -> dict[str, Any]:
+        return mapping(self._about, "model_generate_config") | mapping(self._document, "plan", "config")
+
+    def _agent(self) -> str:
+        """The solvers, then the arguments and the model's settings that were given."""
+        steps = mappings(mapping(self._document, "plan").get("steps"))
+        if not steps and self._about.get("solver"):
+            steps = [{"solver": self._about["solver"], "params": self._about.get("solver_args")}]
+        given = [pair for step in steps for pair in mapping(step.get("params_passed", step.get("params"))).items()] + [
+            pair for pair in self._generation().items() if pair[0] not in _INCIDENTAL
+        ]
+        names = "+".join(label(step.get("solver")) for step in steps)
+        return f"{names} ({_arguments(given)})".lstrip() if given else names
+
+    @property
+    def planned(self) -> int | None:
+        results, config = mapping(self._document, "results"), mapping(self._about, "config")
+        if self.status == "success" and (total := whole(results.get("total_samples"))):
+            return total - len(mappings(mapping(results, "early_stopping").get("early_stops")))
+        dataset = mapping(self._about, "dataset")
+        if isinstance(ids := dataset.get("sample_ids"), list):
+            samples: int | None = len(ids)
+        else:
+            samples = None if config.get("limit") or config.get("sample_id") else whole(dataset.get("samples"))
+        return samples and samples * (whole(config.get("epochs")) or 1)
+
+    def record(self, run: str) -> RunRecord:
+        config = mapping(self._about, "config")
+        limits = {key: value for key, value in config.items() if key in _SETTINGS or key.endswith("_limit")}
+        settings = {key: self._about.get(key) for key in ("task", "task_version", "task_args", "tags", "eval_set_id")}
+        record = RunRecord(
+            path=run,
+            settings={key: value for key, value in settings.items() if value} | limits | self._generation(),
+            planned=self.planned,
+            state="running" if self.status == "started" else "finished" if self.status == "success" else "interrupted",
+            started=self.created and self.attempted_at,
+        )
+        if self.headline.value is not None:
+            record.reported, record.reported_as = self.headline.value, self.headline.name
+            record.caveat = (
+                "it counts samples that were since invalidated" if self.invalidated else self.headline.caveat
+            )
+        if self.status == "success" and record.planned and mapping(self._document, "results"):
+            record.declared["episodes"] = record.planned
+        return record
+
+    def ending(self, recorded: int) -> str:
+        """For a log that did not end in success."""
+        ending = "has no end: it is running or was killed" if self.status == "started" else f"ended as {self.status}"
+        cause = label(mapping(self._document, "error").get("message"))[:200]
+        return (
+            f"the run {ending}{f' ({cause})' if cause else ''}; "
+            f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"
+        )
+
+
+def _digest(value: Any) -> str:
+    return f"{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}"
+
+
+def _arguments(pairs: Iterable[tuple[str, Any]]) -> str:
+    return ", ".join(f"{name}={_argument(value)}" for name, value in sorted(pairs, key=lambda pair: pair[0]))
+
+
+def _argument(value: Any) -> str:
+    """Short, and different wherever the value is."""
+    text = literal(json.loads(json.dumps(value, sort_keys=True)), _LONGEST_ARGUMENT + 1)
+    return text if len(text) <= _LONGEST_ARGUMENT else f"#{_digest(value)}"

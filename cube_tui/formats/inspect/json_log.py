@@ -1,0 +1,62 @@
+"""A `.json` log, read one sample at a time: parsed whole, it would take ten times its size."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, mapping
+from cube_tui.formats.json_stream import JsonStream, text_chunks
+
+_TASK = re.compile(rb'"task"\s*:\s*"')
+_LARGE = {"samples": 1, "reductions": 3}  # by the depth at which their parts are small
+
+
+def is_json_log(head: bytes) -> bool:
+    """Only an `eval` at the top counts: a call's arguments, or a manifest of logs, may hold one further down."""
+    if b'"eval"' not in head or not _TASK.search(head):
+        return False
+    stream = JsonStream(iter([head.decode(errors="replace")]))
+    try:
+        for key in stream.members():
+            if key == "eval":
+                return stream.peek() == "{"
+            stream.skip()
+    except Corrupt:
+        pass
+    return False
+
+
+class JsonLog:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.header: dict[str, Any] = {}
+        self._has_samples = False
+        self._read_header()
+        logged = self._has_samples or self.header.keys() & {"status", "plan"}
+        if not logged or not mapping(self.header, "eval").keys() >= {"task", "model"}:
+            raise UnknownFormat
+
+    def _read_header(self) -> None:
+        stream = JsonStream(text_chunks(self._file))
+        for key in stream.members():
+            self._has_samples |= key == "samples"
+            # Inspect writes all this before the samples. A file that was saved again may have another order.
+            if key == "samples" and self.header.keys() >= {"eval", "status", "stats"}:
+                return
+            if key in _LARGE:
+                stream.skip(_LARGE[key])
+            else:
+                self.header[key] = stream.take()
+
+    def samples(self) -> Iterator[Any]:
+        stream = JsonStream(text_chunks(self._file))
+        for key in stream.members():
+            if key != "samples":
+                stream.skip(_LARGE.get(key, 0))
+            elif stream.peek() == "[":
+                yield from (stream.take() for _ in stream.items())
+            elif stream.take() is not None:
+                raise Corrupt("samples must be a list")
+        stream.finish()
+
+    summaries = samples

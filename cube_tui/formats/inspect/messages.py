@@ -1,0 +1,56 @@
+"""The parts of Inspect's chat messages."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+from cube_tui.formats.decoding import Corrupt, label, mappings, parse_json
+from cube_tui.formats.observations import media_from_uri
+from cube_tui.model.episode import Failure, Media
+
+_ATTACHMENT = "attachment://"
+
+
+class Content(NamedTuple):
+    text: str = ""
+    reasoning: str = ""
+    media: tuple[Media, ...] = ()
+
+
+def resolve(value: Any, attachments: dict[str, Any]) -> Any:
+    """With the long texts that a sample keeps apart put back."""
+    if isinstance(value, str):
+        return attachments.get(value.removeprefix(_ATTACHMENT), value) if value.startswith(_ATTACHMENT) else value
+    if not attachments:
+        return value
+    if isinstance(value, list):
+        return [resolve(item, attachments) for item in value]
+    return {key: resolve(item, attachments) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def content_of(content: Any) -> Content:
+    if not isinstance(content, list | dict):
+        return Content(label(content))
+    parts = mappings(content if isinstance(content, list) else [content])
+    thoughts = [part.get("summary") if part.get("redacted") else part.get("reasoning") for part in parts]
+    kinds = [(label(part.get("type")), part) for part in parts]
+    media = [media_from_uri(kind, "", part.get(kind)) for kind, part in kinds if kind in ("image", "audio", "video")]
+    return Content(
+        "\n".join(label(part["text"]) for part in parts if part.get("text")),
+        "\n".join(label(thought) for thought in thoughts if thought),
+        tuple(media),
+    )
+
+
+def provider_calls(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """The calls that the model's provider ran itself, such as a web search. They come with their results."""
+    calls = [dict(part) for part in mappings(message.get("content")) if part.get("type") == "tool_use"]
+    for call in calls:
+        with contextlib.suppress(Corrupt, UnicodeError):
+            call["arguments"] = parse_json(label(call.get("arguments")).encode())
+    return calls
+
+
+def tool_error(error: Any) -> Failure | None:
+    if isinstance(error, dict):
+        return Failure(label(error.get("type")), label(error.get("message")))
+    return Failure("", label(error)) if error else None

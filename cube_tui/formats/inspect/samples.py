@@ -1,0 +1,112 @@
+"""A sample, or its summary, as an episode with its verdict."""
+
+import re
+from typing import Any
+
+from cube_tui.formats.decoding import label, mapping, mappings, sum_known, whole
+from cube_tui.formats.inspect.header import Header
+from cube_tui.formats.inspect.headline import Headline
+from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
+from cube_tui.text import literal
+
+_EXCEPTION_REPR = re.compile(r"""([A-Za-z_][\w.]*)\((["']?)(.*)\2\)""", re.DOTALL)
+_CANCELLED = ("CancelledError", "Cancelled(")
+_CHAINED = "During handling of the above exception, another exception occurred:"
+_PROVIDER_FRAME = re.compile(
+    r'^[ |]*File "[^"\n]*(?:inspect_ai.model._providers|-packages.(?:openai|anthropic|litellm))[/\\]'
+    r'|^[ |]*File "[^"\n]*inspect_ai.model._model\.py".*\n.*\bself\.api\.generate\(',
+    re.MULTILINE,
+)
+_DROPPED = "Key removed from summary (> 1k)"
+
+
+def id_of(sample: dict[str, Any]) -> str:
+    return f"{sample.get('id')}@{sample.get('epoch', 1)}"
+
+
+def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
+    """A summary says neither that its sample was invalidated, nor where its error was raised."""
+    error = summary.get("error")
+    return not header.invalidated and (not error or _message(error).startswith(_CANCELLED))
+
+
+def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) -> Episode:
+    usages = [mapping(usage) for usage in mapping(sample, "model_usage").values()]
+    metadata = mapping(sample, "metadata")
+    episode = Episode(
+        id=id_of(sample),
+        status=Status.UNSCORED,
+        scenario=header.task,
+        task=label(sample["id"]),
+        model=header.model,
+        source_status="completed",
+        steps_loaded=not is_summary,
+        seconds=finite(sample.get("total_time")),
+        tokens=whole(sum_known(*[usage.get("total_tokens") for usage in usages])),
+        cost=sum_known(*[usage.get("total_cost") for usage in usages]),
+        trial=whole(sample.get("epoch", 1)),
+        metadata={key: value for key, value in metadata.items() if not _was_cut(value)} if is_summary else metadata,
+    )
+    _apply_scores(episode, header.headline, mapping(sample, "scores"))
+    if limit := sample.get("limit"):
+        kind = episode.labels["limit"] = label(mapping(limit).get("type") or limit)
+        episode.source_status = "limit"
+        episode.reason = episode.reason and f"hit the {kind} limit; {episode.reason}"
+    if sample.get("error"):
+        _apply_error(episode, sample)
+    elif sample.get("completed") is False and not episode.metrics:
+        episode.status, episode.source_status = Status.INCOMPLETE, "started"
+    if (invalidation := sample.get("invalidation")) is not None:
+        author, why = (label(mapping(invalidation).get(key)) for key in ("author", "reason"))
+        episode.status, episode.source_status, episode.reward = Status.INVALID, "invalidated", None
+        episode.error, episode.reason = None, "invalidated" + (author and f" by {author}") + (why and f": {why}")
+    return episode
+
+
+def _was_cut(value: Any) -> bool:
+    """Whether a summary holds a stand-in for this value. It cuts text at 1,024 characters, between two words."""
+    return isinstance(value, str) and (value == _DROPPED or value.endswith("..."))
+
+
+def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) -> None:
+    episode.metrics = {name: mapping(score).get("value") for name, score in scores.items()}
+    scorer = headline.scorer_among(scores)
+    if scorer not in scores:
+        episode.reason = f"{scorer} gave no score" if scores else ""
+        return
+    value = headline.part_of(episode.metrics[scorer])
+    episode.reward, remark = headline.number(value)
+    episode.status = status_by_reward(episode.reward)
+    if episode.status is Status.PASSED:
+        return
+    score = mapping(scores[scorer])
+    # A summary has the explanation on one line.
+    episode.reason = " ".join(label(score.get("explanation") or score.get("reason"))[:2000].split())
+    if remark or not episode.reason:
+        gave = f"{scorer} gave {literal(value)}" + (remark and f", {remark}")
+        episode.reason = gave + (episode.reason and f": {episode.reason}")
+
+
+def failure_from(error: Any) -> Failure:
+    message, traceback = _message(error), label(mapping(error).get("traceback"))
+    found = _EXCEPTION_REPR.fullmatch(message)
+    return Failure(found[1], found[3], traceback) if found else Failure("", message, traceback)
+
+
+def _message(error: Any) -> str:
+    return label(mapping(error).get("message") or error)
+
+
+def _apply_error(episode: Episode, sample: dict[str, Any]) -> None:
+    """The score stays: Inspect counts one that a sample got in spite of its error."""
+    message = _message(sample["error"])
+    episode.source_status, episode.reason = "error", ""
+    if message.startswith(_CANCELLED):
+        episode.status, episode.reason = Status.INTERRUPTED, "cancelled before it finished"
+        return
+    episode.error = failure_from(sample["error"])
+    calls = [event for event in mappings(sample.get("events")) if event.get("event") == "model"]
+    raised_by_call = bool(calls) and calls[-1].get("error") == message
+    # An error that was raised while another was handled is the handler's.
+    by_provider = raised_by_call or _PROVIDER_FRAME.search(episode.error.traceback.rpartition(_CHAINED)[2])
+    episode.status = Status.PROVIDER_ERROR if by_provider else Status.ERROR
