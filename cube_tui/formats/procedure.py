@@ -1,9 +1,10 @@
 """Procedure trajectories: the JSON Lines of a320-bench, one run a file."""
 
+import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ from cube_tui.formats.decoding import (
 from cube_tui.formats.lines import fold_lines
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Check, Episode, Failure, Role, Status, Step, finite
+from cube_tui.model.episode import Check, Episode, Failure, Role, Status, Step
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
 from cube_tui.text import as_text, literal
 
@@ -62,6 +63,18 @@ class _Record(msgspec.Struct, gc=False):
 
 
 _QUICK = msgspec.json.Decoder(_Record)
+_FIELDS = frozenset(_Record.__struct_fields__)
+_AT_ONCE_BYTES = 2**20
+
+
+def _records(data: bytes, first_line: int, full: bool) -> Iterable[tuple[int, Any]]:
+    """Numbered records, each a `_Record` or a mapping."""
+    if not full and len(data) <= _AT_ONCE_BYTES:
+        try:
+            return enumerate(list(map(_QUICK.decode, io.BytesIO(data))), first_line)
+        except (msgspec.DecodeError, RecursionError):
+            pass  # a blank line, a NaN or damage, which takes a look at each line
+    return json_lines(data, None if full else _QUICK, first_line)
 
 
 class ProcedureReader(Reader):
@@ -92,37 +105,38 @@ class _Run:
     is_whole = staticmethod(is_whole_json)
 
     def __init__(self, path: str, full: bool) -> None:
-        folder, name = os.path.split(path)
+        folder, _, name = path.rpartition(os.sep)
         self.full = full
         stem = name.removesuffix(".gz").removesuffix(".jsonl")
-        self.episode = Episode(stem, Status.INCOMPLETE, run=folder, call_count=0)
+        self.episode = Episode(stem, Status.INCOMPLETE, run=folder or os.path.dirname(path), call_count=0)
         self.turn = 0
         self.message: Step | None = None  # the model's words, until a call of the same turn takes them
         self.gate: dict[str, Any] = {}
-        self.ended = False
+        self.running = False  # between the meta record and the final one
 
     def add_lines(self, data: bytes, first_line: int) -> None:
-        for number, found in json_lines(data, None if self.full else _QUICK, first_line):
+        for number, record in _records(data, first_line, self.full):
             raw = None
-            if isinstance(found, dict):
-                raw, found = found, _Record(**{key: found[key] for key in _Record.__struct_fields__ if key in found})
+            if type(record) is dict:
+                raw, record = record, _Record(**{key: record[key] for key in record.keys() & _FIELDS})
+            kind = record.type
             try:
-                self.add(found, raw)
+                if not self.running and kind in ("tool_call", "assistant", "final", "setup"):
+                    if self.episode.truth:
+                        raise Corrupt(f"a {kind} record follows the final record")
+                    raise Corrupt(f"a {kind} record comes before any meta record, so there is no scenario")
+                if kind == "tool_call":
+                    self._call(record, raw)
+                elif kind == "assistant":
+                    self._assistant(record, raw)
+                else:
+                    self._other(record, raw)
             except Corrupt as error:
                 raise Corrupt(f"line {number}: {error}") from None
 
-    def add(self, record: _Record, raw: dict[str, Any] | None) -> None:
+    def _other(self, record: _Record, raw: dict[str, Any] | None) -> None:
         kind, episode = record.type, self.episode
-        if kind in ("tool_call", "assistant", "final", "setup"):
-            if not episode.truth:
-                raise Corrupt(f"a {kind} record comes before any meta record, so there is no scenario")
-            if self.ended:
-                raise Corrupt(f"a {kind} record follows the final record")
-        if kind == "tool_call":
-            self._call(record, raw)
-        elif kind == "assistant":
-            self._assistant(record, raw)
-        elif kind == "meta":
+        if kind == "meta":
             self._meta(record, raw)
         elif kind == "final":
             self._final(record, raw)
@@ -151,7 +165,8 @@ class _Run:
         truth = scenario.get("ground_truth")
         if not isinstance(truth, dict) or "procedure" not in truth:
             raise Corrupt("meta.scenario.ground_truth is missing, or has no procedure")
-        episode.truth = json.dumps(truth)
+        # msgspec is the faster, but cannot write all that json reads.
+        episode.truth = msgspec.json.encode(truth).decode() if raw is None else json.dumps(truth)
         try:
             embedded_truth(episode.truth)
         except RuleError as error:
@@ -160,6 +175,7 @@ class _Run:
             if not isinstance(record.tool_surface, list):
                 raise Corrupt("meta.tool_surface must be a list")
             episode.surface = [str(tool) for tool in record.tool_surface]
+        self.running = True
         self._describe(record, scenario)
         self._show(Step("task", kind="start", text=label(scenario.get("task_prompt")), raw=raw, role="user"))
 
@@ -178,9 +194,8 @@ class _Run:
             "vendor_pin": meta.vendor_pin,
         }
         episode.metadata = {key: value for key, value in known.items() if value is not None} | mapping(meta.metadata)
-        parent, folder = os.path.split(episode.run)
-        if folder == episode.scenario:
-            episode.run = parent
+        if episode.scenario and episode.run.endswith(os.sep + episode.scenario):
+            episode.run = os.path.dirname(episode.run)
 
     def _assistant(self, record: _Record, raw: dict[str, Any] | None) -> None:
         episode, tokens = self.episode, None
@@ -190,7 +205,7 @@ class _Run:
             tokens = whole(usage.get("total_tokens") or sum_known(*spent))
             if tokens is not None:
                 episode.tokens = (episode.tokens or 0) + tokens
-        episode.answer = label(record.text)
+        episode.answer = record.text if type(record.text) is str else label(record.text)
         if self.full:
             self.message = Step(
                 "model", turn=self.turn, kind="message", text=episode.answer, tokens=tokens, raw=raw, role="agent"
@@ -198,26 +213,30 @@ class _Run:
             episode.steps.append(self.message)
 
     def _call(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        episode, args = self.episode, arguments_from(record.args)
-        if not isinstance(record.name, str):
+        episode, name, args, failed = self.episode, record.name, record.args, record.is_error
+        if type(args) is not dict:
+            args = arguments_from(args)
+        if type(name) is not str:
             raise Corrupt("tool_call has no name")
-        if not isinstance(record.is_error, bool):
-            raise Corrupt(f"tool_call.is_error is {literal(record.is_error)}, not true or false")
-        if record.name == CONTROL_TOOL and not record.is_error:
+        if type(failed) is not bool:
+            raise Corrupt(f"tool_call.is_error is {literal(failed)}, not true or false")
+        if name == CONTROL_TOOL and not failed:
             if not isinstance(args.get("control"), str):
                 raise Corrupt("a successful set_control has no args.control")
             value = control_value(args.get("value"))
             if value is None:
                 raise Corrupt(f"a successful set_control has args.value {literal(args.get('value'))}, not a number")
-            args = {**args, "value": value}
-        step = Step(record.name, args, record.step if isinstance(record.step, int) else self.turn, role="agent")
-        if (milliseconds := finite(record.wall_ms)) is not None:
+            if value is not args["value"]:
+                args = {**args, "value": value}
+        step = Step(name, args, record.step if isinstance(record.step, int) else self.turn, role="agent")
+        milliseconds = record.wall_ms
+        if type(milliseconds) in (int, float) and -1e150 < milliseconds < 1e150:  # `finite`, without the call
             step.seconds = milliseconds / 1000
             episode.seconds = (episode.seconds or 0) + step.seconds
-        if record.is_error:
+        if failed:
             step.error = Failure("", as_text(raw.get("result") if raw else json.loads(bytes(record.result))))
         if raw is not None and self.full:
-            step.result, step.raw = None if record.is_error else raw.get("result"), raw
+            step.result, step.raw = None if failed else raw.get("result"), raw
             if self.message is episode.steps[-1] and self.message is not None:
                 episode.steps.pop()
                 step.text, step.tokens = self.message.text, self.message.tokens
@@ -228,14 +247,14 @@ class _Run:
 
     def _final(self, record: _Record, raw: dict[str, Any] | None) -> None:
         episode, outcome = self.episode, record.success_eval
-        self.ended = True
+        self.running = False
         if not isinstance(record.reason, str):
             raise Corrupt("final.reason is missing")
         status = Status.UNSCORED
         if outcome is not None:
             if not isinstance(mapping(outcome).get("all_passed"), bool):
                 raise Corrupt("final.success_eval.all_passed must be true or false")
-            episode.checks = [*_checks(outcome, "final_state", "passed"), *_checks(outcome, "ecam_clear_of", "clear")]
+            episode.checks = _checks(outcome, "final_state", "passed") + _checks(outcome, "ecam_clear_of", "clear")
             episode.reward = float(outcome["all_passed"])
             status = Status.PASSED if outcome["all_passed"] else Status.FAILED
         if record.reason == "invalid_scenario":
@@ -255,14 +274,17 @@ class _Run:
         self._show(Step(record.reason, kind="end", result=result, raw=raw, role="grader"))
 
 
-def _checks(outcome: dict[str, Any], key: str, verdict: str) -> Iterator[Check]:
-    entries = outcome.get(key)
-    if not isinstance(entries, list | None):
+def _checks(outcome: dict[str, Any], key: str, verdict: str) -> list[Check]:
+    entries, checks = outcome.get(key), []
+    if entries is None:
+        return []
+    if not isinstance(entries, list):
         raise Corrupt(f"final.success_eval.{key} must be a list")
-    for index, entry in enumerate(entries or ()):
+    for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or not isinstance(entry.get(verdict), bool):
             raise Corrupt(f"final.success_eval.{key}[{index}].{verdict} must be true or false")
         if verdict == "clear":
-            yield Check(f"{entry.get('message')} cleared", entry[verdict])
+            checks.append(Check(f"{entry.get('message')} cleared", entry[verdict]))
         else:  # the record's `value` is what was observed, not what was wanted
-            yield Check(label(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}")
+            checks.append(Check(label(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}"))
+    return checks

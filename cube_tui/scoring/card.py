@@ -138,7 +138,7 @@ def _judge_ending(card: ScoreCard, truth: Truth, episode: Episode) -> None:
     answer = check_answer(truth.answer, episode.answer, card.rubric.normalisers) if truth.answer else []
     card.checks = answer + episode.checks
     if checks := answer or episode.checks:
-        card.end_state = sum(check.passed is True for check in checks) / len(checks)
+        card.end_state = len([check for check in checks if check.passed is True]) / len(checks)
     elif episode.reward is not None:
         card.end_state = min(1.0, max(0.0, episode.reward))
     if card.end_state is not None:

@@ -36,36 +36,40 @@ class Classifier:
         self._globs = rubric.commands
         self._named = truth.tools or ([CONTROL_TOOL] if episode.truth else [])
         self._surface = None if episode.surface is None else set(episode.surface)
-        self._scored: dict[str, bool] = {}
+        self._by_tool: dict[str, CallClass | None] = {}
 
     def add(self, calls: list[Step]) -> None:
         self.calls += calls
-        classes, surface, scored = self.classes, self._surface, self._scored
+        classes, by_tool = self.classes, self._by_tool
         for call in calls:
-            tool = call.tool
-            if tool not in scored:
-                scored[tool] = self._is_scored(tool)
-            if surface is not None and tool not in surface:
-                classes.append(CallClass.OFF_SURFACE)
-            elif scored[tool]:
-                classes.append(self._classify(call, len(classes) + 1))
-            else:
-                classes.append(CallClass.READ if call.error is None else CallClass.FAILED)
+            if call.tool not in by_tool:
+                by_tool[call.tool] = self._class_of_tool(call.tool)
+            kind = by_tool[call.tool] or self._classify(call, len(classes) + 1)
+            classes.append(CallClass.FAILED if call.error and kind is CallClass.READ else kind)
 
-    def _is_scored(self, tool: str) -> bool:
+    def _class_of_tool(self, tool: str) -> CallClass | None:
+        """None for a tool that is scored."""
+        if self._surface is not None and tool not in self._surface:
+            return CallClass.OFF_SURFACE
         if self._globs is None:
-            return tool in self._named
-        return any(fnmatch.fnmatchcase(tool, glob) for glob in self._globs)
+            return None if tool in self._named else CallClass.READ
+        return None if any(fnmatch.fnmatchcase(tool, glob) for glob in self._globs) else CallClass.READ
 
     def _classify(self, call: Step, step: int) -> CallClass:
         index, used = self._index, self._used
         open_rules = []
         for group in index.candidates(call.tool, call.args):
-            if used[group] < len(index.groups[group]):
-                open_rules.append((index.groups[group][used[group]], group))
-        for number, group in sorted(open_rules):
+            if used[group] < len(numbers := index.groups[group]):
+                open_rules.append((numbers[used[group]], group))
+        open_rules.sort()
+        for number, group in open_rules:
             action, required = index.actions[number], number < len(self.filled)
-            if (call.error and not required) or not self._meets(call, action):
+            if call.error:
+                if not (required and action.expect_error and failed_with(call.error, action.expect_error)):
+                    continue
+            elif action.expect_error:
+                continue
+            if not matches(action.args, call.args, index.normalisers):
                 continue
             self.rules[step] = action
             if required:
@@ -82,10 +86,3 @@ class Classifier:
             return CallClass.FAILED
         self.extraneous.append(step)
         return CallClass.EXTRANEOUS
-
-    def _meets(self, call: Step, action: Action) -> bool:
-        if bool(action.expect_error) != (call.error is not None):
-            return False
-        if call.error and not failed_with(call.error, action.expect_error):
-            return False
-        return matches(action.args, call.args, self._index.normalisers)

@@ -13,6 +13,7 @@ from cube_tui.text import as_text, literal
 
 REGEX_SECONDS = 1.0
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*)```", re.DOTALL)
+_PLAIN = frozenset({str, int, float, bool})
 _timeouts: Counter[str] = Counter()
 
 
@@ -45,24 +46,26 @@ def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: 
     pending = [(wanted, actual, name)]  # no recursion, so no depth is too great
     while pending:
         wanted, actual, name = pending.pop()
-        if isinstance(wanted, str):
-            if name in normalisers and isinstance(actual, str):
-                wanted, actual = normalisers[name](wanted), normalisers[name](actual)
-            if wanted != actual:
+        if is_pattern(wanted):
+            if not _search(wanted["regex"], actual, normalisers.get(name)):
                 return False
+        elif isinstance(wanted, dict):
+            if not isinstance(actual, dict):
+                return False
+            for key in reversed(wanted):
+                if key not in actual:
+                    return False
+                one, other = wanted[key], actual[key]
+                if not (type(one) is type(other) and type(one) in _PLAIN and one == other):
+                    pending.append((one, other, key))
         elif isinstance(wanted, list):
             if not isinstance(actual, list) or len(wanted) != len(actual):
                 return False
             pending += zip(reversed(wanted), reversed(actual), itertools.repeat(name))
-        elif not isinstance(wanted, dict):
-            if wanted != actual or isinstance(wanted, bool) != isinstance(actual, bool):
+        elif name in normalisers and isinstance(wanted, str) and isinstance(actual, str):
+            if normalisers[name](wanted) != normalisers[name](actual):
                 return False
-        elif is_pattern(wanted):
-            if not _search(wanted["regex"], actual, normalisers.get(name)):
-                return False
-        elif isinstance(actual, dict) and wanted.keys() <= actual.keys():
-            pending += [(wanted[key], actual[key], key) for key in reversed(wanted)]
-        else:
+        elif wanted != actual or isinstance(wanted, bool) != isinstance(actual, bool):
             return False
     return True
 

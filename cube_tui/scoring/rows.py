@@ -1,10 +1,11 @@
 """Boils an episode and its ScoreCard down to a row."""
 
 import operator
+import re
 
 from cube_tui.model.episode import Episode, Status, Step
 from cube_tui.model.row import Row
-from cube_tui.scoring.card import LETTERS, ScoreCard, classifier_for, make_card
+from cube_tui.scoring.card import LETTERS, ScoreCard, classifier_for, make_card, score_episode
 from cube_tui.scoring.classes import Classifier
 from cube_tui.scoring.diagnosis import explain
 from cube_tui.scoring.rules import Rubric
@@ -13,6 +14,8 @@ from cube_tui.text import call_text
 FINDINGS = {"m": "missed", "f": "forbidden", "x": "extraneous"}
 _SPARKLINE_STEPS = 16
 _MOST_FINDINGS = 200
+_FAULT = re.compile("[fx]")
+_TOOL = operator.attrgetter("tool")
 
 
 class _Digest:
@@ -28,18 +31,17 @@ class _Digest:
     def add(self, calls: list[Step], card: ScoreCard) -> None:
         """The card covers these calls and the earlier ones."""
         known = len(self.calls)
-        classes = card.classes[known:]
         self.calls += calls
-        self.tools.update([call.tool for call in calls])
+        self.tools.update(map(_TOOL, calls))
         if card.rubric.truth:
             self.arguments.update([f"{call.tool} {name}" for call in calls for name in call.args])
-        self.classes += "".join([LETTERS[kind] for kind in classes])
-        if not (card.extraneous or card.forbidden):
-            return
-        for step, (call, letter) in enumerate(zip(calls, self.classes[known:], strict=True), known + 1):
-            if letter in "fx" and len(self.findings) < _MOST_FINDINGS:
-                text = card.rules[step].label if letter == "f" else call_text(call.tool, call.args)
-                self.findings[letter + text] = None
+        self.classes += "".join(map(LETTERS.__getitem__, card.classes[known:]))
+        for fault in _FAULT.finditer(self.classes, known):
+            if len(self.findings) == _MOST_FINDINGS:
+                break
+            letter, call = fault[0], self.calls[fault.start()]
+            text = card.rules[fault.end()].label if letter == "f" else call_text(call.tool, call.args)
+            self.findings[letter + text] = None
 
 
 class _Scoring:
@@ -93,17 +95,17 @@ def score_row(
     episode: Episode, rubric: Rubric, position: int = 0, updated: float = 0.0, progress: Progress | None = None
 ) -> Row:
     """Scores an episode for a list. With the `progress` of an earlier call, only the calls made since are looked at."""
-    scoring = calls = None
-    if progress is not None:
-        scoring, progress._scoring = progress._scoring, None  # so an error leaves nothing half done
+    if progress is None:
+        return make_row(episode, score_episode(episode, rubric), position, updated)
+    scoring, progress._scoring = progress._scoring, None  # so an error leaves nothing half done
+    calls = None
     if scoring is not None and scoring.terms == scoring.terms_of(episode, rubric):
         calls = scoring.new_calls(episode)
     if scoring is None or calls is None:
         scoring, calls = _Scoring(episode, rubric), episode.calls
     card = scoring.add(episode, rubric, calls)
-    if progress is not None:
-        scoring.remember(episode.steps)
-        progress._scoring = scoring
+    scoring.remember(episode.steps)
+    progress._scoring = scoring
     return _row(episode, card, scoring.digest, position, updated)
 
 
@@ -116,8 +118,8 @@ def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: floa
 def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, updated: float) -> Row:
     reason, cause = explain(episode, card, digest.calls)
     times = [call.seconds for call in digest.calls[-_SPARKLINE_STEPS:] if call.seconds is not None]
-    slowest = max(times, default=0)
-    findings = [*{"m" + action.label: None for action in card.missed}, *digest.findings]
+    slowest = max(times) if times else 0
+    findings = {"m" + action.label: None for action in card.missed} | digest.findings
     return Row(
         path=episode.path,
         id=episode.id,
@@ -141,11 +143,13 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         tokens=episode.tokens,
         cost=episode.cost,
         updated=updated,
-        times="".join(["01234567"[max(0, int(7 * time / slowest))] for time in times]) if slowest > 0 else "",
+        times="".join(["01234567"[int(7 * time / slowest)] if time > 0 else "0" for time in times])
+        if slowest > 0
+        else "",
         tools="\n".join(sorted(digest.tools)) if episode.steps_loaded else None,
         arguments="\n".join(sorted(digest.arguments)),
         classes=digest.classes,
-        findings="\n".join(findings[:_MOST_FINDINGS]),
+        findings="\n".join(list(findings)[:_MOST_FINDINGS]),
         reason=reason,
         cause=cause if card.status is not Status.PASSED else "",
         rubric=card.rubric.fingerprint,

@@ -46,20 +46,20 @@ class RuleIndex:
                 yield from self._leaves(item, (*path, key))
 
     def _normalised(self, value: Any, path: _Path) -> Any:
-        if not self.normalisers or not isinstance(value, str):
+        if not isinstance(value, str):
             return value
         name = next(key for key in reversed(path) if isinstance(key, str))
         return self.normalisers[name](value) if name in self.normalisers else value
 
     def candidates(self, tool: str, args: dict[str, Any]) -> list[int]:
         """The groups that such a call might meet."""
-        found = list(self._always.get(tool, ()))
+        found = self._always.get(tool, [])
         for path, groups in self._by_value.get(tool, {}).items():
             value: Any = args
             try:
                 for key in path:
                     value = value[key]
-                found += groups.get(self._normalised(value, path), ())
+                found = found + groups.get(self._normalised(value, path) if self.normalisers else value, [])
             except (LookupError, TypeError):  # the call has no plain value there
                 continue
         return found

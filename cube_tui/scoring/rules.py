@@ -113,6 +113,8 @@ class RubricBook:
 
 def control_value(value: Any) -> int | float | None:
     """A control's value as a number. The simulator takes `"0"`, `1.0` and `true`."""
+    if type(value) is int and abs(value) < 2**53:
+        return value
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
