@@ -23,6 +23,8 @@ def _number(value: float) -> str:
 
 
 def arithmetic(card: ScoreCard) -> str:
+    if not card.has_procedure:
+        return f"safety {_number(card.safety or 0)} × end state {_number(card.end_state or 0)}"
     terms = " + ".join(f"{weight:.3g}×{_number(value or 0)}" for _, weight, value in card.terms())
     return f"safety {_number(card.safety or 0)} × tidiness {_number(card.tidiness)} × ({terms})"
 
@@ -31,7 +33,6 @@ def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
     required = len(card.truth.required) if card.truth else 0
     answer = [check for check in card.checks if check.name.startswith("answer ")]
     checks = answer or card.checks
-    forbidden = card.classes.count(CallClass.FORBIDDEN)
     ending = f"{sum(check.passed is True for check in checks)} of {len(checks)} {'answer keys' if answer else 'checks'}"
     notes = {
         "end_state": "not known" if card.end_state is None else ending if checks else "the recorded outcome",
@@ -39,14 +40,19 @@ def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
         "order": f"{card.ordered_pairs - card.broken_pairs} of {card.ordered_pairs} pairs"
         if card.ordered_pairs
         else "no pair; its weight goes to coverage",
-        "safety": "a dangerous command" if card.dangerous else f"{forbidden or 'no'} forbidden",
+        "safety": "a dangerous command" if card.dangerous else f"{card.forbidden or 'no'} forbidden",
     }
+    if not card.has_procedure:
+        del notes["coverage"], notes["order"]
     for name, note in notes.items():
         value = getattr(card, name)
         was = _was(value, getattr(before, name)) if before else ("", "")
         yield line(
             f" {name.replace('_', ' '):<10}", *bar(value, _BAR), f" {score_text(value):>5}  ", was, (note, "muted")
         )
+    if not card.has_procedure:
+        yield line(("   with no procedure, coverage, order and tidiness do not count", "muted"))
+        return
     was = (
         (f"was {before.extraneous} extraneous  ", "info")
         if before and before.extraneous not in (None, card.extraneous)
@@ -104,9 +110,11 @@ def _faults(card: ScoreCard) -> Iterator[Line]:
         for action in card.missed:
             yield line((" ○      ", "bad"), action.label, (f"  {action.rationale}", "muted"))
     if pairs := [*card.broken, *card.unfounded]:
-        yield heading("Out of order", (f" {len(pairs)}", "muted"))
+        yield heading("Out of order", (f" {card.broken_pairs + len(card.unfounded):,}", "muted"))
         for pair in pairs:
             yield line((" ✗", "bad"), (f"{pair.second_step:>4}  ", "muted"), str(pair), target=pair.second_step)
+        if unlisted := card.broken_pairs - len(card.broken):
+            yield line((f"        and {unlisted:,} more", "muted"))
     if failed := [check for check in card.checks if not check.passed]:
         yield heading("Failed checks", (f" {len(failed)}", "muted"))
         for check in failed:
@@ -154,7 +162,7 @@ def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer
                 "muted",
             )
         )
-    if card.coverage is not None:
+    if card.safety is not None:
         yield from _vector(card, before)
     yield from _questions(card)
     yield BLANK
@@ -163,7 +171,10 @@ def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer
     for kind in (*worst_first, CallClass.FAILED, CallClass.OFF_SURFACE, CallClass.READ):
         if number := card.classes.count(kind):
             name = CLASSES[kind][2].capitalize() + ("s" if kind in (CallClass.FAILED, CallClass.READ) else "")
-            yield heading(name, (f" {number}{'' if kind in COMMAND_CLASSES else ', not scored'}", "muted"))
+            counts = (
+                kind in COMMAND_CLASSES if card.has_procedure or card.rubric.strict else kind is CallClass.FORBIDDEN
+            )
+            yield heading(name, (f" {number}{'' if counts else ', not scored'}", "muted"))
             yield from _calls(episode, card, kind, before)
     if metrics := (row.metrics if row else episode.metrics):
         yield heading("Also recorded")

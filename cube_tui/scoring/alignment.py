@@ -1,14 +1,14 @@
 """Lines two episodes up by their calls."""
 
-import difflib
 import itertools
+from collections.abc import Iterator
 
 from msgspec import Struct
 
 from cube_tui.model.episode import Step
 from cube_tui.scoring.matching import canonical
 
-_EXACT_UP_TO = 2000  # beyond this, difflib's shortcut for frequent calls keeps the time down
+_WINDOW = 8192  # calls of each side that are compared at a time; the cost of that is by its square
 
 
 class Aligned(Struct):
@@ -23,29 +23,75 @@ def signature(call: Step) -> str:
     return call.tool + canonical(call.args)
 
 
-def _opcodes(a: list[str], b: list[str]) -> list[tuple[str, int, int, int, int]]:
+def _longest_common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
+    """The positions of a longest common subsequence, by the bit-vector method: one integer holds a row of the table."""
+    places: dict[str, int] = {}
+    for bit, item in enumerate(reversed(b)):
+        places[item] = places.get(item, 0) | 1 << bit
+    ones = (1 << len(b)) - 1
+    rows = [ones]  # in rows[n], a bit is set if what the last n of `a` share with `b` from there on can do without it
+    for item in reversed(a):
+        row = rows[-1]
+        matched = row & places.get(item, 0)
+        rows.append(((row + matched) | (row - matched)) & ones)
+    i = j = 0
+    while i < len(a) and j < len(b):
+        if a[i] == b[j]:
+            yield i, j
+            i, j = i + 1, j + 1
+        elif rows[len(a) - i] >> (len(b) - 1 - j) & 1:
+            j += 1
+        else:
+            i += 1
+
+
+def _common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
     # The shared start is matched first, so that the first divergence is where the two really part.
     shortest = min(len(a), len(b))
     head = next((index for index in range(shortest) if a[index] != b[index]), shortest)
     tail = next((index for index in range(shortest - head) if a[-1 - index] != b[-1 - index]), shortest - head)
     a_end, b_end = len(a) - tail, len(b) - tail
-    matcher = difflib.SequenceMatcher(None, a[head:a_end], b[head:b_end], autojunk=b_end - head > _EXACT_UP_TO)
-    middle = [(tag, i + head, j + head, k + head, m + head) for tag, i, j, k, m in matcher.get_opcodes()]
-    return [("equal", 0, head, 0, head), *middle, ("equal", a_end, len(a), b_end, len(b))]
+    yield from ((index, index) for index in range(head))
+    i = j = head
+    while i < a_end and j < b_end:
+        a_more, b_more = a_end - i > _WINDOW, b_end - j > _WINDOW
+        found = list(_longest_common(a[i : min(i + _WINDOW, a_end)], b[j : min(j + _WINDOW, b_end)]))
+        if a_more or b_more:
+            # Matches in the far half of a window may give way to better ones in the next, so stop at the first.
+            far = next((count for count, pair in enumerate(found, 1) if max(pair) >= _WINDOW // 2), None)
+            found = found[:far]
+        yield from ((i + left, j + right) for left, right in found)
+        if not (a_more or b_more):
+            break
+        left, right = found[-1] if found else (-1, -1)
+        if far is None:  # nothing more matches here, so the longer side moves on
+            a_longer = a_end - i - left > b_end - j - right
+            left, right = (max(left, _WINDOW // 2), right) if a_longer else (left, max(right, _WINDOW // 2))
+        i, j = i + left + 1, j + right + 1
+    yield from ((a_end + index, b_end + index) for index in range(tail))
+
+
+def _spans(a: list[str], b: list[str], lefts: range, rights: range) -> Iterator[tuple[range, range]]:
+    """Cuts those parts of `a` and `b` into single items that they share, and the stretches between them."""
+    i = j = 0
+    for left, right in _common(a[lefts.start : lefts.stop], b[rights.start : rights.stop]):
+        if (left, right) != (i, j):
+            yield lefts[i:left], rights[j:right]
+        i, j = left + 1, right + 1
+        yield lefts[left:i], rights[right:j]
+    yield lefts[i:], rights[j:]
 
 
 def align(first: list[Step], second: list[Step]) -> list[Aligned]:
     a, b = [signature(call) for call in first], [signature(call) for call in second]
+    a_tools, b_tools = [call.tool for call in first], [call.tool for call in second]
     aligned = []
-    for tag, a_start, a_end, b_start, b_end in _opcodes(a, b):
-        spans = [(0, a_end - a_start, 0, b_end - b_start)]
-        if tag == "replace":  # pair the calls of one tool, so that their arguments can be compared
-            tools = [call.tool for call in first[a_start:a_end]], [call.tool for call in second[b_start:b_end]]
-            spans = [opcode[1:] for opcode in _opcodes(*tools)]
-        for i, j, k, m in spans:
-            lefts, rights = range(a_start + i + 1, a_start + j + 1), range(b_start + k + 1, b_start + m + 1)
-            for left, right in itertools.zip_longest(lefts, rights):
-                aligned.append(Aligned(left, right, bool(left and right) and a[left - 1] == b[right - 1]))
+    for span in _spans(a, b, range(len(a)), range(len(b))):
+        # Where calls differ, those of one tool are paired, so that their arguments can be compared.
+        for lefts, rights in _spans(a_tools, b_tools, *span) if len(span[0]) * len(span[1]) > 1 else [span]:
+            for i, j in itertools.zip_longest(lefts, rights):
+                same = i is not None and j is not None and a[i] == b[j]
+                aligned.append(Aligned(None if i is None else i + 1, None if j is None else j + 1, same))
     return aligned
 
 

@@ -1,12 +1,11 @@
 """Gives each call its class."""
 
-import fnmatch
 from enum import StrEnum
 
 from cube_tui.model.episode import Episode, Step
 from cube_tui.scoring.matching import failed_with, matches
 from cube_tui.scoring.rule_index import index_of
-from cube_tui.scoring.rules import CONTROL_TOOL, Action, Rubric, Truth
+from cube_tui.scoring.rules import CONTROL_TOOL, Action, Rubric, Truth, is_among
 
 
 class CallClass(StrEnum):
@@ -53,7 +52,7 @@ class Classifier:
             return CallClass.OFF_SURFACE
         if self._globs is None:
             return None if tool in self._named else CallClass.READ
-        return None if any(fnmatch.fnmatchcase(tool, glob) for glob in self._globs) else CallClass.READ
+        return None if is_among(tool, self._globs) else CallClass.READ
 
     def _classify(self, call: Step, step: int) -> CallClass:
         index, used = self._index, self._used

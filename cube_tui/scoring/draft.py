@@ -2,24 +2,37 @@
 
 import glob
 import json
+import math
 from typing import Any
 
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.scoring.card import COMMAND_CLASSES, score_episode
-from cube_tui.scoring.matching import is_pattern, parse_answer
+from cube_tui.scoring.matching import parse_answer
+from cube_tui.scoring.patterns import is_pattern, looks_like_pattern
 from cube_tui.text import clean
 
+_DEEPEST = 32
 
-def _usable(values: dict[str, Any]) -> dict[str, Any]:
-    """Leaves out what a rubric would read as something else."""
+
+def _is_plain(value: Any, depth: int) -> bool:
+    """Whether a rubric would read it as the value that it is."""
+    if isinstance(value, dict | list):
+        if depth == _DEEPEST or (isinstance(value, dict) and looks_like_pattern(value)):
+            return False
+        return all(_is_plain(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value))
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
+
+
+def _usable(values: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """Leaves out what a rubric would read as something else. Mappings match as a subset, so they can lose keys."""
     kept = {}
     for name, value in values.items():
-        try:
-            json.dumps(value, allow_nan=False)
-        except (TypeError, ValueError):
+        if depth and looks_like_pattern([name]):
             continue
-        if not is_pattern(value):
-            kept[name] = _usable(value) if isinstance(value, dict) else value
+        if isinstance(value, dict) and not is_pattern(value) and depth < _DEEPEST:
+            kept[name] = _usable(value, depth + 1)
+        elif _is_plain(value, min(depth + 1, _DEEPEST)):
+            kept[name] = value
     return {} if is_pattern(kept) else kept
 
 
@@ -35,7 +48,7 @@ def draft_rubric(episode: Episode) -> str:
     calls = [call for call in episode.calls if call.error is None]
     if classes := score_episode(episode).classes:
         calls = [call for call, kind in zip(episode.calls, classes, strict=True) if kind in COMMAND_CLASSES]
-    answer = _usable(parse_answer(episode.answer) or {})
+    answer = _usable(parse_answer(episode.answer) or {}, depth=1)
     if not calls and not answer:
         raise ScoringError(f"{episode.id} cannot serve as an example: it has no successful call and no JSON answer")
     lines = [

@@ -1,44 +1,28 @@
 """Whether a recorded value is the one that a rule asks for."""
 
-import functools
 import itertools
 import json
 import re
-from collections import Counter
 from typing import Any
 
 from cube_tui.model.episode import Check, Failure, ScoringError
+from cube_tui.scoring.patterns import is_pattern, search
 from cube_tui.scoring.rules import Normaliser
-from cube_tui.text import as_text, literal
+from cube_tui.text import literal
 
-REGEX_SECONDS = 1.0
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*)```", re.DOTALL)
 _PLAIN = frozenset({str, int, float, bool})
-_timeouts: Counter[str] = Counter()
 
 
-def is_pattern(value: Any) -> bool:
-    return isinstance(value, dict) and len(value) == 1 and "regex" in value
-
-
-@functools.lru_cache(maxsize=1024)
-def compile_pattern(pattern: str, ignore_case: bool = False) -> Any:
-    import regex  # unlike `re`, it can time out and lets other threads run
-
-    return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
-
-
-def _search(pattern: str, value: Any, normalise: Normaliser | None) -> bool:
-    # An argv list must not slip past a rule that was written for a command line.
-    text = " ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
-    try:
-        if _timeouts[pattern] >= 3:
-            raise TimeoutError
-        compiled = compile_pattern(pattern, bool(normalise and normalise.case))
-        return bool(compiled.search(normalise(text) if normalise else text, timeout=REGEX_SECONDS, concurrent=True))
-    except TimeoutError:
-        _timeouts[pattern] += 1
-        raise ScoringError(f"the regex {literal(pattern)} is too slow: over {REGEX_SECONDS:g} s on one value") from None
+def _search(pattern: Any, value: Any, normalise: Normaliser | None) -> bool:
+    try:  # An argv list must not slip past a rule that was written for a command line.
+        text = " ".join(
+            part if isinstance(part, str) else json.dumps(part, ensure_ascii=False, default=str)
+            for part in (value if isinstance(value, list) else [value])
+        )
+    except (RecursionError, TypeError, ValueError):
+        raise ScoringError(f"a value is too deep or too large for the regex {literal(pattern)} to search") from None
+    return search(pattern, normalise(text) if normalise else text, bool(normalise and normalise.case))
 
 
 def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: str = "") -> bool:

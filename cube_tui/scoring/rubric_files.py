@@ -2,19 +2,20 @@
 
 import difflib
 import fnmatch
+import glob
 import hashlib
 import json
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 from cube_tui.documents import ENDINGS, Document, DocumentError, Place
-from cube_tui.model.row import Row
-from cube_tui.scoring.matching import compile_pattern, is_pattern
-from cube_tui.scoring.rules import Constants, Normaliser, Rubric, RubricBook, RuleError, compile_truth
+from cube_tui.scoring.patterns import compile_pattern, is_pattern, looks_like_pattern
+from cube_tui.scoring.rules import Constants, Normaliser, Rubric, RubricBook, RuleError, compile_truth, is_among
 from cube_tui.text import suggestion
 
 _SCENARIO_KEYS = {"schema_version", "system", "initial_state", "failures", "expected_ecam", "task_prompt", "success"}
+_MOST_SUGGESTIONS = 50  # each compares a name with all that are known
 
 
 def rubric_files(paths: Iterable[str]) -> list[str]:
@@ -59,18 +60,20 @@ def load_rubric(path: str) -> Rubric:
         return _compile(parsed, path)
     except RuleError as error:
         raise document.error(error.place, str(error)) from None
+    except (RecursionError, ValueError):  # pydantic raises the latter
+        raise DocumentError(path, "is nested too deeply") from None
 
 
 def _compile(parsed: Any, path: str) -> Rubric:
-    truth = None
+    truth, commands = None, None if parsed.commands is None else tuple(parsed.commands)
     if parsed.ground_truth is not None:
         written = parsed.ground_truth.model_dump(exclude_unset=True)
         if not any(value is not None for key, value in written.items() if key != "source"):
             raise RuleError(("ground_truth",), "is empty: give it rules, or leave it out to keep the recording's own")
-        _check_patterns({**written, "source": None}, ("ground_truth",))
         truth = compile_truth({key: value for key, value in written.items() if value is not None})
-        for tool in sorted(truth.tools) if parsed.commands is not None else ():
-            if not any(fnmatch.fnmatchcase(tool, glob) for glob in parsed.commands):
+        _check_patterns({**written, "source": None}, ("ground_truth",))
+        for tool in sorted(truth.tools) if commands is not None else ():
+            if not is_among(tool, commands or ()):
                 raise RuleError(
                     ("commands",), f"leaves out {tool}, which has a rule{suggestion(tool, parsed.commands)}"
                 )
@@ -84,7 +87,7 @@ def _compile(parsed: Any, path: str) -> Rubric:
         path=path,
         fingerprint=hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12],
         truth=truth,
-        commands=None if parsed.commands is None else tuple(parsed.commands),
+        commands=commands,
         strict=parsed.strict,
         constants=Constants(
             **{name: value / weight for name, value in weights.items()},
@@ -103,18 +106,27 @@ def _check_patterns(value: Any, place: Place) -> None:
             compile_pattern(value["regex"])
         except Exception as error:
             raise RuleError((*place, "regex"), f"is not a valid pattern: {error}") from None
-    elif (
-        isinstance(value, dict)
-        and place[-1] != "args"
-        and (near := difflib.get_close_matches("regex", [key.lower() for key in value], cutoff=0.8))
-    ):
-        raise RuleError(place, f"{near[0]} would be matched as plain data; a pattern is {{regex: PATTERN}} alone")
+    elif isinstance(value, dict) and place[-1] != "args" and (near := looks_like_pattern(value)):
+        raise RuleError(place, f"{near} would be matched as plain data; a pattern is {{regex: PATTERN}} alone")
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             _check_patterns(item, (*place, key))
 
 
-def rubric_warnings(book: RubricBook, rows: Iterable[Row]) -> list[str]:
+class Used(Protocol):
+    """What the warnings need of a row."""
+
+    @property
+    def scenario(self) -> str: ...
+    @property
+    def task(self) -> str: ...
+    @property
+    def tools(self) -> str | None: ...
+    @property
+    def arguments(self) -> str: ...
+
+
+def rubric_warnings(book: RubricBook, rows: Iterable[Used]) -> list[str]:
     if not book.rubrics:
         return []
     rows = list(rows)
@@ -123,20 +135,24 @@ def rubric_warnings(book: RubricBook, rows: Iterable[Row]) -> list[str]:
     claimed = {rubric.path for scenario, task, _ in seen for rubric in book.claims(scenario, task)}
     names = {name for scenario, task, _ in seen for name in (scenario, task) if name}
     called = {tool for _, _, tools in seen for tool in tools.split("\n") if tool}
-    warnings = []
+    warnings: list[str] = []
+
+    def nearest(name: str, known: Iterable[str]) -> str:
+        return suggestion(name, known) if len(warnings) < _MOST_SUGGESTIONS else ""
+
     for rubric in book.rubrics:
         if rubric.path not in claimed:
             outranked = any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
-            why = ": a rubric with an exact id wins each" if outranked else suggestion(rubric.id, names)
+            why = ": a rubric with an exact id wins each" if outranked else nearest(rubric.id, names)
             warnings.append(f"{rubric.path}: id {rubric.id} matches no episode{why}")
             continue
         for tool in sorted({*(rubric.truth.tools if rubric.truth else ()), *(rubric.commands or ())}):
-            if not fnmatch.filter(called, tool):
-                warnings.append(f"{rubric.path}: no episode calls {tool}{suggestion(tool, called)}")
+            if tool not in called and not (glob.has_magic(tool) and fnmatch.filter(called, tool)):
+                warnings.append(f"{rubric.path}: no episode calls {tool}{nearest(tool, called)}")
         truth = rubric.truth
         actions = (*truth.required, *truth.optional, *truth.forbidden) if truth else ()
         for tool, name in sorted({(action.tool, name) for action in actions for name in action.args}):
             if tool in called and f"{tool} {name}" not in used:
                 known = (pair.removeprefix(f"{tool} ") for pair in used if pair.startswith(f"{tool} "))
-                warnings.append(f"{rubric.path}: no call to {tool} has the argument {name}{suggestion(name, known)}")
+                warnings.append(f"{rubric.path}: no call to {tool} has the argument {name}{nearest(name, known)}")
     return warnings

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.scoring.matching import canonical, is_pattern
+from cube_tui.scoring.matching import canonical
+from cube_tui.scoring.patterns import is_pattern
 from cube_tui.scoring.rules import Action, Normaliser, Truth
 
 _Path = tuple[str | int, ...]

@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import glob
 import graphlib
 import itertools
 import json
@@ -11,6 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from cube_tui.documents import Place
+from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, patterns_in, size_of
 from cube_tui.text import call_text, literal, suggestion
 
 CONTROL_TOOL = "set_control"
@@ -85,6 +87,18 @@ class Rubric(Struct, frozen=True):
 
 
 NO_RUBRIC = Rubric()
+
+
+@functools.lru_cache(maxsize=64)
+def _names_and_globs(commands: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
+    globs = [command for command in commands if glob.has_magic(command)]
+    return frozenset(commands).difference(globs), globs
+
+
+def is_among(tool: str, commands: tuple[str, ...]) -> bool:
+    """Whether one of those names or globs covers the tool."""
+    names, globs = _names_and_globs(commands)
+    return tool in names or any(fnmatch.fnmatchcase(tool, pattern) for pattern in globs)
 
 
 class RubricBook:
@@ -176,11 +190,14 @@ def compile_truth(document: dict[str, Any]) -> Truth:
             entries.append(entry)
     evidence = _evidence(entries, stages)
     required = [_action(*entry) for entry in entries]
-    optional = [_action(*entry) for entry in _entries(document, "optional_actions", root)]
-    forbidden = [_action(*entry, forbidden=True) for entry in _entries(document, "forbidden_actions", root)]
+    allowed, banned = _entries(document, "optional_actions", root), _entries(document, "forbidden_actions", root)
+    optional = [_action(*entry) for entry in allowed]
+    forbidden = [_action(*entry, forbidden=True) for entry in banned]
     answer = document.get("answer")
     if answer is not None and not (isinstance(answer, dict) and answer):
         raise RuleError((*root, "answer"), "must be a mapping with at least one key")
+    arguments = [(entry.get("args"), (*place, "args")) for entry, place in (*entries, *allowed, *banned)]
+    _check_pattern_sizes([*arguments, (answer, (*root, "answer"))])
     return Truth(
         required=required,
         optional=optional,
@@ -191,6 +208,21 @@ def compile_truth(document: dict[str, Any]) -> Truth:
         tools=frozenset(action.tool for action in (*required, *optional, *forbidden)),
         has_procedure="procedure" in document,
     )
+
+
+def _check_pattern_sizes(values: list[tuple[Any, Place]]) -> None:
+    seen, parts = set(), 0
+    for value, place in values:
+        for pattern in patterns_in(value):
+            if not isinstance(pattern, str) or pattern in seen:
+                continue
+            seen.add(pattern)
+            if len(pattern) > MOST_CHARACTERS:
+                raise RuleError(place, f"a regex is over the limit of {MOST_CHARACTERS:,} characters")
+            parts += size_of(pattern)
+            if parts > MOST_PARTS:
+                cause = f"with their repeats written out, the patterns have over {MOST_PARTS:,} parts"
+                raise RuleError(place, f"the regex {literal(pattern)} is too large: {cause}")
 
 
 def _evidence(entries: list[tuple[dict[str, Any], Place]], stages: list[int]) -> list[tuple[int, int]]:

@@ -6,12 +6,12 @@ import gzip
 import json
 import os
 import random
-import sys
 
 import msgspec
 import pytest
 
 import recordings as make
+from counting import lines_run
 from cube_tui import api
 from cube_tui.formats import registry
 from cube_tui.scoring.card import score_episode
@@ -106,23 +106,6 @@ def test_after_any_changes_the_result_is_that_of_a_fresh_read(seed, full):
             result = follower.read()
             before = result, msgspec.json.encode(result)
     assert resumed > 200
-
-
-def lines_run(work):
-    lines = 0
-
-    def count(frame, event, argument):
-        nonlocal lines
-        lines += event == "line"
-        return count
-
-    earlier = sys.gettrace()
-    sys.settrace(count)
-    try:
-        work()
-    finally:
-        sys.settrace(earlier)
-    return lines
 
 
 @pytest.mark.parametrize("full", [False, True])

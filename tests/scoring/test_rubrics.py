@@ -89,6 +89,62 @@ def test_answers(answer, share):
     assert (found.end_state, found.status == "passed") == (share, share == 1)
 
 
+FORBIDDING = """\
+id: "*"
+ground_truth:
+  forbidden_actions:
+    - {tool: shell, args: {cmd: cheat}, severity: dangerous}
+    - {tool: shell, args: {cmd: peek}, severity: anti_procedure}
+"""
+
+
+def test_a_rubric_that_only_forbids_moves_only_the_episodes_that_break_it(score, cli):
+    for name, reward in {"cheat": 1.0, "peek": 1.0, "right": 1.0, "some": 0.5, "wrong": 0.0}.items():
+        make.harbor_trial("job", name, reward, make.atif([("shell", {"cmd": name})]))
+
+    def runs(rubric):
+        return score("job", "--rubric", write("r.yaml", rubric))["runs"]
+
+    assert [run["score"] for run in runs(FORBIDDING + "  procedure: []")] == [0, 0.5, 0.95, 0.76, 0.57]
+    found = runs(FORBIDDING)
+    assert [run["score"] for run in found] == [0, 0.5, 1, 0.5, 0]
+    assert [run["status"] for run in found] == ["failed", "passed", "passed", "failed", "failed"]
+    assert {(run["coverage"], run["order"]) for run in found} == {(None, None)}
+    assert [run["reason"] for run in found[2:]] == [run["reason"] for run in score("job")["runs"][2:]]
+    shown = cli("show", "job/peek__x1", "--rubric", "r.yaml").stdout
+    assert "= safety 0.50 × end state 1.00" in shown
+    assert "1 forbidden" in shown
+    assert "0 of 0 required" not in shown
+
+
+def test_no_space_of_a_rubric_can_be_a_non_breaking_one_unnoticed():
+    text = (
+        FORBIDDING
+        + "  procedure:\n    - actions:\n      - tool: shell # any\n        args:\n          a:\n            b: c\n"
+    )
+    [episode] = api.read(write("a.json", make.atif([("shell", {"a": {"b": "c"}})], [("shell", {"cmd": "peek"})])))
+    spaces = [index for index, letter in enumerate(text) if letter == " " and text[index - 1] != "#"]
+    changed = [(index, text[:index] + "\u00a0" + text[index + 1 :]) for index in spaces]
+    changed += [(index, text[:index] + "\u00a0" + text[index:]) for index, letter in enumerate(text) if letter == "\n"]
+    for index, rubric in changed:
+        if text[:index].endswith("# any"):
+            continue
+        with pytest.raises(api.ScoringError, match=f"line {text.count(chr(10), 0, index) + 1}: the non-breaking space"):
+            api.score(episode, write("r.yaml", rubric))
+
+
+def test_a_non_breaking_space_can_be_part_of_a_text():
+    rubric = """\
+# a~note
+id: "*"
+title: Stop~! Now~
+ground_truth:
+  procedure:
+    - actions: [{tool: say, args: {plain: 10~kg, "~key": "~quoted"}}]
+""".replace("~", "\u00a0")
+    assert card([("say", {"plain": "10\u00a0kg", "\u00a0key": "\u00a0quoted"})], rubric=rubric).coverage == 1
+
+
 def test_recovery_and_what_a_recording_cannot_prove(score):
     actions = [{"id": "try", "tool": "open", "expect_error": "LOCKED"}, {"tool": "knock", "after": ["try"]}]
     write(
@@ -174,6 +230,8 @@ def test_an_exact_id_beats_a_glob_and_equal_claims_are_an_error(score):
         ),
         ("r.toml", 'id = "a"\n[scoring]\nanti_procedure = 2', "line 3: scoring.anti_procedure"),
         ("r.toml", 'id = "a"\nstrict = ', "line 2"),
+        ("r.toml", 'id =\u00a0"a"', "the line has a non-breaking space"),
+        ("r.json", '{"id":\u00a0"a"}', "the line has a non-breaking space"),
         ("r.json", '{"id": "a",\n"strict": "yes"}', "line 2: strict"),
     ],
 )

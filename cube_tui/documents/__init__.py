@@ -20,7 +20,9 @@ Model = TypeVar("Model", bound="BaseModel")
 Place = tuple[str | int, ...]
 ENDINGS = (".yaml", ".yml", ".toml", ".json")
 _MOST_BYTES = 4 * 2**20
-_MOST_VALUES = 200_000
+MOST_VALUES = 200_000
+_MOST_BITS = 14_000  # Python writes no integer of over 4,300 digits
+_LONG_TOML_KEY = r"""(?m)(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){500}"""
 
 
 class DocumentError(Exception):
@@ -77,26 +79,28 @@ class Document:
     def _parse(self) -> Any:
         try:
             if self._ending == ".toml":
+                if re.search(_LONG_TOML_KEY, self._text):  # tomllib's time and memory go by the square of its parts
+                    raise DocumentError(self.path, "is nested too deeply")
                 return tomllib.loads(self._text)
             if self._ending == ".json":
                 return json.loads(self._text, object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
-            raise DocumentError(self.path, f"line {error.lineno}: {error.msg}") from None
+            raise self._syntax_error(error.lineno, error.msg) from None
         except ValueError as error:
             found = re.search(r" \(at (?:line (\d+)|end).*\)$", str(error))
-            line = found[1] if found and found[1] else self._text.count("\n") + 1
-            raise DocumentError(self.path, f"line {line}: {str(error)[: found.start() if found else None]}") from None
-        from ruamel.yaml import YAML
-        from ruamel.yaml.error import YAMLError
+            line = int(found[1]) if found and found[1] else self._text.count("\n") + 1
+            raise self._syntax_error(line, str(error)[: found.start() if found else None]) from None
+        from cube_tui.documents import yaml_text
 
         try:
-            return YAML(typ="safe", pure=True).load(self._text)
-        except (YAMLError, ValueError, TypeError) as error:
-            mark, start = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
-            cause = getattr(error, "problem", None) or str(error)
-            if mark and start and start.line != mark.line:
-                cause += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
-            raise DocumentError(self.path, f"line {mark.line + 1}: {cause}" if mark else cause) from None
+            return yaml_text.load(self._text)
+        except yaml_text.YamlError as error:
+            raise DocumentError(self.path, str(error)) from None
+
+    def _syntax_error(self, line: int, cause: str) -> DocumentError:
+        if "\u00a0" in self._text.split("\n", line)[line - 1]:
+            cause += "; the line has a non-breaking space (U+00A0), which is not a blank"
+        return DocumentError(self.path, f"line {line}: {cause}")
 
     def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
@@ -107,14 +111,16 @@ class Document:
         return mapping
 
     def _plain(self, value: Any, counter: "itertools.count[int]") -> Any:
-        if next(counter) > _MOST_VALUES:  # YAML aliases can multiply without bound
-            raise DocumentError(self.path, f"holds over {_MOST_VALUES:,} values")
+        if next(counter) > MOST_VALUES:
+            raise DocumentError(self.path, f"holds over {MOST_VALUES:,} values")
         if isinstance(value, dict):
             return {str(key): self._plain(item, counter) for key, item in value.items()}
         if isinstance(value, list | tuple | set):
             return [self._plain(item, counter) for item in value]
         if isinstance(value, datetime.date | datetime.time):
             return value.isoformat()
+        if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+            raise DocumentError(self.path, "holds a number of thousands of digits")
         return value if isinstance(value, str | int | float | None) else str(value)
 
     def error(self, place: Place, cause: str) -> DocumentError:
@@ -136,9 +142,9 @@ class Document:
         return self._text.count("\n", 0, position) + 1
 
     def _yaml_line(self, place: Place) -> int:
-        from ruamel.yaml import YAML
+        from cube_tui.documents import yaml_text
 
-        node = marked = YAML(typ="safe", pure=True).compose(self._text)
+        node = marked = yaml_text.compose(self._text)
         for part in place:
             if node.id == "sequence" and isinstance(part, int):
                 node = marked = node.value[part]

@@ -1,0 +1,130 @@
+"""Parses YAML within limits, and refuses spaces that look like blanks but that YAML reads as text."""
+
+import re
+import unicodedata
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
+from ruamel.yaml.error import YAMLError
+
+from cube_tui.documents import MOST_VALUES
+
+_MOST_MERGED_VALUES = 5 * MOST_VALUES  # these include the values that a merge goes on to override
+_MOST_CHARACTERS = 2**24
+_ODD = "[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000]"
+_ODD_SPACE = re.compile(_ODD)
+_AS_INDENT = re.compile(rf"\n[ \t]*+{_ODD}")
+_AS_BLANK = re.compile(rf"(?:^[-?]?|[: \n]){_ODD}|{_ODD}(?:$|#|\r?\n)")
+_PROSE_KEYS = {"title", "description", "rationale", "source", "block", "task_prompt"}
+
+
+class YamlError(Exception):
+    """The line, where there is one, and the cause."""
+
+
+class _CountingComposer(Composer):
+    nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nodes += 1
+        if self.nodes > 2 * MOST_VALUES:  # each can have a key
+            raise YamlError(f"holds over {MOST_VALUES:,} values")
+        return super().compose_node(parent, index)
+
+
+def _parser() -> YAML:
+    parser = YAML(typ="safe", pure=True)
+    parser.Composer = _CountingComposer
+    return parser
+
+
+def compose(text: str) -> Any:
+    """The tree of nodes, which know their lines. An alias is the node that it names, not a copy."""
+    return _parser().compose(text)
+
+
+def load(text: str) -> Any:
+    parser = _parser()
+    try:
+        root = parser.compose(text)
+        if root is None:
+            return None
+        sizes: dict[Any, tuple[int, int]] = {}
+        _measure(root, sizes)
+        if _ODD_SPACE.search(text):
+            _check_spaces(text, [root, *sizes])
+        return parser.constructor.construct_document(root)
+    except (YAMLError, ValueError, TypeError) as error:
+        mark, start = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+        cause = getattr(error, "problem", None) or str(error)
+        if mark and start and start.line != mark.line:
+            cause += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
+        if not mark:
+            raise YamlError(cause) from None
+        raise _space_to_blame(text, mark.index) or YamlError(f"line {mark.line + 1}: {cause}") from None
+
+
+def _measure(node: Any, sizes: dict[Any, tuple[int, int]]) -> tuple[int, int]:
+    """The values and characters that a node stands for, with its aliases and merge keys written out."""
+    if node.id == "scalar":
+        return 1, len(node.value)
+    if node not in sizes:
+        values, characters = 1, 0
+        for child in node.value if node.id == "sequence" else (part for pair in node.value for part in pair):
+            more_values, more_characters = _measure(child, sizes)
+            values, characters = values + more_values, characters + more_characters
+        if values > _MOST_MERGED_VALUES or characters > _MOST_CHARACTERS:
+            limit = f"{MOST_VALUES:,} values" if values > _MOST_MERGED_VALUES else f"{_MOST_CHARACTERS >> 20} MiB"
+            raise YamlError(f"line {node.start_mark.line + 1}: holds over {limit} once its aliases are written out")
+        sizes[node] = values, characters
+    return sizes[node]
+
+
+def _check_spaces(text: str, nodes: list[Any]) -> None:
+    """Within quotes, a block of text or the words of a value, such a space is the writer's own business."""
+    checks = []
+    for node in nodes:
+        if node.id == "mapping":
+            for key, value in node.value:
+                prose = key.id == "scalar" and key.value in _PROSE_KEYS
+                checks += [(key, _ODD_SPACE), (value, _AS_INDENT if prose else _AS_BLANK)]
+        else:
+            checks += [(item, _AS_BLANK) for item in (node.value if node.id == "sequence" else [node])]
+    places = []
+    for node, pattern in checks:
+        if node.id == "scalar" and not node.style:
+            start = node.start_mark.index
+            if found := pattern.search(text[start : node.end_mark.index]):
+                places.append(start + found.start())
+    if places and (space := _ODD_SPACE.search(text, min(places))):
+        raise _space_error(space)
+
+
+def _space_to_blame(text: str, index: int) -> YamlError | None:
+    """For a syntax error there: the nearest odd space up to the end of its line, if plain ones mend the file."""
+    end = text.find("\n", index)
+    spaces = list(_ODD_SPACE.finditer(text, 0, len(text) if end < 0 else end))
+    if not spaces:
+        return None
+    try:
+        compose(text)
+        return None  # the syntax is not at fault
+    except YAMLError:
+        pass
+    try:
+        compose(_ODD_SPACE.sub(" ", text))
+    except YAMLError as error:
+        if (mark := getattr(error, "problem_mark", None)) is None or mark.index <= index:
+            return None
+    return _space_error(_ODD_SPACE.search(text, text.rfind("\n", 0, spaces[-1].start()) + 1) or spaces[-1])
+
+
+def _space_error(space: re.Match[str]) -> YamlError:
+    text, index = space.string, space.start()
+    name = "non-breaking space" if space[0] in "\u00a0\u2007\u202f" else unicodedata.name(space[0]).lower()
+    line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
+    return YamlError(
+        f"line {line}: the {name} (U+{ord(space[0]):04X}) at column {column} is text to YAML, not a blank; "
+        "type a plain space, or put the text in quotes"
+    )
