@@ -23,6 +23,13 @@ _MOST_BYTES = 4 * 2**20
 MOST_VALUES = 200_000
 _MOST_BITS = 14_000  # Python writes no integer of over 4,300 digits
 _LONG_TOML_KEY = r"""(?m)(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){500}"""
+_HINTS = (  # for a line with a syntax error
+    (r"^\s*(```|~~~)", ENDINGS, "the line is a Markdown fence; remove it"),
+    ("\u00a0", (".toml", ".json"), "the line has a non-breaking space (U+00A0), which is not a blank"),
+    (r"\r.", (".toml",), "lines must end in LF or CRLF"),
+    (r"^\s*(#|//|/\*)", (".json",), "JSON has no comments"),
+    (r"^ *\t", (".yaml", ".yml"), "the line is indented with a tab, and YAML takes only spaces"),
+)
 
 
 class DocumentError(Exception):
@@ -83,9 +90,10 @@ class Document:
                     raise DocumentError(self.path, "is nested too deeply")
                 return tomllib.loads(self._text)
             if self._ending == ".json":
-                return json.loads(self._text, object_pairs_hook=self._without_repeats)
+                return json.loads(self._text if self._text.strip() else "null", object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
-            raise self._syntax_error(error.lineno, error.msg) from None
+            trailing = error.doc[: error.pos].rstrip().endswith(",") and error.doc.startswith(("}", "]"), error.pos)
+            raise self._syntax_error(error.lineno, "a comma with nothing after it" if trailing else error.msg) from None
         except ValueError as error:
             found = re.search(r" \(at (?:line (\d+)|end).*\)$", str(error))
             line = int(found[1]) if found and found[1] else self._text.count("\n") + 1
@@ -94,12 +102,16 @@ class Document:
 
         try:
             return yaml_text.load(self._text)
+        except yaml_text.YamlSyntaxError as error:
+            raise self._syntax_error(error.line, str(error)) from None
         except yaml_text.YamlError as error:
-            raise DocumentError(self.path, str(error)) from None
+            raise DocumentError(self.path, f"line {error.line}: {error}" if error.line else str(error)) from None
 
     def _syntax_error(self, line: int, cause: str) -> DocumentError:
-        if "\u00a0" in self._text.split("\n", line)[line - 1]:
-            cause += "; the line has a non-breaking space (U+00A0), which is not a blank"
+        text = "".join(self._text.split("\n", line)[line - 1 : line])
+        for pattern, endings, hint in _HINTS:
+            if self._ending in endings and re.search(pattern, text):
+                return DocumentError(self.path, f"line {line}: {cause}; {hint}")
         return DocumentError(self.path, f"line {line}: {cause}")
 
     def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

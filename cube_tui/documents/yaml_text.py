@@ -5,8 +5,9 @@ import unicodedata
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import NodeEvent
+from ruamel.yaml.parser import Parser
 
 from cube_tui.documents import MOST_VALUES
 
@@ -20,22 +21,31 @@ _PROSE_KEYS = {"title", "description", "rationale", "source", "block", "task_pro
 
 
 class YamlError(Exception):
-    """The line, where there is one, and the cause."""
+    """The cause, with its line where there is one."""
+
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
-class _CountingComposer(Composer):
+class YamlSyntaxError(YamlError):
+    """In the words of the parser, which may not name what a person did."""
+
+
+class _CountingParser(Parser):
     nodes = 0
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.nodes += 1
+    def get_event(self) -> Any:
+        event = super().get_event()
+        self.nodes += isinstance(event, NodeEvent)
         if self.nodes > 2 * MOST_VALUES:  # each can have a key
             raise YamlError(f"holds over {MOST_VALUES:,} values")
-        return super().compose_node(parent, index)
+        return event
 
 
 def _parser() -> YAML:
     parser = YAML(typ="safe", pure=True)
-    parser.Composer = _CountingComposer
+    parser.Parser = _CountingParser
     return parser
 
 
@@ -62,7 +72,7 @@ def load(text: str) -> Any:
             cause += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
         if not mark:
             raise YamlError(cause) from None
-        raise _space_to_blame(text, mark.index) or YamlError(f"line {mark.line + 1}: {cause}") from None
+        raise _space_to_blame(text, mark.index) or YamlSyntaxError(cause, mark.line + 1) from None
 
 
 def _measure(node: Any, sizes: dict[Any, tuple[int, int]]) -> tuple[int, int]:
@@ -76,7 +86,7 @@ def _measure(node: Any, sizes: dict[Any, tuple[int, int]]) -> tuple[int, int]:
             values, characters = values + more_values, characters + more_characters
         if values > _MOST_MERGED_VALUES or characters > _MOST_CHARACTERS:
             limit = f"{MOST_VALUES:,} values" if values > _MOST_MERGED_VALUES else f"{_MOST_CHARACTERS >> 20} MiB"
-            raise YamlError(f"line {node.start_mark.line + 1}: holds over {limit} once its aliases are written out")
+            raise YamlError(f"holds over {limit} once its aliases are written out", node.start_mark.line + 1)
         sizes[node] = values, characters
     return sizes[node]
 
@@ -125,6 +135,7 @@ def _space_error(space: re.Match[str]) -> YamlError:
     name = "non-breaking space" if space[0] in "\u00a0\u2007\u202f" else unicodedata.name(space[0]).lower()
     line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
     return YamlError(
-        f"line {line}: the {name} (U+{ord(space[0]):04X}) at column {column} is text to YAML, not a blank; "
-        "type a plain space, or put the text in quotes"
+        f"the {name} (U+{ord(space[0]):04X}) at column {column} is text to YAML, not a blank; "
+        "type a plain space, or put the text in quotes",
+        line,
     )

@@ -60,8 +60,10 @@ def load_rubric(path: str) -> Rubric:
         return _compile(parsed, path)
     except RuleError as error:
         raise document.error(error.place, str(error)) from None
-    except (RecursionError, ValueError):  # pydantic raises the latter
+    except RecursionError:
         raise DocumentError(path, "is nested too deeply") from None
+    except ValueError as error:  # pydantic cannot write out all that it takes in
+        raise DocumentError(path, f"holds a value that cannot be used: {error}") from None
 
 
 def _compile(parsed: Any, path: str) -> Rubric:

@@ -126,7 +126,7 @@ def multiplied(form, first="{x: 1}", levels=12):
         ("r.yaml", "a: &a {<<: *a}", "nested too deeply"),
         ("r.yaml", "id: 0x" + "f" * 5000, "thousands of digits"),
         ("r.toml", "a" + ".a" * 200_000 + " = 1", "nested too deeply"),
-        ("r.json", json.dumps({"id": "*", "ground_truth": {"answer": {"a": nested(300)}}}), "nested too deeply"),
+        ("r.json", json.dumps({"id": "*", "ground_truth": {"answer": {"a": nested(700)}}}), "nested too deeply"),
     ],
     ids=range(7),
 )
