@@ -78,6 +78,6 @@ class Archive:
         self._file.seek(member.header_offset + 26)
         self._file.seek(sum(struct.unpack("<HH", self._file.read(4))), 1)
         data = unzstd(self._file.read(member.compress_size))
-        if zlib.crc32(data) != member.CRC:
-            raise Corrupt("the checksum does not match")
+        if (len(data), zlib.crc32(data)) != (member.file_size, member.CRC):
+            raise Corrupt("the size or the checksum does not match")
         return data

@@ -29,20 +29,23 @@ class Attempts:
     def __init__(self, source: Source, header: Header) -> None:
         self._header = self.latest = header  # `latest` is the last retry, which gives the run its name and its agent
         self.run, self.shard = source.path, ""
-        self.in_shards = False  # whether other logs are parts of the same run
+        self.whole = header  # the log that describes the run: for a shard, the merged one if there is one
+        self._in_shards = False
         self._taken_over: dict[str, str] = {}  # by episode id, its identity in the last retry that has it
         last_write = source.modified
         if found := _SHARD.fullmatch(source.path):
-            self.run, self.shard, self.in_shards = f"{found[1]}.eval", found[2], True
+            self.run, self._in_shards = f"{found[1]}.eval", True
+            merged = _neighbour(source, self.run)
+            self.whole, self.shard = (merged, "") if merged else (header, found[2])
         elif shards := _shards_of(source):
-            self.in_shards = header.status != "success"
-            source.parts += [] if self.in_shards else shards
+            self._in_shards = True
+            source.parts += shards if header.status == "success" else []
         elif header.task_id and not header.complete:
             self._follow_retries(source)
         source.modified = last_write  # a write to a neighbour does not bring a killed log to life
 
     def identity(self, episode_id: str, sample: dict[str, Any]) -> str:
-        if self.in_shards:  # each shard has a `task_id` of its own, and their merged log has another
+        if self._in_shards:  # each shard has a `task_id` of its own, and their merged log has another
             return f"{self.run} {self._header.task} {episode_id}"
         return self._taken_over.get(episode_id) or _identity(self._header, episode_id, sample)
 
@@ -53,7 +56,7 @@ class Attempts:
         for retry in sorted(later, key=_order):
             try:
                 samples = _samples_of(retry)
-            except (Corrupt, OSError):  # it is reported when it is read for itself
+            except (Corrupt, OSError):
                 continue
             carried = [uuid == good[name] for name, (_, uuid) in samples.items() if uuid and name in good]
             if any(carried) or not carried:
@@ -94,14 +97,17 @@ def _relatives(source: Source, own: Header) -> Iterator[Header]:
         renamed = name.endswith(os.path.splitext(own_name)[1]) and not _NAMED_BY_ID.search(name)
         if name == own_name or not name.endswith(_LOG_ENDINGS) or not (own.task_id in name or renamed):
             continue
-        path = os.path.join(folder, name)
-        try:
-            status = source.stat(path)
-            header = _header_of(path, stamp_of(status)) if status and stat.S_ISREG(status.st_mode) else None
-        except (Corrupt, OSError):
-            continue
+        header = _neighbour(source, os.path.join(folder, name))
         if header and header.family == own.family:
             yield header
+
+
+def _neighbour(source: Source, path: str) -> Header | None:
+    try:
+        status = source.stat(path)
+        return _header_of(path, stamp_of(status)) if status and stat.S_ISREG(status.st_mode) else None
+    except (Corrupt, OSError):  # it is reported when it is read for itself
+        return None
 
 
 @functools.lru_cache(256)  # a folder of unfinished logs would otherwise cost the square of their number

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from cube_tui.formats.decoding import label, mapping, mappings
 from cube_tui.model.episode import Role
 
-# By a span's type or an event's origin. What these do is not the agent's doing.
-_JUDGES = frozenset({"scorer", "scorers", "approval", "review", "sentinel"})
-_SURROUNDINGS = frozenset({"environment", "setup", "init"})
+# The origins of events that are not the agent's doing.
+_JUDGES = frozenset({"scorer", "approval", "review", "sentinel"})
+_SURROUNDINGS = frozenset({"environment", "setup"})
 
 
 class Scope(NamedTuple):
@@ -56,8 +56,8 @@ def events_in(records: Any, outer: Scope) -> Iterator[Event]:
 def _inside(parent: Scope, kind: str, name: Any, span: str) -> Scope:
     if parent.role != "agent":
         return parent
-    if kind in _JUDGES or kind in _SURROUNDINGS:
-        return Scope("grader" if kind in _JUDGES else "environment")
+    if kind in ("scorer", "scorers"):  # no others: a span's type defaults to the name that its author gave it
+        return Scope("grader")
     if kind == "agent" and not parent.within_agent:
         return Scope(within_agent=True)
     if kind in ("agent", "tool", "nested"):

@@ -60,10 +60,9 @@ class Header:
         if self.status == "success" and (total := whole(results.get("total_samples"))):
             return total - len(mappings(mapping(results, "early_stopping").get("early_stops")))
         dataset = mapping(self._about, "dataset")
-        if isinstance(ids := dataset.get("sample_ids"), list):
-            samples: int | None = len(ids)
-        else:
-            samples = None if config.get("limit") or config.get("sample_id") else whole(dataset.get("samples"))
+        ids, narrowed = dataset.get("sample_ids"), config.get("limit") or config.get("sample_id")
+        samples = len(ids) if isinstance(ids, list) else None if narrowed else whole(dataset.get("samples"))
+        samples = whole(mapping(self._about, "shards").get("sample_count")) or samples  # some may be yet to merge
         return samples and samples * (whole(config.get("epochs")) or 1)
 
     def record(self, run: str) -> RunRecord:

@@ -37,7 +37,7 @@ class Headline:
             return f"it combines each sample's epochs by {self.reducer}"
         if "to_float" in self.options:
             return "it turns values into numbers by a function that the log does not record"
-        return "" if self.metric in _MEANS else f"{self.metric} need not be a mean of the samples' scores"
+        return "" if self.metric in _MEANS else f"the metric {self.metric} need not be a mean of the scores"
 
     def scorer_among(self, scores: dict[str, Any]) -> str:
         """A sample that lacks the headline's score does not get another scorer's in its place."""

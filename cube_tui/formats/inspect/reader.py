@@ -95,10 +95,8 @@ class _Reading:
 
     def describe_run(self, recorded: int) -> None:
         header, attempts = self._header, self._attempts
-        record = header.record(attempts.run)
-        if attempts.in_shards:  # the figures of one part cannot be held against the whole
-            record.shard, record.reported, record.declared = attempts.shard, None, {}
-        if attempts.shard or not attempts.in_shards:
-            self._source.runs.append(record)
+        record = attempts.whole.record(attempts.run)
+        record.shard = attempts.shard
+        self._source.runs.append(record)
         if header.status != "success" and attempts.latest is header:
             self._source.notes.append(header.ending(recorded))

@@ -98,13 +98,16 @@ def _message(error: Any) -> str:
 
 
 def _apply_error(episode: Episode, sample: dict[str, Any]) -> None:
-    """The score stays: Inspect counts one that a sample got in spite of its error."""
     message = _message(sample["error"])
-    episode.source_status, episode.reason = "error", ""
+    episode.source_status = "error"
+    if episode.reward is not None:  # Inspect counts a score that a sample got in spite of its error
+        episode.error = failure_from(sample["error"])
+        episode.labels["exception"] = episode.error.type or "error"
+        return
     if message.startswith(_CANCELLED):
         episode.status, episode.reason = Status.INTERRUPTED, "cancelled before it finished"
         return
-    episode.error = failure_from(sample["error"])
+    episode.error, episode.reason = failure_from(sample["error"]), ""
     calls = [event for event in mappings(sample.get("events")) if event.get("event") == "model"]
     raised_by_call = bool(calls) and calls[-1].get("error") == message
     # An error that was raised while another was handled is the handler's.

@@ -54,6 +54,7 @@ class _Timeline:
         self._started: set[str] = set()  # the conversations whose opening is shown
         self._shown: dict[Any, int] = {}  # with how many turns had been taken by then
         self._turns = 0
+        self._last_lost_reply: list[Step] = []
         self._call_ids: set[str] = set()
         self._not_run: dict[tuple[Chat, str, str], deque[Step]] = {}
 
@@ -80,8 +81,7 @@ class _Timeline:
             else:
                 self._tool_call(event)
         self._catch_up(len(self._messages))
-        if "limit" in self._episode.labels:
-            self._drop_calls_that_never_ran()
+        self._drop_calls_that_never_ran()
         last = next((one for one in reversed(self._messages) if one.get("role") == "assistant"), None)
         return content_of(self._resolve(last.get("content"))).text if last else self._main.answer
 
@@ -118,7 +118,9 @@ class _Timeline:
             if place is not None and "tool_calls" not in reply:
                 reply = self._messages[place] | reply
             usage = mapping(record, "output", "usage")
-            first = self._turn(chat, reply, record.get("agent_tool_call_ids"))[0]
+            steps = self._turn(chat, reply, record.get("agent_tool_call_ids"))
+            kept = place is not None if reply.get("id") else self._kept_calls.keys() & map(_call_key, _calls_of(reply))
+            first, self._last_lost_reply = steps[0], [] if kept else steps
             first.tokens, first.cost = whole(usage.get("total_tokens")), finite(usage.get("total_cost"))
             first.model_seconds = finite(record.get("working_time"))
 
@@ -215,8 +217,9 @@ class _Timeline:
             step.raw = step.raw if isinstance(step.raw, list) else [step.raw, message]
 
     def _drop_calls_that_never_ran(self) -> None:
-        """A limit can strike between a reply and its calls. If the solver kept such a call, it stays one."""
-        for (_, *key), steps in self._not_run.items():
-            for step in steps:
-                if step.result is None and (key[0], key[1]) not in self._kept_calls:
-                    step.kind, step.note = "message", "a limit was hit before this call ran"
+        """A limit on usage strikes as a reply arrives. The events hold that reply, though the agent never got it."""
+        if self._episode.labels.get("limit") not in ("token", "cost", "message", "turn"):
+            return
+        for step in self._last_lost_reply:
+            if step.kind == "call" and step.result is None and not isinstance(step.raw, list):
+                step.kind, step.note = "message", "a limit was hit before this call ran"
