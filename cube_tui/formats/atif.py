@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cube_tui.formats.chat import Call, Chat
 from cube_tui.formats.decoding import (
     Corrupt,
     UnknownFormat,
-    arguments_from,
     elapsed,
     label,
     mapping,
     mappings,
+    plain_fields,
     sum_known,
     whole,
 )
@@ -22,10 +23,14 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
 _SCHEMA = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
+_SUMMARY = ".summarization-"  # in the name of a sub-agent's file that only sums the context up, and calls nothing
+
+Document = dict[str, Any]
 
 
 class AtifReader(Reader):
     name = "atif"
+    version = 2
 
     def recognises(self, path: str, head: bytes) -> bool:
         if not head.lstrip().startswith(b"{"):
@@ -34,89 +39,173 @@ class AtifReader(Reader):
 
     def read(self, source: Source) -> Iterator[Episode]:
         folder, name = os.path.split(source.path)
-        stem = name.removesuffix(".gz").removesuffix(".json")
         # A session id is not unique, so the file's place names the episode.
-        name = os.path.basename(folder.removesuffix("/agent")) if stem == "trajectory" else stem
+        name = name.removesuffix(".gz").removesuffix(".json")
+        if name == "trajectory":
+            folder, name = os.path.split(folder.removesuffix("/agent"))
         episode = Episode(name, Status.UNSCORED, scenario=name, run=folder, reason="a trajectory records no verdict")
-        add_trajectory(source, source.path, episode)
+        document = source.json()
+        if not label(document.get("schema_version")).startswith("ATIF-v"):
+            raise UnknownFormat
+        episode.metadata = plain_fields(document.get("extra"), depth=1)
+        add_trajectory(source, source.path, document, episode)
         yield episode
 
 
-def add_trajectory(source: Source, path: str, episode: Episode) -> None:
-    """Appends a trajectory and its continuations to the episode."""
-    visited: list[str] = []
-    records: list[dict[str, Any]] = []
-    following: str | None = path
-    while following:
-        if following in visited:
-            raise Corrupt("continued_trajectory_ref leads round in a circle")
-        document = source.json(following)
-        if following == source.path and not label(document.get("schema_version")).startswith("ATIF-v"):
-            raise UnknownFormat
-        with source.within(following):
-            if not isinstance(document.get("steps"), list) or mappings(document["steps"]) != document["steps"]:
-                raise Corrupt("steps must be a list of objects")
-        records += [record for record in document["steps"] if not (visited and record.get("is_copied_context"))]
-        visited.append(following)
-        agent = mapping(document, "agent")
-        episode.model = episode.model or label(agent.get("model_name") or agent.get("name"))
-        if document.get("session_id"):
-            episode.metrics.setdefault("session_id", document["session_id"])
-        reference = document.get("continued_trajectory_ref")
-        following = source.reference(os.path.dirname(path), reference)
-        if reference and not following:
-            episode.calls_gap = episode.answer_gap = f"its continuation {reference} is absent, or outside its folder"
-            episode.notes.append(episode.calls_gap)
-            source.notes.append(episode.calls_gap)
-    source.parts += visited[1:]
-    first = len(episode.steps)
-    for record, previous in zip(records, [{}, *records], strict=False):
-        turn = episode.steps[-1].turn + 1 if episode.steps else 1
-        steps = _steps(source, os.path.dirname(path), record, turn)
-        steps[0].seconds = elapsed(previous.get("timestamp"), record.get("timestamp"))
-        episode.steps += steps
-        if record.get("source") == "agent":
-            episode.answer = steps[0].text
-    added = episode.steps[first:]
+def add_trajectory(source: Source, path: str, document: Document, episode: Episode) -> None:
+    """Appends a trajectory to the episode, with its continuations and its sub-agents' trajectories."""
+    agent = mapping(document, "agent")
+    episode.model = episode.model or label(agent.get("model_name") or agent.get("name"))
+    episode.agent = episode.agent or label(agent.get("name"))
+    if document.get("session_id"):
+        episode.metrics.setdefault("session_id", label(document["session_id"]))
+    chat, merger = Chat(episode.steps), _Merger(source, episode)
+    merger.add(chat, path, document)
+    episode.answer = chat.answer
     episode.call_count = len(episode.calls)
-    episode.tokens = whole(sum_known(episode.tokens, *(step.tokens for step in added)))
-    episode.cost = sum_known(episode.cost, *(step.cost for step in added))
-    episode.seconds = sum_known(episode.seconds, *(step.seconds for step in added))
-    if not episode.call_count and any(step.result is not None for step in added if step.tool == "agent"):
+    if not episode.call_count and merger.acted_in_text:
         episode.calls_gap = "the agent acted through plain text, so no tool calls are kept"
+    source.parts += merger.parts
 
 
-def _content(source: Source, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:
-    if not isinstance(content, list):
-        return label(content), ()
-    media = []
-    for part in mappings(content):
-        if part.get("type") != "text":
-            name = mapping(part, "source").get("path")
-            path = source.reference(folder, name) if source.only and part.get("type") == "image" else None
-            media.append(
-                Media(label(part.get("type")), label(name), base64.b64encode(source.raw(path)).decode() if path else "")
-            )
-    return "\n".join(label(part["text"]) for part in mappings(content) if part.get("text")), tuple(media)
+class _Merger:
+    def __init__(self, source: Source, episode: Episode) -> None:
+        self._source, self._episode = source, episode
+        self._open: set[str] = set()  # the files whose steps are being added
+        self.parts: dict[str, None] = {}
+        self.acted_in_text = False
+
+    def add(self, chat: Chat, path: str, document: Document) -> None:
+        """One agent's trajectory. `path` is the file that holds it."""
+        episode = self._episode
+        before, outer = (episode.tokens, episode.cost), set(self._open)
+        totals: list[Document] = []
+        time = None
+        for file, part in self._with_continuations(path, document):
+            time = self._add_steps(chat, file, part, time)
+            # Where copied context keeps its usage, the total may take that in.
+            if not any(record.get("is_copied_context") and record.get("metrics") for record in part["steps"]):
+                totals.append(mapping(part, "final_metrics"))
+        self._open = outer
+        # The final metrics also cover what no step accounts for. A continuation's include those before it.
+        tokens = [sum_known(one.get("total_prompt_tokens"), one.get("total_completion_tokens")) for one in totals]
+        costs = [finite(one.get("total_cost_usd")) for one in totals]
+        episode.tokens = whole(_at_least(episode.tokens, before[0], tokens))
+        episode.cost = _at_least(episode.cost, before[1], costs)
+
+    def _with_continuations(self, path: str, document: Document) -> Iterator[tuple[str, Document]]:
+        while True:
+            self._open.add(path)
+            with self._source.within(path):
+                if not isinstance(document.get("steps"), list) or mappings(document["steps"]) != document["steps"]:
+                    raise Corrupt("steps must be a list of objects")
+            yield path, document
+            if not (name := document.get("continued_trajectory_ref")):
+                return
+            if not (following := self._file(path, name, "continued_trajectory_ref")):
+                self._episode.answer_gap = self._report_gap(f"its continuation {name} is absent, or outside its folder")
+                return
+            if following in self.parts:
+                return
+            self.parts[following] = None
+            path, document = following, self._source.json(following)
+
+    def _file(self, referrer: str, name: Any, key: str) -> str | None:
+        """A path may be that of the container in which the agent ran, so the file is also sought by its name."""
+        folder = os.path.dirname(referrer)
+        path = self._source.reference(folder, name)
+        if path is None and os.path.isabs(label(name)):
+            path = self._source.reference(folder, os.path.basename(name))
+        if path in self._open:
+            raise Corrupt(f"{key} leads round in a circle")
+        return path
+
+    def _report_gap(self, gap: str) -> str:
+        self._episode.calls_gap = gap
+        self._episode.notes.append(gap)
+        self._source.notes.append(gap)
+        return gap
+
+    def _add_steps(self, chat: Chat, path: str, document: Document, time: Any) -> Any:
+        """Returns the time of the last step."""
+        episode, folder = self._episode, os.path.dirname(path)
+        embedded = {
+            label(one.get("trajectory_id") or one.get("session_id") or number): one
+            for number, one in enumerate(mappings(document.get("subagent_trajectories")))
+        }
+        waiting = dict(embedded)
+        for record in document["steps"]:
+            results = mappings(mapping(record, "observation").get("results"))
+            references = [one for result in results for one in mappings(result.get("subagent_trajectory_ref"))]
+            if record.get("is_copied_context"):
+                for reference in references:
+                    waiting.pop(label(reference.get("trajectory_id")), None)
+                continue
+            step = self._add_step(chat, folder, record, results)
+            step.seconds, time = elapsed(time, record.get("timestamp")), record.get("timestamp")
+            episode.tokens = whole(sum_known(episode.tokens, step.tokens))
+            episode.cost = sum_known(episode.cost, step.cost)
+            if not step.sub_agent:  # a sub-agent's time lies within its parent's
+                episode.seconds = sum_known(episode.seconds, step.seconds)
+            for reference in references:
+                key = label(reference.get("trajectory_id") or reference.get("session_id"))
+                if key not in embedded:
+                    self._add_sub_agent_file(chat, path, reference.get("trajectory_path"), key, step)
+                elif key in waiting:
+                    self._add_sub_agent(chat, path, waiting.pop(key))
+        for unnamed in waiting.values():
+            self._add_sub_agent(chat, path, unnamed)
+        return time
+
+    def _add_sub_agent(self, chat: Chat, path: str, document: Document) -> None:
+        self.add(chat.sub_agent(label(mapping(document, "agent").get("name"))), path, document)
+
+    def _add_sub_agent_file(self, chat: Chat, referrer: str, name: Any, key: str, step: Step) -> None:
+        if not (path := self._file(referrer, name, "subagent_trajectory_ref")):
+            step.note = f"the trajectory of its sub-agent {label(name) or key} is absent, or outside its folder"
+            if _SUMMARY not in label(name):
+                self._report_gap(step.note)
+        elif path not in self.parts:
+            self.parts[path] = None
+            self._add_sub_agent(chat, path, self._source.json(path))
+
+    def _add_step(self, chat: Chat, folder: str, record: Document, results: list[Document]) -> Step:
+        """Returns the first of the steps that it makes."""
+        speaker, metrics = record.get("source"), mapping(record, "metrics")
+        text, media = self._content(folder, record.get("message"))
+        # A result belongs to a call of its own step, whichever ids other steps use.
+        scope = f"{len(chat.steps)}:"
+        calls = [
+            Call(scope + label(call.get("tool_call_id")), label(call.get("function_name")), call.get("arguments"))
+            for call in mappings(record.get("tool_calls"))
+        ]
+        if calls or speaker not in ("system", "user"):
+            step = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)[0]
+        else:
+            step = chat.message(speaker, text, media=media, raw=record)
+        step.tokens = whole(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
+        step.cost = finite(metrics.get("cost_usd"))
+        ids = {call.id for call in calls}
+        for result in results:
+            text, media = self._content(folder, result.get("content"))
+            if result.get("content") is not None:
+                call_id = scope + label(result.get("source_call_id"))
+                chat.result(call_id if call_id in ids or not calls else calls[-1].id, text, media=media)
+                self.acted_in_text |= speaker == "agent" and not calls
+        return step
+
+    def _content(self, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:
+        if not isinstance(content, list):
+            return label(content), ()
+        source, media = self._source, []
+        for part in mappings(content):
+            if (kind := label(part.get("type"))) != "text":
+                name = mapping(part, "source").get("path")
+                path = source.reference(folder, name) if source.only and kind == "image" else None
+                media.append(Media(kind, label(name), base64.b64encode(source.raw(path)).decode() if path else ""))
+        return "\n".join(label(part["text"]) for part in mappings(content) if part.get("text")), tuple(media)
 
 
-def _steps(source: Source, folder: str, record: dict[str, Any], turn: int) -> list[Step]:
-    requests = mappings(record.get("tool_calls"))
-    steps = [Step(label(call.get("function_name")), arguments_from(call.get("arguments")), turn) for call in requests]
-    by_id = {label(call.get("tool_call_id")): step for call, step in zip(requests, steps, strict=True)}
-    steps = steps or [Step(label(record.get("source")), turn=turn, kind="message")]
-    first, metrics = steps[0], mapping(record, "metrics")
-    first.text, first.media = _content(source, folder, record.get("message"))
-    first.reasoning, first.cost = label(record.get("reasoning_content")), finite(metrics.get("cost_usd"))
-    first.tokens = whole(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
-    for result in mappings(mapping(record, "observation").get("results")):
-        step = by_id.get(label(result.get("source_call_id")), steps[-1])
-        text, media = _content(source, folder, result.get("content"))
-        step.media += media
-        if result.get("content") is not None:
-            step.result = text if step.result is None else f"{step.result}\n{text}"
-        if subagents := mappings(result.get("subagent_trajectory_ref")):
-            step.note = "sub-agents: " + ", ".join(label(agent.get("trajectory_path")) for agent in subagents)
-    for step in steps:
-        step.raw = record
-    return steps
+def _at_least(counted: float | None, before: float | None, totals: list[float | None]) -> float | None:
+    known = [(before or 0) + total for total in totals if total is not None]
+    return max(known if counted is None else [counted, *known], default=None)

@@ -1,20 +1,35 @@
 """Capability reports: one row a test, with a trace of its tool calls where one was kept."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, UnknownFormat, arguments_from, label, mapping, mappings, whole
+from cube_tui.formats.decoding import (
+    Corrupt,
+    UnknownFormat,
+    arguments_from,
+    label,
+    mapping,
+    mappings,
+    plain_fields,
+    whole,
+)
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
+from cube_tui.model.run import RunRecord
 from cube_tui.text import as_text, literal
 
 _STATUSES = ("passed", "failed", "unverifiable", "skipped", "blocked", "provider_error", "interrupted")
+_METADATA = ("thinking_enabled", "failure_kind", "limits", "config_sha256")
+_METRICS = ("provider_calls", "optional_call_count")
+_INTERRUPTED = 2  # pytest's exit status
 
 
 class CapabilityReader(Reader):
     name = "capability"
+    version = 2
 
     def recognises(self, path: str, head: bytes) -> bool:
         keys = (b'"generated_at"', b'"exit_status"', b'"counts"')
@@ -29,18 +44,46 @@ class CapabilityReader(Reader):
             raise Corrupt("results must be a list")
         # A row that was blocked or crashed names no model, but shares its configuration with rows that do.
         models = {label(row.get("config_sha256")): label(row["model"]) for row in mappings(rows) if row.get("model")}
+        episodes = []
         for index, row in enumerate(rows):
-            status = mapping(row).get("status")
-            if status in _STATUSES:
-                yield _episode(row, models)
+            if fault := _fault(mapping(row)):
+                source.errors.append(f"results[{index}].{fault}")
             else:
-                source.errors.append(f"results[{index}].status: {literal(status)} is not one of {', '.join(_STATUSES)}")
+                episodes.append(_episode(row, models))
+        _tell_tests_apart(episodes)
+        stopped = report["exit_status"] == _INTERRUPTED
+        source.runs.append(RunRecord(path=source.path, state="interrupted" if stopped else "finished"))
+        # The counts are of the whole report, which holds a run for each model.
+        listed = Counter(episode.source_status for episode in episodes)
+        declared = {name: number for name, number in mapping(report, "counts").items() if name in _STATUSES}
+        if wrong := [
+            f"{name}: {literal(n)} declared, {listed[name]} listed" for name, n in declared.items() if n != listed[name]
+        ]:
+            source.notes.append(f"the report's counts and its rows differ: {'; '.join(wrong)}")
+        yield from episodes
+
+
+def _fault(row: dict[str, Any]) -> str:
+    if row.get("status") not in _STATUSES:
+        return f"status: {literal(row.get('status'))} is not one of {', '.join(_STATUSES)}"
+    wrong = (key for key in ("failures", "messages") if not isinstance(row.get(key), list | None))
+    return next((f"{key}: must be a list" for key in wrong), "")
+
+
+def _tell_tests_apart(episodes: list[Episode]) -> None:
+    """Where two test functions put one case to one model, they are not trials of one task."""
+    functions = defaultdict(set)
+    for episode in episodes:
+        functions[episode.model, episode.scenario].add(episode.id.partition("[")[0])
+    for episode in episodes:
+        if len(functions[episode.model, episode.scenario]) > 1:
+            episode.variant = episode.id.partition("[")[0]
 
 
 def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
     mode, test = label(row.get("mode")), label(row.get("test"))
     model = label(row.get("model")) or (models.get(label(row.get("config_sha256")), "") if mode == "provider" else "")
-    milliseconds = finite(row.get("duration_ms"))
+    milliseconds, repeat = finite(row.get("duration_ms")), whole(row.get("repeat")) or 0
     failures = [label(failure) for failure in row.get("failures") or ()]
     episode = Episode(
         id=test,
@@ -53,7 +96,10 @@ def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
         seconds=None if milliseconds is None else milliseconds / 1000,
         reason="; ".join(failures) or label(row.get("failure_reason") or row.get("reason") or row.get("failure_kind")),
         labels={"mode": mode, **({"repeat": label(row["repeat"])} if row.get("repeat") else {})},
+        metrics=plain_fields({key: row.get(key) for key in _METRICS}),
         notes=failures[1:] and failures,
+        trial=repeat if 0 < repeat < 2**31 else None,
+        metadata=plain_fields({key: row.get(key) for key in _METADATA}),
     )
     if trace := mapping(row, "trace"):
         _add_trace(episode, trace)
@@ -61,8 +107,11 @@ def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
         episode.calls_gap = episode.answer_gap = "the report keeps no trace for this row"
         if isinstance(row.get("answer"), dict):
             episode.answer, episode.answer_gap = as_text(row["answer"]), ""
-        episode.steps = [Step("message", kind="message", text=as_text(text)) for text in row.get("messages") or ()]
-    episode.steps.append(Step("answer", kind="end", text=episode.answer, result=failures or None, raw=row))
+        said = map(as_text, row.get("messages") or ())
+        episode.steps = [Step("message", kind="message", text=text, role="agent") for text in said]
+    episode.steps.append(
+        Step("answer", kind="end", text=episode.answer, result=failures or None, raw=row, role="grader")
+    )
     return episode
 
 
@@ -73,6 +122,7 @@ def _add_trace(episode: Episode, trace: dict[str, Any]) -> None:
     for call in mappings(trace.get("calls")):
         observation = seen.get(label(call.get("id")), {})
         step = Step(label(call.get("name")), arguments_from(call.get("arguments")), whole(call.get("round")) or 0)
+        step.role = "agent"
         step.seen_in_turn = finite(observation.get("round")) or math.inf
         step.result, step.raw = observation.get("status"), [call, observation]
         if observation.get("status") not in ("success", None):

@@ -46,8 +46,7 @@ def too_large(what: str, limit: int) -> Corrupt:
 
 def to_utf8(data: bytes, peek: int = 0) -> bytes:
     """Undoes gzip, UTF-16 and a byte-order mark. With `peek`, only that much is wanted and nothing is checked."""
-    if data.startswith(_GZIP):
-        data = _gunzip(data, peek)
+    data = decompressed(data, peek)
     encoding = encoding_of(data)
     if encoding == "utf-8-sig":
         data = data.removeprefix(codecs.BOM_UTF8)
@@ -61,7 +60,10 @@ def to_utf8(data: bytes, peek: int = 0) -> bytes:
         raise Corrupt(f"line {line}: is not valid {encoding.upper()}; save the file as UTF-8") from None
 
 
-def _gunzip(data: bytes, peek: int) -> bytes:
+def decompressed(data: bytes, peek: int = 0) -> bytes:
+    """Undoes gzip, if it is that."""
+    if not data.startswith(_GZIP):
+        return data
     import gzip
 
     stream, start = gzip.GzipFile(fileobj=io.BytesIO(data)), b""
@@ -199,6 +201,23 @@ def mapping(value: Any, *keys: str) -> dict[str, Any]:
 
 def mappings(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def plain_fields(fields: Any, depth: int = 6) -> dict[str, Any]:
+    """A mapping that is safe to store and to print as JSON, without class paths and without what has no value."""
+    return {
+        key: kept
+        for key, value in mapping(fields).items()
+        if key != "_type" and (kept := _plain(value, depth - 1)) not in (None, {})
+    }
+
+
+def _plain(value: Any, depth: int) -> Any:
+    if isinstance(value, dict):
+        return plain_fields(value, depth) if depth else None
+    if isinstance(value, list):
+        return [_plain(item, depth - 1) for item in value] if depth else None
+    return value if isinstance(value, str | bool) or finite(value) is not None else None
 
 
 def label(value: Any) -> str:

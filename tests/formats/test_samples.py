@@ -96,12 +96,12 @@ def test_harbor_and_atif(samples, score, work):
             for one in job["episodes"]
         ]
         assert [(run["id"], run["source_status"], run["score"], run["steps"]) for run in runs] == wanted
-        assert [run["status"] == "error" for run in runs] == [bool(one["exception"]) for one in job["episodes"]]
+        assert [run["labels"].get("exception") for run in runs] == [one["exception"] for one in job["episodes"]]
     for name, wanted in expected(folder)["trajectories"].items():
         [episode] = api.read(folder / name)
         assert (len(episode.calls), episode.metrics["session_id"]) == (wanted["tool_calls"], wanted["id"])
     [continued] = api.read(folder / "golden/terminus2-continued")
-    assert len(continued.steps) == 5 + 8 - 4
+    assert sum(step.raw is not None for step in continued.steps) == 5 + 8 - 4
 
 
 def test_capability_reports(samples, score):

@@ -20,7 +20,7 @@ def liveness(status: dict[str, Any], driver: dict[str, Any], last_write: float) 
         return "dead", "it was stopped while running"
     if driver.get("status") in ("COMPLETED", "INTERRUPTED"):
         return "dead", f"{fate}, and its experiment has ended"
-    alive = _driver_alive(driver)
+    alive = driver_alive(driver)
     if alive is False and now - last_write > _JUST_WRITTEN:
         return "dead", f"{fate}, and the driver (pid {driver['pid']}) is gone"
     if not queued and (finite(status.get("started_at")) or now) < (finite(driver.get("started_at")) or 0):
@@ -32,7 +32,7 @@ def liveness(status: dict[str, Any], driver: dict[str, Any], last_write: float) 
     return "queued" if queued else "running", ""
 
 
-def _driver_alive(driver: dict[str, Any]) -> bool | None:
+def driver_alive(driver: dict[str, Any]) -> bool | None:
     """None where it cannot be known: a pid means nothing on another host."""
     if driver.get("host") != os.uname().nodename or not isinstance(driver.get("pid"), int) or driver["pid"] <= 0:
         return None

@@ -1,4 +1,4 @@
-"""Reads an episode of cube-harness. The experiment's own summary is never used: its totals can be wrong."""
+"""Reads an episode of cube-harness."""
 
 import functools
 import os
@@ -8,34 +8,38 @@ from typing import Any
 
 import msgspec
 
+from cube_tui.formats.cube_harness import ARCHIVED
+from cube_tui.formats.cube_harness.experiment import add_run
+from cube_tui.formats.cube_harness.lines_layout import read_step_lines
 from cube_tui.formats.cube_harness.liveness import liveness
 from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback
 from cube_tui.formats.decoding import (
     Corrupt,
     CutShort,
     elapsed,
-    json_lines,
     label,
     mapping,
-    mappings,
+    plain_fields,
     reward_from,
     sum_known,
     unzstd,
     whole,
 )
+from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
 
-_ARCHIVED = ".archived_"
 _EVENT_NAME = re.compile(r"(\d+)_(\w+)\.msgpack\.zst")
-_PROVIDER_ERROR = re.compile(r"\b(litellm|openai|anthropic)\.|^(RateLimit|Authentication|API\w+)Error\b")
 _COMPANION = re.compile(r"/(experiment_\w+\.(json|lock)|\.xray_summary\.json|llm_calls/[^/]+_step\d+_\w+\.json)$")
 _LOG_BYTES = 2**22
+_NOT_METADATA = ("id", "task_id", "agent_name", "action_schemas", "container_config")
+_NOT_METRICS = ("reward", "done", "profiling")
 
 
 class CubeHarnessReader(Reader):
     name = "cube-harness"
+    version = 2
     markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -53,12 +57,12 @@ class CubeHarnessReader(Reader):
         if path.endswith(".metadata.json"):
             return b'"task_id"' in head or b'"reward_info"' in head
         if path.endswith(".jsonl") and b'"obs"' in head:
-            return _ARCHIVED in path or os.path.exists(path.removesuffix(".jsonl") + ".metadata.json")
+            return ARCHIVED in path or os.path.exists(path.removesuffix(".jsonl") + ".metadata.json")
         return _COMPANION.search(path) is not None
 
     def read(self, source: Source) -> Iterator[Episode]:
         path = source.path
-        if _ARCHIVED in os.path.basename(path):
+        if ARCHIVED in os.path.basename(path):
             return
         if os.path.isdir(path):
             yield _read_folder(source)
@@ -66,6 +70,8 @@ class CubeHarnessReader(Reader):
             yield _read_lines(source, path.removesuffix(".jsonl"))
         elif path.endswith(".metadata.json") and not source.stat(path.removesuffix(".metadata.json") + ".jsonl"):
             yield _read_lines(source, path.removesuffix(".metadata.json"))
+        else:
+            add_run(source)
 
 
 def _read_folder(source: Source) -> Episode:
@@ -94,6 +100,8 @@ def _read_folder(source: Source) -> Episode:
     if episode.error:
         trace = logged_traceback(log, episode.error.type)
         episode.error.traceback = trace or source.tail(f"{folder}/failure.txt", _LOG_BYTES)
+        if error_status(episode.error) is Status.PROVIDER_ERROR:
+            episode.status = Status.PROVIDER_ERROR
     if retries := whole(status.get("retry_count")):
         episode.labels["attempt"] = str(retries + 1)
     if source.full:
@@ -115,21 +123,16 @@ def _read_lines(source: Source, stem: str) -> Episode:
     root = folder.removesuffix("/trajectories")
     metadata = source.json(f"{stem}.metadata.json")
     episode = _describe(name, root, metadata if "metadata" in metadata else {"metadata": metadata}, {})
-    timeline, last = Timeline(), dict[str, Any]()
-    for number, record in json_lines(source.text(f"{stem}.jsonl") if source.stat(f"{stem}.jsonl") else b""):
-        last = mapping(record, "output") or record
-        for call in mappings(last.get("llm_calls")) if source.full else ():
-            reference = f"{name}_step{number - 1:03}_{call.get('llm_call_id')}.json"
-            if path := source.reference(root, f"llm_calls/{reference}"):
-                call.update(source.json(path))
-        timeline.add("obs" if "obs" in last else "act", record)
+    lines = read_step_lines(source, root, stem)
+    timeline, last = lines.timeline, lines.last
     if episode.status is Status.INCOMPLETE and timeline.steps:
         if last.get("done") is True and "metadata" not in metadata:
             episode.reward = reward_from(last.get("reward"), "reward")
             episode.status = status_by_reward(episode.reward)
         elif "obs" not in last and (error := timeline.steps[-1].error):
-            episode.status, episode.error = _error_status(error), error
+            episode.status, episode.error = error_status(error), error
     _attach(episode, timeline)
+    episode.call_count, episode.steps_loaded = timeline.call_count, not lines.lacks_replies
     if attempts := [path for path in _archives(stem) if path.endswith(".jsonl")]:
         episode.labels["attempt"] = str(len(attempts) + 1)
     return episode
@@ -142,7 +145,10 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
         mapping(metadata, "summary_stats"),
         mapping(config, "agent_config"),
     )
-    model = mapping(agent, "llm_config").get("model_name") or label(agent.get("_type")).rsplit(".", 1)[-1]
+    kind, task = label(agent.get("_type")).rsplit(".", 1)[-1], mapping(config, "task_config")
+    model = mapping(agent, "llm_config").get("model_name") or kind
+    facts = {**mapping(task, "metadata"), "seed": task.get("seed"), **about}
+    graded = mapping(metadata, "reward_info")
     episode = Episode(
         id=name,
         status=Status.INCOMPLETE,
@@ -150,18 +156,17 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
         model=label(model or about.get("agent_name")),
         seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
         run=root,
+        agent=kind.removesuffix("Config") or label(about.get("agent_name")),
+        metadata=plain_fields({key: value for key, value in facts.items() if key not in _NOT_METADATA}),
+        metrics=plain_fields({key: value for key, value in graded.items() if key not in _NOT_METRICS}),
     )
     if stats.get("total_llm_calls"):
         episode.tokens = whole(sum_known(stats.get("prompt_tokens"), stats.get("completion_tokens")))
         episode.cost = finite(stats.get("cost"))
     if metadata.get("end_time") is not None:
-        episode.reward = reward_from(mapping(metadata, "reward_info").get("reward"), "reward_info.reward")
+        episode.reward = reward_from(graded.get("reward"), "reward_info.reward")
         episode.status = status_by_reward(episode.reward)
     return episode
-
-
-def _error_status(error: Failure) -> Status:
-    return Status.PROVIDER_ERROR if _PROVIDER_ERROR.search(str(error)) else Status.ERROR
 
 
 def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
@@ -177,10 +182,9 @@ def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
     elif word in ("QUEUED", "RUNNING"):
         episode.status = Status.INCOMPLETE
     elif word == "FAILED" or (word == "CANCELLED" and error.type.endswith("Timeout")):
-        episode.status, episode.error = _error_status(error), error
+        episode.status, episode.error = Status.ERROR, error
     elif word == "INVALID_CONFIG":
-        provider = _error_status(error) is Status.PROVIDER_ERROR
-        episode.status, episode.error = Status.PROVIDER_ERROR if provider else Status.BLOCKED, error
+        episode.status, episode.error = Status.BLOCKED, error
     elif word in ("CANCELLED", "STALE"):
         episode.status, episode.reason = Status.INTERRUPTED, str(error)
     else:
@@ -227,7 +231,7 @@ def _decode_event(source: Source, path: str) -> dict[str, Any]:
 
 
 def _attach(episode: Episode, timeline: Timeline) -> None:
-    episode.steps, episode.steps_loaded = timeline.steps, True
+    episode.steps, episode.steps_loaded = timeline.snapshot(), True
     episode.answer = timeline.answer or ""
     episode.answer_gap = "no model spoke in this episode, so it has no final message" if timeline.answer is None else ""
     if error := episode.error:
@@ -236,18 +240,18 @@ def _attach(episode: Episode, timeline: Timeline) -> None:
             error.traceback = error.traceback or own[-1].error.traceback
             own[-1].error = error
         else:
-            episode.steps.append(Step("raised", kind="end", error=error))
+            episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
 
 
 @functools.lru_cache(maxsize=8)
 def _archived_names(folder: str, _stamp: int) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if _ARCHIVED in name)
+    return sorted(name for name in os.listdir(folder) if ARCHIVED in name)
 
 
 def _archives(stem: str) -> list[str]:
     folder, name = os.path.split(stem)
     names = _archived_names(folder, current_stamp(folder))
-    return [os.path.join(folder, archive) for archive in names if archive.startswith(name + _ARCHIVED)]
+    return [os.path.join(folder, archive) for archive in names if archive.startswith(name + ARCHIVED)]
 
 
 def _earlier_attempts(source: Source, folder: str) -> Iterator[Step]:
@@ -257,4 +261,4 @@ def _earlier_attempts(source: Source, folder: str) -> Iterator[Step]:
         trace = logged_traceback(source.tail(f"{archive}/episode.log", _LOG_BYTES), error.type)
         note = f"not counted; kept in {os.path.basename(archive)}"
         title = f"attempt {number}: {label(status.get('status'))} {error.type}"
-        yield Step(title, kind="start", result=trace or str(error), note=note, raw=status)
+        yield Step(title, kind="start", result=trace or str(error), note=note, raw=status, role="environment")

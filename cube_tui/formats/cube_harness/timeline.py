@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from msgspec import structs
+
 from cube_tui.formats.decoding import arguments_from, elapsed, label, mapping, mappings, sum_known, whole
 from cube_tui.formats.observations import split_observation, step_error
 from cube_tui.model.episode import Failure, Step, finite
@@ -17,6 +19,7 @@ class Timeline:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.answer: str | None = None  # None until a model has spoken
+        self.call_count = 0
         self._turn = 0
         self._turn_of_event: dict[str, int] = {}
         self._awaiting: list[Step] = []
@@ -40,13 +43,18 @@ class Timeline:
                 actions = mappings(output.get("actions"))
                 self._awaiting = [self._call(action, self._turn, record) for action in actions]
         else:
-            self.steps.append(Step(kind, kind="message", result=output, raw=record))
+            self.steps.append(Step(kind, kind="message", result=output, raw=record, role="environment"))
+
+    def snapshot(self) -> list[Step]:
+        """The steps as they are now. Those that a later record can still change are copies."""
+        settled = max(0, len(self.steps) - max(1, len(self._awaiting)))
+        return self.steps[:settled] + [structs.replace(step) for step in self.steps[settled:]]
 
     def _model(self, calls: list[dict[str, Any]], output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         self._turn += 1
         self._turn_of_event[label(output.get("id"))] = self._turn
         replies, usages = [mapping(call, "output") for call in calls], [mapping(call, "usage") for call in calls]
-        step = Step("model", turn=self._turn, kind="message", model_seconds=seconds, raw=raw)
+        step = Step("model", turn=self._turn, kind="message", model_seconds=seconds, raw=raw, role="agent")
         step.text = "\n".join(filter(None, (label(reply.get("content")) for reply in replies)))
         thoughts = [output.get("thoughts"), *(reply.get("reasoning_content") for reply in replies)]
         step.reasoning = "\n".join(filter(None, map(label, thoughts)))
@@ -57,19 +65,20 @@ class Timeline:
         self.steps.append(step)
 
     def _call(self, action: dict[str, Any], turn: int, raw: Any) -> Step:
-        step = Step(label(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw)
+        step = Step(label(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw, role="agent")
         last = self.steps[-1] if self.steps else None
         if last and last.kind == "message" and last.turn == turn and not last.error:
             self.steps.pop()
             step.text, step.reasoning, step.tokens, step.cost = last.text, last.reasoning, last.tokens, last.cost
             step.model_seconds, step.raw = last.model_seconds, raw if last.raw is raw else [last.raw, raw]
         self.steps.append(step)
+        self.call_count += 1
         return step
 
     def _tool_call(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         action = mapping(output, "action")
         if action.get("name") == "_reset":
-            step = Step("reset", kind="start", raw=raw)
+            step = Step("reset", kind="start", raw=raw, role="environment")
             self.steps.append(step)
         else:
             turn = self._turn_of_event.get(label(output.get("parent_event_id")))
@@ -82,7 +91,8 @@ class Timeline:
     def _observation(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         calls, self._awaiting = self._awaiting, []
         if not calls:
-            calls = [Step("evaluate", kind="end") if self.steps else Step("reset", kind="start")]
+            evaluation = Step("evaluate", kind="end", role="grader")
+            calls = [evaluation if self.steps else Step("reset", kind="start", role="environment")]
             self.steps += calls
         step = calls[-1]
         step.seconds, step.raw = seconds, raw if step.raw is None else [step.raw, raw]
@@ -95,11 +105,13 @@ class Timeline:
         if self.steps and self.steps[-1].kind == "call":
             self.steps[-1].reward = reward
         if output.get("is_terminal"):
-            self.steps.append(Step("evaluate", kind="end", reward=reward, result=output.get("info"), raw=raw))
+            self.steps.append(
+                Step("evaluate", kind="end", reward=reward, result=output.get("info"), raw=raw, role="grader")
+            )
 
     def _agent_error(self, output: dict[str, Any], raw: Any) -> None:
         error = step_error(output.get("error"))
-        self.steps.append(Step("raised", kind="message", error=error, raw=raw))
+        self.steps.append(Step("raised", kind="message", error=error, raw=raw, role="environment"))
 
     def add_logged_errors(self, log: str) -> None:
         """Some tools swallow their exceptions, and only the log has them."""
@@ -119,7 +131,9 @@ class Timeline:
                 calls[0].error, calls[0].note = error, "this error is only in episode.log"
             else:
                 note = "only in episode.log, which does not say which call it was"
-                self.steps.append(Step(f"{found[1]} failed", kind="message", error=error, note=note))
+                self.steps.append(
+                    Step(f"{found[1]} failed", kind="message", error=error, note=note, role="environment")
+                )
 
 
 def _fill(step: Step, observation: Any, error: Any) -> None:

@@ -5,16 +5,20 @@ import threading
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from msgspec import structs
+from msgspec import ValidationError, structs
 
-from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, parse_json, too_large
+from cube_tui.formats.decoding import Corrupt, CutShort, is_whole_json, json_lines
 from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, VERSION
+from cube_tui.formats.journal.fields import check_types
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.state import RunState, Trial, observed
 from cube_tui.formats.journal.verdict import summarise
+from cube_tui.formats.lines import fold_lines
 from cube_tui.formats.reader import Reader
+from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import GRADED, Episode, Status, finite
+from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 from cube_tui.runner.report import shortfall
 
@@ -22,70 +26,58 @@ DEBUG_AGENT = "debug agent"
 _MOST_FOLLOWED = 8
 
 
-class _Follower:
+class _Journal:
     def __init__(self) -> None:
-        self.offset = 0
-        self.lines = 0
         self.state: RunState | None = None
 
-    def catch_up(self, source: Source, path: str) -> RunState:
-        with source.open(path) as file:
-            if os.fstat(file.fileno()).st_size > MOST_BYTES:
-                raise too_large("the journal", MOST_BYTES)
-            file.seek(self.offset)
-            for line in file.read().split(b"\n")[:-1]:
-                self.offset += len(line) + 1
-                self.lines += 1
-                if line.strip():
-                    self._add(line)
-            if self.state is None:
-                raise CutShort("line 1: the header is not complete")
-        return self.state
+    def add_lines(self, data: bytes, first_line: int) -> None:
+        for number, record in json_lines(data, first_line=first_line):
+            try:
+                if self.state is None and record["version"] > VERSION:
+                    raise Corrupt(f"line {number}: journal version {record['version']} needs a newer cube-tui")
+                check_types(record)
+                if self.state is None:
+                    self.state = RunState(record)
+                else:
+                    self.state.add(record)
+            except (KeyError, TypeError, AttributeError, ValidationError) as error:
+                raise Corrupt(f"line {number}: a field is missing or has the wrong type: {error}") from None
 
-    def _add(self, line: bytes) -> None:
-        try:
-            record = parse_json(line, self.lines)
-            if self.state is not None:
-                self.state.add(record)
-            elif record["version"] > VERSION:
-                raise Corrupt(f"line 1: journal version {record['version']} needs a newer cube-tui")
-            else:
-                self.state = RunState(record)
-        except CutShort as error:
-            raise Corrupt(str(error)) from None
-        except (KeyError, TypeError, AttributeError) as error:
-            raise Corrupt(f"line {self.lines}: a field is missing or has the wrong type: {error}") from None
+    def is_whole(self, line: bytes) -> bool:
+        return line.rstrip().endswith(b"}") and is_whole_json(line)
 
 
-_followers: dict[str, _Follower] = {}
+def _read(source: Source, path: str) -> tuple[list[Trial], SuiteRun]:
+    folder = os.path.dirname(path)
+    alive = is_alive(folder)  # asked first: a run that ends in between must not look dead
+    state = fold_lines(source, path, _Journal).state
+    if state is None:
+        raise CutShort(f"{JOURNAL}: line 1: the header is not complete")
+    source.volatile |= alive and state.end is None
+    last_words = "" if state.end else source.tail(os.path.join(folder, LOCK), 4096).strip()
+    return list(state.trials.values()), summarise(state, folder, alive, last_words)
+
+
+_live_bookmarks: dict[str, Any] = {}  # of the runs that `read_run` follows, the one read longest ago first
 _following = threading.Lock()
 
 
-def _catch_up(source: Source, path: str) -> tuple[RunState, SuiteRun]:
-    folder = os.path.dirname(path)
-    alive = is_alive(folder)  # asked first: a run that ends in between must not look dead
-    follower = _followers.pop(path, None) or _Follower()
-    state = follower.catch_up(source, path)
-    if alive and state.end is None:
-        source.volatile = True
-        _followers[path] = follower
-        if len(_followers) > _MOST_FOLLOWED:
-            del _followers[next(iter(_followers))]
-    last_words = "" if state.end else source.tail(os.path.join(folder, LOCK), 4096).strip()
-    return state, summarise(state, folder, alive, last_words)
-
-
 def read_run(folder: str) -> tuple[SuiteRun, list[Episode], list[dict[str, Any]]]:
-    """The run, its episodes, and each episode's report."""
-    source = Source(folder)
+    """The run, its episodes, and each episode's report. Polling a live run reads only what is new."""
+    source, path = Source(folder), os.path.join(folder, JOURNAL)
+    source.bookmarks = _live_bookmarks
     with _following:
-        state, suite = _catch_up(source, os.path.join(folder, JOURNAL))
-        trials = list(state.trials.values())
+        trials, suite = _read(source, path)
+        if not suite.live:
+            _live_bookmarks.pop(path, None)
+        if len(_live_bookmarks) > _MOST_FOLLOWED:
+            del _live_bookmarks[next(iter(_live_bookmarks))]
         return suite, [_episode(trial, suite) for trial in trials], [dict(trial.report) for trial in trials]
 
 
 class JournalReader(Reader):
     name = "cube-tui"
+    version = 2
     markers = frozenset({JOURNAL})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -95,15 +87,31 @@ class JournalReader(Reader):
         return head.startswith(b'{"type": "%s"' % HEADER_TYPE.encode())
 
     def read(self, source: Source) -> Iterator[Episode]:
-        with _following:
-            path = os.path.join(source.path, JOURNAL) if os.path.isdir(source.path) else source.path
-            state, suite = _catch_up(source, path)
-            episodes = [_episode(trial, suite) for trial in state.trials.values()]
+        trials, suite = _read(source, os.path.join(source.path, JOURNAL) if os.path.isdir(source.path) else source.path)
         source.suite = suite
-        for episode in episodes:
+        source.runs.append(_run(source.path, suite))
+        for trial in trials:
+            episode = _episode(trial, suite)
             if source.full and source.only in (None, episode.id):
                 _load_large_observations(source, episode, suite.folder)
             yield episode
+
+
+def _model(suite: SuiteRun) -> str:
+    return f"{suite.module.removesuffix('.debug')} {DEBUG_AGENT}"
+
+
+def _run(path: str, suite: SuiteRun) -> RunRecord:
+    """Its plan is the episodes that it set out to run, which `--task` and `--repeat` decide."""
+    return RunRecord(
+        path=path,
+        model=_model(suite),
+        agent=DEBUG_AGENT,
+        settings=shown_settings(suite.settings),
+        planned=suite.total or None,
+        state="alive" if suite.live else "finished" if suite.state == "finished" else "interrupted",
+        started=suite.started,
+    )
 
 
 def _load_large_observations(source: Source, episode: Episode, folder: str) -> None:
@@ -120,7 +128,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         id=trial.key,
         status=status,
         scenario=trial.task,
-        model=f"{suite.module.removesuffix('.debug')} {DEBUG_AGENT}",
+        model=_model(suite),
         source_status=status.value,
         steps=list(trial.steps),
         seconds=report["episode_time_s"] if trial.ended else None,
@@ -128,6 +136,8 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         calls_gap=trial.calls_gap,
         answer_gap="a debug agent writes no final message",
         notes=list(trial.notes),
+        agent=DEBUG_AGENT,
+        trial=trial.number,
     )
     if status in GRADED or (status is Status.ERROR and report["done"]):
         episode.reward = finite(report["reward"])

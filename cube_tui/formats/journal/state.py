@@ -23,8 +23,8 @@ def actions_text(actions: list[Record]) -> str:
 class Trial:
     """One episode of the run."""
 
-    def __init__(self, key: str, task: str, notes: list[str] | None = None) -> None:
-        self.key, self.task = key, task
+    def __init__(self, key: str, task: str, number: int, notes: list[str] | None = None) -> None:
+        self.key, self.task, self.number = key, task, number
         self.notes = notes or []
         self.report = new_report(task)
         self.steps: list[Step] = []
@@ -75,7 +75,9 @@ class Trial:
         elif kind == "reset":
             self.was_reset = True
             self.busy["reset"] += record["seconds"]
-            self.steps.append(observed(Step("reset", kind="start", seconds=record["seconds"]), record))
+            self.steps.append(
+                observed(Step("reset", kind="start", seconds=record["seconds"], role="environment"), record)
+            )
         elif kind == "step":
             self._step(record)
         elif kind == "failure":
@@ -90,7 +92,10 @@ class Trial:
 
     def _calls(self, record: Record) -> list[Step]:
         actions = record["actions"] or [{"name": "(no action)", "arguments": {}}]
-        calls = [Step(action["name"], arguments_from(action["arguments"]), record["step"]) for action in actions]
+        calls = [
+            Step(action["name"], arguments_from(action["arguments"]), record["step"], role="agent")
+            for action in actions
+        ]
         calls[0].note, self._step_note = self._step_note, ""
         self.steps += calls
         return calls
@@ -118,7 +123,7 @@ class Trial:
         if phase == "step" and "actions" in self._phase:
             step = self._calls(self._phase)[-1]
         else:
-            step = Step(phase, kind="end")
+            step = Step(phase, kind="end", role="environment")
             self.steps.append(step)
         if self._phase:
             step.seconds = max(0.0, record["t"] - self._phase["t"])
@@ -158,7 +163,7 @@ class RunState:
         kind, self.last_time = record["type"], record["t"]
         if kind == "rerun":
             old = self.trials[record["episode"]]
-            self.trials[old.key] = Trial(old.key, old.task, [record["message"]])
+            self.trials[old.key] = Trial(old.key, old.task, old.number, [record["message"]])
         elif "episode" in record:
             self.trials[record["episode"]].add(record)
         elif kind in ("stage", "end"):
@@ -171,7 +176,9 @@ class RunState:
             self.environment = {key: value for key, value in record.items() if key not in ("type", "t")}
         elif kind == "plan":
             self.plan = record
-            self.trials = {one["key"]: Trial(one["key"], one["task"]) for one in record["episodes"]}
+            self.trials = {
+                one["key"]: Trial(one["key"], one["task"], one.get("trial", 1)) for one in record["episodes"]
+            }
         elif kind == "start_error":
             self.start_error = failure_from(record["error"], record["stage"])
         elif kind == "suite_failure":

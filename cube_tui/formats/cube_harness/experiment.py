@@ -1,0 +1,61 @@
+"""What the files at the root of an experiment say of its run."""
+
+import contextlib
+import os
+from typing import Any
+
+from cube_tui.formats.cube_harness import ARCHIVED
+from cube_tui.formats.cube_harness.liveness import driver_alive
+from cube_tui.formats.decoding import CutShort, mapping, whole
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.source import Source
+from cube_tui.model.episode import finite
+from cube_tui.model.run import RunRecord
+
+_FILES = ("experiment_status.json", "experiment_record.json", "experiment_config.json", "experiment_summary.json")
+_SETTINGS = ("max_steps", "max_cost_usd", "max_retries", "debug_limit")
+_CAVEAT = "its summary leaves out episodes that crashed, and can add up rewards of attempts that it does not count"
+
+
+def add_run(source: Source) -> None:
+    """The first of the root's files that is there speaks for them all."""
+    root, name = os.path.split(source.path)
+    if name not in _FILES or any(source.stat(f"{root}/{other}") for other in _FILES[: _FILES.index(name)]):
+        return
+    driver, about, config, summary = (_document(source, f"{root}/{one}") for one in _FILES)
+    settings = {
+        "benchmark": about.get("benchmark_name"),
+        "benchmark_version": about.get("benchmark_version"),
+        "mode": driver.get("mode"),
+        **{key: config.get(key) for key in _SETTINGS},
+        "llm": mapping(config, "agent_config", "llm_config"),
+    }
+    record = RunRecord(path=root, settings=shown_settings(settings), planned=_planned(source, driver, about, config))
+    record.started = finite(driver.get("started_at")) or finite(about.get("evaluation_timestamp"))
+    if driver.get("status") == "COMPLETED":
+        record.state = "finished"
+    elif driver.get("status") == "RUNNING":
+        alive = driver_alive(driver)
+        record.state = "running" if alive is None else "alive" if alive else "interrupted"
+        source.volatile |= bool(alive)
+    elif driver.get("status") == "INTERRUPTED":
+        record.state = "interrupted"
+    if summary.get("n_completed") != 0 and (mean := finite(summary.get("avg_reward"))) is not None:
+        record.reported, record.reported_as, record.caveat = mean, "avg_reward", _CAVEAT
+    source.runs.append(record)
+
+
+def _document(source: Source, path: str) -> dict[str, Any]:
+    with contextlib.suppress(CutShort):  # they are rewritten in place
+        return source.optional_json(path)
+    return {}
+
+
+def _planned(source: Source, driver: dict[str, Any], about: dict[str, Any], config: dict[str, Any]) -> int | None:
+    """The driver counts only its last round, and the benchmark counts tasks, which may each have several seeds."""
+    tasks = whole(mapping(about, "benchmark_subset").get("n_tasks")) or 0
+    tasks = min(tasks, whole(config.get("debug_limit")) or tasks)
+    if not (known := max(tasks, whole(driver.get("total_episodes")) or 0)):
+        return None
+    names = source.names(os.path.join(os.path.dirname(source.path), "episodes"))
+    return max(known, sum("_ep" in name and ARCHIVED not in name for name in names))

@@ -1,0 +1,57 @@
+"""Tells a trial's files from a job's."""
+
+import os
+from collections.abc import Collection, Iterator
+
+from cube_tui.formats.decoding import CutShort, UnknownFormat, label, mapping, mappings
+from cube_tui.formats.harbor.job import runs_of
+from cube_tui.formats.harbor.trial import judged, read_trial
+from cube_tui.formats.reader import Reader
+from cube_tui.formats.source import Source
+from cube_tui.model.episode import Episode
+
+_JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'
+
+
+class HarborReader(Reader):
+    name = "harbor"
+    version = 2
+    markers = frozenset({"result.json", "config.json"})
+
+    def owns(self, folder: str, names: Collection[str]) -> bool:
+        heads = [Source(os.path.join(folder, name)).head() for name in self.markers if name in names]
+        return any(b'"trial_name"' in head for head in heads) and not any(map(_is_job_file, heads))
+
+    def recognises(self, path: str, head: bytes) -> bool:
+        return _is_job_file(head) or (b'"trial_name"' in head and b'"task_name"' in head)
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        if os.path.isdir(source.path):
+            yield read_trial(source)
+        elif not _is_job_file(head := source.head()):
+            result = source.json()
+            if "trial_name" not in result:
+                raise UnknownFormat
+            yield judged(result, mapping(result, "config"), source.path)
+        elif _JOB_RESULT in head:
+            yield from _read_job(source)
+
+
+def _is_job_file(head: bytes) -> bool:
+    return _JOB_RESULT in head or _JOB_CONFIG in head
+
+
+def _read_job(source: Source) -> Iterator[Episode]:
+    try:
+        job = source.json()
+    except CutShort:  # it is rewritten in place after every trial
+        source.notes.append("the job's summary is cut short, so its plan is not known")
+        return
+    if "n_total_trials" not in job:
+        raise UnknownFormat
+    folder = os.path.dirname(source.path)
+    source.runs += runs_of(source, folder, job)
+    present = set(source.names(folder)) if job.get("trial_results") else set()
+    for result in mappings(job.get("trial_results")):  # copies, unless the summary was kept without the folders
+        if label(result.get("trial_name")) not in present:
+            yield judged(result, mapping(result, "config"), source.path)

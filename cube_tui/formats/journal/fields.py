@@ -1,0 +1,76 @@
+"""The types of a journal's fields. A name has one type, whichever record it is in."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+_Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # which leaves out NaN too
+
+
+class _Error(Struct):
+    type: str
+    message: str
+    traceback: str = ""
+
+
+class _Action(Struct):
+    name: str
+
+
+class _Planned(Struct):
+    key: str
+    task: str
+    trial: Annotated[int, Meta(ge=0, le=2**31)] = 1
+
+
+class _Settings(Struct):
+    reset_check: str
+    timeout: float = 0
+    workers: int = 0
+    repeat: int = 1
+    tasks: list[str] = []
+
+
+class _Record(Struct):
+    type: str
+    t: _Time
+    version: int = 0
+    name: str = ""
+    settings: _Settings | None = None
+    earlier: dict[str, bool] = {}
+    stage: str = ""
+    module: str = ""
+    source: str | None = None
+    python: str = ""
+    python_version: str = ""
+    packages: dict[str, Any] = {}
+    episodes: list[_Planned] = []
+    tasks: list[str] | int = 0
+    metadata_error: str = ""
+    episode: str = ""
+    task: str = ""
+    phase: str = ""
+    step: int = 0
+    actions: list[_Action] = []
+    seconds: _Time = 0
+    agent_seconds: _Time = 0
+    reward: float = 0
+    done: bool = False
+    cancelled: bool = False
+    overridden: bool = False
+    tools_error: str = ""
+    obs_file: str = ""
+    message: str = ""
+    diff: str | None = None
+    skipped: str = ""
+    error: _Error | None = None
+    first: _Error | None = None
+    second: _Error | None = None
+    workers: int = 0
+    tasks_per_minute: float | None = None
+
+
+def check_types(record: dict[str, Any]) -> None:
+    """Raises `msgspec.ValidationError`, which names the field."""
+    msgspec.convert(record, _Record)
