@@ -10,9 +10,8 @@ from cube_tui.formats.source import Source
 
 
 class StepLines:
-    def __init__(self, full: bool) -> None:
-        self.full = full  # whether the model's replies are loaded, which lie in files of their own
-        self.lacks_replies = False
+    def __init__(self) -> None:
+        self.lacks_replies = False  # the model's lie in files of their own, which only a full read opens
         self.timeline = Timeline()
         self.last: dict[str, Any] = {}
         self._new: list[tuple[int, dict[str, Any]]] = []
@@ -28,7 +27,7 @@ class StepLines:
             self.last = mapping(record, "output") or record
             for call in mappings(self.last.get("llm_calls")):
                 reference = f"llm_calls/{name}_step{number - 1:03}_{call.get('llm_call_id')}.json"
-                if not self.full:
+                if not source.full:
                     self.lacks_replies |= "output" not in call
                 elif path := source.reference(root, reference):
                     call.update(source.json(path))
@@ -37,15 +36,13 @@ class StepLines:
 
 
 def read_step_lines(source: Source, root: str, stem: str) -> StepLines:
-    path, bookmarks = f"{stem}.jsonl", source.bookmarks or {}
+    path = f"{stem}.jsonl"
     if not source.stat(path):
-        return StepLines(source.full)
-    if source.full and path in bookmarks and not bookmarks[path].fold.full:
-        del bookmarks[path]
-    lines = fold_lines(source, path, lambda: StepLines(source.full))
+        return StepLines()
+    lines = fold_lines(source, path, StepLines)
     try:
         lines.extend_timeline(source, root, os.path.basename(stem))
     except Exception:
-        bookmarks.pop(path, None)  # it is past lines that the timeline lacks
+        (source.bookmarks or {}).pop(path, None)  # it is past lines that the timeline lacks
         raise
     return lines
