@@ -41,6 +41,11 @@ def write(path, content):
     return path
 
 
+def brief(found, *keys, under="runs"):
+    """Those fields of each entry in a command's JSON."""
+    return [tuple(entry[key] for key in keys) for entry in found[under]]
+
+
 def procedure_records(
     calls=FULL,
     *,

@@ -28,6 +28,7 @@ _DECLARED = {"tests": ("tests",), "failures and errors": ("failures", "errors"),
 _REPEAT = re.compile(r"(?<=\[)repeat-(\d{1,9})-")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _NO_TRACE = "JUnit XML keeps no tool calls and no final message"
+_UNNAMED = "(unnamed)"
 _MOST_MISMATCHES = 10
 
 Test = list[Episode]  # its attempts; the last one counts
@@ -81,14 +82,14 @@ class _Report:
         names = {(case.get("classname"), case.get("name")) for case in cases}
         counted_once = _declared(suite, "tests") == len(names) < len(cases)
         tests = _tests(cases, repeats_are_reruns=self._by_pytest or counted_once)
-        if self._by_pytest and len(tests) > 1 and _declared(suite, "tests") == len(tests) - 2:
-            _note_stopped_rerun(tests)
+        if self._by_pytest:
+            _note_stopped_rerun(tests, _declared(suite, "tests"))
         if any(child.tag in ("error", "failure") for child in suite):  # such as a fixture of the whole suite
             tests.append([_episode(suite)])
         for test in tests:
             self._tests.append((suite.get("name", ""), test))
             status = test[-1].status
-            counts["tests"] += status is not Status.INTERRUPTED
+            counts["tests"] += test[-1].id != _UNNAMED
             counts["failures and errors"] += status in FAILING
             counts["skipped"] += status is Status.SKIPPED
         if len(self.mismatches) == said:  # else an inner suite has said it more exactly
@@ -168,14 +169,14 @@ def _note_rerun(attempt: Episode) -> None:
         attempt.reason = "it failed and was run again; the report does not say how it failed"
 
 
-def _note_stopped_rerun(tests: list[Test]) -> None:
-    """pytest has not counted one of the named tests: the nameless case that was stopped is a rerun of the last."""
-    stopped, earlier = tests[-1][-1], tests[-2][-1]
-    if stopped.status is Status.INTERRUPTED and earlier.status is Status.PASSED:
-        stopped.id, stopped.scenario, stopped.variant = earlier.id, earlier.scenario, earlier.variant
-        _note_rerun(earlier)
-        attempts = tests.pop()
-        tests[-1] += attempts
+def _note_stopped_rerun(tests: list[Test], declared: int | None) -> None:
+    """pytest does not count a test that is stopped in its rerun, and leaves its failed attempt looking like a pass."""
+    named = [test[-1] for test in tests if test[-1].id != _UNNAMED]
+    if declared == len(named) - 1 and named[-1].status is Status.PASSED:
+        named[-1].status, named[-1].source_status = Status.INTERRUPTED, "rerun"
+        named[-1].reason = "pytest did not count it: the tests were stopped while it was being run again"
+        if tests[-1][-1].id == _UNNAMED:  # that rerun
+            tests.pop()
 
 
 def _is_teardown_of(earlier: Episode, later: Episode) -> bool:
@@ -196,9 +197,9 @@ def _described(case: "Element", attempt: "Element") -> Episode:
     repeat = _REPEAT.search(name)
     output = "\n".join(attempt.findtext(tag, "") for tag in ("system-out", "system-err")).strip()
     return Episode(
-        id="::".join(filter(None, (case.get("classname"), name))) or "(unnamed)",
+        id="::".join(filter(None, (case.get("classname"), name))) or _UNNAMED,
         status=Status.PASSED,
-        scenario=_REPEAT.sub("", name) or "(unnamed)",
+        scenario=_REPEAT.sub("", name) or _UNNAMED,
         source_status="passed",
         steps=[Step("result", kind="end", result=output or None, raw=dict(attempt.attrib), role="grader")],
         seconds=_seconds(attempt.get("time", "")),

@@ -8,11 +8,7 @@ import pytest
 
 import recordings as make
 from cube_tui import api
-from recordings import write
-
-
-def brief(found, *keys):
-    return [tuple(run[key] for key in keys) for run in found["runs"]]
+from recordings import brief, write
 
 
 def age(*paths):
