@@ -53,8 +53,12 @@ def fold_lines(source: Source, path: str, start: Callable[[], Folded]) -> Folded
     bookmark: Bookmark | None = source.bookmarks.pop(path, None) if source.bookmarks else None
     if bookmark is not None and bookmark.purpose == purpose and _go_on(source, path, bookmark):
         fold, source.resumed = bookmark.fold, True
+    elif path == source.path:
+        bookmark = _read_all(source, path, Bookmark(fold, purpose), source.raw())
     else:
-        bookmark = _read_all(source, path, Bookmark(fold, purpose))
+        stored = source.raw(path)
+        with source.within(path):
+            bookmark = _read_all(source, path, Bookmark(fold, purpose), stored)
     if bookmark is not None and source.bookmarks is not None:
         source.bookmarks[path] = bookmark
     return fold
@@ -65,12 +69,10 @@ def _whole_lines(fold: Fold, data: bytes) -> bytes:
     return data if ended == len(data) or fold.is_whole(data[ended:]) else data[:ended]
 
 
-def _read_all(source: Source, path: str, bookmark: Bookmark) -> Bookmark | None:
+def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> Bookmark | None:
     """Gives no bookmark if none is wanted, or if the lines are not the file's own bytes."""
-    stored = source.raw(path)
-    with source.within(path):
-        data = _whole_lines(bookmark.fold, to_utf8(stored))
-        bookmark.fold.add_lines(data, 1)
+    data = _whole_lines(bookmark.fold, to_utf8(stored))
+    bookmark.fold.add_lines(data, 1)
     start = len(codecs.BOM_UTF8) if stored.startswith(codecs.BOM_UTF8) else 0
     if source.bookmarks is None or len(data) < _TELLING_BYTES or not stored.startswith(data, start):
         return None
