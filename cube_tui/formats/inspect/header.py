@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, unix_time, whole
+from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, unix_time, whole
 from cube_tui.formats.inspect.headline import headline_of
+from cube_tui.formats.run_settings import shown_settings
 from cube_tui.model.run import RunRecord
 from cube_tui.text import literal
 
@@ -52,7 +53,7 @@ class Header:
             pair for pair in self._generation().items() if pair[0] not in _INCIDENTAL
         ]
         names = "+".join(label(step.get("solver")) for step in steps)
-        return f"{names} ({_arguments(given)})".lstrip() if given else names
+        return f"{names}({_arguments(given)})" if given else names
 
     @property
     def planned(self) -> int | None:
@@ -71,7 +72,9 @@ class Header:
         settings = {key: self._about.get(key) for key in ("task", "task_version", "task_args", "tags", "eval_set_id")}
         record = RunRecord(
             path=run,
-            settings={key: value for key, value in settings.items() if value} | limits | self._generation(),
+            settings=shown_settings(
+                {key: value for key, value in settings.items() if value} | limits | self._generation()
+            ),
             planned=self.planned,
             state="running" if self.status == "started" else "finished" if self.status == "success" else "interrupted",
             started=self.created and self.attempted_at,
@@ -100,10 +103,11 @@ def _digest(value: Any) -> str:
 
 
 def _arguments(pairs: Iterable[tuple[str, Any]]) -> str:
-    return ", ".join(f"{name}={_argument(value)}" for name, value in sorted(pairs, key=lambda pair: pair[0]))
+    return ", ".join(f"{name}={_argument(name, value)}" for name, value in sorted(pairs, key=lambda pair: pair[0]))
 
 
-def _argument(value: Any) -> str:
-    """Short, and different wherever the value is."""
+def _argument(name: str, value: Any) -> str:
+    """Short, free of credentials, and different wherever the value is."""
     text = literal(json.loads(json.dumps(value, sort_keys=True)), _LONGEST_ARGUMENT + 1)
-    return text if len(text) <= _LONGEST_ARGUMENT else f"#{_digest(value)}"
+    plain = len(text) <= _LONGEST_ARGUMENT and shown_settings({name: value}) == plain_fields({name: value})
+    return text if plain else f"#{_digest(value)}"

@@ -3,20 +3,17 @@
 import re
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, sum_known, whole
+from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, whole
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.headline import Headline
+from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 from cube_tui.text import literal
 
 _EXCEPTION_REPR = re.compile(r"""([A-Za-z_][\w.]*)\((["']?)(.*)\2\)""", re.DOTALL)
 _CANCELLED = ("CancelledError", "Cancelled(")
 _CHAINED = "During handling of the above exception, another exception occurred:"
-_PROVIDER_FRAME = re.compile(
-    r'^[ |]*File "[^"\n]*(?:inspect_ai.model._providers|-packages.(?:openai|anthropic|litellm))[/\\]'
-    r'|^[ |]*File "[^"\n]*inspect_ai.model._model\.py".*\n.*\bself\.api\.generate\(',
-    re.MULTILINE,
-)
+_MODEL_API_FRAME = re.compile(r'File "[^"\n]*inspect_ai.model.(_providers.|_model\.py".*\n.*self\.api\.generate\()')
 _DROPPED = "Key removed from summary (> 1k)"
 
 
@@ -32,7 +29,7 @@ def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
 
 def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) -> Episode:
     usages = [mapping(usage) for usage in mapping(sample, "model_usage").values()]
-    metadata = mapping(sample, "metadata")
+    metadata = plain_fields(sample.get("metadata"))
     episode = Episode(
         id=id_of(sample),
         status=Status.UNSCORED,
@@ -111,5 +108,5 @@ def _apply_error(episode: Episode, sample: dict[str, Any]) -> None:
     calls = [event for event in mappings(sample.get("events")) if event.get("event") == "model"]
     raised_by_call = bool(calls) and calls[-1].get("error") == message
     # An error that was raised while another was handled is the handler's.
-    by_provider = raised_by_call or _PROVIDER_FRAME.search(episode.error.traceback.rpartition(_CHAINED)[2])
-    episode.status = Status.PROVIDER_ERROR if by_provider else Status.ERROR
+    by_provider = raised_by_call or _MODEL_API_FRAME.search(episode.error.traceback.rpartition(_CHAINED)[2])
+    episode.status = Status.PROVIDER_ERROR if by_provider else error_status(episode.error)
