@@ -90,7 +90,7 @@ def test_exports_are_safe_and_name_what_scored_them(cli, runs):
     )
     assert (rows[0]["rubric"], json.loads(rows[0]["constants"])["extraneous_cost"]) == (fingerprint, 0.125)
     tree = ElementTree.parse("out.xml")
-    outcomes = [[child.tag for child in case if child.tag != "properties"] for case in tree.iter("testcase")]
+    outcomes = [[child.tag for child in case if child.tag != "system-out"] for case in tree.iter("testcase")]
     assert outcomes == [[], [], ["failure"], ["error"], ["skipped"], ["skipped"]]
     assert all(text in tree.find(".//property[@name='rubrics']").get("value") for text in (fingerprint, "0.125"))
 
