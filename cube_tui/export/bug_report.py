@@ -34,6 +34,7 @@ _SECRETS = [
         rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME} )\S+",
     )
 ]
+_MOST_DEPTH = 60
 _NEARBY_STEPS = 20
 _MOST_CHARACTERS = 6000
 
@@ -45,14 +46,18 @@ def redact(text: str) -> str:
     return text
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, depth: int = 0) -> Any:
     """Done on the values themselves: once shortened for display, a secret may no longer look like one."""
     if isinstance(value, Failure):
         return Failure(*map(redact, structs.astuple(value)))
+    if isinstance(value, dict | list) and depth > _MOST_DEPTH:
+        return "<nested too deeply to show>"
     if isinstance(value, dict):
-        return {key: REDACTED if _SECRET_KEY.search(str(key)) else _redacted(item) for key, item in value.items()}
+        return {
+            key: REDACTED if _SECRET_KEY.search(str(key)) else _redacted(item, depth + 1) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_redacted(item) for item in value]
+        return [_redacted(item, depth + 1) for item in value]
     return redact(value) if isinstance(value, str) else value
 
 

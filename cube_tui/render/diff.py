@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cube_tui.model.episode import Episode, Step
 from cube_tui.render.lines import Line, Span, fit, heading, line
 from cube_tui.render.steps import difference_lines
+from cube_tui.runner.checks import differ
 from cube_tui.scoring.alignment import Aligned, align, first_divergence
 from cube_tui.text import call_text
 
@@ -50,13 +51,14 @@ class Diff:
                     (call_text(call.tool, call.args), role) if call else ("makes no call here", "muted"),
                 )
             return
-        for title, old, new in (
+        parts = (
             ("arguments", left.args, right.args),
             ("result", left.result, right.result),
             ("error", str(left.error or ""), str(right.error or "")),
-        ):
-            if old != new:
-                yield heading(title, (f" of {left.tool}, A → B", "muted"))
-                yield from difference_lines(old, new)
-        if (left.args, left.result, left.error) == (right.args, right.result, right.error):
+        )
+        changed = [(title, old, new) for title, old, new in parts if differ(old, new)]
+        for title, old, new in changed:
+            yield heading(title, (f" of {left.tool}, A → B", "muted"))
+            yield from difference_lines(old, new)
+        if not changed and left.error == right.error:
             yield line(("The same call with the same result.", "muted"))

@@ -21,12 +21,14 @@ def decode(media: Media) -> "Image":
 
     try:
         image = Image.open(io.BytesIO(base64.b64decode(media.base64)), formats=_FORMATS)
-        if image.width * image.height > MOST_PIXELS:
-            raise ValueError(f"it is over {MOST_PIXELS:,} pixels")
-        image.load()
-    except (OSError, SyntaxError, Image.DecompressionBombError):
+        if image.width * image.height <= MOST_PIXELS:
+            image.load()
+            return image
+    except Image.DecompressionBombError:
+        pass
+    except Exception:  # Pillow's decoders raise many kinds for a damaged file
         raise ValueError("it is not a whole PNG, JPEG, GIF or WebP") from None
-    return image
+    raise ValueError(f"it is over {MOST_PIXELS:,} pixels")
 
 
 def media_lines(media: Media, columns: int, rows: int) -> Iterator[Line]:

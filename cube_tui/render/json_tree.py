@@ -35,6 +35,20 @@ def value_lines(value: Any, name: str, folds: Folds) -> Iterator[Line]:
     return _node(value, (name,), [], folds)
 
 
+def holds(value: Any, sought: str) -> bool:
+    """Whether any key or leaf, however deep, has that lower-case text in it."""
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [*map(str, value), *value.values()]
+        elif isinstance(value, list):
+            waiting += value
+        elif sought in as_text(value).lower():
+            return True
+    return False
+
+
 def _scalar(value: Any) -> Span:
     return (json.dumps(value, ensure_ascii=False), "good") if isinstance(value, str) else (as_text(value), "info")
 

@@ -1,5 +1,6 @@
 """Styled lines. Text never meets a markup parser: a span is a string and the name of a role."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -114,9 +115,9 @@ def plain_text(lines: Iterable[Line]) -> str:
 
 def bar(share: float | None, width: int, role: str = "") -> list[Span]:
     """With no role it shows a score: coloured by value, full only at 1 and empty only at 0."""
-    if share is None:
+    if share is None or not math.isfinite(share):
         return [(" " * width, "")]
-    filled = min(width, max(0, round(share * width)))
+    filled = round(min(1, max(0, share)) * width)
     if 0 < share < 1 and not role:
         filled = min(max(filled, 1), width - 1)
     role = role or ("good" if share >= 1 else "warning" if share > 0 else "bad")

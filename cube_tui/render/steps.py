@@ -5,18 +5,21 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cube_tui.formats.decoding import arguments_from, mapping, mappings
 from cube_tui.model.episode import Episode, Failure, Pending, Step
 from cube_tui.render.images import media_lines
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
 from cube_tui.render.marks import CLASSES, joined, money, short_path
-from cube_tui.runner.checks import differences
+from cube_tui.runner.checks import differ, differences
 from cube_tui.runner.report import profiled_values
+from cube_tui.runner.values import safe_text
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.scoring.diagnosis import call_entries
 from cube_tui.text import as_text, call_text, count, duration, literal, shorten
 
 _MOST_DIFF_LINES = 3000
+_MOST_PATH = 200
 _FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
 _INSTALLED = re.compile(r"^.*/(?=site-packages/)")
 
@@ -121,7 +124,7 @@ class Timeline:
         old, new = steps[earlier], steps[entry]
         if old.media != new.media:
             yield line(("the picture changed", "info"))
-        elif old.result == new.result:
+        elif not differ(old.result, new.result):
             yield line(("nothing changed", "muted"))
         yield from difference_lines(old.result, new.result)
 
@@ -142,6 +145,7 @@ def error_lines(error: Failure) -> Iterator[Line]:
 
 def difference_lines(old: Any, new: Any) -> Iterator[Line]:
     for path, first, second in differences(old, new):
+        path = fit(path, _MOST_PATH, keep_end=True) if len(path) > _MOST_PATH else path
         if isinstance(first, str) and isinstance(second, str) and (max(len(first), len(second)) > 60 or not path):
             yield from [line((path, "accent"))] if path else []
             yield from _text_difference(first.split("\n"), second.split("\n"))
@@ -159,7 +163,7 @@ def difference_lines(old: Any, new: Any) -> Iterator[Line]:
 
 def _shown(value: Any, indent: int | None = None) -> str:
     if not isinstance(value, str | int | float | dict | list | None):
-        return repr(value)
+        return safe_text(value)
     return as_text(value, indent) if indent else literal(value, 200)
 
 
@@ -179,7 +183,8 @@ def _text_difference(old: list[str], new: list[str]) -> Iterator[Line]:
 
 def paused_lines(pending: Pending, observation: Step | None, folds: Folds, picture: tuple[int, int]) -> Iterator[Line]:
     yield heading("the agent is about to send")
-    yield from (line("  ", (call_text(one["name"], one["arguments"]), "info")) for one in pending.proposal)
+    for action in mappings(pending.proposal):
+        yield line("  ", (call_text(as_text(action.get("name")), arguments_from(action.get("arguments"))), "info"))
     if observation:
         yield heading("observation")
         for media in observation.media:
@@ -188,10 +193,9 @@ def paused_lines(pending: Pending, observation: Step | None, folds: Folds, pictu
     yield heading("available actions")
     for tool in pending.tools if isinstance(pending.tools, list) else ():
         if isinstance(tool, dict):
-            parameters = ", ".join((tool.get("parameters") or {}).get("properties") or ())
-            yield line(
-                f"  {tool.get('name')}({parameters})  ", (shorten(str(tool.get("description", "")), 160), "muted")
-            )
+            parameters = ", ".join(map(str, mapping(tool, "parameters", "properties")))
+            about = shorten(as_text(tool.get("description", "")), 160)
+            yield line(f"  {as_text(tool.get('name'))}({parameters})  ", (about, "muted"))
         else:
-            yield line(f"  {tool}")
+            yield line(f"  {as_text(tool)}")
     yield BLANK

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import sys
 import threading
 from collections.abc import Iterator
@@ -41,18 +42,37 @@ def check_metadata(config: Any) -> str:
     return f"benchmark_metadata has no {' and no '.join(empty)}" if empty else ""
 
 
-def differences(first: Any, second: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """The leaves that differ, each with its key path."""
+def differences(first: Any, second: Any) -> Iterator[tuple[str, Any, Any]]:
+    """The leaves that differ, each with its key path. It does not recurse, so no value is too deep."""
+    levels = [iter([("", first, second)])]
+    within: dict[tuple[int, int], None] = {}  # the open containers, as one may hold itself
+    while levels:
+        for path, one, other in levels[-1]:
+            if (children := _children(path, one, other)) is None:
+                if not _same(one, other):
+                    yield path, one, other
+            elif (id(one), id(other)) not in within:
+                within[id(one), id(other)] = None
+                levels.append(children)
+                break
+        else:
+            levels.pop()
+            if within:
+                within.popitem()
+
+
+def _children(path: str, first: Any, second: Any) -> Iterator[tuple[str, Any, Any]] | None:
     if isinstance(first, dict) and isinstance(second, dict):
-        for key in {**first, **second}:
-            inner = f"{path}.{key}" if path else str(key)
-            yield from differences(first.get(key, ABSENT), second.get(key, ABSENT), inner)
-    elif isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        for index in range(max(len(first), len(second))):
-            pair = (side[index] if index < len(side) else ABSENT for side in (first, second))
-            yield from differences(next(pair), next(pair), f"{path}[{index}]")
-    elif not _same(first, second):
-        yield path, first, second
+        prefix = f"{path}." if path else ""
+        return ((f"{prefix}{key}", first.get(key, ABSENT), second.get(key, ABSENT)) for key in {**first, **second})
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        pairs = itertools.zip_longest(first, second, fillvalue=ABSENT)
+        return ((f"{path}[{index}]", one, other) for index, (one, other) in enumerate(pairs))
+    return None
+
+
+def differ(first: Any, second: Any) -> bool:
+    return any(differences(first, second))
 
 
 def _same(first: Any, second: Any) -> bool:

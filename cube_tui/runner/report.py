@@ -55,14 +55,18 @@ def shortfall(report: Report) -> str:
     return "" if report["reward"] == 1.0 else f"wrong reward: {report['reward']}, expected 1.0"
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300)
+
+
 def profiled_values(profiling: Any) -> Iterator[tuple[str, float]]:
     """One step's profile, flattened. A value is seconds, a dict of sub-fields or a (start, end) pair."""
     for name, value in profiling.items() if isinstance(profiling, dict) else ():
         if isinstance(value, dict):
-            yield from ((f"{name}/{part}", float(n)) for part, n in value.items() if isinstance(n, int | float))
-        elif isinstance(value, int | float):
+            yield from ((f"{name}/{part}", float(n)) for part, n in value.items() if _is_number(n))
+        elif _is_number(value):
             yield name, float(value)
-        elif isinstance(value, list | tuple) and len(value) == 2 and all(isinstance(n, int | float) for n in value):
+        elif isinstance(value, list | tuple) and len(value) == 2 and all(map(_is_number, value)):
             yield name, float(value[1] - value[0])
 
 
