@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
 
 import pytest
@@ -181,20 +182,32 @@ def test_loopsmith(samples, score):
             assert bool(step.error) == iteration["node_failed"]
 
 
-async def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashboard):
+UNREADABLE = {
+    "procedure/corrupt/broken-middle-line.jsonl",
+    "procedure/corrupt/command-without-control.jsonl",
+    "procedure/corrupt/no-ground-truth.jsonl",
+    "procedure/corrupt/non-numeric-value.jsonl",
+    "procedure/corrupt/null-scenario.jsonl",
+}
+
+
+async def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashboard, score):
     def snapshot():
         return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in samples.rglob("*")}
 
     before = snapshot()
+    found = score(samples, code=2)
+    assert {os.path.relpath(error["path"], samples) for error in found["errors"]} == UNREADABLE
     async with dashboard(samples) as app:
-        selection = app.shell.page.listing.selection
-        assert selection.unreadable == 5
-        for index in range(len(selection)):
-            app.shell.page.listing.panel.click(index)
+        await app.sees(f"{len(UNREADABLE)} unreadable")
+        opened = set()
+        for _ in range(len(found["runs"]) + len(UNREADABLE)):
             app.shell.press("enter")
             await app.until(lambda: app.app.paint() or "Loading" not in app.text)
-            for key in ("1", "2", "3", "4", "]", "s", "escape", "escape"):
+            opened.add(app.text)
+            for key in ("1", "2", "3", "4", "]", "s", "escape", "escape", "down"):
                 app.shell.press(key)
                 app.app.paint()
                 assert app.text.replace("\n", "").isprintable()
+    assert len(opened) > len(found["runs"]) / 2  # the cursor moved on, though some episodes look alike
     assert snapshot() == before

@@ -23,6 +23,8 @@ class HarborReader(Reader):
         return any(b'"trial_name"' in head for head in heads) and not any(map(_is_job_file, heads))
 
     def recognises(self, path: str, head: bytes) -> bool:
+        if not head.lstrip().startswith(b"{"):
+            return False
         return _is_job_file(head) or (b'"trial_name"' in head and b'"task_name"' in head)
 
     def read(self, source: Source) -> Iterator[Episode]:

@@ -1,6 +1,7 @@
 """Reads a recorded run. A live journal is followed from where the last read stopped."""
 
 import os
+import re
 import threading
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -24,6 +25,7 @@ from cube_tui.runner.report import shortfall
 
 DEBUG_AGENT = "debug agent"
 _MOST_FOLLOWED = 8
+_HEADER = re.compile(rb'\s*\{[^\n]{0,4096}?"type": ?"%s"' % HEADER_TYPE.encode())
 
 
 class _Journal:
@@ -84,7 +86,7 @@ class JournalReader(Reader):
         return self.recognises("", Source(os.path.join(folder, JOURNAL)).head())
 
     def recognises(self, path: str, head: bytes) -> bool:
-        return head.startswith(b'{"type": "%s"' % HEADER_TYPE.encode())
+        return _HEADER.match(head) is not None
 
     def read(self, source: Source) -> Iterator[Episode]:
         trials, suite = _read(source, os.path.join(source.path, JOURNAL) if os.path.isdir(source.path) else source.path)
@@ -131,6 +133,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         model=_model(suite),
         source_status=status.value,
         steps=list(trial.steps),
+        call_count=None if trial.calls_gap else trial.call_count,
         seconds=report["episode_time_s"] if trial.ended else None,
         error=trial.error,
         calls_gap=trial.calls_gap,

@@ -28,6 +28,7 @@ class Trial:
         self.notes = notes or []
         self.report = new_report(task)
         self.steps: list[Step] = []
+        self.call_count = 0
         self.started: float | None = None
         self.ended = False
         self.cancelled = False
@@ -98,6 +99,7 @@ class Trial:
         ]
         calls[0].note, self._step_note = self._step_note, ""
         self.steps += calls
+        self.call_count += len(calls)
         return calls
 
     def _step(self, record: Record) -> None:
@@ -158,14 +160,19 @@ class RunState:
         self.reset_checks: list[Record] = []
         self.stress: list[Record] = []
         self.end: Record | None = None
+        self.step_times: list[float] = []  # of all trials, in no order
 
     def add(self, record: Record) -> None:
         kind, self.last_time = record["type"], record["t"]
         if kind == "rerun":
             old = self.trials[record["episode"]]
             self.trials[old.key] = Trial(old.key, old.task, old.number, [record["message"]])
+            self.step_times = [time for trial in self.trials.values() for time in trial.report["step_times_s"]]
         elif "episode" in record:
-            self.trials[record["episode"]].add(record)
+            trial = self.trials[record["episode"]]
+            trial.add(record)
+            if kind == "step":
+                self.step_times.append(trial.report["step_times_s"][-1])
         elif kind in ("stage", "end"):
             self.stage_seconds[self.stage] += record["t"] - self.stage_since
             self.stage, self.stage_since = record.get("stage", ""), record["t"]

@@ -137,6 +137,7 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
     earlier = {task: run.header["earlier"][task] for task in tasks if task in run.header["earlier"]}
     flaky = {task: why for task, trials in by_task.items() if len(trials) > 1 and (why := _flakiness(trials))}
     wall, busy = _profile(run)
+    run.step_times.sort()  # in place, so that after an append there is little left to sort
     return SuiteRun(
         folder=folder,
         name=run.header["name"],
@@ -165,7 +166,7 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         total=len(run.trials),
         finished=sum(trial.ended for trial in run.trials.values()),
         passed=sum(trial.status is Status.PASSED for trial in run.trials.values()),
-        percentiles=percentiles(time for trial in run.trials.values() for time in trial.report["step_times_s"]),
+        percentiles=percentiles(run.step_times),
         wall=wall,
         busy=busy,
         stress=list(run.stress),
