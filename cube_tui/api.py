@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Iterable
+from itertools import groupby
 
-from cube_tui.formats import registry
-from cube_tui.formats.decoding import Corrupt, CutShort, UnknownFormat
+from cube_tui.formats.decoding import Corrupt, CutShort
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.live.grading import Grading, GradingFiles
-from cube_tui.live.walk import Walk, real_root
+from cube_tui.ingest.scheme import Scheme, SchemeFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
-from cube_tui.scoring import aggregate as _aggregates
-from cube_tui.scoring.aggregate import Group
+from cube_tui.model.totals import Group
+from cube_tui.protocol.answers import Notices, OpenedFile
+from cube_tui.protocol.requests import ListNotices, OpenFile, Query, Sources
 from cube_tui.scoring.card import ScoreCard
-from cube_tui.scoring.rows import make_row
 
 __all__ = [
     "Corrupt",
@@ -35,37 +34,34 @@ _Path = str | os.PathLike[str]
 
 
 def read(path: _Path) -> list[Episode]:
-    """Every episode in a file or below a folder, with its steps. Raises ScoringError for a file that is corrupt."""
-    root = real_root(os.fspath(path))
-    if not os.path.exists(root):
-        raise ScoringError(f"{path}: no such file or folder")
+    """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
+    from cube_tui.client.local import LocalClient
+
     episodes: list[Episode] = []
-    absorbed: set[str] = set()
-    for found in sorted({found for batch in Walk().below([root]) for found, _ in batch}):
-        if found != root and (os.path.islink(found) or not (os.path.isfile(found) or os.path.isdir(found))):
-            continue
-        source = Source(found, full=True)
-        try:
-            episodes += registry.episodes_in(source, registry.reader_for(source))
-        except Exception as error:
-            if found == root or not isinstance(error, UnknownFormat):
-                raise ScoringError(f"{found}: {registry.cause_of(error)}") from error
-        if source.errors:
-            raise ScoringError(f"{found}: {source.errors[0]}")
-        absorbed.update(source.parts)
-    return [episode for episode in episodes if episode.path not in absorbed]
+    # In this process alone, and storing nothing: a library call leaves nothing behind.
+    with LocalClient(Sources(paths=(os.fspath(path),), index_megabytes=0), workers=False) as client:
+        for notice in client.ask(ListNotices(most_passed_over=0), Notices).notices:
+            if notice.kind == "error":
+                raise ScoringError(f"{notice.path}: {notice.message}")
+        for file, rows in groupby(client.rows(Query()), lambda row: row.path):
+            opened, counted = client.ask(OpenFile(file), OpenedFile), {row.id for row in rows}
+            if opened.errors:
+                raise ScoringError(f"{file}: {opened.errors[0]}")
+            episodes += [episode for episode in opened.episodes if episode.id in counted]
+    return episodes
 
 
-def _grading(rubric: _Path | None) -> Grading:
-    return GradingFiles([] if rubric is None else [os.fspath(rubric)]).load_whole()
+def _scheme(rubric: _Path | None) -> Scheme:
+    return SchemeFiles(Sources(rubrics=() if rubric is None else (os.fspath(rubric),))).load_whole()
 
 
 def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:
     """The episode's ScoreCard, under the rubric in that file or folder that claims it, if any does."""
-    return _grading(rubric).card(episode)
+    return _scheme(rubric).card(episode)
 
 
 def aggregate(episodes: Iterable[Episode], rubric: _Path | None = None, *, include_errors: bool = False) -> list[Group]:
-    """Scores the episodes and totals them by scenario and model."""
-    grading = _grading(rubric)
-    return _aggregates.aggregate((make_row(episode, grading.card(episode)) for episode in episodes), include_errors)
+    """Scores the episodes and totals them by scenario, model, agent and variant."""
+    from cube_tui.client.local import group_episodes
+
+    return group_episodes(episodes, _scheme(rubric), include_errors)

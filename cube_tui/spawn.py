@@ -1,6 +1,7 @@
 """Starts our own helper processes."""
 
 import os
+import subprocess
 import sys
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
@@ -14,3 +15,10 @@ def helper_command(module: str, *arguments: object) -> list[str]:
 
 def runner_command(python: str, *arguments: object) -> list[str]:
     return [python, "-u", os.path.join(PACKAGE, "runner", "boot.py"), *map(str, arguments)]
+
+
+def start_service() -> "subprocess.Popen[bytes]":
+    """In a group of its own, so that Ctrl-C and Ctrl-Z are the dashboard's alone."""
+    pipe = subprocess.PIPE
+    command = helper_command("cube_tui.ingest.server")
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0)

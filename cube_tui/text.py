@@ -40,6 +40,8 @@ def as_text(value: Any, indent: int | None = None) -> str:
 
 def literal(value: Any, limit: int = 80) -> str:
     """A value in few characters, quoted wherever it could be taken for another type."""
+    if type(value) is int and abs(value) < 2**63:
+        return shorten(str(value), limit)
     if not isinstance(value, str):
         return shorten(as_text(value), limit)
     text = shorten(value, limit)
@@ -85,6 +87,10 @@ def change_text(change: float | None) -> str:
     if not change:
         return ""
     return f"{change:+.2f}" if abs(change) >= 0.005 else f"{'+' if change > 0 else '-'}<.01"
+
+
+def money(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
 
 
 def count(number: int, noun: str) -> str:

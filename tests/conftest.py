@@ -9,7 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cube_tui.live.grading import GradingFiles
+from cube_tui.client.pipe import PipeClient
+from cube_tui.protocol.requests import Sources
+from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history import recorded_runs
 from cube_tui.suites.launch import send_order
 from cube_tui.ui.app import Dashboard
@@ -133,9 +135,15 @@ class Driver:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.answered()
 
     async def type(self, text):
-        await self.pilot.press(*text, "enter")
+        await self.press(*text, "enter")
+
+    async def answered(self):
+        """Until the keys have been acted on, and what they asked for is on screen."""
+        shell = self.shell
+        await self.until(lambda: self.app.paint() or not (shell.typed_ahead or shell.is_waiting))
 
     async def until(self, condition):
         deadline = time.monotonic() + TIMEOUT_SECONDS
@@ -148,18 +156,21 @@ class Driver:
         await self.until(lambda: all(text in self.text for text in texts))
 
     async def settled(self):
-        await self.until(
-            lambda: self.session.state.watching and not self.session.state.busy and not self.session.feed.loading
-        )
-        self.app.paint()
+        def is_settled():
+            self.app.paint()
+            state = self.session.state
+            return state.watching and not state.busy and self.session.is_up_to_date and not self.shell.feed.loading
+
+        await self.until(is_settled)
 
 
 @pytest.fixture
 def dashboard():
     @contextlib.asynccontextmanager
     async def start(*paths, size=(80, 24), rubric=None, scorer="", **options):
-        files = GradingFiles([str(rubric)] if rubric else [], scorer, 2.0)
-        app = Dashboard(Setup(paths=list(map(str, paths)), files=files, **options))
+        paths, rubrics = list(map(str, paths)), (str(rubric),) if rubric else ()
+        sources = Sources(paths=(*paths, runs_folder()), rubrics=rubrics, scorer=scorer, scorer_seconds=2.0, watch=True)
+        app = Dashboard(Setup(PipeClient(sources), paths=paths, **options))
         async with app.run_test(size=size) as pilot:
             driver = Driver(app, pilot)
             await driver.settled()

@@ -81,6 +81,20 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
     )
     _path(group, "--scorer", metavar="FILE.py:FUNCTION", help="score each episode with your own function")
     group.add_argument("--scorer-timeout", type=_seconds, metavar="SECONDS", help="per episode (default 10)")
+    group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
+
+
+def _reading_options(parser: argparse.ArgumentParser) -> None:
+    _path(parser, "paths", nargs="+", metavar="PATH")
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="FILTER",
+        help="only these episodes, as in 'category:sql steps>5'",
+    )
+    _flag(parser, "--include-errors", "count errors in the mean, a missing score as 0")
+    _flag(parser, "--no-cache", "read every file afresh")
 
 
 def _dashboard_options(parser: argparse.ArgumentParser) -> None:
@@ -140,19 +154,25 @@ def build_parser() -> argparse.ArgumentParser:
     _path(test, "--output", metavar="FILE", help="write the report of `cube test --output`")
     _suite_options(test)
 
+    status = command("status", "each run's progress and state", json=True)
+    _reading_options(status)
+    _scoring_options(status)
+
     score = command("score", "score files and folders with no dashboard", json=True)
-    _path(score, "paths", nargs="+", metavar="PATH")
+    _reading_options(score)
+    score.add_argument("--by", action="append", default=[], metavar="FIELD", help="group by this field; repeatable")
+    score.add_argument("--column", action="append", default=[], metavar="FIELD", help="also show this; repeatable")
+    score.add_argument("--sort", default="path", metavar="FIELD[:desc]", help="the order of the episodes")
     _flag(score, "--detail", "add each episode's commands by class")
-    _flag(score, "--include-errors", "count errors in the mean, a missing score as 0")
     _path(score, "--csv", metavar="FILE", help="write a row an episode")
     _path(score, "--junit", metavar="FILE", help="write JUnit XML")
     score.add_argument(
         "--fail-under",
         type=_number(float, -math.inf, "a number"),
         metavar="SCORE",
-        help="exit 1 if the mean of all episodes is lower, or there is none",
+        help="exit 1 if the mean of all episodes is lower or there is none, or if a run is partial",
     )
-    _flag(score, "--no-cache", "read every file afresh")
+    _flag(score, "--allow-partial", "let --fail-under pass a run that is short of its plan")
     _scoring_options(score)
 
     show = command("show", "one episode's steps and ScoreCard as text")

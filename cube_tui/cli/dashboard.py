@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.options import grading_files, module_names, suite_options
+from cube_tui.cli.options import module_names, sources_from, suite_options
 from cube_tui.cli.output import complain, wants_ascii
-from cube_tui.settings.folders import usual_result_folders
+from cube_tui.settings.folders import runs_folder, usual_result_folders
+from cube_tui.spawn import start_service
 
 
 def _need_a_terminal(instead: str) -> None:
@@ -18,23 +19,30 @@ def _need_a_terminal(instead: str) -> None:
 
 
 def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), title: str = "") -> int:
+    service = start_service()  # it reads its index while the dashboard is imported
     gc.disable()  # importing makes many objects and no garbage; the dashboard turns it on again
+    from cube_tui.client.pipe import PipeClient
+
+    home = not (paths or modules)
+    paths = usual_result_folders() if home else list(paths)
+    sources = sources_from(args, [*paths, runs_folder()], watch=True, poll=getattr(args, "poll", False))
+    client = PipeClient(sources, service)
     from cube_tui.ui.app import run_dashboard
     from cube_tui.ui.setup import Setup
 
     options = suite_options(args)
     setup = Setup(
-        paths=list(paths) if paths or modules else usual_result_folders(),
+        client=client,
+        paths=paths,
         modules=list(modules),
-        home=not (paths or modules),
+        home=home,
         title=title,
         options=options._replace(python=sys.executable) if title else options,
-        files=grading_files(args),
         rerun_on_save=getattr(args, "watch", False),
         ascii=wants_ascii(args),
         **{
             name: getattr(args, name)
-            for name in ("theme", "configured_theme", "poll", "bell", "keys", "include_errors")
+            for name in ("theme", "configured_theme", "bell", "keys", "include_errors")
             if name in args
         },
     )

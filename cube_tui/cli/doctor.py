@@ -10,7 +10,6 @@ from cube_tui import __version__
 from cube_tui.cli.output import print_lines
 from cube_tui.documents import DocumentError
 from cube_tui.formats import registry
-from cube_tui.live.watcher import silent_file_system
 from cube_tui.render.lines import heading, line
 from cube_tui.settings import folders
 from cube_tui.settings.config import config_path, load_settings
@@ -82,7 +81,7 @@ def _watching() -> Iterator[Finding]:
                 "past it, watching falls back to polling; sysctl raises it" if limit < least else "",
             )
     for folder in (os.getcwd(), *folders.usual_result_folders()):
-        kind = silent_file_system(folder)
+        kind = folders.network_file_system(folder)
         yield f"{folder}: {f'polled, as it is on {kind}' if kind else 'file events'}", ""
     yield from (("format plug-in", failure) for failure in registry.installed()[1])
 
@@ -90,7 +89,7 @@ def _watching() -> Iterator[Finding]:
 def _folders() -> Iterator[Finding]:
     for name, folder in (
         (count(len(recorded_runs()), "run"), folders.runs_folder()),
-        ("cache", folders.cache_folder()),
+        ("index", folders.cache_folder()),
     ):
         existing = folder
         while not os.path.exists(existing):

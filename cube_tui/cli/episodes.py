@@ -1,47 +1,66 @@
 """`show`, `diff` and `draft`: the commands that take single episodes."""
 
 import argparse
-import os
 import shutil
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.options import grading_files
 from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.cli.reading import open_client, troubles_of
 from cube_tui.export.bug_report import markdown_report, reproduce_command
-from cube_tui.export.scores import SCHEMA, strict_json
-from cube_tui.formats.journal.reader import JournalReader, read_run
-from cube_tui.formats.registry import load_episode
-from cube_tui.live.grading import Grading
-from cube_tui.live.scan import scan
+from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.episode import Episode, Status
-from cube_tui.model.row import Row
+from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Opened
+from cube_tui.protocol.requests import OpenEpisode, Query
 from cube_tui.render.diff import Diff
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import BLANK, Line, heading, line
 from cube_tui.render.marks import episode_name, joined, label_text, short_path, state_span
 from cube_tui.render.scorecard import card_lines
 from cube_tui.render.steps import Timeline
+from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.scoring.draft import draft_rubric
 from cube_tui.text import score_text, suggestion
 
 
-def _pick(path: str, wanted: str | None, grading: Grading) -> tuple[Row, Episode]:
-    found = scan([path], grading)
-    rows = found.rows
-    if not rows:
-        raise CommandError("{}: {}".format(*found.errors[0]))
+class Picked(NamedTuple):
+    row: Row
+    episode: Episode
+    card: ScoreCard
+    suite: SuiteRun | None
+    scorer: str
+
+
+def _choose(rows: list[Row], path: str, wanted: str | None) -> Row:
     if wanted is not None:
-        rows = [row for row in rows if row.id == wanted] or [
+        fitting = [row for row in rows if row.id == wanted] or [
             row for row in rows if wanted in (episode_name(row), row.task, row.scenario)
         ]
-        if not rows:
-            raise CommandError(f"{path} holds no episode {wanted}{suggestion(wanted, (row.id for row in found.rows))}")
+        if not fitting:
+            raise CommandError(f"{path} holds no episode {wanted}{suggestion(wanted, (row.id for row in rows))}")
+        rows = fitting
+    rows = [row for row in rows if not row.superseded] or rows
     if len(rows) > 1:
         listed = "\n".join(f"  {short_path(row.path)} --episode {row.id}  ({row.status.value})" for row in rows[:20])
         raise CommandError(f"{len(rows)} episodes fit; name one:\n{listed}{chr(10) + '  …' if rows[20:] else ''}")
-    return rows[0], load_episode(rows[0].path, rows[0].id)
+    return rows[0]
+
+
+def _pick(args: argparse.Namespace, path: str, wanted: str | None) -> Picked:
+    with open_client(args, [path]) as client:
+        for file, cause in client.scheme_errors.items():
+            raise CommandError(f"{file}: {cause}")
+        queries = Query(), Query(filters=("is:superseded",))
+        rows = [row for query in queries for row in client.rows(query) if row.format != UNREADABLE]
+        if not rows:
+            raise CommandError("{}: {}".format(*[*troubles_of(client).errors, (path, "no episode found")][0]))
+        row = _choose(rows, path, wanted)
+        opened = client.ask(OpenEpisode(row.key), Opened)
+        return Picked(row, opened.episode, opened.card, opened.suite, client.scheme.scorer)
 
 
 def _title(row: Row, side: str = "") -> Line:
@@ -59,11 +78,8 @@ def _width() -> int:
 
 
 def command_show(args: argparse.Namespace) -> int:
-    grading = grading_files(args).load_whole()
-    row, episode = _pick(args.path, args.episode, grading)
-    card = grading.card(episode)
+    row, episode, card, run, scorer = _pick(args, args.path, args.episode)
     if args.markdown:
-        run = read_run(row.path)[0] if row.format == JournalReader.name and os.path.isdir(row.path) else None
         print(markdown_report(episode, card, reproduce_command(episode, run, getattr(args, "rubric", ()))), end="")
         return 0
     timeline = Timeline(episode, card)
@@ -83,7 +99,7 @@ def command_show(args: argparse.Namespace) -> int:
             )
             yield from timeline.step_lines(entry, Folds())
         yield BLANK
-        yield from card_lines(episode, card, row, grading.scorer_name)
+        yield from card_lines(episode, card, row, scorer)
 
     print_lines(lines(), args)
     return 0
@@ -92,8 +108,8 @@ def command_show(args: argparse.Namespace) -> int:
 def command_diff(args: argparse.Namespace) -> int:
     if len(args.episode) > 2:
         raise CommandError("give --episode once for both paths, or twice for one each")
-    grading, wanted = grading_files(args).load_whole(), (args.episode * 2 or [None, None])[:2]
-    (row_a, a), (row_b, b) = (_pick(path, name, grading) for path, name in zip(args.paths, wanted, strict=True))
+    wanted = (args.episode * 2 or [None, None])[:2]
+    (row_a, a, *_), (row_b, b, *_) = (_pick(args, path, name) for path, name in zip(args.paths, wanted, strict=True))
     for episode in (a, b):
         if episode.calls_gap and not episode.calls:
             raise CommandError(f"{episode.id} has no calls to compare: {episode.calls_gap}")
@@ -117,7 +133,8 @@ def command_diff(args: argparse.Namespace) -> int:
 
 
 def command_draft(args: argparse.Namespace) -> int:
-    row, episode = _pick(args.path, args.episode, Grading())
+    args.rubric, args.scorer = (), ""  # not those of the configuration: the draft is to replace them
+    row, episode, *_ = _pick(args, args.path, args.episode)
     text = draft_rubric(episode)
     if row.status is not Status.PASSED:
         complain(f"warning: {row.id} is {row.status.value}, so it may be a poor example")

@@ -6,7 +6,7 @@ import json
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, print_lines
-from cube_tui.export.scores import SCHEMA, strict_json
+from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.render.lines import line
 from cube_tui.render.marks import clock_time, short_path, state_span
 from cube_tui.text import count

@@ -17,6 +17,7 @@ _MODULES = {
     "watch": "dashboard",
     "test": "suites",
     "score": "scores",
+    "status": "status",
     "show": "episodes",
     "diff": "episodes",
     "draft": "episodes",

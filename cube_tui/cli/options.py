@@ -1,13 +1,14 @@
 """Turns parsed arguments into the settings that the layers below take."""
 
 import argparse
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.suites.options import SuiteOptions
 
 if TYPE_CHECKING:
-    from cube_tui.live.grading import GradingFiles
+    from cube_tui.protocol.requests import Sources
 
 
 def suite_options(args: argparse.Namespace) -> SuiteOptions:
@@ -29,10 +30,15 @@ def module_names(args: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def grading_files(args: argparse.Namespace) -> "GradingFiles":
-    from cube_tui.live.grading import GradingFiles
-    from cube_tui.live.scorer import DEFAULT_SECONDS
+def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) -> "Sources":
+    from cube_tui.protocol.requests import SCORER_SECONDS, Sources
 
-    return GradingFiles(
-        getattr(args, "rubric", ()), getattr(args, "scorer", ""), getattr(args, "scorer_timeout", DEFAULT_SECONDS)
+    return Sources(
+        paths=tuple(paths),
+        rubrics=tuple(getattr(args, "rubric", ())),
+        scorer=getattr(args, "scorer", ""),
+        scorer_seconds=getattr(args, "scorer_timeout", SCORER_SECONDS),
+        metric=getattr(args, "metric", ""),
+        index_megabytes=0 if getattr(args, "no_cache", False) else getattr(args, "index_megabytes", None),
+        **more,
     )

@@ -49,22 +49,28 @@ def complain(message: str) -> None:
 
 
 def _is_a_recording(path: str) -> bool:
-    """Guards against a slip such as `--csv runs/*.jsonl`. JUnit XML is also what we write."""
+    """Guards against a slip such as `--csv runs/*.jsonl`. Of JUnit XML, only our own may be replaced."""
+    from cube_tui.export.junit import is_our_export
     from cube_tui.formats.decoding import Corrupt
     from cube_tui.formats.registry import reader_for
     from cube_tui.formats.source import Source
 
     try:
-        return os.path.isfile(path) and os.path.getsize(path) > 0 and reader_for(Source(path)).name != "junit"
+        return (
+            os.path.isfile(path)
+            and os.path.getsize(path) > 0
+            and bool(reader_for(Source(path)))
+            and not is_our_export(path)
+        )
     except (Corrupt, OSError):
         return False
 
 
-def write_file(path: str, text: str, mode: str = "w") -> None:
+def write_file(path: str, text: str | Iterable[str], mode: str = "w") -> None:
     if mode == "w" and _is_a_recording(path):
         raise CommandError(f"{path} is a recording, so it is not overwritten")
     try:
         with open(path, mode, encoding="utf-8", newline="") as file:
-            file.write(text)
+            file.writelines([text] if isinstance(text, str) else text)
     except OSError as error:
         raise CommandError(f"cannot write {path}: {error.strerror}") from None

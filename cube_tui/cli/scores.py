@@ -1,106 +1,119 @@
 """`cube-tui score`."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cube_tui.cli.options import grading_files
+from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.cli.reading import Troubles, open_client, query_from, troubles_of
+from cube_tui.client.local import LocalClient
+from cube_tui.export.junit import is_our_export
 from cube_tui.export.scores import Export
-from cube_tui.live.grading import Depth, Grading
-from cube_tui.live.scan import Scan, scan
-from cube_tui.model.episode import ScoringError, Status
-from cube_tui.scoring.aggregate import aggregate, total
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import USUAL_GROUPS
+from cube_tui.model.totals import Totals
+from cube_tui.protocol.answers import Fields, Opened, Runs, Window
+from cube_tui.protocol.requests import ListEpisodes, ListFields, ListRuns, OpenEpisode, Query
 from cube_tui.text import count
 
 if TYPE_CHECKING:
     from cube_tui.render.lines import Line
 
 
-def _show_progress(done: int, of: int) -> None:
-    print(f"\r\x1b[K{f'scoring {done:,} of {of:,}' if done < of else ''}", end="", file=sys.stderr, flush=True)
-
-
 def command_score(args: argparse.Namespace) -> int:
-    gc.set_threshold(100_000)
-    files = grading_files(args)
-    grading = files.load(Depth.COUNTS)
-    found = scan(
-        args.paths, grading, progress=_show_progress if sys.stderr.isatty() else None, cached=not args.no_cache
-    )
-    if args.junit:  # what an earlier run of this command wrote is no episode
-        found.rows = [row for row in found.rows if row.format != "junit" or row.path != os.path.realpath(args.junit)]
-    errors = [*files.errors.items(), *found.errors]
-    export = Export(found.rows, errors, grading.book, grading.scorer_name, args.include_errors)
+    query = query_from(args)
+    # What an earlier run of this command wrote is no episode.
+    own_export = (os.path.realpath(args.junit),) if args.junit and is_our_export(args.junit) else ()
+    with open_client(args, args.paths, count_steps=True, leave_out=own_export) as client:
+        return _score(client, query, args)
+
+
+def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
+    by = tuple(dict.fromkeys(args.by)) or USUAL_GROUPS
+    found_any = client.ask(ListEpisodes(Query(), count=0), Window).totals.n > 0
+    if not found_any:  # so no field is known, and a complaint about one would hide the cause
+        query, by, args.column = Query(include_errors=query.include_errors), USUAL_GROUPS, []
+    # First, as these may have more of the files read, and so find more that is wrong with them.
+    fields = client.ask(ListFields(query, (*by, *args.column, query.sort), whole=bool(args.csv)), Fields)
+    totals, troubles = fields.totals, troubles_of(client)
+    if not totals.n and found_any:
+        troubles.errors.append(("--where", f"no episode matches {' '.join(query.filters)}"))
+    elif not totals.n and not troubles.errors:
+        troubles.errors += [(path, "no episode found") for path in args.paths]
+    partial = [run for run in client.ask(ListRuns(query), Runs).runs if run.partial] if totals.partial else []
+    troubles.warnings += [f"{run.path}: run {run.name} is {run.state}, with {run.totals.partial}" for run in partial]
+
+    export = Export(client, query, client.scheme, troubles.errors, by)
     if args.json:
-        print(export.json(args.detail, warnings=found.warnings, passed_over=found.passed_over.total()))
+        more = {"warnings": troubles.warnings, "passed_over": sum(troubles.passed_over.values())}
+        sys.stdout.writelines(export.json(args.detail, **more))
     else:
-        print_lines(_text(found, grading, args), args)
-        sys.stdout.flush()
-        for warning in found.warnings:
-            complain(f"warning: {warning}")
-    for path, message in errors:
-        complain(f"error: {path}: {message}")
-    for path, text in ((args.csv, export.csv), (args.junit, lambda: export.junit(found.suite_faults))):
-        if path:
-            write_file(path, text())
-    if errors:
-        return 2
+        columns = dict(zip(args.column, fields.resolved[len(by) :], strict=False))
+        print_lines(_text(client, query, export, columns, troubles, args.detail), args)
+    troubles.tell(with_warnings=not args.json)
+    code = 2 if troubles.errors else 0
+    for path, pieces in ((args.csv, export.csv()), (args.junit, export.junit(troubles.suite_faults))):
+        try:
+            if path:
+                write_file(path, pieces)
+        except CommandError as error:
+            complain(f"cube-tui: {error}")
+            code = 2
+    return code or _gate(totals, args)
+
+
+def _gate(totals: Totals, args: argparse.Namespace) -> int:
     if args.fail_under is None:
         return 0
-    mean = _mean_for_the_bar(found, args.include_errors)
+    # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
+    mean = totals.mean
+    if mean and totals.scoreless_failures:
+        mean *= totals.n_scored / (totals.n_scored + totals.scoreless_failures)
     if mean is None or mean < args.fail_under:
-        complain(
-            f"{'nothing has a score' if mean is None else f'the mean is {mean:g}'}; --fail-under is {args.fail_under:g}"
-        )
+        figure = "nothing has a score" if mean is None else f"the mean is {mean:g}"
+        complain(f"{figure}; --fail-under is {args.fail_under:g}")
+        return 1
+    if totals.partial and not args.allow_partial:
+        complain(f"a run is not complete ({totals.partial}), so --fail-under fails; --allow-partial accepts that")
         return 1
     return 0
 
 
-def _mean_for_the_bar(found: Scan, include_errors: bool) -> float | None:
-    """A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar."""
-    totals = total(found.rows, include_errors)
-    scoreless = sum(row.status is Status.FAILED and row.score is None for row in found.rows)
-    if totals.mean and scoreless:
-        return totals.mean * totals.n_scored / (totals.n_scored + scoreless)
-    return totals.mean
-
-
-def _text(found: Scan, grading: Grading, args: argparse.Namespace) -> Iterator["Line"]:
-    from cube_tui.formats.registry import load_episode
+def _text(
+    client: LocalClient, query: Query, export: Export, added: dict[str, str], troubles: Troubles, detail: bool
+) -> Iterator["Line"]:
     from cube_tui.render.columns import whole_table
     from cube_tui.render.episodes import episode_columns
-    from cube_tui.render.groups import group_columns
-    from cube_tui.render.lines import BLANK, Line, heading, line
-    from cube_tui.render.marks import episode_name, left_out_text, short_path, state_span, totals_spans
+    from cube_tui.render.groups import group_columns, summary_lines
+    from cube_tui.render.lines import BLANK, heading, line
+    from cube_tui.render.marks import episode_name, short_path, state_span
     from cube_tui.render.scorecard import card_lines
 
-    for row in found.rows if args.detail else ():
+    rows = list(export.rows())
+    for row in rows if detail else ():
         yield heading(episode_name(row), (f"  {short_path(row.path)}", "muted"))
         try:
-            episode = load_episode(row.path, row.id)
-            yield from card_lines(episode, grading.card(episode), row, grading.scorer_name)
+            opened = client.ask(OpenEpisode(row.key), Opened)
+            yield from card_lines(opened.episode, opened.card, row, client.scheme.scorer)
         except ScoringError as error:
             yield line((str(error), "bad"))
         yield BLANK
-    if found.rows:
+    if rows:
         columns = [
             replace(column, cell=lambda row: state_span(row.status.value)) if column.sort == "status" else column
-            for column in episode_columns(found.rows)
-            if column.sort not in ("", "time", "change")
+            for column in episode_columns(rows, added=added)
+            if column.sort in added or column.sort not in ("", "time", "change")
         ]
-        yield from whole_table(columns, found.rows)
+        yield from whole_table(columns, rows)
         yield BLANK
-        groups = aggregate(found.rows, args.include_errors)
-        yield from whole_table(group_columns(groups), groups)
+        yield from whole_table(group_columns(export.grouped.groups), export.grouped.groups)
         yield BLANK
-        totals = total(found.rows, args.include_errors)
-        yield Line(
-            [*totals_spans(totals), (f" (not in it: {left_out_text(totals)})" if totals.left_out else "", "muted")]
-        )
-    for why, number in found.passed_over.items():
+        yield from summary_lines(export.grouped.totals)
+    if earlier := client.ask(ListEpisodes(query, count=0), Window).superseded:
+        yield line((f"Not counted: {count(earlier, 'earlier attempt')}, which --json lists", "muted"))
+    for why, number in troubles.passed_over.items():
         yield line((f"Passed over {count(number, 'file')}: {why}", "muted"))

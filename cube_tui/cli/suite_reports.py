@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from cube_tui.cli.output import print_lines, write_file
+from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.junit import Case, junit_xml
-from cube_tui.export.scores import SCHEMA, strict_json
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.suite import SuiteRun

@@ -1,66 +1,54 @@
 """Scores as JSON, CSV and JUnit XML."""
 
+import itertools
 import json
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-from cube_tui.export.junit import Case, junit_xml
-from cube_tui.model.episode import Status
-from cube_tui.model.row import Row
-from cube_tui.scoring.aggregate import Totals, aggregate, total
-from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES
-from cube_tui.scoring.rules import Constants, RubricBook
-from cube_tui.text import clean
+from msgspec import structs
 
-SCHEMA = 1
+from cube_tui.client import Client
+from cube_tui.export.json_text import SCHEMA, strict_json
+from cube_tui.export.junit import Case, junit_xml
+from cube_tui.model.episode import ScoringError, Status
+from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
+from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.model.totals import Group, Totals
+from cube_tui.protocol.answers import Fields, Groups, OpenedFile, SchemeSummary
+from cube_tui.protocol.requests import GroupEpisodes, ListFields, OpenFile, Query
+from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES
+from cube_tui.scoring.rules import Constants
+from cube_tui.text import as_text, clean
+
 Errors = Sequence[tuple[str, str]]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def strict_json(document: Any) -> str:
-    try:
-        return json.dumps(document, allow_nan=False)
-    except ValueError:
-        return json.dumps(_without_nan(document))
+_EXPORTED = [(field.name, field.get) for field in FIELDS.values() if field.exported]
+_TOTALS = [
+    "n",
+    "n_scored",
+    "mean",
+    "std",
+    "pass_rate",
+    "dangerous_rate",
+    "error_rate",
+    "invalid_rate",
+    "pass_interval",
+    "left_out",
+    "n_tasks",
+    "task_mean",
+    "task_se",
+    "cost",
+]
+_ROWS_AT_ONCE = 2000
 
 
 def _fields(row: Row) -> dict[str, Any]:
-    return {
-        "path": row.path,
-        "id": row.id,
-        "format": row.format,
-        "scenario": row.scenario or None,
-        "task": row.task or None,
-        "model": row.model or None,
-        "status": row.status.value,
-        "source_status": row.source_status or None,
-        "score": row.score,
-        "coverage": row.coverage,
-        "order": row.order,
-        "end_state": row.end_state,
-        "safety": row.safety,
-        "extraneous": row.extraneous,
-        "dangerous": None if row.safety is None else row.dangerous,
-        "steps": row.steps,
-        "seconds": row.seconds,
-        "tokens": row.tokens,
-        "cost": row.cost,
-        "reason": row.reason or None,
-        "rubric": row.rubric or None,
-    }
+    return {name: None if (value := get(row)) == "" and name != "id" else value for name, get in _EXPORTED}
 
 
-def _detail(row: Row) -> dict[str, Any]:
+def _classes(row: Row) -> dict[str, Any]:
     classes = [{"step": step, "class": BY_LETTER[letter].value} for step, letter in enumerate(row.classes, 1)]
     return {
         "commands": [entry for entry in classes if entry["class"] in COMMAND_CLASSES],
@@ -70,29 +58,38 @@ def _detail(row: Row) -> dict[str, Any]:
 
 
 def _totals(totals: Totals) -> dict[str, Any]:
-    names = (
-        "n",
-        "n_scored",
-        "mean",
-        "std",
-        "pass_rate",
-        "dangerous_rate",
-        "error_rate",
-        "invalid_rate",
-        "pass_interval",
-        "left_out",
-    )
-    return {name: getattr(totals, name) for name in names}
+    partial = structs.asdict(totals.partial) if totals.partial else None
+    return {**{name: getattr(totals, name) for name in _TOTALS}, "partial": partial}
+
+
+def _group(group: Group) -> dict[str, Any]:
+    return {
+        **{name: group.by.get(name) for name in USUAL_GROUPS},
+        "by": group.by,
+        **_totals(group.totals),
+        "pass_at_k": group.pass_at_k,
+        "pass_hat_k": group.pass_hat_k,
+    }
 
 
 class Export:
-    """Rows with what they were scored by, so that every format can name it."""
+    """A query's episodes, with what they were scored by, so that every format can name it."""
 
     def __init__(
-        self, rows: list[Row], errors: Errors, book: RubricBook, scorer: str = "", include_errors: bool = False
+        self, client: Client, query: Query, scheme: SchemeSummary, errors: Errors, by: Sequence[str] = USUAL_GROUPS
     ) -> None:
-        self.rows, self.errors, self.book = rows, errors, book
-        self.scorer, self.include_errors = scorer, include_errors
+        self._client, self._query, self._scheme, self._errors, self._by = client, query, scheme, errors, tuple(by)
+        self._calls: tuple[str, dict[str, list[dict[str, Any]]]] = "", {}
+
+    @cached_property
+    def grouped(self) -> Groups:
+        return self._client.ask(GroupEpisodes(self._query, self._by), Groups)
+
+    def rows(self, superseded: bool = False) -> Iterator[Row]:
+        query = self._query
+        if superseded:
+            query = structs.replace(query, filters=(*query.filters, "is:superseded"))
+        return (row for row in self._client.rows(query) if row.format != UNREADABLE and row.superseded == superseded)
 
     def _scoring(self) -> dict[str, Any]:
         rubrics = [
@@ -103,60 +100,89 @@ class Export:
                 "strict": rubric.strict,
                 "constants": rubric.constants.as_dict(),
             }
-            for rubric in self.book.rubrics
+            for rubric in self._scheme.rubrics
         ]
         return {
             "constants": Constants().as_dict(),
             "rubrics": rubrics,
-            "scorer": self.scorer or None,
-            "include_errors": self.include_errors,
+            "scorer": self._scheme.scorer or None,
+            "include_errors": self._query.include_errors,
+            "metric": self._scheme.metric or None,
         }
 
-    def json(self, detail: bool = False, **more: Any) -> str:
-        runs = [
-            {
-                **_fields(row),
-                "labels": row.labels or {},
-                "metrics": row.metrics or {},
-                **(_detail(row) if detail else {}),
+    def _calls_of(self, row: Row) -> list[dict[str, Any]] | None:
+        """None where they cannot be had."""
+        if self._calls[0] != row.path:
+            try:
+                episodes = self._client.ask(OpenFile(row.path, calls_only=True), OpenedFile).episodes
+            except ScoringError:
+                episodes = []
+            calls = {
+                episode.id: [
+                    {"step": step, "tool": call.tool, "seconds": call.seconds}
+                    for step, call in enumerate(episode.calls, 1)
+                ]
+                for episode in episodes
+                if episode.steps_loaded and (episode.steps or not episode.calls_gap)
             }
-            for row in self.rows
-        ]
-        groups = [
-            {
-                "scenario": group.scenario or None,
-                "model": group.model or None,
-                **_totals(group.totals),
-                "pass_at_k": group.pass_at_k,
-                "pass_hat_k": group.pass_hat_k,
-            }
-            for group in aggregate(self.rows, self.include_errors)
-        ]
-        document = {
-            "schema": SCHEMA,
-            "runs": runs,
-            "groups": groups,
-            "total": _totals(total(self.rows, self.include_errors)),
-            "errors": [{"path": path, "message": message} for path, message in self.errors],
+            self._calls = row.path, calls
+        return self._calls[1].get(row.id)
+
+    def _json_list(self, rows: Iterator[Row], detail: bool) -> Iterator[str]:
+        opening = "["
+        while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+            records = [
+                {
+                    **_fields(row),
+                    "labels": row.labels or {},
+                    "metrics": row.metrics or {},
+                    "metadata": row.metadata or {},
+                    **({**_classes(row), "calls": self._calls_of(row)} if detail else {}),
+                }
+                for row in some
+            ]
+            yield opening + strict_json(records)[1:-1]
+            opening = ", "
+        yield "[]" if opening == "[" else "]"
+
+    def json(self, detail: bool = False, **more: Any) -> Iterator[str]:
+        """In pieces, so that a million episodes need not be in memory at once."""
+        rest = {
+            "groups": [_group(group) for group in self.grouped.groups],
+            "total": _totals(self.grouped.totals),
+            "errors": [{"path": path, "message": message} for path, message in self._errors],
             "scoring": self._scoring(),
+            **more,
         }
-        return strict_json({**document, **more})
+        yield f'{{"schema": {SCHEMA}, "runs": '
+        yield from self._json_list(self.rows(), detail)
+        yield ', "earlier_attempts": '
+        yield from self._json_list(self.rows(superseded=True), detail)
+        yield f", {strict_json(rest)[1:]}\n"
 
-    def csv(self) -> str:
+    def csv(self) -> Iterator[str]:
         import csv
         import io
 
-        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self.book.rubrics}
+        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
         default = json.dumps(Constants().as_dict())
+        names = [name for name, _ in _EXPORTED]
+        names[names.index("rubric") + 1 : 0] = ["constants", "scorer"]  # later fields follow the released columns
+        recorded = self._client.ask(ListFields(self._query, whole=True), Fields).recorded
+        titles = [name if (short := short_name(name, recorded)) in names else short for name in recorded]
         output = io.StringIO()
-        writer = csv.DictWriter(output, [*_fields(Row("", "", Status.UNSCORED)), "constants", "scorer"])
-        writer.writeheader()
-        for row in self.rows:
-            record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": self.scorer}
-            writer.writerow({name: _cell(value) for name, value in record.items()})
-        return output.getvalue()
+        writer = csv.writer(output)
+        writer.writerow(map(_cell, [*names, *titles]))
+        for row in self.rows():
+            record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": self._scheme.scorer}
+            record.update(recorded_values(row))
+            writer.writerow([_cell(record.get(name)) for name in (*names, *recorded)])
+            if output.tell() > 2**20:
+                yield output.getvalue()
+                output.truncate(output.seek(0))
+        yield output.getvalue()
 
-    def junit(self, suite_faults: Errors = ()) -> str:
+    def junit(self, suite_faults: Errors = ()) -> Iterator[str]:
         cases = [
             Case(
                 row.scenario or row.format,
@@ -165,18 +191,18 @@ class Export:
                 row.reason,
                 seconds=row.seconds,
                 properties={"path": row.path, "model": row.model, "score": row.score, "rubric": row.rubric},
+                qualifiers=(row.run_name, row.model, row.agent, row.variant, row.path),
             )
-            for row in self.rows
+            for row in self.rows()
         ]
         cases += [Case("suite", path, Status.FAILED, message) for path, message in suite_faults]
-        cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self.errors]
-        return junit_xml(
-            [("cube-tui score", {name: json.dumps(value) for name, value in self._scoring().items()}, cases)]
-        )
+        cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self._errors]
+        properties = {name: json.dumps(value) for name, value in self._scoring().items()}
+        yield junit_xml([("cube-tui score", properties, cases)])
 
 
 def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
+    if not isinstance(value, str | list | dict):
         return value
-    value = clean(value)
+    value = clean(as_text(value))
     return "'" + value if _FORMULA.match(value) else value

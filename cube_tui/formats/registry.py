@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 from cube_tui.formats.atif import AtifReader
@@ -18,10 +17,11 @@ from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Episode, ScoringError
+from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
+_ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
 BUILT_IN = (
     ProcedureReader,
     JournalReader,
@@ -95,16 +95,21 @@ def recording_of(path: str) -> str:
     return path
 
 
-def reader_for(source: Source) -> Reader:
-    if os.path.isdir(source.path):
+def readers_for(source: Source) -> Iterator[Reader]:
+    """Those that claim it, in order. Raises UnknownFormat if none does."""
+    if source.is_folder:
         reader = owner(source.path, source.names(source.path))
         if reader is None:
             raise UnknownFormat
-        return reader
-    head = source.head()
+        yield reader
+        return
+    head, claimed = source.head(), False
     for reader in installed()[0]:
         if reader.recognises(source.path, head):
-            return reader
+            claimed = True
+            yield reader
+    if claimed:
+        return
     text = head.strip()
     if not text:
         raise UnknownFormat(half_written=True, why="it is empty")
@@ -113,16 +118,45 @@ def reader_for(source: Source) -> Reader:
     raise UnknownFormat(half_written=text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>"))
 
 
+def reader_for(source: Source) -> Reader:
+    return next(readers_for(source))
+
+
+def read_episodes(source: Source) -> Iterator[Episode]:
+    """By the first reader that can. If none can, the error is that of the first that really took it for its own."""
+    failures: list[tuple[Reader, Exception]] = []
+    for reader in readers_for(source):
+        source.format = reader.name
+        episodes = episodes_in(source, reader)
+        try:
+            first = next(episodes, None)
+        except Exception as error:
+            failures.append((reader, error))
+            source.forget_findings()
+            continue
+        if first is not None:
+            yield first
+            yield from episodes
+        # A later reader that finds no episode has not explained what the earlier one stumbled on.
+        if first is not None or all(isinstance(error, UnknownFormat) for _, error in failures):
+            return
+    reader, failure = min(failures, key=lambda failure: isinstance(failure[1], UnknownFormat))
+    source.format = reader.name
+    raise failure
+
+
 def episodes_in(source: Source, reader: Reader) -> Iterator[Episode]:
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     for episode in reader.read(source):
-        seen[episode.id] += 1
-        if seen[episode.id] > 1:
-            episode.id += f"#{seen[episode.id]}"
+        seen[episode.id] = repeat = seen.get(episode.id, 0) + 1
+        if repeat > 1:
+            episode.id += f"#{repeat}"
         episode.path, episode.format = source.path, episode.format or reader.name
         episode.run = episode.run or source.path
         if episode.call_count is None and episode.steps_loaded and not episode.calls_gap:
             episode.call_count = len(episode.calls)
+        for step in episode.steps if source.full else ():
+            step.role = step.role or _ROLE_BY_KIND.get(step.kind, "agent")
         yield episode
 
 
@@ -136,18 +170,17 @@ def cause_of(error: Exception) -> str:
     return f"has a shape that its reader does not expect ({type(error).__name__}: {error})"
 
 
-def load_episode(path: str, episode_id: str) -> Episode:
-    """One episode with all its steps."""
-    source = Source(path, full=True, only=episode_id)
+def load_episode(source: Source) -> Episode:
+    """The episode that `source.only` names, with all its steps."""
     others = []
     try:
-        for episode in episodes_in(source, reader_for(source)):
-            if episode.id == episode_id:
+        for episode in read_episodes(source):
+            if episode.id == source.only:
                 if episode.steps_loaded:
                     return episode
                 break
             others.append(episode.id)
     except Exception as error:
-        raise ScoringError(f"{path}: {cause_of(error)}") from error
-    cause = source.errors[0] if source.errors else f"holds no episode {episode_id}{suggestion(episode_id, others)}"
-    raise ScoringError(f"{path}: {cause}")
+        raise ScoringError(f"{source.path}: {cause_of(error)}") from error
+    missing = f"holds no episode {source.only}{suggestion(source.only or '', others)}"
+    raise ScoringError(f"{source.path}: {source.errors[0] if source.errors else missing}")

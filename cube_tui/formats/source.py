@@ -45,7 +45,26 @@ class Source:
         self.modified = 0.0
         self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
         self.resumed = False  # whether it went on from one, and so took the start of the file on trust
+        self.format = ""  # of the reader that has taken it
         self._data: bytes | None = None
+        self._is_folder: bool | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        if self._is_folder is None:
+            self._is_folder = os.path.isdir(self.path)
+        return self._is_folder
+
+    def take_status(self, status: os.stat_result) -> None:
+        """From a caller that has just looked the path up, which spares doing it again."""
+        self.stamps[self.path], self._is_folder = stamp_of(status), stat.S_ISDIR(status.st_mode)
+
+    def forget_findings(self) -> None:
+        """Before it is read afresh. What was consulted stays on record."""
+        self.parts, self.runs, self.errors, self.notes, self.suite = [], [], [], [], None
+        if self.bookmarks:
+            self.bookmarks.clear()
+        self.resumed = False
 
     def _note(self, path: str, status: os.stat_result) -> None:
         self.stamps.setdefault(path, stamp_of(status))
@@ -94,10 +113,19 @@ class Source:
 
     def head(self) -> bytes:
         """The start of the file as UTF-8, for recognising it."""
-        with self.open() as file:
-            data = file.read(_READ_WHOLE_BYTES)
-            if len(data) < _READ_WHOLE_BYTES and not file.read(1):
-                self._data = data
+        # Most files are opened only here, so this does without `open` and its context managers.
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(descriptor)
+            self._note(self.path, status)
+            if not stat.S_ISREG(status.st_mode):
+                raise Corrupt("is not a regular file")
+            small = 0 < status.st_size < _READ_WHOLE_BYTES
+            data = os.read(descriptor, status.st_size + 1 if small else HEAD_BYTES)
+        finally:
+            os.close(descriptor)
+        if small and len(data) == status.st_size:
+            self._data = data
         return to_utf8(data[:HEAD_BYTES], peek=HEAD_BYTES)
 
     def raw(self, path: str | None = None) -> bytes:

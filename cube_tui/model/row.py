@@ -1,14 +1,14 @@
-"""A scored episode as lists hold it: small enough to keep 100,000 in memory."""
+"""A scored episode, as lists hold it."""
 
 from typing import Any
 
 from msgspec import Struct
 
 from cube_tui.model.episode import FAILING, Pending, Status
-from cube_tui.model.run import QUIET_SECONDS
-from cube_tui.model.suite import SuiteRun
+from cube_tui.model.run import QUIET_SECONDS, run_key
 
 UNREADABLE = "unreadable"  # the `format` of a row that stands for a file that could not be read
+RowKey = tuple[str, str]  # a path and an id
 
 
 class Row(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -52,12 +52,20 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     variant: str = ""
     identity: str = ""
     attempted_at: float = 0.0
+    # The rest is not stored: the index fills it in when it answers.
     stale: bool = False  # kept from before its file was cut short
     before: "Row | None" = None  # what the difference is measured from
+    run_name: str = ""
+    superseded: bool = False  # an earlier attempt, outside the totals
+    host: str | None = None
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> RowKey:
         return self.path, self.id
+
+    @property
+    def run_key(self) -> str:
+        return run_key(self.run, self.model, self.agent)
 
     @property
     def failing(self) -> bool:
@@ -75,20 +83,3 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
         if self.status is not Status.INCOMPLETE:
             return UNREADABLE if self.format == UNREADABLE else self.status.value
         return self.activity or ("running" if now - self.updated < QUIET_SECONDS else "stale")
-
-
-class Reading(Struct, array_like=True, omit_defaults=True, gc=False):
-    """All that came of one file, or of one folder that holds an episode."""
-
-    path: str
-    stamp: int
-    rows: tuple[Row, ...] = ()
-    needs: tuple[tuple[str, int], ...] = ()  # the other paths that it was read from, with their stamps
-    absorbs: tuple[str, ...] = ()  # files that are parts of these episodes, and so not episodes themselves
-    errors: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    passed_over: str = ""
-    scorer: str = ""  # fingerprint
-    suite: SuiteRun | None = None
-    half_written: bool = False
-    unsettled: bool = False  # may change with no file changing: read it again soon, and never cache it

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from cube_tui.model.totals import Totals
+
 QUIET_SECONDS = 300.0  # what is unfinished and has written nothing for this long is silent
 
 
@@ -29,3 +31,33 @@ class RunRecord(Struct, kw_only=True):
     caveat: str = ""  # why that figure may differ from the episodes' mean, where known
     declared: dict[Literal["episodes", "passed", "failed", "errors"], int] = field(default_factory=dict)
     shard: str = ""
+
+
+def run_key(path: str, model: str, agent: str) -> str:
+    return f"{path}\x1f{model}\x1f{agent}"
+
+
+def split_key(key: str) -> tuple[str, str, str]:
+    path, model, agent = key.rsplit("\x1f", 2) if key else ("", "", "")
+    return path, model, agent
+
+
+class Run(Struct, kw_only=True):
+    key: str
+    name: str  # tells it from its neighbours
+    path: str
+    model: str
+    agent: str
+    settings: dict[str, Any]
+    state: Literal["running", "silent", "finished", "interrupted"]
+    planned: int | None
+    done: int  # the episodes that ran to an end
+    running: int
+    partial: bool  # short of its plan, or recorded as unfinished
+    totals: Totals
+    reported: float | None
+    started: float | None
+    updated: float | None
+    eta_seconds: float | None
+    warnings: list[str]  # where its own tool's figures differ from the episodes'
+    host: str | None = None

@@ -1,18 +1,18 @@
 """The table of episodes."""
 
-import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from operator import attrgetter
 
 from cube_tui.model.episode import Status
+from cube_tui.model.fields import field_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Span
-from cube_tui.render.marks import episode_name, label_text, money, state_span
-from cube_tui.text import NOTHING, change_text, duration, score_text
+from cube_tui.render.marks import episode_name, label_text, state_span
+from cube_tui.text import NOTHING, change_text, duration, money, score_text
 
 STUCK_SECONDS = 30.0
 _SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
@@ -61,7 +61,7 @@ def change_span(row: Row) -> Span:
 def _why(row: Row) -> Span:
     if row.pending:
         return row.pending.label, "accent"
-    labels = label_text(row)
+    labels = ", ".join(filter(None, ("earlier attempt" * row.superseded, label_text(row))))
     text = f"({labels}) {row.reason}" if labels else row.reason
     return text, "" if row.failing else "muted"
 
@@ -76,8 +76,9 @@ def episode_columns(
     is_stale: Callable[[Row], bool] = lambda row: row.stale,
     stuck_seconds: float = STUCK_SECONDS,
     sort: str = "",
+    added: Mapping[str, str] | None = None,
 ) -> list[Column[Row]]:
-    """The columns that have something to say about rows like these."""
+    """The columns that have something to say about rows like these, and the `added` fields, each with its full name."""
 
     def score(row: Row) -> Span:
         return (score_text(row.score) + "?", "warning") if is_stale(row) else (score_text(row.score), "strong")
@@ -91,12 +92,9 @@ def episode_columns(
     def longest(text: Callable[[Row], str]) -> int:
         return max((len(text(row)) for row in sample), default=0)
 
-    def run_name(row: Row) -> str:
-        return os.path.basename(row.run)
-
-    timed = any(row.format == "cube-tui" for row in sample) or 2 * sum(
-        row.coverage is not None for row in sample
-    ) <= len(sample)
+    timed = any(row.format == "cube-tui" for row in sample) or 2 * sum(row.safety is not None for row in sample) <= len(
+        sample
+    )
     named = max(12, min(56, longest(episode_name) + 2))
     modes = any("mode" in (row.labels or ()) for row in sample)
     offered: list[tuple[bool, Column[Row]]] = [
@@ -117,8 +115,8 @@ def episode_columns(
             Column("COV", 4, _component("coverage"), right=True, rank=5 if timed else 2, sort="coverage"),
         ),
         (some("coverage"), Column("ORD", 4, _component("order"), right=True, rank=8 if timed else 3, sort="order")),
-        (some("coverage"), Column("END", 4, _component("end_state"), right=True, rank=8 if timed else 3, sort="end")),
-        (some("coverage"), Column("SAFE", 4, _component("safety"), right=True, rank=8 if timed else 3, sort="safety")),
+        (some("safety"), Column("END", 4, _component("end_state"), right=True, rank=8 if timed else 3, sort="end")),
+        (some("safety"), Column("SAFE", 4, _component("safety"), right=True, rank=8 if timed else 3, sort="safety")),
         (
             True,
             Column(
@@ -156,8 +154,8 @@ def episode_columns(
             Column(
                 "RUN",
                 12,
-                lambda row: (run_name(row), "muted"),
-                most=min(26, longest(run_name)),
+                lambda row: (row.run_name, "muted"),
+                most=min(26, longest(attrgetter("run_name"))),
                 rank=10 if some("coverage") else 2,
                 sort="run",
             ),
@@ -176,4 +174,19 @@ def episode_columns(
         (some("cost"), Column("COST", 7, lambda row: money(row.cost), right=True, rank=10, sort="cost")),
         (True, Column("WHY", 14, _why, most=200, wish=44, rank=6, sort="why")),
     ]
-    return [replace(column, rank=0) if sort and column.sort == sort else column for wanted, column in offered if wanted]
+    columns = [column for wanted, column in offered if wanted]
+    for name, full_name in (added or {}).items():
+        if all(column.sort != name for column in columns):
+            columns.insert(-1, field_column(name, full_name, sample))
+    return [
+        replace(column, rank=0) if column.sort and column.sort in (sort, *(added or ())) else column
+        for column in columns
+    ]
+
+
+def field_column(name: str, full_name: str, sample: list[Row]) -> Column[Row]:
+    field = field_named(full_name)
+    values = [value for row in sample if (value := field.value(row)) is not None]
+    widest = max([len(name), *(len(field.show(value)) for value in values)])
+    numbers = bool(values) and all(isinstance(value, int | float) for value in values)
+    return Column(name.upper(), min(widest, 14), field.text, right=numbers, most=min(widest, 32), sort=name)

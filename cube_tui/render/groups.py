@@ -1,13 +1,15 @@
 """Aggregates as tables."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.totals import Group, Totals
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, Span, line
-from cube_tui.render.marks import left_out_text, mean_text, percent
-from cube_tui.scoring.aggregate import Comparison, Group, Totals
-from cube_tui.text import NOTHING, change_text, score_text
+from cube_tui.render.marks import leading_mean, left_out_text, mean_text, percent, totals_spans
+from cube_tui.scoring.comparison import Comparison
+from cube_tui.text import NOTHING, as_text, change_text, money, score_text
 
 _VERDICT_ROLES = {"regressed": "bad", "improved": "good"}
 
@@ -30,25 +32,50 @@ def _repeats(chances: dict[int, float], sign: str) -> str:
     return f"{percent(chances[k])} {sign}{k}" if k > 1 else ""
 
 
+def value_text(group: Group, name: str) -> str:
+    return NOTHING if group.by[name] is None else as_text(group.by[name])
+
+
+def _key_columns(groups: list[Group]) -> Iterator[Column[Group]]:
+    for position, name in enumerate(groups[0].by if groups else ()):
+        if position and name in ("agent", "variant") and len({as_text(group.by[name]) for group in groups}) == 1:
+            continue
+        widest = max(len(name), *(len(value_text(group, name)) for group in groups[:500]))
+        cell = partial(_key_cell, name, "muted" if position else "")
+        yield Column(name.upper(), min(widest, 10 if position else 12), cell, most=min(widest, 60), keep_end=True)
+
+
+def _key_cell(name: str, role: str, group: Group) -> Span:
+    return value_text(group, name), role
+
+
+def _denominator(totals: Totals) -> str:
+    return f"{totals.n_tasks} tasks" if totals.tasks_repeat else str(totals.n_scored)
+
+
+def _spread(totals: Totals) -> str:
+    return f"±{score_text(totals.task_se)}" if totals.n_tasks > 1 else ""
+
+
 def group_columns(groups: list[Group]) -> list[Column[Group]]:
-    scenario, model = (
-        max([8, *(len(getattr(group, name)) for group in groups[:500])]) for name in ("scenario", "model")
-    )
-    return [
-        Column("SCENARIO", min(scenario, 12), lambda group: group.scenario or NOTHING, most=scenario, keep_end=True),
-        Column("MODEL", min(model, 10), lambda group: (group.model or NOTHING, "muted"), most=model, keep_end=True),
+    def width(text: Callable[[Totals], str]) -> int:
+        return max((len(text(group.totals)) for group in groups), default=0)
+
+    def partly(totals: Totals) -> str:
+        return str(totals.partial or "")
+
+    offered: list[Column[Group]] = [
+        *_key_columns(groups),
         Column(
             "N",
             len(str(max((group.totals.n for group in groups), default=0))),
             lambda group: str(group.totals.n),
             right=True,
         ),
-        Column("MEAN", 4, lambda group: (score_text(group.totals.mean), "strong"), right=True),
-        Column(
-            "OF",
-            max(2, len(str(max((group.totals.n_scored for group in groups), default=0)))),
-            lambda group: (str(group.totals.n_scored), "muted"),
-        ),
+        Column("RUN AT", width(partly), lambda group: (partly(group.totals), "warning"), right=True),
+        Column("MEAN", 4, lambda group: (score_text(leading_mean(group.totals)), "strong"), right=True),
+        Column("OF", max(2, width(_denominator)), lambda group: (_denominator(group.totals), "muted")),
+        Column("SE", width(_spread), lambda group: (_spread(group.totals), "muted"), right=True, rank=1),
         Column("STD", 4, lambda group: score_text(group.totals.std), right=True, rank=1),
         Column("PASS", 4, _rate(lambda totals: totals.count(Status.PASSED), "good"), right=True),
         Column("95% CI", 7, lambda group: (interval_text(group.totals), "muted"), right=True, rank=3),
@@ -57,18 +84,39 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
         Column("INVALID", 7, _rate(lambda totals: totals.count(Status.INVALID), "info"), right=True, rank=2),
         Column("PASS@K", 8, lambda group: _repeats(group.pass_at_k, "@"), right=True, rank=4),
         Column("PASS^K", 8, lambda group: _repeats(group.pass_hat_k, "^"), right=True, rank=4),
+        Column("COST", width(lambda totals: money(totals.cost)), lambda group: money(group.totals.cost), True, rank=5),
         Column("NOT IN THE MEAN", 16, lambda group: (left_out_text(group.totals), "muted"), most=60, rank=5),
     ]
+    return [column for column in offered if column.width]
+
+
+def _by_episode(totals: Totals) -> str:
+    """What follows a mean of tasks."""
+    return (
+        f" (standard error {score_text(totals.task_se)}); by episode {score_text(totals.mean)} of {totals.n_scored:,}"
+    )
+
+
+def summary_lines(totals: Totals) -> Iterator[Line]:
+    by_episode = _by_episode(totals) if totals.tasks_repeat else ""
+    left_out = f" (not in it: {left_out_text(totals)})" if totals.left_out else ""
+    yield Line([*totals_spans(totals), (by_episode + left_out, "muted")])
 
 
 def group_lines(group: Group) -> Iterator[Line]:
     """One group with every denominator spelt out."""
     totals = group.totals
+    by_episode = _by_episode(totals) if totals.tasks_repeat else ""
     left_out = f"; not in it: {left_out_text(totals)}" if totals.left_out else ""
-    yield line((mean_text(totals), "strong"), f", deviation {score_text(totals.std)}", (left_out, "muted"))
+    yield line((mean_text(totals), "strong"), f"{by_episode}, deviation {score_text(totals.std)}", (left_out, "muted"))
+    if totals.partial:
+        yield line((f"Its run is not complete: {totals.partial}", "warning"))
     yield line(
         f"{totals.count(Status.PASSED)} of {totals.n} passed",
-        (f" (95% Wilson interval {interval_text(totals)})", "muted"),
+        (
+            f" (95% Wilson interval {interval_text(totals)}{', clustered by task' * (totals.effective_n < totals.n)})",
+            "muted",
+        ),
     )
     yield line(
         f"{totals.dangerous} dangerous, {totals.count(*ERRORS)} in error, "
@@ -92,7 +140,7 @@ def brief(totals: Totals | None) -> Span:
         if totals.count(Status.FAILED, *ERRORS)
         else "muted"
     )
-    return f"{score_text(totals.mean):>4} {passed}/{totals.n}", role
+    return f"{score_text(leading_mean(totals)):>4} {passed}/{totals.n}", role
 
 
 def comparison_columns() -> list[Column[Comparison]]:
@@ -101,7 +149,7 @@ def comparison_columns() -> list[Column[Comparison]]:
         return "" if old is None or new is None else change_text(round(new - old, 12))
 
     return [
-        Column("TASK", 20, lambda compared: compared.task, most=44, keep_end=True),
+        Column("TASK", 20, lambda compared: compared.name, most=44, keep_end=True),
         Column("A MEAN PASS", 13, lambda compared: brief(compared.first)),
         Column("B MEAN PASS", 13, lambda compared: brief(compared.second)),
         Column("Δ", 5, change, right=True),

@@ -5,8 +5,8 @@ import time
 
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.row import Row
+from cube_tui.model.totals import Totals
 from cube_tui.render.lines import Span, width_of
-from cube_tui.scoring.aggregate import Totals
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import NOTHING, count, score_text
 
@@ -89,11 +89,14 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.01), 0.99):.0%}" if 0.005 < share < 1 else "<1%" if 0 < share < 1 else f"{share:.0%}"
 
 
-def money(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"
+def leading_mean(totals: Totals) -> float | None:
+    """Where tasks repeat, each task weighs the same."""
+    return totals.task_mean if totals.tasks_repeat else totals.mean
 
 
 def mean_text(totals: Totals) -> str:
+    if totals.tasks_repeat:
+        return f"mean {score_text(totals.task_mean)} of {totals.n_tasks:,} tasks"
     return f"mean {score_text(totals.mean)} of {totals.n_scored:,}" if totals.n_scored else "no mean"
 
 
@@ -106,6 +109,11 @@ def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list
     counts = {**{status.value: number for status, number in totals.statuses.items()}, "unreadable": unreadable}
     counts = {word: number for word, number in counts.items() if number}
     first, last = (count(totals.n, "episode"), "strong"), (mean_text(totals), "strong")
+    if totals.partial:
+        ended = totals.n - totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
+        one_and_the_same = totals.partial.done == ended and totals.partial.planned is not None
+        text = f"{totals.partial} episodes" if one_and_the_same else f"{first[0]} (run at {totals.partial})"
+        first = text, "warning strong"
     for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
         parts = [(f"{number:,} {word}", STATES[word][1]) for word, number in counts.items() if word in worded]
         if worded == {"unreadable"}:

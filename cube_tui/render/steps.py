@@ -10,13 +10,13 @@ from cube_tui.model.episode import Episode, Failure, Pending, Step
 from cube_tui.render.images import media_lines
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
-from cube_tui.render.marks import CLASSES, joined, money, short_path
+from cube_tui.render.marks import CLASSES, joined, short_path
 from cube_tui.runner.checks import differ, differences
 from cube_tui.runner.report import profiled_values
 from cube_tui.runner.values import safe_text
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.scoring.diagnosis import call_entries
-from cube_tui.text import as_text, call_text, count, duration, literal, shorten
+from cube_tui.text import as_text, call_text, count, duration, literal, money, shorten
 
 _MOST_DIFF_LINES = 3000
 _MOST_PATH = 200

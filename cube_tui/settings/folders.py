@@ -1,6 +1,9 @@
 """Our own folders."""
 
 import os
+import re
+
+_NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|9p|fuse|lustre|gpfs|ceph|beegfs|virtiofs|vboxsf|afs|fakeowner|drvfs")
 
 
 def _folder(kind: str) -> str:
@@ -40,3 +43,14 @@ def usual_result_folders() -> list[str]:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def network_file_system(path: str) -> str:
+    """The type of the path's file system, if other machines can write to it. Those report no changes from elsewhere."""
+    try:
+        with open("/proc/mounts", encoding="utf-8", errors="replace") as table:
+            mounts = {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, table)}
+    except OSError:
+        return ""
+    kind = mounts.get(max((point for point in mounts if is_within(path, point)), key=len, default=""), "")
+    return kind if _NETWORK_FILE_SYSTEMS.match(kind) else ""

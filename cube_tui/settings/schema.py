@@ -35,6 +35,7 @@ class ConfigFile(_Strict):
     ascii: bool | None = None
     bell: bool | None = None
     poll: bool | None = None
+    index_megabytes: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     keys: dict[str, str | list[str]] = {}
 
 

@@ -1,5 +1,6 @@
 """Built-in themes, the user's own, and the one that was last chosen."""
 
+import contextlib
 import glob
 import os
 import tomllib
@@ -67,3 +68,13 @@ def preferred_theme(configured: str | None) -> str | None:
             return str(tomllib.load(file)["theme"])
     except (OSError, ValueError, KeyError):
         return configured
+
+
+def user_stamps() -> dict[str, object]:
+    """By theme, what changes when its file is saved."""
+    stamps: dict[str, object] = dict.fromkeys(user_files())
+    for name, path in user_files().items():
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            stamps[name] = status.st_ino, status.st_size, status.st_ctime_ns
+    return stamps

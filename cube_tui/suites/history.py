@@ -8,6 +8,8 @@ from cube_tui.formats.journal import JOURNAL
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.settings.folders import runs_folder
 
+__all__ = ["is_alive", "prune", "recorded_runs"]
+
 
 def recorded_runs() -> list[str]:
     """Their folders, newest first."""

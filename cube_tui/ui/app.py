@@ -18,7 +18,6 @@ from cube_tui.ui.setup import Setup
 from cube_tui.ui.shell import Shell
 from cube_tui.ui.terminal import TerminalApp
 
-_FRAME_SECONDS = 0.03
 _PAUSE_SECONDS = 0.003
 _CLOCK_SECONDS = 0.25
 _PAINT_SECONDS = 0.1  # between paints that no key asked for
@@ -54,11 +53,11 @@ class Dashboard(TerminalApp):
         self._events = asyncio.get_running_loop()
         self.paint()
         self._tick_in(_CLOCK_SECONDS)
-        self.call_after_refresh(self.shell.session.engine.start)
+        self.wake()
 
     def on_unmount(self) -> None:
         self._events = None
-        self.shell.session.engine.stop()
+        self.shell.session.client.close()
 
     def wake(self) -> None:
         if loop := self._events:
@@ -94,10 +93,10 @@ class Dashboard(TerminalApp):
         if session.prompt_paint or (self._outdated and since >= spacing):
             session.prompt_paint, since = False, 0.0
             self.paint()
-        if session.state.waiting or self._filling:
+        if self._filling:
             # Without a real pause, the thread that reads the keys does not get the GIL.
             self._quiet_until = time.monotonic() + _PAUSE_SECONDS
-        if session.backlog or self._filling:
+        if self._filling:
             self._tick_in(0)
         else:
             self._tick_in(spacing - since if self._outdated else _CLOCK_SECONDS)
@@ -109,8 +108,6 @@ class Dashboard(TerminalApp):
 
     def _answered(self) -> None:
         self.paint()
-        if self.shell.session.state.waiting:  # the key's frame goes out before more rows come in
-            self._quiet_until = time.monotonic() + _FRAME_SECONDS
         self._painted = 0.0  # what the key has set loading is shown the moment it arrives
         self.wake()
 
@@ -154,7 +151,7 @@ class Dashboard(TerminalApp):
 
 def run_dashboard(setup: Setup) -> str:
     """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
-    sys.setswitchinterval(0.0005)  # a key should not wait on the engine's thread
+    sys.setswitchinterval(0.0005)  # a key should not wait on a thread that loads an episode
     gc.freeze()
     gc.set_threshold(5000, 3, 500)
     gc.enable()

@@ -8,7 +8,7 @@ from cube_tui.render.marks import joined, state_span
 from cube_tui.render.suite import verdict_span
 from cube_tui.text import count
 from cube_tui.ui.pages.base import Layout
-from cube_tui.ui.pages.overlays import notices
+from cube_tui.ui.pages.overlays import count_notices
 from cube_tui.ui.panels import GUTTER, Panel
 from cube_tui.ui.shell import Shell
 
@@ -70,8 +70,8 @@ def _at_most(line: Line, width: int, rows: int) -> list[Line]:
 
 def _top_bar(shell: Shell, width: int) -> list[Span]:
     session, state = shell.session, shell.session.state
-    live = [run for run in session.board.suites.values() if run.live and shell.follows(run.folder)]
-    warnings = len(notices(shell))
+    live = [run for run in session.suites.values() if run.live and shell.follows(run.folder)]
+    warnings = count_notices(shell)
     status = [
         verdict_span(live[0])
         if len(live) == 1
@@ -80,7 +80,7 @@ def _top_bar(shell: Shell, width: int) -> list[Span]:
         else ("", ""),
         (f"{shell.keymap.label('notices')} {count(warnings, 'notice')}" if warnings else "", "warning"),
         ("FROZEN" if session.frozen else "", "info strong"),
-        ("pinned" if session.board.pinned else "", "info"),
+        ("pinned" if session.pinned else "", "info"),
         (f"scoring {state.waiting:,}" if state.waiting > 20 else "", "accent"),
         (f"watching: {state.mode}" if state.mode == "events" else state.mode, "muted"),
     ]

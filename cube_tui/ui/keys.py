@@ -29,6 +29,8 @@ DEFAULT_KEYS = {
         "moved": "v",
         "sort": "o",
         "reverse": "O",
+        "columns": "+",
+        "group_by": "=",
         "scorecard": "s",
         "mark": "space",
         "diff": "d",

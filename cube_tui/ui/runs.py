@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cube_tui.formats.journal.lock import is_alive
 from cube_tui.model.suite import SuiteRun
-from cube_tui.suites.history import recorded_runs
+from cube_tui.protocol.requests import LookAt
+from cube_tui.suites.history import is_alive, recorded_runs
 from cube_tui.suites.launch import launch, send_order
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.saves import SaveWatch
@@ -25,13 +25,13 @@ class Runs:
         self._heard: dict[str, bool] = {}  # live runs, and whether each has failed yet
 
     def all(self) -> list[SuiteRun]:
-        return sorted(self._session.board.suites.values(), key=lambda run: -run.started)
+        return sorted(self._session.suites.values(), key=lambda run: -run.started)
 
     def latest(self, *names: str) -> SuiteRun | None:
         return next((run for run in self.all() if run.name in names or run.module in names), None)
 
     def live(self) -> list[str]:
-        known = (folder for folder, run in self._session.board.suites.items() if run.live)
+        known = (folder for folder, run in self._session.suites.items() if run.live)
         return [folder for folder in dict.fromkeys((*known, *self.started.values())) if is_alive(folder)]
 
     def may_rerun(self, run: SuiteRun) -> bool:
@@ -47,12 +47,12 @@ class Runs:
             options = SuiteOptions(**{**lent, "tasks": (), "first": (), "paused": False, **given})
         earlier = like or self.latest(name)
         # A paused run waits for a person, so nothing queues behind it.
-        suites = self._session.board.suites
+        suites = self._session.suites
         after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
         folder = launch(name, options._replace(**changes), after=after, earlier=earlier.verdicts if earlier else None)
         self.started[name] = folder
         self._heard[folder] = False
-        self._session.engine.look_at(folder)
+        self._session.ask(LookAt(folder))
         if like is not None:
             self._on_rerun(like.folder, folder)
         return folder
@@ -62,7 +62,7 @@ class Runs:
             send_order(folder, "kill" if force else "cancel")
 
     def tick(self) -> None:
-        suites = self._session.board.suites
+        suites = self._session.suites
         for folder, run in suites.items():
             if run.live or folder in self._heard:
                 failed = run.finished > run.passed

@@ -1,57 +1,77 @@
-"""The dashboard's data: the board, the engine that feeds it, and work done off the UI thread."""
+"""The dashboard's side of the client: what it was last told, and work done off the UI thread."""
 
+import os
 import queue
 import threading
 import time
+import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
-from cube_tui.formats.registry import load_episode
-from cube_tui.live.board import Board
-from cube_tui.live.engine import Engine, EngineState
-from cube_tui.live.grading import Grading
-from cube_tui.live.walk import real_root
-from cube_tui.model.episode import Episode, ScoringError, Status
+from cube_tui.client import ServiceError
 from cube_tui.model.row import UNREADABLE, Row
-from cube_tui.render.steps import Timeline
-from cube_tui.scoring.card import ScoreCard
-from cube_tui.scoring.diagnosis import problems
-from cube_tui.settings.folders import is_within, runs_folder
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Answer, AnyAnswer, Crashed, News, Notices, Refused, SchemeSummary, Selected, State
+from cube_tui.protocol.requests import AnyRequest, Freeze, ListNotices, PinBaseline
+from cube_tui.scoring.rules import RubricBook
+from cube_tui.settings.folders import is_within
 from cube_tui.suites.cubes import Discovery, discover
 from cube_tui.ui.setup import Setup
 
 Result = TypeVar("Result")
-_APPLY_SECONDS = 0.003
-
-
-@dataclass(eq=False)
-class Loaded:
-    row: Row
-    grading: Grading
-    episode: Episode
-    card: ScoreCard
-    timeline: Timeline
-    problems: list[int]
+Kind = TypeVar("Kind", bound=Answer)
+_MOST_NOTICES = 2000
 
 
 class Session:
     def __init__(self, setup: Setup, wake: Callable[[], None]) -> None:
-        self.setup, self._wake = setup, wake
-        self.folders = list(dict.fromkeys(map(real_root, setup.paths)))
-        self.engine = Engine([*self.folders, runs_folder()], setup.files, poll=setup.poll)
-        self.engine.wake = wake
-        self.state = EngineState()
-        self.board = Board()
+        self.setup, self.client, self._wake = setup, setup.client, wake
+        # Not resolved, so that a link that is pointed elsewhere is followed.
+        self.folders = list(dict.fromkeys(os.path.join(os.getcwd(), os.path.expanduser(path)) for path in setup.paths))
+        self.folders = [folder.removesuffix("/.").rstrip("/") or "/" for folder in self.folders]
+        self.state, self.scheme, self.book = State(), SchemeSummary(), RubricBook()
+        self.rubric_paths = list(self.client.sources.rubrics)
+        self.suites: dict[str, SuiteRun] = {}
+        self.version = 0  # rises when an answer may have changed
         self.discovery: Discovery | None = None
-        self.frozen = False
+        self.frozen = self.pinned = False
         self.include_errors = setup.include_errors
         self.marked: list[Row] = []
-        self.backlog = False
         self.prompt_paint = False  # something that a key asked for has arrived
-        self.feed = Feed(self)
-        self._finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.views: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
+        self._notices = Live(self, Notices, rest=20)
+        self._checked_change = 0
+        self._finished: queue.SimpleQueue[Callable[[], bool | None]] = queue.SimpleQueue()
         self._discovering = False
+        self.client.listen(lambda news: self._post(partial(self._take_news, news)))
+
+    def _post(self, work: Callable[[], bool | None]) -> None:
+        """To be done on the UI thread. It returns False if it has changed nothing on screen."""
+        self._finished.put(work)
+        self._wake()
+
+    def _take_news(self, news: News | Crashed) -> bool:
+        if isinstance(news, Crashed):
+            raise ServiceError(news.why)
+        old, self.state = self.state, news.state
+        if news.state.checked and not old.checked:
+            self._checked_change = news.state.change
+        if (old.change, old.busy) != (news.state.change, news.state.busy) or news.scheme:
+            self.version += 1
+        if news.scheme:
+            self.scheme, self.book = news.scheme, RubricBook(news.scheme.rubrics)
+        for folder, suite in news.suites.items():
+            if suite:
+                self.suites[folder] = suite
+            else:
+                self.suites.pop(folder, None)
+        old.change, old.waiting = news.state.change, news.state.waiting  # these show with the answers that follow
+        return old != news.state or bool(news.scheme)
+
+    def ask(self, request: AnyRequest, done: Callable[[AnyAnswer], None] = lambda _: None) -> None:
+        """`done` runs on the UI thread."""
+        self.client.send(request, lambda answer: self._post(partial(done, answer)))
 
     def discover(self) -> None:
         """Put off until cubes are shown: it costs a process, which a big folder's first seconds can do without."""
@@ -66,100 +86,118 @@ class Session:
 
         def run() -> None:
             try:
-                result = work()
-                self._finished.put(lambda: done(result))
+                self._post(partial(done, work()))
             except Exception as error:
-                self._finished.put(lambda error=error: _reraise(error))  # type: ignore[misc]
-            self._wake()
+                self._post(partial(_reraise, error))
 
         threading.Thread(target=run, daemon=True).start()
 
     def catch_up(self) -> bool:
-        """Takes in what has happened, for no longer than a key can wait. Returns whether anything did."""
-        changed = not self._finished.empty()
+        """Takes in what has happened. Returns whether the screen may have changed."""
+        changed = False
         while not self._finished.empty():
-            self._finished.get()()
-        deadline = time.monotonic() + _APPLY_SECONDS * (1 if self.state.waiting else 5)
-        self.backlog = not self.frozen
-        while self.backlog and time.monotonic() < deadline:
-            state, changes = self.engine.take(100 if self.state.waiting else 500)
-            if state.crash:
-                raise state.crash
-            if state.save != self.state.save and not self.board.pinned:
-                self.board.reset_baseline()
-            self.board.apply_all(changes)
-            changed |= bool(changes) or state != self.state
-            self.state, self.backlog = state, bool(changes)
+            changed |= self._finished.get()() is not False
+        for view in sorted(self.views, key=lambda view: view.rest):
+            view.refresh()
         return changed
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether all that is looked at has been answered, as of the last news."""
+        return self._finished.empty() and all(view.is_current for view in self.views)
+
+    @property
+    def notices(self) -> Notices:
+        return (
+            self._notices.get(ListNotices(_MOST_NOTICES, _MOST_NOTICES)) or Notices()
+            if self.state.checked
+            else Notices()
+        )
+
+    def freeze(self, frozen: bool) -> None:
+        self.frozen = frozen
+        self.ask(Freeze(frozen))
+
+    def pin(self, pinned: bool) -> None:
+        self.pinned = pinned
+        self.ask(PinBaseline(pinned))
+
+    def is_unchecked(self, answer: Selected) -> bool:
+        """Whether it may hold rows from the stored index that the files no longer bear out."""
+        return not self.state.checked or answer.change < self._checked_change
 
     def is_stale(self, row: Row) -> bool:
         """Whether the score on show may not be what the files now say."""
         if row.stale:
             return True
-        errors, grading = self.state.grading_errors, self.state.grading
-        if not errors and not self.state.busy:
-            return False
-        claims = grading.book.claims(row.scenario, row.task)
+        errors, book = self.state.scheme_errors, self.book
         # A file that has never loaded might claim any episode.
-        unknown = errors.keys() - {rubric.path for rubric in grading.book.rubrics}
-        outdated = row.format != UNREADABLE and row.rubric != grading.book.fingerprint(row.scenario, row.task)
-        return outdated or (
-            row.score is not None and (bool(unknown) or any(rubric.path in errors for rubric in claims))
-        )
+        unknown = errors.keys() - {rubric.path for rubric in book.rubrics}
+        broken = bool(unknown) or any(rubric.path in errors for rubric in book.claims(row.scenario, row.task))
+        outdated = row.format != UNREADABLE and row.rubric != book.fingerprint(row.scenario, row.task)
+        return outdated or (row.score is not None and broken)
 
     def is_watched(self, path: str) -> bool:
-        return any(is_within(path, root) for root in (*self.engine.roots, *self.state.links.values()))
+        roots = (*map(os.path.realpath, self.client.sources.paths), *self.state.folders)
+        return any(is_within(path, root) for root in roots)
 
 
 def _reraise(error: Exception) -> None:
     raise error
 
 
-def load(row: Row, grading: Grading) -> Loaded | str:
-    """The episode with its card, or why it cannot be had."""
-    if row.format == UNREADABLE:
-        return f"{row.path}: {row.reason}"
-    try:
-        episode = load_episode(row.path, row.id)
-    except ScoringError as error:
-        return str(error)
-    try:
-        card = grading.card(episode)
-    except ScoringError as error:
-        card = ScoreCard(Status.BLOCKED, gap=str(error))
-    return Loaded(row, grading, episode, card, Timeline(episode, card), problems(episode, card))
+class Live(Generic[Kind]):
+    """The latest answer to a question, which is asked again as the index changes, for as long as it is looked at."""
 
+    def __init__(self, session: Session, kind: type[Kind], *, steers_keys: bool = False, rest: float = 1) -> None:
+        """Between two askings it rests for `rest` times as long as the last one took."""
+        self._session, self._kind, self._steers_keys, self.rest = session, kind, steers_keys, rest
+        self.answer: Kind | None = None
+        self.refusal = ""
+        self.request: AnyRequest | None = None  # the one that was answered
+        self.subject: object = None
+        self.asked_at = self._not_before = 0.0
+        self._wanted: tuple[object, Callable[[], AnyRequest]] | None = None
+        self._version: int | None = None
+        self._in_flight = self._looked_at = False
+        session.views.add(self)
 
-class Feed:
-    """Keeps the steps of the episode in view loaded, and current as it grows."""
+    def get(self, request: AnyRequest) -> Kind | None:
+        """None until this very request is answered."""
+        self.follow(request, lambda: request)
+        return self.answer if self.subject == request else None
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._loaded: Loaded | None = None
-        self._attempt: tuple[Row, Grading] | None = None
-        self._not_before = 0.0
-        self.loading = False
-        self.error = ""
+    def follow(self, subject: object, make_request: Callable[[], AnyRequest]) -> None:
+        """For a request that can vary, as with the cursor, while its subject stays the same."""
+        self._wanted, self._looked_at = (subject, make_request), True
+        self.refresh()
 
-    def get(self, row: Row) -> Loaded | None:
-        grading, attempt = self._session.state.grading, self._attempt
-        same = attempt is not None and attempt[0].key == row.key
-        current = attempt is not None and attempt[0] is row and attempt[1] is grading
-        if not same:
-            self.error = ""
-        if not current and not self.loading and not (same and time.monotonic() < self._not_before):
-            self.loading, started = True, time.monotonic()
-            self._session.background(
-                lambda: load(row, grading), lambda result: self._arrived(row, grading, result, started)
-            )
-        return self._loaded if self._loaded and self._loaded.row.key == row.key else None
+    def ask_again(self) -> None:
+        self._version, self._not_before = None, 0.0
+        self.refresh()
 
-    def _arrived(self, row: Row, grading: Grading, result: Loaded | str, started: float) -> None:
+    @property
+    def is_current(self) -> bool:
+        return not self._in_flight and not (self._looked_at and self._version != self._session.version)
+
+    @property
+    def holds_keys(self) -> bool:
+        return self._steers_keys and self._in_flight and self._wanted is not None and self._wanted[0] != self.subject
+
+    def refresh(self) -> None:
+        if self._wanted is None or self._in_flight or not self._looked_at:
+            return
+        subject, make_request = self._wanted
+        if subject != self.subject or (self._version != self._session.version and time.monotonic() >= self._not_before):
+            self._in_flight, self._looked_at = True, False
+            self._version, self.asked_at = self._session.version, time.monotonic()
+            request = make_request()
+            self._session.ask(request, partial(self._arrived, subject, request))
+
+    def _arrived(self, subject: object, request: AnyRequest, answer: AnyAnswer) -> None:
         now = time.monotonic()
-        self._session.prompt_paint |= self._attempt is None or self._attempt[0].key != row.key
-        self.loading, self._attempt, self._not_before = False, (row, grading), now + 3 * (now - started)
-        if isinstance(result, Loaded):
-            self._loaded, self.error = result, ""
-        else:
-            self.error = result
-            self._loaded = self._loaded if row.stale else None
+        self._session.prompt_paint |= subject != self.subject
+        self.subject, self.request, self._in_flight = subject, request, False
+        self._not_before = now + min(5.0, self.rest * (now - self.asked_at))
+        self.answer = answer if isinstance(answer, self._kind) else None
+        self.refusal = answer.why if isinstance(answer, Refused) else ""

@@ -3,24 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from cube_tui.live.grading import GradingFiles
+from cube_tui.client.pipe import PipeClient
 from cube_tui.suites.options import SuiteOptions
 
 
 @dataclass
 class Setup:
+    client: PipeClient
     paths: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     home: bool = False  # open on the sources, not on their episodes
     title: str = ""
     options: SuiteOptions = field(default_factory=SuiteOptions)
-    files: GradingFiles = field(default_factory=GradingFiles)
     rerun_on_save: bool = False
     include_errors: bool = False
     theme: str | None = None
     configured_theme: str | None = None
     ascii: bool = False
-    poll: bool = False
     bell: bool = False
     keys: dict[str, str | list[str]] = field(default_factory=dict)
 

@@ -3,12 +3,16 @@
 import contextlib
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from cube_tui.model.episode import ScoringError
+from cube_tui.protocol.answers import AnyAnswer
+from cube_tui.protocol.requests import AnyRequest
 from cube_tui.render.lines import Span
 from cube_tui.suites.launch import LaunchError
 from cube_tui.text import count
+from cube_tui.ui.feed import Feed
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.pages.base import Page, actions_of
 from cube_tui.ui.pages.episodes import EpisodesPage
@@ -23,6 +27,7 @@ from cube_tui.ui.setup import Setup, Terminal
 from cube_tui.ui.theming import Theming
 
 _MESSAGE_SECONDS = 6.0
+_LONGEST_KEY_WAIT = 2.0
 _FAR = 10**9
 
 
@@ -30,6 +35,7 @@ class Shell:
     def __init__(self, setup: Setup, terminal: Terminal) -> None:
         self.terminal = terminal
         self.session = Session(setup, terminal.wake)
+        self.feed = Feed(self.session)
         self.runs = Runs(self.session, self._follow_rerun, terminal.bell)
         self.keymap = Keymap(setup.keys)
         self.theming = Theming(setup.theme, setup.configured_theme, terminal.colours)
@@ -38,6 +44,8 @@ class Shell:
         self._message_until = self._next_theme_check = 0.0
         self.stack: list[Page] = [SourcesPage(self, self.open_scope)]
         self._may_reattach = setup.home
+        self.typed_ahead: deque[tuple[str, float]] = deque()  # each with when it came
+        self._answers_awaited = 0
         if not setup.home:
             runs = [self.runs.start(name) for name in setup.modules]
             names = [*setup.modules, *(os.path.basename(folder) for folder in self.session.folders)]
@@ -85,6 +93,8 @@ class Shell:
         with self._reporting():
             changed = self.session.catch_up()
             self.runs.tick()
+        if self.typed_ahead and self._take_keys():
+            changed = self.session.prompt_paint = True
         if self.message and now > self._message_until:
             self.message, changed = None, True
         if now > self._next_theme_check:
@@ -95,7 +105,7 @@ class Shell:
                     self.say(problem, "warning")
         if self._may_reattach and (live := self.runs.live()):
             self._may_reattach = False
-            self.open_scope(Scope(", ".join(self.session.board.suites[folder].name for folder in live), live))
+            self.open_scope(Scope(", ".join(self.session.suites[folder].name for folder in live), live))
         self._may_reattach &= self.session.state.busy
         return changed
 
@@ -107,9 +117,38 @@ class Shell:
         return {**self.page.actions(), **actions_of(self)}
 
     def press(self, key: str) -> None:
+        self.typed_ahead.append((key, time.monotonic()))
+        self._take_keys()
+
+    def ask_before_more_keys(self, request: AnyRequest, done: Callable[[AnyAnswer], None]) -> None:
+        def arrived(answer: AnyAnswer) -> None:
+            self._answers_awaited -= 1
+            self.session.prompt_paint = True
+            done(answer)
+
+        self._answers_awaited += 1
+        self.session.ask(request, arrived)
+
+    @property
+    def is_waiting(self) -> bool:
+        """For an answer that the next key would act on."""
+        return self._answers_awaited > 0 or any(view.holds_keys for view in self.session.views)
+
+    def _take_keys(self) -> bool:
+        """Returns whether it took any. Text goes into a prompt at once, and nothing holds up quitting."""
+        waiting = len(self.typed_ahead)
+        while self.typed_ahead:
+            self.page.update()
+            key, typed_at = self.typed_ahead[0]
+            at_once = len(key) == 1 if self.prompt else self.keymap.action(key, ["quit"])
+            if self.is_waiting and not at_once and time.monotonic() - typed_at < _LONGEST_KEY_WAIT:
+                break
+            self._press(self.typed_ahead.popleft()[0])
+        return len(self.typed_ahead) < waiting
+
+    def _press(self, key: str) -> None:
         self.message, self._may_reattach = None, False
         with self._reporting():
-            self.page.update()
             if self.page.takes(key):
                 return
             if self.prompt:
@@ -164,7 +203,7 @@ class Shell:
 
     def do_freeze(self) -> None:
         """Freeze the view while collection goes on, or thaw it"""
-        self.session.frozen = not self.session.frozen
+        self.session.freeze(not self.session.frozen)
 
     def do_notices(self) -> None:
         """Warnings, and the files that were passed over"""

@@ -1,6 +1,5 @@
 """The theme in use. The user's own themes reload as they are saved."""
 
-from cube_tui.formats.source import current_stamp
 from cube_tui.settings import themes
 from cube_tui.text import suggestion
 
@@ -9,7 +8,7 @@ class Theming:
     def __init__(self, asked: str | None, configured: str | None, colours: int) -> None:
         self._built_in = themes.built_in_themes()
         self._own: dict[str, themes.Palette] = {}
-        self._stamps: dict[str, int] = {}
+        self._stamps: dict[str, object] = {}
         self._errors: list[str] = []
         self._colours = colours
         self._default = "dark" if colours > 16 else "terminal"
@@ -33,7 +32,7 @@ class Theming:
 
     def reload(self) -> bool:
         """Returns whether a file changed. A theme that breaks keeps its last good colours."""
-        stamps = {name: current_stamp(path) for name, path in themes.user_files().items()}
+        stamps = themes.user_stamps()
         if stamps == self._stamps:
             return False
         loaded, self._errors = themes.user_themes()

@@ -26,7 +26,7 @@ async def tour(app):
     for name, keys in TOUR.items():
         await app.press(*keys)
         await app.until(
-            lambda: app.app.paint() or not (app.session.feed.loading or "Loading" in app.text or app.shell.fill_texts())
+            lambda: app.app.paint() or not (app.shell.feed.loading or "Loading" in app.text or app.shell.fill_texts())
         )
         yield name, app.text
 

@@ -7,6 +7,7 @@ import pytest
 
 import recordings as make
 from recordings import write
+from waiting import until
 
 RUBRIC = {"id": "leak", "ground_truth": make.TRUTH}
 
@@ -36,14 +37,15 @@ async def test_a_changed_file_shows_its_difference_and_a_corrupt_one_its_line(da
         await app.sees("line 3: not valid JSON")
 
 
-async def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, runs):
+async def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, runs, score):
     async with dashboard(runs) as app:
         await app.press("o")
         await app.type("score")
         assert listed(app) == ["c", "d", "b", "a"]
         await app.press("j", "j", "p")
         make.procedure("runs/b.jsonl", []), make.procedure("runs/0.jsonl")
-        await app.until(lambda: len(app.session.engine._outbox) == 2)
+        until(lambda: score(runs)["total"]["n"] == 5)  # which takes longer than the dashboard would
+        await app.settled()
         assert listed(app) == ["c", "d", "b", "a"]
         await app.press("p")
         await app.until(lambda: listed(app) == ["c", "b", "d", "0", "a"])
@@ -79,8 +81,8 @@ async def test_a_misspelt_filter_says_so_and_a_tool_filter_reads_lazy_formats(da
     async with dashboard("exp") as app:
         await app.press("/")
         await app.type("toll:kick")
-        assert "did you mean tool?" in app.text
-        await app.press("ctrl+u")
+        await app.sees("did you mean tool?")
+        await app.press("/", "ctrl+u")
         await app.type("tool:kick")
         await app.sees("1 episode", "kicker")
 

@@ -36,7 +36,7 @@ class Page:
     has_clock = False
 
     def __init__(self, shell: "Shell", main: Panel) -> None:
-        self.shell, self.session = shell, shell.session
+        self.shell, self.session, self.feed = shell, shell.session, shell.feed
         self.focus = main
         self.panels = [main]
         self.zoomed = False
@@ -49,7 +49,7 @@ class Page:
         return ()
 
     def stale_lines(self) -> Iterator[Line]:
-        for path, cause in list(self.session.state.grading_errors.items())[:2]:
+        for path, cause in list(self.session.state.scheme_errors.items())[:2]:
             yield line(("! scores are stale: ", "bad strong"), (f"{os.path.basename(path)}: {cause}", "bad"))
 
     def layout(self, width: int, height: int) -> Layout:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.model.episode import Failure, Status, Step
-from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.requests import NextFailure
 from cube_tui.render.episodes import running_clock, status_span, waited
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import Line, line
@@ -14,13 +16,13 @@ from cube_tui.render.steps import paused_lines
 from cube_tui.scoring.card import score_so_far
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.text import as_text, count, score_text
+from cube_tui.ui.feed import Loaded
 from cube_tui.ui.pages.base import WIDE, Hints, Layout
 from cube_tui.ui.pages.listing import Listing
 from cube_tui.ui.pages.scorecard import ScoreCardPage
 from cube_tui.ui.pages.step_actions import StepActions
 from cube_tui.ui.panels import ListPanel, Panel, TextPanel
 from cube_tui.ui.prompt import Prompt
-from cube_tui.ui.session import Loaded
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
@@ -76,7 +78,7 @@ class DebuggerPage(StepActions):
         return timeline.line(index, width)
 
     def _why_empty(self) -> Iterator[Line]:
-        run, error = self.run, self.session.feed.error
+        run, error = self.run, self.feed.error
         if run and run.start_error:
             yield line((str(run.start_error), "bad"))
         elif self._loaded:
@@ -89,9 +91,9 @@ class DebuggerPage(StepActions):
         self._following = self._row.status is Status.INCOMPLETE and self._timeline.index >= self._length() - 1
 
     def update(self) -> None:
-        row = self._row = self.session.board.current(self._row) or self._row
+        row = self._row = self.current(self._row)
         self.has_clock = row.pending is not None
-        loaded = self.session.feed.get(row) if row.format else None
+        loaded = self.feed.get(row) if row.format else None
         if loaded is not None and loaded is not self._loaded:
             self._loaded, self._matches = loaded, None
             if self._wanted_step is not None:
@@ -229,18 +231,14 @@ class DebuggerPage(StepActions):
         )
 
     def _other_failure(self, direction: int) -> None:
-        listing = self._listing
-        listing.update()
-        size, here = len(listing.selection), listing.panel.index
-        others = (listing.selection[(here + direction * offset) % size] for offset in range(1, size + 1))
-        row = next(
-            (row for row in others if row.failing and row.format != UNREADABLE and row.key != self._row.key), None
-        )
-        if row is None:
-            self.shell.say("There is no other failing episode in the list.")
-        else:
-            listing.go_to(row)
-            self._show(row)
+        def arrived(answer: AnyAnswer) -> None:
+            if isinstance(answer, FoundRow) and answer.row:
+                self._listing.go_to(answer.row)
+                self._show(answer.row)
+            else:
+                self.shell.say("There is no other failing episode in the list.")
+
+        self.shell.ask_before_more_keys(NextFailure(self._listing.query, self._row.key, direction < 0), arrived)
 
     def do_next_failure(self) -> None:
         """The next failing episode"""

@@ -8,9 +8,9 @@ from cube_tui.render.diff import Diff
 from cube_tui.render.lines import Line, fit, line
 from cube_tui.render.marks import clock_time, episode_name, state_span
 from cube_tui.text import score_text
+from cube_tui.ui.feed import load
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.panels import ListPanel, Panel, TextPanel
-from cube_tui.ui.session import load
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
@@ -28,12 +28,12 @@ class DiffPage(Page):
         self._list.when_empty = lambda: [line(self._trouble or ("Neither makes a call." if self._diff else "Loading…"))]
         self._detail = TextPanel()
         super().__init__(shell, self._list)
-        grading = self.session.state.grading
 
         def align() -> Diff | str:
-            first, second = load(a, grading), load(b, grading)
+            first, second = load(self.session.client, a), load(self.session.client, b)
             if isinstance(first, str) or isinstance(second, str):
                 return first if isinstance(first, str) else str(second)
+            self._rows = first.latest, second.latest  # a marked row may have been rescored since
             return Diff(first.episode, second.episode)
 
         self.session.background(align, self._arrived)
@@ -54,7 +54,7 @@ class DiffPage(Page):
         half, spans = (width - 3) // 2, []
         for side, row in zip("AB", self._rows, strict=True):
             text, role = state_span(row.status.value, score_text(row.score))
-            run = self.session.board.suites.get(row.path)
+            run = self.session.suites.get(row.path)
             name = episode_name(row) + (f" {clock_time(run.started)}" if run else "")
             spans += [
                 (f"{side} ", "muted"),

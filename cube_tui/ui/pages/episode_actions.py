@@ -1,24 +1,27 @@
 """What can be done with an episode, from any page that shows one."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from cube_tui.export.bug_report import markdown_report, reproduce_command
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.requests import AddRubric, BestPass, GetRow
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.marks import short_path
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.scoring.draft import draft_rubric
 from cube_tui.suites.launch import send_order
+from cube_tui.ui.feed import Loaded, load
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.base import Page
 from cube_tui.ui.pages.diff import DiffPage
 from cube_tui.ui.prompt import Choice
-from cube_tui.ui.session import Loaded, load
+from cube_tui.ui.session import Live
 
 
 class EpisodeActions(Page):
@@ -28,7 +31,16 @@ class EpisodeActions(Page):
 
     @property
     def run(self) -> SuiteRun | None:
-        return self.session.board.suites.get(self.row.path) if self.row else None
+        return self.session.suites.get(self.row.path) if self.row else None
+
+    @cached_property
+    def _latest(self) -> Live[FoundRow]:
+        return Live(self.session, FoundRow)
+
+    def current(self, row: Row) -> Row:
+        """The row as it now stands, once that is known."""
+        found = self._latest.get(GetRow(row.key))
+        return found.row if found and found.row else row
 
     def entry_of(self, loaded: Loaded) -> int:
         """The step that copying takes."""
@@ -42,10 +54,10 @@ class EpisodeActions(Page):
                 then(result)
 
         if row := self.row:
-            if (loaded := self.session.feed.get(row)) and loaded.row is row:
+            if (loaded := self.feed.get(row)) and loaded.row == row:
                 then(loaded)
             else:
-                self.session.background(partial(load, row, self.session.state.grading), arrived)
+                self.session.background(partial(load, self.session.client, row), arrived)
 
     def order(self, do: str, **details: Any) -> None:
         row, run = self.row, self.run
@@ -62,38 +74,29 @@ class EpisodeActions(Page):
 
     def do_diff(self) -> None:
         """Diff with the marked episode, or with the task's best pass"""
-        row, board = self.row, self.session.board
+        row, marked = self.row, self.session.marked
         if row is None or row.format == UNREADABLE:
             return
-        marked = [current for one in self.session.marked if (current := board.current(one))]
+
+        def compare_with(other: Row | None) -> None:
+            if other is None:
+                mark = self.shell.keymap.label("mark")
+                self.shell.say(f"This task has no other passing episode. Mark one with {mark} to compare.")
+            else:
+                self.shell.push(DiffPage(self.shell, row, other))
+
+        def arrived(answer: AnyAnswer) -> None:
+            compare_with(answer.row if isinstance(answer, FoundRow) else None)
+
         if len(marked) == 2:
             self.shell.push(DiffPage(self.shell, *marked))
-            return
-        other = next((one for one in marked if one.key != row.key), None)
-        if other is None:
-            passes = [
-                one
-                for one in board.rows()
-                if one.status is Status.PASSED
-                and (one.scenario, one.task, one.format) == (row.scenario, row.task, row.format)
-                and (self.run is None or one.model == row.model)
-                and one.key != row.key
-            ]
-            # For a debug suite the best pass is the last one.
-            other = max(
-                passes, key=lambda one: one.path if self.run else (one.score or 0, -(one.steps or 0)), default=None
-            )
-        if other is None:
-            self.shell.say(
-                f"This task has no other passing episode. Mark one with {self.shell.keymap.label('mark')} to compare."
-            )
+        elif other := next((one for one in marked if one.key != row.key), None):
+            compare_with(other)
         else:
-            self.shell.push(DiffPage(self.shell, row, other))
+            self.shell.ask_before_more_keys(BestPass(row.key), arrived)
 
     def _command(self, loaded: Loaded) -> str:
-        return reproduce_command(
-            loaded.episode, self.session.board.suites.get(loaded.row.path), self.session.setup.files.paths
-        )
+        return reproduce_command(loaded.episode, self.session.suites.get(loaded.row.path), self.session.rubric_paths)
 
     def _offer(self, to_file: bool, loaded: Loaded) -> None:
         episode, entry = loaded.episode, self.entry_of(loaded)
@@ -135,7 +138,8 @@ class EpisodeActions(Page):
         """Draft a rubric from this episode, and score by it"""
 
         def adopt(path: str) -> None:
-            self.session.engine.add_rubric(path)
+            self.session.rubric_paths.append(path)
+            self.session.ask(AddRubric(path))
             self.shell.say(
                 f"Scoring by {short_path(path)}. Edit it anywhere, or with {self.shell.keymap.label('edit_rubric')}.",
                 "good",
@@ -152,10 +156,10 @@ class EpisodeActions(Page):
     def do_edit_rubric(self) -> None:
         """Open the rubric in $EDITOR"""
         state, row = self.session.state, self.row
-        claims = state.grading.book.claims(row.scenario, row.task) if row else []
-        paths = [*state.grading_errors, *(rubric.path for rubric in (*claims, *state.grading.book.rubrics))]
+        claims = self.session.book.claims(row.scenario, row.task) if row else []
+        paths = [*state.scheme_errors, *(rubric.path for rubric in (*claims, *self.session.book.rubrics))]
         if paths:
-            number = state.grading_errors.get(paths[0], "").removeprefix("line ").partition(":")[0]
+            number = state.scheme_errors.get(paths[0], "").removeprefix("line ").partition(":")[0]
             files.edit(self.shell, paths[0], int(number) if number.isdigit() else 1)
         else:
             self.shell.say(

@@ -5,34 +5,52 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cube_tui.export.scores import Export
-from cube_tui.live.query import Query, QueryError, Test
-from cube_tui.live.selection import SORTS
 from cube_tui.model.episode import Status
+from cube_tui.model.fields import QueryError
+from cube_tui.model.filters import parse_filter
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.requests import Match
 from cube_tui.render.episodes import stuck_after
-from cube_tui.render.lines import BLANK, Line, line
+from cube_tui.render.lines import BLANK, Line, line, width_of
 from cube_tui.render.marks import joined, short_path, totals_spans
 from cube_tui.render.suite import news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.text import count, duration, score_text
-from cube_tui.ui.pages import files
 from cube_tui.ui.pages.aggregates import AggregatesPage
 from cube_tui.ui.pages.base import WIDE, Hints, Layout
 from cube_tui.ui.pages.debugger import DebuggerPage
+from cube_tui.ui.pages.exporting import offer_export
+from cube_tui.ui.pages.fields import pick_field
 from cube_tui.ui.pages.listing import Listing
-from cube_tui.ui.pages.overlays import Picker
 from cube_tui.ui.pages.preview import Preview
 from cube_tui.ui.pages.scope import Scope
 from cube_tui.ui.pages.scorecard import ScoreCardPage
 from cube_tui.ui.pages.sources import SourcesPage
 from cube_tui.ui.pages.suite_actions import SuiteActions
-from cube_tui.ui.prompt import Choice, Prompt
+from cube_tui.ui.prompt import Prompt
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
 
 _FILTER_AS_YOU_TYPE = 20_000  # rows
+_USUAL_COLUMNS = [
+    "episode",
+    "status",
+    "model",
+    "run",
+    "why",
+    "time",
+    "end",
+    "score",
+    "change",
+    "steps",
+    "coverage",
+    "order",
+    "safety",
+    "tokens",
+    "cost",
+]
+_OTHER_COLUMNS = ["scenario", "task", "agent", "variant", "trial", "format", "extraneous", "source_status", "tool"]
 
 
 class EpisodesPage(SuiteActions):
@@ -42,8 +60,9 @@ class EpisodesPage(SuiteActions):
         self.scope, self.title = scope, scope.title
         self.listing = Listing(shell.session, scope)
         self.listing.panel.when_empty = self._why_empty
-        self._preview = Preview(shell.session)
+        self._preview = Preview(shell.session, shell.feed)
         self._runs: list[SuiteRun] = []
+        self._most_rows = 0
         super().__init__(shell, self.listing.panel)
 
     @property
@@ -63,32 +82,37 @@ class EpisodesPage(SuiteActions):
     @property
     def _filters(self) -> str:
         """All that narrows this list, for whatever shows totals of it."""
-        return " ".join([self.scope.filters, *self.listing.filters]).strip()
+        return " ".join([self.scope.filter_text, *self.listing.filters]).strip()
 
     def live_runs(self) -> list[str]:
         return [folder for folder in self.shell.runs.live() if self.scope.covers(folder)]
 
     def update(self) -> None:
-        suites = self.session.board.suites
-        self._runs = [suites[path] for path in self.scope.paths if path in suites]
+        self.listing.update()
+        self._most_rows = max(self._most_rows, self.listing.window.size)
+        suites = self.session.suites
+        self._runs = [
+            run for path in self.scope.paths if (run := suites.get(path) or suites.get(os.path.realpath(path)))
+        ]
         self.has_clock = any(run.live for run in self._runs) or any(row.pending for row in self.listing.in_view())
         if self.run:
             self.listing.stuck_seconds = stuck_after(self.run)
-        self.listing.update()
-        self.session.engine.visible = [row.path for row in self.listing.in_view()]
 
     def banner(self) -> Iterator[Line]:
         yield from self.stale_lines()
-        selection, include_errors = self.listing.selection, self.session.include_errors
-        if moved := selection.movement(include_errors):
-            mean = f"mean {score_text(moved.mean_before)} → {score_text(selection.totals(include_errors).mean)}"
+        window = self.listing.window
+        if window.undecided and window.size:
+            yield line((f"Not whole yet: still reading {count(window.undecided, 'episode')}.", "warning"))
+        if moved := window.movement:
+            which = "episode mean" if window.totals.tasks_repeat else "mean"
+            mean = f"{which} {score_text(moved.mean_before)} → {score_text(window.totals.mean)}"
             parts = [
                 (f"{moved.rose:,} rose", "good"),
                 (f"{moved.fell:,} fell", "bad"),
                 (f"{moved.changed_status:,} changed status", ""),
             ]
             yield line(
-                ("since the pin: " if self.session.board.pinned else "moved: ", "info strong"),
+                ("since the pin: " if self.session.pinned else "moved: ", "info strong"),
                 *joined([*parts, (mean, "strong")]),
             )
         for run in sorted(self._runs, key=lambda run: (run.state != "running", run.exit_code == 0))[:3]:
@@ -99,13 +123,21 @@ class EpisodesPage(SuiteActions):
                 yield Line(news)
 
     def _why_empty(self) -> Iterator[Line]:
-        board, keys = self.session.board, self.shell.keymap
-        if self.listing.filters:
+        keys, window = self.shell.keymap, self.listing.window
+        unread = self.session.state.busy or not self.listing.live.is_current
+        if self.listing.live.refusal:
+            yield line((self.listing.live.refusal, "warning"))
+            yield line((f"{keys.label('filter')} edits the filter, and {keys.label('back')} clears it.", "muted"))
+        elif self.listing.filters and (window.undecided or self.session.state.busy):
+            reading = count(window.undecided, "episode") if window.undecided else "files"
+            yield line((f"No match so far; still reading {reading}…", "muted"))
+            yield line((window.doubt and f"So far, {window.doubt}", "warning"))
+        elif self.listing.filters:
             yield line(
                 f"Nothing matches: {' '.join(self.listing.filters)}. ",
                 (f"{keys.label('back')} clears the filter.", "muted"),
             )
-        elif self.session.state.busy or self.live_runs():
+        elif unread or self.live_runs():
             yield line(("Starting…" if self.live_runs() else "Looking…", "muted"))
         elif self._runs:
             yield line("No episode ran. ", (f"{keys.label('run')} tries again.", "muted"))
@@ -115,10 +147,8 @@ class EpisodesPage(SuiteActions):
                     f"No episode in {short_path(path)}"
                     + ("." if os.path.exists(path) else ", which does not exist yet.")
                 )
-            if board.passed_over:
-                yield line(
-                    f"Passed over {count(len(board.passed_over), 'file')}; {keys.label('notices')} says which and why."
-                )
+            if passed_over := sum(self.session.notices.passed_over_counts.values()):
+                yield line(f"Passed over {count(passed_over, 'file')}; {keys.label('notices')} says which and why.")
             yield BLANK
             yield line(
                 (
@@ -130,23 +160,20 @@ class EpisodesPage(SuiteActions):
 
     def layout(self, width: int, height: int) -> Layout:
         listing, preview, run, wide = self.listing, self._preview, self.run, width >= WIDE
-        selection = listing.selection
-        totals = totals_spans(
-            selection.totals(self.session.include_errors),
-            width - (width // 4 + 21 if wide else 22 if len(selection) > 12 else 5) - len(self._filters),
-            selection.unreadable,
-        )
+        window = listing.window
         notes = [
-            ("with errors" if self.session.include_errors else "", "info"),
+            ("checking" if self.session.is_unchecked(window) else "", "warning"),
+            ("with errors" if listing.shown.include_errors else "", "info"),
             (self._filters, "warning strong"),
         ]
+        earlier = [(f" · {count(window.superseded, 'earlier attempt')}", "muted")] if window.superseded else []
+        room = width - (width // 4 + 21 if wide else 22 if window.size > 12 else 5) - width_of([*notes, *earlier])
+        totals = [*totals_spans(window.totals, room, window.unreadable), *earlier] if listing.live.answer else []
         listing.panel.title = [*joined(notes), *([(" · ", "muted")] if any(text for text, _ in notes) else []), *totals]
         preview.show(self.tab, self.row, run, wide)
         alerts = ["checks"] if run and run.other_failed_checks else []
         preview.tabbed.title = self.tab_spans(alerts + (["errors"] if run and run.faults else []))
-        lower = (
-            max(height * 2 // 5, min(height - len(selection) - 3, height * 2 // 3)) if len(selection) else height // 2
-        )
+        lower = max(height * 2 // 5, min(height - window.size - 3, height * 2 // 3)) if window.size else height // 2
         if not wide:
             return Layout(listing.panel, [preview.tabbed], lower)
         self._sources.update()
@@ -162,7 +189,7 @@ class EpisodesPage(SuiteActions):
             if any(run.live for run in self._runs)
             else [("run", "run"), ("rerun_failures", "failed again")]
         )
-        rubric: Hints = [("edit_rubric", "edit rubric")] if self.session.state.grading.book.rubrics else []
+        rubric: Hints = [("edit_rubric", "edit rubric")] if self.session.book.rubrics else []
         rest: Hints = [
             ("aggregates", "totals"),
             *rubric,
@@ -185,8 +212,8 @@ class EpisodesPage(SuiteActions):
         listing = self.listing
         if super().undo():
             return True
-        filtered = bool(listing.filters)
-        listing.query, listing.failures_only, listing.moved_only = Query(), False, False
+        filtered = bool(listing.filter or listing.failures_only or listing.moved_only)
+        listing.filter, listing.failures_only, listing.moved_only = "", False, False
         return filtered
 
     def do_open(self) -> None:
@@ -209,24 +236,25 @@ class EpisodesPage(SuiteActions):
 
     def do_filter(self) -> None:
         """Filter by text and by field"""
-        listing, previous = self.listing, self.listing.query
+        listing, previous = self.listing, self.listing.filter
 
         def apply(text: str, final: bool) -> None:
             try:
-                query, prompt.remark = Query(text), ("", "")
+                parse_filter(text)
+                prompt.remark = ("", "")
             except QueryError as error:
                 prompt.remark = (str(error), "warning")
                 self.shell.prompt = prompt
                 return
-            if final or len(self.session.board.shown) < _FILTER_AS_YOU_TYPE:
-                listing.query = query
+            if final or self._most_rows < _FILTER_AS_YOU_TYPE:
+                listing.filter = text.strip()
 
         prompt = Prompt(
             "/",
-            previous.text,
+            previous,
             partial(apply, final=True),
             partial(apply, final=False),
-            lambda: setattr(listing, "query", previous),
+            lambda: setattr(listing, "filter", previous),
         )
         self.shell.prompt = prompt
 
@@ -235,27 +263,39 @@ class EpisodesPage(SuiteActions):
         self.listing.moved_only = not self.listing.moved_only
 
     def do_sort(self) -> None:
-        """Sort by a column"""
-        now = self.listing.selection.sort
-        self.shell.push(
-            Picker(
-                self.shell,
-                "sort by",
-                [(name, "in use" * (name == now), partial(self.listing.sort, name, False)) for name in SORTS],
-            )
-        )
+        """Sort by any field"""
+        listing = self.listing
+
+        def choose(name: str, full_name: str) -> None:
+            listing.sort_by(name, descending=False)
+            listing.sort_column = {} if name in ("path", "updated", *_USUAL_COLUMNS) else {name: full_name}
+
+        fields = ["path", *_USUAL_COLUMNS, "updated", *_OTHER_COLUMNS]
+        pick_field(self.shell, "sort by", listing.query, fields, [listing.sort], choose)
 
     def do_reverse(self) -> None:
         """Reverse the order"""
-        self.listing.sort(self.listing.selection.sort, not self.listing.selection.descending)
+        self.listing.sort_by(self.listing.sort, not self.listing.descending)
+
+    def do_columns(self) -> None:
+        """Add any field as a column, or take it away"""
+        added = self.listing.added_columns
+
+        def choose(name: str, full_name: str) -> None:
+            if added.pop(name, None) is None:
+                added[name] = full_name
+
+        fields = [*_OTHER_COLUMNS, *(name for name in _USUAL_COLUMNS[2:])]
+        pick_field(self.shell, "column", self.listing.query, fields, added, choose)
 
     def _aggregates(self, tab: str) -> None:
-        def open_episodes(title: str, only: Test) -> None:
-            tests = [*self.listing.selection.tests, only]
-            scope = Scope(title, self.scope.paths, lambda row: all(test(row) for test in tests), self._filters)
+        query, filter_text = self.listing.query, self._filters
+
+        def open_episodes(title: str, matches: tuple[Match, ...]) -> None:
+            scope = Scope(title, self.scope.paths, (*query.matches, *matches), query.filters, filter_text)
             self.shell.push(EpisodesPage(self.shell, scope))
 
-        self.shell.push(AggregatesPage(self.shell, self.listing.selection, self._filters, open_episodes, tab))
+        self.shell.push(AggregatesPage(self.shell, query, filter_text, open_episodes, tab))
 
     def do_aggregates(self) -> None:
         """Totals: groups, matrix, command classes, two runs compared"""
@@ -271,12 +311,10 @@ class EpisodesPage(SuiteActions):
 
     def do_pin(self) -> None:
         """Pin today's scores as the baseline, or unpin"""
-        board = self.session.board
-        board.pinned = not board.pinned
-        board.reset_baseline()
+        self.session.pin(not self.session.pinned)
         self.shell.say(
             "Differences are now measured from these scores."
-            if board.pinned
+            if self.session.pinned
             else "Differences show the last change again."
         )
 
@@ -315,29 +353,4 @@ class EpisodesPage(SuiteActions):
 
     def do_export(self) -> None:
         """Export these rows as CSV, JUnit XML or JSON"""
-        state, selection = self.session.state, self.listing.selection
-        if state.busy or self.session.frozen or state.grading_errors:
-            self.shell.say(
-                "These scores are not final (scoring, frozen, or a broken rubric), so nothing is exported.", "warning"
-            )
-            return
-        rows = [selection[at] for at in range(len(selection))]
-        errors = [(row.path, row.reason) for row in rows if row.format == UNREADABLE]
-        export = Export(
-            [row for row in rows if row.format != UNREADABLE],
-            errors,
-            state.grading.book,
-            state.grading.scorer_name,
-            self.session.include_errors,
-        )
-        formats = {
-            "c": ("CSV", "csv", export.csv),
-            "u": ("JUnit XML", "xml", export.junit),
-            "j": ("JSON", "json", export.json),
-        }
-        answers = {
-            key: (label, partial(self.session.background, make, partial(files.save_as, self.shell, f"scores.{ending}")))
-            for key, (label, ending, make) in formats.items()
-        }
-        noun = "filtered episode" if self._filters else "episode"
-        self.shell.prompt = Choice(f"Export {count(len(export.rows), noun)}:", answers)
+        offer_export(self.shell, self.listing, filtered=bool(self._filters))

@@ -1,7 +1,6 @@
 """Help, notices, and lists to pick from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from cube_tui.render.lines import BLANK, Line, fit, heading, line
@@ -18,8 +17,8 @@ _FILTER_HELP = (
     "Words search ids, models and reasons. All terms must hold; ! negates one, and a comma means or.",
     "status:failed,error  model:x  scenario:x  format:x  run:x  mode:live  tool:kick",
     "score<0.5  change<0  steps>20  time>60  class:forbidden  class:missed  is:flaky",
+    "Any metadata key or metric is a field too: category:sql  efficiency<0.5",
 )
-_MOST_LISTED = 2000
 
 
 class HelpPage(Page):
@@ -47,19 +46,12 @@ class HelpPage(Page):
         panel.show(lines, "help")
 
 
-def notices(shell: "Shell") -> list[tuple[str, str]]:
-    """Each as a path and the rest. Every frame counts them, so the paths are shortened only where they are shown."""
-    state = shell.session.state
-    return [
-        *((path, f": {cause}") for path, cause in state.grading_errors.items()),
-        *((warning, "") for warning in state.warnings),  # most begin with a path
-        *(("", problem) for problem in (*shell.keymap.problems, *shell.theming.problems)),
-        *(
-            (path, f": {note}")
-            for path, notes in islice(shell.session.board.notes.items(), _MOST_LISTED)
-            for note in notes
-        ),
-    ]
+def _own_problems(shell: "Shell") -> list[str]:
+    return [*shell.keymap.problems, *shell.theming.problems]
+
+
+def count_notices(shell: "Shell") -> int:
+    return len(_own_problems(shell)) + sum(shell.session.notices.counts.get(kind, 0) for kind in ("error", "warning"))
 
 
 class NoticesPage(Page):
@@ -70,27 +62,32 @@ class NoticesPage(Page):
         super().__init__(shell, self._panel)
 
     def update(self) -> None:
-        found, passed_over = notices(self.shell), self.session.board.passed_over
-        listed = sorted(islice(passed_over.items(), _MOST_LISTED))
+        answer, own = self.session.notices, _own_problems(self.shell)
+        listed, passed_over = answer.passed_over, sum(answer.passed_over_counts.values())
 
         def lines() -> Iterator[Line]:
-            yield heading(count(len(found), "notice"))
-            yield from (line(("  ! ", "warning"), short_path(path) + rest) for path, rest in found)
+            yield heading(count(count_notices(self.shell), "notice"))
+            found = [
+                f"{short_path(notice.path)}: {notice.message}" if notice.path else short_path(notice.message)
+                for notice in answer.notices
+                if notice.kind != "suite fault"  # its run shows that
+            ]
+            yield from (line(("  ! ", "warning"), text) for text in (*own, *found))
             yield BLANK
             yield heading(
-                f"Passed over {count(len(passed_over), 'file')}",
-                (f", the first {len(listed):,} listed" if len(listed) < len(passed_over) else "", "muted"),
+                f"Passed over {count(passed_over, 'file')}",
+                (f", the first {len(listed):,} listed" if len(listed) < passed_over else "", "muted"),
             )
             yield from (line(f"  {short_path(path)}  ", (why, "muted")) for path, why in listed)
 
-        self._panel.show(lines, "notices", (found, listed))
+        self._panel.show(lines, "notices", (answer, own))
 
 
 class Picker(Page):
     """Typing narrows the list, and Enter runs the entry on the page below."""
 
     def __init__(self, shell: "Shell", title: str, entries: Sequence[tuple[str, str, Callable[[], None]]]) -> None:
-        self._entries, self._shown = entries, list(entries)
+        self._entries, self._shown, self._text = list(entries), list(entries), ""
         self._panel = ListPanel(lambda: len(self._shown), self._line)
         self._panel.when_empty = lambda: [line(("Nothing matches.", "muted"))]
         super().__init__(shell, self._panel)
@@ -101,9 +98,14 @@ class Picker(Page):
         label, remark, _ = self._shown[index]
         return line(fit(label, min(width - 10, 70)), (f" {remark}", "accent"))
 
+    def add(self, entries: Sequence[tuple[str, str, Callable[[], None]]]) -> None:
+        self._entries += entries
+        self._narrow(self._text)
+
     def _narrow(self, text: str) -> None:
+        self._text = text
         found = [entry for entry in self._entries if all(word in entry[0].lower() for word in text.lower().split())]
-        self._shown = sorted(found, key=lambda entry: not entry[0].lower().startswith(text.lower()))
+        self._shown = sorted(found, key=lambda entry: (entry[0] != text, not entry[0].lower().startswith(text.lower())))
         self._panel.cursor = 0
 
     def _close(self) -> None:

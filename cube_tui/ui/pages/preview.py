@@ -1,30 +1,26 @@
 """The panes under the list of episodes: what is happening in the one at the cursor, and in its run."""
 
-import contextlib
-import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 
-from cube_tui.formats.decoding import Corrupt
-from cube_tui.formats.journal import OUTPUT
-from cube_tui.formats.journal.reader import read_run
-from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun, percentiles
+from cube_tui.protocol.answers import OpenedFile, Output
+from cube_tui.protocol.requests import OpenFile, ReadOutput
 from cube_tui.render.episodes import running_clock, waited
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import Line, fit, line, text_lines
-from cube_tui.render.marks import joined, label_text, money, short_path
+from cube_tui.render.marks import joined, label_text, short_path
 from cube_tui.render.suite import about_lines, check_lines, fault_lines, percentile_text, timing_lines
 from cube_tui.scoring.diagnosis import culprit
-from cube_tui.text import count, score_text
+from cube_tui.text import count, money, score_text
+from cube_tui.ui.feed import Feed, Loaded
 from cube_tui.ui.panels import TextPanel
-from cube_tui.ui.session import Loaded, Session
+from cube_tui.ui.session import Live, Session
 
-_PREVIEW_BYTES = 2**24
 _PREVIEW_STEPS = 2000
-_OUTPUT_BYTES = 2**16
-_LOGS = (OUTPUT, "episode.log", "trial.log")
+_OUTPUT_SECONDS = 0.5
 
 
 def _note(text: str) -> Line:
@@ -41,20 +37,16 @@ def _or(lines: Iterable[Line], nothing: str) -> Iterator[Line]:
 
 
 class Preview:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, feed: Feed) -> None:
+        self._session, self._feed = session, feed
         self.steps, self.tabbed = TextPanel(), TextPanel()
-        self._run_episodes: tuple[SuiteRun | None, list[Episode]] = (None, [])
-        self._reading_run = False
+        self._run_episodes, self._output = Live(session, OpenedFile, rest=3), Live(session, Output)
 
     def _loaded(self, row: Row | None) -> Loaded | None:
         """A large recording is not read just because the cursor passes over it."""
         if row is None or row.format == UNREADABLE or (row.steps or 0) > _PREVIEW_STEPS:
             return None
-        with contextlib.suppress(OSError):
-            if os.path.getsize(row.path) <= _PREVIEW_BYTES or row.path.endswith(".eval"):
-                return self._session.feed.get(row)
-        return None
+        return self._feed.get(row, only_if_small=True)
 
     def show(self, tab: str, row: Row | None, run: SuiteRun | None, wide: bool) -> None:
         loaded = self._loaded(row)
@@ -68,16 +60,7 @@ class Preview:
                 (row, loaded, clock),
             )
         if tab == "output":
-            path = next(
-                filter(
-                    os.path.isfile,
-                    (os.path.join(run.folder if run else row.path if row else "/dev/null", name) for name in _LOGS),
-                ),
-                "",
-            )
-            self.tabbed.show(
-                lambda: _or(_output(path), "No output was captured."), subject, current_stamp(path), tail=True
-            )
+            self._show_output(run.folder if run else row.path if row else "", subject)
             return
         episodes = self._episodes_of(run) if run and tab == "errors" else [loaded.episode] if loaded else []
         makers: dict[str, Callable[[], Iterable[Line]]] = {
@@ -88,23 +71,18 @@ class Preview:
                 [*timing_lines(run), *about_lines(run)] if run else _or(_step_times(loaded), "No step times.")
             ),
         }
-        version = (row, run, loaded, clock, wide, self._session.feed.error, list(map(id, episodes)))
+        version = (row, run, loaded, clock, wide, self._feed.error, list(map(id, episodes)))
         self.tabbed.show(makers[tab], subject, version)
 
+    def _show_output(self, folder: str, subject: object) -> None:
+        output = self._output.get(ReadOutput(folder)) if folder else Output()
+        if time.monotonic() - self._output.asked_at > _OUTPUT_SECONDS:  # a log grows with no change to the index
+            self._output.ask_again()
+        self.tabbed.show(lambda: _output_lines(output), subject, [output], tail=True)
+
     def _episodes_of(self, run: SuiteRun) -> list[Episode]:
-        def read() -> list[Episode]:
-            with contextlib.suppress(OSError, Corrupt):  # its row says what is wrong
-                return read_run(run.folder)[1]
-            return []
-
-        def arrived(episodes: list[Episode]) -> None:
-            self._run_episodes, self._reading_run = (run, episodes), False
-
-        known, episodes = self._run_episodes
-        if known is not run and not self._reading_run:
-            self._reading_run = True
-            self._session.background(read, arrived)
-        return episodes if known and known.folder == run.folder else []
+        opened = self._run_episodes.get(OpenFile(run.folder))
+        return opened.episodes if opened else []
 
     def _detail(
         self, row: Row | None, run: SuiteRun | None, loaded: Loaded | None, clock: str, wide: bool
@@ -128,7 +106,7 @@ class Preview:
     def _about(row: Row, run: SuiteRun | None, width: int, with_reason: bool) -> Iterator[Line]:
         if row.reason and with_reason:
             yield line((row.reason, "bad" if row.failing else "warning" if row.status is not Status.PASSED else ""))
-        if row.coverage is not None:
+        if row.safety is not None:
             names = ("coverage", "order", "end_state", "safety")
             parts = [(f"{name.replace('_', ' ')} {score_text(getattr(row, name))}", "") for name in names]
             yield Line(joined([*parts, (f"{row.extraneous} extraneous", "")]))
@@ -149,7 +127,7 @@ class Preview:
         if row is None or row.format == UNREADABLE:
             return
         if loaded is None:
-            feed = self._session.feed
+            feed = self._feed
             yield _note("" if feed.loading else feed.error or "Open it to load its steps.")
             return
         pending, total = loaded.episode.pending, len(loaded.episode.steps)
@@ -160,12 +138,11 @@ class Preview:
             yield loaded.timeline.pending_line(pending, clock, width)
 
 
-def _output(path: str) -> Iterator[Line]:
-    with contextlib.suppress(OSError, Corrupt):
-        if path and (text := Source(path).tail(path, _OUTPUT_BYTES)):
-            if os.path.getsize(path) > _OUTPUT_BYTES:
-                yield _note(f"The last {_OUTPUT_BYTES >> 10} KiB of {short_path(path)}")
-            yield from text_lines(text)
+def _output_lines(output: Output | None) -> Iterator[Line]:
+    if output and output.cut:
+        yield _note(f"The end of {short_path(output.path)}")
+    if output:
+        yield from text_lines(output.text) if output.text else [_note("No output was captured.")]
 
 
 def _step_times(loaded: Loaded | None) -> Iterator[Line]:

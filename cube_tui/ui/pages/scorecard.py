@@ -28,13 +28,13 @@ class ScoreCardPage(EpisodeActions):
         return self._row
 
     def update(self) -> None:
-        row = self._row = self.session.board.current(self._row) or self._row
-        loaded, error = self.session.feed.get(row), self.session.feed.error
+        row = self._row = self.current(self._row)
+        loaded, error = self.feed.get(row), self.feed.error
         self._panel.title = joined([(episode_name(row), "strong"), (row.model, "muted"), (label_text(row), "info")])
 
         def lines() -> Iterator[Line]:
             if loaded:
-                yield from card_lines(loaded.episode, loaded.card, loaded.row, loaded.grading.scorer_name)
+                yield from card_lines(loaded.episode, loaded.card, loaded.row, self.session.scheme.scorer)
             else:
                 yield line((error, "bad") if error else ("Loading…", "muted"))
 

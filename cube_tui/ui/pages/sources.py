@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cube_tui.live.selection import Selection
+from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
-from cube_tui.render.lines import BLANK, Line, Span, fit, line
+from cube_tui.protocol.answers import Window
+from cube_tui.protocol.requests import ListEpisodes, Query
+from cube_tui.render.lines import BLANK, Line, Span, fit, line, width_of
 from cube_tui.render.marks import clock_time, episode_name, short_path, state_span, totals_spans
 from cube_tui.render.suite import about_lines, news_spans, verdict_span
 from cube_tui.settings.folders import runs_folder
@@ -16,11 +18,13 @@ from cube_tui.text import duration
 from cube_tui.ui.pages.base import Hints, Layout, Page
 from cube_tui.ui.pages.scope import Scope
 from cube_tui.ui.panels import ListPanel, TextPanel
+from cube_tui.ui.session import Live
 
 if TYPE_CHECKING:
     from cube_tui.ui.shell import Shell
 
 _MOST_FOLDERS = 12
+_MOST_FAILURES = 50
 
 
 @dataclass
@@ -41,7 +45,8 @@ class SourcesPage(Page):
         self._open_scope = open_scope
         self._entries: list[Entry] = []
         self._chosen: tuple[str, str] | None = None
-        self._selections: dict[tuple[str, str], Selection] = {}
+        self._totals: dict[tuple[str, str], Live[Window]] = {}
+        self._failures = Live(shell.session, Window, rest=5)
         self._seen: object = None
         self.list = ListPanel(lambda: len(self._entries), self._line, self._moved)
         self.list.title = [("cubes, folders and runs", "strong")]
@@ -52,7 +57,7 @@ class SourcesPage(Page):
     def update(self) -> None:
         session = self.session
         session.discover()
-        if (seen := (session.board.version, session.discovery)) == self._seen:
+        if (seen := (session.version, session.discovery)) == self._seen:
             return
         self._seen, runs = seen, self.shell.runs.all()
         cubes = list(session.discovery.cubes) if session.discovery else []
@@ -82,11 +87,15 @@ class SourcesPage(Page):
     def entry(self) -> Entry | None:
         return self._entries[self.list.index] if self._entries else None
 
-    def _selection(self, entry: Entry) -> Selection:
-        if entry.key not in self._selections:
-            tests = Scope("", entry.paths).tests(self.session.state.links)
-            self._selections[entry.key] = Selection(self.session.board, tests)
-        return self._selections[entry.key]
+    def _totals_spans(self, entry: Entry, width: int = 1000) -> list[Span]:
+        if entry.key not in self._totals:
+            self._totals[entry.key] = Live(self.session, Window, rest=5)
+        query = Query(paths=tuple(entry.paths), include_errors=self.session.include_errors)
+        window = self._totals[entry.key].get(ListEpisodes(query, count=0))
+        if window is None:
+            return []
+        mark = [("checking · ", "warning")] if self.session.is_unchecked(window) else []
+        return [*mark, *totals_spans(window.totals, width - width_of(mark), window.unreadable)]
 
     def _status(self, entry: Entry, width: int) -> list[Span]:
         if entry.cube and entry.cube.error:
@@ -98,8 +107,7 @@ class SourcesPage(Page):
             ]
         if entry.cube:
             return [state_span("queued", "not run yet")]
-        selection = self._selection(entry)
-        return totals_spans(selection.totals(self.session.include_errors), width, selection.unreadable)
+        return self._totals_spans(entry, width)
 
     def _line(self, index: int, width: int) -> Line:
         entry = self._entries[index]
@@ -142,20 +150,16 @@ class SourcesPage(Page):
                 )
             )
 
-    def _detail_lines(self, entry: Entry) -> Iterator[Line]:
+    def _detail_lines(self, entry: Entry, totals: list[Span], failures: list[Row]) -> Iterator[Line]:
         if entry.cube and entry.cube.error:
             yield line((entry.cube.error, "bad"))
         if run := entry.run:
             yield line(verdict_span(run), (f"  {duration(sum(run.wall.values()))}  ", "muted"), *news_spans(run))
-            rows = list(self.session.board.shown.get(run.folder, ()))
         elif entry.cube:
             yield line(f"{entry.cube.module}: ", (f"press {self.shell.keymap.label('run')} to run its suite", "muted"))
-            rows = []
         else:
-            selection = self._selection(entry)
-            yield Line(totals_spans(selection.totals(self.session.include_errors)))
-            rows = [selection[at] for at in range(min(len(selection), 2000))]
-        for row in [row for row in rows if row.failing][:50]:
+            yield Line(totals)
+        for row in failures:
             yield line((state_span(row.status.value)[0][:2], "bad"), f"{episode_name(row)}  ", (row.reason, "muted"))
         yield from about_lines(entry.run) if entry.run else ()
 
@@ -164,7 +168,11 @@ class SourcesPage(Page):
         if entry is None:
             return Layout(self.list)
         self._detail.title = [(entry.name, "strong")]
-        self._detail.show(lambda: self._detail_lines(entry), entry.key, self._seen)
+        failing = Query(paths=tuple(entry.paths), filters=("is:failing",))
+        failures = self._failures.get(ListEpisodes(failing, count=_MOST_FAILURES)) if entry.paths else None
+        totals = [] if entry.run or entry.cube else self._totals_spans(entry)
+        rows = failures.rows if failures else []
+        self._detail.show(lambda: self._detail_lines(entry, totals, rows), entry.key, (self._seen, totals, rows))
         return Layout(
             self.list, [self._detail], max(height // 3, min(height - len(self._entries) - 2, height * 2 // 3))
         )

@@ -5,7 +5,6 @@ import json
 import os
 import tempfile
 
-from cube_tui.formats.decoding import mappings
 from cube_tui.model.episode import Failure, Media, Step
 from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
@@ -101,7 +100,7 @@ class StepActions(SuiteActions):
                 prompt.remark = ('Write the name, then a JSON object: click {"id": 3}', "warning")
                 self.shell.prompt = prompt
 
-        offered = [str(tool.get("name")) for tool in mappings(self.row.pending.tools)]
+        offered = [str(tool.get("name")) for tool in self.row.pending.tools or () if isinstance(tool, dict)]
         proposed = next(iter(self.row.pending.proposal), {"name": "", "arguments": {}})
         prompt = Prompt("send instead: ", f"{proposed['name']} {json.dumps(proposed['arguments'])}", send)
         self.shell.prompt = prompt

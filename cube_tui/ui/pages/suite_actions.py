@@ -24,7 +24,7 @@ class SuiteActions(EpisodeActions):
 
     def do_cancel(self) -> None:
         """Cancel the suite"""
-        folders, suites = self.live_runs(), self.session.board.suites
+        folders, suites = self.live_runs(), self.session.suites
         if not folders:
             self.shell.say("Nothing here is running.")
         elif any(folder in suites and suites[folder].stage == "close" for folder in folders):

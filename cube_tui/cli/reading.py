@@ -1,0 +1,64 @@
+"""What the commands that read recordings have in common."""
+
+import argparse
+import gc
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cube_tui.cli.options import sources_from
+from cube_tui.cli.output import complain
+from cube_tui.client.local import LocalClient
+from cube_tui.model.filters import parse_filter
+from cube_tui.protocol.answers import Notices
+from cube_tui.protocol.requests import ListNotices, Query
+
+
+def _show_progress(done: int, of: int) -> None:
+    print(f"\r\x1b[K{f'scoring {done:,} of {of:,}' if done < of else ''}", end="", file=sys.stderr, flush=True)
+
+
+def open_client(args: argparse.Namespace, paths: Sequence[str], **more: object) -> LocalClient:
+    gc.set_threshold(100_000)
+    return LocalClient(sources_from(args, paths, **more), _show_progress if sys.stderr.isatty() else None)
+
+
+def query_from(args: argparse.Namespace) -> Query:
+    filters = tuple(getattr(args, "where", ()))
+    for text in filters:  # a slip is reported before any file is read
+        parse_filter(text)
+    sort = getattr(args, "sort", "path")
+    return Query(
+        filters=filters,
+        sort=sort.removesuffix(":desc"),
+        descending=sort.endswith(":desc"),
+        include_errors=getattr(args, "include_errors", False),
+    )
+
+
+@dataclass
+class Troubles:
+    errors: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    suite_faults: list[tuple[str, str]] = field(default_factory=list)
+    passed_over: dict[str, int] = field(default_factory=dict)
+
+    def tell(self, with_warnings: bool) -> None:
+        sys.stdout.flush()
+        for warning in self.warnings if with_warnings else ():
+            complain(f"warning: {warning}")
+        for path, message in self.errors:
+            complain(f"error: {path}: {message}")
+
+
+def troubles_of(client: LocalClient) -> Troubles:
+    notices = client.ask(ListNotices(most_passed_over=0), Notices)
+    troubles = Troubles(passed_over=notices.passed_over_counts)
+    for notice in notices.notices:
+        if notice.kind == "error":
+            troubles.errors.append((notice.path, notice.message))
+        else:
+            troubles.warnings.append(f"{notice.path}: {notice.message}" if notice.path else notice.message)
+        if notice.kind == "suite fault":
+            troubles.suite_faults.append((notice.path, notice.message))
+    return troubles

@@ -1,0 +1,66 @@
+"""`cube-tui status`."""
+
+import argparse
+import shutil
+import sys
+from typing import Any
+
+from cube_tui.cli.output import print_lines
+from cube_tui.cli.reading import open_client, query_from, troubles_of
+from cube_tui.export.json_text import SCHEMA, strict_json
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.run import Run
+from cube_tui.protocol.answers import Runs
+from cube_tui.protocol.requests import ListRuns
+
+_LIVE_FIRST = ("running", "silent", "interrupted", "finished")
+
+
+def _as_json(run: Run) -> dict[str, Any]:
+    totals = run.totals
+    return {
+        "name": run.name,
+        "host": run.host,
+        "path": run.path,
+        "model": run.model or None,
+        "agent": run.agent or None,
+        "state": run.state,
+        "planned": run.planned,
+        "done": run.done,
+        "running": run.running,
+        "passed": totals.count(Status.PASSED),
+        "failed": totals.count(Status.FAILED),
+        "errors": totals.count(*ERRORS),
+        "mean": totals.mean,
+        "reported": run.reported,
+        "cost": totals.cost,
+        "eta_seconds": run.eta_seconds,
+        **{name: getattr(totals, name) for name in ("n", "n_scored", "n_tasks", "task_mean", "task_se")},
+        **{name: getattr(run, name) for name in ("partial", "started", "updated", "settings")},
+    }
+
+
+def command_status(args: argparse.Namespace) -> int:
+    query = query_from(args)
+    with open_client(args, args.paths) as client:
+        runs = sorted(client.ask(ListRuns(query), Runs).runs, key=lambda run: _LIVE_FIRST.index(run.state))
+        troubles = troubles_of(client)
+    if not runs and query.filters:
+        troubles.errors.append(("--where", f"no episode matches {' '.join(query.filters)}"))
+    elif not runs and not troubles.errors:
+        troubles.errors += [(path, "no run found") for path in args.paths]
+    if args.json:
+        errors = [{"path": path, "message": message} for path, message in troubles.errors]
+        listed = [_as_json(run) for run in runs]
+        print(strict_json({"schema": SCHEMA, "runs": listed, "errors": errors, "warnings": troubles.warnings}))
+    elif runs:
+        from cube_tui.render.columns import arrange, header, row_line, whole_table
+        from cube_tui.render.runs import run_columns
+
+        if sys.stdout.isatty():  # a table that wraps cannot be read
+            columns = arrange(run_columns(runs), shutil.get_terminal_size().columns - 1)
+            print_lines([header(columns), *(row_line(columns, run) for run in runs)], args)
+        else:
+            print_lines(whole_table(run_columns(runs), runs), args)
+    troubles.tell(with_warnings=not args.json)
+    return 2 if troubles.errors else 0

@@ -1,0 +1,48 @@
+"""All that a screen, a command or the API may ask about recordings. `protocol` has the requests and the answers."""
+
+from collections.abc import Iterator
+from typing import Self, TypeVar
+
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import QueryError
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import Answer, AnyAnswer, Refused, Window
+from cube_tui.protocol.requests import AnyRequest, ListEpisodes, Query
+
+Kind = TypeVar("Kind", bound=Answer)
+_PAGE = 10_000
+
+
+class ServiceError(Exception):
+    """The process that reads and indexes has failed."""
+
+
+class Client:
+    def answer(self, request: AnyRequest) -> AnyAnswer:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ask(self, request: AnyRequest, kind: type[Kind]) -> Kind:
+        """Waits for the answer. Raises QueryError for a bad query, and ScoringError for a bad recording."""
+        answer = self.answer(request)
+        if isinstance(answer, Refused):
+            raise (QueryError if answer.bad_query else ScoringError)(answer.why)
+        if not isinstance(answer, kind):
+            raise ServiceError(f"{type(request).__name__} was answered with {type(answer).__name__}")
+        return answer
+
+    def rows(self, query: Query) -> Iterator[Row]:
+        """Every row, a page at a time. For files that hold still."""
+        place, size = 0, 1
+        while place < size:
+            window = self.ask(ListEpisodes(query, place, count=_PAGE), Window)
+            yield from window.rows
+            place, size = place + _PAGE, window.size

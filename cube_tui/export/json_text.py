@@ -1,0 +1,37 @@
+"""JSON that every parser takes: no NaN, and no lone surrogate."""
+
+import json
+import math
+from typing import Any
+
+SCHEMA = 1
+
+
+def _valid_text(text: str) -> str:
+    """The bytes of a file name that are not UTF-8 are written out, as `\\xe9`."""
+    if text.isascii():
+        return text
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_valid_text(key) if isinstance(key, str) else key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, str):
+        return _valid_text(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def strict_json(document: Any) -> str:
+    try:
+        text = json.dumps(document, allow_nan=False)
+        if "\\ud" not in text:
+            return text
+    except ValueError:
+        pass
+    return json.dumps(_strict(document))

@@ -1,0 +1,1 @@
+"""Holds the rows as columns, answers queries over them, and keeps them between sessions."""

@@ -1,0 +1,152 @@
+"""Packed columns, unpacked into arrays when they are first asked for."""
+
+import bisect
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cube_tui import zstd
+from cube_tui.index.packing import Columns, PackedTexts, code_type, pack_numbers, pack_texts
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+Kept = TypeVar("Kept")
+_MOST_KEPT = 24
+
+
+def _unpack_numbers(packed: bytes) -> Array:
+    return np.frombuffer(zstd.decompress(memoryview(packed)[1:]), chr(packed[0]))
+
+
+class Texts:
+    """A column of text. Its distinct values are in order, so codes compare as their texts do.
+
+    They stay one block of bytes: as Python strings, a million would take several times the room.
+    """
+
+    def __init__(self, packed: PackedTexts | None, size: int) -> None:
+        self._prefix = packed.prefix.decode(errors="surrogatepass") if packed else ""
+        self.data = zstd.decompress(packed.texts) if packed else b"\0"
+        self.codes = _unpack_numbers(packed.codes) if packed else np.zeros(size, np.uint8)
+
+    @cached_property
+    def _starts(self) -> Sequence[int]:
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == 0)
+        return np.concatenate([[0], ends + 1]).astype(np.uint32).data
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, code: int) -> str:
+        starts = self._starts
+        return self._prefix + self.data[starts[code] : starts[code + 1] - 1].decode(errors="surrogatepass")
+
+    def at(self, entry: int) -> str:
+        return self[self.codes.item(entry)]
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two columns with the same distinct values."""
+        return self._prefix, self.data
+
+    def joined(self, start: int = 0, stop: int | None = None) -> str:
+        """Distinct values, with a NUL between them."""
+        data = self.data[:-1] if stop is None else self.data[self._starts[start] : self._starts[stop] - 1]
+        text = data.decode(errors="surrogatepass")
+        return self._prefix + text.replace("\0", "\0" + self._prefix) if self._prefix else text
+
+    def values(self, start: int = 0, stop: int | None = None) -> list[str]:
+        return [] if stop == start else self.joined(start, stop).split("\0")
+
+    def place(self, text: str) -> int:
+        """How many distinct values come before the text."""
+        if text <= self[0]:
+            return 0
+        return len(self) if text > self[len(self) - 1] else bisect.bisect_left(self, text)
+
+    def code_of(self, text: str) -> int | None:
+        place = self.place(text)
+        return place if place < len(self) and self[place] == text else None
+
+    def equals(self, text: str) -> Mask:
+        code = self.code_of(text)
+        return np.zeros(len(self.codes), np.bool_) if code is None else self.codes == code
+
+    def containing(self, part: str) -> Mask:
+        """In any case of letters. `part` is in lower case."""
+        lowered = self.joined().lower()
+        if part not in lowered:
+            return np.zeros(len(self.codes), np.bool_)
+        found: Mask = np.fromiter(map(operator.contains, lowered.split("\0"), repeat(part)), np.bool_)[self.codes]
+        return found
+
+    def where(self, test: Callable[[str], object]) -> Mask:
+        """The entries whose text passes."""
+        passes: Mask = np.fromiter(map(test, self.values()), np.bool_)[self.codes]
+        return passes
+
+
+class ColumnSet:
+    """Keeps what was last unpacked or worked out from it, up to a number."""
+
+    def __init__(self, packed: Columns) -> None:
+        self.packed, self.size = packed, packed.size
+        self._kept: dict[Hashable, Any] = {}
+
+    def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        value: Kept = self._kept.pop(key) if key in self._kept else make()
+        self._kept[key] = value
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return value
+
+    def floats(self, name: str) -> Array:
+        """NaN where there is none."""
+        return self._numbers(name, np.float64(np.nan))
+
+    def integers(self, name: str) -> Array:
+        return self._numbers(name, np.uint8(0))
+
+    def _numbers(self, name: str, nothing: np.generic) -> Array:
+        packed = self.packed.numbers.get(name)
+        # Unpacked afresh each time: that takes a few milliseconds a million, and keeping them all takes 8 MB each.
+        return np.full(self.size, nothing) if packed is None else _unpack_numbers(packed)
+
+    def texts(self, name: str) -> Texts:
+        return self.keep(name, lambda: self.unkept_texts(name))
+
+    def unkept_texts(self, name: str) -> Texts:
+        return Texts(self.packed.texts.get(name), self.size)
+
+
+def merge_columns(parts: Sequence[tuple[ColumnSet, Array]], order: Array) -> Columns:
+    """Those entries of each part, one part after another, then put in that order."""
+    merged = Columns(len(order))
+    if not len(order):
+        return merged
+    typecodes = {name: chr(data[0]) for columns, _ in parts for name, data in columns.packed.numbers.items()}
+    for name, typecode in typecodes.items():
+        read = ColumnSet.floats if typecode == "d" else ColumnSet.integers
+        numbers = np.concatenate([read(columns, name)[entries] for columns, entries in parts])
+        merged.numbers[name] = pack_numbers(typecode, numbers[order].astype(typecode).tobytes())
+    for name in {name for columns, _ in parts for name in columns.packed.texts}:
+        values: list[str] = []
+        codes = []
+        for columns, entries in parts:
+            texts = columns.unkept_texts(name)
+            codes.append(texts.codes[entries].astype(np.intp) + len(values))
+            values += texts.values()
+        old_codes = np.concatenate(codes)[order]
+        used = np.flatnonzero(np.bincount(old_codes)).tolist()
+        distinct = sorted({values[code] for code in used})
+        places = dict(zip(distinct, range(len(distinct)), strict=True))
+        new_codes = np.zeros(len(values), code_type(len(distinct)))
+        new_codes[used] = [places[values[code]] for code in used]
+        if distinct != [""]:
+            merged.texts[name] = pack_texts(distinct, new_codes[old_codes].tobytes())
+    return merged

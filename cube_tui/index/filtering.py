@@ -1,0 +1,166 @@
+"""Which rows a filter's term, or an exact match, holds for."""
+
+import fnmatch
+import operator
+import re
+import time
+from collections.abc import Callable, Hashable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from cube_tui.index.columns import Mask, Texts
+from cube_tui.index.frame import status_table
+from cube_tui.index.packing import IS_DANGEROUS, column_text, column_values
+from cube_tui.index.runs import RunList
+from cube_tui.index.scope import Scope
+from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.fields import QueryError, UnknownField, field_named
+from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, as_number, one_of
+from cube_tui.model.row import UNREADABLE
+from cube_tui.model.run import split_key
+from cube_tui.scoring.card import LETTERS
+
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
+_CLASS_LETTERS = {"required": "m", **{kind.value: letter for kind, letter in LETTERS.items()}}
+_SEARCHED = ("scenario", "id", "model", "status", "reason")
+_FLAGS = ("moved", "dangerous", "failing", "superseded")
+_USUAL_LABELS = ("flaky", "fixed", "broke", "overridden", "warning", "attempt", "limit", "resumes", "regressions")
+
+
+def _either(masks: list[Mask]) -> Mask:
+    return reduce(np.logical_or, masks)
+
+
+def _text_test(value: str, whole: bool) -> Callable[[str], bool]:
+    if not whole and "*" not in value:
+        return lambda text: value in text.lower()
+    if "*" not in value:
+        return lambda text: value == (lowered := text.lower()) or ("\n" in text and value in lowered.split("\n"))
+    fits = re.compile(fnmatch.translate(value), re.IGNORECASE).match
+    return lambda text: any(map(fits, text.split("\n")))
+
+
+class Filtering:
+    def __init__(self, scope: Scope, runs: RunList) -> None:
+        self._scope, self._frame, self._runs = scope, scope.frame, runs
+
+    def _texts(self, name: str, key: Hashable, test: Callable[[Texts], Mask]) -> Mask:
+        """A segment never changes, so it keeps the outcome."""
+        return self._frame.gather(lambda segment: segment.rows.keep((name, key), lambda: test(segment.texts(name))))
+
+    def _text(self, name: str, value: str, whole: bool = False) -> Mask:
+        def test(texts: Texts) -> Mask:
+            if "*" in value:
+                return texts.where(_text_test(value, whole))
+            found = texts.containing(value)
+            return texts.where(_text_test(value, whole)) if whole and found.any() else found
+
+        return self._texts(name, (value, whole), test)
+
+    def _containing(self, name: str, part: str) -> Mask:
+        return self._texts(name, part, lambda texts: texts.containing(part))
+
+    def _having_line(self, name: str, line: str) -> Mask:
+        return self._texts(name, ("line", line), lambda texts: texts.where(lambda text: line in text.split("\n")))
+
+    def term(self, term: Term, name: str) -> Mask:
+        """`name` is the full name of the term's field."""
+        if term.sign == "!=":
+            equal = _either([self._value(name, "=", value) for value in term.values])
+            found = ~equal & (~np.isnan(self._frame.floats(name)) if name == "change" else self._frame.present(name))
+        else:
+            found = _either([self._value(name, term.sign, value) for value in term.values])
+        return ~found if term.negated else found
+
+    def _value(self, name: str, sign: str, value: str) -> Mask:
+        special = {"": self._word, "status": self._status, "class": self._class, "is": self._is}
+        if name in special:
+            return special[name](value)
+        if name == "run":
+            return self._run(_text_test(value, sign == "="))
+        kind, number = field_named(name).kind, as_number(value)
+        if kind in ("text", "lines") or number is None:
+            found = self._text(name, value, sign == "=" or name == "mode")
+            return found & self._frame.present(name) if kind == "any" and "*" in value else found
+        numbers = self._frame.floats(name)
+        fits: Mask = _COMPARE.get(sign, operator.eq)(numbers, number)
+        if kind == "any" and sign not in ORDERING:
+            fits |= self._text(name, value, sign == "=") & np.isnan(numbers)
+        return fits
+
+    def _word(self, word: str) -> Mask:
+        found = [self._containing(name, word) for name in _SEARCHED]
+        for slash in re.finditer("/", word):  # a list shows an episode as `scenario/id`
+            head, tail = word[: slash.start()], word[slash.end() :]
+            ends = self._texts("scenario", ("end", head), partial(Texts.where, test=partial(_ends_with, head)))
+            if ends.any():
+                starts = self._texts("id", ("start", tail), partial(Texts.where, test=partial(_starts_with, tail)))
+                found.append(ends & starts)
+        return _either(found)
+
+    def _status(self, value: str) -> Mask:
+        frame = self._frame
+        if value in ACTIVITIES:
+            return frame.activity(value, time.time())
+        found: Mask = ~frame.readable if value == UNREADABLE else status_table([Status(value)])[frame.statuses]
+        return found if value == UNREADABLE else found & frame.readable
+
+    def _class(self, value: str) -> Mask:
+        if value == "missed":
+            return self._texts("#findings", "missed", lambda texts: texts.where(lambda text: text[:1] == "m"))
+        return self._containing("#classes", _CLASS_LETTERS[value])
+
+    def _is(self, value: str) -> Mask:
+        frame = self._frame
+        labels = {
+            label for one in frame.segments for text in one.texts("#labels").values() for label in text.split("\n")
+        }
+        try:
+            value = one_of("is", value, (*_FLAGS, *_USUAL_LABELS, *sorted(labels - {"", *_USUAL_LABELS})))
+        except QueryError as error:
+            raise UnknownField(str(error)) from None
+        flags: dict[str, Callable[[], Mask]] = {
+            "moved": lambda: frame.before("moved", False),
+            "dangerous": lambda: frame.flags & IS_DANGEROUS != 0,
+            "failing": lambda: status_table(FAILING)[frame.statuses],
+            "superseded": lambda: self._scope.superseded,
+        }
+        return flags[value]() if value in flags else self._having_line("#labels", value)
+
+    def _run(self, test: Callable[[str], bool]) -> Mask:
+        """By its name or by its path."""
+        (codes, keys), names = self._frame.runs, self._runs.names
+        found: Mask = np.array([test(names.get(key, "")) or test(split_key(key)[0]) for key in keys], np.bool_)[codes]
+        return found
+
+    def match(self, name: str, values: tuple[Any, ...]) -> Mask:
+        return _either([np.zeros(self._frame.size, np.bool_), *(self._exactly(name, value) for value in values)])
+
+    def _exactly(self, name: str, value: Any) -> Mask:
+        frame = self._frame
+        if name == "finding":
+            return self._having_line("#findings", column_text(value))
+        if name == "run_key":
+            return frame.equals("#run", column_text(value))
+        if name == "run":
+            keys = tuple(key for key, known in self._runs.names.items() if known == value)
+            return self.match("run_key", keys)
+        kind = field_named(name).kind
+        text, number = (
+            column_values(name, value) if kind == "any" and value is not None else (column_text(value), value)
+        )
+        if kind in ("text", "lines") or (kind == "any" and text):
+            return frame.equals(name, text)
+        numbers = frame.floats(name)
+        same: Mask = np.isnan(numbers) if number is None else numbers == number
+        return same & frame.equals(name, "") if kind == "any" else same
+
+
+def _ends_with(end: str, text: str) -> bool:
+    return text.lower().endswith(end)
+
+
+def _starts_with(start: str, text: str) -> bool:
+    return text.lower().startswith(start)

@@ -1,0 +1,162 @@
+"""The table at one moment, as columns that run through all its segments."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from cube_tui.index.columns import Array, Mask
+from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
+from cube_tui.index.segment import Segment
+from cube_tui.index.table import Table
+from cube_tui.model.episode import Status
+from cube_tui.model.row import Row, RowKey
+from cube_tui.model.run import QUIET_SECONDS, split_key
+
+
+def status_table(statuses: Iterable[Status]) -> Mask:
+    """To look a column of statuses up in."""
+    wanted = set(statuses)
+    return np.array([status in wanted for status in STATUSES])
+
+
+class Frame:
+    def __init__(self, table: Table) -> None:
+        self.change = table.change
+        shown = {segment: segment.live.copy() for segment in table.segments}
+        parts = {
+            part
+            for segment in table.segments
+            for file, remarks in segment.packed.remarks.items()
+            if remarks.parts and segment.live[file]
+            for part in remarks.parts
+        }
+        for segment, files, _ in table.locate(sorted({*parts, *table.hidden})):
+            shown[segment][files] = False
+        self.segments = list(shown)
+        self.shown_files: list[Mask] = list(shown.values())
+        self.offsets = np.cumsum([0, *(segment.rows.size for segment in self.segments)])
+        self.size = int(self.offsets[-1])
+
+    def freeze(self) -> None:
+        self.segments = [segment.snapshot() for segment in self.segments]
+
+    def gather(self, column: Callable[[Segment], Array], dtype: type = np.bool_) -> Array:
+        columns = [column(segment) for segment in self.segments if segment.rows.size]
+        return np.concatenate(columns, dtype=dtype, casting="unsafe") if columns else np.zeros(0, dtype)
+
+    def rows_of(self, files: list[Mask]) -> Mask:
+        by_segment = dict(zip(self.segments, files, strict=True))
+        return self.gather(lambda segment: segment.per_row(by_segment[segment]))
+
+    def has_numbers(self, name: str) -> bool:
+        return any(name in segment.packed.rows.numbers for segment in self.segments)
+
+    def has_texts(self, name: str) -> bool:
+        return any(name in segment.packed.rows.texts for segment in self.segments)
+
+    def floats(self, name: str) -> Array:
+        if name == "change":
+            changes: Array = np.round(self.scores - self.before("score", np.nan), 12)
+            return changes
+        return self.gather(lambda segment: segment.rows.floats(name), np.float64)
+
+    def integers(self, name: str, dtype: type = np.int64) -> Array:
+        return self.gather(lambda segment: segment.rows.integers(name), dtype)
+
+    def before(self, name: str, otherwise: float) -> Array:
+        """That part of each row's baseline, where it has moved."""
+
+        def column(segment: Segment) -> Array:
+            if segment.baseline is None:
+                return np.full(segment.rows.size, otherwise)
+            return np.where(segment.baseline["moved"], segment.baseline[name], np.array(otherwise))
+
+        return self.gather(column, type(otherwise))
+
+    def present(self, name: str) -> Mask:
+        return self.gather(lambda segment: segment.present(name))
+
+    def equals(self, name: str, text: str) -> Mask:
+        return self.gather(lambda segment: segment.texts(name).equals(text))
+
+    def activity(self, word: str, now: float) -> Mask:
+        """The incomplete episodes that are queued, running, paused or stale, as `Row.state` has it."""
+        incomplete: Mask = self.statuses == STATUSES.index(Status.INCOMPLETE)
+        if not incomplete.any():
+            return incomplete
+        found = self.equals("#activity", word)
+        if word in ("running", "stale"):
+            recent = now - self.floats("updated") < QUIET_SECONDS
+            found |= self.equals("#activity", "") & (recent == (word == "running"))
+        return found & incomplete
+
+    @cached_property
+    def statuses(self) -> Array:
+        return self.integers("#status", np.uint8)
+
+    @cached_property
+    def flags(self) -> Array:
+        return self.integers("#flags", np.uint8)
+
+    @cached_property
+    def readable(self) -> Mask:
+        readable: Mask = self.flags & IS_UNREADABLE == 0
+        return readable
+
+    @cached_property
+    def scores(self) -> Array:
+        return self.floats("score")
+
+    @cached_property
+    def tasks(self) -> tuple[Array, int]:
+        """A number for each row's task, and how many there are."""
+        distinct, codes = np.unique(self.integers("#task"), return_inverse=True)
+        return codes.astype(np.int32), len(distinct)
+
+    @property
+    def players(self) -> Array:
+        """A number for each row's model and agent."""
+        codes, keys = self.runs
+        numbers: dict[tuple[str, str], int] = {}
+        players: Array = np.array([numbers.setdefault(split_key(key)[1:], len(numbers)) for key in keys])[codes]
+        return players
+
+    @cached_property
+    def runs(self) -> tuple[Array, list[str]]:
+        return self.codes("#run")
+
+    def codes(self, name: str) -> tuple[Array, list[str]]:
+        """For a column of text: each row's place among the distinct values, and those in order."""
+        # Logs of one benchmark hold the same tasks, so many segments have the same values.
+        values: dict[Hashable, list[str]] = {}
+        for segment in self.segments:
+            if (texts := segment.texts(name)).identity not in values:
+                values[texts.identity] = texts.values()
+        distinct = sorted(set[str]().union(*values.values()))
+        places = dict(zip(distinct, range(len(distinct)), strict=True))
+        tables = {key: np.fromiter(map(places.__getitem__, some), np.int32) for key, some in values.items()}
+        return self.gather(lambda one: tables[one.texts(name).identity][one.texts(name).codes], np.int32), distinct
+
+    def split(self, rows: Array) -> Iterator[tuple[Segment, Array]]:
+        """For rows in ascending order: each segment, with its own numbers for those that it holds."""
+        bounds = np.searchsorted(rows, self.offsets).tolist()
+        for segment, offset, start, stop in zip(self.segments, self.offsets, bounds, bounds[1:], strict=False):
+            if start < stop:
+                yield segment, rows[start:stop] - offset
+
+    def fetch(self, rows: Array) -> list[Row]:
+        # In the order in which they lie, so that each block is unpacked once.
+        ascending = np.sort(rows)
+        found = [segment.row(row) for segment, own in self.split(ascending) for row in own.tolist()]
+        return [found[place] for place in np.searchsorted(ascending, rows).tolist()]
+
+    def find(self, key: RowKey) -> int | None:
+        path, episode_id = key
+        for segment, shown, offset in zip(self.segments, self.shown_files, self.offsets, strict=False):
+            file = segment.paths.code_of(path) if segment.first_path <= path <= segment.last_path else None
+            if file is not None and shown[file]:
+                ids, rows = segment.texts("id"), segment.rows_of(np.array([file]))
+                found = rows[ids.equals(column_text(episode_id))[rows]]
+                return int(found[0] + offset) if len(found) else None
+        return None

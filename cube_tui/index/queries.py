@@ -1,0 +1,241 @@
+"""Answers the requests that need nothing but the table."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from msgspec import structs
+
+from cube_tui.index.columns import Mask
+from cube_tui.index.frame import Frame
+from cube_tui.index.ordering import NumberKey, Order, contains
+from cube_tui.index.runs import RunList
+from cube_tui.index.scope import Scope
+from cube_tui.index.selection import Selection
+from cube_tui.index.table import Table
+from cube_tui.model.fields import META, UnknownField
+from cube_tui.model.row import Row, RowKey
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol import answers, requests
+from cube_tui.protocol.answers import Notice
+from cube_tui.protocol.requests import Match, Query
+
+Selected = TypeVar("Selected", bound=answers.Selected)
+_SAMPLE_ROWS = 60
+_LARGEST_WINDOW = 2000  # for more rows than this, the whole list is sorted once
+_MOST_SELECTIONS = 8
+
+
+class Usage(NamedTuple):
+    """What rubrics are checked against."""
+
+    scenario: str
+    task: str
+    tools: str
+    arguments: str
+
+
+class Queries:
+    def __init__(self, table: Table, roots_of: Callable[[Sequence[str]], tuple[str, ...]] = tuple) -> None:
+        """`roots_of` gives the real paths that a query's paths stand for."""
+        self._table, self._roots_of = table, roots_of
+        self.still_reading = False  # so a field that no episode has may yet turn up
+        self.wants_steps = False  # set when a query has asked for files to be read further
+        self.frozen = False
+        self._frame: Frame | None = None
+        self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
+        self._selections: dict[Query, Selection] = {}
+
+    @property
+    def change(self) -> int:
+        return self.frame.change if self.frozen else self._table.change
+
+    @property
+    def frame(self) -> Frame:
+        if self._frame is None or (self._frame.change != self._table.change and not self.frozen):
+            self._frame, self._scopes, self._selections = None, {}, {}  # freed before the next is made
+            self._frame = Frame(self._table)
+        return self._frame
+
+    def freeze(self, frozen: bool) -> None:
+        if frozen and not self.frozen:
+            self.frame.freeze()
+        self.frozen = frozen
+
+    def _scope(self, paths: Sequence[str] = ()) -> tuple[Scope, RunList]:
+        frame, roots = self.frame, self._roots_of(paths) if paths else None
+        if roots not in self._scopes:
+            scope = Scope(frame, roots)
+            self._scopes[roots] = scope, RunList(scope)
+        return self._scopes[roots]
+
+    def _select(self, query: Query) -> Selection:
+        scope, runs = self._scope(query.paths)
+        key = structs.replace(query, sort="path", descending=False)
+        if any(isinstance(value, list | dict) for match in query.matches for value in match.values):
+            return Selection(scope, runs, query)  # it cannot be a key
+        selection = self._selections.pop(key, None)
+        self._selections[key] = selection = (
+            selection if selection and selection.scope is scope else Selection(scope, runs, query)
+        )
+        if len(self._selections) > _MOST_SELECTIONS:
+            del self._selections[next(iter(self._selections))]
+        return selection
+
+    def _answer(self, kind: type[Selected], selection: Selection, uses: Sequence[str] = ()) -> Selected:
+        """What every answer has. The episodes that it cannot do without are sent to be read further."""
+        undecided, unknown = selection.undecided, selection.unknown
+        for name in uses:
+            try:
+                undecided = undecided | (selection.unread(selection.full_name(name)) & selection.listed)
+            except UnknownField as error:
+                undecided, unknown = undecided | (selection.unread(META) & selection.scope.rows), error
+        number = int(np.count_nonzero(undecided))
+        if unknown and not number and not self.still_reading:
+            raise unknown
+        if number:
+            self._want_steps(undecided)
+        return kind(change=self.change, undecided=number, doubt=str(unknown or ""), totals=selection.totals)
+
+    def _want_steps(self, rows: Mask) -> None:
+        for segment, own in self.frame.split(np.flatnonzero(rows)):
+            paths = [segment.paths[file] for file in np.unique(segment.file_of[own]).tolist()]
+            for holder, files, _ in self._table.locate(paths):  # they may have moved since the frame was made
+                new = files[~holder.state["steps_wanted"][files]]
+                holder.state["steps_wanted"][new] = holder.state["due"][new] = True
+                self.wants_steps |= bool(len(new))
+
+    def list_episodes(self, request: requests.ListEpisodes) -> answers.Window:
+        query, selection = request.query, self._select(request.query)
+        window = self._answer(answers.Window, selection, [query.sort])
+        sort = "path" if window.doubt else selection.full_name(query.sort)
+        rows, order = selection.rows, selection.order(sort, query.descending)
+        window.size, window.place = len(rows), max(0, min(request.place, len(rows) - 1))
+        if request.around and (held := self.frame.find(request.around)) is not None and contains(rows, held):
+            window.place = order.place(rows, held)
+        count = len(rows) if request.count is None else request.count
+        window.start = max(0, min(window.place - request.before, len(rows) - count)) if request.before else window.place
+        if count > _LARGEST_WINDOW:
+            shown = selection.in_order(sort, query.descending)[window.start : window.start + count]
+        else:
+            shown = order.window(rows, window.start, window.start + count)
+        window.rows = selection.fetch(shown)
+        if request.before and len(rows) > count:
+            window.sample = selection.fetch(rows[:: 1 + len(rows) // _SAMPLE_ROWS])
+        window.unreadable = int(np.count_nonzero(selection.listed & ~self.frame.readable))
+        window.superseded, window.movement = selection.superseded, selection.movement
+        return window
+
+    def group_episodes(self, request: requests.GroupEpisodes) -> answers.Groups:
+        selection = self._select(request.query)
+        answer = self._answer(answers.Groups, selection, request.by)
+        if not answer.doubt:
+            answer.groups, answer.size = selection.groups(request.by, request.most, request.largest_first)
+        return answer
+
+    def count_findings(self, request: requests.CountFindings) -> answers.Findings:
+        selection = self._select(request.query)
+        answer = self._answer(answers.Findings, selection)
+        counts = selection.findings()
+        answer.counts, answer.size = counts[: request.most], len(counts)
+        return answer
+
+    def list_runs(self, request: requests.ListRuns) -> answers.Runs:
+        selection = self._select(request.query)
+        answer = self._answer(answers.Runs, selection)
+        answer.runs = selection.runs.describe(selection.counted, selection.include_errors, selection.everything)
+        return answer
+
+    def list_fields(self, request: requests.ListFields) -> answers.Fields:
+        selection = self._select(request.query)
+        answer = self._answer(answers.Fields, selection, request.resolve)
+        if request.whole and (unread := selection.unread(META) & selection.listed).any():
+            answer.undecided = max(answer.undecided, int(np.count_nonzero(unread)))
+            self._want_steps(unread)
+        answer.recorded = sorted(selection.scope.recorded_fields)
+        answer.resolved = [] if answer.doubt else [selection.full_name(name) for name in request.resolve]
+        return answer
+
+    def row(self, key: RowKey) -> Row | None:
+        number = self.frame.find(key)
+        return None if number is None else self._select(Query()).fetch(np.array([number]))[0]
+
+    def next_failure(self, request: requests.NextFailure) -> Row | None:
+        query = request.query
+        selection = self._select(structs.replace(query, filters=(*query.filters, "is:failing !status:unreadable")))
+        rows, here = selection.rows, self.frame.find(request.key)
+        rows = rows[rows != here]
+        if not len(rows):
+            return None
+        order = selection.order(selection.full_name(query.sort), query.descending)
+        place = ((0 if here is None else order.place(rows, here)) - request.backwards) % len(rows)
+        return selection.fetch(order.window(rows, place, place + 1))[0]
+
+    def best_pass(self, key: RowKey) -> Row | None:
+        row, frame = self.row(key), self.frame
+        if row is None:
+            return None
+        of_a_suite = any(path == row.path for path in self.suites())
+        alike = ("scenario", "task", "variant", "format", *(["model"] if of_a_suite else []))
+        matches = tuple(Match(name, (getattr(row, name),)) for name in alike)
+        selection = self._select(Query(filters=("status:passed",), matches=matches))
+        rows = selection.rows
+        rows = rows[rows != frame.find(key)]
+        keys = [NumberKey(-np.nan_to_num(frame.scores)), NumberKey(np.nan_to_num(frame.floats("steps")))]
+        # For a debug suite the best pass is the last one.
+        order = Order(frame, [], descending=True) if of_a_suite else Order(frame, keys, descending=False)
+        return next(iter(selection.fetch(order.window(rows, 0, 1))), None)
+
+    def suites(self) -> dict[str, SuiteRun]:
+        segments = self.frame.segments if self.frozen else self._table.segments
+        return {
+            segment.paths[file]: remarks.suite
+            for segment in segments
+            for file, remarks in segment.packed.remarks.items()
+            if remarks.suite and segment.live[file]
+        }
+
+    def usage(self) -> Iterator[Usage]:
+        """Enough rows to show each task, each set of tools and each set of arguments."""
+        seen: set[Usage] = set()
+        for segment, rows in self.frame.split(np.flatnonzero(self._scope()[0].counted)):
+            columns = [segment.rows.unkept_texts(name) for name in ("scenario", "task", "tool", "#arguments")]
+            values = [texts.values() for texts in columns]
+            for codes in set(zip(*(texts.codes[rows].tolist() for texts in columns), strict=True)):
+                seen.add(Usage(*map(list.__getitem__, values, codes)))
+        return iter(seen)
+
+    def notices(self, most: int | None) -> answers.Notices:
+        """`most` limits the files that are listed as passed over."""
+        scope, runs = self._scope()
+        answer = answers.Notices()
+        for path, remarks in sorted(scope.remarks(), key=lambda item: item[0]):
+            answer.notices += [Notice("error", path, error) for error in remarks.errors]
+            answer.notices += [Notice("warning", path, note) for note in remarks.notes]
+            answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
+        if runs.has_figures:
+            for run in runs.describe(np.flatnonzero(scope.counted), include_errors=False, everything=True):
+                name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
+                answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
+        counts: Counter[str] = Counter()
+        for segment, shown in zip(self.frame.segments, scope.files, strict=True):
+            if "passed_over" in segment.packed.files.texts:
+                reasons = segment.files.unkept_texts("passed_over")
+                files = np.flatnonzero(shown & ~reasons.equals(""))
+                counts.update({reasons[code]: n for code, n in enumerate(np.bincount(reasons.codes[files]).tolist())})
+                room = None if most is None else max(0, most - len(answer.passed_over))
+                answer.passed_over += [(segment.paths[file], reasons.at(file)) for file in files[:room].tolist()]
+        answer.passed_over.sort()
+        answer.passed_over_counts = dict(sorted((+counts).items()))
+        return answer
+
+
+def _suite_faults(suite: SuiteRun | None) -> list[str]:
+    """What failed a run apart from its episodes."""
+    if suite is None:
+        return []
+    faults = [f"could not start: {suite.start_error}"] if suite.start_error else []
+    faults += [str(failure) for failure in suite.failures]
+    return faults + [f"{name} failed" for name in suite.other_failed_checks]

@@ -1,0 +1,82 @@
+"""Gives each run the shortest name that tells it from its neighbours."""
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cube_tui.model.run import split_key
+
+_ENDINGS = (".gz", ".json", ".jsonl", ".xml", ".eval")
+
+
+class Named(NamedTuple):
+    key: str
+    given: str  # by its recording, if at all
+
+
+class _Run(NamedTuple):
+    key: str
+    path: str
+    model: str
+    agent: str
+
+
+def _stem(path: str) -> str:
+    name = os.path.basename(path)
+    for ending in _ENDINGS:
+        name = name.removesuffix(ending)
+    return name or os.path.basename(path) or path
+
+
+@functools.lru_cache(maxsize=2)
+def run_names(runs: tuple[Named, ...]) -> dict[str, str]:
+    alike: dict[str, list[_Run]] = defaultdict(list)
+    for key, given in runs:
+        run = _Run(key, *split_key(key))
+        alike[given or _stem(run.path)].append(run)
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for name, namesakes in alike.items():
+        for run, longer in _tell_apart(name, namesakes, 0):
+            names[run.key] = longer if longer not in taken else " ".join(filter(None, run[1:]))
+            taken.add(names[run.key])
+    return names
+
+
+def _with_folders(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+    folders = {os.path.dirname(run.path) for run in runs}
+    depth = 0
+    while len({tuple(folder.split("/")[::-1][:depth]) for folder in folders}) < len(folders):
+        depth += 1
+    return lambda run: "/".join([*os.path.dirname(run.path).split("/")[::-1][:depth][::-1], name])
+
+
+def _with_file(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+    files = {os.path.basename(run.path) for run in runs}
+    if len(files) == 1:
+        return lambda run: name
+    if {_stem(file) for file in files} == {name}:
+        return lambda run: os.path.basename(run.path)
+    return lambda run: f"{name} {os.path.basename(run.path)}"
+
+
+def _with(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
+    def lengthen(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+        differs = len({getattr(run, attribute) for run in runs}) > 1
+        return lambda run: f"{name} {getattr(run, attribute)}".strip() if differs else name
+
+    return lengthen
+
+
+_WAYS = (_with_folders, _with("model"), _with("agent"), _with_file)
+
+
+def _tell_apart(name: str, runs: list[_Run], way: int) -> list[tuple[_Run, str]]:
+    if len(runs) == 1 or way == len(_WAYS):
+        return [(run, name) for run in runs]
+    longer, alike = _WAYS[way](name, runs), defaultdict(list)
+    for run in runs:
+        alike[longer(run)].append(run)
+    return [named for name, namesakes in alike.items() for named in _tell_apart(name, namesakes, way + 1)]

@@ -1,0 +1,231 @@
+"""Runs: their episodes' totals, set against what their own tools recorded."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from msgspec import structs
+
+from cube_tui.index.columns import Array
+from cube_tui.index.frame import status_table
+from cube_tui.index.run_names import Named, run_names
+from cube_tui.index.scope import Scope
+from cube_tui.index.statistics import Tally
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, run_key, split_key
+from cube_tui.model.totals import Shortfall, Totals
+
+_HAS_ENDED = ~status_table([Status.INCOMPLETE, Status.INTERRUPTED])
+_WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
+
+
+@dataclass(eq=False)
+class Plan:
+    """One record, and the runs that it describes: mostly one."""
+
+    record: RunRecord
+    runs: list[int] = field(default_factory=list)
+    done: int = 0
+
+    @property
+    def partial(self) -> bool:
+        if self.record.planned is None:
+            return self.record.state in ("running", "alive", "interrupted")
+        return self.done < self.record.planned
+
+
+def _combined(records: list[RunRecord]) -> RunRecord:
+    """The last record of each shard holds, and their plans add up."""
+    shards = list({one.shard: one for one in sorted(records, key=lambda one: (one.started or 0, one.updated))}.values())
+    last = structs.replace(shards[-1], updated=max(record.updated for record in records))
+    if len(shards) == 1:
+        return last
+    plans = [shard.planned for shard in shards]
+    return structs.replace(
+        last,
+        planned=None if None in plans else sum(filter(None, plans)),
+        state=min((shard.state for shard in shards), key=_WORST_STATE_FIRST.index),
+        started=shards[0].started,
+        reported=None,
+        declared={},
+    )
+
+
+class RunList:
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._frame = scope, scope.frame
+        self._records: dict[str, dict[tuple[str | None, str | None], list[RunRecord]]] = {}
+        for _, remarks in scope.remarks():
+            for record in remarks.runs:
+                self._records.setdefault(record.path, {}).setdefault((record.model, record.agent), []).append(record)
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether there is anything recorded to set the totals against."""
+        groups = (records for by_player in self._records.values() for records in by_player.values())
+        return any(record.reported is not None or record.declared for records in groups for record in records)
+
+    @cached_property
+    def _listed(self) -> tuple[dict[int, str], dict[int, Plan]]:
+        """By each run's number, its key and its plan. A run with no episode yet has a number past the frame's."""
+        codes, all_keys = self._frame.runs
+        present = np.bincount(codes[self._scope.rows & self._frame.readable], minlength=len(all_keys))
+        keys = {number: all_keys[number] for number in np.flatnonzero(present).tolist()}
+        by_path: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
+        for number, key in keys.items() if self._records else ():
+            path, its_model, its_agent = split_key(key)
+            by_path[path].append((number, its_model, its_agent))
+        done = np.bincount(codes[self._scope.counted & _HAS_ENDED[self._frame.statuses]], minlength=len(all_keys))
+        plans: dict[int, Plan] = {}
+        for path, by_player in self._records.items():
+            # The record that names a run's model and agent wins over one that leaves them open.
+            for (model, agent), records in sorted(by_player.items(), key=lambda item: item[0].count(None)):
+                runs = [
+                    one for one, *player in by_path[path] if model in (None, player[0]) and agent in (None, player[1])
+                ]
+                plan = Plan(_combined(records), runs, int(done[runs].sum()))
+                if not runs and (plan.partial or not by_path[path]):
+                    plan.runs = [len(all_keys) + len(keys)]
+                    keys[plan.runs[0]] = run_key(path, model or "", agent or "")
+                    by_path[path].append((plan.runs[0], model or "", agent or ""))
+                    done = np.pad(done, (0, plan.runs[0] + 1 - len(done)))
+                for number in plan.runs:
+                    plans.setdefault(number, plan)
+        return keys, plans
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """By key."""
+        keys, plans = self._listed
+        return run_names(
+            tuple(Named(key, plans[number].record.name if number in plans else "") for number, key in keys.items())
+        )
+
+    def shortfalls(self, rows: Array, groups: Array, everything: bool = False) -> dict[int, Shortfall]:
+        """For each group that draws on partial runs. With `everything`, group 0 has even those with no episode yet."""
+        partial = {number: plan for number, plan in self._listed[1].items() if plan.partial} if self._records else {}
+        if not partial:
+            return {}
+        codes, keys = self._frame.runs
+        drawn_on: dict[int, set[Plan]] = defaultdict(set)
+        if everything:
+            drawn_on[0] = set(partial.values())
+        else:
+            runs = codes[rows]
+            short = np.isin(np.arange(len(keys)), list(partial))[runs]
+            for pair in np.unique(groups[short].astype(np.int64) * len(keys) + runs[short]).tolist():
+                drawn_on[pair // len(keys)].add(partial[pair % len(keys)])
+        return {group: _shortfall(plans) for group, plans in drawn_on.items()}
+
+    def describe(self, rows: Array, include_errors: bool, everything: bool) -> list[Run]:
+        """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
+        frame, now = self._frame, time.time()
+        keys, plans = self._listed
+        size = max(keys, default=0) + 1
+        runs = frame.runs[0][rows]
+        tally = Tally(frame, rows, runs, size, include_errors)
+        as_recorded = Tally(frame, rows, runs, size, False) if include_errors else tally
+        times = frame.floats("updated")[rows]
+        updated = np.zeros(size)
+        np.fmax.at(updated, runs, times)
+        done = tally.n - tally.count(Status.INCOMPLETE, Status.INTERRUPTED)
+        rescored = frame.present("rubric") | frame.gather(lambda one: np.full(one.rows.size, bool(one.packed.scoring)))
+        is_rescored = np.bincount(runs[rescored[rows]], minlength=size) > 0
+        activity = {
+            word: np.bincount(runs[frame.activity(word, now)[rows]], minlength=size)
+            for word in ("running", "paused", "queued")
+        }
+        described = []
+        for number, key in keys.items():
+            if not (everything or tally.n[number]):
+                continue
+            path, model, agent = split_key(key)
+            plan = plans.get(number) or Plan(RunRecord(path=path), [number])
+            record, totals, alone = plan.record, tally.totals(number), len(plan.runs) == 1
+            totals.partial = _shortfall({plan}) if plan.partial else None
+            last_write = max(float(updated[number]), record.updated)
+            running = int(activity["running"][number] + activity["paused"][number])
+            state = _state(plan, totals, bool(running or activity["queued"][number]), now - last_write)
+            run = Run(
+                key=key,
+                name=self.names[key],
+                path=path,
+                model=model,
+                agent=agent,
+                settings=record.settings,
+                state=state,
+                planned=record.planned if alone else None,
+                done=plan.done if number in plans and alone else int(done[number]),
+                running=running,
+                partial=plan.partial,
+                totals=totals,
+                reported=record.reported if alone else None,
+                started=record.started,
+                updated=last_write or None,
+                eta_seconds=_time_to_go(plan, now) if state == "running" else None,
+                warnings=[],
+            )
+            if everything and alone and state != "running":
+                run.warnings += _disagreements(record, as_recorded.totals(number), bool(is_rescored[number]))
+            described.append(run)
+        return sorted(described, key=lambda run: run.name)
+
+
+def _shortfall(plans: set[Plan]) -> Shortfall:
+    planned = [plan.record.planned for plan in plans]
+    return Shortfall(sum(plan.done for plan in plans), None if None in planned else sum(filter(None, planned)))
+
+
+def _state(
+    plan: Plan, totals: Totals, active: bool, quiet: float
+) -> Literal["running", "silent", "finished", "interrupted"]:
+    recorded = plan.record.state
+    if recorded == "finished" or recorded == "interrupted":
+        return recorded
+    if recorded == "alive" or active:
+        return "running"
+    if recorded == "running" or totals.count(Status.INCOMPLETE) or plan.partial:
+        return "running" if quiet < QUIET_SECONDS else "silent"
+    return "interrupted" if totals.count(Status.INTERRUPTED) else "finished"
+
+
+def _time_to_go(plan: Plan, now: float) -> float | None:
+    """At the pace so far."""
+    planned, started = plan.record.planned, plan.record.started
+    if planned is None or started is None or not 0 < plan.done <= planned or now <= started:
+        return None
+    return round((planned - plan.done) * (now - started) / plan.done, 1)
+
+
+def _agrees(ours: float | None, theirs: float) -> bool:
+    """A tool may have rounded its figure, but to no fewer than three decimals."""
+    if ours is None:
+        return False
+    decimals = next((digits for digits in range(3, 9) if round(theirs, digits) == theirs), 9)
+    return abs(ours - theirs) <= 0.5 * 10.0**-decimals + 1e-9 * abs(theirs)
+
+
+def _disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator[str]:
+    """Some tools' summaries are wrong, so these accuse neither side."""
+    reported = None if rescored else record.reported
+    if reported is not None and not (_agrees(totals.mean, reported) or _agrees(totals.task_mean, reported)):
+        ours = "have no score" if totals.mean is None else f"give a mean of {totals.mean:.6g}"
+        if totals.task_mean not in (None, totals.mean):
+            ours += f" ({totals.task_mean:.6g} by task)"
+        name = f" as {record.reported_as}" if record.reported_as else ""
+        caveat = f": {record.caveat}" if record.caveat else ""
+        yield f"its own tool recorded {reported:.6g}{name}, and its episodes {ours}{caveat}"
+    found = {"episodes": totals.n}
+    if not rescored:
+        found |= {
+            "passed": totals.count(Status.PASSED),
+            "failed": totals.count(Status.FAILED),
+            "errors": totals.count(*ERRORS),
+        }
+    for what, declared in record.declared.items():
+        if found.get(what, declared) != declared:
+            yield f"its own tool recorded {declared:,} {what}, and {found[what]:,} are found"

@@ -1,0 +1,188 @@
+"""The rows that a query selects, with their order, totals and groups."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cube_tui.index.columns import Array, Mask
+from cube_tui.index.filtering import Filtering
+from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
+from cube_tui.index.packing import STATUSES, STEPS_UNREAD
+from cube_tui.index.runs import RunList
+from cube_tui.index.scope import Scope
+from cube_tui.index.statistics import Tally, movement, pair_up, renumber
+from cube_tui.model.episode import Status
+from cube_tui.model.fields import META, METRIC, UnknownField, field_named, full_name
+from cube_tui.model.filters import parse_filter
+from cube_tui.model.row import Row
+from cube_tui.model.totals import Group, Movement, Totals
+from cube_tui.protocol.requests import Query
+
+_WORST_FIRST = list(
+    dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
+)
+_STATUS_RANKS = np.array([_WORST_FIRST.index(status) for status in STATUSES], np.uint8)
+_NOT_FIELDS = ("", "is", "class", "episode", "run_key", "finding")
+
+
+class Selection:
+    """A row that is not read far enough to tell is left out, and counted as undecided."""
+
+    def __init__(self, scope: Scope, runs: RunList, query: Query) -> None:
+        self.scope, self.frame, self.runs = scope, scope.frame, runs
+        self.include_errors, self.everything = query.include_errors, not (query.matches or any(query.filters))
+        self.unknown: UnknownField | None = None
+        filtering = Filtering(scope, runs)
+        terms = [term for text in query.filters for term in parse_filter(text)]
+        asks_for_attempts = any(
+            term.field == "is" and not term.negated and "superseded".startswith(value or "?")
+            for term in terms
+            for value in term.values
+        )
+        possible, undecided = scope.rows.copy(), np.zeros(self.frame.size, np.bool_)
+        try:
+            for term in terms:
+                name = self.full_name(term.field)
+                unread = self.unread(name)
+                possible &= filtering.term(term, name) | unread
+                undecided |= unread
+            for match in query.matches:
+                name = self.full_name(match.field)
+                unread = self.unread(name)
+                possible &= filtering.match(name, match.values) | unread
+                undecided |= unread
+        except UnknownField as error:
+            self.unknown, undecided = error, self.unread(META)
+            possible &= undecided
+        self.superseded = int(np.count_nonzero(possible & ~undecided & scope.superseded))
+        if not asks_for_attempts:
+            possible &= ~scope.superseded
+        self.undecided: Mask = possible & undecided
+        self.listed: Mask = possible & ~undecided
+        self._whole_order: tuple[object, Array] | None = None
+
+    def full_name(self, name: str) -> str:
+        return name if name in _NOT_FIELDS else full_name(name, self.scope.recorded_fields)
+
+    def unread(self, name: str) -> Mask:
+        """The rows whose value there is not known until their steps are read."""
+        frame = self.frame
+        if name in _NOT_FIELDS or name.startswith(METRIC) or not field_named(name).needs_steps:
+            return np.zeros(frame.size, np.bool_)
+        unread: Mask = frame.flags & STEPS_UNREAD != 0
+        return unread & ~frame.present(name) if unread.any() else unread
+
+    @property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.listed)
+
+    @property
+    def counted(self) -> Array:
+        return np.flatnonzero(self.listed & self.scope.counted)
+
+    @cached_property
+    def totals(self) -> Totals:
+        rows = self.counted
+        one_group = np.zeros(len(rows), np.uint8)
+        totals = Tally(self.frame, rows, one_group, 1, self.include_errors).totals()
+        totals.partial = self.runs.shortfalls(rows, one_group, self.everything).get(0)
+        return totals
+
+    @cached_property
+    def movement(self) -> Movement | None:
+        return movement(self.frame, self.counted, self.include_errors)
+
+    def fetch(self, rows: Array) -> list[Row]:
+        found = self.frame.fetch(rows)
+        for row, superseded in zip(found, self.scope.superseded[rows].tolist(), strict=True):
+            row.run_name, row.superseded = self.runs.names.get(row.run_key, ""), superseded
+        return found
+
+    def _run_ranks(self) -> tuple[Array, int]:
+        codes, keys = self.frame.runs
+        names = [self.runs.names.get(key, "") for key in keys]
+        ranks = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.intp))
+        return ranks[codes], len(keys)
+
+    def order(self, name: str, descending: bool) -> Order:
+        """Rows with no number come last either way."""
+        frame = self.frame
+        keys: list[Key] = []
+        if name == "episode":
+            keys = [TextKey(frame, "scenario"), TextKey(frame, "id")]
+        elif name == "status":
+            keys = [NumberKey(_STATUS_RANKS[frame.statuses])]
+        elif name == "run":
+            keys = [NumberKey(self._run_ranks()[0])]
+        elif name != "path":
+            kind = field_named(name).kind
+            if kind == "any":
+                keys.append(NumberKey(frame.present(name) == descending))
+            if kind in ("number", "any"):
+                numbers = frame.floats(name)
+                numbers[np.isnan(numbers)] = -np.inf if descending else np.inf
+                keys.append(NumberKey(numbers))
+            if kind != "number":
+                keys.append(TextKey(frame, name))
+        return Order(frame, keys, descending)
+
+    def in_order(self, name: str, descending: bool) -> Array:
+        if self._whole_order is None or self._whole_order[0] != (name, descending):
+            self._whole_order = (name, descending), self.order(name, descending).everything(self.rows)
+        return self._whole_order[1]
+
+    def _codes(self, name: str, rows: Array) -> tuple[Array, int]:
+        """A number for each row's value, in the order of the values."""
+        frame, kind = self.frame, field_named(name).kind
+        codes: Array = np.zeros(len(rows), np.int32)
+        size = 1
+        if name == "run":
+            ranks, size = self._run_ranks()
+            return ranks[rows], size
+        if kind in ("number", "any") and (name == "change" or frame.has_numbers(name)):
+            distinct, codes = np.unique(frame.floats(name)[rows], return_inverse=True)
+            size = len(distinct)
+        if kind != "number" and (name == "path" or frame.has_texts(name)):
+            places, texts = frame.codes(name)
+            return pair_up(codes, size, places[rows], len(texts))
+        return codes, size
+
+    def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
+        """`by` holds names as the user wrote them. Also returns how many groups there are."""
+        frame, rows = self.frame, self.counted
+        names = [full_name(name, self.scope.recorded_fields) for name in by]
+        if not len(rows):
+            return [], 0
+        groups, size = renumber(np.zeros(len(rows), np.int32), 1)
+        for name in names:
+            if (codes := self._codes(name, rows))[1] > 1:
+                groups, size = pair_up(groups, size, *codes)
+        tally = Tally(frame, rows, groups, size, self.include_errors)
+        wanted = (np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size))[:most]
+        one_player_each = {"model", "agent"} <= {*names} or "run" in names
+        chances = tally.pass_chances(None if one_player_each else frame.players[rows], wanted)
+        shortfalls = self.runs.shortfalls(rows, groups)
+        examples = np.zeros(size, np.intp)
+        examples[groups] = rows
+        fields, found = [field_named(name) for name in names], []
+        for group, row in zip(wanted.tolist(), self.fetch(examples[wanted]), strict=True):
+            totals = tally.totals(group)
+            totals.partial = shortfalls.get(group)
+            values = {name: field.value(row) for name, field in zip(by, fields, strict=True)}
+            found.append(Group(values, totals, *chances[group]))
+        return found, size
+
+    def findings(self) -> list[tuple[str, int]]:
+        """Missed, forbidden and extraneous commands, each with its number of episodes, the most frequent first."""
+        frame, counts = self.frame, Counter[str]()
+        for segment, rows in frame.split(self.counted):
+            texts = segment.texts("#findings")
+            unfinished = segment.rows.integers("#status")[rows] == STATUSES.index(Status.INCOMPLETE)
+            cells = np.bincount(texts.codes[rows].astype(np.intp) * 2 + unfinished)
+            for cell in np.flatnonzero(cells).tolist():
+                for finding in filter(None, texts[cell // 2].split("\n")):
+                    if finding[0] != "m" or not cell % 2:  # an unfinished episode may yet do it
+                        counts[finding] += int(cells[cell])
+        return sorted(counts.items(), key=lambda item: ("mfx".find(item[0][0]), -item[1], item[0]))

@@ -1,0 +1,162 @@
+"""Every file that has been read, each live in exactly one segment."""
+
+import bisect
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cube_tui.index.baseline import carry_over
+from cube_tui.index.columns import Array, Mask
+from cube_tui.index.packing import HALF_WRITTEN, HAS_ERRORS, IS_UNREADABLE, STATUSES
+from cube_tui.index.segment import Segment, merge
+from cube_tui.model.episode import Status
+
+_FULL_SEGMENT = 8192  # rows
+_SMALL_SEGMENT = 2048
+_MOST_SMALL_SEGMENTS, _MOST_WHILE_BUSY = 8, 48
+_MOST_DEPARTED = 500
+_LOOKUPS_TO_A_LISTING = 16  # one binary search costs as much as listing this many paths
+
+
+class Table:
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self.change = 0
+        self.pinned = False
+        self.hidden: tuple[str, ...] = ()  # paths that no query sees
+        self.outdated_in_store: set[Segment] = set()  # stored segments with files that have since gone
+        # A file that is saved by rename is gone for a moment, and must not lose its baseline.
+        self._departed: OrderedDict[str, tuple[Segment, int]] = OrderedDict()
+
+    @property
+    def has_unconfirmed(self) -> bool:
+        """Whether any row is from the stored index, and not known to hold still."""
+        return any((segment.live & ~segment.state["confirmed"]).any() for segment in self.segments)
+
+    def find(self, path: str) -> tuple[Segment, int] | None:
+        return next(((segment, int(files[0])) for segment, files, _ in self.locate([path])), None)
+
+    def locate(self, paths: Sequence[str]) -> Iterator[tuple[Segment, Array, Array]]:
+        """For sorted paths: each segment with its live files among them, and their places in `paths`."""
+        for segment in list(self.segments) if paths else ():
+            if paths[0] > segment.last_path or paths[-1] < segment.first_path:
+                continue
+            start, stop = bisect.bisect_left(paths, segment.first_path), bisect.bisect_right(paths, segment.last_path)
+            if start < stop:
+                files = _files_at(segment, paths[start:stop])
+                places = np.flatnonzero((files >= 0) & segment.live[files])
+                if len(places):
+                    yield segment, files[places], places + start
+
+    def restore(self, segment: Segment) -> None:
+        """Adds a stored segment, whose files give way to any that are here already."""
+        if any(one.first_path <= segment.last_path and segment.first_path <= one.last_path for one in self.segments):
+            for _, _, places in self.locate(segment.paths.values()):
+                segment.live[places] = False
+        if segment.live.any():
+            self.segments.append(segment)
+            self.change += 1
+
+    def add(self, new: Segment) -> None:
+        """Adds what has just been read, in place of earlier readings of the same files."""
+        paths = new.paths.values()
+        new.state["confirmed"] = True
+        for path in self._departed.keys() & paths if self._departed else ():
+            place = np.array([bisect.bisect_left(paths, path)])
+            if not new.state["flags"][place[0]] & (HAS_ERRORS | HALF_WRITTEN):
+                old, file = self._departed.pop(path)
+                carry_over(old, np.array([file]), new, place, self.pinned)
+        for old, files, places in self.locate(paths):
+            replaced = ~_keep_rows_of_half_written(old, files, new, places)
+            files, places = files[replaced], places[replaced]
+            new.state["steps_wanted"][places] = old.state["steps_wanted"][files]
+            confirmed = old.state["confirmed"][files]
+            carry_over(old, files[confirmed], new, places[confirmed], self.pinned)
+            self._remember(old, files[new.state["flags"][places] & HAS_ERRORS != 0])
+            # What was only scored another way still serves the sessions that score that way.
+            rescored = (old.packed.scoring, old.packed.book) != (new.packed.scoring, new.packed.book)
+            changed = old.state["stamp"][files] != new.state["stamp"][places]
+            self._retire(old, files, gone=changed | (not rescored))
+        if new.live.any():
+            self.segments.append(new)
+        self.change += 1
+
+    def drop(self, segment: Segment, files: Array) -> None:
+        self._remember(segment, files)
+        self._retire(segment, files, gone=True)
+        self.change += 1
+
+    def _remember(self, segment: Segment, files: Array) -> None:
+        good = segment.state["confirmed"][files] & (segment.state["flags"][files] & HAS_ERRORS == 0)
+        for file in files[good][-_MOST_DEPARTED:].tolist():
+            self._departed[segment.paths[file]] = segment, file
+        while len(self._departed) > _MOST_DEPARTED:
+            self._departed.popitem(last=False)
+
+    def _retire(self, segment: Segment, files: Array, gone: Mask | bool) -> None:
+        segment.live[files] = False
+        segment.state["gone"][files] |= gone
+        if segment.stored_id is not None and np.any(gone):
+            self.outdated_in_store.add(segment)
+        if not segment.live.any():
+            self.segments.remove(segment)
+
+    def reset_baseline(self) -> None:
+        """Measures changes from how things stand now."""
+        for segment in self.segments:
+            segment.baseline = None
+        self._departed.clear()
+        self.change += 1
+
+    def compact(self, *, busy: bool) -> bool:
+        """Merges some small or mostly dead segments, if there are enough. Returns whether it did."""
+        by_scoring: dict[str, list[Segment]] = {}
+        for segment in self.segments:
+            # While much is being read, a segment that is dying will soon be dead.
+            if is_small(segment) or (not busy and 2 * segment.live_weight < segment.weight):
+                by_scoring.setdefault(segment.packed.scoring, []).append(segment)
+        for candidates in by_scoring.values():
+            chosen, weight = [], 0
+            for segment in sorted(candidates, key=lambda segment: segment.first_path):
+                if weight < _FULL_SEGMENT:
+                    chosen.append(segment)
+                    weight += segment.live_weight
+            crowded = len(candidates) > (_MOST_WHILE_BUSY if busy else _MOST_SMALL_SEGMENTS)
+            if crowded or weight >= _FULL_SEGMENT or not all(map(is_small, chosen)):
+                merged = merge(chosen)
+                for segment in chosen:
+                    self._retire(segment, np.flatnonzero(segment.live), gone=True)
+                self.segments.append(merged)
+                return True
+        return False
+
+
+def is_small(segment: Segment) -> bool:
+    return segment.weight < _SMALL_SEGMENT
+
+
+def _files_at(segment: Segment, paths: Sequence[str]) -> Array:
+    """The number of each of these sorted paths in the segment, or -1."""
+    known = segment.paths
+    start, stop = known.place(paths[0]), min(known.place(paths[-1]) + 1, segment.files.size)
+    if len(paths) * _LOOKUPS_TO_A_LISTING < stop - start:
+        return np.array([-1 if (file := known.code_of(path)) is None else file for path in paths])
+    listed = known.values(start, stop)
+    if listed == paths:
+        return np.arange(start, stop)
+    numbers = dict(zip(listed, range(start, stop), strict=True))
+    return np.array([numbers.get(path, -1) for path in paths])
+
+
+def _keep_rows_of_half_written(old: Segment, files: Array, new: Segment, places: Array) -> Mask:
+    """A file that is being rewritten keeps its last good rows, marked as stale. Returns for which it does."""
+    kept: Mask = (new.state["flags"][places] & HALF_WRITTEN != 0) & old.state["confirmed"][files]
+    if kept.any():
+        begun = (old.rows.integers("#status") != STATUSES.index(Status.INCOMPLETE)) | (old.rows.floats("steps") > 0)
+        good = begun & (old.rows.integers("#flags") & IS_UNREADABLE == 0)
+        kept &= np.bincount(old.file_of[good], minlength=old.files.size)[files] > 0
+        old.state[files[kept]] = new.state[places[kept]]
+        old.state["stale"][files[kept]] = True
+        new.live[places[kept]] = False
+    return kept

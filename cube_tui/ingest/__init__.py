@@ -1,0 +1,1 @@
+"""From files to the index, once or while watching."""

@@ -1,0 +1,179 @@
+"""Brings the table up to date with the files: restores what is stored, hands out reading, and takes in the results."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cube_tui.index.packing import RESUMED, VOLATILE
+from cube_tui.index.segment import Segment
+from cube_tui.index.table import Table
+from cube_tui.ingest.backlog import Backlog
+from cube_tui.ingest.changes import Changes
+from cube_tui.ingest.outdated import read_too_little, scored_otherwise
+from cube_tui.ingest.read import FileReader, Job, Outcome
+from cube_tui.ingest.roots import Roots
+from cube_tui.ingest.saving import Saver, open_store
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.workers import Pool, Worker
+from cube_tui.protocol.requests import Sources
+
+_MOST_IN_A_JOB = 400
+_MOST_TRACE_BYTES = 2**22
+_QUIET_SECONDS = 60.0
+
+
+class Pipeline:
+    def __init__(self, sources: Sources, roots: Roots, scheme: Scheme) -> None:
+        self._watching, self._roots, self.scheme = sources.watch, roots, scheme
+        self.table = Table()
+        self.backlog = Backlog(self.table)
+        self.pool = Pool()
+        self._store = open_store(roots.real, sources.index_megabytes)
+        self._saver = Saver(self.table, self._store)
+        self.changes = Changes(self.table, self.backlog, roots)
+        self.changes.in_flight = lambda: self.pool.in_flight
+        self.changes.on_new_roots, self.changes.on_gone = self.restore, self._saver.forget
+        self.volatile: dict[str, bool] = {}  # by path: whether it is a live suite
+        self._resumed: dict[str, float] = {}  # by path: when it was last read on from a bookmark
+        self._afresh: set[str] = set()
+        self._tidied: tuple[int, bool] | None = None
+
+    def close(self) -> None:
+        self.pool.abandon()
+        self._saver.save(self.scheme, busy=False, last=True)
+        self._store.close()
+
+    def restore(self, roots: Sequence[str]) -> None:
+        scheme = self.scheme
+        for segment in self._store.segments(roots, scheme.scoring_key, scheme.book_key.split()):
+            within = np.logical_or.reduce([segment.within(root) for root in roots])
+            segment.state["live"] &= within & ~scored_otherwise(segment, scheme)
+            self.table.restore(segment)
+            self._take_note_of(segment)
+
+    def rescore(self, scheme: Scheme) -> None:
+        if self.scheme.scorer and self.pool.busy:  # it may hang
+            self.backlog.put_back(self.pool.abandon())
+        self.scheme = scheme
+        for segment in self.table.segments:
+            self._mark_outdated(segment)
+
+    def _mark_outdated(self, segment: Segment) -> None:
+        outdated = scored_otherwise(segment, self.scheme) | read_too_little(segment, self.scheme)
+        if outdated.any():
+            segment.state["due"] |= outdated
+            self.backlog.any_due = True
+
+    def _take_note_of(self, segment: Segment) -> None:
+        self._mark_outdated(segment)
+        self.changes.take_note_of(segment)
+
+    @property
+    def waiting(self) -> int:
+        """Files. Those that are only read again on a clock are left out."""
+        at_once = (self.pool.in_flight | self.backlog.urgent.keys()) - self.volatile.keys() - self._afresh
+        return len(at_once) + self.backlog.due + self.backlog.new
+
+    def reread_volatile(self, suites: bool) -> None:
+        for path, is_suite in self.volatile.items():
+            if is_suite == suites and path not in self.pool.in_flight:
+                self.backlog.urgent.setdefault(path)
+
+    def verify_quiet(self) -> None:
+        """What was read on from a bookmark is read whole once it has gone quiet, in case its start was rewritten."""
+        for path in [path for path, when in self._resumed.items() if time.monotonic() - when > _QUIET_SECONDS]:
+            del self._resumed[path]
+            self._afresh.add(path)
+            self.backlog.urgent.setdefault(path)
+
+    def _next_job(self, worker: Worker | None, most: int) -> Job | None:
+        backlog, pool = self.backlog, self.pool
+        most = 1 if pool.suspects else most
+
+        def can_go(path: str) -> bool:
+            # One read of a path at a time, so that an older one cannot land last.
+            return path not in pool.in_flight and not pool.is_followed_elsewhere(path, worker)
+
+        job = Job(backlog.take_urgent(most, can_go), watching=self._watching, keep_traces=self._store.available)
+        job.just_written = bool(job.paths)
+        while not job.paths and (taken := backlog.take(most)):
+            job.paths = [path for path in taken if path not in pool.in_flight]
+            backlog.urgent.update(dict.fromkeys(pool.in_flight.intersection(taken)))
+        if not job.paths:
+            return None
+        if not (job.just_written or self.scheme.scorer):
+            job.traces, covered = self._store.traces(job.paths, _MOST_TRACE_BYTES)
+            backlog.put_back(job.paths[covered:])
+            del job.paths[covered:]
+        job.named, job.afresh = set(self._roots.all).intersection(job.paths), self._afresh.intersection(job.paths)
+        job.steps_wanted = {
+            segment.paths[file]
+            for segment, files, _ in self.table.locate(sorted(job.paths))
+            for file in files[segment.state["steps_wanted"][files]].tolist()
+        }
+        return job
+
+    def dispatch(self) -> None:
+        backlog = self.backlog
+        if not (backlog.urgent or backlog.new or backlog.any_due):
+            return
+        for worker in self.pool.free_places():
+            share = (len(backlog.urgent) + backlog.new + backlog.due) // (2 * self.pool.size)
+            # One at a time under a scorer, so that its hang holds up no other file.
+            if job := self._next_job(worker, 1 if self.scheme.scorer else max(1, min(_MOST_IN_A_JOB, share))):
+                self.pool.submit(worker, self.scheme, job)
+
+    def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:
+        finished = self.pool.collect(timeout, also)
+        if finished and self.backlog.new > _MOST_IN_A_JOB and not any(outcome.undone for _, outcome in finished):
+            self.dispatch()  # so that no worker waits while its results are taken in
+        for job, outcome in finished:
+            self.pool.in_flight.difference_update(job.paths)
+            self._take_in(job, outcome)
+
+    def read_here(self) -> None:
+        """With no workers, for less than is worth starting them."""
+        reader = FileReader(self.scheme)
+        while job := self._next_job(None, _MOST_IN_A_JOB):
+            job.seconds = float("inf")
+            self._take_in(job, reader.do(job))
+        reader.close()
+
+    def _take_in(self, job: Job, outcome: Outcome) -> None:
+        if job.just_written:
+            self.backlog.urgent.update(dict.fromkeys(outcome.undone))
+        else:
+            self.backlog.put_back(outcome.undone)
+        done = job.paths[: len(job.paths) - len(outcome.undone)]
+        self._afresh.difference_update(done)
+        for path in self._resumed.keys() & done:
+            del self._resumed[path]
+        for path in self.volatile.keys() & done:
+            del self.volatile[path]
+        self._saver.add_traces(outcome.traces)
+        for segment, files, _ in self.table.locate(sorted(outcome.vanished)):
+            self.changes.drop(segment, files)
+        for path in outcome.vanished if self._watching else ():
+            self.changes.after_vanishing(path)
+        if outcome.segment is None:
+            return
+        segment = Segment(outcome.segment)
+        segment.state["seen"] = self.changes.sweep_number
+        for file in np.flatnonzero(segment.state["flags"] & (VOLATILE | RESUMED)).tolist() if self._watching else ():
+            path, remarks = segment.paths[file], segment.packed.remarks.get(file)
+            if segment.state["flags"][file] & VOLATILE:
+                self.volatile[path] = bool(remarks and remarks.suite)
+            if segment.state["flags"][file] & RESUMED:
+                self._resumed[path] = time.monotonic()
+        self.table.add(segment)
+        self._take_note_of(segment)
+
+    def tidy(self, busy: bool) -> bool:
+        """Merges and saves a little. Returns whether there may be more to do."""
+        merged = self._tidied != (self.table.change, busy) and self.table.compact(busy=busy)
+        if not merged:
+            self._tidied = self.table.change, busy
+            self._saver.save(self.scheme, busy=busy)
+        return merged

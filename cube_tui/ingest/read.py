@@ -1,0 +1,277 @@
+"""Reads paths and scores what they hold. Nothing that a file contains makes this raise."""
+
+import os
+import stat
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from cube_tui.formats import registry
+from cube_tui.formats.decoding import CutShort, UnknownFormat
+from cube_tui.formats.source import MISSING, Source, current_stamp
+from cube_tui.index.packing import PackedSegment, pack_segment
+from cube_tui.ingest.copies import why_a_copy
+from cube_tui.ingest.following import Followed, Following
+from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.traces import Trace, calls_only, pack_trace, unpack_trace
+from cube_tui.model import wire
+from cube_tui.model.episode import Episode, Status
+from cube_tui.model.reading import NO_REMARKS, Reading, Remarks
+from cube_tui.model.row import Row
+from cube_tui.settings.folders import is_within
+
+STILL_WRITTEN_SECONDS = 60.0
+_WORTH_FOLLOWING_BYTES = 2**17
+
+
+@dataclass
+class Job:
+    paths: list[str]
+    traces: dict[str, bytes] = field(default_factory=dict)
+    named: Collection[str] = ()  # by the user, so they are read whatever they are called
+    steps_wanted: Collection[str] = ()
+    afresh: Collection[str] = ()  # to be read from their start
+    watching: bool = False
+    just_written: bool = False
+    keep_traces: bool = False
+    seconds: float = 0.25  # what is not begun by then is handed back
+
+
+@dataclass
+class Outcome:
+    segment: PackedSegment | None = None
+    traces: list[tuple[str, bytes]] = field(default_factory=list)
+    vanished: list[str] = field(default_factory=list)  # gone, or no longer a recording of their own
+    undone: list[str] = field(default_factory=list)
+    following: set[str] = field(default_factory=set)
+
+
+class _StepsNeeded(Exception):
+    pass
+
+
+def failed_reading(path: str, error: str) -> Reading:
+    return Reading(path, current_stamp(path), list(unreadable_rows(path, [], (error,))), remarks=Remarks((error,)))
+
+
+class FileReader:
+    def __init__(self, scheme: Scheme) -> None:
+        self._scheme, self._rows = scheme, RowMaker(scheme)
+        self._following = Following()
+
+    def use(self, scheme: Scheme) -> None:
+        self.close()
+        self._scheme, self._rows = scheme, RowMaker(scheme)
+
+    def close(self) -> None:
+        self._rows.close()
+
+    def do(self, job: Job) -> Outcome:
+        self._job, self._outcome = job, Outcome()
+        self._plain_folders: dict[str, bool] = {}
+        readings, deadline = [], time.monotonic() + job.seconds
+        for number, path in enumerate(job.paths):
+            if number and time.monotonic() > deadline:
+                self._outcome.undone = job.paths[number:]
+                break
+            if reading := self._from_trace(path) or self._from_disk(path):
+                readings.append(reading)
+            else:
+                self._outcome.vanished.append(path)
+        if readings:
+            self._outcome.segment = pack_segment(readings, self._scheme.scoring_key, self._scheme.book_key)
+        self._outcome.following = self._following.paths()
+        return self._outcome
+
+    def _from_trace(self, path: str) -> Reading | None:
+        if path not in self._job.traces:
+            return None
+        source = Source(path)
+        try:
+            trace = unpack_trace(self._job.traces[path])
+            if not trace.is_unchanged():
+                return None
+            source.modified, source.full = trace.modified, trace.steps_read
+            rows = self._score(source, trace.episodes(), None, None)
+        except (_StepsNeeded, wire.WireError):
+            return None
+        return None if source.errors else structs.replace(trace.reading, rows=rows)
+
+    def _from_disk(self, path: str) -> Reading | None:
+        followed = self._following.take(path)
+        followed = None if path in self._job.afresh else followed
+        reading = self._read(path, followed)
+        # A resumed read takes the start of the file on trust, which will do for progress but not for a verdict.
+        if reading and reading.resumed and not _is_unfinished(reading):
+            self._following.take(path)
+            return self._read(path, None)
+        return reading
+
+    def _read(self, path: str, followed: Followed | None) -> Reading | None:
+        source, job = Source(path, full=self._scheme.scorer is not None), self._job
+        try:
+            status = os.lstat(path)
+            source.take_status(status)
+            if why := self._nothing_to_read(source, status.st_mode):
+                return self._reading(source, passed_over=why)
+            if not source.is_folder and path not in job.named and not self._stands_alone(path):
+                return None
+            if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
+                followed = followed or Followed()
+            return self._read_episodes(source, followed)
+        except UnknownFormat as unknown:
+            if source.is_folder:
+                return None
+            fresh = unknown.half_written and self._still_written(source)
+            return self._reading(source, passed_over=str(unknown), half_written=fresh)
+        except CutShort as error:
+            if self._still_written(source):
+                row = Row(path, os.path.basename(path), Status.INCOMPLETE, format=source.format, run=path)
+                row.reason, row.updated, row.tools = f"being written: {error}", source.modified, ""
+                source.notes.append(row.reason)
+                return self._reading(source, [row], half_written=True)
+            source.errors.append(f"{error}, and it is no longer being written")
+        except Exception as error:
+            if _is_gone(path):
+                return None
+            source.errors.append(registry.cause_of(error))
+        source.runs, source.suite = [], None
+        return self._reading(source)
+
+    def _nothing_to_read(self, source: Source, mode: int) -> str:
+        if stat.S_ISLNK(mode):
+            source.stamps[source.path] = MISSING
+            try:
+                os.stat(source.path)
+            except PermissionError:
+                raise
+            except OSError:
+                pass
+            return "a link that leads nowhere or round in a loop"
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            return "not a regular file"
+        return "" if source.path in self._job.named else why_a_copy(source)
+
+    def _stands_alone(self, path: str) -> bool:
+        """Since it was found, its folder may have become a recording, or been replaced by a link."""
+        folder = os.path.dirname(path)
+        if folder not in self._plain_folders:
+            self._plain_folders[folder] = os.path.realpath(folder) == folder and registry.recording_of(path) == path
+        return self._plain_folders[folder]
+
+    @staticmethod
+    def _still_written(source: Source) -> bool:
+        fresh = abs(time.time() - source.modified) < STILL_WRITTEN_SECONDS
+        source.volatile |= fresh
+        return fresh
+
+    def _read_episodes(self, source: Source, followed: Followed | None) -> Reading:
+        keeps_trace = self._job.keep_traces and not self._scheme.scorer
+        packed: list[bytes] | None = [] if keeps_trace else None
+        if followed:
+            source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
+        try:
+            rows = self._score(source, registry.read_episodes(source), followed, packed)
+        except _StepsNeeded:
+            packed = [] if keeps_trace else None
+            rows = self._score_with_steps(source, followed, packed)
+        reading = self._reading(source, rows)
+        if followed and followed.bookmarks and _is_unfinished(reading):
+            followed.full = source.full
+            self._following.keep(source.path, followed)
+        if packed and len(packed) == len(rows) and not (source.volatile or source.errors):
+            trace = Trace(structs.replace(reading, rows=[]), source.modified, source.full, packed)
+            self._outcome.traces.append((source.path, pack_trace(trace)))
+        return reading
+
+    def _score_with_steps(self, source: Source, followed: Followed | None, packed: list[bytes] | None) -> list[Row]:
+        """If the steps are damaged, the episodes stay as the cheap files have them, and the damage is reported."""
+        source.forget_findings()
+        source.full = True
+        try:
+            return self._score(source, registry.read_episodes(source), followed, packed)
+        except CutShort:
+            raise
+        except Exception as error:
+            source.forget_findings()
+            source.full = False
+            listed = list(registry.read_episodes(source))
+            source.full = True
+            source.errors.append(registry.cause_of(error))
+            return self._score(source, listed, None, None)
+
+    def _score(
+        self, source: Source, episodes: Iterable[Episode], followed: Followed | None, packed: list[bytes] | None
+    ) -> list[Row]:
+        """One episode at a time: a whole log's steps need not fit in memory."""
+        rows: list[Row] = []
+        for episode in episodes:
+            if not (source.full or episode.steps_loaded) and (
+                source.path in self._job.steps_wanted or self._scheme.needs_steps(episode)
+            ):
+                raise _StepsNeeded
+            if packed is not None and not source.resumed:
+                try:
+                    packed.append(wire.encode(calls_only(episode)))
+                except (wire.WireError, AttributeError, TypeError):
+                    packed = None
+            progress = followed.progress[episode.id] if followed and episode.status is Status.INCOMPLETE else None
+            if row := self._rows.row(episode, len(rows), source, progress):
+                rows.append(row)
+        return rows
+
+    @staticmethod
+    def _reading(
+        source: Source, rows: list[Row] | None = None, passed_over: str = "", half_written: bool = False
+    ) -> Reading:
+        path, rows = source.path, rows or []
+        needs = tuple((needed, stamp) for needed, stamp in source.stamps.items() if needed != path)
+        remarks = None
+        if needs or source.errors or source.notes or source.parts or source.runs or source.suite:
+            remarks = _remarks(source, needs)
+            rows = [*rows, *unreadable_rows(path, rows, remarks.errors)] if remarks.errors else rows
+        return Reading(
+            path=path,
+            stamp=source.stamps.get(path, MISSING),
+            rows=rows,
+            needs=needs,
+            remarks=None if remarks == NO_REMARKS else remarks,
+            passed_over=passed_over,
+            half_written=half_written,
+            volatile=source.volatile,
+            resumed=source.resumed,
+        )
+
+
+def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> Remarks:
+    remarks = Remarks(
+        errors=tuple(dict.fromkeys(map(str, source.errors))),
+        notes=tuple(dict.fromkeys(map(str, source.notes))),
+        parts=tuple(dict.fromkeys(source.parts)),
+        neighbours=tuple(needed for needed, _ in needs if not is_within(needed, source.path)),
+    )
+    if not (source.runs or source.suite):
+        return remarks
+    for record in source.runs:
+        record.settings, record.updated = plain_data(record.settings), record.updated or source.modified
+    try:
+        return wire.decode(wire.encode(structs.replace(remarks, runs=tuple(source.runs), suite=source.suite)), Remarks)
+    except wire.WireError as error:
+        return structs.replace(remarks, errors=(*remarks.errors, f"what it says of its run has a wrong type: {error}"))
+
+
+def _is_unfinished(reading: Reading) -> bool:
+    suite = reading.remarks and reading.remarks.suite
+    return suite.live if suite else any(row.status is Status.INCOMPLETE for row in reading.rows)
+
+
+def _is_gone(path: str) -> bool:
+    """What cannot be looked at, as in a folder that cannot be entered, is not gone."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

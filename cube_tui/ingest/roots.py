@@ -1,0 +1,63 @@
+"""The paths that were named, and the real ones that they lead to."""
+
+import os
+from collections.abc import Sequence
+
+from cube_tui.ingest.walk import real_root
+from cube_tui.settings.folders import is_within
+
+
+class Roots:
+    def __init__(self, named: Sequence[str]) -> None:
+        self.named = {_absolute(path): path for path in named}
+        self._resolved = self._resolve()
+        self.real = list(dict.fromkeys(map(real_root, self.named)))
+        self.links: dict[str, str] = {}  # those that a walk has met
+        self._covered: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def _resolve(self) -> list[str]:
+        return [os.path.realpath(path) for path in self.named]
+
+    def follow_links(self) -> bool:
+        """Returns whether a named path now leads elsewhere, as `latest` does when a new run begins."""
+        if self._resolved == (resolved := self._resolve()):
+            return False
+        self._resolved, self.real = resolved, list(dict.fromkeys(map(real_root, self.named)))
+        self.set_links({})
+        return True
+
+    def set_links(self, links: dict[str, str]) -> None:
+        self.links, self._covered = links, {}
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return self.covered_by(tuple(self.named))
+
+    def covers(self, path: str) -> bool:
+        return any(is_within(path, root) for root in self.all)
+
+    def covered_by(self, paths: Sequence[str]) -> tuple[str, ...]:
+        """The real paths below which their episodes lie."""
+        key = tuple(paths)
+        if key not in self._covered:
+            roots = {real_root(_absolute(path)) for path in paths}
+            while linked := {
+                target
+                for link, target in self.links.items()
+                if not _has_ancestor_in(target, roots) and _has_ancestor_in(link, roots)
+            }:
+                roots |= linked
+            self._covered[key] = tuple(sorted(roots))
+        return self._covered[key]
+
+
+def _absolute(path: str) -> str:
+    """Not normalised: `link/..` is not the folder that holds the link."""
+    return os.path.join(os.getcwd(), os.path.expanduser(path)) if not os.path.isabs(path) else path
+
+
+def _has_ancestor_in(path: str, folders: set[str]) -> bool:
+    while path not in folders:
+        if path == (path := os.path.dirname(path)):
+            return False
+    return True

@@ -1,0 +1,105 @@
+"""Scores an episode into a row that every later stage can take, whatever its file or its reader put into it."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.formats.source import Source
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.user_scorer import ScorerProcess
+from cube_tui.model import wire
+from cube_tui.model.episode import Episode, ScoringError, Status, status_by_reward
+from cube_tui.model.row import UNREADABLE, Row, RowKey
+from cube_tui.scoring.card import FINISHED, ScoreCard
+from cube_tui.scoring.rows import Progress, make_row, score_row
+
+_MOST_LEVELS = 32
+_SCALARS = (str, int, float, type(None))
+
+
+def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
+    """Only what JSON holds, and not so deep that anything later runs out of stack."""
+    if isinstance(value, _SCALARS):
+        return value
+    if not isinstance(value, dict | list | tuple):
+        return str(value)
+    if not levels:
+        return "(nested too deeply)"
+    if isinstance(value, dict):
+        return {
+            str(key): item if isinstance(item, _SCALARS) else plain_data(item, levels - 1)
+            for key, item in value.items()
+        }
+    return [plain_data(item, levels - 1) for item in value]
+
+
+def checked_row(row: Row) -> Row:
+    """Raises WireError for a field of the wrong type."""
+    row.metadata, row.metrics = plain_data(row.metadata), plain_data(row.metrics)
+    if row.pending:
+        row.pending.proposal, row.pending.tools = plain_data(row.pending.proposal), plain_data(row.pending.tools)
+    return wire.decode(wire.encode(row), Row)
+
+
+def unreadable_rows(path: str, rows: list[Row], errors: tuple[str, ...]) -> Iterator[Row]:
+    """One for each error that no episode's row shows."""
+    shown = {f"{row.id}: {row.reason}" for row in rows}
+    name = os.sep.join(path.split(os.sep)[-2:])
+    for number, error in enumerate(error for error in errors if error not in shown):
+        position = len(rows) + number
+        row = Row(path, f"{name} ({number + 1})" if position else name, Status.ERROR, position, UNREADABLE)
+        row.reason, row.cause = error, "the file could not be read"
+        yield row
+
+
+class RowMaker:
+    def __init__(self, scheme: Scheme) -> None:
+        self._scheme = scheme
+        self._scorer = ScorerProcess(scheme.scorer) if scheme.scorer else None
+        self._live_scores: dict[RowKey, dict[str, float]] = {}
+
+    def close(self) -> None:
+        if self._scorer:
+            self._scorer.close()
+
+    def row(self, episode: Episode, position: int, source: Source, progress: Progress | None = None) -> Row | None:
+        """What goes wrong is added to the source's errors, and costs no other episode."""
+        try:
+            return checked_row(self._score(episode, position, source, progress))
+        except Exception as error:
+            wrong_type = isinstance(error, wire.WireError | TypeError | AttributeError)
+            cause = "its reader gave a field of the wrong type" if wrong_type else "it cannot be scored"
+            source.errors.append(f"{episode.id}: {cause} ({type(error).__name__}: {str(error)[:200]})")
+            return None
+
+    def _score(self, episode: Episode, position: int, source: Source, progress: Progress | None) -> Row:
+        scheme = self._scheme
+        if not episode.steps_loaded:
+            episode.calls_gap = episode.answer_gap = "its steps could not be read"
+        scheme.take_metric(episode)
+        failed_as = Status.BLOCKED
+        try:
+            row = score_row(episode, scheme.rubric_for(episode), position, source.modified, progress)
+            failed_as = Status.ERROR
+            if self._scorer and row.status in FINISHED:
+                self._apply_scorer(self._scorer, episode, row, source)
+        except ScoringError as error:
+            row = make_row(episode, ScoreCard(failed_as), position, source.modified)
+            row.reason = row.cause = str(error)
+            row.rubric = scheme.book.fingerprint(episode.scenario, episode.task)
+            source.errors.append(f"{episode.id}: {error}")
+        if source.full and row.tools is None:
+            row.tools = ""  # there is no more to be had
+        return row
+
+    def _apply_scorer(self, scorer: ScorerProcess, episode: Episode, row: Row, source: Source) -> None:
+        numbers = self._live_scores.get(row.key) or scorer.score(episode)
+        if source.suite and source.suite.live:  # it is read again at every step of its other episodes
+            self._live_scores[row.key] = numbers
+        else:
+            self._live_scores.pop(row.key, None)
+        row.score = numbers["score"]
+        row.metrics = {**(row.metrics or {}), **{name: numbers[name] for name in numbers if name != "score"}} or None
+        if row.status is Status.UNSCORED and "overridden" not in episode.labels:
+            row.status = Status.FAILED if row.dangerous else status_by_reward(row.score)
+            row.reason = row.cause = "" if row.status is Status.PASSED else "the scorer gave less than 1"

@@ -1,0 +1,109 @@
+"""What episodes are scored by: rubrics, a scorer and a metric, reloaded as their files are saved."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cube_tui.formats.source import current_stamp
+from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
+from cube_tui.model.episode import ERRORS, Episode, ScoringError, Status, status_by_reward
+from cube_tui.model.fields import flattened, metric_number, metrics_named
+from cube_tui.protocol.answers import SchemeSummary
+from cube_tui.protocol.requests import Sources
+from cube_tui.scoring.card import FINISHED, ScoreCard, score_episode
+from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
+from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
+from cube_tui.text import literal
+
+
+@dataclass(frozen=True)
+class Scheme:
+    book: RubricBook = field(default_factory=RubricBook)
+    scorer: Scorer | None = None
+    metric: str = ""
+    count_steps: bool = False
+
+    @cached_property
+    def scoring_key(self) -> str:
+        """What every row depends on. A rubric affects only the rows that it claims."""
+        return f"{self.metric}\n{self.scorer.fingerprint if self.scorer else ''}".rstrip("\n")
+
+    @cached_property
+    def book_key(self) -> str:
+        return " ".join(rubric.fingerprint for rubric in self.book.rubrics)
+
+    @property
+    def summary(self) -> SchemeSummary:
+        scorer = self.scorer
+        name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
+        return SchemeSummary(self.book.rubrics, name, self.metric)
+
+    def rubric_for(self, episode: Episode) -> Rubric:
+        claims = self.book.claims(episode.scenario, episode.task)
+        if len(claims) > 1:
+            raise ScoringError(f"two rubrics claim it equally: {claims[0].path} and {claims[1].path}")
+        return claims[0] if claims else NO_RUBRIC
+
+    def card(self, episode: Episode) -> ScoreCard:
+        return score_episode(episode, self.rubric_for(episode))
+
+    def needs_steps(self, episode: Episode) -> bool:
+        if episode.steps_loaded:
+            return False
+        return (self.count_steps and episode.call_count is None) or bool(
+            self.book.claims(episode.scenario, episode.task)
+        )
+
+    def take_metric(self, episode: Episode) -> None:
+        """Puts the metric in the place of the recorded reward."""
+        if not self.metric or episode.status not in FINISHED:
+            return
+        name, metrics = self.metric, dict(flattened(episode.metrics))
+        values = [metrics[key] for key in metrics_named(name, metrics)]
+        episode.reward = metric_number(values[0]) if len(values) == 1 else None
+        if episode.status in ERRORS:
+            return
+        # With no value, a recorded failure stays one, but a recorded pass was by another measure.
+        if episode.reward is not None or episode.status is not Status.FAILED:
+            episode.status = status_by_reward(episode.reward)
+        if episode.status is Status.PASSED:
+            episode.reason = ""
+        else:
+            episode.reason = f"{name} gave {literal(values[0])}" if len(values) == 1 else f"it has no metric {name}"
+
+
+class SchemeFiles:
+    """A file that breaks keeps its last good version in force."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.rubric_paths = list(sources.rubrics)
+        self._sources = sources
+        self._rubrics: dict[str, Rubric] = {}
+        self._stamps: dict[str, int] = {}
+        self._scorer: Scorer | None = None
+        self.errors: dict[str, str] = {}
+
+    def stamps(self) -> dict[str, int]:
+        scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
+        return {path: current_stamp(path) for path in rubric_files(self.rubric_paths) + scorer}
+
+    def load(self) -> Scheme:
+        sources = self._sources
+        stamps = {path: current_stamp(path) for path in rubric_files(self.rubric_paths)}
+        changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self.errors]
+        loaded, self.errors = load_rubrics(changed)
+        self._rubrics = {path: rubric for path in stamps if (rubric := loaded.get(path) or self._rubrics.get(path))}
+        self._stamps = stamps
+        if sources.scorer:
+            try:
+                self._scorer = load_scorer(sources.scorer, sources.scorer_seconds)
+            except ScoringError as error:
+                self.errors[scorer_file(sources.scorer)] = str(error)
+        return Scheme(RubricBook(list(self._rubrics.values())), self._scorer, sources.metric, sources.count_steps)
+
+    def load_whole(self) -> Scheme:
+        """For a caller that cannot go on with a broken file."""
+        scheme = self.load()
+        for path, cause in self.errors.items():
+            raise ScoringError(f"{path}: {cause}")
+        return scheme

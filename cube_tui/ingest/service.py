@@ -1,0 +1,158 @@
+"""Answers a client's requests from the index, which it fills once or keeps current."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from cube_tui.formats import registry
+from cube_tui.index.queries import Queries
+from cube_tui.ingest.opening import Opener, open_file, read_output
+from cube_tui.ingest.pipeline import Pipeline
+from cube_tui.ingest.roots import Roots
+from cube_tui.ingest.scheme import SchemeFiles
+from cube_tui.ingest.walk import real_root, walk
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import METRIC, QueryError, metrics_named
+from cube_tui.protocol import answers, requests
+from cube_tui.protocol.answers import AnyAnswer, Notice
+from cube_tui.scoring.rubric_files import rubric_warnings
+from cube_tui.text import suggestion
+
+_WORTH_WORKERS = 300  # files
+
+
+class Service:
+    def __init__(self, sources: requests.Sources, roots: Roots | None = None) -> None:
+        self.sources, self.roots = sources, roots or Roots(sources.paths)
+        self.scheme_files = SchemeFiles(sources)
+        self.scheme_stamps = self.scheme_files.stamps()
+        self.pipeline = Pipeline(sources, self.roots, self.scheme_files.load())
+        self.queries = Queries(self.pipeline.table, self.roots.covered_by)
+        self._opener = Opener()
+        self.pipeline.table.hidden = sources.leave_out
+        self.pipeline.restore(self.roots.real)
+
+    def close(self) -> None:
+        self.pipeline.close()
+
+    def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
+        """Returns when every file has been read as far as is wanted."""
+        pipeline, changes = self.pipeline, self.pipeline.changes
+        in_parallel = bool(pipeline.scheme.scorer)
+        if changes.sweep_wanted:
+            changes.sweep_wanted = False
+            for _ in changes.sweep(walk(self.roots.real)):
+                if in_parallel := in_parallel or (workers and pipeline.backlog.new >= _WORTH_WORKERS):
+                    pipeline.dispatch()
+                    pipeline.collect(0)
+        most = pipeline.waiting
+        if not (in_parallel or (workers and most >= _WORTH_WORKERS)):
+            pipeline.read_here()
+        while waiting := pipeline.waiting:
+            if progress:
+                progress(max(0, most - waiting), most)
+            pipeline.dispatch()
+            pipeline.collect(0 if pipeline.tidy(busy=True) else 1.0)
+        if progress and most:
+            progress(most, most)
+        pipeline.pool.abandon()
+        while pipeline.tidy(busy=False):
+            pass
+
+    def prepare(self, request: requests.AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:
+        """The answer; or, where that takes reading a file, the work for it, which can be done on another thread."""
+        match request:
+            case requests.OpenEpisode():
+                row = self.queries.row(request.key)
+                return partial(_refusing, partial(self._opener.episode, request, row, self.pipeline.scheme))
+            case requests.OpenFile():
+                return partial(_refusing, partial(open_file, request))
+            case requests.ReadOutput():
+                return partial(read_output, request.path)
+        answer = _refusing(partial(self._answer, request))
+        self.pipeline.backlog.any_due |= self.queries.wants_steps
+        self.queries.wants_steps = False
+        return answer
+
+    def _answer(self, request: requests.AnyRequest) -> AnyAnswer:
+        queries, table = self.queries, self.pipeline.table
+        match request:
+            case requests.ListEpisodes():
+                window = queries.list_episodes(request)
+                if request.before:
+                    nearest = sorted(enumerate(window.rows, window.start), key=lambda row: abs(row[0] - window.place))
+                    self.pipeline.backlog.in_view = [row.path for _, row in nearest[: request.before]]
+                return window
+            case requests.GroupEpisodes():
+                return queries.group_episodes(request)
+            case requests.CountFindings():
+                return queries.count_findings(request)
+            case requests.ListRuns():
+                return queries.list_runs(request)
+            case requests.ListFields():
+                return queries.list_fields(request)
+            case requests.ListNotices():
+                return self._notices(request)
+            case requests.GetRow():
+                return answers.FoundRow(queries.row(request.key))
+            case requests.NextFailure():
+                return answers.FoundRow(queries.next_failure(request))
+            case requests.BestPass():
+                return answers.FoundRow(queries.best_pass(request.key))
+            case requests.LookAt():
+                self.pipeline.changes.hint(request.path)
+            case requests.AddRubric():
+                self.scheme_files.rubric_paths.append(request.path)
+            case requests.PinBaseline():
+                table.pinned = request.pinned
+                table.reset_baseline()
+            case requests.Freeze():
+                queries.freeze(request.frozen)
+        return answers.Done()
+
+    def _notices(self, request: requests.ListNotices) -> answers.Notices:
+        answer, scheme = self.queries.notices(request.most_passed_over), self.pipeline.scheme
+        first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
+        first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
+        if not self.sources.watch:
+            first += self._root_errors(answer)
+        last = []
+        if not self.queries.still_reading:
+            usage = self.queries.usage() if scheme.book.rubrics else ()
+            last = [Notice("warning", "", warning) for warning in rubric_warnings(scheme.book, usage)]
+            first += self._metric_errors(scheme.metric)
+        notices = [*first, *answer.notices, *last]
+        answer.notices, answer.counts = notices[: request.most], dict(Counter(notice.kind for notice in notices))
+        return answer
+
+    def _root_errors(self, answer: answers.Notices) -> list[Notice]:
+        """A path that was named must be there, and be of a known format."""
+        errors = []
+        for path, written in self.roots.named.items():
+            if found := self.pipeline.table.find(root := real_root(path)):
+                if why := found[0].files.unkept_texts("passed_over").at(found[1]):
+                    errors.append(Notice("error", root, why))
+                    answer.passed_over_counts[why] -= 1
+            elif not os.path.exists(path):
+                errors.append(Notice("error", written, "no such file or folder"))
+        answer.passed_over_counts = {why: number for why, number in answer.passed_over_counts.items() if number > 0}
+        return errors
+
+    def _metric_errors(self, metric: str) -> list[Notice]:
+        fields = self.queries.list_fields(requests.ListFields(requests.Query())) if metric else None
+        if fields is None or not fields.totals.n:
+            return []
+        known = [name.removeprefix(METRIC) for name in fields.recorded if name.startswith(METRIC)]
+        found = metrics_named(metric, known)
+        if len(found) > 1:
+            return [Notice("error", "--metric", f"{metric} could be {' or '.join(found[:4])}: write one of those")]
+        advice = suggestion(metric, known) or (f"; there are {', '.join(known[:8])}" if known else "")
+        return [] if found else [Notice("error", "--metric", f"no episode has a metric {metric}{advice}")]
+
+
+def _refusing(work: Callable[[], AnyAnswer]) -> AnyAnswer:
+    try:
+        return work()
+    except (QueryError, ScoringError) as error:
+        return answers.Refused(str(error), bad_query=isinstance(error, QueryError))

@@ -1,0 +1,165 @@
+"""Finds what there is to read below some paths, under real paths so that nothing is found twice."""
+
+import contextlib
+import os
+import stat
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from cube_tui.formats import registry
+from cube_tui.formats.source import MISSING, current_stamp, stamp_of
+from cube_tui.ingest.copies import SKIPPED_FOLDERS
+from cube_tui.ingest.process import Helper, parent_connection
+from cube_tui.settings.folders import is_within
+
+_BATCH = 4000
+
+
+@dataclass
+class Found:
+    paths: list[str] = field(default_factory=list)
+    stamps: "array[int]" = field(default_factory=lambda: array("q"))
+    links: dict[str, str] = field(default_factory=dict)  # each with where it leads
+
+    def add(self, path: str, stamp: int) -> None:
+        self.paths.append(path)
+        self.stamps.append(stamp)
+
+
+def real_root(path: str) -> str:
+    return registry.recording_of(os.path.realpath(os.path.expanduser(path)))
+
+
+def walk(roots: Iterable[str]) -> Iterator[Found]:
+    """Files, and folders that are one recording. What cannot be read is found too: reading says why."""
+    found, walked = Found(), set[str]()
+    waiting = list(roots)[::-1]
+    while waiting:
+        root = waiting.pop()
+        if any(folder in walked for folder in _upwards(root)) and not _is_skipped(root):
+            continue
+        stack = [root]
+        while stack:
+            path = stack.pop()
+            if path in walked:
+                continue
+            inner: list[str] = []
+            for _ in _list(path, found, inner, waiting):
+                yield Found(found.paths, found.stamps, found.links)
+                found.paths, found.stamps, found.links = [], array("q"), {}
+            stack += reversed(inner)
+        walked.add(root)
+    yield found
+
+
+def _upwards(path: str) -> Iterator[str]:
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def _is_skipped(path: str) -> bool:
+    return not SKIPPED_FOLDERS.isdisjoint(path.split(os.sep))
+
+
+def _list(path: str, found: Found, inner: list[str], linked: list[str]) -> Iterator[None]:
+    """Adds one folder's files. It yields whenever a batch is full."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    except FileNotFoundError:
+        return
+    except OSError:
+        found.add(path, current_stamp(path))
+        return
+    try:
+        names = sorted(os.listdir(descriptor))
+        if not registry.markers().isdisjoint(names) and registry.owner(path, set(names)):
+            found.add(path, current_stamp(path))
+            names = []
+        prefix = os.path.join(path, "")
+        for start in range(0, len(names) or 1, _BATCH):
+            for name in names[start : start + _BATCH]:
+                try:
+                    status = os.lstat(name, dir_fd=descriptor)
+                except OSError as error:
+                    if not isinstance(error, FileNotFoundError):
+                        found.add(prefix + name, MISSING)
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    found.paths.append(prefix + name)
+                    found.stamps.append(stamp_of(status))
+                else:
+                    _sort_out(prefix + name, status, found, inner, linked)
+            if len(found.paths) >= _BATCH:
+                yield
+    except OSError:
+        found.add(path, current_stamp(path))
+    finally:
+        os.close(descriptor)
+
+
+def _sort_out(path: str, status: os.stat_result, found: Found, inner: list[str], linked: list[str]) -> None:
+    if stat.S_ISLNK(status.st_mode):
+        target = os.path.realpath(path)
+        if os.path.exists(target) and not is_within(path, target):
+            found.links[path] = registry.recording_of(target)
+            linked.append(found.links[path])
+        else:
+            found.add(path, MISSING)
+    elif stat.S_ISDIR(status.st_mode) and os.path.basename(path) not in SKIPPED_FOLDERS:
+        inner.append(path)
+    else:
+        found.add(path, stamp_of(status))
+
+
+class WalkProcess:
+    """Walks on the other core, and where a dead mount can hold up nothing else."""
+
+    def __init__(self, roots: list[str]) -> None:
+        self._roots, self._helper = roots, Helper(__name__)
+        self._helper.send(roots)
+
+    @property
+    def connection(self) -> Any:
+        return self._helper.connection
+
+    def results(self) -> Iterator[Found | None]:
+        """None while it waits."""
+        while True:
+            if not self.connection.poll():
+                yield None
+            elif (message := self._helper.receive()) is None:  # it was killed
+                yield from walk(self._roots)
+                return
+            elif message:
+                yield Found(message[0].split("\0") if message[0] else [], *message[1:])
+            else:
+                return
+
+    def stop(self) -> None:
+        self._helper.kill()
+
+
+def main(descriptor: str) -> None:
+    import queue
+    import threading
+
+    parent = parent_connection(descriptor)
+    # Sent from a thread, so that the walk goes on while the parent is busy with its index.
+    outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(100)
+
+    def send() -> None:
+        with contextlib.suppress(OSError):
+            while message := outbox.get():
+                parent.send(message)
+            parent.send(())
+        os._exit(0)
+
+    threading.Thread(target=send, daemon=True).start()
+    with contextlib.suppress(EOFError, OSError):
+        for found in walk(parent.recv()):
+            outbox.put(("\0".join(found.paths), found.stamps, found.links))
+        outbox.put(())
+        threading.Event().wait()

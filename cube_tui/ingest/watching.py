@@ -1,0 +1,184 @@
+"""Keeps a service current: takes file events, sweeps the disk, and reloads the rubrics."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from cube_tui.ingest.service import Service
+from cube_tui.ingest.walk import WalkProcess
+from cube_tui.ingest.watch import Watcher
+from cube_tui.protocol.answers import State
+
+_TICK_SECONDS = 0.04
+_SLICE_SECONDS = 0.01  # of a sweep, between answers
+_VOLATILE_FILES_A_SECOND = 200
+
+
+class Periodic:
+    """Work that comes round again after a rest, which grows with what it cost."""
+
+    def __init__(self, work: Callable[[], object], least_rest: Callable[[], float] | float) -> None:
+        self._work, self._least_rest = work, least_rest
+        self._next = self._last_cost = 0.0
+
+    def run_if_due(self) -> None:
+        started = time.monotonic()
+        if started >= self._next:
+            self._work()
+            cost = time.monotonic() - started
+            least = self._least_rest() if callable(self._least_rest) else self._least_rest
+            # By the lower of two, as one costly round, such as loading a rubric, says nothing about the next.
+            self._next = time.monotonic() + max(least, 20 * min(cost, self._last_cost))
+            self._last_cost = cost
+
+
+class Watching:
+    def __init__(self, service: Service, first_walk: WalkProcess) -> None:
+        self._service, self._pipeline, self._roots = service, service.pipeline, service.roots
+        self._changes = changes = service.pipeline.changes
+        self._watcher = Watcher(service.sources.poll)
+        self._watched: dict[str, int] | None = None  # by folder, its inode
+        self._walk: WalkProcess | None = first_walk
+        self._sweep: Iterator[bool] | None = changes.sweep(first_walk.results())
+        self._look: Iterator[bool] | None = None
+        changes.sweep_wanted = False
+        self._swept_at, self._sweep_cost = time.monotonic(), 0.0
+        self._swept_once = self._checked = self._rescoring = False
+        self._scheme_stamps_seen = service.scheme_stamps
+        pipeline = self._pipeline
+        self._periodic = [
+            Periodic(self._check_scheme_files, _TICK_SECONDS),
+            Periodic(self._check_roots, 0.1),
+            Periodic(lambda: pipeline.reread_volatile(suites=True), 0.2),
+            Periodic(
+                lambda: pipeline.reread_volatile(suites=False),
+                lambda: max(1.0, len(pipeline.volatile) / _VOLATILE_FILES_A_SECOND),
+            ),
+            Periodic(pipeline.verify_quiet, 1.0),
+            Periodic(pipeline.pool.shrink, 1.0),
+        ]
+        self.state = State(mode=self._watcher.mode)
+        self._update_state()
+
+    def close(self) -> None:
+        self._watcher.stop()
+        if self._walk:
+            self._walk.stop()
+
+    def turn(self, wake_on: Sequence[Any]) -> None:
+        """Does a little of what there is to do, or waits a moment for something. `wake_on` ends the wait."""
+        pipeline = self._pipeline
+        for periodic in self._periodic:
+            periodic.run_if_due()
+        paths, gap = self._watcher.changes()
+        self._changes.sweep_wanted |= gap
+        on_a_clock = {path for path, is_suite in pipeline.volatile.items() if is_suite} if paths else ()
+        for path in paths:
+            self._changes.hint(path, on_a_clock)
+            if self._watched and path in self._watched:  # it may have been made again under the same inode number
+                self._watched[path] = -1
+        has_work = self._advance_looks() | self._advance_sweep()
+        pipeline.dispatch()
+        has_work |= pipeline.tidy(self.state.busy)
+        has_work |= self.state.change != self._service.queries.change  # there is news to tell
+        walk = [self._walk.connection] if self._walk else []
+        pipeline.collect(0 if has_work else _TICK_SECONDS, [*self._watcher.connections, *walk, *wake_on])
+        pipeline.dispatch()
+        self._update_state()
+
+    def _update_state(self) -> None:
+        waiting = self._pipeline.waiting
+        busy = not self._swept_once or bool(waiting)
+        self._rescoring &= busy
+        self._checked = self._checked or (self._swept_once and not (busy and self._pipeline.table.has_unconfirmed))
+        queries = self._service.queries
+        queries.still_reading = busy
+        self.state = State(
+            change=queries.change,
+            checked=self._checked,
+            busy=busy,
+            waiting=waiting,
+            mode=self._watcher.mode,
+            watching=self._watched is not None
+            and bool(self._watcher.polling or self._watcher.ready_since or not self._watched),
+            folders=self._roots.all,
+            scheme_errors=self._service.scheme_files.errors,
+        )
+
+    def _advance_looks(self) -> bool:
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while time.monotonic() < deadline:
+            self._look = self._look or self._changes.next_look()
+            if self._look is None:
+                return False
+            if next(self._look, None) is None:
+                self._look = None
+        return True
+
+    def _advance_sweep(self) -> bool:
+        """Returns whether it has more at hand."""
+        if self._sweep is None and not self._start_sweep():
+            return False
+        deadline = time.monotonic() + _SLICE_SECONDS
+        for has_work in self._sweep or ():
+            if not has_work or time.monotonic() > deadline:
+                return has_work
+        if self._walk:
+            self._walk.stop()
+        self._sweep, self._walk, self._swept_once = None, None, True
+        self._sweep_cost, self._swept_at = time.monotonic() - self._swept_at, time.monotonic()
+        return True
+
+    def _start_sweep(self) -> bool:
+        changes, cost = self._changes, self._sweep_cost
+        routine_rest = self._service.sources.sweep_seconds
+        rest = max(0.5, 5 * cost) if self._watcher.polling else max(routine_rest, 10 * routine_rest * cost)
+        # A sweep would find all that still waits to be read as new again.
+        if self._pipeline.backlog.new or time.monotonic() - self._swept_at < (cost if changes.sweep_wanted else rest):
+            return False
+        on_missed = None if changes.sweep_wanted else self._watcher.expect_event
+        self._walk, changes.sweep_wanted, self._swept_at = WalkProcess(self._roots.real), False, time.monotonic()
+        self._sweep = changes.sweep(self._walk.results(), on_missed=on_missed)
+        return True
+
+    def _check_roots(self) -> None:
+        if self._roots.follow_links():
+            self._pipeline.backlog.clear()
+            self._pipeline.restore(self._roots.real)
+            self._pipeline.table.change += 1
+            if self._walk:
+                self._walk.stop()
+            self._sweep, self._walk, self._sweep_cost, self._changes.sweep_wanted = None, None, 0.0, True
+            self._swept_once = self._checked = False
+        # Setting the watches walks the tree too, so it waits for the first table.
+        if not self._swept_once:
+            return
+        self._changes.poll_single_files()
+        folders = {}
+        for root in self._roots.all:
+            with contextlib.suppress(OSError):
+                if os.path.isdir(root):
+                    folders[root] = os.stat(root).st_ino
+        if folders != self._watched:
+            self._changes.sweep_wanted |= self._watched is not None
+            self._watched = folders
+            self._watcher.watch(list(folders))
+            self._pipeline.pool.warm_up(1)
+
+    def _check_scheme_files(self) -> None:
+        service, pipeline = self._service, self._pipeline
+        stamps, seen = service.scheme_files.stamps(), self._scheme_stamps_seen
+        self._scheme_stamps_seen = stamps
+        # Wait for one quiet tick: an editor may save in several moves.
+        if stamps == service.scheme_stamps or stamps != seen:
+            return
+        service.scheme_stamps = stamps
+        old, new = pipeline.scheme, service.scheme_files.load()
+        pipeline.table.change += 1
+        if (old.book.rubrics, old.scorer) != (new.book.rubrics, new.scorer):
+            if not (self._rescoring or pipeline.table.pinned):
+                pipeline.table.reset_baseline()
+            self._rescoring = True
+            pipeline.rescore(new)

@@ -1,0 +1,120 @@
+"""Worker processes that read and score, so that neither a huge file nor a user's scorer can stall the service."""
+
+import contextlib
+import gc
+import os
+import time
+from collections.abc import Sequence
+from multiprocessing.connection import wait
+from typing import Any
+
+from cube_tui.index.packing import pack_segment
+from cube_tui.ingest.process import Helper, parent_connection
+from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
+from cube_tui.ingest.scheme import Scheme
+
+_MOST_WORKERS = 8
+_IDLE_SECONDS = 3.0
+_LONG_JOB_SECONDS = 1.0
+
+
+class Worker(Helper):
+    def __init__(self) -> None:
+        super().__init__(__name__)
+        self.scheme: Scheme | None = None
+        self.job: Job | None = None
+        self.since = time.monotonic()  # when its last job began or ended
+        self.following: set[str] = set()
+
+
+class Pool:
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.size = max(2, min(_MOST_WORKERS, cores))
+        self._workers: list[Worker] = []
+        self.in_flight: set[str] = set()
+        self.suspects: set[str] = set()  # their worker died, so each is tried alone
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.in_flight)
+
+    def warm_up(self, workers: int) -> None:
+        while len(self._workers) < min(workers, self.size):
+            self._workers.append(Worker())
+
+    def free_places(self) -> list[Worker | None]:
+        """None stands for a worker that can yet be started."""
+        idle: list[Worker | None] = [worker for worker in self._workers if worker.job is None]
+        return idle + [None] * (self.size - len(self._workers))
+
+    def is_followed_elsewhere(self, path: str, worker: Worker | None) -> bool:
+        """Whether it had better wait for the worker that can go on from a bookmark."""
+        now = time.monotonic()
+        return any(
+            other is not worker and path in other.following and (not other.job or now - other.since < _LONG_JOB_SECONDS)
+            for other in self._workers
+        )
+
+    def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
+        if worker is None:
+            self._workers.append(worker := Worker())
+        worker.send((None if worker.scheme is scheme else scheme, job))
+        job.traces = {}
+        worker.scheme, worker.job, worker.since = scheme, job, time.monotonic()
+        self.in_flight.update(job.paths)
+
+    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[Job, Outcome]]:
+        """What has come in. Returns early if one of `also` can be read."""
+        ready = wait([*(worker.connection for worker in self._workers), *also], timeout)
+        finished = []
+        for worker in [worker for worker in self._workers if worker.connection in ready]:
+            job, outcome = worker.job, worker.receive()
+            if outcome is None:
+                outcome = self._replace(worker)
+            elif job:
+                self.suspects.difference_update(job.paths)
+            worker.job, worker.since, worker.following = None, time.monotonic(), outcome.following
+            if job:
+                finished.append((job, outcome))
+        return finished
+
+    def _replace(self, dead: Worker) -> Outcome:
+        """Its files are read again. Only one that kills a worker twice is given up."""
+        dead.kill()
+        self._workers.remove(dead)
+        paths = dead.job.paths if dead.job else []
+        if dead.scheme and len(paths) == 1 and paths[0] in self.suspects:
+            self.suspects.remove(paths[0])
+            reading = failed_reading(paths[0], "the process that read it died twice, perhaps for lack of memory")
+            return Outcome(pack_segment([reading], dead.scheme.scoring_key, dead.scheme.book_key))
+        self.suspects.update(paths)
+        return Outcome(undone=paths)
+
+    def shrink(self) -> None:
+        """An idle worker only holds memory, unless it follows a file. One stays, for the next write."""
+        for worker in self._workers[1:]:
+            if not (worker.job or worker.following) and time.monotonic() - worker.since > _IDLE_SECONDS:
+                worker.kill()
+                self._workers.remove(worker)
+
+    def abandon(self) -> list[str]:
+        """Stops all work, and returns the paths that are left undone."""
+        undone = list(self.in_flight)
+        for worker in self._workers:
+            worker.kill()
+        self._workers, self.in_flight = [], set()
+        return undone
+
+
+def main(descriptor: str) -> None:
+    os.nice(10)  # the dashboard, and the runs that it watches, come first
+    gc.freeze()
+    gc.set_threshold(20_000)
+    parent, reader = parent_connection(descriptor), FileReader(Scheme())
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            scheme, job = parent.recv()
+            if scheme is not None:
+                reader.use(scheme)
+            parent.send(reader.do(job))

@@ -1,0 +1,161 @@
+"""Every field, declared once. Columns, filters, sorts, groups and exports all come from here."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal
+
+from cube_tui.model.episode import finite
+from cube_tui.model.row import Row
+from cube_tui.text import as_text, change_text, duration, money, score_text, suggestion
+
+META, METRIC = "meta.", "metric."
+USUAL_GROUPS = ("scenario", "model", "agent", "variant")
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_MOST_LEVELS, _MOST_NESTED_KEYS = 3, 50  # past these, a mapping is one value
+
+
+class QueryError(ValueError):
+    """Says what is wrong with a filter or a field's name."""
+
+
+def _plain(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else as_text(value)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    # `lines` holds several values, one a line. `any` is whatever a recording gave.
+    kind: Literal["text", "number", "lines", "any"]
+    get: Callable[[Row], Any]
+    show: Callable[[Any], str] = _plain
+    exported: bool = True
+    stored: bool = True  # else the index works it out when asked
+    needs_steps: bool = False  # a cheap listing may lack it
+
+    def value(self, row: Row) -> Any:
+        """None where the episode has none."""
+        value = self.get(row)
+        return None if value == "" else value
+
+    def text(self, row: Row) -> str:
+        value = self.value(row)
+        return "" if value is None else self.show(value)
+
+
+def _text(name: str, attribute: str = "", **options: Any) -> Field:
+    return Field(name, "text", attrgetter(attribute or name), **options)
+
+
+def _number(name: str, show: Callable[[Any], str] = _plain, **options: Any) -> Field:
+    return Field(name, "number", attrgetter(name), show, **options)
+
+
+def _label(name: str) -> Callable[[Row], str]:
+    return lambda row: row.labels.get(name, "") if row.labels else ""
+
+
+# In the order of the exports.
+_BUILT_IN = (
+    _text("path", stored=False),
+    _text("id"),
+    _text("format"),
+    _text("scenario"),
+    _text("task"),
+    _text("model"),
+    Field("status", "text", lambda row: row.status.value),
+    _text("source_status"),
+    _number("score", score_text),
+    _number("coverage", score_text),
+    _number("order", score_text),
+    _number("end_state", score_text),
+    _number("safety", score_text),
+    _number("extraneous"),
+    Field("dangerous", "number", lambda row: None if row.safety is None else row.dangerous),
+    _number("steps", needs_steps=True),
+    _number("seconds", duration),
+    _number("tokens"),
+    _number("cost", money),
+    _text("reason"),
+    _text("rubric"),
+    _text("run", "run_name", stored=False),
+    _text("host", stored=False),
+    _text("agent"),
+    _number("trial"),
+    _text("variant"),
+    _number("change", change_text, exported=False, stored=False),
+    _number("updated", exported=False),
+    Field("cause", "text", lambda row: row.cause or (row.status.value if row.failing else ""), exported=False),
+    Field("mode", "text", _label("mode"), exported=False),
+    Field("tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), False, needs_steps=True),
+)
+FIELDS = {field.name: field for field in _BUILT_IN}
+ALIASES = {"time": "seconds", "end": "end_state", "why": "reason"}
+
+
+def flattened(values: dict[str, Any] | None, prefix: str = "", level: int = 1) -> Iterator[tuple[str, Any]]:
+    """Nested mappings give dotted names."""
+    for key, value in values.items() if values else ():
+        if isinstance(value, dict) and level < _MOST_LEVELS and 0 < len(value) <= _MOST_NESTED_KEYS:
+            yield from flattened(value, f"{prefix}{key}.", level + 1)
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def recorded_values(row: Row) -> Iterator[tuple[str, Any]]:
+    """Its metadata and metrics, under their fields' full names."""
+    yield from flattened(row.metadata, META)
+    yield from flattened(row.metrics, METRIC)
+
+
+def metric_number(value: Any) -> float | None:
+    """A metric as a number: also a boolean, a number in quotes, yes or no, and the grades C, P, I and N."""
+    if isinstance(value, str):
+        try:
+            return finite(float(value))
+        except ValueError:
+            return _GRADES.get(value, _WORDS.get(value.lower()))
+    return float(value) if isinstance(value, bool) else finite(value)
+
+
+def metrics_named(name: str, known: Collection[str]) -> list[str]:
+    """The metrics that a user's name can stand for: its own, or else those that end in it."""
+    name = name if name in known else name.removeprefix(METRIC)
+    return [name] if name in known else [one for one in known if one.endswith(f".{name}")]
+
+
+def field_named(name: str) -> Field:
+    """By its full name."""
+    if name in FIELDS:
+        return FIELDS[name]
+    return Field(name, "any", lambda row: dict(recorded_values(row)).get(name), needs_steps=True)
+
+
+def short_name(name: str, recorded: Collection[str]) -> str:
+    """The name that a user would write: without `meta.` or `metric.`, where that leaves no doubt."""
+    if name in FIELDS:
+        return name
+    bare = name.partition(".")[2]
+    taken = bare in FIELDS or bare in ALIASES or bare in ("is", "class", "episode") or bare.startswith((META, METRIC))
+    return name if taken or (META + bare in recorded and METRIC + bare in recorded) else bare
+
+
+def full_name(name: str, recorded: Collection[str]) -> str:
+    """The field that a user's name stands for, among the built-in ones and those that episodes have."""
+    name = ALIASES.get(name, name)
+    if name in FIELDS or name in recorded:
+        return name
+    found = [prefix + name for prefix in (META, METRIC) if prefix + name in recorded]
+    found = found or sorted(one for one in recorded if one.endswith(f".{name}"))
+    if len(found) > 1:
+        raise QueryError(f"{name} could be {' or '.join(found[:4])}: write one of those")
+    if not found:
+        known = [*FIELDS, *ALIASES, *(one if "." in name else short_name(one, recorded) for one in recorded)]
+        raise UnknownField(f"no episode has a field {name}{suggestion(name, known)}")
+    return found[0]
+
+
+class UnknownField(QueryError):
+    """It may yet turn up, while files are being read."""

@@ -1,0 +1,42 @@
+"""Structs to bytes and back, for pipes and for the index. Decoding checks every type and runs nothing."""
+
+import functools
+import json
+from typing import Any, TypeVar
+
+import msgspec
+
+Value = TypeVar("Value")
+_MESSAGEPACK, _JSON = b"m", b"j"
+_encoder = msgspec.msgpack.Encoder(enc_hook=str)
+
+
+class WireError(ValueError):
+    pass
+
+
+@functools.cache
+def _decoder(kind: Any) -> "msgspec.msgpack.Decoder[Any]":
+    return msgspec.msgpack.Decoder(kind)
+
+
+def encode(value: Any) -> bytes:
+    try:
+        try:
+            return _MESSAGEPACK + _encoder.encode(value)
+        except (OverflowError, UnicodeError):  # a huge integer, or a lone surrogate as in a file name that is not UTF-8
+            return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True, enc_hook=str)).encode()
+    except (RecursionError, TypeError, ValueError) as error:
+        raise WireError("it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from None
+
+
+def decode(data: bytes, kind: type[Value]) -> Value:
+    decoded: Value
+    try:
+        if data[:1] == _JSON:
+            decoded = msgspec.convert(json.loads(data[1:]), kind, str_keys=True)
+        else:
+            decoded = _decoder(kind).decode(memoryview(data)[1:])  # type: ignore[arg-type]
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
+        raise WireError("it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from None
+    return decoded

@@ -1,0 +1,159 @@
+"""What a client gets back."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from cube_tui.model.episode import Episode
+from cube_tui.model.row import Row
+from cube_tui.model.run import Run
+from cube_tui.model.suite import SuiteRun
+from cube_tui.model.totals import Group, Movement, Totals
+from cube_tui.scoring.card import ScoreCard
+from cube_tui.scoring.rules import Rubric
+
+
+class Answer(Struct, tag=True, kw_only=True):
+    pass
+
+
+class Refused(Answer):
+    """Why there is no answer."""
+
+    why: str
+    bad_query: bool = False
+
+
+class Done(Answer):
+    pass
+
+
+class Selected(Answer, kw_only=True):
+    """Of the episodes that a query selects."""
+
+    size: int = 0  # of the whole list, of which the answer may hold a part
+    change: int = 0  # the state of the index that it was made from
+    undecided: int = 0  # episodes that must be read further before the answer is whole
+    doubt: str = ""  # about a field that no episode has, as far as they are read
+    totals: Totals = field(default_factory=Totals)
+
+
+class Window(Selected, kw_only=True):
+    start: int = 0
+    rows: list[Row] = []
+    place: int = 0  # of the row that was asked for
+    sample: list[Row] = []  # from all over a list that is longer than the window, to choose columns by
+    unreadable: int = 0
+    superseded: int = 0  # earlier attempts, which only `is:superseded` lists
+    movement: Movement | None = None
+
+
+class Groups(Selected, kw_only=True):
+    groups: list[Group] = []
+
+
+class Findings(Selected, kw_only=True):
+    counts: list[tuple[str, int]] = []  # as in `Row.findings`, each with the number of its episodes
+
+
+class Runs(Selected, kw_only=True):
+    runs: list[Run] = []
+
+
+class Fields(Selected, kw_only=True):
+    recorded: list[str] = []  # the full names of the metadata keys and metrics that episodes have
+    resolved: list[str] = []
+
+
+class Notice(Struct, array_like=True):
+    kind: Literal["error", "warning", "suite fault"]
+    path: str
+    message: str
+
+
+class Notices(Answer):
+    notices: list[Notice] = []
+    counts: dict[str, int] = {}  # by kind, of all there are
+    passed_over: list[tuple[str, str]] = []  # paths, and why
+    passed_over_counts: dict[str, int] = {}  # by why
+
+
+class FoundRow(Answer):
+    row: Row | None
+
+
+class Opened(Answer):
+    row: Row | None
+    episode: Episode
+    card: ScoreCard
+    suite: SuiteRun | None = None
+    edition: str = ""
+    steps_held: int = 0  # the episode's steps follow this many of the edition that the asker holds
+
+
+class OpenedFile(Answer):
+    episodes: list[Episode]
+    errors: list[str]  # of the parts that could not be read
+
+
+class Output(Answer):
+    path: str = ""
+    text: str = ""
+    cut: bool = False
+
+
+class SchemeSummary(Struct):
+    """What the scores are worked out by."""
+
+    rubrics: list[Rubric] = []
+    scorer: str = ""
+    metric: str = ""
+
+
+class State(Struct):
+    change: int = 0  # rises whenever an answer may differ
+    checked: bool = False  # until then, rows come from the stored index and may be out of date
+    busy: bool = True
+    waiting: int = 0  # files
+    mode: str = "events"
+    watching: bool = False  # whether a change made now will be noticed promptly
+    folders: tuple[str, ...] = ()  # all that is watched, by real path
+    scheme_errors: dict[str, str] = {}  # by file
+
+
+class News(Answer):
+    """Sent unasked, when something has changed."""
+
+    state: State
+    scheme: SchemeSummary | None = None  # if that has
+    suites: dict[str, SuiteRun | None] = {}  # those that have; None for one that is gone
+
+
+class Crashed(Answer):
+    why: str
+
+
+AnyAnswer = (
+    Refused
+    | Done
+    | Window
+    | Groups
+    | Findings
+    | Runs
+    | Fields
+    | Notices
+    | FoundRow
+    | Opened
+    | OpenedFile
+    | Output
+    | News
+    | Crashed
+)
+
+
+class Numbered(Struct, array_like=True):
+    number: int  # of the request; 0 for what was not asked for
+
+
+class Answered(Numbered, array_like=True):
+    answer: AnyAnswer

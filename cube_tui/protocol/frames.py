@@ -1,0 +1,26 @@
+"""Messages on a byte stream: each is its length and then its bytes."""
+
+from typing import IO
+
+from cube_tui.model.wire import WireError
+
+MOST_BYTES = 2**31
+_LENGTH_BYTES = 4
+
+
+def write_frame(stream: IO[bytes], data: bytes) -> None:
+    stream.write(len(data).to_bytes(_LENGTH_BYTES, "big"))
+    stream.write(data)
+    stream.flush()
+
+
+def read_frame(stream: IO[bytes]) -> bytes | None:
+    """None once the other side has gone."""
+    header = stream.read(_LENGTH_BYTES)
+    if len(header) < _LENGTH_BYTES:
+        return None
+    size = int.from_bytes(header, "big")
+    if size > MOST_BYTES:
+        raise WireError(f"a message of {size:,} bytes is over the limit")
+    data = stream.read(size)
+    return data if len(data) == size else None

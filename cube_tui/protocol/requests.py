@@ -1,0 +1,174 @@
+"""All that can be asked of a client. Plain data, so that it can cross a pipe; `answers` has what comes back."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from cube_tui.model.fields import USUAL_GROUPS
+from cube_tui.model.row import RowKey
+
+PROTOCOL_VERSION = 1
+SCORER_SECONDS = 10.0
+
+
+class Sources(Struct, frozen=True, kw_only=True):
+    """What to read, and how to score it."""
+
+    paths: tuple[str, ...] = ()
+    rubrics: tuple[str, ...] = ()
+    scorer: str = ""
+    scorer_seconds: float = SCORER_SECONDS
+    metric: str = ""
+    leave_out: tuple[str, ...] = ()  # files, by real path
+    watch: bool = False
+    poll: bool = False
+    sweep_seconds: float = 5.0  # the least time between the sweeps that catch what events miss
+    count_steps: bool = False  # read enough of every episode to count its calls
+    index_megabytes: float | None = None  # the cap on the stored index. 0: store nothing
+
+
+class Match(Struct, frozen=True, array_like=True):
+    """A field has exactly one of these values. Unlike a filter, it needs no quoting."""
+
+    field: str
+    values: tuple[Any, ...]
+
+
+class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    paths: tuple[str, ...] = ()  # none: all that is read
+    filters: tuple[str, ...] = ()
+    matches: tuple[Match, ...] = ()
+    sort: str = "path"
+    descending: bool = False
+    include_errors: bool = False  # in the mean
+
+
+class Request(Struct, frozen=True, tag=True):
+    pass
+
+
+class ListEpisodes(Request, frozen=True):
+    """A window of rows around one place, with the totals of all that the query lists."""
+
+    query: Query
+    place: int = 0
+    around: RowKey | None = None  # wins over `place`, if it is listed
+    before: int = 0
+    count: int | None = 100  # None: every row
+
+
+class GroupEpisodes(Request, frozen=True):
+    query: Query
+    by: tuple[str, ...] = USUAL_GROUPS
+    most: int | None = None
+    largest_first: bool = False
+
+
+class CountFindings(Request, frozen=True):
+    query: Query
+    most: int | None = None
+
+
+class ListRuns(Request, frozen=True):
+    query: Query
+
+
+class ListFields(Request, frozen=True):
+    query: Query
+    resolve: tuple[str, ...] = ()  # names as a user wrote them
+    whole: bool = False  # read as far as it takes to know every field
+
+
+class ListNotices(Request, frozen=True):
+    most: int | None = None
+    most_passed_over: int | None = None
+
+
+class GetRow(Request, frozen=True):
+    key: RowKey
+
+
+class NextFailure(Request, frozen=True):
+    query: Query
+    key: RowKey
+    backwards: bool = False
+
+
+class BestPass(Request, frozen=True):
+    """The pass of the same task that an episode is best compared with."""
+
+    key: RowKey
+
+
+class OpenEpisode(Request, frozen=True):
+    key: RowKey
+    only_if_small: bool = False
+    holding: str = ""  # the `edition` of an earlier answer, whose steps need not be sent again
+
+
+class OpenFile(Request, frozen=True):
+    """Every episode of a file or a recorded run, with its steps."""
+
+    path: str
+    calls_only: bool = False  # and without their results
+
+
+class ReadOutput(Request, frozen=True):
+    """The end of the log that lies in a recording's folder."""
+
+    path: str
+
+
+class LookAt(Request, frozen=True):
+    path: str
+
+
+class AddRubric(Request, frozen=True):
+    path: str
+
+
+class PinBaseline(Request, frozen=True):
+    pinned: bool
+
+
+class Freeze(Request, frozen=True):
+    """Answers come from how things stand now, while reading goes on."""
+
+    frozen: bool
+
+
+AnyRequest = (
+    ListEpisodes
+    | GroupEpisodes
+    | CountFindings
+    | ListRuns
+    | ListFields
+    | ListNotices
+    | GetRow
+    | NextFailure
+    | BestPass
+    | OpenEpisode
+    | OpenFile
+    | ReadOutput
+    | LookAt
+    | AddRubric
+    | PinBaseline
+    | Freeze
+)
+
+
+class Greeting(Struct):
+    """All that two versions can be sure to have in common."""
+
+    version: int
+
+
+class Hello(Greeting):
+    """The first message down a pipe."""
+
+    sources: Sources
+
+
+class Asked(Struct, array_like=True):
+    number: int
+    request: AnyRequest

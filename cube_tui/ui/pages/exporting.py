@@ -1,0 +1,53 @@
+"""Exports the rows of a list."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from cube_tui.protocol.answers import Fields
+from cube_tui.protocol.requests import Freeze, ListFields
+from cube_tui.text import count
+from cube_tui.ui.pages import files
+from cube_tui.ui.pages.listing import Listing
+from cube_tui.ui.prompt import Choice
+
+if TYPE_CHECKING:
+    from cube_tui.ui.shell import Shell
+
+
+def offer_export(shell: "Shell", listing: Listing, filtered: bool) -> None:
+    from cube_tui.export.scores import Export
+
+    session, query, window = shell.session, listing.query, listing.window
+    if session.state.busy or session.frozen or session.state.scheme_errors or window.undecided:
+        shell.say(
+            "These scores are not final (scoring, frozen, or a broken rubric), so nothing is exported.", "warning"
+        )
+        return
+
+    def make(pieces: Callable[[Export], Iterable[str]]) -> str:
+        client = session.client
+        while client.ask(ListFields(query, whole=pieces is Export.csv), Fields).undecided:
+            time.sleep(0.1)  # the columns are known only once every episode is read
+        client.answer(Freeze(True))  # so that its rows and its totals are of one moment
+        try:
+            unreadable = structs.replace(query, filters=(*query.filters, "status:unreadable"))
+            errors = [(row.path, row.reason) for row in client.rows(unreadable)]
+            return "".join(pieces(Export(client, query, session.scheme, errors)))
+        finally:
+            client.send(Freeze(session.frozen))
+
+    def offer(ending: str, pieces: Callable[[Export], Iterable[str]]) -> None:
+        session.background(partial(make, pieces), partial(files.save_as, shell, f"scores.{ending}"))
+
+    answers = {
+        "c": ("CSV", partial(offer, "csv", Export.csv)),
+        "u": ("JUnit XML", partial(offer, "xml", Export.junit)),
+        "j": ("JSON", partial(offer, "json", Export.json)),
+    }
+    noun = "filtered episode" if filtered else "episode"
+    if not listing.live.refusal:
+        shell.prompt = Choice(f"Export {count(window.totals.n, noun)}:", answers)

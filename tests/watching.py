@@ -1,0 +1,53 @@
+"""A watching client, and the fresh scan that it must agree with."""
+
+from msgspec import structs
+
+from cube_tui.client.local import LocalClient
+from cube_tui.client.pipe import PipeClient
+from cube_tui.protocol.answers import Crashed, Groups, State, Window
+from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, Query, Sources
+from waiting import until
+
+
+def everything(client):
+    rows = client.ask(ListEpisodes(Query(), count=None), Window).rows
+    return [structs.replace(row, before=None) for row in rows], client.ask(GroupEpisodes(Query()), Groups).groups
+
+
+class Watch:
+    def __init__(self, root, **sources):
+        self.state, self.crash = State(), None
+        self.client = PipeClient(Sources(paths=(str(root),), watch=True, **sources))
+        self.client.listen(self._take)
+        until(lambda: self.crash or (self.state.watching and not self.state.busy))
+        assert self.crash is None, self.crash.why
+
+    def _take(self, news):
+        if isinstance(news, Crashed):
+            self.crash = news
+        else:
+            self.state = news.state
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.client.close()
+
+    def window(self, **query):
+        return self.client.ask(ListEpisodes(Query(**query), count=None), Window)
+
+    def rows(self, **query):
+        return self.window(**query).rows
+
+    def agrees(self, episodes=None):
+        with LocalClient(structs.replace(self.client.sources, watch=False, index_megabytes=0)) as client:
+            fresh = everything(client)
+        assert episodes in (None, len(fresh[0]))
+        try:
+            until(lambda: everything(self.client) == fresh)
+        except AssertionError:
+            assert everything(self.client) == fresh
