@@ -87,6 +87,7 @@ def test_harness_statuses_come_from_the_episodes_and_retries_count_once(score, c
         "blocked",
     ]
     assert (found["total"]["mean"], found["passed_over"], found["runs"][0]["labels"]) == (0.75, 0, {"attempt": "2"})
+    assert brief(found, "scenario", "status", under="earlier_attempts") == [("a", "error")]
     assert "attempt 1: FAILED KeyError" in cli("show", "exp", "--episode", "a").stdout
 
 

@@ -63,8 +63,9 @@ class CubeHarnessReader(Reader):
     def read(self, source: Source) -> Iterator[Episode]:
         path = source.path
         if ARCHIVED in os.path.basename(path):
-            return
-        if os.path.isdir(path):
+            if os.path.isdir(path) and source.stat(path.rpartition(ARCHIVED)[0]):  # else it would count, for now
+                yield _read_folder(source)
+        elif os.path.isdir(path):
             yield _read_folder(source)
         elif path.endswith(".jsonl"):
             yield _read_lines(source, path.removesuffix(".jsonl"))
@@ -90,6 +91,7 @@ def _read_folder(source: Source) -> Episode:
     events = _event_files(source, f"{folder}/events") or _event_files(source, f"{folder}/steps")
     episode = _describe(name, root, metadata, config)
     episode.scenario = label(status.get("task_id")) or episode.scenario
+    episode.identity, episode.attempted_at = f"{root}/{name.partition(ARCHIVED)[0]}", float(ARCHIVED not in name)
     episode.steps_loaded = False
     episode.call_count = _count_calls(events, metadata)
     if status:
@@ -152,7 +154,7 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
     episode = Episode(
         id=name,
         status=Status.INCOMPLETE,
-        scenario=label(about.get("task_id")) or re.sub(r"_ep\d+$", "", name),
+        scenario=label(about.get("task_id")) or re.sub(r"_ep\d+(\.archived_.*)?$", "", name),
         model=label(model or about.get("agent_name")),
         seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
         run=root,
