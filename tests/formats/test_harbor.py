@@ -114,6 +114,14 @@ def test_a_summary_that_is_being_written_is_no_episode(score):
     assert "its plan is not known" in found["warnings"][0]
 
 
+def test_source_code_that_names_harbors_keys_is_passed_over(score):
+    (
+        make.harbor_trial("job", "a"),
+        write("job/summary.py", 'print(r["trial_name"], r["task_name"], r["n_total_trials"])'),
+    )
+    assert score("job")["passed_over"] == 1
+
+
 def test_rewards_that_json_cannot_hold_cost_nothing_else(score):
     deep = "[" * 600 + "]" * 600
     rewards = f'{{"reward": 1, "nan": NaN, "deep": {deep}, "style": 0.5}}'

@@ -138,6 +138,12 @@ def test_a_wrong_type_in_a_journal_is_an_error_for_that_file_alone(score):
     assert "episodes[1].task" in said
 
 
+def test_a_journal_that_another_tool_saved_again():
+    again = "\n".join(json.dumps(json.loads(line), sort_keys=True, separators=",:") for line in JOURNAL.splitlines())
+    write("a/journal.jsonl", JOURNAL), write("b/journal.jsonl", again)
+    assert [(one.id, one.status) for one in api.read("b")] == [(one.id, one.status) for one in api.read("a")] != []
+
+
 def test_a_capability_report(score, status):
     rows = [
         make.capability_row("a") | {"repeat": 2, "thinking_enabled": False},
