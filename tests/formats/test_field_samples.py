@@ -9,7 +9,7 @@ import pytest
 
 def _mean_or_warning(found, wanted):
     figures = [found["total"]["mean"], found["total"]["task_mean"]]
-    figures += [float(number) for warning in found["warnings"] for number in re.findall(r"\d+\.\d+", warning)]
+    figures += map(float, re.findall(r"recorded (\d+(?:\.\d+)?)", "\n".join(found["warnings"])))
     return wanted if any(figure == pytest.approx(wanted) for figure in figures) else figures
 
 
