@@ -33,6 +33,8 @@ class Attempts:
         self._in_shards = False
         self._taken_over: dict[str, str] = {}  # by episode id, its identity in the last retry that has it
         last_write = source.modified
+        if header.task_id and not header.complete:
+            self._follow_retries(source)
         if found := _SHARD.fullmatch(source.path):
             self.run, self._in_shards = f"{found[1]}.eval", True
             merged = _neighbour(source, self.run)
@@ -40,8 +42,6 @@ class Attempts:
         elif shards := _shards_of(source):
             self._in_shards = True
             source.parts += shards if header.status == "success" else []
-        elif header.task_id and not header.complete:
-            self._follow_retries(source)
         source.modified = last_write  # a write to a neighbour does not bring a killed log to life
 
     def identity(self, episode_id: str, sample: dict[str, Any]) -> str:
