@@ -93,10 +93,12 @@ def test_mutants(command, kind, seed):
         assert [row["status"] for row in csv.DictReader(file)] == [row["status"] for row in scores["runs"]]
     assert "sound" in command("score", "runs", "--detail")
 
-    for row in {row["path"]: row for row in reversed(scores["runs"])}.values():
+    reported = []
+    for row in {row["path"]: row for row in reversed(scores["runs"] + scores["earlier_attempts"])}.values():
         path, episode = row["path"], f"--episode={row['id']}"
         command("show", path, episode)
         command("show", path, episode, "--step", random.randint(1, row["steps"] or 1))
-        command("show", path, episode, "--markdown")
+        reported.append(bool(command("show", path, episode, "--markdown")))
         command("diff", path, originals[0]["path"], episode, f"--episode={originals[0]['id']}")
         command("diff", path, path, episode, "--json")
+    assert sum(reported) > len(reported) / 2  # or little but the error messages was tried
