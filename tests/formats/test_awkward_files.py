@@ -2,16 +2,15 @@ import gzip
 import json
 import os
 import random
+import shutil
+from collections import defaultdict
 
 import pytest
 
 import recordings as make
+from cube_tui import api
 from cube_tui.formats import decoding
-from cube_tui.live.cache import Cache
-from cube_tui.live.grader import Grader
-from cube_tui.live.grading import Depth, Grading
-from cube_tui.model.episode import Status
-from recordings import write
+from recordings import brief, write
 
 SAMPLES = [make.inspect_sample("é"), make.inspect_sample("b", "I")]
 TEXTS = {
@@ -41,46 +40,55 @@ WAYS = {
 }
 
 
-def read(path):
-    [(reading, _)] = Grader(Grading(depth=Depth.CALLS), Cache()).read_all([os.path.abspath(path)])
-    return reading
+def verdicts(found):
+    """By top folder. Copies of an episode are listed as earlier attempts, and are taken too."""
+    by_folder = defaultdict(set)
+    for run in found["runs"] + found["earlier_attempts"]:
+        if run["status"] != "incomplete":
+            folder = os.path.relpath(run["path"]).split(os.sep)[0]
+            by_folder[folder].add((run["id"], run["status"], run["score"], run["steps"]))
+    return by_folder
 
 
-def verdicts(reading):
-    return {(row.id, row.status, row.score, row.steps) for row in reading.rows if row.status is not Status.INCOMPLETE}
+def complaint(path):
+    with pytest.raises(api.ScoringError) as raised:
+        api.read(path)
+    return str(raised.value)
 
 
-@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", TEXTS)
-def test_files_as_people_save_them(name, way):
-    whole = verdicts(read(write(name, TEXTS[name])))
-    assert whole
-    assert verdicts(read(write(name, WAYS[way](TEXTS[name])))) == whole
+def test_files_as_people_save_them(score, name):
+    for way, save in {"plain": str.encode, **WAYS}.items():
+        write(f"{way}/a/{name}", save(TEXTS[name]))
+    found = verdicts(score("."))
+    assert found["plain"]
+    assert found == dict.fromkeys(["plain", *WAYS], found["plain"])
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_file_cut_at_any_byte_is_never_corrupt_and_never_has_another_verdict(name):
-    whole = verdicts(read(write(name, FILES[name])))
-    for size in range(len(FILES[name])):
-        reading = read(write(name, FILES[name][:size]))
-        assert not reading.errors, size
-        assert verdicts(reading) in (set(), whole), size
+def test_a_file_cut_at_any_byte_is_never_corrupt_and_never_has_another_verdict(score, name):
+    for size in range(len(FILES[name]) + 1):
+        write(f"{size}/a/{name}", FILES[name][:size])
+    found = score(".", code=None)
+    assert [error for error in found["errors"] if "no longer being written" not in error["message"]] == []
+    by_size = verdicts(found)
+    whole = by_size[str(len(FILES[name]))]
+    assert whole
+    assert {size: kept for size, kept in by_size.items() if kept != whole} == {}
 
 
 @pytest.mark.parametrize(
     "part",
     ["status.json", "episode_config.json", "events/001_tool_call.msgpack.zst", "result.json", "agent/trajectory.json"],
 )
-def test_a_part_of_a_folder_cut_at_any_byte_never_gives_another_verdict(part):
+def test_a_part_of_a_folder_cut_at_any_byte_never_gives_another_verdict(score, part):
     folder = make.harness_episode("exp", "a", reward=0.5)
     folder = folder if (folder / part).exists() else make.harbor_trial("job", "a", 0.5, make.atif([("ls", {})]))
     data = (folder / part).read_bytes()
-    for size in range(len(data)):
-        write(folder / part, data[:size])
-        assert {(row.status, row.score) for row in read(folder).rows} <= {
-            (Status.FAILED, 0.5),
-            (Status.INCOMPLETE, None),
-        }
+    for size in range(len(data) + 1):
+        write(shutil.copytree(folder, f"cut/{size}/{folder.name}") + f"/{part}", data[:size])
+    outcomes = set(brief(score("cut", code=None), "status", "score"))
+    assert outcomes - {("incomplete", None)} == {("failed", 0.5)}
 
 
 def _mutate(value, rng):
@@ -142,17 +150,17 @@ def test_an_unreadable_folder_is_an_error(score, work, cli):
 def test_limits(monkeypatch):
     with open(write("huge.jsonl", TEXTS["run.jsonl"] * 200), "ab") as file:
         file.truncate(decoding.MOST_BYTES + 1)
-    assert read("huge.jsonl").errors == ("the file is over the limit of 1,024 MiB",)
+    assert complaint("huge.jsonl").endswith("the file is over the limit of 1,024 MiB")
     deep = TEXTS["run.jsonl"].replace('"call_index": 0', '"call_index": ' + "[" * 200_000 + "]" * 200_000, 1)
-    assert read(write("deep.jsonl", deep)).errors == ("line 3: the JSON is nested too deeply",)
+    assert complaint(write("deep.jsonl", deep)).endswith("line 3: the JSON is nested too deeply")
     monkeypatch.setattr(decoding, "MOST_LINE_BYTES", 2**20)
-    assert "line 13 is over the limit of 1 MiB" in read(write("long.jsonl", TEXTS["run.jsonl"] + "x" * 2**21)).errors
+    assert "line 13 is over the limit of 1 MiB" in complaint(write("long.jsonl", TEXTS["run.jsonl"] + "x" * 2**21))
     monkeypatch.setattr(decoding, "MOST_BYTES", 2**20)
-    assert "decompressed size" in read(write("bomb.gz", gzip.compress(FILES["run.jsonl"] + b"\n" * 2**25))).errors[0]
+    assert "decompressed size" in complaint(write("bomb.gz", gzip.compress(FILES["run.jsonl"] + b"\n" * 2**25)))
 
 
 def test_another_encoding_is_named_as_the_cause():
-    assert "is not valid UTF-8" in read(write("log.json", TEXTS["log.json"].encode("cp1252"))).errors[0]
+    assert "is not valid UTF-8" in complaint(write("log.json", TEXTS["log.json"].encode("cp1252")))
 
 
 def test_a_file_name_that_is_not_utf8(score):
