@@ -213,7 +213,7 @@ def _zstd_zip(members):
     for name, data in members.items():
         compressed = compress(data[:9]) + compress(data[9:])
         fields = struct.pack(
-            "<HHHHHIIIHH", 63, 0, 93, 0, 33, zlib.crc32(data), len(compressed), len(data), len(name), 0
+            "<HHHHHIIIHH", 63, 0x800, 93, 0, 33, zlib.crc32(data), len(compressed), len(data), len(name.encode()), 0
         )
         directory += (
             b"PK\1\2" + struct.pack("<H", 63) + fields + struct.pack("<HHHII", 0, 0, 0, 0, len(body)) + name.encode()

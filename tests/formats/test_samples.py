@@ -83,9 +83,10 @@ def test_inspect(samples, score):
                 wanted["tool_calls"],
             )
             assert run["labels"].get("limit") == wanted["limit"]
-        if log["metrics"] and len(runs) >= log["completed_samples"]:
+        whole = len(runs) >= (log["completed_samples"] or 0)  # some logs were cut down to a few samples
+        if log["metrics"] and whole:
             assert found["total"]["mean"] == pytest.approx(next(iter(log["metrics"].values()))["accuracy"])
-        assert bool(found["warnings"]) == (log["run_status"] != "success")
+        assert bool(found["warnings"]) == (log["run_status"] != "success" or not whole), name
 
 
 def test_harbor_and_atif(samples, score, work):
@@ -191,6 +192,7 @@ UNREADABLE = {
 }
 
 
+@pytest.mark.timeout(600)
 async def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashboard, score):
     def snapshot():
         return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in samples.rglob("*")}
@@ -198,7 +200,7 @@ async def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, 
     before = snapshot()
     found = score(samples, code=2)
     assert {os.path.relpath(error["path"], samples) for error in found["errors"]} == UNREADABLE
-    async with dashboard(samples) as app:
+    async with dashboard(samples, size=(160, 24)) as app:
         await app.sees(f"{len(UNREADABLE)} unreadable")
         opened = set()
         for _ in range(len(found["runs"]) + len(UNREADABLE)):
