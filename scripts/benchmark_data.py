@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import zipfile
 
 CONTROLS = [f"valve_{number}" for number in range(12)]
 TRUTH = {
@@ -40,14 +41,14 @@ def make_debug_agent(task_id):
 """
 
 
-def trajectory(number: int, calls: int = 16, name: str = "") -> str:
+def trajectory(number: int, calls: int = 16, name: str = "", variables: int = 660) -> str:
     """About 60 KB at 16 calls: two snapshots of 660 variables, and commands that differ from file to file."""
     rng = random.Random(number)
 
     def with_snapshot(record: dict[str, object]) -> str:
-        start = rng.randrange(len(_VARIABLES) - 660)
-        variables = ", ".join(_VARIABLES[start : start + 660])
-        return f'{json.dumps(record)[:-1]}, "snapshot": {{"seed": {number}, {variables}}}}}'
+        start = rng.randrange(len(_VARIABLES) - variables)
+        values = ", ".join(_VARIABLES[start : start + variables])
+        return f'{json.dumps(record)[:-1]}, "snapshot": {{"seed": {number}, {values}}}}}'
 
     scenario = {"id": f"plant-{number % 20:02}", "ground_truth": TRUTH}
     meta = {
@@ -85,11 +86,68 @@ def write(path: str, text: str) -> str:
     return path
 
 
-def folder(parent: str, files: int) -> str:
-    """Reused if an earlier run left it whole."""
-    root = os.path.join(parent, f"runs-{files}")
+def folder(parent: str, files: int, small: bool = False) -> str:
+    """Reused if an earlier run left it whole. A `small` trajectory has 8 calls and under 4 KB."""
+    root = os.path.join(parent, f"{'small' if small else 'runs'}-{files}")
     if not os.path.exists(path_of(root, files - 1)):
         for number in range(files):
-            write(path_of(root, number), trajectory(number))
+            write(path_of(root, number), trajectory(number, 8, variables=1) if small else trajectory(number))
         os.sync()
     return root
+
+
+def _inspect_header(model: str, samples: int, epochs: int) -> dict[str, object]:
+    dataset = {"samples": samples, "sample_ids": [f"q-{number:05}" for number in range(samples)]}
+    about = {"eval_id": model, "task": "quiz", "model": model, "dataset": dataset, "config": {"epochs": epochs}}
+    return {"version": 2, "status": "success", "eval": {**about, "scorers": [{"name": "match"}]}}
+
+
+def _inspect_summary(rng: random.Random, number: int, epoch: int) -> dict[str, object]:
+    right, wanted = rng.random() < 0.6, rng.randrange(10**6)
+    explanation = f"wanted {wanted}, got {wanted if right else rng.randrange(10**6)}"
+    return {
+        "id": f"q-{number:05}",
+        "epoch": epoch,
+        "uuid": f"{rng.getrandbits(96):024x}",
+        "input": f"Question {number}",
+        "target": str(wanted),
+        "metadata": {"category": f"topic-{number % 12:02}", "level": number % 5},
+        "scores": {"match": {"value": "C" if right else "I", "explanation": explanation}},
+        "model_usage": {"model": {"total_tokens": rng.randrange(500, 9000), "total_cost": rng.random() / 50}},
+        "total_time": rng.random() * 60,
+        "completed": True,
+    }
+
+
+def inspect_logs(parent: str, episodes: int, files: int = 200) -> str:
+    """Logs of one task by different models, two epochs each, that keep only their samples' summaries."""
+    root, samples = os.path.join(parent, f"logs-{episodes}"), episodes // files // 2
+    paths = [os.path.join(root, f"quiz-{number:03}.eval") for number in range(files)]
+    for number, path in enumerate(paths) if not os.path.exists(paths[-1]) else ():
+        rng = random.Random(number)
+        summaries = [_inspect_summary(rng, sample, epoch) for epoch in (1, 2) for sample in range(samples)]
+        os.makedirs(root, exist_ok=True)
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("header.json", json.dumps(_inspect_header(f"model-{number:03}", samples, 2)))
+            archive.writestr("summaries.json", json.dumps(summaries))
+    return root
+
+
+def inspect_json(parent: str, samples: int = 18_500) -> str:
+    """About 335 MB."""
+    path, rng = os.path.join(parent, "large-inspect.json"), random.Random(0)
+    if os.path.exists(path):
+        return path
+    with open(f"{path}.tmp", "w", encoding="ascii") as file:
+        file.write(json.dumps(_inspect_header("model", samples, 1))[:-1] + ', "samples": [')
+        for number in range(samples):
+            messages: list[dict[str, object]] = [{"role": "user", "content": f"Question {number}"}]
+            for turn in range(8):
+                call = {"id": f"call-{turn}", "function": "look_up", "arguments": {"page": rng.randrange(1000)}}
+                page = " ".join(rng.sample(_VARIABLES, 44))
+                messages.append({"role": "assistant", "content": "Looking it up.", "tool_calls": [call]})
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": page})
+            file.write(", " * bool(number) + json.dumps({**_inspect_summary(rng, number, 1), "messages": messages}))
+        file.write("]}")
+    os.rename(f"{path}.tmp", path)
+    return path

@@ -177,7 +177,8 @@ class RunList:
 
 def _shortfall(plans: set[Plan]) -> Shortfall:
     planned = [plan.record.planned for plan in plans]
-    return Shortfall(sum(plan.done for plan in plans), None if None in planned else sum(filter(None, planned)))
+    done = sum(plan.done for plan in plans)
+    return Shortfall(done, None if None in planned else sum(filter(None, planned)), len(plans))
 
 
 def _state(

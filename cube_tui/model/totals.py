@@ -14,10 +14,13 @@ class Shortfall(Struct, array_like=True, frozen=True):
     """How far the partial runs behind a figure have got."""
 
     done: int
-    planned: int | None
+    planned: int | None  # None if one of them has no plan
+    runs: int = 1
 
     def __str__(self) -> str:
-        return f"{self.done:,} so far" if self.planned is None else f"{self.done:,} of {self.planned:,}"
+        if self.planned is None:
+            return f"{self.done:,} so far" if self.runs == 1 else f"{self.runs:,} partial runs"
+        return f"{self.done:,} of {self.planned:,}"
 
 
 class Totals(Struct, array_like=True):

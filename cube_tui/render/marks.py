@@ -109,10 +109,10 @@ def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list
     counts = {**{status.value: number for status, number in totals.statuses.items()}, "unreadable": unreadable}
     counts = {word: number for word, number in counts.items() if number}
     first, last = (count(totals.n, "episode"), "strong"), (mean_text(totals), "strong")
-    if totals.partial:
+    if short := totals.partial:
         ended = totals.n - totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
-        one_and_the_same = totals.partial.done == ended and totals.partial.planned is not None
-        text = f"{totals.partial} episodes" if one_and_the_same else f"{first[0]} (run at {totals.partial})"
+        others = f"run at {short}" if short.runs == 1 else f"{short.runs:,} runs partial"
+        text = f"{short} episodes" if short.done == ended and short.planned is not None else f"{first[0]}, {others}"
         first = text, "warning strong"
     for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
         parts = [(f"{number:,} {word}", STATES[word][1]) for word, number in counts.items() if word in worded]

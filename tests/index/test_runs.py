@@ -1,0 +1,86 @@
+"""Runs: their names, their states, what counts once, and the gate on partial ones."""
+
+import os
+import time
+
+import pytest
+
+import recordings as make
+from cube_tui import api
+from recordings import write
+from tables import episode, table
+
+
+@pytest.fixture
+def status(cli):
+    return lambda *arguments, code=0: {
+        run["name"]: run for run in cli("status", "--json", *arguments, code=code).json["runs"]
+    }
+
+
+def test_loose_episodes_form_runs_by_folder_and_model_with_names_that_differ(status, score):
+    make.procedure("old/runs/a.jsonl"), make.procedure("old/runs/b.jsonl", checks=[False])
+    make.procedure("new/runs/a.jsonl"), make.procedure("new/runs/b.jsonl", model="m2"), make.procedure("other/a.jsonl")
+    runs = status(".")
+    assert list(runs) == ["new/runs m1", "new/runs m2", "old/runs", "other"]
+    assert {run["run"] for run in score(".")["runs"]} == set(runs)
+    wanted = {
+        "state": "finished",
+        "planned": None,
+        "done": 2,
+        "passed": 1,
+        "failed": 1,
+        "host": None,
+        "eta_seconds": None,
+    }
+    assert wanted.items() <= runs["old/runs"].items()
+    assert [run["id"] for run in score(".", "--where", "run=other")["runs"]] == ["a"]
+
+
+def test_an_unfinished_run_is_running_and_then_silent(status, cli):
+    path = make.procedure("runs/a.jsonl", reason=None)
+    assert [(run["state"], run["running"], run["done"]) for run in status("runs").values()] == [("running", 1, 0)]
+    os.utime(path, (time.time() - 720,) * 2)
+    assert [(run["state"], run["running"]) for run in status("runs").values()] == [("silent", 0)]
+    assert "silent for 12m" in cli("status", "runs").stdout
+
+
+def test_status_reports_the_rest_and_exits_2_for_what_it_cannot_read(status):
+    make.procedure("runs/a.jsonl"), write("runs/b.jsonl", make.lines(make.procedure_records()[:2]) + "oops\n")
+    assert status("runs", code=2)["runs"]["done"] == 1
+    assert status("absent", code=2) == {}
+
+
+def test_a_suite_is_a_run(status, cli, cube, home):
+    cli("test", cube("def on_step(task): boom()"), code=1)
+    (run,) = status(home / "runs").values()
+    assert [run[name] for name in ("state", "planned", "done", "passed", "errors")] == ["finished", 3, 3, 2, 1]
+
+
+def test_only_the_last_attempt_counts_and_the_others_stay_visible(score, cli):
+    table("runs/z.json", [episode("a", 0, identity="x", attempted_at=1), episode("b", 1, identity="y", attempted_at=1)])
+    table("runs/a.json", [episode("a", 1, identity="x", attempted_at=2)])
+    found = score("runs")
+    assert (found["total"]["n"], found["total"]["mean"]) == (2, 1)
+    assert [(run["id"], run["score"]) for run in found["earlier_attempts"]] == [("a", 0)]
+    assert "Not counted: 1 earlier attempt" in cli("score", "runs").stdout
+    assert score("runs/z.json")["total"]["mean"] == 0.5
+
+
+async def test_the_dashboard_lists_earlier_attempts_on_request(dashboard):
+    table("runs/a.json", [episode("old", 0, identity="x"), episode("new", 1, identity="x")])
+    async with dashboard("runs") as app:
+        await app.sees("1 episode", "1 earlier attempt", "s/new")
+        assert "s/old" not in app.text
+        await app.press("/")
+        await app.type("is:superseded")
+        await app.sees("s/old", "0 episodes")
+
+
+def test_unlike_agents_and_variants_are_never_pooled():
+    made = [
+        api.Episode("e", api.Status.PASSED, "s", "m", agent=agent, variant=variant)
+        for agent in "ab"
+        for variant in "xy"
+    ]
+    assert [group.totals.n for group in api.aggregate(made)] == [1, 1, 1, 1]

@@ -1,0 +1,38 @@
+"""Episodes of every kind, written through a format of the tests' own."""
+
+import json
+import os
+
+from recordings import write
+
+PLUGIN = """
+from cube_tui.api import Episode, Reader, Status
+
+class TableReader(Reader):
+    name = "table"
+
+    def recognises(self, path, head):
+        return head.startswith(b'{"table"')
+
+    def read(self, source):
+        for fields in source.json()["table"]:
+            yield Episode(**{**fields, "status": Status(fields["status"])})
+"""
+
+
+def install_format(folder, monkeypatch):
+    write(folder / "table_format.py", PLUGIN)
+    write(folder / "table_format-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: table-format\nVersion: 1\n")
+    write(
+        folder / "table_format-1.dist-info/entry_points.txt", "[cube_tui.formats]\ntable = table_format:TableReader\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])))
+
+
+def table(path, episodes):
+    return write(path, json.dumps({"table": episodes}))
+
+
+def episode(name, reward, **fields):
+    status = "error" if reward is None else "passed" if reward >= 1 else "failed"
+    return {"id": name, "status": status, "reward": reward, "scenario": "s", **fields}
