@@ -1,147 +1,38 @@
 """Measures each speed target beside its baseline, through the installed command. Linux only."""
 
 import argparse
-import contextlib
-import json
 import os
-import re
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-
-import psutil
 
 import benchmark_data as data
+from benchmark_scale import Scale
+from measuring import (
+    JSON_LOOP,
+    answer_time,
+    checked,
+    cpu_seconds,
+    empty_app_time,
+    key_times,
+    medians,
+    megabytes,
+    p95,
+    paint_time,
+    report,
+    seconds,
+    until_sent,
+    until_shown,
+    walk_time,
+)
 from terminal import CUBE_TUI, Terminal
 
-JSON_LOOP = """
-import json, os, sys
-for folder, _, names in os.walk(sys.argv[1]):
-    for name in names:
-        with open(os.path.join(folder, name), "rb") as file:
-            records = [json.loads(line) for line in file]
-"""
-STAT_WALK = """
-import os, sys
-stack = [sys.argv[1]]
-while stack:
-    for entry in os.scandir(stack.pop()):
-        stack.append(entry.path) if entry.is_dir() else entry.stat()
-"""
-EMPTY_APP = """
-from textual.app import App
-from textual.widgets import Static
-class Empty(App):
-    def compose(self): yield Static("ready")
-Empty().run()
-"""
 
-
-TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-4]);\d+H"  # the cursor moves into the rows of the table
-
-
-def report(measure: str, target: str, measured: str, met: bool) -> None:
-    print(f"| {measure} | {target} | {measured} | {'yes' if met else 'NO'} |", flush=True)
-
-
-def p95(values: list[float]) -> float:
-    return sorted(values)[int(0.95 * len(values))]
-
-
-def seconds(*command: str) -> float:
-    started = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - started
-
-
-def medians(*measures: Callable[[], float], times: int = 5) -> list[float]:
-    """Taken in turns, so that a slow spell of the machine hits them alike."""
-    return [
-        statistics.median(column)
-        for column in zip(*([measure() for measure in measures] for _ in range(times)), strict=True)
-    ]
-
-
-def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
-    """Looks at the raw bytes, as drawing them would take longer than what is measured. Returns the time."""
-    deadline = time.perf_counter() + 30
-    while not re.search(pattern, terminal.output[since:]):
-        if time.perf_counter() > deadline:
-            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
-        terminal.read(0.5)
-    return time.perf_counter()
-
-
-def until_shown(terminal: Terminal, pattern: str) -> float:
-    """When the bytes arrived that made the screen match."""
-    arrived = time.perf_counter()
-    while not re.search(pattern, terminal.text):
-        if not terminal.read(30):
-            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
-        arrived = time.perf_counter()
-    return arrived
-
-
-def answer_time(terminal: Terminal, keys: list[str], shown: str) -> float:
-    """From the Enter that follows the keys."""
-    terminal.type(*keys)
-    terminal.linger(0.5)
-    assert not re.search(shown, terminal.text), f"{shown!r} is there before Enter"
-    started = time.perf_counter()
-    terminal.type("enter")
-    return until_shown(terminal, shown) - started
-
-
-def family(terminal: Terminal) -> list[psutil.Process]:
-    """The dashboard and its helpers, but not a suite, which runs in a session of its own."""
-    root = psutil.Process(terminal.process.pid)
-    return [root, *(child for child in root.children(recursive=True) if os.getsid(child.pid) == root.pid)]
-
-
-def megabytes(terminal: Terminal) -> float:
-    return sum(process.memory_info().rss for process in family(terminal)) / 1e6
-
-
-def cpu_seconds(terminal: Terminal) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in family(terminal))
-
-
-class Benchmark:
-    def __init__(self, scratch: str, home: str, most: int, cube_python: str | None) -> None:
-        self.scratch, self.home, self.most, self.cube_python = scratch, home, most, cube_python
-        os.environ["CUBE_TUI_HOME"] = home
-
-    def forget(self) -> None:
-        shutil.rmtree(os.path.join(self.home, "cache"), ignore_errors=True)
-
-    def cold_score(self, root: str) -> float:
-        self.forget()
-        return seconds(CUBE_TUI, "score", "--json", root)
-
-    @contextlib.contextmanager
-    def watching(self, files: int, *options: str) -> Iterator[tuple[Terminal, float]]:
-        """A complete table, and how long it took."""
-        root = data.folder(self.scratch, files)
-        started = time.perf_counter()
-        with Terminal([CUBE_TUI, "watch", root, *options]) as terminal:
-            yield terminal, until_shown(terminal, f"{files:,} episodes") - started
-
+class Benchmark(Scale):
     def first_paint(self) -> None:
-        def paint(command: list[str], word: bytes) -> float:
-            started = time.perf_counter()
-            with Terminal(command) as terminal:
-                return until_sent(terminal, word) - started
-
         root = data.folder(self.scratch, self.most)
-        ours, empty = medians(
-            lambda: paint([CUBE_TUI, "watch", root], b"quit"),
-            lambda: paint([sys.executable, "-c", EMPTY_APP], b"ready"),
-            times=9,
-        )
+        ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"quit"), empty_app_time, times=9)
         report(
             f"First paint, {self.most:,} files",
             "≤ 1.6x an empty Textual app",
@@ -157,7 +48,7 @@ class Benchmark:
                 lambda root=root: self.cold_score(root),
                 lambda root=root: seconds(CUBE_TUI, "score", "--json", root),
             )
-            for name, took, factor in (("Cold", cold, 2), ("Warm", warm, 5)):
+            for name, took, factor in (("Cold", cold, 3), ("Warm", warm, 5)):
                 report(
                     f"{name} `score`, {files:,} files",
                     f"≥ {factor}x faster than a `json.loads` loop",
@@ -169,19 +60,19 @@ class Benchmark:
         root = data.folder(self.scratch, self.most)
         self.forget()
         with Terminal([CUBE_TUI, "watch", root]) as terminal:
-            until_shown(terminal, f"{self.most:,} episodes")
+            until_shown(terminal, checked(self.most))
             memory = megabytes(terminal)
 
         def warm_open() -> float:
             with self.watching(self.most) as (_, took):
                 return took
 
-        ours, walk = medians(warm_open, lambda: seconds(sys.executable, "-c", STAT_WALK, root))
+        ours, walk = medians(warm_open, lambda: walk_time(root), times=9)
         report(
             f"Warm open, {self.most:,} files",
-            "≤ 4x a `scandir` and `stat` walk",
+            "checked within 2.5x a `scandir` and `stat` walk",
             f"{ours:.2f} s against {walk:.2f} s: {ours / walk:.1f}x",
-            ours <= 4 * walk,
+            ours <= 2.5 * walk,
         )
         report(f"Memory, {self.most:,} episodes", "< 400 MB", f"{memory:.0f} MB, helpers included", memory < 400)
 
@@ -192,12 +83,7 @@ class Benchmark:
             terminal.linger(5)
             self.rubric(0.06)
             until_shown(terminal, "scoring")
-            frames = []
-            while "scoring" in terminal.text and len(frames) < 300:
-                since, started = len(terminal.output), time.perf_counter()
-                terminal.type("j")
-                frames.append(until_sent(terminal, TABLE_REDRAWN, since) - started)
-                terminal.linger(0.03)
+            frames = key_times(terminal, while_shown="scoring")
             terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
             changes = (
                 (["o", "score"], "SCORE↑"),
@@ -219,13 +105,6 @@ class Benchmark:
             "< 300 ms",
             f"{slowest * 1e3:.0f} ms for the slowest kind; the worst of 25 took {max(map(max, rounds)) * 1e3:.0f} ms",
             slowest < 0.3,
-        )
-
-    def rubric(self, cost: float, order: float = 0.2) -> str:
-        scoring = {"extraneous_cost": cost, "weights": {"order": order}}
-        return data.write(
-            os.path.join(self.home, "rubric.yaml"),
-            json.dumps({"id": "plant-*", "ground_truth": data.TRUTH, "scoring": scoring}),
         )
 
     def live(self) -> None:
@@ -374,6 +253,10 @@ MEASURES = (
     "cube",
     "scaling",
     "debugger",
+    "append",
+    "large_log",
+    "million_in_logs",
+    "million_files",
 )
 
 
@@ -381,12 +264,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     parser.add_argument("--files", type=int, default=100_000, help="the largest folder; 100,000 takes 6 GB")
+    parser.add_argument("--episodes", type=int, default=10**6, help="the most episodes; a million take 4 GB")
     parser.add_argument("--data", help="keep the trajectories in this folder, to reuse them")
     parser.add_argument("--cube-python", help="a Python with cube-standard and arithmetic-cube")
     args = parser.parse_args()
     print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as home:
-        benchmark = Benchmark(os.path.abspath(args.data or scratch), home, args.files, args.cube_python)
+        benchmark = Benchmark(os.path.abspath(args.data or scratch), home, args.files, args.episodes, args.cube_python)
         for name in args.only:
             getattr(benchmark, name)()
 

@@ -80,6 +80,7 @@ class RunList:
             path, its_model, its_agent = split_key(key)
             by_path[path].append((number, its_model, its_agent))
         done = np.bincount(codes[self._scope.counted & _HAS_ENDED[self._frame.statuses]], minlength=len(all_keys))
+        counted = np.bincount(codes[self._scope.counted], minlength=len(all_keys))
         plans: dict[int, Plan] = {}
         for path, by_player in self._records.items():
             # The record that names a run's model and agent wins over one that leaves them open.
@@ -87,6 +88,8 @@ class RunList:
                 runs = [
                     one for one, *player in by_path[path] if model in (None, player[0]) and agent in (None, player[1])
                 ]
+                if runs and max(runs) < len(all_keys) and not counted[runs].any():
+                    continue  # a copy or a retry stands in for all of it
                 plan = Plan(_combined(records), runs, int(done[runs].sum()))
                 if not runs and (plan.partial or not by_path[path]):
                     plan.runs = [len(all_keys) + len(keys)]
@@ -141,7 +144,7 @@ class RunList:
         }
         described = []
         for number, key in keys.items():
-            if not (everything or tally.n[number]):
+            if not (tally.n[number] or (everything and number in plans)):
                 continue
             path, model, agent = split_key(key)
             plan = plans.get(number) or Plan(RunRecord(path=path), [number])

@@ -45,12 +45,29 @@ def test_a_chain_of_retries_whose_last_is_running(score, runs):
     assert runs("state", "planned") == [("running", 4)]
 
 
+def test_a_success_with_errors_in_it_can_be_retried_too(score, runs):
+    log("1_T1.eval", [sample("a"), crashed("b")], results=[result(1.0)])
+    again = sample("b", "I", uuid="new", error_retries=[{"message": "RuntimeError('died')"}])
+    log("2_T1.eval", [sample("a"), again], minute=1, results=[result(0.5)])
+    found = score(".", "--fail-under", "0.5")
+    assert (counted(found), found["warnings"]) == ([("a@1", "passed"), ("b@1", "failed")], [])
+    assert runs("done") == [(2,)]
+
+
 @pytest.mark.parametrize("status", ["success", "cancelled"])
 def test_distinct_runs_may_share_a_task_id(score, runs, status):
     log("1_T1.eval", [sample("a", uuid="1")], status)
     log("2_T1.eval", [sample("a", "I", uuid="2")], minute=1)
     log("3_T1.eval", [sample("a", uuid="1")], minute=2, model="acme/m2")
     assert score(".")["total"]["n"] == len(runs("name")) == 3
+
+
+@pytest.mark.parametrize("uuid", ["u", None])
+def test_one_log_in_both_formats_counts_once(score, runs, uuid):
+    for name in ("log.eval", "converted/log.json"):
+        log(name, [sample("a") | {"uuid": uuid}], results=[result(1.0)], run_id="r")
+    found = score(".", "--fail-under", "1")
+    assert (found["total"]["n"], found["warnings"], runs("done")) == (1, [], [(1,)])
 
 
 def test_a_copy_that_was_scored_later_takes_the_place_of_its_log(score):

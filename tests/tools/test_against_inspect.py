@@ -17,8 +17,8 @@ pytestmark = pytest.mark.timeout(600)
 SAME_FIGURE = """
     grades words unknown-values nan nan-json keyed keyed-json keyed-by-glob headline-key headline-scorer
     headline-scorer-json stale-headline same-scorer-twice task-metrics grouped epochs model-graded errors score-on-error
-    retry-on-error limit retry retry-json retry-from-nothing retry-of-invalidated eval-set
-    shards shards-unmerged
+    retry-on-error limit retry retry-json retry-from-nothing retry-of-success retry-of-invalidated eval-set converted
+    scored-later shards shards-unmerged
 """
 AGENTS = "react react-json react-attempts basic-agent generate token-limit message-limit as-tool handoff"
 WARNED = {

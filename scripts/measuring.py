@@ -1,0 +1,185 @@
+"""The benchmark's baselines, and its ways of timing the installed command."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import psutil
+
+import benchmark_data as data
+from terminal import CUBE_TUI, Terminal
+
+JSON_LOOP = """
+import json, os, sys
+for folder, _, names in os.walk(sys.argv[1]):
+    for name in names:
+        with open(os.path.join(folder, name), "rb") as file:
+            records = [json.loads(line) for line in file]
+"""
+STAT_WALK = """
+import os, sys
+stack = [sys.argv[1]]
+while stack:
+    for entry in os.scandir(stack.pop()):
+        stack.append(entry.path) if entry.is_dir() else entry.stat()
+"""
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("ready")
+Empty().run()
+"""
+
+
+TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-4]);\d+H"  # the cursor moves into the rows of the table
+
+
+def report(measure: str, target: str, measured: str, met: bool) -> None:
+    print(f"| {measure} | {target} | {measured} | {'yes' if met else 'NO'} |", flush=True)
+
+
+def p95(values: list[float]) -> float:
+    return sorted(values)[int(0.95 * len(values))]
+
+
+def seconds(*command: str) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
+
+
+def medians(*measures: Callable[[], float], times: int = 5) -> list[float]:
+    """Taken in turns, so that a slow spell of the machine hits them alike."""
+    return [
+        statistics.median(column)
+        for column in zip(*([measure() for measure in measures] for _ in range(times)), strict=True)
+    ]
+
+
+def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
+    """Looks at the raw bytes, as drawing them would take longer than what is measured. Returns the time."""
+    deadline = time.perf_counter() + 30
+    while not re.search(pattern, terminal.output[since:]):
+        if time.perf_counter() > deadline:
+            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
+        terminal.read(0.5)
+    return time.perf_counter()
+
+
+def until_shown(terminal: Terminal, pattern: str) -> float:
+    """When the bytes arrived that made the screen match."""
+    arrived = time.perf_counter()
+    while not re.search(pattern, terminal.text):
+        if not terminal.read(60):
+            raise TimeoutError(f"{pattern!r} never came:\n{terminal.text}")
+        arrived = time.perf_counter()
+    return arrived
+
+
+def answer_time(terminal: Terminal, keys: list[str], shown: str, last_key: str = "enter") -> float:
+    """From the last key."""
+    terminal.type(*keys)
+    terminal.linger(0.5)
+    assert not re.search(shown, terminal.text), f"{shown!r} is there before the last key"
+    started = time.perf_counter()
+    terminal.type(last_key)
+    return until_shown(terminal, shown) - started
+
+
+def family(terminal: Terminal) -> list[psutil.Process]:
+    """The dashboard and its helpers, but not a suite, which runs in a session of its own."""
+    root = psutil.Process(terminal.process.pid)
+    return [root, *(child for child in root.children(recursive=True) if os.getsid(child.pid) == root.pid)]
+
+
+def megabytes(terminal: Terminal) -> float:
+    return sum(process.memory_info().rss for process in family(terminal)) / 1e6
+
+
+def cpu_seconds(terminal: Terminal) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in family(terminal))
+
+
+def paint_time(command: list[str], word: bytes) -> float:
+    started = time.perf_counter()
+    with Terminal(command) as terminal:
+        return until_sent(terminal, word) - started
+
+
+def empty_app_time() -> float:
+    return paint_time([sys.executable, "-c", EMPTY_APP], b"ready")
+
+
+def walk_time(root: str) -> float:
+    return seconds(sys.executable, "-c", STAT_WALK, root)
+
+
+def checked(episodes: int) -> str:
+    """The title of a list that is whole, and no longer marked as unchecked."""
+    return f"─ {episodes:,} episodes"
+
+
+def key_times(terminal: Terminal, while_shown: str = "", most: int = 300) -> list[float]:
+    frames: list[float] = []
+    while while_shown in terminal.text and len(frames) < most:
+        since, started = len(terminal.output), time.perf_counter()
+        terminal.type("j")
+        frames.append(until_sent(terminal, TABLE_REDRAWN, since) - started)
+        terminal.linger(0.03)
+    return frames
+
+
+@contextlib.contextmanager
+def peak_megabytes(terminal: Terminal) -> Iterator[list[float]]:
+    """Sampled four times a second. The list's one item is the most so far."""
+    peak, stop = [0.0], threading.Event()
+
+    def sample() -> None:
+        while not stop.wait(0.25):
+            with contextlib.suppress(psutil.Error, OSError):
+                peak[0] = max(peak[0], megabytes(terminal))
+
+    (thread := threading.Thread(target=sample)).start()
+    try:
+        yield peak
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Bench:
+    def __init__(self, scratch: str, home: str, most: int, episodes: int, cube_python: str | None) -> None:
+        self.scratch, self.home, self.most, self.cube_python = scratch, home, most, cube_python
+        self.episodes = episodes
+        os.environ["CUBE_TUI_HOME"] = home
+
+    def forget(self) -> None:
+        shutil.rmtree(os.path.join(self.home, "cache"), ignore_errors=True)
+
+    def cold_score(self, root: str) -> float:
+        self.forget()
+        return seconds(CUBE_TUI, "score", "--json", root)
+
+    @contextlib.contextmanager
+    def watching(self, files: int, *options: str) -> Iterator[tuple[Terminal, float]]:
+        """A complete table, and how long it took."""
+        root = data.folder(self.scratch, files)
+        started = time.perf_counter()
+        with Terminal([CUBE_TUI, "watch", root, *options]) as terminal:
+            yield terminal, until_shown(terminal, checked(files)) - started
+
+    def rubric(self, cost: float, order: float = 0.2) -> str:
+        scoring = {"extraneous_cost": cost, "weights": {"order": order}}
+        return data.write(
+            os.path.join(self.home, "rubric.yaml"),
+            json.dumps({"id": "plant-*", "ground_truth": data.TRUTH, "scoring": scoring}),
+        )
