@@ -1,7 +1,6 @@
 """Packed columns, unpacked into arrays when they are first asked for."""
 
 import bisect
-import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import repeat
@@ -79,11 +78,14 @@ class Texts:
 
     def containing(self, part: str) -> Mask:
         """In any case of letters. `part` is in lower case."""
-        lowered = self.joined().lower()
-        if part not in lowered:
+        if not part:
+            return np.ones(len(self.codes), np.bool_)
+        *before_hits, _ = self.joined().lower().split(part)
+        if not before_hits or "\0" in part:
             return np.zeros(len(self.codes), np.bool_)
-        found: Mask = np.fromiter(map(operator.contains, lowered.split("\0"), repeat(part)), np.bool_)[self.codes]
-        return found
+        found = np.zeros(len(self), np.bool_)
+        found[np.cumsum(np.fromiter(map(str.count, before_hits, repeat("\0")), np.intp))] = True
+        return found.take(self.codes)
 
     def where(self, test: Callable[[str], object]) -> Mask:
         """The entries whose text passes."""

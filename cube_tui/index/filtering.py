@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from cube_tui.index.columns import Mask, Texts
-from cube_tui.index.frame import status_table
 from cube_tui.index.packing import IS_DANGEROUS, column_text, column_values
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
@@ -104,8 +103,7 @@ class Filtering:
         frame = self._frame
         if value in ACTIVITIES:
             return frame.activity(value, time.time())
-        found: Mask = ~frame.readable if value == UNREADABLE else status_table([Status(value)])[frame.statuses]
-        return found if value == UNREADABLE else found & frame.readable
+        return ~frame.readable if value == UNREADABLE else frame.has_status(Status(value)) & frame.readable
 
     def _class(self, value: str) -> Mask:
         if value == "missed":
@@ -124,7 +122,7 @@ class Filtering:
         flags: dict[str, Callable[[], Mask]] = {
             "moved": lambda: frame.before("moved", False),
             "dangerous": lambda: frame.flags & IS_DANGEROUS != 0,
-            "failing": lambda: status_table(FAILING)[frame.statuses],
+            "failing": lambda: frame.has_status(*FAILING),
             "superseded": lambda: self._scope.superseded,
         }
         return flags[value]() if value in flags else self._having_line("#labels", value)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
+from cube_tui.index.counting import look_up, number_distinct
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
 from cube_tui.index.segment import Segment
 from cube_tui.index.table import Table
@@ -42,8 +43,16 @@ class Frame:
         self.segments = [segment.snapshot() for segment in self.segments]
 
     def gather(self, column: Callable[[Segment], Array], dtype: type = np.bool_) -> Array:
-        columns = [column(segment) for segment in self.segments if segment.rows.size]
-        return np.concatenate(columns, dtype=dtype, casting="unsafe") if columns else np.zeros(0, dtype)
+        whole: Array = np.empty(self.size, dtype)
+        for segment, span in self.spans():
+            whole[span] = column(segment)
+        return whole
+
+    def spans(self) -> Iterator[tuple[Segment, slice]]:
+        """Each segment that has rows, and where they lie."""
+        bounds = self.offsets.tolist()
+        spans = zip(self.segments, map(slice, bounds, bounds[1:]), strict=True)
+        return ((segment, span) for segment, span in spans if segment.rows.size)
 
     def rows_of(self, files: list[Mask]) -> Mask:
         by_segment = dict(zip(self.segments, files, strict=True))
@@ -80,6 +89,9 @@ class Frame:
     def equals(self, name: str, text: str) -> Mask:
         return self.gather(lambda segment: segment.texts(name).equals(text))
 
+    def has_status(self, *statuses: Status) -> Mask:
+        return look_up(status_table(statuses), self.statuses)
+
     def activity(self, word: str, now: float) -> Mask:
         """The incomplete episodes that are queued, running, paused or stale, as `Row.state` has it."""
         incomplete: Mask = self.statuses == STATUSES.index(Status.INCOMPLETE)
@@ -111,16 +123,20 @@ class Frame:
     @cached_property
     def tasks(self) -> tuple[Array, int]:
         """A number for each row's task, and how many there are."""
-        distinct, codes = np.unique(self.integers("#task"), return_inverse=True)
-        return codes.astype(np.int32), len(distinct)
+        return number_distinct(self.integers("#task"))
+
+    @cached_property
+    def costs(self) -> Array:
+        return self.floats("cost")
 
     @property
     def players(self) -> Array:
         """A number for each row's model and agent."""
         codes, keys = self.runs
         numbers: dict[tuple[str, str], int] = {}
-        players: Array = np.array([numbers.setdefault(split_key(key)[1:], len(numbers)) for key in keys])[codes]
-        return players
+        return look_up(
+            np.array([numbers.setdefault(split_key(key)[1:], len(numbers)) for key in keys], np.int32), codes
+        )
 
     @cached_property
     def runs(self) -> tuple[Array, list[str]]:
@@ -136,7 +152,7 @@ class Frame:
         distinct = sorted(set[str]().union(*values.values()))
         places = dict(zip(distinct, range(len(distinct)), strict=True))
         tables = {key: np.fromiter(map(places.__getitem__, some), np.int32) for key, some in values.items()}
-        return self.gather(lambda one: tables[one.texts(name).identity][one.texts(name).codes], np.int32), distinct
+        return self.gather(lambda one: tables[one.texts(name).identity].take(one.texts(name).codes), np.int32), distinct
 
     def split(self, rows: Array) -> Iterator[tuple[Segment, Array]]:
         """For rows in ascending order: each segment, with its own numbers for those that it holds."""

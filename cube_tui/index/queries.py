@@ -216,7 +216,7 @@ class Queries:
             answer.notices += [Notice("warning", path, note) for note in remarks.notes]
             answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
         if runs.has_figures:
-            for run in runs.describe(np.flatnonzero(scope.counted), include_errors=False, everything=True):
+            for run in runs.describe(scope.counted, include_errors=False, everything=True):
                 name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
                 answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
         counts: Counter[str] = Counter()

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from msgspec import structs
 
-from cube_tui.index.columns import Array
-from cube_tui.index.frame import status_table
+from cube_tui.index.columns import Array, Mask
+from cube_tui.index.counting import add_up
 from cube_tui.index.run_names import Named, run_names
 from cube_tui.index.scope import Scope
 from cube_tui.index.statistics import Tally
@@ -19,7 +19,6 @@ from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, run_key, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
-_HAS_ENDED = ~status_table([Status.INCOMPLETE, Status.INTERRUPTED])
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
 
 
@@ -73,14 +72,17 @@ class RunList:
     def _listed(self) -> tuple[dict[int, str], dict[int, Plan]]:
         """By each run's number, its key and its plan. A run with no episode yet has a number past the frame's."""
         codes, all_keys = self._frame.runs
-        present = np.bincount(codes[self._scope.rows & self._frame.readable], minlength=len(all_keys))
+        present = add_up(codes[self._scope.rows & self._frame.readable], len(all_keys))
         keys = {number: all_keys[number] for number in np.flatnonzero(present).tolist()}
+        if not self._records:
+            return keys, {}
         by_path: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        for number, key in keys.items() if self._records else ():
+        for number, key in keys.items():
             path, its_model, its_agent = split_key(key)
             by_path[path].append((number, its_model, its_agent))
-        done = np.bincount(codes[self._scope.counted & _HAS_ENDED[self._frame.statuses]], minlength=len(all_keys))
-        counted = np.bincount(codes[self._scope.counted], minlength=len(all_keys))
+        unended = self._frame.has_status(Status.INCOMPLETE, Status.INTERRUPTED)
+        counted = add_up(codes[self._scope.counted], len(all_keys))
+        done = counted - add_up(codes[self._scope.counted & unended], len(all_keys))
         plans: dict[int, Plan] = {}
         for path, by_player in self._records.items():
             # The record that names a run's model and agent wins over one that leaves them open.
@@ -108,7 +110,7 @@ class RunList:
             tuple(Named(key, plans[number].record.name if number in plans else "") for number, key in keys.items())
         )
 
-    def shortfalls(self, rows: Array, groups: Array, everything: bool = False) -> dict[int, Shortfall]:
+    def shortfalls(self, rows: Mask, groups: Array, everything: bool = False) -> dict[int, Shortfall]:
         """For each group that draws on partial runs. With `everything`, group 0 has even those with no episode yet."""
         partial = {number: plan for number, plan in self._listed[1].items() if plan.partial} if self._records else {}
         if not partial:
@@ -124,7 +126,7 @@ class RunList:
                 drawn_on[pair // len(keys)].add(partial[pair % len(keys)])
         return {group: _shortfall(plans) for group, plans in drawn_on.items()}
 
-    def describe(self, rows: Array, include_errors: bool, everything: bool) -> list[Run]:
+    def describe(self, rows: Mask, include_errors: bool, everything: bool) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
         frame, now = self._frame, time.time()
         keys, plans = self._listed
@@ -213,16 +215,20 @@ def _agrees(ours: float | None, theirs: float) -> bool:
     return abs(ours - theirs) <= 0.5 * 10.0**-decimals + 1e-9 * abs(theirs)
 
 
+def _shown(figure: float) -> str:
+    return f"{figure:.2f}" if round(figure, 2) == figure else f"{figure:.6g}"
+
+
 def _disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator[str]:
     """Some tools' summaries are wrong, so these accuse neither side."""
     reported = None if rescored else record.reported
     if reported is not None and not (_agrees(totals.mean, reported) or _agrees(totals.task_mean, reported)):
-        ours = "have no score" if totals.mean is None else f"give a mean of {totals.mean:.6g}"
-        if totals.task_mean not in (None, totals.mean):
-            ours += f" ({totals.task_mean:.6g} by task)"
+        ours = "have no score" if totals.mean is None else f"give a mean of {_shown(totals.mean)}"
+        if totals.task_mean is not None and totals.task_mean != totals.mean:
+            ours += f" ({_shown(totals.task_mean)} by task)"
         name = f" as {record.reported_as}" if record.reported_as else ""
         caveat = f": {record.caveat}" if record.caveat else ""
-        yield f"its own tool recorded {reported:.6g}{name}, and its episodes {ours}{caveat}"
+        yield f"its own tool recorded {_shown(reported)}{name}, and its episodes {ours}{caveat}"
     found = {"episodes": totals.n}
     if not rescored:
         found |= {

@@ -1,18 +1,19 @@
 """The rows that a query selects, with their order, totals and groups."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
+from cube_tui.index.counting import look_up, number_distinct, pair_up
 from cube_tui.index.filtering import Filtering
 from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
 from cube_tui.index.packing import STATUSES, STEPS_UNREAD
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
-from cube_tui.index.statistics import Tally, movement, pair_up, renumber
+from cube_tui.index.statistics import Tally, movement
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import META, METRIC, UnknownField, field_named, full_name
 from cube_tui.model.filters import parse_filter
@@ -79,13 +80,13 @@ class Selection:
         return np.flatnonzero(self.listed)
 
     @property
-    def counted(self) -> Array:
-        return np.flatnonzero(self.listed & self.scope.counted)
+    def counted(self) -> Mask:
+        return self.listed & self.scope.counted
 
     @cached_property
     def totals(self) -> Totals:
         rows = self.counted
-        one_group = np.zeros(len(rows), np.uint8)
+        one_group = np.zeros(np.count_nonzero(rows), np.uint8)
         totals = Tally(self.frame, rows, one_group, 1, self.include_errors).totals()
         totals.partial = self.runs.shortfalls(rows, one_group, self.everything).get(0)
         return totals
@@ -104,7 +105,7 @@ class Selection:
         codes, keys = self.frame.runs
         names = [self.runs.names.get(key, "") for key in keys]
         ranks = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.intp))
-        return ranks[codes], len(keys)
+        return look_up(ranks.astype(np.int32), codes), len(keys)
 
     def order(self, name: str, descending: bool) -> Order:
         """Rows with no number come last either way."""
@@ -113,7 +114,7 @@ class Selection:
         if name == "episode":
             keys = [TextKey(frame, "scenario"), TextKey(frame, "id")]
         elif name == "status":
-            keys = [NumberKey(_STATUS_RANKS[frame.statuses])]
+            keys = [NumberKey(look_up(_STATUS_RANKS, frame.statuses))]
         elif name == "run":
             keys = [NumberKey(self._run_ranks()[0])]
         elif name != "path":
@@ -133,39 +134,38 @@ class Selection:
             self._whole_order = (name, descending), self.order(name, descending).everything(self.rows)
         return self._whole_order[1]
 
-    def _codes(self, name: str, rows: Array) -> tuple[Array, int]:
-        """A number for each row's value, in the order of the values."""
+    def _codes(self, name: str, rows: Mask) -> Iterator[tuple[Array, int]]:
+        """Numbers that follow the order of the rows' values, and how many there are, for each kind of value."""
         frame, kind = self.frame, field_named(name).kind
-        codes: Array = np.zeros(len(rows), np.int32)
-        size = 1
         if name == "run":
             ranks, size = self._run_ranks()
-            return ranks[rows], size
+            yield ranks[rows], size
+            return
         if kind in ("number", "any") and (name == "change" or frame.has_numbers(name)):
-            distinct, codes = np.unique(frame.floats(name)[rows], return_inverse=True)
-            size = len(distinct)
+            yield number_distinct(np.nan_to_num(frame.floats(name)[rows], copy=False, nan=np.inf))
         if kind != "number" and (name == "path" or frame.has_texts(name)):
             places, texts = frame.codes(name)
-            return pair_up(codes, size, places[rows], len(texts))
-        return codes, size
+            if len(texts) > 1:
+                yield places[rows], len(texts)
 
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
         """`by` holds names as the user wrote them. Also returns how many groups there are."""
         frame, rows = self.frame, self.counted
         names = [full_name(name, self.scope.recorded_fields) for name in by]
-        if not len(rows):
+        groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
+        size = min(1, len(groups))
+        if not size:
             return [], 0
-        groups, size = renumber(np.zeros(len(rows), np.int32), 1)
         for name in names:
-            if (codes := self._codes(name, rows))[1] > 1:
+            for codes in self._codes(name, rows):
                 groups, size = pair_up(groups, size, *codes)
         tally = Tally(frame, rows, groups, size, self.include_errors)
         wanted = (np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size))[:most]
-        one_player_each = {"model", "agent"} <= {*names} or "run" in names
-        chances = tally.pass_chances(None if one_player_each else frame.players[rows], wanted)
+        players = None if {"model", "agent"} <= {*names} or "run" in names else frame.players[rows]
+        chances = tally.pass_chances(wanted, players, frame.has_status(Status.PASSED)[rows])
         shortfalls = self.runs.shortfalls(rows, groups)
         examples = np.zeros(size, np.intp)
-        examples[groups] = rows
+        examples[groups] = np.flatnonzero(rows)
         fields, found = [field_named(name) for name in names], []
         for group, row in zip(wanted.tolist(), self.fetch(examples[wanted]), strict=True):
             totals = tally.totals(group)
@@ -177,7 +177,7 @@ class Selection:
     def findings(self) -> list[tuple[str, int]]:
         """Missed, forbidden and extraneous commands, each with its number of episodes, the most frequent first."""
         frame, counts = self.frame, Counter[str]()
-        for segment, rows in frame.split(self.counted):
+        for segment, rows in frame.split(np.flatnonzero(self.counted)):
             texts = segment.texts("#findings")
             unfinished = segment.rows.integers("#status")[rows] == STATUSES.index(Status.INCOMPLETE)
             cells = np.bincount(texts.codes[rows].astype(np.intp) * 2 + unfinished)

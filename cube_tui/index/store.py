@@ -31,9 +31,9 @@ def _sealed(data: bytes) -> bytes:
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 
-def _unsealed(blob: object) -> bytes | None:
+def _unsealed(blob: object) -> memoryview | None:
     if isinstance(blob, bytes) and zlib.crc32(memoryview(blob)[:-4]).to_bytes(4, "little") == blob[-4:]:
-        return blob[:-4]
+        return memoryview(blob)[:-4]
     return None
 
 
@@ -103,7 +103,7 @@ class Store:
                     return found, number
                 row = db.execute("SELECT blob FROM traces WHERE path = ?", [_key(path)]).fetchone() if db else None
                 if row and (trace := _unsealed(row[0])):
-                    found[path] = trace
+                    found[path] = bytes(trace)
                     most_bytes -= len(trace)
         return found, len(paths)
 

@@ -134,12 +134,9 @@ class Pipeline:
             self._take_in(job, outcome)
 
     def read_here(self) -> None:
-        """With no workers, for less than is worth starting them."""
-        reader = FileReader(self.scheme)
-        while job := self._next_job(None, _MOST_IN_A_JOB):
-            job.seconds = float("inf")
-            self._take_in(job, reader.do(job))
-        reader.close()
+        """One job, in this process."""
+        if job := self._next_job(None, _MOST_IN_A_JOB):
+            self._take_in(job, FileReader(self.scheme).do(job))
 
     def _take_in(self, job: Job, outcome: Outcome) -> None:
         if job.just_written:

@@ -24,6 +24,7 @@ from cube_tui.model.row import Row
 from cube_tui.settings.folders import is_within
 
 STILL_WRITTEN_SECONDS = 60.0
+_JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
 _WORTH_FOLLOWING_BYTES = 2**17
 
 
@@ -37,7 +38,6 @@ class Job:
     watching: bool = False
     just_written: bool = False
     keep_traces: bool = False
-    seconds: float = 0.25  # what is not begun by then is handed back
 
 
 @dataclass
@@ -72,13 +72,14 @@ class FileReader:
     def do(self, job: Job) -> Outcome:
         self._job, self._outcome = job, Outcome()
         self._plain_folders: dict[str, bool] = {}
-        readings, deadline = [], time.monotonic() + job.seconds
+        readings, rows, deadline = [], 0, time.monotonic() + _JOB_SECONDS
         for number, path in enumerate(job.paths):
-            if number and time.monotonic() > deadline:
+            if rows > _JOB_ROWS or (number and time.monotonic() > deadline):
                 self._outcome.undone = job.paths[number:]
                 break
             if reading := self._from_trace(path) or self._from_disk(path):
                 readings.append(reading)
+                rows += len(reading.rows)
             else:
                 self._outcome.vanished.append(path)
         if readings:

@@ -1,6 +1,7 @@
 """Answers a client's requests from the index, which it fills once or keeps current."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -20,6 +21,7 @@ from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.text import suggestion
 
 _WORTH_WORKERS = 300  # files
+_WORTH_WORKERS_SECONDS = 0.2  # for fewer, if they take this long
 
 
 class Service:
@@ -46,14 +48,17 @@ class Service:
                 if in_parallel := in_parallel or (workers and pipeline.backlog.new >= _WORTH_WORKERS):
                     pipeline.dispatch()
                     pipeline.collect(0)
-        most = pipeline.waiting
-        if not (in_parallel or (workers and most >= _WORTH_WORKERS)):
-            pipeline.read_here()
+        most, started = pipeline.waiting, time.monotonic()
         while waiting := pipeline.waiting:
-            if progress:
+            if progress and (in_parallel or waiting < most):
                 progress(max(0, most - waiting), most)
-            pipeline.dispatch()
-            pipeline.collect(0 if pipeline.tidy(busy=True) else 1.0)
+            slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
+            if in_parallel := in_parallel or (workers and (waiting >= _WORTH_WORKERS or slow)):
+                pipeline.dispatch()
+                pipeline.collect(0 if pipeline.tidy(busy=True) else 1.0)
+            else:
+                pipeline.read_here()
+                pipeline.tidy(busy=True)
         if progress and most:
             progress(most, most)
         pipeline.pool.abandon()

@@ -30,11 +30,11 @@ def encode(value: Any) -> bytes:
         raise WireError("it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from None
 
 
-def decode(data: bytes, kind: type[Value]) -> Value:
+def decode(data: bytes | memoryview, kind: type[Value]) -> Value:
     decoded: Value
     try:
         if data[:1] == _JSON:
-            decoded = msgspec.convert(json.loads(data[1:]), kind, str_keys=True)
+            decoded = msgspec.convert(json.loads(bytes(data[1:])), kind, str_keys=True)
         else:
             decoded = _decoder(kind).decode(memoryview(data)[1:])  # type: ignore[arg-type]
     except (msgspec.DecodeError, RecursionError, ValueError) as error:

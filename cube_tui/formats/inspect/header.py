@@ -72,6 +72,7 @@ class Header:
         settings = {key: self._about.get(key) for key in ("task", "task_version", "task_args", "tags", "eval_set_id")}
         record = RunRecord(
             path=run,
+            name=self.task.rpartition("/")[2],
             settings=shown_settings(
                 {key: value for key, value in settings.items() if value} | limits | self._generation()
             ),
