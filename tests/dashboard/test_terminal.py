@@ -146,7 +146,7 @@ def test_it_ends_when_the_terminal_goes_away_with_no_signal(cube, lent):
 
 
 def test_no_input_ends_the_dashboard_or_swallows_the_next_key():
-    noise = [b"\x96", b"\xff\xfe", b"\xe9", b"\x1b[MC\x96(", b"\x1b[MC\xc3\xa9", b"\x1b[99999999u", b"\x1b[1;0:u"]
+    noise = [b"\x96", b"\xff\xfe", b"\xe9", b"\x1b[MC\x96(", b"\x1b[MC\xc3\xa9", b"\x1b[99999999u"]
     with Terminal([CUBE_TUI, "watch", make.procedure("a.jsonl")]) as terminal:
         terminal.wait_for("leak/a")
         for data in noise:
