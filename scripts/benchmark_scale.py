@@ -96,7 +96,7 @@ class Scale(Bench):
             """Milliseconds of all the dashboard's processes, and until the row shows it."""
             lines = data.trajectory(0, calls + 100).splitlines(keepends=True)
             path = data.write(os.path.join(self.home, f"grows-{calls}", "run.jsonl"), "".join(lines[: 2 + 2 * calls]))
-            with Terminal([CUBE_TUI, "watch", os.path.dirname(path)]) as terminal:
+            with Terminal([CUBE_TUI, "watch", os.path.dirname(path)], (120, 24)) as terminal:
                 until_shown(terminal, rf" {calls}\b")
                 terminal.linger(3)
                 before, delays = cpu_seconds(terminal), []

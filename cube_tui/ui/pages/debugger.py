@@ -8,14 +8,14 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import AnyAnswer, FoundRow
 from cube_tui.protocol.requests import NextFailure
 from cube_tui.render.episodes import running_clock, status_span, waited
-from cube_tui.render.json_tree import Folds, value_lines
+from cube_tui.render.json_tree import Folds, holds, value_lines
 from cube_tui.render.lines import Line, line
 from cube_tui.render.marks import episode_name, joined, label_text
 from cube_tui.render.scorecard import card_lines
 from cube_tui.render.steps import paused_lines
 from cube_tui.scoring.card import score_so_far
 from cube_tui.scoring.diagnosis import culprit
-from cube_tui.text import as_text, count, score_text
+from cube_tui.text import count, score_text
 from cube_tui.ui.feed import Loaded
 from cube_tui.ui.pages.base import WIDE, Hints, Layout
 from cube_tui.ui.pages.listing import Listing
@@ -303,10 +303,4 @@ class DebuggerPage(StepActions):
 def _mentions(step: Step, sought: str) -> bool:
     error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
     parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, *error)
-    return any(_holds(part, sought) for part in parts if part is not None)
-
-
-def _holds(value: object, sought: str) -> bool:
-    if isinstance(value, dict):
-        return any(sought in str(key).lower() or _holds(item, sought) for key, item in value.items())
-    return any(_holds(item, sought) for item in value) if isinstance(value, list) else sought in as_text(value).lower()
+    return any(holds(part, sought) for part in parts if part is not None)
