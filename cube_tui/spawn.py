@@ -1,5 +1,6 @@
 """Starts our own helper processes."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -22,3 +23,15 @@ def start_service() -> "subprocess.Popen[bytes]":
     pipe = subprocess.PIPE
     command = helper_command("cube_tui.ingest.server")
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0)
+
+
+def import_numpy() -> None:
+    """Without the thread for each core that its linear algebra would start. Our children's is left as it is."""
+    given = os.environ.get("OPENBLAS_NUM_THREADS")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        importlib.import_module("numpy")
+    finally:
+        del os.environ["OPENBLAS_NUM_THREADS"]
+        if given is not None:
+            os.environ["OPENBLAS_NUM_THREADS"] = given

@@ -4,14 +4,19 @@ import sys
 from types import ModuleType
 
 if sys.version_info >= (3, 14):
-    from compression.zstd import ZstdCompressor, ZstdError, ZstdFile, compress, decompress
+    from compression.zstd import ZstdDecompressor, ZstdError, ZstdFile, compress, decompress
 else:
-    from backports.zstd import ZstdCompressor, ZstdError, ZstdFile, compress, decompress
+    from backports.zstd import ZstdDecompressor, ZstdError, ZstdFile, compress, decompress
 
-__all__ = ["ZstdCompressor", "ZstdError", "ZstdFile", "compress", "decompress", "zipfile_module"]
+__all__ = ["ZstdError", "ZstdFile", "compress", "decompress", "decompress_frame", "zipfile_module"]
 
 
 def zipfile_module() -> ModuleType:
     import importlib
 
     return importlib.import_module("zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile")
+
+
+def decompress_frame(data: bytes | memoryview) -> bytes:
+    """For what we compressed ourselves, in half the time that `decompress` takes on little data."""
+    return ZstdDecompressor().decompress(data)

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import importlib
 import io
 import os
@@ -25,6 +26,13 @@ _MODULES = {
 }
 
 
+def _import_for_reading() -> None:
+    from cube_tui.spawn import import_numpy
+
+    gc.set_threshold(100_000)  # importing and reading make many objects, and little garbage
+    import_numpy()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -34,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command not in ("doctor", "schema", "completion"):
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)
+        if _MODULES.get(args.command) in ("scores", "status", "episodes"):
+            _import_for_reading()
         module = importlib.import_module(f"cube_tui.cli.{_MODULES.get(args.command, 'listings')}")
         code: int = getattr(module, f"command_{args.command or 'home'}")(args)
         sys.stdout.flush()

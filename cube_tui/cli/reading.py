@@ -1,7 +1,6 @@
 """What the commands that read recordings have in common."""
 
 import argparse
-import gc
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +18,6 @@ def _show_progress(done: int, of: int) -> None:
 
 
 def open_client(args: argparse.Namespace, paths: Sequence[str], **more: object) -> LocalClient:
-    gc.set_threshold(100_000)
     return LocalClient(sources_from(args, paths, **more), _show_progress if sys.stderr.isatty() else None)
 
 

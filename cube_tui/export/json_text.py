@@ -1,8 +1,11 @@
 """JSON that every parser takes: no NaN, and no lone surrogate."""
 
+import contextlib
 import json
 import math
 from typing import Any
+
+import msgspec
 
 SCHEMA = 1
 
@@ -25,6 +28,15 @@ def _strict(value: Any) -> Any:
     if isinstance(value, str):
         return _valid_text(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def strict_json_quickly(document: Any) -> str:
+    """For many rows. It gives way to `strict_json` for whatever is not ASCII, so that stays escaped."""
+    with contextlib.suppress(OverflowError, TypeError, ValueError):
+        data = msgspec.json.encode(document)  # which writes NaN as null
+        if data.isascii() and b"\x7f" not in data:
+            return data.decode()
+    return strict_json(document)
 
 
 def strict_json(document: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.client import Client
-from cube_tui.export.json_text import SCHEMA, strict_json
+from cube_tui.export.json_text import SCHEMA, strict_json, strict_json_quickly
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.model.episode import ScoringError, Status
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
@@ -25,6 +25,7 @@ from cube_tui.text import as_text, clean
 Errors = Sequence[tuple[str, str]]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _EXPORTED = [(field.name, field.get) for field in FIELDS.values() if field.exported]
+_NULL_IF_EMPTY = [name for name, _ in _EXPORTED if FIELDS[name].kind == "text" and name != "id"]
 _TOTALS = [
     "n",
     "n_scored",
@@ -45,7 +46,10 @@ _ROWS_AT_ONCE = 2000
 
 
 def _fields(row: Row) -> dict[str, Any]:
-    return {name: None if (value := get(row)) == "" and name != "id" else value for name, get in _EXPORTED}
+    fields = {name: get(row) for name, get in _EXPORTED}
+    for name in _NULL_IF_EMPTY:
+        fields[name] = fields[name] or None
+    return fields
 
 
 def _classes(row: Row) -> dict[str, Any]:
@@ -141,7 +145,7 @@ class Export:
                 }
                 for row in some
             ]
-            yield opening + strict_json(records)[1:-1]
+            yield opening + strict_json_quickly(records)[1:-1]
             opening = ", "
         yield "[]" if opening == "[" else "]"
 

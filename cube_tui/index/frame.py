@@ -164,7 +164,7 @@ class Frame:
     def fetch(self, rows: Array) -> list[Row]:
         # In the order in which they lie, so that each block is unpacked once.
         ascending = np.sort(rows)
-        found = [segment.row(row) for segment, own in self.split(ascending) for row in own.tolist()]
+        found = [row for segment, own in self.split(ascending) for row in segment.fetch(own)]
         return [found[place] for place in np.searchsorted(ascending, rows).tolist()]
 
     def find(self, key: RowKey) -> int | None:

@@ -43,7 +43,7 @@ BASELINE = np.dtype(
 
 @lru_cache(maxsize=8)
 def _unpack_block(block: bytes) -> list[bytes]:
-    return msgspec.msgpack.decode(zstd.decompress(block), type=list[bytes])
+    return msgspec.msgpack.decode(zstd.decompress_frame(block), type=list[bytes])
 
 
 def row_from(block: bytes, slot: int) -> Row:
@@ -119,13 +119,16 @@ class Segment:
         blocks = self.rows.integers("#block")
         return blocks.astype(np.min_scalar_type(len(self.packed.blocks))), self.rows.integers("#slot")
 
-    def row(self, number: int) -> Row:
-        blocks, slots = self.places
-        row = row_from(self.packed.blocks[blocks.item(number)], slots.item(number))
-        row.stale = bool(self.state["stale"][self.file_of[number]])
-        if self.baseline is not None and (before := self.baseline[number])["moved"]:
-            row.before = row_from(before["block"], int(before["slot"]))
-        return row
+    def fetch(self, numbers: Array) -> list[Row]:
+        blocks, places = self.packed.blocks, (column[numbers].tolist() for column in self.places)
+        rows = [row_from(blocks[block], slot) for block, slot in zip(*places, strict=True)]
+        for place in np.flatnonzero(self.state["stale"][self.file_of[numbers]]).tolist():
+            rows[place].stale = True
+        if self.baseline is not None:
+            before = self.baseline[numbers]
+            for place in np.flatnonzero(before["moved"]).tolist():
+                rows[place].before = row_from(before["block"][place], int(before["slot"][place]))
+        return rows
 
     def within(self, root: str) -> Mask:
         """The files that are that path, or lie below it."""

@@ -98,13 +98,15 @@ class Store:
         """Those of the first paths, up to about that size, and how many paths that covers."""
         found: dict[str, bytes] = {}
         with self._database.transaction() as db:
-            for number, path in enumerate(paths) if db else ():
-                if most_bytes <= 0:
-                    return found, number
-                row = db.execute("SELECT blob FROM traces WHERE path = ?", [_key(path)]).fetchone() if db else None
-                if row and (trace := _unsealed(row[0])):
-                    found[path] = bytes(trace)
-                    most_bytes -= len(trace)
+            ends = _key(min(paths)), _key(max(paths))
+            if db and db.execute("SELECT 1 FROM traces WHERE path BETWEEN ? AND ? LIMIT 1", ends).fetchone():
+                for number, path in enumerate(paths):
+                    if most_bytes <= 0:
+                        return found, number
+                    row = db.execute("SELECT blob FROM traces WHERE path = ?", [_key(path)]).fetchone()
+                    if row and (trace := _unsealed(row[0])):
+                        found[path] = bytes(trace)
+                        most_bytes -= len(trace)
         return found, len(paths)
 
     def save(

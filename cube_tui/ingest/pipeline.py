@@ -19,7 +19,7 @@ from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.workers import Pool, Worker
 from cube_tui.protocol.requests import Sources
 
-_MOST_IN_A_JOB = 400
+_FEWEST_IN_A_JOB, _MOST_IN_A_JOB = 40, 400
 _MOST_TRACE_BYTES = 2**22
 _QUIET_SECONDS = 60.0
 
@@ -29,7 +29,7 @@ class Pipeline:
         self._watching, self._roots, self.scheme = sources.watch, roots, scheme
         self.table = Table()
         self.backlog = Backlog(self.table)
-        self.pool = Pool()
+        self.pool = Pool(may_fork=not sources.watch)
         self._store = open_store(roots.real, sources.index_megabytes)
         self._saver = Saver(self.table, self._store)
         self.changes = Changes(self.table, self.backlog, roots)
@@ -120,14 +120,16 @@ class Pipeline:
         if not (backlog.urgent or backlog.new or backlog.any_due):
             return
         for worker in self.pool.free_places():
-            share = (len(backlog.urgent) + backlog.new + backlog.due) // (2 * self.pool.size)
+            # Shares shrink towards the end, so that the workers finish together.
+            each = (len(backlog.urgent) + backlog.new + backlog.due) // self.pool.size
+            share = max(1, min(each, _FEWEST_IN_A_JOB), min(each // 2, _MOST_IN_A_JOB))
             # One at a time under a scorer, so that its hang holds up no other file.
-            if job := self._next_job(worker, 1 if self.scheme.scorer else max(1, min(_MOST_IN_A_JOB, share))):
+            if job := self._next_job(worker, 1 if self.scheme.scorer else share):
                 self.pool.submit(worker, self.scheme, job)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:
         finished = self.pool.collect(timeout, also)
-        if finished and self.backlog.new > _MOST_IN_A_JOB and not any(outcome.undone for _, outcome in finished):
+        if finished and self.backlog.new:
             self.dispatch()  # so that no worker waits while its results are taken in
         for job, outcome in finished:
             self.pool.in_flight.difference_update(job.paths)

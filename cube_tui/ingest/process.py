@@ -1,28 +1,45 @@
 """A helper process that exchanges messages with us, and can be killed whatever it is doing."""
 
 import contextlib
+import gc
 import os
 import signal
 import subprocess
+import sys
+import time
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from typing import Any, NoReturn
 
 from cube_tui.spawn import helper_command
 
+_LONGEST_WAIT = 2.0  # a read on a dead mount outlasts even SIGKILL
+
 
 class Helper:
-    def __init__(self, module: str, *, own_group: bool = True) -> None:
+    def __init__(self, module: str, *, own_group: bool = True, nice: int = 0, may_fork: bool = False) -> None:
+        """Runs the module's `main`. A fork spares it the imports, but suits only a parent that is still small."""
         self.connection, theirs = Pipe()
         self._own_group = own_group
-        self._process = subprocess.Popen(
-            helper_command(module, theirs.fileno()),
-            pass_fds=[theirs.fileno()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0 if own_group else None,
-        )
+        self._spawned: subprocess.Popen[bytes] | None = None
+        if may_fork and _has_one_thread():
+            self._pid = os.fork()
+            if not self._pid:
+                _become_helper(module, theirs.fileno())
+            with contextlib.suppress(OSError):
+                os.setpgid(self._pid, self._pid if own_group else os.getpgrp())
+        else:
+            self._spawned = subprocess.Popen(
+                helper_command(module, theirs.fileno()),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0 if own_group else None,
+            )
+            self._pid = self._spawned.pid
         theirs.close()
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self._pid, os.nice(0) + nice)
 
     def send(self, message: Any) -> None:
         with contextlib.suppress(OSError):  # its death shows on the next receive
@@ -36,11 +53,41 @@ class Helper:
             return None
 
     def kill(self) -> None:
+        if self.connection.closed:
+            return
         with contextlib.suppress(OSError):
-            (os.killpg if self._own_group else os.kill)(self._process.pid, signal.SIGKILL)
-        with contextlib.suppress(subprocess.TimeoutExpired):  # a read on a dead mount outlasts even SIGKILL
-            self._process.wait(2)
+            (os.killpg if self._own_group else os.kill)(self._pid, signal.SIGKILL)
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while not self._has_ended() and time.monotonic() < deadline:
+            time.sleep(0.001)
         self.connection.close()
+
+    def _has_ended(self) -> bool:
+        if self._spawned:
+            return self._spawned.poll() is not None
+        try:
+            return os.waitpid(self._pid, os.WNOHANG)[0] != 0
+        except ChildProcessError:
+            return True
+
+
+def _has_one_thread() -> bool:
+    """Only then is a fork safe. Python does not know of every thread, so this asks Linux."""
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    return False
+
+
+def _become_helper(module: str, descriptor: int) -> NoReturn:
+    try:
+        gc.freeze()  # so nothing of the parent's is ever finalised here
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for name in map(int, os.listdir("/proc/self/fd")):
+            if name not in (descriptor, nowhere):
+                os.dup2(nowhere, name, inheritable=name <= 2)
+        sys.modules[module].main(str(descriptor))
+    finally:
+        os._exit(0)
 
 
 def parent_connection(descriptor: str) -> "Connection[Any, Any]":

@@ -17,6 +17,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.answers import AnyAnswer
 from cube_tui.protocol.frames import MOST_BYTES, read_frame, write_frame
+from cube_tui.spawn import import_numpy
 
 if TYPE_CHECKING:
     from cube_tui.ingest.scheme import Scheme
@@ -123,14 +124,16 @@ def _run(link: Link, hello: bytes) -> None:
     sources = wire.decode(hello, requests.Hello).sources
     roots = Roots(sources.paths)
     with contextlib.ExitStack() as cleanup:
-        first_walk = WalkProcess(roots.real)
-        cleanup.callback(first_walk.stop)
+        walker = WalkProcess()
+        cleanup.callback(walker.stop)
+        first_walk = walker.walk(roots.real)
         # Imported only now, while the walk is under way.
+        import_numpy()
         from cube_tui.ingest.service import Service
         from cube_tui.ingest.watching import Watching
 
         service = cleanup.enter_context(contextlib.closing(Service(sources, roots)))
-        watching = cleanup.enter_context(contextlib.closing(Watching(service, first_walk)))
+        watching = cleanup.enter_context(contextlib.closing(Watching(service, walker, first_walk)))
         gc.freeze()
         gc.set_threshold(50_000)
         gc.enable()

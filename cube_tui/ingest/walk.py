@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import queue
 import stat
+import threading
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from cube_tui.ingest.process import Helper, parent_connection
 from cube_tui.settings.folders import is_within
 
 _BATCH = 4000
+_MOST_BATCHES_AHEAD = 50
 
 
 @dataclass
@@ -117,49 +120,56 @@ def _sort_out(path: str, status: os.stat_result, found: Found, inner: list[str],
 class WalkProcess:
     """Walks on the other core, and where a dead mount can hold up nothing else."""
 
-    def __init__(self, roots: list[str]) -> None:
-        self._roots, self._helper = roots, Helper(__name__)
-        self._helper.send(roots)
+    def __init__(self) -> None:
+        self._helper = Helper(__name__, may_fork=True)
+        self.walking = False
 
     @property
-    def connection(self) -> Any:
-        return self._helper.connection
+    def connections(self) -> list[Any]:
+        return [self._helper.connection] if self.walking else []
 
-    def results(self) -> Iterator[Found | None]:
-        """None while it waits."""
-        while True:
-            if not self.connection.poll():
+    def walk(self, roots: list[str]) -> Iterator[Found | None]:
+        """It starts at once, in place of any walk under way. The results hold None while it waits."""
+        if self.walking or self._helper.connection.poll():  # an idle one is readable only if it has died
+            self._restart()
+        self._helper.send(roots)
+        self.walking = True
+        return self._results(roots)
+
+    def _restart(self) -> None:
+        self._helper.kill()
+        self._helper, self.walking = Helper(__name__), False
+
+    def _results(self, roots: list[str]) -> Iterator[Found | None]:
+        while self.walking:
+            if not self._helper.connection.poll():
                 yield None
             elif (message := self._helper.receive()) is None:  # it was killed
-                yield from walk(self._roots)
-                return
+                self._restart()
+                yield from walk(roots)
             elif message:
                 yield Found(message[0].split("\0") if message[0] else [], *message[1:])
             else:
-                return
+                self.walking = False
 
     def stop(self) -> None:
         self._helper.kill()
 
 
 def main(descriptor: str) -> None:
-    import queue
-    import threading
-
     parent = parent_connection(descriptor)
     # Sent from a thread, so that the walk goes on while the parent is busy with its index.
-    outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(100)
+    outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(_MOST_BATCHES_AHEAD)
 
     def send() -> None:
         with contextlib.suppress(OSError):
-            while message := outbox.get():
-                parent.send(message)
-            parent.send(())
+            while True:
+                parent.send(outbox.get())
         os._exit(0)
 
     threading.Thread(target=send, daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
-        for found in walk(parent.recv()):
-            outbox.put(("\0".join(found.paths), found.stamps, found.links))
-        outbox.put(())
-        threading.Event().wait()
+        while True:
+            for found in walk(parent.recv()):
+                outbox.put(("\0".join(found.paths), found.stamps, found.links))
+            outbox.put(())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cube_tui.ingest.service import Service
-from cube_tui.ingest.walk import WalkProcess
+from cube_tui.ingest.walk import Found, WalkProcess
 from cube_tui.ingest.watch import Watcher
 from cube_tui.protocol.answers import State
 
@@ -35,13 +35,13 @@ class Periodic:
 
 
 class Watching:
-    def __init__(self, service: Service, first_walk: WalkProcess) -> None:
+    def __init__(self, service: Service, walker: WalkProcess, first_walk: Iterator[Found | None]) -> None:
         self._service, self._pipeline, self._roots = service, service.pipeline, service.roots
         self._changes = changes = service.pipeline.changes
         self._watcher = Watcher(service.sources.poll)
         self._watched: dict[str, int] | None = None  # by folder, its inode
-        self._walk: WalkProcess | None = first_walk
-        self._sweep: Iterator[bool] | None = changes.sweep(first_walk.results())
+        self._walker = walker
+        self._sweep: Iterator[bool] | None = changes.sweep(first_walk)
         self._look: Iterator[bool] | None = None
         changes.sweep_wanted = False
         self._swept_at, self._sweep_cost = time.monotonic(), 0.0
@@ -64,8 +64,6 @@ class Watching:
 
     def close(self) -> None:
         self._watcher.stop()
-        if self._walk:
-            self._walk.stop()
 
     def turn(self, wake_on: Sequence[Any]) -> None:
         """Does a little of what there is to do, or waits a moment for something. `wake_on` ends the wait."""
@@ -83,8 +81,8 @@ class Watching:
         pipeline.dispatch()
         has_work |= pipeline.tidy(self.state.busy)
         has_work |= self.state.change != self._service.queries.change  # there is news to tell
-        walk = [self._walk.connection] if self._walk else []
-        pipeline.collect(0 if has_work else _TICK_SECONDS, [*self._watcher.connections, *walk, *wake_on])
+        connections = [*self._watcher.connections, *self._walker.connections, *wake_on]
+        pipeline.collect(0 if has_work else _TICK_SECONDS, connections)
         pipeline.dispatch()
         self._update_state()
 
@@ -125,9 +123,7 @@ class Watching:
         for has_work in self._sweep or ():
             if not has_work or time.monotonic() > deadline:
                 return has_work
-        if self._walk:
-            self._walk.stop()
-        self._sweep, self._walk, self._swept_once = None, None, True
+        self._sweep, self._swept_once = None, True
         self._sweep_cost, self._swept_at = time.monotonic() - self._swept_at, time.monotonic()
         return True
 
@@ -139,8 +135,8 @@ class Watching:
         if self._pipeline.backlog.new or time.monotonic() - self._swept_at < (cost if changes.sweep_wanted else rest):
             return False
         on_missed = None if changes.sweep_wanted else self._watcher.expect_event
-        self._walk, changes.sweep_wanted, self._swept_at = WalkProcess(self._roots.real), False, time.monotonic()
-        self._sweep = changes.sweep(self._walk.results(), on_missed=on_missed)
+        changes.sweep_wanted, self._swept_at = False, time.monotonic()
+        self._sweep = changes.sweep(self._walker.walk(self._roots.real), on_missed=on_missed)
         return True
 
     def _check_roots(self) -> None:
@@ -148,9 +144,7 @@ class Watching:
             self._pipeline.backlog.clear()
             self._pipeline.restore(self._roots.real)
             self._pipeline.table.change += 1
-            if self._walk:
-                self._walk.stop()
-            self._sweep, self._walk, self._sweep_cost, self._changes.sweep_wanted = None, None, 0.0, True
+            self._sweep, self._sweep_cost, self._changes.sweep_wanted = None, 0.0, True
             self._swept_once = self._checked = False
         # Setting the watches walks the tree too, so it waits for the first table.
         if not self._swept_once:

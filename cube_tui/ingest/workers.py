@@ -19,8 +19,10 @@ _LONG_JOB_SECONDS = 1.0
 
 
 class Worker(Helper):
-    def __init__(self) -> None:
-        super().__init__(__name__)
+    def __init__(self, may_fork: bool) -> None:
+        super().__init__(
+            __name__, nice=10, may_fork=may_fork
+        )  # the dashboard, and the runs that it watches, come first
         self.scheme: Scheme | None = None
         self.job: Job | None = None
         self.since = time.monotonic()  # when its last job began or ended
@@ -28,7 +30,8 @@ class Worker(Helper):
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, may_fork: bool) -> None:
+        self._may_fork = may_fork
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.size = max(2, min(_MOST_WORKERS, cores))
         self._workers: list[Worker] = []
@@ -41,7 +44,7 @@ class Pool:
 
     def warm_up(self, workers: int) -> None:
         while len(self._workers) < min(workers, self.size):
-            self._workers.append(Worker())
+            self._workers.append(Worker(self._may_fork))
 
     def free_places(self) -> list[Worker | None]:
         """None stands for a worker that can yet be started."""
@@ -58,7 +61,7 @@ class Pool:
 
     def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
         if worker is None:
-            self._workers.append(worker := Worker())
+            self._workers.append(worker := Worker(self._may_fork))
         worker.send((None if worker.scheme is scheme else scheme, job))
         job.traces = {}
         worker.scheme, worker.job, worker.since = scheme, job, time.monotonic()
@@ -108,7 +111,6 @@ class Pool:
 
 
 def main(descriptor: str) -> None:
-    os.nice(10)  # the dashboard, and the runs that it watches, come first
     gc.freeze()
     gc.set_threshold(20_000)
     parent, reader = parent_connection(descriptor), FileReader(Scheme())
