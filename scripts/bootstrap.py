@@ -1,5 +1,6 @@
 """Installs cube-tui into an environment beside the checkout, then opens the demo or runs the tests."""
 
+import compileall
 import hashlib
 import os
 import shutil
@@ -71,6 +72,7 @@ def install_cubes() -> Path | None:
 
 
 def prepare_tests() -> None:
+    compileall.compile_dir(ROOT / "cube_tui", quiet=1)  # once, where each process would not keep its bytecode
     if not os.environ.get("CUBE_TUI_TEST_PYTHON") and (python := install_cubes()):
         os.environ["CUBE_TUI_TEST_PYTHON"] = str(python)
     for variable, what in NEEDS.items():

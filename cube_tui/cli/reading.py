@@ -28,7 +28,7 @@ def query_from(args: argparse.Namespace) -> Query:
     sort = getattr(args, "sort", "path")
     return Query(
         filters=filters,
-        sort=sort.removesuffix(":desc"),
+        sort=sort.removesuffix(":desc").removesuffix(":asc"),
         descending=sort.endswith(":desc"),
         include_errors=getattr(args, "include_errors", False),
     )

@@ -38,14 +38,20 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
     if not found_any:  # so no field is known, and a complaint about one would hide the cause
         query, by, args.column = Query(include_errors=query.include_errors), USUAL_GROUPS, []
     # First, as these may have more of the files read, and so find more that is wrong with them.
-    fields = client.ask(ListFields(query, (*by, *args.column, query.sort), whole=bool(args.csv)), Fields)
+    fields = client.ask(
+        ListFields(query, (*by, *args.column, *({query.sort} - {"episode"})), whole=bool(args.csv)), Fields
+    )
     totals, troubles = fields.totals, troubles_of(client)
     if not totals.n and found_any:
-        troubles.errors.append(("--where", f"no episode matches {' '.join(query.filters)}"))
+        troubles.errors.append(
+            ("--where", "; ".join(filter(None, [f"no episode matches {' '.join(query.filters)}", fields.hint])))
+        )
     elif not totals.n and not troubles.errors:
         troubles.errors += [(path, "no episode found") for path in args.paths]
     partial = [run for run in client.ask(ListRuns(query), Runs).runs if run.partial] if totals.partial else []
-    troubles.warnings += [f"{run.path}: run {run.name} is {run.state}, with {run.totals.partial}" for run in partial]
+    troubles.warnings += [
+        f"{run.path}: run {run.name} is partial: {run.totals.partial} ({run.state})" for run in partial
+    ]
 
     export = Export(client, query, client.scheme, troubles.errors, by)
     if args.json:
@@ -72,13 +78,13 @@ def _gate(totals: Totals, args: argparse.Namespace) -> int:
     # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
     mean = totals.mean
     if mean and totals.scoreless_failures:
-        mean *= totals.n_scored / (totals.n_scored + totals.scoreless_failures)
+        mean = min(mean, mean * totals.n_scored / (totals.n_scored + totals.scoreless_failures))
     if mean is None or mean < args.fail_under:
         figure = "nothing has a score" if mean is None else f"the mean is {mean:g}"
         complain(f"{figure}; --fail-under is {args.fail_under:g}")
         return 1
     if totals.partial and not args.allow_partial:
-        complain(f"a run is not complete ({totals.partial}), so --fail-under fails; --allow-partial accepts that")
+        complain(f"a run is partial ({totals.partial}), so --fail-under fails; --allow-partial accepts that")
         return 1
     return 0
 

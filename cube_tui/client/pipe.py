@@ -11,7 +11,7 @@ from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
 from cube_tui.protocol.answers import Answered, AnyAnswer, Crashed, News, Numbered, Refused
 from cube_tui.protocol.frames import read_frame, write_frame
-from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, AnyRequest, Asked, Hello, PinBaseline, Sources
+from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, AnyRequest, Asked, Hello, Sources
 from cube_tui.spawn import start_service
 
 OnAnswer = Callable[[AnyAnswer], None]
@@ -48,7 +48,7 @@ class PipeClient(Client):
         with self._lock:
             self._number += 1
             self._unanswered[self._number] = request, on_answer
-            if isinstance(request, AddRubric | PinBaseline):
+            if isinstance(request, AddRubric):
                 self._settings.append(request)
             self._write(Asked(self._number, request))
 
@@ -61,17 +61,19 @@ class PipeClient(Client):
         return answer
 
     def _receive(self, on_news: Callable[[News | Crashed], None]) -> None:
-        failure = None
+        failure, restarted = None, False
         while not (self._closed or failure):
             assert self._process.stdout is not None
             frame = read_frame(self._process.stdout)
             if frame is None:
                 failure = None if self._closed else self._restart()
+                restarted = True
                 continue
             number, answer = _decoded(frame)
             if isinstance(answer, Crashed):
                 failure = answer
             elif isinstance(answer, News):
+                answer.restarted, restarted = restarted, False
                 on_news(answer)
             elif waiting := self._unanswered.pop(number, None):
                 waiting[1](answer)

@@ -202,6 +202,7 @@ class Export:
         cases += [Case("suite", path, Status.FAILED, message) for path, message in suite_faults]
         cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self._errors]
         properties = {name: json.dumps(value) for name, value in self._scoring().items()}
+        properties["partial"] = str(self.grouped.totals.partial or "")
         yield junit_xml([("cube-tui score", properties, cases)])
 
 

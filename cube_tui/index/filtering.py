@@ -1,6 +1,8 @@
 """Which rows a filter's term, or an exact match, holds for."""
 
+import contextlib
 import fnmatch
+import json
 import operator
 import re
 import time
@@ -15,15 +17,16 @@ from cube_tui.index.packing import IS_DANGEROUS, column_text, column_values
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.model.episode import FAILING, Status
-from cube_tui.model.fields import QueryError, UnknownField, field_named
+from cube_tui.model.fields import META, QueryError, UnknownField, field_named
 from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, as_number, one_of
 from cube_tui.model.row import UNREADABLE
 from cube_tui.model.run import split_key
 from cube_tui.scoring.card import LETTERS
+from cube_tui.text import as_text
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
 _CLASS_LETTERS = {"required": "m", **{kind.value: letter for kind, letter in LETTERS.items()}}
-_SEARCHED = ("scenario", "id", "model", "status", "reason")
+_ALSO_SEARCHED = ("model", "status", "reason")
 _FLAGS = ("moved", "dangerous", "failing", "superseded")
 _USUAL_LABELS = ("flaky", "fixed", "broke", "overridden", "warning", "attempt", "limit", "resumes", "regressions")
 
@@ -32,13 +35,27 @@ def _either(masks: list[Mask]) -> Mask:
     return reduce(np.logical_or, masks)
 
 
+def _items(text: str) -> list[str]:
+    """A value with its lines, or with its items if it is a list."""
+    if text[:1] + text[-1:] == "[]":
+        with contextlib.suppress(ValueError, RecursionError):
+            return [text, *map(as_text, json.loads(text))]
+    return [text, *text.split("\n")] if "\n" in text else [text]
+
+
 def _text_test(value: str, whole: bool) -> Callable[[str], bool]:
-    if not whole and "*" not in value:
-        return lambda text: value in text.lower()
-    if "*" not in value:
-        return lambda text: value == (lowered := text.lower()) or ("\n" in text and value in lowered.split("\n"))
-    fits = re.compile(fnmatch.translate(value), re.IGNORECASE).match
-    return lambda text: any(map(fits, text.split("\n")))
+    if "*" in value:
+        fits = re.compile(fnmatch.translate(value), re.IGNORECASE).match
+        return lambda text: any(map(fits, _items(text)))
+    return (lambda text: value in _items(text.lower())) if whole else lambda text: value in text.lower()
+
+
+def may_hold_for_run(term: Term, key: str, name: str) -> bool:
+    path, model, agent = split_key(key)
+    texts = {"run": (name, path), "model": (model,), "agent": (agent,)}.get(term.field)
+    if texts is None:
+        return True
+    return any(_text_test(value, term.sign == "=")(text) for value in term.values for text in texts) != term.negated
 
 
 class Filtering:
@@ -74,7 +91,13 @@ class Filtering:
         return ~found if term.negated else found
 
     def _value(self, name: str, sign: str, value: str) -> Mask:
-        special = {"": self._word, "status": self._status, "class": self._class, "is": self._is}
+        special = {
+            "": self._word,
+            "status": self._status,
+            "class": self._class,
+            "episode": self._episode,
+            "is": self._is,
+        }
         if name in special:
             return special[name](value)
         if name == "run":
@@ -85,12 +108,17 @@ class Filtering:
             return found & self._frame.present(name) if kind == "any" and "*" in value else found
         numbers = self._frame.floats(name)
         fits: Mask = _COMPARE.get(sign, operator.eq)(numbers, number)
-        if kind == "any" and sign not in ORDERING:
-            fits |= self._text(name, value, sign == "=") & np.isnan(numbers)
+        if kind == "any" and sign not in ORDERING and self._frame.has_texts(name):
+            if name.startswith(META):  # the text "1.10" is not "1.1"
+                fits &= self._frame.equals(name, "")
+            fits |= self._text(name, value, whole=True) | (self._text(name, value, sign == "=") & np.isnan(numbers))
         return fits
 
     def _word(self, word: str) -> Mask:
-        found = [self._containing(name, word) for name in _SEARCHED]
+        return _either([self._episode(word), *(self._containing(name, word) for name in _ALSO_SEARCHED)])
+
+    def _episode(self, word: str) -> Mask:
+        found = [self._containing(name, word) for name in ("scenario", "id")]
         for slash in re.finditer("/", word):  # a list shows an episode as `scenario/id`
             head, tail = word[: slash.start()], word[slash.end() :]
             ends = self._texts("scenario", ("end", head), partial(Texts.where, test=partial(_ends_with, head)))

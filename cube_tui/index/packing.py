@@ -29,8 +29,8 @@ _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
 _EXACT_IN_A_FLOAT = 2**53
 
 # A file's flags
-HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS = 1, 2, 4, 8, 16
-NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS
+HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
+NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
 # A row's flags
 IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
 
@@ -181,6 +181,7 @@ def _file_flags(reading: Reading) -> int:
         HAS_NEEDS * bool(reading.needs)
         | HALF_WRITTEN * reading.half_written
         | VOLATILE * reading.volatile
+        | IS_A_COPY * reading.is_a_copy
         | RESUMED * reading.resumed
         | HAS_ERRORS * bool(reading.remarks and reading.remarks.errors)
     )

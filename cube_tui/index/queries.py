@@ -97,7 +97,8 @@ class Queries:
             raise unknown
         if number:
             self._want_steps(undecided)
-        return kind(change=self.change, undecided=number, doubt=str(unknown or ""), totals=selection.totals)
+        hint = "" if selection.totals.n else selection.hint
+        return kind(change=self.change, undecided=number, doubt=str(unknown or ""), hint=hint, totals=selection.totals)
 
     def _want_steps(self, rows: Mask) -> None:
         for segment, own in self.frame.split(np.flatnonzero(rows)):
@@ -109,8 +110,8 @@ class Queries:
 
     def list_episodes(self, request: requests.ListEpisodes) -> answers.Window:
         query, selection = request.query, self._select(request.query)
-        window = self._answer(answers.Window, selection, [query.sort])
-        sort = "path" if window.doubt else selection.full_name(query.sort)
+        window = self._answer(answers.Window, selection, [] if query.sort == "episode" else [query.sort])
+        sort = "path" if window.doubt else selection.sort_name(query.sort)
         rows, order = selection.rows, selection.order(sort, query.descending)
         window.size, window.place = len(rows), max(0, min(request.place, len(rows) - 1))
         if request.around and (held := self.frame.find(request.around)) is not None and contains(rows, held):
@@ -145,7 +146,9 @@ class Queries:
     def list_runs(self, request: requests.ListRuns) -> answers.Runs:
         selection = self._select(request.query)
         answer = self._answer(answers.Runs, selection)
-        answer.runs = selection.runs.describe(selection.counted, selection.include_errors, selection.everything)
+        answer.runs = selection.runs.describe(
+            selection.counted, selection.include_errors, selection.everything, selection.concerns
+        )
         return answer
 
     def list_fields(self, request: requests.ListFields) -> answers.Fields:
@@ -169,7 +172,7 @@ class Queries:
         rows = rows[rows != here]
         if not len(rows):
             return None
-        order = selection.order(selection.full_name(query.sort), query.descending)
+        order = selection.order(selection.sort_name(query.sort), query.descending)
         place = ((0 if here is None else order.place(rows, here)) - request.backwards) % len(rows)
         return selection.fetch(order.window(rows, place, place + 1))[0]
 
@@ -216,7 +219,7 @@ class Queries:
             answer.notices += [Notice("warning", path, note) for note in remarks.notes]
             answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
         if runs.has_figures:
-            for run in runs.describe(scope.counted, include_errors=False, everything=True):
+            for run in runs.describe(scope.counted, include_errors=False, everything=True, concerns=lambda *_: True):
                 name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
                 answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
         counts: Counter[str] = Counter()

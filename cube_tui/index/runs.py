@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -19,6 +19,7 @@ from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, run_key, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
+Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
 
 
@@ -29,11 +30,12 @@ class Plan:
     record: RunRecord
     runs: list[int] = field(default_factory=list)
     done: int = 0
+    begun: int = 0
 
     @property
     def partial(self) -> bool:
         if self.record.planned is None:
-            return self.record.state in ("running", "alive", "interrupted")
+            return self.done < self.begun or self.record.state in ("running", "alive", "interrupted")
         return self.done < self.record.planned
 
 
@@ -74,10 +76,8 @@ class RunList:
         codes, all_keys = self._frame.runs
         present = add_up(codes[self._scope.rows & self._frame.readable], len(all_keys))
         keys = {number: all_keys[number] for number in np.flatnonzero(present).tolist()}
-        if not self._records:
-            return keys, {}
         by_path: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        for number, key in keys.items():
+        for number, key in keys.items() if self._records else ():
             path, its_model, its_agent = split_key(key)
             by_path[path].append((number, its_model, its_agent))
         unended = self._frame.has_status(Status.INCOMPLETE, Status.INTERRUPTED)
@@ -92,14 +92,18 @@ class RunList:
                 ]
                 if runs and max(runs) < len(all_keys) and not counted[runs].any():
                     continue  # a copy or a retry stands in for all of it
-                plan = Plan(_combined(records), runs, int(done[runs].sum()))
+                plan = Plan(_combined(records), runs, int(done[runs].sum()), int(counted[runs].sum()))
                 if not runs and (plan.partial or not by_path[path]):
                     plan.runs = [len(all_keys) + len(keys)]
                     keys[plan.runs[0]] = run_key(path, model or "", agent or "")
                     by_path[path].append((plan.runs[0], model or "", agent or ""))
-                    done = np.pad(done, (0, plan.runs[0] + 1 - len(done)))
+                    done, counted = (np.pad(counts, (0, plan.runs[0] + 1 - len(counts))) for counts in (done, counted))
                 for number in plan.runs:
                     plans.setdefault(number, plan)
+        # With no record, the episodes that have begun are the least that was planned.
+        for number in np.flatnonzero(done < counted).tolist():
+            record = RunRecord(path=split_key(keys[number])[0])
+            plans.setdefault(number, Plan(record, [number], int(done[number]), int(counted[number])))
         return keys, plans
 
     @cached_property
@@ -110,23 +114,33 @@ class RunList:
             tuple(Named(key, plans[number].record.name if number in plans else "") for number, key in keys.items())
         )
 
-    def shortfalls(self, rows: Mask, groups: Array, everything: bool = False) -> dict[int, Shortfall]:
-        """For each group that draws on partial runs. With `everything`, group 0 has even those with no episode yet."""
-        partial = {number: plan for number, plan in self._listed[1].items() if plan.partial} if self._records else {}
-        if not partial:
+    def _partial(self) -> dict[int, Plan]:
+        if not (self._records or self._frame.has_status(Status.INCOMPLETE, Status.INTERRUPTED).any()):
+            return {}
+        return {number: plan for number, plan in self._listed[1].items() if plan.partial}
+
+    def shortfall(self, concerns: Concerns) -> Shortfall | None:
+        """Of the partial runs that it concerns, though they may have no episode to show for it yet."""
+        plans = {plan for number, plan in self._partial().items() if self._is_concerned(number, concerns)}
+        return _shortfall(plans) if plans else None
+
+    def _is_concerned(self, number: int, concerns: Concerns) -> bool:
+        key = self._listed[0][number]
+        return concerns(key, self.names[key])
+
+    def shortfalls(self, rows: Mask, groups: Array) -> dict[int, Shortfall]:
+        """For each group that draws on partial runs."""
+        if not (partial := self._partial()):
             return {}
         codes, keys = self._frame.runs
         drawn_on: dict[int, set[Plan]] = defaultdict(set)
-        if everything:
-            drawn_on[0] = set(partial.values())
-        else:
-            runs = codes[rows]
-            short = np.isin(np.arange(len(keys)), list(partial))[runs]
-            for pair in np.unique(groups[short].astype(np.int64) * len(keys) + runs[short]).tolist():
-                drawn_on[pair // len(keys)].add(partial[pair % len(keys)])
+        runs = codes[rows]
+        short = np.isin(np.arange(len(keys)), list(partial))[runs]
+        for pair in np.unique(groups[short].astype(np.int64) * len(keys) + runs[short]).tolist():
+            drawn_on[pair // len(keys)].add(partial[pair % len(keys)])
         return {group: _shortfall(plans) for group, plans in drawn_on.items()}
 
-    def describe(self, rows: Mask, include_errors: bool, everything: bool) -> list[Run]:
+    def describe(self, rows: Mask, include_errors: bool, everything: bool, concerns: Concerns) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
         frame, now = self._frame, time.time()
         keys, plans = self._listed
@@ -146,7 +160,8 @@ class RunList:
         }
         described = []
         for number, key in keys.items():
-            if not (tally.n[number] or (everything and number in plans)):
+            is_awaited = number in plans and (everything or plans[number].partial)
+            if not (tally.n[number] or (is_awaited and self._is_concerned(number, concerns))):
                 continue
             path, model, agent = split_key(key)
             plan = plans.get(number) or Plan(RunRecord(path=path), [number])
@@ -194,7 +209,7 @@ def _state(
         return recorded
     if recorded == "alive" or active:
         return "running"
-    if recorded == "running" or totals.count(Status.INCOMPLETE) or plan.partial:
+    if recorded == "running" or totals.count(Status.INCOMPLETE) or (plan.partial and plan.record.planned):
         return "running" if quiet < QUIET_SECONDS else "silent"
     return "interrupted" if totals.count(Status.INTERRUPTED) else "finished"
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import look_up, number_distinct, pair_up
-from cube_tui.index.filtering import Filtering
+from cube_tui.index.filtering import Filtering, may_hold_for_run
 from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
 from cube_tui.index.packing import STATUSES, STEPS_UNREAD
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.index.statistics import Tally, movement
 from cube_tui.model.episode import Status
-from cube_tui.model.fields import META, METRIC, UnknownField, field_named, full_name
-from cube_tui.model.filters import parse_filter
+from cube_tui.model.fields import FIELDS, META, METRIC, UnknownField, field_named, full_name
+from cube_tui.model.filters import Term, parse_filter
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Group, Movement, Totals
 from cube_tui.protocol.requests import Query
@@ -25,7 +25,7 @@ _WORST_FIRST = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
 )
 _STATUS_RANKS = np.array([_WORST_FIRST.index(status) for status in STATUSES], np.uint8)
-_NOT_FIELDS = ("", "is", "class", "episode", "run_key", "finding")
+_TERMS_OF_NO_FIELD, _MATCHES_OF_NO_FIELD = ("", "is", "class", "episode"), ("run_key", "finding")
 
 
 class Selection:
@@ -36,7 +36,8 @@ class Selection:
         self.include_errors, self.everything = query.include_errors, not (query.matches or any(query.filters))
         self.unknown: UnknownField | None = None
         filtering = Filtering(scope, runs)
-        terms = [term for text in query.filters for term in parse_filter(text)]
+        self._matches = query.matches
+        self._terms = terms = [self._as_meant(term) for text in query.filters for term in parse_filter(text)]
         asks_for_attempts = any(
             term.field == "is" and not term.negated and "superseded".startswith(value or "?")
             for term in terms
@@ -45,12 +46,12 @@ class Selection:
         possible, undecided = scope.rows.copy(), np.zeros(self.frame.size, np.bool_)
         try:
             for term in terms:
-                name = self.full_name(term.field)
+                name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
                 unread = self.unread(name)
                 possible &= filtering.term(term, name) | unread
                 undecided |= unread
             for match in query.matches:
-                name = self.full_name(match.field)
+                name = match.field if match.field in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
                 unread = self.unread(name)
                 possible &= filtering.match(name, match.values) | unread
                 undecided |= unread
@@ -65,12 +66,35 @@ class Selection:
         self._whole_order: tuple[object, Array] | None = None
 
     def full_name(self, name: str) -> str:
-        return name if name in _NOT_FIELDS else full_name(name, self.scope.recorded_fields)
+        return full_name(name, self.scope.recorded_fields)
+
+    def sort_name(self, name: str) -> str:
+        return name if name == "episode" else self.full_name(name)
+
+    def _as_meant(self, term: Term) -> Term:
+        """`12:30` and `click(id=3)` are words, unless an episode has a field of such a name."""
+        try:
+            if term.or_word:
+                self.full_name(term.field)
+        except UnknownField:
+            return Term("", ":", (term.or_word,), term.negated)
+        return term
+
+    def concerns(self, run_key: str, run_name: str) -> bool:
+        """Unless the filter rules the run out by its name, model or agent, any episode to come may match."""
+        return not self._matches and all(may_hold_for_run(term, run_key, run_name) for term in self._terms)
+
+    @property
+    def hint(self) -> str:
+        """For a filter that matches nothing."""
+        hidden = [f"{prefix}{term.field}" for term in self._terms if term.field in FIELDS for prefix in (META, METRIC)]
+        known = [name for name in hidden if name in self.scope.recorded_fields]
+        return f"did you mean {known[0]}?" if known else ""
 
     def unread(self, name: str) -> Mask:
         """The rows whose value there is not known until their steps are read."""
         frame = self.frame
-        if name in _NOT_FIELDS or name.startswith(METRIC) or not field_named(name).needs_steps:
+        if not (name.startswith(META) or (name in FIELDS and FIELDS[name].needs_steps)):
             return np.zeros(frame.size, np.bool_)
         unread: Mask = frame.flags & STEPS_UNREAD != 0
         return unread & ~frame.present(name) if unread.any() else unread
@@ -88,7 +112,11 @@ class Selection:
         rows = self.counted
         one_group = np.zeros(np.count_nonzero(rows), np.uint8)
         totals = Tally(self.frame, rows, one_group, 1, self.include_errors).totals()
-        totals.partial = self.runs.shortfalls(rows, one_group, self.everything).get(0)
+        # A filter's runs may yet bring more episodes for it; a match is of episodes that are there.
+        if self._matches:
+            totals.partial = self.runs.shortfalls(rows, one_group).get(0)
+        else:
+            totals.partial = self.runs.shortfall(self.concerns)
         return totals
 
     @cached_property

@@ -116,13 +116,17 @@ class FileReader:
         try:
             status = os.lstat(path)
             source.take_status(status)
-            if why := self._nothing_to_read(source, status.st_mode):
+            if why := _nothing_to_read(source, status.st_mode):
                 return self._reading(source, passed_over=why)
+            if why := why_a_copy(source):
+                named = path in job.named
+                reading = self._read_episodes(source, None, False) if named else self._reading(source, passed_over=why)
+                return structs.replace(reading, is_a_copy=True)
             if not source.is_folder and path not in job.named and not self._stands_alone(path):
                 return None
             if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
                 followed = followed or Followed()
-            return self._read_episodes(source, followed)
+            return self._read_episodes(source, followed, job.keep_traces and not self._scheme.scorer)
         except UnknownFormat as unknown:
             if source.is_folder:
                 return None
@@ -142,20 +146,6 @@ class FileReader:
         source.runs, source.suite = [], None
         return self._reading(source)
 
-    def _nothing_to_read(self, source: Source, mode: int) -> str:
-        if stat.S_ISLNK(mode):
-            source.stamps[source.path] = MISSING
-            try:
-                os.stat(source.path)
-            except PermissionError:
-                raise
-            except OSError:
-                pass
-            return "a link that leads nowhere or round in a loop"
-        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
-            return "not a regular file"
-        return "" if source.path in self._job.named else why_a_copy(source)
-
     def _stands_alone(self, path: str) -> bool:
         """Since it was found, its folder may have become a recording, or been replaced by a link."""
         folder = os.path.dirname(path)
@@ -169,8 +159,7 @@ class FileReader:
         source.volatile |= fresh
         return fresh
 
-    def _read_episodes(self, source: Source, followed: Followed | None) -> Reading:
-        keeps_trace = self._job.keep_traces and not self._scheme.scorer
+    def _read_episodes(self, source: Source, followed: Followed | None, keeps_trace: bool) -> Reading:
         packed: list[bytes] | None = [] if keeps_trace else None
         if followed:
             source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
@@ -245,6 +234,19 @@ class FileReader:
             volatile=source.volatile,
             resumed=source.resumed,
         )
+
+
+def _nothing_to_read(source: Source, mode: int) -> str:
+    if stat.S_ISLNK(mode):
+        source.stamps[source.path] = MISSING
+        try:
+            os.stat(source.path)
+        except PermissionError:
+            raise
+        except OSError:
+            pass
+        return "a link that leads nowhere or round in a loop"
+    return "" if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "not a regular file"
 
 
 def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> Remarks:

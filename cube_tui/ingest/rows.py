@@ -22,7 +22,7 @@ def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
     if isinstance(value, _SCALARS):
         return value
     if not isinstance(value, dict | list | tuple):
-        return str(value)
+        return wire.as_built_in(value)
     if not levels:
         return "(nested too deeply)"
     if isinstance(value, dict):

@@ -143,7 +143,7 @@ def _run(link: Link, hello: bytes) -> None:
 
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
-    os.nice(3)  # the keys come first
+    os.nice(5)  # the keys come first
     # Whatever a format plug-in prints must not get into the messages.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for descriptor in (0, 1):

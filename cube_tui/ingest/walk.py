@@ -121,7 +121,7 @@ class WalkProcess:
     """Walks on the other core, and where a dead mount can hold up nothing else."""
 
     def __init__(self) -> None:
-        self._helper = Helper(__name__, may_fork=True)
+        self._helper = Helper(__name__, nice=2, may_fork=True)
         self.walking = False
 
     @property

@@ -11,7 +11,8 @@ from cube_tui.ingest.walk import Found, WalkProcess
 from cube_tui.ingest.watch import Watcher
 from cube_tui.protocol.answers import State
 
-_TICK_SECONDS = 0.04
+_TICK_SECONDS, _RUBRIC_TICK_SECONDS = 0.125, 0.04
+_SUITE_SECONDS = 0.25
 _SLICE_SECONDS = 0.01  # of a sweep, between answers
 _VOLATILE_FILES_A_SECOND = 200
 
@@ -49,9 +50,9 @@ class Watching:
         self._scheme_stamps_seen = service.scheme_stamps
         pipeline = self._pipeline
         self._periodic = [
-            Periodic(self._check_scheme_files, _TICK_SECONDS),
-            Periodic(self._check_roots, 0.1),
-            Periodic(lambda: pipeline.reread_volatile(suites=True), 0.2),
+            Periodic(self._check_scheme_files, _RUBRIC_TICK_SECONDS),
+            Periodic(self._check_roots, _TICK_SECONDS - 0.01),
+            Periodic(lambda: pipeline.reread_volatile(suites=True), _SUITE_SECONDS - 0.01),
             Periodic(
                 lambda: pipeline.reread_volatile(suites=False),
                 lambda: max(1.0, len(pipeline.volatile) / _VOLATILE_FILES_A_SECOND),
@@ -73,7 +74,7 @@ class Watching:
         paths, gap = self._watcher.changes()
         self._changes.sweep_wanted |= gap
         on_a_clock = {path for path, is_suite in pipeline.volatile.items() if is_suite} if paths else ()
-        for path in paths:
+        for path in (path for path in paths if os.path.dirname(path) not in on_a_clock):
             self._changes.hint(path, on_a_clock)
             if self._watched and path in self._watched:  # it may have been made again under the same inode number
                 self._watched[path] = -1
@@ -82,7 +83,8 @@ class Watching:
         has_work |= pipeline.tidy(self.state.busy)
         has_work |= self.state.change != self._service.queries.change  # there is news to tell
         connections = [*self._watcher.connections, *self._walker.connections, *wake_on]
-        pipeline.collect(0 if has_work else _TICK_SECONDS, connections)
+        tick = _RUBRIC_TICK_SECONDS if self._service.scheme_stamps else _TICK_SECONDS
+        pipeline.collect(0 if has_work else tick, connections)
         pipeline.dispatch()
         self._update_state()
 

@@ -20,9 +20,7 @@ _LONG_JOB_SECONDS = 1.0
 
 class Worker(Helper):
     def __init__(self, may_fork: bool) -> None:
-        super().__init__(
-            __name__, nice=10, may_fork=may_fork
-        )  # the dashboard, and the runs that it watches, come first
+        super().__init__(__name__, nice=9, may_fork=may_fork)  # the dashboard, and the runs that it watches, come first
         self.scheme: Scheme | None = None
         self.job: Job | None = None
         self.since = time.monotonic()  # when its last job began or ended

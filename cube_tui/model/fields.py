@@ -21,7 +21,7 @@ class QueryError(ValueError):
 
 
 def _plain(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else as_text(value)
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
 @dataclass(frozen=True)

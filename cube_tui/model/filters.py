@@ -1,8 +1,9 @@
 """The filter language: words and `field:value` terms, all of which must hold. `!` negates a term."""
 
+import contextlib
 import re
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import ALIASES, FIELDS, QueryError
@@ -24,7 +25,8 @@ _CLASSES = (
     "off_surface",
 )
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
-_FIELD = re.compile(r'(?![\d.-])((?:[\w.-]|"[^"]*")+)(<=|>=|!=|[:<>=])(.*)', re.DOTALL)
+_FIELD = re.compile(r'((?:[^:<>=!"]|"[^"]*")+)(<=|>=|!=|==|[:<>=])(.*)', re.DOTALL)
+_SURELY_A_NAME = re.compile(r'(?![\d.-])([\w.-]|"[^"]*")+')
 
 
 class Term(Struct, frozen=True):
@@ -32,6 +34,7 @@ class Term(Struct, frozen=True):
     sign: str
     values: tuple[str, ...]  # in lower case; one of them must fit
     negated: bool
+    or_word: str = ""  # what to search for instead, if there is no such field
 
 
 def parse_filter(text: str) -> list[Term]:
@@ -42,18 +45,27 @@ def parse_filter(text: str) -> list[Term]:
 def _term(written: str) -> Term:
     term = written.lstrip("!")
     negated = (len(written) - len(term)) % 2 == 1
-    found = _FIELD.fullmatch(term)
-    if not found:
-        return Term("", ":", (term.replace('"', "").lower(),), negated)
-    name, sign = found[1].replace('"', ""), found[2]
+    found, word = _FIELD.fullmatch(term), term.replace('"', "").lower()
+    if found and _SURELY_A_NAME.fullmatch(found[1]):
+        return _field_term(found, negated)
+    with contextlib.suppress(QueryError):
+        if found:
+            return structs.replace(_field_term(found, negated), or_word=word)
+    return Term("", ":", (word,), negated)
+
+
+def _field_term(found: re.Match[str], negated: bool) -> Term:
+    name, sign = found[1].replace('"', ""), found[2].replace("==", "=")
     name = ALIASES.get(name, name)
     values = _alternatives(found[3].lower())
-    kind = FIELDS[name].kind if name in FIELDS else "text" if name in ("is", "class") else "any"
+    kind = FIELDS[name].kind if name in FIELDS else "text" if name in ("is", "class", "episode") else "any"
     if name == "dangerous":
         values = [{"true": "1", "false": "0"}.get(value, value) for value in values]
     if kind == "number" or (kind == "any" and sign in ORDERING):
         if any(as_number(value) is None for value in values):
             raise QueryError(f"{name} needs a number, as in {name}<0.5")
+    elif kind != "any" and sign == "!=":
+        sign, negated = "=", not negated
     elif kind != "any" and sign not in (":", "="):
         raise QueryError(f"{name} is not a number: write {name}:VALUE, or !{name}:VALUE")
     if name in ("status", "class"):

@@ -30,4 +30,5 @@ class Reading(Struct, array_like=True, gc=False):
     passed_over: str = ""  # why it is no recording
     half_written: bool = False
     volatile: bool = False  # may change with no file changing: read it again soon
+    is_a_copy: bool = False  # by its name, so it is read only if the user names it
     resumed: bool = False  # read on from a bookmark: read it whole once it is quiet

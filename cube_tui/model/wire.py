@@ -2,13 +2,25 @@
 
 import functools
 import json
+import numbers
 from typing import Any, TypeVar
 
 import msgspec
 
 Value = TypeVar("Value")
 _MESSAGEPACK, _JSON = b"m", b"j"
-_encoder = msgspec.msgpack.Encoder(enc_hook=str)
+
+
+def as_built_in(value: object) -> object:
+    """For a type of a plug-in's own, such as one of NumPy's numbers."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item()
+    return (
+        value if type(value) in (bool, int, float) else float(value) if isinstance(value, numbers.Real) else str(value)
+    )
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=as_built_in)
 
 
 class WireError(ValueError):
@@ -25,7 +37,7 @@ def encode(value: Any) -> bytes:
         try:
             return _MESSAGEPACK + _encoder.encode(value)
         except (OverflowError, UnicodeError):  # a huge integer, or a lone surrogate as in a file name that is not UTF-8
-            return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True, enc_hook=str)).encode()
+            return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True, enc_hook=as_built_in)).encode()
     except (RecursionError, TypeError, ValueError) as error:
         raise WireError("it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from None
 

@@ -35,6 +35,7 @@ class Selected(Answer, kw_only=True):
     change: int = 0  # the state of the index that it was made from
     undecided: int = 0  # episodes that must be read further before the answer is whole
     doubt: str = ""  # about a field that no episode has, as far as they are read
+    hint: str = ""  # why a filter may match nothing
     totals: Totals = field(default_factory=Totals)
 
 
@@ -127,6 +128,7 @@ class News(Answer):
     state: State
     scheme: SchemeSummary | None = None  # if that has
     suites: dict[str, SuiteRun | None] = {}  # those that have; None for one that is gone
+    restarted: bool = False  # this is a new service, which knows of no baseline and no freeze
 
 
 class Crashed(Answer):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.fields import FIELDS
+from cube_tui.model.filters import as_number
 from cube_tui.model.totals import Group, Totals
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, Span, line
@@ -33,7 +35,10 @@ def _repeats(chances: dict[int, float], sign: str) -> str:
 
 
 def value_text(group: Group, name: str) -> str:
-    return NOTHING if group.by[name] is None else as_text(group.by[name])
+    """Text in metadata that could be taken for a number is quoted."""
+    value = group.by[name]
+    looks_like_a_number = isinstance(value, str) and name not in FIELDS and as_number(value) is not None
+    return NOTHING if value is None else f'"{value}"' if looks_like_a_number else as_text(value)
 
 
 def _key_columns(groups: list[Group]) -> Iterator[Column[Group]]:
@@ -72,7 +77,7 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
             lambda group: str(group.totals.n),
             right=True,
         ),
-        Column("RUN AT", width(partly), lambda group: (partly(group.totals), "warning"), right=True),
+        Column("PARTIAL", width(partly), lambda group: (partly(group.totals), "warning"), right=True),
         Column("MEAN", 4, lambda group: (score_text(leading_mean(group.totals)), "strong"), right=True),
         Column("OF", max(2, width(_denominator)), lambda group: (_denominator(group.totals), "muted")),
         Column("SE", width(_spread), lambda group: (_spread(group.totals), "muted"), right=True, rank=1),

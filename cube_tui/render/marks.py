@@ -111,8 +111,9 @@ def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list
     first, last = (count(totals.n, "episode"), "strong"), (mean_text(totals), "strong")
     if short := totals.partial:
         ended = totals.n - totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
-        others = f"run at {short}" if short.runs == 1 else f"{short.runs:,} runs partial"
-        text = f"{short} episodes" if short.done == ended and short.planned is not None else f"{first[0]}, {others}"
+        runs = "partial" if short.planned is None else f"a run is at {short}"
+        others = f"{first[0]} ({runs if short.runs == 1 else f'{short.runs:,} partial runs'})"
+        text = f"{short} episodes" if short.done == ended and short.planned is not None else others
         first = text, "warning strong"
     for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
         parts = [(f"{number:,} {word}", STATES[word][1]) for word, number in counts.items() if word in worded]

@@ -70,6 +70,6 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
         ),
         Column("MEAN", 4, lambda run: (score_text(leading_mean(run.totals)), "strong"), right=True),
         Column("COST", 7, lambda run: money(run.totals.cost), right=True, rank=5),
-        Column("STATE", longest(lambda run: _state(run)[0]), _state, rank=2),
+        Column("STATE", longest(lambda run: _state(run)[0]), _state),
     ]
     return [column for column in offered if any(column.span(run)[0] for run in runs)]

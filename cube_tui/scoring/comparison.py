@@ -26,7 +26,7 @@ class Comparison(Struct):
 def _verdict(old: Totals, new: Totals) -> str:
     """The pass rate decides, then the mean."""
     ended = [side.count(*GRADED, *ERRORS) for side in (old, new)]
-    if not all(ended):
+    if not (old.count(*GRADED) and new.count(*GRADED)):
         return "no verdict" if old.n and new.n else "only in one"
     change = new.count(Status.PASSED) / ended[1] - old.count(Status.PASSED) / ended[0]
     if not change and old.mean is not None and new.mean is not None:

@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from cube_tui.client import Client
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.row import UNREADABLE, Row
@@ -41,6 +43,11 @@ def load(client: Client, row: Row, earlier: Loaded | None = None, only_if_small:
     )
 
 
+def _is_alike(old: Row, new: Row) -> bool:
+    """A live suite's episodes share one file, whose time says nothing about any one of them."""
+    return old == new or (new.format == "cube-tui" and structs.replace(old, updated=new.updated) == new)
+
+
 class Feed:
     """Keeps the steps of the episode in view loaded, and current as it grows."""
 
@@ -56,7 +63,7 @@ class Feed:
         session, attempt = self._session, self._attempt
         loaded = self._loaded if self._loaded and self._loaded.row.key == row.key else None
         same = attempt is not None and attempt[0].key == row.key and (only_if_small or bool(loaded) or not attempt[2])
-        current = attempt is not None and same and attempt[:2] == (row, session.scheme)
+        current = attempt is not None and same and attempt[1] == session.scheme and _is_alike(attempt[0], row)
         if not same:
             self.error = ""
         if not current and not self.loading and not (same and time.monotonic() < self._not_before):

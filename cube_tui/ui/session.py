@@ -40,10 +40,11 @@ class Session:
         self.marked: list[Row] = []
         self.prompt_paint = False  # something that a key asked for has arrived
         self.views: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
-        self._notices = Live(self, Notices, rest=20)
+        self._notices = Live(self, Notices, rest=20, least_rest=1.0)
         self._checked_change = 0
         self._finished: queue.SimpleQueue[Callable[[], bool | None]] = queue.SimpleQueue()
         self._discovering = False
+        self.on_restart: Callable[[], None] = lambda: None
         self.client.listen(lambda news: self._post(partial(self._take_news, news)))
 
     def _post(self, work: Callable[[], bool | None]) -> None:
@@ -54,6 +55,9 @@ class Session:
     def _take_news(self, news: News | Crashed) -> bool:
         if isinstance(news, Crashed):
             raise ServiceError(news.why)
+        if news.restarted:
+            self.state, self.suites, self.frozen, self.pinned = State(), {}, False, False
+            self.on_restart()
         old, self.state = self.state, news.state
         if news.state.checked and not old.checked:
             self._checked_change = news.state.change
@@ -149,8 +153,11 @@ def _reraise(error: Exception) -> None:
 class Live(Generic[Kind]):
     """The latest answer to a question, which is asked again as the index changes, for as long as it is looked at."""
 
-    def __init__(self, session: Session, kind: type[Kind], *, steers_keys: bool = False, rest: float = 1) -> None:
-        """Between two askings it rests for `rest` times as long as the last one took."""
+    def __init__(
+        self, session: Session, kind: type[Kind], *, steers_keys: bool = False, rest: float = 1, least_rest: float = 0
+    ) -> None:
+        """Between two askings it rests for `rest` times as long as the last one took, or that many seconds."""
+        self._least_rest = least_rest
         self._session, self._kind, self._steers_keys, self.rest = session, kind, steers_keys, rest
         self.answer: Kind | None = None
         self.refusal = ""
@@ -159,7 +166,7 @@ class Live(Generic[Kind]):
         self.asked_at = self._not_before = 0.0
         self._wanted: tuple[object, Callable[[], AnyRequest]] | None = None
         self._version: int | None = None
-        self._in_flight = self._looked_at = False
+        self._in_flight = self._looked_at = self.asked_while_busy = False
         session.views.add(self)
 
     def get(self, request: AnyRequest) -> Kind | None:
@@ -192,12 +199,12 @@ class Live(Generic[Kind]):
             self._in_flight, self._looked_at = True, False
             self._version, self.asked_at = self._session.version, time.monotonic()
             request = make_request()
-            self._session.ask(request, partial(self._arrived, subject, request))
+            self._session.ask(request, partial(self._arrived, subject, request, self._session.state.busy))
 
-    def _arrived(self, subject: object, request: AnyRequest, answer: AnyAnswer) -> None:
-        now = time.monotonic()
+    def _arrived(self, subject: object, request: AnyRequest, busy: bool, answer: AnyAnswer) -> None:
+        now, self.asked_while_busy = time.monotonic(), busy
         self._session.prompt_paint |= subject != self.subject
         self.subject, self.request, self._in_flight = subject, request, False
-        self._not_before = now + min(5.0, self.rest * (now - self.asked_at))
+        self._not_before = now + max(self._least_rest, min(5.0, self.rest * (now - self.asked_at)))
         self.answer = answer if isinstance(answer, self._kind) else None
         self.refusal = answer.why if isinstance(answer, Refused) else ""

@@ -35,6 +35,9 @@ class Shell:
     def __init__(self, setup: Setup, terminal: Terminal) -> None:
         self.terminal = terminal
         self.session = Session(setup, terminal.wake)
+        self.session.on_restart = lambda: self.say(
+            "The process that reads the files died and was restarted. Changes are measured from now.", "warning"
+        )
         self.feed = Feed(self.session)
         self.runs = Runs(self.session, self._follow_rerun, terminal.bell)
         self.keymap = Keymap(setup.keys)

@@ -1,6 +1,7 @@
 """Metadata keys and metrics as filters, groups, sorts and columns."""
 
 import csv
+import json
 import re
 from pathlib import Path
 
@@ -13,9 +14,27 @@ from tables import episode, table
 @pytest.fixture
 def runs():
     rows = [
-        ("a", 1, {"category": "sql", "level": 1, "model": "x", "site": {"name": "shop"}}, {"speed": 0.2, "judge": "C"}),
-        ("b", 0, {"category": "nosql", "level": 10, "my key": "=1+1"}, {"speed": 1, "judge": "I"}),
-        ("c", 1, {"category": "sql", "level": "2", "hard": True, "speed": 9}, {"judge": "P"}),
+        (
+            "a",
+            1,
+            {
+                "category": "sql",
+                "level": 1,
+                "2fa": "on",
+                "tags": ["x"],
+                "version": "1.10",
+                "model": "x",
+                "site": {"name": "shop"},
+            },
+            {"speed": 0.2, "judge": "C"},
+        ),
+        (
+            "b",
+            0,
+            {"category": "nosql", "level": 10, "tags": ["xy", "x"], "version": "1.1", "my key": "=1+1"},
+            {"speed": 1, "judge": "I"},
+        ),
+        ("c", 1, {"category": "sql", "level": "2", "hard": True, "speed": 9}, {"judge": "P", "pass@1": 1}),
         ("d", 0, {}, {}),
     ]
     table(
@@ -46,6 +65,14 @@ def ids(found):
         ("metric.speed<0.5", "a"),
         ("judge:c,p", "ac"),
         ("judge<1", "bc"),
+        ("!2fa:on", "bcd"),
+        ("pass@1==1", "c"),
+        ("tags=x", "ab"),
+        ("tags=xy", "b"),
+        ("version=1.10", "a"),
+        ("episode:s/b", "b"),
+        ("id!=a", "bcd"),
+        ("!12:30", "abcd"),
         ("!" * 1200 + "id=a", "a"),
     ],
 )
@@ -63,6 +90,8 @@ def test_where(score, runs, where, expected):
         (["--where", "category:web"], "no episode matches category:web"),
         (["--where", "score<high"], "score needs a number"),
         (["--where", "is:flakey"], "did you mean flaky?"),
+        (["--where", "model:x"], "no episode matches model:x; did you mean meta.model?"),
+        (["--column", "class"], "no episode has a field class"),
         (["--metric", "sped"], "no episode has a metric sped; did you mean speed?"),
     ],
 )
@@ -134,3 +163,21 @@ async def test_a_filter_never_says_nothing_matches_for_want_of_reading(dashboard
         await app.type(where)
         await app.until(lambda: screens.append(app.text) or f"{where} · 3 episodes" in app.text)
     assert not any("Nothing matches" in screen for screen in screens)
+
+
+async def test_metadata_that_a_listing_leaves_out_is_found_and_exported(dashboard):
+    log = make.inspect_eval([make.inspect_sample("a", metadata={"notes": "long..."})])  # as a summary cuts text
+    make.write("logs/a.eval", log), make.write("logs/broken.jsonl", make.lines(make.procedure_records()[:2]) + "?\n")
+    async with dashboard("logs") as app:
+        await app.press("+")
+        await app.type("notes")
+        await app.sees("NOTES", "long...")
+        await app.press("/")
+        await app.type("status:passed")
+        await app.press("W", "j")
+        await app.sees("save as")
+        await app.press("enter")
+        await app.sees("Saved")
+    exported = json.loads(Path("scores.json").read_text())
+    assert [(run["metadata"], run["steps"] > 0) for run in exported["runs"]] == [({"notes": "long..."}, True)]
+    assert len(exported["errors"]) == 1, "what cannot be read might have matched the filter"

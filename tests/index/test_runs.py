@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -84,3 +85,18 @@ def test_unlike_agents_and_variants_are_never_pooled():
         for variant in "xy"
     ]
     assert [group.totals.n for group in api.aggregate(made)] == [1, 1, 1, 1]
+
+
+def test_the_gate_fails_a_partial_run_unless_the_filter_rules_it_out(cli):
+    make.procedure("runs/a.jsonl"), make.procedure("runs/b.jsonl", model="m2", reason=None)
+    gate = "score", "runs", "--fail-under", 0.9
+    assert "--allow-partial" in cli(*gate, "--junit", "out.xml", code=1).stderr
+    assert 'name="partial" value="0 so far"' in Path("out.xml").read_text()
+    assert "partial" in cli(*gate, "--allow-partial").stdout
+    assert "run runs m2 is partial" in cli(*gate, "--where", "id=a", code=1).stderr
+    assert "partial" not in cli(*gate, "--where", "!model=m2").stdout
+
+
+def test_a_failure_with_no_score_never_lifts_a_negative_mean(cli):
+    table("a.json", [episode("a", -1), {**episode("b", None), "status": "failed"}])
+    cli("score", "a.json", "--fail-under", -0.6, code=1)

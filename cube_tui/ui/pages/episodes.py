@@ -137,6 +137,7 @@ class EpisodesPage(SuiteActions):
                 f"Nothing matches: {' '.join(self.listing.filters)}. ",
                 (f"{keys.label('back')} clears the filter.", "muted"),
             )
+            yield line((window.hint[:1].upper() + window.hint[1:], "warning"))
         elif unread or self.live_runs():
             yield line(("Starting…" if self.live_runs() else "Looking…", "muted"))
         elif self._runs:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
 from cube_tui.protocol.answers import Fields
-from cube_tui.protocol.requests import Freeze, ListFields
+from cube_tui.protocol.requests import Freeze, ListFields, Query
 from cube_tui.text import count
 from cube_tui.ui.pages import files
 from cube_tui.ui.pages.listing import Listing
@@ -30,13 +28,16 @@ def offer_export(shell: "Shell", listing: Listing, filtered: bool) -> None:
 
     def make(pieces: Callable[[Export], Iterable[str]]) -> str:
         client = session.client
-        while client.ask(ListFields(query, whole=pieces is Export.csv), Fields).undecided:
-            time.sleep(0.1)  # the columns are known only once every episode is read
+        # Steps are counted, and all metadata known, only once every episode is read whole.
+        while client.ask(ListFields(query, whole=pieces is not Export.junit), Fields).undecided:
+            time.sleep(0.1)
         client.answer(Freeze(True))  # so that its rows and its totals are of one moment
         try:
-            unreadable = structs.replace(query, filters=(*query.filters, "status:unreadable"))
-            errors = [(row.path, row.reason) for row in client.rows(unreadable)]
-            return "".join(pieces(Export(client, query, session.scheme, errors)))
+            # Whatever the filter: what cannot be read might have matched it.
+            unreadable = client.rows(Query(paths=query.paths, filters=("status:unreadable",)))
+            return "".join(
+                pieces(Export(client, query, session.scheme, [(row.path, row.reason) for row in unreadable]))
+            )
         finally:
             client.send(Freeze(session.frozen))
 

@@ -1,10 +1,11 @@
 """Choosing a field: to sort by, to group by, or to show."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cube_tui.model.fields import ALIASES, short_name
+from cube_tui.model.fields import ALIASES, QueryError, short_name
 from cube_tui.protocol.answers import AnyAnswer, Fields
 from cube_tui.protocol.requests import ListFields, Query
 from cube_tui.ui.pages.overlays import Picker
@@ -30,6 +31,27 @@ def pick_field(
         if isinstance(answer, Fields):
             picker.add(entries({short_name(name, answer.recorded): name for name in answer.recorded}))
 
-    picker = Picker(shell, title, entries({name: ALIASES.get(name, name) for name in built_in}))
+    def look_for(name: str) -> None:
+        """A cheap listing may leave some metadata out, so only reading on can tell."""
+
+        def resolve() -> str | QueryError:
+            try:
+                while (found := shell.session.client.ask(ListFields(Query(paths=query.paths), (name,)), Fields)).doubt:
+                    time.sleep(0.2)
+            except QueryError as error:
+                return error
+            return found.resolved[0]
+
+        def resolved(result: str | QueryError) -> None:
+            if isinstance(result, str):
+                shell.message = None
+                choose(name, result)
+            else:
+                shell.say(str(result), "warning")
+
+        shell.say(f"Looking for {name} in every episode…")
+        shell.session.background(resolve, resolved)
+
+    picker = Picker(shell, title, entries({name: ALIASES.get(name, name) for name in built_in}), look_for)
     shell.push(picker)
     shell.ask_before_more_keys(ListFields(Query(paths=query.paths)), arrived)

@@ -33,7 +33,7 @@ class Listing:
         )
         self._held: RowKey | None = None
         self._jumps = 0  # to places outside the window
-        self._has_moved = self._asked_while_busy = False
+        self._has_moved = False
         self._empty_at = session.version
         self._taken: object = None
         self._arranged: tuple[object, list[Column[Row]]] = (None, [])
@@ -84,7 +84,6 @@ class Listing:
 
     def _request(self) -> ListEpisodes:
         query, margin = self.query, max(_LEAST_MARGIN, 2 * self.panel.rows + 8)
-        self._asked_while_busy = self._session.state.busy
         same_rows = (query.paths, query.filters) == (self.shown.paths, self.shown.filters)
         return ListEpisodes(query, self.panel.index if same_rows else 0, self._held, margin, 2 * margin)
 
@@ -111,7 +110,7 @@ class Listing:
         elif self.live.subject == self._subject and request.around == self._held:
             self.panel.cursor = window.place
             # While the first rows arrive in any order, the cursor waits at the top.
-            if self._has_moved or not self._asked_while_busy:
+            if self._has_moved or not self.live.asked_while_busy:
                 self._held = self.row.key if self.row else None
         elif self.live.subject == self._subject:  # the cursor has gone on meanwhile
             self.live.ask_again()

@@ -86,10 +86,20 @@ class NoticesPage(Page):
 class Picker(Page):
     """Typing narrows the list, and Enter runs the entry on the page below."""
 
-    def __init__(self, shell: "Shell", title: str, entries: Sequence[tuple[str, str, Callable[[], None]]]) -> None:
+    def __init__(
+        self,
+        shell: "Shell",
+        title: str,
+        entries: Sequence[tuple[str, str, Callable[[], None]]],
+        look_for: Callable[[str], None] | None = None,
+    ) -> None:
+        """`look_for` takes what was typed, if no entry fits it."""
+        self._look_for = look_for
         self._entries, self._shown, self._text = list(entries), list(entries), ""
         self._panel = ListPanel(lambda: len(self._shown), self._line)
-        self._panel.when_empty = lambda: [line(("Nothing matches.", "muted"))]
+        self._panel.when_empty = lambda: [
+            line(("Not among those seen so far; Enter looks for it." if look_for else "Nothing matches.", "muted"))
+        ]
         super().__init__(shell, self._panel)
         self.title = title
         shell.prompt = Prompt("> ", "", lambda _: self.do_open(), self._narrow, self._close)
@@ -122,3 +132,5 @@ class Picker(Page):
         self._close()
         if self._shown:
             self._shown[self._panel.index][2]()
+        elif self._look_for:
+            self._look_for(self._text.strip())
