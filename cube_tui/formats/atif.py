@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat
+from cube_tui.formats.chat import Call, Chat, add_result
 from cube_tui.formats.decoding import (
     Corrupt,
     UnknownFormat,
@@ -30,7 +30,7 @@ Document = dict[str, Any]
 
 class AtifReader(Reader):
     name = "atif"
-    version = 2
+    version = 3
 
     def recognises(self, path: str, head: bytes) -> bool:
         if not head.lstrip().startswith(b"{"):
@@ -179,19 +179,25 @@ class _Merger:
             Call(scope + label(call.get("tool_call_id")), label(call.get("function_name")), call.get("arguments"))
             for call in mappings(record.get("tool_calls"))
         ]
-        if calls or speaker not in ("system", "user"):
-            step = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)[0]
-        else:
-            step = chat.message(speaker, text, media=media, raw=record)
+        answer = chat.answer
+        step = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)[0]
+        if not calls:  # ATIF has a turn for each speaker, which holds its words and what came of them
+            step.tool = label(speaker)
+            if speaker in ("system", "user"):
+                step.role, chat.answer = speaker, answer
         step.tokens = whole(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
         step.cost = finite(metrics.get("cost_usd"))
         ids = {call.id for call in calls}
         for result in results:
-            text, media = self._content(folder, result.get("content"))
-            if result.get("content") is not None:
+            if result.get("content") is None:
+                continue
+            text, media = self._content(folder, result["content"])
+            if calls:
                 call_id = scope + label(result.get("source_call_id"))
-                chat.result(call_id if call_id in ids or not calls else calls[-1].id, text, media=media)
-                self.acted_in_text |= speaker == "agent" and not calls
+                chat.result(call_id if call_id in ids else calls[-1].id, text, media=media)
+            else:
+                add_result(step, text, media)
+                self.acted_in_text |= speaker == "agent"
         return step
 
     def _content(self, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:

@@ -96,10 +96,15 @@ class Chat:
             step = self._answered[call_id]
         else:
             step = self.message("environment", None, raw=raw)
-        step.result = _joined(step.result, content)
-        step.media += media
+            step.tool = "tool"
+        add_result(step, content, media)
         step.error = error or step.error
         return step
+
+
+def add_result(step: Step, content: Any, media: tuple[Media, ...] = ()) -> None:
+    step.result = _joined(step.result, content)
+    step.media += media
 
 
 def _joined(earlier: Any, later: Any) -> Any:

@@ -36,7 +36,7 @@ Test = list[Episode]  # its attempts; the last one counts
 
 class JunitReader(Reader):
     name = "junit"
-    version = 2
+    version = 3
 
     def recognises(self, path: str, head: bytes) -> bool:
         return root_name(head) in _SUITES

@@ -99,3 +99,17 @@ def test_loose_trajectories_form_a_run_by_folder_and_model(cli):
     write("runs/a/trajectory.json", make.atif()), write("runs/b.json", make.atif()), write("runs/c.json", other)
     found = cli("status", "runs", "--json").json
     assert sorted(brief(found, "model", "agent", "done")) == [("m1", "bot", 2), ("m2", "bot", 1)]
+
+
+def test_each_speaker_has_a_turn_that_holds_its_words_and_their_outcome():
+    trajectory = make.atif([("ls", {})], answer="ls -l")
+    trajectory["steps"][-1]["observation"] = {"results": [{"content": "a"}, {"content": "b"}]}
+    trajectory["steps"].append({"step_id": 4, "source": "system", "message": "Time is up."})
+    [episode] = api.read(write("t.json", trajectory))
+    assert [(step.kind, step.tool, step.turn, step.text, step.result, step.role) for step in episode.steps] == [
+        ("message", "user", 1, "Go.", None, "user"),
+        ("call", "ls", 2, "", "fine", "agent"),
+        ("message", "agent", 3, "ls -l", "a\nb", "agent"),
+        ("message", "system", 4, "Time is up.", None, "system"),
+    ]
+    assert episode.answer == "ls -l"

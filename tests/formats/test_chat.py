@@ -46,7 +46,7 @@ def test_no_result_is_lost():
     chat.turn("", [Call("x", "a")])
     for call_id, text in (("x", "1"), ("x", "2"), ("unknown", "3")):
         chat.result(call_id, text)
-    assert results(chat) == [("a", "1\n2"), ("environment", "3")]
+    assert results(chat) == [("a", "1\n2"), ("tool", "3")]
 
 
 def test_a_sub_agent_has_its_own_ids_and_answer_on_the_same_timeline():

@@ -18,7 +18,7 @@ from cube_tui.model.episode import Episode
 
 class InspectReader(Reader):
     name = "inspect"
-    version = 2
+    version = 3
 
     def recognises(self, path: str, head: bytes) -> bool:
         return is_archive(path, head) or is_json_log(head)

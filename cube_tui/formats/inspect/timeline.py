@@ -157,7 +157,8 @@ class _Timeline:
             step.args = arguments_from(record["arguments"])
         if "result" in record and not record.get("pending"):
             content = content_of(record["result"])
-            step.result, step.media = content.text, step.media + content.media
+            cut_off = not content.text and (record.get("failed") or record.get("error"))
+            step.result, step.media = None if cut_off else content.text, step.media + content.media
         step.seconds, step.raw = finite(record.get("working_time")), [step.raw, record]
         step.error = tool_error(record.get("error")) or (self._episode.error if record.get("failed") else step.error)
 
