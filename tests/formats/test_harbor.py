@@ -128,3 +128,27 @@ def test_rewards_that_json_cannot_hold_cost_nothing_else(score):
     write("job/a/result.json", f'{{"trial_name": "a", "task_name": "t", "verifier_result": {{"rewards": {rewards}}}}}')
     [run] = score("job")["runs"]
     assert (run["score"], run["metrics"]["style"]) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("setups", "agents"),
+    [
+        ([{"name": "bot"}, {"name": "bot", "skills": ["/my/skills/sql/"]}], ["bot", "bot(skills=sql)"]),
+        ([{"name": "bot"}, {"name": "bot", "mcp_servers": [{"name": "db"}]}], ["bot", "bot(mcp_servers=db)"]),
+        ([{"import_path": "my:BotAgent"}, {"import_path": "my:Fast"}], ["bot", "bot(class=Fast)"]),
+        ([{"import_path": "my:Bot", "kwargs": {"n": n}} for n in (1, 2)], ["bot(n=1)", "bot(n=2)"]),
+    ],
+)
+def test_agents_that_harbor_pools_are_each_a_whole_run(cli, score, setups, agents):
+    setups = [{"model_name": "acme/m1", **setup} for setup in setups]
+    trials = [
+        make.harbor_trial("job", f"t{reward}", reward, **played_by("bot") | {"config": {"agent": setup}}).name
+        for reward, setup in enumerate(setups)
+    ]
+    pooled = {"n_trials": 2, "metrics": [{"mean": 0.5}], "reward_stats": {"reward": {"0": trials[:1], "1": trials[1:]}}}
+    stats = {"n_completed_trials": 2, "evals": {"bot__m1__adhoc": pooled}}
+    write("job/result.json", {"finished_at": "2026-01-01T00:00:00", "n_total_trials": 2, "stats": stats})
+    write("job/config.json", {"jobs_dir": ".", "agents": setups})
+    runs = brief(cli("status", "job", "--json").json, "agent", "planned", "done", "mean")
+    assert sorted(runs) == [(agents[0], 1, 1, 0), (agents[1], 1, 1, 1)]
+    assert ["Harbor pools" in warning for warning in score("job", "--fail-under", "0.5")["warnings"]] == [True, True]

@@ -1,7 +1,9 @@
 """What a job's summary and configuration say of its runs: one for each agent and model."""
 
 import contextlib
+import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, unix_time, whole
@@ -12,6 +14,7 @@ from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 
 _SETTINGS = ("n_attempts", "n_concurrent_trials", "timeout_multiplier", "datasets")
+_FEW = 32
 
 Stats = dict[str, Any]  # of one agent and model on one dataset
 
@@ -27,38 +30,43 @@ def runs_of(source: Source, folder: str, job: dict[str, Any]) -> list[RunRecord]
         whole_job = _record(folder, job, config, evals, share=1)
         whole_job.settings = {**shown_settings(agents[0] if agents else {}), **settings}
         return [whole_job]
-    stats_of: dict[Player, list[Stats]] = defaultdict(list)
+    stats_of: dict[tuple[str, str], list[Stats]] = defaultdict(list)  # by name and model, as Harbor pools them
     renamed: dict[Player, Player] = {}  # an agent may report another name than it was configured under
+    imported = {player_of({}, agent) for agent in agents if agent.get("import_path")}
     for stats in evals:
-        if result := _a_result(source, folder, job, stats):
+        # A running job's summary is read again after every trial, so it must stay cheap.
+        results = itertools.islice(_results(source, folder, job, stats), None if job.get("finished_at") else _FEW)
+        for number, result in enumerate(results):
             configured = mapping(result, "config", "agent")
             player = renamed[player_of({}, configured)] = player_of(result, configured)
-            stats_of[player].append(stats)
+            if not number:
+                stats_of[player.name, player.model].append(stats)
+            if imported <= renamed.keys():
+                break
     listed = [(renamed.get(player := player_of({}, agent), player), agent) for agent in agents]
-    shares = Counter(player for player, _ in listed) or Counter(stats_of.keys())
+    shares = Counter(player for player, _ in listed) or Counter(set(renamed.values()))
     records = []
-    for player, times in shares.items():
-        record = _record(folder, job, config, stats_of[player], share=times / shares.total())
+    for player, times in sorted(shares.items()):
+        record = _record(folder, job, config, stats_of[player.name, player.model], share=times / shares.total())
         record.model, record.agent = player.model, player.agent
         record.settings = {**shown_settings(dict(listed).get(player)), **settings}
         if sum((other.name, other.model) == (player.name, player.model) for other in shares) > 1:
-            record.caveat = "Harbor pools agents that differ only in their arguments"
+            record.caveat = "Harbor pools agents of one name and model, however they are set up"
         records.append(record)
     return records or [_record(folder, job, config, [], share=1)]
 
 
-def _a_result(source: Source, folder: str, job: dict[str, Any], stats: Stats) -> dict[str, Any]:
-    """One of the trials that these figures are of. Their key cannot be taken apart: names may hold its separator."""
+def _results(source: Source, folder: str, job: dict[str, Any], stats: Stats) -> Iterator[dict[str, Any]]:
+    """The trials that these figures are of. Their key cannot be taken apart: names may hold its separator."""
     holders = [*mapping(stats, "reward_stats").values(), stats.get("exception_stats")]
     lists = [names for holder in holders for names in mapping(holder).values() if isinstance(names, list)]
     embedded = {label(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
-    for name in (label(name) for names in lists for name in names):
+    for name in dict.fromkeys(label(name) for names in lists for name in names):
         if name in embedded:
-            return embedded[name]
-        if path := source.reference(folder, f"{name}/result.json"):
+            yield embedded[name]
+        elif path := source.reference(folder, f"{name}/result.json"):
             with contextlib.suppress(Corrupt):  # the trial's own read reports it
-                return source.json(path)
-    return {}
+                yield source.json(path)
 
 
 def _record(folder: str, job: dict[str, Any], config: dict[str, Any], evals: list[Stats], share: float) -> RunRecord:

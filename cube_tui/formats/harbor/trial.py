@@ -54,12 +54,31 @@ def player_of(result: dict[str, Any], configured: dict[str, Any]) -> Player:
     model = label(configured.get("model_name"))
     if not configured.get("skip_model_parsing"):  # as its result will have it, without the provider
         model = model.split("/", 1)[-1]
-    kwargs = shown_settings(configured.get("kwargs"))
+    kwargs = {**_equipment(name, configured), **shown_settings(configured.get("kwargs"))}
     arguments = ", ".join(f"{key}={as_text(kwargs[key])}" for key in sorted(kwargs))
     if len(arguments) > _MOST_ARGUMENT_CHARACTERS:
         checksum = zlib.crc32(arguments.encode(errors="replace"))
         arguments = f"{shorten(arguments, _MOST_ARGUMENT_CHARACTERS)} {checksum:08x}"
     return Player(name, arguments, label(mapping(info, "model_info").get("name")) or model or name)
+
+
+def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
+    """What else makes it another agent under the same name."""
+    skills = configured.get("skills")
+    names = {
+        "skills": [os.path.basename(label(one).rstrip("/")) for one in skills] if isinstance(skills, list) else [],
+        "mcp_servers": [label(server.get("name")) for server in mappings(configured.get("mcp_servers"))],
+    }
+    # A subclass reports its parent's name, unless its author gave it one.
+    path = label(configured.get("import_path"))
+    own_class = path.rpartition(":")[2]
+    if path and path != name and _bare(own_class) != _bare(name):
+        names["class"] = [own_class]
+    return {key: "+".join(sorted(values)) for key, values in names.items() if values}
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]|agent", "", name.lower())
 
 
 def read_trial(source: Source) -> Episode:
