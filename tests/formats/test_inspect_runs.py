@@ -99,6 +99,8 @@ def test_other_task_arguments_solvers_or_settings_are_other_groups(score):
         {"plan": react(), "model_generate_config": {"temperature": 0.5}},
         {"plan": react(), "task_args": {"level": "hard"}},
         {"plan": react(attempts=3)},
+        {"plan": react(), "model_roles": {"planner": {"model": "acme/small"}}},
+        {"plan": react(), "model_roles": {"planner": {"model": "acme/large"}}},
         {"plan": react(prompt="Be careful. " * 9 + "Always.")},
         {"plan": react(prompt="Be careful. " * 9 + "Mostly.")},
         {"plan": [{"solver": "use_tools"}, {"solver": "generate"}]},
@@ -106,7 +108,7 @@ def test_other_task_arguments_solvers_or_settings_are_other_groups(score):
     for number, header in enumerate(headers):
         log(f"{number}.eval", [sample("a", uuid=str(number))], task_id=str(number), **header)
     found = score(".")
-    assert sorted(group["n"] for group in found["groups"]) == [1] * 6 + [2]
+    assert sorted(group["n"] for group in found["groups"]) == [1] * 8 + [2]
     assert {"react", "react(attempts=3)", "use_tools+generate"} < {run["agent"] for run in found["runs"]}
     assert [run["variant"] for run in found["runs"] if run["variant"]] == ["level=hard"]
 

@@ -45,13 +45,14 @@ class Header:
         return mapping(self._about, "model_generate_config") | mapping(self._document, "plan", "config")
 
     def _agent(self) -> str:
-        """The solvers, then the arguments and the model's settings that were given."""
+        """The solvers, then the arguments, the model's settings and the models for other roles that were given."""
         steps = mappings(mapping(self._document, "plan").get("steps"))
         if not steps and self._about.get("solver"):
             steps = [{"solver": self._about["solver"], "params": self._about.get("solver_args")}]
         given = [pair for step in steps for pair in mapping(step.get("params_passed", step.get("params"))).items()] + [
             pair for pair in self._generation().items() if pair[0] not in _INCIDENTAL
         ]
+        given += [(role, _model_of(model)) for role, model in mapping(self._about, "model_roles").items()]
         names = "+".join(label(step.get("solver")) for step in steps)
         return f"{names}({_arguments(given)})" if given else names
 
@@ -97,6 +98,10 @@ class Header:
             f"the run {ending}{f' ({cause})' if cause else ''}; "
             f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"
         )
+
+
+def _model_of(role: Any) -> str:
+    return "+".join(label(one.get("model")) for one in mappings(role if isinstance(role, list) else [role]))
 
 
 def _digest(value: Any) -> str:
