@@ -102,11 +102,11 @@ def read_bounded(stream: IO[bytes] | io.BufferedIOBase) -> bytes:
     return kept.getvalue()
 
 
-def _not_json(text: str) -> str:
+def wrapping_at(text: str) -> str:
     """What stands at the start of the text, if it is something that people put around JSON."""
     if text.startswith(("```", "~~~")):
         return "a Markdown fence, which is not JSON; remove it"
-    return "a comment, which JSON does not allow; remove it" if text.startswith(("#", "//", "/*")) else ""
+    return "a comment, which JSON does not allow; remove it" if text.startswith(("#", "//", "/*", "<!--")) else ""
 
 
 def near_miss(path: str, head: bytes) -> str:
@@ -114,7 +114,7 @@ def near_miss(path: str, head: bytes) -> str:
     if not _JSON_NAME.search(path):
         return ""
     for number, line in enumerate(head.decode(errors="replace").split("\n"), 1):
-        if found := _not_json(line.lstrip()):
+        if found := wrapping_at(line.lstrip()):
             return f"line {number}: has {found}"
     if re.match(rb"\s*\[\s*\{", head):
         return "has an array around its records; a recording in JSON Lines has one object a line, and no array"
@@ -132,7 +132,7 @@ def parse_json(data: bytes, first_line: int = 1) -> Any:
         ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
         if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
             raise CutShort(f"line {first_line + error.lineno - 1}: the JSON ends early") from None
-        if found := _not_json(error.doc[error.pos : error.pos + 3]):
+        if found := wrapping_at(error.doc[error.pos : error.pos + 4]):
             raise Corrupt(f"line {first_line + error.lineno - 1}: has {found}") from None
         hint = "; lines must end in LF or CRLF" if re.search(r"\r[^\n]", error.doc) else ""
         raise Corrupt(f"{cause} at column {error.colno}{hint}") from None

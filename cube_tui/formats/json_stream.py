@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from cube_tui.documents import encoding_of
-from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, too_large
+from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, too_large, wrapping_at
 
 _CHUNK = 2**20
 _LONGEST_TOKEN = 32
@@ -154,6 +154,8 @@ class JsonStream:
 
     def _fault(self, message: str, at: int, cut: bool) -> Corrupt:
         line, column = self._place(at)
+        if found := wrapping_at(self._text[at : at + 4]):
+            return Corrupt(f"line {line}: has {found}")
         if cut:
             return CutShort(f"line {line}: the JSON ends early")
         return Corrupt(f"line {line}: not valid JSON: {message} at column {column + 1}")

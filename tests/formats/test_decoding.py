@@ -10,6 +10,7 @@ from cube_tui import api
 from recordings import write
 
 RECORDS = make.procedure_records()
+INSPECT = json.dumps(make.inspect_log([make.inspect_sample("a")]))
 TEXT = make.lines(RECORDS)
 
 
@@ -23,6 +24,11 @@ TEXT = make.lines(RECORDS)
         ("a.json", json.dumps(RECORDS), "has an array around"),
         ("a.json", f"Here it is:\n```json\n{json.dumps(make.atif())}\n```", "line 2: has a Markdown fence"),
         ("a.json", f"// mine\n{json.dumps(make.atif())}", "line 1: has a comment"),
+        ("a.json", f"<!-- mine -->\n{INSPECT}", "line 1: has a comment"),
+        ("a.json", f"```json\n{INSPECT}\n```", "line 1: has a Markdown fence"),
+        ("a.json", f"{INSPECT}\n```", "line 2: has a Markdown fence"),
+        ("a.json", f"{INSPECT}\n// end", "line 2: has a comment"),
+        ("a.json", f"[{INSPECT}]", "has an array around"),
     ],
 )
 def test_what_is_around_the_json_is_named(score, name, text, said):
