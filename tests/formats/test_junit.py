@@ -91,6 +91,7 @@ def test_one_name_in_several_classes_or_suites_is_several_tasks(score):
         (suite(case("t", FAILURE), failures=0), "failures and errors: 0 declared, 1 listed"),
         (suite(case("t"), skipped=1), "skipped: 1 declared, 0 listed"),
         (f'<testsuites failures="2">{suite(case("t"), tests=1)}</testsuites>', "the report and its cases differ"),
+        (f'<testsuites tests="1">{suite(case("t"), case("u"))}</testsuites>', "tests: 1 declared, 2 listed"),
         (f"<testsuites>{suite(case('t'))}{suite(name='db', failures=1)}</testsuites>", "suite db"),
     ],
 )
@@ -153,3 +154,38 @@ def test_repeats_and_properties():
     properties = '<properties><property name="area" value="sql"/></properties>'
     [episode] = api.read(write("r.xml", suite(case("t[repeat-2-x]", properties))))
     assert (episode.scenario, episode.trial, episode.metadata) == ("t[x]", 2, {"area": "sql"})
+
+
+def test_a_failure_that_may_have_been_rerun_gives_a_warning(score):
+    cases = [case("late", FAILURE), case("good"), case("good"), case("late")]
+    [warning] = score(write("r.xml", suite(*cases, tests=4, failures=1)))["warnings"]
+    assert "a::late failed and came up again" in warning
+
+
+def test_tests_that_pytest_ran_all_over_again_were_not_flaky(score):
+    found = score(write("r.xml", suite(*[case("t"), case("u")] * 2, name="pytest", tests=4)))
+    assert (brief(found, "status", "labels"), found["warnings"]) == ([("passed", {})] * 4, [])
+
+
+def jest(*suites):
+    return write("r.xml", f'<testsuites name="jest tests">{"".join(suites)}</testsuites>')
+
+
+def test_a_todo_of_jest_is_no_pass(score):
+    found = score(jest(suite(case("t", more='time="0.002"'), case("later", more='time="0"'), tests=1, skipped=0)))
+    assert (brief(found, "status"), found["warnings"]) == ([("passed",), ("skipped",)], [])
+    unsure = score(jest(suite(case("t", more='time="0"'), case("later", more='time="0"'), tests=1)))
+    assert "a todo" in unsure["warnings"][0]
+
+
+def test_namesakes_in_jest_are_not_trials_of_one_task(score):
+    found = score(jest(suite(case("t", FAILURE), case("t"), tests=2), suite(case("t"), tests=1)))
+    assert (brief(found, "n", under="groups"), found["warnings"]) == ([(1,)] * 3, [])
+
+
+def test_suites_and_todos_as_node_writes_them(score):
+    inner = suite(case("t", FAILURE), case("u", FAILURE), name="inner", tests=2, failures=2)
+    todo = case("later", '<skipped type="todo" message="true"/>' + FAILURE)
+    found = score(write("r.xml", f"<testsuites>{todo}{suite(case('v'), inner, tests=2, failures=1)}</testsuites>"))
+    assert sorted(brief(found, "scenario", "status"))[:2] == [("later", "skipped"), ("t", "failed")]
+    assert found["warnings"] == []

@@ -1,0 +1,97 @@
+"""One `testcase` element as an episode."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cube_tui.model.episode import Episode, Failure, Status, Step, finite
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_OUTCOMES = {"error": Status.ERROR, "failure": Status.FAILED, "skipped": Status.SKIPPED}
+# How Surefire and nextest keep a test's other attempts.
+_RETRIES = {
+    "flakyFailure": Status.FAILED,
+    "flakyError": Status.ERROR,
+    "rerunFailure": Status.FAILED,
+    "rerunError": Status.ERROR,
+}
+_REPEAT = re.compile(r"(?<=\[)repeat-(\d{1,9})-")
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_NO_TRACE = "JUnit XML keeps no tool calls and no final message"
+UNNAMED = "(unnamed)"
+
+
+def retries_of(case: "Element") -> Iterator[Episode]:
+    for retry in case:
+        if retry.tag in _RETRIES:
+            episode = _described(case, retry)
+            _apply_outcome(episode, retry, _RETRIES[retry.tag])
+            yield episode
+
+
+def _described(case: "Element", attempt: "Element") -> Episode:
+    name = case.get("name", "")
+    repeat = _REPEAT.search(name)
+    output = "\n".join(attempt.findtext(tag, "") for tag in ("system-out", "system-err")).strip()
+    return Episode(
+        id="::".join(filter(None, (case.get("classname"), name))) or UNNAMED,
+        status=Status.PASSED,
+        scenario=_REPEAT.sub("", name) or UNNAMED,
+        source_status="passed",
+        steps=[Step("result", kind="end", result=output or None, raw=dict(attempt.attrib), role="grader")],
+        seconds=_seconds(attempt.get("time", "")),
+        calls_gap=_NO_TRACE,
+        answer_gap=_NO_TRACE,
+        trial=int(repeat[1]) if repeat else None,
+        metadata=properties_of(case),
+        variant=case.get("classname", ""),
+    )
+
+
+def episode_of(case: "Element") -> Episode:
+    episode = _described(case, case)
+    declared = case.get("status", "run").lower()
+    outcome = next((found for tag in _OUTCOMES if (found := case.find(tag)) is not None), None)
+    if outcome is not None:
+        todo = case.find("skipped[@type='todo']")  # in Node.js it may fail without failing the run
+        outcome = outcome if todo is None else todo
+        _apply_outcome(episode, outcome, _OUTCOMES[outcome.tag])
+    elif not case.get("name"):
+        episode.status, episode.source_status = Status.INTERRUPTED, ""
+        episode.reason = "a test case with no name: it was running when the tests were stopped"
+    elif declared not in ("run", "passed", "pass", "success", "ok"):
+        episode.status = Status.FAILED if declared.startswith(("fail", "error")) else Status.SKIPPED
+        episode.source_status = declared
+    return episode
+
+
+def _apply_outcome(episode: Episode, outcome: "Element", status: Status) -> None:
+    detail = outcome.findtext("stackTrace") or outcome.text or ""
+    episode.status, episode.source_status = status, outcome.tag
+    episode.reason = outcome.get("message") or detail.strip()[:400]
+    if status is not Status.SKIPPED:
+        episode.error = Failure(outcome.get("type", ""), episode.reason or outcome.tag, detail)
+        episode.steps[0].error = episode.error
+
+
+def properties_of(element: "Element") -> dict[str, str]:
+    holder = element.find("properties")
+    listed = () if holder is None else holder
+    return {name: one.get("value", one.text or "") for one in listed if (name := one.get("name"))}
+
+
+def _seconds(text: str) -> float | None:
+    """Some writers format it for people: `1,234.5`, `1.234,5` or `0,5`."""
+    if not text.replace(".", "", 1).isdigit():
+        text = re.sub(r"[\s']", "", text)
+        if _GROUPED_DIGITS.fullmatch(text):
+            text = text.replace(",", "")
+        elif "," in text:
+            text = text.replace(".", "").replace(",", ".")
+    try:
+        seconds = finite(float(text))
+    except ValueError:
+        return None
+    return seconds if seconds is not None and seconds >= 0 else None
