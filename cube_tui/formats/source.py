@@ -4,7 +4,8 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import IO, Any
 
 from cube_tui.formats.decoding import MOST_BYTES, Corrupt, parse_json, to_utf8, too_large
@@ -14,11 +15,16 @@ from cube_tui.model.suite import SuiteRun
 HEAD_BYTES = 2**16
 _READ_WHOLE_BYTES = 2**18
 MISSING = 0
+_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
 def stamp_of(status: os.stat_result) -> int:
     """Changes whenever the file does. The change time catches a rewrite that keeps size and mtime."""
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+    return hash(_STAMPED(status))
+
+
+def stamps_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
+    return map(hash, map(_STAMPED, statuses))
 
 
 def current_stamp(path: str) -> int:

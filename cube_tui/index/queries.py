@@ -218,6 +218,9 @@ class Queries:
             answer.notices += [Notice("error", path, error) for error in remarks.errors]
             answer.notices += [Notice("warning", path, note) for note in remarks.notes]
             answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
+        for copy, counted in sorted(scope.attempts.conflicts):
+            message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
+            answer.notices.append(Notice("warning", copy, message))
         if runs.has_figures:
             for run in runs.describe(scope.counted, include_errors=False, everything=True, concerns=lambda *_: True):
                 name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cube_tui.index.attempts import Attempts
 from cube_tui.index.columns import Mask
 from cube_tui.index.frame import Frame
-from cube_tui.index.ordering import TextKey
 from cube_tui.model.fields import META, METRIC
 from cube_tui.model.reading import Remarks
 
@@ -40,24 +40,12 @@ class Scope:
         return found
 
     @cached_property
+    def attempts(self) -> Attempts:
+        return Attempts(self.frame, self.rows)
+
+    @property
     def superseded(self) -> Mask:
-        """The rows that a later attempt, or a copy, stands in for."""
-        frame = self.frame
-        superseded = np.zeros(frame.size, np.bool_)
-        if not frame.has_numbers("#identity"):
-            return superseded
-        identities = frame.integers("#identity")
-        identities[~self.rows] = 0
-        ordered = np.sort(identities)
-        repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
-        if len(repeated):
-            rows = np.flatnonzero(np.isin(identities, repeated))
-            times = np.nan_to_num(frame.floats("#attempted_at")[rows])
-            paths = TextKey(frame, "path").values(rows)
-            places = {path: place for place, path in enumerate(sorted(set(paths)))}
-            rows = rows[np.lexsort([rows, np.array([places[path] for path in paths]), times, identities[rows]])]
-            superseded[rows[:-1][identities[rows[:-1]] == identities[rows[1:]]]] = True
-        return superseded
+        return self.attempts.superseded
 
     @cached_property
     def counted(self) -> Mask:

@@ -8,10 +8,12 @@ import threading
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from cube_tui.formats import registry
-from cube_tui.formats.source import MISSING, current_stamp, stamp_of
+from cube_tui.formats.source import MISSING, current_stamp, stamp_of, stamps_of
 from cube_tui.ingest.copies import SKIPPED_FOLDERS
 from cube_tui.ingest.process import Helper, parent_connection
 from cube_tui.settings.folders import is_within
@@ -83,24 +85,28 @@ def _list(path: str, found: Found, inner: list[str], linked: list[str]) -> Itera
             names = []
         prefix = os.path.join(path, "")
         for start in range(0, len(names) or 1, _BATCH):
-            for name in names[start : start + _BATCH]:
-                try:
-                    status = os.lstat(name, dir_fd=descriptor)
-                except OSError as error:
-                    if not isinstance(error, FileNotFoundError):
-                        found.add(prefix + name, MISSING)
-                    continue
-                if stat.S_ISREG(status.st_mode):
-                    found.paths.append(prefix + name)
-                    found.stamps.append(stamp_of(status))
-                else:
-                    _sort_out(prefix + name, status, found, inner, linked)
+            _add(prefix, names[start : start + _BATCH], descriptor, found, inner, linked)
             if len(found.paths) >= _BATCH:
                 yield
     except OSError:
         found.add(path, current_stamp(path))
     finally:
         os.close(descriptor)
+
+
+def _add(prefix: str, names: list[str], folder: int, found: Found, inner: list[str], linked: list[str]) -> None:
+    with contextlib.suppress(OSError):  # most folders hold nothing but files, which go in with no loop of ours
+        statuses = list(map(partial(os.lstat, dir_fd=folder), names))
+        if all(map(stat.S_ISREG, set(map(attrgetter("st_mode"), statuses)))):
+            found.paths += map(prefix.__add__, names)
+            found.stamps.extend(stamps_of(statuses))
+            return
+    for name in names:
+        try:
+            _sort_out(prefix + name, os.lstat(name, dir_fd=folder), found, inner, linked)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                found.add(prefix + name, MISSING)
 
 
 def _sort_out(path: str, status: os.stat_result, found: Found, inner: list[str], linked: list[str]) -> None:

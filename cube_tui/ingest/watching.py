@@ -13,6 +13,7 @@ from cube_tui.protocol.answers import State
 
 _TICK_SECONDS, _RUBRIC_TICK_SECONDS = 0.125, 0.04
 _SUITE_SECONDS = 0.25
+_AGEING_SECONDS = 60.0
 _SLICE_SECONDS = 0.01  # of a sweep, between answers
 _VOLATILE_FILES_A_SECOND = 200
 
@@ -46,6 +47,7 @@ class Watching:
         self._look: Iterator[bool] | None = None
         changes.sweep_wanted = False
         self._swept_at, self._sweep_cost = time.monotonic(), 0.0
+        self._aged_at = time.monotonic()
         self._swept_once = self._checked = self._rescoring = False
         self._scheme_stamps_seen = service.scheme_stamps
         pipeline = self._pipeline
@@ -59,6 +61,7 @@ class Watching:
             ),
             Periodic(pipeline.verify_quiet, 1.0),
             Periodic(pipeline.pool.shrink, 1.0),
+            Periodic(self._note_time_passing, 1.0),
         ]
         self.state = State(mode=self._watcher.mode)
         self._update_state()
@@ -74,7 +77,8 @@ class Watching:
         paths, gap = self._watcher.changes()
         self._changes.sweep_wanted |= gap
         on_a_clock = {path for path, is_suite in pipeline.volatile.items() if is_suite} if paths else ()
-        for path in (path for path in paths if os.path.dirname(path) not in on_a_clock):
+        hints = [path for path in paths if os.path.dirname(path) not in on_a_clock]
+        for path in hints:
             self._changes.hint(path, on_a_clock)
             if self._watched and path in self._watched:  # it may have been made again under the same inode number
                 self._watched[path] = -1
@@ -82,7 +86,9 @@ class Watching:
         pipeline.dispatch()
         has_work |= pipeline.tidy(self.state.busy)
         has_work |= self.state.change != self._service.queries.change  # there is news to tell
-        connections = [*self._watcher.connections, *self._walker.connections, *wake_on]
+        # A live suite's events are many and say nothing new, so after those the next can wait for the tick.
+        events = [] if paths and not hints else self._watcher.connections
+        connections = [*events, *self._walker.connections, *wake_on]
         tick = _RUBRIC_TICK_SECONDS if self._service.scheme_stamps else _TICK_SECONDS
         pipeline.collect(0 if has_work else tick, connections)
         pipeline.dispatch()
@@ -162,6 +168,12 @@ class Watching:
             self._watched = folders
             self._watcher.watch(list(folders))
             self._pipeline.pool.warm_up(1)
+
+    def _note_time_passing(self) -> None:
+        """What was running turns silent with no file changing."""
+        if time.monotonic() - self._aged_at > _AGEING_SECONDS:
+            self._aged_at = time.monotonic()
+            self._pipeline.table.change += 1
 
     def _check_scheme_files(self) -> None:
         service, pipeline = self._service, self._pipeline

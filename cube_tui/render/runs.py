@@ -12,17 +12,16 @@ from cube_tui.text import duration, money, score_text
 
 
 def _rough(seconds: float) -> str:
-    seconds = max(0.0, seconds)
-    for size, unit in ((86_400, "d"), (3600, "h"), (60, "m")):
-        if seconds >= size * (2 if unit == "d" else 1):
-            return f"{seconds // size:.0f}{unit}" if unit != "h" else duration(seconds)
-    return f"{seconds:.0f}s"
+    """By the minute, so that an idle screen stays still."""
+    return "<1m" if seconds < 60 else f"{seconds // 60:.0f}m" if seconds < 3600 else duration(seconds)
 
 
 def _state(run: Run) -> Span:
     age = _rough(time.time() - run.updated) if run.updated else ""
     if run.state == "running":
-        return state_span("running", "" if run.eta_seconds is None else f"about {_rough(run.eta_seconds)} left")
+        return state_span(
+            "running", "" if run.eta_seconds is None else f"about {_rough(max(60, run.eta_seconds))} left"
+        )
     if run.state == "silent":
         return state_span("stale", f"silent for {age}" if age else "silent")
     when = f" {age} ago" if age else ""

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from rich.cells import cell_len
 
@@ -28,7 +30,8 @@ async def tour(app):
         await app.until(
             lambda: app.app.paint() or not (app.shell.feed.loading or "Loading" in app.text or app.shell.fill_texts())
         )
-        yield name, app.text
+        await app.settled()
+        yield name, re.sub(r"ended \S+ ago", "ended lately", app.text)
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])

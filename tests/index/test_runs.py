@@ -100,3 +100,20 @@ def test_the_gate_fails_a_partial_run_unless_the_filter_rules_it_out(cli):
 def test_a_failure_with_no_score_never_lifts_a_negative_mean(cli):
     table("a.json", [episode("a", -1), {**episode("b", None), "status": "failed"}])
     cli("score", "a.json", "--fail-under", -0.6, code=1)
+
+
+def test_copies_that_disagree_and_cannot_be_ordered_give_a_warning(score):
+    for name, reward in (("a", 0), ("b", 1)):
+        table(f"runs/{name}.json", [episode("e", reward, identity="x", attempted_at=5)])
+    (warning,) = score("runs")["warnings"]
+    assert "b.json holds the same episodes with other scores" in warning
+
+
+def test_a_retry_elsewhere_stands_in_for_what_was_cut_off(cli):
+    cut_off = {**episode("b", None, identity="first b", attempted_at=1), "status": "interrupted"}
+    table("old/log.json", [episode("a", 1, identity="a", attempted_at=1), cut_off])
+    table(
+        "new/log.json", [episode("a", 1, identity="a", attempted_at=2), episode("b", 0, identity="b", attempted_at=2)]
+    )
+    found = cli("score", "old", "new", "--json", "--fail-under", 0.5).json
+    assert (found["total"]["n"], len(found["earlier_attempts"])) == (2, 2)
