@@ -62,6 +62,6 @@ def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:
 
 def aggregate(episodes: Iterable[Episode], rubric: _Path | None = None, *, include_errors: bool = False) -> list[Group]:
     """Scores the episodes and totals them by scenario, model, agent and variant."""
-    from cube_tui.client.local import group_episodes
+    from cube_tui.client.in_memory import group_episodes
 
     return group_episodes(episodes, _scheme(rubric), include_errors)

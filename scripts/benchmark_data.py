@@ -144,7 +144,7 @@ def inspect_json(parent: str, samples: int = 18_500) -> str:
             messages: list[dict[str, object]] = [{"role": "user", "content": f"Question {number}"}]
             for turn in range(8):
                 call = {"id": f"call-{turn}", "function": "look_up", "arguments": {"page": rng.randrange(1000)}}
-                page = " ".join(rng.sample(_VARIABLES, 44))
+                page = " ".join(rng.sample(_VARIABLES, 46))
                 messages.append({"role": "assistant", "content": "Looking it up.", "tool_calls": [call]})
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": page})
             file.write(", " * bool(number) + json.dumps({**_inspect_summary(rng, number, 1), "messages": messages}))

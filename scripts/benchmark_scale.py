@@ -81,7 +81,7 @@ class Scale(Bench):
 
     def _one_of_each(self, terminal: Terminal, word: str, narrowing: str, group: str) -> dict[tuple[str, str], float]:
         times = {}
-        for name, shown in (("score", "SCORE↑"), ("episode", "EPISODE +↑"), ("why", "WHY +↑"), ("path", NO_SORT)):
+        for name, shown in (("score", "SCORE↑"), ("episode", "EPISODE↑"), ("why", "WHY↑"), ("path", NO_SORT)):
             times["Sort", name] = answer_time(terminal, ["o", name], shown)
         for text in ("status:failed", word, narrowing):
             times["Filter", text] = answer_time(terminal, ["/", "ctrl+u", text], f"─ {text} ·")

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -26,13 +27,6 @@ _MODULES = {
 }
 
 
-def _import_for_reading() -> None:
-    from cube_tui.spawn import import_numpy
-
-    gc.set_threshold(100_000)  # importing and reading make many objects, and little garbage
-    import_numpy()
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -43,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)
         if _MODULES.get(args.command) in ("scores", "status", "episodes"):
-            _import_for_reading()
+            gc.set_threshold(100_000)  # importing and reading make many objects, and little garbage
+            atexit.register(gc.freeze)  # nor need any be collected on the way out
         module = importlib.import_module(f"cube_tui.cli.{_MODULES.get(args.command, 'listings')}")
         code: int = getattr(module, f"command_{args.command or 'home'}")(args)
         sys.stdout.flush()

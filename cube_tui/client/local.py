@@ -1,21 +1,12 @@
 """A client that reads the files once, in this process: for the commands and the API."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from cube_tui.client import Client
-from cube_tui.index.packing import pack_segment
-from cube_tui.index.queries import Queries
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
-from cube_tui.ingest.rows import checked_row
-from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.service import Service
-from cube_tui.model.episode import Episode
-from cube_tui.model.reading import Reading
-from cube_tui.model.totals import Group
+from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.protocol.answers import AnyAnswer, SchemeSummary, Selected
-from cube_tui.protocol.requests import AnyRequest, GroupEpisodes, Query, Sources
-from cube_tui.scoring.rows import make_row
+from cube_tui.protocol.requests import AnyRequest, Sources
+from cube_tui.spawn import import_numpy
 
 
 class LocalClient(Client):
@@ -24,7 +15,14 @@ class LocalClient(Client):
     def __init__(
         self, sources: Sources, progress: Callable[[int, int], None] | None = None, *, workers: bool = True
     ) -> None:
-        self._service, self._progress, self._workers = Service(sources), progress, workers
+        """Without `workers` it starts no process, and leaves NumPy's settings to the program that it runs in."""
+        groundwork = Groundwork(sources)
+        if workers:
+            groundwork.start_reading()
+            import_numpy()
+        from cube_tui.ingest.service import Service
+
+        self._service, self._progress, self._workers = Service(groundwork), progress, workers
         self._has_read = False
 
     @property
@@ -46,11 +44,3 @@ class LocalClient(Client):
 
     def close(self) -> None:
         self._service.close()
-
-
-def group_episodes(episodes: Iterable[Episode], scheme: Scheme, include_errors: bool) -> list[Group]:
-    """For episodes that are in memory, and need be in no file."""
-    table = Table()
-    if rows := [checked_row(make_row(episode, scheme.card(episode))) for episode in episodes]:
-        table.add(Segment(pack_segment([Reading("/", 0, rows)])))
-    return Queries(table).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups

@@ -1,7 +1,5 @@
 """Answers the requests that need nothing but the table."""
 
-import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +8,7 @@ from msgspec import structs
 
 from cube_tui.index.columns import Mask
 from cube_tui.index.frame import Frame
+from cube_tui.index.notices import notices_of
 from cube_tui.index.ordering import NumberKey, Order, contains
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
@@ -19,7 +18,6 @@ from cube_tui.model.fields import META, UnknownField
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
-from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.requests import Match, Query
 
 Selected = TypeVar("Selected", bound=answers.Selected)
@@ -210,38 +208,5 @@ class Queries:
                 seen.add(Usage(*map(list.__getitem__, values, codes)))
         return iter(seen)
 
-    def notices(self, most: int | None) -> answers.Notices:
-        """`most` limits the files that are listed as passed over."""
-        scope, runs = self._scope()
-        answer = answers.Notices()
-        for path, remarks in sorted(scope.remarks(), key=lambda item: item[0]):
-            answer.notices += [Notice("error", path, error) for error in remarks.errors]
-            answer.notices += [Notice("warning", path, note) for note in remarks.notes]
-            answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
-        for copy, counted in sorted(scope.attempts.conflicts):
-            message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
-            answer.notices.append(Notice("warning", copy, message))
-        if runs.has_figures:
-            for run in runs.describe(scope.counted, include_errors=False, everything=True, concerns=lambda *_: True):
-                name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
-                answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
-        counts: Counter[str] = Counter()
-        for segment, shown in zip(self.frame.segments, scope.files, strict=True):
-            if "passed_over" in segment.packed.files.texts:
-                reasons = segment.files.unkept_texts("passed_over")
-                files = np.flatnonzero(shown & ~reasons.equals(""))
-                counts.update({reasons[code]: n for code, n in enumerate(np.bincount(reasons.codes[files]).tolist())})
-                room = None if most is None else max(0, most - len(answer.passed_over))
-                answer.passed_over += [(segment.paths[file], reasons.at(file)) for file in files[:room].tolist()]
-        answer.passed_over.sort()
-        answer.passed_over_counts = dict(sorted((+counts).items()))
-        return answer
-
-
-def _suite_faults(suite: SuiteRun | None) -> list[str]:
-    """What failed a run apart from its episodes."""
-    if suite is None:
-        return []
-    faults = [f"could not start: {suite.start_error}"] if suite.start_error else []
-    faults += [str(failure) for failure in suite.failures]
-    return faults + [f"{name} failed" for name in suite.other_failed_checks]
+    def notices(self, most_passed_over: int | None) -> answers.Notices:
+        return notices_of(*self._scope(), most_passed_over)

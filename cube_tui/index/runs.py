@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -12,10 +12,11 @@ from msgspec import structs
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import add_up
+from cube_tui.index.disagreements import disagreements
 from cube_tui.index.run_names import Named, run_names
 from cube_tui.index.scope import Scope
 from cube_tui.index.statistics import Tally
-from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.episode import Status
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, run_key, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
@@ -190,7 +191,7 @@ class RunList:
                 warnings=[],
             )
             if everything and alone and state != "running":
-                run.warnings += _disagreements(record, as_recorded.totals(number), bool(is_rescored[number]))
+                run.warnings += disagreements(record, as_recorded.totals(number), bool(is_rescored[number]))
             described.append(run)
         return sorted(described, key=lambda run: run.name)
 
@@ -220,37 +221,3 @@ def _time_to_go(plan: Plan, now: float) -> float | None:
     if planned is None or started is None or not 0 < plan.done <= planned or now <= started:
         return None
     return round((planned - plan.done) * (now - started) / plan.done, 1)
-
-
-def _agrees(ours: float | None, theirs: float) -> bool:
-    """A tool may have rounded its figure, but to no fewer than three decimals."""
-    if ours is None:
-        return False
-    decimals = next((digits for digits in range(3, 9) if round(theirs, digits) == theirs), 9)
-    return abs(ours - theirs) <= 0.5 * 10.0**-decimals + 1e-9 * abs(theirs)
-
-
-def _shown(figure: float) -> str:
-    return f"{figure:.2f}" if round(figure, 2) == figure else f"{figure:.6g}"
-
-
-def _disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator[str]:
-    """Some tools' summaries are wrong, so these accuse neither side."""
-    reported = None if rescored else record.reported
-    if reported is not None and not (_agrees(totals.mean, reported) or _agrees(totals.task_mean, reported)):
-        ours = "have no score" if totals.mean is None else f"give a mean of {_shown(totals.mean)}"
-        if totals.task_mean is not None and totals.task_mean != totals.mean:
-            ours += f" ({_shown(totals.task_mean)} by task)"
-        name = f" as {record.reported_as}" if record.reported_as else ""
-        caveat = f": {record.caveat}" if record.caveat else ""
-        yield f"its own tool recorded {_shown(reported)}{name}, and its episodes {ours}{caveat}"
-    found = {"episodes": totals.n}
-    if not rescored:
-        found |= {
-            "passed": totals.count(Status.PASSED),
-            "failed": totals.count(Status.FAILED),
-            "errors": totals.count(*ERRORS),
-        }
-    for what, declared in record.declared.items():
-        if found.get(what, declared) != declared:
-            yield f"its own tool recorded {declared:,} {what}, and {found[what]:,} are found"

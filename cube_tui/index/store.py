@@ -11,20 +11,12 @@ import numpy as np
 from cube_tui.index.columns import Mask
 from cube_tui.index.database import Database
 from cube_tui.index.packing import NEVER_STORED, PackedSegment
+from cube_tui.index.schema import DAY, UNUSED_SECONDS, path_key, span_below
 from cube_tui.index.segment import Segment
 from cube_tui.model import wire
 
 DEFAULT_MEGABYTES = 2000.0
-_DAY = 86_400
-UNUSED_SECONDS = 30 * _DAY
 _EVICTED_AT_ONCE = 200
-TABLES = {
-    # `gone` marks the files that are of no more use, a bit each.
-    "segments": "id INTEGER PRIMARY KEY, first BLOB, last BLOB, scoring TEXT, rubrics TEXT, written REAL, used REAL,"
-    " size INTEGER, gone BLOB",
-    "contents": "id INTEGER PRIMARY KEY, blob BLOB",  # apart, so that marking a file does not rewrite its segment
-    "traces": "path BLOB UNIQUE, written REAL, blob BLOB",
-}
 
 
 def _sealed(data: bytes) -> bytes:
@@ -35,11 +27,6 @@ def _unsealed(blob: object) -> memoryview | None:
     if isinstance(blob, bytes) and zlib.crc32(memoryview(blob)[:-4]).to_bytes(4, "little") == blob[-4:]:
         return memoryview(blob)[:-4]
     return None
-
-
-def _key(path: str) -> bytes:
-    """In the same order as the paths."""
-    return path.encode(errors="surrogatepass")
 
 
 def _bits(blob: object, size: int) -> Mask:
@@ -59,7 +46,7 @@ class Store:
 
     def segments(self, roots: Sequence[str], scoring: str, rubrics: Collection[str]) -> Iterator[Segment]:
         """Those that may hold files below the roots, scored by no rubric but these. The newest comes first."""
-        spans = [(_key(root.rstrip("/")), _key(root.rstrip("/") + "0")) for root in roots]
+        spans = [span_below(root) for root in roots]
         wanted = []
         with self._database.transaction() as db:
             query = "SELECT id, first, last, rubrics, used FROM segments WHERE scoring = ? ORDER BY written DESC"
@@ -70,7 +57,7 @@ class Store:
         for number, _ in wanted:
             if segment := self._segment(number):
                 yield segment
-        if unmarked := [(time.time(), number) for number, used in wanted if used < time.time() - _DAY / 24]:
+        if unmarked := [(time.time(), number) for number, used in wanted if used < time.time() - DAY / 24]:
             with self._database.transaction(write=True) as db:
                 if db:
                     db.executemany("UPDATE segments SET used = ? WHERE id = ?", unmarked)
@@ -98,12 +85,12 @@ class Store:
         """Those of the first paths, up to about that size, and how many paths that covers."""
         found: dict[str, bytes] = {}
         with self._database.transaction() as db:
-            ends = _key(min(paths)), _key(max(paths))
+            ends = path_key(min(paths)), path_key(max(paths))
             if db and db.execute("SELECT 1 FROM traces WHERE path BETWEEN ? AND ? LIMIT 1", ends).fetchone():
                 for number, path in enumerate(paths):
                     if most_bytes <= 0:
                         return found, number
-                    row = db.execute("SELECT blob FROM traces WHERE path = ?", [_key(path)]).fetchone()
+                    row = db.execute("SELECT blob FROM traces WHERE path = ?", [path_key(path)]).fetchone()
                     if row and (trace := _unsealed(row[0])):
                         found[path] = bytes(trace)
                         most_bytes -= len(trace)
@@ -123,10 +110,10 @@ class Store:
                 return False
             for segment in outdated:
                 _mark_gone(db, segment)
-            db.executemany("DELETE FROM traces WHERE path = ?", [(_key(path),) for path in deleted])
+            db.executemany("DELETE FROM traces WHERE path = ?", [(path_key(path),) for path in deleted])
             db.executemany(
                 "INSERT OR REPLACE INTO traces VALUES (?, ?, ?)",
-                [(_key(path), now, _sealed(trace)) for path, trace in traces if len(trace) < self._most_bytes / 4],
+                [(path_key(path), now, _sealed(trace)) for path, trace in traces if len(trace) < self._most_bytes / 4],
             )
             numbers = {segment: _insert(db, segment, now) for segment in new}
             self._make_room(db, now)
@@ -145,7 +132,7 @@ class Store:
             crowded = db.execute("SELECT total(size) FROM segments").fetchone()[0] > self._most_bytes / 2
             oldest = [number for (number,) in db.execute("SELECT id FROM segments ORDER BY used, written LIMIT 1")]
             unused = db.execute("SELECT min(used) FROM segments").fetchone()[0] or now
-            if (crowded and unused < now - _DAY) or not db.execute(
+            if (crowded and unused < now - DAY) or not db.execute(
                 f"DELETE FROM traces WHERE rowid IN ({oldest_traces})"
             ).rowcount:
                 if not oldest:
@@ -166,7 +153,7 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
     if not gone.all():
         blob = _sealed(wire.encode(segment.packed))
         rubrics = " ".join(segment.rows.unkept_texts("rubric").values())
-        ends = _key(segment.first_path), _key(segment.last_path)
+        ends = path_key(segment.first_path), path_key(segment.last_path)
         facts = [number, *ends, segment.packed.scoring, rubrics, now, now, len(blob), np.packbits(gone).tobytes()]
         db.execute("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", facts)
         db.execute("INSERT INTO contents VALUES (?, ?)", [number, blob])

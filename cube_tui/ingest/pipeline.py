@@ -8,29 +8,29 @@ import numpy as np
 
 from cube_tui.index.packing import RESUMED, VOLATILE
 from cube_tui.index.segment import Segment
+from cube_tui.index.store import DEFAULT_MEGABYTES, Store
 from cube_tui.index.table import Table
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import Changes
+from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.outdated import read_too_little, scored_otherwise
 from cube_tui.ingest.read import FileReader, Job, Outcome
-from cube_tui.ingest.roots import Roots
-from cube_tui.ingest.saving import Saver, open_store
+from cube_tui.ingest.saving import Saver
 from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.workers import Pool, Worker
-from cube_tui.protocol.requests import Sources
+from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, Worker
 
-_FEWEST_IN_A_JOB, _MOST_IN_A_JOB = 40, 400
 _MOST_TRACE_BYTES = 2**22
 _QUIET_SECONDS = 60.0
 
 
 class Pipeline:
-    def __init__(self, sources: Sources, roots: Roots, scheme: Scheme) -> None:
-        self._watching, self._roots, self.scheme = sources.watch, roots, scheme
+    def __init__(self, groundwork: Groundwork) -> None:
+        sources, roots = groundwork.sources, groundwork.roots
+        self._watching, self._roots, self.scheme = sources.watch, roots, groundwork.scheme
         self.table = Table()
         self.backlog = Backlog(self.table)
-        self.pool = Pool(may_fork=not sources.watch)
-        self._store = open_store(roots.real, sources.index_megabytes)
+        self.pool = groundwork.pool
+        self._store = Store(groundwork.database, sources.index_megabytes or DEFAULT_MEGABYTES)
         self._saver = Saver(self.table, self._store)
         self.changes = Changes(self.table, self.backlog, roots)
         self.changes.in_flight = lambda: self.pool.in_flight
@@ -122,7 +122,7 @@ class Pipeline:
         for worker in self.pool.free_places():
             # Shares shrink towards the end, so that the workers finish together.
             each = (len(backlog.urgent) + backlog.new + backlog.due) // self.pool.size
-            share = max(1, min(each, _FEWEST_IN_A_JOB), min(each // 2, _MOST_IN_A_JOB))
+            share = max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
             # One at a time under a scorer, so that its hang holds up no other file.
             if job := self._next_job(worker, 1 if self.scheme.scorer else share):
                 self.pool.submit(worker, self.scheme, job)
@@ -137,7 +137,7 @@ class Pipeline:
 
     def read_here(self) -> None:
         """One job, in this process."""
-        if job := self._next_job(None, _MOST_IN_A_JOB):
+        if job := self._next_job(None, MOST_IN_A_JOB):
             self._take_in(job, FileReader(self.scheme).do(job))
 
     def _take_in(self, job: Job, outcome: Outcome) -> None:

@@ -129,10 +129,11 @@ def _run(link: Link, hello: bytes) -> None:
         first_walk = walker.walk(roots.real)
         # Imported only now, while the walk is under way.
         import_numpy()
+        from cube_tui.ingest.groundwork import Groundwork
         from cube_tui.ingest.service import Service
         from cube_tui.ingest.watching import Watching
 
-        service = cleanup.enter_context(contextlib.closing(Service(sources, roots)))
+        service = cleanup.enter_context(contextlib.closing(Service(Groundwork(sources, roots))))
         watching = cleanup.enter_context(contextlib.closing(Watching(service, walker, first_walk)))
         gc.freeze()
         gc.set_threshold(50_000)

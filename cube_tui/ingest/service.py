@@ -8,11 +8,11 @@ from functools import partial
 
 from cube_tui.formats import registry
 from cube_tui.index.queries import Queries
+from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.opening import Opener, open_file, read_output
 from cube_tui.ingest.pipeline import Pipeline
-from cube_tui.ingest.roots import Roots
-from cube_tui.ingest.scheme import SchemeFiles
 from cube_tui.ingest.walk import real_root, walk
+from cube_tui.ingest.workers import WORTH_WORKERS
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import METRIC, QueryError, metrics_named
 from cube_tui.protocol import answers, requests
@@ -20,19 +20,17 @@ from cube_tui.protocol.answers import AnyAnswer, Notice
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.text import suggestion
 
-_WORTH_WORKERS = 300  # files
-_WORTH_WORKERS_SECONDS = 0.2  # for fewer, if they take this long
+_WORTH_WORKERS_SECONDS = 0.2  # for few files, if they take this long
 
 
 class Service:
-    def __init__(self, sources: requests.Sources, roots: Roots | None = None) -> None:
-        self.sources, self.roots = sources, roots or Roots(sources.paths)
-        self.scheme_files = SchemeFiles(sources)
-        self.scheme_stamps = self.scheme_files.stamps()
-        self.pipeline = Pipeline(sources, self.roots, self.scheme_files.load())
+    def __init__(self, groundwork: Groundwork) -> None:
+        self.sources, self.roots = groundwork.sources, groundwork.roots
+        self.scheme_files, self.scheme_stamps = groundwork.scheme_files, groundwork.scheme_stamps
+        self.pipeline = Pipeline(groundwork)
         self.queries = Queries(self.pipeline.table, self.roots.covered_by)
         self._opener = Opener()
-        self.pipeline.table.hidden = sources.leave_out
+        self.pipeline.table.hidden = self.sources.leave_out
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
@@ -41,11 +39,11 @@ class Service:
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
         pipeline, changes = self.pipeline, self.pipeline.changes
-        in_parallel = bool(pipeline.scheme.scorer)
+        in_parallel = bool(pipeline.scheme.scorer) or pipeline.pool.busy
         if changes.sweep_wanted:
             changes.sweep_wanted = False
             for _ in changes.sweep(walk(self.roots.real)):
-                if in_parallel := in_parallel or (workers and pipeline.backlog.new >= _WORTH_WORKERS):
+                if in_parallel := in_parallel or (workers and pipeline.backlog.new >= WORTH_WORKERS):
                     pipeline.dispatch()
                     pipeline.collect(0)
         most, started = pipeline.waiting, time.monotonic()
@@ -53,7 +51,7 @@ class Service:
             if progress and (in_parallel or waiting < most):
                 progress(max(0, most - waiting), most)
             slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
-            if in_parallel := in_parallel or (workers and (waiting >= _WORTH_WORKERS or slow)):
+            if in_parallel := in_parallel or (workers and (waiting >= WORTH_WORKERS or slow)):
                 pipeline.dispatch()
                 pipeline.collect(0 if pipeline.tidy(busy=True) else 1.0)
             else:
@@ -62,7 +60,9 @@ class Service:
         if progress and most:
             progress(most, most)
         pipeline.pool.abandon()
-        while pipeline.tidy(busy=False):
+        while pipeline.tidy(
+            busy=in_parallel
+        ):  # after much reading, the rest of the merging is left to the next session
             pass
 
     def prepare(self, request: requests.AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:

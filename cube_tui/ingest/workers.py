@@ -13,6 +13,8 @@ from cube_tui.ingest.process import Helper, parent_connection
 from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
 from cube_tui.ingest.scheme import Scheme
 
+WORTH_WORKERS = 300  # files
+FEWEST_IN_A_JOB, MOST_IN_A_JOB = 40, 400
 _MOST_WORKERS = 8
 _IDLE_SECONDS = 3.0
 _LONG_JOB_SECONDS = 1.0

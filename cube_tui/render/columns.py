@@ -55,8 +55,13 @@ def header(columns: Sequence[Column[Item]], sort: str = "", descending: bool = F
     spans = []
     for column in columns:
         chosen = bool(sort) and column.sort == sort
-        spans += [(fit(column.title, column.width, right=column.right), "accent" if chosen else "muted")]
-        spans += [("↓ " if descending else "↑ ", "accent") if chosen else (_GAP, "")]
+        arrow = ("↓" if descending else "↑") * chosen
+        inside = not column.right and len(column.title) < column.width  # the last column has no gap to hold it
+        title = fit(column.title + arrow * inside, column.width, right=column.right)
+        spans += [
+            (title, "accent" if chosen else "muted"),
+            (f"{arrow} ", "accent") if arrow and not inside else (_GAP, ""),
+        ]
     return Line(spans[:-1] if spans and spans[-1] == (_GAP, "") else spans)
 
 

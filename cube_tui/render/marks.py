@@ -127,5 +127,5 @@ def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list
             parts.append((f"{other:,} other", "muted"))
         spans = joined([first, *parts, last])
         if width_of(spans) <= width:
-            break
-    return spans
+            return spans
+    return joined([first, *parts[1:], last])  # what passed is the least news

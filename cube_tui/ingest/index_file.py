@@ -1,0 +1,46 @@
+"""Where the stored index lies, and whether what it holds is of this version."""
+
+import contextlib
+import glob
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterable
+
+from cube_tui import __version__
+from cube_tui.formats import registry
+from cube_tui.index.database import Database
+from cube_tui.index.schema import TABLES, UNUSED_SECONDS
+from cube_tui.settings.folders import cache_folder, is_within, network_file_system
+from cube_tui.spawn import PACKAGE
+
+
+def _generation() -> str:
+    """Changes with our code and with any reader's version."""
+    parts = ("formats", "scoring", "model", "runner", "index", "ingest")
+    files = [path for part in parts for path in glob.glob(f"{glob.escape(PACKAGE)}/{part}/**/*.py", recursive=True)]
+    code = sorted((status.st_size, status.st_mtime_ns) for status in map(os.stat, files))
+    readers = [(reader.name, reader.version) for reader in registry.installed()[0]]
+    return f"{__version__} {readers} {zlib.crc32(repr(code).encode())}"
+
+
+def open_database(roots: Iterable[str], megabytes: float | None) -> Database:
+    folder = cache_folder()
+    if megabytes == 0 or any(is_within(folder, root) for root in roots):  # nothing is written into a watched folder
+        return Database()
+    # Locks need not work between the machines that share a home folder, so each has a file of its own.
+    host = "-" + re.sub(r"[^\w.]", "_", os.uname().nodename) if network_file_system(folder) else ""
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        _remove_abandoned(folder, f"index{host}.sqlite")
+    return Database(os.path.join(folder, f"index{host}.sqlite"), _generation(), TABLES)
+
+
+def _remove_abandoned(folder: str, ours: str) -> None:
+    """The cache of version 0.1, and the indexes of machines that have not been here for long."""
+    for entry in os.scandir(folder):
+        if re.match(r"(readings|index.*)\.sqlite", entry.name) and not entry.name.startswith(ours):
+            with contextlib.suppress(OSError):
+                if entry.name.startswith("readings") or entry.stat().st_mtime < time.time() - UNUSED_SECONDS:
+                    os.remove(entry.path)
