@@ -50,7 +50,7 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
         troubles.errors += [(path, "no episode found") for path in args.paths]
     partial = [run for run in client.ask(ListRuns(query), Runs).runs if run.partial] if totals.partial else []
     troubles.warnings += [
-        f"{run.path}: run {run.name} is partial: {run.totals.partial} ({run.state})" for run in partial
+        f"{run.path}: run {run.name} is partial ({run.state}): {run.totals.partial}" for run in partial
     ]
 
     export = Export(client, query, client.scheme, troubles.errors, by)

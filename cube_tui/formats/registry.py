@@ -155,7 +155,8 @@ def episodes_in(source: Source, reader: Reader) -> Iterator[Episode]:
         episode.run = episode.run or source.path
         if episode.call_count is None and episode.steps_loaded and not episode.calls_gap:
             episode.call_count = len(episode.calls)
-        for step in episode.steps if source.full else ():
+        # For plug-ins. Only our own readers resume, and they give every role.
+        for step in episode.steps if source.full and not source.resumed else ():
             step.role = step.role or _ROLE_BY_KIND.get(step.kind, "agent")
         yield episode
 

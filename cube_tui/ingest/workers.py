@@ -36,7 +36,7 @@ class Pool:
         self.size = max(2, min(_MOST_WORKERS, cores))
         self._workers: list[Worker] = []
         self.in_flight: set[str] = set()
-        self.suspects: set[str] = set()  # their worker died, so each is tried alone
+        self.suspects: dict[str, int] = {}  # their worker died, so each is tried alone; with how often it then did
 
     @property
     def busy(self) -> bool:
@@ -76,7 +76,8 @@ class Pool:
             if outcome is None:
                 outcome = self._replace(worker)
             elif job:
-                self.suspects.difference_update(job.paths)
+                for path in job.paths if self.suspects else ():
+                    self.suspects.pop(path, None)
             worker.job, worker.since, worker.following = None, time.monotonic(), outcome.following
             if job:
                 finished.append((job, outcome))
@@ -87,11 +88,11 @@ class Pool:
         dead.kill()
         self._workers.remove(dead)
         paths = dead.job.paths if dead.job else []
-        if dead.scheme and len(paths) == 1 and paths[0] in self.suspects:
-            self.suspects.remove(paths[0])
+        self.suspects |= {path: self.suspects.get(path, 0) + (len(paths) == 1) for path in paths}
+        if dead.scheme and len(paths) == 1 and self.suspects[paths[0]] == 2:
+            del self.suspects[paths[0]]
             reading = failed_reading(paths[0], "the process that read it died twice, perhaps for lack of memory")
             return Outcome(pack_segment([reading], dead.scheme.scoring_key, dead.scheme.book_key))
-        self.suspects.update(paths)
         return Outcome(undone=paths)
 
     def shrink(self) -> None:
