@@ -37,7 +37,7 @@ class Scale(Bench):
         what = f"{self.episodes:,} episodes, {shape}"
         self.forget()
         with Terminal([CUBE_TUI, "watch", root]) as terminal, peak_megabytes(terminal) as cold_peak:
-            until_shown(terminal, r"scoring|\d episodes")
+            until_shown(terminal, "scoring(?s:.*)▸")
             busy_keys = key_times(terminal, while_shown="scoring")
             until_shown(terminal, checked(self.episodes))
             terminal.linger(5)

@@ -50,10 +50,10 @@ class MainThread:
         self._should_stop = when
         signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
 
-    def reclaim(self, patience: float, insistence: float) -> bool:
+    def reclaim(self, wait_seconds: float, interrupt_seconds: float) -> bool:
         """After `finish`: waits for the job, then interrupts it whatever it does. Returns whether it ended."""
-        deadline = time.monotonic() + patience + insistence
-        self._free.wait(patience)
+        deadline = time.monotonic() + wait_seconds + interrupt_seconds
+        self._free.wait(wait_seconds)
         while not self._free.is_set() and time.monotonic() < deadline:
             self.interrupt(lambda: True)
             self._free.wait(_INSIST_SECONDS)
