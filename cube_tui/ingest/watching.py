@@ -11,7 +11,7 @@ from cube_tui.ingest.walk import Found, WalkProcess
 from cube_tui.ingest.watch import Watcher
 from cube_tui.protocol.answers import State
 
-_TICK_SECONDS, _RUBRIC_TICK_SECONDS = 0.125, 0.04
+_TICK_SECONDS, _RUBRIC_TICK_SECONDS = 0.125, 0.03
 _SUITE_SECONDS = 0.25
 _AGEING_SECONDS = 60.0
 _SLICE_SECONDS = 0.01  # of a sweep, between answers

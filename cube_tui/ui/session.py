@@ -22,6 +22,7 @@ from cube_tui.ui.setup import Setup
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Answer)
 _MOST_NOTICES = 2000
+_EAGER_SECONDS = 0.3
 
 
 class Session:
@@ -42,6 +43,7 @@ class Session:
         self.views: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
         self._notices = Live(self, Notices, rest=20, least_rest=1.0)
         self._checked_change = 0
+        self.eager_until = 0.0  # just after a rubric is saved, the list is asked for and painted with no rest
         self._finished: queue.SimpleQueue[Callable[[], bool | None]] = queue.SimpleQueue()
         self._discovering = False
         self.on_restart: Callable[[], None] = lambda: None
@@ -65,6 +67,7 @@ class Session:
             self.version += 1
         if news.scheme:
             self.scheme, self.book = news.scheme, RubricBook(news.scheme.rubrics)
+            self.eager_until = time.monotonic() + _EAGER_SECONDS
         for folder, suite in news.suites.items():
             if suite:
                 self.suites[folder] = suite
@@ -203,8 +206,9 @@ class Live(Generic[Kind]):
 
     def _arrived(self, subject: object, request: AnyRequest, busy: bool, answer: AnyAnswer) -> None:
         now, self.asked_while_busy = time.monotonic(), busy
-        self._session.prompt_paint |= subject != self.subject
+        eager = self._steers_keys and now < self._session.eager_until
+        self._session.prompt_paint |= eager or subject != self.subject
         self.subject, self.request, self._in_flight = subject, request, False
-        self._not_before = now + max(self._least_rest, min(5.0, self.rest * (now - self.asked_at)))
+        self._not_before = now if eager else now + max(self._least_rest, min(5.0, self.rest * (now - self.asked_at)))
         self.answer = answer if isinstance(answer, self._kind) else None
         self.refusal = answer.why if isinstance(answer, Refused) else ""
