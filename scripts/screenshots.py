@@ -72,11 +72,11 @@ def main() -> None:
         shoot(terminal, "live-suite", "water-seedlings +✗ failed")
         terminal.wait_for("3/5 passed")
     with tempfile.TemporaryDirectory() as home, capture((80, 24), home) as terminal:
-        terminal.wait_for(r"3/5 passed(?s:.*)mean \S+ of 9")
+        terminal.wait_for(r"3/5 passed(?s:.*)10 episodes · 7 passed")
         terminal.type("G", "k", "k")
         shoot(terminal, "80x24", "wrong reward")
     with tempfile.TemporaryDirectory() as home, capture((100, 26), home) as terminal:
-        terminal.wait_for(r"3/5 passed(?s:.*)mean \S+ of 9")
+        terminal.wait_for(r"3/5 passed(?s:.*)10 episodes · 7 passed")
         terminal.type("G", "k", "enter")
         shoot(terminal, "debugger", "Traceback")
         terminal.type("escape", "/heatwave", "enter", "g", "jjj", "s")

@@ -1,0 +1,58 @@
+"""The service as a client meets it: its version, a warm start, and its death."""
+
+import os
+
+import psutil
+
+import recordings as make
+from cube_tui.model import wire
+from cube_tui.protocol.answers import Answered
+from cube_tui.protocol.frames import read_frame, write_frame
+from cube_tui.protocol.requests import PROTOCOL_VERSION
+from cube_tui.spawn import start_service
+from recordings import write
+from tables import PLUGIN, install_format
+from terminal import CUBE_TUI, Terminal
+from waiting import until
+
+HOLDS_UP_THE_WALK = """
+import os, time
+def owns(self, folder, names):
+    while os.path.exists("hold"):
+        time.sleep(0.01)
+    return False
+TableReader.markers, TableReader.owns = frozenset({"marker"}), owns
+"""
+
+
+def test_another_version_is_refused_whatever_else_it_sends():
+    with start_service() as service:
+        write_frame(service.stdin, wire.encode({"version": PROTOCOL_VERSION + 1, "sources": "of a new kind"}))
+        assert f"speaks version {PROTOCOL_VERSION}" in wire.decode(read_frame(service.stdout), Answered).answer.why
+
+
+def test_stored_rows_show_at_once_and_are_marked_until_they_are_checked(score, tmp_path, monkeypatch, work):
+    install_format(tmp_path / "plugins", monkeypatch)
+    write(tmp_path / "plugins/table_format.py", PLUGIN + HOLDS_UP_THE_WALK)
+    paths = [make.procedure(f"runs/inner/{name}.jsonl") for name in "abc"]
+    until(lambda: os.path.getctime(write("runs/inner/marker", "")) > os.path.getctime(paths[-1]) + 0.05)
+    score("runs")
+    paths[0].unlink(), (work / "hold").touch()
+    with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
+        terminal.wait_for("checking · 3 episodes")
+        (work / "hold").unlink()
+        terminal.wait_for("─ 2 episodes")
+
+
+def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_lost():
+    make.procedure("runs/a.jsonl")
+    with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
+        terminal.wait_for("─ 1 episode")
+        terminal.type("p")
+        terminal.wait_for("FROZEN")
+        children = psutil.Process(terminal.process.pid).children()
+        next(child for child in children if "ingest.server" in " ".join(child.cmdline())).kill()
+        terminal.wait_for("was restarted")
+        make.procedure("runs/b.jsonl")
+        terminal.wait_for("─ 2 episodes")
+        assert "FROZEN" not in terminal.text
