@@ -179,7 +179,7 @@ class Selection:
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
         """`by` holds names as the user wrote them. Also returns how many groups there are."""
         frame, rows = self.frame, self.counted
-        names = [full_name(name, self.scope.recorded_fields) for name in by]
+        names = [self.full_name(name) for name in by]
         groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
         size = min(1, len(groups))
         if not size:

@@ -158,10 +158,6 @@ class Changes:
         is_plain = os.path.realpath(folder) == folder and (folder in self._roots.all or not _is_a_part(folder))
         return self.sweep(walk([folder]) if is_plain and os.path.lexists(folder) else [], folder)
 
-    @property
-    def looking(self) -> bool:
-        return any(when <= 0 for when in self._folders_to_look_into.values())
-
     def poll_single_files(self) -> None:
         """They get no watch: replacing one would end it."""
         for path in self._roots.all:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from cube_tui.ingest.walk import real_root
-from cube_tui.settings.folders import is_within
+from cube_tui.settings.folders import is_within, is_within_any
 
 
 class Roots:
@@ -44,7 +44,7 @@ class Roots:
             while linked := {
                 target
                 for link, target in self.links.items()
-                if not _has_ancestor_in(target, roots) and _has_ancestor_in(link, roots)
+                if not is_within_any(target, roots) and is_within_any(link, roots)
             }:
                 roots |= linked
             self._covered[key] = tuple(sorted(roots))
@@ -54,10 +54,3 @@ class Roots:
 def _absolute(path: str) -> str:
     """Not normalised: `link/..` is not the folder that holds the link."""
     return os.path.join(os.getcwd(), os.path.expanduser(path)) if not os.path.isabs(path) else path
-
-
-def _has_ancestor_in(path: str, folders: set[str]) -> bool:
-    while path not in folders:
-        if path == (path := os.path.dirname(path)):
-            return False
-    return True

@@ -16,7 +16,7 @@ from cube_tui.formats import registry
 from cube_tui.formats.source import MISSING, current_stamp, stamp_of, stamps_of
 from cube_tui.ingest.copies import SKIPPED_FOLDERS
 from cube_tui.ingest.process import Helper, parent_connection
-from cube_tui.settings.folders import is_within
+from cube_tui.settings.folders import is_within, is_within_any
 
 _BATCH = 4000
 _MOST_BATCHES_AHEAD = 50
@@ -43,7 +43,7 @@ def walk(roots: Iterable[str]) -> Iterator[Found]:
     waiting = list(roots)[::-1]
     while waiting:
         root = waiting.pop()
-        if any(folder in walked for folder in _upwards(root)) and not _is_skipped(root):
+        if is_within_any(root, walked) and not _is_skipped(root):
             continue
         stack = [root]
         while stack:
@@ -57,12 +57,6 @@ def walk(roots: Iterable[str]) -> Iterator[Found]:
             stack += reversed(inner)
         walked.add(root)
     yield found
-
-
-def _upwards(path: str) -> Iterator[str]:
-    yield path
-    while path != (path := os.path.dirname(path)):
-        yield path
 
 
 def _is_skipped(path: str) -> bool:

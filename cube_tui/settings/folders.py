@@ -45,6 +45,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
+def is_within_any(path: str, folders: set[str]) -> bool:
+    while path not in folders:
+        if path == (path := os.path.dirname(path)):
+            return False
+    return True
+
+
 def network_file_system(path: str) -> str:
     """The type of the path's file system, if other machines can write to it. Those report no changes from elsewhere."""
     try:
