@@ -131,6 +131,7 @@ class Episode(Struct, array_like=True):
     variant: str = ""  # what makes it another task under the same name: task arguments, a test's class
     identity: str = ""  # shared by all attempts at, and copies of, this episode. Only the last of them counts
     attempted_at: float = 0.0  # orders those attempts; between equals, the later in path order is the last
+    ended_at: float | None = None  # as a Unix time, where the recording says
 
     @property
     def calls(self) -> list[Step]:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from cube_tui.model.episode import Episode
-from cube_tui.model.row import Row
+from cube_tui.model.episode import Episode, Status
+from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.totals import Group, Movement, Totals
@@ -39,6 +39,15 @@ class Selected(Answer, kw_only=True):
     totals: Totals = field(default_factory=Totals)
 
 
+class Heading(Struct, array_like=True):
+    key: str  # stays the same as episodes come and go
+    title: str  # the value that its episodes share; empty if they have none
+    place: int
+    totals: Totals  # of its episodes that the query lists
+    closed: bool
+    size: int  # its rows, shown or not, unreadable files among them
+
+
 class Window(Selected, kw_only=True):
     start: int = 0
     rows: list[Row] = []
@@ -47,6 +56,10 @@ class Window(Selected, kw_only=True):
     unreadable: int = 0
     superseded: int = 0  # earlier attempts, which only `is:superseded` lists
     movement: Movement | None = None
+    headings: list[Heading] = []  # those in the window; `rows` fill the places between them
+    above: Heading | None = None  # of the window's first row, if that heading lies before the window
+    grouped_by: str = ""  # the field's full name; empty if the list has no headings
+    varies: list[str] = []  # which of run, scenario and model differ among its episodes, whatever the filter
 
 
 class Groups(Selected, kw_only=True):
@@ -59,6 +72,42 @@ class Findings(Selected, kw_only=True):
 
 class Runs(Selected, kw_only=True):
     runs: list[Run] = []
+    unreadable: int = 0  # files, which belong to no run
+
+
+class Bucket(Struct, array_like=True):
+    done: int
+    passed: int
+    errors: int
+
+
+class Trends(Selected, kw_only=True):
+    """Of the episodes that have ended, the earliest first."""
+
+    buckets: list[Bucket] = []
+    # The time that each bucket spans. None if it is not recorded when they ended: buckets then follow their order.
+    bucket_seconds: float | None = None
+    spread: list[int] = []  # how many scores lie in each tenth of `score_range`
+    score_range: tuple[float, float] = (0.0, 1.0)
+    slowest: Row | None = None
+    n_costed: int = 0  # the episodes that record a cost
+
+
+class Event(Struct, kw_only=True):
+    number: int  # from 1, in the order they were noticed. 0 for what had happened before the watching began
+    time: float
+    kind: Literal["failure", "started", "ended", "silent", "interrupted", "rescored"]
+    text: str  # one line, in words
+    run_key: str = ""
+    run_name: str = ""
+    row: RowKey | None = None  # of a failure
+    name: str = ""  # that episode's
+    status: Status | None = None  # that episode's; or, for a run that ended, passed or failed as a whole
+
+
+class Activity(Answer):
+    events: list[Event] = []  # the newest first
+    new_failures: int = 0  # all since the watching began, listed or not
 
 
 class Fields(Selected, kw_only=True):
@@ -142,6 +191,8 @@ AnyAnswer = (
     | Groups
     | Findings
     | Runs
+    | Trends
+    | Activity
     | Fields
     | Notices
     | FoundRow

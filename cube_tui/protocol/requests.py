@@ -9,6 +9,8 @@ from cube_tui.model.row import RowKey
 
 PROTOCOL_VERSION = 1
 SCORER_SECONDS = 10.0
+WORST_FIRST = "worst"  # a sort: failures and errors from the lowest score up, then what is running, the rest, passes
+AUTOMATIC = "*"  # a grouping: by run if there are several, else by scenario if scenarios repeat, else none
 
 
 class Sources(Struct, frozen=True, kw_only=True):
@@ -25,6 +27,7 @@ class Sources(Struct, frozen=True, kw_only=True):
     sweep_seconds: float = 5.0  # the least time between the sweeps that catch what events miss
     count_steps: bool = False  # read enough of every episode to count its calls
     index_megabytes: float | None = None  # the cap on the stored index. 0: store nothing
+    layouts: tuple[str, ...] = ()
 
 
 class Match(Struct, frozen=True, array_like=True):
@@ -47,14 +50,27 @@ class Request(Struct, frozen=True, tag=True):
     pass
 
 
+class Outline(Struct, frozen=True):
+    """Puts a heading above each group of a list. The sort holds inside the groups, and a closed one shows no rows."""
+
+    by: str = AUTOMATIC
+    closed: bool = False  # how the groups start out
+    toggled: frozenset[str] = frozenset()  # the keys of the headings that are the other way
+
+
 class ListEpisodes(Request, frozen=True):
-    """A window of rows around one place, with the totals of all that the query lists."""
+    """A window of rows around one place, with the totals of all that the query lists.
+
+    With an outline, places and sizes count the headings too.
+    """
 
     query: Query
     place: int = 0
     around: RowKey | None = None  # wins over `place`, if it is listed
     before: int = 0
     count: int | None = 100  # None: every row
+    outline: Outline | None = None
+    around_heading: str | None = None  # as `around`, by its key
 
 
 class GroupEpisodes(Request, frozen=True):
@@ -71,6 +87,18 @@ class CountFindings(Request, frozen=True):
 
 class ListRuns(Request, frozen=True):
     query: Query
+
+
+class ChartTrends(Request, frozen=True):
+    query: Query
+    buckets: int = 20
+
+
+class ListActivity(Request, frozen=True):
+    """The latest events below the query's paths."""
+
+    query: Query
+    most: int = 100
 
 
 class ListFields(Request, frozen=True):
@@ -92,6 +120,7 @@ class NextFailure(Request, frozen=True):
     query: Query
     key: RowKey
     backwards: bool = False
+    outline: Outline | None = None  # so that it follows the order on screen
 
 
 class BestPass(Request, frozen=True):
@@ -123,6 +152,12 @@ class LookAt(Request, frozen=True):
     path: str
 
 
+class WatchPaths(Request, frozen=True):
+    """From now on these are read, in the place of `Sources.paths`."""
+
+    paths: tuple[str, ...]
+
+
 class AddRubric(Request, frozen=True):
     path: str
 
@@ -142,6 +177,8 @@ AnyRequest = (
     | GroupEpisodes
     | CountFindings
     | ListRuns
+    | ChartTrends
+    | ListActivity
     | ListFields
     | ListNotices
     | GetRow
@@ -151,6 +188,7 @@ AnyRequest = (
     | OpenFile
     | ReadOutput
     | LookAt
+    | WatchPaths
     | AddRubric
     | PinBaseline
     | Freeze
