@@ -34,6 +34,7 @@ _SECRETS = [
         rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME} )\S+",
     )
 ]
+_FAILURE_TEXTS = ("type", "message", "traceback", "where", "led_to", "output")
 _MOST_DEPTH = 60
 _NEARBY_STEPS = 20
 _MOST_CHARACTERS = 6000
@@ -49,7 +50,7 @@ def redact(text: str) -> str:
 def _redacted(value: Any, depth: int = 0) -> Any:
     """Done on the values themselves: once shortened for display, a secret may no longer look like one."""
     if isinstance(value, Failure):
-        return Failure(*map(redact, structs.astuple(value)))
+        return structs.replace(value, **{name: redact(getattr(value, name)) for name in _FAILURE_TEXTS})
     if isinstance(value, dict | list) and depth > _MOST_DEPTH:
         return "<nested too deeply to show>"
     if isinstance(value, dict):

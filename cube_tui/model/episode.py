@@ -39,11 +39,26 @@ class ScoringError(Exception):
     """A recording or a rubric that cannot give a number. The message names the file, the place and the cause."""
 
 
+class Frame(Struct, array_like=True, gc=False):
+    """A place in the user's own code, as it was when something went wrong there. Values are text, secrets redacted."""
+
+    file: str
+    line: int
+    function: str = ""
+    first_line: int = 0  # the number of the first line of `source`
+    source: tuple[str, ...] = ()
+    locals: dict[str, str] = {}
+    globals: dict[str, str] = {}  # those that the line names
+
+
 class Failure(Struct, array_like=True, gc=False):
     type: str
     message: str = ""
     traceback: str = ""
     where: str = ""
+    frames: tuple[Frame, ...] = ()  # the innermost last
+    led_to: str = ""  # of a tool error that is blamed for its episode: how that then ended
+    output: str = ""  # of a failed set-up: the end of what it printed
 
     def __str__(self) -> str:
         return ": ".join(part for part in (self.type, self.message) if part)
@@ -84,6 +99,10 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     raw: Any = None
     role: Role = ""  # left empty, it is filled in from the kind
     sub_agent: str = ""  # the name of the sub-agent that took the step, if one did
+    info: Any = None  # what the environment said beside the reward
+    done: bool | None = None
+    output: str = ""  # what was printed and logged meanwhile
+    rejected: str = ""  # why the call's name or arguments were not accepted
 
 
 class Pending(Struct, array_like=True, gc=False):

@@ -141,6 +141,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         notes=list(trial.notes),
         agent=DEBUG_AGENT,
         trial=trial.number,
+        ended_at=trial.ended_at,
     )
     if status in GRADED or (status is Status.ERROR and report["done"]):
         episode.reward = finite(report["reward"])

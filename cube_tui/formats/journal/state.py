@@ -31,6 +31,7 @@ class Trial:
         self.call_count = 0
         self.started: float | None = None
         self.ended = False
+        self.ended_at: float | None = None
         self.cancelled = False
         self.overridden = False
         self.has_agent = False
@@ -90,6 +91,7 @@ class Trial:
             self.notes.append(record["message"])
         elif kind == "episode_end":
             self.ended, self.cancelled, self.pending = True, record.get("cancelled", False), None
+            self.ended_at = record["t"] if self.started else None
 
     def _calls(self, record: Record) -> list[Step]:
         actions = record["actions"] or [{"name": "(no action)", "arguments": {}}]
