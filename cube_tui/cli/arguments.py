@@ -15,7 +15,7 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
         "--rubric",
         action="append",
         metavar="PATH",
-        help="a YAML, TOML or JSON rubric, or a folder of them; repeatable",
+        help="a YAML, TOML or JSON rubric, a folder of them, or `embedded` for a file's expected calls; repeatable",
     )
     add_path(group, "--scorer", metavar="FILE.py:FUNCTION", help="score each episode with your own function")
     group.add_argument("--scorer-timeout", type=seconds, metavar="SECONDS", help="per episode (default 10)")

@@ -27,6 +27,7 @@ class Chat:
         self._waiting: dict[str, deque[Step]] = {}  # by id, the calls that have no result yet
         self._answered: dict[str, Step] = {}
         self._asked: dict[str, deque[Step]] = {}  # the same as `_waiting`, since anyone else last spoke
+        self._latest: deque[str] = deque()  # the ids of those
 
     def sub_agent(self, name: str) -> "Chat":
         """A conversation of its own, with its own call ids and answer, on the same timeline."""
@@ -67,10 +68,26 @@ class Chat:
 
     def _call(self, call: Call) -> Step:
         step = Step(call.tool, arguments_from(call.arguments))
+        if not self._asked:
+            self._latest.clear()
+        self._latest.append(call.id)
         # An older call with this id that was passed over must not take this one's result.
         self._waiting[call.id] = self._asked.setdefault(call.id, deque())
         self._waiting[call.id].append(step)
         return step
+
+    def users_call(self, call: Call, *, raw: Any = None) -> Step:
+        """A simulated user's own call. It gets its result as any other, but is a message, and so is never scored."""
+        step = self._call(call)
+        step.kind, step.role, step.turn, step.sub_agent, step.raw = "message", "user", self._turn, self._name, raw
+        self.steps.append(step)
+        return step
+
+    def first_unanswered(self) -> str:
+        """The id of the last reply's first call that has no result, for a result that names no call."""
+        while self._latest and not self.waits_for(self._latest[0]):
+            self._latest.popleft()
+        return self._latest[0] if self._latest else ""
 
     def waits_for(self, call_id: str) -> bool:
         return bool(self._waiting.get(call_id))

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -38,6 +39,16 @@ class UnknownFormat(Corrupt):
     def __init__(self, half_written: bool = False, why: str = "no known format") -> None:
         super().__init__(why)
         self.half_written = half_written
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, Corrupt):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror + (f" ({os.path.basename(error.filename)})" if isinstance(error.filename, str) else "")
+    if isinstance(error, RecursionError):
+        return "is nested too deeply"
+    return f"has a shape that its reader does not expect ({type(error).__name__}: {error})"
 
 
 def too_large(what: str, limit: int) -> Corrupt:

@@ -59,6 +59,7 @@ class JsonStream:
         self._text, self._at = "", 0
         self._line, self._column = 1, 0  # of the start of `_text`
         self._last_size = 0
+        self._counted = 0, 1  # a place in `_text`, and its line
 
     def peek(self) -> str:
         """The next character that is no space. Nothing at the end."""
@@ -66,6 +67,18 @@ class JsonStream:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._read(1):
                 return self._text[self._at : self._at + 1]
+
+    @property
+    def line(self) -> int:
+        """That of the next value."""
+        self.peek()
+        return self.line_reached
+
+    @property
+    def line_reached(self) -> int:
+        at, line = self._counted
+        self._counted = self._at, line + self._text.count("\n", at, self._at)
+        return self._counted[1]
 
     def take(self) -> Any:
         self.peek()
@@ -142,6 +155,7 @@ class JsonStream:
         if parts:
             self._line, self._column = self._place(self._at)
             self._text, self._at = "".join([self._text[self._at :], *parts]), 0
+            self._counted = 0, self._line
         return bool(parts)
 
     def _place(self, at: int) -> tuple[int, int]:

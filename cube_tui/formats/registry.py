@@ -4,11 +4,14 @@ import functools
 import os
 import sys
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
+from cube_tui.formats import swe, tau
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import Corrupt, UnknownFormat, near_miss
+from cube_tui.formats.decoding import UnknownFormat, near_miss
+from cube_tui.formats.decoding import cause_of as cause_of
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect.reader import InspectReader
 from cube_tui.formats.journal.reader import JournalReader
@@ -19,6 +22,9 @@ from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
+
+if TYPE_CHECKING:
+    from cube_tui.formats.shape import ShapeReader
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
 _ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
@@ -33,6 +39,7 @@ BUILT_IN = (
     JunitReader,
     LoopsmithReader,
 )
+BY_SHAPE = (swe, tau)  # packages of JSON formats, asked after those and after plug-ins
 
 
 def _any_plugin_installed() -> bool:
@@ -108,6 +115,9 @@ def readers_for(source: Source) -> Iterator[Reader]:
         if reader.recognises(source.path, head):
             claimed = True
             yield reader
+    for reader in _claiming_by_shape(source, head):
+        claimed = True
+        yield reader
     if claimed:
         return
     text = head.strip()
@@ -116,6 +126,22 @@ def readers_for(source: Source) -> Iterator[Reader]:
     if why := near_miss(source.path, head):
         raise UnknownFormat(why=why)
     raise UnknownFormat(half_written=text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>"))
+
+
+@functools.cache
+def _shape_readers() -> "list[ShapeReader]":
+    return [reader for package in BY_SHAPE for reader in package.readers()]
+
+
+def _claiming_by_shape(source: Source, head: bytes) -> Iterator[Reader]:
+    if source.shapes_barred or not (head.lstrip().startswith((b"{", b"[")) or b'\n{"' in head):
+        return
+    from cube_tui.formats.shape import shape_of
+
+    if shape := shape_of(source):
+        yield from (
+            reader for reader in _shape_readers() if not source.shapes_barred and reader.claims(source.path, shape)
+        )
 
 
 def reader_for(source: Source) -> Reader:
@@ -133,6 +159,8 @@ def read_episodes(source: Source) -> Iterator[Episode]:
         except Exception as error:
             failures.append((reader, error))
             source.forget_findings()
+            # A more general format must not hide what is wrong with a file that was known for sure.
+            source.shapes_barred |= not (isinstance(error, UnknownFormat) or type(reader) in BUILT_IN)
             continue
         if first is not None:
             yield first
@@ -159,16 +187,6 @@ def episodes_in(source: Source, reader: Reader) -> Iterator[Episode]:
         for step in episode.steps if source.full and not source.resumed else ():
             step.role = step.role or _ROLE_BY_KIND.get(step.kind, "agent")
         yield episode
-
-
-def cause_of(error: Exception) -> str:
-    if isinstance(error, Corrupt):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror + (f" ({os.path.basename(error.filename)})" if isinstance(error.filename, str) else "")
-    if isinstance(error, RecursionError):
-        return "is nested too deeply"
-    return f"has a shape that its reader does not expect ({type(error).__name__}: {error})"
 
 
 def load_episode(source: Source) -> Episode:

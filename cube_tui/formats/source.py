@@ -52,6 +52,9 @@ class Source:
         self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
         self.resumed = False  # whether it went on from one, and so took the start of the file on trust
         self.format = ""  # of the reader that has taken it
+        self.memo: dict[str, Any] = {}  # what was worked out from the file, for the next reader that is asked
+        self.shapes_barred = False  # no further reader may claim it by its structure
+        self._head: bytes | None = None
         self._data: bytes | None = None
         self._is_folder: bool | None = None
 
@@ -119,6 +122,8 @@ class Source:
 
     def head(self) -> bytes:
         """The start of the file as UTF-8, for recognising it."""
+        if self._head is not None:
+            return self._head
         # Most files are opened only here, so this does without `open` and its context managers.
         descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         try:
@@ -132,7 +137,21 @@ class Source:
             os.close(descriptor)
         if small and len(data) == status.st_size:
             self._data = data
-        return to_utf8(data[:HEAD_BYTES], peek=HEAD_BYTES)
+        self._head = to_utf8(data[:HEAD_BYTES], peek=HEAD_BYTES)
+        return self._head
+
+    def start(self, size: int) -> tuple[bytes, bool]:
+        """About that much of the file as UTF-8, and whether that is surely all of it."""
+        if (stored := self._data) is None:
+            with self.open() as file:
+                stored = file.read(size)
+        data = to_utf8(stored, peek=size)
+        if len(stored) >= size or len(data) >= size // 2:
+            return data, len(stored) < size and stored.endswith(data)
+        try:
+            return to_utf8(stored), True
+        except Corrupt:
+            return data, False
 
     def raw(self, path: str | None = None) -> bytes:
         if path in (None, self.path) and self._data is not None:

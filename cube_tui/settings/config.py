@@ -27,7 +27,10 @@ def _from_file() -> dict[str, Any]:
     if "scorer" in settings:
         settings["scorer"] = anchored(settings["scorer"])
     if rubrics := settings.get("rubric"):
-        settings["rubric"] = [anchored(path) for path in ([rubrics] if isinstance(rubrics, str) else rubrics)]
+        settings["rubric"] = [
+            path if path == "embedded" and not os.path.lexists(anchored(path)) else anchored(path)
+            for path in ([rubrics] if isinstance(rubrics, str) else rubrics)
+        ]
     if "theme" in settings:
         settings["configured_theme"] = settings.pop("theme")
     return settings

@@ -1,0 +1,172 @@
+"""The records of a JSON file, one at a time: its lines, the items of an array, or its one object."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NamedTuple
+
+from cube_tui.documents import encoding_of
+from cube_tui.formats.decoding import MOST_LINE_BYTES, Corrupt, CutShort, parse_json, too_large
+from cube_tui.formats.json_stream import JsonStream, text_chunks
+from cube_tui.formats.shape import shape_of
+from cube_tui.formats.source import Source
+
+MOST_ERRORS = 20  # of one file. The rest are counted
+_BUFFER_BYTES = 2**20
+
+
+class Record(NamedTuple):
+    value: Any
+    number: int  # the line's in JSON Lines, else the item's, from 1
+    line: int = 0  # where it starts, if known
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line}" if self.line else f"item {self.number}"
+
+
+class Faults:
+    """Reports a file's bad records, up to a number that can be read."""
+
+    def __init__(self) -> None:
+        self._first: list[str] = []
+        self._more = 0
+
+    def add(self, cause: str) -> None:
+        if len(self._first) < MOST_ERRORS:
+            self._first.append(cause)
+        else:
+            self._more += 1
+
+    @property
+    def errors(self) -> list[str]:
+        return self._first + [f"{self._more:,} more records cannot be read"] * bool(self._more)
+
+
+def records(source: Source, under: str = "", rest: dict[str, Any] | None = None) -> Iterator[Record]:
+    """In a file that is one object, `under` gives the dotted keys of the array; all else there is put into `rest`.
+
+    A bad line goes to `source.errors`, and a cut last line is left out. Damage to a document raises.
+    """
+    shape = shape_of(source)
+    if shape is not None and shape.form == "lines":
+        yield from _line_records(source)
+    elif shape is not None and shape.whole and not (under and shape.form == "object"):
+        yield from (Record(value, number) for number, value in enumerate(shape.values, 1))
+    else:
+        with source.open() as file:
+            stream = JsonStream(text_chunks(file))
+            keys = under.split(".") if under else []
+            for number, (line, value) in enumerate(_values(stream, keys, {} if rest is None else rest), 1):
+                yield Record(value, number, line)
+            stream.finish()
+
+
+def beside(source: Source, under: str) -> dict[str, Any]:
+    """All of the file's object but that array, wherever in the file it lies."""
+    rest: dict[str, Any] = {}
+    for _ in records(source, under, rest):
+        pass
+    return rest
+
+
+def _values(stream: JsonStream, keys: list[str], rest: dict[str, Any]) -> Iterator[tuple[int, Any]]:
+    if stream.peek() == "[":
+        for _ in stream.items():
+            yield stream.line, stream.take()
+    elif keys:
+        yield from _values_under(stream, keys, rest)
+    else:
+        yield stream.line, stream.take()
+        while stream.peek() == "{":
+            yield stream.line, stream.take()
+
+
+def _values_under(stream: JsonStream, keys: list[str], rest: dict[str, Any]) -> Iterator[tuple[int, Any]]:
+    found = False
+    for key in stream.members():
+        if key != keys[0]:
+            rest[key] = stream.take()
+        elif stream.peek() != ("{" if keys[1:] else "["):
+            raise Corrupt(f"line {stream.line}: {key} must be {'an object' if keys[1:] else 'a list'}")
+        else:
+            found = True
+            yield from _values(stream, keys[1:], rest.setdefault(key, {}) if keys[1:] else {})
+    if not found:
+        raise Corrupt(f"line {stream.line}: {keys[0]} is missing")
+
+
+def _line_records(source: Source) -> Iterator[Record]:
+    faults = Faults()
+    with source.open() as file:
+        for number, line in enumerate(lines_of(file)[0], 1):
+            try:
+                if (value := line_value(line, number)) is not None:
+                    yield Record(value, number, number)
+            except CutShort:
+                source.notes.append(cut_note(number))
+            except Corrupt as error:
+                faults.add(str(error))
+    source.errors += faults.errors
+
+
+def cut_note(number: int) -> str:
+    return f"line {number} is cut short, and is left out until it is whole"
+
+
+def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = parse_json) -> Any:
+    """None for a blank line. Only a last line, with no line break, raises CutShort."""
+    if len(line) > MOST_LINE_BYTES:
+        raise too_large(f"line {number}", MOST_LINE_BYTES)
+    if line.isspace():
+        return None
+    ended = line.endswith(b"\n")
+    try:
+        value = parse(line, number)
+    except Corrupt:
+        try:  # again, so that the line break is not taken for the fault
+            value = parse_json(line.rstrip(b"\r\n") if ended else _without_cut_character(line), number)
+        except CutShort as error:
+            raise Corrupt(str(error)) if ended else error from None
+    if not isinstance(value, dict | list):
+        raise Corrupt(f"line {number}: a record must be a JSON object")
+    return value
+
+
+def _without_cut_character(line: bytes) -> bytes:
+    try:
+        return line[: codecs.utf_8_decode(line, "strict", False)[1]]
+    except UnicodeDecodeError:
+        return line
+
+
+def lines_of(file: IO[bytes], offset: int = 0) -> tuple[Iterator[bytes], int | None]:
+    """The lines as UTF-8, and the offset of the first. That is None where they are not the file's own bytes."""
+    file.seek(0)
+    opening = file.read(4)
+    if opening.startswith(b"\x1f\x8b") or encoding_of(opening) != "utf-8-sig":
+        return _lines(io.BufferedReader(_Recoded(text_chunks(file)), _BUFFER_BYTES)), None
+    offset = file.seek(offset or len(codecs.BOM_UTF8) * opening.startswith(codecs.BOM_UTF8))
+    return _lines(open(file.fileno(), "rb", _BUFFER_BYTES, closefd=False)), offset
+
+
+def _lines(stream: IO[bytes]) -> Iterator[bytes]:
+    with stream:
+        while line := stream.readline(MOST_LINE_BYTES + 1):
+            yield line
+            if not line.endswith(b"\n"):  # what a writer adds now is the rest of that line
+                return
+
+
+class _Recoded(io.RawIOBase):
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks, self._held = filter(None, chunks), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._held.readinto(buffer)):
+            self._held = io.BytesIO(next(self._chunks, "").encode())
+            size = self._held.readinto(buffer)
+        return size
