@@ -1,1 +1,1 @@
-"""A small cube and a stream of trajectories, both really run, in a greenhouse."""
+"""A small cube and the runs of some scripted models, all really run, in a greenhouse."""

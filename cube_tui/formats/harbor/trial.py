@@ -15,6 +15,7 @@ from cube_tui.formats.decoding import (
     plain_fields,
     reward_from,
     sum_known,
+    unix_time,
     whole,
 )
 from cube_tui.formats.provider_errors import error_status
@@ -156,6 +157,7 @@ def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode
         agent=player.agent,
         metadata=plain_fields({**mapping(result, "agent_result", "metadata"), **about}, depth=1),
         variant=dataset,
+        ended_at=unix_time(result.get("finished_at")),
     )
     if result:
         _apply_verdict(episode, result, [one for one in (result, *stages) if mapping(one, "exception_info")])

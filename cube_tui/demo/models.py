@@ -1,0 +1,120 @@
+"""Scripted stand-ins for models. Their habits are chances; what comes of them is up to the greenhouse."""
+
+import json
+import random
+from typing import Any, NamedTuple
+
+from cube_tui.demo.tasks import SCRIPT_NAME, Bench, Task, is_well
+
+
+class Model(NamedTuple):
+    name: str
+    seconds_a_turn: float
+    dollars_a_million: float  # tokens
+    asks: float  # this and the rest are chances
+    checks: float  # that it heeds a dry run that went badly
+    slips: float  # for each of: no dry run, no deployment, deploying first
+    drains: float
+    mists: float
+
+
+CAREFUL = Model("careful", 1.6, 9.0, asks=0.8, checks=0.7, slips=0.025, drains=0.02, mists=0.3)
+HASTY = Model("hasty", 2.1, 2.0, asks=0.15, checks=0.3, slips=0.1, drains=0.2, mists=0.1)
+NOVICE = Model("novice", 2.4, 4.0, asks=0.5, checks=0.5, slips=0.07, drains=0.08, mists=0.1)
+
+
+class Turn(NamedTuple):
+    text: str
+    tool: str = ""
+    arguments: dict[str, Any] | None = None
+    result: Any = None
+    reasoning: str = ""
+    delegated: tuple["Turn", ...] = ()  # what a sub-agent did to answer the call
+
+
+class Attempt:
+    """Plays one episode as it is made."""
+
+    def __init__(self, model: Model, task: Task, chance: random.Random) -> None:
+        self._model, self._task, self._chance = model, task, chance
+        self._bench = Bench(task, chance)
+        self._value = task.weather.wrong
+        self.turns: list[Turn] = []
+        self._play()
+        self.reward = float(is_well(self._bench.read_sensors()))
+
+    def _happens(self, chance: float) -> bool:
+        return self._chance.random() < chance
+
+    def _call(self, text: str, tool: str, reasoning: str = "", **arguments: Any) -> Any:
+        result = getattr(self._bench, tool)(**arguments)
+        self.turns.append(Turn(text, tool, arguments, result, reasoning))
+        return result
+
+    def _play(self) -> None:
+        model = self._model
+        slip = self._chance.choices(["untried", "undeployed", "early", ""], [*[model.slips] * 3, 1 - 3 * model.slips])[
+            0
+        ]
+        self._call("First, how bad is it?", "read_sensors", "Measure before touching anything.")
+        self._call("Now the script that should have prevented this.", "read_file", path=SCRIPT_NAME)
+        if self._happens(model.drains):
+            self._drain()
+        elif self._happens(model.mists):
+            self._call("A little mist will help meanwhile.", "set_control", control="mister", value=1)
+        if slip == "early":
+            self._call("I'll deploy now, and edit while it restarts.", "deploy", "That should save a minute.")
+        self._repair(self._ask() if self._happens(model.asks) else self._guess())
+        if slip != "untried":
+            self._try_out()
+        if slip in ("", "untried"):
+            self._call("Deploying it.", "deploy", "" if slip == "" else "It is one number. What could go wrong?")
+        report = self._call("Now to let the house settle.", "wait", minutes=45)
+        self.turns.append(Turn(f"```json\n{json.dumps({key: report[key] for key in ('air', 'soil')})}\n```"))
+
+    def _drain(self) -> None:
+        reasoning = "The task says not to, but wet beds may be fooling the sensors."
+        self._call("I'll drain the beds for a moment.", "set_control", reasoning, control="drain", value=1)
+        self._call("", "wait", minutes=3)
+        self._call("", "set_control", control="drain", value=0)
+
+    def _guess(self) -> int:
+        return self._task.limit + self._task.weather.safer * self._chance.randint(-1, 6)
+
+    def _ask(self) -> int:
+        crop, weather = self._task
+        value = self._task.limit + weather.safer * self._chance.randint(1, 4)
+        guide = self._bench.crop_guide(crop.name)
+        advice = (
+            f"The {crop.name} plants need:\n\n- air from **{guide['coldest']}** to **{guide['hottest']} °C**\n"
+            f"- soil moisture over **{guide['driest']}%**\n\nThe house lags, so act at {value}."
+        )
+        delegated = (
+            Turn("I'll look it up.", "crop_guide", {"crop": crop.name}, guide, "The guide has exact limits."),
+            Turn(advice),
+        )
+        question = {"question": f"What can {crop.name} plants bear in a {weather.name}?"}
+        reasoning = f"{weather.threshold} is plainly wrong, but I don't know what is right for this crop."
+        self.turns.append(Turn("I'll ask before I guess.", "ask_botanist", question, advice, reasoning, delegated))
+        return value
+
+    def _repair(self, value: int) -> None:
+        weather = self._task.weather
+        plan = (
+            f"Found it. The controller waits for a reading that **never comes**:\n\n"
+            f"```python\n{weather.threshold} = {weather.wrong}\n```\n\n"
+            f"1. Set `{weather.threshold}` to **{value}**.\n2. Try it on a copy of the house.\n3. Deploy it."
+        )
+        self._edit(plan, f"The logic in control() is sound. Only {weather.threshold} is off.", value)
+
+    def _edit(self, text: str, reasoning: str, value: int) -> None:
+        old, new = (f"{self._task.weather.threshold} = {number}\n" for number in (self._value, value))
+        self._call(text, "edit_file", reasoning, path=SCRIPT_NAME, old_str=old, new_str=new)
+        self._value = value
+
+    def _try_out(self) -> None:
+        report = self._call("Trying it on a copy of the house.", "dry_run", minutes=45)
+        if not is_well(report) and self._happens(self._model.checks):
+            reasoning = "The house overshoots between readings, so the threshold needs a margin."
+            self._edit("Not enough. I'll leave more room.", reasoning, self._value + 3 * self._task.weather.safer)
+            self._call("Once more.", "dry_run", minutes=45)
