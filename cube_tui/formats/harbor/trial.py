@@ -189,7 +189,8 @@ def _apply_verdict(episode: Episode, result: dict[str, Any], raised: list[dict[s
 
 def _failure(holder: dict[str, Any]) -> Failure:
     exception = mapping(holder, "exception_info")
-    error = Failure(*(label(exception.get(f"exception_{part}")) for part in ("type", "message", "traceback")))
+    name, message, traceback = (label(exception.get(f"exception_{part}")) for part in ("type", "message", "traceback"))
+    error = Failure(name, message, traceback)
     error.where = f"step {holder['step_name']}" if holder.get("step_name") else ""
     return error
 
