@@ -24,6 +24,8 @@ _MODULES = {
     "diff": "episodes",
     "draft": "episodes",
     "doctor": "doctor",
+    "why": "investigations",
+    "replay": "investigations",
 }
 
 

@@ -57,7 +57,7 @@ class Opener:
         )
 
 
-def open_file(request: requests.OpenFile) -> answers.OpenedFile:
+def open_file(request: requests.OpenFile, scheme: Scheme | None = None) -> answers.OpenedFile:
     source = Source(request.path, full=True)
     try:
         episodes = registry.read_episodes(source)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from cube_tui.formats.layout import Layout
 from cube_tui.formats.source import current_stamp
 from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
 from cube_tui.model.episode import ERRORS, Episode, ScoringError, Status, status_by_reward
@@ -22,6 +23,7 @@ class Scheme:
     scorer: Scorer | None = None
     metric: str = ""
     count_steps: bool = False
+    layouts: tuple[Layout, ...] = ()
 
     @cached_property
     def scoring_key(self) -> str:
