@@ -51,11 +51,16 @@ class Frame(Struct, array_like=True, gc=False):
     globals: dict[str, str] = {}  # those that the line names
 
 
-class Failure(Struct, array_like=True, gc=False):
+class _Error(Struct, array_like=True, gc=False):
     type: str
     message: str = ""
     traceback: str = ""
     where: str = ""
+
+
+class Failure(_Error, kw_only=True):
+    """What only a debug suite records is given by name."""
+
     frames: tuple[Frame, ...] = ()  # the innermost last
     led_to: str = ""  # of a tool error that is blamed for its episode: how that then ended
     output: str = ""  # of a failed set-up: the end of what it printed
