@@ -7,6 +7,7 @@ from recordings import write
 
 PLUGIN = """
 from cube_tui.api import Episode, Reader, Status
+from cube_tui.model.run import RunRecord
 
 class TableReader(Reader):
     name = "table"
@@ -15,7 +16,10 @@ class TableReader(Reader):
         return head.startswith(b'{"table"')
 
     def read(self, source):
-        for fields in source.json()["table"]:
+        document = source.json()
+        if "run" in document:
+            source.runs.append(RunRecord(**{"path": source.path, **document["run"]}))
+        for fields in document["table"]:
             yield Episode(**{**fields, "status": Status(fields["status"])})
 """
 
@@ -29,8 +33,9 @@ def install_format(folder, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])))
 
 
-def table(path, episodes):
-    return write(path, json.dumps({"table": episodes}))
+def table(path, episodes, /, **run):
+    """`run` is what the file records of its run."""
+    return write(path, json.dumps({"table": episodes, **({"run": run} if run else {})}))
 
 
 def episode(name, reward, **fields):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cube_tui.client import Client
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.protocol.answers import AnyAnswer, SchemeSummary, Selected
-from cube_tui.protocol.requests import AnyRequest, Sources
+from cube_tui.protocol.requests import AnyRequest, Sources, WatchPaths
 from cube_tui.spawn import import_numpy
 
 
@@ -40,6 +40,7 @@ class LocalClient(Client):
             answer = self._service.prepare(request)
             self._has_read = not (isinstance(answer, Selected) and answer.undecided and self._service.pipeline.waiting)
             if self._has_read:
+                self._has_read = not isinstance(request, WatchPaths)
                 return answer() if callable(answer) else answer
 
     def close(self) -> None:

@@ -7,11 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 
+from msgspec import structs
+
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
 from cube_tui.protocol.answers import Answered, AnyAnswer, Crashed, News, Numbered, Refused
 from cube_tui.protocol.frames import read_frame, write_frame
-from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, AnyRequest, Asked, Hello, Sources
+from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, AnyRequest, Asked, Hello, Sources, WatchPaths
 from cube_tui.spawn import start_service
 
 OnAnswer = Callable[[AnyAnswer], None]
@@ -50,6 +52,8 @@ class PipeClient(Client):
             self._unanswered[self._number] = request, on_answer
             if isinstance(request, AddRubric):
                 self._settings.append(request)
+            elif isinstance(request, WatchPaths):
+                self.sources = structs.replace(self.sources, paths=request.paths)
             self._write(Asked(self._number, request))
 
     def answer(self, request: AnyRequest) -> AnyAnswer:

@@ -53,6 +53,11 @@ class Texts:
         """Equal for two columns with the same distinct values."""
         return self._prefix, self.data
 
+    @cached_property
+    def hashes(self) -> Array:
+        """Of the distinct values."""
+        return np.fromiter(map(hash, self.values()), np.int64)
+
     def joined(self, start: int = 0, stop: int | None = None) -> str:
         """Distinct values, with a NUL between them."""
         data = self.data[:-1] if stop is None else self.data[self._starts[start] : self._starts[stop] - 1]

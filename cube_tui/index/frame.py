@@ -1,6 +1,7 @@
 """The table at one moment, as columns that run through all its segments."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import bisect
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import look_up, number_distinct
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
 from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
+from cube_tui.index.table import Table, files_at
 from cube_tui.model.episode import Status
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import QUIET_SECONDS, split_key
@@ -166,6 +167,33 @@ class Frame:
         ascending = np.sort(rows)
         found = [row for segment, own in self.split(ascending) for row in segment.fetch(own)]
         return [found[place] for place in np.searchsorted(ascending, rows).tolist()]
+
+    def locate(self, paths: Sequence[str]) -> Iterator[tuple[Segment, Array, int]]:
+        """For sorted paths: each segment, with its shown files among them and the number of its first row."""
+        for segment, shown, offset in zip(self.segments, self.shown_files, self.offsets.tolist(), strict=False):
+            start, stop = bisect.bisect_left(paths, segment.first_path), bisect.bisect_right(paths, segment.last_path)
+            if start < stop:
+                files = files_at(segment, paths[start:stop])
+                yield segment, files[(files >= 0) & shown[files]], offset
+
+    def varies(self, name: str, rows: Mask) -> bool:
+        """Whether a column of text has several values there."""
+        seen: set[str] = set()
+        for segment, span in self.spans():
+            texts = segment.texts(name)
+            if len(codes := texts.codes[rows[span]]):
+                seen.update((texts[int(codes.min())], texts[int(codes.max())]))
+            if len(seen) > 1:
+                return True
+        return False
+
+    def count_distinct(self, name: str, rows: Mask) -> int:
+        """By their hashes, which spares sorting what may be a million texts."""
+        hashes = [np.zeros(0, np.int64)]
+        for segment, span in self.spans():
+            if len(codes := segment.texts(name).codes[rows[span]]):
+                hashes.append(segment.texts(name).hashes[np.flatnonzero(np.bincount(codes))])
+        return number_distinct(np.concatenate(hashes))[1]
 
     def find(self, key: RowKey) -> int | None:
         path, episode_id = key

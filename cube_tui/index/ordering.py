@@ -16,6 +16,7 @@ from cube_tui.index.frame import Frame
 
 _SAMPLE = 600
 _FEW_ENOUGH_TO_SORT = 1000
+_MOST_TO_SORT_AS_TUPLES = 2000
 
 
 class Key(Protocol):
@@ -101,6 +102,8 @@ class Order:
         stop = min(stop, len(rows))
         if start >= stop:
             return rows[:0]
+        if stop - start > _MOST_TO_SORT_AS_TUPLES:
+            return self.everything(rows)[start:stop]
         if self._descending:
             return self._ascending_window(rows, len(rows) - stop, len(rows) - start)[::-1]
         return self._ascending_window(rows, start, stop)

@@ -187,6 +187,13 @@ def _file_flags(reading: Reading) -> int:
     )
 
 
+def _dated(rows: list[Row]) -> list[Row]:
+    """A recording of one episode was last written when that ended."""
+    if len(rows) == 1 and rows[0].ended is None and rows[0].status is not Status.INCOMPLETE:
+        rows[0].ended = rows[0].updated or None
+    return rows
+
+
 def pack_segment(readings: Iterable[Reading], scoring: str = "", book: str = "") -> PackedSegment:
     readings = sorted(readings, key=attrgetter("path"))
     files = Columns(len(readings))
@@ -196,7 +203,7 @@ def pack_segment(readings: Iterable[Reading], scoring: str = "", book: str = "")
     _add_integers(files, "stamp", "q", [reading.stamp for reading in readings])
     _add_integers(files, "rows", "I", [len(reading.rows) for reading in readings])
     _add_integers(files, "flags", "B", map(_file_flags, readings))
-    rows = [row for reading in readings for row in reading.rows]
+    rows = [row for reading in readings for row in _dated(reading.rows)]
     blocks = [
         zstd.compress(msgspec.msgpack.encode([wire.encode(row) for row in rows[start : start + ROWS_IN_A_BLOCK]]), 1)
         for start in range(0, len(rows), ROWS_IN_A_BLOCK)

@@ -9,21 +9,23 @@ from msgspec import structs
 from cube_tui.index.columns import Mask
 from cube_tui.index.frame import Frame
 from cube_tui.index.notices import notices_of
-from cube_tui.index.ordering import NumberKey, Order, contains
+from cube_tui.index.ordering import NumberKey, Order
+from cube_tui.index.outline import Grouping
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
-from cube_tui.index.selection import Selection
+from cube_tui.index.selection import SORTS_OF_NO_FIELD, Selection
 from cube_tui.index.table import Table
+from cube_tui.index.trends import fill_trends
+from cube_tui.index.windows import fill_window
+from cube_tui.model.episode import FAILING
 from cube_tui.model.fields import META, UnknownField
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
-from cube_tui.protocol.requests import Match, Query
+from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Match, Outline, Query
 
 Selected = TypeVar("Selected", bound=answers.Selected)
-_SAMPLE_ROWS = 60
-_LARGEST_WINDOW = 2000  # for more rows than this, the whole list is sorted once
-_MOST_SELECTIONS = 8
+_MOST_SELECTIONS, _MOST_GROUPINGS = 8, 2
 
 
 class Usage(NamedTuple):
@@ -45,6 +47,7 @@ class Queries:
         self._frame: Frame | None = None
         self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
         self._selections: dict[Query, Selection] = {}
+        self._groupings: dict[tuple[Selection, str, bool], Grouping] = {}
 
     @property
     def change(self) -> int:
@@ -53,7 +56,7 @@ class Queries:
     @property
     def frame(self) -> Frame:
         if self._frame is None or (self._frame.change != self._table.change and not self.frozen):
-            self._frame, self._scopes, self._selections = None, {}, {}  # freed before the next is made
+            self._frame, self._scopes, self._selections, self._groupings = None, {}, {}, {}  # freed before the next
             self._frame = Frame(self._table)
         return self._frame
 
@@ -62,6 +65,9 @@ class Queries:
             self.frame.freeze()
         self.frozen = frozen
 
+    def unfrozen(self) -> "Queries":
+        return Queries(self._table, self._roots_of) if self.frozen else self
+
     def _scope(self, paths: Sequence[str] = ()) -> tuple[Scope, RunList]:
         frame, roots = self.frame, self._roots_of(paths) if paths else None
         if roots not in self._scopes:
@@ -69,7 +75,7 @@ class Queries:
             self._scopes[roots] = scope, RunList(scope)
         return self._scopes[roots]
 
-    def _select(self, query: Query) -> Selection:
+    def select(self, query: Query) -> Selection:
         scope, runs = self._scope(query.paths)
         key = structs.replace(query, sort="path", descending=False)
         if any(isinstance(value, list | dict) for match in query.matches for value in match.values):
@@ -106,51 +112,64 @@ class Queries:
                 holder.state["steps_wanted"][new] = holder.state["due"][new] = True
                 self.wants_steps |= bool(len(new))
 
+    def _unfiltered(self, query: Query) -> Selection:
+        return self.select(structs.replace(query, filters=())) if query.filters else self.select(query)
+
+    def _grouping(self, query: Query, outline: Outline | None) -> Grouping | None:
+        if outline is None or not outline.by:
+            return None
+        selection = self.select(query)
+        name = self._unfiltered(query).natural_grouping if outline.by == AUTOMATIC else selection.full_name(outline.by)
+        if not name:
+            return None
+        key = selection, name, query.sort == WORST_FIRST
+        if key not in self._groupings:
+            self._groupings = dict(list(self._groupings.items())[1 - _MOST_GROUPINGS :]) | {key: Grouping(*key)}
+        return self._groupings[key]
+
     def list_episodes(self, request: requests.ListEpisodes) -> answers.Window:
-        query, selection = request.query, self._select(request.query)
-        window = self._answer(answers.Window, selection, [] if query.sort == "episode" else [query.sort])
-        sort = "path" if window.doubt else selection.sort_name(query.sort)
-        rows, order = selection.rows, selection.order(sort, query.descending)
-        window.size, window.place = len(rows), max(0, min(request.place, len(rows) - 1))
-        if request.around and (held := self.frame.find(request.around)) is not None and contains(rows, held):
-            window.place = order.place(rows, held)
-        count = len(rows) if request.count is None else request.count
-        window.start = max(0, min(window.place - request.before, len(rows) - count)) if request.before else window.place
-        if count > _LARGEST_WINDOW:
-            shown = selection.in_order(sort, query.descending)[window.start : window.start + count]
-        else:
-            shown = order.window(rows, window.start, window.start + count)
-        window.rows = selection.fetch(shown)
-        if request.before and len(rows) > count:
-            window.sample = selection.fetch(rows[:: 1 + len(rows) // _SAMPLE_ROWS])
-        window.unreadable = int(np.count_nonzero(selection.listed & ~self.frame.readable))
-        window.superseded, window.movement = selection.superseded, selection.movement
+        query, outline, selection = request.query, request.outline, self.select(request.query)
+        uses = [] if query.sort in SORTS_OF_NO_FIELD else [query.sort]
+        uses += [outline.by] if outline and outline.by not in ("", AUTOMATIC) else []
+        window = self._answer(answers.Window, selection, uses)
+        sort = "path" if window.doubt and query.sort in uses else selection.sort_name(query.sort)
+        outline = None if window.doubt and outline and outline.by in uses else outline
+        fill_window(window, request, selection, sort, self._grouping(query, outline))
+        if request.before:
+            window.varies = self._unfiltered(query).varies
         return window
 
+    def chart_trends(self, request: requests.ChartTrends) -> answers.Trends:
+        selection = self.select(request.query)
+        trends = self._answer(answers.Trends, selection)
+        fill_trends(trends, selection, request.buckets)
+        return trends
+
     def group_episodes(self, request: requests.GroupEpisodes) -> answers.Groups:
-        selection = self._select(request.query)
+        selection = self.select(request.query)
         answer = self._answer(answers.Groups, selection, request.by)
         if not answer.doubt:
             answer.groups, answer.size = selection.groups(request.by, request.most, request.largest_first)
         return answer
 
     def count_findings(self, request: requests.CountFindings) -> answers.Findings:
-        selection = self._select(request.query)
+        selection = self.select(request.query)
         answer = self._answer(answers.Findings, selection)
         counts = selection.findings()
         answer.counts, answer.size = counts[: request.most], len(counts)
         return answer
 
     def list_runs(self, request: requests.ListRuns) -> answers.Runs:
-        selection = self._select(request.query)
+        selection = self.select(request.query)
         answer = self._answer(answers.Runs, selection)
         answer.runs = selection.runs.describe(
             selection.counted, selection.include_errors, selection.everything, selection.concerns
         )
+        answer.size, answer.unreadable = len(answer.runs), selection.unreadable
         return answer
 
     def list_fields(self, request: requests.ListFields) -> answers.Fields:
-        selection = self._select(request.query)
+        selection = self.select(request.query)
         answer = self._answer(answers.Fields, selection, request.resolve)
         if request.whole and (unread := selection.unread(META) & selection.listed).any():
             answer.undecided = max(answer.undecided, int(np.count_nonzero(unread)))
@@ -161,16 +180,21 @@ class Queries:
 
     def row(self, key: RowKey) -> Row | None:
         number = self.frame.find(key)
-        return None if number is None else self._select(Query()).fetch(np.array([number]))[0]
+        return None if number is None else self.select(Query()).fetch(np.array([number]))[0]
 
     def next_failure(self, request: requests.NextFailure) -> Row | None:
         query = request.query
-        selection = self._select(structs.replace(query, filters=(*query.filters, "is:failing !status:unreadable")))
-        rows, here = selection.rows, self.frame.find(request.key)
+        selection, frame = self.select(query), self.frame
+        rows, here = (
+            np.flatnonzero(selection.listed & frame.readable & frame.has_status(*FAILING)),
+            frame.find(request.key),
+        )
         rows = rows[rows != here]
         if not len(rows):
             return None
-        order = selection.order(selection.sort_name(query.sort), query.descending)
+        keys = selection.sort_keys(selection.sort_name(query.sort), query.descending)
+        grouping = self._grouping(query, request.outline)
+        order = grouping.order(keys, query.descending) if grouping else Order(frame, keys, query.descending)
         place = ((0 if here is None else order.place(rows, here)) - request.backwards) % len(rows)
         return selection.fetch(order.window(rows, place, place + 1))[0]
 
@@ -181,7 +205,7 @@ class Queries:
         of_a_suite = any(path == row.path for path in self.suites())
         alike = ("scenario", "task", "variant", "format", *(["model"] if of_a_suite else []))
         matches = tuple(Match(name, (getattr(row, name),)) for name in alike)
-        selection = self._select(Query(filters=("status:passed",), matches=matches))
+        selection = self.select(Query(filters=("status:passed",), matches=matches))
         rows = selection.rows
         rows = rows[rows != frame.find(key)]
         keys = [NumberKey(-np.nan_to_num(frame.scores)), NumberKey(np.nan_to_num(frame.floats("steps")))]

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-import numpy as np
-
 from cube_tui.index.attempts import Attempts
 from cube_tui.index.columns import Mask
 from cube_tui.index.frame import Frame
@@ -18,7 +16,7 @@ class Scope:
         self.files = frame.shown_files
         if roots is not None:
             self.files = [
-                shown & np.logical_or.reduce([segment.within(root) for root in roots])
+                shown & segment.within_any(roots)
                 for segment, shown in zip(frame.segments, frame.shown_files, strict=True)
             ]
         self.rows = frame.rows_of(self.files)
@@ -26,6 +24,11 @@ class Scope:
     def remarks(self) -> Iterator[tuple[str, Remarks]]:
         for segment, files in zip(self.frame.segments, self.files, strict=True):
             yield from segment.live_remarks(files)
+
+    def remarks_alone(self) -> Iterator[Remarks]:
+        """Quicker, as their paths need not be unpacked."""
+        for segment, files in zip(self.frame.segments, self.files, strict=True):
+            yield from (remarks for file, remarks in segment.packed.remarks.items() if files[file])
 
     @cached_property
     def recorded_fields(self) -> set[str]:

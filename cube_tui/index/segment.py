@@ -1,8 +1,8 @@
 """Some thousands of files with their rows. What was read never changes; a file that is read again moves on."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, reduce
 
 import msgspec
 import numpy as np
@@ -139,6 +139,9 @@ class Segment:
             if (file := self.paths.code_of(root)) is not None:
                 found[file] = True
         return found
+
+    def within_any(self, roots: Iterable[str]) -> Mask:
+        return reduce(np.logical_or, map(self.within, roots), np.zeros(self.files.size, np.bool_))
 
     def live_remarks(self, among: Mask | None = None) -> Iterator[tuple[str, Remarks]]:
         among = self.live if among is None else among

@@ -1,5 +1,6 @@
 """The rows that a query selects, with their order, totals and groups."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,18 +15,24 @@ from cube_tui.index.packing import STATUSES, STEPS_UNREAD
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.index.statistics import Tally, movement
-from cube_tui.model.episode import Status
+from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.fields import FIELDS, META, METRIC, UnknownField, field_named, full_name
 from cube_tui.model.filters import Term, parse_filter
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Group, Movement, Totals
-from cube_tui.protocol.requests import Query
+from cube_tui.protocol.requests import WORST_FIRST, Query
 
-_WORST_FIRST = list(
+_BY_STATUS = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
 )
-_STATUS_RANKS = np.array([_WORST_FIRST.index(status) for status in STATUSES], np.uint8)
+_STATUS_RANKS = np.array([_BY_STATUS.index(status) for status in STATUSES], np.uint8)
 _TERMS_OF_NO_FIELD, _MATCHES_OF_NO_FIELD = ("", "is", "class", "episode"), ("run_key", "finding")
+SORTS_OF_NO_FIELD = ("episode", WORST_FIRST)
+_FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
+_URGENCIES = np.array(
+    [_FAILING if status in FAILING else _PASSED if status is Status.PASSED else _OTHER for status in STATUSES], np.uint8
+)
+_COLUMNS_THAT_VARY = {"run": "#run", "scenario": "scenario", "model": "model"}
 
 
 class Selection:
@@ -69,7 +76,7 @@ class Selection:
         return full_name(name, self.scope.recorded_fields)
 
     def sort_name(self, name: str) -> str:
-        return name if name == "episode" else self.full_name(name)
+        return name if name in SORTS_OF_NO_FIELD else self.full_name(name)
 
     def _as_meant(self, term: Term) -> Term:
         """`12:30` and `click(id=3)` are words, unless an episode has a field of such a name."""
@@ -107,6 +114,10 @@ class Selection:
     def counted(self) -> Mask:
         return self.listed & self.scope.counted
 
+    @property
+    def unreadable(self) -> int:
+        return int(np.count_nonzero(self.listed & ~self.frame.readable))
+
     @cached_property
     def totals(self) -> Totals:
         rows = self.counted
@@ -135,12 +146,42 @@ class Selection:
         ranks = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.intp))
         return look_up(ranks.astype(np.int32), codes), len(keys)
 
+    @cached_property
+    def varies(self) -> list[str]:
+        rows = self.counted
+        return [name for name, column in _COLUMNS_THAT_VARY.items() if self.frame.varies(column, rows)]
+
+    @cached_property
+    def natural_grouping(self) -> str:
+        """The field that it is best grouped by. Headings with one row each would only be in the way."""
+        rows = self.counted
+        for name in ("run", "scenario"):
+            if name in self.varies and (
+                2 * self.frame.count_distinct(_COLUMNS_THAT_VARY[name], rows) <= np.count_nonzero(rows)
+            ):
+                return name
+        return ""
+
+    def _worst_first(self) -> list[Key]:
+        frame, now = self.frame, time.time()
+        urgencies = look_up(_URGENCIES, frame.statuses)
+        # The others' scores are left out, or a running episode would move at every step.
+        scores = np.where(((urgencies == _FAILING) | (urgencies == _PASSED)) & ~np.isnan(frame.scores), frame.scores, 0)
+        for word, urgency in (("running", _RUNNING), ("paused", _RUNNING), ("queued", _QUEUED)):
+            urgencies[frame.activity(word, now)] = urgency
+        return [NumberKey(urgencies), NumberKey(scores)]
+
     def order(self, name: str, descending: bool) -> Order:
+        return Order(self.frame, self.sort_keys(name, descending), descending)
+
+    def sort_keys(self, name: str, descending: bool) -> list[Key]:
         """Rows with no number come last either way."""
         frame = self.frame
         keys: list[Key] = []
         if name == "episode":
             keys = [TextKey(frame, "scenario"), TextKey(frame, "id")]
+        elif name == WORST_FIRST:
+            keys = self._worst_first()
         elif name == "status":
             keys = [NumberKey(look_up(_STATUS_RANKS, frame.statuses))]
         elif name == "run":
@@ -155,7 +196,7 @@ class Selection:
                 keys.append(NumberKey(numbers))
             if kind != "number":
                 keys.append(TextKey(frame, name))
-        return Order(frame, keys, descending)
+        return keys
 
     def in_order(self, name: str, descending: bool) -> Array:
         if self._whole_order is None or self._whole_order[0] != (name, descending):
@@ -176,17 +217,22 @@ class Selection:
             if len(texts) > 1:
                 yield places[rows], len(texts)
 
+    def group_numbers(self, names: Sequence[str], rows: Mask) -> tuple[Array, int]:
+        """For each of the rows, in the order of the groups' values, and how many groups there are."""
+        groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
+        size = min(1, len(groups))
+        for name in names if size else ():
+            for codes in self._codes(name, rows):
+                groups, size = pair_up(groups, size, *codes)
+        return groups, size
+
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
         """`by` holds names as the user wrote them. Also returns how many groups there are."""
         frame, rows = self.frame, self.counted
         names = [self.full_name(name) for name in by]
-        groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
-        size = min(1, len(groups))
+        groups, size = self.group_numbers(names, rows)
         if not size:
             return [], 0
-        for name in names:
-            for codes in self._codes(name, rows):
-                groups, size = pair_up(groups, size, *codes)
         tally = Tally(frame, rows, groups, size, self.include_errors)
         wanted = (np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size))[:most]
         players = None if {"model", "agent"} <= {*names} or "run" in names else frame.players[rows]

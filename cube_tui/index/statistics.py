@@ -26,7 +26,7 @@ def _figure(value: float) -> float | None:
     return round(float(value), 12) + 0.0 if math.isfinite(value) else None
 
 
-def _in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
+def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
     """Which rows count, and their scores with 0 for the rest."""
     has_score = ~np.isnan(scores)
     counts = _IS_GRADED.take(statuses) & has_score
@@ -48,7 +48,7 @@ class Tally:
         by_task = np.zeros(number * 4, np.int64 if number < 2**12 else np.int32)
         sums, task_sums = ExactSums(size, largest), ExactSums(number, largest)
         for chunk in chunks(len(groups)):
-            scored, values = _in_the_mean(statuses[chunk], scores[chunk], include_errors)
+            scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
             group, task = groups[chunk].astype(np.intp), tasks[chunk].astype(np.intp)
             add_to(by_status, (group * len(STATUSES) + statuses[chunk]) * 2 + scored)
             add_to(by_task, task * 4 + (scored.view(np.uint8) * 2 + (statuses[chunk] == _PASSED)))
@@ -62,7 +62,7 @@ class Tally:
 
         squares, means = ExactSums(size, 4 * largest**2), np.nan_to_num(self._mean)
         for chunk in chunks(len(groups)):
-            scored, values = _in_the_mean(statuses[chunk], scores[chunk], include_errors)
+            scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
             squares.add(groups[chunk], np.square(values - means.take(groups[chunk])) * scored)
         self._std = np.sqrt(_ratio(squares.totals, self._n_scored - 1))
         self._cost = _costs(frame.costs[every], groups, size) if frame.has_numbers("cost") else np.full(size, np.nan)
@@ -175,7 +175,7 @@ def _chances(tasks: list[tuple[int, int, int]]) -> tuple[Chances, Chances]:
 def movement(frame: Frame, rows: Mask, include_errors: bool) -> Movement | None:
     if all(segment.baseline is None for segment in frame.segments):
         return None
-    rose = fell = changed = moved = counted = 0
+    rose = fell = changed = moved = counted = now_pass = no_longer_pass = 0
     sums = []
     for segment, span in frame.spans():
         own = rows[span]
@@ -189,7 +189,10 @@ def movement(frame: Frame, rows: Mask, include_errors: bool) -> Movement | None:
             rose += int(np.count_nonzero(scores > old_scores))
             fell += int(np.count_nonzero(scores < old_scores))
             changed += int(np.count_nonzero(statuses != old_statuses))
-        counts, values = _in_the_mean(old_statuses, old_scores, include_errors)
+            now_pass += int(np.count_nonzero((statuses == _PASSED) & (old_statuses != _PASSED)))
+            no_longer_pass += int(np.count_nonzero((statuses != _PASSED) & (old_statuses == _PASSED)))
+        counts, values = in_the_mean(old_statuses, old_scores, include_errors)
         counted += int(np.count_nonzero(counts))
         sums.append(values.sum())
-    return Movement(rose, fell, changed, _figure(math.fsum(sums) / counted) if counted else None) if moved else None
+    mean_before = _figure(math.fsum(sums) / counted) if counted else None
+    return Movement(rose, fell, changed, mean_before, now_pass, no_longer_pass) if moved else None

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class Table:
         self.pinned = False
         self.hidden: tuple[str, ...] = ()  # paths that no query sees
         self.outdated_in_store: set[Segment] = set()  # stored segments with files that have since gone
+        self.admits: Callable[[Segment], Mask | bool] = lambda _: True  # which of its files are still wanted
+        self.on_added: Callable[[Segment, Sequence[tuple[Segment, Array, Array]]], None] = lambda *_: None
+        self.on_dropped: Callable[[Segment, Array], None] = lambda *_: None
         # A file that is saved by rename is gone for a moment, and must not lose its baseline.
         self._departed: OrderedDict[str, tuple[Segment, int]] = OrderedDict()
 
@@ -44,7 +47,7 @@ class Table:
                 continue
             start, stop = bisect.bisect_left(paths, segment.first_path), bisect.bisect_right(paths, segment.last_path)
             if start < stop:
-                files = _files_at(segment, paths[start:stop])
+                files = files_at(segment, paths[start:stop])
                 places = np.flatnonzero((files >= 0) & segment.live[files])
                 if len(places):
                     yield segment, files[places], places + start
@@ -61,7 +64,8 @@ class Table:
     def add(self, new: Segment) -> None:
         """Adds what has just been read, in place of earlier readings of the same files."""
         paths = new.paths.values()
-        new.state["confirmed"] = True
+        new.state["confirmed"], new.state["live"] = True, self.admits(new)
+        earlier = []
         for path in self._departed.keys() & paths if self._departed else ():
             place = np.array([bisect.bisect_left(paths, path)])
             if not new.state["flags"][place[0]] & (HAS_ERRORS | HALF_WRITTEN):
@@ -70,6 +74,7 @@ class Table:
         for old, files, places in self.locate(paths):
             replaced = ~_keep_rows_of_half_written(old, files, new, places)
             files, places = files[replaced], places[replaced]
+            earlier.append((old, files, places))
             new.state["steps_wanted"][places] = old.state["steps_wanted"][files]
             confirmed = old.state["confirmed"][files]
             carry_over(old, files[confirmed], new, places[confirmed], self.pinned)
@@ -80,11 +85,19 @@ class Table:
             self._retire(old, files, gone=changed | (not rescored))
         if new.live.any():
             self.segments.append(new)
+            self.on_added(new, earlier)
         self.change += 1
 
     def drop(self, segment: Segment, files: Array) -> None:
+        self.on_dropped(segment, files)
         self._remember(segment, files)
         self._retire(segment, files, gone=True)
+        self.change += 1
+
+    def keep_only(self, roots: Sequence[str]) -> None:
+        """The stored index keeps the rest, for when they are wanted again."""
+        for segment in list(self.segments):
+            self._retire(segment, np.flatnonzero(~segment.within_any(roots)), gone=False)
         self.change += 1
 
     def _remember(self, segment: Segment, files: Array) -> None:
@@ -136,7 +149,7 @@ def is_small(segment: Segment) -> bool:
     return segment.weight < _SMALL_SEGMENT
 
 
-def _files_at(segment: Segment, paths: Sequence[str]) -> Array:
+def files_at(segment: Segment, paths: Sequence[str]) -> Array:
     """The number of each of these sorted paths in the segment, or -1."""
     known = segment.paths
     start, stop = known.place(paths[0]), min(known.place(paths[-1]) + 1, segment.files.size)

@@ -9,11 +9,20 @@ from cube_tui.settings.folders import is_within, is_within_any
 
 class Roots:
     def __init__(self, named: Sequence[str]) -> None:
+        self.links: dict[str, str] = {}  # those that a walk has met
+        self.left: set[str] = set()  # the real paths that were read once, and are no longer named
+        self._name(named)
+
+    def _name(self, named: Sequence[str]) -> None:
         self.named = {_absolute(path): path for path in named}
         self._resolved = self._resolve()
         self.real = list(dict.fromkeys(map(real_root, self.named)))
-        self.links: dict[str, str] = {}  # those that a walk has met
         self._covered: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def change_to(self, named: Sequence[str]) -> None:
+        self.left.update(self.all)
+        self._name(named)
+        self.left.difference_update(self.all)
 
     def _resolve(self) -> list[str]:
         return [os.path.realpath(path) for path in self.named]

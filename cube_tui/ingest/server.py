@@ -98,6 +98,7 @@ class Server:
                 if callable(answer):
                     self._reads.put((asked.number, answer))
                 else:
+                    self._tell_news()  # so that whoever has changed the paths knows at once that it is busy
                     self._link.send(asked.number, answer)
             self._watching.turn([self._link.arrivals])
 

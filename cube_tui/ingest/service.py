@@ -3,11 +3,14 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from cube_tui.formats import registry
+from cube_tui.index.activity import Feed
+from cube_tui.index.columns import Mask
 from cube_tui.index.queries import Queries
+from cube_tui.index.segment import Segment
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.opening import Opener, open_file, read_output
 from cube_tui.ingest.pipeline import Pipeline
@@ -18,6 +21,7 @@ from cube_tui.model.fields import METRIC, QueryError, metrics_named
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.answers import AnyAnswer, Notice
 from cube_tui.scoring.rubric_files import rubric_warnings
+from cube_tui.settings.folders import cache_folder, is_within_any
 from cube_tui.text import suggestion
 
 _WORTH_WORKERS_SECONDS = 0.2  # for few files, if they take this long
@@ -29,12 +33,39 @@ class Service:
         self.scheme_files, self.scheme_stamps = groundwork.scheme_files, groundwork.scheme_stamps
         self.pipeline = Pipeline(groundwork)
         self.queries = Queries(self.pipeline.table, self.roots.covered_by)
-        self._opener = Opener()
+        self.feed = Feed(self.pipeline.table, self.queries)
+        self.on_other_roots: Callable[[], None] = lambda: None
+        self._opener, self._database = Opener(), groundwork.database
+        self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = self.sources.leave_out
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
         self.pipeline.close()
+
+    def _still_wanted(self, segment: Segment) -> Mask | bool:
+        """Reading that was under way when a root was left may end after that."""
+        roots = self.roots
+        return segment.within_any(roots.all) | ~segment.within_any(roots.left) if roots.left else True
+
+    def _watch_paths(self, paths: Sequence[str]) -> None:
+        roots, pipeline, before = self.roots, self.pipeline, self.roots.all
+        roots.change_to(paths)
+        if roots.all == before:
+            return
+        if is_within_any(cache_folder(), set(roots.real)):  # nothing is written into a watched folder
+            self._database.close()
+        if roots.left:
+            pipeline.table.keep_only(roots.all)
+        self.start_over([root for root in roots.all if root not in before])
+
+    def start_over(self, new_roots: Sequence[str]) -> None:
+        """The next sweep finds again what was waiting, if it is still wanted."""
+        self.pipeline.backlog.clear()
+        self.pipeline.restore(new_roots)
+        self.pipeline.table.change += 1
+        self.pipeline.changes.sweep_wanted = True
+        self.on_other_roots()
 
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
@@ -86,7 +117,8 @@ class Service:
             case requests.ListEpisodes():
                 window = queries.list_episodes(request)
                 if request.before:
-                    nearest = sorted(enumerate(window.rows, window.start), key=lambda row: abs(row[0] - window.place))
+                    cursor = window.place - sum(heading.place < window.place for heading in window.headings)
+                    nearest = sorted(enumerate(window.rows, window.start), key=lambda row: abs(row[0] - cursor))
                     self.pipeline.backlog.in_view = [row.path for _, row in nearest[: request.before]]
                 return window
             case requests.GroupEpisodes():
@@ -95,6 +127,12 @@ class Service:
                 return queries.count_findings(request)
             case requests.ListRuns():
                 return queries.list_runs(request)
+            case requests.ChartTrends():
+                return queries.chart_trends(request)
+            case requests.ListActivity():
+                return self.feed.activity(request.query, self._read_of(request.query.paths), request.most)
+            case requests.WatchPaths():
+                self._watch_paths(request.paths)
             case requests.ListFields():
                 return queries.list_fields(request)
             case requests.ListNotices():
@@ -115,6 +153,12 @@ class Service:
             case requests.Freeze():
                 queries.freeze(request.frozen)
         return answers.Done()
+
+    def _read_of(self, paths: Sequence[str]) -> set[str]:
+        """The real paths below these that are read."""
+        read = set(self.roots.all)
+        asked = set(self.roots.covered_by(paths)) if paths else read
+        return {path for path in read | asked if is_within_any(path, read) and is_within_any(path, asked)}
 
     def _notices(self, request: requests.ListNotices) -> answers.Notices:
         answer, scheme = self.queries.notices(request.most_passed_over), self.pipeline.scheme

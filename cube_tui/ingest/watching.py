@@ -1,6 +1,7 @@
 """Keeps a service current: takes file events, sweeps the disk, and reloads the rubrics."""
 
 import contextlib
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +49,9 @@ class Watching:
         changes.sweep_wanted = False
         self._swept_at, self._sweep_cost = time.monotonic(), 0.0
         self._aged_at = time.monotonic()
-        self._swept_once = self._checked = self._rescoring = False
+        self._swept_once = self._checked = False
+        self._rescoring = ""  # for what was saved
+        service.on_other_roots = self._sweep_afresh
         self._scheme_stamps_seen = service.scheme_stamps
         pipeline = self._pipeline
         self._periodic = [
@@ -62,6 +65,7 @@ class Watching:
             Periodic(pipeline.verify_quiet, 1.0),
             Periodic(pipeline.pool.shrink, 1.0),
             Periodic(self._note_time_passing, 1.0),
+            Periodic(service.feed.update, 1.0),
         ]
         self.state = State(mode=self._watcher.mode)
         self._update_state()
@@ -97,9 +101,14 @@ class Watching:
     def _update_state(self) -> None:
         waiting = self._pipeline.waiting
         busy = not self._swept_once or bool(waiting)
-        self._rescoring &= busy
+        if self._rescoring and not busy:
+            self._pipeline.table.change += 1
+            self._service.feed.note_rescoring(self._rescoring)
+            self._rescoring = ""
         self._checked = self._checked or (self._swept_once and not (busy and self._pipeline.table.has_unconfirmed))
-        queries = self._service.queries
+        queries, feed = self._service.queries, self._service.feed
+        if self._checked and feed.checked_roots != self._roots.all and self._has_read_each_file():
+            feed.set_roots(self._roots.all, complete=True)
         queries.still_reading = busy
         self.state = State(
             change=queries.change,
@@ -112,6 +121,12 @@ class Watching:
             folders=self._roots.all,
             scheme_errors=self._service.scheme_files.errors,
         )
+
+    def _has_read_each_file(self) -> bool:
+        """At least once. Files that are written all the time can keep it busy for ever."""
+        pipeline = self._pipeline
+        waiting = itertools.chain(pipeline.pool.in_flight, pipeline.backlog.urgent)
+        return not pipeline.backlog.new and all(map(pipeline.table.find, waiting))
 
     def _advance_looks(self) -> bool:
         deadline = time.monotonic() + _SLICE_SECONDS
@@ -147,13 +162,20 @@ class Watching:
         self._sweep = changes.sweep(self._walker.walk(self._roots.real), on_missed=on_missed)
         return True
 
+    def _sweep_afresh(self) -> None:
+        self._sweep, self._sweep_cost = None, 0.0
+        self._swept_once = self._checked = False
+        feed = self._service.feed
+        feed.set_roots([root for root in feed.checked_roots if self._roots.covers(root)], complete=False)
+        self._update_state()
+
     def _check_roots(self) -> None:
         if self._roots.follow_links():
-            self._pipeline.backlog.clear()
-            self._pipeline.restore(self._roots.real)
-            self._pipeline.table.change += 1
-            self._sweep, self._sweep_cost, self._changes.sweep_wanted = None, 0.0, True
-            self._swept_once = self._checked = False
+            self._service.start_over(self._roots.real)
+        if self._roots.left:
+            volatile = self._pipeline.volatile
+            for path in [path for path in volatile if not self._roots.covers(path)]:
+                del volatile[path]
         # Setting the watches walks the tree too, so it waits for the first table.
         if not self._swept_once:
             return
@@ -188,5 +210,5 @@ class Watching:
         if (old.book.rubrics, old.scorer) != (new.book.rubrics, new.scorer):
             if not (self._rescoring or pipeline.table.pinned):
                 pipeline.table.reset_baseline()
-            self._rescoring = True
+            self._rescoring = "rubric" if old.book.rubrics != new.book.rubrics else "scorer"
             pipeline.rescore(new)

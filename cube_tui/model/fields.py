@@ -1,5 +1,6 @@
 """Every field, declared once. Columns, filters, sorts, groups and exports all come from here."""
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
@@ -22,6 +23,13 @@ class QueryError(ValueError):
 
 def _plain(value: Any) -> str:
     return f"{value:.10g}" if isinstance(value, float) else as_text(value)
+
+
+def _local_time(seconds: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+    except (OverflowError, OSError, ValueError):
+        return _plain(seconds)
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,7 @@ _BUILT_IN = (
     _text("variant"),
     _number("change", change_text, exported=False, stored=False),
     _number("updated", exported=False),
+    _number("ended", _local_time, exported=False),
     Field("cause", "text", lambda row: row.cause or (row.status.value if row.failing else ""), exported=False),
     Field("mode", "text", _label("mode"), exported=False),
     Field("tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), False, needs_steps=True),

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from cube_tui.model.totals import Totals
 
 QUIET_SECONDS = 300.0  # what is unfinished and has written nothing for this long is silent
+RunState = Literal["running", "silent", "finished", "interrupted"]
 
 
 class RunRecord(Struct, kw_only=True):
@@ -49,7 +50,7 @@ class Run(Struct, kw_only=True):
     model: str
     agent: str
     settings: dict[str, Any]
-    state: Literal["running", "silent", "finished", "interrupted"]
+    state: RunState
     planned: int | None
     done: int  # the episodes that ran to an end
     running: int

@@ -99,3 +99,5 @@ class Movement(Struct, array_like=True):
     fell: int
     changed_status: int
     mean_before: float | None
+    now_pass: int = 0
+    no_longer_pass: int = 0

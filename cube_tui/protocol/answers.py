@@ -12,6 +12,8 @@ from cube_tui.model.totals import Group, Movement, Totals
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.rules import Rubric
 
+UNREADABLE_HEADING = "\0unreadable"  # the key of the heading above the files that could not be read
+
 
 class Answer(Struct, tag=True, kw_only=True):
     pass
@@ -40,7 +42,7 @@ class Selected(Answer, kw_only=True):
 
 
 class Heading(Struct, array_like=True):
-    key: str  # stays the same as episodes come and go
+    key: str  # stays the same as episodes come and go. A run's heading has the run's key
     title: str  # the value that its episodes share; empty if they have none
     place: int
     totals: Totals  # of its episodes that the query lists
@@ -91,6 +93,8 @@ class Trends(Selected, kw_only=True):
     score_range: tuple[float, float] = (0.0, 1.0)
     slowest: Row | None = None
     n_costed: int = 0  # the episodes that record a cost
+    first_bucket: float | None = None  # when that begins
+    undated: int = 0  # the few that lie in no bucket, as it is not recorded when they ended
 
 
 class Event(Struct, kw_only=True):
@@ -102,7 +106,7 @@ class Event(Struct, kw_only=True):
     run_name: str = ""
     row: RowKey | None = None  # of a failure
     name: str = ""  # that episode's
-    status: Status | None = None  # that episode's; or, for a run that ended, passed or failed as a whole
+    status: Status | None = None  # that episode's; or, for a run that ended, passed or failed as a whole, if either
 
 
 class Activity(Answer):

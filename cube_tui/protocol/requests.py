@@ -61,7 +61,8 @@ class Outline(Struct, frozen=True):
 class ListEpisodes(Request, frozen=True):
     """A window of rows around one place, with the totals of all that the query lists.
 
-    With an outline, places and sizes count the headings too.
+    With an outline, places and sizes count the headings too. With `before`, it is for a screen: its rows come without
+    their classes, findings, arguments and identity, and with long recorded values cut. `GetRow` gives a row whole.
     """
 
     query: Query

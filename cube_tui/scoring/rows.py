@@ -163,4 +163,5 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         variant=episode.variant,
         identity=episode.identity,
         attempted_at=episode.attempted_at,
+        ended=episode.ended_at,
     )

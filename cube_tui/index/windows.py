@@ -1,0 +1,74 @@
+"""The part of a list that a screen shows, with headings or without."""
+
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.index.ordering import contains
+from cube_tui.index.outline import Grouping, Layout
+from cube_tui.index.selection import Selection
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import Window
+from cube_tui.protocol.requests import ListEpisodes
+from cube_tui.text import shorten
+
+_SAMPLE_ROWS = 60
+_LARGEST_WINDOW = 2000  # for more rows than this, the whole list is sorted once
+_LONGEST_VALUE = 400  # characters of a recorded text, in a row for a screen
+
+
+def fill_window(
+    window: Window, request: ListEpisodes, selection: Selection, sort: str, grouping: Grouping | None
+) -> None:
+    rows, descending = selection.rows, request.query.descending
+    held = selection.frame.find(request.around) if request.around else None
+    held = held if held is not None and contains(rows, held) else None
+    if grouping and request.outline:
+        layout = Layout(grouping, request.outline, grouping.order(selection.sort_keys(sort, descending), descending))
+        place = None if request.around_heading is None else layout.place_of_heading(request.around_heading)
+        if place is None and held is not None:
+            place = layout.place_of_row(held)
+        count = _place_window(window, request, layout.size, place)
+        shown, window.headings = layout.window(window.start, window.start + count)
+        if window.headings and window.headings[0].place < window.start:
+            window.above = window.headings.pop(0)
+        window.grouped_by = grouping.name
+    else:
+        order = selection.order(sort, descending)
+        count = _place_window(window, request, len(rows), None if held is None else order.place(rows, held))
+        if count > _LARGEST_WINDOW:
+            shown = selection.in_order(sort, descending)[window.start : window.start + count]
+        else:
+            shown = order.window(rows, window.start, window.start + count)
+    window.rows = selection.fetch(shown)
+    if request.before:
+        window.rows = list(map(lean, window.rows))
+        if len(rows) > len(shown):
+            window.sample = list(map(lean, selection.fetch(rows[:: 1 + len(rows) // _SAMPLE_ROWS])))
+    window.unreadable = selection.unreadable
+    window.superseded, window.movement = selection.superseded, selection.movement
+
+
+def _place_window(window: Window, request: ListEpisodes, size: int, place: int | None) -> int:
+    """Returns how many places it has room for."""
+    count = size if request.count is None else request.count
+    window.size, window.place = size, max(0, min(request.place, size - 1)) if place is None else place
+    window.start = max(0, min(window.place - request.before, size - count)) if request.before else window.place
+    return count
+
+
+def lean(row: Row) -> Row:
+    """Without what no column shows, which can be far the larger part."""
+    before = row.before and structs.replace(lean(row.before), metadata=None, metrics=None, tools=None)
+    metadata, metrics = _shortened(row.metadata), _shortened(row.metrics)
+    return structs.replace(
+        row, arguments="", classes="", findings="", identity="", metadata=metadata, metrics=metrics, before=before
+    )
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_shortened, value[:_LONGEST_VALUE]))
+    return shorten(value, _LONGEST_VALUE) if isinstance(value, str) else value
