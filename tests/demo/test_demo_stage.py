@@ -39,9 +39,7 @@ def test_the_edit_that_the_rubric_invites_moves_scores_both_ways(score):
         Path(demo.rubric).write_text("\n".join([first, *middle, last.replace(old, new)]))
         after = score(*demo.paths, "--rubric", demo.rubric)
     assert not [warning for warning in before["warnings"] + after["warnings"] if "partial" not in str(warning)]
-    moves = Counter(
-        (was["status"], now["status"]) for was, now in zip(before["runs"], after["runs"], strict=True)
-    )
+    moves = Counter((was["status"], now["status"]) for was, now in zip(before["runs"], after["runs"], strict=True))
     assert moves["failed", "passed"] >= 4 and moves["passed", "failed"] >= 4
 
 

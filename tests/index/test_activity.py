@@ -144,10 +144,10 @@ def test_a_saved_rubric_is_one_event_and_its_failures_are_no_news(feed, work):
     for name, calls in (("a", make.FULL), ("b", [*make.FULL, "lamp=1"])):
         make.procedure(f"runs/{name}.jsonl", calls)
     make.procedure("runs/other/c.jsonl", scenario="other")
-    rubric = {"scenario": "leak", **make.TRUTH}
+    rubric = {"id": "leak", "ground_truth": make.TRUTH}
     watching = feed(rubrics=(str(write(work / "rubric.json", rubric)),))
     forbidden = [{"control": "lamp", "value": 1, "severity": "dangerous"}]
-    write("rubric.json", {**rubric, "optional_actions": [], "forbidden_actions": forbidden})
+    write("rubric.json", {**rubric, "ground_truth": {"forbidden_actions": forbidden}})
     assert until(lambda: watching.news("rescored")) == ["rubric saved: 1 no longer passes, mean 1.00 → 0.50"]
     write("rubric.json", rubric)
     until(lambda: len(watching.news("rescored")) == 2)
