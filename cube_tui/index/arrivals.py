@@ -98,8 +98,10 @@ class Arrivals:
             rows = _failures(segment, segment.rows_of(files))
             arrived[rows[np.isin(_marks(segment, rows), marks)] + offset] = True
         rows = np.flatnonzero(arrived & scope.counted)
-        if scope.superseded.any():  # a retry's log, or a copy, repeats the failures that were known
+        if (
+            replaced := scope.attempts.replaced
+        ).any():  # a retry's log, or a copy, repeats the failures that were known
             identities = frame.integers("#identity")
-            known = identities[scope.superseded & ~arrived & look_up(_IS_FAILING, frame.statuses)]
+            known = identities[replaced & ~arrived & look_up(_IS_FAILING, frame.statuses)]
             rows = rows[~np.isin(identities[rows], known[known != 0])]
         return rows

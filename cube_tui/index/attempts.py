@@ -12,6 +12,8 @@ class Attempts:
     def __init__(self, frame: Frame, among: Mask) -> None:
         self._frame, self._among = frame, among
         self.superseded = np.zeros(frame.size, np.bool_)
+        # Superseded rows that only stood in for an episode, as a summary's line does, and so were no attempts.
+        self.needless = np.zeros(frame.size, np.bool_)
         # Pairs of files that hold the same attempt with different scores. The second counts, by its name alone.
         self.conflicts: set[tuple[str, str]] = set()
         rows, identities = self._repeated()
@@ -27,7 +29,14 @@ class Attempts:
         differ = tied & (np.abs(frame.scores[rows[earlier]] - frame.scores[rows[later]]) > 0)
         pairs = zip(earlier[differ].tolist(), later[differ].tolist(), strict=True)
         self.conflicts = {(paths[one], paths[other]) for one, other in pairs if paths[one] != paths[other]}
-        self._follow_retries(rows[earlier[~tied]], rows[later[~tied]])
+        retried = ~tied & (times[earlier] >= 0)
+        self._follow_retries(rows[earlier[retried]], rows[later[retried]])
+        self.needless[rows[earlier[times[earlier] < 0]]] = True
+        self.superseded &= ~self.needless
+
+    @property
+    def replaced(self) -> Mask:
+        return self.superseded | self.needless
 
     def _repeated(self) -> tuple[Array, Array]:
         """The rows that share an identity with another, and those identities."""

@@ -5,7 +5,6 @@ import fnmatch
 import json
 import operator
 import re
-import time
 from collections.abc import Callable, Hashable
 from functools import partial, reduce
 from typing import Any
@@ -130,7 +129,7 @@ class Filtering:
     def _status(self, value: str) -> Mask:
         frame = self._frame
         if value in ACTIVITIES:
-            return frame.activity(value, time.time())
+            return frame.activity(value)
         return ~frame.readable if value == UNREADABLE else frame.has_status(Status(value)) & frame.readable
 
     def _class(self, value: str) -> Mask:

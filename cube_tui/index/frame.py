@@ -1,6 +1,7 @@
 """The table at one moment, as columns that run through all its segments."""
 
 import bisect
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -24,7 +25,7 @@ def status_table(statuses: Iterable[Status]) -> Mask:
 
 class Frame:
     def __init__(self, table: Table) -> None:
-        self.change = table.change
+        self.change, self.now = table.change, time.time()
         shown = {segment: segment.live.copy() for segment in table.segments}
         parts = {
             part
@@ -93,16 +94,21 @@ class Frame:
     def has_status(self, *statuses: Status) -> Mask:
         return look_up(status_table(statuses), self.statuses)
 
-    def activity(self, word: str, now: float) -> Mask:
+    def activity(self, word: str) -> Mask:
         """The incomplete episodes that are queued, running, paused or stale, as `Row.state` has it."""
         incomplete: Mask = self.statuses == STATUSES.index(Status.INCOMPLETE)
         if not incomplete.any():
             return incomplete
         found = self.equals("#activity", word)
         if word in ("running", "stale"):
-            recent = now - self.floats("updated") < QUIET_SECONDS
+            recent = self.now - self.floats("updated") < QUIET_SECONDS
             found |= self.equals("#activity", "") & (recent == (word == "running"))
         return found & incomplete
+
+    @cached_property
+    def running(self) -> Mask:
+        """Or paused."""
+        return self.activity("running") | self.activity("paused")
 
     @cached_property
     def statuses(self) -> Array:
@@ -201,6 +207,6 @@ class Frame:
             file = segment.paths.code_of(path) if segment.first_path <= path <= segment.last_path else None
             if file is not None and shown[file]:
                 ids, rows = segment.texts("id"), segment.rows_of(np.array([file]))
-                found = rows[ids.equals(column_text(episode_id))[rows]]
-                return int(found[0] + offset) if len(found) else None
+                if len(found := rows[ids.equals(column_text(episode_id))[rows]]):
+                    return int(found[0] + offset)
         return None

@@ -189,8 +189,8 @@ def _file_flags(reading: Reading) -> int:
 
 def _dated(rows: list[Row]) -> list[Row]:
     """A recording of one episode was last written when that ended."""
-    if len(rows) == 1 and rows[0].ended is None and rows[0].status is not Status.INCOMPLETE:
-        rows[0].ended = rows[0].updated or None
+    if len(rows) == 1 and (row := rows[0]).ended is None and not row.position and row.status is not Status.INCOMPLETE:
+        row.ended = row.updated or None
     return rows
 
 

@@ -63,7 +63,7 @@ class RunList:
         codes, keys = self._frame.runs
         begun = self._statuses.sum(axis=1)
         done = begun - self._statuses[:, _INCOMPLETE] - self._statuses[:, _INTERRUPTED]
-        present = begun + add_up(codes[self._scope.superseded], len(keys))
+        present = begun + add_up(codes[self._scope.attempts.replaced], len(keys))
         numbered = {number: keys[number] for number in np.flatnonzero(present).tolist()}
         return Plans(self._records, numbered, begun.tolist(), done.tolist())
 
@@ -105,21 +105,19 @@ class RunList:
     @cached_property
     def standings(self) -> dict[int, Standing]:
         """By number. A run that is made only of earlier attempts has none."""
-        frame, plans, counted, now = self._frame, self._plans, self._scope.counted, time.time()
+        frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
         last_writes = np.zeros(size)
         np.fmax.at(last_writes, codes[counted], frame.floats("updated")[counted])
-        running, paused, queued = (
-            add_up(codes[frame.activity(word, now) & counted], size).tolist()
-            for word in ("running", "paused", "queued")
-        )
+        running = add_up(codes[frame.running & counted], size).tolist()
+        queued = add_up(codes[frame.activity("queued") & counted], size).tolist()
         statuses = np.pad(self._statuses, ((0, size - len(self._statuses)), (0, 0))).tolist()
         found = {}
         for number, key in plans.keys.items():
             if plans.begun[number] or number in plans.of_run:
-                plan, busy = plans.of_run.get(number, _NO_RECORD), running[number] + paused[number]
+                plan, busy = plans.of_run.get(number, _NO_RECORD), running[number]
                 updated = max(last_writes.item(number), plan.record.updated)
-                state = _state(plan, statuses[number], bool(busy or queued[number]), now - updated)
+                state = _state(plan, statuses[number], bool(busy or queued[number]), frame.now - updated)
                 found[number] = Standing(key, plan, state, plans.done[number], busy, updated, statuses[number])
         return found
 

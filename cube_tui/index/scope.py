@@ -20,6 +20,8 @@ class Scope:
                 for segment, shown in zip(frame.segments, frame.shown_files, strict=True)
             ]
         self.rows = frame.rows_of(self.files)
+        self.attempts = Attempts(frame, self.rows)
+        self.rows &= ~self.attempts.needless
 
     def remarks(self) -> Iterator[tuple[str, Remarks]]:
         for segment, files in zip(self.frame.segments, self.files, strict=True):
@@ -41,10 +43,6 @@ class Scope:
                 rows = segment.per_row(files)
                 found.update(name for name in names if segment.present(name)[rows].any())
         return found
-
-    @cached_property
-    def attempts(self) -> Attempts:
-        return Attempts(self.frame, self.rows)
 
     @property
     def superseded(self) -> Mask:

@@ -69,6 +69,7 @@ class Segment:
         self.state["live"] = True
         self.baseline: Array | None = None
         self.stored_id: int | None = None
+        self.is_piece = False  # holds the earlier rows of a growing file, whose last rows lie in a later segment
 
     @property
     def live(self) -> Mask:

@@ -1,6 +1,5 @@
 """The rows that a query selects, with their order, totals and groups."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -163,12 +162,11 @@ class Selection:
         return ""
 
     def _worst_first(self) -> list[Key]:
-        frame, now = self.frame, time.time()
+        frame = self.frame
         urgencies = look_up(_URGENCIES, frame.statuses)
         # The others' scores are left out, or a running episode would move at every step.
         scores = np.where(((urgencies == _FAILING) | (urgencies == _PASSED)) & ~np.isnan(frame.scores), frame.scores, 0)
-        for word, urgency in (("running", _RUNNING), ("paused", _RUNNING), ("queued", _QUEUED)):
-            urgencies[frame.activity(word, now)] = urgency
+        urgencies[frame.running], urgencies[frame.activity("queued")] = _RUNNING, _QUEUED
         return [NumberKey(urgencies), NumberKey(scores)]
 
     def order(self, name: str, descending: bool) -> Order:

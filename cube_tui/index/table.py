@@ -2,7 +2,7 @@
 
 import bisect
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 import numpy as np
 
@@ -61,8 +61,8 @@ class Table:
             self.segments.append(segment)
             self.change += 1
 
-    def add(self, new: Segment) -> None:
-        """Adds what has just been read, in place of earlier readings of the same files."""
+    def add(self, new: Segment, beside: Container[Segment] = ()) -> None:
+        """Adds what has just been read, in place of earlier readings of the same files, but for those `beside` it."""
         paths = new.paths.values()
         new.state["confirmed"], new.state["live"] = True, self.admits(new)
         earlier = []
@@ -72,6 +72,9 @@ class Table:
                 old, file = self._departed.pop(path)
                 carry_over(old, np.array([file]), new, place, self.pinned)
         for old, files, places in self.locate(paths):
+            if old in beside:
+                earlier += [] if old.is_piece else [(old, files, places)]  # its rows may be moving into a piece
+                continue
             replaced = ~_keep_rows_of_half_written(old, files, new, places)
             files, places = files[replaced], places[replaced]
             earlier.append((old, files, places))
@@ -146,7 +149,7 @@ class Table:
 
 
 def is_small(segment: Segment) -> bool:
-    return segment.weight < _SMALL_SEGMENT
+    return segment.weight < _SMALL_SEGMENT and not segment.is_piece
 
 
 def files_at(segment: Segment, paths: Sequence[str]) -> Array:

@@ -103,7 +103,7 @@ class Service:
                 row = self.queries.row(request.key)
                 return partial(_refusing, partial(self._opener.episode, request, row, self.pipeline.scheme))
             case requests.OpenFile():
-                return partial(_refusing, partial(open_file, request))
+                return partial(_refusing, partial(open_file, request, self.pipeline.scheme))
             case requests.ReadOutput():
                 return partial(read_output, request.path)
         answer = _refusing(partial(self._answer, request))

@@ -5,6 +5,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from cube_tui.ingest.service import Service
@@ -207,8 +208,9 @@ class Watching:
         service.scheme_stamps = stamps
         old, new = pipeline.scheme, service.scheme_files.load()
         pipeline.table.change += 1
-        if (old.book.rubrics, old.scorer) != (new.book.rubrics, new.scorer):
+        parts = {"rubric": "book.rubrics", "scorer": "scorer", "layout": "layouts"}
+        if saved := [what for what, part in parts.items() if attrgetter(part)(old) != attrgetter(part)(new)]:
             if not (self._rescoring or pipeline.table.pinned):
                 pipeline.table.reset_baseline()
-            self._rescoring = "rubric" if old.book.rubrics != new.book.rubrics else "scorer"
+            self._rescoring = saved[0]
             pipeline.rescore(new)

@@ -53,6 +53,7 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     identity: str = ""
     attempted_at: float = 0.0
     ended: float | None = None  # as a Unix time
+    place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
     # The rest is not stored: the index fills it in when it answers.
     stale: bool = False  # kept from before its file was cut short
     before: "Row | None" = None  # what the difference is measured from

@@ -38,6 +38,7 @@ class Totals(Struct, array_like=True):
     effective_n: float = 0.0  # how many independent episodes would pin the pass rate down as well
     scoreless_failures: int = 0
     partial: Shortfall | None = None
+    running: int = 0  # of the incomplete ones, those that are running or paused
 
     def count(self, *statuses: Status) -> int:
         return sum(self.statuses.get(status, 0) for status in statuses)

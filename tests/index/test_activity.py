@@ -143,7 +143,7 @@ def test_loose_episodes_do_not_end_their_run_one_by_one(feed):
 def test_a_saved_rubric_is_one_event_and_its_failures_are_no_news(feed, work):
     for name, calls in (("a", make.FULL), ("b", [*make.FULL, "lamp=1"])):
         make.procedure(f"runs/{name}.jsonl", calls)
-    make.procedure("runs/other/c.jsonl", scenario="other")
+    make.procedure("runs/apart/c.jsonl", scenario="other")
     rubric = {"id": "leak", "ground_truth": make.TRUTH}
     watching = feed(rubrics=(str(write(work / "rubric.json", rubric)),))
     forbidden = [{"control": "lamp", "value": 1, "severity": "dangerous"}]

@@ -168,3 +168,17 @@ def test_a_screen_gets_lean_rows_and_can_ask_for_one_whole(work):
         (row,) = watching.client.ask(ListEpisodes(Query(), before=5), Window).rows
         assert (len(row.metadata["text"]), row.metadata["level"]) == (400, 3)
         assert len(watching.client.ask(GetRow(row.key), FoundRow).row.metadata["text"]) == 50_000
+
+
+def test_totals_count_as_running_what_the_filter_lists_as_running_or_paused(work):
+    activities = ["", "running", "paused", "queued", "stale"]
+    live = [{"id": f"is {word}", "status": "incomplete", "activity": word} for word in activities]
+    table("runs/a.json", [*live, episode("done", 1)])
+    with Watch(work / "runs") as watching:
+        window = watching.client.ask(ListEpisodes(Query(), outline=Outline("run")), Window)
+        assert window.totals.running == window.headings[0].totals.running == 3
+        assert [row.id for row in watching.rows(filters=("status:running,paused",))] == [
+            "is ",
+            "is running",
+            "is paused",
+        ]

@@ -117,3 +117,10 @@ def test_a_retry_elsewhere_stands_in_for_what_was_cut_off(cli):
     )
     found = cli("score", "old", "new", "--json", "--fail-under", 0.5).json
     assert (found["total"]["n"], len(found["earlier_attempts"])) == (2, 2)
+
+
+def test_a_stand_in_that_gives_way_is_no_earlier_attempt(score):
+    lines = [episode(name, 1, identity=name, attempted_at=-1) for name in "ab"]
+    table("runs/summary.json", lines), table("runs/a.json", [episode("a", 1, identity="a")])
+    found = score("runs")
+    assert ([run["id"] for run in found["runs"]], found["earlier_attempts"]) == (["a", "b"], [])
