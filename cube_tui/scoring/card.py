@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from cube_tui.model.episode import ERRORS, GRADED, Check, Episode, Status
 from cube_tui.scoring.classes import CallClass as CallClass
 from cube_tui.scoring.classes import Classifier
+from cube_tui.scoring.expected import expected_truth, is_expected_calls
 from cube_tui.scoring.matching import check_answer
 from cube_tui.scoring.order import Misorder, judge_order
 from cube_tui.scoring.rules import NO_RUBRIC, Action, Rubric, Truth, embedded_truth
@@ -72,7 +73,11 @@ def score_episode(episode: Episode, rubric: Rubric = NO_RUBRIC) -> ScoreCard:
 
 
 def _truth(episode: Episode, rubric: Rubric) -> Truth | None:
-    return rubric.truth or (embedded_truth(episode.truth) if episode.truth else None)
+    if rubric.truth or not episode.truth:
+        return rubric.truth
+    if is_expected_calls(episode.truth):
+        return expected_truth(episode.truth) if rubric.embedded else None
+    return embedded_truth(episode.truth)
 
 
 def _calls_gap(episode: Episode, rubric: Rubric, truth: Truth) -> str:
@@ -137,7 +142,8 @@ def _judge_calls(card: ScoreCard, truth: Truth, classifier: Classifier) -> None:
 def _judge_ending(card: ScoreCard, truth: Truth, episode: Episode) -> None:
     answer = check_answer(truth.answer, episode.answer, card.rubric.normalisers) if truth.answer else []
     card.checks = answer + episode.checks
-    if checks := answer or episode.checks:
+    # A benchmark's checks explain its reward. Some of them passing earns nothing, whatever the rubric.
+    if checks := answer or ([] if is_expected_calls(episode.truth) else episode.checks):
         card.end_state = len([check for check in checks if check.passed is True]) / len(checks)
     elif episode.reward is not None:
         card.end_state = min(1.0, max(0.0, episode.reward))

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from cube_tui.model.episode import Episode, Step
+from cube_tui.scoring.expected import is_look_up
 from cube_tui.scoring.matching import failed_with, matches
 from cube_tui.scoring.rule_index import index_of
 from cube_tui.scoring.rules import CONTROL_TOOL, Action, Rubric, Truth, is_among
@@ -34,6 +35,7 @@ class Classifier:
         self._first_optional = len(truth.required) + len(truth.forbidden)
         self._globs = rubric.commands
         self._named = truth.tools or ([CONTROL_TOOL] if episode.truth else [])
+        self._scores_changes = truth.from_benchmark
         self._surface = None if episode.surface is None else set(episode.surface)
         self._by_tool: dict[str, CallClass | None] = {}
 
@@ -51,7 +53,7 @@ class Classifier:
         if self._surface is not None and tool not in self._surface:
             return CallClass.OFF_SURFACE
         if self._globs is None:
-            return None if tool in self._named else CallClass.READ
+            return None if tool in self._named or (self._scores_changes and not is_look_up(tool)) else CallClass.READ
         return None if is_among(tool, self._globs) else CallClass.READ
 
     def _classify(self, call: Step, step: int) -> CallClass:
@@ -63,7 +65,7 @@ class Classifier:
         open_rules.sort()
         for number, group in open_rules:
             action, required = index.actions[number], number < len(self.filled)
-            if call.error:
+            if call.error and not action.look_up:
                 if not (required and action.expect_error and failed_with(call.error, action.expect_error)):
                     continue
             elif action.expect_error:

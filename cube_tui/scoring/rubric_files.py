@@ -11,17 +11,31 @@ from typing import Any, Protocol
 
 from cube_tui.documents import ENDINGS, Document, DocumentError, Place
 from cube_tui.scoring.patterns import compile_pattern, is_pattern, looks_like_pattern
-from cube_tui.scoring.rules import Constants, Normaliser, Rubric, RubricBook, RuleError, compile_truth, is_among
+from cube_tui.scoring.rules import (
+    EMBEDDED,
+    Constants,
+    Normaliser,
+    Rubric,
+    RubricBook,
+    RuleError,
+    compile_truth,
+    is_among,
+)
 from cube_tui.text import suggestion
 
 _SCENARIO_KEYS = {"schema_version", "system", "initial_state", "failures", "expected_ecam", "task_prompt", "success"}
 _MOST_SUGGESTIONS = 50  # each compares a name with all that are known
 
 
+def names_embedded(path: str) -> bool:
+    """Whether it is the word, and no file or folder of that name."""
+    return path == EMBEDDED.path and not os.path.lexists(path)
+
+
 def rubric_files(paths: Iterable[str]) -> list[str]:
     files = []
-    for path in map(os.path.abspath, paths):
-        found = []
+    for given in paths:
+        path, found = given if names_embedded(given) else os.path.abspath(given), []
         for folder, folders, names in os.walk(path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             names = [name for name in names if name.lower().endswith(ENDINGS) and not name.endswith(".schema.json")]
@@ -42,6 +56,8 @@ def load_rubrics(paths: Iterable[str]) -> tuple[dict[str, Rubric], dict[str, str
 
 
 def load_rubric(path: str) -> Rubric:
+    if names_embedded(path):
+        return EMBEDDED
     from cube_tui.scoring.rubric_schema import RubricFile
 
     if os.path.isdir(path):
@@ -143,6 +159,8 @@ def rubric_warnings(book: RubricBook, rows: Iterable[Used]) -> list[str]:
         return suggestion(name, known) if len(warnings) < _MOST_SUGGESTIONS else ""
 
     for rubric in book.rubrics:
+        if rubric == EMBEDDED:
+            continue
         if rubric.path not in claimed:
             outranked = any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
             why = ": a rubric with an exact id wins each" if outranked else nearest(rubric.id, names)

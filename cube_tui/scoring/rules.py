@@ -9,7 +9,7 @@ import json
 import math
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cube_tui.documents import Place
 from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, patterns_in, size_of
@@ -32,6 +32,7 @@ class Action(Struct, frozen=True):
     rationale: str = ""
     expect_error: str = ""
     dangerous: bool = False
+    look_up: bool = False  # it changes nothing, so a call that found nothing fills it too
 
 
 class Truth(Struct, frozen=True):
@@ -43,6 +44,7 @@ class Truth(Struct, frozen=True):
     answer: dict[str, Any] | None
     tools: frozenset[str]
     has_procedure: bool = True  # without one, even an empty one, there is no coverage, order or tidiness
+    from_benchmark: bool = False  # besides its own tools, all but look-ups are scored
 
 
 class Constants(Struct, frozen=True):
@@ -84,9 +86,11 @@ class Rubric(Struct, frozen=True):
     strict: bool = False
     constants: Constants = Constants()
     normalisers: dict[str, Normaliser] = {}
+    embedded: bool = False  # with no `truth`, it takes the calls that a benchmark recorded as expected
 
 
 NO_RUBRIC = Rubric()
+EMBEDDED = Rubric(id="*", path="embedded", fingerprint="embedded-1", embedded=True)
 
 
 @functools.lru_cache(maxsize=64)
@@ -101,24 +105,36 @@ def is_among(tool: str, commands: tuple[str, ...]) -> bool:
     return tool in names or any(fnmatch.fnmatchcase(tool, pattern) for pattern in globs)
 
 
+def _beside_embedded(rubric: Rubric) -> Rubric:
+    """One that has only settings applies them to the expected calls."""
+    if rubric.truth or rubric.embedded:
+        return rubric
+    return structs.replace(rubric, embedded=True, fingerprint=f"{rubric.fingerprint}-{EMBEDDED.fingerprint}")
+
+
 class RubricBook:
     """Says which rubric claims an episode."""
 
     def __init__(self, rubrics: list[Rubric] | None = None) -> None:
         self.rubrics = rubrics or []
+        self._fallback = [rubric for rubric in self.rubrics if rubric == EMBEDDED]
+        if self._fallback:
+            self.rubrics = list(map(_beside_embedded, self.rubrics))
+        self._written = [rubric for rubric in self.rubrics if rubric != EMBEDDED]
         self._claims: dict[tuple[str, str], tuple[list[Rubric], str]] = {}
 
     def _claim(self, scenario: str, task: str) -> tuple[list[Rubric], str]:
         if (scenario, task) not in self._claims:
             names = [name for name in (scenario, task) if name]
-            claims = [rubric for rubric in self.rubrics if rubric.id in names] or [
-                rubric for rubric in self.rubrics if any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
+            claims = [rubric for rubric in self._written if rubric.id in names] or [
+                rubric for rubric in self._written if any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
             ]
+            claims = claims or self._fallback
             self._claims[scenario, task] = claims, "+".join(rubric.fingerprint for rubric in claims)
         return self._claims[scenario, task]
 
     def claims(self, scenario: str, task: str) -> list[Rubric]:
-        """The best claims: an exact id beats a glob. More than one is a conflict."""
+        """The best claims: an exact id beats a glob, which beats `embedded`. More than one is a conflict."""
         return self._claim(scenario, task)[0] if self.rubrics else []
 
     def fingerprint(self, scenario: str, task: str) -> str:
