@@ -1,0 +1,1 @@
+"""OpenTelemetry traces, with the attributes of the GenAI conventions or of OpenInference."""

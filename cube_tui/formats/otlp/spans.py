@@ -1,0 +1,159 @@
+"""What a span means: a request to a model, a tool's run, an agent's, or something else."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cube_tui.formats.decoding import label, mapping, sum_known, whole
+from cube_tui.formats.otlp.contents import Said, first_of, parsed, prompt_of, reply_of
+from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
+from cube_tui.model.episode import Failure, finite
+
+Kind = Literal["model", "tool", "agent", ""]
+_DECLARED_BY = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content", "responses"), "model"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+}
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+_INPUTS = (
+    *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "ai.toolCall.args"),
+    *("traceloop.entity.input", "input.value"),
+)
+_OUTPUTS = (
+    *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result"),
+    *("traceloop.entity.output", "output.value", "final_result"),
+)
+_TOTALS = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total_tokens")
+_TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+_COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+_METADATA = {
+    "session": ("gen_ai.conversation.id", "session.id"),
+    "user": ("user.id",),
+    "provider": ("gen_ai.provider.name", "llm.provider"),
+}
+
+
+class Span(Struct, omit_defaults=True):
+    id: str
+    parent: str
+    name: str  # a tool's or an agent's own, where it has one
+    start: float | None
+    end: float | None
+    kind: Kind = ""
+    entry: bool = False
+    service: str = ""
+    error: Failure | None = None
+    model: str = ""
+    tokens: int | None = None
+    cost: float | None = None
+    key: str = ""  # the id of the model's response, or of the tool's call
+    prompt: list[Said] = []
+    reply: Said | None = None
+    arguments: Any = None
+    result: Any = None
+    metadata: dict[str, Any] = {}
+    metrics: dict[str, float] = {}
+    raw: Any = None
+
+    @property
+    def seconds(self) -> float | None:
+        if self.start is None or self.end is None or self.end < self.start:
+            return None
+        return round(self.end - self.start, 6)
+
+
+def span_from(exported: Exported, full: bool) -> Span:
+    """Unless `full`, it keeps only what a list and a rubric need, since a file's spans are all held to its end."""
+    attributes = exported.attributes
+    for name, fields in exported.events:
+        if name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
+            attributes |= fields
+    span = Span(exported.id, exported.parent, exported.name, exported.start, exported.end, _kind(exported))
+    span.entry, span.service, span.error = exported.entry or not exported.parent, exported.service, _error(exported)
+    span.metrics = _evaluations(exported)
+    if not span.kind:
+        return span
+    span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes} if full else None
+    named = {name: first_of(attributes, *keys) for name, keys in _METADATA.items()}
+    fields = mapping(parsed(attributes.get("metadata"))) | named
+    span.metadata = {
+        name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None
+    }
+    total, *parts = (number_in(first_of(attributes, *names)) for names in (_TOTALS, _TOKENS_IN, _TOKENS_OUT))
+    span.tokens, span.cost = whole(total) or whole(sum_known(*parts)), finite(number_in(first_of(attributes, *_COSTS)))
+    if span.kind == "model":
+        _describe_request(span, exported, full)
+    else:
+        _describe_run(span, exported, full)
+    return span
+
+
+def _kind(exported: Exported) -> Kind:
+    attributes = exported.attributes
+    declared = [label(attributes[name]).lower() for name in _DECLARED_BY if attributes.get(name)]
+    if attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):  # Google's ADK sums up parallel calls
+        return ""
+    if kind := next((_KINDS[word] for word in declared if word in _KINDS), None):
+        return kind
+    if first_of(attributes, "gen_ai.tool.name", "ai.toolCall.name"):
+        return "tool"
+    if "agent_name" in attributes and "model_name" in attributes:
+        return "agent"
+    is_request = first_of(attributes, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
+    return "model" if is_request and set(declared) <= {"unknown"} else ""
+
+
+def _error(exported: Exported) -> Failure | None:
+    if exported.fault is None:
+        return None
+    raised = next((fields for name, fields in reversed(exported.events) if name == "exception"), {})
+    kind = raised.get("exception.type") or exported.attributes.get("error.type")
+    message = label(raised.get("exception.message")) or exported.fault
+    return Failure(label(kind) or "Error", message, label(raised.get("exception.stacktrace")))
+
+
+def _evaluations(exported: Exported) -> dict[str, float]:
+    scores = {}
+    for fields in (exported.attributes, *(fields for _, fields in exported.events)):
+        if (score := finite(fields.get("gen_ai.evaluation.score.value"))) is not None:
+            scores[label(fields.get("gen_ai.evaluation.name")) or "evaluation"] = score
+    return scores
+
+
+def _describe_request(span: Span, exported: Exported, full: bool) -> None:
+    attributes = exported.attributes
+    # The name that was asked for comes first, as a request that failed has no other.
+    asked = attributes.get("gen_ai.request.model") or mapping(parsed(attributes.get("llm.invocation_parameters"))).get(
+        "model"
+    )
+    span.model = label(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
+    span.key = label(attributes.get("gen_ai.response.id"))
+    span.prompt, span.reply = prompt_of(exported), reply_of(exported)
+    if not full:
+        latest = max((place for place, said in enumerate(span.prompt) if said.role == "assistant"), default=0)
+        answered = [(call_id, None) for said in span.prompt[latest:] for call_id, _ in said.results]
+        span.prompt = [Said("tool", results=answered)] if answered else []
+
+
+def _describe_run(span: Span, exported: Exported, full: bool) -> None:
+    attributes, events = exported.attributes, dict(exported.events)
+    if span.kind == "agent":
+        name = first_of(attributes, "gen_ai.agent.name", "agent.name", "agent_name", "traceloop.entity.name")
+        span.name = label(name) or span.name.removeprefix("invoke_agent ").removesuffix(".run")
+    else:
+        span.name = label(first_of(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
+        span.key = label(first_of(attributes, *_CALL_IDS))
+        span.arguments = _arguments(attributes, events.get("gen_ai.tool.message", {}))
+    if full:
+        span.result = first_of(attributes, *_OUTPUTS) or events.get("gen_ai.choice", {}).get("message")
+
+
+def _arguments(attributes: Attributes, event: Attributes) -> Any:
+    given = parsed(first_of(attributes, *_INPUTS) or event.get("content"))
+    if isinstance(given, dict) and isinstance(given.get("kwargs"), dict) and isinstance(given.get("args"), list):
+        return given["kwargs"] | ({"args": given["args"]} if given["args"] else {})  # a decorator's view of the call
+    return given

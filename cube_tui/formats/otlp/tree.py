@@ -1,0 +1,124 @@
+"""A trace's spans in time order, each under its agent, and each request and call once."""
+
+from dataclasses import dataclass, field
+
+from cube_tui.formats.otlp.spans import Span
+
+
+@dataclass(eq=False)
+class Node:
+    """A span of a model, a tool or an agent. `above` is the nearest such that encloses it."""
+
+    span: Span
+    above: "Node | None"
+    below: list["Node"] = field(default_factory=list)
+    owner: "Node | None" = None  # the sub-agent that it works for, or the tool that asked a model
+    repeats: bool = False  # another span records the same request or call
+
+
+def nodes_of(spans: dict[str, Span]) -> list[Node]:
+    """By start. What encloses a node comes before it, unless their clocks differ."""
+    nodes = _linked(spans)
+    for node in reversed(nodes):
+        _merge_wrapper(node)
+    _drop_twins(nodes)
+    _count_usage_once(nodes)
+    _assign_owners(nodes)
+    return sorted(nodes, key=lambda node: node.span.start or 0)
+
+
+def _linked(spans: dict[str, Span]) -> list[Node]:
+    """Parents first. Spans that claim each other as parents are taken as they come."""
+    children: dict[str, list[Span]] = {}
+    ordered = sorted(spans.values(), key=lambda span: span.start or 0)
+    for span in ordered:
+        children.setdefault(span.parent, []).append(span)
+    nodes, seen = [], set()
+    for top in [span for span in ordered if span.parent not in spans] + ordered:
+        pending: list[tuple[Span, Node | None]] = [(top, None)]
+        while pending:
+            span, above = pending.pop()
+            if span.id in seen:
+                continue
+            seen.add(span.id)
+            if span.kind:
+                nodes.append(node := Node(span, above))
+                if above is not None:
+                    above.below.append(node)
+                above = node
+            pending += [(child, above) for child in reversed(children.get(span.id, ()))]
+    return nodes
+
+
+def _merge_wrapper(node: Node) -> None:
+    """A framework and the client that it calls may each record the same thing, one inside the other."""
+    outer = node.span
+    inner = [one for one in node.below if one.span.kind == outer.kind]
+    if outer.kind == "tool":
+        for one in inner:
+            if one.span.name == outer.name:
+                one.repeats = True
+                _complete(outer, one.span)
+    elif outer.kind == "model" and inner:
+        node.repeats = True  # the inner one has the true time, since the outer may enclose the tools too
+        while inner[-1].repeats and (deeper := [one for one in inner[-1].below if one.span.kind == "model"]):
+            inner = deeper
+        _complete(inner[-1].span, outer)
+
+
+def _complete(span: Span, other: Span) -> None:
+    span.prompt, span.model, span.key = span.prompt or other.prompt, span.model or other.model, span.key or other.key
+    span.reply, span.result = span.reply or other.reply, span.result or other.result
+    span.arguments = other.arguments if span.arguments is None else span.arguments
+    span.error = span.error or (other.error if span.kind == "tool" else None)
+
+
+def _drop_twins(nodes: list[Node]) -> None:
+    """Or side by side, with the same id at the same time."""
+    last: dict[str, Span] = {}
+    for node in sorted(nodes, key=lambda node: node.span.start or 0):
+        span = node.span
+        if span.kind == "model" and span.key and not node.repeats:
+            twin = last.get(span.key)
+            if twin is not None and (span.start or 0) < (twin.end or 0):
+                node.repeats, twin.tokens, twin.cost = True, twin.tokens or span.tokens, twin.cost or span.cost
+                span.tokens = span.cost = None
+                _complete(twin, span)
+            else:
+                last[span.key] = span
+
+
+def _count_usage_once(nodes: list[Node]) -> None:
+    """An agent's figures sum up what it encloses, and a request's repeat those of the requests directly inside it."""
+    for figure in ("tokens", "cost"):
+        anywhere: set[Node | None] = set()
+        in_requests: set[Node | None] = set()
+        for node in reversed(nodes):
+            is_request = node.span.kind == "model"
+            if node in (in_requests if is_request else anywhere):
+                setattr(node.span, figure, None)
+            known = getattr(node.span, figure) is not None
+            if known or node in anywhere:
+                anywhere.add(node.above)
+            if is_request and (known or node in in_requests):
+                in_requests.add(node.above)
+
+
+def _assign_owners(nodes: list[Node]) -> None:
+    """An agent inside another is a sub-agent, unless all that the outer one does is to start it, as a server does."""
+    starters = {
+        node
+        for node in nodes
+        if node.span.kind == "agent"
+        and len({(one.span.kind, one.span.name) for one in node.below}) == 1
+        and node.below[0].span.kind == "agent"
+    }
+    for node in nodes:
+        if (above := node.above) is None:
+            continue
+        kind, outer = node.span.kind, above.span.kind
+        node.owner = above.owner
+        if kind == "agent" and (above.owner or above not in starters):
+            node.owner = above.owner if outer == "agent" and above.span.name == node.span.name else node
+        elif kind == "model" and outer == "tool":
+            node.owner = above

@@ -1,0 +1,121 @@
+"""tau2-bench: a run's settings, tasks and simulations in one object, or with the simulations in a folder beside it."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, cause_of, label, mapping, mappings, plain_fields, unix_time, whole
+from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.records import Faults, Record, records
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.shape import Shape, shape_of
+from cube_tui.formats.source import Source
+from cube_tui.formats.tau.simulation import Setting, episode_of
+from cube_tui.model.episode import Episode
+from cube_tui.model.run import RunRecord
+from cube_tui.text import call_text
+
+_SIMULATIONS = "simulations"
+_HEADER = "results.json"
+_SIMULATION_KEYS = ("task_id", "termination_reason", "reward_info")
+
+
+class Tau2Reader(RecordReader):
+    name = "tau2-bench"
+    under = _SIMULATIONS
+    counts_trials = True
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        first = mappings(shape.root.get(_SIMULATIONS))[:1]
+        return (
+            {"agent_info", "environment_info"} <= mapping(shape.root, "info").keys()
+            or any("task_id" in simulation and "termination_reason" in simulation for simulation in first)
+            or (shape.form != "object" and shape.has(*_SIMULATION_KEYS))
+            or _is_simulation(shape.root)
+        )
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        shape = shape_of(source)
+        root = shape.root if shape else {}
+        if _is_simulation(root):
+            return self._read_one(source)
+        if root and not root.get(_SIMULATIONS) and source.stat(_folder_beside(source)):
+            return self._read_folder(source)
+        return super().read(source)
+
+    def begin(self, source: Source) -> Setting:
+        header: dict[str, Any] = {}
+        shape = shape_of(source)
+        for _ in records(source, _SIMULATIONS, header) if shape and shape.root else ():
+            if {"timestamp", "info", "tasks"} <= header.keys():
+                break
+        return _setting(header, source.path, source)
+
+    def episode(self, record: Record, source: Source, context: Setting) -> Episode:
+        return episode_of(record.value, context, source.full)
+
+    def _read_folder(self, source: Source) -> Iterator[Episode]:
+        setting, folder, faults = _setting(source.json(), source.path, source), _folder_beside(source), Faults()
+        names = sorted(name for name in source.names(folder) if name.endswith(".json") and not name.startswith("."))
+        for name in names:
+            source.parts.append(path := os.path.join(folder, name))
+            try:
+                simulation = source.json(path)
+                with source.within(path):
+                    episode = episode_of(simulation, setting, source.full)
+            except Exception as error:
+                faults.add(cause_of(error) if isinstance(error, Corrupt) else f"{name}: {cause_of(error)}")
+            else:
+                yield episode
+        source.errors += faults.errors
+
+    def _read_one(self, source: Source) -> Iterator[Episode]:
+        folder, header = os.path.dirname(source.path), {}
+        if os.path.basename(folder) == _SIMULATIONS:
+            with contextlib.suppress(Corrupt):  # it is reported where it is read itself
+                header = source.optional_json(os.path.join(os.path.dirname(folder), _HEADER))
+        yield episode_of(source.json(), _setting(header, folder, None), source.full)
+
+
+def _is_simulation(root: dict[str, Any]) -> bool:
+    return all(key in root for key in _SIMULATION_KEYS)
+
+
+def _folder_beside(source: Source) -> str:
+    return os.path.join(os.path.dirname(source.path), _SIMULATIONS)
+
+
+def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting:
+    """With a source, the run is recorded there."""
+    info, tasks = mapping(header, "info"), mappings(header.get("tasks"))
+    agent, user, environment = (mapping(info, f"{name}_info") for name in ("agent", "user", "environment"))
+    arguments = shown_settings({**mapping(agent, "llm_args"), "retrieval": info.get("retrieval_config")})
+    if arguments.get("temperature") == 0:  # the default
+        del arguments["temperature"]
+    scaffold = label(agent.get("implementation"))
+    if source is not None:
+        settings = {name: info.get(name) for name in ("num_trials", "max_steps", "max_errors", "seed", "git_commit")}
+        settings |= {
+            "llm_args": agent.get("llm_args"),
+            "user_model": user.get("llm"),
+            "user_args": user.get("llm_args"),
+        }
+        source.runs.append(
+            RunRecord(
+                path=run,
+                settings=shown_settings(settings),
+                planned=len(tasks) * max(0, whole(info.get("num_trials")) or 0) or None,
+                started=unix_time(header.get("timestamp")),
+            )
+        )
+    return Setting(
+        run=run,
+        domain=label(environment.get("domain_name")) or Tau2Reader.name,
+        model=label(agent.get("llm") or mapping(info, "audio_native_config").get("model")),
+        agent=call_text(scaffold, dict(sorted(arguments.items()))) if arguments else scaffold,
+        policy=label(environment.get("policy")),
+        solo=user.get("implementation") == "dummy_user",
+        metadata=plain_fields({"user_model": user.get("llm")}),
+        tasks={label(task.get("id")): task for task in tasks},
+    )

@@ -1,0 +1,137 @@
+"""tau-bench: an array of conversations, each with its reward and the actions that were expected."""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.chat import Chat
+from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
+from cube_tui.formats.messages import tell
+from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.records import Record
+from cube_tui.formats.shape import Shape, shape_of
+from cube_tui.formats.source import Source
+from cube_tui.model.episode import Check, Episode, Failure, Status, Step, status_by_reward
+from cube_tui.model.run import RunRecord
+from cube_tui.scoring.expected import expected_calls
+from cube_tui.text import literal
+
+_RUN_NAME = re.compile(
+    r"(?P<agent>tool-calling|few-shot|react|act)-(?P<model>.+)-(?P<temperature>[\d.]+)_range_(?P<range>\d+--?\d+)"
+    r"_user-(?P<user_model>.+)-(?P<user_strategy>[a-z]+)_\d"
+)
+_PUBLISHED_NAME = re.compile(r"(?P<model>[a-z]+-.*\d.*)-(?:airline|retail)\.json")
+_DOMAIN_IN_NAME = re.compile("airline|retail")
+_POLICY = re.compile(r"\s*# (\w+) agent policy", re.IGNORECASE)
+_REPLY = "respond"  # the action that speaks to the user
+_TOOL_OUTPUT = "API output: "
+
+
+class _Run(NamedTuple):
+    domain: str
+    model: str
+    agent: str
+
+
+class TauReader(RecordReader):
+    name = "tau-bench"
+    counts_trials = True
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        return shape.has("task_id", "reward", "traj")
+
+    def begin(self, source: Source) -> _Run:
+        """Only the file's name tells the model, and only the agent's policy the domain."""
+        name, shape = os.path.basename(source.path), shape_of(source)
+        named = _RUN_NAME.search(name) or _PUBLISHED_NAME.match(name)
+        settings = named.groupdict() if named else {}
+        model, agent = settings.pop("model", ""), settings.pop("agent", "")
+        source.runs.append(RunRecord(path=source.path, settings=settings))
+        domains = [*map(_domain, shape.records if shape else ()), *_DOMAIN_IN_NAME.findall(name), self.name]
+        return _Run(next(filter(None, domains)), model, agent)
+
+    def episode(self, record: Record, source: Source, context: _Run) -> Episode:
+        result = record.value
+        if not isinstance(result.get("task_id"), int | str):
+            raise Corrupt("task_id is missing")
+        info, reward = mapping(result, "info"), reward_from(result.get("reward"), "reward")
+        task, trial = mapping(info, "task"), whole(result.get("trial"))
+        episode = Episode(
+            "",
+            status_by_reward(reward),
+            scenario=_domain(result) or context.domain,
+            model=context.model,
+            agent=context.agent,
+            task=str(result["task_id"]),
+            trial=None if trial is None else trial + 1,
+            reward=reward,
+            checks=_checks(mapping(info, "reward_info", "info")),
+            metadata=plain_fields({"user_id": task.get("user_id")}),
+            metrics=plain_fields({"user_cost": info.get("user_cost")}),
+        )
+        if isinstance(task.get("actions"), list):
+            actions = [action for action in mappings(task["actions"]) if action.get("name") != _REPLY]
+            episode.truth = expected_calls(map(_expected, actions))
+        if not isinstance(result.get("traj"), list):
+            raise Corrupt("traj must be a list")
+        messages = _with_written_calls(result["traj"])
+        if info.get("error") is not None:  # the benchmark counts it, with its reward of 0
+            episode.error = Failure("", label(info["error"]) or "it raised", label(info.get("traceback")))
+            episode.labels["exception"] = "yes"
+            episode.calls_gap = "" if messages else "tau-bench keeps no messages of an episode that raised"
+        elif episode.status is Status.FAILED and info.get("reward_info", ...) is None:
+            episode.reason = "the conversation did not end within the limit of steps"
+        if source.full:
+            _add_steps(episode, messages, info)
+        else:
+            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_calls(messages)
+        return episode
+
+
+def _domain(result: dict[str, Any]) -> str:
+    messages = result.get("traj")
+    policy = mapping(messages[0]).get("content") if isinstance(messages, list) and messages else None
+    found = _POLICY.match(policy) if isinstance(policy, str) else None
+    return found[1].lower() if found else ""
+
+
+def _expected(action: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    tool, arguments = label(action.get("name")), mapping(action, "kwargs") or mapping(action, "arguments")
+    return tool, {} if tool == "transfer_to_human_agents" else arguments  # its summary is free text
+
+
+def _checks(outcome: dict[str, Any]) -> list[Check]:
+    checks = [Check(f"tell the user {literal(text)}", bool(said)) for text, said in mapping(outcome, "outputs").items()]
+    if outcome.get("r_actions") is not None:
+        checks.insert(0, Check("final database state", bool(outcome["r_actions"])))
+    return checks
+
+
+def _add_steps(episode: Episode, messages: list[Any], info: dict[str, Any]) -> None:
+    chat = Chat(episode.steps)
+    tell(chat, messages)
+    episode.answer = chat.answer
+    for call in episode.calls:
+        if isinstance(call.result, str) and call.result.startswith(("Error", "Unknown action")):
+            call.error = Failure("ToolError", call.result.removeprefix("Error: "))
+    if episode.error:
+        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+    verdict = plain_fields({"outcome": mapping(info, "reward_info", "info"), "task": info.get("task")}, depth=12)
+    episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=verdict, raw=info, role="grader"))
+
+
+def _with_written_calls(messages: list[Any]) -> list[Any]:
+    """The `act` and `react` agents write a call as text, and get its result as a user's message."""
+    messages = list(messages)
+    for place, message in enumerate(messages[1:], 1):
+        content = message.get("content") if isinstance(message, dict) and message.get("role") == "user" else None
+        if isinstance(content, str) and content.startswith(_TOOL_OUTPUT):
+            reply = mapping(messages[place - 1])
+            try:
+                action = parse_json(label(reply.get("content")).rpartition("Action:")[2].encode(errors="replace"))
+            except Corrupt:
+                continue  # the benchmark took it for words to the user
+            messages[place - 1] = {**reply, "tool_calls": [action]}
+            messages[place] = {"role": "tool", "content": content.removeprefix(_TOOL_OUTPUT)}
+    return messages

@@ -1,0 +1,197 @@
+"""`traces.jsonl`: an episode a line, with a trace for each agent in it. In 0.2 a line is one trace."""
+
+import contextlib
+import math
+import os
+import re
+from typing import Any
+
+from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.chat import Chat
+from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, reward_from, sum_known, whole
+from cube_tui.formats.messages import tell
+from cube_tui.formats.provider_errors import error_status
+from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.records import Record
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.shape import Shape
+from cube_tui.formats.source import Source
+from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
+from cube_tui.model.run import RunRecord
+
+_CONFIGS = ("configs/resolved/eval.json", "configs/eval.json", "config.toml")
+_LOGS = ("logs/attempt_1/eval.log", "logs/eval.log", "eval.log")
+_PLAN = re.compile(rb"running (\d{1,9})x(\d{1,9}) rollouts on ")
+_LOG_HEAD_BYTES = 2**16
+_NOT_METADATA = frozenset({"idx", "id", "name", "prompt", "system_prompt", "description", "artifact_max_bytes"})
+_USAGE = ("prompt_tokens", "cached_input_tokens", "completion_tokens")
+
+
+class TracesReader(RecordReader):
+    name = "verifiers"
+    counts_trials = True
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        return shape.has("traces", "ok", "env", "errors") or shape.has("nodes", "rewards", "task", "is_completed")
+
+    def begin(self, source: Source) -> dict[str, Any]:
+        folder, name = os.path.split(source.path)
+        if not name.startswith("traces."):
+            return {}
+        config = _config(source, folder)
+        settings = {key: config.get(key) for key in ("sampling", "select", "num_rollouts")}
+        source.runs.append(
+            RunRecord(path=source.path, settings=shown_settings(settings), planned=_plan(source, folder))
+        )
+        return config
+
+    def episode(self, record: Record, source: Source, context: dict[str, Any]) -> Episode:
+        line = record.value
+        traces = [line] if "nodes" in line else line.get("traces")
+        if not isinstance(traces, list) or not all(isinstance(trace, dict) for trace in traces):
+            raise Corrupt("traces must be a list of objects")
+        # As in verifiers' own headline, a judge or a simulated user is no part of what is measured.
+        played = [trace for trace in traces if mapping(trace, "agent").get("trainable") is not False] or traces
+        lead = played[0] if played else {}
+        task = mapping(line, "task") or mapping(lead, "task")
+        data, taskset = mapping(task, "data"), dict(mapping(context, "env", "taskset") or mapping(context, "taskset"))
+        taskset_id, named = taskset.pop("id", None), (data.get(key) for key in ("id", "name", "idx"))
+        environment = line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id")
+        agent = mapping(lead, "agent", "config") or mapping(lead, "agent") or mapping(context, "env", "agent")
+        episode = Episode(
+            "",
+            Status.UNSCORED,
+            scenario=label(environment or taskset_id or task.get("type")) or self.name,
+            model=label(agent.get("model") or context.get("model")),
+            agent=label((mapping(agent, "harness") or mapping(context, "harness")).get("id")),
+            task=next(filter(None, map(label, named)), "") or digest(data),
+            variant=variant_of({key: value for key, value in taskset.items() if key != "task" and value != []}),
+            source_status=label(lead.get("stop_condition")),
+            metadata=short_fields({key: value for key, value in data.items() if key not in _NOT_METADATA}),
+        )
+        _add_usage(episode, traces, played)
+        _judge(episode, line, played)
+        if source.full:
+            _add_steps(episode, played, [trace for trace in traces if not any(trace is one for one in played)])
+        else:
+            nodes = [node for trace in played for node in mappings(trace.get("nodes"))]
+            episode.steps_loaded = False
+            episode.call_count = count_calls(node.get("message") for node in nodes if node.get("sampled") is True)
+        return episode
+
+
+def _config(source: Source, folder: str) -> dict[str, Any]:
+    for path in (os.path.join(folder, name) for name in _CONFIGS):
+        if source.stat(path):
+            source.parts.append(path)
+            try:
+                return source.json(path) if path.endswith(".json") else _toml(source.text(path))
+            except Corrupt as error:
+                source.errors.append(str(error))
+    return {}
+
+
+def _toml(text: bytes) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text.decode())
+    except tomllib.TOMLDecodeError as error:
+        raise Corrupt(f"config.toml: {error}") from None
+
+
+def _plan(source: Source, folder: str) -> int | None:
+    """Only the log has it: the configuration's limit may be absent, or more than there are tasks."""
+    for name in _LOGS:
+        # Not through `source.open`: the log's start never changes, and each later line would cause a new read.
+        with contextlib.suppress(OSError, Corrupt), Source(os.path.join(folder, name)).open() as file:
+            if found := _PLAN.search(file.read(_LOG_HEAD_BYTES)):
+                return int(found[1]) * int(found[2])
+    return None
+
+
+def _judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]]) -> None:
+    """Where the agent played several times, as in best-of-n, each figure is their mean."""
+    totals, values = [], dict[str, list[float]]()
+    for trace in played:
+        scores, weighted = {}, []
+        for name, given in mapping(trace, "rewards").items():
+            reward = given if isinstance(given, dict) else {"score": given}
+            if (score := reward_from(reward.get("score"), f"rewards.{name}")) is not None:
+                scores[name] = score
+                weighted.append(score * (reward_from(reward.get("weight", 1), f"rewards.{name}.weight") or 0))
+            elif isinstance(given, dict):  # not a number, and so neither is the sum
+                weighted.append(math.nan)
+        totals.append(math.fsum(weighted) if weighted else math.nan)
+        for name, value in (numbers(mapping(trace, "metrics")) | scores).items():
+            values.setdefault(name, []).append(value)
+    episode.metrics = {name: math.fsum(found) / len(found) for name, found in values.items()}
+    if line.get("ok", not line.get("errors")) is True:
+        episode.reward = finite(math.fsum(totals) / len(totals)) if totals else None
+        episode.status = status_by_reward(episode.reward)
+        return
+    errors = [error for holder in (line, *mappings(line.get("traces"))) for error in mappings(holder.get("errors"))]
+    last = errors[-1] if errors else {"message": episode.source_status or "it did not complete"}
+    episode.error = Failure(label(last.get("type")), label(last.get("message")), label(last.get("traceback")))
+    episode.status = Status.PROVIDER_ERROR if episode.error.type == "ProviderError" else error_status(episode.error)
+
+
+def _add_usage(episode: Episode, traces: list[dict[str, Any]], played: list[dict[str, Any]]) -> None:
+    requests = [request for trace in played for request in mappings(trace.get("calls") or trace.get("nodes"))]
+    usages = [mapping(request, "usage") for request in requests]
+    episode.tokens = whole(sum_known(*(usage.get(name) for usage in usages for name in _USAGE)))
+    episode.cost = sum_known(*(usage.get("cost") for usage in usages))
+    timings = [mapping(trace, "timing") for trace in traces]
+    starts = [start for timing in timings if (start := finite(timing.get("start")))]
+    ends = [end for timing in timings for phase in timing if (end := finite(mapping(timing, phase).get("end")))]
+    episode.ended_at = max(ends, default=None)
+    episode.seconds = elapsed(min(starts, default=None), episode.ended_at)
+
+
+def _add_steps(episode: Episode, played: list[dict[str, Any]], others: list[dict[str, Any]]) -> None:
+    chat = Chat(episode.steps)
+    for number, trace in enumerate(played, 1):
+        own = chat.sub_agent(f"{label(mapping(trace, 'agent').get('name'))} {number}") if played[1:] else chat
+        _tell_trace(own, trace)
+        episode.answer = label(trace.get("root_reply")) or own.answer
+    if played[1:]:
+        episode.answer_gap = f"{len(played)} agents each gave an answer"
+    for trace in others:
+        name, told = label(mapping(trace, "agent").get("name")), len(episode.steps)
+        _tell_trace(chat.sub_agent(name), trace)
+        disown(episode.steps[told:], "user" if name == "user" else "grader")
+    if episode.error:
+        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+    else:
+        episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=episode.metrics, role="grader"))
+
+
+def _tell_trace(chat: Chat, trace: dict[str, Any]) -> None:
+    """Its messages form a tree. A harness that rewrites its history starts a branch, which repeats earlier replies."""
+    if not isinstance(nodes := trace.get("nodes", []), list):
+        raise Corrupt("nodes must be a list")
+    requests = {whole(call.get("node")): call for call in mappings(trace.get("calls"))}
+    delegated: set[int | None] = set()
+    answer = None
+    for number, node in enumerate(map(mapping, nodes)):
+        message, sampled = mapping(node, "message"), node.get("sampled") is True
+        is_copy = message.get("role") == "assistant" and not sampled
+        is_copy |= message.get("role") == "tool" and not chat.waits_for(label(message.get("tool_call_id")))
+        links = [link.get("type") for link in mappings(node.get("semantic_parents"))]
+        if "subagent_call" in links or whole(node.get("parent")) in delegated:
+            delegated.add(number)
+        if is_copy and answer is not None:
+            continue
+        [steps] = tell(chat, [message])
+        if is_copy:
+            disown(steps, "user")
+        for step in steps if number in delegated else ():
+            step.sub_agent = step.sub_agent or "sub-agent"
+        if sampled and steps:
+            answer = answer or "" if number in delegated else chat.answer
+            request = requests.get(number, node)
+            usage, time = mapping(request, "usage"), mapping(request, "time")
+            steps[0].tokens, steps[0].cost = whole(sum_known(*map(usage.get, _USAGE))), finite(usage.get("cost"))
+            steps[0].model_seconds = elapsed(time.get("start"), time.get("end"))
+    chat.answer = answer or ""
