@@ -33,13 +33,14 @@ __all__ = [
 _Path = str | os.PathLike[str]
 
 
-def read(path: _Path) -> list[Episode]:
+def read(path: _Path, layout: _Path | Iterable[_Path] = ()) -> list[Episode]:
     """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
     from cube_tui.client.local import LocalClient
 
     episodes: list[Episode] = []
+    layouts = tuple(os.fspath(one) for one in ([layout] if isinstance(layout, str | os.PathLike) else layout))
     # In this process alone, and storing nothing: a library call leaves nothing behind.
-    with LocalClient(Sources(paths=(os.fspath(path),), index_megabytes=0), workers=False) as client:
+    with LocalClient(Sources(paths=(os.fspath(path),), index_megabytes=0, layouts=layouts), workers=False) as client:
         for notice in client.ask(ListNotices(most_passed_over=0), Notices).notices:
             if notice.kind == "error":
                 raise ScoringError(f"{notice.path}: {notice.message}")

@@ -8,6 +8,11 @@ from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positiv
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
 
 
+def _layout_option(group: "argparse._ActionsContainer") -> None:
+    summary = "says where things lie in a harness's own JSON; repeatable"
+    add_path(group, "--layout", action="append", default=argparse.SUPPRESS, metavar="FILE", help=summary)
+
+
 def _scoring_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("scoring options", argument_default=argparse.SUPPRESS)
     add_path(
@@ -20,6 +25,7 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
     add_path(group, "--scorer", metavar="FILE.py:FUNCTION", help="score each episode with your own function")
     group.add_argument("--scorer-timeout", type=seconds, metavar="SECONDS", help="per episode (default 10)")
     group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
+    _layout_option(group)
 
 
 def _reading_options(parser: argparse.ArgumentParser) -> None:
@@ -122,6 +128,11 @@ def build_parser() -> argparse.ArgumentParser:
     add_path(draft, "path", metavar="PATH")
     draft.add_argument("--episode", metavar="ID", help="which one, where PATH holds many")
     add_path(draft, "--output", metavar="FILE", help="a new file to write (default: print it)")
+    _layout_option(draft)
+
+    layout = command("layout", "draft a layout file for a harness's own JSON, and show the episodes that it gives")
+    add_path(layout, "path", metavar="FILE")
+    add_path(layout, "--output", metavar="FILE", help="a new file to write (default: print it)")
 
     runs = command("runs", "list recorded runs, or prune them", json=True)
     add_flag(runs, "--prune", "delete old runs; live ones are never deleted")

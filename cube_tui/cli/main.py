@@ -23,6 +23,7 @@ _MODULES = {
     "show": "episodes",
     "diff": "episodes",
     "draft": "episodes",
+    "layout": "layouts",
     "doctor": "doctor",
     "why": "investigations",
     "replay": "investigations",

@@ -36,6 +36,7 @@ def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) ->
     return Sources(
         paths=tuple(paths),
         rubrics=tuple(getattr(args, "rubric", ())),
+        layouts=tuple(getattr(args, "layout", ())),
         scorer=getattr(args, "scorer", ""),
         scorer_seconds=getattr(args, "scorer_timeout", SCORER_SECONDS),
         metric=getattr(args, "metric", ""),

@@ -18,6 +18,7 @@ from cube_tui.text import literal
 
 MOST_BYTES = 2**30  # of a file read whole, or of anything decompressed
 MOST_LINE_BYTES = 2**28
+LAYOUT_ADVICE = "`cube-tui layout FILE` drafts a layout for it"
 _CHUNK = 2**18
 _GZIP = b"\x1f\x8b"
 _CUT_TOKEN = re.compile(r"\\?[\w.+-]{0,12}(\\\w{0,5})?\s*")
@@ -128,7 +129,7 @@ def near_miss(path: str, head: bytes) -> str:
         if found := wrapping_at(line.lstrip()):
             return f"line {number}: has {found}"
     if re.match(rb"\s*\[\s*\{", head):
-        return "has an array around its records; a recording in JSON Lines has one object a line, and no array"
+        return f"no known format, or has an array around records that belong one a line; {LAYOUT_ADVICE}"
     return ""
 
 
@@ -229,6 +230,10 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [_plain(item, depth - 1) for item in value] if depth else None
     return value if isinstance(value, str | bool) or finite(value) is not None else None
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]
 
 
 def label(value: Any) -> str:

@@ -41,6 +41,7 @@ class Bookmark:
     lines: int = 0  # the line breaks before that
     in_line: bool = False  # that line had no line break yet
     checksum: int = 0  # of what lies before the offset
+    weight: int | None = None  # about how many bytes the fold holds, if far fewer than the file
 
 
 def fold_lines(source: Source, path: str, start: Callable[[], Folded]) -> Folded:
@@ -80,16 +81,21 @@ def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> B
         return None
     bookmark.stamp, bookmark.inode, bookmark.size = source.stamps[path], status.st_ino, len(stored)
     bookmark.offset, bookmark.lines, bookmark.in_line = start + len(data), data.count(b"\n"), data[-1:] != b"\n"
-    bookmark.checksum = _checksum(lambda length, at: stored[at : at + length], bookmark.offset)
+    bookmark.checksum = checksum(lambda length, at: stored[at : at + length], bookmark.offset)
     return bookmark
+
+
+def has_only_grown(bookmark: Bookmark, status: os.stat_result) -> bool:
+    """As far as its status tells."""
+    untouched = stamp_of(status) == bookmark.stamp
+    return status.st_ino == bookmark.inode and (untouched or status.st_size > bookmark.size)
 
 
 def _go_on(source: Source, path: str, bookmark: Bookmark) -> bool:
     """Adds what follows the bookmark, and moves it. False if the file was replaced, cut or rewritten."""
     with source.open(path) as file:
         status = os.fstat(file.fileno())
-        untouched = stamp_of(status) == bookmark.stamp
-        if status.st_ino != bookmark.inode or (status.st_size <= bookmark.size and not untouched):
+        if not has_only_grown(bookmark, status):
             return False
         if status.st_size > MOST_BYTES:
             raise too_large("the file", MOST_BYTES)
@@ -108,22 +114,22 @@ def _go_on(source: Source, path: str, bookmark: Bookmark) -> bool:
         offset = bookmark.offset + len(line_break) + len(data)
         # The old checksum is tested last, so that it also catches a rewrite during this read.
         read = functools.partial(os.pread, file.fileno())
-        checksum = _checksum(read, offset)
-        if _checksum(read, bookmark.offset) != bookmark.checksum:
+        new_checksum = checksum(read, offset)
+        if checksum(read, bookmark.offset) != bookmark.checksum:
             return False
         first_line = bookmark.lines + bool(line_break) + 1
         bookmark.fold.add_lines(data, first_line)
     if taken := line_break + data:
         bookmark.in_line = taken[-1:] != b"\n"
     bookmark.stamp, bookmark.size = stamp_of(status), bookmark.offset + len(stored)
-    bookmark.offset, bookmark.lines, bookmark.checksum = offset, bookmark.lines + taken.count(b"\n"), checksum
+    bookmark.offset, bookmark.lines, bookmark.checksum = offset, bookmark.lines + taken.count(b"\n"), new_checksum
     return True
 
 
-def _checksum(read: Callable[[int, int], bytes], size: int) -> int:
+def checksum(read: Callable[[int, int], bytes], size: int, whole_up_to: int = _CHECKED_WHOLE_BYTES) -> int:
     """Of the first `size` bytes; where they are many, of both ends and of samples between them."""
     spans = [(0, size)]
-    if size > _CHECKED_WHOLE_BYTES:
+    if size > whole_up_to:
         probes = [(size * number // (_PROBES + 1), _PROBE_BYTES) for number in range(1, _PROBES + 1)]
         spans = [(0, _END_BYTES), *probes, (size - _END_BYTES, _END_BYTES)]
     return zlib.crc32(b"".join([read(length, start) for start, length in spans]))

@@ -19,6 +19,7 @@ class Record(NamedTuple):
     value: Any
     number: int  # the line's in JSON Lines, else the item's, from 1
     line: int = 0  # where it starts, if known
+    bookmark: tuple[int, int, int] | None = None  # by which its line can be read alone
 
     @property
     def place(self) -> str:
@@ -28,19 +29,20 @@ class Record(NamedTuple):
 class Faults:
     """Reports a file's bad records, up to a number that can be read."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_ERRORS, rest: str = "cannot be read") -> None:
+        self._most, self._rest = most, rest
         self._first: list[str] = []
         self._more = 0
 
     def add(self, cause: str) -> None:
-        if len(self._first) < MOST_ERRORS:
+        if len(self._first) < self._most:
             self._first.append(cause)
         else:
             self._more += 1
 
     @property
     def errors(self) -> list[str]:
-        return self._first + [f"{self._more:,} more records cannot be read"] * bool(self._more)
+        return self._first + [f"{self._more:,} more records {self._rest}"] * bool(self._more)
 
 
 def records(source: Source, under: str = "", rest: dict[str, Any] | None = None) -> Iterator[Record]:
@@ -140,14 +142,14 @@ def _without_cut_character(line: bytes) -> bytes:
         return line
 
 
-def lines_of(file: IO[bytes], offset: int = 0) -> tuple[Iterator[bytes], int | None]:
+def lines_of(file: IO[bytes], offset: int = 0, buffered: int = _BUFFER_BYTES) -> tuple[Iterator[bytes], int | None]:
     """The lines as UTF-8, and the offset of the first. That is None where they are not the file's own bytes."""
     file.seek(0)
     opening = file.read(4)
     if opening.startswith(b"\x1f\x8b") or encoding_of(opening) != "utf-8-sig":
         return _lines(io.BufferedReader(_Recoded(text_chunks(file)), _BUFFER_BYTES)), None
     offset = file.seek(offset or len(codecs.BOM_UTF8) * opening.startswith(codecs.BOM_UTF8))
-    return _lines(open(file.fileno(), "rb", _BUFFER_BYTES, closefd=False)), offset
+    return _lines(open(file.fileno(), "rb", buffered, closefd=False)), offset
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:

@@ -10,12 +10,13 @@ from cube_tui.formats import swe, tau
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import UnknownFormat, near_miss
+from cube_tui.formats.decoding import LAYOUT_ADVICE, UnknownFormat, near_miss
 from cube_tui.formats.decoding import cause_of as cause_of
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect.reader import InspectReader
 from cube_tui.formats.journal.reader import JournalReader
 from cube_tui.formats.junit import JunitReader
+from cube_tui.formats.layout import Layout
 from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
 from cube_tui.formats.reader import Reader
@@ -24,7 +25,7 @@ from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
 
 if TYPE_CHECKING:
-    from cube_tui.formats.shape import ShapeReader
+    from cube_tui.formats.shape import Shape, ShapeReader
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
 _ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
@@ -111,6 +112,9 @@ def readers_for(source: Source) -> Iterator[Reader]:
         yield reader
         return
     head, claimed = source.head(), False
+    if source.layouts and (reader := _layout_reader(source, head)):
+        yield reader
+        return
     for reader in installed()[0]:
         if reader.recognises(source.path, head):
             claimed = True
@@ -125,23 +129,54 @@ def readers_for(source: Source) -> Iterator[Reader]:
         raise UnknownFormat(half_written=True, why="it is empty")
     if why := near_miss(source.path, head):
         raise UnknownFormat(why=why)
-    raise UnknownFormat(half_written=text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>"))
+    half_written = text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>")
+    raise (
+        UnknownFormat(half_written, f"no known format; {LAYOUT_ADVICE}")
+        if source.memo.get("shape")
+        else UnknownFormat(half_written)
+    )
 
 
 @functools.cache
 def _shape_readers() -> "list[ShapeReader]":
-    return [reader for package in BY_SHAPE for reader in package.readers()]
+    from cube_tui.formats.chat_logs import ChatReader
+
+    return [*(reader for package in BY_SHAPE for reader in package.readers()), ChatReader()]
+
+
+def _layout_readers(layouts: list[Layout]) -> "list[ShapeReader]":
+    if not layouts:
+        return []
+    from cube_tui.formats.layout.reader import LayoutReader
+
+    return [LayoutReader(layout) for layout in layouts]
+
+
+def _shape(source: Source, head: bytes) -> "Shape | None":
+    if not (head.lstrip().startswith((b"{", b"[")) or b'\n{"' in head):
+        return None
+    from cube_tui.formats.shape import shape_of
+
+    return shape_of(source)
+
+
+def _layout_reader(source: Source, head: bytes) -> Reader | None:
+    """Of the layouts that name the file, the first that fits. None reads a layout, or what is not JSON."""
+    naming_it = [layout for layout in source.layouts if layout.names(source.path)]
+    shape = _shape(source, head) if naming_it else None
+    if shape is None or source.path in [os.path.realpath(layout.path) for layout in source.layouts]:
+        return None
+    readers = _layout_readers(naming_it)
+    return next((reader for reader in readers if reader.claims(source.path, shape)), readers[0])
 
 
 def _claiming_by_shape(source: Source, head: bytes) -> Iterator[Reader]:
-    if source.shapes_barred or not (head.lstrip().startswith((b"{", b"[")) or b'\n{"' in head):
+    if source.shapes_barred or not (shape := _shape(source, head)):
         return
-    from cube_tui.formats.shape import shape_of
-
-    if shape := shape_of(source):
-        yield from (
-            reader for reader in _shape_readers() if not source.shapes_barred and reader.claims(source.path, shape)
-        )
+    *specific, chat = _shape_readers()
+    for reader in (*specific, *_layout_readers([layout for layout in source.layouts if not layout.files]), chat):
+        if not source.shapes_barred and reader.claims(source.path, shape):
+            yield reader
 
 
 def reader_for(source: Source) -> Reader:

@@ -9,6 +9,9 @@ from operator import attrgetter
 from typing import IO, Any
 
 from cube_tui.formats.decoding import MOST_BYTES, Corrupt, parse_json, to_utf8, too_large
+from cube_tui.formats.layout import Layout
+from cube_tui.formats.listings import SEPARATOR, listing_stamp
+from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 
@@ -28,6 +31,8 @@ def stamps_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
 
 
 def current_stamp(path: str) -> int:
+    if SEPARATOR in path:
+        return listing_stamp(path)
     try:
         return stamp_of(os.stat(path))
     except (OSError, ValueError):
@@ -37,7 +42,9 @@ def current_stamp(path: str) -> int:
 class Source:
     """A file or folder being read. It remembers each path consulted, so a change to any of them is noticed."""
 
-    def __init__(self, path: str, *, full: bool = False, only: str | None = None) -> None:
+    def __init__(
+        self, path: str, *, full: bool = False, only: str | None = None, layouts: tuple[Layout, ...] = ()
+    ) -> None:
         self.path = path
         self.full = full  # whether steps are wanted
         self.only = only  # the id of the one episode that is wanted
@@ -51,6 +58,14 @@ class Source:
         self.modified = 0.0
         self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
         self.resumed = False  # whether it went on from one, and so took the start of the file on trust
+        self.layouts = layouts
+        self.size = 0  # of the file, once its head has been read
+        self.known: Row | None = None  # the row of the one episode that is wanted
+        self.place: tuple[int, int, int] | None = None  # for the row of the episode that was given last
+        self.takes_appends = False  # the caller keeps the episodes that it was given, and needs only the new ones
+        self.goes_by_appends = False  # the next read may give only those
+        self.appended = False  # this read did
+        self.replaced: set[str] = set()  # the ids of those among them that an earlier read gave too
         self.format = ""  # of the reader that has taken it
         self.memo: dict[str, Any] = {}  # what was worked out from the file, for the next reader that is asked
         self.shapes_barred = False  # no further reader may claim it by its structure
@@ -73,7 +88,8 @@ class Source:
         self.parts, self.runs, self.errors, self.notes, self.suite = [], [], [], [], None
         if self.bookmarks:
             self.bookmarks.clear()
-        self.resumed = False
+        self.resumed = self.goes_by_appends = self.appended = False
+        self.place, self.replaced = None, set()
 
     def _note(self, path: str, status: os.stat_result) -> None:
         self.stamps.setdefault(path, stamp_of(status))
@@ -131,7 +147,7 @@ class Source:
             self._note(self.path, status)
             if not stat.S_ISREG(status.st_mode):
                 raise Corrupt("is not a regular file")
-            small = 0 < status.st_size < _READ_WHOLE_BYTES
+            self.size, small = status.st_size, 0 < status.st_size < _READ_WHOLE_BYTES
             data = os.read(descriptor, status.st_size + 1 if small else HEAD_BYTES)
         finally:
             os.close(descriptor)

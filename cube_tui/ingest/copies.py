@@ -5,7 +5,9 @@ import re
 
 from cube_tui.formats.source import Source
 
-SKIPPED_FOLDERS = frozenset({".git", ".ipynb_checkpoints", ".rsync-partial", ".~tmp~", ".snapshot", ".stversions"})
+SKIPPED_FOLDERS = frozenset(
+    {".git", ".ipynb_checkpoints", ".rsync-partial", ".~tmp~", ".snapshot", ".buffer", ".stversions"}
+)
 _TEMPORARY = re.compile(
     r"""
       \..+\..+\.(?!ndjson)[A-Za-z0-9]{6}               # rsync

@@ -1,13 +1,53 @@
 """What a worker remembers of the files that are still being written, so that it can go on where it stopped."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from cube_tui.index.packing import PackedSegment
+from cube_tui.model.row import Row
 from cube_tui.scoring.rows import Progress
 
 _MOST_FILES = 512
 _MOST_BYTES = 2**28  # of the files. What is kept of them is far less, unless a scorer needs their whole steps
+MOST_LAST_ROWS, FEWEST_LAST_ROWS = 768, 256
+
+
+@dataclass
+class Pieces:
+    """The rows of a file that come before those of its reading."""
+
+    kept_rows: int = 0  # how many of them the table has already
+    after: int = 0  # the stamp that it has them under
+    keeps_all: bool = False  # they include those of the last reading, which was whole
+    new: list[PackedSegment] = field(default_factory=list)
+
+
+class LastRows:
+    """Of a file of many episodes. Only these are handed over again at each append, and only these can change."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, Row] = {}
+        self.earlier = 0  # how many rows lie before them
+        self.stamp = 0
+        self.was_whole = False
+
+    @property
+    def count(self) -> int:
+        return self.earlier + len(self._rows)
+
+    def holds(self, ids: Collection[str]) -> bool:
+        return all(name in self._rows for name in ids)
+
+    def add(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+        """Returns the rows that cease to be among the last, and those that are."""
+        for row in rows if self._rows else ():
+            self._rows.pop(row.id, None)
+        rows = [*self._rows.values(), *rows]
+        done = len(rows) - FEWEST_LAST_ROWS if len(rows) > MOST_LAST_ROWS else 0
+        self._rows, self.earlier = {row.id: row for row in rows[done:]}, self.earlier + done
+        return rows[:done], rows[done:]
 
 
 @dataclass
@@ -15,10 +55,13 @@ class Followed:
     bookmarks: dict[str, Any] = field(default_factory=dict)
     progress: dict[str, Progress] = field(default_factory=lambda: defaultdict(Progress))  # by episode
     full: bool = False  # whether the bookmarks are of a read with whole steps
+    last_rows: LastRows | None = None
 
     @property
     def size(self) -> int:
-        return sum(bookmark.size for bookmark in self.bookmarks.values())
+        return sum(
+            bookmark.size if bookmark.weight is None else bookmark.weight for bookmark in self.bookmarks.values()
+        )
 
 
 class Following:
@@ -39,3 +82,8 @@ class Following:
         self._size += followed.size
         while len(self._files) > 1 and (len(self._files) > _MOST_FILES or self._size > _MOST_BYTES):
             self.take(next(iter(self._files)))
+
+    def forget_rows(self) -> None:
+        """When they would be scored otherwise."""
+        for path in [path for path, followed in self._files.items() if followed.last_rows]:
+            self.take(path)

@@ -35,9 +35,11 @@ class Opener:
     def episode(self, request: requests.OpenEpisode, row: Row | None, scheme: Scheme) -> answers.Opened:
         path, episode_id = request.key
         with contextlib.suppress(OSError):
-            if request.only_if_small and os.path.getsize(path) > _SMALL_BYTES and not path.endswith(".eval"):
+            by_its_place = path.endswith(".eval") or (row and row.place)
+            if request.only_if_small and not by_its_place and os.path.getsize(path) > _SMALL_BYTES:
                 raise ScoringError("")
-        source = Source(path, full=True, only=episode_id)
+        source = Source(path, full=True, only=episode_id, layouts=scheme.layouts)
+        source.known = row
         source.bookmarks = self._bookmarks if path == self._path else {}
         held = self._steps if request.holding == self._edition else []
         self._path, self._bookmarks, self._steps, self._edition = "", {}, [], os.urandom(8).hex()
@@ -45,7 +47,7 @@ class Opener:
         if episode.status is Status.INCOMPLETE or (source.suite and source.suite.live):
             self._path, self._bookmarks, self._steps = path, source.bookmarks, episode.steps
         elif source.resumed:  # a verdict is never taken on trust
-            episode = registry.load_episode(Source(path, full=True, only=episode_id))
+            episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scheme.layouts))
         scheme.take_metric(episode)
         try:
             card = scheme.card(episode)
@@ -58,7 +60,7 @@ class Opener:
 
 
 def open_file(request: requests.OpenFile, scheme: Scheme | None = None) -> answers.OpenedFile:
-    source = Source(request.path, full=True)
+    source = Source(request.path, full=True, layouts=scheme.layouts if scheme else ())
     try:
         episodes = registry.read_episodes(source)
         return answers.OpenedFile(list(map(calls_only, episodes) if request.calls_only else episodes), source.errors)

@@ -5,7 +5,7 @@ import numpy as np
 from cube_tui.index.columns import Mask
 from cube_tui.index.packing import STEPS_UNREAD
 from cube_tui.index.segment import Segment
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scheme import LAYOUTS, Scheme
 
 
 def _files_with(segment: Segment, rows: Mask) -> Mask:
@@ -16,8 +16,9 @@ def _files_with(segment: Segment, rows: Mask) -> Mask:
 
 def scored_otherwise(segment: Segment, scheme: Scheme) -> Mask:
     if segment.packed.scoring != scheme.scoring_key:
-        has_rows: Mask = segment.row_counts > 0
-        return has_rows
+        other_layouts = "".join(segment.packed.scoring.partition(LAYOUTS)[1:]) != scheme.layout_key
+        outdated: Mask = (segment.row_counts > 0) | other_layouts  # what was passed over may now be known
+        return outdated
     if segment.packed.book == scheme.book_key or not segment.rows.size:
         return np.zeros(segment.files.size, np.bool_)
     scenarios, tasks, rubrics = (segment.rows.unkept_texts(name) for name in ("scenario", "task", "rubric"))

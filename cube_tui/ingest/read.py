@@ -13,7 +13,7 @@ from cube_tui.formats.decoding import CutShort, UnknownFormat
 from cube_tui.formats.source import MISSING, Source, current_stamp
 from cube_tui.index.packing import PackedSegment, pack_segment
 from cube_tui.ingest.copies import why_a_copy
-from cube_tui.ingest.following import Followed, Following
+from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
 from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.traces import Trace, calls_only, pack_trace, unpack_trace
@@ -26,6 +26,7 @@ from cube_tui.settings.folders import is_within
 STILL_WRITTEN_SECONDS = 60.0
 _JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
 _WORTH_FOLLOWING_BYTES = 2**17
+_LARGE_BYTES = 2**22  # a file of many lines that is this large keeps no trace
 
 
 @dataclass
@@ -47,9 +48,14 @@ class Outcome:
     vanished: list[str] = field(default_factory=list)  # gone, or no longer a recording of their own
     undone: list[str] = field(default_factory=list)
     following: set[str] = field(default_factory=set)
+    pieces: dict[str, Pieces] = field(default_factory=dict)
 
 
 class _StepsNeeded(Exception):
+    pass
+
+
+class _WholeReadNeeded(Exception):
     pass
 
 
@@ -64,6 +70,7 @@ class FileReader:
 
     def use(self, scheme: Scheme) -> None:
         self.close()
+        self._following.forget_rows()
         self._scheme, self._rows = scheme, RowMaker(scheme)
 
     def close(self) -> None:
@@ -72,20 +79,26 @@ class FileReader:
     def do(self, job: Job) -> Outcome:
         self._job, self._outcome = job, Outcome()
         self._plain_folders: dict[str, bool] = {}
-        readings, rows, deadline = [], 0, time.monotonic() + _JOB_SECONDS
+        self._must_stay_alone = False
+        readings: list[Reading] = []
+        rows, deadline = 0, time.monotonic() + _JOB_SECONDS
         for number, path in enumerate(job.paths):
-            if rows > _JOB_ROWS or (number and time.monotonic() > deadline):
+            if rows > _JOB_ROWS or self._must_stay_alone or (number and time.monotonic() > deadline):
                 self._outcome.undone = job.paths[number:]
                 break
+            self._is_alone = not readings
             if reading := self._from_trace(path) or self._from_disk(path):
                 readings.append(reading)
                 rows += len(reading.rows)
             else:
                 self._outcome.vanished.append(path)
         if readings:
-            self._outcome.segment = pack_segment(readings, self._scheme.scoring_key, self._scheme.book_key)
+            self._outcome.segment = self._packed(readings)
         self._outcome.following = self._following.paths()
         return self._outcome
+
+    def _packed(self, readings: list[Reading]) -> PackedSegment:
+        return pack_segment(readings, self._scheme.scoring_key, self._scheme.book_key)
 
     def _from_trace(self, path: str) -> Reading | None:
         if path not in self._job.traces:
@@ -93,7 +106,7 @@ class FileReader:
         source = Source(path)
         try:
             trace = unpack_trace(self._job.traces[path])
-            if not trace.is_unchanged():
+            if trace.layouts != self._scheme.layout_key or not trace.is_unchanged():
                 return None
             source.modified, source.full = trace.modified, trace.steps_read
             rows = self._score(source, trace.episodes(), None, None)
@@ -103,16 +116,18 @@ class FileReader:
 
     def _from_disk(self, path: str) -> Reading | None:
         followed = self._following.take(path)
-        followed = None if path in self._job.afresh else followed
+        lacks_steps = followed and followed.last_rows and path in self._job.steps_wanted and not followed.full
+        followed = None if path in self._job.afresh or lacks_steps else followed
         reading = self._read(path, followed)
         # A resumed read takes the start of the file on trust, which will do for progress but not for a verdict.
-        if reading and reading.resumed and not _is_unfinished(reading):
+        # A file of many episodes is the exception: it has verdicts all along, and is read whole once it is quiet.
+        if reading and reading.resumed and not (followed and followed.last_rows) and not _is_unfinished(reading):
             self._following.take(path)
             return self._read(path, None)
         return reading
 
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
-        source, job = Source(path, full=self._scheme.scorer is not None), self._job
+        source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
         try:
             status = os.lstat(path)
             source.take_status(status)
@@ -127,6 +142,8 @@ class FileReader:
             if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
                 followed = followed or Followed()
             return self._read_episodes(source, followed, job.keep_traces and not self._scheme.scorer)
+        except _WholeReadNeeded:
+            return self._read(path, None)
         except UnknownFormat as unknown:
             if source.is_folder:
                 return None
@@ -163,19 +180,51 @@ class FileReader:
         packed: list[bytes] | None = [] if keeps_trace else None
         if followed:
             source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
+        failures = self._rows.failures
         try:
             rows = self._score(source, registry.read_episodes(source), followed, packed)
         except _StepsNeeded:
             packed = [] if keeps_trace else None
             rows = self._score_with_steps(source, followed, packed)
+        goes_on = source.goes_by_appends and self._rows.failures == failures
+        if (
+            followed
+            and followed.last_rows
+            and source.appended
+            and not (goes_on and followed.last_rows.holds(source.replaced))
+        ):
+            raise _WholeReadNeeded
+        if followed:
+            followed.last_rows = (followed.last_rows if source.appended else LastRows()) if goes_on else None
+        if followed and followed.last_rows:
+            rows = self._last_of(rows, followed.last_rows, source)
         reading = self._reading(source, rows)
-        if followed and followed.bookmarks and _is_unfinished(reading):
+        if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
             followed.full = source.full
             self._following.keep(source.path, followed)
-        if packed and len(packed) == len(rows) and not (source.volatile or source.errors):
-            trace = Trace(structs.replace(reading, rows=[]), source.modified, source.full, packed)
+        if packed and len(packed) == len(rows) and not (source.volatile or source.errors or source.resumed):
+            trace = Trace(
+                structs.replace(reading, rows=[]), source.modified, source.full, packed, self._scheme.layout_key
+            )
             self._outcome.traces.append((source.path, pack_trace(trace)))
         return reading
+
+    def _last_of(self, rows: list[Row], last: LastRows, source: Source) -> list[Row]:
+        """Those for the reading. The others are in the table already, or go there as a piece."""
+        pieces, stamp = Pieces(last.earlier, last.stamp, last.was_whole), source.stamps[source.path]
+        last.stamp = stamp
+        # Only a whole reading is stored. With a segment of its own and nothing to take back, it can become a piece.
+        settled = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not (source.errors or source.notes)
+        last.was_whole = settled and not source.appended and len(rows) > MOST_LAST_ROWS
+        if last.was_whole:
+            last.earlier, self._must_stay_alone = len(rows), self._is_alone
+            return rows
+        done, rows = last.add(rows)
+        if done:
+            pieces.new.append(self._packed([Reading(source.path, stamp, done, resumed=True)]))
+        if last.earlier:
+            self._outcome.pieces[source.path], source.resumed = pieces, True
+        return rows
 
     def _score_with_steps(self, source: Source, followed: Followed | None, packed: list[bytes] | None) -> list[Row]:
         """If the steps are damaged, the episodes stay as the cheap files have them, and the damage is reported."""
@@ -203,7 +252,7 @@ class FileReader:
                 source.path in self._job.steps_wanted or self._scheme.needs_steps(episode)
             ):
                 raise _StepsNeeded
-            if packed is not None and not source.resumed:
+            if packed is not None and not (source.resumed or (source.place and source.size > _LARGE_BYTES)):
                 try:
                     packed.append(wire.encode(calls_only(episode)))
                 except (wire.WireError, AttributeError, TypeError):

@@ -56,6 +56,7 @@ class RowMaker:
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
         self._scorer = ScorerProcess(scheme.scorer) if scheme.scorer else None
+        self.failures = 0
         self._live_scores: dict[RowKey, dict[str, float]] = {}
 
     def close(self) -> None:
@@ -65,8 +66,11 @@ class RowMaker:
     def row(self, episode: Episode, position: int, source: Source, progress: Progress | None = None) -> Row | None:
         """What goes wrong is added to the source's errors, and costs no other episode."""
         try:
-            return checked_row(self._score(episode, position, source, progress))
+            row = self._score(episode, position, source, progress)
+            row.place = source.place
+            return checked_row(row)
         except Exception as error:
+            self.failures += 1
             wrong_type = isinstance(error, wire.WireError | TypeError | AttributeError)
             cause = "its reader gave a field of the wrong type" if wrong_type else "it cannot be scored"
             source.errors.append(f"{episode.id}: {cause} ({type(error).__name__}: {str(error)[:200]})")
@@ -84,6 +88,7 @@ class RowMaker:
             if self._scorer and row.status in FINISHED:
                 self._apply_scorer(self._scorer, episode, row, source)
         except ScoringError as error:
+            self.failures += 1
             row = make_row(episode, ScoreCard(failed_as), position, source.modified)
             row.reason = row.cause = str(error)
             row.rubric = scheme.book.fingerprint(episode.scenario, episode.task)

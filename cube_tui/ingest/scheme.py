@@ -1,9 +1,11 @@
-"""What episodes are scored by: rubrics, a scorer and a metric, reloaded as their files are saved."""
+"""What episodes are scored by: rubrics, a scorer, a metric and layouts, reloaded as their files are saved."""
 
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 
+from cube_tui.documents import DocumentError
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.source import current_stamp
 from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
@@ -15,6 +17,8 @@ from cube_tui.scoring.card import FINISHED, ScoreCard, score_episode
 from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
 from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
 from cube_tui.text import literal
+
+LAYOUTS = "\nlayouts "
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,12 @@ class Scheme:
     @cached_property
     def scoring_key(self) -> str:
         """What every row depends on. A rubric affects only the rows that it claims."""
-        return f"{self.metric}\n{self.scorer.fingerprint if self.scorer else ''}".rstrip("\n")
+        return f"{self.metric}\n{self.scorer.fingerprint if self.scorer else ''}".rstrip("\n") + self.layout_key
+
+    @cached_property
+    def layout_key(self) -> str:
+        """The end of the scoring key. Which files are recordings at all depends on it."""
+        return LAYOUTS + blake2b(repr(self.layouts).encode(), digest_size=12).hexdigest() if self.layouts else ""
 
     @cached_property
     def book_key(self) -> str:
@@ -83,11 +92,14 @@ class SchemeFiles:
         self._rubrics: dict[str, Rubric] = {}
         self._stamps: dict[str, int] = {}
         self._scorer: Scorer | None = None
+        self._layouts: dict[str, Layout | None] = {
+            os.path.abspath(os.path.expanduser(path)): None for path in sources.layouts
+        }
         self.errors: dict[str, str] = {}
 
     def stamps(self) -> dict[str, int]:
         scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
-        return {path: current_stamp(path) for path in rubric_files(self.rubric_paths) + scorer}
+        return {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
 
     def load(self) -> Scheme:
         sources = self._sources
@@ -101,7 +113,18 @@ class SchemeFiles:
                 self._scorer = load_scorer(sources.scorer, sources.scorer_seconds)
             except ScoringError as error:
                 self.errors[scorer_file(sources.scorer)] = str(error)
-        return Scheme(RubricBook(list(self._rubrics.values())), self._scorer, sources.metric, sources.count_steps)
+        book = RubricBook(list(self._rubrics.values()))
+        return Scheme(book, self._scorer, sources.metric, sources.count_steps, self._load_layouts())
+
+    def _load_layouts(self) -> tuple[Layout, ...]:
+        for path in self._layouts:
+            from cube_tui.formats.layout.schema import load_layout
+
+            try:
+                self._layouts[path] = load_layout(path)
+            except DocumentError as error:
+                self.errors[path] = error.cause
+        return tuple(filter(None, self._layouts.values()))
 
     def load_whole(self) -> Scheme:
         """For a caller that cannot go on with a broken file."""

@@ -19,6 +19,7 @@ class Trace(Struct, array_like=True):
     modified: float
     steps_read: bool
     packed_episodes: list[bytes]
+    layouts: str = ""  # that it was read under
 
     def episodes(self) -> Iterator[Episode]:
         return (wire.decode(packed, Episode) for packed in self.packed_episodes)

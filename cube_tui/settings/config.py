@@ -31,6 +31,8 @@ def _from_file() -> dict[str, Any]:
             path if path == "embedded" and not os.path.lexists(anchored(path)) else anchored(path)
             for path in ([rubrics] if isinstance(rubrics, str) else rubrics)
         ]
+    if layouts := settings.get("layout"):
+        settings["layout"] = [anchored(path) for path in ([layouts] if isinstance(layouts, str) else layouts)]
     if "theme" in settings:
         settings["configured_theme"] = settings.pop("theme")
     return settings

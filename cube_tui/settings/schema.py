@@ -29,6 +29,7 @@ class ConfigFile(_Strict):
     setup_timeout: Seconds | None = None
     close_timeout: Seconds | None = None
     rubric: str | list[str] | None = None
+    layout: str | list[str] | None = None
     scorer: str | None = None
     scorer_timeout: Seconds | None = None
     theme: str | None = None

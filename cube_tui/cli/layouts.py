@@ -1,0 +1,63 @@
+"""`layout`: a first layout for a file, and the episodes that it gives."""
+
+import argparse
+import itertools
+import os
+import shlex
+import tempfile
+from collections.abc import Iterator
+
+from cube_tui.cli.errors import CommandError
+from cube_tui.cli.output import write_file
+from cube_tui.formats import registry
+from cube_tui.formats.decoding import Corrupt, cause_of
+from cube_tui.formats.layout.draft import draft_layout
+from cube_tui.formats.layout.schema import load_layout
+from cube_tui.formats.source import Source
+from cube_tui.model.episode import Episode
+from cube_tui.text import clean, score_text, shorten
+
+_SHOWN = 5
+
+
+def command_layout(args: argparse.Namespace) -> int:
+    """All that it prints is YAML, with the episodes as comments, so it can be saved as it is."""
+    path = os.path.realpath(args.path)
+    try:
+        text = draft_layout(Source(path))
+        comments = list(_preview(path, text))
+    except (Corrupt, OSError) as error:
+        raise CommandError(f"{args.path}: {cause_of(error)}") from None
+    saved = shlex.quote(args.output) if args.output else "FILE.yaml"
+    comments += ["", f"Check the guesses, then: cube-tui score {shlex.quote(args.path)} --layout {saved}"]
+    if args.output:
+        write_file(args.output, text, "x")
+    print(text)
+    for comment in comments:
+        print("#", *clean(comment).splitlines())
+    return 0
+
+
+def _preview(path: str, text: str) -> Iterator[str]:
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as file:
+        print(text, file=file, flush=True)
+        source = Source(path, full=True, layouts=(load_layout(file.name),))
+    episodes = list(itertools.islice(registry.read_episodes(source), _SHOWN))
+    table = [("TASK", "MODEL", "STATUS", "SCORE", "CALLS", "FIRST TOOLS"), *map(_cells, episodes)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    yield "The first episodes that it gives:"
+    yield from ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
+    yield from (f"error: {error}" for error in source.errors[:_SHOWN])
+
+
+def _cells(episode: Episode) -> tuple[str, ...]:
+    tools = ", ".join(call.tool for call in episode.calls[:3])
+    cells = (
+        episode.task,
+        episode.model,
+        episode.status.value,
+        score_text(episode.reward),
+        str(len(episode.calls)),
+        tools,
+    )
+    return tuple(shorten(cell, 40) for cell in cells)

@@ -1,0 +1,161 @@
+"""Reads a file as a layout says."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from cube_tui.formats.chat_logs import set_error
+from cube_tui.formats.conversations import Conversation, ConversationReader
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, label, mappings, reward_from, stem, sum_known, whole
+from cube_tui.formats.gists import unskimmed
+from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+from cube_tui.formats.messages import tokens_in
+from cube_tui.formats.record_reader import Listed, Tally, Unrelated
+from cube_tui.formats.records import Record, beside
+from cube_tui.formats.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.source import Source
+from cube_tui.model.episode import Episode, finite, status_by_reward
+from cube_tui.text import literal, suggestion
+
+ABSENT: Any = object()
+_TELLING = ("messages", "reward", "task")
+_ESSENTIAL = (*_TELLING, "reward_max")
+_OFTEN_ABSENT = ("error", "reason")
+
+
+def value_at(value: Any, path: str) -> Any:
+    """A number picks from a list, and a key may itself hold dots. Below a null all is null."""
+    key, _, rest = path.partition(".")
+    if isinstance(value, dict):
+        if path in value:
+            return value[path]
+        found = value_at(value[key], rest) if key in value else ABSENT
+        while found is ABSENT and "." in rest:
+            more, _, rest = rest.partition(".")
+            found = value_at(value[key], rest) if (key := f"{key}.{more}") in value else ABSENT
+        return found
+    value = unskimmed(value)
+    if isinstance(value, list) and key.removeprefix("-").isdecimal() and -len(value) <= int(key) < len(value):
+        return value_at(value[int(key)], rest) if rest else value[int(key)]
+    return None if value is None else ABSENT
+
+
+class _File(NamedTuple):
+    name: str  # of its one episode, if it is no list of them
+    root: Any  # None where each record is its own root
+
+
+class LayoutReader(ConversationReader):
+    """One for each read."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.name, self.under, self._layout = layout.name, layout.episodes, layout
+        self.message_paths = tuple(path.removeprefix(ROOT) for path in layout.fields.get("messages", ()))
+        self._root: Any = None
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        """For a layout that names no files: all that tells an episode must be there."""
+        self._root = shape.root if self.under else None
+        telling = [name for name in _TELLING if name in self._layout.fields]
+        return any(all(self._has(record, name) for name in telling) for record in self._sample(shape))
+
+    def _sample(self, shape: Shape) -> list[dict[str, Any]]:
+        return mappings(value_at(shape.root, self.under))[:SAMPLED] if self.under else shape.records
+
+    def begin(self, source: Source) -> _File:
+        shape, name = shape_of(source), os.path.basename(self._layout.path)
+        if shape is None:
+            raise UnknownFormat(why=f"is not JSON that the layout {name} can read")
+        if self.under and shape.form != "object":
+            raise Corrupt(f"is not one object, so it has no {self.under}: leave `episodes` out of {name}")
+        if self.under and value_at(shape.root, self.under) is ABSENT and shape.whole:
+            raise Corrupt(f"has no {self.under}, the `episodes` of {name}{_advice([shape.root], self.under)}")
+        from_root = [path for paths in self._layout.fields.values() for path in paths if path.startswith(ROOT)]
+        if self.under and from_root:
+            self._root = shape.root if shape.whole else beside(source, self.under)
+        return _File(stem(source.path) if shape.form == "object" and not self.under else "", self._root)
+
+    def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
+        """A path that no record has is a slip, which would otherwise pass for missing values."""
+        unseen = tally.unseen = set(self._layout.fields) - {*_OFTEN_ABSENT} if tally.unseen is None else tally.unseen
+
+        def noting(listed: Iterator[Listed]) -> Iterator[Listed]:
+            for one in listed:
+                if unseen:
+                    unseen.difference_update([name for name in unseen if self._has(one.record.value, name)])
+                yield one
+
+        yield from super().settled(noting(listed), source, tally)
+        sample = self._sample(shape) if (shape := shape_of(source)) else []
+        for name in sorted(unseen) if sample else ():
+            path = next((one for one in self._layout.fields[name] if self._at(sample[0], one) is ABSENT), None)
+            if path and not (tally.faults.errors and not tally.names):
+                around = [self._root] if path.startswith(ROOT) and self._root else sample
+                advice = _advice(around, path.removeprefix(ROOT))
+                message = f"no episode has {path}, the `{name}` of {os.path.basename(self._layout.path)}{advice}"
+                (source.errors if name in _ESSENTIAL else source.notes).append(message)
+
+    def _at(self, record: dict[str, Any], path: str) -> Any:
+        if path.startswith(ROOT):
+            return value_at(record if self._root is None else self._root, path.removeprefix(ROOT))
+        return value_at(record, path)
+
+    def _has(self, record: dict[str, Any], name: str) -> bool:
+        return all(self._at(record, path) is not ABSENT for path in self._layout.fields[name])
+
+    def conversation(self, record: dict[str, Any]) -> Conversation:
+        paths, parts = self._layout.fields.get("messages", ()), []
+        for number, path in enumerate(paths):
+            part = self._at(record, path)
+            if isinstance(part, str) and len(paths) > 1:  # a prompt, or the reply to one
+                part = {"role": "assistant" if number == len(paths) - 1 else "user", "content": part}
+            if part is not ABSENT and part is not None:
+                parts.append([part] if isinstance(part, dict) else part)
+        return Conversation(parts)
+
+    def episode(self, record: Record, source: Source, context: _File) -> Episode:
+        found: dict[str, Any] = {}
+        for name, paths in self._layout.fields.items():
+            if name in ("tokens", "cost"):
+                values = [self._at(record.value, path) for path in paths]
+                found[name] = sum_known(
+                    *(tokens_in(one) if name == "tokens" and tokens_in(one) else one for one in values)
+                )
+            elif name != "messages" and (value := self._at(record.value, paths[0])) is not ABSENT:
+                found[name] = unskimmed(value)
+        if found.keys().isdisjoint(("task", "reward", "id", "error")) and not self.conversation(record.value).parts:
+            raise Unrelated("has no task, messages or reward, and is left out")
+        get, reward = found.get, self._reward(found)
+        episode = Episode(label(get("id")), status_by_reward(reward), label(get("scenario")) or self.name)
+        episode.reward, episode.model, episode.agent = reward, label(get("model")), label(get("agent"))
+        episode.task = label(get("task")) or context.name or str(record.number)
+        episode.trial, episode.reason = whole(get("trial")), label(get("reason")) if (reward or 0) < 1 else ""
+        episode.tokens, episode.cost, episode.seconds = whole(get("tokens")), get("cost"), finite(get("seconds"))
+        for name, value in found.items():
+            if name.startswith((METADATA, METRICS)) and value is not None:
+                (episode.metadata if name.startswith(METADATA) else episode.metrics)[name.partition(".")[2]] = value
+        if context.name:
+            episode.run = os.path.dirname(source.path)
+        set_error(episode, get("error"))
+        return episode
+
+    def _reward(self, found: dict[str, Any]) -> float | None:
+        fields = self._layout.fields
+        reward = reward_from(found["reward"], fields["reward"][0]) if "reward" in found else None
+        if reward is None or "reward_max" not in fields:
+            return reward
+        most = finite(found.get("reward_max"))
+        if most is None or most <= 0:
+            given = literal(found["reward_max"]) if "reward_max" in found else "missing"
+            raise Corrupt(f"{fields['reward_max'][0]}: the reward is divided by it, and it is {given}")
+        return finite(reward / most)
+
+
+def _advice(values: list[dict[str, Any]], path: str) -> str:
+    """The nearest key, where the path first leads nowhere."""
+    for key in path.split("."):
+        inner = [value[key] for value in values if key in value]
+        if not inner:
+            return suggestion(key, {name for value in values for name in value})
+        values = mappings(inner)
+    return ""

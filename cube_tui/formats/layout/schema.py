@@ -1,0 +1,71 @@
+"""The format of a layout file."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from cube_tui.documents import Document
+from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+
+_PATH = re.compile(r"[^.\s]([^.]*[^.\s])?(\.[^.]+)*")
+
+
+def _path(text: str) -> str:
+    keys = text.removeprefix(ROOT)
+    if not _PATH.fullmatch(keys) or re.search(r"[\[\]*]", keys) or keys == "$":
+        raise ValueError(f"{text!r} is not a path: write dotted keys, as in task.id, turns.0.text or $.model")
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Path = Annotated[str, AfterValidator(_path)]
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
+
+
+class LayoutFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: Literal[1] = 1
+    name: Text
+    files: Annotated[list[Text], BeforeValidator(_listed)] = []
+    episodes: Path | None = None
+    id: Path | None = None
+    scenario: Path | None = None
+    task: Path | None = None
+    trial: Path | None = None
+    model: Path | None = None
+    agent: Path | None = None
+    messages: Paths = []
+    reward: Path | None = None
+    reward_max: Path | None = None
+    error: Path | None = None
+    reason: Path | None = None
+    tokens: Paths = []
+    cost: Paths = []
+    seconds: Path | None = None
+    metadata: dict[str, Path] = {}
+    metrics: dict[str, Path] = {}
+
+
+def load_layout(path: str) -> Layout:
+    """Raises DocumentError."""
+    document = Document(path)
+    written = document.validate(LayoutFile)
+    if written.reward_max and not written.reward:
+        raise document.error(("reward_max",), "divides the reward, and there is no `reward`")
+    if not (written.messages or written.reward):
+        raise document.error(("messages",), "a layout needs `messages`, `reward` or both")
+    return layout_from(written, path)
+
+
+def layout_from(written: LayoutFile, path: str) -> Layout:
+    given = written.model_dump(exclude={"version", "name", "files", "episodes", "metadata", "metrics"})
+    given |= {METADATA + name: where for name, where in written.metadata.items()}
+    given |= {METRICS + name: where for name, where in written.metrics.items()}
+    fields = {name: tuple(_listed(paths)) for name, paths in given.items() if paths}
+    return Layout(path, written.name, tuple(written.files), (written.episodes or "").removeprefix(ROOT), fields)
