@@ -83,5 +83,5 @@ def _bytes(data, random):
 
 
 def mutate(name, data, random):
-    by_ending = {"json": _json, "jsonl": _json_lines, "zst": _msgpack, "eval": _archive}
+    by_ending = {"json": _json, "traj": _json, "jsonl": _json_lines, "zst": _msgpack, "eval": _archive}
     return (_bytes if random.random() < 0.15 else by_ending.get(name.rpartition(".")[2], _words))(data, random)

@@ -45,18 +45,19 @@ class ChatReader(ConversationReader):
         """The model must have replied: prompts alone, even with examples, are a data set or a configuration."""
         if _is_bare(shape):
             return _was_run(shape.values) or len(shape.values) == SAMPLED
-        conversations = []
-        for value in shape.values[:SAMPLED]:
+        if not (first := self._conversations(shape.values[:SAMPLED])):
+            return False
+        # A log of many agents' requests starts with the first request of each.
+        return _show_a_run(first) or _show_a_run(first + self._conversations(shape.last()))
+
+    def _conversations(self, values: list[Any]) -> list[list[Any]]:
+        found = []
+        for value in values:
             record = value if isinstance(value, dict) else {"messages": value}
             if "responses_create_params" not in record or "response" in record:
                 parts = [part for part in self.conversation(record).parts if isinstance(part, list)]
-                conversations.append([message for part in parts for message in part])
-        conversations = [messages for messages in conversations if _are_messages(messages)]
-        return any(map(_was_run, conversations)) or any(
-            len(later) > len(earlier) and later[: len(earlier)] == earlier and is_reply(later[len(earlier)])
-            for number, earlier in enumerate(conversations)
-            for later in conversations[number + 1 :]
-        )
+                found.append([message for part in parts for message in part])
+        return list(filter(_are_messages, found))
 
     def read(self, source: Source) -> Iterator[Episode]:
         shape = shape_of(source)
@@ -122,6 +123,14 @@ def _is_bare(shape: Shape) -> bool:
 
 def _are_messages(values: list[Any]) -> bool:
     return 2 * sum(map(is_message, values[:SAMPLED])) > len(values[:SAMPLED])
+
+
+def _show_a_run(conversations: list[list[Any]]) -> bool:
+    return any(map(_was_run, conversations)) or any(
+        len(later) > len(earlier) and later[: len(earlier)] == earlier and is_reply(later[len(earlier)])
+        for number, earlier in enumerate(conversations)
+        for later in conversations[number + 1 :]
+    )
 
 
 def _was_run(messages: list[Any]) -> bool:

@@ -89,6 +89,8 @@ def _values_under(stream: JsonStream, keys: list[str], rest: dict[str, Any]) -> 
     for key in stream.members():
         if key != keys[0]:
             rest[key] = stream.take()
+        elif not stream.peek():
+            stream.take()  # says that it ends early
         elif stream.peek() != ("{" if keys[1:] else "["):
             raise Corrupt(f"line {stream.line}: {key} must be {'an object' if keys[1:] else 'a list'}")
         else:

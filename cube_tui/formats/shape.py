@@ -1,8 +1,10 @@
 """What a JSON file holds, as far as is needed to tell its format, whatever the order of its keys."""
 
 import contextlib
+import functools
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,6 +32,7 @@ class Shape:
     form: Literal["lines", "array", "object", "sequence"]  # a sequence: values of several lines each, as jq prints
     values: list[Any]  # the first lines or items, or the one object
     whole: bool = False  # `values` is all that the file holds
+    last: Callable[[], list[Any]] = list  # gives a few of the last lines, at the cost of a read
 
     @property
     def records(self) -> list[dict[str, Any]]:
@@ -70,7 +73,7 @@ def _shape(source: Source) -> Shape | None:
             value = parse_json(data)
             return Shape("array", value, True) if isinstance(value, list) else Shape("object", [value], True)
     if values := _first_lines(data, named_so):
-        return Shape("lines", values)
+        return Shape("lines", values, last=functools.partial(_last_lines, source.path))
     if not (ended or data.lstrip().startswith(b"[")):
         data, ended = source.start(_SKIMMED_BYTES)
         if values := _first_lines(data, named_so):
@@ -95,6 +98,15 @@ def _first_lines(data: bytes, named_so: bool) -> list[Any]:
         else:
             values += [value] if isinstance(value, dict | list) else []
     return values
+
+
+def _last_lines(path: str) -> list[Any]:
+    """Of a file that is compressed or in UTF-16, the last of its start."""
+    source = Source(path)
+    data = source.start(_SMALL_BYTES)[0]
+    if source.tail(path, 4).endswith(("}\n", "}\r\n", "}")):
+        data = source.tail(path, _SMALL_BYTES).encode()
+    return _first_lines(b"\n".join(data.rsplit(b"\n", SAMPLED // 4)[1:]), named_so=True)
 
 
 def _skimmed(raw: msgspec.Raw, levels: int) -> Any:

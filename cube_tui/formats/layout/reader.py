@@ -23,21 +23,21 @@ _ESSENTIAL = (*_TELLING, "reward_max")
 _OFTEN_ABSENT = ("error", "reason")
 
 
-def value_at(value: Any, path: str) -> Any:
-    """A number picks from a list, and a key may itself hold dots. Below a null all is null."""
+def value_at(value: Any, path: str, below_null: Any = None) -> Any:
+    """A number picks from a list, and a key may itself hold dots."""
     key, _, rest = path.partition(".")
     if isinstance(value, dict):
         if path in value:
             return value[path]
-        found = value_at(value[key], rest) if key in value else ABSENT
+        found = value_at(value[key], rest, below_null) if key in value else ABSENT
         while found is ABSENT and "." in rest:
             more, _, rest = rest.partition(".")
-            found = value_at(value[key], rest) if (key := f"{key}.{more}") in value else ABSENT
+            found = value_at(value[key], rest, below_null) if (key := f"{key}.{more}") in value else ABSENT
         return found
     value = unskimmed(value)
     if isinstance(value, list) and key.removeprefix("-").isdecimal() and -len(value) <= int(key) < len(value):
-        return value_at(value[int(key)], rest) if rest else value[int(key)]
-    return None if value is None else ABSENT
+        return value_at(value[int(key)], rest, below_null) if rest else value[int(key)]
+    return below_null if value is None else ABSENT
 
 
 class _File(NamedTuple):
@@ -88,20 +88,21 @@ class LayoutReader(ConversationReader):
         yield from super().settled(noting(listed), source, tally)
         sample = self._sample(shape) if (shape := shape_of(source)) else []
         for name in sorted(unseen) if sample else ():
-            path = next((one for one in self._layout.fields[name] if self._at(sample[0], one) is ABSENT), None)
+            paths = self._layout.fields[name]
+            path = next((one for one in paths for record in sample if self._at(record, one) is ABSENT), None)
             if path and not (tally.faults.errors and not tally.names):
                 around = [self._root] if path.startswith(ROOT) and self._root else sample
                 advice = _advice(around, path.removeprefix(ROOT))
                 message = f"no episode has {path}, the `{name}` of {os.path.basename(self._layout.path)}{advice}"
                 (source.errors if name in _ESSENTIAL else source.notes).append(message)
 
-    def _at(self, record: dict[str, Any], path: str) -> Any:
+    def _at(self, record: dict[str, Any], path: str, below_null: Any = None) -> Any:
         if path.startswith(ROOT):
-            return value_at(record if self._root is None else self._root, path.removeprefix(ROOT))
-        return value_at(record, path)
+            return value_at(record if self._root is None else self._root, path.removeprefix(ROOT), below_null)
+        return value_at(record, path, below_null)
 
     def _has(self, record: dict[str, Any], name: str) -> bool:
-        return all(self._at(record, path) is not ABSENT for path in self._layout.fields[name])
+        return all(self._at(record, path, ABSENT) is not ABSENT for path in self._layout.fields[name])
 
     def conversation(self, record: dict[str, Any]) -> Conversation:
         paths, parts = self._layout.fields.get("messages", ()), []
