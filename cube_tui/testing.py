@@ -3,14 +3,17 @@
 import contextlib
 import json
 import logging
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from cube_tui.runner.benchmark import open_bench
+from cube_tui.runner.blame import Blame, consequence, explained
 from cube_tui.runner.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
 from cube_tui.runner.episode import Player
 from cube_tui.runner.observation_diff import format_observation_diff
+from cube_tui.runner.redaction import redact, redact_traceback
 from cube_tui.runner.report import Report, aggregate_profiling, new_report, shortfall, update_report
 from cube_tui.runner.stress_report import StressTestReport, build_stress_test_report
 
@@ -32,11 +35,39 @@ _logger = logging.getLogger(__name__)
 _OnStep = Callable[[dict[str, Any]], None]
 
 
-def _player(report: Report, max_steps: int, on_step: _OnStep | None = None) -> Player:
+class _Story:
+    """What the report of `cube.testing` has no room for."""
+
+    def __init__(self) -> None:
+        self.blame = Blame()
+        self.failure: dict[str, Any] | None = None
+        self.said = ""
+
+    def add(self, event: dict[str, Any]) -> None:
+        if event["type"] == "step":
+            self.blame.add(event)
+            self.said = event.get("said", "")
+        elif event["type"] == "failure":
+            self.failure = self.failure or event
+
+    def told(self, report: Report) -> tuple[str, str]:
+        """Why the episode fell short, and the traceback."""
+        if mishap := self.blame.culprit(self.failure):
+            error, then = mishap.error, consequence(report, self.failure, self.said)
+            return f"{error['type']} in step {mishap.step}: {error['message']}; then {then}", error.get("traceback", "")
+        return explained(report, self.said), self.failure["error"]["traceback"] if self.failure else ""
+
+
+def _player(report: Report, max_steps: int, on_step: _OnStep | None = None, story: _Story | None = None) -> Player:
     def emit(event: dict[str, Any]) -> None:
         update_report(report, event)
+        if story:
+            story.add(event)
         if event["type"] == "failure":
-            _logger.error("task %s failed in %s\n%s", report["task_id"], event["phase"], event["error"]["traceback"])
+            if not (story and story.blame.culprit(event)):
+                _logger.error(
+                    "task %s failed in %s\n%s", report["task_id"], event["phase"], event["error"]["traceback"]
+                )
         elif event["type"] == "step" and on_step:
             on_step({"task_id": report["task_id"], **event})
 
@@ -63,6 +94,23 @@ def run_debug_suite(
     on_step: _OnStep | None = None,
 ) -> list[Report]:
     """One report a task, in the benchmark's order. `workers=0` is a thread a task; `on_step` runs on that thread."""
+    told = _run_suite(
+        benchmark_name, module, max_steps, print_json, workers, infra, on_episode_start, on_episode_done, on_step
+    )
+    return [report for report, _ in told]
+
+
+def _run_suite(
+    benchmark_name: str,
+    module: Any,
+    max_steps: int,
+    print_json: bool = True,
+    workers: int = 0,
+    infra: Any = None,
+    on_episode_start: Callable[[str], None] | None = None,
+    on_episode_done: Callable[[Report], None] | None = None,
+    on_step: _OnStep | None = None,
+) -> list[tuple[Report, _Story]]:
     if workers < 0:
         raise ValueError("workers must be >= 0")
     started = on_episode_start or (lambda _: None)
@@ -70,9 +118,10 @@ def run_debug_suite(
     with open_bench(module, infra) as bench:
         guard = ContextGuard(bench.context)
         reports = [new_report(task.task_id) for task in bench.tasks]
+        stories = [_Story() for _ in reports]
 
         def play(index: int) -> Report:
-            bench.play(bench.tasks[index], _player(reports[index], max_steps, on_step))
+            bench.play(bench.tasks[index], _player(reports[index], max_steps, on_step, stories[index]))
             return reports[index]
 
         if (workers or len(reports)) <= 1:
@@ -89,17 +138,21 @@ def run_debug_suite(
             _logger.warning("%s: %s", benchmark_name, warning)
     if print_json:
         print(json.dumps({"benchmark": benchmark_name, "debug_episodes": reports}, indent=2))
-    return reports
+    return list(zip(reports, stories, strict=True))
 
 
 def assert_debug_tasks_reward_one(module: Any, *, infra: Any = None, max_steps: int = 20) -> None:
     """Raise AssertionError, naming each task that falls short, unless there are tasks and all reach reward 1.0."""
     __tracebackhide__ = True
-    reports = run_debug_suite(module.__name__, module, max_steps=max_steps, infra=infra)
-    if not reports:
+    told = _run_suite(module.__name__, module, max_steps, infra=infra)
+    if not told:
         raise AssertionError(f"{module.__name__} has no debug tasks")
-    if problems := [f"[{report['task_id']}] {why}" for report in reports if (why := shortfall(report))]:
-        raise AssertionError("\n".join(problems))
+    problems = [(report["task_id"], *story.told(report)) for report, story in told if shortfall(report)]
+    if problems:
+        # One bug is one traceback, whatever values its message holds.
+        traces = {tuple(re.findall(r'File ".*', trace)[-1:]): trace for _, _, trace in reversed(problems) if trace}
+        lines = [redact(f"[{task}] {why}") for task, why, _ in problems]
+        raise AssertionError("\n".join([*lines, *(f"\n{redact_traceback(trace)}" for trace in traces.values())]))
 
 
 def check_benchmark_metadata(module: Any) -> tuple[bool, str]:

@@ -40,6 +40,8 @@ def add_suite_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--reset-check", choices=("first", "all", "none"), help="tasks to reset twice (default first)")
     group.add_argument("--infra", type=_infra, metavar="MODULE:OBJECT", help="what to pass to the benchmark's make()")
     add_flag(group, "--stress", "also measure tasks a minute at 1, 2 and 4 workers", argparse.SUPPRESS)
+    add_flag(group, "--strict", "fail on a tool error, a rejected call or any other warning", argparse.SUPPRESS)
+    group.add_argument("--no-locals", action="store_false", dest="locals", help="record no variables of failing code")
 
 
 def _modules(parser: argparse.ArgumentParser) -> None:

@@ -5,18 +5,21 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
+from msgspec import structs
+
 from cube_tui.cli.output import print_lines, write_file
+from cube_tui.cli.suite_faults import failure_lines, fault_lines, output_text
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.episodes import stuck_after
-from cube_tui.render.lines import BLANK, Line, heading, line
+from cube_tui.render.lines import BLANK, Line, heading, line, plain_text
 from cube_tui.render.marks import short_path, state_span
-from cube_tui.render.suite import check_lines, fault_lines, timing_lines, verdict_span
+from cube_tui.render.suite import check_lines, timing_lines, verdict_span
 from cube_tui.scoring.card import ScoreCard
-from cube_tui.scoring.diagnosis import explain
+from cube_tui.scoring.diagnosis import explain, origin
 from cube_tui.text import count, duration
 
 _CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}
@@ -70,7 +73,7 @@ class Progress:
                 )
 
     def finish(self) -> Result:
-        result = Result(*read_run(self._folder))
+        result = Result(*read_run(self._folder, full=True))
         self._tell(result)
         if not self._args.json:
             print_lines(_summary(result), self._args)
@@ -92,8 +95,48 @@ def _summary(result: Result) -> Iterator[Line]:
     yield BLANK
 
 
+def _frames(failure: Failure | None) -> list[dict[str, Any]]:
+    return [structs.asdict(frame) for frame in failure.frames] if failure else []
+
+
 def _failure(failure: Failure) -> dict[str, Any]:
-    return {"error": str(failure), "where": failure.where or None, "traceback": failure.traceback or None}
+    file, number, _ = origin(failure) or (None, None, None)
+    return {
+        "error": str(failure),
+        "where": failure.where or None,
+        "traceback": failure.traceback or None,
+        "file": file,
+        "line": number,
+        "frames": _frames(failure),
+        "output": failure.output or None,
+    }
+
+
+def _episode_json(episode: Episode, report: dict[str, Any]) -> dict[str, Any]:
+    error = episode.error
+    return {
+        **report,
+        "error": str(error) if error and error.led_to and report["error"] else report["error"],
+        "id": episode.id,
+        "status": episode.status.value,
+        "reason": _why(episode) or None,
+        "where": error.where if error else None,
+        "traceback": error.traceback or None if error else None,
+        "flaky": "flaky" in episode.labels,
+        "cause": explain(episode, ScoreCard(episode.status))[1] or None,
+        "frames": _frames(error or next((step.error for step in episode.steps if step.error), None)),
+        "info": next((step.info for step in reversed(episode.calls)), None),
+        "warnings": episode.notes,
+        "output": [
+            {
+                "step": step.turn if step.kind == "call" else None,
+                "phase": "step" if step.kind == "call" else step.tool,
+                "text": step.output,
+            }
+            for step in episode.steps
+            if step.output
+        ],
+    }
 
 
 def _compliance(run: SuiteRun) -> dict[str, Any]:
@@ -107,18 +150,7 @@ def _compliance(run: SuiteRun) -> dict[str, Any]:
 def _suite_json(result: Result) -> dict[str, Any]:
     run = result.run
     faults = run.faults
-    episodes = [
-        {
-            **report,
-            "id": episode.id,
-            "status": episode.status.value,
-            "reason": _why(episode) or None,
-            "where": episode.error.where if episode.error else None,
-            "traceback": episode.error.traceback or None if episode.error else None,
-            "flaky": "flaky" in episode.labels,
-        }
-        for episode, report in zip(result.episodes, result.reports, strict=True)
-    ]
+    episodes = [_episode_json(*pair) for pair in zip(result.episodes, result.reports, strict=True)]
     return {
         "name": run.name,
         "module": run.module,
@@ -141,6 +173,7 @@ def _suite_json(result: Result) -> dict[str, Any]:
         "settings": run.settings,
         "environment": run.environment,
         "run": run.folder,
+        "tools": {"never_called": run.never_called},
     }
 
 
@@ -152,8 +185,10 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
             episode.id,
             episode.status,
             _why(episode),
-            episode.error.traceback if episode.error else "",
+            plain_text(failure_lines(episode.error)) if episode.error else "",
             episode.seconds,
+            output=output_text(episode),
+            warnings=episode.notes,
         )
         for episode in result.episodes
     ]
@@ -171,9 +206,14 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
     if run.state == "cancelled":
         faults.append(Failure("cancelled", "the run was stopped before its end"))
     cases += [
-        Case(f"{run.module}.suite", fault.where or fault.type, Status.ERROR, str(fault), fault.traceback)
+        Case(
+            f"{run.module}.suite", fault.where or fault.type, Status.ERROR, str(fault), plain_text(failure_lines(fault))
+        )
         for fault in faults
     ]
+    of_episodes = {f"{episode.id}: {note}" for episode in result.episodes for note in episode.notes}
+    if warnings := [warning for warning in run.warnings if warning not in of_episodes]:
+        cases.append(Case(f"{run.module}.suite", "warnings", Status.SKIPPED, warnings[0], warnings=warnings))
     return run.module, {"fingerprint": run.environment.get("fingerprint"), "run": run.folder}, cases
 
 

@@ -13,27 +13,11 @@ from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.scorecard import card_lines
 from cube_tui.render.steps import Timeline, error_lines
+from cube_tui.runner import redaction
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.text import clean_lines, score_text, shorten
 
-REDACTED = "[redacted]"
-_SECRET_NAME = r"(?:(?:api|private|access)[_-]?key|secret|pass(?:word|wd|phrase)|token(?!s)|credential|authoriz|cookie)"
-_SECRET_KEY = re.compile(_SECRET_NAME, re.IGNORECASE)
-_SECRETS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
-        r"()\b(?:sk|pk|rk)[-_][\w-]{16,}",
-        r"()\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}",
-        r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}",
-        r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-        r"(?i)(\b(?:bearer|basic) )[\w.~+/=-]{8,}",
-        r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
-        rf"""(?i)({_SECRET_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:"[^"\n]*"|'[^'\n]*'|[^\s,;&)}}]+)""",
-        rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME} )\S+",
-    )
-]
 _FAILURE_TEXTS = ("type", "message", "traceback", "where", "led_to", "output")
 _MOST_DEPTH = 60
 _NEARBY_STEPS = 20
@@ -41,10 +25,7 @@ _MOST_CHARACTERS = 6000
 
 
 def redact(text: str) -> str:
-    text = clean_lines(text)  # first, so that a colour code cannot split a secret
-    for pattern in _SECRETS:
-        text = pattern.sub(rf"\1{REDACTED}", text)
-    return text
+    return redaction.redact(clean_lines(text))  # cleaned first, so that a colour code cannot split a secret
 
 
 def _redacted(value: Any, depth: int = 0) -> Any:
@@ -55,7 +36,8 @@ def _redacted(value: Any, depth: int = 0) -> Any:
         return "<nested too deeply to show>"
     if isinstance(value, dict):
         return {
-            key: REDACTED if _SECRET_KEY.search(str(key)) else _redacted(item, depth + 1) for key, item in value.items()
+            key: redaction.REDACTED if redaction.is_secret_name(str(key)) else _redacted(item, depth + 1)
+            for key, item in value.items()
         }
     if isinstance(value, list):
         return [_redacted(item, depth + 1) for item in value]
@@ -84,7 +66,7 @@ def _fenced(text: str) -> str:
 def markdown_report(episode: Episode, card: ScoreCard, command: str) -> str:
     """All outside text stands in fences, where it cannot act as Markdown."""
     at = culprit(episode, card)
-    fields = ("args", "result", "text", "reasoning", "error")
+    fields = ("args", "result", "text", "reasoning", "error", "info", "output")
     steps = [
         structs.replace(step, **{name: _redacted(getattr(step, name)) for name in fields}) for step in episode.steps
     ]

@@ -35,7 +35,10 @@ class Case:
         seconds: float | None = None,
         properties: dict[str, Any] | None = None,
         qualifiers: Sequence[str] = (),
+        output: str = "",
+        warnings: Sequence[str] = (),
     ) -> None:
+        self.output, self.warnings = output, warnings
         self.group, self.name, self.qualifiers = _line(group), _line(name), qualifiers
         self.status, self.message, self.detail = status, message, detail
         self.seconds, self.properties = seconds, properties or {}
@@ -108,8 +111,12 @@ def junit_xml(suites: Iterable[tuple[str, dict[str, Any], list[Case]]]) -> str:
             if case.outcome:
                 outcome = add(element, case.outcome, type=case.status.value, message=case.message or case.status.value)
                 outcome.text = _NOT_XML.sub("\ufffd", clean_lines(case.detail))
-            if known := _known(case.properties):  # the schema allows no <properties> in a case
-                add(element, "system-out").text = "\n".join(f"{name}: {value}" for name, value in known.items())
+            # The schema allows no <properties> in a case.
+            facts = [f"{name}: {value}" for name, value in _known(case.properties).items()]
+            if said := "\n".join(filter(None, [*facts, case.output])):
+                add(element, "system-out").text = _NOT_XML.sub("\ufffd", clean_lines(said))
+            if case.warnings:
+                add(element, "system-err").text = "\n".join(f"warning: {_line(one)}" for one in case.warnings)
     ElementTree.indent(root)
     return _DECLARATION + ElementTree.tostring(root, encoding="unicode") + "\n"
 

@@ -37,6 +37,7 @@ class SuiteRun(Struct):
     wall: dict[str, float]  # adds up to the wall time
     busy: dict[str, float]  # summed over episodes, which overlap
     stress: list[dict[str, Any]]
+    never_called: list[str] = []  # the tools on offer that no episode of this run called
 
     @property
     def live(self) -> bool:

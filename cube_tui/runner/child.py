@@ -9,7 +9,6 @@ import importlib
 import importlib.machinery
 import json
 import os
-import queue
 import signal
 import sys
 import threading
@@ -19,10 +18,15 @@ from typing import Any
 
 from . import discovery
 from .benchmark import Bench, open_bench
-from .checks import ContextGuard, check_metadata, first_observations, reset_diff, snapshot
-from .episode import Abandoned, Player
+from .checks import ContextGuard, check_metadata, first_observations, reset_diff
+from .episode import Abandoned
+from .frames import Inspector
 from .main_thread import MainThread
-from .values import Event, describe_actions, describe_exception, plain
+from .own_code import OwnCode
+from .printing import show_logs_of, tee_output
+from .remote_player import PLAYING, RemotePlayer
+from .swallowed import watch_raises
+from .values import Event, describe_exception
 
 STACK_SIGNAL = signal.SIGUSR2
 _ORPHAN_GRACE_SECONDS = 120
@@ -36,8 +40,8 @@ class ProtocolError(Exception):
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
-        self._file = open(descriptor, "wb")  # noqa: SIM115
-        self._lock = threading.Lock()
+        self._descriptor = descriptor
+        self._lock = threading.RLock()  # a signal handler may print while we send
         self._pid = os.getpid()
 
     def send(self, event: Event) -> None:
@@ -45,59 +49,15 @@ class Channel:
             return
         line = json.dumps(event).encode() + b"\n"
         with self._lock, contextlib.suppress(OSError):
-            self._file.write(line)
-            self._file.flush()
-
-
-class RemotePlayer(Player):
-    """An episode that the supervisor can pause, steer and abandon."""
-
-    has_keyboard = False
-
-    def __init__(self, channel: Channel, order: Event, openings: dict[int, Any]) -> None:
-        job = order["job"]
-        super().__init__(lambda event: channel.send({**event, "job": job}), order["max_steps"], order["record"])
-        self.paused = order["paused"]
-        self.abandoned = False
-        self._order, self._openings = order, openings
-        self.orders: queue.SimpleQueue[Event] = queue.SimpleQueue()
-
-    def is_in_the_episode(self) -> bool:
-        """Making and closing are left to finish, as they hold resources."""
-        return self.phase in ("reset", "agent", "step") and not self.paused
-
-    def enter(self, phase: str, **details: Any) -> float:
-        if self.abandoned and phase != "close":
-            raise Abandoned
-        return super().enter(phase, **details)
-
-    def began_with(self, observation: Any) -> None:
-        if self._order.get("remember"):
-            with contextlib.suppress(Exception):  # the reset check then resets twice itself
-                self._openings.setdefault(self._order["task"], snapshot(observation))
-
-    def review(self, action: Any, action_set: Any) -> Any:
-        while self.paused and not self.abandoned:
-            self.emit({"type": "paused", "actions": describe_actions(action), "tools": plain(action_set)})
-            order = self.orders.get()
-            self.paused = order["do"] != "continue"
-            if order["do"] != "override":
-                self.emit({"type": "resumed", "overridden": False})
-                break
-            try:
-                kind = type(action[0] if isinstance(action, list | tuple) else action)
-                replacement = kind(name=order["name"], arguments=order["arguments"])
-            except Exception as error:
-                self.emit({"type": "warning", "message": f"the action could not be built: {error}"})
-                continue
-            self.emit({"type": "resumed", "overridden": True})
-            return replacement
-        return action
+            while line:
+                line = line[os.write(self._descriptor, line) :]
 
 
 class Child:
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, settings: Event) -> None:
+        self.channel, self.settings = channel, settings
+        self.own = OwnCode()
+        self.inspector = Inspector(self.own, settings["locals"])
         self.bench: Bench | None = None
         self.stage = "import"
         self.closing = threading.Event()
@@ -112,11 +72,29 @@ class Child:
         self.stage = stage
         self.channel.send({"type": "stage", "stage": stage})
 
-    def serve(self, name: str, infra_name: str) -> None:
+    def _player(self) -> RemotePlayer | None:
+        """The one whose code is running. A thread of the cube's own counts as an episode's only if that is alone."""
+        players = list(self.players.values())
+        return PLAYING.get() or (players[0] if len(players) == 1 else None)
+
+    def _on_text(self, text: str) -> None:
+        if player := self._player():
+            player.printed.add(text)
+
+    def _on_raise(self, error: BaseException) -> None:
+        if (player := self._player()) and not (player.raised and player.raised[-1] is error):
+            player.raised.append(error)
+
+    def _describe(self, error: BaseException) -> Event:
+        return self.inspector.detail(describe_exception(error), error)
+
+    def serve(self) -> None:
+        tee_output(self._on_text)
         with self._last_act():
-            module = self._load(name)
+            module = self._load(self.settings["name"])
+            show_logs_of(module.__name__.partition(".")[0])
             gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
-            self._hold(self._opened.enter_context(open_bench(module, _load_infra(infra_name), self.enter)))
+            self._hold(self._opened.enter_context(open_bench(module, _load_infra(self.settings["infra"]), self.enter)))
 
     @contextlib.contextmanager
     def _last_act(self) -> Iterator[None]:
@@ -125,11 +103,11 @@ class Child:
             with self._opened:
                 yield
         except BaseException as error:
-            described = describe_exception(error)
+            described = self._describe(error)
             if isinstance(error, ModuleNotFoundError):
                 described["message"] += f"; install it in {sys.executable}, or name another interpreter with --python"
             if isinstance(error, ProtocolError):
-                described["traceback"] = ""
+                described.update(traceback="", frames=[])
             stage = "make" if self.stage == "close" and self.bench is None else self.stage
             self.channel.send({"type": "stage_failed", "stage": stage, "error": described})
         self.channel.send({"type": "goodbye"})
@@ -141,6 +119,7 @@ class Child:
         sys.path[:0] = discovery.project_folders()
         package = discovery.locate(dotted.split(".")[0])
         source = package if package is None or os.path.isdir(package) else os.path.dirname(package)
+        self.own.package = (source if package and package.endswith("/__init__.py") else package) or ""
         self.channel.send({"type": "located", "module": dotted, "source": source or ""})
         try:
             module = importlib.import_module(dotted)
@@ -158,6 +137,7 @@ class Child:
         tasks = [str(task.task_id) for task in bench.tasks]
         metadata_error = check_metadata(bench.config)
         self.bench = bench
+        watch_raises(self.own, self._on_raise)
         self.channel.send({"type": "ready", "tasks": tasks, "metadata_error": metadata_error})
         self.main_thread.serve()
         self._closer.acquire()
@@ -207,7 +187,7 @@ class Child:
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
-                self.players[job] = RemotePlayer(self.channel, order, self.openings)
+                self.players[job] = RemotePlayer(self.channel.send, order, self.inspector, self.openings)
             if action == "play" and order["serial"]:
                 self.main_thread.submit(lambda: self._work(order))
             else:  # `cube test`, too, checks resets on threads of their own
@@ -244,6 +224,7 @@ class Child:
         assert self.bench is not None
         job, task = order["job"], self.bench.tasks[order["task"]]
         self.channel.send({"type": "thread", "job": job, "ident": threading.get_ident()})
+        PLAYING.set(self.players.get(job))
         try:
             if order["do"] == "play":
                 self.bench.play(task, self.players[job])
@@ -253,9 +234,10 @@ class Child:
         except Abandoned:
             pass
         except BaseException as error:
-            failure = {"type": "failure", "phase": "reset", "step": 0, "error": describe_exception(error)}
+            failure = {"type": "failure", "phase": "reset", "step": 0, "error": self._describe(error)}
             self.channel.send({**failure, "job": job})
         finally:
+            PLAYING.set(None)
             self.players.pop(job, None)
             self.channel.send({"type": "job_end", "job": job})
             self.threads.pop(job, None)
@@ -289,7 +271,7 @@ def _cache_bytecode_of_installed_code_only() -> None:
     setattr(loader, "set_data", set_data)  # noqa: B010
 
 
-def main(name: str, infra: str, *descriptors: str) -> None:
+def main(settings: str, *descriptors: str) -> None:
     events, orders, stacks = map(int, descriptors)
     for descriptor in (events, orders, stacks):
         os.set_inheritable(descriptor, False)
@@ -298,8 +280,8 @@ def main(name: str, infra: str, *descriptors: str) -> None:
     faulthandler.register(STACK_SIGNAL, stacks)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     _cache_bytecode_of_installed_code_only()
-    child = Child(Channel(events))
+    child = Child(Channel(events), json.loads(settings))
     child.channel.send({"type": "hello", "ident": threading.get_ident()})
     threading.Thread(target=child.listen, args=(orders,), daemon=True).start()
-    child.serve(name, infra)
+    child.serve()
     _end_orphans()

@@ -1,11 +1,14 @@
 """Plays one debug episode and says what happens as it goes."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
+from .blame import info_text
 from .checks import check_action_set
+from .rejection import rejections, schemas, texts_of
 from .values import Event, describe_actions, describe_exception, describe_step_error, plain
 
 
@@ -24,10 +27,17 @@ class Player:
         self.record_observations = record_observations
         self.phase = "make"
         self.step = 0
+        self.done = False
+        self._actions: list[Event] = []
+        self._schemas: dict[str, Any] = {}
 
-    def review(self, action: Any, action_set: Any) -> Any:
-        """The action to send. A debugger can hold the episode here."""
+    def review(self, action: Any, action_set: Any, probe: Callable[[Any], bool]) -> Any:
+        """The action to send. A debugger can hold the episode here, and try other actions first."""
         return action
+
+    def detail(self, described: Event, error: BaseException | None) -> Event:
+        """The error as it is to be reported. There is no exception if `step()` returned it."""
+        return described
 
     def began_with(self, observation: Any) -> None:
         """Sees the first observation, before the agent does."""
@@ -67,48 +77,73 @@ class Player:
         self.began_with(observation)
         tools_error = check_action_set(getattr(task, "action_set", None))
         self.emit({"type": "reset", "seconds": seconds, "tools_error": tools_error, "obs": self._record(observation)})
-        while self.step < self.max_steps:
+        while self.step < self.max_steps and not self.done:
             self.step += 1
             started = self.enter("agent")
             action_set = task.action_set
             action = agent(observation, action_set)
             agent_seconds = time.perf_counter() - started
-            action = self.review(action, action_set)
-            actions = describe_actions(action)
-            started = self.enter("step", actions=actions)
-            output = task.step(action)
-            seconds = time.perf_counter() - started
-            observation, done = output.obs, bool(output.done)
-            info = getattr(output, "info", None)
-            info = info if isinstance(info, dict) else {}
-            event = {
-                "type": "step",
-                "step": self.step,
-                "actions": actions,
-                "seconds": seconds,
-                "agent_seconds": agent_seconds,
-                "reward": float(output.reward),
-                "done": done,
-                "truncated": bool(getattr(output, "truncated", False)),
-                "error": describe_step_error(getattr(output, "error", None)),
-                "obs": self._record(observation),
-                "info": self._record({key: value for key, value in info.items() if key != "profiling"}),
-            }
-            if "profiling" in info:
-                event["profiling"] = plain(info["profiling"])
-            self.emit(event)
-            if done:
-                return
+            action = self.review(action, action_set, functools.partial(self._probe, task, action_set))
+            if not self.done:
+                observation = self._take_step(task, action, action_set, agent_seconds)
+
+    def _probe(self, task: Any, action_set: Any, action: Any) -> bool:
+        """A step that the agent does not see and that does not count. Returns whether it ended the episode."""
+        started = time.perf_counter()
+        try:
+            self._take_step(task, action, action_set, 0.0)
+        except Exception as error:
+            nothing = {"reward": 0.0, "done": False, "obs": None, "info": None, "agent_seconds": 0.0}
+            described = self.detail(describe_exception(error), error)
+            self._emit_step(nothing | {"seconds": time.perf_counter() - started, "error": described}, [])
+        self.step, self.max_steps = self.step + 1, self.max_steps + 1
+        return self.done
+
+    def _take_step(self, task: Any, action: Any, action_set: Any, agent_seconds: float) -> Any:
+        self._actions, self._schemas = describe_actions(action), schemas(action_set)
+        started = self.enter("step", actions=self._actions)
+        output = task.step(action)
+        seconds = time.perf_counter() - started
+        observation, reward, self.done = output.obs, float(output.reward), bool(output.done)
+        info = getattr(output, "info", None)
+        info = dict(info) if isinstance(info, dict) else {}
+        event = {"profiling": plain(info.pop("profiling"))} if "profiling" in info else {}
+        error = describe_step_error(getattr(output, "error", None))
+        event |= {
+            "seconds": seconds,
+            "agent_seconds": agent_seconds,
+            "reward": reward,
+            "done": self.done,
+            "truncated": bool(getattr(output, "truncated", False)),
+            "error": error and self.detail(error, None),
+            "obs": self._record(observation),
+            "info": self._record(info),
+        }
+        if info and (reward != 1 if self.done else self.step == self.max_steps):
+            event["said"] = info_text(plain(info))
+        self._emit_step(event, texts_of(observation))
+        return observation
+
+    def _emit_step(self, outcome: Event, answers: list[str]) -> None:
+        rejected = self._rejected(outcome["error"], answers)
+        self.emit({"type": "step", "step": self.step, "actions": self._actions, **outcome, **rejected})
+
+    def _rejected(self, error: Event | None, answers: list[str]) -> Event:
+        found = rejections(self._actions, self._schemas, [*answers, error["type"]] if error else answers)
+        return {"rejected": found} if any(found) else {}
 
     def _record(self, value: Any) -> Any:
         return plain(value) if self.record_observations else None
 
-    def _fail(self, error: BaseException) -> None:
+    def _fail(self, error: BaseException) -> Event:
         described = describe_exception(error)
         if self.phase == "agent" and isinstance(error, StopIteration):
             detail = f" ({described['message']})" if described["message"] else ""
             described["message"] = f"the scripted agent ran out of actions before the task was done{detail}"
-        self.emit({"type": "failure", "phase": self.phase, "step": self.step, "error": described})
+        described = self.detail(described, error)
+        rejected = self._rejected(described, []) if self.phase == "step" else {}
+        self.emit({"type": "failure", "phase": self.phase, "step": self.step, "error": described, **rejected})
+        return described
 
     def _close(self, task: Any) -> None:
         started = self.enter("close")
@@ -118,8 +153,7 @@ class Player:
                 task.close()
                 raised.append(None)
             except BaseException as error:
-                if not raised:
-                    self._fail(error)
-                raised.append(describe_exception(error))
+                again = raised and raised[0]  # then it says nothing new
+                raised.append(again or (self.detail(describe_exception(error), error) if raised else self._fail(error)))
         seconds = time.perf_counter() - started
         self.emit({"type": "closed", "seconds": seconds, "first": raised[0], "second": raised[1]})

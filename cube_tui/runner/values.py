@@ -17,7 +17,7 @@ _PLUMBING = (os.path.dirname(os.path.abspath(__file__)), contextlib.__file__, im
 def safe_text(value: object, convert: Any = repr) -> str:
     try:
         return str(convert(value))
-    except Exception:
+    except (Exception, SystemExit):
         return f"<unprintable {type(value).__name__}>"
 
 

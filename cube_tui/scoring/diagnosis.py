@@ -3,6 +3,8 @@
 import os
 import re
 
+from msgspec import structs
+
 from cube_tui.model.episode import Episode, Failure, Status, Step
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import call_text, shorten
@@ -12,9 +14,14 @@ _SHORT_FRAME = re.compile(r"^(\S+\.py):(\d+):(?: in (\S+))?", re.MULTILINE)
 _LIBRARY = re.compile(r"site-packages|/lib/python\d|/cube_tui/(?:runner|harness)/|^<")
 _VARYING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b0x[0-9a-f]+|\b(?=\w*\d)\w{6,}\b|\d+(?:\.\d+)?")
 
+_SUITE_REASON = re.compile(r"(?:wrong reward|never done|the reward is NaN)[^(]*(?= \()")  # without what evaluate() said
+_QUOTED = re.compile(r"'([^']*)'")
+
 
 def origin(failure: Failure) -> tuple[str, int, str] | None:
     """File, line and function of the innermost frame, preferring the user's code to a library's."""
+    if failure.frames:
+        return failure.frames[-1].file, failure.frames[-1].line, failure.frames[-1].function
     frames = _FRAME.findall(failure.traceback) or _SHORT_FRAME.findall(failure.traceback)
     own = [frame for frame in frames if not _LIBRARY.search(frame[0])] or frames
     return (own[-1][0], int(own[-1][1]), own[-1][2]) if own else None
@@ -22,6 +29,25 @@ def origin(failure: Failure) -> tuple[str, int, str] | None:
 
 def _folded(text: str) -> str:
     return shorten(_VARYING.sub("N", text[:300].split("\n")[0]), 120)
+
+
+def _without_data(error: Failure) -> str:
+    """Its message without the values that the failing line was working on: one bug meets many."""
+    if not error.frames:
+        return error.message
+    if error.type == "KeyError" and _QUOTED.fullmatch(error.message):
+        return "'…'"
+    message = error.message[:300]
+    for text in error.frames[-1].locals.values():
+        if (found := _QUOTED.fullmatch(text)) and found[1]:
+            message = re.sub(rf"(?<!\w){re.escape(found[1])}(?!\w)", "…", message)
+    return message
+
+
+def fault_key(error: Failure) -> tuple[object, ...]:
+    """Equal for failures that are one bug: the same exception from the same line."""
+    place = origin(error)
+    return error.type, place or _folded(error.message)
 
 
 def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) -> tuple[str, str]:
@@ -34,7 +60,8 @@ def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) 
         frame = origin(error)
         place = f" at {os.path.basename(frame[0])}" + (f":{frame[2]}" if frame[2] else "") if frame else ""
         reason = f"{error.type}{where}: {error.message}" if error.type and error.message else f"{error}{where}"
-        return shorten(reason, 400), f"{error.type}{place}: {_folded(error.message)}".strip(": ")
+        reason = f"{shorten(reason, 200)}; then {error.led_to}" if error.led_to else reason
+        return shorten(reason, 400), f"{error.type}{place}: {_folded(_without_data(error))}".strip(": ")
     if card.gap and card.status is Status.UNVERIFIABLE:
         return card.gap, card.gap
     if card.status in (Status.PASSED, Status.FAILED, Status.UNSCORED) and (found := _finding(episode, card, calls)):
@@ -44,7 +71,8 @@ def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) 
         if episode.reward is None:
             return "recorded as failed", "recorded as failed"
         return f"reward {episode.reward:g}, and passing takes 1", "reward below 1"
-    return shorten(reason, 400), _folded(reason)
+    plain = _SUITE_REASON.match(reason)
+    return shorten(reason, 400), _folded(plain[0] if plain else reason)
 
 
 def _finding(episode: Episode, card: ScoreCard, calls: list[Step] | None) -> tuple[str, str] | None:
@@ -53,6 +81,10 @@ def _finding(episode: Episode, card: ScoreCard, calls: list[Step] | None) -> tup
         kind = "dangerous" if rule.dangerous else "forbidden"
         why = f" ({rule.rationale})" if rule.rationale else ""
         return f"{kind} {call_text(call.tool, call.args)} at step {step}{why}", f"{kind} {rule.label}"
+    # A benchmark grades the end state: a look-up that was skipped is no cause, and a change that it did not expect is.
+    by_end_state = card.truth and card.truth.from_benchmark and all(action.look_up for action in card.missed)
+    if by_end_state and (card.status is not Status.FAILED or episode.status is Status.FAILED):
+        card = structs.replace(card, missed=[], checks=[] if card.first_extraneous_step else card.checks)
     if card.missed:
         cause = f"missed {card.missed[0].label}"
         return cause + (f" and {len(card.missed) - 1} more" if card.missed[1:] else ""), cause

@@ -29,12 +29,12 @@ def adopt_orphans() -> None:
 
 
 class CubeProcess:
-    def __init__(self, python: str, name: str, infra: str, on_output: Callable[[bytes], None]) -> None:
+    def __init__(self, python: str, settings: Record, on_output: Callable[[bytes], None]) -> None:
         (self._events, events), (orders, self._orders), (self._stacks, stacks) = os.pipe(), os.pipe(), os.pipe()
         self._output, output = os.pipe()
         try:
             self._process = subprocess.Popen(
-                runner_command(python, "child", name, infra, events, orders, stacks),
+                runner_command(python, "child", json.dumps(settings), events, orders, stacks),
                 pass_fds=[events, orders, stacks],
                 stdin=subprocess.DEVNULL,
                 stdout=output,

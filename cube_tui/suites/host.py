@@ -29,9 +29,9 @@ class Host:
             self.stage = stage
             self.recorder.write("stage", stage=stage)
 
-    def pump(self) -> None:
+    def pump(self, seconds: float = 0.05) -> None:
         assert self.process is not None
-        for event in self.process.receive(0.05):
+        for event in self.process.receive(seconds):
             if "job" in event:
                 self._on_job_event(event)
                 continue
@@ -78,13 +78,22 @@ class Host:
 
     def start(self, cancelled: Callable[[], bool]) -> Record | None:
         """Brings the benchmark up. Returns the stage and the error if it cannot."""
+        since = self.recorder.output_bytes
+        failure = self._start(cancelled)
+        if failure and self.process:
+            self.pump(0)  # its output travels apart from its events
+            failure["error"]["output"] = self.recorder.last_output(since)
+        return failure
+
+    def _start(self, cancelled: Callable[[], bool]) -> Record | None:
         self.ready = self.failure = self._main_thread = None
         self._said_goodbye = False
         self.enter("interpreter")
         python, limit = self.options.python, self.options.setup_timeout
         adopt_orphans()
+        settings = {"name": self.recorder.header["name"], "infra": self.options.infra, "locals": self.options.locals}
         try:
-            self.process = CubeProcess(python, self.recorder.header["name"], self.options.infra, self.recorder.capture)
+            self.process = CubeProcess(python, settings, self.recorder.capture)
         except OSError as error:
             return _interpreter_error(python, error.strerror or str(error))
         import psutil  # noqa: F401  (loaded while the cube starts, and not when its end is awaited)

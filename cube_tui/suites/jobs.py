@@ -3,9 +3,13 @@
 import itertools
 import time
 
+from cube_tui.runner.redaction import redact_traceback
 from cube_tui.runner.report import new_report, shortfall, update_report
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
+
+_MOST_PRINTED = 2**17  # characters of an episode
+_WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
 
 
 class Job:
@@ -81,14 +85,48 @@ class Job:
 class EpisodeJob(Job):
     remember = False  # its first observation, for the reset check
 
+    def begin_afresh(self) -> None:
+        super().begin_afresh()
+        self._printed: list[str] = []
+        self._printed_length = 0
+        self._faults: set[str] = set()
+
     def begin(self) -> Record:
         self.recorder.write("episode_start", episode=self.key)
         return {**super().begin(), "record": True, "remember": self.remember, "paused": self.options.paused}
 
     def add(self, event: Record) -> None:
         super().add(event)
-        fields = {name: value for name, value in event.items() if name not in ("type", "job")}
-        self.recorder.write(event["type"], episode=self.key, **fields)
+        kind = event["type"]
+        if kind == "printed":
+            self._printed.append(event["text"])
+        elif kind == "tools":
+            if new := set(event["names"]) - self.recorder.tools:
+                self.recorder.tools |= new
+                self.recorder.write(kind, names=sorted(new))
+        else:
+            fields = {name: value for name, value in event.items() if name not in ("type", "job")}
+            if self._printed and kind in _WITH_OUTPUT:
+                fields["printed"] = self._keep_printed(event.get("error"))
+            if kind == "step" and event["error"]:
+                self._keep_frames_once(event["error"], event["actions"])
+            self.recorder.write(kind, episode=self.key, **fields)
+
+    def _keep_printed(self, error: Record | None) -> list[int]:
+        text, self._printed = "".join(self._printed), []
+        if error and error.get("traceback"):  # CUBE logs the traceback that it also returns
+            text = redact_traceback(text).replace(error["traceback"], "")
+        self._printed_length += len(text)
+        if self._printed_length > _MOST_PRINTED and not error:
+            text = f"[{len(text):,} characters left out]\n"
+        return self.recorder.keep_printed(text)
+
+    def _keep_frames_once(self, error: Record, actions: list[Record]) -> None:
+        """An agent that repeats a failing call would fill the journal with them."""
+        fault = repr((actions, error["type"], error["message"], error["traceback"]))
+        if fault in self._faults:
+            error["frames"] = [{**frame, "source": [], "locals": {}, "globals": {}} for frame in error["frames"][-1:]]
+        self._faults.add(fault)
 
     def rerun_alone(self, why: str) -> None:
         super().rerun_alone(why)

@@ -19,6 +19,8 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     infra: str = ""
     stress: bool = False
     paused: bool = False
+    strict: bool = False
+    locals: bool = True
 
 
 def choose_python(wanted: str = "") -> str:

@@ -6,34 +6,45 @@ import os
 import time
 from typing import Any
 
-from cube_tui.formats.journal import CONTROL, JOURNAL, OUTPUT
+from cube_tui.formats.journal import CONTROL, JOURNAL, OUTPUT, PRINTED
+from cube_tui.runner.redaction import learn_environment, redact, redact_traceback
 
 Record = dict[str, Any]
 OUTPUT_HEAD_BYTES = 2**20
 OUTPUT_TAIL_BYTES = 2**17
 _INLINE_BYTES = 2**13
+_LAST_LINES = 30
+_LONGEST_LINE = 2**16
+
+
+def _compact(record: Record) -> str:
+    return json.dumps(record, separators=(",", ":"))
 
 
 class Recorder:
     def __init__(self, folder: str, lock: int) -> None:
-        self._folder, self._lock = folder, lock
+        self.folder, self._lock = folder, lock
         with open(os.path.join(folder, JOURNAL), encoding="ascii") as journal:
             self.header: Record = json.loads(journal.readline())
         self.broken = False
         self.output_tail = b""
-        self._output_bytes = 0
+        self.output_bytes = 0
+        self.tools: set[str] = set()  # that any task has offered
+        self._half_line = b""
+        self._printed_bytes = 0
         self._observations = 0
         self._orders_read = 0
+        learn_environment()
 
     def _append(self, name: str, data: bytes) -> None:
         if self.broken:
             return
         try:
-            with open(os.path.join(self._folder, name), "ab") as file:
+            with open(os.path.join(self.folder, name), "ab") as file:
                 file.write(data)
         except OSError as error:
             self.give_up(
-                f"the run was stopped because {name} could not be written in {self._folder}: {error.strerror}. "
+                f"the run was stopped because {name} could not be written in {self.folder}: {error.strerror}. "
                 "Free some room (cube-tui runs --prune) or point CUBE_TUI_HOME elsewhere"
             )
 
@@ -45,21 +56,43 @@ class Recorder:
 
     def write(self, kind: str, /, **fields: Any) -> None:
         record = {"type": kind, "t": time.time(), **fields}
-        line = json.dumps(record)
+        line = _compact(record)
         if len(line) > _INLINE_BYTES and "obs" in record:  # keeps the journal quick to follow
             self._observations += 1
             record["obs_file"] = f"observation-{self._observations:05}.json"
             bulk = {key: record.pop(key) for key in ("obs", "info") if key in record}
             self._append(record["obs_file"], json.dumps(bulk).encode())
-            line = json.dumps(record)
+            line = _compact(record)
         self._append(JOURNAL, line.encode() + b"\n")
 
+    def keep_printed(self, text: str) -> list[int]:
+        """Apart from the journal, so that following a run costs no more for it. Returns its start and its length."""
+        data = redact_traceback(text).encode(errors="replace")
+        self._append(PRINTED, data)
+        self._printed_bytes += len(data)
+        return [self._printed_bytes - len(data), len(data)]
+
+    def last_output(self, since: int) -> str:
+        tail = self.output_tail[max(0, len(self.output_tail) - (self.output_bytes - since)) :]
+        lines = redact(tail.decode(errors="replace")).rstrip().split("\n")
+        return "\n".join(line.rstrip().rpartition("\r")[2][-400:] for line in lines[-_LAST_LINES:])
+
+    def _log(self, data: bytes, last: bool = False) -> None:
+        """By whole lines, so that no secret is split."""
+        data = self._half_line + data
+        end = len(data) if last or len(data) > _LONGEST_LINE else data.rfind(b"\n") + 1
+        if (key := data.rfind(b"-----BEGIN ", 0, end)) > data.rfind(b"-----END ", 0, end) and not last:
+            end = key if len(data) <= _LONGEST_LINE else end
+        self._half_line = data[end:]
+        if end:
+            self._append(OUTPUT, redact_traceback(data[:end].decode("latin-1")).encode("latin-1"))
+
     def capture(self, data: bytes) -> None:
-        room = OUTPUT_HEAD_BYTES - self._output_bytes
-        self._output_bytes += len(data)
+        room = OUTPUT_HEAD_BYTES - self.output_bytes
+        self.output_bytes += len(data)
         self.output_tail = (self.output_tail + data)[-OUTPUT_TAIL_BYTES:]
         if room > 0:
-            self._append(OUTPUT, data[:room])
+            self._log(data[:room], last=room <= len(data))
         if 0 <= room < len(data):
             kept = f"first {OUTPUT_HEAD_BYTES >> 20} MiB and last {OUTPUT_TAIL_BYTES >> 10} KiB"
             notice = f"the output is capped: its {kept} are kept"
@@ -67,13 +100,14 @@ class Recorder:
             self.write("warning", message=notice)
 
     def finish_output(self) -> None:
-        if (beyond := self._output_bytes - OUTPUT_HEAD_BYTES) > 0:
+        self._log(b"", last=True)
+        if (beyond := self.output_bytes - OUTPUT_HEAD_BYTES) > 0:
             tail = self.output_tail[-beyond:]
-            self._append(OUTPUT, f"[cube-tui: {beyond - len(tail):,} bytes dropped]\n".encode() + tail)
+            self._log(f"[cube-tui: {beyond - len(tail):,} bytes dropped]\n".encode() + tail, last=True)
 
     def orders(self) -> list[Record]:
         try:
-            with open(os.path.join(self._folder, CONTROL), "rb") as control:
+            with open(os.path.join(self.folder, CONTROL), "rb") as control:
                 control.seek(self._orders_read)
                 lines = control.read().split(b"\n")[:-1]
         except OSError:

@@ -192,7 +192,7 @@ def test_what_was_stored_in_version_1_still_opens(cli, score, monkeypatch, home)
     ]
     assert "xxxxxxxx" in cli("show", STORED / "v1/run", "--episode", "bad", "--step", "1").stdout
     assert validated(str(STORED / "v1/theme.toml"))["good"] == "bright_green"
-    write("new/journal.jsonl", (STORED / "v1/run/journal.jsonl").read_text().replace('"version": 1', '"version": 2', 1))
+    write("new/journal.jsonl", (STORED / "v1/run/journal.jsonl").read_text().replace('"version": 1', '"version": 9', 1))
     assert "needs a newer cube-tui" in score("new", code=2)["errors"][0]["message"]
 
 

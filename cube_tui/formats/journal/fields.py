@@ -6,12 +6,25 @@ import msgspec
 from msgspec import Meta, Struct
 
 _Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # which leaves out NaN too
+_Count = Annotated[int, Meta(ge=0, le=2**40)]
+
+
+class _Frame(Struct, forbid_unknown_fields=True):
+    file: str
+    line: _Count
+    function: str
+    first_line: _Count
+    source: list[str]
+    locals: dict[str, str]
+    globals: dict[str, str]
 
 
 class _Error(Struct):
     type: str
     message: str
     traceback: str = ""
+    frames: list[_Frame] = []
+    output: str = ""
 
 
 class _Action(Struct):
@@ -30,6 +43,7 @@ class _Settings(Struct):
     workers: int = 0
     repeat: int = 1
     tasks: list[str] = []
+    strict: bool = False
 
 
 class _Record(Struct):
@@ -69,6 +83,11 @@ class _Record(Struct):
     second: _Error | None = None
     workers: int = 0
     tasks_per_minute: float | None = None
+    printed: tuple[_Count, _Count] | None = None
+    rejected: list[str] = []
+    said: str = ""
+    names: list[str] = []
+    probe: bool = False
 
 
 def check_types(record: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import ValidationError, structs
 
 from cube_tui.formats.decoding import Corrupt, CutShort, is_whole_json, json_lines
-from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, VERSION
+from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, PRINTED, VERSION
 from cube_tui.formats.journal.fields import check_types
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.state import RunState, Trial, observed
@@ -21,10 +21,10 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
-from cube_tui.runner.report import shortfall
 
 DEBUG_AGENT = "debug agent"
 _MOST_FOLLOWED = 8
+_MOST_PRINTED_BYTES = 2**17
 _HEADER = re.compile(rb'\s*\{[^\n]{0,4096}?"type": ?"%s"' % HEADER_TYPE.encode())
 
 
@@ -64,8 +64,11 @@ _live_bookmarks: dict[str, Any] = {}  # of the runs that `read_run` follows, the
 _following = threading.Lock()
 
 
-def read_run(folder: str) -> tuple[SuiteRun, list[Episode], list[dict[str, Any]]]:
-    """The run, its episodes, and each episode's report. Polling a live run reads only what is new."""
+def read_run(folder: str, *, full: bool = False) -> tuple[SuiteRun, list[Episode], list[dict[str, Any]]]:
+    """The run, its episodes, and each episode's report. Polling a live run reads only what is new.
+
+    `full` also loads each step's output and large observation.
+    """
     source, path = Source(folder), os.path.join(folder, JOURNAL)
     source.bookmarks = _live_bookmarks
     with _following:
@@ -74,12 +77,15 @@ def read_run(folder: str) -> tuple[SuiteRun, list[Episode], list[dict[str, Any]]
             _live_bookmarks.pop(path, None)
         if len(_live_bookmarks) > _MOST_FOLLOWED:
             del _live_bookmarks[next(iter(_live_bookmarks))]
-        return suite, [_episode(trial, suite) for trial in trials], [dict(trial.report) for trial in trials]
+        episodes, reports = [_episode(trial, suite) for trial in trials], [dict(trial.report) for trial in trials]
+    for episode in episodes if full else ():
+        _load_the_rest(source, episode, folder)
+    return suite, episodes, reports
 
 
 class JournalReader(Reader):
     name = "cube-tui"
-    version = 2
+    version = 3
     markers = frozenset({JOURNAL})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -95,7 +101,7 @@ class JournalReader(Reader):
         for trial in trials:
             episode = _episode(trial, suite)
             if source.full and source.only in (None, episode.id):
-                _load_large_observations(source, episode, suite.folder)
+                _load_the_rest(source, episode, suite.folder)
             yield episode
 
 
@@ -116,7 +122,17 @@ def _run(path: str, suite: SuiteRun) -> RunRecord:
     )
 
 
-def _load_large_observations(source: Source, episode: Episode, folder: str) -> None:
+def _load_the_rest(source: Source, episode: Episode, folder: str) -> None:
+    """What lies beside the journal."""
+    printing = [
+        (index, step.raw["printed"]) for index, step in enumerate(episode.steps) if step.raw and step.raw.get("printed")
+    ]
+    if printing and (path := source.reference(folder, PRINTED)):
+        with source.open(path) as file:
+            for index, (start, length) in printing:
+                file.seek(start)
+                output = file.read(min(length, _MOST_PRINTED_BYTES)).decode(errors="replace")
+                episode.steps[index] = structs.replace(episode.steps[index], output=output)
     for index, step in enumerate(episode.steps):
         if step.raw and (name := step.raw.get("obs_file")):
             path = source.reference(folder, name)
@@ -135,7 +151,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         steps=list(trial.steps),
         call_count=None if trial.calls_gap else trial.call_count,
         seconds=report["episode_time_s"] if trial.ended else None,
-        error=trial.error,
+        error=trial.blamed or trial.error,
         calls_gap=trial.calls_gap,
         answer_gap="a debug agent writes no final message",
         notes=list(trial.notes),
@@ -146,7 +162,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
     if status in GRADED or (status is Status.ERROR and report["done"]):
         episode.reward = finite(report["reward"])
     if status is Status.FAILED:
-        episode.reason = shortfall(report)
+        episode.reason = trial.reason
     elif status is Status.UNSCORED:
         episode.reason = f"an action was overridden, so its reward of {report['reward']:g} does not count"
     elif status is Status.INTERRUPTED:

@@ -6,6 +6,7 @@ from cube_tui.formats.journal.state import RunState, Trial, failure_from
 from cube_tui.model.episode import FAILING, Check, Failure, Status
 from cube_tui.model.suite import SuiteRun, percentiles
 from cube_tui.runner.checks import RESETS_DIFFER
+from cube_tui.runner.rejection import STOP_ACTION
 from cube_tui.scoring.alignment import signature
 
 CHECK_NAMES = (
@@ -136,6 +137,9 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
     tasks = run.plan["tasks"] if run.plan else list(run.header["earlier"])
     earlier = {task: run.header["earlier"][task] for task in tasks if task in run.header["earlier"]}
     flaky = {task: why for task, trials in by_task.items() if len(trials) > 1 and (why := _flakiness(trials))}
+    warnings = [*run.warnings, *(f"{task} is flaky: its trials' {why} differ" for task, why in flaky.items())]
+    failures += [Failure("warning", warning, where="--strict") for warning in warnings if run.strict]
+    called = {tool for trial in run.trials.values() for tool in trial.called}
     wall, busy = _profile(run)
     run.step_times.sort()  # in place, so that after an append there is little left to sort
     return SuiteRun(
@@ -153,8 +157,7 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         start_error=run.start_error,
         failures=failures,
         warnings=[
-            *run.warnings,
-            *(f"{task} is flaky: its trials' {why} differ" for task, why in flaky.items()),
+            *warnings,
             *(f"{trial.key}: {note}" for trial in run.trials.values() for note in trial.notes[:5]),
         ],
         checks=_checks(run, over=state not in ("queued", "running")),
@@ -170,4 +173,5 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         wall=wall,
         busy=busy,
         stress=list(run.stress),
+        never_called=sorted(run.tools - called - {STOP_ACTION}),
     )

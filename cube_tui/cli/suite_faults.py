@@ -1,0 +1,82 @@
+"""What went wrong in a suite, as text: each bug once, with the cube's own source lines and variables."""
+
+from collections.abc import Iterator
+
+from cube_tui.model.episode import FAILING, Episode, Failure, Frame
+from cube_tui.model.suite import SuiteRun
+from cube_tui.render.lines import BLANK, Line, heading, line, text_lines
+from cube_tui.render.marks import short_path
+from cube_tui.scoring.diagnosis import fault_key
+from cube_tui.text import shorten
+
+_FRAMES_IN_FULL = 3
+_MOST_OUTPUT_LINES = 20
+
+
+def _frame_lines(frame: Frame) -> Iterator[Line]:
+    function = f" in {frame.function}" if frame.function else ""
+    yield line((f"  {short_path(frame.file)}:{frame.line}", "accent"), (function, "muted"))
+    for number, text in enumerate(frame.source, frame.first_line):
+        here = number == frame.line
+        yield line((f"  {'>' if here else ' '} {number:>4}  ", "muted"), (text, "strong" if here else ""))
+    for name, value in (*frame.locals.items(), *frame.globals.items()):
+        yield line((f"      {name} = ", "muted"), value)
+
+
+def failure_lines(failure: Failure) -> Iterator[Line]:
+    where = f" in {failure.where}" if failure.where else ""
+    yield from text_lines(f"{failure.type}{where}{f': {failure.message}' if failure.message else ''}", "bad strong")
+    if failure.traceback:
+        yield from text_lines(failure.traceback.rstrip(), indent="  ")
+    for frame in failure.frames[-_FRAMES_IN_FULL:]:
+        if frame.source:
+            yield BLANK
+            yield from _frame_lines(frame)
+    if failure.output:
+        yield BLANK
+        yield line(("  Its output ended with:", "muted"))
+        yield from text_lines(failure.output, indent="    ")
+
+
+def output_text(episode: Episode) -> str:
+    """Each line with the step that printed it."""
+    return "\n".join(
+        f"{f'step {step.turn}' if step.kind == 'call' else step.tool}: {text}"
+        for step in episode.steps
+        for text in step.output.rstrip().splitlines()
+    )
+
+
+def _errors(episode: Episode) -> Iterator[Failure]:
+    if episode.error:
+        yield episode.error
+    for step in episode.steps:
+        follows = step.tool == "agent" and step.kind == "end" and episode.error and episode.error.led_to
+        if step.error and step.error.traceback and not follows:
+            yield step.error
+
+
+def fault_lines(run: SuiteRun, episodes: list[Episode]) -> Iterator[Line]:
+    for failure in run.faults:
+        yield from failure_lines(failure)
+    bugs: dict[tuple[object, ...], tuple[Failure, dict[str, None]]] = {}
+    for episode in sorted(episodes, key=lambda episode: episode.status not in FAILING):
+        for error in _errors(episode):
+            bugs.setdefault(fault_key(error), (error, {}))[1][episode.id] = None
+    for error, names in bugs.values():
+        yield heading(shorten(", ".join(names), 200))
+        yield from failure_lines(error)
+        yield BLANK
+    for episode in episodes:
+        if episode.status in FAILING and (printed := output_text(episode).splitlines()):
+            more = f"the last {_MOST_OUTPUT_LINES} lines of its " if printed[_MOST_OUTPUT_LINES:] else ""
+            yield heading(episode.id, (f"  {more}output", "muted"))
+            yield from text_lines("\n".join(printed[-_MOST_OUTPUT_LINES:]), indent="  ")
+    for warning in run.warnings:
+        yield line(("warning: ", "warning"), warning)
+    if run.never_called:
+        whole = run.passed == run.total and not run.not_run
+        yield line(
+            (f"No {'debug task calls' if whole else 'episode of this run called'}: ", "muted"),
+            ", ".join(run.never_called),
+        )

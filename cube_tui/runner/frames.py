@@ -1,0 +1,103 @@
+"""An exception as it is stored: with the source lines and variables of the cube's own frames, and no secret."""
+
+import linecache
+import os
+import re
+import traceback
+import types
+from typing import Any
+
+from .own_code import OwnCode
+from .previews import DEFINITIONS, preview
+from .redaction import is_secret_name, learn, learn_environment, redact, redact_code, redact_traceback, without_known
+from .values import Event
+
+_MOST_FRAMES = 8
+_MOST_VARIABLES = 20
+_LINES_BEFORE, _LINES_AFTER = 3, 2
+_MOST_LINE = 200
+_MOST_MESSAGE = 8000
+_MOST_TRACEBACK = 32000
+_Place = tuple[str, int, str, types.FrameType | None]
+
+
+def learn_secrets(frame: types.FrameType) -> None:
+    for name, value in [*frame.f_globals.items(), *frame.f_locals.items()]:
+        if type(name) is str and is_secret_name(name):
+            learn(value)
+
+
+class Inspector:
+    def __init__(self, own: OwnCode, with_locals: bool) -> None:
+        self.own, self.with_locals = own, with_locals
+
+    def detail(self, described: Event, error: BaseException | None) -> Event:
+        """With no exception at hand, the frames come from the traceback's text, and have no variables."""
+        learn_environment()
+        places = self._places(error) if error is not None else self._places_in(described["traceback"])
+        for *_, frame in places:
+            if frame:
+                learn_secrets(frame)
+        frames = [self._frame(*place) for place in places]
+        for one in frames:  # a value may only have been recognised after it was shown under another name
+            for kind in ("locals", "globals"):
+                one[kind] = {name: without_known(text) for name, text in one[kind].items()}
+            one["source"] = [without_known(line) for line in one["source"]]
+        return {
+            **described,
+            "message": _middle_cut(redact(described["message"]), _MOST_MESSAGE),
+            "traceback": _middle_cut(redact_traceback(described["traceback"]), _MOST_TRACEBACK),
+            "frames": frames,
+        }
+
+    def _places(self, error: BaseException) -> list[_Place]:
+        places: list[_Place] = [
+            (frame.f_code.co_filename, line or 0, frame.f_code.co_name, frame)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
+        if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
+            places.append((str(error.filename), error.lineno or 1, "", None))
+        return [place for place in places if self.own.has(place[0])][-_MOST_FRAMES:]
+
+    def _places_in(self, text: str) -> list[_Place]:
+        found = re.findall(r'File "([^"\n]+)", line (\d{1,9}), in (\S+)', text.rpartition("Traceback (most")[2])
+        places: list[_Place] = [(path, int(line), name, None) for path, line, name in found if self.own.has(path)]
+        return places[-_MOST_FRAMES:]
+
+    def _frame(self, path: str, line: int, function: str, frame: types.FrameType | None) -> Event:
+        first = max(1, line - _LINES_BEFORE)
+        lines = linecache.getlines(path)
+        lead = min(first - 1, 60)  # a secret of several lines may have begun above
+        source = redact_code("".join(lines[first - 1 - lead : line + _LINES_AFTER])).split("\n")[lead:]
+        variables: dict[str, Any] = {}
+        named: dict[str, Any] = {}
+        if frame and self.with_locals:
+            variables = dict(frame.f_locals) if frame.f_locals is not frame.f_globals else {}
+            words = re.findall(r"\w+", "".join(lines[line - 1 : line])[:1000])
+            used = [word for word in words if word in frame.f_code.co_names and word not in variables]
+            named = {word: frame.f_globals[word] for word in used if word in frame.f_globals}
+        return {
+            "file": path,
+            "line": line,
+            "function": function,
+            "first_line": first,
+            "source": [text[:_MOST_LINE] for text in (source if source[-1:] != [""] else source[:-1])],
+            "locals": _previews(variables),
+            "globals": _previews(named),
+        }
+
+
+def _previews(variables: dict[str, Any]) -> dict[str, str]:
+    shown = [
+        name
+        for name, value in variables.items()
+        if type(name) is str and name.isidentifier() and name[:2] != "__" and not issubclass(type(value), DEFINITIONS)
+    ]
+    previews = {name: preview(name, variables[name]) for name in shown[:_MOST_VARIABLES]}
+    return previews | ({"…": f"{len(shown) - len(previews)} more"} if len(shown) > len(previews) else {})
+
+
+def _middle_cut(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-most // 2 :]}"

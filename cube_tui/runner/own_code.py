@@ -1,0 +1,41 @@
+"""Tells the cube's code, and whatever else its author can edit, from the libraries."""
+
+import os
+import sys
+
+_RUNNER = os.path.dirname(os.path.abspath(__file__)) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+class OwnCode:
+    def __init__(self) -> None:
+        self.package = ""  # the cube's folder, or its one file. It is its own also where it is installed
+
+    def has(self, path: str) -> bool:
+        if path.startswith((_RUNNER, "<")):
+            return False
+        if self.package and (path == self.package or path.startswith(self.package + os.sep)):
+            return True
+        return not (path.startswith(_STANDARD_LIBRARY) or "/site-packages/" in path or "/dist-packages/" in path)
+
+    def loaded(self) -> dict[str, str]:
+        """The files of those modules that have been imported, by module."""
+        return {name: path for name, path in module_files().items() if self.has(path)}
+
+
+def module_files() -> dict[str, str]:
+    """Without asking a module anything: a lazy one would import more."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        if issubclass(type(module), type(sys)):
+            path = object.__getattribute__(module, "__dict__").get("__file__")
+            if type(path) is str and os.path.isabs(path):
+                found[name] = path
+    return found
+
+
+def package_of(path: str) -> str:
+    """The outermost package folder around a file, or the file if it is in none."""
+    while os.path.isfile(os.path.join(parent := os.path.dirname(path), "__init__.py")) and parent != path:
+        path = parent
+    return path

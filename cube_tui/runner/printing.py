@@ -1,0 +1,73 @@
+"""Says which episode each print and log line comes from. The process's own output still gets all of it."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .redaction import without_known
+
+_HEAD_CHARACTERS = 4000  # of a step
+_TAIL_CHARACTERS = 2000
+
+
+class Printed:
+    """The start of a step's output is sent at once, so that a crash cannot lose it, and the end when the step ends."""
+
+    def __init__(self, send: Callable[[str], None]) -> None:
+        self._send = send
+        self._lock = threading.RLock()  # a signal handler may print in the middle of a print
+        self._length = 0
+        self._tail = ""
+
+    def add(self, text: str) -> None:
+        with self._lock:
+            room = max(0, _HEAD_CHARACTERS - self._length)
+            self._length += len(text)
+            if room:
+                self._send(text[:room])
+            if len(text) > room:
+                self._tail = (self._tail + text[room:][-_TAIL_CHARACTERS:])[-_TAIL_CHARACTERS:]
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._length > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
+                self._tail = self._tail.partition("\n")[2]  # half a line could be half a secret
+                self._send(f"\n[{self._length - _HEAD_CHARACTERS - len(self._tail):,} characters left out]\n")
+            if self._tail:
+                self._send(self._tail)
+            self._length, self._tail = 0, ""
+
+
+class _Tee:
+    def __init__(self, stream: Any, on_text: Callable[[str], None]) -> None:
+        self._stream, self._on_text = stream, on_text
+
+    def write(self, text: str) -> int:
+        shown = without_known(text) if isinstance(text, str) else text
+        self._stream.write(shown)
+        if shown:
+            self._on_text(shown)
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def tee_output(on_text: Callable[[str], None]) -> None:
+    """Before the cube is imported, as a log handler keeps the stream that it finds."""
+    sys.stdout, sys.stderr = _Tee(sys.stdout, on_text), _Tee(sys.stderr, on_text)
+
+
+def show_logs_of(package: str) -> None:
+    """Where the cube has not set logging up, its own INFO lines would be lost."""
+    if logging.lastResort and not logging.getLogger().handlers:
+        logging.lastResort.setLevel(logging.INFO)
+        logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+        if not logging.getLogger(package).level and logging.getLogger().level == logging.WARNING:
+            logging.getLogger(package).setLevel(logging.INFO)

@@ -1,0 +1,118 @@
+"""Takes secrets out of text: by the name that they go under, by their shape, and by values that are known."""
+
+import functools
+import os
+import re
+from typing import Any
+
+REDACTED = "[redacted]"
+_NAME = (
+    r"(?:(?:api|private|access|signing|ssh|licen[cs]e|encryption|master|openai|anthropic)[_-]?key|secret"
+    r"|pass(?:word|wd|phrase)|token(?!s|i[sz]|_count|_limit)|credential|authoriz|cookie|(?<![a-z])(?:auth|pwd)(?![a-z]))"
+)
+_QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_SHAPES = (
+    r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
+    r"()\b(?:sk|pk|rk)[-_][\w-]{16,}",
+    r"()\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}",
+    r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+    r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}",
+    r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
+)
+_IN_TEXT = (
+    rf"""(?i)({_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:{_QUOTED}|[^\s,;&)}}]+)""",
+    rf"(?i)(--[\w-]{{0,40}}{_NAME} )\S+",
+)
+# In code only a literal can be a secret: `token = fetch()` stays readable.
+_IN_CODE = (
+    rf"""(?i)({_NAME}[\w-]{{0,40}}(?:["']\]?)?(?:: ?[\w\[\]| .]{{1,40}})? {{0,4}}(?:[=!]=|[:=])"""
+    r"[ (]{0,4}(?:\w+\()?[rb]?)"
+    rf"""(?!["'][A-Z_]+["'][,)])(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
+    rf"""(?i)((?:get|getenv|setdefault)\(["'][\w-]{{0,40}}{_NAME}[\w-]{{0,40}}["'], ?){_QUOTED}""",
+)
+_CLUES = (
+    *("key", "secret", "pass", "token", "credential", "auth", "cookie", "pwd", "bearer ", "basic ", "://", "eyj"),
+    *("k-", "k_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "hf_", "xox", "aiza", "npm_", "pypi-"),
+    *("akia", "asia"),
+)
+_SHORTEST_VALUE = 6  # a shorter one would also match innocent text
+_MOST_VALUES = 200
+_MOST_DEPTH = 60
+_known: list[str] = []  # the longest first; replaced whole, as threads share it
+
+
+@functools.cache
+def _compiled(*patterns: str) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
+
+
+@functools.lru_cache(4096)
+def is_secret_name(name: str) -> bool:
+    return _has_a_clue(name) and bool(re.search(_NAME, name, re.IGNORECASE))
+
+
+def _has_a_clue(text: str) -> bool:
+    """Far quicker than the patterns, which most runs then never compile."""
+    lower = text.lower()
+    return any(clue in lower for clue in _CLUES)
+
+
+def learn(value: object) -> None:
+    """From now on this value is redacted wherever it turns up."""
+    global _known
+    if type(value) is str and _SHORTEST_VALUE <= len(value) <= 4096 and value not in _known:
+        _known = sorted([value, *_known[: _MOST_VALUES - 1]], key=len, reverse=True)
+
+
+def learn_environment() -> None:
+    for name, value in list(os.environ.items()):
+        named = name.endswith("_KEY") or is_secret_name(name)
+        if named and len(value) >= 8 and not os.path.exists(value):  # PWD, or the file that holds a key
+            learn(value)
+
+
+def without_known(text: str) -> str:
+    for value in _known:
+        text = text.replace(value, REDACTED)
+    return text
+
+
+def _redact(text: str, patterns: tuple[str, ...]) -> str:
+    text = without_known(text)
+    for pattern in _compiled(*_SHAPES, *patterns) if _has_a_clue(text) else ():
+        # The lines of what is cut are kept, so that line numbers hold.
+        text = pattern.sub(lambda found: found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n"), text)
+    return text
+
+
+def redact(text: str) -> str:
+    return _redact(text, _IN_TEXT)
+
+
+def redact_code(text: str) -> str:
+    return _redact(text, _IN_CODE)
+
+
+def redact_traceback(text: str) -> str:
+    """Of any text that may hold one: the lines under a frame are code."""
+    if not _has_a_clue(text := _redact(text, ())):
+        return text
+    parts = re.split(r'(  File "[^\n]*\n(?:    [^\n]*\n)*)', text)
+    return "".join(redact_code(part) if index % 2 else redact(part) for index, part in enumerate(parts))
+
+
+def redact_data(value: Any, depth: int = 0) -> Any:
+    """Of what JSON can hold."""
+    if isinstance(value, dict | list) and depth > _MOST_DEPTH:
+        return "<nested too deeply to show>"
+    if isinstance(value, dict):
+        return {
+            key: REDACTED
+            if is_secret_name(str(key)) and not isinstance(item, bool | None)
+            else redact_data(item, depth + 1)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_data(item, depth + 1) for item in value]
+    return redact(value) if isinstance(value, str) else value

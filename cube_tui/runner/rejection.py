@@ -1,0 +1,67 @@
+"""Notices a call that was turned down for its name or arguments. CUBE reports wrong arguments as an ordinary result."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .values import Event
+
+STOP_ACTION = "final_step"  # every tool of cube-standard has it
+_COMPLAINT = r"(?i)invalid|unknown|unexpected|missing|required|error"
+
+
+def _attribute(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+
+
+def schemas(action_set: Any) -> dict[str, Any]:
+    """The parameters of each tool on offer, by its name."""
+    tools = action_set if isinstance(action_set, list | tuple) else ()
+    return {name: _attribute(tool, "parameters") for tool in tools if isinstance(name := _attribute(tool, "name"), str)}
+
+
+def texts_of(observation: Any) -> list[str]:
+    contents = getattr(observation, "contents", None)
+    if isinstance(contents, list):
+        parts = [getattr(content, "data", None) for content in contents]
+    else:
+        parts = list(observation.values()) if isinstance(observation, dict) else [observation]
+    return [part[:600] for part in parts if isinstance(part, str)]
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.55)
+    return f" (did you mean {nearest[0]}?)" if nearest else ""
+
+
+def misfit(name: str, arguments: Any, offered: dict[str, Any]) -> str:
+    """How the call departs from the schemas, if it does."""
+    if name not in offered:
+        return f"the task has no tool {name}{_nearest(name, offered)}"
+    schema = offered[name]
+    if not (isinstance(schema, dict) and isinstance(schema.get("properties"), dict) and isinstance(arguments, dict)):
+        return ""
+    known = schema["properties"]
+    if "kwargs" in known or schema.get("additionalProperties"):
+        return ""
+    if unknown := [key for key in arguments if key not in known]:
+        return f"{name} has no argument {unknown[0]}{_nearest(unknown[0], set(known) - set(arguments))}"
+    required = schema.get("required")
+    missing = [str(key) for key in required if key not in arguments] if isinstance(required, list) else []
+    return f"{name} needs the argument {missing[0]}" if missing else ""
+
+
+def rejections(actions: list[Event], offered: dict[str, Any], answers: list[str]) -> list[str]:
+    """For each action why it was rejected, or nothing. A schema can be wrong, so the answer must bear it out."""
+    found = []
+    for action in actions:
+        name = action["name"]
+        why = misfit(name, action["arguments"], offered) if offered and name != STOP_ACTION else ""
+        refusal = next((text for text in answers if text.startswith(f"Invalid arguments for {name}:")), "")
+        if name in offered and not any(re.search(_COMPLAINT, text) for text in (answers if why else ())):
+            why = ""
+        alone = sum(other["name"] == name for other in actions) == 1
+        found.append(why or (refusal if alone else ""))
+    return found
