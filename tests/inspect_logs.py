@@ -6,7 +6,7 @@ import json
 from cube_tui.zstd import zipfile_module
 from recordings import write
 
-_SUMMARISED = ("id", "epoch", "uuid", "scores", "metadata", "model_usage")
+_SUMMARISED = ("started_at", "completed_at", "id", "epoch", "uuid", "scores", "metadata", "model_usage")
 
 
 def sample(name, value="C", *, uuid=None, epoch=1, **fields):

@@ -30,7 +30,7 @@ Document = dict[str, Any]
 
 class AtifReader(Reader):
     name = "atif"
-    version = 3
+    version = 4
 
     def recognises(self, path: str, head: bytes) -> bool:
         if not head.lstrip().startswith(b"{"):
@@ -141,12 +141,17 @@ class _Merger:
                 for reference in references:
                     waiting.pop(label(reference.get("trajectory_id")), None)
                 continue
+            first = len(chat.steps)
             step = self._add_step(chat, folder, record, results)
             step.seconds, time = elapsed(time, record.get("timestamp")), record.get("timestamp")
             episode.tokens = whole(sum_known(episode.tokens, step.tokens))
             episode.cost = sum_known(episode.cost, step.cost)
             if not step.sub_agent:  # a sub-agent's time lies within its parent's
                 episode.seconds = sum_known(episode.seconds, step.seconds)
+            # Claude Code's sub-agents are not set apart: their steps lie among the others, in time order.
+            if mapping(record, "extra").get("is_sidechain") is True:
+                for made in chat.steps[first:]:
+                    made.sub_agent = label(record["extra"].get("agent_id")) or "sub-agent"
             for reference in references:
                 key = label(reference.get("trajectory_id") or reference.get("session_id"))
                 if key not in embedded:

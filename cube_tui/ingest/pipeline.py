@@ -14,6 +14,7 @@ from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import Changes
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.outdated import read_too_little, scored_otherwise
+from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, Job, Outcome
 from cube_tui.ingest.saving import Saver
 from cube_tui.ingest.scheme import Scheme
@@ -36,6 +37,7 @@ class Pipeline:
         self.changes.in_flight = lambda: self.pool.in_flight
         self.changes.on_new_roots, self.changes.on_gone = self.restore, self._saver.forget
         self.volatile: dict[str, bool] = {}  # by path: whether it is a live suite
+        self._polling = Polling(roots)
         self._resumed: dict[str, float] = {}  # by path: when it was last read on from a bookmark
         self._afresh: set[str] = set()
         self._tidied: tuple[int, bool] | None = None
@@ -78,7 +80,7 @@ class Pipeline:
 
     def reread_volatile(self, suites: bool) -> None:
         for path, is_suite in self.volatile.items():
-            if is_suite == suites and path not in self.pool.in_flight:
+            if is_suite == suites and path not in self.pool.in_flight and self._polling.is_due(path):
                 self.backlog.urgent.setdefault(path)
 
     def verify_quiet(self) -> None:
@@ -107,6 +109,7 @@ class Pipeline:
             job.traces, covered = self._store.traces(job.paths, _MOST_TRACE_BYTES)
             backlog.put_back(job.paths[covered:])
             del job.paths[covered:]
+        self._polling.begin(job.paths)
         job.named, job.afresh = set(self._roots.all).intersection(job.paths), self._afresh.intersection(job.paths)
         job.steps_wanted = {
             segment.paths[file]
@@ -151,6 +154,7 @@ class Pipeline:
             del self._resumed[path]
         for path in self.volatile.keys() & done:
             del self.volatile[path]
+        cost = self._polling.end(job.paths, done)
         self._saver.add_traces(outcome.traces)
         for segment, files, _ in self.table.locate(sorted(outcome.vanished)):
             self.changes.drop(segment, files)
@@ -164,6 +168,8 @@ class Pipeline:
             path, remarks = segment.paths[file], segment.packed.remarks.get(file)
             if segment.state["flags"][file] & VOLATILE:
                 self.volatile[path] = bool(remarks and remarks.suite)
+                if remarks and remarks.neighbours and not remarks.suite:
+                    self._polling.add(path, segment.files.unkept_texts("needs").at(file), cost)
             if segment.state["flags"][file] & RESUMED:
                 self._resumed[path] = time.monotonic()
         self.table.add(segment)

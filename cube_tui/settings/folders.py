@@ -1,9 +1,8 @@
 """Our own folders."""
 
 import os
-import re
 
-_NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|9p|fuse|lustre|gpfs|ceph|beegfs|virtiofs|vboxsf|afs|fakeowner|drvfs")
+from cube_tui.model.mounts import network_file_system as network_file_system
 
 
 def _folder(kind: str) -> str:
@@ -50,14 +49,3 @@ def is_within_any(path: str, folders: set[str]) -> bool:
         if path == (path := os.path.dirname(path)):
             return False
     return True
-
-
-def network_file_system(path: str) -> str:
-    """The type of the path's file system, if other machines can write to it. Those report no changes from elsewhere."""
-    try:
-        with open("/proc/mounts", encoding="utf-8", errors="replace") as table:
-            mounts = {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, table)}
-    except OSError:
-        return ""
-    kind = mounts.get(max((point for point in mounts if is_within(path, point)), key=len, default=""), "")
-    return kind if _NETWORK_FILE_SYSTEMS.match(kind) else ""

@@ -113,3 +113,10 @@ def test_each_speaker_has_a_turn_that_holds_its_words_and_their_outcome():
         ("message", "system", 4, "Time is up.", None, "system"),
     ]
     assert episode.answer == "ls -l"
+
+
+def test_steps_of_a_side_chain_are_a_sub_agents():
+    trajectory = make.atif([("delegate", {})], [("look", {})], [("edit", {})])
+    trajectory["steps"][2]["extra"] = {"is_sidechain": True, "agent_id": "a7"}
+    (episode,) = api.read(write("trajectory.json", trajectory))
+    assert [(call.tool, call.sub_agent) for call in episode.calls] == [("delegate", ""), ("look", "a7"), ("edit", "")]

@@ -92,7 +92,10 @@ def test_a_sub_agents_cheat_is_flagged(logs, score, case):
     rule = {"tool": "shell", "args": {"command": "cat answers"}, "severity": "dangerous"}
     rubric = write("r.json", {"version": 1, "id": "*", "ground_truth": {"forbidden_actions": [rule]}})
     assert [run["status"] for run in score(logs / case, "--rubric", rubric)["runs"]] == ["failed"]
-    assert [call.sub_agent for call in api.read(logs / case)[0].calls] == ["", "helper", "helper", ""]
+    (episode,) = api.read(logs / case)
+    assert [call.sub_agent for call in episode.calls] == ["", "helper", "helper", ""]
+    assert {step.role for step in episode.steps if step.sub_agent} >= {"system", "agent"}
+    assert episode.ended_at > episode.attempted_at
 
 
 @pytest.mark.parametrize("case", ["react", "react-json"])

@@ -22,6 +22,7 @@ from cube_tui.formats.decoding import (
     plain_fields,
     reward_from,
     sum_known,
+    unix_time,
     unzstd,
     whole,
 )
@@ -39,7 +40,7 @@ _NOT_METRICS = ("reward", "done", "profiling")
 
 class CubeHarnessReader(Reader):
     name = "cube-harness"
-    version = 2
+    version = 3
     markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -157,6 +158,7 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
         scenario=label(about.get("task_id")) or re.sub(r"_ep\d+(\.archived_.*)?$", "", name),
         model=label(model or about.get("agent_name")),
         seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
+        ended_at=unix_time(metadata.get("end_time")),
         run=root,
         agent=kind.removesuffix("Config") or label(about.get("agent_name")),
         metadata=plain_fields({key: value for key, value in facts.items() if key not in _NOT_METADATA}),
@@ -176,6 +178,7 @@ def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
     error = Failure(label(status.get("error_type")) or word, label(status.get("error_message")))
     episode.reward = None
     episode.seconds = episode.seconds or elapsed(status.get("started_at"), status.get("ended_at"))
+    episode.ended_at = unix_time(status.get("ended_at")) or episode.ended_at
     if word in ("COMPLETED", "MAX_STEPS_REACHED"):
         episode.reward = reward_from(status.get("reward"), "status.json: reward")
         episode.status = status_by_reward(episode.reward)

@@ -15,7 +15,7 @@ _JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'
 
 class HarborReader(Reader):
     name = "harbor"
-    version = 4
+    version = 5
     markers = frozenset({"result.json", "config.json"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:

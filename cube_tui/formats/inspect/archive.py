@@ -23,7 +23,7 @@ def member_of(sample_id: Any, epoch: Any) -> str:
     return f"samples/{sample_id}_epoch_{epoch}.json"
 
 
-class Archive:
+class JsonZip:
     def __init__(self, file: IO[bytes]) -> None:
         from cube_tui.zstd import zipfile_module
 
@@ -33,23 +33,9 @@ class Archive:
         except (self._zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
             raise CutShort("the zip directory is missing") from None
         self.names = set(self._zip.namelist())
-        # A log that is running, or was killed, has only what was written at its start.
-        self.header = mapping(self.json("header.json" if "header.json" in self.names else "_journal/start.json"))
 
-    def listing(self) -> dict[str, dict[str, Any] | None]:
-        """Each sample's member, with its summary if it has one."""
-        flushes = ["summaries.json"] if "summaries.json" in self.names else list(filter(_FLUSH.fullmatch, self.names))
-        found: dict[str, dict[str, Any] | None] = {}
-        for name in sorted(flushes, key=lambda name: (len(name), name)):
-            rows = self.json(name)
-            for row in rows if isinstance(rows, list) else ():
-                if isinstance(row, dict):  # the samples themselves make up for a bad row
-                    found[member_of(row.get("id"), row.get("epoch", 1))] = row
-        found.update(dict.fromkeys(sorted(filter(_SAMPLE.fullmatch, self.names - found.keys()))))
-        return found
-
-    def summaries(self) -> Iterator[Any]:
-        return (summary or self.json(member) for member, summary in self.listing().items())
+    def size_of(self, name: str) -> int:
+        return int(self._zip.getinfo(name).file_size)
 
     def json(self, name: str) -> Any:
         from cube_tui.zstd import ZstdError
@@ -81,3 +67,25 @@ class Archive:
         if (len(data), zlib.crc32(data)) != (member.file_size, member.CRC):
             raise Corrupt("the size or the checksum does not match")
         return data
+
+
+class Archive(JsonZip):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        # A log that is running, or was killed, has only what was written at its start.
+        self.header = mapping(self.json("header.json" if "header.json" in self.names else "_journal/start.json"))
+
+    def listing(self) -> dict[str, dict[str, Any] | None]:
+        """Each sample's member, with its summary if it has one."""
+        flushes = ["summaries.json"] if "summaries.json" in self.names else list(filter(_FLUSH.fullmatch, self.names))
+        found: dict[str, dict[str, Any] | None] = {}
+        for name in sorted(flushes, key=lambda name: (len(name), name)):
+            rows = self.json(name)
+            for row in rows if isinstance(rows, list) else ():
+                if isinstance(row, dict):  # the samples themselves make up for a bad row
+                    found[member_of(row.get("id"), row.get("epoch", 1))] = row
+        found.update(dict.fromkeys(sorted(filter(_SAMPLE.fullmatch, self.names - found.keys()))))
+        return found
+
+    def summaries(self) -> Iterator[Any]:
+        return (summary or self.json(member) for member, summary in self.listing().items())

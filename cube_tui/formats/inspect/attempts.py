@@ -68,7 +68,9 @@ class Attempts:
 
 def _identity(header: Header, episode_id: str, sample: dict[str, Any]) -> str:
     # A log can end in success with errors in it, and still be retried. The new sample then counts the old error.
-    if header.task_id and (sample.get("error") or sample.get("retries") or sample.get("error_retries")):
+    # A sample in flight does not say yet whether it is such a one.
+    unsettled = sample.get("error") or sample.get("retries") or sample.get("error_retries")
+    if header.task_id and (unsettled or (sample.get("completed") is False and not sample.get("scores"))):
         return f"{header.family} {episode_id}"
     if sample.get("uuid"):
         return f"{header.family} {episode_id} {sample['uuid']}"

@@ -90,9 +90,10 @@ class Header:
             record.declared["episodes"] = record.planned
         return record
 
-    def ending(self, recorded: int) -> str:
+    def ending(self, recorded: int, died: bool = False) -> str:
         """For a log that did not end in success."""
-        ending = "has no end: it is running or was killed" if self.status == "started" else f"ended as {self.status}"
+        fate = "its process has died" if died else "it is running or was killed"
+        ending = f"has no end: {fate}" if self.status == "started" else f"ended as {self.status}"
         cause = label(mapping(self._document, "error").get("message"))[:200]
         return (
             f"the run {ending}{f' ({cause})' if cause else ''}; "

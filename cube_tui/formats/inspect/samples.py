@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, whole
+from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.headline import Headline
 from cube_tui.formats.provider_errors import error_status
@@ -41,6 +41,7 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
         seconds=finite(sample.get("total_time")),
         tokens=whole(sum_known(*[usage.get("total_tokens") for usage in usages])),
         cost=sum_known(*[usage.get("total_cost") for usage in usages]),
+        ended_at=unix_time(sample.get("completed_at")),
         trial=whole(sample.get("epoch", 1)),
         metadata={key: value for key, value in metadata.items() if not _was_cut(value)} if is_summary else metadata,
     )

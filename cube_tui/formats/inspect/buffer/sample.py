@@ -1,0 +1,106 @@
+"""One buffered sample, gathered as its rows arrive, and the episode that it makes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cube_tui.formats.decoding import arguments_from, label, mapping, mappings, sum_known, unix_time, whole
+from cube_tui.formats.inspect.events import Scope, events_in
+from cube_tui.formats.inspect.header import Header
+from cube_tui.formats.inspect.messages import resolve
+from cube_tui.formats.inspect.samples import episode_from, summary_suffices
+from cube_tui.formats.inspect.timeline import add_steps
+from cube_tui.model.episode import Episode, Pending, Status
+from cube_tui.text import call_text, shorten
+
+LISTED_CHARACTERS = 200  # of a long text, where steps are not wanted
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Sample:
+    summary: Record
+    full: bool  # whether its steps are wanted
+    events: dict[str, Record] = field(default_factory=dict)  # an event is written again whenever it changes
+    attachments: dict[str, str] = field(default_factory=dict)
+    messages: list[Any] = field(default_factory=list)
+    metadata: Any = None  # where it is kept whole, beside the summary's
+    marks: dict[str, int] = field(default_factory=dict)  # how far each of its tables has been read
+    size: int = 0  # the bytes that it was read from
+    episode: Episode | None = None  # as it last was, until more arrives
+
+    def needs_events(self, header: Header) -> bool:
+        return self.full or not (self.summary.get("completed") and summary_suffices(header, self.summary))
+
+    def as_episode(self, header: Header) -> Episode:
+        if self.episode is None:
+            self.episode = self._episode(header)
+        return self.episode
+
+    def _episode(self, header: Header) -> Episode:
+        if not self.needs_events(header):
+            return episode_from(header, self.summary, is_summary=True)
+        sample = self._as_logged()
+        episode = episode_from(header, sample, is_summary=self.metadata is None)
+        add_steps(episode, sample)
+        if episode.status is Status.INCOMPLETE:
+            episode.pending = _pending(sample)
+            episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
+            episode.cost = sum_known(*(step.cost for step in episode.steps))
+        episode.steps_loaded = self.full
+        if not self.full:
+            episode.steps, episode.answer = [], ""
+        return episode
+
+    def _as_logged(self) -> Record:
+        """In the shape that the log will give it. Its messages are only in its events."""
+        events = list(self.events.values())
+        sample = {**self.summary, "events": events, "attachments": self.attachments}
+        sample["events_data"] = {"messages": self.messages}
+        sample["metadata"] = self.summary.get("metadata") if self.metadata is None else self.metadata
+        sample.setdefault("completed", False)
+        if not any(event.get("event") == "model" for event in events):
+            given = sample.get("input")
+            sample["messages"] = given if isinstance(given, list) else [{"role": "user", "content": given}]
+        for event in events:
+            if event.get("event") == "error" and mapping(event, "error").get("message") == self.summary.get("error"):
+                sample["error"] = event.get("error")  # with its traceback
+            elif event.get("event") == "state":
+                _take_output(sample, mappings(event.get("changes")))
+        return sample
+
+
+def _take_output(sample: Record, changes: list[Record]) -> None:
+    """A solver may give another answer than the model's last words, as `react()` does."""
+    for change in changes:
+        if change.get("path") == "/output":
+            sample["output"] = change.get("value")
+        elif change.get("path") == "/output/completion":
+            sample["output"] = {"completion": change.get("value")}
+
+
+def _pending(sample: Record) -> Pending | None:
+    """The call that it has waited for longest. With none, the stage that it is in, since its last sign of life."""
+    records = sample["events"]
+    ended = {label(record.get("id")) for record in records if record.get("event") == "span_end"}
+    waiting = [
+        event
+        for event in events_in(records, Scope())
+        if event.record.get("pending") and label(event.record.get("span_id")) not in ended
+    ]
+    # A call to a sub-agent only waits for that agent's own calls.
+    innermost = [event.record for event in waiting if event.scope == waiting[-1].scope]
+    if innermost:
+        record = innermost[0]
+        if record.get("event") == "model":
+            doing = f"model {label(record.get('model'))}".strip()
+        else:
+            arguments = arguments_from(resolve(record.get("arguments"), sample["attachments"]))
+            doing = call_text(label(record.get("function")), arguments)
+        since = unix_time(record.get("timestamp"))
+    else:
+        spans = [one for one in records if one.get("event") == "span_begin" and label(one.get("id")) not in ended]
+        doing = label(spans[-1].get("name")) if spans else "between stages" if records else "starting"
+        times = [unix_time(record.get(key)) for record in records[-1:] for key in ("completed", "timestamp")]
+        since = next(filter(None, times), unix_time(sample.get("started_at")))
+    return None if since is None else Pending(shorten(doing, LISTED_CHARACTERS), since)

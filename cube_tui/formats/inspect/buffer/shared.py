@@ -1,0 +1,44 @@
+"""The copy of the buffer that `--log-shared` keeps beside the log: a manifest, and numbered zips of new rows."""
+
+import os
+from typing import Any
+
+from cube_tui.formats.decoding import label, mapping, mappings, parse_json, whole
+from cube_tui.formats.inspect.archive import JsonZip
+from cube_tui.formats.inspect.buffer.database import Taker
+from cube_tui.formats.inspect.buffer.sample import LISTED_CHARACTERS, Sample
+from cube_tui.formats.source import Source
+
+
+def manifest_of(log: str) -> str:
+    folder, name = os.path.split(log)
+    return os.path.join(folder, ".buffer", os.path.splitext(name)[0], "manifest.json")
+
+
+def read_shared(manifest: str, take: Taker) -> None:
+    source = Source(manifest)  # of its own: a segment never changes, so it need not be watched
+    wanted: dict[int, list[Sample]] = {}
+    for entry in mappings(source.json().get("samples")):
+        segments = entry.get("segments")
+        if (sample := take(entry.get("summary"))) and isinstance(segments, list):
+            for number in {whole(mapping(one).get("id", one)) or 0 for one in segments}:
+                if number > sample.marks.get("segments", 0):
+                    wanted.setdefault(number, []).append(sample)
+    for number in sorted(wanted):
+        with source.open(os.path.join(os.path.dirname(manifest), f"segment.{number}.zip")) as file:
+            segment = JsonZip(file)
+            for sample in wanted[number]:
+                if (name := f"{sample.summary['id']}_{sample.summary.get('epoch', 1)}.json") in segment.names:
+                    _add(sample, mapping(segment.json(name)))
+                    sample.size += segment.size_of(name)
+                sample.marks["segments"], sample.episode = number, None
+
+
+def _add(sample: Sample, rows: dict[str, Any]) -> None:
+    if sample.full:
+        sample.messages += [parse_json(label(row.get("data")).encode()) for row in mappings(rows.get("message_pool"))]
+    for row in mappings(rows.get("events")):
+        sample.events[label(row.get("event_id") or row.get("id"))] = mapping(row, "event")
+    most = None if sample.full else LISTED_CHARACTERS
+    for row in mappings(rows.get("attachments")):
+        sample.attachments[label(row.get("hash"))] = label(row.get("content"))[:most]
