@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 import numpy as np
 
 from cube_tui.formats import registry
+from cube_tui.formats.listings import SEPARATOR
 from cube_tui.formats.source import current_stamp
 from cube_tui.index.columns import Array
 from cube_tui.index.packing import HAS_NEEDS, VOLATILE
@@ -32,12 +34,16 @@ class Changes:
         self.sweep_number = 0
         self.sweep_wanted = True
         self._dependents: dict[str, set[str]] = defaultdict(set)  # by a path: the recordings outside it that need it
+        self._patterns: dict[str, set[str]] = defaultdict(set)  # by folder: the names in it that are depended on
         self._folders_to_look_into: dict[str, float] = {}  # each with when
 
     def take_note_of(self, segment: Segment) -> None:
         for path, remarks in segment.live_remarks():
             for neighbour in remarks.neighbours:
                 self._dependents[neighbour].add(path)
+                folder, is_listing, pattern = neighbour.partition(SEPARATOR)
+                if is_listing:
+                    self._patterns[folder].add(pattern)
 
     def sweep(
         self, batches: Iterable[Found | None], folder: str | None = None, on_missed: Callable[[str], None] | None = None
@@ -110,7 +116,8 @@ class Changes:
     def hint(self, path: str, on_a_clock: Container[str] = ()) -> None:
         """Looks into a path that may have changed. Those `on_a_clock` are read again soon anyway."""
         folder, name = os.path.split(path)
-        for needed in (path, folder):
+        listings = [folder + SEPARATOR + one for one in self._patterns.get(folder, ()) if re.fullmatch(one, name)]
+        for needed in (path, folder, *listings):
             for dependent in self._dependents.pop(needed, ()):  # reading it again renews the entry
                 self._backlog.add_urgent(dependent)
         if not self._roots.covers(path):

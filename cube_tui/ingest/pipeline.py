@@ -14,6 +14,7 @@ from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import Changes
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.outdated import read_too_little, scored_otherwise
+from cube_tui.ingest.pieces import add_with_pieces
 from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, Job, Outcome
 from cube_tui.ingest.saving import Saver
@@ -172,8 +173,11 @@ class Pipeline:
                     self._polling.add(path, segment.files.unkept_texts("needs").at(file), cost)
             if segment.state["flags"][file] & RESUMED:
                 self._resumed[path] = time.monotonic()
-        self.table.add(segment)
-        self._take_note_of(segment)
+        added, lost = add_with_pieces(self.table, segment, outcome.pieces)
+        for one in added:
+            self._take_note_of(one)
+        self._afresh.update(lost)
+        self.backlog.urgent.update(dict.fromkeys(lost))
 
     def tidy(self, busy: bool) -> bool:
         """Merges and saves a little. Returns whether there may be more to do."""
