@@ -12,7 +12,7 @@ RUBRIC = """\
 # Try it: in the last line, change "drain" to "mister", and save.
 # Episodes that drained the beds go up, and those that misted them go down.
 version: 1
-id: "*"
+id: "*-in-*"
 ground_truth:
   procedure:
     - block: repair

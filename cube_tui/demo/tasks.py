@@ -50,7 +50,7 @@ class Task(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.crop.name}-{self.weather.name}"
+        return f"{self.crop.name}-in-{self.weather.name}"
 
     @property
     def limit(self) -> int:

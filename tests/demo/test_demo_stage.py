@@ -3,6 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 from cube_tui import api
+from cube_tui.demo import debug
 from cube_tui.demo.stage import staged_demo
 from recordings import brief
 from waiting import until
@@ -53,3 +54,10 @@ def test_at_a_high_pace_it_plays_to_the_end_of_its_plan(cli, monkeypatch):
     assert not status["warnings"]
     careful, hasty, _ = status["runs"]
     assert careful["mean"] > hasty["mean"] and careful["cost"] > hasty["cost"]
+
+
+def test_its_rubric_leaves_the_suites_episodes_alone():
+    with staged_demo(pace=0) as demo:
+        for config in debug.get_debug_benchmark().get_task_configs():
+            episode = api.Episode(config.task_id, api.Status.PASSED, scenario=config.task_id, reward=1.0)
+            assert api.score(episode, demo.rubric).score == 1

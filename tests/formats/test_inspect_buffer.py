@@ -179,9 +179,10 @@ def test_a_log_folder_that_inspect_knows_by_another_name(start):
     assert seen() == ("alive", LIVE)
 
 
-def test_an_attempt_in_flight_stands_in_for_the_error_that_it_retries(start, cli):
+@pytest.mark.parametrize("ended", [EARLY, None])
+def test_an_attempt_in_flight_stands_in_for_the_error_that_it_retries(start, cli, ended):
     running = start()
-    error = crashed("d", completed=True, completed_at=EARLY)
+    error = crashed("d", completed=True, completed_at=ended)
     log("logs/first_T1.eval", [sample("a"), error], "error")
     log(LOG, [sample("a"), error], "started", planned="abcd", minute=5)
     running.put(in_flight("d", LATE))

@@ -15,7 +15,7 @@ from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.samples import id_of
 from cube_tui.formats.source import Source, current_stamp
-from cube_tui.model.episode import Episode, Status
+from cube_tui.model.episode import GRADED, Episode, Status
 
 
 @dataclass
@@ -69,7 +69,9 @@ class Buffer:
         """A retry's log starts out with the failed attempts that it is to make again."""
         sample = self.samples.get(logged.id)
         started = sample and unix_time(sample.summary.get("started_at"))
-        return bool(started and logged.ended_at and started > logged.ended_at)
+        if logged.ended_at is None:  # as for one that was recovered in flight
+            return bool(started) and logged.status not in GRADED
+        return bool(started and started > logged.ended_at)
 
     def episode(self, name: str, header: Header) -> Episode:
         episode = structs.replace(self.samples[name].as_episode(header))
