@@ -149,4 +149,9 @@ class Logs(Bench):
 
         few, many = cost(self.lines // 100), cost(self.lines)
         measured = f"{many:.0f} ms of CPU against {few:.0f} ms: {many / few:.1f}x"
-        report(f"One append to {self.lines:,} episodes", f"≤ 3x the cost at {self.lines // 100:,}", measured, many <= 3 * few)
+        report(
+            f"One append to {self.lines:,} episodes",
+            f"≤ 3x the cost at {self.lines // 100:,}",
+            measured,
+            many <= 3 * few,
+        )

@@ -26,6 +26,7 @@ _READ = frozenset(
     {*_REQUESTS, "messages", "input", "response", "system", "instructions", "model", "reward", "error", "usage"}
     | {"trial", "cost", "tokens", "total_tokens", "scenario", "metadata", "metrics", "_ng_rollout_index"}
 )
+_PLAIN = frozenset({str, int, bool})
 _SHORT = 120  # longer text is content, not a field
 
 
@@ -92,28 +93,50 @@ class ChatReader(ConversationReader):
         parts = [[{"role": "system", "content": system}]] if system and asked else []
         if asked is not None:
             parts.append([{"role": "user", "content": asked}] if isinstance(asked, str) and reply else asked)
-        thread = next((record[key] for key in _THREADS if key in record), None)
-        return Conversation([*parts, reply] if reply else parts, bool(reply), thread)
+        thread = _sorted_out(tuple(record)).thread
+        return Conversation([*parts, reply] if reply else parts, bool(reply), record[thread] if thread else None)
 
     def episode(self, record: Record, source: Source, context: _File) -> Episode:
         value = record.value
-        response, error = mapping(value, "response"), value.get("error")
-        task = next((label(value[key]) for key in _TASKS if key in value and _is_name(value[key])), "")
+        keys, response, error = _sorted_out(tuple(value)), mapping(value, "response"), value.get("error")
+        task = next(map(str, filter(_is_name, map(value.get, keys.tasks))), "")
         if "messages" not in value and not (task or "reward" in value or error or self.conversation(value).parts):
             raise Unrelated("holds no conversation, and is left out")
         reward = reward_from(value.get("reward"), "reward")
         episode = Episode("", status_by_reward(reward), "chat" if task else context.scenario, reward=reward)
         episode.task = task or context.name or str(record.number)
         episode.model = label(response.get("model") or value.get("model") or _request(value).get("model"))
-        episode.scenario = label(value.get("scenario") or mapping(value, "agent_ref").get("name")) or episode.scenario
-        repeat = whole(value.get("_ng_rollout_index"))
+        if "scenario" in value or "agent_ref" in value:
+            episode.scenario = label(
+                value.get("scenario") or mapping(value, "agent_ref").get("name") or episode.scenario
+            )
+        repeat = whole(value["_ng_rollout_index"]) if "_ng_rollout_index" in value else None
         episode.trial = whole(value.get("trial")) if repeat is None else repeat + 1
         if context.name:
             episode.id, episode.run = context.name, os.path.dirname(source.path)
         set_error(episode, error or response.get("error"))
-        _add_fields(episode, value)
-        _add_usage(episode, value, response)
+        _add_fields(episode, value, keys.others)
+        if keys.has_usage:
+            _add_usage(episode, value, response)
         return episode
+
+
+class _Keys(NamedTuple):
+    tasks: list[str]
+    thread: str
+    others: list[str]  # those that may be shown as fields
+    has_usage: bool
+
+
+@functools.lru_cache(maxsize=256)
+def _sorted_out(keys: tuple[str, ...]) -> _Keys:
+    """A file's records mostly have the same keys."""
+    return _Keys(
+        tasks=[key for key in _TASKS if key in keys],
+        thread=next((key for key in _THREADS if key in keys), ""),
+        others=list(shown_settings({key: 0 for key in keys if key not in _READ})),
+        has_usage=not {"response", "usage", "tokens", "total_tokens", "cost"}.isdisjoint(keys),
+    )
 
 
 def _is_bare(shape: Shape) -> bool:
@@ -178,23 +201,30 @@ def set_error(episode: Episode, error: Any) -> None:
         episode.notes = [str(failure)]
 
 
-@functools.lru_cache(maxsize=1024)
-def _may_be_shown(key: str) -> bool:
-    return key not in _READ and bool(shown_settings({key: 0}))
-
-
-def _add_fields(episode: Episode, record: dict[str, Any]) -> None:
+def _add_fields(episode: Episode, record: dict[str, Any], keys: list[str]) -> None:
     """Only `reward` is taken for a verdict: a `score` or a `success` may mean anything, and so is a metric."""
-    for key in filter(_may_be_shown, record):
+    for key in keys:
         value = record[key]
         if isinstance(value, int | float) and key not in _NAMES:
             episode.metrics[key] = value
         elif (_is_name(value) or isinstance(value, float)) and label(value) != episode.task:
             episode.metadata[key] = value
     if "metadata" in record:
-        episode.metadata |= shown_settings(record["metadata"])
+        episode.metadata |= _shown(record["metadata"])
     if "metrics" in record:
-        episode.metrics |= shown_settings(record["metrics"])
+        episode.metrics |= _shown(record["metrics"])
+
+
+def _shown(fields: Any) -> dict[str, Any]:
+    """As `shown_settings`, with a short cut for the usual mapping of plain values."""
+    if isinstance(fields, dict) and _PLAIN.issuperset(map(type, fields.values())) and _are_shown(tuple(fields)):
+        return fields
+    return shown_settings(fields)
+
+
+@functools.lru_cache(maxsize=256)
+def _are_shown(keys: tuple[str, ...]) -> bool:
+    return len(shown_settings(dict.fromkeys(keys, 0))) == len(keys)
 
 
 def _add_usage(episode: Episode, record: dict[str, Any], response: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, cause_of, sum_known, whole
-from cube_tui.formats.gists import Gist, count_calls, gists_of, prefix_marks, unskimmed
+from cube_tui.formats.gists import count_calls, gists_of, prefix_marks, unskimmed
 from cube_tui.formats.messages import tell
 from cube_tui.formats.record_lines import LineFile, Skimmer, skimmer
 from cube_tui.formats.record_reader import Listed, RecordReader, Tally
@@ -23,6 +23,14 @@ class Conversation(NamedTuple):
     parts: list[Any]  # lists of messages, parsed or not, to be told one after another
     answered: bool = False  # the last part is the reply to a request, and the usage is that request's alone
     thread: Any = None  # what the record says of which conversation it belongs to
+
+
+class _Digest(NamedTuple):
+    calls: int | None
+    marks: list[int]  # of the conversation's beginnings. None are made for one that has ended, unless asked for
+    asked: int  # how many of those lie within the request
+    answered: bool
+    has_thread: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -86,46 +94,60 @@ class ConversationReader(RecordReader):
             add_steps(episode, self.conversation(record.value))
         return episode
 
+    def digest(self, record: Record, episode: Episode, marked: bool = False) -> _Digest:
+        parts, answered, thread = self.conversation(record.value)
+        marks, asked, calls = list[int](), 0, list[int | None]()
+        if parts and (marked or episode.reward is None or thread is not None):
+            task = episode.task if episode.task != str(record.number) else ""  # its number stands in for a task
+            marks.append(hash((episode.scenario, episode.model, task, episode.trial, episode.id, str(thread))))
+        for part in parts:
+            gists = gists_of(part) if marks else None
+            calls.append(count_calls(part, gists))
+            if marks:
+                asked = len(marks)
+                marks += prefix_marks(marks[-1], part, gists)[1:]
+        count = None if None in calls or not parts else sum(filter(None, calls))
+        return _Digest(count, marks, asked if answered else len(marks), answered, thread is not None)
+
     def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
         """In the order of their last records. Those that may go on, and all after them, wait for the file's end."""
         threads = tally.memory = _Threads() if tally.memory is None else tally.memory
         small = source.size <= _LISTED_WITH_STEPS_BYTES and not source.only
         waiting: dict[str, Listed] = {}
-        for record, episode in listed:
+        for one in listed:
+            record, episode, digest = one.record, one.episode, _Digest._make(one.digest)
+            goes_on = bool(digest.marks)
             try:
-                conversation = self.conversation(record.value)
-                gists = list(map(gists_of, conversation.parts))
-                goes_on = episode.reward is None or conversation.thread is not None
-                if (goes_on or threads) and conversation.parts:
-                    if _join(episode, conversation, gists, threads, tally, record.number):
-                        source.replaced.update(() if waiting.pop(episode.id, None) else (episode.id,))
-                else:
-                    tally.name(episode, record.number)
+                if threads and not goes_on:
+                    digest = self.digest(record._replace(value=self._value(record, source)), episode, marked=True)
             except (Corrupt, RecursionError) as error:
                 tally.faults.add(f"{record.place}: {cause_of(error)}")
                 continue
-            counts = [None if some is None else count_calls(some) for some in gists]
-            wanted = small or (source.full and source.only in (None, episode.id)) or None in counts or not counts
-            episode.steps_loaded = wanted
-            episode.call_count = None if wanted else sum(filter(None, counts))
+            if not digest.marks:
+                tally.name(episode, record.number)
+            elif _join(episode, digest, threads, tally, record.number) and not waiting.pop(episode.id, None):
+                source.replaced.add(episode.id)
+            wanted = small or digest.calls is None or (source.full and source.only in (None, episode.id))
+            episode.steps_loaded, episode.call_count = wanted, None if wanted else digest.calls
             if goes_on or waiting:
                 keeps_value = wanted and (small or record.bookmark is None)
                 waiting[episode.id] = Listed(record if keeps_value else record._replace(value=None), episode)
-            else:
-                yield from self._finished(Listed(record, episode), source, tally)
+            elif not wanted or self._has_got_steps(one, source, tally):
+                yield one
         last = deque(waiting.values())
         waiting.clear()
         while last:
-            yield from self._finished(last.popleft(), source, tally)
+            one = last.popleft()
+            if not one.episode.steps_loaded or self._has_got_steps(one, source, tally):
+                yield one
 
-    def _finished(self, one: Listed, source: Source, tally: Tally) -> Iterator[Listed]:
+    def _has_got_steps(self, one: Listed, source: Source, tally: Tally) -> bool:
         try:
-            if one.episode.steps_loaded:
-                add_steps(one.episode, self.conversation(self._value(one.record, source)))
+            add_steps(one.episode, self.conversation(self._value(one.record, source)))
         except (Corrupt, RecursionError) as error:
             tally.faults.add(f"{one.record.place}: {cause_of(error)}")
-        else:
-            yield one
+            return False
+        return True
 
     def _value(self, record: Record, source: Source) -> Any:
         if record.value is not None or record.bookmark is None:
@@ -136,39 +158,31 @@ class ConversationReader(RecordReader):
         raise Corrupt("changed while it was read")
 
 
-def _join(
-    episode: Episode, talk: Conversation, gists: list[list[Gist] | None], threads: _Threads, tally: Tally, number: int
-) -> bool:
+def _join(episode: Episode, digest: _Digest, threads: _Threads, tally: Tally, number: int) -> bool:
     """Names the episode. Returns whether it is an earlier one, gone on."""
-    task = episode.task if episode.task != str(number) else ""  # a line's number stands in for a task
-    marks = [hash((episode.scenario, episode.model, task, episode.trial, episode.id, str(talk.thread)))]
-    asked = 0
-    for part, some in zip(talk.parts, gists, strict=True):
-        asked = len(marks)
-        marks += prefix_marks(marks[-1], part, some)[1:]
-    asked = asked if talk.answered else len(marks)
+    marks, asked = digest.marks, digest.asked
     # Only the request can repeat an earlier conversation. A reply is sent back in ever so many spellings, so
     # an earlier request is found without it too.
     thread = threads.extended_by(marks[1 : asked - 1])
     # The very same conversation again is another trial, unless something says otherwise.
     same = None if thread else threads.first_at(marks[asked - 1])
     if same and same.tips[1:]:  # that request had its reply: this is a second try, within a conversation or at it
-        thread = same if same.records > 1 or talk.thread is not None else None
-    elif same and (talk.answered or same.records > 1 or talk.thread is not None or episode.reward is not None):
+        thread = same if same.records > 1 or digest.has_thread else None
+    elif same and (digest.answered or same.records > 1 or digest.has_thread or episode.reward is not None):
         thread = same
     earlier = thread is not None
     if thread is None:
         tally.name(episode, number)
         thread = _Thread(episode.id, episode.task)
     threads.remove(thread)
-    if talk.answered:
+    if digest.answered:
         episode.tokens, episode.cost = (
             whole(sum_known(thread.tokens, episode.tokens)),
             sum_known(thread.cost, episode.cost),
         )
-    episode.id, episode.task = thread.id, task or thread.task
+    episode.id, episode.task = thread.id, thread.task
     thread.tokens, thread.cost, thread.records = episode.tokens, episode.cost, thread.records + 1
-    if episode.reward is None or talk.thread is not None:
+    if episode.reward is None or digest.has_thread:
         threads.add(thread, tuple(dict.fromkeys((marks[-1], marks[asked - 1]))))
     return earlier
 

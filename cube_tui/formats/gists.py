@@ -1,6 +1,8 @@
 """Enough of a conversation to count its calls and to compare it with another, at a fraction of the cost of steps."""
 
+import contextlib
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -44,6 +46,20 @@ class Gist(msgspec.Struct, gc=False, omit_defaults=True):
     input: Any = None
 
 
+class _Anything(msgspec.Struct, gc=False):
+    pass
+
+
+class _Outline(msgspec.Struct, gc=False):
+    """Of a message that has no blocks of calls."""
+
+    role: str | None = None
+    type: str | None = None
+    tool_calls: list[_Anything] | None = None
+    function_call: _Anything | None = None
+
+
+_outlines = msgspec.json.Decoder(list[_Outline]).decode
 _decode = msgspec.json.Decoder(list[Gist]).decode
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -60,18 +76,25 @@ def gists_of(messages: Any) -> list[Gist] | None:
         return None
 
 
-def count_calls(gists: list[Gist]) -> int | None:
+def count_calls(messages: Any, gists: list[Gist] | None = None) -> int | None:
     """None if only the steps can tell."""
+    outlines: Sequence[Gist | _Outline] | None = gists
+    if gists is None and isinstance(messages, msgspec.Raw) and b'tool_use"' not in bytes(messages):
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            outlines = _outlines(messages)
+    if outlines is None and (outlines := (gists := gists_of(messages))) is None:
+        return None
     calls = 0
-    for gist in gists:
-        if gist.role in AGENT_ROLES:
-            calls += len(gist.tool_calls) if gist.tool_calls else gist.function_call is not None
-            if isinstance(gist.content, list):
-                calls += len([block for block in gist.content if block.type in CALL_BLOCKS])
-        elif gist.role is None:
-            if not gist.type:
+    for one in outlines:
+        if one.role in AGENT_ROLES:
+            calls += len(one.tool_calls) if one.tool_calls else one.function_call is not None
+        elif one.role is None:
+            if not one.type:
                 return None
-            calls += gist.type.endswith("_call")
+            calls += one.type.endswith("_call")
+    for gist in gists or ():
+        if gist.role in AGENT_ROLES and isinstance(gist.content, list):
+            calls += len([block for block in gist.content if block.type in CALL_BLOCKS])
     return calls
 
 

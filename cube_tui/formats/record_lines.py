@@ -1,9 +1,10 @@
 """A file of JSON Lines of any size: read on from where the last read stopped, or one line by its place."""
 
 import functools
+import io
 import os
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import IO, Any
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from cube_tui.formats.decoding import Corrupt, CutShort, parse_json
 from cube_tui.formats.lines import Bookmark, checksum, has_only_grown
 from cube_tui.formats.records import Faults, Record, line_value, lines_of
+from cube_tui.formats.side_by_side import Block
 from cube_tui.formats.source import Source, stamp_of
 
 Skimmer = Callable[[bytes, int], Any]
@@ -54,8 +56,8 @@ class LineFile:
     def __init__(self, source: Source, file: IO[bytes]) -> None:
         self._source, self._file = source, file
         self._read = functools.partial(os.pread, file.fileno())
-        self._offset: int | None = 0  # just past the last line that was taken. None if the file is recoded
-        self._lines = 0
+        self.offset: int | None = 0  # just past the last line that was taken. None if the file is recoded
+        self.lines = 0
         self._in_line = False  # that line had no line break yet
         self.cut = 0  # the number of a last line that is not whole
         self._status = os.fstat(file.fileno())
@@ -78,18 +80,25 @@ class LineFile:
             return None
         if checksum(self._read, old.offset, _CHECKED_WHOLE_BYTES) != old.checksum:
             return None
-        self._offset, self._lines = old.offset + len(line_break), old.lines
+        self.offset, self.lines = old.offset + len(line_break), old.lines
         self._in_line = old.in_line and not line_break
         source.resumed = source.appended = True
         return old.fold
 
     def records(self, faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
-        if self._in_line:
-            return
-        lines, self._offset = lines_of(self._file, self._offset or 0)
+        """The caller may stop after any of them, and ask again."""
+        if not self._in_line:
+            lines, self.offset = lines_of(self._file, self.offset or 0)
+            yield from self._records(lines, faults, skim)
+
+    def records_in(self, block: Block, faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
+        self.offset, self.lines = block.offset, block.lines_before
+        return self._records(io.BytesIO(block.data), faults, skim)
+
+    def _records(self, lines: Iterable[bytes], faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
         parse = skim or parse_json
-        for number, line in enumerate(lines, self._lines + 1):
-            offset, value = self._offset, None
+        for number, line in enumerate(lines, self.lines + 1):
+            offset, value = self.offset, None
             try:
                 value = line_value(line, number, parse)
             except CutShort:
@@ -97,21 +106,21 @@ class LineFile:
                 return
             except Corrupt as error:
                 faults.add(str(error))
-            self._lines, self._in_line = number, not line.endswith(b"\n")
+            self.lines, self._in_line = number, not line.endswith(b"\n")
             if offset is not None:
-                self._offset = offset + len(line)
+                self.offset = offset + len(line)
             if value is not None:
                 yield Record(value, number, number, None if offset is None else (offset, number, _mark(line)))
 
     def keep_place(self, purpose: tuple[type, bool, str | None], kept: Any, episodes: int) -> None:
-        source, status, offset = self._source, self._status, self._offset
+        source, status, offset = self._source, self._status, self.offset
         if source.bookmarks is None or not source.takes_appends or not offset:
             return
         # What changed during the read without growing was rewritten, perhaps behind the reader.
         now = os.fstat(self._file.fileno())
         if now.st_size <= status.st_size and stamp_of(now) != stamp_of(status):
             return
-        mark = Bookmark(kept, purpose, stamp_of(status), status.st_ino, status.st_size, offset, self._lines)
+        mark = Bookmark(kept, purpose, stamp_of(status), status.st_ino, status.st_size, offset, self.lines)
         mark.in_line, mark.checksum = self._in_line, checksum(self._read, offset, _CHECKED_WHOLE_BYTES)
         mark.weight = episodes * _BYTES_KEPT_FOR_AN_EPISODE
         source.bookmarks[source.path], source.goes_by_appends = mark, True

@@ -1,14 +1,20 @@
 """Formats in which each record is an episode."""
 
+import contextlib
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from cube_tui.formats.decoding import Corrupt, cause_of
 from cube_tui.formats.record_lines import LineFile, Skimmer, skimmer
 from cube_tui.formats.records import Faults, Record, cut_note, records
 from cube_tui.formats.shape import ShapeReader, shape_of
+from cube_tui.formats.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
 from cube_tui.formats.source import Source, current_stamp
+from cube_tui.model import wire
 from cube_tui.model.episode import Episode
 
 
@@ -19,6 +25,19 @@ class Unrelated(Corrupt):
 class Listed(NamedTuple):
     record: Record
     episode: Episode
+    digest: Any = None  # what `settled` needs of the record, whose value it may not get
+
+
+class _Share(Struct, array_like=True):
+    """All that came of a block of lines in another process."""
+
+    offset: int  # of its end
+    lines: int
+    listed: list[tuple[tuple[int, int, int], Episode, Any]]
+    faults: list[tuple[list[str], int]]
+    findings: list[list[str]]
+    stamps: dict[str, int]
+    volatile: bool
 
 
 class Tally:
@@ -71,6 +90,9 @@ class RecordReader(ShapeReader):
     def skimmer(self, source: Source) -> Skimmer | None:
         return skimmer(left_out=self.unlisted) if self.unlisted and not source.full else None
 
+    def digest(self, record: Record, episode: Episode) -> Any:
+        """Plain data, for `settled`."""
+
     def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
         """Names the episodes. A format in which one may span several records joins them here."""
         for one in listed:
@@ -84,7 +106,7 @@ class RecordReader(ShapeReader):
         context, shape = self.begin(source), shape_of(source)
         tally = Tally(context)
         if shape is None or shape.form != "lines":
-            yield from self._episodes(records(source, self.under), source, tally)
+            yield from self._episodes(self._listed(records(source, self.under), source, tally), source, tally)
             return
         with source.open() as file:
             lines = LineFile(source, file)
@@ -94,7 +116,7 @@ class RecordReader(ShapeReader):
             purpose = (type(self), source.full, source.only)
             tally = lines.resume(purpose, lambda old: self._still_holds(old, context)) or tally
             source.stamps = tally.stamps | source.stamps
-            yield from self._episodes(lines.records(tally.faults, self.skimmer(source)), source, tally)
+            yield from self._episodes(self._listed_lines(lines, file.fileno(), source, tally), source, tally)
             source.notes += [cut_note(lines.cut)] if lines.cut else []
             tally.stamps = {path: stamp for path, stamp in source.stamps.items() if path != source.path}
             lines.keep_place(purpose, tally, len(tally.names))
@@ -104,29 +126,51 @@ class RecordReader(ShapeReader):
             return bool(old.context == context)
         return all(current_stamp(path) == stamp for path, stamp in old.stamps.items())
 
-    def _episodes(self, found: Iterator[Record], source: Source, tally: Tally) -> Iterator[Episode]:
-        for record, episode in self.settled(self._listed(found, source, tally), source, tally):
+    def _episodes(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Episode]:
+        for record, episode, _ in self.settled(listed, source, tally):
             source.place = record.bookmark
             yield episode
         source.errors += tally.faults.errors
         source.notes += tally.unrelated.errors
 
     def _listed(self, found: Iterator[Record], source: Source, tally: Tally) -> Iterator[Listed]:
-        lists = source.parts, source.notes, source.errors
-        begun = list(map(len, lists))
-        for now, earlier in zip(lists, tally.findings, strict=True):
-            now += earlier
         for record in found:
             try:
                 record = self.mapped(record)
                 episode = self.episode(record, source, tally.context)
+                listed = episode and Listed(record, episode, self.digest(record, episode))
             except Exception as error:
                 faults = tally.unrelated if isinstance(error, Unrelated) else tally.faults
                 faults.add(f"{record.place}: {cause_of(error)}")
             else:
-                if episode is not None:
-                    yield Listed(record, episode)
-        tally.findings = [now[start:] for now, start in zip(lists, begun, strict=True)]
+                if listed:
+                    yield listed
+
+    def _listed_lines(self, lines: LineFile, descriptor: int, source: Source, tally: Tally) -> Iterator[Listed]:
+        skim, begun = self.skimmer(source), list(map(len, _findings(source)))
+        for now, earlier in zip(_findings(source), tally.findings, strict=True):
+            now += earlier
+        shares = source.may_fork and not source.full
+        for listed in self._listed(lines.records(tally.faults, skim), source, tally):
+            yield listed
+            if shares and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES and not tally.unseen:
+                work = functools.partial(self._share, lines, skim, source, tally.context)
+                with contextlib.suppress(wire.WireError):  # read here, a field of the wrong type costs only its episode
+                    for packed in shared_out(descriptor, lines.offset, lines.lines, work):
+                        yield from _taken_over(wire.decode(packed, _Share), lines, source, tally)
+                yield from self._listed(lines.records(tally.faults, skim), source, tally)
+                break
+        tally.findings = [now[start:] for now, start in zip(_findings(source), begun, strict=True)]
+
+    def _share(self, lines: LineFile, skim: Skimmer | None, source: Source, context: Any, block: Block) -> bytes:
+        source.parts, source.notes, source.errors, source.stamps, tally = [], [], [], {}, Tally(context)
+        found = self._listed(lines.records_in(block, tally.faults, skim), source, tally)
+        listed: list[Any] = [(record.bookmark, episode, digest) for record, episode, digest in found]
+        faults = [(some.first, some.more) for some in (tally.faults, tally.unrelated)]
+        share = _Share(
+            lines.offset or 0, lines.lines, listed, faults, _findings(source), source.stamps, source.volatile
+        )
+        return wire.encode(share)
 
     def mapped(self, record: Record) -> Record:
         return record if isinstance(record.value, dict) else record._replace(value=self.as_mapping(record.value))
@@ -145,3 +189,20 @@ class RecordReader(ShapeReader):
             episode.tokens = episode.tokens if row.tokens is None else row.tokens
             episode.cost = episode.cost if row.cost is None else row.cost
         return episode
+
+
+def _findings(source: Source) -> list[list[str]]:
+    return [source.parts, source.notes, source.errors]
+
+
+def _taken_over(share: _Share, lines: LineFile, source: Source, tally: Tally) -> Iterator[Listed]:
+    lines.offset, lines.lines = share.offset, share.lines
+    for faults, found in zip((tally.faults, tally.unrelated), share.faults, strict=True):
+        faults.take_over(*found)
+    for ours, theirs in zip(_findings(source), share.findings, strict=True):
+        ours += theirs
+    for path, stamp in share.stamps.items():
+        source.stamps.setdefault(path, stamp)
+    source.volatile |= share.volatile
+    for place, episode, digest in share.listed:
+        yield Listed(Record(None, place[1], place[1], place), episode, digest)

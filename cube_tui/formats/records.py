@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
@@ -31,18 +32,23 @@ class Faults:
 
     def __init__(self, most: int = MOST_ERRORS, rest: str = "cannot be read") -> None:
         self._most, self._rest = most, rest
-        self._first: list[str] = []
-        self._more = 0
+        self.first: list[str] = []
+        self.more = 0
 
     def add(self, cause: str) -> None:
-        if len(self._first) < self._most:
-            self._first.append(cause)
+        if len(self.first) < self._most:
+            self.first.append(cause)
         else:
-            self._more += 1
+            self.more += 1
+
+    def take_over(self, first: list[str], more: int) -> None:
+        for cause in first:
+            self.add(cause)
+        self.more += more
 
     @property
     def errors(self) -> list[str]:
-        return self._first + [f"{self._more:,} more records {self._rest}"] * bool(self._more)
+        return self.first + [f"{self.more:,} more records {self._rest}"] * bool(self.more)
 
 
 def records(source: Source, under: str = "", rest: dict[str, Any] | None = None) -> Iterator[Record]:
@@ -124,15 +130,15 @@ def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = pa
         raise too_large(f"line {number}", MOST_LINE_BYTES)
     if line.isspace():
         return None
-    ended = line.endswith(b"\n")
     try:
         value = parse(line, number)
     except Corrupt:
+        ended = line.endswith(b"\n")
         try:  # again, so that the line break is not taken for the fault
             value = parse_json(line.rstrip(b"\r\n") if ended else _without_cut_character(line), number)
         except CutShort as error:
             raise Corrupt(str(error)) if ended else error from None
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         raise Corrupt(f"line {number}: a record must be a JSON object")
     return value
 
@@ -146,8 +152,7 @@ def _without_cut_character(line: bytes) -> bytes:
 
 def lines_of(file: IO[bytes], offset: int = 0, buffered: int = _BUFFER_BYTES) -> tuple[Iterator[bytes], int | None]:
     """The lines as UTF-8, and the offset of the first. That is None where they are not the file's own bytes."""
-    file.seek(0)
-    opening = file.read(4)
+    opening = os.pread(file.fileno(), 4, 0)
     if opening.startswith(b"\x1f\x8b") or encoding_of(opening) != "utf-8-sig":
         return _lines(io.BufferedReader(_Recoded(text_chunks(file)), _BUFFER_BYTES)), None
     offset = file.seek(offset or len(codecs.BOM_UTF8) * opening.startswith(codecs.BOM_UTF8))

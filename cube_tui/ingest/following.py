@@ -33,17 +33,15 @@ class LastRows:
         self.stamp = 0
         self.was_whole = False
 
-    @property
-    def count(self) -> int:
-        return self.earlier + len(self._rows)
-
     def holds(self, ids: Collection[str]) -> bool:
         return all(name in self._rows for name in ids)
 
-    def add(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    def add(self, rows: list[Row], replaced: Collection[str]) -> tuple[list[Row], list[Row]]:
         """Returns the rows that cease to be among the last, and those that are."""
-        for row in rows if self._rows else ():
-            self._rows.pop(row.id, None)
+        for name in replaced:
+            del self._rows[name]
+        for position, row in enumerate(rows, self.earlier + len(self._rows)):
+            row.position = position
         rows = [*self._rows.values(), *rows]
         done = len(rows) - FEWEST_LAST_ROWS if len(rows) > MOST_LAST_ROWS else 0
         self._rows, self.earlier = {row.id: row for row in rows[done:]}, self.earlier + done

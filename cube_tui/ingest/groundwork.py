@@ -18,9 +18,11 @@ class Groundwork:
         self.scheme = self.scheme_files.load()
         self.database = open_database(self.roots.real, sources.index_megabytes)
         self.pool = Pool(may_fork=not sources.watch)
+        self.may_fork = False  # a library call starts no process
 
     def start_reading(self) -> None:
         """Where nothing is stored, every file must be read, so the workers can begin at once."""
+        self.may_fork = True
         if self.scheme.scorer or may_hold(self.database, self.roots.real):
             return
         paths = list(dict.fromkeys(next(walk(self.roots.real)).paths))

@@ -27,6 +27,7 @@ def add_with_pieces(table: Table, new: Segment, pieces: dict[str, Pieces]) -> tu
         fresh = [Segment(packed) for packed in some.new]
         for piece in [*kept, *fresh]:
             piece.is_piece = True
+            piece.packed.remarks.clear()  # the new reading has them as they are now
         for piece in fresh:
             table.add(piece, beside=kept)
             kept.append(piece)

@@ -31,7 +31,7 @@ class Pipeline:
         self._watching, self._roots, self.scheme = sources.watch, roots, groundwork.scheme
         self.table = Table()
         self.backlog = Backlog(self.table)
-        self.pool = groundwork.pool
+        self.pool, self._may_fork = groundwork.pool, groundwork.may_fork
         self._store = Store(groundwork.database, sources.index_megabytes or DEFAULT_MEGABYTES)
         self._saver = Saver(self.table, self._store)
         self.changes = Changes(self.table, self.backlog, roots)
@@ -142,6 +142,7 @@ class Pipeline:
     def read_here(self) -> None:
         """One job, in this process."""
         if job := self._next_job(None, MOST_IN_A_JOB):
+            job.may_fork = self._may_fork
             self._take_in(job, FileReader(self.scheme).do(job))
 
     def _take_in(self, job: Job, outcome: Outcome) -> None:

@@ -10,6 +10,7 @@ import time
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
+from cube_tui.formats.forking import has_one_thread
 from cube_tui.spawn import helper_command
 
 _LONGEST_WAIT = 2.0  # a read on a dead mount outlasts even SIGKILL
@@ -21,7 +22,7 @@ class Helper:
         self.connection, theirs = Pipe()
         self._own_group = own_group
         self._spawned: subprocess.Popen[bytes] | None = None
-        if may_fork and _has_one_thread():
+        if may_fork and has_one_thread():
             self._pid = os.fork()
             if not self._pid:
                 _become_helper(module, theirs.fileno())
@@ -69,13 +70,6 @@ class Helper:
             return os.waitpid(self._pid, os.WNOHANG)[0] != 0
         except ChildProcessError:
             return True
-
-
-def _has_one_thread() -> bool:
-    """Only then is a fork safe. Python does not know of every thread, so this asks Linux."""
-    with contextlib.suppress(OSError):
-        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
-    return False
 
 
 def _become_helper(module: str, descriptor: int) -> NoReturn:

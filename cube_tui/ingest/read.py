@@ -39,6 +39,7 @@ class Job:
     watching: bool = False
     just_written: bool = False
     keep_traces: bool = False
+    may_fork: bool = True  # to share a large file out
 
 
 @dataclass
@@ -128,6 +129,7 @@ class FileReader:
 
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
         source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
+        source.may_fork = job.may_fork
         try:
             status = os.lstat(path)
             source.take_status(status)
@@ -180,6 +182,7 @@ class FileReader:
         packed: list[bytes] | None = [] if keeps_trace else None
         if followed:
             source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
+            source.takes_appends = True
         failures = self._rows.failures
         try:
             rows = self._score(source, registry.read_episodes(source), followed, packed)
@@ -213,17 +216,18 @@ class FileReader:
         """Those for the reading. The others are in the table already, or go there as a piece."""
         pieces, stamp = Pieces(last.earlier, last.stamp, last.was_whole), source.stamps[source.path]
         last.stamp = stamp
-        # Only a whole reading is stored. With a segment of its own and nothing to take back, it can become a piece.
-        settled = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not (source.errors or source.notes)
-        last.was_whole = settled and not source.appended and len(rows) > MOST_LAST_ROWS
+        # Only a whole reading is stored. With a segment of its own and no errors to take back, it can become a piece.
+        settled = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not source.appended
+        last.was_whole = settled and not source.errors and len(rows) > MOST_LAST_ROWS
         if last.was_whole:
             last.earlier, self._must_stay_alone = len(rows), self._is_alone
             return rows
-        done, rows = last.add(rows)
+        done, rows = last.add(rows, source.replaced)
         if done:
             pieces.new.append(self._packed([Reading(source.path, stamp, done, resumed=True)]))
         if last.earlier:
-            self._outcome.pieces[source.path], source.resumed = pieces, True
+            # Either its errors or this keep it from being stored. This also has it read whole once it is quiet.
+            self._outcome.pieces[source.path], source.resumed = pieces, not settled
         return rows
 
     def _score_with_steps(self, source: Source, followed: Followed | None, packed: list[bytes] | None) -> list[Row]:

@@ -81,7 +81,7 @@ class LayoutReader(ConversationReader):
 
         def noting(listed: Iterator[Listed]) -> Iterator[Listed]:
             for one in listed:
-                if unseen:
+                if unseen and one.record.value is not None:
                     unseen.difference_update([name for name in unseen if self._has(one.record.value, name)])
                 yield one
 
