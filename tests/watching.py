@@ -4,14 +4,15 @@ from msgspec import structs
 
 from cube_tui.client.local import LocalClient
 from cube_tui.client.pipe import PipeClient
-from cube_tui.protocol.answers import Crashed, Groups, State, Window
-from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, Query, Sources
+from cube_tui.protocol.answers import Crashed, Groups, Runs, State, Window
+from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, ListRuns, Query, Sources
 from waiting import until
 
 
 def everything(client):
     rows = client.ask(ListEpisodes(Query(), count=None), Window).rows
-    return [structs.replace(row, before=None) for row in rows], client.ask(GroupEpisodes(Query()), Groups).groups
+    runs = [structs.replace(run, eta_seconds=None) for run in client.ask(ListRuns(Query()), Runs).runs]
+    return [structs.replace(row, before=None) for row in rows], client.ask(GroupEpisodes(Query()), Groups).groups, runs
 
 
 class Watch:

@@ -105,7 +105,7 @@ class Feed:
             if (before := known.get(key)) == run.state:
                 continue
             path = split_key(key)[0]
-            if before is None and not _is_recorded(run) and self._is_half_written(path):
+            if before is None and not (run.done or _is_recorded(run)) and self._is_half_written(path):
                 continue  # a stand-in, until the file can say which run it is of
             known[key] = run.state
             if self._unchecked and not is_within_any(path, checked):
@@ -163,8 +163,8 @@ class Feed:
                     event.text, event.status = current.text, current.status
         if (room := most - len(events)) > 0:
             ended = [run for run in runs.values() if run.key not in told and _has_ended(run)]
-            ended.sort(key=lambda run: -run.updated)
-            past = [ending(run, suites.get(split_key(run.key)[0]), run.updated) for run in ended[:room]]
+            ended.sort(key=_end_time, reverse=True)
+            past = [ending(run, suites.get(split_key(run.key)[0]), _end_time(run)) for run in ended[:room]]
             past += self._past_failures(selection, events, room)
             events += sorted(past, key=lambda event: -event.time)
         names = selection.runs.names
@@ -185,6 +185,10 @@ class Feed:
 def _has_ended(run: Standing) -> bool:
     is_over = _is_recorded(run) or time.time() - run.updated > QUIET_SECONDS
     return run.state != "running" and run.updated > 0 and is_over
+
+
+def _end_time(run: Standing) -> float:
+    return run.updated + QUIET_SECONDS * (run.state == "silent")
 
 
 def _latest(selection: Selection, rows: Array, most: int) -> tuple[Array, Array]:

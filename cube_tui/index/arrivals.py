@@ -6,7 +6,6 @@ import numpy as np
 
 from cube_tui.index.baseline import pair_rows, were_rescored
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import look_up
 from cube_tui.index.frame import status_table
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES
 from cube_tui.index.scope import Scope
@@ -82,9 +81,9 @@ class Arrivals:
             self._departed = departed[-_MOST_REMEMBERED:]
 
     def _are_back(self, numbers: Array) -> Mask:
-        back: Mask = np.isin(numbers, self._departed)
-        if back.any():
-            self._departed = self._departed[~np.isin(self._departed, numbers)]
+        found = np.isin(self._departed, numbers)  # this way round is quick for a few numbers
+        back: Mask = np.isin(numbers, self._departed[found])
+        self._departed = self._departed[~found]
         return back
 
     def take(self, scope: Scope) -> Array:
@@ -102,6 +101,6 @@ class Arrivals:
             replaced := scope.attempts.replaced
         ).any():  # a retry's log, or a copy, repeats the failures that were known
             identities = frame.integers("#identity")
-            known = identities[replaced & ~arrived & look_up(_IS_FAILING, frame.statuses)]
+            known = identities[replaced & ~arrived & frame.has_status(*FAILING)]
             rows = rows[~np.isin(identities[rows], known[known != 0])]
         return rows

@@ -5,13 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cube_tui.index.columns import Array
+from cube_tui.index.columns import Array, Mask
 
 _CHUNK = 2**15  # rows. Their temporary arrays stay in the processor's cache, and need no fresh pages
 
 
 def chunks(size: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, size, _CHUNK))
+
+
+def picker(rows: Mask) -> Array | slice:
+    """The quickest way to take those entries from several columns."""
+    number = np.count_nonzero(rows)
+    return slice(None) if number == len(rows) else np.flatnonzero(rows) if 8 * number < len(rows) else rows
 
 
 def add_to(sums: Array, groups: Array, values: Array | int = 1) -> None:

@@ -11,6 +11,8 @@ def _agrees(ours: float | None, theirs: float) -> bool:
     """A tool may have rounded its figure, but to no fewer than three decimals."""
     if ours is None:
         return False
+    if abs(ours - theirs) < 1e-10:
+        return True
     decimals = next((digits for digits in range(3, 9) if round(theirs, digits) == theirs), 9)
     return abs(ours - theirs) <= 0.5 * 10.0**-decimals + 1e-9 * abs(theirs)
 
@@ -29,6 +31,8 @@ def disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator
         name = f" as {record.reported_as}" if record.reported_as else ""
         caveat = f": {record.caveat}" if record.caveat else ""
         yield f"its own tool recorded {_shown(reported)}{name}, and its episodes {ours}{caveat}"
+    if not record.declared:
+        return
     found = {"episodes": totals.n}
     if not rescored:
         found |= {

@@ -92,7 +92,10 @@ class Frame:
         return self.gather(lambda segment: segment.texts(name).equals(text))
 
     def has_status(self, *statuses: Status) -> Mask:
-        return look_up(status_table(statuses), self.statuses)
+        found = np.zeros(self.size, np.bool_)
+        for status in statuses:
+            found |= self.statuses == STATUSES.index(status)
+        return found
 
     def activity(self, word: str) -> Mask:
         """The incomplete episodes that are queued, running, paused or stale, as `Row.state` has it."""
@@ -130,7 +133,13 @@ class Frame:
     @cached_property
     def tasks(self) -> tuple[Array, int]:
         """A number for each row's task, and how many there are."""
-        return number_distinct(self.integers("#task"))
+        # Logs of one benchmark hold the same tasks, so there is far less to sort than a hash for each row.
+        sets = list(dict.fromkeys(segment.tasks[1] for segment, _ in self.spans()))
+        numbers, size = number_distinct(np.frombuffer(b"".join(sets), np.int64))
+        tables = dict(
+            zip(sets, np.split(numbers, np.cumsum([len(one) // 8 for one in sets], dtype=np.intp)), strict=False)
+        )
+        return self.gather(lambda segment: tables[segment.tasks[1]].take(segment.tasks[0]), np.int32), size
 
     @cached_property
     def costs(self) -> Array:
@@ -197,8 +206,11 @@ class Frame:
         """By their hashes, which spares sorting what may be a million texts."""
         hashes = [np.zeros(0, np.int64)]
         for segment, span in self.spans():
-            if len(codes := segment.texts(name).codes[rows[span]]):
-                hashes.append(segment.texts(name).hashes[np.flatnonzero(np.bincount(codes))])
+            texts, own = segment.texts(name), rows[span]
+            if own.all():
+                hashes.append(texts.hashes)
+            elif own.any():
+                hashes.append(texts.hashes[np.flatnonzero(np.bincount(texts.codes[own]))])
         return number_distinct(np.concatenate(hashes))[1]
 
     def find(self, key: RowKey) -> int | None:

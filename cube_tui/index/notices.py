@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.model.suite import SuiteRun
@@ -23,7 +24,9 @@ def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices
         message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
         answer.notices.append(Notice("warning", copy, message))
     if runs.has_figures:
-        for run in runs.describe(scope.counted, include_errors=False, everything=True, concerns=lambda *_: True):
+        for run in runs.describe(
+            scope.counted, RunTotals(include_errors=False), everything=True, concerns=lambda *_: True
+        ):
             name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
             answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
     counts: Counter[str] = Counter()

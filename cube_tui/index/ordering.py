@@ -57,6 +57,10 @@ class TextKey:
         return 2 * self._frame.gather(lambda segment: segment.texts(self._name).codes, np.int32)
 
     def ranks(self, rows: Array) -> Array:
+        if 8 * len(rows) < self._frame.size:  # spares sorting the texts of all the others
+            texts = self.values(rows)
+            places = {text: place for place, text in enumerate(sorted(set(texts)))}
+            return np.fromiter(map(places.__getitem__, texts), np.int32)
         ranks: Array = self._frame.codes(self._name)[0][rows]
         return ranks
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import add_up, look_up
+from cube_tui.index.counting import add_up, look_up, picker
 from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
 from cube_tui.index.selection import Selection
 from cube_tui.index.statistics import Tally
@@ -28,15 +28,21 @@ class Grouping:
         frame, listed = selection.frame, selection.listed
         readable = listed & frame.readable
         groups, size = selection.group_numbers([name], readable)
-        if failing_first and size:
-            passing = add_up(groups[frame.has_status(*FAILING)[readable]], size) == 0
-            groups = look_up(np.argsort(np.argsort(passing, kind="stable")).astype(np.int32), groups)
-        self._has_unreadable = bool((listed & ~readable).any())
+        sizes, examples = add_up(groups, size), np.zeros(size, np.intp)
+        examples[groups] = np.flatnonzero(readable)
+        if failing_first:
+            order = np.argsort(add_up(groups[frame.has_status(*FAILING)[picker(readable)]], size) == 0, kind="stable")
+            if (np.diff(order) < 0).any():
+                groups, sizes, examples = (
+                    look_up(np.argsort(order).astype(np.int32), groups),
+                    sizes[order],
+                    examples[order],
+                )
+        if len(unreadable := np.flatnonzero(listed & ~readable)):
+            groups, sizes, examples = groups + 1, np.append(len(unreadable), sizes), np.append(unreadable[0], examples)
         self.of_row = np.zeros(frame.size, np.int32)
-        self.of_row[readable] = groups + self._has_unreadable
-        self.sizes = add_up(self.of_row[listed], size + self._has_unreadable)
-        self._examples = np.zeros(len(self.sizes), np.intp)
-        self._examples[self.of_row[listed]] = selection.rows
+        self.of_row[picker(readable)] = groups
+        self.sizes, self._examples = sizes, examples
         self._totals: dict[int, Totals] = {}
 
     def _keys(self, groups: Array) -> list[str]:
@@ -62,7 +68,7 @@ class Grouping:
         return {key: group for group, key in enumerate(self._keys(np.arange(len(self.sizes))))}
 
     def rows_in(self, groups: Mask) -> Mask:
-        return self.selection.listed & look_up(groups, self.of_row) if len(groups) else self.selection.listed
+        return self.selection.listed & look_up(groups, self.of_row) if not groups.all() else self.selection.listed
 
     def _add_totals(self, groups: list[int]) -> None:
         selection, numbers = self.selection, np.full(len(self.sizes), -1, np.int32)

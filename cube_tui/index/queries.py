@@ -11,6 +11,7 @@ from cube_tui.index.frame import Frame
 from cube_tui.index.notices import notices_of
 from cube_tui.index.ordering import NumberKey, Order
 from cube_tui.index.outline import Grouping
+from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.index.selection import SORTS_OF_NO_FIELD, Selection
@@ -48,6 +49,7 @@ class Queries:
         self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
         self._selections: dict[Query, Selection] = {}
         self._groupings: dict[tuple[Selection, str, bool], Grouping] = {}
+        self._run_totals = {errors: RunTotals(errors) for errors in (False, True)}
 
     @property
     def change(self) -> int:
@@ -162,9 +164,10 @@ class Queries:
     def list_runs(self, request: requests.ListRuns) -> answers.Runs:
         selection = self.select(request.query)
         answer = self._answer(answers.Runs, selection)
-        answer.runs = selection.runs.describe(
-            selection.counted, selection.include_errors, selection.everything, selection.concerns
-        )
+        # Kept for the overview, which asks for them all. Another query would only push those out.
+        tallies = self._run_totals[selection.include_errors] if selection.everything else None
+        tallies = tallies or RunTotals(selection.include_errors)
+        answer.runs = selection.runs.describe(selection.counted, tallies, selection.everything, selection.concerns)
         answer.size, answer.unreadable = len(answer.runs), selection.unreadable
         return answer
 

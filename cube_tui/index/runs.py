@@ -7,18 +7,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import add_up, look_up
+from cube_tui.index.counting import add_to, add_up, chunks, look_up
 from cube_tui.index.disagreements import disagreements
 from cube_tui.index.packing import STATUSES
 from cube_tui.index.plans import Plan, Plans, shortfall_of
 from cube_tui.index.run_names import Named, run_names
+from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.scope import Scope
-from cube_tui.index.statistics import Tally
 from cube_tui.model.episode import Status
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
-from cube_tui.model.totals import Shortfall
+from cube_tui.model.totals import Shortfall, Totals
 
 Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
 UNENDED = (Status.INCOMPLETE, Status.INTERRUPTED)
@@ -55,8 +56,10 @@ class RunList:
     def _statuses(self) -> Array:
         """For each run, how many of its counted episodes have each status."""
         (codes, keys), counted = self._frame.runs, self._scope.counted
-        cells = (codes * len(STATUSES) + self._frame.statuses)[counted]
-        return add_up(cells, len(keys) * len(STATUSES)).reshape(len(keys), len(STATUSES))
+        counts, statuses = np.zeros(len(keys) * len(STATUSES), np.int64), self._frame.statuses
+        for chunk in chunks(len(codes)):
+            add_to(counts, (codes[chunk] * len(STATUSES) + statuses[chunk])[counted[chunk]])
+        return counts.reshape(len(keys), len(STATUSES))
 
     @cached_property
     def _plans(self) -> Plans:
@@ -108,7 +111,9 @@ class RunList:
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
         last_writes = np.zeros(size)
-        np.fmax.at(last_writes, codes[counted], frame.floats("updated")[counted])
+        for segment, span in frame.spans():
+            own = counted[span]
+            np.fmax.at(last_writes, codes[span][own], segment.rows.floats("updated")[own])
         running = add_up(codes[frame.running & counted], size).tolist()
         queued = add_up(codes[frame.activity("queued") & counted], size).tolist()
         statuses = np.pad(self._statuses, ((0, size - len(self._statuses)), (0, 0))).tolist()
@@ -140,28 +145,27 @@ class RunList:
     def _rescored(self) -> Array:
         """For each run, how many of its episodes a rubric, a scorer or a metric has scored."""
         frame = self._frame
-        rows = frame.present("rubric") | frame.gather(lambda one: np.full(one.rows.size, bool(one.packed.scoring)))
+        rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(one.packed.scoring))
         return add_up(frame.runs[0][rows & self._scope.counted], len(self._plans.begun))
 
-    def describe(self, rows: Mask, include_errors: bool, everything: bool, concerns: Concerns) -> list[Run]:
+    def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
-        frame, size = self._frame, max(1, len(self._plans.begun))
-        runs = frame.runs[0][rows]
-        as_recorded = tally = Tally(frame, rows, runs, size, include_errors)
+        as_recorded = tallied = tallies.of(self._frame, rows)
         rescored = self._rescored() if everything and self.has_figures else None
-        if include_errors and rescored is not None:
-            as_recorded = Tally(frame, rows, runs, size, False)
+        if tallies.include_errors and rescored is not None:
+            as_recorded = RunTotals(include_errors=False).of(self._frame, rows)
         times_to_go, described = self._times_to_go(), []
         for number, standing in self.standings.items():
-            plan = standing.plan
-            if not (tally.n[number] or ((everything or plan.partial) and self._is_concerned(number, concerns))):
+            key, plan = standing.key, standing.plan
+            if not (key in tallied or ((everything or plan.partial) and self._is_concerned(number, concerns))):
                 continue
-            path, model, agent = split_key(standing.key)
-            record, totals, alone = plan.record, tally.totals(number), len(plan.runs) == 1
-            totals.partial = shortfall_of({plan}) if plan.partial else None
+            path, model, agent = split_key(key)
+            record, totals, alone = plan.record, tallied.get(key) or Totals(), len(plan.runs) == 1
+            if plan.partial:
+                totals = structs.replace(totals, partial=shortfall_of({plan}))
             run = Run(
-                key=standing.key,
-                name=self.names[standing.key],
+                key=key,
+                name=self.names[key],
                 path=path,
                 model=model,
                 agent=agent,
@@ -179,8 +183,7 @@ class RunList:
                 warnings=[],
             )
             if rescored is not None and alone and run.state != "running":
-                recorded = totals if as_recorded is tally else as_recorded.totals(number)
-                run.warnings += disagreements(record, recorded, bool(rescored[number]))
+                run.warnings += disagreements(record, as_recorded.get(key, totals), bool(rescored[number]))
             described.append(run)
         return sorted(described, key=lambda run: run.name)
 

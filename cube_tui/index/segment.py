@@ -60,6 +60,7 @@ def ranges(starts: Array, lengths: Array) -> Array:
 class Segment:
     def __init__(self, packed: PackedSegment) -> None:
         self.packed = packed
+        self.token = object()  # stands for it and its snapshots, without keeping them in memory
         self.files, self.rows = ColumnSet(packed.files), ColumnSet(packed.rows)
         self.paths = self.files.unkept_texts("path")
         self.first_path, self.last_path = self.paths[0], self.paths[self.files.size - 1]
@@ -119,6 +120,12 @@ class Segment:
         """Each row's block, and its slot in that."""
         blocks = self.rows.integers("#block")
         return blocks.astype(np.min_scalar_type(len(self.packed.blocks))), self.rows.integers("#slot")
+
+    @cached_property
+    def tasks(self) -> tuple[Array, bytes]:
+        """Each row's place among the hashes of its distinct tasks, and those."""
+        hashes, places = np.unique(self.rows.integers("#task").astype(np.int64), return_inverse=True)
+        return places.astype(np.min_scalar_type(len(hashes))), hashes.tobytes()
 
     def fetch(self, numbers: Array) -> list[Row]:
         blocks, places = self.packed.blocks, (column[numbers].tolist() for column in self.places)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import look_up, number_distinct, pair_up
+from cube_tui.index.counting import look_up, number_distinct, pair_up, picker
 from cube_tui.index.filtering import Filtering, may_hold_for_run
 from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
 from cube_tui.index.packing import STATUSES, STEPS_UNREAD
@@ -165,7 +165,9 @@ class Selection:
         frame = self.frame
         urgencies = look_up(_URGENCIES, frame.statuses)
         # The others' scores are left out, or a running episode would move at every step.
-        scores = np.where(((urgencies == _FAILING) | (urgencies == _PASSED)) & ~np.isnan(frame.scores), frame.scores, 0)
+        scores = frame.scores
+        if (left_out := (urgencies == _OTHER) | np.isnan(scores)).any():
+            scores = np.where(left_out, 0, scores)
         urgencies[frame.running], urgencies[frame.activity("queued")] = _RUNNING, _QUEUED
         return [NumberKey(urgencies), NumberKey(scores)]
 
@@ -206,7 +208,7 @@ class Selection:
         frame, kind = self.frame, field_named(name).kind
         if name == "run":
             ranks, size = self._run_ranks()
-            yield ranks[rows], size
+            yield ranks[picker(rows)], size
             return
         if kind in ("number", "any") and (name == "change" or frame.has_numbers(name)):
             yield number_distinct(np.nan_to_num(frame.floats(name)[rows], copy=False, nan=np.inf))

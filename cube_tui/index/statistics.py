@@ -6,14 +6,14 @@ from collections import defaultdict
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import ExactSums, add_to, add_up, chunks, clusters, largest_size, look_up
+from cube_tui.index.counting import ExactSums, add_to, add_up, chunks, clusters, largest_size, look_up, picker
 from cube_tui.index.frame import Frame, status_table
 from cube_tui.index.packing import IS_DANGEROUS, STATUSES
 from cube_tui.model.episode import ERRORS, GRADED, Status
 from cube_tui.model.totals import Movement, Totals
 
 _PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
-_IS_GRADED, _IS_ERROR = status_table(GRADED), status_table(ERRORS)
+_IS_ERROR = status_table(ERRORS)
 Chances = dict[int, float]
 
 
@@ -29,10 +29,11 @@ def _figure(value: float) -> float | None:
 def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
     """Which rows count, and their scores with 0 for the rest."""
     has_score = ~np.isnan(scores)
-    counts = _IS_GRADED.take(statuses) & has_score
+    counts = ((statuses == _PASSED) | (statuses == _FAILED)) & has_score
     if include_errors:
         counts |= _IS_ERROR.take(statuses)
-    return counts, np.where(counts & has_score, scores, 0.0)
+    kept = counts & has_score
+    return counts, scores if kept.all() else np.where(kept, scores, 0.0)
 
 
 class Tally:
@@ -40,7 +41,7 @@ class Tally:
 
     def __init__(self, frame: Frame, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
         self.size = size
-        every = slice(None) if len(groups) == frame.size else rows
+        every = picker(rows)
         statuses, scores, flags = frame.statuses[every], frame.scores[every], frame.flags[every]
         self._tasks, self._task_groups = tasks, _ = clusters(groups, size, frame.tasks[0][every], frame.tasks[1])
         number, largest = len(self._task_groups), largest_size(scores)
@@ -100,10 +101,6 @@ class Tally:
         # With no pass, or no failure, nothing shows that a task's trials differ at all.
         sizes: Array = np.where(clustered, np.where(rate * (1 - rate) > 0, estimate, _ratio(n**2, tt)), n)
         return sizes
-
-    def count(self, *statuses: Status) -> Array:
-        counts: Array = self._statuses[:, [STATUSES.index(status) for status in statuses]].sum(axis=1)
-        return counts
 
     def totals(self, group: int = 0) -> Totals:
         left_out: dict[str, int] = defaultdict(int)

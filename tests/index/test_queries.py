@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from cube_tui.protocol.answers import FoundRow, Groups, Window
-from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, Match, NextFailure, Query
+from cube_tui.protocol.answers import FoundRow, Groups, Runs, Window
+from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, ListRuns, Match, NextFailure, Query
 from tables import episode, table
 from waiting import until
 from watching import Watch
@@ -130,3 +130,22 @@ def test_groups_hold_their_episodes_totals_and_open_to_them(index, by):
             assert group.totals.task_mean == pytest.approx(statistics.fmean(map(statistics.fmean, by_task.values())))
         matches = tuple(Match(name, (value,)) for name, value in group.by.items())
         assert [row.key for row in client.rows(Query(matches=matches))] == [row.key for row in own]
+
+
+def test_each_runs_totals_keep_up_with_its_files_and_its_neighbours(work):
+    """They are kept between answers. A retry elsewhere changes a run whose own files do not change."""
+    rng = random.Random(0)
+    with Watch(work) as watching:
+        for change in range(25):
+            episodes = [
+                episode(
+                    f"{change}-{n}", rng.random(), model=rng.choice("abc"), run="r", identity=str(rng.randrange(40))
+                )
+                for n in range(rng.randrange(1, 9))
+            ]
+            table(f"{rng.randrange(12)}.json", [{**one, "attempted_at": change + 1} for one in episodes])
+            last = episodes[-1]["id"]
+            until(lambda: watching.rows(filters=(f"id={last}",)))  # noqa: B023
+            runs = watching.client.ask(ListRuns(Query()), Runs).runs
+            groups = watching.client.ask(GroupEpisodes(Query(), ("model",)), Groups).groups
+            assert {run.model: run.totals for run in runs} == {group.model: group.totals for group in groups}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import inspect_logs
 import recordings as make
 from cube_tui import api
 from recordings import write
@@ -124,3 +125,37 @@ def test_a_stand_in_that_gives_way_is_no_earlier_attempt(score):
     table("runs/summary.json", lines), table("runs/a.json", [episode("a", 1, identity="a")])
     found = score("runs")
     assert ([run["id"] for run in found["runs"]], found["earlier_attempts"]) == (["a", "b"], [])
+
+
+def age(folder, seconds):
+    for path in [Path(folder), *Path(folder).rglob("*")]:
+        os.utime(path, (time.time() - seconds,) * 2)
+
+
+def progress(run):
+    return [run[name] for name in ("state", "done", "planned", "running", "partial", "eta_seconds")]
+
+
+def test_a_killed_log_or_job_keeps_its_plan_and_gets_no_estimate_whatever_the_filter(status):
+    inspect_logs.log(
+        "runs/log.eval", [inspect_logs.sample("a"), inspect_logs.sample("b", "I")], "started", planned="abcd"
+    )
+    about = {"id": "j", "started_at": "2026-01-01T00:00:00", "finished_at": None, "n_total_trials": 3, "stats": {}}
+    (
+        write("runs/job/result.json", about),
+        write("runs/job/config.json", {"job_name": "job", "agents": [{"name": "bot"}]}),
+    )
+    make.harbor_trial("runs/job", "a"), make.harbor_trial("runs/job", "b", finished=False)
+    age("runs", 720)
+    for where in ((), ("--where", "status:passed")):
+        found = sorted(map(progress, status("runs", *where).values()))
+        assert found == [["silent", 1, 3, 0, True, None], ["silent", 2, 4, 0, True, None]]
+
+
+def test_a_dead_suite_is_interrupted_with_what_it_had_done(status, cli, cube, home):
+    cli("test", cube(), "--workers", 1)
+    (journal,) = (home / "runs").glob("*/*.jsonl")
+    lines = journal.read_text().splitlines(keepends=True)
+    ends = [number for number, line in enumerate(lines) if "episode_time_s" in line]
+    journal.write_text("".join(lines[: ends[0] + 1]))
+    assert list(map(progress, status(home / "runs").values())) == [["interrupted", 1, 3, 0, True, None]]
