@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cube_tui.index.columns import Array, Mask
+from cube_tui.index.columns import Array
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES
 from cube_tui.index.segment import BASELINE, Segment
 from cube_tui.model.episode import Status
@@ -10,7 +10,7 @@ from cube_tui.model.episode import Status
 _INCOMPLETE = STATUSES.index(Status.INCOMPLETE)
 
 
-def pair_rows(old: Segment, old_files: Array, new: Segment, new_files: Array) -> tuple[Array, Array]:
+def _pair_rows(old: Segment, old_files: Array, new: Segment, new_files: Array) -> tuple[Array, Array]:
     # A file that holds one episode keeps its place in the comparison even if the id inside changes.
     single = (old.row_counts[old_files] == 1) & (new.row_counts[new_files] == 1)
     old_rows, new_rows = old.first_rows[old_files[single]].tolist(), new.first_rows[new_files[single]].tolist()
@@ -34,21 +34,17 @@ def _rubrics(segment: Segment, rows: Array) -> Array:
     return names
 
 
-def were_rescored(old: Segment, old_rows: Array, new: Segment, new_rows: Array) -> Mask:
-    rescored: Mask = _rubrics(old, old_rows) != _rubrics(new, new_rows)
-    return rescored | (old.packed.scoring != new.packed.scoring)
-
-
 def carry_over(old: Segment, old_files: Array, new: Segment, new_files: Array, pinned: bool) -> None:
     """An episode is measured from its last verdict; while pinned, or while it is rescored, from the first."""
-    old_rows, new_rows = pair_rows(old, old_files, new, new_files)
+    old_rows, new_rows = _pair_rows(old, old_files, new, new_files)
     old_verdicts, new_verdicts = old.rows.integers("#verdict")[old_rows], new.rows.integers("#verdict")[new_rows]
     statuses = old.rows.integers("#status")[old_rows]
     moves = (statuses != _INCOMPLETE) & (old_verdicts != new_verdicts)
     if old.baseline is None and not moves.any():
         return
     before = np.zeros(len(old_rows), BASELINE) if old.baseline is None else old.baseline[old_rows]
-    moves &= ~(before["moved"] & (pinned | were_rescored(old, old_rows, new, new_rows)))
+    rescored = (_rubrics(old, old_rows) != _rubrics(new, new_rows)) | (old.packed.scoring != new.packed.scoring)
+    moves &= ~(before["moved"] & (pinned | rescored))
     moving = old_rows[moves]
     before["moved"][moves] = True
     before["block"][moves] = np.array(old.packed.blocks, object)[old.places[0][moving]]

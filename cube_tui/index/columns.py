@@ -67,6 +67,11 @@ class Texts:
     def values(self, start: int = 0, stop: int | None = None) -> list[str]:
         return [] if stop == start else self.joined(start, stop).split("\0")
 
+    def pick(self, codes: Array) -> list[str]:
+        """Their texts. Unpacking all at once is some ten times as quick for each."""
+        text_of = self.values().__getitem__ if 10 * len(codes) > len(self) else self.__getitem__
+        return list(map(text_of, codes.tolist()))
+
     def place(self, text: str) -> int:
         """How many distinct values come before the text."""
         if text <= self[0]:

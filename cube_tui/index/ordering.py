@@ -65,10 +65,10 @@ class TextKey:
         return ranks
 
     def values(self, rows: Array) -> list[Any]:
-        found = []
+        found: list[str] = []
         for segment, own in self._frame.split(rows):
             texts = segment.texts(self._name)
-            found += [texts[code] for code in texts.codes[own].tolist()]
+            found += texts.pick(texts.codes[own])
         return found
 
     def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:

@@ -17,6 +17,8 @@ _SMALL_SEGMENT = 2048
 _MOST_SMALL_SEGMENTS, _MOST_WHILE_BUSY = 8, 48
 _MOST_DEPARTED = 500
 _LOOKUPS_TO_A_LISTING = 16  # one binary search costs as much as listing this many paths
+# The segments with earlier readings of a new one's files, and those files' numbers there and in the new one.
+Replaced = Sequence[tuple[Segment, Array, Array]]
 
 
 class Table:
@@ -27,7 +29,7 @@ class Table:
         self.hidden: tuple[str, ...] = ()  # paths that no query sees
         self.outdated_in_store: set[Segment] = set()  # stored segments with files that have since gone
         self.admits: Callable[[Segment], Mask | bool] = lambda _: True  # which of its files are still wanted
-        self.on_added: Callable[[Segment, Sequence[tuple[Segment, Array, Array]]], None] = lambda *_: None
+        self.on_added: Callable[[Segment, Replaced], None] = lambda *_: None
         self.on_dropped: Callable[[Segment, Array], None] = lambda *_: None
         # A file that is saved by rename is gone for a moment, and must not lose its baseline.
         self._departed: OrderedDict[str, tuple[Segment, int]] = OrderedDict()
@@ -73,7 +75,6 @@ class Table:
                 carry_over(old, np.array([file]), new, place, self.pinned)
         for old, files, places in self.locate(paths):
             if old in beside:
-                earlier += [] if old.is_piece else [(old, files, places)]  # its rows may be moving into a piece
                 continue
             replaced = ~_keep_rows_of_half_written(old, files, new, places)
             files, places = files[replaced], places[replaced]

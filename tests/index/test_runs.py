@@ -156,6 +156,6 @@ def test_a_dead_suite_is_interrupted_with_what_it_had_done(status, cli, cube, ho
     cli("test", cube(), "--workers", 1)
     (journal,) = (home / "runs").glob("*/*.jsonl")
     lines = journal.read_text().splitlines(keepends=True)
-    ends = [number for number, line in enumerate(lines) if "episode_time_s" in line]
+    ends = [number for number, line in enumerate(lines) if "episode_end" in line]
     journal.write_text("".join(lines[: ends[0] + 1]))
     assert list(map(progress, status(home / "runs").values())) == [["interrupted", 1, 3, 0, True, None]]
