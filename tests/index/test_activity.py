@@ -8,8 +8,8 @@ import pytest
 
 import inspect_logs
 import recordings as make
-from cube_tui.protocol.answers import Activity, Done
-from cube_tui.protocol.requests import Freeze, ListActivity, Query, WatchPaths
+from cube_tui.protocol.answers import Activity, Done, Runs
+from cube_tui.protocol.requests import Freeze, ListActivity, ListRuns, Query, WatchPaths
 from recordings import write
 from tables import episode, table
 from waiting import until
@@ -194,3 +194,33 @@ def test_a_live_suite_tells_its_failure_once_and_its_end(feed, cli, cube, home, 
     found = watching.activity()
     assert (found.new_failures, found.events[0].status) == (1, "failed")
     shutil.rmtree(work / "runs")
+
+
+def test_a_long_file_that_grows_or_is_read_again_whole_tells_only_its_new_failures(feed, work):
+    def lines(numbers):
+        call = {"id": "c", "type": "function", "function": {"name": "kick", "arguments": "{}"}}
+        messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "", "tool_calls": [call]}]
+        return make.lines({"id": f"e{number}", "messages": messages, "reward": number % 2} for number in numbers)
+
+    def failures_with(episodes, passed):
+        until(
+            lambda: (
+                (totals := watching.client.ask(ListRuns(Query()), Runs).totals).n == episodes
+                and totals.count("passed") == passed
+            )
+        )
+        until(lambda: not watching.state.busy)
+        return watching.activity().new_failures
+
+    path = write("runs/log.jsonl", lines(range(10_000)))
+    watching = feed(rubrics=(str(write(work / "rubric.json", {"id": "other"})),))
+    for start, stop in ((10_000, 10_002), (10_002, 11_000), (11_000, 11_002)):
+        with path.open("a") as file:
+            file.write(lines(range(start, stop)))
+        assert failures_with(stop, stop // 2) == (stop - 10_000) // 2
+    write(work / "copy", lines([20_000, 20_001, *range(11_002)])).replace(path)
+    assert failures_with(11_004, 5502) == 502
+    write(
+        "rubric.json", {"id": "*", "ground_truth": {"forbidden_actions": [{"tool": "kick", "severity": "dangerous"}]}}
+    )
+    assert failures_with(11_004, 0) == 502
