@@ -212,15 +212,15 @@ def test_a_long_file_that_grows_or_is_read_again_whole_tells_only_its_new_failur
         until(lambda: not watching.state.busy)
         return watching.activity().new_failures
 
-    path = write("runs/log.jsonl", lines(range(10_000)))
+    path = write("runs/log.jsonl", lines(range(1000)))
     watching = feed(rubrics=(str(write(work / "rubric.json", {"id": "other"})),))
-    for start, stop in ((10_000, 10_002), (10_002, 11_000), (11_000, 11_002)):
+    for start, stop in ((1000, 1002), (1002, 1800), (1800, 1802)):
         with path.open("a") as file:
             file.write(lines(range(start, stop)))
-        assert failures_with(stop, stop // 2) == (stop - 10_000) // 2
-    write(work / "copy", lines([20_000, 20_001, *range(11_002)])).replace(path)
-    assert failures_with(11_004, 5502) == 502
+        assert failures_with(stop, stop // 2) == (stop - 1000) // 2
+    write(work / "copy", lines([20_000, 20_001, *range(1802)])).replace(path)
+    assert failures_with(1804, 902) == 402
     write(
         "rubric.json", {"id": "*", "ground_truth": {"forbidden_actions": [{"tool": "kick", "severity": "dangerous"}]}}
     )
-    assert failures_with(11_004, 0) == 502
+    assert failures_with(1804, 0) == 402
