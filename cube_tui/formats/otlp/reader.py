@@ -1,18 +1,72 @@
 """A trace is an episode. Its spans may lie anywhere in the file, in any order."""
 
+import itertools
 import os
-from collections.abc import Iterator
+import pickle
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
-from cube_tui.formats.decoding import Corrupt, UnknownFormat, cause_of, sum_known, whole
+from cube_tui.formats.decoding import Corrupt, UnknownFormat, cause_of
 from cube_tui.formats.otlp.exports import BATCHES, is_export, spans_in
 from cube_tui.formats.otlp.spans import Span, span_from
-from cube_tui.formats.otlp.timeline import Timeline
-from cube_tui.formats.otlp.tree import nodes_of
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.records import Faults, records
+from cube_tui.formats.otlp.trace import episode_of
+from cube_tui.formats.record_lines import LineFile
+from cube_tui.formats.records import Faults, Record, cut_note, line_value, lines_of, records
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Episode, Status, Step
+from cube_tui.model.episode import Episode, Status
+
+_BYTES_AN_EPISODE = 300  # what `keep_place` reckons with
+
+
+@dataclass(slots=True)
+class _Trace:
+    first: tuple[int, int, int] | None  # the bookmark of its first line
+    last_line: int = 0
+    is_episode: bool = False  # a file may also hold the traces of health checks and databases
+    # Any later line may add to it, so all are held to the file's end. They are pickled to take less memory.
+    batches: list[bytes] = field(default_factory=list)
+
+
+class _Traces:
+    def __init__(self) -> None:
+        self.by_id: dict[str, _Trace] = {}
+        self.faults = Faults()
+        self.given: set[str] = set()
+        self.size = 0
+        self.has_others = False  # than the one that is wanted
+
+    def add(self, found: Iterable[Record], full: bool, only: str | None) -> list[str]:
+        """Returns the episodes that these records add to."""
+        touched: dict[str, None] = {}
+        for record in found:
+            batches: dict[str, list[Span]] = {}
+            try:
+                for exported in spans_in(record.value):
+                    if not (exported.trace and exported.id):
+                        raise Corrupt("a span has no id, or no trace id")
+                    if only in (None, exported.trace):
+                        batches.setdefault(exported.trace, []).append(span_from(exported, full))
+                    else:
+                        self.has_others = True
+                for name, spans in batches.items():
+                    # Traces are in the order of their last spans, so that an append moves only those that it touches.
+                    trace = self.by_id[name] = self.by_id.pop(name, None) or _Trace(record.bookmark)
+                    touched.pop(name, None)
+                    trace.batches.append(pickle.dumps(spans))
+                    trace.is_episode |= any(span.kind for span in spans)
+                    trace.last_line, touched[name] = record.line, None
+                    self.size += len(trace.batches[-1])
+            except Exception as error:
+                self.faults.add(f"{record.place}: {cause_of(error)}")
+        return [name for name in touched if self.by_id[name].is_episode]
+
+    def episode(self, name: str, may_grow: bool, errors: list[str]) -> Episode:
+        spans = {span.id: span for batch in self.by_id[name].batches for span in pickle.loads(batch)}
+        episode = episode_of(name, spans, may_grow)
+        if errors:
+            episode.calls_gap = episode.answer_gap = "the spans that cannot be read may be this trace's"
+        return episode
 
 
 class OtlpReader(ShapeReader):
@@ -22,66 +76,51 @@ class OtlpReader(ShapeReader):
         return any(map(is_export, shape.records))
 
     def read(self, source: Source) -> Iterator[Episode]:
-        shape, faults = shape_of(source), Faults()
-        in_lines = shape is not None and shape.form in ("lines", "sequence")
+        shape = shape_of(source)
+        if shape is not None and shape.form == "lines":
+            yield from self._read_lines(source)
+            return
+        traces, may_grow = _Traces(), shape is not None and shape.form == "sequence"
         under = next((key for key in (*BATCHES, "data") if shape and key in shape.root), "")
-        traces: dict[str, dict[str, Span]] = {}
-        for record in records(source, under):
-            try:
-                for exported in spans_in(record.value):
-                    if not (exported.trace and exported.id):
-                        raise Corrupt("a span has no id, or no trace id")
-                    if source.only in (None, exported.trace):
-                        traces.setdefault(exported.trace, {})[exported.id] = span_from(exported, source.full)
-            except Exception as error:
-                faults.add(f"{record.place}: {cause_of(error)}")
-        source.errors += faults.errors
-        wanted = [trace for trace, spans in traces.items() if any(span.kind for span in spans.values())]
-        if not (wanted or source.errors or source.only):
-            raise UnknownFormat(why="none of its spans has GenAI or OpenInference attributes")
-        for trace in wanted:
-            episode = _episode(trace, traces.pop(trace), in_lines)
-            if source.errors:
-                episode.calls_gap = episode.answer_gap = "spans that cannot be read may be this trace's"
-            if len(wanted) == 1 and not in_lines:
+        names = traces.add(records(source, under), source.full, source.only)
+        source.errors += traces.faults.errors
+        _check_any(names, source)
+        for name in names:
+            episode = traces.episode(name, may_grow, source.errors)
+            if len(traces.by_id) == 1 and not (traces.has_others or may_grow):
                 episode.run = os.path.dirname(source.path)
             yield episode
 
+    def _read_lines(self, source: Source) -> Iterator[Episode]:
+        with source.open() as file:
+            lines, purpose = LineFile(source, file), (type(self), source.full, source.only)
+            row = source.known
+            # Where a row says in which lines its trace lies, no others are read.
+            if row and row.place and row.status is not Status.INCOMPLETE and lines.record_at(row.place):
+                offset, count, _ = row.place
+                own = enumerate(itertools.islice(lines_of(file, offset)[0], count), 1)
+                traces = _Traces()
+                found = (Record(value, number) for number, line in own if (value := line_value(line, number)))
+                yield from (traces.episode(name, True, []) for name in traces.add(found, source.full, row.id))
+                return
+            traces = lines.resume(purpose, lambda old: not old.faults.errors) or _Traces()
+            names = traces.add(lines.records(traces.faults, None), source.full, source.only)
+            source.errors += traces.faults.errors
+            source.notes += [cut_note(lines.cut)] if lines.cut else []
+            if source.errors or source.only:
+                names = [name for name, trace in traces.by_id.items() if trace.is_episode]
+            _check_any(names or traces.given, source)
+            source.replaced = traces.given.intersection(names)
+            traces.given.update(names)
+            for name in names:
+                trace, source.place = traces.by_id[name], None
+                if trace.first and not source.errors:
+                    offset, line, mark = trace.first
+                    source.place = offset, trace.last_line - line + 1, mark
+                yield traces.episode(name, True, source.errors)
+            lines.keep_place(purpose, traces, traces.size // _BYTES_AN_EPISODE)
 
-def _episode(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
-    nodes = nodes_of(spans)
-    own = [node.span for node in nodes if node.owner is None]
-    tops = sorted((span for span in spans.values() if span.parent not in spans), key=lambda span: span.start or 0)
-    service = next((span.service for span in own if not span.service.startswith("unknown_service")), "")
-    starts, ends = ([time for span in spans.values() if (time := getattr(span, end))] for end in ("start", "end"))
-    requests = [node for node in nodes if node.span.model and not node.repeats]
-    lead = next((node for node in requests if node.owner is None), requests[0] if requests else None)
-    agent = lead
-    while agent is not None and (agent.span.kind != "agent" or agent.owner):
-        agent = agent.above
-    name = agent.span.name if agent else next((span.name for span in own if span.kind == "agent"), "")
-    episode = Episode(
-        trace,
-        Status.UNSCORED,
-        scenario=service or name or OtlpReader.name,
-        task=trace,  # nothing says that two traces are trials of one task
-        model=lead.span.model if lead else "",
-        agent=name,
-        tokens=whole(sum_known(*(node.span.tokens for node in nodes))),
-        cost=sum_known(*(node.span.cost for node in nodes)),
-        seconds=round(max(0, max(ends) - min(starts)), 6) if starts and ends else None,
-        metadata={name: value for span in reversed(own) for name, value in span.metadata.items()},
-        metrics={name: value for span in spans.values() for name, value in span.metrics.items()},
-    )
-    Timeline(episode).add_all(nodes)
-    # A span is written when it ends, so the one that encloses the others comes last.
-    if may_grow and not any(span.entry or span.kind == "agent" for span in tops):
-        episode.status = Status.INCOMPLETE
-        return episode
-    episode.ended_at = max(ends, default=None)
-    outermost = [span for span in tops if span.entry or span.kind == "agent"][-1:]
-    outermost += [node.span for node in nodes if node.span.kind == "agent" and node.above is None][-1:]
-    if error := next((span.error for span in reversed(outermost) if span.error), None):
-        episode.error, episode.status = error, error_status(error)
-        episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
-    return episode
+
+def _check_any(episodes: Collection[str], source: Source) -> None:
+    if not (episodes or source.errors or source.only):
+        raise UnknownFormat(why="none of its spans has GenAI or OpenInference attributes")

@@ -49,7 +49,7 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
     outcome, task = mapping(simulation, "reward_info"), setting.tasks.get(name, {})
     reward = reward_from(outcome.get("reward"), "reward_info.reward")
     episode = Episode(
-        f"{name}@{(trial or 0) + 1}",
+        "",
         status_by_reward(reward),
         scenario=setting.domain,
         model=setting.model,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.decoding import Corrupt, cause_of, label, mapping, mappings, plain_fields, unix_time, whole
-from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.record_reader import RecordReader, Tally
 from cube_tui.formats.records import Faults, Record, records
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, shape_of
@@ -58,6 +58,7 @@ class Tau2Reader(RecordReader):
     def _read_folder(self, source: Source) -> Iterator[Episode]:
         setting, folder, faults = _setting(source.json(), source.path, source), _folder_beside(source), Faults()
         names = sorted(name for name in source.names(folder) if name.endswith(".json") and not name.startswith("."))
+        tally = Tally(setting)
         for name in names:
             source.parts.append(path := os.path.join(folder, name))
             try:
@@ -67,6 +68,7 @@ class Tau2Reader(RecordReader):
             except Exception as error:
                 faults.add(cause_of(error) if isinstance(error, Corrupt) else f"{name}: {cause_of(error)}")
             else:
+                tally.name(episode, 0, self.counts_trials)
                 yield episode
         source.errors += faults.errors
 
@@ -75,7 +77,9 @@ class Tau2Reader(RecordReader):
         if os.path.basename(folder) == _SIMULATIONS:
             with contextlib.suppress(Corrupt):  # it is reported where it is read itself
                 header = source.optional_json(os.path.join(os.path.dirname(folder), _HEADER))
-        yield episode_of(source.json(), _setting(header, folder, None), source.full)
+        episode = episode_of(source.json(), _setting(header, folder, None), source.full)
+        Tally(None).name(episode, 1)
+        yield episode
 
 
 def _is_simulation(root: dict[str, Any]) -> bool:

@@ -33,7 +33,7 @@ class _Run(NamedTuple):
 class ResultsReader(RecordReader):
     name = "verifiers"
     unlisted = frozenset({"tool_defs", "trajectory"})
-    counts_trials = True
+    counts_trials = context_is_all = True
 
     def claims(self, path: str, shape: Shape) -> bool:
         # A training set may have the first three too.

@@ -30,7 +30,7 @@ _USAGE = ("prompt_tokens", "cached_input_tokens", "completion_tokens")
 
 class TracesReader(RecordReader):
     name = "verifiers"
-    counts_trials = True
+    counts_trials = context_is_all = True
 
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("traces", "ok", "env", "errors") or shape.has("nodes", "rewards", "task", "is_completed")

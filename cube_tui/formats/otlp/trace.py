@@ -1,0 +1,47 @@
+"""One trace as an episode."""
+
+from cube_tui.formats.decoding import sum_known, whole
+from cube_tui.formats.otlp.spans import Span
+from cube_tui.formats.otlp.timeline import Timeline
+from cube_tui.formats.otlp.tree import nodes_of
+from cube_tui.formats.provider_errors import error_status
+from cube_tui.model.episode import Episode, Status, Step
+
+
+def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
+    nodes = nodes_of(spans)
+    own = [node.span for node in nodes if node.owner is None]
+    tops = sorted((span for span in spans.values() if span.parent not in spans), key=lambda span: span.start or 0)
+    service = next((span.service for span in own if not span.service.startswith("unknown_service")), "")
+    starts, ends = ([time for span in spans.values() if (time := getattr(span, end))] for end in ("start", "end"))
+    requests = [node for node in nodes if node.span.model and not node.repeats]
+    lead = next((node for node in requests if node.owner is None), requests[0] if requests else None)
+    agent = lead
+    while agent is not None and (agent.span.kind != "agent" or agent.owner):
+        agent = agent.above
+    name = agent.span.name if agent else next((span.name for span in own if span.kind == "agent"), "")
+    episode = Episode(
+        trace,
+        Status.UNSCORED,
+        scenario=service or name or "trace",
+        task=trace,  # nothing says that two traces are trials of one task
+        model=lead.span.model if lead else "",
+        agent=name,
+        tokens=whole(sum_known(*(node.span.tokens for node in nodes))),
+        cost=sum_known(*(node.span.cost for node in nodes)),
+        seconds=round(max(0, max(ends) - min(starts)), 6) if starts and ends else None,
+        metadata={name: value for span in reversed(own) for name, value in span.metadata.items()},
+        metrics={name: value for span in spans.values() for name, value in span.metrics.items()},
+    )
+    Timeline(episode).add_all(nodes)
+    # A span is written when it ends, so the one that encloses the others comes last.
+    if may_grow and not any(span.entry or span.kind == "agent" for span in tops):
+        episode.status = Status.INCOMPLETE
+        return episode
+    episode.ended_at = max(ends, default=None)
+    outermost = [span for span in tops if span.entry or span.kind == "agent"][-1:]
+    outermost += [node.span for node in nodes if node.span.kind == "agent" and node.above is None][-1:]
+    if error := next((span.error for span in reversed(outermost) if span.error), None):
+        episode.error, episode.status = error, error_status(error)
+        episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
+    return episode
