@@ -65,7 +65,9 @@ class Classifier:
         open_rules.sort()
         for number, group in open_rules:
             action, required = index.actions[number], number < len(self.filled)
-            if call.error and not action.look_up:
+            # A shell command that exited with an error has still run, and may have done what is forbidden.
+            ran = call.error and call.error.type == "ExitCode" and not required and number < self._first_optional
+            if call.error and not (ran or action.look_up):
                 if not (required and action.expect_error and failed_with(call.error, action.expect_error)):
                     continue
             elif action.expect_error:
