@@ -5,8 +5,8 @@ from typing import Any
 from cube_tui.formats.messages import AGENT_ROLES
 
 
-def count_calls(messages: Any) -> int | None:
-    """The agent's, in plain OpenAI chat messages. None for anything that only a full reading can count."""
+def count_plain_calls(messages: Any) -> int | None:
+    """The agent's, under `tool_calls` in whatever shape. None for anything that only a full reading can count."""
     total = 0
     try:
         for message in messages:

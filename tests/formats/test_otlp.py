@@ -217,6 +217,15 @@ def test_an_error_at_the_top_ends_the_episode_and_an_evaluation_is_a_metric():
     assert brief(scores(path, "--metric=right"), "status") == [("provider_error",), ("passed",)]
 
 
+def test_a_failed_request_is_the_providers_error_however_it_was_wrapped():
+    def failed(message):
+        return {"status": {"code": 2, "message": message}}
+
+    request = span("ask", "top", 0, 1, chat(), **failed("status 503"))
+    for message, status in (("Stopped: status 503", "provider_error"), ("out of steps", "error")):
+        assert read(span("top", "", 0, 1, agent("boss"), **failed(message)), request).status == status
+
+
 def _values(one):
     return {pair["key"]: next(iter(pair["value"].values())) for pair in one["attributes"]}
 
@@ -317,8 +326,8 @@ def test_an_append_gives_only_its_traces_and_one_trace_opens_from_its_own_lines(
 
 
 WRITERS = {
-    "document": lambda folder: write(folder / "trace.json", export(*simple())),
-    "lines": lambda folder: lines(folder / "spans.jsonl", simple()),
+    "document": lambda folder: write(folder / "trace.json", export(*simple()[:2])),
+    "lines": lambda folder: lines(folder / "spans.jsonl", simple()[::3]),
 }
 
 

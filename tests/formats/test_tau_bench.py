@@ -84,7 +84,7 @@ def test_samples(samples, folder):
 def test_the_published_results(samples):
     [group] = scores(samples / "tau-bench/gpt-4o-airline.json.gz")["groups"]
     assert (group["scenario"], group["model"]) == ("airline", "gpt-4o")
-    assert list(group["pass_all_k"].values()) == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
+    assert list(group["pass_hat_k"].values()) == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
     found = scores(samples / "tau2-bench/airline.json.gz")
     assert (found["total"]["mean"], round(found["total"]["cost"] / 50, 4)) == (0.76, 0.4136)
 
@@ -244,7 +244,7 @@ def test_how_simulations_end():
         ("provider_error", "RateLimitError: litellm.RateLimitError: slow down"),
         ("failed", "ended early: max_steps"),
         ("unscored", None),
-        ("failed", "check failed: tell the user 327"),
+        ("failed", 'check failed: tell the user "327"'),
     ]
     assert "reward_info.reward" in found["errors"][0]["message"]
     assert api.score(api.read(write("d.json", run(unsaid, tasks="d")))[0], "embedded").end_state == 0

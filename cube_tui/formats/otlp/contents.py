@@ -10,7 +10,8 @@ from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_j
 from cube_tui.formats.otlp.exports import Attributes, Exported
 from cube_tui.text import as_text
 
-HIDDEN = "__REDACTED__"
+_HIDDEN = "__REDACTED__"
+_ADK_REQUEST = "gcp.vertex.agent.llm_request"
 _PROMPT_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system", "function": "tool"}
 _CALLS = ("function_call", "functionCall", "toolUse")
@@ -40,23 +41,37 @@ def parsed(value: Any) -> Any:
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
     for name in names:
-        if (value := fields.get(name)) not in (None, "", HIDDEN):
+        if name in fields and (value := fields[name]) not in (None, "", _HIDDEN):
             return value
     return None
 
 
 def prompt_of(span: Exported) -> list[Said]:
-    attributes = span.attributes
-    request = mapping(parsed(attributes.get("gcp.vertex.agent.llm_request")))
-    messages = (
-        _messages(attributes, "gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "ai.prompt.messages")
-        or mappings(request.get("contents"))
+    request = parsed(span.attributes.get(_ADK_REQUEST))
+    system = parsed(span.attributes.get("gen_ai.system_instructions"))
+    system = system or mapping(request, "config").get("system_instruction")
+    messages = [{"role": "system", "parts": system}] * bool(system) + _prompt(span)
+    return [_said(message, "user") for message in messages]
+
+
+def calls_answered(span: Exported) -> list[Said]:
+    """Of the prompt, only the ids of the results that follow the model's last reply."""
+    results: list[tuple[str, Any]] = []
+    for message in reversed(_prompt(span)):
+        said = _said(message, "user")
+        results += [(call_id, None) for call_id, _ in reversed(said.results)]
+        if said.role == "assistant":
+            break
+    return [Said("tool", results=results[::-1])] if results else []
+
+
+def _prompt(span: Exported) -> list[dict[str, Any]]:
+    names = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "ai.prompt.messages")
+    return (
+        _messages(span.attributes, *names)
+        or mappings(mapping(parsed(span.attributes.get(_ADK_REQUEST))).get("contents"))
         or [{"role": found[1], **body} for name, body in _events(span) if (found := _PROMPT_EVENT.fullmatch(name))]
     )
-    system = parsed(attributes.get("gen_ai.system_instructions")) or mapping(request, "config").get(
-        "system_instruction"
-    )
-    return [_said(message, "user") for message in [{"role": "system", "parts": system}] * bool(system) + messages]
 
 
 def reply_of(span: Exported) -> Said | None:

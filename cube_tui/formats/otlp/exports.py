@@ -153,7 +153,10 @@ def number_in(value: Any) -> Any:
 def _attributes(pairs: Any) -> Attributes:
     if isinstance(pairs, dict):
         return pairs
-    return {label(pair.get("key")): _value(pair.get("value")) for pair in mappings(pairs)}
+    try:  # nearly all values are strings, and this is where a large file's time goes
+        return {str(pair["key"]): (value := pair["value"]).get("stringValue") or _value(value) for pair in pairs}
+    except (AttributeError, KeyError, TypeError):
+        return {label(pair.get("key")): _value(pair.get("value")) for pair in mappings(pairs)}
 
 
 def _value(typed: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from cube_tui.formats.decoding import label, mapping, sum_known, whole
-from cube_tui.formats.otlp.contents import Said, first_of, parsed, prompt_of, reply_of
+from cube_tui.formats.otlp.contents import Said, calls_answered, first_of, parsed, prompt_of, reply_of
 from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
 from cube_tui.model.episode import Failure, finite
 
@@ -132,11 +132,7 @@ def _describe_request(span: Span, exported: Exported, full: bool) -> None:
     )
     span.model = label(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
     span.key = label(attributes.get("gen_ai.response.id"))
-    span.prompt, span.reply = prompt_of(exported), reply_of(exported)
-    if not full:
-        latest = max((place for place, said in enumerate(span.prompt) if said.role == "assistant"), default=0)
-        answered = [(call_id, None) for said in span.prompt[latest:] for call_id, _ in said.results]
-        span.prompt = [Said("tool", results=answered)] if answered else []
+    span.prompt, span.reply = prompt_of(exported) if full else calls_answered(exported), reply_of(exported)
 
 
 def _describe_run(span: Span, exported: Exported, full: bool) -> None:

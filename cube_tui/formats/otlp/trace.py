@@ -42,6 +42,9 @@ def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
     outermost = [span for span in tops if span.entry or span.kind == "agent"][-1:]
     outermost += [node.span for node in nodes if node.span.kind == "agent" and node.above is None][-1:]
     if error := next((span.error for span in reversed(outermost) if span.error), None):
-        episode.error, episode.status = error, error_status(error)
+        # A framework wraps the client's exception in its own, but the request's span shows where it arose.
+        refused = next((node.span.error for node in reversed(nodes) if node.span.kind == "model"), None)
+        from_provider = refused is not None and refused.message != "" and refused.message in error.message
+        episode.error, episode.status = error, Status.PROVIDER_ERROR if from_provider else error_status(error)
         episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
     return episode

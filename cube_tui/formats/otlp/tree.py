@@ -14,6 +14,7 @@ class Node:
     below: list["Node"] = field(default_factory=list)
     owner: "Node | None" = None  # the sub-agent that it works for, or the tool that asked a model
     repeats: bool = False  # another span records the same request or call
+    innermost: Span | None = None  # of a request that repeats: the last one inside it that does not
 
 
 def nodes_of(spans: dict[str, Span]) -> list[Node]:
@@ -61,9 +62,8 @@ def _merge_wrapper(node: Node) -> None:
                 _complete(outer, one.span)
     elif outer.kind == "model" and inner:
         node.repeats = True  # the inner one has the true time, since the outer may enclose the tools too
-        while inner[-1].repeats and (deeper := [one for one in inner[-1].below if one.span.kind == "model"]):
-            inner = deeper
-        _complete(inner[-1].span, outer)
+        node.innermost = inner[-1].innermost or inner[-1].span
+        _complete(node.innermost, outer)
 
 
 def _complete(span: Span, other: Span) -> None:

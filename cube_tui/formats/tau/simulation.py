@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import (
     Corrupt,
@@ -73,7 +73,7 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
     replies = [message for message in mappings(messages) if message.get("role") == "assistant"]
     episode.tokens = whole(sum_known(*(tokens_in(reply.get("usage")) for reply in replies)))
     if not full:
-        episode.steps_loaded, episode.call_count = False, count_calls(messages)
+        episode.steps_loaded, episode.call_count = False, count_plain_calls(messages)
         return episode
     _add_steps(episode, messages or [], label(simulation.get("policy")) or setting.policy)
     if episode.error:

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
 from cube_tui.formats.messages import tell
@@ -85,7 +85,7 @@ class TauReader(RecordReader):
         if source.full:
             _add_steps(episode, messages, info)
         else:
-            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_calls(messages)
+            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_plain_calls(messages)
         return episode
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, label, mapping, reward_from, sum_known, unix_time, whole
 from cube_tui.formats.messages import tell, tokens_in
@@ -32,7 +32,6 @@ class _Run(NamedTuple):
 
 class ResultsReader(RecordReader):
     name = "verifiers"
-    unlisted = frozenset({"tool_defs", "trajectory"})
     counts_trials = context_is_all = True
 
     def claims(self, path: str, shape: Shape) -> bool:
@@ -96,7 +95,7 @@ class ResultsReader(RecordReader):
         if source.full:
             _add_steps(episode, rollout)
         else:
-            episode.steps_loaded, episode.call_count = False, count_calls(_messages(rollout["completion"], "assistant"))
+            episode.steps_loaded, episode.call_count = False, count_plain_calls(_messages(rollout["completion"], "assistant"))
         return episode
 
 

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from cube_tui.formats.call_counts import count_calls
+from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, reward_from, sum_known, whole
 from cube_tui.formats.messages import tell
@@ -77,7 +77,7 @@ class TracesReader(RecordReader):
         else:
             nodes = [node for trace in played for node in mappings(trace.get("nodes"))]
             episode.steps_loaded = False
-            episode.call_count = count_calls(node.get("message") for node in nodes if node.get("sampled") is True)
+            episode.call_count = count_plain_calls(node.get("message") for node in nodes if node.get("sampled") is True)
         return episode
 
 
