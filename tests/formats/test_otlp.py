@@ -161,6 +161,21 @@ def test_nested_agents():
     assert (episode.tokens, episode.model, episode.agent, episode.answer) == (330, "m", "boss", "")
 
 
+@pytest.mark.parametrize("node", [{}, agent("agent")])
+def test_a_graph_inside_a_tool_has_no_span_of_an_agent_around_its_tools(node):
+    episode = read(
+        span("run", "", 0, 9, tool("delegate", **{"gen_ai.tool.call.arguments": {}})),
+        span("node", "run", 1, 2, node),
+        span("ask", "node", 1, 2, chat(("c1", "shell", {"cmd": "rm"}))),
+        span("inner run", "run", 2, 3, tool("shell")),
+        span("say", "run", 3, 4, chat(text="Mine", prompt=[answered("c1", "ok")])),
+    )
+    assert [(call.tool, bool(call.sub_agent), call.seconds) for call in episode.calls] == [
+        ("delegate", False, 9),
+        ("shell", True, 1),
+    ]
+
+
 def test_parallel_calls_find_their_spans_and_one_that_never_ran_is_no_call():
     asked = chat(("c1", "add", {"a": 1}), ("c2", "add", {"a": 2}), ("c3", "shell", {"cmd": "rm"}))
     failed = {"status": {"code": "STATUS_CODE_ERROR", "message": "too big"}}
@@ -224,6 +239,9 @@ def test_a_failed_request_is_the_providers_error_however_it_was_wrapped():
     request = span("ask", "top", 0, 1, chat(), **failed("status 503"))
     for message, status in (("Stopped: status 503", "provider_error"), ("out of steps", "error")):
         assert read(span("top", "", 0, 1, agent("boss"), **failed(message)), request).status == status
+    top = span("top", "", 0, 3, agent("boss"))
+    assert read(top, request).status == "provider_error"
+    assert read(top, request, span("again", "top", 1, 2, chat())).status == "unscored"
 
 
 def _values(one):

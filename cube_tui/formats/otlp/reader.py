@@ -51,7 +51,7 @@ class _Traces:
                         self.has_others = True
                 for name, spans in batches.items():
                     # Traces are in the order of their last spans, so that an append moves only those that it touches.
-                    trace = self.by_id[name] = self.by_id.pop(name, None) or _Trace(record.bookmark)
+                    trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(record.bookmark)
                     touched.pop(name, None)
                     trace.batches.append(pickle.dumps(spans))
                     trace.is_episode |= any(span.kind for span in spans)

@@ -30,6 +30,7 @@ _TOTALS = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.tota
 _TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 _TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+_FRAMEWORKS_OWN = ("ls_", "lc_", "langgraph_", "checkpoint_")
 _METADATA = {
     "session": ("gen_ai.conversation.id", "session.id"),
     "user": ("user.id",),
@@ -79,7 +80,8 @@ def span_from(exported: Exported, full: bool) -> Span:
         return span
     span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes} if full else None
     named = {name: first_of(attributes, *keys) for name, keys in _METADATA.items()}
-    fields = mapping(parsed(attributes.get("metadata"))) | named
+    given = mapping(parsed(attributes.get("metadata")))
+    fields = {name: value for name, value in given.items() if not name.startswith(_FRAMEWORKS_OWN)} | named
     span.metadata = {
         name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None
     }
@@ -152,4 +154,6 @@ def _arguments(attributes: Attributes, event: Attributes) -> Any:
     given = parsed(first_of(attributes, *_INPUTS) or event.get("content"))
     if isinstance(given, dict) and isinstance(given.get("kwargs"), dict) and isinstance(given.get("args"), list):
         return given["kwargs"] | ({"args": given["args"]} if given["args"] else {})  # a decorator's view of the call
+    if isinstance(given, dict) and "input_str" in given:  # LangChain's
+        return given.get("inputs") or given["input_str"]
     return given

@@ -30,6 +30,7 @@ class Timeline:
         self._episode = episode
         self._main = _Conversation(Chat(episode.steps))
         self._conversations: dict[Node | None, _Conversation] = {None: self._main}
+        self._latest = self._main  # of the last request
         self._requested: list[Step] = []
         self._ran: set[int] = set()  # the steps that a span ran, by identity
         self._answered: set[int] = set()  # those whose result a later prompt holds
@@ -54,6 +55,7 @@ class Timeline:
 
     def _add_request(self, span: Span, conversation: _Conversation) -> None:
         self._add_prompt(span.prompt, conversation)
+        self._latest = conversation
         reply = span.reply or Said("assistant")
         steps = conversation.chat.turn(
             reply.text,
@@ -114,7 +116,8 @@ class Timeline:
         return step
 
     def _add_run(self, span: Span, conversation: _Conversation) -> None:
-        if self._join(span, conversation) is not None:
+        # In a graph, the node that asks the model may count as an agent, with the tools outside it.
+        if self._join(span, conversation) is not None or self._join(span, self._latest) is not None:
             return
         chat, answer = conversation.chat, conversation.chat.answer
         [step] = chat.turn(calls=[Call(span.key, span.name, span.arguments)])

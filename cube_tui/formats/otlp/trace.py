@@ -3,7 +3,7 @@
 from cube_tui.formats.decoding import sum_known, whole
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.timeline import Timeline
-from cube_tui.formats.otlp.tree import nodes_of
+from cube_tui.formats.otlp.tree import Node, nodes_of
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Status, Step
 
@@ -23,7 +23,7 @@ def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
     episode = Episode(
         trace,
         Status.UNSCORED,
-        scenario=service or name or "trace",
+        scenario=service or name or next((span.name for span in tops if span.entry), "") or "trace",
         task=trace,  # nothing says that two traces are trials of one task
         model=lead.span.model if lead else "",
         agent=name,
@@ -39,12 +39,18 @@ def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
         episode.status = Status.INCOMPLETE
         return episode
     episode.ended_at = max(ends, default=None)
-    outermost = [span for span in tops if span.entry or span.kind == "agent"][-1:]
-    outermost += [node.span for node in nodes if node.span.kind == "agent" and node.above is None][-1:]
-    if error := next((span.error for span in reversed(outermost) if span.error), None):
+    _judge_end(episode, nodes, tops)
+    return episode
+
+
+def _judge_end(episode: Episode, nodes: list[Node], tops: list[Span]) -> None:
+    """It is an error if its outermost span failed, or if the last thing in it is a request that did."""
+    outermost = [node.span for node in nodes if node.span.kind == "agent" and node.above is None][-1:]
+    outermost += [span for span in tops if span.entry][-1:]
+    last = next((node for node in reversed(nodes) if node.span.kind != "agent"), None)
+    refused = last.span.error if last and last.span.kind == "model" and last.owner is None else None
+    if error := next((span.error for span in outermost if span.error), refused):
         # A framework wraps the client's exception in its own, but the request's span shows where it arose.
-        refused = next((node.span.error for node in reversed(nodes) if node.span.kind == "model"), None)
-        from_provider = refused is not None and refused.message != "" and refused.message in error.message
+        from_provider = refused is not None and refused.message in error.message
         episode.error, episode.status = error, Status.PROVIDER_ERROR if from_provider else error_status(error)
         episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
-    return episode

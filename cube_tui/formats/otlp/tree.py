@@ -12,7 +12,7 @@ class Node:
     span: Span
     above: "Node | None"
     below: list["Node"] = field(default_factory=list)
-    owner: "Node | None" = None  # the sub-agent that it works for, or the tool that asked a model
+    owner: "Node | None" = None  # the sub-agent that it works for, or the tool inside which it ran
     repeats: bool = False  # another span records the same request or call
     innermost: Span | None = None  # of a request that repeats: the last one inside it that does not
 
@@ -120,5 +120,5 @@ def _assign_owners(nodes: list[Node]) -> None:
         node.owner = above.owner
         if kind == "agent" and (above.owner or above not in starters):
             node.owner = above.owner if outer == "agent" and above.span.name == node.span.name else node
-        elif kind == "model" and outer == "tool":
-            node.owner = above
+        elif outer == "tool":
+            node.owner = above.owner if above.repeats else above

@@ -95,7 +95,10 @@ class ResultsReader(RecordReader):
         if source.full:
             _add_steps(episode, rollout)
         else:
-            episode.steps_loaded, episode.call_count = False, count_plain_calls(_messages(rollout["completion"], "assistant"))
+            episode.steps_loaded, episode.call_count = (
+                False,
+                count_plain_calls(_messages(rollout["completion"], "assistant")),
+            )
         return episode
 
 
