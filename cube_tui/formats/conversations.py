@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, cause_of, sum_known, whole
-from cube_tui.formats.gists import count_calls, gists_of, prefix_marks, unskimmed
+from cube_tui.formats.gists import add_marks, count_calls, gists_of, unskimmed
 from cube_tui.formats.messages import tell
 from cube_tui.formats.record_lines import LineFile, Skimmer, skimmer
 from cube_tui.formats.record_reader import Listed, RecordReader, Tally
@@ -101,11 +101,11 @@ class ConversationReader(RecordReader):
             task = episode.task if episode.task != str(record.number) else ""  # its number stands in for a task
             marks.append(hash((episode.scenario, episode.model, task, episode.trial, episode.id, str(thread))))
         for part in parts:
-            gists = gists_of(part) if marks else None
-            calls.append(count_calls(part, gists))
+            gists = gists_of(part)
+            calls.append(count_calls(gists))
             if marks:
                 asked = len(marks)
-                marks += prefix_marks(marks[-1], part, gists)[1:]
+                add_marks(marks, part, gists)
         count = None if None in calls or not parts else sum(filter(None, calls))
         return _Digest(count, marks, asked if answered else len(marks), answered, thread is not None)
 

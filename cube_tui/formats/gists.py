@@ -1,8 +1,7 @@
 """Enough of a conversation to count its calls and to compare it with another, at a fraction of the cost of steps."""
 
-import contextlib
 import itertools
-from collections.abc import Sequence
+import operator
 from typing import Any
 
 import msgspec
@@ -46,20 +45,6 @@ class Gist(msgspec.Struct, gc=False, omit_defaults=True):
     input: Any = None
 
 
-class _Anything(msgspec.Struct, gc=False):
-    pass
-
-
-class _Outline(msgspec.Struct, gc=False):
-    """Of a message that has no blocks of calls."""
-
-    role: str | None = None
-    type: str | None = None
-    tool_calls: list[_Anything] | None = None
-    function_call: _Anything | None = None
-
-
-_outlines = msgspec.json.Decoder(list[_Outline]).decode
 _decode = msgspec.json.Decoder(list[Gist]).decode
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -76,45 +61,48 @@ def gists_of(messages: Any) -> list[Gist] | None:
         return None
 
 
-def count_calls(messages: Any, gists: list[Gist] | None = None) -> int | None:
+def count_calls(gists: list[Gist] | None) -> int | None:
     """None if only the steps can tell."""
-    outlines: Sequence[Gist | _Outline] | None = gists
-    if gists is None and isinstance(messages, msgspec.Raw) and b'tool_use"' not in bytes(messages):
-        with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            outlines = _outlines(messages)
-    if outlines is None and (outlines := (gists := gists_of(messages))) is None:
-        return None
     calls = 0
-    for one in outlines:
-        if one.role in AGENT_ROLES:
-            calls += len(one.tool_calls) if one.tool_calls else one.function_call is not None
-        elif one.role is None:
-            if not one.type:
-                return None
-            calls += one.type.endswith("_call")
     for gist in gists or ():
-        if gist.role in AGENT_ROLES and isinstance(gist.content, list):
-            calls += len([block for block in gist.content if block.type in CALL_BLOCKS])
-    return calls
+        if gist.role in AGENT_ROLES:
+            calls += len(gist.tool_calls) if gist.tool_calls else gist.function_call is not None
+            if type(gist.content) is list:
+                calls += len([block for block in gist.content if block.type in CALL_BLOCKS])
+        elif gist.role is None:
+            if not gist.type:
+                return None
+            calls += gist.type.endswith("_call")
+    return None if gists is None else calls
 
 
-def prefix_marks(start: int, messages: Any, gists: list[Gist] | None) -> list[int]:
-    """A number for each of the conversation's beginnings, the empty one first."""
-    if gists is None:
-        values = unskimmed(messages)
-        alone = [(gists_of([message]) or [message])[0] for message in values] if isinstance(values, list) else []
-    marks = map(_mark, alone if gists is None else gists)
-    return list(itertools.accumulate(marks, lambda before, mark: hash((before, mark)), initial=start))
-
-
-def _mark(gist: Any) -> int:
-    if isinstance(gist, Gist):
-        content = gist.content
-        if isinstance(content, list) and len(content) == 1 and content[0].text is not None:
-            content = content[0].text
-        gist.content, gist.tool_calls = content or None, gist.tool_calls or None
-        gist.type = None if gist.role else gist.type
+def add_marks(marks: list[int], messages: Any, gists: list[Gist] | None) -> None:
+    """Appends, for each message, a number that stands for all of the conversation up to it."""
+    compared: list[Any] = gists or []
+    if gists is None and isinstance(values := unskimmed(messages), list):
+        compared = [(gists_of([message]) or [message])[0] for message in values]
+    for gist in compared:
+        if type(gist) is Gist and (
+            gist.type or not gist.content or type(gist.content) is list or gist.tool_calls == []
+        ):
+            _spell_plainly(gist)
     try:
-        return hash(_encode(gist))
+        encoded = list(map(_encode, compared))
     except (OverflowError, UnicodeError):
-        return hash(repr(gist))
+        encoded = list(map(_encoded_anyhow, compared))
+    marks[-1:] = itertools.accumulate(map(hash, enumerate(encoded, len(marks))), operator.xor, initial=marks[-1])
+
+
+def _spell_plainly(gist: Gist) -> None:
+    content = gist.content
+    if isinstance(content, list) and len(content) == 1 and content[0].text is not None:
+        content = content[0].text
+    gist.content, gist.tool_calls = content or None, gist.tool_calls or None
+    gist.type = None if gist.role else gist.type
+
+
+def _encoded_anyhow(gist: Any) -> bytes:
+    try:
+        return _encode(gist)
+    except (OverflowError, UnicodeError):
+        return ascii(gist).encode()

@@ -1,7 +1,6 @@
 """A file of JSON Lines of any size: read on from where the last read stopped, or one line by its place."""
 
 import functools
-import io
 import os
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -33,7 +32,7 @@ def skimmer(left_out: Collection[str] = (), left_raw: Collection[str] = ()) -> S
     def skimmed(data: bytes | msgspec.Raw, branch: Tree, without: Collection[str]) -> dict[str, Any]:
         kept: dict[str, Any] = {}
         for key, raw in _members(data).items():
-            if key in branch and memoryview(raw)[0] == (123 if branch[key] else 91):  # an object, or an array
+            if key in branch and memoryview(raw)[0] == ord("{" if branch[key] else "["):
                 kept[key] = skimmed(raw, branch[key], ()) if branch[key] else raw
             elif key not in without:
                 kept[key] = _decode(raw)
@@ -93,7 +92,7 @@ class LineFile:
 
     def records_in(self, block: Block, faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
         self.offset, self.lines = block.offset, block.lines_before
-        return self._records(io.BytesIO(block.data), faults, skim)
+        return self._records(block.lines, faults, skim)
 
     def _records(self, lines: Iterable[bytes], faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
         parse = skim or parse_json

@@ -1,6 +1,7 @@
 """Shares the lines of a large file out among forked processes, a block each in turn."""
 
 import contextlib
+import io
 import itertools
 import os
 import signal
@@ -15,7 +16,7 @@ _MOST_PROCESSES = 3  # more would wait for the one that takes in their results
 
 
 class Block(NamedTuple):
-    data: bytes  # whole lines
+    lines: list[bytes]
     offset: int
     lines_before: int
 
@@ -55,9 +56,11 @@ def _blocks(descriptor: int, offset: int, lines: int) -> Iterator[Block]:
     """Up to the first that is not full, so that all processes agree on them even while the file grows."""
     size = BLOCK_BYTES
     while size <= WORTH_SHARING_BYTES and len(data := os.pread(descriptor, size, offset)) == size:
-        if end := data.rfind(b"\n") + 1:
-            yield Block(data[:end], offset, lines)
-        offset, lines, size = offset + end, lines + data.count(b"\n"), BLOCK_BYTES if end else 2 * size
+        whole = io.BytesIO(data).readlines()  # faster than counting the line breaks
+        cut = b"" if data.endswith(b"\n") else whole.pop()
+        if whole:
+            yield Block(whole, offset, lines)
+        offset, lines, size = offset + size - len(cut), lines + len(whole), BLOCK_BYTES if whole else 2 * size
 
 
 def _send(results: Iterator[bytes], pipe: IO[bytes], inherited: Iterable[IO[bytes]]) -> NoReturn:
