@@ -102,7 +102,8 @@ class Changes:
                 needs = segment.files.unkept_texts("needs")
                 same = np.array([_needs_hold(needs.at(file)) for file in files.tolist()])
                 segment.state["confirmed"][files[same]] = True
-                self._mark_changed(segment, files[~same], on_missed)
+                on_a_clock = segment.state["flags"][files] & VOLATILE != 0
+                self._mark_changed(segment, files[~same & ~on_a_clock], on_missed)
             yield True
 
     def _mark_changed(self, segment: Segment, files: Array, on_missed: Callable[[str], None] | None) -> None:

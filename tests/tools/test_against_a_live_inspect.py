@@ -22,9 +22,8 @@ def run_eval(tools_python, tmp_path, monkeypatch):
     script, started = shutil.copy(Path(__file__).with_name("run_inspect_eval.py"), "."), []
 
     def run(kind):
-        earlier = set(Path().glob("logs/2*"))
         started.append(process := subprocess.Popen([tools_python, script, "logs", kind]))
-        while earlier == set(Path().glob("logs/2*")):  # its imports alone can outlast `until`
+        while waits() != HALFWAY:  # its imports alone can outlast `until`
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.1)
         return process
@@ -39,15 +38,15 @@ def episodes():
     try:
         return {
             episode.id: episode
-            for path in Path.cwd().glob("logs/2*")
+            for path in sorted(Path.cwd().glob("logs/2*"))
             for episode in registry.read_episodes(Source(str(path), full=True))
         }
     except (api.Corrupt, OSError):  # in the middle of a write
         return {}
 
 
-def is_halfway():
-    return {name: episode.pending.label for name, episode in episodes().items() if episode.pending} == HALFWAY
+def waits():
+    return {name: episode.pending.label for name, episode in episodes().items() if episode.pending}
 
 
 def counts(cli):
@@ -64,7 +63,7 @@ def test_what_the_buffer_tells_is_what_the_log_will(run_eval, cli, kind, tmp_pat
     process = run_eval(kind)
     if kind == "shared":  # as from another machine
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "elsewhere"))
-    until(is_halfway)
+        until(lambda: waits() == HALFWAY)
     assert counts(cli) == [("running", 3, 2, 2, 5)]
     early = episodes()
     assert [(call.tool, call.sub_agent) for call in early["4@1"].calls] == [("helper", ""), ("shell", "helper")]
@@ -78,19 +77,10 @@ def test_what_the_buffer_tells_is_what_the_log_will(run_eval, cli, kind, tmp_pat
 
 def test_a_killed_eval_keeps_what_it_finished_and_its_retry_takes_over(run_eval, cli):
     process = run_eval("eval")
-    until(is_halfway)
     process.kill()
     process.wait()
     until(lambda: counts(cli) == [("interrupted", 3, 0, 2, 5)])
     retry = run_eval("retry")
-    until(is_halfway_again)
     assert counts(cli) == [("running", 3, 2, 2, 5)]
     Path("go").touch()
     assert (retry.wait(), counts(cli)) == (0, [("finished", 5, 0, 4, 5)])
-
-
-def is_halfway_again():
-    try:
-        return {episode.id: episode.pending.label for episode in api.read("logs") if episode.pending} == HALFWAY
-    except api.ScoringError:
-        return False

@@ -1,6 +1,5 @@
 """What a log's buffer holds now, whichever kind it has."""
 
-import contextlib
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +13,7 @@ from cube_tui.formats.inspect.buffer.shared import manifest_of, read_shared
 from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.samples import id_of
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.source import MISSING, Source, current_stamp, stamp_of
 from cube_tui.model.episode import GRADED, Episode, Status
 
 
@@ -37,12 +36,14 @@ class Buffer:
         path = database or manifest_of(source.path)
         earlier = self.samples if path == self.path else {}
         self.path, self.samples, self.writer, self.trouble = path, {}, Writer(), ""
-        self.last_write = max(_note(source, one) for one in ([path, f"{path}-wal"] if database else [path]))
+        files = {one: _status(one) for one in ([path, f"{path}-wal"] if database else [path])}
+        self.last_write = max(status.st_mtime if status else 0.0 for status in files.values())
         if database:
             self.writer = writer_of(database, header.created, self.last_write)
             source.volatile |= self.writer.alive is not False
             if self.writer.alive:  # where there is such a link, it goes the moment that the process does
-                _note(source, f"/proc/{self.writer.pid}/exe")
+                link = f"/proc/{self.writer.pid}/exe"
+                source.stamps[link] = current_stamp(link)
 
         def take(summary: Any) -> Sample | None:
             if not isinstance(summary, dict) or summary.get("id") is None:
@@ -64,6 +65,8 @@ class Buffer:
             source.volatile = True
             if os.path.exists(path):  # else the eval has just ended
                 self.trouble = f"its sample buffer {path} cannot be read, so samples may be missing: {cause_of(error)}"
+        # Not by `Source.stat`, which would give the log's own episodes the buffer's time.
+        source.stamps |= {one: _stamp_as_read(one, before) for one, before in files.items()}
 
     def supersedes(self, logged: Episode) -> bool:
         """A retry's log starts out with the failed attempts that it is to make again."""
@@ -84,9 +87,16 @@ class Buffer:
         return episode
 
 
-def _note(source: Source, path: str) -> float:
-    """When it was written, or 0. Unlike `Source.stat`, this leaves the time of the log's own episodes alone."""
-    source.stamps.setdefault(path, current_stamp(path))
-    with contextlib.suppress(OSError):
-        return os.stat(path).st_mtime
-    return 0.0
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+def _stamp_as_read(path: str, before: os.stat_result | None) -> int:
+    """Run by root, SQLite gives each file that it opens to its owner again. That moves its change time alone."""
+    after = _status(path)
+    if before and after and (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
+        return stamp_of(after)
+    return stamp_of(before) if before else MISSING
