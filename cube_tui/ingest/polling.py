@@ -15,13 +15,14 @@ _UNCHANGED_SECONDS = 10.0  # a process can die with no file changing
 class _Polled(NamedTuple):
     stamps: list[tuple[str, int]]
     read_at: float
-    cost: float  # seconds
+    cost: float  # in seconds: the less of its last two reads, since one may have waited for a worker to start
 
 
 class Polling:
     def __init__(self, roots: Roots) -> None:
         self._roots = roots
         self._polled: dict[str, _Polled] = {}
+        self._last_costs: dict[str, float] = {}
         self._begun: dict[str, float] = {}  # by the first path of a job
 
     def begin(self, paths: list[str]) -> None:
@@ -37,7 +38,8 @@ class Polling:
     def add(self, path: str, needs: str, cost: float) -> None:
         stamps = [(needed, stamp) for needed, stamp in json.loads(needs) if not self._roots.covers(needed)]
         if any(needed.endswith(".db") for needed, _ in stamps):
-            self._polled[path] = _Polled(stamps, time.monotonic(), cost)
+            self._polled[path] = _Polled(stamps, time.monotonic(), min(cost, self._last_costs.get(path, 0.0)))
+            self._last_costs[path] = cost
 
     def is_due(self, path: str) -> bool:
         """Any other volatile path always is."""

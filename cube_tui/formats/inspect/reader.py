@@ -61,7 +61,7 @@ class _Listing:
     full: bool
     episodes: list[Episode]
     errors: list[str]
-    size: int
+    weight: int  # in bytes, against the limit on what a worker keeps
 
     def holds_for(self, stamp: int, source: Source) -> bool:
         return (stamp, source.full, source.only) == (self.stamp, self.full, None)

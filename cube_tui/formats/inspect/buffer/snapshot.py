@@ -28,7 +28,7 @@ class Buffer:
     trouble: str = ""
 
     @property
-    def size(self) -> int:
+    def weight(self) -> int:
         return sum(sample.size for sample in self.samples.values())
 
     def refresh(self, source: Source, header: Header) -> None:
