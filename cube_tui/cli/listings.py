@@ -1,7 +1,6 @@
 """The commands that only print something: `list`, `runs`, `schema` and `completion`."""
 
 import argparse
-import dataclasses
 import json
 
 from cube_tui.cli.errors import CommandError
@@ -19,7 +18,7 @@ def command_list(args: argparse.Namespace) -> int:
 
     found = discover(getattr(args, "python", ""), args.modules)
     if args.json:
-        modules = [dataclasses.asdict(cube) for cube in found.cubes]
+        modules = [{name: value for name, value in vars(cube).items() if value != ""} for cube in found.cubes]
         print(strict_json({"schema": SCHEMA, "modules": modules, "python": found.python, "error": found.error or None}))
     if found.error:
         raise CommandError(found.error)
@@ -61,6 +60,9 @@ def command_runs(args: argparse.Namespace) -> int:
                 "started": run.started,
                 "state": run.state,
                 "passed": run.exit_code == 0,
+                "kind": run.kind,
+                "commit": run.commit or None,
+                "news": run.news or None,
             }
             for run in runs
         ]
@@ -74,6 +76,8 @@ def command_runs(args: argparse.Namespace) -> int:
                 f"{clock_time(run.started):>12}  ",
                 (f"{text:<16} ", role),
                 f"{run.name}  ",
+                (f"{run.kind}  " if run.kind != "suite" else "", "info"),
+                (f"{run.news}  " if run.news else "", "warning"),
                 (short_path(run.folder), "muted"),
             )
             for run, (text, role) in zip(runs, verdicts, strict=True)

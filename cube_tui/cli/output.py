@@ -34,6 +34,7 @@ def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextI
 
     stream = stream or sys.stdout
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    colour &= not getattr(args, "ci", False)
     plain = wants_ascii(args)
     for line in lines:
         parts = []
@@ -64,6 +65,23 @@ def _is_a_recording(path: str) -> bool:
         )
     except (Corrupt, OSError):
         return False
+
+
+def check_writable(*paths: str) -> None:
+    """Before the work whose result they are to hold."""
+    for path in paths:
+        folder = os.path.dirname(os.path.realpath(path))
+        if os.path.isdir(path):
+            raise CommandError(f"cannot write {path}: it is a folder")
+        if not os.path.exists(path) and (not os.path.isdir(folder) or path.endswith(os.sep)):
+            raise CommandError(f"cannot write {path}: there is no folder {os.path.dirname(path) or folder}")
+        if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+            raise CommandError(f"cannot write {path}: Permission denied")
+        if os.path.isfile(path) and _is_a_recording(path):
+            raise CommandError(f"{path} is a recording, so it is not overwritten")
+    files = [os.path.realpath(path) for path in paths if os.path.isfile(path) or not os.path.exists(path)]
+    if len(set(files)) < len(files):
+        raise CommandError(f"{paths[0]} is named for two outputs")
 
 
 def write_file(path: str, text: str | Iterable[str], mode: str = "w") -> None:

@@ -75,7 +75,7 @@ def fault_lines(run: SuiteRun, episodes: list[Episode]) -> Iterator[Line]:
     for warning in run.warnings:
         yield line(("warning: ", "warning"), warning)
     if run.never_called:
-        whole = run.passed == run.total and not run.not_run
+        whole = not run.not_run and all(episode.reward is not None for episode in episodes)
         yield line(
             (f"No {'debug task calls' if whole else 'episode of this run called'}: ", "muted"),
             ", ".join(run.never_called),

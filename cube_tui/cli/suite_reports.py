@@ -1,6 +1,7 @@
 """What `cube-tui test` prints and writes."""
 
 import argparse
+import shutil
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
@@ -18,11 +19,14 @@ from cube_tui.render.episodes import stuck_after
 from cube_tui.render.lines import BLANK, Line, heading, line, plain_text
 from cube_tui.render.marks import short_path, state_span
 from cube_tui.render.suite import check_lines, timing_lines, verdict_span
+from cube_tui.runner import NOT_FOUND
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain, origin
+from cube_tui.suites.history import diff_since_last_pass
 from cube_tui.text import count, duration
 
 _CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}
+_MOST_DIFF_LINES = 40
 
 
 class Result(NamedTuple):
@@ -31,7 +35,7 @@ class Result(NamedTuple):
     reports: list[dict[str, Any]]
 
 
-def _why(episode: Episode) -> str:
+def reason_of(episode: Episode) -> str:
     return explain(episode, ScoreCard(episode.status))[0]
 
 
@@ -51,13 +55,15 @@ class Progress:
             self._stream.flush()
 
     def update(self) -> None:
-        if not self._silent and time.monotonic() >= self._next:
+        if not (self._silent or getattr(self._args, "pdb", False)) and time.monotonic() >= self._next:
             self._tell(Result(*read_run(self._folder)))
             self._next = time.monotonic() + 0.2
 
     def _tell(self, result: Result) -> None:
         run = result.run
         self._once("title", heading(run.name))
+        if run.kind == "replay":  # what counts there is not the verdict
+            return
         if run.live and run.stage != "episodes" and time.time() - run.stage_since > 5:
             self._once(run.stage, line((f"  {run.stage}…", "muted")))
         width = max((len(episode.id) for episode in result.episodes), default=0)
@@ -65,33 +71,60 @@ class Progress:
             if episode.pending and (waited := time.time() - episode.pending.since) > stuck_after(run):
                 stuck = f" {episode.id}: {episode.pending.label} for {duration(waited)}"
                 self._once((episode.id, episode.pending.since), line("  ", state_span("stuck"), stuck))
+            elif episode.status is Status.PASSED and run.live and run.free_passes is not None:
+                continue  # the audit may yet fail it
             elif episode.status is not Status.INCOMPLETE and (episode.seconds is not None or not run.live):
                 text, role = state_span(episode.status.value)
                 facts = f"  {count(len(episode.calls), 'step'):>8} {duration(episode.seconds):>7}  "
                 self._once(
-                    episode.id, line((f"  {text:<9} ", role), episode.id.ljust(width), (facts, "muted"), _why(episode))
+                    episode.id,
+                    line((f"  {text:<9} ", role), episode.id.ljust(width), (facts, "muted"), reason_of(episode)),
                 )
 
     def finish(self) -> Result:
         result = Result(*read_run(self._folder, full=True))
+        if _is_mistyped(result.run):
+            shutil.rmtree(self._folder, ignore_errors=True)
+            result.run.folder = ""
         self._tell(result)
-        if not self._args.json:
+        if not self._args.json and result.run.kind in ("suite", "pdb"):
             print_lines(_summary(result), self._args)
         return result
+
+
+def _is_mistyped(run: SuiteRun) -> bool:
+    """Only the cube's interpreter can tell, and asking it first would slow every run."""
+    error = run.start_error
+    return bool(error and (error.type == "UnknownTask" or error.message.startswith(NOT_FOUND)))
+
+
+def recorded_line(run: SuiteRun) -> Iterator[Line]:
+    if run.folder:
+        yield line((f"recorded in {short_path(run.folder)}", "muted"))
+
+
+def _news_lines(run: SuiteRun) -> Iterator[Line]:
+    if run.news:
+        yield line((run.news, "warning"))
+    diff = diff_since_last_pass(run).splitlines()
+    for text in diff[:_MOST_DIFF_LINES]:
+        yield line((f"  {text}", {"+": "good", "-": "bad"}.get(text[:1], "muted")))
+    if diff[_MOST_DIFF_LINES:]:
+        yield line((f"  and {count(len(diff) - _MOST_DIFF_LINES, 'more line')}", "muted"))
 
 
 def _summary(result: Result) -> Iterator[Line]:
     run = result.run
     # What failed comes last, where it stays on screen.
     sections = [] if run.start_error else [list(timing_lines(run)), list(check_lines(run))]
-    for section in filter(None, [*sections, list(fault_lines(run, result.episodes))]):
+    for section in filter(None, [*sections, list(fault_lines(run, result.episodes)), list(_news_lines(run))]):
         yield BLANK
         yield from section
     yield BLANK
     failed = [episode.id for episode in result.episodes if episode.status in FAILING]
     failed += run.other_failed_checks
     yield line(verdict_span(run), (f": {', '.join(failed)} failed" if failed else "", "bad"))
-    yield line((f"recorded in {short_path(run.folder)}", "muted"))
+    yield from recorded_line(run)
     yield BLANK
 
 
@@ -99,7 +132,7 @@ def _frames(failure: Failure | None) -> list[dict[str, Any]]:
     return [structs.asdict(frame) for frame in failure.frames] if failure else []
 
 
-def _failure(failure: Failure) -> dict[str, Any]:
+def failure_json(failure: Failure) -> dict[str, Any]:
     file, number, _ = origin(failure) or (None, None, None)
     return {
         "error": str(failure),
@@ -112,14 +145,14 @@ def _failure(failure: Failure) -> dict[str, Any]:
     }
 
 
-def _episode_json(episode: Episode, report: dict[str, Any]) -> dict[str, Any]:
+def episode_json(episode: Episode, report: dict[str, Any]) -> dict[str, Any]:
     error = episode.error
     return {
         **report,
         "error": str(error) if error and error.led_to and report["error"] else report["error"],
         "id": episode.id,
         "status": episode.status.value,
-        "reason": _why(episode) or None,
+        "reason": reason_of(episode) or None,
         "where": error.where if error else None,
         "traceback": error.traceback or None if error else None,
         "flaky": "flaky" in episode.labels,
@@ -150,14 +183,14 @@ def _compliance(run: SuiteRun) -> dict[str, Any]:
 def _suite_json(result: Result) -> dict[str, Any]:
     run = result.run
     faults = run.faults
-    episodes = [_episode_json(*pair) for pair in zip(result.episodes, result.reports, strict=True)]
+    episodes = [episode_json(*pair) for pair in zip(result.episodes, result.reports, strict=True)]
     return {
         "name": run.name,
         "module": run.module,
         "passed": run.exit_code == 0,
         "state": run.state,
         "error": str(faults[0]) if faults else None,
-        "failures": [_failure(failure) for failure in faults],
+        "failures": [failure_json(failure) for failure in faults],
         "warnings": run.warnings,
         "episodes": episodes,
         "compliance": _compliance(run),
@@ -172,8 +205,16 @@ def _suite_json(result: Result) -> dict[str, Any]:
         "stress": run.stress,
         "settings": run.settings,
         "environment": run.environment,
-        "run": run.folder,
+        "run": run.folder or None,
         "tools": {"never_called": run.never_called},
+        "audit": None if run.free_passes is None else {"free_passes": run.free_passes},
+        "history": {
+            "commit": run.commit or None,
+            "dirty": run.dirty if run.commit else None,
+            "news": run.news or None,
+            "last_pass": run.last_pass or None,
+            "changed": run.changed,
+        },
     }
 
 
@@ -184,7 +225,7 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
             run.module,
             episode.id,
             episode.status,
-            _why(episode),
+            reason_of(episode),
             plain_text(failure_lines(episode.error)) if episode.error else "",
             episode.seconds,
             output=output_text(episode),

@@ -5,28 +5,35 @@ import contextlib
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import module_names, suite_options
+from cube_tui.cli.output import check_writable, complain
 from cube_tui.suites.launch import LaunchError, launch, send_order
+from cube_tui.suites.targets import TargetError, aimed_at, expand
+
+if TYPE_CHECKING:
+    from cube_tui.cli.suite_reports import Result
 
 
-def command_test(args: argparse.Namespace) -> int:
-    names, options = module_names(args), suite_options(args)
-    folders: list[str] = []
+def catch_interrupts() -> list[int]:
+    """The list grows by one for each."""
     interrupts: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: interrupts.append(received))
-    for name in names:
-        folders.append(launch(name, options, after=folders))
+    return interrupts
 
+
+def follow(folders: list[str], args: argparse.Namespace, interrupts: list[int]) -> list["Result"]:
     # Imported only now, while the first cube starts.
-    from cube_tui.cli import suite_reports
-    from cube_tui.cli.output import complain
+    from cube_tui.cli.suite_reports import Progress
     from cube_tui.formats.journal.lock import is_alive
 
     results, obeyed = [], 0
     for position, folder in enumerate(folders):
-        progress = suite_reports.Progress(folder, args, sys.stderr if args.json else sys.stdout)
+        progress = Progress(folder, args, sys.stderr if args.json else sys.stdout)
         while is_alive(folder):
             if len(interrupts) > obeyed:
                 obeyed = len(interrupts)
@@ -38,5 +45,39 @@ def command_test(args: argparse.Namespace) -> int:
             progress.update()
             time.sleep(0.005)
         results.append(progress.finish())
-    suite_reports.conclude(results, args)
+    return results
+
+
+@contextlib.contextmanager
+def _lent_terminal(args: argparse.Namespace) -> Iterator[tuple[int, int] | None]:
+    """For pdb, whose line editing leaves the terminal raw if it is killed."""
+    if not args.pdb:
+        yield None
+        return
+    import termios
+
+    modes = termios.tcgetattr(0) if sys.stdin and sys.stdin.isatty() else None
+    try:
+        yield 0, 2 if args.json else 1
+    finally:
+        with contextlib.suppress(termios.error):
+            if modes:
+                termios.tcsetattr(0, termios.TCSADRAIN, modes)
+
+
+def command_test(args: argparse.Namespace) -> int:
+    check_writable(*filter(None, (args.junit, args.output)))
+    try:
+        targets = {name: aimed_at(name, suite_options(args)) for name in expand(module_names(args))}
+    except TargetError as error:
+        raise CommandError(str(error)) from None
+    folders: list[str] = []
+    interrupts = catch_interrupts()
+    with _lent_terminal(args) as terminal:
+        for name, options in targets.items():
+            folders.append(launch(name, options, after=folders, kind="pdb" if terminal else "suite", terminal=terminal))
+        results = follow(folders, args, interrupts)
+    from cube_tui.cli.suite_reports import conclude
+
+    conclude(results, args)
     return max(result.run.exit_code for result in results)

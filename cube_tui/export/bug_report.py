@@ -54,6 +54,7 @@ def reproduce_command(episode: Episode, run: SuiteRun | None, rubrics: Sequence[
             for name in ("python", "max_steps", "timeout", "infra")
             if run.settings[name]
         ]
+        words += [f"--{name}" for name in ("strict", "audit") if run.settings.get(name)]
     return shlex.join(["cube-tui", *words])
 
 

@@ -1,1 +1,3 @@
 """Runs in the cube's interpreter, under another package name: standard library and relative imports only."""
+
+NOT_FOUND = "no debug module"  # how the error for a mistyped name begins

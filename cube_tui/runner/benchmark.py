@@ -15,10 +15,10 @@ class Bench:
         self.context = getattr(benchmark, "_runtime_context", None)
         self.tasks = list(config.get_task_configs())
 
-    def play(self, task_config: Any, player: Player) -> None:
+    def play(self, task_config: Any, player: Player, stand_in: Any = None) -> None:
         player.play(
             lambda: task_config.make(runtime_context=self.context),
-            lambda: self.module.make_debug_agent(task_config.task_id),
+            lambda: stand_in or self.module.make_debug_agent(task_config.task_id),
         )
 
 

@@ -16,8 +16,9 @@ def main() -> None:
 
     name = "_cube_tui_runner"
     spec = importlib.util.spec_from_file_location(name, folder + "/__init__.py", submodule_search_locations=[folder])
-    assert spec is not None
+    assert spec is not None and spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
     arguments, sys.argv[1:] = sys.argv[1:], []
     importlib.import_module(name + "." + arguments[0]).main(*arguments[1:])
 

@@ -13,18 +13,22 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import discovery
 from .benchmark import Bench, open_bench
+from .breakpoints import advice, refusing
 from .checks import ContextGuard, check_metadata, first_observations, reset_diff
 from .episode import Abandoned
 from .frames import Inspector
+from .lockstep import Lockstep
 from .main_thread import MainThread
-from .own_code import OwnCode
+from .own_code import OwnCode, package_of
+from .preloading import Preloaded, Stale, preload_plan
 from .printing import show_logs_of, tee_output
 from .remote_player import PLAYING, RemotePlayer
+from .stand_ins import IdlePlayer, repeating
 from .swallowed import watch_raises
 from .values import Event, describe_exception
 
@@ -54,10 +58,14 @@ class Channel:
 
 
 class Child:
-    def __init__(self, channel: Channel, settings: Event) -> None:
-        self.channel, self.settings = channel, settings
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.settings: Event = {}
         self.own = OwnCode()
-        self.inspector = Inspector(self.own, settings["locals"])
+        self.inspector = Inspector(self.own, self._advice)
+        self.preloaded: Preloaded | None = None
+        self.on_exception: Callable[[BaseException], None] = lambda _: None
+        self._lockstep: Lockstep | None = None
         self.bench: Bench | None = None
         self.stage = "import"
         self.closing = threading.Event()
@@ -77,7 +85,7 @@ class Child:
         players = list(self.players.values())
         return PLAYING.get() or (players[0] if len(players) == 1 else None)
 
-    def _on_text(self, text: str) -> None:
+    def on_text(self, text: str) -> None:
         if player := self._player():
             player.printed.add(text)
 
@@ -88,10 +96,26 @@ class Child:
     def _describe(self, error: BaseException) -> Event:
         return self.inspector.detail(describe_exception(error), error)
 
-    def serve(self) -> None:
-        tee_output(self._on_text)
+    def _advice(self) -> str:
+        player = self._player()
+        return advice(self.settings["name"], player.task if player else "")
+
+    def _tell_imports(self, described: Event | None = None) -> None:
+        """A module that could not be imported is only in the traceback."""
+        files = [*self.own.loaded().values(), *(frame["file"] for frame in (described or {}).get("frames", ()))]
+        self.channel.send({"type": "imported", "roots": sorted({package_of(file) for file in files})})
+
+    def serve(self, settings: Event) -> None:
+        self.settings, self.inspector.with_locals = settings, settings["locals"]
+        sys.breakpointhook = refusing(self._advice)
+        if settings["pdb"]:
+            from .debugger import Debugger
+
+            debugger = Debugger(self.own, lambda: self.channel.send({"type": "quit"}))
+            sys.breakpointhook, self.on_exception = debugger.at_breakpoint, debugger.at_exception
         with self._last_act():
-            module = self._load(self.settings["name"])
+            module = self._load(settings["module"])
+            self._tell_imports()
             show_logs_of(module.__name__.partition(".")[0])
             gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
             self._hold(self._opened.enter_context(open_bench(module, _load_infra(self.settings["infra"]), self.enter)))
@@ -102,8 +126,17 @@ class Child:
         try:
             with self._opened:
                 yield
+        except Stale:
+            self.channel.send({"type": "stale"})
+            os._exit(0)
+        except Abandoned:
+            pass
         except BaseException as error:
             described = self._describe(error)
+            self._tell_imports(described)
+            with contextlib.suppress(Abandoned):
+                if isinstance(error, Exception) and not isinstance(error, ProtocolError | SyntaxError):
+                    self.on_exception(error)
             if isinstance(error, ModuleNotFoundError):
                 described["message"] += f"; install it in {sys.executable}, or name another interpreter with --python"
             if isinstance(error, ProtocolError):
@@ -114,15 +147,18 @@ class Child:
 
     def _load(self, name: str) -> Any:
         self.enter("import")
+        if self.preloaded:
+            self.preloaded.check_libraries()
         self.channel.send({"type": "environment", **discovery.environment()})
         dotted = discovery.resolve(name)
         sys.path[:0] = discovery.project_folders()
         package = discovery.locate(dotted.split(".")[0])
         source = package if package is None or os.path.isdir(package) else os.path.dirname(package)
         self.own.package = (source if package and package.endswith("/__init__.py") else package) or ""
-        self.channel.send({"type": "located", "module": dotted, "source": source or ""})
+        self.channel.send({"type": "located", "module": dotted, "source": source or "", "package": self.own.package})
         try:
-            module = importlib.import_module(dotted)
+            with self.preloaded.importing() if self.preloaded else contextlib.nullcontext():
+                module = importlib.import_module(dotted)
         except ModuleNotFoundError as error:
             if f"{dotted}.".startswith(f"{error.name}."):
                 raise ProtocolError(discovery.not_found(name)) from None
@@ -130,6 +166,7 @@ class Child:
         missing = [function for function in discovery.PROTOCOL if not callable(getattr(module, function, None))]
         if missing:
             raise ProtocolError(f"{dotted} does not define {' or '.join(missing)}")
+        self.channel.send({"type": "preload", **preload_plan(self.own)})
         return module
 
     def _hold(self, bench: Bench) -> None:
@@ -145,6 +182,7 @@ class Child:
         deadline = time.monotonic() + _WIND_DOWN_SECONDS
         for thread in list(self.threads.values()):
             thread.join(max(0, deadline - time.monotonic()))
+        self._tell_imports()
         if warning := guard.warning():
             self.channel.send({"type": "warning", "message": warning})
 
@@ -187,7 +225,7 @@ class Child:
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
-                self.players[job] = RemotePlayer(self.channel.send, order, self.inspector, self.openings)
+                self.players[job] = self._new_player(order)
             if action == "play" and order["serial"]:
                 self.main_thread.submit(lambda: self._work(order))
             else:  # `cube test`, too, checks resets on threads of their own
@@ -195,6 +233,15 @@ class Child:
                 self.threads[job].start()
         elif player := self.players.get(job):
             player.orders.put(order)
+
+    def _new_player(self, order: Event) -> RemotePlayer:
+        assert self.bench is not None
+        kind = IdlePlayer if order.get("idle") else RemotePlayer
+        player = kind(self.channel.send, order, self.inspector, self.openings)
+        player.task, player.on_exception = str(self.bench.tasks[order["task"]].task_id), self.on_exception
+        if "lockstep" in order:  # a process is asked for this once
+            player.lockstep = self._lockstep = self._lockstep or Lockstep(order["lockstep"])
+        return player
 
     def _abandon(self, job: int) -> None:
         player, thread = self.players.get(job), self.threads.get(job)
@@ -227,7 +274,8 @@ class Child:
         PLAYING.set(self.players.get(job))
         try:
             if order["do"] == "play":
-                self.bench.play(task, self.players[job])
+                stands_in = "script" in order or order.get("idle")
+                self.bench.play(task, self.players[job], repeating(order.get("script", [])) if stands_in else None)
             else:
                 diff = self._check_reset(task, self.bench.context, order)
                 self.channel.send({"type": "reset_checked", "job": job, "diff": diff})
@@ -271,6 +319,12 @@ def _cache_bytecode_of_installed_code_only() -> None:
     setattr(loader, "set_data", set_data)  # noqa: B010
 
 
+def _first_order(descriptor: int) -> Event | None:
+    with open(descriptor, "rb", buffering=0, closefd=False) as pipe:  # unbuffered, so the next ones stay in it
+        line = pipe.readline()
+    return json.loads(line) if line else None
+
+
 def main(settings: str, *descriptors: str) -> None:
     events, orders, stacks = map(int, descriptors)
     for descriptor in (events, orders, stacks):
@@ -280,8 +334,14 @@ def main(settings: str, *descriptors: str) -> None:
     faulthandler.register(STACK_SIGNAL, stacks)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     _cache_bytecode_of_installed_code_only()
-    child = Child(Channel(events), json.loads(settings))
+    child, given = Child(Channel(events)), json.loads(settings)
+    if not given.get("pdb"):  # what is typed and shown there is not to be recorded
+        tee_output(child.on_text)
+    if "preload" in given:
+        child.preloaded = Preloaded(given["preload"])
+        if not (given := _first_order(orders)):
+            os._exit(0)
     child.channel.send({"type": "hello", "ident": threading.get_ident()})
     threading.Thread(target=child.listen, args=(orders,), daemon=True).start()
-    child.serve()
+    child.serve(given)
     _end_orphans()

@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any
 
+from . import NOT_FOUND
+
 PROTOCOL = ("get_debug_benchmark", "make_debug_agent")
 
 
@@ -69,7 +71,7 @@ def not_found(name: str) -> str:
         advice = "the cube is installed but ships no debug.py"
     else:
         advice = "install it there, or name the cube's own interpreter with --python"
-    return f"no debug module {name} in {sys.executable}; {advice}"
+    return f"{NOT_FOUND} {name} in {sys.executable}; {advice}"
 
 
 def problem(name: str, module: str) -> str | None:

@@ -5,8 +5,10 @@ import os
 import re
 import traceback
 import types
+from collections.abc import Callable
 from typing import Any
 
+from .breakpoints import as_advice
 from .own_code import OwnCode
 from .previews import DEFINITIONS, preview
 from .redaction import is_secret_name, learn, learn_environment, redact, redact_code, redact_traceback, without_known
@@ -28,12 +30,15 @@ def learn_secrets(frame: types.FrameType) -> None:
 
 
 class Inspector:
-    def __init__(self, own: OwnCode, with_locals: bool) -> None:
-        self.own, self.with_locals = own, with_locals
+    def __init__(self, own: OwnCode, advise: Callable[[], str]) -> None:
+        """`advise` says how to stop at a breakpoint."""
+        self.own, self._advise = own, advise
+        self.with_locals = True
 
     def detail(self, described: Event, error: BaseException | None) -> Event:
         """With no exception at hand, the frames come from the traceback's text, and have no variables."""
         learn_environment()
+        described = as_advice(described, self._advise())
         places = self._places(error) if error is not None else self._places_in(described["traceback"])
         for *_, frame in places:
             if frame:

@@ -4,12 +4,14 @@ import collections
 import contextlib
 import contextvars
 import queue
+import time
 from collections.abc import Callable
 from typing import Any
 
 from .checks import snapshot
 from .episode import Abandoned, Player
 from .frames import Inspector
+from .lockstep import Lockstep
 from .printing import Printed
 from .redaction import redact_data
 from .rejection import schemas
@@ -36,6 +38,9 @@ class RemotePlayer(Player):
         self.on_exception: Callable[[BaseException], None] = lambda _: None
         self._offered: set[str] = set()
         self._erred = False
+        self._unseen: BaseException | None = None  # by the debugger
+        self.task = ""
+        self.lockstep: Lockstep | None = None
 
     def _emit(self, event: Event) -> None:
         self.printed.flush()
@@ -44,6 +49,14 @@ class RemotePlayer(Player):
             if event["error"]:  # the observation repeats its message
                 event["obs"] = redact_data(event["obs"])
         self._send({**event, "job": self._order["job"]})
+        if event["type"] == "episode_end" and self.lockstep:
+            self.lockstep.leave()
+        error, self._unseen = self._unseen, None
+        if error is not None:  # only now, so that quitting there does not lose the record
+            try:
+                self.on_exception(error)
+            except Abandoned:
+                self.abandoned = True
 
     def is_in_the_episode(self) -> bool:
         """Making and closing are left to finish, as they hold resources."""
@@ -52,6 +65,9 @@ class RemotePlayer(Player):
     def enter(self, phase: str, **details: Any) -> float:
         if self.abandoned and phase != "close":
             raise Abandoned
+        if self.lockstep and phase in ("make", "reset", "step", "close"):
+            self.lockstep.wait()
+            time.sleep(self._order["lag"])
         self.raised.clear()
         return super().enter(phase, **details)
 
@@ -64,10 +80,8 @@ class RemotePlayer(Player):
         follows_from_another = self._erred and isinstance(error, StopIteration)
         self._erred = True
         error = exception_behind(described, self.raised) if error is None else error
-        described = self._inspector.detail(described, error)
-        if error is not None and not follows_from_another:
-            self.on_exception(error)
-        return described
+        self._unseen = None if follows_from_another else error
+        return self._inspector.detail(described, error)
 
     def review(self, action: Any, action_set: Any, probe: Callable[[Any], bool]) -> Any:
         if new := schemas(action_set).keys() - self._offered:

@@ -9,6 +9,7 @@ from cube_tui.model.episode import Episode, Failure, Status, Step
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import call_text, shorten
 
+DIFFERS = "differs from the recorded run"  # how a replay's note on a step begins
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)(?:,? in (\S+))?')
 _SHORT_FRAME = re.compile(r"^(\S+\.py):(\d+):(?: in (\S+))?", re.MULTILINE)
 _LIBRARY = re.compile(r"site-packages|/lib/python\d|/cube_tui/(?:runner|harness)/|^<")
@@ -118,7 +119,8 @@ def problems(episode: Episode, card: ScoreCard) -> list[int]:
     expected = {entries[step - 1] for step, rule in card.rules.items() if rule.expect_error}
     regressed = [index for index, step in enumerate(episode.steps) if step.note.startswith("regression")]
     unexpected = [index for index in failed if index not in expected]
-    return list(dict.fromkeys([*fatal, *forbidden, *early, *unexpected, *regressed]))
+    differing = [index for index, step in enumerate(episode.steps) if step.note.startswith(DIFFERS)]
+    return list(dict.fromkeys([*differing, *fatal, *forbidden, *early, *unexpected, *regressed]))
 
 
 def culprit(episode: Episode, card: ScoreCard) -> int:

@@ -28,24 +28,35 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def _environment_elsewhere() -> dict[str, str]:
+    """A relative PYTHONPATH is meant from here."""
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    absolute = os.pathsep.join(os.path.abspath(entry) for entry in entries if entry)
+    return {**os.environ, "PYTHONPATH": absolute} if absolute else dict(os.environ)
+
+
 class CubeProcess:
-    def __init__(self, python: str, settings: Record, on_output: Callable[[bytes], None]) -> None:
+    def __init__(self, python: str, settings: Record, folder: str) -> None:
+        """Under pdb it shares our input and output, which are then the user's terminal."""
+        shares = settings.get("pdb")
         (self._events, events), (orders, self._orders), (self._stacks, stacks) = os.pipe(), os.pipe(), os.pipe()
         self._output, output = os.pipe()
         try:
             self._process = subprocess.Popen(
                 runner_command(python, "child", json.dumps(settings), events, orders, stacks),
                 pass_fds=[events, orders, stacks],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
+                stdin=None if shares else subprocess.DEVNULL,
+                stdout=None if shares else output,
+                stderr=subprocess.STDOUT,
+                cwd=folder or None,
+                env=_environment_elsewhere() if folder else None,
                 start_new_session=True,
             )
         finally:
             for descriptor in (events, orders, stacks, output):
                 os.close(descriptor)
         os.set_blocking(self._orders, False)
-        self._on_output = on_output
+        self.on_output: Callable[[bytes], None] = lambda _: None
         self._open = [self._events, self._stacks, self._output]
         self._partial = bytearray()
         self._unsent = b""
@@ -88,7 +99,7 @@ class CubeProcess:
         elif descriptor == self._stacks:
             self._dump += data
         else:
-            self._on_output(data)
+            self.on_output(data)
 
     def dump_stacks(self) -> None:
         self._dump = b""

@@ -1,8 +1,10 @@
 """One life of the cube's process: from import to `benchmark.close()`, each stage with a deadline."""
 
+import json
 import time
 from collections.abc import Callable
 
+from cube_tui.formats.journal import PRELOAD
 from cube_tui.suites.cube_process import CubeProcess, adopt_orphans
 from cube_tui.suites.options import SuiteOptions, wrong_interpreter
 from cube_tui.suites.recorder import Record, Recorder
@@ -10,11 +12,23 @@ from cube_tui.suites.recorder import Record, Recorder
 _EXIT_SECONDS = 5.0
 _HELLO_SECONDS = 60.0
 _INTERRUPT_SECONDS = 5.0
+_SPARE_FAULTS = ("InterpreterError", "ImportError", "exit", "SIGKILL", "SIGTERM")
 
 
 class Host:
-    def __init__(self, recorder: Recorder, options: SuiteOptions, on_job_event: Callable[[Record], None]) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        options: SuiteOptions,
+        on_job_event: Callable[[Record], None],
+        spare: CubeProcess | None,
+    ) -> None:
         self.recorder, self.options = recorder, options
+        self.spare = spare  # for the first start
+        self.on_source: Callable[[Record], None] = lambda _: None  # is told where the cube's code lies
+        self.has_quit = False  # the user has, in pdb
+        self._told: dict[str, Record] = {}  # what each later process would only say again
+        self._is_stale = False
         self._on_job_event = on_job_event
         self.process: CubeProcess | None = None
         self.stage = ""
@@ -33,7 +47,8 @@ class Host:
         assert self.process is not None
         for event in self.process.receive(seconds):
             if "job" in event:
-                self._on_job_event(event)
+                if not self.has_quit or event["type"] == "job_end":
+                    self._on_job_event(event)
                 continue
             kind = event.pop("type")
             if kind == "hello":
@@ -48,14 +63,29 @@ class Host:
                 self.pongs += 1
             elif kind == "goodbye":
                 self._said_goodbye = True
-            elif kind == "environment":
-                self.recorder.write(kind, **event, fingerprint=self._fingerprint(event))
-            elif kind in ("located", "warning"):
+            elif kind == "quit":
+                self.has_quit = True
+            elif kind == "stale":
+                self._is_stale = True
+            elif kind == "warning":
                 self.recorder.write(kind, **event)
+            elif kind == "imported":
+                self.on_source(event)
+            elif kind not in self._told:
+                self._told[kind] = event
+                self._note(kind, event)
+
+    def _note(self, kind: str, event: Record) -> None:
+        if kind == "environment":
+            self.recorder.write(kind, **event, fingerprint=self._fingerprint(event))
+        elif kind == "located":
+            self.recorder.write(kind, module=event["module"], source=event["source"])
+            self.on_source({**event, "packages": self._told["environment"]["packages"]})
+        elif kind == "preload":
+            self.recorder.keep(PRELOAD, json.dumps(event).encode())
 
     def _fingerprint(self, environment: Record) -> str:
         import hashlib
-        import json
 
         settings = {**self.recorder.header["settings"], "first": None}
         return hashlib.sha256(json.dumps([settings, environment], sort_keys=True).encode()).hexdigest()[:12]
@@ -79,7 +109,13 @@ class Host:
     def start(self, cancelled: Callable[[], bool]) -> Record | None:
         """Brings the benchmark up. Returns the stage and the error if it cannot."""
         since = self.recorder.output_bytes
+        had_a_spare = self.spare is not None
         failure = self._start(cancelled)
+        # What a spare cannot import may be its own fault, so a fresh process has the last word.
+        if had_a_spare and (self._is_stale or (failure and failure["error"]["type"] in _SPARE_FAULTS)):
+            self.drop()
+            self._told.pop("preload", None)
+            failure = self._start(cancelled)
         if failure and self.process:
             self.pump(0)  # its output travels apart from its events
             failure["error"]["output"] = self.recorder.last_output(since)
@@ -91,11 +127,19 @@ class Host:
         self.enter("interpreter")
         python, limit = self.options.python, self.options.setup_timeout
         adopt_orphans()
-        settings = {"name": self.recorder.header["name"], "infra": self.options.infra, "locals": self.options.locals}
+        header, options = self.recorder.header, self.options
+        settings = {"name": header["name"], "module": options.module, "infra": options.infra, "locals": options.locals}
+        settings["pdb"] = header["kind"] == "pdb"
         try:
-            self.process = CubeProcess(python, settings, self.recorder.capture)
+            self.process = self.spare or CubeProcess(python, settings, options.folder)
         except OSError as error:
-            return _interpreter_error(python, error.strerror or str(error))
+            return _interpreter_error(
+                python, f"{error.strerror}: {error.filename}" if error.filename != python else str(error.strerror)
+            )
+        self.process.on_output = self.recorder.capture
+        if self.spare:
+            self.process.send("begin", **settings)
+            self.spare = None
         import psutil  # noqa: F401  (loaded while the cube starts, and not when its end is awaited)
 
         self._wait(min(limit, _HELLO_SECONDS), lambda: self._main_thread or cancelled())
@@ -111,6 +155,9 @@ class Host:
 
     def stop(self, forced: Callable[[], bool]) -> Record | None:
         """Gives `benchmark.close()` its chance and ends the process. Returns the error if closing went wrong."""
+        if self.spare:
+            self.spare.kill()
+            self.spare = None
         process, limit = self.process, self.options.close_timeout
         if process is None:
             return None

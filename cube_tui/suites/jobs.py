@@ -1,15 +1,34 @@
 """The pieces of work that a run is made of, and what each leaves in the journal."""
 
+import fnmatch
 import itertools
 import time
+from collections.abc import Sequence
 
 from cube_tui.runner.redaction import redact_traceback
 from cube_tui.runner.report import new_report, shortfall, update_report
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
+from cube_tui.text import shorten, suggestion
 
 _MOST_PRINTED = 2**17  # characters of an episode
 _WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
+
+
+class UnknownTask(Exception):
+    pass
+
+
+def chosen_tasks(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
+    """A pattern is a task's id, or failing that, a glob. With none, every task is chosen."""
+    chosen = set() if patterns else set(names)
+    for pattern in patterns:
+        matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        if not matches:
+            advice = suggestion(pattern, names) or f"; it has {shorten(', '.join(names), 200)}"
+            raise UnknownTask(f"the suite has no task {pattern}{advice}")
+        chosen.update(matches)
+    return chosen
 
 
 class Job:
@@ -20,6 +39,8 @@ class Job:
         self.recorder, self.options = recorder, options
         self.index, self.task, self.key = index, task, key
         self.alone = False  # under suspicion of a crash, so nothing runs beside it
+        self.may_rerun = True  # alone, after a crash with several in flight
+        self.extras: Record = {}  # for its order
         self.begin_afresh()
 
     def begin_afresh(self) -> None:
@@ -31,6 +52,15 @@ class Job:
         self.paused_since: float | None = None
         self.was_reset = False
         self.ended = False
+        self.had_mishap = False
+        self.is_void = False  # cancelled, or steered by hand
+
+    @property
+    def passed(self) -> bool | None:
+        """By its reward. None if it has no verdict."""
+        if self.is_void or not self.ended:
+            return None
+        return not shortfall(self.report)
 
     @property
     def overdue(self) -> bool:
@@ -49,6 +79,7 @@ class Job:
             "max_steps": self.options.max_steps,
             "record": False,
             "paused": False,
+            **self.extras,
         }
 
     def add(self, event: Record) -> None:
@@ -56,6 +87,8 @@ class Job:
         update_report(self.report, event)
         self.was_reset |= kind == "reset"
         self.ended |= kind in ("episode_end", "reset_checked")
+        self.had_mishap |= kind == "step" and bool(event["error"] or event.get("rejected"))
+        self.is_void |= bool(event.get("overridden") or event.get("cancelled"))
         if kind == "phase":
             self.phase, self.step = event["phase"], event["step"]
         elif kind == "paused" and self.paused_since is None:
@@ -131,6 +164,27 @@ class EpisodeJob(Job):
     def rerun_alone(self, why: str) -> None:
         super().rerun_alone(why)
         self.recorder.write("rerun", episode=self.key, message=f"run again alone, after {why} with several in flight")
+
+
+class AuditJob(Job):
+    """What an agent that does nothing earns."""
+
+    reward: float | None = None
+
+    def begin(self) -> Record:
+        return {**super().begin(), "idle": True}
+
+    @property
+    def failed_on_its_own(self) -> bool:
+        return bool(self.report["error"])
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        if event["type"] == "audited":
+            self.reward = event["reward"]
+        elif event["type"] == "episode_end" and not self.is_void:
+            outcome = {"skipped": self.report["error"]} if self.reward is None else {"reward": self.reward}
+            self.recorder.write("audited", task=self.task, **outcome)
 
 
 class ResetJob(Job):

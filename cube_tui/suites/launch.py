@@ -8,13 +8,17 @@ import subprocess
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
 from cube_tui.settings.folders import runs_folder
 from cube_tui.spawn import helper_command
-from cube_tui.suites.options import SuiteOptions, choose_python
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.targets import TargetError, aimed_at
+
+if TYPE_CHECKING:
+    from cube_tui.suites.spares import Spares
 
 LAST_WORDS_BYTES = 1024
 
@@ -29,8 +33,20 @@ def launch(
     *,
     after: Sequence[str] = (),
     earlier: Mapping[str, bool] | None = None,
+    kind: str = "suite",
+    replays: str = "",
+    terminal: tuple[int, int] | None = None,
+    spares: "Spares | None" = None,
 ) -> str:
-    """Returns the run's folder. It waits for the runs in `after`; `earlier` holds the verdicts to compare with."""
+    """Returns the run's folder. It waits for the runs in `after`; `earlier` has verdicts for tasks left out.
+
+    The kind `pdb` needs a `terminal`, its input and output, and `replay` needs the folder that it `replays`.
+    """
+    try:
+        options = aimed_at(name, options)
+    except TargetError as error:
+        raise LaunchError(str(error)) from None
+    name = options.module if os.path.normpath(name) == "." else name
     now = time.time()
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}"
     folder = os.path.join(runs_folder(), f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
@@ -41,7 +57,10 @@ def launch(
         "name": name,
         "cube_tui": __version__,
         "cwd": os.getcwd(),
-        "settings": options._replace(python=choose_python(options.python))._asdict(),
+        "settings": options._asdict(),
+        "kind": kind,
+        "replays": replays,
+        "launcher": os.getpid(),
         "earlier": dict(earlier or {}),
     }
     try:
@@ -52,11 +71,14 @@ def launch(
             lock.write(b" " * LAST_WORDS_BYTES)  # room to report a full disk
             with open(os.path.join(folder, JOURNAL), "w", encoding="ascii") as journal:
                 journal.write(json.dumps(header) + "\n")
+            key = (name, options.python, options.folder or os.getcwd())
+            if spares and kind == "suite" and spares.hand_over(key, folder, lock.fileno(), after):
+                return folder
             supervisor = subprocess.Popen(
                 helper_command("cube_tui.suites.supervisor", folder, lock.fileno(), *after),
                 pass_fds=[lock.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdin=terminal[0] if terminal else subprocess.DEVNULL,
+                stdout=terminal[1] if terminal else subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
@@ -73,7 +95,7 @@ def launch(
 
 
 def send_order(folder: str, do: str, **details: Any) -> None:
-    """`cancel`, `kill`, or for one `episode`: `cancel`, `advance`, `continue`, `override`."""
+    """`cancel`, `kill`, or for one `episode`: `cancel`, `advance`, `continue`, `override`, `probe`."""
     try:
         with open(os.path.join(folder, CONTROL), "a", encoding="ascii") as control:
             control.write(json.dumps({"do": do, **details}) + "\n")

@@ -21,10 +21,14 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     paused: bool = False
     strict: bool = False
     locals: bool = True
+    audit: bool = False
+    watch_paths: tuple[str, ...] = ()
+    module: str = ""  # what the interpreter is to look up, once the name has been resolved
+    folder: str = ""  # where it runs, if not here
 
 
 def choose_python(wanted: str = "") -> str:
-    """The cube's interpreter: the one named, else the active or `./.venv` environment, else ours."""
+    """The cube's interpreter: the one named, else the active environment, else the nearest `.venv`, else ours."""
     if wanted:
         import shutil
 
@@ -34,10 +38,29 @@ def choose_python(wanted: str = "") -> str:
         # Not resolved: a virtual environment's python is a link to the base one.
         return os.path.abspath(shutil.which(wanted) or wanted)
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
-    for environment in (os.environ.get("VIRTUAL_ENV"), conda, ".venv"):
+    for environment in (os.environ.get("VIRTUAL_ENV"), conda):
         if environment and os.access(python := os.path.abspath(f"{environment}/bin/python"), os.X_OK):
             return python
-    return sys.executable
+    return nearest_environment(os.getcwd()) or sys.executable
+
+
+def up_to_the_repository(folder: str) -> list[str]:
+    """The folder and those above it, as far as a repository's root, and short of the home folder."""
+    folders, ends = [folder], (os.path.expanduser("~"), os.sep)
+    while not os.path.exists(os.path.join(folders[-1], ".git")) and os.path.dirname(folders[-1]) not in ends:
+        folders.append(os.path.dirname(folders[-1]))
+    return folders
+
+
+def nearest_environment(folder: str) -> str:
+    """Its Python. One above the folder must have the folder's owner: anybody can put a `.venv` in /tmp."""
+    for above in up_to_the_repository(folder):
+        python = os.path.join(above, ".venv", "bin", "python")
+        if os.access(python, os.X_OK) and (
+            above == folder or os.lstat(f"{above}/.venv").st_uid == os.stat(folder).st_uid
+        ):
+            return python
+    return ""
 
 
 def wrong_interpreter(python: str, cause: str) -> str:

@@ -65,6 +65,14 @@ class Recorder:
             line = _compact(record)
         self._append(JOURNAL, line.encode() + b"\n")
 
+    def keep(self, name: str, data: bytes) -> None:
+        """A file that is written whole. A run can do without it, and the journal tells of a full disk."""
+        path = os.path.join(self.folder, name)
+        with contextlib.suppress(OSError):
+            with open(f"{path}.part", "wb") as file:
+                file.write(data)
+            os.replace(f"{path}.part", path)
+
     def keep_printed(self, text: str) -> list[int]:
         """Apart from the journal, so that following a run costs no more for it. Returns its start and its length."""
         data = redact_traceback(text).encode(errors="replace")

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from cube_tui.model.suite import Diagnosis
+
 _Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # which leaves out NaN too
 _Count = Annotated[int, Meta(ge=0, le=2**40)]
 
@@ -44,6 +46,8 @@ class _Settings(Struct):
     repeat: int = 1
     tasks: list[str] = []
     strict: bool = False
+    audit: bool = False
+    folder: str = ""
 
 
 class _Record(Struct):
@@ -88,6 +92,19 @@ class _Record(Struct):
     said: str = ""
     names: list[str] = []
     probe: bool = False
+    kind: str = ""
+    cwd: str = ""
+    replays: str = ""
+    commit: str = ""
+    dirty: bool = False
+    paths: list[str] = []
+    fixed: list[str] = []
+    broke: list[str] = []
+    unproven: dict[str, str] = {}
+    last_pass: str = ""
+    changed: list[str] = []
+    changes: list[str] = []
+    diagnosis: Diagnosis | None = None
 
 
 def check_types(record: dict[str, Any]) -> None:

@@ -12,7 +12,8 @@ from cube_tui.formats.decoding import Corrupt, CutShort, is_whole_json, json_lin
 from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, PRINTED, VERSION
 from cube_tui.formats.journal.fields import check_types
 from cube_tui.formats.journal.lock import is_alive
-from cube_tui.formats.journal.state import RunState, Trial, observed
+from cube_tui.formats.journal.state import RunState
+from cube_tui.formats.journal.trial import Trial, observed
 from cube_tui.formats.journal.verdict import summarise
 from cube_tui.formats.lines import fold_lines
 from cube_tui.formats.reader import Reader
@@ -176,6 +177,11 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
     for name, tasks in (("flaky", suite.flaky), ("fixed", suite.fixed), ("broke", suite.broke)):
         if trial.task in tasks:
             episode.labels[name] = ""
+    if trial.task in suite.unproven:
+        episode.labels["unproven"] = ""
+        episode.notes.append(suite.unproven[trial.task])
+    if trial.difference:
+        episode.labels["differs"] = ""
     if trial.overridden:
         episode.labels["overridden"] = ""
     if trial.notes:

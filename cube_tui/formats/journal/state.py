@@ -1,213 +1,12 @@
 """Folds a journal's records into the state of the run, one record at a time."""
 
 from collections import defaultdict
-from typing import Any
 
-from msgspec import structs
+from msgspec import convert
 
-from cube_tui.formats.decoding import arguments_from
-from cube_tui.formats.observations import split_observation
-from cube_tui.model.episode import Failure, Frame, Pending, Status, Step, finite
-from cube_tui.runner.blame import Blame, consequence, errors_of, explained, info_text
-from cube_tui.runner.report import new_report, profiled_values, shortfall, update_report
-from cube_tui.text import call_text
-
-Record = dict[str, Any]
-_STRICT = "--strict failed the episode"
-
-
-def failure_from(error: Record, where: str = "") -> Failure:
-    frames = tuple(Frame(**{**frame, "source": tuple(frame["source"])}) for frame in error.get("frames", ()))
-    trace, output = error.get("traceback", ""), error.get("output", "")
-    return Failure(error["type"], error["message"], trace, where, frames=frames, output=output)
-
-
-def actions_text(actions: list[Record]) -> str:
-    return ", ".join(call_text(action["name"], arguments_from(action["arguments"])) for action in actions)
-
-
-class Trial:
-    """One episode of the run."""
-
-    def __init__(self, key: str, task: str, number: int, strict: bool, notes: list[str] | None = None) -> None:
-        self.key, self.task, self.number, self.strict = key, task, number, strict
-        self.notes = notes or []
-        self.report = new_report(task)
-        self.steps: list[Step] = []
-        self.call_count = 0
-        self.started: float | None = None
-        self.ended = False
-        self.ended_at: float | None = None
-        self.cancelled = False
-        self.overridden = False
-        self.has_agent = False
-        self.was_reset = False
-        self.closed: Record | None = None
-        self.error: Failure | None = None
-        self.error_phase = ""
-        self.blamed: Failure | None = None  # the tool error that the failure goes back to
-        self.called: set[str] = set()
-        self._blame = Blame()
-        self._failure_record: Record | None = None
-        self._said = ""
-        self.pending: Pending | None = None
-        self.calls_gap = ""
-        self.busy: dict[str, float] = defaultdict(float)
-        self._phase: Record = {}
-        self._step_note = ""
-
-    @property
-    def status(self) -> Status:
-        if self.overridden and self.ended:  # whatever came of it says nothing about the cube's own agent
-            return Status.UNSCORED
-        if self.error:
-            return Status.ERROR
-        if not self.ended:
-            return Status.INCOMPLETE
-        if self.cancelled:
-            return Status.INTERRUPTED
-        return Status.FAILED if self.blamed or shortfall(self.report) else Status.PASSED
-
-    @property
-    def reason(self) -> str:
-        """Of a failed episode."""
-        return explained(self.report, self._said) or _STRICT
-
-    def _lay_blame(self) -> None:
-        if shortfall(self.report):
-            mishap = self._blame.culprit(self._failure_record)
-            led_to = consequence(self.report, self._failure_record, self._said)
-        else:
-            mishap, led_to = self._blame.first if self.strict else None, _STRICT
-        for step in self.steps if mishap else ():
-            if mishap and step.error and (step.turn, step.error.type) == (mishap.step, mishap.error["type"]):
-                step.error = self.blamed = structs.replace(step.error, where=f"step {mishap.step}", led_to=led_to)
-                return
-
-    def _keep_output(self, record: Record) -> None:
-        """Of what is otherwise no step."""
-        if "printed" in record:
-            self.steps.append(
-                Step("close" if record["type"] == "closed" else "end", kind="end", role="environment", raw=record)
-            )
-
-    def add(self, record: Record) -> None:
-        kind = record["type"]
-        update_report(self.report, record)
-        if kind == "episode_start":
-            self.started, self.pending = record["t"], Pending("make", record["t"])
-        elif kind == "phase":
-            self._phase = record
-            doing = actions_text(record["actions"]) if "actions" in record else record["phase"]
-            self.pending = Pending(doing, record["t"])
-        elif kind == "paused":
-            self.pending = Pending(actions_text(record["actions"]), record["t"], record["actions"], record["tools"])
-        elif kind == "resumed" and record["overridden"]:
-            when = "before" if record.get("probe") else "in place of"
-            self.overridden, self._step_note = True, f"sent by hand {when} the agent's action"
-        elif kind == "made":
-            self.busy["task make"] += record["seconds"]
-        elif kind == "agent_made":
-            self.has_agent = True
-        elif kind == "reset":
-            self.was_reset = True
-            self.busy["reset"] += record["seconds"]
-            self.steps.append(
-                observed(Step("reset", kind="start", seconds=record["seconds"], role="environment"), record)
-            )
-        elif kind == "step":
-            self._step(record)
-        elif kind == "failure":
-            self._failure(record)
-        elif kind == "closed":
-            self.closed = record
-            self._keep_output(record)
-            self.busy["task close"] += record["seconds"]
-        elif kind == "warning":
-            self.notes.append(record["message"])
-        elif kind == "episode_end":
-            self.ended, self.cancelled, self.pending = True, record.get("cancelled", False), None
-            self.ended_at = record["t"] if self.started else None
-            self._keep_output(record)
-            if not (self.cancelled or self.overridden):
-                self._lay_blame()
-
-    def _calls(self, record: Record) -> list[Step]:
-        actions = record["actions"] or [{"name": "(no action)", "arguments": {}}]
-        calls = [
-            Step(action["name"], arguments_from(action["arguments"]), record["step"], role="agent")
-            for action in actions
-        ]
-        calls[0].note, self._step_note = self._step_note, ""
-        self.steps += calls
-        self.call_count += len(calls)
-        return calls
-
-    def _step(self, record: Record) -> None:
-        calls = self._calls(record)
-        step = observed(calls[-1], record)
-        step.seconds, step.model_seconds = record["seconds"], record["agent_seconds"]
-        step.reward, step.profile = finite(record["reward"]), record.get("profiling")
-        step.done = record["done"]
-        self._blame.add(record)
-        if record["error"] or "rejected" in record:
-            self._mishaps(calls, record)
-        for call in calls:
-            if not call.rejected:
-                self.called.add(call.tool)
-        # Version 1 has the info only.
-        self._said = record.get("said") or (info_text(step.info) if step.done and step.reward != 1 else "")
-        evaluate = min(record["seconds"], finite(dict(profiled_values(step.profile)).get("evaluate")) or 0.0)
-        self.busy["agent"] += record["agent_seconds"]
-        self.busy["tool"] += record["seconds"] - evaluate
-        self.busy["evaluate"] += evaluate
-        self._phase = {}
-
-    def _mishaps(self, calls: list[Step], record: Record) -> None:
-        _mark_rejected(calls, record)
-        for call, error in zip(calls, errors_of(record), strict=False):
-            call.error = failure_from(error) if error else None
-            if call.rejected:
-                self.notes.append(f"step {record['step']}: the call was rejected: {call.rejected}")
-            elif error:
-                self.notes.append(f"step {record['step']}: the tool failed with {call.error}")
-        if record["error"] and len(calls) > 1:
-            self.calls_gap = f"one of the actions sent together at step {record['step']} failed; which is not known"
-
-    def _failure(self, record: Record) -> None:
-        phase: str = record["phase"]
-        where = {"step": f"step {record['step']}", "agent": f"the agent at step {record['step']}"}.get(phase, phase)
-        error = failure_from(record["error"], where)
-        if phase == "step" and "actions" in self._phase:
-            calls = self._calls(self._phase)
-            step = calls[-1]
-            _mark_rejected(calls, record)
-            self.called.update(call.tool for call in calls if not call.rejected)
-            if rejected := next(filter(None, record.get("rejected", ())), ""):
-                self.notes.append(f"step {record['step']}: the call was rejected: {rejected}")
-        else:
-            step = Step(phase, kind="end", role="environment")
-            self.steps.append(step)
-        if self._phase:
-            step.seconds = max(0.0, record["t"] - self._phase["t"])
-            bucket = {"step": "tool", "make": "task make", "make_agent": "agent", "close": "task close"}.get(
-                phase, phase
-            )
-            self.busy[bucket] += step.seconds
-        step.error, step.raw, self._phase = error, record, {}
-        if self.error is None:
-            self.error, self.error_phase, self._failure_record = error, phase, record
-
-
-def _mark_rejected(calls: list[Step], record: Record) -> None:
-    for call, why in zip(calls, record.get("rejected", ()), strict=False):
-        call.rejected = why
-
-
-def observed(step: Step, record: Record) -> Step:
-    step.result, step.media = split_observation(record.get("obs"))
-    step.raw, step.info = record, record.get("info") or None
-    return step
+from cube_tui.formats.journal.trial import Record, Trial, failure_from
+from cube_tui.model.episode import Failure
+from cube_tui.model.suite import Diagnosis
 
 
 class RunState:
@@ -215,6 +14,9 @@ class RunState:
         self.header = header
         self.strict: bool = header["settings"].get("strict", False)
         self.tools: set[str] = set()
+        self.latest: dict[str, Record] = {}  # of the records that hold one fact each, by type
+        self.diagnosis: Diagnosis | None = None
+        self.free_passes: list[str] = []
         self.last_time: float = header["t"]
         self.stage, self.stage_since = "queued", self.last_time
         self.stage_seconds: dict[str, float] = defaultdict(float)
@@ -251,9 +53,15 @@ class RunState:
             self.tools.update(record["names"])
         elif kind == "environment":
             self.environment = {key: value for key, value in record.items() if key not in ("type", "t")}
-        elif kind == "plan":
-            self.plan = record
-            self.trials = {
+        elif kind in ("commit", "watched", "history"):
+            self.latest[kind] = record
+        elif kind == "diagnosis":
+            self.diagnosis = convert(record["diagnosis"], Diagnosis)
+        elif kind == "audited":
+            self._audited(record)
+        elif kind in ("plan", "planned"):
+            self.plan = record if kind == "plan" else self.plan
+            self.trials |= {
                 one["key"]: Trial(one["key"], one["task"], one.get("trial", 1), self.strict)
                 for one in record["episodes"]
             }
@@ -267,3 +75,12 @@ class RunState:
             self.reset_checks.append(record)
         elif kind == "stress":
             self.stress.append({key: value for key, value in record.items() if key not in ("type", "t")})
+
+    def _audited(self, record: Record) -> None:
+        task = record["task"]
+        if "skipped" in record:
+            self.warnings.append(f"{task} could not be audited: an agent that does nothing meets {record['skipped']}")
+        elif record["reward"] >= 1:
+            self.free_passes.append(task)
+            for trial in self.trials.values():
+                trial.is_free |= trial.task == task

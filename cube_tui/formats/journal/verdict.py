@@ -1,8 +1,10 @@
 """What a run's state amounts to: compliance, flakiness, what was fixed, and where the time went."""
 
+import os
 from collections import defaultdict
 
-from cube_tui.formats.journal.state import RunState, Trial, failure_from
+from cube_tui.formats.journal.state import RunState
+from cube_tui.formats.journal.trial import Trial, failure_from
 from cube_tui.model.episode import FAILING, Check, Failure, Status
 from cube_tui.model.suite import SuiteRun, percentiles
 from cube_tui.runner.checks import RESETS_DIFFER
@@ -54,12 +56,16 @@ def _resets(run: RunState, over: bool) -> _Outcome:
         return False, "\n".join(faults)
     if run.header["settings"]["reset_check"] == "none":
         return None, "turned off by --reset-check none"
+    if run.header.get("kind") == "pdb":
+        return None, "it is left out under --pdb"
     if skips or not run.reset_checks or not (run.end and not run.end["cancelled"]):
         return None, "; ".join(skips) or ("it was not reached" if over else "not yet run")
     return True, ""
 
 
 def _checks(run: RunState, over: bool) -> list[Check]:
+    if run.header.get("kind") in ("why", "replay"):
+        return []
     if run.plan is None:
         return [Check(name, None, "the suite did not start" if over else "not yet run") for name in CHECK_NAMES]
     trials = list(run.trials.values())
@@ -126,8 +132,9 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
     failures = list(run.failures)
     if state == "interrupted":
         failures.append(Failure("interrupted", last_words or "the run's process died before it recorded an end"))
+    kind = run.header.get("kind", "suite")
     by_task = defaultdict(list)
-    for trial in run.trials.values():
+    for trial in run.trials.values() if kind in ("suite", "pdb") else ():
         by_task[trial.task].append(trial)
     verdicts = {
         task: not any(trial.status in FAILING for trial in trials)
@@ -140,6 +147,13 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
     warnings = [*run.warnings, *(f"{task} is flaky: its trials' {why} differ" for task, why in flaky.items())]
     failures += [Failure("warning", warning, where="--strict") for warning in warnings if run.strict]
     called = {tool for trial in run.trials.values() for tool in trial.called}
+    history, commit = run.latest.get("history", {}), run.latest.get("commit", {})
+    if run.header["version"] == 1:  # it kept no source, so it cannot tell a fix from luck
+        history = {
+            "fixed": [task for task, passed in verdicts.items() if passed and earlier.get(task) is False],
+            "broke": [task for task, passed in verdicts.items() if not passed and earlier.get(task) is True],
+        }
+    last_pass = os.path.basename(history.get("last_pass", ""))
     wall, busy = _profile(run)
     run.step_times.sort()  # in place, so that after an append there is little left to sort
     return SuiteRun(
@@ -162,10 +176,10 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         ],
         checks=_checks(run, over=state not in ("queued", "running")),
         verdicts={**earlier, **verdicts},
-        fixed=[task for task, passed in verdicts.items() if passed and earlier.get(task) is False],
-        broke=[task for task, passed in verdicts.items() if not passed and earlier.get(task) is True],
+        fixed=history.get("fixed", []),
+        broke=history.get("broke", []),
         flaky=list(flaky),
-        not_run=[task for task in tasks if task not in by_task] if run.plan else [],
+        not_run=[task for task in tasks if task not in by_task] if run.plan and by_task else [],
         total=len(run.trials),
         finished=sum(trial.ended for trial in run.trials.values()),
         passed=sum(trial.status is Status.PASSED for trial in run.trials.values()),
@@ -173,5 +187,20 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         wall=wall,
         busy=busy,
         stress=list(run.stress),
-        never_called=sorted(run.tools - called - {STOP_ACTION}),
+        never_called=sorted(run.tools - called - {STOP_ACTION}) if kind == "suite" else [],
+        kind=kind,
+        cwd=run.header.get("cwd", ""),
+        commit=commit.get("commit", ""),
+        dirty=commit.get("dirty", False),
+        watched=run.latest.get("watched", {}).get("paths", []),
+        unproven=history.get("unproven", {}),
+        last_pass=last_pass and os.path.join(os.path.dirname(folder), last_pass),
+        changed=history.get("changed", []),
+        changed_paths=history.get("paths", []),
+        free_passes=[task for task in by_task if task in run.free_passes]
+        if run.header["settings"].get("audit")
+        else None,
+        diagnosis=run.diagnosis,
+        replays=run.header.get("replays", ""),
+        differences={trial.key: trial.difference for trial in run.trials.values() if trial.difference},
     )

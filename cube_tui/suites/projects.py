@@ -1,0 +1,119 @@
+"""Finds cubes by where they lie: at a path, in the project around us, or in a monorepo. It imports none."""
+
+import collections
+import contextlib
+import os
+from typing import NamedTuple
+
+from cube_tui.suites.options import choose_python, nearest_environment, up_to_the_repository
+
+_PROJECT_MARKS = ("pyproject.toml", "setup.py", ".venv")
+_PASSED_OVER = ("node_modules", "site-packages", "build", "dist", "tests", "test", "runs", "logs", "jobs")
+_MOST_DEPTH = 6
+_MOST_FOLDERS = 2000
+_MOST_ENTRIES = 500  # of one folder: with more, it holds data
+_MOST_BYTES = 2**20
+
+
+class ProjectCube(NamedTuple):
+    module: str
+    file: str
+    folder: str  # where it runs, and what it is imported from
+
+    @property
+    def python(self) -> str:
+        """An environment that is the cube's alone comes before the active one; one around us comes after."""
+        nearest = nearest_environment(self.folder)
+        return nearest if nearest and nearest != nearest_environment(os.getcwd()) else choose_python()
+
+    @property
+    def names(self) -> list[str]:
+        """What a user may call it, the usual name first."""
+        import tomllib
+
+        declared = []
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            with open(os.path.join(self.folder, "pyproject.toml"), "rb") as file:
+                entries = tomllib.load(file)["project"]["entry-points"]["cube.benchmarks"]
+            package = self.module.removesuffix(".debug")
+            declared = [name for name, value in entries.items() if value.split(":")[0].rsplit(".", 1)[0] == package]
+        return [*declared, self.module, self.module.removesuffix(".debug")]
+
+
+def _is_project(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _PROJECT_MARKS)
+
+
+def _is_package(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.basename(folder).isidentifier()
+
+
+def _cube_at(file: str) -> ProjectCube:
+    root = here = os.path.dirname(file)
+    while _is_package(root):
+        root = os.path.dirname(root)
+    for above in up_to_the_repository(root):  # namespace packages have no __init__.py
+        if os.path.basename(above) == "src":
+            root = above
+        if root == above == here and not _is_project(here) and os.path.basename(here) != "src":
+            root = os.path.dirname(here) if os.path.basename(here).isidentifier() else here
+        if os.path.basename(root) == "src" or _is_project(above) or not os.path.basename(above).isidentifier():
+            break
+    module = os.path.relpath(file, root).removesuffix(".py").replace(os.sep, ".")
+    return ProjectCube(module, file, os.path.dirname(root) if os.path.basename(root) == "src" else root)
+
+
+def _is_debug_module(file: str) -> bool:
+    try:
+        with open(file, "rb") as opened:
+            return b"get_debug_benchmark" in opened.read(_MOST_BYTES)
+    except OSError:
+        return False
+
+
+def cubes_at(path: str) -> list[ProjectCube]:
+    """That of a file, or those in and below a folder, as far as a bounded search reaches."""
+    path = os.path.abspath(path)
+    if os.path.isfile(path):
+        return [_cube_at(path)] if path.endswith(".py") else []
+    found, waiting = [], collections.deque([(path, 0)])
+    for _ in range(_MOST_FOLDERS):
+        if not waiting:
+            break
+        folder, depth = waiting.popleft()
+        if os.path.isfile(file := os.path.join(folder, "debug.py")) and (not depth or _is_debug_module(file)):
+            found.append(_cube_at(file))
+        elif depth < _MOST_DEPTH:
+            waiting += [(inner, depth + 1) for inner in _folders_in(folder)]
+    return sorted(found, key=lambda cube: cube.file)
+
+
+def _folders_in(folder: str) -> list[str]:
+    folders = []
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for number, entry in enumerate(entries):
+            if entry.name in ("pyvenv.cfg", "conda-meta") or number > _MOST_ENTRIES:
+                return []
+            if entry.is_dir(follow_symlinks=False) and entry.name[0] not in "._" and entry.name not in _PASSED_OVER:
+                folders.append(entry.path)
+    return sorted(folders)
+
+
+def cubes_here() -> list[ProjectCube]:
+    """Those below the current folder, or failing that, those of the project or package that it is in."""
+    here = os.getcwd()
+    if found := [cube for cube in cubes_at(here) if _is_debug_module(cube.file)]:
+        return found
+    for above in up_to_the_repository(here):
+        if _is_project(above) or os.path.isfile(os.path.join(above, "debug.py")):
+            return [cube for cube in cubes_at(above) if _is_debug_module(cube.file)] if above != here else []
+    return []
+
+
+def cubes_named(name: str) -> list[ProjectCube]:
+    """Here, or elsewhere in the repository."""
+    found = [cube for cube in cubes_here() if name in cube.names]
+    top = up_to_the_repository(os.getcwd())[-1]
+    if not found and top != os.getcwd() and os.path.exists(os.path.join(top, ".git")):
+        found = [cube for cube in cubes_at(top) if name in cube.names]
+    return found

@@ -1,0 +1,135 @@
+"""Naming cubes and tasks, monorepos, output paths, and the audit."""
+
+import os
+import venv
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from cube_tui.suites.cubes import discover, mistyped
+from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.projects import cubes_at
+from post_office import by_id, post_cube
+
+PLAIN = (Path(__file__).parents[1] / "cubes/plain_cube.py").read_text()
+
+
+def write(path, text=""):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+@pytest.fixture
+def monorepo(work):
+    os.mkdir(".git")
+    for project, package in (("cubes/shop", "src/shop_cube"), ("cubes/farm", "farm_cube")):
+        write(f"{project}/{package}/__init__.py")
+        write(f"{project}/{package}/debug.py", PLAIN)
+    write("cubes/shop/pyproject.toml", '[project.entry-points."cube.benchmarks"]\nshop-cube = "shop_cube.benchmark:C"')
+    write("cubes/farm/pyproject.toml")
+    write("cubes/farm/tests/fake/debug.py", PLAIN)
+    write("tools/web/debug.py", "print('no cube')")
+    venv.create(".venv")
+    venv.create("cubes/shop/.venv")
+    return work
+
+
+def interpreters(done, root):
+    return {suite["name"]: os.path.relpath(suite["environment"]["python"], root) for suite in done.json["suites"]}
+
+
+def test_each_cube_of_a_monorepo_runs_in_its_nearest_environment_into_one_junit_file(cli, monorepo):
+    done = cli("test", "--all", "--json", "--junit", "all.xml")
+    assert interpreters(done, monorepo) == {
+        "farm_cube.debug": ".venv/bin/python",
+        "shop-cube": "cubes/shop/.venv/bin/python",
+    }
+    assert [suite.get("name") for suite in ElementTree.parse("all.xml").getroot()] == [
+        "farm_cube.debug",
+        "shop_cube.debug",
+    ]
+    assert (monorepo / "cubes/shop/calls.log").exists()
+    assert [suite["module"] for suite in cli("test", "cubes", "--json").json["suites"]] == [
+        "farm_cube.debug",
+        "shop_cube.debug",
+    ]
+
+
+def test_from_inside_a_cube_it_is_found_and_so_are_the_others_by_name(cli, monorepo):
+    done = cli("test", "--all", "farm_cube", "--json", cwd="cubes/shop/src/shop_cube")
+    assert interpreters(done, monorepo) == {"farm_cube": ".venv/bin/python", "shop-cube": "cubes/shop/.venv/bin/python"}
+
+
+def test_cubes_of_one_name_are_told_apart_by_their_paths(cli, work):
+    for team in ("a", "b"):
+        write(f"{team}/pyproject.toml")
+        write(f"{team}/same/debug.py", PLAIN if team == "a" else f"{PLAIN}\ndef f(:")
+    good, bad = discover().cubes
+    assert (good.name, good.error, bad.name, bad.place[0]) == ("a/same", None, "b/same", str(work / "b/same/debug.py"))
+    assert "could be any of a/same, b/same" in cli("test", "same.debug", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "module", "folder"),
+    [
+        (["p/pyproject.toml", "p/src/shop/__init__.py", "p/src/shop/debug.py"], "shop.debug", "p"),
+        (["p/pyproject.toml", "p/src/acme/shop/debug.py"], "acme.shop.debug", "p"),
+        (["p/acme/__init__.py", "p/acme/shop/__init__.py", "p/acme/shop/debug.py"], "acme.shop.debug", "p"),
+        (["src/p/pyproject.toml", "src/p/shop/debug.py"], "shop.debug", "src/p"),
+        (["p/pyproject.toml", "p/debug.py"], "debug", "p"),
+    ],
+)
+def test_a_path_gives_the_module_and_where_it_is_imported_from(work, files, module, folder):
+    os.mkdir(".git")
+    for file in files:
+        write(file, "get_debug_benchmark")
+    for path in (files[-1], os.path.dirname(files[-1]), folder):
+        assert [(cube.module, cube.folder) for cube in cubes_at(path)] == [(module, str(work / folder))]
+
+
+def test_task_takes_globs_and_the_flags_of_cube_test_are_accepted(cli, cube):
+    cube("TASKS += ['odd[1]', 'odd1']")
+    arguments = ["--task", "ok-*", "--task", "odd[1]", "--ci", "--no-reset-check", "--json"]
+    suite = cli("test", "mine/debug.py", *arguments).json["suites"][0]
+    assert (list(by_id(suite)), suite["not_run"]) == (["ok-1", "ok-2", "odd[1]"], ["bad", "odd1"])
+    assert suite["compliance"]["skipped"] == ["test_reset_reproducibility"]
+
+
+def test_a_mistyped_name_records_no_run(cli, cube):
+    name = cube()
+    for arguments in (["mien.debug"], ["./mien"], [name, "--task", "z*"]):
+        assert "recorded" not in cli("test", *arguments, code=2).stdout
+    assert recorded_runs() == []
+    assert "did you mean mine.debug?" in mistyped([name, "mien.debug"])
+    assert ("no such path" in mistyped(["./mien"]), mistyped([name, "./mine"])) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("outputs", "said"),
+    [
+        (["--junit", "nodir/x.xml"], "there is no folder nodir"),
+        (["--output", "mine"], "it is a folder"),
+        (["--junit", "x", "--output", "./x"], "two outputs"),
+    ],
+)
+def test_output_paths_are_checked_before_anything_runs(cli, cube, outputs, said):
+    assert said in cli("test", cube(), *outputs, code=2).stderr
+    assert recorded_runs() == []
+
+
+def test_the_audit_fails_each_task_that_pays_for_doing_nothing(cli, cube_python):
+    name = post_cube("def grade(paid, due): return float(due == 9 or paid + 0 == due), {}")
+    suite = cli("test", name, "--python", cube_python, "--audit", "--json", code=1).json["suites"][0]
+    assert suite["audit"] == {"free_passes": ["lima", "pune"]}
+    assert [one["status"] for one in suite["episodes"]] == ["passed", "failed", "failed"]
+    assert "does nothing" in by_id(suite)["lima"]["reason"]
+    assert [warning.split(":")[0] for warning in suite["warnings"]] == ["oslo could not be audited"]
+
+
+def test_the_audit_asks_evaluate_where_there_is_no_stop_action(cli, cube):
+    name = cube("Task.evaluate = lambda self, observation: (1.0 if self.name == 'bad' else 0.5, {})")
+    assert cli("test", name, "--json").json["suites"][0]["audit"] is None
+    text = cli("test", name, "--audit", code=1).stdout
+    assert "2/3 passed: bad failed" in text
+    assert "passed  bad" not in text
