@@ -1,0 +1,95 @@
+"""From saving a cube's file to its verdict. It is timed by the journals, so it needs no text of a screen."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+
+from cube_tui.formats.journal.lock import is_alive
+from cube_tui.formats.journal.reader import read_run
+from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.launch import launch
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.saves import POLL_SECONDS, SaveWatch
+from cube_tui.suites.spares import Spares
+from measuring import Bench, medians, report, seconds
+from terminal import CUBE_TUI, Terminal
+
+_NAME = "arithmetic_cube.debug"
+_THINKING_SECONDS = 2.0  # between a verdict and the next save
+_MOST_SECONDS = 60
+_Idle = Callable[[float], object]  # lets that many seconds pass, during which the watcher works
+
+
+def _verdict_after(known: list[str], idle: _Idle) -> float:
+    """When the first run that is not among these ended."""
+    deadline = time.monotonic() + _MOST_SECONDS
+    while not (new := [folder for folder in recorded_runs() if folder not in known]) or is_alive(new[0]):
+        if time.monotonic() > deadline:
+            raise TimeoutError("no run came to its end")
+        idle(POLL_SECONDS)
+    run = read_run(new[0])[0]
+    assert run.exit_code == 0 and run.ended, run
+    return run.ended
+
+
+@contextlib.contextmanager
+def _dashboard(python: str) -> Iterator[_Idle]:
+    with Terminal([CUBE_TUI, "run", _NAME, "--watch", "--python", python]) as terminal:
+        yield terminal.linger
+
+
+@contextlib.contextmanager
+def _bare_watcher(python: str) -> Iterator[_Idle]:
+    watch, options = SaveWatch(), SuiteOptions(python=python)
+    folders = [launch(_NAME, options)]
+    with contextlib.closing(Spares()) as spares:
+
+        def idle(duration: float) -> None:
+            for _ in range(round(duration / POLL_SECONDS)):
+                time.sleep(POLL_SECONDS)
+                if not is_alive(folders[-1]):
+                    spares.prepare(run := read_run(folders[-1])[0])
+                    if watch.saved_since(run):
+                        folders.append(launch(_NAME, options, spares=spares))
+
+        yield idle
+
+
+class CubeBench(Bench):
+    def save_to_verdict(self) -> None:
+        """On a copy of arithmetic-cube, as its author would have it."""
+        if not self.cube_python:
+            print("| Save to verdict | | not measured: give --cube-python | |")
+            return
+        python = os.path.abspath(self.cube_python)
+        locate = "import importlib.util as u; print(u.find_spec('arithmetic_cube').submodule_search_locations[0])"
+        installed = subprocess.check_output([python, "-c", locate], text=True).strip()
+        with tempfile.TemporaryDirectory() as project, contextlib.chdir(project):
+            shutil.copytree(installed, "arithmetic_cube", ignore=shutil.ignore_patterns("__pycache__"))
+            self._time_saves("Save to verdict, `run --watch`", python, _dashboard)
+            self._time_saves("Save to verdict, with no dashboard", python, _bare_watcher)
+
+    def _time_saves(
+        self, measure: str, python: str, watcher: Callable[[str], contextlib.AbstractContextManager[_Idle]]
+    ) -> None:
+        def save() -> float:
+            idle(_THINKING_SECONDS)
+            known, saved = recorded_runs(), time.time()
+            with open("arithmetic_cube/task.py", "a", encoding="utf-8") as file:
+                file.write("# saved\n")
+            return _verdict_after(known, idle) - saved
+
+        def cube_test() -> float:
+            idle(_THINKING_SECONDS)  # until the spare is ready, which would slow it
+            return seconds(os.path.join(os.path.dirname(python), "cube"), "test", "arithmetic-cube", "--ci")
+
+        earlier = recorded_runs()
+        with watcher(python) as idle:
+            _verdict_after(earlier, idle)
+            ours, theirs = medians(save, cube_test, times=7)
+        measured = f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f}x"
+        report(measure, "≤ 0.5x `cube test --ci`", measured, ours <= 0.5 * theirs)
