@@ -8,4 +8,9 @@ if TYPE_CHECKING:
 
 def readers() -> "list[ShapeReader]":
     """In the order of asking. They are imported here, so that only a file that needs them pays for it."""
-    return []
+    from cube_tui.formats.swe.mini import MiniReader
+    from cube_tui.formats.swe.openhands import ConversationReader, EventsReader, OutputReader
+    from cube_tui.formats.swe.reports import ReportReader
+    from cube_tui.formats.swe.swe_agent import SweAgentReader
+
+    return [MiniReader(), SweAgentReader(), OutputReader(), EventsReader(), ConversationReader(), ReportReader()]

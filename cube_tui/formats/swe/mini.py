@@ -1,0 +1,170 @@
+"""mini-swe-agent's trajectories: commands in fences in version 1, and in `extra.actions` since."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import regex
+
+from cube_tui.formats.chat import Chat
+from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
+from cube_tui.formats.messages import tell, tokens_in
+from cube_tui.formats.shape import Shape
+from cube_tui.formats.source import Source
+from cube_tui.formats.swe.run_folders import instance_named_by
+from cube_tui.formats.swe.trajectory import (
+    Parsed,
+    TrajectoryReader,
+    exit_failure,
+    root_of,
+    show_patch,
+    stop_at_limit,
+    stop_with_error,
+)
+from cube_tui.model.episode import Episode, Failure, Status, Step, finite
+
+_FENCE = r"```bash\s*\n(.*?)\n```"
+_PATTERN_SECONDS = 1.0
+_RETURN_CODE = re.compile(r"\s*(?:<returncode>|Observation: \{'output': .*'returncode': )(-?\d+)", re.DOTALL)
+_TIMED_OUT = re.compile(r"The last command <command>.*</command> timed out", re.DOTALL)
+_LIMITS = ("LimitsExceeded", "TimeExceeded", "RepeatedFormatError", "ContextWindowExceededError")
+_INTERRUPTIONS = ("KeyboardInterrupt", "UserInterruption", "Abort")
+
+
+class MiniReader(TrajectoryReader):
+    name = "mini-swe-agent"
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        # The format's name comes last, so a file that is being written lacks it.
+        root, info = shape.root, mapping(shape.root, "info")
+        early = "messages" in root and "api_calls" in mapping(info, "model_stats") and "trajectory" not in root
+        return label(root.get("trajectory_format")).startswith("mini-swe-agent") or "mini_version" in info or early
+
+    def parse(self, source: Source) -> Parsed:
+        root, path = root_of(source), source.path
+        info, messages = mapping(root, "info"), root.get("messages")
+        if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+            raise Corrupt("messages must be a list of objects")
+        episode = self.begin(path, label(root.get("instance_id")) or instance_named_by(path))
+        episode.source_status = label(info.get("exit_status"))
+        patch = info.get("submission") if episode.source_status == "Submitted" else ""
+        patch = patch if isinstance(patch, str) else None
+        _add_steps(episode, messages, label(mapping(info, "config", "agent").get("action_regex")) or _FENCE, patch)
+        answered_by = (_response(message).get("model") for message in messages)
+        episode.model = label(mapping(info, "config", "model").get("model_name") or next(filter(None, answered_by), ""))
+        episode.cost = finite(mapping(info, "model_stats").get("instance_cost"))
+        episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
+        episode.metadata |= plain_fields({"exit_status": episode.source_status or None})
+        episode.metadata |= plain_fields({"agent_version": info.get("mini_version")})
+        episode.metrics = plain_fields({"api_calls": mapping(info, "model_stats").get("api_calls")})
+        times = [time for message in messages if (time := _time(message) or finite(_response(message).get("created")))]
+        episode.seconds = elapsed(times[0], times[-1]) if times[1:] else None
+        show_patch(episode, patch)
+        _end(episode, {**mapping(messages[-1] if messages else None, "extra"), **info})
+        episode.ended_at = times[-1] if times and episode.status is not Status.INCOMPLETE else None
+        limits = {key: value for key, value in mapping(info, "config", "agent").items() if "_limit" in key}
+        return Parsed(episode, patch, limits | mapping(info, "config", "model", "model_kwargs"))
+
+
+def _end(episode: Episode, info: dict[str, Any]) -> None:
+    status = episode.source_status
+    if not status:
+        episode.status, episode.reason = Status.INCOMPLETE, "it has not ended"
+    elif status in _LIMITS:
+        stop_at_limit(episode, status)
+    elif status in _INTERRUPTIONS:
+        episode.status, episode.reason = Status.INTERRUPTED, status
+    elif status != "Submitted":
+        message = label(info.get("exception_str") or info.get("submission"))  # version 1 puts it there
+        stop_with_error(episode, Failure(status, message, label(info.get("traceback"))))
+
+
+def _response(message: dict[str, Any]) -> dict[str, Any]:
+    return message if message.get("object") == "response" else mapping(message, "extra", "response")
+
+
+def _time(message: dict[str, Any]) -> float | None:
+    return finite(mapping(message, "extra").get("timestamp", message.get("timestamp")))
+
+
+def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, patch: str | None) -> None:
+    chat, plain, origins = Chat(episode.steps), list[Any](), list[int]()
+    waiting = 0  # commands that are answered by plain messages
+    for number, message in enumerate(messages):
+        role, extra = message.get("role"), mapping(message, "extra")
+        if role == "exit":
+            continue
+        if message.get("object") == "response":
+            told, waiting = mappings(message.get("output")), 0
+        elif role == "assistant":
+            commands = [] if message.get("tool_calls") else _commands(message, fence)
+            told, waiting = [_reply(message, commands)], len(commands)
+        elif role == "user" and waiting and "interrupt_type" not in extra:
+            told, waiting = [{**message, "role": "tool"}], waiting - 1
+        elif extra.get("interrupt_type") == "FormatError" or (role == "user" and plain[-1:] and _is_refused(plain[-1])):
+            told, waiting = [{**message, "role": "environment"}], 0
+        else:
+            told, waiting = [message], 0
+        plain += told
+        origins += [number] * len(told)
+    touched: dict[int, list[Step]] = {}
+    for number, steps in zip(origins, tell(chat, plain), strict=True):
+        touched[number] = touched.get(number) or steps
+    for number, steps in touched.items():
+        if steps:
+            _add_details(steps[0], messages[number], _time(messages[number - 1]) if number else None)
+    episode.answer = chat.answer
+    calls_in_turn = Counter(call.turn for call in episode.calls)
+    for call in episode.calls:
+        if calls_in_turn[call.turn] > 1:  # their replies are dated together, after the last
+            call.seconds = None
+    # The call that submits gets no reply, and calls after it in its turn are not run.
+    unanswered = [call for call in episode.calls if call.turn == episode.steps[-1].turn and call.result is None]
+    submitting = [call for call in unanswered if "_FINAL_OUTPUT" in label(call.args.get("command"))] or unanswered
+    if patch and submitting:
+        submitting[0].result = patch
+
+
+def _is_refused(message: dict[str, Any]) -> bool:
+    """A reply with no command, which version 1 answers with its format's rules."""
+    return message.get("role") == "assistant" and not message.get("tool_calls")
+
+
+def _reply(message: dict[str, Any], commands: list[str]) -> dict[str, Any]:
+    """With its commands as calls, and the reasoning that version 1 keeps only in the response."""
+    said = mapping(next(iter(mappings(_response(message).get("choices"))), None), "message")
+    reasoning = message.get("reasoning_content") or said.get("reasoning_content") or said.get("reasoning")
+    calls = [{"name": "bash", "arguments": {"command": command}} for command in commands]
+    return {**message, "reasoning_content": reasoning, "tool_calls": message.get("tool_calls") or calls}
+
+
+def _commands(message: dict[str, Any], fence: str) -> list[str]:
+    if "actions" in mapping(message, "extra"):
+        return [label(action.get("command")) for action in mappings(message["extra"]["actions"])]
+    try:
+        found = regex.findall(fence, _text(message), regex.DOTALL, timeout=_PATTERN_SECONDS)
+    except (regex.error, TimeoutError) as error:
+        raise Corrupt(f"info.config.agent.action_regex cannot be used: {error}") from None
+    return [label(found[0]).strip()] if len(found) == 1 else []  # with more, none is run
+
+
+def _text(message: dict[str, Any]) -> str:
+    content = message.get("content")
+    return content if isinstance(content, str) else "\n".join(label(part.get("text")) for part in mappings(content))
+
+
+def _add_details(step: Step, message: dict[str, Any], before: float | None) -> None:
+    extra, response, seconds = mapping(message, "extra"), _response(message), elapsed(before, _time(message))
+    is_reply = message.get("role") == "assistant" or response is message
+    if is_reply or response:  # a reply that was refused is paid for, but only its refusal is kept
+        step.tokens = tokens_in(response.get("usage"))
+        step.cost = finite(extra.get("cost", mapping(response, "usage").get("cost")))
+    if is_reply:
+        step.model_seconds = seconds
+    elif step.kind == "call":
+        step.seconds, text = seconds, _text(message)
+        code = _RETURN_CODE.match(text)
+        if extra.get("exception_info") or _TIMED_OUT.match(text):
+            step.error = exit_failure(extra.get("exception_info") or "timed out")
+        else:
+            step.error = exit_failure(extra.get("returncode", code[1] if code else None))

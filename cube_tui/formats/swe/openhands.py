@@ -1,0 +1,207 @@
+"""OpenHands: a list of events, a conversation that the SDK has saved, and an evaluation's `output.jsonl`."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, plain_fields, sum_known, whole
+from cube_tui.formats.messages import tokens_in
+from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.records import Record, records
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.source import Source
+from cube_tui.formats.swe.evaluations import EVALUATED_LINES
+from cube_tui.formats.swe.join import Joined, identity_of, join, run_record, take_verdict
+from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event
+from cube_tui.formats.swe.run_folders import OUTPUT, instance_named_by
+from cube_tui.formats.swe.trajectory import (
+    Parsed,
+    TrajectoryReader,
+    begin_episode,
+    show_patch,
+    stop_at_limit,
+    stop_with_error,
+)
+from cube_tui.formats.swe.verdicts import verdict_in
+from cube_tui.model.episode import Episode, Failure, Status, finite
+
+NAME = "openhands"
+STAND_IN = -1.0  # as `attempted_at`: a verdict alone, which gives way to its trajectory
+_FINAL = 1e6
+_LIMIT = re.compile(
+    r"(?P<max_iterations>maximum iteration|MaxIterationsReached)|(?P<max_budget>maximum budget|MaxBudgetReached)"
+    r"|(?P<loop_detection>stuck in a loop|got stuck)"
+)
+_EARLIER = re.compile(r"output(?:\.critic_attempt_(\d{1,4})|_errors)\.jsonl(\.gz)?")
+_UNFINISHED = ("running", "paused", "waiting_for_confirmation")
+
+
+def _stop(episode: Episode, error: Failure | None) -> None:
+    if error and (limit := _LIMIT.search(str(error))):
+        stop_at_limit(episode, label(limit.lastgroup))
+    elif error:
+        stop_with_error(episode, error)
+
+
+def _add_events(episode: Episode, events: Any, metrics: dict[str, Any]) -> Timeline:
+    timeline = Timeline(episode, metrics)
+    timeline.add_all(events)
+    episode.model = episode.model or timeline.model
+    episode.metadata |= plain_fields({"agent_version": timeline.version or None})
+    return timeline
+
+
+def _add_usage(episode: Episode, *spenders: dict[str, Any]) -> None:
+    """The tool's own sums hold, since they include replies that left no event."""
+    totals = [tokens_in(metrics.get("accumulated_token_usage")) for metrics in spenders]
+    each = (tokens_in(usage) for metrics in spenders for usage in mappings(metrics.get("token_usages")))
+    episode.tokens = whole(sum_known(*totals) or sum_known(*each)) or episode.tokens
+    cost = sum_known(*(metrics.get("accumulated_cost") for metrics in spenders))
+    episode.cost = episode.cost if cost is None else cost
+
+
+class EventsReader(TrajectoryReader):
+    name = NAME
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        return shape.form != "object" and any(map(is_event, shape.values[:2]))
+
+    def parse(self, source: Source) -> Parsed:
+        episode = self.begin(source.path, instance_named_by(source.path))
+        timeline = _add_events(episode, [record.value for record in records(source)], {})
+        if source.errors:
+            episode.calls_gap = episode.answer_gap = source.errors[0]
+        _stop(episode, timeline.error)
+        return Parsed(episode)
+
+
+class ConversationReader(ShapeReader):
+    """`base_state.json`, with a file for each event in `events` beside it."""
+
+    name = NAME
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        root = shape.root
+        return "llm" in mapping(root, "agent") and ("execution_status" in root or "agent_status" in root)
+
+    def read(self, source: Source) -> list[Episode]:
+        state, folder = source.json(), os.path.dirname(source.path)
+        episode = begin_episode(NAME, label(state.get("id")) or os.path.basename(folder), os.path.dirname(folder))
+        episode.model = label(mapping(state, "agent", "llm").get("model"))
+        names = [name for name in source.names(f"{folder}/events") if re.fullmatch(r"event-\d+-.*\.json", name)]
+        paths = [f"{folder}/events/{name}" for name in sorted(names, key=lambda name: int(name.split("-")[1]))]
+        spenders = mappings(list(mapping(state, "stats", "usage_to_metrics").values()))
+        usages = [usage for metrics in spenders for usage in mappings(metrics.get("token_usages"))]
+        timeline = _add_events(episode, [source.json(path) for path in paths], {"token_usages": usages})
+        source.parts += paths
+        if not paths:
+            episode.calls_gap = episode.answer_gap = "its events are not beside it"
+        _add_usage(episode, *spenders)
+        status = episode.source_status = label(state.get("execution_status") or state.get("agent_status"))
+        if status in _UNFINISHED:
+            episode.status, episode.reason, episode.ended_at = Status.INCOMPLETE, "it has not ended", None
+        else:
+            ended_on = {"error": Failure("Error"), "stuck": Failure("Error", "stuck in a loop")}
+            _stop(episode, timeline.error or ended_on.get(status))
+        return [episode]
+
+
+@dataclass
+class Output:
+    """What the lines of one file share."""
+
+    run: str
+    attempt: float | None  # orders the files of one folder; None for a file that is a run of its own
+    model: str
+    agent: str
+
+
+def _model(line: dict[str, Any]) -> str:
+    metadata = mapping(line, "metadata")
+    llm = mapping(metadata, "llm_config") or mapping(metadata, "llm")
+    return label(llm.get("model") or metadata.get("model_name"))
+
+
+def _agent(line: dict[str, Any]) -> str:
+    own_class = label(mapping(line, "metadata").get("agent_class"))
+    return NAME if own_class in ("", "CodeActAgent") else f"{NAME}({own_class})"
+
+
+def output_of(source: Source) -> tuple[Output, dict[str, Any]]:
+    """Also the first line that names a model: the line of an instance that crashed may not."""
+    folder, name = os.path.split(source.path)
+    shape = shape_of(source)
+    lines = shape.records if shape else []
+    first = next(filter(_model, lines), {})
+    paid = (cost.get("model") for line in lines for cost in mappings(mapping(line, "metrics").get("costs")))
+    model = _model(first) or label(next(paid, None))
+    attempt = None
+    if re.fullmatch(OUTPUT, name):
+        attempt = _FINAL
+    elif name.startswith(EVALUATED_LINES):
+        attempt = STAND_IN
+    elif earlier := _EARLIER.fullmatch(name):
+        attempt = float(earlier[1] or _FINAL - 1)
+    return Output(source.path if attempt is None else folder, attempt, model, _agent(first)), first
+
+
+class OutputReader(RecordReader):
+    name = NAME
+    unlisted = frozenset({"history", "instruction", "instance"})
+
+    def claims(self, path: str, shape: Shape) -> bool:
+        if shape.has("instance_id", "test_result", "history"):
+            return True
+        histories = (line["history"] for line in shape.records if "instance_id" in line and line.get("history"))
+        return any(isinstance(history, list) and is_event(history[0]) for history in histories)
+
+    def begin(self, source: Source) -> Output:
+        output, first = output_of(source)
+        metadata = mapping(first, "metadata")
+        llm = mapping(metadata, "llm_config") or mapping(metadata, "llm")
+        settings = {key: metadata.get(key) for key in ("dataset", "max_iterations")}
+        settings |= {key: llm.get(key) for key in ("temperature", "top_p", "reasoning_effort")}
+        run_record(source, output.run).settings = shown_settings(settings)
+        return output
+
+    def episode(self, record: Record, source: Source, context: Output) -> Episode:
+        line = record.value
+        if not isinstance(line.get("instance_id"), str | int):
+            raise Corrupt("instance_id is missing")
+        episode = begin_episode(NAME, str(line["instance_id"]), context.run)
+        episode.model, episode.agent = _model(line) or context.model, _agent(line) if _model(line) else context.agent
+        episode.identity, episode.attempted_at = identity_of(context.run, episode.task), context.attempt or 0.0
+        metrics, result = mapping(line, "metrics"), mapping(line, "test_result")
+        episode.steps_loaded = source.full
+        if source.full:
+            model, version = episode.model, dict(episode.metadata)
+            _add_events(episode, line.get("history") or [], metrics)
+            episode.model, episode.metadata = model, version  # as in a listing
+            if not line.get("history"):
+                episode.calls_gap = episode.answer_gap = "its line has no history"
+        _add_usage(episode, metrics)
+        episode.ended_at = episode.ended_at or finite((mappings(metrics.get("costs")) or [{}])[-1].get("timestamp"))
+        episode.metrics = {
+            key: value for key, value in result.items() if finite(value) is not None or isinstance(value, bool)
+        }
+        patch = result.get("git_patch", line.get("git_patch"))
+        patch = patch if isinstance(patch, str) else None
+        show_patch(episode, patch)
+        _stop(episode, failure_from(label(line["error"])) if line.get("error") else None)
+        joined = join(source, episode, patch) if context.attempt == _FINAL else Joined()
+        take_verdict(source, episode, _with_own_report(joined, mapping(line, "report") or mapping(result, "report")))
+        return episode
+
+
+def _with_own_report(joined: Joined, report: dict[str, Any]) -> Joined:
+    """OpenHands' scripts copy the verdict into the line."""
+    if "resolved" not in report:
+        return joined
+    own = verdict_in(report)
+    if joined.verdict is None:
+        return Joined(own)
+    if joined.verdict.status is not own.status:
+        return Joined(doubt=f"its line says {own.word}, and {joined.found[0].path} says {joined.verdict.word}")
+    return joined

@@ -1,0 +1,91 @@
+"""What the coding agents' trajectories have in common."""
+
+import re
+from typing import Any, NamedTuple
+
+from cube_tui.formats.decoding import label
+from cube_tui.formats.provider_errors import error_status
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.shape import ShapeReader, shape_of
+from cube_tui.formats.source import Source
+from cube_tui.formats.swe.evaluations import INSTANCE
+from cube_tui.formats.swe.join import SCENARIO, Joined, join, run_record, take_verdict
+from cube_tui.formats.swe.run_folders import run_folder_of, trajectories_of
+from cube_tui.model.episode import Episode, Failure, Status, Step
+
+NO_VERDICT = "no SWE-bench report of its run was found"
+
+
+def begin_episode(agent: str, instance: str, run: str) -> Episode:
+    episode = Episode(instance, Status.UNSCORED, agent, task=instance, run=run, format=agent, agent=agent)
+    episode.reason = "it records no verdict"
+    if re.fullmatch(INSTANCE, instance):
+        episode.scenario, episode.reason = SCENARIO, NO_VERDICT
+        episode.metadata["repo"] = instance.rpartition("-")[0].replace("__", "/", 1)
+    return episode
+
+
+def stop_at_limit(episode: Episode, limit: str) -> None:
+    episode.labels["limit"] = limit
+    episode.reason = f"stopped by {limit}; {episode.reason}"
+
+
+def stop_with_error(episode: Episode, error: Failure, status: Status | None = None) -> None:
+    episode.error, episode.status = error, status or error_status(error)
+    episode.labels["exception"] = error.type
+    if episode.steps_loaded:
+        episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
+
+
+def exit_failure(code: Any) -> Failure | None:
+    return Failure("ExitCode", label(code)) if code not in (None, 0, "0") else None
+
+
+def show_patch(episode: Episode, patch: str | None) -> None:
+    """Unless it is the result of the call that submitted it."""
+    if patch and patch.strip() and episode.steps_loaded:
+        last = next((step for step in reversed(episode.steps) if step.kind == "call"), None)
+        if last is None or label(last.result).strip() != patch.strip():
+            turn = episode.steps[-1].turn if episode.steps else 0
+            episode.steps.append(Step("submission", turn=turn, kind="message", result=patch, role="environment"))
+
+
+def root_of(source: Source) -> dict[str, Any]:
+    """A small file was parsed to recognise it."""
+    shape = shape_of(source)
+    return shape.root if shape and shape.whole else source.json()
+
+
+class Parsed(NamedTuple):
+    episode: Episode  # with no verdict
+    patch: str | None = None  # the one submitted, if the file says
+    settings: dict[str, Any] | None = None
+
+
+class TrajectoryReader(ShapeReader):
+    """A format with a file for each instance."""
+
+    def parse(self, source: Source) -> Parsed:
+        raise NotImplementedError
+
+    def begin(self, path: str, instance: str) -> Episode:
+        return begin_episode(self.name, instance, run_folder_of(path, instance))
+
+    def read(self, source: Source) -> list[Episode]:
+        episode, patch, settings = self.parse(source)
+        if settings:
+            run_record(source, episode.run).settings = shown_settings(settings)
+        take_verdict(source, episode, join_file(source, source.path, episode, patch))
+        return [episode]
+
+
+def join_file(source: Source, path: str, episode: Episode, patch: str | None) -> Joined:
+    """A verdict is of one trajectory, so that must be the run's only one of its instance."""
+    if episode.status is Status.INCOMPLETE:  # a verdict can only be of an earlier attempt
+        return Joined()
+    joined = join(source, episode, patch)
+    if joined.verdict and (paths := trajectories_of(source, episode.run, episode.task)) != [path]:
+        if rivals := [other for other in paths if other != path]:
+            return Joined(doubt=f"{rivals[0]} is a trajectory of the same instance")
+        return Joined(doubt=f"the file is not named after its instance, {episode.task}")
+    return joined

@@ -1,0 +1,170 @@
+"""What SWE-bench's harness says of an instance: in its own report, in a run's summary, or in its log."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, label, mapping, whole
+from cube_tui.model.episode import Status
+from cube_tui.text import literal
+
+_TESTS_NAMED = 3
+_FAILURES = {"FAIL_TO_PASS": "still failing", "PASS_TO_PASS": "now failing"}
+_MARKS_OF_A_REPORT = ("patch_exists", "patch_successfully_applied", "tests_status", "empty_generation")
+_LOGGED_FAILURE = re.compile(r"Patch Apply Failed|Test timed out after \d+ seconds|Error building image")
+_LOGGED_ERROR = re.compile(r"EvaluationError|BuildImageError|Error in evaluating model")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    word: str  # the harness's own
+    reason: str = ""
+    report: dict[str, Any] | None = None
+
+    @property
+    def reward(self) -> float | None:
+        return {Status.PASSED: 1.0, Status.FAILED: 0.0}.get(self.status)
+
+    @property
+    def is_tested(self) -> bool:
+        return self.word in ("resolved", "unresolved")
+
+
+RESOLVED = Verdict(Status.PASSED, "resolved")
+UNRESOLVED = Verdict(Status.FAILED, "unresolved", "the patch did not resolve it")
+EMPTY = Verdict(Status.FAILED, "empty_patch", "the patch is empty")
+# A patch that does not apply is among these, so SWE-bench counts them against the model.
+ERRED = Verdict(Status.FAILED, "error", "the evaluation ended in an error, which counts as unresolved")
+PENDING = Verdict(Status.INCOMPLETE, "pending", "its evaluation has not ended")
+_UNTESTED = Verdict(Status.UNSCORED, "submitted", "it was submitted, but not evaluated")
+
+# The harness's lists, sb-cli's, SWE-smith's and the leaderboard's. A later one overrules an earlier.
+_LISTS = {
+    "submitted_ids": _UNTESTED,
+    "pending_ids": PENDING,
+    "generated": UNRESOLVED,
+    **dict.fromkeys(("failed_ids", "no_logs"), ERRED),
+    **dict.fromkeys(("unresolved_ids", "ids_unresolved"), UNRESOLVED),
+    **dict.fromkeys(("error_ids", "no_apply", "install_fail", "reset_failed", "test_errored", "test_timeout"), ERRED),
+    **dict.fromkeys(("empty_patch_ids", "no_generation"), EMPTY),
+}
+_RESOLVED_LISTS = ("resolved_ids", "ids_resolved", "resolved")
+_DENIALS = ("unresolved_ids", "ids_unresolved", "empty_patch_ids")
+
+
+@dataclass
+class Summary:
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    unlisted: Verdict | None = None  # where it does not name the unresolved, and so cannot be counted alone
+    resolved: int | None = None  # these three are its own figures
+    submitted: int | None = None
+    data_set: int | None = None
+    costs: dict[str, Any] = field(default_factory=dict)
+    is_pending: bool = False
+
+    @property
+    def planned(self) -> int | None:
+        return None if self.unlisted else self.submitted or len(self.verdicts)
+
+
+def is_report(value: Any) -> bool:
+    return isinstance(value, dict) and "resolved" in value and any(key in value for key in _MARKS_OF_A_REPORT)
+
+
+def is_summary(root: dict[str, Any]) -> bool:
+    """Other things are resolved too, such as tickets, so one such list is not enough."""
+    return (
+        ("resolved_ids" in root and any(key in root for key in ("submitted_ids", "resolved_instances", "error_ids")))
+        or ("submitted_instances" in root and "total_instances" in root)
+        or ("ids_resolved" in root and "ids_unresolved" in root)
+        or (isinstance(root.get("resolved"), list) and ("no_generation" in root or "no_logs" in root))
+    )
+
+
+def is_by_instance(root: dict[str, Any]) -> bool:
+    """Reports under their instances' ids, or the leaderboard's `per_instance_details.json`."""
+    first = next(iter(root.values()), None)
+    return is_report(first) or {"resolved", "cost", "api_calls"} <= mapping(first).keys()
+
+
+def verdict_in(report: Any) -> Verdict:
+    resolved = mapping(report).get("resolved")
+    if not isinstance(resolved, bool):
+        raise Corrupt(f"resolved must be true or false, not {literal(resolved)}")
+    if resolved:
+        return Verdict(Status.PASSED, "resolved", report=report)
+    if report.get("patch_is_None") or report.get("patch_exists") is False or report.get("empty_generation"):
+        return Verdict(Status.FAILED, EMPTY.word, EMPTY.reason, report)
+    if report.get("error_eval"):
+        return Verdict(Status.FAILED, ERRED.word, ERRED.reason, report)
+    return Verdict(Status.FAILED, "unresolved", _failing_tests(report) or _why_untested(report), report)
+
+
+def tests_in(report: Any, group: str, outcome: str) -> list[str]:
+    names = mapping(report, "tests_status", group).get(outcome)
+    return list(map(label, names)) if isinstance(names, list) else []
+
+
+def _failing_tests(report: dict[str, Any]) -> str:
+    parts = []
+    for group, words in _FAILURES.items():
+        if names := tests_in(report, group, "failure"):
+            more = f" and {len(names) - _TESTS_NAMED} more" if names[_TESTS_NAMED:] else ""
+            parts.append(f"{words}: {', '.join(names[:_TESTS_NAMED])}{more}")
+    return "; ".join(parts)
+
+
+def _why_untested(report: dict[str, Any]) -> str:
+    if report.get("test_timeout") or report.get("timed_out"):
+        return "the tests timed out"
+    if report.get("patch_successfully_applied") is False or report.get("failed_apply_patch"):
+        cause = report.get("infra_failure_reason")
+        return "the patch did not apply, or the tests did not run" + (f" ({cause})" if cause else "")
+    return UNRESOLVED.reason
+
+
+def verdict_in_log(text: str) -> Verdict:
+    """For an instance that has a log and no report."""
+    if failure := _LOGGED_FAILURE.search(text):
+        return Verdict(Status.FAILED, ERRED.word, f"the evaluation ended in an error: {failure[0]}")
+    return ERRED if _LOGGED_ERROR.search(text) else PENDING
+
+
+def summary_in(root: dict[str, Any]) -> Summary:
+    if not is_summary(root):
+        costs = {instance: mapping(report).get("cost") for instance, report in root.items()}
+        return Summary({instance: _named_verdict(instance, report) for instance, report in root.items()}, costs=costs)
+    resolved_list = next((key for key in _RESOLVED_LISTS if key in root), _RESOLVED_LISTS[0])
+    if resolved_list not in root:
+        raise Corrupt("resolved_ids is missing, so it does not say which instances were resolved")
+    summary = Summary({instance: verdict for key, verdict in _LISTS.items() for instance in _ids(root, key)})
+    resolved = _ids(root, resolved_list)
+    for key in _DENIALS:
+        if both := set(resolved).intersection(_ids(root, key)):
+            raise Corrupt(f"{min(both)} is in both {resolved_list} and {key}")
+    for instance, cause in mapping(root, "failure_reasons").items():
+        if verdict := summary.verdicts.get(instance):
+            summary.verdicts[instance] = Verdict(verdict.status, verdict.word, f"{verdict.reason} ({cause})")
+    summary.verdicts |= dict.fromkeys(resolved, RESOLVED)
+    if not any(key in root for key in ("submitted_ids", "unresolved_ids", "ids_unresolved", "generated")):
+        summary.unlisted = UNRESOLVED
+    summary.resolved = whole(root.get("resolved_instances", root.get("resolved")))
+    summary.submitted = whole(root.get("submitted_instances", root.get("total")))
+    summary.is_pending = PENDING in summary.verdicts.values()
+    summary.data_set = whole(root.get("total_instances"))
+    return summary
+
+
+def _named_verdict(instance: str, report: Any) -> Verdict:
+    try:
+        return verdict_in(report)
+    except Corrupt as error:
+        raise Corrupt(f"{instance}: {error}") from None
+
+
+def _ids(root: dict[str, Any], key: str) -> list[str]:
+    ids = root.get(key, [])
+    if not isinstance(ids, list) or not all(isinstance(instance, str) for instance in ids):
+        raise Corrupt(f"{key} must be a list of instance ids")
+    return ids
