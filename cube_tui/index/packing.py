@@ -108,7 +108,9 @@ def _row_flags(row: Row) -> int:
 
 def _verdict(row: Row) -> int:
     """Changes when the episode counts as having moved."""
-    return _hash(row.status.value, row.score, row.coverage, row.order, row.end_state, row.safety, row.classes)
+    score = None if row.score is None else row.score + 0.0  # to the cache, -0.0 is 0.0
+    digest = _hash if row.classes else _hash_of_common
+    return digest(row.status.value, score, row.coverage, row.order, row.end_state, row.safety, row.classes)
 
 
 # Columns that the index needs for itself. The `#` keeps them apart from fields.

@@ -30,6 +30,8 @@ class _Digest:
 
     def add(self, calls: list[Step], card: ScoreCard) -> None:
         """The card covers these calls and the earlier ones."""
+        if not (calls or card.classes):
+            return
         known = len(self.calls)
         self.calls += calls
         self.tools.update(map(_TOOL, calls))
