@@ -24,7 +24,7 @@ _THREADS = ("conversation_id", "session_id", "thread_id", "episode_id", "rollout
 _NAMES = frozenset({*_TASKS, *_THREADS, "id", "step", "timestamp", "created", "seed", "temperature", "max_tokens"})
 _READ = frozenset(
     {*_REQUESTS, "messages", "input", "response", "system", "instructions", "model", "reward", "error", "usage"}
-    | {"trial", "cost", "tokens", "total_tokens", "scenario", "metadata", "metrics", "_ng_rollout_index"}
+    | {"trial", "cost", "tokens", "total_tokens", "scenario", "metadata", "metrics", "_ng_rollout_index", "agent"}
 )
 _PLAIN = frozenset({str, int, bool})
 _SHORT = 120  # longer text is content, not a field
@@ -37,6 +37,7 @@ class _File(NamedTuple):
 
 class ChatReader(ConversationReader):
     name = "chat"
+    ids_may_be_of_requests = True
     message_paths = (
         *(f"{request}{key}" for request in ("", *(f"{name}." for name in _REQUESTS)) for key in ("messages", "input")),
         "response.output",
@@ -45,7 +46,7 @@ class ChatReader(ConversationReader):
     def claims(self, path: str, shape: Shape) -> bool:
         """The model must have replied: prompts alone, even with examples, are a data set or a configuration."""
         if _is_bare(shape):
-            return _was_run(shape.values) or len(shape.values) == SAMPLED
+            return _was_run(shape.values)
         if not (first := self._conversations(shape.values[:SAMPLED])):
             return False
         # A log of many agents' requests starts with the first request of each.
@@ -104,7 +105,9 @@ class ChatReader(ConversationReader):
             raise Unrelated("holds no conversation, and is left out")
         reward = reward_from(value.get("reward"), "reward")
         episode = Episode("", status_by_reward(reward), "chat" if task else context.scenario, reward=reward)
-        episode.task = task or context.name or str(record.number)
+        episode.id = str(value["id"]) if "id" in value and _is_name(value["id"]) else ""
+        episode.task = task or context.name or episode.id or str(record.number)
+        episode.agent = value["agent"] if isinstance(value.get("agent"), str) else ""
         episode.model = label(response.get("model") or value.get("model") or _request(value).get("model"))
         if "scenario" in value or "agent_ref" in value:
             episode.scenario = label(
@@ -230,6 +233,7 @@ def _are_shown(keys: tuple[str, ...]) -> bool:
 def _add_usage(episode: Episode, record: dict[str, Any], response: dict[str, Any]) -> None:
     usage = response.get("usage") or mapping(response, "body").get("usage") or record.get("usage")
     tokens = tokens_in(usage) if usage else whole(record.get("total_tokens", record.get("tokens")))
+    episode.ended_at = finite(response.get("completed_at") or response.get("created_at") or response.get("created"))
     episode.cost = finite(record.get("cost", mapping(usage).get("cost")))
     if tokens is not None and "output" in response and _took_several_requests(response["output"]):
         episode.metrics["usage_tokens"] = tokens  # of the last request or of all, by the harness's version

@@ -40,6 +40,7 @@ class _Thread:
     tokens: int | None = None
     cost: float | None = None
     records: int = 0
+    has_verdict: bool = False
     tips: tuple[int, ...] = ()  # the marks by which a later record finds it
 
 
@@ -82,6 +83,7 @@ class ConversationReader(RecordReader):
     """`episode` leaves out the steps: they are made once it is known that no later record replaces them."""
 
     message_paths: tuple[str, ...] = ()  # where a record may have long lists of messages
+    ids_may_be_of_requests = False  # and so do not tell conversations apart
 
     def conversation(self, record: dict[str, Any]) -> Conversation:
         raise NotImplementedError
@@ -98,8 +100,9 @@ class ConversationReader(RecordReader):
         parts, answered, thread = self.conversation(record.value)
         marks, asked, calls = list[int](), 0, list[int | None]()
         if parts and (marked or episode.reward is None or thread is not None):
-            task = episode.task if episode.task != str(record.number) else ""  # its number stands in for a task
-            marks.append(hash((episode.scenario, episode.model, task, episode.trial, episode.id, str(thread))))
+            task = "" if episode.task in (str(record.number), episode.id) else episode.task  # those only stand in
+            name = "" if self.ids_may_be_of_requests else episode.id
+            marks.append(hash((episode.scenario, episode.model, task, episode.trial, name, str(thread))))
         for part in parts:
             gists = gists_of(part)
             calls.append(count_calls(gists))
@@ -166,6 +169,7 @@ def _join(episode: Episode, digest: _Digest, threads: _Threads, tally: Tally, nu
     thread = threads.extended_by(marks[1 : asked - 1])
     # The very same conversation again is another trial, unless something says otherwise.
     same = None if thread else threads.first_at(marks[asked - 1])
+    same = None if same and same.has_verdict else same
     if same and same.tips[1:]:  # that request had its reply: this is a second try, within a conversation or at it
         thread = same if same.records > 1 or digest.has_thread else None
     elif same and (digest.answered or same.records > 1 or digest.has_thread or episode.reward is not None):
@@ -182,7 +186,8 @@ def _join(episode: Episode, digest: _Digest, threads: _Threads, tally: Tally, nu
         )
     episode.id, episode.task = thread.id, thread.task
     thread.tokens, thread.cost, thread.records = episode.tokens, episode.cost, thread.records + 1
-    if episode.reward is None or digest.has_thread:
+    thread.has_verdict = episode.reward is not None
+    if digest.has_thread or not thread.has_verdict:
         threads.add(thread, tuple(dict.fromkeys((marks[-1], marks[asked - 1]))))
     return earlier
 

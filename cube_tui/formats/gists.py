@@ -7,7 +7,10 @@ from typing import Any
 import msgspec
 
 from cube_tui.formats.decoding import parse_json
-from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS
+from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, OTHER_ROLES, RESULT_ROLES, TEXT_BLOCKS
+
+_WORDS = TEXT_BLOCKS | {"thinking", "redacted_thinking"}
+_OTHERS = RESULT_ROLES | OTHER_ROLES.keys()
 
 
 class _Function(msgspec.Struct, gc=False):
@@ -68,11 +71,16 @@ def count_calls(gists: list[Gist] | None) -> int | None:
         if gist.role in AGENT_ROLES:
             calls += len(gist.tool_calls) if gist.tool_calls else gist.function_call is not None
             if type(gist.content) is list:
-                calls += len([block for block in gist.content if block.type in CALL_BLOCKS])
-        elif gist.role is None:
-            if not gist.type:
+                kinds = [block.type for block in gist.content if block.type not in _WORDS]
+                if not CALL_BLOCKS.issuperset(kinds):
+                    return None
+                calls += len(kinds)
+            elif gist.content is None and not (gist.tool_calls or gist.function_call):
                 return None
+        elif gist.role is None and gist.type and gist.type != "message" and not gist.tool_calls:
             calls += gist.type.endswith("_call")
+        elif gist.role not in _OTHERS:
+            return None
     return None if gists is None else calls
 
 

@@ -1,5 +1,6 @@
 """OpenAI's chat messages, its Responses items and Anthropic's blocks. One conversation may mix them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,13 +9,15 @@ from cube_tui.formats.chat import Call, Chat
 from cube_tui.formats.decoding import Corrupt, label, mapping, parse_json, sum_known, whole
 from cube_tui.formats.observations import media_from_uri
 from cube_tui.model.episode import Failure, Media, Role, Step
+from cube_tui.text import literal
 
 AGENT_ROLES = frozenset({"assistant", "model", "agent", "ai"})
-_RESULT_ROLES = frozenset({"tool", "function", "tool_result", "ipython"})
-_OTHER_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "human": "user"}
+RESULT_ROLES = frozenset({"tool", "function", "tool_result", "ipython"})
+OTHER_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 CALL_BLOCKS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
-_TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
+TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
 _NOT_ARGUMENTS = frozenset({"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"})
+_CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
 _MOST_ERROR_CHARACTERS = 500
 
 
@@ -24,7 +27,7 @@ def is_message(value: Any) -> bool:
         return False
     role, kind = value.get("role"), label(value.get("type"))
     if isinstance(role, str):
-        known = role in AGENT_ROLES or role in _RESULT_ROLES or role in _OTHER_ROLES
+        known = role in AGENT_ROLES or role in RESULT_ROLES or role in OTHER_ROLES
         return known and ("content" in value or "tool_calls" in value or "function_call" in value)
     if kind == "reasoning":
         return "summary" in value
@@ -110,7 +113,7 @@ class _Content:
 
     def _add_block(self, block: dict[str, Any]) -> bool:
         kind = label(block.get("type"))
-        if kind in _TEXT_BLOCKS or block.keys() == {"text"}:
+        if kind in TEXT_BLOCKS or block.keys() == {"text"}:
             self.texts.append(label(block.get("text", block.get("refusal"))))
         elif kind in ("thinking", "reasoning", "redacted_thinking"):
             self.thoughts.append(label(block.get(kind) or block.get("text")))
@@ -157,7 +160,10 @@ class _Teller:
         touched: list[Step] = []
         self.touched.append(touched)
         role, kind = message.get("role"), label(message.get("type"))
-        if role is None and kind:
+        role = role.strip().lower() if isinstance(role, str) else role
+        if "parts" in message and "content" not in message:
+            raise Corrupt("has `parts`, which none of the three dialects has")
+        if role is None and kind and not (kind == "message" or "tool_calls" in message):
             self._add_item(message, kind, touched)
         elif not isinstance(role, str):
             raise Corrupt("has no role")
@@ -173,6 +179,8 @@ class _Teller:
 
     def _add_reply(self, message: dict[str, Any], touched: list[Step]) -> None:
         reply = self._reply.add(message.get("content")).add(message.get("refusal"))
+        if any(map(_may_be_a_call, reply.others)):
+            raise Corrupt("has a block that may be a tool call, in none of the three dialects")
         reply.calls += _calls_in(message)
         if isinstance(thought := message.get("reasoning_content") or message.get("reasoning"), str):
             reply.thoughts.append(thought)
@@ -225,13 +233,15 @@ class _Teller:
         for block in content.results:
             yield self._result(label(block.get("tool_use_id")), block.get("content"), block, message)
         calls = content.calls + _calls_in(message)
-        if role in _RESULT_ROLES and not content.results:
+        if calls and role not in RESULT_ROLES and OTHER_ROLES.get(role) != "user":
+            raise Corrupt(f"has tool calls, and its role {literal(role)} is neither the assistant nor the user")
+        if role in RESULT_ROLES and not content.results:
             call_id = message.get("tool_call_id") or message.get("call_id") or message.get("id")
             yield self._result(label(call_id), message.get("content"), message, message)
         elif content.value or content.media or not (content.results or calls):
-            said_by = _OTHER_ROLES.get(role, "environment")
+            said_by = OTHER_ROLES.get(role, "environment")
             yield self._chat.message(said_by, content.value, media=tuple(content.media), raw=message)
-        for call in calls if role not in _RESULT_ROLES else ():
+        for call in calls if role not in RESULT_ROLES else ():
             yield self._chat.users_call(call, raw=message)
 
     def _result(self, call_id: str, value: Any, flags: dict[str, Any], raw: Any) -> Step:
@@ -247,6 +257,11 @@ class _Teller:
         elif not self._chat.waits_for(call_id) and self._chat.waits_for(""):
             call_id = ""
         return self._chat.result(call_id, shown, media=tuple(content.media), error=error, raw=raw)
+
+
+def _may_be_a_call(block: Any) -> bool:
+    names = [label(block["type"])] if "type" in mapping(block) else mapping(block)
+    return any(_CALL_NAME.search(name) for name in names)
 
 
 def _calls_in(message: dict[str, Any]) -> list[Call]:

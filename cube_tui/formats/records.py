@@ -13,6 +13,7 @@ from cube_tui.formats.shape import shape_of
 from cube_tui.formats.source import Source
 
 MOST_ERRORS = 20  # of one file. The rest are counted
+KEY = "$key"  # holds the name of a record that lies in a mapping, not in a list
 _BUFFER_BYTES = 2**20
 
 
@@ -97,13 +98,21 @@ def _values_under(stream: JsonStream, keys: list[str], rest: dict[str, Any]) -> 
             rest[key] = stream.take()
         elif not stream.peek():
             stream.take()  # says that it ends early
-        elif stream.peek() != ("{" if keys[1:] else "["):
+        elif stream.peek() not in ("{" if keys[1:] else "{["):
             raise Corrupt(f"line {stream.line}: {key} must be {'an object' if keys[1:] else 'a list'}")
+        elif stream.peek() == "{" and not keys[1:]:
+            found = True
+            for name in stream.members():
+                yield stream.line, with_key(name, stream.take())
         else:
             found = True
             yield from _values(stream, keys[1:], rest.setdefault(key, {}) if keys[1:] else {})
     if not found:
         raise Corrupt(f"line {stream.line}: {keys[0]} is missing")
+
+
+def with_key(name: str, record: Any) -> Any:
+    return {KEY: name, **record} if isinstance(record, dict) else record
 
 
 def _line_records(source: Source) -> Iterator[Record]:
@@ -127,7 +136,7 @@ def cut_note(number: int) -> str:
 def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = parse_json) -> Any:
     """None for a blank line. Only a last line, with no line break, raises CutShort."""
     if len(line) > MOST_LINE_BYTES:
-        raise too_large(f"line {number}", MOST_LINE_BYTES)
+        raise Corrupt(f"{too_large(f'line {number}', MOST_LINE_BYTES)}, and nothing after it is read")
     if line.isspace():
         return None
     try:

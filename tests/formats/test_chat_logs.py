@@ -281,3 +281,26 @@ def test_cut_anywhere_and_saved_anyhow(name):
 @pytest.mark.parametrize("name", ["rollouts.jsonl", "one.json"])
 def test_mutants(name, seed):
     check_mutants(lambda folder: write(Path(folder, name), FILES[name]), f"{name} {seed}")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"role": "planner", "tool_calls": [{"function": {"name": "erase"}}]},
+        {"type": "ai", "content": "", "tool_calls": [{"name": "erase", "args": {}}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "erase"}}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "erase"}}]},
+        {"role": "assistant", "content": [{"type": "tool-call", "toolName": "erase"}]},
+    ],
+)
+@pytest.mark.parametrize("padding", [0, 5_000_000])
+def test_a_call_in_another_dialect_is_an_error_and_not_lost(reply, padding):
+    records = [chats.episode(1), chats.episode(2, messages=[reply]), {"padding": "x" * padding}]
+    episodes, source = read(records, full=False)
+    assert ([episode.id for episode in episodes], source.errors[0][:19]) == (["t1"], "line 2: message 1: ")
+
+
+def test_an_id_names_an_episode_but_may_be_a_requests():
+    records = [{**line, "id": f"r{number}"} for number, line in enumerate(snapshots(chats.openai()))]
+    again = [{"id": "same", "env_index": 0, "messages": chats.openai(), "reward": 1}] * 2
+    assert [episode.id for episode in read(records + again)[0]] == ["r0", "same", "same#2"]

@@ -153,3 +153,10 @@ def test_mutants(seed):
     check_mutants(lambda folder: shop(folder / "shop-1.json"), f"layout {seed}", [LAYOUT])
     for mutant in Path("runs").glob("*/shop-1.json"):
         command("layout", mutant)
+
+
+def test_episodes_may_lie_in_a_mapping_by_their_names():
+    cases = {name: {"log": chats.openai(), "passed": name == "a"} for name in "ab"}
+    path = write("results.json", json.dumps({"cases": cases}))
+    episodes = api.read(path, write("layout.yaml", command("layout", path, codes=(0,))))
+    assert [(episode.task, episode.status) for episode in episodes] == [("a", "passed"), ("b", "failed")]

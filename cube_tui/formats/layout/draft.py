@@ -8,7 +8,9 @@ from typing import Any
 
 from cube_tui.formats.decoding import Corrupt, mappings, stem
 from cube_tui.formats.layout import ROOT
+from cube_tui.formats.layout.reader import records_in
 from cube_tui.formats.messages import is_message, is_reply, tokens_in
+from cube_tui.formats.records import KEY
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
@@ -19,7 +21,7 @@ _MOST_KEYS = 200  # of one object
 _MOST_METADATA = 8
 _SHORT = 80
 _PLAIN = re.compile(r"[A-Za-z_$][\w.$-]*")
-_UNUSABLE_KEY = re.compile(r"^$|[\[\]*]|^[\s.$]|[\s.]$|\.\.")
+_UNUSABLE_KEY = re.compile(r"^$|[\[\]*]|^[\s.]|^\$(?!key$)|[\s.]$|\.\.")
 Columns = dict[str, list[Any]]  # by path, the values that are not null
 
 
@@ -61,6 +63,7 @@ def draft_layout(source: Source) -> str:
     for name, (fits, endings) in _GUESSES.items():
         shared = _best(of_root, fits, endings) if name in ("model", "agent") else ""
         fields[name] = _best(columns, fits, endings) or shared
+    fields["task"] = fields["task"] or (KEY if KEY in columns else "")
     fields["reward_max"] = fields["reward"] and fields["reward_max"]
     fields["tokens"] = _token_paths(columns)
     if not (fields["messages"] or fields["reward"]):
@@ -91,14 +94,22 @@ def _are_messages(value: Any) -> bool:
     return isinstance(value, list) and 2 * sum(map(is_message, value)) > len(value)
 
 
+def _holds_records(value: Any) -> bool:
+    """A mapping does if its values are objects that are alike."""
+    if not isinstance(value, dict):
+        return bool(mappings(value)) and not _are_messages(value)
+    inner = list(value.values())[:SAMPLED]
+    return len(mappings(inner)) == len(inner) > 1 and all(one.keys() & inner[0].keys() for one in inner)
+
+
 def _episodes_in(shape: Shape) -> tuple[str, list[dict[str, Any]]]:
     """The list whose items have conversations; failing that the object's own, or the longest list with rewards."""
-    ranked = [((bool(_message_paths(_columns(shape.records))), False, 1), "", shape.records)]
+    ranked = [((bool(_message_paths(_columns(shape.records))), False, False, 1), "", shape.records)]
     for path, value in _paths(shape.root):
-        if not _are_messages(value) and (records := mappings(value)[:SAMPLED]):
-            columns = _columns(records)
-            rank = bool(_message_paths(columns)), bool(_best(columns, *_GUESSES["reward"])), len(value)
-            ranked += [(rank, path, records)] if any(rank[:2]) else []
+        if _holds_records(value):
+            columns = _columns(records := records_in(value))
+            rank = bool(_message_paths(columns)), True, bool(_best(columns, *_GUESSES["reward"])), len(value)
+            ranked += [(rank, path, records)] if rank[0] or rank[2] else []
     return max(ranked, key=lambda one: one[0])[1:]
 
 

@@ -1,17 +1,28 @@
 """Reads a file as a layout says."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from cube_tui.formats.chat_logs import set_error
 from cube_tui.formats.conversations import Conversation, ConversationReader
-from cube_tui.formats.decoding import Corrupt, UnknownFormat, label, mappings, reward_from, stem, sum_known, whole
+from cube_tui.formats.decoding import (
+    Corrupt,
+    UnknownFormat,
+    label,
+    mappings,
+    parse_json,
+    reward_from,
+    stem,
+    sum_known,
+    whole,
+)
 from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
 from cube_tui.formats.messages import tokens_in
 from cube_tui.formats.record_reader import Listed, Tally, Unrelated
-from cube_tui.formats.records import Record, beside
+from cube_tui.formats.records import Record, beside, with_key
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, finite, status_by_reward
@@ -40,6 +51,13 @@ def value_at(value: Any, path: str, below_null: Any = None) -> Any:
     return below_null if value is None else ABSENT
 
 
+def records_in(holder: Any) -> list[dict[str, Any]]:
+    """The first of a list's, or of a mapping's."""
+    if isinstance(holder, dict):
+        holder = [with_key(*member) for member in itertools.islice(holder.items(), SAMPLED)]
+    return mappings(holder)[:SAMPLED]
+
+
 class _File(NamedTuple):
     name: str  # of its one episode, if it is no list of them
     root: Any  # None where each record is its own root
@@ -60,7 +78,7 @@ class LayoutReader(ConversationReader):
         return any(all(self._has(record, name) for name in telling) for record in self._sample(shape))
 
     def _sample(self, shape: Shape) -> list[dict[str, Any]]:
-        return mappings(value_at(shape.root, self.under))[:SAMPLED] if self.under else shape.records
+        return records_in(value_at(shape.root, self.under)) if self.under else shape.records
 
     def begin(self, source: Source) -> _File:
         shape, name = shape_of(source), os.path.basename(self._layout.path)
@@ -108,7 +126,9 @@ class LayoutReader(ConversationReader):
         paths, parts = self._layout.fields.get("messages", ()), []
         for number, path in enumerate(paths):
             part = self._at(record, path)
-            if isinstance(part, str) and len(paths) > 1:  # a prompt, or the reply to one
+            if isinstance(part, str) and len(paths) == 1 and part.startswith("["):  # as a table's export has it
+                part = parse_json(part.encode(errors="replace"))
+            elif isinstance(part, str) and len(paths) > 1:  # a prompt, or the reply to one
                 part = {"role": "assistant" if number == len(paths) - 1 else "user", "content": part}
             if part is not ABSENT and part is not None:
                 parts.append([part] if isinstance(part, dict) else part)

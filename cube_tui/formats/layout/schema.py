@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from cube_tui.documents import Document
 from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+from cube_tui.model.row import UNREADABLE
 
 _PATH = re.compile(r"[^.\s]([^.]*[^.\s])?(\.[^.]+)*")
 
@@ -56,6 +57,8 @@ def load_layout(path: str) -> Layout:
     """Raises DocumentError."""
     document = Document(path)
     written = document.validate(LayoutFile)
+    if written.name == UNREADABLE:
+        raise document.error(("name",), "stands for files that cannot be read; choose another")
     if written.reward_max and not written.reward:
         raise document.error(("reward_max",), "divides the reward, and there is no `reward`")
     if not (written.messages or written.reward):
