@@ -21,7 +21,7 @@ from cube_tui.model.episode import FAILING, Episode
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.lines import BLANK, Line, line
 from cube_tui.settings.folders import runs_folder
-from cube_tui.suites.investigations import is_ours, options_of
+from cube_tui.suites.investigations import is_ours, replay_options
 from cube_tui.suites.launch import launch
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.text import call_text, count
@@ -92,7 +92,7 @@ def command_replay(args: argparse.Namespace) -> int:
     ours = is_ours(recorded)
     if not ours and not all(part.isidentifier() for part in recorded.module.split(".")):
         raise CommandError(f"{recorded.folder} names no debug module")
-    options = options_of(recorded) if ours else SuiteOptions(workers=recorded.settings.get("workers", 0))
+    options = replay_options(recorded) if ours else SuiteOptions(workers=recorded.settings.get("workers", 0))
     if not os.path.isdir(options.folder):  # the project has moved
         options = options._replace(folder="")
     given = {name: value for name, value in suite_options(args)._asdict().items() if name in args or name == "tasks"}

@@ -48,8 +48,13 @@ class Channel:
         self._lock = threading.RLock()  # a signal handler may print while we send
         self._pid = os.getpid()
 
+    @property
+    def is_ours(self) -> bool:
+        """A fork made by the cube must not speak for it."""
+        return os.getpid() == self._pid
+
     def send(self, event: Event) -> None:
-        if os.getpid() != self._pid:  # a fork made by the cube must not speak for it
+        if not self.is_ours:
             return
         line = json.dumps(event).encode() + b"\n"
         with self._lock, contextlib.suppress(OSError):
@@ -86,7 +91,7 @@ class Child:
         return PLAYING.get() or (players[0] if len(players) == 1 else None)
 
     def on_text(self, text: str) -> None:
-        if player := self._player():
+        if self.channel.is_ours and (player := self._player()):
             player.printed.add(text)
 
     def _on_raise(self, error: BaseException) -> None:

@@ -26,9 +26,10 @@ _IN_TEXT = (
 )
 # In code only a literal can be a secret: `token = fetch()` stays readable.
 _IN_CODE = (
+    rf"""(?im)^( *[\w.]{{1,60}}, [\w., ]{{0,80}}{_NAME}[\w., ]{{0,80}} = )["'].*""",
     rf"""(?i)({_NAME}[\w-]{{0,40}}(?:["']\]?)?(?:: ?[\w\[\]| .]{{1,40}})? {{0,4}}(?:[=!]=|[:=])"""
-    r"[ (]{0,4}(?:\w+\()?[rb]?)"
-    rf"""(?!["'][A-Z_]+["'][,)])(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
+    r"""[ (]{0,4}(?:\w+\((?!["'][A-Z_]+["']))?[rb]?)"""  # not the name in getenv("TOKEN")
+    rf"""(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
     rf"""(?i)((?:get|getenv|setdefault)\(["'][\w-]{{0,40}}{_NAME}[\w-]{{0,40}}["'], ?){_QUOTED}""",
 )
 _CLUES = (

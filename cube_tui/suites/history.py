@@ -53,11 +53,13 @@ def by_cube(runs: Iterable["SuiteRun"]) -> list[list["SuiteRun"]]:
 
 def diff_since_last_pass(run: "SuiteRun") -> str:
     """A unified diff of the source that the two runs saw. Empty if there is no such pass, or it has been pruned."""
+    if not run.last_pass:
+        return ""
     import difflib
 
     from cube_tui.suites.snapshot import Snapshot
 
-    old, new = (Snapshot.of_run(folder) if run.last_pass else None for folder in (run.last_pass, run.folder))
+    old, new = Snapshot.of_run(run.last_pass), Snapshot.of_run(run.folder)
     if old is None or new is None:
         return ""
     lines = []

@@ -29,6 +29,11 @@ def options_of(run: SuiteRun) -> SuiteOptions:
     return SuiteOptions(**lent)._replace(tasks=(), first=(), paused=False)
 
 
+def replay_options(run: SuiteRun) -> SuiteOptions:
+    """A replay compares results, and judges nothing."""
+    return options_of(run)._replace(strict=False, audit=False)
+
+
 def pdb_command(run: SuiteRun, task: str) -> Command:
     """To be run on the terminal, with the dashboard suspended. It records a run of the kind `pdb`."""
     options = options_of(run)
@@ -40,11 +45,11 @@ def pdb_command(run: SuiteRun, task: str) -> Command:
 
 def start_why(run: SuiteRun, task: str, after: Sequence[str] = ()) -> str:
     """Returns the new run's folder. When that has ended, its `diagnosis` holds the answer."""
-    return launch(run.name, options_of(run)._replace(tasks=(task,), repeat=1), after=after, kind="why")
+    return launch(run.name, options_of(run)._replace(tasks=(task,), repeat=1, audit=False), after=after, kind="why")
 
 
 def start_replay(run: SuiteRun, tasks: Sequence[str] = (), after: Sequence[str] = ()) -> str:
     """Returns the new run's folder. When that has ended, its `differences` hold the answer."""
     return launch(
-        run.name, options_of(run)._replace(tasks=tuple(tasks)), after=after, kind="replay", replays=run.folder
+        run.name, replay_options(run)._replace(tasks=tuple(tasks)), after=after, kind="replay", replays=run.folder
     )

@@ -12,6 +12,7 @@ from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.text import shorten, suggestion
 
 _MOST_PRINTED = 2**17  # characters of an episode
+_STEPS_IN_DETAIL = 50
 _WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
 
 
@@ -143,6 +144,8 @@ class EpisodeJob(Job):
                 fields["printed"] = self._keep_printed(event.get("error"))
             if kind == "step" and event["error"]:
                 self._keep_frames_once(event["error"], event["actions"])
+            elif kind == "step" and self.step <= _STEPS_IN_DETAIL:
+                self._faults.clear()  # the first of several failing steps in a row is the one that is blamed
             self.recorder.write(kind, episode=self.key, **fields)
 
     def _keep_printed(self, error: Record | None) -> list[int]:

@@ -5,7 +5,7 @@ import functools
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cube_tui.settings.folders import is_within_any
 from cube_tui.suites.recorder import Record, Recorder
@@ -15,6 +15,23 @@ from cube_tui.suites.source_files import source_files
 _STANDING = "standing.json"  # each task's latest verdict, handed on from run to run
 _MOST_RUNS_SEARCHED = 300
 _MOST_NAMED = 50
+_VERSION = 1
+
+
+class Company(NamedTuple):
+    """What a task ran with."""
+
+    tasks: int  # itself included
+    is_whole: bool  # they are all that the suite has
+    at_once: bool
+
+    @property
+    def name(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def named(cls, name: str) -> "Company":
+        return cls(*json.loads(name))
 
 
 class Lineage:
@@ -36,10 +53,10 @@ class Lineage:
         with contextlib.suppress(OSError):
             for name in sorted(os.listdir(self._parent), reverse=True)[:_MOST_RUNS_SEARCHED]:
                 with (
-                    contextlib.suppress(OSError, ValueError),
+                    contextlib.suppress(OSError, ValueError, AttributeError),
                     open(os.path.join(self._parent, name, _STANDING), "rb") as file,
                 ):
-                    if isinstance(standing := json.load(file), dict) and standing.get("cube") == cube:
+                    if (standing := json.load(file)).get("version") == _VERSION and standing["cube"] == cube:
                         return {**standing, "run": name}
         return {"cube": cube, "run": "", "tasks": {}, "written": []}
 
@@ -63,11 +80,10 @@ class Lineage:
                         written.add(path)
         return written
 
-    def conclude(self, verdicts: dict[str, bool], company: int, concurrent: bool, started: bool) -> None:
-        """`company` is how many tasks the run had. A pass in less company says nothing of a failure in more."""
+    def conclude(self, verdicts: dict[str, bool], company: Company, started: bool) -> None:
         if not self._standing:
             return
-        written, tasks = self._written(), dict(self._standing["tasks"])
+        written, tasks = self._written(), self._standing["tasks"]
 
         @functools.cache
         def edits(run: str) -> list[str] | None:
@@ -75,36 +91,38 @@ class Lineage:
             return self._snapshot.changed_since(earlier, written) if earlier else None
 
         news: dict[str, Any] = {"fixed": [], "broke": [], "unproven": {}}
-        passes = [] if started else [before["last_pass"] for before in tasks.values()]
+        last_passes = [] if started else [max(standing["passes"].values(), default="") for standing in tasks.values()]
         for task, passed in verdicts.items():
-            before = tasks.get(task, {"passed": None, "last_pass": ""})
-            last_pass = self._name if passed else before["last_pass"]
-            tasks[task] = {
-                "passed": passed,
-                "run": self._name,
-                "last_pass": last_pass,
-                "company": [company, concurrent],
-            }
+            standing = tasks.setdefault(task, {"failure": None, "passes": {}})
+            failure, passes = standing["failure"], standing["passes"]
             if not passed:
-                passes.append(last_pass)
-                news["broke"] += [task] if before["passed"] else []
-            elif before["passed"] is False:
-                fewer, apart = company < before["company"][0], concurrent < before["company"][1]
-                edited = edits(before["run"])
-                if fewer or apart:
-                    tasks[task] = before
-                    how = "alone" if company == 1 else "with fewer tasks" if fewer else "one at a time"
-                    news["unproven"][task] = (
-                        f"passed {how}{' with no edit' if edited == [] else ''}, but failed beside the others"
-                    )
-                elif edited:
+                # A pass in less company may only have hidden the fault, so it counts where there is no other.
+                alike = [run for name, run in passes.items() if not _shortfall(Company.named(name), company)]
+                last_passes.append(max(alike or passes.values(), default=""))
+                news["broke"] += [task] if last_passes[-1] > (failure["run"] if failure else "") else []
+                standing["failure"] = {"run": self._name, "company": company.name}
+                continue
+            passes[company.name] = self._name
+            if failure and (how := _shortfall(company, Company.named(failure["company"]))):
+                unedited = " with no edit" if edits(failure["run"]) == [] else ""
+                news["unproven"][task] = f"passed {how}{unedited}, but failed beside the others"
+            elif failure:
+                standing["failure"] = None
+                if edits(failure["run"]):
                     news["fixed"].append(task)
-                elif edited is not None:
+                elif edits(failure["run"]) is not None:
                     news["unproven"][task] = "passed with no edit since it failed"
-        if (last_pass := max(passes, default="")) and (changed := edits(last_pass)) is not None:
+        if (last_pass := max(last_passes, default="")) and (changed := edits(last_pass)) is not None:
             names = [path if path == PACKAGES else self._snapshot.short_name(path) for path in changed[:_MOST_NAMED]]
             news |= {"last_pass": last_pass, "changed": names, "paths": changed[:_MOST_NAMED]}
         if any(news.values()):
             self._recorder.write("history", **news)
-        standing = {"cube": self._standing["cube"], "tasks": tasks, "written": sorted(written)[:1000]}
-        self._recorder.keep(_STANDING, json.dumps(standing).encode())
+        kept = {"version": _VERSION, "cube": self._standing["cube"], "tasks": tasks, "written": sorted(written)[:1000]}
+        self._recorder.keep(_STANDING, json.dumps(kept).encode())
+
+
+def _shortfall(company: Company, other: Company) -> str:
+    """How it is less than the other, if it is. A pass in less company says nothing of a failure in more."""
+    if company.tasks < other.tasks and not company.is_whole:
+        return "alone" if company.tasks == 1 else "with fewer tasks"
+    return "one at a time" if other.at_once and not company.at_once and company.tasks > 1 else ""

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from cube_tui.suites.options import choose_python, nearest_environment, up_to_the_repository
 
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", ".venv")
-_PASSED_OVER = ("node_modules", "site-packages", "build", "dist", "tests", "test", "runs", "logs", "jobs")
+_PASSED_OVER = ("node_modules", "site-packages", "build", "dist", "tests", "test")
 _MOST_DEPTH = 6
-_MOST_FOLDERS = 2000
-_MOST_ENTRIES = 500  # of one folder: with more, it holds data
+_MOST_FOLDERS = 20_000
+_MOST_FOR_A_NAME = 1000
+_MOST_ENTRIES = 1000  # of one folder: with more, it holds data
 _MOST_BYTES = 2**20
 
 
@@ -23,7 +24,7 @@ class ProjectCube(NamedTuple):
     @property
     def python(self) -> str:
         """An environment that is the cube's alone comes before the active one; one around us comes after."""
-        nearest = nearest_environment(self.folder)
+        nearest = nearest_environment(os.path.dirname(self.file))
         return nearest if nearest and nearest != nearest_environment(os.getcwd()) else choose_python()
 
     @property
@@ -71,21 +72,18 @@ def _is_debug_module(file: str) -> bool:
         return False
 
 
-def cubes_at(path: str) -> list[ProjectCube]:
-    """That of a file, or those in and below a folder, as far as a bounded search reaches."""
-    path = os.path.abspath(path)
-    if os.path.isfile(path):
-        return [_cube_at(path)] if path.endswith(".py") else []
-    found, waiting = [], collections.deque([(path, 0)])
-    for _ in range(_MOST_FOLDERS):
+def _search(top: str, most_folders: int) -> tuple[list[ProjectCube], bool]:
+    """The cubes in and below a folder, and whether it was searched to the end."""
+    found, waiting = [], collections.deque([(top, 0)])
+    for _ in range(most_folders):
         if not waiting:
             break
         folder, depth = waiting.popleft()
-        if os.path.isfile(file := os.path.join(folder, "debug.py")) and (not depth or _is_debug_module(file)):
+        if os.path.isfile(file := os.path.join(folder, "debug.py")) and _is_debug_module(file):
             found.append(_cube_at(file))
         elif depth < _MOST_DEPTH:
             waiting += [(inner, depth + 1) for inner in _folders_in(folder)]
-    return sorted(found, key=lambda cube: cube.file)
+    return sorted(found, key=lambda cube: cube.file), not waiting
 
 
 def _folders_in(folder: str) -> list[str]:
@@ -99,21 +97,35 @@ def _folders_in(folder: str) -> list[str]:
     return sorted(folders)
 
 
-def cubes_here() -> list[ProjectCube]:
+def cubes_at(path: str) -> list[ProjectCube]:
+    """That of a file, or those in and below a folder."""
+    path = os.path.abspath(path)
+    if os.path.isfile(path):
+        return [_cube_at(path)] if path.endswith(".py") else []
+    lacking = os.path.join(path, "debug.py")  # running it will say what it lacks
+    return _search(path, _MOST_FOLDERS)[0] or ([_cube_at(lacking)] if os.path.isfile(lacking) else [])
+
+
+def is_too_large(folder: str) -> bool:
+    """To be searched whole."""
+    return os.path.isdir(folder) and not _search(os.path.abspath(folder), _MOST_FOLDERS)[1]
+
+
+def cubes_here(most_folders: int = _MOST_FOLDERS) -> list[ProjectCube]:
     """Those below the current folder, or failing that, those of the project or package that it is in."""
     here = os.getcwd()
-    if found := [cube for cube in cubes_at(here) if _is_debug_module(cube.file)]:
+    if found := _search(here, most_folders)[0]:
         return found
     for above in up_to_the_repository(here):
         if _is_project(above) or os.path.isfile(os.path.join(above, "debug.py")):
-            return [cube for cube in cubes_at(above) if _is_debug_module(cube.file)] if above != here else []
+            return _search(above, most_folders)[0] if above != here else []
     return []
 
 
 def cubes_named(name: str) -> list[ProjectCube]:
-    """Here, or elsewhere in the repository."""
-    found = [cube for cube in cubes_here() if name in cube.names]
+    """Here, or elsewhere in the repository. Each run of an installed cube waits for this, so it gives up early."""
+    found = [cube for cube in cubes_here(_MOST_FOR_A_NAME) if name in cube.names]
     top = up_to_the_repository(os.getcwd())[-1]
     if not found and top != os.getcwd() and os.path.exists(os.path.join(top, ".git")):
-        found = [cube for cube in cubes_at(top) if name in cube.names]
+        found = [cube for cube in _search(top, _MOST_FOR_A_NAME)[0] if name in cube.names]
     return found

@@ -34,6 +34,7 @@ class Supervisor:
         self.scheduler.host.on_source = self._on_source
         self._lineage: Lineage | None = None
         self._episodes: list[EpisodeJob] = []
+        self._task_count = 0
 
     def run(self, after: Sequence[str]) -> None:
         scheduler = self.scheduler
@@ -60,12 +61,15 @@ class Supervisor:
     def _compare_with_earlier_runs(self) -> None:
         if self._lineage is None or self.kind != "suite":
             return
+        from cube_tui.suites.lineage import Company
+
         trials: dict[str, list[bool | None]] = {}
         for job in self._episodes:  # apart from --strict and --audit: leaving one out fixes nothing
             trials.setdefault(job.task, []).append(job.passed)
         verdicts = {task: all(passes) for task, passes in trials.items() if False in passes or all(passes)}
-        concurrent = len(trials) > 1 and self.options.workers != 1 and not self.options.paused
-        self._lineage.conclude(verdicts, len(trials), concurrent, bool(trials) or self.scheduler.cancelling)
+        at_once = len(trials) > 1 and self.options.workers != 1 and not self.options.paused
+        company = Company(len(trials), len(trials) == self._task_count, at_once)
+        self._lineage.conclude(verdicts, company, started=bool(trials) or self.scheduler.cancelling)
 
     def _run(self) -> None:
         host = self.scheduler.host
@@ -90,6 +94,7 @@ class Supervisor:
     def _run_suite(self, ready: Record) -> None:
         options, work = self.options, self.scheduler.work
         self._episodes = episodes = self._plan(ready)
+        self._task_count = len(set(ready["tasks"]))
         tasks = {job.index: job.task for job in sorted(episodes, key=lambda job: job.index)}
         checked = list(tasks)[: {"all": None, "first": 1, "none": 0}[options.reset_check]]
         for job in episodes:

@@ -11,9 +11,9 @@ class TargetError(Exception):
     pass
 
 
-def _is_plainly_here(name: str) -> bool:
+def _file_here(name: str) -> str:
     stems = [os.path.join(folder, *name.split(".")) for folder in (".", "src")]
-    return any(os.path.isfile(stem + ending) for stem in stems for ending in (".py", "/debug.py"))
+    return next(filter(os.path.isfile, (stem + ending for stem in stems for ending in ("/debug.py", ".py"))), "")
 
 
 def _cubes(name: str, python: str) -> list[ProjectCube]:
@@ -23,7 +23,9 @@ def _cubes(name: str, python: str) -> list[ProjectCube]:
         return found
     if os.sep in name or name.endswith(".py") or name in (".", ".."):
         raise TargetError(f"{NOT_FOUND} at {name}{'' if os.path.exists(path) else ': there is no such path'}")
-    if _is_plainly_here(name) or not (found := cubes_named(name)):
+    if file := _file_here(name):
+        return [cube for cube in cubes_at(file) if not python and cube.python != choose_python()]
+    if not (found := cubes_named(name)):
         return []
     if python or all(cube.python == choose_python() for cube in found):
         from cube_tui.suites.cubes import ask

@@ -158,6 +158,8 @@ def test_redaction_leaves_what_is_no_secret():
     code = "token = fetch(tokens, author='me')\nkey = os.environ['API_KEY']\nsecret = os.getenv('SECRET')"
     assert redact_code(code) == code
     assert redact_code("api_key: str = 'abc'; os.getenv('TOKEN', 'abc')").count("abc") == 0
+    assert "ABC" not in redact_code("login(password='ABC')\nuser, password = 'me', 'ABC'\ntoken = Secret('ABC-1')")
+    assert redact("Basic arithmetic, Basic dXNlcjpwdw==") == "Basic arithmetic, Basic [redacted]"
     assert redact("max_tokens=5 password: abc") == "max_tokens=5 password: [redacted]"
 
 

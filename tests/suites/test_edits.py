@@ -65,6 +65,16 @@ def test_a_pass_with_no_edit_or_in_less_company_is_no_fix(cube):
     assert (again.fixed, again.unproven) == ([], {"bad": "passed with no edit since it failed"})
 
 
+def test_a_pass_alone_does_not_hide_the_edit_that_broke_it_nor_does_a_smaller_suite_hide_a_fix(cube):
+    run_suite(cube())
+    name = cube("SEEN = []\ndef on_any_step(task): SEEN.append(task.name)\ndef on_reward(): return 'ok-1' not in SEEN")
+    assert run_suite(name, workers=1).broke == ["bad"]
+    assert run_suite(name, tasks=("bad",)).news == "bad passed alone with no edit, but failed beside the others"
+    again = run_suite(name, workers=1)
+    assert (again.broke, again.news) == ([], "broke after debug.py changed")
+    assert run_suite(cube("TASKS = ['bad']")).fixed == ["bad"]
+
+
 def test_the_recorded_source_is_bounded(cube):
     name = cube()
     for number in range(40):

@@ -61,6 +61,12 @@ def test_from_inside_a_cube_it_is_found_and_so_are_the_others_by_name(cli, monor
     assert interpreters(done, monorepo) == {"farm_cube": ".venv/bin/python", "shop-cube": "cubes/shop/.venv/bin/python"}
 
 
+def test_a_package_that_holds_its_own_environment_runs_in_it(cli, cube, work):
+    cube()
+    venv.create("mine/.venv")
+    assert interpreters(cli("test", "--all", "--json"), work) == {"mine.debug": "mine/.venv/bin/python"}
+
+
 def test_cubes_of_one_name_are_told_apart_by_their_paths(cli, work):
     for team in ("a", "b"):
         write(f"{team}/pyproject.toml")

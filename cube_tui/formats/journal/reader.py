@@ -114,6 +114,7 @@ def _run(path: str, suite: SuiteRun) -> RunRecord:
     """Its plan is the episodes that it set out to run, which `--task` and `--repeat` decide."""
     return RunRecord(
         path=path,
+        name=suite.name if suite.kind == "suite" else f"{suite.name} ({suite.kind})",
         model=_model(suite),
         agent=DEBUG_AGENT,
         settings=shown_settings(suite.settings),
