@@ -32,6 +32,13 @@ def command_score(args: argparse.Namespace) -> int:
         return _score(client, query, args)
 
 
+def _was_read(client: LocalClient, path: str) -> bool:
+    return (
+        os.path.isfile(path)
+        and client.ask(ListEpisodes(Query(paths=(os.path.realpath(path),)), count=0), Window).size > 0
+    )
+
+
 def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
     by = tuple(dict.fromkeys(args.by)) or USUAL_GROUPS
     found_any = client.ask(ListEpisodes(Query(), count=0), Window).totals.n > 0
@@ -64,6 +71,10 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
     code = 2 if troubles.errors else 0
     for path, pieces in ((args.csv, export.csv()), (args.junit, export.junit(troubles.suite_faults))):
         try:
+            if (
+                path and "layout" in args and _was_read(client, path)
+            ):  # by a layout, of which `write_file` knows nothing
+                raise CommandError(f"{path} is a recording, so it is not overwritten")
             if path:
                 write_file(path, pieces)
         except CommandError as error:

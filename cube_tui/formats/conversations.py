@@ -16,6 +16,7 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Step
 
 _LISTED_WITH_STEPS_BYTES = 2**22  # a larger file's steps wait until they are wanted
+_COUNTED_BYTES = 2**27  # and from here on, so does their number
 _NO_MESSAGES = "its record holds no messages"
 
 
@@ -27,10 +28,14 @@ class Conversation(NamedTuple):
 
 class _Digest(NamedTuple):
     calls: int | None
+    needs_steps: bool  # its messages are so unusual that only making the steps tells whether they can be read
     marks: list[int]  # of the conversation's beginnings. None are made for one that has ended, unless asked for
     asked: int  # how many of those lie within the request
     answered: bool
     has_thread: bool
+
+
+_UNCOUNTED = _Digest(None, False, [], 0, False, False)
 
 
 @dataclass(slots=True, eq=False)
@@ -96,7 +101,11 @@ class ConversationReader(RecordReader):
             add_steps(episode, self.conversation(record.value))
         return episode
 
-    def digest(self, record: Record, episode: Episode, marked: bool = False) -> _Digest:
+    def digest(self, record: Record, episode: Episode, source: Source, marked: bool = False) -> _Digest:
+        if episode.reward is not None and not (marked or source.counts_calls or source.size < _COUNTED_BYTES):
+            parts, _, thread = self.conversation(record.value)
+            if parts and thread is None:
+                return _UNCOUNTED
         parts, answered, thread = self.conversation(record.value)
         marks, asked, calls = list[int](), 0, list[int | None]()
         if parts and (marked or episode.reward is None or thread is not None):
@@ -110,7 +119,7 @@ class ConversationReader(RecordReader):
                 asked = len(marks)
                 add_marks(marks, part, gists)
         count = None if None in calls or not parts else sum(filter(None, calls))
-        return _Digest(count, marks, asked if answered else len(marks), answered, thread is not None)
+        return _Digest(count, count is None, marks, asked if answered else len(marks), answered, thread is not None)
 
     def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
         """In the order of their last records. Those that may go on, and all after them, wait for the file's end."""
@@ -122,7 +131,9 @@ class ConversationReader(RecordReader):
             goes_on = bool(digest.marks)
             try:
                 if threads and not goes_on:
-                    digest = self.digest(record._replace(value=self._value(record, source)), episode, marked=True)
+                    digest = self.digest(
+                        record._replace(value=self._value(record, source)), episode, source, marked=True
+                    )
             except (Corrupt, RecursionError) as error:
                 tally.faults.add(f"{record.place}: {cause_of(error)}")
                 continue
@@ -130,7 +141,7 @@ class ConversationReader(RecordReader):
                 tally.name(episode, record.number)
             elif _join(episode, digest, threads, tally, record.number) and not waiting.pop(episode.id, None):
                 source.replaced.add(episode.id)
-            wanted = small or digest.calls is None or (source.full and source.only in (None, episode.id))
+            wanted = small or digest.needs_steps or (source.full and source.only in (None, episode.id))
             episode.steps_loaded, episode.call_count = wanted, None if wanted else digest.calls
             if goes_on or waiting:
                 keeps_value = wanted and (small or record.bookmark is None)

@@ -90,7 +90,7 @@ class RecordReader(ShapeReader):
     def skimmer(self, source: Source) -> Skimmer | None:
         return skimmer(left_out=self.unlisted) if self.unlisted and not source.full else None
 
-    def digest(self, record: Record, episode: Episode) -> Any:
+    def digest(self, record: Record, episode: Episode, source: Source) -> Any:
         """Plain data, for `settled`."""
 
     def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
@@ -138,7 +138,7 @@ class RecordReader(ShapeReader):
             try:
                 record = self.mapped(record)
                 episode = self.episode(record, source, tally.context)
-                listed = episode and Listed(record, episode, self.digest(record, episode))
+                listed = episode and Listed(record, episode, self.digest(record, episode, source))
             except Exception as error:
                 faults = tally.unrelated if isinstance(error, Unrelated) else tally.faults
                 faults.add(f"{record.place}: {cause_of(error)}")

@@ -59,6 +59,7 @@ class Source:
         self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
         self.resumed = False  # whether it went on from one, and so took the start of the file on trust
         self.layouts = layouts
+        self.counts_calls = False  # whether a listing without steps should still count them, if it can
         self.may_fork = False
         self.size = 0  # of the file, once its head has been read
         self.known: Row | None = None  # the row of the one episode that is wanted

@@ -129,7 +129,7 @@ class FileReader:
 
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
         source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
-        source.may_fork = job.may_fork
+        source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
         try:
             status = os.lstat(path)
             source.take_status(status)

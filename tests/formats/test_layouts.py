@@ -160,3 +160,10 @@ def test_episodes_may_lie_in_a_mapping_by_their_names():
     path = write("results.json", json.dumps({"cases": cases}))
     episodes = api.read(path, write("layout.yaml", command("layout", path, codes=(0,))))
     assert [(episode.task, episode.status) for episode in episodes] == [("a", "passed"), ("b", "failed")]
+
+
+def test_an_export_does_not_overwrite_what_a_layout_reads():
+    before = shop().read_text()
+    for output, code in (("runs/shop-1.json", 2), ("runs/out.csv", 0), ("runs/out.csv", 0)):
+        command("score", "runs", "--layout", LAYOUT, "--csv", output, codes=(code,))
+    assert Path("runs/shop-1.json").read_text() == before
