@@ -10,7 +10,7 @@ from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_j
 from cube_tui.formats.otlp.exports import Attributes, Exported
 from cube_tui.text import as_text
 
-_HIDDEN = "__REDACTED__"
+_ABSENT = (None, "", "__REDACTED__", "[REDACTED]", "<REDACTED>")
 _ADK_REQUEST = "gcp.vertex.agent.llm_request"
 _PROMPT_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system", "function": "tool"}
@@ -41,7 +41,7 @@ def parsed(value: Any) -> Any:
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
     for name in names:
-        if name in fields and (value := fields[name]) not in (None, "", _HIDDEN):
+        if name in fields and (value := fields[name]) not in _ABSENT:
             return value
     return None
 
