@@ -15,6 +15,8 @@ def count_plain_calls(messages: Any) -> int | None:
                 if type(calls) is not list or type(message.get("content")) is list or message.get("function_call"):
                     return None
                 total += len(calls)
+            elif message["role"] not in ("tool", "user", "system"):
+                return None
     except (KeyError, TypeError):
         return None
     return total

@@ -218,7 +218,9 @@ def test_calls_that_only_the_models_output_has(dialect):
     assert [(call.tool, call.args) for call in episode.calls] == [("shell", {"cmd": "rm"})]
 
 
-@pytest.mark.parametrize("attributes", [tool("shell"), tool("shell", **{"input.value": "__REDACTED__"}), {"gen_ai.operation.name": "chat"}])
+@pytest.mark.parametrize(
+    "attributes", [tool("shell"), tool("shell", **{"input.value": "__REDACTED__"}), {"gen_ai.operation.name": "chat"}]
+)
 def test_a_rubric_cannot_clear_a_trace_that_was_recorded_without_content(attributes):
     assert api.score(read(span("only", "", 0, 1, attributes)), write("ban.yaml", BAN)).status == "unverifiable"
 

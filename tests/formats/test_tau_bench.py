@@ -103,7 +103,7 @@ def test_the_expected_actions_of_real_runs_change_no_verdict_and_agree_with_the_
 
 def test_a_conversation_with_repeated_call_ids_and_a_tool_error():
     calls = [LOOK, (*BOOK, "Error: no seats"), CANCEL]
-    [episode] = api.read(write(NAME, [result(7, calls=calls, trial=2)]))
+    [episode] = api.read(write(NAME, [result(7.0, calls=calls, trial=2)]))
     assert (episode.id, episode.scenario, episode.model, episode.agent) == ("7@3", "airline", "model-2", "tool-calling")
     assert [(call.result, call.error and call.error.message) for call in episode.calls] == [
         ("result 0", None),

@@ -19,6 +19,7 @@ from cube_tui.formats.decoding import (
 )
 from cube_tui.formats.messages import tell, tokens_in
 from cube_tui.formats.provider_errors import error_status
+from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.scoring.expected import expected_calls
 from cube_tui.text import call_text, literal
@@ -41,11 +42,11 @@ class Setting(NamedTuple):
 
 
 def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Episode:
-    if not isinstance(simulation.get("task_id"), int | str):
+    if not (name := task_id(simulation.get("task_id"))):
         raise Corrupt("task_id is missing")
     if not isinstance(simulation.get("reward_info"), dict | None):
         raise Corrupt("reward_info must be an object")
-    name, trial = str(simulation["task_id"]), whole(simulation.get("trial"))
+    trial = whole(simulation.get("trial"))
     outcome, task = mapping(simulation, "reward_info"), setting.tasks.get(name, {})
     reward = reward_from(outcome.get("reward"), "reward_info.reward")
     episode = Episode(

@@ -12,6 +12,7 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.formats.tau.simulation import Setting, episode_of
+from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Episode
 from cube_tui.model.run import RunRecord
 from cube_tui.text import call_text
@@ -121,5 +122,5 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
         policy=label(environment.get("policy")),
         solo=user.get("implementation") == "dummy_user",
         metadata=plain_fields({"user_model": user.get("llm")}),
-        tasks={label(task.get("id")): task for task in tasks},
+        tasks={task_id(task.get("id")): task for task in tasks},
     )

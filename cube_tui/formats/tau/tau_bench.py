@@ -12,6 +12,7 @@ from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.records import Record
 from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
+from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, status_by_reward
 from cube_tui.model.run import RunRecord
 from cube_tui.scoring.expected import expected_calls
@@ -53,7 +54,7 @@ class TauReader(RecordReader):
 
     def episode(self, record: Record, source: Source, context: _Run) -> Episode:
         result = record.value
-        if not isinstance(result.get("task_id"), int | str):
+        if not (name := task_id(result.get("task_id"))):
             raise Corrupt("task_id is missing")
         info, reward = mapping(result, "info"), reward_from(result.get("reward"), "reward")
         task, trial = mapping(info, "task"), whole(result.get("trial"))
@@ -63,7 +64,7 @@ class TauReader(RecordReader):
             scenario=_domain(result) or context.domain,
             model=context.model,
             agent=context.agent,
-            task=str(result["task_id"]),
+            task=name,
             trial=None if trial is None else trial + 1,
             reward=reward,
             checks=_checks(mapping(info, "reward_info", "info")),

@@ -14,6 +14,7 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
@@ -137,7 +138,7 @@ def _problems(source: Source) -> dict[str, int] | None:
 
 
 def _task(rollout: dict[str, Any], problems: dict[str, int] | None) -> str:
-    if problems is None and (given := label(rollout.get("example_id", rollout.get("id")))):
+    if problems is None and (given := task_id(rollout.get("example_id", rollout.get("id")))):
         return given
     problem = _problem(rollout)
     return str((problems or {}).get(problem, problem))

@@ -17,6 +17,7 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape
 from cube_tui.formats.source import Source
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
@@ -65,7 +66,7 @@ class TracesReader(RecordReader):
             scenario=label(environment or taskset_id or task.get("type")) or self.name,
             model=label(agent.get("model") or context.get("model")),
             agent=label((mapping(agent, "harness") or mapping(context, "harness")).get("id")),
-            task=next(filter(None, map(label, named)), "") or digest(data),
+            task=next(filter(None, map(task_id, named)), "") or digest(data),
             variant=variant_of({key: value for key, value in taskset.items() if key != "task" and value != []}),
             source_status=label(lead.get("stop_condition")),
             metadata=short_fields({key: value for key, value in data.items() if key not in _NOT_METADATA}),
