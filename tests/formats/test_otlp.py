@@ -15,6 +15,7 @@ from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
 from recordings import brief, write
+from waiting import until
 from watching import Watch
 
 START = 1_700_000_000
@@ -315,11 +316,16 @@ def test_a_growing_file_is_followed(work):
     spans = [one for pair in zip(simple("aa"), simple("bb"), strict=True) for one in pair]
     path = lines(work / "spans.jsonl", spans[:1])
     with Watch(work) as watch:
+
+        def shown():
+            return sorted((row.id, row.status, row.steps, row.tokens, row.seconds) for row in watch.rows())
+
         assert [row.status for row in watch.rows()] == ["incomplete"]
         for one in spans[1:]:
             with path.open("a") as file:
                 file.write(json.dumps(export(one)) + "\n")
-            watch.agrees()
+            fresh = sorted((one.id, one.status, one.call_count, one.tokens, one.seconds) for one in api.read(path))
+            until(lambda fresh=fresh: shown() == fresh)
         assert [(row.status, row.steps, row.tokens) for row in watch.rows()] == [("unscored", 1, 220)] * 2
 
 

@@ -8,6 +8,7 @@ import pytest
 from cube_tui import api
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
 from recordings import brief, write
+from waiting import until
 from watching import Watch
 
 CALL = {"id": "c1", "name": "add", "arguments": '{"a": 1}'}
@@ -134,8 +135,10 @@ def test_a_run_is_followed_while_its_metadata_is_rewritten(work):
             with path.open("a") as file:
                 file.write(json.dumps(rollout(0, 0.0)) + "\n")
             write("run/metadata.json", {"env_id": "sums", "model": "m", "avg_reward": 1 / count})
-            watch.agrees(count)
-        assert sorted(row.trial for row in watch.rows()) == [1, 2, 3]
+            until(lambda count=count: len(watch.rows()) == count)
+        assert sorted((row.id, row.score) for row in watch.rows()) == [("0@1", 1), ("0@2", 0), ("0@3", 0)]
+        write("run/metadata.json", {"env_id": "sums", "model": "other"})
+        until(lambda: [row.model for row in watch.rows()] == ["other"] * 3)
 
 
 def test_traces_with_weighted_rewards_and_errors():

@@ -11,8 +11,8 @@ from cube_tui.formats.records import Faults, Record, records
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.formats.tau.simulation import Setting, episode_of
 from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.tau.simulation import Setting, episode_of
 from cube_tui.model.episode import Episode
 from cube_tui.model.run import RunRecord
 from cube_tui.text import call_text

@@ -13,8 +13,8 @@ from cube_tui.formats.records import Record, records
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
 from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
