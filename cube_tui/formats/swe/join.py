@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field
 
 from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.listings import matching
 from cube_tui.formats.source import Source
-from cube_tui.formats.swe.evaluations import Evaluation, Found, evaluations_in, look_up, summary_at
+from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, Evaluation, Found, evaluations_in, look_up, summary_at
 from cube_tui.formats.swe.patches import changes_in
 from cube_tui.formats.swe.run_folders import any_trajectory, homes_around, is_a_name, owners
 from cube_tui.formats.swe.verdicts import EMPTY, Summary, Verdict, tests_in
@@ -42,6 +43,15 @@ def join(source: Source, episode: Episode, patch: str | None) -> Joined:
         return Joined(_agreed(source, found, patch), found) if found else Joined()
     except (Doubt, Corrupt) as doubt:
         return Joined(doubt=str(doubt))
+
+
+def is_evaluated(source: Source, run: str) -> bool:
+    """Whether there may be any verdict. It spares a file of many episodes from looking for each one's."""
+    around = (one for home in homes_around(run) for one in evaluations_in(source, home) if one.run_id or home == run)
+    return any(
+        one.summary or matching(source.stamps, one.reports, INSTANCE if one.reports == run else FOLDER)
+        for one in around
+    )
 
 
 def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Found]:
@@ -139,7 +149,7 @@ def take_verdict(source: Source, episode: Episode, joined: Joined) -> None:
         )
     for one in joined.found:
         if one.evaluation.reports:
-            source.parts += [one.path] * (one.path != source.path)
+            source.parts.append(one.path)
         elif summary := summary_at(source, one.path):
             add_plan(run_record(source, episode.run), summary)  # some of its instances may have no trajectory
 

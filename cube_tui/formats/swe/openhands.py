@@ -13,7 +13,7 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.formats.swe.evaluations import EVALUATED_LINES
-from cube_tui.formats.swe.join import Joined, identity_of, join, run_record, take_verdict
+from cube_tui.formats.swe.join import Joined, identity_of, is_evaluated, join, run_record, take_verdict
 from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event
 from cube_tui.formats.swe.run_folders import OUTPUT, instance_named_by
 from cube_tui.formats.swe.trajectory import (
@@ -116,6 +116,7 @@ class Output:
     attempt: float | None  # orders the files of one folder; None for a file that is a run of its own
     model: str
     agent: str
+    evaluated: bool = False  # there are reports to look into
 
 
 def _model(line: dict[str, Any]) -> str:
@@ -164,6 +165,7 @@ class OutputReader(RecordReader):
         settings = {key: metadata.get(key) for key in ("dataset", "max_iterations")}
         settings |= {key: llm.get(key) for key in ("temperature", "top_p", "reasoning_effort")}
         run_record(source, output.run).settings = shown_settings(settings)
+        output.evaluated = output.attempt == _FINAL and is_evaluated(source, output.run)
         return output
 
     def episode(self, record: Record, source: Source, context: Output) -> Episode:
@@ -190,7 +192,7 @@ class OutputReader(RecordReader):
         patch = patch if isinstance(patch, str) else None
         show_patch(episode, patch)
         _stop(episode, failure_from(label(line["error"])) if line.get("error") else None)
-        joined = join(source, episode, patch) if context.attempt == _FINAL else Joined()
+        joined = join(source, episode, patch) if context.evaluated else Joined()
         take_verdict(source, episode, _with_own_report(joined, mapping(line, "report") or mapping(result, "report")))
         return episode
 
@@ -201,7 +203,7 @@ def _with_own_report(joined: Joined, report: dict[str, Any]) -> Joined:
         return joined
     own = verdict_in(report)
     if joined.verdict is None:
-        return Joined(own)
+        return Joined(own, doubt=joined.doubt)
     if joined.verdict.status is not own.status:
         return Joined(doubt=f"its line says {own.word}, and {joined.found[0].path} says {joined.verdict.word}")
     return joined

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from cube_tui.formats.decoding import Corrupt, plain_fields
+from cube_tui.formats.decoding import Corrupt, label, plain_fields
 from cube_tui.formats.listings import matching
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
@@ -23,6 +23,7 @@ from cube_tui.formats.swe.run_folders import (
     instance_named_by,
     is_a_name,
     owners,
+    some_trajectories,
     trajectories_of,
 )
 from cube_tui.formats.swe.swe_agent import SweAgentReader
@@ -106,7 +107,7 @@ def _of_summary(source: Source, summary: Summary) -> Iterator[Episode]:
         episode.cost = finite(summary.costs.get(instance)) if episode.cost is None else episode.cost
         runs.add(episode.run)
         yield episode
-    source.runs, source.parts = [], []
+    source.runs = []
     if len(runs) == 1:
         record = run_record(source, runs.pop())
         add_plan(record, summary)
@@ -146,13 +147,14 @@ def _joined(source: Source, run: str, instance: str, found: Found) -> Episode | 
     paths = trajectories_of(source, run, instance)
     if paths and (parsed := _parsed(source, paths[0])):
         episode, joined = parsed.episode, join_file(source, paths[0], parsed.episode, parsed.patch)
-    elif alone := _like_its_run(source, run, instance):
+    elif (alone := _like_its_run(source, run, instance)) and _is_of_the_run(source, found.evaluation, run):
         episode, joined = alone, join(source, alone, None)
     else:
         return None
     if not any(one.path == found.path for one in joined.found):
         return None
     take_verdict(source, episode, joined)
+    source.parts = []  # two reports of one instance would hide each other
     return episode
 
 
@@ -181,6 +183,25 @@ def _like_its_run(source: Source, run: str, instance: str) -> Episode | None:
     if matching(source.stamps, run, OUTPUT):
         episode.identity = identity_of(run, instance)
     return episode
+
+
+def _is_of_the_run(source: Source, evaluation: Evaluation, run: str) -> bool:
+    """One that has a name of its own, and merely lies in the run's folder, must have a verdict that the run takes."""
+    if evaluation.run_id in ("", os.path.basename(run)) or evaluation.home != run:
+        return True
+    if (key := f"{evaluation.key} is of {run}") not in source.memo:
+        episodes = filter(None, (_like_its_run(source, run, instance) for instance in _some_instances(source, run)))
+        taken = (one.evaluation.key for episode in episodes for one in join(source, episode, None).found)
+        source.memo[key] = evaluation.key in taken
+    return bool(source.memo[key])
+
+
+def _some_instances(source: Source, run: str) -> Iterator[str]:
+    for path in some_trajectories(source, run):
+        if not re.fullmatch(OUTPUT, os.path.basename(path)):
+            yield instance_named_by(path)
+        elif shape := shape_of(Source(path)):
+            yield from (label(line.get("instance_id")) for line in shape.records)
 
 
 def _player(source: Source, path: str) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+from collections.abc import Iterator
 
 from cube_tui.formats.decoding import Corrupt, label, mapping
 from cube_tui.formats.listings import matching
@@ -61,17 +62,19 @@ def _wide_stamps(source: Source) -> dict[str, int]:
     return stamps
 
 
-def any_trajectory(source: Source, run: str) -> str:
-    """One that tells the run's model and agent."""
-    if names := matching(source.stamps, run, OUTPUT):
-        return os.path.join(run, names[0])
+def some_trajectories(source: Source, run: str) -> Iterator[str]:
+    """The first few, which tell what the run is."""
+    stamps = _wide_stamps(source)
+    yield from (os.path.join(run, name) for name in matching(source.stamps, run, OUTPUT))
     for base in _bases(source, run):
-        if names := matching(_wide_stamps(source), base, _TRAJECTORY):
-            return os.path.join(base, names[0])
-        for folder in matching(_wide_stamps(source), base, INSTANCE)[:_SAMPLED]:
-            if names := matching(_wide_stamps(source), os.path.join(base, folder), _TRAJECTORY):
-                return os.path.join(base, folder, names[0])
-    return ""
+        yield from (os.path.join(base, name) for name in matching(stamps, base, _TRAJECTORY)[:_SAMPLED])
+        for instance in matching(stamps, base, INSTANCE)[:_SAMPLED]:
+            folder = os.path.join(base, instance)
+            yield from (os.path.join(folder, name) for name in matching(stamps, folder, _TRAJECTORY))
+
+
+def any_trajectory(source: Source, run: str) -> str:
+    return next(some_trajectories(source, run), "")
 
 
 def homes_around(run: str) -> list[str]:

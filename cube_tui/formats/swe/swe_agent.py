@@ -71,7 +71,7 @@ class SweAgentReader(TrajectoryReader):
         if choosing or "attempts" in root:
             names = [name for name in source.names(folder) if _ATTEMPT.fullmatch(name)]
             source.parts += [os.path.join(folder, name, os.path.basename(path)) for name in names]
-        return Parsed(episode, patch, {key: model.get(key) for key in _SETTINGS})
+        return Parsed(episode, patch if "submission" in info else None, {key: model.get(key) for key in _SETTINGS})
 
 
 def _end(episode: Episode, submitted: bool) -> None:

@@ -227,6 +227,7 @@ def test_output_lines():
 
 AGENTS = {
     "mini": ("bash", f"{A}.traj.json", lambda command: make.mini(commands=[command])),
+    "mini, failing": ("bash", f"{A}.traj.json", lambda command: make.mini(commands=[f"!{command}; false"])),
     "swe-agent": ("rm", f"{A}.traj", lambda command: make.swe_agent([command])),
     "openhands": (
         "execute_bash",

@@ -136,6 +136,20 @@ def test_where_it_is_ambiguous_it_says_so(words):
     assert len([row for row in everything if row["score"] is not None]) >= 2
 
 
+def test_a_summary_of_other_instances_in_the_folder_is_another_run():
+    make.mini_run("out/first")
+    summaries(dev=make.summary(empty=[C]), test=make.summary(["acme__anvil-8"], ["acme__anvil-9"]))
+    found = command("status", ".", "--json")
+    assert brief(found, "name", "done", "planned") == [("first", 3, 3), ("lab__model-4.1.test", 2, 2)]
+
+
+def test_two_evaluations_of_the_same_patches_count_once():
+    make.mini_run("out/first")
+    for run_id in ("x", "y"):
+        make.harness(".", run_id, patches=make.patch())
+    assert outcomes(score(".")) == outcomes(score("logs")) == JOINED
+
+
 def test_of_two_evaluations_the_one_with_the_runs_name_holds():
     paths = make.mini_run("out/first")
     summaries(first=make.summary(), x=make.summary([B], [A]))
@@ -270,6 +284,22 @@ def test_a_file_depends_on_nothing_that_grows_with_its_run():
         shutil.copytree(logs / A, logs / instance)
     assert [consulted(file) for file in (path, logs / A / "report.json")] == before
     assert all(current_stamp(needed) == stamp for stamps in before for needed, stamp in stamps.items())
+
+
+def test_an_unevaluated_output_looks_for_no_single_instance():
+    path = write("first/output.jsonl", make.lines(make.output_line(A), make.output_line(B)))
+    assert [needed for needed in consulted(path) if A in needed] == []
+
+
+def test_a_report_arrives_while_an_output_grows(work):
+    path = write("first/output.jsonl", make.lines(make.output_line(A)))
+    with Watch(work) as watch:
+        with path.open("a") as file:
+            file.write(make.lines(make.output_line(B)))
+        until(lambda: len(watch.rows()) == 2)
+        reports_in("first/eval_outputs")
+        until(lambda: sorted((row.task, row.status) for row in watch.rows()) == [(A, "passed"), (B, "failed")])
+        assert {row.format for row in watch.rows()} == {"openhands"}
 
 
 def test_a_summary_is_parsed_once_for_all_instances(monkeypatch):
