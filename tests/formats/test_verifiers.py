@@ -190,6 +190,13 @@ def test_a_rewritten_history_repeats_no_call_and_a_sub_agent_does_not_give_the_a
     assert episode.steps[-2].sub_agent == "sub-agent"
 
 
+def test_a_call_that_cannot_be_read_is_placed():
+    broken = trace(messages=[ASKED, {**CALLED, "tool_calls": [{"id": "c"}]}])
+    path = lines("traces.jsonl", played(trace()), played(broken))
+    found = scores(path, "--rubric=embedded", codes=(2,))
+    assert found["errors"][0]["message"] == "line 2: nodes.1: a tool call has no name"
+
+
 def test_a_line_of_version_0_2_is_one_trace():
     fields = {"task": played()["task"], "is_completed": True, "agent": None, "rewards": {"correct": 0.7, "brief": 0.3}}
     write("run/config.toml", 'model = "m"\n[taskset]\nid = "sums"\n[harness]\nid = "default"')

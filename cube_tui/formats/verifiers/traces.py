@@ -184,7 +184,10 @@ def _tell_trace(chat: Chat, trace: dict[str, Any]) -> None:
             delegated.add(number)
         if is_copy and answer is not None:
             continue
-        [steps] = tell(chat, [message])
+        try:
+            [steps] = tell(chat, [message])
+        except Corrupt as error:
+            raise Corrupt(f"nodes.{number}: {str(error).removeprefix('message 1: ')}") from None
         if is_copy:
             disown(steps, "user")
         for step in steps if number in delegated else ():
