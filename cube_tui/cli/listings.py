@@ -25,7 +25,11 @@ def command_list(args: argparse.Namespace) -> int:
     if not args.json:
         width = max((len(cube.name) for cube in found.cubes), default=0)
         rows = [
-            line(f"{cube.name:<{width}}  ", state_span("error", cube.error) if cube.error else (cube.module, "muted"))
+            line(
+                f"{cube.name:<{width}}  ",
+                state_span("error", cube.error) if cube.error else (cube.module, "muted"),
+                (f"  with {short_path(cube.python)}" if cube.python not in ("", found.python) else "", "muted"),
+            )
             for cube in found.cubes
         ]
         print_lines(rows or [line(found.where_it_looked)], args)

@@ -215,6 +215,9 @@ class Child:
     def _obey(self, order: Event) -> None:
         action, job = order["do"], order.get("job", -1)
         if action == "ping":
+            for late, ident in order["threads"]:
+                with contextlib.suppress(Exception):
+                    self.channel.send({"type": "frames", "job": late, "frames": self.inspector.frames_of_thread(ident)})
             self.channel.send({"type": "pong"})
         elif action == "close":
             for running in list(self.players):

@@ -11,9 +11,17 @@ from .checks import check_action_set
 from .rejection import rejections, schemas, texts_of
 from .values import Event, describe_actions, describe_exception, describe_step_error, plain
 
+_ARGUMENT_ERRORS = ("TypeError", "ValidationError", "ValueError")
+
 
 class Abandoned(BaseException):
     """Ends an episode from outside. Not an Exception, so that a cube's own handlers let it through."""
+
+
+def _error_of(output: Any) -> Any:
+    """A task's own `step()` may leave the tool's error on the observation."""
+    error, observed = getattr(output, "error", None), getattr(output.obs, "error", None)
+    return observed if error is None and hasattr(observed, "error_type") else error
 
 
 class Player:
@@ -108,7 +116,7 @@ class Player:
         info = getattr(output, "info", None)
         info = dict(info) if isinstance(info, dict) else {}
         event = {"profiling": plain(info.pop("profiling"))} if "profiling" in info else {}
-        error = describe_step_error(getattr(output, "error", None))
+        error = describe_step_error(_error_of(output))
         event |= {
             "seconds": seconds,
             "agent_seconds": agent_seconds,
@@ -129,7 +137,9 @@ class Player:
         self.emit({"type": "step", "step": self.step, "actions": self._actions, **outcome, **rejected})
 
     def _rejected(self, error: Event | None, answers: list[str]) -> Event:
-        found = rejections(self._actions, self._schemas, [*answers, error["type"]] if error else answers)
+        if error:  # any other exception comes from a tool that took the call
+            answers = [error["type"]] if error["type"] in _ARGUMENT_ERRORS else []
+        found = rejections(self._actions, self._schemas, answers)
         return {"rejected": found} if any(found) else {}
 
     def _record(self, value: Any) -> Any:

@@ -3,9 +3,10 @@
 import linecache
 import os
 import re
+import sys
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .breakpoints import as_advice
@@ -29,6 +30,10 @@ def learn_secrets(frame: types.FrameType) -> None:
             learn(value)
 
 
+def _places_of(stack: Iterable[tuple[types.FrameType, int]]) -> list[_Place]:
+    return [(frame.f_code.co_filename, line or 0, frame.f_code.co_name, frame) for frame, line in stack]
+
+
 class Inspector:
     def __init__(self, own: OwnCode, advise: Callable[[], str]) -> None:
         """`advise` says how to stop at a breakpoint."""
@@ -40,6 +45,25 @@ class Inspector:
         learn_environment()
         described = as_advice(described, self._advise())
         places = self._places(error) if error is not None else self._places_in(described["traceback"])
+        frames = self._frames(places)
+        # Cut before redacting to bound the cost, and after it so that no cut leaves half a secret.
+        message = redact(_middle_cut(described["message"], 2 * _MOST_MESSAGE))
+        trace = redact_traceback(_middle_cut(described["traceback"], 2 * _MOST_TRACEBACK))
+        return {
+            **described,
+            "message": _middle_cut(message, _MOST_MESSAGE),
+            "traceback": _middle_cut(trace, _MOST_TRACEBACK),
+            "frames": frames,
+        }
+
+    def frames_of_thread(self, ident: int) -> list[Event]:
+        """Where it is now, as when it hangs."""
+        learn_environment()
+        innermost = sys._current_frames().get(ident)
+        stack = reversed(list(traceback.walk_stack(innermost))) if innermost else ()
+        return self._frames(self._own_places(_places_of(stack)))
+
+    def _frames(self, places: list[_Place]) -> list[Event]:
         for *_, frame in places:
             if frame:
                 learn_secrets(frame)
@@ -48,26 +72,20 @@ class Inspector:
             for kind in ("locals", "globals"):
                 one[kind] = {name: without_known(text) for name, text in one[kind].items()}
             one["source"] = [without_known(line) for line in one["source"]]
-        return {
-            **described,
-            "message": _middle_cut(redact(described["message"]), _MOST_MESSAGE),
-            "traceback": _middle_cut(redact_traceback(described["traceback"]), _MOST_TRACEBACK),
-            "frames": frames,
-        }
+        return frames
+
+    def _own_places(self, places: Iterable[_Place]) -> list[_Place]:
+        return [place for place in places if self.own.has(place[0])][-_MOST_FRAMES:]
 
     def _places(self, error: BaseException) -> list[_Place]:
-        places: list[_Place] = [
-            (frame.f_code.co_filename, line or 0, frame.f_code.co_name, frame)
-            for frame, line in traceback.walk_tb(error.__traceback__)
-        ]
+        places = _places_of(traceback.walk_tb(error.__traceback__))
         if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
             places.append((str(error.filename), error.lineno or 1, "", None))
-        return [place for place in places if self.own.has(place[0])][-_MOST_FRAMES:]
+        return self._own_places(places)
 
     def _places_in(self, text: str) -> list[_Place]:
         found = re.findall(r'File "([^"\n]+)", line (\d{1,9}), in (\S+)', text.rpartition("Traceback (most")[2])
-        places: list[_Place] = [(path, int(line), name, None) for path, line, name in found if self.own.has(path)]
-        return places[-_MOST_FRAMES:]
+        return self._own_places((path, int(line), name, None) for path, line, name in found)
 
     def _frame(self, path: str, line: int, function: str, frame: types.FrameType | None) -> Event:
         first = max(1, line - _LINES_BEFORE)
@@ -105,4 +123,4 @@ def _previews(variables: dict[str, Any]) -> dict[str, str]:
 def _middle_cut(text: str, most: int) -> str:
     if len(text) <= most:
         return text
-    return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-most // 2 :]}"
+    return f"{text[: most // 2]}\n[the middle is left out]\n{text[-most // 2 :]}"

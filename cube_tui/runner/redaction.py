@@ -11,12 +11,13 @@ _NAME = (
     r"|pass(?:word|wd|phrase)|token(?!s|i[sz]|_count|_limit)|credential|authoriz|cookie|(?<![a-z])(?:auth|pwd)(?![a-z]))"
 )
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+_LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # with the rest of a string that it assigns
 _SHAPES = (
-    r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
     r"()\b(?:sk|pk|rk)[-_][\w-]{16,}",
     r"()\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}",
     r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+    r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
     r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}",
     r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
 )
@@ -55,8 +56,7 @@ def is_secret_name(name: str) -> bool:
 
 def _has_a_clue(text: str) -> bool:
     """Far quicker than the patterns, which most runs then never compile."""
-    lower = text.lower()
-    return any(clue in lower for clue in _CLUES)
+    return any(map(text.lower().__contains__, _CLUES))
 
 
 def learn(value: object) -> None:
@@ -79,12 +79,22 @@ def without_known(text: str) -> str:
     return text
 
 
+def _cut(found: re.Match[str]) -> str:
+    """The line breaks are kept, so that line numbers hold."""
+    return found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n")
+
+
 def _redact(text: str, patterns: tuple[str, ...]) -> str:
+    def redact_line(found: re.Match[str]) -> str:
+        line = found[0]
+        for pattern in _compiled(*_SHAPES, *patterns) if _has_a_clue(line) else ():
+            line = pattern.sub(_cut, line)
+        return line
+
     text = without_known(text)
-    for pattern in _compiled(*_SHAPES, *patterns) if _has_a_clue(text) else ():
-        # The lines of what is cut are kept, so that line numbers hold.
-        text = pattern.sub(lambda found: found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n"), text)
-    return text
+    if "PRIVATE KEY" in text:
+        text = re.sub(_PRIVATE_KEY, _cut, text)
+    return re.sub(_LINE, redact_line, text) if _has_a_clue(text) else text
 
 
 def redact(text: str) -> str:

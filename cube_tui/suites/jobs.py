@@ -49,6 +49,7 @@ class Job:
         self.report = new_report(self.task)
         self.phase, self.step = "make", 0
         self.thread: int | None = None
+        self.frames: list[Record] = []  # where it was when its time ran out
         self.started = 0.0
         self.paused_since: float | None = None
         self.was_reset = False

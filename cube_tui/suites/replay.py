@@ -71,4 +71,6 @@ def _first_difference(recorded: Episode, today: Episode) -> dict[str, Any] | Non
             return {"step": number, "changes": [f"it was not reached: {today.error or today.reason}"]}
         if old and new and (changes := outcome_changes(_comparable(old), _comparable(new))):
             return {"step": number, "changes": [redact(str(change)) for change in changes]}
+    if today.error and not today.error.led_to and not recorded.error:  # as in close()
+        return {"step": len(_results(today)) - 1, "changes": [f"{today.error.where} now fails with {today.error}"]}
     return None

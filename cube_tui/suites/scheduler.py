@@ -75,6 +75,8 @@ class Scheduler:
                 del self.flying[job.number]
         elif job and event["type"] == "thread":
             job.thread = event["ident"]
+        elif job and event["type"] == "frames":
+            job.frames = event["frames"]
         elif job:
             if event["type"] == "episode_end" and job.overdue and not job.report["error"]:
                 job.fail(self._timeout(job))
@@ -143,14 +145,14 @@ class Scheduler:
         message = f"still running after {self.options.timeout:g} s; --timeout sets the limit"
         if job and job.alone:
             self.unexplained = None
-        return {"type": "timeout", "message": message, "traceback": stack}
+        return {"type": "timeout", "message": message, "traceback": stack, "frames": job.frames if job else []}
 
     def _time_out(self, overdue: list[Job]) -> None:
         process = self.host.process
         assert process is not None
         process.dump_stacks()
         pongs, deadline = self.host.pongs, time.monotonic() + _PONG_SECONDS
-        process.send("ping")
+        process.send("ping", threads=[(job.number, job.thread) for job in overdue])
         while self.host.pongs == pongs and time.monotonic() < deadline and not process.exited:
             self.host.pump()
         if self.host.pongs == pongs:  # something holds the GIL, so all are late, the innocent too

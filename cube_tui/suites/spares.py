@@ -21,6 +21,7 @@ class Spares:
 
     def __init__(self) -> None:
         self._waiting: dict[tuple[str, str, str], socket.socket] = {}  # by name, interpreter and folder
+        self._plans: dict[tuple[str, str, str], str] = {}
         self._seen: set[str] = set()
         self._lock = threading.Lock()
 
@@ -31,15 +32,16 @@ class Spares:
                 return
             self._seen.add(run.folder)
             key = (run.name, run.settings.get("python", ""), run.settings.get("folder") or run.cwd)
-            plan = os.path.join(run.folder, PRELOAD)
-            if not os.path.isfile(plan) or run.folder not in recorded_runs():
+            if run.folder in recorded_runs() and os.path.isfile(plan := os.path.join(run.folder, PRELOAD)):
+                self._plans[key] = plan
+            if key not in self._plans:  # a run that failed to import has none, and makes do with the last
                 return
             if key in self._waiting or len(self._waiting) >= _MOST_SPARES:
                 self._waiting.pop(key if key in self._waiting else next(iter(self._waiting))).close()
             ours, theirs = socket.socketpair()
             with theirs, contextlib.suppress(OSError):  # the next run then starts as any other
                 process = subprocess.Popen(
-                    helper_command("cube_tui.suites.spare_supervisor", theirs.fileno(), *key[1:], plan),
+                    helper_command("cube_tui.suites.spare_supervisor", theirs.fileno(), *key[1:], self._plans[key]),
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,

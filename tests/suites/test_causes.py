@@ -159,6 +159,11 @@ def test_redaction_leaves_what_is_no_secret():
     assert redact_code(code) == code
     assert redact_code("api_key: str = 'abc'; os.getenv('TOKEN', 'abc')").count("abc") == 0
     assert "ABC" not in redact_code("login(password='ABC')\nuser, password = 'me', 'ABC'\ntoken = Secret('ABC-1')")
+    key = "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----"
+    assert (
+        redact_code(f'pem = """{key}"""\nsecret = """\nabc"""\nx')
+        == 'pem = """[redacted]\n\n"""\nsecret = [redacted]\n\nx'
+    )
     assert redact("Basic arithmetic, Basic dXNlcjpwdw==") == "Basic arithmetic, Basic [redacted]"
     assert redact("max_tokens=5 password: abc") == "max_tokens=5 password: [redacted]"
 
@@ -209,6 +214,17 @@ def on_close(n): print('x' * 10**5, '\\nclosed', n)
     assert (first["phase"], first["text"], last["phase"]) == ("reset", "resetting\n", "close")
     assert last["text"].endswith("closed 2\n")
     assert len(last["text"]) < 7000
+
+
+def test_a_hang_shows_its_variables(cli, cube):
+    name = cube("def on_step(task):\n    port = 80 + 1\n    time.sleep(3600)")
+    [bad] = cli("test", name, "--task", "bad", "--timeout", "1", "--json", code=1).json["suites"][0]["episodes"]
+    assert (bad["frames"][-1]["function"], bad["frames"][-1]["locals"]["port"]) == ("on_step", "81")
+
+
+def test_an_error_that_a_task_leaves_on_its_observation_is_a_tool_error(cli, cube):
+    name = cube(f"{FAILS}def on_observe(task): return SimpleNamespace(error=fail('OSError'))")
+    assert "the tool failed with OSError" in cli("test", name).stdout
 
 
 def test_what_was_printed_before_a_crash_is_kept(cli, cube):

@@ -147,6 +147,7 @@ def test_replay_sends_the_recorded_actions_and_finds_the_first_difference(cli, c
         ("def on_observe(task): return {'count': 1, 'did': 'tick'}", 2, "result.count 2 → 1"),
         ("def on_done(): return True", 1, "done false → true"),
         ("def on_step(task): os._exit(3)", 2, "exited with code 3"),
+        ("def on_close(n): boom()", 2, "close now fails with RuntimeError"),
         ("TASKS.remove('bad')", 0, "no longer has the task"),
     ],
 )
