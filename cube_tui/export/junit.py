@@ -113,10 +113,9 @@ def junit_xml(suites: Iterable[tuple[str, dict[str, Any], list[Case]]]) -> str:
                 outcome.text = _NOT_XML.sub("\ufffd", clean_lines(case.detail))
             # The schema allows no <properties> in a case.
             facts = [f"{name}: {value}" for name, value in _known(case.properties).items()]
-            if said := "\n".join(filter(None, [*facts, case.output])):
+            warnings = [f"warning: {_line(warning)}" for warning in case.warnings]
+            if said := "\n".join(filter(None, [*facts, *warnings, case.output])):
                 add(element, "system-out").text = _NOT_XML.sub("\ufffd", clean_lines(said))
-            if case.warnings:
-                add(element, "system-err").text = "\n".join(f"warning: {_line(one)}" for one in case.warnings)
     ElementTree.indent(root)
     return _DECLARATION + ElementTree.tostring(root, encoding="unicode") + "\n"
 

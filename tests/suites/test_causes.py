@@ -15,6 +15,7 @@ from cube_tui.runner.redaction import redact, redact_code
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.scoring.outcomes import outcome_changes
 from cube_tui.suites.history import recorded_runs
+from junit_schema import valid_cases
 from post_office import by_id, line_of, post_cube, stored
 
 FAILS = "def fail(kind): return SimpleNamespace(error_type=kind, exception_str='no ink', stack_trace='')\n"
@@ -174,7 +175,7 @@ def test_a_rejected_call_is_a_warning_that_reaches_junit_and_fails_strict(post, 
     suite = post(code, "--json", "--junit", "out.xml", exits=0).json["suites"][0]
     assert suite["warnings"] == [f"lima: {said}"]
     assert suite["tools"] == {"never_called": ["track"]}
-    assert ElementTree.parse("out.xml").find(".//testcase[@name='lima']/system-err").text == f"warning: {said}"
+    assert valid_cases(Path("out.xml").read_text())["post.debug", "lima"].findtext("system-out") == f"warning: {said}"
     assert [bool(call.rejected) for one in read_run(suite["run"])[1] for call in one.calls].count(True) == 1
     suite = post(code, "--json", "--strict").json["suites"][0]
     assert [one["status"] for one in suite["episodes"]] == ["passed", "failed", "passed"]
@@ -191,7 +192,10 @@ def test_an_unknown_tool_and_a_missing_argument_are_rejected_calls(post):
 @pytest.mark.parametrize(
     "code", [f"{FAILS}def on_step(task): return fail('OSError')", "def on_step(task): task.context['shared']['n'] = 1"]
 )
-def test_strict_fails_on_other_warnings(cli, cube, code):
+def test_other_warnings_reach_junit_and_fail_strict(cli, cube, code):
+    cli("test", cube(code), "--junit", "out.xml")
+    cases = valid_cases(Path("out.xml").read_text()).values()
+    assert sum(case.findtext("system-out", "").startswith("warning: ") for case in cases) == 1
     assert "warning" in cli("test", cube(code), "--strict", code=1).stdout
 
 
