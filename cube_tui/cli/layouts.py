@@ -1,6 +1,7 @@
 """`layout`: a first layout for a file, and the episodes that it gives."""
 
 import argparse
+import contextlib
 import itertools
 import os
 import shlex
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.output import write_file
+from cube_tui.cli.output import complain, write_file
 from cube_tui.formats import registry
 from cube_tui.formats.decoding import Corrupt, cause_of
 from cube_tui.formats.layout.draft import draft_layout
@@ -23,6 +24,8 @@ _SHOWN = 5
 def command_layout(args: argparse.Namespace) -> int:
     """All that it prints is YAML, with the episodes as comments, so it can be saved as it is."""
     path = os.path.realpath(args.path)
+    with contextlib.suppress(Corrupt, OSError):
+        complain(f"warning: {args.path} is already read as {registry.reader_for(Source(path)).name}")
     try:
         text = draft_layout(Source(path))
         comments = list(_preview(path, text))

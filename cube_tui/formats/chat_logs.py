@@ -19,6 +19,7 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs")
+_HOLDERS = frozenset({*_REQUESTS, "messages", "input", "response"})
 _TASKS = ("task_id", "instance_id", "example_id", "problem_id", "sample_id", "_ng_task_index", "task")
 _THREADS = ("conversation_id", "session_id", "thread_id", "episode_id", "rollout_id", "env_index")
 _NAMES = frozenset({*_TASKS, *_THREADS, "id", "step", "timestamp", "created", "seed", "temperature", "max_tokens"})
@@ -56,7 +57,8 @@ class ChatReader(ConversationReader):
         found = []
         for value in values:
             record = value if isinstance(value, dict) else {"messages": value}
-            if "responses_create_params" not in record or "response" in record:
+            is_unanswered = "responses_create_params" in record and "response" not in record
+            if not (is_unanswered or _HOLDERS.isdisjoint(record)):
                 parts = [part for part in self.conversation(record).parts if isinstance(part, list)]
                 found.append([message for part in parts for message in part])
         return list(filter(_are_messages, found))

@@ -23,6 +23,7 @@ _CHUNK = 2**18
 _GZIP = b"\x1f\x8b"
 _CUT_TOKEN = re.compile(r"\\?[\w.+-]{0,12}(\\\w{0,5})?\s*")
 _SPACE = re.compile(rb"\s*")
+_WRAPPING = re.compile(rb"\n[^\S\n]*+(```|~~~|#|//|/\*|<!--)")
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
@@ -125,9 +126,9 @@ def near_miss(path: str, head: bytes) -> str:
     """Why a file that is named as JSON, and that no reader knows, may have been meant as a recording. Else nothing."""
     if not _JSON_NAME.search(path):
         return ""
-    for number, line in enumerate(head.decode(errors="replace").split("\n"), 1):
-        if found := wrapping_at(line.lstrip()):
-            return f"line {number}: has {found}"
+    if found := _WRAPPING.search(b"\n" + head):
+        number = head.count(b"\n", 0, found.start(1) - 1) + 1
+        return f"line {number}: has {wrapping_at(found[1].decode())}"
     if re.match(rb"\s*\[\s*\{", head):
         return f"no known format, or has an array around records that belong one a line; {LAYOUT_ADVICE}"
     return ""

@@ -128,7 +128,7 @@ class RecordReader(ShapeReader):
 
     def _episodes(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Episode]:
         for record, episode, _ in self.settled(listed, source, tally):
-            source.place = record.bookmark
+            source.place, source.checked = record.bookmark, record.checked
             yield episode
         source.errors += tally.faults.errors
         source.notes += tally.unrelated.errors
@@ -205,4 +205,4 @@ def _taken_over(share: _Share, lines: LineFile, source: Source, tally: Tally) ->
         source.stamps.setdefault(path, stamp)
     source.volatile |= share.volatile
     for place, episode, digest in share.listed:
-        yield Listed(Record(None, place[1], place[1], place), episode, digest)
+        yield Listed(Record(None, place[1], place[1], place, True), episode, digest)

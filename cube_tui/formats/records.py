@@ -22,6 +22,7 @@ class Record(NamedTuple):
     number: int  # the line's in JSON Lines, else the item's, from 1
     line: int = 0  # where it starts, if known
     bookmark: tuple[int, int, int] | None = None  # by which its line can be read alone
+    checked: bool = False  # its episode came from another process, so the types of its fields have been checked
 
     @property
     def place(self) -> str:

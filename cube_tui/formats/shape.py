@@ -34,9 +34,13 @@ class Shape:
     whole: bool = False  # `values` is all that the file holds
     last: Callable[[], list[Any]] = list  # gives a few of the last lines, at the cost of a read
 
-    @property
+    @functools.cached_property
     def records(self) -> list[dict[str, Any]]:
         return mappings(self.values[:SAMPLED])
+
+    @functools.cached_property
+    def _key_sets(self) -> set[frozenset[str]]:
+        return set(map(frozenset, self.records))
 
     @property
     def root(self) -> dict[str, Any]:
@@ -45,7 +49,7 @@ class Shape:
 
     def has(self, *keys: str) -> bool:
         """Whether one of the first records has all of these keys."""
-        return any(all(key in record for key in keys) for record in self.records)
+        return any(found.issuperset(keys) for found in self._key_sets)
 
 
 class ShapeReader(Reader):

@@ -64,6 +64,7 @@ class Source:
         self.size = 0  # of the file, once its head has been read
         self.known: Row | None = None  # the row of the one episode that is wanted
         self.place: tuple[int, int, int] | None = None  # for the row of the episode that was given last
+        self.checked = False  # the types of that episode's fields are known to be right
         self.takes_appends = False  # the caller keeps the episodes that it was given, and needs only the new ones
         self.goes_by_appends = False  # the next read may give only those
         self.appended = False  # this read did
@@ -91,7 +92,7 @@ class Source:
         if self.bookmarks:
             self.bookmarks.clear()
         self.resumed = self.goes_by_appends = self.appended = False
-        self.place, self.replaced = None, set()
+        self.place, self.checked, self.replaced = None, False, set()
 
     def _note(self, path: str, status: os.stat_result) -> None:
         self.stamps.setdefault(path, stamp_of(status))

@@ -33,12 +33,16 @@ def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
     return [plain_data(item, levels - 1) for item in value]
 
 
-def checked_row(row: Row) -> Row:
-    """Raises WireError for a field of the wrong type."""
+def _plain_row(row: Row) -> Row:
     row.metadata, row.metrics = plain_data(row.metadata), plain_data(row.metrics)
     if row.pending:
         row.pending.proposal, row.pending.tools = plain_data(row.pending.proposal), plain_data(row.pending.tools)
-    return wire.decode(wire.encode(row), Row)
+    return row
+
+
+def checked_row(row: Row) -> Row:
+    """Raises WireError for a field of the wrong type."""
+    return wire.decode(wire.encode(_plain_row(row)), Row)
 
 
 def unreadable_rows(path: str, rows: list[Row], errors: tuple[str, ...]) -> Iterator[Row]:
@@ -68,7 +72,7 @@ class RowMaker:
         try:
             row = self._score(episode, position, source, progress)
             row.place = source.place
-            return checked_row(row)
+            return _plain_row(row) if source.checked else checked_row(row)
         except Exception as error:
             self.failures += 1
             wrong_type = isinstance(error, wire.WireError | TypeError | AttributeError)
