@@ -223,6 +223,8 @@ class FileReader:
             last.earlier, self._must_stay_alone = len(rows), self._is_alone
             return rows
         done, rows = last.add(rows, source.replaced)
+        for row in rows:
+            row.updated = source.modified
         if done:
             pieces.new.append(self._packed([Reading(source.path, stamp, done, resumed=True)]))
         if last.earlier:
