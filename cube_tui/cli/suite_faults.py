@@ -75,7 +75,7 @@ def fault_lines(run: SuiteRun, episodes: list[Episode]) -> Iterator[Line]:
     for warning in run.warnings:
         yield line(("warning: ", "warning"), warning)
     if run.never_called:
-        whole = not run.not_run and all(episode.reward is not None for episode in episodes)
+        whole = not run.not_run and all(episode.calls and episode.calls[-1].done for episode in episodes)
         yield line(
             (f"No {'debug task calls' if whole else 'episode of this run called'}: ", "muted"),
             ", ".join(run.never_called),

@@ -179,7 +179,7 @@ def test_a_rejected_call_is_a_warning_that_reaches_junit_and_fails_strict(post, 
     assert [bool(call.rejected) for one in read_run(suite["run"])[1] for call in one.calls].count(True) == 1
     suite = post(code, "--json", "--strict").json["suites"][0]
     assert [one["status"] for one in suite["episodes"]] == ["passed", "failed", "passed"]
-    assert [one["status"] for one in score(suite["run"])["runs"] if one["id"] == "lima"] == ["failed"]
+    assert score(suite["run"], "--fail-under", "0.9", code=1)["total"]["pass_rate"] == pytest.approx(2 / 3)
 
 
 def test_an_unknown_tool_and_a_missing_argument_are_rejected_calls(post):

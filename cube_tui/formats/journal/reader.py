@@ -22,6 +22,7 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
+from cube_tui.runner.report import shortfall
 
 DEBUG_AGENT = "debug agent"
 _MOST_FOLLOWED = 8
@@ -165,6 +166,8 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         episode.reward = finite(report["reward"])
     if status is Status.FAILED:
         episode.reason = trial.reason
+        if not shortfall(report):  # --strict or --audit failed it, so its 1.0 must not lift a mean
+            episode.reward = None
     elif status is Status.UNSCORED:
         episode.reason = f"an action was overridden, so its reward of {report['reward']:g} does not count"
     elif status is Status.INTERRUPTED:
