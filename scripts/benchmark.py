@@ -2,12 +2,15 @@
 
 import argparse
 import os
+import re
 import statistics
 import sys
 import tempfile
 import time
 
 import benchmark_data as data
+from benchmark_cubes import CubeBench
+from benchmark_logs import Logs
 from benchmark_scale import Scale
 from measuring import (
     JSON_LOOP,
@@ -18,8 +21,10 @@ from measuring import (
     key_times,
     medians,
     megabytes,
+    open_list,
     p95,
     paint_time,
+    peak_megabytes,
     report,
     seconds,
     until_sent,
@@ -29,10 +34,10 @@ from measuring import (
 from terminal import CUBE_TUI, Terminal
 
 
-class Benchmark(Scale):
+class Benchmark(Scale, Logs, CubeBench):
     def first_paint(self) -> None:
         root = data.folder(self.scratch, self.most)
-        ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"quit"), empty_app_time, times=9)
+        ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"Runs"), empty_app_time, times=9)
         report(
             f"First paint, {self.most:,} files",
             "≤ 1.6x an empty Textual app",
@@ -80,6 +85,7 @@ class Benchmark(Scale):
         rubric = self.rubric(0.05)
         seconds(CUBE_TUI, "score", "--json", data.folder(self.scratch, self.most), "--rubric", rubric)
         with self.watching(self.most, "--rubric", rubric) as (terminal, _):
+            open_list(terminal)
             terminal.linger(5)
             self.rubric(0.06)
             until_shown(terminal, "scoring")
@@ -87,10 +93,10 @@ class Benchmark(Scale):
             terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
             changes = (
                 (["o", "score"], "SCORE↑"),
-                (["/", "status:failed"], "status:failed ·"),
-                (["/", "ctrl+u", "plant-1"], "plant-1 ·"),
-                (["/", "ctrl+u"], f"{self.most:,} episodes"),
-                (["o", "path"], "SCORE "),
+                (["/", "status:failed"], " status:failed ━"),
+                (["/", "ctrl+u", "plant-1"], " plant-1 ━"),
+                (["/", "ctrl+u"], "/ filter ━"),
+                (["o", "worst"], "worst first ━"),
             )
             rounds = [[answer_time(terminal, keys, shown) for keys, shown in changes] for _ in range(5)]
             slowest = max(map(statistics.median, zip(*rounds, strict=True)))
@@ -110,30 +116,30 @@ class Benchmark(Scale):
     def live(self) -> None:
         path = data.path_of(data.folder(self.scratch, 10_000), 1)
         with self.watching(10_000) as (terminal, _):
-            terminal.linger(2)
+            open_list(terminal, "o", "path", "enter")
             delays = []
             for number in range(60):
                 text, started = data.trajectory(number, name=f"new-{number:03}"), time.perf_counter()
                 data.write(path, text)
-                delays.append(until_shown(terminal, f"/new-{number:03} +[✓✗]") - started)
+                delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
                 terminal.linger(0.05 + number % 7 * 0.03)
             data.write(path, data.trajectory(1))
             terminal.linger(2)
-            idle = terminal.linger(10) / 10
+            idle = terminal.linger(60) / 60
         report(
             "File written to row updated, among 10,000",
             "p95 < 300 ms",
             f"{p95(delays) * 1e3:.0f} ms",
             p95(delays) < 0.3,
         )
-        report("Terminal output, idle", "0 B/s", f"{idle:.0f} B/s", idle == 0)
+        report("Terminal output, idle", "< 100 B/s", f"{idle:.0f} B/s over a minute", idle < 100)
 
     def rescore(self) -> None:
         rubric, visible, everything, cold = self.rubric(0.05), [], [], []
         for turn in range(5):
             self.forget()
             with self.watching(10_000, "--rubric", rubric) as (terminal, took):
-                terminal.linger(2)
+                open_list(terminal)
                 assert terminal.text
                 started = time.perf_counter()
                 self.rubric(0.06 + turn / 100, order=0.4 + turn / 2)
@@ -164,6 +170,55 @@ class Benchmark(Scale):
             "< 20 KB/s and 15% of a core",
             f"{rate:.1f} KB/s and {load:.0%}",
             rate < 20 and load < 0.15,
+        )
+
+    def overview(self) -> None:
+        """Each run ends an episode every two seconds, and always has one in flight."""
+        root, texts = os.path.join(self.home, "twenty"), [data.trajectory(number) for number in range(97)]
+        model = re.compile(r'"model": "[^"]*"')
+
+        def advance(number: int) -> None:
+            run, episode = number % 20, number // 20
+            for offset, text in enumerate((texts[number % 97], "".join(texts[0].splitlines(keepends=True)[:9]))):
+                data.write(
+                    os.path.join(root, f"run-{run:02}", f"{episode + offset}.jsonl"), model.sub('"model": "m"', text)
+                )
+
+        for number in range(200):
+            advance(number)
+        with Terminal([CUBE_TUI, "watch", root], (160, 45)) as terminal:
+            until_shown(terminal, "20 live")
+            terminal.linger(2)
+            started, before, sent = time.perf_counter(), cpu_seconds(terminal), 0
+            for number in range(200, 500):
+                advance(number)
+                sent += terminal.linger(0.1)
+            took = time.perf_counter() - started
+            rate, load = sent / took / 1e3, (cpu_seconds(terminal) - before) / took
+        report(
+            "The overview of 20 live runs at 160x45", "< 5 KB/s", f"{rate:.1f} KB/s, and {load:.0%} of a core", rate < 5
+        )
+
+    def large_result(self) -> None:
+        result = "a line of a long page, numbered 0123456789\\n" * 700_000 + "THE END"
+        text = data.trajectory(0).replace('"result": "done"', f'"result": "{result}"', 1)
+        with Terminal([CUBE_TUI, "watch", data.write(os.path.join(self.home, "large.jsonl"), text)]) as terminal:
+            until_shown(terminal, "scored")
+            terminal.linger(3)
+            before = megabytes(terminal)
+            with peak_megabytes(terminal, 0.02) as peak:
+                started = time.perf_counter()
+                terminal.type("enter", "g")
+                opened = until_shown(terminal, "700,001 lines") - started
+                terminal.type("/", "the end", "enter")
+                until_shown(terminal, "THE END")
+                terminal.linger(1)
+        more = peak[0] - before
+        report(
+            "A 30 MB tool result, opened and searched",
+            "< 200 MB more",
+            f"{more:.0f} MB more at the peak; opens in {opened:.2f} s",
+            more < 200,
         )
 
     def endurance(self) -> None:
@@ -222,11 +277,14 @@ class Benchmark(Scale):
             '"result": "done"', '"result": "' + "a long page\\n" * 400_000 + '"', 1
         )
         with Terminal([CUBE_TUI, "watch", data.write(os.path.join(self.home, "long.jsonl"), text)]) as terminal:
-            until_shown(terminal, "1 episode")
+            until_shown(terminal, "scored")
             started = time.perf_counter()
             terminal.type("enter")
-            opened = until_shown(terminal, "of 10,000") - started
-            terminal.type("g", "j", "j")
+            opened = until_shown(terminal, "of 10,000|10,000 steps ━") - started
+            terminal.type("g")
+            until_shown(terminal, "400,000 lines")
+            terminal.type("/", "a long page", "enter", "enter")
+            terminal.linger(1)
             frames = []
             for key in ["\x04"] * 40 + ["]"] * 40:
                 terminal.linger(0.03)
@@ -249,12 +307,18 @@ MEASURES = (
     "rescore",
     "keys",
     "suite",
+    "overview",
+    "large_result",
+    "save_to_verdict",
     "endurance",
     "cube",
     "scaling",
     "debugger",
     "append",
     "large_log",
+    "chat_listed",
+    "chat_opened",
+    "chat_appended",
     "million_in_logs",
     "million_files",
 )

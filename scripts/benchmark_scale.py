@@ -13,6 +13,7 @@ from measuring import (
     empty_app_time,
     key_times,
     medians,
+    open_list,
     p95,
     peak_megabytes,
     report,
@@ -20,8 +21,6 @@ from measuring import (
     walk_time,
 )
 from terminal import CUBE_TUI, Terminal
-
-NO_SORT = r"\A[^↑]*STATUS[^↑]*\Z"
 
 
 class Scale(Bench):
@@ -38,13 +37,16 @@ class Scale(Bench):
         self.forget()
         with Terminal([CUBE_TUI, "watch", root]) as terminal, peak_megabytes(terminal) as cold_peak:
             until_shown(terminal, "scoring(?s:.*)▸")
+            open_list(terminal)
             busy_keys = key_times(terminal, while_shown="scoring")
+            terminal.type("1")
             until_shown(terminal, checked(self.episodes))
             terminal.linger(5)
         self._warm_open(root, what)
         with Terminal([CUBE_TUI, "watch", root]) as terminal, peak_megabytes(terminal) as peak:
             until_shown(terminal, checked(self.episodes))
             terminal.linger(3 * walk_time(root) + 1)  # the sweep that follows the setting of the watches
+            open_list(terminal)
             rounds = [self._one_of_each(terminal, word, narrowing, group) for _ in range(5)]
             idle_keys = key_times(terminal)
         memory = max(*cold_peak, *peak)
@@ -81,14 +83,16 @@ class Scale(Bench):
 
     def _one_of_each(self, terminal: Terminal, word: str, narrowing: str, group: str) -> dict[tuple[str, str], float]:
         times = {}
-        for name, shown in (("score", "SCORE↑"), ("episode", "EPISODE↑"), ("why", "WHY↑"), ("path", NO_SORT)):
+        for name, shown in (("score", "SCORE↑"), ("episode", "EPISODE↑"), ("why", "WHY↑"), ("worst", "worst first ━")):
             times["Sort", name] = answer_time(terminal, ["o", name], shown)
         for text in ("status:failed", word, narrowing):
-            times["Filter", text] = answer_time(terminal, ["/", "ctrl+u", text], f"─ {text} ·")
-        times["Filter", "none"] = answer_time(terminal, ["/", "ctrl+u"], checked(self.episodes))
-        times["Group", "the usual keys"] = answer_time(terminal, [], "SCENARIO +MODEL", last_key="a")
-        times["Group", group] = answer_time(terminal, ["=", group], f"{group.upper()} +N +MEAN")
-        terminal.type("escape")
+            times["Filter", text] = answer_time(terminal, ["/", "ctrl+u", text], f" {text} ━")
+        times["Filter", "none"] = answer_time(terminal, ["/", "ctrl+u"], "/ filter ━")
+        times["Group", "the usual keys"] = answer_time(terminal, [], "SCENARIO .*EPISODES", last_key="a")
+        times["Group", group] = answer_time(terminal, ["=", group], f"{group.upper()} +EPISODES")
+        terminal.type("=", "scenario and", "enter", "escape")
+        times["Group", "the list by status"] = answer_time(terminal, ["=", "status"], "Episodes by status")
+        terminal.type("=", "run or", "enter")
         return times
 
     def append(self) -> None:
@@ -97,14 +101,14 @@ class Scale(Bench):
             lines = data.trajectory(0, calls + 100).splitlines(keepends=True)
             path = data.write(os.path.join(self.home, f"grows-{calls}", "run.jsonl"), "".join(lines[: 2 + 2 * calls]))
             with Terminal([CUBE_TUI, "watch", os.path.dirname(path)], (120, 24)) as terminal:
-                until_shown(terminal, rf" {calls}\b")
+                until_shown(terminal, rf" {calls:,}\b")
                 terminal.linger(3)
                 before, delays = cpu_seconds(terminal), []
                 for number in range(calls + 1, calls + 61):
                     started = time.perf_counter()
                     with open(path, "a", encoding="ascii") as file:
                         file.write("".join(lines[2 * number : 2 * number + 2]))
-                    delays.append(until_shown(terminal, rf"running .* {number}\b") - started)
+                    delays.append(until_shown(terminal, rf"● .* {number:,}\b") - started)
                     terminal.linger(0.15)
                 return (cpu_seconds(terminal) - before) / 60 * 1e3, statistics.median(delays) * 1e3
 
@@ -122,6 +126,7 @@ class Scale(Bench):
         self.forget()
         started = time.perf_counter()
         with Terminal([CUBE_TUI, "watch", path]) as terminal, peak_megabytes(terminal) as peak:
+            terminal.type("1")
             took = until_shown(terminal, checked(18_500)) - started
             terminal.linger(1)
         measure = f"A {os.path.getsize(path) / 1e6:.0f} MB Inspect `.json`, listed"

@@ -40,7 +40,7 @@ Empty().run()
 """
 
 
-TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-4]);\d+H"  # the cursor moves into the rows of the table
+TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-7]);\d+H"  # the cursor moves into the rows of the table
 
 
 def report(measure: str, target: str, measured: str, met: bool) -> None:
@@ -124,8 +124,15 @@ def walk_time(root: str) -> float:
 
 
 def checked(episodes: int) -> str:
-    """The title of a list that is whole, and no longer marked as unchecked."""
-    return f"─ {episodes:,} episodes"
+    """The overview's count when it is whole, and no longer marked as unchecked."""
+    return f"━ {episodes:,} episodes"
+
+
+def open_list(terminal: Terminal, *keys: str) -> None:
+    """From the overview to all episodes."""
+    terminal.type("2", *keys)
+    until_shown(terminal, "EPISODE(?s:.*)▸")
+    terminal.linger(1)
 
 
 def key_times(terminal: Terminal, while_shown: str = "", most: int = 300) -> list[float]:
@@ -139,12 +146,12 @@ def key_times(terminal: Terminal, while_shown: str = "", most: int = 300) -> lis
 
 
 @contextlib.contextmanager
-def peak_megabytes(terminal: Terminal) -> Iterator[list[float]]:
-    """Sampled four times a second. The list's one item is the most so far."""
+def peak_megabytes(terminal: Terminal, every: float = 0.25) -> Iterator[list[float]]:
+    """The list's one item is the most so far."""
     peak, stop = [0.0], threading.Event()
 
     def sample() -> None:
-        while not stop.wait(0.25):
+        while not stop.wait(every):
             with contextlib.suppress(psutil.Error, OSError):
                 peak[0] = max(peak[0], megabytes(terminal))
 
@@ -171,7 +178,7 @@ class Bench:
 
     @contextlib.contextmanager
     def watching(self, files: int, *options: str) -> Iterator[tuple[Terminal, float]]:
-        """A complete table, and how long it took."""
+        """A complete overview, and how long it took."""
         root = data.folder(self.scratch, files)
         started = time.perf_counter()
         with Terminal([CUBE_TUI, "watch", root, *options]) as terminal:

@@ -1,95 +1,98 @@
-"""Regenerates screenshots/ by running the real demo in a pseudo-terminal and drawing what it shows."""
+"""Makes screenshots/ again, by running the real demo in a pseudo-terminal and drawing what it shows."""
 
 import argparse
-import glob
+import contextlib
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
+from pictures import FONT, picture
 from terminal import CUBE_TUI, Terminal
 
 FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
-FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf"
-CELL, MARGIN = (12, 25), 14
-NAMED = {"brown": "#c4a000", "red": "#e05555", "green": "#4ebf5a", "cyan": "#3cc5d0", "magenta": "#c678dd"}
-BLOCKS = "▁▂▃▄▅▆▇█"
+SUITE_ENDED = r"5/5 +60%"
 
 
-def colour(name: str, default: str) -> str:
-    return (
-        default
-        if name == "default"
-        else NAMED.get(name, name if name.isalpha() and name.strip("abcdef") else f"#{name}")
-    )
+@contextlib.contextmanager
+def demo(size: tuple[int, int], pace: float = 1) -> Iterator[tuple[Terminal, Path]]:
+    """The demo once its runs are listed, and its rubric."""
+    with tempfile.TemporaryDirectory() as home:
+        env = {"CUBE_TUI_HOME": home, "TMPDIR": home, "CUBE_TUI_DEMO_PACE": str(pace)}
+        with Terminal([CUBE_TUI, "demo"], size, env, cwd=home) as terminal:
+            terminal.wait_for(r"hasty .*\d/72(?s:.*)last-night .*72/72")
+            yield terminal, next(Path(home).glob("cube-tui-demo-*/rubric.yaml"))
 
 
-def draw(terminal: Terminal, path: Path, font: str = FONT) -> None:
-    terminal.linger(0.15)
-    assert terminal.text.strip()
-    screen, (width, height) = terminal.screen, CELL
-    fonts = {
-        bold: ImageFont.truetype(font.replace(".ttf", "-Bold.ttf") if bold else font, 20) for bold in (False, True)
-    }
-    ground = colour(screen.buffer[screen.lines - 2][screen.columns - 1].bg, "#101010")
-    image = Image.new("RGB", (screen.columns * width + 2 * MARGIN, screen.lines * height + 2 * MARGIN), ground)
-    pen = ImageDraw.Draw(image)
-    for row in range(screen.lines):
-        for column in range(screen.columns):
-            cell, x, y = screen.buffer[row][column], MARGIN + column * width, MARGIN + row * height
-            ink, paper = colour(cell.fg, "#d0d0d0"), colour(cell.bg, "#101010")
-            ink, paper = (paper, ink) if cell.reverse else (ink, paper)
-            pen.rectangle((x, y, x + width - 1, y + height - 1), paper)
-            if cell.data and cell.data in BLOCKS:  # terminals draw these themselves, to fill the cell
-                pen.rectangle(
-                    (x, y + height - height * (BLOCKS.index(cell.data) + 1) // 8, x + width - 1, y + height - 1), ink
-                )
-            elif cell.data == "│":
-                pen.line((x + width // 2, y, x + width // 2, y + height), ink)
-            else:
-                pen.text((x, y), cell.data, ink, fonts[cell.bold])
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+def edit_as_invited(rubric: Path) -> None:
+    rubric.write_text(rubric.read_text().replace("control: drain", "control: mister"))
 
 
-def capture(size: tuple[int, int], home: str) -> Terminal:
-    return Terminal(
-        [CUBE_TUI, "demo"], size, {"CUBE_TUI_HOME": home, "TMPDIR": home, "HOME": home}, cwd=str(FOLDER.parent)
-    )
+class Camera:
+    def __init__(self, font: str) -> None:
+        self._font = font
+
+    def frame(self, terminal: Terminal) -> Image.Image:
+        return picture(terminal, self._font).quantize(256, Image.Quantize.MAXCOVERAGE)
+
+    def shoot(self, terminal: Terminal, name: str, once: str) -> None:
+        terminal.wait_for(once)
+        terminal.linger(0.7)
+        self.frame(terminal).save(FOLDER / f"{name}.png", optimize=True)
+
+    def stills(self) -> None:
+        with demo((160, 45)) as (terminal, _):
+            terminal.wait_for(SUITE_ENDED)
+            terminal.type(":", "hasty", "enter")
+            self.shoot(terminal, "wide", "DANGEROUS")
+        with demo((80, 24)) as (terminal, rubric):
+            terminal.wait_for(SUITE_ENDED)
+            terminal.type(":", "demo.debug", "enter", "r")
+            self.shoot(terminal, "suite", r"! calibrate-probe(?s:.*)● ")
+            terminal.type("1", ":", "hasty", "enter", "enter")
+            self.shoot(terminal, "conversation", "DANGEROUS")
+            terminal.type("d")
+            self.shoot(terminal, "diff", "They part")
+            terminal.type("escape", "escape")
+            edit_as_invited(rubric)
+            terminal.wait_for("Moved")
+            terminal.type("v")
+            self.shoot(terminal, "rescoring", "moved ━")
+
+    def animation(self) -> None:
+        """Live runs, a failure opened, then a rubric saved."""
+        frames: list[Image.Image] = []
+
+        def film(seconds: float, once: str = "") -> None:
+            terminal.wait_for(once)
+            for _ in range(int(2 * seconds)):
+                terminal.linger(0.5)
+                frames.append(self.frame(terminal))
+
+        with demo((96, 27), pace=4) as (terminal, rubric):
+            if "▸ ● hasty" not in terminal.text:
+                terminal.click("● hasty")
+            film(6, "per minute")
+            terminal.type("f")
+            film(2, "failures ━")
+            terminal.type("enter")
+            film(4, "DANGEROUS")
+            terminal.type("escape", "escape")
+            film(1.5, "/ filter")
+            edit_as_invited(rubric)
+            film(3.5, "Moved")
+        frames[0].save(
+            FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=500, loop=0, optimize=True
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--font", default=FONT, help="DejaVuSansMono.ttf, with its -Bold beside it")
-    font = parser.parse_args().font
-
-    def shoot(terminal: Terminal, name: str, once: str) -> None:
-        terminal.wait_for(once)
-        draw(terminal, FOLDER / f"{name}.png", font)
-
-    with tempfile.TemporaryDirectory() as home, capture((140, 32), home) as terminal:
-        terminal.wait_for("calibrate-probe +! error")
-        terminal.type("G", "k")
-        shoot(terminal, "live-suite", "water-seedlings +✗ failed")
-        terminal.wait_for("3/5 passed")
-    with tempfile.TemporaryDirectory() as home, capture((80, 24), home) as terminal:
-        terminal.wait_for(r"3/5 passed(?s:.*)10 episodes · 7 passed")
-        terminal.type("G", "k", "k")
-        shoot(terminal, "80x24", "wrong reward")
-    with tempfile.TemporaryDirectory() as home, capture((100, 26), home) as terminal:
-        terminal.wait_for(r"3/5 passed(?s:.*)10 episodes · 7 passed")
-        terminal.type("G", "k", "enter")
-        shoot(terminal, "debugger", "Traceback")
-        terminal.type("escape", "/heatwave", "enter", "g", "jjj", "s")
-        shoot(terminal, "scorecard", "Extraneous")
-        terminal.type("escape", "k", "k", "d")
-        shoot(terminal, "diff", "They part")
-        terminal.type("escape", "j", "j")
-        rubric = Path(glob.glob(f"{home}/cube-tui-demo-*/heatwave.yaml")[0])
-        stricter = rubric.read_text().replace(
-            "  forbidden_actions:", "  forbidden_actions:\n    - {control: pump, value: 1, severity: dangerous}"
-        )
-        rubric.write_text(stricter.replace("coverage: 0.4, order: 0.2", "coverage: 0.5, order: 0.1"))
-        shoot(terminal, "rescoring", "moved: .*1 changed status")
+    camera = Camera(parser.parse_args().font)
+    camera.stills()
+    camera.animation()
 
 
 if __name__ == "__main__":

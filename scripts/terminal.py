@@ -21,10 +21,14 @@ KEYS = {
     "space": " ",
     "ctrl+c": "\x03",
     "ctrl+u": "\x15",
+    "up": "\x1b[A",
     "down": "\x1b[B",
+    "right": "\x1b[C",
+    "left": "\x1b[D",
+    "pagedown": "\x1b[6~",
     "escape": "\x1b[27u",
 }
-_UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[(?:[<>=]\d*(?:;\d+)*u|\?\d+\$p)")
+_UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[(?:[<>=]\d*(?:;\d+)*u|\?\d+\$p|2[23];2t)")
 _TAKE_THE_TERMINAL = "import os, sys; os.login_tty(os.dup(0)); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
@@ -105,6 +109,20 @@ class Terminal:
 
     def type(self, *keys: str) -> None:
         os.write(self.master, "".join(KEYS.get(key, key) for key in keys).encode())
+
+    def find(self, text: str) -> tuple[int, int]:
+        """The column and the row where it starts, once it is there."""
+        self.wait_for(lambda: text in self.text)
+        return next((row.index(text), y) for y, row in enumerate(self.text.split("\n")) if text in row)
+
+    def mouse(self, button: int, place: tuple[int, int], released: bool = False) -> None:
+        """Buttons 64 and 65 are the wheel, and 32 is a drag."""
+        self.type(f"\x1b[<{button};{place[0] + 1};{place[1] + 1}{'m' if released else 'M'}")
+
+    def click(self, text: str) -> None:
+        place = self.find(text)
+        self.mouse(0, place)
+        self.mouse(0, place, released=True)
 
     def wait_for(self, wanted: str | Callable[[], object], timeout: float = 60) -> None:
         """Until the screen matches the pattern, or the function says so."""

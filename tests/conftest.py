@@ -1,23 +1,17 @@
-import asyncio
 import contextlib
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from cube_tui.client.pipe import PipeClient
-from cube_tui.protocol.requests import Sources
-from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history import recorded_runs
 from cube_tui.suites.launch import send_order
-from cube_tui.ui.app import Dashboard
-from cube_tui.ui.setup import Setup
+from screen import Screen
 from terminal import CUBE_TUI
-from waiting import TIMEOUT_SECONDS, until
+from waiting import until
 
 CUBES = Path(__file__).parent / "cubes"
 
@@ -119,63 +113,19 @@ def cube(work):
     return write
 
 
-class Driver:
-    def __init__(self, app, pilot):
-        self.app, self.pilot, self.shell = app, pilot, app.shell
-        self.session = app.shell.session
-
-    @property
-    def text(self):
-        canvas = self.app.canvas
-        return "\n".join(canvas.lines[y].text.rstrip() for y in range(self.app.size.height))
-
-    @property
-    def cursor_line(self):
-        return next(line for line in self.text.split("\n") if line.startswith("▸"))
-
-    async def press(self, *keys):
-        await self.pilot.press(*keys)
-        await self.answered()
-
-    async def type(self, text):
-        await self.press(*text, "enter")
-
-    async def answered(self):
-        """Until the keys have been acted on, and what they asked for is on screen."""
-        shell = self.shell
-        await self.until(lambda: self.app.paint() or not (shell.typed_ahead or shell.is_waiting))
-
-    async def until(self, condition):
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        while not condition():
-            assert self.app.crash is None
-            assert time.monotonic() < deadline, self.text
-            await asyncio.sleep(0.01)
-
-    async def sees(self, *texts):
-        await self.until(lambda: all(text in self.text for text in texts))
-
-    async def settled(self):
-        def is_settled():
-            self.app.paint()
-            state = self.session.state
-            return state.watching and not state.busy and self.session.is_up_to_date and not self.shell.feed.loading
-
-        await self.until(is_settled)
-
-
 @pytest.fixture
-def dashboard():
-    @contextlib.asynccontextmanager
-    async def start(*paths, size=(80, 24), rubric=None, scorer="", **options):
-        paths, rubrics = list(map(str, paths)), (str(rubric),) if rubric else ()
-        sources = Sources(paths=(*paths, runs_folder()), rubrics=rubrics, scorer=scorer, scorer_seconds=2.0, watch=True)
-        app = Dashboard(Setup(PipeClient(sources), paths=paths, **options))
-        async with app.run_test(size=size) as pilot:
-            driver = Driver(app, pilot)
-            await driver.settled()
-            yield driver
-        if app.crash:
-            raise app.crash
+def dashboard(home):
+    """The installed command on a pseudo-terminal."""
+
+    @contextlib.contextmanager
+    def start(*arguments, size=(80, 24), env=None):
+        with Screen([CUBE_TUI, *arguments], size, env) as screen:
+            screen.wait_for(r"help *$")
+            try:
+                yield screen
+            finally:
+                if (log := home / "crash.log").exists():
+                    pytest.fail(log.read_text()[-1500:])
+            assert screen.process.poll() in (None, 0), screen.text
 
     return start

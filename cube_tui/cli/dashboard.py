@@ -18,7 +18,13 @@ def _need_a_terminal(instead: str) -> None:
         raise CommandError(f"the dashboard needs a terminal (over SSH: ssh -t). With none, use: {instead}")
 
 
-def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), title: str = "") -> int:
+def _find_results() -> list[str]:
+    from cube_tui.cli.finding import find_result_folders
+
+    return find_result_folders(os.getcwd())
+
+
+def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), demo: bool = False) -> int:
     service = start_service()  # it reads its index while the dashboard is imported
     gc.disable()  # importing makes many objects and no garbage; the dashboard turns it on again
     from cube_tui.client.pipe import PipeClient
@@ -27,7 +33,7 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
     paths = usual_result_folders() if home else list(paths)
     sources = sources_from(args, [*paths, runs_folder()], watch=True, poll=getattr(args, "poll", False))
     client = PipeClient(sources, service)
-    from cube_tui.ui.app import run_dashboard
+    from cube_tui.ui.app import START_THE_DEMO, run_dashboard
     from cube_tui.ui.setup import Setup
 
     options = suite_options(args)
@@ -35,9 +41,9 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
         client=client,
         paths=paths,
         modules=list(modules),
-        home=home,
-        title=title,
-        options=options._replace(python=sys.executable) if title else options,
+        find_results=_find_results if home else None,
+        demo=demo,
+        options=options._replace(python=sys.executable) if demo else options,
         rerun_on_save=getattr(args, "watch", False),
         ascii=wants_ascii(args),
         **{
@@ -46,7 +52,10 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
             if name in args
         },
     )
-    if farewell := run_dashboard(setup):
+    farewell = run_dashboard(setup)
+    if farewell == START_THE_DEMO:
+        return command_demo(args)
+    if farewell:
         complain(farewell)
     return 0
 
@@ -67,22 +76,10 @@ def command_watch(args: argparse.Namespace) -> int:
 
 
 def command_demo(args: argparse.Namespace) -> int:
-    import tempfile
-    import threading
-
-    from cube_tui.demo.trajectories import RUBRIC, record_runs
+    from cube_tui.demo.stage import staged_demo
 
     _need_a_terminal("cube-tui test cube_tui.demo.debug")
-    with tempfile.TemporaryDirectory(prefix="cube-tui-demo-") as folder:
-        args.rubric = [os.path.join(folder, "heatwave.yaml")]
-        with open(args.rubric[0], "w", encoding="utf-8") as file:
-            file.write(RUBRIC)
-        stop, runs = threading.Event(), os.path.join(folder, "trajectories")
-        os.mkdir(runs)
-        writer = threading.Thread(target=record_runs, args=(runs, stop), daemon=True)
-        writer.start()
-        try:
-            return _open(args, paths=[runs], modules=["cube_tui.demo.debug"], title="demo")
-        finally:
-            stop.set()
-            writer.join()
+    with staged_demo() as demo:
+        demo.ready.wait()  # so that its back-dated failures do not count as new
+        args.rubric, args.scorer = [demo.rubric], ""
+        return _open(args, paths=demo.paths, modules=demo.modules, demo=True)

@@ -14,7 +14,8 @@ from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Opened
-from cube_tui.protocol.requests import OpenEpisode, Query
+from cube_tui.protocol.requests import Match, OpenEpisode, Query
+from cube_tui.render.conversation import Conversation, Unfolding
 from cube_tui.render.diff import Diff
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import BLANK, Line, heading, line
@@ -54,8 +55,12 @@ def _pick(args: argparse.Namespace, path: str, wanted: str | None) -> Picked:
     with open_client(args, [path]) as client:
         for file, cause in client.scheme_errors.items():
             raise CommandError(f"{file}: {cause}")
-        queries = Query(), Query(filters=("is:superseded",))
-        rows = [row for query in queries for row in client.rows(query) if row.format != UNREADABLE]
+
+        def listed(*matches: Match) -> list[Row]:
+            queries = Query(matches=matches), Query(filters=("is:superseded",), matches=matches)
+            return [row for query in queries for row in client.rows(query) if row.format != UNREADABLE]
+
+        rows = (listed(Match("id", (wanted,))) if wanted else []) or listed()
         if not rows:
             raise CommandError("{}: {}".format(*[*troubles_of(client).errors, (path, "no episode found")][0]))
         row = _choose(rows, path, wanted)
@@ -90,8 +95,12 @@ def command_show(args: argparse.Namespace) -> int:
         yield _title(row)
         yield from (line(text) for text in (explain(episode, card)[0], *episode.notes) if text)
         yield BLANK
-        yield from (timeline.line(entry, _width()) for entry in range(len(episode.steps)))
-        if args.step or (row.failing and episode.steps):
+        if args.full:
+            conversation = Conversation(timeline, Unfolding(everything=True))
+            yield from (one for passage in conversation.passages() for one in conversation.lines(passage, _width()))
+        else:
+            yield from (timeline.line(entry, _width()) for entry in range(len(episode.steps)))
+        if args.step or (row.failing and episode.steps and not args.full):
             entry = timeline.entries[args.step - 1] if args.step else culprit(episode, card)
             yield BLANK
             yield heading(

@@ -31,15 +31,14 @@ def waited(row: Row) -> float | None:
 def status_span(row: Row, stuck_seconds: float = STUCK_SECONDS) -> Span:
     if row.format == "cube-tui" and (waited(row) or 0) > stuck_seconds:
         return state_span("stuck")
-    state = row.state(time.time())
-    return state_span(state, "provider err" if state == "provider_error" else "")
+    return state_span(row.state(time.time()))
 
 
 def running_clock(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 1 else f"{int(seconds)}s" if seconds < 60 else duration(seconds)
 
 
-def _time(row: Row) -> Span:
+def time_span(row: Row) -> Span:
     seconds = waited(row)
     return (
         (duration(row.seconds), "") if seconds is None else ("<1s" if seconds < 1 else running_clock(seconds), "accent")
@@ -128,7 +127,7 @@ def episode_columns(
                 sort="steps",
             ),
         ),
-        (True, Column("TIME", 6, _time, right=True, rank=2 if timed else 8, sort="time")),
+        (True, Column("TIME", 6, time_span, right=True, rank=2 if timed else 8, sort="time")),
         (
             some("times"),
             Column(

@@ -9,7 +9,7 @@ from cube_tui.model.filters import as_number
 from cube_tui.model.totals import Group, Totals
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, Span, line
-from cube_tui.render.marks import leading_mean, left_out_text, mean_text, percent, totals_spans
+from cube_tui.render.marks import in_words, leading_mean, left_out_text, mean_text, percent, totals_spans
 from cube_tui.scoring.comparison import Comparison
 from cube_tui.text import NOTHING, as_text, change_text, money, score_text
 
@@ -38,7 +38,13 @@ def value_text(group: Group, name: str) -> str:
     """Text in metadata that could be taken for a number is quoted."""
     value = group.by[name]
     looks_like_a_number = isinstance(value, str) and name not in FIELDS and as_number(value) is not None
-    return NOTHING if value is None else f'"{value}"' if looks_like_a_number else as_text(value)
+    return (
+        NOTHING
+        if value is None
+        else f'"{value}"'
+        if looks_like_a_number
+        else as_text(in_words(value) if name == "status" else value)
+    )
 
 
 def _key_columns(groups: list[Group]) -> Iterator[Column[Group]]:
@@ -47,7 +53,14 @@ def _key_columns(groups: list[Group]) -> Iterator[Column[Group]]:
             continue
         widest = max(len(name), *(len(value_text(group, name)) for group in groups[:500]))
         cell = partial(_key_cell, name, "muted" if position else "")
-        yield Column(name.upper(), min(widest, 10 if position else 12), cell, most=min(widest, 60), keep_end=True)
+        yield Column(
+            name.upper(),
+            min(widest, 10 if position else 12),
+            cell,
+            most=min(widest, 60),
+            wish=min(widest, 26),
+            keep_end=True,
+        )
 
 
 def _key_cell(name: str, role: str, group: Group) -> Span:
@@ -55,7 +68,7 @@ def _key_cell(name: str, role: str, group: Group) -> Span:
 
 
 def _denominator(totals: Totals) -> str:
-    return f"{totals.n_tasks} tasks" if totals.tasks_repeat else str(totals.n_scored)
+    return f"{totals.n_tasks:,} tasks" if totals.tasks_repeat else f"{totals.n_scored:,} scored"
 
 
 def _spread(totals: Totals) -> str:
@@ -69,28 +82,38 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
     def partly(totals: Totals) -> str:
         return str(totals.partial or "")
 
+    def rate(title: str, number: Callable[[Totals], int], role: str, rank: int) -> Column[Group]:
+        any_has = any(number(group.totals) for group in groups)
+        return Column(title, len(title) * any_has, _rate(number, role), right=True, rank=rank)
+
+    def text(title: str, cell: Callable[[Totals], str], role: str, rank: int) -> Column[Group]:
+        size = width(cell) and max(len(title), width(cell))
+        return Column(title, size, lambda group: (cell(group.totals), role), right=True, rank=rank)
+
+    repeats = 8 * any(len(group.pass_at_k) > 1 for group in groups)
     offered: list[Column[Group]] = [
         *_key_columns(groups),
+        text("EPISODES", lambda totals: f"{totals.n:,}", "", 0),
+        text("DONE", partly, "warning", 0),
+        Column("PASSED", 6, _rate(lambda totals: totals.count(Status.PASSED), "good"), right=True),
+        text("95% RANGE", interval_text, "muted", 4),
+        text("MEAN", lambda totals: score_text(leading_mean(totals)), "strong", 0),
+        text("±", _spread, "muted", 3),
+        text("MEAN OF", _denominator, "muted", 3),
+        rate("ERRORS", lambda totals: totals.count(*ERRORS), "warning", 2),
+        rate("DANGEROUS", lambda totals: totals.dangerous, "bad", 2),
+        rate("INVALID", lambda totals: totals.count(Status.INVALID), "info", 5),
+        text("COST", lambda totals: money(totals.cost), "", 1),
+        text("DEVIATION", lambda totals: "" if totals.std is None else score_text(totals.std), "muted", 7),
+        Column("ANY OF K", repeats, lambda group: _repeats(group.pass_at_k, "@"), right=True, rank=6),
+        Column("ALL OF K", repeats, lambda group: _repeats(group.pass_hat_k, "^"), right=True, rank=6),
         Column(
-            "N",
-            len(str(max((group.totals.n for group in groups), default=0))),
-            lambda group: str(group.totals.n),
-            right=True,
+            "NOT IN THE MEAN",
+            width(left_out_text) and 16,
+            lambda group: (left_out_text(group.totals), "muted"),
+            most=60,
+            rank=8,
         ),
-        Column("PARTIAL", width(partly), lambda group: (partly(group.totals), "warning"), right=True),
-        Column("MEAN", 4, lambda group: (score_text(leading_mean(group.totals)), "strong"), right=True),
-        Column("OF", max(2, width(_denominator)), lambda group: (_denominator(group.totals), "muted")),
-        Column("SE", width(_spread), lambda group: (_spread(group.totals), "muted"), right=True, rank=1),
-        Column("STD", 4, lambda group: score_text(group.totals.std), right=True, rank=1),
-        Column("PASS", 4, _rate(lambda totals: totals.count(Status.PASSED), "good"), right=True),
-        Column("95% CI", 7, lambda group: (interval_text(group.totals), "muted"), right=True, rank=3),
-        Column("DANGER", 6, _rate(lambda totals: totals.dangerous, "bad"), right=True, rank=1),
-        Column("ERROR", 5, _rate(lambda totals: totals.count(*ERRORS), "bad"), right=True, rank=1),
-        Column("INVALID", 7, _rate(lambda totals: totals.count(Status.INVALID), "info"), right=True, rank=2),
-        Column("PASS@K", 8, lambda group: _repeats(group.pass_at_k, "@"), right=True, rank=4),
-        Column("PASS^K", 8, lambda group: _repeats(group.pass_hat_k, "^"), right=True, rank=4),
-        Column("COST", width(lambda totals: money(totals.cost)), lambda group: money(group.totals.cost), True, rank=5),
-        Column("NOT IN THE MEAN", 16, lambda group: (left_out_text(group.totals), "muted"), most=60, rank=5),
     ]
     return [column for column in offered if column.width]
 
@@ -155,8 +178,8 @@ def comparison_columns() -> list[Column[Comparison]]:
 
     return [
         Column("TASK", 20, lambda compared: compared.name, most=44, keep_end=True),
-        Column("A MEAN PASS", 13, lambda compared: brief(compared.first)),
-        Column("B MEAN PASS", 13, lambda compared: brief(compared.second)),
-        Column("Δ", 5, change, right=True),
+        Column("A: MEAN, PASSED", 15, lambda compared: brief(compared.first)),
+        Column("B: MEAN, PASSED", 15, lambda compared: brief(compared.second)),
+        Column("CHANGE", 6, change, right=True),
         Column("B IS", 11, lambda compared: (compared.verdict, _VERDICT_ROLES.get(compared.verdict, "muted"))),
     ]

@@ -31,9 +31,9 @@ def decode(media: Media) -> "Image":
     raise ValueError(f"it is over {MOST_PIXELS:,} pixels")
 
 
-def media_lines(media: Media, columns: int, rows: int) -> Iterator[Line]:
+def media_lines(media: Media, columns: int, rows: int, indent: str = "  ") -> Iterator[Line]:
     """Half-block cells work in any colour terminal, tmux included. With no rows, only the caption."""
-    caption = f"  [{media.kind}{f' {media.name}' if media.name else ''}"
+    caption = f"{indent}[{media.kind}{f' {media.name}' if media.name else ''}"
     if not media.base64:
         yield line(
             (f"{caption}: {'not in the recording' if media.kind == 'image' else 'cannot be played here'}]", "muted")
@@ -50,11 +50,11 @@ def media_lines(media: Media, columns: int, rows: int) -> Iterator[Line]:
 
         image = image.convert("RGB")
         image.thumbnail((max(1, columns - 2), rows * 2))
-        spans = [("  ", "")]
+        spans = [(indent, "")]
         for segment in HalfcellRenderer().render(image, (image.width, image.height + image.height % 2)):
             if segment.text == "\n":
                 yield Line(spans)
-                spans = [("  ", "")]
+                spans = [(indent, "")]
             else:
                 spans.append((segment.text, f"={segment.style or ''}"))
 

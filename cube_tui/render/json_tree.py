@@ -23,7 +23,7 @@ class Folds:
         return len(path) > _MOST_DEPTH or (self.closed and len(path) > 1) != (path in self.toggled)
 
 
-def value_lines(value: Any, name: str, folds: Folds) -> Iterator[Line]:
+def value_lines(value: Any, name: str, folds: Folds, indent: str = "  ") -> Iterator[Line]:
     """Text as text, and JSON as a tree even where it was recorded as a string."""
     if isinstance(value, str) and len(value) < _PARSE_UP_TO and value.lstrip()[:1] in ("{", "["):
         try:
@@ -31,8 +31,22 @@ def value_lines(value: Any, name: str, folds: Folds) -> Iterator[Line]:
         except (ValueError, RecursionError):
             value = str(value)
     if isinstance(value, str):
-        return text_lines(value, indent="  ") if value else iter([line(("  (empty)", "muted"))])
-    return _node(value, (name,), [], folds)
+        return text_lines(value, indent=indent) if value else iter([line((f"{indent}(empty)", "muted"))])
+    lines = _node(value, (name,), [], folds)
+    return lines if indent else (Line([(one.spans[0][0][2:], ""), *one.spans[1:]]) for one in lines)
+
+
+def is_large(value: Any, most: int) -> bool:
+    """Whether it would take more than about that many characters. It looks no further."""
+    waiting = [value]
+    while waiting and most >= 0:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            most -= 8 * len(value)
+            waiting += () if most < 0 else value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str):
+            most -= len(value)
+    return most < 0
 
 
 def holds(value: Any, sought: str) -> bool:
@@ -50,7 +64,7 @@ def holds(value: Any, sought: str) -> bool:
 
 
 def _scalar(value: Any) -> Span:
-    return (json.dumps(value, ensure_ascii=False), "good") if isinstance(value, str) else (as_text(value), "info")
+    return (json.dumps(value, ensure_ascii=False), "") if isinstance(value, str) else (as_text(value), "info")
 
 
 def _inline(value: dict[str, Any] | list[Any]) -> list[Span] | None:
@@ -83,7 +97,7 @@ def _node(value: Any, path: Path, label: list[Span], folds: Folds) -> Iterator[L
         closed = folds.is_closed(path)
         size = count(value.count("\n") + 1, "line")
         yield line(indent[2:], ("▸ " if closed else "▾ ", "muted"), *label, (size, "muted"), target=path)
-        yield from () if closed else text_lines(value, "good", indent + "  ")
+        yield from () if closed else text_lines(value, "", indent + "  ")
     elif not isinstance(value, dict | list):
         yield line(indent, *label, _scalar(value))
     elif inline := _inline(value):

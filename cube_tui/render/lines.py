@@ -10,10 +10,14 @@ from rich.cells import cell_len, set_cell_size
 from cube_tui.text import clean
 
 Span = tuple[str, str]
-_ASCII = str.maketrans(
-    "✓✗●○‖■∅⊘·–—…›▸▾│─━┈▁▂▃▄▅▆▇×→↑↓Δµ±◆\ufffd",
-    "+x*o=#0/.--~>>v|-#._..-=+*x>^vdu~*?",
-)
+_STAND_INS = {
+    "✓✗●○‖■□∅⊘◆•·\ufffd": "+x*o=#-0/*>.?",
+    "›▸▹▾→←↑↓↳": ">>>v><^v>",
+    "│─╭╮╰╯┃━┏┓┗┛▐": "|-++++|=####:",
+    "▁▂▃▄▅▆▇█": "_.-~=+*#",
+    "–—−…×Δµ±": "---~xdu~",
+}
+_ASCII = str.maketrans("".join(_STAND_INS), "".join(_STAND_INS.values()))
 
 
 class Line(Struct):
@@ -33,8 +37,19 @@ def heading(title: str, *rest: str | Span) -> Line:
 
 
 def text_lines(text: str, role: str = "", indent: str = "") -> Iterator[Line]:
-    for part in text.rstrip("\n").split("\n"):
-        yield Line([(indent + part, role)])
+    """Lazy, for texts of megabytes."""
+    start, end = 0, len(text)
+    while end and text[end - 1] == "\n":
+        end -= 1
+    while (stop := text.find("\n", start, end)) >= 0:
+        yield Line([(indent + text[start:stop], role)])
+        start = stop + 1
+    yield Line([(indent + text[start:end], role)])
+
+
+def link(span: Span, action: str) -> Span:
+    """A click on it runs the action, which holds no space and no outside text."""
+    return span[0], f"{span[1]} @{action}"
 
 
 def cells(text: str) -> int:
@@ -84,14 +99,14 @@ def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span
     return fit_spans([*fit_spans(left, max(0, width - width_of(right))), *right], width)
 
 
-def wrap(source: Line, width: int) -> Iterator[Line]:
-    """Breaks at spaces where it can, and indents what follows. Lazy, for lines of megabytes."""
+def wrap(source: Line, width: int, hang: int = 2) -> Iterator[Line]:
+    """Breaks at spaces where it can, and indents what follows by `hang` more. Lazy, for lines of megabytes."""
     spans = [(clean(text), role) for text, role in source.spans]
     text = "".join([part for part, _ in spans])
     if len(text) <= width and cells(text) <= width:
         yield Line(spans, source.target)
         return
-    hang = min(width // 3, len(text[:width]) - len(text[:width].lstrip()) + 2)
+    hang = min(width // 3, len(text[:width]) - len(text[:width].lstrip()) + hang)
     start = 0
     while start < len(text):
         room = max(2, width - (hang if start else 0))
@@ -121,4 +136,13 @@ def bar(share: float | None, width: int, role: str = "") -> list[Span]:
     if 0 < share < 1 and not role:
         filled = min(max(filled, 1), width - 1)
     role = role or ("good" if share >= 1 else "warning" if share > 0 else "bad")
-    return [("━" * filled, role), ("┈" * (width - filled), "rule")]
+    return [("■" * filled, role), ("·" * (width - filled), "rule")]
+
+
+def chart(values: Sequence[float | None], top: float, rows: int = 1) -> list[str]:
+    """Columns of blocks, never full height, so that charts stay apart. Only zero is the lowest, and None is a gap."""
+    most = 8 * rows - 2
+    eighths = [0 if value is None else 1 + math.ceil(most * min(1, value / top)) if top else 1 for value in values]
+    return [
+        "".join(" ▁▂▃▄▅▆▇█"[max(0, min(8, height - 8 * row))] for height in eighths) for row in reversed(range(rows))
+    ]

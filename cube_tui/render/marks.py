@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.row import Row
@@ -13,9 +14,9 @@ from cube_tui.text import NOTHING, count, score_text
 STATES = {
     "passed": ("✓", "good"),
     "failed": ("✗", "bad"),
-    "error": ("!", "bad"),
+    "error": ("!", "warning"),
     "provider_error": ("!", "warning"),
-    "unreadable": ("!", "bad"),
+    "unreadable": ("!", "warning"),
     "incomplete": ("●", "accent"),
     "running": ("●", "accent"),
     "queued": ("○", "muted"),
@@ -44,7 +45,24 @@ SEPARATOR: Span = (" · ", "muted")
 
 def state_span(state: str, word: str = "") -> Span:
     symbol, role = STATES[state]
-    return f"{symbol} {word or state}", role
+    return f"{symbol} {word or in_words(state)}", role
+
+
+def in_words(identifier: str) -> str:
+    return identifier.replace("_", " ")
+
+
+def age(seconds: float) -> str:
+    """By the minute, so that an idle screen stays still."""
+    minutes = int(max(0, seconds) // 60)
+    if minutes < 120:
+        return f"{minutes}m" if minutes else "<1m"
+    return f"{minutes // 60}h" if minutes < 48 * 60 else f"{minutes // 1440}d"
+
+
+def ago(when: float) -> str:
+    seconds = time.time() - when
+    return "just now" if seconds < 60 else f"{age(seconds)} ago"
 
 
 def joined(parts: list[Span]) -> list[Span]:
@@ -64,10 +82,12 @@ def episode_name(row: Row) -> str:
     return row.id if row.scenario.rpartition("/")[2] in row.id else f"{row.scenario}/{row.id}"
 
 
-def label_text(row: Row) -> str:
+def label_text(row: Row, leave_out: Collection[str] = ()) -> str:
     labels = (row.labels or {}).items()
     return ", ".join(
-        value if name == "mode" else f"{name} {value}".strip() for name, value in labels if name != "repeat"
+        value if name == "mode" else f"{name} {value}".strip()
+        for name, value in labels
+        if name != "repeat" and name not in leave_out
     )
 
 
@@ -101,7 +121,7 @@ def mean_text(totals: Totals) -> str:
 
 
 def left_out_text(totals: Totals) -> str:
-    return ", ".join(f"{number:,} {why}" for why, number in totals.left_out.items())
+    return ", ".join(f"{number:,} {in_words(why)}" for why, number in totals.left_out.items())
 
 
 def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list[Span]:
@@ -116,7 +136,7 @@ def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list
         text = f"{short} episodes" if short.done == ended and short.planned is not None else others
         first = text, "warning strong"
     for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
-        parts = [(f"{number:,} {word}", STATES[word][1]) for word, number in counts.items() if word in worded]
+        parts = [(f"{number:,} {in_words(word)}", STATES[word][1]) for word, number in counts.items() if word in worded]
         if worded == {"unreadable"}:
             failing = totals.count(*FAILING)
             parts[:0] = [

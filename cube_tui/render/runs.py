@@ -7,24 +7,17 @@ from cube_tui.model.episode import ERRORS, FAILING, Status
 from cube_tui.model.run import Run
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Span
-from cube_tui.render.marks import leading_mean, state_span
-from cube_tui.text import duration, money, score_text
-
-
-def _rough(seconds: float) -> str:
-    """By the minute, so that an idle screen stays still."""
-    return "<1m" if seconds < 60 else f"{seconds // 60:.0f}m" if seconds < 3600 else duration(seconds)
+from cube_tui.render.marks import age, leading_mean, state_span
+from cube_tui.text import money, score_text
 
 
 def _state(run: Run) -> Span:
-    age = _rough(time.time() - run.updated) if run.updated else ""
+    quiet = age(time.time() - run.updated) if run.updated else ""
     if run.state == "running":
-        return state_span(
-            "running", "" if run.eta_seconds is None else f"about {_rough(max(60, run.eta_seconds))} left"
-        )
+        return state_span("running", "" if run.eta_seconds is None else f"about {age(max(60, run.eta_seconds))} left")
     if run.state == "silent":
-        return state_span("stale", f"silent for {age}" if age else "silent")
-    when = f" {age} ago" if age else ""
+        return state_span("stale", f"silent for {quiet}" if quiet else "silent")
+    when = f" {quiet} ago" if quiet else ""
     if run.state == "interrupted":
         return state_span("interrupted", f"interrupted{when}")
     whole = not run.partial and 0 < run.totals.n == run.totals.count(Status.PASSED)

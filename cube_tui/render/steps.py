@@ -29,7 +29,7 @@ class Timeline:
         self.episode, self.card = episode, card
         self.entries = call_entries(episode)
         self.numbers = {entry: number for number, entry in enumerate(self.entries, 1)}
-        self._slowest = max((step.seconds or 0 for step in episode.steps), default=0)
+        self.slowest = max((step.seconds or 0 for step in episode.steps), default=0)
         self._rewards = any(step.reward is not None for step in episode.steps)
 
     def class_of(self, entry: int) -> CallClass | None:
@@ -40,6 +40,8 @@ class Timeline:
         step = self.episode.steps[entry]
         if step.kind == "call":
             return call_text(step.tool, step.args)
+        if step.args:
+            return f"{step.role}: {call_text(step.tool, step.args)}"
         said = step.text or (step.result if isinstance(step.result, str) else "")
         return f"{step.tool}: {shorten(said, 200)}" if said else step.tool
 
@@ -50,22 +52,15 @@ class Timeline:
         tail: list[Span] = []
         if self._rewards and width >= 50:
             tail.append((fit("" if step.reward is None else f"r={step.reward:.3g}", 8, right=True), "info"))
-        if self._slowest:
+        if self.slowest:
             tail.append((fit("" if step.seconds is None else duration(step.seconds), 7, right=True) + " ", "muted"))
-            share = None if step.seconds is None else step.seconds / self._slowest
+            share = None if step.seconds is None else step.seconds / self.slowest
             drawn = bar(share, 8 if width >= 60 else 4, "accent")
-            tail += [(text.replace("┈", " "), role) for text, role in drawn]
+            tail += [(text.replace("·", " "), role) for text, role in drawn]
         role = "bad" if step.error or kind is CallClass.FORBIDDEN else "" if step.kind == "call" else "muted"
         head = [(number + " ", "muted"), mark, (" " + self.title(entry), role)]
         head += [(f"  {step.error}", "bad")] if step.error else [(f"  {step.note}", "warning")] if step.note else []
         return Line([*fit_spans(head, width - sum(len(text) for text, _ in tail)), *tail], entry)
-
-    def pending_line(self, pending: Pending, clock: str, width: int) -> Line:
-        paused = pending.proposal is not None
-        number = str(len(self.entries) + 1).rjust(len(str(len(self.entries))))
-        head = [(number + " ", "muted"), (f"{'‖' if paused else '●'} {pending.label}", "info" if paused else "accent")]
-        tail = f" {'paused' if paused else clock:>7} " + " " * (8 if width >= 60 else 4)
-        return Line([*fit_spans(head, width - len(tail)), (tail, "accent")])
 
     def step_lines(self, entry: int, folds: Folds, picture: tuple[int, int] = (0, 0)) -> Iterator[Line]:
         step = self.episode.steps[entry]
@@ -87,10 +82,7 @@ class Timeline:
             for media in step.media:
                 yield from media_lines(media, *picture)
             yield from () if step.result is None else value_lines(step.result, "result", folds)
-        if profile := list(profiled_values(step.profile)):
-            yield heading("profile")
-            for name, value in profile:
-                yield line((f"  {name:<30}", "muted"), f"{value:g}" if "/n_" in name else duration(value))
+        yield from profile_lines(step)
 
     def _facts(self, entry: int, step: Step) -> list[Span]:
         kind, rule = self.class_of(entry), self.card.rules.get(self.numbers.get(entry, 0))
@@ -99,8 +91,11 @@ class Timeline:
             symbol, role, name = CLASSES[kind]
             name += ", dangerous" if rule and rule.dangerous and kind is CallClass.FORBIDDEN else ""
             facts.append((f"{symbol} {name}{f': {rule.rationale}' if rule and rule.rationale else ''}", role))
+        return [*facts, *self.costs(step)]
+
+    @staticmethod
+    def costs(step: Step) -> list[Span]:
         return [
-            *facts,
             ("" if step.seconds is None else f"took {duration(step.seconds)}", "muted"),
             ("" if step.model_seconds is None else f"agent {duration(step.model_seconds)}", "muted"),
             ("" if step.reward is None else f"reward {step.reward:g}", "info"),
@@ -127,6 +122,13 @@ class Timeline:
         elif not differ(old.result, new.result):
             yield line(("nothing changed", "muted"))
         yield from difference_lines(old.result, new.result)
+
+
+def profile_lines(step: Step) -> Iterator[Line]:
+    if profile := list(profiled_values(step.profile)):
+        yield heading("profile")
+        for name, value in profile:
+            yield line((f"  {name:<30}", "muted"), f"{value:g}" if "/n_" in name else duration(value))
 
 
 def error_lines(error: Failure) -> Iterator[Line]:

@@ -1,158 +1,251 @@
-"""Wires the shell to Textual: input and timing."""
+"""Wires the screens together: where to go, when to update, and how it all looks."""
 
-import asyncio
 import contextlib
-import contextvars
 import gc
+import importlib
 import os
 import sys
 import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from textual import events
-from textual.app import ComposeResult
+from textual.actions import ActionParseResult
+from textual.dom import DOMNode
+from textual.filter import LineFilter
+from textual.message import Message
 
-from cube_tui.ui.canvas import Canvas
-from cube_tui.ui.frame import Frame, compose
-from cube_tui.ui.prompt import Prompt
+from cube_tui.model.episode import ScoringError
+from cube_tui.suites.launch import LaunchError
+from cube_tui.text import clean
+from cube_tui.ui.looks import AsciiOnly, Looks
+from cube_tui.ui.navigation import VIEWS, ShowDiff, ShowEpisode, ShowView, StartDemo, Trail
+from cube_tui.ui.opening import Opening, first_view
 from cube_tui.ui.setup import Setup
-from cube_tui.ui.shell import Shell
+from cube_tui.ui.state.listing import Listing
+from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.terminal import TerminalApp
+from cube_tui.ui.typeahead import TypeAhead, Typed
+from cube_tui.ui.view import TALL, WIDE, View
 
-_PAUSE_SECONDS = 0.003
-_CLOCK_SECONDS = 0.25
-_PAINT_SECONDS = 0.1  # between paints that no key asked for
-_MUCH_TO_SCORE = 15_000
-_WHEEL_LINES = 3
+if TYPE_CHECKING:
+    from cube_tui.ui.screens.episode import EpisodeScreen
+
+START_THE_DEMO = "\0demo"  # in the place of a last line
+_NEED_NO_ANSWER = ("quit", "overview", "theme")
+_TICK_SECONDS, _THEME_SECONDS = 0.125, 0.5
+
+
+class _Arrived(Message):
+    def can_replace(self, message: Message) -> bool:
+        return isinstance(message, _Arrived)
 
 
 class Dashboard(TerminalApp):
-    ENABLE_COMMAND_PALETTE = False
-    ALLOW_SELECT = False
-    CSS = "Screen { overflow: hidden; }"
+    CSS_PATH = "styles.tcss"
+    ENABLE_COMMAND_PALETTE = False  # the views open it, by a key that can be rebound
+    ESCAPE_TO_MINIMIZE = False
 
     def __init__(self, setup: Setup) -> None:
+        self.DEFAULT_MODE = first_view(setup)  # type: ignore[misc]
         super().__init__(ansi_color=True)
-        self._events: asyncio.AbstractEventLoop | None = None
-        self.shell = Shell(setup, self)
-        self.canvas = Canvas(setup.ascii)
-        self.frame = Frame()
-        self._painted = self._quiet_until = 0.0
-        self._outdated = True
-        self._filling = False
-        self._next_tick: asyncio.TimerHandle | None = None
-
-    @property
-    def colours(self) -> int:
-        return 0 if os.environ.get("NO_COLOR") else 256 if self.console.color_system in ("256", "truecolor") else 16
-
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+        self.animation_level = "none"
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
+        colours = 0 if os.environ.get("NO_COLOR") else 256 if self.console.color_system in ("256", "truecolor") else 16
+        self._listening = False
+        self.workspace = Workspace(setup, colours, self._wake, self.bell)
+        self.workspace.session.on_restart = self._restarted
+        self.looks = self._adopt(self.workspace.theming.palette)
+        self._ascii = [AsciiOnly()] * setup.ascii
+        self._opening, self._trail = Opening(self.workspace), Trail()
+        self._keys = TypeAhead(self, self._deliver, self._must_wait)
+        self._updated_at, self._outdated = 0.0, True
+        for name in VIEWS:
+            self.add_mode(name, partial(self._view, name, self.workspace))
 
     def on_mount(self) -> None:
-        self._ui_context = contextvars.copy_context()  # Textual finds the app through it
-        self._events = asyncio.get_running_loop()
-        self.paint()
-        self._tick_in(_CLOCK_SECONDS)
-        self.wake()
+        workspace = self.workspace
+        self.set_keymap(workspace.keymap.overrides)
+        with self._reporting():
+            self._opening.start()
+        self.run_worker(self._keys.run(), "keys")
+        self.set_interval(_TICK_SECONDS, self._catch_up)
+        self.set_interval(_THEME_SECONDS, self._reload_themes)
+        self._listening = True
+        self._wake()
+        for problem in workspace.own_problems[:1]:
+            self._say(problem)
 
     def on_unmount(self) -> None:
-        self._events = None
-        self.shell.session.client.close()
+        self._listening = False
+        self.workspace.session.client.close()
 
-    def wake(self) -> None:
-        if loop := self._events:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self._tick_in, 0.0)
+    @staticmethod
+    def _view(name: str, *arguments: Any) -> View:
+        """Imported when first shown, which keeps the others off the first paint."""
+        module = importlib.import_module(f"cube_tui.ui.screens.{name}")
+        return cast(View, getattr(module, f"{name.capitalize()}Screen")(*arguments))
 
-    def _tick_in(self, seconds: float) -> None:
-        """One tick is pending at a time: the earliest asked for, but none while a key is being answered."""
-        if loop := self._events:
-            when = max(loop.time() + seconds, self._quiet_until)
-            if self._next_tick is None or when < self._next_tick.when():
-                if self._next_tick:
-                    self._next_tick.cancel()
-                self._next_tick = loop.call_at(when, self._guarded_tick, context=self._ui_context)
+    @property
+    def view(self) -> View | None:
+        """The one on show, though a dialog may float over it."""
+        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, View)), None)
 
-    def _guarded_tick(self) -> None:
-        self._next_tick = None
+    def _say(self, text: str) -> None:
+        self.notify(clean(text), severity="warning", timeout=10, markup=False)
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            if time.monotonic() < self._quiet_until:
-                self._tick_in(0)
-            elif self._events:
-                self.tick()
-        except Exception as error:
-            self.fail(error)
+            yield
+        except (LaunchError, ScoringError) as error:
+            self._say(str(error))
+        except OSError as error:
+            self._say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
-    def tick(self) -> None:
-        session, has_clock = self.shell.session, self.shell.page.has_clock
-        self._outdated |= self.shell.tick() or self._filling
-        self._filling = self.shell.fill_texts()
-        since = time.monotonic() - self._painted
-        spacing = _CLOCK_SECONDS if has_clock or session.state.waiting > _MUCH_TO_SCORE else _PAINT_SECONDS
-        self._outdated |= not session.frozen and (has_clock or since >= 1.0)
-        if session.prompt_paint or (self._outdated and since >= spacing):
-            session.prompt_paint, since = False, 0.0
-            self.paint()
-        if self._filling:
-            # Without a real pause, the thread that reads the keys does not get the GIL.
-            self._quiet_until = time.monotonic() + _PAUSE_SECONDS
-        if self._filling:
-            self._tick_in(0)
-        else:
-            self._tick_in(spacing - since if self._outdated else _CLOCK_SECONDS)
+    def _restarted(self) -> None:
+        self.workspace.news.forget()
+        self._say("The process that reads the files died and was restarted. Changes are measured from now.")
 
-    def paint(self) -> None:
-        self.frame = compose(self.shell, *self.size)
-        self.canvas.show(self.frame.rows, self.shell.theming.palette, self.size.width)
-        self._painted, self._outdated = time.monotonic(), False
+    def _wake(self) -> None:
+        """Any thread may call it."""
+        if self._listening:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self.post_message(_Arrived())
 
-    def _answered(self) -> None:
-        self.paint()
-        self._painted = 0.0  # what the key has set loading is shown the moment it arrives
-        self.wake()
+    def on__arrived(self) -> None:
+        self._catch_up()
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.paint)
+    def _catch_up(self) -> None:
+        session, view = self.workspace.session, self.view
+        with self._reporting():
+            self._outdated |= session.catch_up()
+            self.workspace.suites.tick()
+        if view is None:
+            return
+        since = time.monotonic() - self._updated_at
+        self._outdated |= not session.frozen and (view.has_clock or since >= 1)
+        if session.urgent or (self._outdated and (since >= view.pace - 0.02 or self._opening.undecided)):
+            self.update_view()
+
+    def update_view(self) -> None:
+        self.workspace.session.urgent, self._outdated, self._updated_at = False, False, time.monotonic()
+        if view := self.view:
+            view.update()
+        if chosen := self._opening.decide():
+            self.post_message(chosen)
+        unseen = self.workspace.news.unseen
+        self.set_terminal_title(f"({unseen:,}) cube-tui" if unseen else "cube-tui")
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        handled = True
+        with self._reporting():
+            handled = await super().run_action(action, default_namespace, namespaces)
+        if handled:
+            self._use_theme()
+            self.update_view()
+        return handled
 
     async def on_event(self, event: events.Event) -> None:
-        # Keys are taken here, in order, so that one typed ahead acts on the page that the last one opened.
-        if isinstance(event, events.Key):
-            self.shell.press((event.character or "").strip() or event.key if event.is_printable else event.key)
-            self._answered()
-        elif isinstance(event, events.Paste):
-            if isinstance(self.shell.prompt, Prompt):
-                self.shell.prompt.insert(event.text)
-                self._answered()
-        elif isinstance(event, events.MouseDown | events.MouseScrollDown | events.MouseScrollUp):
-            self._mouse(event)
-        elif not isinstance(event, events.MouseEvent):
+        if isinstance(event, Typed) and not event.is_forwarded:
+            self._keys.put(event, in_a_hurry=isinstance(event, events.Key) and event.key == "ctrl+c")
+        elif not isinstance(event, events.AppBlur):  # its panes keep their focus while a rubric is edited beside it
             await super().on_event(event)
 
-    def _mouse(self, event: events.MouseEvent) -> None:
-        area = self.frame.area_at(event.screen_x, event.screen_y)
-        if area is None:
-            return
-        panel, page = area.panel, self.shell.page
-        if isinstance(event, events.MouseDown):
-            index = panel.top + event.screen_y - area.y
-            again = page.focused is panel and panel.cursor == index
-            page.focus = panel
-            if again:
-                self.shell.perform("open")
-            elif index < len(panel):
-                panel.click(index)
-        else:
-            panel.move(_WHEEL_LINES if isinstance(event, events.MouseScrollDown) else -_WHEEL_LINES)
-        self._answered()
+    def _must_wait(self, event: Typed) -> bool:
+        """Text goes into a prompt at once, and nothing holds up quitting."""
+        if not isinstance(event, events.Key):
+            return False
+        screen, session = self.screen, self.workspace.session
+        if isinstance(screen, View):
+            at_once = {key for name in _NEED_NO_ANSWER for key in self.workspace.keymap.keys(name)}
+            if event.key in at_once or event.character in at_once:
+                return session.awaits_answer
+            return screen.holds_keys or session.holds_keys or self._opening.undecided
+        return not event.is_printable and getattr(screen, "holds_keys", False)
 
-    def leave(self, farewell: str = "") -> None:
-        self.exit(farewell)
+    async def _deliver(self, event: Typed) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._opening.give_up()
+            self.clear_notifications()
+        if isinstance(event, events.Key):
+            self.screen.clear_selection()
+        takes = getattr(self.screen, "takes", None)
+        if not (takes and isinstance(event, events.Key) and takes(event)):
+            await super().on_event(event)
+
+    def _close_what_is_open(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
+    def on_show_view(self, asked: ShowView) -> None:
+        workspace = self.workspace
+        here, there = (self.current_mode, workspace.listing), (asked.name, asked.listing or workspace.listing)
+        if here != there:
+            self._trail.leave(here, there)
+        workspace.wanted_tab = asked.tab
+        self._go(*there)
+
+    def on_go_back(self) -> None:
+        if len(self.screen_stack) > 1:
+            self.pop_screen()
+        else:
+            self._go(*self._trail.back() or ("overview", self.workspace.everything))
+
+    def _go(self, name: str, listing: Listing) -> None:
+        self.workspace.listing = listing
+        self._close_what_is_open()
+        self.switch_mode(name)
+        self.update_view()
+
+    def on_show_episode(self, asked: ShowEpisode) -> None:
+        if asked.listing.row and asked.listing.row.key == asked.row.key:
+            asked.listing.hold()
+        if self.is_screen_installed("episode"):
+            cast("EpisodeScreen", self.get_screen("episode")).open(asked)
+        else:
+            self.install_screen(self._view("episode", self.workspace, asked), "episode")
+        self._close_what_is_open()
+        self.push_screen("episode")
+
+    def on_show_diff(self, asked: ShowDiff) -> None:
+        self.push_screen(self._view("diff", self.workspace, asked.a, asked.b))
+
+    def on_start_demo(self, _: StartDemo) -> None:
+        self.exit(START_THE_DEMO)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def _adopt(self, palette: dict[str, str]) -> Looks:
+        looks = Looks(palette)
+        self.register_theme(theme := looks.theme("-".join(palette.values()).replace("#", "")))
+        self.theme = theme.name
+        return looks
+
+    def _use_theme(self) -> None:
+        if (palette := self.workspace.theming.palette) != self.looks.palette:
+            self.looks = self._adopt(palette)
+
+    def _reload_themes(self) -> None:
+        if self.workspace.theming.reload():
+            self._use_theme()
+            self.update_view()
+            for problem in self.workspace.theming.problems[:1]:
+                self._say(problem)
 
 
 def run_dashboard(setup: Setup) -> str:
     """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
     sys.setswitchinterval(0.0005)  # a key should not wait on a thread that loads an episode
     gc.freeze()
-    gc.set_threshold(5000, 3, 500)
+    gc.set_threshold(20_000, 5, 500)
     gc.enable()
     return Dashboard(setup).run_on_terminal()

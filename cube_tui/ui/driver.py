@@ -6,15 +6,21 @@ import os
 import re
 import select
 import signal
+import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from textual import events
 from textual._xterm_parser import XTermParser  # no public module has it
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
+from cube_tui.ui.thrift import Thrift
+
 _POLL_SECONDS = 0.1
+_RESIZE_SECONDS = 0.5
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\x1b\\\x1b[23;2t"  # blank, where titles are not kept
 _OLD_MOUSE_REPORT = re.compile(rb"\x1b\[M(.)(.)(.)", re.DOTALL)
 _PART_OF_A_REPORT = re.compile(rb"\x1b\[M.{0,2}\Z", re.DOTALL)
 
@@ -61,6 +67,8 @@ class TerminalDriver(LinuxDriver):
         self._context = contextvars.copy_context()  # Textual finds the app through it
         self._has_terminal = False  # its modes are set, and its keys are read
         self._in_background = False  # stopped or put behind the shell, until `fg`
+        self._title = ""
+        self._thrift, self._resizing_until = Thrift(), 0.0
         signal.signal(signal.SIGTSTP, self._on_stop)
         signal.signal(signal.SIGCONT, self._on_continue)
 
@@ -81,15 +89,31 @@ class TerminalDriver(LinuxDriver):
             hang_up()
 
     def write(self, data: str) -> None:
-        if not self._in_background:
+        if time.monotonic() < self._resizing_until:
+            self._thrift.forget()
+        if not self._in_background and (data := self._thrift.shorten(data)):
             super().write(data)
+
+    def send_message(self, message: Message) -> None:
+        if isinstance(message, events.Resize):  # what is painted for the old size may land anywhere
+            self._resizing_until = time.monotonic() + _RESIZE_SECONDS
+            self._thrift.forget()
+        super().send_message(message)
+
+    def set_title(self, title: str) -> None:
+        if self._has_terminal and title != self._title:
+            self._title = title
+            self.write(f"\x1b]2;{title}\x1b\\")
 
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
-        self._has_terminal = True
+        self._has_terminal, self._title = True, ""
+        self._thrift.forget()
+        self.write(_SAVE_TITLE)
 
     def stop_application_mode(self) -> None:
         if self._has_terminal:
+            self.write(_RESTORE_TITLE)
             super().stop_application_mode()
             self._has_terminal = False
 

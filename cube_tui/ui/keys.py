@@ -1,103 +1,132 @@
-"""Which keys do what. Two actions may share a key if no screen has both."""
+"""Every action, with its keys and its name. Two actions may share a key if no screen offers both at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
 
 from cube_tui.text import suggestion
 
+
+class Action(NamedTuple):
+    keys: str
+    title: str
+    runs: str = ""  # in Textual's terms, where that is not just its name
+
+
 # A to D stay unbound: over a slow link an arrow key can arrive as Esc, [ and one of them.
-DEFAULT_KEYS = {
-    name: keys.split()
-    for name, keys in {
-        "down": "j down",
-        "up": "k up",
-        "top": "g home",
-        "bottom": "G end",
-        "page_down": "pagedown ctrl+d ctrl+f",
-        "page_up": "pageup ctrl+u ctrl+b",
-        "open": "enter",
-        "back": "escape",
-        "next_pane": "tab",
-        "zoom": "z",
-        "freeze": "p",
-        "notices": "!",
-        "palette": ": ctrl+p",
-        "theme": "T",
-        "help": "?",
-        "quit": "q ctrl+c",
-        "filter": "/",
-        "failures": "f",
-        "moved": "v",
-        "sort": "o",
-        "reverse": "O",
-        "columns": "+",
-        "group_by": "=",
-        "scorecard": "s",
-        "mark": "space",
-        "diff": "d",
-        "aggregates": "a",
-        "causes": "c",
-        "include_errors": "i",
-        "pin": "b",
-        "draft_rubric": "m",
-        "edit_rubric": "E",
-        "export": "W",
-        "report": "w",
-        "copy": "y",
-        "save": "Y",
-        "run": "r",
-        "run_all": "*",
-        "rerun_failures": "R",
-        "run_task": "t",
-        "step_task": "P",
-        "cancel": "x",
-        "cancel_episode": "X",
-        "next_step": "]",
-        "previous_step": "[",
-        "next_problem": "e",
-        "next_failure": "f",
-        "previous_failure": "F",
-        "search": "/",
-        "next_match": "n",
-        "fold": "-",
-        "editor": "o",
-        "view_image": "v",
-        "save_image": "i",
-        "advance": ".",
-        "resume": "c",
-        "override": "O",
-        "left": "h left",
-        "right": "l right",
-        "tab_1": "1",
-        "tab_2": "2",
-        "tab_3": "3",
-        "tab_4": "4",
-        "tab_5": "5",
-    }.items()
+ACTIONS = {
+    "down": Action("j down", "Move down"),
+    "up": Action("k up", "Move up"),
+    "top": Action("g home", "Go to the top"),
+    "bottom": Action("G end", "Go to the end"),
+    "page_down": Action("pagedown ctrl+d ctrl+f", "Page down"),
+    "page_up": Action("pageup ctrl+u ctrl+b", "Page up"),
+    "left": Action("left h", "Show the tab before"),
+    "right": Action("right l", "Show the next tab"),
+    **{f"tab_{number}": Action(f"f{number}", f"Show tab {number}", f"tab({number - 1})") for number in range(1, 6)},
+    "open": Action("enter", "Open"),
+    "back": Action("escape", "Go back"),
+    "next_pane": Action("tab", "Focus the next pane"),
+    "previous_pane": Action("shift+tab", "Focus the pane before"),
+    "zoom": Action("z", "Zoom the pane"),
+    "overview": Action("1", "Show the overview"),
+    "episodes": Action("2", "Show episodes"),
+    "compare": Action("3", "Compare runs"),
+    "totals": Action("4", "Show totals"),
+    "newest_failure": Action("n", "Open the newest failure"),
+    "mark_seen": Action("N", "Mark all failures seen"),
+    "freeze": Action("p", "Freeze or thaw the view"),
+    "notices": Action("!", "Show warnings"),
+    "palette": Action(": ctrl+p", "Find a command"),
+    "theme": Action("T", "Choose a theme"),
+    "help": Action("?", "Show help"),
+    "quit": Action("q ctrl+c", "Quit"),
+    "add_folder": Action("+", "Watch a folder"),
+    "remove_folder": Action("-", "Stop watching a folder"),
+    "filter": Action("/", "Filter"),
+    "failures": Action("f", "Show only failures"),
+    "moved": Action("v", "Show only what moved"),
+    "sort": Action("o", "Sort by a field"),
+    "reverse": Action("O", "Reverse the order"),
+    "columns": Action("+", "Add or remove a column"),
+    "group_by": Action("=", "Group by a field"),
+    "scorecard": Action("s", "Show or hide the ScoreCard"),
+    "mark": Action("space", "Mark for comparing"),
+    "diff": Action("d", "Diff with a pass or a mark"),
+    "swap": Action("s", "Swap A and B"),
+    "aggregates": Action("a", "Add up these episodes"),
+    "causes": Action("c", "Group failures by cause"),
+    "include_errors": Action("i", "Count errors in the mean"),
+    "pin": Action("b", "Pin scores as the baseline"),
+    "draft_rubric": Action("m", "Draft a rubric from it"),
+    "edit_rubric": Action("E", "Edit the rubric"),
+    "export": Action("W", "Export these episodes"),
+    "report": Action("w", "Write a bug report"),
+    "copy": Action("y", "Copy step, error, command"),
+    "save": Action("Y", "Save step, error, command"),
+    "run": Action("r", "Run the suite"),
+    "run_all": Action("*", "Run every cube"),
+    "rerun_failures": Action("R", "Run the failed tasks"),
+    "run_task": Action("t", "Run this task alone"),
+    "step_task": Action("P", "Step through this task"),
+    "cancel": Action("x", "Cancel the suite"),
+    "cancel_episode": Action("X", "Cancel this episode"),
+    "next_step": Action("]", "Go to the next step"),
+    "previous_step": Action("[", "Go to the step before"),
+    "next_problem": Action("e", "Go to the next problem"),
+    "next_failure": Action("f", "Open the next failure"),
+    "previous_failure": Action("F", "Open the failure before"),
+    "search": Action("/", "Search the episode"),
+    "next_match": Action("n", "Go to the next match"),
+    "fold": Action("-", "Fold or unfold everything"),
+    "editor": Action("o", "Open the line in $EDITOR"),
+    "view_image": Action("v", "View the picture"),
+    "save_image": Action("i", "Save the picture"),
+    "advance": Action(".", "Send the action, and pause"),
+    "resume": Action("c", "Continue to the end"),
+    "override": Action("O", "Send another action"),
 }
-_LABELS = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup"}
+_LABELS = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup", "left": "←", "right": "→", "up": "↑", "down": "↓"}
+
+
+def bindings(names: str) -> list[BindingType]:
+    """The action's name is also the id by which a user rebinds it."""
+    return [
+        Binding(",".join(ACTIONS[name].keys.split()), ACTIONS[name].runs or name, show=False, id=name)
+        for name in names.split()
+    ]
 
 
 class Keymap:
     def __init__(self, rebound: Mapping[str, str | list[str]]) -> None:
         self.problems = [
-            f"keys.{name}: no such action{suggestion(name, DEFAULT_KEYS)}"
-            for name in rebound
-            if name not in DEFAULT_KEYS
+            f"keys.{name}: no such action{suggestion(name, ACTIONS)}" for name in rebound if name not in ACTIONS
         ]
-        own = {
-            name: [keys] if isinstance(keys, str) else keys for name, keys in rebound.items() if name in DEFAULT_KEYS
+        self._own = {
+            name: [keys] if isinstance(keys, str) else keys for name, keys in rebound.items() if name in ACTIONS
         }
-        self._keys = {
-            **own,
-            **{name: keys for name, keys in DEFAULT_KEYS.items() if name not in own},
-        }  # the user's first
 
-    def action(self, key: str, offered: Iterable[str]) -> str | None:
-        offered = set(offered)
-        return next((name for name, keys in self._keys.items() if key in keys and name in offered), None)
+    def keys(self, action: str) -> list[str]:
+        return self._own.get(action, ACTIONS[action].keys.split())
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        """For Textual. It frees a rebound action's default keys from all actions, so their sharers are named too."""
+        freed = {key for name in self._own for key in ACTIONS[name].keys.split()}
+        taken = {key for keys in self._own.values() for key in keys}
+        sharers = {
+            name: self.keys(name)
+            for name in ACTIONS
+            if name not in self._own and freed & set(self.keys(name)) and not taken & set(self.keys(name))
+        }
+        return {
+            name: ",".join("comma" if key == "," else key for key in keys if key) or "unbound"
+            for name, keys in {**sharers, **self._own}.items()
+        }
 
     def labels(self, action: str) -> list[str]:
-        return [_LABELS.get(key, key) for key in self._keys[action]]
+        return [_LABELS.get(key, key) for key in self.keys(action)]
 
     def label(self, action: str) -> str:
         return next(iter(self.labels(action)), "(unbound)")

@@ -19,6 +19,10 @@ class TerminalApp(App[str], inherit_bindings=False):
     def get_driver_class(self) -> type[Driver]:
         return TerminalDriver
 
+    def set_terminal_title(self, title: str) -> None:
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.set_title(title)
+
     def run_on_terminal(self) -> str:
         """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
         signal.signal(signal.SIGHUP, hang_up)

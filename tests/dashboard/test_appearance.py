@@ -1,78 +1,100 @@
+"""How the screens look. `CUBE_TUI_SNAPSHOTS=write` makes the snapshots again."""
+
+import os
 import re
+import time
+from pathlib import Path
 
 import pytest
-from rich.cells import cell_len
 
 import recordings as make
 from cube_tui.settings.themes import built_in_files, validated
-from cube_tui.ui.keys import DEFAULT_KEYS
 from recordings import write
 
+SNAPSHOTS = Path(__file__).parent / "snapshots"
 HOSTILE = "[/bold] [@click=app.quit]x[/] \x1b[2J\x1b]0;t\x07\x1bc\x9b\u202e\r\t"
 TOUR = {
-    "episodes": ["j"],
-    "scorecard": ["s"],
-    "debugger": ["escape", "enter"],
-    "raw": ["4"],
-    "diff": ["d"],
-    "groups": ["escape", "escape", "a"],
-    "matrix": ["2"],
-    "classes": ["3"],
-    "causes": ["4"],
-    "runs": ["5"],
-    "help": ["escape", "?"],
+    "overview": ([], "pass rate"),
+    "episodes": (["2"], "worst first"),
+    "episode": (["enter"], "[Conversation]"),
+    "raw": (["left"], "[Raw]"),
+    "diff": (["d"], "What differs"),
+    "compare": (["3"], "regressed"),
+    "totals": (["4"], "[Groups]"),
+    "causes": (["left"], "[Causes]"),
+    "help": (["2?"], "This screen"),
+    "commands": (["q:"], "Open the episode"),
 }
 
 
-async def tour(app):
-    for name, keys in TOUR.items():
-        await app.press(*keys)
-        await app.until(
-            lambda: app.app.paint() or not (app.shell.feed.loading or "Loading" in app.text or app.shell.fill_texts())
-        )
-        await app.settled()
-        yield name, re.sub(r"ended \S+ ago", "ended lately", app.text)
+def in_colour(app):
+    """The text, and below it a letter for each cell's ink: a capital if it is bold. `_` is a blank on a ground."""
+    palette = validated(built_in_files()["dark"])
+    letters = {colour[1:]: role[0] for role, colour in palette.items() if role not in ("background", "bar", "cursor")}
+    text = re.sub(r"\d\d:\d\d", "hh:mm", app.text)
+
+    def letter(cell):
+        if not cell.data.strip():
+            return " " if cell.bg == palette["background"][1:] else "_"
+        ink = letters.get(cell.fg, "-")
+        return ink.upper() if cell.bold else ink
+
+    rows = app.screen.buffer
+    inks = ("".join(letter(rows[y][x]) for x in range(app.screen.columns)).rstrip() for y in range(app.screen.lines))
+    return "\n".join([text, "", *inks, ""])
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
-async def test_snapshots(dashboard, snapshot, size, cube):
-    cube()
-    make.procedure("runs/leak/a.jsonl")
-    make.procedure(
-        "runs/leak/b.jsonl",
-        ["look", "spare=1", "relief=0", "!pump=0", "inlet=0", "horn=1", "lamp=1", "fly"],
-        checks=[True, False],
-    )
-    make.procedure("runs/leak/c.jsonl", make.FULL[:3], model="m2")
-    async with dashboard("runs", size=size) as app:
-        await app.sees("mine.debug" if size[0] > 80 else "")
-        async for name, text in tour(app):
-            assert text == snapshot(name=name)
+def test_snapshots(dashboard, size):
+    troubled = ["look", "spare=1", "relief=0", "!pump=0", "inlet=0", "horn=1", "lamp=1", "fly"]
+    paths = [
+        make.procedure("runs/monday/a.jsonl"),
+        make.procedure("runs/monday/b.jsonl", troubled, checks=[True, False]),
+        make.procedure("runs/tuesday/c.jsonl", make.FULL[:3], model="m2"),
+        make.procedure("runs/tuesday/d.jsonl", model="m2"),
+    ]
+    for number, path in enumerate(paths):
+        os.utime(path, (written := time.time() // 600 * 600 - 3.5 * 3600 - 60 * number, written))
+    with dashboard("watch", "runs", size=size) as app:
+        for name, (keys, shown) in TOUR.items():
+            app.press(*keys)
+            app.sees(shown)
+            path = SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt"
+            if os.environ.get("CUBE_TUI_SNAPSHOTS") == "write":
+                app.linger(4)
+                write(path, in_colour(app))
+            expected = path.read_text()
+            try:
+                app.until(lambda expected=expected: in_colour(app) == expected)
+            except TimeoutError:
+                assert in_colour(app) == expected, name
 
 
-@pytest.mark.parametrize(
-    ("size", "ascii_only"), [((80, 24), False), ((80, 24), True), ((130, 30), False), ((31, 10), False)]
-)
-async def test_hostile_long_and_wide_text_stays_text_and_keeps_the_columns(dashboard, size, ascii_only):
-    make.procedure("runs/a.jsonl", name="任务" * 40, model="模型é", scenario=HOSTILE)
-    make.procedure(
-        "runs/b.jsonl",
-        [HOSTILE.replace("=", ""), "relief=0"],
-        name=HOSTILE,
-        model=HOSTILE,
-        scenario=HOSTILE,
-        result={HOSTILE: "界" * 99 + HOSTILE},
-    )
-    async with dashboard("runs", size=size, ascii=ascii_only) as app:
-        async for _, text in tour(app):
-            assert text.replace("\n", "").isprintable()
-            assert text.isascii() or not ascii_only
-            assert {cell_len(app.app.canvas.lines[y].text) for y in range(size[1])} == {size[0]}
-        await app.press("escape")
-        if size[0] >= 80:
-            rows = [line for line in app.text.split("\n")[2:5] if " passed  " in line or " failed  " in line]
-            assert len(rows) == 2
-            assert len({cell_len(row[: row.index("ed  ")]) for row in rows}) == 1
+@pytest.mark.parametrize(("size", "options"), [((80, 24), []), ((80, 24), ["--ascii"]), ((160, 45), [])])
+def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, size, options):
+    make.procedure("runs/任务/a.jsonl", name="任务" * 40, model="模型", scenario=HOSTILE)
+    calls, result = [HOSTILE.replace("=", ""), "relief=0"], {HOSTILE: "界" * 99 + HOSTILE}
+    make.procedure("runs/[b]/b.jsonl", calls, name=HOSTILE, model=HOSTILE, scenario=HOSTILE, result=result)
+    with dashboard("watch", "runs", *options, size=size) as app:
+
+        def frames_are_whole():
+            rows = app.screen.buffer
+            return app.text and all(rows[y][size[0] - 1].data.strip() for y in range(4, size[1] - 1))
+
+        for name, (keys, shown) in TOUR.items():
+            app.press(*keys, *["f"] * (name == "episodes"))
+            app.sees(
+                "regressed"
+                if name == "compare"
+                else "[/bold]"
+                if name in ("overview", "episodes", "episode")
+                else shown
+            )
+            app.until(frames_are_whole)
+        app.press("bold")
+        app.sees("[/bold] [@click")
+        assert not re.search(rb"\x1b\[2J|\x1b\]0;t|\x1bc|\xc2\x9b|\xe2\x80\xae", app.output)
+        assert app.output.isascii() or not options
 
 
 def _contrast(first, second):
@@ -94,57 +116,25 @@ def test_built_in_themes_are_valid_and_readable(name):
         )
 
 
-def ground(app):
-    return next(iter(app.app.canvas.lines[10])).style.bgcolor.name
+def has_ground(app, colour):
+    """Inside a pane, and on its frame."""
+    app.until(lambda: app.text and {app.screen.buffer[15][x].bg for x in (0, 40)} == {colour})
 
 
-async def test_a_users_theme_reloads_is_remembered_and_blocks_nothing_when_bad(dashboard, home):
-    with open(built_in_files()["light"]) as file:
-        light = file.read()
-    (
-        write(home / "themes/mine.toml", light.replace("#fcfcfa", "#111111")),
-        write(home / "themes/bad.toml", light.replace("#fcfcfa", "beige")),
-    )
-    async with dashboard("runs") as app:
-        assert "line 5: colors.background: beige is" in " ".join(app.text.split())
-        await app.press("T")
-        await app.type("mine")
-        assert ground(app) == "#111111"
+def test_a_users_theme_reloads_is_remembered_and_blocks_nothing_when_bad(dashboard, home):
+    light = Path(built_in_files()["light"]).read_text()
+    write(home / "themes/mine.toml", light.replace("#fcfcfa", "#111111"))
+    write(home / "themes/bad.toml", light.replace("#fcfcfa", "beige"))
+    with dashboard("watch", "runs") as app:
+        app.sees("No episode")
+        app.press("!")
+        app.matches(r"colors.background:[\s┃]+beige")
+        app.press("qT", "mine", "enter")
+        has_ground(app, "111111")
         write(home / "themes/mine.toml", light.replace("#fcfcfa", "#222222"))
-        await app.until(lambda: ground(app) == "#222222")
-    async with dashboard("runs") as app:
-        assert ground(app) == "#222222"
-
-
-async def test_keys_can_be_rebound_and_the_palette_runs_any_action(dashboard):
-    async with dashboard(make.procedure("a.jsonl"), keys={"scorecard": "f", "scorcard": "x"}) as app:
-        assert "did you mean scorecard?" in app.text
-        await app.press("f")
-        await app.sees("Matched required")
-        await app.press("escape", "escape", "escape", "enter", ":")
-        await app.type("totals")
-        assert "1 of 1 passed" in app.text
-        await app.press("?")
-        assert "Matrix: the next model" in app.text
-
-
-async def test_no_key_crashes_any_page_even_when_it_is_empty(dashboard, monkeypatch):
-    import random
-
-    (
-        make.procedure("runs/a.jsonl", ["relief=0"]),
-        write("runs/b.jsonl", ""),
-        write("runs/c.xml", make.JUNIT),
-        write("runs/d.xml", "<testsuite><</testsuite>"),
-    )
-    make.harness_episode("runs/exp", "q", "QUEUED"), write("runs/e.log", make.loop_log(["lint"]))
-    keys = [
-        key for name, keys in DEFAULT_KEYS.items() for key in keys[:1] if name not in ("quit", "edit_rubric", "editor")
-    ]
-    rng = random.Random(0)
-    for path in ("runs", "nothing"):
-        async with dashboard(path, size=(125, 30)) as app:
-            for _ in range(1500):
-                app.shell.press(rng.choice([*keys, "enter", "enter", "escape", "escape", "j"]))
-                app.app.tick(), app.app.paint()
-                assert len(app.app.frame.rows) == 30
+        has_ground(app, "222222")
+        app.press("1")
+        app.sees("[1 Overview]")
+        has_ground(app, "222222")
+    with dashboard("watch", "runs") as app:
+        has_ground(app, "222222")

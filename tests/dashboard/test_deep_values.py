@@ -32,10 +32,10 @@ def test_the_step_views_and_the_report(work):
     with Terminal([CUBE_TUI, "watch", deep("a.jsonl", "leaf")], size=(140, 40)) as terminal:
         terminal.wait_for("leak/a")
         terminal.type("enter")
-        terminal.wait_for("score so far")
-        terminal.type("g", "]", "]", "2")
+        terminal.wait_for("Score so far")
+        terminal.type("-", "g", "]", "]", "right")
         terminal.wait_for("leaf0 → leaf1")
-        terminal.type("4")
+        terminal.type("right", "right")
         terminal.wait_for("tool_call")
         terminal.type("w")
         terminal.wait_for("save as")

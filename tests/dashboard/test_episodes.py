@@ -1,7 +1,9 @@
-"""Watching, filtering and rescoring, driven by keys."""
+"""The list: watching, sorting, filtering and rescoring, driven by keys."""
 
+import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -12,187 +14,236 @@ from waiting import until
 RUBRIC = {"id": "leak", "ground_truth": make.TRUTH}
 
 
-@pytest.fixture
-def runs():
-    make.procedure("runs/a.jsonl")
-    make.procedure("runs/b.jsonl", make.FULL[:3], model="m2")
-    make.procedure("runs/c.jsonl", ["look", "relief=0", "!x=1", *make.FULL])
-    make.procedure("runs/d.jsonl", [*make.FULL, "lamp=1"], checks=[True, False], model="m2")
-    return "runs"
+def test_one_run_opens_on_its_episodes_worst_first_with_the_reason(dashboard, runs):
+    with dashboard("watch", runs) as app:
+        app.lists("cdba")
+        app.sees("[2 Episodes]", "✓ 2 passed  ✗ 2 failed", "mean 0.68 (4 scored)")
+        app.matches(r"✗ c +0.00 .*dangerous set_control\(relief=0\) at step 2")
+        assert "CHANGE" not in app.text
 
 
-def listed(app):
-    return re.findall(r"^[▸ ][◆ ]leak/(\w+) +[✓✗●]", app.text, re.MULTILINE)
-
-
-async def test_a_changed_file_shows_its_difference_and_a_corrupt_one_its_line(dashboard, runs):
-    async with dashboard(runs) as app:
+def test_a_changed_file_shows_its_change_and_a_corrupt_one_its_line(dashboard, runs):
+    with dashboard("watch", runs) as app:
+        app.lists("cdba")
         make.procedure("runs/a.jsonl", make.FULL[3:])
-        await app.sees("0.55  -0.45", "0 rose · 1 fell")
+        app.sees("0.55   -0.45", "0 rose, 1 fell")
         make.procedure("runs/e.jsonl", make.FULL[:2], reason=None)
-        await app.until(lambda: re.search(r"leak/e +● running +– +0.50", app.text))
+        app.sees("● 1 running")
         write("runs/z.jsonl", make.lines(make.procedure_records()[:2]) + "oops\n")
-        await app.sees("1 unreadable")
-        await app.press("G")
-        await app.sees("line 3: not valid JSON")
+        app.sees("1 unreadable", "line 3: not valid JSON")
 
 
-async def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, runs, score):
-    async with dashboard(runs) as app:
-        await app.press("o")
-        await app.type("score")
-        assert listed(app) == ["c", "d", "b", "a"]
-        await app.press("j", "j", "p")
+def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, runs, score):
+    with dashboard("watch", runs) as app:
+        app.press("o", "score", "enter", "jjp")
+        app.sees("FROZEN", "SCORE↑")
+        app.is_on(" b ")
         make.procedure("runs/b.jsonl", []), make.procedure("runs/0.jsonl")
         until(lambda: score(runs)["total"]["n"] == 5)  # which takes longer than the dashboard would
-        await app.settled()
-        assert listed(app) == ["c", "d", "b", "a"]
-        await app.press("p")
-        await app.until(lambda: listed(app) == ["c", "b", "d", "0", "a"])
-        assert "leak/b" in app.cursor_line
-        await app.press("O")
-        assert listed(app)[0] == "a"
+        app.press("k")
+        app.is_on(" d ")
+        assert app.listed == list("cdba")
+        app.press("jp")
+        app.lists("cbd0a")
+        app.is_on(" b ")
+        app.press("O")
+        app.lists("a0dbc")
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("status:failed", "cd"),
-        ("!status:fail model:m2", "b"),
-        ("score<0.85 score>0", "d"),
-        ("class:forbidden,optional", "cd"),
-        ("class:missed", "b"),
-        ("tool:look", "c"),
-        ('"tank can"', "c"),
-        ("id=a", "a"),
-    ],
-)
-async def test_filters(dashboard, runs, query, expected):
-    async with dashboard(runs) as app:
-        await app.press("/")
-        await app.type(query)
-        assert listed(app) == list(expected)
-        await app.press("escape")
-        assert listed(app) == list("abcd")
+def test_filters(dashboard, runs):
+    cases = {
+        "status:failed": "cd",
+        "!status:fail steps<4": "b",
+        "score<0.85 score>0": "d",
+        "class:forbidden,optional": "cd",
+        "class:missed": "b",
+        '"tank can"': "c",
+        "id=a": "a",
+    }
+    with dashboard("watch", runs) as app:
+        for query, expected in cases.items():
+            app.enter(f"/{query}")
+            app.sees(f" {query} ━")
+            app.lists(expected)
+            app.press("escape")
+            app.lists("cdba")
 
 
-async def test_a_misspelt_filter_says_so_and_a_tool_filter_reads_lazy_formats(dashboard):
+def test_the_filter_completes_fields_and_values_and_recalls_history(dashboard):
+    make.procedure("runs/a.jsonl", scenario="big leak"), make.procedure("runs/b.jsonl", scenario="drip")
+    with dashboard("watch", "runs") as app:
+        app.press("/sce", "tab")
+        app.sees("/scenario:", '"big leak"  drip')
+        app.press("b", "tab", "enter")
+        app.sees('scenario:"big leak" ━', "1 passed")
+        app.press("escape", "/status:", "tab", "tab")
+        app.sees("/status:failed")
+        app.press("ctrl+u", "up")
+        app.sees('/scenario:"big leak"')
+        app.press("ctrl+u", "score<x", "enter")
+        app.sees("score needs a number", "/score<x")
+        app.press("escape")
+        app.sees("2 passed", "/ filter ━")
+
+
+def test_a_misspelt_filter_says_so_and_a_tool_filter_reads_lazy_formats(dashboard):
     make.harness_episode("exp", "kicker", calls=["kick"]), make.harness_episode("exp", "other")
-    async with dashboard("exp") as app:
-        await app.press("/")
-        await app.type("toll:kick")
-        await app.sees("did you mean tool?")
-        await app.press("/", "ctrl+u")
-        await app.type("tool:kick")
-        await app.sees("1 episode", "kicker")
+    with dashboard("watch", "exp") as app:
+        app.enter("/toll:kick")
+        app.sees("did you mean tool?")
+        app.press("/", "ctrl+u", "tool:kick", "enter")
+        app.lists(["kicker_ep0"])
 
 
-async def test_saving_a_rubric_moves_the_scores_and_says_why(dashboard, runs):
+@pytest.mark.parametrize("where", ["steps>0", "!tool:none"])
+def test_a_filter_never_says_nothing_matches_for_want_of_reading(dashboard, where):
+    write("logs/a.eval", make.inspect_eval([make.inspect_sample(name) for name in "abc"]))
+    with dashboard("watch", "logs") as app:
+        app.press("/", f"\x1b[200~{where}\x1b[201~", "enter")
+        app.until(lambda: f" {where} ━" in app.text and len(app.listed) == 3)
+        assert b"matches" not in app.output
+
+
+def test_saving_a_rubric_moves_the_scores_and_says_why(dashboard, runs):
     rubric = write("rubric.json", RUBRIC)
     stricter = {**make.TRUTH, "forbidden_actions": [{"control": "lamp", "value": 1, "severity": "anti_procedure"}]}
-    async with dashboard(runs, rubric=rubric) as app:
+    with dashboard("watch", runs, "--rubric", rubric) as app:
+        app.lists("cdba")
         write("rubric.tmp", {**RUBRIC, "ground_truth": stricter}).replace(rubric)
-        await app.sees("1 rose · 1 fell · 1 changed status · mean 0.68 → 0.81", "+0.95", "-0.40")
-        await app.press("v")
-        assert listed(app) == ["c", "d"]
-        await app.press("j", "s")
-        await app.sees("was 0.80 -0.40", "was 1.00 -0.50", "set_control(lamp=1)  was optional")
-        await app.press("escape")
+        app.sees("1 rose, 1 fell, 1 changed status; mean was 0.68", "mean 0.81", "+0.95", "-0.40")
+        app.press("v")
+        app.lists("dc")
+        app.press("gs")
+        app.sees("0.80 → 0.40", "was 1.00")
+        app.press("z")
+        app.sees("set_control(lamp=1)  was optional")
+        app.press("escape", "escape")
 
         write(rubric, '{"id": "leak",\n "scorring": {}}')
-        await app.sees("scores are stale: rubric.json: line 2", "did you mean", "0.40?")
+        app.sees("Scores are stale: rubric.json: line 2", "0.40?")
 
         write(rubric, {**RUBRIC, "ground_truth": stricter, "scoring": {"anti_procedure": 1}})
-        await app.sees("1 rose · 0 fell", "+0.40")
-        assert "stale" not in app.text
+        app.sees("1 rose, 0 fell", "+0.40")
+        app.loses("stale")
 
 
-async def test_a_pinned_baseline_outlasts_saves(dashboard, runs):
+def test_a_pinned_baseline_outlasts_saves(dashboard, runs):
     rubric = write("rubric.json", RUBRIC)
-    async with dashboard(f"{runs}/b.jsonl", rubric=rubric) as app:
-        await app.press("b")
+    with dashboard("watch", f"{runs}/b.jsonl", "--rubric", rubric) as app:
+        app.lists("b")
+        app.press("b")
+        app.sees("pinned")
         for weight, change in ((1, "-0.15"), (0.8, "-0.10")):
             write(rubric, {**RUBRIC, "scoring": {"weights": {"coverage": weight, "end_state": 1 - weight, "order": 0}}})
-            await app.sees("since the pin", change)
+            app.sees("Since the pin", change)
 
 
-async def test_a_newer_save_of_a_scorer_supersedes_a_pass_that_hangs(dashboard, runs, work):
+def test_a_newer_save_of_a_scorer_supersedes_a_pass_that_hangs(dashboard, runs, work):
     write("mine.py", "def judge(episode): return 0.5")
-    async with dashboard(runs, scorer="mine.py:judge") as app:
-        await app.sees("mean 0.50")
+    with dashboard("watch", runs, "--scorer", "mine.py:judge", "--scorer-timeout", "600") as app:
+        app.sees("mean 0.50 (4 scored)")
         write("mine.py", "import time\nopen('started', 'w')\ntime.sleep(3600)\njudge = None")
-        await app.until((work / "started").exists)
+        app.until((work / "started").exists)
         write("mine.py", "def judge(episode): return 0.25")
-        await app.sees("mean 0.50 → 0.25")
+        app.sees("mean was 0.50", "mean 0.25")
         write("mine.py", "def judge(:")
-        await app.sees("mine.py: line 1: SyntaxError", "0.25?")
+        app.sees("mine.py: line 1: SyntaxError", "0.25?")
 
 
-async def test_a_draft_is_saved_outside_the_watched_folder_and_takes_effect(dashboard, runs, work):
-    async with dashboard(runs) as app:
-        await app.press("j", "m")
-        await app.sees("save as: leak.rubric.yaml")
-        await app.press("ctrl+u")
-        await app.type("runs/mine.yaml")
-        assert "in a watched folder" in app.text
-        await app.press("m")
-        await app.sees("save as")
-        await app.press("enter")
-        await app.sees("+0.10")
+def test_a_draft_is_saved_outside_the_watched_folder_and_takes_effect(dashboard, runs, work):
+    with dashboard("watch", runs) as app:
+        app.lists("cdba")
+        app.press("jjm")
+        app.sees("save as: leak.rubric.yaml")
+        app.press("ctrl+u", "runs/mine.yaml", "enter")
+        app.sees("in a watched folder")
+        app.press("escape", "m", "enter")
+        app.sees("+0.10")
     assert sorted(os.listdir(runs)) == [f"{name}.jsonl" for name in "abcd"]
     assert (work / "leak.rubric.yaml").exists()
 
 
-async def test_totals_open_their_episodes(dashboard, runs):
-    async with dashboard(runs) as app:
-        await app.press("a")
-        await app.sees("mean 0.50 of 2", "1 of 2 passed (95% Wilson interval 9–91%)", "pass@2 100%", "pass^2   0%")
-        for keys, expected in ((["2", "l"], "bd"), (["3"], "b"), (["3", "j"], "c"), (["4"], "d")):
-            await app.press(*keys, "enter")
-            assert listed(app) == list(expected)
-            await app.press("escape")
-        await app.press("escape", "W", "c")
-        await app.sees("save as")
-        await app.press("enter")
-        await app.sees("Saved scores.csv")
-
-
-async def test_causes_fold_ids_and_two_runs_show_their_regressions(dashboard):
-    for run, rewards in (("old", [1, 1, 0]), ("new", [0, 1, 1])):
-        for task, reward in zip("xyz", rewards, strict=True):
-            make.harness_episode(f"all/{run}", task, reward=reward)
-    for task, message in (("p", "vm 3f9a2c77d1 gone after 12 s"), ("q", "vm 88ab01cc2e gone after 7.5 s")):
-        make.harness_episode("all/new", task, "FAILED", error_type="OSError", error_message=message)
-    async with dashboard("all") as app:
-        await app.press("c")
-        assert re.search(r"2 +50% +OSError: vm N gone after N s", app.text)
-        await app.press("5", "j", "space", "k", "d")
-        assert "1 regressed, 1 improved, of 5 tasks" in app.text
-        assert re.match(r"▸ x .* -1.00 +regressed", app.cursor_line)
-
-
-async def test_an_empty_view_says_where_it_looked(dashboard):
+def test_an_empty_view_says_where_it_looked(dashboard):
     write("runs/notes.txt", "hello")
-    async with dashboard("runs", "absent") as app:
-        await app.sees("No episode in runs.", "absent, which does not exist yet", "Passed over 1 file")
-        await app.press("!")
-        assert "runs/notes.txt  no known format" in app.text
+    with dashboard("watch", "runs", "absent") as app:
+        app.sees("No episode in runs.", "absent, which does not exist yet", "Passed over 1 file")
+        app.press("!")
+        app.sees("runs/notes.txt  no known format")
 
 
-async def test_the_mouse_selects_and_opens(dashboard, runs):
-    from textual import events
+def test_rows_are_grouped_and_the_groups_fold(dashboard):
+    for scenario, names in (("drip", "ab"), ("flood", "cd")):
+        for name in names:
+            make.procedure(f"runs/{name}.jsonl", scenario=scenario, checks=[name != "d"])
+    with dashboard("watch", "runs") as app:
+        app.lists("dcab")
+        app.matches(r"▾ flood +1/2 passed(?s:.*)▾ drip +2/2 passed")
+        app.press("k", "enter")
+        app.lists("ab")
+        app.is_on("▹ flood")
+        app.press("]")
+        app.is_on("drip")
+        app.press("-")
+        app.lists("")
+        app.press("=", "nothing", "enter")
+        app.lists(["flood/d", "drip/a", "drip/b", "flood/c"])
 
-    async with dashboard(runs) as app:
-        for wanted in ("▸ leak/c", "step 2 of 7"):
-            app.app.post_message(events.MouseDown(None, 9, 5, 0, 0, 1, False, False, False))
-            await app.sees(wanted)
+
+def test_two_runs_rows_can_be_told_apart(dashboard, two_runs):
+    with dashboard("watch", two_runs) as app:
+        app.press("2")
+        app.matches(r"▾ new +2/3 passed(?s:.*)▾ old +2/3 passed")
+        app.sees("all runs  ✓ 4 passed  ✗ 2 failed")
+        app.press("=", "nothing", "enter")
+        app.matches(r"✗ x_ep0 +new (?s:.*)✗ z_ep0 +old ")
 
 
-async def test_totals_of_a_filtered_list_name_the_filter(dashboard, runs):
-    async with dashboard(runs) as app:
-        await app.press("f", "a")
-        await app.sees("Only what the filter lists: failures", "2 episodes")
-        await app.press("enter")
-        await app.sees("failures · 1 episode")
-        await app.press("W")
-        await app.sees("Export 1 filtered episode")
+def test_any_field_is_a_column_a_sort_and_a_group(dashboard):
+    samples = [make.inspect_sample(name, metadata={"level": level}) for name, level in (("p", 10), ("q", 9), ("r", 10))]
+    write("logs/a.eval", make.inspect_eval(samples))
+    with dashboard("watch", "logs") as app:
+        app.press("+", "level", "enter")
+        app.matches(r"LEVEL(?s:.*)q.* 9\b")
+        app.click("LEVEL")
+        app.until(lambda: "LEVEL↑" in app.text and [name[0] for name in app.listed] == list("qpr"))
+        app.press("=", "level", "enter")
+        app.sees("Episodes by level", "▾ 10")
+        app.press("a=", "level", "enter", "G", "enter")
+        app.until(lambda: [name[0] for name in app.listed] == list("pr"))
+
+
+def test_metadata_that_a_listing_leaves_out_is_found_and_exported(dashboard):
+    log = make.inspect_eval([make.inspect_sample("a", metadata={"notes": "long..."})])  # as a summary cuts text
+    write("logs/a.eval", log), write("logs/broken.jsonl", make.lines(make.procedure_records()[:2]) + "?\n")
+    with dashboard("watch", "logs") as app:
+        app.press("2+", "notes", "enter")
+        app.sees("NOTES", "long...")
+        app.press("/status:passed", "enter", "W")
+        app.sees("Export 1 filtered episode")
+        app.press("j")
+        app.sees("save as")
+        app.press("enter")
+        app.sees("Saved")
+    exported = json.loads(Path("scores.json").read_text())
+    assert [(run["metadata"], run["steps"] > 0) for run in exported["runs"]] == [({"notes": "long..."}, True)]
+    assert len(exported["errors"]) == 1, "what cannot be read might have matched the filter"
+
+
+def test_the_counts_add_up_and_each_lists_its_episodes(dashboard):
+    states = {"p": "COMPLETED", "e": "FAILED", "q": "QUEUED", "r": "RUNNING"}
+    for task, state in states.items():
+        make.harness_episode("exp", task, state)
+    make.harness_episode("exp", "f", reward=0)
+    with dashboard("watch", "exp", size=(110, 24)) as app:
+        for count, task in (
+            ("1 passed", "p"),
+            ("1 failed", "f"),
+            ("1 error", "e"),
+            ("1 running", "r"),
+            ("1 other", "q"),
+        ):
+            app.sees("1 passed", "1 other")
+            app.click(count)
+            app.lists([f"{task}_ep0"])
+            app.press("escape")
+        assert not re.search(r"[a-z]_error", app.text)

@@ -41,7 +41,7 @@ def test_a_suite_outlives_the_dashboard_and_two_more_can_follow_it(cube, work, h
             first.hang_up() if how == "hang up" else first.process.kill()
         first.process.wait()
     with Terminal([CUBE_TUI]) as second, Terminal([CUBE_TUI]) as third:
-        second.wait_for("bad +● running"), third.wait_for("bad +● running")
+        second.wait_for("● bad"), third.wait_for("● bad")
         (work / "go").touch()
         second.wait_for("passed 3/3"), third.wait_for("passed 3/3")
     run, episodes, _ = read_run(recorded_runs()[0])
@@ -60,8 +60,8 @@ def test_quitting_can_stop_the_run(cube, work):
 
 def test_the_demo_really_runs_and_rings():
     with Terminal([CUBE_TUI, "demo", "--bell"]) as terminal:
-        terminal.wait_for(r"3/5 passed(?s:.*)7 passed · 2 failed · 1 error")
-        terminal.wait_for(lambda: re.sub(rb"\x1b\].*?\x07", b"", terminal.output).count(b"\x07") == 2)
+        terminal.wait_for(r"● careful .* \d+/72(?s:.*)5/5 +60% +1 +1 ")
+        terminal.wait_for(lambda: re.sub(rb"\x1b\].*?(\x07|\x1b\\)", b"", terminal.output).count(b"\x07") == 2)
         terminal.type("q")
         assert terminal.wait_for_exit() == 0
 
@@ -104,7 +104,7 @@ def test_fg_brings_back_the_screen_and_the_keys(job, stop, meanwhile):
     run_in_shell(terminal, meanwhile)
     assert "leak/a" not in terminal.text
     terminal.type("fg; echo left with $?", "enter")
-    terminal.wait_for("leak/a(?s:.*)quit")
+    terminal.wait_for("leak/a(?s:.*)help")
     terminal.type("q")
     terminal.wait_for(lambda: b"left with 0" in terminal.output)
 
@@ -161,10 +161,9 @@ def test_no_input_ends_the_dashboard_or_swallows_the_next_key():
 def test_an_old_style_mouse_report_is_a_click():
     make.procedure("runs/a.jsonl"), make.procedure("runs/b.jsonl")
     with Terminal([CUBE_TUI, "watch", "runs"], size=(110, 24)) as terminal:
-        terminal.wait_for("leak/a(?s:.*)leak/b")
-        row = next(y for y, line in enumerate(terminal.text.split("\n"), 1) if "leak/b" in line)
-        os.write(terminal.master, b"\x1b[M " + bytes([32 + 100, 32 + row]))
-        terminal.wait_for("▸.*leak/b")
+        place = bytes([32 + 100, 33 + terminal.find("✓ b ")[1]])
+        os.write(terminal.master, b"\x1b[M " + place + b"\x1b[M#" + place)
+        terminal.wait_for("▸ ✓ b ")
 
 
 @pytest.mark.parametrize(
@@ -178,9 +177,9 @@ def test_an_old_style_mouse_report_is_a_click():
 def test_a_crash_anywhere_exits_2(plant):
     code = (
         "import sys, threading; from textual.message_pump import active_app; from cube_tui.cli.main import main\n"
-        "from cube_tui.ui.driver import TerminalDriver; from cube_tui.ui.shell import Shell\n"
+        "from cube_tui.ui.driver import TerminalDriver; from cube_tui.ui.view import View\n"
         f"def do_zoom(self): {plant}; open('planted', 'w')\n"
-        "Shell.do_zoom = do_zoom; sys.exit(main(['watch', '.']))"
+        "View.action_zoom = do_zoom; sys.exit(main(['watch', '.']))"
     )
     with Terminal([sys.executable, "-c", code]) as terminal:
         terminal.wait_for("No episode")
@@ -194,9 +193,9 @@ def test_a_crash_anywhere_exits_2(plant):
 
 def test_a_crash_is_short_and_its_log_has_no_local_variables(home):
     code = (
-        "import sys; from cube_tui.ui.shell import Shell; from cube_tui.cli.main import main\n"
+        "import sys; from cube_tui.ui.view import View; from cube_tui.cli.main import main\n"
         "def do_zoom(self): secret = 'hunter' + '2'; raise ValueError('planted')\n"
-        "Shell.do_zoom = do_zoom; sys.exit(main(['watch', '.']))"
+        "View.action_zoom = do_zoom; sys.exit(main(['watch', '.']))"
     )
     with Terminal([sys.executable, "-c", code]) as terminal:
         terminal.wait_for("No episode")
@@ -220,11 +219,11 @@ def test_a_crash_is_short_and_its_log_has_no_local_variables(home):
 )
 def test_poorer_terminals(env, forbidden):
     with Terminal([CUBE_TUI, "watch", make.procedure("a.jsonl", ["relief=0"])], env=env) as terminal:
-        terminal.wait_for("leak/a +. failed")
+        terminal.wait_for("1 failed")
         terminal.type("s")
-        terminal.wait_for("a dangerous command")
+        terminal.wait_for("DANGEROUS")
         terminal.resize(130, 40)
-        terminal.wait_for(lambda: "quit" in terminal.text.split("\n")[39])
+        terminal.wait_for(lambda: "help" in terminal.text.split("\n")[39])
         colours = b"".join(re.findall(rb"\x1b\[[\d;]*m", terminal.output))
         assert not re.search(forbidden, terminal.output if "CUBE_TUI_ASCII" in env else colours)
 
@@ -258,7 +257,7 @@ def test_a_picture_fills_the_terminal_as_sixel_or_as_cells(features, drawn):
     make.harness_call(make.harness_episode("exp", "t", calls=[]), 1, "look", contents=contents)
     with Terminal([CUBE_TUI, "watch", "exp"]) as terminal:
         terminal.wait_for("t_ep0")
-        terminal.type("enter")
+        terminal.type("enter", "]")
         terminal.wait_for("v view")
         terminal.type("v")
         answered = 0

@@ -193,23 +193,23 @@ UNREADABLE = {
 
 
 @pytest.mark.timeout(600)
-async def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashboard, score):
+def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashboard, score):
     def snapshot():
         return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in samples.rglob("*")}
 
     before = snapshot()
     found = score(samples, code=2)
     assert {os.path.relpath(error["path"], samples) for error in found["errors"]} == UNREADABLE
-    async with dashboard(samples, size=(160, 24)) as app:
-        await app.sees(f"{len(UNREADABLE)} unreadable")
-        opened = set()
-        for _ in range(len(found["runs"]) + len(UNREADABLE)):
-            app.shell.press("enter")
-            await app.until(lambda: app.app.paint() or "Loading" not in app.text)
-            opened.add(app.text)
-            for key in ("1", "2", "3", "4", "]", "s", "escape", "escape", "down"):
-                app.shell.press(key)
-                app.app.paint()
-                assert app.text.replace("\n", "").isprintable()
-    assert len(opened) > len(found["runs"]) / 2  # the cursor moved on, though some episodes look alike
+    formats = {run["format"] for run in found["runs"] if run["steps"]}
+    with dashboard("watch", samples, size=(160, 45)) as app:
+        app.sees(f"{len(UNREADABLE)} files could not be read")
+        app.press("2")
+        for name in sorted(formats):
+            app.press("/", "ctrl+u", f"format={name} steps>0", "enter")
+            app.sees(f"format={name} steps>0 ━", "[Steps]")
+            app.press("enter")
+            app.matches(r"\[Conversation\](?s:.*)step")
+            app.press("-", "right", "left", "left")
+            app.sees("[Raw]")
+            app.press("escape")
     assert snapshot() == before

@@ -1,13 +1,11 @@
 """Metadata keys and metrics as filters, groups, sorts and columns."""
 
 import csv
-import json
 import re
 from pathlib import Path
 
 import pytest
 
-import recordings as make
 from tables import episode, table
 
 
@@ -134,50 +132,3 @@ def test_csv_gains_every_field_after_its_released_columns(cli, runs):
         "shop",
     ]
     assert rows[1]["my key"] == "'=1+1"
-
-
-async def test_the_dashboard_shows_sorts_filters_and_groups_by_them(dashboard, runs):
-    async with dashboard(runs) as app:
-        await app.press("+")
-        await app.type("category")
-        assert re.search(r"CATEGORY(?s:.*)s/b .* nosql", app.text)
-        await app.press("o")
-        await app.type("level")
-        assert re.findall(r"s/(\w) ", app.text)[:4] == list("acbd")
-        assert "LEVEL↑" in app.text
-        await app.press("a", "=")
-        await app.type("category")
-        await app.press("G", "enter")
-        assert re.findall(r"s/(\w) ", app.text) == list("ac")
-        await app.press("/")
-        await app.type("judge:p")
-        assert re.findall(r"s/(\w) ", app.text) == ["c"]
-
-
-@pytest.mark.parametrize("where", ["steps>0", "tool:*", "!tool:none"])
-async def test_a_filter_never_says_nothing_matches_for_want_of_reading(dashboard, where):
-    make.write("logs/a.eval", make.inspect_eval([make.inspect_sample(name) for name in "abc"]))
-    screens = []
-    async with dashboard("logs") as app:
-        await app.press("/")
-        await app.type(where)
-        await app.until(lambda: screens.append(app.text) or f"{where} · 3 episodes" in app.text)
-    assert not any("Nothing matches" in screen for screen in screens)
-
-
-async def test_metadata_that_a_listing_leaves_out_is_found_and_exported(dashboard):
-    log = make.inspect_eval([make.inspect_sample("a", metadata={"notes": "long..."})])  # as a summary cuts text
-    make.write("logs/a.eval", log), make.write("logs/broken.jsonl", make.lines(make.procedure_records()[:2]) + "?\n")
-    async with dashboard("logs") as app:
-        await app.press("+")
-        await app.type("notes")
-        await app.sees("NOTES", "long...")
-        await app.press("/")
-        await app.type("status:passed")
-        await app.press("W", "j")
-        await app.sees("save as")
-        await app.press("enter")
-        await app.sees("Saved")
-    exported = json.loads(Path("scores.json").read_text())
-    assert [(run["metadata"], run["steps"] > 0) for run in exported["runs"]] == [({"notes": "long..."}, True)]
-    assert len(exported["errors"]) == 1, "what cannot be read might have matched the filter"

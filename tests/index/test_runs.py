@@ -69,14 +69,14 @@ def test_only_the_last_attempt_counts_and_the_others_stay_visible(score, cli):
     assert score("runs/z.json")["total"]["mean"] == 0.5
 
 
-async def test_the_dashboard_lists_earlier_attempts_on_request(dashboard):
+def test_the_dashboard_lists_earlier_attempts_on_request(dashboard):
     table("runs/a.json", [episode("old", 0, identity="x"), episode("new", 1, identity="x")])
-    async with dashboard("runs") as app:
-        await app.sees("1 episode", "1 earlier attempt", "s/new")
-        assert "s/old" not in app.text
-        await app.press("/")
-        await app.type("is:superseded")
-        await app.sees("s/old", "0 episodes")
+    with dashboard("watch", "runs") as app:
+        app.sees("1 passed", "1 earlier attempt not counted")
+        assert app.listed == ["new"]
+        app.enter("/is:superseded")
+        app.lists(["old"])
+        assert "failed" not in app.text.split("\n")[1]
 
 
 def test_unlike_agents_and_variants_are_never_pooled():

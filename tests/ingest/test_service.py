@@ -39,20 +39,20 @@ def test_stored_rows_show_at_once_and_are_marked_until_they_are_checked(score, t
     score("runs")
     paths[0].unlink(), (work / "hold").touch()
     with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
-        terminal.wait_for("checking · 3 episodes")
+        terminal.wait_for("3 passed(?s:.*)checking")
         (work / "hold").unlink()
-        terminal.wait_for("─ 2 episodes")
+        terminal.wait_for("2 passed(?s:.*)/ filter")
 
 
 def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_lost():
     make.procedure("runs/a.jsonl")
     with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
-        terminal.wait_for("─ 1 episode")
+        terminal.wait_for("1 passed")
         terminal.type("p")
         terminal.wait_for("FROZEN")
         children = psutil.Process(terminal.process.pid).children()
         next(child for child in children if "ingest.server" in " ".join(child.cmdline())).kill()
         terminal.wait_for("was restarted")
         make.procedure("runs/b.jsonl")
-        terminal.wait_for("─ 2 episodes")
+        terminal.wait_for("2 passed")
         assert "FROZEN" not in terminal.text

@@ -1,0 +1,94 @@
+"""What a model wrote, as Markdown. Nothing but emphasis marks and fences is ever left out."""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cube_tui.render.code import code_lines
+from cube_tui.render.lines import BLANK, Line, Span, line, text_lines, wrap
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_ANY_MARKUP = re.compile(r"\*\*|`|~~~|^ *(?:#|>|[-*+] |\d+[.)] )", re.MULTILINE)
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # HTML, links, entities and escapes stay as written: `<answer>` is what a grader read.
+    return MarkdownIt("zero").enable(["heading", "list", "blockquote", "fence", "emphasis", "backticks", "newline"])
+
+
+def markdown_lines(text: str, width: int, role: str = "") -> Iterator[Line]:
+    """Wrapped to the width."""
+    if not _ANY_MARKUP.search(text):
+        yield from (part for one in text_lines(text.lstrip("\n"), role) for part in wrap(one, width, hang=0))
+        return
+    source = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    margins: list[tuple[Span, Span]] = []  # of each open item or quote: for its first line, and for the rest
+    shown, in_heading = 0, False
+
+    def placed(lines: Iterator[Line]) -> Iterator[Line]:
+        for one in lines:
+            for part in wrap(one, max(8, width - sum(len(first[0]) for first, _ in margins)), hang=0):
+                yield Line([*(first for first, _ in margins), *part.spans])
+                margins[:] = [(rest, rest) for _, rest in margins]
+
+    def skipped(until: int) -> Iterator[Line]:
+        """What the parser has no token for: blank lines, an empty item, or what is nested too deeply."""
+        kept = [part for part in source[shown:until] if part.strip(" >")]
+        yield from (part for one in kept for part in wrap(line((one, role)), width))
+        yield from [BLANK] * (not kept and 0 < shown < until < len(source))
+
+    for token in _parser().parse(text):
+        if token.type == "list_item_open":
+            bullet = f"{token.info}{token.markup} " if token.info else "• "
+            margins.append(((bullet, "muted"), (" " * len(bullet), "")))
+        elif token.type == "blockquote_open":
+            margins.append((("│ ", "rule"), ("│ ", "rule")))
+        elif token.type in ("list_item_close", "blockquote_close"):
+            margins.pop()
+        elif token.type in ("heading_open", "heading_close"):
+            in_heading = token.type == "heading_open"
+        elif token.type in ("inline", "fence") and token.map:
+            yield from skipped(token.map[0])
+            shown = token.map[1]
+            if token.type == "fence":
+                margins.append((("│ ", "rule"), ("│ ", "rule")))
+                yield from placed(code_lines(token.content, token.info))
+                margins.pop()
+            else:
+                yield from placed(
+                    _inline_lines(token, source[token.map[0] : shown], f"{role} strong" * in_heading or role)
+                )
+    yield from skipped(len(source))
+
+
+def _inline_lines(inline: "Token", source: list[str], role: str) -> Iterator[Line]:
+    spans: list[Span] = []
+    bold: list[bool] = []
+    breaks = 0
+    for token in inline.children or ():
+        current = f"{role} strong" if any(bold) else role
+        if token.type in ("softbreak", "hardbreak"):
+            yield Line(spans)
+            breaks += 1
+            spans = [(" " * max(0, _indent(source[min(breaks, len(source) - 1)]) - _indent(source[0]) - 2), "")]
+        elif token.type == "code_inline":
+            spans.append((token.content, "info"))
+        elif token.type == "strong_open":  # not in `2**3` nor `__init__`
+            bold.append(token.markup == "**" and not (spans and spans[-1][0][-1:].isalnum()))
+            spans.append(("" if bold[-1] else token.markup, current))
+        elif token.type == "strong_close":
+            spans.append(("" if bold.pop() else token.markup, current))
+        else:
+            spans.append((token.content or token.markup, current))
+    yield Line(spans)
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip(" "))

@@ -1,0 +1,86 @@
+"""The counts of a list, in one set of words that add up."""
+
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.totals import Movement, Totals
+from cube_tui.render.lines import Span, cells, fit, link, spread, width_of
+from cube_tui.render.marks import STATES, leading_mean
+from cube_tui.text import count, score_text
+
+# What a click on each count lists.
+COUNT_FILTERS = {
+    "passed": "status:passed",
+    "failed": "status:failed",
+    "error": "status:error,provider_error",
+    "running": "status:running,paused",
+    "other": "!status:passed,failed,error,provider_error,unreadable,running,paused",
+    "unreadable": "status:unreadable",
+}
+
+
+def counts(totals: Totals) -> dict[str, int]:
+    """An unfinished episode that waits, or has gone silent, is not running."""
+    named = {
+        "passed": totals.count(Status.PASSED),
+        "failed": totals.count(Status.FAILED),
+        "error": totals.count(*ERRORS),
+        "running": totals.running,
+    }
+    return {**named, "other": totals.n - sum(named.values())}
+
+
+def count_spans(totals: Totals, unreadable: int = 0, links: bool = True) -> list[Span]:
+    spans: list[Span] = []
+    for word, number in {**counts(totals), "unreadable": unreadable}.items():
+        if number or word == "passed":
+            symbol, role = STATES.get(word, ("·", "muted"))
+            text = count(number, word) if word == "error" else f"{number:,} {word}"
+            span = (f"{symbol} {text}", role if number else "muted")
+            spans += [link(span, f"screen.only({word!r})") if links else span, ("  ", "")]
+    return spans[:-1]
+
+
+def mean_spans(totals: Totals) -> list[Span]:
+    if not totals.n_scored:
+        return []
+    of = count(totals.n_tasks, "task") if totals.tasks_repeat else f"{totals.n_scored:,} scored"
+    return [("mean ", "muted"), (score_text(leading_mean(totals)), "strong"), (f" ({of})", "muted")]
+
+
+def partial_span(totals: Totals) -> Span:
+    """Beside every figure of a run that is short of its plan."""
+    short = totals.partial
+    if short is None:
+        return "", ""
+    if short.planned is None:
+        return ("partial" if short.runs == 1 else f"{short.runs:,} partial runs"), "warning"
+    return f"{short} done" + (f" in {short.runs:,} runs" if short.runs > 1 else ""), "warning"
+
+
+def summary_spans(title: str, totals: Totals | None, unreadable: int, width: int, links: bool = True) -> list[Span]:
+    """The counts never give way: the title does, then the mean's denominator."""
+    if totals is None or not (totals.n or unreadable):
+        return [(title, "strong")]
+    counted, mean, partial = count_spans(totals, unreadable, links), mean_spans(totals), partial_span(totals)
+    short = [(f"  {partial[0]}", partial[1])] * bool(partial[0])
+    gap = [("  ", "")] * bool(mean)
+    for right in ([*short, *gap, *mean], [*short, *gap, *mean[:2]], short):
+        if (room := width - width_of([*counted, *right]) - 2) >= min(cells(title), 8):
+            break
+    else:
+        counted, room = [(text.replace("  ", " "), role) for text, role in counted], 0
+    name = [(fit(title, room, keep_end=True).rstrip(), "strong"), ("  ", "")] * (room > 0)
+    return spread([*name, *counted], right, width)
+
+
+def movement_spans(moved: Movement, totals: Totals, pinned: bool) -> list[Span]:
+    arrow = "↑" if moved.rose >= moved.fell else "↓"
+    which = "episode mean" if totals.tasks_repeat else "mean"
+    return [
+        (f"{arrow} {'Since the pin' if pinned else 'Moved'}: ", "info strong"),
+        (f"{moved.rose:,} rose", "good" if moved.rose else "muted"),
+        (", ", "muted"),
+        (f"{moved.fell:,} fell", "bad" if moved.fell else "muted"),
+        (f", {moved.changed_status:,} changed status" * bool(moved.changed_status), ""),
+        (f"; {which} was {score_text(moved.mean_before)}", ""),
+        (f", is {score_text(totals.mean)}" * totals.tasks_repeat, ""),
+    ]

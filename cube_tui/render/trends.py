@@ -1,0 +1,136 @@
+"""How a run is going, why it fails, and what has just happened."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.run import Run
+from cube_tui.model.totals import Group
+from cube_tui.protocol.answers import Bucket, Event, Trends
+from cube_tui.render.episode_list import short_name
+from cube_tui.render.lines import Line, Span, bar, chart, fit, line, spread
+from cube_tui.render.marks import STATES, age, in_words, leading_mean, percent
+from cube_tui.text import duration, money, score_text
+
+Size = tuple[int, int]  # the width of a line, and the rows of a chart
+LABEL, FIGURE = 11, 7  # the widths on either side of a chart
+_EVENT_MARKS = {"started": "running", "silent": "stale", "interrupted": "interrupted", "ended": "unscored"}
+
+
+def _chart(
+    label: str, values: Sequence[float | None], top: float, role: str, figure: Span, size: Size
+) -> Iterator[Line]:
+    """The values are stretched to fill the room."""
+    width, rows = size
+    room = max(1, width - LABEL - FIGURE)
+    stretched = [values[at * len(values) // room] for at in range(room)] if values else []
+    *upper, last = chart(stretched, top, rows)
+    yield from (line(" " * LABEL, (drawn, role)) for drawn in upper)
+    yield Line(spread([(f"{label:<{LABEL}}", "muted"), (last, role)], [figure], width))
+
+
+def _pass_rates(buckets: list[Bucket]) -> list[float | None]:
+    """Each over its own bucket and the two before, as one may hold a single episode, or none."""
+    rates: list[float | None] = []
+    for at in range(len(buckets)):
+        recent = buckets[max(0, at - 2) : at + 1]
+        done = sum(bucket.done for bucket in recent)
+        rates.append(sum(bucket.passed for bucket in recent) / done if done else None)
+    return rates
+
+
+def span_text(trends: Trends) -> str:
+    if not trends.buckets:
+        return ""
+    return "in order" if trends.bucket_seconds is None else f"over {age(trends.bucket_seconds * len(trends.buckets))}"
+
+
+def trend_lines(run: Run, trends: Trends, size: Size) -> Iterator[Line]:
+    buckets, totals, width = trends.buckets, run.totals, size[0]
+    sure = "warning" if run.partial and run.state != "running" else "strong"
+    if not run.done:
+        yield line(("No episode has ended yet.", "muted"))
+        return
+    if totals.count(Status.PASSED, Status.FAILED, *ERRORS):
+        rates = _pass_rates(buckets)
+        yield from _chart("pass rate", rates, 1, "good", (percent(totals.count(Status.PASSED) / run.done), sure), size)
+    if trends.bucket_seconds and buckets:
+        done = [bucket.done for bucket in buckets]
+        rate = 60 * sum(done) / (trends.bucket_seconds * len(done))
+        label, rate = ("per minute", rate) if rate >= 0.1 else ("per hour", rate * 60)
+        yield from _chart(label, [*done], max(done), "accent", (f"{rate:,.{int(rate < 100)}f}", "strong"), size)
+    errors, number = [bucket.errors for bucket in buckets], totals.count(*ERRORS)
+    role = "warning" if number else "rule"
+    yield from _chart(
+        "errors", [*errors], max(errors, default=0), role, (f"{number:,}", "warning" if number else "muted"), size
+    )
+    if totals.n_scored:
+        low, high = trends.score_range
+        label = "scores 0–1" if (low, high) == (0, 1) else "scores"
+        yield from _chart(
+            label,
+            [*trends.spread],
+            max(trends.spread, default=0),
+            "info",
+            (score_text(leading_mean(totals)), sure),
+            size,
+        )
+        if (low, high) != (0, 1):
+            yield line((" " * LABEL + f"from {low:g} to {high:g}", "muted"))
+    if totals.cost is not None:
+        yield line((f"{'spent':<{LABEL}}", "muted"), money(totals.cost), (_spending(run, trends), "muted"))
+    if (slowest := trends.slowest) and (slowest.seconds or 0) >= 1:
+        took = f", {duration(slowest.seconds)}"
+        name = fit(short_name(slowest, slowest.id.isdigit()), width - LABEL - len(took), keep_end=True).rstrip()
+        yield line((f"{'slowest':<{LABEL}}", "muted"), name, (took, "muted"))
+
+
+def _spending(run: Run, trends: Trends) -> str:
+    if run.state == "running" and run.planned and run.totals.cost and trends.n_costed:
+        return f" of about {money(run.totals.cost * run.planned / max(run.done, trends.n_costed))}"
+    return f" on {trends.n_costed:,} of {run.done:,}" if 0 < trends.n_costed < run.done else ""
+
+
+def cause_line(group: Group, most: int, width: int) -> Line:
+    """`most` is the size of the largest group."""
+    totals = group.totals
+    symbol, role = STATES["error" if totals.count(*ERRORS) == totals.n else "failed"]
+    cause = str(group.by["cause"] or "")
+    cause = in_words(cause) if cause in tuple(Status) else cause
+    left = [(f"{totals.n:>{len(f'{most:,}')},} ", "strong"), (f"{symbol} ", role), (cause, "")]
+    size = 4 if width < 50 else 12
+    gauge = [(text.replace("·", " "), role) for text, _ in bar(max(totals.n / most, 1 / size), size, role)]
+    return Line(spread(left, [(" ", ""), *gauge], width), group)
+
+
+def _event_mark(event: Event) -> Span:
+    if event.kind == "rescored":
+        return "◆", "info"
+    return STATES[event.status.value if event.status else _EVENT_MARKS.get(event.kind, "failed")]
+
+
+def event_time(when: float) -> str:
+    return time.strftime("%H:%M" if time.time() - when < 20 * 3600 else "%m-%d", time.localtime(when))
+
+
+def event_line(event: Event, is_new: bool, widths: tuple[int, int], width: int) -> Line:
+    """`widths` are those of the run's and the episode's names."""
+    symbol, role = _event_mark(event)
+    loud = "" if is_new or event.kind != "failure" else "muted"
+    names = [(fit(event.run_name, widths[0], keep_end=True) + "  ", "muted")] * bool(event.run_name)
+    names += [(fit(event.name, widths[1], keep_end=True) + "  ", "strong" if is_new else "")] * bool(event.name)
+    left = [(event_time(event.time) + " ", "muted"), (symbol + " ", role), *names, (event.text, loud)]
+    return Line(spread(left, [(" new" * is_new, "bad strong")], width), event)
+
+
+def brief_event_lines(event: Event, is_new: bool, width: int) -> tuple[Line, Line]:
+    symbol, role = _event_mark(event)
+    title = fit(event.name or event.run_name or "scores", width - 8 - 4 * is_new, keep_end=True)
+    first = line(
+        (event_time(event.time) + " ", "muted"),
+        (symbol + " ", role),
+        title,
+        (" new" * is_new, "bad strong"),
+        target=event,
+    )
+    return first, line((f"  {event.text}", "muted"))

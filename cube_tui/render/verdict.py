@@ -1,0 +1,52 @@
+"""One episode's verdict and its reason, from its row alone."""
+
+from cube_tui.model.row import Row
+from cube_tui.render.episodes import STUCK_SECONDS, running_clock, status_span, waited
+from cube_tui.render.lines import Line, Span, fit, fit_spans, line, wrap
+from cube_tui.render.marks import in_words, joined, label_text, short_path, state_span
+from cube_tui.text import count, duration, money, score_text
+
+
+def facts(row: Row) -> str:
+    spent = (
+        "" if row.steps is None else count(row.steps, "step"),
+        duration(row.seconds) if (row.seconds or 0) >= 1 else "",
+        money(row.cost) or ("" if row.tokens is None else count(row.tokens, "token")),
+    )
+    return " · ".join(filter(None, (row.model, *spent)))
+
+
+def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SECONDS) -> list[Span]:
+    text, role = status_span(row, stuck_seconds)
+    spans = [(text[:2] + text[2:].capitalize(), f"{role} strong")]
+    if row.score is not None:
+        spans.append((f" {score_text(row.score)}{'?' * stale}", "warning" if stale else "strong"))
+    if before := row.before:
+        spans += [(", was ", "muted"), state_span(before.status.value), (f" {score_text(before.score)}", "")]
+    if labels := label_text(row):
+        spans.append((f" ({labels})", "info"))
+    if row.pending:
+        seconds = waited(row)
+        return [
+            *spans,
+            (f"  {row.pending.label}", "accent"),
+            ("" if seconds is None else f"  {running_clock(seconds)}", "muted"),
+        ]
+    return [*spans, (f"  {row.reason}" * bool(row.reason), "")]
+
+
+def verdict_lines(row: Row, width: int, rows: int) -> list[Line]:
+    """The verdict and its reason, whole; then as much else as fits in those rows."""
+    lines = list(wrap(Line(verdict_spans(row)), width))
+    more = [line((fit(short_path(row.path), width, keep_end=True), "muted"))]
+    if row.safety is not None:
+        values = {name: getattr(row, name) for name in ("safety", "end_state", "coverage", "order")}
+        parts = [
+            (f"{in_words(name)} {score_text(value)}", "" if value < 1 else "muted")
+            for name, value in values.items()
+            if value is not None
+        ]
+        more.insert(
+            0, Line(fit_spans(joined([*parts, (f"{row.extraneous} extraneous" * bool(row.extraneous), "")]), width))
+        )
+    return [*lines, *more[: max(0, rows - len(lines))]]

@@ -1,0 +1,58 @@
+"""A line of input at the bottom of the screen."""
+
+import os
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Input, Label
+
+from cube_tui.render.lines import Line, Span, wrap
+from cube_tui.text import clean
+from cube_tui.ui.dialogs.floating import Floating
+from cube_tui.ui.widgets.styled import Lines
+
+
+def common_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071 (completion goes by letters)
+
+
+class PlainInput(Input):
+    """It never blinks, so that an idle dashboard sends nothing, and it takes no control characters."""
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, select_on_focus=False, compact=True)
+        self.cursor_blink = False
+
+    def validate_value(self, value: str) -> str:
+        return clean(value)
+
+
+class Prompt(Floating[str]):
+    def __init__(self, label: str, text: str = "", take: Callable[[str], str] = lambda _: "") -> None:
+        """`take` acts on the answer, or returns why it cannot, and the prompt then stays open."""
+        super().__init__()
+        self._label, self._take = label, take
+        self.input, self._remark = PlainInput(text), Lines("bar")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="bottom-bar"):
+            yield self._remark
+            with Horizontal():
+                yield Label(Content(self._label))
+                yield self.input
+
+    def remark(self, *spans: Span) -> None:
+        lines = (
+            list(wrap(Line([(" ", ""), *spans]), self.app.size.width - 1, hang=0))[:3]
+            if any(text for text, _ in spans)
+            else []
+        )
+        self._remark.show([one.spans for one in lines])
+
+    def on_input_submitted(self) -> None:
+        if objection := self._take(self.input.value):
+            self.remark((objection, "warning"))
+        elif self.is_active:
+            self.dismiss(self.input.value)

@@ -1,0 +1,114 @@
+"""Turns a theme's ten colours into Textual's theme, and the roles of `render` into styles."""
+
+import re
+from collections.abc import Iterable
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.content import Content
+from textual.filter import LineFilter
+from textual.strip import Strip
+from textual.style import Style as VisualStyle
+from textual.theme import Theme
+
+from cube_tui.render.lines import Span, to_ascii
+from cube_tui.settings.themes import Palette
+from cube_tui.text import clean
+
+_GROUNDS = ("bar", "cursor")
+_LINKED = re.compile(r" @(\S+)")
+
+
+class Looks:
+    def __init__(self, palette: Palette) -> None:
+        self.palette = palette
+        muted, ground = palette["muted"], palette["background"]
+        true_colour = muted.startswith("#") and ground.startswith("#")
+        rule = Color.parse(muted).blend(Color.parse(ground), 0.5).hex if true_colour else muted
+        self._colours = {**palette, "rule": rule}
+        self._styles: dict[str, Style] = {}
+
+    def theme(self, name: str) -> Theme:
+        """An ANSI theme, as Textual then derives no shades of its own, and leaves terminal colours as they are."""
+        colours = {role: _for_textual(value) for role, value in self._colours.items()}
+        variables = {f"cube-{role}": value for role, value in colours.items()}
+        variables |= {
+            f"cube-{name}-style": "reverse" if self.palette[name] == "default" else "none" for name in _GROUNDS
+        }
+        variables |= {"ansi-background": colours["background"], "ansi-foreground": colours["text"]}
+        return Theme(
+            name,
+            primary=colours["accent"],
+            warning=colours["warning"],
+            error=colours["bad"],
+            success=colours["good"],
+            foreground=colours["text"],
+            background=colours["background"],
+            surface=colours["background"],
+            panel=colours["bar"],
+            variables=variables,
+            ansi=True,
+        )
+
+    def style(self, role: str) -> Style:
+        if role.startswith("="):  # a picture's own colours
+            return self.style("") + Style.parse(role[1:])
+        if role not in self._styles:
+            self._styles[role] = self._style(role)
+        return self._styles[role]
+
+    def _ink_name(self, role: str) -> str:
+        names = role.replace("heading", "accent").split()
+        return next((name for name in names if name in self._colours and name not in _GROUNDS), "text")
+
+    def _style(self, role: str) -> Style:
+        colours, names, ink = self._colours, role.split(), self._ink_name(role)
+        ground = next((name for name in names if name in _GROUNDS), "background")
+        inverted = ground != "background" and colours[ground] == "default"
+        faint = ink in ("muted", "rule") and colours[ink] == "default"
+        return Style(
+            color="default" if inverted else colours[ink],
+            bgcolor=colours[ground],
+            bold="strong" in names or "heading" in names or None,
+            dim=(faint and not inverted) or None,
+            reverse=inverted != ("reverse" in names) or None,
+        ) + (Style.from_meta({"@click": found[1]}) if (found := _LINKED.search(role)) else None)
+
+    def strip(self, spans: Iterable[Span]) -> Strip:
+        """Of spans that are clean already."""
+        segments: list[Segment] = []
+        for text, role in spans:
+            style, last = self.style(role), segments[-1].style if segments else None
+            # Blanks need only the right ground, and each change of style costs bytes.
+            same_ground = last and (last.bgcolor, last.reverse) == (style.bgcolor, style.reverse)
+            if last == style or (same_ground and not text.strip(" ") and "@" not in role):
+                segments[-1] = Segment(segments[-1].text + text, last)
+            elif text:
+                segments.append(Segment(text, style))
+        return Strip(segments)
+
+    def ink(self, role: str) -> Style:
+        """For text on a ground that Textual paints."""
+        style = self.style(role)
+        return Style(color=style.color, bold=style.bold, dim=style.dim, meta=style.meta or None)
+
+    def content(self, spans: Iterable[Span]) -> Content:
+        """For Textual's own widgets and borders. Unlike a string, it is never taken for markup."""
+        return Content.assemble(*((clean(text), self._visual(role)) for text, role in spans if text))
+
+    def _visual(self, role: str) -> VisualStyle:
+        style, name = self.style(role), self._colours[self._ink_name(role)]
+        ink = VisualStyle(foreground=Color.parse(_for_textual(name)), bold=style.bold, dim=style.dim)
+        return ink + VisualStyle.from_meta(style.meta) if style.meta else ink
+
+
+def _for_textual(colour: str) -> str:
+    return colour if colour.startswith("#") else f"ansi_{colour}"
+
+
+class AsciiOnly(LineFilter):
+    """Reaches Textual's borders and scrollbars too."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(to_ascii(text), style, control) for text, style, control in segments]

@@ -1,0 +1,62 @@
+"""The first moments: start suites, look for results, and open one run on its episodes or several on the overview."""
+
+import os
+import time
+
+from cube_tui.ui.navigation import ShowView
+from cube_tui.ui.setup import Setup
+from cube_tui.ui.state.workspace import Workspace
+
+_LONGEST_WAIT = 1.5  # for the first look at the files to end
+
+
+def first_view(setup: Setup) -> str:
+    """One suite, or one file, needs no look at the files to tell."""
+    named = [*setup.modules, *setup.paths]
+    return (
+        "episodes" if len(named) == 1 and not setup.home and (setup.modules or os.path.isfile(named[0])) else "overview"
+    )
+
+
+class Opening:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.undecided = first_view(workspace.setup) == "overview" and not workspace.setup.demo
+        self._first_run_at: float | None = None
+
+    def start(self) -> None:
+        workspace = self._workspace
+        setup, session = workspace.setup, workspace.session
+
+        def found(folders: list[str]) -> None:
+            workspace.board.searching = False
+            if new := [folder for folder in folders if not session.is_watched(folder)]:
+                session.watch([*session.folders, *new])
+
+        if setup.find_results:
+            session.background(setup.find_results, found)
+        for name in setup.modules:
+            workspace.suites.start(name)
+
+    def give_up(self) -> None:
+        """Once a key has been acted on, the view is the user's."""
+        self.undecided = False
+
+    def decide(self) -> ShowView | None:
+        if not self.undecided:
+            return None
+        workspace, now = self._workspace, time.monotonic()
+        board, home = workspace.board, workspace.setup.home
+        listed = [entry for entry in board.entries if entry.run or entry.suite or entry.cube]
+        live = [entry for entry in listed if entry.suite and entry.suite.live]
+        if listed and self._first_run_at is None:
+            self._first_run_at = now
+        if home and len(live) == 1:  # which is what one comes back for
+            self.undecided = False
+            return ShowView("episodes", workspace.listing_of(live[0]))
+        waited = self._first_run_at is not None and now - self._first_run_at > _LONGEST_WAIT
+        if not (board.is_complete or waited or (len(listed) > 1 and not home)):
+            return None
+        self.undecided = False
+        is_one_run = len(listed) == 1 and not listed[0].cube and not workspace.setup.modules
+        return ShowView("episodes") if is_one_run or not (listed or home) else None

@@ -1,0 +1,1 @@
+"""The views. None imports another: they post a message from `navigation`."""

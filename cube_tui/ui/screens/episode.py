@@ -1,0 +1,329 @@
+"""One episode as a conversation, with its ScoreCard beside it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+
+from cube_tui.model.episode import Failure, Step
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.requests import GetRow, NextFailure
+from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
+from cube_tui.render.json_tree import Folds, holds, value_lines
+from cube_tui.render.lines import Line, Span, line, link, spread, wrap
+from cube_tui.render.marks import CLASSES, episode_name, joined
+from cube_tui.render.scorecard import card_lines
+from cube_tui.render.verdict import facts, verdict_spans
+from cube_tui.scoring.card import score_so_far
+from cube_tui.text import count
+from cube_tui.ui.actions.step import StepActions
+from cube_tui.ui.dialogs.prompt import Prompt
+from cube_tui.ui.keys import bindings
+from cube_tui.ui.navigation import GoBack, ShowEpisode
+from cube_tui.ui.state.feed import Loaded
+from cube_tui.ui.state.session import Live
+from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.view import Hints
+from cube_tui.ui.widgets.conversation import ConversationPane
+from cube_tui.ui.widgets.pane import tab_spans
+from cube_tui.ui.widgets.scorecard import ScoreCardPane
+from cube_tui.ui.widgets.text_pane import TextPane
+
+_TABS = ("Conversation", "Changes", "Score so far", "Raw")
+_LEAST_WIDTH_FOR_CARD = 76
+
+
+class EpisodeScreen(StepActions):
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        "open next_step previous_step next_problem next_failure previous_failure search next_match newest_failure "
+        "fold scorecard"
+    )
+    TITLES: ClassVar[dict[str, str]] = {"open": "Unfold it, or go to it"}
+
+    def __init__(self, workspace: Workspace, asked: ShowEpisode) -> None:
+        super().__init__(workspace)
+        pictures = bool(workspace.colours) and not workspace.setup.ascii
+        self.main = self._talk = ConversationPane(pictures=pictures)
+        self._detail, self._card = TextPane(id="detail"), ScoreCardPane()
+        self._latest = Live(self.session, FoundRow)
+        self._matches: list[int] | None = None
+        self._card_wanted: bool | None = None  # None: if there is a rubric to show
+        self.open(asked)
+
+    def open(self, asked: ShowEpisode) -> None:
+        """One screen serves every episode, as building it takes longer than reading most."""
+        self._listing, self._row, self._wanted_entry = asked.listing, asked.row, asked.entry
+        self._card_wanted, self._focus_card = asked.on_card or self._card_wanted, asked.on_card
+        self.tab, self._folds = 0, Folds()
+        self._talk.highlight = self._detail.highlight = ""
+        if self.is_mounted:
+            self._talk.show(None)
+            self.minimize()
+            self.set_focus(self.main)
+
+    def body(self) -> ComposeResult:
+        self._detail.display = self._card.display = False
+        yield Horizontal(self._talk, self._detail, self._card, id="columns")
+
+    @property
+    def row(self) -> Row:
+        return self._row
+
+    @property
+    def _loaded(self) -> Loaded | None:
+        return self._talk.loaded
+
+    @property
+    def step(self) -> Step | None:
+        steps = self._loaded.episode.steps if self._loaded else []
+        return steps[min(self._talk.entry, len(steps) - 1)] if steps else None
+
+    @property
+    def error(self) -> Failure | None:
+        return (self.step.error if self.step else None) or (self._loaded.episode.error if self._loaded else None)
+
+    def entry_of(self, loaded: Loaded) -> int:
+        return min(self._talk.entry, len(loaded.episode.steps) - 1)
+
+    @property
+    def holds_keys(self) -> bool:
+        return self._loaded is None and self.workspace.feed.loading
+
+    def tabs(self) -> Sequence[str]:
+        loaded = self._loaded
+        if loaded is None or not loaded.episode.steps:
+            return _TABS[:1]
+        return [name * (name != "Score so far" or loaded.card.truth is not None) for name in _TABS]
+
+    def update_panes(self) -> None:
+        found, talk = self._latest.get(GetRow(self._row.key)), self._talk
+        row = self._row = found.row if found and found.row else self._row
+        self.workspace.news.see(row.key)
+        self.has_clock, self.pace = row.pending is not None, 0.25 if row.pending else 0.1
+        before = talk.loaded if talk.loaded and talk.loaded.row.key == row.key else None
+        loaded = (self.workspace.feed.get(row) if row.format else None) or before
+        talk.placeholder = self._why_empty()
+        talk.show(loaded, "" if (seconds := waited(row)) is None else running_clock(seconds))
+        if loaded is not before:
+            self._matches = None
+        if loaded and not before:
+            talk.go_to(loaded.landing if self._wanted_entry is None else self._wanted_entry, centred=True)
+        self._arrange(loaded)
+        if loaded and self.tab:
+            subject = (row.key, talk.entry, self.tab)
+            version = (loaded, self._folds.closed, frozenset(self._folds.toggled))
+            self._detail.show(lambda _: self._detail_lines(loaded), subject, version)
+        self.main.redraw()
+        self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
+        self._card.update(loaded, self.session.scheme.scorer)
+
+    def _arrange(self, loaded: Loaded | None) -> None:
+        self.tab = self.tab if self.tab < len(self.tabs()) and self.tabs()[self.tab] else 0
+        main = self._detail if self.tab else self._talk
+        if main is not self.main:
+            self.main.display, main.display, self.main = False, True, main
+            if self.maximized:
+                self.maximize(main, container=False)
+            self.set_focus(main)
+        if loaded is None:
+            return
+        worth_showing = loaded.card.truth is not None and self.size.width >= _LEAST_WIDTH_FOR_CARD
+        wanted = worth_showing or self.is_wide if self._card_wanted is None else self._card_wanted
+        if self._card.display != wanted:
+            self._card.display = wanted
+        if self._focus_card:
+            self._focus_card = False
+            self.set_focus(self._card)
+
+    def _why_empty(self) -> Line:
+        suite, error = self.suite, self.workspace.feed.error
+        if suite and suite.start_error:
+            return line((str(suite.start_error), "bad"))
+        return line((error, "bad") if error and self._row.format else ("Loading…", "muted"))
+
+    def _detail_lines(self, loaded: Loaded) -> Iterable[Line]:
+        episode, entry = loaded.episode, self.entry_of(loaded)
+        yield line((loaded.timeline.title(entry), "strong"))
+        if self.tab == 1:
+            yield from loaded.timeline.change_lines(entry)
+        elif self.tab == 2:
+            yield from card_lines(episode, score_so_far(episode, loaded.card.rubric, entry + 1))
+        else:
+            yield from value_lines(episode.steps[entry].raw, "raw", self._folds)
+
+    def _position(self) -> str:
+        talk, loaded = self._talk, self._loaded
+        if loaded is None:
+            return ""
+        number, calls = loaded.timeline.numbers.get(talk.entry), len(loaded.timeline.entries)
+        place = f"step {number:,} of {calls:,}" if number else count(calls, "step")
+        if not loaded.is_unfinished:
+            return place
+        return f"{place} · " + ("following" if talk.following else f"{self.workspace.keymap.label('bottom')} follows")
+
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        row = self._row
+        crumb = link(
+            (self.suite.name if self.suite else row.run_name or self._listing.scope.title, "muted"), "screen.leave"
+        )
+        yield spread(
+            [crumb, (" › ", "muted"), (episode_name(row), "strong")],
+            [(f"  {facts(row)[: width // 2]}", "muted")],
+            width,
+        )
+        stuck = stuck_after(self.suite) if self.suite else STUCK_SECONDS
+        verdict = Line(verdict_spans(row, self.session.is_stale(row), stuck))
+        lines = list(islice(wrap(verdict, width), 3))
+        yield from [verdict.spans] if row.pending else (one.spans for one in lines[:1])
+        if lines[1:] and not row.pending:
+            yield [span for one in lines[1:] for span in one.spans]
+
+    def action_leave(self) -> None:
+        self.post_message(GoBack())
+
+    def hints(self) -> Hints:
+        if self.paused:
+            return [
+                ("advance", "advance"),
+                ("resume", "continue"),
+                ("override", "send another"),
+                ("cancel_episode", "cancel"),
+            ]
+        opens = "go to it" if self.pane is self._card else "fold" if self.tab else "unfold"
+        return [
+            ("next_match", "next match"),
+            ("open", opens),
+            ("editor", "editor"),
+            ("view_image", "view"),
+            ("next_failure", "next failure"),
+            ("next_problem", "problem"),
+            ("diff", "diff"),
+            ("search", "search"),
+            ("scorecard", "ScoreCard"),
+            ("right", "tab"),
+            ("copy", "copy"),
+            ("report", "report"),
+            ("next_pane", "pane"),
+        ]
+
+    def help_notes(self) -> dict[str, list[Line]]:
+        return {"Marks": [Line(joined([(f"{symbol} {name}", role) for symbol, role, name in CLASSES.values()]))]}
+
+    def undo(self) -> bool:
+        if super().undo():
+            return True
+        searching, self._talk.highlight, self._detail.highlight = bool(self._talk.highlight), "", ""
+        return searching
+
+    def action_next_step(self) -> None:
+        self._talk.go_to(self._talk.entry + 1)
+
+    def action_previous_step(self) -> None:
+        self._talk.go_to(self._talk.entry - 1)
+
+    def _jump(self, entries: Sequence[int]) -> None:
+        """To the next of these, and round again."""
+        self._talk.go_to(min((one for one in entries if one > self._talk.entry), default=min(entries)), centred=True)
+
+    @property
+    def may_next_problem(self) -> bool:
+        return bool(self._loaded and self._loaded.problems)
+
+    def action_next_problem(self) -> None:
+        if self._loaded:
+            self._jump(self._loaded.problems)
+
+    def _other_failure(self, backwards: bool) -> None:
+        def arrived(answer: AnyAnswer) -> None:
+            if isinstance(answer, FoundRow) and answer.row:
+                listing.go_to(answer.row)
+                self._row, self._wanted_entry = answer.row, None
+            else:
+                self.say("There is no other failing episode in the list.")
+
+        listing = self._listing
+        self.session.ask_before_more_keys(
+            NextFailure(listing.query, self._row.key, backwards, listing.outline), arrived
+        )
+
+    def action_next_failure(self) -> None:
+        self._other_failure(backwards=False)
+
+    def action_previous_failure(self) -> None:
+        self._other_failure(backwards=True)
+
+    def action_scorecard(self) -> None:
+        if self.maximized:
+            self.minimize()
+        self._card_wanted = not self._card.display
+
+    def action_open(self) -> None:
+        if self.pane is self._card:
+            if self._loaded and (steps := self._card.steps):
+                self.minimize()
+                self.tab = 0
+                self._jump(list(map(self._loaded.entry_of_step, steps)))
+        elif not self.tab:
+            self._talk.toggle()
+        elif isinstance(target := self._detail.target, tuple):
+            self._folds.toggled ^= {target}
+        elif isinstance(target, int) and self._loaded:
+            self.tab = 0
+            self._talk.go_to(self._loaded.entry_of_step(target), centred=True)
+
+    def action_fold(self) -> None:
+        if self.tab:
+            self._folds = Folds(closed=not self._folds.closed)
+        else:
+            self._talk.toggle_all()
+
+    def action_search(self) -> None:
+        def search(text: str | None) -> None:
+            if text is not None:
+                self._talk.highlight = self._detail.highlight = text.lower()
+                self._matches, self.tab = None, 0
+                self._find(include_this_step=True)
+
+        self.app.push_screen(Prompt("search: "), search)
+
+    @property
+    def may_next_match(self) -> bool:
+        return bool(self._talk.highlight)
+
+    def action_next_match(self) -> None:
+        self.tab = 0
+        if not self._talk.show_match(below=True):
+            self._find(include_this_step=False)
+
+    def _find(self, include_this_step: bool) -> None:
+        loaded, talk, sought = self._loaded, self._talk, self._talk.highlight
+        if loaded is None or not sought:
+            return
+
+        def arrived(matches: list[int]) -> None:
+            if self._row.key != loaded.row.key or talk.highlight != sought:
+                return
+            self._matches = matches
+            if not matches:
+                self.say(f"No step holds {sought}.")
+                return
+            if not (include_this_step and talk.entry in matches):
+                self._jump(matches)
+            talk.show_match(below=False)
+
+        def look() -> list[int]:
+            return [at for at, step in enumerate(loaded.episode.steps) if _mentions(step, sought)]
+
+        arrived(self._matches) if self._matches is not None else self.session.background(
+            look, arrived, before_more_keys=True
+        )
+
+
+def _mentions(step: Step, sought: str) -> bool:
+    error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
+    parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, *error)
+    return any(holds(part, sought) for part in parts if part is not None)

@@ -1,0 +1,328 @@
+"""The list of episodes: what failed, and why."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+
+from cube_tui.model.episode import Status
+from cube_tui.model.row import Row
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Heading
+from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Outline
+from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
+from cube_tui.render.lines import Line, Span, line, link, spread
+from cube_tui.render.marks import STATES, joined, state_span
+from cube_tui.render.suite import news_spans, percentile_text, stage_clock, verdict_span
+from cube_tui.render.summary import movement_spans, summary_spans
+from cube_tui.text import duration
+from cube_tui.ui.actions.episode import EpisodeActions
+from cube_tui.ui.keys import bindings
+from cube_tui.ui.navigation import ShowEpisode, ShowView
+from cube_tui.ui.state.listing import Listing
+from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.view import Hints
+from cube_tui.ui.widgets.episode_table import EpisodeTable
+from cube_tui.ui.widgets.preview import Preview
+from cube_tui.ui.widgets.side_bar import SideBar
+
+_FILTER_AS_YOU_TYPE = 20_000  # rows
+_CLOCK_PACE = 0.25
+_USUAL_FIELDS = "episode status score change why steps time model run safety end coverage order tokens cost".split()  # noqa: SIM905
+_OTHER_FIELDS = "scenario task agent variant trial format extraneous source_status tool updated".split()  # noqa: SIM905
+_GROUPINGS = ("run", "scenario", "task", "model", "agent", "variant", "status", "cause", "format", "trial")
+_NO_GROUPS, _USUAL_GROUPS, _WORST = "nothing", "run or scenario", "worst first"
+_FILTER_HELP = (
+    "Words search names, models and reasons. All terms must hold.",
+    "! negates a term, and a comma means or. Any metadata key is a field.",
+    "status:failed,error  model:x  run:x  tool:kick  class:forbidden",
+    "score<0.5  change<0  steps>20  time>60  is:flaky  category:sql",
+)
+
+
+class EpisodesScreen(EpisodeActions):
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        "open filter failures moved sort reverse columns group_by fold next_step previous_step scorecard "
+        "aggregates causes export run rerun_failures run_task step_task"
+    )
+    TITLES: ClassVar[dict[str, str]] = {
+        "open": "Open the episode",
+        "scorecard": "Open its ScoreCard",
+        "fold": "Fold or unfold all groups",
+        "next_step": "Go to the next group",
+        "previous_step": "Go to the group before",
+        "run": "Run the suite again",
+    }
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.main = self._table = EpisodeTable(workspace)
+        self._preview, self._side = Preview(workspace), SideBar(workspace)
+        self._suites: list[SuiteRun] = []
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self._side, Vertical(self._table, self._preview), id="columns")
+
+    @property
+    def listing(self) -> Listing:
+        return self.workspace.listing
+
+    @property
+    def row(self) -> Row | None:
+        return self.listing.row
+
+    @property
+    def suite(self) -> SuiteRun | None:
+        return super().suite or (self._suites[0] if self._suites and self.row is None else None)
+
+    def live_suites(self) -> list[str]:
+        starting = [folder for folder in self.workspace.suites.started.values() if folder not in self.session.suites]
+        return [suite.folder for suite in self._suites if suite.live] + list(
+            filter(self.listing.scope.covers, starting)
+        )
+
+    @property
+    def holds_keys(self) -> bool:
+        """The first rows are about to come, and the next key is meant for them."""
+        listing = self.listing
+        return not (listing.window.size or listing.is_filtered) and (
+            self.session.state.busy or not listing.live.is_current
+        )
+
+    def tabs(self) -> Sequence[str]:
+        return Preview.tabs(self.row, self.suite)
+
+    def update_panes(self) -> None:
+        self._side.update(shown=self.is_wide)
+        listing, known = self.listing, self.session.suites
+        listing.update()
+        self._suites = [
+            run for path in listing.scope.paths if (run := known.get(path) or known.get(os.path.realpath(path)))
+        ]
+        self.has_clock = any(run.live for run in self._suites) or any(row.pending for row in listing.in_view())
+        self.pace = _CLOCK_PACE if self.has_clock else 0.1
+        self._table.stuck_seconds = stuck_after(self.suite) if self.suite else STUCK_SECONDS
+        self._table.update()
+        if listing.entry and not self.tabs()[self.tab]:
+            self.tab = 0
+        zoomed = self.maximized is not None and self.maximized.parent is self._preview
+        roomy = self.is_tall or bool(self._suites) or bool(self.tab)
+        self._preview.set_class(roomy, "-roomy")
+        self._preview.update(listing.entry, self.suite, self.tab, roomy or zoomed, self.is_wide)
+
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        listing, keys = self.listing, self.workspace.keymap
+        window = listing.window
+        yield summary_spans(listing.title, window.totals if listing.live.answer else None, window.unreadable, width)
+        for run in sorted(self._suites, key=lambda run: (run.state != "running", run.exit_code == 0))[:2]:
+            name = (run.name if len(listing.scope.paths) > 1 else "", "")
+            timing = (stage_clock(run) if run.live else duration(sum(run.wall.values())), "muted")
+            news = news_spans(run) or [(percentile_text(run.percentiles), "muted")]
+            yield [*joined([name, verdict_span(run), timing]), ("   ", ""), *news]
+        if moved := window.movement:
+            offers = [
+                link((keys.label("moved"), "accent strong"), "screen.moved"),
+                link((" show them", "muted"), "screen.moved"),
+            ]
+            yield spread(movement_spans(moved, window.totals, self.session.pinned), offers, width)
+
+    def hints(self) -> Hints:
+        if self.pane in self._side.panes:
+            return [("open", "open"), ("next_pane", "pane"), ("zoom", "zoom")]
+        return [
+            ("open", "open"),
+            ("failures", "all" if self.listing.failures_only else "failures"),
+            ("cancel", "cancel"),
+            ("run", "run"),
+            ("filter", "filter"),
+            *([("right", "tab")] if self.suite else [("edit_rubric", "rubric")]),
+            ("sort", "sort"),
+            ("rerun_failures", "run failed"),
+            ("group_by", "group"),
+            ("columns", "column"),
+            ("newest_failure", "newest failure"),
+            ("next_pane", "pane"),
+            ("zoom", "zoom"),
+        ]
+
+    def help_notes(self) -> dict[str, list[Line]]:
+        named = [state for state in STATES if state not in ("incomplete", "provider_error", "cancelled", "unreadable")]
+        others = [("• a failure not yet seen", "bad"), ("◆ marked", "info"), ("0.50? a stale score", "warning")]
+        return {"Filters": list(map(line, _FILTER_HELP)), "Marks": [Line(joined([*map(state_span, named), *others]))]}
+
+    def undo(self) -> bool:
+        if super().undo():
+            return True
+        if filtered := self.listing.is_filtered:
+            self.listing.clear_filters()
+        return filtered
+
+    def action_open(self) -> None:
+        entry = self.listing.entry
+        if self.pane in self._side.panes:
+            self._open_from_the_side()
+        elif isinstance(entry, Heading):
+            self.listing.hold()
+            self.listing.toggle(entry)
+        elif entry:
+            self.post_message(ShowEpisode(entry, self.listing, entry=self._entry_chosen()))
+
+    def _entry_chosen(self) -> int | None:
+        """The entry to open on, if one was chosen in the preview."""
+        preview = self._preview
+        if self.pane is preview.card and preview.card.steps and preview.conversation.loaded:
+            return preview.conversation.loaded.entry_of_step(preview.card.steps[0])
+        return preview.conversation.entry if self.pane is preview.conversation else None
+
+    def _open_from_the_side(self) -> None:
+        side = self._side
+        if self.pane is side.causes and (scope := side.causes.chosen):
+            self.post_message(ShowView("episodes", Listing(self.session, scope)))
+        elif self.pane is side.activity and (event := side.activity.event):
+            if event.row:
+                self.open_row(event.row)
+                return
+            self.post_message(ShowView("episodes", self.workspace.listing_for(event)))
+        self.set_focus(self._table)
+
+    may_scorecard = EpisodeActions.has_episode
+
+    def action_scorecard(self) -> None:
+        if row := self.row:
+            self.post_message(ShowEpisode(row, self.listing, on_card=True))
+
+    def action_failures(self) -> None:
+        self.listing.show_failures(not self.listing.failures_only)
+        self.set_focus(self._table)
+
+    def action_only(self, word: str) -> None:
+        """A click on a count."""
+        self.listing.show_only(word)
+
+    @property
+    def may_moved(self) -> bool:
+        return self.listing.moved_only or self.listing.window.movement is not None
+
+    def action_moved(self) -> None:
+        self.listing.moved_only = not self.listing.moved_only
+
+    def action_filter(self) -> None:
+        from cube_tui.ui.dialogs.filter_prompt import FilterPrompt
+
+        listing, before, history = self.listing, self.listing.filter, self.workspace.filter_history
+
+        def preview(text: str, final: bool) -> None:
+            if final or listing.most_rows < _FILTER_AS_YOU_TYPE:
+                listing.filter = text
+                self.update()
+
+        def closed(text: str | None) -> None:
+            preview(before if text is None else text.strip(), final=True)
+            if text and text.strip():
+                history[:] = [*(one for one in history if one != listing.filter), listing.filter]
+
+        self.app.push_screen(FilterPrompt(self.session, listing.unfiltered, before, history, preview), closed)
+
+    def _pick(
+        self, title: str, fields: Sequence[str], in_use: Sequence[str], choose: Callable[[str, str], None]
+    ) -> None:
+        from cube_tui.ui.actions.fields import pick_field
+
+        pick_field(self, title, self.listing.query, fields, in_use, choose)
+
+    def action_sort(self) -> None:
+        listing = self.listing
+
+        def choose(name: str, full_name: str) -> None:
+            listing.sort_by(WORST_FIRST if name == _WORST else name, descending=False)
+            listing.sort_column = {} if name in (_WORST, "path", "updated", *_USUAL_FIELDS) else {name: full_name}
+
+        self._pick(
+            "Sort by",
+            [_WORST, *_USUAL_FIELDS, "path", *_OTHER_FIELDS],
+            [_WORST if listing.sort == WORST_FIRST else listing.sort],
+            choose,
+        )
+
+    def action_reverse(self) -> None:
+        self.listing.sort_by(self.listing.sort, not self.listing.descending)
+
+    def action_columns(self) -> None:
+        added = self.listing.added_columns
+
+        def choose(name: str, full_name: str) -> None:
+            if added.pop(name, None) is None:
+                added[name] = full_name
+
+        self._pick("Add or remove a column", [*_OTHER_FIELDS, *_USUAL_FIELDS[1:]], list(added), choose)
+
+    def action_group_by(self) -> None:
+        listing = self.listing
+
+        def choose(name: str, _: str) -> None:
+            listing.outline = None if name == _NO_GROUPS else Outline(AUTOMATIC if name == _USUAL_GROUPS else name)
+
+        by = listing.outline.by if listing.outline else _NO_GROUPS
+        self._pick(
+            "Group by", [_NO_GROUPS, *_GROUPINGS, _USUAL_GROUPS], [_USUAL_GROUPS if by == AUTOMATIC else by], choose
+        )
+
+    @property
+    def may_fold(self) -> bool:
+        return bool(self.listing.window.grouped_by)
+
+    may_next_step = may_previous_step = may_fold
+
+    def action_fold(self) -> None:
+        self.listing.toggle_all()
+
+    def action_next_step(self) -> None:
+        if heading := self.listing.heading_of(self._table.index):
+            self._table.go_to(heading.place + 1 + heading.size * (not heading.closed))
+
+    def action_previous_step(self) -> None:
+        if heading := self.listing.heading_of(max(0, self._table.index - 1)):
+            self._table.go_to(heading.place)
+
+    def action_aggregates(self) -> None:
+        self.post_message(ShowView("totals", tab="Groups"))
+
+    def action_causes(self) -> None:
+        self.post_message(ShowView("totals", tab="Causes"))
+
+    def action_export(self) -> None:
+        from cube_tui.ui.actions.export import offer_export
+
+        offer_export(self, self.listing)
+
+    may_run = EpisodeActions.may_rerun
+
+    def action_run(self) -> None:
+        self.rerun()
+
+    @property
+    def may_rerun_failures(self) -> bool:
+        return self.may_rerun and self.suite is not None and not all(self.suite.verdicts.values())
+
+    def action_rerun_failures(self) -> None:
+        if self.suite:
+            self.rerun(tasks=tuple(task for task, passed in self.suite.verdicts.items() if not passed))
+
+    @property
+    def may_run_task(self) -> bool:
+        return self.may_rerun and self.row is not None
+
+    may_step_task = may_run_task
+
+    def action_run_task(self) -> None:
+        if row := self.row:
+            self.rerun(tasks=(row.scenario,))
+
+    def action_step_task(self) -> None:
+        if row := self.row:
+            folder = self.rerun(tasks=(row.scenario,), paused=True, repeat=1, stress=False, reset_check="none")
+            awaited = Row(folder, row.scenario, Status.INCOMPLETE, scenario=row.scenario, activity="queued")
+            self.post_message(ShowEpisode(awaited, self.listing))

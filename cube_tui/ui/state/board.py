@@ -1,0 +1,156 @@
+"""The rows of the overview: a run, a cube that has not run, or something to do about an empty list."""
+
+from cube_tui.model.run import Run
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Runs
+from cube_tui.protocol.requests import ListRuns, Match, Query
+from cube_tui.render.overview import Entry
+from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.cubes import Cube
+from cube_tui.ui.state.cursor import Cursor
+from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.suite_control import SuiteControl
+
+OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
+_STATE_ORDER = {"running": 0, "silent": 1}
+
+
+class Board:
+    def __init__(self, session: Session, suites: SuiteControl) -> None:
+        self._session, self._suites = session, suites
+        self.live = Live(session, Runs, steers_keys=True, rest=4, least_rest=0.2)
+        self.entries: list[Entry] = []
+        self.cursor = Cursor()
+        self.searching = session.setup.home  # for result folders
+        self.marked: list[str] = []  # the keys of the runs to compare
+        self._with_history: set[str] = set()  # the cubes whose earlier runs are listed
+        self._held: str | None = None
+        self._made_from: object = None
+        self._order: dict[str, float] = {}
+
+    @property
+    def query(self) -> Query:
+        return Query(paths=(*self._session.folders, runs_folder()), include_errors=self._session.include_errors)
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.entries[min(self.cursor.index, len(self.entries) - 1)] if self.entries else None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [entry.run for entry in self.entries if entry.run]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all that there is to find has been listed."""
+        session, answer = self._session, self.live.answer
+        looking = self.searching or (session.setup.home and session.discovery is None)
+        whole = answer is not None and self.live.request == ListRuns(self.query) and not self.live.asked_while_busy
+        return whole and not looking
+
+    def hold(self) -> None:
+        self._held = self.entry.key if self.entry else None
+
+    def toggle_mark(self) -> bool:
+        """On the run at the cursor. Returns whether that makes two."""
+        if self.entry and (run := self.entry.run):
+            known = [key for key in self.marked if any(one.key == key for one in self.runs)]
+            self.marked = [] if known == [run.key] else [*known, run.key] if len(known) == 1 else [run.key]
+        return len(self.marked) == 2
+
+    def toggle_history(self, name: str) -> None:
+        self._with_history ^= {name}
+        self._made_from = None
+
+    def update(self) -> None:
+        session = self._session
+        self.live.get(ListRuns(self.query))
+        made_from = (
+            id(self.live.answer),
+            session.version,
+            session.discovery,
+            self.is_complete,
+            *self._suites.started.values(),
+        )
+        if made_from == self._made_from:
+            return
+        self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
+        if (held := next((at for at, entry in enumerate(self.entries) if entry.key == self._held), None)) is not None:
+            self.cursor.keep_line(held)
+
+    def _list(self, answer: Runs) -> list[Entry]:
+        session = self._session
+        by_folder = {run.path: run for run in answer.runs}
+        own = [suite for suite in self._suites.all() if self._suites.is_ours(suite)]
+        recorded = {suite.folder for suite in own}
+        blocks = [
+            [Entry(run.key, run.name, run, session.suites.get(run.path))]
+            for run in answer.runs
+            if run.path not in recorded and not run.path.startswith(runs_folder() + "/")
+        ]
+        cubes = self._cubes()
+        histories: dict[str, list[SuiteRun]] = {}
+        for suite in own:
+            if session.setup.home or suite.folder in self._suites.ever_started or self._is_watched(suite):
+                histories.setdefault(suite.module or suite.name, []).append(suite)
+        for suites in histories.values():
+            cube = next((one for one in cubes if one.name == suites[0].name or one.module == suites[0].module), None)
+            cubes = [one for one in cubes if one is not cube]
+            blocks.append(self._history(suites, cube, by_folder))
+        blocks.sort(key=lambda block: self._rank(block[0]))
+        entries = [entry for block in blocks for entry in block]
+        entries += [Entry(f"cube {cube.name}", cube.name, cube=cube) for cube in cubes]
+        if answer.unreadable:
+            entries.insert(0, Entry("unreadable", "", unreadable=answer.unreadable))
+        if not entries and self.is_complete and not session.frozen:
+            return [Entry(offer, title, offer=offer) for offer, title in OFFERS.items()]
+        return entries
+
+    def _is_watched(self, suite: SuiteRun) -> bool:
+        return Scope("", self._session.folders).covers(suite.folder)
+
+    def _cubes(self) -> list[Cube]:
+        session = self._session
+        found = list(session.discovery.cubes) if session.discovery else []
+        named = (name for name in session.setup.modules if all(name not in (one.name, one.module) for one in found))
+        return [*found, *(Cube(name, name) for name in named)]
+
+    def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
+        """One row for a cube, with its earlier runs folded below."""
+        latest, *earlier = suites
+        name = latest.module or latest.name
+        rows = [Entry(f"cube {cube.name if cube else latest.name}", latest.name, runs.get(latest.folder), latest, cube)]
+        if earlier:
+            is_open = name in self._with_history
+            rows.append(Entry(f"history {name}", name, history=[one.folder for one in suites], is_open=is_open))
+            listed = earlier if is_open else [one for one in earlier if one.live]
+            rows += [Entry(one.folder, one.name, runs.get(one.folder), one, is_earlier=True) for one in listed]
+        return rows
+
+    def _rank(self, entry: Entry) -> tuple[int, float, str]:
+        """Live ones first, then the latest. A run keeps its place however often it is written to."""
+        run, suite = entry.run, entry.suite
+        state = ("running" if suite.live else "") if suite else run.state if run else ""
+        began = suite.started if suite else (run.started or run.updated or 0) if run else 0
+        return (
+            _STATE_ORDER.get(state, 2),
+            -(began if suite else self._order.setdefault(entry.key, began // 60)),
+            entry.name,
+        )
+
+    def scope_of(self, entry: Entry) -> Scope | None:
+        if entry.suite:
+            return Scope(entry.name, [entry.suite.folder])
+        if entry.history:
+            return Scope(f"all runs of {entry.name}", entry.history)
+        if entry.unreadable:
+            return Scope("unreadable files", list(self.query.paths), filters=("status:unreadable",))
+        return Scope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),)) if entry.run else None
+
+    @property
+    def paths(self) -> list[str]:
+        """Of all that is listed, leaving out a cube's earlier runs."""
+        suites = [entry.suite.folder for entry in self.entries if entry.suite and not entry.is_earlier]
+        starting = [folder for folder in self._suites.started.values() if folder not in self._session.suites]
+        return list(dict.fromkeys([*self._session.folders, *suites, *starting]))

@@ -1,0 +1,27 @@
+"""Which episodes a list covers."""
+
+import os
+from dataclasses import dataclass
+
+from cube_tui.protocol.requests import Match
+from cube_tui.settings.folders import is_within
+
+
+@dataclass(eq=False)
+class Scope:
+    title: str
+    paths: list[str]
+    matches: tuple[Match, ...] = ()
+    filters: tuple[str, ...] = ()  # of the list that this one was opened from
+    filter_text: str = ""  # how that list showed them
+
+    def narrowed(self, title: str, *matches: Match) -> "Scope":
+        return Scope(title, self.paths, (*self.matches, *matches), self.filters, self.filter_text)
+
+    def follow(self, old: str, new: str) -> None:
+        """A rerun takes the place of the run that it repeats."""
+        if old in self.paths:
+            self.paths[self.paths.index(old)] = new
+
+    def covers(self, path: str) -> bool:
+        return any(is_within(path, root) or is_within(path, os.path.realpath(root)) for root in self.paths)

@@ -1,0 +1,96 @@
+"""Starts, follows and stops suites on the dashboard's behalf."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.requests import LookAt
+from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.history import is_alive
+from cube_tui.suites.launch import launch, send_order
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.saves import SaveWatch
+from cube_tui.ui.state.session import Session
+
+_SAVE_CHECK_SECONDS = 0.25
+
+
+class SuiteControl:
+    def __init__(self, session: Session, on_rerun: Callable[[str, str], None], bell: Callable[[], None]) -> None:
+        self._session, self._on_rerun, self._bell = session, on_rerun, bell
+        self.started: dict[str, str] = {}  # the latest folder of each module started here
+        self.ever_started: set[str] = set()
+        self._saves = SaveWatch()
+        self._next_check = 0.0
+        self._heard: dict[str, bool] = {}  # live runs, and whether each has failed yet
+
+    def all(self) -> list[SuiteRun]:
+        return sorted(self._session.suites.values(), key=lambda run: -run.started)
+
+    def latest(self, *names: str) -> SuiteRun | None:
+        return next((run for run in self.all() if run.name in names or run.module in names), None)
+
+    def live(self) -> list[str]:
+        known = (folder for folder, run in self._session.suites.items() if run.live)
+        return [folder for folder in dict.fromkeys((*known, *self.started.values())) if is_alive(folder)]
+
+    @staticmethod
+    def is_ours(run: SuiteRun) -> bool:
+        """A journal in a watched folder could name any program, so only our own records are run again."""
+        return os.path.dirname(run.folder) == runs_folder()
+
+    def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
+        """`like` is the run to repeat: it lends its settings, and its place on screen."""
+        options = self._session.setup.options
+        if like is not None and name not in self.started:
+            lent = {key: like.settings[key] for key in SuiteOptions._fields if key in like.settings}
+            given = {key: value for key, value in options._asdict().items() if value != getattr(SuiteOptions(), key)}
+            options = SuiteOptions(**{**lent, "tasks": (), "first": (), "paused": False, **given})
+        earlier = like or self.latest(name)
+        # A paused run waits for a person, so nothing queues behind it.
+        suites = self._session.suites
+        after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
+        folder = launch(name, options._replace(**changes), after=after, earlier=earlier.verdicts if earlier else None)
+        self.started[name] = folder
+        self.ever_started.add(folder)
+        self._heard[folder] = False
+        self._session.ask(LookAt(folder))
+        if earlier is not None:
+            self._on_rerun(earlier.folder, folder)
+        return folder
+
+    def is_going(self, run: SuiteRun) -> bool:
+        """It, or a later run of its cube that was started here."""
+        latest = self.started.get(run.name, run.folder)
+        return run.live or (latest != run.folder and latest in self.live())
+
+    def cancel(self, folders: Iterable[str], force: bool = False) -> None:
+        for folder in sorted(folders, reverse=True):  # the queued first, or they would start
+            send_order(folder, "kill" if force else "cancel")
+
+    def tick(self) -> None:
+        suites = self._session.suites
+        for folder, run in suites.items():
+            if run.live or folder in self._heard:
+                failed = run.finished > run.passed
+                if self._session.setup.bell and (not run.live or failed > self._heard.get(folder, False)):
+                    self._bell()
+                self._heard[folder] = failed
+                if not run.live:
+                    del self._heard[folder]
+        if self._session.setup.rerun_on_save and time.monotonic() >= self._next_check:
+            watched = [suites[folder] for folder in self.started.values() if folder in suites]
+            self._next_check = float("inf")
+            self._session.background(
+                lambda: [run for run in watched if os.path.isdir(run.source) and self._saves.saved_since(run)],
+                self._rerun,
+            )
+
+    def _rerun(self, saved: list[SuiteRun]) -> None:
+        self._next_check = time.monotonic() + _SAVE_CHECK_SECONDS
+        for run in saved:
+            if self.started.get(run.name) == run.folder:
+                self.cancel([run.folder] if run.live else [])
+                self.start(run.name, run, first=tuple(task for task, passed in run.verdicts.items() if not passed))

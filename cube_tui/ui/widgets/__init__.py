@@ -1,0 +1,1 @@
+"""The parts of the screens, named for what people see."""

@@ -1,0 +1,212 @@
+"""An episode as one scrolling transcript. Its place is a passage and a line in it, so any step opens at once."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from cube_tui.render.conversation import Conversation, Passage, Unfolding
+from cube_tui.render.lines import Line, line, wrap
+from cube_tui.ui.state.feed import Loaded
+from cube_tui.ui.widgets.pane import FAR, Pane
+
+Place = tuple[int, int]  # the index of a passage, and a line of it
+_MOST_KEPT = 400  # passages
+_LEAST_JUMP = 2000  # lines: a longer scroll goes by passages
+
+
+class ConversationPane(Pane):
+    def __init__(self, id: str | None = None, pictures: bool = False) -> None:
+        super().__init__(id)
+        self.unfolding = Unfolding()
+        self.loaded: Loaded | None = None
+        self.entry = 0  # that the cursor is on
+        self.following = False
+        self.placeholder = line()
+        self._pictures = pictures
+        self._conversation: Conversation | None = None
+        self._passages: list[Passage] = []
+        self._made: dict[Passage, list[Line]] = {}
+        self._made_for = (0, 0)
+        self._top: Place = (0, 0)
+        self._reveal: float | None = None  # how far down the pane the cursor is to come, at the next redraw
+
+    def show(self, loaded: Loaded | None, clock: str = "") -> None:
+        if loaded is not self.loaded:
+            if not (loaded and self.loaded and loaded.row.key == self.loaded.row.key):
+                self.unfolding, self._passages, self._top, self.entry = Unfolding(), [], (0, 0), 0
+            self.loaded = loaded
+            self._rebuild()
+        if self._conversation and clock != self._conversation.clock:
+            self._conversation.clock = clock
+            self._made.pop((self.last, 0), None)
+
+    def _rebuild(self) -> None:
+        top = self._passages[self._top[0]] if self._passages else (0, 0)
+        self._made, self._made_for = {}, (self.text_width, self.rows)
+        rows = max(6, self.rows - 4) * self._pictures
+        self._conversation = Conversation(self.loaded.timeline, self.unfolding, rows) if self.loaded else None
+        self._passages = self._conversation.passages() if self._conversation else []
+        index = min(bisect_left(self._passages, top), max(0, len(self._passages) - 1))
+        self._top = index, self._top[1] if self._passages and self._passages[index] == top else 0
+        self.entry = self.last if self.following else min(self.entry, self.last)
+
+    @property
+    def last(self) -> int:
+        return self._conversation.outcome if self._conversation else 0
+
+    def _lines(self, index: int) -> list[Line]:
+        passage = self._passages[index]
+        if passage not in self._made and self._conversation:
+            if len(self._made) > _MOST_KEPT:
+                self._made.clear()
+            self._made[passage] = self._conversation.lines(passage, self.text_width)
+        return self._made[passage]
+
+    def _shifted(self, place: Place, by: int) -> Place:
+        index, offset = place[0], place[1] + by
+        while offset < 0 and index > 0:
+            index -= 1
+            offset += len(self._lines(index))
+        while offset >= len(self._lines(index)) and index < len(self._passages) - 1:
+            offset -= len(self._lines(index))
+            index += 1
+        return index, max(0, min(offset, len(self._lines(index)) - 1))
+
+    def _places(self) -> list[Place]:
+        """Those in view."""
+        found: list[Place] = []
+        index, offset = self._top
+        while index < len(self._passages) and len(found) < self.rows:
+            found += [(index, at) for at in range(offset, min(len(self._lines(index)), offset + self.rows))]
+            index, offset = index + 1, 0
+        return found[: self.rows]
+
+    def _cursor_place(self) -> Place:
+        index = bisect_left(self._passages, (self.entry, 0))
+        return index, next((at for at, one in enumerate(self._lines(index)) if one.target is not None), 0)
+
+    def _end_of(self, index: int) -> Place:
+        return index, len(self._lines(index)) - 1
+
+    def _last_top(self) -> Place:
+        return self._shifted(self._end_of(len(self._passages) - 1), 1 - self.rows)
+
+    def _settle(self) -> None:
+        if self._made_for != (self.text_width, self.rows):
+            self._rebuild()
+            self._reveal = self._reveal or 0
+        cursor, self._top = self._cursor_place(), self._shifted(self._top, 0)
+        if self.following:
+            self._top = min(self._last_top(), cursor)
+        elif self._reveal is not None:
+            start, end = (cursor[0], 0), self._end_of(cursor[0])
+            if self._reveal:
+                self._top = self._shifted(cursor, -int(self._reveal * self.rows))
+            # As much of its passage as fits, and the cursor's own line in any case.
+            self._top = max(self._top, min(self._shifted(end, 1 - self.rows), self._shifted(cursor, -1)))
+            self._top = max(
+                min(self._top, start if self._top < start or not self._reveal else cursor),
+                self._shifted(cursor, 2 - self.rows),
+            )
+        self._reveal = None
+        if len(self._places()) < self.rows:
+            self._top = self._last_top()
+
+    def lines_in_view(self) -> Sequence[tuple[Line, bool]]:
+        if not self._passages:
+            return [(part, False) for part in wrap(self.placeholder, self.text_width)]
+        self._settle()
+        cursor = self._cursor_place()
+        return [(self._lines(place[0])[place[1]], place == cursor) for place in self._places()]
+
+    def extent(self) -> tuple[int, int]:
+        """Passages that are out of view count as the average of those in it."""
+        places = self._places()
+        if not places:
+            return 0, 0
+        (first, offset), (last, end) = places[0], places[-1]
+        each = max(2, self.rows // (last - first + 1))
+        above = first * each + offset
+        return above, above + len(places) + len(self._lines(last)) - 1 - end + (len(self._passages) - 1 - last) * each
+
+    def go_to(self, entry: int, centred: bool = False) -> None:
+        self.entry, self._reveal = max(0, min(entry, self.last)), 0.45 if centred else 0
+        self.following = self.entry == self.last and bool(self.loaded and self.loaded.is_unfinished)
+
+    def scroll_lines(self, by: int) -> None:
+        if not self._passages:
+            return
+        self._settle()
+        if abs(by) >= _LEAST_JUMP:
+            top, total = self.extent()
+            self._top = max(0, min(len(self._passages) - 1, (top + by) * len(self._passages) // total)), 0
+        else:
+            self._top = self._shifted(self._top, by)
+        self.following = False
+        self._settle()
+        entries = [self._passages[index][0] for index, _ in self._places()]
+        self.entry = max(entries[0], min(self.entry, entries[-1]))
+
+    def move(self, by: int) -> None:
+        """To the next step, once the rest of this one has been scrolled into view."""
+        if not self._passages:
+            return
+        if abs(by) >= FAR:
+            self.go_to(0 if by < 0 else self.last)
+            self._top = (0, 0) if by < 0 else self._last_top()
+            self._reveal = None
+            return
+        self._settle()
+        entry, places = self.entry, self._places()
+        edge = places[-1 if by > 0 else 0]
+        beyond = self._shifted(edge, by)
+        if beyond != edge and self._passages[beyond[0]][0] == entry:
+            self.scroll_lines(by)
+        elif by < 0 and entry and self._passages[edge[0]][0] == entry:
+            self.scroll_lines(by)
+            self.entry = entry - 1
+        else:
+            self.go_to(entry + by)
+
+    def page(self, direction: int) -> None:
+        before = self._top
+        self.scroll_lines(direction * max(2, self.rows - 2))
+        if self._top == before:
+            self.move(direction * FAR)
+
+    def toggle(self) -> None:
+        self.unfolding.toggled ^= {self.entry}
+        self._rebuild()
+        self._reveal = 0
+
+    def toggle_all(self) -> None:
+        self.unfolding = Unfolding(not self.unfolding.everything)
+        self._rebuild()
+        self._reveal = 0
+
+    def click_line(self, y: int) -> None:
+        if y < len(places := self._places()):
+            entry = self._passages[places[y][0]][0]
+            if entry == self.entry:
+                self.post_message(self.Opened())
+            self.entry, self.following = entry, False
+
+    def _matches_from(self, place: Place) -> Iterator[Place]:
+        """In the cursor's entry."""
+        for index in range(place[0], bisect_left(self._passages, (self.entry + 1, 0))):
+            if self._conversation and self._conversation.may_hold(self._passages[index], self.highlight):
+                for at, one in enumerate(self._lines(index)):
+                    if (index, at) >= place and self.highlight in "".join(text for text, _ in one.spans).lower():
+                        yield index, at
+
+    def show_match(self, below: bool) -> bool:
+        """Unfolds the cursor's entry if need be. `below` passes over what is in view. Returns whether there is one."""
+        self._settle()
+        start = (self._cursor_place()[0], 0)
+        if not below and not self.unfolding.is_open(self.entry) and next(self._matches_from(start), None) is None:
+            self.toggle()
+            self._settle()
+        places = self._places()
+        found = next(self._matches_from((places[-1][0], places[-1][1] + 1) if below else start), None)
+        if found and found not in places:
+            self._top, self.following = self._shifted(found, -2), False
+        return found is not None

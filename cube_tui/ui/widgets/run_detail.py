@@ -1,0 +1,79 @@
+"""The run at the overview's cursor: its trends, or for a cube, how its suite stands."""
+
+from collections.abc import Iterator
+
+from cube_tui.protocol.answers import Trends
+from cube_tui.protocol.requests import ChartTrends, Query
+from cube_tui.render.lines import Line, fit, line
+from cube_tui.render.marks import joined, short_path
+from cube_tui.render.overview import Entry
+from cube_tui.render.suite import about_lines, news_spans, percentile_text, stage_clock, verdict_span
+from cube_tui.render.trends import FIGURE, LABEL, span_text, trend_lines
+from cube_tui.text import duration
+from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.session import Live
+from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.widgets.text_pane import TextPane
+
+_MOST_BUCKETS = 30
+_OFFERS = {
+    "here": "Reads every result below the current folder, now and as they are written.",
+    "choose": "Any folder of results: Inspect logs, Harbor jobs, chat logs, JUnit XML and more.",
+    "demo": "Two models and a suite, running live, with a rubric to edit.",
+}
+
+
+class RunDetail(TextPane):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._trends = Live(workspace.session, Trends, rest=8, least_rest=1)
+
+    def update(self, entry: Entry | None, scope: Scope | None) -> None:
+        trends = None
+        if entry and entry.run and scope and not entry.suite and self.is_shown:
+            query = Query(paths=tuple(scope.paths), matches=scope.matches)
+            trends = self._trends.get(ChartTrends(query, max(4, min(_MOST_BUCKETS, self.text_width - LABEL - FIGURE))))
+        self.show(lambda width: self._lines_of(entry, trends, width) if entry else (), entry and entry.key)
+        self.redraw()
+        title = entry.name if entry and (entry.run or entry.suite or entry.cube) else "About"
+        self.label([(title, "strong")], [(span_text(trends), "muted")] if trends and trends.buckets else [])
+
+    def _lines_of(self, entry: Entry, trends: Trends | None, width: int) -> Iterator[Line]:
+        keys, discovery = self._workspace.keymap, self._workspace.session.discovery
+        if entry.cube and entry.cube.error:
+            yield line((entry.cube.error, "warning"))
+        if suite := entry.suite:
+            took = stage_clock(suite).partition(".")[0] if suite.live else duration(sum(suite.wall.values()))
+            yield Line(joined([verdict_span(suite), (took if "s" in took else "", "muted")]))
+            yield from [Line(news)] if (news := news_spans(suite)) else []
+            yield from [line(("steps  ", "muted"), percentile_text(suite.percentiles))] * bool(suite.percentiles)
+            yield from about_lines(suite)
+        elif entry.cube:
+            yield line(entry.cube.module)
+            yield line((f"{keys.label('run')} runs its debug suite.", "muted"))
+        elif entry.offer:
+            yield line(_OFFERS[entry.offer])
+            yield from (
+                [
+                    line(
+                        (
+                            discovery.error or f"No cube in {short_path(discovery.python)}; --python names another.",
+                            "muted",
+                        )
+                    )
+                ]
+                if discovery
+                else []
+            )
+        elif entry.unreadable:
+            yield line("They count in no figure. Enter lists each with its cause.")
+        elif run := entry.run:
+            yield from (line((warning, "warning")) for warning in run.warnings)
+            yield from trend_lines(run, trends, (width, max(1, (self.rows - 3) // 4))) if trends else ()
+            for name, value in (
+                ("by", " · ".join(dict.fromkeys(filter(None, (run.model, run.agent))))),
+                ("in", short_path(run.path)),
+            ):
+                if value and len(self._lines) < self.rows:
+                    yield line((f"{name:<{LABEL}}", "muted"), (fit(value, width - LABEL, keep_end=True), ""))

@@ -1,0 +1,82 @@
+"""A table of totals, and the detail of the line at its cursor."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.protocol.answers import Window
+from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Query
+from cube_tui.render.columns import Column, arrange, header, row_line
+from cube_tui.render.lines import Line, fit, line
+from cube_tui.render.marks import episode_name, state_span
+from cube_tui.render.sheets import Sheet
+from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.widgets.list_pane import ListPane
+from cube_tui.ui.widgets.text_pane import TextPane
+
+_EXAMPLES = 30
+
+
+class SheetTable(ListPane):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sheet, self.when_empty = Sheet(), ""
+        self.order: tuple[str, bool] | None = None  # a column's title, and whether from the largest down
+        self._columns: list[Column[Any]] = []
+
+    def show(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        if self.order and (column := next((one for one in sheet.columns if one.title == self.order[0]), None)):
+            sheet.items = sorted(sheet.items, key=column.sort_key, reverse=self.order[1])
+
+    def action_choose_column(self, number: int) -> None:
+        """A click on a header sorts by it, and a second reverses that."""
+        if number < len(self._columns):
+            title = self._columns[number].title
+            self.order, self.cursor.index = (title, self.order == (title, False)), 0
+            self.show(self.sheet)
+
+    def length(self) -> int:
+        return len(self.sheet.items)
+
+    @property
+    def item(self) -> Any:
+        return self.sheet.items[self.index] if self.sheet.items else None
+
+    def header_line(self) -> Line:
+        self._columns = [column.sorted_by_title() for column in arrange(self.sheet.columns, self.text_width - 1)]
+        return header(self._columns, *self.order or ())
+
+    def item_lines(self, index: int) -> Sequence[Line]:
+        return [row_line(self._columns, self.sheet.items[index])]
+
+    def why_empty(self) -> Iterable[Line]:
+        return [line((self.when_empty, "muted"))]
+
+
+class SheetDetail(TextPane):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._examples = Live(session, Window, rest=2)
+
+    def update(self, table: SheetTable, query: Query) -> None:
+        sheet, item = table.sheet, table.item
+        title, matches = sheet.opens(item) if item is not None else ("", ())
+        if item is None or sheet.detail:
+            self.show(lambda _: sheet.detail(item) if sheet.detail and item is not None else (), title, [item])
+        else:
+            narrowed = structs.replace(query, matches=(*query.matches, *matches), sort=WORST_FIRST)
+            window = self._examples.get(ListEpisodes(narrowed, count=_EXAMPLES))
+            self.show(lambda width: _examples(window, width), title, [window])
+        self.redraw()
+        self.label([(title, "strong")])
+
+
+def _examples(window: Window | None, width: int) -> Iterable[Line]:
+    rows = window.rows if window else []
+    runs = len({row.run_key for row in rows}) > 1
+    for row in rows:
+        mark, role = state_span(row.status.value)
+        name = fit(f"{row.run_name} › " * runs + episode_name(row), width // 2, keep_end=True).rstrip()
+        yield line((mark[:2], role), name + "  ", (fit(row.reason, width - len(name) - 4), "muted"))

@@ -1,0 +1,33 @@
+"""On a wide terminal, the overview's panes stand beside the list."""
+
+from textual.containers import Vertical
+
+from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.widgets.activity import ActivityBar
+from cube_tui.ui.widgets.causes import Causes
+from cube_tui.ui.widgets.runs import RunBar
+
+
+class SideBar(Vertical):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.runs, self.causes, self.activity = (
+            RunBar(workspace.board),
+            Causes(workspace.session),
+            ActivityBar(workspace.news),
+        )
+        self.panes = (self.runs, self.causes, self.activity)
+
+    def update(self, shown: bool) -> None:
+        if not shown:
+            return
+        if not self.children:  # a narrow terminal never pays for them
+            self.mount(*self.panes)
+        workspace = self._workspace
+        if self.runs.has_moved:
+            self.runs.has_moved, entry = False, self.runs.entry
+            workspace.listing = (workspace.listing_of(entry) if entry else workspace.everything) or workspace.listing
+        self.runs.update(workspace.key_of(workspace.listing))
+        self.causes.update(workspace.listing.scope)
+        self.activity.update()

@@ -1,0 +1,150 @@
+"""What looks like a control is one: clicks, the wheel, pickers, help and rebound keys."""
+
+import base64
+import random
+import re
+
+import pytest
+
+import recordings as make
+from cube_tui.ui.keys import ACTIONS
+from recordings import write
+
+RELEASED_ACTIONS = """
+    down up top bottom page_down page_up open back next_pane zoom freeze notices palette theme help quit filter failures
+    moved sort reverse scorecard mark diff aggregates causes include_errors pin draft_rubric edit_rubric export report
+    copy save run run_all rerun_failures run_task step_task cancel cancel_episode next_step previous_step next_problem
+    next_failure previous_failure search next_match fold editor view_image save_image advance resume override left right
+    tab_1 tab_2 tab_3 tab_4 tab_5
+"""
+
+
+def test_tabs_headers_rows_crumbs_and_footer_keys_take_a_click(dashboard, runs):
+    with dashboard("watch", runs) as app:
+        app.lists("cdba")
+        app.click("EPISODE")
+        app.lists("abcd")
+        app.click("EPISODE↑")
+        app.lists("dcba")
+        app.click("f failures")
+        app.lists("dc")
+        app.click("✗ c ")
+        app.is_on(" c ")
+        app.click("✗ c ")
+        app.sees("step 2 of 7")
+        app.click("Raw")
+        app.sees("[Raw]", '"tool_call"')
+        app.click("runs ›")
+        app.lists("dc")
+        app.click("4 Totals")
+        app.click("Causes")
+        app.sees("[4 Totals]", "[Causes]", "dangerous set_control")
+        app.click("1 Overview")
+        app.sees("Why it fails")
+
+
+def test_the_wheel_and_the_thumb_scroll_the_pane_under_them(dashboard):
+    for number in range(100):
+        make.procedure(f"runs/e{number:02}.jsonl")
+    with dashboard("watch", "runs") as app:
+        app.sees("100 passed")
+        app.mouse(65, app.find("e03"))
+        app.until(lambda: app.listed[0] == "e03")
+        x, y = app.find("▐")
+        app.mouse(35, (x, y)), app.mouse(0, (x, y))
+        app.until(lambda: app.mouse(32, (x, y + 14)) or app.listed[-1] == "e99")
+        app.mouse(0, (x, y + 14), released=True)
+
+
+def test_dragging_over_text_copies_it(dashboard):
+    with dashboard("watch", make.procedure("a.jsonl")) as app:
+        app.press("enter")
+        x, y = app.find("Stop the leak.")
+        app.mouse(0, (x, y)), app.mouse(32, (x + 4, y)), app.mouse(32, (x + 12, y)), app.mouse(0, (x + 12, y), True)
+        app.sees("to the clipboard")
+        assert base64.b64decode(re.search(rb"\x1b\]52;c;([^\x07]*)", app.output)[1]).startswith(b"Stop the lea")
+
+
+def test_q_closes_what_floats_and_does_not_quit(dashboard, runs):
+    with dashboard("watch", runs) as app:
+        for key, shown in (
+            ("?", "This screen"),
+            ("!", "Passed over"),
+            ("o", "Sort by"),
+            ("T", "in use"),
+            (":", "Find a"),
+        ):
+            app.press(key)
+            app.sees(shown, "2 passed" if key not in "?!" else shown)
+            app.press("q")
+            app.until(
+                lambda shown=shown: shown not in app.text and "┃ › " not in app.text and app.listed == list("cdba")
+            )
+        app.enter(":quit")
+        assert app.wait_for_exit() == 0
+
+
+def test_help_shows_only_what_applies(dashboard, runs):
+    with dashboard("watch", runs, size=(100, 45)) as app:
+        app.press("?")
+        app.sees("Sort by a field", "status:failed,error")
+        assert not re.search("suite|Search the episode|Edit the rubric", app.text)
+        app.press("q", "enter", "?")
+        app.sees("Search the episode", "matched required")
+        assert not re.search("Sort by|picture|pause", app.text)
+
+
+def test_the_palette_matches_commands_and_episodes_loosely(dashboard, runs):
+    make.procedure("runs/needle-7.jsonl")
+    with dashboard("watch", runs) as app:
+        app.enter(":onlyfail")
+        app.lists("cd")
+        app.enter(":needle")
+        app.sees("› leak/needle-7", "[Conversation]")
+
+
+def test_released_bindings_still_work_and_win_over_the_defaults(dashboard, home, runs):
+    assert set(RELEASED_ACTIONS.split()) <= set(ACTIONS)
+    keys = 'scorecard = "f"\nscorcard = "x"\ndown = ["ctrl+n", ","]\ntab_4 = "1"\nfailures = []\nquit = "Q"'
+    write(home / "config.toml", f"version = 1\n[keys]\n{keys}\n")
+    with dashboard("watch", runs) as app:
+        app.sees("did you mean scorecard?")
+        app.lists("cdba")
+        app.press("j", "\x0e", ",", "q")
+        app.is_on(" b ")
+        app.press("f")
+        app.sees("┏━ ScoreCard")
+        app.press("1")
+        app.sees("[Raw]")
+        app.press("escape", ":only failures", "enter")
+        app.lists("cd")
+        app.press("Q")
+        assert app.wait_for_exit() == 0
+
+
+@pytest.mark.parametrize(
+    ("seed", "size", "path"), [(0, (80, 24), "runs"), (1, (160, 45), "runs"), (2, (40, 12), "nothing")]
+)
+def test_no_run_of_keys_and_clicks_ends_it(dashboard, seed, size, path):
+    make.procedure("runs/a.jsonl", ["relief=0", "!look"]), make.procedure("runs/b.jsonl"), write("runs/empty.jsonl", "")
+    write("runs/c.xml", make.JUNIT), write("runs/d.xml", "<testsuite><</testsuite>")
+    make.harness_episode("runs/exp", "q", "QUEUED"), write("runs/e.log", make.loop_log(["lint"]))
+    rng = random.Random(seed)
+    # None that could quit, lend the terminal, or watch a folder outside the test's own.
+    names = [name for name in ACTIONS if name not in ("quit", "palette", "edit_rubric")]
+    keys = [key for name in names for key in ACTIONS[name].keys.split() if len(key) == 1 and key not in "/.+"]
+    keys += ["tab", "space", "pagedown", "j", *["enter", "escape"] * 8]
+    with dashboard("watch", path, size=size, env={"EDITOR": "true"}) as app:
+        for _ in range(4):
+            for _ in range(60):
+                if rng.random() < 0.1:
+                    place = rng.randrange(size[0]), rng.randrange(size[1] - 1)
+                    app.mouse(button := rng.choice([0, 0, 64, 65]), place)
+                    app.mouse(button, place, released=True) if not button else None
+                else:
+                    app.press(rng.choice(keys))
+                app.read(0)
+            app.press("escape", "escape", "escape", "1T", "zzz")
+            app.sees("› zzz")
+            app.press("escape")
+            app.loses("zzz")
