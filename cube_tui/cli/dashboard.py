@@ -67,7 +67,13 @@ def command_home(args: argparse.Namespace) -> int:
 
 def command_run(args: argparse.Namespace) -> int:
     _need_a_terminal("cube-tui test MODULE")
-    return _open(args, modules=module_names(args))
+    from cube_tui.suites.cubes import mistyped
+    from cube_tui.suites.targets import expand
+
+    names = expand(module_names(args))
+    if mistake := mistyped(names, getattr(args, "python", "")):
+        raise CommandError(mistake)
+    return _open(args, modules=names)
 
 
 def command_watch(args: argparse.Namespace) -> int:

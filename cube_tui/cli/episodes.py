@@ -85,7 +85,12 @@ def _width() -> int:
 def command_show(args: argparse.Namespace) -> int:
     row, episode, card, run, scorer = _pick(args, args.path, args.episode)
     if args.markdown:
-        print(markdown_report(episode, card, reproduce_command(episode, run, getattr(args, "rubric", ()))), end="")
+        print(
+            markdown_report(
+                episode, card, reproduce_command(episode, run, getattr(args, "rubric", ()), getattr(args, "layout", ()))
+            ),
+            end="",
+        )
         return 0
     timeline = Timeline(episode, card)
     if args.step and args.step > len(timeline.entries):
@@ -133,7 +138,7 @@ def command_diff(args: argparse.Namespace) -> int:
         print(strict_json({"schema": SCHEMA, "first_divergence": parted, **sides, "alignment": aligned}))
         return 0
     table = (diff.line(index, _width()) for index in range(len(diff.pairs)))
-    detail = diff.detail_lines(diff.divergence - 1) if diff.divergence else ()
+    detail = () if diff.first is None else diff.detail_lines(diff.first)
     print_lines(
         [_title(row_a, "A  "), _title(row_b, "B  "), BLANK, *table, BLANK, diff.summary(), *diff.caveats(), *detail],
         args,

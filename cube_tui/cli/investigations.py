@@ -10,7 +10,6 @@ from msgspec import structs
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import suite_options
 from cube_tui.cli.output import print_lines
-from cube_tui.cli.suite_faults import fault_lines
 from cube_tui.cli.suite_reports import Result, episode_json, failure_json, reason_of, recorded_line
 from cube_tui.cli.suites import catch_interrupts, follow
 from cube_tui.export.json_text import SCHEMA, strict_json
@@ -19,6 +18,7 @@ from cube_tui.formats.journal.reader import read_run
 from cube_tui.formats.registry import cause_of
 from cube_tui.model.episode import FAILING, Episode
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.faults import fault_lines
 from cube_tui.render.lines import BLANK, Line, line
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.investigations import is_ours, replay_options

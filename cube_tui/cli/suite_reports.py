@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TextIO
 from msgspec import structs
 
 from cube_tui.cli.output import print_lines, write_file
-from cube_tui.cli.suite_faults import failure_lines, fault_lines, output_text
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.episodes import stuck_after
+from cube_tui.render.faults import failure_lines, fault_lines, output_text
 from cube_tui.render.lines import BLANK, Line, heading, line, plain_text
 from cube_tui.render.marks import short_path, state_span
 from cube_tui.render.suite import check_lines, timing_lines, verdict_span

@@ -9,10 +9,11 @@ from msgspec import structs
 
 from cube_tui.model.episode import Episode, Failure
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.faults import error_lines
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.scorecard import card_lines
-from cube_tui.render.steps import Timeline, error_lines
+from cube_tui.render.steps import Timeline
 from cube_tui.runner import redaction
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
@@ -44,9 +45,12 @@ def _redacted(value: Any, depth: int = 0) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def reproduce_command(episode: Episode, run: SuiteRun | None, rubrics: Sequence[str] = ()) -> str:
+def reproduce_command(
+    episode: Episode, run: SuiteRun | None, rubrics: Sequence[str] = (), layouts: Sequence[str] = ()
+) -> str:
     if run is None:
         words = ["show", episode.path, f"--episode={episode.id}", *(f"--rubric={path}" for path in rubrics)]
+        words += [f"--layout={path}" for path in layouts]
     else:
         words = ["test", run.name, f"--task={episode.scenario}"]
         words += [

@@ -8,19 +8,28 @@ from typing import Any
 from cube_tui.model.episode import Status, Step
 from cube_tui.render.calls import Call, result_summary
 from cube_tui.render.code import diff_lines, is_diff
+from cube_tui.render.faults import error_lines
 from cube_tui.render.images import media_lines
 from cube_tui.render.json_tree import Folds, is_large, value_lines
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, line, spread, text_lines, width_of, wrap
 from cube_tui.render.markdown import markdown_lines
 from cube_tui.render.marks import CLASSES, in_words, joined, state_span
-from cube_tui.render.steps import Timeline, error_lines, paused_lines, profile_lines
+from cube_tui.render.steps import Timeline, paused_lines, profile_lines
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import as_text, duration
 
 Passage = tuple[int, int]  # an entry of the timeline, and which part of it. The entry past the last is the outcome
 _CHUNK = 8192  # characters of a long text in one passage
 _LONG = 2 * _CHUNK
-_FOLDED = {"system": 2, "reasoning": 6, "user": 12, "agent": 200, "body": 14, "error": 3}  # lines that show unasked
+_FOLDED = {
+    "system": 2,
+    "reasoning": 6,
+    "user": 12,
+    "agent": 200,
+    "body": 14,
+    "error": 3,
+    "output": 3,
+}  # lines that show unasked
 _TAGS = {CallClass.REQUIRED: "required", CallClass.FORBIDDEN: "FORBIDDEN", CallClass.FAILED: "failed"}
 _TIME_THAT_MATTERS = 1.0
 
@@ -141,8 +150,19 @@ class Conversation:
                 return
         if is_open:
             yield from self._plain(filter(lambda one: one.spans, [Line(joined(self.timeline.costs(step)))]), room)
-        if step.result is not None and not spoken and "result" not in long:
+        if (
+            step.result is not None
+            and not spoken
+            and "result" not in long
+            and (is_open or not (step.error and step.error.frames))
+        ):
             yield from self._result(step.result, room, is_open)
+        if step.info and (is_open or step.done):
+            told = value_lines(step.info, "info", Folds(), "") if is_open else [Line(result_summary(step.info, room))]
+            yield from self._plain(told, room, label=("info", "info"))
+        if step.output:
+            printed = text_lines(step.output, "muted")
+            yield from self._plain(printed, room, None if is_open else _FOLDED["output"], ("prints", "muted"))
         for media in step.media:
             yield from self._labelled(("", ""), media_lines(media, room, self._picture_rows * is_open, indent=""))
         yield from self._plain(self._remarks(entry, step), room)
@@ -189,9 +209,13 @@ class Conversation:
         tail: list[Span] = []
         if step.reward:
             tail.append((f"  reward {step.reward:.3g}", "info"))
-        elif step.reward is not None and (step.kind == "end" or entry == self.outcome - 1):
+        elif step.reward is not None and (
+            step.kind == "end" or step.done or (entry == self.outcome - 1 and not self._episode.pending)
+        ):
             tail.append(("  reward 0", "info"))
-        if kind is CallClass.FORBIDDEN:
+        if step.rejected:
+            tail.append(("  rejected", "warning strong"))
+        elif kind is CallClass.FORBIDDEN:
             tail.append(("  DANGEROUS" if rule and rule.dangerous else "  FORBIDDEN", "bad strong"))
         elif kind and room >= 36:
             tail.append((f"  {_TAGS.get(kind, CLASSES[kind][2])}", CLASSES[kind][1]))
@@ -277,6 +301,8 @@ class Conversation:
             yield line((f"check failed: {check.name}", "bad"), (f"  {check.detail[:2000]}" * bool(check.detail), ""))
         if episode.error and all(step.error != episode.error for step in self._steps):
             yield from error_lines(episode.error)
+        elif episode.error and episode.error.led_to:
+            yield line(f"{episode.error}; then {episode.error.led_to}")
         elif episode.reason and not episode.error:
             yield from text_lines(episode.reason)
         for note in (card.gap or episode.calls_gap, *episode.notes):

@@ -7,6 +7,7 @@ from cube_tui.render.lines import Line, Span, fit, heading, line
 from cube_tui.render.steps import difference_lines
 from cube_tui.runner.checks import differ
 from cube_tui.scoring.alignment import Aligned, align, first_divergence
+from cube_tui.scoring.outcomes import Change, outcome_changes
 from cube_tui.text import call_text
 
 
@@ -16,11 +17,25 @@ class Diff:
         self._calls = a.calls, b.calls
         self.pairs = align(*self._calls)
         self.divergence = first_divergence(self.pairs)
+        # The lines, from 0, where the calls differ or else what came back from them.
+        self.differing = [at for at, pair in enumerate(self.pairs) if not pair.same or self._changes(pair)]
+
+    def _changes(self, pair: Aligned) -> list[Change]:
+        left, right = self.calls(pair)
+        return outcome_changes(left, right) if left and right else []
+
+    @property
+    def first(self) -> int | None:
+        """The line to open on."""
+        return self.divergence - 1 if self.divergence else next(iter(self.differing), None)
 
     def calls(self, pair: Aligned) -> tuple[Step | None, Step | None]:
         return self._calls[0][pair.a - 1] if pair.a else None, self._calls[1][pair.b - 1] if pair.b else None
 
     def summary(self) -> Line:
+        if self.divergence is None and self.differing:
+            change = self._changes(self.pairs[self.differing[0]])[0]
+            return line((f"The calls are the same, but at step {self.differing[0] + 1}: {change}", "warning strong"))
         if self.divergence is None:
             return line((f"The calls are the same ({len(self.pairs)})", "good"))
         differing = f"; {sum(not pair.same for pair in self.pairs)} of {len(self.pairs)} lines differ"
@@ -35,7 +50,7 @@ class Diff:
         pair = self.pairs[index]
         digits = len(str(len(self.pairs)))
         half = (width - 3) // 2 - digits - 1
-        sign = " " if pair.same else "~" if pair.a and pair.b else "<" if pair.a else ">"
+        sign = " ≠"[bool(self._changes(pair))] if pair.same else "~" if pair.a and pair.b else "<" if pair.a else ">"
         sides: list[list[Span]] = []
         for number, call, role in zip((pair.a, pair.b), self.calls(pair), ("bad", "good"), strict=True):
             text = fit(call_text(call.tool, call.args) if call else "", half)
@@ -51,14 +66,11 @@ class Diff:
                     (call_text(call.tool, call.args), role) if call else ("makes no call here", "muted"),
                 )
             return
-        parts = (
-            ("arguments", left.args, right.args),
-            ("result", left.result, right.result),
-            ("error", str(left.error or ""), str(right.error or "")),
+        changed = [Change("arguments", left.args, right.args)] * differ(left.args, right.args) + outcome_changes(
+            left, right
         )
-        changed = [(title, old, new) for title, old, new in parts if differ(old, new)]
         for title, old, new in changed:
             yield heading(title, (f" of {left.tool}, A → B", "muted"))
             yield from difference_lines(old, new)
-        if not changed and left.error == right.error:
+        if not changed:
             yield line(("The same call with the same result.", "muted"))

@@ -31,7 +31,7 @@ def why(row: Row, state: str) -> list[Span]:
     """`state` is the word for its mark, given where the mark alone would not tell."""
     if row.pending:
         return [(f"{state}: " * (state != "running"), "warning"), (row.pending.label, "accent")]
-    flags = [name for name in ("flaky", "broke", "fixed") if name in (row.labels or ())]
+    flags = [name for name in ("flaky", "broke", "fixed", "unproven", "differs") if name in (row.labels or ())]
     says_its_state = row.status in _SELF_EVIDENT or (row.failing and row.reason) or row.reason.lower().startswith(state)
     reason = "" if state == "running" else row.reason
     lead = ", ".join(filter(None, ("" if says_its_state else state, "earlier attempt" * row.superseded, *flags)))

@@ -27,6 +27,8 @@ class Listed(Protocol):
     def module(self) -> str: ...
     @property
     def error(self) -> str | None: ...
+    @property
+    def place(self) -> tuple[str, int] | None: ...
 
 
 @dataclass
@@ -44,13 +46,15 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return f"  {clock_time(self.suite.started)}" if self.is_earlier and self.suite else self.name
+        if not (self.is_earlier and self.suite):
+            return self.name
+        return f"  {clock_time(self.suite.started)} {self.suite.kind}".removesuffix(" suite")
 
 
 def state_of(entry: Entry) -> tuple[Span, Span]:
     """Its mark, and its state in words. Only a run that is whole and has no failure gets a tick."""
     run, suite = entry.run, entry.suite
-    if entry.cube and entry.cube.error and not (suite and suite.live):
+    if entry.cube and entry.cube.error and not suite:
         return STATES["error"], (f"broken: {entry.cube.error}", "warning")
     if suite:
         return _suite_state(suite, run)
@@ -83,9 +87,16 @@ def _suite_state(suite: SuiteRun, run: Run | None) -> tuple[Span, Span]:
     mark, words = (text[0], role), text[2:]
     if suite.live:
         return mark, (f"{run.running} running" if run and run.running and suite.stage == "episodes" else words, role)
-    if suite.state == "finished" and not (suite.start_error or suite.not_run) and "/" in words:
-        words, role = "passed" if suite.exit_code == 0 else "ended", "muted"
-    return mark, (f"{words} {ago(suite.ended or suite.started)}", role)
+    if suite.changed and suite.last_pass:
+        return mark, (suite.news.partition(";")[0], role)
+    if (
+        suite.kind == "suite"
+        and suite.state == "finished"
+        and not (suite.start_error or suite.not_run)
+        and "/" in words
+    ):
+        return mark, (f"{'passed' if suite.exit_code == 0 else 'ended'} {ago(suite.ended or suite.started)}", "muted")
+    return mark, (words, role)
 
 
 def progress_bar(run: Run | None, width: int) -> list[Span]:
@@ -163,7 +174,13 @@ def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]
         Column("ERR", widest(errors, 3), errors, right=True),
         *optional("MEAN", _of_run(lambda run: (score_text(leading_mean(run.totals)), "")), 4),
         *optional("COST", _of_run(lambda run: (money(run.totals.cost), "")), 3),
-        Column("STATE", 15, lambda entry: state_of(entry)[1], most=max(18, widest(lambda entry: state_of(entry)[1]))),
+        Column(
+            "STATE",
+            15,
+            lambda entry: state_of(entry)[1],
+            most=widest(lambda entry: state_of(entry)[1], 18),
+            wish=min(26, widest(lambda entry: state_of(entry)[1])),
+        ),
         *optional(
             "LAST WRITE",
             _of_run(lambda run: (ago(run.updated) if run.updated and run.state == "running" else "", "muted")),

@@ -1,16 +1,16 @@
 """An episode's timeline, and one step of it in full."""
 
 import difflib
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.decoding import arguments_from, mapping, mappings
-from cube_tui.model.episode import Episode, Failure, Pending, Step
+from cube_tui.model.episode import Episode, Pending, Step
+from cube_tui.render.faults import error_lines
 from cube_tui.render.images import media_lines
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, fit_spans, heading, line, text_lines
-from cube_tui.render.marks import CLASSES, joined, short_path
+from cube_tui.render.marks import CLASSES, joined
 from cube_tui.runner.checks import differ, differences
 from cube_tui.runner.report import profiled_values
 from cube_tui.runner.values import safe_text
@@ -20,8 +20,6 @@ from cube_tui.text import as_text, call_text, count, duration, literal, money, s
 
 _MOST_DIFF_LINES = 3000
 _MOST_PATH = 200
-_FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
-_INSTALLED = re.compile(r"^.*/(?=site-packages/)")
 
 
 class Timeline:
@@ -82,6 +80,12 @@ class Timeline:
             for media in step.media:
                 yield from media_lines(media, *picture)
             yield from () if step.result is None else value_lines(step.result, "result", folds)
+        if step.info:
+            yield heading("info")
+            yield from value_lines(step.info, "info", folds)
+        if step.output:
+            yield heading("printed")
+            yield from text_lines(step.output, indent="  ")
         yield from profile_lines(step)
 
     def _facts(self, entry: int, step: Step) -> list[Span]:
@@ -129,20 +133,6 @@ def profile_lines(step: Step) -> Iterator[Line]:
         yield heading("profile")
         for name, value in profile:
             yield line((f"  {name:<30}", "muted"), f"{value:g}" if "/n_" in name else duration(value))
-
-
-def error_lines(error: Failure) -> Iterator[Line]:
-    where = f" in {error.where}" if error.where else ""
-    yield from text_lines(
-        f"{error.type or 'error'}{where}{f': {error.message}' if error.message else ''}", "bad strong"
-    )
-    for part in error.traceback.rstrip().split("\n") if error.traceback else ():
-        if frame := _FRAME.fullmatch(part):
-            yield line(
-                ("  " + frame[1], "muted"), (_INSTALLED.sub("", short_path(frame[2])), "accent"), (frame[3], "muted")
-            )
-        elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
-            yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack")) else ""))
 
 
 def difference_lines(old: Any, new: Any) -> Iterator[Line]:

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from cube_tui.model.episode import Episode
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock
-from cube_tui.render.lines import Line, Span, bar, heading, line, text_lines
-from cube_tui.render.marks import joined, percent, state_span
-from cube_tui.render.steps import error_lines
+from cube_tui.render.lines import Line, Span, bar, line, text_lines
+from cube_tui.render.marks import in_words, joined, percent, state_span
 from cube_tui.text import count, duration
 
 
@@ -20,6 +18,12 @@ def verdict_span(run: SuiteRun) -> Span:
         return state_span(run.state)
     if run.start_error:
         return state_span("error", "did not start")
+    if run.kind == "why":
+        kind = run.diagnosis.kind if run.diagnosis else "no diagnosis"
+        return state_span("passed" if run.exit_code == 0 else "failed", in_words(kind))
+    if run.kind == "replay" and not run.failures:
+        differing = f"{len(run.differences)} of {run.total} differ"
+        return state_span("failed", differing) if run.differences else state_span("unscored", "no difference")
     if run.exit_code == 0 and run.not_run:
         return state_span("passed", f"passed {run.passed}/{run.total}, {len(run.not_run)} not run")[0], "warning"
     if run.exit_code == 0:
@@ -44,14 +48,15 @@ def news_spans(run: SuiteRun) -> list[Span]:
     """What a glance at the episodes would not tell."""
     lists = (
         ("failed", run.other_failed_checks, "bad"),
-        ("broke", run.broke, "bad"),
+        ("broke", [] if run.last_pass else run.broke, "bad"),
         ("failed earlier, not run now", [task for task in run.not_run if run.verdicts.get(task) is False], "bad"),
-        ("fixed", run.fixed, "good"),
+        ("passes by doing nothing", run.free_passes or [], "bad"),
         ("flaky", run.flaky, "warning"),
     )
     faults = [(f"{failure.where or 'suite'}: {failure}", "bad") for failure in run.faults]
     news = [(f"{word}: {', '.join(names)}", role) for word, names, role in lists if names]
-    return joined([*faults, *news, (count(len(run.warnings), "warning") if run.warnings else "", "warning")])
+    history = (run.news, "bad" if run.last_pass else "warning" if run.unproven else "good")
+    return joined([*faults, history, *news, (count(len(run.warnings), "warning") if run.warnings else "", "warning")])
 
 
 def check_lines(run: SuiteRun) -> Iterator[Line]:
@@ -63,16 +68,13 @@ def check_lines(run: SuiteRun) -> Iterator[Line]:
         yield from text_lines(rest, indent="    ") if rest else ()
 
 
-def fault_lines(run: SuiteRun | None, episodes: list[Episode]) -> Iterator[Line]:
-    for failure in run.faults if run else ():
-        yield from error_lines(failure)
-    for episode in episodes:
-        errors = [step.error for step in episode.steps if step.error and step.error != episode.error]
-        for error in [episode.error, *errors] if episode.error else errors:
-            yield heading(episode.id)
-            yield from error_lines(error)
-    for warning in run.warnings if run else ():
-        yield line(("warning: ", "warning"), warning)
+def diagnosis_lines(run: SuiteRun) -> Iterator[Line]:
+    if found := run.diagnosis:
+        yield line((f"{found.task} {found.summary}", "good strong" if found.kind == "passes" else "bad strong"))
+        counts = [
+            (f"{one.label} {one.passed} of {one.runs}", "bad" if one.failed else "good") for one in found.evidence
+        ]
+        yield line(("passed: ", "muted"), *joined(counts))
 
 
 def timing_lines(run: SuiteRun) -> Iterator[Line]:
@@ -111,6 +113,7 @@ def about_lines(run: SuiteRun) -> Iterator[Line]:
         parts = [
             f"Python {environment['python_version']}",
             f"cube-standard {cube}" if cube else "",
+            f"commit {run.commit[:8]}{' with edits' * run.dirty}" if run.commit else "",
             f"fingerprint {environment['fingerprint']}",
         ]
         yield Line(joined([(part, "muted") for part in parts]))

@@ -70,6 +70,9 @@ ACTIONS = {
     "rerun_failures": Action("R", "Run the failed tasks"),
     "run_task": Action("t", "Run this task alone"),
     "step_task": Action("P", "Step through this task"),
+    "why": Action("H", "Find out why it fails"),
+    "pdb": Action("S", "Run this task under pdb"),
+    "replay": Action("L", "Replay on today's code"),
     "cancel": Action("x", "Cancel the suite"),
     "cancel_episode": Action("X", "Cancel this episode"),
     "next_step": Action("]", "Go to the next step"),
@@ -85,6 +88,7 @@ ACTIONS = {
     "save_image": Action("i", "Save the picture"),
     "advance": Action(".", "Send the action, and pause"),
     "resume": Action("c", "Continue to the end"),
+    "console": Action(">", "Try calls in the console"),
     "override": Action("O", "Send another action"),
 }
 _LABELS = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup", "left": "←", "right": "→", "up": "↑", "down": "↓"}

@@ -37,13 +37,13 @@ class TerminalApp(App[str], inherit_bindings=False):
             raise self.crash
         return farewell or ""
 
-    def hand_over(self, command: list[str]) -> None:
-        """Lends the terminal to an editor or a pager."""
+    def hand_over(self, command: list[str], folder: str = "") -> None:
+        """Lends the terminal to an editor or a debugger."""
         failure = None
         previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the other program's for now
         with self.suspend():
             try:
-                subprocess.run(command, check=False)
+                subprocess.run(command, cwd=folder or None, check=False)
             except OSError as error:  # raised inside, it would leave the dashboard suspended
                 failure = error
         signal.signal(signal.SIGINT, previous)

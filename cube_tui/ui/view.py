@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 from textual.screen import Screen
 
+from cube_tui.model.row import RowKey
 from cube_tui.protocol.answers import AnyAnswer, FoundRow
 from cube_tui.protocol.requests import GetRow
 from cube_tui.render.lines import Line, Span, cells
@@ -18,6 +19,7 @@ from cube_tui.text import clean, count
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.keys import ACTIONS, bindings
 from cube_tui.ui.navigation import GoBack, ShowEpisode, ShowView
+from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.chrome import KeyHints, Masthead
 from cube_tui.ui.widgets.pane import FAR, Pane
@@ -254,10 +256,10 @@ class View(Screen[None], inherit_bindings=False):
     def action_totals(self) -> None:
         self.post_message(ShowView("totals"))
 
-    def open_row(self, key: tuple[str, str]) -> None:
+    def open_row(self, key: RowKey, listing: Listing | None = None) -> None:
         def arrived(answer: AnyAnswer) -> None:
             if isinstance(answer, FoundRow) and answer.row:
-                self.post_message(ShowEpisode(answer.row, self.workspace.everything))
+                self.post_message(ShowEpisode(answer.row, listing or self.workspace.everything))
             else:
                 self.workspace.news.see(key)
                 self.say("That episode is no longer there.")

@@ -39,7 +39,7 @@ def test_a_failed_check_is_on_the_first_screen_and_in_the_overview(dashboard, cu
     with dashboard("run", cube("def on_close(n): n == 2 and boom()")) as app:
         app.sees("✗ failed a check", "failed: test_close_idempotent", "Checks!")
         app.press("1")
-        app.matches("✗ mine.debug .* 100% +failed a check")
+        app.matches("✗ mine.debug .* 100% .*failed a check")
 
 
 def test_a_stuck_step_is_flagged_and_one_episode_can_be_cancelled(dashboard, cube, work):
@@ -60,15 +60,17 @@ def test_rerun_failures_then_diff_with_the_last_pass(dashboard, cube):
         app.sees("passed 3/3", "r run")
         cube("def on_agent(): return SimpleNamespace(name='tick', arguments={'by': 5})\ndef on_reward(): return 0")
         app.press("r")
-        app.sees("2/3 passed", "broke: bad")
+        app.sees("2/3 passed", "broke after debug.py changed")
         app.is_on("✗ bad")
-        app.press("d")
+        app.press("left")
+        app.sees("[Edits]", "+++ b/")
+        app.press("right", "d")
         app.sees("by: 5 → 1")
         app.press("escape", "j", "t")
         app.sees("passed 1/1, 2 not run", "failed earlier, not run now: bad")
         cube()
         app.press("R")
-        app.sees("passed 1/1", "fixed: bad")
+        app.sees("passed 1/1", "bad passed alone")
         app.press("1j", "enter")
         app.sees("▾ 3 earlier runs")
 

@@ -87,7 +87,12 @@ class EpisodeActions(SuiteActions):
     def _command(self, loaded: Loaded) -> str:
         from cube_tui.export.bug_report import reproduce_command
 
-        return reproduce_command(loaded.episode, self.session.suites.get(loaded.row.path), self.session.rubric_paths)
+        return reproduce_command(
+            loaded.episode,
+            self.session.suites.get(loaded.row.path),
+            self.session.rubric_paths,
+            self.session.client.sources.layouts,
+        )
 
     def _offer(self, to_file: bool, loaded: Loaded) -> None:
         episode, entry, timeline = loaded.episode, self.entry_of(loaded), loaded.timeline
@@ -97,10 +102,14 @@ class EpisodeActions(SuiteActions):
             texts["step"] = lambda: f"{timeline.title(entry)}\n{plain_text(timeline.step_lines(entry, Folds()))}"
         if error:
             texts["traceback"] = lambda: error.traceback or str(error)
+        if self.suite and timeline.entries:
+            from cube_tui.suites.console import action_lines
+
+            texts["actions for debug.py"] = lambda: action_lines(episode.steps)
         texts["command"] = lambda: self._command(loaded)
 
         def deliver(name: str) -> None:
-            files.copy(self, f"{episode.id}-{name}", texts[name](), to_file)
+            files.copy(self, f"{episode.id}-{name.split()[0]}", texts[name](), to_file)
 
         answers = {name[0]: (name, partial(deliver, name)) for name in texts}
         self.app.push_screen(Choice("Save:" if to_file else "Copy:", answers))

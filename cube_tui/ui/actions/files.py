@@ -52,8 +52,8 @@ def copy(view: View, name: str, text: str, to_file: bool) -> None:
     view.say(f"Sent {count(len(text), 'character')} to the clipboard. If none arrive, {save} saves to a file.")
 
 
-def hand_over(view: View, command: list[str]) -> None:
-    cast(TerminalApp, view.app).hand_over(command)
+def hand_over(view: View, command: list[str], folder: str = "") -> None:
+    cast(TerminalApp, view.app).hand_over(command, folder)
 
 
 def edit(view: View, path: str, line: int = 1) -> None:

@@ -11,9 +11,10 @@ from cube_tui.model.episode import Failure, Media, Step
 from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.spawn import helper_command
+from cube_tui.suites.console import Call, ConsoleError, probe
 from cube_tui.text import suggestion
 from cube_tui.ui.actions import files
-from cube_tui.ui.actions.episode import EpisodeActions
+from cube_tui.ui.actions.investigate import Investigations
 from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.keys import bindings
 
@@ -26,8 +27,8 @@ def _action_from(text: str) -> tuple[str, Any]:
         return name, None
 
 
-class StepActions(EpisodeActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("editor view_image save_image advance resume override")
+class StepActions(Investigations):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("editor view_image save_image advance resume console override")
 
     @property
     def step(self) -> Step | None:
@@ -43,7 +44,7 @@ class StepActions(EpisodeActions):
 
     def action_editor(self) -> None:
         if frame := self.error and origin(self.error):
-            files.edit(self, frame[0], frame[1])
+            files.edit(self, *frame[:2])
 
     @property
     def _media(self) -> Media | None:
@@ -82,13 +83,24 @@ class StepActions(EpisodeActions):
     def paused(self) -> bool:
         return self.may_cancel_episode and self.row is not None and self.row.activity == "paused"
 
-    may_advance = may_resume = may_override = paused
+    may_advance = may_resume = may_console = may_override = paused
 
     def action_advance(self) -> None:
         self.order("advance")
 
     def action_resume(self) -> None:
         self.order("continue")
+
+    def action_console(self) -> None:
+        from cube_tui.ui.dialogs.console import Console
+
+        def send(call: Call) -> None:
+            if not (self.may_cancel_episode and self.row and self.suite):
+                raise ConsoleError("the episode has ended")
+            probe(self.suite.folder, self.row.id, call)
+
+        if self.row and self.row.pending:
+            self.app.push_screen(Console(self.row.pending.tools, self.workspace.console_history, send))
 
     def action_override(self) -> None:
         pending = self.row.pending if self.row else None

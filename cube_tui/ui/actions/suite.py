@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 from textual.binding import BindingType
 
 from cube_tui.model.suite import SuiteRun
+from cube_tui.scoring.diagnosis import origin
+from cube_tui.ui.actions import files
 from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.keys import bindings
@@ -29,6 +31,20 @@ class SuiteActions(RubricActions):
     def rerun(self, **changes: Any) -> str:
         assert self.suite is not None
         return self.workspace.suites.start(self.suite.name, self.suite, **changes)
+
+    @property
+    def broken_at(self) -> tuple[str, int] | None:
+        """The line that kept the suite from starting."""
+        frame = origin(self.suite.start_error) if self.suite and self.suite.start_error else None
+        return frame[:2] if frame else None
+
+    @property
+    def may_editor(self) -> bool:
+        return self.broken_at is not None
+
+    def action_editor(self) -> None:
+        if place := self.broken_at:
+            files.edit(self, *place)
 
     @property
     def may_cancel(self) -> bool:

@@ -139,12 +139,8 @@ class FilterPrompt(Prompt):
                 text = self._cycle[0]
         if self._cycle:
             self._list(self._words, text[len(self._stem) :])
-        self._set(text)
+        self.set_text(text)
 
     def action_recall(self, by: int) -> None:
         self._recalled = max(0, min(self._recalled + by, len(self._history) - 1))
-        self._set(self._history[self._recalled])
-
-    def _set(self, text: str) -> None:
-        self.input.value = text
-        self.input.action_end()
+        self.set_text(self._history[self._recalled])

@@ -51,7 +51,11 @@ class Prompt(Floating[str]):
         )
         self._remark.show([one.spans for one in lines])
 
-    def on_input_submitted(self) -> None:
+    def set_text(self, text: str) -> None:
+        self.input.value = text
+        self.input.action_end()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
         if objection := self._take(self.input.value):
             self.remark((objection, "warning"))
         elif self.is_active:

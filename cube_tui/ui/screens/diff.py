@@ -78,7 +78,7 @@ class DiffScreen(View):
             (state_span(row.status.value, score_text(row.score)), self._name_of(row, a.run_key != b.run_key))
             for row in (a, b)
         ]
-        calls.cursor.index = (calls.diff.divergence or 1) - 1
+        calls.cursor.index = calls.diff.first or 0
         calls.cursor.top = max(0, calls.cursor.index - 3)
 
     def _name_of(self, row: Row, with_run: bool) -> str:
@@ -113,11 +113,11 @@ class DiffScreen(View):
 
     @property
     def may_next_problem(self) -> bool:
-        return bool(self._calls.diff and self._calls.diff.divergence)
+        return bool(self._calls.diff and self._calls.diff.differing)
 
     def action_next_problem(self) -> None:
         calls = self._calls
-        differing = [at for at, pair in enumerate(calls.diff.pairs if calls.diff else ()) if not pair.same]
+        differing = calls.diff.differing if calls.diff else [0]
         calls.go_to(next((at for at in differing if at > calls.index), differing[0]))
 
     def action_next_step(self) -> None:

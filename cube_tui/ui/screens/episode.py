@@ -190,6 +190,7 @@ class EpisodeScreen(StepActions):
             return [
                 ("advance", "advance"),
                 ("resume", "continue"),
+                ("console", "console"),
                 ("override", "send another"),
                 ("cancel_episode", "cancel"),
             ]
@@ -198,6 +199,7 @@ class EpisodeScreen(StepActions):
             ("next_match", "next match"),
             ("open", opens),
             ("editor", "editor"),
+            *self.investigation_hints(),
             ("view_image", "view"),
             ("next_failure", "next failure"),
             ("next_problem", "problem"),
@@ -325,5 +327,5 @@ class EpisodeScreen(StepActions):
 
 def _mentions(step: Step, sought: str) -> bool:
     error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
-    parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, *error)
+    parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, step.info, step.output, *error)
     return any(holds(part, sought) for part in parts if part is not None)

@@ -8,18 +8,17 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 
-from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Heading
 from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Outline
 from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
-from cube_tui.render.lines import Line, Span, line, link, spread
+from cube_tui.render.lines import Line, Span, line, link, spread, width_of, wrap
 from cube_tui.render.marks import STATES, joined, state_span
-from cube_tui.render.suite import news_spans, percentile_text, stage_clock, verdict_span
+from cube_tui.render.suite import diagnosis_lines, news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.render.summary import movement_spans, summary_spans
 from cube_tui.text import duration
-from cube_tui.ui.actions.episode import EpisodeActions
+from cube_tui.ui.actions.investigate import Investigations
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
@@ -43,10 +42,10 @@ _FILTER_HELP = (
 )
 
 
-class EpisodesScreen(EpisodeActions):
+class EpisodesScreen(Investigations):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open filter failures moved sort reverse columns group_by fold next_step previous_step scorecard "
-        "aggregates causes export run rerun_failures run_task step_task"
+        "open filter failures moved editor sort reverse columns group_by fold next_step previous_step scorecard "
+        "aggregates causes export run rerun_failures run_task"
     )
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the episode",
@@ -106,6 +105,9 @@ class EpisodesScreen(EpisodeActions):
         self.pace = _CLOCK_PACE if self.has_clock else 0.1
         self._table.stuck_seconds = stuck_after(self.suite) if self.suite else STUCK_SECONDS
         self._table.update()
+        if (replay := self.workspace.suites.take_finished_replay()) in self._suites and replay and self.is_active:
+            for episode_id in list(replay.differences)[:1]:
+                self.open_row((replay.folder, episode_id), listing)
         if listing.entry and not self.tabs()[self.tab]:
             self.tab = 0
         zoomed = self.maximized is not None and self.maximized.parent is self._preview
@@ -120,8 +122,10 @@ class EpisodesScreen(EpisodeActions):
         for run in sorted(self._suites, key=lambda run: (run.state != "running", run.exit_code == 0))[:2]:
             name = (run.name if len(listing.scope.paths) > 1 else "", "")
             timing = (stage_clock(run) if run.live else duration(sum(run.wall.values())), "muted")
+            head = joined([name, verdict_span(run), timing])
             news = news_spans(run) or [(percentile_text(run.percentiles), "muted")]
-            yield [*joined([name, verdict_span(run), timing]), ("   ", ""), *news]
+            yield from [[*head, ("   ", ""), *news]] if width_of([*head, *news]) + 3 <= width else [head, news]
+            yield from (part.spans for one in diagnosis_lines(run) for part in wrap(one, width))
         if moved := window.movement:
             offers = [
                 link((keys.label("moved"), "accent strong"), "screen.moved"),
@@ -134,12 +138,15 @@ class EpisodesScreen(EpisodeActions):
             return [("open", "open"), ("next_pane", "pane"), ("zoom", "zoom")]
         return [
             ("open", "open"),
+            ("editor", "editor"),
+            *self.investigation_hints(),
             ("failures", "all" if self.listing.failures_only else "failures"),
             ("cancel", "cancel"),
             ("run", "run"),
             ("filter", "filter"),
             *([("right", "tab")] if self.suite else [("edit_rubric", "rubric")]),
             ("sort", "sort"),
+            ("replay", "replay"),
             ("rerun_failures", "run failed"),
             ("group_by", "group"),
             ("columns", "column"),
@@ -188,7 +195,7 @@ class EpisodesScreen(EpisodeActions):
             self.post_message(ShowView("episodes", self.workspace.listing_for(event)))
         self.set_focus(self._table)
 
-    may_scorecard = EpisodeActions.has_episode
+    may_scorecard = Investigations.has_episode
 
     def action_scorecard(self) -> None:
         if row := self.row:
@@ -298,7 +305,7 @@ class EpisodesScreen(EpisodeActions):
 
         offer_export(self, self.listing)
 
-    may_run = EpisodeActions.may_rerun
+    may_run = Investigations.may_rerun
 
     def action_run(self) -> None:
         self.rerun()
@@ -311,18 +318,6 @@ class EpisodesScreen(EpisodeActions):
         if self.suite:
             self.rerun(tasks=tuple(task for task, passed in self.suite.verdicts.items() if not passed))
 
-    @property
-    def may_run_task(self) -> bool:
-        return self.may_rerun and self.row is not None
-
-    may_step_task = may_run_task
-
     def action_run_task(self) -> None:
         if row := self.row:
             self.rerun(tasks=(row.scenario,))
-
-    def action_step_task(self) -> None:
-        if row := self.row:
-            folder = self.rerun(tasks=(row.scenario,), paused=True, repeat=1, stress=False, reset_check="none")
-            awaited = Row(folder, row.scenario, Status.INCOMPLETE, scenario=row.scenario, activity="queued")
-            self.post_message(ShowEpisode(awaited, self.listing))

@@ -37,7 +37,7 @@ _RUN_STATES = (
 
 class OverviewScreen(SuiteActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open failures mark diff aggregates causes add_folder remove_folder run run_all"
+        "open failures mark diff aggregates causes add_folder remove_folder run run_all editor"
     )
     TOP_VIEW = "overview"
     TITLES: ClassVar[dict[str, str]] = {
@@ -98,6 +98,7 @@ class OverviewScreen(SuiteActions):
         opens = "open" if self.pane is not self._runs or not (entry and (entry.run or entry.suite)) else "episodes"
         return [
             ("open", "run" if entry and entry.cube and not entry.suite and self.pane is self._runs else opens),
+            ("editor", "editor"),
             ("failures", "failures"),
             *([("run", "run")] if entry and entry.suite else []),
             ("cancel", "cancel"),
@@ -224,6 +225,11 @@ class OverviewScreen(SuiteActions):
     @property
     def suite(self) -> SuiteRun | None:
         return self._board.entry.suite if self._board.entry else None
+
+    @property
+    def broken_at(self) -> tuple[str, int] | None:
+        entry = self._board.entry
+        return super().broken_at or (entry.cube.place if entry and entry.cube else None)
 
     @property
     def may_run(self) -> bool:

@@ -7,6 +7,7 @@ from cube_tui.protocol.requests import ListRuns, Match, Query
 from cube_tui.render.overview import Entry
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.cubes import Cube
+from cube_tui.suites.history import by_cube
 from cube_tui.ui.state.cursor import Cursor
 from cube_tui.ui.state.scope import Scope
 from cube_tui.ui.state.session import Live, Session
@@ -14,6 +15,12 @@ from cube_tui.ui.state.suite_control import SuiteControl
 
 OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
 _STATE_ORDER = {"running": 0, "silent": 1}
+
+
+def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
+    """In a monorepo, several cubes may have one module name."""
+    same_place = not cube.folder or cube.folder == suite.settings.get("folder")
+    return cube.name == suite.name or (cube.module == suite.module and same_place)
 
 
 class Board:
@@ -90,12 +97,11 @@ class Board:
             if run.path not in recorded and not run.path.startswith(runs_folder() + "/")
         ]
         cubes = self._cubes()
-        histories: dict[str, list[SuiteRun]] = {}
-        for suite in own:
-            if session.setup.home or suite.folder in self._suites.ever_started or self._is_watched(suite):
-                histories.setdefault(suite.module or suite.name, []).append(suite)
-        for suites in histories.values():
-            cube = next((one for one in cubes if one.name == suites[0].name or one.module == suites[0].module), None)
+        started_here = self._suites.ever_started | self._suites.investigations
+        for suites in by_cube(
+            one for one in own if session.setup.home or one.folder in started_here or self._is_watched(one)
+        ):
+            cube = next((one for one in cubes if _is_run_of(one, suites[0])), None)
             cubes = [one for one in cubes if one is not cube]
             blocks.append(self._history(suites, cube, by_folder))
         blocks.sort(key=lambda block: self._rank(block[0]))
@@ -118,9 +124,11 @@ class Board:
 
     def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
         """One row for a cube, with its earlier runs folded below."""
-        latest, *earlier = suites
-        name = latest.module or latest.name
-        rows = [Entry(f"cube {cube.name if cube else latest.name}", latest.name, runs.get(latest.folder), latest, cube)]
+        latest = next(
+            (one for one in suites if one.kind == "suite"), suites[0]
+        )  # the others say nothing of its standing
+        name, earlier = cube.name if cube else latest.name, [one for one in suites if one is not latest]
+        rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
         if earlier:
             is_open = name in self._with_history
             rows.append(Entry(f"history {name}", name, history=[one.folder for one in suites], is_open=is_open))

@@ -52,9 +52,9 @@ class Session:
         self._discovering = False
         self._answers_awaited = 0
         self.on_restart: Callable[[], None] = lambda: None
-        self.client.listen(lambda news: self._post(partial(self._take_news, news)))
+        self.client.listen(lambda news: self.post(partial(self._take_news, news)))
 
-    def _post(self, work: Callable[[], bool | None]) -> None:
+    def post(self, work: Callable[[], bool | None]) -> None:
         """To be done on the UI thread. It returns False if it has changed nothing on screen."""
         self._finished.put(work)
         self._wake()
@@ -83,7 +83,7 @@ class Session:
 
     def ask(self, request: AnyRequest, done: Callable[[AnyAnswer], None] = lambda _: None) -> None:
         """`done` runs on the UI thread."""
-        self.client.send(request, lambda answer: self._post(partial(done, answer)))
+        self.client.send(request, lambda answer: self.post(partial(done, answer)))
 
     def ask_before_more_keys(self, request: AnyRequest, done: Callable[[AnyAnswer], None]) -> None:
         self.ask(request, self._holding_keys(done))
@@ -122,9 +122,9 @@ class Session:
 
         def run() -> None:
             try:
-                self._post(partial(done, work()))
+                self.post(partial(done, work()))
             except Exception as error:
-                self._post(partial(_reraise, error))
+                self.post(partial(_reraise, error))
 
         threading.Thread(target=run, daemon=True).start()
 

@@ -1,9 +1,11 @@
 """Starts, follows and stops suites on the dashboard's behalf."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.requests import LookAt
@@ -11,10 +13,10 @@ from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history import is_alive
 from cube_tui.suites.launch import launch, send_order
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.saves import SaveWatch
 from cube_tui.ui.state.session import Session
 
-_SAVE_CHECK_SECONDS = 0.25
+if TYPE_CHECKING:
+    from cube_tui.suites.spares import Spares
 
 
 class SuiteControl:
@@ -22,19 +24,32 @@ class SuiteControl:
         self._session, self._on_rerun, self._bell = session, on_rerun, bell
         self.started: dict[str, str] = {}  # the latest folder of each module started here
         self.ever_started: set[str] = set()
-        self._saves = SaveWatch()
-        self._next_check = 0.0
+        self.investigations: set[str] = set()  # the runs of `why` and `replay` started here
+        self._replay = ""  # the last of them, until its end has been acted on
+        self._watched: list[SuiteRun] = []
+        self._spares = None
+        if session.setup.rerun_on_save:
+            from cube_tui.suites.spares import Spares
+
+            self._spares = Spares()
+            threading.Thread(target=self._watch_saves, args=(self._spares,), daemon=True).start()
         self._heard: dict[str, bool] = {}  # live runs, and whether each has failed yet
 
     def all(self) -> list[SuiteRun]:
         return sorted(self._session.suites.values(), key=lambda run: -run.started)
 
     def latest(self, *names: str) -> SuiteRun | None:
-        return next((run for run in self.all() if run.name in names or run.module in names), None)
+        return next(
+            (run for run in self.all() if run.kind == "suite" and (run.name in names or run.module in names)), None
+        )
 
     def live(self) -> list[str]:
         known = (folder for folder, run in self._session.suites.items() if run.live)
-        return [folder for folder in dict.fromkeys((*known, *self.started.values())) if is_alive(folder)]
+        return [
+            folder
+            for folder in dict.fromkeys((*known, *self.started.values(), *self.investigations))
+            if is_alive(folder)
+        ]
 
     @staticmethod
     def is_ours(run: SuiteRun) -> bool:
@@ -43,7 +58,8 @@ class SuiteControl:
 
     def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
         """`like` is the run to repeat: it lends its settings, and its place on screen."""
-        options = self._session.setup.options
+        options, shown = self._session.setup.options, like
+        like = self.latest(name) or like if like and like.kind != "suite" else like
         if like is not None and name not in self.started:
             lent = {key: like.settings[key] for key in SuiteOptions._fields if key in like.settings}
             given = {key: value for key, value in options._asdict().items() if value != getattr(SuiteOptions(), key)}
@@ -52,14 +68,27 @@ class SuiteControl:
         # A paused run waits for a person, so nothing queues behind it.
         suites = self._session.suites
         after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
-        folder = launch(name, options._replace(**changes), after=after, earlier=earlier.verdicts if earlier else None)
+        verdicts = earlier.verdicts if earlier else None
+        folder = launch(name, options._replace(**changes), after=after, earlier=verdicts, spares=self._spares)
         self.started[name] = folder
         self.ever_started.add(folder)
         self._heard[folder] = False
         self._session.ask(LookAt(folder))
-        if earlier is not None:
-            self._on_rerun(earlier.folder, folder)
+        for replaced in filter(None, (earlier, shown)):
+            self._on_rerun(replaced.folder, folder)
         return folder
+
+    def investigate(self, folder: str) -> None:
+        self.investigations.add(folder)
+        self._replay = folder
+        self._session.ask(LookAt(folder))
+
+    def take_finished_replay(self) -> SuiteRun | None:
+        run = self._session.suites.get(self._replay)
+        if run is None or run.live:
+            return None
+        self._replay = ""
+        return run
 
     def is_going(self, run: SuiteRun) -> bool:
         """It, or a later run of its cube that was started here."""
@@ -80,17 +109,21 @@ class SuiteControl:
                 self._heard[folder] = failed
                 if not run.live:
                     del self._heard[folder]
-        if self._session.setup.rerun_on_save and time.monotonic() >= self._next_check:
-            watched = [suites[folder] for folder in self.started.values() if folder in suites]
-            self._next_check = float("inf")
-            self._session.background(
-                lambda: [run for run in watched if os.path.isdir(run.source) and self._saves.saved_since(run)],
-                self._rerun,
-            )
+        self._watched = [suites[folder] for folder in self.started.values() if folder in suites]
 
-    def _rerun(self, saved: list[SuiteRun]) -> None:
-        self._next_check = time.monotonic() + _SAVE_CHECK_SECONDS
-        for run in saved:
-            if self.started.get(run.name) == run.folder:
-                self.cancel([run.folder] if run.live else [])
-                self.start(run.name, run, first=tuple(task for task, passed in run.verdicts.items() if not passed))
+    def _watch_saves(self, spares: "Spares") -> None:
+        """On a thread of its own, as the time from a save to its verdict starts here."""
+        from cube_tui.suites.saves import POLL_SECONDS, SaveWatch
+
+        saves = SaveWatch()
+        while True:
+            time.sleep(POLL_SECONDS)
+            for run in self._watched:
+                spares.prepare(run)
+                if saves.saved_since(run):
+                    self._session.post(partial(self._rerun, run))
+
+    def _rerun(self, run: SuiteRun) -> None:
+        if self.started.get(run.name) == run.folder:
+            self.cancel([run.folder] if run.live else [])
+            self.start(run.name, run, first=tuple(task for task, passed in run.verdicts.items() if not passed))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cube_tui.protocol.answers import Event
 from cube_tui.render.overview import Entry
+from cube_tui.suites.console import History
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.board import Board
@@ -31,6 +32,7 @@ class Workspace:
         self.theming = Theming(setup.theme, setup.configured_theme, colours)
         self.everything = Listing(self.session, Scope("all runs", list(self.session.folders)))
         self.listing = self.everything  # what Episodes and Totals show
+        self.console_history = History()
         self.filter_history: list[str] = []
         self.wanted_tab = ""  # of the view that is being opened
         self._listings: dict[str, Listing] = {}
@@ -92,5 +94,5 @@ class Workspace:
 
     def live_suites_in_view(self) -> list[str]:
         """Those that are this dashboard's concern: started here, or open in its list."""
-        started = self.suites.started.values()
+        started = {*self.suites.started.values(), *self.suites.investigations}
         return [folder for folder in self.suites.live() if folder in started or self.listing.scope.covers(folder)]

@@ -33,7 +33,7 @@ class Causes(ListPane):
         return [cause_line(groups[index], groups[0].totals.n, self.text_width)]
 
     def why_empty(self) -> Iterable[Line]:
-        return [line(("Nothing has failed." if self._answer else "", "muted"))]
+        return [line(("No episode has failed." if self._answer else "", "muted"))]
 
     def update(self, scope: Scope | None) -> None:
         if not self.is_shown:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -11,12 +12,15 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun, percentiles
 from cube_tui.protocol.answers import Heading, OpenedFile, Output
 from cube_tui.protocol.requests import OpenFile, ReadOutput
+from cube_tui.render.code import diff_lines
 from cube_tui.render.episodes import running_clock, waited
+from cube_tui.render.faults import episode_error_lines, error_lines, fault_lines
 from cube_tui.render.lines import Line, line, text_lines
 from cube_tui.render.marks import episode_name, short_path
-from cube_tui.render.suite import about_lines, check_lines, fault_lines, percentile_text, timing_lines
+from cube_tui.render.suite import about_lines, check_lines, percentile_text, timing_lines
 from cube_tui.render.summary import count_spans, mean_spans
 from cube_tui.render.verdict import facts, verdict_lines
+from cube_tui.suites.history import diff_since_last_pass
 from cube_tui.text import count
 from cube_tui.ui.state.feed import Loaded
 from cube_tui.ui.state.session import Live
@@ -26,7 +30,7 @@ from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.scorecard import ScoreCardPane
 from cube_tui.ui.widgets.text_pane import TextPane
 
-TABS = ("Steps", "Errors", "Output", "Checks", "Timing")
+TABS = ("Steps", "Errors", "Output", "Checks", "Timing", "Edits")
 _PREVIEW_STEPS = 2000
 _OUTPUT_SECONDS = 0.5
 _WITH_A_FOLDER = ("cube-harness", "harbor")  # and so perhaps a log
@@ -49,7 +53,7 @@ class Preview(Horizontal):
     @staticmethod
     def tabs(row: Row | None, run: SuiteRun | None) -> list[str]:
         if run:
-            return list(TABS)
+            return [*TABS[:-1], TABS[-1] * bool(run.last_pass and run.changed)]
         ours = row is not None and row.format != UNREADABLE
         applies = (
             True,
@@ -57,6 +61,7 @@ class Preview(Horizontal):
             row is not None and row.format in _WITH_A_FOLDER,
             False,
             row is not None and bool(row.times),
+            False,
         )
         return [name * wanted for name, wanted in zip(TABS, applies, strict=True)]
 
@@ -81,7 +86,9 @@ class Preview(Horizontal):
             self.card.update(loaded, self._session.scheme.scorer)
         pane, tabs = self.conversation if in_steps else self.text, self.tabs(row, run)
         pane.redraw()
-        alerts = ["Checks"] * bool(run and run.other_failed_checks) + ["Errors"] * bool(run and run.faults)
+        alerts = ["Checks"] * bool(run and run.other_failed_checks) + ["Errors"] * bool(
+            run and (run.faults or run.warnings)
+        )
         name = episode_name(row) if row else entry.title if isinstance(entry, Heading) else ""
         if run or roomy or tab:
             pane.label(tab_spans(tabs, tab, alerts), [(name, "muted")] * bool(name and (not tab or not run)))
@@ -118,14 +125,19 @@ class Preview(Horizontal):
 
         def lines(width: int) -> Iterable[Line]:
             if tab == "Errors":
-                return list(fault_lines(run, episodes)) or [_note("No errors.")]
+                found = fault_lines(run, episodes, error_lines) if run else chain(*map(episode_error_lines, episodes))
+                return list(found) or [_note("No errors.")]
+            if tab == "Edits":
+                return diff_lines(diff_since_last_pass(run)) if run else ()
             if tab == "Checks":
-                return check_lines(run) if run else ()
+                return [*check_lines(run), *_never_called(run)] if run else ()
             if tab == "Timing":
                 return [*timing_lines(run), *about_lines(run)] if run else _step_times(loaded)
             if isinstance(entry, Heading):
                 return [Line(count_spans(entry.totals, links=False)), Line(mean_spans(entry.totals))]
-            return verdict_lines(row, width, self.text.rows) if row else fault_lines(run, [])
+            return (
+                verdict_lines(row, width, self.text.rows) if row else fault_lines(run, [], error_lines) if run else ()
+            )
 
         self.text.show(
             lines,
@@ -149,6 +161,11 @@ def _output_lines(output: Output | None) -> Iterator[Line]:
         yield _note(f"The end of {short_path(output.path)}")
     if output:
         yield from text_lines(output.text) if output.text else [_note("No output was captured.")]
+
+
+def _never_called(run: SuiteRun) -> Iterator[Line]:
+    if run.never_called:
+        yield line(("No episode called: ", "warning"), ", ".join(run.never_called))
 
 
 def _step_times(loaded: Loaded | None) -> Iterator[Line]:

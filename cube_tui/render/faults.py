@@ -1,6 +1,7 @@
 """What went wrong in a suite, as text: each bug once, with the cube's own source lines and variables."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from cube_tui.model.episode import FAILING, Episode, Failure, Frame
 from cube_tui.model.suite import SuiteRun
@@ -9,6 +10,8 @@ from cube_tui.render.marks import short_path
 from cube_tui.scoring.diagnosis import fault_key
 from cube_tui.text import shorten
 
+_FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
+_INSTALLED = re.compile(r"^.*/(?=site-packages/)")
 _FRAMES_IN_FULL = 3
 _MOST_OUTPUT_LINES = 20
 
@@ -23,19 +26,44 @@ def _frame_lines(frame: Frame) -> Iterator[Line]:
         yield line((f"      {name} = ", "muted"), value)
 
 
-def failure_lines(failure: Failure) -> Iterator[Line]:
+def _headline(failure: Failure) -> Iterator[Line]:
     where = f" in {failure.where}" if failure.where else ""
-    yield from text_lines(f"{failure.type}{where}{f': {failure.message}' if failure.message else ''}", "bad strong")
+    return text_lines(
+        f"{failure.type or 'error'}{where}{f': {failure.message}' if failure.message else ''}", "bad strong"
+    )
+
+
+def _last_output(failure: Failure) -> Iterator[Line]:
+    if failure.output:
+        yield BLANK
+        yield line(("  Its output ended with:", "muted"))
+        yield from text_lines(failure.output, indent="    ")
+
+
+def failure_lines(failure: Failure) -> Iterator[Line]:
+    """For printing, where what comes last stays in view."""
+    yield from _headline(failure)
     if failure.traceback:
         yield from text_lines(failure.traceback.rstrip(), indent="  ")
     for frame in failure.frames[-_FRAMES_IN_FULL:]:
         if frame.source:
             yield BLANK
             yield from _frame_lines(frame)
-    if failure.output:
-        yield BLANK
-        yield line(("  Its output ended with:", "muted"))
-        yield from text_lines(failure.output, indent="    ")
+    yield from _last_output(failure)
+
+
+def error_lines(failure: Failure) -> Iterator[Line]:
+    """For a pane, where what comes first is in view: the line that raised, then its callers, then the traceback."""
+    yield from _headline(failure)
+    for frame in reversed([frame for frame in failure.frames if frame.source]):
+        yield from _frame_lines(frame)
+    for part in failure.traceback.rstrip().split("\n") if failure.traceback else ():
+        if found := _FRAME.fullmatch(part):
+            path = _INSTALLED.sub("", short_path(found[2]))
+            yield line(("  " + found[1], "muted"), (path, "accent"), (found[3], "muted"))
+        elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
+            yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack")) else ""))
+    yield from _last_output(failure)
 
 
 def output_text(episode: Episode) -> str:
@@ -47,6 +75,13 @@ def output_text(episode: Episode) -> str:
     )
 
 
+def episode_error_lines(episode: Episode) -> Iterator[Line]:
+    """Of an episode that belongs to no suite."""
+    errors = [step.error for step in episode.steps if step.error and step.error != episode.error]
+    for error in [episode.error, *errors] if episode.error else errors:
+        yield from error_lines(error)
+
+
 def _errors(episode: Episode) -> Iterator[Failure]:
     if episode.error:
         yield episode.error
@@ -56,16 +91,18 @@ def _errors(episode: Episode) -> Iterator[Failure]:
             yield step.error
 
 
-def fault_lines(run: SuiteRun, episodes: list[Episode]) -> Iterator[Line]:
+def fault_lines(
+    run: SuiteRun, episodes: list[Episode], describe: Callable[[Failure], Iterator[Line]] = failure_lines
+) -> Iterator[Line]:
     for failure in run.faults:
-        yield from failure_lines(failure)
+        yield from describe(failure)
     bugs: dict[tuple[object, ...], tuple[Failure, dict[str, None]]] = {}
     for episode in sorted(episodes, key=lambda episode: episode.status not in FAILING):
         for error in _errors(episode):
             bugs.setdefault(fault_key(error), (error, {}))[1][episode.id] = None
     for error, names in bugs.values():
         yield heading(shorten(", ".join(names), 200))
-        yield from failure_lines(error)
+        yield from describe(error)
         yield BLANK
     for episode in episodes:
         if episode.status in FAILING and (printed := output_text(episode).splitlines()):
