@@ -169,7 +169,8 @@ class Feed:
             events += sorted(past, key=lambda event: -event.time)
         names = selection.runs.names
         named = [structs.replace(event, run_name=names.get(event.run_key, event.run_name)) for event in events[:most]]
-        return Activity(events=named, new_failures=self._new_failures)
+        elsewhere = sum(not is_within_any(path, roots) for path, _ in self._failures)
+        return Activity(events=named, new_failures=self._new_failures - elsewhere)
 
     def _past_failures(self, selection: Selection, listed: list[Event], most: int) -> list[Event]:
         told = {event.row for event in listed if event.row}

@@ -111,7 +111,7 @@ class Event(Struct, kw_only=True):
 
 class Activity(Answer):
     events: list[Event] = []  # the newest first
-    new_failures: int = 0  # all since the watching began, listed or not
+    new_failures: int = 0  # since the watching began, listed or not
 
 
 class Fields(Selected, kw_only=True):

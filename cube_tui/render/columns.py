@@ -56,8 +56,8 @@ def arrange(columns: Sequence[Column[Item]], width: int) -> list[Column[Item]]:
         return width - sum(column.width for column in kept) - len(_GAP) * (len(kept) - 1)
 
     def owed(rank: int) -> int:
-        """The room that more important columns would like first."""
-        return sum(max(0, column.wish - column.width) for column in kept if column.rank < rank)
+        """The room that more important columns would like first. Rank 1 gives way only to what they must have."""
+        return sum(max(0, column.wish - column.width) for column in kept if column.rank < rank > 1)
 
     while len(kept) > 1 and spare() < owed((least := max(reversed(kept), key=lambda column: column.rank)).rank):
         kept.remove(least)

@@ -35,7 +35,7 @@ def why(row: Row, state: str) -> list[Span]:
     says_its_state = row.status in _SELF_EVIDENT or (row.failing and row.reason) or row.reason.lower().startswith(state)
     reason = "" if state == "running" else row.reason
     lead = ", ".join(filter(None, ("" if says_its_state else state, "earlier attempt" * row.superseded, *flags)))
-    labels = label_text(row, leave_out=flags)
+    labels = label_text(row, leave_out=[*flags, "warning" * row.failing])
     return [
         (f"{lead}: " if lead and reason else lead, "warning" if flags and "fixed" not in flags else "muted"),
         (reason, "" if row.failing else "muted"),
@@ -121,7 +121,7 @@ def list_columns(
         ("score" in present, Column("SCORE", 5, score, right=True, sort="score")),
         (style.moved, Column("CHANGE", 6, change_span, right=True, rank=1, sort="change")),
         *((part in present, _part_column(part)) for part in _PARTS),
-        ("steps" in present, Column("STEPS", 5, number("steps"), right=True, rank=1 if suite else 5, sort="steps")),
+        ("steps" in present, Column("STEPS", 5, number("steps"), right=True, rank=2 if suite else 5, sort="steps")),
         ("time" in present, Column("TIME", 6, time_span, right=True, rank=1 if suite else 6, sort="time")),
         ("times" in present, Column("STEP TIMES", 10, _step_times, rank=1 if suite else 7)),
         ("tokens" in present, Column("TOKENS", 7, number("tokens"), right=True, rank=9, sort="tokens")),
@@ -136,8 +136,8 @@ def list_columns(
     shown = {column.sort for column in columns} | {"why"}
     columns += [field_column(name, full, sample) for name, full in style.added.items() if name not in shown]
     if "why" in present or suite or "why" in asked_for:
-        reason: Column[Row] = Column("WHY", 16, lambda row: why(row, state(row)[0][2:]), most=400, sort="why")
-        columns.append(replace(reason, wish=36 if suite else 50, rank=1))
+        reason: Column[Row] = Column("WHY", 20, lambda row: why(row, state(row)[0][2:]), most=400, sort="why")
+        columns.append(replace(reason, wish=36 if suite else 50))
     arranged = arrange(columns, width)
     if any(column.rank == 4 and column.title not in {one.title for one in arranged} for column in columns):
         arranged = arrange([column for column in columns if column.rank != 4], width)  # all the parts, or none

@@ -23,7 +23,7 @@ def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SE
         spans.append((f" {score_text(row.score)}{'?' * stale}", "warning" if stale else "strong"))
     if before := row.before:
         spans += [(", was ", "muted"), state_span(before.status.value), (f" {score_text(before.score)}", "")]
-    if labels := label_text(row):
+    if labels := label_text(row, leave_out=["warning" * row.failing]):
         spans.append((f" ({labels})", "info"))
     if row.pending:
         seconds = waited(row)

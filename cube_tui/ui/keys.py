@@ -70,6 +70,7 @@ ACTIONS = {
     "rerun_failures": Action("R", "Run the failed tasks"),
     "run_task": Action("t", "Run this task alone"),
     "step_task": Action("P", "Step through this task"),
+    "audit": Action("U", "Audit with an idle agent"),
     "why": Action("H", "Find out why it fails"),
     "pdb": Action("S", "Run this task under pdb"),
     "replay": Action("L", "Replay on today's code"),

@@ -90,6 +90,14 @@ def test_o_opens_the_line_of_a_syntax_error(dashboard, cube, work):
     assert (work / "opened").read_text() == f"+{len(source.read_text().splitlines())} {source}"
 
 
+def test_a_green_suite_is_audited_with_one_key(dashboard, samples, cube_python):
+    env = {"TILL_BUG": "always_one", "PYTHONPATH": str(samples)}
+    with dashboard("run", "till_cube", "--python", cube_python, env=env) as app:
+        app.sees("passed 3/3", "U audit")
+        app.press("U")
+        app.sees("0/3 passed", "passes by doing nothing")
+
+
 def test_a_mistyped_name_records_no_run(cube):
     cube()
     with Terminal([CUBE_TUI, "run", "mien.debug"]) as terminal:

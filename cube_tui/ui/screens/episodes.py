@@ -45,7 +45,7 @@ _FILTER_HELP = (
 class EpisodesScreen(Investigations):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
         "open filter failures moved editor sort reverse columns group_by fold next_step previous_step scorecard "
-        "aggregates causes export run rerun_failures run_task"
+        "aggregates causes export run rerun_failures run_task audit"
     )
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the episode",
@@ -61,6 +61,7 @@ class EpisodesScreen(Investigations):
         self.main = self._table = EpisodeTable(workspace)
         self._preview, self._side = Preview(workspace), SideBar(workspace)
         self._suites: list[SuiteRun] = []
+        self._table_height: int | None = None
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._side, Vertical(self._table, self._preview), id="columns")
@@ -113,7 +114,18 @@ class EpisodesScreen(Investigations):
         zoomed = self.maximized is not None and self.maximized.parent is self._preview
         roomy = self.is_tall or bool(self._suites) or bool(self.tab)
         self._preview.set_class(roomy, "-roomy")
+        self._fit_table()
         self._preview.update(listing.entry, self.suite, self.tab, roomy or zoomed, self.is_wide)
+
+    def _fit_table(self) -> None:
+        """A suite says at its start how many rows it needs, and its steps get the rest."""
+        suites, listing = self._suites, self.listing
+        known = len(suites) == len(listing.scope.paths) == 1 and suites[0].total and suites[0].kind != "why"
+        rows = max(suites[0].total, listing.most_rows, 4) + 3 if known else 0
+        height = rows if 0 < rows < self.size.height // 2 else None
+        if height != self._table_height:
+            self._table_height = self._table.styles.height = height
+            self._preview.set_class(height is not None, "-filling")
 
     def banner(self, width: int) -> Iterator[list[Span]]:
         listing, keys = self.listing, self.workspace.keymap
@@ -143,6 +155,7 @@ class EpisodesScreen(Investigations):
             ("failures", "all" if self.listing.failures_only else "failures"),
             ("cancel", "cancel"),
             ("run", "run"),
+            *[("audit", "audit")] * bool(self.suite and self.suite.exit_code == 0 and self.suite.free_passes is None),
             ("filter", "filter"),
             *([("right", "tab")] if self.suite else [("edit_rubric", "rubric")]),
             ("sort", "sort"),
@@ -305,10 +318,13 @@ class EpisodesScreen(Investigations):
 
         offer_export(self, self.listing)
 
-    may_run = Investigations.may_rerun
+    may_run = may_audit = Investigations.may_rerun
 
     def action_run(self) -> None:
         self.rerun()
+
+    def action_audit(self) -> None:
+        self.rerun(audit=True)
 
     @property
     def may_rerun_failures(self) -> bool:
