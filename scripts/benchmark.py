@@ -274,7 +274,7 @@ class Benchmark(Scale, Logs, CubeBench):
 
     def debugger(self) -> None:
         text = data.trajectory(0, 10_000).replace(
-            '"result": "done"', '"result": "' + "a long page\\n" * 400_000 + '"', 1
+            '"result": "done"', '"result": "' + "".join(f"page {number:06}\\n" for number in range(400_000)) + '"', 1
         )
         with Terminal([CUBE_TUI, "watch", data.write(os.path.join(self.home, "long.jsonl"), text)]) as terminal:
             until_shown(terminal, "scored")
@@ -283,7 +283,7 @@ class Benchmark(Scale, Logs, CubeBench):
             opened = until_shown(terminal, "of 10,000|10,000 steps ━") - started
             terminal.type("g")
             until_shown(terminal, "400,000 lines")
-            terminal.type("/", "a long page", "enter", "enter")
+            terminal.type("/", "page 000001", "enter")
             terminal.linger(1)
             frames = []
             for key in ["\x04"] * 40 + ["]"] * 40:

@@ -31,7 +31,8 @@ def _components(card: ScoreCard) -> Iterator[tuple[str, float | None, str, Steps
     held = (
         f"{sum(check.passed is True for check in checks)} of {count(len(checks), 'answer key' if answer else 'check')}"
     )
-    ending = "not known" if card.end_state is None else held if checks else "as recorded"
+    share = sum(check.passed is True for check in checks) / len(checks) if checks else None
+    ending = "not known" if card.end_state is None else held if share == card.end_state else "the recorded outcome"
     yield "end_state", card.end_state, ending, OUTCOME
     if not (card.has_procedure and card.truth):
         return

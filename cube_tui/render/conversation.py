@@ -182,8 +182,8 @@ class Conversation:
 
     def _speaker(self, entry: int, step: Step) -> Span:
         if step.role == "user":
-            first = step.kind == "start" and not step.sub_agent
-            return "task" if first and all(one.role != "user" for one in self._steps[:entry]) else "user", "accent"
+            opens = entry < 5 and all(one.role in ("system", "environment") for one in self._steps[:entry])
+            return "task" if opens else "user", "accent"
         if step.role == "system":
             return "system", "muted"
         if step.role in ("agent", "") and step.kind in ("call", "message"):

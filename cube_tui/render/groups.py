@@ -94,7 +94,7 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
     offered: list[Column[Group]] = [
         *_key_columns(groups),
         text("EPISODES", lambda totals: f"{totals.n:,}", "", 0),
-        text("DONE", partly, "warning", 0),
+        text("RUN IS AT", partly, "warning", 0),
         Column("PASSED", 6, _rate(lambda totals: totals.count(Status.PASSED), "good"), right=True),
         text("95% RANGE", interval_text, "muted", 4),
         text("MEAN", lambda totals: score_text(leading_mean(totals)), "strong", 0),
@@ -155,20 +155,20 @@ def group_lines(group: Group) -> Iterator[Line]:
 
 
 def brief(totals: Totals | None) -> Span:
-    """The mean and the passes in one cell."""
+    """The mean, and the passes among those that have ended, in one cell."""
     if totals is None or not totals.n:
         return "", ""
     passed = totals.count(Status.PASSED)
     role = (
         "good"
-        if passed == totals.n
+        if 0 < passed == totals.n - totals.count(Status.INCOMPLETE)
         else "warning"
         if passed
         else "bad"
         if totals.count(Status.FAILED, *ERRORS)
         else "muted"
     )
-    return f"{score_text(leading_mean(totals)):>4} {passed}/{totals.n}", role
+    return f"{score_text(leading_mean(totals)):>4} {passed}/{totals.n - totals.count(Status.INCOMPLETE)}", role
 
 
 def comparison_columns() -> list[Column[Comparison]]:

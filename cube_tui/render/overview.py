@@ -18,7 +18,7 @@ from cube_tui.text import count, money, score_text
 _SAMPLE = 500
 
 
-class Listed(Protocol):
+class Cube(Protocol):
     """A cube, as discovery gives it."""
 
     @property
@@ -27,6 +27,8 @@ class Listed(Protocol):
     def module(self) -> str: ...
     @property
     def error(self) -> str | None: ...
+    @property
+    def folder(self) -> str: ...
     @property
     def place(self) -> tuple[str, int] | None: ...
 
@@ -37,7 +39,7 @@ class Entry:
     name: str
     run: Run | None = None
     suite: SuiteRun | None = None
-    cube: Listed | None = None
+    cube: Cube | None = None
     is_earlier: bool = False  # a run in a cube's history
     history: list[str] = field(default_factory=list)  # for the row that folds them: all the cube's runs
     is_open: bool = False

@@ -35,7 +35,11 @@ def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
     checks = answer or card.checks
     ending = f"{sum(check.passed is True for check in checks)} of {len(checks)} {'answer keys' if answer else 'checks'}"
     notes = {
-        "end_state": "not known" if card.end_state is None else ending if checks else "the recorded outcome",
+        "end_state": "not known"
+        if card.end_state is None
+        else ending
+        if checks and sum(check.passed is True for check in checks) / len(checks) == card.end_state
+        else "the recorded outcome",
         "coverage": f"{required - len(card.missed)} of {required} required",
         "order": f"{card.ordered_pairs - card.broken_pairs} of {card.ordered_pairs} pairs"
         if card.ordered_pairs

@@ -61,13 +61,13 @@ def summary_spans(title: str, totals: Totals | None, unreadable: int, width: int
     if totals is None or not (totals.n or unreadable):
         return [(title, "strong")]
     counted, mean, partial = count_spans(totals, unreadable, links), mean_spans(totals), partial_span(totals)
-    short = [(f"  {partial[0]}", partial[1])] * bool(partial[0])
+    short, shorter = (
+        [(f"  {text}", partial[1])] * bool(text) for text in (partial[0], partial[0].removesuffix(" done"))
+    )
     gap = [("  ", "")] * bool(mean)
-    for right in ([*short, *gap, *mean], [*short, *gap, *mean[:2]], short):
+    for right in ([*short, *gap, *mean], [*short, *gap, *mean[:2]], [*shorter, *gap, *mean[:2]], shorter):
         if (room := width - width_of([*counted, *right]) - 2) >= min(cells(title), 8):
             break
-    else:
-        counted, room = [(text.replace("  ", " "), role) for text, role in counted], 0
     name = [(fit(title, room, keep_end=True).rstrip(), "strong"), ("  ", "")] * (room > 0)
     return spread([*name, *counted], right, width)
 

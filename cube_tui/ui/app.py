@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+from rich.console import Console
 from textual import events
 from textual.actions import ActionParseResult
 from textual.dom import DOMNode
@@ -42,22 +43,30 @@ class _Arrived(Message):
         return isinstance(message, _Arrived)
 
 
+def _colours() -> int:
+    """0, 16, or 256 for that many or more."""
+    if os.environ.get("NO_COLOR"):
+        return 0
+    return 256 if Console(force_terminal=True).color_system in ("256", "truecolor") else 16
+
+
 class Dashboard(TerminalApp):
     CSS_PATH = "styles.tcss"
     ENABLE_COMMAND_PALETTE = False  # the views open it, by a key that can be rebound
     ESCAPE_TO_MINIMIZE = False
 
     def __init__(self, setup: Setup) -> None:
+        self._listening = False
+        self.workspace = Workspace(setup, _colours(), self._wake, self.bell)
+        self.looks = Looks(
+            self.workspace.theming.palette
+        )  # before Textual reads the styles, or it would read them twice
         self.DEFAULT_MODE = first_view(setup)  # type: ignore[misc]
         super().__init__(ansi_color=True)
         self.animation_level = "none"
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
-        colours = 0 if os.environ.get("NO_COLOR") else 256 if self.console.color_system in ("256", "truecolor") else 16
-        self._listening = False
-        self.workspace = Workspace(setup, colours, self._wake, self.bell)
         self.workspace.session.on_restart = self._restarted
-        self.looks = self._adopt(self.workspace.theming.palette)
         self._ascii = [AsciiOnly()] * setup.ascii
         self._opening, self._trail = Opening(self.workspace), Trail()
         self._keys = TypeAhead(self, self._deliver, self._must_wait)
@@ -224,15 +233,19 @@ class Dashboard(TerminalApp):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
 
-    def _adopt(self, palette: dict[str, str]) -> Looks:
-        looks = Looks(palette)
-        self.register_theme(theme := looks.theme("-".join(palette.values()).replace("#", "")))
-        self.theme = theme.name
-        return looks
+    def get_css_variables(self) -> dict[str, str]:
+        self.theme_variables = self.looks.css_variables
+        return self.theme_variables
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual would read all the styles again for each new view. Only new colours call for that."""
+        if self.theme_variables != self.looks.css_variables:
+            super().refresh_css(animate=False)
 
     def _use_theme(self) -> None:
         if (palette := self.workspace.theming.palette) != self.looks.palette:
-            self.looks = self._adopt(palette)
+            self.looks = Looks(palette)
+            self.refresh_css()
 
     def _reload_themes(self) -> None:
         if self.workspace.theming.reload():

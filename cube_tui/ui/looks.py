@@ -1,7 +1,8 @@
-"""Turns a theme's ten colours into Textual's theme, and the roles of `render` into styles."""
+"""Turns a theme's ten colours into Textual's CSS variables, and the roles of `render` into styles."""
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from rich.segment import Segment
 from rich.style import Style
@@ -29,16 +30,17 @@ class Looks:
         self._colours = {**palette, "rule": rule}
         self._styles: dict[str, Style] = {}
 
-    def theme(self, name: str) -> Theme:
-        """An ANSI theme, as Textual then derives no shades of its own, and leaves terminal colours as they are."""
+    @cached_property
+    def css_variables(self) -> dict[str, str]:
+        """Ours, and Textual's for its own widgets. As an ANSI theme, it leaves terminal colours as they are."""
         colours = {role: _for_textual(value) for role, value in self._colours.items()}
         variables = {f"cube-{role}": value for role, value in colours.items()}
         variables |= {
             f"cube-{name}-style": "reverse" if self.palette[name] == "default" else "none" for name in _GROUNDS
         }
         variables |= {"ansi-background": colours["background"], "ansi-foreground": colours["text"]}
-        return Theme(
-            name,
+        theme = Theme(
+            "cube-tui",
             primary=colours["accent"],
             warning=colours["warning"],
             error=colours["bad"],
@@ -50,6 +52,7 @@ class Looks:
             variables=variables,
             ansi=True,
         )
+        return {**theme.to_color_system().generate(), **variables}
 
     def style(self, role: str) -> Style:
         if role.startswith("="):  # a picture's own colours

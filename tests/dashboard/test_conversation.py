@@ -64,19 +64,6 @@ def test_show_full_prints_the_whole_conversation(cli):
     assert re.search(r"task +Stop the leak(?s:.*)bash pytest -q(?s:.*)third line(?s:.*)- x = 1\n +\+ x = 2", printed)
 
 
-def test_a_sub_agents_steps_nest(cli):
-    from cube_tui.model.episode import Episode, Status, Step
-    from cube_tui.render.conversation import Conversation, Unfolding
-    from cube_tui.render.lines import plain_text
-    from cube_tui.render.steps import Timeline
-    from cube_tui.scoring.card import score_episode
-
-    episode = Episode("e", Status.PASSED, steps=[Step("ask"), Step("grep", sub_agent="scout"), Step("done")])
-    conversation = Conversation(Timeline(episode, score_episode(episode)), Unfolding())
-    text = plain_text(line for passage in conversation.passages() for line in conversation.lines(passage, 60))
-    assert re.search(r"^ +1 +ask\(\)\n\n  ↳ sub-agent scout\n  │ +2 +grep\(\)\n\n +3 +done", text)
-
-
 def test_the_scorecard_leads_to_its_steps_and_the_tabs_follow_the_step(dashboard):
     with dashboard("watch", make.procedure("a.jsonl", ["inlet=0", "relief=0", "!pump=0", "spare=1"])) as app:
         app.press("s")

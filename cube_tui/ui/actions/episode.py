@@ -14,7 +14,6 @@ from cube_tui.protocol.requests import AddRubric, BestPass
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.marks import short_path
-from cube_tui.scoring.diagnosis import culprit
 from cube_tui.suites.launch import send_order
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.suite import SuiteActions
@@ -39,7 +38,7 @@ class EpisodeActions(SuiteActions):
 
     def entry_of(self, loaded: Loaded) -> int:
         """The step that copying takes."""
-        return culprit(loaded.episode, loaded.card)
+        return loaded.culprit
 
     def _with_steps(self, then: Callable[[Loaded], None]) -> None:
         def arrived(result: Loaded | str) -> None:

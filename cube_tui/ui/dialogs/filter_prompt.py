@@ -98,7 +98,9 @@ class FilterPrompt(Prompt):
 
     def on_input_changed(self) -> None:
         text = self.input.value
-        if not _objection(text):
+        last = text.rpartition(" ")[2].lstrip("!")
+        may_become_a_field = last and any(name.startswith(last) for name in self._values.get("", _USUAL_FIELDS))
+        if not (_objection(text) or may_become_a_field):
             self._preview(text.strip(), False)
         if text not in self._cycle:
             self._cycle = []

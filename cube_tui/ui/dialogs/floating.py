@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 class Floating(ModalScreen[Result | None], inherit_bindings=False):
     """The view stays visible, and live, behind it. A click there closes it."""
 
+    CSS_PATH = "styles.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", priority=True)]
 
     def action_close(self) -> None:

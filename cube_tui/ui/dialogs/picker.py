@@ -67,6 +67,7 @@ def _match(fuzzy: FuzzySearch, query: str, name: str) -> tuple[float, Sequence[i
 
 
 class Picker(CommandPalette):
+    CSS_PATH = "styles.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "escape", priority=True),
         Binding("pagedown", "skip(10)"),

@@ -29,7 +29,7 @@ from cube_tui.ui.widgets.preview import Preview
 from cube_tui.ui.widgets.side_bar import SideBar
 
 _FILTER_AS_YOU_TYPE = 20_000  # rows
-_CLOCK_PACE = 0.25
+_CLOCK_PACE, _CROWDED_PACE, _CROWD = 0.25, 0.5, 8  # seconds between updates, with few and many episodes in flight
 _USUAL_FIELDS = "episode status score change why steps time model run safety end coverage order tokens cost".split()  # noqa: SIM905
 _OTHER_FIELDS = "scenario task agent variant trial format extraneous source_status tool updated".split()  # noqa: SIM905
 _GROUPINGS = ("run", "scenario", "task", "model", "agent", "variant", "status", "cause", "format", "trial")
@@ -103,7 +103,9 @@ class EpisodesScreen(Investigations):
             run for path in listing.scope.paths if (run := known.get(path) or known.get(os.path.realpath(path)))
         ]
         self.has_clock = any(run.live for run in self._suites) or any(row.pending for row in listing.in_view())
-        self.pace = _CLOCK_PACE if self.has_clock else 0.1
+        self.pace = (
+            (_CROWDED_PACE if listing.window.totals.running > _CROWD else _CLOCK_PACE) if self.has_clock else 0.1
+        )
         self._table.stuck_seconds = stuck_after(self.suite) if self.suite else STUCK_SECONDS
         self._table.update()
         if (replay := self.workspace.suites.take_finished_replay()) in self._suites and replay and self.is_active:

@@ -4,9 +4,8 @@ from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Runs
 from cube_tui.protocol.requests import ListRuns, Match, Query
-from cube_tui.render.overview import Entry
+from cube_tui.render.overview import Cube, Entry
 from cube_tui.settings.folders import runs_folder
-from cube_tui.suites.cubes import Cube
 from cube_tui.suites.history import by_cube
 from cube_tui.ui.state.cursor import Cursor
 from cube_tui.ui.state.scope import Scope
@@ -14,6 +13,7 @@ from cube_tui.ui.state.session import Live, Session
 from cube_tui.ui.state.suite_control import SuiteControl
 
 OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
+_PACE = 0.8  # the least time between two lists of runs
 _STATE_ORDER = {"running": 0, "silent": 1}
 
 
@@ -26,7 +26,7 @@ def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
 class Board:
     def __init__(self, session: Session, suites: SuiteControl) -> None:
         self._session, self._suites = session, suites
-        self.live = Live(session, Runs, steers_keys=True, rest=4, least_rest=0.2)
+        self.live = Live(session, Runs, steers_keys=True, rest=4)
         self.entries: list[Entry] = []
         self.cursor = Cursor()
         self.searching = session.setup.home  # for result folders
@@ -52,7 +52,8 @@ class Board:
     def is_complete(self) -> bool:
         """Whether all that there is to find has been listed."""
         session, answer = self._session, self.live.answer
-        looking = self.searching or (session.setup.home and session.discovery is None)
+        starting = not self._suites.ever_started <= session.suites.keys()
+        looking = starting or self.searching or (session.setup.home and session.discovery is None)
         whole = answer is not None and self.live.request == ListRuns(self.query) and not self.live.asked_while_busy
         return whole and not looking
 
@@ -72,6 +73,7 @@ class Board:
 
     def update(self) -> None:
         session = self._session
+        self.live.least_rest = _PACE if self.is_complete else 0.1
         self.live.get(ListRuns(self.query))
         made_from = (
             id(self.live.answer),
@@ -117,10 +119,7 @@ class Board:
         return Scope("", self._session.folders).covers(suite.folder)
 
     def _cubes(self) -> list[Cube]:
-        session = self._session
-        found = list(session.discovery.cubes) if session.discovery else []
-        named = (name for name in session.setup.modules if all(name not in (one.name, one.module) for one in found))
-        return [*found, *(Cube(name, name) for name in named)]
+        return list(self._session.discovery.cubes) if self._session.discovery else []
 
     def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
         """One row for a cube, with its earlier runs folded below."""

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -10,10 +11,11 @@ from cube_tui.model.episode import Episode, ScoringError, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Opened
 from cube_tui.protocol.requests import OpenEpisode
-from cube_tui.render.steps import Timeline
 from cube_tui.scoring.card import ScoreCard
-from cube_tui.scoring.diagnosis import culprit, problems
 from cube_tui.ui.state.session import Session
+
+if TYPE_CHECKING:
+    from cube_tui.render.steps import Timeline
 
 
 @dataclass(eq=False)
@@ -21,8 +23,9 @@ class Loaded:
     row: Row
     episode: Episode
     card: ScoreCard
-    timeline: Timeline
+    timeline: "Timeline"
     problems: list[int]
+    culprit: int
     edition: str
     latest: Row  # as the index had it at that time
 
@@ -42,11 +45,14 @@ class Loaded:
             return len(self.episode.steps)
         if not (self.row.failing or self.problems):
             return 0
-        return culprit(self.episode, self.card)
+        return self.culprit
 
 
 def load(client: Client, row: Row, earlier: Loaded | None = None, only_if_small: bool = False) -> Loaded | str:
     """The episode with its card, or why it cannot be had. Steps that an `earlier` load holds are not sent again."""
+    from cube_tui.render.steps import Timeline
+    from cube_tui.scoring.diagnosis import culprit, problems
+
     if row.format == UNREADABLE:
         return f"{row.path}: {row.reason}"
     try:
@@ -57,7 +63,14 @@ def load(client: Client, row: Row, earlier: Loaded | None = None, only_if_small:
     if earlier:
         episode.steps[:0] = earlier.episode.steps[: opened.steps_held]
     return Loaded(
-        row, episode, card, Timeline(episode, card), problems(episode, card), opened.edition, opened.row or row
+        row,
+        episode,
+        card,
+        Timeline(episode, card),
+        problems(episode, card),
+        culprit(episode, card),
+        opened.edition,
+        opened.row or row,
     )
 
 

@@ -10,7 +10,7 @@ _MOST_EVENTS = 200
 
 class News:
     def __init__(self, session: Session) -> None:
-        self._live = Live(session, Activity, rest=8, least_rest=0.5)
+        self._live = Live(session, Activity, rest=8, least_rest=0.8)
         self.events: list[Event] = []
         self._answer: Activity | None = None
         self._seen: set[int] = set()  # the failures' numbers, above `_seen_up_to`

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cube_tui.client import ServiceError
 from cube_tui.model.row import UNREADABLE, Row
@@ -17,8 +17,10 @@ from cube_tui.protocol.answers import Answer, AnyAnswer, Crashed, News, Notices,
 from cube_tui.protocol.requests import AnyRequest, Freeze, ListNotices, PinBaseline, WatchPaths
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.settings.folders import is_within, runs_folder
-from cube_tui.suites.cubes import Discovery, discover
 from cube_tui.ui.setup import Setup
+
+if TYPE_CHECKING:
+    from cube_tui.suites.cubes import Discovery
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Answer)
@@ -109,6 +111,8 @@ class Session:
     def discover(self) -> None:
         """Put off until cubes are shown: it costs a process, which a big folder's first seconds can do without."""
         if not self._discovering:
+            from cube_tui.suites.cubes import discover
+
             self._discovering = True
             self.background(
                 lambda: discover(self.setup.options.python), lambda found: setattr(self, "discovery", found)
@@ -194,7 +198,7 @@ class Live(Generic[Kind]):
         self, session: Session, kind: type[Kind], *, steers_keys: bool = False, rest: float = 1, least_rest: float = 0
     ) -> None:
         """Between two askings it rests for `rest` times as long as the last one took, or that many seconds."""
-        self._least_rest = least_rest
+        self.least_rest = least_rest
         self._session, self._kind, self._steers_keys, self.rest = session, kind, steers_keys, rest
         self.answer: Kind | None = None
         self.refusal = ""
@@ -243,6 +247,6 @@ class Live(Generic[Kind]):
         eager = self._steers_keys and now < self._session.eager_until
         self._session.urgent |= eager or subject != self.subject
         self.subject, self.request, self._in_flight = subject, request, False
-        self._not_before = now if eager else now + max(self._least_rest, min(5.0, self.rest * (now - self.asked_at)))
+        self._not_before = now if eager else now + max(self.least_rest, min(5.0, self.rest * (now - self.asked_at)))
         self.answer = answer if isinstance(answer, self._kind) else None
         self.refusal = answer.why if isinstance(answer, Refused) else ""

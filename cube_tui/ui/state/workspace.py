@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from cube_tui.protocol.answers import Event
 from cube_tui.render.overview import Entry
-from cube_tui.suites.console import History
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.board import Board
@@ -16,6 +17,9 @@ from cube_tui.ui.state.scope import Scope
 from cube_tui.ui.state.session import Session
 from cube_tui.ui.state.suite_control import SuiteControl
 from cube_tui.ui.state.theming import Theming
+
+if TYPE_CHECKING:
+    from cube_tui.suites.console import History
 
 _MOST_LISTINGS = 200
 
@@ -32,10 +36,15 @@ class Workspace:
         self.theming = Theming(setup.theme, setup.configured_theme, colours)
         self.everything = Listing(self.session, Scope("all runs", list(self.session.folders)))
         self.listing = self.everything  # what Episodes and Totals show
-        self.console_history = History()
         self.filter_history: list[str] = []
         self.wanted_tab = ""  # of the view that is being opened
         self._listings: dict[str, Listing] = {}
+
+    @cached_property
+    def console_history(self) -> "History":
+        from cube_tui.suites.console import History
+
+        return History()
 
     def update(self) -> None:
         self.board.update()

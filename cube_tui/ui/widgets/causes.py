@@ -21,7 +21,7 @@ class Causes(ListPane):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._live = Live(session, Groups, rest=8, least_rest=1)
+        self._live = Live(session, Groups, rest=8, least_rest=2)
         self._answer: Groups | None = None
         self._scope: Scope | None = None
 

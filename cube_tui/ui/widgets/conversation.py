@@ -200,6 +200,8 @@ class ConversationPane(Pane):
 
     def show_match(self, below: bool) -> bool:
         """Unfolds the cursor's entry if need be. `below` passes over what is in view. Returns whether there is one."""
+        if not self._passages:
+            return False
         self._settle()
         start = (self._cursor_place()[0], 0)
         if not below and not self.unfolding.is_open(self.entry) and next(self._matches_from(start), None) is None:

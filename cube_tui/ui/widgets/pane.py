@@ -55,16 +55,9 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__(id=id)
         self.auto_links = False
         self.highlight = ""
+        self.text_width, self.rows = 1, 1  # as of the last redraw: asking Textual each time is slow
         self._rows: list[list[Span]] = []
         self._labels: tuple[object, ...] = ((), (), 0, None)
-
-    @property
-    def text_width(self) -> int:
-        return max(1, self.scrollable_content_region.width - self.GUTTER)
-
-    @property
-    def rows(self) -> int:
-        return max(1, self.size.height)
 
     def lines_in_view(self) -> Sequence[tuple[Line, bool]]:
         """Each with whether the cursor is on it."""
@@ -98,9 +91,14 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def is_shown(self) -> bool:
         return bool(self.size.width and self.size.height)
 
+    def _measure(self) -> None:
+        region = self.scrollable_content_region
+        self.text_width, self.rows = max(1, region.width - self.GUTTER), max(1, region.height)
+
     def redraw(self) -> None:
         if not self.is_shown:
             return
+        self._measure()
         width, old = self.text_width + self.GUTTER, self._rows
         self._rows = []
         for line, at_cursor in self.lines_in_view():
@@ -117,7 +115,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         if (selection := self.text_selection) and (selected := selection.get_span(y)):
             spans = _selected(spans, *selected)
         looks = looks_of(self)
-        strip = looks.strip(spans).adjust_cell_length(self.size.width, looks.style(""))
+        strip = looks.strip(spans).adjust_cell_length(self.text_width + self.GUTTER + 1, looks.style(""))
         return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -188,6 +186,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
             self.post_message(self.Changed())
 
     def on_resize(self) -> None:
+        self._measure()
         self.post_message(self.Changed())
 
     def watch_has_focus(self, _has_focus: bool) -> None:

@@ -8,8 +8,9 @@ from msgspec import structs
 from cube_tui.protocol.answers import Window
 from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Query
 from cube_tui.render.columns import Column, arrange, header, row_line
+from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, fit, line
-from cube_tui.render.marks import episode_name, state_span
+from cube_tui.render.marks import state_span
 from cube_tui.render.sheets import Sheet
 from cube_tui.ui.state.session import Live, Session
 from cube_tui.ui.widgets.list_pane import ListPane
@@ -19,6 +20,8 @@ _EXAMPLES = 30
 
 
 class SheetTable(ListPane):
+    GUTTER = 2
+
     def __init__(self) -> None:
         super().__init__()
         self.sheet, self.when_empty = Sheet(), ""
@@ -45,7 +48,7 @@ class SheetTable(ListPane):
         return self.sheet.items[self.index] if self.sheet.items else None
 
     def header_line(self) -> Line:
-        self._columns = [column.sorted_by_title() for column in arrange(self.sheet.columns, self.text_width - 1)]
+        self._columns = [column.sorted_by_title() for column in arrange(self.sheet.columns, self.text_width)]
         return header(self._columns, *self.order or ())
 
     def item_lines(self, index: int) -> Sequence[Line]:
@@ -76,7 +79,8 @@ class SheetDetail(TextPane):
 def _examples(window: Window | None, width: int) -> Iterable[Line]:
     rows = window.rows if window else []
     runs = len({row.run_key for row in rows}) > 1
+    scenarios = len({row.scenario for row in rows}) > 1
     for row in rows:
         mark, role = state_span(row.status.value)
-        name = fit(f"{row.run_name} › " * runs + episode_name(row), width // 2, keep_end=True).rstrip()
+        name = fit(f"{row.run_name} › " * runs + short_name(row, scenarios), width // 2, keep_end=True).rstrip()
         yield line((mark[:2], role), name + "  ", (fit(row.reason, width - len(name) - 4), "muted"))
