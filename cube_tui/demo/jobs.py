@@ -39,7 +39,7 @@ def _trials(model: Model) -> list[Trial]:
     free_at = [4.0 * lane for lane in range(_AT_ONCE)]
     for repeat in range(1, _ATTEMPTS + 1):
         for task in TASKS:
-            name = f"{task.scenario}-{repeat}"
+            name = f"{task.name}-{repeat}"
             chance = random.Random(f"{model.name} {name}")
             attempt = Attempt(model, task, chance)
             refused = model is HASTY and len(trials) in _RATE_LIMITED
