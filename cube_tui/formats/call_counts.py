@@ -3,19 +3,25 @@
 from typing import Any
 
 from cube_tui.formats.messages import AGENT_ROLES
+from cube_tui.formats.written_calls import has_markup
 
 
 def count_plain_calls(messages: Any) -> int | None:
     """The agent's, under `tool_calls` in whatever shape. None for anything that only a full reading can count."""
-    total = 0
+    total, calls = 0, list[Any]()
     try:
         for message in messages:
             if message["role"] in AGENT_ROLES:
-                calls = message.get("tool_calls") or []
-                if type(calls) is not list or type(message.get("content")) is list or message.get("function_call"):
+                calls, text = message.get("tool_calls") or [], message.get("content")
+                if type(calls) is not list or type(text) is list or message.get("function_call"):
+                    return None
+                if not calls and (type(text) is not str or not text or has_markup(text)):
                     return None
                 total += len(calls)
-            elif message["role"] not in ("tool", "user", "system"):
+            elif message["role"] == "tool":
+                if not calls:
+                    return None
+            elif message["role"] not in ("user", "system") or type(message.get("content")) is list:
                 return None
     except (KeyError, TypeError):
         return None

@@ -13,6 +13,7 @@ from cube_tui.formats.record_lines import LineFile, Skimmer, skimmer
 from cube_tui.formats.record_reader import Listed, RecordReader, Tally
 from cube_tui.formats.records import Record
 from cube_tui.formats.source import Source
+from cube_tui.formats.written_calls import calls_gap_in, with_written_calls
 from cube_tui.model.episode import Episode, Step
 
 _LISTED_WITH_STEPS_BYTES = 2**22  # a larger file's steps wait until they are wanted
@@ -210,7 +211,9 @@ def add_steps(episode: Episode, conversation: Conversation) -> None:
         if not isinstance(part, list):
             raise Corrupt("the messages must be a list")
         messages += part
+    messages = with_written_calls(messages)
     tell(chat, messages)
+    episode.calls_gap = calls_gap_in(messages)
     episode.steps, episode.steps_loaded, episode.answer = steps, True, chat.answer
     if not conversation.parts:
         episode.calls_gap = episode.answer_gap = _NO_MESSAGES

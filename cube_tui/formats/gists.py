@@ -8,6 +8,7 @@ import msgspec
 
 from cube_tui.formats.decoding import parse_json
 from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, OTHER_ROLES, RESULT_ROLES, TEXT_BLOCKS
+from cube_tui.formats.written_calls import has_markup
 
 _WORDS = TEXT_BLOCKS | {"thinking", "redacted_thinking"}
 _OTHERS = RESULT_ROLES | OTHER_ROLES.keys()
@@ -66,22 +67,32 @@ def gists_of(messages: Any) -> list[Gist] | None:
 
 def count_calls(gists: list[Gist] | None) -> int | None:
     """None if only the steps can tell."""
-    calls = 0
+    calls = before = 0  # `before` the last reply
     for gist in gists or ():
+        content = gist.content
         if gist.role in AGENT_ROLES:
+            before = calls
             calls += len(gist.tool_calls) if gist.tool_calls else gist.function_call is not None
-            if type(gist.content) is list:
-                kinds = [block.type for block in gist.content if block.type not in _WORDS]
+            if isinstance(content, list):
+                kinds = [block.type for block in content if block.type not in _WORDS]
                 if not CALL_BLOCKS.issuperset(kinds):
                     return None
                 calls += len(kinds)
-            elif gist.content is None and not (gist.tool_calls or gist.function_call):
+                content = "" if kinds else "\n".join(block.text or "" for block in content)
+            if calls == before and (not content or has_markup(content)):
                 return None
         elif gist.role is None and gist.type and gist.type != "message" and not gist.tool_calls:
             calls += gist.type.endswith("_call")
-        elif gist.role not in _OTHERS:
+            if calls == before and gist.type.endswith("_call_output"):
+                return None
+        elif gist.role not in _OTHERS or (calls == before and _is_result(gist)):
             return None
     return None if gists is None else calls
+
+
+def _is_result(gist: Gist) -> bool:
+    blocks = gist.content if isinstance(gist.content, list) else ()
+    return gist.role in RESULT_ROLES or any(block.type == "tool_result" for block in blocks)
 
 
 def add_marks(marks: list[int], messages: Any, gists: list[Gist] | None) -> None:

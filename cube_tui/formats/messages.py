@@ -17,7 +17,7 @@ OTHER_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user
 CALL_BLOCKS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
 _NOT_ARGUMENTS = frozenset({"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"})
-_CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
+CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
 _MOST_ERROR_CHARACTERS = 500
 
 
@@ -114,9 +114,9 @@ class _Content:
     def _add_block(self, block: dict[str, Any]) -> bool:
         kind = label(block.get("type"))
         if kind in TEXT_BLOCKS or block.keys() == {"text"}:
-            self.texts.append(label(block.get("text", block.get("refusal"))))
+            self.texts.append(label(block.get("text") or block.get("refusal") or block.get("content")))
         elif kind in ("thinking", "reasoning", "redacted_thinking"):
-            self.thoughts.append(label(block.get(kind) or block.get("text")))
+            self.thoughts.append(label(block.get(kind) or block.get("text") or block.get("content")))
         elif kind in CALL_BLOCKS:
             self.calls.append(call_from(block))
         elif kind.endswith("tool_result"):
@@ -261,7 +261,7 @@ class _Teller:
 
 def _may_be_a_call(block: Any) -> bool:
     names = [label(block["type"])] if "type" in mapping(block) else mapping(block)
-    return any(_CALL_NAME.search(name) for name in names)
+    return any(CALL_NAME.search(name) for name in names)
 
 
 def _calls_in(message: dict[str, Any]) -> list[Call]:

@@ -15,6 +15,7 @@ from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.formats.task_ids import task_id
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.written_calls import calls_gap_in, with_written_calls
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
@@ -149,8 +150,9 @@ def _add_steps(episode: Episode, rollout: dict[str, Any]) -> None:
     tell(chat, _messages(rollout.get("prompt"), "user"))
     disown(episode.steps, "user")
     chat.answer, told = "", len(episode.steps)
-    tell(chat, _messages(rollout["completion"], "assistant"))
-    episode.answer = chat.answer
+    completion = with_written_calls(_messages(rollout["completion"], "assistant"))
+    tell(chat, completion)
+    episode.answer, episode.calls_gap = chat.answer, calls_gap_in(completion)
     replies = {step.turn: step for step in reversed(episode.steps[told:]) if step.role == "agent"}
     spans = mapping(rollout, "timing", "model").get("spans")
     if isinstance(spans, list) and len(spans) == len(replies):
