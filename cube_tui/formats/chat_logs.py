@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from cube_tui.formats.conversations import Conversation, ConversationReader, add_steps
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, reward_from, stem, whole
+from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
 from cube_tui.formats.gists import gists_of, unskimmed
 from cube_tui.formats.messages import is_message, is_reply, tokens_in
 from cube_tui.formats.record_reader import Unrelated
@@ -105,7 +105,7 @@ class ChatReader(ConversationReader):
         task = next(map(str, filter(_is_name, map(value.get, keys.tasks))), "")
         if "messages" not in value and not (task or "reward" in value or error or self.conversation(value).parts):
             raise Unrelated("holds no conversation, and is left out")
-        reward = reward_from(value.get("reward"), "reward")
+        reward = full_if_near(reward_from(value.get("reward"), "reward"))
         episode = Episode("", status_by_reward(reward), "chat" if task else context.scenario, reward=reward)
         episode.id = str(value["id"]) if "id" in value and _is_name(value["id"]) else ""
         episode.task = task or context.name or episode.id or str(record.number)

@@ -258,6 +258,11 @@ def reward_from(value: Any, place: str) -> float | None:
     return float(value) if isinstance(value, bool) else finite(value)
 
 
+def full_if_near(reward: float | None) -> float | None:
+    """For a reward that may be a sum of weights: 0.7 + 0.2 + 0.1 falls short of 1 only by rounding."""
+    return 1.0 if reward is not None and 1 - 1e-12 < reward < 1 else reward
+
+
 def arguments_from(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return value

@@ -71,7 +71,8 @@ def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) 
     if not reason and card.status is Status.FAILED:
         if episode.reward is None:
             return "recorded as failed", "recorded as failed"
-        return f"reward {episode.reward:g}, and passing takes 1", "reward below 1"
+        short = f"{episode.reward:g}"
+        return f"reward {episode.reward if short == '1' else short}, and passing takes 1", "reward below 1"
     plain = _SUITE_REASON.match(reason)
     return shorten(reason, 400), _folded(plain[0] if plain else reason)
 

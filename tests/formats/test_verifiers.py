@@ -223,3 +223,11 @@ def test_cut_anywhere_and_as_people_save_it(kind):
 @pytest.mark.parametrize("kind", WRITERS)
 def test_mutants(kind, seed):
     check_mutants(WRITERS[kind], f"{kind} {seed}")
+
+
+def test_weights_that_add_up_to_1_but_for_rounding_are_a_pass():
+    results(Path("run"), rollout(0, 0.7 + 0.2 + 0.1), rollout(1, 0.9999999), avg_reward=1)
+    assert brief(scores("run"), "status", "reason") == [
+        ("passed", None),
+        ("failed", "reward 0.9999999, and passing takes 1"),
+    ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
-from cube_tui.formats.decoding import Corrupt, label, mapping, reward_from, sum_known, unix_time, whole
+from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
 from cube_tui.formats.messages import tell, tokens_in
 from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.records import Record, records
@@ -68,7 +68,7 @@ class ResultsReader(RecordReader):
         rollout = record.value
         if "completion" not in rollout:
             raise Corrupt("completion is missing")
-        reward, timing = reward_from(rollout.get("reward"), "reward"), mapping(rollout, "timing")
+        reward, timing = full_if_near(reward_from(rollout.get("reward"), "reward")), mapping(rollout, "timing")
         metrics = mapping(rollout, "metrics") or {key: rollout[key] for key in rollout if key not in context.no_metrics}
         milliseconds = finite(timing.get("total_ms", rollout.get("total_ms")))
         episode = Episode(

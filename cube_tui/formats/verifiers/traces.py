@@ -8,7 +8,17 @@ from typing import Any
 
 from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat
-from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, reward_from, sum_known, whole
+from cube_tui.formats.decoding import (
+    Corrupt,
+    elapsed,
+    full_if_near,
+    label,
+    mapping,
+    mappings,
+    reward_from,
+    sum_known,
+    whole,
+)
 from cube_tui.formats.messages import tell
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.record_reader import RecordReader
@@ -129,7 +139,7 @@ def _judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]])
             values.setdefault(name, []).append(value)
     episode.metrics = {name: math.fsum(found) / len(found) for name, found in values.items()}
     if line.get("ok", not line.get("errors")) is True:
-        episode.reward = finite(math.fsum(totals) / len(totals)) if totals else None
+        episode.reward = full_if_near(finite(math.fsum(totals) / len(totals))) if totals else None
         episode.status = status_by_reward(episode.reward)
         return
     errors = [error for holder in (line, *mappings(line.get("traces"))) for error in mappings(holder.get("errors"))]
