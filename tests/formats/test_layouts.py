@@ -10,6 +10,8 @@ import pytest
 import chats
 import recordings as make
 from cube_tui import api
+from cube_tui.formats.layout.draft import draft_layout
+from cube_tui.formats.source import Source
 from cube_tui.settings.config import config_path
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
 from recordings import write
@@ -94,6 +96,7 @@ def test_files_win_over_every_format_and_without_them_only_the_unknown_is_tried(
         ("trace.turns", "trace.turn", "no episode has trace.turn, the `messages` of layout.yaml; did you mean turns?"),
         ("marks.got", "marks.gto", "no episode has marks.gto"),
         ("episodes: outcomes", "episodes: outcome", "did you mean outcomes?"),
+        ("marks.of", "0", "line 9: reward_max: must be a path, or a number above 0"),
         ("marks.of", "case.topic", "case.topic: the reward is divided by it"),
     ],
 )
@@ -167,3 +170,29 @@ def test_an_export_does_not_overwrite_what_a_layout_reads():
     for output, code in (("runs/shop-1.json", 2), ("runs/out.csv", 0), ("runs/out.csv", 0)):
         command("score", "runs", "--layout", LAYOUT, "--csv", output, codes=(code,))
     assert Path("runs/shop-1.json").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("grades", "rewards"),
+    [
+        ([{"score": 100}, {"score": 35}, {"score": 2}], [1, 0.35, 0.02]),
+        ([{"score": 4, "passed": True}, {"score": 1, "passed": False}], [1, 0]),
+        ([{"score": 0.8, "success": True}, {"score": 1, "success": False}], [1, 0]),
+        ([{"score": 1, "success": True}, {"score": 0, "success": True}], [1, 0]),
+        ([{"score": 1, "passed": True}, {"score": 0.5, "passed": False}], [1, 0.5]),
+        ([{"is_resolved": True}, {"is_resolved": False}, {"is_resolved": None}], [1, 0, None]),
+        ([{"verdict": "PASS"}, {"verdict": "fail"}], [1, 0]),
+    ],
+)
+def test_a_draft_passes_only_what_the_harness_did(grades, rewards):
+    cases = [{"name": f"q{number}", **grade} for number, grade in enumerate(grades)]
+    path = write("eval.json", json.dumps({"cases": cases}))
+    episodes = api.read(path, write("layout.yaml", draft_layout(Source(os.path.abspath(path)))))
+    assert [episode.reward for episode in episodes] == rewards
+
+
+def test_a_draft_takes_the_list_with_verdicts_and_keeps_an_overruled_score():
+    report = {"prompts": [{"metrics": {"score": 2}}] * 3, "results": [{"pass": False, "score": 1}]}
+    path = write("eval.json", json.dumps(report))
+    (episode,) = api.read(path, write("layout.yaml", draft_layout(Source(os.path.abspath(path)))))
+    assert (episode.status, episode.metrics) == ("failed", {"score": 1})

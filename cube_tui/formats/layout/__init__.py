@@ -15,6 +15,7 @@ class Layout(NamedTuple):
     files: tuple[str, ...]  # with none, it is tried on whatever no format knows
     episodes: str
     fields: Mapping[str, tuple[str, ...]]  # the paths of each. Where there are several, their values are put together
+    scale: float | None = None  # a `reward_max` that is written as a number
 
     def names(self, path: str) -> bool:
         """A pattern with slashes is matched against the path's last parts."""

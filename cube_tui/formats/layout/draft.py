@@ -8,7 +8,7 @@ from typing import Any
 
 from cube_tui.formats.decoding import Corrupt, mappings, stem
 from cube_tui.formats.layout import ROOT
-from cube_tui.formats.layout.reader import records_in
+from cube_tui.formats.layout.reader import records_in, value_at, verdict_in
 from cube_tui.formats.messages import is_message, is_reply, tokens_in
 from cube_tui.formats.records import KEY
 from cube_tui.formats.run_settings import shown_settings
@@ -20,6 +20,7 @@ _LEVELS = 5
 _MOST_KEYS = 200  # of one object
 _MOST_METADATA = 8
 _SHORT = 80
+_SCALES = (5, 10, 100)
 _PLAIN = re.compile(r"[A-Za-z_$][\w.$-]*")
 _UNUSABLE_KEY = re.compile(r"^$|[\[\]*]|^[\s.]|^\$(?!key$)|[\s.]$|\.\.")
 Columns = dict[str, list[Any]]  # by path, the values that are not null
@@ -33,8 +34,16 @@ def _is_number(value: Any) -> bool:
     return finite(value) is not None
 
 
+def _is_reward(value: Any) -> bool:
+    return isinstance(verdict_in(value), int | float)
+
+
 def _is_verdict(value: Any) -> bool:
-    return isinstance(value, int | float)
+    return isinstance(verdict_in(value), bool)
+
+
+_VERDICTS = r"(is_?)?(resolved|passed|solved|correct) pass|verdict"
+_SUCCESS = r"(is_?)?success(ful)?"  # may only say that nothing crashed
 
 
 # For each field: what its values are, and how its path may end, the likeliest first.
@@ -43,7 +52,7 @@ _GUESSES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "trial": (lambda value: type(value) is int, r"trial|epoch attempt|repeat|rollout(_index)?"),
     "model": (lambda value: isinstance(value, str), r"model model[._]?(name|id) llm"),
     "agent": (lambda value: isinstance(value, str), r"agent agent[._]?name scaffold"),
-    "reward": (_is_verdict, r"reward score resolved|passed|solved|correct|is_correct success|pass points|grade"),
+    "reward": (_is_reward, rf"reward score {_VERDICTS} {_SUCCESS} points|grade"),
     "reward_max": (_is_number, r"max[._]?(score|reward|points)|(score|reward|points)[._]?(max|possible) max|out_of"),
     "cost": (_is_number, r"(total_)?cost(_usd)?"),
     "seconds": (_is_number, r"seconds|(duration|elapsed|time|latency)_s(ec|econds)?"),
@@ -65,13 +74,38 @@ def draft_layout(source: Source) -> str:
         fields[name] = _best(columns, fits, endings) or shared
     fields["task"] = fields["task"] or (KEY if KEY in columns else "")
     fields["reward_max"] = fields["reward"] and fields["reward_max"]
+    score = fields["reward"]
+    if verdict := _overruling(score, fields["reward_max"], columns, records):
+        fields["reward"], fields["reward_max"] = verdict, ""
     fields["tokens"] = _token_paths(columns)
     if not (fields["messages"] or fields["reward"]):
         raise Corrupt(
             f"has neither chat messages nor a reward that could be found among {', '.join(list(columns)[:12])}"
         )
     taken = {path for paths in fields.values() for path in (paths if isinstance(paths, list) else [paths])}
-    return _as_yaml(source.path, fields, _metadata(columns, taken, len(records)), columns)
+    named = {"metadata": _metadata(columns, taken, len(records)), "metrics": {}}
+    if verdict:
+        named["metrics"][score.rpartition(".")[2]] = score
+    return _as_yaml(source.path, fields, named, columns)
+
+
+def _highest(values: list[Any]) -> float:
+    return max(finite(value) or 0 for value in values)
+
+
+def _overruling(reward: str, most: str, columns: Columns, records: list[dict[str, Any]]) -> str:
+    """The path of the harness's own pass or fail, if going by the number would tell another story."""
+    verdict = _best(columns, _is_verdict, _VERDICTS)
+    path = verdict or _best(columns, _is_verdict, _SUCCESS)
+    if not (reward and path) or path == reward:
+        return ""
+    for record in records:
+        passed, number = verdict_in(value_at(record, path)), finite(value_at(record, reward))
+        full = finite(value_at(record, most)) if most else 1
+        is_telling = passed is False or (passed is True and verdict)
+        if is_telling and number is not None and full and passed != (number >= full):
+            return path
+    return verdict if not most and _highest(columns[reward]) > 1 else ""
 
 
 def _paths(value: dict[str, Any], prefix: str = "", levels: int = _LEVELS) -> Iterator[tuple[str, Any]]:
@@ -103,12 +137,13 @@ def _holds_records(value: Any) -> bool:
 
 
 def _episodes_in(shape: Shape) -> tuple[str, list[dict[str, Any]]]:
-    """The list whose items have conversations; failing that the object's own, or the longest list with rewards."""
-    ranked = [((bool(_message_paths(_columns(shape.records))), False, False, 1), "", shape.records)]
+    """The list whose items have conversations; failing that the object's own, or the longest with verdicts."""
+    ranked = [((bool(_message_paths(_columns(shape.records))), False, 0, 1), "", shape.records)]
     for path, value in _paths(shape.root):
         if _holds_records(value):
             columns = _columns(records := records_in(value))
-            rank = bool(_message_paths(columns)), True, bool(_best(columns, *_GUESSES["reward"])), len(value)
+            grades = _best(columns, *_GUESSES["reward"]), _best(columns, _is_verdict, f"{_VERDICTS} {_SUCCESS}")
+            rank = bool(_message_paths(columns)), True, sum(map(bool, grades)), len(value)
             ranked += [(rank, path, records)] if rank[0] or rank[2] else []
     return max(ranked, key=lambda one: one[0])[1:]
 
@@ -161,7 +196,7 @@ def _scalar(text: str) -> str:
     return text if is_plain else json.dumps(text)
 
 
-def _as_yaml(path: str, fields: dict[str, Any], metadata: dict[str, str], columns: Columns) -> str:
+def _as_yaml(path: str, fields: dict[str, Any], named: dict[str, dict[str, str]], columns: Columns) -> str:
     name = re.sub(r"[\[\]*?]", "?", os.path.basename(path))
     pattern = re.sub(r"\d[\d_:T-]*\d|\d", "*", name)  # dates and counts differ from one run to the next
     lines = ["version: 1", f"name: {_scalar(re.split(r'[^A-Za-z]+', stem(path))[0] or 'my-harness')}"]
@@ -174,8 +209,11 @@ def _as_yaml(path: str, fields: dict[str, Any], metadata: dict[str, str], column
         elif field in ("task", "model", "messages", "reward"):
             lines.append(f"# {field}: none was found")
         if field == "reward" and paths:
-            beyond = not fields["reward_max"] and any(value > 1 for value in columns[paths[0]])
-            lines[-1] += "  # 1 or more is a pass" + ": some are above 1, so check that, or set reward_max" * beyond
-    if metadata:
-        lines += ["metadata:", *(f"  {_scalar(key)}: {_scalar(where)}" for key, where in metadata.items())]
+            lines[-1] += "  # 1 or more is a pass"
+            if not fields["reward_max"] and (highest := _highest(columns[paths[0]])) > 1:
+                scale = next((top for top in _SCALES if highest <= top), highest)
+                lines.append(f"reward_max: {scale}  # a guess at full marks: the first episodes go up to {highest:g}")
+    for section, names in named.items():
+        if names:
+            lines += [f"{section}:", *(f"  {_scalar(key)}: {_scalar(where)}" for key, where in names.items())]
     return "\n".join(lines) + "\n"

@@ -10,6 +10,7 @@ from cube_tui.formats.conversations import Conversation, ConversationReader
 from cube_tui.formats.decoding import (
     Corrupt,
     UnknownFormat,
+    full_if_near,
     label,
     mappings,
     parse_json,
@@ -32,6 +33,15 @@ ABSENT: Any = object()
 _TELLING = ("messages", "reward", "task")
 _ESSENTIAL = (*_TELLING, "reward_max")
 _OFTEN_ABSENT = ("error", "reason")
+_VERDICTS = {
+    **dict.fromkeys(("pass", "passed", "correct", "resolved", "success", "true"), True),
+    **dict.fromkeys(("fail", "failed", "incorrect", "unresolved", "failure", "false"), False),
+}
+
+
+def verdict_in(value: Any) -> Any:
+    """A word for a pass or a failure as a boolean, and anything else as it is."""
+    return _VERDICTS.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 def value_at(value: Any, path: str, below_null: Any = None) -> Any:
@@ -146,7 +156,7 @@ class LayoutReader(ConversationReader):
                 found[name] = unskimmed(value)
         if found.keys().isdisjoint(("task", "reward", "id", "error")) and not self.conversation(record.value).parts:
             raise Unrelated("has no task, messages or reward, and is left out")
-        get, reward = found.get, self._reward(found)
+        get, reward = found.get, full_if_near(self._reward(found))
         episode = Episode(label(get("id")), status_by_reward(reward), label(get("scenario")) or self.name)
         episode.reward, episode.model, episode.agent = reward, label(get("model")), label(get("agent"))
         episode.task = label(get("task")) or context.name or str(record.number)
@@ -162,7 +172,9 @@ class LayoutReader(ConversationReader):
 
     def _reward(self, found: dict[str, Any]) -> float | None:
         fields = self._layout.fields
-        reward = reward_from(found["reward"], fields["reward"][0]) if "reward" in found else None
+        reward = reward_from(verdict_in(found["reward"]), fields["reward"][0]) if "reward" in found else None
+        if reward is not None and self._layout.scale:
+            return finite(reward / self._layout.scale)
         if reward is None or "reward_max" not in fields:
             return reward
         most = finite(found.get("reward_max"))

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from cube_tui.documents import Document
 from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+from cube_tui.model.episode import finite
 from cube_tui.model.row import UNREADABLE
 
 _PATH = re.compile(r"[^.\s]([^.]*[^.\s])?(\.[^.]+)*")
@@ -17,6 +18,14 @@ def _path(text: str) -> str:
     if not _PATH.fullmatch(keys) or re.search(r"[\[\]*]", keys) or keys == "$":
         raise ValueError(f"{text!r} is not a path: write dotted keys, as in task.id, turns.0.text or $.model")
     return text
+
+
+def _path_or_scale(value: Any) -> str | float | None:
+    if value is None or isinstance(value, str):
+        return value if value is None else _path(value)
+    if isinstance(value, bool) or (scale := finite(value)) is None or scale <= 0:
+        raise ValueError("must be a path, or a number above 0")
+    return scale
 
 
 def _listed(value: Any) -> Any:
@@ -43,7 +52,7 @@ class LayoutFile(BaseModel):
     agent: Path | None = None
     messages: Paths = []
     reward: Path | None = None
-    reward_max: Path | None = None
+    reward_max: Annotated[Any, AfterValidator(_path_or_scale)] = None
     error: Path | None = None
     reason: Path | None = None
     tokens: Paths = []
@@ -70,5 +79,6 @@ def layout_from(written: LayoutFile, path: str) -> Layout:
     given = written.model_dump(exclude={"version", "name", "files", "episodes", "metadata", "metrics"})
     given |= {METADATA + name: where for name, where in written.metadata.items()}
     given |= {METRICS + name: where for name, where in written.metrics.items()}
+    scale = given.pop("reward_max") if isinstance(written.reward_max, int | float) else None
     fields = {name: tuple(_listed(paths)) for name, paths in given.items() if paths}
-    return Layout(path, written.name, tuple(written.files), (written.episodes or "").removeprefix(ROOT), fields)
+    return Layout(path, written.name, tuple(written.files), (written.episodes or "").removeprefix(ROOT), fields, scale)
