@@ -12,6 +12,7 @@ from cube_tui.index.columns import Mask
 from cube_tui.index.queries import Queries
 from cube_tui.index.segment import Segment
 from cube_tui.ingest.groundwork import Groundwork
+from cube_tui.ingest.notices import once_for_a_run, unused_embedded
 from cube_tui.ingest.opening import Opener, open_file, read_output
 from cube_tui.ingest.pipeline import Pipeline
 from cube_tui.ingest.walk import real_root, walk
@@ -170,8 +171,9 @@ class Service:
         if not self.queries.still_reading:
             usage = self.queries.usage() if scheme.book.rubrics else ()
             last = [Notice("warning", "", warning) for warning in rubric_warnings(scheme.book, usage)]
+            last += unused_embedded(scheme.book, self.queries)
             first += self._metric_errors(scheme.metric)
-        notices = [*first, *answer.notices, *last]
+        notices = [*first, *once_for_a_run(answer.notices), *last]
         answer.notices, answer.counts = notices[: request.most], dict(Counter(notice.kind for notice in notices))
         return answer
 

@@ -302,3 +302,13 @@ def test_cut_anywhere_and_as_people_save_it(kind):
 @pytest.mark.parametrize("kind", WRITERS)
 def test_mutants(kind, seed):
     check_mutants(WRITERS[kind], f"{kind} {seed}")
+
+
+def test_the_embedded_rubric_says_when_no_episode_has_expected_calls():
+    write("runs/log.json", make.inspect_log([make.inspect_sample("a", "I")]))
+    (warning,) = scores("runs", "--rubric=embedded")["warnings"]
+    assert "embedded: it applies to no episode" in warning
+    info = {"task": {"actions": [{"name": "cancel_reservation", "kwargs": {}}]}}
+    said = [{"role": "user", "content": "Cancel it."}, {"role": "assistant", "content": "No."}]
+    write("runs/tau.json", json.dumps([{"task_id": 0, "trial": 0, "reward": 0.0, "traj": said, "info": info}]))
+    assert scores("runs", "--rubric=embedded")["warnings"] == []

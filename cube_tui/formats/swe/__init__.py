@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cube_tui.formats.shape import ShapeReader
 
+NOT_JOINED = "no verdict was joined: "
+
 
 def readers() -> "list[ShapeReader]":
     """In the order of asking. They are imported here, so that only a file that needs them pays for it."""

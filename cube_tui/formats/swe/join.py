@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from cube_tui.formats.decoding import Corrupt
 from cube_tui.formats.listings import matching
 from cube_tui.formats.source import Source
+from cube_tui.formats.swe import NOT_JOINED
 from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, Evaluation, Found, evaluations_in, look_up, summary_at
 from cube_tui.formats.swe.patches import changes_in
 from cube_tui.formats.swe.run_folders import any_trajectory, homes_around, is_a_name, owners
@@ -137,7 +138,7 @@ def _agreed(source: Source, found: list[Found], patch: str | None) -> Verdict:
 def take_verdict(source: Source, episode: Episode, joined: Joined) -> None:
     """Makes a trajectory and its reports one episode, or says why they are not."""
     if joined.doubt:
-        episode.reason = f"no verdict was joined: {joined.doubt}"
+        episode.reason = NOT_JOINED + joined.doubt
         episode.labels["ambiguous"] = "verdict"
         source.notes.append(episode.reason)
     if joined.verdict is None:

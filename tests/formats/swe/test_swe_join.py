@@ -131,6 +131,7 @@ def test_where_it_is_ambiguous_it_says_so(words):
     assert outcomes(found) == UNJOINED
     assert all(words in row["reason"] for row in found["runs"])
     assert any(words in warning for warning in found["warnings"])
+    assert len(found["warnings"]) == len({row["reason"] for row in found["runs"]})
     everything = score(".")["runs"]
     assert {row["status"] for row in everything if row["agent"]} == {"unscored"}
     assert len([row for row in everything if row["score"] is not None]) >= 2
