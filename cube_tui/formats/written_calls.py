@@ -13,6 +13,7 @@ _MARKUP = re.compile(
     r"<(?:tool_calls?|tool_use|tool|function_calls?|(?:\w+:)?tool_call|\|python_tag\||\W?tool\Wcalls?\Wbegin\W?)>"
     r"|<function=\w|<invoke name=|<\|tool_call"
 )
+IN_TEXT = "a reply has what may be a call in its text"
 _CALL, _RESULT = "tool_call", "tool_response"
 
 
@@ -45,7 +46,7 @@ def calls_gap_in(messages: Any) -> str:
             if not called and (key := _key_with_calls(message)):
                 return f"a reply has calls under {key}, which none of the three dialects has"
             if not called and has_markup(_text(message)):
-                return "a reply has a call written in its text, which cannot be read or has no result"
+                return IN_TEXT
         elif not role and kind.endswith("_call"):
             called = True
         elif role not in RESULT_ROLES and CALL_NAME.fullmatch(role):

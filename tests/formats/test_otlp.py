@@ -368,3 +368,9 @@ def test_cut_anywhere_and_as_people_save_it(kind):
 @pytest.mark.parametrize("kind", WRITERS)
 def test_mutants(kind, seed):
     check_mutants(WRITERS[kind], f"{kind} {seed}")
+
+
+def test_a_request_may_name_no_model_and_a_call_in_its_text_is_a_gap():
+    reply = {"gen_ai.completion.0.role": "assistant", "gen_ai.completion.0.content": "<tool_call>shell</tool_call>"}
+    path = write("t.json", json.dumps(export(span("a", "", 0, 1, reply))))
+    assert api.score(api.read(path)[0], write("ban.yaml", BAN)).status == "unverifiable"

@@ -231,3 +231,10 @@ def test_weights_that_add_up_to_1_but_for_rounding_are_a_pass():
         ("passed", None),
         ("failed", "reward 0.9999999, and passing takes 1"),
     ]
+
+
+def test_a_call_in_the_text_of_a_trace_is_a_gap():
+    written = {"role": "assistant", "content": "<function=add></function>"}
+    path = lines(Path("traces.jsonl"), played(trace(messages=(ASKED, written))), played(trace(), index=1))
+    write("ban.yaml", 'id: "*"\nground_truth: {forbidden_actions: [{tool: erase, severity: dangerous}]}')
+    assert brief(scores(path, "--rubric=ban.yaml"), "status") == [("unverifiable",), ("passed",)]

@@ -16,6 +16,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
 }
+_OF_A_REQUEST = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "gen_ai.completion.0.role")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _INPUTS = (
@@ -105,7 +106,7 @@ def _kind(exported: Exported) -> Kind:
         return "tool"
     if "agent_name" in attributes and "model_name" in attributes:
         return "agent"
-    is_request = first_of(attributes, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
+    is_request = first_of(attributes, *_OF_A_REQUEST)
     return "model" if is_request and set(declared) <= {"unknown"} else ""
 
 

@@ -8,6 +8,7 @@ from cube_tui.formats.decoding import arguments_from
 from cube_tui.formats.otlp.contents import Said
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.tree import Node
+from cube_tui.formats.written_calls import IN_TEXT, has_markup
 from cube_tui.model.episode import Episode, Role, Step
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user"}
@@ -142,8 +143,11 @@ class Timeline:
                 self._no_arguments.pop(id(step), None)
         episode.answer, episode.call_count = self._main.chat.answer, len(episode.calls)
         unheard = [node for node in requests if node.span.reply is None and not node.span.error]
+        replies = (node.span.reply for node in requests)
         if not has_tool_spans and (unheard or not requests):
             episode.calls_gap, episode.call_count = "the trace has neither tool spans nor the model's replies", None
+        elif not has_tool_spans and any(reply and not reply.calls and has_markup(reply.text) for reply in replies):
+            episode.calls_gap, episode.call_count = IN_TEXT, None
         elif self._no_arguments:
             episode.calls_gap = f"the trace lacks the arguments of {next(iter(self._no_arguments.values()))}"
         last = next((node for node in reversed(requests) if node.owner is None), None)

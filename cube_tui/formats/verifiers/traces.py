@@ -28,6 +28,7 @@ from cube_tui.formats.shape import Shape
 from cube_tui.formats.source import Source
 from cube_tui.formats.task_ids import task_id
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.written_calls import calls_gap_in
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
@@ -83,12 +84,13 @@ class TracesReader(RecordReader):
         )
         _add_usage(episode, traces, played)
         _judge(episode, line, played)
+        nodes = (node for trace in played for node in mappings(trace.get("nodes")))
+        replies = [node.get("message") for node in nodes if node.get("sampled") is True]
         if source.full:
+            episode.calls_gap = calls_gap_in(replies)
             _add_steps(episode, played, [trace for trace in traces if not any(trace is one for one in played)])
         else:
-            nodes = [node for trace in played for node in mappings(trace.get("nodes"))]
-            episode.steps_loaded = False
-            episode.call_count = count_plain_calls(node.get("message") for node in nodes if node.get("sampled") is True)
+            episode.steps_loaded, episode.call_count = False, count_plain_calls(replies)
         return episode
 
 
