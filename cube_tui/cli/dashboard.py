@@ -83,9 +83,25 @@ def command_watch(args: argparse.Namespace) -> int:
 
 def command_demo(args: argparse.Namespace) -> int:
     from cube_tui.demo.stage import staged_demo
+    from cube_tui.suites.history import recorded_runs
 
     _need_a_terminal("cube-tui test cube_tui.demo.debug")
+    earlier = recorded_runs()
     with staged_demo() as demo:
         demo.ready.wait()  # so that its back-dated failures do not count as new
         args.rubric, args.scorer = [demo.rubric], ""
-        return _open(args, paths=demo.paths, modules=demo.modules, demo=True)
+        try:
+            return _open(args, paths=demo.paths, modules=demo.modules, demo=True)
+        finally:
+            _forget_runs(demo.modules[0], kept=earlier)
+
+
+def _forget_runs(module: str, kept: Sequence[str]) -> None:
+    """So that the demo's suite is not listed among real work."""
+    import shutil
+
+    from cube_tui.suites.history import is_alive, recorded_runs
+
+    for folder in {*recorded_runs()} - {*kept}:
+        if folder.endswith(f"-{module}") and not is_alive(folder):
+            shutil.rmtree(folder, ignore_errors=True)

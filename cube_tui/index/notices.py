@@ -23,7 +23,7 @@ def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices
     for copy, counted in sorted(scope.attempts.conflicts):
         message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
         answer.notices.append(Notice("warning", copy, message))
-    if runs.has_figures:
+    if runs.has_figures or runs.loose_scales:
         for run in runs.describe(
             scope.counted, RunTotals(include_errors=False), everything=True, concerns=lambda *_: True
         ):

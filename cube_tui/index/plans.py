@@ -12,6 +12,7 @@ from cube_tui.model.run import RunRecord, run_key, split_key
 from cube_tui.model.totals import Shortfall
 
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
+_LEAST_OVERDUE_SECONDS = 60
 _FEWEST_FOR_A_PACE = 20  # episodes that run side by side end in bursts
 
 
@@ -34,6 +35,7 @@ class Plan:
         """At the pace of the last third of the episodes that are done, which ended at these times.
 
         So a slow start is forgotten, and what a retry took over from before its start does not pass for speed.
+        There is no estimate once it has gone for longer than that with no episode ending.
         """
         planned, since, done = self.record.planned, self.record.started, self.done
         if planned is None or not 0 < done <= planned:
@@ -45,7 +47,9 @@ class Plan:
             done = int(np.count_nonzero(ends > since))
         if since is None or now <= since or not done:
             return None
-        return round((planned - self.done) * (now - since) / done, 1)
+        left = (planned - self.done) * (now - since) / done
+        overdue = (ends > 0).all() and now - ends.max(initial=since) > max(left, _LEAST_OVERDUE_SECONDS)
+        return None if overdue else round(left, 1)
 
 
 def shortfall_of(plans: set[Plan]) -> Shortfall:

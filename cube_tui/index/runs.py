@@ -142,6 +142,21 @@ class RunList:
             for plan in plans
         }
 
+    @cached_property
+    def loose_scales(self) -> dict[int, tuple[float, float]]:
+        """The lowest and highest passing score of each run that seems to mark out of more than 1."""
+        frame = self._frame
+        if not (frame.scores > 1).any():
+            return {}
+        rows = self._scope.counted & frame.has_status(Status.PASSED) & ~np.isnan(frame.scores)
+        low, high = np.full(len(self._plans.begun), np.inf), np.zeros(len(self._plans.begun))
+        np.minimum.at(low, frame.runs[0][rows], frame.scores[rows])
+        np.maximum.at(high, frame.runs[0][rows], frame.scores[rows])
+        return {
+            number: (low.item(number), high.item(number))
+            for number in np.flatnonzero((high > 1) & (low < high / 2)).tolist()
+        }
+
     def _rescored(self) -> Array:
         """For each run, how many of its episodes a rubric, a scorer or a metric has scored."""
         frame = self._frame
@@ -184,6 +199,9 @@ class RunList:
             )
             if rescored is not None and alone and run.state != "running":
                 run.warnings += disagreements(record, as_recorded.get(key, totals), bool(rescored[number]))
+            if everything and number in self.loose_scales:
+                low, high = self.loose_scales[number]
+                run.warnings.append(f"its passes score from {low:g} to {high:g}, as any reward of 1 or more is a pass")
             described.append(run)
         return sorted(described, key=lambda run: run.name)
 

@@ -154,7 +154,7 @@ class Conversation:
             step.result is not None
             and not spoken
             and "result" not in long
-            and (is_open or not (step.error and step.error.frames))
+            and (is_open or not (step.error and (step.error.frames or step.result == "")))
         ):
             yield from self._result(step.result, room, is_open)
         if step.info and (is_open or step.done):
@@ -168,7 +168,7 @@ class Conversation:
         yield from self._plain(self._remarks(entry, step), room)
         if step.error:
             whole = is_open or step.error == self._episode.error
-            yield from self._plain(error_lines(step.error), room, None if whole else _FOLDED["error"])
+            yield from self._plain(error_lines(step.error, whole=is_open), room, None if whole else _FOLDED["error"])
         if is_open:
             yield from self._plain(profile_lines(step), room)
 
@@ -271,16 +271,19 @@ class Conversation:
         episode, room = self._episode, max(10, width - self._gutter)
         if pending := episode.pending:
             paused = pending.proposal is not None
-            number = f"{len(self.timeline.entries) + 1:>{self._gutter - 4}} "
+            last = self._steps[-1] if self._steps else None
+            # Some recordings list a call as soon as it starts.
+            begun = last is not None and last.kind == "call" and last.result is None and last.error is None
+            listed = begun and last is not None and pending.label.startswith(f"{last.tool}(")
+            number = f"{'' if listed else len(self.timeline.entries) + 1:>{self._gutter - 4}} "
             role = "info" if paused else "accent"
             head = spread(
-                [(pending.label, role)],
+                [("running" if listed else pending.label, role)],
                 [(f" {'paused' if paused else self.clock}" + " " * 7 * (room >= 50), role)],
                 room,
             )
             yield Line([(number, "muted"), ("‖  " if paused else "●  ", role), *head], self.outcome)
             if paused:
-                last = self._steps[-1] if self._steps else None
                 yield from self._plain(paused_lines(pending, last, Folds(), (room, self._picture_rows)), room)
             return
         state = episode.activity or "running" if episode.status is Status.INCOMPLETE else self._card.status.value
@@ -300,7 +303,7 @@ class Conversation:
         for check in (check for check in card.checks if check.passed is False):
             yield line((f"check failed: {check.name}", "bad"), (f"  {check.detail[:2000]}" * bool(check.detail), ""))
         if episode.error and all(step.error != episode.error for step in self._steps):
-            yield from error_lines(episode.error)
+            yield from error_lines(episode.error, whole=self._unfolding.is_open(self.outcome))
         elif episode.error and episode.error.led_to:
             yield line(f"{episode.error}; then {episode.error.led_to}")
         elif episode.reason and not episode.error:

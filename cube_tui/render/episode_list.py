@@ -1,6 +1,6 @@
 """The dashboard's list of episodes: which columns it has, and its rows and headings."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
@@ -50,15 +50,19 @@ class Contents:
     present: set[str] = field(default_factory=set)
     widths: dict[str, int] = field(default_factory=dict)
 
-    def take(self, rows: Iterable[Row]) -> None:
+    def take(self, rows: Sequence[Row]) -> None:
         present, widths = self.present, self.widths
+        ended = [row for row in rows if row.status is not Status.INCOMPLETE] or rows
+        # A cheap listing has the steps of few of its episodes, and a column that is mostly blank looks broken.
+        has_steps = 2 * sum(row.steps is not None for row in ended) > len(ended)
+        present.update(["steps"] * has_steps)
         for row in rows:
-            present.update(name for name in ("score", "steps", "tokens", "cost") if getattr(row, name) is not None)
+            present.update(name for name in ("score", "tokens", "cost") if getattr(row, name) is not None)
             present.update(name for name in _PARTS if getattr(row, name) is not None)
             if row.format == "cube-tui":
                 present.update(("suite", "score", "steps", "time", "times"))
             elif (row.seconds or 0) >= _TIME_THAT_MATTERS or row.pending:
-                present.update(("time", "times") if row.times else ("time",))
+                present.update(["time", *["times"] * (bool(row.times) and has_steps), *["clock"] * bool(row.pending)])
             if row.status is not Status.PASSED or row.reason or row.labels:
                 present.add("why")
             if row.status is Status.INCOMPLETE and row.format != UNREADABLE:
@@ -122,7 +126,10 @@ def list_columns(
         (style.moved, Column("CHANGE", 6, change_span, right=True, rank=1, sort="change")),
         *((part in present, _part_column(part)) for part in _PARTS),
         ("steps" in present, Column("STEPS", 5, number("steps"), right=True, rank=2 if suite else 5, sort="steps")),
-        ("time" in present, Column("TIME", 6, time_span, right=True, rank=1 if suite else 6, sort="time")),
+        (
+            "time" in present,
+            Column("TIME", 6, time_span, right=True, rank=1 if suite or "clock" in present else 6, sort="time"),
+        ),
         ("times" in present, Column("STEP TIMES", 10, _step_times, rank=1 if suite else 7)),
         ("tokens" in present, Column("TOKENS", 7, number("tokens"), right=True, rank=9, sort="tokens")),
         ("cost" in present, Column("COST", 7, lambda row: (money(row.cost), "muted"), True, rank=8, sort="cost")),

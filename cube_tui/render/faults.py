@@ -8,10 +8,11 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.render.lines import BLANK, Line, heading, line, text_lines
 from cube_tui.render.marks import short_path
 from cube_tui.scoring.diagnosis import fault_key
-from cube_tui.text import shorten
+from cube_tui.text import count, shorten
 
 _FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
 _INSTALLED = re.compile(r"^.*/(?=site-packages/)")
+_LIBRARY = re.compile(r"site-packages/|/lib/python\d")
 _FRAMES_IN_FULL = 3
 _MOST_OUTPUT_LINES = 20
 
@@ -52,18 +53,35 @@ def failure_lines(failure: Failure) -> Iterator[Line]:
     yield from _last_output(failure)
 
 
-def error_lines(failure: Failure) -> Iterator[Line]:
+def error_lines(failure: Failure, whole: bool = True) -> Iterator[Line]:
     """For a pane, where what comes first is in view: the line that raised, then its callers, then the traceback."""
     yield from _headline(failure)
     for frame in reversed([frame for frame in failure.frames if frame.source]):
         yield from _frame_lines(frame)
-    for part in failure.traceback.rstrip().split("\n") if failure.traceback else ():
+    parts = failure.traceback.rstrip().split("\n") if failure.traceback else []
+    for part in parts if whole else _without_libraries(parts):
         if found := _FRAME.fullmatch(part):
             path = _INSTALLED.sub("", short_path(found[2]))
             yield line(("  " + found[1], "muted"), (path, "accent"), (found[3], "muted"))
         elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
-            yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack")) else ""))
+            yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack", "  …")) else ""))
     yield from _last_output(failure)
+
+
+def _without_libraries(traceback: list[str]) -> Iterator[str]:
+    """The frame that raised stays, wherever it lies."""
+    innermost = max((at for at, part in enumerate(traceback) if _FRAME.fullmatch(part)), default=0)
+    folded, in_a_library = 0, False
+    for at, part in enumerate(traceback):
+        if found := _FRAME.fullmatch(part):
+            in_a_library = at != innermost and bool(_LIBRARY.search(found[2]))
+            folded += in_a_library
+        elif not part.startswith("   "):
+            in_a_library = False
+        if not in_a_library:
+            yield from [f"  … {count(folded, 'frame')} in libraries"] * bool(folded)
+            yield part
+            folded = 0
 
 
 def output_text(episode: Episode) -> str:

@@ -1,18 +1,21 @@
-"""What a model wrote, as Markdown. Nothing but emphasis marks and fences is ever left out."""
+"""What a model wrote, as Markdown. Nothing but its own marks is ever left out."""
 
 import functools
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from cube_tui.render.code import code_lines
-from cube_tui.render.lines import BLANK, Line, Span, line, text_lines, wrap
+from cube_tui.render.lines import BLANK, Line, Span, cells, fit, line, text_lines, wrap
+from cube_tui.text import clean
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_ANY_MARKUP = re.compile(r"\*\*|`|~~~|^ *(?:#|>|[-*+] |\d+[.)] )", re.MULTILINE)
+_TABLE_RULE = re.compile(r" *\|[-:| ]+")
+_ANY_MARKUP = re.compile(r"\*\*|`|~~~|^ *(?:#|>|\||[-*+] |\d+[.)] )", re.MULTILINE)
 
 
 @functools.cache
@@ -61,11 +64,32 @@ def markdown_lines(text: str, width: int, role: str = "") -> Iterator[Line]:
                 margins.append((("│ ", "rule"), ("│ ", "rule")))
                 yield from placed(code_lines(token.content, token.info))
                 margins.pop()
+            elif table := _table_lines(source[token.map[0] : shown], width, role):
+                yield from placed(iter(table))
             else:
-                yield from placed(
-                    _inline_lines(token, source[token.map[0] : shown], f"{role} strong" * in_heading or role)
-                )
+                emphasis = f"{role} strong" if in_heading else role
+                yield from placed(_inline_lines(token, source[token.map[0] : shown], emphasis))
     yield from skipped(len(source))
+
+
+def _table_lines(source: list[str], width: int, role: str) -> list[Line]:
+    """In columns; or nothing, if it is no table or is too wide for that."""
+    if (
+        len(source) < 2
+        or not _TABLE_RULE.fullmatch(source[1])
+        or not all(row.lstrip().startswith("|") for row in source)
+    ):
+        return []
+    rows = [
+        [clean(cell).strip() for cell in row.strip().removeprefix("|").removesuffix("|").split("|")]
+        for row in (source[0], *source[2:])
+    ]
+    sizes = [max(map(cells, column)) for column in zip_longest(*rows, fillvalue="")]
+    if sum(sizes) + 2 * len(sizes) > width:
+        return []
+    head, *body = ("  ".join(fit(cell, size) for cell, size in zip(row, sizes, strict=False)) for row in rows)
+    rule = "  ".join("─" * size for size in sizes)
+    return [line((head, f"{role} strong")), line((rule, "rule")), *(line((text, role)) for text in body)]
 
 
 def _inline_lines(inline: "Token", source: list[str], role: str) -> Iterator[Line]:

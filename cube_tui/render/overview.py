@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.row import Row
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.columns import Column, arrange, row_line
+from cube_tui.render.episodes import STUCK_SECONDS, waited
 from cube_tui.render.lines import Line, Span, cells, fit, line, spread
 from cube_tui.render.marks import STATES, age, ago, clock_time, leading_mean, percent
 from cube_tui.render.suite import verdict_span
@@ -45,6 +47,7 @@ class Entry:
     is_open: bool = False
     unreadable: int = 0
     offer: str = ""
+    longest_call: Row | None = None  # the episode whose call in flight began first
 
     @property
     def title(self) -> str:
@@ -63,13 +66,21 @@ def state_of(entry: Entry) -> tuple[Span, Span]:
     if run is None:
         return STATES["queued"], ("not run yet", "muted")
     quiet = time.time() - (run.updated or time.time())
+    wait = waited(entry.longest_call) or 0 if entry.longest_call else 0
+    if run.state == "running" and wait > STUCK_SECONDS and (quiet > STUCK_SECONDS or run.running == 1):
+        return STATES["stuck"], (f"waiting for {age(wait)}", "warning")
     if run.state == "running":
         return STATES["running"], (_going(run), "accent")
     if run.state == "silent":
         return STATES["stale"], (f"silent for {age(quiet)}", "warning")
     when = f" {ago(run.updated)}" if run.updated else ""
     if run.state == "interrupted" or run.partial:
-        return STATES["interrupted"], (f"{'died' if run.state == 'interrupted' else 'cut short'}{when}", "warning")
+        return STATES["interrupted"], (
+            f"{'interrupted' if run.state == 'interrupted' else 'cut short'}{when}",
+            "warning",
+        )
+    if run.warnings and not run.totals.count(*FAILING):
+        return STATES["unverifiable"], ("has a warning", "warning")
     totals = run.totals  # loose files do not say whether more will come
     whole = 0 < totals.n == totals.count(Status.PASSED)
     return STATES["passed" if whole else "failed" if totals.count(*FAILING) else "unscored"], (
@@ -138,7 +149,7 @@ def _of_run(cell: Callable[[Run], Span]) -> Callable[[Entry], Span]:
 
 def _model(entry: Entry) -> Span:
     run = entry.run
-    return run.model if run and not entry.suite and run.model not in run.name else "", "muted"
+    return run.model if run and not entry.suite and run.model != run.name else "", "muted"
 
 
 def _counted(word: str, role: str) -> Callable[[Entry], Span]:
@@ -189,7 +200,7 @@ def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]
             6,
         ),
     ]
-    arranged = arrange(columns, width)
+    arranged = [column.sorted_by_title() for column in arrange(columns, width)]
     return arranged
 
 

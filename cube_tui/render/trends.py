@@ -56,8 +56,9 @@ def trend_lines(run: Run, trends: Trends, size: Size) -> Iterator[Line]:
         yield from _chart("pass rate", rates, 1, "good", (percent(totals.count(Status.PASSED) / run.done), sure), size)
     if trends.bucket_seconds and buckets:
         done = [bucket.done for bucket in buckets]
-        rate = 60 * sum(done) / (trends.bucket_seconds * len(done))
-        label, rate = ("per minute", rate) if rate >= 0.1 else ("per hour", rate * 60)
+        recent = done[-max(3, len(done) // 3) :] if run.state == "running" else done
+        rate = 60 * sum(recent) / (trends.bucket_seconds * len(recent))
+        label, rate = ("per minute", rate) if rate >= 0.1 or not rate else ("per hour", rate * 60)
         yield from _chart(label, [*done], max(done), "accent", (f"{rate:,.{int(rate < 100)}f}", "strong"), size)
     errors, number = [bucket.errors for bucket in buckets], totals.count(*ERRORS)
     role = "warning" if number else "rule"

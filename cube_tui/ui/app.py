@@ -58,9 +58,7 @@ class Dashboard(TerminalApp):
     def __init__(self, setup: Setup) -> None:
         self._listening = False
         self.workspace = Workspace(setup, _colours(), self._wake, self.bell)
-        self.looks = Looks(
-            self.workspace.theming.palette
-        )  # before Textual reads the styles, or it would read them twice
+        self.looks = Looks(self.workspace.theming.palette)  # Textual reads its colours as it starts
         self.DEFAULT_MODE = first_view(setup)  # type: ignore[misc]
         super().__init__(ansi_color=True)
         self.animation_level = "none"
@@ -196,7 +194,8 @@ class Dashboard(TerminalApp):
 
     def on_show_view(self, asked: ShowView) -> None:
         workspace = self.workspace
-        here, there = (self.current_mode, workspace.listing), (asked.name, asked.listing or workspace.listing)
+        kept = workspace.everything if asked.name == "overview" else workspace.listing  # there, no run is chosen
+        here, there = (self.current_mode, workspace.listing), (asked.name, asked.listing or kept)
         if here != there:
             self._trail.leave(here, there)
         workspace.wanted_tab = asked.tab

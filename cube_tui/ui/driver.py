@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from textual import events
 from textual._xterm_parser import XTermParser  # no public module has it
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
@@ -94,11 +93,10 @@ class TerminalDriver(LinuxDriver):
         if not self._in_background and (data := self._thrift.shorten(data)):
             super().write(data)
 
-    def send_message(self, message: Message) -> None:
-        if isinstance(message, events.Resize):  # what is painted for the old size may land anywhere
-            self._resizing_until = time.monotonic() + _RESIZE_SECONDS
-            self._thrift.forget()
-        super().send_message(message)
+    def forget_screen(self) -> None:
+        """For a moment all is sent, as what was painted for another size may land anywhere."""
+        self._resizing_until = time.monotonic() + _RESIZE_SECONDS
+        self._thrift.forget()
 
     def set_title(self, title: str) -> None:
         if self._has_terminal and title != self._title:

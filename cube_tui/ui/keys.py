@@ -37,6 +37,7 @@ ACTIONS = {
     "newest_failure": Action("n", "Open the newest failure"),
     "mark_seen": Action("N", "Mark all failures seen"),
     "freeze": Action("p", "Freeze or thaw the view"),
+    "redraw": Action("ctrl+l", "Draw the screen again", "app.redraw"),
     "notices": Action("!", "Show warnings"),
     "palette": Action(": ctrl+p", "Find a command"),
     "theme": Action("T", "Choose a theme"),

@@ -23,6 +23,14 @@ class TerminalApp(App[str], inherit_bindings=False):
         if isinstance(self._driver, TerminalDriver):
             self._driver.set_title(title)
 
+    def action_redraw(self) -> None:
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.forget_screen()
+        self.refresh(layout=True)
+
+    def on_resize(self) -> None:
+        self.action_redraw()
+
     def run_on_terminal(self) -> str:
         """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
         signal.signal(signal.SIGHUP, hang_up)

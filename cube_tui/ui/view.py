@@ -28,7 +28,7 @@ from cube_tui.ui.widgets.styled import looks_of
 Hints = list[tuple[str, str]]  # actions, and what the footer calls them
 WIDE, TALL = 120, 35
 MOVING = "down up top bottom page_down page_up next_pane previous_pane zoom back"
-EVERYWHERE = "overview episodes compare totals newest_failure mark_seen freeze notices palette theme help quit"
+EVERYWHERE = "overview episodes compare totals newest_failure mark_seen freeze notices palette theme redraw help quit"
 _TABS = "left right tab_1 tab_2 tab_3 tab_4 tab_5"
 _COMMON_HELP = {
     "down up": "Move",

@@ -97,6 +97,24 @@ def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, s
         assert app.output.isascii() or not options
 
 
+def test_the_screen_is_whole_again_after_it_is_resized_or_written_over(dashboard, two_runs):
+    with dashboard("watch", two_runs) as app:
+
+        def is_whole():
+            rows = app.text.split("\n")
+            return rows[-1].startswith(" enter") and all(
+                row[:1] in "┏┃┗╭│╰" and len(row) == app.screen.columns for row in rows[1:-1]
+            )
+
+        for size in ((160, 45), (80, 24), (160, 45)):
+            app.until(is_whole)
+            app.resize(*size)
+        app.until(is_whole)
+        app.screen.reset()
+        app.press("\x0c")
+        app.until(is_whole)
+
+
 def _contrast(first, second):
     def luminance(colour):
         parts = [int(colour[at : at + 2], 16) / 255 for at in (1, 3, 5)]

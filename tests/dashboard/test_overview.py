@@ -28,6 +28,18 @@ def test_a_run_that_is_short_of_its_plan_never_reads_as_a_pass(dashboard):
         assert "left" not in app.text, "there is no estimate without a plan"
 
 
+def test_a_scale_above_one_gets_a_warning_and_no_tick(dashboard, score):
+    for run, rewards in (("judged", [1, 7, 10]), ("plain", [1, 1])):
+        for task, reward in enumerate(rewards):
+            make.harness_episode(f"all/{run}", f"t{task}", reward=reward)
+    [warning] = score("all")["warnings"]
+    assert "judged: its passes score from 1 to 10" in warning
+    with dashboard("watch", "all") as app:
+        app.sees("? judged", "✓ plain", "1 notice")
+        app.click("MEAN"), app.sees("MEAN↑")
+        app.matches(r"plain(?s:.*)judged")
+
+
 def test_a_new_failure_stays_marked_until_it_is_seen(dashboard, two_runs):
     with dashboard("watch", two_runs) as app:
         app.sees("reward 0, and passing takes 1")
@@ -126,9 +138,9 @@ def test_space_on_two_runs_compares_them(dashboard, two_runs):
             app.is_on(name)
             app.press("space")
         app.sees("[3 Compare]", "A  old", "B  new", "3 tasks · 1 regressed · 1 improved")
-        app.matches(r"▸x .* -1.00 +regressed")
+        app.matches(r"▸ x .* -1.00 +regressed")
         app.press("s")
-        app.matches(r"▸z .* -1.00 +regressed")
+        app.matches(r"▸ z .* -1.00 +regressed")
         app.press("enter")
         app.lists(["z_ep0", "z_ep0"])
 

@@ -64,6 +64,7 @@ def test_the_demo_really_runs_and_rings():
         terminal.wait_for(lambda: re.sub(rb"\x1b\].*?(\x07|\x1b\\)", b"", terminal.output).count(b"\x07") == 2)
         terminal.type("q")
         assert terminal.wait_for_exit() == 0
+    assert recorded_runs() == []
 
 
 def test_a_real_cube_passes_live(cube_python):

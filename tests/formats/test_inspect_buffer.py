@@ -148,6 +148,19 @@ def test_status_names_the_longest_call(start, cli):
     assert "for shell(command=make)" in cli("status", "logs").stdout.splitlines()[-1]
 
 
+def test_the_dashboard_shows_the_call_that_holds_a_run_up_and_then_its_death(start, dashboard):
+    running = start()
+    with dashboard("watch", "logs") as app:
+        app.press("1")
+        app.sees("waiting for", "c@1 has waited", "shell(command=make)", "2/4")
+        assert "left" not in app.text
+        app.press("enter", "/status:running", "enter", "enter")
+        app.matches(r"1 +shell make.*\n.* ● +running")
+        running.kill()
+        app.press("1")
+        app.matches(r"■ .*2/4 .*interrupted")
+
+
 def test_steps_so_far_and_what_is_waited_for(start):
     running = start()
     running.event("c", "1", tool_event("shell", "built"))

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from cube_tui import api
-from cube_tui.model.episode import Episode, Status, Step
+from cube_tui.model.episode import Episode, Failure, Status, Step
 from cube_tui.render.conversation import Conversation, Unfolding
 from cube_tui.render.lines import plain_text, width_of
 from cube_tui.render.markdown import markdown_lines
@@ -55,6 +55,19 @@ def test_markdown_loses_no_word_and_fits(seed):
 def test_what_only_looks_like_markup_stays():
     text = "**So** 2**3 + 4**2 in __init__, a*b*c, <answer>7</answer>, [a](b), C:\\_x &amp;"
     assert plain_text(markdown_lines(text, 200)) == text.replace("**So**", "So")
+
+
+def test_a_table_is_set_in_columns():
+    assert plain_text(markdown_lines("| a | long |\n|---|:-:|\n| 12 | x |", 40)) == "a   long\n──  ────\n12  x"
+
+
+def test_a_librarys_frames_are_folded_until_asked_for():
+    files = ["/v/site-packages/a.py", "/v/site-packages/b.py", "/mine.py", "/v/site-packages/c.py"]
+    trace = "".join(f'  File "{file}", line 1, in f\n    call()\n' for file in files)
+    episode = Episode("e", Status.ERROR, steps=[Step("go", error=(error := Failure("E", "m", trace)))], error=error)
+    folded, whole = (plain_text(transcript(episode, 80, everything)) for everything in (False, True))
+    assert re.findall(r"\w+\.py|2 frames in libraries", folded) == ["2 frames in libraries", "mine.py", "c.py"]
+    assert whole.count(".py") == 4
 
 
 @pytest.mark.parametrize("result", ["line\n" * 9000, "x" * 40_000, [{"n": number} for number in range(3000)]])

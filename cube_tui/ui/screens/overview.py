@@ -1,6 +1,7 @@
 """Every run and cube: how far it has got, how it is going, and what has just failed."""
 
 import os
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
@@ -26,9 +27,10 @@ from cube_tui.ui.widgets.run_detail import RunDetail
 from cube_tui.ui.widgets.runs import RunTable
 
 _PACE = 0.5
+_RESCORED_SECONDS = 120
 _RUN_STATES = (
     ("running", "live"),
-    ("stale", "silent"),
+    ("stale", "silent, or held up by one call"),
     ("interrupted", "stopped short"),
     ("failed", "has failures"),
     ("passed", "all passed"),
@@ -37,7 +39,7 @@ _RUN_STATES = (
 
 class OverviewScreen(SuiteActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open failures mark diff aggregates causes add_folder remove_folder run run_all editor"
+        "open failures moved mark diff aggregates causes add_folder remove_folder run run_all editor"
     )
     TOP_VIEW = "overview"
     TITLES: ClassVar[dict[str, str]] = {
@@ -70,7 +72,7 @@ class OverviewScreen(SuiteActions):
         self._fit_table()
         scope = board.scope_of(board.entry) if board.entry else None
         checking = board.live.answer is not None and session.is_unchecked(board.live.answer)
-        self._runs.update(("checking · " * checking, "warning"))
+        self._runs.update(("checking · " * checking + "errors count · " * session.include_errors, "warning"))
         self._detail.update(board.entry, scope)
         self._causes.update(scope)
         self._activity.update()
@@ -78,12 +80,16 @@ class OverviewScreen(SuiteActions):
     def _fit_table(self) -> None:
         """It grows in steps, and never shrinks, so that the frames stay still."""
         least, most = (7, self.size.height * 2 // 5 + 2) if not self.is_tall else (9, self.size.height // 2)
-        wanted = max(least, self._runs.outer_size.height, 3 + -(-len(self._board.entries) // 4) * 4)
+        step = 4 if self.is_tall else 1
+        wanted = max(least, self._runs.outer_size.height, 3 + -(-len(self._board.entries) // step) * step)
         if not self.maximized and self._runs.outer_size.height != min(wanted, most):
             self._runs.styles.height = min(wanted, most)
 
     def banner(self, width: int) -> Iterator[list[Span]]:
-        if self.workspace.setup.demo:
+        rescored = next((event for event in self.workspace.news.events if event.kind == "rescored"), None)
+        if rescored and time.time() - rescored.time < _RESCORED_SECONDS:
+            yield [link((f"◆ {rescored.text[:1].upper()}{rescored.text[1:]}", "info strong"), "screen.moved")]
+        elif self.workspace.setup.demo:
             keys = self.workspace.keymap
             yield [
                 ("Demo. ", "info strong"),
@@ -100,6 +106,7 @@ class OverviewScreen(SuiteActions):
             ("open", "run" if entry and entry.cube and not entry.suite and self.pane is self._runs else opens),
             ("editor", "editor"),
             ("failures", "failures"),
+            ("moved", "what moved"),
             *([("run", "run")] if entry and entry.suite else []),
             ("cancel", "cancel"),
             ("mark", "compare"),
@@ -114,7 +121,9 @@ class OverviewScreen(SuiteActions):
     def help_notes(self) -> dict[str, list[Line]]:
         bar = [("■", "good"), (" passed  ", ""), ("□", "bad"), (" did not pass  ", ""), ("·", "rule"), (" to come", "")]
         states = joined([state_span(state, words) for state, words in _RUN_STATES])
-        return {"Marks": [Line(states), Line(bar), line("PASS is of the episodes that are done.")]}
+        return {
+            "Marks": [Line(states), Line(bar), line("PASS is of all episodes that are done; MEAN leaves errors out.")]
+        }
 
     @property
     def may_back(self) -> bool:
@@ -169,6 +178,14 @@ class OverviewScreen(SuiteActions):
         listing.filter, listing.moved_only = "", False
         listing.show_failures(True)
         self.post_message(ShowView("episodes", listing))
+
+    @property
+    def may_moved(self) -> bool:
+        return any(event.kind == "rescored" for event in self.workspace.news.events)
+
+    def action_moved(self) -> None:
+        self.workspace.everything.moved_only = True
+        self.post_message(ShowView("episodes", self.workspace.everything))
 
     @property
     def may_aggregates(self) -> bool:

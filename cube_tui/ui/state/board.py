@@ -1,9 +1,15 @@
 """The rows of the overview: a run, a cube that has not run, or something to do about an empty list."""
 
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
-from cube_tui.protocol.answers import Runs
-from cube_tui.protocol.requests import ListRuns, Match, Query
+from cube_tui.protocol.answers import Runs, Window
+from cube_tui.protocol.requests import ListEpisodes, ListRuns, Match, Query
+from cube_tui.render.episodes import waited
 from cube_tui.render.overview import Cube, Entry
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history import by_cube
@@ -14,6 +20,7 @@ from cube_tui.ui.state.suite_control import SuiteControl
 
 OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
 _PACE = 0.8  # the least time between two lists of runs
+_MOST_IN_FLIGHT = 500
 _STATE_ORDER = {"running": 0, "silent": 1}
 
 
@@ -34,7 +41,10 @@ class Board:
         self._with_history: set[str] = set()  # the cubes whose earlier runs are listed
         self._held: str | None = None
         self._made_from: object = None
-        self._order: dict[str, float] = {}
+        self._began: dict[str, float] = {}
+        self._in_flight = Live(session, Window, rest=10, least_rest=2)
+        self.order: tuple[str, bool] | None = None
+        self._sort_key: Callable[[Entry], Any] = self._rank
 
     @property
     def query(self) -> Query:
@@ -82,8 +92,25 @@ class Board:
             self.is_complete,
             *self._suites.started.values(),
         )
-        if made_from == self._made_from:
-            return
+        if made_from != self._made_from:
+            self._remake(made_from)
+        self._note_longest_calls()
+
+    def _note_longest_calls(self) -> None:
+        live = [entry for entry in self.entries if entry.run and entry.run.running and not entry.suite]
+        if live:
+            running = structs.replace(self.query, filters=("status:running",), sort="updated")
+            self._in_flight.get(ListEpisodes(running, count=_MOST_IN_FLIGHT))
+            calls = (row for row in (self._in_flight.answer or Window()).rows if row.pending)
+            longest = {row.run_key: row for row in sorted(calls, key=lambda row: waited(row) or 0)}
+            for entry in live:
+                entry.longest_call = longest.get(entry.key)
+
+    def sort_by(self, order: tuple[str, bool], key: Callable[[Entry], Any]) -> None:
+        """`order` is a column's title, and whether from the largest down."""
+        self.order, self._sort_key, self._made_from = order, key, None
+
+    def _remake(self, made_from: object) -> None:
         self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
         if (held := next((at for at, entry in enumerate(self.entries) if entry.key == self._held), None)) is not None:
             self.cursor.keep_line(held)
@@ -106,7 +133,7 @@ class Board:
             cube = next((one for one in cubes if _is_run_of(one, suites[0])), None)
             cubes = [one for one in cubes if one is not cube]
             blocks.append(self._history(suites, cube, by_folder))
-        blocks.sort(key=lambda block: self._rank(block[0]))
+        blocks.sort(key=lambda block: self._sort_key(block[0]), reverse=bool(self.order and self.order[1]))
         entries = [entry for block in blocks for entry in block]
         entries += [Entry(f"cube {cube.name}", cube.name, cube=cube) for cube in cubes]
         if answer.unreadable:
@@ -142,7 +169,7 @@ class Board:
         began = suite.started if suite else (run.started or run.updated or 0) if run else 0
         return (
             _STATE_ORDER.get(state, 2),
-            -(began if suite else self._order.setdefault(entry.key, began // 60)),
+            -(began if suite else self._began.setdefault(entry.key, began // 60)),
             entry.name,
         )
 

@@ -10,7 +10,7 @@ from cube_tui.render.columns import Column, header, row_line
 from cube_tui.render.episode_list import ListStyle, heading_line, list_columns
 from cube_tui.render.episodes import STUCK_SECONDS
 from cube_tui.render.lines import BLANK, Line, Span, line, link
-from cube_tui.render.marks import in_words, joined, short_path
+from cube_tui.render.marks import STATES, in_words, joined, short_path
 from cube_tui.text import count
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.list_pane import ListPane
@@ -130,6 +130,8 @@ class EpisodeTable(ListPane):
                 else f"Nothing matches: {' '.join(listing.filters)}."
             )
             yield line(nothing, (f" {keys.label('back')} clears the filter.", "muted"))
+            if listing.filter in STATES:
+                yield line((f"Words search names and reasons. For a status, write status:{listing.filter}", "warning"))
             yield line((window.hint[:1].upper() + window.hint[1:], "warning"))
         elif any(map(listing.scope.covers, workspace.suites.live())):
             yield line(("Starting…", "muted"))

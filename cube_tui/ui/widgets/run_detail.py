@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from cube_tui.protocol.answers import Trends
 from cube_tui.protocol.requests import ChartTrends, Query
+from cube_tui.render.episodes import waited
 from cube_tui.render.lines import Line, fit, line
-from cube_tui.render.marks import joined, short_path
+from cube_tui.render.marks import age, joined, short_path
 from cube_tui.render.overview import Entry
 from cube_tui.render.suite import about_lines, news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.render.trends import FIGURE, LABEL, span_text, trend_lines
@@ -15,6 +16,7 @@ from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.text_pane import TextPane
 
+_NOTABLE_WAIT = 10
 _MOST_BUCKETS = 30
 _OFFERS = {
     "here": "Reads every result below the current folder, now and as they are written.",
@@ -69,6 +71,11 @@ class RunDetail(TextPane):
         elif entry.unreadable:
             yield line("They count in no figure. Enter lists each with its cause.")
         elif run := entry.run:
+            if (call := entry.longest_call) and call.pending and (wait := waited(call) or 0) > _NOTABLE_WAIT:
+                took = f"{wait // 10 * 10:.0f}s" if wait < 60 else age(wait)
+                yield line(
+                    (fit(f"{call.id} has waited {took} for {call.pending.label}", 2 * width - 8).rstrip(), "warning")
+                )
             yield from (line((warning, "warning")) for warning in run.warnings)
             yield from trend_lines(run, trends, (width, max(1, (self.rows - 3) // 4))) if trends else ()
             for name, value in (

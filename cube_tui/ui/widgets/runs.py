@@ -1,6 +1,7 @@
 """The runs and cubes, as the overview's table and as a side bar."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from cube_tui.render.columns import Column, header
 from cube_tui.render.lines import Line, Span, line
@@ -25,7 +26,11 @@ class RunTable(ListPane):
     def header_line(self) -> Line | None:
         entries = self._board.entries
         self._columns = overview_columns(entries, self.text_width)
-        return line(("No result or cube was found here.", "muted")) if entries[0].offer else header(self._columns)
+        return (
+            line(("No result or cube was found here.", "muted"))
+            if entries[0].offer
+            else header(self._columns, *self._board.order or ())
+        )
 
     def item_lines(self, index: int) -> Sequence[Line]:
         return [entry_line(self._columns, self._board.entries[index])]
@@ -40,6 +45,13 @@ class RunTable(ListPane):
 
     def moved(self) -> None:
         self._board.hold()
+
+    def action_choose_column(self, number: int) -> None:
+        """A click on a header sorts by it, and a second reverses that."""
+        if number < len(self._columns):
+            column = self._columns[number]
+            key = column.sort_key if number else attrgetter("name")
+            self._board.sort_by((column.title, self._board.order == (column.title, False)), key)
 
     def update(self, remark: Span) -> None:
         self.redraw()
