@@ -1,5 +1,6 @@
 """The dashboard's list of episodes: which columns it has, and its rows and headings."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
@@ -17,6 +18,7 @@ from cube_tui.text import NOTHING, money, score_text
 _SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
 _PARTS = {"safety": "SAFETY", "end_state": "END STATE", "coverage": "COVERAGE", "order": "ORDER"}
 _SELF_EVIDENT = (Status.PASSED, Status.FAILED, Status.ERROR)
+_WRONG_REWARD = re.compile(r"^wrong reward: (\S+), expected 1\.0 \((.+)\)$")  # what evaluate() said goes first
 _TIME_THAT_MATTERS = 1.0
 
 
@@ -33,7 +35,7 @@ def why(row: Row, state: str) -> list[Span]:
         return [(f"{state}: " * (state != "running"), "warning"), (row.pending.label, "accent")]
     flags = [name for name in ("flaky", "broke", "fixed", "unproven", "differs") if name in (row.labels or ())]
     says_its_state = row.status in _SELF_EVIDENT or (row.failing and row.reason) or row.reason.lower().startswith(state)
-    reason = "" if state == "running" else row.reason
+    reason = "" if state == "running" else _WRONG_REWARD.sub(r"\2 (reward \1)", row.reason)
     lead = ", ".join(filter(None, ("" if says_its_state else state, "earlier attempt" * row.superseded, *flags)))
     labels = label_text(row, leave_out=[*flags, "warning" * row.failing])
     return [

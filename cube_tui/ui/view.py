@@ -104,7 +104,7 @@ class View(Screen[None], inherit_bindings=False):
     def update(self) -> None:
         if not self.is_mounted:
             return
-        self.workspace.update()
+        self.workspace.update(runs_in_view=self.TOP_VIEW in ("overview", "compare") or self.is_wide)
         if self.is_active and (self.focused is None or not self.focused.display):
             self.set_focus(self.main)
         self.update_panes()

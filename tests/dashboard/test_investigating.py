@@ -40,7 +40,8 @@ def test_why_names_the_kind_of_failure_and_leaves_the_cubes_standing_alone(dashb
         app.press("escape")
         app.sees("2/3 passed")
         app.press("1")
-        app.sees("3/3", "1 earlier run", "✗ 1 new")
+        app.sees("3/3", "1 earlier run")
+        assert not re.search(r"([2-9]|\d\d) new", app.text), "its trials are no news"
 
 
 def test_a_replay_opens_on_the_first_result_that_differs(dashboard, cube):

@@ -82,6 +82,7 @@ def test_saving_the_source_reruns_with_failures_first(dashboard, cube):
         app.sees("2/3 passed")
         cube("def on_reward(): return 1")
         app.sees("passed 3/3", "fixed: bad")
+        app.loses(" new ")
     assert [episode.id for episode in read_run(recorded_runs()[0])[1]] == ["bad", "ok-1", "ok-2"]
     assert len(recorded_runs()) == 3
 

@@ -203,7 +203,7 @@ def test_every_sample_opens_in_the_dashboard_and_none_is_changed(samples, dashbo
     formats = {run["format"] for run in found["runs"] if run["steps"]}
     with dashboard("watch", samples, size=(160, 45)) as app:
         app.sees(f"{len(UNREADABLE)} files could not be read")
-        app.press("2")
+        app.press("2=", "nothing", "enter")
         for name in sorted(formats):
             app.press("/", "ctrl+u", f"format={name} steps>0", "enter")
             app.sees(f"format={name} steps>0 ━", "[Steps]")

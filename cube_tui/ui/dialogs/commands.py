@@ -30,7 +30,11 @@ def command_palette(workspace: Workspace, commands: Sequence[Option], post: Call
         rows = answer.rows if isinstance(answer, Window) else []
         return [Option(episode_name(row), row.run_name, partial(post, ShowEpisode(row, everything))) for row in rows]
 
-    listed = [entry for entry in workspace.board.entries if (entry.run or entry.suite) and not entry.is_earlier]
-    runs = [Option(entry.name, "run", partial(open_run, entry)) for entry in listed[:_MOST_RUNS]]
+    runs = [Option(entry.name, "run", partial(open_run, entry)) for entry in workspace.board.listed[:_MOST_RUNS]]
+    runs += [
+        Option(f"Show all runs of {entry.name}", "", partial(open_run, entry))
+        for entry in workspace.board.entries
+        if entry.history
+    ]
     everywhere = Option("Show all episodes", "", partial(post, ShowView("episodes", everything)))
     return Picker("Find a command, a run or an episode", [*commands, everywhere, *runs], episodes)

@@ -13,13 +13,14 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import AnyAnswer, FoundRow
 from cube_tui.protocol.requests import GetRow, NextFailure
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
-from cube_tui.render.json_tree import Folds, holds, value_lines
+from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import Line, Span, line, link, spread, wrap
 from cube_tui.render.marks import CLASSES, episode_name, joined
 from cube_tui.render.scorecard import card_lines
 from cube_tui.render.verdict import facts, verdict_spans
 from cube_tui.scoring.card import score_so_far
 from cube_tui.text import count
+from cube_tui.ui.actions.search import Search
 from cube_tui.ui.actions.step import StepActions
 from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.keys import bindings
@@ -50,7 +51,7 @@ class EpisodeScreen(StepActions):
         self.main = self._talk = ConversationPane(pictures=pictures)
         self._detail, self._card = TextPane(id="detail"), ScoreCardPane()
         self._latest = Live(self.session, FoundRow)
-        self._matches: list[int] | None = None
+        self._search = Search(self, self._talk)
         self._card_wanted: bool | None = None  # None: if there is a rubric to show
         self.open(asked)
 
@@ -108,8 +109,6 @@ class EpisodeScreen(StepActions):
         loaded = (self.workspace.feed.get(row) if row.format else None) or before
         talk.placeholder = self._why_empty()
         talk.show(loaded, "" if (seconds := waited(row)) is None else running_clock(seconds))
-        if loaded is not before:
-            self._matches = None
         if loaded and not before:
             talk.go_to(loaded.landing if self._wanted_entry is None else self._wanted_entry, centred=True)
         self._arrange(loaded)
@@ -227,17 +226,13 @@ class EpisodeScreen(StepActions):
     def action_previous_step(self) -> None:
         self._talk.go_to(self._talk.entry - 1)
 
-    def _jump(self, entries: Sequence[int]) -> None:
-        """To the next of these, and round again."""
-        self._talk.go_to(min((one for one in entries if one > self._talk.entry), default=min(entries)), centred=True)
-
     @property
     def may_next_problem(self) -> bool:
         return bool(self._loaded and self._loaded.problems)
 
     def action_next_problem(self) -> None:
         if self._loaded:
-            self._jump(self._loaded.problems)
+            self._talk.go_to_next_of(self._loaded.problems)
 
     def _other_failure(self, backwards: bool) -> None:
         def arrived(answer: AnyAnswer) -> None:
@@ -268,7 +263,7 @@ class EpisodeScreen(StepActions):
             if self._loaded and (steps := self._card.steps):
                 self.minimize()
                 self.tab = 0
-                self._jump(list(map(self._loaded.entry_of_step, steps)))
+                self._talk.go_to_next_of(list(map(self._loaded.entry_of_step, steps)))
         elif not self.tab:
             self._talk.toggle()
         elif isinstance(target := self._detail.target, tuple):
@@ -286,9 +281,8 @@ class EpisodeScreen(StepActions):
     def action_search(self) -> None:
         def search(text: str | None) -> None:
             if text is not None:
-                self._talk.highlight = self._detail.highlight = text.lower()
-                self._matches, self.tab = None, 0
-                self._find(include_this_step=True)
+                self._detail.highlight, self.tab = text.lower(), 0
+                self._search.start(text.lower())
 
         self.app.push_screen(Prompt("search: "), search)
 
@@ -298,34 +292,4 @@ class EpisodeScreen(StepActions):
 
     def action_next_match(self) -> None:
         self.tab = 0
-        if not self._talk.show_match(below=True):
-            self._find(include_this_step=False)
-
-    def _find(self, include_this_step: bool) -> None:
-        loaded, talk, sought = self._loaded, self._talk, self._talk.highlight
-        if loaded is None or not sought:
-            return
-
-        def arrived(matches: list[int]) -> None:
-            if self._row.key != loaded.row.key or talk.highlight != sought:
-                return
-            self._matches = matches
-            if not matches:
-                self.say(f"No step holds {sought}.")
-                return
-            if not (include_this_step and talk.entry in matches):
-                self._jump(matches)
-            talk.show_match(below=False)
-
-        def look() -> list[int]:
-            return [at for at, step in enumerate(loaded.episode.steps) if _mentions(step, sought)]
-
-        arrived(self._matches) if self._matches is not None else self.session.background(
-            look, arrived, before_more_keys=True
-        )
-
-
-def _mentions(step: Step, sought: str) -> bool:
-    error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
-    parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, step.info, step.output, *error)
-    return any(holds(part, sought) for part in parts if part is not None)
+        self._search.go_on()

@@ -1,7 +1,7 @@
 """The list of episodes: what failed, and why."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -11,14 +11,13 @@ from textual.containers import Horizontal, Vertical
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Heading
-from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Outline
 from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
 from cube_tui.render.lines import Line, Span, line, link, spread, width_of, wrap
 from cube_tui.render.marks import STATES, joined, state_span
 from cube_tui.render.suite import diagnosis_lines, news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.render.summary import movement_spans, summary_spans
 from cube_tui.text import duration
-from cube_tui.ui.actions.investigate import Investigations
+from cube_tui.ui.actions.listing import ListActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
@@ -28,12 +27,8 @@ from cube_tui.ui.widgets.episode_table import EpisodeTable
 from cube_tui.ui.widgets.preview import Preview
 from cube_tui.ui.widgets.side_bar import SideBar
 
-_FILTER_AS_YOU_TYPE = 20_000  # rows
 _CLOCK_PACE, _CROWDED_PACE, _CROWD = 0.25, 0.5, 8  # seconds between updates, with few and many episodes in flight
-_USUAL_FIELDS = "episode status score change why steps time model run safety end coverage order tokens cost".split()  # noqa: SIM905
-_OTHER_FIELDS = "scenario task agent variant trial format extraneous source_status tool updated".split()  # noqa: SIM905
-_GROUPINGS = ("run", "scenario", "task", "model", "agent", "variant", "status", "cause", "format", "trial")
-_NO_GROUPS, _USUAL_GROUPS, _WORST = "nothing", "run or scenario", "worst first"
+_LAST_TAB_FOR_A_FAULT = 2  # steps, errors and output say why a suite did not start
 _FILTER_HELP = (
     "Words search names, models and reasons. All terms must hold.",
     "! negates a term, and a comma means or. Any metadata key is a field.",
@@ -42,11 +37,8 @@ _FILTER_HELP = (
 )
 
 
-class EpisodesScreen(Investigations):
-    BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open filter failures moved editor sort reverse columns group_by fold next_step previous_step scorecard "
-        "aggregates causes export run rerun_failures run_task audit"
-    )
+class EpisodesScreen(ListActions):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("open failures fold next_step previous_step scorecard")
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the episode",
         "scorecard": "Open its ScoreCard",
@@ -67,10 +59,6 @@ class EpisodesScreen(Investigations):
         yield Horizontal(self._side, Vertical(self._table, self._preview), id="columns")
 
     @property
-    def listing(self) -> Listing:
-        return self.workspace.listing
-
-    @property
     def row(self) -> Row | None:
         return self.listing.row
 
@@ -80,9 +68,8 @@ class EpisodesScreen(Investigations):
 
     def live_suites(self) -> list[str]:
         starting = [folder for folder in self.workspace.suites.started.values() if folder not in self.session.suites]
-        return [suite.folder for suite in self._suites if suite.live] + list(
-            filter(self.listing.scope.covers, starting)
-        )
+        live = [suite.folder for suite in self._suites if suite.live]
+        return [*live, *filter(self.listing.scope.covers, starting)]
 
     @property
     def holds_keys(self) -> bool:
@@ -108,16 +95,20 @@ class EpisodesScreen(Investigations):
         )
         self._table.stuck_seconds = stuck_after(self.suite) if self.suite else STUCK_SECONDS
         self._table.update()
-        if (replay := self.workspace.suites.take_finished_replay()) in self._suites and replay and self.is_active:
-            for episode_id in list(replay.differences)[:1]:
-                self.open_row((replay.folder, episode_id), listing)
-        if listing.entry and not self.tabs()[self.tab]:
+        self._open_a_replays_difference()
+        did_not_start = self.suite is not None and self.suite.start_error is not None
+        if (listing.entry and not self.tabs()[self.tab]) or (did_not_start and self.tab > _LAST_TAB_FOR_A_FAULT):
             self.tab = 0
         zoomed = self.maximized is not None and self.maximized.parent is self._preview
         roomy = self.is_tall or bool(self._suites) or bool(self.tab)
         self._preview.set_class(roomy, "-roomy")
         self._fit_table()
         self._preview.update(listing.entry, self.suite, self.tab, roomy or zoomed, self.is_wide)
+
+    def _open_a_replays_difference(self) -> None:
+        replay = self.workspace.suites.take_finished_investigation()
+        if replay and replay.differences and replay in self._suites and self.is_active:
+            self.open_row((replay.folder, next(iter(replay.differences))), self.listing)
 
     def _fit_table(self) -> None:
         """A suite says at its start how many rows it needs, and its steps get the rest."""
@@ -210,7 +201,7 @@ class EpisodesScreen(Investigations):
             self.post_message(ShowView("episodes", self.workspace.listing_for(event)))
         self.set_focus(self._table)
 
-    may_scorecard = Investigations.has_episode
+    may_scorecard = ListActions.has_episode
 
     def action_scorecard(self) -> None:
         if row := self.row:
@@ -219,78 +210,6 @@ class EpisodesScreen(Investigations):
     def action_failures(self) -> None:
         self.listing.show_failures(not self.listing.failures_only)
         self.set_focus(self._table)
-
-    def action_only(self, word: str) -> None:
-        """A click on a count."""
-        self.listing.show_only(word)
-
-    @property
-    def may_moved(self) -> bool:
-        return self.listing.moved_only or self.listing.window.movement is not None
-
-    def action_moved(self) -> None:
-        self.listing.moved_only = not self.listing.moved_only
-
-    def action_filter(self) -> None:
-        from cube_tui.ui.dialogs.filter_prompt import FilterPrompt
-
-        listing, before, history = self.listing, self.listing.filter, self.workspace.filter_history
-
-        def preview(text: str, final: bool) -> None:
-            if final or listing.most_rows < _FILTER_AS_YOU_TYPE:
-                listing.filter = text
-                self.update()
-
-        def closed(text: str | None) -> None:
-            preview(before if text is None else text.strip(), final=True)
-            if text and text.strip():
-                history[:] = [*(one for one in history if one != listing.filter), listing.filter]
-
-        self.app.push_screen(FilterPrompt(self.session, listing.unfiltered, before, history, preview), closed)
-
-    def _pick(
-        self, title: str, fields: Sequence[str], in_use: Sequence[str], choose: Callable[[str, str], None]
-    ) -> None:
-        from cube_tui.ui.actions.fields import pick_field
-
-        pick_field(self, title, self.listing.query, fields, in_use, choose)
-
-    def action_sort(self) -> None:
-        listing = self.listing
-
-        def choose(name: str, full_name: str) -> None:
-            listing.sort_by(WORST_FIRST if name == _WORST else name, descending=False)
-            listing.sort_column = {} if name in (_WORST, "path", "updated", *_USUAL_FIELDS) else {name: full_name}
-
-        self._pick(
-            "Sort by",
-            [_WORST, *_USUAL_FIELDS, "path", *_OTHER_FIELDS],
-            [_WORST if listing.sort == WORST_FIRST else listing.sort],
-            choose,
-        )
-
-    def action_reverse(self) -> None:
-        self.listing.sort_by(self.listing.sort, not self.listing.descending)
-
-    def action_columns(self) -> None:
-        added = self.listing.added_columns
-
-        def choose(name: str, full_name: str) -> None:
-            if added.pop(name, None) is None:
-                added[name] = full_name
-
-        self._pick("Add or remove a column", [*_OTHER_FIELDS, *_USUAL_FIELDS[1:]], list(added), choose)
-
-    def action_group_by(self) -> None:
-        listing = self.listing
-
-        def choose(name: str, _: str) -> None:
-            listing.outline = None if name == _NO_GROUPS else Outline(AUTOMATIC if name == _USUAL_GROUPS else name)
-
-        by = listing.outline.by if listing.outline else _NO_GROUPS
-        self._pick(
-            "Group by", [_NO_GROUPS, *_GROUPINGS, _USUAL_GROUPS], [_USUAL_GROUPS if by == AUTOMATIC else by], choose
-        )
 
     @property
     def may_fold(self) -> bool:
@@ -308,34 +227,3 @@ class EpisodesScreen(Investigations):
     def action_previous_step(self) -> None:
         if heading := self.listing.heading_of(max(0, self._table.index - 1)):
             self._table.go_to(heading.place)
-
-    def action_aggregates(self) -> None:
-        self.post_message(ShowView("totals", tab="Groups"))
-
-    def action_causes(self) -> None:
-        self.post_message(ShowView("totals", tab="Causes"))
-
-    def action_export(self) -> None:
-        from cube_tui.ui.actions.export import offer_export
-
-        offer_export(self, self.listing)
-
-    may_run = may_audit = Investigations.may_rerun
-
-    def action_run(self) -> None:
-        self.rerun()
-
-    def action_audit(self) -> None:
-        self.rerun(audit=True)
-
-    @property
-    def may_rerun_failures(self) -> bool:
-        return self.may_rerun and self.suite is not None and not all(self.suite.verdicts.values())
-
-    def action_rerun_failures(self) -> None:
-        if self.suite:
-            self.rerun(tasks=tuple(task for task, passed in self.suite.verdicts.items() if not passed))
-
-    def action_run_task(self) -> None:
-        if row := self.row:
-            self.rerun(tasks=(row.scenario,))

@@ -127,12 +127,15 @@ class OverviewScreen(SuiteActions):
 
     @property
     def may_back(self) -> bool:
-        return bool(self.maximized or self._board.marked or self.pane is not self._runs)
+        return bool(self.maximized or self._board.marked or self._board.order or self.pane is not self._runs)
 
     def action_back(self) -> None:
-        if not self.undo():
-            self._board.marked = self._board.marked if self.pane is not self._runs else []
-            self.set_focus(self._runs)
+        if self.undo():
+            return
+        if self.pane is self._runs:
+            self._board.marked = []
+            self._board.sort_as_usual()
+        self.set_focus(self._runs)
 
     @property
     def _listing(self) -> Listing | None:
@@ -160,7 +163,7 @@ class OverviewScreen(SuiteActions):
             self.post_message(StartDemo())
         elif entry.offer:
             self._watch(".") if entry.offer == "here" else self.action_add_folder()
-        elif entry.history and not entry.is_open:
+        elif entry.history:
             self._board.toggle_history(entry.name)
         elif listing := self._listing:
             self.post_message(ShowView("episodes", listing))
@@ -169,7 +172,7 @@ class OverviewScreen(SuiteActions):
 
     @property
     def may_failures(self) -> bool:
-        return any(entry.run or entry.unreadable for entry in self._board.entries)
+        return bool(self._board.runs or (self._board.live.answer and self._board.live.answer.unreadable))
 
     def action_failures(self) -> None:
         """Of the run at the cursor; or, if it has none, of all."""
@@ -261,7 +264,7 @@ class OverviewScreen(SuiteActions):
 
     @property
     def may_run_all(self) -> bool:
-        return any(entry.cube for entry in self._board.entries)
+        return bool(self.session.discovery and self.session.discovery.cubes)
 
     def action_run_all(self) -> None:
         idle = (one for one in self._board.entries if not (one.suite and self.workspace.suites.is_going(one.suite)))

@@ -30,11 +30,24 @@ def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
     return cube.name == suite.name or (cube.module == suite.module and same_place)
 
 
+def _state(entry: Entry) -> str:
+    if entry.suite:
+        return "running" if entry.suite.live else "finished"
+    return entry.run.state if entry.run else ""
+
+
 class Board:
     def __init__(self, session: Session, suites: SuiteControl) -> None:
         self._session, self._suites = session, suites
         self.live = Live(session, Runs, steers_keys=True, rest=4)
         self.entries: list[Entry] = []
+        # These follow from the entries. There may be thousands of those, and keys must not wait for them.
+        self.listed: list[Entry] = []  # the runs and suites, leaving out a cube's earlier ones
+        self.runs: list[Run] = []
+        self.live_entries: list[Entry] = []
+        self._suite_folders: list[str] = []
+        self.episodes = self.silent = self.version = 0
+        self._runs_folder = runs_folder()
         self.cursor = Cursor()
         self.searching = session.setup.home  # for result folders
         self.marked: list[str] = []  # the keys of the runs to compare
@@ -48,15 +61,11 @@ class Board:
 
     @property
     def query(self) -> Query:
-        return Query(paths=(*self._session.folders, runs_folder()), include_errors=self._session.include_errors)
+        return Query(paths=(*self._session.folders, self._runs_folder), include_errors=self._session.include_errors)
 
     @property
     def entry(self) -> Entry | None:
         return self.entries[min(self.cursor.index, len(self.entries) - 1)] if self.entries else None
-
-    @property
-    def runs(self) -> list[Run]:
-        return [entry.run for entry in self.entries if entry.run]
 
     @property
     def is_complete(self) -> bool:
@@ -81,13 +90,15 @@ class Board:
         self._with_history ^= {name}
         self._made_from = None
 
-    def update(self) -> None:
+    def update(self, in_view: bool) -> None:
         session = self._session
+        self.live.rest = 4 if in_view else 30
         self.live.least_rest = _PACE if self.is_complete else 0.1
         self.live.get(ListRuns(self.query))
         made_from = (
             id(self.live.answer),
-            session.version,
+            *map(id, session.suites.values()),
+            session.frozen,
             session.discovery,
             self.is_complete,
             *self._suites.started.values(),
@@ -97,7 +108,7 @@ class Board:
         self._note_longest_calls()
 
     def _note_longest_calls(self) -> None:
-        live = [entry for entry in self.entries if entry.run and entry.run.running and not entry.suite]
+        live = [entry for entry in self.live_entries if entry.run and entry.run.running and not entry.suite]
         if live:
             running = structs.replace(self.query, filters=("status:running",), sort="updated")
             self._in_flight.get(ListEpisodes(running, count=_MOST_IN_FLIGHT))
@@ -110,8 +121,18 @@ class Board:
         """`order` is a column's title, and whether from the largest down."""
         self.order, self._sort_key, self._made_from = order, key, None
 
+    def sort_as_usual(self) -> None:
+        self.order, self._sort_key, self._made_from = None, self._rank, None
+
     def _remake(self, made_from: object) -> None:
         self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
+        self.version += 1
+        self.listed = [entry for entry in self.entries if (entry.run or entry.suite) and not entry.is_earlier]
+        self.runs = [entry.run for entry in self.entries if entry.run]
+        self.live_entries = [entry for entry in self.entries if _state(entry) == "running"]
+        self._suite_folders = [entry.suite.folder for entry in self.listed if entry.suite]
+        self.episodes = sum(entry.run.totals.n for entry in self.listed if entry.run)
+        self.silent = sum(run.state == "silent" for run in self.runs)
         if (held := next((at for at, entry in enumerate(self.entries) if entry.key == self._held), None)) is not None:
             self.cursor.keep_line(held)
 
@@ -123,7 +144,7 @@ class Board:
         blocks = [
             [Entry(run.key, run.name, run, session.suites.get(run.path))]
             for run in answer.runs
-            if run.path not in recorded and not run.path.startswith(runs_folder() + "/")
+            if run.path not in recorded and not run.path.startswith(self._runs_folder + "/")
         ]
         cubes = self._cubes()
         started_here = self._suites.ever_started | self._suites.investigations
@@ -150,9 +171,8 @@ class Board:
 
     def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
         """One row for a cube, with its earlier runs folded below."""
-        latest = next(
-            (one for one in suites if one.kind == "suite"), suites[0]
-        )  # the others say nothing of its standing
+        # A run that was stepped through, or of `why`, `replay` or pdb, says nothing of its standing.
+        latest = next((one for one in suites if one.kind == "suite" and not one.settings["paused"]), suites[0])
         name, earlier = cube.name if cube else latest.name, [one for one in suites if one is not latest]
         rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
         if earlier:
@@ -165,10 +185,9 @@ class Board:
     def _rank(self, entry: Entry) -> tuple[int, float, str]:
         """Live ones first, then the latest. A run keeps its place however often it is written to."""
         run, suite = entry.run, entry.suite
-        state = ("running" if suite.live else "") if suite else run.state if run else ""
         began = suite.started if suite else (run.started or run.updated or 0) if run else 0
         return (
-            _STATE_ORDER.get(state, 2),
+            _STATE_ORDER.get(_state(entry), 2),
             -(began if suite else self._began.setdefault(entry.key, began // 60)),
             entry.name,
         )
@@ -185,6 +204,5 @@ class Board:
     @property
     def paths(self) -> list[str]:
         """Of all that is listed, leaving out a cube's earlier runs."""
-        suites = [entry.suite.folder for entry in self.entries if entry.suite and not entry.is_earlier]
         starting = [folder for folder in self._suites.started.values() if folder not in self._session.suites]
-        return list(dict.fromkeys([*self._session.folders, *suites, *starting]))
+        return list(dict.fromkeys([*self._session.folders, *self._suite_folders, *starting]))

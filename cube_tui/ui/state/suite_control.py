@@ -23,9 +23,10 @@ class SuiteControl:
     def __init__(self, session: Session, on_rerun: Callable[[str, str], None], bell: Callable[[], None]) -> None:
         self._session, self._on_rerun, self._bell = session, on_rerun, bell
         self.started: dict[str, str] = {}  # the latest folder of each module started here
+        self._runs_folder = runs_folder()
         self.ever_started: set[str] = set()
         self.investigations: set[str] = set()  # the runs of `why` and `replay` started here
-        self._replay = ""  # the last of them, until its end has been acted on
+        self._awaited = ""  # the last of them, until its end has been acted on
         self._watched: list[SuiteRun] = []
         self._spares = None
         if session.setup.rerun_on_save:
@@ -51,10 +52,9 @@ class SuiteControl:
             if is_alive(folder)
         ]
 
-    @staticmethod
-    def is_ours(run: SuiteRun) -> bool:
+    def is_ours(self, run: SuiteRun) -> bool:
         """A journal in a watched folder could name any program, so only our own records are run again."""
-        return os.path.dirname(run.folder) == runs_folder()
+        return os.path.dirname(run.folder) == self._runs_folder
 
     def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
         """`like` is the run to repeat: it lends its settings, and its place on screen."""
@@ -80,14 +80,14 @@ class SuiteControl:
 
     def investigate(self, folder: str) -> None:
         self.investigations.add(folder)
-        self._replay = folder
+        self._awaited = folder
         self._session.ask(LookAt(folder))
 
-    def take_finished_replay(self) -> SuiteRun | None:
-        run = self._session.suites.get(self._replay)
+    def take_finished_investigation(self) -> SuiteRun | None:
+        run = self._session.suites.get(self._awaited)
         if run is None or run.live:
             return None
-        self._replay = ""
+        self._awaited = ""
         return run
 
     def is_going(self, run: SuiteRun) -> bool:

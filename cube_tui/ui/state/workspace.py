@@ -46,8 +46,8 @@ class Workspace:
 
         return History()
 
-    def update(self) -> None:
-        self.board.update()
+    def update(self, runs_in_view: bool) -> None:
+        self.board.update(runs_in_view)
         self.everything.scope.paths[:] = paths = self.board.paths
         self.everything.scope.title = self._title()
         self.news.update(
@@ -55,9 +55,9 @@ class Workspace:
         )
 
     def _title(self) -> str:
-        listed = [entry for entry in self.board.entries if entry.run or entry.suite]
+        listed = self.board.listed
         names = [*self.setup.modules, *(os.path.basename(folder) for folder in self.session.folders)]
-        if len({entry.name for entry in listed}) == 1 and not any(map(os.path.isfile, self.session.folders[:1])):
+        if len(listed) == 1 and not any(map(os.path.isfile, self.session.folders[:1])):
             return listed[0].name
         return names[0] if len(names) == 1 and len(listed) < 2 else "all runs"
 
@@ -92,6 +92,7 @@ class Workspace:
     def _follow_rerun(self, old: str, new: str) -> None:
         for listing in {self.listing, self.everything}:
             listing.scope.follow(old, new)
+        self.news.note_rerun(old)
 
     @property
     def own_problems(self) -> list[str]:

@@ -54,11 +54,8 @@ class Masthead(Vertical):
     def _signs(self) -> list[Span]:
         """Those at the end are dropped first."""
         workspace = self._workspace
-        session, entries, unseen = workspace.session, workspace.board.entries, workspace.news.unseen
-        live = sum(
-            entry.suite.live if entry.suite else bool(entry.run and entry.run.state == "running") for entry in entries
-        )
-        silent = sum(run.state == "silent" for run in workspace.board.runs)
+        session, unseen = workspace.session, workspace.news.unseen
+        live, silent = len(workspace.board.live_entries), workspace.board.silent
         state, notices = session.state, workspace.notice_count
         return [
             link(("FROZEN" * session.frozen, "info strong"), "screen.freeze"),

@@ -90,6 +90,12 @@ class ConversationPane(Pane):
     def _last_top(self) -> Place:
         return self._shifted(self._end_of(len(self._passages) - 1), 1 - self.rows)
 
+    def _top_that_shows(self, cursor: Place, share: float) -> Place:
+        """As much of the cursor's passage as fits, and its own line in any case."""
+        top = self._shifted(cursor, -int(share * self.rows)) if share else min(self._top, (cursor[0], 0))
+        with_its_end = min(self._shifted(self._end_of(cursor[0]), 1 - self.rows), self._shifted(cursor, -1))
+        return max(top, with_its_end, self._shifted(cursor, 2 - self.rows))
+
     def _settle(self) -> None:
         if self._made_for != (self.text_width, self.rows):
             self._rebuild()
@@ -98,15 +104,7 @@ class ConversationPane(Pane):
         if self.following:
             self._top = min(self._last_top(), cursor)
         elif self._reveal is not None:
-            start, end = (cursor[0], 0), self._end_of(cursor[0])
-            if self._reveal:
-                self._top = self._shifted(cursor, -int(self._reveal * self.rows))
-            # As much of its passage as fits, and the cursor's own line in any case.
-            self._top = max(self._top, min(self._shifted(end, 1 - self.rows), self._shifted(cursor, -1)))
-            self._top = max(
-                min(self._top, start if self._top < start or not self._reveal else cursor),
-                self._shifted(cursor, 2 - self.rows),
-            )
+            self._top = self._top_that_shows(cursor, self._reveal)
         self._reveal = None
         if len(self._places()) < self.rows:
             self._top = self._last_top()
@@ -131,6 +129,10 @@ class ConversationPane(Pane):
     def go_to(self, entry: int, centred: bool = False) -> None:
         self.entry, self._reveal = max(0, min(entry, self.last)), 0.45 if centred else 0
         self.following = self.entry == self.last and bool(self.loaded and self.loaded.is_unfinished)
+
+    def go_to_next_of(self, entries: Sequence[int]) -> None:
+        """Past the last, it starts again."""
+        self.go_to(min((one for one in entries if one > self.entry), default=min(entries)), centred=True)
 
     def scroll_lines(self, by: int) -> None:
         if not self._passages:

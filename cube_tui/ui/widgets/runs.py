@@ -1,5 +1,6 @@
 """The runs and cubes, as the overview's table and as a side bar."""
 
+import time
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
@@ -19,13 +20,15 @@ class RunTable(ListPane):
         super().__init__()
         self._board, self.cursor = board, board.cursor
         self._columns: list[Column[Entry]] = []
+        self._arranged_for: object = None
 
     def length(self) -> int:
         return len(self._board.entries)
 
     def header_line(self) -> Line | None:
         entries = self._board.entries
-        self._columns = overview_columns(entries, self.text_width)
+        if (arranged_for := (self._board.version, self.text_width, int(time.time()) // 10)) != self._arranged_for:
+            self._arranged_for, self._columns = arranged_for, overview_columns(entries, self.text_width)
         return (
             line(("No result or cube was found here.", "muted"))
             if entries[0].offer
@@ -55,9 +58,8 @@ class RunTable(ListPane):
 
     def update(self, remark: Span) -> None:
         self.redraw()
-        runs = [entry.run for entry in self._board.entries if entry.run and not entry.is_earlier]
-        episodes = count(sum(run.totals.n for run in runs), "episode")
-        self.label([("Runs", "strong")], [remark, (episodes, "muted")] if runs else [], self.position)
+        episodes = count(self._board.episodes, "episode")
+        self.label([("Runs", "strong")], [remark, (episodes, "muted")] if self._board.runs else [], self.position)
 
 
 class RunBar(ListPane):
@@ -79,8 +81,7 @@ class RunBar(ListPane):
     def item_lines(self, index: int) -> Sequence[Line]:
         if index:
             return brief_lines(self._board.entries[index - 1], self.text_width)
-        runs = [entry.run for entry in self._board.entries if entry.run and not entry.is_earlier]
-        return line("  All runs"), line((f"  {count(sum(run.totals.n for run in runs), 'episode')}", "muted"))
+        return line("  All runs"), line((f"  {count(self._board.episodes, 'episode')}", "muted"))
 
     def moved(self) -> None:
         self.has_moved = True
