@@ -34,12 +34,12 @@ class Camera:
         self._font = font
 
     def frame(self, terminal: Terminal) -> Image.Image:
-        return picture(terminal, self._font).quantize(256, Image.Quantize.MAXCOVERAGE)
+        return picture(terminal, self._font)
 
     def shoot(self, terminal: Terminal, name: str, once: str) -> None:
         terminal.wait_for(once)
         terminal.linger(0.7)
-        self.frame(terminal).save(FOLDER / f"{name}.png", optimize=True)
+        self.frame(terminal).quantize(128).save(FOLDER / f"{name}.png", optimize=True)
 
     def stills(self) -> None:
         with demo((160, 45)) as (terminal, _):
@@ -82,6 +82,10 @@ class Camera:
             film(1.5, "/ filter")
             edit_as_invited(rubric)
             film(3.5, "Moved")
+        sheet = Image.new("RGB", (frames[0].width, 2 * frames[0].height))
+        sheet.paste(frames[0]), sheet.paste(frames[-1], (0, frames[0].height))
+        palette = sheet.quantize(48)  # one for all, so that a frame stores only what has changed
+        frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
         frames[0].save(
             FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=500, loop=0, optimize=True
         )

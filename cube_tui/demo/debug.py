@@ -82,7 +82,8 @@ class GreenhouseTask:
         done = action.name == "finish"
         time.sleep(action.arguments.get("minutes", 0) * _SECONDS_A_MINUTE)
         observation = self.house.read_sensors() if done else getattr(self.house, action.name)(**action.arguments)
-        print(f"{self.metadata.id}: {action.name} -> {observation}\n", end="")
+        if action.name == "set_control":
+            print(f"relay for the {action.arguments['control']} clicked\n", end="")
         reward = float(done and self.goal(self.house))
         return SimpleNamespace(obs=observation, reward=reward, done=done, truncated=False, info={}, error=None)
 

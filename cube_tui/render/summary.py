@@ -74,13 +74,14 @@ def summary_spans(title: str, totals: Totals | None, unreadable: int, width: int
 
 def movement_spans(moved: Movement, totals: Totals, pinned: bool) -> list[Span]:
     arrow = "↑" if moved.rose >= moved.fell else "↓"
-    which = "episode mean" if totals.tasks_repeat else "mean"
+    # Where tasks repeat, the summary's mean is by task, and this one is not.
+    before, now = score_text(moved.mean_before), score_text(totals.mean)
+    mean = f"by episode {before} → {now}" if totals.tasks_repeat else f"mean was {before}"
     return [
         (f"{arrow} {'Since the pin' if pinned else 'Moved'}: ", "info strong"),
         (f"{moved.rose:,} rose", "good" if moved.rose else "muted"),
         (", ", "muted"),
         (f"{moved.fell:,} fell", "bad" if moved.fell else "muted"),
         (f", {moved.changed_status:,} changed status" * bool(moved.changed_status), ""),
-        (f"; {which} was {score_text(moved.mean_before)}", ""),
-        (f", is {score_text(totals.mean)}" * totals.tasks_repeat, ""),
+        (f"; {mean}", ""),
     ]

@@ -134,7 +134,7 @@ class EpisodesScreen(ListActions):
         if moved := window.movement:
             offers = [
                 link((keys.label("moved"), "accent strong"), "screen.moved"),
-                link((" show them", "muted"), "screen.moved"),
+                link((" show", "muted"), "screen.moved"),
             ]
             yield spread(movement_spans(moved, window.totals, self.session.pinned), offers, width)
 
