@@ -114,49 +114,39 @@ class Conversation:
             yield from self._plain(text_lines(text[:_LONG], role), room, min(20, _FOLDED[kind]), label)
 
     def _entry(self, entry: int, step: Step, room: int) -> Iterator[Line]:
-        is_open = self._unfolding.is_open(entry)
+        is_open, speaker = self._unfolding.is_open(entry), self._speaker(entry, step)
         long = {name for name, _ in self._long(entry)} if is_open else set()
-        speaker = self._speaker(entry, step)
-        kind = step.role if step.role in ("system", "user") else "agent"
-        spoken = (
-            step.role in ("system", "user")
-            and step.kind != "call"
-            and isinstance(step.result, str)
-            and step.tool == step.role
-        )
-        said = list(
-            self._words(("thinks", "muted"), step.reasoning, room, "reasoning", is_open) if step.reasoning else ()
-        )
-        for text in filter(None, (step.text, step.result if spoken else "")):
-            said += self._words(speaker, text, room, kind, is_open)
+        said = list(self._speech(step, speaker, room, is_open))
         yield from said
+        label = ("", "") if said else speaker
         if step.kind == "call":
             yield from self._call(entry, step, room, is_open, "args" in long)
-        elif step.args or (step.role == "user" and step.tool not in ("", "user", "task") and not step.text):
-            # The call of a simulated user, which is shown and never scored.
-            yield from self._labelled(
-                ("", "") if said else speaker, [Line(spread(Call(step.tool, step.args).headline(""), [], room))]
-            )
+        elif _is_a_users_call(step):
+            yield from self._labelled(label, [Line(spread(Call(step.tool, step.args).headline(""), [], room))])
+        elif speaker[0] == step.tool and not is_open and _has_only_a_result(step):
+            summary = spread(result_summary(step.result, room - 16), self._tail(entry, step, room), room)
+            yield from self._labelled(speaker, [Line(summary)])
+            return
         elif not said or step.reward is not None:
             title = "" if speaker[0] == step.tool else in_words(step.tool)
-            heading = spread(
-                [(title or "(nothing)" * self._is_empty(step), "muted")], self._tail(entry, step, room), room
-            )
-            if title or not self._has_only_a_result(step) or is_open:
-                yield from self._labelled(("", "") if said else speaker, [Line(heading)])
-            else:
-                summary = spread(result_summary(step.result, room - 16), self._tail(entry, step, room), room)
-                yield from self._labelled(speaker, [Line(summary)])
-                return
-        if is_open:
-            yield from self._plain(filter(lambda one: one.spans, [Line(joined(self.timeline.costs(step)))]), room)
-        if (
-            step.result is not None
-            and not spoken
-            and "result" not in long
-            and (is_open or not (step.error and (step.error.frames or step.result == "")))
+            yield from self._labelled(label, [Line(spread([(title, "muted")], self._tail(entry, step, room), room))])
+        if is_open and (costs := joined(self.timeline.costs(step))):
+            yield from self._plain([Line(costs)], room)
+        repeats_its_error = step.error is not None and (bool(step.error.frames) or step.result == "")
+        if step.result is not None and not (
+            _is_spoken(step) or "result" in long or (repeats_its_error and not is_open)
         ):
             yield from self._result(step.result, room, is_open)
+        yield from self._aftermath(entry, step, room, is_open)
+
+    def _speech(self, step: Step, speaker: Span, room: int, is_open: bool) -> Iterator[Line]:
+        if step.reasoning:
+            yield from self._words(("thinks", "muted"), step.reasoning, room, "reasoning", is_open)
+        kind = step.role if step.role in ("system", "user") else "agent"
+        for text in filter(None, (step.text, step.result if _is_spoken(step) else "")):
+            yield from self._words(speaker, text, room, kind, is_open)
+
+    def _aftermath(self, entry: int, step: Step, room: int, is_open: bool) -> Iterator[Line]:
         if step.info and (is_open or step.done):
             told = value_lines(step.info, "info", Folds(), "") if is_open else [Line(result_summary(step.info, room))]
             yield from self._plain(told, room, label=("info", "info"))
@@ -167,18 +157,10 @@ class Conversation:
             yield from self._labelled(("", ""), media_lines(media, room, self._picture_rows * is_open, indent=""))
         yield from self._plain(self._remarks(entry, step), room)
         if step.error:
-            whole = is_open or step.error == self._episode.error
-            yield from self._plain(error_lines(step.error, whole=is_open), room, None if whole else _FOLDED["error"])
+            most = None if is_open or step.error == self._episode.error else _FOLDED["error"]
+            yield from self._plain(error_lines(step.error, whole=is_open), room, most)
         if is_open:
             yield from self._plain(profile_lines(step), room)
-
-    @staticmethod
-    def _is_empty(step: Step) -> bool:
-        return step.result is None and not (step.error or step.media or step.text or step.reasoning)
-
-    @staticmethod
-    def _has_only_a_result(step: Step) -> bool:
-        return step.result is not None and not (step.error or step.media or step.note or step.text or step.reasoning)
 
     def _speaker(self, entry: int, step: Step) -> Span:
         if step.role == "user":
@@ -208,7 +190,7 @@ class Conversation:
         kind, rule = self.timeline.class_of(entry), self._card.rules.get(self.timeline.numbers.get(entry, 0))
         tail: list[Span] = []
         if step.reward:
-            tail.append((f"  reward {step.reward:.3g}", "info"))
+            tail.append((f"  reward {step.reward:g}", "info"))
         elif step.reward is not None and (
             step.kind == "end" or step.done or (entry == self.outcome - 1 and not self._episode.pending)
         ):
@@ -310,6 +292,21 @@ class Conversation:
             yield from text_lines(episode.reason)
         for note in (card.gap or episode.calls_gap, *episode.notes):
             yield from text_lines(note, "warning") if note else ()
+
+
+def _is_spoken(step: Step) -> bool:
+    """A prompt is recorded as a result, so that it can be compared like an observation."""
+    return step.kind != "call" and step.tool == step.role in ("system", "user") and isinstance(step.result, str)
+
+
+def _is_a_users_call(step: Step) -> bool:
+    """A simulated user's, which is shown and never scored."""
+    return bool(step.args) or (step.role == "user" and step.tool not in ("", "user", "task") and not step.text)
+
+
+def _has_only_a_result(step: Step) -> bool:
+    others = (step.error, step.media, step.note, step.text, step.reasoning, step.output)
+    return step.result is not None and not (_is_spoken(step) or any(others))
 
 
 def _chunks(text: str) -> int:
