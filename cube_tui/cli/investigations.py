@@ -38,7 +38,8 @@ def command_why(args: argparse.Namespace) -> int:
     if len(getattr(args, "task", ())) != 1:
         raise CommandError("name one task with --task ID")
     interrupts = catch_interrupts()
-    [result] = follow([launch(args.module, suite_options(args), kind="why")], args, interrupts)
+    options = suite_options(args)._replace(module="")  # MODULE is a name or a path, and has yet to be resolved
+    [result] = follow([launch(args.module, options, kind="why")], args, interrupts)
     run, found = result.run, result.run.diagnosis
     if args.json:
         _print_json(

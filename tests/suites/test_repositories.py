@@ -61,6 +61,12 @@ def test_from_inside_a_cube_it_is_found_and_so_are_the_others_by_name(cli, monor
     assert interpreters(done, monorepo) == {"farm_cube": ".venv/bin/python", "shop-cube": "cubes/shop/.venv/bin/python"}
 
 
+@pytest.mark.parametrize("name", ["shop-cube", "cubes/shop"])
+def test_why_finds_a_cube_as_test_does(cli, monorepo, name):
+    said = cli("why", name, "--task", "nonesuch", code=2).stdout
+    assert "the suite has no task nonesuch" in said
+
+
 def test_a_package_that_holds_its_own_environment_runs_in_it(cli, cube, work):
     cube()
     venv.create("mine/.venv")
