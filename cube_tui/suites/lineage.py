@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import operator
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ _STANDING = "standing.json"  # each task's latest verdict, handed on from run to
 _MOST_RUNS_SEARCHED = 300
 _MOST_NAMED = 50
 _VERSION = 1
+_FEWER_TRIALS = "in fewer trials"
 
 
 class Company(NamedTuple):
@@ -24,6 +26,7 @@ class Company(NamedTuple):
     tasks: int  # itself included
     is_whole: bool  # they are all that the suite has
     at_once: bool
+    trials: int = 1  # for a failure, only if some of them passed
 
     @property
     def name(self) -> str:
@@ -80,7 +83,10 @@ class Lineage:
                         written.add(path)
         return written
 
-    def conclude(self, verdicts: dict[str, bool], company: Company, started: bool) -> None:
+    def conclude(
+        self, trials: dict[str, list[bool]], company: Company, limits: list[float], faulted: set[str], started: bool
+    ) -> None:
+        """`faulted` are the tasks that --strict or --audit fails, whatever their reward."""
         if not self._standing:
             return
         written, tasks = self._written(), self._standing["tasks"]
@@ -92,26 +98,32 @@ class Lineage:
 
         news: dict[str, Any] = {"fixed": [], "broke": [], "unproven": {}}
         last_passes = [] if started else [max(standing["passes"].values(), default="") for standing in tasks.values()]
-        for task, passed in verdicts.items():
+        for task, verdicts in trials.items():
             standing = tasks.setdefault(task, {"failure": None, "passes": {}})
             failure, passes = standing["failure"], standing["passes"]
-            if not passed:
+            company = company._replace(trials=len(verdicts) if any(verdicts) else 1)
+            if not all(verdicts):
                 # A pass in less company may only have hidden the fault, so it counts where there is no other.
                 alike = [run for name, run in passes.items() if not _shortfall(Company.named(name), company)]
                 last_passes.append(max(alike or passes.values(), default=""))
                 news["broke"] += [task] if last_passes[-1] > (failure["run"] if failure else "") else []
-                standing["failure"] = {"run": self._name, "company": company.name}
+                standing["failure"] = {"run": self._name, "company": company.name, "limits": limits}
                 continue
             passes[company.name] = self._name
             if failure and (how := _shortfall(company, Company.named(failure["company"]))):
                 unedited = " with no edit" if edits(failure["run"]) == [] else ""
-                news["unproven"][task] = f"passed {how}{unedited}, but failed beside the others"
+                when = "when repeated" if how == _FEWER_TRIALS else "beside the others"
+                news["unproven"][task] = f"passed {how}{unedited}, but failed {when}"
             elif failure:
                 standing["failure"] = None
-                if edits(failure["run"]):
+                if any(map(operator.gt, limits, failure.get("limits", ()))):
+                    news["unproven"][task] = "passed with more steps or time allowed than when it failed"
+                elif edits(failure["run"]):
                     news["fixed"].append(task)
                 elif edits(failure["run"]) is not None:
                     news["unproven"][task] = "passed with no edit since it failed"
+        news["fixed"] = [task for task in news["fixed"] if task not in faulted]
+        news["unproven"] = {task: how for task, how in news["unproven"].items() if task not in faulted}
         if (last_pass := max(last_passes, default="")) and (changed := edits(last_pass)) is not None:
             names = [path if path == PACKAGES else self._snapshot.short_name(path) for path in changed[:_MOST_NAMED]]
             news |= {"last_pass": last_pass, "changed": names, "paths": changed[:_MOST_NAMED]}
@@ -125,4 +137,6 @@ def _shortfall(company: Company, other: Company) -> str:
     """How it is less than the other, if it is. A pass in less company says nothing of a failure in more."""
     if company.tasks < other.tasks and not company.is_whole:
         return "alone" if company.tasks == 1 else "with fewer tasks"
-    return "one at a time" if other.at_once and not company.at_once and company.tasks > 1 else ""
+    if other.at_once and not company.at_once and company.tasks > 1:
+        return "one at a time"
+    return _FEWER_TRIALS if company.trials < other.trials else ""

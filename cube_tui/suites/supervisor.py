@@ -34,6 +34,7 @@ class Supervisor:
         self.scheduler.host.on_source = self._on_source
         self._lineage: Lineage | None = None
         self._episodes: list[EpisodeJob] = []
+        self._audits: list[AuditJob] = []
         self._task_count = 0
 
     def run(self, after: Sequence[str]) -> None:
@@ -66,10 +67,17 @@ class Supervisor:
         trials: dict[str, list[bool | None]] = {}
         for job in self._episodes:  # apart from --strict and --audit: leaving one out fixes nothing
             trials.setdefault(job.task, []).append(job.passed)
-        verdicts = {task: all(passes) for task, passes in trials.items() if False in passes or all(passes)}
+        verdicts = {
+            task: [passed for passed in passes if passed is not None]
+            for task, passes in trials.items()
+            if False in passes or all(passes)
+        }
+        faulted = {job.task for job in self._episodes if self.options.strict and job.had_mishap}
+        faulted |= {job.task for job in self._audits if (job.reward or 0) >= 1}
         at_once = len(trials) > 1 and self.options.workers != 1 and not self.options.paused
         company = Company(len(trials), len(trials) == self._task_count, at_once)
-        self._lineage.conclude(verdicts, company, started=bool(trials) or self.scheduler.cancelling)
+        limits = [self.options.max_steps, self.options.timeout]
+        self._lineage.conclude(verdicts, company, limits, faulted, started=bool(trials) or self.scheduler.cancelling)
 
     def _run(self) -> None:
         host = self.scheduler.host
@@ -89,6 +97,7 @@ class Supervisor:
             else:
                 self._run_suite(host.ready)
         except UnknownTask as error:
+            self._lineage = None  # a mistyped name says nothing of the code
             self.recorder.write("start_error", stage="--task", error={"type": "UnknownTask", "message": str(error)})
 
     def _run_suite(self, ready: Record) -> None:
@@ -110,8 +119,8 @@ class Supervisor:
                 )
         work("reset check", resets, options.workers)
         if options.audit:
-            audits = [AuditJob(self.recorder, options, index, task) for index, task in tasks.items()]
-            work("audit", audits, options.workers)
+            self._audits = [AuditJob(self.recorder, options, index, task) for index, task in tasks.items()]
+            work("audit", self._audits, options.workers)
         for workers in _STRESS_WORKERS if options.stress and tasks else ():
             self._stress(workers, tasks)
 

@@ -75,6 +75,23 @@ def test_a_pass_alone_does_not_hide_the_edit_that_broke_it_nor_does_a_smaller_su
     assert run_suite(cube("TASKS = ['bad']")).fixed == ["bad"]
 
 
+def test_a_pass_on_easier_terms_is_no_fix(cube):
+    twice = "SEEN = []\ndef on_reward(): SEEN.append(1); return float(len(SEEN) < 2)\ndef on_step(task): pass\n"
+    assert run_suite(cube(twice), tasks=("bad",), repeat=4, workers=1).passed == 1
+    once = run_suite(cube(f"{twice}# edited"), tasks=("bad",))
+    assert once.news == "bad passed in fewer trials, but failed when repeated"
+    assert run_suite(cube(name="other"), max_steps=1).passed == 0
+    longer = run_suite(cube("# edited", name="other"))
+    assert (longer.fixed, longer.unproven["bad"]) == ([], "passed with more steps or time allowed than when it failed")
+
+
+def test_a_task_that_the_audit_fails_is_not_fixed_and_a_mistyped_one_broke_nothing(cli, cube):
+    run_suite(cube("def on_reward(): return 0.0"))
+    audited = run_suite(cube("Task.evaluate = lambda self, observation: (1.0, {})"), audit=True)
+    assert (audited.passed, audited.news) == (0, "")
+    assert "broke" not in cli("test", cube("# edited"), "--task", "z*", code=2).stdout
+
+
 def test_the_recorded_source_is_bounded(cube):
     name = cube()
     for number in range(40):
