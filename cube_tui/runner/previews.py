@@ -86,7 +86,7 @@ def _text_of_parts(value: Any, depth: int) -> str:
                     for name, item in zip([*names, *itertools.repeat("", len(items))], items, strict=False)
                 )
             else:
-                texts = (_text(item, depth) for item in items)
+                texts = (_named(_flag(before), item, depth) for before, item in itertools.pairwise(["", *items]))
             return _joined(texts, length).join(brackets) if length or brackets != "{}" else "set()"
     if issubclass(kind, BaseException):
         return _type_name(value) + _text(vars(BaseException)["args"].__get__(value), depth)
@@ -95,6 +95,11 @@ def _text_of_parts(value: Any, depth: int) -> str:
     attributes = {name: item for name, item in _attributes(value).items() if not name.startswith("__")}
     fields = (f"{name}={_named(name, item, depth)}" for name, item in attributes.items())
     return f"{_type_name(value)}({_joined(fields, len(attributes))})" if attributes else f"<{_type_name(value)}>"
+
+
+def _flag(value: Any) -> str:
+    """In a list of arguments, `--password` names what follows it."""
+    return value if type(value) is str and value.startswith("--") and "=" not in value else ""
 
 
 def _attributes(value: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .redaction import without_known
+from .redaction import without_known, without_variables
 
 _HEAD_CHARACTERS = 4000  # of a step
 _TAIL_CHARACTERS = 2000
@@ -45,7 +45,7 @@ class _Tee:
         self._stream, self._on_text = stream, on_text
 
     def write(self, text: str) -> int:
-        shown = without_known(text) if isinstance(text, str) else text
+        shown = without_variables(without_known(text), sys._getframe().f_back) if isinstance(text, str) else text
         self._stream.write(shown)
         if shown:
             self._on_text(shown)

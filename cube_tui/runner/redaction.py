@@ -3,12 +3,14 @@
 import functools
 import os
 import re
+import types
 from typing import Any
 
 REDACTED = "[redacted]"
 _NAME = (
     r"(?:(?:api|private|access|signing|ssh|licen[cs]e|encryption|master|openai|anthropic)[_-]?key|secret"
-    r"|pass(?:word|wd|phrase)|token(?!s|i[sz]|_count|_limit)|credential|authoriz|cookie|(?<![a-z])(?:auth|pwd)(?![a-z]))"
+    r"|pass(?:word|wd|phrase)|token(?!s|i[sz]|_count|_limit)|credential|authoriz|cookie|(?<![a-z])(?:auth|pwd|creds)(?![a-z])"
+    r"|(?:db|pg|sql|user|admin|root|smtp|mail|ftp|ssh|redis|proxy)[_-]?pass(?![a-z]))"
 )
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
@@ -21,9 +23,11 @@ _SHAPES = (
     r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}",
     r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
 )
+_AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""  # in a list of arguments
 _IN_TEXT = (
     rf"""(?i)({_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:{_QUOTED}|[^\s,;&)}}]+)""",
     rf"(?i)(--[\w-]{{0,40}}{_NAME} )\S+",
+    _AFTER_A_FLAG,
 )
 # In code only a literal can be a secret: `token = fetch()` stays readable.
 _IN_CODE = (
@@ -32,15 +36,18 @@ _IN_CODE = (
     r"""[ (]{0,4}(?:\w+\((?!["'][A-Z_]+["']))?[rb]?)"""  # not the name in getenv("TOKEN")
     rf"""(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
     rf"""(?i)((?:get|getenv|setdefault)\(["'][\w-]{{0,40}}{_NAME}[\w-]{{0,40}}["'], ?){_QUOTED}""",
+    _AFTER_A_FLAG,
 )
+_IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
 _CLUES = (
-    *("key", "secret", "pass", "token", "credential", "auth", "cookie", "pwd", "bearer ", "basic ", "://", "eyj"),
+    *("key", "secret", "pass", "token", "cred", "auth", "cookie", "pwd", "bearer ", "basic ", "://", "eyj"),
     *("k-", "k_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "hf_", "xox", "aiza", "npm_", "pypi-"),
     *("akia", "asia"),
 )
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
 _MOST_VALUES = 200
 _MOST_DEPTH = 60
+_MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
 _known: list[str] = []  # the longest first; replaced whole, as threads share it
 
 
@@ -79,6 +86,24 @@ def without_known(text: str) -> str:
     return text
 
 
+def without_variables(text: str, frame: types.FrameType | None) -> str:
+    """Without the values of the variables with a secret's name that this frame and its nearest callers use."""
+    for _ in range(_MOST_CALLERS if len(text) >= _SHORTEST_VALUE else 0):
+        if frame is None:
+            break
+        for name in _secret_names(frame.f_code):
+            value = frame.f_locals.get(name, frame.f_globals.get(name))
+            if type(value) is str and len(value) >= _SHORTEST_VALUE:
+                text = text.replace(value, REDACTED)
+        frame = frame.f_back
+    return text
+
+
+@functools.lru_cache(1024)
+def _secret_names(code: types.CodeType) -> list[str]:
+    return list(filter(is_secret_name, (*code.co_varnames, *code.co_cellvars, *code.co_freevars, *code.co_names)))
+
+
 def _cut(found: re.Match[str]) -> str:
     """The line breaks are kept, so that line numbers hold."""
     return found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n")
@@ -102,7 +127,10 @@ def redact(text: str) -> str:
 
 
 def redact_code(text: str) -> str:
-    return _redact(text, _IN_CODE)
+    text = _redact(text, _IN_CODE)
+    if not _has_a_clue(text):
+        return text
+    return re.sub(_QUOTED, lambda found: re.sub(_IN_A_STRING, _cut, found[0]) if "=" in found[0] else found[0], text)
 
 
 def redact_traceback(text: str) -> str:

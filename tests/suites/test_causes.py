@@ -117,7 +117,9 @@ def rate(city):
     header, copy, evil = "sk-" + "a1b2" * 6, DB_PASSWORD, Evil()
     settings = {"url": "https://me:" + "in-url" + "@host", "nested": [{"Token": 1234 * 5678}]}
     borrowed, huge = "is " + os.environ["SHOP_KEY"], ["x" * 10**6] * 10**5
-    print("sending", header)
+    print("sending", header, password)
+    db_pass, creds, command = "short" + "name", ("me", "in-" + "pair"), ["db", "--password", "after-flag"]
+    dsn = "host=db token=x password=in-string"
     raise ValueError(f"refused {password}")
 """
 
@@ -137,6 +139,10 @@ def test_no_secret_is_stored_and_no_repr_is_run(post, home, monkeypatch):
         "7006652",
         "from-the-environment",
         "attribute-value",
+        "shortname",
+        "in-pair",
+        "after-flag",
+        "in-string",
     ]
     assert [secret for secret in secrets if secret.encode() in everything] == []
 
@@ -157,6 +163,7 @@ def test_a_preview_is_short_whatever_the_value():
 
 def test_redaction_leaves_what_is_no_secret():
     code = "token = fetch(tokens, author='me')\nkey = os.environ['API_KEY']\nsecret = os.getenv('SECRET')"
+    code += "\nlogin('me', password=given, url=f'/?token={token}', first_pass='kept')"
     assert redact_code(code) == code
     assert redact_code("api_key: str = 'abc'; os.getenv('TOKEN', 'abc')").count("abc") == 0
     assert "ABC" not in redact_code("login(password='ABC')\nuser, password = 'me', 'ABC'\ntoken = Secret('ABC-1')")
