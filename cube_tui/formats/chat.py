@@ -5,14 +5,25 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cube_tui.formats.decoding import arguments_from
+from cube_tui.formats.decoding import arguments_from, label
 from cube_tui.model.episode import Failure, Media, Role, Step
+
+_MOST_ERROR_CHARACTERS = 500
 
 
 class Call(NamedTuple):
     id: str
     tool: str
     arguments: Any = None
+
+
+def raised_step(error: Failure) -> Step:
+    """The last step of an episode that an exception ended."""
+    return Step("raised", kind="end", error=error, role="environment")
+
+
+def tool_error(said: Any) -> Failure:
+    return Failure("ToolError", label(said)[:_MOST_ERROR_CHARACTERS])
 
 
 class Chat:

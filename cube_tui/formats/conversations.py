@@ -103,11 +103,10 @@ class ConversationReader(RecordReader):
         return episode
 
     def digest(self, record: Record, episode: Episode, source: Source, marked: bool = False) -> _Digest:
-        if episode.reward is not None and not (marked or source.counts_calls or source.size < _COUNTED_BYTES):
-            parts, _, thread = self.conversation(record.value)
-            if parts and thread is None:
-                return _UNCOUNTED
         parts, answered, thread = self.conversation(record.value)
+        is_counted = marked or source.counts_calls or source.size < _COUNTED_BYTES
+        if episode.reward is not None and not is_counted and parts and thread is None:
+            return _UNCOUNTED
         marks, asked, calls = list[int](), 0, list[int | None]()
         if parts and (marked or episode.reward is None or thread is not None):
             task = "" if episode.task in (str(record.number), episode.id) else episode.task  # those only stand in

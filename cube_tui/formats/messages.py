@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat
-from cube_tui.formats.decoding import Corrupt, label, mapping, parse_json, sum_known, whole
+from cube_tui.formats.chat import Call, Chat, tool_error
+from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, sum_known, whole
 from cube_tui.formats.observations import media_from_uri
-from cube_tui.model.episode import Failure, Media, Role, Step
+from cube_tui.model.episode import Media, Role, Step
 from cube_tui.text import literal
 
 AGENT_ROLES = frozenset({"assistant", "model", "agent", "ai"})
@@ -18,7 +18,6 @@ CALL_BLOCKS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
 _NOT_ARGUMENTS = frozenset({"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"})
 CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
-_MOST_ERROR_CHARACTERS = 500
 
 
 def is_message(value: Any) -> bool:
@@ -39,6 +38,11 @@ def is_reply(value: Any) -> bool:
     if not is_message(value):
         return False
     return value["role"] in AGENT_ROLES if isinstance(value.get("role"), str) else not value["type"].endswith("_output")
+
+
+def text_in(message: dict[str, Any]) -> str:
+    content = message.get("content")
+    return content if isinstance(content, str) else "\n".join(label(part.get("text")) for part in mappings(content))
 
 
 def tokens_in(usage: Any) -> int | None:
@@ -251,7 +255,7 @@ class _Teller:
         failed = flags.get("status") in ("error", "failed") or label(mapping(value).get("type")).endswith("_error")
         if flags.get("is_error") is True or said or failed:
             text = said if isinstance(said, str) else mapping(said).get("message") or shown
-            error = Failure("ToolError", label(text)[:_MOST_ERROR_CHARACTERS])
+            error = tool_error(text)
         if not self._chat.waits_for(call_id) and not call_id:
             call_id = self._chat.first_unanswered()
         elif not self._chat.waits_for(call_id) and self._chat.waits_for(""):

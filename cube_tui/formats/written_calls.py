@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json
-from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, CALL_NAME, RESULT_ROLES
+from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, CALL_NAME, RESULT_ROLES, text_in
 
 _MARKUP = re.compile(
     r"<(?:tool_calls?|tool_use|tool|function_calls?|(?:\w+:)?tool_call|\|python_tag\||\W?tool\Wcalls?\Wbegin\W?)>"
@@ -45,7 +45,7 @@ def calls_gap_in(messages: Any) -> str:
             called = _has_calls(message) or (called and kind == "message")
             if not called and (key := _key_with_calls(message)):
                 return f"a reply has calls under {key}, which none of the three dialects has"
-            if not called and has_markup(_text(message)):
+            if not called and has_markup(text_in(message)):
                 return IN_TEXT
         elif not role and kind.endswith("_call"):
             called = True
@@ -58,11 +58,6 @@ def calls_gap_in(messages: Any) -> str:
 
 def _role(message: Any) -> str:
     return label(mapping(message).get("role")).strip().lower()
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    return content if isinstance(content, str) else "\n".join(label(one.get("text")) for one in mappings(content))
 
 
 def _block_types(message: dict[str, Any]) -> set[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from cube_tui.formats.chat import raised_step
 from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.experiment import add_run
 from cube_tui.formats.cube_harness.lines_layout import read_step_lines
@@ -245,7 +246,7 @@ def _attach(episode: Episode, timeline: Timeline) -> None:
             error.traceback = error.traceback or own[-1].error.traceback
             own[-1].error = error
         else:
-            episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
+            episode.steps.append(raised_step(error))
 
 
 @functools.lru_cache(maxsize=8)

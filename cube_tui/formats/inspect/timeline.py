@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat
+from cube_tui.formats.chat import Call, Chat, raised_step
 from cube_tui.formats.decoding import arguments_from, label, mapping, mappings, whole
 from cube_tui.formats.inspect.events import Event, Scope, events_in
 from cube_tui.formats.inspect.messages import content_of, provider_calls, resolve, tool_error
@@ -27,7 +27,7 @@ def add_steps(episode: Episode, sample: dict[str, Any]) -> None:
     episode.answer = label(completion) or answer
     episode.call_count = len(episode.calls)
     if episode.error:
-        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+        episode.steps.append(raised_step(episode.error))
     if sample.get("scores"):
         outcome = {"target": sample.get("target"), "scores": sample["scores"]}
         episode.steps.append(

@@ -1,11 +1,12 @@
 """One trace as an episode."""
 
+from cube_tui.formats.chat import raised_step
 from cube_tui.formats.decoding import sum_known, whole
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.timeline import Timeline
 from cube_tui.formats.otlp.tree import Node, nodes_of
 from cube_tui.formats.provider_errors import error_status
-from cube_tui.model.episode import Episode, Status, Step
+from cube_tui.model.episode import Episode, Status
 
 
 def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
@@ -53,4 +54,4 @@ def _judge_end(episode: Episode, nodes: list[Node], tops: list[Span]) -> None:
         # A framework wraps the client's exception in its own, but the request's span shows where it arose.
         from_provider = refused is not None and refused.message in error.message
         episode.error, episode.status = error, Status.PROVIDER_ERROR if from_provider else error_status(error)
-        episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
+        episode.steps.append(raised_step(error))

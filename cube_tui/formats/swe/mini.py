@@ -8,7 +8,7 @@ import regex
 
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
-from cube_tui.formats.messages import tell, tokens_in
+from cube_tui.formats.messages import tell, text_in, tokens_in
 from cube_tui.formats.shape import Shape
 from cube_tui.formats.source import Source
 from cube_tui.formats.swe.run_folders import instance_named_by
@@ -142,15 +142,10 @@ def _commands(message: dict[str, Any], fence: str) -> list[str]:
     if "actions" in mapping(message, "extra"):
         return [label(action.get("command")) for action in mappings(message["extra"]["actions"])]
     try:
-        found = regex.findall(fence, _text(message), regex.DOTALL, timeout=_PATTERN_SECONDS)
+        found = regex.findall(fence, text_in(message), regex.DOTALL, timeout=_PATTERN_SECONDS)
     except (regex.error, TimeoutError) as error:
         raise Corrupt(f"info.config.agent.action_regex cannot be used: {error}") from None
     return [label(found[0]).strip()] if len(found) == 1 else []  # with more, none is run
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    return content if isinstance(content, str) else "\n".join(label(part.get("text")) for part in mappings(content))
 
 
 def _add_details(step: Step, message: dict[str, Any], before: float | None) -> None:
@@ -162,7 +157,7 @@ def _add_details(step: Step, message: dict[str, Any], before: float | None) -> N
     if is_reply:
         step.model_seconds = seconds
     elif step.kind == "call":
-        step.seconds, text = seconds, _text(message)
+        step.seconds, text = seconds, text_in(message)
         code = _RETURN_CODE.match(text)
         if extra.get("exception_info") or _TIMED_OUT.match(text):
             step.error = exit_failure(extra.get("exception_info") or "timed out")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat
+from cube_tui.formats.chat import Call, Chat, tool_error
 from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, sum_known, unix_time, whole
 from cube_tui.formats.messages import call_from, tokens_in
 from cube_tui.formats.observations import media_from_uri
@@ -13,7 +13,6 @@ from cube_tui.model.episode import Episode, Failure, Media, Role, Step, finite
 _NO_CALLS = ("null", "recall", "change_agent_state", "condensation", "condensation_request", "loop_recovery", "start")
 _UNSAID = ("null", "agent_state_changed", "recall")
 _SDK_RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
-_MOST_ERROR_CHARACTERS = 500
 
 
 def is_event(value: Any) -> bool:
@@ -138,7 +137,7 @@ class Timeline:
         code = mapping(extras, "metadata").get("exit_code", extras.get("exit_code"))
         error = None if code == -1 else exit_failure(code)  # -1: it is still running
         if kind in ("error", "user_rejected") or extras.get("error") is True or label(content).startswith("ERROR:\n"):
-            error = Failure("ToolError", label(content)[:_MOST_ERROR_CHARACTERS])
+            error = tool_error(content)
         if not cause and self._calls and event.get("source") != "user":
             cause = next(reversed(self._calls))
         if cause in self._calls:
@@ -176,7 +175,7 @@ class Timeline:
         content = refusal or _text(seen.get("content")) or seen.get("output", "")
         error = None if seen.get("exit_code") == -1 else exit_failure(seen.get("exit_code"))
         if not error and (refusal or seen.get("is_error") or seen.get("error")):
-            error = Failure("ToolError", label(content)[:_MOST_ERROR_CHARACTERS])
+            error = tool_error(content)
         if call_id in self._calls:
             self._result(event, call_id, content, error).media += _media(_images(seen.get("content")))
         else:

@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from cube_tui.formats.chat import raised_step
 from cube_tui.formats.decoding import label
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.run_settings import shown_settings
@@ -34,7 +35,7 @@ def stop_with_error(episode: Episode, error: Failure, status: Status | None = No
     episode.error, episode.status = error, status or error_status(error)
     episode.labels["exception"] = error.type
     if episode.steps_loaded:
-        episode.steps.append(Step("raised", kind="end", error=error, role="environment"))
+        episode.steps.append(raised_step(error))
 
 
 def exit_failure(code: Any) -> Failure | None:

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cube_tui.formats.shape import ShapeReader
 
-VERSION = 1  # raise it when a reader's results change, to drop what is cached
-
 
 def readers() -> "list[ShapeReader]":
     """In the order of asking. They are imported here, so that only a file that needs them pays for it."""

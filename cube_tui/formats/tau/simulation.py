@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat
+from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import (
     Corrupt,
     elapsed,
@@ -78,7 +78,7 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
         return episode
     _add_steps(episode, messages or [], label(simulation.get("policy")) or setting.policy)
     if episode.error:
-        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+        episode.steps.append(raised_step(episode.error))
     if outcome:
         verdict = {"reward_info": outcome, "user_scenario": task.get("user_scenario")}
         episode.steps.append(Step("reward", kind="end", reward=reward, result=verdict, raw=task, role="grader"))

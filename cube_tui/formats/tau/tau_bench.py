@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat
+from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
 from cube_tui.formats.messages import tell
 from cube_tui.formats.record_reader import RecordReader
@@ -117,7 +117,7 @@ def _add_steps(episode: Episode, messages: list[Any], info: dict[str, Any]) -> N
         if isinstance(call.result, str) and call.result.startswith(("Error", "Unknown action")):
             call.error = Failure("ToolError", call.result.removeprefix("Error: "))
     if episode.error:
-        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+        episode.steps.append(raised_step(episode.error))
     verdict = plain_fields({"outcome": mapping(info, "reward_info", "info"), "task": info.get("task")}, depth=12)
     episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=verdict, raw=info, role="grader"))
 

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat
+from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
 from cube_tui.formats.messages import tell, tokens_in
 from cube_tui.formats.record_reader import RecordReader
@@ -159,7 +159,7 @@ def _add_steps(episode: Episode, rollout: dict[str, Any]) -> None:
         for step, span in zip(reversed(replies.values()), spans, strict=True):
             step.model_seconds = finite(mapping(span).get("duration"))
     if episode.error:
-        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+        episode.steps.append(raised_step(episode.error))
     verdict = {"answer": rollout["answer"], **episode.metrics} if "answer" in rollout else episode.metrics
     episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=verdict, role="grader"))
 

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat
+from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import (
     Corrupt,
     elapsed,
@@ -175,7 +175,7 @@ def _add_steps(episode: Episode, played: list[dict[str, Any]], others: list[dict
         _tell_trace(chat.sub_agent(name), trace)
         disown(episode.steps[told:], "user" if name == "user" else "grader")
     if episode.error:
-        episode.steps.append(Step("raised", kind="end", error=episode.error, role="environment"))
+        episode.steps.append(raised_step(episode.error))
     else:
         episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=episode.metrics, role="grader"))
 

@@ -101,7 +101,7 @@ class Listing:
         return next((one for one in reversed(self.window.headings) if one.place <= index), self.window.above)
 
     def moved(self) -> None:
-        self._held, self._has_moved = _key(self.entry), True
+        self.hold()
         window, index, margin = self.window, self.cursor.index, self.cursor.rows + 4
         end = window.start + len(self._entries)
         if self.entry is None:
