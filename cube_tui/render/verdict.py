@@ -2,18 +2,23 @@
 
 from cube_tui.model.row import Row
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, status_span, waited
-from cube_tui.render.lines import Line, Span, fit, fit_spans, line, wrap
+from cube_tui.render.lines import Line, Span, cells, fit, fit_spans, line, wrap
 from cube_tui.render.marks import in_words, joined, label_text, short_path, state_span
 from cube_tui.text import count, duration, money, score_text
 
 
-def facts(row: Row) -> str:
+def facts(row: Row, width: int | None = None) -> str:
+    """Those that do not fit are left out whole: half a number would be a wrong one."""
     spent = (
         "" if row.steps is None else count(row.steps, "step"),
         duration(row.seconds) if (row.seconds or 0) >= 1 else "",
         money(row.cost) or ("" if row.tokens is None else count(row.tokens, "token")),
     )
-    return " · ".join(filter(None, (row.model, *spent)))
+    parts = list(filter(None, (row.model, *spent)))
+    while width is not None and parts[1:] and cells(" · ".join(parts)) > width:
+        parts.pop()
+    text = " · ".join(parts)
+    return text if width is None else fit(text, width).rstrip()
 
 
 def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SECONDS) -> list[Span]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 
 import pytest
@@ -179,3 +180,15 @@ def test_copying_saving_and_the_report(dashboard, work, opened):
         app.sees("Saved t__x1.md")
     assert "E: m" in (work / "t__x1-step.txt").read_text()
     assert "api_key=[redacted]" in (work / "t__x1.md").read_text()
+
+
+def test_a_cost_that_does_not_fit_the_header_is_left_out_whole(dashboard):
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    model = "a-model-with-a-long-name"
+    write("chat.json", json.dumps({"messages": messages, "model": model, "reward": 0, "cost": 0.0037}))
+    for width, ending in ((160, "$0.0037"), (80, "0 steps")):
+        with dashboard("watch", "chat.json", size=(width, 24)) as app:
+            app.sees("✗")
+            app.press("enter")
+            app.sees("[Conversation]", model)
+            app.until(lambda ending=ending: app.text.split("\n")[1].rstrip().endswith(ending))

@@ -171,7 +171,7 @@ class EpisodeScreen(StepActions):
         )
         yield spread(
             [crumb, (" › ", "muted"), (episode_name(row), "strong")],
-            [(f"  {facts(row)[: width // 2]}", "muted")],
+            [(f"  {facts(row, width // 2)}", "muted")],
             width,
         )
         stuck = stuck_after(self.suite) if self.suite else STUCK_SECONDS
