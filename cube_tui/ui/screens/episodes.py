@@ -76,7 +76,7 @@ class EpisodesScreen(ListActions):
         """The first rows are about to come, and the next key is meant for them."""
         listing = self.listing
         return not (listing.window.size or listing.is_filtered) and (
-            self.session.state.busy or not listing.live.is_current
+            self.session.state.busy or listing.may_have_filled or not listing.live.is_current
         )
 
     def tabs(self) -> Sequence[str]:

@@ -156,12 +156,17 @@ class Listing:
             heading,
         )
 
+    @property
+    def may_have_filled(self) -> bool:
+        """It is empty, and has not asked since the index last changed."""
+        return not (self.window.size or self.query.filters) and self._empty_at != self._session.version
+
     def update(self) -> None:
         live = self.live
         if live.request is not self._taken and isinstance(live.request, ListEpisodes):
             self._taken = live.request
             self._take(live.request, live.answer or Window())
-        if not (self.window.size or self.query.filters) and self._empty_at != self._session.version:
+        if self.may_have_filled:
             self._empty_at = self._session.version  # the first rows may have come, and the next key is meant for them
             self._jumps += 1
         live.follow(self._subject, self._request)
