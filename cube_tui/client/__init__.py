@@ -6,8 +6,9 @@ from typing import Self, TypeVar
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
-from cube_tui.protocol.answers import Answer, AnyAnswer, Refused, Window
-from cube_tui.protocol.requests import AnyRequest, ListEpisodes, Query
+from cube_tui.protocol.answers import Answer, Refused, Window
+from cube_tui.protocol.messages import AnyAnswer, AnyRequest
+from cube_tui.protocol.requests import ListEpisodes, Query
 
 Kind = TypeVar("Kind", bound=Answer)
 _PAGE = 10_000

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from cube_tui.client import Client
 from cube_tui.ingest.groundwork import Groundwork
-from cube_tui.protocol.answers import AnyAnswer, SchemeSummary, Selected
-from cube_tui.protocol.requests import AnyRequest, Sources, WatchPaths
+from cube_tui.protocol.answers import SchemeSummary, Selected
+from cube_tui.protocol.messages import AnyAnswer, AnyRequest
+from cube_tui.protocol.requests import Sources, WatchPaths
 from cube_tui.spawn import import_numpy
 
 

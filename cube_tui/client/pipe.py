@@ -11,9 +11,10 @@ from msgspec import structs
 
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
-from cube_tui.protocol.answers import Answered, AnyAnswer, Crashed, News, Numbered, Refused
+from cube_tui.protocol.answers import Crashed, News, Refused
 from cube_tui.protocol.frames import read_frame, write_frame
-from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, AnyRequest, Asked, Hello, Sources, WatchPaths
+from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
+from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, Sources, WatchPaths
 from cube_tui.spawn import start_service
 
 OnAnswer = Callable[[AnyAnswer], None]

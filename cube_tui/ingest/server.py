@@ -15,8 +15,8 @@ from cube_tui.ingest.walk import WalkProcess
 from cube_tui.model import wire
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
-from cube_tui.protocol.answers import AnyAnswer
 from cube_tui.protocol.frames import MOST_BYTES, read_frame, write_frame
+from cube_tui.protocol.messages import Answered, AnyAnswer, Asked, Greeting, Hello
 from cube_tui.spawn import import_numpy
 
 if TYPE_CHECKING:
@@ -50,20 +50,20 @@ class Link:
             os.write(self._ring, b".")
             self._inbox.put(frame)
 
-    def take(self) -> list[requests.Asked]:
+    def take(self) -> list[Asked]:
         frames = [self._inbox.get() for _ in range(self._inbox.qsize())]
         if frames:
             os.read(self.arrivals, len(frames))
         self.closed |= None in frames
-        return [wire.decode(frame, requests.Asked) for frame in frames if frame is not None]
+        return [wire.decode(frame, Asked) for frame in frames if frame is not None]
 
     def send(self, number: int, answer: AnyAnswer) -> None:
         try:
-            data = wire.encode(answers.Answered(number, answer))
+            data = wire.encode(Answered(number, answer))
             if len(data) > MOST_BYTES:
                 raise wire.WireError(f"it takes over {MOST_BYTES >> 20:,} MiB")
         except wire.WireError as error:
-            data = wire.encode(answers.Answered(number, answers.Refused(f"it cannot be shown: {error}")))
+            data = wire.encode(Answered(number, answers.Refused(f"it cannot be shown: {error}")))
         with self._sending, contextlib.suppress(OSError):  # that the client has gone shows on the other stream
             write_frame(self._outgoing, data)
 
@@ -118,11 +118,11 @@ class Server:
 
 
 def _run(link: Link, hello: bytes) -> None:
-    version = wire.decode(hello, requests.Greeting).version
+    version = wire.decode(hello, Greeting).version
     if version != requests.PROTOCOL_VERSION:
         link.send(0, answers.Crashed(f"this cube-tui speaks version {requests.PROTOCOL_VERSION}, not {version}"))
         return
-    sources = wire.decode(hello, requests.Hello).sources
+    sources = wire.decode(hello, Hello).sources
     roots = Roots(sources.paths)
     with contextlib.ExitStack() as cleanup:
         walker = WalkProcess()

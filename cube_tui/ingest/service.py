@@ -20,7 +20,8 @@ from cube_tui.ingest.workers import WORTH_WORKERS
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import METRIC, QueryError, metrics_named
 from cube_tui.protocol import answers, requests
-from cube_tui.protocol.answers import AnyAnswer, Notice
+from cube_tui.protocol.answers import Notice
+from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.settings.folders import cache_folder, is_within_any
 from cube_tui.text import suggestion
@@ -97,7 +98,7 @@ class Service:
         ):  # after much reading, the rest of the merging is left to the next session
             pass
 
-    def prepare(self, request: requests.AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:
+    def prepare(self, request: AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:
         """The answer; or, where that takes reading a file, the work for it, which can be done on another thread."""
         match request:
             case requests.OpenEpisode():
@@ -112,7 +113,7 @@ class Service:
         self.queries.wants_steps = False
         return answer
 
-    def _answer(self, request: requests.AnyRequest) -> AnyAnswer:
+    def _answer(self, request: AnyRequest) -> AnyAnswer:
         queries, table = self.queries, self.pipeline.table
         match request:
             case requests.ListEpisodes():

@@ -186,31 +186,3 @@ class News(Answer):
 
 class Crashed(Answer):
     why: str
-
-
-AnyAnswer = (
-    Refused
-    | Done
-    | Window
-    | Groups
-    | Findings
-    | Runs
-    | Trends
-    | Activity
-    | Fields
-    | Notices
-    | FoundRow
-    | Opened
-    | OpenedFile
-    | Output
-    | News
-    | Crashed
-)
-
-
-class Numbered(Struct, array_like=True):
-    number: int  # of the request; 0 for what was not asked for
-
-
-class Answered(Numbered, array_like=True):
-    answer: AnyAnswer

@@ -12,7 +12,8 @@ from textual.binding import ActiveBinding, BindingType
 from textual.screen import Screen
 
 from cube_tui.model.row import RowKey
-from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.answers import FoundRow
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GetRow
 from cube_tui.render.lines import Line, Span, cells
 from cube_tui.text import clean, count

@@ -6,8 +6,8 @@ import psutil
 
 import recordings as make
 from cube_tui.model import wire
-from cube_tui.protocol.answers import Answered
 from cube_tui.protocol.frames import read_frame, write_frame
+from cube_tui.protocol.messages import Answered
 from cube_tui.protocol.requests import PROTOCOL_VERSION
 from cube_tui.spawn import start_service
 from recordings import write

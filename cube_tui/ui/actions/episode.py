@@ -9,7 +9,8 @@ from textual.binding import BindingType
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE
 from cube_tui.model.suite import SuiteRun
-from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.answers import FoundRow
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import AddRubric, BestPass
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text

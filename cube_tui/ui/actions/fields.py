@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from cube_tui.model.fields import ALIASES, short_name
-from cube_tui.protocol.answers import AnyAnswer, Fields, Refused
+from cube_tui.protocol.answers import Fields, Refused
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import ListFields, Query
 from cube_tui.ui.dialogs.picker import Option, Picker
 from cube_tui.ui.view import View

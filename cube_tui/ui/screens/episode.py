@@ -10,7 +10,8 @@ from textual.containers import Horizontal
 
 from cube_tui.model.episode import Failure, Step
 from cube_tui.model.row import Row
-from cube_tui.protocol.answers import AnyAnswer, FoundRow
+from cube_tui.protocol.answers import FoundRow
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GetRow, NextFailure
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
 from cube_tui.render.json_tree import Folds, value_lines

@@ -9,7 +9,8 @@ from textual.binding import BindingType
 
 from cube_tui.model.fields import USUAL_GROUPS
 from cube_tui.protocol.answers import Findings, Groups, Selected, Window
-from cube_tui.protocol.requests import AnyRequest, CountFindings, GroupEpisodes, ListEpisodes, Query
+from cube_tui.protocol.messages import AnyRequest
+from cube_tui.protocol.requests import CountFindings, GroupEpisodes, ListEpisodes, Query
 from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined

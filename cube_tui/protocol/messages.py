@@ -1,0 +1,70 @@
+"""What crosses a pipe: a greeting, then numbered requests and answers of every kind."""
+
+from msgspec import Struct
+
+from cube_tui.protocol import answers, requests
+
+AnyRequest = (
+    requests.ListEpisodes
+    | requests.GroupEpisodes
+    | requests.CountFindings
+    | requests.ListRuns
+    | requests.ChartTrends
+    | requests.ListActivity
+    | requests.ListFields
+    | requests.ListNotices
+    | requests.GetRow
+    | requests.NextFailure
+    | requests.BestPass
+    | requests.OpenEpisode
+    | requests.OpenFile
+    | requests.ReadOutput
+    | requests.LookAt
+    | requests.WatchPaths
+    | requests.AddRubric
+    | requests.PinBaseline
+    | requests.Freeze
+)
+AnyAnswer = (
+    answers.Refused
+    | answers.Done
+    | answers.Window
+    | answers.Groups
+    | answers.Findings
+    | answers.Runs
+    | answers.Trends
+    | answers.Activity
+    | answers.Fields
+    | answers.Notices
+    | answers.FoundRow
+    | answers.Opened
+    | answers.OpenedFile
+    | answers.Output
+    | answers.News
+    | answers.Crashed
+)
+
+
+class Greeting(Struct):
+    """All that two versions can be sure to have in common."""
+
+    version: int
+
+
+class Hello(Greeting):
+    """The first message down a pipe."""
+
+    sources: requests.Sources
+
+
+class Asked(Struct, array_like=True):
+    number: int
+    request: AnyRequest
+
+
+class Numbered(Struct, array_like=True):
+    number: int  # of the request; 0 for what was not asked for
+
+
+class Answered(Numbered, array_like=True):
+    answer: AnyAnswer
