@@ -5,6 +5,7 @@ import contextlib
 import signal
 import subprocess
 import threading
+from collections.abc import Generator
 
 from rich.console import RenderableType
 from textual.app import App
@@ -27,6 +28,22 @@ class TerminalApp(App[str], inherit_bindings=False):
         if isinstance(self._driver, TerminalDriver):
             self._driver.forget_screen()
         self.refresh(layout=True)
+
+    @contextlib.contextmanager
+    def batch_update(self) -> Generator[None, None, None]:
+        """Textual's does not wake the screen at its end, so what changed meanwhile would wait for the next change."""
+        try:
+            with super().batch_update():
+                yield
+        finally:
+            if self.screen_stack:
+                self.screen.check_idle()
+
+    def delay_update(self, delay: float = 0.05) -> None:
+        """Textual's timer is skipped if the process is held up as it starts, and nothing would be drawn again."""
+        batch = contextlib.ExitStack()
+        batch.enter_context(self.batch_update())
+        asyncio.get_running_loop().call_later(delay, batch.close)
 
     def on_resize(self) -> None:
         self.action_redraw()

@@ -245,5 +245,6 @@ def test_the_counts_add_up_and_each_lists_its_episodes(dashboard):
             app.sees("1 passed", "1 other")
             app.click(count)
             app.lists([f"{task}_ep0"])
+            app.sees("› filtered")
             app.press("escape")
         assert not re.search(r"[a-z]_error", app.text)
