@@ -50,9 +50,9 @@ class _Story:
         elif event["type"] == "failure":
             self.failure = self.failure or event
 
-    def told(self, report: Report) -> tuple[str, str]:
+    def told(self, report: Report, harmless: set[str]) -> tuple[str, str]:
         """Why the episode fell short, and the traceback."""
-        if mishap := self.blame.culprit(self.failure):
+        if mishap := self.blame.culprit(self.failure, harmless):
             error, then = mishap.error, consequence(report, self.failure, self.said)
             return f"{error['type']} in step {mishap.step}: {error['message']}; then {then}", error.get("traceback", "")
         return explained(report, self.said), self.failure["error"]["traceback"] if self.failure else ""
@@ -64,7 +64,7 @@ def _player(report: Report, max_steps: int, on_step: _OnStep | None = None, stor
         if story:
             story.add(event)
         if event["type"] == "failure":
-            if not (story and story.blame.culprit(event)):
+            if not (story and event["phase"] == "agent" and story.blame.culprit(event)):
                 _logger.error(
                     "task %s failed in %s\n%s", report["task_id"], event["phase"], event["error"]["traceback"]
                 )
@@ -147,11 +147,12 @@ def assert_debug_tasks_reward_one(module: Any, *, infra: Any = None, max_steps: 
     told = _run_suite(module.__name__, module, max_steps, infra=infra)
     if not told:
         raise AssertionError(f"{module.__name__} has no debug tasks")
-    problems = [(report["task_id"], *story.told(report)) for report, story in told if shortfall(report)]
+    harmless = {kind for report, story in told if not shortfall(report) for kind in story.blame.kinds}
+    problems = [(report["task_id"], *story.told(report, harmless)) for report, story in told if shortfall(report)]
     if problems:
         # One bug is one traceback, whatever values its message holds.
         traces = {tuple(re.findall(r'File ".*', trace)[-1:]): trace for _, _, trace in reversed(problems) if trace}
-        lines = [redact(f"[{task}] {why}") for task, why, _ in problems]
+        lines = [redact(f"[{task}] {why}").replace("--max-steps", "max_steps") for task, why, _ in problems]
         raise AssertionError("\n".join([*lines, *(f"\n{redact_traceback(trace)}" for trace in traces.values())]))
 
 

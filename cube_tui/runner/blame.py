@@ -1,6 +1,8 @@
 """Which tool error or rejected call an episode's failure goes back to."""
 
 import json
+import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from .redaction import redact_data
@@ -15,6 +17,12 @@ class Mishap(NamedTuple):
     step: int
     error: Event
     call: tuple[str, ...]  # its tool and values, under whatever names
+
+    @property
+    def kind(self) -> str:
+        """The same for one fault of one tool, whatever the values, and also once its line has moved."""
+        places = re.findall(r'File "[^\n]*", line \d+, (in [^\n]*(?:\n    [^\n]*)?)', self.error.get("traceback", ""))
+        return f"{self.call[0]}: {self.error['type']}: {places[-1] if places else self.error['message']}"
 
 
 def _call(action: Event) -> tuple[str, ...]:
@@ -33,6 +41,12 @@ def errors_of(event: Event) -> list[Event | None]:
     return errors
 
 
+def _refusal(failure: Event) -> Mishap | None:
+    """If `step()` raised because of the call itself, as CUBE's does for a tool that it does not have."""
+    why, error = next(filter(None, failure.get("rejected", ())), ""), failure["error"]
+    return Mishap(failure["step"], {**error, "type": REJECTED, "message": why}, ("",)) if why else None
+
+
 class Blame:
     """Is given each step, and keeps the mishaps that the agent did not make good by sending the call again."""
 
@@ -40,11 +54,17 @@ class Blame:
         self.first: Mishap | None = None
         self._open: dict[tuple[str, ...], Mishap] = {}
         self._streak: Mishap | None = None  # the first of the failed steps that the episode ends with
+        self._done = False
+
+    @property
+    def kinds(self) -> set[str]:
+        """If the episode passed, it shows that these do no harm."""
+        return {mishap.kind for mishap in self._open.values()}
 
     def add(self, event: Event) -> None:
         if not (self._open or event["error"] or event.get("rejected")):
             return
-        mishaps = []
+        mishaps, self._done = [], event["done"]
         for action, error in zip(event["actions"] or [{"name": "", "arguments": {}}], errors_of(event), strict=False):
             if error:
                 mishaps.append(Mishap(event["step"], error, _call(action)))
@@ -58,14 +78,18 @@ class Blame:
         else:
             self._streak = None
 
-    def culprit(self, failure: Event | None) -> Mishap | None:
-        """`failure` is the exception that ended the episode, if one did. The cube's own crash stays its own cause."""
+    def culprit(self, failure: Event | None, harmless: Collection[str] = ()) -> Mishap | None:
+        """`failure` is the exception that ended the episode, if one did. The cube's own crash stays its own cause.
+
+        A mishap of a `harmless` kind is only blamed if the episode got stuck on it.
+        """
         if failure and failure["phase"] != "agent":
-            return None
+            return _refusal(failure)
         if failure and failure["error"]["type"] != "StopIteration":
             raised = failure["error"].get("traceback", "").startswith("Traceback")  # not a timeout or a signal
             return self._streak if raised and failure["error"]["type"] != "Breakpoint" else None
-        mishaps = [*filter(None, [self._streak]), *self._open.values()]
+        last = [one for one in [self._streak] if one and not (self._done and one.kind in harmless)]
+        mishaps = [*last, *(one for one in self._open.values() if one.kind not in harmless)]
         return next((one for one in mishaps if one.error["type"] != REJECTED), next(iter(mishaps), None))
 
 
@@ -76,7 +100,7 @@ def consequence(report: Report, failure: Event | None, said: str) -> str:
     error = failure["error"]
     if error["type"] == "StopIteration":
         return "the scripted agent ran out of actions"
-    return f"the agent raised {error['type']}: {error['message']}"
+    return f"{'the agent' if failure['phase'] == 'agent' else 'step()'} raised {error['type']}: {error['message']}"
 
 
 def explained(report: Report, said: str) -> str:

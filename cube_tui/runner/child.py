@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import ctypes
 import faulthandler
+import functools
 import gc
 import importlib
 import importlib.machinery
@@ -27,6 +28,7 @@ from .main_thread import MainThread
 from .own_code import OwnCode, package_of
 from .preloading import Preloaded, Stale, preload_plan
 from .printing import show_logs_of, tee_output
+from .redaction import redact
 from .remote_player import PLAYING, RemotePlayer
 from .stand_ins import IdlePlayer, repeating
 from .swallowed import watch_raises
@@ -271,7 +273,7 @@ class Child:
             again = reset_diff(*fresh, *first_observations(task, context, 1, together=False))
             if not again:
                 message = f"{task.task_id} resets alike twice, but not as it did before the episodes: {diff}"
-                self.channel.send({"type": "warning", "message": " ".join(message.split())[:600]})
+                self.channel.send({"type": "warning", "message": " ".join(redact(message).split())[:600]})
             return again
         return diff
 
@@ -283,10 +285,11 @@ class Child:
         try:
             if order["do"] == "play":
                 stands_in = "script" in order or order.get("idle")
-                self.bench.play(task, self.players[job], repeating(order.get("script", [])) if stands_in else None)
+                own = functools.partial(self.bench.module.make_debug_agent, task.task_id)
+                self.bench.play(task, self.players[job], repeating(order.get("script", []), own) if stands_in else None)
             else:
                 diff = self._check_reset(task, self.bench.context, order)
-                self.channel.send({"type": "reset_checked", "job": job, "diff": diff})
+                self.channel.send({"type": "reset_checked", "job": job, "diff": redact(diff)})
         except Abandoned:
             pass
         except BaseException as error:

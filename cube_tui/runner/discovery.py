@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from . import NOT_FOUND
+from . import INSTALL_IT, NOT_FOUND
 
 PROTOCOL = ("get_debug_benchmark", "make_debug_agent")
 
@@ -70,7 +70,7 @@ def not_found(name: str) -> str:
     elif name in known or name in known.values():
         advice = "the cube is installed but ships no debug.py"
     else:
-        advice = "install it there, or name the cube's own interpreter with --python"
+        advice = INSTALL_IT
     return f"{NOT_FOUND} {name} in {sys.executable}; {advice}"
 
 

@@ -151,7 +151,10 @@ class Player:
             detail = f" ({described['message']})" if described["message"] else ""
             described["message"] = f"the scripted agent ran out of actions before the task was done{detail}"
         described = self.detail(described, error)
-        rejected = self._rejected(described, []) if self.phase == "step" else {}
+        # Unless it speaks of the call, a tool that is not on offer ran all the same, and crashed.
+        said = described["message"]
+        refuses = described["type"] in _ARGUMENT_ERRORS or any(action["name"] in said for action in self._actions)
+        rejected = self._rejected(described, []) if self.phase == "step" and refuses else {}
         self.emit({"type": "failure", "phase": self.phase, "step": self.step, "error": described, **rejected})
         return described
 

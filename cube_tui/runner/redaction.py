@@ -1,9 +1,11 @@
 """Takes secrets out of text: by the name that they go under, by their shape, and by values that are known."""
 
 import functools
+import itertools
 import os
 import re
 import types
+from collections.abc import Iterator
 from typing import Any
 
 REDACTED = "[redacted]"
@@ -15,14 +17,15 @@ _NAME = (
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
 _LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # with the rest of a string that it assigns
-_SHAPES = (
-    r"()\b(?:sk|pk|rk)[-_][\w-]{16,}",
-    r"()\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}",
-    r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-    r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}",
-    r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
-)
+_SHAPES = {  # each with what a text must hold, in lower case, for it to be tried
+    r"()\b(?:sk|pk|rk)[-_][\w-]{16,}": ("sk-", "sk_", "pk-", "pk_", "rk-", "rk_"),
+    r"()\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{10,}": ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-"),
+    r"()\b(?:hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}": ("hf_", "xox", "aiza", "npm_", "pypi-"),
+    r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}": ("akia", "asia"),
+    r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*": ("eyj",),
+    r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}": ("bearer ", "basic "),
+    r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)": ("://",),
+}
 _AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""  # in a list of arguments
 _IN_TEXT = (
     rf"""(?i)({_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:{_QUOTED}|[^\s,;&)}}]+)""",
@@ -36,18 +39,22 @@ _IN_CODE = (
     r"""[ (]{0,4}(?:\w+\((?!["'][A-Z_]+["']))?[rb]?)"""  # not the name in getenv("TOKEN")
     rf"""(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
     rf"""(?i)((?:get|getenv|setdefault)\(["'][\w-]{{0,40}}{_NAME}[\w-]{{0,40}}["'], ?){_QUOTED}""",
+    rf"""(?i)({_NAME}(?:[_-][\w-]{{0,40}}|ation|s)?["'], {{0,4}}[rbf]?){_QUOTED}(?=,? ?[)\]])""",  # in a pair
+    rf"(?i)({_NAME}(?:: ?int)? ?= ?)\d{{4,}}\b",
     _AFTER_A_FLAG,
 )
+_ASSIGNED = rf"""(?i){_NAME}[\w-]{{0,40}}(?:["'] ?:\s*|(?:["']\])?(?:: ?[\w\[\]| .]{{1,40}})? {{0,4}}=(?!=))"""
+_TOKEN = rf"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|{_QUOTED}|#[^\n]*|\\\n|[][(){{}},;\n]"""
+_LONGEST_EXPRESSION = 4000
 _IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
-_CLUES = (
-    *("key", "secret", "pass", "token", "cred", "auth", "cookie", "pwd", "bearer ", "basic ", "://", "eyj"),
-    *("k-", "k_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "hf_", "xox", "aiza", "npm_", "pypi-"),
-    *("akia", "asia"),
-)
+_CLUES = ("key", "secret", "pass", "token", "cred", "auth", "cookie", "pwd", *itertools.chain(*_SHAPES.values()))
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
 _MOST_VALUES = 200
 _MOST_DEPTH = 60
 _MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
+_WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_download
+_IMAGE = r"(?:data:[\w/+;.-]{1,60},)?[A-Za-z0-9+/]{1000}"
+_of_the_environment: list[str] = []
 _known: list[str] = []  # the longest first; replaced whole, as threads share it
 
 
@@ -74,10 +81,12 @@ def learn(value: object) -> None:
 
 
 def learn_environment() -> None:
-    for name, value in list(os.environ.items()):
-        named = name.endswith("_KEY") or is_secret_name(name)
-        if named and len(value) >= 8 and not os.path.exists(value):  # PWD, or the file that holds a key
-            learn(value)
+    global _of_the_environment
+    named = [value for name, value in list(os.environ.items()) if name.endswith("_KEY") or is_secret_name(name)]
+    values = [value for value in named if len(value) >= 8 and not os.path.exists(value)]  # PWD, or a key's file
+    _of_the_environment = sorted(values, key=len, reverse=True)
+    for value in values:
+        learn(value)
 
 
 def without_known(text: str) -> str:
@@ -126,8 +135,40 @@ def redact(text: str) -> str:
     return _redact(text, _IN_TEXT)
 
 
+def _literals_in_value(code: str, start: int) -> Iterator[tuple[int, int]]:
+    """Those of the expression that starts here, but for a mapping's keys and what is passed to a call or an index."""
+    in_call: list[bool] = []  # for each open bracket
+    for token in _compiled(_TOKEN)[0].finditer(code, start, start + _LONGEST_EXPRESSION):
+        first, before = token[0][0], code[token.start() - 1]
+        if first in "([{":
+            in_call.append(before.isalnum() or before in "_)]")
+        elif first in ")]},;\n" and not in_call:
+            return
+        elif first in ")]}":
+            in_call.pop()
+        elif first in "\"'" and not any(in_call) and not code.startswith(":", token.end()) and token[0].strip("\"'"):
+            yield token.span()
+
+
+def _is_in_a_string(code: str, place: int) -> bool:
+    before = code[max(0, place - _LONGEST_EXPRESSION) : place].rpartition("\n")[2]
+    return bool(re.search("[\"']", re.sub(_QUOTED, "", before)))
+
+
+def _without_assigned_literals(code: str) -> str:
+    """Wherever in the value they are: in a tuple, on the next line, or after `or`."""
+    kept, end = [], 0
+    for name in _compiled(_ASSIGNED)[0].finditer(code) if _has_a_clue(code) else ():
+        if name.start() < end or _is_in_a_string(code, name.end()):
+            continue
+        for start, stop in _literals_in_value(code, name.end()):
+            kept += [code[end:start], REDACTED + "\n" * code.count("\n", start, stop)]
+            end = stop
+    return "".join([*kept, code[end:]])
+
+
 def redact_code(text: str) -> str:
-    text = _redact(text, _IN_CODE)
+    text = _without_assigned_literals(_redact(text, _IN_CODE))
     if not _has_a_clue(text):
         return text
     return re.sub(_QUOTED, lambda found: re.sub(_IN_A_STRING, _cut, found[0]) if "=" in found[0] else found[0], text)
@@ -155,3 +196,30 @@ def redact_data(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [redact_data(item, depth + 1) for item in value]
     return redact(value) if isinstance(value, str) else value
+
+
+def without_keys(value: Any) -> Any:
+    """For actions and observations, which rubrics and `replay` need: only what is surely a secret is taken out.
+
+    A task's own `password` is its data. The result does not depend on what has been learnt from an error.
+    """
+    if isinstance(value, dict):
+        return {without_keys(key): without_keys(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_keys(item) for item in value]
+    if not isinstance(value, str) or len(value) < 8 or (len(value) >= 1000 and re.match(_IMAGE, value)):
+        return value
+    for secret in _of_the_environment:
+        value = value.replace(secret, REDACTED)
+    if "PRIVATE KEY" in value:
+        value = re.sub(_PRIVATE_KEY, _cut, value)
+    lower = value.lower()
+    for pattern, clues in _SHAPES.items():
+        if any(map(lower.__contains__, clues)):
+            value = re.sub(pattern, _cut_unless_words, value)
+    return value
+
+
+def _cut_unless_words(found: re.Match[str]) -> str:
+    is_words = not found[1].startswith("://") and re.fullmatch(_WORDS, found[0][len(found[1]) :])
+    return found[0] if is_words else _cut(found)

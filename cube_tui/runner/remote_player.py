@@ -13,7 +13,7 @@ from .episode import Abandoned, Player
 from .frames import Inspector
 from .lockstep import Lockstep
 from .printing import Printed
-from .redaction import redact_data
+from .redaction import learn_environment, redact, redact_data, without_keys
 from .rejection import schemas
 from .swallowed import exception_behind
 from .values import Event, describe_actions, plain
@@ -44,6 +44,11 @@ class RemotePlayer(Player):
 
     def _emit(self, event: Event) -> None:
         self.printed.flush()
+        if event["type"] == "reset":  # making the task may have loaded a .env file
+            learn_environment()
+        event = event | {part: without_keys(event[part]) for part in ("actions", "obs") if part in event}
+        if "rejected" in event:
+            event["rejected"] = list(map(redact, event["rejected"]))
         if event["type"] == "step":
             event["info"] = redact_data(event["info"])
             if event["error"]:  # the observation repeats its message
@@ -96,7 +101,7 @@ class RemotePlayer(Player):
                 break
             try:
                 kind = type(action[0] if isinstance(action, list | tuple) else action)
-                replacement = kind(name=order["name"], arguments=order["arguments"])
+                replacement = kind(name=order["name"], arguments=_as_proposed(order["arguments"], action))
             except Exception as error:
                 self.emit({"type": "warning", "message": f"the action could not be built: {error}"})
                 continue
@@ -106,3 +111,13 @@ class RemotePlayer(Player):
             if probe(replacement):
                 break
         return action
+
+
+def _as_proposed(arguments: Event, action: Any) -> Event:
+    """Who edits a proposed action sees its secrets redacted, and means to leave those as they are."""
+    proposed = describe_actions(action)[0]["arguments"] if action else {}
+    hidden = proposed if isinstance(proposed, dict) else {}
+    return {
+        name: hidden[name] if name in hidden and without_keys(hidden[name]) == value else value
+        for name, value in arguments.items()
+    }

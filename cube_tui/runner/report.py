@@ -49,7 +49,8 @@ def shortfall(report: Report) -> str:
     if report["error"]:
         return str(report["error"])
     if not report["done"]:
-        return f"never done: stopped at the limit of {report['steps']} steps"
+        steps = f"{report['steps']} step{'s' * (report['steps'] != 1)}"
+        return f"never done: stopped at the limit of {steps}, set by --max-steps"
     if report["reward"] != report["reward"]:
         return "the reward is NaN, expected 1.0"
     return "" if report["reward"] == 1.0 else f"wrong reward: {report['reward']}, expected 1.0"

@@ -1,13 +1,15 @@
 """Agents that take the place of the cube's own: one that repeats a recording, and one that does nothing."""
 
+import functools
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
+from .redaction import REDACTED, without_keys
 from .rejection import STOP_ACTION, schemas
 from .remote_player import RemotePlayer
-from .values import Event
+from .values import Event, describe_actions
 
 
 def new_action(name: str, arguments: Any) -> Any:
@@ -15,11 +17,25 @@ def new_action(name: str, arguments: Any) -> Any:
     return kind(name=name, arguments=arguments)
 
 
-def repeating(script: list[list[Event]]) -> Callable[..., Any]:
-    steps = iter(script)
+class NotRecorded(Exception):
+    pass
 
-    def agent(*_: Any) -> Any:
-        actions = [new_action(action["name"], action["arguments"]) for action in next(steps)]
+
+def repeating(script: list[list[Event]], make_agent: Callable[[], Any]) -> Callable[..., Any]:
+    """A secret in an action was not recorded. Up to the last such step, the debug agent runs alongside to supply it."""
+    steps = iter(enumerate(script, 1))
+    secret_steps = [number for number, step in enumerate(script, 1) if REDACTED in repr(step)]
+    own = functools.cache(make_agent)
+
+    def agent(*seen: Any) -> Any:
+        number, recorded = next(steps)
+        if secret_steps and number <= secret_steps[-1]:
+            proposed = own()(*seen)
+            if number in secret_steps:
+                if without_keys(describe_actions(proposed)) != recorded:
+                    raise NotRecorded(f"step {number} held a secret, and the debug agent no longer sends that call")
+                return proposed
+        actions = [new_action(action["name"], action["arguments"]) for action in recorded]
         return actions[0] if len(actions) == 1 else actions
 
     return agent

@@ -1,11 +1,12 @@
 """Ways to look closer at a recorded run: under pdb, with `why`, and by replaying it."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cube_tui.model.suite import SuiteRun
-from cube_tui.suites.history import recorded_runs
+from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.launch import LaunchError, launch
 from cube_tui.suites.options import SuiteOptions
 
@@ -17,7 +18,7 @@ class Command(NamedTuple):
 
 def is_ours(run: SuiteRun) -> bool:
     """A journal from elsewhere could name any program as its interpreter."""
-    return run.folder in recorded_runs()
+    return os.path.dirname(run.folder) == runs_folder()
 
 
 def options_of(run: SuiteRun) -> SuiteOptions:

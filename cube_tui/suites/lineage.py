@@ -12,6 +12,7 @@ from cube_tui.settings.folders import is_within_any
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.snapshot import PACKAGES, SOURCE, Snapshot, commit_of
 from cube_tui.suites.source_files import source_files
+from cube_tui.suites.terms import lowered_limits, survived
 
 _STANDING = "standing.json"  # each task's latest verdict, handed on from run to run
 _MOST_RUNS_SEARCHED = 300
@@ -98,6 +99,7 @@ class Lineage:
 
         news: dict[str, Any] = {"fixed": [], "broke": [], "unproven": {}}
         last_passes = [] if started else [max(standing["passes"].values(), default="") for standing in tasks.values()]
+        passed_in: dict[str, set[str]] = {}  # the tasks that fail, by the run of their last pass
         for task, verdicts in trials.items():
             standing = tasks.setdefault(task, {"failure": None, "passes": {}})
             failure, passes = standing["failure"], standing["passes"]
@@ -106,6 +108,7 @@ class Lineage:
                 # A pass in less company may only have hidden the fault, so it counts where there is no other.
                 alike = [run for name, run in passes.items() if not _shortfall(Company.named(name), company)]
                 last_passes.append(max(alike or passes.values(), default=""))
+                passed_in.setdefault(last_passes[-1], set()).add(task)
                 news["broke"] += [task] if last_passes[-1] > (failure["run"] if failure else "") else []
                 standing["failure"] = {"run": self._name, "company": company.name, "limits": limits}
                 continue
@@ -126,7 +129,10 @@ class Lineage:
         news["unproven"] = {task: how for task, how in news["unproven"].items() if task not in faulted}
         if (last_pass := max(last_passes, default="")) and (changed := edits(last_pass)) is not None:
             names = [path if path == PACKAGES else self._snapshot.short_name(path) for path in changed[:_MOST_NAMED]]
+            names += lowered_limits(os.path.join(self._parent, last_pass), self._recorder.folder)
             news |= {"last_pass": last_pass, "changed": names, "paths": changed[:_MOST_NAMED]}
+        harmless = (survived(os.path.join(self._parent, run), failing) for run, failing in passed_in.items() if run)
+        news["harmless"] = sorted(set().union(*harmless))
         if any(news.values()):
             self._recorder.write("history", **news)
         kept = {"version": _VERSION, "cube": self._standing["cube"], "tasks": tasks, "written": sorted(written)[:1000]}

@@ -2,7 +2,9 @@
 
 import collections
 import contextlib
+import contextvars
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cube_tui.suites.options import choose_python, nearest_environment, up_to_the_repository
@@ -72,8 +74,29 @@ def _is_debug_module(file: str) -> bool:
         return False
 
 
-def _search(top: str, most_folders: int) -> tuple[list[ProjectCube], bool]:
+_Found = tuple[list[ProjectCube], bool]
+_searches: contextvars.ContextVar[dict[tuple[str, int], _Found]] = contextvars.ContextVar("searches")
+
+
+@contextlib.contextmanager
+def searching_once() -> Iterator[None]:
+    """Within it, no tree is searched twice. Not for longer than a command's start, as cubes come and go."""
+    token = _searches.set(_searches.get({}))
+    try:
+        yield
+    finally:
+        _searches.reset(token)
+
+
+def _search(top: str, most_folders: int) -> _Found:
     """The cubes in and below a folder, and whether it was searched to the end."""
+    searches = _searches.get({})
+    if (found := searches.get((top, _MOST_FOLDERS)) or searches.get((top, most_folders))) is None:
+        found = searches[top, most_folders] = _walk(top, most_folders)
+    return found
+
+
+def _walk(top: str, most_folders: int) -> _Found:
     found, waiting = [], collections.deque([(top, 0)])
     for _ in range(most_folders):
         if not waiting:
@@ -122,10 +145,9 @@ def cubes_here(most_folders: int = _MOST_FOLDERS) -> list[ProjectCube]:
     return []
 
 
-def cubes_named(name: str) -> list[ProjectCube]:
-    """Here, or elsewhere in the repository. Each run of an installed cube waits for this, so it gives up early."""
-    found = [cube for cube in cubes_here(_MOST_FOR_A_NAME) if name in cube.names]
+def cubes_nearby() -> Iterator[list[ProjectCube]]:
+    """Those here, then all of the repository's. Each run of an installed cube waits for this, so it gives up early."""
+    yield cubes_here(_MOST_FOR_A_NAME)
     top = up_to_the_repository(os.getcwd())[-1]
-    if not found and top != os.getcwd() and os.path.exists(os.path.join(top, ".git")):
-        found = [cube for cube in _search(top, _MOST_FOR_A_NAME)[0] if name in cube.names]
-    return found
+    if top != os.getcwd() and os.path.exists(os.path.join(top, ".git")):
+        yield _search(top, _MOST_FOR_A_NAME)[0]

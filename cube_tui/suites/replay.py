@@ -7,7 +7,7 @@ from msgspec import structs
 
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import Episode, Failure, Status, Step
-from cube_tui.runner.redaction import redact, redact_data
+from cube_tui.runner.redaction import redact, redact_data, without_keys
 from cube_tui.scoring.outcomes import outcome_changes
 from cube_tui.suites.jobs import EpisodeJob, chosen_tasks
 from cube_tui.suites.recorder import Record
@@ -58,9 +58,9 @@ def _script(episode: Episode) -> Script:
 
 
 def _comparable(step: Step) -> Step:
-    """Version 1 stored secrets, and did not mark a rejected call, which its result shows anyway."""
+    """Older runs stored secrets. Version 1 did not mark a rejected call, which its result shows anyway."""
     error = Failure(step.error.type, redact(step.error.message)) if step.error and not step.rejected else None
-    result = redact_data(step.result) if error else step.result
+    result = redact_data(step.result) if error else without_keys(step.result)
     return structs.replace(step, error=error, result=result, info=redact_data(step.info))
 
 

@@ -1,10 +1,12 @@
 """What a name on the command line stands for: which module, run where, by which interpreter."""
 
 import os
+import re
 
-from cube_tui.runner import NOT_FOUND
+from cube_tui.runner import INSTALL_IT, NOT_FOUND
 from cube_tui.suites.options import SuiteOptions, choose_python
-from cube_tui.suites.projects import ProjectCube, cubes_at, cubes_named
+from cube_tui.suites.projects import ProjectCube, cubes_at, cubes_nearby
+from cube_tui.text import suggestion
 
 
 class TargetError(Exception):
@@ -16,16 +18,39 @@ def _file_here(name: str) -> str:
     return next(filter(os.path.isfile, (stem + ending for stem in stems for ending in ("/debug.py", ".py"))), "")
 
 
+def _named(name: str, python: str) -> list[ProjectCube]:
+    """Raises if it is only a slip for the name of a cube that the interpreter cannot suggest."""
+    known: list[str] = []
+    for cubes in cubes_nearby():
+        names = {cube: cube.names for cube in cubes}
+        if found := [cube for cube in cubes if name in names[cube]]:
+            return found
+        known += [one for cube in cubes if cube.folder != os.getcwd() for one in names[cube]]
+    if known and (advice := suggestion(name, known)):
+        from cube_tui.suites.cubes import ask
+
+        error = next((cube.error or "" for cube in ask(choose_python(python), [name]).cubes), "")
+        if error.endswith(INSTALL_IT):
+            raise TargetError(f"{NOT_FOUND} {name}{advice}")
+        if meant := re.search(r"; did you mean (.*)\?$", error):
+            raise TargetError(f"{NOT_FOUND} {name}{suggestion(name, [meant[1], *known])}")
+    return []
+
+
 def _cubes(name: str, python: str) -> list[ProjectCube]:
     """None, if it is for the interpreter to look the name up."""
     path = os.path.expanduser(name)
     if os.path.exists(path) and (found := cubes_at(path)):
         return found
     if os.sep in name or name.endswith(".py") or name in (".", ".."):
-        raise TargetError(f"{NOT_FOUND} at {name}{'' if os.path.exists(path) else ': there is no such path'}")
+        if os.path.exists(path):
+            raise TargetError(f"{NOT_FOUND} at {name}")
+        nearby = [cube for cubes in cubes_nearby() for cube in cubes]
+        paths = [*map(path_name, nearby), *(os.path.relpath(cube.folder) for cube in nearby)]
+        raise TargetError(f"{NOT_FOUND} at {name}: there is no such path{suggestion(name, paths)}")
     if file := _file_here(name):
         return [cube for cube in cubes_at(file) if not python and cube.python != choose_python()]
-    if not (found := cubes_named(name)):
+    if not (found := _named(name, python)):
         return []
     if python or all(cube.python == choose_python() for cube in found):
         from cube_tui.suites.cubes import ask

@@ -85,6 +85,17 @@ def test_a_pass_on_easier_terms_is_no_fix(cube):
     assert (longer.fixed, longer.unproven["bad"]) == ([], "passed with more steps or time allowed than when it failed")
 
 
+def test_a_failure_at_a_lower_limit_names_the_setting(cli, cube):
+    run_suite(name := cube("def on_step(task): time.sleep(3600 * os.path.exists('slow'))"))
+    said = cli("test", name, "--max-steps", "1", "--timeout", "800", code=1).stdout
+    assert "stopped at the limit of 1 step, set by --max-steps" in said
+    assert "broke after --max-steps (20 to 1) changed" in said
+    write("slow", "")
+    assert (
+        run_suite(name, tasks=("bad",), max_steps=5, timeout=0.5).news == "broke after --timeout (900 to 0.5) changed"
+    )
+
+
 def test_a_task_that_the_audit_fails_is_not_fixed_and_a_mistyped_one_broke_nothing(cli, cube):
     run_suite(cube("def on_reward(): return 0.0"))
     audited = run_suite(cube("Task.evaluate = lambda self, observation: (1.0, {})"), audit=True)

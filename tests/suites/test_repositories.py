@@ -9,7 +9,9 @@ import pytest
 
 from cube_tui.suites.cubes import discover, mistyped
 from cube_tui.suites.history import recorded_runs
-from cube_tui.suites.projects import cubes_at
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.projects import cubes_at, is_too_large, searching_once
+from cube_tui.suites.targets import aimed_at, expand
 from post_office import by_id, post_cube
 
 PLAIN = (Path(__file__).parents[1] / "cubes/plain_cube.py").read_text()
@@ -65,6 +67,26 @@ def test_from_inside_a_cube_it_is_found_and_so_are_the_others_by_name(cli, monor
 def test_why_finds_a_cube_as_test_does(cli, monorepo, name):
     said = cli("why", name, "--task", "nonesuch", code=2).stdout
     assert "the suite has no task nonesuch" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "meant", "cwd"),
+    [("shop-cueb", "shop-cube", "."), ("cubes/shpo", "cubes/shop", "."), ("farm_cub", "farm_cube", "cubes/shop")],
+)
+def test_a_slip_in_the_name_of_a_monorepos_cube_gets_a_suggestion(cli, monorepo, name, meant, cwd):
+    assert f"did you mean {meant}?" in cli("test", name, cwd=cwd, code=2).stderr
+    assert recorded_runs() == []
+
+
+def test_a_tree_is_searched_once_for_a_command(monorepo, monkeypatch):
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: listed.append(folder) or scandir(folder))
+    with searching_once():
+        assert not is_too_large("cubes/farm")
+        assert [aimed_at(name, SuiteOptions()).module for name in expand(["cubes/farm"])] == ["farm_cube.debug"]
+    assert listed == [str(monorepo / "cubes/farm")]
+    write("cubes/farm/other/debug.py", PLAIN)
+    assert len(cubes_at("cubes/farm")) == 2
 
 
 def test_a_package_that_holds_its_own_environment_runs_in_it(cli, cube, work):
