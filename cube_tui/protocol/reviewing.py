@@ -1,0 +1,74 @@
+"""Verdicts, tags and notes, and checking the scores against them."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from cube_tui.model.row import Row, RowKey
+from cube_tui.protocol.answers import Answer, Selected
+from cube_tui.protocol.requests import Query, Request
+
+Verdict = Literal["pass", "fail", "none"]
+MOST_NOTE_CHARACTERS, MOST_TAG_CHARACTERS = 20_000, 100
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """What is None stays as it is."""
+
+    verdict: Verdict | None = None
+    note: str | None = None
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+
+
+class Annotate(Request, frozen=True):
+    """It is answered once the edit is on the disk."""
+
+    key: RowKey
+    edit: Edit
+
+
+class Annotated(Answer):
+    row: Row  # as it now stands
+    undo: Edit
+    remark: str = ""  # what else was done
+
+
+class CheckAgreement(Request, frozen=True):
+    query: Query
+    most: int | None = None  # disagreements
+
+
+class Agreement(Selected, kw_only=True):
+    cells: dict[str, int] = field(default_factory=dict)  # the attributes of a `Confusion`
+    disagreements: list[Row] = field(default_factory=list)
+    # By status: episodes that have a verdict, and that the scorer neither passed nor failed.
+    left_out: dict[str, int] = field(default_factory=dict)
+    number_only: int = 0  # those that pass from a score of 1, as their scorer gives no status
+    checking: int = 0  # episodes that may have annotations, and are still to be told from their look-alikes
+    file: str = ""
+
+
+class Fingerprint(Struct, frozen=True, omit_defaults=True):
+    """Either digest alone is proof of the same episode."""
+
+    content: str  # of its steps, as they were read
+    record: str = ""  # of what its tool wrote, whatever a reader makes of that
+    size: int = 0  # of that
+
+
+class Candidate(Struct, frozen=True):
+    row: Row
+    sizes: tuple[int, ...] | None = None  # it is of no interest unless its record has one of these
+
+
+class TakeFingerprints(Request, frozen=True):
+    """Of episodes of one recording. It is for whichever service has the files."""
+
+    path: str
+    candidates: tuple[Candidate, ...]
+
+
+class Fingerprints(Answer):
+    found: dict[str, Fingerprint] = field(default_factory=dict)  # by id
+    errors: dict[str, str] = field(default_factory=dict)
