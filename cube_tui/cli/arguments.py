@@ -24,6 +24,9 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
     )
     add_path(group, "--scorer", metavar="FILE.py:FUNCTION", help="score each episode with your own function")
     group.add_argument("--scorer-timeout", type=seconds, metavar="SECONDS", help="per episode (default 10)")
+    add_path(group, "--scorer-python", metavar="PATH", help="run the scorer in this interpreter or environment")
+    group.add_argument("--scorer-workers", type=positive, metavar="N", help="score this many episodes at once")
+    add_flag(group, "--keep-scores", "store the scorer's results, and never ask it twice", argparse.SUPPRESS)
     group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
     _layout_option(group)
 

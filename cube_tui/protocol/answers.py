@@ -173,6 +173,7 @@ class State(Struct):
     watching: bool = False  # whether a change made now will be noticed promptly
     folders: tuple[str, ...] = ()  # all that is watched, by real path
     scheme_errors: dict[str, str] = {}  # by file
+    scored: tuple[int, int] | None = None  # while a user's scorer is at work: episodes done, and of how many
 
 
 class News(Answer):

@@ -28,6 +28,9 @@ class Sources(Struct, frozen=True, kw_only=True):
     count_steps: bool = False  # read enough of every episode to count its calls
     index_megabytes: float | None = None  # the cap on the stored index. 0: store nothing
     layouts: tuple[str, ...] = ()
+    scorer_python: str = ""
+    scorer_workers: int = 0  # 0: one for each process that reads
+    keep_scores: bool = False
 
 
 class Match(Struct, frozen=True, array_like=True):

@@ -26,6 +26,8 @@ def _from_file() -> dict[str, Any]:
 
     if "scorer" in settings:
         settings["scorer"] = anchored(settings["scorer"])
+    if os.sep in settings.get("scorer_python", ""):
+        settings["scorer_python"] = anchored(settings["scorer_python"])
     if rubrics := settings.get("rubric"):
         settings["rubric"] = [
             path if path == "embedded" and not os.path.lexists(anchored(path)) else anchored(path)

@@ -32,6 +32,9 @@ class ConfigFile(_Strict):
     layout: str | list[str] | None = None
     scorer: str | None = None
     scorer_timeout: Seconds | None = None
+    scorer_python: str | None = None
+    scorer_workers: Annotated[int, Field(ge=1)] | None = None
+    keep_scores: bool | None = None
     theme: str | None = None
     ascii: bool | None = None
     bell: bool | None = None

@@ -59,7 +59,8 @@ class Masthead(Vertical):
         state, notices = session.state, workspace.notice_count
         return [
             link(("FROZEN" * session.frozen, "info strong"), "screen.freeze"),
-            (f"scoring {state.waiting:,}" if state.waiting > 20 else "", "accent"),
+            ("scoring {:,} of {:,}".format(*state.scored) if state.scored else "", "accent"),
+            (f"scoring {state.waiting:,}" if state.waiting > 20 and not state.scored else "", "accent"),
             link((f"✗ {unseen:,} new" if unseen else "", "bad strong"), "screen.newest_failure"),
             link((f"! {count(notices, 'notice')}" if notices else "", "warning"), "screen.notices"),
             link((f"● {live} live" if live else "", "accent"), "screen.overview"),
