@@ -28,6 +28,7 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--scorer-workers", type=positive, metavar="N", help="score this many episodes at once")
     add_flag(group, "--keep-scores", "store the scorer's results, and never ask it twice", argparse.SUPPRESS)
     group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
+    add_path(group, "--annotations", metavar="FILE", help="keep verdicts, tags and notes in this file")
     _layout_option(group)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from cube_tui.cli.errors import CommandError
+from cube_tui.settings.folders import annotations_file
 from cube_tui.suites.options import SuiteOptions
 
 if TYPE_CHECKING:
@@ -44,5 +45,6 @@ def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) ->
         keep_scores=getattr(args, "keep_scores", False),
         metric=getattr(args, "metric", ""),
         index_megabytes=0 if getattr(args, "no_cache", False) else getattr(args, "index_megabytes", None),
+        annotations=annotations_file(getattr(args, "annotations", "")),
         **more,
     )

@@ -54,12 +54,16 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     attempted_at: float = 0.0
     ended: float | None = None  # as a Unix time
     place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
+    number_only: bool = False  # the score is a scorer's, which gave no status
     # The rest is not stored: the index fills it in when it answers.
     stale: bool = False  # kept from before its file was cut short
     before: "Row | None" = None  # what the difference is measured from
     run_name: str = ""
     superseded: bool = False  # an earlier attempt, outside the totals
     host: str | None = None
+    verdict: str = ""  # the user's own: pass or fail
+    note: str = ""
+    tags: tuple[str, ...] = ()
 
     @property
     def key(self) -> RowKey:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cube_tui.protocol import answers, requests
+from cube_tui.protocol import answers, requests, reviewing
 
 AnyRequest = (
     requests.ListEpisodes
@@ -24,6 +24,9 @@ AnyRequest = (
     | requests.AddRubric
     | requests.PinBaseline
     | requests.Freeze
+    | reviewing.Annotate
+    | reviewing.CheckAgreement
+    | reviewing.TakeFingerprints
 )
 AnyAnswer = (
     answers.Refused
@@ -42,6 +45,9 @@ AnyAnswer = (
     | answers.Output
     | answers.News
     | answers.Crashed
+    | reviewing.Annotated
+    | reviewing.Agreement
+    | reviewing.Fingerprints
 )
 
 

@@ -28,6 +28,7 @@ class Sources(Struct, frozen=True, kw_only=True):
     count_steps: bool = False  # read enough of every episode to count its calls
     index_megabytes: float | None = None  # the cap on the stored index. 0: store nothing
     layouts: tuple[str, ...] = ()
+    annotations: str = ""  # the file of verdicts, tags and notes, by real path. Empty: none are shown or taken
     scorer_python: str = ""
     scorer_workers: int = 0  # 0: one for each process that reads
     keep_scores: bool = False

@@ -35,6 +35,8 @@ def _from_file() -> dict[str, Any]:
         ]
     if layouts := settings.get("layout"):
         settings["layout"] = [anchored(path) for path in ([layouts] if isinstance(layouts, str) else layouts)]
+    if "annotations" in settings:
+        settings["annotations"] = anchored(settings["annotations"])
     if "theme" in settings:
         settings["configured_theme"] = settings.pop("theme")
     return settings

@@ -21,6 +21,10 @@ def exports_folder() -> str:
     return os.path.join(_folder("data"), "exports")
 
 
+def annotations_file(chosen: str = "") -> str:
+    return os.path.realpath(os.path.expanduser(chosen) or os.path.join(_folder("data"), "annotations.jsonl"))
+
+
 def crash_log() -> str:
     return os.path.join(_folder("state"), "crash.log")
 

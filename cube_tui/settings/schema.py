@@ -35,6 +35,7 @@ class ConfigFile(_Strict):
     scorer_python: str | None = None
     scorer_workers: Annotated[int, Field(ge=1)] | None = None
     keep_scores: bool | None = None
+    annotations: str | None = None
     theme: str | None = None
     ascii: bool | None = None
     bell: bool | None = None
