@@ -107,6 +107,12 @@ class SuiteRun(Struct):
         return [self.start_error, *self.failures] if self.start_error else list(self.failures)
 
     @property
+    def lacks_only_verdicts(self) -> bool:
+        """Nothing failed, but an episode was steered by hand or cancelled. That is no pass, and no failure either."""
+        ran = self.kind in ("suite", "pdb") and self.state == "finished" and self.passed < self.total
+        return ran and not (self.faults or self.failed_checks)
+
+    @property
     def exit_code(self) -> int:
         if self.start_error:
             return 2

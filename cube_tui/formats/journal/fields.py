@@ -104,6 +104,7 @@ class _Record(Struct):
     last_pass: str = ""
     changed: list[str] = []
     changes: list[str] = []
+    harmless: list[str] = []
     diagnosis: Diagnosis | None = None
 
 

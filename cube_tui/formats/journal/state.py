@@ -7,6 +7,7 @@ from msgspec import convert
 from cube_tui.formats.journal.trial import Record, Trial, failure_from
 from cube_tui.model.episode import Failure
 from cube_tui.model.suite import Diagnosis
+from cube_tui.runner.report import shortfall
 
 
 class RunState:
@@ -17,6 +18,7 @@ class RunState:
         self.latest: dict[str, Record] = {}  # of the records that hold one fact each, by type
         self.diagnosis: Diagnosis | None = None
         self.free_passes: list[str] = []
+        self._harmless: set[str] = set()  # the kinds of mishap that passing episodes have met
         self.last_time: float = header["t"]
         self.stage, self.stage_since = "queued", self.last_time
         self.stage_seconds: dict[str, float] = defaultdict(float)
@@ -43,6 +45,9 @@ class RunState:
             trial.add(record)
             if kind == "step":
                 self.step_times.append(trial.report["step_times_s"][-1])
+            elif kind == "episode_end":
+                self._note_harmless(set() if shortfall(trial.report) or trial.overridden else trial.blame.kinds)
+                trial.lay_blame(self._harmless)
         elif kind in ("stage", "end"):
             self.stage_seconds[self.stage] += record["t"] - self.stage_since
             self.stage, self.stage_since = record.get("stage", ""), record["t"]
@@ -55,6 +60,7 @@ class RunState:
             self.environment = {key: value for key, value in record.items() if key not in ("type", "t")}
         elif kind in ("commit", "watched", "history"):
             self.latest[kind] = record
+            self._note_harmless(set(record.get("harmless", ())))
         elif kind == "diagnosis":
             self.diagnosis = convert(record["diagnosis"], Diagnosis)
         elif kind == "audited":
@@ -75,6 +81,13 @@ class RunState:
             self.reset_checks.append(record)
         elif kind == "stress":
             self.stress.append({key: value for key, value in record.items() if key not in ("type", "t")})
+
+    def _note_harmless(self, kinds: set[str]) -> None:
+        if kinds - self._harmless:
+            self._harmless |= kinds
+            for trial in self.trials.values():
+                if trial.blamed:
+                    trial.lay_blame(self._harmless)
 
     def _audited(self, record: Record) -> None:
         task = record["task"]

@@ -1,6 +1,7 @@
 """Folds the records of one episode into its steps and its verdict."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import structs
@@ -52,7 +53,8 @@ class Trial:
         self.is_free = False  # an agent that does nothing passes its task
         self.difference: Difference | None = None
         self.called: set[str] = set()
-        self._blame = Blame()
+        self.blame = Blame()
+        self._unblamed: tuple[Step, Failure] | None = None  # the step that is blamed, and its error before that
         self._failure_record: Record | None = None
         self._said = ""
         self.pending: Pending | None = None
@@ -78,15 +80,26 @@ class Trial:
         """Of a failed episode."""
         return explained(self.report, self._said) or (_FREE if self.is_free else _STRICT)
 
-    def _lay_blame(self) -> None:
+    def lay_blame(self, harmless: Collection[str]) -> None:
+        """Once it has ended, and again when more kinds of mishap are known to be harmless."""
+        if self.cancelled or self.overridden or not self.ended:
+            return
+        if self._unblamed:
+            self._unblamed[0].error = self._unblamed[1]
+            self.blamed = self._unblamed = None
         if shortfall(self.report):
-            mishap = self._blame.culprit(self._failure_record)
+            mishap = self.blame.culprit(self._failure_record, harmless)
             led_to = consequence(self.report, self._failure_record, self._said)
         else:
-            mishap, led_to = self._blame.first if self.strict else None, _STRICT
-        for step in self.steps if mishap else ():
-            if mishap and step.error and (step.turn, step.error.type) == (mishap.step, mishap.error["type"]):
-                step.error = self.blamed = structs.replace(step.error, where=f"step {mishap.step}", led_to=led_to)
+            mishap, led_to = self.blame.first if self.strict else None, _STRICT
+        if mishap is None:
+            return
+        for step in self.steps:
+            error = step.error  # the episode's own, if step() raised on a call that it rejected
+            if error and step.turn == mishap.step and (error.type == mishap.error["type"] or error is self.error):
+                blamed = failure_from(mishap.error, f"step {mishap.step}")
+                step.error = self.blamed = structs.replace(blamed, led_to=led_to)
+                self._unblamed = step, error
                 return
 
     def _mark_difference(self, difference: Difference) -> None:
@@ -143,8 +156,6 @@ class Trial:
             self.ended, self.cancelled, self.pending = True, record.get("cancelled", False), None
             self.ended_at = record["t"] if self.started else None
             self._keep_output(record)
-            if not (self.cancelled or self.overridden):
-                self._lay_blame()
 
     def _calls(self, record: Record) -> list[Step]:
         actions = record["actions"] or [{"name": "(no action)", "arguments": {}}]
@@ -163,7 +174,7 @@ class Trial:
         step.seconds, step.model_seconds = record["seconds"], record["agent_seconds"]
         step.reward, step.profile = finite(record["reward"]), record.get("profiling")
         step.done = record["done"]
-        self._blame.add(record)
+        self.blame.add(record)
         if record["error"] or "rejected" in record:
             self._mishaps(calls, record)
         for call in calls:
