@@ -1,0 +1,152 @@
+"""A comparison or a leaderboard as JSON and as Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.model.run import split_key
+from cube_tui.protocol.comparing import Comparison, GridRow, Kind, Leaderboard, Side, Trials
+from cube_tui.render import comparison, leaderboard
+from cube_tui.render.columns import Column
+from cube_tui.render.lines import Line, plain_text
+from cube_tui.scoring.estimates import Estimate
+from cube_tui.text import clean, count
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@!]|(?<=\w):(?=//)|(?<=www)\.")
+_TITLES: dict[Kind, str] = {
+    "regressed": "Worse",
+    "improved": "Better",
+    "errors": "Lost to errors",
+    "unpaired": "Unpaired",
+}
+
+
+def _difference(estimate: Estimate) -> dict[str, Any]:
+    return {
+        "tasks": estimate.tasks,
+        "difference": estimate.mean,
+        "se": estimate.se,
+        "interval": estimate.interval and list(estimate.interval),
+        "p": estimate.p,
+        "verdict": estimate.verdict if estimate.tasks else None,
+    }
+
+
+def _names(names: dict[Kind, list[str]]) -> dict[str, Any]:
+    return {
+        "regressed": names["regressed"],
+        "improved": names["improved"],
+        "unpaired": [*names["errors"], *names["unpaired"]],
+        "errored": names["errors"],
+        "same": len(names["same"]),
+    }
+
+
+def _side(side: Side) -> dict[str, Any]:
+    score, plain = side.score, ("n", "errors", "left_out", "cost", "scored", "passed")
+    return {
+        "name": side.name,
+        "paths": sorted({split_key(key)[0] for key in side.runs}),
+        "model": side.model or None,
+        "agent": side.agent or None,
+        "partial": side.partial and structs.asdict(side.partial),
+        **{name: getattr(side, name) for name in plain},
+        "tasks": score.tasks,
+        "mean": score.mean,
+        "se": score.se,
+        "interval": score.interval and list(score.interval),
+        **{f"mean_{name}": getattr(side, f"mean_{name}") for name in ("steps", "seconds", "tokens", "cost")},
+    }
+
+
+def comparison_json(answer: Comparison) -> dict[str, Any]:
+    """Of an answer to a request for every kind of task."""
+    return {
+        **_difference(answer.difference),
+        **_names(answer.names),
+        "a": _side(answer.sides[0]),
+        "b": _side(answer.sides[1]),
+        "groups": [
+            {"by": group.by, **_difference(group.difference), "a": group.a, "b": group.b, **_names(group.names)}
+            for group in answer.groups
+        ],
+        "splits": [{"field": split.field, "share": split.share, "p": split.p} for split in answer.splits],
+    }
+
+
+def _cell(trials: Trials | None) -> dict[str, Any] | None:
+    return {name: getattr(trials, name) for name in ("n", "scored", "passed", "errors", "mean")} if trials else None
+
+
+def leaderboard_json(answer: Leaderboard) -> dict[str, Any]:
+    first, order = answer.standings[:1], [standing.side for standing in answer.standings]
+
+    def task(row: GridRow) -> dict[str, Any]:
+        return {"task": row.name, "solved_by": row.solved_by, "cells": [_cell(row.cells.get(side)) for side in order]}
+
+    def behind(estimate: Estimate) -> dict[str, Any]:
+        return {key: value for key, value in _difference(estimate).items() if key != "verdict"}
+
+    return {
+        "leaderboard": [
+            {
+                "rank": one.rank,
+                **_side(answer.sides[one.side]),
+                "behind": None if [one] == first else behind(one.behind),
+            }
+            for one in answer.standings
+        ],
+        "unsolved": [row.name for row in answer.grid[: answer.unsolved]],
+        "grid": list(map(task, answer.grid)),
+    }
+
+
+def _escaped(text: str) -> str:
+    """Outside text stays text: it makes no link, mention, formula or cell of its own."""
+    return _MARKUP.sub(lambda found: f"\\{found[0]}", clean(text).strip())
+
+
+def _sentence(sentence: Line) -> str:
+    return _escaped(plain_text([sentence])) + "\n"
+
+
+def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int = 0) -> Iterator[str]:
+    yield "| " + " | ".join(_escaped(column.title) for column in columns) + " |"
+    yield "|" + "".join("--:|" if column.right else "---|" for column in columns)
+    yield from ("| " + " | ".join(_escaped(column.span(item)[0]) for column in columns) + " |" for item in items)
+    yield f"\nAnd {left_out:,} more.\n" if left_out else ""
+
+
+def tasks_by_kind(answer: Comparison) -> Iterator[tuple[str, Sequence[Any], int]]:
+    """A title, the first tasks, and how many more there are."""
+    for kind, title in _TITLES.items():
+        if listed := answer.tasks.get(kind):
+            yield f"{title}: {count(answer.counts[kind], 'task')}", listed, answer.counts[kind] - len(listed)
+
+
+def comparison_markdown(answer: Comparison) -> Iterator[str]:
+    yield f"**{_sentence(comparison.verdict_line(answer)).strip()}**\n"
+    yield f"Over {count(answer.difference.tasks, 'task')} scored in both.\n"
+    notes = [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)]
+    yield from map(_sentence, filter(None, notes))
+    columns = comparison.side_columns(answer)
+    yield from _table([columns[0], *(one for one in columns if one.title)], list(zip("AB", answer.sides, strict=True)))
+    yield from (_sentence(comparison.split_line(split)) for split in answer.splits)
+    if answer.groups:
+        yield from _table(comparison.group_columns(answer, 0), answer.groups, answer.n_groups - len(answer.groups))
+    if answer.groups or answer.splits:
+        yield comparison.UNCORRECTED + "\n"
+    for title, tasks, more in tasks_by_kind(answer):
+        yield f"### {title}\n"
+        yield from _table(comparison.task_columns(tasks), tasks, more)
+
+
+def leaderboard_markdown(answer: Leaderboard) -> Iterator[str]:
+    yield f"**{_sentence(leaderboard.headline(answer)).strip()}**\n"
+    yield from map(_sentence, comparison.caveat_lines(answer.caveats))
+    yield from _table(leaderboard.standing_columns(answer, 0), answer.standings)
+    yield _escaped(leaderboard.UNCORRECTED) + "\n"
+    yield f"### {leaderboard.unsolved_text(answer)}\n"
+    yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))

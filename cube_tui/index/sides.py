@@ -1,0 +1,192 @@
+"""The episodes on each side of a comparison."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from cube_tui.index.columns import Array, Mask
+from cube_tui.index.packing import STATUSES, STEPS_UNREAD
+from cube_tui.index.selection import Selection
+from cube_tui.index.statistics import in_the_mean
+from cube_tui.model.episode import ERRORS, GRADED, Status
+from cube_tui.model.fields import field_named
+from cube_tui.model.run import split_key
+from cube_tui.protocol.comparing import Side, Sides
+from cube_tui.protocol.requests import Match, Query
+from cube_tui.text import NOTHING, as_text
+
+_MEANS = ("steps", "seconds", "tokens", "cost")
+
+
+def queries_of(sides: Sides) -> list[Query]:
+    """One that selects all the episodes, and then one for each path.
+
+    A path has its own, since a rescored copy of a run would otherwise be taken for another attempt at it.
+    """
+    query = sides.query
+    if sides.paths:
+        return [structs.replace(query, paths=paths) for paths in (sides.paths, *zip(sides.paths))]
+    if len(sides.runs) == 2:
+        return [structs.replace(query, matches=(*query.matches, Match("run_key", tuple(sorted(sides.runs)))))]
+    return [query]
+
+
+def ratio(above: Array, below: Array) -> Array:
+    ratios: Array = np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+    return ratios
+
+
+def figure(value: float) -> float | None:
+    return float(value) + 0.0 if np.isfinite(value) else None
+
+
+class Episodes:
+    """Arrays with an entry for each episode of each side. One that lies below two of the paths has two."""
+
+    def __init__(self, asked: Sides, selections: Sequence[Selection]) -> None:
+        self.asked, self.selections = asked, selections
+        self.selection, self.frame = selections[0], selections[0].frame
+        if asked.paths:
+            self._take_paths()
+        elif asked.runs or asked.across == "run":
+            self._take_runs(asked.runs or self._runs_in_order())
+        else:
+            self._take_values(self.selection.full_name(asked.across))
+        self.statuses = self.frame.statuses[self.rows]
+        self.scored, self.scores = in_the_mean(self.statuses, self.frame.scores[self.rows], asked.query.include_errors)
+        self.passed, self.errors = self.has_status(Status.PASSED), self.has_status(*ERRORS)
+        self._describe()
+
+    def _take_paths(self) -> None:
+        rows = [np.flatnonzero(one.counted) for one in self.selections[1:]]
+        self.rows: Array = np.concatenate(rows)
+        self.side: Array = np.repeat(np.arange(len(rows)), [len(some) for some in rows])
+        self.sides = [
+            Side(name=path, partial=one.totals.partial)
+            for path, one in zip(self.asked.paths, self.selections[1:], strict=True)
+        ]
+
+    def _runs_in_order(self) -> list[str]:
+        """The earlier first. One that has only just begun is among them, unless the query rules it out."""
+        selection, runs = self.selection, self.selection.runs
+        present = set(np.unique(self.frame.runs[0][selection.counted]).tolist())
+        listed = [
+            one
+            for number, one in runs.standings.items()
+            if number in present or (one.plan.partial and selection.concerns(one.key, runs.names[one.key]))
+        ]
+        return [one.key for one in sorted(listed, key=lambda one: (one.plan.record.started or 0, runs.names[one.key]))]
+
+    def _take_runs(self, keys: Sequence[str]) -> None:
+        (codes, known), runs = self.frame.runs, self.selection.runs
+        places = {key: place for place, key in enumerate(keys)}
+        sides = np.array([places.get(key, -1) for key in known], np.intp)[codes]
+        self.rows = np.flatnonzero(self.selection.counted & (sides >= 0))
+        self.side = sides[self.rows]
+        self.sides = [Side(name=runs.names.get(key, split_key(key)[0]), runs=[key]) for key in keys]
+
+    def _take_values(self, name: str) -> None:
+        self.rows = np.flatnonzero(self.selection.counted)
+        numbers, size = self.codes([name])
+        self.side = numbers.astype(np.intp)
+        values = self.values(name, examples(self.side, size))
+        self.sides = [Side(name=NOTHING if value is None else as_text(value), value=value) for value in values]
+
+    def _describe(self) -> None:
+        (codes, keys), size = self.frame.runs, len(self.sides)
+        for pair in np.unique(self.side * len(keys) + codes[self.rows]).tolist():
+            side = self.sides[pair // len(keys)]
+            side.runs += [key] if (key := keys[pair % len(keys)]) not in side.runs[:1] else []
+        cells = (self.side * len(STATUSES) + self.statuses)[~self.scored]
+        left_out = np.bincount(cells, minlength=size * len(STATUSES)).reshape(size, len(STATUSES))
+        counts, errors = self.by_side(), self.by_side(self.errors)
+        costs = self.frame.costs[self.rows]
+        spent = np.where(self.by_side(~np.isnan(costs)), self.by_side(np.nan_to_num(costs)), np.nan)
+        partial = {one.key for one in self.selection.runs.standings.values() if one.plan.partial}
+        for number, side in enumerate(self.sides):
+            models, agents = ({split_key(key)[part] for key in side.runs} for part in (1, 2))
+            side.model, side.agent = (names.pop() if len(names) == 1 else "" for names in (models, agents))
+            side.n, side.errors, side.cost = int(counts[number]), int(errors[number]), figure(spent[number])
+            side.left_out = _reasons(left_out[number])
+            if not self.asked.paths and (own := partial.intersection(side.runs)):
+                side.partial = self.selection.runs.shortfall(lambda key, _: key in own)
+
+    def has_status(self, *statuses: Status) -> Mask:
+        return np.isin(self.statuses, [STATUSES.index(status) for status in statuses])
+
+    def by_side(self, values: Array | None = None) -> Array:
+        return np.bincount(self.side, values, len(self.sides))
+
+    @cached_property
+    def mask(self) -> Mask:
+        """Over the frame."""
+        mask = np.zeros(self.frame.size, np.bool_)
+        mask[self.rows] = True
+        return mask
+
+    @cached_property
+    def _places(self) -> Array:
+        """Of each episode among the rows that the mask picks."""
+        places: Array = (np.cumsum(self.mask) - 1)[self.rows]
+        return places
+
+    @cached_property
+    def unread(self) -> Mask:
+        """Their steps, and perhaps some of their metadata, are not known yet."""
+        unread: Mask = self.frame.flags[self.rows] & STEPS_UNREAD != 0
+        return unread
+
+    def codes(self, names: Sequence[str]) -> tuple[Array, int]:
+        """A number for each episode's values of these fields, in the order of the values, and how many there are."""
+        numbers, size = self.selection.group_numbers(names, self.mask)
+        return numbers[self._places], size
+
+    def values(self, name: str, episodes: Array) -> list[Any]:
+        return list(map(field_named(name).value, self.selection.fetch(self.rows[episodes])))
+
+    def texts(self, name: str, episodes: Array) -> list[str]:
+        """From a column of text, which is far quicker than `values`."""
+        rows = self.rows[episodes]
+        order = np.argsort(rows, kind="stable")
+        found = np.empty(len(rows), np.object_)
+        found[order] = [
+            text
+            for segment, own in self.frame.split(rows[order])
+            for text in segment.texts(name).pick(segment.texts(name).codes[own])
+        ]
+        texts: list[str] = found.tolist()
+        return texts
+
+    def add_figures(self, counted: Mask) -> None:
+        """To each side, over those of its episodes."""
+        scored, passed = self.by_side(counted), self.by_side(counted & self.passed)
+        for number, side in enumerate(self.sides):
+            side.scored, side.passed = int(scored[number]), int(passed[number])
+        for name in filter(self.frame.has_numbers, _MEANS):
+            values = self.frame.floats(name)[self.rows]
+            known = counted & ~np.isnan(values)
+            means = ratio(self.by_side(np.where(known, values, 0)), self.by_side(known))
+            if name == "steps":
+                means[self.by_side(counted & ~known & self.unread) > 0] = np.nan
+            for side, mean in zip(self.sides, means.tolist(), strict=True):
+                setattr(side, f"mean_{name}", figure(mean))
+
+
+def examples(codes: Array, size: int) -> Array:
+    """The place of each code's first entry."""
+    first = np.zeros(size, np.intp)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first
+
+
+def _reasons(by_status: Array) -> dict[str, int]:
+    reasons = Counter[str]()
+    for place in np.flatnonzero(by_status).tolist():
+        status = STATUSES[place]
+        word = "without a score" if status in GRADED else "error" if status in ERRORS else status.value
+        reasons[word] += int(by_status[place])
+    return dict(reasons)

@@ -1,0 +1,139 @@
+"""Runs set against each other: two as a `Comparison`, any other number as a `Leaderboard`."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from cube_tui.model.row import Row
+from cube_tui.model.totals import Shortfall
+from cube_tui.protocol.answers import Selected
+from cube_tui.protocol.requests import Match, Query, Request
+from cube_tui.scoring.estimates import Estimate
+
+# What became of a task. The last two have no score on one side: for an error, or for any other reason.
+Kind = Literal["regressed", "improved", "same", "errors", "unpaired"]
+KINDS: tuple[Kind, ...] = ("regressed", "improved", "same", "errors", "unpaired")
+
+
+class Sides(Struct, frozen=True, kw_only=True):
+    """What is compared, A first: the paths, or else the runs, or else each value that a field has in the query."""
+
+    query: Query
+    paths: tuple[str, ...] = ()  # each takes the place of the query's own
+    runs: tuple[str, ...] = ()  # by key
+    across: str = "run"
+    pair_by: tuple[str, ...] = ()  # the fields that say which episodes are of one task, if not the usual ones
+
+
+class Compare(Request, frozen=True, kw_only=True):
+    sides: Sides
+    by: tuple[str, ...] = ()
+    by_best_split: bool = False  # where `by` is empty
+    within: tuple[Any, ...] | None = None  # a group's values: only its tasks are listed and counted
+    kind: Kind | None = None  # of the tasks to list. None: of every kind
+    start: int = 0  # of the window on the tasks
+    count: int | None = 0  # None: all
+    grid_count: int | None = 0  # the same for a leaderboard
+    with_rows: bool = False
+    most_groups: int | None = None
+    leaderboard: bool = False  # even for two
+
+
+class Side(Struct, kw_only=True):
+    """From `scored` on, a comparison's figures are over the scored episodes of the tasks that are paired."""
+
+    name: str
+    runs: list[str] = []  # by key
+    value: Any = None  # of the field that it is compared across
+    model: str = ""  # empty if it has several
+    agent: str = ""
+    partial: Shortfall | None = None
+    n: int = 0
+    errors: int = 0
+    left_out: dict[str, int] = {}  # its episodes that have no score to count, by why
+    cost: float | None = None
+    scored: int = 0
+    passed: int = 0
+    score: Estimate = field(default_factory=Estimate)
+    # Means over the episodes that record them. Steps are None until all are counted.
+    mean_steps: float | None = None
+    mean_seconds: float | None = None
+    mean_tokens: float | None = None
+    mean_cost: float | None = None
+
+
+class Trials(Struct, array_like=True, gc=False):
+    """One side's episodes of one task."""
+
+    n: int = 0
+    scored: int = 0
+    passed: int = 0
+    errors: int = 0
+    mean: float | None = None
+    row: Row | None = None  # the one to look at
+
+
+class TaskChange(Struct, array_like=True, gc=False):
+    name: str
+    a: Trials
+    b: Trials
+    change: float | None
+    matches: tuple[Match, ...] = ()  # what its episodes have in common, if rows were asked for
+
+
+class GroupChange(Struct, kw_only=True):
+    by: dict[str, Any]
+    difference: Estimate
+    a: float | None  # the means over its paired tasks
+    b: float | None
+    counts: dict[Kind, int]
+    names: dict[Kind, list[str]] = {}  # of its tasks, if every kind was asked for
+
+
+class Split(Struct, kw_only=True):
+    """A field whose groups differ in their difference by more than chance would have it."""
+
+    field: str
+    share: float  # of the variance of the tasks' differences that it accounts for
+    p: float  # corrected for the number of fields that were tried
+    clear: list[tuple[Any, Estimate]]  # its values with a clear difference, the largest first
+
+
+class Compared(Selected, kw_only=True):
+    sides: list[Side] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)  # whole sentences, to be shown with the figures
+    start: int = 0  # of the window on the tasks
+
+
+class Comparison(Compared, kw_only=True):
+    difference: Estimate = field(default_factory=Estimate)  # B minus A
+    unpaired: dict[str, int] = field(default_factory=dict)  # tasks, by why, in words that follow "3 tasks"
+    splits: list[Split] = field(default_factory=list)  # the strongest first
+    by: tuple[str, ...] = ()  # what the groups are by
+    groups: list[GroupChange] = field(default_factory=list)
+    n_groups: int = 0
+    counts: dict[Kind, int] = field(default_factory=dict)
+    tasks: dict[Kind, list[TaskChange]] = field(default_factory=dict)  # a window of each, the largest change first
+    names: dict[Kind, list[str]] = field(
+        default_factory=dict
+    )  # of all tasks in that order, if every kind was asked for
+
+
+class Standing(Struct, kw_only=True):
+    side: int  # its place in `sides`
+    rank: int | None  # None: its tasks are not those of the others
+    behind: Estimate  # it minus the first, over the tasks that both have scored
+
+
+class GridRow(Struct, array_like=True, gc=False):
+    name: str
+    solved_by: int  # the sides with a pass
+    scored_by: int
+    cells: dict[int, Trials]  # by place in `sides`
+    matches: tuple[Match, ...] = ()
+
+
+class Leaderboard(Compared, kw_only=True):
+    standings: list[Standing] = field(default_factory=list)  # the best first
+    unsolved: int = 0  # tasks that were scored, and that nobody passes. They lead the grid
+    grid: list[GridRow] = field(default_factory=list)  # the hardest first. `size` is the number of all

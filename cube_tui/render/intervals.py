@@ -1,0 +1,83 @@
+"""Estimates in figures, and their intervals drawn on a shared scale."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cube_tui.render.lines import Span
+from cube_tui.scoring.estimates import Estimate
+from cube_tui.text import NOTHING
+
+_MOST_DIGITS = 6
+
+
+def digits_of(estimate: Estimate) -> int:
+    """Enough to show how wide its interval is, and on which side of 0 that ends."""
+    low, high = estimate.interval or (0, 0)
+    sizes = [(high - low) / 2 or abs(estimate.mean or 0), 2 * min(abs(low), abs(high)) * abs(estimate.sign)]
+    return min(_MOST_DIGITS, max([2, *(-math.floor(math.log10(size)) for size in sizes if size)]))
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:+.{digits}f}".replace("-", "−") if value else f"{0:.{digits}f}"
+
+
+def role_of(estimate: Estimate) -> str:
+    return "" if estimate.is_overconfident else ("", "good", "bad")[estimate.sign]
+
+
+def difference_span(estimate: Estimate) -> Span:
+    return signed(estimate.mean, digits_of(estimate)), role_of(estimate)
+
+
+def interval_text(estimate: Estimate, with_signs: bool = True) -> str:
+    digits = digits_of(estimate)
+    ends = (signed(end, digits) for end in estimate.interval or ())
+    return " to ".join(end if with_signs else end.lstrip("+") for end in ends)
+
+
+def p_text(p: float | None) -> str:
+    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    has_axis: bool  # a line at 0
+
+    @classmethod
+    def around_zero(cls, estimates: Iterable[Estimate]) -> "Scale":
+        """The wide interval of two tasks may run off its end, rather than squeeze all the others."""
+        known = [
+            (abs(one.mean), max(map(abs, one.interval or (one.mean,)))) for one in estimates if one.mean is not None
+        ]
+        means, ends = (max(sizes) for sizes in zip((0, 0), *known, strict=True))
+        reach = min(ends, max(1, 2 * means)) or 1
+        return cls(-reach, reach, True)
+
+    @classmethod
+    def of_scores(cls, estimates: Iterable[Estimate]) -> "Scale":
+        means = [one.mean for one in estimates if one.mean is not None]
+        return cls(min([0, *means]), max([1, *means]), False)
+
+    def draw(self, estimate: Estimate, width: int, role: str = "") -> list[Span]:
+        """`width` is odd, so that 0 has a cell. Only an interval that holds 0 touches the axis."""
+        cells: list[Span] = [(" " if self.has_axis else "·", "rule")] * width
+        if estimate.mean is not None:
+            low, high = estimate.interval or (estimate.mean, estimate.mean)
+            first, middle, last = (self._cell(value, width, estimate.sign) for value in (low, estimate.mean, high))
+            cells[first : last + 1] = [("─", role)] * (last + 1 - first)
+            cells[first] = ("←", role) if low < self.low and self.has_axis else cells[first]
+            cells[last] = ("→", role) if high > self.high and self.has_axis else cells[last]
+        if self.has_axis:
+            cells[width // 2] = "│", "muted"
+        if estimate.mean is not None:
+            cells[middle] = "●", role
+        return cells
+
+    def _cell(self, value: float, width: int, sign: int) -> int:
+        cell = round((value - self.low) / (self.high - self.low) * (width - 1))
+        sign *= self.has_axis
+        return max(width // 2 + 1 if sign > 0 else 0, min(cell, width // 2 - 1 if sign < 0 else width - 1))

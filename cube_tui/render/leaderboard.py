@@ -1,0 +1,98 @@
+"""Many sides: the leaderboard, and the grid of tasks by side."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
+from cube_tui.render.columns import Column
+from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
+from cube_tui.render.intervals import Scale, difference_span, interval_text, role_of
+from cube_tui.render.lines import Line, Span, line
+from cube_tui.text import NOTHING, count, score_text
+
+UNCORRECTED = "BEHIND is paired by task. * marks a clear gap, not corrected for the number of runs."
+
+
+def headline(answer: Leaderboard) -> Line:
+    ranked = [standing for standing in answer.standings if standing.rank]
+    if len(ranked) < 2:
+        return line(("No two runs have scored the same tasks, so none is ranked.", "strong"))
+    first, *rest = (answer.sides[standing.side] for standing in ranked)
+    level = [side for side, standing in zip(rest, ranked[1:], strict=True) if standing.behind.sign >= 0]
+    so_far = " so far" * any(side.partial for side in (first, *rest))
+    if not level:
+        return line((f"{first.name} is best{so_far},", "good strong"), " clearly ahead of each of the others.")
+    others = level[0].name + f" or {len(level) - 1:,} more" * (len(level) > 1)
+    return line((f"No clear winner{so_far}:", "strong"), f" {first.name} is not clearly ahead of {others}.")
+
+
+def unsolved_text(answer: Leaderboard) -> str:
+    if answer.unsolved:
+        return f"Nobody solves {answer.unsolved:,} of {count(answer.size, 'task')}."
+    return "Every task with a score is solved by some run."
+
+
+def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standing]]:
+    standings, longest = answer.standings, widest([side.name for side in answer.sides], "RUN")
+    scale = Scale.of_scores(side.score for side in answer.sides)
+
+    def side(standing: Standing) -> Side:
+        return answer.sides[standing.side]
+
+    def behind(standing: Standing) -> Span:
+        if standing is standings[0] or not standing.behind.tasks or not standings[0].rank:
+            return "", ""
+        text, role = difference_span(standing.behind)
+        return text + ("*" if role_of(standing.behind) else " "), role
+
+    def drawing(standing: Standing) -> list[Span]:
+        return scale.draw(side(standing).score, drawn, "accent" if standing.rank else "muted")
+
+    def model(standing: Standing) -> str:
+        return "" if side(standing).model in side(standing).name else side(standing).model
+
+    axis = f"{scale.low:.3g}".ljust(drawn // 2) + f"{scale.high:.3g}".rjust(drawn - drawn // 2)
+    return [
+        *sized("#", standings, lambda standing: (str(standing.rank or NOTHING), "muted"), right=True),
+        Column("RUN", min(14, longest), lambda one: side(one).name, most=longest, wish=min(28, longest), keep_end=True),
+        *sized("MODEL", standings, model, rank=5),
+        *sized("DONE", standings, lambda standing: partial_span(side(standing)), right=True),
+        *sized("TASKS", standings, lambda standing: f"{side(standing).score.tasks:,}", right=True, rank=1),
+        *sized("MEAN", standings, lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
+        *sized("95% INTERVAL", standings, lambda one: interval_text(side(one).score, False), right=True, rank=3),
+        *[Column(axis, drawn, drawing, rank=1)] * bool(drawn),
+        *sized("BEHIND", standings, behind, right=True),
+        *sized("ERRORS", standings, lambda one: (f"{side(one).errors or ''}", "warning"), right=True, rank=4),
+        *effort_columns(standings, side),
+    ]
+
+
+def _cell(side: int, row: GridRow) -> Span:
+    trials = row.cells.get(side)
+    if trials is None:
+        return NOTHING, "muted"
+    text, role = trials_span(trials)
+    if not trials.scored:
+        return text[0], role
+    is_plain = trials.n == 1 and trials.mean == trials.passed
+    return text[0] if is_plain else text if trials.n == 1 else f"{text[0]} {text.rpartition(' ')[2]}", role
+
+
+def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -> list[Column[GridRow]]:
+    """From the `first` run on. Each is headed by its place on the leaderboard, and as much of its name as fits."""
+    longest = widest([row.name for row in rows], "TASK")
+
+    def solved(row: GridRow) -> Span:
+        if not row.scored_by:
+            return NOTHING, "muted"
+        return (f"{row.solved_by} of {row.scored_by}", "") if row.solved_by else ("nobody", "bad strong")
+
+    columns = [
+        Column[GridRow]("TASK", min(20, longest), lambda row: row.name, most=longest, keep_end=True),
+        *sized("SOLVED BY", rows, solved),
+    ]
+    for place, standing in list(enumerate(answer.standings, 1))[first:]:
+        cell, title = partial(_cell, standing.side), f"{place} {answer.sides[standing.side].name}"
+        width = widest([cell(row)[0] for row in rows], f"{place}…")
+        columns.append(Column(title, width, cell, most=widest([title]), rank=1))
+    return columns

@@ -1,0 +1,61 @@
+"""Student's t and Fisher's F. SciPy has them too, and is larger than the rest of the install."""
+
+import functools
+import math
+from statistics import NormalDist
+
+_MOST_TERMS, _TINY = 10_000, 1e-300
+_Z = NormalDist().inv_cdf(0.975)
+_NEARLY_NORMAL = 1000  # degrees of freedom, from which the series for a quantile is exact to 15 digits
+
+
+def _continued_fraction(a: float, b: float, x: float) -> float:
+    """Of the incomplete beta function, by Lentz's method."""
+    c, d = 1.0, 1 / (1 - (a + b) * x / (a + 1) or _TINY)
+    value = d
+    for m in range(1, _MOST_TERMS):
+        even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        for term in (even, odd):
+            c, d = 1 + term / c or _TINY, 1 / (1 + term * d or _TINY)
+            value *= c * d
+        if abs(c * d - 1) < 1e-15:
+            break
+    return value
+
+
+def f_tail(f: float, between: float, within: float) -> float:
+    """The chance of an F at least that large, at those degrees of freedom."""
+    ratio = f * between / within
+    if ratio <= 0 or math.isinf(ratio):
+        return float(ratio <= 0)
+    a, b, x, rest = within / 2, between / 2, 1 / (1 + ratio), ratio / (1 + ratio)
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    front = math.exp(b * math.log(rest) - a * math.log1p(ratio) - log_beta)
+    if x < (a + 1) / (a + b + 2):
+        return front * _continued_fraction(a, b, x) / a
+    return 1 - front * _continued_fraction(b, a, rest) / b
+
+
+def t_tails(t: float, freedom: int) -> float:
+    """The chance of a t at least that far from 0, on either side."""
+    return f_tail(t * t, 1, freedom)
+
+
+@functools.lru_cache(maxsize=1024)
+def t_95(freedom: int) -> float:
+    """How many standard errors a 95% interval reaches to each side."""
+    z = _Z
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    t = sum(term / freedom**power for power, term in enumerate(terms))  # Cornish and Fisher's series
+    if freedom < _NEARLY_NORMAL:
+        peak = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi)
+        for _ in range(6):  # Newton's method
+            t += (t_tails(t, freedom) - 0.05) / (2 * peak * (1 + t * t / freedom) ** (-(freedom + 1) / 2))
+    return t
