@@ -8,11 +8,12 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.model.episode import Episode, Failure
+from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.faults import error_lines
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
-from cube_tui.render.scorecard import card_lines
+from cube_tui.render.scorecard import card_lines, scorers_reason
 from cube_tui.render.steps import Timeline
 from cube_tui.runner import redaction
 from cube_tui.scoring.card import ScoreCard
@@ -68,21 +69,28 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def markdown_report(episode: Episode, card: ScoreCard, command: str) -> str:
-    """All outside text stands in fences, where it cannot act as Markdown."""
-    at = culprit(episode, card)
+def redacted_episode(episode: Episode) -> Episode:
     fields = ("args", "result", "text", "reasoning", "error", "info", "output")
     steps = [
         structs.replace(step, **{name: _redacted(getattr(step, name)) for name in fields}) for step in episode.steps
     ]
-    episode = structs.replace(episode, steps=steps, error=_redacted(episode.error), reason=redact(episode.reason))
-    timeline = Timeline(episode, card)
+    return structs.replace(episode, steps=steps, error=_redacted(episode.error), reason=redact(episode.reason))
+
+
+def markdown_report(episode: Episode, card: ScoreCard, command: str, row: Row | None = None, scorer: str = "") -> str:
+    """All outside text stands in fences, where it cannot act as Markdown. The row brings a scorer's verdict."""
+    at = culprit(episode, card)
+    verdict = row if row and scorer else card
+    said = scorers_reason(episode, card, row) if row and scorer else ""
+    episode = redacted_episode(episode)
+    steps, timeline = episode.steps, Timeline(episode, card)
     facts = {
         "episode": episode.id,
         "scenario": episode.scenario,
         "model": episode.model,
-        "status": f"{card.status.value}, score {score_text(card.score)}",
-        "why": explain(episode, card)[0],
+        "status": f"{verdict.status.value}, score {score_text(verdict.score)}",
+        "scorer": scorer,
+        "why": said or explain(episode, card)[0],
     }
     nearby = range(max(0, at - _NEARBY_STEPS), min(len(steps), at + _NEARBY_STEPS))
     own_error = steps and steps[at].error == episode.error
@@ -97,4 +105,4 @@ def markdown_report(episode: Episode, card: ScoreCard, command: str) -> str:
         "ScoreCard": plain_text(card_lines(episode, card)) if card.truth else "",
     }
     body = "\n\n".join(f"## {title}\n\n{_fenced(text)}" for title, text in sections.items() if text)
-    return f"# Episode report: {card.status.value}\n\n{body}\n"
+    return f"# Episode report: {verdict.status.value}\n\n{body}\n"

@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from cube_tui.documents import DocumentError
 from cube_tui.formats.layout import Layout
@@ -18,6 +21,10 @@ from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
 from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
 from cube_tui.text import literal
 
+if TYPE_CHECKING:
+    from cube_tui.ingest.scorers.asking import Asker
+    from cube_tui.ingest.scorers.pool import ScorerPool
+
 LAYOUTS = "\nlayouts "
 
 
@@ -28,11 +35,18 @@ class Scheme:
     metric: str = ""
     count_steps: bool = False
     layouts: tuple[Layout, ...] = ()
+    scorer_address: str = ""  # of the pool that runs it
+
+    @property
+    def scored_at_once(self) -> int:
+        """How many episodes a job should hold to keep the scorer busy."""
+        return max(1, self.scorer.workers) if self.scorer else 1
 
     @cached_property
     def scoring_key(self) -> str:
         """What every row depends on. A rubric affects only the rows that it claims."""
-        return f"{self.metric}\n{self.scorer.fingerprint if self.scorer else ''}".rstrip("\n") + self.layout_key
+        scorer = f"{self.scorer.source_key} {self.scorer.attempt}" if self.scorer else ""
+        return f"{self.metric}\n{scorer}".rstrip("\n") + self.layout_key
 
     @cached_property
     def layout_key(self) -> str:
@@ -48,6 +62,13 @@ class Scheme:
         scorer = self.scorer
         name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
         return SchemeSummary(self.book.rubrics, name, self.metric)
+
+    def asker(self) -> "Asker | None":
+        if self.scorer is None:
+            return None
+        from cube_tui.ingest.scorers.asking import Asker
+
+        return Asker(self.scorer, self.scorer_address)
 
     def rubric_for(self, episode: Episode) -> Rubric:
         claims = self.book.claims(episode.scenario, episode.task)
@@ -91,11 +112,25 @@ class SchemeFiles:
         self._sources = sources
         self._rubrics: dict[str, Rubric] = {}
         self._stamps: dict[str, int] = {}
-        self._scorer: Scorer | None = None
         self._layouts: dict[str, Layout | None] = {
             os.path.abspath(os.path.expanduser(path)): None for path in sources.layouts
         }
-        self.errors: dict[str, str] = {}
+        self._errors: dict[str, str] = {}
+        self._pool: ScorerPool | None = None
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """By file. That a scorer cannot be imported shows only once an episode has needed it."""
+        pool = self._pool
+        return {pool.scorer.path: pool.trouble, **self._errors} if pool and pool.trouble else self._errors
+
+    def scorer_progress(self, waiting: int, being_read: int) -> tuple[int, int] | None:
+        return self._pool.progress(waiting, being_read) if self._pool else None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+        self._pool = None
 
     def stamps(self) -> dict[str, int]:
         scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
@@ -104,17 +139,28 @@ class SchemeFiles:
     def load(self) -> Scheme:
         sources = self._sources
         stamps = {path: current_stamp(path) for path in rubric_files(self.rubric_paths)}
-        changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self.errors]
-        loaded, self.errors = load_rubrics(changed)
+        changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self._errors]
+        loaded, self._errors = load_rubrics(changed)
         self._rubrics = {path: rubric for path in stamps if (rubric := loaded.get(path) or self._rubrics.get(path))}
         self._stamps = stamps
         if sources.scorer:
             try:
-                self._scorer = load_scorer(sources.scorer, sources.scorer_seconds)
-            except ScoringError as error:
-                self.errors[scorer_file(sources.scorer)] = str(error)
+                self._use(load_scorer(sources))
+            except (ScoringError, OSError) as error:
+                self._errors[scorer_file(sources.scorer)] = str(error)
         book = RubricBook(list(self._rubrics.values()))
-        return Scheme(book, self._scorer, sources.metric, sources.count_steps, self._load_layouts())
+        scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
+        return Scheme(book, scorer, sources.metric, sources.count_steps, self._load_layouts(), address)
+
+    def _use(self, scorer: Scorer) -> None:
+        from cube_tui.ingest.scorers.pool import ScorerPool
+
+        if self._pool:  # a missing package may have been installed since
+            scorer = structs.replace(scorer, attempt=self._pool.scorer.attempt + bool(self._pool.trouble))
+        if not self._pool or self._pool.scorer != scorer:
+            pool = ScorerPool(scorer)
+            self.close()
+            self._pool = pool
 
     def _load_layouts(self) -> tuple[Layout, ...]:
         for path in self._layouts:
@@ -123,7 +169,7 @@ class SchemeFiles:
             try:
                 self._layouts[path] = load_layout(path)
             except DocumentError as error:
-                self.errors[path] = error.cause
+                self._errors[path] = error.cause
         return tuple(filter(None, self._layouts.values()))
 
     def load_whole(self) -> Scheme:

@@ -8,6 +8,7 @@ from cube_tui.model.fields import flattened
 from cube_tui.model.row import Row
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, line, spread
 from cube_tui.render.marks import CLASSES, in_words, state_span
+from cube_tui.render.scorecard import scorers_reason
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import count, literal, score_text
 
@@ -86,6 +87,8 @@ def panel_lines(episode: Episode, card: ScoreCard, row: Row, scorer: str, width:
         yield line((f"  was {in_words(before.status.value)}", "info"))
     if scorer:
         yield line((f"  by {scorer}; without it {score_text(card.score)}", "muted"))
+        if reason := scorers_reason(episode, card, row):
+            yield line((f"  {reason}", "bad" if row.failing else ""))
     if card.gap:
         yield line((f"  {card.gap}", "warning"))
     elif card.truth is None:

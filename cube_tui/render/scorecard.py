@@ -7,6 +7,7 @@ from cube_tui.model.row import Row
 from cube_tui.render.lines import BLANK, Line, Span, bar, heading, line
 from cube_tui.render.marks import CLASSES, joined, short_path, state_span
 from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES, CallClass, ScoreCard
+from cube_tui.scoring.diagnosis import explain
 from cube_tui.text import NOTHING, call_text, change_text, literal, score_text
 
 _BAR = 20
@@ -129,6 +130,11 @@ def _faults(card: ScoreCard) -> Iterator[Line]:
             )
 
 
+def scorers_reason(episode: Episode, card: ScoreCard, row: Row) -> str:
+    """A card knows nothing of a user's scorer, so what the row says beyond it is the scorer's."""
+    return "" if row.reason == explain(episode, card)[0] else row.reason
+
+
 def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer: str = "") -> Iterator[Line]:
     """A line's target is the step that it is about. `row` brings what moved, and a custom scorer's result."""
     before = row.before if row else None
@@ -142,7 +148,8 @@ def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer
     yield Line(headline)
     if scorer and row:
         yield line((f"   from the scorer {scorer}; without it {score_text(card.score)}", "muted"))
-        yield from [line((f"   {row.reason}", "bad"))] if row.reason.startswith("scorer") else []
+        if reason := scorers_reason(episode, card, row):
+            yield line((f"   {reason}", "bad" if row.failing else ""))
     if card.score is not None and card.truth:
         yield line((f"   = {arithmetic(card)}", "muted"))
     elif card.gap:

@@ -1,0 +1,147 @@
+"""Calls a user's scorer. It may be run as a script by the user's own Python, so it keeps to what 3.7 has."""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__" and sys.path and sys.path[0] == __file__.rpartition("/")[0]:
+    del sys.path[0]  # the modules beside this one must not hide the user's
+
+import enum
+import json
+import numbers
+import os
+import pickle
+import reprlib
+import types
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
+
+_MOST_REASON = 2000
+_STATUSES = "passed failed error provider_error incomplete interrupted invalid blocked unverifiable skipped unscored"
+
+
+class _Text(str, enum.Enum):  # noqa: UP042
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+Status: Any = _Text("Status", {name.upper(): name for name in _STATUSES.split()})  # type: ignore[call-overload]
+
+
+class Failure(types.SimpleNamespace):
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.type, self.message) if part)
+
+
+class Step(types.SimpleNamespace):
+    pass
+
+
+class Episode(types.SimpleNamespace):
+    """Stands in for cube-tui's own, where that is not installed."""
+
+    @property
+    def calls(self) -> list[Step]:
+        return [step for step in self.steps if step.kind == "call"]
+
+
+def _records(values: list[dict[str, Any]]) -> list[types.SimpleNamespace]:
+    return [types.SimpleNamespace(**value) for value in values]
+
+
+def _failure(fields: dict[str, Any] | None) -> Failure | None:
+    return None if fields is None else Failure(**{**fields, "frames": tuple(_records(fields["frames"]))})
+
+
+def _episode(fields: dict[str, Any]) -> Episode:
+    episode = Episode(**fields)
+    episode.status, episode.error = Status(episode.status), _failure(episode.error)
+    episode.steps, episode.checks = [Step(**step) for step in episode.steps], _records(episode.checks)
+    for step in episode.steps:
+        step.error, step.media = _failure(step.error), tuple(_records(step.media))
+    return episode
+
+
+def _judgement(result: Any) -> dict[str, Any]:
+    named = dict(result) if isinstance(result, Mapping) else {"score": result}
+    if "score" not in named:
+        return {"error": "it returned a mapping with no score"}
+    # A number under either name is a metric, like any other.
+    words = {name: named.pop(name) for name in ("status", "reason") if name in named and not _is_number(named[name])}
+    status, reason = words.get("status"), words.get("reason")
+    if not (status is None or (isinstance(status, str) and status in ("passed", "failed"))):
+        return {"error": f"it returned {reprlib.repr(status)} as status, which is neither passed nor failed"}
+    if not (reason is None or isinstance(reason, str)):
+        return {"error": f"it returned {reprlib.repr(reason)} as reason, which is not text"}
+    for name, value in named.items():
+        if not (_is_number(value) and abs(value) < 1e150):
+            return {"error": f"it returned {reprlib.repr(value)} as {name}, which is not a finite number"}
+    values = {str(name): float(value) for name, value in named.items()}
+    return {"numbers": values, "status": status or "", "reason": (reason or "")[:_MOST_REASON]}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real)
+
+
+def _fault(error: BaseException, path: str) -> dict[str, Any]:
+    import traceback
+
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
+    place = f"line {lines[-1]}: " if lines else ""
+    return {"error": f"{place}{type(error).__name__}: {error}", "general": isinstance(error, ImportError)}
+
+
+def _load(path: str, name: str, code: bytes) -> Callable[[Any], Any]:
+    sys.dont_write_bytecode = True
+    sys.path.append(os.path.dirname(path))
+    module = sys.modules["cube_tui_scorer"] = types.ModuleType("cube_tui_scorer")
+    module.__file__ = path
+    exec(compile(code, path, "exec", dont_inherit=True), module.__dict__)
+    if not callable(getattr(module, name)):
+        raise TypeError(f"{name} is not a function")
+    loops: list[Any] = []
+
+    def call(episode: Any) -> Any:
+        result = getattr(module, name)(episode)
+        if not isinstance(result, Coroutine):
+            return result
+        import asyncio
+
+        if not loops:  # one for all episodes, as a client's open connections belong to it
+            loops.append(asyncio.new_event_loop())
+        return loops[0].run_until_complete(result)
+
+    return call
+
+
+def main(descriptor: str) -> None:
+    """Takes the scorer and then episodes, each a pickle, and answers each with a line of JSON."""
+    del sys.argv[1:]
+    os.set_inheritable(int(descriptor), False)
+    incoming, outgoing = os.fdopen(int(descriptor), "rb"), os.fdopen(os.dup(int(descriptor)), "wb")
+
+    def say(answer: dict[str, Any]) -> None:
+        outgoing.write(json.dumps(answer).encode() + b"\n")
+        outgoing.flush()
+
+    path, name, code = pickle.load(incoming)
+    os.dup2(1, 2)  # only what the interpreter said as it started is of use
+    try:
+        function = _load(path, name, code)
+    except BaseException as error:
+        say(_fault(error, path))
+        return
+    say({})
+    while incoming.peek(1):
+        episode = pickle.load(incoming)
+        try:
+            answer = _judgement(function(_episode(episode) if isinstance(episode, dict) else episode))
+        except BaseException as error:
+            answer = _fault(error, path)
+        say(answer)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
