@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cube_tui.cli.argument_kinds import add_flag, add_path, positive, seconds, whole_number
+from cube_tui.cli.cluster_arguments import add_cluster_options
 
 _MODULE = "an entry-point name, a dotted module, or the path of a project, a package or a debug.py"
 
@@ -56,6 +57,7 @@ def add_suite_options(parser: argparse.ArgumentParser) -> None:
     )
     add_flag(group, "--stress", "also measure tasks a minute at 1, 2 and 4 workers", argparse.SUPPRESS)
     add_flag(group, "--audit", "also fail each task that pays an agent for doing nothing", argparse.SUPPRESS)
+    add_cluster_options(group)
 
 
 class _WatchPath(argparse.Action):

@@ -160,6 +160,7 @@ def episode_json(episode: Episode, report: dict[str, Any]) -> dict[str, Any]:
         "frames": _frames(error or next((step.error for step in episode.steps if step.error), None)),
         "info": next((step.info for step in reversed(episode.calls)), None),
         "warnings": episode.notes,
+        "worker": episode.metadata.get("worker"),
         "output": [
             {
                 "step": step.turn if step.kind == "call" else None,

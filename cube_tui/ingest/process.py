@@ -17,7 +17,9 @@ _LONGEST_WAIT = 2.0  # a read on a dead mount outlasts even SIGKILL
 
 
 class Helper:
-    def __init__(self, module: str, *, own_group: bool = True, nice: int = 0, may_fork: bool = False) -> None:
+    def __init__(
+        self, module: str, *, own_group: bool = True, nice: int = 0, may_fork: bool = False, folder: str | None = None
+    ) -> None:
         """Runs the module's `main`. A fork spares it the imports, but suits only a parent that is still small."""
         self.connection, theirs = Pipe()
         self._own_group = own_group
@@ -35,6 +37,7 @@ class Helper:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                cwd=folder,
                 process_group=0 if own_group else None,
             )
             self._pid = self._spawned.pid

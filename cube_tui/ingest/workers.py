@@ -12,6 +12,7 @@ from cube_tui.index.packing import pack_segment
 from cube_tui.ingest.process import Helper, parent_connection
 from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
 from cube_tui.ingest.scheme import Scheme
+from cube_tui.protocol.answers import Notice
 
 WORTH_WORKERS = 300  # files
 FEWEST_IN_A_JOB, MOST_IN_A_JOB = 40, 400
@@ -21,15 +22,23 @@ _LONG_JOB_SECONDS = 1.0
 
 
 class Worker(Helper):
-    def __init__(self, may_fork: bool) -> None:
-        super().__init__(__name__, nice=9, may_fork=may_fork)  # the dashboard, and the runs that it watches, come first
+    def __init__(self, may_fork: bool, folder: str | None = None) -> None:
+        # The dashboard, and the runs that it watches, come first.
+        super().__init__(__name__, nice=9, may_fork=may_fork, folder=folder)
         self.scheme: Scheme | None = None
         self.job: Job | None = None
         self.since = time.monotonic()  # when its last job began or ended
         self.following: set[str] = set()
 
 
+def failed_outcome(errors: dict[str, str], scheme: Scheme) -> Outcome:
+    readings = [failed_reading(path, error) for path, error in errors.items()]
+    return Outcome(pack_segment(readings, scheme.scoring_key, scheme.book_key) if readings else None)
+
+
 class Pool:
+    is_remote = False  # then no file is read in this process
+
     def __init__(self, may_fork: bool) -> None:
         self._may_fork = may_fork
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -37,6 +46,7 @@ class Pool:
         self._workers: list[Worker] = []
         self.in_flight: set[str] = set()
         self.suspects: dict[str, int] = {}  # their worker died, so each is tried alone; with how often it then did
+        self.notices: list[Notice] = []  # about the workers
 
     @property
     def busy(self) -> bool:
@@ -76,23 +86,27 @@ class Pool:
             if outcome is None:
                 outcome = self._replace(worker)
             elif job:
-                for path in job.paths if self.suspects else ():
-                    self.suspects.pop(path, None)
+                self._clear_suspicion(job)
             worker.job, worker.since, worker.following = None, time.monotonic(), outcome.following
             if job:
                 finished.append((job, outcome))
         return finished
 
+    def _clear_suspicion(self, job: Job) -> None:
+        for path in job.paths if self.suspects else ():
+            self.suspects.pop(path, None)
+
     def _replace(self, dead: Worker) -> Outcome:
-        """Its files are read again. Only one that kills a worker twice is given up."""
         dead.kill()
         self._workers.remove(dead)
-        paths = dead.job.paths if dead.job else []
+        return self._after_a_death(dead.job.paths, dead.scheme) if dead.job and dead.scheme else Outcome()
+
+    def _after_a_death(self, paths: list[str], scheme: Scheme) -> Outcome:
+        """Its files are read again. Only one that kills a worker twice is given up."""
         self.suspects |= {path: self.suspects.get(path, 0) + (len(paths) == 1) for path in paths}
-        if dead.scheme and len(paths) == 1 and self.suspects[paths[0]] == 2:
+        if len(paths) == 1 and self.suspects[paths[0]] == 2:
             del self.suspects[paths[0]]
-            reading = failed_reading(paths[0], "the process that read it died twice, perhaps for lack of memory")
-            return Outcome(pack_segment([reading], dead.scheme.scoring_key, dead.scheme.book_key))
+            return failed_outcome({paths[0]: "the process that read it died twice, perhaps for lack of memory"}, scheme)
         return Outcome(undone=paths)
 
     def shrink(self) -> None:
@@ -109,6 +123,9 @@ class Pool:
             worker.kill()
         self._workers, self.in_flight = [], set()
         return undone
+
+    def close(self) -> None:
+        self.abandon()
 
 
 def main(descriptor: str) -> None:

@@ -28,8 +28,10 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _environment_elsewhere() -> dict[str, str]:
-    """A relative PYTHONPATH is meant from here."""
+def environment_for(folder: str) -> dict[str, str] | None:
+    """Of a process that runs there. A relative PYTHONPATH is meant from here."""
+    if not folder:
+        return None
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     absolute = os.pathsep.join(os.path.abspath(entry) for entry in entries if entry)
     return {**os.environ, "PYTHONPATH": absolute} if absolute else dict(os.environ)
@@ -49,7 +51,7 @@ class CubeProcess:
                 stdout=None if shares else output,
                 stderr=subprocess.STDOUT,
                 cwd=folder or None,
-                env=_environment_elsewhere() if folder else None,
+                env=environment_for(folder),
                 start_new_session=True,
             )
         finally:

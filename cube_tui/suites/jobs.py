@@ -3,7 +3,7 @@
 import fnmatch
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cube_tui.runner.redaction import redact_traceback
 from cube_tui.runner.report import new_report, shortfall, update_report
@@ -13,7 +13,7 @@ from cube_tui.text import shorten, suggestion
 
 _MOST_PRINTED = 2**17  # characters of an episode
 _STEPS_IN_DETAIL = 50
-_WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
+WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
 
 
 class UnknownTask(Exception):
@@ -34,6 +34,7 @@ def chosen_tasks(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
 
 class Job:
     order = "play"
+    remember = False  # its first observation, for the reset check
     _numbers = itertools.count(1)
 
     def __init__(self, recorder: Recorder, options: SuiteOptions, index: int, task: str, key: str = "") -> None:
@@ -42,6 +43,8 @@ class Job:
         self.alone = False  # under suspicion of a crash, so nothing runs beside it
         self.may_rerun = True  # alone, after a crash with several in flight
         self.extras: Record = {}  # for its order
+        self.worker = ""  # on a cluster: the one that has it
+        self.witness: Callable[[Record], None] = lambda _: None  # there: what keeps its twin in the supervisor in step
         self.begin_afresh()
 
     def begin_afresh(self) -> None:
@@ -74,6 +77,7 @@ class Job:
 
     def begin(self) -> Record:
         """The order for the child."""
+        self.witness({"type": "begun"})
         self.started = time.monotonic()
         return {
             "job": self.number,
@@ -85,6 +89,7 @@ class Job:
         }
 
     def add(self, event: Record) -> None:
+        self.witness(event)
         kind = event["type"]
         update_report(self.report, event)
         self.was_reset |= kind == "reset"
@@ -112,14 +117,26 @@ class Job:
         seconds = time.monotonic() - self.started if self.started else 0.0
         self.add({"type": "episode_end", "seconds": seconds, "cancelled": cancelled})
 
-    def rerun_alone(self, why: str) -> None:
+    def rerun(self, message: str) -> None:
+        self.witness({"type": "rerun", "message": message})
         self.begin_afresh()
+
+    def rerun_alone(self, why: str) -> None:
+        self.rerun(f"run again alone, after {why} with several in flight")
         self.alone = True
+
+    def follow(self, event: Record, worker: str) -> None:
+        """Does as its twin on that worker has done."""
+        self.worker = worker
+        if event["type"] == "begun":
+            self.begin()
+        elif event["type"] == "rerun":
+            self.rerun(event["message"])
+        else:
+            self.add(event)
 
 
 class EpisodeJob(Job):
-    remember = False  # its first observation, for the reset check
-
     def begin_afresh(self) -> None:
         super().begin_afresh()
         self._printed: list[str] = []
@@ -127,7 +144,7 @@ class EpisodeJob(Job):
         self._faults: set[str] = set()
 
     def begin(self) -> Record:
-        self.recorder.write("episode_start", episode=self.key)
+        self.recorder.write("episode_start", episode=self.key, **({"worker": self.worker} if self.worker else {}))
         return {**super().begin(), "record": True, "remember": self.remember, "paused": self.options.paused}
 
     def add(self, event: Record) -> None:
@@ -141,7 +158,7 @@ class EpisodeJob(Job):
                 self.recorder.write(kind, names=sorted(new))
         else:
             fields = {name: value for name, value in event.items() if name not in ("type", "job")}
-            if self._printed and kind in _WITH_OUTPUT:
+            if self._printed and kind in WITH_OUTPUT:
                 fields["printed"] = self._keep_printed(event.get("error"))
             if kind == "step" and event["error"]:
                 self._keep_frames_once(event["error"], event["actions"])
@@ -165,9 +182,9 @@ class EpisodeJob(Job):
             error["frames"] = [{**frame, "source": [], "locals": {}, "globals": {}} for frame in error["frames"][-1:]]
         self._faults.add(fault)
 
-    def rerun_alone(self, why: str) -> None:
-        super().rerun_alone(why)
-        self.recorder.write("rerun", episode=self.key, message=f"run again alone, after {why} with several in flight")
+    def rerun(self, message: str) -> None:
+        super().rerun(message)
+        self.recorder.write("rerun", episode=self.key, message=message)
 
 
 class AuditJob(Job):
@@ -202,3 +219,6 @@ class ResetJob(Job):
         if event["type"] in ("reset_checked", "failure"):
             self.ended = True
             self.recorder.write("reset_checked", task=self.task, diff=event.get("diff"), error=event.get("error"))
+
+
+KINDS = {kind.__name__: kind for kind in (Job, EpisodeJob, AuditJob, ResetJob)}

@@ -4,6 +4,8 @@ import os
 import sys
 from typing import NamedTuple
 
+from cube_tui.cluster import PATIENCE_SECONDS
+
 
 class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the cube's start twice
     python: str = ""
@@ -25,6 +27,8 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     watch_paths: tuple[str, ...] = ()
     module: str = ""  # what the interpreter is to look up, once the name has been resolved
     folder: str = ""  # where it runs, if not here
+    cluster: str = ""  # a Dask scheduler's address
+    cluster_timeout: float = PATIENCE_SECONDS
 
 
 def choose_python(wanted: str = "") -> str:

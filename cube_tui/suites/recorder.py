@@ -21,11 +21,15 @@ def _compact(record: Record) -> str:
     return json.dumps(record, separators=(",", ":"))
 
 
+def _header_of(folder: str) -> Record:
+    with open(os.path.join(folder, JOURNAL), encoding="ascii") as journal:
+        return dict(json.loads(journal.readline()))
+
+
 class Recorder:
-    def __init__(self, folder: str, lock: int) -> None:
+    def __init__(self, folder: str, lock: int, header: Record | None = None) -> None:
         self.folder, self._lock = folder, lock
-        with open(os.path.join(folder, JOURNAL), encoding="ascii") as journal:
-            self.header: Record = json.loads(journal.readline())
+        self.header = header or _header_of(folder)
         self.broken = False
         self.output_tail = b""
         self.output_bytes = 0

@@ -14,17 +14,14 @@ _PONG_SECONDS = 3.0
 _ZOMBIE_SECONDS = 2.0
 
 
-class Scheduler:
-    def __init__(self, recorder: Recorder, options: SuiteOptions, spare: CubeProcess | None) -> None:
-        self.recorder, self.options = recorder, options
-        self.host = Host(recorder, options, self._on_job_event, spare)
+class Dispatcher:
+    """What a supervisor has its jobs done by, here or on a cluster."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.ready: Record | None = None  # what the benchmark said when it was up
         self.cancelling = False
         self.forcing = False
-        self.could_not_set_up = False  # a second time
-        self.waiting: list[Job] = []
-        self.flying: dict[int, Job] = {}
-        self.zombies: dict[int, float] = {}  # abandoned jobs whose threads still run
-        self.unexplained: Record | None = None  # a crash whose culprit is being looked for
         self._failures: set[str] = set()
 
     def fail_suite(self, stage: str, error: Record) -> None:
@@ -35,16 +32,49 @@ class Scheduler:
     def cancelled(self) -> bool:
         for order in self.recorder.orders():
             if "episode" in order:
-                self._steer(order)
+                self.steer(order)
             elif order.get("do") in ("cancel", "kill"):
                 self.cancelling = True
                 self.forcing |= order["do"] == "kill"
+        return self.cancelling or self.recorder.broken
+
+    def start(self) -> Record | None:
+        """Brings the benchmark up. Returns the stage and the error if it cannot."""
+        raise NotImplementedError
+
+    def work(self, stage: str, jobs: Sequence[Job], workers: int) -> None:
+        raise NotImplementedError
+
+    def steer(self, order: Record) -> None:
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        raise NotImplementedError
+
+
+class Scheduler(Dispatcher):
+    def __init__(self, recorder: Recorder, options: SuiteOptions, spare: CubeProcess | None) -> None:
+        super().__init__(recorder)
+        self.options = options
+        self.host = Host(recorder, options, self._on_job_event, spare)
+        self.could_not_set_up = False  # a second time
+        self.waiting: list[Job] = []
+        self.flying: dict[int, Job] = {}
+        self.zombies: dict[int, float] = {}  # abandoned jobs whose threads still run
+        self.unexplained: Record | None = None  # a crash whose culprit is being looked for
+
+    def cancelled(self) -> bool:
         header = self.recorder.header
         # With its command gone, pdb would fight the shell for the terminal.
         self.cancelling |= self.host.has_quit or (header["kind"] == "pdb" and os.getppid() != header["launcher"])
-        return self.cancelling or self.recorder.broken
+        return super().cancelled()
 
-    def _steer(self, order: Record) -> None:
+    def start(self) -> Record | None:
+        failure = self.host.start(self.cancelled)
+        self.ready = self.host.ready
+        return failure
+
+    def steer(self, order: Record) -> None:
         for job in [job for job in (*self.waiting, *self.flying.values()) if job.key == order["episode"]]:
             if order.get("do") == "cancel":
                 job.cancel()
@@ -87,16 +117,30 @@ class Scheduler:
         self.waiting = list(jobs)
         serial = workers == 1 or len({job.task for job in jobs}) == 1
         while not self.cancelled() and (self.waiting or self.flying):
-            if not self.flying and not self._have_a_clean_process():
-                continue
-            assert self.host.process is not None
-            self.host.enter(stage)
-            self._start_jobs(workers, serial)
-            self.host.pump()
+            self.take_turn(stage, workers, serial)
+        self.wind_up(stage)
+
+    def take_turn(self, stage: str, workers: int, serial: bool) -> None:
+        if not self.flying and not self._have_a_clean_process():
+            return
+        assert self.host.process is not None
+        self.host.enter(stage)
+        self._start_jobs(workers, serial)
+        self.host.pump()
+        if self.host.process.exited:
+            self._lose_process(self.host.process.death())
+        elif overdue := [job for job in self.flying.values() if job.overdue]:
+            self._time_out(overdue)
+
+    def rest(self, stage: str) -> None:
+        """A turn with no job to do. The cube's process may still print, or die."""
+        if self.host.process:
+            self.host.pump(0)
             if self.host.process.exited:
                 self._lose_process(self.host.process.death())
-            elif overdue := [job for job in self.flying.values() if job.overdue]:
-                self._time_out(overdue)
+        self.wind_up(stage)
+
+    def wind_up(self, stage: str) -> None:
         for job in (*self.flying.values(), *self.waiting):
             job.cancel()
             self._abandon(job)

@@ -14,7 +14,7 @@ from cube_tui.suites.cube_process import CubeProcess
 from cube_tui.suites.jobs import AuditJob, EpisodeJob, Job, ResetJob, UnknownTask, chosen_tasks
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
-from cube_tui.suites.scheduler import Scheduler
+from cube_tui.suites.scheduler import Dispatcher, Scheduler
 
 if TYPE_CHECKING:
     from cube_tui.suites.lineage import Lineage
@@ -30,12 +30,23 @@ class Supervisor:
             self.options = self.options._replace(
                 workers=1, reset_check="none", timeout=math.inf, setup_timeout=math.inf, close_timeout=math.inf
             )
-        self.scheduler = Scheduler(recorder, self.options, spare)
-        self.scheduler.host.on_source = self._on_source
+        self.scheduler = self._dispatcher(spare)
         self._lineage: Lineage | None = None
         self._episodes: list[EpisodeJob] = []
         self._audits: list[AuditJob] = []
         self._task_count = 0
+
+    def _dispatcher(self, spare: CubeProcess | None) -> Dispatcher:
+        """`why`, `replay` and pdb look into one process, so they stay on this machine."""
+        if self.options.cluster and self.kind == "suite":
+            from cube_tui.suites.spread import Spread
+
+            if spare:
+                spare.kill()
+            return Spread(self.recorder, self.options, self._on_source)
+        scheduler = Scheduler(self.recorder, self.options, spare)
+        scheduler.host.on_source = self._on_source
+        return scheduler
 
     def run(self, after: Sequence[str]) -> None:
         scheduler = self.scheduler
@@ -80,22 +91,22 @@ class Supervisor:
         self._lineage.conclude(verdicts, company, limits, faulted, started=bool(trials) or self.scheduler.cancelling)
 
     def _run(self) -> None:
-        host = self.scheduler.host
-        if failure := host.start(self.scheduler.cancelled):
+        scheduler = self.scheduler
+        if failure := scheduler.start():
             self.recorder.write("start_error", **failure)
-        if failure or host.ready is None:
+        if failure or scheduler.ready is None:
             return
         try:
-            if self.kind == "why":
+            if self.kind == "why" and isinstance(scheduler, Scheduler):
                 from cube_tui.suites.why_runs import find_out_why
 
-                find_out_why(self.scheduler, host.ready)
-            elif self.kind == "replay":
+                find_out_why(scheduler, scheduler.ready)
+            elif self.kind == "replay" and isinstance(scheduler, Scheduler):
                 from cube_tui.suites.replay import replay
 
-                replay(self.scheduler, host.ready)
+                replay(scheduler, scheduler.ready)
             else:
-                self._run_suite(host.ready)
+                self._run_suite(scheduler.ready)
         except UnknownTask as error:
             self._lineage = None  # a mistyped name says nothing of the code
             self.recorder.write("start_error", stage="--task", error={"type": "UnknownTask", "message": str(error)})

@@ -67,6 +67,7 @@ class _Record(Struct):
     tasks: list[str] | int = 0
     metadata_error: str = ""
     episode: str = ""
+    worker: str = ""
     task: str = ""
     phase: str = ""
     step: int = 0

@@ -161,6 +161,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         agent=DEBUG_AGENT,
         trial=trial.number,
         ended_at=trial.ended_at,
+        metadata={"worker": trial.worker} if trial.worker else {},
     )
     if status in GRADED or (status is Status.ERROR and report["done"]):
         episode.reward = finite(report["reward"])

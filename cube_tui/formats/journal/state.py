@@ -38,7 +38,8 @@ class RunState:
         kind, self.last_time = record["type"], record["t"]
         if kind == "rerun":
             old = self.trials[record["episode"]]
-            self.trials[old.key] = Trial(old.key, old.task, old.number, self.strict, [record["message"]])
+            reruns = [*old.reruns, record["message"]]
+            self.trials[old.key] = Trial(old.key, old.task, old.number, self.strict, reruns)
             self.step_times = [time for trial in self.trials.values() for time in trial.report["step_times_s"]]
         elif "episode" in record:
             trial = self.trials[record["episode"]]

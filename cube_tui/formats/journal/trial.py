@@ -1,7 +1,7 @@
 """Folds the records of one episode into its steps and its verdict."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -33,12 +33,13 @@ def actions_text(actions: list[Record]) -> str:
 class Trial:
     """One episode of the run."""
 
-    def __init__(self, key: str, task: str, number: int, strict: bool, notes: list[str] | None = None) -> None:
+    def __init__(self, key: str, task: str, number: int, strict: bool, reruns: Sequence[str] = ()) -> None:
         self.key, self.task, self.number, self.strict = key, task, number, strict
-        self.notes = notes or []
+        self.reruns, self.notes = reruns, list(reruns)  # why each earlier attempt was dropped
         self.report = new_report(task)
         self.steps: list[Step] = []
         self.call_count = 0
+        self.worker = ""  # of a cluster
         self.started: float | None = None
         self.ended = False
         self.ended_at: float | None = None
@@ -121,6 +122,7 @@ class Trial:
         update_report(self.report, record)
         if kind == "episode_start":
             self.started, self.pending = record["t"], Pending("make", record["t"])
+            self.worker = record.get("worker", "")
         elif kind == "phase":
             self._phase = record
             doing = actions_text(record["actions"]) if "actions" in record else record["phase"]

@@ -1,0 +1,37 @@
+"""The arguments that name a Dask cluster."""
+
+import argparse
+import re
+from typing import Any
+
+from cube_tui.cli.argument_kinds import seconds
+from cube_tui.cluster import NO_DASK, PATIENCE_SECONDS
+
+_ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\da-fA-F:.]+\]):(?P<port>\d{1,5})(/\S*)?")
+
+
+def _address(text: str) -> str:
+    from importlib.util import find_spec
+
+    if find_spec("distributed") is None:
+        raise argparse.ArgumentTypeError(NO_DASK)
+    if not (found := _ADDRESS.fullmatch(text)) or not 0 < int(found["port"]) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a scheduler's address, such as tcp://head-node:8786")
+    return text
+
+
+def add_cluster_options(parser: Any) -> None:
+    parser.add_argument(
+        "--cluster",
+        type=_address,
+        default=argparse.SUPPRESS,
+        metavar="ADDRESS",
+        help="spread the work over this Dask scheduler's workers",
+    )
+    parser.add_argument(
+        "--cluster-timeout",
+        type=seconds,
+        default=argparse.SUPPRESS,
+        metavar="SECONDS",
+        help=f"how long to wait for the scheduler, and for a worker (default {PATIENCE_SECONDS:g})",
+    )

@@ -1,0 +1,129 @@
+"""A pool whose workers are those of a Dask cluster, which see the files under the same paths."""
+
+import os
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cube_tui.cluster import ClusterError
+from cube_tui.cluster.crew import Crew, Member
+from cube_tui.ingest.cluster_reader import Likeness, ReaderGuest, ReaderSettings, likeness, readers
+from cube_tui.ingest.read import Job, Outcome
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.workers import Pool, Worker, failed_outcome
+from cube_tui.protocol.answers import Notice
+from cube_tui.text import shorten
+
+_TURN_SECONDS = 0.05
+_JOBS_A_THREAD = 2  # one waits while the other's result travels
+
+
+class _Share(NamedTuple):
+    job: Job
+    scheme: Scheme
+    seen: dict[str, Likeness]
+
+
+class ClusterPool(Pool):
+    is_remote = True
+
+    def __init__(self, address: str, patience: float, roots: Sequence[str]) -> None:
+        """Returns when the workers that are there have been looked at, and one is ready."""
+        super().__init__(may_fork=False)
+        settings = ReaderSettings(os.getcwd(), [root for root in roots if likeness(root) is not None])
+        self._crew: Crew[_Share] = Crew(address, patience, ReaderGuest, settings, self)
+        self._out: list[_Share] = []
+        self._finished: list[tuple[Job, Outcome]] = []
+        self._pickled: tuple[Scheme | None, bytes] = None, b""
+        self._growing: set[str] = set()
+        try:
+            while not self._crew.threads or self._crew.members("vetting"):
+                self._take_turn(_TURN_SECONDS)
+                if self.notices and self._crew.is_deserted:
+                    faults = "; ".join(f"{notice.path}: {notice.message}" for notice in self.notices)
+                    raise ClusterError(f"no worker of {address} can be used: {shorten(faults, 2000)}")
+        except BaseException:
+            self.close()
+            raise
+
+    def _take_turn(self, seconds: float) -> None:
+        crew = self._crew
+        crew.listen(seconds)
+        crew.insist_on_workers()
+        for member in crew.members("vetted"):
+            unseen, other = member.facts["unseen"], {*map(tuple, member.facts["readers"])} ^ {*readers()}
+            self.notices += [Notice("error", root, f"worker {member.name} cannot see it") for root in unseen]
+            if other and not unseen:
+                self.on_unfit(member, f"its readers differ from ours: {', '.join(sorted({name for name, _ in other}))}")
+            (crew.dismiss if unseen or other else crew.invite)(member)
+        self.size = max(1, _JOBS_A_THREAD * crew.threads)
+
+    def free_places(self) -> list[Worker | None]:
+        return [None] * (self.size - len(self._out))
+
+    def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
+        if self._pickled[0] is not scheme:
+            self._pickled = scheme, pickle.dumps(scheme)
+        share = _Share(job, scheme, {path: None if path in self._growing else likeness(path) for path in job.paths})
+        self._out.append(share)
+        self._crew.submit(share, pickle.dumps((self._pickled[1], job, [share.seen[path] for path in job.paths])))
+        job.traces = {}
+        self.in_flight.update(job.paths)
+
+    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[Job, Outcome]]:
+        self._take_turn(timeout)
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _finish(self, share: _Share, outcome: Outcome) -> None:
+        self._out = [other for other in self._out if other is not share]
+        self._finished.append((share.job, outcome))
+
+    def on_done(self, share: _Share, member: Member, result: bytes) -> None:
+        differing, outcome = pickle.loads(result)
+        if differing:
+            outcome = self._after_a_difference(share, member, differing)
+        elif outcome is None:
+            outcome = self._after_a_death(share.job.paths, share.scheme)
+        else:
+            self._clear_suspicion(share.job)
+            # It takes whatever it cannot find for deleted.
+            if unseen := {path: None for path in outcome.vanished if path in self._growing and likeness(path)}:
+                self.notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
+        self._finish(share, outcome)
+
+    def _after_a_difference(self, share: _Share, member: Member, differing: dict[str, Likeness]) -> Outcome:
+        """A file that has changed here too is being written, and is read as the worker finds it."""
+        faults = {}
+        for path, there in differing.items():
+            if likeness(path) != share.seen[path]:
+                self._growing.add(path)
+            else:
+                faults[path] = f"worker {member.name} {'sees something else there' if there else 'cannot see it'}"
+        outcome = failed_outcome(faults, share.scheme)
+        outcome.undone = [path for path in share.job.paths if path not in faults]
+        return outcome
+
+    def on_given_up(self, share: _Share, why: str) -> None:
+        self._finish(share, failed_outcome(dict.fromkeys(share.job.paths, why), share.scheme))
+
+    def on_unfit(self, member: Member, why: str) -> None:
+        self.notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))
+
+    def on_said(self, member: Member, data: bytes) -> None:
+        member.state = "ready"
+
+    def on_gone(self, member: Member, had_arrived: bool) -> None:
+        """The others read its files, and the output is the same."""
+
+    def on_interrupted(self, share: _Share, member: Member) -> None:
+        pass
+
+    def abandon(self) -> list[str]:
+        for share in self._out:
+            self._crew.withdraw(share)
+        self._out, self._finished = [], []
+        return super().abandon()
+
+    def close(self) -> None:
+        self._crew.close()

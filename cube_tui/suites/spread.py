@@ -1,0 +1,254 @@
+"""Gets a run's jobs done on a Dask cluster. Each worker's deputy runs them, and their events come back here."""
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from cube_tui.cluster import ClusterError
+from cube_tui.cluster.crew import Crew, Member
+from cube_tui.suites.cube_versions import identify, is_same_version, version_text
+from cube_tui.suites.deputy_guest import DeputyGuest
+from cube_tui.suites.jobs import Job
+from cube_tui.suites.options import SuiteOptions, choose_python
+from cube_tui.suites.recorder import Record, Recorder
+from cube_tui.suites.scheduler import Dispatcher
+from cube_tui.text import shorten
+
+_TURN_SECONDS = 0.05
+_STRAGGLER_SECONDS = 5.0  # that the first workers wait for the others, so that a short suite is spread too
+_CLOSING_SLACK_SECONDS = 30.0
+_KILL_SECONDS = 10.0
+_SET_UP = ("interpreter", "import", "install", "make")
+
+
+class Spread(Dispatcher):
+    def __init__(self, recorder: Recorder, options: SuiteOptions, on_source: Callable[[Record], None]) -> None:
+        super().__init__(recorder)
+        self._options = options._replace(folder=options.folder or os.getcwd())
+        self._on_source = on_source
+        self._crew: Crew[Job] | None = None
+        self._cube: Record | None = None  # the version that a worker must have
+        self._whose = ""
+        self._faults: list[tuple[str, Record]] = []  # of the workers that were left out, until they are told
+        self._told: set[str] = set()
+        self._stage = "cluster"
+        self._waiting: deque[Job] = deque()
+        self._out: list[Job] = []
+        self._closed: set[Member] = set()
+        self._is_broken = False
+
+    @property
+    def crew(self) -> Crew[Job]:
+        assert self._crew is not None
+        return self._crew
+
+    def _enter(self, stage: str) -> None:
+        self._stage = stage
+        self.recorder.write("stage", stage=stage)
+
+    def start(self) -> Record | None:
+        options = self._options
+        self._enter("cluster")
+        settings = {"name": self.recorder.header["name"], "options": options._asdict()}
+        settings["python_is_named"] = options.python != choose_python()
+        self._crew = crew = Crew(options.cluster, options.cluster_timeout, DeputyGuest, settings, self)
+        if "error" not in (here := identify(options)):
+            self._cube, self._whose = here, "this machine has"
+            self._on_source(here)
+        deadline = float("inf")
+        try:
+            while not self.cancelled() and not (self._faults and crew.is_deserted):
+                self._take_turn()
+                if crew.threads:
+                    deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
+                    if not crew.members("vetting", "invited", "arrived") or time.monotonic() > deadline:
+                        break
+        except ClusterError as error:
+            self._is_broken = True
+            self._tell_faults()
+            return {"stage": "cluster", "error": {"type": "ClusterError", "message": str(error)}}
+        failure = None if self.ready or self.cancelled() else self._first_fault()
+        self._tell_faults()
+        return failure
+
+    def _take_turn(self) -> None:
+        crew = self.crew
+        crew.listen(_TURN_SECONDS)
+        crew.insist_on_workers()
+        vetted = crew.members("vetted")
+        if vetted and self._cube is None and not crew.members("vetting"):
+            cubes = [member.facts for member in vetted if "error" not in member.facts]
+            self._cube = max(cubes, key=lambda one: sum(is_same_version(one, other) for other in cubes), default=None)
+            self._whose = "the run uses"
+        for member in vetted:
+            if "error" in member.facts:
+                self._leave_out(member, "CubeMissing", member.facts["error"])
+            elif self._cube and not is_same_version(member.facts, self._cube):
+                versions = f"{version_text(member.facts)}, where {self._whose} {version_text(self._cube)}"
+                self._leave_out(member, "OtherVersion", f"it has another version of the cube: {versions}")
+            elif self._cube and self._needs_another_worker():
+                crew.invite(member)
+
+    def _needs_another_worker(self) -> bool:
+        """Setting a benchmark up may start a VM."""
+        engaged = self.crew.members("invited", "arrived", "ready")
+        if 0 < self._options.workers <= len(engaged):
+            return False
+        return not engaged or self.ready is None or bool(self._waiting)
+
+    def _leave_out(self, member: Member, kind: str, message: str) -> None:
+        self._leave_out_for(member, {"stage": "cluster", "error": {"type": kind, "message": message}})
+
+    def _leave_out_for(self, member: Member, failure: Record) -> None:
+        self._faults.append((member.name, failure))
+        if member.state == "arrived":  # its deputy may have a benchmark to close, and is waited for
+            self.crew.order(member, {"do": "cancel"})
+        else:
+            self.crew.dismiss(member)
+
+    def _first_fault(self) -> Record:
+        """With the names of all the workers that share it."""
+        # One that got as far as the cube has more to say.
+        failure = min((failure for _, failure in self._faults), key=lambda failure: failure["stage"] == "cluster")
+        error = failure["error"]
+        names = sorted(name for name, other in self._faults if other["error"]["message"] == error["message"])
+        self._faults = [fault for fault in self._faults if fault[0] not in names]
+        who = f"worker{'s' * (len(names) > 1)} {shorten(', '.join(names), 300)}"
+        return {**failure, "error": {**error, "message": f"on {who}: {error['message']}"}}
+
+    def _tell_faults(self) -> None:
+        while self._faults:
+            self._tell_fault(self._first_fault())
+
+    def _tell_fault(self, failure: Record) -> None:
+        error, stage = failure["error"], failure["stage"]
+        cause = "" if stage == "cluster" else f" ({error['type']} in {stage})"
+        self.recorder.write("warning", message=f"nothing ran {error['message']}{cause}")
+
+    def work(self, stage: str, jobs: Sequence[Job], workers: int) -> None:
+        self._waiting = deque(jobs)
+        serial = workers == 1 or len({job.task for job in jobs}) == 1
+        if jobs and not self.cancelled() and not self._is_broken:
+            self._enter(stage)
+        try:
+            while not self.cancelled() and not self._is_broken and (self._waiting or self._out):
+                # No more than can run: Dask then puts each on a free worker, and on one that has only just come.
+                while self._waiting and len(self._out) < min(self.crew.threads, workers or len(jobs)):
+                    self._submit(self._waiting.popleft(), serial)
+                self._take_turn()
+                self._tell_faults()
+        except ClusterError as error:
+            self._break_off(error)
+        for job in (*self._out, *self._waiting):
+            job.cancel()
+            self.crew.withdraw(job)
+        self._out, self._waiting = [], deque()
+
+    def _submit(self, job: Job, serial: bool) -> None:
+        work = {"kind": type(job).__name__, "index": job.index, "task": job.task, "remember": job.remember}
+        self._out.append(job)
+        self.crew.submit(job, json.dumps({**work, "stage": self._stage, "serial": serial}).encode())
+
+    def _break_off(self, error: ClusterError) -> None:
+        self._is_broken = True
+        self.fail_suite("cluster", {"type": "ClusterError", "message": str(error)})
+
+    def steer(self, order: Record) -> None:
+        for job in [job for job in (*self._waiting, *self._out) if job.key == order["episode"]]:
+            if order.get("do") == "cancel":
+                job.cancel()
+                self.crew.withdraw(job)
+                (self._out if job in self._out else self._waiting).remove(job)
+            elif found := self.crew.whereabouts(job):
+                details = {name: order.get(name) for name in ("do", "name", "arguments")}
+                self.crew.order(found[1], {**details, "job": found[0]})
+
+    def on_unfit(self, member: Member, why: str) -> None:
+        self._leave_out(member, "UnfitWorker", why)
+
+    def on_said(self, member: Member, data: bytes) -> None:
+        for said in map(json.loads, data.splitlines()):
+            kind = said.pop("say")
+            if kind == "event" and (job := self.crew.item_of(said["ticket"], member)):
+                job.follow(said["event"], member.name)
+            elif kind == "record":
+                self._on_record(member, said["kind"], said["fields"])
+            elif kind == "output":
+                self.recorder.capture(said["text"].encode("latin-1"))
+            elif kind == "ready":
+                self._on_ready(member, said)
+            elif kind == "failed":
+                self._leave_out_for(member, said)
+            elif kind == "closed":
+                self._closed.add(member)
+
+    def _on_ready(self, member: Member, ready: Record) -> None:
+        if self.ready and self.ready["tasks"] != ready["tasks"]:
+            self._leave_out(member, "OtherVersion", "it has another version of the cube, which lists other tasks")
+        else:
+            self.ready, member.state = self.ready or ready, "ready"
+
+    def _on_record(self, member: Member, kind: str, fields: Record) -> None:
+        if kind == "stage":  # the run is as far as its foremost worker
+            order = ("cluster", *_SET_UP)
+            if self._stage in order and fields["stage"] in order[order.index(self._stage) + 1 :]:
+                self._enter(fields["stage"])
+        elif kind == "warning":
+            self.recorder.write(kind, message=f"on worker {member.name}: {fields['message']}")
+        elif kind == "suite_failure":
+            error = fields["error"]
+            self.fail_suite(fields["stage"], {**error, "message": f"on worker {member.name}: {error['message']}"})
+        elif kind not in self._told:
+            self._told.add(kind)
+            self.recorder.write(kind, **fields)
+
+    def on_gone(self, member: Member, had_arrived: bool) -> None:
+        if had_arrived and member not in self._closed:
+            message = "benchmark.close() may not have run there: check for VMs or containers left over"
+            self.recorder.write("warning", message=f"worker {member.name} was lost, and {message}")
+
+    def on_done(self, job: Job, member: Member, result: bytes) -> None:
+        self._out.remove(job)
+
+    def on_interrupted(self, job: Job, member: Member) -> None:
+        if job.ended:  # it has its verdict, and counts once
+            self.crew.withdraw(job)
+            self._out.remove(job)
+        elif job.started:
+            job.rerun(f"run again, as worker {member.name} was lost")
+
+    def on_given_up(self, job: Job, why: str) -> None:
+        job.fail({"type": "WorkerLost", "message": why})
+        self._out.remove(job)
+
+    def stop(self) -> None:
+        if self._crew is None:
+            return
+        try:
+            self._close_benchmarks()
+        except ClusterError as error:
+            if not self._is_broken:
+                self._break_off(error)
+        self._tell_faults()
+        self.crew.close()
+
+    def _close_benchmarks(self) -> None:
+        crew, ordered = self.crew, dict[Member, str]()
+        for member in crew.members("vetted", "invited"):
+            crew.dismiss(member)
+        if crew.members("arrived", "ready"):
+            self._enter("close")
+        deadline = time.monotonic() + self._options.close_timeout + _CLOSING_SLACK_SECONDS
+        while (remaining := crew.members("arrived", "ready")) and time.monotonic() < deadline:
+            if self.cancelled() and self.forcing:
+                deadline = min(deadline, time.monotonic() + _KILL_SECONDS)
+            for member in remaining:
+                if ordered.get(member) != (do := "kill" if self.forcing else "cancel"):
+                    ordered[member] = do
+                    crew.order(member, {"do": do})
+            crew.listen(_TURN_SECONDS)
+        for member in remaining:
+            message = f"worker {member.name} did not say that it had closed: check for VMs or containers left over"
+            self.fail_suite("benchmark.close()", {"type": "timeout", "message": message})
