@@ -78,6 +78,9 @@ def prepare_tests() -> None:
     for variable, what in NEEDS.items():
         if not os.environ.get(variable):
             print(f"Skipping the tests with {what}. Set {variable} to run them.", flush=True)
+    if not (ENVIRONMENT / "bin" / "dask").exists():
+        advice = f"{ENVIRONMENT.name}/bin/pip install -e '.[cluster]'"
+        print(f"Skipping the tests with a Dask cluster. To run them: {advice}", flush=True)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import math
 
 from cube_tui import __version__
 from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positive, seconds, whole_number
+from cube_tui.cli.cluster_arguments import add_cluster_options
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
 
 
@@ -106,6 +107,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="exit 1 if the mean of all episodes is lower or there is none, or if a run is partial",
     )
     add_flag(score, "--allow-partial", "let --fail-under pass a run that is short of its plan")
+    add_cluster_options(score)
     _scoring_options(score)
 
     show = command("show", "one episode's steps and ScoreCard as text")

@@ -9,13 +9,14 @@ class CommandError(Exception):
 
 
 def report(error: BaseException) -> None:
+    from cube_tui.cluster import ClusterError
     from cube_tui.documents import DocumentError
     from cube_tui.model.episode import ScoringError
     from cube_tui.model.fields import QueryError
     from cube_tui.suites.launch import LaunchError
     from cube_tui.text import clean_lines
 
-    expected = isinstance(error, CommandError | DocumentError | LaunchError | QueryError | ScoringError)
+    expected = isinstance(error, ClusterError | CommandError | DocumentError | LaunchError | QueryError | ScoringError)
     print(clean_lines(f"cube-tui: {error if expected else _log_crash(error)}"), file=sys.stderr)
 
 

@@ -46,5 +46,7 @@ def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) ->
         metric=getattr(args, "metric", ""),
         index_megabytes=0 if getattr(args, "no_cache", False) else getattr(args, "index_megabytes", None),
         annotations=annotations_file(getattr(args, "annotations", "")),
+        cluster=getattr(args, "cluster", "") if args.command == "score" else "",  # a dashboard's is for its suites
+        cluster_seconds=getattr(args, "cluster_timeout", 0.0),
         **more,
     )

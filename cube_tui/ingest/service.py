@@ -44,6 +44,7 @@ class Service:
 
     def close(self) -> None:
         self.pipeline.close()
+        self.pipeline.pool.close()
 
     def _still_wanted(self, segment: Segment) -> Mask | bool:
         """Reading that was under way when a root was left may end after that."""
@@ -72,7 +73,7 @@ class Service:
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
         pipeline, changes = self.pipeline, self.pipeline.changes
-        in_parallel = bool(pipeline.scheme.scorer) or pipeline.pool.busy
+        in_parallel = bool(pipeline.scheme.scorer) or pipeline.pool.busy or pipeline.pool.is_remote
         if changes.sweep_wanted:
             changes.sweep_wanted = False
             for _ in changes.sweep(walk(self.roots.real)):
@@ -166,6 +167,7 @@ class Service:
         answer, scheme = self.queries.notices(request.most_passed_over), self.pipeline.scheme
         first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
         first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
+        first += self.pipeline.pool.notices
         if not self.sources.watch:
             first += self._root_errors(answer)
         last = []

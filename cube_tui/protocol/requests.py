@@ -32,6 +32,8 @@ class Sources(Struct, frozen=True, kw_only=True):
     scorer_python: str = ""
     scorer_workers: int = 0  # 0: one for each process that reads
     keep_scores: bool = False
+    cluster: str = ""  # the Dask scheduler whose workers do the reading
+    cluster_seconds: float = 0.0  # how long to wait for it. 0: the default
 
 
 class Match(Struct, frozen=True, array_like=True):
