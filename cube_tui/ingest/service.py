@@ -44,6 +44,7 @@ class Service:
 
     def close(self) -> None:
         self.pipeline.close()
+        self.scheme_files.close()
         self.pipeline.pool.close()
 
     def _still_wanted(self, segment: Segment) -> Mask | bool:
@@ -83,7 +84,8 @@ class Service:
         most, started = pipeline.waiting, time.monotonic()
         while waiting := pipeline.waiting:
             if progress and (in_parallel or waiting < most):
-                progress(max(0, most - waiting), most)
+                scored = self.scheme_files.scorer_progress(waiting, len(pipeline.pool.in_flight))
+                progress(*scored or (max(0, most - waiting), most))
             slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
             if in_parallel := in_parallel or (workers and (waiting >= WORTH_WORKERS or slow)):
                 pipeline.dispatch()
