@@ -6,6 +6,7 @@ import math
 from cube_tui import __version__
 from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positive, seconds, whole_number
 from cube_tui.cli.cluster_arguments import add_cluster_options
+from cube_tui.cli.compare_arguments import add_compare_options
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
 
 
@@ -109,6 +110,11 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(score, "--allow-partial", "let --fail-under pass a run that is short of its plan")
     add_cluster_options(score)
     _scoring_options(score)
+
+    compare = command("compare", "is B better than A, and where; or rank several runs", json=True)
+    _reading_options(compare)
+    add_compare_options(compare)
+    _scoring_options(compare)
 
     show = command("show", "one episode's steps and ScoreCard as text")
     add_path(show, "path", metavar="PATH")

@@ -45,6 +45,7 @@ class Queries:
         self.still_reading = False  # so a field that no episode has may yet turn up
         self.wants_steps = False  # set when a query has asked for files to be read further
         self.frozen = False
+        self.kept: dict[type, object] = {}  # what others have worked out from the frame
         self._frame: Frame | None = None
         self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
         self._selections: dict[Query, Selection] = {}
@@ -59,6 +60,7 @@ class Queries:
     def frame(self) -> Frame:
         if self._frame is None or (self._frame.change != self._table.change and not self.frozen):
             self._frame, self._scopes, self._selections, self._groupings = None, {}, {}, {}  # freed before the next
+            self.kept.clear()
             self._frame = Frame(self._table)
         return self._frame
 

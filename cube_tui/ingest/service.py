@@ -21,6 +21,7 @@ from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import METRIC, QueryError, metrics_named
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.answers import Notice
+from cube_tui.protocol.comparing import Compare
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.settings.folders import cache_folder, is_within_any
@@ -128,6 +129,10 @@ class Service:
                 return window
             case requests.GroupEpisodes():
                 return queries.group_episodes(request)
+            case Compare():
+                from cube_tui.index.comparing import compare
+
+                return compare(queries, request, queries.kept)
             case requests.CountFindings():
                 return queries.count_findings(request)
             case requests.ListRuns():

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cube_tui.protocol import answers, requests, reviewing
+from cube_tui.protocol import answers, comparing, requests, reviewing
 
 AnyRequest = (
     requests.ListEpisodes
@@ -27,6 +27,7 @@ AnyRequest = (
     | reviewing.Annotate
     | reviewing.CheckAgreement
     | reviewing.TakeFingerprints
+    | comparing.Compare
 )
 AnyAnswer = (
     answers.Refused
@@ -48,6 +49,8 @@ AnyAnswer = (
     | reviewing.Annotated
     | reviewing.Agreement
     | reviewing.Fingerprints
+    | comparing.Comparison
+    | comparing.Leaderboard
 )
 
 

@@ -56,6 +56,8 @@ ACTIONS = {
     "mark": Action("space", "Mark for comparing"),
     "diff": Action("d", "Diff with a pass or a mark"),
     "swap": Action("s", "Swap A and B"),
+    "list_episodes": Action("e", "List its episodes"),
+    "across": Action("o", "Compare by another field"),
     "aggregates": Action("a", "Add up these episodes"),
     "causes": Action("c", "Group failures by cause"),
     "include_errors": Action("i", "Count errors in the mean"),
