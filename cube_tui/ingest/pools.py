@@ -1,0 +1,15 @@
+"""Chooses who does the reading: processes here, or a cluster's workers."""
+
+from collections.abc import Sequence
+
+from cube_tui.cluster import PATIENCE_SECONDS
+from cube_tui.ingest.workers import Pool
+from cube_tui.protocol.requests import Sources
+
+
+def pool_for(sources: Sources, roots: Sequence[str]) -> Pool:
+    if not sources.cluster:
+        return Pool(may_fork=not sources.watch)
+    from cube_tui.ingest.cluster_pool import ClusterPool
+
+    return ClusterPool(sources.cluster, sources.cluster_seconds or PATIENCE_SECONDS, roots)
