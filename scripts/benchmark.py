@@ -24,6 +24,7 @@ from measuring import (
     open_list,
     p95,
     paint_time,
+    pasted,
     peak_megabytes,
     report,
     seconds,
@@ -93,12 +94,12 @@ class Benchmark(Scale, Logs, CubeBench):
             terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
             changes = (
                 (["o", "score"], "SCORE↑"),
-                (["/", "status:failed"], " status:failed ━"),
-                (["/", "ctrl+u", "plant-1"], " plant-1 ━"),
-                (["/", "ctrl+u"], "/ filter ━"),
-                (["o", "worst"], "worst first ━"),
+                (["/"], " status:failed ━", pasted("status:failed")),
+                (["ctrl+u"], " plant-1 ━", pasted("plant-1")),
+                ([], "/ filter ━", "ctrl+u"),
+                (["enter", "o", "worst"], "worst first ━"),
             )
-            rounds = [[answer_time(terminal, keys, shown) for keys, shown in changes] for _ in range(5)]
+            rounds = [[answer_time(terminal, *change) for change in changes] for _ in range(5)]
             slowest = max(map(statistics.median, zip(*rounds, strict=True)))
         report(
             f"Key to frame, {self.most:,} rows, while scoring",

@@ -1,6 +1,7 @@
 """Built-in themes, the user's own, and the one that was last chosen."""
 
 import contextlib
+import functools
 import glob
 import os
 import tomllib
@@ -32,9 +33,10 @@ def validated(path: str) -> Palette:
     return Document(path).validate(ThemeFile).colors.model_dump()
 
 
-def built_in_themes() -> dict[str, Palette]:
+@functools.cache
+def built_in_palette(path: str) -> Palette:
     """The tests validate these, which keeps pydantic off the first paint."""
-    return {name: Document(path).data["colors"] for name, path in built_in_files().items()}
+    return dict(Document(path).data["colors"])
 
 
 def user_themes() -> tuple[dict[str, Palette], list[str]]:

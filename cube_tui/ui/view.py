@@ -1,5 +1,7 @@
 """What every view has: the top bar, the footer, panes to move in, and the actions that work everywhere."""
 
+import asyncio
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +12,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 from textual.screen import Screen
+from textual.widget import Widget
 
 from cube_tui.model.row import RowKey
 from cube_tui.protocol.answers import FoundRow
@@ -17,12 +20,11 @@ from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GetRow
 from cube_tui.render.lines import Line, Span, cells
 from cube_tui.text import clean, count
-from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.keys import ACTIONS, bindings
 from cube_tui.ui.navigation import GoBack, ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.widgets.chrome import KeyHints, Masthead
+from cube_tui.ui.widgets.chrome import Masthead
 from cube_tui.ui.widgets.pane import FAR, Pane
 from cube_tui.ui.widgets.styled import looks_of
 
@@ -30,6 +32,7 @@ Hints = list[tuple[str, str]]  # actions, and what the footer calls them
 WIDE, TALL = 120, 35
 MOVING = "down up top bottom page_down page_up next_pane previous_pane zoom back"
 EVERYWHERE = "overview episodes compare totals newest_failure mark_seen freeze notices palette theme redraw help quit"
+_FOOTER_DELAY = 0.05
 _TABS = "left right tab_1 tab_2 tab_3 tab_4 tab_5"
 _COMMON_HELP = {
     "down up": "Move",
@@ -47,7 +50,7 @@ _SEVERITIES: dict[str, Literal["warning", "error"]] = {"warning": "warning", "ba
 
 class View(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = bindings(f"{MOVING} {_TABS} {EVERYWHERE}")
-    ALLOW_IN_MAXIMIZED_VIEW = "Masthead, Footer, .-textual-system"
+    ALLOW_IN_MAXIMIZED_VIEW = "Masthead, #foot, .-textual-system"
     AUTO_FOCUS = ".main"
     TOP_VIEW: ClassVar[str] = "episodes"
     TITLES: ClassVar[dict[str, str]] = {}  # of the actions that mean something of their own here
@@ -60,14 +63,28 @@ class View(Screen[None], inherit_bindings=False):
         self.pace = 0.1  # the least time between updates that no key asked for
         self.has_clock = False
         self._masthead = Masthead(self.TOP_VIEW, workspace)
+        self._foot = Widget(id="foot")
         self._hinted: Hints = []
         self._styled_by = looks_of(self)
+        # Textual adds these only after the first layout, and then styles every widget again.
+        width, height = self.app.size
+        self.add_class("-wide" if width >= WIDE else "-narrow", "-tall" if height >= TALL else "-short", update=False)
 
     def compose(self) -> ComposeResult:
         self.main.add_class("main")
         yield self._masthead
         yield from self.body()
-        yield KeyHints()
+        yield self._foot
+
+    def on_mount(self) -> None:
+        """Nothing is painted while a footer is built, so the rest of the screen goes first."""
+        asyncio.get_running_loop().call_later(_FOOTER_DELAY, self.call_later, self._add_footer)
+
+    async def _add_footer(self) -> None:
+        from cube_tui.ui.widgets.key_hints import KeyHints
+
+        await self._foot.mount(KeyHints())
+        self.refresh_bindings()
 
     def body(self) -> ComposeResult:
         yield self.main
@@ -167,6 +184,13 @@ class View(Screen[None], inherit_bindings=False):
         self.notify(
             clean(text), severity=_SEVERITIES.get(role, "information"), timeout=6 + len(text) / 40, markup=False
         )
+
+    def on_resize(self) -> None:
+        """The panes are filled between the layout and the paint, so no empty frame is drawn first."""
+        held_back = contextlib.ExitStack()
+        held_back.enter_context(self.app.batch_update())
+        held_back.callback(self.update)
+        self.call_next(held_back.close)
 
     def on_pane_changed(self) -> None:
         self.update()
@@ -339,6 +363,8 @@ class View(Screen[None], inherit_bindings=False):
         if not live:
             self.app.exit("")
             return
+
+        from cube_tui.ui.dialogs.choice import Choice
 
         def stop() -> None:
             self.workspace.suites.cancel(live)

@@ -6,7 +6,7 @@ from cube_tui.text import suggestion
 
 class Theming:
     def __init__(self, asked: str | None, configured: str | None, colours: int) -> None:
-        self._built_in = themes.built_in_themes()
+        self._built_in = themes.built_in_files()
         self._own: dict[str, themes.Palette] = {}
         self._stamps: dict[str, object] = {}
         self._errors: list[str] = []
@@ -22,8 +22,9 @@ class Theming:
     @property
     def palette(self) -> themes.Palette:
         if not self._colours:
-            return dict.fromkeys(self._built_in["terminal"], "default")
-        return self._own.get(self.name) or self._built_in.get(self.name) or self._built_in[self._default]
+            return dict.fromkeys(themes.built_in_palette(self._built_in["terminal"]), "default")
+        built_in = self._built_in.get(self.name) or self._built_in[self._default]
+        return self._own.get(self.name) or themes.built_in_palette(built_in)
 
     @property
     def problems(self) -> list[str]:

@@ -1,12 +1,11 @@
-"""The top bar and the footer."""
+"""The top bar."""
 
 import time
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.screen import Screen
-from textual.widgets import Footer, Tab, Tabs
+from textual.widgets import Tab, Tabs
 
 from cube_tui.render.lines import Span, link, spread, width_of
 from cube_tui.text import count
@@ -69,18 +68,3 @@ class Masthead(Vertical):
             ("" if state.mode == "events" else state.mode, "muted"),
             (time.strftime("%H:%M"), "muted"),
         ]
-
-
-class KeyHints(Footer):
-    def __init__(self) -> None:
-        super().__init__(show_command_palette=False, compact=True)
-        self._shown: list[tuple[str, str]] = []
-
-    def bindings_changed(self, screen: Screen[object]) -> None:
-        """Building it again takes longer than answering a key, and most changes of focus leave it as it is."""
-        hints = [
-            (key, active.binding.description) for key, active in screen.active_bindings.items() if active.binding.show
-        ]
-        if hints != self._shown and screen is self.screen:
-            self._shown = hints
-            super().bindings_changed(screen)
