@@ -108,7 +108,15 @@ class ColumnSet:
 
     def __init__(self, packed: Columns) -> None:
         self.packed, self.size = packed, packed.size
+        self.overlay: dict[str, PackedTexts] = {}  # columns that may change, and are no part of what is packed
         self._kept: dict[Hashable, Any] = {}
+
+    def lay_over(self, columns: dict[str, PackedTexts]) -> None:
+        """What is kept under a column's name, or under a pair that starts with it, is dropped with the column."""
+        names, self.overlay = {*self.overlay, *columns}, columns
+        self._kept = {
+            key: value for key, value in self._kept.items() if (key[0] if isinstance(key, tuple) else key) not in names
+        }
 
     def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         value: Kept = self._kept.pop(key) if key in self._kept else make()
@@ -133,7 +141,7 @@ class ColumnSet:
         return self.keep(name, lambda: self.unkept_texts(name))
 
     def unkept_texts(self, name: str) -> Texts:
-        return Texts(self.packed.texts.get(name), self.size)
+        return Texts(self.packed.texts.get(name) or self.overlay.get(name), self.size)
 
 
 def merge_columns(parts: Sequence[tuple[ColumnSet, Array]], order: Array) -> Columns:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cube_tui.index.annotated import fetch_annotated
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import look_up, number_distinct
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
@@ -64,7 +65,7 @@ class Frame:
         return any(name in segment.packed.rows.numbers for segment in self.segments)
 
     def has_texts(self, name: str) -> bool:
-        return any(name in segment.packed.rows.texts for segment in self.segments)
+        return any(name in segment.packed.rows.texts or name in segment.rows.overlay for segment in self.segments)
 
     def floats(self, name: str) -> Array:
         if name == "change":
@@ -86,7 +87,7 @@ class Frame:
         return self.gather(column, type(otherwise))
 
     def present(self, name: str) -> Mask:
-        return self.gather(lambda segment: segment.present(name))
+        return self.gather(lambda one: ~one.texts(name).equals("") if name in one.rows.overlay else one.present(name))
 
     def equals(self, name: str, text: str) -> Mask:
         return self.gather(lambda segment: segment.texts(name).equals(text))
@@ -180,7 +181,7 @@ class Frame:
     def fetch(self, rows: Array) -> list[Row]:
         # In the order in which they lie, so that each block is unpacked once.
         ascending = np.sort(rows)
-        found = [row for segment, own in self.split(ascending) for row in segment.fetch(own)]
+        found = [row for segment, own in self.split(ascending) for row in fetch_annotated(segment, own)]
         return [found[place] for place in np.searchsorted(ascending, rows).tolist()]
 
     def locate(self, paths: Sequence[str]) -> Iterator[tuple[Segment, Array, int]]:

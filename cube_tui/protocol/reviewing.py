@@ -7,9 +7,10 @@ from msgspec import Struct, field
 from cube_tui.model.row import Row, RowKey
 from cube_tui.protocol.answers import Answer, Selected
 from cube_tui.protocol.requests import Query, Request
+from cube_tui.text import clean, literal
 
 Verdict = Literal["pass", "fail", "none"]
-MOST_NOTE_CHARACTERS, MOST_TAG_CHARACTERS = 20_000, 100
+_MOST_NOTE_CHARACTERS, _MOST_TAG_CHARACTERS = 20_000, 100
 
 
 class Edit(Struct, frozen=True, omit_defaults=True):
@@ -19,6 +20,19 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     note: str | None = None
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
+
+    @property
+    def fault(self) -> str:
+        """Why it cannot be kept, if it cannot."""
+        if len(self.note or "") > _MOST_NOTE_CHARACTERS:
+            return f"a note holds at most {_MOST_NOTE_CHARACTERS:,} characters"
+        for tag in self.add:
+            if not 0 < len(tag) <= _MOST_TAG_CHARACTERS or "," in tag or clean(tag) != tag:
+                rule = f"1 to {_MOST_TAG_CHARACTERS} characters, with no comma or control character"
+                return f"{literal(tag)} is no tag: a tag has {rule}"
+            if tag in self.remove:
+                return f"the tag {tag} is both added and removed"
+        return ""
 
 
 class Annotate(Request, frozen=True):

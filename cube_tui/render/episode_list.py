@@ -8,6 +8,7 @@ from operator import attrgetter
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Heading
+from cube_tui.render.annotations import remark_spans, verdict_column
 from cube_tui.render.columns import Column, arrange
 from cube_tui.render.episodes import change_span, field_column, status_span, time_span
 from cube_tui.render.lines import Line, Span, cells, spread, width_of
@@ -39,6 +40,7 @@ def why(row: Row, state: str) -> list[Span]:
     lead = ", ".join(filter(None, ("" if says_its_state else state, "earlier attempt" * row.superseded, *flags)))
     labels = label_text(row, leave_out=[*flags, "warning" * row.failing])
     return [
+        *remark_spans(row),
         (f"{lead}: " if lead and reason else lead, "warning" if flags and "fixed" not in flags else "muted"),
         (reason, "" if row.failing else "muted"),
         (f" ({labels})" if labels and (lead or reason) else labels, "muted"),
@@ -61,11 +63,13 @@ class Contents:
         for row in rows:
             present.update(name for name in ("score", "tokens", "cost") if getattr(row, name) is not None)
             present.update(name for name in _PARTS if getattr(row, name) is not None)
+            if row.verdict:
+                present.add("verdict")
             if row.format == "cube-tui":
                 present.update(("suite", "score", "steps", "time", "times"))
             elif (row.seconds or 0) >= _TIME_THAT_MATTERS or row.pending:
                 present.update(["time", *["times"] * (bool(row.times) and has_steps), *["clock"] * bool(row.pending)])
-            if row.status is not Status.PASSED or row.reason or row.labels:
+            if row.status is not Status.PASSED or row.reason or row.labels or row.note or row.tags:
                 present.add("why")
             if row.status is Status.INCOMPLETE and row.format != UNREADABLE:
                 present.add("score")
@@ -125,6 +129,7 @@ def list_columns(
         (tells_runs_apart, text("RUN", "run_name", 0)),
         ("model" in style.varies and style.grouped_by not in ("run", "model"), text("MODEL", "model", 3)),
         ("score" in present, Column("SCORE", 5, score, right=True, sort="score")),
+        ("verdict" in present, verdict_column()),
         (style.moved, Column("CHANGE", 6, change_span, right=True, rank=1, sort="change")),
         *((part in present, _part_column(part)) for part in _PARTS),
         ("steps" in present, Column("STEPS", 5, number("steps"), right=True, rank=2 if suite else 5, sort="steps")),

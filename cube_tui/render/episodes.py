@@ -9,6 +9,7 @@ from cube_tui.model.episode import Status
 from cube_tui.model.fields import field_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
+from cube_tui.render.annotations import remark_spans, verdict_column
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Span
 from cube_tui.render.marks import episode_name, label_text, state_span
@@ -57,12 +58,12 @@ def change_span(row: Row) -> Span:
     return "", ""
 
 
-def _why(row: Row) -> Span:
+def _why(row: Row) -> Span | list[Span]:
     if row.pending:
         return row.pending.label, "accent"
     labels = ", ".join(filter(None, ("earlier attempt" * row.superseded, label_text(row))))
     text = f"({labels}) {row.reason}" if labels else row.reason
-    return text, "" if row.failing else "muted"
+    return [*remark_spans(row), (text, "" if row.failing else "muted")]
 
 
 def _component(name: str) -> Callable[[Row], Span]:
@@ -108,6 +109,7 @@ def episode_columns(
             ),
         ),
         (True, Column("SCORE", 5, score, right=True, sort="score")),
+        (some("verdict"), verdict_column()),
         (True, Column("Δ", 5, change_span, right=True, rank=1, sort="change")),
         (
             some("coverage"),

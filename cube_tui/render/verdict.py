@@ -1,6 +1,7 @@
 """One episode's verdict and its reason, from its row alone."""
 
 from cube_tui.model.row import Row
+from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, status_span, waited
 from cube_tui.render.lines import Line, Span, cells, fit, fit_spans, line, wrap
 from cube_tui.render.marks import in_words, joined, label_text, short_path, state_span
@@ -54,4 +55,6 @@ def verdict_lines(row: Row, width: int, rows: int) -> list[Line]:
         more.insert(
             0, Line(fit_spans(joined([*parts, (f"{row.extraneous} extraneous" * bool(row.extraneous), "")]), width))
         )
+    if annotated := annotation_spans(row):
+        more[:0] = wrap(Line(annotated), width)
     return [*lines, *more[: max(0, rows - len(lines))]]

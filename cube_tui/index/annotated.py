@@ -1,0 +1,58 @@
+"""The user's annotations as columns. They lie over a segment's own, and are never stored or merged with them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cube_tui.index.columns import Array
+from cube_tui.index.packing import PackedTexts, code_type, column_text, pack_texts
+from cube_tui.index.segment import Segment
+from cube_tui.model.agreement import DISAGREEING, cell_of
+from cube_tui.model.fields import FIELDS
+from cube_tui.model.row import Row
+from cube_tui.protocol.reviewing import Agreement
+
+if TYPE_CHECKING:
+    from cube_tui.index.selection import Selection
+
+_FIELDS = ("verdict", "note", "tag", "agreement")
+
+
+def _column(texts: Mapping[int, str], size: int) -> PackedTexts:
+    distinct = sorted({"", *texts.values()})
+    places = {text: place for place, text in enumerate(distinct)}
+    codes = np.zeros(size, code_type(len(distinct)))
+    codes[list(texts)] = [places[text] for text in texts.values()]
+    return pack_texts(distinct, codes.tobytes())
+
+
+def lay_over(segment: Segment, annotated: Mapping[int, Row]) -> None:
+    """In the place of any that lay there. `annotated` has the rows by their numbers."""
+    size = segment.rows.size
+    columns = {
+        name: _column({number: column_text(FIELDS[name].get(row)) for number, row in annotated.items()}, size)
+        for name in _FIELDS
+    }
+    segment.rows.lay_over(columns if annotated else {})
+
+
+def fetch_annotated(segment: Segment, numbers: Array) -> list[Row]:
+    rows = segment.fetch(numbers)
+    if segment.rows.overlay:
+        verdicts, notes, tags = map(segment.texts, _FIELDS[:3])
+        for row, number in zip(rows, numbers.tolist(), strict=True):
+            row.verdict, row.note = verdicts.at(number), notes.at(number)
+            row.tags = tuple(filter(None, tags.at(number).split("\n")))
+    return rows
+
+
+def fill_agreement(answer: Agreement, selection: "Selection", most: int | None) -> None:
+    numbers = np.flatnonzero(selection.counted & selection.frame.present("verdict"))
+    rows = sorted(selection.fetch(numbers), key=lambda row: (row.path, row.position))
+    cells = list(map(cell_of, rows))
+    answer.cells, answer.size = dict(Counter(filter(None, cells))), len(rows)
+    answer.left_out = dict(Counter(row.status.value for row, cell in zip(rows, cells, strict=True) if not cell))
+    answer.number_only = sum(row.number_only for row, cell in zip(rows, cells, strict=True) if cell)
+    answer.disagreements = [row for row, cell in zip(rows, cells, strict=True) if cell in DISAGREEING][:most]

@@ -1,0 +1,184 @@
+"""The annotations file: JSON Lines that are only ever added to, by any number of processes."""
+
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import stat
+import threading
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import IO, Literal
+
+import msgspec
+
+from cube_tui.formats.source import MISSING, stamp_of
+from cube_tui.ingest.annotations.entries import VERSION, Annotation, Entry, Look, added_up, entries_about
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import Notice
+from cube_tui.protocol.reviewing import Edit, Fingerprint
+
+_LINE_START = b'{"version": '
+_CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
+_MOST_BYTES = 2**30
+_MOST_NOTICES = 10
+
+
+class AnnotationsFile:
+    """Any thread may use it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.by_id: dict[str, tuple[Entry, ...]] = {}
+        self.notices: list[Notice] = []
+        self._changed: set[str] = set()
+        self._stamp = MISSING
+        self._taken = (0, 0)  # the length and the checksum of the whole lines that have been read
+        self._is_foreign = False
+        self._reading = threading.Lock()
+
+    def refresh(self) -> set[str]:
+        """Returns the ids whose entries have changed since it was last asked."""
+        self._catch_up()
+        with self._reading:
+            changed, self._changed = self._changed, set()
+        return changed
+
+    def _catch_up(self) -> None:
+        with self._reading:
+            try:
+                if stamp_of(os.stat(self.path)) != self._stamp:
+                    with open(self.path, "rb", opener=_without_waiting) as file:
+                        self._stamp = stamp_of(_checked_status(file))
+                        self._take(file.read())
+            except OSError as error:
+                self._stamp = MISSING
+                self._take(b"")
+                if not isinstance(error, FileNotFoundError):
+                    self._report("error", f"its annotations cannot be read: {error.strerror}")
+
+    def _take(self, data: bytes) -> None:
+        start, checksum = self._taken
+        before = self.by_id
+        if not start or len(data) < start or zlib.crc32(memoryview(data)[:start]) != checksum:
+            start, self.notices = 0, []
+        found: dict[str, list[Entry]] = {}
+        lines, first = data[start:].split(b"\n"), data.count(b"\n", 0, start) + 1
+        for place, line in enumerate(lines):
+            if entry := self._entry(line.strip(), first + place, is_last=place + 1 == len(lines)):
+                found.setdefault(entry.id, []).append(entry)
+        kept = before if start else {}
+        self.by_id = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
+        self._changed.update(found, () if start else before)
+        self._taken = (0, 0) if lines[-1] else (len(data), zlib.crc32(data))
+        self._is_foreign = not self.by_id and not all(map(_may_be_ours, data[: 2**16].split(b"\n")))
+        if self._is_foreign:
+            self.notices = [Notice("error", self.path, "it is not a file of annotations")]
+
+    def _entry(self, line: bytes, number: int, is_last: bool) -> Entry | None:
+        if not line or line.startswith(_CONFLICT_MARKS):  # both sides of a conflict count
+            return None
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            if not is_last:  # that one may be on its way
+                self._report("warning", f"line {number} is cut short or is not JSON, so it is left out")
+            return None
+        version = value.get("version") if isinstance(value, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            self._report("error", f"line {number} is of version {version}, which needs a newer cube-tui")
+            return None
+        try:
+            return msgspec.convert(value, Entry)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            self._report("error", f"line {number}: {error}")
+            return None
+
+    def _report(self, kind: Literal["error", "warning"], message: str) -> None:
+        if sum(known.kind == kind for known in self.notices) < _MOST_NOTICES:
+            self.notices = [*self.notices, Notice(kind, self.path, message)]
+
+    def annotation(self, episode_id: str, fingerprint: Fingerprint) -> Annotation:
+        return added_up(entries_about(fingerprint, self.by_id.get(episode_id, ())))
+
+    def add(self, row: Row, fingerprint: Fingerprint, edit: Edit) -> tuple[Annotation, Annotation]:
+        """Returns the episode's annotation before and after, once the line is on the disk."""
+        try:
+            with self._locked() as file:
+                self._catch_up()
+                if self._is_foreign:
+                    raise ScoringError(f"{self.path} is not a file of annotations, so nothing is added to it")
+                earlier = entries_about(fingerprint, self.by_id.get(row.id, ()))
+                # It must come after what it corrects, though that was written by a clock that runs ahead.
+                at = max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in earlier)])
+                details = {"run": row.run_name, "look": Look.of(row), **msgspec.structs.asdict(edit)}
+                entry = Entry(version=VERSION, at=at, id=row.id, fingerprint=fingerprint, **details)
+                _append(file, entry.line())
+        except OSError as error:
+            raise ScoringError(f"cannot write {self.path}: {error.strerror}. Nothing was changed") from None
+        return added_up(earlier), added_up([*earlier, entry])
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[IO[bytes]]:
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        while True:
+            with open(self.path, "a+b", buffering=0, opener=_without_waiting) as file:
+                status = _checked_status(file)
+                with contextlib.suppress(OSError):  # a file system without locks still appends each line whole
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                # Git and editors put a new file in the old one's place.
+                if os.path.exists(self.path) and os.path.samestat(status, os.stat(self.path)):
+                    _sync_folder(os.path.dirname(self.path))
+                    yield file
+                    return
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK, 0o666)
+
+
+def _checked_status(file: IO[bytes]) -> os.stat_result:
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    if status.st_size > _MOST_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {_MOST_BYTES >> 20:,} MiB")
+    return status
+
+
+def _may_be_ours(line: bytes) -> bool:
+    """Of a line that gave no entry: it may be cut short, or of a later version."""
+    line = line.strip(b"\0\r ")
+    opening = _LINE_START + b'%d, "at": ' % VERSION
+    if opening.startswith(line) or line.startswith((opening, *_CONFLICT_MARKS)):
+        return True
+    return line.startswith(_LINE_START) and b'"fingerprint"' in line
+
+
+def _append(file: IO[bytes], line: bytes) -> None:
+    size = os.fstat(file.fileno()).st_size
+    if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a writer was cut off
+        line = b"\n" + line
+    written = 0
+    try:
+        while written < len(line):
+            written += file.write(line[written:])
+        os.fsync(file.fileno())
+    except OSError:
+        with contextlib.suppress(OSError):
+            if os.fstat(file.fileno()).st_size == size + written:  # so only what is ours is taken back
+                file.truncate(size)
+        raise
+
+
+def _sync_folder(folder: str) -> None:
+    """A new file's name must outlive a power cut too."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,160 @@
+"""A service's annotations: keeps the table's in step with their file, and adds to that."""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from cube_tui.formats.layout import Layout
+from cube_tui.index.queries import Queries
+from cube_tui.index.table import Table
+from cube_tui.ingest.annotations.entries import Look
+from cube_tui.ingest.annotations.file import AnnotationsFile
+from cube_tui.ingest.annotations.joining import Finding, Joining, edition_of
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.row import UNREADABLE, Row, RowKey
+from cube_tui.protocol.answers import Notice, Refused
+from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.requests import Sources
+from cube_tui.protocol.reviewing import (
+    Agreement,
+    Annotate,
+    Annotated,
+    Candidate,
+    CheckAgreement,
+    Edit,
+    Fingerprints,
+    TakeFingerprints,
+)
+
+_SLICE_SECONDS = 0.02  # between a watching service's answers
+_RETRY_SECONDS = 15.0
+_MOST_IN_A_ROUND = 2000
+_MOST_NOTICES = 10
+_UNDER_WAY = ("queued", "running", "paused")
+Wanted = dict[RowKey, tuple[Candidate, int]]
+
+
+class Review:
+    def __init__(self, sources: Sources, table: Table, queries: Queries, layouts: Callable[[], tuple[Layout, ...]]):
+        self._table, self._queries, self._layouts, self._watching = table, queries, layouts, sources.watch
+        self.ask_host: Callable[[TakeFingerprints], AnyAnswer] = lambda _: Refused("its host is not known")
+        self._file = AnnotationsFile(sources.annotations)
+        self._joining = Joining(table, self._file)
+        self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
+        self._round: threading.Thread | None = None
+        self._in_round = 0
+        self._is_behind = False
+        self._failed: dict[RowKey, str] = {}
+        self._retried_at = time.monotonic()
+        self._told: list[Notice] = []
+        table.hidden += (sources.annotations,) * bool(sources.annotations)  # it is no recording, wherever it lies
+
+    def update(self) -> bool:
+        """A service that watches does a little, and returns whether there is more at hand. Any other does it all."""
+        if not self._file.path:
+            return False
+        joining = self._joining
+        joining.look_again(self._file.refresh())
+        if self._file.notices != self._told:
+            self._told = self._file.notices
+            self._table.change += 1
+        self._take_findings()
+        self._is_behind = joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
+        if joining.wanted and not self._watching:
+            wanted, joining.wanted = joining.wanted, {}
+            self._identify(wanted)
+            return self.update()
+        if joining.wanted and not self._round:
+            keys = list(joining.wanted)[:_MOST_IN_A_ROUND]
+            wanted, self._in_round = {key: joining.wanted.pop(key) for key in keys}, len(keys)
+            self._round = threading.Thread(target=self._identify, args=(wanted,), daemon=True)
+            self._round.start()
+        return self._is_behind
+
+    def _take_findings(self) -> None:
+        if self._round and not self._round.is_alive():
+            self._round, self._in_round = None, 0
+            self._table.change += 1
+        findings: dict[RowKey, Finding | None] = {}
+        if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # a host may be back
+            findings, self._retried_at = dict.fromkeys(self._failed), time.monotonic()
+        while not self._found.empty():
+            findings |= self._found.get()
+        for key, finding in findings.items():
+            self._joining.wanted.pop(key, None)  # it is wanted again if this does not settle it
+            self._failed.pop(key, None)
+            if finding and finding.error:
+                self._failed[key] = finding.error
+        self._joining.take(findings)
+
+    def fingerprints(self, request: TakeFingerprints) -> Fingerprints:
+        """Of a recording on this machine."""
+        from cube_tui.ingest.annotations.fingerprint import take_fingerprints
+
+        return take_fingerprints(request, self._layouts())
+
+    def _identify(self, wanted: Wanted) -> None:
+        by_path: dict[str, list[tuple[Candidate, int]]] = {}
+        for (path, _), one in wanted.items():
+            by_path.setdefault(path, []).append(one)
+        for some in by_path.values():
+            self._found.put({**self._findings(some)})
+
+    def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, Finding]:
+        """Of one recording."""
+        first = wanted[0][0].row
+        request = TakeFingerprints(first.path, tuple(candidate for candidate, _ in wanted))
+        answer = self.fingerprints(request) if first.host is None else self.ask_host(request)
+        if not isinstance(answer, Fingerprints):
+            why = answer.why if isinstance(answer, Refused) else "its host gave no answer"
+            answer = Fingerprints(errors={candidate.row.id: why for candidate, _ in wanted})
+        return {
+            row.key: Finding(edition, Look.of(row), answer.found.get(row.id), sizes, answer.errors.get(row.id, ""))
+            for row, sizes, edition in ((one.row, one.sizes, edition) for one, edition in wanted)
+        }
+
+    def annotate(self, request: Annotate) -> Callable[[], AnyAnswer] | Refused:
+        """The work for it, which can be done on another thread."""
+        row, latest = self._queries.row(request.key), self._queries.unfrozen().row(request.key)
+        holder = self._table.find(request.key[0])
+        if not self._file.path:
+            return Refused("there is no file for annotations")
+        if request.edit.fault:
+            return Refused(request.edit.fault)
+        if not (row and latest and holder) or row.format == UNREADABLE:
+            return Refused("that episode is no longer there")
+        if latest.state(time.time()) in _UNDER_WAY or latest.stale:
+            return Refused(f"{row.id} is still being written. It can be annotated once it has ended")
+        if (Look.of(row), row.ended) != (Look.of(latest), latest.ended):
+            return Refused(f"{row.id} has changed since the view was frozen")
+        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request.edit)
+
+    def _write(self, row: Row, edition: int, edit: Edit) -> Annotated | Refused:
+        from cube_tui.ingest.annotations.merging import let_git_merge
+
+        try:
+            finding = self._findings([(Candidate(row), edition)])[row.key]
+            if finding.fingerprint is None:
+                return Refused(f"{row.path}: {row.id}: {finding.error}")
+            self._found.put({row.key: finding})
+            before, after = self._file.add(row, finding.fingerprint, edit)
+        except ScoringError as error:
+            return Refused(str(error))
+        return Annotated(after.on(row), after.edit_to(before), let_git_merge(self._file.path))
+
+    def agreement(self, request: CheckAgreement) -> Agreement:
+        answer = self._queries.check_agreement(request)
+        answer.checking = len(self._joining.wanted) + self._in_round + self._is_behind
+        answer.file = self._file.path
+        return answer
+
+    @property
+    def notices(self) -> list[Notice]:
+        failed = [(key, why) for key, why in self._failed.items() if self._table.find(key[0])][:_MOST_NOTICES]
+        return self._file.notices + [
+            Notice("error", path, f"{name}: cannot tell whether it has annotations: {why}")
+            for (path, name), why in failed
+        ]
