@@ -68,11 +68,13 @@ def command_home(args: argparse.Namespace) -> int:
 def command_run(args: argparse.Namespace) -> int:
     _need_a_terminal("cube-tui test MODULE")
     from cube_tui.suites.cubes import mistyped
+    from cube_tui.suites.projects import searching_once
     from cube_tui.suites.targets import expand
 
-    names = expand(module_names(args))
-    if mistake := mistyped(names, getattr(args, "python", "")):
-        raise CommandError(mistake)
+    with searching_once():
+        names = expand(module_names(args))
+        if "cluster" not in args and (mistake := mistyped(names, getattr(args, "python", ""))):
+            raise CommandError(mistake)
     return _open(args, modules=names)
 
 

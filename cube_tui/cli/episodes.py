@@ -85,12 +85,8 @@ def _width() -> int:
 def command_show(args: argparse.Namespace) -> int:
     row, episode, card, run, scorer = _pick(args, args.path, args.episode)
     if args.markdown:
-        print(
-            markdown_report(
-                episode, card, reproduce_command(episode, run, getattr(args, "rubric", ()), getattr(args, "layout", ()))
-            ),
-            end="",
-        )
+        command = reproduce_command(episode, run, getattr(args, "rubric", ()), getattr(args, "layout", ()))
+        print(markdown_report(episode, card, command, row, scorer), end="")
         return 0
     timeline = Timeline(episode, card)
     if args.step and args.step > len(timeline.entries):
@@ -98,7 +94,8 @@ def command_show(args: argparse.Namespace) -> int:
 
     def lines() -> Iterator[Line]:
         yield _title(row)
-        yield from (line(text) for text in (explain(episode, card)[0], *episode.notes) if text)
+        reason = row.reason if scorer else explain(episode, card)[0]
+        yield from (line(text) for text in (reason, *episode.notes) if text)
         yield BLANK
         if args.full:
             conversation = Conversation(timeline, Unfolding(everything=True))

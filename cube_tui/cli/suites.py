@@ -12,7 +12,7 @@ from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import module_names, suite_options
 from cube_tui.cli.output import check_writable, complain
 from cube_tui.suites.launch import LaunchError, launch, send_order
-from cube_tui.suites.projects import is_too_large
+from cube_tui.suites.projects import is_too_large, searching_once
 from cube_tui.suites.targets import TargetError, aimed_at, expand
 
 if TYPE_CHECKING:
@@ -66,7 +66,10 @@ def _lent_terminal(args: argparse.Namespace) -> Iterator[tuple[int, int] | None]
                 termios.tcsetattr(0, termios.TCSADRAIN, modes)
 
 
+@searching_once()
 def command_test(args: argparse.Namespace) -> int:
+    if args.pdb and "cluster" in args:
+        raise CommandError("--pdb runs on this terminal, so it cannot be used with --cluster")
     check_writable(*filter(None, (args.junit, args.output)))
     for folder in filter(is_too_large, [*args.modules, *(["."] if args.all else [])]):
         complain(f"warning: {folder} has too many folders to search them all, so a cube may be missed")

@@ -51,19 +51,27 @@ class Feed:
         self._number = self._new_failures = 0
         self._states: dict[str, RunState] = {}  # by key, also of the runs that have gone and may be back
         self._unchecked = True  # whether a root has yet to be read once
+        self.checked_roots: Sequence[str] = ()  # on this machine
+        self._checked_on_hosts: Sequence[str] = ()
+        self._complete, self._complete_on_hosts = False, True
         self._checked_at = np.inf
         self._change: int | None = None
 
     def set_roots(self, checked: Sequence[str], complete: bool) -> None:
         """From now on, what changes below these is news. Unless they are `complete`, others are being read."""
+        self.checked_roots, self._complete = checked, complete
+        self._take_roots()
+
+    def set_roots_on_hosts(self, checked: Sequence[str], complete: bool) -> None:
+        self._checked_on_hosts, self._complete_on_hosts = checked, complete
+        self._take_roots()
+
+    def _take_roots(self) -> None:
+        checked = (*self.checked_roots, *self._checked_on_hosts)
         if not set(checked) <= set(self._arrivals.roots):
             self._checked_at, self._unchecked, self._change = time.time(), True, None
             self._catch_up()
-        self._arrivals.roots, self._unchecked = checked, not complete
-
-    @property
-    def checked_roots(self) -> Sequence[str]:
-        return self._arrivals.roots
+        self._arrivals.roots, self._unchecked = checked, not (self._complete and self._complete_on_hosts)
 
     def update(self) -> None:
         if self._arrivals.roots:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.run import split_key
 
 _ENDINGS = (".gz", ".json", ".jsonl", ".xml", ".eval")
@@ -21,6 +22,7 @@ class _Run(NamedTuple):
     path: str
     model: str
     agent: str
+    host: str
 
 
 def _stem(path: str) -> str:
@@ -34,13 +36,14 @@ def _stem(path: str) -> str:
 def run_names(runs: tuple[Named, ...]) -> dict[str, str]:
     alike: dict[str, list[_Run]] = defaultdict(list)
     for key, given in runs:
-        run = _Run(key, *split_key(key))
+        path, model, agent = split_key(key)
+        run = _Run(key, without_host(path), model, agent, host_of(path))
         alike[given or _stem(run.path)].append(run)
     names: dict[str, str] = {}
     taken: set[str] = set()
     for name, namesakes in alike.items():
-        for run, longer in _tell_apart(name, namesakes, 0):
-            names[run.key] = longer if longer not in taken else " ".join(filter(None, run[1:]))
+        for run, longer in _tell_hosts_apart(name, namesakes):
+            names[run.key] = longer if longer not in taken else " ".join(filter(None, split_key(run.key)))
             taken.add(names[run.key])
     return names
 
@@ -71,6 +74,17 @@ def _with(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
 
 
 _WAYS = (_with_folders, _with("model"), _with("agent"), _with_file)
+
+
+def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:
+    by_host = defaultdict(list)
+    for run in runs:
+        by_host[run.host].append(run)
+    return [
+        (run, f"{host}:{longer}" if host and len(by_host) > 1 else longer)
+        for host, its_runs in by_host.items()
+        for run, longer in _tell_apart(name, its_runs, 0)
+    ]
 
 
 def _tell_apart(name: str, runs: list[_Run], way: int) -> list[tuple[_Run, str]]:

@@ -18,6 +18,7 @@ from cube_tui.index.run_names import Named, run_names
 from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.scope import Scope
 from cube_tui.model.episode import Status
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
@@ -196,6 +197,7 @@ class RunList:
                 updated=standing.updated or None,
                 eta_seconds=times_to_go.get(plan) if standing.state == "running" else None,
                 warnings=[],
+                host=host_of(path) or None,
             )
             if rescored is not None and alone and run.state != "running":
                 run.warnings += disagreements(record, as_recorded.get(key, totals), bool(rescored[number]))

@@ -11,6 +11,7 @@ from cube_tui import zstd
 from cube_tui.index.columns import Array, ColumnSet, Mask, Texts, merge_columns
 from cube_tui.index.packing import PackedSegment, pack_numbers
 from cube_tui.model import wire
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.reading import Remarks
 from cube_tui.model.row import Row
 
@@ -26,6 +27,7 @@ FILE_STATE = np.dtype(
         ("steps_wanted", np.bool_),  # a query needs more of it than a cheap listing has
         ("stale", np.bool_),  # its file is half written, and these rows are from before
         ("gone", np.bool_),  # of no more use to any session, so the stored index can forget it
+        ("sent", np.bool_),  # to the machine that mirrors this table, if one does
     ]
 )
 # For each row that has moved, the row that it is measured from.
@@ -64,6 +66,7 @@ class Segment:
         self.files, self.rows = ColumnSet(packed.files), ColumnSet(packed.rows)
         self.paths = self.files.unkept_texts("path")
         self.first_path, self.last_path = self.paths[0], self.paths[self.files.size - 1]
+        self.host = host_of(self.first_path)  # of all its files
         self.row_counts = self.files.integers("rows")
         self.state = np.zeros(self.files.size, FILE_STATE)
         self.state["stamp"], self.state["flags"] = self.files.integers("stamp"), self.files.integers("flags")

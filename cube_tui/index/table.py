@@ -26,6 +26,7 @@ class Table:
         self.segments: list[Segment] = []
         self.change = 0
         self.pinned = False
+        self.mirrors: list[Table] = []  # of other machines' files, which only a `JoinedTable` shows
         self.hidden: tuple[str, ...] = ()  # paths that no query sees
         self.outdated_in_store: set[Segment] = set()  # stored segments with files that have since gone
         self.admits: Callable[[Segment], Mask | bool] = lambda _: True  # which of its files are still wanted
@@ -125,6 +126,8 @@ class Table:
             segment.baseline = None
         self._departed.clear()
         self.change += 1
+        for mirror in self.mirrors:
+            mirror.reset_baseline()
 
     def compact(self, *, busy: bool) -> bool:
         """Merges some small or mostly dead segments, if there are enough. Returns whether it did."""
@@ -147,6 +150,48 @@ class Table:
                 self.segments.append(merged)
                 return True
         return False
+
+
+class JoinedTable(Table):
+    """A table with its mirrors, for queries. Files are added and dropped only in those."""
+
+    def __init__(self, own: Table) -> None:
+        self._own = own
+        self._other_changes = 0
+        self.on_added, self.on_dropped = own.on_added, own.on_dropped
+        self._listen_to(own)
+
+    def _listen_to(self, part: Table) -> None:
+        part.on_added = lambda new, replaced: self.on_added(new, replaced)
+        part.on_dropped = lambda segment, files: self.on_dropped(segment, files)
+
+    def join(self, mirror: Table) -> None:
+        self._own.mirrors.append(mirror)
+        self._listen_to(mirror)
+
+    def leave(self, mirror: Table) -> None:
+        self._own.mirrors.remove(mirror)
+        self._other_changes += mirror.change + 1
+
+    @property
+    def segments(self) -> list[Segment]:  # type: ignore[override]
+        return [segment for part in (self._own, *self._own.mirrors) for segment in part.segments]
+
+    @property
+    def change(self) -> int:
+        return self._own.change + self._other_changes + sum(mirror.change for mirror in self._own.mirrors)
+
+    @change.setter
+    def change(self, number: int) -> None:
+        self._other_changes += number - self.change
+
+    @property
+    def pinned(self) -> bool:  # type: ignore[override]
+        return self._own.pinned
+
+    @property
+    def hidden(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._own.hidden
 
 
 def is_small(segment: Segment) -> bool:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from cube_tui.ingest.walk import real_root
+from cube_tui.model.host_paths import host_named
 from cube_tui.settings.folders import is_within, is_within_any
 
 
@@ -11,10 +12,12 @@ class Roots:
     def __init__(self, named: Sequence[str]) -> None:
         self.links: dict[str, str] = {}  # those that a walk has met
         self.left: set[str] = set()  # the real paths that were read once, and are no longer named
+        self._real_on_hosts: dict[str, tuple[str, ...]] = {}
         self._name(named)
 
     def _name(self, named: Sequence[str]) -> None:
-        self.named = {_absolute(path): path for path in named}
+        self.on_hosts = list(dict.fromkeys(filter(host_named, named)))  # all else here is of this machine alone
+        self.named = {_absolute(path): path for path in named if path not in self.on_hosts}
         self._resolved = self._resolve()
         self.real = list(dict.fromkeys(map(real_root, self.named)))
         self._covered: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -38,6 +41,15 @@ class Roots:
     def set_links(self, links: dict[str, str]) -> None:
         self.links, self._covered = links, {}
 
+    def set_real_on_hosts(self, real: dict[str, tuple[str, ...]]) -> None:
+        """What their hosts say that the paths there lead to."""
+        if real != self._real_on_hosts:
+            self._real_on_hosts, self._covered = real, {}
+
+    @property
+    def everywhere(self) -> tuple[str, ...]:
+        return (*self.all, *(root for roots in self._real_on_hosts.values() for root in roots))
+
     @property
     def all(self) -> tuple[str, ...]:
         return self.covered_by(tuple(self.named))
@@ -49,7 +61,7 @@ class Roots:
         """The real paths below which their episodes lie."""
         key = tuple(paths)
         if key not in self._covered:
-            roots = {real_root(_absolute(path)) for path in paths}
+            roots = {root for path in paths for root in self._real(path)}
             while linked := {
                 target
                 for link, target in self.links.items()
@@ -58,6 +70,11 @@ class Roots:
                 roots |= linked
             self._covered[key] = tuple(sorted(roots))
         return self._covered[key]
+
+    def _real(self, path: str) -> tuple[str, ...]:
+        if path in self._real_on_hosts or host_named(path):
+            return self._real_on_hosts.get(path) or (path,)
+        return (real_root(_absolute(path)),)
 
 
 def _absolute(path: str) -> str:

@@ -5,19 +5,19 @@ from typing import IO
 from cube_tui.model.wire import WireError
 
 MOST_BYTES = 2**31
-_LENGTH_BYTES = 4
+LENGTH_BYTES = 4
 
 
 def write_frame(stream: IO[bytes], data: bytes) -> None:
-    stream.write(len(data).to_bytes(_LENGTH_BYTES, "big"))
+    stream.write(len(data).to_bytes(LENGTH_BYTES, "big"))
     stream.write(data)
     stream.flush()
 
 
 def read_frame(stream: IO[bytes]) -> bytes | None:
     """None once the other side has gone."""
-    header = stream.read(_LENGTH_BYTES)
-    if len(header) < _LENGTH_BYTES:
+    header = stream.read(LENGTH_BYTES)
+    if len(header) < LENGTH_BYTES:
         return None
     size = int.from_bytes(header, "big")
     if size > MOST_BYTES:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from cube_tui.formats.journal import JOURNAL
 from cube_tui.formats.journal.lock import is_alive
+from cube_tui.model.host_paths import host_of
 from cube_tui.settings.folders import runs_folder
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def by_cube(runs: Iterable["SuiteRun"]) -> list[list["SuiteRun"]]:
 
 def diff_since_last_pass(run: "SuiteRun") -> str:
     """A unified diff of the source that the two runs saw. Empty if there is no such pass, or it has been pruned."""
-    if not run.last_pass:
+    if not run.last_pass or host_of(run.folder):
         return ""
     import difflib
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
+from cube_tui.model.host_paths import host_of
 from cube_tui.settings.folders import runs_folder
 from cube_tui.spawn import helper_command
 from cube_tui.suites.options import SuiteOptions
@@ -27,6 +28,12 @@ class LaunchError(Exception):
     pass
 
 
+def new_folder(parent: str, name: str) -> str:
+    now = time.time()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}"
+    return os.path.join(parent, f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
+
+
 def launch(
     name: str,
     options: SuiteOptions,
@@ -37,6 +44,7 @@ def launch(
     replays: str = "",
     terminal: tuple[int, int] | None = None,
     spares: "Spares | None" = None,
+    folder: str = "",
 ) -> str:
     """Returns the run's folder. It waits for the runs in `after`; `earlier` has verdicts for tasks left out.
 
@@ -48,8 +56,7 @@ def launch(
         raise LaunchError(str(error)) from None
     name = options.module if os.path.normpath(name) == "." else name
     now = time.time()
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}"
-    folder = os.path.join(runs_folder(), f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
+    folder = folder or new_folder(runs_folder(), name)
     header = {
         "type": HEADER_TYPE,
         "version": VERSION,
@@ -96,6 +103,8 @@ def launch(
 
 def send_order(folder: str, do: str, **details: Any) -> None:
     """`cancel`, `kill`, or for one `episode`: `cancel`, `advance`, `continue`, `override`, `probe`."""
+    if host := host_of(folder):
+        raise LaunchError(f"the run is on {host}")
     try:
         with open(os.path.join(folder, CONTROL), "a", encoding="ascii") as control:
             control.write(json.dumps({"do": do, **details}) + "\n")

@@ -1,6 +1,5 @@
 """Starts, follows and stops suites on the dashboard's behalf."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.requests import LookAt
-from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history import is_alive
+from cube_tui.suites.investigations import is_ours, options_of
 from cube_tui.suites.launch import launch, send_order
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.ui.state.session import Session
@@ -23,7 +22,6 @@ class SuiteControl:
     def __init__(self, session: Session, on_rerun: Callable[[str, str], None], bell: Callable[[], None]) -> None:
         self._session, self._on_rerun, self._bell = session, on_rerun, bell
         self.started: dict[str, str] = {}  # the latest folder of each module started here
-        self._runs_folder = runs_folder()
         self.ever_started: set[str] = set()
         self.investigations: set[str] = set()  # the runs of `why` and `replay` started here
         self._awaited = ""  # the last of them, until its end has been acted on
@@ -53,17 +51,15 @@ class SuiteControl:
         ]
 
     def is_ours(self, run: SuiteRun) -> bool:
-        """A journal in a watched folder could name any program, so only our own records are run again."""
-        return os.path.dirname(run.folder) == self._runs_folder
+        return is_ours(run)
 
     def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
         """`like` is the run to repeat: it lends its settings, and its place on screen."""
         options, shown = self._session.setup.options, like
         like = self.latest(name) or like if like and like.kind != "suite" else like
         if like is not None and name not in self.started:
-            lent = {key: like.settings[key] for key in SuiteOptions._fields if key in like.settings}
             given = {key: value for key, value in options._asdict().items() if value != getattr(SuiteOptions(), key)}
-            options = SuiteOptions(**{**lent, "tasks": (), "first": (), "paused": False, **given})
+            options = options_of(like)._replace(**given)
         earlier = like or self.latest(name)
         # A paused run waits for a person, so nothing queues behind it.
         suites = self._session.suites
@@ -97,7 +93,10 @@ class SuiteControl:
 
     def cancel(self, folders: Iterable[str], force: bool = False) -> None:
         for folder in sorted(folders, reverse=True):  # the queued first, or they would start
-            send_order(folder, "kill" if force else "cancel")
+            self.order(folder, "kill" if force else "cancel")
+
+    def order(self, folder: str, do: str, **details: Any) -> None:
+        send_order(folder, do, **details)
 
     def tick(self) -> None:
         suites = self._session.suites

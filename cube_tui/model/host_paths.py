@@ -1,0 +1,33 @@
+"""`HOST:PATH`. What lies on a host keeps that form everywhere, so it can never be taken for a path on this machine."""
+
+import os
+import re
+
+# It cannot begin with a dash, so it is never an option of ssh's.
+_HOST = r"(?:\w[\w.@-]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+\])"
+_ON_A_HOST = re.compile(rf"({_HOST}):(?!//)", re.ASCII)
+
+
+def is_host_name(text: str) -> bool:
+    return bool(re.fullmatch(_HOST, text, re.ASCII))
+
+
+def host_of(path: str) -> str:
+    """Empty for a path on this machine."""
+    found = _ON_A_HOST.match(path)
+    return found[1] if found else ""
+
+
+def host_named(path: str) -> str:
+    """For a path as a user wrote it: one that exists here wins."""
+    host = host_of(path)
+    return "" if host and os.path.lexists(path) else host
+
+
+def without_host(path: str) -> str:
+    return path[len(host) + 1 :] if (host := host_of(path)) else path
+
+
+def on_host(host: str, path: str) -> str:
+    """Whatever the host has named, it stays below that host's root."""
+    return f"{host}:{os.path.normpath('/' + path.lstrip('/'))}" if path else ""
