@@ -7,6 +7,7 @@ from cube_tui import __version__
 from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positive, seconds, whole_number
 from cube_tui.cli.cluster_arguments import add_cluster_options
 from cube_tui.cli.compare_arguments import add_compare_options
+from cube_tui.cli.review_arguments import add_annotations_option, add_tag_arguments
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
 
 
@@ -30,7 +31,7 @@ def _scoring_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--scorer-workers", type=positive, metavar="N", help="score this many episodes at once")
     add_flag(group, "--keep-scores", "store the scorer's results, and never ask it twice", argparse.SUPPRESS)
     group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
-    add_path(group, "--annotations", metavar="FILE", help="keep verdicts, tags and notes in this file")
+    add_annotations_option(group)
     _layout_option(group)
 
 
@@ -115,6 +116,14 @@ def build_parser() -> argparse.ArgumentParser:
     _reading_options(compare)
     add_compare_options(compare)
     _scoring_options(compare)
+
+    tag = command("tag", "give an episode your own verdict, tags or a note", json=True)
+    add_tag_arguments(tag)
+    _layout_option(tag)
+
+    agree = command("agree", "check the scores against your own verdicts", json=True)
+    _reading_options(agree)
+    _scoring_options(agree)
 
     show = command("show", "one episode's steps and ScoreCard as text")
     add_path(show, "path", metavar="PATH")

@@ -11,6 +11,7 @@ from cube_tui.index.activity import Feed
 from cube_tui.index.columns import Mask
 from cube_tui.index.queries import Queries
 from cube_tui.index.segment import Segment
+from cube_tui.ingest.annotations.review import Review
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.notices import once_for_a_run, unused_embedded
 from cube_tui.ingest.opening import Opener, open_file, read_output
@@ -23,6 +24,7 @@ from cube_tui.protocol import answers, requests
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.comparing import Compare
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
+from cube_tui.protocol.reviewing import Annotate, CheckAgreement, TakeFingerprints
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.settings.folders import cache_folder, is_within_any
 from cube_tui.text import suggestion
@@ -41,6 +43,7 @@ class Service:
         self._opener, self._database = Opener(), groundwork.database
         self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = self.sources.leave_out
+        self.review = Review(self.sources, self.pipeline.table, self.queries, lambda: self.pipeline.scheme.layouts)
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
@@ -104,7 +107,12 @@ class Service:
 
     def prepare(self, request: AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:
         """The answer; or, where that takes reading a file, the work for it, which can be done on another thread."""
+        self.review.update()
         match request:
+            case Annotate():
+                return self.review.annotate(request)
+            case TakeFingerprints():
+                return partial(self.review.fingerprints, request)
             case requests.OpenEpisode():
                 row = self.queries.row(request.key)
                 return partial(_refusing, partial(self._opener.episode, request, row, self.pipeline.scheme))
@@ -133,6 +141,8 @@ class Service:
                 from cube_tui.index.comparing import compare
 
                 return compare(queries, request, queries.kept)
+            case CheckAgreement():
+                return self.review.agreement(request)
             case requests.CountFindings():
                 return queries.count_findings(request)
             case requests.ListRuns():
@@ -174,7 +184,7 @@ class Service:
         answer, scheme = self.queries.notices(request.most_passed_over), self.pipeline.scheme
         first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
         first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
-        first += self.pipeline.pool.notices
+        first += self.pipeline.pool.notices + self.review.notices
         if not self.sources.watch:
             first += self._root_errors(answer)
         last = []

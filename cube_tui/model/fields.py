@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal
 
+from cube_tui.model.agreement import cell_of
 from cube_tui.model.episode import finite
 from cube_tui.model.row import Row
 from cube_tui.text import as_text, change_text, duration, money, score_text, suggestion
@@ -98,6 +99,10 @@ _BUILT_IN = (
     _number("ended", _local_time, exported=False),
     Field("cause", "text", lambda row: row.cause or (row.status.value if row.failing else ""), exported=False),
     Field("mode", "text", _label("mode"), exported=False),
+    _text("verdict", exported=False, stored=False),
+    _text("note", exported=False, stored=False),
+    Field("tag", "lines", lambda row: "\n".join(row.tags), lambda tags: tags.replace("\n", ", "), False, False),
+    Field("agreement", "text", cell_of, exported=False, stored=False),
     Field("tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), False, needs_steps=True),
 )
 FIELDS = {field.name: field for field in _BUILT_IN}

@@ -13,6 +13,7 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import FoundRow
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GetRow, NextFailure
+from cube_tui.render.annotations import annotation_lines
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import Line, Span, line, link, spread, wrap
@@ -27,6 +28,7 @@ from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import GoBack, ShowEpisode
 from cube_tui.ui.state.feed import Loaded
+from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import Hints
@@ -74,6 +76,14 @@ class EpisodeScreen(StepActions):
     @property
     def row(self) -> Row:
         return self._row
+
+    @property
+    def listing(self) -> Listing:
+        return self._listing
+
+    def go_on_to(self, row: Row) -> None:
+        self._listing.go_to(row)
+        self._row, self._wanted_entry = row, None
 
     @property
     def _loaded(self) -> Loaded | None:
@@ -181,6 +191,7 @@ class EpisodeScreen(StepActions):
         yield from [verdict.spans] if row.pending else (one.spans for one in lines[:1])
         if lines[1:] and not row.pending:
             yield [span for one in lines[1:] for span in one.spans]
+        yield from annotation_lines(row, width)
 
     def action_leave(self) -> None:
         self.post_message(GoBack())
@@ -201,12 +212,14 @@ class EpisodeScreen(StepActions):
             ("editor", "editor"),
             *self.investigation_hints(),
             ("view_image", "view"),
+            *self.review_hints(),
             ("next_failure", "next failure"),
             ("next_problem", "problem"),
             ("diff", "diff"),
             ("search", "search"),
             ("scorecard", "ScoreCard"),
             ("right", "tab"),
+            *self.review_hints(begun=False),
             ("copy", "copy"),
             ("report", "report"),
             ("next_pane", "pane"),
@@ -238,8 +251,7 @@ class EpisodeScreen(StepActions):
     def _other_failure(self, backwards: bool) -> None:
         def arrived(answer: AnyAnswer) -> None:
             if isinstance(answer, FoundRow) and answer.row:
-                listing.go_to(answer.row)
-                self._row, self._wanted_entry = answer.row, None
+                self.go_on_to(answer.row)
             else:
                 self.say("There is no other failing episode in the list.")
 

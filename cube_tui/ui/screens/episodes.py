@@ -34,6 +34,7 @@ _FILTER_HELP = (
     "! negates a term, and a comma means or. Any metadata key is a field.",
     "status:failed,error  model:x  run:x  tool:kick  class:forbidden",
     "score<0.5  change<0  steps>20  time>60  is:flaky  category:sql",
+    "verdict:fail  verdict:none  tag:x  note:x  agreement:false",
 )
 
 
@@ -145,6 +146,7 @@ class EpisodesScreen(ListActions):
             ("open", "open"),
             ("editor", "editor"),
             *self.investigation_hints(),
+            *self.review_hints(),
             ("failures", "all" if self.listing.failures_only else "failures"),
             ("cancel", "cancel"),
             ("run", "run"),
@@ -154,6 +156,7 @@ class EpisodesScreen(ListActions):
             ("sort", "sort"),
             ("replay", "replay"),
             ("rerun_failures", "run failed"),
+            *self.review_hints(begun=False),
             ("group_by", "group"),
             ("columns", "column"),
             ("newest_failure", "newest failure"),
