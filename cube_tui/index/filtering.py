@@ -99,6 +99,8 @@ class Filtering:
         }
         if name in special:
             return special[name](value)
+        if name in ("verdict", "note", "tag", "agreement"):  # the user's own
+            return self._annotation(name, sign, value)
         if name == "run":
             return self._run(_text_test(value, sign == "="))
         kind, number = field_named(name).kind, as_number(value)
@@ -112,6 +114,13 @@ class Filtering:
                 fits &= self._frame.equals(name, "")
             fits |= self._text(name, value, whole=True) | (self._text(name, value, sign == "=") & np.isnan(numbers))
         return fits
+
+    def _annotation(self, name: str, sign: str, value: str) -> Mask:
+        """With no value, or `*`, any will do. A tag is matched whole."""
+        if value in ("", "*") or (name, value) == ("verdict", "none"):
+            found: Mask = self._frame.present(name) != (value == "none")
+            return found
+        return self._text(name, value, whole=sign == "=" or name == "tag")
 
     def _word(self, word: str) -> Mask:
         return _either([self._episode(word), *(self._containing(name, word) for name in _ALSO_SEARCHED)])

@@ -127,8 +127,8 @@ class Pipeline:
             # Shares shrink towards the end, so that the workers finish together.
             each = (len(backlog.urgent) + backlog.new + backlog.due) // self.pool.size
             share = max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
-            # One at a time under a scorer, so that its hang holds up no other file.
-            if job := self._next_job(worker, 1 if self.scheme.scorer else share):
+            # Under a scorer, no more than keep it busy, so that its hang holds up few other files.
+            if job := self._next_job(worker, self.scheme.scored_at_once if self.scheme.scorer else share):
                 self.pool.submit(worker, self.scheme, job)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:

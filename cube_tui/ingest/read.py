@@ -84,7 +84,8 @@ class FileReader:
         readings: list[Reading] = []
         rows, deadline = 0, time.monotonic() + _JOB_SECONDS
         for number, path in enumerate(job.paths):
-            if rows > _JOB_ROWS or self._must_stay_alone or (number and time.monotonic() > deadline):
+            late = number and time.monotonic() > deadline and not self._rows.scorer_has_room
+            if rows > _JOB_ROWS or self._must_stay_alone or late:
                 self._outcome.undone = job.paths[number:]
                 break
             self._is_alone = not readings
@@ -94,9 +95,16 @@ class FileReader:
             else:
                 self._outcome.vanished.append(path)
         if readings:
-            self._outcome.segment = self._packed(readings)
+            self._outcome.segment = self._packed([self._settled(reading) for reading in readings])
         self._outcome.following = self._following.paths()
         return self._outcome
+
+    def _settled(self, reading: Reading) -> Reading:
+        if errors := self._rows.settle(reading.path):
+            remarks = reading.remarks or NO_REMARKS
+            remarks = structs.replace(remarks, errors=tuple(dict.fromkeys((*remarks.errors, *errors))))
+            return structs.replace(reading, remarks=remarks)
+        return reading
 
     def _packed(self, readings: list[Reading]) -> PackedSegment:
         return pack_segment(readings, self._scheme.scoring_key, self._scheme.book_key)
@@ -189,6 +197,8 @@ class FileReader:
         except _StepsNeeded:
             packed = [] if keeps_trace else None
             rows = self._score_with_steps(source, followed, packed)
+        if followed and source.goes_by_appends:  # its rows may be packed at once
+            source.errors += self._rows.settle(source.path)
         goes_on = source.goes_by_appends and self._rows.failures == failures
         if (
             followed

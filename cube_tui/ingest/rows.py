@@ -6,10 +6,9 @@ from typing import Any
 
 from cube_tui.formats.source import Source
 from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.user_scorer import ScorerProcess
 from cube_tui.model import wire
-from cube_tui.model.episode import Episode, ScoringError, Status, status_by_reward
-from cube_tui.model.row import UNREADABLE, Row, RowKey
+from cube_tui.model.episode import Episode, ScoringError, Status
+from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.card import FINISHED, ScoreCard
 from cube_tui.scoring.rows import Progress, make_row, score_row
 
@@ -59,9 +58,18 @@ def unreadable_rows(path: str, rows: list[Row], errors: tuple[str, ...]) -> Iter
 class RowMaker:
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
-        self._scorer = ScorerProcess(scheme.scorer) if scheme.scorer else None
+        self._scorer = scheme.asker()
         self.failures = 0
-        self._live_scores: dict[RowKey, dict[str, float]] = {}
+
+    @property
+    def scorer_has_room(self) -> bool:
+        return bool(self._scorer and 0 < self._scorer.sent < self._scheme.scored_at_once)
+
+    def settle(self, path: str) -> list[str]:
+        """Rows are final only after this, as a scorer answers in its own time. Returns that file's further errors."""
+        errors = self._scorer.settle(path) if self._scorer else []
+        self.failures += len(errors)
+        return errors
 
     def close(self) -> None:
         if self._scorer:
@@ -72,7 +80,10 @@ class RowMaker:
         try:
             row = self._score(episode, position, source, progress)
             row.place = source.place
-            return _plain_row(row) if source.checked else checked_row(row)
+            row = _plain_row(row) if source.checked else checked_row(row)
+            if self._scorer and row.status in FINISHED:
+                self._scorer.ask(episode, row, source)
+            return row
         except Exception as error:
             self.failures += 1
             wrong_type = isinstance(error, wire.WireError | TypeError | AttributeError)
@@ -85,30 +96,14 @@ class RowMaker:
         if not episode.steps_loaded:
             episode.calls_gap = episode.answer_gap = "its steps could not be read"
         scheme.take_metric(episode)
-        failed_as = Status.BLOCKED
         try:
             row = score_row(episode, scheme.rubric_for(episode), position, source.modified, progress)
-            failed_as = Status.ERROR
-            if self._scorer and row.status in FINISHED:
-                self._apply_scorer(self._scorer, episode, row, source)
         except ScoringError as error:
             self.failures += 1
-            row = make_row(episode, ScoreCard(failed_as), position, source.modified)
+            row = make_row(episode, ScoreCard(Status.BLOCKED), position, source.modified)
             row.reason = row.cause = str(error)
             row.rubric = scheme.book.fingerprint(episode.scenario, episode.task)
             source.errors.append(f"{episode.id}: {error}")
         if source.full and row.tools is None:
             row.tools = ""  # there is no more to be had
         return row
-
-    def _apply_scorer(self, scorer: ScorerProcess, episode: Episode, row: Row, source: Source) -> None:
-        numbers = self._live_scores.get(row.key) or scorer.score(episode)
-        if source.suite and source.suite.live:  # it is read again at every step of its other episodes
-            self._live_scores[row.key] = numbers
-        else:
-            self._live_scores.pop(row.key, None)
-        row.score = numbers["score"]
-        row.metrics = {**(row.metrics or {}), **{name: numbers[name] for name in numbers if name != "score"}} or None
-        if row.status is Status.UNSCORED and "overridden" not in episode.labels:
-            row.status = Status.FAILED if row.dangerous else status_by_reward(row.score)
-            row.reason = row.cause = "" if row.status is Status.PASSED else "the scorer gave less than 1"

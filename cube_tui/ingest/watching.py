@@ -121,6 +121,7 @@ class Watching:
             and bool(self._watcher.polling or self._watcher.ready_since or not self._watched),
             folders=self._roots.all,
             scheme_errors=self._service.scheme_files.errors,
+            scored=self._service.scheme_files.scorer_progress(waiting, len(self._pipeline.pool.in_flight)),
         )
 
     def _has_read_each_file(self) -> bool:
