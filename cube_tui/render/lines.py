@@ -11,10 +11,10 @@ from cube_tui.text import clean
 
 Span = tuple[str, str]
 _STAND_INS = {
-    "✓✗●○‖■□∅⊘◆•·\ufffd": "+x*o=#-0/*>.?",
+    "✓✗●○‖■□∅⊘◆•·\ufffd": "+x*o=#-0/**.?",
     "›▸▹▾→←↑↓↳": ">>>v><^v>",
     "│─╭╮╰╯┃━┏┓┗┛▐": "|-++++|=####|",
-    "▁▂▃▄▅▆▇█": "_.-~=+*#",
+    "▁▂▃▄▅▆▇█": "_..:::##",
     "–—−…×Δµ±≠": "---~xdu~!",
 }
 _ASCII = str.maketrans("".join(_STAND_INS), "".join(_STAND_INS.values()))

@@ -24,7 +24,7 @@ ACTIONS = {
     "page_up": Action("pageup ctrl+u ctrl+b", "Page up"),
     "left": Action("left h", "Show the tab before"),
     "right": Action("right l", "Show the next tab"),
-    **{f"tab_{number}": Action(f"f{number}", f"Show tab {number}", f"tab({number - 1})") for number in range(1, 6)},
+    **{f"tab_{number}": Action(f"f{number}", f"Show tab {number}", f"tab({number - 1})") for number in range(1, 7)},
     "open": Action("enter", "Open"),
     "back": Action("escape", "Go back"),
     "next_pane": Action("tab", "Focus the next pane"),

@@ -33,7 +33,7 @@ WIDE, TALL = 120, 35
 MOVING = "down up top bottom page_down page_up next_pane previous_pane zoom back"
 EVERYWHERE = "overview episodes compare totals newest_failure mark_seen freeze notices palette theme redraw help quit"
 _FOOTER_DELAY = 0.05
-_TABS = "left right tab_1 tab_2 tab_3 tab_4 tab_5"
+_TABS = "left right tab_1 tab_2 tab_3 tab_4 tab_5 tab_6"
 _COMMON_HELP = {
     "down up": "Move",
     "top bottom": "Go to either end",
