@@ -63,7 +63,7 @@ def ending(run: Standing, suite: SuiteRun | None, when: float) -> Event:
         parts += [f"{name} failed" for name in suite.other_failed_checks] if suite else []
         parts += map(str, suite.faults[:1]) if suite else []
         event.text = _one_line(f"ended: {', '.join(parts)}")
-        if run.count(*FAILING) or (suite and suite.exit_code):
+        if run.count(*FAILING) or (suite and suite.exit_code and not suite.lacks_only_verdicts):
             event.status = Status.FAILED
         elif 0 < passed == run.done and not run.plan.partial:
             event.status = Status.PASSED

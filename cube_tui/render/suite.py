@@ -28,6 +28,8 @@ def verdict_span(run: SuiteRun) -> Span:
         return state_span("passed", f"passed {run.passed}/{run.total}, {len(run.not_run)} not run")[0], "warning"
     if run.exit_code == 0:
         return state_span("passed", f"passed {run.passed}/{run.total}")
+    if run.lacks_only_verdicts:
+        return state_span("unscored", f"{run.total - run.passed} of {run.total} with no verdict")
     if run.total and run.passed == run.total:
         return state_span("failed", "failed a check" if run.failed_checks else "suite failed")
     return state_span("failed", f"{run.passed}/{run.total} passed" if run.total else "no tasks")

@@ -1,6 +1,8 @@
 """A red suite names its cause: the tool error, what evaluate() said, the variables, the output."""
 
 import json
+import os
+import subprocess
 import types
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,7 +13,7 @@ from cube_tui import testing
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import Failure, Step
 from cube_tui.runner.previews import preview
-from cube_tui.runner.redaction import redact, redact_code
+from cube_tui.runner.redaction import redact, redact_code, without_keys
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.scoring.outcomes import outcome_changes
 from cube_tui.suites.history import recorded_runs
@@ -83,6 +85,30 @@ def test_the_command_and_the_assertion_blame_the_same_error(cli, cube, errors, s
     with pytest.raises(AssertionError) as raised:
         testing.assert_debug_tasks_reward_one(module)
     assert str(raised.value).startswith(f"[bad] {reason.split(' in ')[0]}")
+
+
+TRACKS_FIRST = """
+def script(city): return [('track', {'city': 'no' + city}), ('weigh', {'grams': 1}), ('stamp', {'city': city})]
+"""
+WRONG = "wrong reward: 0.0, expected 1.0 (paid 2, due 3)"
+
+
+def test_an_error_that_a_passing_episode_also_met_is_not_blamed(post, cube_python):
+    oslo = by_id(post(f"{TRACKS_FIRST}POSTAGE['oslo'] = 3", "--json", "--workers", "1").json["suites"][0])["oslo"]
+    assert (oslo["reason"], oslo["warnings"]) == (WRONG, ["step 1: the tool failed with KeyError: 'nooslo'"])
+    check = "import cube_tui.testing as t, post.debug as m; t.assert_debug_tasks_reward_one(m)"
+    environment = {**os.environ, "PYTHONPATH": str(Path(testing.__file__).parents[1])}
+    done = subprocess.run([cube_python, "-c", check], env=environment, capture_output=True, text=True)
+    assert f"AssertionError: [oslo] {WRONG}" in done.stderr
+    # The same line, reached by another tool, is not excused.
+    oslo = by_id(post(f"{TRACKS_FIRST}del ZONES['oslo']", "--json").json["suites"][0])["oslo"]
+    assert oslo["reason"].startswith("KeyError in step 3: 'oslo'")
+
+
+def test_an_error_that_the_task_met_when_it_last_passed_is_not_blamed(post):
+    post(TRACKS_FIRST, "--task", "oslo", exits=0)
+    [oslo] = post(f"POSTAGE['oslo'] = 3{TRACKS_FIRST}", "--json", "--task", "oslo").json["suites"][0]["episodes"]
+    assert oslo["reason"] == WRONG
 
 
 def test_a_wrong_reward_has_what_evaluate_said_and_is_one_cause(post, score):
@@ -176,6 +202,33 @@ def test_redaction_leaves_what_is_no_secret():
     assert redact("max_tokens=5 password: abc") == "max_tokens=5 password: [redacted]"
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        'form = [("password", "ABC")]',
+        'request.add_header("Authorization", "ABC")',
+        "get(url, auth=('me', 'ABC'))",
+        'password = (\n    "ABC"\n    "ABC"\n)',
+        'token = os.getenv("TOKEN") or "ABC"',
+        'secret = "ABC" if live else f"ABC{n}"',
+        'CREDENTIALS = {\n    "me": "ABC",\n    "you": ["ABC"],\n}',
+        "{'api_key':\n    'x' + 'ABC'}",
+        "password = 987654",
+    ],
+)
+def test_a_literal_secret_leaves_the_source_wherever_it_stands(code):
+    stored = redact_code(f"{code}\nprint('kept')")
+    assert ("ABC" in stored, "987654" in stored, stored.count("\n")) == (False, False, code.count("\n") + 1)
+    assert stored.endswith("print('kept')")
+
+
+def test_a_tasks_own_data_is_no_key():
+    image = "A" * 1000 + "/AIza" + "b1" * 20
+    data = {"password": "of-the-task", "said": ["hf_hub_download(pk_customer_orders_id), Bearer certificates", image]}
+    assert without_keys(data) == data
+    assert without_keys(["db://me:secret@host", "Bearer abcd1234"]) == ["db://me:[redacted]@host", "Bearer [redacted]"]
+
+
 def test_a_rejected_call_is_a_warning_that_reaches_junit_and_fails_strict(post, score):
     code = "script = lambda city: [('weigh', {'gram' if city == 'lima' else 'grams': 1}), ('stamp', {'city': city})]"
     said = "step 1: the call was rejected: weigh has no argument gram (did you mean grams?)"
@@ -192,7 +245,8 @@ def test_a_rejected_call_is_a_warning_that_reaches_junit_and_fails_strict(post, 
 def test_an_unknown_tool_and_a_missing_argument_are_rejected_calls(post):
     code = "script = lambda city: [('stmap', {}) if city == 'oslo' else ('stamp', {})]"
     episodes = by_id(post(code, "--json").json["suites"][0])
-    assert "no tool stmap (did you mean stamp?)" in episodes["oslo"]["warnings"][0]
+    said = "rejected call in step 1: the task has no tool stmap (did you mean stamp?); then step() raised ValueError"
+    assert episodes["oslo"]["reason"].startswith(said)
     assert episodes["lima"]["reason"].startswith("rejected call in step 1: stamp needs the argument city; then")
 
 

@@ -11,6 +11,8 @@ import pytest
 
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import Step
+from cube_tui.render.marks import state_span
+from cube_tui.render.suite import verdict_span
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit
 from cube_tui.suites import console
@@ -19,7 +21,7 @@ from cube_tui.suites.investigations import pdb_command, start_replay, start_why
 from cube_tui.suites.launch import launch, send_order
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.why import Enquiry
-from post_office import by_id, post_cube
+from post_office import by_id, post_cube, stored
 from suite_runs import ended, run_suite
 from terminal import CUBE_TUI, Terminal
 from waiting import until
@@ -169,6 +171,41 @@ def test_a_failure_that_recurs_is_no_difference_and_a_foreign_journal_chooses_no
     cube()
     stored = cli("replay", Path(__file__).parents[1] / "stored/v1/run", "--json", code=1).json
     assert [one["first_difference"] for one in stored["episodes"]][::2] == [None, None]
+
+
+WITH_KEYS = """
+KEY = "sk-" + "a1b2" * 6
+def on_reset(): return {"hint": "use " + KEY}
+def on_agent(): return SimpleNamespace(name="tick", arguments={"with": KEY, "as": os.environ["SHOP_KEY"], "by": 1})
+whole = Task.step
+def step(self, action):
+    assert self.name != "bad" or action.arguments["with"] == KEY
+    return whole(self, action)
+Task.step = step
+"""
+
+
+def test_a_key_in_an_action_is_not_stored_and_yet_is_replayed(cube, home, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "from-the-environment")
+    recorded = run_suite(cube(WITH_KEYS))
+    run, episodes = ended(start_replay(recorded))
+    assert (recorded.passed, run.passed, run.differences) == (3, 3, {})
+    assert episodes[1].calls[0].args == {"with": "[redacted]", "as": "[redacted]", "by": 1}
+    assert [secret for secret in (b"a1b2a1b2", b"from-the-environment") if secret in stored(home)] == []
+    cube(WITH_KEYS.replace('"by": 1', '"by": 2'))
+    assert "step 1 held a secret" in ended(start_replay(recorded))[0].differences["bad"].changes[0]
+
+
+def test_an_edited_action_keeps_its_key_and_its_run_is_not_red(cube, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "from-the-environment")
+    folder = launch(cube(WITH_KEYS), SuiteOptions(paused=True, tasks=("bad",)))
+    until(lambda: any(one.activity == "paused" for one in read_run(folder)[1]))
+    [proposal] = read_run(folder)[1][0].pending.proposal
+    send_order(folder, "override", episode="bad", name="tick", arguments=proposal["arguments"] | {"by": 2})
+    send_order(folder, "continue", episode="bad")
+    run, [episode] = ended(folder)
+    assert [(call.args["by"], call.error) for call in episode.calls] == [(2, None), (1, None)]
+    assert (run.exit_code, verdict_span(run)) == (1, state_span("unscored", "1 of 1 with no verdict"))
 
 
 TOOLS = [
