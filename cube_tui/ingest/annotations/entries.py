@@ -4,6 +4,7 @@ Lines may come in any order and any number of times, as they do after a merge.
 """
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated
@@ -16,6 +17,13 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.reviewing import Edit, Fingerprint, Verdict
 
 VERSION = 1
+BY_FILE = "\0"  # before a file's name, where that stands among ids
+
+
+def nameless_file(row: Row) -> str:
+    """The name of a file such as `trajectory.json`, whose one episode goes by the name of its folder."""
+    folder, name = os.path.split(row.path)
+    return name if row.id == os.path.basename(folder) and row.id not in name else ""
 
 
 class Look(Struct, frozen=True, omit_defaults=True):
@@ -45,8 +53,14 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
     run: str = ""  # only for whoever reads the file
+    file: str = ""  # its name, where the id is only that of the folder around it, and so changes with that
     look: Look = Look()
     fingerprint: Fingerprint
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What it is looked up by."""
+        return (self.id, BY_FILE + self.file) if self.file else (self.id,)
 
     def line(self) -> bytes:
         # A lone surrogate, as from a file name that is not UTF-8, comes out as its JSON escape.

@@ -15,7 +15,16 @@ from typing import IO, Literal
 import msgspec
 
 from cube_tui.formats.source import MISSING, stamp_of
-from cube_tui.ingest.annotations.entries import VERSION, Annotation, Entry, Look, added_up, entries_about
+from cube_tui.ingest.annotations.entries import (
+    BY_FILE,
+    VERSION,
+    Annotation,
+    Entry,
+    Look,
+    added_up,
+    entries_about,
+    nameless_file,
+)
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Notice
@@ -32,7 +41,7 @@ class AnnotationsFile:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.by_id: dict[str, tuple[Entry, ...]] = {}
+        self.by_name: dict[str, tuple[Entry, ...]] = {}
         self.notices: list[Notice] = []
         self._changed: set[str] = set()
         self._stamp = MISSING
@@ -41,7 +50,7 @@ class AnnotationsFile:
         self._reading = threading.Lock()
 
     def refresh(self) -> set[str]:
-        """Returns the ids whose entries have changed since it was last asked."""
+        """Returns the names whose entries have changed since it was last asked."""
         self._catch_up()
         with self._reading:
             changed, self._changed = self._changed, set()
@@ -62,19 +71,20 @@ class AnnotationsFile:
 
     def _take(self, data: bytes) -> None:
         start, checksum = self._taken
-        before = self.by_id
+        before = self.by_name
         if not start or len(data) < start or zlib.crc32(memoryview(data)[:start]) != checksum:
             start, self.notices = 0, []
         found: dict[str, list[Entry]] = {}
         lines, first = data[start:].split(b"\n"), data.count(b"\n", 0, start) + 1
         for place, line in enumerate(lines):
             if entry := self._entry(line.strip(), first + place, is_last=place + 1 == len(lines)):
-                found.setdefault(entry.id, []).append(entry)
+                for name in entry.names:
+                    found.setdefault(name, []).append(entry)
         kept = before if start else {}
-        self.by_id = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
+        self.by_name = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
         self._changed.update(found, () if start else before)
         self._taken = (0, 0) if lines[-1] else (len(data), zlib.crc32(data))
-        self._is_foreign = not self.by_id and not all(map(_may_be_ours, data[: 2**16].split(b"\n")))
+        self._is_foreign = not self.by_name and not all(map(_may_be_ours, data[: 2**16].split(b"\n")))
         if self._is_foreign:
             self.notices = [Notice("error", self.path, "it is not a file of annotations")]
 
@@ -101,8 +111,13 @@ class AnnotationsFile:
         if sum(known.kind == kind for known in self.notices) < _MOST_NOTICES:
             self.notices = [*self.notices, Notice(kind, self.path, message)]
 
-    def annotation(self, episode_id: str, fingerprint: Fingerprint) -> Annotation:
-        return added_up(entries_about(fingerprint, self.by_id.get(episode_id, ())))
+    def entries_for(self, row: Row) -> tuple[Entry, ...]:
+        """Those that may be about its episode."""
+        entries, file = self.by_name.get(row.id, ()), nameless_file(row)
+        if renamed := self.by_name.get(BY_FILE + file):
+            look = Look.of(row)
+            entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(look))
+        return entries
 
     def add(self, row: Row, fingerprint: Fingerprint, edit: Edit) -> tuple[Annotation, Annotation]:
         """Returns the episode's annotation before and after, once the line is on the disk."""
@@ -111,11 +126,11 @@ class AnnotationsFile:
                 self._catch_up()
                 if self._is_foreign:
                     raise ScoringError(f"{self.path} is not a file of annotations, so nothing is added to it")
-                earlier = entries_about(fingerprint, self.by_id.get(row.id, ()))
+                earlier = entries_about(fingerprint, self.entries_for(row))
                 # It must come after what it corrects, though that was written by a clock that runs ahead.
                 at = max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in earlier)])
-                details = {"run": row.run_name, "look": Look.of(row), **msgspec.structs.asdict(edit)}
-                entry = Entry(version=VERSION, at=at, id=row.id, fingerprint=fingerprint, **details)
+                details = {"run": row.run_name, "file": nameless_file(row), **msgspec.structs.asdict(edit)}
+                entry = Entry(version=VERSION, at=at, id=row.id, look=Look.of(row), fingerprint=fingerprint, **details)
                 _append(file, entry.line())
         except OSError as error:
             raise ScoringError(f"cannot write {self.path}: {error.strerror}. Nothing was changed") from None

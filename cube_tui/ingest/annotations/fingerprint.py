@@ -2,6 +2,7 @@
 
 It has two digests, as each outlives what the other does not. That of the record is of what the tool wrote, so a better
 reader leaves it alone. That of the content is of the steps, so it holds when the file around them is written again.
+Digests are only compared between episodes of one id, or between those that are alone in their files.
 """
 
 import contextlib
@@ -60,14 +61,15 @@ def _content(episode: Episode, record: str) -> str:
     is_dated, has_transcript = episode.ended_at is not None, _has_transcript(episode)
     if not (is_dated or has_transcript or record):
         raise ScoringError("it has no transcript, and its file is being written or is too large to identify it by")
-    names = [episode.id, episode.scenario, episode.task, episode.model]
+    names = [episode.task, episode.model, *(() if has_transcript else (episode.id, episode.scenario))]
     parts = ["content", names, episode.ended_at, episode.seconds, episode.answer, str(episode.error or "")]
     if is_dated and has_transcript:  # no rerun ends at that time, so its tool may grade it again
         return _digest([*parts, *(_step(step) for step in episode.steps if step.role != "grader")])
-    status = Status.INCOMPLETE if episode.status is Status.INTERRUPTED else episode.status
-    # A bare outcome is the same in every rerun.
-    outcome = [status.value, episode.reward, episode.reason, "" if is_dated or has_transcript else record]
-    return _digest([*parts, outcome, *map(_step, episode.steps)])
+    # Whether an episode that never ended counts as given up, and why, depends on the time of asking.
+    has_ended = episode.status not in (Status.INCOMPLETE, Status.INTERRUPTED)
+    outcome = [episode.status.value, episode.reward, episode.reason, episode.metrics] if has_ended else None
+    proof = "" if is_dated or has_transcript else record  # a bare outcome is the same in every rerun
+    return _digest([*parts, episode.metadata, outcome, proof, *map(_step, episode.steps)])
 
 
 def _files_in(top: str) -> dict[str, int]:
@@ -125,7 +127,7 @@ class _Records:
             return ""
         if _has_transcript(episode):
             continuations = sorted(map(_file_digest, parts)) if episode.format == "atif" else []
-            return _digest(["record", row.id, own, continuations])
+            return _digest(["record", own, continuations])
         folder = os.path.dirname(self._path)
         beside = _folder_digests(folder) if os.path.basename(folder) == row.id else {}  # a report's patch and logs
         return _digest(["record", row.id, own, beside, episode.model])

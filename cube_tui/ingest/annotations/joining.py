@@ -3,6 +3,7 @@
 Only a row whose id the file names is looked at, so with no annotations there is nothing to do.
 """
 
+import os
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from cube_tui.index.columns import Array
 from cube_tui.index.packing import column_text
 from cube_tui.index.segment import Segment
 from cube_tui.index.table import Table
-from cube_tui.ingest.annotations.entries import Annotation, Look
+from cube_tui.ingest.annotations.entries import BY_FILE, Annotation, Look, added_up, entries_about
 from cube_tui.ingest.annotations.file import AnnotationsFile
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
@@ -79,7 +80,7 @@ class Joining:
 
     def catch_up(self, seconds: float) -> bool:
         """Returns whether it ran out of time first."""
-        if not (self._file.by_id or self._covers):
+        if not (self._file.by_name or self._covers):
             return False
         deadline, covers = time.monotonic() + seconds, self._covers
         self._covers = {one.token: covers.get(one.token) or _Cover() for one in self._table.segments}
@@ -92,7 +93,7 @@ class Joining:
         return False
 
     def _examine(self, segment: Segment, cover: _Cover) -> None:
-        numbers = _rows_named(segment, self._file.by_id if cover.due is None else cover.due)
+        numbers = _rows_named(segment, self._file.by_name if cover.due is None else cover.due)
         annotated, cover.due = dict(cover.annotated), set()
         editions = edition_of(segment, segment.file_of[numbers].tolist()) if len(numbers) else []
         for number, row, edition in zip(numbers.tolist(), segment.fetch(numbers), editions, strict=True):
@@ -106,7 +107,7 @@ class Joining:
 
     def _annotation(self, row: Row, edition: int) -> Annotation:
         """As far as is known. What it takes to know more is added to `wanted`."""
-        look, entries = Look.of(row), self._file.by_id.get(row.id, ())
+        look, entries = Look.of(row), self._file.entries_for(row)
         if row.status is Status.INCOMPLETE:
             entries = tuple(entry for entry in entries if entry.look.unfinished)
         if not entries or row.format == UNREADABLE:
@@ -119,7 +120,7 @@ class Joining:
             self.wanted[row.key] = Candidate(row, sizes), edition
         # In a file that grows, it would otherwise go and come back with every write.
         if finding and finding.fingerprint and (finding.edition == edition or finding.look == look):
-            return self._file.annotation(row.id, finding.fingerprint)
+            return added_up(entries_about(finding.fingerprint, entries))
         return Annotation()
 
 
@@ -130,4 +131,6 @@ def _rows_named(segment: Segment, ids: Collection[str]) -> Array:
         named = np.isin(texts.codes, codes)
     else:
         named = texts.where(ids.__contains__)
+    if files := tuple(os.sep + name[1:] for name in ids if name.startswith(BY_FILE)):
+        named |= segment.per_row(segment.paths.where(lambda path: path.endswith(files)))
     return np.flatnonzero(named & segment.per_row(segment.live))
