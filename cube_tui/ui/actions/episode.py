@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from textual.binding import BindingType
 
 from cube_tui.model.episode import Status
-from cube_tui.model.row import UNREADABLE
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import FoundRow
 from cube_tui.protocol.messages import AnyAnswer
@@ -17,25 +16,21 @@ from cube_tui.render.lines import plain_text
 from cube_tui.render.marks import short_path
 from cube_tui.suites.launch import send_order
 from cube_tui.ui.actions import files
-from cube_tui.ui.actions.suite import SuiteActions
+from cube_tui.ui.actions.review import ReviewActions
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowDiff
 from cube_tui.ui.state.feed import Loaded, load
 
 
-class EpisodeActions(SuiteActions):
+class EpisodeActions(ReviewActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings("mark diff copy save report draft_rubric cancel_episode")
 
     @property
     def suite(self) -> SuiteRun | None:
         return self.session.suites.get(self.row.path) if self.row else None
 
-    @property
-    def has_episode(self) -> bool:
-        return self.row is not None and self.row.format not in ("", UNREADABLE)
-
-    may_mark = may_diff = may_copy = may_save = may_report = may_draft_rubric = has_episode
+    may_mark = may_diff = may_copy = may_save = may_report = may_draft_rubric = ReviewActions.has_episode
 
     def entry_of(self, loaded: Loaded) -> int:
         """The step that copying takes."""
@@ -124,7 +119,8 @@ class EpisodeActions(SuiteActions):
         from cube_tui.export.bug_report import markdown_report
 
         def write(loaded: Loaded) -> None:
-            report = partial(markdown_report, loaded.episode, loaded.card, self._command(loaded))
+            command, scorer = self._command(loaded), self.session.scheme.scorer
+            report = partial(markdown_report, loaded.episode, loaded.card, command, loaded.row, scorer)
             self.session.background(
                 report, partial(files.save_as, self, f"{loaded.episode.id}.md"), before_more_keys=True
             )

@@ -9,11 +9,10 @@ from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Outline
 from cube_tui.ui.actions.investigate import Investigations
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowView
-from cube_tui.ui.state.listing import Listing
 
 _USUAL_FIELDS = "episode status score change why steps time model run safety end coverage order tokens cost".split()  # noqa: SIM905
-_OTHER_FIELDS = "scenario task agent variant trial format extraneous source_status tool updated".split()  # noqa: SIM905
-_GROUPINGS = ("run", "scenario", "task", "model", "agent", "variant", "status", "cause", "format", "trial")
+_OTHER_FIELDS = "scenario task agent variant trial format extraneous source_status tool updated tag note".split()  # noqa: SIM905
+_GROUPINGS = ("run", "scenario", "task", "model", "agent", "variant", "status", "cause", "format", "trial", "verdict")
 _NO_GROUPS, _USUAL_GROUPS, _WORST = "nothing", "run or scenario", "worst first"
 _FILTER_AS_YOU_TYPE = 20_000  # rows
 
@@ -22,10 +21,6 @@ class ListActions(Investigations):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
         "filter moved editor sort reverse columns group_by aggregates causes export run rerun_failures run_task audit"
     )
-
-    @property
-    def listing(self) -> Listing:
-        return self.workspace.listing
 
     def action_only(self, word: str) -> None:
         """A click on a count."""
@@ -71,7 +66,7 @@ class ListActions(Investigations):
 
         self._pick(
             "Sort by",
-            [_WORST, *_USUAL_FIELDS, "path", *_OTHER_FIELDS],
+            [_WORST, *_USUAL_FIELDS, "verdict", "path", *_OTHER_FIELDS],
             [_WORST if listing.sort == WORST_FIRST else listing.sort],
             choose,
         )
