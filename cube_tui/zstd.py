@@ -8,7 +8,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdDecompressor, ZstdError, ZstdFile, compress, decompress
 
-__all__ = ["ZstdError", "ZstdFile", "compress", "decompress", "decompress_frame", "zipfile_module"]
+__all__ = ["ZstdDecompressor", "ZstdError", "ZstdFile", "compress", "decompress", "decompress_frame", "zipfile_module"]
 
 
 def zipfile_module() -> ModuleType:

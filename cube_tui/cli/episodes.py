@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, print_lines, write_file
 from cube_tui.cli.reading import open_client, troubles_of
+from cube_tui.client import Client
 from cube_tui.export.bug_report import markdown_report, reproduce_command
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.episode import Episode, Status
@@ -15,6 +16,7 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Opened
 from cube_tui.protocol.requests import Match, OpenEpisode, Query
+from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.conversation import Conversation, Unfolding
 from cube_tui.render.diff import Diff
 from cube_tui.render.json_tree import Folds
@@ -51,19 +53,22 @@ def _choose(rows: list[Row], path: str, wanted: str | None) -> Row:
     return rows[0]
 
 
+def pick_row(client: Client, path: str, wanted: str | None) -> Row:
+    def listed(*matches: Match) -> list[Row]:
+        queries = Query(matches=matches), Query(filters=("is:superseded",), matches=matches)
+        return [row for query in queries for row in client.rows(query) if row.format != UNREADABLE]
+
+    rows = (listed(Match("id", (wanted,))) if wanted else []) or listed()
+    if not rows:
+        raise CommandError("{}: {}".format(*[*troubles_of(client).errors, (path, "no episode found")][0]))
+    return _choose(rows, path, wanted)
+
+
 def _pick(args: argparse.Namespace, path: str, wanted: str | None) -> Picked:
     with open_client(args, [path]) as client:
         for file, cause in client.scheme_errors.items():
             raise CommandError(f"{file}: {cause}")
-
-        def listed(*matches: Match) -> list[Row]:
-            queries = Query(matches=matches), Query(filters=("is:superseded",), matches=matches)
-            return [row for query in queries for row in client.rows(query) if row.format != UNREADABLE]
-
-        rows = (listed(Match("id", (wanted,))) if wanted else []) or listed()
-        if not rows:
-            raise CommandError("{}: {}".format(*[*troubles_of(client).errors, (path, "no episode found")][0]))
-        row = _choose(rows, path, wanted)
+        row = pick_row(client, path, wanted)
         opened = client.ask(OpenEpisode(row.key), Opened)
         return Picked(row, opened.episode, opened.card, opened.suite, client.scheme.scorer)
 
@@ -94,6 +99,8 @@ def command_show(args: argparse.Namespace) -> int:
 
     def lines() -> Iterator[Line]:
         yield _title(row)
+        if annotated := annotation_spans(row):
+            yield Line(annotated)
         reason = row.reason if scorer else explain(episode, card)[0]
         yield from (line(text) for text in (reason, *episode.notes) if text)
         yield BLANK

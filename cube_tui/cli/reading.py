@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from cube_tui.cli.options import sources_from
 from cube_tui.cli.output import complain
+from cube_tui.client import Client
 from cube_tui.client.local import LocalClient
 from cube_tui.model.filters import parse_filter
 from cube_tui.protocol.answers import Notices
@@ -49,7 +50,7 @@ class Troubles:
             complain(f"error: {path}: {message}")
 
 
-def troubles_of(client: LocalClient) -> Troubles:
+def troubles_of(client: Client) -> Troubles:
     notices = client.ask(ListNotices(most_passed_over=0), Notices)
     troubles = Troubles(passed_over=notices.passed_over_counts)
     for notice in notices.notices:

@@ -1,0 +1,119 @@
+"""All that a host sends passes through here: its paths get the host's name, and its times go onto our clock."""
+
+import math
+from itertools import repeat
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from cube_tui.ingest.rows import plain_data
+from cube_tui.model.episode import Episode, finite
+from cube_tui.model.host_paths import on_host
+from cube_tui.model.reading import Reading, Remarks
+from cube_tui.model.row import Row
+from cube_tui.model.run import RunRecord
+from cube_tui.model.suite import SuiteRun
+from cube_tui.model.wire import WireError
+from cube_tui.protocol.answers import Opened, OpenedFile, Output
+from cube_tui.protocol.hosts import SuiteResult
+from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
+
+# The fields of a row that are of use only there, or are for this side alone to fill in.
+NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
+ROW_DEFAULTS = {field.name: field.default for field in structs.fields(Row)}
+_FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cost")
+_LAST_TIME = 2.0**37
+
+
+class Customs:
+    def __init__(self, host: str, lag: float) -> None:
+        self.host, self._lag = host, lag
+
+    def path(self, path: str) -> str:
+        return on_host(self.host, path)
+
+    def _time(self, when: float | None) -> float | None:
+        return when + self._lag if when and 0 < when < _LAST_TIME else None
+
+    def readings(self, files: Files, stamp: int) -> list[Reading]:
+        paths = [self.path(path) for path in files.paths]
+        if not paths or len({*paths}) != len(files.counts) or any(not path or "\0" in path for path in paths):
+            raise WireError("its list of files is wrong")
+        if min(files.counts) < 0 or max(len(paths), sum(files.counts)) > MOST_ROWS_IN_A_MESSAGE:
+            raise WireError("its count of rows is wrong")
+        of_rows = [path for path, count in zip(paths, files.counts, strict=True) for _ in range(count)]
+        rows, readings, start = self._rows(of_rows, files.columns), [], 0
+        for number, (path, count) in enumerate(zip(paths, files.counts, strict=True)):
+            remarks = self._remarks(files.remarks[number]) if number in files.remarks else None
+            why = files.passed_over.get(number, "")
+            readings.append(Reading(path, stamp, rows[start : (start := start + count)], (), remarks, why))
+        return readings
+
+    def _rows(self, paths: list[str], sent: dict[str, list[Any]]) -> list[Row]:
+        given = {name: values for name, values in sent.items() if name not in NOT_SENT}
+        if any(len(values) != len(paths) for values in given.values()):
+            raise WireError("its columns differ in length")
+        given |= {"path": paths, "host": [self.host] * len(paths)}
+        given |= {name: list(map(plain_data, given[name])) for name in ("metadata", "metrics") if name in given}
+        columns = [given.get(name, repeat(default)) for name, default in ROW_DEFAULTS.items()]
+        rows = msgspec.convert(list(zip(*columns, strict=False)), list[Row])
+        for name in _FIGURES:
+            if not math.isfinite(sum(filter(None, given.get(name, ())))):
+                for row in rows:
+                    setattr(row, name, finite(getattr(row, name)))
+        runs = {run: self.path(run) for run in {row.run for row in rows}}
+        for row in rows:
+            row.run, row.updated, row.ended = runs[row.run], self._time(row.updated) or 0.0, self._time(row.ended)
+            if row.identity:  # so that no host's episode can stand in for another's
+                row.identity = f"{self.host}:{row.identity}"
+            if pending := row.pending:
+                pending.since = self._time(pending.since) or 0.0
+                pending.proposal, pending.tools = plain_data(pending.proposal), plain_data(pending.tools)
+        return rows
+
+    def _remarks(self, remarks: Remarks) -> Remarks:
+        return Remarks(
+            errors=remarks.errors,
+            notes=remarks.notes,
+            parts=tuple(map(self.path, remarks.parts)),
+            runs=tuple(map(self._record, remarks.runs)),
+            suite=remarks.suite and self._suite(remarks.suite),
+        )
+
+    def _record(self, record: RunRecord) -> RunRecord:
+        record.path, record.settings = self.path(record.path or "/"), plain_data(record.settings)
+        record.started, record.updated = self._time(record.started), self._time(record.updated) or 0.0
+        return record
+
+    def _suite(self, suite: SuiteRun) -> SuiteRun:
+        suite.folder = self.path(suite.folder or "/")
+        for name in ("source", "cwd", "last_pass", "replays"):
+            setattr(suite, name, self.path(getattr(suite, name)))
+        for name in ("watched", "changed_paths"):
+            setattr(suite, name, list(map(self.path, getattr(suite, name))))
+        suite.started, suite.stage_since = self._time(suite.started) or 0.0, self._time(suite.stage_since) or 0.0
+        suite.ended = self._time(suite.ended)
+        suite.settings, suite.environment = plain_data(suite.settings), plain_data(suite.environment)
+        return suite
+
+    def _episode(self, episode: Episode) -> Episode:
+        episode.path, episode.run = self.path(episode.path or "/"), self.path(episode.run)
+        episode.ended_at = self._time(episode.ended_at)
+        if episode.pending:
+            episode.pending.since = self._time(episode.pending.since) or 0.0
+        return episode
+
+    def answer(self, answer: AnyAnswer) -> AnyAnswer:
+        match answer:
+            case Opened():
+                answer.row, answer.episode = None, self._episode(answer.episode)
+                answer.suite = answer.suite and self._suite(answer.suite)
+            case OpenedFile():
+                answer.episodes = list(map(self._episode, answer.episodes))
+            case Output():
+                answer.path = self.path(answer.path)
+            case SuiteResult():
+                answer.run, answer.episodes = self._suite(answer.run), list(map(self._episode, answer.episodes))
+        return answer

@@ -1,0 +1,121 @@
+"""What crosses a link: a greeting line, and then frames of compressed MessagePack."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cube_tui import __version__, zstd
+from cube_tui.model import wire
+from cube_tui.model.reading import Remarks
+from cube_tui.protocol.messages import AnyAnswer, AnyRequest
+from cube_tui.protocol.requests import Sources
+
+LINK_VERSION = 1
+# Whatever a login prints comes before this. Its form never changes, so that any two versions can tell each other.
+GREETING = re.compile(rb"\ncube-tui link (\d{1,9}) ([!-~]{1,40}) (\d{1,12}\.\d{3})\n")
+PULSE_SECONDS = 5.0
+# Both hold before and after decompression. The larger applies only while an answer is awaited.
+MOST_BYTES, MOST_ANSWER_BYTES = 2**24, 2**28
+MOST_ROWS_IN_A_MESSAGE = 2048
+
+
+def greeting(now: float) -> bytes:
+    return f"\ncube-tui link {LINK_VERSION} {__version__} {now:.3f}\n".encode()
+
+
+class Message(Struct, tag=True, omit_defaults=True):
+    pass
+
+
+class Pulse(Message):
+    """Says only that the link is alive."""
+
+
+class Want(Message):
+    """All that is to be read, and how. It takes the place of the one before."""
+
+    sources: Sources
+    scheme: bytes
+    suites: bool = False  # also the runs folder
+
+
+class ReadFurther(Message):
+    paths: list[str]
+
+
+class Ask(Message):
+    number: int
+    request: AnyRequest
+
+
+class Reply(Message):
+    number: int
+    answer: AnyAnswer
+
+
+class Files(Message):
+    """Files with their rows, which go by column: that compresses far better."""
+
+    scoring: str
+    book: str
+    paths: list[str]
+    counts: list[int]
+    columns: dict[str, list[Any]]
+    remarks: dict[int, Remarks] = {}
+    passed_over: dict[int, str] = {}
+    stale: list[int] = []
+    half_written: list[int] = []
+    # Of a single file. `more`: its rows go on in the next message. `piece`: these end a piece of a growing file.
+    then: Literal["", "more", "piece"] = ""
+    keeps: int = 0  # how many of its pieces from before still hold
+
+
+class Gone(Message):
+    paths: list[str]
+
+
+class Standing(Message):
+    """It holds for the files that were sent before it."""
+
+    obeyed: int = 0  # how many of `Want` and `ReadFurther`
+    checked: bool = False  # no row is left that the files may not bear out
+    whole: bool = False  # every file has been sent at least once
+    busy: bool = True
+    waiting: int = 0
+    scored: tuple[int, int] | None = None
+    roots: dict[str, list[str]] = {}  # for each path that is wanted, the real ones
+    troubles: dict[str, str] = {}  # by such a path
+    scorer_trouble: str = ""
+
+
+class Welcome(Message):
+    runs_folder: str
+
+
+class Failed(Message):
+    why: str
+
+
+Order = Pulse | Want | ReadFurther | Ask
+Report = Pulse | Welcome | Files | Gone | Standing | Reply | Failed
+
+
+def packed(message: Message, most: int) -> bytes:
+    data = wire.encode(message)
+    if len(data) > most:
+        raise wire.WireError(f"it takes over {most >> 20} MiB")
+    return zstd.compress(data, 3)
+
+
+def unpacked(frame: bytes, kind: Any, most: int) -> Any:
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        data = decompressor.decompress(frame, most + 1)
+    except zstd.ZstdError as error:
+        raise wire.WireError(str(error)) from None
+    if len(data) > most:
+        raise wire.WireError(f"a message is over the limit of {most >> 20} MiB")
+    if not decompressor.eof:
+        raise wire.WireError("a message is cut short")
+    return wire.decode(data, kind)

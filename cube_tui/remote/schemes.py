@@ -1,0 +1,36 @@
+"""Rubrics, layouts and a scorer cross a link as they were loaded, so both sides score by the same last good ones."""
+
+from msgspec import Struct
+
+from cube_tui.formats.layout import Layout
+from cube_tui.ingest.scheme import Scheme, SchemeFiles
+from cube_tui.ingest.user_scorer import Scorer
+from cube_tui.model import wire
+from cube_tui.protocol.requests import Sources
+from cube_tui.scoring.rules import Rubric, RubricBook
+
+
+class _Sent(Struct):
+    rubrics: list[Rubric]
+    scorer: Scorer | None
+    metric: str
+    count_steps: bool
+    layouts: tuple[Layout, ...]
+
+
+def packed_scheme(scheme: Scheme) -> bytes:
+    return wire.encode(_Sent(scheme.book.rubrics, scheme.scorer, scheme.metric, scheme.count_steps, scheme.layouts))
+
+
+class SentSchemes(SchemeFiles):
+    """On the far side, where no file stands behind a scheme."""
+
+    def __init__(self) -> None:
+        super().__init__(Sources())
+
+    def unpack(self, data: bytes) -> Scheme:
+        sent = wire.decode(data, _Sent)
+        if sent.scorer:
+            self._use(sent.scorer)
+        scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
+        return Scheme(RubricBook(sent.rubrics), scorer, sent.metric, sent.count_steps, sent.layouts, address)

@@ -1,0 +1,162 @@
+"""A real sshd on 127.0.0.1 with throwaway keys, and relays before it that can be cut, silenced or slowed."""
+
+import contextlib
+import os
+import queue
+import shlex
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+LOOPBACK = "127.0.0.1"
+
+
+def find_sshd() -> str | None:
+    found = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
+    return os.path.abspath(found) if found and shutil.which("ssh") and shutil.which("ssh-keygen") else None
+
+
+def make_key(path: Path, passphrase: str = "") -> str:
+    """Returns its public half."""
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", path], check=True)
+    return Path(f"{path}.pub").read_text()
+
+
+class Sshd:
+    """One is started for each connection, as under inetd, so it listens nowhere itself."""
+
+    PASSPHRASE = "open sesame"
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.host_key = make_key(folder / "host_key")
+        keys = make_key(folder / "key") + make_key(folder / "locked_key", self.PASSPHRASE)
+        (folder / "authorized_keys").write_text(keys)
+        (folder / "banner").write_text("Authorised use only.\n")
+        (folder / "sshd_config").write_text(
+            f"""
+            ListenAddress {LOOPBACK}
+            HostKey "{folder}/host_key"
+            AuthorizedKeysFile "{folder}/authorized_keys"
+            Banner "{folder}/banner"
+            StrictModes no
+            PasswordAuthentication no
+            KbdInteractiveAuthentication no
+            PermitRootLogin prohibit-password
+            PermitUserRC no
+            PermitOpen {LOOPBACK}:*
+            UsePAM no
+            """
+        )
+
+    def take(self, connection: socket.socket) -> "subprocess.Popen[bytes]":
+        command = [find_sshd(), "-i", "-f", self.folder / "sshd_config", "-E", self.folder / "log"]
+        return subprocess.Popen(command, stdin=connection, stdout=connection, stderr=subprocess.DEVNULL)
+
+
+class Relay:
+    """A host's port. `delay` is each way."""
+
+    def __init__(self, sshd: Sshd, delay: float = 0.0) -> None:
+        self._sshd, self._delay = sshd, delay
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.port = self._listener.getsockname()[1]
+        self.sent = self.received = self.connections = 0  # bytes from the host, and to it
+        self.down = self.silent = False
+        self._open: list[socket.socket] = []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self) -> None:
+        while True:
+            try:
+                near, _ = self._listener.accept()
+            except OSError:
+                return
+            self.connections += 1
+            if self.down:
+                near.close()
+                continue
+            near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            far, theirs = socket.socketpair()
+            self._open += [near, far]
+            with theirs:
+                threading.Thread(target=self._sshd.take(theirs).wait, daemon=True).start()
+            for ends in ((far, near, "sent"), (near, far, "received")):
+                threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source: socket.socket, sink: socket.socket, counter: str) -> None:
+        under_way: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
+        threading.Thread(target=self._deliver, args=(under_way, sink), daemon=True).start()
+        with contextlib.suppress(OSError):
+            while data := source.recv(2**16):
+                setattr(self, counter, getattr(self, counter) + len(data))
+                if not self.silent:
+                    under_way.put((time.monotonic() + self._delay, data))
+        under_way.put((time.monotonic() + self._delay, b""))
+
+    def _deliver(self, under_way: "queue.SimpleQueue[tuple[float, bytes]]", sink: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                due, data = under_way.get()
+                time.sleep(max(0.0, due - time.monotonic()))
+                if not data:
+                    sink.shutdown(socket.SHUT_RDWR)
+                    return
+                sink.sendall(data)
+
+    def cut(self) -> None:
+        """And it stays down."""
+        self.down = True
+        while self._open:
+            with contextlib.suppress(OSError), self._open.pop() as end:
+                end.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.cut()
+        with contextlib.suppress(OSError), self._listener:
+            self._listener.shutdown(socket.SHUT_RDWR)
+
+
+class Boxes:
+    """Aliases in an ssh configuration of their own. `far` is the home folder on the other side."""
+
+    def __init__(self, sshd: Sshd, folder: Path, command: str, **environment: str) -> None:
+        self._sshd, self._config, self.known_hosts = sshd, folder / "ssh_config", folder / "known_hosts"
+        self.far, self.relays = folder / "far", dict[str, Relay]()
+        self.far.mkdir(parents=True, exist_ok=True)
+        self._config.write_text("Host *\nProxyCommand false\n")  # any other name fails, and is never looked up
+        self.known_hosts.write_text(f"box {sshd.host_key}")
+        variables = {"HOME": self.far, "CUBE_TUI_HOME": self.far / ".cube-tui", **environment}
+        self.prefix = f"cd {shlex.quote(str(self.far))} && "
+        self.prefix += shlex.join(["env", *(f"{name}={value}" for name, value in variables.items())])
+        self.environment = {
+            "CUBE_TUI_SSH": shlex.join(["ssh", "-F", str(self._config)]),
+            "CUBE_TUI_REMOTE": f"{self.prefix} {shlex.quote(command)}",
+        }
+
+    def add(self, name: str, *settings: str, delay: float = 0.0, key: str = "key") -> Relay:
+        self.relays[name] = relay = Relay(self._sshd, delay)
+        lines = [
+            f"Host {name}",
+            *settings,
+            "ProxyCommand none",
+            f"HostName {LOOPBACK}",
+            f"Port {relay.port}",
+            "HostKeyAlias box",
+            f'IdentityFile "{self._sshd.folder / key}"',
+            "IdentitiesOnly yes",
+            "IdentityAgent none",
+            f'UserKnownHostsFile "{self.known_hosts}"',
+            "GlobalKnownHostsFile /dev/null",
+            "UpdateHostKeys no",
+            "KexAlgorithms curve25519-sha256",
+        ]
+        self._config.write_text("\n".join([*lines, self._config.read_text()]))
+        return relay
+
+    def close(self) -> None:
+        for relay in self.relays.values():
+            relay.close()
