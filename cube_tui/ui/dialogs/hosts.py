@@ -19,7 +19,8 @@ class HostPrompt(Prompt):
     def __init__(self, session: Session) -> None:
         super().__init__("watch HOST:PATH: ", take=self._watch)
         self._session = session
-        self._known = list(dict.fromkeys(host.name for host in (*session.client.sources.hosts, *session.state.hosts)))
+        configured = [host.name for host in session.client.sources.hosts]
+        self._known = list(dict.fromkeys([*configured, *(host.name for host in session.state.hosts)]))
 
     def on_mount(self) -> None:
         known = f" Tab completes {', '.join(self._known)}." if self._known else ""
