@@ -172,6 +172,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     doctor = command("doctor", "check the terminal, interpreters, cubes, watch limits and folders")
     add_python(doctor.add_argument_group(argument_default=argparse.SUPPRESS))
+    command("serve", "the far end of HOST:PATH, which another cube-tui starts over ssh")
     command("schema", "print the JSON Schema of rubrics, for editors")
     command("completion", "print a shell completion script").add_argument("shell", choices=("bash", "zsh", "tcsh"))
     return parser

@@ -28,6 +28,7 @@ _MODULES = {
     "draft": "episodes",
     "layout": "layouts",
     "doctor": "doctor",
+    "serve": "hosts",
     "why": "investigations",
     "replay": "investigations",
 }
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")
     args = build_parser().parse_args(argv)
     try:
-        if args.command not in ("doctor", "schema", "completion"):
+        if args.command not in ("doctor", "schema", "completion", "serve"):
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)
         if _MODULES.get(args.command) in ("scores", "status", "comparing", "reviewing", "episodes"):

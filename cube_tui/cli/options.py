@@ -48,5 +48,6 @@ def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) ->
         annotations=annotations_file(getattr(args, "annotations", "")),
         cluster=getattr(args, "cluster", "") if args.command == "score" else "",  # a dashboard's is for its suites
         cluster_seconds=getattr(args, "cluster_timeout", 0.0),
+        hosts=getattr(args, "hosts", ()),
         **more,
     )

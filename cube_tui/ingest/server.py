@@ -17,6 +17,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.frames import MOST_BYTES, read_frame, write_frame
 from cube_tui.protocol.messages import Answered, AnyAnswer, Asked, Greeting, Hello
+from cube_tui.remote.awaited import Awaited
 from cube_tui.spawn import import_numpy
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Link:
             write_frame(self._outgoing, data)
 
 
-def _whatever_happens(work: Callable[[], Result]) -> Result | answers.Refused:
+def whatever_happens(work: Callable[[], Result]) -> Result | answers.Refused:
     """One bad episode, or one odd query, does not end the dashboard."""
     try:
         return work()
@@ -88,14 +89,16 @@ class Server:
     def _read_files(self) -> None:
         while True:
             number, work = self._reads.get()
-            self._link.send(number, _whatever_happens(work))
+            self._link.send(number, whatever_happens(work))
 
     def serve(self) -> None:
         while not self._link.closed:
             self._tell_news()
             for asked in self._link.take():
-                answer = _whatever_happens(partial(self._service.prepare, asked.request))
-                if callable(answer):
+                answer = whatever_happens(partial(self._service.prepare, asked.request))
+                if isinstance(answer, Awaited):  # a slow host must hold up no other answer
+                    answer.then(partial(self._link.send, asked.number))
+                elif callable(answer):
                     self._reads.put((asked.number, answer))
                 else:
                     self._tell_news()  # so that whoever has changed the paths knows at once that it is busy
@@ -103,7 +106,7 @@ class Server:
             self._watching.turn([self._link.arrivals])
 
     def _tell_news(self) -> None:
-        state, scheme = self._watching.state, self._service.pipeline.scheme
+        state, scheme = self._service.hosts.added_to(self._watching.state), self._service.pipeline.scheme
         if state == self._state and scheme is self._scheme:
             return
         news = answers.News(state, None if scheme is self._scheme else scheme.summary)

@@ -25,6 +25,7 @@ from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.comparing import Compare
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.reviewing import Annotate, CheckAgreement, TakeFingerprints
+from cube_tui.remote.hosts import Hosts
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.settings.folders import cache_folder, is_within_any
 from cube_tui.text import suggestion
@@ -37,16 +38,20 @@ class Service:
         self.sources, self.roots = groundwork.sources, groundwork.roots
         self.scheme_files, self.scheme_stamps = groundwork.scheme_files, groundwork.scheme_stamps
         self.pipeline = Pipeline(groundwork)
-        self.queries = Queries(self.pipeline.table, self.roots.covered_by)
-        self.feed = Feed(self.pipeline.table, self.queries)
+        self.hosts = Hosts(self.sources, self.roots, self.pipeline)
+        self.queries = Queries(self.hosts.table, self.roots.covered_by)
+        self.feed = Feed(self.hosts.table, self.queries)
+        self.hosts.on_roots = self.feed.set_roots_on_hosts
         self.on_other_roots: Callable[[], None] = lambda: None
         self._opener, self._database = Opener(), groundwork.database
         self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = self.sources.leave_out
         self.review = Review(self.sources, self.pipeline.table, self.queries, lambda: self.pipeline.scheme.layouts)
+        self.review.ask_host = self.hosts.ask
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
+        self.hosts.close()
         self.pipeline.close()
         self.scheme_files.close()
         self.pipeline.pool.close()
@@ -59,6 +64,7 @@ class Service:
     def _watch_paths(self, paths: Sequence[str]) -> None:
         roots, pipeline, before = self.roots, self.pipeline, self.roots.all
         roots.change_to(paths)
+        self.hosts.follow()
         if roots.all == before:
             return
         if is_within_any(cache_folder(), set(roots.real)):  # nothing is written into a watched folder
@@ -107,6 +113,8 @@ class Service:
 
     def prepare(self, request: AnyRequest) -> Callable[[], AnyAnswer] | AnyAnswer:
         """The answer; or, where that takes reading a file, the work for it, which can be done on another thread."""
+        if (elsewhere := self.hosts.answer(request, self.queries.row)) is not None:
+            return elsewhere
         self.review.update()
         match request:
             case Annotate():
@@ -122,6 +130,8 @@ class Service:
                 return partial(read_output, request.path)
         answer = _refusing(partial(self._answer, request))
         self.pipeline.backlog.any_due |= self.queries.wants_steps
+        if self.queries.wants_steps:
+            self.hosts.read_further()
         self.queries.wants_steps = False
         return answer
 
@@ -176,7 +186,7 @@ class Service:
 
     def _read_of(self, paths: Sequence[str]) -> set[str]:
         """The real paths below these that are read."""
-        read = set(self.roots.all)
+        read = set(self.roots.everywhere)
         asked = set(self.roots.covered_by(paths)) if paths else read
         return {path for path in read | asked if is_within_any(path, read) and is_within_any(path, asked)}
 
@@ -185,6 +195,7 @@ class Service:
         first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
         first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
         first += self.pipeline.pool.notices + self.review.notices
+        first += self.hosts.notices()
         if not self.sources.watch:
             first += self._root_errors(answer)
         last = []

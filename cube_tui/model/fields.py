@@ -90,7 +90,7 @@ _BUILT_IN = (
     _text("reason"),
     _text("rubric"),
     _text("run", "run_name", stored=False),
-    _text("host", stored=False),
+    _text("host"),
     _text("agent"),
     _number("trial"),
     _text("variant"),

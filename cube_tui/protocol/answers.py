@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from cube_tui.model.episode import Episode, Status
+from cube_tui.model.hosts import HostState
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
@@ -174,6 +175,7 @@ class State(Struct):
     folders: tuple[str, ...] = ()  # all that is watched, by real path
     scheme_errors: dict[str, str] = {}  # by file
     scored: tuple[int, int] | None = None  # while a user's scorer is at work: episodes done, and of how many
+    hosts: tuple[HostState, ...] = ()
 
 
 class News(Answer):

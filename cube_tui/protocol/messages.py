@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cube_tui.protocol import answers, comparing, requests, reviewing
+from cube_tui.protocol import answers, comparing, hosts, requests, reviewing
 
 AnyRequest = (
     requests.ListEpisodes
@@ -28,6 +28,12 @@ AnyRequest = (
     | reviewing.CheckAgreement
     | reviewing.TakeFingerprints
     | comparing.Compare
+    | hosts.AwaitHosts
+    | hosts.Reconnect
+    | hosts.FindSuites
+    | hosts.StartSuite
+    | hosts.OrderSuite
+    | hosts.ReadSuite
 )
 AnyAnswer = (
     answers.Refused
@@ -51,6 +57,9 @@ AnyAnswer = (
     | reviewing.Fingerprints
     | comparing.Comparison
     | comparing.Leaderboard
+    | hosts.HostStates
+    | hosts.SuiteNames
+    | hosts.SuiteResult
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from cube_tui.model.fields import USUAL_GROUPS
+from cube_tui.model.hosts import Host
 from cube_tui.model.row import RowKey
 
 PROTOCOL_VERSION = 1
@@ -34,6 +35,8 @@ class Sources(Struct, frozen=True, kw_only=True):
     keep_scores: bool = False
     cluster: str = ""  # the Dask scheduler whose workers do the reading
     cluster_seconds: float = 0.0  # how long to wait for it. 0: the default
+    hosts: tuple[Host, ...] = ()  # those that the configuration names
+    suite_host: str = ""  # where suites are started, if not here
 
 
 class Match(Struct, frozen=True, array_like=True):

@@ -16,6 +16,7 @@ def _from_file() -> dict[str, Any]:
     if not os.path.exists(config_path()):
         return {}
     from cube_tui.documents import Document
+    from cube_tui.model.hosts import Host
     from cube_tui.settings.schema import ConfigFile
 
     settings = Document(config_path()).validate(ConfigFile).model_dump(exclude_none=True, exclude={"version"})
@@ -37,6 +38,9 @@ def _from_file() -> dict[str, Any]:
         settings["layout"] = [anchored(path) for path in ([layouts] if isinstance(layouts, str) else layouts)]
     if "annotations" in settings:
         settings["annotations"] = anchored(settings["annotations"])
+    settings["hosts"] = tuple(
+        Host(name, one["ssh"], one["remote"], tuple(one["paths"])) for name, one in settings["hosts"].items()
+    )
     if "theme" in settings:
         settings["configured_theme"] = settings.pop("theme")
     return settings

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from cube_tui.model.host_paths import is_host_name
+
 _TERMINAL_COLOUR = re.compile(r"default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)")
 
 
@@ -20,6 +22,18 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
+
+
+def _host_name(name: str) -> str:
+    if not is_host_name(name):
+        raise ValueError(f"{name} is no name that ssh could take for a host")
+    return name
+
+
+class HostEntry(_Strict):
+    ssh: str = ""
+    remote: str = ""
+    paths: list[str] = []
 
 
 class ConfigFile(_Strict):
@@ -42,6 +56,7 @@ class ConfigFile(_Strict):
     poll: bool | None = None
     index_megabytes: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     keys: dict[str, str | list[str]] = {}
+    hosts: dict[Annotated[str, AfterValidator(_host_name)], HostEntry] = {}
 
 
 class Colours(_Strict):

@@ -44,6 +44,7 @@ ACTIONS = {
     "help": Action("?", "Show help"),
     "quit": Action("q ctrl+c", "Quit"),
     "add_folder": Action("+", "Watch a folder"),
+    "add_host": Action("@", "Watch a host over ssh"),
     "remove_folder": Action("-", "Stop watching a folder"),
     "filter": Action("/", "Filter"),
     "failures": Action("f", "Show only failures"),

@@ -18,6 +18,7 @@ from cube_tui.model.row import RowKey
 from cube_tui.protocol.answers import FoundRow
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GetRow
+from cube_tui.render.hosts import host_lines
 from cube_tui.render.lines import Line, Span, cells
 from cube_tui.text import clean, count
 from cube_tui.ui.keys import ACTIONS, bindings
@@ -134,6 +135,7 @@ class View(Screen[None], inherit_bindings=False):
             self.refresh_bindings()
 
     def _stale_lines(self) -> Iterator[list[Span]]:
+        yield from host_lines(self.session.state.hosts, self.size.width - 2)
         for path, cause in list(self.session.state.scheme_errors.items())[:2]:
             yield [("! Scores are stale: ", "bad strong"), (f"{os.path.basename(path)}: {cause}", "bad")]
 

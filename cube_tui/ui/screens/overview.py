@@ -39,7 +39,7 @@ _RUN_STATES = (
 
 class OverviewScreen(SuiteActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open failures moved mark diff aggregates causes add_folder remove_folder run run_all editor"
+        "open failures moved mark diff aggregates causes add_folder add_host remove_folder run run_all editor"
     )
     TOP_VIEW = "overview"
     TITLES: ClassVar[dict[str, str]] = {
@@ -227,6 +227,11 @@ class OverviewScreen(SuiteActions):
         from cube_tui.ui.dialogs.folders import FolderPicker
 
         self.app.push_screen(FolderPicker(), self._watch)
+
+    def action_add_host(self) -> None:
+        from cube_tui.ui.dialogs.hosts import HostPrompt
+
+        self.app.push_screen(HostPrompt(self.session))
 
     @property
     def may_remove_folder(self) -> bool:

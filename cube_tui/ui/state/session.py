@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cube_tui.client import ServiceError
+from cube_tui.model.host_paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, News, Notices, Refused, SchemeSummary, Selected, State
@@ -32,6 +33,8 @@ _EAGER_SECONDS = 0.3
 
 def absolute(path: str) -> str:
     """Not resolved, so that a link that is pointed elsewhere is followed."""
+    if host_named(path):
+        return path
     return os.path.join(os.getcwd(), os.path.expanduser(path)).removesuffix("/.").rstrip("/") or "/"
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row, RowKey
 from cube_tui.protocol.answers import Heading
 from cube_tui.protocol.requests import WORST_FIRST
@@ -145,9 +146,8 @@ class EpisodeTable(ListPane):
     def _where_it_looked(self) -> Iterator[Line]:
         keys, session = self._workspace.keymap, self._workspace.session
         for path in session.folders[:5]:
-            yield line(
-                f"No episode in {short_path(path)}{'.' if os.path.exists(path) else ', which does not exist yet.'}"
-            )
+            missing = not (host_of(path) or os.path.exists(path))
+            yield line(f"No episode in {short_path(path)}{', which does not exist yet.' if missing else '.'}")
         if passed_over := sum(session.notices.passed_over_counts.values()):
             yield line(f"Passed over {count(passed_over, 'file')}; {keys.label('notices')} says which and why.")
         yield from [BLANK] * bool(session.folders)
