@@ -45,7 +45,7 @@ class Service:
         self.on_other_roots: Callable[[], None] = lambda: None
         self._opener, self._database = Opener(), groundwork.database
         self.pipeline.table.admits = self._still_wanted
-        self.pipeline.table.hidden = self.sources.leave_out
+        self.pipeline.table.hidden = (*self.sources.leave_out, self.sources.annotations)
         self.review = Review(self.sources, self.pipeline.table, self.queries, lambda: self.pipeline.scheme.layouts)
         self.review.ask_host = self.hosts.ask
         self.pipeline.restore(self.roots.real)
