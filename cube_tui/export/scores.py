@@ -42,6 +42,7 @@ _TOTALS = [
     "task_se",
     "cost",
 ]
+_LATER_COLUMNS = ("verdict", "note", "tags", "cause")
 _ROWS_AT_ONCE = 2000
 
 
@@ -50,6 +51,10 @@ def _fields(row: Row) -> dict[str, Any]:
     for name in _NULL_IF_EMPTY:
         fields[name] = fields[name] or None
     return fields
+
+
+def _annotations(row: Row) -> dict[str, Any]:
+    return {"verdict": row.verdict or None, "note": row.note or None, "tags": list(row.tags)}
 
 
 def _classes(row: Row) -> dict[str, Any]:
@@ -141,6 +146,7 @@ class Export:
                     "labels": row.labels or {},
                     "metrics": row.metrics or {},
                     "metadata": row.metadata or {},
+                    **_annotations(row),
                     **({**_classes(row), "calls": self._calls_of(row)} if detail else {}),
                 }
                 for row in some
@@ -164,23 +170,34 @@ class Export:
         yield from self._json_list(self.rows(superseded=True), detail)
         yield f", {strict_json(rest)[1:]}\n"
 
+    def table(self) -> tuple[list[str], Iterator[list[Any]]]:
+        """The columns' names, and each episode's values. New columns follow the released ones."""
+        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
+        default, scorer = json.dumps(Constants().as_dict()), self._scheme.scorer or None
+        names = [name for name, _ in _EXPORTED]
+        names[names.index("rubric") + 1 : 0] = ["constants", "scorer"]
+        recorded = self._client.ask(ListFields(self._query, whole=True), Fields).recorded
+        taken = {*names, *_LATER_COLUMNS}
+        titles = [name if (short := short_name(name, recorded)) in taken else short for name in recorded]
+        keys = (*names, *recorded, *_LATER_COLUMNS)
+
+        def values(row: Row) -> list[Any]:
+            record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": scorer}
+            record.update(_annotations(row), tags=", ".join(row.tags) or None, cause=FIELDS["cause"].value(row))
+            record.update(recorded_values(row))
+            return [record.get(key) for key in keys]
+
+        return [*names, *titles, *_LATER_COLUMNS], map(values, self.rows())
+
     def csv(self) -> Iterator[str]:
         import csv
         import io
 
-        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
-        default = json.dumps(Constants().as_dict())
-        names = [name for name, _ in _EXPORTED]
-        names[names.index("rubric") + 1 : 0] = ["constants", "scorer"]  # later fields follow the released columns
-        recorded = self._client.ask(ListFields(self._query, whole=True), Fields).recorded
-        titles = [name if (short := short_name(name, recorded)) in names else short for name in recorded]
+        titles, rows = self.table()
         output = io.StringIO()
         writer = csv.writer(output)
-        writer.writerow(map(_cell, [*names, *titles]))
-        for row in self.rows():
-            record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": self._scheme.scorer}
-            record.update(recorded_values(row))
-            writer.writerow([_cell(record.get(name)) for name in (*names, *recorded)])
+        for values in itertools.chain([titles], rows):
+            writer.writerow(map(_cell, values))
             if output.tell() > 2**20:
                 yield output.getvalue()
                 output.truncate(output.seek(0))

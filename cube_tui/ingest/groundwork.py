@@ -2,11 +2,12 @@
 
 from cube_tui.index.schema import may_hold
 from cube_tui.ingest.index_file import open_database
+from cube_tui.ingest.pools import pool_for
 from cube_tui.ingest.read import Job
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.scheme import SchemeFiles
 from cube_tui.ingest.walk import walk
-from cube_tui.ingest.workers import MOST_IN_A_JOB, WORTH_WORKERS, Pool
+from cube_tui.ingest.workers import MOST_IN_A_JOB, WORTH_WORKERS
 from cube_tui.protocol.requests import Sources
 
 
@@ -17,13 +18,13 @@ class Groundwork:
         self.scheme_stamps = self.scheme_files.stamps()
         self.scheme = self.scheme_files.load()
         self.database = open_database(self.roots.real, sources.index_megabytes)
-        self.pool = Pool(may_fork=not sources.watch)
+        self.pool = pool_for(sources, self.roots.real)
         self.may_fork = False  # a library call starts no process
 
     def start_reading(self) -> None:
         """Where nothing is stored, every file must be read, so the workers can begin at once."""
         self.may_fork = True
-        if self.scheme.scorer or may_hold(self.database, self.roots.real):
+        if self.scheme.scorer or self.pool.is_remote or may_hold(self.database, self.roots.real):
             return
         paths = list(dict.fromkeys(next(walk(self.roots.real)).paths))
         share = min(MOST_IN_A_JOB, len(paths) // self.pool.size)

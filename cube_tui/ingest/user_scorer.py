@@ -16,6 +16,7 @@ from msgspec import Struct
 from cube_tui.ingest.process import Helper, parent_connection
 from cube_tui.model.episode import Episode, ScoringError, finite
 from cube_tui.protocol.requests import Sources
+from cube_tui.settings.folders import exports_folder
 from cube_tui.text import literal, suggestion
 
 MOST_WORKERS = 256
@@ -31,7 +32,7 @@ class Scorer(Struct, frozen=True):
     seconds: float
     python: str = ""  # none: our own
     workers: int = 0  # none: one for each process that reads
-    keep: bool = False
+    kept_in: str = ""  # the folder for its results, if they are kept
     imported: str = ""  # a digest of the modules beside it that it imports
     attempt: int = 0  # rises when a scorer that could not be run is tried again
 
@@ -69,9 +70,9 @@ def load_scorer(sources: Sources) -> Scorer:
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
     imported = _digest_of_imports(path, code) if sources.keep_scores else ""
-    return Scorer(
-        path, function, code, sources.scorer_seconds, python, sources.scorer_workers, sources.keep_scores, imported
-    )
+    # Among the user's data, and not in the cache, which may be emptied at any time.
+    kept_in = os.path.join(os.path.dirname(exports_folder()), "scores") if sources.keep_scores else ""
+    return Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, kept_in, imported)
 
 
 def _check(code: bytes, path: str, function: str) -> None:

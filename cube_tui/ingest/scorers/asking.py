@@ -61,7 +61,7 @@ class Asker:
             self._apply(asked, known)
             return
         data = packed(episode, bool(self._scorer.python))
-        question = next(self._numbers), content_key(episode) if self._scorer.keep else "", data
+        question = next(self._numbers), content_key(episode) if self._scorer.kept_in else "", data
         self._pool = self._pool or self._connect()
         self._asked[question[0]] = asked._replace(size=len(data))
         self._bytes += len(data)

@@ -10,15 +10,9 @@ from multiprocessing.connection import Pipe
 from cube_tui.ingest.scorers.child import Orders
 from cube_tui.ingest.scorers.kept import VERSION
 from cube_tui.ingest.user_scorer import Scorer
-from cube_tui.settings.folders import exports_folder
 from cube_tui.spawn import helper_command
 
 _LONGEST_FOLDER = 60  # a socket's path has little room
-
-
-def kept_file(scorer: Scorer) -> str:
-    """Among the user's data, and not in the cache, which may be emptied at any time."""
-    return os.path.join(os.path.dirname(exports_folder()), "scores", f"{scorer.source_key}.v{VERSION}.scores")
 
 
 class ScorerPool:
@@ -45,7 +39,7 @@ class ScorerPool:
             )
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + 9)  # as the workers
-            kept_in = kept_file(scorer) if scorer.keep else ""
+            kept_in = scorer.kept_in and os.path.join(scorer.kept_in, f"{scorer.source_key}.v{VERSION}.scores")
             self._link.send(
                 Orders(
                     scorer.path, scorer.function, scorer.code, scorer.seconds, scorer.python, scorer.workers, kept_in
