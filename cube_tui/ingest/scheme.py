@@ -125,7 +125,7 @@ class SchemeFiles:
         return {pool.scorer.path: pool.trouble, **self._errors} if pool and pool.trouble else self._errors
 
     def scorer_progress(self, waiting: int, being_read: int) -> tuple[int, int] | None:
-        return self._pool.progress(waiting, being_read) if self._pool else None
+        return self._pool.progress(waiting, being_read) if self._pool and not self._sources.cluster else None
 
     def close(self) -> None:
         if self._pool:

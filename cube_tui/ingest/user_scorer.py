@@ -1,26 +1,19 @@
 """A user's own scoring function: which it is, and how it is to be run. `scorers` runs it."""
 
 import contextlib
-import numbers
 import os
 import re
-import sys
-import types
 import zlib
-from collections.abc import Mapping
 from hashlib import blake2b
-from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.ingest.process import Helper, parent_connection
-from cube_tui.model.episode import Episode, ScoringError, finite
+from cube_tui.model.episode import ScoringError
 from cube_tui.protocol.requests import Sources
 from cube_tui.settings.folders import exports_folder
-from cube_tui.text import literal, suggestion
+from cube_tui.text import suggestion
 
 MOST_WORKERS = 256
-_LOAD_SECONDS = 60.0
 
 
 class Scorer(Struct, frozen=True):
@@ -114,78 +107,3 @@ def _digest_of_imports(path: str, code: bytes) -> str:
                 found[file] = module.read()
                 names |= _imported_names(found[file])
     return blake2b(repr(sorted(found.items())).encode(), digest_size=16).hexdigest() if found else ""
-
-
-class ScorerProcess:
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
-        self._helper: Helper | None = None
-        self._load_error = ""
-
-    def score(self, episode: Episode) -> dict[str, float]:
-        """The score and any other named numbers."""
-        if self._helper is None and not self._load_error:
-            self._helper = Helper(__name__, own_group=False)
-            try:
-                self._ask(self.scorer, max(_LOAD_SECONDS, self.scorer.seconds))
-            except ScoringError as error:
-                self._load_error = str(error)
-        if self._load_error:
-            raise ScoringError(self._load_error)
-        return self._ask(episode, self.scorer.seconds)
-
-    def _ask(self, message: Any, seconds: float) -> dict[str, float]:
-        assert self._helper is not None
-        self._helper.send(message)
-        in_time = self._helper.connection.poll(seconds)
-        answer = self._helper.receive() if in_time else None
-        if answer is None:
-            self.close()
-            answer = "its process died" if in_time else f"timeout: no answer in {seconds:g} s"
-        if isinstance(answer, str):
-            raise ScoringError(f"scorer {os.path.basename(self.scorer.path)}: {answer}")
-        return dict(answer)
-
-    def close(self) -> None:
-        if self._helper:
-            self._helper.kill()
-        self._helper = None
-
-
-def _numbers(result: Any) -> dict[str, float] | str:
-    named = dict(result) if isinstance(result, Mapping) else {"score": result}
-    if "score" not in named:
-        return "it returned a mapping with no score"
-    for name, value in named.items():
-        if not isinstance(value, numbers.Real) or finite(float(value)) is None:
-            return f"it returned {literal(value)} as {name}, which is not a finite number"
-    return {str(name): float(value) for name, value in named.items()}
-
-
-def _describe(error: BaseException, path: str) -> str:
-    import traceback
-
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
-    return f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}"
-
-
-def main(descriptor: str) -> None:
-    parent = parent_connection(descriptor)
-    scorer: Scorer = parent.recv()
-    sys.dont_write_bytecode = True
-    sys.path.append(os.path.dirname(scorer.path))
-    module = sys.modules["cube_tui_scorer"] = types.ModuleType("cube_tui_scorer")
-    module.__file__ = scorer.path
-    try:
-        exec(compile(scorer.code, scorer.path, "exec"), module.__dict__)
-    except BaseException as error:
-        parent.send(_describe(error, scorer.path))
-        return
-    parent.send({})
-    with contextlib.suppress(EOFError, OSError):
-        while episode := parent.recv():
-            try:
-                answer = _numbers(getattr(module, scorer.function)(episode))
-            except BaseException as error:
-                answer = _describe(error, scorer.path)
-            parent.send(answer)

@@ -18,7 +18,7 @@ _LONGEST_FOLDER = 60  # a socket's path has little room
 class ScorerPool:
     """The process ends when this is closed, or when ours ends."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, folder: str | None = None) -> None:
         self.scorer = scorer
         self._done = self._asked = self._earlier = 0
         self._trouble = ""
@@ -35,6 +35,7 @@ class ScorerPool:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                cwd=folder,
                 start_new_session=True,
             )
         with contextlib.suppress(OSError):
