@@ -15,6 +15,7 @@ from cube_tui.model.wire import as_built_in
 # What was recorded, and not where it lies. A change to these lists has every kept score paid for again.
 _OF_AN_EPISODE = "id status scenario task model agent trial variant reward answer tokens cost metrics metadata truth"
 _OF_A_STEP = "kind role tool args result text reasoning reward seconds sub_agent info output"
+_NAMED_AFTER_A_FOLDER = ("chat", "loopsmith")  # formats whose scenario changes when that is renamed
 
 
 def _by_name(value: Struct) -> dict[str, Any]:
@@ -40,6 +41,8 @@ def _recorded(value: Any, names: str) -> dict[str, Any]:
 
 def content_key(episode: Episode) -> str:
     content = _recorded(episode, _OF_AN_EPISODE)
+    if episode.format in _NAMED_AFTER_A_FOLDER:
+        del content["scenario"]
     content["checks"] = [(check.name, check.passed) for check in episode.checks]
     content["steps"] = [
         {**_recorded(step, _OF_A_STEP), "media": [media.base64 for media in step.media]} for step in episode.steps
