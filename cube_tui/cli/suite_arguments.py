@@ -7,6 +7,7 @@ from typing import Any
 
 from cube_tui.cli.argument_kinds import add_flag, add_path, positive, seconds, whole_number
 from cube_tui.cli.cluster_arguments import add_cluster_options
+from cube_tui.model.host_paths import is_host_name
 
 _MODULE = "an entry-point name, a dotted module, or the path of a project, a package or a debug.py"
 
@@ -14,6 +15,12 @@ _MODULE = "an entry-point name, a dotted module, or the path of a project, a pac
 def _infra(text: str) -> str:
     if not all(text.partition(":")):
         raise argparse.ArgumentTypeError("write it as MODULE:OBJECT")
+    return text
+
+
+def _host(text: str) -> str:
+    if text and not is_host_name(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no host's name")
     return text
 
 
@@ -70,6 +77,7 @@ class _WatchPath(argparse.Action):
 def _modules(parser: argparse.ArgumentParser) -> None:
     add_path(parser, "modules", nargs="*", metavar="MODULE", help=_MODULE)
     add_flag(parser, "--all", "every module that `list` finds")
+    parser.add_argument("--host", type=_host, default="", help="run there, over ssh; modules and paths are that host's")
 
 
 def add_run_options(run: argparse.ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.episodes import stuck_after
 from cube_tui.render.faults import failure_lines, fault_lines, output_text
@@ -54,9 +55,12 @@ class Progress:
             print_lines([said], self._args, self._stream)
             self._stream.flush()
 
+    def _read(self, full: bool) -> Result:
+        return Result(*read_run(self._folder, full=full))
+
     def update(self) -> None:
         if not (self._silent or getattr(self._args, "pdb", False)) and time.monotonic() >= self._next:
-            self._tell(Result(*read_run(self._folder)))
+            self._tell(self._read(full=False))
             self._next = time.monotonic() + 0.2
 
     def _tell(self, result: Result) -> None:
@@ -82,8 +86,8 @@ class Progress:
                 )
 
     def finish(self) -> Result:
-        result = Result(*read_run(self._folder, full=True))
-        if _is_mistyped(result.run):
+        result = self._read(full=True)
+        if _is_mistyped(result.run) and not host_of(self._folder):
             shutil.rmtree(self._folder, ignore_errors=True)
             result.run.folder = ""
         self._tell(result)
