@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from cube_tui.index.columns import Mask, Texts
+from cube_tui.index.depth import Depth
+from cube_tui.index.oddities import at_a_limit, mixed
 from cube_tui.index.packing import IS_DANGEROUS, column_text, column_values
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
@@ -20,14 +22,15 @@ from cube_tui.model.fields import META, QueryError, UnknownField, field_named
 from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, as_number, one_of
 from cube_tui.model.row import UNREADABLE
 from cube_tui.model.run import split_key
+from cube_tui.model.search import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, Sought
 from cube_tui.scoring.card import LETTERS
 from cube_tui.text import as_text
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
 _CLASS_LETTERS = {"required": "m", **{kind.value: letter for kind, letter in LETTERS.items()}}
 _ALSO_SEARCHED = ("model", "status", "reason")
-_FLAGS = ("moved", "dangerous", "failing", "superseded")
-_USUAL_LABELS = ("flaky", "fixed", "broke", "overridden", "warning", "attempt", "limit", "resumes", "regressions")
+_FLAGS = ("moved", "dangerous", "failing", "superseded", *ODDITIES)
+_USUAL_LABELS = ("flaky", "fixed", "broke", "overridden", "warning", "attempt", "resumes", "regressions")
 
 
 def _either(masks: list[Mask]) -> Mask:
@@ -58,8 +61,8 @@ def may_hold_for_run(term: Term, key: str, name: str) -> bool:
 
 
 class Filtering:
-    def __init__(self, scope: Scope, runs: RunList) -> None:
-        self._scope, self._frame, self._runs = scope, scope.frame, runs
+    def __init__(self, scope: Scope, runs: RunList, depth: Depth) -> None:
+        self._scope, self._frame, self._runs, self.depth = scope, scope.frame, runs, depth
 
     def _texts(self, name: str, key: Hashable, test: Callable[[Texts], Mask]) -> Mask:
         """A segment never changes, so it keeps the outcome."""
@@ -96,6 +99,7 @@ class Filtering:
             "class": self._class,
             "episode": self._episode,
             "is": self._is,
+            "text": self._transcript,
         }
         if name in special:
             return special[name](value)
@@ -121,6 +125,36 @@ class Filtering:
             found: Mask = self._frame.present(name) != (value == "none")
             return found
         return self._text(name, value, whole=sign == "=" or name == "tag")
+
+    def _transcript(self, text: str, regex: bool = False) -> Mask:
+        if not text:
+            return np.ones(self._frame.size, np.bool_)
+        return self.depth.look(Sought("regex" if regex else "text", text)).counts > 0
+
+    def oddity(self, word: str) -> Mask:
+        frame = self._frame
+        if word == "limit":
+            return at_a_limit(frame)
+        if word == "mixed":
+            return mixed(self._scope)
+        steps = frame.floats("steps")
+        if word == "loop":
+            return self._marked(LOOPS, ~(steps < LOOP_CALLS))
+        passed = frame.has_status(Status.PASSED)
+        found: Mask = passed & ((steps == 0) | self._marked(HAS_NO_CALL, passed & np.isnan(steps)))
+        return found
+
+    def calling(self) -> Mask:
+        """The episodes that are known to make a call."""
+        steps = self._frame.floats("steps")
+        look = self.depth.look(CALLS, np.zeros(len(steps), np.bool_))
+        found: Mask = (steps > 0) | (look.known & (look.counts & ~LOOPS == 0))
+        return found
+
+    def _marked(self, mark: int, among: Mask) -> Mask:
+        among &= self._frame.readable
+        found: Mask = among & (self.depth.look(CALLS, among).counts & mark != 0)
+        return found
 
     def _word(self, word: str) -> Mask:
         return _either([self._episode(word), *(self._containing(name, word) for name in _ALSO_SEARCHED)])
@@ -155,6 +189,8 @@ class Filtering:
             value = one_of("is", value, (*_FLAGS, *_USUAL_LABELS, *sorted(labels - {"", *_USUAL_LABELS})))
         except QueryError as error:
             raise UnknownField(str(error)) from None
+        if value in ODDITIES:
+            return self.oddity(value)
         flags: dict[str, Callable[[], Mask]] = {
             "moved": lambda: frame.before("moved", False),
             "dangerous": lambda: frame.flags & IS_DANGEROUS != 0,
@@ -174,6 +210,12 @@ class Filtering:
 
     def _exactly(self, name: str, value: Any) -> Mask:
         frame = self._frame
+        if name in ("#text", "#regex"):
+            return self._transcript(column_text(value), regex=name == "#regex")
+        if name == "#is":
+            return self._is(value)
+        if name == "#tool":  # among others
+            return self._having_line("tool", column_text(value))
         if name == "finding":
             return self._having_line("#findings", column_text(value))
         if name == "run_key":

@@ -1,18 +1,20 @@
 """The rows that a query selects, with their order, totals and groups."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import look_up, number_distinct, pair_up, picker
+from cube_tui.index.depth import Depth
 from cube_tui.index.filtering import Filtering, may_hold_for_run
 from cube_tui.index.ordering import Key, NumberKey, Order, TextKey
 from cube_tui.index.packing import STATUSES, STEPS_UNREAD
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
+from cube_tui.index.searches import Searches
 from cube_tui.index.statistics import Tally, movement
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.fields import FIELDS, META, METRIC, UnknownField, field_named, full_name
@@ -25,7 +27,8 @@ _BY_STATUS = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
 )
 _STATUS_RANKS = np.array([_BY_STATUS.index(status) for status in STATUSES], np.uint8)
-_TERMS_OF_NO_FIELD, _MATCHES_OF_NO_FIELD = ("", "is", "class", "episode"), ("run_key", "finding")
+_TERMS_OF_NO_FIELD = ("", "is", "class", "episode", "text")
+_MATCHES_OF_NO_FIELD = ("run_key", "finding", "#is", "#text", "#regex", "#tool")
 SORTS_OF_NO_FIELD = ("episode", WORST_FIRST)
 _FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
 _URGENCIES = np.array(
@@ -37,11 +40,13 @@ _COLUMNS_THAT_VARY = {"run": "#run", "scenario": "scenario", "model": "model"}
 class Selection:
     """A row that is not read far enough to tell is left out, and counted as undecided."""
 
-    def __init__(self, scope: Scope, runs: RunList, query: Query) -> None:
+    def __init__(self, scope: Scope, runs: RunList, query: Query, searches: Searches | None = None) -> None:
         self.scope, self.frame, self.runs = scope, scope.frame, runs
         self.include_errors, self.everything = query.include_errors, not (query.matches or any(query.filters))
         self.unknown: UnknownField | None = None
-        filtering = Filtering(scope, runs)
+        self._searches = searches or Searches()
+        filtering = self.filtering()
+        self.depth = depth = filtering.depth
         self._matches = query.matches
         self._terms = terms = [self._as_meant(term) for text in query.filters for term in parse_filter(text)]
         asks_for_attempts = any(
@@ -50,26 +55,39 @@ class Selection:
             for value in term.values
         )
         possible, undecided = scope.rows.copy(), np.zeros(self.frame.size, np.bool_)
+        in_depth: Mask | bool = True  # kept apart, so that only what the other terms leave is searched
         try:
-            for term in terms:
-                name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
-                unread = self.unread(name)
-                possible &= filtering.term(term, name) | unread
-                undecided |= unread
-            for match in query.matches:
-                name = match.field if match.field in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
-                unread = self.unread(name)
-                possible &= filtering.match(name, match.values) | unread
-                undecided |= unread
+            for name, test in self._tests(filtering):
+                uses, unread = depth.uses, self.unread(name)
+                holds = test()
+                if depth.uses > uses:
+                    in_depth = in_depth & holds
+                else:
+                    possible &= holds | unread
+                    undecided |= unread
         except UnknownField as error:
             self.unknown, undecided = error, self.unread(META)
             possible &= undecided
-        self.superseded = int(np.count_nonzero(possible & ~undecided & scope.superseded))
+        self.superseded = int(np.count_nonzero(possible & in_depth & ~undecided & scope.superseded))
         if not asks_for_attempts:
             possible &= ~scope.superseded
+        if depth.looks:
+            possible = (possible & undecided) | depth.settle(possible & ~undecided, in_depth)
         self.undecided: Mask = possible & undecided
         self.listed: Mask = possible & ~undecided
         self._whole_order: tuple[object, Array] | None = None
+
+    def filtering(self, patient: bool = False) -> Filtering:
+        return Filtering(self.scope, self.runs, Depth(self._searches, self.frame, patient))
+
+    def _tests(self, filtering: Filtering) -> Iterator[tuple[str, Callable[[], Mask]]]:
+        """Each term and match, with the field that it reads."""
+        for term in self._terms:
+            name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
+            yield name, partial(filtering.term, term, name)
+        for match in self._matches:
+            name = match.field if match.field in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
+            yield "tool" if name == "#tool" else name, partial(filtering.match, name, match.values)
 
     def full_name(self, name: str) -> str:
         return full_name(name, self.scope.recorded_fields)

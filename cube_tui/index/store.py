@@ -19,11 +19,11 @@ DEFAULT_MEGABYTES = 2000.0
 _EVICTED_AT_ONCE = 200
 
 
-def _sealed(data: bytes) -> bytes:
+def sealed(data: bytes) -> bytes:
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 
-def _unsealed(blob: object) -> memoryview | None:
+def unsealed(blob: object) -> memoryview | None:
     if isinstance(blob, bytes) and zlib.crc32(memoryview(blob)[:-4]).to_bytes(4, "little") == blob[-4:]:
         return memoryview(blob)[:-4]
     return None
@@ -70,7 +70,7 @@ class Store:
         if found is None:
             return None
         try:
-            segment = Segment(wire.decode(_unsealed(found[1]) or b"", PackedSegment))
+            segment = Segment(wire.decode(unsealed(found[1]) or b"", PackedSegment))
         except wire.WireError:
             with self._database.transaction(write=True) as db:
                 if db:
@@ -91,7 +91,7 @@ class Store:
                     if most_bytes <= 0:
                         return found, number
                     row = db.execute("SELECT blob FROM traces WHERE path = ?", [path_key(path)]).fetchone()
-                    if row and (trace := _unsealed(row[0])):
+                    if row and (trace := unsealed(row[0])):
                         found[path] = bytes(trace)
                         most_bytes -= len(trace)
         return found, len(paths)
@@ -113,7 +113,7 @@ class Store:
             db.executemany("DELETE FROM traces WHERE path = ?", [(path_key(path),) for path in deleted])
             db.executemany(
                 "INSERT OR REPLACE INTO traces VALUES (?, ?, ?)",
-                [(path_key(path), now, _sealed(trace)) for path, trace in traces if len(trace) < self._most_bytes / 4],
+                [(path_key(path), now, sealed(trace)) for path, trace in traces if len(trace) < self._most_bytes / 4],
             )
             numbers = {segment: _insert(db, segment, now) for segment in new}
             self._make_room(db, now)
@@ -127,7 +127,12 @@ class Store:
         oldest_traces = f"SELECT rowid FROM traces ORDER BY rowid LIMIT {_EVICTED_AT_ONCE}"
         while db.execute(f"DELETE FROM traces WHERE rowid IN ({oldest_traces}) AND written < ?", [long_ago]).rowcount:
             pass
-        while _size(db) > self._most_bytes:
+        delete_texts(db, [number for (number,) in db.execute("SELECT id FROM texts WHERE used < ?", [long_ago])])
+        while size_of(db) > self._most_bytes:
+            # Text only speeds a search up, and takes the most room.
+            if oldest_text := db.execute("SELECT id FROM texts ORDER BY used LIMIT 1").fetchone():
+                delete_texts(db, oldest_text)
+                continue
             # Traces only spare a read when a rubric changes, so they go first, unless segments crowd them out.
             crowded = db.execute("SELECT total(size) FROM segments").fetchone()[0] > self._most_bytes / 2
             oldest = [number for (number,) in db.execute("SELECT id FROM segments ORDER BY used, written LIMIT 1")]
@@ -140,7 +145,7 @@ class Store:
                 _delete(db, oldest)
 
 
-def _size(db: sqlite3.Connection) -> int:
+def size_of(db: sqlite3.Connection) -> int:
     pages, free, size = (
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
     )
@@ -151,7 +156,7 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
     number = secrets.randbits(62)
     gone = segment.state["gone"] | ~segment.live | (segment.state["flags"] & NEVER_STORED != 0)
     if not gone.all():
-        blob = _sealed(wire.encode(segment.packed))
+        blob = sealed(wire.encode(segment.packed))
         rubrics = " ".join(segment.rows.unkept_texts("rubric").values())
         ends = path_key(segment.first_path), path_key(segment.last_path)
         facts = [number, *ends, segment.packed.scoring, rubrics, now, now, len(blob), np.packbits(gone).tobytes()]
@@ -170,6 +175,12 @@ def _mark_gone(db: sqlite3.Connection, segment: Segment) -> None:
             db.execute("UPDATE segments SET gone = ? WHERE id = ?", [np.packbits(gone).tobytes(), segment.stored_id])
 
 
-def _delete(db: sqlite3.Connection, numbers: Sequence[int | None]) -> None:
-    for table in ("segments", "contents"):
+def delete_texts(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
+    _delete(db, numbers, ("texts", "text_parts"))
+
+
+def _delete(
+    db: sqlite3.Connection, numbers: Sequence[int | None], tables: Sequence[str] = ("segments", "contents")
+) -> None:
+    for table in tables:
         db.executemany(f"DELETE FROM {table} WHERE id = ?", [(number,) for number in numbers])

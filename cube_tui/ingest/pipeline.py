@@ -10,6 +10,7 @@ from cube_tui.index.packing import RESUMED, VOLATILE
 from cube_tui.index.segment import Segment
 from cube_tui.index.store import DEFAULT_MEGABYTES, Store
 from cube_tui.index.table import Table
+from cube_tui.index.text_store import TextStore
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import Changes
 from cube_tui.ingest.groundwork import Groundwork
@@ -19,6 +20,7 @@ from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, Job, Outcome
 from cube_tui.ingest.saving import Saver
 from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.searcher import Searcher
 from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, Worker
 
 _MOST_TRACE_BYTES = 2**22
@@ -32,7 +34,11 @@ class Pipeline:
         self.table = Table()
         self.backlog = Backlog(self.table)
         self.pool, self._may_fork = groundwork.pool, groundwork.may_fork
-        self._store = Store(groundwork.database, sources.index_megabytes or DEFAULT_MEGABYTES)
+        megabytes = sources.index_megabytes or DEFAULT_MEGABYTES
+        self._store = Store(groundwork.database, megabytes)
+        scanners = self.pool.size if sources.watch or groundwork.may_fork else 0
+        self.searcher = Searcher(TextStore(groundwork.database, megabytes), scanners, sources.watch)
+        self.searcher.read_under(self.scheme)
         self._saver = Saver(self.table, self._store)
         self.changes = Changes(self.table, self.backlog, roots)
         self.changes.in_flight = lambda: self.pool.in_flight
@@ -45,6 +51,7 @@ class Pipeline:
 
     def close(self) -> None:
         self.pool.abandon()
+        self.searcher.close()
         self._saver.save(self.scheme, busy=False, last=True)
         self._store.close()
 
@@ -60,6 +67,7 @@ class Pipeline:
         if self.scheme.scorer and self.pool.busy:  # it may hang
             self.backlog.put_back(self.pool.abandon())
         self.scheme = scheme
+        self.searcher.read_under(scheme)
         for segment in self.table.segments:
             self._mark_outdated(segment)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
+from cube_tui.ingest.indexing import Indexing
 from cube_tui.ingest.service import Service
 from cube_tui.ingest.walk import Found, WalkProcess
 from cube_tui.ingest.watch import Watcher
@@ -55,6 +56,7 @@ class Watching:
         service.on_other_roots = self._sweep_afresh
         self._scheme_stamps_seen = service.scheme_stamps
         pipeline = self._pipeline
+        self._indexing = Indexing(pipeline.searcher, lambda: service.queries.frame)
         self._periodic = [
             Periodic(self._check_scheme_files, _RUBRIC_TICK_SECONDS),
             Periodic(self._check_roots, _TICK_SECONDS - 0.01),
@@ -65,6 +67,7 @@ class Watching:
             ),
             Periodic(pipeline.verify_quiet, 1.0),
             Periodic(pipeline.pool.shrink, 1.0),
+            Periodic(pipeline.searcher.shrink, 1.0),
             Periodic(self._note_time_passing, 1.0),
             Periodic(service.feed.update, 1.0),
         ]
@@ -89,11 +92,20 @@ class Watching:
                 self._watched[path] = -1
         has_work = self._advance_looks() | self._advance_sweep()
         pipeline.dispatch()
-        has_work |= pipeline.tidy(self.state.busy)
+        has_work |= pipeline.tidy(self.state.busy) | self._service.hosts.turn()
+        is_listed = self._checked and not (pipeline.backlog.new or pipeline.backlog.any_due)
+        has_work |= is_listed and self._indexing.turn(self._roots.all, self._service.hosts.table.change)
+        has_work |= pipeline.searcher.turn(in_background=is_listed)
         has_work |= self.state.change != self._service.queries.change  # there is news to tell
         # A live suite's events are many and say nothing new, so after those the next can wait for the tick.
         events = [] if paths and not hints else self._watcher.connections
-        connections = [*events, *self._walker.connections, *wake_on]
+        connections = [
+            *events,
+            *self._walker.connections,
+            *self._service.hosts.connections,
+            *pipeline.searcher.connections,
+            *wake_on,
+        ]
         tick = _RUBRIC_TICK_SECONDS if self._service.scheme_stamps else _TICK_SECONDS
         pipeline.collect(0 if has_work else tick, connections)
         pipeline.dispatch()
@@ -101,7 +113,7 @@ class Watching:
 
     def _update_state(self) -> None:
         waiting = self._pipeline.waiting
-        busy = not self._swept_once or bool(waiting)
+        busy = not self._swept_once or bool(waiting) or self._service.hosts.busy
         if self._rescoring and not busy:
             self._pipeline.table.change += 1
             self._service.feed.note_rescoring(self._rescoring)

@@ -21,6 +21,8 @@ class SearchText(Request, frozen=True):
 class Found(Struct, array_like=True):
     row: Row
     hit: Hit
+    number: int  # among its episode's hits, from 0
+    of: int
 
 
 class Hits(Selected, kw_only=True):
@@ -31,6 +33,7 @@ class Hits(Selected, kw_only=True):
     episodes: int = 0  # that hold a hit
     searched: int = 0
     unsearched: int = 0  # episodes whose text could not be had, and files that could not be read. Notices say why
+    runs: int = 0  # among all that is searched
     by_run: list[tuple[str, int]] = field(default_factory=list)  # episodes with a hit, the most first
 
 
@@ -41,6 +44,7 @@ class CountOddities(Request, frozen=True):
 
 class Oddities(Selected, kw_only=True):
     counts: dict[str, int] = field(default_factory=dict)  # of episodes, by the word that follows `is:`
+    incomplete: list[str] = field(default_factory=list)  # the words whose counts may yet rise
 
 
 class CountTools(Request, frozen=True):
@@ -77,3 +81,7 @@ class SearchedFiles(Answer):
     failed: dict[str, str] = field(
         default_factory=dict
     )  # by path: why some episodes of a file that is done are left out
+
+
+SearchRequest = SearchText | CountOddities | CountTools | SearchFiles
+SearchAnswer = Hits | Oddities | Tools | SearchedFiles

@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import FIELDS, QueryError, short_name
 from cube_tui.model.filters import ACTIVITIES, parse_filter
+from cube_tui.model.search import ODDITIES
 from cube_tui.protocol.answers import Fields, Groups
 from cube_tui.protocol.requests import GroupEpisodes, ListFields, Query
 from cube_tui.render.lines import Span, width_of
@@ -21,10 +22,12 @@ _LAST_TERM = re.compile(r'(?:^|\s)!*(?:([^\s:=<>!"]+)([:=])((?:(?:[^\s,"]|"[^"]*
 _FIXED_VALUES = {
     "status": (*(status.value for status in Status), *ACTIVITIES, "unreadable"),
     "class": ("forbidden", "missed", "extraneous", "required", "optional", "failed", "read", "off_surface"),
-    "is": ("failing", "moved", "flaky", "superseded"),
+    "is": ("failing", "moved", "flaky", "superseded", *ODDITIES),
+    "text": (),
+    "verdict": ("pass", "fail", "none"),
 }
-_USUAL_FIELDS = ("status", "model", "run", "scenario", "score", "steps", "tool", "class", "is")
-_EXAMPLES = "Words, or terms such as status:failed score<0.5 !model:small. Tab completes."
+_USUAL_FIELDS = ("status", "model", "run", "scenario", "score", "steps", "tool", "class", "is", "text")
+_EXAMPLES = "Words, or terms such as status:failed score<0.5 text:sorry. Tab completes."
 _MOST_VALUES = 500
 
 

@@ -1,0 +1,11 @@
+"""The arguments of `cube-tui grep`, beyond those of every command that reads recordings."""
+
+import argparse
+
+from cube_tui.cli.argument_kinds import add_flag, positive
+
+
+def add_grep_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", help="any part of a word or a phrase, in any case")
+    add_flag(parser, "--regex", "take TEXT as a regular expression")
+    parser.add_argument("--most", type=positive, metavar="N", help="print only the first N hits, and count them all")

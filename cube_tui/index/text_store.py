@@ -1,0 +1,82 @@
+"""Keeps blocks of text in the stored index, in the room that rows leave below its cap."""
+
+import secrets
+import time
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from cube_tui.index.database import Database
+from cube_tui.index.schema import DAY, path_key
+from cube_tui.index.store import delete_texts, sealed, size_of, unsealed
+
+_SHARE_OF_CAP = 0.9  # so that the next rows to be stored do not push text out again
+Part = Literal["head", "signature", "calls", "body"]
+
+
+class Head(Struct, array_like=True):
+    """Which episodes a block holds."""
+
+    names: bytes
+    keys: bytes
+    needs: dict[str, int]  # the files that only their steps were read from, with their stamps
+
+
+class Listed(Struct):
+    id: int
+    first: str
+    last: str
+    characters: int
+
+
+class TextStore:
+    def __init__(self, database: Database, megabytes: float) -> None:
+        self._database, self._most_bytes = database, _SHARE_OF_CAP * megabytes * 1e6
+        self._is_full = False
+
+    @property
+    def has_room(self) -> bool:
+        return self._database.available and not self._is_full
+
+    def listed(self) -> list[Listed]:
+        with self._database.transaction() as db:
+            rows = db.execute("SELECT id, first, last, characters FROM texts ORDER BY first") if db else ()
+            return [
+                Listed(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
+                for number, first, last, size in rows
+            ]
+        return []
+
+    def part(self, number: int, part: Part) -> memoryview | None:
+        """None if it is gone or damaged, or the index is locked."""
+        with self._database.transaction() as db:
+            found = db.execute(f"SELECT {part} FROM text_parts WHERE id = ?", [number]).fetchone() if db else None
+            return unsealed(found[0]) if found else None
+        return None
+
+    def add(self, block: Listed, parts: Sequence[bytes], in_use: Collection[int]) -> bool:
+        """Gives the block its id. Blocks that are not in use make way for it. Returns whether it is kept."""
+        block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
+        with self._database.transaction(write=True) as db:
+            if db is None or room < 0:
+                return False
+            if size_of(db) > room:
+                oldest_last = db.execute("SELECT id FROM texts ORDER BY used DESC")
+                unused = [number for (number,) in oldest_last if number not in in_use]
+                while unused and size_of(db) > room:
+                    delete_texts(db, [unused.pop()])
+            self._is_full = size_of(db) > room
+            if not self._is_full:
+                ends = path_key(block.first), path_key(block.last)
+                db.execute("INSERT INTO texts VALUES (?, ?, ?, ?, ?)", [block.id, *ends, block.characters, time.time()])
+                db.execute("INSERT INTO text_parts VALUES (?, ?, ?, ?, ?)", [block.id, *map(sealed, parts)])
+        return self._database.committed and not self._is_full
+
+    def tidy(self, used: Collection[int], useless: Collection[int]) -> None:
+        now = time.time()
+        with self._database.transaction(write=True) as db:
+            if db:
+                query = "UPDATE texts SET used = ? WHERE id = ? AND used < ?"
+                db.executemany(query, [(now, number, now - DAY / 24) for number in used])
+                delete_texts(db, list(useless))

@@ -1,0 +1,48 @@
+"""Builds the text index in the background, from the files that have gone quiet."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from cube_tui.index.frame import Frame
+from cube_tui.ingest.searcher import Searcher
+
+_QUIET_SECONDS = 60.0
+_FIRST_WAIT_SECONDS, _REST_SECONDS = 1.0, 20.0
+MOST_IN_THE_BACKGROUND = 250_000  # episodes. Past this, a search builds the index as it goes
+_MOST_UNKEPT = 5000  # with no room for their text, reading them only finds their loops
+_SLICE_SECONDS = 0.005
+
+
+class Indexing:
+    def __init__(self, searcher: Searcher, frame: Callable[[], Frame]) -> None:
+        self._searcher, self._frame = searcher, frame
+        self._roots: tuple[str, ...] | None = None
+        self._next = 0.0
+        self._whole_at: int | None = None  # the table's change, if every episode was wanted then
+        self._tidying: Iterator[None] | None = None
+
+    def turn(self, roots: tuple[str, ...], change: int) -> bool:
+        """For when every file has been listed. Returns whether it has more at hand."""
+        now = time.monotonic()
+        if roots != self._roots:
+            self._roots, self._next = roots, now + _FIRST_WAIT_SECONDS
+        if self._tidying:
+            if any(time.monotonic() > now + _SLICE_SECONDS for _ in self._tidying):
+                return True
+            self._tidying = None
+        if now < self._next or change == self._whole_at:
+            return False
+        self._next = now + _REST_SECONDS
+        frame, index = self._frame(), self._searcher.index
+        self._whole_at = change
+        if frame.change != change or frame.size > (MOST_IN_THE_BACKGROUND if index.store.has_room else _MOST_UNKEPT):
+            return False
+        rows = frame.rows_of(frame.shown_files)
+        young = abs(time.time() - frame.floats("updated")) < _QUIET_SECONDS
+        look = self._searcher.searches.look_in_background(frame)
+        look.want(rows & ~young)
+        if (rows & young).any() or not look.search.is_done:  # segments that merge meanwhile are not wanted
+            self._whole_at = None
+        index.refresh()
+        self._tidying = index.tidy(list(look.search.ledgers.values()), roots)
+        return True

@@ -1,0 +1,128 @@
+"""The stored blocks of text, as one session knows them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cube_tui.formats.source import current_stamp
+from cube_tui.index.call_blocks import call_findings
+from cube_tui.index.columns import Array
+from cube_tui.index.searches import Ledger, Result
+from cube_tui.index.text_blocks import BlockSearch, Body, Findings, Probe, unpack_hits
+from cube_tui.index.text_store import Head, Listed, TextStore
+from cube_tui.ingest.scanning import Scanned
+from cube_tui.model import wire
+from cube_tui.model.search import Hit, Sought
+from cube_tui.settings.folders import is_within
+
+
+@dataclass(eq=False)
+class Block:
+    listed: Listed
+    names: Array | None = None  # once its head has been read
+    keys: Array | None = None
+    has_needs: bool = True
+    is_lost: bool = False
+
+    def result(self, findings: Findings) -> Result:
+        assert self.names is not None and self.keys is not None
+        listed = self.listed
+        return Result(listed.first, listed.last, self.names, self.keys, findings.counts, findings.detail, listed.id)
+
+    def rows_in(self, ledger: Ledger) -> tuple[Array, Array]:
+        """Those whose text it holds as it is now, and their slots."""
+        assert self.names is not None and self.keys is not None
+        rows, slots = ledger.locate(self.names)
+        same = ledger.keys(rows) == self.keys[slots]
+        return rows[same], slots[same]
+
+
+class TextIndex:
+    def __init__(self, store: TextStore) -> None:
+        self.store = store
+        self.blocks: list[Block] = []  # only ever added to
+        self._by_id: dict[int, Block] = {}
+        self.in_use: set[int] = set()
+        self._useless: set[int] = set()
+
+    def close(self) -> None:
+        if self.in_use or self._useless:
+            self.store.tidy(self.in_use, self._useless)
+
+    def refresh(self) -> None:
+        """Other sessions add blocks too."""
+        for listed in self.store.listed():
+            if listed.id not in self._by_id:
+                self._append(Block(listed))
+
+    def _append(self, block: Block) -> Block:
+        self.blocks.append(self._by_id.setdefault(block.listed.id, block))
+        return block
+
+    def is_sound(self, block: Block) -> bool:
+        """Reads its head, and checks the files that no row's key vouches for."""
+        if block.has_needs and not block.is_lost:
+            if (data := self.store.part(block.listed.id, "head")) is None:
+                block.is_lost = True
+                return False
+            head = wire.decode(data, Head)
+            block.names, block.keys = (np.frombuffer(one, np.uint64) for one in (head.names, head.keys))
+            block.has_needs = bool(head.needs)
+            if any(current_stamp(path) != stamp for path, stamp in head.needs.items()):
+                self._drop(block)
+        return not block.is_lost
+
+    def _drop(self, block: Block) -> None:
+        block.is_lost = True
+        self.in_use.discard(block.listed.id)
+        self._useless.add(block.listed.id)
+
+    def body(self, block: Block) -> memoryview | None:
+        if (data := self.store.part(block.listed.id, "body")) is None:
+            self._drop(block)
+        return data
+
+    def without_opening(self, block: Block, sought: Sought, probe: Probe) -> Findings | None:
+        """What can be told of it without its text."""
+        assert block.names is not None
+        if sought.kind == "calls":
+            if (calls := self.store.part(block.listed.id, "calls")) is not None:
+                return call_findings(bytes(calls))
+            self._drop(block)
+        elif probe.can_tell and (signature := self.store.part(block.listed.id, "signature")):
+            return Findings(np.zeros(len(block.names), np.uint8)) if probe.rules_out(signature) else None
+        return None
+
+    def add(self, scanned: Scanned, keys: Array) -> Block | None:
+        if scanned.parts is None:
+            return None
+        listed = Listed(0, scanned.first, scanned.last, scanned.characters)
+        head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.needs))
+        if not self.store.add(listed, (head, *scanned.parts), self.in_use):
+            return None
+        self.in_use.add(listed.id)
+        return self._append(Block(listed, scanned.names, keys, bool(scanned.needs)))
+
+    def hits(self, sought: Sought, result: Result, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
+        """None if they were left in a block that has since gone."""
+        if result.detail:
+            return unpack_hits(result.detail, slots)
+        data = None if result.block is None else self.body(self._by_id[result.block])
+        return None if data is None else BlockSearch(wire.decode(data, Body), sought).hits(slots)
+
+    def tidy(self, ledgers: Sequence[Ledger], roots: Sequence[str]) -> Iterator[None]:
+        """Forgets the blocks whose files have mostly changed or gone. The ledgers must cover all below the roots."""
+        for block in list(self.blocks):
+            first, last = block.listed.first, block.listed.last
+            if block.is_lost or not any(is_within(first, root) and is_within(last, root) for root in roots):
+                continue
+            if block.names is not None or self.is_sound(block):
+                spanned = [ledger for ledger in ledgers if ledger.spans(first, last)]
+                live = sum(int(one.segment.live[one.segment.file_of[block.rows_in(one)[0]]].sum()) for one in spanned)
+                if block.names is not None and 2 * live < len(block.names):
+                    self._drop(block)
+            yield
+        if self._useless:
+            self.store.tidy((), self._useless)
+            self._useless = set()

@@ -1,0 +1,20 @@
+"""The oddities that stand among the causes."""
+
+from cube_tui.model.search import ODDITIES
+from cube_tui.protocol.requests import Match
+from cube_tui.render.lines import Line, Span, spread
+
+
+def oddity_opens(word: str) -> tuple[str, tuple[Match, ...]]:
+    return ODDITIES[word], (Match("#is", (word,)),)
+
+
+def oddity_spans(word: str) -> list[Span]:
+    return [("◆ ", "info"), (ODDITIES[word], "")]
+
+
+def oddity_line(word: str, number: int, at_least: bool, most: int, width: int) -> Line:
+    """`most` is the largest count that it lines up with."""
+    counted = f"{number:,}{'+' * at_least}".rjust(len(f"{most:,}"))
+    named = [(f" is:{word}", "muted")] * (width >= 50)
+    return Line(spread([(f"{counted} ", "strong"), *oddity_spans(word)], named, width), word)

@@ -1,0 +1,74 @@
+"""What to look for in every transcript. Tab switches to a regex, and the arrows recall earlier searches."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Label
+
+from cube_tui.model.fields import QueryError
+from cube_tui.model.search import Sought
+from cube_tui.scoring.finding import compiled
+from cube_tui.text import shorten
+from cube_tui.ui.dialogs.prompt import Prompt
+from cube_tui.ui.navigation import ShowView
+from cube_tui.ui.state.listing import Listing
+from cube_tui.ui.state.workspace import Workspace
+
+
+class SearchPrompt(Prompt):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "switch"),
+        Binding("up", "recall(1)"),
+        Binding("down", "recall(-1)"),
+    ]
+
+    def __init__(self, where: str, history: Sequence[Sought]) -> None:
+        super().__init__("find: ", take=self._objection)
+        self._where, self._regex = where, False
+        self._history, self._recalled = [Sought("text"), *reversed(history)], 0
+
+    @property
+    def sought(self) -> Sought:
+        return Sought("regex" if self._regex else "text", self.input.value)
+
+    def _objection(self, text: str) -> str:
+        try:
+            if self._regex:
+                compiled(text)
+        except QueryError as error:
+            return str(error)
+        return ""
+
+    def on_mount(self) -> None:
+        self._explain()
+
+    def _explain(self) -> None:
+        self.query_one(Label).update(Content("regex: " if self._regex else "find: "))
+        what, other = ("A regex", "plain text") if self._regex else ("Any text", "regex")
+        self.remark((f"{what}, in every transcript of {self._where}.  ", "muted"), ("tab", "accent"), (f" {other}", ""))
+
+    def action_switch(self) -> None:
+        self._regex = not self._regex
+        self._explain()
+
+    def action_recall(self, by: int) -> None:
+        self._recalled = max(0, min(self._recalled + by, len(self._history) - 1))
+        self._regex = self._history[self._recalled].kind == "regex"
+        self.set_text(self._history[self._recalled].text)
+        self._explain()
+
+
+def ask_what_to_find(view: Screen[None], workspace: Workspace, listing: Listing) -> None:
+    """And shows its hits among those episodes."""
+    history = workspace.search_history
+    prompt = SearchPrompt(shorten(listing.title, 32), history)
+
+    def closed(text: str | None) -> None:
+        if text:
+            history[:] = [*(one for one in history if one != prompt.sought), prompt.sought]
+            view.post_message(ShowView("search", listing))
+
+    view.app.push_screen(prompt, closed)
