@@ -8,6 +8,7 @@ from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positiv
 from cube_tui.cli.cluster_arguments import add_cluster_options
 from cube_tui.cli.compare_arguments import add_compare_options
 from cube_tui.cli.review_arguments import add_annotations_option, add_tag_arguments
+from cube_tui.cli.search_arguments import add_grep_options
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
 
 
@@ -124,6 +125,13 @@ def build_parser() -> argparse.ArgumentParser:
     agree = command("agree", "check the scores against your own verdicts", json=True)
     _reading_options(agree)
     _scoring_options(agree)
+
+    grep = command("grep", "search every transcript", json=True)
+    add_grep_options(grep)
+    tools = command("tools", "each tool's calls, errors and time, and its use in passes and failures", json=True)
+    for added in (grep, tools):
+        _reading_options(added)
+        _scoring_options(added)
 
     show = command("show", "one episode's steps and ScoreCard as text")
     add_path(show, "path", metavar="PATH")

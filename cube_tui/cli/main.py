@@ -23,6 +23,8 @@ _MODULES = {
     "compare": "comparing",
     "tag": "reviewing",
     "agree": "reviewing",
+    "grep": "searching",
+    "tools": "searching",
     "show": "episodes",
     "diff": "episodes",
     "draft": "episodes",
@@ -43,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command not in ("doctor", "schema", "completion", "serve"):
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)
-        if _MODULES.get(args.command) in ("scores", "status", "comparing", "reviewing", "episodes"):
+        if _MODULES.get(args.command) in ("scores", "status", "comparing", "searching", "reviewing", "episodes"):
             gc.set_threshold(100_000)  # importing and reading make many objects, and little garbage
             atexit.register(gc.freeze)  # nor need any be collected on the way out
         module = importlib.import_module(f"cube_tui.cli.{_MODULES.get(args.command, 'listings')}")

@@ -15,6 +15,7 @@ from cube_tui.index.outline import Grouping
 from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
+from cube_tui.index.searches import Searches
 from cube_tui.index.selection import SORTS_OF_NO_FIELD, Selection
 from cube_tui.index.table import Table
 from cube_tui.index.trends import fill_trends
@@ -41,9 +42,14 @@ class Usage(NamedTuple):
 
 
 class Queries:
-    def __init__(self, table: Table, roots_of: Callable[[Sequence[str]], tuple[str, ...]] = tuple) -> None:
+    def __init__(
+        self,
+        table: Table,
+        roots_of: Callable[[Sequence[str]], tuple[str, ...]] = tuple,
+        searches: Searches | None = None,
+    ) -> None:
         """`roots_of` gives the real paths that a query's paths stand for."""
-        self._table, self._roots_of = table, roots_of
+        self._table, self._roots_of, self._searches = table, roots_of, searches or Searches()
         self.still_reading = False  # so a field that no episode has may yet turn up
         self.wants_steps = False  # set when a query has asked for files to be read further
         self.frozen = False
@@ -56,7 +62,7 @@ class Queries:
 
     @property
     def change(self) -> int:
-        return self.frame.change if self.frozen else self._table.change
+        return (self.frame.change if self.frozen else self._table.change) + self._searches.change
 
     @property
     def frame(self) -> Frame:
@@ -85,16 +91,16 @@ class Queries:
         scope, runs = self._scope(query.paths)
         key = structs.replace(query, sort="path", descending=False)
         if any(isinstance(value, list | dict) for match in query.matches for value in match.values):
-            return Selection(scope, runs, query)  # it cannot be a key
+            return Selection(scope, runs, query, self._searches)  # it cannot be a key
         selection = self._selections.pop(key, None)
-        self._selections[key] = selection = (
-            selection if selection and selection.scope is scope else Selection(scope, runs, query)
-        )
+        if not (selection and selection.scope is scope and selection.depth.renew()):
+            selection = Selection(scope, runs, query, self._searches)
+        self._selections[key] = selection
         if len(self._selections) > _MOST_SELECTIONS:
             del self._selections[next(iter(self._selections))]
         return selection
 
-    def _answer(self, kind: type[Selected], selection: Selection, uses: Sequence[str] = ()) -> Selected:
+    def answer(self, kind: type[Selected], selection: Selection, uses: Sequence[str] = ()) -> Selected:
         """What every answer has. The episodes that it cannot do without are sent to be read further."""
         undecided, unknown = selection.undecided, selection.unknown
         for name in uses:
@@ -107,6 +113,7 @@ class Queries:
             raise unknown
         if number:
             self._want_steps(undecided)
+        number += selection.depth.waiting
         hint = "" if selection.totals.n else selection.hint
         return kind(change=self.change, undecided=number, doubt=str(unknown or ""), hint=hint, totals=selection.totals)
 
@@ -137,7 +144,7 @@ class Queries:
         query, outline, selection = request.query, request.outline, self.select(request.query)
         uses = [] if query.sort in SORTS_OF_NO_FIELD else [query.sort]
         uses += [outline.by] if outline and outline.by not in ("", AUTOMATIC) else []
-        window = self._answer(answers.Window, selection, uses)
+        window = self.answer(answers.Window, selection, uses)
         sort = "path" if window.doubt and query.sort in uses else selection.sort_name(query.sort)
         outline = None if window.doubt and outline and outline.by in uses else outline
         fill_window(window, request, selection, sort, self._grouping(query, outline))
@@ -147,33 +154,33 @@ class Queries:
 
     def check_agreement(self, request: CheckAgreement) -> Agreement:
         selection = self.select(request.query)
-        answer = self._answer(Agreement, selection)
+        answer = self.answer(Agreement, selection)
         fill_agreement(answer, selection, request.most)
         return answer
 
     def chart_trends(self, request: requests.ChartTrends) -> answers.Trends:
         selection = self.select(request.query)
-        trends = self._answer(answers.Trends, selection)
+        trends = self.answer(answers.Trends, selection)
         fill_trends(trends, selection, request.buckets)
         return trends
 
     def group_episodes(self, request: requests.GroupEpisodes) -> answers.Groups:
         selection = self.select(request.query)
-        answer = self._answer(answers.Groups, selection, request.by)
+        answer = self.answer(answers.Groups, selection, request.by)
         if not answer.doubt:
             answer.groups, answer.size = selection.groups(request.by, request.most, request.largest_first)
         return answer
 
     def count_findings(self, request: requests.CountFindings) -> answers.Findings:
         selection = self.select(request.query)
-        answer = self._answer(answers.Findings, selection)
+        answer = self.answer(answers.Findings, selection)
         counts = selection.findings()
         answer.counts, answer.size = counts[: request.most], len(counts)
         return answer
 
     def list_runs(self, request: requests.ListRuns) -> answers.Runs:
         selection = self.select(request.query)
-        answer = self._answer(answers.Runs, selection)
+        answer = self.answer(answers.Runs, selection)
         # Kept for the overview, which asks for them all. Another query would only push those out.
         tallies = self._run_totals[selection.include_errors] if selection.everything else None
         tallies = tallies or RunTotals(selection.include_errors)
@@ -183,7 +190,7 @@ class Queries:
 
     def list_fields(self, request: requests.ListFields) -> answers.Fields:
         selection = self.select(request.query)
-        answer = self._answer(answers.Fields, selection, request.resolve)
+        answer = self.answer(answers.Fields, selection, request.resolve)
         if request.whole and (unread := selection.unread(META) & selection.listed).any():
             answer.undecided = max(answer.undecided, int(np.count_nonzero(unread)))
             self._want_steps(unread)

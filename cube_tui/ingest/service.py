@@ -16,6 +16,7 @@ from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.notices import once_for_a_run, unused_embedded
 from cube_tui.ingest.opening import Opener, open_file, read_output
 from cube_tui.ingest.pipeline import Pipeline
+from cube_tui.ingest.search_answers import SearchAnswers
 from cube_tui.ingest.walk import real_root, walk
 from cube_tui.ingest.workers import WORTH_WORKERS
 from cube_tui.model.episode import ScoringError
@@ -25,6 +26,7 @@ from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.comparing import Compare
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.reviewing import Annotate, CheckAgreement, TakeFingerprints
+from cube_tui.protocol.searching import SearchRequest
 from cube_tui.remote.hosts import Hosts
 from cube_tui.scoring.rubric_files import rubric_warnings
 from cube_tui.settings.folders import cache_folder, is_within_any
@@ -39,7 +41,8 @@ class Service:
         self.scheme_files, self.scheme_stamps = groundwork.scheme_files, groundwork.scheme_stamps
         self.pipeline = Pipeline(groundwork)
         self.hosts = Hosts(self.sources, self.roots, self.pipeline)
-        self.queries = Queries(self.hosts.table, self.roots.covered_by)
+        self.queries = Queries(self.hosts.table, self.roots.covered_by, self.pipeline.searcher.searches)
+        self._search_answers = SearchAnswers(self.queries, self.pipeline.searcher)
         self.feed = Feed(self.hosts.table, self.queries)
         self.hosts.on_roots = self.feed.set_roots_on_hosts
         self.on_other_roots: Callable[[], None] = lambda: None
@@ -47,7 +50,7 @@ class Service:
         self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = (*self.sources.leave_out, self.sources.annotations)
         self.review = Review(self.sources, self.pipeline.table, self.queries, lambda: self.pipeline.scheme.layouts)
-        self.review.ask_host = self.hosts.ask
+        self.review.ask_host, self.pipeline.searcher.ask_host = self.hosts.ask, self.hosts.search
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
@@ -84,6 +87,7 @@ class Service:
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
         pipeline, changes = self.pipeline, self.pipeline.changes
+        pipeline.searcher.progress = progress
         in_parallel = bool(pipeline.scheme.scorer) or pipeline.pool.busy or pipeline.pool.is_remote
         if changes.sweep_wanted:
             changes.sweep_wanted = False
@@ -129,6 +133,8 @@ class Service:
             case requests.ReadOutput():
                 return partial(read_output, request.path)
         answer = _refusing(partial(self._answer, request))
+        while not self.sources.watch and self.pipeline.searcher.finish():
+            answer = _refusing(partial(self._answer, request))
         self.pipeline.backlog.any_due |= self.queries.wants_steps
         if self.queries.wants_steps:
             self.hosts.read_further()
@@ -137,6 +143,8 @@ class Service:
 
     def _answer(self, request: AnyRequest) -> AnyAnswer:
         queries, table = self.queries, self.pipeline.table
+        if isinstance(request, SearchRequest):
+            return self._search_answers.answer(request)
         match request:
             case requests.ListEpisodes():
                 window = queries.list_episodes(request)
@@ -195,7 +203,7 @@ class Service:
         first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
         first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
         first += self.pipeline.pool.notices + self.review.notices
-        first += self.hosts.notices()
+        first += self.hosts.notices() + self._search_answers.notices()
         if not self.sources.watch:
             first += self._root_errors(answer)
         last = []

@@ -12,6 +12,7 @@ from cube_tui.model.row import Row
 from cube_tui.text import as_text, change_text, duration, money, score_text, suggestion
 
 META, METRIC = "meta.", "metric."
+NOT_FIELDS = ("is", "class", "episode", "text")  # the filter's other terms
 USUAL_GROUPS = ("scenario", "model", "agent", "variant")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -152,7 +153,7 @@ def short_name(name: str, recorded: Collection[str]) -> str:
     if name in FIELDS:
         return name
     bare = name.partition(".")[2]
-    taken = bare in FIELDS or bare in ALIASES or bare in ("is", "class", "episode") or bare.startswith((META, METRIC))
+    taken = bare in FIELDS or bare in ALIASES or bare in NOT_FIELDS or bare.startswith((META, METRIC))
     return name if taken or (META + bare in recorded and METRIC + bare in recorded) else bare
 
 

@@ -6,7 +6,7 @@ import re
 from msgspec import Struct, structs
 
 from cube_tui.model.episode import Status
-from cube_tui.model.fields import ALIASES, FIELDS, QueryError
+from cube_tui.model.fields import ALIASES, FIELDS, NOT_FIELDS, QueryError
 from cube_tui.model.row import UNREADABLE
 from cube_tui.text import suggestion
 
@@ -58,7 +58,7 @@ def _field_term(found: re.Match[str], negated: bool) -> Term:
     name, sign = found[1].replace('"', ""), found[2].replace("==", "=")
     name = ALIASES.get(name, name)
     values = _alternatives(found[3].lower())
-    kind = FIELDS[name].kind if name in FIELDS else "text" if name in ("is", "class", "episode") else "any"
+    kind = FIELDS[name].kind if name in FIELDS else "text" if name in NOT_FIELDS else "any"
     if name == "dangerous":
         values = [{"true": "1", "false": "0"}.get(value, value) for value in values]
     if kind == "number" or (kind == "any" and sign in ORDERING):

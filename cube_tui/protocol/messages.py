@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cube_tui.protocol import answers, comparing, hosts, requests, reviewing
+from cube_tui.protocol import answers, comparing, hosts, requests, reviewing, searching
 
 AnyRequest = (
     requests.ListEpisodes
@@ -24,6 +24,7 @@ AnyRequest = (
     | requests.AddRubric
     | requests.PinBaseline
     | requests.Freeze
+    | searching.SearchRequest
     | reviewing.Annotate
     | reviewing.CheckAgreement
     | reviewing.TakeFingerprints
@@ -52,6 +53,7 @@ AnyAnswer = (
     | answers.Output
     | answers.News
     | answers.Crashed
+    | searching.SearchAnswer
     | reviewing.Annotated
     | reviewing.Agreement
     | reviewing.Fingerprints

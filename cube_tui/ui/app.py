@@ -69,7 +69,7 @@ class Dashboard(TerminalApp):
         self._opening, self._trail = Opening(self.workspace), Trail()
         self._keys = TypeAhead(self, self._deliver, self._must_wait)
         self._updated_at, self._outdated = 0.0, True
-        for name in (*VIEWS, "agreement"):
+        for name in (*VIEWS, "agreement", "search"):
             self.add_mode(name, partial(self._view, name, self.workspace))
 
     def on_mount(self) -> None:

@@ -34,6 +34,7 @@ ACTIONS = {
     "episodes": Action("2", "Show episodes"),
     "compare": Action("3", "Compare runs"),
     "totals": Action("4", "Show totals"),
+    "find": Action("F", "Search every transcript"),
     "newest_failure": Action("n", "Open the newest failure"),
     "mark_seen": Action("N", "Mark all failures seen"),
     "freeze": Action("p", "Freeze or thaw the view"),

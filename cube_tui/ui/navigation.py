@@ -27,6 +27,7 @@ class ShowEpisode(Message):
     listing: Listing  # which gives the next failure
     on_card: bool = False
     entry: int | None = None  # to open on, if not the culprit
+    highlight: str = ""  # in lower case
 
 
 @dataclass

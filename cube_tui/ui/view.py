@@ -32,7 +32,9 @@ from cube_tui.ui.widgets.styled import looks_of
 Hints = list[tuple[str, str]]  # actions, and what the footer calls them
 WIDE, TALL = 120, 35
 MOVING = "down up top bottom page_down page_up next_pane previous_pane zoom back"
-EVERYWHERE = "overview episodes compare totals newest_failure mark_seen freeze notices palette theme redraw help quit"
+EVERYWHERE = (
+    "overview episodes compare totals find newest_failure mark_seen freeze notices palette theme redraw help quit"
+)
 _FOOTER_DELAY = 0.05
 _TABS = "left right tab_1 tab_2 tab_3 tab_4 tab_5 tab_6"
 _COMMON_HELP = {
@@ -282,6 +284,12 @@ class View(Screen[None], inherit_bindings=False):
 
     def action_totals(self) -> None:
         self.post_message(ShowView("totals"))
+
+    def action_find(self) -> None:
+        from cube_tui.ui.dialogs.search_prompt import ask_what_to_find
+
+        workspace, of_all_runs = self.workspace, self.TOP_VIEW in ("overview", "compare")
+        ask_what_to_find(self, workspace, workspace.everything if of_all_runs else workspace.listing)
 
     def open_row(self, key: RowKey, listing: Listing | None = None) -> None:
         def arrived(answer: AnyAnswer) -> None:

@@ -63,7 +63,7 @@ class EpisodeScreen(StepActions):
         self._listing, self._row, self._wanted_entry = asked.listing, asked.row, asked.entry
         self._card_wanted, self._focus_card = asked.on_card or self._card_wanted, asked.on_card
         self.tab, self._folds = 0, Folds()
-        self._talk.highlight = self._detail.highlight = ""
+        self._talk.highlight = self._detail.highlight = self._opened_on = asked.highlight
         if self.is_mounted:
             self._talk.show(None)
             self.minimize()
@@ -122,6 +122,8 @@ class EpisodeScreen(StepActions):
         talk.show(loaded, "" if (seconds := waited(row)) is None else running_clock(seconds))
         if loaded and not before:
             talk.go_to(loaded.landing if self._wanted_entry is None else self._wanted_entry, centred=True)
+            if talk.highlight:
+                self.call_after_refresh(self._show_match)
         self._arrange(loaded)
         if loaded and self.tab:
             subject = (row.key, talk.entry, self.tab)
@@ -130,6 +132,10 @@ class EpisodeScreen(StepActions):
         self.main.redraw()
         self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
         self._card.update(loaded, self.session.scheme.scorer)
+
+    def _show_match(self) -> None:
+        self._talk.show_match(below=False)
+        self.update()
 
     def _arrange(self, loaded: Loaded | None) -> None:
         self.tab = self.tab if self.tab < len(self.tabs()) and self.tabs()[self.tab] else 0
@@ -231,7 +237,8 @@ class EpisodeScreen(StepActions):
     def undo(self) -> bool:
         if super().undo():
             return True
-        searching, self._talk.highlight, self._detail.highlight = bool(self._talk.highlight), "", ""
+        searching = self._talk.highlight not in ("", self._opened_on)
+        self._talk.highlight = self._detail.highlight = ""
         return searching
 
     def action_next_step(self) -> None:

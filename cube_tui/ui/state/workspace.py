@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from cube_tui.model.search import Sought
 from cube_tui.protocol.answers import Event
 from cube_tui.render.overview import Entry
 from cube_tui.ui.keys import Keymap
@@ -37,6 +38,7 @@ class Workspace:
         self.everything = Listing(self.session, Scope("all runs", list(self.session.folders)))
         self.listing = self.everything  # what Episodes and Totals show
         self.filter_history: list[str] = []
+        self.search_history: list[Sought] = []  # the last is the one on show
         self.wanted_tab = ""  # of the view that is being opened
         self._listings: dict[str, Listing] = {}
 
