@@ -7,8 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from cube_tui.cli.errors import CommandError
+from cube_tui.cli.hosts import find_suites, greet, options_for_a_host
 from cube_tui.cli.options import module_names, sources_from, suite_options
 from cube_tui.cli.output import complain, wants_ascii
+from cube_tui.model.host_paths import host_named
 from cube_tui.settings.folders import runs_folder, usual_result_folders
 from cube_tui.spawn import start_service
 
@@ -29,20 +31,29 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
     gc.disable()  # importing makes many objects and no garbage; the dashboard turns it on again
     from cube_tui.client.pipe import PipeClient
 
-    home = not (paths or modules)
-    paths = usual_result_folders() if home else list(paths)
-    sources = sources_from(args, [*paths, runs_folder()], watch=True, poll=getattr(args, "poll", False))
+    host = getattr(args, "host", "")
+    options = options_for_a_host(args) if host else suite_options(args)
+    home = not (paths or modules or host)
+    configured = [f"{one.name}:{path}" for one in getattr(args, "hosts", ()) for path in one.paths]
+    paths = [*usual_result_folders(), *configured] if home else list(paths)
+    poll = getattr(args, "poll", False)
+    sources = sources_from(args, [*paths, runs_folder()], watch=True, poll=poll, suite_host=host)
     client = PipeClient(sources, service)
     from cube_tui.ui.app import START_THE_DEMO, run_dashboard
     from cube_tui.ui.setup import Setup
 
-    options = suite_options(args)
+    host_runs = ""
+    if host:
+        host_runs, modules = find_suites(client, greet(client, sources, paths), args, options.python)
+    elif any(map(host_named, paths)):
+        greet(client, sources, paths)
     setup = Setup(
         client=client,
         paths=paths,
         modules=list(modules),
         find_results=_find_results if home else None,
         demo=demo,
+        host_runs=host_runs,
         options=options._replace(python=sys.executable) if demo else options,
         rerun_on_save=getattr(args, "watch", False),
         ascii=wants_ascii(args),
@@ -56,7 +67,7 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
     if farewell == START_THE_DEMO:
         return command_demo(args)
     if farewell:
-        complain(farewell)
+        complain(farewell.replace("Run cube-tui to", f"Run cube-tui watch {host_runs} to") if host else farewell)
     return 0
 
 
@@ -67,6 +78,8 @@ def command_home(args: argparse.Namespace) -> int:
 
 def command_run(args: argparse.Namespace) -> int:
     _need_a_terminal("cube-tui test MODULE")
+    if getattr(args, "host", ""):
+        return _open(args)
     from cube_tui.suites.cubes import mistyped
     from cube_tui.suites.projects import searching_once
     from cube_tui.suites.targets import expand

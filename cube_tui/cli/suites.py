@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import module_names, suite_options
@@ -16,7 +16,7 @@ from cube_tui.suites.projects import is_too_large, searching_once
 from cube_tui.suites.targets import TargetError, aimed_at, expand
 
 if TYPE_CHECKING:
-    from cube_tui.cli.suite_reports import Result
+    from cube_tui.cli.suite_reports import Progress, Result
 
 
 def catch_interrupts() -> list[int]:
@@ -27,22 +27,37 @@ def catch_interrupts() -> list[int]:
     return interrupts
 
 
-def follow(folders: list[str], args: argparse.Namespace, interrupts: list[int]) -> list["Result"]:
-    # Imported only now, while the first cube starts.
-    from cube_tui.cli.suite_reports import Progress
-    from cube_tui.formats.journal.lock import is_alive
+class Machine:
+    """Where suites run: this one. What it needs is imported only while the first cube starts."""
 
-    results, obeyed = [], 0
+    def progress(self, folder: str, args: argparse.Namespace, stream: TextIO) -> "Progress":
+        from cube_tui.cli.suite_reports import Progress
+
+        return Progress(folder, args, stream)
+
+    def is_alive(self, folder: str) -> bool:
+        from cube_tui.formats.journal.lock import is_alive
+
+        return is_alive(folder)
+
+    def order(self, folder: str, do: str) -> None:
+        with contextlib.suppress(LaunchError):
+            send_order(folder, do)
+
+
+def follow(
+    folders: list[str], args: argparse.Namespace, interrupts: list[int], machine: Machine | None = None
+) -> list["Result"]:
+    results, obeyed, machine = [], 0, machine or Machine()
     for position, folder in enumerate(folders):
-        progress = Progress(folder, args, sys.stderr if args.json else sys.stdout)
-        while is_alive(folder):
+        progress = machine.progress(folder, args, sys.stderr if args.json else sys.stdout)
+        while machine.is_alive(folder):
             if len(interrupts) > obeyed:
                 obeyed = len(interrupts)
                 if obeyed == 1:
                     complain("Cancelling; benchmark.close() is running. Press Ctrl-C again to kill it.")
                 for live in reversed(folders[position:]):
-                    with contextlib.suppress(LaunchError):
-                        send_order(live, "cancel" if obeyed == 1 else "kill")
+                    machine.order(live, "cancel" if obeyed == 1 else "kill")
             progress.update()
             time.sleep(0.005)
         results.append(progress.finish())
@@ -67,10 +82,9 @@ def _lent_terminal(args: argparse.Namespace) -> Iterator[tuple[int, int] | None]
 
 
 @searching_once()
-def command_test(args: argparse.Namespace) -> int:
+def _run_here(args: argparse.Namespace) -> list["Result"]:
     if args.pdb and "cluster" in args:
         raise CommandError("--pdb runs on this terminal, so it cannot be used with --cluster")
-    check_writable(*filter(None, (args.junit, args.output)))
     for folder in filter(is_too_large, [*args.modules, *(["."] if args.all else [])]):
         complain(f"warning: {folder} has too many folders to search them all, so a cube may be missed")
     try:
@@ -82,7 +96,17 @@ def command_test(args: argparse.Namespace) -> int:
     with _lent_terminal(args) as terminal:
         for name, options in targets.items():
             folders.append(launch(name, options, after=folders, kind="pdb" if terminal else "suite", terminal=terminal))
-        results = follow(folders, args, interrupts)
+        return follow(folders, args, interrupts)
+
+
+def command_test(args: argparse.Namespace) -> int:
+    check_writable(*filter(None, (args.junit, args.output)))
+    if getattr(args, "host", ""):
+        from cube_tui.cli.host_suites import run_on_host
+
+        results = run_on_host(args)
+    else:
+        results = _run_here(args)
     from cube_tui.cli.suite_reports import conclude
 
     conclude(results, args)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from cube_tui.client import Client
 from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.protocol.answers import SchemeSummary, Selected
+from cube_tui.protocol.hosts import AwaitHosts, Reconnect
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources, WatchPaths
 from cube_tui.spawn import import_numpy
@@ -25,6 +26,10 @@ class LocalClient(Client):
 
         self._service, self._progress, self._workers = Service(groundwork), progress, workers
         self._has_read = False
+        if workers and self._service.hosts.mirrors:
+            from cube_tui.client.hosts import greet_hosts
+
+            greet_hosts(self, sources.hosts)
 
     @property
     def scheme(self) -> SchemeSummary:
@@ -35,11 +40,17 @@ class LocalClient(Client):
         return self._service.scheme_files.errors
 
     def answer(self, request: AnyRequest) -> AnyAnswer:
+        service = self._service
+        if isinstance(request, AwaitHosts | Reconnect):  # these come before the reading
+            answer = service.prepare(request)
+            return answer() if callable(answer) else answer
         while True:
             if not self._has_read:
-                self._service.read_all(self._progress, self._workers)
-            answer = self._service.prepare(request)
-            self._has_read = not (isinstance(answer, Selected) and answer.undecided and self._service.pipeline.waiting)
+                service.read_all(self._progress, self._workers)
+                service.hosts.read_all(self._progress)
+            answer = service.prepare(request)
+            undecided = isinstance(answer, Selected) and answer.undecided
+            self._has_read = not (undecided and (service.pipeline.waiting or service.hosts.busy))
             if self._has_read:
                 self._has_read = not isinstance(request, WatchPaths)
                 return answer() if callable(answer) else answer

@@ -13,6 +13,7 @@ from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
 from cube_tui.protocol.answers import Crashed, News, Refused
 from cube_tui.protocol.frames import read_frame, write_frame
+from cube_tui.protocol.hosts import Reconnect
 from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
 from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, Sources, WatchPaths
 from cube_tui.spawn import start_service
@@ -33,6 +34,10 @@ class PipeClient(Client):
         self._settings: list[AnyRequest] = []  # what a new service must be told again
         self._restarts: list[float] = []
         self._closed = False
+        self._receiver = threading.Thread(target=self._receive, name="client", daemon=True)
+        self._news_lock = threading.Lock()
+        self._unheard: list[News | Crashed] = []
+        self._on_news: Callable[[News | Crashed], None] = self._unheard.append
         self._greet(started or start_service())
 
     def _greet(self, process: "subprocess.Popen[bytes]") -> None:
@@ -45,13 +50,27 @@ class PipeClient(Client):
             write_frame(self._process.stdin, wire.encode(message))
 
     def listen(self, on_news: Callable[[News | Crashed], None]) -> None:
-        threading.Thread(target=self._receive, args=(on_news,), name="client", daemon=True).start()
+        """It is also told what has come so far."""
+        with self._news_lock:
+            self._on_news = on_news
+            while self._unheard:
+                on_news(self._unheard.pop(0))
+        self._start_receiving()
+
+    def _start_receiving(self) -> None:
+        with self._lock:
+            if self._receiver.ident is None:
+                self._receiver.start()
+
+    def _tell(self, news: News | Crashed) -> None:
+        with self._news_lock:
+            self._on_news(news)
 
     def send(self, request: AnyRequest, on_answer: OnAnswer = lambda _: None) -> None:
         with self._lock:
             self._number += 1
             self._unanswered[self._number] = request, on_answer
-            if isinstance(request, AddRubric):
+            if isinstance(request, AddRubric) or (isinstance(request, Reconnect) and request.socket):
                 self._settings.append(request)
             elif isinstance(request, WatchPaths):
                 self.sources = structs.replace(self.sources, paths=request.paths)
@@ -60,12 +79,13 @@ class PipeClient(Client):
     def answer(self, request: AnyRequest) -> AnyAnswer:
         arrived: queue.SimpleQueue[AnyAnswer] = queue.SimpleQueue()
         self.send(request, arrived.put)
+        self._start_receiving()
         answer = arrived.get()
         if isinstance(answer, Crashed):
             raise ServiceError(answer.why)
         return answer
 
-    def _receive(self, on_news: Callable[[News | Crashed], None]) -> None:
+    def _receive(self) -> None:
         failure, restarted = None, False
         while not (self._closed or failure):
             assert self._process.stdout is not None
@@ -79,11 +99,11 @@ class PipeClient(Client):
                 failure = answer
             elif isinstance(answer, News):
                 answer.restarted, restarted = restarted, False
-                on_news(answer)
+                self._tell(answer)
             elif waiting := self._unanswered.pop(number, None):
                 waiting[1](answer)
         if failure:
-            on_news(failure)
+            self._tell(failure)
             for _, on_answer in list(self._unanswered.values()):
                 on_answer(failure)
 

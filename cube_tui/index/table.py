@@ -190,8 +190,12 @@ class JoinedTable(Table):
         return self._own.pinned
 
     @property
-    def hidden(self) -> tuple[str, ...]:  # type: ignore[override]
+    def hidden(self) -> tuple[str, ...]:
         return self._own.hidden
+
+    @hidden.setter
+    def hidden(self, paths: tuple[str, ...]) -> None:
+        self._own.hidden = paths
 
 
 def is_small(segment: Segment) -> bool:

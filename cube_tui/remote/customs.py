@@ -19,6 +19,7 @@ from cube_tui.protocol.answers import Opened, OpenedFile, Output
 from cube_tui.protocol.hosts import SuiteResult
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
+from cube_tui.suites.options import SuiteOptions
 
 # The fields of a row that are of use only there, or are for this side alone to fill in.
 NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
@@ -95,7 +96,8 @@ class Customs:
             setattr(suite, name, list(map(self.path, getattr(suite, name))))
         suite.started, suite.stage_since = self._time(suite.started) or 0.0, self._time(suite.stage_since) or 0.0
         suite.ended = self._time(suite.ended)
-        suite.settings, suite.environment = plain_data(suite.settings), plain_data(suite.environment)
+        suite.settings = plain_data({**SuiteOptions()._asdict(), **suite.settings})
+        suite.environment = plain_data(suite.environment)
         return suite
 
     def _episode(self, episode: Episode) -> Episode:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from cube_tui.remote.mirror import Mirror
 
 _SLICE_SECONDS = 0.01
+_PARTING_SECONDS = 5.0  # for a last cancel to get through
 _SWITCH_SECONDS = 0.0005  # a link packs rows on its thread, and a query must not queue behind that at every step
 
 
@@ -53,6 +54,9 @@ class Hosts:
         self.follow()
 
     def close(self) -> None:
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while any(mirror.link.has_orders_under_way for mirror in self.mirrors.values()) and time.monotonic() < deadline:
+            time.sleep(0.01)
         for mirror in self.mirrors.values():
             mirror.link.close()
 
@@ -194,7 +198,9 @@ class Hosts:
             case protocol.ReadSuite(folder=path):
                 return self._ask(path, structs.replace(request, folder=_as_sent(path)), protocol.SuiteResult)
             case reviewing.TakeFingerprints(path=path) if host_of(path):
-                return self._ask(path, structs.replace(request, path=_as_sent(path)), reviewing.Fingerprints)
+                # A row may hold a verdict or a note, and those stay here.
+                bare = (structs.replace(one, row=Row("", one.row.id, one.row.status)) for one in request.candidates)
+                return self._ask(path, reviewing.TakeFingerprints(_as_sent(path), tuple(bare)), reviewing.Fingerprints)
             case protocol.FindSuites():
                 return self._ask(f"{request.host}:", request, protocol.SuiteNames)
             case protocol.AwaitHosts():

@@ -15,7 +15,7 @@ from cube_tui.index.segment import Segment
 from cube_tui.model.hosts import Host, HostState
 from cube_tui.model.row import Row
 from cube_tui.model.wire import WireError
-from cube_tui.protocol.answers import Answer, Refused
+from cube_tui.protocol.answers import Answer, Done, Refused
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.remote import messages
 from cube_tui.remote.awaited import Awaited
@@ -77,6 +77,10 @@ class Link:
                 return awaited
         awaited.give(self._out_of_reach())
         return awaited
+
+    @property
+    def has_orders_under_way(self) -> bool:
+        return any(kind is Done for kind, _ in list(self._asked.values()))
 
     def _out_of_reach(self) -> Refused:
         return Refused(f"{self.host.name} is out of reach: {self.state.why or 'it is not connected yet'}")

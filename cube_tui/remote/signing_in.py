@@ -34,7 +34,7 @@ def sign_in(host: Host) -> str:
         return _shared[host.name][1]
     folder = tempfile.mkdtemp(prefix="cube-tui-")
     socket = os.path.join(folder, "ssh")
-    options = ("-S", socket, "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ServerAliveInterval=30")
+    options = ("-S", socket, "-o", "ControlMaster=yes", "-o", "ControlPersist=no")
     # Ctrl-C must leave it be, so that a cancel still gets through.
     deaf = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:

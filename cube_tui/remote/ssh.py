@@ -36,7 +36,7 @@ def _destination(host: Host) -> str:
 
 def ssh_command(host: Host, options: Sequence[str], there: str) -> list[str]:
     """The user's own command goes through a shell, as git's does. No path is ever on a command line."""
-    ours = (*_PLAIN, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", *options)
+    ours = (*_PLAIN, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30", *options)
     return ["/bin/sh", "-c", f'{_ssh(host)} "$@"', "ssh", *ours, "--", _destination(host), there]
 
 
@@ -62,7 +62,8 @@ def failure(host: Host, status: int | None, printed: str, greeted: bool) -> Link
     if status == _SSH_FAILED:
         question = next(filter(_QUESTION.search, lines), "")
         why = "its host key has changed" if "IDENTIFICATION HAS CHANGED" in printed else shorten(question, 200) or last
-        return LinkError(why or "ssh failed", needs_answer=bool(question))
+        advice = f"Check that `ssh {_destination(host)}` works; its questions are put only as cube-tui starts"
+        return LinkError(why or "ssh failed", advice if question else "", needs_answer=bool(question))
     if status in _NOT_FOUND and re.match(r"ssh: (line )?\d+: ", last):  # from the shell on this side
         return LinkError(f"{_ssh(host)} cannot be run here", "Install OpenSSH, or set CUBE_TUI_SSH")
     if status in _NOT_FOUND or "Command not found" in last:

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.host_paths import host_of
+from cube_tui.model.hosts import HostState
 from cube_tui.model.row import Row
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.columns import Column, arrange, row_line
 from cube_tui.render.episodes import STUCK_SECONDS, waited
+from cube_tui.render.hosts import lost_for
 from cube_tui.render.lines import Line, Span, cells, fit, line, spread
 from cube_tui.render.marks import STATES, age, ago, clock_time, leading_mean, percent
 from cube_tui.render.suite import verdict_span
@@ -48,6 +51,11 @@ class Entry:
     unreadable: int = 0
     offer: str = ""
     longest_call: Row | None = None  # the episode whose call in flight began first
+    lost: HostState | None = None  # its host, while that is out of reach
+
+    @property
+    def host(self) -> str:
+        return host_of(self.suite.folder if self.suite else self.run.path if self.run else "")
 
     @property
     def title(self) -> str:
@@ -61,6 +69,8 @@ def state_of(entry: Entry) -> tuple[Span, Span]:
     run, suite = entry.run, entry.suite
     if entry.cube and entry.cube.error and not suite:
         return STATES["error"], (f"broken: {entry.cube.error}", "warning")
+    if entry.lost:  # whatever it was then, it may be otherwise now
+        return STATES["stale"], (f"as of {lost_for(entry.lost)} ago", "warning")
     if suite:
         return _suite_state(suite, run)
     if run is None:
@@ -156,15 +166,23 @@ def _counted(word: str, role: str) -> Callable[[Entry], Span]:
     return _of_run(lambda run: (f"{number:,}" if (number := counts(run.totals)[word]) else "", role))
 
 
+def _host_column(entries: Sequence[Entry]) -> list[Column[Entry]]:
+    size = max((len(entry.host) for entry in entries), default=0)
+    return [Column("HOST", max(4, min(size, 10)), lambda entry: (entry.host, "info"), most=min(size, 24))] * bool(size)
+
+
 def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]]:
     sample = [entry for entry in entries[:_SAMPLE] if entry.run or entry.suite or entry.cube]
 
     def widest(cell: Callable[[Entry], Span], least: int = 0) -> int:
         return max([least, *(cells(cell(entry)[0][:80]) for entry in sample)])
 
+    def bare_title(entry: Entry) -> str:
+        return entry.title.removeprefix(f"{entry.host}:") if entry.host else entry.title
+
     def name(entry: Entry) -> list[Span]:
         mark, role = state_of(entry)[0]
-        return [(mark + " ", role), (fit(entry.title, arranged[0].width - 2, keep_end=True), "")]
+        return [(mark + " ", role), (fit(bare_title(entry), arranged[0].width - 2, keep_end=True), "")]
 
     def optional(title: str, cell: Callable[[Entry], Span], rank: int, right: bool = True) -> list[Column[Entry]]:
         size = widest(cell)
@@ -175,10 +193,11 @@ def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]
     def bar(entry: Entry) -> list[Span]:
         return progress_bar(entry.run, next(column.width for column in arranged if column.title == "PROGRESS"))
 
-    named = 2 + widest(lambda entry: (entry.title, ""), 8)
+    named = 2 + widest(lambda entry: (bare_title(entry), ""), 8)
     done, failed, errors = (lambda entry: done_span(entry.run)), _counted("failed", "bad"), _counted("error", "warning")
     columns: list[Column[Entry]] = [
         Column("  RUN", min(named, 14), name, most=min(named, 50), wish=min(named, 24)),
+        *_host_column(entries),
         *optional("MODEL", _model, 5, right=False),
         Column("PROGRESS", 10, bar, most=24 if width > 110 else 14),
         Column("DONE", widest(done, 5), done, right=True),

@@ -42,6 +42,9 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
     def longest(text: Callable[[Run], str]) -> int:
         return max((len(text(run)) for run in runs[:500]), default=0)
 
+    def name(run: Run) -> str:
+        return run.name.removeprefix(f"{run.host}:") if run.host else run.name
+
     def model(run: Run) -> str:
         return "" if run.model in run.name else run.model
 
@@ -53,7 +56,8 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
         ("RUNNING", lambda run: run.running, "accent", 3),
     )
     offered: list[Column[Run]] = [
-        Column("RUN", 16, lambda run: run.name, most=min(48, longest(lambda run: run.name)), wish=24, keep_end=True),
+        Column("RUN", 16, name, most=min(48, longest(name)), wish=24, keep_end=True),
+        Column("HOST", 4, lambda run: (run.host or "", "info"), most=longest(lambda run: run.host or ""), wish=12),
         Column("MODEL", 12, lambda run: (model(run), "muted"), most=min(34, longest(model)), keep_end=True, rank=4),
         Column("DONE", max(4, longest(lambda run: _done(run)[0])), _done, right=True),
         *(

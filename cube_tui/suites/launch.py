@@ -34,6 +34,10 @@ def new_folder(parent: str, name: str) -> str:
     return os.path.join(parent, f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
 
 
+def unusual(options: SuiteOptions) -> dict[str, Any]:
+    return {name: value for name, value in options._asdict().items() if value != getattr(SuiteOptions(), name)}
+
+
 def launch(
     name: str,
     options: SuiteOptions,

@@ -15,6 +15,7 @@ class Setup:
     find_results: Callable[[], list[str]] | None = None  # given where the user named nothing; it may be slow
     demo: bool = False
     options: SuiteOptions = field(default_factory=SuiteOptions)
+    host_runs: str = ""  # the runs folder of the host on which suites are started, if not here
     rerun_on_save: bool = False
     include_errors: bool = False
     theme: str | None = None

@@ -11,6 +11,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import OptionList
 
+from cube_tui.model.host_paths import host_named
 from cube_tui.text import clean
 from cube_tui.ui.dialogs.floating import Floating
 from cube_tui.ui.dialogs.prompt import PlainInput, common_start
@@ -72,7 +73,7 @@ class FolderPicker(Floating[str]):
 
     def on_input_submitted(self) -> None:
         path = self._highlighted or self._input.value.strip() or "."
-        if os.path.exists(os.path.expanduser(path)):
+        if host_named(path) or os.path.exists(os.path.expanduser(path)):
             self.dismiss(path)
         else:
             self._frame.border_subtitle = Content("There is no such file or folder")

@@ -31,6 +31,8 @@ def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
 
 
 def _state(entry: Entry) -> str:
+    if entry.lost:
+        return ""
     if entry.suite:
         return "running" if entry.suite.live else "finished"
     return entry.run.state if entry.run else ""
@@ -47,7 +49,7 @@ class Board:
         self.live_entries: list[Entry] = []
         self._suite_folders: list[str] = []
         self.episodes = self.silent = self.version = 0
-        self._runs_folder = runs_folder()
+        self._runs_folder = session.setup.host_runs or runs_folder()
         self.cursor = Cursor()
         self.searching = session.setup.home  # for result folders
         self.marked: list[str] = []  # the keys of the runs to compare
@@ -101,6 +103,7 @@ class Board:
             session.frozen,
             session.discovery,
             self.is_complete,
+            session.state.hosts,
             *self._suites.started.values(),
         )
         if made_from != self._made_from:
@@ -127,6 +130,9 @@ class Board:
     def _remake(self, made_from: object) -> None:
         self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
         self.version += 1
+        lost = {host.name: host for host in self._session.state.hosts if host.phase == "lost"}
+        for entry in self.entries if lost else ():
+            entry.lost = lost.get(entry.host)
         self.listed = [entry for entry in self.entries if (entry.run or entry.suite) and not entry.is_earlier]
         self.runs = [entry.run for entry in self.entries if entry.run]
         self.live_entries = [entry for entry in self.entries if _state(entry) == "running"]

@@ -1,27 +1,37 @@
 """Starts, follows and stops suites on the dashboard's behalf."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Refused
+from cube_tui.protocol.hosts import OrderSuite, StartSuite
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import LookAt
 from cube_tui.suites.history import is_alive
 from cube_tui.suites.investigations import is_ours, options_of
-from cube_tui.suites.launch import launch, send_order
-from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.launch import LaunchError, launch, new_folder, send_order, unusual
 from cube_tui.ui.state.session import Session
 
 if TYPE_CHECKING:
     from cube_tui.suites.spares import Spares
 
 
+def _raise_if_refused(answer: AnyAnswer) -> None:
+    if isinstance(answer, Refused):
+        raise LaunchError(answer.why)
+
+
 class SuiteControl:
     def __init__(self, session: Session, on_rerun: Callable[[str, str], None], bell: Callable[[], None]) -> None:
         self._session, self._on_rerun, self._bell = session, on_rerun, bell
         self.started: dict[str, str] = {}  # the latest folder of each module started here
+        self._host_runs = session.setup.host_runs
         self.ever_started: set[str] = set()
         self.investigations: set[str] = set()  # the runs of `why` and `replay` started here
         self._awaited = ""  # the last of them, until its end has been acted on
@@ -38,34 +48,49 @@ class SuiteControl:
         return sorted(self._session.suites.values(), key=lambda run: -run.started)
 
     def latest(self, *names: str) -> SuiteRun | None:
-        return next(
-            (run for run in self.all() if run.kind == "suite" and (run.name in names or run.module in names)), None
-        )
+        """On the machine where suites are started."""
+        runs = (run for run in self.all() if run.kind == "suite" and host_of(run.folder) == host_of(self._host_runs))
+        return next((run for run in runs if run.name in names or run.module in names), None)
 
     def live(self) -> list[str]:
         known = (folder for folder, run in self._session.suites.items() if run.live)
         return [
             folder
             for folder in dict.fromkeys((*known, *self.started.values(), *self.investigations))
-            if is_alive(folder)
+            if self._is_alive(folder)
         ]
 
+    def _is_alive(self, folder: str) -> bool:
+        """And within reach."""
+        if not (host := host_of(folder)):
+            return is_alive(folder)
+        run = self._session.suites.get(folder)
+        return (run is None or run.live) and not any(
+            state.name == host and state.phase == "lost" for state in self._session.state.hosts
+        )
+
     def is_ours(self, run: SuiteRun) -> bool:
-        return is_ours(run)
+        """A host's run is only ever run again on that host, and only if the user has named it with --host."""
+        return os.path.dirname(run.folder) == self._host_runs if self._host_runs else is_ours(run)
 
     def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
         """`like` is the run to repeat: it lends its settings, and its place on screen."""
         options, shown = self._session.setup.options, like
         like = self.latest(name) or like if like and like.kind != "suite" else like
-        if like is not None and name not in self.started:
-            given = {key: value for key, value in options._asdict().items() if value != getattr(SuiteOptions(), key)}
-            options = options_of(like)._replace(**given)
+        if like is not None and name not in self.started and not self._host_runs:
+            options = options_of(like)._replace(**unusual(options))
         earlier = like or self.latest(name)
         # A paused run waits for a person, so nothing queues behind it.
         suites = self._session.suites
         after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
-        verdicts = earlier.verdicts if earlier else None
-        folder = launch(name, options._replace(**changes), after=after, earlier=verdicts, spares=self._spares)
+        after = [folder for folder in after if host_of(folder) == host_of(self._host_runs)]
+        options, verdicts = options._replace(**changes), earlier.verdicts if earlier else None
+        if self._host_runs:
+            folder = new_folder(self._host_runs, name)
+            request = StartSuite(folder, name, unusual(options), tuple(after), verdicts)
+            self._session.ask(request, partial(self._started_on_host, request))
+        else:
+            folder = launch(name, options, after=after, earlier=verdicts, spares=self._spares)
         self.started[name] = folder
         self.ever_started.add(folder)
         self._heard[folder] = False
@@ -73,6 +98,13 @@ class SuiteControl:
         for replaced in filter(None, (earlier, shown)):
             self._on_rerun(replaced.folder, folder)
         return folder
+
+    def _started_on_host(self, request: StartSuite, answer: AnyAnswer) -> None:
+        if isinstance(answer, Refused):
+            self.ever_started.discard(request.folder)
+            if self.started.get(request.name) == request.folder:
+                del self.started[request.name]
+        _raise_if_refused(answer)
 
     def investigate(self, folder: str) -> None:
         self.investigations.add(folder)
@@ -96,7 +128,10 @@ class SuiteControl:
             self.order(folder, "kill" if force else "cancel")
 
     def order(self, folder: str, do: str, **details: Any) -> None:
-        send_order(folder, do, **details)
+        if host_of(folder):
+            self._session.ask(OrderSuite(folder, do, details), _raise_if_refused)
+        else:
+            send_order(folder, do, **details)
 
     def tick(self) -> None:
         suites = self._session.suites

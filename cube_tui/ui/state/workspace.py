@@ -58,7 +58,7 @@ class Workspace:
 
     def _title(self) -> str:
         listed = self.board.listed
-        names = [*self.setup.modules, *(os.path.basename(folder) for folder in self.session.folders)]
+        names = [*self.setup.modules, *(os.path.basename(folder) or folder for folder in self.session.folders)]
         if len(listed) == 1 and not any(map(os.path.isfile, self.session.folders[:1])):
             return listed[0].name
         return names[0] if len(names) == 1 and len(listed) < 2 else "all runs"
