@@ -11,10 +11,12 @@ from cube_tui.model.fields import USUAL_GROUPS
 from cube_tui.protocol.answers import Findings, Groups, Selected, Window
 from cube_tui.protocol.messages import AnyRequest
 from cube_tui.protocol.requests import CountFindings, GroupEpisodes, ListEpisodes, Query
+from cube_tui.protocol.searching import CountOddities, CountTools, Oddities, Tools
 from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined
 from cube_tui.render.summary import summary_spans
+from cube_tui.render.tools import tools_sheet, with_oddities
 from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowView
@@ -26,7 +28,7 @@ from cube_tui.ui.widgets.causes import FAILING_MATCH
 from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.sheet_table import SheetDetail, SheetTable
 
-_TABS = ("Groups", "Matrix", "Commands", "Causes")
+_TABS = ("Groups", "Matrix", "Commands", "Causes", "Tools")
 _GROUPINGS = ("scenario", "task", "model", "agent", "variant", "run", "format", "status", "trial")
 _USUAL = "scenario and model"
 _GROUPS_AT_ONCE = 200
@@ -34,6 +36,8 @@ _HEADINGS = (
     "MEAN is over the scored episodes, or over tasks where tasks repeat.",
     "± is its standard error. 95% RANGE is that of the pass rate.",
     "ANY OF K and ALL OF K are pass@k and pass^k, for a task's k trials.",
+    "IN PASSES is the share of the passes that call the tool at all.",
+    "◆ marks what is odd. Those episodes may have passed.",
 )
 
 
@@ -48,6 +52,7 @@ class TotalsScreen(RubricActions):
         self._detail = SheetDetail(self.session)
         self._live = Live(self.session, Selected, steers_keys=True, rest=2)
         self._whole = Live(self.session, Window, rest=2)
+        self._oddities = Live(self.session, Oddities, steers_keys=True, rest=2)
         self._answer: Selected | None = None
         self._by: tuple[str, ...] = USUAL_GROUPS
         self._most, self._model = _GROUPS_AT_ONCE, 0
@@ -73,24 +78,27 @@ class TotalsScreen(RubricActions):
             GroupEpisodes(query, ("scenario", "variant", "model", "agent"), most),
             CountFindings(query, most),
             GroupEpisodes(failing, ("cause",), most, largest_first=True),
+            CountTools(query),
         )[self.tab]
 
-    def _make_sheet(self, answer: Selected) -> sheets.Sheet:
+    def _make_sheet(self, answer: Selected, oddities: Oddities | None) -> sheets.Sheet:
         if isinstance(answer, Findings):
             return sheets.classes_sheet(answer)
+        if isinstance(answer, Tools):
+            return tools_sheet(answer)
         assert isinstance(answer, Groups)
         if _TABS[self.tab] == "Matrix":
             return sheets.matrix_sheet(answer, self._model)
-        return (
-            sheets.causes_sheet(answer, FAILING_MATCH) if _TABS[self.tab] == "Causes" else sheets.groups_sheet(answer)
-        )
+        if _TABS[self.tab] == "Causes":
+            return with_oddities(sheets.causes_sheet(answer, FAILING_MATCH), oddities or Oddities())
+        return sheets.groups_sheet(answer)
 
     @property
     def _unlisted(self) -> int:
         """They are fetched as the cursor nears them."""
         answer = self._answer
         listed = answer.groups if isinstance(answer, Groups) else answer.counts if isinstance(answer, Findings) else []
-        return answer.size - len(listed) if answer else 0
+        return answer.size - len(listed) if answer and listed else 0
 
     def update_panes(self) -> None:
         table, workspace = self._table, self.workspace
@@ -103,15 +111,19 @@ class TotalsScreen(RubricActions):
         if self._answer and self._unlisted and (table.order or table.index + table.rows >= table.length()):
             self._most = 4 * max(table.length(), self._answer.size - self._unlisted)
         answer = self._live.get(self._request())
-        if answer is not None and (made_from := (id(answer), self._model)) != self._made_from:
+        oddities = self._oddities.get(CountOddities(self._query)) if _TABS[self.tab] == "Causes" else None
+        if answer is not None and (made_from := (id(answer), self._model, oddities)) != self._made_from:
             self._made_from, self._answer = made_from, answer
-            table.show(self._make_sheet(answer))
-        is_whole = self._answer is not None and not (self._answer.undecided or self._answer.doubt)
+            table.show(self._make_sheet(answer, oddities))
+        undecided = max((one.undecided for one in (self._answer, oddities) if one), default=0)
+        is_whole = self._answer is not None and not (undecided or self._answer.doubt)
         table.when_empty = self._live.refusal or (table.sheet.empty if is_whole else "Adding up…")
         table.redraw()
+        unknown = self._answer.unknown if isinstance(self._answer, Tools) else 0
         notes = [
             ("checking" * bool(self._answer and self.session.is_unchecked(self._answer)), "warning"),
-            (f"still reading {self._answer.undecided:,}" if self._answer and self._answer.undecided else "", "warning"),
+            (f"still reading {undecided:,}" if undecided else "", "warning"),
+            (f"{unknown:,} not known" if unknown else "", "warning"),
             ("errors count" * self.session.include_errors, "info"),
         ]
         table.label(

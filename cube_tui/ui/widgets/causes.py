@@ -1,11 +1,16 @@
-"""Why it fails: the failures of a list, grouped by cause."""
+"""Why it fails: the failures of a list, grouped by cause, and then what is odd about its episodes."""
 
 from collections.abc import Iterable, Sequence
 
+from msgspec import structs
+
 from cube_tui.model.episode import ERRORS, FAILING, Status
+from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Groups
 from cube_tui.protocol.requests import GroupEpisodes, Match, Query
+from cube_tui.protocol.searching import CountOddities, Oddities
 from cube_tui.render.lines import Line, line
+from cube_tui.render.oddities import oddity_line, oddity_opens
 from cube_tui.render.trends import cause_line
 from cube_tui.text import count
 from cube_tui.ui.state.scope import Scope
@@ -21,16 +26,32 @@ class Causes(ListPane):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
+        self._session = session
         self._live = Live(session, Groups, rest=8, least_rest=2)
+        self._live_oddities = Live(session, Oddities, rest=40, least_rest=2)
         self._answer: Groups | None = None
+        self._oddities: Oddities | None = None
         self._scope: Scope | None = None
 
+    @property
+    def _groups(self) -> list[Group]:
+        return self._answer.groups if self._answer else []
+
+    @property
+    def _odd_counts(self) -> list[tuple[str, int]]:
+        return list(self._oddities.counts.items()) if self._answer and self._oddities else []
+
     def length(self) -> int:
-        return len(self._answer.groups) if self._answer else 0
+        return len(self._groups) + len(self._odd_counts)
 
     def item_lines(self, index: int) -> Sequence[Line]:
-        groups = self._answer.groups if self._answer else []
-        return [cause_line(groups[index], groups[0].totals.n, self.text_width)]
+        groups = self._groups
+        most = groups[0].totals.n if groups else 0
+        if index < len(groups):
+            return [cause_line(groups[index], most, self.text_width)]
+        word, number = self._odd_counts[index - len(groups)]
+        at_least = bool(self._oddities and word in self._oddities.incomplete)
+        return [oddity_line(word, number, at_least, most, self.text_width)]
 
     def why_empty(self) -> Iterable[Line]:
         return [line(("No episode has failed." if self._answer else "", "muted"))]
@@ -38,10 +59,13 @@ class Causes(ListPane):
     def update(self, scope: Scope | None) -> None:
         if not self.is_shown:
             return
-        self._scope, self._answer = scope, None
+        self._scope, self._answer, self._oddities = scope, None, None
         if scope and scope.paths:
-            query = Query(paths=tuple(scope.paths), filters=scope.filters, matches=(*scope.matches, FAILING_MATCH))
-            self._answer = self._live.get(GroupEpisodes(query, ("cause",), _MOST_CAUSES, largest_first=True))
+            query = Query(paths=tuple(scope.paths), filters=scope.filters, matches=scope.matches)
+            failing = structs.replace(query, matches=(*scope.matches, FAILING_MATCH))
+            self._answer = self._live.get(GroupEpisodes(failing, ("cause",), _MOST_CAUSES, largest_first=True))
+            if self._answer and self._session.state.checked:  # the first paint does not wait for them
+                self._oddities = self._live_oddities.get(CountOddities(query, patient=True))
         self.redraw()
         totals = self._answer.totals if self._answer else None
         failed, errors = (totals.count(Status.FAILED), totals.count(*ERRORS)) if totals else (0, 0)
@@ -51,7 +75,11 @@ class Causes(ListPane):
     @property
     def chosen(self) -> Scope | None:
         """The episodes of the cause at the cursor."""
-        if not (self._scope and self._answer and self._answer.groups):
+        if not (self._scope and self.length()):
             return None
-        cause = self._answer.groups[self.index].by["cause"]
-        return self._scope.narrowed(f"{self._scope.title} › {cause}", FAILING_MATCH, Match("cause", (cause,)))
+        if self.index < len(self._groups):
+            title = self._groups[self.index].by["cause"]
+            matches: tuple[Match, ...] = (FAILING_MATCH, Match("cause", (title,)))
+        else:
+            title, matches = oddity_opens(self._odd_counts[self.index - len(self._groups)][0])
+        return self._scope.narrowed(f"{self._scope.title} › {title}", *matches)
