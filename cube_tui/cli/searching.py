@@ -53,7 +53,7 @@ def _match(one: Found) -> dict[str, Any]:
 
 
 def command_grep(args: argparse.Namespace) -> int:
-    request = SearchText(query_from(args), args.text, args.regex, count=0)
+    request = SearchText(query_from(args), args.text, args.regex, count=0, only=args.only)
     if args.regex:
         compiled(args.text)  # a slip is reported before any file is read
     with open_client(args, args.paths) as client:

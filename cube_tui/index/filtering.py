@@ -126,10 +126,11 @@ class Filtering:
             return found
         return self._text(name, value, whole=sign == "=" or name == "tag")
 
-    def _transcript(self, text: str, regex: bool = False) -> Mask:
-        if not text:
-            return np.ones(self._frame.size, np.bool_)
-        return self.depth.look(Sought("regex" if regex else "text", text)).counts > 0
+    def _transcript(self, text: str) -> Mask:
+        return self._holding(Sought("text", text)) if text else np.ones(self._frame.size, np.bool_)
+
+    def _holding(self, sought: Sought) -> Mask:
+        return self.depth.look(sought).counts > 0
 
     def oddity(self, word: str) -> Mask:
         frame = self._frame
@@ -210,8 +211,8 @@ class Filtering:
 
     def _exactly(self, name: str, value: Any) -> Mask:
         frame = self._frame
-        if name in ("#text", "#regex"):
-            return self._transcript(column_text(value), regex=name == "#regex")
+        if name.startswith(("#text ", "#regex ")):
+            return self._holding(Sought("regex" if name.startswith("#regex") else "text", value, name.split(" ")[1]))
         if name == "#is":
             return self._is(value)
         if name == "#tool":  # among others

@@ -28,7 +28,7 @@ _BY_STATUS = list(
 )
 _STATUS_RANKS = np.array([_BY_STATUS.index(status) for status in STATUSES], np.uint8)
 _TERMS_OF_NO_FIELD = ("", "is", "class", "episode", "text")
-_MATCHES_OF_NO_FIELD = ("run_key", "finding", "#is", "#text", "#regex", "#tool")
+_MATCHES_OF_NO_FIELD = ("run_key", "finding", "#is", "#text", "#regex", "#tool")  # by their first word
 SORTS_OF_NO_FIELD = ("episode", WORST_FIRST)
 _FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
 _URGENCIES = np.array(
@@ -86,7 +86,7 @@ class Selection:
             name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
             yield name, partial(filtering.term, term, name)
         for match in self._matches:
-            name = match.field if match.field in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
+            name = match.field if match.field.split(" ")[0] in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
             yield "tool" if name == "#tool" else name, partial(filtering.match, name, match.values)
 
     def full_name(self, name: str) -> str:

@@ -6,6 +6,7 @@ has a bit for each run of four bytes, by which most blocks are passed over unope
 
 from array import array
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -16,7 +17,7 @@ from cube_tui.index.columns import Array
 from cube_tui.model import wire
 from cube_tui.model.search import Hit, Sought
 from cube_tui.scoring.finding import decoded, encoded, regex_spans, snippet, text_span
-from cube_tui.scoring.transcript import PARTS, ROLES, Passage
+from cube_tui.scoring.transcript import PARTS, ROLES, Passage, section_of
 
 _FULL_CHARACTERS, _FULL_PASSAGES = 2**21, 2**17
 _BETWEEN = b"\xff"  # which UTF-8 never holds
@@ -124,12 +125,19 @@ class BlockSearch:
             folded = self._data.lower() if self._body.folds_as_ascii else _folded(self._data)
             holds = [needle in text for text in folded.split(_BETWEEN)] if needle in folded else []
         self._occurrences = np.frombuffer(zstd.decompress_frame(self._body.occurrences) if holds else b"", np.uint32)
-        return np.flatnonzero(np.array(holds, np.bool_).take(self._occurrences))
+        found = np.flatnonzero(np.array(holds, np.bool_).take(self._occurrences))
+        if self._sought.only and len(found):
+            wanted = np.array([[section_of(role, part) == self._sought.only for part in PARTS] for role in ROLES])
+            found = found[wanted[self._places[found, 2], self._places[found, 3]]]
+        return found
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.frombuffer(zstd.decompress_frame(self._body.places), np.uint32).reshape(-1, 4)
 
     def hits(self, slots: Iterable[int]) -> dict[int, list[Hit]]:
         """For each of those episodes."""
         texts = self._data.split(_BETWEEN)
-        places = np.frombuffer(zstd.decompress_frame(self._body.places), np.uint32).reshape(-1, 4)
         snippets: dict[int, tuple[str, str, str]] = {}
 
         def hit(number: int, place: list[int]) -> Hit:
@@ -144,7 +152,7 @@ class BlockSearch:
         found = {}
         for slot in slots:
             own = self._matching[self._bounds[slot] : self._bounds[slot + 1]]
-            found[slot] = list(map(hit, self._occurrences[own].tolist(), places[own].tolist()))
+            found[slot] = list(map(hit, self._occurrences[own].tolist(), self._places[own].tolist()))
         return found
 
     def findings(self, block_is_kept: bool) -> Findings:

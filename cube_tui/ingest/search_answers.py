@@ -18,7 +18,7 @@ from cube_tui.model.fields import QueryError
 from cube_tui.model.search import CALLS, CALLS_UNKNOWN, ODDITIES, Hit, Searched, Sought
 from cube_tui.protocol import searching
 from cube_tui.protocol.answers import Notice
-from cube_tui.protocol.requests import Match, Query
+from cube_tui.protocol.requests import Query
 
 _MOST_RUNS = 8
 
@@ -51,10 +51,8 @@ class SearchAnswers:
     def _search(self, request: searching.SearchText) -> searching.Hits:
         if not request.text:
             raise QueryError("there is nothing to search for")
-        queries, sought = self._queries, Sought("regex" if request.regex else "text", request.text)
-        query = structs.replace(
-            request.query, matches=(*request.query.matches, Match(f"#{sought.kind}", (sought.text,)))
-        )
+        queries, sought = self._queries, Sought("regex" if request.regex else "text", request.text, request.only)
+        query = structs.replace(request.query, matches=(*request.query.matches, searching.holding(sought)))
         selection = queries.select(query)
         answer = queries.answer(searching.Hits, selection)
         if (look := selection.depth.looks.get(sought)) is None:  # a field of the filter is still in doubt

@@ -7,6 +7,7 @@ from msgspec import Struct
 # What a look at an episode's calls can mark it with
 LOOPS, HAS_NO_CALL, CALLS_UNKNOWN = 1, 2, 4
 LOOP_CALLS = 3
+SECTIONS = ("prompts", "agent", "calls", "results", "errors")  # of a transcript. Each passage is in one
 ODDITIES = {
     "loop": "repeats a call in a loop",
     "limit": "stopped at a limit",
@@ -18,6 +19,7 @@ ODDITIES = {
 class Sought(Struct, frozen=True, array_like=True):
     kind: Literal["text", "regex", "calls"]
     text: str = ""
+    only: str = ""  # one of the SECTIONS
 
 
 CALLS = Sought("calls")

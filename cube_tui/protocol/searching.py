@@ -5,7 +5,12 @@ from msgspec import Struct, field
 from cube_tui.model.row import Row
 from cube_tui.model.search import Hit, Searched, Sought
 from cube_tui.protocol.answers import Answer, Selected
-from cube_tui.protocol.requests import Query, Request
+from cube_tui.protocol.requests import Match, Query, Request
+
+
+def holding(sought: Sought) -> Match:
+    """For a query: the episodes with a hit."""
+    return Match(f"#{sought.kind} {sought.only}", (sought.text,))
 
 
 class SearchText(Request, frozen=True):
@@ -16,6 +21,7 @@ class SearchText(Request, frozen=True):
     regex: bool = False
     place: int = 0
     count: int | None = 100  # None: every hit
+    only: str = ""  # in one of `model.search.SECTIONS`
 
 
 class Found(Struct, array_like=True):

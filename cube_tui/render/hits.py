@@ -6,7 +6,7 @@ from cube_tui.model.search import Hit
 from cube_tui.protocol.searching import Found, Hits
 from cube_tui.render.columns import Column
 from cube_tui.render.episode_list import short_name
-from cube_tui.render.lines import Line, Span, cells, line
+from cube_tui.render.lines import Line, Span, cells, line, width_of
 from cube_tui.render.marks import STATES, episode_name, joined
 from cube_tui.text import clean, count
 
@@ -72,8 +72,17 @@ def hit_line(one: Found, runs: bool) -> Line:
     )
 
 
-def found_text(hits: Hits) -> str:
-    return f"{count(hits.size, 'hit')} in {count(hits.episodes, 'episode')}"
+def found_spans(hits: Hits, width: int) -> list[Span]:
+    """With as many of the runs' shares as fit."""
+    if not hits.size:
+        return [("", "")]
+    spans = [(f"{count(hits.size, 'hit')} in {count(hits.episodes, 'episode')}", "")]
+    for place, (name, number) in enumerate(hits.by_run if hits.runs > 1 else ()):
+        share = f"{',' if place else ':'} {number:,} in {name}", "muted"
+        if width_of([*spans, share]) + 2 > width:
+            return [*spans, (" …" * bool(place), "muted")]
+        spans.append(share)
+    return spans
 
 
 def progress_spans(hits: Hits, listing_files: bool = False) -> list[Span]:

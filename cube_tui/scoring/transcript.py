@@ -15,6 +15,14 @@ _WORDS = {None: "null", True: "true", False: "false"}
 Passage = tuple[int, int, int, int]  # the entry, the number of the call or 0, the role and the part
 
 
+def section_of(role: str, part: str) -> str:
+    if part in ("call", "error"):
+        return f"{part}s"
+    if part in ("text", "reasoning") and role in ("agent", "system", "user"):
+        return "agent" if role == "agent" else "prompts"
+    return "results"
+
+
 def flat(value: Any) -> str:
     """A value with its strings as they are: in JSON, a quote or a backslash could not be found."""
     if isinstance(value, str):

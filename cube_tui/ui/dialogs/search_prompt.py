@@ -69,6 +69,6 @@ def ask_what_to_find(view: Screen[None], workspace: Workspace, listing: Listing)
     def closed(text: str | None) -> None:
         if text:
             history[:] = [*(one for one in history if one != prompt.sought), prompt.sought]
-            view.post_message(ShowView("search", listing))
+            view.post_message(ShowView("search", listing, "All"))
 
     view.app.push_screen(prompt, closed)

@@ -7,13 +7,13 @@ from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from cube_tui.model.search import Sought
-from cube_tui.protocol.requests import Match, Query
-from cube_tui.protocol.searching import Found, Hits, SearchText
+from cube_tui.model.search import SECTIONS, Sought
+from cube_tui.protocol.requests import Query
+from cube_tui.protocol.searching import Found, Hits, SearchText, holding
 from cube_tui.render.columns import Column, header, row_line
-from cube_tui.render.hits import found_text, hit_columns, place_text, progress_spans, snippet_spans
+from cube_tui.render.hits import found_spans, hit_columns, place_text, progress_spans, snippet_spans
 from cube_tui.render.lines import Line, Span, fit, line, spread, width_of
-from cube_tui.render.marks import episode_name, joined, state_span
+from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView
@@ -22,6 +22,7 @@ from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import Hints, View
 from cube_tui.ui.widgets.list_pane import ListPane
+from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.text_pane import TextPane
 
 _PAGE = 100  # hits. The page at the cursor is fetched with the one on each side
@@ -73,7 +74,6 @@ class _HitList(ListPane):
 
 class SearchScreen(View):
     BINDINGS: ClassVar[list[BindingType]] = bindings("open filter next_step previous_step list_episodes aggregates")
-    DEFAULT_CSS = "SearchScreen #snippet { height: 6; }"
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the step",
         "filter": "Filter what is searched",
@@ -85,7 +85,8 @@ class SearchScreen(View):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.main = self._list = _HitList()
-        self._snippet = TextPane(id="snippet")
+        self._snippet = TextPane()
+        self._snippet.styles.height = 5
         self._live = Live(self.session, Hits, steers_keys=True)
         self._subject: tuple[Sought, Query] | None = None
         self._answer: Hits | None = None
@@ -95,7 +96,10 @@ class SearchScreen(View):
 
     @property
     def _sought(self) -> Sought:
-        return self.workspace.search_history[-1]
+        return structs.replace(self.workspace.search_history[-1], only=("", *SECTIONS)[self.tab])
+
+    def tabs(self) -> Sequence[str]:
+        return ["All", *map(str.capitalize, SECTIONS)]
 
     @property
     def _is_listing_files(self) -> bool:
@@ -104,13 +108,15 @@ class SearchScreen(View):
         return self._live.asked_while_busy or bool(self._answer and session.is_unchecked(self._answer))
 
     def update_panes(self) -> None:
+        if self.workspace.wanted_tab:  # a new search
+            self.tab, self.workspace.wanted_tab = 0, ""
         pane, sought = self._list, self._sought
         query = structs.replace(self.workspace.listing.query, sort="path", descending=False)
         if (sought, query) != self._subject:
             self._subject, self._answer = (sought, query), None
             pane.hits, pane.has_moved, pane.cursor.index = Hits(), False, 0
         place = max(0, pane.index // _PAGE - 1) * _PAGE
-        answer = self._live.get(SearchText(query, sought.text, sought.kind == "regex", place, 3 * _PAGE))
+        answer = self._live.get(SearchText(query, sought.text, sought.kind == "regex", place, 3 * _PAGE, sought.only))
         if answer is not None and answer is not self._answer:
             pane.show(answer)
             self._answer = answer
@@ -118,8 +124,7 @@ class SearchScreen(View):
             pane.hits, self._answer = Hits(), None
         pane.when_empty = line((refusal, "bad") if refusal else self._why_no_hit())
         pane.redraw()
-        progress = progress_spans(self._answer, self._is_listing_files) if self._answer else []
-        pane.label([(found_text(pane.hits) if pane.hits.size else "Hits", "strong")], progress, pane.position)
+        pane.label(tab_spans(self.tabs(), self.tab), position=pane.position)
         self._show_snippet(pane.found)
 
     def _why_no_hit(self) -> Span:
@@ -129,7 +134,8 @@ class SearchScreen(View):
         if answer.unsearched:
             why = self.workspace.keymap.label("notices")
             return f"No match in those that could be read. {why} tells what is wrong with the others.", "warning"
-        return ("No match." if answer.searched else "There is no episode to search."), "muted"
+        elsewhere = " here. The other tabs may have one" * bool(self.tab)
+        return (f"No match{elsewhere}." if answer.searched else "There is no episode to search."), "muted"
 
     def _show_snippet(self, found: Found | None) -> None:
         self._snippet.show(lambda _: [Line(snippet_spans(found.hit))] if found else [], found, [found])
@@ -149,17 +155,24 @@ class SearchScreen(View):
         yield spread([(title, "muted"), (" › ", "muted"), (written, "strong")], [("  ", ""), *counts], width)
         if listing.filter_text:
             yield [("Only what the filter lists: ", "warning"), (listing.filter_text, "warning strong")]
-        if hits.runs > 1:
-            yield joined([(f"{number:,} in {name}", "muted") for name, number in hits.by_run]) or [("", "")]
+        progress = progress_spans(self._answer, self._is_listing_files) if self._answer else []
+        yield spread(found_spans(hits, width - width_of(progress) - 2), progress, width)
 
     def hints(self) -> Hints:
-        return [("open", "open"), ("find", "new search"), ("filter", "filter"), ("list_episodes", "episodes")]
+        return [
+            ("open", "open"),
+            ("right", "where"),
+            ("find", "search"),
+            ("filter", "filter"),
+            ("list_episodes", "episodes"),
+            ("next_step", "next episode"),
+        ]
 
     @property
     def _with_a_hit(self) -> Listing:
         scope, sought = self.workspace.listing.as_scope, self._sought
         title = f"{scope.title} › {sought.text}"
-        return Listing(self.session, scope.narrowed(title, Match(f"#{sought.kind}", (sought.text,))))
+        return Listing(self.session, scope.narrowed(title, holding(sought)))
 
     @property
     def may_open(self) -> bool:

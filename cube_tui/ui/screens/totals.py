@@ -7,11 +7,12 @@ from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from cube_tui.model.episode import Status
 from cube_tui.model.fields import USUAL_GROUPS
 from cube_tui.protocol.answers import Findings, Groups, Selected, Window
 from cube_tui.protocol.messages import AnyRequest
-from cube_tui.protocol.requests import CountFindings, GroupEpisodes, ListEpisodes, Query
-from cube_tui.protocol.searching import CountOddities, CountTools, Oddities, Tools
+from cube_tui.protocol.requests import CountFindings, GroupEpisodes, ListEpisodes, Match, Query
+from cube_tui.protocol.searching import CountOddities, CountTools, Oddities, Tools, ToolTotals
 from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined
@@ -131,7 +132,20 @@ class TotalsScreen(RubricActions):
             joined(notes),
             f"{self._unlisted:,} more below" if self._unlisted else table.position,
         )
-        self._detail.update(table, self._query)
+        self._update_detail()
+
+    def _update_detail(self) -> None:
+        """A tool's examples are of the outcome that it is the rarer in, as those are the ones to look at."""
+        query, tool, answer = self._query, self._table.item, self._answer
+        if not (isinstance(tool, ToolTotals) and isinstance(answer, Tools) and tool.passes and tool.failures):
+            self._detail.update(self._table, query)
+            return
+        in_passes = tool.passes * answer.failures < tool.failures * answer.passes
+        status, number = (Status.PASSED, tool.passes) if in_passes else (Status.FAILED, tool.failures)
+        self._detail.update(
+            self._table, structs.replace(query, matches=(*query.matches, Match("status", (status.value,))))
+        )
+        self._detail.label([(f"{number:,} {status.value} with a call of {tool.tool}", "strong")])
 
     def banner(self, width: int) -> Iterator[list[Span]]:
         listing = self.workspace.listing
