@@ -2,7 +2,7 @@
 
 It has two digests, as each outlives what the other does not. That of the record is of what the tool wrote, so a better
 reader leaves it alone. That of the content is of the steps, so it holds when the file around them is written again.
-Digests are only compared between episodes of one id, or between those that are alone in their files.
+A transcript's leave out its id, which may be no more than the name of a folder. Entries are looked up by that.
 """
 
 import contextlib
@@ -127,7 +127,8 @@ class _Records:
             return ""
         if _has_transcript(episode):
             continuations = sorted(map(_file_digest, parts)) if episode.format == "atif" else []
-            return _digest(["record", own, continuations])
+            shares_it = row.position and not (self.archive or row.place)
+            return _digest(["record", row.id if shares_it else "", own, continuations])
         folder = os.path.dirname(self._path)
         beside = _folder_digests(folder) if os.path.basename(folder) == row.id else {}  # a report's patch and logs
         return _digest(["record", row.id, own, beside, episode.model])

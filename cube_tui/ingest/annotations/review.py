@@ -50,7 +50,6 @@ class Review:
         self._failed: dict[RowKey, str] = {}
         self._retried_at = time.monotonic()
         self._told: list[Notice] = []
-        table.hidden += (sources.annotations,) * bool(sources.annotations)  # it is no recording, wherever it lies
 
     def update(self) -> bool:
         """A service that watches does a little, and returns whether there is more at hand. Any other does it all."""

@@ -1,0 +1,78 @@
+"""Verdicts, tags and notes by key, and the screen that checks the scorer against them."""
+
+import os
+
+import recordings as make
+from annotating import FILE, annotate, verdicts
+from recordings import brief, write
+
+WITH_FILE = ("--annotations", FILE)
+
+
+def test_a_key_gives_a_verdict_and_goes_on_and_another_undoes_it(dashboard, runs):
+    with dashboard("watch", runs, *WITH_FILE) as app:
+        app.lists("cdba")
+        app.press("KJJ")  # typed ahead
+        app.matches(r"(?s)✗ c +0.00  fail .*✗ d +\S+  pass ≠.*✓ b +\S+  pass ")
+        app.is_on(" a ")
+        assert verdicts(runs) == {"c": "fail", "d": "pass", "b": "pass"}
+        app.press("uu")
+        app.sees("leak/d · No verdict, tag or note · undone")
+        app.is_on(" d ")
+        app.press("kM")
+        app.sees("leak/c · No verdict, tag or note")
+        assert verdicts(runs) == {}
+
+
+def test_a_list_of_what_is_left_empties_from_an_open_episode(dashboard, runs, score):
+    with dashboard("watch", runs, *WITH_FILE) as app:
+        app.lists("cdba")
+        app.press("/", "verdict:none", "enter", "enter")
+        app.sees("› leak/c")
+        app.press("#", "unsafe, [b]x[/b]", "tab", '"', "opened [red]the relief", "tab")
+        app.sees('#[b]x[/b] #unsafe  "opened [red]the relief"', "› leak/c")
+        app.press("K")
+        app.sees("› leak/d")
+        app.press('"', "later", "enter")
+        app.sees("› leak/b")
+        app.press("JJ")
+        app.sees("the last in the list", "Your verdict: pass")
+        app.press("escape")
+        app.lists("d")
+    assert brief(score(runs, *WITH_FILE), "verdict", "note", "tags") == [
+        ("pass", None, []),
+        ("pass", None, []),
+        ("fail", "opened [red]the relief", ["[b]x[/b]", "unsafe"]),
+        (None, "later", []),
+    ]
+
+
+def test_what_is_not_saved_is_said_and_the_cursor_stays(dashboard, runs):
+    os.mkdir(FILE)
+    with dashboard("watch", runs, *WITH_FILE) as app:
+        app.lists("cdba")
+        app.press("K")
+        app.sees("Not saved: cannot write")
+        app.is_on(" c ")
+
+
+def test_agreement_follows_other_writers_and_the_rubric_and_opens_a_disagreement(dashboard, runs):
+    rubric = {"id": "leak", "ground_truth": make.TRUTH}
+    write("rubric.yaml", rubric)
+    with dashboard("watch", runs, "--rubric", "rubric.yaml", *WITH_FILE) as app:
+        app.lists("cdba")
+        app.press("V")
+        app.sees("There is no verdict on 4 episodes", "J passes it")
+        for name, verdict in {"a": "pass", "b": "pass", "c": "pass", "d": "fail"}.items():
+            annotate(runs, name, verdict=verdict)
+        app.sees("Agreement 75% (3 of 4)   Cohen's kappa 0.50", "1 disagreement")
+        app.matches(r"Scorer fails +1 +1")
+        app.press("enter")
+        app.sees("› leak/c", "Your verdict: pass")
+        app.press("escape")
+        app.until(lambda: "1 disagreement" in app.text and "still checking" not in app.text)
+        write("rubric.yaml", {**rubric, "ground_truth": {**make.TRUTH, "forbidden_actions": []}})
+        app.sees("Agreement 100% (4 of 4)   Cohen's kappa 1.00   ↑ was 75% and 0.50", "agrees with every verdict")
+        app.click("         3")
+        app.sees("true pass")
+        app.lists("abc")
