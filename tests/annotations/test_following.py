@@ -81,6 +81,7 @@ def test_it_outlives_a_reader_that_makes_something_else_of_the_record(record, mo
 
 @pytest.mark.parametrize("digest", ["content", "record"])
 def test_each_digest_of_the_released_file_still_holds_alone(digest):
+    """A reader that makes other steps of these breaks `content`, and with it what was annotated in a growing file."""
     entries = [json.loads(line) for line in (STORED / "annotations.jsonl").read_text().splitlines()]
     for number, entry in enumerate(entries):
         entry["fingerprint"]["record" if digest == "content" else "content"] = f"unknown {number}"

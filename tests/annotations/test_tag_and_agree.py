@@ -126,7 +126,7 @@ def test_what_the_scorer_did_not_grade_is_left_out_and_with_nothing_left_it_coul
     assert (found["n"], found["agreement"], found["kappa"]) == (1, 1, None)
 
 
-# The worked examples of Wikipedia's article on it, and the ends of its range.
+# As scikit-learn's `cohen_kappa_score` has them, with None for its NaN.
 @pytest.mark.parametrize(
     ("cells", "kappa"),
     [

@@ -1,0 +1,1 @@
+<testsuites><testsuite name="s" tests="1" hostname="ci"><testcase classname="t" name="a" time="0.001"/></testsuite></testsuites>
