@@ -6,13 +6,12 @@ from typing import Any
 
 from msgspec import structs
 
-from cube_tui.cli.episodes import _choose
+from cube_tui.cli.episodes import pick_row
 from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import open_client, query_from, troubles_of
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.agreement import FALSE_PASS, Confusion, cell_of
 from cube_tui.model.row import Row
-from cube_tui.protocol.requests import Query
 from cube_tui.protocol.reviewing import Agreement, Annotate, Annotated, CheckAgreement, Edit
 from cube_tui.render.annotations import (
     agreement_lines,
@@ -33,7 +32,7 @@ def command_tag(args: argparse.Namespace) -> int:
     edit = Edit(args.verdict, args.note, *(tuple(map(str.strip, tags)) for tags in (args.add, args.remove)))
     args.rubric, args.scorer = (), ""  # those of the configuration have no bearing on it, and may be slow or paid
     with open_client(args, [args.path]) as client:
-        row, faults = _choose(list(client.rows(Query())), args.path, args.episode), []
+        row, faults = pick_row(client, args.path, args.episode), []
         if edit == Edit():  # what it shows may be short of what is there
             faults = troubles_of(client).errors
         else:

@@ -14,7 +14,6 @@ from cube_tui.protocol.requests import AddRubric, BestPass
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.marks import short_path
-from cube_tui.suites.launch import send_order
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.review import ReviewActions
 from cube_tui.ui.dialogs.choice import Choice
@@ -52,7 +51,7 @@ class EpisodeActions(ReviewActions):
 
     def order(self, do: str, **details: Any) -> None:
         if self.row and self.suite:
-            send_order(self.suite.folder, do, episode=self.row.id, **details)
+            self.workspace.suites.order(self.suite.folder, do, episode=self.row.id, **details)
 
     def action_cancel_episode(self) -> None:
         self.order("cancel")

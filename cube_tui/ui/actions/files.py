@@ -56,8 +56,11 @@ def hand_over(view: View, command: list[str], folder: str = "") -> None:
     cast(TerminalApp, view.app).hand_over(command, folder)
 
 
-def edit(view: View, path: str, line: int = 1) -> None:
+def edit(view: View, path: str, line: int = 1, host: str | None = None) -> None:
     """The path comes from a recording, so it is made absolute and passed as one argument, with no shell."""
+    if host:  # whatever lies at that path here is another file
+        view.say(f"It is on {host}: {path}:{line}", "warning")
+        return
     path = os.path.abspath(path)
     try:
         editor = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi") or ["vi"]

@@ -21,7 +21,18 @@ class Investigations(EpisodeActions):
     def may_run_task(self) -> bool:
         return self.may_rerun and self.row is not None
 
-    may_step_task = may_pdb = may_why = may_run_task
+    may_step_task = may_run_task
+
+    @property
+    def may_investigate(self) -> bool:
+        """These run on this machine."""
+        return self.may_rerun and self.suite is not None and investigations.is_ours(self.suite)
+
+    @property
+    def may_pdb(self) -> bool:
+        return self.may_investigate and self.row is not None
+
+    may_why = may_pdb
 
     def investigation_hints(self) -> Hints:
         """For an episode that gives cause to."""
@@ -49,7 +60,9 @@ class Investigations(EpisodeActions):
 
     @property
     def may_replay(self) -> bool:
-        return self.may_rerun and self.suite is not None and self.suite.kind == "suite" and bool(self.suite.finished)
+        return (
+            self.may_investigate and self.suite is not None and self.suite.kind == "suite" and bool(self.suite.finished)
+        )
 
     def action_replay(self) -> None:
         if self.suite:

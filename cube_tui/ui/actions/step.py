@@ -11,7 +11,7 @@ from cube_tui.model.episode import Failure, Media, Step
 from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.spawn import helper_command
-from cube_tui.suites.console import Call, ConsoleError, probe
+from cube_tui.suites.console import Call, ConsoleError
 from cube_tui.text import suggestion
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.investigate import Investigations
@@ -44,7 +44,7 @@ class StepActions(Investigations):
 
     def action_editor(self) -> None:
         if frame := self.error and origin(self.error):
-            files.edit(self, *frame[:2])
+            files.edit(self, *frame[:2], self.row.host if self.row else None)
 
     @property
     def _media(self) -> Media | None:
@@ -97,7 +97,7 @@ class StepActions(Investigations):
         def send(call: Call) -> None:
             if not (self.may_cancel_episode and self.row and self.suite):
                 raise ConsoleError("the episode has ended")
-            probe(self.suite.folder, self.row.id, call)
+            self.workspace.suites.order(self.suite.folder, "probe", episode=self.row.id, **call._asdict())
 
         if self.row and self.row.pending:
             self.app.push_screen(Console(self.row.pending.tools, self.workspace.console_history, send))

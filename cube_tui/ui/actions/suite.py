@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from textual.binding import BindingType
 
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.suite import SuiteRun
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.ui.actions import files
@@ -44,7 +45,7 @@ class SuiteActions(RubricActions):
 
     def action_editor(self) -> None:
         if place := self.broken_at:
-            files.edit(self, *place)
+            files.edit(self, *place, host_of(self.suite.folder) if self.suite else None)
 
     @property
     def may_cancel(self) -> bool:
