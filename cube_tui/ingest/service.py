@@ -49,7 +49,7 @@ class Service:
         self._opener, self._database = Opener(), groundwork.database
         self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = (*self.sources.leave_out, self.sources.annotations)
-        self.review = Review(self.sources, self.pipeline.table, self.queries, lambda: self.pipeline.scheme.layouts)
+        self.review = Review(self.sources, self.hosts.table, self.queries, lambda: self.pipeline.scheme.layouts)
         self.review.ask_host, self.pipeline.searcher.ask_host = self.hosts.ask, self.hosts.search
         self.pipeline.restore(self.roots.real)
 
