@@ -106,7 +106,7 @@ def why_no_agreement(answer: Agreement) -> str:
         return "; ".join(filter(None, ("no episode found", answer.hint)))
     if answer.left_out:
         return f"no episode with a verdict is scored as passed or failed ({_left_out(answer)})"
-    return f"there is no verdict on {count(answer.totals.n, 'episode')} in {short_path(answer.file)}"
+    return f"none of {count(answer.totals.n, 'episode')} has a verdict in {short_path(answer.file)}"
 
 
 def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:

@@ -117,7 +117,7 @@ def test_it_is_the_scorer_that_is_checked_and_not_the_recorded_status(cli, revie
 def test_what_the_scorer_did_not_grade_is_left_out_and_with_nothing_left_it_could_not_be_checked(cli):
     make.procedure("runs/a.jsonl"), make.procedure("runs/b.jsonl", reason="provider_error")
     agree = ("agree", "runs", "--annotations", FILE, "--json")
-    assert "there is no verdict on 2 episodes" in cli(*agree, code=2).stderr
+    assert "none of 2 episodes has a verdict" in cli(*agree, code=2).stderr
     annotate("runs", "b", verdict="fail")
     found = cli(*agree, code=2).json
     assert (found["n"], found["agreement"], found["kappa"], found["left_out"]) == (0, None, None, {"provider_error": 1})

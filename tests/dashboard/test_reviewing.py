@@ -62,7 +62,7 @@ def test_agreement_follows_other_writers_and_the_rubric_and_opens_a_disagreement
     with dashboard("watch", runs, "--rubric", "rubric.yaml", *WITH_FILE) as app:
         app.lists("cdba")
         app.press("V")
-        app.sees("There is no verdict on 4 episodes", "J passes it")
+        app.sees("None of 4 episodes has a verdict", "J passes it")
         for name, verdict in {"a": "pass", "b": "pass", "c": "pass", "d": "fail"}.items():
             annotate(runs, name, verdict=verdict)
         app.sees("Agreement 75% (3 of 4)   Cohen's kappa 0.50", "1 disagreement")

@@ -37,6 +37,11 @@ _UNDER_WAY = ("queued", "running", "paused")
 Wanted = dict[RowKey, tuple[Candidate, int]]
 
 
+def _bare(row: Row) -> Row:
+    """What it takes to find its episode in its file. A note is not for another machine."""
+    return Row("", row.id, row.status, row.position, task=row.task, trial=row.trial, place=row.place)
+
+
 class Review:
     def __init__(self, sources: Sources, table: Table, queries: Queries, layouts: Callable[[], tuple[Layout, ...]]):
         self._table, self._queries, self._layouts, self._watching = table, queries, layouts, sources.watch
@@ -105,7 +110,7 @@ class Review:
     def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, Finding]:
         """Of one recording."""
         first = wanted[0][0].row
-        request = TakeFingerprints(first.path, tuple(candidate for candidate, _ in wanted))
+        request = TakeFingerprints(first.path, tuple(Candidate(_bare(one.row), one.sizes) for one, _ in wanted))
         answer = self.fingerprints(request) if first.host is None else self.ask_host(request)
         if not isinstance(answer, Fingerprints):
             why = answer.why if isinstance(answer, Refused) else "its host gave no answer"

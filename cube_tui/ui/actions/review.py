@@ -58,7 +58,9 @@ class ReviewActions(SuiteActions):
         """They come early in the footer of whoever has begun to give verdicts, and late in any other."""
         if begun != bool(self.session.undoable or "verdict" in self.listing.contents.present):
             return []
-        return [("verdict_pass", "pass"), ("verdict_fail", "fail"), *[("agreement", "agreement")] * begun]
+        if begun:
+            return [("verdict_pass", "pass"), ("verdict_fail", "fail"), ("agreement", "agreement")]
+        return [("agreement", "verdicts")]  # that screen says how to begin
 
     def _send(self, row: Row, edit: Edit, then: Callable[[Annotated], None]) -> None:
         def arrived(answer: AnyAnswer) -> None:
