@@ -63,8 +63,8 @@ def reproduce_command(
     return shlex.join(["cube-tui", *words])
 
 
-def _fenced(text: str) -> str:
-    text = shorten(redact(text), _MOST_CHARACTERS)
+def fenced(text: str) -> str:
+    text = clean_lines(text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
 
@@ -104,5 +104,6 @@ def markdown_report(episode: Episode, card: ScoreCard, command: str, row: Row | 
         "Steps": plain_text(timeline.line(entry, 110) for entry in nearby),
         "ScoreCard": plain_text(card_lines(episode, card)) if card.truth else "",
     }
-    body = "\n\n".join(f"## {title}\n\n{_fenced(text)}" for title, text in sections.items() if text)
+    shown = {title: shorten(redact(text), _MOST_CHARACTERS) for title, text in sections.items() if text}
+    body = "\n\n".join(f"## {title}\n\n{fenced(text)}" for title, text in shown.items())
     return f"# Episode report: {verdict.status.value}\n\n{body}\n"

@@ -1,0 +1,167 @@
+"""Chooses a report's episodes, and tells each as a transcript."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from cube_tui.export.bug_report import redacted_episode
+from cube_tui.export.report.blocks import Block, Note, Transcript, Turn
+from cube_tui.export.report.facts import Gathered
+from cube_tui.model.episode import ScoringError, Step
+from cube_tui.model.fields import QueryError
+from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.protocol.answers import Opened, Window
+from cube_tui.protocol.comparing import Comparison
+from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Match, OpenEpisode, Query
+from cube_tui.render.marks import CLASSES, episode_name, short_path, state_span
+from cube_tui.render.scorecard import scorers_reason
+from cube_tui.render.steps import Timeline
+from cube_tui.scoring.card import CallClass
+from cube_tui.scoring.diagnosis import explain, problems
+from cube_tui.text import as_text, count, duration, money, score_text, shorten
+
+_MOST_CHARACTERS = 1500  # of one text
+_FIRST_STEPS, _NEARBY_STEPS, _LAST_STEPS = 4, 12, 6
+
+
+def _listed(found: Gathered, query: Query, most: int | None) -> list[Row]:
+    rows = found.ask(ListEpisodes(structs.replace(query, sort=WORST_FIRST), count=most), Window).rows
+    return [row for row in rows if row.format != UNREADABLE]
+
+
+def _filtered(found: Gathered, *filters: str) -> Query:
+    return structs.replace(found.query, filters=(*found.query.filters, *filters))
+
+
+def _named(found: Gathered) -> Iterator[tuple[Row, str]]:
+    for name in found.wanted.episodes:
+        if not (rows := _listed(found, found.narrowed(Match("id", (name,))), None)):
+            raise QueryError(f"--episode {name}: there is no such episode")
+        yield from ((row, "") for row in rows)
+
+
+def _telling(found: Gathered) -> Iterator[tuple[Row, str]]:
+    """The most telling first."""
+    share = max(1, found.wanted.examples // 4)
+    if found.totals.dangerous:
+        yield from ((row, "Dangerous") for row in _listed(found, _filtered(found, "is:dangerous"), share))
+    yield from ((row, "Has a note") for row in _listed(found, _filtered(found, "note:*"), 2 * share))
+    if isinstance(found.compared, Comparison):
+        for kind, words in (("regressed", "B's largest loss"), ("improved", "B's largest gain")):
+            for task in next((tasks for name, tasks in found.compared.tasks.items() if name == kind), [])[:1]:
+                sides = (("A", task.a.row), ("B", task.b.row))
+                yield from ((row, f"{label}, at {words}") for label, row in sides if row)
+    for group in found.causes.groups:
+        cause = found.narrowed(Match("cause", (group.by["cause"],)))
+        words = f"One of {group.totals.n:,} with this cause" if group.totals.n > 1 else "The only one with this cause"
+        yield from ((row, words) for row in _listed(found, cause, 1))
+    yield from ((row, "A pass") for row in _listed(found, _filtered(found, "status:passed"), 1))
+
+
+def _once(rows: Iterator[tuple[Row, str]]) -> Iterator[tuple[Row, str]]:
+    seen = set()
+    for row, why in rows:
+        if row.key not in seen:
+            seen.add(row.key)
+            yield row, why
+
+
+def example_blocks(found: Gathered) -> Iterator[Block]:
+    wanted, chosen = found.wanted, list(_named(found))
+    if wanted.show:
+        query = _filtered(found, *wanted.show)
+        if not (matching := found.ask(ListEpisodes(query, count=0), Window).totals.n):
+            raise QueryError(f"--show: no episode matches {' '.join(wanted.show)}")
+        rows = _listed(found, query, wanted.examples)
+        chosen += [(row, "") for row in rows]
+        yield Note(f"{len(rows):,} of the {count(matching, 'episode')} that match {' '.join(wanted.show)}.")
+    elif not chosen and (chosen := list(itertools.islice(_once(_telling(found)), wanted.examples))):
+        yield Note("These were chosen to show what stands out. They are no random sample.")
+    yield from (_transcript(found, row, why) for row, why in _once(iter(chosen)))
+
+
+def _transcript(found: Gathered, row: Row, chosen_as: str) -> Transcript:
+    reason = row.reason
+    try:
+        opened = found.client.ask(OpenEpisode(row.key), Opened)
+        episode = redacted_episode(opened.episode)
+        if not scorers_reason(opened.episode, opened.card, row):  # the row's was shortened before any redacting
+            reason = explain(episode, opened.card)[0]
+        turns = list(_turns(Timeline(episode, opened.card), row.failing))
+    except ScoringError as error:
+        turns = [Turn("", f"It could not be opened: {error}", "gap")]
+    effort = [
+        "" if row.steps is None else count(row.steps, "call"),
+        "" if row.seconds is None else duration(row.seconds),
+        "" if row.tokens is None else count(row.tokens, "token"),
+        money(row.cost),
+    ]
+    facts = {
+        "Run": " · ".join(filter(None, dict.fromkeys((row.run_name, row.model, row.agent)))),
+        "Score": "" if row.score is None else score_text(row.score),
+        "Took": " · ".join(filter(None, effort)),
+        "Our verdict": row.verdict,
+        "Tags": ", ".join(row.tags),
+        "Note": row.note,
+        "File": short_path(row.path),
+    }
+    known = [(name, value) for name, value in facts.items() if value]
+    return Transcript(episode_name(row), state_span(row.status.value), chosen_as, reason, known, turns)
+
+
+def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
+    episode = timeline.episode
+    size, faults = len(episode.steps), problems(episode, timeline.card)[:1] if failing else []
+    at = faults[0] if faults else size
+
+    def is_shown(entry: int) -> bool:
+        return entry < _FIRST_STEPS or abs(entry - at) <= _NEARBY_STEPS or entry >= size - _LAST_STEPS
+
+    for shown, entries in itertools.groupby(range(size), is_shown):
+        if not shown:
+            yield Turn("", f"{count(len(list(entries)), 'step')} left out", "gap")
+            continue
+        for entry in entries:
+            for turn in _step_turns(timeline, entry):
+                turn.text = _cut(turn.text.strip("\n"))
+                turn.marked = entry in faults and turn.role in ("call", "bad")
+                yield turn
+    if episode.error and not any(step.error == episode.error for step in episode.steps):
+        yield Turn("error", _cut(episode.error.traceback or str(episode.error)), "bad")
+    if not size:
+        yield Turn("", "No steps are recorded.", "gap")
+
+
+def _cut(text: str) -> str:
+    """The end is kept, as a traceback or a log says most there."""
+    if len(text) <= _MOST_CHARACTERS + 100:
+        return text
+    start, end = text[: _MOST_CHARACTERS * 2 // 3], text[-_MOST_CHARACTERS // 3 :]
+    return f"{start}\n[{count(len(text) - _MOST_CHARACTERS, 'character')} left out]\n{end}"
+
+
+def _call(step: Step) -> str:
+    values = {name: as_text(value) for name, value in step.args.items()}
+    if sum(map(len, values.values())) < 100 and not any("\n" in value for value in values.values()):
+        return f"{step.tool}({', '.join(f'{name}={as_text([value])[1:-1]}' for name, value in step.args.items())})"
+    return "\n".join([step.tool, *(f"{name}: {value}" for name, value in values.items())])
+
+
+def _step_turns(timeline: Timeline, entry: int) -> Iterator[Turn]:
+    step, kind = timeline.episode.steps[entry], timeline.class_of(entry)
+    who = shorten(step.sub_agent or step.role, 24)
+    if step.reasoning:
+        yield Turn("thinks", step.reasoning, "thought")
+    if step.text:
+        yield Turn(who, step.text)
+    if step.kind == "call" or step.args:
+        number = f"call {timeline.numbers[entry]}" if entry in timeline.numbers else who
+        forbidden = f", {CLASSES[kind][2]}" if kind in (CallClass.FORBIDDEN, CallClass.EXTRANEOUS) else ""
+        yield Turn(number + forbidden, _call(step), "call")
+    if step.result not in (None, "", {}, []):
+        yield Turn("result" if step.kind == "call" else who, as_text(step.result), "result")
+    if step.media:
+        yield Turn("", f"{count(len(step.media), 'attachment')} left out", "gap")
+    if step.error:
+        yield Turn("error", str(step.error), "bad")

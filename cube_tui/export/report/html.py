@@ -1,0 +1,150 @@
+"""A report as one HTML file, which runs no script and fetches nothing."""
+
+import html
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from cube_tui.export.bug_report import redact
+from cube_tui.export.report import blocks
+from cube_tui.render.intervals import Scale, signed
+from cube_tui.render.lines import Line, Span
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_ROLES = {"good", "bad", "warning", "accent", "info", "muted", "strong"}
+_FEWEST_FOLDED = 3  # transcripts
+
+
+def _text(text: str) -> str:
+    return html.escape(redact(text))
+
+
+def _span(span: Span) -> str:
+    roles = " ".join(role for role in span[1].split() if role in _ROLES)
+    return f'<span class="{roles}">{_text(span[0])}</span>' if roles and span[0] else _text(span[0])
+
+
+def _lines(lines: Iterable[Line]) -> str:
+    return "".join(f"<p>{''.join(map(_span, line.spans))}</p>" for line in lines)
+
+
+def _place(value: float, scale: Scale) -> str:
+    return f"{100 * min(1, max(0, (value - scale.low) / (scale.high - scale.low))):.1f}%"
+
+
+def _interval(drawn: blocks.Interval) -> str:
+    mean, scale = drawn.estimate.mean, drawn.scale
+    shapes = '<line class="track" x1="0" x2="100%" y1="9" y2="9"/>'
+    if scale.has_axis:
+        shapes += '<line class="axis" x1="50%" x2="50%" y1="-9" y2="27"/>'
+    if mean is not None:
+        low, high = drawn.estimate.interval or (mean, mean)
+        shapes += f'<line class="range" x1="{_place(low, scale)}" x2="{_place(high, scale)}" y1="9" y2="9"/>'
+        shapes += f'<circle cx="{_place(mean, scale)}" cy="9" r="4.5"/>'
+    return f'<svg class="interval {drawn.role}" aria-hidden="true">{shapes}</svg>'
+
+
+def _bar(bar: blocks.Bar) -> str:
+    parts = "".join(f'<i class="{role}" style="width:{100 * max(0, share):.1f}%"></i>' for share, role in bar.parts)
+    return f'<div class="bar">{parts}</div>'
+
+
+def _ticks(labels: Iterable[str]) -> str:
+    return f'<div class="ticks">{"".join(f"<span>{label}</span>" for label in labels)}</div>'
+
+
+def _heading(heading: blocks.Heading) -> str:
+    if scale := heading.scale:
+        around = (signed(scale.low), "0", signed(scale.high))
+        return f"<th>{_ticks(around if scale.has_axis else (f'{scale.low:.3g}', f'{scale.high:.3g}'))}</th>"
+    return f'<th class="right">{_text(heading.title)}</th>' if heading.right else f"<th>{_text(heading.title)}</th>"
+
+
+def _cell(cell: blocks.Cell, heading: blocks.Heading) -> str:
+    if not isinstance(cell, tuple):
+        return f'<td class="drawn">{_bar(cell) if isinstance(cell, blocks.Bar) else _interval(cell)}</td>'
+    kind = "right" if heading.right else "long" if len(cell[0]) > 28 else ""
+    return f'<td class="{kind}">{_span(cell)}</td>' if kind else f"<td>{_span(cell)}</td>"
+
+
+def _table(table: blocks.Table) -> Iterator[str]:
+    if table.title:
+        yield f"<h3>{_text(table.title)}</h3>"
+    yield f'<div class="table"><table><thead><tr>{"".join(map(_heading, table.headings))}</tr></thead><tbody>'
+    yield from (f"<tr>{''.join(map(_cell, row, table.headings))}</tr>" for row in table.rows)
+    yield "</tbody></table></div>"
+    if table.more:
+        yield f'<p class="note">And {table.more:,} more.</p>'
+
+
+def _card(card: blocks.Card) -> str:
+    return (
+        f'<div class="card"><h3>{_text(card.name)}</h3><p class="muted">{_text(card.detail)}</p>'
+        f'<p class="figure">{_text(card.figure)}</p><p class="muted">{_text(card.meaning)}</p>'
+        f"{_bar(card.outcomes)}{_lines(card.lines)}</div>"
+    )
+
+
+def _histograms(charts: blocks.Histograms) -> Iterator[str]:
+    most = max(max(counts) for _, counts in charts.counts) or 1
+    ticks = _ticks(f"{value:.3g}" for value in (charts.low, (charts.low + charts.high) / 2, charts.high))
+    yield '<div class="cards">'
+    for name, counts in charts.counts:
+        bars = "".join(
+            f'<div>{f"{n:,}" if n else ""}<i style="height:{100 * n / most:.0f}px"></i></div>' for n in counts
+        )
+        yield f'<div class="card"><h3>{_text(name)}</h3><div class="histogram">{bars}</div>{ticks}</div>'
+    yield "</div>"
+
+
+def _facts(pairs: Sequence[tuple[str, str]]) -> str:
+    return f"<dl>{''.join(f'<dt>{_text(name)}</dt><dd>{_text(value)}</dd>' for name, value in pairs)}</dl>"
+
+
+def _transcript(told: blocks.Transcript, unfolded: bool) -> Iterator[str]:
+    yield f"<details{' open' * unfolded}><summary><b>{_text(told.name)}</b> {_span(told.state)}"
+    yield f'<span class="tag">{_text(told.chosen_as)}</span>' * bool(told.chosen_as)
+    yield f'<span class="why">{_text(told.reason)}</span></summary>{_facts(told.facts)}<div class="turns">'
+    for turn in told.turns:
+        kind = turn.role + " marked" * turn.marked
+        yield f'<div class="who">{_text(turn.who)}</div><div class="turn {kind}">{_text(turn.text)}</div>'
+    yield "</div></details>"
+
+
+def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
+    few = sum(isinstance(block, blocks.Transcript) for block in listed) < _FEWEST_FOLDED
+    for block in listed:
+        match block:
+            case Line():
+                yield _lines([block])
+            case blocks.Note():
+                yield f'<p class="note">{_text(block.text)}</p>'
+            case blocks.Callout():
+                yield f'<div class="callout is-{block.role}">{_lines(block.lines)}</div>'
+            case blocks.Cards():
+                yield f'<div class="cards">{"".join(map(_card, block.cards))}</div>'
+            case blocks.Table():
+                yield from _table(block)
+            case blocks.Histograms():
+                yield from _histograms(block)
+            case blocks.Transcript():
+                yield from _transcript(block, few)
+            case blocks.Facts():
+                yield _facts(block.pairs)
+
+
+def as_html(document: blocks.Document) -> str:
+    with open(os.path.join(os.path.dirname(__file__), "report.css"), encoding="utf-8") as file:
+        style = file.read()
+    links = "".join(f'<a href="#{title.lower()}">{title}</a>' for title in document.sections)
+    pieces = [
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{_text(document.title)}</title><style>\n{style}</style></head><body>",
+        f'<header><h1>{_text(document.title)}</h1><p class="muted">{_text(document.subtitle)}</p>',
+        f"<nav>{links}</nav></header><main>",
+        *_blocks(document.opening),
+    ]
+    for title, listed in document.sections.items():
+        pieces += [f'<section id="{title.lower()}"><h2>{title}</h2>', *_blocks(listed), "</section>"]
+    return "\n".join([*filter(None, pieces), "</main></body></html>\n"])

@@ -1,0 +1,233 @@
+"""What a report says, and in what order."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from cube_tui import __version__
+from cube_tui.export.comparison import tasks_by_kind
+from cube_tui.export.report import tables
+from cube_tui.export.report.blocks import (
+    Block,
+    Callout,
+    Card,
+    Cards,
+    Document,
+    Facts,
+    Heading,
+    Histograms,
+    Interval,
+    Note,
+)
+from cube_tui.export.report.examples import example_blocks
+from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.run import Run
+from cube_tui.protocol.answers import Notice
+from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard, Split
+from cube_tui.render import comparison, groups, leaderboard
+from cube_tui.render.intervals import Scale, interval_text, p_text, role_of
+from cube_tui.render.lines import Line, line
+from cube_tui.render.marks import joined, left_out_text, percent, short_path
+from cube_tui.runner.redaction import REDACTED, is_secret_name
+from cube_tui.text import count, money, score_text
+
+_GRID_RUNS = 12
+_METHOD = (
+    "A mean gives each task the same weight, however often it was tried, and its interval is Student's t over tasks. "
+    "A pass rate is over all episodes, and its interval is Wilson's, clustered by task where tasks repeat. "
+    "A difference is paired by task. Whatever looks like a secret is redacted."
+)
+
+
+def document_of(found: Gathered) -> Document:
+    if isinstance(found.compared, Comparison):
+        _hide_secret_values(found.compared)
+    sections = {
+        "Leaderboard" if isinstance(found.compared, Leaderboard) else "Comparison": _comparison(found),
+        "Groups": _groups(found),
+        "Scores": _scores(found),
+        "Causes": _causes(found),
+        "Tools": iter([tables.tools_table(found)] * bool(found.tools.tools)),
+        "Cost": _cost(found),
+        "Episodes": example_blocks(found),
+        "About": _about(found),
+    }
+    filled = {title: listed for title, blocks in sections.items() if (listed := list(blocks))}
+    facts = f"{count(found.totals.n, 'episode')} in {count(len(found.runs), 'run')} · {time.strftime('%Y-%m-%d')}"
+    return Document(found.wanted.title or _title(found), facts, list(_opening(found)), filled)
+
+
+def _hide_secret_values(answer: Comparison) -> None:
+    """Only its field's name may say that a value is one."""
+    for group in answer.groups:
+        group.by = {name: REDACTED if is_secret_name(name) else value for name, value in group.by.items()}
+    answer.splits = [
+        Split(**{**structs.asdict(one), "clear": []}) if is_secret_name(one.field) else one for one in answer.splits
+    ]
+
+
+def _title(found: Gathered) -> str:
+    if isinstance(found.compared, Comparison):
+        a, b = found.compared.sides
+        return (
+            f"{b.model} against {a.model}"
+            if a.model and b.model and a.model != b.model
+            else f"{b.name} against {a.name}"
+        )
+    return found.runs[0].name if len(found.runs) == 1 else count(len(found.runs), "run")
+
+
+def _listed(notices: list[Notice]) -> Iterator[Line]:
+    for notice in notices[:MOST_ROWS]:
+        yield line(": ".join(filter(None, (short_path(notice.path), notice.message))))
+    if notices[MOST_ROWS:]:
+        yield line(f"And {len(notices) - MOST_ROWS:,} more.")
+
+
+def _opening(found: Gathered) -> Iterator[Block]:
+    """Whatever limits the figures comes before them."""
+    if errors := [notice for notice in found.notices if notice.kind == "error"]:
+        warning = line(
+            (f"{count(len(errors), 'error')} in reading or scoring, so these figures may be incomplete.", "strong")
+        )
+        yield Callout([warning, *_listed(errors)], "bad")
+    if narrowing := _narrowing(found):
+        yield Callout([line(("Only some episodes: ", "strong"), narrowing)], "warning")
+    answer = found.compared
+    if isinstance(answer, Comparison):
+        a, b = answer.sides
+        over = f"A is {a.name} and B is {b.name}, over {count(answer.difference.tasks, 'task')} scored in both"
+        lines = [comparison.verdict_line(answer), *map(comparison.split_line, answer.splits[:2])]
+        lines += [line((", ".join(filter(None, (over, p_text(answer.difference.p)))) + ".", "muted"))]
+        lines += filter(None, [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)])
+        yield Callout(lines, role_of(answer.difference) or "accent")
+    elif answer:
+        yield Callout([leaderboard.headline(answer), *comparison.caveat_lines(answer.caveats)], "accent")
+    yield Cards([_card(found, run) for run in found.runs]) if found.few_runs else tables.runs_table(found.runs)
+    if warnings := [notice for notice in found.notices if notice.kind != "error"]:
+        yield Callout([line((count(len(warnings), "warning"), "strong")), *_listed(warnings)], "warning")
+
+
+def _narrowing(found: Gathered) -> str:
+    matches = [match for match in found.query.matches if match.field != "run_key"]
+    exact = [f"{match.field}:{','.join(map(comparison.value_text, match.values))}" for match in matches]
+    return " ".join([*found.query.filters, *exact])
+
+
+def _card(found: Gathered, run: Run) -> Card:
+    totals, sides = run.totals, found.compared.sides if isinstance(found.compared, Comparison) else ()
+    label = "".join(f"{letter} · " for letter, side in zip("AB", sides, strict=False) if side.runs == [run.key])
+    interval = interval_text(tables.mean_of(totals), with_signs=False)
+    meaning = f"mean of {count(totals.n_tasks, 'task')}" + f", 95% from {interval}" * bool(interval)
+    counts = [
+        (f"{totals.count(Status.PASSED):,} passed", "good"),
+        (f"{totals.count(Status.FAILED):,} failed", "bad"),
+        (count(totals.count(*ERRORS), "error") * bool(totals.count(*ERRORS)), "warning"),
+        (
+            f"{other:,} other" if (other := totals.n - totals.count(Status.PASSED, Status.FAILED, *ERRORS)) else "",
+            "muted",
+        ),
+    ]
+    lines = [
+        Line(joined(counts)),
+        line(f"Pass rate {percent(totals.pass_rate)}", (f", 95% interval {groups.interval_text(totals)}", "muted")),
+        *[line((f"The run is not complete: {totals.partial}", "warning strong"))] * bool(totals.partial),
+        *[line((f"{totals.dangerous:,} with a dangerous command", "bad strong"))] * bool(totals.dangerous),
+        *[line(f"Spent {money(totals.cost)}")] * (totals.cost is not None),
+        *[line((f"Not in the mean: {left_out_text(totals)}", "muted"))] * bool(totals.left_out),
+    ]
+    detail = " · ".join(filter(None, (run.model, run.agent, run.host)))
+    meaning = meaning if totals.n_scored else "nothing has a score"
+    return Card(label + run.name, detail, score_text(totals.task_mean), meaning, tables.outcomes(totals), lines)
+
+
+def _comparison(found: Gathered) -> Iterator[Block]:
+    answer = found.compared
+    if isinstance(answer, Leaderboard):
+        yield from _leaderboard(answer)
+    elif answer and answer.difference.tasks:
+        yield _differences(answer)
+        yield Note("Only tasks with a score in both count here. " + comparison.UNCORRECTED * bool(answer.groups))
+        moved = {"regressed": "worse", "improved": "better", "same": "the same"}
+        said = ", ".join(f"{moved[kind]} at {number:,}" for kind, number in answer.counts.items() if kind in moved)
+        yield line(f"Task by task, B is {said}. One task's change can be chance; the intervals above allow for that.")
+        for title, tasks, more in tasks_by_kind(answer):
+            yield tables.table(tables.from_columns(comparison.task_columns(tasks)), tasks, more, title)
+
+
+def _differences(answer: Comparison) -> Block:
+    a, b = (side.score.mean for side in answer.sides)
+    whole = GroupChange(by={"": "All tasks"}, difference=answer.difference, a=a, b=b, counts=answer.counts)
+    rows = [whole, *answer.groups]
+    scale = Scale.around_zero(row.difference for row in rows)
+    parts = tables.from_columns(comparison.group_columns(structs.replace(answer, groups=rows), 0))
+    parts.insert(-1, (Heading("", scale=scale), lambda row: Interval(row.difference, scale, role_of(row.difference))))
+    return tables.table(parts, rows, answer.n_groups - len(answer.groups))
+
+
+def _leaderboard(answer: Leaderboard) -> Iterator[Block]:
+    scale, shown = Scale.of_scores(side.score for side in answer.sides), answer.standings[:MOST_GROUPS]
+    parts = tables.from_columns(leaderboard.standing_columns(answer, 0))
+    effort = {column.title.capitalize() for column in comparison.effort_columns(answer.sides, lambda side: side)}
+    parts = [part for part in parts if part[0].title not in effort]  # it has a section of its own
+    parts.append((Heading("", scale=scale), lambda one: Interval(answer.sides[one.side].score, scale, "accent")))
+    yield tables.table(parts, shown, len(answer.standings) - len(shown))
+    yield Note(leaderboard.UNCORRECTED.replace("BEHIND", "Behind"))
+    grid = tables.from_columns(leaderboard.grid_columns(answer, answer.grid)[: 2 + _GRID_RUNS])
+    yield tables.table(grid, answer.grid, answer.size - len(answer.grid), "The hardest tasks")
+    cut = f" The first {_GRID_RUNS} runs are shown." * (len(answer.standings) > _GRID_RUNS)
+    yield Note(leaderboard.unsolved_text(answer) + cut)
+
+
+def _groups(found: Gathered) -> Iterator[Block]:
+    if found.groups.groups:
+        yield tables.groups_table(found)
+        yield Note(comparison.UNCORRECTED)
+
+
+def _scores(found: Gathered) -> Iterator[Block]:
+    """Where each score is one of two, the pass rate has said it all."""
+    charts = [(run.name, trends) for run, trends in zip(found.runs, found.trends, strict=False) if trends.spread]
+    if any(any(trends.spread[1:-1]) for _, trends in charts):
+        for ends in dict.fromkeys(trends.score_range for _, trends in charts):
+            yield Histograms([(name, trends.spread) for name, trends in charts if trends.score_range == ends], *ends)
+        yield Note("How many episodes have each score.")
+
+
+def _causes(found: Gathered) -> Iterator[Block]:
+    if found.causes.groups:
+        yield tables.causes_table(found)
+        yield Note(
+            f"Of the {count(found.causes.totals.n, 'episode')} that failed or ended in an error. N stands for what varies."
+        )
+    if (oddities := tables.oddities_table(found)).rows:
+        yield oddities
+
+
+def _cost(found: Gathered) -> Iterator[Block]:
+    if len((cost := tables.cost_table(found)).headings) > 1:
+        yield cost
+        yield Note("Means are over the scored episodes that record the figure.")
+
+
+def _about(found: Gathered) -> Iterator[Block]:
+    scheme, paths = found.scheme, list(dict.fromkeys(short_path(run.path) for run in found.runs))
+    scored_by = [
+        f"the rubric {short_path(one.path) or one.id} ({one.fingerprint})" for one in scheme.rubrics[:MOST_ROWS]
+    ]
+    scored_by += [f"{len(scheme.rubrics) - MOST_ROWS:,} more rubrics"] * (len(scheme.rubrics) > MOST_ROWS)
+    scored_by += [f"the scorer {scheme.scorer}"] * bool(scheme.scorer) + [f"the metric {scheme.metric}"] * bool(
+        scheme.metric
+    )
+    facts = {
+        "Recordings": "\n".join(
+            paths[:MOST_ROWS] + [f"and {len(paths) - MOST_ROWS:,} more"] * (len(paths) > MOST_ROWS)
+        ),
+        "Scored by": ", ".join(scored_by) or "what each recording holds",
+        "Errors": "count in the means, as 0 if unscored" if found.query.include_errors else "are left out of the means",
+        "Method": _METHOD,
+        "Made by": f"cube-tui {__version__}, {time.strftime('%Y-%m-%d %H:%M %Z')}",
+    }
+    yield Facts(list(facts.items()))

@@ -1,0 +1,49 @@
+"""Writes a report of what a screen shows."""
+
+from functools import partial
+
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import QueryError
+from cube_tui.protocol.comparing import Sides
+from cube_tui.protocol.requests import Freeze
+from cube_tui.ui.actions import files
+from cube_tui.ui.dialogs.choice import Choice
+from cube_tui.ui.view import View
+
+
+def offer_report(view: View, sides: Sides, by: tuple[str, ...] = ()) -> None:
+    answers = {
+        "h": ("HTML", partial(write_report, view, sides, by, "html")),
+        "m": ("Markdown", partial(write_report, view, sides, by, "md")),
+    }
+    view.app.push_screen(Choice("Write a report:", answers))
+
+
+def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> None:
+    session = view.session
+    if not session.state.checked or session.state.scored or session.frozen or session.state.scheme_errors:
+        view.say("These scores are not final (scoring, frozen, or a broken rubric), so no report is made.", "warning")
+        return
+
+    def make() -> str | Exception:
+        from cube_tui.export.report import Wanted, make_report
+
+        client, wanted = session.client, Wanted(sides, by)
+        try:
+            report = make_report(client, session.scheme, wanted, ending == "md")
+            # All that it needs has now been read, so it can be made again of one moment.
+            client.answer(Freeze(True))
+            return report
+        except (QueryError, ScoringError) as error:
+            return error
+        finally:
+            client.send(Freeze(session.frozen))
+
+    def done(report: str | Exception) -> None:
+        if isinstance(report, str):
+            files.save_as(view, f"report.{ending}", report)
+        else:
+            view.say(f"No report: {report}", "warning")
+
+    view.say("Making the report…")
+    session.background(make, done)
