@@ -1,24 +1,33 @@
-"""The scoring API: read episodes, score them, aggregate the scores."""
+"""The Python API: read episodes and score them; tabulate, compare and search recordings."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cube_tui.formats.decoding import Corrupt, CutShort
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 from cube_tui.ingest.scheme import Scheme, SchemeFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
+from cube_tui.model.fields import QueryError
 from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Notices, OpenedFile
-from cube_tui.protocol.requests import ListNotices, OpenFile, Query, Sources
+from cube_tui.protocol.requests import SCORER_SECONDS, ListNotices, OpenFile, Query, Sources
 from cube_tui.scoring.card import ScoreCard
+from cube_tui.settings.folders import annotations_file
+from cube_tui.text import suggestion
+
+if TYPE_CHECKING:
+    from cube_tui.client.local import LocalClient
 
 __all__ = [
     "Corrupt",
     "CutShort",
     "Episode",
     "Failure",
+    "QueryError",
     "Reader",
     "ScoreCard",
     "ScoringError",
@@ -26,24 +35,86 @@ __all__ = [
     "Status",
     "Step",
     "aggregate",
+    "compare",
     "read",
     "score",
+    "search",
+    "table",
 ]
 
 _Path = str | os.PathLike[str]
+_Paths = _Path | Iterable[_Path]
 
 
-def read(path: _Path, layout: _Path | Iterable[_Path] = ()) -> list[Episode]:
-    """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
+class _Options(TypedDict, total=False):
+    """Each as the flag of the same name."""
+
+    where: str | Iterable[str]
+    include_errors: bool
+    rubric: _Paths
+    layout: _Paths
+    metric: str
+    scorer: str
+    scorer_timeout: float
+    scorer_python: _Path
+    scorer_workers: int
+    keep_scores: bool
+    annotations: _Path
+
+
+def _texts(given: _Paths | None) -> tuple[str, ...]:
+    return tuple(os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given or ()))
+
+
+def _sources(paths: tuple[str, ...], options: _Options) -> Sources:
+    known = _Options.__annotations__
+    for name in options.keys() - known:
+        raise TypeError(f"there is no option {name}{suggestion(name, known)}")
+    if not paths:
+        raise ScoringError("no path is given")
+    if options.get("scorer_workers", 1) < 1 or not options.get("scorer_timeout", 1) > 0:
+        raise ValueError("scorer_workers and scorer_timeout must be above 0")
+    return Sources(
+        paths=paths,
+        rubrics=_texts(options.get("rubric")),
+        layouts=_texts(options.get("layout")),
+        metric=options.get("metric") or "",
+        scorer=options.get("scorer") or "",
+        scorer_seconds=options.get("scorer_timeout", SCORER_SECONDS),
+        scorer_python=os.fspath(options.get("scorer_python") or ""),
+        scorer_workers=options.get("scorer_workers", 0),
+        keep_scores=options.get("keep_scores", False),
+        annotations=annotations_file(os.fspath(options.get("annotations") or "")),
+        index_megabytes=0,
+        count_steps=True,
+    )
+
+
+def _query(options: _Options) -> Query:
+    return Query(filters=_texts(options.get("where")), include_errors=options.get("include_errors", False))
+
+
+@contextlib.contextmanager
+def _reading(sources: Sources) -> Iterator["LocalClient"]:
+    """Raises ScoringError for whatever could not be read or scored, as a part must not pass for the whole."""
     from cube_tui.client.local import LocalClient
 
-    episodes: list[Episode] = []
-    layouts = tuple(os.fspath(one) for one in ([layout] if isinstance(layout, str | os.PathLike) else layout))
-    # In this process alone, and storing nothing: a library call leaves nothing behind.
-    with LocalClient(Sources(paths=(os.fspath(path),), index_megabytes=0, layouts=layouts), workers=False) as client:
+    def check() -> None:
         for notice in client.ask(ListNotices(most_passed_over=0), Notices).notices:
             if notice.kind == "error":
                 raise ScoringError(f"{notice.path}: {notice.message}")
+
+    # In this process alone, unless there is a scorer, and storing nothing: a library call leaves nothing behind.
+    with LocalClient(sources, workers=False) as client:
+        check()
+        yield client
+        check()  # a question may have had more read
+
+
+def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
+    """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
+    episodes: list[Episode] = []
+    with _reading(Sources(paths=(os.fspath(path),), index_megabytes=0, layouts=_texts(layout))) as client:
         for file, rows in groupby(client.rows(Query()), lambda row: row.path):
             opened, counted = client.ask(OpenFile(file), OpenedFile), {row.id for row in rows}
             if opened.errors:
@@ -66,3 +137,59 @@ def aggregate(episodes: Iterable[Episode], rubric: _Path | None = None, *, inclu
     from cube_tui.client.in_memory import group_episodes
 
     return group_episodes(episodes, _scheme(rubric), include_errors)
+
+
+def table(paths: _Paths, **options: Unpack[_Options]) -> list[dict[str, Any]]:
+    """A flat row for each episode, with the columns of `score --csv`, for `pandas.DataFrame(rows)`."""
+    from cube_tui.export.json_text import plain_value
+    from cube_tui.export.scores import Export
+
+    with _reading(_sources(_texts(paths), options)) as client:
+        titles, rows = Export(client, _query(options), client.scheme, ()).table()
+        names = list(map(plain_value, titles))
+        return [dict(zip(names, map(plain_value, row), strict=True)) for row in rows]
+
+
+def compare(
+    *paths: _Path,
+    by: str | Iterable[str] = (),
+    across: str = "",
+    pair_by: str | Iterable[str] = (),
+    **options: Unpack[_Options],
+) -> dict[str, Any]:
+    """What `compare --json` prints: for two, B minus A, paired by task; for more, a leaderboard."""
+    from cube_tui.export.comparison import comparison_json, leaderboard_json
+    from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Sides
+
+    named = _texts(paths)
+    as_sides = named if len(named) > 1 and not across else ()
+    sides = Sides(query=_query(options), paths=as_sides, across=across or "run", pair_by=_texts(pair_by))
+    with _reading(_sources(named, options)) as client:
+        answer = client.ask(Compare(sides=sides, by=_texts(by), grid_count=None), Compared)
+        notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
+    for side in answer.sides:
+        if not side.n:
+            raise ScoringError(f"{side.name}: no episode {'matches' if sides.query.filters else 'found'}")
+    if len(answer.sides) < 2:
+        raise ScoringError(f"it takes two to compare, and there {'is one' if answer.sides else 'is no'} {sides.across}")
+    warnings = [*answer.caveats, *(": ".join(filter(None, (one.path, one.message))) for one in notices)]
+    if isinstance(answer, Comparison):
+        return {**comparison_json(answer), "warnings": warnings}
+    if by:
+        raise QueryError(f"by is for a comparison of two, and this is a leaderboard of {len(answer.sides):,}")
+    assert isinstance(answer, Leaderboard)
+    return {**leaderboard_json(answer), "warnings": warnings}
+
+
+def search(text: str, paths: _Paths, *, regex: bool = False, **options: Unpack[_Options]) -> list[dict[str, Any]]:
+    """The `matches` of `grep --json`: each place where a transcript holds the text, in any case."""
+    from cube_tui.export.matches import match_json
+    from cube_tui.protocol.searching import Hits, SearchText
+
+    with _reading(_sources(_texts(paths), options)) as client:
+        hits = client.ask(SearchText(_query(options), text, regex, count=None), Hits)
+    if missed := hits.unsearched + hits.undecided:
+        raise ScoringError(f"{missed:,} episodes could not be searched")
+    if not hits.searched:
+        raise ScoringError("there is no episode to search")
+    return list(map(match_json, hits.found))

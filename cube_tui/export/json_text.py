@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from cube_tui.text import as_text
+
 SCHEMA = 1
 
 
@@ -18,6 +20,11 @@ def _valid_text(text: str) -> str:
         return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     except UnicodeEncodeError:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def plain_value(value: Any) -> Any:
+    """For a cell of a data frame, which may hold neither a list nor text that is not Unicode."""
+    return _valid_text(as_text(value)) if isinstance(value, str | list | tuple | dict) else value
 
 
 def _strict(value: Any) -> Any:

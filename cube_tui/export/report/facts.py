@@ -1,5 +1,6 @@
 """Asks a client for all that a report says."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -35,6 +36,7 @@ class Wanted:
     episodes: tuple[str, ...] = ()  # by id
     show: tuple[str, ...] = ()  # filters that choose the episodes
     examples: int = EXAMPLES
+    patience: float = 0.0  # seconds to wait for a client that answers at once with what it has read so far
 
 
 @dataclass
@@ -43,8 +45,9 @@ class Gathered:
     scheme: SchemeSummary
     wanted: Wanted
     query: Query
-    totals: Totals
-    runs: list[Run]
+    totals: Totals = field(default_factory=Totals)
+    runs: list[Run] = field(default_factory=list)
+    unread: int = 0  # episodes that some figure could not wait for
     notices: list[Notice] = field(default_factory=list)
     compared: Comparison | Leaderboard | None = None
     effort: dict[str, Side] = field(default_factory=dict)  # by run's key
@@ -58,7 +61,18 @@ class Gathered:
     agreement: Agreement = field(default_factory=Agreement)
 
     def ask(self, request: AnyRequest, kind: type[Kind]) -> Kind:
-        return whole_answer(self.client, request, kind)
+        """It waits for as long as the reading gets on."""
+        fewest, deadline = math.inf, 0.0
+        while (answer := self.client.ask(request, kind)).undecided and self.wanted.patience:
+            if answer.undecided < fewest:
+                fewest, deadline = answer.undecided, time.monotonic() + self.wanted.patience
+            elif time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        if answer.doubt:
+            raise QueryError(answer.doubt)
+        self.unread = max(self.unread, answer.undecided)
+        return answer
 
     def narrowed(self, *matches: Match) -> Query:
         return structs.replace(self.query, matches=(*self.query.matches, *matches))
@@ -66,15 +80,6 @@ class Gathered:
     @property
     def few_runs(self) -> list[Run]:
         return self.runs if len(self.runs) <= SIDE_BY_SIDE else []
-
-
-def whole_answer(client: Client, request: AnyRequest, kind: type[Kind]) -> Kind:
-    """A dashboard's client answers at once, with what it has read so far."""
-    while (answer := client.ask(request, kind)).undecided and not isinstance(answer, Agreement):
-        time.sleep(0.1)
-    if answer.doubt:
-        raise QueryError(answer.doubt)
-    return answer
 
 
 def _query_of(sides: Sides) -> Query:
@@ -87,12 +92,12 @@ def _query_of(sides: Sides) -> Query:
 
 def gather(client: Client, scheme: SchemeSummary, wanted: Wanted) -> Gathered:
     query = _query_of(wanted.sides)
-    fields = whole_answer(client, ListFields(query, wanted.by, whole=True), Fields)
+    found = Gathered(client, scheme, wanted, query)
+    fields = found.ask(ListFields(query, wanted.by, whole=True), Fields)
     if not fields.totals.n:
         said = f"no episode matches {' '.join(query.filters)}" if query.filters else "no episode found"
         raise QueryError("; ".join(filter(None, (said, fields.hint))))
-    runs = [run for run in whole_answer(client, ListRuns(query), Runs).runs if run.totals.n]
-    found = Gathered(client, scheme, wanted, query, fields.totals, runs)
+    found.totals, found.runs = fields.totals, [run for run in found.ask(ListRuns(query), Runs).runs if run.totals.n]
     _compare(found)
     _group(found, fields.recorded)
     failing = found.narrowed(Match("status", tuple(sorted(FAILING))))

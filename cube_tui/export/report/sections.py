@@ -22,6 +22,7 @@ from cube_tui.export.report.blocks import (
 )
 from cube_tui.export.report.examples import example_blocks
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
+from cube_tui.model.agreement import Confusion
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
 from cube_tui.protocol.answers import Notice
@@ -93,6 +94,8 @@ def _opening(found: Gathered) -> Iterator[Block]:
             (f"{count(len(errors), 'error')} in reading or scoring, so these figures may be incomplete.", "strong")
         )
         yield Callout([warning, *_listed(errors)], "bad")
+    if found.unread:
+        yield Callout([line(f"{count(found.unread, 'episode')} had not yet been read in full.")], "warning")
     if narrowing := _narrowing(found):
         yield Callout([line(("Only some episodes: ", "strong"), narrowing)], "warning")
     answer = found.compared
@@ -200,7 +203,8 @@ def _causes(found: Gathered) -> Iterator[Block]:
     if found.causes.groups:
         yield tables.causes_table(found)
         yield Note(
-            f"Of the {count(found.causes.totals.n, 'episode')} that failed or ended in an error. N stands for what varies."
+            f"Of the {count(found.causes.totals.n, 'episode')} that failed or ended in an error. "
+            "N stands for what varies."
         )
     if (oddities := tables.oddities_table(found)).rows:
         yield oddities
@@ -227,7 +231,19 @@ def _about(found: Gathered) -> Iterator[Block]:
         ),
         "Scored by": ", ".join(scored_by) or "what each recording holds",
         "Errors": "count in the means, as 0 if unscored" if found.query.include_errors else "are left out of the means",
+        "Our verdicts": _agreement(found),
         "Method": _METHOD,
         "Made by": f"cube-tui {__version__}, {time.strftime('%Y-%m-%d %H:%M %Z')}",
     }
-    yield Facts(list(facts.items()))
+    yield Facts([(name, value) for name, value in facts.items() if value])
+
+
+def _agreement(found: Gathered) -> str:
+    cells = Confusion(**found.agreement.cells)
+    if not cells.n:
+        return ""
+    kappa = "" if cells.kappa is None else f" (Cohen's kappa {cells.kappa:.2f})"
+    return (
+        f"The scoring agrees with {cells.agreed:,} of {count(cells.n, 'verdict')}{kappa}. "
+        f"It passes {cells.false_pass:,} that we fail, and fails {cells.false_fail:,} that we pass."
+    )

@@ -10,6 +10,8 @@ from cube_tui.ui.actions import files
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.view import View
 
+_PATIENCE = 10.0
+
 
 def offer_report(view: View, sides: Sides, by: tuple[str, ...] = ()) -> None:
     answers = {
@@ -28,12 +30,12 @@ def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> 
     def make() -> str | Exception:
         from cube_tui.export.report import Wanted, make_report
 
-        client, wanted = session.client, Wanted(sides, by)
+        client, markdown = session.client, ending == "md"
         try:
-            report = make_report(client, session.scheme, wanted, ending == "md")
-            # All that it needs has now been read, so it can be made again of one moment.
+            # The first has all read that it needs, and the second is of one moment, however the runs move on.
+            make_report(client, session.scheme, Wanted(sides, by, patience=_PATIENCE), markdown)
             client.answer(Freeze(True))
-            return report
+            return make_report(client, session.scheme, Wanted(sides, by), markdown)
         except (QueryError, ScoringError) as error:
             return error
         finally:

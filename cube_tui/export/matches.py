@@ -1,0 +1,21 @@
+"""A search's hits as JSON."""
+
+from typing import Any
+
+from cube_tui.protocol.searching import Found
+
+
+def match_json(one: Found) -> dict[str, Any]:
+    row, hit = one.row, one.hit
+    return {
+        "path": row.path,
+        "id": row.id,
+        "step": hit.step,
+        "role": hit.role,
+        "snippet": hit.snippet,
+        "match": hit.match,
+        "part": hit.part,
+        "run": row.run_name,
+        "host": row.host,
+        "status": row.status.value,
+    }
