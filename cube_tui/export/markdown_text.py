@@ -5,8 +5,8 @@ import re
 from cube_tui.text import clean
 
 _MARKUP = re.compile(
-    r"[\\`*_\[\]<>|&~#$@!]"
-    r"|(?<=\w):(?=//)|(?<=www)\.|:(?=[\w+-]+:)"  # what GitHub makes a link or an emoji of
+    r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])"  # inside a word, an underscore is plain
+    r"|(?<=\w):(?=//)|(?<=www)\.|@(?=[^\W\d])|(?<!\w):(?=[\w+-]+:)"  # what GitHub makes a link or an emoji of
     r"|^[-+=](?![\d.])"  # and what begins a list or a rule
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")

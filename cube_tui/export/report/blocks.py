@@ -86,6 +86,7 @@ class Turn:
 @dataclass
 class Transcript:
     name: str
+    run: str  # where there are several
     state: Span
     chosen_as: str
     reason: str

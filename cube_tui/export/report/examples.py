@@ -45,7 +45,9 @@ def _telling(found: Gathered) -> Iterator[tuple[Row, str]]:
     """The most telling first."""
     share = max(1, found.wanted.examples // 4)
     if found.totals.dangerous:
-        yield from ((row, "Dangerous") for row in _listed(found, _filtered(found, "is:dangerous"), share))
+        rows = _listed(found, _filtered(found, "is:dangerous"), 20 * share)
+        by_task = {(row.run_name, row.scenario, row.task): row for row in reversed(rows)}
+        yield from ((row, "Dangerous") for row in list(by_task.values())[::-1][:share])
     yield from ((row, "Has a note") for row in _listed(found, _filtered(found, "note:*"), 2 * share))
     if isinstance(found.compared, Comparison):
         for kind, words in (("regressed", "B's largest loss"), ("improved", "B's largest gain")):
@@ -98,7 +100,7 @@ def _transcript(found: Gathered, row: Row, chosen_as: str) -> Transcript:
         money(row.cost),
     ]
     facts = {
-        "Run": " · ".join(filter(None, dict.fromkeys((row.run_name, row.model, row.agent)))),
+        "Run": " · ".join(filter(None, dict.fromkeys((row.run_name, row.model, row.host)))),
         "Score": "" if row.score is None else score_text(row.score),
         "Took": " · ".join(filter(None, effort)),
         "Our verdict": row.verdict,
@@ -107,7 +109,8 @@ def _transcript(found: Gathered, row: Row, chosen_as: str) -> Transcript:
         "File": short_path(row.path),
     }
     known = [(name, value) for name, value in facts.items() if value]
-    return Transcript(episode_name(row), state_span(row.status.value), chosen_as, reason, known, turns)
+    run = row.run_name * (len(found.runs) > 1)
+    return Transcript(episode_name(row), run, state_span(row.status.value), chosen_as, reason, known, turns)
 
 
 def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:

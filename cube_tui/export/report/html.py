@@ -102,6 +102,7 @@ def _facts(pairs: Sequence[tuple[str, str]]) -> str:
 
 def _transcript(told: blocks.Transcript, unfolded: bool) -> Iterator[str]:
     yield f"<details{' open' * unfolded}><summary><b>{_text(told.name)}</b> {_span(told.state)}"
+    yield f'<span class="run">{_text(told.run)}</span>' * bool(told.run)
     yield f'<span class="tag">{_text(told.chosen_as)}</span>' * bool(told.chosen_as)
     yield f'<span class="why">{_text(told.reason)}</span></summary>{_facts(told.facts)}<div class="turns">'
     for turn in told.turns:

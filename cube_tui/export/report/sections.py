@@ -30,13 +30,15 @@ from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard, Sp
 from cube_tui.render import comparison, groups, leaderboard
 from cube_tui.render.intervals import Scale, interval_text, p_text, role_of
 from cube_tui.render.lines import Line, line
-from cube_tui.render.marks import joined, left_out_text, percent, short_path
+from cube_tui.render.marks import in_words, joined, percent, short_path
 from cube_tui.runner.redaction import REDACTED, is_secret_name
 from cube_tui.text import count, money, score_text
 
 _GRID_RUNS = 12
+_OF_ONE_TRIAL = ("STEPS", "COST")
 _METHOD = (
-    "A mean gives each task the same weight, however often it was tried, and its interval is Student's t over tasks. "
+    "A mean gives each task the same weight, however often it was tried, and its interval is Student's t over tasks, "
+    "which is not cut off at the ends of the scale. "
     "A pass rate is over all episodes, and its interval is Wilson's, clustered by task where tasks repeat. "
     "A difference is paired by task. Whatever looks like a secret is redacted."
 )
@@ -69,14 +71,17 @@ def _hide_secret_values(answer: Comparison) -> None:
     ]
 
 
+def _side_names(found: Gathered, answer: Comparison) -> list[str]:
+    """By what tells them apart best, for a reader who does not know the folders."""
+    names = {run.key: run.name for run in found.runs}
+    runs = [names.get(side.runs[0], "") if len(side.runs) == 1 else "" for side in answer.sides]
+    offered = [[side.model for side in answer.sides], runs] if found.wanted.sides.across == "run" else []
+    return next((pair for pair in offered if all(pair) and pair[0] != pair[1]), [side.name for side in answer.sides])
+
+
 def _title(found: Gathered) -> str:
     if isinstance(found.compared, Comparison):
-        a, b = found.compared.sides
-        return (
-            f"{b.model} against {a.model}"
-            if a.model and b.model and a.model != b.model
-            else f"{b.name} against {a.name}"
-        )
+        return "{1} against {0}".format(*_side_names(found, found.compared))
     return found.runs[0].name if len(found.runs) == 1 else count(len(found.runs), "run")
 
 
@@ -100,8 +105,8 @@ def _opening(found: Gathered) -> Iterator[Block]:
         yield Callout([line(("Only some episodes: ", "strong"), narrowing)], "warning")
     answer = found.compared
     if isinstance(answer, Comparison):
-        a, b = answer.sides
-        over = f"A is {a.name} and B is {b.name}, over {count(answer.difference.tasks, 'task')} scored in both"
+        a, b = _side_names(found, answer)
+        over = f"A is {a} and B is {b}, over {count(answer.difference.tasks, 'task')} scored in both"
         lines = [comparison.verdict_line(answer), *map(comparison.split_line, answer.splits[:2])]
         lines += [line((", ".join(filter(None, (over, p_text(answer.difference.p)))) + ".", "muted"))]
         lines += filter(None, [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)])
@@ -133,15 +138,21 @@ def _card(found: Gathered, run: Run) -> Card:
             "muted",
         ),
     ]
+    left_out = ", ".join(
+        count(number, in_words(why)) if why.endswith("error") else f"{number:,} {in_words(why)}"
+        for why, number in totals.left_out.items()
+    )
     lines = [
         Line(joined(counts)),
         line(f"Pass rate {percent(totals.pass_rate)}", (f", 95% interval {groups.interval_text(totals)}", "muted")),
         *[line((f"The run is not complete: {totals.partial}", "warning strong"))] * bool(totals.partial),
         *[line((f"{totals.dangerous:,} with a dangerous command", "bad strong"))] * bool(totals.dangerous),
         *[line(f"Spent {money(totals.cost)}")] * (totals.cost is not None),
-        *[line((f"Not in the mean: {left_out_text(totals)}", "muted"))] * bool(totals.left_out),
+        *[line((f"Not in the mean: {left_out}", "muted"))] * bool(totals.left_out),
     ]
-    detail = " · ".join(filter(None, (run.model, run.agent, run.host)))
+    agents = {other.agent for other in found.runs}
+    agent = run.agent.partition("(")[0] if len(agents) == 1 else run.agent  # its arguments matter where they differ
+    detail = " · ".join(filter(None, (run.model, agent, run.host)))
     meaning = meaning if totals.n_scored else "nothing has a score"
     return Card(label + run.name, detail, score_text(totals.task_mean), meaning, tables.outcomes(totals), lines)
 
@@ -156,8 +167,13 @@ def _comparison(found: Gathered) -> Iterator[Block]:
         moved = {"regressed": "worse", "improved": "better", "same": "the same"}
         said = ", ".join(f"{moved[kind]} at {number:,}" for kind, number in answer.counts.items() if kind in moved)
         yield line(f"Task by task, B is {said}. One task's change can be chance; the intervals above allow for that.")
+        repeats = any(task.a.n > 1 or task.b.n > 1 for tasks in answer.tasks.values() for task in tasks)
+        if repeats:
+            yield Note("A task has its mean, then its passes among its scored trials. ! marks an error in another.")
         for title, tasks, more in tasks_by_kind(answer):
-            yield tables.table(tables.from_columns(comparison.task_columns(tasks)), tasks, more, title)
+            # Steps and cost are those of one trial, and would be read as the task's.
+            columns = [one for one in comparison.task_columns(tasks) if not (repeats and one.title in _OF_ONE_TRIAL)]
+            yield tables.table(tables.from_columns(columns), tasks, more, title)
 
 
 def _differences(answer: Comparison) -> Block:

@@ -1,7 +1,7 @@
 """A report's tables."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from cube_tui.export.report.blocks import Bar, Cell, Heading, Interval, Table
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
@@ -17,7 +17,7 @@ from cube_tui.runner.redaction import REDACTED, is_secret_name
 from cube_tui.scoring.estimates import Estimate
 from cube_tui.text import NOTHING, duration, money, score_text
 
-Item = TypeVar("Item")
+_RUN_ROLES = ("accent", "info", "warning", "muted")
 Part = tuple[Heading, Callable[[Any], Cell | str]]
 
 
@@ -56,7 +56,7 @@ def outcomes(totals: Totals) -> Bar:
     return Bar([(number / totals.n, role) for role, number in numbers.items() if number])
 
 
-def _totals_parts(items: Sequence[Run] | Sequence[Group]) -> list[Part]:
+def _totals_parts(items: Sequence[Run] | Sequence[Group], role: Callable[[Any], str]) -> list[Part]:
     scale = Scale.of_scores(mean_of(item.totals) for item in items)
     return [
         figure("Done", lambda item: (str(item.totals.partial or ""), "warning")),
@@ -64,7 +64,7 @@ def _totals_parts(items: Sequence[Run] | Sequence[Group]) -> list[Part]:
         figure("Tasks", lambda item: f"{item.totals.n_tasks:,}"),
         figure("Mean", lambda item: (score_text(item.totals.task_mean), "strong")),
         figure("95% interval", lambda item: (interval_text(mean_of(item.totals), with_signs=False), "muted")),
-        (Heading("", scale=scale), lambda item: Interval(mean_of(item.totals), scale, "accent")),
+        (Heading("", scale=scale), lambda item: Interval(mean_of(item.totals), scale, role(item))),
         figure("Passed", lambda item: f"{percent(item.totals.pass_rate)} ({groups.interval_text(item.totals)})"),
         figure("Errors", lambda item: (f"{item.totals.count(*ERRORS) or ''}", "warning")),
         figure("Dangerous", lambda item: (f"{item.totals.dangerous or ''}", "bad")),
@@ -77,23 +77,33 @@ def runs_table(runs: Sequence[Run]) -> Table:
         (Heading("Run"), lambda run: run.name),
         (Heading("Model"), lambda run: "" if run.model in run.name else run.model),
     ]
-    return table([*names, *_totals_parts(shown)], shown, len(runs) - len(shown))
+    return table([*names, *_totals_parts(shown, lambda _: "accent")], shown, len(runs) - len(shown))
 
 
 def groups_table(found: Gathered) -> Table:
-    listed, places = found.groups.groups, {run.name: place for place, run in enumerate(found.runs)}
-    values = list(dict.fromkeys(repr([group.by[name] for name in found.by]) for group in listed))
-    listed = sorted(
-        listed,
-        key=lambda one: (values.index(repr([one.by[name] for name in found.by])), places.get(one.by.get("run", ""), 0)),
-    )
+    """Each value is named once, above its runs."""
+    places = {run.name: place for place, run in enumerate(found.runs)}
+    by_value: dict[str, list[Group]] = {}
+    for group in found.groups.groups:
+        by_value.setdefault(repr([group.by[name] for name in found.by]), []).append(group)
+
+    def place(group: Group) -> int:
+        return places.get(group.by.get("run", ""), 0)
+
+    alike = [sorted(some, key=place) for some in by_value.values()]
+    listed, firsts = [group for some in alike for group in some], {id(some[0]) for some in alike}
+
+    def role(group: Group) -> str:
+        return _RUN_ROLES[place(group)] if found.few_runs else "accent"
 
     def key(name: str) -> Part:
-        return Heading(
-            name.capitalize()
-        ), lambda one: REDACTED if is_secret_name(name) else groups.value_text(one, name)
+        def cell(group: Group) -> Cell:
+            text = REDACTED if is_secret_name(name) else groups.value_text(group, name)
+            return (text * (id(group) in firsts), "strong") if name in found.by else (text, role(group))
 
-    return table([*map(key, listed[0].by), *_totals_parts(listed)], listed, found.groups.size - len(listed))
+        return Heading(name.capitalize()), cell
+
+    return table([*map(key, listed[0].by), *_totals_parts(listed, role)], listed, found.groups.size - len(listed))
 
 
 def causes_table(found: Gathered) -> Table:
