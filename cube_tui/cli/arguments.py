@@ -7,6 +7,7 @@ from cube_tui import __version__
 from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positive, seconds, whole_number
 from cube_tui.cli.cluster_arguments import add_cluster_options
 from cube_tui.cli.compare_arguments import add_compare_options
+from cube_tui.cli.report_arguments import add_report_options
 from cube_tui.cli.review_arguments import add_annotations_option, add_tag_arguments
 from cube_tui.cli.search_arguments import add_grep_options
 from cube_tui.cli.suite_arguments import add_python, add_run_options, add_suite_commands, add_suite_options
@@ -117,6 +118,11 @@ def build_parser() -> argparse.ArgumentParser:
     _reading_options(compare)
     add_compare_options(compare)
     _scoring_options(compare)
+
+    report = command("report", "write one self-contained HTML or Markdown file about these runs")
+    _reading_options(report)
+    add_report_options(report)
+    _scoring_options(report)
 
     tag = command("tag", "give an episode your own verdict, tags or a note", json=True)
     add_tag_arguments(tag)

@@ -21,6 +21,7 @@ _MODULES = {
     "score": "scores",
     "status": "status",
     "compare": "comparing",
+    "report": "reports",
     "tag": "reviewing",
     "agree": "reviewing",
     "grep": "searching",
