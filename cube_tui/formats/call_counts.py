@@ -3,11 +3,21 @@
 from typing import Any
 
 from cube_tui.formats.messages import AGENT_ROLES
+from cube_tui.formats.source import Source
 from cube_tui.formats.written_calls import has_markup
+
+_COUNTED_BYTES = 2**27
+
+
+def wants_call_counts(source: Source) -> bool:
+    """A larger file is listed without a look at its messages, until something needs the numbers."""
+    return source.counts_calls or source.size < _COUNTED_BYTES
 
 
 def count_plain_calls(messages: Any) -> int | None:
     """The agent's, under `tool_calls` in whatever shape. None for anything that only a full reading can count."""
+    if not isinstance(messages, list):  # such as what was left unparsed
+        return None
     total, calls = 0, list[Any]()
     try:
         for message in messages:

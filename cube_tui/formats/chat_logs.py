@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from cube_tui.formats.conversations import Conversation, ConversationReader, add_steps
+from cube_tui.formats.api_answers import unwrapped
+from cube_tui.formats.conversations import Conversation, ConversationReader, Link, add_steps
 from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
 from cube_tui.formats.gists import gists_of, unskimmed
 from cube_tui.formats.messages import is_message, is_reply, tokens_in
@@ -18,7 +19,7 @@ from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 
-_REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs")
+_REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs", "params")
 _HOLDERS = frozenset({*_REQUESTS, "messages", "input", "response"})
 _TASKS = ("task_id", "instance_id", "example_id", "problem_id", "sample_id", "_ng_task_index", "task")
 _THREADS = ("conversation_id", "session_id", "thread_id", "episode_id", "rollout_id", "env_index")
@@ -26,6 +27,7 @@ _NAMES = frozenset({*_TASKS, *_THREADS, "id", "step", "timestamp", "created", "s
 _READ = frozenset(
     {*_REQUESTS, "messages", "input", "response", "system", "instructions", "model", "reward", "error", "usage"}
     | {"trial", "cost", "tokens", "total_tokens", "scenario", "metadata", "metrics", "_ng_rollout_index", "agent"}
+    | {"previous_response_id", "conversation"}
 )
 _PLAIN = frozenset({str, int, bool})
 _SHORT = 120  # longer text is content, not a field
@@ -48,6 +50,9 @@ class ChatReader(ConversationReader):
         """The model must have replied: prompts alone, even with examples, are a data set or a configuration."""
         if _is_bare(shape):
             return _was_run(shape.values)
+        answers = filter(None, map(unwrapped, shape.records))
+        if any(answer.get("error") or _reply(answer["response"]) for answer in answers):
+            return True
         if not (first := self._conversations(shape.values[:SAMPLED])):
             return False
         # A log of many agents' requests starts with the first request of each.
@@ -87,17 +92,28 @@ class ChatReader(ConversationReader):
     def as_mapping(self, value: Any) -> dict[str, Any]:
         return {"messages": value} if isinstance(value, list) else super().as_mapping(value)
 
+    def mapped(self, record: Record) -> Record:
+        value = record.value
+        if not isinstance(value, dict):
+            return super().mapped(record)
+        answer = unwrapped(value) if "custom_id" in value or "object" in value else None
+        return record._replace(value=answer) if answer else record
+
+    def stands_alone(self, record: dict[str, Any]) -> bool:
+        return record.get("messages") is not None and not _sorted_out(tuple(record)).thread
+
     def conversation(self, record: dict[str, Any]) -> Conversation:
         request, reply = _request(record), _reply(record.get("response"))
         asked = request.get("messages")
         if asked is None and (reply or request is not record or isinstance(request.get("input"), list | Raw)):
             asked = request.get("input")
+        link = None if "messages" in request else _link(record, request)
         system = request.get("system") or request.get("instructions")
         parts = [[{"role": "system", "content": system}]] if system and asked else []
         if asked is not None:
-            parts.append([{"role": "user", "content": asked}] if isinstance(asked, str) and reply else asked)
+            parts.append([{"role": "user", "content": asked}] if isinstance(asked, str) and (reply or link) else asked)
         thread = _sorted_out(tuple(record)).thread
-        return Conversation([*parts, reply] if reply else parts, bool(reply), record[thread] if thread else None)
+        return Conversation([*parts, reply] if reply else parts, bool(reply), record[thread] if thread else None, link)
 
     def episode(self, record: Record, source: Source, context: _File) -> Episode:
         value = record.value
@@ -145,7 +161,6 @@ def _sorted_out(keys: tuple[str, ...]) -> _Keys:
 
 
 def _is_bare(shape: Shape) -> bool:
-
     return shape.form != "object" and _are_messages(shape.values) and not shape.has("messages")
 
 
@@ -174,6 +189,17 @@ def _request(record: dict[str, Any]) -> dict[str, Any]:
         if isinstance(request := record.get(key), dict) and ("messages" in request or "input" in request):
             return request
     return record
+
+
+def _link(record: dict[str, Any], request: dict[str, Any]) -> Link | None:
+    """With the Responses API the server may keep the conversation, and a request then holds only what is new."""
+    response = mapping(record, "response")
+    previous = request.get("previous_response_id") or response.get("previous_response_id")
+    kept = request.get("conversation") or response.get("conversation")
+    is_answered = "output" in response and not (record.get("error") or response.get("error"))
+    if isinstance(name := mapping(kept).get("id", kept), str) and name.startswith("conv_") and not previous:
+        return Link(name if is_answered else "", name, may_be_first=True)
+    return Link(label(response.get("id")) if is_answered else "", label(previous)) if previous or is_answered else None
 
 
 def _reply(response: Any) -> Any:
@@ -210,7 +236,7 @@ def _add_fields(episode: Episode, record: dict[str, Any], keys: list[str]) -> No
     """Only `reward` is taken for a verdict: a `score` or a `success` may mean anything, and so is a metric."""
     for key in keys:
         value = record[key]
-        if isinstance(value, int | float) and key not in _NAMES:
+        if isinstance(value, (int, float)) and key not in _NAMES:
             episode.metrics[key] = value
         elif (_is_name(value) or isinstance(value, float)) and label(value) != episode.task:
             episode.metadata[key] = value

@@ -230,7 +230,7 @@ def _plain(value: Any, depth: int) -> Any:
         return plain_fields(value, depth) if depth else None
     if isinstance(value, list):
         return [_plain(item, depth - 1) for item in value] if depth else None
-    return value if isinstance(value, str | bool) or finite(value) is not None else None
+    return value if isinstance(value, (str, bool)) or finite(value) is not None else None
 
 
 def stem(path: str) -> str:
@@ -242,18 +242,18 @@ def label(value: Any) -> str:
 
 
 def whole(value: Any) -> int | None:
-    number = finite(value)
+    number = None if value is None else finite(value)
     return None if number is None else int(number)
 
 
 def sum_known(*values: Any) -> float | None:
-    known = [number for number in map(finite, values) if number is not None]
-    return sum(known) if known else None
+    known = [value for value in values if type(value) in (int, float) and -1e150 < value < 1e150]
+    return float(sum(known)) if known else None
 
 
 def reward_from(value: Any, place: str) -> float | None:
     """None where there is no reward, or it is NaN or infinite."""
-    if not isinstance(value, int | float | None):
+    if not (value is None or isinstance(value, (int, float))):
         raise Corrupt(f"{place}: {literal(value)} is not a number")
     return float(value) if isinstance(value, bool) else finite(value)
 

@@ -1,6 +1,9 @@
 """A file of JSON Lines of any size: read on from where the last read stopped, or one line by its place."""
 
+import codecs
+import contextlib
 import functools
+import io
 import os
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -18,29 +21,39 @@ Skimmer = Callable[[bytes, int], Any]
 Tree = dict[str, "Tree"]
 _CHECKED_WHOLE_BYTES = 2**23  # a rewrite of a file up to this size is noticed at once, whatever it changes
 _END_BYTES = 128
+_SEARCHED_BYTES = 2**16
 _BYTES_KEPT_FOR_AN_EPISODE = 300
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_objects = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
+_LIST, _OBJECT = b"[{"
 _decode = msgspec.json.Decoder().decode
 
 
 def skimmer(left_out: Collection[str] = (), left_raw: Collection[str] = ()) -> Skimmer:
-    """Parses a line without the top-level keys `left_out`, and with the dotted keys `left_raw` as `msgspec.Raw`."""
+    """Parses a line without the top-level keys `left_out`, and with the lists at the dotted keys `left_raw` unparsed.
+
+    Those are `msgspec.Raw`. A list of objects on the way to one stands for each of its items.
+    """
     tree: Tree = {}
     for path in left_raw:
         functools.reduce(lambda branch, key: branch.setdefault(key, {}), path.split("."), tree)
 
-    def skimmed(data: bytes | msgspec.Raw, branch: Tree, without: Collection[str]) -> dict[str, Any]:
-        kept: dict[str, Any] = {}
-        for key, raw in _members(data).items():
-            if key in branch and memoryview(raw)[0] == ord("{" if branch[key] else "["):
-                kept[key] = skimmed(raw, branch[key], ()) if branch[key] else raw
-            elif key not in without:
-                kept[key] = _decode(raw)
-        return kept
+    def skimmed(members: dict[str, Any], branch: Tree) -> dict[str, Any]:
+        for key, raw in members.items():
+            if key not in branch:
+                members[key] = _decode(raw)
+            elif (opening := memoryview(raw)[0]) == _LIST:
+                members[key] = [skimmed(item, branch[key]) for item in _objects(raw)] if branch[key] else raw
+            else:
+                members[key] = skimmed(_members(raw), branch[key]) if opening == _OBJECT else _decode(raw)
+        return members
 
     def skim(line: bytes, number: int) -> Any:
         try:
-            return skimmed(line, tree, left_out)
+            members = _members(line)
+            for key in left_out:
+                members.pop(key, None)
+            return skimmed(members, tree)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return parse_json(line, number)
 
@@ -66,6 +79,23 @@ class LineFile:
         offset, number, mark = place
         line = next(lines_of(self._file, offset, buffered=2**16)[0], b"")
         return Record(line_value(line, number), number, number, place) if line and _mark(line) == mark else None
+
+    def records_before(self, end: int, text: str) -> Iterator[Record]:
+        """Those of the lines before that offset that hold the text, the nearest first. Their numbers are not known."""
+        wanted, size = text.encode(errors="replace"), _SEARCHED_BYTES
+        while end:
+            start = max(0, end - size)
+            data = self._read(end - start, start)
+            whole_from = data.find(b"\n", 0, -1) + 1 if start else 0
+            if start and not whole_from:
+                size *= 2
+                continue
+            for line in reversed(io.BytesIO(data[whole_from:]).readlines()) if wanted in data else ():
+                end -= len(line)
+                with contextlib.suppress(Corrupt):  # the listing reports it
+                    if wanted in line:
+                        yield Record(line_value(line.removeprefix(codecs.BOM_UTF8), 0), 0, 0, (end, 0, _mark(line)))
+            end = start + whole_from
 
     def resume(self, purpose: tuple[type, bool, str | None], still_holds: Callable[[Any], bool]) -> Any:
         """What was kept with the place, if the file has only grown since. `records` then gives only the new ones."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from cube_tui.formats.call_counts import wants_call_counts
 from cube_tui.formats.decoding import Corrupt, cause_of
 from cube_tui.formats.record_lines import LineFile, Skimmer, skimmer
 from cube_tui.formats.records import Faults, Record, cut_note, records
@@ -73,6 +74,7 @@ class RecordReader(ShapeReader):
 
     under = ""  # the dotted keys of the records' array, in a file that is one object
     unlisted: frozenset[str] = frozenset()  # keys that only steps need. They may be absent unless `source.full`
+    uncounted: tuple[str, ...] = ()  # the dotted keys of lists that stay `Raw` unless `wants_call_counts`
     counts_trials = False  # whether an episode with no trial gets its place among those of its task
     context_is_all = False  # `begin` gives all that episodes take from other files, so an equal one keeps them valid
 
@@ -88,7 +90,8 @@ class RecordReader(ShapeReader):
         raise Corrupt("a record must be a JSON object")
 
     def skimmer(self, source: Source) -> Skimmer | None:
-        return skimmer(left_out=self.unlisted) if self.unlisted and not source.full else None
+        left_raw = () if wants_call_counts(source) else self.uncounted
+        return skimmer(self.unlisted, left_raw) if (self.unlisted or left_raw) and not source.full else None
 
     def digest(self, record: Record, episode: Episode, source: Source) -> Any:
         """Plain data, for `settled`."""

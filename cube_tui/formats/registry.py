@@ -6,7 +6,6 @@ import sys
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from cube_tui.formats import swe, tau
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
@@ -40,7 +39,6 @@ BUILT_IN = (
     JunitReader,
     LoopsmithReader,
 )
-BY_SHAPE = (swe, tau)  # packages of JSON formats, asked after those and after plug-ins
 
 
 def _any_plugin_installed() -> bool:
@@ -139,9 +137,20 @@ def readers_for(source: Source) -> Iterator[Reader]:
 
 @functools.cache
 def _shape_readers() -> "list[ShapeReader]":
+    """The JSON formats, in the order of asking, after those above and plug-ins. Only a file that needs them pays."""
     from cube_tui.formats.chat_logs import ChatReader
+    from cube_tui.formats.otlp.reader import OtlpReader
+    from cube_tui.formats.swe.mini import MiniReader
+    from cube_tui.formats.swe.openhands import ConversationReader, EventsReader, OutputReader
+    from cube_tui.formats.swe.reports import ReportReader
+    from cube_tui.formats.swe.swe_agent import SweAgentReader
+    from cube_tui.formats.tau.tau2_bench import Tau2Reader
+    from cube_tui.formats.tau.tau_bench import TauReader
+    from cube_tui.formats.verifiers.results import ResultsReader
+    from cube_tui.formats.verifiers.traces import TracesReader
 
-    return [*(reader for package in BY_SHAPE for reader in package.readers()), ChatReader()]
+    swe = [MiniReader(), SweAgentReader(), OutputReader(), EventsReader(), ConversationReader(), ReportReader()]
+    return [*swe, TauReader(), Tau2Reader(), ResultsReader(), TracesReader(), OtlpReader(), ChatReader()]
 
 
 def _layout_readers(layouts: list[Layout]) -> "list[ShapeReader]":

@@ -164,9 +164,9 @@ class Episode(Struct, array_like=True):
 
 def finite(value: object) -> float | None:
     """The value as a number, if it is one that arithmetic can use."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e150:
-        return float(value)
-    return None
+    if value is None or not isinstance(value, (int, float)) or value is True or value is False:  # on every hot path
+        return None
+    return float(value) if -1e150 < value < 1e150 else None
 
 
 def status_by_reward(reward: float | None) -> Status:

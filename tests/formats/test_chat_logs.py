@@ -11,7 +11,7 @@ import chats
 from chats import DIALECTS, lines
 from counting import lines_run
 from cube_tui import api
-from cube_tui.formats import conversations, registry
+from cube_tui.formats import call_counts, conversations, registry
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import UnknownFormat
 from cube_tui.formats.messages import tell
@@ -307,8 +307,8 @@ def test_an_id_names_an_episode_but_may_be_a_requests():
 
 
 def test_a_huge_files_calls_are_counted_only_when_asked_for(monkeypatch):
-    for limit in ("_COUNTED_BYTES", "_LISTED_WITH_STEPS_BYTES"):
-        monkeypatch.setattr(conversations, limit, 0)
+    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr(conversations, "_LISTED_WITH_STEPS_BYTES", 0)
     episodes, _ = read([chats.episode(1), chats.episode(2, 0)], full=False)
     assert [(episode.reward, episode.call_count) for episode in episodes] == [(1, None), (0, None)]
     command("status", "log.jsonl")

@@ -18,6 +18,7 @@ _CALLS = ("function_call", "functionCall", "toolUse")
 _RESULTS = ("function_response", "functionResponse", "toolResult")
 _CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "server_tool_call")
 _RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "server_tool_call_response")
+_OF_A_PART = frozenset({"type", "text", "message_content", *_CALLS, *_RESULTS})
 _DEEPEST_KEY = 12
 
 
@@ -141,22 +142,27 @@ def _said(message: dict[str, Any], role: str) -> Said:
     said = Said(_ROLES.get(role, role))
     content = first_of(message, "parts", "contents", "content")
     blocks = _listed(parsed(content))
-    if not (blocks and all(isinstance(block, dict) and _is_part(block) for block in blocks)):
+    if not (blocks and all(map(_is_part, blocks))):
         blocks = [] if content in (None, []) else [{"text": as_text(content)}]
     for block in blocks:
         _add_part(said, mapping(block, "message_content") or block)
-    calls = [mapping(parsed(call)) for call in _listed(parsed(message.get("tool_calls")))]
-    if name := message.get("function_call_name"):
-        calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
-    known = {call.id for call in said.calls if call.id}  # some record a call both ways
-    said.calls += [call for call in (_call(mapping(one, "tool_call") or one) for one in calls) if call.id not in known]
+    if "tool_calls" in message or "function_call_name" in message:
+        _add_listed_calls(said, message)
     if (said.role == "tool" or message.get("tool_call_id")) and not said.results and not said.calls:
         said.results, said.text = [(label(first_of(message, "tool_call_id", "id")), said.text)], ""
     return said
 
 
-def _is_part(block: dict[str, Any]) -> bool:
-    return any(key in block for key in ("type", "text", "message_content", *_CALLS, *_RESULTS))
+def _add_listed_calls(said: Said, message: dict[str, Any]) -> None:
+    calls = [mapping(parsed(call)) for call in _listed(parsed(message.get("tool_calls")))]
+    if name := message.get("function_call_name"):
+        calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
+    known = {call.id for call in said.calls if call.id}  # some record a call both ways
+    said.calls += [call for call in (_call(mapping(one, "tool_call") or one) for one in calls) if call.id not in known]
+
+
+def _is_part(block: Any) -> bool:
+    return isinstance(block, dict) and not _OF_A_PART.isdisjoint(block)
 
 
 def _add_part(said: Said, part: dict[str, Any]) -> None:

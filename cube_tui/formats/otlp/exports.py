@@ -1,7 +1,6 @@
 """Takes the spans out of an export: OTLP's JSON, Jaeger's, or what an SDK prints on the console."""
 
 import base64
-import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -70,7 +69,7 @@ def spans_in(value: Any) -> Iterator[Exported]:
 
 
 def _objects(value: Any, name: str) -> list[dict[str, Any]]:
-    if not isinstance(value, list | None) or not all(isinstance(item, dict) for item in value or ()):
+    if not (value is None or (isinstance(value, list) and len(mappings(value)) == len(value))):
         raise Corrupt(f"{name} must be a list of objects")
     return value or []
 
@@ -145,8 +144,10 @@ def _seconds(value: Any, per_second: float) -> float | None:
 def number_in(value: Any) -> Any:
     """JSON carries 64-bit numbers as strings."""
     if isinstance(value, str):
-        with contextlib.suppress(ValueError):
+        try:
             return int(value) if value.isdecimal() else float(value)
+        except ValueError:
+            return value
     return value
 
 

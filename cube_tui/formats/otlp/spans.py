@@ -31,12 +31,16 @@ _TOTALS = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.tota
 _TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 _TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+_SCORE = "gen_ai.evaluation.score.value"
 _FRAMEWORKS_OWN = ("ls_", "lc_", "langgraph_", "checkpoint_")
 _METADATA = {
     "session": ("gen_ai.conversation.id", "session.id"),
     "user": ("user.id",),
     "provider": ("gen_ai.provider.name", "llm.provider"),
 }
+_USAGE = (_TOTALS, _TOKENS_IN, _TOKENS_OUT, _COSTS)
+_ANY_USAGE = frozenset().union(*_USAGE)
+_ANY_METADATA = frozenset({"metadata"}).union(*_METADATA.values())
 
 
 class Span(Struct, omit_defaults=True):
@@ -76,23 +80,28 @@ def span_from(exported: Exported, full: bool) -> Span:
             attributes |= fields
     span = Span(exported.id, exported.parent, exported.name, exported.start, exported.end, _kind(exported))
     span.entry, span.service, span.error = exported.entry or not exported.parent, exported.service, _error(exported)
-    span.metrics = _evaluations(exported)
+    if exported.events or _SCORE in attributes:
+        span.metrics = _evaluations(exported)
     if not span.kind:
         return span
     span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes} if full else None
-    named = {name: first_of(attributes, *keys) for name, keys in _METADATA.items()}
-    given = mapping(parsed(attributes.get("metadata")))
-    fields = {name: value for name, value in given.items() if not name.startswith(_FRAMEWORKS_OWN)} | named
-    span.metadata = {
-        name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None
-    }
-    total, *parts = (number_in(first_of(attributes, *names)) for names in (_TOTALS, _TOKENS_IN, _TOKENS_OUT))
-    span.tokens, span.cost = whole(total) or whole(sum_known(*parts)), finite(number_in(first_of(attributes, *_COSTS)))
+    if not _ANY_METADATA.isdisjoint(attributes):
+        span.metadata = _metadata(attributes)
+    if not _ANY_USAGE.isdisjoint(attributes):
+        total, *parts, cost = [number_in(first_of(attributes, *names)) for names in _USAGE]
+        span.tokens, span.cost = whole(total) or whole(sum_known(*parts)), finite(cost)
     if span.kind == "model":
         _describe_request(span, exported, full)
     else:
         _describe_run(span, exported, full)
     return span
+
+
+def _metadata(attributes: Attributes) -> dict[str, Any]:
+    named = {name: first_of(attributes, *keys) for name, keys in _METADATA.items()}
+    given = mapping(parsed(attributes.get("metadata")))
+    fields = {name: value for name, value in given.items() if not name.startswith(_FRAMEWORKS_OWN)} | named
+    return {name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None}
 
 
 def _kind(exported: Exported) -> Kind:
@@ -122,7 +131,7 @@ def _error(exported: Exported) -> Failure | None:
 def _evaluations(exported: Exported) -> dict[str, float]:
     scores = {}
     for fields in (exported.attributes, *(fields for _, fields in exported.events)):
-        if (score := finite(fields.get("gen_ai.evaluation.score.value"))) is not None:
+        if (score := finite(fields.get(_SCORE))) is not None:
             scores[label(fields.get("gen_ai.evaluation.name")) or "evaluation"] = score
     return scores
 

@@ -4,9 +4,13 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import msgspec
+from msgspec import Raw
+
 from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
+from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.messages import tell
 from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.records import Record
@@ -27,6 +31,7 @@ _DOMAIN_IN_NAME = re.compile("airline|retail")
 _POLICY = re.compile(r"\s*# (\w+) agent policy", re.IGNORECASE)
 _REPLY = "respond"  # the action that speaks to the user
 _TOOL_OUTPUT = "API output: "
+_items = msgspec.json.Decoder(list[Raw]).decode
 
 
 class _Run(NamedTuple):
@@ -38,6 +43,7 @@ class _Run(NamedTuple):
 class TauReader(RecordReader):
     name = "tau-bench"
     counts_trials = True
+    uncounted = ("traj",)
 
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("task_id", "reward", "traj")
@@ -74,17 +80,17 @@ class TauReader(RecordReader):
         if isinstance(task.get("actions"), list):
             actions = [action for action in mappings(task["actions"]) if action.get("name") != _REPLY]
             episode.truth = expected_calls(map(_expected, actions))
-        if not isinstance(result.get("traj"), list):
+        if not isinstance(messages := result.get("traj"), (list, Raw)):
             raise Corrupt("traj must be a list")
-        messages = _with_written_calls(result["traj"])
+        messages = _with_written_calls(messages) if isinstance(messages, list) else messages
         if info.get("error") is not None:  # the benchmark counts it, with its reward of 0
             episode.error = Failure("", label(info["error"]) or "it raised", label(info.get("traceback")))
             episode.labels["exception"] = "yes"
-            episode.calls_gap = "" if messages else "tau-bench keeps no messages of an episode that raised"
+            episode.calls_gap = "" if unskimmed(messages) else "tau-bench keeps no messages of an episode that raised"
         elif episode.status is Status.FAILED and info.get("reward_info", ...) is None:
             episode.reason = "the conversation did not end within the limit of steps"
         if source.full:
-            _add_steps(episode, messages, info)
+            _add_steps(episode, unskimmed(messages), info)
         else:
             episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_plain_calls(messages)
         return episode
@@ -92,6 +98,8 @@ class TauReader(RecordReader):
 
 def _domain(result: dict[str, Any]) -> str:
     messages = result.get("traj")
+    if isinstance(messages, Raw):
+        messages = [unskimmed(first) for first in _items(messages)[:1]]
     policy = mapping(messages[0]).get("content") if isinstance(messages, list) and messages else None
     found = _POLICY.match(policy) if isinstance(policy, str) else None
     return found[1].lower() if found else ""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from cube_tui.formats.call_counts import count_plain_calls
 from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
+from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.messages import tell, tokens_in
 from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.records import Record, records
@@ -35,6 +36,7 @@ class _Run(NamedTuple):
 class ResultsReader(RecordReader):
     name = "verifiers"
     counts_trials = context_is_all = True
+    uncounted = ("prompt", "completion", "trajectory", "tool_defs")
 
     def claims(self, path: str, shape: Shape) -> bool:
         # A training set may have the first three too.
@@ -69,7 +71,11 @@ class ResultsReader(RecordReader):
         if "completion" not in rollout:
             raise Corrupt("completion is missing")
         reward, timing = full_if_near(reward_from(rollout.get("reward"), "reward")), mapping(rollout, "timing")
-        metrics = mapping(rollout, "metrics") or {key: rollout[key] for key in rollout if key not in context.no_metrics}
+        metrics = mapping(rollout, "metrics") or {
+            key: value
+            for key, value in rollout.items()
+            if type(value) in (int, float) and key not in context.no_metrics
+        }
         milliseconds = finite(timing.get("total_ms", rollout.get("total_ms")))
         episode = Episode(
             "",
@@ -119,7 +125,7 @@ def _metadata(source: Source) -> dict[str, Any]:
 
 
 def _problem(rollout: dict[str, Any]) -> str:
-    return digest([rollout.get(key) for key in ("prompt", "answer", "info")])
+    return digest([unskimmed(rollout.get(key)) for key in ("prompt", "answer", "info")])
 
 
 def _problems(source: Source) -> dict[str, int] | None:

@@ -4,9 +4,9 @@ import contextlib
 import math
 import os
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_plain_calls
+from cube_tui.formats.call_counts import count_plain_calls, wants_call_counts
 from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import (
     Corrupt,
@@ -19,6 +19,7 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
+from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.messages import tell
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.record_reader import RecordReader
@@ -40,25 +41,41 @@ _NOT_METADATA = frozenset({"idx", "id", "name", "prompt", "system_prompt", "desc
 _USAGE = ("prompt_tokens", "cached_input_tokens", "completion_tokens")
 
 
+class _Run(NamedTuple):
+    taskset: Any
+    variant: str
+    model: Any
+    agent: dict[str, Any]
+    harness: dict[str, Any]
+
+
+def _run_of(config: dict[str, Any]) -> _Run:
+    taskset = mapping(config, "env", "taskset") or mapping(config, "taskset")
+    arguments = {key: value for key, value in taskset.items() if key not in ("id", "task") and value != []}
+    agent, harness = mapping(config, "env", "agent"), mapping(config, "harness")
+    return _Run(taskset.get("id"), variant_of(arguments), config.get("model"), agent, harness)
+
+
 class TracesReader(RecordReader):
     name = "verifiers"
     counts_trials = context_is_all = True
+    uncounted = ("nodes", "traces.nodes")
 
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("traces", "ok", "env", "errors") or shape.has("nodes", "rewards", "task", "is_completed")
 
-    def begin(self, source: Source) -> dict[str, Any]:
+    def begin(self, source: Source) -> _Run:
         folder, name = os.path.split(source.path)
         if not name.startswith("traces."):
-            return {}
+            return _run_of({})
         config = _config(source, folder)
         settings = {key: config.get(key) for key in ("sampling", "select", "num_rollouts")}
         source.runs.append(
             RunRecord(path=source.path, settings=shown_settings(settings), planned=_plan(source, folder))
         )
-        return config
+        return _run_of(config)
 
-    def episode(self, record: Record, source: Source, context: dict[str, Any]) -> Episode:
+    def episode(self, record: Record, source: Source, context: _Run) -> Episode:
         line = record.value
         traces = [line] if "nodes" in line else line.get("traces")
         if not isinstance(traces, list) or not all(isinstance(trace, dict) for trace in traces):
@@ -67,31 +84,34 @@ class TracesReader(RecordReader):
         played = [trace for trace in traces if mapping(trace, "agent").get("trainable") is not False] or traces
         lead = played[0] if played else {}
         task = mapping(line, "task") or mapping(lead, "task")
-        data, taskset = mapping(task, "data"), dict(mapping(context, "env", "taskset") or mapping(context, "taskset"))
-        taskset_id, named = taskset.pop("id", None), (data.get(key) for key in ("id", "name", "idx"))
+        data = mapping(task, "data")
         environment = line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id")
-        agent = mapping(lead, "agent", "config") or mapping(lead, "agent") or mapping(context, "env", "agent")
+        agent = mapping(lead, "agent", "config") or mapping(lead, "agent") or context.agent
         episode = Episode(
             "",
             Status.UNSCORED,
-            scenario=label(environment or taskset_id or task.get("type")) or self.name,
-            model=label(agent.get("model") or context.get("model")),
-            agent=label((mapping(agent, "harness") or mapping(context, "harness")).get("id")),
-            task=next(filter(None, map(task_id, named)), "") or digest(data),
-            variant=variant_of({key: value for key, value in taskset.items() if key != "task" and value != []}),
+            scenario=label(environment or context.taskset or task.get("type")) or self.name,
+            model=label(agent.get("model") or context.model),
+            agent=label((mapping(agent, "harness") or context.harness).get("id")),
+            task=next(filter(None, map(task_id, map(data.get, ("id", "name", "idx")))), "") or digest(data),
+            variant=context.variant,
             source_status=label(lead.get("stop_condition")),
             metadata=short_fields({key: value for key, value in data.items() if key not in _NOT_METADATA}),
         )
         _add_usage(episode, traces, played)
         _judge(episode, line, played)
-        nodes = (node for trace in played for node in mappings(trace.get("nodes")))
-        replies = [node.get("message") for node in nodes if node.get("sampled") is True]
         if source.full:
-            episode.calls_gap = calls_gap_in(replies)
+            episode.calls_gap = calls_gap_in(_replies(played))
             _add_steps(episode, played, [trace for trace in traces if not any(trace is one for one in played)])
         else:
-            episode.steps_loaded, episode.call_count = False, count_plain_calls(replies)
+            episode.steps_loaded = False
+            episode.call_count = count_plain_calls(_replies(played)) if wants_call_counts(source) else None
         return episode
+
+
+def _replies(traces: list[dict[str, Any]]) -> list[Any]:
+    nodes = [node for trace in traces for node in mappings(trace.get("nodes"))]
+    return [node.get("message") for node in nodes if node.get("sampled") is True]
 
 
 def _config(source: Source, folder: str) -> dict[str, Any]:
@@ -151,10 +171,10 @@ def _judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]])
 
 
 def _add_usage(episode: Episode, traces: list[dict[str, Any]], played: list[dict[str, Any]]) -> None:
-    requests = [request for trace in played for request in mappings(trace.get("calls") or trace.get("nodes"))]
-    usages = [mapping(request, "usage") for request in requests]
-    episode.tokens = whole(sum_known(*(usage.get(name) for usage in usages for name in _USAGE)))
-    episode.cost = sum_known(*(usage.get("cost") for usage in usages))
+    requests = [one for trace in played for one in mappings(trace.get("calls") or unskimmed(trace.get("nodes")))]
+    usages = mappings([request.get("usage") for request in requests])
+    episode.tokens = whole(sum_known(*[usage.get(name) for usage in usages for name in _USAGE]))
+    episode.cost = sum_known(*[usage.get("cost") for usage in usages])
     timings = [mapping(trace, "timing") for trace in traces]
     starts = [start for timing in timings if (start := finite(timing.get("start")))]
     ends = [end for timing in timings for phase in timing if (end := finite(mapping(timing, phase).get("end")))]
