@@ -11,8 +11,8 @@ from typing import ClassVar, Literal
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
+from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widget import Widget
 
 from cube_tui.model.row import RowKey
 from cube_tui.protocol.answers import FoundRow
@@ -66,7 +66,7 @@ class View(Screen[None], inherit_bindings=False):
         self.pace = 0.1  # the least time between updates that no key asked for
         self.has_clock = False
         self._masthead = Masthead(self.TOP_VIEW, workspace)
-        self._foot = Widget(id="foot")
+        self._foot = Vertical(id="foot")
         self._hinted: Hints = []
         self._styled_by = looks_of(self)
         # Textual adds these only after the first layout, and then styles every widget again.
