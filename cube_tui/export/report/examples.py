@@ -21,8 +21,9 @@ from cube_tui.scoring.card import CallClass
 from cube_tui.scoring.diagnosis import explain, problems
 from cube_tui.text import as_text, count, duration, money, score_text, shorten
 
-_MOST_CHARACTERS = 1500  # of one text
-_FIRST_STEPS, _NEARBY_STEPS, _LAST_STEPS = 4, 12, 6
+_MOST_CHARACTERS, _MOST_OF_A_SYSTEM_PROMPT = 1500, 450
+_WHOLE_STEPS = 60  # a longer transcript keeps only these:
+_FIRST_STEPS, _NEARBY_STEPS, _LAST_STEPS = 10, 15, 10
 
 
 def _listed(found: Gathered, query: Query, most: int | None) -> list[Row]:
@@ -59,6 +60,8 @@ def _telling(found: Gathered) -> Iterator[tuple[Row, str]]:
         words = f"One of {group.totals.n:,} with this cause" if group.totals.n > 1 else "The only one with this cause"
         yield from ((row, words) for row in _listed(found, cause, 1))
     yield from ((row, "A pass") for row in _listed(found, _filtered(found, "status:passed"), 1))
+    if not found.causes.groups:
+        yield from ((row, "") for row in _listed(found, found.query, 1))
 
 
 def _once(rows: Iterator[tuple[Row, str]]) -> Iterator[tuple[Row, str]]:
@@ -119,7 +122,8 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
     at = faults[0] if faults else size
 
     def is_shown(entry: int) -> bool:
-        return entry < _FIRST_STEPS or abs(entry - at) <= _NEARBY_STEPS or entry >= size - _LAST_STEPS
+        near = entry < _FIRST_STEPS or abs(entry - at) <= _NEARBY_STEPS or entry >= size - _LAST_STEPS
+        return near or size <= _WHOLE_STEPS
 
     for shown, entries in itertools.groupby(range(size), is_shown):
         if not shown:
@@ -127,7 +131,9 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
             continue
         for entry in entries:
             for turn in _step_turns(timeline, entry):
-                turn.text = _cut(turn.text.strip("\n"))
+                turn.text = _cut(
+                    turn.text.strip("\n"), _MOST_OF_A_SYSTEM_PROMPT if turn.who == "system" else _MOST_CHARACTERS
+                )
                 turn.marked = entry in faults and turn.role in ("call", "bad")
                 yield turn
     if episode.error and not any(step.error == episode.error for step in episode.steps):
@@ -136,12 +142,11 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
         yield Turn("", "No steps are recorded.", "gap")
 
 
-def _cut(text: str) -> str:
+def _cut(text: str, most: int = _MOST_CHARACTERS) -> str:
     """The end is kept, as a traceback or a log says most there."""
-    if len(text) <= _MOST_CHARACTERS + 100:
+    if len(text) <= most + 100:
         return text
-    start, end = text[: _MOST_CHARACTERS * 2 // 3], text[-_MOST_CHARACTERS // 3 :]
-    return f"{start}\n[{count(len(text) - _MOST_CHARACTERS, 'character')} left out]\n{end}"
+    return f"{text[: most * 2 // 3]}…\n[{count(len(text) - most, 'character')} left out]\n…{text[-most // 3 :]}"
 
 
 def _call(step: Step) -> str:
@@ -163,7 +168,8 @@ def _step_turns(timeline: Timeline, entry: int) -> Iterator[Turn]:
         forbidden = f", {CLASSES[kind][2]}" if kind in (CallClass.FORBIDDEN, CallClass.EXTRANEOUS) else ""
         yield Turn(number + forbidden, _call(step), "call")
     if step.result not in (None, "", {}, []):
-        yield Turn("result" if step.kind == "call" else who, as_text(step.result), "result")
+        is_said = step.kind != "call" and step.role in ("system", "user") and isinstance(step.result, str)
+        yield Turn("result" if step.kind == "call" else who, as_text(step.result), "" if is_said else "result")
     if step.media:
         yield Turn("", f"{count(len(step.media), 'attachment')} left out", "gap")
     if step.error:

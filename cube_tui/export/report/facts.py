@@ -26,6 +26,7 @@ EXAMPLES = 8
 SIDE_BY_SIDE = 4  # runs that each get a card, a column and a chart
 MOST_ROWS, MOST_GROUPS = 10, 60
 _MOST_VALUES, _MOST_FIELDS_TRIED = 12, 20  # for a field to be grouped by unasked
+_LARGEST_SHARE = 0.8  # likewise
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Gathered:
     compared: Comparison | Leaderboard | None = None
     effort: dict[str, Side] = field(default_factory=dict)  # by run's key
     trends: list[Trends] = field(default_factory=list)  # for each run, if they are few
+    costed: dict[str, int] = field(default_factory=dict)  # by run's key: the episodes that record a cost
     by: tuple[str, ...] = ()
     groups: Groups = field(default_factory=Groups)
     causes: Groups = field(default_factory=Groups)
@@ -108,6 +110,9 @@ def gather(client: Client, scheme: SchemeSummary, wanted: Wanted) -> Gathered:
         found.causes_by_run = {(group.by["cause"], group.by["run"]): group.totals.n for group in groups}
     each = [found.narrowed(Match("run_key", (run.key,))) for run in found.few_runs]
     found.trends = [found.ask(ChartTrends(one), Trends) for one in each]
+    if found.totals.cost is not None:
+        costed = structs.replace(query, filters=(*query.filters, "cost>=0"))
+        found.costed = {run.key: run.totals.n for run in found.ask(ListRuns(costed), Runs).runs}
     found.oddities = [found.ask(CountOddities(one), Oddities) for one in each or [query]]
     found.tools = found.ask(CountTools(query), Tools)
     found.agreement = found.ask(CheckAgreement(query, most=0), Agreement)
@@ -143,10 +148,14 @@ def _compare(found: Gathered) -> None:
             raise
         answer = ask(structs.replace(sides, query=found.query, paths=()))  # a path holds unlike runs
     if isinstance(answer, Comparison):
-        found.compared = answer if answer.difference.tasks or len(found.runs) > 1 else None
+        found.compared = (
+            answer if answer.difference.tasks or (len(found.runs) > 1 and (sides.paths or sides.runs)) else None
+        )
     elif isinstance(answer, Leaderboard) and sum(bool(one.rank) for one in answer.standings) > 1:
         found.compared = answer
-    order = [key for side in (found.compared or ranked).sides for key in side.runs]
+    listed = found.compared or ranked
+    ranking = [listed.sides[one.side] for one in listed.standings] if isinstance(listed, Leaderboard) else listed.sides
+    order = [key for side in ranking for key in side.runs]
     places = {key: place for place, key in enumerate(dict.fromkeys(order))}
     found.runs.sort(key=lambda run: places.get(run.key, len(places)))
 
@@ -158,6 +167,8 @@ def _group(found: Gathered, recorded: list[str]) -> None:
     for name in () if found.by else ("scenario", "variant", *offered[:_MOST_FIELDS_TRIED]):
         values = found.ask(GroupEpisodes(found.query, (name,), _MOST_VALUES), Groups)
         if not 1 < values.size <= min(_MOST_VALUES, found.totals.n // 2):
+            continue
+        if max(group.totals.n for group in values.groups) > _LARGEST_SHARE * found.totals.n:
             continue
         # One that only tells the runs apart says nothing new.
         if found.ask(GroupEpisodes(found.query, (name, "run"), 1), Groups).size > len(found.runs):

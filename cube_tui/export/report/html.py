@@ -62,7 +62,7 @@ def _heading(heading: blocks.Heading) -> str:
 def _cell(cell: blocks.Cell, heading: blocks.Heading) -> str:
     if not isinstance(cell, tuple):
         return f'<td class="drawn">{_bar(cell) if isinstance(cell, blocks.Bar) else _interval(cell)}</td>'
-    kind = "right" if heading.right else "long" if len(cell[0]) > 28 else ""
+    kind = "right" if heading.right else "long" if len(cell[0]) > 28 else "wraps" if len(cell[0]) > 14 else ""
     return f'<td class="{kind}">{_span(cell)}</td>' if kind else f"<td>{_span(cell)}</td>"
 
 

@@ -1,5 +1,7 @@
 """What a report says, and in what order."""
 
+import os
+import re
 import time
 from collections.abc import Iterator
 
@@ -25,6 +27,7 @@ from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
 from cube_tui.model.agreement import Confusion
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
+from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard, Split
 from cube_tui.render import comparison, groups, leaderboard
@@ -82,7 +85,10 @@ def _side_names(found: Gathered, answer: Comparison) -> list[str]:
 def _title(found: Gathered) -> str:
     if isinstance(found.compared, Comparison):
         return "{1} against {0}".format(*_side_names(found, found.compared))
-    return found.runs[0].name if len(found.runs) == 1 else count(len(found.runs), "run")
+    if len(found.runs) == 1:
+        return found.runs[0].name
+    folder = os.path.basename(os.path.commonpath([os.path.join(os.sep, run.path) for run in found.runs]))
+    return f"{folder}: " * bool(folder) + count(len(found.runs), "run")
 
 
 def _listed(notices: list[Notice]) -> Iterator[Line]:
@@ -113,7 +119,10 @@ def _opening(found: Gathered) -> Iterator[Block]:
         yield Callout(lines, role_of(answer.difference) or "accent")
     elif answer:
         yield Callout([leaderboard.headline(answer), *comparison.caveat_lines(answer.caveats)], "accent")
-    yield Cards([_card(found, run) for run in found.runs]) if found.few_runs else tables.runs_table(found.runs)
+    if found.few_runs:
+        yield Cards([_card(found, run) for run in found.runs])
+    elif not (isinstance(answer, Leaderboard) and len(answer.sides) == len(found.runs)):
+        yield tables.runs_table(found.runs)
     if warnings := [notice for notice in found.notices if notice.kind != "error"]:
         yield Callout([line((count(len(warnings), "warning"), "strong")), *_listed(warnings)], "warning")
 
@@ -127,40 +136,49 @@ def _narrowing(found: Gathered) -> str:
 def _card(found: Gathered, run: Run) -> Card:
     totals, sides = run.totals, found.compared.sides if isinstance(found.compared, Comparison) else ()
     label = "".join(f"{letter} · " for letter, side in zip("AB", sides, strict=False) if side.runs == [run.key])
-    interval = interval_text(tables.mean_of(totals), with_signs=False)
-    meaning = f"mean of {count(totals.n_tasks, 'task')}" + f", 95% from {interval}" * bool(interval)
-    counts = [
-        (f"{totals.count(Status.PASSED):,} passed", "good"),
-        (f"{totals.count(Status.FAILED):,} failed", "bad"),
-        (count(totals.count(*ERRORS), "error") * bool(totals.count(*ERRORS)), "warning"),
-        (
-            f"{other:,} other" if (other := totals.n - totals.count(Status.PASSED, Status.FAILED, *ERRORS)) else "",
-            "muted",
-        ),
-    ]
-    left_out = ", ".join(
-        count(number, in_words(why)) if why.endswith("error") else f"{number:,} {in_words(why)}"
-        for why, number in totals.left_out.items()
-    )
-    lines = [
-        Line(joined(counts)),
-        line(f"Pass rate {percent(totals.pass_rate)}", (f", 95% interval {groups.interval_text(totals)}", "muted")),
-        *[line((f"The run is not complete: {totals.partial}", "warning strong"))] * bool(totals.partial),
-        *[line((f"{totals.dangerous:,} with a dangerous command", "bad strong"))] * bool(totals.dangerous),
-        *[line(f"Spent {money(totals.cost)}")] * (totals.cost is not None),
-        *[line((f"Not in the mean: {left_out}", "muted"))] * bool(totals.left_out),
-    ]
     agents = {other.agent for other in found.runs}
     agent = run.agent.partition("(")[0] if len(agents) == 1 else run.agent  # its arguments matter where they differ
     detail = " · ".join(filter(None, (run.model, agent, run.host)))
+    interval = interval_text(tables.mean_of(totals), with_signs=False)
+    meaning = f"mean of {count(totals.n_tasks, 'task')}" + f", 95% from {interval}" * bool(interval)
     meaning = meaning if totals.n_scored else "nothing has a score"
+    lines = list(_card_lines(totals, found.costed.get(run.key, 0)))
     return Card(label + run.name, detail, score_text(totals.task_mean), meaning, tables.outcomes(totals), lines)
+
+
+def _card_lines(totals: Totals, costed: int) -> Iterator[Line]:
+    passed, failed, errors = totals.count(Status.PASSED), totals.count(Status.FAILED), totals.count(*ERRORS)
+    other = totals.n - passed - failed - errors
+    counts = (
+        (passed, f"{passed:,} passed", "good"),
+        (failed, f"{failed:,} failed", "bad"),
+        (errors, count(errors, "error"), "warning"),
+        (other, f"{other:,} with no verdict", "muted"),
+    )
+    yield Line(joined([(text, role) for number, text, role in counts if number]))
+    if other < totals.n:
+        yield line(
+            f"Pass rate {percent(totals.pass_rate)}", (f", 95% interval {groups.interval_text(totals)}", "muted")
+        )
+    if totals.partial:
+        yield line((f"The run is not complete: {totals.partial}", "warning strong"))
+    if totals.dangerous:
+        yield line((f"{totals.dangerous:,} with a dangerous command", "bad strong"))
+    if totals.cost is not None:
+        some = f", as {costed:,} of {totals.n:,} record it" * (costed < totals.n)
+        yield line(f"Spent {money(totals.cost)}", (some, "muted"))
+    if totals.left_out and totals.n_scored:
+        left_out = (
+            count(number, in_words(why)) if why.endswith("error") else f"{number:,} {in_words(why)}"
+            for why, number in totals.left_out.items()
+        )
+        yield line((f"Not in the mean: {', '.join(left_out)}", "muted"))
 
 
 def _comparison(found: Gathered) -> Iterator[Block]:
     answer = found.compared
     if isinstance(answer, Leaderboard):
-        yield from _leaderboard(answer)
+        yield from _leaderboard(found, answer)
     elif answer and answer.difference.tasks:
         yield _differences(answer)
         yield Note("Only tasks with a score in both count here. " + comparison.UNCORRECTED * bool(answer.groups))
@@ -186,12 +204,15 @@ def _differences(answer: Comparison) -> Block:
     return tables.table(parts, rows, answer.n_groups - len(answer.groups))
 
 
-def _leaderboard(answer: Leaderboard) -> Iterator[Block]:
+def _leaderboard(found: Gathered, answer: Leaderboard) -> Iterator[Block]:
     scale, shown = Scale.of_scores(side.score for side in answer.sides), answer.standings[:MOST_GROUPS]
     parts = tables.from_columns(leaderboard.standing_columns(answer, 0))
     effort = {column.title.capitalize() for column in comparison.effort_columns(answer.sides, lambda side: side)}
     parts = [part for part in parts if part[0].title not in effort]  # it has a section of its own
     parts.append((Heading("", scale=scale), lambda one: Interval(answer.sides[one.side].score, scale, "accent")))
+    if len(answer.sides) == len(found.runs):
+        totals = {run.key: run.totals for run in found.runs}
+        parts += tables.pass_parts(lambda one: totals.get(answer.sides[one.side].runs[0]) or Totals())
     yield tables.table(parts, shown, len(answer.standings) - len(shown))
     yield Note(leaderboard.UNCORRECTED.replace("BEHIND", "Behind"))
     grid = tables.from_columns(leaderboard.grid_columns(answer, answer.grid)[: 2 + _GRID_RUNS])
@@ -218,10 +239,9 @@ def _scores(found: Gathered) -> Iterator[Block]:
 def _causes(found: Gathered) -> Iterator[Block]:
     if found.causes.groups:
         yield tables.causes_table(found)
-        yield Note(
-            f"Of the {count(found.causes.totals.n, 'episode')} that failed or ended in an error. "
-            "N stands for what varies."
-        )
+        folded = any(re.search(r"\bN\b", group.by["cause"] or "") for group in found.causes.groups)
+        among = f"Of the {count(found.causes.totals.n, 'episode')} that failed or ended in an error."
+        yield Note(among + " N stands for what varies." * folded)
     if (oddities := tables.oddities_table(found)).rows:
         yield oddities
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from cube_tui.export.report.blocks import Bar, Cell, Heading, Interval, Table
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
-from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.episode import ERRORS, GRADED, Status
 from cube_tui.model.run import Run
 from cube_tui.model.search import ODDITIES
 from cube_tui.model.totals import Group, Totals
@@ -65,10 +65,18 @@ def _totals_parts(items: Sequence[Run] | Sequence[Group], role: Callable[[Any], 
         figure("Mean", lambda item: (score_text(item.totals.task_mean), "strong")),
         figure("95% interval", lambda item: (interval_text(mean_of(item.totals), with_signs=False), "muted")),
         (Heading("", scale=scale), lambda item: Interval(mean_of(item.totals), scale, role(item))),
-        figure("Passed", lambda item: f"{percent(item.totals.pass_rate)} ({groups.interval_text(item.totals)})"),
+        *pass_parts(lambda item: item.totals),
         figure("Errors", lambda item: (f"{item.totals.count(*ERRORS) or ''}", "warning")),
-        figure("Dangerous", lambda item: (f"{item.totals.dangerous or ''}", "bad")),
     ]
+
+
+def pass_parts(totals_of: Callable[[Any], Totals]) -> list[Part]:
+    def passed(item: Any) -> str:
+        totals = totals_of(item)
+        judged = totals.count(*GRADED, *ERRORS)
+        return f"{percent(totals.pass_rate)} ({groups.interval_text(totals)})" if judged else ""
+
+    return [figure("Passed", passed), figure("Dangerous", lambda item: (f"{totals_of(item).dangerous or ''}", "bad"))]
 
 
 def runs_table(runs: Sequence[Run]) -> Table:
@@ -99,9 +107,13 @@ def groups_table(found: Gathered) -> Table:
     def key(name: str) -> Part:
         def cell(group: Group) -> Cell:
             text = REDACTED if is_secret_name(name) else groups.value_text(group, name)
-            return (text * (id(group) in firsts), "strong") if name in found.by else (text, role(group))
+            return (
+                (text * (id(group) in firsts), "strong")
+                if name in found.by
+                else (text, role(group) * bool(found.few_runs))
+            )
 
-        return Heading(name.capitalize()), cell
+        return Heading(name.replace("_", " ").capitalize()), cell
 
     return table([*map(key, listed[0].by), *_totals_parts(listed, role)], listed, found.groups.size - len(listed))
 
@@ -152,7 +164,7 @@ def tools_table(found: Gathered) -> Table:
 
 def cost_table(found: Gathered) -> Table:
     runs, most = found.runs[:MOST_GROUPS], max(run.totals.cost or 0 for run in found.runs)
-    costed = {run.key: trends.n_costed for run, trends in zip(found.runs, found.trends, strict=False)}
+    costed = found.costed
 
     def each(title: str, attribute: str, show: Callable[[float], str]) -> Part:
         def cell(run: Run) -> str:
