@@ -20,7 +20,7 @@ def test_a_key_gives_a_verdict_and_goes_on_and_another_undoes_it(dashboard, runs
         app.sees("leak/d · No verdict, tag or note · undone")
         app.is_on(" d ")
         app.press("kM")
-        app.sees("leak/c · No verdict, tag or note")
+        app.loses("0.00  fail")
         assert verdicts(runs) == {}
 
 

@@ -89,6 +89,10 @@ def _folder_digests(top: str) -> dict[str, str]:
     return {name: _file_digest(os.path.join(top, name)) for name in _files_in(top)}
 
 
+def _member(row: Row) -> str:
+    return member_of(*row.id.rpartition("@")[::2])
+
+
 class _Records:
     """What a recording's tool wrote for each episode: its line, its member of an archive, or else all there is."""
 
@@ -97,11 +101,13 @@ class _Records:
         self._file = None if self._source.is_folder else cleanup.enter_context(self._source.open())
         self.archive = JsonZip(self._file) if self._file and is_archive(path, self._source.head()) else None
 
+    def _has_own(self, row: Row) -> bool:
+        return bool(row.place or (self.archive and _member(row) in self.archive.names))
+
     def _own(self, row: Row) -> Any:
-        """None where it is not to be found."""
+        """None if another line lies in its place now."""
         if self.archive:
-            member = member_of(*row.id.rpartition("@")[::2])
-            return self.archive.json(member) if member in self.archive.names else None
+            return self.archive.json(_member(row))
         found = LineFile(self._source, self._file).record_at(row.place) if self._file and row.place else None
         return found.value if found else None
 
@@ -114,7 +120,7 @@ class _Records:
         return os.fstat(self._file.fileno()).st_size if self._file else sum(_files_in(self._path).values())
 
     def size(self, row: Row) -> int:
-        return len(_canonical(self._own(row))) if self.archive or row.place else self._whole_size
+        return len(_canonical(self._own(row))) if self._has_own(row) else self._whole_size
 
     def fingerprint(self, row: Row, episode: Episode, parts: Sequence[str]) -> Fingerprint:
         record = self._digest(row, episode, parts)
@@ -122,12 +128,12 @@ class _Records:
 
     def _digest(self, row: Row, episode: Episode, parts: Sequence[str]) -> str:
         """Empty if there is no record, or none that is sure to be the one that the episode was read from."""
-        own = self._own(row) if self.archive or row.place else self._whole
+        own = self._own(row) if self._has_own(row) else self._whole
         if not own or (not row.place and current_stamp(self._path) != self._stamp):
             return ""
         if _has_transcript(episode):
             continuations = sorted(map(_file_digest, parts)) if episode.format == "atif" else []
-            shares_it = row.position and not (self.archive or row.place)
+            shares_it = row.position and not self._has_own(row)
             return _digest(["record", row.id if shares_it else "", own, continuations])
         folder = os.path.dirname(self._path)
         beside = _folder_digests(folder) if os.path.basename(folder) == row.id else {}  # a report's patch and logs

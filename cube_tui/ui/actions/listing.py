@@ -21,6 +21,7 @@ class ListActions(Investigations):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
         "filter moved editor sort reverse columns group_by aggregates causes export run rerun_failures run_task audit"
     )
+    LISTS_EPISODES = True
 
     def action_only(self, word: str) -> None:
         """A click on a count."""

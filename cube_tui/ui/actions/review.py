@@ -31,6 +31,7 @@ def _row_after(row: Row, window: AnyAnswer) -> Row | None:
 
 class ReviewActions(SuiteActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings("verdict_pass verdict_fail verdict_none tag note undo agreement")
+    LISTS_EPISODES: ClassVar[bool] = False
 
     @property
     def listing(self) -> Listing:
@@ -38,7 +39,14 @@ class ReviewActions(SuiteActions):
         return self.workspace.listing
 
     def go_on_to(self, row: Row) -> None:
-        self.listing.go_to(row)
+        """The cursor moves and the list stays, so that what was just done remains in view."""
+        listing = self.listing
+        places = range(listing.cursor.top, listing.cursor.top + listing.cursor.rows + 2)
+        listing.cursor.index = next(
+            (place for place in places if (entry := listing.entry_at(place)) and entry.key == row.key),
+            listing.cursor.index,
+        )
+        listing.go_to(row)
 
     @property
     def has_episode(self) -> bool:
@@ -56,10 +64,10 @@ class ReviewActions(SuiteActions):
 
     def review_hints(self, begun: bool = True) -> Hints:
         """They come early in the footer of whoever has begun to give verdicts, and late in any other."""
-        if begun != bool(self.session.undoable or "verdict" in self.listing.contents.present):
+        if begun != self.may_undo:
             return []
         if begun:
-            return [("verdict_pass", "pass"), ("verdict_fail", "fail"), ("agreement", "agreement")]
+            return [("verdict_pass", "pass"), ("verdict_fail", "fail"), ("undo", "undo"), ("agreement", "agreement")]
         return [("agreement", "verdicts")]  # that screen says how to begin
 
     def _send(self, row: Row, edit: Edit, then: Callable[[Annotated], None]) -> None:
@@ -74,15 +82,17 @@ class ReviewActions(SuiteActions):
 
     def _confirm(self, row: Row, *more: str) -> None:
         now = "".join(text for text, _ in annotation_spans(row)).strip() or "No verdict, tag or note"
-        self.say(" · ".join(filter(None, (episode_name(row), shorten(now, 80), *more))))
+        self.say(" · ".join(filter(None, (episode_name(row), shorten(now, 40), *more))))
 
     def _annotate(self, row: Row | None, edit: Edit, go_on: bool = True) -> None:
         def saved(following: Row | None, done: Annotated) -> None:
             self.session.undoable.append((done.row, done.undo))
             if following or not go_on:
                 self.go_on_to(following or done.row)
+            # A list shows what was done, and so does an episode that stays open. A message would only cover them.
             ending = "the last in the list" * (go_on and not following)
-            self._confirm(done.row, ending, f"{self.workspace.keymap.label('undo')} undoes", done.remark)
+            if ending or done.remark or (go_on and not self.LISTS_EPISODES):
+                self._confirm(done.row, ending, done.remark)
 
         # Asked first, as the edit may take the episode out of a filtered list, or to another place in it.
         if row:

@@ -71,13 +71,13 @@ class _Disagreements(ListPane):
 
 class AgreementScreen(RubricActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings("open aggregates")
-    DEFAULT_CSS = "AgreementScreen #confusion { height: 9; }"
     TITLES: ClassVar[dict[str, str]] = {"open": "Open the episode", "aggregates": "List the disagreements"}
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.main = self._table = _Disagreements()
-        self._figures = TextPane(id="confusion")
+        self._figures = TextPane()
+        self._figures.styles.height = 10
         self._live = Live(self.session, Agreement, steers_keys=True)
         self._answer: Agreement | None = None
         self._settled: tuple[Query, SchemeSummary, Confusion] | None = None
