@@ -59,7 +59,6 @@ class Agreement(Selected, kw_only=True):
     # By status: episodes that have a verdict, and that the scorer neither passed nor failed.
     left_out: dict[str, int] = field(default_factory=dict)
     number_only: int = 0  # those that pass from a score of 1, as their scorer gives no status
-    checking: int = 0  # episodes that may have annotations, and are still to be told from their look-alikes
     file: str = ""
 
 

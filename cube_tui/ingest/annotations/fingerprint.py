@@ -17,6 +17,7 @@ from cube_tui.formats import registry
 from cube_tui.formats.inspect.archive import JsonZip, is_archive, member_of
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.record_lines import LineFile
+from cube_tui.formats.records import lines_of
 from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import Episode, ScoringError, Status, Step
 from cube_tui.model.row import Row
@@ -120,7 +121,10 @@ class _Records:
         return os.fstat(self._file.fileno()).st_size if self._file else sum(_files_in(self._path).values())
 
     def size(self, row: Row) -> int:
-        return len(_canonical(self._own(row))) if self._has_own(row) else self._whole_size
+        """Nothing is parsed for it, as it is asked of every episode that shares an id with an annotated one."""
+        if self._file and row.place:
+            return len(next(lines_of(self._file, row.place[0], buffered=2**16)[0], b"").strip())
+        return self.archive.size_of(_member(row)) if self.archive and self._has_own(row) else self._whole_size
 
     def fingerprint(self, row: Row, episode: Episode, parts: Sequence[str]) -> Fingerprint:
         record = self._digest(row, episode, parts)

@@ -50,7 +50,7 @@ class Review:
         self._joining = Joining(table, self._file)
         self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
         self._round: threading.Thread | None = None
-        self._in_round = 0
+        self._in_round: list[RowKey] = []
         self._is_behind = False
         self._failed: dict[RowKey, str] = {}
         self._retried_at = time.monotonic()
@@ -66,21 +66,28 @@ class Review:
             self._told = self._file.notices
             self._table.change += 1
         self._take_findings()
-        self._is_behind = joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
+        was_behind, self._is_behind = self._is_behind, joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
+        self._table.change += was_behind and not self._is_behind
         if joining.wanted and not self._watching:
             wanted, joining.wanted = joining.wanted, {}
             self._identify(wanted)
             return self.update()
         if joining.wanted and not self._round:
             keys = list(joining.wanted)[:_MOST_IN_A_ROUND]
-            wanted, self._in_round = {key: joining.wanted.pop(key) for key in keys}, len(keys)
+            wanted, self._in_round = {key: joining.wanted.pop(key) for key in keys}, keys
             self._round = threading.Thread(target=self._identify, args=(wanted,), daemon=True)
             self._round.start()
         return self._is_behind
 
+    @property
+    def undecided(self) -> int:
+        """Episodes that may yet turn out to have annotations."""
+        pending = {*self._joining.wanted, *self._in_round}
+        return sum(key not in self._joining.findings for key in pending) + self._is_behind
+
     def _take_findings(self) -> None:
         if self._round and not self._round.is_alive():
-            self._round, self._in_round = None, 0
+            self._round, self._in_round = None, []
             self._table.change += 1
         findings: dict[RowKey, Finding | None] = {}
         if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # a host may be back
@@ -151,7 +158,6 @@ class Review:
 
     def agreement(self, request: CheckAgreement) -> Agreement:
         answer = self._queries.check_agreement(request)
-        answer.checking = len(self._joining.wanted) + self._in_round + self._is_behind
         answer.file = self._file.path
         return answer
 

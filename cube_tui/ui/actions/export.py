@@ -6,9 +6,11 @@ from functools import partial
 
 from cube_tui.export.scores import Export
 from cube_tui.protocol.answers import Fields
+from cube_tui.protocol.comparing import Sides
 from cube_tui.protocol.requests import Freeze, ListFields, Query
 from cube_tui.text import count
 from cube_tui.ui.actions import files
+from cube_tui.ui.actions.report import write_report
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.view import View
@@ -44,6 +46,7 @@ def offer_export(view: View, listing: Listing) -> None:
         "c": ("CSV", partial(offer, "csv", Export.csv)),
         "u": ("JUnit XML", partial(offer, "xml", Export.junit)),
         "j": ("JSON", partial(offer, "json", Export.json)),
+        "h": ("HTML report", partial(write_report, view, Sides(query=query), (), "html")),
     }
     noun = "filtered episode" if listing.filter_text else "episode"
     if not listing.live.refusal:

@@ -93,7 +93,7 @@ class AgreementScreen(RubricActions):
     @property
     def _is_whole(self) -> bool:
         answer = self._answer
-        return not (answer is None or answer.checking or answer.undecided or self._live.asked_while_busy)
+        return not (answer is None or answer.undecided or self._live.asked_while_busy)
 
     def _remember(self, query: Query, answer: Agreement) -> None:
         """What the last rubric or scorer gave is shown for as long as it is about the same verdicts."""
