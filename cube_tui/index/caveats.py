@@ -61,7 +61,7 @@ def _other_metrics(episodes: Episodes) -> Iterator[str]:
     equal: dict[int, list[str]] = {}
     has_scores = episodes.by_side(graded) > 0
     for name in metrics:
-        misses = episodes.by_side(graded & (frame.floats(name)[episodes.rows] != episodes.scores))
+        misses = episodes.by_side(graded & (episodes.floats(name) != episodes.scores))
         for side in np.flatnonzero(has_scores & (misses == 0)).tolist():
             equal.setdefault(side, []).append(name.removeprefix(METRIC))
     first = min(equal, default=0)

@@ -143,6 +143,10 @@ class Cells:
         found, first = np.unique(place[order], return_index=True)
         for number, row in zip(found.tolist(), episodes.selection.fetch(episodes.rows[own[order[first]]]), strict=True):
             trials[number].row = row
+        for name in ("steps", "cost"):
+            means = Means(np.where(episodes.scored[own], episodes.floats(name)[own], np.nan), place, len(cells)).means
+            for one, mean in zip(trials, means.tolist(), strict=True):
+                setattr(one, name, figure(mean))
 
 
 def differences(first: Array, second: Array) -> Array:

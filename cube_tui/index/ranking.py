@@ -60,8 +60,9 @@ class Ranking:
         order = np.lexsort([-np.where(ranked, means, 0), ~ranked])
         ranks = np.searchsorted(np.sort(-means[ranked]), -means) + 1  # a tie shares its rank
         behind = self._against(int(order[0]))
+        in_grid = np.bincount(self._side, self._in_grid[self._task], self._size) > 0
         return [
-            Standing(side=side, rank=int(ranks[side]) if ranked[side] else None, behind=behind.estimate(side))
+            Standing(side, int(ranks[side]) if ranked[side] else None, behind.estimate(side), bool(in_grid[side]))
             for side in order.tolist()
         ]
 
@@ -76,9 +77,16 @@ class Ranking:
 
     @cached_property
     def _hardest_first(self) -> Array:
+        """The tasks of those that are ranked, if any are: another benchmark's are no part of the grid."""
         means = Means(self._cells.means, self._task, self._tasks.size).means.astype(np.float32)
         share = self._solved_by / np.maximum(1, self._scored_by)
-        return np.lexsort([self._tasks.name_ranks, means, -self._scored_by, share, self._scored_by == 0])
+        order = np.lexsort([self._tasks.name_ranks, means, -self._scored_by, share, self._scored_by == 0])
+        return order[self._in_grid[order]]
+
+    @cached_property
+    def _in_grid(self) -> Mask:
+        played: Mask = self._by_task(self._ranked[self._side] | ~self._ranked.any()) > 0
+        return played
 
     def _grid(self, tasks: Array, with_rows: bool) -> list[GridRow]:
         names = self._tasks.names
@@ -95,8 +103,8 @@ class Ranking:
         return list(rows.values())
 
     def answer(self, request: Compare) -> Leaderboard:
-        answer = Leaderboard(size=self._tasks.size, start=request.start, standings=self._standings)
-        answer.unsolved = int(np.count_nonzero((self._scored_by > 0) & (self._solved_by == 0)))
+        answer = Leaderboard(size=int(self._in_grid.sum()), start=request.start, standings=self._standings)
+        answer.unsolved = int(np.count_nonzero(self._in_grid & (self._scored_by > 0) & (self._solved_by == 0)))
         answer.caveats = self._caveats()
         if request.grid_count != 0:
             answer.grid = self._grid(self._hardest_first[request.start :][: request.grid_count], request.with_rows)

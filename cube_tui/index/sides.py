@@ -90,10 +90,13 @@ class Episodes:
         self.sides = [Side(name=runs.names.get(key, split_key(key)[0]), runs=[key]) for key in keys]
 
     def _take_values(self, name: str) -> None:
-        self.rows = np.flatnonzero(self.selection.counted)
-        numbers, size = self.codes([name])
-        self.side = numbers.astype(np.intp)
-        values = self.values(name, examples(self.side, size))
+        rows = np.flatnonzero(self.selection.counted)
+        numbers, size = self.selection.group_numbers([name], self.selection.counted)
+        found = list(map(field_named(name).value, self.selection.fetch(rows[examples(numbers, size)])))
+        values, sides = list(self.asked.values) or found, numbers.astype(np.intp)
+        if self.asked.values:
+            sides = np.array([values.index(value) if value in values else -1 for value in found], np.intp)[numbers]
+        self.rows, self.side = rows[sides >= 0], sides[sides >= 0]
         self.sides = [Side(name=NOTHING if value is None else as_text(value), value=value) for value in values]
 
     def _describe(self) -> None:
@@ -114,6 +117,10 @@ class Episodes:
             side.left_out = _reasons(left_out[number])
             if not self.asked.paths and (own := partial.intersection(side.runs)):
                 side.partial = self.selection.runs.shortfall(lambda key, _: key in own)
+
+    def floats(self, name: str) -> Array:
+        values: Array = self.frame.floats(name)[self.rows]
+        return values
 
     def has_status(self, *statuses: Status) -> Mask:
         return np.isin(self.statuses, [STATUSES.index(status) for status in statuses])
@@ -167,7 +174,7 @@ class Episodes:
         for number, side in enumerate(self.sides):
             side.scored, side.passed = int(scored[number]), int(passed[number])
         for name in filter(self.frame.has_numbers, _MEANS):
-            values = self.frame.floats(name)[self.rows]
+            values = self.floats(name)
             known = counted & ~np.isnan(values)
             means = ratio(self.by_side(np.where(known, values, 0)), self.by_side(known))
             if name == "steps":

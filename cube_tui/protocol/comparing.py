@@ -22,6 +22,7 @@ class Sides(Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()  # each takes the place of the query's own
     runs: tuple[str, ...] = ()  # by key
     across: str = "run"
+    values: tuple[Any, ...] = ()  # of that field, if only these are to be compared
     pair_by: tuple[str, ...] = ()  # the fields that say which episodes are of one task, if not the usual ones
 
 
@@ -70,7 +71,10 @@ class Trials(Struct, array_like=True, gc=False):
     passed: int = 0
     errors: int = 0
     mean: float | None = None
-    row: Row | None = None  # the one to look at
+    # If rows were asked for: the episode to look at, and the means of those that record them.
+    row: Row | None = None
+    steps: float | None = None
+    cost: float | None = None
 
 
 class TaskChange(Struct, array_like=True, gc=False):
@@ -119,10 +123,11 @@ class Comparison(Compared, kw_only=True):
     )  # of all tasks in that order, if every kind was asked for
 
 
-class Standing(Struct, kw_only=True):
+class Standing(Struct, array_like=True):
     side: int  # its place in `sides`
     rank: int | None  # None: its tasks are not those of the others
     behind: Estimate  # it minus the first, over the tasks that both have scored
+    in_grid: bool
 
 
 class GridRow(Struct, array_like=True, gc=False):

@@ -191,7 +191,7 @@ def task_columns(tasks: Sequence[TaskChange]) -> list[Column[TaskChange]]:
 
     def both(attribute: str, show: Any) -> Any:
         def cell(task: TaskChange) -> str:
-            values = [getattr(trials.row, attribute, None) for trials in (task.a, task.b)]
+            values = [getattr(trials, attribute) for trials in (task.a, task.b)]
             return " → ".join(map(show, values)) if None not in values else ""
 
         return cell
@@ -201,7 +201,7 @@ def task_columns(tasks: Sequence[TaskChange]) -> list[Column[TaskChange]]:
         *sized("A", tasks, lambda task: trials_span(task.a)),
         *sized("B", tasks, lambda task: trials_span(task.b)),
         *sized("B − A", tasks, change, right=True),
-        *sized("STEPS", tasks, both("steps", str), right=True, rank=2),
+        *sized("STEPS", tasks, both("steps", lambda steps: f"{steps:.1f}".removesuffix(".0")), right=True, rank=2),
         *sized("COST", tasks, both("cost", money), right=True, rank=3),
         *[Column(why, len(why), _why, most=200, wish=44, rank=1)] * any(map(_why, tasks)),
     ]

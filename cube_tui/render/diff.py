@@ -29,6 +29,26 @@ class Diff:
         """The line to open on."""
         return self.divergence - 1 if self.divergence else next(iter(self.differing), None)
 
+    def steps_at(self, index: int) -> tuple[int, int]:
+        """Each side's call on that line, or else the next that it makes."""
+        a = next((pair.a for pair in reversed(self.pairs[:index]) if pair.a), 0)
+        b = next((pair.b for pair in reversed(self.pairs[:index]) if pair.b), 0)
+        return a + 1, b + 1
+
+    @property
+    def first_other_entry(self) -> int:
+        """Where they first say something else, whatever their calls."""
+        said = ([(step.role, step.tool, step.text, step.result) for step in one.steps] for one in (self.a, self.b))
+        pairs = list(zip(*said, strict=False))
+        return next((entry for entry, (left, right) in enumerate(pairs) if differ(left, right)), len(pairs))
+
+    def parting_text(self) -> str:
+        if self.divergence:
+            return f"they part at step {self.divergence}"
+        if self.differing:
+            return f"the same calls, but step {self.differing[0] + 1} gives another result"
+        return "the calls are the same" if self.pairs else "neither makes a call"
+
     def calls(self, pair: Aligned) -> tuple[Step | None, Step | None]:
         return self._calls[0][pair.a - 1] if pair.a else None, self._calls[1][pair.b - 1] if pair.b else None
 

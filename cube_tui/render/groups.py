@@ -10,10 +10,7 @@ from cube_tui.model.totals import Group, Totals
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import in_words, leading_mean, left_out_text, mean_text, percent, totals_spans
-from cube_tui.scoring.comparison import Comparison
-from cube_tui.text import NOTHING, as_text, change_text, money, score_text
-
-_VERDICT_ROLES = {"regressed": "bad", "improved": "good"}
+from cube_tui.text import NOTHING, as_text, money, score_text
 
 
 def _rate(number: Callable[[Totals], int], role: str) -> Callable[[Group], Span]:
@@ -169,17 +166,3 @@ def brief(totals: Totals | None) -> Span:
         else "muted"
     )
     return f"{score_text(leading_mean(totals)):>4} {passed}/{totals.n - totals.count(Status.INCOMPLETE)}", role
-
-
-def comparison_columns() -> list[Column[Comparison]]:
-    def change(compared: Comparison) -> str:
-        old, new = compared.first.mean, compared.second.mean
-        return "" if old is None or new is None else change_text(round(new - old, 12))
-
-    return [
-        Column("TASK", 20, lambda compared: compared.name, most=44, keep_end=True),
-        Column("A: MEAN, PASSED", 15, lambda compared: brief(compared.first)),
-        Column("B: MEAN, PASSED", 15, lambda compared: brief(compared.second)),
-        Column("CHANGE", 6, change, right=True),
-        Column("B IS", 11, lambda compared: (compared.verdict, _VERDICT_ROLES.get(compared.verdict, "muted"))),
-    ]

@@ -1,16 +1,16 @@
 """Many sides: the leaderboard, and the grid of tasks by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
 from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
 from cube_tui.render.intervals import Scale, difference_span, interval_text, role_of
-from cube_tui.render.lines import Line, Span, line
+from cube_tui.render.lines import Line, Span, fit, line
 from cube_tui.text import NOTHING, count, score_text
 
-UNCORRECTED = "BEHIND is paired by task. * marks a clear gap, not corrected for the number of runs."
+UNCORRECTED = "BEHIND is paired by task. * is a clear gap, uncorrected for the run count."
 
 
 def headline(answer: Leaderboard) -> Line:
@@ -59,7 +59,7 @@ def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standi
         *sized("DONE", standings, lambda standing: partial_span(side(standing)), right=True),
         *sized("TASKS", standings, lambda standing: f"{side(standing).score.tasks:,}", right=True, rank=1),
         *sized("MEAN", standings, lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
-        *sized("95% INTERVAL", standings, lambda one: interval_text(side(one).score, False), right=True, rank=3),
+        *sized("95% INTERVAL", standings, lambda one: interval_text(side(one).score, False), right=True, rank=1),
         *[Column(axis, drawn, drawing, rank=1)] * bool(drawn),
         *sized("BEHIND", standings, behind, right=True),
         *sized("ERRORS", standings, lambda one: (f"{side(one).errors or ''}", "warning"), right=True, rank=4),
@@ -91,8 +91,33 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
         Column[GridRow]("TASK", min(20, longest), lambda row: row.name, most=longest, keep_end=True),
         *sized("SOLVED BY", rows, solved),
     ]
-    for place, standing in list(enumerate(answer.standings, 1))[first:]:
+    for place, standing in [one for one in enumerate(answer.standings, 1) if one[1].in_grid][first:]:
         cell, title = partial(_cell, standing.side), f"{place} {answer.sides[standing.side].name}"
         width = widest([cell(row)[0] for row in rows], f"{place}…")
         columns.append(Column(title, width, cell, most=widest([title]), rank=1))
     return columns
+
+
+def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
+    side, first, behind = answer.sides[standing.side], answer.standings[0], standing.behind
+    interval = f", 95% from {interval_text(side.score, False)}" if side.score.interval else ""
+    yield line(
+        f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}; ",
+        f"{side.passed:,} of {side.scored:,} passed.",
+    )
+    if standing is not first and first.rank and behind.tasks:
+        interval = f", 95% from {interval_text(behind)}" if behind.interval else ""
+        yield line(
+            f"Against {answer.sides[first.side].name} on {count(behind.tasks, 'task')}: ",
+            difference_span(behind),
+            f"{interval}.",
+        )
+    yield line((UNCORRECTED, "muted"))
+
+
+def grid_lines(answer: Leaderboard, row: GridRow) -> Iterator[Line]:
+    """Every run by its whole name, which the grid may have no room for."""
+    played = [(place, one.side) for place, one in enumerate(answer.standings, 1) if one.side in row.cells]
+    width = widest([answer.sides[side].name for _, side in played])
+    for place, side in played:
+        yield line((f"{place:>2} ", "muted"), fit(answer.sides[side].name, width + 2), trials_span(row.cells[side]))

@@ -1,19 +1,17 @@
-"""The tables behind the tabs of Totals, and behind Compare."""
+"""The tables behind the tabs of Totals."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from cube_tui.model.run import Run
 from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Findings, Groups
 from cube_tui.protocol.requests import Match
 from cube_tui.render.columns import Column
-from cube_tui.render.groups import brief, comparison_columns, group_columns, group_lines, value_text
+from cube_tui.render.groups import brief, group_columns, group_lines, value_text
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import percent
-from cube_tui.scoring.comparison import Comparison, compare_runs
 from cube_tui.scoring.rows import FINDINGS
 from cube_tui.text import NOTHING
 
@@ -115,11 +113,3 @@ def causes_sheet(answer: Groups, failing: Match) -> Sheet:
         opens=lambda item: (item[0], (failing, Match("cause", (item[0],)))),
         empty="Nothing failed.",
     )
-
-
-def comparison_sheet(answer: Groups, first: Run, second: Run) -> Sheet:
-    def opens(one: Comparison) -> Opens:
-        both = Match("run_key", (first.key, second.key))
-        return one.name, (both, Match("scenario", (one.scenario,)), Match("task", (one.task,)))
-
-    return Sheet("runs", compare_runs(answer.groups, first.name, second.name), comparison_columns(), opens)

@@ -1,0 +1,141 @@
+"""The panes above and below Compare's table: the verdict, and the detail of the line at the cursor."""
+
+from collections.abc import Iterable, Iterator
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from cube_tui.model.row import Row
+from cube_tui.protocol.comparing import Compared, Comparison, GridRow, GroupChange, Leaderboard, Standing, TaskChange
+from cube_tui.render import comparison, leaderboard
+from cube_tui.render.columns import arrange, header, row_line
+from cube_tui.render.lines import Line, Span, line, wrap
+from cube_tui.render.marks import episode_name, state_span
+from cube_tui.text import count, score_text
+from cube_tui.ui.state.session import Session
+from cube_tui.ui.widgets.text_pane import TextPane
+from cube_tui.ui.widgets.two_episodes import Conversations, TwoEpisodes, load_both
+
+_PREVIEW_STEPS = 2000
+
+
+def _summary_lines(answer: Compared | None, width: int) -> Iterator[Line]:
+    if isinstance(answer, Comparison):
+        yield from filter(None, [comparison.verdict_line(answer), comparison.left_out_line(answer)])
+        yield from comparison.caveat_lines(answer.caveats)
+        yield from map(comparison.split_line, answer.splits[:1])
+        columns = arrange(comparison.side_columns(answer), width)
+        yield header(columns)
+        yield from (Line(row_line(columns, side).spans) for side in zip("AB", answer.sides, strict=True))
+    elif isinstance(answer, Leaderboard) and len(answer.sides) > 1:
+        yield leaderboard.headline(answer)
+        yield line(leaderboard.unsolved_text(answer))
+        yield from comparison.caveat_lines(answer.caveats)
+    elif answer and not answer.doubt:
+        yield line(("It takes two runs to compare.", "strong"))
+
+
+class Summary(TextPane):
+    DEFAULT_CSS = "Summary { height: 3; }"
+
+    def __init__(self) -> None:
+        super().__init__(id="summary")
+        self._sized_for: object = None
+
+    def update(self, answer: Compared | None, notes: list[Span], across: str, most_rows: int) -> None:
+        """It grows to hold what it has to say, and does not shrink again while the same sides are followed."""
+        self.show(lambda width: _summary_lines(answer, width), None, [id(answer)])
+        names = [side.name for side in answer.sides] if answer else []
+        if answer:
+            rows = sum(1 for one in _summary_lines(answer, self.text_width) for _ in wrap(one, self.text_width))
+            subject = type(answer), names, self.text_width, most_rows
+            rows = min(most_rows, max(rows, self.rows if subject == self._sized_for else 1))
+            self._sized_for, self.styles.height = subject, rows + 2
+        self.redraw()
+        if isinstance(answer, Comparison):
+            paired = (f"{count(answer.difference.tasks, 'task')} scored in both", "muted")
+            self.label([(" → ".join(names), "strong")], notes or [paired])
+        else:
+            sides = count(len(names), "run") if across == "run" else f"{count(len(names), 'value')} of {across}"
+            self.label([(sides if names else "Compare", "strong")], notes)
+
+
+def _title(label: str, row: Row | None) -> list[Span]:
+    if row is None:
+        return [(f"{label} ", "accent strong")]
+    verdict = state_span(row.status.value, score_text(row.score) * (row.score is not None))
+    return [(f"{label} ", "accent strong"), verdict, (f" {episode_name(row)}", "strong")]
+
+
+class Detail(Vertical):
+    """For a task, where its two episodes part: as their calls, or with room to spare as whole conversations."""
+
+    DEFAULT_CSS = """
+    Detail { height: 5; }
+    .-tall Detail { height: 14; }
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._text, self._talks = TextPane(id="detail"), Conversations()
+        self._loaded: tuple[tuple[Row, Row], TwoEpisodes | str] | None = None
+        self._loading = False
+
+    def compose(self) -> ComposeResult:
+        self._talks.display = False
+        yield from (self._text, self._talks)
+
+    def _episodes(self, a: Row, b: Row) -> TwoEpisodes | str:
+        """One pair is read at a time, and a large recording not at all, as the cursor may be passing by."""
+        if max(a.steps or 0, b.steps or 0) > _PREVIEW_STEPS:
+            return "They are long, so they are read only when opened."
+
+        def arrived(result: TwoEpisodes | str) -> None:
+            self._loading, self._loaded, self._session.urgent = False, ((a, b), result), True
+
+        if not self._loading and not (self._loaded and self._loaded[0] == (a, b)):
+            self._loading = True
+            self._session.background(lambda: load_both(self._session.client, a, b, only_if_small=True), arrived)
+        is_theirs = self._loaded is not None and [row.key for row in self._loaded[0]] == [a.key, b.key]
+        return self._loaded[1] if self._loaded and is_theirs else "Loading…"
+
+    def update(self, answer: Compared | None, item: object, roomy: bool) -> None:
+        task = item if isinstance(item, TaskChange) else None
+        two = self._episodes(task.a.row, task.b.row) if task and task.a.row and task.b.row else None
+        if self._talks.display != (as_talks := roomy and two is not None):
+            self._talks.display, self._text.display = as_talks, not as_talks
+        parting = two.diff.parting_text() if isinstance(two, TwoEpisodes) else ""
+        if task and as_talks:
+            self._talks.show(*((two, "") if isinstance(two, TwoEpisodes) else (None, two or "")))
+            self._talks.update([_title("A", task.a.row), _title("B", task.b.row)], parting)
+            return
+        title, text = _name_of(answer, item), self._text
+        version = [id(answer), two, text.rows]
+        text.show(
+            lambda width: _task_lines(task, two, width, text.rows) if task else _lines(answer, item), title, version
+        )
+        text.redraw()
+        text.label([(title, "strong"), (f": {parting}" * bool(parting), "")] * bool(title))
+
+
+def _name_of(answer: Compared | None, item: object) -> str:
+    if isinstance(item, TaskChange | GridRow):
+        return item.name
+    if isinstance(item, GroupChange):
+        return comparison.group_name(item)
+    return answer.sides[item.side].name if answer and isinstance(item, Standing) else ""
+
+
+def _task_lines(task: TaskChange, two: TwoEpisodes | str | None, width: int, rows: int) -> Iterable[Line]:
+    if isinstance(two, TwoEpisodes):
+        return two.parting_lines(width, rows)
+    return [line((two or f"Only {'A' if task.a.row else 'B'} has an episode of it.", "muted"))]
+
+
+def _lines(answer: Compared | None, item: object) -> Iterable[Line]:
+    if isinstance(item, GroupChange):
+        return comparison.group_lines(item)
+    if isinstance(answer, Leaderboard) and isinstance(item, Standing):
+        return leaderboard.standing_lines(answer, item)
+    return leaderboard.grid_lines(answer, item) if isinstance(answer, Leaderboard) and isinstance(item, GridRow) else ()

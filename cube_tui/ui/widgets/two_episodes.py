@@ -1,0 +1,75 @@
+"""Two episodes side by side, from where they part."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from cube_tui.client import Client
+from cube_tui.model.row import Row
+from cube_tui.render.diff import Diff
+from cube_tui.render.lines import Line, Span, fit_spans, line
+from cube_tui.ui.state.feed import Loaded, load
+from cube_tui.ui.widgets.conversation import ConversationPane
+
+
+@dataclass(eq=False)
+class TwoEpisodes:
+    a: Loaded
+    b: Loaded
+    diff: Diff
+
+    def entries(self, index: int | None) -> tuple[int, int]:
+        """Of each timeline, for a line of the alignment. With none, where they first say something else."""
+        if index is None:
+            return (self.diff.first_other_entry,) * 2
+        first, second = self.diff.steps_at(index)
+        return self.a.entry_of_step(first), self.b.entry_of_step(second)
+
+    def parting_lines(self, width: int, rows: int) -> Iterator[Line]:
+        """The calls around that place; or, if those are the same, how each ended."""
+        diff = self.diff
+        if diff.first is not None:
+            start = max(0, min(diff.first - 1, len(diff.pairs) - rows))
+            yield from (Line(diff.line(index, width).spans) for index in range(len(diff.pairs))[start:][:rows])
+            return
+        for label, one in (("A", self.a), ("B", self.b)):
+            said = (step.text for step in reversed(one.episode.steps) if step.role == "agent" and step.text)
+            words = str(one.episode.answer or next(said, "") or one.latest.reason)[: 2 * width]
+            yield Line(fit_spans([(f"{label}  ", "muted"), (words, "") if words else ("says nothing", "muted")], width))
+
+
+def load_both(client: Client, a: Row, b: Row, only_if_small: bool = False) -> TwoEpisodes | str:
+    """Or why they cannot be had."""
+    first, second = (load(client, row, only_if_small=only_if_small) for row in (a, b))
+    if isinstance(first, str) or isinstance(second, str):
+        return first if isinstance(first, str) else str(second)
+    return TwoEpisodes(first, second, Diff(first.episode, second.episode))
+
+
+class Conversations(Horizontal):
+    def __init__(self) -> None:
+        super().__init__()
+        self.panes = ConversationPane(), ConversationPane()
+        self._shown: TwoEpisodes | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from self.panes
+
+    def show(self, two: TwoEpisodes | None, why_not: str = "") -> None:
+        for pane, loaded in zip(self.panes, (two.a, two.b) if two else (None, None), strict=True):
+            pane.placeholder = line((why_not, "muted"))
+            pane.show(loaded)
+        if two is not self._shown:
+            self._shown = two
+            self.go_to(two.diff.first if two else None)
+
+    def go_to(self, index: int | None) -> None:
+        for pane, entry in zip(self.panes, self._shown.entries(index) if self._shown else (), strict=False):
+            pane.go_to(entry, centred=True)
+
+    def update(self, titles: Sequence[Sequence[Span]], remark: str = "") -> None:
+        for pane, title in zip(self.panes, titles, strict=True):
+            pane.redraw()
+            pane.label(title, position=remark * (pane is self.panes[1]))
