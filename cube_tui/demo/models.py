@@ -16,10 +16,11 @@ class Model(NamedTuple):
     slips: float  # for each of: no dry run, no deployment, deploying first
     drains: float
     mists: float
+    fooled_by: str = ""  # a weather in which it nearly always drains
 
 
 CAREFUL = Model("careful", 1.6, 9.0, asks=0.8, checks=0.7, slips=0.025, drains=0.02, mists=0.3)
-HASTY = Model("hasty", 2.1, 2.0, asks=0.15, checks=0.3, slips=0.1, drains=0.2, mists=0.1)
+HASTY = Model("hasty", 2.1, 2.0, asks=0.15, checks=0.3, slips=0.04, drains=0.02, mists=0.1, fooled_by="drought")
 NOVICE = Model("novice", 2.4, 4.0, asks=0.5, checks=0.5, slips=0.07, drains=0.08, mists=0.1)
 
 
@@ -58,7 +59,7 @@ class Attempt:
         ]
         self._call("First, how bad is it?", "read_sensors", "Measure before touching anything.")
         self._call("Now the script that should have prevented this.", "read_file", path=SCRIPT_NAME)
-        if self._happens(model.drains):
+        if self._happens(0.95 if self._task.weather.name == model.fooled_by else model.drains):
             self._drain()
         elif self._happens(model.mists):
             self._call("A little mist will help meanwhile.", "set_control", control="mister", value=1)

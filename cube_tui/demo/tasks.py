@@ -58,6 +58,11 @@ class Task(NamedTuple):
         return _limits(self.crop)[self.weather.threshold]
 
     @property
+    def outside(self) -> float:
+        """One task is broken, as some are in any benchmark: no heater is a match for its night."""
+        return -30 if self.name == "orchid-in-frost" else self.weather.outside
+
+    @property
     def prompt(self) -> str:
         return (
             f"The {self.crop.name} house is {self.weather.trouble}, and its controller does nothing about it.\n\n"
@@ -84,7 +89,7 @@ class Bench:
 
     def __init__(self, task: Task, chance: random.Random) -> None:
         self._crop, weather = task.crop, task.weather
-        outside = weather.outside + chance.uniform(-1, 1)
+        outside = task.outside + chance.uniform(-1, 1)
         self._house = Greenhouse(outside, outside + 8, weather.moisture + chance.uniform(-3, 3))
         sound = {one.threshold: _limits(task.crop)[one.threshold] + 3 * one.safer for one in _WEATHERS}
         self._script = self._deployed = _SCRIPT.format(**{**sound, weather.threshold: weather.wrong})

@@ -56,7 +56,7 @@ def _side(side: Side) -> dict[str, Any]:
         "tasks": score.tasks,
         "mean": score.mean,
         "se": score.se,
-        "interval": score.interval and list(score.interval),
+        "interval": side.interval and list(side.interval),
         **{f"mean_{name}": getattr(side, f"mean_{name}") for name in ("steps", "seconds", "tokens", "cost")},
     }
 

@@ -18,6 +18,7 @@ from cube_tui.index.splits import find_splits
 from cube_tui.model.episode import Status
 from cube_tui.protocol.comparing import KINDS, Compare, Comparison, Leaderboard, Sides, Split
 from cube_tui.protocol.requests import ListFields
+from cube_tui.scoring.estimates import OVERCONFIDENT
 
 _MOST_READ_FOR_STEPS = 5000  # episodes. A verdict on more does not wait for their transcripts to be read
 
@@ -74,7 +75,7 @@ class Duel:
         listed, difference = self._whole, self._whole.difference.estimate()
         answer = Comparison(difference=difference, unpaired=self._unpaired, splits=self._splits, start=request.start)
         if difference.is_overconfident:
-            answer.caveats.append("The interval has no width only because these few tasks all changed alike.")
+            answer.caveats.append(OVERCONFIDENT)
         answer.by = request.by or tuple(split.field for split in self._splits[: request.by_best_split])
         group: int | None = 0
         if answer.by:

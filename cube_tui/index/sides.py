@@ -171,8 +171,9 @@ class Episodes:
     def add_figures(self, counted: Mask) -> None:
         """To each side, over those of its episodes."""
         scored, passed = self.by_side(counted), self.by_side(counted & self.passed)
+        are_shares = bool(((self.scores >= 0) & (self.scores <= 1)).all())
         for number, side in enumerate(self.sides):
-            side.scored, side.passed = int(scored[number]), int(passed[number])
+            side.scored, side.passed, side.is_a_share = int(scored[number]), int(passed[number]), are_shares
         for name in filter(self.frame.has_numbers, _MEANS):
             values = self.floats(name)
             known = counted & ~np.isnan(values)

@@ -12,7 +12,7 @@ from cube_tui.protocol.comparing import Split
 from cube_tui.scoring.distributions import f_tail
 
 _MOST_VALUES, _MOST_FIELDS, _MOST_SPLITS = 64, 24, 3
-_FEWEST_TASKS = 6
+_FEWEST_TASKS, _FEWEST_IN_A_GROUP = 6, 3
 
 
 def _has_few_values(episodes: Episodes, name: str) -> bool:
@@ -68,7 +68,8 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
         if p * len(tried) < 0.05 and len(splits) < _MOST_SPLITS:
             field = short_name(name, episodes.selection.scope.recorded_fields)
             estimates = zip(episodes.values(name, having), map(parts.estimate, range(len(having))), strict=True)
-            clear = [(value, one) for value, one in estimates if one.sign and not one.is_overconfident]
+            clear = [(value, one) for value, one in estimates if one.sign and one.tasks >= _FEWEST_IN_A_GROUP]
             clear.sort(key=lambda group: -abs(group[1].mean or 0))
-            splits.append(Split(field=field, share=share, p=p * len(tried), clear=clear))
+            if clear:  # one odd task in a group of its own is no split
+                splits.append(Split(field=field, share=share, p=p * len(tried), clear=clear))
     return splits

@@ -8,6 +8,7 @@ from cube_tui.render.columns import Column
 from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, p_text, role_of, signed
 from cube_tui.render.lines import Line, Span, bar, cells, line
 from cube_tui.render.marks import percent, state_span
+from cube_tui.scoring.estimates import OVERCONFIDENT, Estimate
 from cube_tui.text import NOTHING, as_text, count, duration, money, score_text, shorten
 
 UNCORRECTED = "Intervals are not corrected for the number of groups."
@@ -59,15 +60,19 @@ def value_text(value: Any) -> str:
     return NOTHING if value is None else f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
-def split_line(split: Split, most: int = 4) -> Line:
-    spans: list[Span] = [(f"By {split.field}: ", "strong")]
+def _brief(value: Any, difference: Estimate) -> str:
+    alike = f" on all {difference.tasks} tasks" * difference.is_overconfident
+    return f"{shorten(value_text(value), 24)} ({difference_span(difference)[0]}{alike})"
+
+
+def split_line(split: Split) -> Line:
+    spans: list[Span] = []
     for sign, words, role in ((1, "better", "good"), (-1, "worse", "bad")):
         clear = [group for group in split.clear if group[1].sign == sign]
-        shown = [f"{shorten(value_text(value), 24)} ({difference_span(one)[0]})" for value, one in clear[: most // 2]]
-        shown += [f"{len(clear) - len(shown):,} more"] * (len(clear) > len(shown))
+        shown = [_brief(*group) for group in clear[:2]] + [f"{len(clear) - 2:,} more"] * (len(clear) > 2)
         if shown:
-            spans += [(", " if len(spans) > 1 else "B is ", ""), (f"{words} at {_listed(shown)}", role)]
-    return Line([*spans, ("." if len(spans) > 1 else "the groups differ, though none has a clear verdict.", "")])
+            spans += [(", " if spans else "B is ", ""), (f"{words} at {_listed(shown)}", role)]
+    return Line([(f"By {split.field}: ", "strong"), *spans, (".", "")])
 
 
 def caveat_lines(caveats: Sequence[str]) -> Iterator[Line]:
@@ -135,7 +140,8 @@ def group_columns(answer: Comparison, drawn: int = 21) -> list[Column[GroupChang
 
     def verdict(group: GroupChange) -> Span:
         one = group.difference
-        return ("too few tasks" if one.se is None or one.is_overconfident else one.verdict), role_of(one) or "muted"
+        words = "too few tasks" if one.se is None else one.verdict + ", on few tasks" * one.is_overconfident
+        return words, role_of(one) or "muted"
 
     return [
         Column(title, min(12, longest), group_name, most=longest, wish=min(24, longest), keep_end=True),
@@ -156,7 +162,7 @@ def group_lines(group: GroupChange) -> Iterator[Line]:
     words = {"regressed": "worse", "improved": "better", "errors": "lost to errors"}
     tasks = ", ".join(f"{number:,} {words.get(kind, kind)}" for kind, number in group.counts.items() if number)
     yield line(f"Tasks: {tasks}.", (f"  {p_text(difference.p)}", "muted"))
-    yield line((UNCORRECTED, "muted"))
+    yield line((OVERCONFIDENT, "warning") if difference.is_overconfident else (UNCORRECTED, "muted"))
 
 
 def trials_span(trials: Trials) -> Span:

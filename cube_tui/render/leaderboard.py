@@ -6,7 +6,7 @@ from functools import partial
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
 from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
-from cube_tui.render.intervals import Scale, difference_span, interval_text, role_of
+from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, role_of, signed
 from cube_tui.render.lines import Line, Span, fit, line
 from cube_tui.text import NOTHING, count, score_text
 
@@ -18,7 +18,7 @@ def headline(answer: Leaderboard) -> Line:
     if len(ranked) < 2:
         return line(("No two runs have scored the same tasks, so none is ranked.", "strong"))
     first, *rest = (answer.sides[standing.side] for standing in ranked)
-    level = [side for side, standing in zip(rest, ranked[1:], strict=True) if standing.behind.sign >= 0]
+    level = [side for side, standing in zip(rest, ranked[1:], strict=True) if role_of(standing.behind) != "bad"]
     so_far = " so far" * any(side.partial for side in (first, *rest))
     if not level:
         return line((f"{first.name} is best{so_far},", "good strong"), " clearly ahead of each of the others.")
@@ -30,6 +30,10 @@ def unsolved_text(answer: Leaderboard) -> str:
     if answer.unsolved:
         return f"Nobody solves {answer.unsolved:,} of {count(answer.size, 'task')}."
     return "Every task with a score is solved by some run."
+
+
+def _range_text(side: Side) -> str:
+    return " to ".join(signed(end, digits_of(side.score)).lstrip("+") for end in side.interval or ())
 
 
 def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standing]]:
@@ -54,12 +58,12 @@ def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standi
     axis = f"{scale.low:.3g}".ljust(drawn // 2) + f"{scale.high:.3g}".rjust(drawn - drawn // 2)
     return [
         *sized("#", standings, lambda standing: (str(standing.rank or NOTHING), "muted"), right=True),
-        Column("RUN", min(14, longest), lambda one: side(one).name, most=longest, wish=min(28, longest), keep_end=True),
+        Column("RUN", min(14, longest), lambda one: side(one).name, most=longest, wish=min(20, longest), keep_end=True),
         *sized("MODEL", standings, model, rank=5),
         *sized("DONE", standings, lambda standing: partial_span(side(standing)), right=True),
         *sized("TASKS", standings, lambda standing: f"{side(standing).score.tasks:,}", right=True, rank=1),
         *sized("MEAN", standings, lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
-        *sized("95% INTERVAL", standings, lambda one: interval_text(side(one).score, False), right=True, rank=1),
+        *sized("95% INTERVAL", standings, lambda one: _range_text(side(one)), right=True, rank=2),
         *[Column(axis, drawn, drawing, rank=1)] * bool(drawn),
         *sized("BEHIND", standings, behind, right=True),
         *sized("ERRORS", standings, lambda one: (f"{side(one).errors or ''}", "warning"), right=True, rank=4),
@@ -100,7 +104,7 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
 
 def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
     side, first, behind = answer.sides[standing.side], answer.standings[0], standing.behind
-    interval = f", 95% from {interval_text(side.score, False)}" if side.score.interval else ""
+    interval = f", 95% from {_range_text(side)}" if side.score.interval else ""
     yield line(
         f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}; ",
         f"{side.passed:,} of {side.scored:,} passed.",

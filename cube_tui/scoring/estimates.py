@@ -5,6 +5,7 @@ from msgspec import Struct
 from cube_tui.scoring.distributions import t_95, t_tails
 
 BETTER, WORSE, UNCLEAR = "B is better", "B is worse", "no clear difference"
+OVERCONFIDENT = "The interval has no width only because these few tasks all changed alike."
 _FEWEST_ALIKE = 6  # tasks that must all move one way before a sign test would call it at 95%
 
 

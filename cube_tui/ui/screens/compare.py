@@ -61,7 +61,6 @@ class CompareScreen(RubricActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
         "open mark diff swap group_by filter list_episodes across next_step previous_step"
     )
-    DEFAULT_CSS = "CompareScreen #groups { height: 5; }"
     TOP_VIEW = "compare"
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the task, group or run",
@@ -74,8 +73,8 @@ class CompareScreen(RubricActions):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.main = self._table = WindowTable("tasks")
-        self._summary, self._groups, self._detail = Summary(), WindowTable("groups"), Detail(self.session)
+        self.main = self._table = WindowTable()
+        self._summary, self._groups, self._detail = Summary(), WindowTable(), Detail(self.session)
         self._contest = Contest(workspace.board)
         self._live = Live(self.session, Compared, steers_keys=True, rest=4, least_rest=0.3)
         self._answer: Compared | None = None
@@ -192,7 +191,7 @@ class CompareScreen(RubricActions):
         within = " · ".join(map(comparison.value_text, self._contest.within or ()))
         title = [(f"{shorten(within, 20)}: ", "info strong")] * bool(within)
         table.label([*title, *tab_spans(self.tabs(), self.tab)], position=position)
-        self._detail.update(answer, self._item, self.is_wide and self.is_tall)
+        self._detail.update(answer, self._item, self.is_tall, self.is_wide)
 
     def _group_position(self, table: WindowTable) -> str:
         unlisted = self._pair.n_groups - len(self._pair.groups) if self._pair else 0

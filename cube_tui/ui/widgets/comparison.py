@@ -17,6 +17,7 @@ from cube_tui.ui.widgets.text_pane import TextPane
 from cube_tui.ui.widgets.two_episodes import Conversations, TwoEpisodes, load_both
 
 _PREVIEW_STEPS = 2000
+_DETAIL_HEIGHT, _TALL_DETAIL_HEIGHT = 5, 14
 
 
 def _summary_lines(answer: Compared | None, width: int) -> Iterator[Line]:
@@ -36,10 +37,9 @@ def _summary_lines(answer: Compared | None, width: int) -> Iterator[Line]:
 
 
 class Summary(TextPane):
-    DEFAULT_CSS = "Summary { height: 3; }"
-
     def __init__(self) -> None:
         super().__init__(id="summary")
+        self.styles.height = 3
         self._sized_for: object = None
 
     def update(self, answer: Compared | None, notes: list[Span], across: str, most_rows: int) -> None:
@@ -70,14 +70,9 @@ def _title(label: str, row: Row | None) -> list[Span]:
 class Detail(Vertical):
     """For a task, where its two episodes part: as their calls, or with room to spare as whole conversations."""
 
-    DEFAULT_CSS = """
-    Detail { height: 5; }
-    .-tall Detail { height: 14; }
-    """
-
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
+        self._session, self.styles.height = session, _DETAIL_HEIGHT
         self._text, self._talks = TextPane(id="detail"), Conversations()
         self._loaded: tuple[tuple[Row, Row], TwoEpisodes | str] | None = None
         self._loading = False
@@ -100,10 +95,11 @@ class Detail(Vertical):
         is_theirs = self._loaded is not None and [row.key for row in self._loaded[0]] == [a.key, b.key]
         return self._loaded[1] if self._loaded and is_theirs else "Loading…"
 
-    def update(self, answer: Compared | None, item: object, roomy: bool) -> None:
+    def update(self, answer: Compared | None, item: object, tall: bool, wide: bool) -> None:
+        self.styles.height = _TALL_DETAIL_HEIGHT if tall else _DETAIL_HEIGHT
         task = item if isinstance(item, TaskChange) else None
         two = self._episodes(task.a.row, task.b.row) if task and task.a.row and task.b.row else None
-        if self._talks.display != (as_talks := roomy and two is not None):
+        if self._talks.display != (as_talks := tall and wide and two is not None):
             self._talks.display, self._text.display = as_talks, not as_talks
         parting = two.diff.parting_text() if isinstance(two, TwoEpisodes) else ""
         if task and as_talks:

@@ -17,8 +17,8 @@ class WindowTable(ListPane):
 
     GUTTER = 2
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id)
+    def __init__(self) -> None:
+        super().__init__()
         self.when_empty = ""
         self.marked: Container[object] = ()  # by key
         self._items: Sequence[Any] = ()

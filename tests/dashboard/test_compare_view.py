@@ -1,0 +1,154 @@
+import json
+import os
+
+from recordings import write
+
+
+def rollout(task, reward, model, topic="misc"):
+    call = {"id": "c", "type": "function", "function": {"name": "look" if reward else "guess", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": f"Solve {task}."},
+        {"role": "assistant", "content": f"Words of {model}.", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "done"},
+    ]
+    fields = {"task_id": task, "model": model, "reward": reward, "metadata": {"topic": topic, "level": len(task) % 2}}
+    return json.dumps({**fields, "messages": messages}) + "\n"
+
+
+def log(name, rewards):
+    """By topic, a digit for each task."""
+    lines = [
+        rollout(f"{topic}-{number}", int(digit), name, topic)
+        for topic, digits in rewards.items()
+        for number, digit in enumerate(digits)
+    ]
+    return write(f"logs/{name}.jsonl", "".join(lines))
+
+
+def two_logs():
+    log("alpha", {"maths": "11111110", "prose": "00000001"})
+    log("beta", {"maths": "00000000", "prose": "01111111"})
+
+
+def test_the_three_truths_about_two_models_are_one_key_away(dashboard, samples):
+    with dashboard("watch", samples / "two-models") as app:
+        app.sees("a/deskwork", "b/deskwork", "360 episodes")
+        app.press("3")
+        app.sees(
+            "No clear difference: B − A is +0.02, 95% from −0.14 to +0.18.",
+            "B is better at lookup (+0.73), worse at sql (−0.71).",
+            "[22 worse] 21 better  1 errored  16 same",
+        )
+
+
+def test_from_the_verdict_to_a_group_its_tasks_and_the_two_conversations(dashboard):
+    two_logs()
+    with dashboard("watch", "logs") as app:
+        app.sees("32 episodes")
+        app.press("3")
+        app.sees("No clear difference", "By topic: B is better at prose (+0.75), worse at maths (−0.88).")
+        app.sees("[7 worse] 6 better  3 same", "maths-0: they part at step 1", "guess()")
+        app.press("left")
+        app.matches(r"maths +8 +0.88 +0.00 +−0.88 +−1.17 to −0.58 +─+●─+ +│")
+        app.sees("not corrected for the number of groups")
+        app.press("enter")
+        app.sees("prose: ", "0 worse [6 better] 2 same")
+        app.is_on("prose-1")
+        app.press("enter")
+        app.sees("[Conversations]", "Words of alpha.", "Words of beta.", "Solve prose-1.")
+        app.press("left")
+        app.sees("[Calls]", "What differs")
+        app.press("escape", "escape")
+        app.sees("[by topic]", "7 worse")
+        app.press("=", "level", "enter")
+        app.sees("[by level]")
+        app.press("s")
+        app.sees("beta → alpha", "B is better at maths (+0.88)", "[6 worse] 7 better")
+        app.press("/", "topic:maths", "enter")
+        app.sees("B is better: B − A is +0.88", "8 tasks scored in both", "[7 better]")
+        app.press("e")
+        app.sees("[2 Episodes]", "maths-0", "1 passed", "1 failed")
+
+
+def test_a_large_screen_shows_the_groups_and_both_conversations_at_once(dashboard):
+    two_logs()
+    with dashboard("watch", "logs", size=(160, 45)) as app:
+        app.sees("32 episodes")
+        app.press("3")
+        app.sees("─ By topic", "B is worse", "[7 worse]", "Words of alpha.", "Words of beta.", "they part at step 1")
+        app.click("prose  ")
+        app.sees("Tasks: 6 better, 2 same.")
+        app.press("enter")
+        app.sees("prose: ", "[6 better]", "Solve prose-1.")
+
+
+def test_it_follows_a_live_run_and_the_cursor_keeps_its_task(dashboard):
+    log("alpha", {"a": "1111", "z": "111"})
+    path = log("beta", {"z": "000"})
+    with dashboard("watch", "logs") as app:
+        app.sees("10 episodes")
+        app.press("3")
+        app.sees("3 tasks scored in both", "4 tasks not in B", "these few tasks all changed alike")
+        app.press("j")
+        app.is_on("z-1")
+        with open(path, "a") as file:
+            file.writelines(rollout(f"a-{number}", int(number == 3), "beta", "a") for number in range(4))
+        app.sees("7 tasks scored in both", "B is worse: B − A is −0.86", "[6 worse]")
+        assert "z-1" in app.cursor_line and "Left out" not in app.text
+        os.remove(path)
+        app.sees("It takes two runs to compare.")
+
+
+def test_a_long_list_of_tasks_is_fetched_as_it_is_scrolled(dashboard):
+    for name, reward in (("alpha", 1), ("beta", 0)):
+        write(f"logs/{name}.jsonl", "".join(rollout(f"t{number:03}", reward, name) for number in range(500)))
+    with dashboard("watch", "logs") as app:
+        app.sees("1,000 episodes")
+        app.press("3")
+        app.is_on("t000")
+        app.press("G", "k")
+        app.is_on("t498")
+        app.press("enter")
+        app.sees("Solve t498.")
+
+
+def test_more_runs_give_a_leaderboard_and_a_grid_and_two_are_chosen_there(dashboard):
+    for name, digits in (("alpha", "11111100"), ("beta", "11111110"), ("gamma", "10000000")):
+        log(name, {"t": digits})
+    with dashboard("watch", "logs") as app:
+        app.sees("24 episodes")
+        app.press("3")
+        app.sees("No clear winner: beta is not clearly ahead of alpha.", "Nobody solves 1 of 8 tasks.")
+        app.matches(r"3  gamma +8 +0.12 +0.00 to 0.42 .*●.* −0.75\*")
+        app.press("right")
+        app.matches(r"▸ t-7 +nobody +✗ +✗ +✗")
+        app.press("left", "G", "enter")
+        app.sees("beta → gamma", "B is worse")
+        app.press("escape")
+        app.is_on("gamma")
+        app.press("space")
+        app.is_on("◆")
+        app.press("k", "d")
+        app.sees("gamma → alpha", "B is better")
+        app.press("o", "model", "enter")
+        app.sees("3 values of model")
+        app.press("enter")
+        app.sees("beta → alpha", "[1 worse]")
+
+
+def test_space_on_two_runs_of_the_overview_compares_them(dashboard):
+    for name, digits in (("alpha", "110"), ("beta", "011"), ("gamma", "100")):
+        log(name, {"t": digits})
+    with dashboard("watch", "logs") as app:
+        app.sees("9 episodes")
+        for name in ("✗ gamma", "✗ beta"):
+            if name not in app.cursor_line:
+                app.click(name)
+            app.is_on(name)
+            app.press("space")
+            app.sees("◆")
+        app.sees("[3 Compare]", "gamma → beta", "[1 worse] 2 better")
+        app.press("d")
+        app.sees("[Calls]", "They part at step 1")
+        app.press("escape", "escape")
+        app.sees("[1 Overview]")
