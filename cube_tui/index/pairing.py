@@ -67,15 +67,16 @@ class Tasks:
                 or not self._any_shared(merged[self.of_episode], len(numbers))
             ):
                 continue
-            differences = " and ".join(f"{name} ({_some(texts[name])})" for name in dropped)
+            by_side = np.argsort(episodes.side[first], kind="stable").tolist()
+            unlike = " and ".join(f"{name} ({_some([texts[name][task] for task in by_side])})" for name in dropped)
             if "scenario" in dropped and all(map(str.isdigit, texts["task"])):
                 self.caveats.append(
-                    f"The runs differ in {differences}, and their task ids are only numbers. "
+                    f"The runs differ in {unlike}, and their task ids are only numbers. "
                     "If these are the same tasks, compare with --pair-by task."
                 )
             else:
                 self.fields, self.of_episode, self.size = fields, merged[self.of_episode], len(numbers)
-                self.caveats.append(f"Tasks are paired by id, though the runs differ in {differences}.")
+                self.caveats.append(f"Tasks are paired by id, though the runs differ in {unlike}.")
             return
 
     def _texts(self, name: str) -> list[str]:
