@@ -19,7 +19,7 @@ TOUR = {
     "episode": (["enter"], "[Conversation]"),
     "raw": (["left"], "[Raw]"),
     "diff": (["d"], "What differs"),
-    "compare": (["3"], "regressed"),
+    "compare": (["3"], "scored in both"),
     "totals": (["4"], "[Groups]"),
     "causes": (["left"], "[Causes]"),
     "help": (["2?"], "This screen"),
@@ -84,11 +84,7 @@ def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, s
         for name, (keys, shown) in TOUR.items():
             app.press(*keys, *["f"] * (name == "episodes"))
             app.sees(
-                "regressed"
-                if name == "compare"
-                else "[/bold]"
-                if name in ("overview", "episodes", "episode")
-                else shown
+                "B − A" if name == "compare" else "[/bold]" if name in ("overview", "episodes", "episode") else shown
             )
             app.until(frames_are_whole)
         app.press("bold")

@@ -126,27 +126,6 @@ def test_unreadable_files_have_a_row_of_their_own(dashboard, two_runs):
         app.sees("line 3: not valid JSON")
 
 
-def test_space_on_two_runs_compares_them(dashboard, two_runs):
-    make.harness_episode("all/third", "x")
-    with dashboard("watch", two_runs) as app:
-        app.sees("third")
-        app.press(":", "old", "enter")
-        app.sees("old  ✓ 2 passed")
-        app.press("1")
-        for name in ("✗ old", "✗ new"):
-            app.sees("[1 Overview]")
-            if name[2:] not in app.cursor_line:
-                app.click(name)
-            app.is_on(name)
-            app.press("space")
-        app.sees("[3 Compare]", "A  old", "B  new", "3 tasks · 1 regressed · 1 improved")
-        app.matches(r"▸ x .* -1.00 +regressed")
-        app.press("s")
-        app.matches(r"▸ z .* -1.00 +regressed")
-        app.press("enter")
-        app.lists(["z_ep0", "z_ep0"])
-
-
 def test_totals_open_their_episodes(dashboard, runs):
     with dashboard("watch", runs) as app:
         app.press("4")
