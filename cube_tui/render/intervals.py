@@ -32,8 +32,10 @@ def difference_span(estimate: Estimate) -> Span:
     return signed(estimate.mean, digits_of(estimate)), role_of(estimate)
 
 
-def interval_text(estimate: Estimate) -> str:
-    return " to ".join(signed(end, digits_of(estimate)) for end in estimate.interval or ())
+def interval_text(estimate: Estimate, with_signs: bool = True) -> str:
+    digits = digits_of(estimate)
+    ends = (signed(end, digits) for end in estimate.interval or ())
+    return " to ".join(end if with_signs else end.lstrip("+") for end in ends)
 
 
 def p_text(p: float | None) -> str:
