@@ -104,7 +104,7 @@ def command_schema(args: argparse.Namespace) -> int:
 def command_completion(args: argparse.Namespace) -> int:
     import shtab
 
-    from cube_tui.cli.arguments import build_parser
+    from cube_tui.cli.commands import build_parser
 
     print(shtab.complete(build_parser(), args.shell))
     return 0

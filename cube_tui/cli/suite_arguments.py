@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from typing import Any
 
 from cube_tui.cli.argument_kinds import add_flag, add_path, positive, seconds, whole_number
@@ -94,23 +93,25 @@ def add_run_options(run: argparse.ArgumentParser) -> None:
     add_flag(run, "--paused", "hold each episode before every step")
 
 
-def add_suite_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
-    listing = command("list", "the debug modules that can be found", json=True)
-    listing.add_argument("modules", nargs="*", metavar="MODULE", help="look up these instead")
-    add_python(listing.add_argument_group(argument_default=argparse.SUPPRESS))
+def add_list_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("modules", nargs="*", metavar="MODULE", help="look up these instead")
+    add_python(parser.add_argument_group(argument_default=argparse.SUPPRESS))
 
-    test = command("test", "run suites with no dashboard", json=True)
-    _modules(test)
-    add_path(test, "--junit", metavar="FILE", help="write JUnit XML")
-    add_path(test, "--output", metavar="FILE", help="write the report of `cube test --output`")
-    add_flag(test, "--pdb", "run under pdb, one task at a time and with no timeouts")
-    add_flag(test, "--ci", "no colour, as in `cube test --ci`")
-    add_suite_options(test)
 
-    why = command("why", "find out whether a task always fails, is flaky, or suffers from other tasks", json=True)
-    add_path(why, "module", metavar="MODULE", help=_MODULE)
-    _judging_options(_running_options(why), "the least number of trials alone, and in a row (default 5)")
+def add_test_arguments(parser: argparse.ArgumentParser) -> None:
+    _modules(parser)
+    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML")
+    add_path(parser, "--output", metavar="FILE", help="write the report of `cube test --output`")
+    add_flag(parser, "--pdb", "run under pdb, one task at a time and with no timeouts")
+    add_flag(parser, "--ci", "no colour, as in `cube test --ci`")
+    add_suite_options(parser)
 
-    replay = command("replay", "send a recorded run's actions to today's code", json=True)
-    add_path(replay, "run", metavar="RUN", help="its folder, as `runs` lists it")
-    _running_options(replay)
+
+def add_why_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "module", metavar="MODULE", help=_MODULE)
+    _judging_options(_running_options(parser), "the least number of trials alone, and in a row (default 5)")
+
+
+def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "run", metavar="RUN", help="its folder, as `runs` lists it")
+    _running_options(parser)

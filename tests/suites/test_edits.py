@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cube_tui.cli.arguments import build_parser
+from cube_tui.cli.commands import build_parser
 from cube_tui.cli.options import suite_options
 from cube_tui.suites.history import by_cube, diff_since_last_pass
 from cube_tui.suites.saves import SaveWatch
