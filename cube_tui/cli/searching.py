@@ -11,6 +11,7 @@ from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import Troubles, open_client, query_from, troubles_of
 from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json
+from cube_tui.export.matches import match_json
 from cube_tui.protocol.searching import CountTools, Found, Hits, SearchText, Tools, ToolTotals
 from cube_tui.scoring.finding import compiled
 from cube_tui.text import count
@@ -36,22 +37,6 @@ def _every_hit(client: Client, request: SearchText, most: int) -> Iterator[Found
         yield from client.ask(structs.replace(request, place=place, count=min(_PAGE, most - place)), Hits).found
 
 
-def _match(one: Found) -> dict[str, Any]:
-    row, hit = one.row, one.hit
-    return {
-        "path": row.path,
-        "id": row.id,
-        "step": hit.step,
-        "role": hit.role,
-        "snippet": hit.snippet,
-        "match": hit.match,
-        "part": hit.part,
-        "run": row.run_name,
-        "host": row.host,
-        "status": row.status.value,
-    }
-
-
 def command_grep(args: argparse.Namespace) -> int:
     request = SearchText(query_from(args), args.text, args.regex, count=0, only=args.only)
     if args.regex:
@@ -60,7 +45,7 @@ def command_grep(args: argparse.Namespace) -> int:
         hits = client.ask(request, Hits)
         found = _every_hit(client, request, min(hits.size, args.most or hits.size))
         if args.json:
-            matches = list(map(_match, found))
+            matches = list(map(match_json, found))
         elif hits.size:
             from cube_tui.render.hits import hit_line
 

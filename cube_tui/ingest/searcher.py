@@ -52,7 +52,7 @@ class Searcher:
         self._abroad: dict[str, Share] = {}  # by host
         self._next_poll: dict[str, float] = {}
         self._from_abroad: queue.SimpleQueue[tuple[str, Answer]] = queue.SimpleQueue()
-        self._suspects: set[str] = set()  # a worker died with them, so each is read alone
+        self._suspects: set[str] = set()  # a worker died with them, so each is read again, alone
         self._told_at = 0.0
 
     def close(self) -> None:
@@ -199,7 +199,7 @@ class Searcher:
                 search.take(task.block.result(message.findings), only_if_fresh=True)
         elif isinstance(message, Scanned):
             self._take_block(task, message)
-        elif message is None and len(task.paths) > 1:
+        elif message is None and (len(task.paths) > 1 or task.paths[0] not in self._suspects):
             self._suspects.update(task.paths)
         else:
             death = {task.paths[0]: "the process that searched it died, perhaps for lack of memory"}

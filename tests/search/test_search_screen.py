@@ -1,0 +1,56 @@
+"""The search screen, the oddities among the causes and the table of tools, on a terminal."""
+
+from transcripts import chat, log, settle
+
+
+def two_runs():
+    long = "\n".join(f"line {number}" for number in range(80)) + "\nthe buried Needle"
+    log("runs/a/log.jsonl", chat("x", ("look", {}, long)), chat("y", *[("wait", {}, "no")] * 3, reward=0.0))
+    log("runs/b/log.jsonl", chat("x", ("look", {"for": "needles"}, "ok"), reward=0.0), chat("y", ("wait", {}, "ok")))
+    settle("runs", long_ago=True)
+    return "runs"
+
+
+def test_hits_open_their_step_and_narrow_down(dashboard):
+    with dashboard("watch", two_runs()) as screen:
+        screen.sees("4 episodes")
+        screen.press("F")
+        screen.sees("every transcript")
+        screen.enter("needle")
+        screen.sees("2 hits in 2 episodes", "4 searched", "look(for=needles)")
+        screen.is_on("buried Needle")
+        screen.press("enter")
+        screen.sees("Conversation", "the buried Needle")
+        screen.press("escape")
+        screen.sees("2 hits")
+        screen.press("right", "right", "right")
+        screen.sees("1 hit in 1 episode")
+        screen.is_on("needles")
+        screen.press("F")
+        screen.sees("find:")
+        screen.press("tab")
+        screen.enter("(no")
+        screen.sees("is not valid")
+        screen.enter("|never)$")
+        screen.sees("3 hits in 1 episode")
+        screen.press("/")
+        screen.enter("status:passed")
+        screen.sees("No match.", "2 searched")
+        log("runs/b/more.jsonl", chat("z", answer="no"))
+        screen.sees("1 hit in 1 episode", "3 searched")
+        screen.press("e")
+        screen.lists("z")
+
+
+def test_oddities_and_tools_open_their_episodes(dashboard):
+    with dashboard("watch", two_runs()) as screen:
+        screen.sees("4 episodes")
+        screen.matches(r"1 ◆ repeats a call in a loop")
+        screen.press("4", "left")
+        screen.matches(r"wait +4 +0% .*50% \(1\) +50% \(1\)")
+        screen.press("left")
+        screen.sees("is:loop", "is:mixed")
+        screen.press("j")
+        screen.is_on("in a loop")
+        screen.press("enter")
+        screen.lists("y")

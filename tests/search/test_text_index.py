@@ -1,0 +1,153 @@
+"""The stored text gives what the files would, whatever has happened to either."""
+
+import gzip
+import json
+import os
+import random
+import re
+import sqlite3
+
+import pytest
+from transcripts import chat, client_of, ids, log, search, settle
+
+import recordings as make
+from cube_tui.ingest import scanning
+from recordings import write
+
+LETTERS = ["a", "b", "ab", "B", " ", "\n", '"', "\\", "/", "é", "É", "ß", "SS", "ς", "Σ", "İ", "中", "😀", "\0", "\x1b"]
+
+
+def stored(home, query="SELECT count(*) FROM texts"):
+    db = sqlite3.connect(home / "cache" / "index.sqlite")
+    try:
+        with db:
+            return db.execute(query).fetchall()
+    finally:
+        db.close()
+
+
+@pytest.fixture
+def read_whole(monkeypatch):
+    """The paths that searches in this process have had to read."""
+    paths, do = [], scanning.do
+
+    def noting(job):
+        paths.extend(map(os.path.basename, getattr(job, "needs", ())))
+        return do(job)
+
+    monkeypatch.setattr(scanning, "do", noting)
+    return paths
+
+
+def write_episodes(rng, path, texts):
+    """In one of several formats. `texts` gains each episode's passages, by path and id."""
+
+    def text():
+        return "z" + "".join(rng.choices(LETTERS, k=rng.choice((3, 12, 200)))) + "z"
+
+    episodes = {f"t{number}": [text() for _ in range(4)] for number in range(rng.randrange(1, 30))}
+    if path.endswith(".eval"):
+        samples = [
+            make.inspect_sample(name, answer=own[0], attachments={"abc": own[1]}) for name, own in episodes.items()
+        ]
+        write(path, make.inspect_eval([{**one, "uuid": path + one["id"]} for one in samples], zstd=rng.random() < 0.5))
+        texts[path] = {f"{name}@1": own[:2] for name, own in episodes.items()}
+        return
+    records = [chat(name, ("f", {"q": own[0]}, own[1], own[2]), answer=own[3]) for name, own in episodes.items()]
+    data = "".join(json.dumps(one, ensure_ascii=rng.random() < 0.5) + "\n" for one in records).encode()
+    write(path, gzip.compress(data) if path.endswith(".gz") else data)
+    texts[path] = episodes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_indexed_search_equals_a_plain_scan(seed, read_whole, monkeypatch):
+    monkeypatch.setattr(scanning, "_MOST_EPISODES", 17)  # so that files and blocks overlap in every way
+    rng, texts = random.Random(seed), {}
+    paths = [f"runs/{number}/{number}{ending}" for number, ending in enumerate((".jsonl", ".jsonl.gz", ".eval") * 2)]
+    for changed in (paths, [], rng.sample(paths, 2), []):
+        for path in changed:
+            write_episodes(rng, path, texts)
+        settle("runs")
+        read_whole.clear()
+        with client_of("runs") as client:
+            every = [text for episodes in texts.values() for own in episodes.values() for text in own]
+            for _ in range(25):
+                source = rng.choice(every)[1:-1]
+                start = rng.randrange(len(source) - 1)
+                sought = source[start : start + rng.randrange(2, 12)] + rng.choice(("", "", "é"))
+                sought, regex = rng.choice((sought, sought.upper(), sought.lower())), rng.random() < 0.2
+                if sought.isascii():  # the formats' own words hold such text too
+                    sought += "中"
+                holds = lambda text, sought=sought: sought.casefold() in text.casefold()  # noqa: E731
+                if regex:
+                    sought = f"é.{{{rng.randrange(4)}}}😀+$|^中{rng.choice('ab')}"
+                    holds = re.compile(sought, re.IGNORECASE | re.MULTILINE).search
+                expected = sorted(
+                    (path, name)
+                    for path, episodes in texts.items()
+                    for name, own in episodes.items()
+                    for text in own
+                    if holds(text)
+                )
+                hits = search(client, sought, regex=regex)
+                assert sorted((os.path.relpath(one.row.path), one.row.id) for one in hits.found) == expected, sought
+                assert not (hits.undecided or hits.unsearched)
+                if not regex and sought.split() == [sought]:
+                    assert all(sought.casefold() in one.hit.match.casefold() for one in hits.found)
+        assert sorted(read_whole) == sorted(map(os.path.basename, changed))
+
+
+def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
+    folder = make.harness_episode("exp", "x", calls=("click", "type"))
+    for word in ("first", "other"):
+        make.harness_call(folder, 1, "click", contents=[{"data": f"the {word} page"}])
+        settle("exp")
+        for _ in range(2):
+            with client_of("exp") as client:
+                assert {one: search(client, one).size for one in ("first", "other")} == {
+                    "first": 0,
+                    "other": 0,
+                    word: 1,
+                }
+    assert len(read_whole) == 2
+
+
+def test_the_index_stays_within_its_cap_and_the_search_stays_whole(home, read_whole, monkeypatch):
+    monkeypatch.setattr(scanning, "_MOST_EPISODES", 5)
+    rng = random.Random(0)
+    for number in range(60):
+        log(f"runs/{number:02}.jsonl", chat(f"t{number}", ("f", {}, rng.randbytes(10_000).hex() + " needle")))
+    settle("runs")
+    for _ in range(2):
+        read_whole.clear()
+        with client_of("runs", index_megabytes=0.6) as client:
+            assert search(client, "needle").episodes == 60
+        assert os.path.getsize(home / "cache" / "index.sqlite") <= 600_000
+    assert 10 < len(read_whole) < 55
+
+
+@pytest.mark.parametrize("part", ["head", "signature", "body"])
+def test_a_damaged_block_costs_only_time(home, part):
+    log("log.jsonl", *(chat(f"t{number}", answer="a needle") for number in range(30)))
+    settle(".")
+    for _ in range(2):
+        with client_of("log.jsonl") as client:
+            assert len(search(client, "needle").found) == 30
+        stored(home, f"UPDATE text_parts SET {part} = zeroblob(length({part}))")
+
+
+def test_hits_are_found_again_if_another_session_drops_their_block(home):
+    log("log.jsonl", *(chat(f"t{number}", answer="a needle") for number in range(30)))
+    settle(".")
+    with client_of("log.jsonl") as client:
+        assert search(client, "needle", count=0).size == 30
+        stored(home, "DELETE FROM text_parts")
+        assert len(search(client, "needle").found) == 30
+
+
+def test_only_what_the_other_filters_leave_is_read(read_whole):
+    for name in "ab":
+        log(f"runs/{name}.jsonl", chat(name, answer="needle", model=name))
+    with client_of("runs", index_megabytes=0) as client:
+        assert ids(search(client, "needle", "model:b")) == ["b"]
+    assert read_whole == ["b.jsonl"]
