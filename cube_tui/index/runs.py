@@ -111,10 +111,11 @@ class RunList:
         """By number. A run that is made only of earlier attempts has none."""
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
-        last_writes = np.zeros(size)
+        last_writes, last_ends = np.zeros(size), np.zeros(size)
         for segment, span in frame.spans():
             own = counted[span]
             np.fmax.at(last_writes, codes[span][own], segment.rows.floats("updated")[own])
+            np.fmax.at(last_ends, codes[span][own], segment.rows.floats("ended")[own])
         running = add_up(codes[frame.running & counted], size).tolist()
         queued = add_up(codes[frame.activity("queued") & counted], size).tolist()
         statuses = np.pad(self._statuses, ((0, size - len(self._statuses)), (0, 0))).tolist()
@@ -122,7 +123,9 @@ class RunList:
         for number, key in plans.keys.items():
             if plans.begun[number] or number in plans.of_run:
                 plan, busy = plans.of_run.get(number, _NO_RECORD), running[number]
-                updated = max(last_writes.item(number), plan.record.updated)
+                # Copying a finished run gives its files new times, and does not make it end again.
+                last = last_ends if plan.record.state == "finished" and last_ends[number] else last_writes
+                updated = max(last.item(number), plan.record.updated)
                 state = _state(plan, statuses[number], bool(busy or queued[number]), frame.now - updated)
                 found[number] = Standing(key, plan, state, plans.done[number], busy, updated, statuses[number])
         return found

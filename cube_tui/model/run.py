@@ -26,7 +26,7 @@ class RunRecord(Struct, kw_only=True):
     # `running` is only a claim: it turns into `silent` when nothing is written. `alive` is known, as from a lock.
     state: Literal["", "running", "alive", "finished", "interrupted"] = ""
     started: float | None = None
-    updated: float = 0.0  # filled in from the files' times
+    updated: float = 0.0  # when it ended, where its tool says; else filled in from the files' times
     reported: float | None = None  # the headline that its own tool recorded
     reported_as: str = ""  # that figure's name, such as `accuracy of match`
     caveat: str = ""  # why that figure may differ from the episodes' mean, where known

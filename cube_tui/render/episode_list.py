@@ -10,13 +10,12 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Heading
 from cube_tui.render.annotations import remark_spans, verdict_column
 from cube_tui.render.columns import Column, arrange
-from cube_tui.render.episodes import change_span, field_column, status_span, time_span
+from cube_tui.render.episodes import change_span, field_column, status_span, step_times_span, time_span
 from cube_tui.render.lines import Line, Span, cells, spread, width_of
 from cube_tui.render.marks import episode_name, in_words, label_text, leading_mean
 from cube_tui.render.summary import counts, partial_span
 from cube_tui.text import NOTHING, money, score_text
 
-_SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
 _PARTS = {"safety": "SAFETY", "end_state": "END STATE", "coverage": "COVERAGE", "order": "ORDER"}
 _SELF_EVIDENT = (Status.PASSED, Status.FAILED, Status.ERROR)
 _WRONG_REWARD = re.compile(r"^wrong reward: (\S+), expected 1\.0 \((.+)\)$")  # what evaluate() said goes first
@@ -137,7 +136,7 @@ def list_columns(
             "time" in present,
             Column("TIME", 6, time_span, right=True, rank=1 if suite or "clock" in present else 6, sort="time"),
         ),
-        ("times" in present, Column("STEP TIMES", 10, _step_times, rank=1 if suite else 7)),
+        ("times" in present, Column("STEP TIMES", 10, step_times_span, rank=1 if suite else 7)),
         ("tokens" in present, Column("TOKENS", 7, number("tokens"), right=True, rank=9, sort="tokens")),
         ("cost" in present, Column("COST", 7, lambda row: (money(row.cost), "muted"), True, rank=8, sort="cost")),
     ]
@@ -167,10 +166,6 @@ def _part_column(part: str) -> Column[Row]:
         return score_text(value), "muted" if value is None or value >= 1 else ""
 
     return Column(_PARTS[part], len(_PARTS[part]), cell, right=True, rank=4, sort=part.removesuffix("_state"))
-
-
-def _step_times(row: Row) -> Span:
-    return row.times[-10:].translate(_SPARKS), "accent"
 
 
 def heading_line(heading: Heading, grouped_by: str, filtered: bool, width: int) -> Line:

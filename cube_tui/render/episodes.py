@@ -19,6 +19,10 @@ STUCK_SECONDS = 30.0
 _SPARKS = str.maketrans("01234567", "▁▂▃▃▄▅▅▆")  # never full height, so that rows stay apart
 
 
+def step_times_span(row: Row) -> Span:
+    return row.times[-10:].translate(_SPARKS), "accent"
+
+
 def stuck_after(run: SuiteRun) -> float:
     """Well before the timeout, however short that is."""
     return min(STUCK_SECONDS, float(run.settings["timeout"]) / 3)
@@ -135,7 +139,7 @@ def episode_columns(
             Column(
                 "STEP TIMES",
                 10,
-                lambda row: (row.times[-10:].translate(_SPARKS), "accent"),
+                step_times_span,
                 rank=(3 if not some("cost") else 7) if timed else 9,
             ),
         ),

@@ -9,7 +9,6 @@ from typing import cast
 from cube_tui.render.marks import short_path
 from cube_tui.settings.folders import exports_folder
 from cube_tui.text import clean_lines, count
-from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.terminal import TerminalApp
 from cube_tui.ui.view import View
 
@@ -36,6 +35,8 @@ def save_as(view: View, name: str, content: str | bytes, then: Callable[[str], N
             return f"{short_path(path)}: {error.strerror}"
         then(path) if then else view.say(f"Saved {short_path(path)}")
         return ""
+
+    from cube_tui.ui.dialogs.prompt import Prompt
 
     view.app.push_screen(
         Prompt("save as: ", short_path(next(path for path in names if not os.path.lexists(path))), write)

@@ -9,7 +9,6 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.rubric import RubricActions
-from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.keys import bindings
 
 
@@ -54,6 +53,8 @@ class SuiteActions(RubricActions):
     def action_cancel(self) -> None:
         folders, known, suites = self.live_suites(), self.session.suites, self.workspace.suites
         if any(folder in known and known[folder].stage == "close" for folder in folders):
+            from cube_tui.ui.dialogs.choice import Choice
+
             answer = ("kill it", lambda: suites.cancel(folders, force=True))
             self.app.push_screen(Choice("benchmark.close() is still running.", {"k": answer}))
         else:
