@@ -55,10 +55,7 @@ class Connection:
         for topic in ("print", "warn"):  # of other people's tasks
             client.unsubscribe_topic(topic)
         client.subscribe_topic(self._visit.topic, self._on_event)
-        try:
-            self._forget_events()
-        except ImportError:
-            raise ImportError("it lacks cube-tui; Dask needs it on the scheduler as on the workers") from None
+        self._forget_events()  # shows at once whether the scheduler has cube-tui, without which it takes no task
 
     def _forget_events(self, seconds: float = _CALL_SECONDS) -> None:
         self._bytes_kept = 0
@@ -96,8 +93,7 @@ class Connection:
                 build, facts = self._run_on(worker, guest.vet, self._visit, self.build)
                 fault = "" if build == self.build else f"it has cube-tui {build}, and this is {self.build}"
             except Exception as error:
-                lacks = isinstance(error, ImportError) and "cube_tui" in str(error)
-                fault = "it lacks cube-tui, or has an older one" if lacks else _cause(error)
+                fault = _cause(error)
             self.news.put(("vetted", worker, facts, fault))
 
         _in_the_background(ask)
@@ -141,5 +137,7 @@ def _in_the_background(work: Callable[[], None]) -> None:
 
 
 def _cause(error: BaseException) -> str:
+    if "No module named 'cube_tui" in str(error):  # its type does not always survive the journey
+        return "it lacks cube-tui, or has an older one"
     said = str(error) or ("it did not answer" if isinstance(error, TimeoutError) else type(error).__name__)
     return f"{said} ({error.__cause__})" if error.__cause__ and str(error.__cause__) else said

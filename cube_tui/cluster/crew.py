@@ -108,7 +108,7 @@ class Crew(Generic[Item]):
             member.stay.release()
             member.stay = None
         for ticket, errand in list(self._errands.items()):
-            if errand.member is member and not self._interrupt(ticket):
+            if errand.member is member and not self._interrupt(ticket, member):
                 continue
             if all(one.state == "out" for one in errand.allowed):
                 self._stranded.append(self._take_back(ticket))
@@ -143,16 +143,14 @@ class Crew(Generic[Item]):
         errand.future.release()
         return errand
 
-    def _interrupt(self, ticket: int) -> bool:
+    def _interrupt(self, ticket: int, member: Member) -> bool:
         """Whether it is to be tried again. It may be what kills the workers."""
         errand = self._errands[ticket]
-        member, errand.member = errand.member, None
-        if member is None:
-            return True
+        errand.member = None
         errand.losses += 1
         if errand.losses < _MOST_LOSSES:
             self._listener.on_interrupted(errand.item, member)
-            return True
+            return ticket in self._errands
         why = f"{_MOST_LOSSES} workers were lost while they had it, the last being {member.name}"
         self._listener.on_given_up(self._take_back(ticket).item, why)
         return False
@@ -230,8 +228,11 @@ class Crew(Generic[Item]):
             if errand.member:  # Dask knew of the loss before we did
                 self._lose(errand.member)
             errand.member = member
-        elif errand.member in (None, member) and self._interrupt(ticket):  # to Dask it is done, so it needs a new task
-            self._stranded.append(self._take_back(ticket))
+        elif errand.member in (None, member):  # its guest has left, or is about to
+            if member:
+                self._lose(member)
+            if ticket in self._errands:  # to Dask it is done, so it needs a new task
+                self._stranded.append(self._take_back(ticket))
 
     def close(self) -> None:
         """Any guest that is still there then leaves."""

@@ -36,15 +36,27 @@ class ClusterPool(Pool):
         self._finished: list[tuple[Job, Outcome]] = []
         self._pickled: tuple[Scheme | None, bytes] = None, b""
         self._growing: set[str] = set()
+        self._notices: list[Notice] = []
+        self._scorer_troubles: dict[str, str] = {}  # by worker
         try:
             while not self._crew.threads or self._crew.members("vetting"):
                 self._take_turn(_TURN_SECONDS)
-                if self.notices and self._crew.is_deserted:
-                    faults = "; ".join(f"{notice.path}: {notice.message}" for notice in self.notices)
+                if self._notices and self._crew.is_deserted:
+                    faults = "; ".join(f"{notice.path}: {notice.message}" for notice in self._notices)
                     raise ClusterError(f"no worker of {address} can be used: {shorten(faults, 2000)}")
         except BaseException:
             self.close()
             raise
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What is wrong with a scorer everywhere is told as a local run tells it."""
+        scheme, troubles = self._pickled[0], self._scorer_troubles
+        path = scheme.scorer.path if scheme and scheme.scorer else ""
+        told = [f"on worker {name}: {trouble}" for name, trouble in sorted(troubles.items()) if trouble]
+        if told and len(alike := set(troubles.values())) == 1:
+            told = list(alike)
+        return [*(Notice("error", path, trouble) for trouble in told), *self._notices]
 
     def _take_turn(self, seconds: float) -> None:
         crew = self._crew
@@ -52,7 +64,7 @@ class ClusterPool(Pool):
         crew.insist_on_workers()
         for member in crew.members("vetted"):
             unseen, other = member.facts["unseen"], {*map(tuple, member.facts["readers"])} ^ {*readers()}
-            self.notices += [Notice("error", root, f"worker {member.name} cannot see it") for root in unseen]
+            self._notices += [Notice("error", root, f"worker {member.name} cannot see it") for root in unseen]
             if other and not unseen:
                 self.on_unfit(member, f"its readers differ from ours: {', '.join(sorted({name for name, _ in other}))}")
             (crew.dismiss if unseen or other else crew.invite)(member)
@@ -80,16 +92,17 @@ class ClusterPool(Pool):
         self._finished.append((share.job, outcome))
 
     def on_done(self, share: _Share, member: Member, result: bytes) -> None:
-        differing, outcome = pickle.loads(result)
+        outcome, differing, trouble = pickle.loads(result)
         if differing:
             outcome = self._after_a_difference(share, member, differing)
         elif outcome is None:
             outcome = self._after_a_death(share.job.paths, share.scheme)
         else:
             self._clear_suspicion(share.job)
-            # It takes whatever it cannot find for deleted.
-            if unseen := {path: None for path in outcome.vanished if path in self._growing and likeness(path)}:
-                self.notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
+            self._scorer_troubles[member.name] = trouble or self._scorer_troubles.get(member.name, "")
+            # Of a path that was not compared, a reader takes it that what it cannot find was deleted.
+            unseen = [path for path in outcome.vanished if share.seen[path] is None and os.path.lexists(path)]
+            self._notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
         self._finish(share, outcome)
 
     def _after_a_difference(self, share: _Share, member: Member, differing: dict[str, Likeness]) -> Outcome:
@@ -108,7 +121,7 @@ class ClusterPool(Pool):
         self._finish(share, failed_outcome(dict.fromkeys(share.job.paths, why), share.scheme))
 
     def on_unfit(self, member: Member, why: str) -> None:
-        self.notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))
+        self._notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))
 
     def on_said(self, member: Member, data: bytes) -> None:
         member.state = "ready"

@@ -6,10 +6,14 @@ import stat
 import threading
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cube_tui.cluster.guest import POLL_SECONDS, Guest
 from cube_tui.formats import registry
+from cube_tui.ingest.read import Outcome
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scorers.pool import ScorerPool
 from cube_tui.ingest.workers import Worker
 
 Likeness = tuple[int, ...] | None
@@ -18,6 +22,12 @@ Likeness = tuple[int, ...] | None
 class ReaderSettings(NamedTuple):
     folder: str  # the submitter's, against which a scorer's own paths are meant
     roots: list[str]
+
+
+class Result(NamedTuple):
+    outcome: Outcome | None  # none if any path differs, or if the process that read them died
+    differing: dict[str, Likeness]  # the paths that are not as the submitter sees them
+    scorer_trouble: str = ""
 
 
 def likeness(path: str) -> Likeness:
@@ -42,7 +52,10 @@ class ReaderGuest(Guest):
 
     def __init__(self, settings: ReaderSettings, say: Callable[[bytes], None]) -> None:
         super().__init__(settings, say)
-        self._idle: list[tuple[Worker, bytes]] = []  # each with its scheme
+        self._folder = settings.folder if os.path.isdir(settings.folder) else None
+        self._idle: list[Worker] = []
+        self._schemes: dict[bytes, Scheme] = {}
+        self._scorers: dict[str, ScorerPool] = {}  # by address
         self._lock, self._gone = threading.Lock(), threading.Event()
         self._has_spoken = False
 
@@ -52,17 +65,28 @@ class ReaderGuest(Guest):
             self.say(b"ready")
         return not self._gone.wait(POLL_SECONDS)
 
+    def _scheme(self, pickled: bytes) -> Scheme:
+        """With a scorer that runs here, shared by this worker's threads."""
+        if pickled not in self._schemes:
+            scheme: Scheme = pickle.loads(pickled)
+            if scheme.scorer:
+                pool = ScorerPool(scheme.scorer, self._folder)
+                self._scorers[pool.address] = pool
+                scheme = replace(scheme, scorer_address=pool.address)
+            self._schemes[pickled] = scheme
+        return self._schemes[pickled]
+
     def do(self, ticket: int, work: bytes, is_wanted: Callable[[], bool]) -> bytes | None:
-        """The likeness of the paths that differ here, and the outcome. There is none if any do, or the reader died."""
-        scheme, job, expected = pickle.loads(work)
+        pickled, job, expected = pickle.loads(work)
         found = zip(job.paths, map(likeness, job.paths), expected, strict=True)
         if differing := {path: here for path, here, there in found if there is not None and here != there}:
-            return pickle.dumps((differing, None))
+            return pickle.dumps(Result(None, differing))
         with self._lock:
-            worker, known = self._idle.pop() if self._idle else (None, b"")
-        folder = self.settings.folder if os.path.isdir(self.settings.folder) else None
-        worker = worker or Worker(may_fork=False, folder=folder)
-        worker.send((None if known == scheme else pickle.loads(scheme), job))
+            if self._gone.is_set():
+                return None
+            scheme = self._scheme(pickled)
+            worker = self._idle.pop() if self._idle else Worker(may_fork=False, folder=self._folder)
+        worker.begin(scheme, job)
         while not worker.connection.poll(POLL_SECONDS):
             if self._gone.is_set() or not is_wanted():
                 worker.kill()
@@ -72,11 +96,16 @@ class ReaderGuest(Guest):
             if outcome is None or self._gone.is_set():
                 worker.kill()
             else:
-                self._idle.append((worker, scheme))
-        return pickle.dumps(({}, outcome))
+                self._idle.append(worker)
+            if self._gone.is_set():  # its scorer was stopped under it
+                return None
+            trouble = self._scorers[scheme.scorer_address].trouble if scheme.scorer else ""
+        return pickle.dumps(Result(outcome, {}, trouble))
 
     def leave(self) -> None:
         with self._lock:
             self._gone.set()
-            while self._idle:
-                self._idle.pop()[0].kill()
+            for worker in self._idle:
+                worker.kill()
+            for pool in self._scorers.values():
+                pool.close()

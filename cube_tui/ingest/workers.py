@@ -30,6 +30,11 @@ class Worker(Helper):
         self.since = time.monotonic()  # when its last job began or ended
         self.following: set[str] = set()
 
+    def begin(self, scheme: Scheme, job: Job) -> None:
+        self.send((None if self.scheme is scheme else scheme, job))
+        job.traces = {}
+        self.scheme, self.job, self.since = scheme, job, time.monotonic()
+
 
 def failed_outcome(errors: dict[str, str], scheme: Scheme) -> Outcome:
     readings = [failed_reading(path, error) for path, error in errors.items()]
@@ -46,7 +51,11 @@ class Pool:
         self._workers: list[Worker] = []
         self.in_flight: set[str] = set()
         self.suspects: dict[str, int] = {}  # their worker died, so each is tried alone; with how often it then did
-        self.notices: list[Notice] = []  # about the workers
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What went wrong with the workers, and shows in no row."""
+        return []
 
     @property
     def busy(self) -> bool:
@@ -72,9 +81,7 @@ class Pool:
     def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
         if worker is None:
             self._workers.append(worker := Worker(self._may_fork))
-        worker.send((None if worker.scheme is scheme else scheme, job))
-        job.traces = {}
-        worker.scheme, worker.job, worker.since = scheme, job, time.monotonic()
+        worker.begin(scheme, job)
         self.in_flight.update(job.paths)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[Job, Outcome]]:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import sys
-from importlib import metadata
 
 from . import discovery
 
@@ -21,18 +20,12 @@ def _digest(package: str) -> str:
     return digest.hexdigest()[:8]
 
 
-def _version(top: str) -> str:
-    for entry in metadata.entry_points(group="cube.benchmarks"):
-        if entry.dist and entry.module.partition(".")[0] == top:
-            return entry.dist.version
-    return ""
-
-
 def main(name: str) -> None:
-    module = discovery.resolve(name)
+    module, environment = discovery.resolve(name), discovery.environment()
     found: dict[str, object] = {"error": discovery.not_found(name)}
     if os.path.isfile(discovery.locate(module) or ""):
         top = module.partition(".")[0]
         package = (discovery.locate(top) or "").removesuffix("/__init__.py")
-        found = {"module": module, "package": package, "version": _version(top), "code": _digest(package)}
-    sys.stdout.write("\n" + json.dumps({**discovery.environment(), **found}))
+        version = environment["packages"].get(top.lower().replace("_", "-"), "")
+        found = {"module": module, "package": package, "version": version, "code": _digest(package)}
+    sys.stdout.write("\n" + json.dumps({**environment, **found}))

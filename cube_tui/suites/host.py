@@ -77,18 +77,12 @@ class Host:
 
     def _note(self, kind: str, event: Record) -> None:
         if kind == "environment":
-            self.recorder.write(kind, **event, fingerprint=self._fingerprint(event))
+            self.recorder.write(kind, **event, fingerprint=fingerprint(self.recorder.header, event))
         elif kind == "located":
             self.recorder.write(kind, module=event["module"], source=event["source"])
             self.on_source({**event, "packages": self._told["environment"]["packages"]})
         elif kind == "preload":
             self.recorder.keep(PRELOAD, json.dumps(event).encode())
-
-    def _fingerprint(self, environment: Record) -> str:
-        import hashlib
-
-        settings = {**self.recorder.header["settings"], "first": None}
-        return hashlib.sha256(json.dumps([settings, environment], sort_keys=True).encode()).hexdigest()[:12]
 
     def _wait(self, seconds: float, until: Callable[[], object]) -> bool:
         """False if the time ran out."""
@@ -186,6 +180,13 @@ class Host:
         if self.process is not None:
             self.process.kill()
             self.process = None
+
+
+def fingerprint(header: Record, environment: Record) -> str:
+    import hashlib
+
+    settings = {**header["settings"], "first": None, "cluster": bool(header["settings"].get("cluster"))}
+    return hashlib.sha256(json.dumps([settings, environment], sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _interpreter_error(python: str, cause: str) -> Record:

@@ -10,6 +10,7 @@ from cube_tui.cluster import ClusterError
 from cube_tui.cluster.crew import Crew, Member
 from cube_tui.suites.cube_versions import identify, is_same_version, version_text
 from cube_tui.suites.deputy_guest import DeputyGuest
+from cube_tui.suites.host import fingerprint
 from cube_tui.suites.jobs import Job
 from cube_tui.suites.options import SuiteOptions, choose_python
 from cube_tui.suites.recorder import Record, Recorder
@@ -17,7 +18,7 @@ from cube_tui.suites.scheduler import Dispatcher
 from cube_tui.text import shorten
 
 _TURN_SECONDS = 0.05
-_STRAGGLER_SECONDS = 5.0  # that the first workers wait for the others, so that a short suite is spread too
+_STRAGGLER_SECONDS = 10.0  # that the first workers wait for the others, so that a short suite is spread too
 _CLOSING_SLACK_SECONDS = 30.0
 _KILL_SECONDS = 10.0
 _SET_UP = ("interpreter", "import", "install", "make")
@@ -202,6 +203,8 @@ class Spread(Dispatcher):
             self.fail_suite(fields["stage"], {**error, "message": f"on worker {member.name}: {error['message']}"})
         elif kind not in self._told:
             self._told.add(kind)
+            if fields.pop("fingerprint", None):  # a deputy has only some of the settings
+                fields["fingerprint"] = fingerprint(self.recorder.header, fields)
             self.recorder.write(kind, **fields)
 
     def on_gone(self, member: Member, had_arrived: bool) -> None:

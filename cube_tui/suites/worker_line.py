@@ -41,7 +41,7 @@ class Line:
         data = b""
         with contextlib.suppress(OSError):
             data = self._socket.recv(2**20)
-        self.is_cut = not data
+        self.is_cut |= not data
         head, newline, rest = data.rpartition(b"\n")
         if not newline:
             self._partial += rest
