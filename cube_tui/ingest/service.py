@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from msgspec import structs
+
 from cube_tui.formats import registry
 from cube_tui.index.activity import Feed
 from cube_tui.index.columns import Mask
@@ -139,6 +141,8 @@ class Service:
         if self.queries.wants_steps:
             self.hosts.read_further()
         self.queries.wants_steps = False
+        if isinstance(answer, answers.Selected) and (unmatched := self.review.undecided) > answer.undecided:
+            return structs.replace(answer, undecided=unmatched)
         return answer
 
     def _answer(self, request: AnyRequest) -> AnyAnswer:

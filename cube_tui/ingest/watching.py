@@ -93,6 +93,7 @@ class Watching:
         has_work = self._advance_looks() | self._advance_sweep()
         pipeline.dispatch()
         has_work |= pipeline.tidy(self.state.busy) | self._service.hosts.turn()
+        has_work |= self._service.review.update()
         is_listed = self._checked and not (pipeline.backlog.new or pipeline.backlog.any_due)
         has_work |= is_listed and self._indexing.turn(self._roots.all, self._service.hosts.table.change)
         has_work |= pipeline.searcher.turn(in_background=is_listed)
