@@ -13,7 +13,7 @@ TABLES = {
     "contents": "id INTEGER PRIMARY KEY, blob BLOB",  # apart, so that marking a file does not rewrite its segment
     "traces": "path BLOB UNIQUE, written REAL, blob BLOB",
     "texts": "id INTEGER PRIMARY KEY, first BLOB, last BLOB, characters INTEGER, used REAL",
-    "text_parts": "id INTEGER PRIMARY KEY, head BLOB, signature BLOB, calls BLOB, body BLOB",
+    "text_parts": "id INTEGER PRIMARY KEY, head BLOB, calls BLOB, body BLOB, sieve BLOB, pages BLOB",
 }
 
 

@@ -1,39 +1,66 @@
 """The text of some hundreds of episodes, packed so that it is quick to search.
 
-Transcripts repeat themselves, so a block holds each distinct passage once, and says where each occurs. Its signature
-has a bit for each run of four bytes, by which most blocks are passed over unopened.
+Transcripts repeat themselves, so a block holds each distinct passage once, and says where each occurs. The passages lie
+on pages that are compressed one by one, and its sieve tells which few of them a search has to open.
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from cube_tui import zstd
 from cube_tui.index.columns import Array
+from cube_tui.index.store import sealed
+from cube_tui.index.text_sieve import EVERY_PAGE, Stored, checked, sieve_of, sift
 from cube_tui.model import wire
 from cube_tui.model.search import Hit, Sought
 from cube_tui.scoring.finding import decoded, encoded, regex_spans, snippet, text_span
 from cube_tui.scoring.transcript import PARTS, ROLES, Passage, section_of
 
-_FULL_CHARACTERS, _FULL_PASSAGES = 2**21, 2**17
+_FULL_CHARACTERS, _FULL_PASSAGES = 2**22, 2**17
+_PAGE_CHARACTERS = 2**16
 _BETWEEN = b"\xff"  # which UTF-8 never holds
-_GRAM = 4
-_SIGNATURE_POWER, _LEAST_POWER = 21, 9  # of two, in bits
-_MOST_FILL = 0.25  # before it is halved once more
-_HASHED_AT_ONCE = 2**16
 _FEW_HITS = 16
+TextPart = Literal["body", "sieve", "pages"]
+
+
+class Page(Struct, array_like=True, gc=False):
+    start: int  # among the bytes of the pages
+    stop: int
+    first_text: int
+    folds_as_ascii: bool  # so its case can be folded with no decoding
 
 
 class Body(Struct, array_like=True):
-    texts: bytes
-    folds_as_ascii: bool  # so its case can be folded with no decoding
+    pages: list[Page]
+    texts: int
     occurrences: bytes  # the number of a text, for each passage of each episode
     ends: bytes  # of each episode's passages
     places: bytes
+
+
+class PackedText(NamedTuple):
+    """Each piece that is read alone is sealed."""
+
+    body: bytes
+    sieve: bytes
+    pages: bytes
+
+    def part(self, name: TextPart) -> bytes:
+        found: bytes = getattr(self, name)
+        return found
+
+
+class Excerpt(NamedTuple):
+    """As much of a block as one search needs."""
+
+    body: Body
+    pages: list[tuple[Page, bytes]]
 
 
 class Findings(Struct):
@@ -41,40 +68,24 @@ class Findings(Struct):
     detail: bytes = b""  # the hits, unless they are left in the block; or the calls
 
 
-def _folded(texts: bytes) -> bytes:
-    return _BETWEEN.join([encoded(decoded(text).casefold()) for text in texts.split(_BETWEEN)])
+def _needle(sought: Sought) -> bytes:
+    return encoded(sought.text.casefold())
 
 
-def _hashes(data: bytes, start: int, number: int) -> Array:
-    grams: Array = np.ndarray(number, "<u4", data, start, (1,))
-    hashes: Array = (grams * np.uint32(0x9E3779B1)) >> np.uint32(32 - _SIGNATURE_POWER)
-    return hashes
+def _folded(data: bytes, page: Page) -> bytes:
+    if page.folds_as_ascii:
+        return data.lower()
+    return _BETWEEN.join([encoded(decoded(text).casefold()) for text in data.split(_BETWEEN)])
 
 
-def _signature(folded: bytes) -> bytes:
-    bits, grams = np.zeros(2**_SIGNATURE_POWER, np.bool_), len(folded) - _GRAM + 1
-    for start in range(0, grams, _HASHED_AT_ONCE):
-        bits[_hashes(folded, start, min(_HASHED_AT_ONCE, grams - start)).astype(np.intp)] = True
-    while len(bits) > 2**_LEAST_POWER and np.count_nonzero(bits) < _MOST_FILL * len(bits):
-        bits = bits.view(np.uint16) != 0
-    return np.packbits(bits, bitorder="little").tobytes()
-
-
-class Probe:
-    """Tells from a signature that a block does not hold a text."""
-
-    def __init__(self, sought: Sought) -> None:
-        needle = encoded(sought.text.casefold())
-        grams = len(needle) - _GRAM + 1 if sought.kind == "text" else 0
-        self._hashes: list[int] = _hashes(needle, 0, grams).tolist() if grams > 0 else []
-
-    @property
-    def can_tell(self) -> bool:
-        return bool(self._hashes)
-
-    def rules_out(self, signature: bytes | memoryview) -> bool:
-        shift = _SIGNATURE_POWER - (len(signature).bit_length() + 2)
-        return not all(signature[bit >> shift + 3] >> (bit >> shift & 7) & 1 for bit in self._hashes)
+def excerpt_of(part: Callable[[TextPart], Stored], sought: Sought) -> Excerpt | None:
+    """None if the block cannot hold it. Raises Damaged."""
+    wanted = sift(part("sieve"), _needle(sought)) if sought.kind == "text" else EVERY_PAGE
+    if not wanted:
+        return None
+    body, stored = wire.decode(checked(part("body")[:]), Body), part("pages")
+    pages = [page for number, page in enumerate(body.pages) if wanted >> number & 1]
+    return Excerpt(body, [(page, bytes(checked(stored[page.start : page.stop]))) for page in pages])
 
 
 class BlockBuilder:
@@ -97,39 +108,73 @@ class BlockBuilder:
         self._places.extend(chain.from_iterable(places))
         self._ends.append(len(self._occurrences))
 
-    def build(self, with_signature: bool) -> tuple[Body, bytes]:
-        texts = _BETWEEN.join(map(encoded, self._numbers))
-        as_ascii = all(text.isascii() or encoded(text.casefold()) == encoded(text).lower() for text in self._numbers)
+    def _by_page(self) -> Iterator[tuple[int, list[str]]]:
+        """The number of each page's first text, and its texts."""
+        texts, first, size = list(self._numbers), 0, 0
+        for after, text in enumerate(texts, 1):
+            size += len(text)
+            if size >= _PAGE_CHARACTERS or after == len(texts):
+                yield first, texts[first:after]
+                first, size = after, 0
+
+    def build(self, with_sieve: bool) -> PackedText:
+        pages, packed, folded = [], bytearray(), []
+        for first, texts in self._by_page():
+            data, start = _BETWEEN.join(map(encoded, texts)), len(packed)
+            packed += sealed(zstd.compress(data, 1))
+            as_ascii = all(text.isascii() or encoded(text.casefold()) == encoded(text).lower() for text in texts)
+            pages.append(Page(start, len(packed), first, as_ascii))
+            if with_sieve:
+                folded.append(_folded(data, pages[-1]))
         occurrences, places = (zstd.compress(one.tobytes(), 1) for one in (self._occurrences, self._places))
-        body = Body(zstd.compress(texts, 2), as_ascii, occurrences, self._ends.tobytes(), places)
-        return body, _signature(texts.lower() if as_ascii else _folded(texts)) if with_signature else b""
+        body = Body(pages, len(self._numbers), occurrences, self._ends.tobytes(), places)
+        return PackedText(sealed(wire.encode(body)), sieve_of(folded) if folded[1:] else b"", bytes(packed))
 
 
 class BlockSearch:
     """One block, searched for one thing."""
 
-    def __init__(self, body: Body, sought: Sought) -> None:
-        self._body, self._sought = body, sought
-        self._data = zstd.decompress_frame(body.texts)
-        self._spans: list[tuple[int, int] | None] = []
+    def __init__(self, excerpt: Excerpt, sought: Sought) -> None:
+        self._body, self._sought = excerpt.body, sought
+        self._spans: dict[int, tuple[int, int]] = {}  # of a regex
+        self._texts = (self._matches if sought.kind == "regex" else self._holders)(excerpt)  # by their numbers
         self._matching = self._passages_that_match()
-        self._bounds = np.searchsorted(self._matching, np.frombuffer(bytes(4) + body.ends, np.uint32))
+        self._bounds = np.searchsorted(self._matching, np.frombuffer(bytes(4) + self._body.ends, np.uint32))
         self.counts: Array = np.diff(self._bounds).astype(np.int32)
 
+    def _holders(self, excerpt: Excerpt) -> dict[int, bytes]:
+        needle, found = _needle(self._sought), {}
+        for page, packed in excerpt.pages:
+            data = zstd.decompress_frame(packed)
+            if needle in (folded := _folded(data, page)):
+                texts = enumerate(zip(data.split(_BETWEEN), folded.split(_BETWEEN), strict=True), page.first_text)
+                found |= {number: text for number, (text, in_any_case) in texts if needle in in_any_case}
+        return found
+
+    def _matches(self, excerpt: Excerpt) -> dict[int, bytes]:
+        texts = {
+            number: text
+            for page, packed in excerpt.pages
+            for number, text in enumerate(zstd.decompress_frame(packed).split(_BETWEEN), page.first_text)
+        }
+        spans = regex_spans(self._sought.text, map(decoded, texts.values()))
+        self._spans = {number: span for number, span in zip(texts, spans, strict=True) if span}
+        return {number: texts[number] for number in self._spans}
+
     def _passages_that_match(self) -> Array:
-        if self._sought.kind == "regex":
-            self._spans = regex_spans(self._sought.text, map(decoded, self._data.split(_BETWEEN)))
-            holds = [span is not None for span in self._spans]
-        else:
-            needle = encoded(self._sought.text.casefold())
-            folded = self._data.lower() if self._body.folds_as_ascii else _folded(self._data)
-            holds = [needle in text for text in folded.split(_BETWEEN)] if needle in folded else []
-        self._occurrences = np.frombuffer(zstd.decompress_frame(self._body.occurrences) if holds else b"", np.uint32)
-        found = np.flatnonzero(np.array(holds, np.bool_).take(self._occurrences))
-        if self._sought.only and len(found):
+        if not self._texts:
+            return np.zeros(0, np.intp)
+        holds = np.zeros(self._body.texts, np.bool_)
+        holds[list(self._texts)] = True
+        found = np.flatnonzero(holds.take(self._occurrences))
+        if self._sought.only:
             wanted = np.array([[section_of(role, part) == self._sought.only for part in PARTS] for role in ROLES])
             found = found[wanted[self._places[found, 2], self._places[found, 3]]]
         return found
+
+    @cached_property
+    def _occurrences(self) -> Array:
+        return np.frombuffer(zstd.decompress_frame(self._body.occurrences), np.uint32)
 
     @cached_property
     def _places(self) -> Array:
@@ -137,15 +182,12 @@ class BlockSearch:
 
     def hits(self, slots: Iterable[int]) -> dict[int, list[Hit]]:
         """For each of those episodes."""
-        texts = self._data.split(_BETWEEN)
         snippets: dict[int, tuple[str, str, str]] = {}
 
         def hit(number: int, place: list[int]) -> Hit:
             if number not in snippets:
-                text = decoded(texts[number])
-                snippets[number] = snippet(
-                    text, *(self._spans and self._spans[number]) or text_span(self._sought, text)
-                )
+                text = decoded(self._texts[number])
+                snippets[number] = snippet(text, *self._spans.get(number) or text_span(self._sought, text))
             entry, call, role, part = place
             return Hit(entry, call or None, ROLES[role], PARTS[part], *snippets[number])
 

@@ -1,8 +1,9 @@
 """Keeps blocks of text in the stored index, in the room that rows leave below its cap."""
 
+import contextlib
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -10,9 +11,11 @@ from msgspec import Struct
 from cube_tui.index.database import Database
 from cube_tui.index.schema import DAY, path_key
 from cube_tui.index.store import delete_texts, sealed, size_of, unsealed
+from cube_tui.index.text_blocks import Excerpt, PackedText, excerpt_of
+from cube_tui.index.text_sieve import Damaged
+from cube_tui.model.search import Sought
 
 _SHARE_OF_CAP = 0.9  # so that the next rows to be stored do not push text out again
-Part = Literal["head", "signature", "calls", "body"]
 
 
 class Head(Struct, array_like=True):
@@ -34,6 +37,7 @@ class TextStore:
     def __init__(self, database: Database, megabytes: float) -> None:
         self._database, self._most_bytes = database, _SHARE_OF_CAP * megabytes * 1e6
         self._is_full = False
+        self.is_locked = False  # as the last reading found it
 
     @property
     def has_room(self) -> bool:
@@ -48,15 +52,27 @@ class TextStore:
             ]
         return []
 
-    def part(self, number: int, part: Part) -> memoryview | None:
+    def part(self, number: int, part: Literal["head", "calls"]) -> memoryview | None:
         """None if it is gone or damaged, or the index is locked."""
         with self._database.transaction() as db:
+            self.is_locked = db is None
             found = db.execute(f"SELECT {part} FROM text_parts WHERE id = ?", [number]).fetchone() if db else None
             return unsealed(found[0]) if found else None
         return None
 
-    def add(self, block: Listed, parts: Sequence[bytes], in_use: Collection[int]) -> bool:
+    def excerpt(self, number: int, sought: Sought) -> Excerpt | None:
+        """None if the block cannot hold it. Raises Damaged, also if it is gone or the index is locked."""
+        with self._database.transaction() as db, contextlib.ExitStack() as blobs:
+            self.is_locked = db is None
+            if db and db.execute("SELECT 1 FROM text_parts WHERE id = ?", [number]).fetchone():
+                return excerpt_of(
+                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, number, readonly=True)), sought
+                )
+        raise Damaged
+
+    def add(self, block: Listed, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int]) -> bool:
         """Gives the block its id. Blocks that are not in use make way for it. Returns whether it is kept."""
+        parts = sealed(head), sealed(calls), *text
         block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
         with self._database.transaction(write=True) as db:
             if db is None or room < 0:
@@ -70,7 +86,7 @@ class TextStore:
             if not self._is_full:
                 ends = path_key(block.first), path_key(block.last)
                 db.execute("INSERT INTO texts VALUES (?, ?, ?, ?, ?)", [block.id, *ends, block.characters, time.time()])
-                db.execute("INSERT INTO text_parts VALUES (?, ?, ?, ?, ?)", [block.id, *map(sealed, parts)])
+                db.execute("INSERT INTO text_parts VALUES (?, ?, ?, ?, ?, ?)", [block.id, *parts])
         return self._database.committed and not self._is_full
 
     def tidy(self, used: Collection[int], useless: Collection[int]) -> None:

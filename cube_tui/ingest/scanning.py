@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from cube_tui.formats import registry
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.source import Source
@@ -12,15 +14,15 @@ from cube_tui.index.call_blocks import call_findings, pack_calls
 from cube_tui.index.columns import Array
 from cube_tui.index.packing import column_text
 from cube_tui.index.searches import names_of
-from cube_tui.index.text_blocks import BlockBuilder, BlockSearch, Body, Findings
-from cube_tui.model import wire
+from cube_tui.index.text_blocks import BlockBuilder, BlockSearch, Excerpt, Findings, PackedText, excerpt_of
 from cube_tui.model.episode import Episode
 from cube_tui.model.search import Sought, ToolUse
 from cube_tui.scoring.finding import TooSlow
 from cube_tui.scoring.transcript import marks_of, passages, tool_uses
 
-QUICK_CHARACTERS = 2**22  # a larger block is searched only by a worker
-_JOB_SECONDS = 0.6  # files that are not begun by then are left
+QUICK_CHARACTERS = 2**23  # a larger block is searched only by a worker
+# Files that are not begun by then are left. Mostly it is work that counts, or a busy machine would get small blocks.
+_JOB_WORK_SECONDS, _JOB_SECONDS = 0.6, 3.0
 _MOST_EPISODES, _MOST_NEEDS = 2000, 2000  # in a block
 
 
@@ -35,7 +37,7 @@ class ScanFiles:
 @dataclass
 class ScanBlock:
     sought: Sought
-    body: bytes
+    excerpt: Excerpt
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Scanned:
     findings: Findings
     characters: int
     needs: dict[str, int]
-    parts: tuple[bytes, bytes, bytes] | None  # to be kept: its signature, calls and body
+    parts: tuple[bytes, PackedText] | None  # to be kept: its calls and its text
 
 
 @dataclass
@@ -61,6 +63,11 @@ class Ended:
 
 def is_quick(sought: Sought, characters: int) -> bool:
     return sought.kind == "text" and characters < QUICK_CHARACTERS
+
+
+def findings_in(text: PackedText, episodes: int, sought: Sought, block_is_kept: bool) -> Findings:
+    excerpt = excerpt_of(text.part, sought)
+    return BlockSearch(excerpt, sought).findings(block_is_kept) if excerpt else Findings(np.zeros(episodes, np.uint8))
 
 
 class _Batch:
@@ -96,18 +103,19 @@ class _Batch:
 
     def finish(self) -> Scanned:
         sought, characters = self._job.sought, self._builder.characters
-        (body, signature), calls = self._builder.build(self._to_keep), pack_calls(self._calls)
+        text, calls = self._builder.build(self._to_keep), pack_calls(self._calls)
         if sought.kind == "calls":
             findings = call_findings(calls)
         else:
-            findings = BlockSearch(body, sought).findings(self._to_keep and is_quick(sought, characters))
-        parts = (signature, calls, wire.encode(body)) if self._to_keep else None
+            findings = findings_in(text, len(self.paths), sought, self._to_keep and is_quick(sought, characters))
+        parts = (calls, text) if self._to_keep else None
         names = names_of(self.paths, self._ids)
         return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._needs, parts)
 
 
 def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
-    batch, ended, deadline = _Batch(job), Ended(), time.monotonic() + _JOB_SECONDS
+    batch, ended = _Batch(job), Ended()
+    deadline, most_work = time.monotonic() + _JOB_SECONDS, time.process_time() + _JOB_WORK_SECONDS
     for path in job.needs:
         source = Source(path, full=True, layouts=job.layouts)
         try:
@@ -127,7 +135,7 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
         ended.done += 1
         if source.errors:
             ended.errors[path] = str(source.errors[0])
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or time.process_time() > most_work:
             break
     if batch.paths:
         yield batch.finish()
@@ -138,7 +146,7 @@ def do(job: ScanFiles | ScanBlock) -> Iterator[Scanned | Ended]:
     """The last is an `Ended`."""
     try:
         if isinstance(job, ScanBlock):
-            yield Ended(findings=BlockSearch(wire.decode(job.body, Body), job.sought).findings(block_is_kept=False))
+            yield Ended(findings=BlockSearch(job.excerpt, job.sought).findings(block_is_kept=False))
         else:
             yield from _scan_files(job)
     except TooSlow as error:

@@ -10,15 +10,14 @@ from typing import Any
 
 from cube_tui.formats.layout import Layout
 from cube_tui.index.searches import OUT_OF_REACH, Ledger, Result, Search, Searches
-from cube_tui.index.text_blocks import BlockSearch, Body, Probe
+from cube_tui.index.text_blocks import BlockSearch, Excerpt
 from cube_tui.index.text_store import TextStore
 from cube_tui.ingest import scanning
 from cube_tui.ingest.scanners import Scanners
-from cube_tui.ingest.scanning import Ended, ScanBlock, ScanFiles, Scanned, is_quick
+from cube_tui.ingest.scanning import Ended, ScanBlock, ScanFiles, Scanned, findings_in, is_quick
 from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.search_tasks import Share, next_share
 from cube_tui.ingest.text_index import Block, TextIndex
-from cube_tui.model import wire
 from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.protocol.searching import SearchedFiles, SearchFiles
@@ -124,14 +123,14 @@ class Searcher:
         if not search.has_begun:
             search.has_begun = True
             self.index.refresh()
-        probe, blocks = Probe(search.sought), self.index.blocks
+        blocks = self.index.blocks
         for ledger in search.ledgers.values():
             while ledger.blocks_seen < len(blocks) and not search.refusal:
                 block = blocks[ledger.blocks_seen]
                 if not ledger.spans(block.listed.first, block.listed.last):
                     ledger.blocks_seen += 1
                     continue
-                if not self._look_in(block, search, ledger, probe):
+                if not self._look_in(block, search, ledger):
                     return
                 ledger.blocks_seen += 1
                 yield
@@ -142,7 +141,7 @@ class Searcher:
             while not search.refusal and self._read_files(search, ledger):
                 yield
 
-    def _look_in(self, block: Block, search: Search, ledger: Ledger, probe: Probe) -> bool:
+    def _look_in(self, block: Block, search: Search, ledger: Ledger) -> bool:
         """False if that has to wait for a worker."""
         index, sought = self.index, search.sought
         if block.is_lost or (block.names is None and not index.is_sound(block)):
@@ -152,17 +151,15 @@ class Searcher:
             index.in_use.add(block.listed.id)
         if not (ledger.wanted[rows] & ~ledger.fresh[rows]).any() or not index.is_sound(block):
             return True
-        findings = index.without_opening(block, sought, probe)
-        if findings is None and not block.is_lost:
-            quick = is_quick(sought, block.listed.characters)
-            if not quick and self._scanners.size and not self._has_a_place(search):
-                return False
-            if (body := index.body(block)) is None:
+        quick = sought.kind == "calls" or is_quick(sought, block.listed.characters)
+        if not quick and self._scanners.size and not self._has_a_place(search):
+            return False
+        findings = index.read(block, sought)
+        if isinstance(findings, Excerpt):
+            if not quick:
+                self._start(ScanBlock(sought, findings), _InBlock(search, block), here=not self._scanners.size)
                 return True
-            if quick:
-                findings = BlockSearch(wire.decode(body, Body), sought).findings(block_is_kept=True)
-            else:
-                self._start(ScanBlock(sought, bytes(body)), _InBlock(search, block), here=not self._scanners.size)
+            findings = BlockSearch(findings, sought).findings(block_is_kept=True)
         if findings is not None:
             ledger.enter(block.result(findings), rows, slots)
             search.has_news = True
@@ -213,7 +210,7 @@ class Searcher:
         keys, findings, sought = share.keys_of(scanned.names), scanned.findings, share.search.sought
         block = self.index.add(scanned, keys)
         if block is None and scanned.parts and not findings.detail and findings.counts.any():
-            findings = BlockSearch(wire.decode(scanned.parts[-1], Body), sought).findings(block_is_kept=False)
+            findings = findings_in(scanned.parts[1], len(keys), sought, block_is_kept=False)
         number = block.listed.id if block else None
         share.search.take(
             Result(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail, number)

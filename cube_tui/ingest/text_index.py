@@ -1,5 +1,6 @@
 """The stored blocks of text, as one session knows them."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from cube_tui.formats.source import current_stamp
 from cube_tui.index.call_blocks import call_findings
 from cube_tui.index.columns import Array
 from cube_tui.index.searches import Ledger, Result
-from cube_tui.index.text_blocks import BlockSearch, Body, Findings, Probe, unpack_hits
+from cube_tui.index.text_blocks import BlockSearch, Excerpt, Findings, unpack_hits
+from cube_tui.index.text_sieve import Damaged
 from cube_tui.index.text_store import Head, Listed, TextStore
 from cube_tui.ingest.scanning import Scanned
 from cube_tui.model import wire
@@ -64,7 +66,7 @@ class TextIndex:
         """Reads its head, and checks the files that no row's key vouches for."""
         if block.has_needs and not block.is_lost:
             if (data := self.store.part(block.listed.id, "head")) is None:
-                block.is_lost = True
+                self._miss(block)
                 return False
             head = wire.decode(data, Head)
             block.names, block.keys = (np.frombuffer(one, np.uint64) for one in (head.names, head.keys))
@@ -73,25 +75,25 @@ class TextIndex:
                 self._drop(block)
         return not block.is_lost
 
+    def _miss(self, block: Block) -> None:
+        """It could not be read. Another session's lock says nothing against it."""
+        if not self.store.is_locked:
+            self._drop(block)
+
     def _drop(self, block: Block) -> None:
         block.is_lost = True
         self.in_use.discard(block.listed.id)
         self._useless.add(block.listed.id)
 
-    def body(self, block: Block) -> memoryview | None:
-        if (data := self.store.part(block.listed.id, "body")) is None:
-            self._drop(block)
-        return data
-
-    def without_opening(self, block: Block, sought: Sought, probe: Probe) -> Findings | None:
-        """What can be told of it without its text."""
+    def read(self, block: Block, sought: Sought) -> Findings | Excerpt | None:
+        """What can be told of it with no page opened, or else the pages to open. None if it is lost."""
         assert block.names is not None
-        if sought.kind == "calls":
-            if (calls := self.store.part(block.listed.id, "calls")) is not None:
-                return call_findings(bytes(calls))
-            self._drop(block)
-        elif probe.can_tell and (signature := self.store.part(block.listed.id, "signature")):
-            return Findings(np.zeros(len(block.names), np.uint8)) if probe.rules_out(signature) else None
+        if sought.kind != "calls":
+            with contextlib.suppress(Damaged):
+                return self.store.excerpt(block.listed.id, sought) or Findings(np.zeros(len(block.names), np.uint8))
+        elif (calls := self.store.part(block.listed.id, "calls")) is not None:
+            return call_findings(bytes(calls))
+        self._miss(block)
         return None
 
     def add(self, scanned: Scanned, keys: Array) -> Block | None:
@@ -99,7 +101,7 @@ class TextIndex:
             return None
         listed = Listed(0, scanned.first, scanned.last, scanned.characters)
         head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.needs))
-        if not self.store.add(listed, (head, *scanned.parts), self.in_use):
+        if not self.store.add(listed, head, *scanned.parts, self.in_use):
             return None
         self.in_use.add(listed.id)
         return self._append(Block(listed, scanned.names, keys, bool(scanned.needs)))
@@ -108,8 +110,8 @@ class TextIndex:
         """None if they were left in a block that has since gone."""
         if result.detail:
             return unpack_hits(result.detail, slots)
-        data = None if result.block is None else self.body(self._by_id[result.block])
-        return None if data is None else BlockSearch(wire.decode(data, Body), sought).hits(slots)
+        excerpt = None if result.block is None else self.read(self._by_id[result.block], sought)
+        return BlockSearch(excerpt, sought).hits(slots) if isinstance(excerpt, Excerpt) else None
 
     def tidy(self, ledgers: Sequence[Ledger], roots: Sequence[str]) -> Iterator[None]:
         """Forgets the blocks whose files have mostly changed or gone. The ledgers must cover all below the roots."""

@@ -1,5 +1,6 @@
 """The stored text gives what the files would, whatever has happened to either."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -11,8 +12,11 @@ import pytest
 from transcripts import chat, client_of, ids, log, search, settle
 
 import recordings as make
+from cube_tui.index import text_blocks
+from cube_tui.index.text_sieve import sieve_of, sift
 from cube_tui.ingest import scanning
 from recordings import write
+from waiting import until
 
 LETTERS = ["a", "b", "ab", "B", " ", "\n", '"', "\\", "/", "é", "É", "ß", "SS", "ς", "Σ", "İ", "中", "😀", "\0", "\x1b"]
 
@@ -60,8 +64,9 @@ def write_episodes(rng, path, texts):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_indexed_search_equals_a_plain_scan(seed, read_whole, monkeypatch):
+def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypatch):
     monkeypatch.setattr(scanning, "_MOST_EPISODES", 17)  # so that files and blocks overlap in every way
+    monkeypatch.setattr(text_blocks, "_PAGE_CHARACTERS", (1, 150, 700, 10**6)[seed])
     rng, texts = random.Random(seed), {}
     paths = [f"runs/{number}/{number}{ending}" for number, ending in enumerate((".jsonl", ".jsonl.gz", ".eval") * 2)]
     for changed in (paths, [], rng.sample(paths, 2), []):
@@ -69,6 +74,7 @@ def test_an_indexed_search_equals_a_plain_scan(seed, read_whole, monkeypatch):
             write_episodes(rng, path, texts)
         settle("runs")
         read_whole.clear()
+        expectations = []
         with client_of("runs") as client:
             every = [text for episodes in texts.values() for own in episodes.values() for text in own]
             for _ in range(25):
@@ -90,11 +96,33 @@ def test_an_indexed_search_equals_a_plain_scan(seed, read_whole, monkeypatch):
                     if holds(text)
                 )
                 hits = search(client, sought, regex=regex)
-                assert sorted((os.path.relpath(one.row.path), one.row.id) for one in hits.found) == expected, sought
+                assert places(hits) == expected, sought
+                expectations.append((sought, regex, expected, hits.found))
                 assert not (hits.undecided or hits.unsearched)
                 if not regex and sought.split() == [sought]:
                     assert all(sought.casefold() in one.hit.match.casefold() for one in hits.found)
         assert sorted(read_whole) == sorted(map(os.path.basename, changed))
+        assert 5 < sum(bool(expected) for _, _, expected, _ in expectations) < len(expectations)
+        with client_of("runs", index_megabytes=0) as cold:
+            for sought, regex, expected, indexed in expectations[:8] if changed else ():
+                hits = search(cold, sought, regex=regex)
+                assert (places(hits), [one.hit for one in hits.found]) == (expected, [one.hit for one in indexed])
+
+
+def places(hits):
+    return sorted((os.path.relpath(one.row.path), one.row.id) for one in hits.found)
+
+
+@pytest.mark.parametrize(("pages", "size"), [(2, 40), (13, 3000), (70, 500), (3, 150_000)])
+def test_a_sieve_keeps_the_page_that_holds_a_text_and_few_others(pages, size):
+    rng = random.Random(pages)
+    texts = [rng.randbytes(size) for _ in range(pages)]
+    sieve, kept = sieve_of(texts), 0
+    for start in (0, size - 5, *range(2**16 - 6, min(size, 2**16 + 2)), *rng.choices(range(size - 5), k=200)):
+        page = rng.randrange(pages)
+        assert all(sift(sieve, texts[page][start : start + length]) >> page & 1 for length in (1, 4, 5, 6, 40))
+        kept += sift(sieve, rng.randbytes(20)).bit_count()
+    assert kept < 10
 
 
 def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
@@ -126,8 +154,9 @@ def test_the_index_stays_within_its_cap_and_the_search_stays_whole(home, read_wh
     assert 10 < len(read_whole) < 55
 
 
-@pytest.mark.parametrize("part", ["head", "signature", "body"])
-def test_a_damaged_block_costs_only_time(home, part):
+@pytest.mark.parametrize("part", ["head", "body", "sieve", "pages"])
+def test_a_damaged_block_costs_only_time(home, part, monkeypatch):
+    monkeypatch.setattr(text_blocks, "_PAGE_CHARACTERS", 1)
     log("log.jsonl", *(chat(f"t{number}", answer="a needle") for number in range(30)))
     settle(".")
     for _ in range(2):
@@ -143,6 +172,25 @@ def test_hits_are_found_again_if_another_session_drops_their_block(home):
         assert search(client, "needle", count=0).size == 30
         stored(home, "DELETE FROM text_parts")
         assert len(search(client, "needle").found) == 30
+
+
+def test_another_session_s_lock_costs_only_time(home, read_whole):
+    log("log.jsonl", chat("a", answer="a needle"))
+    settle(".")
+    with client_of("log.jsonl") as client:
+        assert search(client, "needle").size == 1
+        blocks = stored(home, "SELECT id FROM texts")
+        with contextlib.closing(sqlite3.connect(home / "cache" / "index.sqlite")) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            assert search(client, "a need").size == 1
+        assert len(read_whole) == 2
+
+        def is_answered_by_the_index():
+            read_whole.clear()
+            return search(client, str(random.random())).searched == 1 and not read_whole
+
+        until(is_answered_by_the_index)
+    assert stored(home, "SELECT id FROM texts") == blocks
 
 
 def test_only_what_the_other_filters_leave_is_read(read_whole):
