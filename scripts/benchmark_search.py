@@ -48,7 +48,8 @@ def _prose_files(files: int) -> Iterator[str]:
     for number in range(files):
         drawn = words[(_VOCABULARY ** rng.random((_TURNS, 110))).astype(int) - 1].tolist()
         drawn[-1] += [phrase for phrase, one_in in _PLANTED.items() if number % one_in == 0]
-        meta = {"run_id": f"run-{number:06}", "scenario": {"id": f"desk-{number % 20}"}, "adapter": {"model": "m"}}
+        scenario = {"id": f"desk-{number % 20}", "ground_truth": data.TRUTH}
+        meta = {"run_id": f"run-{number:06}", "scenario": scenario, "adapter": {"model": "m"}}
         records: list[dict[str, object]] = [{"type": "meta", **meta}]
         for turn, own in enumerate(drawn, 1):
             call = {"name": "look_up", "args": {"query": " ".join(own[25:30])}, "result": " ".join(own[30:])}

@@ -143,7 +143,8 @@ class BlockSearch:
         self.counts: Array = np.diff(self._bounds).astype(np.int32)
 
     def _holders(self, excerpt: Excerpt) -> dict[int, bytes]:
-        needle, found = _needle(self._sought), {}
+        needle = _needle(self._sought)
+        found: dict[int, bytes] = {}
         for page, packed in excerpt.pages:
             data = zstd.decompress_frame(packed)
             if needle in (folded := _folded(data, page)):

@@ -6,7 +6,7 @@ one by one, so a search reads only a few kilobytes of it. It never leaves out a 
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Stored(Protocol):
     """Bytes that are read only where they are sliced."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, span: slice, /) -> bytes: ...
+    def __getitem__(self, span: slice, /) -> Any: ...  # bytes, but SQLite's stubs say otherwise
 
 
 class Damaged(Exception):
