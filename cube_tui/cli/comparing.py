@@ -93,8 +93,10 @@ def _objections(answer: Compared, args: argparse.Namespace) -> Iterator[tuple[st
     elif args.fail_on_regression and answer.difference.interval is None:
         yield "--fail-on-regression", "one task gives no interval"
     elif args.fail_on_regression and answer.difference.sign >= 0 and not args.allow_partial:
-        for side in (side for side in answer.sides if side.partial):
-            yield side.name, f"it is partial ({side.partial}); --allow-partial accepts that"
+        gaps = [(side.name, f"it is partial ({side.partial})") for side in answer.sides if side.partial]
+        if answer.gap and not gaps:
+            gaps.append(("--fail-on-regression", "too much has no score to rule out a regression"))
+        yield from ((at_fault, f"{gap}; --allow-partial accepts that") for at_fault, gap in gaps)
 
 
 def _print(answer: Comparison | Leaderboard, args: argparse.Namespace) -> None:

@@ -1,20 +1,19 @@
 """A comparison or a leaderboard as JSON and as Markdown."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import structs
 
+from cube_tui.export.markdown_text import escaped
 from cube_tui.model.run import split_key
 from cube_tui.protocol.comparing import Comparison, GridRow, Kind, Leaderboard, Side, Trials
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, plain_text
 from cube_tui.scoring.estimates import Estimate
-from cube_tui.text import clean, count
+from cube_tui.text import count
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@!]|(?<=\w):(?=//)|(?<=www)\.")
 _TITLES: dict[Kind, str] = {
     "regressed": "Worse",
     "improved": "Better",
@@ -103,19 +102,14 @@ def leaderboard_json(answer: Leaderboard) -> dict[str, Any]:
     }
 
 
-def _escaped(text: str) -> str:
-    """Outside text stays text: it makes no link, mention, formula or cell of its own."""
-    return _MARKUP.sub(lambda found: f"\\{found[0]}", clean(text).strip())
-
-
 def _sentence(sentence: Line) -> str:
-    return _escaped(plain_text([sentence])) + "\n"
+    return escaped(plain_text([sentence])) + "\n"
 
 
 def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int = 0) -> Iterator[str]:
-    yield "| " + " | ".join(_escaped(column.title) for column in columns) + " |"
+    yield "| " + " | ".join(escaped(column.title) for column in columns) + " |"
     yield "|" + "".join("--:|" if column.right else "---|" for column in columns)
-    yield from ("| " + " | ".join(_escaped(column.span(item)[0]) for column in columns) + " |" for item in items)
+    yield from ("| " + " | ".join(escaped(column.span(item)[0]) for column in columns) + " |" for item in items)
     yield f"\nAnd {left_out:,} more.\n" if left_out else ""
 
 
@@ -147,6 +141,6 @@ def leaderboard_markdown(answer: Leaderboard) -> Iterator[str]:
     yield f"**{_sentence(leaderboard.headline(answer)).strip()}**\n"
     yield from map(_sentence, comparison.caveat_lines(answer.caveats))
     yield from _table(leaderboard.standing_columns(answer, 0), answer.standings)
-    yield _escaped(leaderboard.UNCORRECTED) + "\n"
+    yield escaped(leaderboard.UNCORRECTED) + "\n"
     yield f"### {leaderboard.unsolved_text(answer)}\n"
     yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))

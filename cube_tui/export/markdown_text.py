@@ -9,9 +9,12 @@ _MARKUP = re.compile(
     r"|(?<=\w):(?=//)|(?<=www)\.|@(?=[^\W\d])|(?<!\w):(?=[\w+-]+:)"  # what GitHub makes a link or an emoji of
     r"|^[-+=](?![\d.])"  # and what begins a list or a rule
 )
+# GitHub looks for these after it has rendered the escapes, so only an invisible character between breaks them.
+_MENTION = re.compile(r"(?<!\w)\\(?:@|#(?=\d))")
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def escaped(text: str) -> str:
-    """As one line that makes no link, list, formula or cell of its own."""
-    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(lambda found: f"\\{found[0]}", clean(text).strip()))
+    """As one line that makes no link, mention, list, formula or cell of its own."""
+    plain = _MARKUP.sub(lambda found: f"\\{found[0]}", clean(text).strip())
+    return _MENTION.sub(r"\g<0>&#8288;", _NUMBERED.sub(r"\1\\\2", plain))

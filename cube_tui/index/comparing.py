@@ -9,7 +9,7 @@ from msgspec import structs
 
 from cube_tui.index.breakdown import Breakdown
 from cube_tui.index.caveats import caveats_of, refuse_unlike_runs
-from cube_tui.index.pairing import Tasks
+from cube_tui.index.pairing import Means, Tasks, differences
 from cube_tui.index.queries import Queries
 from cube_tui.index.ranking import Ranking
 from cube_tui.index.selection import Selection
@@ -21,6 +21,7 @@ from cube_tui.protocol.requests import ListFields
 from cube_tui.scoring.estimates import OVERCONFIDENT
 
 _MOST_READ_FOR_STEPS = 5000  # episodes. A verdict on more does not wait for their transcripts to be read
+_LEAST_PAIRED = 0.5  # the share of A's tasks below which a verdict is not about the benchmark
 
 
 class Duel:
@@ -58,6 +59,22 @@ class Duel:
                     found[words.format(label)], left = number, left & ~fits[side::2]
         return found
 
+    @cached_property
+    def _gap(self) -> str:
+        """What was left out is seldom a fair sample: a B that crashes on the hard tasks looks no worse on the rest."""
+        whole, cells = self._whole, self._whole.cells
+        paired, of_a = int(whole.difference.n[0]), cells.n[::2] > 0
+        if not paired:
+            return ""
+        worst = min(0.0, float(self._episodes.scores[self._episodes.scored].min()))
+        filled = worst + np.nan_to_num(cells.means - worst) * cells.scored / np.maximum(1, cells.n)
+        at_worst = Means(differences(filled[::2], filled[1::2])[of_a]).estimate()
+        if at_worst.sign < 0 <= whole.difference.estimate().sign:
+            return f"With {worst:g} for every missing score, B would be worse."
+        if paired < _LEAST_PAIRED * (played := int(of_a.sum())):
+            return f"Only {paired:,} of A's {played:,} tasks can be compared."
+        return ""
+
     def _broken_down(self, by: Sequence[str]) -> Breakdown:
         fields = list(map(self._episodes.selection.full_name, by))
         if self._parts is None or self._parts[0] != fields:
@@ -76,12 +93,16 @@ class Duel:
         answer = Comparison(difference=difference, unpaired=self._unpaired, splits=self._splits, start=request.start)
         if difference.is_overconfident:
             answer.caveats.append(OVERCONFIDENT)
+        answer.gap = self._gap
+        if answer.gap and not any(side.partial for side in self._episodes.sides):  # those say "so far" already
+            answer.caveats.append(answer.gap)
         answer.by = request.by or tuple(split.field for split in self._splits[: request.by_best_split])
         group: int | None = 0
+        with_names = request.kind is None and request.count == 0
         if answer.by:
             parts = self._broken_down(answer.by)
             shown, answer.n_groups = parts.groups_in_order[: request.most_groups], parts.size
-            answer.groups = parts.group_changes(shown, answer.by, with_names=request.kind is None)
+            answer.groups = parts.group_changes(shown, answer.by, with_names)
             if parts.splits_tasks:
                 answer.caveats.append(
                     f"A task's episodes differ in {' or '.join(answer.by)}, so a group pairs only some of them."
@@ -89,7 +110,7 @@ class Duel:
             if request.within is not None:
                 listed, group = parts, self._group_with(parts, request.within, request.most_groups)
         answer.counts = dict.fromkeys(KINDS, 0) if group is None else listed.counts(group)
-        if group is not None and request.kind is None:
+        if group is not None and with_names:
             answer.names = listed.names(group)
         if group is not None and request.count != 0:
             for kind in [request.kind] if request.kind else KINDS:

@@ -10,6 +10,7 @@ from cube_tui.index.sides import Episodes
 from cube_tui.model.fields import META, short_name
 from cube_tui.protocol.comparing import Split
 from cube_tui.scoring.distributions import f_tail
+from cube_tui.scoring.estimates import Estimate
 
 _MOST_VALUES, _MOST_FIELDS, _MOST_SPLITS = 64, 24, 3
 _FEWEST_TASKS, _FEWEST_IN_A_GROUP = 6, 3
@@ -51,6 +52,11 @@ def _variance_analysis(whole: Means, parts: Means) -> tuple[float, float] | None
     )
 
 
+def _stands_out(group: Estimate, groups: int) -> bool:
+    """Unlike a line of the table, a group is named beside the verdict only after correcting for their number."""
+    return group.tasks >= _FEWEST_IN_A_GROUP and group.p is not None and group.p * groups < 0.05
+
+
 def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Split]:
     if whole.difference.n[0] < _FEWEST_TASKS or not whole.difference.squares[0]:
         return []
@@ -68,7 +74,7 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
         if p * len(tried) < 0.05 and len(splits) < _MOST_SPLITS:
             field = short_name(name, episodes.selection.scope.recorded_fields)
             estimates = zip(episodes.values(name, having), map(parts.estimate, range(len(having))), strict=True)
-            clear = [(value, one) for value, one in estimates if one.sign and one.tasks >= _FEWEST_IN_A_GROUP]
+            clear = [(value, one) for value, one in estimates if _stands_out(one, len(having))]
             clear.sort(key=lambda group: -abs(group[1].mean or 0))
             if clear:  # one odd task in a group of its own is no split
                 splits.append(Split(field=field, share=share, p=p * len(tried), clear=clear))

@@ -33,7 +33,7 @@ class Compare(Request, frozen=True, kw_only=True):
     within: tuple[Any, ...] | None = None  # a group's values: only its tasks are listed and counted
     kind: Kind | None = None  # of the tasks to list. None: of every kind
     start: int = 0  # of the window on the tasks
-    count: int | None = 0  # None: all
+    count: int | None = 0  # None: all. With 0 and no kind, the answer has every task's name instead
     grid_count: int | None = 0  # the same for a leaderboard
     with_rows: bool = False
     most_groups: int | None = None
@@ -98,7 +98,7 @@ class GroupChange(Struct, kw_only=True):
     a: float | None  # the means over its paired tasks
     b: float | None
     counts: dict[Kind, int]
-    names: dict[Kind, list[str]] = {}  # of its tasks, if every kind was asked for
+    names: dict[Kind, list[str]] = {}  # of its tasks
 
 
 class Split(Struct, kw_only=True):
@@ -107,7 +107,9 @@ class Split(Struct, kw_only=True):
     field: str
     share: float  # of the variance of the tasks' differences that it accounts for
     p: float  # corrected for the number of fields that were tried
-    clear: list[tuple[Any, Estimate]]  # its values with a clear difference, the largest first
+    clear: list[
+        tuple[Any, Estimate]
+    ]  # its values with a difference that is clear even among so many, the largest first
 
 
 class Compared(Selected, kw_only=True):
@@ -118,6 +120,7 @@ class Compared(Selected, kw_only=True):
 
 class Comparison(Compared, kw_only=True):
     difference: Estimate = field(default_factory=Estimate)  # B minus A
+    gap: str = ""  # a sentence, if so much has no score that a regression could hide there
     unpaired: dict[str, int] = field(default_factory=dict)  # tasks, by why, in words that follow "3 tasks"
     splits: list[Split] = field(default_factory=list)  # the strongest first
     by: tuple[str, ...] = ()  # what the groups are by
@@ -125,9 +128,7 @@ class Comparison(Compared, kw_only=True):
     n_groups: int = 0
     counts: dict[Kind, int] = field(default_factory=dict)
     tasks: dict[Kind, list[TaskChange]] = field(default_factory=dict)  # a window of each, the largest change first
-    names: dict[Kind, list[str]] = field(
-        default_factory=dict
-    )  # of all tasks in that order, if every kind was asked for
+    names: dict[Kind, list[str]] = field(default_factory=dict)  # of all tasks, in that order
 
 
 class Standing(Struct, array_like=True):

@@ -1,6 +1,7 @@
 """Two sides compared: the verdict in words, and the tables of sides, groups and tasks."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from cube_tui.protocol.comparing import Comparison, GroupChange, Side, Split, TaskChange, Trials
@@ -35,10 +36,9 @@ def verdict_line(answer: Comparison) -> Line:
         return line(("No clear difference:", "strong"), f" B − A is {figure}, and one task gives no interval.")
     words = difference.verdict[0].upper() + difference.verdict[1:]
     so_far = " so far" * any(side.partial for side in answer.sides)
-    return line(
-        (f"{words}{so_far}:", f"{role_of(difference)} strong"),
-        f" B − A is {figure}, 95% from {interval_text(difference)}.",
-    )
+    is_a_tie = difference.interval == (0, 0)
+    spread = f" on each of {difference.tasks:,} tasks" if is_a_tie else f", 95% from {interval_text(difference)}"
+    return line((f"{words}{so_far}:", f"{role_of(difference)} strong"), f" B − A is {figure}{spread}.")
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -87,7 +87,8 @@ def effort_columns(items: Sequence[Any], side_of: Any) -> list[Column[Any]]:
             value = getattr(side_of(item), attribute)
             return "" if value is None else str(show(value))
 
-        return sized(title, items, cell, right=True, rank=rank)
+        is_recorded = any(getattr(side_of(item), attribute) for item in items)
+        return sized(title, items, cell, right=True, rank=rank) if is_recorded else []
 
     return [
         *column("STEPS", "mean_steps", "{:,.1f}".format, 2),
@@ -137,6 +138,7 @@ def group_columns(answer: Comparison, drawn: int = 21) -> list[Column[GroupChang
     groups, title = answer.groups, " · ".join(answer.by).upper()
     scale, longest = Scale.around_zero(group.difference for group in groups), widest([*map(group_name, groups)], title)
     axis = f"{'WORSE':<{drawn // 2}}0{'BETTER':>{drawn // 2}}"
+    digits = min(3, max((digits_of(group.difference) for group in groups), default=2))  # alike, so that they line up
 
     def verdict(group: GroupChange) -> Span:
         one = group.difference
@@ -148,8 +150,10 @@ def group_columns(answer: Comparison, drawn: int = 21) -> list[Column[GroupChang
         *sized("TASKS", groups, lambda group: f"{group.difference.tasks:,}", right=True),
         *sized("A", groups, lambda group: score_text(group.a), right=True, rank=2),
         *sized("B", groups, lambda group: score_text(group.b), right=True, rank=2),
-        *sized("B − A", groups, lambda group: difference_span(group.difference), right=True),
-        *sized("95% INTERVAL", groups, lambda group: interval_text(group.difference), right=True, rank=1),
+        *sized("B − A", groups, lambda group: difference_span(group.difference, digits), right=True),
+        *sized(
+            "95% INTERVAL", groups, lambda one: interval_text(one.difference, fewest_digits=digits), right=True, rank=1
+        ),
         *[Column[GroupChange](axis, drawn, lambda one: scale.draw(one.difference, drawn, role_of(one.difference)))]
         * bool(drawn),
         *sized("VERDICT", groups, verdict, rank=3),
@@ -195,19 +199,24 @@ def task_columns(tasks: Sequence[TaskChange]) -> list[Column[TaskChange]]:
         size = abs(task.change or 0)
         return signed(task.change, 2 if size >= 0.005 else 4) * bool(size), "good" if size == task.change else "bad"
 
-    def both(attribute: str, show: Any) -> Any:
-        def cell(task: TaskChange) -> str:
-            values = [getattr(trials, attribute) for trials in (task.a, task.b)]
-            return " → ".join(map(show, values)) if None not in values else ""
+    def both(title: str, attribute: str, show: Any, rank: int) -> list[Column[TaskChange]]:
+        """A's and B's, with the arrows one above the other."""
+        values = attrgetter(f"a.{attribute}", f"b.{attribute}")
+        known = [pair for pair in map(values, tasks) if None not in pair]
+        width = widest([show(after) for _, after in known])
 
-        return cell
+        def cell(task: TaskChange) -> str:
+            before, after = values(task)
+            return "" if None in (before, after) else f"{show(before)} → {show(after):<{width}}"
+
+        return sized(title, tasks, cell, right=True, rank=rank) if any(map(any, known)) else []
 
     return [
         Column("TASK", min(16, longest), lambda task: task.name, most=longest, wish=min(32, longest), keep_end=True),
         *sized("A", tasks, lambda task: trials_span(task.a)),
         *sized("B", tasks, lambda task: trials_span(task.b)),
         *sized("B − A", tasks, change, right=True),
-        *sized("STEPS", tasks, both("steps", lambda steps: f"{steps:.1f}".removesuffix(".0")), right=True, rank=2),
-        *sized("COST", tasks, both("cost", money), right=True, rank=3),
+        *both("STEPS", "steps", lambda steps: f"{steps:.1f}".removesuffix(".0"), 2),
+        *both("COST", "cost", money, 3),
         *[Column(why, len(why), _why, most=200, wish=44, rank=1)] * any(map(_why, tasks)),
     ]

@@ -11,11 +11,11 @@ from cube_tui.text import NOTHING
 _MOST_DIGITS = 6
 
 
-def digits_of(estimate: Estimate) -> int:
+def digits_of(estimate: Estimate, fewest: int = 2) -> int:
     """Enough to show how wide its interval is, and on which side of 0 that ends."""
     low, high = estimate.interval or (0, 0)
     sizes = [(high - low) / 2 or abs(estimate.mean or 0), 2 * min(abs(low), abs(high)) * abs(estimate.sign)]
-    return min(_MOST_DIGITS, max([2, *(-math.floor(math.log10(size)) for size in sizes if size)]))
+    return min(_MOST_DIGITS, max([fewest, *(-math.floor(math.log10(size)) for size in sizes if size)]))
 
 
 def signed(value: float | None, digits: int = 2) -> str:
@@ -28,12 +28,12 @@ def role_of(estimate: Estimate) -> str:
     return "" if estimate.is_overconfident else ("", "good", "bad")[estimate.sign]
 
 
-def difference_span(estimate: Estimate) -> Span:
-    return signed(estimate.mean, digits_of(estimate)), role_of(estimate)
+def difference_span(estimate: Estimate, fewest_digits: int = 2) -> Span:
+    return signed(estimate.mean, digits_of(estimate, fewest_digits)), role_of(estimate)
 
 
-def interval_text(estimate: Estimate, with_signs: bool = True) -> str:
-    digits = digits_of(estimate)
+def interval_text(estimate: Estimate, with_signs: bool = True, fewest_digits: int = 2) -> str:
+    digits = digits_of(estimate, fewest_digits)
     ends = (signed(end, digits) for end in estimate.interval or ())
     return " to ".join(end if with_signs else end.lstrip("+") for end in ends)
 
@@ -53,8 +53,9 @@ class Scale(NamedTuple):
         known = [
             (abs(one.mean), max(map(abs, one.interval or (one.mean,)))) for one in estimates if one.mean is not None
         ]
-        means, ends = (max(sizes) for sizes in zip((0, 0), *known, strict=True))
-        reach = min(ends, max(1, 2 * means)) or 1
+        means, ends = (sorted(sizes) for sizes in zip((0, 0), *known, strict=True))
+        usual = ends[len(ends) // 2]
+        reach = min(ends[-1], max(1, 2 * means[-1], 2 * usual * (means[-1] > 1))) or 1
         return cls(-reach, reach, True)
 
     @classmethod

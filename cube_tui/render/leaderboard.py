@@ -1,7 +1,9 @@
 """Many sides: the leaderboard, and the grid of tasks by side."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from os.path import commonprefix
 
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
@@ -11,6 +13,8 @@ from cube_tui.render.lines import Line, Span, fit, line
 from cube_tui.text import NOTHING, count, score_text
 
 UNCORRECTED = "BEHIND is paired by task. * is a clear gap, uncorrected for the run count."
+_WORD_OR_GAP = re.compile(r"\d+(?:\.\d+)+\w*|[^\W_]+|.", re.DOTALL)
+_TITLE_WIDTH = 8  # that a run keeps in the grid, however many there are
 
 
 def headline(answer: Leaderboard) -> Line:
@@ -82,8 +86,21 @@ def _cell(side: int, row: GridRow) -> Span:
     return text[0] if is_plain else text if trials.n == 1 else f"{text[0]} {text.rpartition(' ')[2]}", role
 
 
+def _telling_parts(names: Sequence[str]) -> list[str]:
+    """Without the words that all begin or end with, as the checkpoints of one model do."""
+    words = [_WORD_OR_GAP.findall(name) for name in names]
+    lead = len(commonprefix(words))
+    tail = len(commonprefix([own[lead:][::-1] for own in words]))
+    parts = ["".join(own[lead : len(own) - tail]) for own in words]
+    return parts if all(parts) else list(names)
+
+
+def _places(answer: Leaderboard) -> Iterator[tuple[str, Standing]]:
+    return ((str(standing.rank or NOTHING), standing) for standing in answer.standings)
+
+
 def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -> list[Column[GridRow]]:
-    """From the `first` run on. Each is headed by its place on the leaderboard, and as much of its name as fits."""
+    """From the `first` run on. Each is headed by what tells its name from the others, after its rank."""
     longest = widest([row.name for row in rows], "TASK")
 
     def solved(row: GridRow) -> Span:
@@ -95,9 +112,11 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
         Column[GridRow]("TASK", min(20, longest), lambda row: row.name, most=longest, keep_end=True),
         *sized("SOLVED BY", rows, solved),
     ]
-    for place, standing in [one for one in enumerate(answer.standings, 1) if one[1].in_grid][first:]:
-        cell, title = partial(_cell, standing.side), f"{place} {answer.sides[standing.side].name}"
-        width = widest([cell(row)[0] for row in rows], f"{place}…")
+    shown = [(place, standing.side) for place, standing in _places(answer) if standing.in_grid]
+    names = _telling_parts([answer.sides[side].name for _, side in shown])
+    for (place, side), name in list(zip(shown, names, strict=True))[first:]:
+        cell, title = partial(_cell, side), f"{place}:{name}"
+        width = max(widest([cell(row)[0] for row in rows]), min(_TITLE_WIDTH, widest([title])))
         columns.append(Column(title, width, cell, most=widest([title]), rank=1))
     return columns
 
@@ -121,7 +140,7 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
 
 def grid_lines(answer: Leaderboard, row: GridRow) -> Iterator[Line]:
     """Every run by its whole name, which the grid may have no room for."""
-    played = [(place, one.side) for place, one in enumerate(answer.standings, 1) if one.side in row.cells]
+    played = [(place, one.side) for place, one in _places(answer) if one.side in row.cells]
     width = widest([answer.sides[side].name for _, side in played])
     for place, side in played:
         yield line((f"{place:>2} ", "muted"), fit(answer.sides[side].name, width + 2), trials_span(row.cells[side]))

@@ -42,5 +42,5 @@ class Estimate(Struct, array_like=True, frozen=True):
 
     @property
     def is_overconfident(self) -> bool:
-        """A few tasks that happen to agree give an interval of no width."""
-        return self.se == 0 and self.tasks < _FEWEST_ALIKE
+        """A few tasks that happen to change alike give an interval of no width."""
+        return self.se == 0 and bool(self.mean) and self.tasks < _FEWEST_ALIKE

@@ -157,6 +157,35 @@ def test_the_gate_fails_only_a_clear_regression_and_never_passes_what_it_cannot_
     assert "x.json" in gate("broken", code=2)
 
 
+def test_the_gate_does_not_pass_a_regression_that_hides_in_what_has_no_score(cli):
+    runs = {
+        "good": [1] * 20,
+        "crashed": [1] * 12 + [None] * 8,
+        "flaky": [[1, None, None]] * 20,
+        "short": [1] * 12,
+        "unlucky": [1] * 19 + [None],
+        "ruined": [1] * 3 + [None] * 17,
+        "costs": [-5] * 19 + [-9],
+        "costs-crashed": [-5] * 8 + [None] * 12,
+    }
+    for name, rewards in runs.items():
+        run(f"{name}.json", numbered(*rewards))
+
+    def gate(a, b, *more, code):
+        return cli("compare", f"{a}.json", f"{b}.json", "--fail-on-regression", *more, code=code)
+
+    for b in ("crashed", "flaky", "short"):
+        done = gate("good", b, code=2)
+        assert "! With 0 for every missing score, B would be worse." in done.stdout and "--allow-partial" in done.stderr
+    assert "With -9 for every missing score" in gate("costs", "costs-crashed", code=2).stdout
+    assert "Only 3 of A's 20 tasks can be compared." in gate("ruined", "good", code=2).stdout
+    gate("good", "crashed", "--include-errors", code=1)
+    gate("good", "crashed", "--allow-partial", code=0)
+    for a, b in (("good", "unlucky"), ("flaky", "flaky"), ("short", "good")):
+        assert "missing score" not in gate(a, b, code=0).stdout
+    assert "B − A is 0.00 on each of 19 tasks." in gate("good", "unlucky", code=0).stdout
+
+
 def test_one_task_and_no_variance(compare):
     run("a.json", numbered(1, 1, [0.1, 0.2, 0.3]))
     run("reordered.json", numbered(1, 1, [0.3, 0.2, 0.1]))
@@ -281,6 +310,16 @@ def test_no_split_is_offered_for_noise_or_for_one_odd_task(compare):
     assert compare("a.json", "b.json")["splits"] == compare("c.json", "d.json")["splits"] == []
 
 
+def test_a_group_that_is_clear_only_by_the_luck_of_many_is_not_named_beside_the_verdict(cli):
+    groups = {"real": [0] * 12, "lucky": [0] * 4 + [1] * 8, **{f"level{n}": [1] * 12 for n in range(6)}}
+    tasks = [(f"{kind}-{n}", kind, reward) for kind, own in groups.items() for n, reward in enumerate(own)]
+    table("a.json", [episode(task, 1, task=task, metadata={"kind": kind}) for task, kind, _ in tasks])
+    table("b.json", [episode(task, reward, task=task, metadata={"kind": kind}) for task, kind, reward in tasks])
+    lines = cli("compare", "a.json", "b.json").stdout.splitlines()
+    assert "By kind: B is worse at real (−1.00)." in lines
+    assert next(line for line in lines if line.startswith("lucky ")).endswith("B is worse")
+
+
 def test_steps_and_cost_are_over_the_paired_tasks(compare):
     run("a.json", {"x": 1, "y": 1, "only here": 1}, cost=0.5, tokens=10)
     run("b.json", {"x": [1, None], "y": 0}, cost=2.0)
@@ -297,6 +336,17 @@ def test_markdown_keeps_outside_text_as_text(cli):
     html = MarkdownIt().enable("table").render(text)
     assert html.count("<table>") == 3 and html.count("a|b &lt;img src=x&gt; [l](http://e.x) *s* `c` # h</td>") == 4
     assert not any(tag in html for tag in ("<img", "<a ", "<em", "<code", "<h1"))
+    for path, reward in (("a.json", 1), ("b.json", 0)):
+        run(path, {"@team fix #12 in t@1": reward})
+    assert "@\u2060team fix #\u206012 in t@1" in MarkdownIt().render(
+        cli("compare", "a.json", "b.json", "--markdown").stdout
+    )
+
+
+def test_the_grid_heads_each_run_by_what_tells_it_from_the_others(cli):
+    names = {"big-3.1-step-500": (1, 1), "big-3.1-step-1000": (1, 0), "big-3.1-step-1500": (0, 1)}
+    text = cli("compare", *(run(f"{name}.json", numbered(*own)) for name, own in names.items())).stdout
+    assert ["TASK", "SOLVED", "BY", "1:500", "2:1000", "2:1500"] in map(str.split, text.splitlines())
 
 
 def test_a_leaderboard_ranks_only_runs_of_the_same_tasks_and_shows_what_nobody_solves(cli, compare):

@@ -1,0 +1,60 @@
+"""The benchmark's measures on comparing two large runs, in the dashboard and as a command."""
+
+import json
+import os
+import random
+import time
+
+from measuring import Bench, answer_time, checked, medians, report, seconds, until_shown
+from terminal import CUBE_TUI, Terminal
+
+
+def _rollout(model: str, number: int, rng: random.Random) -> str:
+    """B is better at the first topic, and worse at the second."""
+    topic = number % 7
+    chance = 0.5 + (model == "b") * {0: 0.3, 1: -0.3}.get(topic, 0)
+    call = {"id": "c", "type": "function", "function": {"name": f"tool_{rng.randrange(9)}", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": f"Case {number}"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "done"},
+    ]
+    metadata = {"topic": f"topic-{topic}", "level": number % 5, "question": f"Case {number}"}
+    fields = {"task_id": f"task-{number}", "model": model, "reward": float(rng.random() < chance)}
+    return json.dumps({**fields, "metadata": metadata, "messages": messages}) + "\n"
+
+
+def two_runs(parent: str, episodes: int) -> str:
+    """Every episode is a task of its own, which makes the most pairs. Each run has an order of its own."""
+    root = os.path.join(parent, f"two-runs-{episodes}")
+    if not os.path.exists(root):
+        os.makedirs(root + ".part", exist_ok=True)
+        for model in "ab":
+            rng = random.Random(model)
+            with open(os.path.join(root + ".part", f"{model}.jsonl"), "w", encoding="ascii") as file:
+                file.writelines(_rollout(model, number, rng) for number in rng.sample(range(episodes), episodes))
+        os.replace(root + ".part", root)
+    return root
+
+
+class Comparing(Bench):
+    def compared_in_the_dashboard(self) -> None:
+        root = two_runs(self.scratch, self.episodes)
+        with Terminal([CUBE_TUI, "watch", root]) as terminal:
+            until_shown(terminal, checked(2 * self.episodes))
+            terminal.linger(3)  # the index is saved meanwhile
+            started = time.perf_counter()
+            terminal.type("3")
+            verdict = until_shown(terminal, f"(?s){self.episodes:,} tasks scored in both.*By topic.*▸ task-") - started
+            regrouped = answer_time(terminal, ["=", "level"], r"\[by level\]")
+        measured = f"{verdict:.2f} s to the verdict, its split and the tasks; {regrouped:.2f} s to another breakdown"
+        report(f"Compare, two runs of {self.episodes:,}", "< 1 s", measured, max(verdict, regrouped) < 1)
+
+    def compared_by_the_command(self) -> None:
+        root = two_runs(self.scratch, self.episodes)
+        command = [CUBE_TUI, "compare", *(os.path.join(root, f"{model}.jsonl") for model in "ab")]
+        self.forget()
+        cold = seconds(*command)
+        text, as_json = medians(lambda: seconds(*command), lambda: seconds(*command, "--json"), times=3)
+        measured = f"{text:.2f} s, or {as_json:.2f} s with `--json`; {cold:.1f} s if both must be read first"
+        report(f"Warm `compare`, two runs of {self.episodes:,}", "< 1 s", measured, max(text, as_json) < 1)
