@@ -92,6 +92,8 @@ def _objections(answer: Compared, args: argparse.Namespace) -> Iterator[tuple[st
         yield " ".join(args.paths), "no task has a score in both"
     elif args.fail_on_regression and answer.difference.interval is None:
         yield "--fail-on-regression", "one task gives no interval"
+    elif args.fail_on_regression and answer.mixes_metrics:
+        yield "--fail-on-regression", "the scores are different metrics; choose one with --metric"
     elif args.fail_on_regression and answer.difference.sign >= 0 and not args.allow_partial:
         gaps = [(side.name, f"it is partial ({side.partial})") for side in answer.sides if side.partial]
         if answer.gap and not gaps:

@@ -51,7 +51,7 @@ def _repeats(episodes: Episodes, tasks: Tasks) -> Iterator[str]:
                 yield f"{_label(episodes, number)} is {len(side.runs):,} runs, counted as trials of each task."
 
 
-def _other_metrics(episodes: Episodes) -> Iterator[str]:
+def other_metrics(episodes: Episodes) -> Iterator[str]:
     """Each tool chooses its own headline. A side's is known by the recorded metric that its scores all equal."""
     frame, graded = episodes.frame, episodes.scored & ~episodes.errors
     fields = set[str]().union(*(one.scope.recorded_fields for one in episodes.selections))
@@ -96,7 +96,6 @@ def caveats_of(episodes: Episodes, tasks: Tasks) -> list[str]:
     return [
         *tasks.caveats,
         *[f"The paths overlap: {count(twice, 'episode')} on more than one side."] * bool(twice),
-        *_other_metrics(episodes),
         *_other_scales(episodes),
         *_filtered_by_outcome(episodes),
         *_repeats(episodes, tasks),

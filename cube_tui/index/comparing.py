@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from cube_tui.index.breakdown import Breakdown
-from cube_tui.index.caveats import caveats_of, refuse_unlike_runs
+from cube_tui.index.caveats import caveats_of, other_metrics, refuse_unlike_runs
 from cube_tui.index.pairing import Means, Tasks, differences
 from cube_tui.index.queries import Queries
 from cube_tui.index.ranking import Ranking
@@ -128,7 +128,8 @@ class Contest:
         self._tasks = Tasks(self.episodes)
         if sides.paths:
             refuse_unlike_runs(self.episodes, self._tasks)
-        self.caveats = caveats_of(self.episodes, self._tasks)
+        self._other_metrics = list(other_metrics(self.episodes))
+        self.caveats = [*self._other_metrics, *caveats_of(self.episodes, self._tasks)]
         self._judge: Duel | Ranking | None = None
 
     def is_of(self, sides: Sides, selections: Sequence[Selection]) -> bool:
@@ -140,7 +141,7 @@ class Contest:
             self._judge = kind(self.episodes, self._tasks)
         answer = self._judge.answer(request)
         answer.sides = [structs.replace(side) for side in self.episodes.sides]
-        answer.caveats[:0] = self.caveats
+        answer.caveats[:0], answer.mixes_metrics = self.caveats, bool(self._other_metrics)
         return answer
 
 

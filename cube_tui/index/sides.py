@@ -195,6 +195,6 @@ def _reasons(by_status: Array) -> dict[str, int]:
     reasons = Counter[str]()
     for place in np.flatnonzero(by_status).tolist():
         status = STATUSES[place]
-        word = "without a score" if status in GRADED else "error" if status in ERRORS else status.value
+        word = "unscored" if status in GRADED else "error" if status in ERRORS else status.value
         reasons[word] += int(by_status[place])
     return dict(reasons)

@@ -115,6 +115,7 @@ class Split(Struct, kw_only=True):
 class Compared(Selected, kw_only=True):
     sides: list[Side] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # whole sentences, to be shown with the figures
+    mixes_metrics: bool = False  # the sides' scores measure different things
     start: int = 0  # of the window on the tasks
 
 

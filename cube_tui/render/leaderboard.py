@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
 
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
 from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
 from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, role_of, signed
 from cube_tui.render.lines import Line, Span, fit, line
-from cube_tui.text import NOTHING, count, score_text
+from cube_tui.text import NOTHING, count, duration, money, score_text
 
 UNCORRECTED = "BEHIND is paired by task. * is a clear gap, uncorrected for the run count."
 _WORD_OR_GAP = re.compile(r"\d+(?:\.\d+)+\w*|[^\W_]+|.", re.DOTALL)
@@ -86,11 +86,15 @@ def _cell(side: int, row: GridRow) -> Span:
     return text[0] if is_plain else text if trials.n == 1 else f"{text[0]} {text.rpartition(' ')[2]}", role
 
 
+def _shared_length(lists: Sequence[Sequence[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False)))
+
+
 def _telling_parts(names: Sequence[str]) -> list[str]:
     """Without the words that all begin or end with, as the checkpoints of one model do."""
     words = [_WORD_OR_GAP.findall(name) for name in names]
-    lead = len(commonprefix(words))
-    tail = len(commonprefix([own[lead:][::-1] for own in words]))
+    lead = _shared_length(words)
+    tail = _shared_length([own[lead:][::-1] for own in words])
     parts = ["".join(own[lead : len(own) - tail]) for own in words]
     return parts if all(parts) else list(names)
 
@@ -128,6 +132,9 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
         f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}; ",
         f"{side.passed:,} of {side.scored:,} passed.",
     )
+    effort = [(side.mean_steps, "{:,.1f} steps".format), (side.mean_seconds, duration), (side.mean_cost, money)]
+    if taken := ", ".join(show(value) for value, show in effort if value):
+        yield line(f"An episode takes {taken}.")
     if standing is not first and first.rank and behind.tasks:
         interval = f", 95% from {interval_text(behind)}" if behind.interval else ""
         yield line(

@@ -272,7 +272,8 @@ def test_scores_that_measure_different_things_are_pointed_out(compare):
     for path, name in (("a.json", "exact"), ("b.json", "judge")):
         table(path, [episode(f"t{n}", one[name], task=f"t{n}", metrics=one) for n, one in enumerate(metrics)])
     assert "different metrics: exact in A, judge in B" in compare("a.json", "b.json")["warnings"][0]
-    assert compare("a.json", "b.json", "--metric", "judge")["same"] == 3
+    assert "different metrics" in compare("a.json", "b.json", "--fail-on-regression", code=2)["errors"][0]["message"]
+    assert compare("a.json", "b.json", "--metric", "judge", "--fail-on-regression")["same"] == 3
     run("percent.json", numbered(80, 70, 95))
     assert "The scales may differ: B scores up to 95" in compare("a.json", "percent.json")["warnings"][0]
     assert "biases" in " ".join(compare("a.json", "a.json", "--where", "score>0")["warnings"])

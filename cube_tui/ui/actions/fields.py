@@ -1,7 +1,7 @@
 """Choosing a field: to sort by, to group by, or to show."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from cube_tui.model.fields import ALIASES, short_name
@@ -19,6 +19,7 @@ def pick_field(
     built_in: Sequence[str],
     in_use: Collection[str],
     choose: Callable[[str, str], None],
+    notes: Mapping[str, str] | None = None,
 ) -> None:
     """Offers these, and then every metadata key and metric. `choose` gets the name and the field's full name."""
     session, everywhere = view.session, Query(paths=query.paths)
@@ -43,12 +44,13 @@ def pick_field(
     async def unlisted(name: str) -> list[Option]:
         return [] if name in names else [Option(f"Look for {name} in every episode", "", partial(start_looking, name))]
 
+    def note(name: str) -> str:
+        return ", ".join(filter(None, ((notes or {}).get(name), "in use" * (name in in_use))))
+
     def arrived(answer: AnyAnswer) -> None:
         recorded = answer.recorded if isinstance(answer, Fields) else []
         names.update({short_name(name, recorded): name for name in recorded})
-        options = [
-            Option(name, "in use" * (name in in_use), partial(chosen, name, full)) for name, full in names.items()
-        ]
+        options = [Option(name, note(name), partial(chosen, name, full)) for name, full in names.items()]
         view.app.push_screen(Picker(title, options, unlisted))
 
     names = {name: ALIASES.get(name, name) for name in built_in}
