@@ -63,10 +63,10 @@ class DaskCluster:
                 raise RuntimeError(f"{name} did not start:\n{(self.folder / name / 'log').read_text()}")
             time.sleep(0.02)
 
-    def add(self, *names: str, threads: int = 1, flags: Sequence[str] = ()) -> None:
+    def add(self, *names: str, threads: int = 1, nanny: bool = False, flags: Sequence[str] = ()) -> None:
         for name in names:
-            options = ["--name", name, "--nthreads", str(threads), "--no-nanny", "--memory-limit", "0", *flags]
-            self._start(name, ["worker", self.address, *options])
+            options = ["--name", name, "--nthreads", str(threads), "--memory-limit", "0", *flags]
+            self._start(name, ["worker", self.address, "--nanny" if nanny else "--no-nanny", *options])
         for name in names:
             self._wait(name, self.folder / name / "log", "Registered to")
 

@@ -91,7 +91,7 @@ class Connection:
             facts, fault = None, ""
             try:
                 build, facts = self._run_on(worker, guest.vet, self._visit, self.build)
-                fault = "" if build == self.build else f"it has cube-tui {build}, and this is {self.build}"
+                fault = "" if build == self.build else f"it runs cube-tui {build}, and this is {self.build}"
             except Exception as error:
                 fault = _cause(error)
             self.news.put(("vetted", worker, facts, fault))

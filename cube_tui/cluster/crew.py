@@ -16,6 +16,7 @@ from cube_tui.cluster.connection import Connection
 Item = TypeVar("Item")
 _Told = TypeVar("_Told", contravariant=True)
 _MOST_LOSSES = 3
+_STRAGGLER_SECONDS = 10.0
 
 
 @dataclass(eq=False)
@@ -67,6 +68,7 @@ class Crew(Generic[Item]):
         self._stranded: list[_Errand[Item]] = []  # until a worker is ready
         self._tickets = itertools.count(1)
         self._deserted_since: float | None = None
+        self._ready_since: float | None = None
         self.has_counted = False
 
     def members(self, *states: str) -> list[Member]:
@@ -80,6 +82,14 @@ class Crew(Generic[Item]):
     def is_deserted(self) -> bool:
         """No worker can be used, nor is any on its way."""
         return self.has_counted and len(self.members("out")) == len(self._members)
+
+    def has_gathered(self) -> bool:
+        """The first workers that are ready wait a while for the others, so that a little work is spread too."""
+        if not self.threads:
+            return False
+        self._ready_since = self._ready_since or time.monotonic()
+        is_complete = not self.members("vetting", "invited", "arrived")
+        return is_complete or time.monotonic() - self._ready_since > _STRAGGLER_SECONDS
 
     def insist_on_workers(self) -> None:
         """For as long as there is work to do."""
@@ -113,8 +123,9 @@ class Crew(Generic[Item]):
             if all(one.state == "out" for one in errand.allowed):
                 self._stranded.append(self._take_back(ticket))
 
-    def submit(self, item: Item, work: bytes, losses: int = 0) -> None:
-        ticket, ready = next(self._tickets), self.members("ready")
+    def submit(self, item: Item, work: bytes, losses: int = 0, preferred: Member | None = None) -> None:
+        ticket = next(self._tickets)
+        ready = [preferred] if preferred and preferred.state == "ready" else self.members("ready")
         errand = _Errand(item, work, losses, ready, None)
         if not ready:
             self._stranded.append(errand)

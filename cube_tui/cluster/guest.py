@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import pickle
 import pkgutil
 import zlib
@@ -54,6 +55,7 @@ class Visit(NamedTuple):
 _guests: dict[str, Guest] = {}  # by topic
 
 
+@functools.cache  # a worker keeps running the code that it loaded, whatever is installed later
 def build() -> str:
     """The code counts too, as two checkouts may have one version."""
     code = 0

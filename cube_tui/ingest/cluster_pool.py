@@ -28,7 +28,7 @@ class ClusterPool(Pool):
     is_remote = True
 
     def __init__(self, address: str, patience: float, roots: Sequence[str]) -> None:
-        """Returns when the workers that are there have been looked at, and one is ready."""
+        """Returns when the workers that are there have been looked at, and some are ready."""
         super().__init__(may_fork=False)
         settings = ReaderSettings(os.getcwd(), [root for root in roots if likeness(root) is not None])
         self._crew: Crew[_Share] = Crew(address, patience, ReaderGuest, settings, self)
@@ -39,7 +39,7 @@ class ClusterPool(Pool):
         self._notices: list[Notice] = []
         self._scorer_troubles: dict[str, str] = {}  # by worker
         try:
-            while not self._crew.threads or self._crew.members("vetting"):
+            while not self._crew.has_gathered() or self._crew.members("vetting"):
                 self._take_turn(_TURN_SECONDS)
                 if self._notices and self._crew.is_deserted:
                     faults = "; ".join(f"{notice.path}: {notice.message}" for notice in self._notices)

@@ -1,6 +1,7 @@
 """Inside a Dask worker: starts a deputy, hands it the episodes that Dask puts here, and passes on what it says."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from cube_tui.suites.recorder import Record
 from cube_tui.suites.worker_line import Line
 
 _DONE = re.compile(rb'^\{"say":"done","ticket":(\d+)\}$', re.MULTILINE)  # so that no observation is parsed here
+_NANNYS_HASH_SEED = ("PYTHONHASHSEED", "6640")  # it would hide every flake that comes from the order of a set
 
 
 def _options(settings: Record) -> SuiteOptions:
@@ -37,6 +39,7 @@ class DeputyGuest(Guest):
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
+                env=dict(setting for setting in os.environ.items() if setting != _NANNYS_HASH_SEED),
                 start_new_session=True,
             )
         threading.Thread(target=deputy.wait, daemon=True).start()

@@ -11,14 +11,13 @@ from cube_tui.cluster.crew import Crew, Member
 from cube_tui.suites.cube_versions import identify, is_same_version, version_text
 from cube_tui.suites.deputy_guest import DeputyGuest
 from cube_tui.suites.host import fingerprint
-from cube_tui.suites.jobs import Job
+from cube_tui.suites.jobs import Job, ResetJob
 from cube_tui.suites.options import SuiteOptions, choose_python
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.scheduler import Dispatcher
 from cube_tui.text import shorten
 
 _TURN_SECONDS = 0.05
-_STRAGGLER_SECONDS = 10.0  # that the first workers wait for the others, so that a short suite is spread too
 _CLOSING_SLACK_SECONDS = 30.0
 _KILL_SECONDS = 10.0
 _SET_UP = ("interpreter", "import", "install", "make")
@@ -38,6 +37,7 @@ class Spread(Dispatcher):
         self._waiting: deque[Job] = deque()
         self._out: list[Job] = []
         self._closed: set[Member] = set()
+        self._has_opening: dict[int, Member] = {}  # by task: the reset check compares with an episode's own reset
         self._is_broken = False
 
     @property
@@ -58,14 +58,9 @@ class Spread(Dispatcher):
         if "error" not in (here := identify(options)):
             self._cube, self._whose = here, "this machine has"
             self._on_source(here)
-        deadline = float("inf")
         try:
-            while not self.cancelled() and not (self._faults and crew.is_deserted):
+            while not (self.cancelled() or crew.has_gathered() or (self._faults and crew.is_deserted)):
                 self._take_turn()
-                if crew.threads:
-                    deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
-                    if not crew.members("vetting", "invited", "arrived") or time.monotonic() > deadline:
-                        break
         except ClusterError as error:
             self._is_broken = True
             self._tell_faults()
@@ -133,6 +128,11 @@ class Spread(Dispatcher):
         serial = workers == 1 or len({job.task for job in jobs}) == 1
         if jobs and not self.cancelled() and not self._is_broken:
             self._enter(stage)
+            if stage == "stress" and (threads := self.crew.threads) < min(workers, len(jobs)):
+                message = (
+                    f"stress with {workers} workers had only {threads} at once, for want of threads on the cluster"
+                )
+                self.recorder.write("warning", message=message)
         try:
             while not self.cancelled() and not self._is_broken and (self._waiting or self._out):
                 # No more than can run: Dask then puts each on a free worker, and on one that has only just come.
@@ -150,7 +150,9 @@ class Spread(Dispatcher):
     def _submit(self, job: Job, serial: bool) -> None:
         work = {"kind": type(job).__name__, "index": job.index, "task": job.task, "remember": job.remember}
         self._out.append(job)
-        self.crew.submit(job, json.dumps({**work, "stage": self._stage, "serial": serial}).encode())
+        work |= {"stage": self._stage, "serial": serial}
+        preferred = self._has_opening.get(job.index) if isinstance(job, ResetJob) else None
+        self.crew.submit(job, json.dumps(work).encode(), preferred=preferred)
 
     def _break_off(self, error: ClusterError) -> None:
         self._is_broken = True
@@ -214,6 +216,8 @@ class Spread(Dispatcher):
 
     def on_done(self, job: Job, member: Member, result: bytes) -> None:
         self._out.remove(job)
+        if job.remember and job.was_reset:
+            self._has_opening.setdefault(job.index, member)
 
     def on_interrupted(self, job: Job, member: Member) -> None:
         if job.ended:  # it has its verdict, and counts once

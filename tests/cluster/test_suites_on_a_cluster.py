@@ -87,6 +87,31 @@ def test_the_audit_and_the_stress_test_run_there_too(cli, cube, pair):
     suite = suite_of(cli, cube(), "--cluster", pair.address, "--audit", "--stress", code=1)
     assert suite["audit"] == {"free_passes": ["ok-1", "bad", "ok-2"]}
     assert [(one["workers"], one["failures"]) for one in suite["stress"]] == [(1, []), (2, []), (4, [])]
+    assert suite["warnings"] == ["stress with 4 workers had only 2 at once, for want of threads on the cluster"]
+
+
+def test_the_reset_check_runs_where_the_episode_did(cli, cube, pair):
+    code = """
+TASKS = ["bad", "ok-1", "ok-2", "ok-3"]
+resets = []
+def on_reset():
+    log(f"reset {os.environ['WORKER']}")
+    resets.append(1)
+    return {"is_first": len(resets) == 1}
+"""
+    (warning,) = suite_of(cli, cube(code), "--cluster", pair.address, "--reset-check", "all")["warnings"]
+    assert "bad resets alike twice, but not as it did before the episodes" in warning
+    assert logged("reset") in (["w1"] * 3, ["w2"] * 3)
+
+
+def test_a_worker_under_a_nanny_scores_and_does_not_fix_the_cubes_hash_seed(cli, cube, own_cluster, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    cluster = own_cluster()
+    cluster.add("w1", nanny=True)
+    code = "def on_setup(): log('seed ' + os.environ.get('PYTHONHASHSEED', 'random'))"
+    run = suite_of(cli, cube(code), "--cluster", cluster.address)["run"]
+    assert logged("seed") == ["random"]
+    assert cli("score", run, "--cluster", cluster.address).stdout == cli("score", run).stdout
 
 
 FAULTS = {
@@ -295,11 +320,8 @@ def test_a_scheduler_that_is_not_there_is_named_and_can_be_given_up_on(cli, cube
 
 @pytest.mark.usefixtures("_dask")
 @pytest.mark.parametrize("address", ["", "head-node", "tcp://127.0.0.1:99999"])
-def test_what_is_no_address_is_refused(address):
-    from cube_tui.cli.arguments import build_parser
-
-    with pytest.raises(SystemExit):
-        build_parser().parse_args(["test", "x", "--cluster", address])
+def test_what_is_no_address_is_refused(cli, address):
+    assert "is not a scheduler's address" in cli("test", "x", "--cluster", address, code=2).stderr
 
 
 def test_without_dask_nothing_needs_it_and_the_flag_says_what_to_install(cube):
