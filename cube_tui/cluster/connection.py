@@ -2,16 +2,17 @@
 
 import contextlib
 import logging
+import os
 import queue
 import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
-from cube_tui.cluster import guest
+from cube_tui.cluster import ClusterError, guest
 
 _CENSUS_SECONDS = 0.25
 _CALL_SECONDS = 90.0
@@ -40,7 +41,12 @@ class Connection:
         try:
             self._connect()
         except Exception as error:
-            self.news.put(("broken", f"cannot use the Dask scheduler at {self.address}: {_cause(error)}"))
+            cause = _cause(error)
+            if "<TCP (closed)" in cause:
+                cause = "it hung up; if it uses TLS, its address begins with tls://"
+            elif "<TLS (closed)" in cause:
+                cause = "it hung up, as it does if it does not accept your certificate"
+            self.news.put(("broken", f"cannot use the Dask scheduler at {self.address}: {cause}"))
             return
         with contextlib.suppress(Exception):
             self._take_censuses()
@@ -51,6 +57,8 @@ class Connection:
         return f"the connection to the Dask scheduler at {self.address} was lost"
 
     def _connect(self) -> None:
+        if self.address.startswith(("tls:", "wss:")):
+            _check_tls_settings()
         self._client = client = Client(self.address, timeout=self._patience, set_as_default=False, name="cube-tui")
         for topic in ("print", "warn"):  # of other people's tasks
             client.unsubscribe_topic(topic)
@@ -132,6 +140,22 @@ class Connection:
                 self._client.close(_FAREWELL_SECONDS)
 
 
+def _check_tls_settings() -> None:
+    """Dask's own errors name neither the setting nor the file."""
+    settings = Security()
+    files = {
+        "CA_FILE": settings.tls_ca_file,
+        "CLIENT__CERT": settings.tls_client_cert,
+        "CLIENT__KEY": settings.tls_client_key,
+    }
+    for name, file in files.items():
+        variable = f"DASK_DISTRIBUTED__COMM__TLS__{name}"
+        if not file and name != "CLIENT__KEY":  # the certificate's file may hold it
+            raise ClusterError(f"TLS needs {variable}, or that setting in Dask's configuration")
+        if file and "\n" not in file and not os.access(file, os.R_OK):  # with a line break, it is the content
+            raise ClusterError(f"{variable} is {file}, which cannot be read")
+
+
 def _in_the_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
 
@@ -140,4 +164,4 @@ def _cause(error: BaseException) -> str:
     if "No module named 'cube_tui" in str(error):  # its type does not always survive the journey
         return "it lacks cube-tui, or has an older one"
     said = str(error) or ("it did not answer" if isinstance(error, TimeoutError) else type(error).__name__)
-    return f"{said} ({error.__cause__})" if error.__cause__ and str(error.__cause__) else said
+    return f"{said} ({error.__cause__})" if str(error.__cause__ or "") not in said else said

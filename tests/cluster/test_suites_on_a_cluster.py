@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -302,6 +303,26 @@ def test_a_scheduler_without_cube_tui_is_named(cli, cube, own_cluster):
     cluster = own_cluster(*WITHOUT_CUBE_TUI)
     error = suite_of(cli, cube(), "--cluster", cluster.address, code=2)["error"]
     assert f"scheduler at {cluster.address}: it lacks cube-tui" in error
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="install openssl")
+def test_dasks_tls_settings_are_used_and_what_they_lack_is_named(cli, cube, own_cluster, work, monkeypatch):
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout me.key"
+    subprocess.run(f"openssl req -x509 {key} -out me.pem -subj /CN=me".split(), check=True, capture_output=True)
+    flags = ["--protocol=tls", f"--tls-ca-file={work}/me.pem", f"--tls-cert={work}/me.pem", f"--tls-key={work}/me.key"]
+    cluster = own_cluster(*flags)
+    cluster.add("w1", flags=flags)
+
+    def refusal(address=cluster.address):
+        return cli("score", ".", "--cluster", address, code=2).stderr
+
+    assert "TLS needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in refusal()
+    for name, file in {"CA_FILE": "me.pem", "CLIENT__CERT": "me.pem", "CLIENT__KEY": "no.key"}.items():
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{name}", file)
+    assert "CLIENT__KEY is no.key, which cannot be read" in refusal()
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY", "me.key")
+    assert "begins with tls://" in refusal(cluster.address.replace("tls:", "tcp:"))
+    assert {one["worker"] for one in suite_of(cli, cube(), "--cluster", cluster.address)["episodes"]} == {"w1"}
 
 
 @pytest.mark.usefixtures("_dask")
