@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
@@ -374,3 +376,36 @@ def test_a_request_may_name_no_model_and_a_call_in_its_text_is_a_gap():
     reply = {"gen_ai.completion.0.role": "assistant", "gen_ai.completion.0.content": "<tool_call>shell</tool_call>"}
     path = write("t.json", json.dumps(export(span("a", "", 0, 1, reply))))
     assert api.score(api.read(path)[0], write("ban.yaml", BAN)).status == "unverifiable"
+
+
+SHARED_OUT = """
+import os, sys
+from cube_tui.formats import registry, side_by_side
+from cube_tui.formats.otlp import reader
+from cube_tui.formats.source import Source
+
+side_by_side.BLOCK_BYTES, reader.WORTH_SHARING_BYTES = 4000, 0
+os.sched_getaffinity = lambda _: {0, 1}
+forks = []
+os.register_at_fork(after_in_parent=lambda: forks.append(1))
+
+def read(may_fork):
+    source = Source(sys.argv[1])
+    source.may_fork = may_fork
+    return [(episode, source.place) for episode in registry.read_episodes(source)], source.errors
+
+alone = read(False)
+assert read(True) == alone and len(forks) == 2
+print(len(alone[0]), sum(episode.call_count for episode, _ in alone[0]), len(alone[1]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks only there")
+@pytest.mark.parametrize("damage", ["", "{bad}\n"])
+def test_shared_out_among_processes_it_gives_the_same(damage):
+    spans = [one for number in range(1, 21) for one in simple(f"{number:02}")]
+    Random(0).shuffle(spans)
+    exports = [json.dumps(export(*spans[start : start + 2])) + "\n" for start in range(0, len(spans), 2)]
+    path = write("spans.jsonl", "".join([*exports[:20], damage, *exports[20:]]))
+    done = subprocess.run([sys.executable, "-c", SHARED_OUT, path], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"20 20 {int(bool(damage))}\n", "")

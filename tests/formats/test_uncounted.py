@@ -19,6 +19,7 @@ RECORDS = {
     "tau-bench": {"task_id": 1, "reward": 1.0, "traj": MESSAGES, "info": {}},
     "rollout": {"prompt": MESSAGES[:2], "completion": MESSAGES[2:], "reward": 0.5, "total_ms": 9, "right": 1},
     "trace": TRACE,
+    "trace with odd nodes": TRACE | {"nodes": [*NODES, {"usage": "none"}]},
     "traces": {"env": "sums", "ok": True, "errors": [], "traces": [TRACE]},
 }
 

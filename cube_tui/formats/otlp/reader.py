@@ -5,6 +5,7 @@ import os
 import pickle
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cube_tui.formats.decoding import Corrupt, UnknownFormat, cause_of
 from cube_tui.formats.otlp.exports import BATCHES, is_export, spans_in
@@ -13,6 +14,7 @@ from cube_tui.formats.otlp.trace import episode_of
 from cube_tui.formats.record_lines import LineFile
 from cube_tui.formats.records import Faults, Record, cut_note, line_value, lines_of, records
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Status
 
@@ -28,6 +30,54 @@ class _Trace:
     batches: list[bytes] = field(default_factory=list)
 
 
+class _Batch(NamedTuple):
+    """The spans of one trace in one record."""
+
+    trace: str
+    spans: bytes | None  # None if another trace is wanted
+    is_episode: bool
+    line: int
+    bookmark: tuple[int, int, int] | None
+
+
+def _batches(found: Iterable[Record], faults: Faults, full: bool, only: str | None) -> Iterator[_Batch]:
+    for record in found:
+        by_trace: dict[str, list[Span]] = {}
+        try:
+            for exported in spans_in(record.value):
+                if not (exported.trace and exported.id):
+                    raise Corrupt("a span has no id, or no trace id")
+                spans = by_trace.setdefault(exported.trace, [])
+                if only in (None, exported.trace):
+                    spans.append(span_from(exported, full))
+            pickled = {name: pickle.dumps(spans) for name, spans in by_trace.items() if spans}
+        except Exception as error:
+            faults.add(f"{record.place}: {cause_of(error)}")
+            continue
+        for name, spans in by_trace.items():
+            yield _Batch(name, pickled.get(name), any(span.kind for span in spans), record.line, record.bookmark)
+
+
+def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, faults: Faults) -> Iterator[_Batch]:
+    """Other processes take a large file's spans apart, which is most of the work."""
+
+    def share(block: Block) -> bytes:
+        own = Faults()
+        batches = list(_batches(lines.records_in(block, own, None), own, False, source.only))
+        return pickle.dumps((lines.offset, lines.lines, own, batches))
+
+    found = lines.records(faults, None)
+    # The first record shows whether the file is recoded, and so has no offsets to share it out by.
+    yield from _batches(itertools.islice(found, 1), faults, source.full, source.only)
+    if source.may_fork and not source.full and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
+        for packed in shared_out(descriptor, lines.offset, lines.lines, share):
+            lines.offset, lines.lines, theirs, batches = pickle.loads(packed)
+            faults.take_over(theirs.first, theirs.more)
+            yield from batches
+        found = lines.records(faults, None)
+    yield from _batches(found, faults, source.full, source.only)
+
+
 class _Traces:
     def __init__(self) -> None:
         self.by_id: dict[str, _Trace] = {}
@@ -36,29 +86,20 @@ class _Traces:
         self.size = 0
         self.has_others = False  # than the one that is wanted
 
-    def add(self, found: Iterable[Record], full: bool, only: str | None) -> list[str]:
-        """Returns the episodes that these records add to."""
+    def add(self, found: Iterable[_Batch]) -> list[str]:
+        """Returns the episodes that these add to."""
         touched: dict[str, None] = {}
-        for record in found:
-            batches: dict[str, list[Span]] = {}
-            try:
-                for exported in spans_in(record.value):
-                    if not (exported.trace and exported.id):
-                        raise Corrupt("a span has no id, or no trace id")
-                    if only in (None, exported.trace):
-                        batches.setdefault(exported.trace, []).append(span_from(exported, full))
-                    else:
-                        self.has_others = True
-                for name, spans in batches.items():
-                    # Traces are in the order of their last spans, so that an append moves only those that it touches.
-                    trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(record.bookmark)
-                    touched.pop(name, None)
-                    trace.batches.append(pickle.dumps(spans))
-                    trace.is_episode |= any(span.kind for span in spans)
-                    trace.last_line, touched[name] = record.line, None
-                    self.size += len(trace.batches[-1])
-            except Exception as error:
-                self.faults.add(f"{record.place}: {cause_of(error)}")
+        for name, spans, is_episode, line, bookmark in found:
+            if spans is None:
+                self.has_others = True
+                continue
+            # Traces are in the order of their last spans, so that an append moves only those that it touches.
+            trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(bookmark)
+            touched.pop(name, None)
+            trace.batches.append(spans)
+            trace.is_episode |= is_episode
+            trace.last_line, touched[name] = line, None
+            self.size += len(spans)
         return [name for name in touched if self.by_id[name].is_episode]
 
     def episode(self, name: str, may_grow: bool, errors: list[str]) -> Episode:
@@ -82,7 +123,7 @@ class OtlpReader(ShapeReader):
             return
         traces, may_grow = _Traces(), shape is not None and shape.form == "sequence"
         under = next((key for key in (*BATCHES, "data") if shape and key in shape.root), "")
-        names = traces.add(records(source, under), source.full, source.only)
+        names = traces.add(_batches(records(source, under), traces.faults, source.full, source.only))
         source.errors += traces.faults.errors
         _check_any(names, source)
         for name in names:
@@ -101,10 +142,11 @@ class OtlpReader(ShapeReader):
                 own = enumerate(itertools.islice(lines_of(file, offset)[0], count), 1)
                 traces = _Traces()
                 found = (Record(value, number) for number, line in own if (value := line_value(line, number)))
-                yield from (traces.episode(name, True, []) for name in traces.add(found, source.full, row.id))
+                names = traces.add(_batches(found, traces.faults, source.full, row.id))
+                yield from (traces.episode(name, True, []) for name in names)
                 return
             traces = lines.resume(purpose, lambda old: not old.faults.errors) or _Traces()
-            names = traces.add(lines.records(traces.faults, None), source.full, source.only)
+            names = traces.add(_batches_of_lines(lines, file.fileno(), source, traces.faults))
             source.errors += traces.faults.errors
             source.notes += [cut_note(lines.cut)] if lines.cut else []
             if source.errors or source.only:

@@ -6,6 +6,8 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import msgspec
+
 from cube_tui.formats.call_counts import count_plain_calls, wants_call_counts
 from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import (
@@ -39,6 +41,13 @@ _PLAN = re.compile(rb"running (\d{1,9})x(\d{1,9}) rollouts on ")
 _LOG_HEAD_BYTES = 2**16
 _NOT_METADATA = frozenset({"idx", "id", "name", "prompt", "system_prompt", "description", "artifact_max_bytes"})
 _USAGE = ("prompt_tokens", "cached_input_tokens", "completion_tokens")
+
+
+class _Request(msgspec.Struct, gc=False):
+    usage: dict[str, Any] | None = None
+
+
+_only_usage = msgspec.json.Decoder(list[_Request]).decode
 
 
 class _Run(NamedTuple):
@@ -170,9 +179,15 @@ def _judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]])
     episode.status = Status.PROVIDER_ERROR if episode.error.type == "ProviderError" else error_status(episode.error)
 
 
+def _usages(requests: Any) -> list[dict[str, Any]]:
+    if isinstance(requests, msgspec.Raw):
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return [request.usage for request in _only_usage(requests) if request.usage]
+    return mappings([request.get("usage") for request in mappings(unskimmed(requests))])
+
+
 def _add_usage(episode: Episode, traces: list[dict[str, Any]], played: list[dict[str, Any]]) -> None:
-    requests = [one for trace in played for one in mappings(trace.get("calls") or unskimmed(trace.get("nodes")))]
-    usages = mappings([request.get("usage") for request in requests])
+    usages = [one for trace in played for one in _usages(trace.get("calls") or trace.get("nodes"))]
     episode.tokens = whole(sum_known(*[usage.get(name) for usage in usages for name in _USAGE]))
     episode.cost = sum_known(*[usage.get("cost") for usage in usages])
     timings = [mapping(trace, "timing") for trace in traces]
