@@ -35,8 +35,9 @@ def log(path, samples, status="success", *, results=(), minute=0, plan=(), plann
         "config": {"epochs": max((one["epoch"] for one in samples), default=1)},
         **about,
     }
+    stats = about.pop("stats", {})
     start = {"version": 2, "eval": about, "plan": {"steps": list(plan)}}
-    header = {**start, "status": status, "stats": {}, "invalidated": invalidated}
+    header = {**start, "status": status, "stats": stats, "invalidated": invalidated}
     if results:
         header["results"] = {"total_samples": len(ids) * about["config"]["epochs"], "scores": list(results)}
     if path.endswith(".json"):

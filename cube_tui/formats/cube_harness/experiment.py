@@ -33,7 +33,7 @@ def add_run(source: Source) -> None:
     record = RunRecord(path=root, settings=shown_settings(settings), planned=_planned(source, driver, about, config))
     record.started = finite(driver.get("started_at")) or finite(about.get("evaluation_timestamp"))
     if driver.get("status") == "COMPLETED":
-        record.state = "finished"
+        record.state, record.updated = "finished", finite(driver.get("ended_at")) or 0.0
     elif driver.get("status") == "RUNNING":
         alive = driver_alive(driver)
         record.state = "running" if alive is None else "alive" if alive else "interrupted"

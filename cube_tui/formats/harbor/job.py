@@ -73,6 +73,7 @@ def _record(folder: str, job: dict[str, Any], config: dict[str, Any], evals: lis
     """Every agent of a job gets the same tasks, so each has its share of the plan."""
     stats, total = mapping(job, "stats"), whole(job.get("n_total_trials"))
     record = RunRecord(path=folder, state=_state(job), started=unix_time(job.get("started_at")))
+    record.updated = unix_time(job.get("finished_at")) or 0.0
     record.planned = None if total is None else round(total * share)
     if (
         record.planned

@@ -81,6 +81,8 @@ class Header:
             state="running" if self.status == "started" else "finished" if self.status == "success" else "interrupted",
             started=self.created and self.attempted_at,
         )
+        if record.state == "finished":
+            record.updated = unix_time(mapping(self._document, "stats").get("completed_at")) or 0.0
         if self.headline.value is not None:
             record.reported, record.reported_as = self.headline.value, self.headline.name
             record.caveat = (

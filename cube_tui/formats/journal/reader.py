@@ -122,6 +122,7 @@ def _run(path: str, suite: SuiteRun) -> RunRecord:
         planned=suite.total or None,
         state="alive" if suite.live else "finished" if suite.state == "finished" else "interrupted",
         started=suite.started,
+        updated=(suite.state == "finished" and suite.ended) or 0.0,
     )
 
 
