@@ -61,7 +61,7 @@ def test_from_the_verdict_to_a_group_its_tasks_and_the_two_conversations(dashboa
         app.press("escape", "escape")
         app.sees("[by topic]", "7 worse")
         app.press("=")
-        app.matches(r"topic +explains 7\d% of the variance, in use")
+        app.matches(r"topic +79% of variance, in use")
         app.press("level", "enter")
         app.sees("[by level]")
         app.press("s")

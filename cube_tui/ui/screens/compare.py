@@ -366,7 +366,7 @@ class CompareScreen(RubricActions):
             self._show_groups()
 
         if pair := self._pair:
-            best = {split.field: f"explains {split.share:.0%} of the variance" for split in pair.splits}
+            best = {split.field: f"{split.share:.0%} of variance" for split in pair.splits}
             pick_field(self, "Break down by", self._contest.query, (*best, *_GROUPINGS), pair.by, choose, best)
 
     def action_across(self) -> None:
