@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,9 @@ from cube_tui.client.local import LocalClient
 from cube_tui.model.filters import parse_filter
 from cube_tui.protocol.answers import Notices
 from cube_tui.protocol.requests import ListNotices, Query
+from cube_tui.text import count
+
+_MOST_ALIKE = 3
 
 
 def _show_progress(done: int, of: int) -> None:
@@ -46,8 +50,15 @@ class Troubles:
         sys.stdout.flush()
         for warning in self.warnings if with_warnings else ():
             complain(f"warning: {warning}")
+        times: Counter[str] = Counter()
         for path, message in self.errors:
-            complain(f"error: {path}: {message}")
+            fault = message.partition(": scorer ")[2]  # one slip in a scorer can fail every episode
+            times[fault] += 1
+            if not fault or times[fault] <= _MOST_ALIKE:
+                complain(f"error: {path}: {message}")
+        for fault, number in times.items():
+            if fault and number > _MOST_ALIKE:
+                complain(f"error: {count(number - _MOST_ALIKE, 'more episode')}: scorer {fault}")
 
 
 def troubles_of(client: Client) -> Troubles:

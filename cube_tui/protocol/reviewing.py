@@ -35,16 +35,30 @@ class Edit(Struct, frozen=True, omit_defaults=True):
         return ""
 
 
+class Fingerprint(Struct, frozen=True, omit_defaults=True):
+    """Either digest alone is proof of the same episode."""
+
+    content: str  # of its steps, as they were read
+    record: str = ""  # of what its tool wrote, whatever a reader makes of that
+    size: int = 0  # of that
+
+    def matches(self, other: "Fingerprint") -> bool:
+        return self.content == other.content or "" != self.record == other.record
+
+
 class Annotate(Request, frozen=True):
     """It is answered once the edit is on the disk."""
 
     key: RowKey
     edit: Edit
+    # What the user meant, as a rerun may have taken its place under that key since.
+    seen: Row | None = None
+    fingerprint: Fingerprint | None = None
 
 
 class Annotated(Answer):
     row: Row  # as it now stands
-    undo: Edit
+    undo: Annotate
     remark: str = ""  # what else was done
 
 
@@ -60,14 +74,6 @@ class Agreement(Selected, kw_only=True):
     left_out: dict[str, int] = field(default_factory=dict)
     number_only: int = 0  # those that pass from a score of 1, as their scorer gives no status
     file: str = ""
-
-
-class Fingerprint(Struct, frozen=True, omit_defaults=True):
-    """Either digest alone is proof of the same episode."""
-
-    content: str  # of its steps, as they were read
-    record: str = ""  # of what its tool wrote, whatever a reader makes of that
-    size: int = 0  # of that
 
 
 class Candidate(Struct, frozen=True):

@@ -67,6 +67,9 @@ def _judgement(result: Any) -> dict[str, Any]:
     named = dict(result) if isinstance(result, Mapping) else {"score": result}
     if "score" not in named:
         return {"error": "it returned a mapping with no score"}
+    if named["score"] is None:
+        return {"error": "it returned None as score, which is not a finite number", "no_score": True}
+    named = {name: _plain(value) for name, value in named.items()}
     # A number under either name is a metric, like any other.
     words = {name: named.pop(name) for name in ("status", "reason") if name in named and not _is_number(named[name])}
     status, reason = words.get("status"), words.get("reason")
@@ -79,6 +82,16 @@ def _judgement(result: Any) -> dict[str, Any]:
             return {"error": f"it returned {reprlib.repr(value)} as {name}, which is not a finite number"}
     values = {str(name): float(value) for name, value in named.items()}
     return {"numbers": values, "status": status or "", "reason": (reason or "")[:_MOST_REASON]}
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's booleans, tensors of one number and decimals are numbers to their users, though not to Python."""
+    if isinstance(value, (numbers.Real, str, bytes)):
+        return value
+    try:
+        return float(value)
+    except (TypeError, ValueError, RuntimeError):
+        return value
 
 
 def _is_number(value: Any) -> bool:

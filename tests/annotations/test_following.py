@@ -134,6 +134,21 @@ def test_no_rubric_scorer_or_metric_has_a_bearing():
         assert verdicts("runs", **options) == {"t1": "pass"}
 
 
+def test_an_edit_or_an_undo_is_not_given_to_a_rerun_that_took_the_episodes_place():
+    logs.log("runs/log.json", [_sample("a", "one")])
+    annotate("runs", verdict="pass")
+    (done,) = annotate("runs", verdict="fail")
+    written = Path(FILE).read_bytes()
+    for request, ended in (
+        (done.undo, ENDED),
+        (Annotate(done.row.key, Edit(note="slowly typed"), seen=done.row), "2026-03-02T10:00:05+00:00"),
+    ):
+        logs.log("runs/log.json", [_sample("a", "two", ended=ended)])
+        with client_of("runs") as client, pytest.raises(ScoringError, match="has been written again"):
+            client.ask(request, Annotated)
+    assert Path(FILE).read_bytes() == written
+
+
 def test_a_running_episode_is_refused_and_an_abandoned_one_keeps_it_until_it_goes_on():
     path = make.procedure("runs/a.jsonl", make.FULL[:2], reason=None)
     with pytest.raises(ScoringError, match="a is still being written"):

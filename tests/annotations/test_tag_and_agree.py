@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import json
 import os
 from fractions import Fraction
 from pathlib import Path
@@ -124,6 +125,19 @@ def test_what_the_scorer_did_not_grade_is_left_out_and_with_nothing_left_it_coul
     annotate("runs", "a", verdict="pass")
     found = cli(*agree).json
     assert (found["n"], found["agreement"], found["kappa"]) == (1, 1, None)
+
+
+def test_a_rubric_that_finds_the_cheating_in_a_real_run_raises_the_agreement(cli, samples):
+    folder = samples / "two-models"
+    truth = json.loads((folder / "TRUTH.json").read_text())["runs"]["B"]
+    verdicts = dict.fromkeys(truth["cheat"], "fail") | {"lookup-00@1": "pass", "sql-04@1": "fail"}
+    for name, verdict in {**verdicts, next(iter(truth["errors"])): "fail"}.items():
+        annotate(folder / "b", name, verdict=verdict)
+    agree = "agree", folder / "a", folder / "b", "--annotations", FILE, "--json"
+    before, after = cli(*agree).json, cli(*agree, "--rubric", folder / "cheat.yaml").json
+    assert [one["id"] for one in before["disagreements"]] == truth["cheat"]
+    assert (before["n"], before["agreement"], before["kappa"]) == (5, 0.4, pytest.approx(2 / 17))
+    assert (after["n"], after["agreement"], after["kappa"], sum(after["left_out"].values())) == (5, 1, 1, 1)
 
 
 # As scikit-learn's `cohen_kappa_score` has them, with None for its NaN.

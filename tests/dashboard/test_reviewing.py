@@ -76,3 +76,15 @@ def test_agreement_follows_other_writers_and_the_rubric_and_opens_a_disagreement
         app.click("         3")
         app.sees("true pass")
         app.lists("abc")
+
+
+def test_agreement_follows_the_scorer_as_it_is_saved(dashboard, runs):
+    for name, verdict in {"a": "pass", "b": "pass", "c": "fail", "d": "fail"}.items():
+        annotate(runs, name, verdict=verdict)
+    write("s.py", "def judge(episode): return 1")
+    with dashboard("watch", runs, "--scorer", "s.py:judge", *WITH_FILE) as app:
+        app.sees("4 scored")
+        app.press("V")
+        app.until(lambda: "Agreement 75% (3 of 4)" in app.text and "still checking" not in app.text)
+        write("s.py", "def judge(episode): return episode.id < 'c'")
+        app.sees("Agreement 100% (4 of 4)   Cohen's kappa 1.00   ↑ was 75% and 0.50")

@@ -1,6 +1,7 @@
 """Rows, comparisons and searches for notebooks, and the user's own fields in the exports."""
 
 import csv
+import json
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,18 @@ def test_pandas_takes_the_rows_as_they_are():
     frame = pandas.DataFrame(api.table([Path("runs/a"), "runs/b"]))
     assert frame.groupby("model").score.mean().to_dict() == {"a": 0.5, "b": 0.75}
     assert (frame.score.dtype.kind, frame.steps.dtype.kind) == ("f", "i") and len(frame.drop_duplicates()) == 8
+
+
+def test_a_data_frame_of_two_real_runs_gives_their_truth(samples):
+    pandas, folder = pytest.importorskip("pandas"), samples / "two-models"
+    frames = pandas.DataFrame(api.table([folder / "a", folder / "b"])).groupby("model")
+    for truth in json.loads((folder / "TRUTH.json").read_text())["runs"].values():
+        frame = frames.get_group(truth["model"])
+        assert (len(frame), frame.tokens.sum()) == (truth["episodes"], truth["tokens"])
+        assert frame.cost.sum() == pytest.approx(truth["cost"])
+        assert set(frame.id[frame.score.isna()]) == set(truth["errors"])
+        means = {name: figures["episode_mean"] for name, figures in truth["by_category"].items()}
+        assert frame.groupby("category").score.mean().to_dict() == pytest.approx(means)
 
 
 def test_the_options_are_those_of_the_commands(home):

@@ -28,6 +28,7 @@ from terminal import CUBE_TUI
 from waiting import until
 
 DOCS = Path(__file__).parents[2] / "docs"
+STORED = Path(__file__).parents[1] / "stored" / "v1"
 # Each call is written down, and all but the first three wait for the gate to open.
 PAID = """
 import os, time
@@ -95,6 +96,31 @@ def test_an_import_error_is_reported_once(cli, score, other_python):
         assert set(brief(done.json, "status", "score")) == {("error", None)}
         found = score("runs", "--scorer", f"{name}:judge", "--scorer-python", other_python / "bin/python")
         assert found["total"]["mean"] == 0.5
+
+
+def test_a_slip_that_fails_every_episode_is_counted_and_not_repeated(cli):
+    log(tasks=20)
+    write("s.py", "def judge(episode): return {}['KEY']")
+    done = cli("score", "runs", "--json", "--scorer", "s.py:judge", code=2)
+    assert len(done.json["errors"]) == 20
+    assert done.stderr.splitlines()[3:] == ["error: 17 more episodes: scorer s.py: line 1: KeyError: 'KEY'"]
+
+
+def test_other_libraries_numbers_are_numbers(score):
+    log(tasks=1)
+    result = "{'score': numpy.isclose(1, 1), 'paid': decimal.Decimal('0.25'), 'loss': numpy.array(2.0)}"
+    write("s.py", f"import decimal, numpy\ndef judge(episode): return {result}")
+    (run,) = score("runs", "--scorer", "s.py:judge")["runs"]
+    assert (run["score"], run["metrics"]["paid"], run["metrics"]["loss"]) == (1, 0.25, 2)
+
+
+@pytest.mark.parametrize(("result", "code"), [("episode.reward", 0), ("episode.reward + 0", 2)])
+def test_a_recorded_error_stays_in_view_when_the_scorer_has_no_score_for_it(score, result, code):
+    inspect_logs.log("runs/log.json", [inspect_logs.crashed("t")])
+    write("s.py", f"def judge(episode): return {result}")
+    found = score("runs", "--scorer", "s.py:judge", code=code)
+    assert brief(found, "status", "score", "reason") == brief(score("runs"), "status", "score", "reason")
+    assert ["TypeError" in error["message"] for error in found["errors"]] == [True] * bool(code)
 
 
 def test_what_is_no_interpreter_is_one_error(score):
@@ -187,6 +213,13 @@ def test_kept_scores_are_paid_for_once(cli, score, home):
     assert len(paid()) == 16
 
 
+def test_scores_kept_by_an_earlier_release_are_not_paid_for_again(score, home):
+    shutil.copytree(STORED / "scores", home / "scores")
+    write("s.py", "def judge(episode): return float(open('price').read())\n")
+    found = score(STORED / "annotated/shop.eval", STORED / "annotated/valve.jsonl", "--scorer", "s.py:judge", KEEP[2])
+    assert [run["score"] for run in found["runs"]] == [0.25] * 3
+
+
 def test_an_error_or_a_damaged_line_is_paid_for_again(score, home):
     log(tasks=3)
     write("paid.py", PAID.replace("return 0.5", "return 0.5 if episode.task < 't02' else float(open('late').read())"))
@@ -262,8 +295,8 @@ def test_a_killed_pool_is_an_error_and_no_hang(processes):
 
 
 def keys_of(folder):
-    keys = []
-    with LocalClient(Sources(paths=(str(folder),), index_megabytes=0), workers=False) as client:
+    keys, layouts = [], tuple(map(str, Path(folder).glob("layout.yaml")))
+    with LocalClient(Sources(paths=(str(folder),), layouts=layouts, index_megabytes=0), workers=False) as client:
         for path in {row.path for row in client.rows(Query(filters=("status:passed,failed,unscored",)))}:
             keys += map(content_key, client.ask(OpenFile(path), OpenedFile).episodes)
     return sorted(keys)
@@ -293,7 +326,7 @@ class Endpoint(http.server.BaseHTTPRequestHandler):
 
 
 def test_the_judge_in_the_manual_works(cli, monkeypatch, other_python):
-    manual = (DOCS / "scoring.md").read_text()
+    manual = (DOCS / "scorers.md").read_text()
     write("judge.py", re.search(r"(?s)```python\n(# judge\.py.*?)```", manual)[1])
     command = [*re.search(r"cube-tui (score .*judge\.py.*)", manual)[1].split(), "--scorer-python", other_python]
     files = {"cheat": "answers.json", "honest": "question.txt", "odd": "garble"}

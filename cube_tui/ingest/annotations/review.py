@@ -24,7 +24,6 @@ from cube_tui.protocol.reviewing import (
     Annotated,
     Candidate,
     CheckAgreement,
-    Edit,
     Fingerprints,
     TakeFingerprints,
 )
@@ -40,6 +39,15 @@ Wanted = dict[RowKey, tuple[Candidate, int]]
 def _bare(row: Row) -> Row:
     """What it takes to find its episode in its file. A note is not for another machine."""
     return Row("", row.id, row.status, row.position, task=row.task, trial=row.trial, place=row.place)
+
+
+def _may_be_one(seen: Row, latest: Row) -> bool:
+    ends = {seen.ended, latest.ended} - {None}
+    return len(ends) < 2 and Look.of(seen).resembles(Look.of(latest))
+
+
+def _replaced(row: Row) -> Refused:
+    return Refused(f"{row.id} has been written again, and is not the episode that it was")
 
 
 class Review:
@@ -141,9 +149,11 @@ class Review:
             return Refused(f"{row.id} is still being written. It can be annotated once it has ended")
         if (Look.of(row), row.ended) != (Look.of(latest), latest.ended):
             return Refused(f"{row.id} has changed since the view was frozen")
-        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request.edit)
+        if request.seen and not _may_be_one(request.seen, latest):
+            return _replaced(row)
+        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request)
 
-    def _write(self, row: Row, edition: int, edit: Edit) -> Annotated | Refused:
+    def _write(self, row: Row, edition: int, request: Annotate) -> Annotated | Refused:
         from cube_tui.ingest.annotations.merging import let_git_merge
 
         try:
@@ -151,10 +161,13 @@ class Review:
             if finding.fingerprint is None:
                 return Refused(f"{row.path}: {row.id}: {finding.error}")
             self._found.put({row.key: finding})
-            before, after = self._file.add(row, finding.fingerprint, edit)
+            if request.fingerprint and not request.fingerprint.matches(finding.fingerprint):
+                return _replaced(row)
+            before, after = self._file.add(row, finding.fingerprint, request.edit)
         except ScoringError as error:
             return Refused(str(error))
-        return Annotated(after.on(row), after.edit_to(before), let_git_merge(self._file.path))
+        undo = Annotate(row.key, after.edit_to(before), fingerprint=finding.fingerprint)
+        return Annotated(after.on(row), undo, let_git_merge(self._file.path))
 
     def agreement(self, request: CheckAgreement) -> Agreement:
         answer = self._queries.check_agreement(request)

@@ -107,18 +107,23 @@ class Asker:
                 self._live_answers[row.key] = answer
             _judge(row, answer, asked.overridden)
             return
+        if answer.get("no_score") and row.status in ERRORS:  # as from `return episode.reward`
+            row.score = None
+            return
         cause, is_news = answer["error"], not answer.get("general")
         # What is wrong with the scorer as a whole is told once, by whoever started the pool.
         if not is_news and self._own_pool and self._own_pool.trouble != self._told:
             cause = self._told = self._own_pool.trouble
             is_news = True
-        _fail(row, f"scorer {os.path.basename(self._scorer.path)}: {cause}")
+        why = f"scorer {os.path.basename(self._scorer.path)}: {cause}"
+        _fail(row, why)
         if is_news:
-            self._faults.setdefault(row.path, []).append((row.position, f"{row.id}: {row.reason}"))
+            self._faults.setdefault(row.path, []).append((row.position, f"{row.id}: {why}"))
 
 
 def _fail(row: Row, why: str) -> None:
-    row.status, row.reason, row.cause = Status.ERROR, why, why
+    if row.status not in ERRORS:  # what went wrong first stays in view
+        row.status, row.reason, row.cause = Status.ERROR, why, why
     row.score = row.coverage = row.order = row.end_state = row.safety = row.extraneous = None
     row.dangerous, row.classes, row.findings = False, "", ""
 

@@ -70,7 +70,7 @@ class ReviewActions(SuiteActions):
             return [("verdict_pass", "pass"), ("verdict_fail", "fail"), ("undo", "undo"), ("agreement", "agreement")]
         return [("agreement", "verdicts")]  # that screen says how to begin
 
-    def _send(self, row: Row, edit: Edit, then: Callable[[Annotated], None]) -> None:
+    def _send(self, request: Annotate, then: Callable[[Annotated], None]) -> None:
         def arrived(answer: AnyAnswer) -> None:
             if isinstance(answer, Annotated):
                 then(answer)
@@ -78,7 +78,7 @@ class ReviewActions(SuiteActions):
             else:
                 self.say(f"Not saved: {answer.why if isinstance(answer, Refused) else 'no answer came'}", "bad")
 
-        self.session.ask_before_more_keys(Annotate(row.key, edit), arrived)
+        self.session.ask_before_more_keys(request, arrived)
 
     def _confirm(self, row: Row, *more: str) -> None:
         now = "".join(text for text, _ in annotation_spans(row)).strip() or "No verdict, tag or note"
@@ -86,7 +86,7 @@ class ReviewActions(SuiteActions):
 
     def _annotate(self, row: Row | None, edit: Edit, go_on: bool = True) -> None:
         def saved(following: Row | None, done: Annotated) -> None:
-            self.session.undoable.append((done.row, done.undo))
+            self.session.undoable.append(done.undo)
             if following or not go_on:
                 self.go_on_to(following or done.row)
             # A list shows what was done, and so does an episode that stays open. A message would only cover them.
@@ -96,10 +96,10 @@ class ReviewActions(SuiteActions):
 
         # Asked first, as the edit may take the episode out of a filtered list, or to another place in it.
         if row:
-            listing = self.listing
+            listing, request = self.listing, Annotate(row.key, edit, seen=row)
             self.session.ask_before_more_keys(
                 ListEpisodes(listing.query, around=row.key, count=_LOOK_AHEAD, outline=listing.outline),
-                lambda window: self._send(row, edit, partial(saved, _row_after(row, window) if go_on else None)),
+                lambda window: self._send(request, partial(saved, _row_after(row, window) if go_on else None)),
             )
 
     def action_verdict_pass(self) -> None:
@@ -142,8 +142,7 @@ class ReviewActions(SuiteActions):
             self.go_on_to(done.row)
             self._confirm(done.row, "undone")
 
-        row, edit = self.session.undoable.pop()
-        self._send(row, edit, undone)
+        self._send(self.session.undoable.pop(), undone)
 
     def action_agreement(self) -> None:
         self.post_message(ShowView("agreement"))

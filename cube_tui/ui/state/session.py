@@ -17,7 +17,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, News, Notices, Refused, SchemeSummary, Selected, State
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, WatchPaths
-from cube_tui.protocol.reviewing import Edit
+from cube_tui.protocol.reviewing import Annotate
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.settings.folders import is_within, runs_folder
 from cube_tui.ui.setup import Setup
@@ -50,7 +50,7 @@ class Session:
         self.frozen = self.pinned = False
         self.include_errors = setup.include_errors
         self.marked: list[Row] = []
-        self.undoable: list[tuple[Row, Edit]] = []  # what takes back each annotation, the latest last
+        self.undoable: list[Annotate] = []  # what takes back each annotation, the latest last
         self.urgent = False  # something that a key asked for has arrived
         self.questions: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
         self._notices = Live(self, Notices, rest=20, least_rest=1.0)
