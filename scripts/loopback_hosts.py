@@ -142,7 +142,7 @@ class Boxes:
         lines = [
             f"Host {name}",
             *settings,
-            "ProxyCommand none",
+            *["ProxyCommand none"] * (not any(line.startswith("ProxyJump") for line in settings)),
             f"HostName {LOOPBACK}",
             f"Port {relay.port}",
             "HostKeyAlias box",

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from cube_tui.suites.launch import send_order
+from loopback_hosts import Boxes, Sshd, find_sshd
+from terminal import CUBE_TUI
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    lacking = "" if find_sshd() else "install OpenSSH's server and client"
+    if not lacking and os.geteuid() == 0 and not any(map(os.path.isdir, ("/run/sshd", "/var/empty"))):
+        lacking = "make the folder /run/sshd, which sshd needs when root runs it,"
+    if lacking:
+        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)(f"{lacking} to test hosts")
+    return Sshd(tmp_path_factory.mktemp("sshd"))
+
+
+@pytest.fixture
+def boxes(sshd, work, tmp_path, monkeypatch):
+    """With the host gpu1."""
+    boxes = Boxes(sshd, tmp_path, str(CUBE_TUI), TEST_OWNER=str(tmp_path))
+    for name, value in boxes.environment.items():
+        monkeypatch.setenv(name, value)
+    boxes.add("gpu1")
+    yield boxes
+    boxes.close()
+    for folder in (boxes.far / ".cube-tui" / "runs").glob("*"):
+        send_order(str(folder), "kill")
+
+
+@pytest.fixture
+def far_cube(boxes, cube, work):
+    """As `cube`, but only the host has it."""
+
+    def write(code=""):
+        module = cube(code)
+        (work / "mine").rename(boxes.far / "mine")
+        return module
+
+    return write

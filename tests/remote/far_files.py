@@ -1,0 +1,19 @@
+"""Recordings for a host, and stand-ins for its cube-tui."""
+
+import shlex
+import sys
+
+from recordings import inspect_eval, inspect_sample, write
+
+RUBRIC = "scenario: search\nprocedure:\n  - block: only\n    actions:\n      - {tool: %s}\n"
+
+
+def logs(folder, *values):
+    samples = [inspect_sample(f"q{number}", value) for number, value in enumerate(values)]
+    return write(folder / "task.eval", inspect_eval(samples))
+
+
+def remote_script(boxes, monkeypatch, code):
+    """It is run there in the place of cube-tui."""
+    script = write(boxes.far / "stand_in.py", code)
+    monkeypatch.setenv("CUBE_TUI_REMOTE", f"{boxes.prefix} {shlex.join([sys.executable, str(script)])}")

@@ -1,0 +1,78 @@
+"""Hosts in the dashboard, on a pseudo-terminal."""
+
+import sys
+
+from far_files import logs
+
+from loopback_hosts import Sshd
+from recordings import write
+from screen import Screen
+from terminal import CUBE_TUI
+
+
+def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
+    boxes.add("gpu2")
+    logs(boxes.far / "a", "C", "I")
+    logs(boxes.far / "b", "C")
+    logs(home.parent / "work" / "runs", "C")
+    write(home / "config.toml", '[hosts.gpu1]\npaths = ["a"]')
+    with dashboard(size=(100, 30)) as app:
+        app.matches(r"task +gpu1 ")
+        app.press("@")
+        app.sees("watch HOST:PATH")
+        app.enter("-oNo:b")
+        app.sees("Write a host as ssh knows it")
+        app.press("ctrl+u")
+        app.enter("gpu2:b")
+        app.matches(r"✓ task +gpu2 ")
+        boxes.relays["gpu2"].cut()
+        app.matches(r"gpu2 was lost \d+s ago(?s:.*)\? task +gpu2 .*as of \d+s ago")
+        boxes.relays["gpu2"].down = False
+        app.matches(r"✓ task +gpu2 ")
+        app.loses("was lost")
+
+
+def test_ssh_asks_on_the_terminal_first_and_never_later(boxes):
+    relay = boxes.add("locked", key="locked_key")
+    boxes.known_hosts.write_text("")
+    logs(boxes.far / "a", "C", "I")
+    with Screen([CUBE_TUI, "run", "--host", "locked", "cube_tui.demo.debug", "--paused"], (120, 30)) as app:
+        app.sees("Are you sure you want to continue")
+        app.enter("yes")
+        app.sees("Enter passphrase")
+        app.enter(Sshd.PASSPHRASE)
+        app.sees("‖ ")
+        relay.cut()
+        relay.down = False
+        app.matches(r"locked was lost .*Permission denied")
+        assert app.output.count(b"Enter passphrase") == 1
+
+
+def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube, dashboard):
+    with dashboard("run", "--host", "gpu1", far_cube(), "--paused", "--task", "bad", size=(80, 30)) as app:
+        app.sees("‖ bad")
+        app.press("enter", ">")
+        app.enter("tick(by=0)")
+        app.matches(r"1 +tick\(by=0\)(?s:.*)2 ‖ +.*tick\(by=1\)")
+        app.press("escape", ".")
+        app.matches(r"3 ‖ ")
+        app.press("escape", "x")
+        app.sees("cancelled", "r run")
+        app.press("r")
+        app.sees("‖ bad")
+        app.press("q", "s")
+        app.process.wait()
+
+
+def test_no_key_opens_or_runs_here_what_a_host_names(boxes, far_cube, dashboard, work):
+    write("editor.py", "open('opened', 'w')")
+    module = far_cube("def step(*_): boom()")
+    with dashboard("run", "--host", "gpu1", module, env={"EDITOR": f"{sys.executable} editor.py"}) as app:
+        app.matches(r"1 failed|2/3 passed")
+        app.is_on("bad")
+        app.press("enter")
+        app.sees("o editor")
+        app.press("S", "H", "L", "o")
+        app.sees("It is on gpu1")
+    assert not (work / "opened").exists()
+    assert len(list((boxes.far / ".cube-tui" / "runs").iterdir())) == 1

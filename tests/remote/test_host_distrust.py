@@ -1,0 +1,63 @@
+"""A stand-in on the other side sends what cube-tui never would."""
+
+import time
+
+import pytest
+from far_files import remote_script
+
+from cube_tui import zstd
+from cube_tui.model import wire
+from cube_tui.protocol.answers import Crashed
+from cube_tui.remote import messages
+from cube_tui.remote.messages import Files, Reply, Standing, Welcome
+from recordings import brief, procedure, write
+
+SENDS = "import sys\nsys.stdout.buffer.write(open('sent', 'rb').read())\nsys.stdout.flush()\nsys.stdin.buffer.read()"
+
+
+def frame(message):
+    data = message if isinstance(message, bytes) else zstd.compress(wire.encode(message))
+    return len(data).to_bytes(4, "big") + data
+
+
+def files(path="/a", **columns):
+    return Files("", "", [path], [1], {"id": ["a"], "status": ["passed"], **columns})
+
+
+@pytest.fixture
+def sends(boxes, monkeypatch):
+    remote_script(boxes, monkeypatch, SENDS)
+    start = messages.greeting(time.time()) + frame(Welcome("/runs"))
+    return lambda *data: write(boxes.far / "sent", start + b"".join(data))
+
+
+@pytest.mark.parametrize(
+    ("data", "says"),
+    [
+        (b"\xff\xff\xff\xff", "over the limit"),
+        (frame(zstd.compress(bytes(messages.MOST_BYTES + 1))), "over the limit"),
+        (frame(b"no zstd"), "cannot be used"),
+        (frame(files(score=["high"])), "Expected `float | null`"),
+        (frame(files(score=[1.0, 2.0])), "differ in length"),
+        (frame(Files("", "", ["/a"], [2**40], {})), "count of rows"),
+        (frame(messages.ReadFurther(["/a"])), "cannot be used"),
+    ],
+    ids=["long", "expands", "damaged", "type", "lengths", "count", "order"],
+)
+def test_a_bad_message_costs_only_its_host(sends, score, data, says):
+    sends(frame(files()), data)
+    found = score("gpu1:runs", procedure("here.jsonl"), code=2)
+    assert brief(found, "id") == [("here",)]
+    assert says in found["errors"][0]["message"]
+
+
+def test_what_it_names_stays_its_own(sends, cli, work):
+    local = procedure(work / "here.jsonl")
+    claims = {"host": [None], "run": [f"../../..{work}"], "verdict": ["pass"], "score": [float("inf")]}
+    done = Standing(1, True, True, False, roots={"./runs": ["/"]})
+    sends(frame(Reply(1, Crashed("unasked"))), frame(files(f"/../..{local}", **claims)), frame(done))
+    found = cli("score", "--json", "gpu1:runs", local).json
+    assert brief(found, "path", "host", "verdict", "score") == [
+        (str(local), None, None, 1),
+        (f"gpu1:{local}", "gpu1", None, None),
+    ]
