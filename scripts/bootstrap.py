@@ -72,6 +72,8 @@ def install_cubes() -> Path | None:
 
 
 def prepare_tests() -> None:
+    import loopback_hosts  # only now that the version of Python is checked
+
     compileall.compile_dir(ROOT / "cube_tui", quiet=1)  # once, where each process would not keep its bytecode
     if not os.environ.get("CUBE_TUI_TEST_PYTHON") and (python := install_cubes()):
         os.environ["CUBE_TUI_TEST_PYTHON"] = str(python)
@@ -81,6 +83,8 @@ def prepare_tests() -> None:
     if not (ENVIRONMENT / "bin" / "dask").exists():
         advice = f"{ENVIRONMENT.name}/bin/pip install -e '.[cluster]'"
         print(f"Skipping the tests with a Dask cluster. To run them: {advice}", flush=True)
+    if advice := loopback_hosts.lacking():
+        print(f"Skipping the tests with hosts over ssh. To run them: {advice}", flush=True)
 
 
 def main() -> None:

@@ -19,6 +19,15 @@ def find_sshd() -> str | None:
     return os.path.abspath(found) if found and shutil.which("ssh") and shutil.which("ssh-keygen") else None
 
 
+def lacking() -> str:
+    """What must be done before an sshd can be started; empty if nothing."""
+    if not find_sshd():
+        return "install OpenSSH's server and client"
+    if os.geteuid() == 0 and not any(map(os.path.isdir, ("/run/sshd", "/var/empty"))):
+        return "mkdir /run/sshd, which sshd needs when root runs it"
+    return ""
+
+
 def make_key(path: Path, passphrase: str = "") -> str:
     """Returns its public half."""
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", path], check=True)

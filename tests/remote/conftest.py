@@ -3,17 +3,14 @@ import os
 import pytest
 
 from cube_tui.suites.launch import send_order
-from loopback_hosts import Boxes, Sshd, find_sshd
+from loopback_hosts import Boxes, Sshd, lacking
 from terminal import CUBE_TUI
 
 
 @pytest.fixture(scope="session")
 def sshd(tmp_path_factory):
-    lacking = "" if find_sshd() else "install OpenSSH's server and client"
-    if not lacking and os.geteuid() == 0 and not any(map(os.path.isdir, ("/run/sshd", "/var/empty"))):
-        lacking = "make the folder /run/sshd, which sshd needs when root runs it,"
-    if lacking:
-        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)(f"{lacking} to test hosts")
+    if advice := lacking():
+        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)(f"to test hosts, {advice}")
     return Sshd(tmp_path_factory.mktemp("sshd"))
 
 

@@ -5,7 +5,7 @@ import sys
 
 from recordings import inspect_eval, inspect_sample, write
 
-RUBRIC = "scenario: search\nprocedure:\n  - block: only\n    actions:\n      - {tool: %s}\n"
+RUBRIC = "id: search\nground_truth: {procedure: [{block: only, actions: [{tool: %s}]}]}\n"
 
 
 def logs(folder, *values):

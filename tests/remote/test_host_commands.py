@@ -28,9 +28,9 @@ def test_each_run_has_its_host_and_no_copy_stands_in_for_another(boxes, cli):
     paths = "gpu1:runs", "gpu2:~/runs", boxes.far / "runs"
     found = cli("status", "--json", *paths).json
     assert sorted(brief(found, "name", "host", "done"), key=str) == [
-        ("gpu1:task", "gpu1", 2),
-        ("gpu2:task", "gpu2", 2),
-        ("task", None, 2),
+        ("gpu1:search", "gpu1", 2),
+        ("gpu2:search", "gpu2", 2),
+        ("search", None, 2),
     ]
     found = cli("score", "--json", *paths, "--by", "host", "--where=-host:gpu2").json
     assert brief(found, "by", "n", under="groups") == [({"host": None}, 2), ({"host": "gpu1"}, 2)]
@@ -76,7 +76,7 @@ def test_two_boxes_are_compared_searched_tagged_and_reported(boxes, cli, score, 
     assert brief(score("gpu1:a"), "verdict") == [(None,), (None,), ("pass",)]
     assert not any(b"private remark" in path.read_bytes() for path in boxes.far.rglob("*") if path.is_file())
     cli("report", "gpu1:a", "gpu2:b", "--output", "report.md")
-    assert "gpu2:task" in (work / "report.md").read_text()
+    assert "gpu2:search" in (work / "report.md").read_text()
 
 
 def test_an_odd_path_stays_a_path(boxes, score):
@@ -101,7 +101,7 @@ def test_the_rest_is_reported_beside_a_dead_host_and_bad_paths(boxes, score):
     write(boxes.far / "notes.txt", "no recording")
     write(boxes.far / "runs" / "bad.eval", "no zip")
     found = score("dead:runs", "gpu1:runs", "gpu1:nowhere", "gpu1:notes.txt", code=2)
-    assert (found["total"]["n"], found["passed_over"]) == (1, 0)
+    assert found["total"]["n"] == 1
     errors = dict(brief(found, "path", "message", under="errors"))
     assert errors.keys() == {"dead:runs", "gpu1:nowhere", "gpu1:notes.txt", f"gpu1:{boxes.far}/runs/bad.eval"}
     assert "refused" in errors["dead:runs"]

@@ -17,18 +17,18 @@ def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
     logs(home.parent / "work" / "runs", "C")
     write(home / "config.toml", '[hosts.gpu1]\npaths = ["a"]')
     with dashboard(size=(100, 30)) as app:
-        app.matches(r"task +gpu1 ")
+        app.matches(r"search +gpu1 ")
         app.press("@")
         app.sees("watch HOST:PATH")
         app.enter("-oNo:b")
         app.sees("Write a host as ssh knows it")
         app.press("ctrl+u")
         app.enter("gpu2:b")
-        app.matches(r"✓ task +gpu2 ")
+        app.matches(r"✓ search +gpu2 ")
         boxes.relays["gpu2"].cut()
-        app.matches(r"gpu2 was lost \d+s ago(?s:.*)\? task +gpu2 .*as of \d+s ago")
+        app.matches(r"gpu2 was lost \d+s ago(?s:.*)\? search +gpu2 .*as of \d+s ago")
         boxes.relays["gpu2"].down = False
-        app.matches(r"✓ task +gpu2 ")
+        app.matches(r"✓ search +gpu2 ")
         app.loses("was lost")
 
 
@@ -49,7 +49,7 @@ def test_ssh_asks_on_the_terminal_first_and_never_later(boxes):
 
 
 def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube, dashboard):
-    with dashboard("run", "--host", "gpu1", far_cube(), "--paused", "--task", "bad", size=(80, 30)) as app:
+    with dashboard("run", "--host", "gpu1", far_cube("STEPS = 3"), "--paused", "--task", "bad", size=(80, 30)) as app:
         app.sees("‖ bad")
         app.press("enter", ">")
         app.enter("tick(by=0)")
@@ -66,7 +66,7 @@ def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube,
 
 def test_no_key_opens_or_runs_here_what_a_host_names(boxes, far_cube, dashboard, work):
     write("editor.py", "open('opened', 'w')")
-    module = far_cube("def step(*_): boom()")
+    module = far_cube("def on_step(*_): boom()")
     with dashboard("run", "--host", "gpu1", module, env={"EDITOR": f"{sys.executable} editor.py"}) as app:
         app.matches(r"1 failed|2/3 passed")
         app.is_on("bad")

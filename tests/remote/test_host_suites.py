@@ -8,7 +8,7 @@ from cube_tui.formats.journal.lock import is_alive
 from terminal import CUBE_TUI
 from waiting import until
 
-WAITS = "def step(*_):\n    log('waiting')\n    wait_for('go')"
+WAITS = "def on_step(*_):\n    log('waiting')\n    wait_for('go')"
 
 
 def start(*arguments):
@@ -17,11 +17,11 @@ def start(*arguments):
 
 
 def logged(boxes):
-    return (boxes.far / "log").read_text() if (boxes.far / "log").exists() else ""
+    return (boxes.far / "calls.log").read_text() if (boxes.far / "calls.log").exists() else ""
 
 
 def test_a_suite_runs_there_and_is_reported_here(boxes, far_cube, cli, work, home):
-    told = cli("test", "--host", "gpu1", far_cube("def step(*_): boom()"), "--junit", "out.xml", code=1).stdout
+    told = cli("test", "--host", "gpu1", far_cube("def on_step(*_): boom()"), "--junit", "out.xml", code=1).stdout
     assert "bad failed" in told and f"recorded in gpu1:{boxes.far}/.cube-tui/runs/" in told
     assert 'name="ok-1"' in (work / "out.xml").read_text()
     assert not (home / "runs").exists()
