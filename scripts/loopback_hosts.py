@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -61,16 +62,17 @@ class Sshd:
             """
         )
 
-    def take(self, connection: socket.socket) -> "subprocess.Popen[bytes]":
+    def take(self, connection: socket.socket, variables: Mapping[str, object]) -> "subprocess.Popen[bytes]":
         command = [find_sshd(), "-i", "-f", self.folder / "sshd_config", "-E", self.folder / "log"]
+        command += ["-o", "SetEnv " + " ".join(f'"{name}={value}"' for name, value in variables.items())]
         return subprocess.Popen(command, stdin=connection, stdout=connection, stderr=subprocess.DEVNULL)
 
 
 class Relay:
     """A host's port. `delay` is each way."""
 
-    def __init__(self, sshd: Sshd, delay: float = 0.0) -> None:
-        self._sshd, self._delay = sshd, delay
+    def __init__(self, sshd: Sshd, variables: Mapping[str, object], delay: float = 0.0) -> None:
+        self._sshd, self._variables, self._delay = sshd, variables, delay
         self._listener = socket.create_server((LOOPBACK, 0))
         self.port = self._listener.getsockname()[1]
         self.sent = self.received = self.connections = 0  # bytes from the host, and to it
@@ -92,7 +94,7 @@ class Relay:
             far, theirs = socket.socketpair()
             self._open += [near, far]
             with theirs:
-                threading.Thread(target=self._sshd.take(theirs).wait, daemon=True).start()
+                threading.Thread(target=self._sshd.take(theirs, self._variables).wait, daemon=True).start()
             for ends in ((far, near, "sent"), (near, far, "received")):
                 threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
@@ -138,16 +140,14 @@ class Boxes:
         self.far.mkdir(parents=True, exist_ok=True)
         self._config.write_text("Host *\nProxyCommand false\n")  # any other name fails, and is never looked up
         self.known_hosts.write_text(f"box {sshd.host_key}")
-        variables = {"HOME": self.far, "CUBE_TUI_HOME": self.far / ".cube-tui", **environment}
-        self.prefix = f"cd {shlex.quote(str(self.far))} && "
-        self.prefix += shlex.join(["env", *(f"{name}={value}" for name, value in variables.items())])
+        self.variables = {"HOME": self.far, "CUBE_TUI_HOME": self.far / ".cube-tui", **environment}  # of its logins
         self.environment = {
             "CUBE_TUI_SSH": shlex.join(["ssh", "-F", str(self._config)]),
-            "CUBE_TUI_REMOTE": f"{self.prefix} {shlex.quote(command)}",
+            "CUBE_TUI_REMOTE": f"cd && {shlex.quote(command)}",
         }
 
     def add(self, name: str, *settings: str, delay: float = 0.0, key: str = "key") -> Relay:
-        self.relays[name] = relay = Relay(self._sshd, delay)
+        self.relays[name] = relay = Relay(self._sshd, self.variables, delay)
         lines = [
             f"Host {name}",
             *settings,

@@ -59,4 +59,7 @@ class Opening:
             return None
         self.undecided = False
         is_one_run = len(listed) == 1 and not listed[0].cube and not workspace.setup.modules
+        if hosts := workspace.session.state.hosts:  # one that has yet to answer may have more
+            is_one_run &= board.is_complete and all(host.phase == "connected" for host in hosts)
+            return ShowView("episodes") if is_one_run else None
         return ShowView("episodes") if is_one_run or not (listed or home) else None

@@ -16,4 +16,4 @@ def logs(folder, *values):
 def remote_script(boxes, monkeypatch, code):
     """It is run there in the place of cube-tui."""
     script = write(boxes.far / "stand_in.py", code)
-    monkeypatch.setenv("CUBE_TUI_REMOTE", f"{boxes.prefix} {shlex.join([sys.executable, str(script)])}")
+    monkeypatch.setenv("CUBE_TUI_REMOTE", f"cd && {shlex.join([sys.executable, str(script)])}")

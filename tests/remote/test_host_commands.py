@@ -32,7 +32,7 @@ def test_each_run_has_its_host_and_no_copy_stands_in_for_another(boxes, cli):
         ("gpu2:search", "gpu2", 2),
         ("search", None, 2),
     ]
-    found = cli("score", "--json", *paths, "--by", "host", "--where=-host:gpu2").json
+    found = cli("score", "--json", *paths, "--by", "host", "--where=!host:gpu2").json
     assert brief(found, "by", "n", under="groups") == [({"host": None}, 2), ({"host": "gpu1"}, 2)]
 
 
@@ -101,9 +101,9 @@ def test_the_rest_is_reported_beside_a_dead_host_and_bad_paths(boxes, score):
     write(boxes.far / "notes.txt", "no recording")
     write(boxes.far / "runs" / "bad.eval", "no zip")
     found = score("dead:runs", "gpu1:runs", "gpu1:nowhere", "gpu1:notes.txt", code=2)
-    assert found["total"]["n"] == 1
+    assert (found["total"]["n"], found["passed_over"]) == (1, 1)
     errors = dict(brief(found, "path", "message", under="errors"))
-    assert errors.keys() == {"dead:runs", "gpu1:nowhere", "gpu1:notes.txt", f"gpu1:{boxes.far}/runs/bad.eval"}
+    assert errors.keys() == {"dead:runs", "gpu1:nowhere", "gpu1:notes.txt"}
     assert "refused" in errors["dead:runs"]
 
 

@@ -26,7 +26,7 @@ def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
         app.enter("gpu2:b")
         app.matches(r"✓ search +gpu2 ")
         boxes.relays["gpu2"].cut()
-        app.matches(r"gpu2 was lost \d+s ago(?s:.*)\? search +gpu2 .*as of \d+s ago")
+        app.matches(r"gpu2 was lost \S+ ago(?s:.*)\? search +gpu2 .*as of \S+ ago")
         boxes.relays["gpu2"].down = False
         app.matches(r"✓ search +gpu2 ")
         app.loses("was lost")

@@ -1,0 +1,116 @@
+"""The benchmark's measures of hosts, through a real sshd on 127.0.0.1. Both sides share this machine's cores."""
+
+import contextlib
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import benchmark_data as data
+from loopback_hosts import Boxes, Sshd, lacking
+from measuring import Bench, checked, key_times, open_list, p95, report, until_shown
+from terminal import CUBE_TUI, Terminal
+
+_MANY_HOSTS, _FILES_ON_EACH = 20, 500
+
+
+@contextlib.contextmanager
+def _boxes() -> Iterator[Boxes]:
+    if advice := lacking():
+        raise SystemExit(f"To measure hosts, {advice}")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        boxes = Boxes(Sshd(Path(folder)), Path(folder), CUBE_TUI)
+        with contextlib.closing(boxes):
+            yield boxes
+
+
+def _watch(boxes: Boxes, *paths: str) -> Terminal:
+    return Terminal([CUBE_TUI, "watch", *paths], env=boxes.environment)
+
+
+def _delays(terminal: Terminal, path: str, writes: int) -> list[float]:
+    """From each write to its row, which must be in view."""
+    delays = []
+    for number in range(writes):
+        text, started = data.trajectory(number, name=f"new-{number:03}"), time.perf_counter()
+        data.write(path, text)
+        delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
+        terminal.linger(0.05 + number % 7 * 0.03)
+    return delays
+
+
+def _fill(folder: Path, files: int) -> None:
+    for number in range(files):
+        data.write(data.path_of(str(folder), number), data.trajectory(number, 8, variables=1))
+
+
+class Hosts(Bench):
+    def host_live(self) -> None:
+        for round_trip in (0.0, 0.15):
+            with _boxes() as boxes:
+                relay = boxes.add("gpu1", delay=round_trip / 2)
+                _fill(boxes.far / "runs", 1000)
+                with _watch(boxes, "gpu1:runs") as terminal:
+                    until_shown(terminal, checked(1000))
+                    open_list(terminal, "o", "path", "enter")
+                    delays = _delays(terminal, data.path_of(str(boxes.far / "runs"), 1), 40)
+                    report(
+                        f"Written on a host to row updated, {round_trip * 1e3:.0f} ms round trip",
+                        f"p95 < {(round_trip + 0.15) * 1e3:.0f} ms",
+                        f"{p95(delays) * 1e3:.0f} ms; the median is {statistics.median(delays) * 1e3:.0f} ms",
+                        p95(delays) < round_trip + 0.15,
+                    )
+                    if not round_trip:
+                        terminal.linger(2)
+                        before = relay.sent + relay.received
+                        terminal.linger(30)
+                        idle = (relay.sent + relay.received - before) / 30
+                        report("An idle host", "< 100 B/s", f"{idle:.0f} B/s both ways, ssh's own included", idle < 100)
+
+    def host_large(self) -> None:
+        root = data.folder(self.scratch, self.most)
+        size = sum(entry.stat().st_size for folder, _, _ in os.walk(root) for entry in os.scandir(folder))
+        with _boxes() as boxes:
+            relay = boxes.add("gpu1")
+
+            def open_it(until_whole: bool) -> tuple[float, float, int]:
+                """The times to the first run with its figures, and to all; and the bytes that it sent."""
+                before, started = relay.sent, time.perf_counter()
+                with _watch(boxes, f"gpu1:{root}") as terminal:
+                    first = whole = until_shown(terminal, r"[\d,]+ episodes(?s:.*) gpu1 .*\d") - started
+                    if until_whole:
+                        whole = until_shown(terminal, checked(self.most)) - started
+                return first, whole, relay.sent - before
+
+            cold, _, _ = open_it(until_whole=False)
+            there = {**os.environ, **boxes.variables}
+            subprocess.run([CUBE_TUI, "status", root], env=there, stdout=subprocess.DEVNULL, check=True)
+            warm, whole, sent = map(statistics.median, zip(*(open_it(until_whole=True) for _ in range(3)), strict=True))
+        what = f"A host with {self.most:,} episodes"
+        measured = (
+            f"{cold:.1f} s if it has never read them, else {warm:.1f} s; all are here and checked in {whole:.1f} s"
+        )
+        report(f"{what}, to its first screen", "< 3 s", measured, max(cold, warm) < 3)
+        measured = f"{sent / 1e6:.1f} MB of {size / 1e6:,.0f} MB: {sent / size:.3%}"
+        report(f"{what}, bytes sent", "< 1% of the files", measured, sent < size / 100)
+
+    def many_hosts(self) -> None:
+        with _boxes() as boxes:
+            names = [f"gpu{number}" for number in range(_MANY_HOSTS)]
+            for name in names:
+                boxes.add(name)
+                _fill(boxes.far / name, _FILES_ON_EACH)
+            with _watch(boxes, *(f"{name}:{name}" for name in names)) as terminal:
+                terminal.wait_for(re.escape(checked(_MANY_HOSTS * _FILES_ON_EACH)), 300)
+                open_list(terminal)
+                frames = []
+                for number in range(60):  # a file changes on one of them before every fifth key
+                    path = data.path_of(str(boxes.far / names[number % _MANY_HOSTS]), 0)
+                    data.write(path, data.trajectory(number, 8, variables=1))
+                    frames += key_times(terminal, most=5)
+        measured = f"{p95(frames) * 1e3:.0f} ms over {len(frames)} keys"
+        report(f"Key to frame, {_MANY_HOSTS} hosts that write", "p95 < 50 ms", measured, p95(frames) < 0.05)
