@@ -17,6 +17,7 @@ from cube_tui.formats.decoding import (
     json_lines,
     label,
     mapping,
+    parse_json,
     sum_known,
     whole,
 )
@@ -67,14 +68,14 @@ _FIELDS = frozenset(_Record.__struct_fields__)
 _AT_ONCE_BYTES = 2**20
 
 
-def _records(data: bytes, first_line: int, full: bool) -> Iterable[tuple[int, Any]]:
+def _records(data: bytes, first_line: int, wants_raw: bool) -> Iterable[tuple[int, Any]]:
     """Numbered records, each a `_Record` or a mapping."""
-    if not full and len(data) <= _AT_ONCE_BYTES:
+    if not wants_raw and len(data) <= _AT_ONCE_BYTES:
         try:
             return enumerate(list(map(_QUICK.decode, io.BytesIO(data))), first_line)
         except (msgspec.DecodeError, RecursionError):
             pass  # a blank line, a NaN or damage, which takes a look at each line
-    return json_lines(data, None if full else _QUICK, first_line)
+    return json_lines(data, None if wants_raw else _QUICK, first_line)
 
 
 class ProcedureReader(Reader):
@@ -95,7 +96,7 @@ class ProcedureReader(Reader):
         return bool(_TELLING_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
 
     def read(self, source: Source) -> Iterator[Episode]:
-        episode = fold_lines(source, source.path, lambda: _Run(source.path, source.full)).episode
+        episode = fold_lines(source, source.path, lambda: _Run(source.path, source.full, source.wants_raw)).episode
         yield msgspec.structs.replace(episode, steps=episode.steps.copy(), labels={}, metrics={}, notes=[])
 
 
@@ -104,9 +105,9 @@ class _Run:
 
     is_whole = staticmethod(is_whole_json)
 
-    def __init__(self, path: str, full: bool) -> None:
+    def __init__(self, path: str, full: bool, wants_raw: bool) -> None:
         folder, _, name = path.rpartition(os.sep)
-        self.full = full
+        self.full, self.wants_raw = full, full and wants_raw
         stem = name.removesuffix(".gz").removesuffix(".jsonl")
         self.episode = Episode(stem, Status.INCOMPLETE, run=folder or os.path.dirname(path), call_count=0)
         self.turn = 0
@@ -115,7 +116,7 @@ class _Run:
         self.running = False  # between the meta record and the final one
 
     def add_lines(self, data: bytes, first_line: int) -> None:
-        for number, record in _records(data, first_line, self.full):
+        for number, record in _records(data, first_line, self.wants_raw):
             raw = None
             if type(record) is dict:
                 raw, record = record, _Record(**{key: record[key] for key in record.keys() & _FIELDS})
@@ -235,12 +236,14 @@ class _Run:
             episode.seconds = (episode.seconds or 0) + step.seconds
         if failed:
             step.error = Failure("", as_text(raw.get("result") if raw else json.loads(bytes(record.result))))
-        if raw is not None and self.full:
-            step.result, step.raw = None if failed else raw.get("result"), raw
+        if self.full:
+            step.raw = raw
+            if not failed:
+                step.result = raw.get("result") if raw else parse_json(bytes(record.result))
             if self.message is episode.steps[-1] and self.message is not None:
                 episode.steps.pop()
                 step.text, step.tokens = self.message.text, self.message.tokens
-                step.raw = [self.message.raw, raw]
+                step.raw = raw and [self.message.raw, raw]
         episode.answer = ""
         episode.call_count = (episode.call_count or 0) + 1
         episode.steps.append(step)

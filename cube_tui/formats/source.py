@@ -47,6 +47,7 @@ class Source:
     ) -> None:
         self.path = path
         self.full = full  # whether steps are wanted
+        self.wants_raw = True  # whether those steps should also have the records that they were made from
         self.only = only  # the id of the one episode that is wanted
         self.stamps: dict[str, int] = {}
         self.parts: list[str] = []  # other files that belong to these episodes, and so are none themselves

@@ -118,6 +118,7 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
     deadline, most_work = time.monotonic() + _JOB_SECONDS, time.process_time() + _JOB_WORK_SECONDS
     for path in job.needs:
         source = Source(path, full=True, layouts=job.layouts)
+        source.wants_raw = False
         try:
             for episode in registry.read_episodes(source):
                 # In a folder, an error means that some of its one episode is missing.
