@@ -94,6 +94,8 @@ class Supervisor:
         scheduler = self.scheduler
         if failure := scheduler.start():
             self.recorder.write("start_error", **failure)
+            if failure["stage"] == "cluster":
+                self._lineage = None  # a cluster that cannot be used says nothing of the code
         if failure or scheduler.ready is None:
             return
         try:
