@@ -65,6 +65,13 @@ def test_samples(samples):
     assert all(text in str(warning) for text in ("wordle", "0.00", "1.38"))
 
 
+def test_a_run_is_named_by_its_environment():
+    results(Path("sums--m/0a1b2c3d"), rollout())
+    lines(Path("4e5f6a7b/traces.jsonl"), played(trace()))
+    write("4e5f6a7b/configs/eval.json", {"env": {"taskset": {"id": "products"}}})
+    assert {run["name"] for run in command("status", "--json", ".")["runs"]} == {"sums", "products"}
+
+
 def test_each_reward_function_is_a_metric():
     first = rollout(info={"level": "easy", "oai_tools": [{}]}, seen=4)
     results(Path("run"), first, rollout(1, 0.0, task="hard"), env_args={"size": 2}, state_columns=["seen"])

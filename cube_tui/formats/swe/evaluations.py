@@ -111,7 +111,7 @@ def of_reports(folder: str) -> Evaluation:
 
 def of_summary(source: Source, path: str, home: str = "") -> Evaluation:
     folder, name = os.path.split(path)
-    stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name)
+    stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name, flags=re.IGNORECASE)
     if os.path.basename(os.path.dirname(folder)) in _RUN_FOLDERS:
         return of_reports(folder)._replace(summary=path, reports="")
     # A folder called results may also be where the harness ran, or a run's own.

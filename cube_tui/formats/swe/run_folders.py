@@ -22,7 +22,7 @@ _SAMPLED = 20
 
 
 def instance_named_by(path: str) -> str:
-    return re.sub(r"(\.traj)?(\.jsonl?)?(\.gz)?$", "", os.path.basename(path))
+    return re.sub(r"(\.traj)?(\.jsonl?)?(\.gz)?$", "", os.path.basename(path), flags=re.IGNORECASE)
 
 
 def is_a_name(instance: str) -> bool:

@@ -46,11 +46,13 @@ class ResultsReader(RecordReader):
     def begin(self, source: Source) -> _Run:
         about = _metadata(source)
         named = os.path.basename(os.path.dirname(os.path.dirname(source.path))).split("--", 1)
-        environment, model = named if len(named) == 2 else (self.name, "")
+        environment, model = named if len(named) == 2 else ("", "")
+        environment = label(about.get("env_id") or about.get("env")) or environment
         examples, rollouts = (max(0, whole(about.get(key)) or 0) for key in ("num_examples", "rollouts_per_example"))
         source.runs.append(
             RunRecord(
                 path=source.path,
+                name=environment,  # its folder is named by a random id
                 settings=shown_settings({key: about.get(key) for key in _SETTINGS}),
                 planned=examples * rollouts or None,
                 reported=finite(about.get("avg_reward")),
@@ -59,7 +61,7 @@ class ResultsReader(RecordReader):
         )
         columns = about.get("state_columns")
         return _Run(
-            environment=label(about.get("env_id") or about.get("env")) or environment,
+            environment=environment or self.name,
             model=label(about.get("model")) or model.replace("--", "/"),
             variant=variant_of(mapping(about, "env_args")),
             no_metrics=_NO_METRICS.union(map(label, columns) if isinstance(columns, list) else ()),

@@ -79,10 +79,11 @@ class TracesReader(RecordReader):
             return _run_of({})
         config = _config(source, folder)
         settings = {key: config.get(key) for key in ("sampling", "select", "num_rollouts")}
+        run, planned = _run_of(config), _plan(source, folder)
         source.runs.append(
-            RunRecord(path=source.path, settings=shown_settings(settings), planned=_plan(source, folder))
+            RunRecord(path=source.path, name=label(run.taskset), settings=shown_settings(settings), planned=planned)
         )
-        return _run_of(config)
+        return run
 
     def episode(self, record: Record, source: Source, context: _Run) -> Episode:
         line = record.value

@@ -46,6 +46,11 @@ def test_two_summaries_are_two_runs():
     assert [run[-1] for run in runs(".")] == [0.5, 1]
 
 
+def test_the_case_of_the_extension_is_no_part_of_the_model():
+    write("lab__model-4.1.try.JSON", make.summary())
+    assert {run[0] for run in runs(".")} == {"lab/model-4.1"}
+
+
 def test_a_summary_whose_count_is_off():
     write("results.json", {**make.summary(), "resolved_instances": 2})
     assert any("recorded 2 passed, and 1 are found" in warning for warning in score(".")["warnings"])
