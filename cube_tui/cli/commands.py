@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cube_tui import __version__
 from cube_tui.cli import arguments, suite_arguments
 from cube_tui.cli.compare_arguments import add_compare_options
+from cube_tui.cli.hosts import add_install_arguments
 from cube_tui.cli.report_arguments import add_report_options
 from cube_tui.cli.review_arguments import add_tag_arguments
 from cube_tui.cli.search_arguments import add_grep_options
@@ -78,6 +79,7 @@ COMMANDS = {
     "doctor": Command(
         "doctor", "check the terminal, interpreters, cubes, watch limits and folders", (arguments.add_doctor_options,)
     ),
+    "install": Command("hosts", "put this cube-tui on other machines, over ssh", (add_install_arguments,)),
     "serve": Command("hosts", "the far end of HOST:PATH, which another cube-tui starts over ssh"),
     "schema": Command("listings", "print the JSON Schema of rubrics, for editors"),
     "completion": Command("listings", "print a shell completion script", (arguments.add_completion_arguments,)),

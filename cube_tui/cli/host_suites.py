@@ -19,7 +19,7 @@ from cube_tui.protocol.requests import Sources
 from cube_tui.suites.launch import new_folder, unusual
 
 _REST_SECONDS = 0.25
-_PATIENCE_SECONDS = 30.0  # for a lost host to come back
+_RECONNECT_SECONDS = 30.0  # for a lost host to come back
 
 
 class _Host(Machine):
@@ -55,7 +55,7 @@ class _Host(Machine):
 
     def _await_return(self) -> None:
         complain(f"{self._name} was lost; its suites go on. Connecting again…")
-        deadline, interrupts = time.monotonic() + _PATIENCE_SECONDS, len(self._interrupts)
+        deadline, interrupts = time.monotonic() + _RECONNECT_SECONDS, len(self._interrupts)
         while not self._is_connected():
             if time.monotonic() > deadline or len(self._interrupts) > interrupts:
                 following = f" Follow them with: cube-tui watch {' '.join(self.folders)}" if self.folders else ""

@@ -1,4 +1,4 @@
-"""Suites on another machine, and `cube-tui serve`, which is that machine's end of the link."""
+"""Suites on another machine, `cube-tui install`, and `cube-tui serve`, which is that machine's end of the link."""
 
 import argparse
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.model.host_paths import host_named
+from cube_tui.model.host_paths import host_named, is_host_name
 
 if TYPE_CHECKING:
     from cube_tui.client import Client
@@ -23,6 +23,39 @@ def command_serve(_: argparse.Namespace) -> int:
     from cube_tui.remote.serving import main
 
     main()
+
+
+def command_install(args: argparse.Namespace) -> int:
+    from cube_tui import __version__
+    from cube_tui.cli.output import complain
+    from cube_tui.model.hosts import settings_of
+    from cube_tui.remote.installing import COMMAND, ENVIRONMENT, install
+    from cube_tui.remote.ssh import LinkError, named_remote
+
+    failed = False
+    for name in args.names:
+        host = settings_of(name, getattr(args, "hosts", ()))
+        print(f"{name}: installing cube-tui {__version__} into {ENVIRONMENT}", flush=True)
+        try:
+            install(host)
+        except LinkError as error:
+            failed = True
+            complain(f"error: {name}: {error.why}")
+            continue
+        print(f"{name}: installed as {COMMAND}", flush=True)
+        if remote := named_remote(host):
+            complain(f"warning: {name}: your settings start another command there: {remote}")
+    return 2 if failed else 0
+
+
+def add_install_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", metavar="HOST", nargs="+", type=_host_name, help="as ssh knows it")
+
+
+def _host_name(text: str) -> str:
+    if not is_host_name(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no host's name")
+    return text
 
 
 def greet(client: "Client", sources: "Sources", paths: Sequence[str]) -> list["HostState"]:

@@ -13,6 +13,7 @@ class AwaitHosts(Request, frozen=True):
     """Answered once each host has been tried, or when the time is up."""
 
     seconds: float | None = None
+    only: str = ""  # this host
 
 
 class HostStates(Answer):

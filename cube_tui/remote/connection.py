@@ -19,7 +19,7 @@ from cube_tui.remote.ssh import LinkError, failure, how_to_install, serving_comm
 
 _GREETING_SECONDS = 30.0
 _SILENCE_SECONDS = 3 * PULSE_SECONDS
-_MOST_NOISE, _LAST_WORDS = 2**20, 2**12
+_MOST_LOGIN_OUTPUT, _MOST_STDERR = 2**20, 2**12
 _SAME_CLOCK_SECONDS = 2.0  # a smaller difference may be only the link's delay
 
 
@@ -42,7 +42,7 @@ class Connection:
         self._selector = selectors.DefaultSelector()
         for stream in (self._output, self._errors):
             self._selector.register(stream, selectors.EVENT_READ)
-        self._received, self._last_words = bytearray(), b""
+        self._received, self._stderr_tail = bytearray(), b""
         self._outbox: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
         self.version = ""  # of its cube-tui
         self.lag = 0.0  # how far its clock is behind ours
@@ -51,7 +51,7 @@ class Connection:
     def greet(self) -> None:
         deadline = time.monotonic() + _GREETING_SECONDS
         while not (found := GREETING.search(self._received)):
-            if len(self._received) > _MOST_NOISE:
+            if len(self._received) > _MOST_LOGIN_OUTPUT:
                 raise LinkError("its login prints without end")
             self._read(deadline, f"cube-tui did not answer within {_GREETING_SECONDS:g} s")
         link, version, lag = int(found[1]), found[2].decode(), time.time() - float(found[3])
@@ -92,7 +92,7 @@ class Connection:
 
     def _read_errors(self) -> None:
         if more := os.read(self._errors.fileno(), 2**16):
-            self._last_words = (self._last_words + more)[-_LAST_WORDS:]
+            self._stderr_tail = (self._stderr_tail + more)[-_MOST_STDERR:]
         else:
             self._selector.unregister(self._errors)
 
@@ -105,7 +105,7 @@ class Connection:
             self._process.wait(1)
         status = self._process.returncode
         status = None if status is None or status < 0 else status
-        return failure(self._host, status, self._last_words.decode(errors="replace"), bool(self.version))
+        return failure(self._host, status, self._stderr_tail.decode(errors="replace"), bool(self.version))
 
     def send(self, order: Order) -> None:
         self._outbox.put(order)

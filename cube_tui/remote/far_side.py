@@ -22,7 +22,7 @@ from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import WatchPaths
 from cube_tui.protocol.reviewing import TakeFingerprints
 from cube_tui.remote import far_suites
-from cube_tui.remote.messages import Ask, Order, ReadFurther, Reply, Standing, Want
+from cube_tui.remote.messages import Ask, Order, ReadFurther, ReadState, Reply, Want
 from cube_tui.remote.schemes import SentSchemes
 from cube_tui.remote.sending import Sender
 from cube_tui.remote.serving import Line
@@ -45,13 +45,13 @@ class FarSide:
         self._schemes = schemes
         self._line, self._want, self._service, self._table = line, want, service, service.pipeline.table
         self._sender = Sender(self._table, line.send)
-        self._obeyed, self._standing, self._told_at = 1, Standing(), 0.0
+        self._obeyed, self._read_state, self._told_at = 1, ReadState(), 0.0
         self._reads: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self._read_files, daemon=True).start()
 
     def read_on_demand(self) -> None:
         def progress(done: int, of: int) -> None:
-            self._tell(structs.replace(self._standing, busy=True, waiting=of - done))
+            self._tell(structs.replace(self._read_state, busy=True, waiting=of - done))
 
         while True:
             self._line.interruptible = True
@@ -60,7 +60,7 @@ class FarSide:
             self._sender.named = set(self._service.roots.real)
             while self._sender.send_some():
                 pass
-            self._tell(self._standing_now(checked=True, whole=True, busy=False))
+            self._tell(self._state_now(checked=True, whole=True, busy=False))
             self.obey(_orders(self._line))
 
     def watch(self, watching: Watching) -> None:
@@ -68,19 +68,19 @@ class FarSide:
             watching.turn([self._line.arrivals])
             state, roots = watching.state, self._service.roots.all
             whole = self._service.feed.checked_roots == roots
-            standing = self._standing_now(state.checked, whole, state.busy, state.waiting, state.scored)
+            read_state = self._state_now(state.checked, whole, state.busy, state.waiting, state.scored)
             while self._sender.send_some():
                 self.obey(self._line.take())  # so that an episode can be opened meanwhile
-            self._tell(standing)
+            self._tell(read_state)
             self.obey(self._line.take())
 
-    def _standing_now(
+    def _state_now(
         self, checked: bool, whole: bool, busy: bool, waiting: int = 0, scored: tuple[int, int] | None = None
-    ) -> Standing:
+    ) -> ReadState:
         troubles = {path: why for path in self._want.sources.paths if (why := self._trouble_with(path))}
         roots = {path: list(self._service.roots.covered_by((path,))) for path in _paths(self._want)}
         scorer_trouble = next(iter(self._schemes.errors.values()), "")
-        return Standing(self._obeyed, checked, whole, busy, waiting, scored, roots, troubles, scorer_trouble)
+        return ReadState(self._obeyed, checked, whole, busy, waiting, scored, roots, troubles, scorer_trouble)
 
     def _trouble_with(self, path: str) -> str:
         if not os.path.exists(os.path.expanduser(path)):
@@ -88,12 +88,14 @@ class FarSide:
         found = None if self._want.sources.watch else self._table.find(real_root(path))
         return found[0].files.unkept_texts("passed_over").at(found[1]) if found else ""
 
-    def _tell(self, standing: Standing) -> None:
-        told = self._standing
-        only_progress = standing.busy and structs.replace(standing, waiting=told.waiting, scored=told.scored) == told
-        if standing != told and not (only_progress and time.monotonic() - self._told_at < _PROGRESS_SECONDS):
-            self._standing, self._told_at = standing, time.monotonic()
-            self._line.send(standing)
+    def _tell(self, read_state: ReadState) -> None:
+        told = self._read_state
+        only_progress = (
+            read_state.busy and structs.replace(read_state, waiting=told.waiting, scored=told.scored) == told
+        )
+        if read_state != told and not (only_progress and time.monotonic() - self._told_at < _PROGRESS_SECONDS):
+            self._read_state, self._told_at = read_state, time.monotonic()
+            self._line.send(read_state)
 
     def obey(self, orders: Iterable[Order]) -> None:
         for order in orders:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from cube_tui.remote.mirror import Mirror
 
 _SLICE_SECONDS = 0.01
-_PARTING_SECONDS = 5.0  # for a last cancel to get through
+_CLOSING_SECONDS = 5.0  # for a last cancel to get through
 _SWITCH_SECONDS = 0.0005  # a link packs rows on its thread, and a query must not queue behind that at every step
 
 
@@ -47,22 +47,22 @@ class Hosts:
         self.mirrors: dict[str, Mirror] = {}
         self.connections: list[int] = []  # readable when a host has sent something
         self.on_roots: Callable[[list[str], bool], None] = lambda *_: None  # those that are whole, and whether all are
-        self._bell = -1
+        self._wake_pipe = -1
         self._written: dict[str, dict[str, str]] = {}  # by host, and by what is sent: each path as the user named it
         self._wanted: tuple[object, object] = (None, None)
         self._told: object = None
         self.follow()
 
     def close(self) -> None:
-        deadline = time.monotonic() + _PARTING_SECONDS
+        deadline = time.monotonic() + _CLOSING_SECONDS
         while any(mirror.link.has_orders_under_way for mirror in self.mirrors.values()) and time.monotonic() < deadline:
             time.sleep(0.01)
         for mirror in self.mirrors.values():
             mirror.link.close()
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            os.write(self._bell, b".")
+            os.write(self._wake_pipe, b".")
 
     def follow(self) -> None:
         """Tells the hosts of other paths, or of another way to score."""
@@ -76,9 +76,9 @@ class Hosts:
         from cube_tui.remote.schemes import packed_scheme
 
         if not self.connections:
-            arrivals, self._bell = os.pipe()
+            arrivals, self._wake_pipe = os.pipe()
             os.set_blocking(arrivals, False)
-            os.set_blocking(self._bell, False)
+            os.set_blocking(self._wake_pipe, False)
             self.connections = [arrivals]
             if sources.watch:
                 sys.setswitchinterval(_SWITCH_SECONDS)
@@ -98,7 +98,7 @@ class Hosts:
             )
             want = Want(there, packed_scheme(scheme), suites=name == sources.suite_host)
             if name not in self.mirrors:
-                self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, Table(), self._ring)
+                self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, Table(), self._wake)
                 self.table.join(self.mirrors[name].table)
             self.mirrors[name].want(want)
 
@@ -153,14 +153,14 @@ class Hosts:
 
     @property
     def waiting(self) -> int:
-        return sum(max(0, mirror.standing.waiting) for mirror in self.mirrors.values())
+        return sum(max(0, mirror.read_state.waiting) for mirror in self.mirrors.values())
 
     def added_to(self, state: State) -> State:
         """To this machine's own."""
         if not self.mirrors:
             return state
         mirrors = self.mirrors.values()
-        scored = [one for one in (state.scored, *(mirror.standing.scored for mirror in mirrors)) if one]
+        scored = [one for one in (state.scored, *(mirror.read_state.scored for mirror in mirrors)) if one]
         return structs.replace(
             state,
             checked=state.checked and all(mirror.checked for mirror in mirrors),
@@ -204,7 +204,7 @@ class Hosts:
             case protocol.FindSuites():
                 return self._ask(f"{request.host}:", request, protocol.SuiteNames)
             case protocol.AwaitHosts():
-                return self._await(request.seconds)
+                return self._await(request.seconds, request.only)
             case protocol.Reconnect():
                 if mirror := self.mirrors.get(request.host):
                     mirror.link.reconnect(request.socket)
@@ -226,8 +226,8 @@ class Hosts:
         mirror = self.mirrors.get(host_of(path))
         return mirror.link.ask(request, kind, *finish) if mirror else answers.Refused(f"{path} is not being read")
 
-    def _await(self, seconds: float | None) -> Awaited:
-        awaited, links = Awaited(), [mirror.link for mirror in self.mirrors.values()]
+    def _await(self, seconds: float | None, only: str) -> Awaited:
+        awaited, links = Awaited(), [mirror.link for name, mirror in self.mirrors.items() if only in ("", name)]
         began = time.monotonic()
 
         def wait() -> None:

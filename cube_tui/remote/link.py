@@ -20,8 +20,8 @@ from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.remote import messages
 from cube_tui.remote.awaited import Awaited
 from cube_tui.remote.connection import Connection
-from cube_tui.remote.customs import Customs
-from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, Ask, Files, Gone, ReadFurther, Standing, Want
+from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, Ask, Files, Gone, ReadFurther, ReadState, Want
+from cube_tui.remote.receiving import Receiver
 from cube_tui.remote.ssh import LinkError
 from cube_tui.text import clean, shorten
 
@@ -39,13 +39,13 @@ class Arrival(NamedTuple):
     keeps: int
 
 
-Event = HostState | Arrival | Gone | Standing
+Event = HostState | Arrival | Gone | ReadState
 
 
 class Link:
-    def __init__(self, host: Host, want: Want, ring: Callable[[], None]) -> None:
-        """It calls `ring` after each addition to `events`."""
-        self.host, self._want, self._ring = host, want, ring
+    def __init__(self, host: Host, want: Want, wake: Callable[[], None]) -> None:
+        """It calls `wake` after each addition to `events`."""
+        self.host, self._want, self._wake = host, want, wake
         self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self.state = HostState(host.name)
         self.tried = threading.Event()
@@ -107,7 +107,7 @@ class Link:
 
     def _tell(self, event: Event) -> None:
         self.events.put(event)
-        self._ring()
+        self._wake()
 
     def _tell_state(self, state: HostState) -> None:
         self.state = state
@@ -156,8 +156,8 @@ class Link:
         return LinkError("closed"), connection.heard
 
     def _receive(self, connection: Connection) -> None:
-        customs = Customs(self.host.name, connection.lag)
-        assembly = _Assembly(customs)
+        receiver = Receiver(self.host.name, connection.lag)
+        assembly = _Assembly(receiver)
         while not self._closed:
             report = connection.receive(lambda: MOST_ANSWER_BYTES if self._asked else MOST_BYTES)
             if self.events.qsize() > _MOST_WAITING:
@@ -167,7 +167,7 @@ class Link:
                     with self._lock:
                         self.orders, self.version = 1, connection.version
                         connection.send(self._want)
-                        folder = customs.path(report.runs_folder or "/")
+                        folder = receiver.path(report.runs_folder or "/")
                         self._tell_state(HostState(self.host.name, "connected", runs_folder=folder))
                     self.tried.set()
                 case messages.Failed():
@@ -178,17 +178,17 @@ class Link:
                     if arrival := assembly.add(report):
                         self._tell(arrival)
                 case Gone():
-                    self._tell(Gone(sorted(set(map(customs.path, report.paths)))))
-                case Standing():
+                    self._tell(Gone(sorted(set(map(receiver.path, report.paths)))))
+                case ReadState():
                     report.roots = {
-                        path: [customs.path(root or "/") for root in roots] for path, roots in report.roots.items()
+                        path: [receiver.path(root or "/") for root in roots] for path, roots in report.roots.items()
                     }
                     self._tell(report)
                 case messages.Reply() if report.number in self._asked:
                     kind, give = self._asked[report.number]
                     if not isinstance(report.answer, kind | Refused):
                         raise WireError(f"{type(report.answer).__name__} is no answer to what was asked")
-                    answer = customs.answer(report.answer)
+                    answer = receiver.answer(report.answer)
                     del self._asked[report.number]
                     give(answer)
 
@@ -196,8 +196,8 @@ class Link:
 class _Assembly:
     """A long file takes several messages, and is taken in whole or not at all."""
 
-    def __init__(self, customs: Customs) -> None:
-        self._customs = customs
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver = receiver
         self._begin()
 
     def _begin(self) -> None:
@@ -207,7 +207,7 @@ class _Assembly:
         self._bytes = 0
 
     def add(self, files: Files) -> Arrival | None:
-        readings = self._customs.readings(files, next(_stamps))
+        readings = self._receiver.readings(files, next(_stamps))
         first = readings[0]
         if (self._path or files.then or files.keeps) and (len(readings) > 1 or self._path not in ("", first.path)):
             raise WireError("a file's rows are mixed with another's")

@@ -75,7 +75,7 @@ class Gone(Message):
     paths: list[str]
 
 
-class Standing(Message):
+class ReadState(Message):
     """It holds for the files that were sent before it."""
 
     obeyed: int = 0  # how many of `Want` and `ReadFurther`
@@ -98,7 +98,7 @@ class Failed(Message):
 
 
 Order = Pulse | Want | ReadFurther | Ask
-Report = Pulse | Welcome | Files | Gone | Standing | Reply | Failed
+Report = Pulse | Welcome | Files | Gone | ReadState | Reply | Failed
 
 
 def packed(message: Message, most: int) -> bytes:

@@ -13,32 +13,32 @@ from cube_tui.index.table import Table
 from cube_tui.model.hosts import Host, HostState
 from cube_tui.protocol.answers import Notice
 from cube_tui.remote.link import Arrival, Link
-from cube_tui.remote.messages import Gone, ReadFurther, Standing, Want
+from cube_tui.remote.messages import Gone, ReadFurther, ReadState, Want
 
 _MOST_ROWS = 5_000_000
 
 
 class Mirror:
-    def __init__(self, host: Host, want: Want, table: Table, ring: Callable[[], None]) -> None:
+    def __init__(self, host: Host, want: Want, table: Table, wake: Callable[[], None]) -> None:
         self.table, self._want = table, want
-        self.state, self.standing = HostState(host.name), Standing()
+        self.state, self.read_state = HostState(host.name), ReadState()
         self.roots: dict[str, list[str]] = {}  # as it last told them
         self.whole_roots: list[str] = []  # those of which every file has come
         self._connections = self._caught_up = 0
         self._tidied = -1
-        self.link = Link(host, want, ring)
+        self.link = Link(host, want, wake)
 
     @property
     def busy(self) -> bool:
         if self.state.phase != "connected":
             return self.state.phase == "connecting"
-        return self.standing.busy or self.standing.obeyed < self.link.orders
+        return self.read_state.busy or self.read_state.obeyed < self.link.orders
 
     @property
     def checked(self) -> bool:
         """Else some rows may be from its stored index. Those from an earlier connection are marked one by one."""
         first_time = self.state.phase == "connected" and not self._caught_up
-        return self.standing.checked or not (first_time and self.table.segments)
+        return self.read_state.checked or not (first_time and self.table.segments)
 
     def want(self, want: Want) -> None:
         if want != self._want:
@@ -66,8 +66,8 @@ class Mirror:
                 case Gone():
                     for segment, files, _ in self.table.locate(event.paths):
                         self.table.drop(segment, files)
-                case Standing():
-                    self._take_standing(event)
+                case ReadState():
+                    self._take_read_state(event)
             if time.monotonic() > deadline:
                 return True
         if self._tidied != self.table.change and self.table.compact(busy=self.busy):
@@ -76,7 +76,7 @@ class Mirror:
         return False
 
     def _change_state(self, state: HostState) -> None:
-        before, self.state, self.standing = self.state, state, Standing()
+        before, self.state, self.read_state = self.state, state, ReadState()
         self._connections += state.phase == "connected"
         if before.phase == "connected" and not (self._want.sources.watch or self._caught_up):
             self.table.keep_only(())  # a part of its rows would give wrong figures
@@ -103,14 +103,14 @@ class Mirror:
             piece.state["stale"] = new.state["stale"][0]
         new.state["flags"][arrival.half_written] |= HALF_WRITTEN
 
-    def _take_standing(self, standing: Standing) -> None:
-        self.standing = standing
-        if standing.roots != self.roots:
-            self.roots = standing.roots
+    def _take_read_state(self, read_state: ReadState) -> None:
+        self.read_state = read_state
+        if read_state.roots != self.roots:
+            self.roots = read_state.roots
             self.table.change += 1
-        if not standing.whole:
+        if not read_state.whole:
             return
-        roots = sorted({root for roots in standing.roots.values() for root in roots})
+        roots = sorted({root for roots in read_state.roots.values() for root in roots})
         if roots != self.whole_roots:
             self.table.keep_only(roots)
         if self._caught_up != self._connections:  # what it has not sent again went while it was lost
@@ -123,8 +123,8 @@ class Mirror:
         """`written` has the paths as the user named them, by what was sent."""
         state, version = self.state, self.link.version
         kind: Literal["warning", "error"] = "warning" if self._want.sources.watch else "error"
-        found = [Notice(kind, written[path], why) for path, why in self.standing.troubles.items() if path in written]
-        if trouble := self.standing.scorer_trouble:
+        found = [Notice(kind, written[path], why) for path, why in self.read_state.troubles.items() if path in written]
+        if trouble := self.read_state.scorer_trouble:
             found.append(Notice("error", f"the scorer on {state.name}", trouble))
         if state.phase == "lost":
             found += [Notice("error", path, state.trouble) for path in written.values()]

@@ -13,8 +13,8 @@ from cube_tui.index.table import Table
 from cube_tui.model import wire
 from cube_tui.model.reading import Remarks
 from cube_tui.model.row import Row
-from cube_tui.remote.customs import NOT_SENT, ROW_DEFAULTS
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files, Gone, Message
+from cube_tui.remote.receiving import NOT_SENT, ROW_DEFAULTS
 
 
 def _columns(rows: list[Row]) -> dict[str, list[object]]:

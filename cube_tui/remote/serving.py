@@ -29,7 +29,7 @@ class Line:
         self._incoming, self._outgoing = incoming, outgoing
         self._sending = threading.Lock()
         self._inbox: queue.SimpleQueue[Order] = queue.SimpleQueue()
-        self.arrivals, self._ring = os.pipe()  # readable while the inbox is not empty
+        self.arrivals, self._wake = os.pipe()  # readable while the inbox is not empty
         self._heard, self._gone = time.monotonic(), threading.Event()
         self.interruptible = False  # while it does long work that looks at no order
 
@@ -42,7 +42,7 @@ class Line:
             while frame := read_frame(self._incoming):
                 order, self._heard = messages.unpacked(frame, Order, MOST_ANSWER_BYTES), time.monotonic()
                 if not isinstance(order, Pulse):
-                    os.write(self._ring, b".")
+                    os.write(self._wake, b".")
                     self._inbox.put(order)
         except (OSError, WireError) as error:
             self.send(messages.Failed(f"it was sent something that it does not know: {error}"))
@@ -56,7 +56,7 @@ class Line:
         while not self._gone.wait(PULSE_SECONDS) and time.monotonic() - self._heard < _ABANDONED_SECONDS:
             pass
         self._gone.set()
-        os.write(self._ring, b".")
+        os.write(self._wake, b".")
         if self.interruptible:
             os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_LAST_SECONDS)

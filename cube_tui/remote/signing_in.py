@@ -4,17 +4,20 @@ The connection that comes of it is shared with the links, which ask nothing. It 
 """
 
 import atexit
+import contextlib
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 
 from cube_tui.model.hosts import Host
 from cube_tui.remote.ssh import ssh_command
+from cube_tui.text import clean_lines
 
 _SIGNED_IN = "cube-tui-signed-in"
-_MOST_NOISE = 2**20
+_MOST_LOGIN_OUTPUT = 2**20
 _shared: dict[str, tuple["subprocess.Popen[bytes]", str]] = {}
 
 
@@ -36,23 +39,44 @@ def sign_in(host: Host) -> str:
     socket = os.path.join(folder, "ssh")
     options = ("-S", socket, "-o", "ControlMaster=yes", "-o", "ControlPersist=no")
     # Ctrl-C must leave it be, so that a cancel still gets through.
-    deaf = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         pipe, command = subprocess.PIPE, ssh_command(host, options, f"echo {_SIGNED_IN}; exec cat")
-        # Its questions go to the terminal itself. Anything else that it printed would land on the dashboard.
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
     finally:
-        signal.signal(signal.SIGINT, deaf)
+        signal.signal(signal.SIGINT, previous)
     atexit.register(_sign_out, process, folder)
+    asking = threading.Event()
+    asking.set()
+    (remarks := threading.Thread(target=_pass_on_remarks, args=(process, asking), daemon=True)).start()
+    try:
+        if not _has_signed_in(process):
+            _sign_out(process, folder)
+            remarks.join(1)
+            return ""
+    finally:
+        asking.clear()
+    _shared[host.name] = process, socket
+    return socket
+
+
+def _has_signed_in(process: "subprocess.Popen[bytes]") -> bool:
     assert process.stdout is not None
     printed = b""
     while _SIGNED_IN.encode() not in printed:
         more = os.read(process.stdout.fileno(), 2**16)
-        if not more or len(printed := printed + more) > _MOST_NOISE:
-            _sign_out(process, folder)
-            return ""
-    _shared[host.name] = process, socket
-    return socket
+        if not more or len(printed := printed + more) > _MOST_LOGIN_OUTPUT:
+            return False
+    return True
+
+
+def _pass_on_remarks(process: "subprocess.Popen[bytes]", asking: threading.Event) -> None:
+    """Such as that a password was wrong. Later ones would land on the dashboard."""
+    assert process.stderr is not None
+    while printed := os.read(process.stderr.fileno(), 2**16):
+        if asking.is_set():
+            with contextlib.suppress(OSError), open("/dev/tty", "w", errors="replace") as terminal:
+                terminal.write(clean_lines(printed.decode(errors="replace").replace("\r", "")))
 
 
 def _sign_out(process: "subprocess.Popen[bytes]", folder: str) -> None:

@@ -137,7 +137,7 @@ class View(Screen[None], inherit_bindings=False):
             self.refresh_bindings()
 
     def _stale_lines(self) -> Iterator[list[Span]]:
-        yield from host_lines(self.session.state.hosts, self.size.width - 2)
+        yield from host_lines(self.session.state.hosts, self.size.width - 2, self.workspace.keymap.label("add_host"))
         for path, cause in list(self.session.state.scheme_errors.items())[:2]:
             yield [("! Scores are stale: ", "bad strong"), (f"{os.path.basename(path)}: {cause}", "bad")]
 

@@ -118,7 +118,7 @@ def test_the_rest_is_reported_beside_a_dead_host_and_bad_paths(boxes, score):
 def test_a_missing_or_incompatible_program_gives_the_fix(boxes, cli, monkeypatch, command, says):
     monkeypatch.setenv("CUBE_TUI_REMOTE", command)
     told = cli("status", "gpu1:runs", code=2).stderr
-    assert says in told and "gpu1 'python3 -m pip install" in told
+    assert says in told and "`cube-tui install gpu1`" in told
 
 
 def test_a_host_is_set_up_in_the_configuration_and_its_login_may_print(boxes, score, home, monkeypatch):

@@ -32,7 +32,7 @@ def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
         app.loses("was lost")
 
 
-def test_ssh_asks_on_the_terminal_first_and_never_later(boxes):
+def test_ssh_asks_on_the_terminal_first_and_later_only_when_told_to(boxes):
     relay = boxes.add("locked", key="locked_key")
     boxes.known_hosts.write_text("")
     logs(boxes.far / "a", "C", "I")
@@ -46,6 +46,12 @@ def test_ssh_asks_on_the_terminal_first_and_never_later(boxes):
         relay.down = False
         app.matches(r"locked was lost .*Permission denied")
         assert app.output.count(b"Enter passphrase") == 1
+        app.press("1", "@")
+        app.sees("Enter alone tries locked again")
+        app.press("enter")
+        app.until(lambda: app.output.count(b"Enter passphrase") == 2)
+        app.enter(Sshd.PASSPHRASE)
+        app.until(lambda: "Runs" in app.text and "was lost" not in app.text and "Signing in" not in app.text)
 
 
 def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube, dashboard):

@@ -9,7 +9,7 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.protocol.answers import Crashed
 from cube_tui.remote import messages
-from cube_tui.remote.messages import Files, Reply, Standing, Welcome
+from cube_tui.remote.messages import Files, ReadState, Reply, Welcome
 from recordings import brief, procedure, write
 
 SENDS = "import sys\nsys.stdout.buffer.write(open('sent', 'rb').read())\nsys.stdout.flush()\nsys.stdin.buffer.read()"
@@ -54,7 +54,7 @@ def test_a_bad_message_costs_only_its_host(sends, score, data, says):
 def test_what_it_names_stays_its_own(sends, cli, work):
     local = procedure(work / "here.jsonl")
     claims = {"host": [None], "run": [f"../../..{work}"], "verdict": ["pass"], "score": [float("inf")]}
-    done = Standing(1, True, True, False, roots={"./runs": ["/"]})
+    done = ReadState(1, True, True, False, roots={"./runs": ["/"]})
     sends(frame(Reply(1, Crashed("unasked"))), frame(files(f"/../..{local}", **claims)), frame(done))
     found = cli("score", "--json", "gpu1:runs", local).json
     assert brief(found, "path", "host", "verdict", "score") == [

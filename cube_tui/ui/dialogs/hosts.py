@@ -1,18 +1,24 @@
 """Naming a path on another machine to watch."""
 
-from typing import ClassVar
+import contextlib
+import signal
+import sys
+from typing import Any, ClassVar
 
+from textual.app import App
 from textual.binding import Binding, BindingType
 
 from cube_tui.model.host_paths import host_of, is_host_name
 from cube_tui.model.hosts import settings_of
-from cube_tui.protocol.hosts import Reconnect
+from cube_tui.protocol.hosts import AwaitHosts, HostStates, Reconnect
+from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.remote.signing_in import sign_in
 from cube_tui.ui.dialogs.prompt import Prompt, common_start
 from cube_tui.ui.state.session import Session
 
 
 class HostPrompt(Prompt):
-    """Naming a lost host again tries it at once."""
+    """Naming a lost host again tries it at once, and naming none tries all that are lost."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete")]
 
@@ -24,7 +30,11 @@ class HostPrompt(Prompt):
 
     def on_mount(self) -> None:
         known = f" Tab completes {', '.join(self._known)}." if self._known else ""
-        self.remark((f"As in gpu1:runs, for any host that ssh reaches with no question.{known}", "muted"))
+        again = f" Enter alone tries {', '.join(lost)} again." if (lost := self._lost()) else ""
+        self.remark((f"As in gpu1:runs.{known}{again}", "muted"))
+
+    def _lost(self) -> list[str]:
+        return [host.name for host in self._session.state.hosts if host.phase == "lost"]
 
     def action_complete(self) -> None:
         if fitting := [f"{name}:" for name in self._known if name.startswith(self.input.value)]:
@@ -32,6 +42,10 @@ class HostPrompt(Prompt):
 
     def _watch(self, text: str) -> str:
         session, text = self._session, text.strip()
+        if not text:
+            for name in self._lost():
+                _connect(self.app, session, name)
+            return ""
         name = host_of(text) or text
         if not is_host_name(name):
             return "Write a host as ssh knows it, a colon and a path, as in gpu1:runs or me@gpu2:/data/logs"
@@ -40,5 +54,22 @@ class HostPrompt(Prompt):
         if not (paths or any(host.name == name for host in session.state.hosts)):
             return f"Add the path to watch there, as in {name}:runs"
         session.watch([*session.folders, *paths])
-        session.ask(Reconnect(name))
+        _connect(self.app, session, name)
         return ""
+
+
+def _connect(app: App[Any], session: Session, name: str) -> None:
+    """If ssh turns out to have a question, the dashboard steps aside for it."""
+
+    def tried(answer: AnyAnswer) -> None:
+        if not (isinstance(answer, HostStates) and any(host.needs_answer for host in answer.hosts)):
+            return
+        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is ssh's for now
+        with app.suspend(), contextlib.suppress(OSError):
+            print(f"Signing in to {name}", file=sys.__stderr__, flush=True)
+            if socket := sign_in(settings_of(name, session.client.sources.hosts)):
+                session.ask(Reconnect(name, socket))
+        signal.signal(signal.SIGINT, previous)
+
+    session.ask(Reconnect(name))
+    session.ask(AwaitHosts(only=name), tried)

@@ -28,7 +28,7 @@ _FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cos
 _LAST_TIME = 2.0**37
 
 
-class Customs:
+class Receiver:
     def __init__(self, host: str, lag: float) -> None:
         self.host, self._lag = host, lag
 
