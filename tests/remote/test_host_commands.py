@@ -1,6 +1,8 @@
 """The headless commands on HOST:PATH, through a real sshd."""
 
 import os
+import sys
+import sysconfig
 import time
 
 import pytest
@@ -119,6 +121,18 @@ def test_a_missing_or_incompatible_program_gives_the_fix(boxes, cli, monkeypatch
     monkeypatch.setenv("CUBE_TUI_REMOTE", command)
     told = cli("status", "gpu1:runs", code=2).stderr
     assert says in told and "`cube-tui install gpu1`" in told
+
+
+def test_that_fix_works(boxes, cli, score, monkeypatch):
+    monkeypatch.delenv("CUBE_TUI_REMOTE")
+    boxes.add("dead").close()
+    procedure(boxes.far / "one.jsonl")
+    python = os.path.dirname(os.path.realpath(sys.executable))
+    boxes.variables.update(PATH=f"{python}:/usr/bin:/bin", PIP_NO_INDEX="1", PIP_NO_DEPS="1", PIP_COMPILE="0")
+    done = cli("install", "dead", "gpu1", code=2)
+    assert "gpu1: installed" in done.stdout and "dead: " in done.stderr
+    boxes.variables["PYTHONPATH"] = sysconfig.get_path("purelib")  # in place of a download of the dependencies
+    assert brief(score(f"gpu1:{boxes.far}/one.jsonl"), "status") == [("passed",)]
 
 
 def test_a_host_is_set_up_in_the_configuration_and_its_login_may_print(boxes, score, home, monkeypatch):
