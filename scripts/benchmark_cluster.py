@@ -17,7 +17,7 @@ class ClusterBench(Bench):
     def cluster_speed_up(self, tasks: int = 24, wait: float = 1.5) -> None:
         """Of the whole command, from its start to its verdict. Each worker has one thread."""
         if find_spec("distributed") is None:
-            print(f"| {_MEASURE} | | not measured: install cube-tui[cluster] | |")
+            print(f"| {_MEASURE} | | not measured: it needs the extra `cluster` | |")
             return
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), DaskCluster(Path(folder)) as cluster:
             waits = f"TASKS = [f't{{n}}' for n in range({tasks})]\ndef on_any_step(task): time.sleep({wait} / STEPS)\n"

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from cube_tui.cli.argument_kinds import seconds
-from cube_tui.cluster import NO_DASK, PATIENCE_SECONDS
+from cube_tui.cluster import NO_DASK, TIMEOUT_SECONDS
 
 _ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\da-fA-F:.]+\]):(?P<port>\d{1,5})(/\S*)?")
 
@@ -33,5 +33,5 @@ def add_cluster_options(parser: Any) -> None:
         type=seconds,
         default=argparse.SUPPRESS,
         metavar="SECONDS",
-        help=f"how long to wait for the scheduler, and for a worker (default {PATIENCE_SECONDS:g})",
+        help=f"how long to wait for the scheduler, and for a worker (default {TIMEOUT_SECONDS:g})",
     )

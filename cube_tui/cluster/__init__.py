@@ -1,7 +1,7 @@
 """Work on a Dask cluster. Only this package's modules import Dask, and they are imported only for `--cluster`."""
 
-PATIENCE_SECONDS = 30.0
-NO_DASK = "it needs Dask; install that with: pip install 'cube-tui[cluster]'"
+TIMEOUT_SECONDS = 30.0
+NO_DASK = "it needs the extra cube-tui[cluster]; in cube-tui's checkout, run: pip install '.[cluster]'"
 
 
 class ClusterError(Exception):

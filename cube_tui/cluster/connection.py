@@ -12,21 +12,21 @@ from typing import Any
 from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
-from cube_tui.cluster import ClusterError, guest
+from cube_tui.cluster import ClusterError, worker_session
 
-_CENSUS_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _CALL_SECONDS = 90.0
-_FAREWELL_SECONDS = 3.0
+_CLOSE_SECONDS = 3.0
 _MOST_BYTES_KEPT = 2**25  # by the scheduler
 
 
 class Connection:
-    def __init__(self, address: str, patience: float, visit: guest.Visit) -> None:
+    def __init__(self, address: str, timeout: float, spec: worker_session.SessionSpec) -> None:
         # Given no address Dask starts a cluster, and given `inproc://` it probes the route to a public address.
         assert address and not address.startswith("inproc:")
-        self.address, self._patience, self._visit = address, patience, visit
-        self.build = guest.build()
-        self.news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self.address, self._timeout, self._spec = address, timeout, spec
+        self.build = worker_session.build()
+        self.inbox: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._client: Any = None
         self._closed = threading.Event()
         self._bytes_kept = 0
@@ -46,11 +46,11 @@ class Connection:
                 cause = "it hung up; if it uses TLS, its address begins with tls://"
             elif "<TLS (closed)" in cause:
                 cause = "it hung up, as it does if it does not accept your certificate"
-            self.news.put(("broken", f"cannot use the Dask scheduler at {self.address}: {cause}"))
+            self.inbox.put(("broken", f"cannot use the Dask scheduler at {self.address}: {cause}"))
             return
         with contextlib.suppress(Exception):
-            self._take_censuses()
-        self.news.put(("broken", self.lost))
+            self._poll_workers()
+        self.inbox.put(("broken", self.lost))
 
     @property
     def lost(self) -> str:
@@ -59,31 +59,31 @@ class Connection:
     def _connect(self) -> None:
         if self.address.startswith(("tls:", "wss:")):
             _check_tls_settings()
-        self._client = client = Client(self.address, timeout=self._patience, set_as_default=False, name="cube-tui")
+        self._client = client = Client(self.address, timeout=self._timeout, set_as_default=False, name="cube-tui")
         for topic in ("print", "warn"):  # of other people's tasks
             client.unsubscribe_topic(topic)
-        client.subscribe_topic(self._visit.topic, self._on_event)
+        client.subscribe_topic(self._spec.topic, self._on_event)
         self._forget_events()  # shows at once whether the scheduler has cube-tui, without which it takes no task
 
     def _forget_events(self, seconds: float = _CALL_SECONDS) -> None:
         self._bytes_kept = 0
-        self._client.run_on_scheduler(guest.forget_events, self._visit.topic, callback_timeout=seconds)
+        self._client.run_on_scheduler(worker_session.forget_events, self._spec.topic, callback_timeout=seconds)
 
     def _on_event(self, event: tuple[float, Any]) -> None:
         self._bytes_kept += len(event[1][-1])
-        self.news.put(("event", *event[1]))
+        self.inbox.put(("event", *event[1]))
 
-    def _take_censuses(self) -> None:
+    def _poll_workers(self) -> None:
         client, known = self._client, None
         while client.status == "running":
             if (threads := client.nthreads(callback_timeout=_CALL_SECONDS)) != known:
                 workers = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_CALL_SECONDS)
                 found = {address: (str(one["name"]), one["nthreads"]) for address, one in workers["workers"].items()}
-                self.news.put(("census", found))
+                self.inbox.put(("workers", found))
                 known = threads
             if self._bytes_kept > _MOST_BYTES_KEPT:
                 self._forget_events()
-            if self._closed.wait(_CENSUS_SECONDS):
+            if self._closed.wait(_POLL_SECONDS):
                 return
 
     @property
@@ -94,15 +94,15 @@ class Connection:
         """At once, however busy the worker's threads are."""
         return self._client.run(function, *arguments, workers=[worker], callback_timeout=_CALL_SECONDS)[worker]
 
-    def vet(self, worker: str) -> None:
+    def check(self, worker: str) -> None:
         def ask() -> None:
             facts, fault = None, ""
             try:
-                build, facts = self._run_on(worker, guest.vet, self._visit, self.build)
+                build, facts = self._run_on(worker, worker_session.check, self._spec, self.build)
                 fault = "" if build == self.build else f"it runs cube-tui {build}, and this is {self.build}"
             except Exception as error:
                 fault = _cause(error)
-            self.news.put(("vetted", worker, facts, fault))
+            self.inbox.put(("checked", worker, facts, fault))
 
         _in_the_background(ask)
 
@@ -111,8 +111,8 @@ class Connection:
 
         def deliver() -> None:
             while True:
-                with contextlib.suppress(Exception):  # a worker's loss shows in the census
-                    self._run_on(worker, guest.obey, self._visit.topic, self._orders[worker].get())
+                with contextlib.suppress(Exception):  # a worker's loss shows in the next poll
+                    self._run_on(worker, worker_session.obey, self._spec.topic, self._orders[worker].get())
 
         if worker not in self._orders:
             self._orders[worker] = queue.SimpleQueue()
@@ -121,23 +121,23 @@ class Connection:
 
     def submit(self, name: str, workers: list[str], function: Callable[..., None], *arguments: Any) -> Any:
         """It runs on one of these workers, until its future is released."""
-        key = f"{function.__name__}-{self._visit.topic}-{name}"
+        key = f"{function.__name__}-{self._spec.topic}-{name}"
         future = self._client.submit(function, *arguments, key=key, workers=workers, allow_other_workers=False)
         future.add_done_callback(self._on_end)
         return future
 
     def _on_end(self, future: Any) -> None:
         if future.status == "error":
-            self.news.put(("raised", future, future.exception()))
+            self.inbox.put(("raised", future, future.exception()))
 
     def close(self) -> None:
         self._closed.set()
         if self._client is not None and not self.is_lost:
             with contextlib.suppress(Exception):
-                self._forget_events(_FAREWELL_SECONDS)
+                self._forget_events(_CLOSE_SECONDS)
         if self._client is not None:
             with contextlib.suppress(Exception):
-                self._client.close(_FAREWELL_SECONDS)
+                self._client.close(_CLOSE_SECONDS)
 
 
 def _check_tls_settings() -> None:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cube_tui.cluster import ClusterError
-from cube_tui.cluster.crew import Crew, Member
-from cube_tui.ingest.cluster_reader import Likeness, ReaderGuest, ReaderSettings, likeness, readers
+from cube_tui.cluster.worker_set import Member, WorkerSet
+from cube_tui.ingest.cluster_reader import Likeness, ReaderSession, ReaderSettings, likeness, readers
 from cube_tui.ingest.read import Job, Outcome
 from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.workers import Pool, Worker, failed_outcome
@@ -27,11 +27,11 @@ class _Share(NamedTuple):
 class ClusterPool(Pool):
     is_remote = True
 
-    def __init__(self, address: str, patience: float, roots: Sequence[str]) -> None:
+    def __init__(self, address: str, timeout: float, roots: Sequence[str]) -> None:
         """Returns when the workers that are there have been looked at, and some are ready."""
         super().__init__(may_fork=False)
         settings = ReaderSettings(os.getcwd(), [root for root in roots if likeness(root) is not None])
-        self._crew: Crew[_Share] = Crew(address, patience, ReaderGuest, settings, self)
+        self._cluster: WorkerSet[_Share] = WorkerSet(address, timeout, ReaderSession, settings, self)
         self._out: list[_Share] = []
         self._finished: list[tuple[Job, Outcome]] = []
         self._pickled: tuple[Scheme | None, bytes] = None, b""
@@ -39,9 +39,9 @@ class ClusterPool(Pool):
         self._notices: list[Notice] = []
         self._scorer_troubles: dict[str, str] = {}  # by worker
         try:
-            while not self._crew.has_gathered() or self._crew.members("vetting"):
+            while not self._cluster.is_ready() or self._cluster.members("checking"):
                 self._take_turn(_TURN_SECONDS)
-                if self._notices and self._crew.is_deserted:
+                if self._notices and self._cluster.has_no_worker:
                     faults = "; ".join(f"{notice.path}: {notice.message}" for notice in self._notices)
                     raise ClusterError(f"no worker of {address} can be used: {shorten(faults, 2000)}")
         except BaseException:
@@ -59,16 +59,16 @@ class ClusterPool(Pool):
         return [*(Notice("error", path, trouble) for trouble in told), *self._notices]
 
     def _take_turn(self, seconds: float) -> None:
-        crew = self._crew
-        crew.listen(seconds)
-        crew.insist_on_workers()
-        for member in crew.members("vetted"):
+        cluster = self._cluster
+        cluster.listen(seconds)
+        cluster.require_a_worker()
+        for member in cluster.members("checked"):
             unseen, other = member.facts["unseen"], {*map(tuple, member.facts["readers"])} ^ {*readers()}
             self._notices += [Notice("error", root, f"worker {member.name} cannot see it") for root in unseen]
             if other and not unseen:
                 self.on_unfit(member, f"its readers differ from ours: {', '.join(sorted({name for name, _ in other}))}")
-            (crew.dismiss if unseen or other else crew.invite)(member)
-        self.size = max(1, _JOBS_A_THREAD * crew.threads)
+            (cluster.exclude if unseen or other else cluster.start_session)(member)
+        self.size = max(1, _JOBS_A_THREAD * cluster.threads)
 
     def free_places(self) -> list[Worker | None]:
         return [None] * (self.size - len(self._out))
@@ -78,7 +78,7 @@ class ClusterPool(Pool):
             self._pickled = scheme, pickle.dumps(scheme)
         share = _Share(job, scheme, {path: None if path in self._growing else likeness(path) for path in job.paths})
         self._out.append(share)
-        self._crew.submit(share, pickle.dumps((self._pickled[1], job, [share.seen[path] for path in job.paths])))
+        self._cluster.submit(share, pickle.dumps((self._pickled[1], job, [share.seen[path] for path in job.paths])))
         job.traces = {}
         self.in_flight.update(job.paths)
 
@@ -126,7 +126,7 @@ class ClusterPool(Pool):
     def on_said(self, member: Member, data: bytes) -> None:
         member.state = "ready"
 
-    def on_gone(self, member: Member, had_arrived: bool) -> None:
+    def on_gone(self, member: Member, had_started: bool) -> None:
         """The others read its files, and the output is the same."""
 
     def on_interrupted(self, share: _Share, member: Member) -> None:
@@ -134,9 +134,9 @@ class ClusterPool(Pool):
 
     def abandon(self) -> list[str]:
         for share in self._out:
-            self._crew.withdraw(share)
+            self._cluster.withdraw(share)
         self._out, self._finished = [], []
         return super().abandon()
 
     def close(self) -> None:
-        self._crew.close()
+        self._cluster.close()

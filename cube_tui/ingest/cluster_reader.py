@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cube_tui.cluster.guest import POLL_SECONDS, Guest
+from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
 from cube_tui.formats import registry
 from cube_tui.ingest.read import Outcome
 from cube_tui.ingest.scheme import Scheme
@@ -45,9 +45,9 @@ def readers() -> list[tuple[str, int]]:
     return [(reader.name, reader.version) for reader in registry.installed()[0]]
 
 
-class ReaderGuest(Guest):
+class ReaderSession(WorkerSession):
     @staticmethod
-    def vet(settings: ReaderSettings) -> dict[str, Any]:
+    def check(settings: ReaderSettings) -> dict[str, Any]:
         return {"unseen": [root for root in settings.roots if likeness(root) is None], "readers": readers()}
 
     def __init__(self, settings: ReaderSettings, say: Callable[[bytes], None]) -> None:

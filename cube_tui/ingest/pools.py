@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cube_tui.cluster import PATIENCE_SECONDS
+from cube_tui.cluster import TIMEOUT_SECONDS
 from cube_tui.ingest.workers import Pool
 from cube_tui.protocol.requests import Sources
 
@@ -12,4 +12,4 @@ def pool_for(sources: Sources, roots: Sequence[str]) -> Pool:
         return Pool(may_fork=not sources.watch)
     from cube_tui.ingest.cluster_pool import ClusterPool
 
-    return ClusterPool(sources.cluster, sources.cluster_seconds or PATIENCE_SECONDS, roots)
+    return ClusterPool(sources.cluster, sources.cluster_seconds or TIMEOUT_SECONDS, roots)

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import NamedTuple
 
-from cube_tui.cluster import PATIENCE_SECONDS
+from cube_tui.cluster import TIMEOUT_SECONDS
 
 
 class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the cube's start twice
@@ -28,7 +28,7 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     module: str = ""  # what the interpreter is to look up, once the name has been resolved
     folder: str = ""  # where it runs, if not here
     cluster: str = ""  # a Dask scheduler's address
-    cluster_timeout: float = PATIENCE_SECONDS
+    cluster_timeout: float = TIMEOUT_SECONDS
 
 
 def choose_python(wanted: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Gets a run's jobs done on a Dask cluster. Each worker's deputy runs them, and their events come back here."""
+"""Gets a run's jobs done on a Dask cluster. Each worker's supervisor runs them, and their events come back here."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from cube_tui.cluster import ClusterError
-from cube_tui.cluster.crew import Crew, Member
+from cube_tui.cluster.worker_set import Member, WorkerSet
+from cube_tui.suites.cluster_session import SuiteSession
 from cube_tui.suites.cube_versions import identify, is_same_version, version_text
-from cube_tui.suites.deputy_guest import DeputyGuest
 from cube_tui.suites.host import fingerprint
 from cube_tui.suites.jobs import Job, ResetJob
 from cube_tui.suites.options import SuiteOptions, choose_python
@@ -28,7 +28,7 @@ class Spread(Dispatcher):
         super().__init__(recorder)
         self._options = options._replace(folder=options.folder or os.getcwd())
         self._on_source = on_source
-        self._crew: Crew[Job] | None = None
+        self._cluster: WorkerSet[Job] | None = None
         self._cube: Record | None = None  # the version that a worker must have
         self._whose = ""
         self._faults: list[tuple[str, Record]] = []  # of the workers that were left out, until they are told
@@ -37,13 +37,13 @@ class Spread(Dispatcher):
         self._waiting: deque[Job] = deque()
         self._out: list[Job] = []
         self._closed: set[Member] = set()
-        self._has_opening: dict[int, Member] = {}  # by task: the reset check compares with an episode's own reset
+        self._first_reset_on: dict[int, Member] = {}  # by task: the reset check compares with an episode's own reset
         self._is_broken = False
 
     @property
-    def crew(self) -> Crew[Job]:
-        assert self._crew is not None
-        return self._crew
+    def cluster(self) -> WorkerSet[Job]:
+        assert self._cluster is not None
+        return self._cluster
 
     def _enter(self, stage: str) -> None:
         self._stage = stage
@@ -54,12 +54,12 @@ class Spread(Dispatcher):
         self._enter("cluster")
         settings = {"name": self.recorder.header["name"], "options": options._asdict()}
         settings["python_is_named"] = options.python != choose_python()
-        self._crew = crew = Crew(options.cluster, options.cluster_timeout, DeputyGuest, settings, self)
+        self._cluster = cluster = WorkerSet(options.cluster, options.cluster_timeout, SuiteSession, settings, self)
         if "error" not in (here := identify(options)):
             self._cube, self._whose = here, "this machine has"
             self._on_source(here)
         try:
-            while not (self.cancelled() or crew.has_gathered() or (self._faults and crew.is_deserted)):
+            while not (self.cancelled() or cluster.is_ready() or (self._faults and cluster.has_no_worker)):
                 self._take_turn()
         except ClusterError as error:
             self._is_broken = True
@@ -70,26 +70,26 @@ class Spread(Dispatcher):
         return failure
 
     def _take_turn(self) -> None:
-        crew = self.crew
-        crew.listen(_TURN_SECONDS)
-        crew.insist_on_workers()
-        vetted = crew.members("vetted")
-        if vetted and self._cube is None and not crew.members("vetting"):
-            cubes = [member.facts for member in vetted if "error" not in member.facts]
+        cluster = self.cluster
+        cluster.listen(_TURN_SECONDS)
+        cluster.require_a_worker()
+        checked = cluster.members("checked")
+        if checked and self._cube is None and not cluster.members("checking"):
+            cubes = [member.facts for member in checked if "error" not in member.facts]
             self._cube = max(cubes, key=lambda one: sum(is_same_version(one, other) for other in cubes), default=None)
             self._whose = "the run uses"
-        for member in vetted:
+        for member in checked:
             if "error" in member.facts:
                 self._leave_out(member, "CubeMissing", member.facts["error"])
             elif self._cube and not is_same_version(member.facts, self._cube):
                 versions = f"{version_text(member.facts)}, where {self._whose} {version_text(self._cube)}"
                 self._leave_out(member, "OtherVersion", f"it has another version of the cube: {versions}")
             elif self._cube and self._needs_another_worker():
-                crew.invite(member)
+                cluster.start_session(member)
 
     def _needs_another_worker(self) -> bool:
         """Setting a benchmark up may start a VM."""
-        engaged = self.crew.members("invited", "arrived", "ready")
+        engaged = self.cluster.members("starting", "started", "ready")
         if 0 < self._options.workers <= len(engaged):
             return False
         return not engaged or self.ready is None or bool(self._waiting)
@@ -99,10 +99,10 @@ class Spread(Dispatcher):
 
     def _leave_out_for(self, member: Member, failure: Record) -> None:
         self._faults.append((member.name, failure))
-        if member.state == "arrived":  # its deputy may have a benchmark to close, and is waited for
-            self.crew.order(member, {"do": "cancel"})
+        if member.state == "started":  # its supervisor may have a benchmark to close, and is waited for
+            self.cluster.order(member, {"do": "cancel"})
         else:
-            self.crew.dismiss(member)
+            self.cluster.exclude(member)
 
     def _first_fault(self) -> Record:
         """With the names of all the workers that share it."""
@@ -128,7 +128,7 @@ class Spread(Dispatcher):
         serial = workers == 1 or len({job.task for job in jobs}) == 1
         if jobs and not self.cancelled() and not self._is_broken:
             self._enter(stage)
-            if stage == "stress" and (threads := self.crew.threads) < min(workers, len(jobs)):
+            if stage == "stress" and (threads := self.cluster.threads) < min(workers, len(jobs)):
                 message = (
                     f"stress with {workers} workers had only {threads} at once, for want of threads on the cluster"
                 )
@@ -136,7 +136,7 @@ class Spread(Dispatcher):
         try:
             while not self.cancelled() and not self._is_broken and (self._waiting or self._out):
                 # No more than can run: Dask then puts each on a free worker, and on one that has only just come.
-                while self._waiting and len(self._out) < min(self.crew.threads, workers or len(jobs)):
+                while self._waiting and len(self._out) < min(self.cluster.threads, workers or len(jobs)):
                     self._submit(self._waiting.popleft(), serial)
                 self._take_turn()
                 self._tell_faults()
@@ -144,15 +144,15 @@ class Spread(Dispatcher):
             self._break_off(error)
         for job in (*self._out, *self._waiting):
             job.cancel()
-            self.crew.withdraw(job)
+            self.cluster.withdraw(job)
         self._out, self._waiting = [], deque()
 
     def _submit(self, job: Job, serial: bool) -> None:
         work = {"kind": type(job).__name__, "index": job.index, "task": job.task, "remember": job.remember}
         self._out.append(job)
         work |= {"stage": self._stage, "serial": serial}
-        preferred = self._has_opening.get(job.index) if isinstance(job, ResetJob) else None
-        self.crew.submit(job, json.dumps(work).encode(), preferred=preferred)
+        preferred = self._first_reset_on.get(job.index) if isinstance(job, ResetJob) else None
+        self.cluster.submit(job, json.dumps(work).encode(), preferred=preferred)
 
     def _break_off(self, error: ClusterError) -> None:
         self._is_broken = True
@@ -162,11 +162,11 @@ class Spread(Dispatcher):
         for job in [job for job in (*self._waiting, *self._out) if job.key == order["episode"]]:
             if order.get("do") == "cancel":
                 job.cancel()
-                self.crew.withdraw(job)
+                self.cluster.withdraw(job)
                 (self._out if job in self._out else self._waiting).remove(job)
-            elif found := self.crew.whereabouts(job):
+            elif found := self.cluster.locate(job):
                 details = {name: order.get(name) for name in ("do", "name", "arguments")}
-                self.crew.order(found[1], {**details, "job": found[0]})
+                self.cluster.order(found[1], {**details, "job": found[0]})
 
     def on_unfit(self, member: Member, why: str) -> None:
         self._leave_out(member, "UnfitWorker", why)
@@ -174,7 +174,7 @@ class Spread(Dispatcher):
     def on_said(self, member: Member, data: bytes) -> None:
         for said in map(json.loads, data.splitlines()):
             kind = said.pop("say")
-            if kind == "event" and (job := self.crew.item_of(said["ticket"], member)):
+            if kind == "event" and (job := self.cluster.item_of(said["ticket"], member)):
                 job.follow(said["event"], member.name)
             elif kind == "record":
                 self._on_record(member, said["kind"], said["fields"])
@@ -205,23 +205,23 @@ class Spread(Dispatcher):
             self.fail_suite(fields["stage"], {**error, "message": f"on worker {member.name}: {error['message']}"})
         elif kind not in self._told:
             self._told.add(kind)
-            if fields.pop("fingerprint", None):  # a deputy has only some of the settings
+            if fields.pop("fingerprint", None):  # a worker has only some of the settings
                 fields["fingerprint"] = fingerprint(self.recorder.header, fields)
             self.recorder.write(kind, **fields)
 
-    def on_gone(self, member: Member, had_arrived: bool) -> None:
-        if had_arrived and member not in self._closed:
+    def on_gone(self, member: Member, had_started: bool) -> None:
+        if had_started and member not in self._closed:
             message = "benchmark.close() may not have run there: check for VMs or containers left over"
             self.recorder.write("warning", message=f"worker {member.name} was lost, and {message}")
 
     def on_done(self, job: Job, member: Member, result: bytes) -> None:
         self._out.remove(job)
         if job.remember and job.was_reset:
-            self._has_opening.setdefault(job.index, member)
+            self._first_reset_on.setdefault(job.index, member)
 
     def on_interrupted(self, job: Job, member: Member) -> None:
         if job.ended:  # it has its verdict, and counts once
-            self.crew.withdraw(job)
+            self.cluster.withdraw(job)
             self._out.remove(job)
         elif job.started:
             job.rerun(f"run again, as worker {member.name} was lost")
@@ -231,7 +231,7 @@ class Spread(Dispatcher):
         self._out.remove(job)
 
     def stop(self) -> None:
-        if self._crew is None:
+        if self._cluster is None:
             return
         try:
             self._close_benchmarks()
@@ -239,23 +239,23 @@ class Spread(Dispatcher):
             if not self._is_broken:
                 self._break_off(error)
         self._tell_faults()
-        self.crew.close()
+        self.cluster.close()
 
     def _close_benchmarks(self) -> None:
-        crew, ordered = self.crew, dict[Member, str]()
-        for member in crew.members("vetted", "invited"):
-            crew.dismiss(member)
-        if crew.members("arrived", "ready"):
+        cluster, ordered = self.cluster, dict[Member, str]()
+        for member in cluster.members("checked", "starting"):
+            cluster.exclude(member)
+        if cluster.members("started", "ready"):
             self._enter("close")
         deadline = time.monotonic() + self._options.close_timeout + _CLOSING_SLACK_SECONDS
-        while (remaining := crew.members("arrived", "ready")) and time.monotonic() < deadline:
+        while (remaining := cluster.members("started", "ready")) and time.monotonic() < deadline:
             if self.cancelled() and self.forcing:
                 deadline = min(deadline, time.monotonic() + _KILL_SECONDS)
             for member in remaining:
                 if ordered.get(member) != (do := "kill" if self.forcing else "cancel"):
                     ordered[member] = do
-                    crew.order(member, {"do": do})
-            crew.listen(_TURN_SECONDS)
+                    cluster.order(member, {"do": do})
+            cluster.listen(_TURN_SECONDS)
         for member in remaining:
             message = f"worker {member.name} did not say that it had closed: check for VMs or containers left over"
             self.fail_suite("benchmark.close()", {"type": "timeout", "message": message})

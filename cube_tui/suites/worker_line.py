@@ -1,4 +1,4 @@
-"""JSON lines between a Dask worker and the deputy that it has started. Neither ever waits to write."""
+"""JSON lines between a Dask worker and the supervisor that it has started. Neither ever waits to write."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ import threading
 
 from cube_tui.suites.recorder import Record
 
-_LAST_WORDS_SECONDS = 30.0
+_FLUSH_SECONDS = 30.0
 
 
 class Line:
@@ -60,5 +60,5 @@ class Line:
     def finish(self) -> None:
         """Lets what has been sent get out first."""
         self._outbox.put(b"")
-        self._writer.join(_LAST_WORDS_SECONDS)
+        self._writer.join(_FLUSH_SECONDS)
         self._socket.close()

@@ -12,7 +12,9 @@ from waiting import until
 @pytest.fixture(scope="session")
 def _dask():
     if find_spec("distributed") is None:
-        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)("install cube-tui[cluster]")
+        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)(
+            "needs Dask: pip install '.[cluster]'"
+        )
 
 
 @pytest.fixture(scope="module")

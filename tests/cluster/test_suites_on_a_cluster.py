@@ -340,6 +340,17 @@ def test_a_scheduler_that_is_not_there_is_named_and_can_be_given_up_on(cli, cube
 
 
 @pytest.mark.usefixtures("_dask")
+def test_a_cluster_that_cannot_be_used_is_not_held_against_the_cube(cli, cube):
+    name = cube()
+    cli("test", name)
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        said = cli("test", name, "--cluster", address, "--cluster-timeout", "0.2", code=2).stdout
+    assert "did not start" in said and "since it passed" not in said
+
+
+@pytest.mark.usefixtures("_dask")
 @pytest.mark.parametrize("address", ["", "head-node", "tcp://127.0.0.1:99999"])
 def test_what_is_no_address_is_refused(cli, address):
     assert "is not a scheduler's address" in cli("test", "x", "--cluster", address, code=2).stderr
@@ -354,4 +365,4 @@ def test_without_dask_nothing_needs_it_and_the_flag_says_what_to_install(cube):
     assert run("test", cube()).returncode == run("score", *recorded_runs()).returncode == 0
     for command in ("test", "run", "score"):
         refused = run(command, "x", "--cluster", "127.0.0.1:1")
-        assert refused.returncode == 2 and "pip install 'cube-tui[cluster]'" in refused.stderr
+        assert refused.returncode == 2 and "cube-tui[cluster]" in refused.stderr and "pip install" in refused.stderr

@@ -1,4 +1,4 @@
-"""Inside a Dask worker: starts a deputy, hands it the episodes that Dask puts here, and passes on what it says."""
+"""Inside a Dask worker: starts a supervisor, hands it the episodes that Dask puts here, and passes on what it says."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import subprocess
 import threading
 from collections.abc import Callable
 
-from cube_tui.cluster.guest import POLL_SECONDS, Guest
+from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
 from cube_tui.spawn import helper_command
 from cube_tui.suites.cube_versions import identify, on_this_machine
 from cube_tui.suites.options import SuiteOptions
@@ -23,9 +23,9 @@ def _options(settings: Record) -> SuiteOptions:
     return on_this_machine(SuiteOptions(**settings["options"]), settings["python_is_named"])
 
 
-class DeputyGuest(Guest):
+class SuiteSession(WorkerSession):
     @staticmethod
-    def vet(settings: Record) -> Record:
+    def check(settings: Record) -> Record:
         return identify(_options(settings))
 
     def __init__(self, settings: Record, say: Callable[[bytes], None]) -> None:
@@ -34,15 +34,15 @@ class DeputyGuest(Guest):
         header["settings"] |= {"tasks": (), "first": ()}  # they may be too many for a command line
         ours, theirs = socket.socketpair()
         with theirs:
-            deputy = subprocess.Popen(
-                helper_command("cube_tui.suites.deputy", theirs.fileno(), json.dumps(header)),
+            supervisor = subprocess.Popen(
+                helper_command("cube_tui.suites.worker_supervisor", theirs.fileno(), json.dumps(header)),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 env=dict(setting for setting in os.environ.items() if setting != _NANNYS_HASH_SEED),
                 start_new_session=True,
             )
-        threading.Thread(target=deputy.wait, daemon=True).start()
+        threading.Thread(target=supervisor.wait, daemon=True).start()
         self._line = Line(ours.detach())
         self._awaited: dict[int, threading.Event] = {}
 
@@ -69,6 +69,6 @@ class DeputyGuest(Guest):
         self._line.send(order)
 
     def leave(self) -> None:
-        """The deputy then closes the benchmark."""
+        """The supervisor then closes the benchmark."""
         self._line.cut()
         self._line.finish()

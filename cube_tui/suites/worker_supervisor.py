@@ -1,4 +1,4 @@
-"""The supervisor's stand-in on a Dask worker. It holds the cube and the deadlines there, and reports every event.
+"""A run's supervisor on one Dask worker. It holds the cube and the deadlines there, and reports every event.
 
 It is a process of its own, as it ends all that descends from it, and as it must outlive a worker that is killed.
 """
@@ -21,8 +21,8 @@ from cube_tui.suites.worker_line import Line
 _IDLE_SECONDS = 0.05
 
 
-class _Unheard(Recorder):
-    """For the jobs here. Their twins in the supervisor write the journal."""
+class _NullRecorder(Recorder):
+    """For the jobs here. Their twins in the run's own supervisor write the journal."""
 
     def _append(self, name: str, data: bytes) -> None:
         pass
@@ -34,7 +34,7 @@ class _Unheard(Recorder):
         pass
 
 
-class _Relay(_Unheard):
+class _Relay(_NullRecorder):
     def __init__(self, header: Record, line: Line) -> None:
         super().__init__("", -1, header)
         self._line = line
@@ -53,10 +53,10 @@ class _Relay(_Unheard):
         return [order for order in orders if "job" not in order] + [{"do": "cancel"}] * self._line.is_cut
 
 
-class Deputy:
+class WorkerSupervisor:
     def __init__(self, header: Record, line: Line) -> None:
         self._line, self._options = line, SuiteOptions(**header["settings"])
-        self._relay, self._unheard = _Relay(header, line), _Unheard("", -1, header)
+        self._relay, self._null_recorder = _Relay(header, line), _NullRecorder("", -1, header)
         self.scheduler = Scheduler(self._relay, self._options, None)
         self._jobs: dict[int, Job] = {}  # by ticket
         self._printed: dict[int, str] = {}
@@ -97,7 +97,7 @@ class Deputy:
             if order["do"] == "take":
                 ticket, work = order["job"], order["work"]
                 # Keyed by ticket, so that each kind of job can be steered and cancelled.
-                job = KINDS[work["kind"]](self._unheard, self._options, work["index"], work["task"], str(ticket))
+                job = KINDS[work["kind"]](self._null_recorder, self._options, work["index"], work["task"], str(ticket))
                 job.remember, job.witness = work["remember"], partial(self._tell, ticket)
                 self._stage, self._serial = work["stage"], work["serial"]
                 self._jobs[ticket] = job
@@ -120,15 +120,15 @@ def main(descriptor: str, header: str) -> None:
     os.set_inheritable(int(descriptor), False)
     line = Line(int(descriptor))
     try:
-        deputy = Deputy(json.loads(header), line)
+        supervisor = WorkerSupervisor(json.loads(header), line)
         for number in (signal.SIGTERM, signal.SIGINT):  # as when Slurm ends the job: to the run, the worker is lost
             signal.signal(number, lambda *_: line.cut())
         signal.signal(signal.SIGHUP, lambda *_: None)
-        deputy.run()
+        supervisor.run()
         line.send({"say": "closed"})
     except Exception as error:
         with contextlib.suppress(Exception):
-            failure = {"type": type(error).__name__, "message": f"the supervisor's deputy failed: {error}"}
+            failure = {"type": type(error).__name__, "message": f"its supervisor failed: {error}"}
             line.send({"say": "record", "kind": "suite_failure", "fields": {"stage": "cluster", "error": failure}})
     line.finish()
     os._exit(0)

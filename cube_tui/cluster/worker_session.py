@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker. A command keeps one guest on each worker, which does that worker's share."""
+"""What runs inside a Dask worker. A command keeps one session on each worker, which does that worker's share."""
 
 import asyncio
 import contextlib
@@ -18,11 +18,11 @@ from cube_tui.spawn import PACKAGE
 POLL_SECONDS = 0.05
 
 
-class Guest:
+class WorkerSession:
     """Its methods are called from several threads."""
 
     @staticmethod
-    def vet(settings: Any) -> Any:
+    def check(settings: Any) -> Any:
         """What there is to know of this worker before it is used."""
         raise NotImplementedError
 
@@ -44,15 +44,15 @@ class Guest:
         raise NotImplementedError
 
 
-class Visit(NamedTuple):
-    """It names the guest and holds its settings pickled, so that the scheduler need import neither."""
+class SessionSpec(NamedTuple):
+    """It names the session and holds its settings pickled, so that the scheduler need import neither."""
 
     topic: str
-    guest: str  # MODULE:CLASS
+    session: str  # MODULE:CLASS
     settings: bytes
 
 
-_guests: dict[str, Guest] = {}  # by topic
+_sessions: dict[str, WorkerSession] = {}  # by topic
 
 
 @functools.cache  # a worker keeps running the code that it loaded, whatever is installed later
@@ -64,11 +64,11 @@ def build() -> str:
     return f"{__version__} ({code:08x})"
 
 
-async def vet(visit: Visit, wanted_build: str) -> tuple[str, Any]:
+async def check(spec: SessionSpec, wanted_build: str) -> tuple[str, Any]:
     def look() -> tuple[str, Any]:
         if (found := build()) != wanted_build:
             return found, None
-        return found, pkgutil.resolve_name(visit.guest).vet(pickle.loads(visit.settings))
+        return found, pkgutil.resolve_name(spec.session).check(pickle.loads(spec.settings))
 
     return await asyncio.to_thread(look)  # off the worker's event loop
 
@@ -90,34 +90,34 @@ class _Task:
         return is_open and task is not None and task.state != "cancelled"
 
 
-def stay(visit: Visit) -> None:
-    """The task that keeps the guest. It takes up none of the worker's threads."""
-    task = _Task(visit.topic)
+def run_session(spec: SessionSpec) -> None:
+    """The task that keeps the session. It takes up none of the worker's threads."""
+    task = _Task(spec.topic)
     secede()
-    guest = pkgutil.resolve_name(visit.guest)(pickle.loads(visit.settings), lambda data: task.tell("said", 0, data))
-    _guests[visit.topic] = guest
+    session = pkgutil.resolve_name(spec.session)(pickle.loads(spec.settings), lambda data: task.tell("said", 0, data))
+    _sessions[spec.topic] = session
     try:
-        task.tell("arrived")
-        while task.is_wanted() and guest.serve():
+        task.tell("started")
+        while task.is_wanted() and session.serve():
             pass
     finally:
-        del _guests[visit.topic]
+        del _sessions[spec.topic]
         task.tell("left")
-        guest.leave()
+        session.leave()
 
 
 def do(topic: str, ticket: int, work: bytes) -> None:
-    """The result goes out as an event, behind all that the guest has said. So Dask holds nothing it could lose."""
+    """The result goes out as an event, behind all that the session has said. So Dask holds nothing it could lose."""
     task, result = _Task(topic), None
-    if guest := _guests.get(topic):
+    if session := _sessions.get(topic):
         task.tell("took", ticket)
-        result = guest.do(ticket, work, task.is_wanted)
+        result = session.do(ticket, work, task.is_wanted)
     task.tell("undone" if result is None else "done", ticket, result or b"")
 
 
 def obey(topic: str, order: Any) -> None:
-    if guest := _guests.get(topic):
-        guest.obey(order)
+    if session := _sessions.get(topic):
+        session.obey(order)
 
 
 def forget_events(topic: str, dask_scheduler: Any) -> None:
