@@ -39,22 +39,22 @@ def two_runs(parent: str, episodes: int) -> str:
 
 class Comparing(Bench):
     def compared_in_the_dashboard(self) -> None:
-        root = two_runs(self.scratch, self.episodes)
+        root = two_runs(self.scratch, self.most)
         with Terminal([CUBE_TUI, "watch", root]) as terminal:
-            until_shown(terminal, checked(2 * self.episodes))
+            until_shown(terminal, checked(2 * self.most))
             terminal.linger(3)  # the index is saved meanwhile
             started = time.perf_counter()
             terminal.type("3")
-            verdict = until_shown(terminal, f"(?s){self.episodes:,} tasks scored in both.*By topic.*▸ task-") - started
+            verdict = until_shown(terminal, f"(?s){self.most:,} tasks scored in both.*By topic.*▸ task-") - started
             regrouped = answer_time(terminal, ["=", "level"], r"\[by level\]")
         measured = f"{verdict:.2f} s to the verdict, its split and the tasks; {regrouped:.2f} s to another breakdown"
-        report(f"Compare, two runs of {self.episodes:,}", "< 1 s", measured, max(verdict, regrouped) < 1)
+        report(f"Compare, two runs of {self.most:,}", "< 1 s", measured, max(verdict, regrouped) < 1)
 
     def compared_by_the_command(self) -> None:
-        root = two_runs(self.scratch, self.episodes)
+        root = two_runs(self.scratch, self.most)
         command = [CUBE_TUI, "compare", *(os.path.join(root, f"{model}.jsonl") for model in "ab")]
         self.forget()
         cold = seconds(*command)
         text, as_json = medians(lambda: seconds(*command), lambda: seconds(*command, "--json"), times=3)
         measured = f"{text:.2f} s, or {as_json:.2f} s with `--json`; {cold:.1f} s if both must be read first"
-        report(f"Warm `compare`, two runs of {self.episodes:,}", "< 1 s", measured, max(text, as_json) < 1)
+        report(f"Warm `compare`, two runs of {self.most:,}", "< 1 s", measured, max(text, as_json) < 1)

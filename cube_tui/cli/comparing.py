@@ -22,13 +22,16 @@ from cube_tui.text import count
 _TASKS, _GRID_ROWS, _GROUPS = 10, 20, 40  # that are printed unasked
 
 
+def _paths_are_sides(args: argparse.Namespace) -> bool:
+    return len(args.paths) > 1 and not args.across
+
+
 def _request(args: argparse.Namespace) -> Compare:
     if args.json and args.markdown:
         raise CommandError("choose one of --json and --markdown")
-    as_paths = len(args.paths) > 1 and not args.across
     sides = Sides(
         query=query_from(args),
-        paths=tuple(args.paths) * as_paths,
+        paths=tuple(args.paths) * _paths_are_sides(args),
         across=args.across or "run",
         pair_by=tuple(args.pair_by),
     )
@@ -78,6 +81,12 @@ def _leaderboard_lines(answer: Leaderboard) -> Iterator[Line]:
     yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))
 
 
+def _is_in_order(answer: Comparison, args: argparse.Namespace) -> bool:
+    """Whether A is known to come first, and not just by its name."""
+    a, b = (side.started for side in answer.sides)
+    return _paths_are_sides(args) or bool(a and b and a < b)
+
+
 def _objections(answer: Compared, args: argparse.Namespace) -> Iterator[tuple[str, str]]:
     """Why it could not be checked, each with what is at fault."""
     nothing = f"no episode matches {' '.join(args.where)}" if args.where else "no episode found"
@@ -92,6 +101,8 @@ def _objections(answer: Compared, args: argparse.Namespace) -> Iterator[tuple[st
         yield " ".join(args.paths), "no task has a score in both"
     elif args.fail_on_regression and answer.difference.interval is None:
         yield "--fail-on-regression", "one task gives no interval"
+    elif args.fail_on_regression and not _is_in_order(answer, args):
+        yield "--fail-on-regression", "nothing says which is the baseline; name two paths, the baseline first"
     elif args.fail_on_regression and answer.mixes_metrics:
         yield "--fail-on-regression", "the scores are different metrics; choose one with --metric"
     elif args.fail_on_regression and answer.difference.sign >= 0 and not args.allow_partial:

@@ -87,7 +87,10 @@ class Episodes:
         sides = np.array([places.get(key, -1) for key in known], np.intp)[codes]
         self.rows = np.flatnonzero(self.selection.counted & (sides >= 0))
         self.side = sides[self.rows]
-        self.sides = [Side(name=runs.names.get(key, split_key(key)[0]), runs=[key]) for key in keys]
+        starts = {one.key: one.plan.record.started for one in runs.standings.values()}
+        self.sides = [
+            Side(name=runs.names.get(key, split_key(key)[0]), runs=[key], started=starts.get(key)) for key in keys
+        ]
 
     def _take_values(self, name: str) -> None:
         rows = np.flatnonzero(self.selection.counted)

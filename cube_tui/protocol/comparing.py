@@ -46,6 +46,7 @@ class Side(Struct, kw_only=True):
     name: str
     runs: list[str] = []  # by key
     value: Any = None  # of the field that it is compared across
+    started: float | None = None  # if it is a run that records it
     model: str = ""  # empty if it has several
     agent: str = ""
     partial: Shortfall | None = None

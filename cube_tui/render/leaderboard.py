@@ -14,7 +14,7 @@ from cube_tui.text import NOTHING, count, duration, money, score_text
 
 UNCORRECTED = "BEHIND is paired by task. * is a clear gap, uncorrected for the run count."
 _WORD_OR_GAP = re.compile(r"\d+(?:\.\d+)+\w*|[^\W_]+|.", re.DOTALL)
-_TITLE_WIDTH = 8  # that a run keeps in the grid, however many there are
+_TITLE_WIDTH = 9  # that a run keeps in the grid, however many there are
 
 
 def headline(answer: Leaderboard) -> Line:
@@ -119,7 +119,7 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
     shown = [(place, standing.side) for place, standing in _places(answer) if standing.in_grid]
     names = _telling_parts([answer.sides[side].name for _, side in shown])
     for (place, side), name in list(zip(shown, names, strict=True))[first:]:
-        cell, title = partial(_cell, side), f"{place}:{name}"
+        cell, title = partial(_cell, side), f"#{place} {name}" if place != NOTHING else name
         width = max(widest([cell(row)[0] for row in rows]), min(_TITLE_WIDTH, widest([title])))
         columns.append(Column(title, width, cell, most=widest([title]), rank=1))
     return columns

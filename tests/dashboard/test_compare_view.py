@@ -72,6 +72,14 @@ def test_from_the_verdict_to_a_group_its_tasks_and_the_two_conversations(dashboa
         app.sees("[2 Episodes]", "maths-0", "1 passed", "1 failed")
 
 
+def test_runs_with_no_times_are_a_and_b_as_they_were_named(dashboard):
+    two_logs()
+    with dashboard("watch", "logs/beta.jsonl", "logs/alpha.jsonl") as app:
+        app.sees("32 episodes")
+        app.press("3")
+        app.sees("beta → alpha")
+
+
 def test_a_large_screen_shows_the_groups_and_both_conversations_at_once(dashboard):
     two_logs()
     with dashboard("watch", "logs", size=(160, 45)) as app:

@@ -265,6 +265,10 @@ def test_one_path_has_its_earlier_run_as_a(compare):
         run(f"all/{name}.json", numbered(*rewards), {"path": name, "started": started}, run=name)
     found = compare("all")
     assert (found["a"]["name"], found["regressed"]) == ("old", ["t0"])
+    compare("all", "--fail-on-regression")
+    for name, reward in (("new", 0), ("old", 1)):  # by name alone, the regression would be a gain
+        run(f"undated/{name}.json", numbered(*[reward] * 9), run=name)
+    assert "which is the baseline" in compare("undated", "--fail-on-regression", code=2)["errors"][0]["message"]
 
 
 def test_scores_that_measure_different_things_are_pointed_out(compare):
@@ -347,7 +351,7 @@ def test_markdown_keeps_outside_text_as_text(cli):
 def test_the_grid_heads_each_run_by_what_tells_it_from_the_others(cli):
     names = {"big-3.1-step-500": (1, 1), "big-3.1-step-1000": (1, 0), "big-3.1-step-1500": (0, 1)}
     text = cli("compare", *(run(f"{name}.json", numbered(*own)) for name, own in names.items())).stdout
-    assert ["TASK", "SOLVED", "BY", "1:500", "2:1000", "2:1500"] in map(str.split, text.splitlines())
+    assert "TASK  SOLVED BY  #1 500  #2 1000  #2 1500" in text
 
 
 def test_a_leaderboard_ranks_only_runs_of_the_same_tasks_and_shows_what_nobody_solves(cli, compare):

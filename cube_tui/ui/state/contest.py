@@ -1,9 +1,11 @@
 """What Compare is asked to show: which sides, by which field, and narrowed to what."""
 
+import os
 from typing import Any
 
 from msgspec import structs
 
+from cube_tui.model.run import Run
 from cube_tui.protocol.comparing import Side, Sides
 from cube_tui.protocol.requests import Match, Query
 from cube_tui.ui.state.board import Board
@@ -58,8 +60,14 @@ class Contest:
         if self.across != "run":
             query = structs.replace(self.query, paths=tuple(self._board.paths) or self.query.paths)
             return Sides(query=query, across=self.across, values=chosen)
-        runs = sorted(self._board.runs, key=lambda run: (run.started or 0, run.name)) if not chosen else []
+        runs = sorted(self._board.runs, key=self._place) if not chosen else []
         return Sides(query=self.query, runs=chosen or tuple(run.key for run in runs))
+
+    def _place(self, run: Run) -> tuple[float, int, str]:
+        """The earlier first; with no times, as they were named on the command line."""
+        named = [os.path.join(os.path.abspath(path), "") for path in self._board.query.paths]
+        below = (place for place, path in enumerate(named) if os.path.join(run.path, "").startswith(path))
+        return run.started or 0, next(below, len(named)), run.name
 
     def match(self, sides: list[Side]) -> Match:
         """Their episodes."""
