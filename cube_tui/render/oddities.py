@@ -2,6 +2,7 @@
 
 from cube_tui.model.search import ODDITIES
 from cube_tui.protocol.requests import Match
+from cube_tui.protocol.searching import Oddities
 from cube_tui.render.lines import Line, Span, spread
 
 
@@ -11,6 +12,12 @@ def oddity_opens(word: str) -> tuple[str, tuple[Match, ...]]:
 
 def oddity_spans(word: str) -> list[Span]:
     return [("◆ ", "info"), (ODDITIES[word], "")]
+
+
+def oddities_in_brief(oddities: Oddities) -> str:
+    """For a pane too short to show their lines."""
+    counts = [f"{n:,}{'+' * (word in oddities.incomplete)} {word}" for word, n in oddities.counts.items()]
+    return "◆ " + ", ".join(counts) if counts else ""
 
 
 def oddity_line(word: str, number: int, at_least: bool, most: int, width: int) -> Line:

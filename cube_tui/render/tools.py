@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from cube_tui.model.episode import Status
 from cube_tui.protocol.requests import Match
 from cube_tui.protocol.searching import Oddities, Tools, ToolTotals
 from cube_tui.render.columns import Column
@@ -13,6 +14,15 @@ from cube_tui.render.sheets import Sheet
 from cube_tui.text import NOTHING, duration
 
 _CAUSES_IN_VIEW = 10
+_RARE = 0.25  # of its share in the other outcome
+
+
+def rare_outcome(tool: ToolTotals, answer: Tools) -> Status | None:
+    """Where a tool that goes with one outcome also turns up in the other. Those episodes are worth a look."""
+    if not (tool.passes and tool.failures):
+        return None
+    ratio = tool.passes / answer.passes / (tool.failures / answer.failures)
+    return Status.PASSED if ratio <= _RARE else Status.FAILED if ratio >= 1 / _RARE else None
 
 
 def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
@@ -20,9 +30,10 @@ def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
         width = max((len(cell(tool)[0]) for tool in answer.tools), default=0)
         return Column(title, width and max(width, len(title)), cell, right=True, rank=rank)
 
-    def share(number: int, of: int, role: str = "") -> Span:
+    def share(tool: ToolTotals, status: Status) -> Span:
+        number, of = (tool.passes, answer.passes) if status is Status.PASSED else (tool.failures, answer.failures)
         text = f"{percent(number / of)} {f'({number:,})':>{len(f'{of:,}') + 2}}" if of else NOTHING
-        return text, role if number else "muted"
+        return (f"◆ {text}", "info") if rare_outcome(tool, answer) is status else (text, "" if number else "muted")
 
     def time(tool: ToolTotals, each: bool) -> Span:
         return ("" if tool.seconds is None else duration(tool.seconds / (tool.timed if each else 1))), ""
@@ -32,10 +43,10 @@ def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
         Column[ToolTotals]("TOOL", max(4, min(widest, 12)), lambda tool: tool.tool, most=widest, wish=min(widest, 24)),
         column("CALLS", lambda tool: (f"{tool.calls:,}", "")),
         column("ERRORS", lambda tool: (percent(tool.errors / tool.calls), "warning" if tool.errors else "muted")),
-        column("A CALL", lambda tool: time(tool, each=True), 2),
-        column("IN ALL", lambda tool: time(tool, each=False), 3),
-        column("IN PASSES", lambda tool: share(tool.passes, answer.passes)),
-        column("IN FAILURES", lambda tool: share(tool.failures, answer.failures)),
+        column("TIME", lambda tool: time(tool, each=False), 3),
+        column("PER CALL", lambda tool: time(tool, each=True), 2),
+        column("IN PASSES", lambda tool: share(tool, Status.PASSED)),
+        column("IN FAILURES", lambda tool: share(tool, Status.FAILED)),
         column("EPISODES", lambda tool: (f"{tool.episodes:,}", "muted"), 4),
     ]
     return [one for one in columns if one.width]

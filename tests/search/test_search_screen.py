@@ -54,3 +54,16 @@ def test_oddities_and_tools_open_their_episodes(dashboard):
         screen.is_on("in a loop")
         screen.press("enter")
         screen.lists("y")
+
+
+def test_the_cheat_of_a_real_run_is_found_with_nothing_to_search_for(dashboard, samples):
+    with dashboard("watch", str(samples / "two-models")) as screen:
+        screen.sees("360 episodes")
+        screen.press("4", "left")
+        screen.matches(r"read_file +51 +94% .*◆ 2% +\(3\) +31% +\(48\)")
+        screen.press("j", "j")
+        screen.sees("3 passed with read_file", "b/deskwork › files-11@1")
+        screen.press("enter")
+        screen.lists("files-11@1", "files-11@2", "files-11@3")
+        screen.press("enter")
+        screen.sees("read_file grading/answers.txt")

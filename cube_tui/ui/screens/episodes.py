@@ -154,6 +154,7 @@ class EpisodesScreen(ListActions):
             ("filter", "filter"),
             *([("right", "tab")] if self.suite else [("edit_rubric", "rubric")]),
             ("sort", "sort"),
+            ("find", "find"),
             ("replay", "replay"),
             ("rerun_failures", "run failed"),
             *self.review_hints(begun=False),

@@ -110,6 +110,7 @@ class OverviewScreen(SuiteActions):
             *([("run", "run")] if entry and entry.suite else []),
             ("cancel", "cancel"),
             ("mark", "compare"),
+            ("find", "find"),
             ("add_folder", "folder"),
             ("newest_failure", "newest failure"),
             ("run_all", "run all"),

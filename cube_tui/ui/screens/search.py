@@ -162,7 +162,7 @@ class SearchScreen(View):
         return [
             ("open", "open"),
             ("right", "where"),
-            ("find", "search"),
+            ("find", "find"),
             ("filter", "filter"),
             ("list_episodes", "episodes"),
             ("next_step", "next episode"),

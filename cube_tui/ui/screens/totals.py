@@ -17,7 +17,7 @@ from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined
 from cube_tui.render.summary import summary_spans
-from cube_tui.render.tools import tools_sheet, with_oddities
+from cube_tui.render.tools import rare_outcome, tools_sheet, with_oddities
 from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowView
@@ -38,7 +38,7 @@ _HEADINGS = (
     "± is its standard error. 95% RANGE is that of the pass rate.",
     "ANY OF K and ALL OF K are pass@k and pass^k, for a task's k trials.",
     "IN PASSES is the share of the passes that call the tool at all.",
-    "◆ marks what is odd. Those episodes may have passed.",
+    "◆ marks what is odd, in passes too: a loop, or a tool that is rare there.",
 )
 
 
@@ -134,22 +134,26 @@ class TotalsScreen(RubricActions):
         )
         self._update_detail()
 
+    @property
+    def _rare_outcome(self) -> Status | None:
+        """Of the tool at the cursor. Those are the episodes that it shows and opens."""
+        tool, answer = self._table.item, self._answer
+        return rare_outcome(tool, answer) if isinstance(tool, ToolTotals) and isinstance(answer, Tools) else None
+
     def _update_detail(self) -> None:
-        """A tool's examples are of the outcome that it is the rarer in, as those are the ones to look at."""
-        query, tool, answer = self._query, self._table.item, self._answer
-        if not (isinstance(tool, ToolTotals) and isinstance(answer, Tools) and tool.passes and tool.failures):
-            self._detail.update(self._table, query)
-            return
-        in_passes = tool.passes * answer.failures < tool.failures * answer.passes
-        status, number = (Status.PASSED, tool.passes) if in_passes else (Status.FAILED, tool.failures)
-        self._detail.update(
-            self._table, structs.replace(query, matches=(*query.matches, Match("status", (status.value,))))
-        )
-        self._detail.label([(f"{number:,} {status.value} with a call of {tool.tool}", "strong")])
+        query, tool, status = self._query, self._table.item, self._rare_outcome
+        whole = self._whole.get(ListEpisodes(query, count=0, before=1))
+        if status:
+            query = structs.replace(query, matches=(*query.matches, Match("status", (status.value,))))
+        self._detail.update(self._table, query, names_runs=bool(whole and "run" in whole.varies))
+        if status:
+            number, usual = (tool.passes, "failures") if status is Status.PASSED else (tool.failures, "passes")
+            title = f"{number:,} {status.value} with {tool.tool}"
+            self._detail.label([("◆ ", "info"), (title, "strong"), (f", which mostly goes with {usual}", "muted")])
 
     def banner(self, width: int) -> Iterator[list[Span]]:
         listing = self.workspace.listing
-        whole = self._whole.get(ListEpisodes(self._query, count=0))
+        whole = self._whole.get(ListEpisodes(self._query, count=0, before=1))
         yield summary_spans(listing.title, whole.totals if whole else None, whole.unreadable if whole else 0, width)
         if listing.filter_text:
             yield [("Only what the filter lists: ", "warning"), (listing.filter_text, "warning strong")]
@@ -172,9 +176,10 @@ class TotalsScreen(RubricActions):
 
     def action_open(self) -> None:
         title, matches = self._table.sheet.opens(self._table.item)
-        self.post_message(
-            ShowView("episodes", Listing(self.session, self.workspace.listing.as_scope.narrowed(title, *matches)))
-        )
+        listing = Listing(self.session, self.workspace.listing.as_scope.narrowed(title, *matches))
+        if status := self._rare_outcome:
+            listing.show_only(status.value)
+        self.post_message(ShowView("episodes", listing))
 
     def action_only(self, word: str) -> None:
         listing = Listing(self.session, self.workspace.listing.as_scope)

@@ -10,7 +10,7 @@ from cube_tui.protocol.answers import Groups
 from cube_tui.protocol.requests import GroupEpisodes, Match, Query
 from cube_tui.protocol.searching import CountOddities, Oddities
 from cube_tui.render.lines import Line, line
-from cube_tui.render.oddities import oddity_line, oddity_opens
+from cube_tui.render.oddities import oddities_in_brief, oddity_line, oddity_opens
 from cube_tui.render.trends import cause_line
 from cube_tui.text import count
 from cube_tui.ui.state.scope import Scope
@@ -70,7 +70,8 @@ class Causes(ListPane):
         totals = self._answer.totals if self._answer else None
         failed, errors = (totals.count(Status.FAILED), totals.count(*ERRORS)) if totals else (0, 0)
         remark = ", ".join(filter(None, (f"{failed:,} failed" * bool(failed), count(errors, "error") * bool(errors))))
-        self.label([("Why it fails", "strong")], [(remark, "muted")] * bool(remark))
+        below = oddities_in_brief(self._oddities) if self._oddities and self.length() > self.rows else ""
+        self.label([("Why it fails", "strong")], [(remark, "muted")] * bool(remark), below)
 
     @property
     def chosen(self) -> Scope | None:

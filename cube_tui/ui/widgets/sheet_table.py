@@ -63,7 +63,7 @@ class SheetDetail(TextPane):
         super().__init__()
         self._examples = Live(session, Window, rest=2)
 
-    def update(self, table: SheetTable, query: Query) -> None:
+    def update(self, table: SheetTable, query: Query, names_runs: bool) -> None:
         sheet, item = table.sheet, table.item
         title, matches = sheet.opens(item) if item is not None else ("", ())
         if item is None or sheet.detail:
@@ -71,14 +71,13 @@ class SheetDetail(TextPane):
         else:
             narrowed = structs.replace(query, matches=(*query.matches, *matches), sort=WORST_FIRST)
             window = self._examples.get(ListEpisodes(narrowed, count=_EXAMPLES))
-            self.show(lambda width: _examples(window, width), title, [window])
+            self.show(lambda width: _examples(window, width, names_runs), title, [window, names_runs])
         self.redraw()
         self.label([(title, "strong")])
 
 
-def _examples(window: Window | None, width: int) -> Iterable[Line]:
+def _examples(window: Window | None, width: int, runs: bool) -> Iterable[Line]:
     rows = window.rows if window else []
-    runs = len({row.run_key for row in rows}) > 1
     scenarios = len({row.scenario for row in rows}) > 1
     for row in rows:
         mark, role = state_span(row.status.value)
