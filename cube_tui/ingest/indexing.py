@@ -34,8 +34,10 @@ class Indexing:
             return False
         self._next = now + _REST_SECONDS
         frame, index = self._frame(), self._searcher.index
+        if frame.change != change:  # the view is frozen
+            return False
         self._whole_at = change
-        if frame.change != change or frame.size > (MOST_IN_THE_BACKGROUND if index.store.has_room else _MOST_UNKEPT):
+        if frame.size > (MOST_IN_THE_BACKGROUND if index.store.has_room else _MOST_UNKEPT):
             return False
         rows = frame.rows_of(frame.shown_files)
         young = abs(time.time() - frame.floats("updated")) < _QUIET_SECONDS

@@ -16,7 +16,7 @@ _IDLE_SECONDS = 30.0
 
 class Scanner(Helper, Generic[Task]):
     def __init__(self, may_fork: bool) -> None:
-        super().__init__(__name__, nice=12, may_fork=may_fork)  # after the workers that read what is new
+        super().__init__(__name__, nice=9, may_fork=may_fork)  # as the workers that read what is new
         self.task: Task | None = None
         self.since = time.monotonic()
 
