@@ -118,10 +118,9 @@ def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:
 
     named = min(60, max([7, *(cells(episode_name(row)) for row in rows)]))
     run = min(26, max([3, *(cells(row.run_name) for row in rows)]))
-    runs: Column[Row] = Column("RUN", run, lambda row: (row.run_name, "muted"), rank=2, keep_end=True)
     return [
         Column("EPISODE", min(named, 20), episode_name, most=named, wish=min(named, 26), keep_end=True),
-        *[runs] * (len({row.run_key for row in rows}) > 1),
+        Column("RUN", run, lambda row: (row.run_name, "muted"), rank=2, keep_end=True),
         Column("SCORER", 8, scorer),
         Column("SCORE", 5, lambda row: (score_text(row.score), "strong"), right=True),
         Column("YOU", 4, lambda row: (row.verdict, "warning strong")),

@@ -121,8 +121,10 @@ def test_it_holds_as_a_log_grows_and_is_graded_again_but_not_for_the_same_words_
 
 def test_many_of_one_log_are_found_in_one_reading_as_they_were_one_by_one():
     logs.log("runs/log.eval", [_sample(f"s{number}", "yes") for number in range(40)])
+    write("runs/chats.jsonl", chats.lines(map(chats.episode, range(5))))
     annotate("runs", verdict="pass")
-    assert len(verdicts("runs")) == 40
+    write(FILE, Path(FILE).read_text().replace('"record": "', '"record": "unknown'))
+    assert len(verdicts("runs")) == 45
 
 
 def test_no_rubric_scorer_or_metric_has_a_bearing():

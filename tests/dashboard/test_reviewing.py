@@ -88,3 +88,16 @@ def test_agreement_follows_the_scorer_as_it_is_saved(dashboard, runs):
         app.until(lambda: "Agreement 75% (3 of 4)" in app.text and "still checking" not in app.text)
         write("s.py", "def judge(episode): return episode.id < 'c'")
         app.sees("Agreement 100% (4 of 4)   Cohen's kappa 1.00   ↑ was 75% and 0.50")
+
+
+def test_with_room_a_disagreement_is_shown_under_the_list(dashboard, runs):
+    annotate(runs, "c", verdict="pass")
+    with dashboard("watch", runs, *WITH_FILE, size=(160, 45)) as app:
+        app.sees("4 scored")
+        app.press("V")
+        app.sees("1 disagreement", "[Steps]", "ScoreCard")
+        app.press("tab", "right")
+        app.sees("[Errors]")
+        annotate(runs, "c", verdict="fail")
+        app.sees("agrees with every verdict")
+        app.loses("ScoreCard")

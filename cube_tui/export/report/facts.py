@@ -37,7 +37,7 @@ class Wanted:
     episodes: tuple[str, ...] = ()  # by id
     show: tuple[str, ...] = ()  # filters that choose the episodes
     examples: int = EXAMPLES
-    patience: float = 0.0  # seconds to wait for a client that answers at once with what it has read so far
+    wait_seconds: float = 0.0  # seconds to wait for a client that answers at once with what it has read so far
 
 
 @dataclass
@@ -65,9 +65,9 @@ class Gathered:
     def ask(self, request: AnyRequest, kind: type[Kind]) -> Kind:
         """It waits for as long as the reading gets on."""
         fewest, deadline = math.inf, 0.0
-        while (answer := self.client.ask(request, kind)).undecided and self.wanted.patience:
+        while (answer := self.client.ask(request, kind)).undecided and self.wanted.wait_seconds:
             if answer.undecided < fewest:
-                fewest, deadline = answer.undecided, time.monotonic() + self.wanted.patience
+                fewest, deadline = answer.undecided, time.monotonic() + self.wanted.wait_seconds
             elif time.monotonic() > deadline:
                 break
             time.sleep(0.1)

@@ -16,6 +16,7 @@ from typing import Any
 from cube_tui.formats import registry
 from cube_tui.formats.inspect.archive import JsonZip, is_archive, member_of
 from cube_tui.formats.layout import Layout
+from cube_tui.formats.reader import Reader
 from cube_tui.formats.record_lines import LineFile
 from cube_tui.formats.records import lines_of
 from cube_tui.formats.source import Source, current_stamp
@@ -163,6 +164,19 @@ def take_fingerprints(request: TakeFingerprints, layouts: tuple[Layout, ...] = (
     return answer
 
 
+def _reader_of(source: Source) -> Reader | None:
+    return next((reader for reader in registry.readers_for(source) if reader.name == source.format), None)
+
+
+def _episode_by(reader: Reader | None, source: Source) -> Episode | None:
+    """Telling a file's format costs several times as much as reading one line of it, so that is done once."""
+    with contextlib.suppress(Exception):  # the usual way will say why
+        for episode in registry.episodes_in(source, reader) if reader else ():
+            if episode.id == source.only and episode.steps_loaded:
+                return episode
+    return None
+
+
 def _opened(
     path: str, rows: list[Row], layouts: tuple[Layout, ...], is_archive: bool, answer: Fingerprints
 ) -> Iterator[tuple[Row, Episode, Source]]:
@@ -170,11 +184,15 @@ def _opened(
     together = {row.id: row for row in rows if not row.place}
     if len(together) < (_WORTH_A_WHOLE_READ if is_archive else 2):
         together = {}
+    reader, memo = None, dict[str, Any]()
     for row in (row for row in rows if row.id not in together):
         source = Source(path, full=True, only=row.id, layouts=layouts)
-        source.known = row
+        source.known, source.memo = row, memo
         try:
-            yield row, registry.load_episode(source), source
+            if not (episode := _episode_by(reader, source)):
+                episode = registry.load_episode(source)
+                reader = _reader_of(source) if len(rows) > 1 else None
+            yield row, episode, source
         except ScoringError as error:
             answer.errors[row.id] = str(error).removeprefix(f"{path}: ")
     source = Source(path, full=True, layouts=layouts)

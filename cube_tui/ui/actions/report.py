@@ -10,7 +10,7 @@ from cube_tui.ui.actions import files
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.view import View
 
-_PATIENCE = 10.0
+_WAIT_SECONDS = 10.0
 
 
 def offer_report(view: View, sides: Sides, by: tuple[str, ...] = ()) -> None:
@@ -33,7 +33,7 @@ def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> 
         client, markdown = session.client, ending == "md"
         try:
             # The first has all read that it needs, and the second is of one moment, however the runs move on.
-            make_report(client, session.scheme, Wanted(sides, by, patience=_PATIENCE), markdown)
+            make_report(client, session.scheme, Wanted(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
             client.answer(Freeze(True))
             return make_report(client, session.scheme, Wanted(sides, by), markdown)
         except (QueryError, ScoringError) as error:

@@ -24,6 +24,7 @@ from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import Hints
 from cube_tui.ui.widgets.list_pane import ListPane
+from cube_tui.ui.widgets.preview import Preview
 from cube_tui.ui.widgets.text_pane import TextPane
 
 _MOST_DISAGREEMENTS = 2000
@@ -76,7 +77,7 @@ class AgreementScreen(RubricActions):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.main = self._table = _Disagreements()
-        self._figures = TextPane()
+        self._figures, self._preview = TextPane(), Preview(workspace)
         self._figures.styles.height = 10
         self._live = Live(self.session, Agreement, steers_keys=True)
         self._answer: Agreement | None = None
@@ -84,7 +85,7 @@ class AgreementScreen(RubricActions):
         self._before: Confusion | None = None
 
     def body(self) -> ComposeResult:
-        yield from (self._figures, self._table)
+        yield from (self._figures, self._table, self._preview)
 
     @property
     def row(self) -> Row | None:
@@ -119,6 +120,15 @@ class AgreementScreen(RubricActions):
         unlisted = table.disagreed - self._table.length()
         title = [(count(table.disagreed, "disagreement") if table.n else "Disagreements", "strong")]
         self._table.label(title, [(f"{unlisted:,} not listed", "warning")] * bool(unlisted), self._table.position)
+        self._preview.display = bool(tabs := self.tabs())
+        if tabs:
+            self.tab = self.tab if tabs[self.tab] else 0
+            self._preview.update(self.row, None, self.tab, roomy=True, wide=self.is_wide)
+        elif self.pane is not self._figures:
+            self.set_focus(self._table)
+
+    def tabs(self) -> Sequence[str]:
+        return Preview.tabs(self.row, None) if self.row and self.is_tall else ()
 
     def _signs(self) -> list[Span]:
         return [("still checking" * (not self._is_whole and not self._live.refusal), "warning")]
