@@ -28,6 +28,7 @@ class ShowEpisode(Message):
     on_card: bool = False
     entry: int | None = None  # to open on, if not the culprit
     highlight: str = ""  # in lower case
+    phrases: tuple[str, ...] = ()  # around the match that is meant, where a step has several
 
 
 @dataclass

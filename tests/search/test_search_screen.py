@@ -42,6 +42,18 @@ def test_hits_open_their_step_and_narrow_down(dashboard):
         screen.lists("z")
 
 
+def test_a_later_hit_in_a_step_opens_on_its_own_line(dashboard):
+    result = "hay\n" * 200 + "the second needle\n" + "hay\n" * 200
+    log("log.jsonl", chat("x", ("look", {}, result, "I want the first needle.")))
+    with dashboard("watch", "log.jsonl") as screen:
+        screen.sees("passed")
+        screen.press("F")
+        screen.enter("needle")
+        screen.sees("2 hits")
+        screen.press("j", "enter")
+        screen.sees("Conversation", "the second needle")
+
+
 def test_oddities_and_tools_open_their_episodes(dashboard):
     with dashboard("watch", two_runs()) as screen:
         screen.sees("4 episodes")
@@ -64,6 +76,6 @@ def test_the_cheat_of_a_real_run_is_found_with_nothing_to_search_for(dashboard, 
         screen.press("j", "j")
         screen.sees("3 passed with read_file", "b/deskwork › files-11@1")
         screen.press("enter")
-        screen.lists("files-11@1", "files-11@2", "files-11@3")
+        screen.sees("calls read_file", "3 listed")
         screen.press("enter")
         screen.sees("read_file grading/answers.txt")

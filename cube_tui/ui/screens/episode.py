@@ -64,6 +64,7 @@ class EpisodeScreen(StepActions):
         self._card_wanted, self._focus_card = asked.on_card or self._card_wanted, asked.on_card
         self.tab, self._folds = 0, Folds()
         self._talk.highlight = self._detail.highlight = self._opened_on = asked.highlight
+        self._phrases = asked.phrases
         if self.is_mounted:
             self._talk.show(None)
             self.minimize()
@@ -134,7 +135,7 @@ class EpisodeScreen(StepActions):
         self._card.update(loaded, self.session.scheme.scorer)
 
     def _show_match(self) -> None:
-        self._talk.show_match(below=False)
+        self._talk.show_match(below=False, phrases=self._phrases)
         self.update()
 
     def _arrange(self, loaded: Loaded | None) -> None:

@@ -26,6 +26,16 @@ from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.text_pane import TextPane
 
 _PAGE = 100  # hits. The page at the cursor is fetched with the one on each side
+_NEIGHBOURS = 8  # characters
+
+
+def _phrases(found: Found) -> tuple[str, ...]:
+    """The match with what is on each side of it, as a line may break on the other. A call is shown in other words."""
+    hit = found.hit
+    if not found.number or hit.part == "call":
+        return ()
+    sides = hit.before[-_NEIGHBOURS:] + hit.match, hit.match + hit.after[:_NEIGHBOURS]
+    return tuple(side.strip().lower() for side in sides if side.strip() != hit.match.strip())
 
 
 class _HitList(ListPane):
@@ -183,8 +193,10 @@ class SearchScreen(View):
     def action_open(self) -> None:
         if found := self._list.found:
             self._list.moved()
-            marked = found.hit.match.strip().lower()
-            self.post_message(ShowEpisode(found.row, self._with_a_hit, entry=found.hit.entry, highlight=marked))
+            hit, marked = found.hit, found.hit.match.strip().lower()
+            self.post_message(
+                ShowEpisode(found.row, self._with_a_hit, entry=hit.entry, highlight=marked, phrases=_phrases(found))
+            )
 
     def action_next_step(self) -> None:
         if (found := self._list.found) and (after := self._list.index + found.of - found.number) < self._list.length():

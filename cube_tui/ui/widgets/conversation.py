@@ -1,7 +1,7 @@
 """An episode as one scrolling transcript. Its place is a passage and a line in it, so any step opens at once."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cube_tui.render.conversation import Conversation, Passage, Unfolding
 from cube_tui.render.lines import Line, line, wrap
@@ -192,25 +192,28 @@ class ConversationPane(Pane):
                 self.post_message(self.Opened())
             self.entry, self.following = entry, False
 
-    def _matches_from(self, place: Place) -> Iterator[Place]:
-        """In the cursor's entry."""
+    def _match_from(self, place: Place, phrases: Sequence[str] = ()) -> Place | None:
+        """The first in the cursor's entry; with phrases, the first on a line that holds one."""
         for index in range(place[0], bisect_left(self._passages, (self.entry + 1, 0))):
             if self._conversation and self._conversation.may_hold(self._passages[index], self.highlight):
                 for at, one in enumerate(self._lines(index)):
-                    if (index, at) >= place and self.highlight in "".join(text for text, _ in one.spans).lower():
-                        yield index, at
+                    text = "".join(text for text, _ in one.spans).lower()
+                    if (index, at) >= place and any(phrase in text for phrase in phrases or (self.highlight,)):
+                        return index, at
+        return None
 
-    def show_match(self, below: bool) -> bool:
+    def show_match(self, below: bool, phrases: Sequence[str] = ()) -> bool:
         """Unfolds the cursor's entry if need be. `below` passes over what is in view. Returns whether there is one."""
         if not self._passages:
             return False
         self._settle()
         start = (self._cursor_place()[0], 0)
-        if not below and not self.unfolding.is_open(self.entry) and next(self._matches_from(start), None) is None:
+        if not below and not self.unfolding.is_open(self.entry) and self._match_from(start, phrases) is None:
             self.toggle()
             self._settle()
         places = self._places()
-        found = next(self._matches_from((places[-1][0], places[-1][1] + 1) if below else start), None)
+        start = (places[-1][0], places[-1][1] + 1) if below else start
+        found = (self._match_from(start, phrases) if phrases else None) or self._match_from(start)
         if found and found not in places:
             self._top, self.following = self._shifted(found, -2), False
         return found is not None
