@@ -132,6 +132,7 @@ class SearchScreen(View):
             self._answer = answer
         if refusal := self._live.refusal if self._live.is_current else "":
             pane.hits, self._answer = Hits(), None
+        self.pace = 0.1 if self._answer and not self._answer.undecided else 0  # the rest of an answer shows at once
         pane.when_empty = line((refusal, "bad") if refusal else self._why_no_hit())
         pane.redraw()
         pane.label(tab_spans(self.tabs(), self.tab), position=pane.position)
