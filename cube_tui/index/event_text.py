@@ -57,7 +57,10 @@ def ending(run: Standing, suite: SuiteRun | None, when: float) -> Event:
     elif run.state == "interrupted":
         event.kind, event.text = "interrupted", f"interrupted with {progress}, {passed:,} passed"
     else:
-        parts = [f"{passed:,} of {run.done:,} passed" if run.done else "no episode ran"]
+        unscored = run.count(Status.UNSCORED)
+        parts = [f"{passed:,} of {run.done:,} passed"] if run.done > unscored else []
+        parts += [] if run.done else ["no episode ran"]
+        parts += [f"{unscored:,} unscored"] if unscored else []
         parts += [count(errors, "error")] if (errors := run.count(*ERRORS)) else []
         parts += [progress if planned else "some are unfinished"] if run.plan.partial else []
         parts += [f"{name} failed" for name in suite.other_failed_checks] if suite else []

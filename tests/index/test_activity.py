@@ -50,6 +50,14 @@ def running(name):
     return {"id": name, "status": "incomplete", "scenario": "s"}
 
 
+def test_episodes_with_no_verdict_are_not_said_to_have_fallen_short(feed):
+    unscored = {"id": "talk", "status": "unscored", "scenario": "s"}
+    table("runs/all.json", [unscored], state="finished")
+    table("runs/some.json", [unscored, episode("fine", 1)], state="finished")
+    endings = {event.text for event in feed().activity().events if event.kind == "ended"}
+    assert endings == {"ended: 1 unscored", "ended: 1 of 2 passed, 1 unscored"}
+
+
 def test_history_follows_the_news_and_is_ordered_by_time(feed):
     now = time.time()
     old = [episode("late", 0, ended_at=now - 100), episode("early", None, ended_at=now - 300), episode("fine", 1)]
