@@ -28,8 +28,8 @@ class SaveWatch:
         roots = dict.fromkeys(filter(None, [*(run.watched or [run.source]), *named]))
         found = {root: _look(run, root, root in named) for root in roots}
         newest = max((changed for changed, _ in found.values()), default=0.0)
-        if (unsettled := newest + _SETTLE_SECONDS - time.time()) > 0:  # an editor saves in several moves
-            time.sleep(unsettled)
+        if (seconds_left := newest + _SETTLE_SECONDS - time.time()) > 0:  # an editor saves in several moves
+            time.sleep(seconds_left)
             if any(_look(run, root, root in named) != seen for root, seen in found.items()):
                 return False
         deleted = any(self._code.get(root, frozenset()) - code for root, (_, code) in found.items())

@@ -9,7 +9,7 @@ TRIALS = 5
 _MOST_PAIRS = 6  # with more tasks than this, the one to blame is found by halving
 _MOST_SUSPECTS = 3
 _MOST_CONFIRMATIONS = 20
-_PATIENCE = 8  # confirmations, if none of them shows the difference again
+_MOST_IN_VAIN = 8  # confirmations, if none of them shows the difference again
 _BY_CHANCE = 0.005
 
 
@@ -97,7 +97,7 @@ class Enquiry:
         """By Fisher's exact test against running alone. The run that raised the suspicion does not count."""
         differing = 0
         for runs in range(1, _MOST_CONFIRMATIONS + 1):
-            if not self._is_steady_alone or (runs > _PATIENCE and not differing):
+            if not self._is_steady_alone or (runs > _MOST_IN_VAIN and not differing):
                 break
             differing += self._differs(way)
             self._try(ALONE)

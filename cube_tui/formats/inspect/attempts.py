@@ -69,8 +69,8 @@ class Attempts:
 def _identity(header: Header, episode_id: str, sample: dict[str, Any]) -> str:
     # A log can end in success with errors in it, and still be retried. The new sample then counts the old error.
     # A sample in flight does not say yet whether it is such a one.
-    unsettled = sample.get("error") or sample.get("retries") or sample.get("error_retries")
-    if header.task_id and (unsettled or (sample.get("completed") is False and not sample.get("scores"))):
+    met_an_error = sample.get("error") or sample.get("retries") or sample.get("error_retries")
+    if header.task_id and (met_an_error or (sample.get("completed") is False and not sample.get("scores"))):
         return f"{header.family} {episode_id}"
     if sample.get("uuid"):
         return f"{header.family} {episode_id} {sample['uuid']}"
