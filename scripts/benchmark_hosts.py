@@ -33,10 +33,10 @@ def _watch(boxes: Boxes, *paths: str) -> Terminal:
 
 
 def _delays(terminal: Terminal, path: str, writes: int) -> list[float]:
-    """From each write to its row, which must be in view."""
+    """From each write to its row, which must be in view. Every third trajectory is of the same model and run."""
     delays = []
     for number in range(writes):
-        text, started = data.trajectory(number, name=f"new-{number:03}"), time.perf_counter()
+        text, started = data.trajectory(3 * number, name=f"new-{number:03}"), time.perf_counter()
         data.write(path, text)
         delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
         terminal.linger(0.05 + number % 7 * 0.03)
@@ -57,7 +57,7 @@ class Hosts(Bench):
                 with _watch(boxes, "gpu1:runs") as terminal:
                     until_shown(terminal, checked(1000))
                     open_list(terminal, "o", "path", "enter")
-                    delays = _delays(terminal, data.path_of(str(boxes.far / "runs"), 1), 40)
+                    delays = _delays(terminal, data.path_of(str(boxes.far / "runs"), 0), 40)
                     report(
                         f"Written on a host to row updated, {round_trip * 1e3:.0f} ms round trip",
                         f"p95 < {(round_trip + 0.15) * 1e3:.0f} ms",

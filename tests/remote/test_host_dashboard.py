@@ -46,6 +46,8 @@ def test_ssh_asks_on_the_terminal_first_and_later_only_when_told_to(boxes):
         relay.down = False
         app.matches(r"locked was lost .*Permission denied")
         assert app.output.count(b"Enter passphrase") == 1
+        app.press("x")
+        app.sees("Nothing is cancelled")
         app.press("1", "@")
         app.sees("Enter alone tries locked again")
         app.press("enter")

@@ -52,7 +52,9 @@ class SuiteActions(RubricActions):
 
     def action_cancel(self) -> None:
         folders, known, suites = self.live_suites(), self.session.suites, self.workspace.suites
-        if any(folder in known and known[folder].stage == "close" for folder in folders):
+        if lost := next(filter(suites.is_out_of_reach, folders), ""):
+            self.say(f"Nothing is cancelled, as {host_of(lost)} is out of reach.", "warning")
+        elif any(folder in known and known[folder].stage == "close" for folder in folders):
             from cube_tui.ui.dialogs.choice import Choice
 
             answer = ("kill it", lambda: suites.cancel(folders, force=True))

@@ -62,12 +62,13 @@ class SuiteControl:
 
     def _is_alive(self, folder: str) -> bool:
         """And within reach."""
-        if not (host := host_of(folder)):
+        if not host_of(folder):
             return is_alive(folder)
         run = self._session.suites.get(folder)
-        return (run is None or run.live) and not any(
-            state.name == host and state.phase == "lost" for state in self._session.state.hosts
-        )
+        return (run is None or run.live) and not self.is_out_of_reach(folder)
+
+    def is_out_of_reach(self, folder: str) -> bool:
+        return any(host.name == host_of(folder) and host.phase == "lost" for host in self._session.state.hosts)
 
     def is_ours(self, run: SuiteRun) -> bool:
         """A host's run is only ever run again on that host, and only if the user has named it with --host."""
