@@ -14,7 +14,7 @@ _PLAIN_CUBE = Path(__file__).parent.parent / "tests" / "cubes" / "plain_cube.py"
 
 
 class ClusterBench(Bench):
-    def cluster_speed_up(self, tasks: int = 24, wait: float = 1.5) -> None:
+    def cluster_speed_up(self, tasks: int = 24, wait: float = 3.0) -> None:
         """Of the whole command, from its start to its verdict. Each worker has one thread."""
         if find_spec("distributed") is None:
             print(f"| {_MEASURE} | | not measured: it needs the extra `cluster` | |")
