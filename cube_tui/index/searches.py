@@ -201,7 +201,8 @@ class Search:
 
     @property
     def is_done(self) -> bool:
-        return bool(self.refusal) or not any(ledger.due.any() for ledger in self.ledgers.values())
+        last_reached_first = reversed(self.ledgers.values())
+        return bool(self.refusal) or not any(ledger.due.any() for ledger in last_reached_first)
 
 
 class Look:

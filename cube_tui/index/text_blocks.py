@@ -147,9 +147,14 @@ class BlockSearch:
         found: dict[int, bytes] = {}
         for page, packed in excerpt.pages:
             data = zstd.decompress_frame(packed)
-            if needle in (folded := _folded(data, page)):
-                texts = enumerate(zip(data.split(_BETWEEN), folded.split(_BETWEEN), strict=True), page.first_text)
-                found |= {number: text for number, (text, in_any_case) in texts if needle in in_any_case}
+            folded = _folded(data, page) + _BETWEEN
+            texts = None if page.folds_as_ascii else data.split(_BETWEEN)  # folding has moved their bounds
+            passed, after = 0, 0  # texts, and their bytes
+            while (at := folded.find(needle, after, -1)) >= 0:
+                passed += folded.count(_BETWEEN, after, at)
+                start, end = folded.rfind(_BETWEEN, 0, at) + 1, folded.index(_BETWEEN, at)
+                found[page.first_text + passed] = texts[passed] if texts else data[start:end]
+                passed, after = passed + 1, end + 1
         return found
 
     def _matches(self, excerpt: Excerpt) -> dict[int, bytes]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from cube_tui.model import wire
 from cube_tui.model.search import Hit, Sought
 from cube_tui.settings.folders import is_within
 
+_MOST_LOCATED = 8
+
 
 @dataclass(eq=False)
 class Block:
@@ -26,6 +28,7 @@ class Block:
     keys: Array | None = None
     has_needs: bool = True
     is_lost: bool = False
+    located: dict[object, tuple[Array, Array]] = field(default_factory=dict)  # by a segment's token
 
     def result(self, findings: Findings) -> Result:
         assert self.names is not None and self.keys is not None
@@ -35,7 +38,11 @@ class Block:
     def rows_in(self, ledger: Ledger) -> tuple[Array, Array]:
         """Those whose text it holds as it is now, and their slots."""
         assert self.names is not None and self.keys is not None
-        rows, slots = ledger.locate(self.names)
+        if (token := ledger.segment.token) not in self.located:
+            if len(self.located) >= _MOST_LOCATED:
+                del self.located[next(iter(self.located))]
+            self.located[token] = ledger.locate(self.names)
+        rows, slots = self.located[token]
         same = ledger.keys(rows) == self.keys[slots]
         return rows[same], slots[same]
 
