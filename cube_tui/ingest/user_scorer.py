@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from cube_tui.model.episode import ScoringError
 from cube_tui.protocol.requests import Sources
-from cube_tui.settings.folders import exports_folder
+from cube_tui.settings.folders import kept_scores_folder
 from cube_tui.text import suggestion
 
 MOST_WORKERS = 256
@@ -63,8 +63,7 @@ def load_scorer(sources: Sources) -> Scorer:
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
     imported = _digest_of_imports(path, code) if sources.keep_scores else ""
-    # Among the user's data, and not in the cache, which may be emptied at any time.
-    kept_in = os.path.join(os.path.dirname(exports_folder()), "scores") if sources.keep_scores else ""
+    kept_in = kept_scores_folder() if sources.keep_scores else ""
     return Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, kept_in, imported)
 
 

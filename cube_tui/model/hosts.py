@@ -23,6 +23,7 @@ class HostState(Struct, frozen=True):
     needs_answer: bool = False  # ssh has a question, which can only be put on a terminal
     heard: float | None = None  # while it is lost: when it was last heard from, if ever
     runs_folder: str = ""  # where it records its suites
+    slow: bool = False  # an answer of its is overdue, and keys no longer wait for it
 
     @property
     def trouble(self) -> str:

@@ -28,6 +28,7 @@ from cube_tui.text import clean, shorten
 _FIRST_REST, _LONGEST_REST = 0.5, 30.0
 _REST_AFTER_A_REFUSAL = 300.0  # failed sign-ins can get an address banned
 _STEADY_SECONDS = 10.0  # after a connection that has held this long, the rests start over
+_OVERDUE_SECONDS = 1.0
 _MOST_BYTES_OF_A_FILE, _MOST_WAITING = 2**28, 20_000
 _stamps = itertools.count(time.time_ns())  # a file that is sent again counts as changed
 
@@ -37,6 +38,12 @@ class Arrival(NamedTuple):
     half_written: list[int]
     pieces: list[Segment]  # of a growing file: the new ones before `segment`
     keeps: int
+
+
+class _Asked(NamedTuple):
+    kind: type[Answer]
+    give: Callable[[AnyAnswer], None]
+    at: float
 
 
 Event = HostState | Arrival | Gone | ReadState
@@ -53,7 +60,7 @@ class Link:
         self.orders = 0  # on this connection
         self._lock, self._retry = threading.Lock(), threading.Event()
         self._connection: Connection | None = None
-        self._asked: dict[int, tuple[type[Answer], Callable[[AnyAnswer], None]]] = {}
+        self._asked: dict[int, _Asked] = {}
         self._numbers = itertools.count(1)
         self._socket, self._closed = "", False
         threading.Thread(target=self._keep_connected, name=f"link {host.name}", daemon=True).start()
@@ -72,7 +79,7 @@ class Link:
         with self._lock:
             if self._connection and self.state.phase == "connected":
                 number = next(self._numbers)
-                self._asked[number] = kind, lambda answer: awaited.give(finish(answer))
+                self._asked[number] = _Asked(kind, lambda answer: awaited.give(finish(answer)), time.monotonic())
                 self._connection.send(Ask(number, request))
                 return awaited
         awaited.give(self._out_of_reach())
@@ -80,7 +87,11 @@ class Link:
 
     @property
     def has_orders_under_way(self) -> bool:
-        return any(kind is Done for kind, _ in list(self._asked.values()))
+        return any(asked.kind is Done for asked in list(self._asked.values()))
+
+    @property
+    def is_slow(self) -> bool:
+        return any(time.monotonic() - asked.at > _OVERDUE_SECONDS for asked in list(self._asked.values()))
 
     def _out_of_reach(self) -> Refused:
         return Refused(f"{self.host.name} is out of reach: {self.state.why or 'it is not connected yet'}")
@@ -125,7 +136,7 @@ class Link:
                     lost = error.advice, error.needs_answer, heard or before.heard, before.runs_folder
                     self._tell_state(HostState(self.host.name, "lost", why, *lost))
             self.tried.set()
-            for _, give in asked.values():
+            for _, give, _ in asked.values():
                 give(self._out_of_reach())
             rest = _FIRST_REST if heard and time.monotonic() - began > _STEADY_SECONDS else rest
             pause = _REST_AFTER_A_REFUSAL if error.needs_answer else rest * random.uniform(0.8, 1.2)
@@ -185,7 +196,7 @@ class Link:
                     }
                     self._tell(report)
                 case messages.Reply() if report.number in self._asked:
-                    kind, give = self._asked[report.number]
+                    kind, give, _ = self._asked[report.number]
                     if not isinstance(report.answer, kind | Refused):
                         raise WireError(f"{type(report.answer).__name__} is no answer to what was asked")
                     answer = receiver.answer(report.answer)

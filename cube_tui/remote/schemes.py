@@ -1,6 +1,6 @@
 """Rubrics, layouts and a scorer cross a link as they were loaded, so both sides score by the same last good ones."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cube_tui.formats.layout import Layout
 from cube_tui.ingest.scheme import Scheme, SchemeFiles
@@ -8,6 +8,7 @@ from cube_tui.ingest.user_scorer import Scorer
 from cube_tui.model import wire
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rules import Rubric, RubricBook
+from cube_tui.settings.folders import kept_scores_folder
 
 
 class _Sent(Struct):
@@ -31,6 +32,6 @@ class SentSchemes(SchemeFiles):
     def unpack(self, data: bytes) -> Scheme:
         sent = wire.decode(data, _Sent)
         if sent.scorer:
-            self._use(sent.scorer)
+            self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
         return Scheme(RubricBook(sent.rubrics), scorer, sent.metric, sent.count_steps, sent.layouts, address)

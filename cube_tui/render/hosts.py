@@ -16,7 +16,7 @@ def lost_for(host: HostState) -> str:
 
 
 def host_lines(hosts: Sequence[HostState], width: int, key: str) -> Iterator[list[Span]]:
-    """For above every view. A host that is connected needs none. `key` opens the prompt for a host."""
+    """For above every view. `key` opens the prompt for a host."""
     lost = [host for host in hosts if host.phase == "lost"]
     if len(lost) > _MOST_TOLD_IN_FULL:
         named = ", ".join(f"{host.name} {lost_for(host)}".strip() for host in lost)
@@ -30,3 +30,5 @@ def host_lines(hosts: Sequence[HostState], width: int, key: str) -> Iterator[lis
         yield from (one.spans for one in islice(wrap(told, max(width, 20), hang=2), 4 // len(lost)))
     if connecting := [host.name for host in hosts if host.phase == "connecting"]:
         yield [(f"Connecting to {', '.join(connecting)}…", "muted")]
+    if slow := [host.name for host in hosts if host.slow]:
+        yield [(f"Waiting for {', '.join(slow)}…", "warning")]

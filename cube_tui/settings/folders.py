@@ -21,6 +21,11 @@ def exports_folder() -> str:
     return os.path.join(_folder("data"), "exports")
 
 
+def kept_scores_folder() -> str:
+    """Not in the cache, which may be emptied at any time."""
+    return os.path.join(_folder("data"), "scores")
+
+
 def annotations_file(chosen: str = "") -> str:
     return os.path.realpath(os.path.expanduser(chosen) or os.path.join(_folder("data"), "annotations.jsonl"))
 

@@ -55,7 +55,8 @@ def test_rubrics_layouts_and_the_named_scorer_go_there_and_its_own_settings_do_n
     found = score("gpu1:runs", "--rubric", "rubric.yaml", "--layout", "layout.yaml")
     assert brief(found, "format", "coverage") == [("own", None), ("inspect", 0)]
     write("scorer.py", "import os\ndef score(episode): return float(os.path.isdir(os.path.expanduser('~/runs')))")
-    assert brief(score("gpu1:runs/task.eval", "--scorer", "scorer.py:score"), "score") == [(1,)]
+    assert brief(score("gpu1:runs/task.eval", "--scorer", "scorer.py:score", "--keep-scores"), "score") == [(1,)]
+    assert list(boxes.far.rglob("*.scores"))
     write("scorer.py", "import not_installed\ndef score(episode): return 1")
     errors = score("gpu1:runs/task.eval", "--scorer", "scorer.py:score", code=2)["errors"]
     assert any("gpu1" in error["path"] and "not_installed" in error["message"] for error in errors)

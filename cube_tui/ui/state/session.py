@@ -150,7 +150,11 @@ class Session:
     @property
     def awaits_answer(self) -> bool:
         """One that may open a dialog."""
-        return self._answers_awaited > 0
+        return self._answers_awaited > 0 and not self.has_slow_host
+
+    @property
+    def has_slow_host(self) -> bool:
+        return any(host.slow for host in self.state.hosts)
 
     @property
     def holds_keys(self) -> bool:
