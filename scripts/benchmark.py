@@ -9,9 +9,13 @@ import tempfile
 import time
 
 import benchmark_data as data
+from benchmark_cluster import ClusterBench
+from benchmark_compare import Comparing
 from benchmark_cubes import CubeBench
+from benchmark_hosts import Hosts
 from benchmark_logs import Logs
 from benchmark_scale import Scale
+from benchmark_search import Searching
 from measuring import (
     JSON_LOOP,
     answer_time,
@@ -35,7 +39,7 @@ from measuring import (
 from terminal import CUBE_TUI, Terminal
 
 
-class Benchmark(Scale, Logs, CubeBench):
+class Benchmark(Scale, Logs, CubeBench, Comparing, Searching, Hosts, ClusterBench):
     def first_paint(self) -> None:
         root = data.folder(self.scratch, self.most)
         ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"Runs"), empty_app_time, times=9)
@@ -320,6 +324,15 @@ MEASURES = (
     "chat_listed",
     "chat_opened",
     "chat_appended",
+    "compared_by_the_command",
+    "compared_in_the_dashboard",
+    "search_prose",
+    "search_snapshots",
+    "keys_while_indexing",
+    "host_live",
+    "host_large",
+    "many_hosts",
+    "cluster_speed_up",
     "million_in_logs",
     "million_files",
 )

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,6 +60,15 @@ class Camera:
             terminal.wait_for("Moved")
             terminal.type("v")
             self.shoot(terminal, "rescoring", "moved ━")
+        with demo((80, 24), pace=4) as (terminal, _):
+            terminal.wait_for(r"hasty .* [3-7]\d/72")
+            for name in ("last-night", "hasty"):
+                terminal.type("1")
+                if not re.search(f"▸ . {name}", terminal.text):
+                    terminal.click(f" {name} ")
+                terminal.wait_for(f"▸ . {name}")
+                terminal.type("space")
+            self.shoot(terminal, "compare", "they part")
 
     def animation(self) -> None:
         """Live runs, a failure opened, then a rubric saved."""

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from terminal import CUBE_TUI
 from waiting import until
 
 CUBES = Path(__file__).parent / "cubes"
+# A shell's background job ignores Ctrl-C, and so would every command that the tests start.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _needed(variable, what):
