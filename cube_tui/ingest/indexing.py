@@ -19,6 +19,7 @@ class Indexing:
         self._roots: tuple[str, ...] | None = None
         self._next = 0.0
         self._whole_at: int | None = None  # the table's change, if every episode was wanted then
+        self._is_under_way = False
         self._tidying: Iterator[None] | None = None
 
     def turn(self, roots: tuple[str, ...], change: int) -> bool:
@@ -30,6 +31,8 @@ class Indexing:
             if any(time.monotonic() > now + _SLICE_SECONDS for _ in self._tidying):
                 return True
             self._tidying = None
+        if self._is_under_way and self._searcher.searches.background.is_done:
+            self._is_under_way, self._next = False, now  # segments that have merged meanwhile were not wanted
         if now < self._next or change == self._whole_at:
             return False
         self._next = now + _REST_SECONDS
@@ -43,7 +46,8 @@ class Indexing:
         young = abs(time.time() - frame.floats("updated")) < _QUIET_SECONDS
         look = self._searcher.searches.look_in_background(frame)
         look.want(rows & ~young)
-        if (rows & young).any() or not look.search.is_done:  # segments that merge meanwhile are not wanted
+        self._is_under_way = not look.search.is_done
+        if self._is_under_way or (rows & young).any():
             self._whole_at = None
         index.refresh()
         self._tidying = index.tidy(list(look.search.ledgers.values()), roots)
