@@ -7,7 +7,7 @@ from cube_tui.index.frame import Frame
 from cube_tui.ingest.searcher import Searcher
 
 _QUIET_SECONDS = 60.0
-_FIRST_WAIT_SECONDS, _REST_SECONDS = 1.0, 20.0
+_FIRST_REST_SECONDS, _MOST_REST_SECONDS = 1.0, 20.0  # it doubles: the last files may still be with a worker
 MOST_IN_THE_BACKGROUND = 250_000  # episodes. Past this, a search builds the index as it goes
 _MOST_UNKEPT = 5000  # with no room for their text, reading them only finds their loops
 _SLICE_SECONDS = 0.005
@@ -17,7 +17,7 @@ class Indexing:
     def __init__(self, searcher: Searcher, frame: Callable[[], Frame]) -> None:
         self._searcher, self._frame = searcher, frame
         self._roots: tuple[str, ...] | None = None
-        self._next = 0.0
+        self._next = self._rest = 0.0
         self._whole_at: int | None = None  # the table's change, if every episode was wanted then
         self._is_under_way = False
         self._tidying: Iterator[None] | None = None
@@ -26,7 +26,7 @@ class Indexing:
         """For when every file has been listed. Returns whether it has more at hand."""
         now = time.monotonic()
         if roots != self._roots:
-            self._roots, self._next = roots, now + _FIRST_WAIT_SECONDS
+            self._roots, self._rest, self._next = roots, _FIRST_REST_SECONDS, now + _FIRST_REST_SECONDS
         if self._tidying:
             if any(time.monotonic() > now + _SLICE_SECONDS for _ in self._tidying):
                 return True
@@ -35,7 +35,7 @@ class Indexing:
             self._is_under_way, self._next = False, now  # segments that have merged meanwhile were not wanted
         if now < self._next or change == self._whole_at:
             return False
-        self._next = now + _REST_SECONDS
+        self._next, self._rest = now + self._rest, min(2 * self._rest, _MOST_REST_SECONDS)
         frame, index = self._frame(), self._searcher.index
         if frame.change != change:  # the view is frozen
             return False
