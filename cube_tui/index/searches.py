@@ -53,6 +53,7 @@ class Result:
     counts: Array
     detail: bytes = b""
     block: int | None = None  # in the stored index
+    spans: bytes = b""
     why: str = ""  # they could not be searched
     number: int = field(default_factory=itertools.count().__next__)
 

@@ -66,6 +66,7 @@ class Excerpt(NamedTuple):
 class Findings(Struct):
     counts: Array  # for each episode, its hits; or, where calls are sought, its marks
     detail: bytes = b""  # the hits, unless they are left in the block; or the calls
+    spans: bytes = b""  # of a regex whose hits are left there, so that showing them does not run it again
 
 
 def _needle(sought: Sought) -> bytes:
@@ -134,9 +135,10 @@ class BlockBuilder:
 class BlockSearch:
     """One block, searched for one thing."""
 
-    def __init__(self, excerpt: Excerpt, sought: Sought) -> None:
+    def __init__(self, excerpt: Excerpt, sought: Sought, spans: bytes = b"") -> None:
+        """`spans` are those of its earlier findings."""
         self._body, self._sought = excerpt.body, sought
-        self._spans: dict[int, tuple[int, int]] = {}  # of a regex
+        self._spans = wire.decode(zstd.decompress_frame(spans), dict[int, tuple[int, int]]) if spans else {}
         self._texts = (self._matches if sought.kind == "regex" else self._holders)(excerpt)  # by their numbers
         self._matching = self._passages_that_match()
         self._bounds = np.searchsorted(self._matching, np.frombuffer(bytes(4) + self._body.ends, np.uint32))
@@ -163,8 +165,9 @@ class BlockSearch:
             for page, packed in excerpt.pages
             for number, text in enumerate(zstd.decompress_frame(packed).split(_BETWEEN), page.first_text)
         }
-        spans = regex_spans(self._sought.text, map(decoded, texts.values()))
-        self._spans = {number: span for number, span in zip(texts, spans, strict=True) if span}
+        if not self._spans:
+            spans = regex_spans(self._sought.text, map(decoded, texts.values()))
+            self._spans = {number: span for number, span in zip(texts, spans, strict=True) if span}
         return {number: texts[number] for number in self._spans}
 
     def _passages_that_match(self) -> Array:
@@ -205,8 +208,10 @@ class BlockSearch:
 
     def findings(self, block_is_kept: bool) -> Findings:
         """Many snippets are left until they are in view, where the block can be searched again at little cost."""
-        if not len(self._matching) or (block_is_kept and len(self._matching) > _FEW_HITS):
+        if not len(self._matching):
             return Findings(self.counts)
+        if block_is_kept and len(self._matching) > _FEW_HITS:
+            return Findings(self.counts, spans=zstd.compress(wire.encode(self._spans), 1) if self._spans else b"")
         return Findings(self.counts, pack_hits(self.hits(np.flatnonzero(self.counts).tolist())))
 
 

@@ -38,6 +38,7 @@ class ScanFiles:
 class ScanBlock:
     sought: Sought
     excerpt: Excerpt
+    characters: int
 
 
 @dataclass
@@ -65,9 +66,11 @@ def is_quick(sought: Sought, characters: int) -> bool:
     return sought.kind == "text" and characters < QUICK_CHARACTERS
 
 
-def findings_in(text: PackedText, episodes: int, sought: Sought, block_is_kept: bool) -> Findings:
+def findings_in(text: PackedText, episodes: int, sought: Sought, block_is_kept: bool, spans: bytes = b"") -> Findings:
     excerpt = excerpt_of(text.part, sought)
-    return BlockSearch(excerpt, sought).findings(block_is_kept) if excerpt else Findings(np.zeros(episodes, np.uint8))
+    if excerpt is None:
+        return Findings(np.zeros(episodes, np.uint8))
+    return BlockSearch(excerpt, sought, spans).findings(block_is_kept)
 
 
 class _Batch:
@@ -107,7 +110,7 @@ class _Batch:
         if sought.kind == "calls":
             findings = call_findings(calls)
         else:
-            findings = findings_in(text, len(self.paths), sought, self._to_keep and is_quick(sought, characters))
+            findings = findings_in(text, len(self.paths), sought, self._to_keep and characters < QUICK_CHARACTERS)
         parts = (calls, text) if self._to_keep else None
         names = names_of(self.paths, self._ids)
         return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._needs, parts)
@@ -147,7 +150,7 @@ def do(job: ScanFiles | ScanBlock) -> Iterator[Scanned | Ended]:
     """The last is an `Ended`."""
     try:
         if isinstance(job, ScanBlock):
-            yield Ended(findings=BlockSearch(job.excerpt, job.sought).findings(block_is_kept=False))
+            yield Ended(findings=BlockSearch(job.excerpt, job.sought).findings(job.characters < QUICK_CHARACTERS))
         else:
             yield from _scan_files(job)
     except TooSlow as error:

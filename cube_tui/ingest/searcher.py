@@ -157,7 +157,8 @@ class Searcher:
         findings = index.read(block, sought)
         if isinstance(findings, Excerpt):
             if not quick:
-                self._start(ScanBlock(sought, findings), _InBlock(search, block), here=not self._scanners.size)
+                job = ScanBlock(sought, findings, block.listed.characters)
+                self._start(job, _InBlock(search, block), here=not self._scanners.size)
                 return True
             findings = BlockSearch(findings, sought).findings(block_is_kept=True)
         if findings is not None:
@@ -210,11 +211,9 @@ class Searcher:
         keys, findings, sought = share.keys_of(scanned.names), scanned.findings, share.search.sought
         block = self.index.add(scanned, keys)
         if block is None and scanned.parts and not findings.detail and findings.counts.any():
-            findings = findings_in(scanned.parts[1], len(keys), sought, block_is_kept=False)
-        number = block.listed.id if block else None
-        share.search.take(
-            Result(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail, number)
-        )
+            findings = findings_in(scanned.parts[1], len(keys), sought, block_is_kept=False, spans=findings.spans)
+        unkept = Result(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail)
+        share.search.take(block.result(findings) if block else unkept)
 
     def _send_abroad(self, search: Search, ledger: Ledger) -> None:
         if (share := next_share(search, ledger, (), 1, here=False)) is None:

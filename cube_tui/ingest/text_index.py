@@ -32,8 +32,8 @@ class Block:
 
     def result(self, findings: Findings) -> Result:
         assert self.names is not None and self.keys is not None
-        listed = self.listed
-        return Result(listed.first, listed.last, self.names, self.keys, findings.counts, findings.detail, listed.id)
+        listed, counts, detail = self.listed, findings.counts, findings.detail
+        return Result(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
 
     def rows_in(self, ledger: Ledger) -> tuple[Array, Array]:
         """Those whose text it holds as it is now, and their slots."""
@@ -118,7 +118,7 @@ class TextIndex:
         if result.detail:
             return unpack_hits(result.detail, slots)
         excerpt = None if result.block is None else self.read(self._by_id[result.block], sought)
-        return BlockSearch(excerpt, sought).hits(slots) if isinstance(excerpt, Excerpt) else None
+        return BlockSearch(excerpt, sought, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
 
     def tidy(self, ledgers: Sequence[Ledger], roots: Sequence[str]) -> Iterator[None]:
         """Forgets the blocks whose files have mostly changed or gone. The ledgers must cover all below the roots."""

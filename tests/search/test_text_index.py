@@ -125,6 +125,17 @@ def test_a_sieve_keeps_the_page_that_holds_a_text_and_few_others(pages, size):
     assert kept < 10
 
 
+@pytest.mark.parametrize("megabytes", [None, 0.02, 0])
+def test_the_many_hits_of_a_regex_have_their_snippets(megabytes):
+    filler = random.Random(0).randbytes(4000).hex()
+    log("log.jsonl", *(chat(f"t{n}", answer=f"{'x ' * n}code {n}! {filler[n:]}") for n in range(40)))
+    settle(".")
+    for _ in ("from the file", "from the index, if it has room"):
+        with client_of("log.jsonl", index_megabytes=megabytes) as client:
+            found = search(client, r"code \d+", regex=True).found
+        assert [one.hit.match for one in found] == [f"code {number}" for number in range(40)]
+
+
 def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
     folder = make.harness_episode("exp", "x", calls=("click", "type"))
     for word in ("first", "other"):
