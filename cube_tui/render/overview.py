@@ -159,7 +159,8 @@ def _of_run(cell: Callable[[Run], Span]) -> Callable[[Entry], Span]:
 
 def _model(entry: Entry) -> Span:
     run = entry.run
-    return run.model if run and not entry.suite and run.model != run.name else "", "muted"
+    is_news = run and not entry.suite and run.model != run.name.removeprefix(f"{run.host}:")
+    return run.model if run and is_news else "", "muted"
 
 
 def _counted(word: str, role: str) -> Callable[[Entry], Span]:
