@@ -25,7 +25,55 @@ from cube_tui.suites.options import SuiteOptions
 NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
 ROW_DEFAULTS = {field.name: field.default for field in structs.fields(Row)}
 _FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cost")
-_LAST_TIME = 2.0**37
+_COUNTS = ("extraneous", "steps", "tokens")
+_LAST_TIME, _LARGEST = 2.0**37, 2**48
+_ACTIVITIES = ("", "queued", "running", "paused", "stale")
+_SUITE_STATES = ("queued", "running", "finished", "cancelled", "interrupted")
+
+
+class _Environment(msgspec.Struct):
+    python_version: Any
+    fingerprint: Any
+    packages: dict[str, Any]
+
+
+class _StressResult(msgspec.Struct):
+    workers: int
+    tasks_per_minute: float | None
+    failures: list[Any]
+
+
+def _count(number: int | None) -> int | None:
+    return number if number is not None and 0 <= number < _LARGEST else None
+
+
+def _check_activity(activity: str) -> None:
+    if activity not in _ACTIVITIES:
+        raise WireError(f"{activity!r} is no state of an episode")
+
+
+def _check_suite(suite: SuiteRun) -> None:
+    """What its types leave open, and the screens rely on."""
+    if suite.state not in _SUITE_STATES:
+        raise WireError(f"{suite.state!r} is no state of a suite")
+    if None in map(_count, (suite.total, suite.finished, suite.passed)):
+        raise WireError("a suite's counts are impossible")
+    if not all(
+        abs(time) < _LARGEST for times in (suite.percentiles, suite.wall, suite.busy) for time in times.values()
+    ):
+        raise WireError("a suite's times are impossible")
+    msgspec.convert((suite.environment or None, suite.stress), tuple[_Environment | None, list[_StressResult]])
+
+
+def _settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Each that this version knows is there, and of its usual type."""
+    settings: dict[str, Any] = plain_data(given)
+    for name, usual in SuiteOptions()._asdict().items():
+        try:
+            msgspec.convert(settings[name], SuiteOptions.__annotations__[name])
+        except (KeyError, msgspec.ValidationError):
+            settings[name] = plain_data(usual)
+    return settings
 
 
 class Receiver:
@@ -64,6 +112,12 @@ class Receiver:
             if not math.isfinite(sum(filter(None, given.get(name, ())))):
                 for row in rows:
                     setattr(row, name, finite(getattr(row, name)))
+        for name in _COUNTS:
+            if None in map(_count, filter(None, given.get(name, ()))):
+                for row in rows:
+                    setattr(row, name, _count(getattr(row, name)))
+        for activity in {row.activity for row in rows}:
+            _check_activity(activity)
         runs = {run: self.path(run) for run in {row.run for row in rows}}
         for row in rows:
             row.run, row.updated, row.ended = runs[row.run], self._time(row.updated) or 0.0, self._time(row.ended)
@@ -86,9 +140,11 @@ class Receiver:
     def _record(self, record: RunRecord) -> RunRecord:
         record.path, record.settings = self.path(record.path or "/"), plain_data(record.settings)
         record.started, record.updated = self._time(record.started), self._time(record.updated) or 0.0
+        record.planned, record.reported = _count(record.planned), finite(record.reported)
         return record
 
     def _suite(self, suite: SuiteRun) -> SuiteRun:
+        _check_suite(suite)
         suite.folder = self.path(suite.folder or "/")
         for name in ("source", "cwd", "last_pass", "replays"):
             setattr(suite, name, self.path(getattr(suite, name)))
@@ -96,11 +152,12 @@ class Receiver:
             setattr(suite, name, list(map(self.path, getattr(suite, name))))
         suite.started, suite.stage_since = self._time(suite.started) or 0.0, self._time(suite.stage_since) or 0.0
         suite.ended = self._time(suite.ended)
-        suite.settings = plain_data({**SuiteOptions()._asdict(), **suite.settings})
+        suite.settings = _settings(suite.settings)
         suite.environment = plain_data(suite.environment)
         return suite
 
     def _episode(self, episode: Episode) -> Episode:
+        _check_activity(episode.activity)
         episode.path, episode.run = self.path(episode.path or "/"), self.path(episode.run)
         episode.ended_at = self._time(episode.ended_at)
         if episode.pending:

@@ -32,6 +32,19 @@ def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
         app.loses("was lost")
 
 
+def test_keys_do_not_wait_for_a_host_that_hangs(boxes, dashboard):
+    logs(boxes.far / "a", "C", "I")
+    with dashboard("watch", "gpu1:a") as app:
+        app.sees("search")
+        app.press("2")
+        app.lists(["q1@1", "q0@1"])
+        boxes.relays["gpu1"].silent = True
+        app.press("j", "enter", "?")
+        app.sees("Search the episode")
+        app.press("escape")
+        app.sees("Waiting for gpu1")  # so it has not been given up for lost yet
+
+
 def test_ssh_asks_on_the_terminal_first_and_later_only_when_told_to(boxes):
     relay = boxes.add("locked", key="locked_key")
     boxes.known_hosts.write_text("")
@@ -59,7 +72,9 @@ def test_ssh_asks_on_the_terminal_first_and_later_only_when_told_to(boxes):
 def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube, dashboard):
     with dashboard("run", "--host", "gpu1", far_cube("STEPS = 3"), "--paused", "--task", "bad", size=(80, 30)) as app:
         app.sees("‖ bad")
-        app.press("enter", ">")
+        app.press("enter")
+        app.sees("┏━ [Conversation]", "about to send")
+        app.press(">")
         app.enter("tick(by=0)")
         app.matches(r"1 +tick\(by=0\)(?s:.*)2 ‖ +.*tick\(by=1\)")
         app.press("escape", ".")

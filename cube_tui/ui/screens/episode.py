@@ -104,7 +104,7 @@ class EpisodeScreen(StepActions):
 
     @property
     def holds_keys(self) -> bool:
-        return self._loaded is None and self.workspace.feed.loading
+        return self._loaded is None and self.workspace.feed.loading and not self.session.has_slow_host
 
     def tabs(self) -> Sequence[str]:
         loaded = self._loaded
