@@ -72,18 +72,19 @@ class Diff:
         half = (width - 3) // 2 - digits - 1
         sign = " ≠"[bool(self._changes(pair))] if pair.same else "~" if pair.a and pair.b else "<" if pair.a else ">"
         sides: list[list[Span]] = []
-        for number, call, role in zip((pair.a, pair.b), self.calls(pair), ("bad", "good"), strict=True):
+        role = "muted" if pair.same else "warning"  # not red and green, which would say that B's call is the right one
+        for number, call in zip((pair.a, pair.b), self.calls(pair), strict=True):
             text = fit(call_text(call.tool, call.args) if call else "", half)
-            sides.append([(f"{number or '':>{digits}} ", "muted"), (text, "muted" if pair.same else role)])
+            sides.append([(f"{number or '':>{digits}} ", "muted"), (text, role)])
         return Line([*sides[0], (f" {sign} ", "warning strong"), *sides[1]], pair)
 
     def detail_lines(self, index: int) -> Iterator[Line]:
         left, right = self.calls(self.pairs[index])
         if left is None or right is None or left.tool != right.tool:
-            for name, call, role in (("A", left, "bad"), ("B", right, "good")):
+            for name, call in (("A", left), ("B", right)):
                 yield line(
                     (f"{name}  ", "muted"),
-                    (call_text(call.tool, call.args), role) if call else ("makes no call here", "muted"),
+                    (call_text(call.tool, call.args), "") if call else ("makes no call here", "muted"),
                 )
             return
         changed = [Change("arguments", left.args, right.args)] * differ(left.args, right.args) + outcome_changes(

@@ -21,7 +21,9 @@ TOUR = {
     "diff": (["d"], "What differs"),
     "compare": (["3"], "scored in both"),
     "totals": (["4"], "[Groups]"),
+    "tools": (["left"], "[Tools]"),
     "causes": (["left"], "[Causes]"),
+    "search": (["F", "relief", "enter"], "searched"),
     "help": (["2?"], "This screen"),
     "commands": (["q:"], "Open the episode"),
 }
@@ -83,9 +85,7 @@ def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, s
 
         for name, (keys, shown) in TOUR.items():
             app.press(*keys, *["f"] * (name == "episodes"))
-            app.sees(
-                "B − A" if name == "compare" else "[/bold]" if name in ("overview", "episodes", "episode") else shown
-            )
+            app.sees("[/bold]" if name in ("overview", "episodes", "episode") else shown)
             app.until(frames_are_whole)
         app.press("bold")
         app.sees("[/bold] [@click")
