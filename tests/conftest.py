@@ -51,6 +51,7 @@ def work(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUBE_TUI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("CUBE_TUI_SSH", "false")  # so that only a test with hosts of its own can reach one
     monkeypatch.setenv("COLORTERM", "truecolor")
     monkeypatch.setenv("TEST_OWNER", str(tmp_path))
     yield tmp_path / "work"

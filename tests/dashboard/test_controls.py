@@ -130,9 +130,9 @@ def test_no_run_of_keys_and_clicks_ends_it(dashboard, seed, size, path):
     write("runs/c.xml", make.JUNIT), write("runs/d.xml", "<testsuite><</testsuite>")
     make.harness_episode("runs/exp", "q", "QUEUED"), write("runs/e.log", make.loop_log(["lint"]))
     rng = random.Random(seed)
-    # None that could quit, lend the terminal, or watch a folder outside the test's own.
+    # None that could quit, lend the terminal, or watch a folder or host outside the test's own.
     names = [name for name in ACTIONS if name not in ("quit", "palette", "edit_rubric")]
-    keys = [key for name in names for key in ACTIONS[name].keys.split() if len(key) == 1 and key not in "/.+"]
+    keys = [key for name in names for key in ACTIONS[name].keys.split() if len(key) == 1 and key not in "/.+@"]
     keys += ["tab", "space", "pagedown", "j", *["enter", "escape"] * 8]
     with dashboard("watch", path, size=size, env={"EDITOR": "true"}) as app:
         for _ in range(4):
