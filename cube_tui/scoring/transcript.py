@@ -12,6 +12,7 @@ ROLES = ("agent", "system", "user", "environment", "grader")
 _ROLE_NUMBERS = {role: number for number, role in enumerate(ROLES)}
 _AGENT, _ENVIRONMENT, _GRADER = (_ROLE_NUMBERS[role] for role in ("agent", "environment", "grader"))
 _WORDS = {None: "null", True: "true", False: "false"}
+_PLAIN = {str, int, float}  # most values, which need no call to be written
 Passage = tuple[int, int, int, int]  # the entry, the number of the call or 0, the role and the part
 
 
@@ -28,7 +29,8 @@ def flat(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return "{" + ", ".join([f"{key}: {flat(item)}" for key, item in value.items()]) + "}"
+        pairs = [f"{key}: {item if type(item) in _PLAIN else flat(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join([flat(item) for item in value]) + "]"
     return _WORDS[value] if value is None or isinstance(value, bool) else str(value)
@@ -73,10 +75,11 @@ def passages(episode: Episode) -> tuple[list[str], list[Passage]]:
         if step.text:
             add(step.text, role, _TEXT)
         if is_call or step.args:
-            arguments = ", ".join([f"{name}={_flat_at_any_depth(value)}" for name, value in step.args.items()])
-            add(f"{step.tool}({arguments})", role, _CALL)
-        if step.result is not None and step.result != "":
-            add(_flat_at_any_depth(step.result), answering, _RESULT if is_call else _TEXT)
+            given = step.args.items()
+            arguments = [f"{key}={one if type(one) in _PLAIN else _flat_at_any_depth(one)}" for key, one in given]
+            add(f"{step.tool}({', '.join(arguments)})", role, _CALL)
+        if (result := step.result) is not None and result != "":
+            add(result if type(result) is str else _flat_at_any_depth(result), answering, _RESULT if is_call else _TEXT)
         if step.error:
             add(_error_text(step.error), answering, _ERROR)
         if step.rejected:
@@ -103,6 +106,8 @@ def _repeats(call: Step, earlier: Step) -> bool:
         if (call.tool, call.args) != (earlier.tool, earlier.args) or _outcome_of(call) != _outcome_of(earlier):
             return False
         # To Python, 1 and true are equal.
+        if repr((call.args, call.result)) == repr((earlier.args, earlier.result)):
+            return True
         first, second = (json.dumps([one.args, one.result], sort_keys=True, default=str) for one in (call, earlier))
     except (RecursionError, TypeError, ValueError):
         return False
