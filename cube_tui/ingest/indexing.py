@@ -22,7 +22,7 @@ class Indexing:
         self._is_under_way = False
         self._tidying: Iterator[None] | None = None
 
-    def turn(self, roots: tuple[str, ...], change: int) -> bool:
+    def turn(self, roots: tuple[str, ...], change: int, still_reading: bool) -> bool:
         """For when every file has been listed. Returns whether it has more at hand."""
         now = time.monotonic()
         if roots != self._roots:
@@ -47,8 +47,9 @@ class Indexing:
         look = self._searcher.searches.look_in_background(frame)
         look.want(rows & ~young)
         self._is_under_way = not look.search.is_done
-        if self._is_under_way or (rows & young).any():
+        if self._is_under_way or still_reading or (rows & young).any():
             self._whole_at = None
         index.refresh()
-        self._tidying = index.tidy(list(look.search.ledgers.values()), roots)
+        if not still_reading:  # or the blocks of the files that are with a worker would seem of no use
+            self._tidying = index.tidy(list(look.search.ledgers.values()), roots)
         return True

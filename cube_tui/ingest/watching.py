@@ -95,7 +95,8 @@ class Watching:
         has_work |= pipeline.tidy(self.state.busy) | self._service.hosts.turn()
         has_work |= self._service.review.update()
         is_listed = self._checked and not (pipeline.backlog.new or pipeline.backlog.any_due)
-        has_work |= is_listed and self._indexing.turn(self._roots.all, self._service.hosts.table.change)
+        if is_listed:
+            has_work |= self._indexing.turn(self._roots.all, self._service.hosts.table.change, self.state.busy)
         has_work |= pipeline.searcher.turn(in_background=is_listed)
         has_work |= self.state.change != self._service.queries.change  # there is news to tell
         # A live suite's events are many and say nothing new, so after those the next can wait for the tick.
