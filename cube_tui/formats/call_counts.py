@@ -9,9 +9,13 @@ from cube_tui.formats.written_calls import has_markup
 _COUNTED_BYTES = 2**27
 
 
+def is_huge(source: Source) -> bool:
+    return source.size >= _COUNTED_BYTES
+
+
 def wants_call_counts(source: Source) -> bool:
-    """A larger file is listed without a look at its messages, until something needs the numbers."""
-    return source.counts_calls or source.size < _COUNTED_BYTES
+    """A huge file is listed without a look at its messages, until something needs the numbers."""
+    return source.counts_calls or not is_huge(source)
 
 
 def count_plain_calls(messages: Any) -> int | None:

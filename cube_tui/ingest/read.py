@@ -138,6 +138,7 @@ class FileReader:
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
         source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
         source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
+        source.has_rubrics = bool(self._scheme.book.rubrics)
         try:
             status = os.lstat(path)
             source.take_status(status)

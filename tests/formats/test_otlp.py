@@ -142,6 +142,16 @@ def test_a_request_or_a_call_that_is_recorded_twice_counts_once():
     assert sum(step.tokens or 0 for step in episode.steps) == 220
 
 
+def test_a_request_with_a_prompt_of_its_own_does_not_take_its_wrappers():
+    episode = read(
+        span("ask", "", 0, 1, chat(("c1", "shell", {}))),
+        span("framework", "", 1, 2, chat(prompt=[answered("c1", "ok")])),
+        span("client", "framework", 1, 2, chat()),
+        span("run", "", 2, 3, tool("look")),
+    )
+    assert [call.tool for call in episode.calls] == ["look"]
+
+
 def test_usage_that_only_an_agents_span_has():
     assert read(span("top", "", 0, 2, agent("boss", 50)), span("run", "top", 0, 1, tool("look"))).tokens == 50
 

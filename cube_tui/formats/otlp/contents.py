@@ -47,23 +47,26 @@ def first_of(fields: dict[str, Any], *names: str) -> Any:
     return None
 
 
+def _instructions(span: Exported) -> Any:
+    given = parsed(span.attributes.get("gen_ai.system_instructions"))
+    return given or mapping(parsed(span.attributes.get(_ADK_REQUEST)), "config").get("system_instruction")
+
+
 def prompt_of(span: Exported) -> list[Said]:
-    request = parsed(span.attributes.get(_ADK_REQUEST))
-    system = parsed(span.attributes.get("gen_ai.system_instructions"))
-    system = system or mapping(request, "config").get("system_instruction")
+    system = _instructions(span)
     messages = [{"role": "system", "parts": system}] * bool(system) + _prompt(span)
     return [_said(message, "user") for message in messages]
 
 
 def calls_answered(span: Exported) -> list[Said]:
-    """Of the prompt, only the ids of the results that follow the model's last reply."""
+    """Of the prompt, only the ids of the results that follow the model's last reply. Empty only if the prompt is."""
     results: list[tuple[str, Any]] = []
-    for message in reversed(_prompt(span)):
+    for message in reversed(messages := _prompt(span)):
         said = _said(message, "user")
         results += [(call_id, None) for call_id, _ in reversed(said.results)]
         if said.role == "assistant":
             break
-    return [Said("tool", results=results[::-1])] if results else []
+    return [Said("tool", results=results[::-1])] if messages or _instructions(span) else []
 
 
 def _prompt(span: Exported) -> list[dict[str, Any]]:

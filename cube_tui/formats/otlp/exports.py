@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import Struct
 
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, unix_time
-from cube_tui.model.episode import finite
 
 BATCHES = ("resourceSpans", "batches", "resource_spans")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scope_spans", "instrumentation_library_spans")
@@ -18,7 +17,7 @@ _REMOTE_PARENT = 0x200
 Attributes = dict[str, Any]
 
 
-class Exported(Struct):
+class Exported(Struct, gc=False):
     """A span, whatever it is about."""
 
     trace: str
@@ -75,28 +74,39 @@ def _objects(value: Any, name: str) -> list[dict[str, Any]]:
 
 
 def _otlp(span: dict[str, Any], service: str) -> Exported:
-    status, flags = mapping(span, "status"), span.get("flags")
     return Exported(
-        trace=_id(span.get("traceId", span.get("trace_id"))),
-        id=_id(span.get("spanId", span.get("span_id"))),
-        parent=_id(span.get("parentSpanId", span.get("parent_span_id"))),
+        trace=hex_id(span.get("traceId", span.get("trace_id"))),
+        id=hex_id(span.get("spanId", span.get("span_id"))),
+        parent=hex_id(span.get("parentSpanId", span.get("parent_span_id"))),
         name=label(span.get("name")),
-        start=_seconds(span.get("startTimeUnixNano", span.get("start_time_unix_nano")), 1e9),
-        end=_seconds(span.get("endTimeUnixNano", span.get("end_time_unix_nano")), 1e9),
+        start=seconds_in(span.get("startTimeUnixNano", span.get("start_time_unix_nano")), 1e9),
+        end=seconds_in(span.get("endTimeUnixNano", span.get("end_time_unix_nano")), 1e9),
         attributes=_attributes(span.get("attributes")),
-        events=[(label(one.get("name")), _attributes(one.get("attributes"))) for one in mappings(span.get("events"))],
+        events=events_in(span.get("events")),
         service=service,
-        fault=label(status.get("message")) if status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR") else None,
-        entry=span.get("kind") in (2, "SPAN_KIND_SERVER") or (isinstance(flags, int) and bool(flags & _REMOTE_PARENT)),
+        fault=fault_in(mapping(span, "status")),
+        entry=is_entry(span.get("kind"), span.get("flags")),
     )
+
+
+def events_in(events: Any) -> list[tuple[str, Attributes]]:
+    return [(label(event.get("name")), _attributes(event.get("attributes"))) for event in mappings(events)]
+
+
+def fault_in(status: dict[str, Any]) -> str | None:
+    return label(status.get("message")) if status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR") else None
+
+
+def is_entry(kind: Any, flags: Any) -> bool:
+    return kind in (2, "SPAN_KIND_SERVER") or (isinstance(flags, int) and flags & _REMOTE_PARENT != 0)
 
 
 def _printed(span: dict[str, Any]) -> Exported:
     status = mapping(span, "status") or {"description": span.get("status_message"), **span}
     return Exported(
-        trace=_id(span["context"]["trace_id"]),
-        id=_id(span["context"].get("span_id")),
-        parent=_id(span.get("parent_id")),
+        trace=hex_id(span["context"]["trace_id"]),
+        id=hex_id(span["context"].get("span_id")),
+        parent=hex_id(span.get("parent_id")),
         name=label(span.get("name")),
         start=unix_time(span.get("start_time")),
         end=unix_time(span.get("end_time")),
@@ -110,12 +120,12 @@ def _printed(span: dict[str, Any]) -> Exported:
 
 def _jaeger(span: dict[str, Any], processes: dict[str, Any]) -> Exported:
     tags, logs = _attributes(span.get("tags")), [_attributes(log.get("fields")) for log in mappings(span.get("logs"))]
-    start, seconds = _seconds(span.get("startTime"), 1e6), _seconds(span.get("duration"), 1e6)
+    start, seconds = seconds_in(span.get("startTime"), 1e6), seconds_in(span.get("duration"), 1e6)
     failed = tags.get("error") is True or tags.get("otel.status_code") == "ERROR"
     return Exported(
-        trace=_id(span.get("traceID")),
-        id=_id(span.get("spanID")),
-        parent=next((_id(reference.get("spanID")) for reference in mappings(span.get("references"))), ""),
+        trace=hex_id(span.get("traceID")),
+        id=hex_id(span.get("spanID")),
+        parent=next((hex_id(reference.get("spanID")) for reference in mappings(span.get("references"))), ""),
         name=label(span.get("operationName")),
         start=start,
         end=None if start is None else start + (seconds or 0),
@@ -127,8 +137,10 @@ def _jaeger(span: dict[str, Any], processes: dict[str, Any]) -> Exported:
     )
 
 
-def _id(value: Any) -> str:
+def hex_id(value: Any) -> str:
     """As hexadecimal, which is how every viewer shows it. Protobuf's own JSON has base64."""
+    if type(value) is str and value.isalnum() and "x" not in value:
+        return value if value.strip("0") else ""
     text = label(value)
     if text.endswith("=") and _BASE64_ID.fullmatch(text):
         text = base64.urlsafe_b64decode(text).hex()
@@ -136,9 +148,12 @@ def _id(value: Any) -> str:
     return text if text.strip("0") else ""
 
 
-def _seconds(value: Any, per_second: float) -> float | None:
-    number = finite(number_in(value))
-    return number / per_second if number else None
+def seconds_in(value: Any, per_second: float) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number / per_second if number and value is not True and -1e150 < number < 1e150 else None
 
 
 def number_in(value: Any) -> Any:
@@ -155,18 +170,20 @@ def _attributes(pairs: Any) -> Attributes:
     if isinstance(pairs, dict):
         return pairs
     try:  # nearly all values are strings, and this is where a large file's time goes
-        return {str(pair["key"]): (value := pair["value"]).get("stringValue") or _value(value) for pair in pairs}
+        return {str(pair["key"]): (value := pair["value"]).get("stringValue") or value_in(value) for pair in pairs}
     except (AttributeError, KeyError, TypeError):
-        return {label(pair.get("key")): _value(pair.get("value")) for pair in mappings(pairs)}
+        return {label(pair.get("key")): value_in(pair.get("value")) for pair in mappings(pairs)}
 
 
-def _value(typed: Any) -> Any:
+def value_in(typed: Any) -> Any:
     if not isinstance(typed, dict):
         return typed
     for kind, value in typed.items():
+        if kind == "intValue" and type(value) is str:
+            return number_in(value)
         if isinstance(value, dict):
             values = value.get("values")
-            return list(map(_value, mappings(values))) if kind.startswith("array") else _attributes(values)
+            return list(map(value_in, mappings(values))) if kind.startswith("array") else _attributes(values)
         if value is not None:
             return number_in(value) if kind.startswith(("int", "double")) else value
     return None

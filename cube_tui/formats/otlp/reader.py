@@ -3,14 +3,16 @@
 import itertools
 import os
 import pickle
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Collection, Iterator
+from typing import IO
 
-from cube_tui.formats.decoding import Corrupt, UnknownFormat, cause_of
-from cube_tui.formats.otlp.exports import BATCHES, is_export, spans_in
-from cube_tui.formats.otlp.spans import Span, span_from
-from cube_tui.formats.otlp.trace import episode_of
+from cube_tui.formats.call_counts import is_huge, wants_call_counts
+from cube_tui.formats.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.otlp.collected import parse_line
+from cube_tui.formats.otlp.exports import BATCHES, is_export
+from cube_tui.formats.otlp.gathering import Batch, Traces, batches_in
+from cube_tui.formats.otlp.spans import Detail
 from cube_tui.formats.record_lines import LineFile
 from cube_tui.formats.records import Faults, Record, cut_note, line_value, lines_of, records
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
@@ -19,95 +21,6 @@ from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Status
 
 _BYTES_AN_EPISODE = 300  # what `keep_place` reckons with
-
-
-@dataclass(slots=True)
-class _Trace:
-    first: tuple[int, int, int] | None  # the bookmark of its first line
-    last_line: int = 0
-    is_episode: bool = False  # a file may also hold the traces of health checks and databases
-    # Any later line may add to it, so all are held to the file's end. They are pickled to take less memory.
-    batches: list[bytes] = field(default_factory=list)
-
-
-class _Batch(NamedTuple):
-    """The spans of one trace in one record."""
-
-    trace: str
-    spans: bytes | None  # None if another trace is wanted
-    is_episode: bool
-    line: int
-    bookmark: tuple[int, int, int] | None
-
-
-def _batches(found: Iterable[Record], faults: Faults, full: bool, only: str | None) -> Iterator[_Batch]:
-    for record in found:
-        by_trace: dict[str, list[Span]] = {}
-        try:
-            for exported in spans_in(record.value):
-                if not (exported.trace and exported.id):
-                    raise Corrupt("a span has no id, or no trace id")
-                spans = by_trace.setdefault(exported.trace, [])
-                if only in (None, exported.trace):
-                    spans.append(span_from(exported, full))
-            pickled = {name: pickle.dumps(spans) for name, spans in by_trace.items() if spans}
-        except Exception as error:
-            faults.add(f"{record.place}: {cause_of(error)}")
-            continue
-        for name, spans in by_trace.items():
-            yield _Batch(name, pickled.get(name), any(span.kind for span in spans), record.line, record.bookmark)
-
-
-def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, faults: Faults) -> Iterator[_Batch]:
-    """Other processes take a large file's spans apart, which is most of the work."""
-
-    def share(block: Block) -> bytes:
-        own = Faults()
-        batches = list(_batches(lines.records_in(block, own, None), own, False, source.only))
-        return pickle.dumps((lines.offset, lines.lines, own, batches))
-
-    found = lines.records(faults, None)
-    # The first record shows whether the file is recoded, and so has no offsets to share it out by.
-    yield from _batches(itertools.islice(found, 1), faults, source.full, source.only)
-    if source.may_fork and not source.full and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
-        for packed in shared_out(descriptor, lines.offset, lines.lines, share):
-            lines.offset, lines.lines, theirs, batches = pickle.loads(packed)
-            faults.take_over(theirs.first, theirs.more)
-            yield from batches
-        found = lines.records(faults, None)
-    yield from _batches(found, faults, source.full, source.only)
-
-
-class _Traces:
-    def __init__(self) -> None:
-        self.by_id: dict[str, _Trace] = {}
-        self.faults = Faults()
-        self.given: set[str] = set()
-        self.size = 0
-        self.has_others = False  # than the one that is wanted
-
-    def add(self, found: Iterable[_Batch]) -> list[str]:
-        """Returns the episodes that these add to."""
-        touched: dict[str, None] = {}
-        for name, spans, is_episode, line, bookmark in found:
-            if spans is None:
-                self.has_others = True
-                continue
-            # Traces are in the order of their last spans, so that an append moves only those that it touches.
-            trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(bookmark)
-            touched.pop(name, None)
-            trace.batches.append(spans)
-            trace.is_episode |= is_episode
-            trace.last_line, touched[name] = line, None
-            self.size += len(spans)
-        return [name for name in touched if self.by_id[name].is_episode]
-
-    def episode(self, name: str, may_grow: bool, errors: list[str]) -> Episode:
-        spans = {span.id: span for batch in self.by_id[name].batches for span in pickle.loads(batch)}
-        episode = episode_of(name, spans, may_grow)
-        if errors:
-            episode.calls_gap = episode.answer_gap = "the spans that cannot be read may be this trace's"
-        return episode
 
 
 class OtlpReader(ShapeReader):
@@ -119,11 +32,12 @@ class OtlpReader(ShapeReader):
     def read(self, source: Source) -> Iterator[Episode]:
         shape = shape_of(source)
         if shape is not None and shape.form == "lines":
-            yield from self._read_lines(source)
+            with source.open() as file:
+                yield from self._read_lines(source, file)
             return
-        traces, may_grow = _Traces(), shape is not None and shape.form == "sequence"
+        traces, may_grow = Traces("steps" if source.full else "calls"), shape is not None and shape.form == "sequence"
         under = next((key for key in (*BATCHES, "data") if shape and key in shape.root), "")
-        names = traces.add(_batches(records(source, under), traces.faults, source.full, source.only))
+        names = traces.add(batches_in(records(source, under), traces.faults, traces.detail, _wanted(source)))
         source.errors += traces.faults.errors
         _check_any(names, source)
         for name in names:
@@ -132,35 +46,94 @@ class OtlpReader(ShapeReader):
                 episode.run = os.path.dirname(source.path)
             yield episode
 
-    def _read_lines(self, source: Source) -> Iterator[Episode]:
-        with source.open() as file:
-            lines, purpose = LineFile(source, file), (type(self), source.full, source.only)
-            row = source.known
-            # Where a row says in which lines its trace lies, no others are read.
-            if row and row.place and row.status is not Status.INCOMPLETE and lines.record_at(row.place):
-                offset, count, _ = row.place
-                own = enumerate(itertools.islice(lines_of(file, offset)[0], count), 1)
-                traces = _Traces()
-                found = (Record(value, number) for number, line in own if (value := line_value(line, number)))
-                names = traces.add(_batches(found, traces.faults, source.full, row.id))
-                yield from (traces.episode(name, True, []) for name in names)
+    def _read_lines(self, source: Source, file: IO[bytes]) -> Iterator[Episode]:
+        lines, purpose, row = LineFile(source, file), (type(self), source.full, source.only), source.known
+        # Where a row says in which lines its trace lies, no others are read.
+        if row and row.place and row.status is not Status.INCOMPLETE and lines.record_at(row.place):
+            offset, count, _ = row.place
+            own = enumerate(itertools.islice(lines_of(file, offset)[0], count), 1)
+            traces = Traces("steps" if source.full else "calls")
+            found = (Record(value, number) for number, line in own if (value := line_value(line, number, parse_line)))
+            names = traces.add(batches_in(found, traces.faults, traces.detail, {row.id}))
+            yield from (traces.episode(name, True, []) for name in names)
+            return
+        detail = _detail_to_hold(source)
+        traces = lines.resume(purpose, lambda old: old.detail == detail and not old.faults.errors) or Traces(detail)
+        names = traces.add(_batches_of_lines(lines, file.fileno(), source, traces))
+        source.errors += traces.faults.errors
+        source.notes += [cut_note(lines.cut)] if lines.cut else []
+        if source.errors or source.only:
+            names = [name for name, trace in traces.by_id.items() if trace.is_episode]
+        _check_any(names or traces.given, source)
+        source.replaced = traces.given.intersection(names)
+        episodes = (traces.episode(name, True, source.errors) for name in names)
+        if source.full and detail == "row":
+            episodes = _with_steps(names, traces, source, file)
+        for episode in episodes:
+            trace, source.place = traces.by_id[episode.id], None
+            if trace.first and not source.errors:
+                offset, line, mark = trace.first
+                source.place = offset, trace.last_line - line + 1, mark
+            if source.takes_appends:
+                traces.given.add(episode.id)
+            else:
+                del traces.by_id[episode.id]  # which makes room for its row
+            yield episode
+        lines.keep_place(purpose, traces, traces.size // _BYTES_AN_EPISODE)
+
+
+def _wanted(source: Source) -> set[str] | None:
+    return None if source.only is None else {source.only}
+
+
+def _detail_to_hold(source: Source) -> Detail:
+    if source.full:
+        return "row" if is_huge(source) and source.only is None else "steps"
+    return "calls" if wants_call_counts(source) or source.has_rubrics else "row"
+
+
+def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: Traces) -> Iterator[Batch]:
+    """Other processes take a large file's spans apart, which is most of the work."""
+    faults, detail, wanted = traces.faults, traces.detail, _wanted(source)
+
+    def share(block: Block) -> bytes:
+        own = Faults()
+        batches = list(batches_in(lines.records_in(block, own, parse_line), own, detail, wanted))
+        return pickle.dumps((lines.offset, lines.lines, own, batches))
+
+    found = lines.records(faults, parse_line)
+    # The first record shows whether the file is recoded, and so has no offsets to share it out by.
+    yield from batches_in(itertools.islice(found, 1), faults, detail, wanted)
+    if source.may_fork and detail != "steps" and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
+        for packed in shared_out(descriptor, lines.offset, lines.lines, share):
+            lines.offset, lines.lines, theirs, batches = pickle.loads(packed)
+            faults.take_over(theirs.first, theirs.more)
+            yield from batches
+        found = lines.records(faults, parse_line)
+    yield from batches_in(found, faults, detail, wanted)
+
+
+def _with_steps(names: list[str], listed: Traces, source: Source, file: IO[bytes]) -> Iterator[Episode]:
+    """Reads their lines again. Now that it is known where each trace ends, none is held beyond that."""
+    if not names:
+        return
+    waiting, wanted, held = deque(names), set(names), Traces("steps")
+    lines = LineFile(source, file)
+    if first := min(filter(None, (listed.by_id[name].first for name in names)), default=None):
+        lines.offset, lines.lines = first[0], first[1] - 1
+    for record in lines.records(Faults(), parse_line):  # what is not JSON has been reported
+        faults = Faults()
+        held.add(batches_in([record], faults, "steps", wanted))
+        source.errors += faults.errors if not source.errors else []
+        while listed.by_id[waiting[0]].last_line <= record.line:
+            if (name := waiting.popleft()) in held.by_id:
+                yield held.episode(name, True, source.errors)
+                del held.by_id[name]
+            elif not source.errors:
+                raise Corrupt("it was rewritten while it was read")
+            if not waiting:
                 return
-            traces = lines.resume(purpose, lambda old: not old.faults.errors) or _Traces()
-            names = traces.add(_batches_of_lines(lines, file.fileno(), source, traces.faults))
-            source.errors += traces.faults.errors
-            source.notes += [cut_note(lines.cut)] if lines.cut else []
-            if source.errors or source.only:
-                names = [name for name, trace in traces.by_id.items() if trace.is_episode]
-            _check_any(names or traces.given, source)
-            source.replaced = traces.given.intersection(names)
-            traces.given.update(names)
-            for name in names:
-                trace, source.place = traces.by_id[name], None
-                if trace.first and not source.errors:
-                    offset, line, mark = trace.first
-                    source.place = offset, trace.last_line - line + 1, mark
-                yield traces.episode(name, True, source.errors)
-            lines.keep_place(purpose, traces, traces.size // _BYTES_AN_EPISODE)
+    raise Corrupt("it was rewritten while it was read")
 
 
 def _check_any(episodes: Collection[str], source: Source) -> None:

@@ -10,6 +10,8 @@ from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
 from cube_tui.model.episode import Failure, finite
 
 Kind = Literal["model", "tool", "agent", ""]
+# What is wanted of a span: enough for a row that has no calls, for a rubric, or for the whole conversation.
+Detail = Literal["row", "calls", "steps"]
 _DECLARED_BY = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content", "responses"), "model"),
@@ -38,12 +40,11 @@ _METADATA = {
     "user": ("user.id",),
     "provider": ("gen_ai.provider.name", "llm.provider"),
 }
-_USAGE = (_TOTALS, _TOKENS_IN, _TOKENS_OUT, _COSTS)
-_ANY_USAGE = frozenset().union(*_USAGE)
+_ANY_USAGE = frozenset(_TOTALS + _TOKENS_IN + _TOKENS_OUT + _COSTS)
 _ANY_METADATA = frozenset({"metadata"}).union(*_METADATA.values())
 
 
-class Span(Struct, omit_defaults=True):
+class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     id: str
     parent: str
     name: str  # a tool's or an agent's own, where it has one
@@ -72,29 +73,42 @@ class Span(Struct, omit_defaults=True):
         return round(self.end - self.start, 6)
 
 
-def span_from(exported: Exported, full: bool) -> Span:
-    """Unless `full`, it keeps only what a list and a rubric need, since a file's spans are all held to its end."""
+def span_from(exported: Exported, detail: Detail) -> Span:
     attributes = exported.attributes
     for name, fields in exported.events:
         if name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
             attributes |= fields
-    span = Span(exported.id, exported.parent, exported.name, exported.start, exported.end, _kind(exported))
-    span.entry, span.service, span.error = exported.entry or not exported.parent, exported.service, _error(exported)
+    kind, entry = _kind(attributes), exported.entry or not exported.parent
+    span = Span(
+        exported.id, exported.parent, exported.name, exported.start, exported.end, kind, entry, exported.service
+    )
+    if exported.fault is not None:
+        span.error = _error(exported, exported.fault)
     if exported.events or _SCORE in attributes:
         span.metrics = _evaluations(exported)
-    if not span.kind:
+    if not kind:
         return span
-    span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes} if full else None
     if not _ANY_METADATA.isdisjoint(attributes):
         span.metadata = _metadata(attributes)
     if not _ANY_USAGE.isdisjoint(attributes):
-        total, *parts, cost = [number_in(first_of(attributes, *names)) for names in _USAGE]
-        span.tokens, span.cost = whole(total) or whole(sum_known(*parts)), finite(cost)
-    if span.kind == "model":
-        _describe_request(span, exported, full)
+        _add_usage(span, attributes)
+    if kind == "model":
+        _name_request(span, attributes)
     else:
-        _describe_run(span, exported, full)
+        _name_run(span, attributes)
+    if detail != "row":
+        _add_contents(span, exported, detail == "steps")
     return span
+
+
+def _add_usage(span: Span, attributes: Attributes) -> None:
+    if (total := first_of(attributes, *_TOTALS)) is not None:
+        span.tokens = whole(number_in(total))
+    if not span.tokens:
+        read, written = first_of(attributes, *_TOKENS_IN), first_of(attributes, *_TOKENS_OUT)
+        span.tokens = whole(sum_known(number_in(read), number_in(written)))
+    if (cost := first_of(attributes, *_COSTS)) is not None:
+        span.cost = finite(number_in(cost))
 
 
 def _metadata(attributes: Attributes) -> dict[str, Any]:
@@ -104,27 +118,26 @@ def _metadata(attributes: Attributes) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None}
 
 
-def _kind(exported: Exported) -> Kind:
-    attributes = exported.attributes
-    declared = [label(attributes[name]).lower() for name in _DECLARED_BY if attributes.get(name)]
+def _kind(attributes: Attributes) -> Kind:
     if attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):  # Google's ADK sums up parallel calls
         return ""
-    if kind := next((_KINDS[word] for word in declared if word in _KINDS), None):
-        return kind
+    is_something_else = False
+    for name in _DECLARED_BY:
+        if declared := attributes.get(name):
+            if (word := str(declared).lower()) in _KINDS:
+                return _KINDS[word]
+            is_something_else |= word != "unknown"
     if first_of(attributes, "gen_ai.tool.name", "ai.toolCall.name"):
         return "tool"
     if "agent_name" in attributes and "model_name" in attributes:
         return "agent"
-    is_request = first_of(attributes, *_OF_A_REQUEST)
-    return "model" if is_request and set(declared) <= {"unknown"} else ""
+    return "model" if not is_something_else and first_of(attributes, *_OF_A_REQUEST) else ""
 
 
-def _error(exported: Exported) -> Failure | None:
-    if exported.fault is None:
-        return None
+def _error(exported: Exported, fault: str) -> Failure:
     raised = next((fields for name, fields in reversed(exported.events) if name == "exception"), {})
     kind = raised.get("exception.type") or exported.attributes.get("error.type")
-    message = label(raised.get("exception.message")) or exported.fault
+    message = label(raised.get("exception.message")) or fault
     return Failure(label(kind) or "Error", message, label(raised.get("exception.stacktrace")))
 
 
@@ -136,25 +149,32 @@ def _evaluations(exported: Exported) -> dict[str, float]:
     return scores
 
 
-def _describe_request(span: Span, exported: Exported, full: bool) -> None:
-    attributes = exported.attributes
+def _name_request(span: Span, attributes: Attributes) -> None:
     # The name that was asked for comes first, as a request that failed has no other.
     asked = attributes.get("gen_ai.request.model") or mapping(parsed(attributes.get("llm.invocation_parameters"))).get(
         "model"
     )
     span.model = label(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
     span.key = label(attributes.get("gen_ai.response.id"))
-    span.prompt, span.reply = prompt_of(exported) if full else calls_answered(exported), reply_of(exported)
 
 
-def _describe_run(span: Span, exported: Exported, full: bool) -> None:
-    attributes, events = exported.attributes, dict(exported.events)
+def _name_run(span: Span, attributes: Attributes) -> None:
     if span.kind == "agent":
         name = first_of(attributes, "gen_ai.agent.name", "agent.name", "agent_name", "traceloop.entity.name")
         span.name = label(name) or span.name.removeprefix("invoke_agent ").removesuffix(".run")
     else:
         span.name = label(first_of(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
         span.key = label(first_of(attributes, *_CALL_IDS))
+
+
+def _add_contents(span: Span, exported: Exported, full: bool) -> None:
+    attributes, events = exported.attributes, dict(exported.events)
+    if full:
+        span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes}
+    if span.kind == "model":
+        span.prompt, span.reply = prompt_of(exported) if full else calls_answered(exported), reply_of(exported)
+        return
+    if span.kind == "tool":
         span.arguments = _arguments(attributes, events.get("gen_ai.tool.message", {}))
     if full:
         span.result = first_of(attributes, *_OUTPUTS) or events.get("gen_ai.choice", {}).get("message")

@@ -9,12 +9,13 @@ from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Status
 
 
-def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
+def episode_of(trace: str, spans: dict[str, Span], may_grow: bool, with_steps: bool) -> Episode:
     nodes = nodes_of(spans)
     own = [node.span for node in nodes if node.owner is None]
     tops = sorted((span for span in spans.values() if span.parent not in spans), key=lambda span: span.start or 0)
     service = next((span.service for span in own if not span.service.startswith("unknown_service")), "")
-    starts, ends = ([time for span in spans.values() if (time := getattr(span, end))] for end in ("start", "end"))
+    starts = [span.start for span in spans.values() if span.start]
+    ends = [span.end for span in spans.values() if span.end]
     requests = [node for node in nodes if node.span.model and not node.repeats]
     lead = next((node for node in requests if node.owner is None), requests[0] if requests else None)
     agent = lead
@@ -28,13 +29,15 @@ def episode_of(trace: str, spans: dict[str, Span], may_grow: bool) -> Episode:
         task=trace,  # nothing says that two traces are trials of one task
         model=lead.span.model if lead else "",
         agent=name,
-        tokens=whole(sum_known(*(node.span.tokens for node in nodes))),
-        cost=sum_known(*(node.span.cost for node in nodes)),
+        tokens=whole(sum_known(*[node.span.tokens for node in nodes])),
+        cost=sum_known(*[node.span.cost for node in nodes]),
         seconds=round(max(0, max(ends) - min(starts)), 6) if starts and ends else None,
-        metadata={name: value for span in reversed(own) for name, value in span.metadata.items()},
-        metrics={name: value for span in spans.values() for name, value in span.metrics.items()},
+        metadata={name: value for span in reversed(own) if span.metadata for name, value in span.metadata.items()},
+        metrics={name: value for span in spans.values() if span.metrics for name, value in span.metrics.items()},
+        steps_loaded=with_steps,
     )
-    Timeline(episode).add_all(nodes)
+    if with_steps:
+        Timeline(episode).add_all(nodes)
     # A span is written when it ends, so the one that encloses the others comes last.
     if may_grow and not any(span.entry or span.kind == "agent" for span in tops):
         episode.status = Status.INCOMPLETE
@@ -54,4 +57,5 @@ def _judge_end(episode: Episode, nodes: list[Node], tops: list[Span]) -> None:
         # A framework wraps the client's exception in its own, but the request's span shows where it arose.
         from_provider = refused is not None and refused.message in error.message
         episode.error, episode.status = error, Status.PROVIDER_ERROR if from_provider else error_status(error)
-        episode.steps.append(raised_step(error))
+        if episode.steps_loaded:
+            episode.steps.append(raised_step(error))

@@ -1,17 +1,16 @@
 """A trace's spans in time order, each under its agent, and each request and call once."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from cube_tui.formats.otlp.spans import Span
 
 
-@dataclass(eq=False)
-class Node:
+class Node(Struct, eq=False):
     """A span of a model, a tool or an agent. `above` is the nearest such that encloses it."""
 
     span: Span
     above: "Node | None"
-    below: list["Node"] = field(default_factory=list)
+    below: list["Node"] = []
     owner: "Node | None" = None  # the sub-agent that it works for, or the tool inside which it ran
     repeats: bool = False  # another span records the same request or call
     innermost: Span | None = None  # of a request that repeats: the last one inside it that does not
@@ -21,11 +20,13 @@ def nodes_of(spans: dict[str, Span]) -> list[Node]:
     """By start. What encloses a node comes before it, unless their clocks differ."""
     nodes = _linked(spans)
     for node in reversed(nodes):
-        _merge_wrapper(node)
-    _drop_twins(nodes)
+        if node.below:
+            _merge_wrapper(node)
+    by_start = sorted(nodes, key=lambda node: node.span.start or 0)
+    _drop_twins(by_start)
     _count_usage_once(nodes)
     _assign_owners(nodes)
-    return sorted(nodes, key=lambda node: node.span.start or 0)
+    return by_start
 
 
 def _linked(spans: dict[str, Span]) -> list[Node]:
@@ -47,7 +48,10 @@ def _linked(spans: dict[str, Span]) -> list[Node]:
                 if above is not None:
                     above.below.append(node)
                 above = node
-            pending += [(child, above) for child in reversed(children.get(span.id, ()))]
+            if span.id in children:
+                pending += [(child, above) for child in reversed(children[span.id])]
+        if len(seen) == len(spans):
+            break
     return nodes
 
 
@@ -73,10 +77,10 @@ def _complete(span: Span, other: Span) -> None:
     span.error = span.error or (other.error if span.kind == "tool" else None)
 
 
-def _drop_twins(nodes: list[Node]) -> None:
+def _drop_twins(by_start: list[Node]) -> None:
     """Or side by side, with the same id at the same time."""
     last: dict[str, Span] = {}
-    for node in sorted(nodes, key=lambda node: node.span.start or 0):
+    for node in by_start:
         span = node.span
         if span.kind == "model" and span.key and not node.repeats:
             twin = last.get(span.key)
@@ -94,12 +98,13 @@ def _count_usage_once(nodes: list[Node]) -> None:
         anywhere: set[Node | None] = set()
         in_requests: set[Node | None] = set()
         for node in reversed(nodes):
+            if getattr(node.span, figure) is None and node not in anywhere:
+                continue
             is_request = node.span.kind == "model"
             if node in (in_requests if is_request else anywhere):
                 setattr(node.span, figure, None)
             known = getattr(node.span, figure) is not None
-            if known or node in anywhere:
-                anywhere.add(node.above)
+            anywhere.add(node.above)
             if is_request and (known or node in in_requests):
                 in_requests.add(node.above)
 

@@ -1,0 +1,112 @@
+"""The lines that a collector writes, parsed by type for speed. Any other line is parsed as plain JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from cube_tui.formats.decoding import label, parse_json
+from cube_tui.formats.otlp.exports import (
+    Attributes,
+    Exported,
+    events_in,
+    fault_in,
+    hex_id,
+    is_entry,
+    seconds_in,
+    spans_in,
+    value_in,
+)
+
+
+class _Known(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=True):
+    """A key that is not declared may be another spelling of one that is."""
+
+
+class _Pair(_Known):
+    key: str
+    value: dict[str, Any]
+
+
+class _Span(_Known):
+    trace_id: str
+    span_id: str
+    parent_span_id: str = ""
+    name: str = ""
+    kind: int | str = 0
+    flags: int = 0
+    start_time_unix_nano: int | str = 0
+    end_time_unix_nano: int | str = 0
+    attributes: tuple[_Pair, ...] = ()
+    events: Any = None
+    status: dict[str, Any] | None = None
+    trace_state: Any = None
+    links: Any = None
+    dropped_attributes_count: Any = None
+    dropped_events_count: Any = None
+    dropped_links_count: Any = None
+
+
+class _Scope(_Known):
+    spans: tuple[_Span, ...] = ()
+    scope: Any = None
+    schema_url: Any = None
+
+
+class _Resource(_Known):
+    attributes: tuple[_Pair, ...] = ()
+    dropped_attributes_count: Any = None
+    entity_refs: Any = None
+
+
+class _ResourceSpans(_Known):
+    scope_spans: tuple[_Scope, ...]
+    resource: _Resource | None = None
+    schema_url: Any = None
+
+
+class _Export(_Known):
+    resource_spans: tuple[_ResourceSpans, ...]
+
+
+class _Typed(list[_ResourceSpans]):
+    """Told by its class from a line that is an array."""
+
+
+_decode = msgspec.json.Decoder(_Export).decode
+
+
+def parse_line(line: bytes, number: int) -> Any:
+    try:
+        return _Typed(_decode(line).resource_spans)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return parse_json(line, number)
+
+
+def spans_of(value: Any) -> Iterator[Exported]:
+    """Of a record, whichever way it was parsed."""
+    return _typed_spans(value) if isinstance(value, _Typed) else spans_in(value)
+
+
+def _typed_spans(parts: _Typed) -> Iterator[Exported]:
+    for part in parts:
+        service = label(_attributes(part.resource.attributes).get("service.name")) if part.resource else ""
+        for scope in part.scope_spans:
+            for span in scope.spans:
+                yield Exported(
+                    hex_id(span.trace_id),
+                    hex_id(span.span_id),
+                    hex_id(span.parent_span_id),
+                    span.name,
+                    seconds_in(span.start_time_unix_nano, 1e9),
+                    seconds_in(span.end_time_unix_nano, 1e9),
+                    _attributes(span.attributes),
+                    events_in(span.events) if span.events else [],
+                    service,
+                    fault_in(span.status) if span.status else None,
+                    is_entry(span.kind, span.flags),
+                )
+
+
+def _attributes(pairs: tuple[_Pair, ...]) -> Attributes:
+    return {pair.key: pair.value.get("stringValue") or value_in(pair.value) for pair in pairs}
