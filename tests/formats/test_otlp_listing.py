@@ -142,4 +142,4 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
     [block] = FileReader(scheme).do(Job([os.path.abspath(path)])).segment.blocks
     assert [row_from(block, number).dangerous for number in (0, 1)] == [True, False]
     assert brief(command("score", path, "--json"), "steps", "tokens") == [(1, 220), (0, 110)]
-    assert brief(command("score", path, "--json", "--filter", "tool:shell"), "tokens") == [(220,)]
+    assert brief(command("score", path, "--json", "--where", "tool:shell"), "tokens") == [(220,)]

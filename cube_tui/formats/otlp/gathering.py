@@ -82,7 +82,7 @@ class Traces:
                 continue
             # Traces are in the order of their last spans, so that an append moves only those that it touches.
             name = batch.trace
-            trace = self.by_id[name] = self.by_id.pop(name, None) or _Trace(batch.bookmark, [])
+            trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(batch.bookmark, [])
             touched.pop(name, None)
             trace.batches.append(batch.spans)
             trace.is_episode |= batch.is_episode

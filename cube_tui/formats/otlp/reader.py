@@ -66,9 +66,10 @@ class OtlpReader(ShapeReader):
             names = [name for name, trace in traces.by_id.items() if trace.is_episode]
         _check_any(names or traces.given, source)
         source.replaced = traces.given.intersection(names)
-        episodes = (traces.episode(name, True, source.errors) for name in names)
         if source.full and detail == "row":
             episodes = _with_steps(names, traces, source, file)
+        else:
+            episodes = (traces.episode(name, True, source.errors) for name in names)
         for episode in episodes:
             trace, source.place = traces.by_id[episode.id], None
             if trace.first and not source.errors:
