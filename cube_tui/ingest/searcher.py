@@ -18,7 +18,7 @@ from cube_tui.ingest.scanning import Ended, ScanBlock, ScanFiles, Scanned, findi
 from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.search_tasks import Share, next_share
 from cube_tui.ingest.text_index import Block, TextIndex
-from cube_tui.model.host_paths import host_of, without_host
+from cube_tui.model.host_paths import without_host
 from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.protocol.searching import SearchedFiles, SearchFiles
 
@@ -137,7 +137,9 @@ class Searcher:
         if any(isinstance(task, _InBlock) and task.search is search for task in self._scanners.tasks):
             return
         for ledger in search.ledgers.values():
-            self._send_abroad(search, ledger)
+            if ledger.segment.host:
+                self._send_abroad(search, ledger)
+                continue
             while not search.refusal and self._read_files(search, ledger):
                 yield
 
@@ -216,10 +218,10 @@ class Searcher:
         share.search.take(block.result(findings) if block else unkept)
 
     def _send_abroad(self, search: Search, ledger: Ledger) -> None:
-        if (share := next_share(search, ledger, (), 1, here=False)) is None:
+        host = ledger.segment.host
+        if host in self._abroad or time.monotonic() < self._next_poll.get(host, 0):
             return
-        host = host_of(share.paths[0])
-        if host not in self._abroad and time.monotonic() >= self._next_poll.get(host, 0):
+        if (share := next_share(search, ledger, (), 1, here=False)) is not None:
             self._abroad[host] = share
             self._next_poll.pop(host, None)
             request = SearchFiles(search.sought, tuple(map(without_host, share.paths)))
