@@ -67,6 +67,8 @@ def _comparison_lines(answer: Comparison) -> Iterator[Line]:
     yield from _table(comparison.side_columns(answer), list(zip("AB", answer.sides, strict=True)))
     if answer.groups:
         yield from (BLANK, *map(comparison.split_line, answer.splits))
+        if answer.splits and (answer.splits[-1].field,) != answer.by:  # it would read as the table's heading
+            yield BLANK
         yield from _table(comparison.group_columns(answer), answer.groups, answer.n_groups - len(answer.groups))
         yield line((comparison.UNCORRECTED, "muted"))
     for title, tasks, more in export.tasks_by_kind(answer) if answer.difference.tasks else ():

@@ -56,7 +56,7 @@ def command_grep(args: argparse.Namespace) -> int:
     if args.json:
         counts = {"n": hits.size, "episodes": hits.episodes, "searched": hits.searched, "unsearched": unsearched}
         print(_document(troubles, matches=matches, **counts))
-    elif sys.stdout.isatty() or unsearched:
+    elif sys.stdout.isatty() or unsearched or hits.size > (args.most or hits.size):
         sys.stdout.flush()
         left_out = f"; {unsearched:,} could not be searched" * bool(unsearched)
         complain(f"{count(hits.size, 'hit')} in {hits.episodes:,} of {count(hits.searched, 'episode')}{left_out}")

@@ -89,7 +89,10 @@ def agreement_lines(answer: Agreement, before: Confusion | None = None, links: b
 
 
 def _left_out(answer: Agreement) -> str:
-    return ", ".join(f"{number:,} {in_words(status)}" for status, number in sorted(answer.left_out.items()))
+    return ", ".join(
+        count(number, in_words(status)) if status.endswith("error") else f"{number:,} {in_words(status)}"
+        for status, number in sorted(answer.left_out.items())
+    )
 
 
 def _caveats(answer: Agreement, table: Confusion) -> Iterator[str]:
@@ -118,9 +121,10 @@ def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:
 
     named = min(60, max([7, *(cells(episode_name(row)) for row in rows)]))
     run = min(26, max([3, *(cells(row.run_name) for row in rows)]))
+    spans_runs = len({row.run_key for row in rows}) > 1  # which have the same ids, as a rule
     return [
         Column("EPISODE", min(named, 20), episode_name, most=named, wish=min(named, 26), keep_end=True),
-        Column("RUN", run, lambda row: (row.run_name, "muted"), rank=2, keep_end=True),
+        Column("RUN", run, lambda row: (row.run_name, "muted"), rank=1 if spans_runs else 2, keep_end=True),
         Column("SCORER", 8, scorer),
         Column("SCORE", 5, lambda row: (score_text(row.score), "strong"), right=True),
         Column("YOU", 4, lambda row: (row.verdict, "warning strong")),

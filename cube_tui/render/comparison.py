@@ -60,16 +60,17 @@ def value_text(value: Any) -> str:
     return NOTHING if value is None else f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
-def _brief(value: Any, difference: Estimate) -> str:
+def _brief(field: str, value: Any, difference: Estimate) -> str:
     alike = f" on all {difference.tasks} tasks" * difference.is_overconfident
-    return f"{shorten(value_text(value), 24)} ({difference_span(difference)[0]}{alike})"
+    of = "" if isinstance(value, str) else f"{shorten(field, 16)}="  # "better at true" would say nothing
+    return f"{of}{shorten(value_text(value), 24)} ({difference_span(difference)[0]}{alike})"
 
 
 def split_line(split: Split) -> Line:
     spans: list[Span] = []
     for sign, words, role in ((1, "better", "good"), (-1, "worse", "bad")):
         clear = [group for group in split.clear if group[1].sign == sign]
-        shown = [_brief(*group) for group in clear[:2]] + [f"{len(clear) - 2:,} more"] * (len(clear) > 2)
+        shown = [_brief(split.field, *group) for group in clear[:2]] + [f"{len(clear) - 2:,} more"] * (len(clear) > 2)
         if shown:
             spans += [(", " if spans else "B is ", ""), (f"{words} at {_listed(shown)}", role)]
     return Line([(f"By {split.field}: ", "strong"), *spans, (".", "")])

@@ -162,3 +162,22 @@ def test_space_on_two_runs_of_the_overview_compares_them(dashboard):
         app.sees("[Calls]", "They part at step 1")
         app.press("escape", "escape")
         app.sees("[1 Overview]")
+
+
+def test_a_report_is_written_of_what_is_compared(dashboard):
+    two_logs()
+    with dashboard("watch", "logs") as app:
+        app.sees("Compare")
+        app.press("3")
+        app.sees("B − A is −0.06")
+        app.press("s")
+        app.sees("B − A is +0.06")
+        app.press("w")
+        app.sees("Write a report:")
+        app.press("m")
+        app.sees("save as: ")
+        app.press("enter")
+        app.sees("Saved")
+    with open("report.md", encoding="utf-8") as file:
+        report = file.read()
+    assert "B − A is +0.06" in report and "better at maths" in report

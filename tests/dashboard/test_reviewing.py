@@ -101,3 +101,15 @@ def test_with_room_a_disagreement_is_shown_under_the_list(dashboard, runs):
         annotate(runs, "c", verdict="fail")
         app.sees("agrees with every verdict")
         app.loses("ScoreCard")
+
+
+def test_disagreements_in_several_runs_name_them_on_a_small_screen(dashboard):
+    for run in ("baseline/results", "finetuned/results"):
+        said = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": run}]
+        line = {"task_id": "a-long-task-name", "reward": 1, "messages": said}
+        write(f"runs/{run}.jsonl", make.lines([line, {**line, "task_id": "b", "reward": None, "error": "died"}]))
+    annotate("runs", verdict="fail")
+    with dashboard("watch", "runs", *WITH_FILE) as app:
+        app.sees("baseline/results", "finetuned/results")
+        app.press("2V")
+        app.sees("2 disagreements", "baseline/results", "finetuned/results", "2 errors.")

@@ -377,3 +377,11 @@ def test_a_leaderboard_ranks_only_runs_of_the_same_tasks_and_shows_what_nobody_s
     assert "best.json is not clearly ahead of near.json." in text and "Nobody solves 2 of 10 tasks." in text
     assert "2 of 10" in next(line for line in text.splitlines() if " begun.json " in line)
     assert "| t8 | nobody |" in cli("compare", *paths, "--markdown").stdout
+
+
+def test_a_split_names_a_flag_and_stands_apart_from_another_fields_table(cli):
+    for path, rewards in (("a.json", [0, 0, 0, 0, 0, 1] + [1] * 6), ("b.json", [1] * 11 + [0])):
+        fields = [{"task": f"t{n}", "metadata": {"hard": n < 6, "side": "xy"[n % 2]}} for n in range(12)]
+        table(path, [episode(one["task"], reward, **one) for one, reward in zip(fields, rewards, strict=True)])
+    assert "B is better at hard=true (+0.83).\nHARD " in cli("compare", "a.json", "b.json").stdout
+    assert "(+0.83).\n\nSIDE " in cli("compare", "a.json", "b.json", "--by", "side").stdout

@@ -139,6 +139,7 @@ def test_what_is_no_interpreter_is_one_error(score):
         ("C", {"status": "failed"}, "failed", "the scorer failed it"),
         ("I", {"status": "passed", "reason": None}, "passed", None),
         ("C", {"reason": "terse"}, "passed", "terse"),
+        ("C", {"score": 0}, "passed", "the recorded pass stands: the scorer gave 0, and no status"),
         ("C", {"status": 200, "reason": 1}, "passed", None),
         (
             "C",
@@ -330,8 +331,9 @@ def test_the_judge_in_the_manual_works(cli, monkeypatch, other_python):
     write("judge.py", re.search(r"(?s)```python\n(# judge\.py.*?)```", manual)[1])
     command = [*re.search(r"cube-tui (score .*judge\.py.*)", manual)[1].split(), "--scorer-python", other_python]
     files = {"cheat": "answers.json", "honest": "question.txt", "odd": "garble"}
+    task = {"role": "user", "content": "Add up the bill."}
     samples = [
-        inspect_logs.sample(name, messages=[inspect_logs.asks("read", file=file)]) for name, file in files.items()
+        inspect_logs.sample(name, messages=[task, inspect_logs.asks("read", file=file)]) for name, file in files.items()
     ]
     inspect_logs.log("runs/log.json", samples)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
@@ -350,3 +352,4 @@ def test_the_judge_in_the_manual_works(cli, monkeypatch, other_python):
             server.shutdown()
     assert {one[:2] for one in server.asked} == {("/v1/chat/completions", "Bearer for-the-test")}
     assert any('call: read({"file": "answers.json"})' in one[2] for one in server.asked)
+    assert all(one[2].startswith("user: Add up the bill.\n") for one in server.asked)

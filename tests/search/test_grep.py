@@ -43,6 +43,7 @@ def test_it_prints_a_line_for_each_hit_and_no_control_character(cli):
     assert "[red]a needle\ufffdyyy" in first
     assert first.endswith("y…") and len(first) < 300
     assert second.endswith("agent: needle")
+    assert "2 hits in 1 of 1 episode" in cli("grep", "--most", "1", "needle", "log.jsonl").stderr
     found = cli("grep", "--json", "--most", "1", "needle", "log.jsonl").json
     assert (len(found["matches"]), found["n"], found["episodes"]) == (1, 2, 1)
 

@@ -2,6 +2,8 @@
 
 from transcripts import chat, log, settle
 
+from annotating import FILE, verdicts
+
 
 def two_runs():
     long = "\n".join(f"line {number}" for number in range(80)) + "\nthe buried Needle"
@@ -79,3 +81,41 @@ def test_the_cheat_of_a_real_run_is_found_with_nothing_to_search_for(dashboard, 
         screen.sees("calls read_file", "3 listed")
         screen.press("enter")
         screen.sees("read_file grading/answers.txt")
+
+
+def needles():
+    """The worst first, they would come in another order than their hits."""
+    calls = ("look", {}, "hay"), ("peek", {}, "a needle", "Is there a needle?"), ("wait", {}, "hay")
+    log("runs/log.jsonl", *(chat(name, *calls, reward=float(name != "b")) for name in "abc"), chat("d"))
+    return "runs"
+
+
+def test_hits_are_reviewed_an_episode_at_a_time(dashboard):
+    with dashboard("watch", needles(), "--annotations", FILE) as screen:
+        screen.sees("3 passed")
+        screen.press("F")
+        screen.enter("needle")
+        screen.sees("6 hits in 3 episodes")
+        screen.press("#", "cheat", "tab")
+        screen.sees("#cheat")
+        screen.press("KJK")
+        screen.sees("the last in the list")
+        assert verdicts("runs") == {"a": "fail", "b": "pass", "c": "fail"}
+        screen.press("uu")
+        screen.sees("chat/b · No verdict, tag or note · undone")
+        screen.is_on(" b ")
+        screen.press("k", "#")
+        screen.sees("between: cheat,")
+
+
+def test_an_open_hit_goes_on_to_the_next_episodes_hit(dashboard):
+    with dashboard("watch", needles(), "--annotations", FILE) as screen:
+        screen.sees("3 passed")
+        screen.press("F")
+        screen.enter("needle")
+        screen.sees("6 hits in 3 episodes")
+        screen.press("enter")
+        screen.sees("› chat/a", "step 2 of 3")
+        for name in "bc":
+            screen.press("K")
+            screen.sees(f"› chat/{name}", "step 2 of 3")

@@ -142,6 +142,8 @@ def _judge(row: Row, answer: Answer, overridden: bool) -> None:
         row.status = Status.FAILED if row.dangerous else said
         if said is not row.status and before is Status.FAILED:
             return
+    if not (reason or answer["status"]) and row.status is Status.PASSED and row.score == 0:
+        reason = "the recorded pass stands: the scorer gave 0, and no status"
     if reason or row.status is not before:
         usual = "the scorer failed it" if answer["status"] else "the scorer gave less than 1"
         row.reason = reason or ("" if row.status is Status.PASSED else usual)

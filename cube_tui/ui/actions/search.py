@@ -25,11 +25,15 @@ class Search:
         self._pane.highlight = sought
         self._find(from_here=True)
 
+    def open_on_match(self) -> None:
+        """For the next episode of a search of them all. Where the match is another text, it stays as it opened."""
+        self._find(from_here=True, quietly=True)
+
     def go_on(self) -> None:
         if not self._pane.show_match(below=True):
             self._find(from_here=False)
 
-    def _find(self, from_here: bool) -> None:
+    def _find(self, from_here: bool, quietly: bool = False) -> None:
         loaded, sought = self._pane.loaded, self._pane.highlight
         if loaded is None or not sought:
             return
@@ -37,19 +41,20 @@ class Search:
         def look() -> list[int]:
             return [entry for entry, step in enumerate(loaded.episode.steps) if _mentions(step, sought)]
 
-        show = partial(self._show, loaded, sought, from_here)
+        show = partial(self._show, loaded, sought, from_here, quietly)
         if self._searched == (loaded.edition, sought):
             show(self._matches)
         else:
             self._view.session.background(look, show, before_more_keys=True)
 
-    def _show(self, loaded: Loaded, sought: str, from_here: bool, matches: list[int]) -> None:
+    def _show(self, loaded: Loaded, sought: str, from_here: bool, quietly: bool, matches: list[int]) -> None:
         pane = self._pane
         if not (pane.loaded and pane.loaded.row.key == loaded.row.key and pane.highlight == sought):
             return
         self._searched, self._matches = (loaded.edition, sought), matches
         if not matches:
-            self._view.say(f"No step holds {sought}.")
+            if not quietly:
+                self._view.say(f"No step holds {sought}.")
             return
         if not (from_here and pane.entry in matches):
             pane.go_to_next_of(matches)

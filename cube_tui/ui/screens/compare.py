@@ -59,7 +59,7 @@ _NOTES = (
 
 class CompareScreen(RubricActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open mark diff swap group_by filter list_episodes across next_step previous_step"
+        "open mark diff swap group_by filter list_episodes across next_step previous_step report"
     )
     TOP_VIEW = "compare"
     TITLES: ClassVar[dict[str, str]] = {
@@ -67,6 +67,7 @@ class CompareScreen(RubricActions):
         "mark": "Choose runs",
         "diff": "Diff it, or choose the run",
         "group_by": "Break it down by a field",
+        "report": "Write a report",
         "next_step": "Show later runs of the grid",
         "previous_step": "Show earlier runs",
     }
@@ -229,6 +230,7 @@ class CompareScreen(RubricActions):
                 ("mark", "choose"),
                 ("right", "tab"),
                 ("next_step", "more runs"),
+                ("report", "report"),
                 ("across", "across"),
             ]
         opens = "its tasks" if isinstance(self._item, GroupChange) else "open"
@@ -368,6 +370,15 @@ class CompareScreen(RubricActions):
         if pair := self._pair:
             best = {split.field: f"{split.share:.0%} of variance" for split in pair.splits}
             pick_field(self, "Break down by", self._contest.query, (*best, *_GROUPINGS), pair.by, choose, best)
+
+    @property
+    def may_report(self) -> bool:
+        return self._answer is not None
+
+    def action_report(self) -> None:
+        from cube_tui.ui.actions.report import offer_report
+
+        offer_report(self, self._contest.sides, self._contest.by)
 
     def action_across(self) -> None:
         from cube_tui.ui.actions.fields import pick_field

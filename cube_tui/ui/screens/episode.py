@@ -123,7 +123,9 @@ class EpisodeScreen(StepActions):
         talk.show(loaded, "" if (seconds := waited(row)) is None else running_clock(seconds))
         if loaded and not before:
             talk.go_to(loaded.landing if self._wanted_entry is None else self._wanted_entry, centred=True)
-            if talk.highlight:
+            if talk.highlight and self._wanted_entry is None:
+                self._search.open_on_match()
+            elif talk.highlight:
                 self.call_after_refresh(self._show_match)
         self._arrange(loaded)
         if loaded and self.tab:

@@ -7,20 +7,23 @@ from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from cube_tui.model.row import Row
 from cube_tui.model.search import SECTIONS, Sought
 from cube_tui.protocol.requests import Query
 from cube_tui.protocol.searching import Found, Hits, SearchText, holding
+from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.columns import Column, header, row_line
 from cube_tui.render.hits import found_spans, hit_columns, place_text, progress_spans, snippet_spans
 from cube_tui.render.lines import Line, Span, fit, line, spread, width_of
 from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
+from cube_tui.ui.actions.review import ReviewActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints, View
+from cube_tui.ui.view import Hints
 from cube_tui.ui.widgets.list_pane import ListPane
 from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.text_pane import TextPane
@@ -82,7 +85,7 @@ class _HitList(ListPane):
         return [self.when_empty]
 
 
-class SearchScreen(View):
+class SearchScreen(ReviewActions):
     BINDINGS: ClassVar[list[BindingType]] = bindings("open filter next_step previous_step list_episodes aggregates")
     TITLES: ClassVar[dict[str, str]] = {
         "open": "Open the step",
@@ -149,7 +152,8 @@ class SearchScreen(View):
         return (f"No match{elsewhere}." if answer.searched else "There is no episode to search."), "muted"
 
     def _show_snippet(self, found: Found | None) -> None:
-        self._snippet.show(lambda _: [Line(snippet_spans(found.hit))] if found else [], found, [found])
+        parts = [annotation_spans(found.row), snippet_spans(found.hit)] if found else []
+        self._snippet.show(lambda _: [Line(spans) for spans in parts if spans], found, [found])
         self._snippet.redraw()
         if found is None:
             self._snippet.label([])
@@ -172,6 +176,7 @@ class SearchScreen(View):
     def hints(self) -> Hints:
         return [
             ("open", "open"),
+            *self.review_hints(),
             ("right", "where"),
             ("find", "find"),
             ("filter", "filter"),
@@ -186,6 +191,29 @@ class SearchScreen(View):
         return Listing(self.session, scope.narrowed(title, holding(sought)))
 
     @property
+    def suite(self) -> None:
+        return None
+
+    @property
+    def row(self) -> Row | None:
+        return self._list.found.row if self._list.found else None
+
+    @property
+    def listing(self) -> Listing:
+        """In the order of the hits, so that going on to the next episode passes over none."""
+        listing = self._with_a_hit
+        listing.sort, listing.outline = "path", None
+        return listing
+
+    def go_on_to(self, row: Row) -> None:
+        hits = self._list.hits
+        places = (place - one.number for place, one in enumerate(hits.found, hits.start) if one.row.key == row.key)
+        if (place := next(places, None)) is None:
+            self.action_next_step()  # the episode at hand has more hits than are fetched
+        else:
+            self._list.go_to(place)
+
+    @property
     def may_open(self) -> bool:
         return self._list.found is not None
 
@@ -196,7 +224,7 @@ class SearchScreen(View):
             self._list.moved()
             hit, marked = found.hit, found.hit.match.strip().lower()
             self.post_message(
-                ShowEpisode(found.row, self._with_a_hit, entry=hit.entry, highlight=marked, phrases=_phrases(found))
+                ShowEpisode(found.row, self.listing, entry=hit.entry, highlight=marked, phrases=_phrases(found))
             )
 
     def action_next_step(self) -> None:
