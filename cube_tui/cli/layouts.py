@@ -16,6 +16,7 @@ from cube_tui.formats.layout.draft import draft_layout
 from cube_tui.formats.layout.schema import load_layout
 from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode
+from cube_tui.model.host_paths import host_named
 from cube_tui.text import clean, score_text, shorten
 
 _SHOWN = 5
@@ -23,6 +24,8 @@ _SHOWN = 5
 
 def command_layout(args: argparse.Namespace) -> int:
     """All that it prints is YAML, with the episodes as comments, so it can be saved as it is."""
+    if host := host_named(args.path):
+        raise CommandError(f"a layout is drafted from a file on this machine, so copy one here from {host}")
     path = os.path.realpath(args.path)
     with contextlib.suppress(Corrupt, OSError):
         complain(f"warning: {args.path} is already read as {registry.reader_for(Source(path)).name}")

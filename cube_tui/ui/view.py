@@ -99,6 +99,9 @@ class View(Screen[None], inherit_bindings=False):
     def banner(self, width: int) -> Iterable[list[Span]]:
         return ()
 
+    def fit_panes(self, rows: int) -> None:
+        """Into the rows that the banner leaves."""
+
     def hints(self) -> Hints:
         """The most useful first. Those that do not apply, or do not fit, are left out."""
         return []
@@ -132,6 +135,7 @@ class View(Screen[None], inherit_bindings=False):
         self._masthead.update()
         rows = [*self.banner(self.size.width - 2), *self._stale_lines()]
         self._masthead.banner.show([[(" ", ""), *row] for row in rows])
+        self.fit_panes(self.size.height - len(rows) - 2)  # less the top bar and the footer
         if (hints := self._fitting_hints()) != self._hinted:
             self._hinted = hints
             self.refresh_bindings()

@@ -40,6 +40,24 @@ def test_a_scale_above_one_gets_a_warning_and_no_tick(dashboard, score):
         app.matches(r"plain(?s:.*)judged")
 
 
+def test_the_activity_keeps_a_line_below_a_banner_and_many_runs(dashboard):
+    for run in range(8):
+        make.harness_episode(f"all/run{run}", "t", reward=0)
+    with dashboard("watch", "all", "gpu1:runs", "gpu2:runs") as app:
+        app.sees("gpu1 is out of reach", "gpu2 is out of reach", "8 episodes")
+        app.matches(r"─ Activity .*\n│ .*reward 0.*\n╰─+╯")
+
+
+def test_the_key_for_warnings_shows_a_suite_s_too(dashboard, cube):
+    fails_once = (
+        "def on_step(*_):\n    if not os.path.exists('once'):\n        open('once', 'w').close()\n        boom()"
+    )
+    with dashboard("run", cube("import os\n" + fails_once), "--task", "bad", "--repeat", "2") as app:
+        app.sees("flaky: bad")
+        app.press("!")
+        app.sees("in the latest run of mine.debug", "bad is flaky")
+
+
 def test_a_new_failure_stays_marked_until_it_is_seen(dashboard, two_runs):
     with dashboard("watch", two_runs) as app:
         app.sees("reward 0, and passing takes 1")

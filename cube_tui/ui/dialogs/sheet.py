@@ -6,8 +6,10 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from cube_tui.model.host_paths import host_of
 from cube_tui.render.lines import BLANK, Line, Span, fit, heading, line
 from cube_tui.render.marks import short_path
+from cube_tui.suites.history import by_cube
 from cube_tui.text import count
 from cube_tui.ui.dialogs.floating import Floating
 from cube_tui.ui.keys import bindings
@@ -104,8 +106,18 @@ def notices_sheet(workspace: Workspace) -> Sheet:
         ]
         yield from (line(("! ", "warning"), text) for text in (*workspace.own_problems, *found))
         yield BLANK
+        for latest, *_earlier in by_cube(workspace.session.suites.values()):
+            if latest.warnings:
+                name = ":".join(filter(None, (host_of(latest.folder), latest.name)))
+                yield heading(f"{count(len(latest.warnings), 'warning')} in the latest run of {name}")
+                yield from (line(("! ", "warning"), text) for text in latest.warnings)
+                yield BLANK
         some = f", the first {len(listed):,} listed" if len(listed) < passed_over else ""
         yield heading(f"Passed over {count(passed_over, 'file')}", (some, "muted"))
         yield from (line(f"{short_path(path)}  ", (why, "muted")) for path, why in listed)
 
-    return Sheet("Notices", lines, lambda: (workspace.session.notices, workspace.own_problems))
+    def version() -> object:
+        session = workspace.session
+        return session.notices, workspace.own_problems, [suite.warnings for suite in session.suites.values()]
+
+    return Sheet("Notices", lines, version)

@@ -28,6 +28,7 @@ from cube_tui.ui.widgets.runs import RunTable
 
 _PACE = 0.5
 _RESCORED_SECONDS = 120
+_LEAST_PANE = 3  # rows
 _RUN_STATES = (
     ("running", "live"),
     ("stale", "silent, or held up by one call"),
@@ -59,10 +60,11 @@ class OverviewScreen(SuiteActions):
             Causes(self.session),
             Activity(workspace.news),
         )
+        self._selected = Horizontal(self._detail, self._causes, id="selected-run")
 
     def body(self) -> ComposeResult:
         yield self._runs
-        yield Horizontal(self._detail, self._causes, id="selected-run")
+        yield self._selected
         yield self._activity
 
     def update_panes(self) -> None:
@@ -84,6 +86,12 @@ class OverviewScreen(SuiteActions):
         wanted = max(least, self._runs.outer_size.height, 3 + -(-len(self._board.entries) // step) * step)
         if not self.maximized and self._runs.outer_size.height != min(wanted, most):
             self._runs.styles.height = min(wanted, most)
+
+    def fit_panes(self, rows: int) -> None:
+        """The selected run gives way, so that the activity keeps its frame and a line."""
+        table = self._runs.styles.height
+        left = rows - int(table.value if table else 0) - _LEAST_PANE
+        self._selected.styles.max_height = None if self.maximized else max(_LEAST_PANE, left)
 
     def banner(self, width: int) -> Iterator[list[Span]]:
         rescored = next((event for event in self.workspace.news.events if event.kind == "rescored"), None)
