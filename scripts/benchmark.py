@@ -28,7 +28,6 @@ from measuring import (
     open_list,
     p95,
     paint_time,
-    pasted,
     peak_megabytes,
     report,
     seconds,
@@ -98,10 +97,10 @@ class Benchmark(Scale, Logs, CubeBench, Comparing, Searching, Hosts, ClusterBenc
             terminal.wait_for(lambda: "scoring" not in terminal.text, 120)
             changes = (
                 (["o", "score"], "SCORE↑"),
-                (["/"], " status:failed ━", pasted("status:failed")),
-                (["ctrl+u"], " plant-1 ━", pasted("plant-1")),
-                ([], "/ filter ━", "ctrl+u"),
-                (["enter", "o", "worst"], "worst first ━"),
+                (["/", "status:failed"], " status:failed ━"),
+                (["/", "ctrl+u", "plant-1"], " plant-1 ━"),
+                (["/", "ctrl+u"], "/ filter ━"),
+                (["o", "worst"], "worst first ━"),
             )
             rounds = [[answer_time(terminal, *change) for change in changes] for _ in range(5)]
             slowest = max(map(statistics.median, zip(*rounds, strict=True)))
@@ -123,8 +122,8 @@ class Benchmark(Scale, Logs, CubeBench, Comparing, Searching, Hosts, ClusterBenc
         with self.watching(10_000) as (terminal, _):
             open_list(terminal, "o", "path", "enter")
             delays = []
-            for number in range(60):
-                text, started = data.trajectory(number, name=f"new-{number:03}"), time.perf_counter()
+            for number in range(60):  # of one model, so that the row stays in its run
+                text, started = data.trajectory(1 + 3 * number, name=f"new-{number:03}"), time.perf_counter()
                 data.write(path, text)
                 delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
                 terminal.linger(0.05 + number % 7 * 0.03)

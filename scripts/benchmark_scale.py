@@ -15,7 +15,6 @@ from measuring import (
     medians,
     open_list,
     p95,
-    pasted,
     peak_megabytes,
     report,
     until_shown,
@@ -87,9 +86,8 @@ class Scale(Bench):
         for name, shown in (("score", "SCORE↑"), ("episode", "EPISODE↑"), ("why", "WHY↑"), ("worst", "worst first ━")):
             times["Sort", name] = answer_time(terminal, ["o", name], shown)
         for text in ("status:failed", word, narrowing):
-            times["Filter", text] = answer_time(terminal, ["/"], f" {text} ━", pasted(text))
-            times["Filter", "none"] = answer_time(terminal, [], "/ filter ━", "ctrl+u")
-            terminal.type("enter")
+            times["Filter", text] = answer_time(terminal, ["/", text], f" {text} ━")
+            times["Filter", "none"] = answer_time(terminal, ["/", "ctrl+u"], "/ filter ━")
         times["Group", "the usual keys"] = answer_time(terminal, [], "SCENARIO .*EPISODES", last_key="a")
         times["Group", group] = answer_time(terminal, ["=", group], f"{group.upper()} +EPISODES")
         terminal.type("=", "scenario and", "enter", "escape")

@@ -85,11 +85,6 @@ def until_shown(terminal: Terminal, pattern: str) -> float:
     return arrived
 
 
-def pasted(text: str) -> str:
-    """A filter applies as it is typed, so it is timed from one paste."""
-    return f"\x1b[200~{text}\x1b[201~"
-
-
 def answer_time(terminal: Terminal, keys: list[str], shown: str, last_key: str = "enter") -> float:
     """From the last key."""
     terminal.type(*keys)
