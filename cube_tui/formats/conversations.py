@@ -270,7 +270,9 @@ def _join(episode: Episode, digest: _Digest, thread: _Thread, threads: _Threads)
     episode.id, episode.task = thread.id, thread.task
     thread.tokens, thread.cost, thread.records = episode.tokens, episode.cost, thread.records + 1
     thread.has_verdict = episode.reward is not None
-    if (marks := digest.marks) and (digest.has_thread or not thread.has_verdict):
+    # A failed request is sent again. But a rollout that died is over, unless its trial's number comes again.
+    died = episode.error is not None and episode.trial is None and not (digest.answered or digest.link)
+    if (marks := digest.marks) and (digest.has_thread or not (thread.has_verdict or died)):
         threads.add(thread, tuple(dict.fromkeys((marks[-1], marks[digest.asked - 1]))))
     return thread
 

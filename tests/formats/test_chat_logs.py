@@ -313,3 +313,12 @@ def test_a_huge_files_calls_are_counted_only_when_asked_for(monkeypatch):
     assert [(episode.reward, episode.call_count) for episode in episodes] == [(1, None), (0, None)]
     command("status", "log.jsonl")
     assert [row["steps"] for row in command("score", "log.jsonl", "--json")["runs"]] == [1, 1]
+
+
+@pytest.mark.parametrize(("trial", "statuses"), [({}, ["error", "passed"]), ({"trial": 1}, ["passed"])])
+def test_a_rollout_that_died_is_not_swallowed_by_the_next_trial(trial, statuses):
+    asked = [{"role": "user", "content": "Add 2 and 2"}]
+    died = {"task_id": "t", "messages": asked, "error": "the sandbox died", **trial}
+    passed = {"task_id": "t", "messages": [*asked, {"role": "assistant", "content": "4"}], "reward": 1, **trial}
+    episodes, _ = read(lines([died, passed]))
+    assert [episode.status for episode in episodes] == statuses
