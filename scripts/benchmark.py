@@ -12,8 +12,8 @@ import benchmark_data as data
 from benchmark_cluster import ClusterBench
 from benchmark_compare import Comparing
 from benchmark_cubes import CubeBench
+from benchmark_formats import Formats
 from benchmark_hosts import Hosts
-from benchmark_logs import Logs
 from benchmark_scale import Scale
 from benchmark_search import Searching
 from measuring import (
@@ -38,7 +38,7 @@ from measuring import (
 from terminal import CUBE_TUI, Terminal
 
 
-class Benchmark(Scale, Logs, CubeBench, Comparing, Searching, Hosts, ClusterBench):
+class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterBench):
     def first_paint(self) -> None:
         root = data.folder(self.scratch, self.most)
         ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"Runs"), empty_app_time, times=9)
@@ -323,6 +323,7 @@ MEASURES = (
     "chat_listed",
     "chat_opened",
     "chat_appended",
+    "formats_listed",
     "compared_by_the_command",
     "compared_in_the_dashboard",
     "search_prose",

@@ -134,7 +134,7 @@ class Dashboard(TerminalApp):
             return
         since = time.monotonic() - self._updated_at
         self._outdated |= not session.frozen and (view.has_clock or since >= 1)
-        if session.urgent or (self._outdated and (since >= view.pace - 0.02 or self._opening.undecided)):
+        if session.urgent or (self._outdated and (since >= view.pace - 0.02 or self._opening.holds_keys)):
             self.update_view()
 
     def update_view(self) -> None:
@@ -175,7 +175,7 @@ class Dashboard(TerminalApp):
             at_once = {key for name in _NEED_NO_ANSWER for key in self.workspace.keymap.keys(name)}
             if event.key in at_once or event.character in at_once:
                 return session.awaits_answer
-            return screen.holds_keys or session.holds_keys or self._opening.undecided
+            return screen.holds_keys or session.holds_keys or self._opening.holds_keys
         return not event.is_printable and getattr(screen, "holds_keys", False)
 
     async def _deliver(self, event: Typed) -> None:

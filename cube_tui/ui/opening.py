@@ -7,7 +7,9 @@ from cube_tui.ui.navigation import ShowView
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.workspace import Workspace
 
-_LONGEST_WAIT = 1.5  # for the first look at the files to end
+# Seconds from the first run that is listed, while the first look at the files goes on.
+_KEYS_WAIT = 1.5
+_VIEW_WAITS = 8.0  # after this, the overview stays
 
 
 def first_view(setup: Setup) -> str:
@@ -38,6 +40,14 @@ class Opening:
         for name in setup.modules:
             workspace.suites.start(name)
 
+    @property
+    def _waited(self) -> float:
+        return 0.0 if self._first_run_at is None else time.monotonic() - self._first_run_at
+
+    @property
+    def holds_keys(self) -> bool:
+        return self.undecided and self._waited < _KEYS_WAIT
+
     def give_up(self) -> None:
         """Once a key has been acted on, the view is the user's."""
         self.undecided = False
@@ -54,12 +64,11 @@ class Opening:
         if home and len(live) == 1:  # which is what one comes back for
             self.undecided = False
             return ShowView("episodes", workspace.listing_of(live[0]))
-        waited = self._first_run_at is not None and now - self._first_run_at > _LONGEST_WAIT
-        if not (board.is_complete or waited or (len(listed) > 1 and not home)):
+        if not (board.is_complete or self._waited > _VIEW_WAITS or (len(listed) > 1 and not home)):
             return None
         self.undecided = False
-        is_one_run = len(listed) == 1 and not listed[0].cube and not workspace.setup.modules
+        is_one_run = board.is_complete and len(listed) == 1 and not listed[0].cube and not workspace.setup.modules
         if hosts := workspace.session.state.hosts:  # one that has yet to answer may have more
-            is_one_run &= board.is_complete and all(host.phase == "connected" for host in hosts)
+            is_one_run &= all(host.phase == "connected" for host in hosts)
             return ShowView("episodes") if is_one_run else None
         return ShowView("episodes") if is_one_run or not (listed or home) else None
