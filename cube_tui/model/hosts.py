@@ -24,6 +24,7 @@ class HostState(Struct, frozen=True):
     heard: float | None = None  # while it is lost: when it was last heard from, if ever
     runs_folder: str = ""  # where it records its suites
     slow: bool = False  # an answer of its is overdue, and keys no longer wait for it
+    behind: bool = False  # it is back, and some of its rows are still from before it was lost
 
     @property
     def trouble(self) -> str:

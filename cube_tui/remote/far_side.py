@@ -84,7 +84,7 @@ class FarSide:
 
     def _trouble_with(self, path: str) -> str:
         if not os.path.exists(os.path.expanduser(path)):
-            return "no such file or folder"
+            return "no such file or folder" + "; * is not expanded on a host, so name the folder" * ("*" in path)
         found = None if self._want.sources.watch else self._table.find(real_root(path))
         return found[0].files.unkept_texts("passed_over").at(found[1]) if found else ""
 

@@ -1,8 +1,11 @@
 """On the far side: starts suites, which outlive the link, passes orders on to them, and reads how they stand."""
 
 import os
+import shlex
+import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from cube_tui.formats.journal.lock import is_alive
@@ -12,6 +15,8 @@ from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.suites.launch import LaunchError, launch, send_order
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.targets import TargetError, aimed_at, expand
+
+_INSTALL_DASK = shlex.join([sys.executable, "-m", "pip", "install", "distributed"])
 
 
 def _find(request: FindSuites) -> AnyAnswer:
@@ -34,6 +39,8 @@ def _start(request: StartSuite) -> AnyAnswer:
     }
     if unknown := given.keys() - SuiteOptions._fields:
         return Refused(f"its cube-tui does not know the option {min(unknown)}")
+    if given.get("cluster") and find_spec("distributed") is None:
+        return Refused(f"--cluster needs Dask on the host too, of the cluster's version. There, run: {_INSTALL_DASK}")
     if not os.path.exists(request.folder):  # else this was sent again
         options = SuiteOptions()._replace(**given)
         launch(request.name, options, after=request.after, earlier=request.earlier, folder=request.folder)

@@ -166,7 +166,7 @@ class Hosts:
             checked=state.checked and all(mirror.checked for mirror in mirrors),
             waiting=state.waiting + self.waiting,
             scored=(sum(done for done, _ in scored), sum(of for _, of in scored)) if scored else None,
-            hosts=tuple(structs.replace(mirror.state, slow=mirror.link.is_slow) for mirror in mirrors),
+            hosts=tuple(structs.replace(one.state, slow=one.link.is_slow, behind=one.is_behind) for one in mirrors),
         )
 
     def notices(self) -> list[Notice]:

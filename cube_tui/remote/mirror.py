@@ -40,6 +40,10 @@ class Mirror:
         first_time = self.state.phase == "connected" and not self._caught_up
         return self.read_state.checked or not (first_time and self.table.segments)
 
+    @property
+    def is_behind(self) -> bool:
+        return self.state.phase == "connected" and 0 < self._caught_up < self._connections
+
     def want(self, want: Want) -> None:
         if want != self._want:
             self._want = want

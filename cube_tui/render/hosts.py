@@ -30,5 +30,7 @@ def host_lines(hosts: Sequence[HostState], width: int, key: str) -> Iterator[lis
         yield from (one.spans for one in islice(wrap(told, max(width, 20), hang=2), 4 // len(lost)))
     if connecting := [host.name for host in hosts if host.phase == "connecting"]:
         yield [(f"Connecting to {', '.join(connecting)}…", "muted")]
+    if behind := [host.name for host in hosts if host.behind]:
+        yield [(f"Catching up with {', '.join(behind)}; some figures are old…", "warning")]
     if slow := [host.name for host in hosts if host.slow]:
         yield [(f"Waiting for {', '.join(slow)}…", "warning")]

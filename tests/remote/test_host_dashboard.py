@@ -1,5 +1,6 @@
 """Hosts in the dashboard, on a pseudo-terminal."""
 
+import os
 import sys
 
 from far_files import logs
@@ -30,6 +31,22 @@ def test_hosts_are_configured_added_lost_and_back(boxes, dashboard, home):
         boxes.relays["gpu2"].down = False
         app.matches(r"✓ search +gpu2 ")
         app.loses("was lost")
+
+
+def test_old_figures_are_marked_until_a_host_that_is_back_has_caught_up(boxes, dashboard):
+    logs(boxes.far / "a", "C", "I")
+    gate = write(boxes.far / "gate", "")
+    waits = f"    while not os.path.exists({str(gate)!r}):\n        time.sleep(0.05)\n"
+    write("judge.py", f"import os, time\ndef grade(_):\n{waits}    return 0.25")
+    with dashboard("watch", "gpu1:a", "--scorer", "judge.py:grade", "--scorer-timeout", "600") as app:
+        app.sees("0.25")
+        boxes.relays["gpu1"].cut()
+        app.sees("was lost")
+        os.remove(gate)
+        boxes.relays["gpu1"].down = False
+        app.sees("Catching up with gpu1")
+        write(gate, "")
+        app.loses("Catching up")
 
 
 def test_keys_do_not_wait_for_a_host_that_hangs(boxes, dashboard):

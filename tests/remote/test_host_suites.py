@@ -4,7 +4,10 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from cube_tui.formats.journal.lock import is_alive
+from recordings import write
 from terminal import CUBE_TUI
 from waiting import until
 
@@ -26,6 +29,15 @@ def test_a_suite_runs_there_and_is_reported_here(boxes, far_cube, cli, work, hom
     assert 'name="ok-1"' in (work / "out.xml").read_text()
     assert not (home / "runs").exists()
     assert "no such path" in cli("test", "--host", "gpu1", "./nowhere", code=2).stderr
+
+
+def test_a_host_that_lacks_dask_says_so_and_starts_nothing(boxes, far_cube, cli):
+    pytest.importorskip("distributed")
+    write(boxes.far / "site" / "sitecustomize.py", "import sys; sys.modules['distributed'] = None")
+    boxes.variables["PYTHONPATH"] = boxes.far / "site"
+    told = cli("test", "--host", "gpu1", far_cube(), "--cluster", "tcp://127.0.0.1:1", code=2).stderr
+    assert "needs Dask on the host too" in told and "pip install" in told
+    assert not list((boxes.far / ".cube-tui" / "runs").glob("*"))
 
 
 def test_it_outlives_a_cut_and_is_followed_again(boxes, far_cube):
