@@ -61,7 +61,7 @@ class Source:
         self.resumed = False  # whether it went on from one, and so took the start of the file on trust
         self.layouts = layouts
         self.counts_calls = False  # whether a listing without steps should still count them, if it can
-        self.has_rubrics = False  # so the calls will probably be asked for, if a listing leaves them out
+        self.needs_calls = False  # a rubric or a filter will probably ask for them, if a listing leaves them out
         self.may_fork = False
         self.size = 0  # of the file, once its head has been read
         self.known: Row | None = None  # the row of the one episode that is wanted

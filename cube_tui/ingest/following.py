@@ -53,6 +53,7 @@ class Followed:
     bookmarks: dict[str, Any] = field(default_factory=dict)
     progress: dict[str, Progress] = field(default_factory=lambda: defaultdict(Progress))  # by episode
     full: bool = False  # whether the bookmarks are of a read with whole steps
+    has_calls: bool = False  # whether its rows have their tools, as those of some cheap listings do too
     last_rows: LastRows | None = None
 
     @property

@@ -125,7 +125,7 @@ class FileReader:
 
     def _from_disk(self, path: str) -> Reading | None:
         followed = self._following.take(path)
-        lacks_steps = followed and followed.last_rows and path in self._job.steps_wanted and not followed.full
+        lacks_steps = followed and followed.last_rows and path in self._job.steps_wanted and not followed.has_calls
         followed = None if path in self._job.afresh or lacks_steps else followed
         reading = self._read(path, followed)
         # A resumed read takes the start of the file on trust, which will do for progress but not for a verdict.
@@ -138,7 +138,7 @@ class FileReader:
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
         source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
         source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
-        source.has_rubrics = bool(self._scheme.book.rubrics)
+        source.needs_calls = bool(self._scheme.book.rubrics) or path in job.steps_wanted
         try:
             status = os.lstat(path)
             source.take_status(status)
@@ -214,7 +214,7 @@ class FileReader:
             rows = self._last_of(rows, followed.last_rows, source)
         reading = self._reading(source, rows)
         if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
-            followed.full = source.full
+            followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
             self._following.keep(source.path, followed)
         if packed and len(packed) == len(rows) and not (source.volatile or source.errors or source.resumed):
             trace = Trace(

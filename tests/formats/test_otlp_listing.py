@@ -14,9 +14,10 @@ from cube_tui.formats.decoding import Corrupt, parse_json
 from cube_tui.formats.otlp import collected, reader
 from cube_tui.formats.registry import read_episodes
 from cube_tui.formats.source import Source
-from cube_tui.index.segment import row_from
+from cube_tui.index.packing import RESUMED
+from cube_tui.index.segment import Segment, row_from
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import SchemeFiles
+from cube_tui.ingest.scheme import Scheme, SchemeFiles
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
@@ -143,3 +144,19 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
     assert [row_from(block, number).dangerous for number in (0, 1)] == [True, False]
     assert brief(command("score", path, "--json"), "steps", "tokens") == [(1, 220), (0, 110)]
     assert brief(command("score", path, "--json", "--where", "tool:shell"), "tokens") == [(220,)]
+
+
+def test_a_huge_file_is_followed_after_a_filter_has_needed_its_calls(monkeypatch):
+    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    path, files = os.path.abspath(lines("spans.jsonl", simple("aa"))), FileReader(Scheme())
+
+    def listed(*steps_wanted):
+        segment = files.do(Job([path], steps_wanted=steps_wanted, watching=True, just_written=True)).segment
+        tools = [row_from(segment.blocks[0], number).tools for number in range(segment.rows.size)]
+        return tools, bool(Segment(segment).state["flags"][0] & RESUMED)
+
+    assert listed() == ([None], False)
+    assert listed(path) == (["shell"], False)
+    with open(path, "a") as file:
+        file.write(json.dumps(export(*simple("bb"))) + "\n")
+    assert listed(path) == (["shell", "shell"], True)

@@ -90,7 +90,7 @@ def _wanted(source: Source) -> set[str] | None:
 def _detail_to_hold(source: Source) -> Detail:
     if source.full:
         return "row" if is_huge(source) and source.only is None else "steps"
-    return "calls" if wants_call_counts(source) or source.has_rubrics else "row"
+    return "calls" if wants_call_counts(source) or source.needs_calls else "row"
 
 
 def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: Traces) -> Iterator[Batch]:
