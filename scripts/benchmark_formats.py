@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from benchmark_logs import JSON_LOOP, Logs, _peak_megabytes, _until_listed, _watching, chat_line
+from benchmark_logs import JSON_LOOP, Logs, chat_line, peak_of_children, until_listed, watching_folder_of
 from measuring import report, seconds
 from terminal import CUBE_TUI
 
@@ -98,13 +98,13 @@ class Formats(Logs):
         what = f"{self.lines:,} episodes in {os.path.getsize(path) / 1e6:,.0f} MB of {name}"
         loop = seconds(sys.executable, "-c", JSON_LOOP, path)
         self.forget()
-        with _peak_megabytes() as headless:
+        with peak_of_children() as headless:
             listed = seconds(CUBE_TUI, "status", "--json", path)
         loop = (loop + seconds(sys.executable, "-c", JSON_LOOP, path)) / 2
         measured = f"{listed:.1f} s against {loop:.1f} s: {listed / loop:.2f}x"
         report(f"Cold `status`, {what}", "≤ a `json.loads` loop", measured, listed <= loop)
         self.forget()
-        with _peak_megabytes() as watched, _watching(path) as client:
-            assert _until_listed(client, self.lines).rows[0].format == name.lower()
+        with peak_of_children() as watched, watching_folder_of(path) as client:
+            assert until_listed(client, self.lines).rows[0].format == name.lower()
         measured = f"at most {headless[0]:.0f} MB in `status`, and {watched[0]:.0f} MB in the dashboard's service"
         report(f"Memory, {what}", "< 500 MB", measured, max(*headless, *watched) < 500)

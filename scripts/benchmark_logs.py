@@ -61,7 +61,7 @@ def _total(measure: Callable[[psutil.Process], float]) -> float:
 
 
 @contextlib.contextmanager
-def _peak_megabytes() -> Iterator[list[float]]:
+def peak_of_children() -> Iterator[list[float]]:
     peak, stop = [0.0], threading.Event()
 
     def sample() -> None:
@@ -76,14 +76,17 @@ def _peak_megabytes() -> Iterator[list[float]]:
         thread.join()
 
 
-def _until_listed(client: PipeClient, episodes: int) -> Window:
+def until_listed(client: PipeClient, episodes: int) -> Window:
+    deadline = time.monotonic() + 120
     while (window := client.ask(ListEpisodes(Query(), place=episodes // 2, count=1), Window)).size != episodes:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{window.size:,} of {episodes:,} are listed")
         time.sleep(0.02)
     return window
 
 
 @contextlib.contextmanager
-def _watching(path: str) -> Iterator[PipeClient]:
+def watching_folder_of(path: str) -> Iterator[PipeClient]:
     with PipeClient(Sources(paths=(os.path.dirname(path),), watch=True)) as client:
         client.listen(lambda news: None)
         yield client
@@ -105,18 +108,18 @@ class Logs(Bench):
         listed, loop = medians(status, lambda: seconds(sys.executable, "-c", JSON_LOOP, path), times=3)
         measured = f"{listed:.1f} s against {loop:.1f} s: {listed / loop:.2f}x"
         report(f"Cold `status`, {what}", "≤ a `json.loads` loop", measured, listed <= loop)
-        with _peak_megabytes() as headless:
+        with peak_of_children() as headless:
             status()
         self.forget()
-        with _peak_megabytes() as watched, _watching(path) as client:
-            _until_listed(client, self.lines)
+        with peak_of_children() as watched, watching_folder_of(path) as client:
+            until_listed(client, self.lines)
         measured = f"at most {headless[0]:.0f} MB in `status`, and {watched[0]:.0f} MB in the dashboard's service"
         report(f"Memory, {what}", "< 500 MB", measured, max(*headless, *watched) < 500)
 
     def chat_opened(self) -> None:
         path = chat_log(self.scratch, self.lines)
-        with _watching(path) as client:
-            row = _until_listed(client, self.lines).rows[0]
+        with watching_folder_of(path) as client:
+            row = until_listed(client, self.lines).rows[0]
             time.sleep(3)  # the index is saved meanwhile
             before, started = _total(lambda process: process.io_counters().read_chars), time.perf_counter()
             assert client.ask(OpenEpisode(row.key), Opened).episode.calls
@@ -134,13 +137,13 @@ class Logs(Bench):
             size = os.path.getsize(path)
             self.forget()
             try:
-                with _watching(path) as client, open(path, "ab", buffering=0) as file:
-                    _until_listed(client, episodes)
+                with watching_folder_of(path) as client, open(path, "ab", buffering=0) as file:
+                    until_listed(client, episodes)
                     costs = []
                     for number in range(episodes, episodes + 50):
                         before = _total(lambda process: sum(process.cpu_times()[:2]))
                         file.write(chat_line(number).encode())
-                        _until_listed(client, number + 1)
+                        until_listed(client, number + 1)
                         time.sleep(0.1)
                         costs.append(_total(lambda process: sum(process.cpu_times()[:2])) - before)
                 return statistics.mean(costs) * 1e3
