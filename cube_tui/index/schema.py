@@ -13,7 +13,8 @@ TABLES = {
     "contents": "id INTEGER PRIMARY KEY, blob BLOB",  # apart, so that marking a file does not rewrite its segment
     "traces": "path BLOB UNIQUE, written REAL, blob BLOB",
     "texts": "id INTEGER PRIMARY KEY, first BLOB, last BLOB, characters INTEGER, used REAL",
-    "text_parts": "id INTEGER PRIMARY KEY, head BLOB, calls BLOB, body BLOB, sieve BLOB, pages BLOB",
+    # Its rowid is not the random id, as early releases of Python 3.11 cannot open a blob at a rowid past 31 bits.
+    "text_parts": "id INTEGER UNIQUE, head BLOB, calls BLOB, body BLOB, sieve BLOB, pages BLOB",
 }
 
 

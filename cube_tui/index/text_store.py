@@ -64,9 +64,9 @@ class TextStore:
         """None if the block cannot hold it. Raises Damaged, also if it is gone or the index is locked."""
         with self._database.transaction() as db, contextlib.ExitStack() as blobs:
             self.is_locked = db is None
-            if db and db.execute("SELECT 1 FROM text_parts WHERE id = ?", [number]).fetchone():
+            if db and (row := db.execute("SELECT rowid FROM text_parts WHERE id = ?", [number]).fetchone()):
                 return excerpt_of(
-                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, number, readonly=True)), sought
+                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, row[0], readonly=True)), sought
                 )
         raise Damaged
 

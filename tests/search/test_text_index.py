@@ -176,6 +176,14 @@ def test_a_damaged_block_costs_only_time(home, part, monkeypatch):
         stored(home, f"UPDATE text_parts SET {part} = zeroblob(length({part}))")
 
 
+def test_blocks_lie_at_rows_that_every_supported_python_can_open(home):
+    log("log.jsonl", chat("a", answer="a needle"))
+    settle(".")
+    with client_of("log.jsonl") as client:
+        assert search(client, "needle").size == 1
+    assert stored(home, "SELECT max(rowid) < 1 << 31 FROM text_parts") == [(1,)]
+
+
 def test_hits_are_found_again_if_another_session_drops_their_block(home):
     log("log.jsonl", *(chat(f"t{number}", answer="a needle") for number in range(30)))
     settle(".")
