@@ -55,7 +55,7 @@ def _side(side: Side) -> dict[str, Any]:
         "tasks": score.tasks,
         "mean": score.mean,
         "se": score.se,
-        "interval": side.interval and list(side.interval),
+        "interval": list(side.score.score_interval(side.is_a_share) or ()) or None,
         **{f"mean_{name}": getattr(side, f"mean_{name}") for name in ("steps", "seconds", "tokens", "cost")},
     }
 

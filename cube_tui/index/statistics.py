@@ -60,6 +60,7 @@ class Tally:
         self.n, self._n_scored = self._statuses.sum(axis=1), cells[:, :, 1].sum(axis=1)
         self._dangerous = add_up(groups[flags & IS_DANGEROUS != 0], size)
         self._running = add_up(groups[frame.running[every]], size)
+        self._beyond_a_share = add_up(groups[(scores < 0) | (scores > 1)], size)
         self._mean = _ratio(sums.totals, self._n_scored)
 
         squares, means = ExactSums(size, 4 * largest**2), np.nan_to_num(self._mean)
@@ -123,6 +124,7 @@ class Tally:
             effective_n=round(float(self._effective_n[group]), 9),
             scoreless_failures=int(self._left_out[group, _FAILED]),
             running=int(self._running[group]),
+            is_a_share=not self._beyond_a_share[group],
         )
 
     def pass_chances(self, wanted: Array, players: Array | None, passed: Mask) -> dict[int, tuple[Chances, Chances]]:

@@ -39,6 +39,7 @@ class Totals(Struct, array_like=True):
     scoreless_failures: int = 0
     partial: Shortfall | None = None
     running: int = 0  # of the incomplete ones, those that are running or paused
+    is_a_share: bool = True  # every score is from 0 to 1
 
     def count(self, *statuses: Status) -> int:
         return sum(self.statuses.get(status, 0) for status in statuses)

@@ -64,12 +64,6 @@ class Side(Struct, kw_only=True):
     mean_cost: float | None = None
     is_a_share: bool = False  # every score, on every side, is from 0 to 1
 
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        """Of its mean, cut off where a score cannot go."""
-        interval = self.score.interval
-        return (max(0.0, interval[0]), min(1.0, interval[1])) if interval and self.is_a_share else interval
-
 
 class Trials(Struct, array_like=True, gc=False):
     """One side's episodes of one task."""

@@ -32,10 +32,12 @@ def difference_span(estimate: Estimate, fewest_digits: int = 2) -> Span:
     return signed(estimate.mean, digits_of(estimate, fewest_digits)), role_of(estimate)
 
 
-def interval_text(estimate: Estimate, with_signs: bool = True, fewest_digits: int = 2) -> str:
-    digits = digits_of(estimate, fewest_digits)
-    ends = (signed(end, digits) for end in estimate.interval or ())
-    return " to ".join(end if with_signs else end.lstrip("+") for end in ends)
+def interval_text(estimate: Estimate, fewest_digits: int = 2) -> str:
+    return " to ".join(signed(end, digits_of(estimate, fewest_digits)) for end in estimate.interval or ())
+
+
+def mean_interval_text(mean: Estimate, is_a_share: bool) -> str:
+    return " to ".join(signed(end, digits_of(mean)).lstrip("+") for end in mean.score_interval(is_a_share) or ())
 
 
 def p_text(p: float | None) -> str:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
 from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
-from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, role_of, signed
+from cube_tui.render.intervals import Scale, difference_span, interval_text, mean_interval_text, role_of
 from cube_tui.render.lines import Line, Span, fit, line
 from cube_tui.text import NOTHING, count, duration, money, score_text
 
@@ -37,7 +37,7 @@ def unsolved_text(answer: Leaderboard) -> str:
 
 
 def _range_text(side: Side) -> str:
-    return " to ".join(signed(end, digits_of(side.score)).lstrip("+") for end in side.interval or ())
+    return mean_interval_text(side.score, side.is_a_share)
 
 
 def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standing]]:

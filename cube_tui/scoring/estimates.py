@@ -22,6 +22,11 @@ class Estimate(Struct, array_like=True, frozen=True):
         margin = t_95(self.tasks - 1) * self.se
         return self.mean - margin, self.mean + margin
 
+    def score_interval(self, is_a_share: bool) -> tuple[float, float] | None:
+        """Cut off where a score cannot go."""
+        interval = self.interval
+        return (max(0.0, interval[0]), min(1.0, interval[1])) if interval and is_a_share else interval
+
     @property
     def p(self) -> float | None:
         """Two-sided, against a mean of 0. There is none if every value is 0."""

@@ -31,7 +31,7 @@ from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard, Split
 from cube_tui.render import comparison, groups, leaderboard
-from cube_tui.render.intervals import Scale, interval_text, p_text, role_of
+from cube_tui.render.intervals import Scale, p_text, role_of
 from cube_tui.render.lines import Line, line
 from cube_tui.render.marks import in_words, joined, percent, short_path
 from cube_tui.runner.redaction import REDACTED, is_secret_name
@@ -139,7 +139,7 @@ def _card(found: Gathered, run: Run) -> Card:
     agents = {other.agent for other in found.runs}
     agent = run.agent.partition("(")[0] if len(agents) == 1 else run.agent  # its arguments matter where they differ
     detail = " · ".join(filter(None, (run.model, agent, run.host)))
-    interval = interval_text(tables.mean_of(totals), with_signs=False)
+    interval = tables.interval_of(totals)
     meaning = f"mean of {count(totals.n_tasks, 'task')}" + f", 95% from {interval}" * bool(interval)
     meaning = meaning if totals.n_scored else "nothing has a score"
     lines = list(_card_lines(totals, found.costed.get(run.key, 0)))

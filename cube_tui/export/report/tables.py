@@ -11,7 +11,7 @@ from cube_tui.model.search import ODDITIES
 from cube_tui.model.totals import Group, Totals
 from cube_tui.render import groups
 from cube_tui.render.columns import Column
-from cube_tui.render.intervals import Scale, interval_text
+from cube_tui.render.intervals import Scale, mean_interval_text
 from cube_tui.render.marks import percent
 from cube_tui.runner.redaction import REDACTED, is_secret_name
 from cube_tui.scoring.estimates import Estimate
@@ -47,6 +47,10 @@ def mean_of(totals: Totals) -> Estimate:
     return Estimate(totals.n_tasks, totals.task_mean, totals.task_se)
 
 
+def interval_of(totals: Totals) -> str:
+    return mean_interval_text(mean_of(totals), totals.is_a_share)
+
+
 def outcomes(totals: Totals) -> Bar:
     numbers = {
         "good": totals.count(Status.PASSED),
@@ -63,7 +67,7 @@ def _totals_parts(items: Sequence[Run] | Sequence[Group], role: Callable[[Any], 
         figure("Episodes", lambda item: f"{item.totals.n:,}"),
         figure("Tasks", lambda item: f"{item.totals.n_tasks:,}"),
         figure("Mean", lambda item: (score_text(item.totals.task_mean), "strong")),
-        figure("95% interval", lambda item: (interval_text(mean_of(item.totals), with_signs=False), "muted")),
+        figure("95% interval", lambda item: (interval_of(item.totals), "muted")),
         (Heading("", scale=scale), lambda item: Interval(mean_of(item.totals), scale, role(item))),
         *pass_parts(lambda item: item.totals),
         figure("Errors", lambda item: (f"{item.totals.count(*ERRORS) or ''}", "warning")),
