@@ -14,6 +14,8 @@ from cube_tui.formats.forking import has_one_thread
 from cube_tui.spawn import helper_command
 
 _LONGEST_WAIT = 2.0  # a read on a dead mount outlasts even SIGKILL
+# Keys come before queries, and queries before reading. With more than this, a box full of evals starves the reading.
+SERVICE_NICENESS, WORKER_NICENESS = 2, 6  # each is added to the parent's
 
 
 class Helper:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
-from cube_tui.ingest.process import Helper, parent_connection
+from cube_tui.ingest.process import WORKER_NICENESS, Helper, parent_connection
 from cube_tui.spawn import import_numpy
 
 Task = TypeVar("Task")
@@ -16,7 +16,7 @@ _IDLE_SECONDS = 30.0
 
 class Scanner(Helper, Generic[Task]):
     def __init__(self, may_fork: bool) -> None:
-        super().__init__(__name__, nice=9, may_fork=may_fork)  # as the workers that read what is new
+        super().__init__(__name__, nice=WORKER_NICENESS, may_fork=may_fork)
         self.task: Task | None = None
         self.since = time.monotonic()
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, TYPE_CHECKING, TypeVar
 
+from cube_tui.ingest.process import SERVICE_NICENESS
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.walk import WalkProcess
 from cube_tui.model import wire
@@ -148,7 +149,7 @@ def _run(link: Link, hello: bytes) -> None:
 
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
-    os.nice(5)  # the keys come first
+    os.nice(SERVICE_NICENESS)
     # Whatever a format plug-in prints must not get into the messages.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for descriptor in (0, 1):

@@ -9,7 +9,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from cube_tui.index.packing import pack_segment
-from cube_tui.ingest.process import Helper, parent_connection
+from cube_tui.ingest.process import WORKER_NICENESS, Helper, parent_connection
 from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
 from cube_tui.ingest.scheme import Scheme
 from cube_tui.protocol.answers import Notice
@@ -23,8 +23,7 @@ _LONG_JOB_SECONDS = 1.0
 
 class Worker(Helper):
     def __init__(self, may_fork: bool, folder: str | None = None) -> None:
-        # The dashboard, and the runs that it watches, come first.
-        super().__init__(__name__, nice=9, may_fork=may_fork, folder=folder)
+        super().__init__(__name__, nice=WORKER_NICENESS, may_fork=may_fork, folder=folder)
         self.scheme: Scheme | None = None
         self.job: Job | None = None
         self.since = time.monotonic()  # when its last job began or ended

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from multiprocessing.connection import Pipe
 
+from cube_tui.ingest.process import WORKER_NICENESS
 from cube_tui.ingest.scorers.child import Orders
 from cube_tui.ingest.scorers.kept import VERSION
 from cube_tui.ingest.user_scorer import Scorer
@@ -39,7 +40,7 @@ class ScorerPool:
                 start_new_session=True,
             )
         with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + 9)  # as the workers
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + WORKER_NICENESS)
             kept_in = scorer.kept_in and os.path.join(scorer.kept_in, f"{scorer.source_key}.v{VERSION}.scores")
             self._link.send(
                 Orders(
