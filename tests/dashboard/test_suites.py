@@ -47,7 +47,7 @@ def test_a_stuck_step_is_flagged_and_one_episode_can_be_cancelled(dashboard, cub
         app.is_on("stuck")
         app.sees("queued")
         app.press("X")
-        app.sees("2/3 passed", "■ bad")
+        app.sees("2 passed", "1 of 3 with no verdict", "■ bad")
         app.press("r")
         app.is_on("● bad")
         app.press("x")

@@ -39,6 +39,8 @@ def test_stored_rows_show_at_once_and_are_marked_until_they_are_checked(score, t
     score("runs")
     paths[0].unlink(), (work / "hold").touch()
     with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
+        terminal.wait_for("checking · 3 episodes")
+        terminal.type("2")
         terminal.wait_for("3 passed(?s:.*)checking")
         (work / "hold").unlink()
         terminal.wait_for("2 passed(?s:.*)/ filter")
