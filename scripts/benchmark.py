@@ -118,16 +118,16 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         )
 
     def live(self) -> None:
-        path = data.path_of(data.folder(self.scratch, 10_000), 1)
+        path = data.path_of(data.folder(self.scratch, 10_000), 0)
         with self.watching(10_000) as (terminal, _):
             open_list(terminal, "o", "path", "enter")
             delays = []
             for number in range(60):  # of one model, so that the row stays in its run
-                text, started = data.trajectory(1 + 3 * number, name=f"new-{number:03}"), time.perf_counter()
+                text, started = data.trajectory(3 * number, name=f"new-{number:03}"), time.perf_counter()
                 data.write(path, text)
                 delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
                 terminal.linger(0.05 + number % 7 * 0.03)
-            data.write(path, data.trajectory(1))
+            data.write(path, data.trajectory(0))
             terminal.linger(2)
             idle = terminal.linger(60) / 60
         report(
