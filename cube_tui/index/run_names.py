@@ -15,6 +15,7 @@ _ENDINGS = (".gz", ".json", ".jsonl", ".xml", ".eval")
 class Named(NamedTuple):
     key: str
     given: str  # by its recording, if at all
+    variant: str
 
 
 class _Run(NamedTuple):
@@ -22,6 +23,7 @@ class _Run(NamedTuple):
     path: str
     model: str
     agent: str
+    variant: str
     host: str
 
 
@@ -35,9 +37,9 @@ def _stem(path: str) -> str:
 @functools.lru_cache(maxsize=2)
 def run_names(runs: tuple[Named, ...]) -> dict[str, str]:
     alike: dict[str, list[_Run]] = defaultdict(list)
-    for key, given in runs:
+    for key, given, variant in runs:
         path, model, agent = split_key(key)
-        run = _Run(key, without_host(path), model, agent, host_of(path))
+        run = _Run(key, without_host(path), model, agent, variant, host_of(path))
         alike[given or _stem(run.path)].append(run)
     names: dict[str, str] = {}
     taken: set[str] = set()
@@ -73,7 +75,7 @@ def _with(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
     return lengthen
 
 
-_WAYS = (_with_folders, _with("model"), _with("agent"), _with_file)
+_WAYS = (_with_folders, _with("model"), _with("agent"), _with("variant"), _with_file)
 
 
 def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:

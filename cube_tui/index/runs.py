@@ -18,7 +18,9 @@ from cube_tui.index.run_names import Named, run_names
 from cube_tui.index.run_totals import RunTotals
 from cube_tui.index.scope import Scope
 from cube_tui.model.episode import Status
+from cube_tui.model.fields import metrics_named
 from cube_tui.model.host_paths import host_of
+from cube_tui.model.reading import metric_and_scorer
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
@@ -74,10 +76,9 @@ class RunList:
     @cached_property
     def names(self) -> dict[str, str]:
         """By key."""
-        plans = self._plans.of_run
-        return run_names(
-            tuple(Named(key, plans.get(number, _NO_RECORD).record.name) for number, key in self._plans.keys.items())
-        )
+        plans = self._plans
+        records = {key: plans.of_run.get(number, _NO_RECORD).record for number, key in plans.keys.items()}
+        return run_names(tuple(Named(key, record.name, record.variant) for key, record in records.items()))
 
     @cached_property
     def _partial(self) -> dict[int, Plan]:
@@ -161,11 +162,16 @@ class RunList:
             for number in np.flatnonzero((high > 1) & (low < high / 2)).tolist()
         }
 
-    def _rescored(self) -> Array:
-        """For each run, how many of its episodes a rubric, a scorer or a metric has scored."""
-        frame = self._frame
-        rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(one.packed.scoring))
-        return add_up(frame.runs[0][rows & self._scope.counted], len(self._plans.begun))
+    def _rescored(self) -> Mask:
+        """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
+        frame, size = self._frame, len(self._plans.begun)
+        scorings = {one.packed.scoring: metric_and_scorer(one.packed.scoring) for one in frame.segments}
+        rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(scorings[one.packed.scoring][1]))
+        rescored: Mask = add_up(frame.runs[0][rows & self._scope.counted], size) > 0
+        metrics = {metric for metric, _ in scorings.values() if metric}
+        for number, plan in self._plans.of_run.items() if metrics else ():
+            rescored[number] |= not all(metrics_named(metric, [plan.record.reported_metric]) for metric in metrics)
+        return rescored
 
     def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""

@@ -1,9 +1,11 @@
-"""Files and folders that are another program's working copies, and so hold no episodes of their own."""
+"""Files and folders that are working copies or exports, and so hold no episodes of their own."""
 
 import os
 import re
 
+from cube_tui.formats.junit import SCORE_EXPORT
 from cube_tui.formats.source import Source
+from cube_tui.settings.folders import is_within
 
 SKIPPED_FOLDERS = frozenset(
     {".git", ".ipynb_checkpoints", ".rsync-partial", ".~tmp~", ".snapshot", ".buffer", ".stversions"}
@@ -19,16 +21,28 @@ _TEMPORARY = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BACKUP = re.compile(r"(.+?)(~|\.~\d+~|\.bak|\.orig)", re.DOTALL)
-_USUAL_ENDINGS = (".jsonl", ".json", ".eval", ".xml")
+_EXPORTED_FROM = re.compile(r"<system-out>path: ([^<\n]+)")
+USUAL_ENDINGS = (".jsonl", ".json", ".eval", ".xml")
 
 
 def why_a_copy(source: Source) -> str:
     folder, name = os.path.split(source.path)
     if source.is_folder:
         return "a folder of another program's copies" if name in SKIPPED_FOLDERS else ""
-    if name.endswith(_USUAL_ENDINGS) and not name.startswith(".#"):
-        return ""
+    if name.endswith(USUAL_ENDINGS) and not name.startswith(".#"):
+        return "an export of the results beside it" if name.endswith(".xml") and _exports_neighbours(source) else ""
     if _TEMPORARY.fullmatch(name):
         return "a temporary copy"
     backup = _BACKUP.fullmatch(name)
     return "a backup copy" if backup and source.stat(os.path.join(folder, backup[1])) else ""
+
+
+def _exports_neighbours(source: Source) -> bool:
+    """Whether `score --junit` wrote it from a recording in its own folder, which is found whenever it is."""
+    head = source.head().decode(errors="replace")
+    if not (f'<testsuite name="{SCORE_EXPORT}"' in head and (found := _EXPORTED_FROM.search(head))):
+        return False
+    from html import unescape
+
+    recording = unescape(found[1])
+    return is_within(recording, os.path.dirname(source.path)) and source.stat(recording) is not None

@@ -5,7 +5,8 @@ import numpy as np
 from cube_tui.index.columns import Mask
 from cube_tui.index.packing import STEPS_UNREAD
 from cube_tui.index.segment import Segment
-from cube_tui.ingest.scheme import LAYOUTS, Scheme
+from cube_tui.ingest.scheme import Scheme
+from cube_tui.model.reading import LAYOUTS
 
 
 def _files_with(segment: Segment, rows: Mask) -> Mask:

@@ -12,7 +12,7 @@ from cube_tui.formats import registry
 from cube_tui.formats.decoding import CutShort, UnknownFormat
 from cube_tui.formats.source import MISSING, Source, current_stamp
 from cube_tui.index.packing import PackedSegment, pack_segment
-from cube_tui.ingest.copies import why_a_copy
+from cube_tui.ingest.copies import USUAL_ENDINGS, why_a_copy
 from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
 from cube_tui.ingest.scheme import Scheme
@@ -26,6 +26,7 @@ from cube_tui.settings.folders import is_within
 STILL_WRITTEN_SECONDS = 60.0
 _JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
 _WORTH_FOLLOWING_BYTES = 2**17
+_TOO_SHORT_TO_TELL_BYTES = 2**12
 _LARGE_BYTES = 2**22  # a file of many lines that is this large keeps no trace
 
 
@@ -159,7 +160,9 @@ class FileReader:
             if source.is_folder:
                 return None
             fresh = unknown.half_written and self._still_written(source)
-            return self._reading(source, passed_over=str(unknown), half_written=fresh)
+            if unknown.half_written and not fresh:
+                _note_lost_recording(source)
+            return self._reading(source, passed_over="" if source.errors else str(unknown), half_written=fresh)
         except CutShort as error:
             if self._still_written(source):
                 row = Row(path, os.path.basename(path), Status.INCOMPLETE, format=source.format, run=path)
@@ -313,6 +316,15 @@ def _nothing_to_read(source: Source, mode: int) -> str:
             pass
         return "a link that leads nowhere or round in a loop"
     return "" if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "not a regular file"
+
+
+def _note_lost_recording(source: Source) -> None:
+    """A writer that died, or a full disk, leaves too little to tell the format by."""
+    if source.path.endswith(".eval") and not source.size:
+        source.errors.append("is empty, and it is no longer being written")
+    elif source.path.endswith(USUAL_ENDINGS) and source.size < _TOO_SHORT_TO_TELL_BYTES:
+        state = "ends before its format can be told" if source.size else "is empty"
+        source.notes.append(f"it {state}, and is no longer being written; it may have been meant to hold results")
 
 
 def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> Remarks:

@@ -14,6 +14,7 @@ from cube_tui.formats.source import current_stamp
 from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
 from cube_tui.model.episode import ERRORS, Episode, ScoringError, Status, status_by_reward
 from cube_tui.model.fields import flattened, metric_number, metrics_named
+from cube_tui.model.reading import LAYOUTS
 from cube_tui.protocol.answers import SchemeSummary
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.card import FINISHED, ScoreCard, score_episode
@@ -24,8 +25,6 @@ from cube_tui.text import literal
 if TYPE_CHECKING:
     from cube_tui.ingest.scorers.asking import Asker
     from cube_tui.ingest.scorers.pool import ScorerPool
-
-LAYOUTS = "\nlayouts "
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class RunRecord(Struct, kw_only=True):
     caveat: str = ""  # why that figure may differ from the episodes' mean, where known
     declared: dict[Literal["episodes", "passed", "failed", "errors"], int] = field(default_factory=dict)
     shard: str = ""
+    reported_metric: str = ""  # the episodes' metric that `reported` was made from
+    variant: str = ""  # that all its episodes share
 
 
 def run_key(path: str, model: str, agent: str) -> str:

@@ -71,14 +71,12 @@ def joined(parts: list[Span]) -> list[Span]:
 
 def episode_name(row: Row) -> str:
     if row.format in ("capability", "junit") and row.scenario:
-        repeat = (row.labels or {}).get("repeat")
-        return (
-            f"{row.scenario}#{repeat}"
-            if repeat
-            else row.id.rpartition("::")[2]
-            if row.format == "junit"
-            else row.scenario
-        )
+        if repeat := (row.labels or {}).get("repeat"):
+            return f"{row.scenario}#{repeat}"
+        if row.format == "capability":
+            return row.scenario
+        test, bracket, parameters = row.id.partition("[")
+        return test.rpartition("::")[2] + bracket + parameters
     return row.id if row.scenario.rpartition("/")[2] in row.id else f"{row.scenario}/{row.id}"
 
 

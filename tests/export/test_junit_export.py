@@ -63,3 +63,15 @@ def test_nothing_else_is_ours():
     os.mkfifo("pipe.xml")
     cut = write("cut.xml", (STORED / "score.xml").read_text()[:200])
     assert not any(map(is_our_export, ["pipe.xml", "absent.xml", ".", cut, make.procedure("a.jsonl")]))
+
+
+def test_an_export_among_its_recordings_is_no_second_run(cli, score):
+    recording = make.procedure("R&D/runs/a.jsonl")
+    cli("score", "R&D", "--junit", "R&D/out.xml")
+    found = score("R&D")
+    assert (found["total"]["n"], found["passed_over"], found["warnings"]) == (1, 1, [])
+    os.remove(recording)
+    for path in ("R&D", "R&D/out.xml"):
+        found = score(path)
+        assert [run["format"] for run in found["runs"]] == ["junit"]
+        assert "count twice" in found["warnings"][0]

@@ -8,6 +8,7 @@ import pytest
 from cube_tui.formats import registry
 from cube_tui.formats.source import Source
 from inspect_logs import crashed, log, result, sample
+from recordings import write
 
 
 def counted(found):
@@ -134,3 +135,28 @@ def test_credentials_among_the_settings_are_not_shown(cli):
         model_generate_config={"extra_headers": {"x": "sesame"}},
     )
     assert "sesame" not in cli("score", ".", "--json").stdout + cli("status", ".", "--json").stdout
+
+
+def test_runs_that_differ_in_task_arguments_are_named_by_them(runs):
+    for k in (1, 2):
+        log(f"{k}.eval", [sample("a", uuid=f"u{k}")], task_id=f"T{k}", task_args={"k": k})
+    assert runs("name") == [("shop k=1",), ("shop k=2",)]
+
+
+def test_what_an_eval_was_labelled_with_is_a_field_of_its_episodes(score):
+    labels = {"team": "red", "level": 0, "api_key": "hush", "notes": "long " * 100}
+    log("a.eval", [sample("a", metadata={"level": 2}), sample("b")], metadata=labels)
+    found = score(".", "--where", "team=red")
+    assert [run["metadata"] for run in found["runs"]] == [{"team": "red", "level": 2}, {"team": "red", "level": 0}]
+
+
+def test_a_log_that_was_lost_as_it_was_written_is_named(score):
+    log("good.eval", [sample("a")])
+    lost = {"empty.eval": "", "empty.xml": "", "cut.json": '{"version": 2, "sta', "empty.lock": ""}
+    paths = [write(name, text) for name, text in lost.items()]
+    assert score(".", "--fail-under", "1")["warnings"] == []
+    for path in paths:
+        os.utime(path, (time.time() - 600,) * 2)
+    found = score(".", "--fail-under", "1", code=2)
+    assert [os.path.basename(error["path"]) for error in found["errors"]] == ["empty.eval"]
+    assert [os.path.basename(warning.split(":")[0]) for warning in found["warnings"]] == ["cut.json", "empty.xml"]

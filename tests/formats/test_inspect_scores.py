@@ -71,6 +71,27 @@ def test_another_reducer_gives_a_warning_with_both_figures(score, name):
     assert "0.25" in warning and "by max" in warning
 
 
+def test_that_warning_stays_while_the_scores_are_the_headlines_own(score, name):
+    samples = [sample(1, grade, epoch=epoch) for epoch, grade in enumerate("CIII", 1)]
+    for one in samples:
+        one["scores"]["tidy"] = {"value": 0.5}
+    path = log(name, samples, results=[result(1.0, reducer="max")])
+    layout = write("mine.yaml", "version: 1\nname: mine\nfiles: mine-*.json\nreward: points\n")
+    for flags in (("--metric", "judge"), ("--layout", layout)):
+        [warning] = score(path, *flags)["warnings"]
+        assert "by max" in warning
+    assert score(path, "--metric", "tidy")["warnings"] == []
+
+
+def test_the_gate_says_how_it_counted(cli, name):
+    tidy = sample(1, scores={"judge": {"value": "C"}, "tidy": {"value": 1}})
+    path = log(name, [tidy, sample(2, "I"), crashed(3)])
+    said = cli("score", path, "--metric", "tidy", "--fail-under", "0.6", code=1).stderr
+    assert "the mean is 0.5, counting 1 failure with no score as 0" in said
+    assert "leaves out 1 error" in cli("score", path, "--fail-under", "0.3").stderr
+    assert "leaves out" not in cli("score", path, "--fail-under", "0.3", "--include-errors").stderr
+
+
 def test_a_spread_is_not_held_against_the_mean(score, name):
     assert not score(log(name, [sample(1), sample(2)], results=[result(0.0, metric="stderr")]))["warnings"]
 

@@ -189,3 +189,8 @@ def test_suites_and_todos_as_node_writes_them(score):
     found = score(write("r.xml", f"<testsuites>{todo}{suite(case('v'), inner, tests=2, failures=1)}</testsuites>"))
     assert sorted(brief(found, "scenario", "status"))[:2] == [("later", "skipped"), ("t", "failed")]
     assert found["warnings"] == []
+
+
+def test_a_name_is_shown_with_all_of_its_parameters(cli):
+    path = write("r.xml", '<testsuite name="s"><testcase classname="a.b" name="test_p[x::y]"/></testsuite>')
+    assert cli("score", path).stdout.splitlines()[1].startswith("test_p[x::y] ")

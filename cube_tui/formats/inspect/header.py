@@ -11,7 +11,7 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.model.run import RunRecord
 from cube_tui.text import literal
 
-_LONGEST_ARGUMENT = 40
+_LONGEST_ARGUMENT, _LONGEST_LABEL = 40, 200
 # These change how a model is reached, or which trial is drawn, and not what is measured.
 _INCIDENTAL = frozenset(
     {"max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "adaptive_connections"}
@@ -32,6 +32,7 @@ class Header:
         self.headline = headline_of(document)
         self.variant = _arguments(mapping(about, "task_args").items())
         self.agent = self._agent()
+        self.metadata = _labels(about.get("metadata"))
         self.created = unix_time(about.get("created"))
         passed = about.get("task_args_passed", about.get("task_args"))
         self.family = _digest([self.task_id, self.task, self.model, passed])  # the same in a log and its retries
@@ -80,11 +81,13 @@ class Header:
             planned=self.planned,
             state="running" if self.status == "started" else "finished" if self.status == "success" else "interrupted",
             started=self.created and self.attempted_at,
+            variant=self.variant,
         )
         if record.state == "finished":
             record.updated = unix_time(mapping(self._document, "stats").get("completed_at")) or 0.0
         if self.headline.value is not None:
             record.reported, record.reported_as = self.headline.value, self.headline.name
+            record.reported_metric = self.headline.source
             record.caveat = (
                 "it counts samples that were since invalidated" if self.invalidated else self.headline.caveat
             )
@@ -101,6 +104,11 @@ class Header:
             f"the run {ending}{f' ({cause})' if cause else ''}; "
             f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"
         )
+
+
+def _labels(metadata: Any) -> dict[str, Any]:
+    """Every episode repeats what the task and the eval were given, so only short values are kept."""
+    return {key: value for key, value in shown_settings(metadata).items() if len(str(value)) <= _LONGEST_LABEL}
 
 
 def _model_of(role: Any) -> str:

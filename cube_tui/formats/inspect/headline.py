@@ -28,8 +28,13 @@ class Headline:
     others: frozenset[str] = frozenset()  # the log's other scorers
 
     @property
+    def source(self) -> str:
+        """Its name among an episode's metrics."""
+        return self.scorer if self.score == self.scorer else f"{self.scorer}.{self.score}"
+
+    @property
     def name(self) -> str:
-        return f"{self.metric} of {self.scorer}" + (f".{self.score}" if self.score != self.scorer else "")
+        return f"{self.metric} of {self.source}"
 
     @property
     def caveat(self) -> str:

@@ -29,7 +29,7 @@ _LISTED_BYTES = 2**11  # roughly, of an episode without its steps
 
 class InspectReader(Reader):
     name = "inspect"
-    version = 4
+    version = 5
 
     def recognises(self, path: str, head: bytes) -> bool:
         return is_archive(path, head) or is_json_log(head)

@@ -29,7 +29,7 @@ def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
 
 def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) -> Episode:
     usages = [mapping(usage) for usage in mapping(sample, "model_usage").values()]
-    metadata = plain_fields(sample.get("metadata"))
+    metadata = header.metadata | plain_fields(sample.get("metadata"))
     episode = Episode(
         id=id_of(sample),
         status=Status.UNSCORED,

@@ -17,6 +17,7 @@ from cube_tui.model.run import RunRecord
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+SCORE_EXPORT = "cube-tui score"  # the suite that `score --junit` writes
 _SUITES = ("testsuite", "testsuites")
 _DECLARED = {"tests": ("tests",), "failures and errors": ("failures", "errors"), "skipped": ("skipped", "disabled")}
 _MOST_MISMATCHES = 10
@@ -26,7 +27,7 @@ _JEST_COUNTS = " (jest-junit does not count a failed hook, nor a todo, which it 
 
 class JunitReader(Reader):
     name = "junit"
-    version = 3
+    version = 4
 
     def recognises(self, path: str, head: bytes) -> bool:
         return root_name(head) in _SUITES
@@ -38,6 +39,8 @@ class JunitReader(Reader):
         source.notes += report.mismatches[:_MOST_MISMATCHES]
         if more := len(report.mismatches[_MOST_MISMATCHES:]):
             source.notes.append(f"{more} more suites declare counts that their cases do not give")
+        if root.find(f"testsuite[@name='{SCORE_EXPORT}']") is not None:
+            source.notes.append("it was exported by `score`, so its episodes count twice if their recordings are read")
         if report.repeated:
             others = f" and {len(report.repeated) - 1} more" if len(report.repeated) > 1 else ""
             source.notes.append(
