@@ -131,7 +131,8 @@ class FileReader:
         reading = self._read(path, followed)
         # A resumed read takes the start of the file on trust, which will do for progress but not for a verdict.
         # A file of many episodes is the exception: it has verdicts all along, and is read whole once it is quiet.
-        if reading and reading.resumed and not (followed and followed.last_rows) and not _is_unfinished(reading):
+        has_many = path in self._outcome.pieces or (followed and followed.last_rows)
+        if reading and reading.resumed and not has_many and not _is_unfinished(reading):
             self._following.take(path)
             return self._read(path, None)
         return reading
@@ -139,6 +140,7 @@ class FileReader:
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
         source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
         source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
+        self._outcome.pieces.pop(path, None)  # those of a read that this one replaces
         source.needs_calls = bool(self._scheme.book.rubrics) or path in job.steps_wanted
         try:
             status = os.lstat(path)

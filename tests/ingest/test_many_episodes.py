@@ -66,6 +66,18 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
 
 
+def test_a_file_that_goes_quiet_as_it_is_first_read_is_read_and_counted_once(small_pieces, monkeypatch):
+    path, reads, read_episodes = write("log.jsonl", episodes(0, 20)), [], registry.read_episodes
+
+    def counting(source):
+        reads.append(source.path)
+        monkeypatch.setattr(read, "STILL_WRITTEN_SECONDS", 60 if len(reads) == 1 else 0)
+        return read_episodes(source)
+
+    monkeypatch.setattr(registry, "read_episodes", counting)
+    assert (len(Follower(path).read().seen[0]), len(reads)) == (20, 1)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_whatever_is_appended_in_whatever_portions_it_is_as_if_read_whole(small_pieces, seed):
     random, talks = Random(seed), []
