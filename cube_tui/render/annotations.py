@@ -126,7 +126,7 @@ def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:
         Column("EPISODE", min(named, 20), episode_name, most=named, wish=min(named, 26), keep_end=True),
         Column("RUN", run, lambda row: (row.run_name, "muted"), rank=1 if spans_runs else 2, keep_end=True),
         Column("SCORER", 8, scorer),
-        Column("SCORE", 5, lambda row: (score_text(row.score), "strong"), right=True),
+        Column[Row]("SCORE", 5, lambda row: (score_text(row.score), "strong"), right=True).widened_for(rows),
         Column("YOU", 4, lambda row: (row.verdict, "warning strong")),
         Column("WHY", 10, why, most=400, wish=30),
     ]

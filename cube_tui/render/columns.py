@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -31,6 +31,10 @@ class Column(Generic[Item]):
         if isinstance(found, list):
             return "".join(text for text, _ in found), ""
         return (found, "") if isinstance(found, str) else found
+
+    def widened_for(self, items: Iterable[Item]) -> "Column[Item]":
+        """For numbers, which must never be cut."""
+        return replace(self, width=max([self.width, *(cells(self.span(item)[0]) for item in items)]))
 
     def sorted_by_title(self) -> "Column[Item]":
         return replace(self, sort=self.title)

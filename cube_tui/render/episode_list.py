@@ -14,7 +14,7 @@ from cube_tui.render.episodes import change_span, field_column, status_span, ste
 from cube_tui.render.lines import Line, Span, cells, spread, width_of
 from cube_tui.render.marks import episode_name, in_words, label_text, leading_mean
 from cube_tui.render.summary import counts, partial_span
-from cube_tui.text import NOTHING, money, score_text
+from cube_tui.text import NOTHING, change_text, money, score_text
 
 _PARTS = {"safety": "SAFETY", "end_state": "END STATE", "coverage": "COVERAGE", "order": "ORDER"}
 _SELF_EVIDENT = (Status.PASSED, Status.FAILED, Status.ERROR)
@@ -44,6 +44,10 @@ def why(row: Row, state: str) -> list[Span]:
         (reason, "" if row.failing else "muted"),
         (f" ({labels})" if labels and (lead or reason) else labels, "muted"),
     ]
+
+
+def _grouped(number: int | None) -> str:
+    return "" if number is None else f"{number:,}"
 
 
 @dataclass
@@ -77,6 +81,11 @@ class Contents:
                 ("id", short_name(row, False)),
                 ("model", row.model),
                 ("run", row.run_name),
+                ("score", score_text(row.score) + "?"),  # as when it is stale
+                ("change", change_text(row.change)),
+                ("steps", _grouped(row.steps)),
+                ("tokens", _grouped(row.tokens)),
+                ("cost", money(row.cost)),
             ):
                 widths[name] = max(widths.get(name, 0), cells(text[:80]))
 
@@ -113,8 +122,9 @@ def list_columns(
             return NOTHING * (row.status is not Status.INCOMPLETE), "muted"
         return (score_text(row.score) + "?", "warning") if is_stale(row) else (score_text(row.score), "strong")
 
-    def number(attribute: str) -> Callable[[Row], Span]:
-        return lambda row: ("" if (value := getattr(row, attribute)) is None else f"{value:,}", "muted")
+    def number(title: str, least: int, cell: Callable[[Row], Span], rank: int) -> Column[Row]:
+        field = title.lower()
+        return Column(title, max(least, widths.get(field, 0)), cell, right=True, rank=rank, sort=field)
 
     def text(title: str, attribute: str, rank: int) -> Column[Row]:
         widest, read = max(len(title) + 1, widths.get(title.lower(), 0)), attrgetter(attribute)
@@ -127,18 +137,18 @@ def list_columns(
         (True, Column("  EPISODE", min(longest, 24), name, most=longest, wish=min(longest, 30), sort="episode")),
         (tells_runs_apart, text("RUN", "run_name", 0)),
         ("model" in style.varies and style.grouped_by not in ("run", "model"), text("MODEL", "model", 3)),
-        ("score" in present, Column("SCORE", 5, score, right=True, sort="score")),
+        ("score" in present, number("SCORE", 5, score, 0)),
         ("verdict" in present, verdict_column()),
-        (style.moved, Column("CHANGE", 6, change_span, right=True, rank=1, sort="change")),
+        (style.moved, number("CHANGE", 6, change_span, 1)),
         *((part in present, _part_column(part)) for part in _PARTS),
-        ("steps" in present, Column("STEPS", 5, number("steps"), right=True, rank=2 if suite else 5, sort="steps")),
+        ("steps" in present, number("STEPS", 5, lambda row: (_grouped(row.steps), "muted"), 2 if suite else 5)),
         (
             "time" in present,
             Column("TIME", 6, time_span, right=True, rank=1 if suite or "clock" in present else 6, sort="time"),
         ),
         ("times" in present, Column("STEP TIMES", 10, step_times_span, rank=1 if suite else 7)),
-        ("tokens" in present, Column("TOKENS", 7, number("tokens"), right=True, rank=9, sort="tokens")),
-        ("cost" in present, Column("COST", 7, lambda row: (money(row.cost), "muted"), True, rank=8, sort="cost")),
+        ("tokens" in present, number("TOKENS", 7, lambda row: (_grouped(row.tokens), "muted"), 9)),
+        ("cost" in present, number("COST", 7, lambda row: (money(row.cost), "muted"), 8)),
     ]
     asked_for = {style.sort, *style.added}
     columns = [

@@ -48,7 +48,7 @@ def hit_columns(found: Sequence[Found], width: int, runs: bool) -> list[Column[F
         Column("", 1, mark),
         *[Column[Found]("RUN", run_width, lambda one: (one.row.run_name, "muted"), keep_end=True)] * runs,
         Column("EPISODE", name_width, lambda one: (name(one), "muted" * bool(one.number)), keep_end=True),
-        Column("STEP", 4, lambda one: str(one.hit.step or ""), right=True),
+        Column[Found]("STEP", 4, lambda one: str(one.hit.step or ""), right=True).widened_for(found),
         Column("IN", sized("IN", (where(one.hit) for one in found), 11), lambda one: (where(one.hit), "muted")),
     ]
     room = max(8, width - sum(column.width + 2 for column in columns))

@@ -48,6 +48,7 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
     def model(run: Run) -> str:
         return "" if run.model in run.name else run.model
 
+    named = max(len("RUN"), longest(name))
     counts = (
         ("PASS", lambda run: run.totals.count(Status.PASSED), "good", 0),
         ("FAIL", lambda run: run.totals.count(Status.FAILED), "bad", 0),
@@ -56,10 +57,10 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
         ("RUNNING", lambda run: run.running, "accent", 3),
     )
     offered: list[Column[Run]] = [
-        Column("RUN", 16, name, most=min(48, longest(name)), wish=24, keep_end=True),
+        Column("RUN", min(16, named), name, most=min(48, named), wish=min(24, named), keep_end=True),
         Column("HOST", 4, lambda run: (run.host or "", "info"), most=longest(lambda run: run.host or ""), wish=12),
         Column("MODEL", 12, lambda run: (model(run), "muted"), most=min(34, longest(model)), keep_end=True, rank=4),
-        Column("DONE", max(4, longest(lambda run: _done(run)[0])), _done, right=True),
+        Column("DONE", 4, _done, right=True),
         *(
             Column(title, max(5, len(title)), _counted(get, role), right=True, rank=rank)
             for title, get, role, rank in counts
@@ -68,4 +69,5 @@ def run_columns(runs: Sequence[Run]) -> list[Column[Run]]:
         Column("COST", 7, lambda run: money(run.totals.cost), right=True, rank=5),
         Column("STATE", longest(lambda run: _state(run)[0]), _state),
     ]
-    return [column for column in offered if any(column.span(run)[0] for run in runs)]
+    filled = [column for column in offered if any(column.span(run)[0] for run in runs)]
+    return [column.widened_for(runs) if column.right else column for column in filled]

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 import recordings as make
+from inspect_logs import log, sample
 from recordings import write
+from screen import Screen
+from terminal import CUBE_TUI
 from waiting import until
 
 RUBRIC = {"id": "leak", "ground_truth": make.TRUTH}
@@ -248,3 +251,12 @@ def test_the_counts_add_up_and_each_lists_its_episodes(dashboard):
             app.sees("› filtered")
             app.press("escape")
         assert not re.search(r"[a-z]_error", app.text)
+
+
+def test_no_number_is_cut_short(dashboard):
+    usage = {"acme/m1": {"total_tokens": 12_345_678, "total_cost": 1234.5}}
+    path = log("big.eval", [sample("a", 1250.5, model_usage=usage)])
+    with dashboard("watch", path, size=(100, 24)) as app:
+        app.matches(r"✓ a@1 +1250\.50 .*12,345,678 +\$1,234\.50")
+    with Screen([CUBE_TUI, "status", path], (80, 24)) as printed:
+        printed.wait_for(r"1250\.50 +\$1,234\.50")
