@@ -68,7 +68,8 @@ class Dashboard(TerminalApp):
         self._ascii = [AsciiOnly()] * setup.ascii
         self._opening, self._trail = Opening(self.workspace), Trail()
         self._keys = TypeAhead(self, self._deliver, self._must_wait)
-        self._updated_at, self._outdated = 0.0, True
+        self._updated_at = self._rows_changed_at = 0.0
+        self._outdated = True
         for name in (*VIEWS, "agreement", "search"):
             self.add_mode(name, partial(self._view, name, self.workspace))
 
@@ -134,11 +135,17 @@ class Dashboard(TerminalApp):
             return
         since = time.monotonic() - self._updated_at
         self._outdated |= not session.frozen and (view.has_clock or since >= 1)
-        if session.urgent or (self._outdated and (since >= view.pace - 0.02 or self._opening.holds_keys)):
+        # New rows have a pace of their own, so that they do not wait because the top bar has just said "reading".
+        rows_are_due = session.has_new_rows and time.monotonic() - self._rows_changed_at >= view.pace
+        is_due = rows_are_due or since >= view.pace - 0.02 or self._opening.holds_keys
+        if session.urgent or (self._outdated and is_due):
             self.update_view()
 
     def update_view(self) -> None:
-        self.workspace.session.urgent, self._outdated, self._updated_at = False, False, time.monotonic()
+        session = self.workspace.session
+        session.urgent, self._outdated, self._updated_at = False, False, time.monotonic()
+        if session.has_new_rows:
+            session.has_new_rows, self._rows_changed_at = False, self._updated_at
         if view := self.view:
             view.update()
         if chosen := self._opening.decide():

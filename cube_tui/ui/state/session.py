@@ -52,6 +52,7 @@ class Session:
         self.marked: list[Row] = []
         self.undoable: list[Annotate] = []  # what takes back each annotation, the latest last
         self.urgent = False  # something that a key asked for has arrived
+        self.has_new_rows = False  # that the screen has yet to show
         self.questions: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
         self._notices = Live(self, Notices, rest=20, least_rest=1.0)
         self._checked_change = 0
@@ -258,5 +259,7 @@ class Live(Generic[Kind]):
         self._session.urgent |= eager or subject != self.subject
         self.subject, self.request, self._in_flight = subject, request, False
         self._not_before = now if eager else now + max(self.least_rest, min(5.0, self.rest * (now - self.asked_at)))
+        if self._steers_keys and isinstance(answer, Selected) and isinstance(self.answer, Selected):
+            self._session.has_new_rows |= answer.change != self.answer.change
         self.answer = answer if isinstance(answer, self._kind) else None
         self.refusal = answer.why if isinstance(answer, Refused) else ""
