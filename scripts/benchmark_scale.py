@@ -90,7 +90,8 @@ class Scale(Bench):
             times["Filter", "none"] = answer_time(terminal, ["/", "ctrl+u"], "/ filter ━")
         times["Group", "the usual keys"] = answer_time(terminal, [], "SCENARIO .*EPISODES", last_key="a")
         times["Group", group] = answer_time(terminal, ["=", group], f"{group.upper()} +EPISODES")
-        terminal.type("=", "scenario and", "enter", "escape")
+        times["Group", "the usual keys again"] = answer_time(terminal, ["=", "scenario and"], "SCENARIO .*EPISODES")
+        terminal.type("escape")
         times["Group", "the list by status"] = answer_time(terminal, ["=", "status"], "Episodes by status")
         terminal.type("=", "run or", "enter")
         return times

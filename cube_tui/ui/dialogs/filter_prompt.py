@@ -1,5 +1,6 @@
 """The filter: it completes fields and values with Tab, and recalls earlier filters with the arrows."""
 
+import asyncio
 import re
 from collections.abc import Callable
 from typing import ClassVar
@@ -12,6 +13,7 @@ from cube_tui.model.fields import FIELDS, QueryError, short_name
 from cube_tui.model.filters import ACTIVITIES, parse_filter
 from cube_tui.model.search import ODDITIES
 from cube_tui.protocol.answers import Fields, Groups
+from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GroupEpisodes, ListFields, Query
 from cube_tui.render.lines import Span, width_of
 from cube_tui.text import as_text
@@ -58,6 +60,7 @@ class FilterPrompt(Prompt):
         self._session, self._query, self._preview = session, query, preview
         self._history, self._recalled = [text, *(one for one in reversed(history) if one != text)], 0
         self._values: dict[str, list[str]] = {name: list(values) for name, values in _FIXED_VALUES.items()}
+        self._asked: dict[str, asyncio.Task[AnyAnswer]] = {}
         self._cycle: list[str] = []  # the texts that Tab goes round
         self._stem, self._words = "", list[str]()
 
@@ -73,8 +76,11 @@ class FilterPrompt(Prompt):
     async def _known(self, field: str) -> list[str]:
         """The values of a field; or, with none, the fields."""
         if field not in self._values:
-            request = GroupEpisodes(self._query, (field,), _MOST_VALUES, True) if field else ListFields(self._query)
-            answer = await self._session.answer(request)
+            if field not in self._asked:  # once, though each key cancels the wait: a million rows take a while
+                query = self._query
+                request = GroupEpisodes(query, (field,), _MOST_VALUES, True) if field else ListFields(query)
+                self._asked[field] = asyncio.create_task(self._session.answer(request))
+            answer = await asyncio.shield(self._asked[field])
             if isinstance(answer, Fields):
                 recorded = [short_name(name, answer.recorded) for name in answer.recorded]
                 self._values[field] = list(dict.fromkeys((*_USUAL_FIELDS, *recorded, *FIELDS, "time")))
