@@ -98,7 +98,7 @@ class Searching(Bench):
     def _cold_search(self, root: str, text: str, what: str) -> None:
         """It leaves the index whole."""
         self.forget()
-        loop = seconds(sys.executable, "-c", JSON_LOOP, root)
+        loop = min(seconds(sys.executable, "-c", JSON_LOOP, root) for _ in range(2))  # the first may wait on the disk
         cold = seconds(CUBE_TUI, "grep", "--most", "1", text, root)
         measured = f"{cold:.1f} s against {loop:.1f} s: {cold / loop:.2f}x; index of {self._index_megabytes():.0f} MB"
         report(f"Cold `grep`, {what}", "≤ a `json.loads` loop", measured, cold <= loop)

@@ -225,6 +225,11 @@ class Look:
                 ledger.wanted |= rows[span]
                 ledger.blocks_seen = 0
 
+    def ledgers_with_files(self) -> list[tuple[Ledger, Mask]]:
+        """The files that the frame shows. A segment's own mask says nothing once it has been merged into another."""
+        shown = dict(zip(self._frame.segments, self._frame.shown_files, strict=True))
+        return [(self._ledgers[segment.token], shown[segment]) for segment, _ in self._frame.spans()]
+
     def by_result(self, rows: Array) -> Iterator[tuple[Result, Array, Array]]:
         """For rows in ascending order: each result, with the rows that it holds and their slots in it."""
         starts = {segment.token: span.start for segment, span in self._frame.spans()}

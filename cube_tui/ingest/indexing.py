@@ -51,5 +51,5 @@ class Indexing:
             self._whole_at = None
         index.refresh()
         if not still_reading:  # or the blocks of the files that are with a worker would seem of no use
-            self._tidying = index.tidy(list(look.search.ledgers.values()), roots)
+            self._tidying = index.tidy(look, roots)
         return True

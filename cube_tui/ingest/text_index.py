@@ -9,7 +9,7 @@ import numpy as np
 from cube_tui.formats.source import current_stamp
 from cube_tui.index.call_blocks import call_findings
 from cube_tui.index.columns import Array
-from cube_tui.index.searches import Ledger, Result
+from cube_tui.index.searches import Ledger, Look, Result
 from cube_tui.index.text_blocks import BlockSearch, Excerpt, Findings, unpack_hits
 from cube_tui.index.text_sieve import Damaged
 from cube_tui.index.text_store import Head, Listed, TextStore
@@ -120,15 +120,19 @@ class TextIndex:
         excerpt = None if result.block is None else self.read(self._by_id[result.block], sought)
         return BlockSearch(excerpt, sought, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
 
-    def tidy(self, ledgers: Sequence[Ledger], roots: Sequence[str]) -> Iterator[None]:
-        """Forgets the blocks whose files have mostly changed or gone. The ledgers must cover all below the roots."""
+    def tidy(self, look: Look, roots: Sequence[str]) -> Iterator[None]:
+        """Forgets the blocks whose files have mostly changed or gone. The look must cover all below the roots."""
+        ledgers = look.ledgers_with_files()
         for block in list(self.blocks):
             first, last = block.listed.first, block.listed.last
             if block.is_lost or not any(is_within(first, root) and is_within(last, root) for root in roots):
                 continue
             if block.names is not None or self.is_sound(block):
-                spanned = [ledger for ledger in ledgers if ledger.spans(first, last)]
-                live = sum(int(one.segment.live[one.segment.file_of[block.rows_in(one)[0]]].sum()) for one in spanned)
+                live = sum(
+                    int(files[ledger.segment.file_of[block.rows_in(ledger)[0]]].sum())
+                    for ledger, files in ledgers
+                    if ledger.spans(first, last)
+                )
                 if block.names is not None and 2 * live < len(block.names):
                     self._drop(block)
             yield

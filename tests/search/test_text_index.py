@@ -218,3 +218,17 @@ def test_only_what_the_other_filters_leave_is_read(read_whole):
     with client_of("runs", index_megabytes=0) as client:
         assert ids(search(client, "needle", "model:b")) == ["b"]
     assert read_whole == ["b.jsonl"]
+
+
+def test_text_stays_when_the_segments_of_its_rows_are_merged(home, monkeypatch):
+    write("runs/a.jsonl", make.lines([chat("a", answer="needle")]))
+    settle("runs", long_ago=True)
+    with client_of("runs") as client:
+        assert ids(search(client, "needle")) == ["a"]
+        service = client._service
+        searcher, table = service.pipeline.searcher, service.pipeline.table
+        look = searcher.searches.look_in_background(service.queries.frame)
+        monkeypatch.setattr("cube_tui.index.table._MOST_SMALL_SEGMENTS", 0)
+        assert table.compact(busy=False)
+        list(searcher.index.tidy(look, service.roots.all))
+    assert stored(home) == [(1,)]
