@@ -11,8 +11,8 @@ from cube_tui.index.counting import add_up
 from cube_tui.index.runs import UNENDED
 from cube_tui.index.selection import Selection
 from cube_tui.index.statistics import in_the_mean
-from cube_tui.index.windows import lean
 from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.lean_rows import lean
 from cube_tui.protocol.answers import Bucket, Trends
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400

@@ -1,20 +1,14 @@
 """The part of a list that a screen shows, with headings or without."""
 
-from typing import Any
-
-from msgspec import structs
-
 from cube_tui.index.ordering import contains
 from cube_tui.index.outline import Grouping, Layout
 from cube_tui.index.selection import Selection
-from cube_tui.model.row import Row
+from cube_tui.model.lean_rows import lean
 from cube_tui.protocol.answers import Window
 from cube_tui.protocol.requests import ListEpisodes
-from cube_tui.text import shorten
 
 _SAMPLE_ROWS = 60
 _LARGEST_WINDOW = 2000  # for more rows than this, the whole list is sorted once
-_LONGEST_VALUE = 400  # characters of a recorded text, in a row for a screen
 
 
 def fill_window(
@@ -55,20 +49,3 @@ def _place_window(window: Window, request: ListEpisodes, size: int, place: int |
     window.size, window.place = size, max(0, min(request.place, size - 1)) if place is None else place
     window.start = max(0, min(window.place - request.before, size - count)) if request.before else window.place
     return count
-
-
-def lean(row: Row) -> Row:
-    """Without what no column shows, which can be far the larger part."""
-    before = row.before and structs.replace(lean(row.before), metadata=None, metrics=None, tools=None)
-    metadata, metrics = _shortened(row.metadata), _shortened(row.metrics)
-    return structs.replace(
-        row, arguments="", classes="", findings="", identity="", metadata=metadata, metrics=metrics, before=before
-    )
-
-
-def _shortened(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_shortened, value[:_LONGEST_VALUE]))
-    return shorten(value, _LONGEST_VALUE) if isinstance(value, str) else value

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from cube_tui.client import Client
 from cube_tui.model.episode import Episode, ScoringError, Status
+from cube_tui.model.lean_rows import lean
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Opened
 from cube_tui.protocol.requests import OpenEpisode
@@ -76,7 +77,9 @@ def load(client: Client, row: Row, earlier: Loaded | None = None, only_if_small:
 
 def _is_alike(old: Row, new: Row) -> bool:
     """A live suite's episodes share one file, whose time says nothing about any one of them."""
-    return old == new or (new.format == "cube-tui" and structs.replace(old, updated=new.updated) == new)
+    if new.format == "cube-tui":
+        old = structs.replace(old, updated=new.updated)
+    return old == new or lean(old) == lean(new)  # either may have come from a list
 
 
 class Feed:
