@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 START_THE_DEMO = "\0demo"  # in the place of a last line
 _NEED_NO_ANSWER = ("quit", "overview", "theme")
-_TICK_SECONDS, _THEME_SECONDS = 0.125, 0.5
+_SOON_SECONDS, _TICK_SECONDS, _THEME_SECONDS = 0.025, 0.125, 0.5
 
 
 class _Arrived(Message):
@@ -69,7 +69,7 @@ class Dashboard(TerminalApp):
         self._opening, self._trail = Opening(self.workspace), Trail()
         self._keys = TypeAhead(self, self._deliver, self._must_wait)
         self._updated_at = self._rows_changed_at = 0.0
-        self._outdated = True
+        self._outdated, self._looks_again = True, False
         for name in (*VIEWS, "agreement", "search"):
             self.add_mode(name, partial(self._view, name, self.workspace))
 
@@ -140,6 +140,14 @@ class Dashboard(TerminalApp):
         is_due = rows_are_due or since >= view.pace - 0.02 or self._opening.holds_keys
         if session.urgent or (self._outdated and is_due):
             self.update_view()
+        if view.pace < _TICK_SECONDS and (session.has_new_rows or session.rows_are_behind) and not self._looks_again:
+            self._looks_again = True
+            self.set_timer(_SOON_SECONDS, self._look_again)
+
+    def _look_again(self) -> None:
+        """What was put off for a moment should not wait for the next tick."""
+        self._looks_again = False
+        self._catch_up()
 
     def update_view(self) -> None:
         session = self.workspace.session

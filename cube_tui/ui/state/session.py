@@ -163,6 +163,11 @@ class Session:
         return self.awaits_answer or any(question.holds_keys for question in self.questions)
 
     @property
+    def rows_are_behind(self) -> bool:
+        """Whether a list in view is resting, though the index has changed."""
+        return any(question.is_resting for question in self.questions)
+
+    @property
     def notices(self) -> Notices:
         return (
             self._notices.get(ListNotices(_MOST_NOTICES, _MOST_NOTICES)) or Notices()
@@ -238,6 +243,10 @@ class Live(Generic[Kind]):
     @property
     def is_current(self) -> bool:
         return not self._in_flight and not (self._looked_at and self._version != self._session.version)
+
+    @property
+    def is_resting(self) -> bool:
+        return self._steers_keys and not (self._in_flight or self.is_current)
 
     @property
     def holds_keys(self) -> bool:
