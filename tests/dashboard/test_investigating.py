@@ -103,7 +103,7 @@ def test_a_mistyped_name_records_no_run(cube):
     cube()
     with Terminal([CUBE_TUI, "run", "mien.debug"]) as terminal:
         assert terminal.wait_for_exit() == 2
-        assert "mine.debug" in terminal.text
+        assert b"mine.debug" in terminal.output  # on the screen, the line may wrap anywhere
     assert recorded_runs() == []
 
 

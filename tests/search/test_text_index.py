@@ -209,7 +209,7 @@ def test_another_session_s_lock_costs_only_time(home, read_whole):
             return search(client, str(random.random())).searched == 1 and not read_whole
 
         until(is_answered_by_the_index)
-    assert stored(home, "SELECT id FROM texts") == blocks
+    assert blocks[0] in stored(home, "SELECT id FROM texts")  # a search that meets the lock's end may add a second
 
 
 def test_only_what_the_other_filters_leave_is_read(read_whole):

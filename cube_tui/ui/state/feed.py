@@ -1,7 +1,7 @@
 """Whole episodes, for the screens that show steps."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -77,9 +77,7 @@ def load(client: Client, row: Row, earlier: Loaded | None = None, only_if_small:
 
 def _is_alike(old: Row, new: Row) -> bool:
     """A live suite's episodes share one file, whose time says nothing about any one of them."""
-    if new.format == "cube-tui":
-        old = structs.replace(old, updated=new.updated)
-    return old == new or lean(old) == lean(new)  # either may have come from a list
+    return old == new or (new.format == "cube-tui" and structs.replace(old, updated=new.updated) == new)
 
 
 class Feed:
@@ -94,6 +92,7 @@ class Feed:
         self.error = ""
 
     def get(self, row: Row, only_if_small: bool = False) -> Loaded | None:
+        self._take_other_form_of(row)
         session, attempt = self._session, self._attempt
         loaded = self._loaded if self._loaded and self._loaded.row.key == row.key else None
         same = attempt is not None and attempt[0].key == row.key and (only_if_small or bool(loaded) or not attempt[2])
@@ -107,6 +106,12 @@ class Feed:
                 lambda result: self._arrived(attempt, result, started),
             )
         return loaded
+
+    def _take_other_form_of(self, row: Row) -> None:
+        """A list's row is lean and an open episode's is whole, which is no reason to load the steps again."""
+        loaded, attempt = self._loaded, self._attempt
+        if loaded and attempt and loaded.row is attempt[0] and loaded.row != row and lean(loaded.row) == lean(row):
+            self._loaded, self._attempt = replace(loaded, row=row), (row, *attempt[1:])
 
     def is_awaited(self, row: Row) -> bool:
         """Whether its first load is under way."""
