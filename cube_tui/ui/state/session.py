@@ -56,7 +56,7 @@ class Session:
         self.questions: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
         self._notices = Live(self, Notices, rest=20, least_rest=1.0)
         self._checked_change = 0
-        self.eager_until = 0.0  # just after a rubric is saved, the list is asked for and painted with no rest
+        self.eager_until = 0.0  # after a rubric is saved or the files are checked, the list gets no rest
         self._finished: queue.SimpleQueue[Callable[[], bool | None]] = queue.SimpleQueue()
         self._discovering = False
         self._answers_awaited = 0
@@ -77,6 +77,9 @@ class Session:
         old, self.state = self.state, news.state
         if news.state.checked and not old.checked:
             self._checked_change = news.state.change
+            self.urgent, self.eager_until = True, time.monotonic() + _EAGER_SECONDS
+            for question in self.questions:
+                question.end_rest()
         if (old.change, old.busy) != (news.state.change, news.state.busy) or news.scheme:
             self.version += 1
         if news.scheme:
@@ -239,6 +242,10 @@ class Live(Generic[Kind]):
     def ask_again(self) -> None:
         self._version, self._not_before = None, 0.0
         self.refresh()
+
+    def end_rest(self) -> None:
+        if self._steers_keys:
+            self._not_before = 0.0
 
     @property
     def is_current(self) -> bool:
