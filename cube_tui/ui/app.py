@@ -136,11 +136,13 @@ class Dashboard(TerminalApp):
         since = time.monotonic() - self._updated_at
         self._outdated |= not session.frozen and (view.has_clock or since >= 1)
         # New rows have a pace of their own, so that they do not wait because the top bar has just said "reading".
-        rows_are_due = session.has_new_rows and time.monotonic() - self._rows_changed_at >= view.pace
+        is_prompt = not session.state.busy  # while files are read, keys come first
+        rows_are_due = is_prompt and session.has_new_rows and time.monotonic() - self._rows_changed_at >= view.pace
         is_due = rows_are_due or since >= view.pace - 0.02 or self._opening.holds_keys
         if session.urgent or (self._outdated and is_due):
             self.update_view()
-        if view.pace < _TICK_SECONDS and (session.has_new_rows or session.rows_are_behind) and not self._looks_again:
+        is_behind = session.has_new_rows or session.rows_are_behind
+        if is_prompt and is_behind and view.pace < _TICK_SECONDS and not self._looks_again:
             self._looks_again = True
             self.set_timer(_SOON_SECONDS, self._look_again)
 
