@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.text import clean, clean_lines
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def is_our_export(path: str | os.PathLike[str]) -> bool:
 
 def _is_our_suite(suite: "Element") -> bool:
     properties = {one.get("name"): one.get("value") for one in suite.iterfind("properties/property")}
-    if properties.get("generator") == _GENERATOR or suite.get("name") == "cube-tui score":
+    if properties.get("generator") == _GENERATOR or suite.get("name") == SCORE_EXPORT:
         return True
     # Version 0.1 did not sign what `test` wrote.
     groups = {suite.get("name", "") + ending for ending in ("", ".compliance", ".suite")}

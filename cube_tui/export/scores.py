@@ -13,6 +13,7 @@ from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json, strict_json_quickly
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.model.episode import ScoringError, Status
+from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.totals import Group, Totals
@@ -220,7 +221,7 @@ class Export:
         cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self._errors]
         properties = {name: json.dumps(value) for name, value in self._scoring().items()}
         properties["partial"] = str(self.grouped.totals.partial or "")
-        yield junit_xml([("cube-tui score", properties, cases)])
+        yield junit_xml([(SCORE_EXPORT, properties, cases)])
 
 
 def _cell(value: Any) -> Any:

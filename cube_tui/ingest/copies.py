@@ -3,8 +3,8 @@
 import os
 import re
 
-from cube_tui.formats.junit import SCORE_EXPORT
 from cube_tui.formats.source import Source
+from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.settings.folders import is_within
 
 SKIPPED_FOLDERS = frozenset(

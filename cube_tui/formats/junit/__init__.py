@@ -1,5 +1,5 @@
 """JUnit XML: a test is an episode with a verdict and no score. One test can be several `testcase` elements."""
 
-from cube_tui.formats.junit.reader import SCORE_EXPORT, JunitReader
+from cube_tui.formats.junit.reader import JunitReader
 
-__all__ = ["SCORE_EXPORT", "JunitReader"]
+__all__ = ["JunitReader"]

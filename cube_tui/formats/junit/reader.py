@@ -12,12 +12,12 @@ from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 from cube_tui.formats.xml_files import parse_xml, root_name
 from cube_tui.model.episode import FAILING, Episode, Status
+from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.model.run import RunRecord
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-SCORE_EXPORT = "cube-tui score"  # the suite that `score --junit` writes
 _SUITES = ("testsuite", "testsuites")
 _DECLARED = {"tests": ("tests",), "failures and errors": ("failures", "errors"), "skipped": ("skipped", "disabled")}
 _MOST_MISMATCHES = 10

@@ -1,0 +1,3 @@
+"""What those who write an export and those who meet it again must agree on."""
+
+SCORE_EXPORT = "cube-tui score"  # the suite that `score --junit` writes
