@@ -12,6 +12,7 @@ from cube_tui.formats.source import Source
 from cube_tui.ingest.scheme import Scheme, SchemeFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
 from cube_tui.model.fields import QueryError
+from cube_tui.model.measure import Measure
 from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Notices, OpenedFile
 from cube_tui.protocol.requests import SCORER_SECONDS, ListNotices, OpenFile, Query, Sources
@@ -54,6 +55,7 @@ class _Options(TypedDict, total=False):
     rubric: _Paths
     layout: _Paths
     metric: str
+    pass_at: float
     scorer: str
     scorer_timeout: float
     scorer_python: _Path
@@ -78,7 +80,7 @@ def _sources(paths: tuple[str, ...], options: _Options) -> Sources:
         paths=paths,
         rubrics=_texts(options.get("rubric")),
         layouts=_texts(options.get("layout")),
-        metric=options.get("metric") or "",
+        measure=Measure.from_options(options.get("metric") or "", options.get("pass_at")),
         scorer=options.get("scorer") or "",
         scorer_seconds=options.get("scorer_timeout", SCORER_SECONDS),
         scorer_python=os.fspath(options.get("scorer_python") or ""),

@@ -28,7 +28,17 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     add_path(group, "--scorer-python", metavar="PATH", help="run the scorer in this interpreter or environment")
     group.add_argument("--scorer-workers", type=positive, metavar="N", help="score this many episodes at once")
     add_flag(group, "--keep-scores", "store the scorer's results, and never ask it twice", argparse.SUPPRESS)
-    group.add_argument("--metric", metavar="NAME", help="take this recorded metric as the score")
+    group.add_argument(
+        "--metric",
+        metavar="NAME[:lower|:higher]",
+        help="take this recorded metric as the score",
+    )
+    group.add_argument(
+        "--pass-at",
+        type=number_from(float, -math.inf, "a number"),
+        metavar="N",
+        help="the score that passes (default: 1)",
+    )
     add_annotations_option(group)
     add_layout_option(group)
 
@@ -74,9 +84,9 @@ def add_score_options(parser: argparse.ArgumentParser) -> None:
         "--fail-under",
         type=number_from(float, -math.inf, "a number"),
         metavar="SCORE",
-        help="exit 1 if the mean of all episodes is lower or there is none, or if a run is partial",
+        help="exit 1 if any run's mean is lower, with a missing score as 0, or if a run is partial",
     )
-    add_flag(parser, "--allow-partial", "let --fail-under pass a run that is short of its plan")
+    add_flag(parser, "--allow-partial", "let --fail-under judge only the episodes that have a score")
     add_cluster_options(parser)
 
 

@@ -32,6 +32,7 @@ def module_names(args: argparse.Namespace) -> list[str]:
 
 
 def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) -> "Sources":
+    from cube_tui.model.measure import Measure
     from cube_tui.protocol.requests import SCORER_SECONDS, Sources
 
     return Sources(
@@ -43,7 +44,7 @@ def sources_from(args: argparse.Namespace, paths: Sequence[str], **more: Any) ->
         scorer_python=getattr(args, "scorer_python", ""),
         scorer_workers=getattr(args, "scorer_workers", 0),
         keep_scores=getattr(args, "keep_scores", False),
-        metric=getattr(args, "metric", ""),
+        measure=Measure.from_options(getattr(args, "metric", ""), getattr(args, "pass_at", None)),
         index_megabytes=0 if getattr(args, "no_cache", False) else getattr(args, "index_megabytes", None),
         annotations=annotations_file(getattr(args, "annotations", "")),
         cluster=getattr(args, "cluster", "") if args.command == "score" else "",  # a dashboard's is for its suites

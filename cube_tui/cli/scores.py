@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cube_tui.cli.errors import CommandError
+from cube_tui.cli.gates import fail_under
 from cube_tui.cli.output import complain, print_lines, write_file
 from cube_tui.cli.reading import Troubles, open_client, query_from, troubles_of
 from cube_tui.client.local import LocalClient
 from cube_tui.export.junit import is_our_export
 from cube_tui.export.scores import Export
-from cube_tui.model.episode import ERRORS, ScoringError
+from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import USUAL_GROUPS
-from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Fields, Opened, Runs, Window
 from cube_tui.protocol.requests import ListEpisodes, ListFields, ListRuns, OpenEpisode, Query
 from cube_tui.text import count
@@ -80,28 +80,7 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
         except CommandError as error:
             complain(f"cube-tui: {error}")
             code = 2
-    return code or _gate(totals, query, args)
-
-
-def _gate(totals: Totals, query: Query, args: argparse.Namespace) -> int:
-    if args.fail_under is None:
-        return 0
-    # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
-    mean = totals.mean
-    if mean and totals.scoreless_failures:
-        mean = min(mean, mean * totals.n_scored / (totals.n_scored + totals.scoreless_failures))
-    if mean is None or mean < args.fail_under:
-        figure = "nothing has a score" if mean is None else f"the mean is {mean:g}"
-        if mean != totals.mean:
-            figure += f", counting {count(totals.scoreless_failures, 'failure')} with no score as 0"
-        complain(f"{figure}; --fail-under is {args.fail_under:g}")
-        return 1
-    if totals.partial and not args.allow_partial:
-        complain(f"a run is partial ({totals.partial}), so --fail-under fails; --allow-partial accepts that")
-        return 1
-    if not query.include_errors and (errors := totals.count(*ERRORS)):
-        complain(f"--fail-under leaves out {count(errors, 'error')}; with --include-errors, an error counts as 0")
-    return 0
+    return code or fail_under(client, query, args)
 
 
 def _text(

@@ -117,7 +117,9 @@ class Export:
             "rubrics": rubrics,
             "scorer": self._scheme.scorer or None,
             "include_errors": self._query.include_errors,
-            "metric": self._scheme.metric or None,
+            "metric": self._scheme.measure.metric or None,
+            "direction": self._scheme.measure.direction or None,
+            "pass_at": self._scheme.measure.pass_at,
         }
 
     def _calls_of(self, row: Row) -> list[dict[str, Any]] | None:

@@ -14,6 +14,8 @@ from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
 from cube_tui.index.segment import Segment
 from cube_tui.index.table import Table, files_at
 from cube_tui.model.episode import Status
+from cube_tui.model.measure import Measure
+from cube_tui.model.reading import measure_and_scorer
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import QUIET_SECONDS, split_key
 
@@ -126,6 +128,11 @@ class Frame:
     def readable(self) -> Mask:
         readable: Mask = self.flags & IS_UNREADABLE == 0
         return readable
+
+    @cached_property
+    def measure(self) -> Measure:
+        """The measure that the rows were scored by. It stays the same for a whole session."""
+        return measure_and_scorer(self.segments[0].packed.scoring)[0] if self.segments else Measure()
 
     @cached_property
     def scores(self) -> Array:

@@ -32,7 +32,7 @@ _EXACT_IN_A_FLOAT = 2**53
 HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
 NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
 # A row's flags
-IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
+IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD, IS_EXCLUDED = 1, 2, 4, 8
 
 
 class PackedTexts(msgspec.Struct, array_like=True, gc=False):
@@ -103,7 +103,7 @@ _hash_of_common = functools.lru_cache(maxsize=2**14)(_hash)
 def _row_flags(row: Row) -> int:
     if row.format == UNREADABLE:
         return IS_UNREADABLE
-    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD
+    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD + bool(row.excluded) * IS_EXCLUDED
 
 
 def _verdict(row: Row) -> int:
@@ -162,6 +162,7 @@ def _row_columns(rows: list[Row]) -> Columns:
     for name, get_text in _OWN_TEXTS.items():
         _add_texts(columns, name, list(map(get_text, rows)))
     _add_floats(columns, "#attempted_at", [row.attempted_at or None for row in rows])
+    _add_floats(columns, "#earlier_cost", [row.earlier_cost for row in rows])
     _add_integers(columns, "#block", "I", (number // ROWS_IN_A_BLOCK for number in range(len(rows))))
     _add_integers(columns, "#slot", "B", (number % ROWS_IN_A_BLOCK for number in range(len(rows))))
     recorded: dict[str, dict[int, Any]] = {}

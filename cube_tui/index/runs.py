@@ -20,7 +20,7 @@ from cube_tui.index.scope import Scope
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import metrics_named
 from cube_tui.model.host_paths import host_of
-from cube_tui.model.reading import metric_and_scorer
+from cube_tui.model.reading import measure_and_scorer
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
 from cube_tui.model.totals import Shortfall, Totals
 
@@ -165,10 +165,10 @@ class RunList:
     def _rescored(self) -> Mask:
         """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
         frame, size = self._frame, len(self._plans.begun)
-        scorings = {one.packed.scoring: metric_and_scorer(one.packed.scoring) for one in frame.segments}
+        scorings = {one.packed.scoring: measure_and_scorer(one.packed.scoring) for one in frame.segments}
         rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(scorings[one.packed.scoring][1]))
         rescored: Mask = add_up(frame.runs[0][rows & self._scope.counted], size) > 0
-        metrics = {metric for metric, _ in scorings.values() if metric}
+        metrics = {measure.metric for measure, _ in scorings.values() if measure.metric}
         for number, plan in self._plans.of_run.items() if metrics else ():
             rescored[number] |= not all(metrics_named(metric, [plan.record.reported_metric]) for metric in metrics)
         return rescored

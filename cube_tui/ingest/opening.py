@@ -18,6 +18,7 @@ from cube_tui.model.episode import ScoringError, Status, Step
 from cube_tui.model.row import Row
 from cube_tui.protocol import answers, requests
 from cube_tui.scoring.card import ScoreCard
+from cube_tui.scoring.passing import apply_measure
 
 _SMALL_BYTES = 2**24
 _OUTPUT_BYTES = 2**16
@@ -48,7 +49,7 @@ class Opener:
             self._path, self._bookmarks, self._steps = path, source.bookmarks, episode.steps
         elif source.resumed:  # a verdict is never taken on trust
             episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scheme.layouts))
-        scheme.take_metric(episode)
+        apply_measure(episode, scheme.measure)
         try:
             card = scheme.card(episode)
         except ScoringError as error:

@@ -10,6 +10,7 @@ from cube_tui.model import wire
 from cube_tui.model.episode import Episode, ScoringError, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.card import FINISHED, ScoreCard
+from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import Progress, make_row, score_row
 
 _MOST_LEVELS = 32
@@ -95,7 +96,7 @@ class RowMaker:
         scheme = self._scheme
         if not episode.steps_loaded:
             episode.calls_gap = episode.answer_gap = "its steps could not be read"
-        scheme.take_metric(episode)
+        apply_measure(episode, scheme.measure)
         try:
             row = score_row(episode, scheme.rubric_for(episode), position, source.modified, progress)
         except ScoringError as error:

@@ -12,15 +12,14 @@ from cube_tui.documents import DocumentError
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.source import current_stamp
 from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
-from cube_tui.model.episode import ERRORS, Episode, ScoringError, Status, status_by_reward
-from cube_tui.model.fields import flattened, metric_number, metrics_named
-from cube_tui.model.reading import LAYOUTS
+from cube_tui.model.episode import Episode, ScoringError
+from cube_tui.model.measure import Measure
+from cube_tui.model.reading import LAYOUTS, make_scoring_key
 from cube_tui.protocol.answers import SchemeSummary
 from cube_tui.protocol.requests import Sources
-from cube_tui.scoring.card import FINISHED, ScoreCard, score_episode
+from cube_tui.scoring.card import ScoreCard, score_episode
 from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
 from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
-from cube_tui.text import literal
 
 if TYPE_CHECKING:
     from cube_tui.ingest.scorers.asking import Asker
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 class Scheme:
     book: RubricBook = field(default_factory=RubricBook)
     scorer: Scorer | None = None
-    metric: str = ""
+    measure: Measure = field(default_factory=Measure)
     count_steps: bool = False
     layouts: tuple[Layout, ...] = ()
     scorer_address: str = ""  # of the pool that runs it
@@ -45,7 +44,7 @@ class Scheme:
     def scoring_key(self) -> str:
         """What every row depends on. A rubric affects only the rows that it claims."""
         scorer = f"{self.scorer.source_key} {self.scorer.attempt}" if self.scorer else ""
-        return f"{self.metric}\n{scorer}".rstrip("\n") + self.layout_key
+        return make_scoring_key(self.measure, scorer) + self.layout_key
 
     @cached_property
     def layout_key(self) -> str:
@@ -60,7 +59,7 @@ class Scheme:
     def summary(self) -> SchemeSummary:
         scorer = self.scorer
         name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
-        return SchemeSummary(self.book.rubrics, name, self.metric)
+        return SchemeSummary(self.book.rubrics, name, self.measure)
 
     def asker(self) -> "Asker | None":
         if self.scorer is None:
@@ -84,23 +83,6 @@ class Scheme:
         return (self.count_steps and episode.call_count is None) or bool(
             self.book.claims(episode.scenario, episode.task)
         )
-
-    def take_metric(self, episode: Episode) -> None:
-        """Puts the metric in the place of the recorded reward."""
-        if not self.metric or episode.status not in FINISHED:
-            return
-        name, metrics = self.metric, dict(flattened(episode.metrics))
-        values = [metrics[key] for key in metrics_named(name, metrics)]
-        episode.reward = metric_number(values[0]) if len(values) == 1 else None
-        if episode.status in ERRORS:
-            return
-        # With no value, a recorded failure stays one, but a recorded pass was by another measure.
-        if episode.reward is not None or episode.status is not Status.FAILED:
-            episode.status = status_by_reward(episode.reward)
-        if episode.status is Status.PASSED:
-            episode.reason = ""
-        else:
-            episode.reason = f"{name} gave {literal(values[0])}" if len(values) == 1 else f"it has no metric {name}"
 
 
 class SchemeFiles:
@@ -149,7 +131,7 @@ class SchemeFiles:
                 self._errors[scorer_file(sources.scorer)] = str(error)
         book = RubricBook(list(self._rubrics.values()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
-        return Scheme(book, scorer, sources.metric, sources.count_steps, self._load_layouts(), address)
+        return Scheme(book, scorer, sources.measure, sources.count_steps, self._load_layouts(), address)
 
     def _use(self, scorer: Scorer) -> None:
         from cube_tui.ingest.scorers.pool import ScorerPool

@@ -215,7 +215,7 @@ class Service:
             usage = self.queries.usage() if scheme.book.rubrics else ()
             last = [Notice("warning", "", warning) for warning in rubric_warnings(scheme.book, usage)]
             last += unused_embedded(scheme.book, self.queries)
-            first += self._metric_errors(scheme.metric)
+            first += self._metric_errors(scheme.measure.metric)
         notices = [*first, *once_for_a_run(answer.notices), *last]
         answer.notices, answer.counts = notices[: request.most], dict(Counter(notice.kind for notice in notices))
         return answer

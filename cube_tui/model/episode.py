@@ -34,6 +34,8 @@ FAILING = ERRORS | {Status.FAILED}
 #   grader       the verdict
 Role = Literal["", "system", "user", "agent", "environment", "grader"]
 
+STAND_IN = -1.0  # As `attempted_at`, this or less marks a summary's line, which gives way to the episode in full.
+
 
 class ScoringError(Exception):
     """A recording or a rubric that cannot give a number. The message names the file, the place and the cause."""
@@ -156,6 +158,8 @@ class Episode(Struct, array_like=True):
     identity: str = ""  # shared by all attempts at, and copies of, this episode. Only the last of them counts
     attempted_at: float = 0.0  # orders those attempts; between equals, the later in path order is the last
     ended_at: float | None = None  # as a Unix time, where the recording says
+    excluded: str = ""  # why its own tool leaves it out of every figure, if that does
+    earlier_cost: float | None = None  # spent on replaced attempts that are recorded only inside this episode
 
     @property
     def calls(self) -> list[Step]:

@@ -1,7 +1,8 @@
 """All that came of one file, or of one folder that holds an episode."""
 
-from msgspec import Struct
+from msgspec import Struct, json
 
+from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
@@ -9,10 +10,15 @@ from cube_tui.model.suite import SuiteRun
 LAYOUTS = "\nlayouts "
 
 
-def metric_and_scorer(scoring_key: str) -> tuple[str, str]:
-    """A scoring key has a line for the metric, one for the scorer, and then one for the layouts."""
-    metric, _, scorer = scoring_key.partition(LAYOUTS)[0].partition("\n")
-    return metric, scorer
+def make_scoring_key(measure: Measure, scorer: str) -> str:
+    """A scoring key has a line for the measure, one for the scorer, and then one for the layouts."""
+    measure_line = "" if measure == Measure() else json.encode(measure).decode()
+    return f"{measure_line}\n{scorer}".rstrip("\n")
+
+
+def measure_and_scorer(scoring_key: str) -> tuple[Measure, str]:
+    measure_line, _, scorer = scoring_key.partition(LAYOUTS)[0].partition("\n")
+    return json.decode(measure_line, type=Measure) if measure_line else Measure(), scorer
 
 
 class Remarks(Struct, omit_defaults=True, gc=False):

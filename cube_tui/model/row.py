@@ -55,6 +55,8 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     ended: float | None = None  # as a Unix time
     place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
     number_only: bool = False  # the score is a scorer's, which gave no status
+    excluded: str = ""  # why its own tool leaves it out of every figure, if that does
+    earlier_cost: float | None = None  # spent on replaced attempts that have no row of their own
     # The rest is not stored: the index fills it in when it answers.
     stale: bool = False  # kept from before its file was cut short
     before: "Row | None" = None  # what the difference is measured from

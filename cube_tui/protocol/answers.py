@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.hosts import HostState
+from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
@@ -162,7 +163,7 @@ class SchemeSummary(Struct):
 
     rubrics: list[Rubric] = []
     scorer: str = ""
-    metric: str = ""
+    measure: Measure = Measure()
 
 
 class State(Struct):

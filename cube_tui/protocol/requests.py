@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from cube_tui.model.fields import USUAL_GROUPS
 from cube_tui.model.hosts import Host
+from cube_tui.model.measure import Measure
 from cube_tui.model.row import RowKey
 
 PROTOCOL_VERSION = 1
@@ -21,7 +22,7 @@ class Sources(Struct, frozen=True, kw_only=True):
     rubrics: tuple[str, ...] = ()
     scorer: str = ""
     scorer_seconds: float = SCORER_SECONDS
-    metric: str = ""
+    measure: Measure = Measure()
     leave_out: tuple[str, ...] = ()  # files, by real path
     watch: bool = False
     poll: bool = False

@@ -6,6 +6,7 @@ from cube_tui.formats.layout import Layout
 from cube_tui.ingest.scheme import Scheme, SchemeFiles
 from cube_tui.ingest.user_scorer import Scorer
 from cube_tui.model import wire
+from cube_tui.model.measure import Measure
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rules import Rubric, RubricBook
 from cube_tui.settings.folders import kept_scores_folder
@@ -14,13 +15,13 @@ from cube_tui.settings.folders import kept_scores_folder
 class _Sent(Struct):
     rubrics: list[Rubric]
     scorer: Scorer | None
-    metric: str
+    measure: Measure
     count_steps: bool
     layouts: tuple[Layout, ...]
 
 
 def packed_scheme(scheme: Scheme) -> bytes:
-    return wire.encode(_Sent(scheme.book.rubrics, scheme.scorer, scheme.metric, scheme.count_steps, scheme.layouts))
+    return wire.encode(_Sent(scheme.book.rubrics, scheme.scorer, scheme.measure, scheme.count_steps, scheme.layouts))
 
 
 class SentSchemes(SchemeFiles):
@@ -34,4 +35,4 @@ class SentSchemes(SchemeFiles):
         if sent.scorer:
             self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
-        return Scheme(RubricBook(sent.rubrics), scorer, sent.metric, sent.count_steps, sent.layouts, address)
+        return Scheme(RubricBook(sent.rubrics), scorer, sent.measure, sent.count_steps, sent.layouts, address)

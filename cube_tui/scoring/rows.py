@@ -166,4 +166,6 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         identity=episode.identity,
         attempted_at=episode.attempted_at,
         ended=episode.ended_at,
+        excluded=episode.excluded,
+        earlier_cost=episode.earlier_cost,
     )

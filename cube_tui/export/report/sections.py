@@ -258,8 +258,8 @@ def _about(found: Gathered) -> Iterator[Block]:
         f"the rubric {short_path(one.path) or one.id} ({one.fingerprint})" for one in scheme.rubrics[:MOST_ROWS]
     ]
     scored_by += [f"{len(scheme.rubrics) - MOST_ROWS:,} more rubrics"] * (len(scheme.rubrics) > MOST_ROWS)
-    scored_by += [f"the scorer {scheme.scorer}"] * bool(scheme.scorer) + [f"the metric {scheme.metric}"] * bool(
-        scheme.metric
+    scored_by += [f"the scorer {scheme.scorer}"] * bool(scheme.scorer) + [f"the metric {scheme.measure.metric}"] * bool(
+        scheme.measure.metric
     )
     facts = {
         "Recordings": "\n".join(

@@ -25,10 +25,9 @@ from cube_tui.formats.swe.trajectory import (
     stop_with_error,
 )
 from cube_tui.formats.swe.verdicts import verdict_in
-from cube_tui.model.episode import Episode, Failure, Status, finite
+from cube_tui.model.episode import STAND_IN, Episode, Failure, Status, finite
 
 NAME = "openhands"
-STAND_IN = -1.0  # as `attempted_at`: a verdict alone, which gives way to its trajectory
 _FINAL = 1e6
 _LIMIT = re.compile(
     r"(?P<max_iterations>maximum iteration|MaxIterationsReached)|(?P<max_budget>maximum budget|MaxBudgetReached)"

@@ -15,7 +15,7 @@ from cube_tui.formats.swe import evaluations, verdicts
 from cube_tui.formats.swe.evaluations import INSTANCE, REPORTS, Evaluation, Found, evaluations_in, look_up
 from cube_tui.formats.swe.join import add_plan, give_verdict, identity_in, identity_of, join, run_record, take_verdict
 from cube_tui.formats.swe.mini import MiniReader
-from cube_tui.formats.swe.openhands import STAND_IN, EventsReader, output_of
+from cube_tui.formats.swe.openhands import EventsReader, output_of
 from cube_tui.formats.swe.run_folders import (
     OUTPUT,
     any_trajectory,
@@ -29,7 +29,7 @@ from cube_tui.formats.swe.run_folders import (
 from cube_tui.formats.swe.swe_agent import SweAgentReader
 from cube_tui.formats.swe.trajectory import Parsed, begin_episode, join_file
 from cube_tui.formats.swe.verdicts import Summary
-from cube_tui.model.episode import GRADED, Episode, finite
+from cube_tui.model.episode import GRADED, STAND_IN, Episode, finite
 
 FORMAT = "swe-bench"
 _REPORT = "|".join(map(re.escape, REPORTS))
