@@ -13,6 +13,7 @@ from cube_tui.model.episode import ERRORS, GRADED, Status
 from cube_tui.model.totals import Movement, Totals
 
 _PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
+_SCORED, _EXCLUDED = STATUSES.index(Status.SCORED), STATUSES.index(Status.EXCLUDED)
 _IS_ERROR = status_table(ERRORS)
 Chances = dict[int, float]
 
@@ -29,7 +30,7 @@ def _figure(value: float) -> float | None:
 def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
     """Which rows count, and their scores with 0 for the rest."""
     has_score = ~np.isnan(scores)
-    counts = ((statuses == _PASSED) | (statuses == _FAILED)) & has_score
+    counts = ((statuses == _PASSED) | (statuses == _FAILED) | (statuses == _SCORED)) & has_score
     if include_errors:
         counts |= _IS_ERROR.take(statuses)
     kept = counts & has_score

@@ -19,11 +19,14 @@ class Status(StrEnum):
     UNVERIFIABLE = "unverifiable"
     SKIPPED = "skipped"
     UNSCORED = "unscored"
+    SCORED = "scored"  # It has a score, on a scale that says nothing of pass or fail.
+    EXCLUDED = "excluded"  # Its own tool leaves it out of every figure.
 
 
 GRADED = frozenset({Status.PASSED, Status.FAILED})
 ERRORS = frozenset({Status.ERROR, Status.PROVIDER_ERROR})
 FAILING = ERRORS | {Status.FAILED}
+IN_THE_MEAN = GRADED | {Status.SCORED}
 
 
 # Who a step comes from:
@@ -160,6 +163,9 @@ class Episode(Struct, array_like=True):
     ended_at: float | None = None  # as a Unix time, where the recording says
     excluded: str = ""  # why its own tool leaves it out of every figure, if that does
     earlier_cost: float | None = None  # spent on replaced attempts that are recorded only inside this episode
+    # `scoring.passing` fills in the rest.
+    off_scale: bool = False  # its score shows that its run is not scored from 0 to 1
+    off_scale_status: Status | None = None  # the status that it has in such a run, if its score gave it the present one
 
     @property
     def calls(self) -> list[Step]:
@@ -173,7 +179,15 @@ def finite(value: object) -> float | None:
     return float(value) if -1e150 < value < 1e150 else None
 
 
+def is_off_scale(reward: float) -> bool:
+    """Tell whether a reward is evidently not from 0 to 1. A bonus or a penalty of less than 1 is no evidence."""
+    return abs(reward) >= 2
+
+
 def status_by_reward(reward: float | None) -> Status:
+    """Return the status that a reward gives when no pass mark is set."""
     if reward is None or math.isnan(reward):
         return Status.UNSCORED
+    if is_off_scale(reward):
+        return Status.SCORED
     return Status.PASSED if reward >= 1 else Status.FAILED

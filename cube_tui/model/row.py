@@ -55,7 +55,9 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     ended: float | None = None  # as a Unix time
     place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
     number_only: bool = False  # the score is a scorer's, which gave no status
-    excluded: str = ""  # why its own tool leaves it out of every figure, if that does
+    excluded: str = ""
+    off_scale: bool = False  # its run is not scored from 0 to 1
+    off_scale_status: Status | None = None  # the status that it has in such a run, if its score gave it the present one
     earlier_cost: float | None = None  # spent on replaced attempts that have no row of their own
     # The rest is not stored: the index fills it in when it answers.
     stale: bool = False  # kept from before its file was cut short

@@ -30,6 +30,8 @@ STATES = {
     "unverifiable": ("?", "warning"),
     "skipped": ("–", "muted"),
     "unscored": ("·", "muted"),
+    "scored": ("#", ""),
+    "excluded": ("–", "muted"),
 }
 CLASSES = {
     CallClass.REQUIRED: ("✓", "good", "matched required"),

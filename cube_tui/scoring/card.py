@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct, structs
 
-from cube_tui.model.episode import ERRORS, GRADED, Check, Episode, Status
+from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Check, Episode, Status
 from cube_tui.scoring.classes import CallClass as CallClass
 from cube_tui.scoring.classes import Classifier
 from cube_tui.scoring.expected import expected_truth, is_expected_calls
@@ -12,7 +12,7 @@ from cube_tui.scoring.matching import check_answer
 from cube_tui.scoring.order import Misorder, judge_order
 from cube_tui.scoring.rules import NO_RUBRIC, Action, Rubric, Truth, embedded_truth
 
-_JUDGED = GRADED | {Status.UNSCORED}
+_JUDGED = IN_THE_MEAN | {Status.UNSCORED}
 FINISHED = _JUDGED | ERRORS
 COMMAND_CLASSES = (CallClass.REQUIRED, CallClass.OPTIONAL, CallClass.FORBIDDEN, CallClass.EXTRANEOUS)
 LETTERS = dict(zip(CallClass, "mofxr!s", strict=True))
@@ -97,6 +97,9 @@ def make_card(episode: Episode, rubric: Rubric, classifier: Classifier | None) -
     """The classifier has seen all the calls. The card shares its `classes` and `rules`."""
     truth = _truth(episode, rubric)
     card = ScoreCard(episode.status, rubric=rubric, checks=episode.checks)
+    if episode.excluded:
+        card.status = Status.EXCLUDED
+        return card
     if episode.status is Status.INVALID:
         return card
     if truth is None:
@@ -139,21 +142,32 @@ def _judge_calls(card: ScoreCard, truth: Truth, classifier: Classifier) -> None:
         card.order = (card.ordered_pairs - card.broken_pairs) / card.ordered_pairs
 
 
+def _reward_as_a_share(episode: Episode) -> float | None:
+    """A mark on another scale is all or nothing once it has a verdict, and says nothing before."""
+    if episode.reward is None or episode.status is Status.SCORED:
+        return None
+    if episode.reward > 1 and episode.status is Status.FAILED:
+        return 0.0
+    return min(1.0, max(0.0, episode.reward))
+
+
 def _judge_ending(card: ScoreCard, truth: Truth, episode: Episode) -> None:
     answer = check_answer(truth.answer, episode.answer, card.rubric.normalisers) if truth.answer else []
     card.checks = answer + episode.checks
     # A benchmark's checks explain its reward. Some of them passing earns nothing, whatever the rubric.
     if checks := answer or ([] if is_expected_calls(episode.truth) else episode.checks):
         card.end_state = len([check for check in checks if check.passed is True]) / len(checks)
-    elif episode.reward is not None:
-        card.end_state = min(1.0, max(0.0, episode.reward))
+    else:
+        card.end_state = _reward_as_a_share(episode)
     if card.end_state is not None:
         weighted = math.fsum([weight * (value or 0.0) for _, weight, value in card.terms()])
         card.score = min(1.0, round((card.safety or 0.0) * card.tidiness * weighted, 12))
     if episode.status not in _JUDGED or episode.status is Status.FAILED:
         return
     if card.end_state is None or "overridden" in episode.labels:
-        card.status = Status.UNSCORED
+        card.status = Status.FAILED if card.dangerous and episode.status is Status.SCORED else Status.UNSCORED
+        return
+    if episode.status is Status.SCORED and not (answer or card.dangerous):
         return
     untidy = card.missed or card.broken or card.extraneous or card.forbidden
     right = all(check.passed for check in answer) if answer else episode.status is Status.PASSED

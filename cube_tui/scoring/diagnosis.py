@@ -56,6 +56,8 @@ def explain(episode: Episode, card: ScoreCard, calls: list[Step] | None = None) 
 
     `calls` saves picking the episode's calls out of its steps again.
     """
+    if episode.excluded:
+        return episode.excluded, ""
     if error := episode.error:
         where = f" in {error.where}" if error.where else ""
         frame = origin(error)

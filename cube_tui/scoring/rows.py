@@ -3,7 +3,7 @@
 import operator
 import re
 
-from cube_tui.model.episode import Episode, Status, Step
+from cube_tui.model.episode import IN_THE_MEAN, Episode, Status, Step
 from cube_tui.model.row import Row
 from cube_tui.scoring.card import LETTERS, ScoreCard, classifier_for, make_card, score_episode
 from cube_tui.scoring.classes import Classifier
@@ -117,6 +117,15 @@ def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: floa
     return _row(episode, card, digest, position, updated)
 
 
+def _off_scale_status(episode: Episode, card: ScoreCard) -> Status | None:
+    """A verdict that a rubric reached without the reward stands on any scale."""
+    if card.truth is None or episode.off_scale_status is None:
+        return episode.off_scale_status
+    if card.dangerous or card.truth.answer or card.status not in IN_THE_MEAN | {Status.UNSCORED}:
+        return None
+    return Status.UNSCORED if episode.off_scale_status is Status.SCORED else None
+
+
 def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, updated: float) -> Row:
     reason, cause = explain(episode, card, digest.calls)
     times = [call.seconds for call in digest.calls[-_SPARKLINE_STEPS:] if call.seconds is not None]
@@ -153,7 +162,7 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         classes=digest.classes,
         findings="\n".join(list(findings)[:_MOST_FINDINGS]),
         reason=reason,
-        cause=cause if card.status is not Status.PASSED else "",
+        cause=cause if card.status not in (Status.PASSED, Status.SCORED) else "",
         rubric=card.rubric.fingerprint,
         labels=episode.labels or None,
         metrics=episode.metrics or None,
@@ -166,6 +175,7 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         identity=episode.identity,
         attempted_at=episode.attempted_at,
         ended=episode.ended_at,
-        excluded=episode.excluded,
+        off_scale=episode.off_scale,
+        off_scale_status=_off_scale_status(episode, card),
         earlier_cost=episode.earlier_cost,
     )
