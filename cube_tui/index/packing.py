@@ -204,6 +204,7 @@ def pack_segment(readings: Iterable[Reading], scoring: str = "", book: str = "")
     _add_texts(files, "passed_over", [reading.passed_over for reading in readings])
     _add_texts(files, "needs", [json.dumps(reading.needs) if reading.needs else "" for reading in readings])
     _add_integers(files, "stamp", "q", [reading.stamp for reading in readings])
+    _add_integers(files, "digest", "q", [reading.digest for reading in readings])
     _add_integers(files, "rows", "I", [len(reading.rows) for reading in readings])
     _add_integers(files, "flags", "B", map(_file_flags, readings))
     rows = [row for reading in readings for row in _dated(reading.rows)]

@@ -19,6 +19,7 @@ from cube_tui.model.row import Row
 FILE_STATE = np.dtype(
     [
         ("stamp", np.int64),
+        ("digest", np.int64),  # of the whole file, also in the pieces of one that has grown since they were packed
         ("seen", np.int32),  # the number of the last sweep that found it
         ("flags", np.uint8),
         ("live", np.bool_),  # else it is gone, or a later segment has it
@@ -70,7 +71,7 @@ class Segment:
         self.row_counts = self.files.integers("rows")
         self.state = np.zeros(self.files.size, FILE_STATE)
         self.state["stamp"], self.state["flags"] = self.files.integers("stamp"), self.files.integers("flags")
-        self.state["live"] = True
+        self.state["digest"], self.state["live"] = self.files.integers("digest"), True
         self.baseline: Array | None = None
         self.stored_id: int | None = None
         self.is_piece = False  # holds the earlier rows of a growing file, whose last rows lie in a later segment

@@ -222,6 +222,7 @@ def _keep_rows_of_half_written(old: Segment, files: Array, new: Segment, places:
         begun = (old.rows.integers("#status") != STATUSES.index(Status.INCOMPLETE)) | (old.rows.floats("steps") > 0)
         good = begun & (old.rows.integers("#flags") & IS_UNREADABLE == 0)
         kept &= np.bincount(old.file_of[good], minlength=old.files.size)[files] > 0
+        new.state["digest"][places[kept]] = old.state["digest"][files[kept]]
         old.state[files[kept]] = new.state[places[kept]]
         old.state["stale"][files[kept]] = True
         new.live[places[kept]] = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cube_tui.index.packing import PackedSegment
+from cube_tui.ingest.digests import HashedPart
 from cube_tui.model.row import Row
 from cube_tui.scoring.rows import Progress
 
@@ -55,6 +56,7 @@ class Followed:
     full: bool = False  # whether the bookmarks are of a read with whole steps
     has_calls: bool = False  # whether its rows have their tools, as those of some cheap listings do too
     last_rows: LastRows | None = None
+    hashed: dict[str, HashedPart] = field(default_factory=dict)  # by path
 
     @property
     def size(self) -> int:

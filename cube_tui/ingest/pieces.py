@@ -33,7 +33,8 @@ def add_with_pieces(table: Table, new: Segment, pieces: dict[str, Pieces]) -> tu
             kept.append(piece)
         for piece in kept:
             piece.state["flags"] |= RESUMED
-            piece.state["stamp"], piece.state["seen"] = new.state["stamp"][file], new.state["seen"][file]
+            for name in ("stamp", "digest", "seen"):
+                piece.state[name] = new.state[name][file]
             piece.state["due"] = False
         beside += kept
     table.add(new, beside=beside + [segment for segment, _, _ in table.locate(sorted(lost))])

@@ -13,6 +13,7 @@ from cube_tui.formats.decoding import CutShort, UnknownFormat
 from cube_tui.formats.source import MISSING, Source, current_stamp
 from cube_tui.index.packing import PackedSegment, pack_segment
 from cube_tui.ingest.copies import USUAL_ENDINGS, why_a_copy
+from cube_tui.ingest.digests import TrackedSource, digest_of
 from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
 from cube_tui.ingest.scheme import Scheme
@@ -20,7 +21,7 @@ from cube_tui.ingest.traces import Trace, calls_only, pack_trace, unpack_trace
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.reading import NO_REMARKS, Reading, Remarks
-from cube_tui.model.row import Row
+from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.settings.folders import is_within
 
 STILL_WRITTEN_SECONDS = 60.0
@@ -138,7 +139,8 @@ class FileReader:
         return reading
 
     def _read(self, path: str, followed: Followed | None) -> Reading | None:
-        source, job = Source(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts), self._job
+        job = self._job
+        source = TrackedSource(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts)
         source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
         self._outcome.pieces.pop(path, None)  # those of a read that this one replaces
         source.needs_calls = bool(self._scheme.book.rubrics) or path in job.steps_wanted
@@ -192,7 +194,7 @@ class FileReader:
         source.volatile |= fresh
         return fresh
 
-    def _read_episodes(self, source: Source, followed: Followed | None, keeps_trace: bool) -> Reading:
+    def _read_episodes(self, source: TrackedSource, followed: Followed | None, keeps_trace: bool) -> Reading:
         packed: list[bytes] | None = [] if keeps_trace else None
         if followed:
             source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
@@ -200,7 +202,9 @@ class FileReader:
         failures = self._rows.failures
         try:
             rows = self._score(source, registry.read_episodes(source), followed, packed)
+            opened = source.opened
         except _StepsNeeded:
+            opened = source.opened.copy()  # a folder's digest must not depend on whether its steps were wanted
             packed = [] if keeps_trace else None
             rows = self._score_with_steps(source, followed, packed)
         if followed and source.goes_by_appends:  # its rows may be packed at once
@@ -218,6 +222,8 @@ class FileReader:
         if followed and followed.last_rows:
             rows = self._last_of(rows, followed.last_rows, source)
         reading = self._reading(source, rows)
+        if any(row.format != UNREADABLE for row in rows):
+            reading.digest = digest_of(source, opened, followed.hashed if followed else {})
         if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
             followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
             self._following.keep(source.path, followed)

@@ -46,3 +46,4 @@ class Reading(Struct, array_like=True, gc=False):
     volatile: bool = False  # may change with no file changing: read it again soon
     is_a_copy: bool = False  # so it is read only if the user names it
     resumed: bool = False  # read on from a bookmark: read it whole once it is quiet
+    digest: int = 0  # of its bytes once gzip is undone, so copies share it. 0 if no episode could be read from it

@@ -219,6 +219,8 @@ class _Assembly:
 
     def add(self, files: Files) -> Arrival | None:
         readings = self._receiver.readings(files, next(_stamps))
+        for reading, digest in zip(readings, files.digests, strict=False):
+            reading.digest = digest
         first = readings[0]
         if (self._path or files.then or files.keeps) and (len(readings) > 1 or self._path not in ("", first.path)):
             raise WireError("a file's rows are mixed with another's")

@@ -66,6 +66,7 @@ class Files(Message):
     passed_over: dict[int, str] = {}
     stale: list[int] = []
     half_written: list[int] = []
+    digests: list[int] = []  # one for each path
     # Of a single file. `more`: its rows go on in the next message. `piece`: these end a piece of a growing file.
     then: Literal["", "more", "piece"] = ""
     keeps: int = 0  # how many of its pieces from before still hold

@@ -104,7 +104,7 @@ class Mirror:
         for segment in kept:
             segment.state["seen"] = self._connections
         for piece in kept[:-1]:
-            piece.state["stale"] = new.state["stale"][0]
+            piece.state["stale"], piece.state["digest"] = new.state["stale"][0], new.state["digest"][0]
         new.state["flags"][arrival.half_written] |= HALF_WRITTEN
 
     def _take_read_state(self, read_state: ReadState) -> None:

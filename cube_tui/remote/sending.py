@@ -107,6 +107,7 @@ class Sender:
             },
             np.flatnonzero(state["stale"]).tolist(),
             np.flatnonzero(state["flags"] & HALF_WRITTEN).tolist(),
+            state["digest"].tolist(),
         )
 
     def _send_split(self, message: Files) -> None:
@@ -118,7 +119,7 @@ class Sender:
             except wire.WireError as error:
                 if max(rows, len(message.paths)) <= 1:
                     remarks = {0: Remarks(errors=(f"a part of it cannot be sent: {error}",))}
-                    self._send(structs.replace(message, counts=[0], columns={}, remarks=remarks))
+                    self._send(structs.replace(message, counts=[0], columns={}, remarks=remarks, digests=[0]))
                     return
         for part in _by_files(message) if len(message.paths) > 1 else _by_rows(message):
             self._send_split(part)
@@ -140,7 +141,7 @@ def _by_files(message: Files) -> list[Files]:
     parts, start = [], 0
     for place, (path, count) in enumerate(zip(message.paths, message.counts, strict=True)):
         columns = {name: values[start : start + count] for name, values in message.columns.items()}
-        part = Files(message.scoring, message.book, [path], [count], columns)
+        part = Files(message.scoring, message.book, [path], [count], columns, digests=[message.digests[place]])
         part.remarks = {0: message.remarks[place]} if place in message.remarks else {}
         part.passed_over = {0: message.passed_over[place]} if place in message.passed_over else {}
         part.stale, part.half_written = [0] * (place in message.stale), [0] * (place in message.half_written)

@@ -1,0 +1,110 @@
+"""Computes a 64-bit digest of a recording's bytes, by which its copies are known wherever they lie."""
+
+import contextlib
+import functools
+import os
+import struct
+import zlib
+from collections.abc import Collection, Iterator
+from typing import IO, NamedTuple
+
+from xxhash import xxh3_64
+
+from cube_tui.formats.decoding import MOST_BYTES, Corrupt
+from cube_tui.formats.source import Source
+from cube_tui.settings.folders import is_within
+
+_CHUNK_BYTES = 2**18
+_GZIP, _ZIP = b"\x1f\x8b", b"PK"
+# The last record of a zip archive, with its signature and the offset of the archive's directory.
+_ZIP_END = struct.Struct("<4s12xI2x")
+
+
+class TrackedSource(Source):
+    """A source that also remembers which other files were opened through it."""
+
+    @functools.cached_property
+    def opened(self) -> set[str]:
+        return set()
+
+    def open(self, path: str | None = None) -> contextlib.AbstractContextManager[IO[bytes]]:
+        if path:
+            self.opened.add(path)
+        return super().open(path)
+
+
+class HashedPart(NamedTuple):
+    """How far a growing file has been hashed. It holds for as long as its reader goes on with the same fold."""
+
+    fold: object
+    offset: int
+    state: xxh3_64
+
+
+def digest_of(source: Source, opened: Collection[str], hashed: dict[str, HashedPart]) -> int:
+    """Return the digest of a recording that has just been read, or 0 if it can no longer be opened.
+
+    That of a folder covers the `opened` files inside it, with their relative names. `hashed` is brought up to date.
+    """
+    try:
+        if not source.is_folder:
+            return _as_number(_hash_file(source, source.path, hashed))
+        inside = sorted(path for path in opened if is_within(path, source.path))
+        state = xxh3_64()
+        for path in inside:
+            state.update(os.fsencode(path.removeprefix(source.path)) + b"\0")
+            state.update(_hash_file(source, path, hashed).digest())
+        return _as_number(state) if inside else 0
+    except (OSError, Corrupt):
+        return 0
+
+
+def _as_number(state: xxh3_64) -> int:
+    return int.from_bytes(state.digest(), signed=True) or 1
+
+
+def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3_64:
+    earlier = hashed.pop(path, None)
+    is_in_memory = path == source.path and 0 < source.size < _CHUNK_BYTES
+    if is_in_memory and not (data := source.raw()).startswith((_GZIP, _ZIP)):
+        return xxh3_64(data)
+    state = xxh3_64()
+    with Source(path).open() as file:
+        opening = os.pread(file.fileno(), 2, 0)
+        if opening == _ZIP:
+            file.seek(_zip_directory_offset(file))
+        elif opening != _GZIP and source.bookmarks and (bookmark := source.bookmarks.get(path)):
+            if source.resumed and earlier and earlier.fold is bookmark.fold:
+                state = earlier.state
+                file.seek(earlier.offset)
+            # Only what lies before the bookmark is checked at the next read, so the state is kept from there.
+            while chunk := file.read(min(_CHUNK_BYTES, bookmark.offset - file.tell())):
+                state.update(chunk)
+            hashed[path] = HashedPart(bookmark.fold, file.tell(), state.copy())
+        for chunk in _decompressed(file) if opening == _GZIP else iter(lambda: file.read(_CHUNK_BYTES), b""):
+            state.update(chunk)
+    return state
+
+
+def _decompressed(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield as much as a reader can have had. The reader has reported any damage."""
+    import gzip
+
+    with gzip.GzipFile(fileobj=file) as stream, contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error):
+        while stream.tell() <= MOST_BYTES and (chunk := stream.read1(_CHUNK_BYTES)):
+            yield chunk
+
+
+def _zip_directory_offset(file: IO[bytes]) -> int:
+    """Return where an archive's directory begins, or 0 if that is not plain to see.
+
+    The directory has the name, size and checksum of every member, so it stands for the whole. A listing reads little
+    more of an archive than that, and would take many times as long if all of it were hashed.
+    """
+    size = os.fstat(file.fileno()).st_size
+    if size < _ZIP_END.size:
+        return 0
+    end = os.pread(file.fileno(), _ZIP_END.size, size - _ZIP_END.size).ljust(_ZIP_END.size)
+    signature, offset = _ZIP_END.unpack(end)
+    is_directory = signature == b"PK\5\6" and os.pread(file.fileno(), 4, offset) == b"PK\1\2"
+    return int(offset) if is_directory else 0
