@@ -32,7 +32,7 @@ _EXACT_IN_A_FLOAT = 2**53
 HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
 NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
 # A row's flags
-IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD, IS_EXCLUDED = 1, 2, 4, 8
+IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
 
 
 class PackedTexts(msgspec.Struct, array_like=True, gc=False):
@@ -103,7 +103,7 @@ _hash_of_common = functools.lru_cache(maxsize=2**14)(_hash)
 def _row_flags(row: Row) -> int:
     if row.format == UNREADABLE:
         return IS_UNREADABLE
-    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD + bool(row.excluded) * IS_EXCLUDED
+    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD
 
 
 def _verdict(row: Row) -> int:
@@ -117,6 +117,9 @@ def _verdict(row: Row) -> int:
 _OWN_INTEGERS: dict[str, tuple[str, Callable[[Row], int]]] = {
     "#status": ("B", lambda row: _STATUS_NUMBERS[row.status]),
     "#flags": ("B", _row_flags),
+    "#off_scale": ("B", attrgetter("off_scale")),
+    # It is one more than the status's number, and 0 for none.
+    "#off_scale_status": ("B", lambda row: _STATUS_NUMBERS[row.off_scale_status] + 1 if row.off_scale_status else 0),
     "#task": ("q", lambda row: _hash_of_common(row.scenario, row.task, row.variant)),
     "#identity": ("q", lambda row: _hash(row.identity) if row.identity else 0),
     "#verdict": ("q", _verdict),

@@ -27,10 +27,11 @@ class TrackedSource(Source):
     def opened(self) -> set[str]:
         return set()
 
-    def open(self, path: str | None = None) -> contextlib.AbstractContextManager[IO[bytes]]:
-        if path:
-            self.opened.add(path)
-        return super().open(path)
+    @contextlib.contextmanager
+    def open(self, path: str | None = None) -> Iterator[IO[bytes]]:
+        self.opened.add(path or self.path)
+        with super().open(path) as file:
+            yield file
 
 
 class HashedPart(NamedTuple):
