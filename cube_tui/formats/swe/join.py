@@ -10,6 +10,7 @@ from cube_tui.formats.source import Source
 from cube_tui.formats.swe import NOT_JOINED
 from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, Evaluation, Found, evaluations_in, look_up, summary_at
 from cube_tui.formats.swe.patches import changes_in
+from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import any_trajectory, homes_around, is_a_name, owners
 from cube_tui.formats.swe.verdicts import EMPTY, Summary, Verdict, tests_in
 from cube_tui.model.episode import GRADED, Episode, Status, Step
@@ -27,10 +28,6 @@ class Joined:
     verdict: Verdict | None = None
     found: list[Found] = field(default_factory=list)  # every file that gives it
     doubt: str = ""
-
-
-def identity_of(run: str, instance: str) -> str:
-    return f"{run}\x1f{instance}"
 
 
 def identity_in(evaluation: Evaluation, instance: str) -> str:

@@ -13,9 +13,10 @@ from cube_tui.formats.shape import Shape, ShapeReader, shape_of
 from cube_tui.formats.source import Source, current_stamp
 from cube_tui.formats.swe import evaluations, verdicts
 from cube_tui.formats.swe.evaluations import INSTANCE, REPORTS, Evaluation, Found, evaluations_in, look_up
-from cube_tui.formats.swe.join import add_plan, give_verdict, identity_in, identity_of, join, run_record, take_verdict
+from cube_tui.formats.swe.join import add_plan, give_verdict, identity_in, join, run_record, take_verdict
 from cube_tui.formats.swe.mini import MiniReader
 from cube_tui.formats.swe.openhands import EventsReader, output_of
+from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import (
     OUTPUT,
     any_trajectory,
