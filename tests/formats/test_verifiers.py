@@ -162,7 +162,7 @@ def test_traces_with_weighted_rewards_and_errors():
         ("0@2", "failed", 0.3),
         ("1@1", "provider_error", None),
         ("1@2", "error", None),
-        ("2@1", "unscored", None),
+        ("2@1", "failed", 0),
         ("2@1#2", "error", None),
     ]
     first = api.read(path)[0]

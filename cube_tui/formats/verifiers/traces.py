@@ -1,9 +1,9 @@
 """`traces.jsonl`: an episode a line, with a trace for each agent in it. In 0.2 a line is one trace."""
 
 import contextlib
-import math
 import os
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,32 +13,32 @@ from cube_tui.formats.chat import Chat, raised_step
 from cube_tui.formats.decoding import (
     Corrupt,
     elapsed,
-    full_if_near,
     label,
     mapping,
     mappings,
-    reward_from,
     sum_known,
     whole,
 )
 from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.messages import tell
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.record_reader import RecordReader
+from cube_tui.formats.record_reader import Listed, RecordReader, Tally
 from cube_tui.formats.records import Record
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape
 from cube_tui.formats.source import Source
 from cube_tui.formats.task_ids import task_id
-from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.verifiers.rewards import judge
+from cube_tui.formats.verifiers.rollouts import disown, short_fields, variant_of
+from cube_tui.formats.verifiers.task_names import TaskNames, environment_in, key_of, name_of, task_in
 from cube_tui.formats.written_calls import calls_gap_in
-from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
+from cube_tui.model.episode import Episode, Status, Step, finite
 from cube_tui.model.run import RunRecord
 
 _CONFIGS = ("configs/resolved/eval.json", "configs/eval.json", "config.toml")
 _LOGS = ("logs/attempt_1/eval.log", "logs/eval.log", "eval.log")
 _PLAN = re.compile(rb"running (\d{1,9})x(\d{1,9}) rollouts on ")
 _LOG_HEAD_BYTES = 2**16
+_RANDOM_ID = re.compile(r"[0-9a-f]{32}")
 _NOT_METADATA = frozenset({"idx", "id", "name", "prompt", "system_prompt", "description", "artifact_max_bytes"})
 _USAGE = ("prompt_tokens", "cached_input_tokens", "completion_tokens")
 
@@ -93,23 +93,24 @@ class TracesReader(RecordReader):
         # As in verifiers' own headline, a judge or a simulated user is no part of what is measured.
         played = [trace for trace in traces if mapping(trace, "agent").get("trainable") is not False] or traces
         lead = played[0] if played else {}
-        task = mapping(line, "task") or mapping(lead, "task")
+        task = task_in(line)
         data = mapping(task, "data")
-        environment = line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id")
         agent = mapping(lead, "agent", "config") or mapping(lead, "agent") or context.agent
         episode = Episode(
             "",
             Status.UNSCORED,
-            scenario=label(environment or context.taskset or task.get("type")) or self.name,
+            scenario=label(environment_in(line) or context.taskset or task.get("type")) or self.name,
             model=label(agent.get("model") or context.model),
             agent=label((mapping(agent, "harness") or context.harness).get("id")),
-            task=next(filter(None, map(task_id, map(data.get, ("id", "name", "idx")))), "") or digest(data),
+            task=name_of(task),
             variant=context.variant,
             source_status=label(lead.get("stop_condition")),
             metadata=short_fields({key: value for key, value in data.items() if key not in _NOT_METADATA}),
         )
         _add_usage(episode, traces, played)
-        _judge(episode, line, played)
+        judge(episode, line, played, source)
+        if "traces" in line and _RANDOM_ID.fullmatch(label(line.get("id"))):
+            episode.identity = f"verifiers {line['id']}"
         if source.full:
             episode.calls_gap = calls_gap_in(_replies(played))
             _add_steps(episode, played, [trace for trace in traces if not any(trace is one for one in played)])
@@ -117,6 +118,30 @@ class TracesReader(RecordReader):
             episode.steps_loaded = False
             episode.call_count = count_plain_calls(_replies(played)) if wants_call_counts(source) else None
         return episode
+
+    def digest(self, record: Record, episode: Episode, source: Source) -> tuple[str, str, bool]:
+        task = task_in(record.value)
+        is_numbered = episode.task == task_id(mapping(task, "data").get("idx"))
+        return environment_in(record.value), key_of(task), is_numbered
+
+    def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
+        return super().settled(_with_distinct_tasks(listed, source, tally), source, tally)
+
+    def _still_holds(self, old: Tally, context: Any) -> bool:
+        return super()._still_holds(old, context) and not (old.memory and old.memory.is_outdated)
+
+
+def _with_distinct_tasks(listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
+    for one in listed:
+        environment, key, is_numbered = one.digest
+        if tally.memory is None:
+            tally.memory = TaskNames()
+            if not is_numbered:
+                tally.memory.look_ahead(source.path)
+        names: TaskNames = tally.memory
+        one.episode.task = names.distinct(environment, one.episode.task, key)
+        source.volatile |= names.is_outdated  # so that it is soon read again, from its start
+        yield one
 
 
 def _replies(traces: list[dict[str, Any]]) -> list[Any]:
@@ -154,32 +179,6 @@ def _plan(source: Source, folder: str) -> int | None:
     return None
 
 
-def _judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]]) -> None:
-    """Where the agent played several times, as in best-of-n, each figure is their mean."""
-    totals, values = [], dict[str, list[float]]()
-    for trace in played:
-        scores, weighted = {}, []
-        for name, given in mapping(trace, "rewards").items():
-            reward = given if isinstance(given, dict) else {"score": given}
-            if (score := reward_from(reward.get("score"), f"rewards.{name}")) is not None:
-                scores[name] = score
-                weighted.append(score * (reward_from(reward.get("weight", 1), f"rewards.{name}.weight") or 0))
-            elif isinstance(given, dict):  # not a number, and so neither is the sum
-                weighted.append(math.nan)
-        totals.append(math.fsum(weighted) if weighted else math.nan)
-        for name, value in (numbers(mapping(trace, "metrics")) | scores).items():
-            values.setdefault(name, []).append(value)
-    episode.metrics = {name: math.fsum(found) / len(found) for name, found in values.items()}
-    if line.get("ok", not line.get("errors")) is True:
-        episode.reward = full_if_near(finite(math.fsum(totals) / len(totals))) if totals else None
-        episode.status = status_by_reward(episode.reward)
-        return
-    errors = [error for holder in (line, *mappings(line.get("traces"))) for error in mappings(holder.get("errors"))]
-    last = errors[-1] if errors else {"message": episode.source_status or "it did not complete"}
-    episode.error = Failure(label(last.get("type")), label(last.get("message")), label(last.get("traceback")))
-    episode.status = Status.PROVIDER_ERROR if episode.error.type == "ProviderError" else error_status(episode.error)
-
-
 def _usages(requests: Any) -> list[dict[str, Any]]:
     if isinstance(requests, msgspec.Raw):
         with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
@@ -212,7 +211,7 @@ def _add_steps(episode: Episode, played: list[dict[str, Any]], others: list[dict
         disown(episode.steps[told:], "user" if name == "user" else "grader")
     if episode.error:
         episode.steps.append(raised_step(episode.error))
-    else:
+    if episode.reward is not None or not episode.error:
         episode.steps.append(Step("reward", kind="end", reward=episode.reward, result=episode.metrics, role="grader"))
 
 

@@ -1,0 +1,69 @@
+"""Names for the tasks in `traces.jsonl`. verifiers tells tasks apart by their keys, and a name is only a label."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, label, mapping, mappings
+from cube_tui.formats.record_lines import LineFile, skimmer
+from cube_tui.formats.records import Faults, Record, records
+from cube_tui.formats.shape import shape_of
+from cube_tui.formats.source import Source
+from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.verifiers.rollouts import digest
+
+_without_messages = skimmer(("nodes", "calls"), ("traces.nodes", "traces.calls"))
+
+
+def task_in(line: dict[str, Any]) -> dict[str, Any]:
+    return mapping(line, "task") or mapping(next(iter(mappings(line.get("traces"))), None), "task")
+
+
+def name_of(task: dict[str, Any]) -> str:
+    """Prefer whatever stays the same from run to run. A key that is not the hash was chosen for that."""
+    data = mapping(task, "data")
+    chosen_key = task.get("key") if task.get("hash") not in (None, task.get("key")) else None
+    candidates = (data.get("id"), data.get("name"), chosen_key, data.get("idx"))
+    return next(filter(None, map(task_id, candidates)), "") or digest(data)
+
+
+def key_of(task: dict[str, Any]) -> str:
+    """Versions that record no key tell tasks apart by their place in the set."""
+    return label(task.get("key") or task.get("hash")) or task_id(mapping(task, "data").get("idx"))
+
+
+def environment_in(line: dict[str, Any]) -> str:
+    return label(line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id"))
+
+
+class TaskNames:
+    """Adds a digest of its key to the name of each task that shares its name with another in the file."""
+
+    def __init__(self) -> None:
+        self._keys: dict[tuple[str, str], set[str]] = {}
+        self._has_looked_ahead = False
+        self.is_outdated = False  # a line that came later shares a name that was already given out bare
+
+    def look_ahead(self, path: str) -> None:
+        """Learn all of the file's tasks, so that no name depends on which rollout ended first."""
+        with contextlib.suppress(Corrupt):  # it is reported where the episodes are read
+            for record in _lines_in(Source(path)):
+                line = mapping(record.value)
+                if task := task_in(line):
+                    self.distinct(environment_in(line), name_of(task), key_of(task))
+        self._has_looked_ahead = True
+
+    def distinct(self, environment: str, name: str, key: str) -> str:
+        keys = self._keys.setdefault((environment, name), set())
+        self.is_outdated |= self._has_looked_ahead and len(keys) == 1 and key not in keys
+        keys.add(key)
+        return f"{name}-{digest(key)}" if len(keys) > 1 else name
+
+
+def _lines_in(source: Source) -> Iterator[Record]:
+    shape = shape_of(source)
+    if shape is None or shape.form != "lines":
+        yield from records(source)
+        return
+    with source.open() as file:
+        yield from LineFile(source, file).records(Faults(), _without_messages)
