@@ -32,6 +32,8 @@ class Setting(NamedTuple):
     """What the simulations of a run share."""
 
     run: str
+    run_id: str  # the same for all copies of the run
+    excluded: str  # why the benchmark does not count these simulations
     domain: str
     model: str
     agent: str
@@ -68,11 +70,17 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
         metadata=setting.metadata | plain_fields({"termination_reason": simulation.get("termination_reason")}),
         metrics=plain_fields({**mapping(outcome, "reward_breakdown"), "user_cost": simulation.get("user_cost")}),
     )
+    episode.excluded = setting.excluded
+    if trial is not None and not setting.excluded:  # the benchmark keeps one simulation for each of these
+        episode.identity = "\x1f".join((setting.run_id, name, str(trial), label(simulation.get("seed"))))
+        episode.attempted_at = max(0.0, episode.ended_at or 0.0)
     _judge_end(episode, mapping(simulation, "info"))
     if (messages := _messages(simulation)) is None:
         episode.calls_gap = episode.answer_gap = "the simulation was saved without its messages"
     replies = [message for message in mappings(messages) if message.get("role") == "assistant"]
     episode.tokens = whole(sum_known(*(tokens_in(reply.get("usage")) for reply in replies)))
+    if not episode.cost:  # the benchmark gives no total if a single reply has no cost
+        episode.cost = sum_known(episode.cost, *(reply.get("cost") for reply in replies))
     if not full:
         episode.steps_loaded, episode.call_count = False, count_plain_calls(messages)
         return episode

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,9 @@ from cube_tui.text import call_text
 _SIMULATIONS = "simulations"
 _HEADER = "results.json"
 _SIMULATION_KEYS = ("task_id", "termination_reason", "reward_info")
+_DISCARDED = "hallucination_discarded"
+_REQUEST_LOG = re.compile(r"(.*)/artifacts/task_.+/sim_[^/]+/llm_debug/[^/]+")
+_TO_THE_MICROSECOND = re.compile(r".*:\d\d\.\d{6}.*")
 
 
 class Tau2Reader(RecordReader):
@@ -34,11 +38,14 @@ class Tau2Reader(RecordReader):
             or any("task_id" in simulation and "termination_reason" in simulation for simulation in first)
             or (shape.form != "object" and shape.has(*_SIMULATION_KEYS))
             or _is_simulation(shape.root)
+            or _is_request_log(path, shape.root)
         )
 
     def read(self, source: Source) -> Iterator[Episode]:
         shape = shape_of(source)
         root = shape.root if shape else {}
+        if _is_request_log(source.path, root):
+            return iter(())
         if _is_simulation(root):
             return self._read_one(source)
         if root and not root.get(_SIMULATIONS) and source.stat(_folder_beside(source)):
@@ -87,6 +94,12 @@ def _is_simulation(root: dict[str, Any]) -> bool:
     return all(key in root for key in _SIMULATION_KEYS)
 
 
+def _is_request_log(path: str, root: dict[str, Any]) -> bool:
+    """With `--verbose-logs`, a request of the agent, the user or a judge is kept below its run's results."""
+    found = "call_name" in root and _REQUEST_LOG.fullmatch(path)
+    return bool(found and any(os.path.exists(os.path.join(found[1], _HEADER + end)) for end in ("", ".gz")))
+
+
 def _folder_beside(source: Source) -> str:
     return os.path.join(os.path.dirname(source.path), _SIMULATIONS)
 
@@ -99,7 +112,14 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
     if arguments.get("temperature") == 0:  # the default
         del arguments["temperature"]
     scaffold = label(agent.get("implementation"))
-    if source is not None:
+    model = label(agent.get("llm") or mapping(info, "audio_native_config").get("model"))
+    scaffold = call_text(scaffold, dict(sorted(arguments.items()))) if arguments else scaffold
+    domain, began = label(environment.get("domain_name")) or Tau2Reader.name, label(header.get("timestamp"))
+    folder, excluded = os.path.dirname(run), ""
+    if os.path.basename(folder) == _DISCARDED:
+        run = os.path.join(os.path.dirname(folder), _HEADER)
+        excluded = "tau2-bench discarded it and ran it again, as the simulated user made something up"
+    elif source is not None:
         settings = {name: info.get(name) for name in ("num_trials", "max_steps", "max_errors", "seed", "git_commit")}
         settings |= {
             "llm_args": agent.get("llm_args"),
@@ -116,9 +136,12 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
         )
     return Setting(
         run=run,
-        domain=label(environment.get("domain_name")) or Tau2Reader.name,
-        model=label(agent.get("llm") or mapping(info, "audio_native_config").get("model")),
-        agent=call_text(scaffold, dict(sorted(arguments.items()))) if arguments else scaffold,
+        # A run has no id, but a reviewed or regraded copy keeps the time at which it began.
+        run_id=f"tau2-bench {began} {domain} {model} {scaffold}" if _TO_THE_MICROSECOND.fullmatch(began) else run,
+        excluded=excluded,
+        domain=domain,
+        model=model,
+        agent=scaffold,
         policy=label(environment.get("policy")),
         solo=user.get("implementation") == "dummy_user",
         metadata=plain_fields({"user_model": user.get("llm")}),

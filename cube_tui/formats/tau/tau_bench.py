@@ -77,6 +77,8 @@ class TauReader(RecordReader):
             metadata=plain_fields({"user_id": task.get("user_id")}),
             metrics=plain_fields({"user_cost": info.get("user_cost")}),
         )
+        if trial is not None:
+            episode.identity = f"{source.path}\x1f{episode.scenario}\x1f{name}\x1f{trial}"
         if isinstance(task.get("actions"), list):
             actions = [action for action in mappings(task["actions"]) if action.get("name") != _REPLY]
             episode.truth = expected_calls(map(_expected, actions))
