@@ -1,5 +1,6 @@
 """Where SWE-bench's harness, and the tools that wrap it, leave an evaluation's files."""
 
+import contextlib
 import functools
 import os
 import re
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from cube_tui.formats.decoding import Corrupt, CutShort, json_lines, mapping, parse_json
 from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source
+from cube_tui.formats.source import Source, current_stamp
 from cube_tui.formats.swe import verdicts
 from cube_tui.formats.swe.verdicts import Summary, Verdict
 
@@ -24,9 +25,14 @@ _SUMMARY = (
     rf"(?!.*\.traj\.|\.|{INSTANCE}\.\w*\.?json(\.gz)?$)"
     rf"((.*(report|result|summary|eval|details|swe-bench).*|.+\..+)\.json|{re.escape(EVALUATED_LINES)})(\.gz)?"
 )
+_RENAMED_SUMMARY = rf"{_SUMMARY}|(?!.*pred|metadata\.|config\.|{INSTANCE}\.)[^.]+\.json(\.gz)?"
+_REPORT_FOLDER = rf"(?!{INSTANCE}$)(?=.*(report|result|summar|eval)){FOLDER}"  # as given with --report_dir
+TRAJECTORY = rf"(.+\.traj(\.json)?|{INSTANCE}\.json)(\.gz)?"
 _OF_ITS_FOLDER = ("report", "results", "output.report", "per_instance_details", "output.swebench_eval")
 _SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{INSTANCE}\.)(.+__.+|({'|'.join(_OF_ITS_FOLDER)})\..+)"
 _MOST_SUMMARIES = 200
+_MOST_RENAMED = 20
+_BEYOND_CHANCE = 20  # two runs do not agree in so many mixed verdicts
 _SB_CLI = re.compile(r"(?:Subset\.)?swe[-_]bench[-\w]*?__[a-z]+__(.+)")
 _DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")  # not one inside a version, as in gpt-4.1
 _LOG_BYTES = 2**16
@@ -62,16 +68,48 @@ def evaluations_in(source: Source, home: str) -> list[Evaluation]:
             for name in _summaries_in(source, folder)
         ]
         reports = [home, *(os.path.join(home, name) for name in folders if name in _LOG_FOLDERS)]
-        found = [Evaluation(home, reports=folder) for folder in reports] + _harness_runs(source, home, folders)
-        source.memo[key] = found + [of_summary(source, path, home) for path in summaries]
+        runs = _harness_runs(source, home, folders)
+        found = [Evaluation(home, reports=folder) for folder in reports] + runs
+        found += [of_summary(source, path, home) for path in summaries]
+        found += _summaries_set_apart(source, home, runs, found)
+        if matching(source.stamps, home, "trajs") and _home(trajectories := os.path.join(home, "trajs")) == home:
+            found += [one._replace(home=home) for one in evaluations_in(source, trajectories)]
+        source.memo[key] = found
     evaluations: list[Evaluation] = source.memo[key]
     return evaluations
 
 
 def _summaries_in(source: Source, folder: str) -> tuple[str, ...]:
-    """So many are a run's own files under such names, and each would have to look into all the others."""
-    names = matching({}, folder, _SUMMARY)
-    return matching(source.stamps, folder, _SUMMARY if len(names) <= _MOST_SUMMARIES else _SURELY_A_SUMMARY)
+    """Where there are many, they are a run's own files, and each would have to look into all the others."""
+    for pattern, most in ((_RENAMED_SUMMARY, _MOST_RENAMED), (_SUMMARY, _MOST_SUMMARIES)):
+        if len(matching({}, folder, pattern)) <= most:
+            return matching(source.stamps, folder, pattern)
+    return matching(source.stamps, folder, _SURELY_A_SUMMARY)
+
+
+def _summaries_set_apart(
+    source: Source, home: str, runs: list[Evaluation], known: list[Evaluation]
+) -> list[Evaluation]:
+    """Find those that the harness wrote to a folder of their own, by their names."""
+    summed_up = {one.key for one in known if one.summary}
+    lacking = {f"{os.path.basename(run.key)}.json": run for run in runs if run.key not in summed_up}
+    folders = [os.path.join(home, name) for name in matching(source.stamps, home, _REPORT_FOLDER)] if lacking else []
+    return [
+        lacking[name]._replace(summary=os.path.join(folder, name), reports="")
+        for folder in folders
+        for name in matching(source.stamps, folder, "|".join(map(re.escape, lacking)))
+        if not _holds_a_run(folder)
+    ]
+
+
+def _holds_a_run(folder: str) -> bool:
+    return bool(matching({}, folder, rf"{INSTANCE}|{TRAJECTORY}|{_FOLDERS}|trajs|output\.jsonl(\.gz)?"))
+
+
+def _home(folder: str) -> str:
+    """A run's trajectories may lie in `trajs`, and what lies with them is the run's."""
+    above, name = os.path.split(folder)
+    return above if name == "trajs" and matching({}, folder, f"{INSTANCE}|{TRAJECTORY}") else folder
 
 
 def _harness_runs(source: Source, home: str, folders: tuple[str, ...]) -> list[Evaluation]:
@@ -95,7 +133,7 @@ def _model(name: str) -> str:
 
 def _home_above(base: str) -> str:
     folder = os.path.dirname(base)
-    return os.path.dirname(folder) if os.path.basename(folder) == "logs" else folder
+    return _home(os.path.dirname(folder) if os.path.basename(folder) == "logs" else folder)
 
 
 def of_reports(folder: str) -> Evaluation:
@@ -106,10 +144,54 @@ def of_reports(folder: str) -> Evaluation:
         return Evaluation(_home_above(base), _model(name), run_id, reports=folder)
     if run_id in _RUN_FOLDERS:
         return Evaluation(_home_above(run), "", name, reports=folder)
-    return Evaluation(run if name in _LOG_FOLDERS else folder, reports=folder)
+    return Evaluation(_home(run if name in _LOG_FOLDERS else folder), reports=folder)
 
 
 def of_summary(source: Source, path: str, home: str = "") -> Evaluation:
+    """A summary that was renamed or moved is still of the harness's run whose reports it sums up."""
+    named = _as_named(source, path, home)
+    runs = _harness_runs(source, named.home, matching(source.stamps, named.home, _FOLDERS))
+    same = [run for run in runs if run.key == named.key]
+    if not (same or _holds_a_run(os.path.dirname(path))):
+        above = os.path.dirname(os.path.dirname(path))
+        runs_above = _harness_runs(source, above, matching(source.stamps, above, _FOLDERS))
+        same = [run for run in runs_above if os.path.basename(path) == f"{os.path.basename(run.key)}.json"]
+    same = same or [run for run in runs if run.reports and _sums_up(source, named, run)]
+    if len(same) == 1:
+        named = same[0]._replace(summary=path, reports="")
+    return named._replace(home=_home(named.home))
+
+
+def _sums_up(source: Source, named: Evaluation, run: Evaluation) -> bool:
+    try:
+        summary = summary_at(source, named.summary)
+    except Corrupt:
+        return False
+    if summary is None or summary.unlisted:
+        return False
+    tested = {instance: verdict.word for instance, verdict in summary.verdicts.items() if verdict.is_tested}
+    # Only the summary itself is read again as the reports arrive. A run has too many trajectories for that.
+    instances = set(matching(source.stamps if source.path == named.summary else {}, run.reports, FOLDER))
+    if not (tested and tested.keys() <= instances <= summary.verdicts.keys()):
+        return False
+    names_another = named.model and run.model.replace("/", "__") not in os.path.basename(named.summary)
+    if names_another and (len(tested) < _BEYOND_CHANCE or len(set(tested.values())) < 2):
+        return False
+    return _reports_agree(run, tuple(tested.items()), (current_stamp(named.summary), current_stamp(run.reports)))
+
+
+@functools.lru_cache(maxsize=256)
+def _reports_agree(run: Evaluation, tested: tuple[tuple[str, str], ...], edition: tuple[int, int]) -> bool:
+    source = Source(run.reports)
+    for instance, word in tested:
+        with contextlib.suppress(Corrupt):  # it is reported where it is read itself
+            found = look_up(source, run, instance)
+            if found and found.verdict.is_tested and found.verdict.word != word:
+                return False
+    return True
+
+
+def _as_named(source: Source, path: str, home: str) -> Evaluation:
     folder, name = os.path.split(path)
     stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name, flags=re.IGNORECASE)
     if os.path.basename(os.path.dirname(folder)) in _RUN_FOLDERS:

@@ -28,6 +28,7 @@ class Joined:
     verdict: Verdict | None = None
     found: list[Found] = field(default_factory=list)  # every file that gives it
     doubt: str = ""
+    unjudged: list[Found] = field(default_factory=list)  # the summaries that list it with no verdict
 
 
 def identity_in(evaluation: Evaluation, instance: str) -> str:
@@ -37,8 +38,9 @@ def identity_in(evaluation: Evaluation, instance: str) -> str:
 def join(source: Source, episode: Episode, patch: str | None) -> Joined:
     """`patch` is the one submitted, if the trajectory says."""
     try:
-        found = _of_one_run(source, _found_for(source, episode, patch), episode, patch)
-        return Joined(_agreed(source, found, patch), found) if found else Joined()
+        listed = _found_for(source, episode, patch)
+        found = _of_one_run(source, [one for one in listed if one.verdict.status in GRADED], episode, patch)
+        return Joined(_agreed(source, found, patch), found) if found else Joined(unjudged=listed)
     except (Doubt, Corrupt) as doubt:
         return Joined(doubt=str(doubt))
 
@@ -46,14 +48,20 @@ def join(source: Source, episode: Episode, patch: str | None) -> Joined:
 def is_evaluated(source: Source, run: str) -> bool:
     """Whether there may be any verdict. It spares a file of many episodes from looking for each one's."""
     around = (one for home in homes_around(run) for one in evaluations_in(source, home) if one.run_id or home == run)
-    return any(
-        one.summary or matching(source.stamps, one.reports, INSTANCE if one.reports == run else FOLDER)
-        for one in around
-    )
+    return any(_may_have_verdicts(source, one, run) for one in around)
+
+
+def _may_have_verdicts(source: Source, evaluation: Evaluation, run: str) -> bool:
+    if evaluation.reports:
+        return bool(matching(source.stamps, evaluation.reports, INSTANCE if evaluation.reports == run else FOLDER))
+    try:
+        return summary_at(source, evaluation.summary) is not None
+    except Corrupt:
+        return True
 
 
 def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Found]:
-    found, doubts = [], []
+    found, doubts, unjudged = [], [], list[Found]()
     homes = homes_around(episode.run) if is_a_name(episode.task) else []
     for evaluation in (one for home in homes for one in evaluations_in(source, home)):
         inside = evaluation.home == episode.run
@@ -65,7 +73,11 @@ def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Foun
             if episode.run in owners(source, evaluation):
                 raise
             continue
-        if one is None or one.verdict.status not in GRADED:
+        if one is None:
+            continue
+        if one.verdict.status not in GRADED:
+            if evaluation.summary and owners(source, evaluation) == (episode.run,):
+                unjudged += [one] if _fits_the_model(evaluation, episode) else []
             continue
         runs, same_patch = owners(source, evaluation), _is_same_patch(source, one, patch)
         if runs == (episode.run,):
@@ -79,7 +91,7 @@ def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Foun
             doubts.append(f"{evaluation.path} may be of another run; if it is of this one, move it into {episode.run}")
     if doubts and not found:
         raise Doubt(doubts[0])
-    return list({one.path: one for one in found}.values())
+    return list({one.path: one for one in found + unjudged}.values())
 
 
 def _may_be_of(evaluation: Evaluation, episode: Episode) -> bool:
@@ -138,13 +150,12 @@ def take_verdict(source: Source, episode: Episode, joined: Joined) -> None:
         episode.reason = NOT_JOINED + joined.doubt
         episode.labels["ambiguous"] = "verdict"
         source.notes.append(episode.reason)
+    listed = joined.found or joined.unjudged
+    if listed and not episode.identity:  # the one that its row in a summary has, wherever that takes itself to be
+        episode.identity = identity_in(min(listed, key=lambda one: one.evaluation.reports).evaluation, episode.task)
     if joined.verdict is None:
         return
     give_verdict(episode, joined.verdict)
-    if joined.found and not episode.identity:  # the one that its row in a summary has, wherever that takes itself to be
-        episode.identity = identity_in(
-            min(joined.found, key=lambda one: one.evaluation.reports).evaluation, episode.task
-        )
     for one in joined.found:
         if one.evaluation.reports:
             source.parts.append(one.path)

@@ -8,15 +8,18 @@ import regex
 
 from cube_tui.formats.chat import Chat
 from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
-from cube_tui.formats.messages import tell, text_in, tokens_in
-from cube_tui.formats.shape import Shape
+from cube_tui.formats.messages import is_message, tell, text_in, tokens_in
+from cube_tui.formats.records import records
+from cube_tui.formats.shape import Shape, shape_of
 from cube_tui.formats.source import Source
 from cube_tui.formats.swe.run_folders import instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,
     TrajectoryReader,
+    at_least,
     exit_failure,
     root_of,
+    set_aside,
     show_patch,
     stop_at_limit,
     stop_with_error,
@@ -24,6 +27,8 @@ from cube_tui.formats.swe.trajectory import (
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 
 _FENCE = r"```bash\s*\n(.*?)\n```"
+_SUBMITS = "_FINAL_OUTPUT"
+_ENDED = "Ended"  # in a way that the file does not tell
 _PATTERN_SECONDS = 1.0
 _RETURN_CODE = re.compile(r"\s*(?:<returncode>|Observation: \{'output': .*'returncode': )(-?\d+)", re.DOTALL)
 _TIMED_OUT = re.compile(r"The last command <command>.*</command> timed out", re.DOTALL)
@@ -35,24 +40,29 @@ class MiniReader(TrajectoryReader):
     name = "mini-swe-agent"
 
     def claims(self, path: str, shape: Shape) -> bool:
+        if shape.form == "array":
+            return _is_bare_trajectory(shape.records)
         # The format's name comes last, so a file that is being written lacks it.
         root, info = shape.root, mapping(shape.root, "info")
         early = "messages" in root and "api_calls" in mapping(info, "model_stats") and "trajectory" not in root
         return label(root.get("trajectory_format")).startswith("mini-swe-agent") or "mini_version" in info or early
 
     def parse(self, source: Source) -> Parsed:
-        root, path = root_of(source), source.path
+        root, path = _root_of(source), source.path
         info, messages = mapping(root, "info"), root.get("messages")
         if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
             raise Corrupt("messages must be a list of objects")
         episode = self.begin(path, label(root.get("instance_id")) or instance_named_by(path))
-        episode.source_status = label(info.get("exit_status"))
+        episode.source_status = _exit_status(info)
         patch = info.get("submission") if episode.source_status == "Submitted" else ""
         patch = patch if isinstance(patch, str) else None
         _add_steps(episode, messages, label(mapping(info, "config", "agent").get("action_regex")) or _FENCE, patch)
         answered_by = (_response(message).get("model") for message in messages)
         episode.model = label(mapping(info, "config", "model").get("model_name") or next(filter(None, answered_by), ""))
-        episode.cost = finite(mapping(info, "model_stats").get("instance_cost"))
+        episode.model = episode.model.removeprefix("@")  # Portkey's way to name the provider of the same model
+        # Some versions leave the replies that they rejected out of their total.
+        spent = sum_known(*(step.cost for step in episode.steps))
+        episode.cost = at_least(finite(mapping(info, "model_stats").get("instance_cost")), spent)
         episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
         episode.metadata |= plain_fields({"exit_status": episode.source_status or None})
         episode.metadata |= plain_fields({"agent_version": info.get("mini_version")})
@@ -66,6 +76,31 @@ class MiniReader(TrajectoryReader):
         return Parsed(episode, patch, limits | mapping(info, "config", "model", "model_kwargs"))
 
 
+def _is_bare_trajectory(messages: list[dict[str, Any]]) -> bool:
+    """The first versions saved only the messages, in which a user reports each command's return code."""
+    reports = (message for message in messages if message.get("role") == "user")
+    return all(map(is_message, messages)) and any(text_in(one).startswith("<returncode>") for one in reports)
+
+
+def _root_of(source: Source) -> dict[str, Any]:
+    shape = shape_of(source)
+    if shape is None or shape.form != "array":
+        return root_of(source)
+    messages = [record.value for record in records(source)]
+    *_, reply, last = [{}, {}, *map(mapping, messages)]
+    submitted = last.get("role") == "user" and any(_SUBMITS in command for command in _commands(reply, _FENCE))
+    # Such a file was written only at the end.
+    info = {"exit_status": "Submitted", "submission": text_in(last)} if submitted else {"exit_status": _ENDED}
+    return {"messages": messages, "info": info}
+
+
+def _exit_status(info: dict[str, Any]) -> str:
+    """A run that has not ended has an empty status and no submission. Other agents' files often have no status."""
+    status, submission = label(info.get("exit_status")), info.get("submission")
+    has_submitted = isinstance(submission, str) and bool(submission or "exit_status" not in info)
+    return "Submitted" if status.lower() == "submitted" or (has_submitted and not status) else status
+
+
 def _end(episode: Episode, info: dict[str, Any]) -> None:
     status = episode.source_status
     if not status:
@@ -74,7 +109,7 @@ def _end(episode: Episode, info: dict[str, Any]) -> None:
         stop_at_limit(episode, status)
     elif status in _INTERRUPTIONS:
         episode.status, episode.reason = Status.INTERRUPTED, status
-    elif status != "Submitted":
+    elif status not in ("Submitted", _ENDED):
         message = label(info.get("exception_str") or info.get("submission"))  # version 1 puts it there
         stop_with_error(episode, Failure(status, message, label(info.get("traceback"))))
 
@@ -89,6 +124,7 @@ def _time(message: dict[str, Any]) -> float | None:
 
 def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, patch: str | None) -> None:
     chat, plain, origins = Chat(episode.steps), list[Any](), list[int]()
+    refusals: set[int] = set()
     waiting = 0  # commands that are answered by plain messages
     for number, message in enumerate(messages):
         role, extra = message.get("role"), mapping(message, "extra")
@@ -102,7 +138,8 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
         elif role == "user" and waiting and "interrupt_type" not in extra:
             told, waiting = [{**message, "role": "tool"}], waiting - 1
         elif extra.get("interrupt_type") == "FormatError" or (role == "user" and plain[-1:] and _is_refused(plain[-1])):
-            told, waiting = [{**message, "role": "environment"}], 0
+            told, waiting = [*_rejected_reply(extra), {**message, "role": "environment"}], 0
+            refusals.add(number)
         else:
             told, waiting = [message], 0
         plain += told
@@ -110,6 +147,8 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
     touched: dict[int, list[Step]] = {}
     for number, steps in zip(origins, tell(chat, plain), strict=True):
         touched[number] = touched.get(number) or steps
+        if number in refusals:
+            _mark_rejected(steps)
     for number, steps in touched.items():
         if steps:
             _add_details(steps[0], messages[number], _time(messages[number - 1]) if number else None)
@@ -120,7 +159,7 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
             call.seconds = None
     # The call that submits gets no reply, and calls after it in its turn are not run.
     unanswered = [call for call in episode.calls if call.turn == episode.steps[-1].turn and call.result is None]
-    submitting = [call for call in unanswered if "_FINAL_OUTPUT" in label(call.args.get("command"))] or unanswered
+    submitting = [call for call in unanswered if _SUBMITS in label(call.args.get("command"))] or unanswered
     if patch and submitting:
         submitting[0].result = patch
 
@@ -128,6 +167,32 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
 def _is_refused(message: dict[str, Any]) -> bool:
     """A reply with no command, which version 1 answers with its format's rules."""
     return message.get("role") == "assistant" and not message.get("tool_calls")
+
+
+def _rejected_reply(extra: dict[str, Any]) -> list[dict[str, Any]]:
+    """Version 2 keeps a reply that it rejected only inside the message that rejects it."""
+    response = extra.get("response")
+    items = mappings(mapping(response).get("output"))  # as the Responses API gives it
+    said = mapping(next(iter(mappings(mapping(response).get("choices"))), None), "message")
+    texts = [text_in(message) for message in (said, *items) if message.get("type") != "reasoning"]
+    text = "\n".join(filter(None, texts)) or label(extra.get("model_response"))
+    if isinstance(response, str):  # it could not be saved as JSON
+        text = text or response
+    thoughts = [label(part.get("text")) for item in items for part in mappings(item.get("summary"))]
+    reasoning = said.get("reasoning_content") or said.get("reasoning") or "\n".join(thoughts)
+    made = [mapping(call, "function") for call in mappings(said.get("tool_calls"))]
+    made += [item for item in items if item.get("type") == "function_call"]
+    calls = [{"id": "rejected", "name": label(call.get("name")), "arguments": call.get("arguments")} for call in made]
+    if not (text or reasoning or calls):
+        return []
+    return [{"role": "assistant", "content": text, "reasoning_content": reasoning, "tool_calls": calls}]
+
+
+def _mark_rejected(steps: list[Step]) -> None:
+    for step in steps:
+        if step.role == "agent":
+            step.rejected = "the reply is not in the format that the agent asks for, so nothing was run"
+    set_aside(steps)
 
 
 def _reply(message: dict[str, Any], commands: list[str]) -> dict[str, Any]:
@@ -151,7 +216,7 @@ def _commands(message: dict[str, Any], fence: str) -> list[str]:
 def _add_details(step: Step, message: dict[str, Any], before: float | None) -> None:
     extra, response, seconds = mapping(message, "extra"), _response(message), elapsed(before, _time(message))
     is_reply = message.get("role") == "assistant" or response is message
-    if is_reply or response:  # a reply that was refused is paid for, but only its refusal is kept
+    if is_reply or response or "cost" in extra:  # a reply that was rejected is paid for too
         step.tokens = tokens_in(response.get("usage"))
         step.cost = finite(extra.get("cost", mapping(response, "usage").get("cost")))
     if is_reply:

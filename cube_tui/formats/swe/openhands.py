@@ -1,12 +1,14 @@
 """OpenHands: a list of events, a conversation that the SDK has saved, and an evaluation's `output.jsonl`."""
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, plain_fields, sum_known, whole
-from cube_tui.formats.messages import tokens_in
+from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, plain_fields
+from cube_tui.formats.listings import matching
+from cube_tui.formats.record_lines import Skimmer, skimmer
 from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.records import Record, records
 from cube_tui.formats.run_settings import shown_settings
@@ -15,6 +17,7 @@ from cube_tui.formats.source import Source
 from cube_tui.formats.swe.evaluations import EVALUATED_LINES
 from cube_tui.formats.swe.join import Joined, is_evaluated, join, run_record, take_verdict
 from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event
+from cube_tui.formats.swe.openhands_usage import Spender, add_usage
 from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import OUTPUT, instance_named_by
 from cube_tui.formats.swe.trajectory import (
@@ -29,13 +32,16 @@ from cube_tui.formats.swe.verdicts import verdict_in
 from cube_tui.model.episode import STAND_IN, Episode, Failure, Status, finite
 
 NAME = "openhands"
-_FINAL = 1e6
+_FINAL = 1e6  # as `attempted_at`, of a line in output.jsonl
+_CRASHED = _FINAL - 1  # and in output_errors.jsonl
 _LIMIT = re.compile(
     r"(?P<max_iterations>maximum iteration|MaxIterationsReached)|(?P<max_budget>maximum budget|MaxBudgetReached)"
     r"|(?P<loop_detection>stuck in a loop|got stuck)"
 )
 _EARLIER = re.compile(r"output(?:\.critic_attempt_(\d{1,4})|_errors)\.jsonl(\.gz)?")
-_UNFINISHED = ("running", "paused", "waiting_for_confirmation")
+_UNFINISHED = ("idle", "running", "paused", "waiting_for_confirmation")
+_ACP = "acp-managed"  # the name under which the SDK counts for an agent that it drives over ACP
+_WITH_A_MODEL = r"output(\.critic_attempt_1)?\.jsonl(\.gz)?"
 
 
 def _stop(episode: Episode, error: Failure | None) -> None:
@@ -45,21 +51,12 @@ def _stop(episode: Episode, error: Failure | None) -> None:
         stop_with_error(episode, error)
 
 
-def _add_events(episode: Episode, events: Any, metrics: dict[str, Any]) -> Timeline:
+def _add_events(episode: Episode, events: Any, metrics: dict[str, Any], state: dict[str, Any]) -> Timeline:
     timeline = Timeline(episode, metrics)
-    timeline.add_all(events)
+    timeline.add_all(events, state)
     episode.model = episode.model or timeline.model
     episode.metadata |= plain_fields({"agent_version": timeline.version or None})
     return timeline
-
-
-def _add_usage(episode: Episode, *spenders: dict[str, Any]) -> None:
-    """The tool's own sums hold, since they include replies that left no event."""
-    totals = [tokens_in(metrics.get("accumulated_token_usage")) for metrics in spenders]
-    each = (tokens_in(usage) for metrics in spenders for usage in mappings(metrics.get("token_usages")))
-    episode.tokens = whole(sum_known(*totals) or sum_known(*each)) or episode.tokens
-    cost = sum_known(*(metrics.get("accumulated_cost") for metrics in spenders))
-    episode.cost = episode.cost if cost is None else cost
 
 
 class EventsReader(TrajectoryReader):
@@ -70,7 +67,9 @@ class EventsReader(TrajectoryReader):
 
     def parse(self, source: Source) -> Parsed:
         episode = self.begin(source.path, instance_named_by(source.path))
-        timeline = _add_events(episode, [record.value for record in records(source)], {})
+        events = [record.value for record in records(source)]
+        timeline = _add_events(episode, events, {}, {})
+        add_usage(episode, [], events)
         if source.errors:
             episode.calls_gap = episode.answer_gap = source.errors[0]
         _stop(episode, timeline.error)
@@ -89,16 +88,19 @@ class ConversationReader(ShapeReader):
     def read(self, source: Source) -> list[Episode]:
         state, folder = source.json(), os.path.dirname(source.path)
         episode = begin_episode(NAME, label(state.get("id")) or os.path.basename(folder), os.path.dirname(folder))
-        episode.model = label(mapping(state, "agent", "llm").get("model"))
+        agent = mapping(state, "agent")
+        episode.model = label(agent.get("acp_model") or mapping(agent, "llm").get("model"))
         names = [name for name in source.names(f"{folder}/events") if re.fullmatch(r"event-\d+-.*\.json", name)]
         paths = [f"{folder}/events/{name}" for name in sorted(names, key=lambda name: int(name.split("-")[1]))]
-        spenders = mappings(list(mapping(state, "stats", "usage_to_metrics").values()))
-        usages = [usage for metrics in spenders for usage in mappings(metrics.get("token_usages"))]
-        timeline = _add_events(episode, [source.json(path) for path in paths], {"token_usages": usages})
+        of_acp = (_ACP, mapping(agent, "llm").get("usage_id")) if agent.get("kind") == "ACPAgent" else (_ACP,)
+        by_client = mapping(state, "stats", "usage_to_metrics")
+        spenders = [Spender(mapping(metrics), client in of_acp) for client, metrics in by_client.items()]
+        usages = [usage for spender in spenders for usage in mappings(spender.metrics.get("token_usages"))]
+        timeline = _add_events(episode, [source.json(path) for path in paths], {"token_usages": usages}, state)
         source.parts += paths
         if not paths:
             episode.calls_gap = episode.answer_gap = "its events are not beside it"
-        _add_usage(episode, *spenders)
+        add_usage(episode, spenders, [])
         status = episode.source_status = label(state.get("execution_status") or state.get("agent_status"))
         if status in _UNFINISHED:
             episode.status, episode.reason, episode.ended_at = Status.INCOMPLETE, "it has not ended", None
@@ -126,8 +128,28 @@ def _model(line: dict[str, Any]) -> str:
 
 
 def _agent(line: dict[str, Any]) -> str:
-    own_class = label(mapping(line, "metadata").get("agent_class"))
-    return NAME if own_class in ("", "CodeActAgent") else f"{NAME}({own_class})"
+    metadata = mapping(line, "metadata")
+    kind = label(metadata.get("agent_class") or metadata.get("agent_type"))
+    return NAME if kind in ("", "CodeActAgent", "default") else f"{NAME}({kind})"
+
+
+def _about_the_run(source: Source) -> dict[str, Any]:
+    """Return `metadata.json` in the shape of a line. Lines of the SDK's benchmarks do not repeat it."""
+    with contextlib.suppress(Corrupt, OSError):  # it is reported where it is read itself
+        return {"metadata": source.optional_json(os.path.join(os.path.dirname(source.path), "metadata.json"))}
+    return {}
+
+
+def _like_the_others(source: Source) -> tuple[str, str]:
+    """Return the model and the agent of the run's other files. The line of an instance that crashed names neither."""
+    folder = os.path.dirname(source.path)
+    for name in matching(source.stamps, folder, _WITH_A_MODEL):
+        with contextlib.suppress(Corrupt, OSError):
+            other, _ = output_of(Source(os.path.join(folder, name)))
+            if other.model:
+                return other.model, other.agent
+            source.stat(os.path.join(folder, name))  # its next line may tell
+    return "", NAME
 
 
 def output_of(source: Source) -> tuple[Output, dict[str, Any]]:
@@ -135,28 +157,35 @@ def output_of(source: Source) -> tuple[Output, dict[str, Any]]:
     folder, name = os.path.split(source.path)
     shape = shape_of(source)
     lines = shape.records if shape else []
-    first = next(filter(_model, lines), {})
-    paid = (cost.get("model") for line in lines for cost in mappings(mapping(line, "metrics").get("costs")))
-    model = _model(first) or label(next(paid, None))
     attempt = None
     if re.fullmatch(OUTPUT, name):
         attempt = _FINAL
     elif name.startswith(EVALUATED_LINES):
         attempt = STAND_IN
     elif earlier := _EARLIER.fullmatch(name):
-        attempt = float(earlier[1] or _FINAL - 1)
-    return Output(source.path if attempt is None else folder, attempt, model, _agent(first)), first
+        attempt = float(earlier[1] or _CRASHED)
+    first = next(filter(_model, lines), {})
+    if not first and attempt is not None:
+        first = _about_the_run(source)
+    paid = (cost.get("model") for line in lines for cost in mappings(mapping(line, "metrics").get("costs")))
+    model, agent = _model(first) or label(next(paid, None)), _agent(first)
+    if not model and attempt is not None and not re.fullmatch(_WITH_A_MODEL, name):
+        model, agent = _like_the_others(source)
+    return Output(source.path if attempt is None else folder, attempt, model, agent), first
 
 
 class OutputReader(RecordReader):
     name = NAME
-    unlisted = frozenset({"history", "instruction", "instance"})
+    unlisted = frozenset({"instruction", "instance"})
 
     def claims(self, path: str, shape: Shape) -> bool:
         if shape.has("instance_id", "test_result", "history"):
             return True
         histories = (line["history"] for line in shape.records if "instance_id" in line and line.get("history"))
         return any(isinstance(history, list) and is_event(history[0]) for history in histories)
+
+    def skimmer(self, source: Source) -> Skimmer | None:
+        return None if source.full else skimmer(self.unlisted, ("history",))
 
     def begin(self, source: Source) -> Output:
         output, first = output_of(source)
@@ -165,7 +194,7 @@ class OutputReader(RecordReader):
         settings = {key: metadata.get(key) for key in ("dataset", "max_iterations")}
         settings |= {key: llm.get(key) for key in ("temperature", "top_p", "reasoning_effort")}
         run_record(source, output.run).settings = shown_settings(settings)
-        output.evaluated = output.attempt == _FINAL and is_evaluated(source, output.run)
+        output.evaluated = output.attempt in (_FINAL, _CRASHED) and is_evaluated(source, output.run)
         return output
 
     def episode(self, record: Record, source: Source, context: Output) -> Episode:
@@ -179,11 +208,11 @@ class OutputReader(RecordReader):
         episode.steps_loaded = source.full
         if source.full:
             model, version = episode.model, dict(episode.metadata)
-            _add_events(episode, line.get("history") or [], metrics)
+            _add_events(episode, line.get("history") or [], metrics, {})
             episode.model, episode.metadata = model, version  # as in a listing
             if not line.get("history"):
                 episode.calls_gap = episode.answer_gap = "its line has no history"
-        _add_usage(episode, metrics)
+        add_usage(episode, [Spender(metrics, episode.agent.startswith(f"{NAME}(acp-"))], line.get("history"))
         episode.ended_at = episode.ended_at or finite((mappings(metrics.get("costs")) or [{}])[-1].get("timestamp"))
         episode.metrics = {
             key: value for key, value in result.items() if finite(value) is not None or isinstance(value, bool)
@@ -193,6 +222,8 @@ class OutputReader(RecordReader):
         show_patch(episode, patch)
         _stop(episode, failure_from(label(line["error"])) if line.get("error") else None)
         joined = join(source, episode, patch) if context.evaluated else Joined()
+        if context.attempt == _CRASHED and (joined.verdict is None or joined.verdict.is_tested):
+            joined = Joined()  # what was tested is the patch of another attempt
         take_verdict(source, episode, _with_own_report(joined, mapping(line, "report") or mapping(result, "report")))
         return episode
 

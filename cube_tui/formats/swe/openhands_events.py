@@ -5,9 +5,11 @@ from typing import Any
 
 from cube_tui.formats.chat import Call, Chat, tool_error
 from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, sum_known, unix_time, whole
-from cube_tui.formats.messages import call_from, tokens_in
+from cube_tui.formats.messages import call_from
 from cube_tui.formats.observations import media_from_uri
-from cube_tui.formats.swe.trajectory import exit_failure
+from cube_tui.formats.swe.openhands_branches import abandoned_in
+from cube_tui.formats.swe.openhands_usage import tokens_of
+from cube_tui.formats.swe.trajectory import exit_failure, set_aside
 from cube_tui.model.episode import Episode, Failure, Media, Role, Step, finite
 
 _NO_CALLS = ("null", "recall", "change_agent_state", "condensation", "condensation_request", "loop_recovery", "start")
@@ -31,27 +33,44 @@ class Timeline:
         self.model = self.agent = self.version = ""
         self.error: Failure | None = None  # that it ended on
         self._main = self._chat = Chat(episode.steps)
+        self._abandoned = self._main.sub_agent("abandoned branch")
         self._usages = {label(usage.get("response_id")): usage for usage in mappings(metrics.get("token_usages"))}
         self._calls: dict[str, tuple[Step, Any]] = {}  # by the action's id, with its time
         self._response, self._turn = "", 0  # one response may make several actions
         self._previous: Any = None  # the last event's time
         self._spent: float | None = None
 
-    def add_all(self, events: Any) -> None:
+    def add_all(self, events: Any, state: dict[str, Any]) -> None:
         if not isinstance(events, list):
             raise Corrupt("the events must be a list")
         # Before version 0.13, each item is an action with its observation.
         events = [event for item in events for event in (item if isinstance(item, list) else [item])]
+        abandoned = abandoned_in(events, state)
         for number, event in enumerate(events, 1):
             try:
-                self._add(event)
+                if number - 1 in abandoned:
+                    self._add_abandoned(event)
+                else:
+                    self._add(event)
             except Corrupt as error:
                 raise Corrupt(f"event {number}: {error}") from None
             self._previous = event.get("timestamp") or self._previous
         episode, first = self.episode, next((event["timestamp"] for event in events if event.get("timestamp")), None)
         episode.answer, episode.cost = self._main.answer, self._spent
         episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
+        episode.call_count = len(episode.calls) if abandoned else episode.call_count
         episode.seconds, episode.ended_at = elapsed(first, self._previous), unix_time(self._previous)
+
+    def _add_abandoned(self, event: Any) -> None:
+        """It is shown, but gives neither the answer nor the error that the conversation ended on."""
+        chat, error, told = self._chat, self.error, len(self.episode.steps)
+        self._chat = self._abandoned
+        self._add(event)
+        self._chat, self.error = chat, error
+        steps = self.episode.steps[told:]
+        if any(step.kind == "call" for step in steps):
+            self.episode.calls_gap = "it went back on calls whose effects may have stayed"
+        set_aside(steps)
 
     def _add(self, event: Any) -> None:
         if not isinstance(event, dict):
@@ -71,7 +90,7 @@ class Timeline:
         if not response or response != self._response:
             self._turn += 1
             usage = mapping(event, "tool_call_metadata", "model_response", "usage") or self._usages.get(response)
-            step.tokens, step.model_seconds = tokens_in(usage), elapsed(self._previous, event.get("timestamp"))
+            step.tokens, step.model_seconds = tokens_of(usage), elapsed(self._previous, event.get("timestamp"))
         self._response, step.turn, self.error = response, self._turn, None
         if call:
             self._calls[call.id] = step, event.get("timestamp")

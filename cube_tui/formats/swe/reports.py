@@ -114,9 +114,16 @@ def _of_summary(source: Source, summary: Summary) -> Iterator[Episode]:
         add_plan(record, summary)
         record.updated = source.modified
         record.declared = {} if summary.resolved is None else {"passed": summary.resolved}
-        if summary.resolved is not None and summary.submitted:
-            record.reported, record.reported_as = summary.resolved / summary.submitted, "resolved of those submitted"
+        crashed = sum(verdict is verdicts.CRASHED for verdict in summary.verdicts.values())
+        if summary.resolved is not None and (summary.submitted or 0) > crashed:
+            record.reported = summary.resolved / ((summary.submitted or 0) - crashed)
+            record.reported_as = f"resolved of those {'completed' if crashed else 'submitted'}"
         record.settings = source.memo.get("settings", {}) | plain_fields({"data_set_size": summary.data_set})
+    if summary.not_chosen:
+        source.notes.append(
+            f"{summary.not_chosen:,} of its predictions are for instances that the harness was not asked to evaluate, "
+            "and do not count"
+        )
     if summary.submitted and summary.data_set and summary.submitted < summary.data_set:
         source.notes.append(
             f"{summary.submitted:,} of the data set's {summary.data_set:,} were submitted, and only those count"
@@ -152,8 +159,10 @@ def _joined(source: Source, run: str, instance: str, found: Found) -> Episode | 
         episode, joined = alone, join(source, alone, None)
     else:
         return None
-    if not any(one.path == found.path for one in joined.found):
+    if not any(one.path == found.path for one in joined.found + joined.unjudged):
         return None
+    if joined.unjudged and not paths:
+        give_verdict(episode, found.verdict)
     take_verdict(source, episode, joined)
     source.parts = []  # two reports of one instance would hide each other
     return episode

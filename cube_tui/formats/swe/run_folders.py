@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from cube_tui.formats.decoding import Corrupt, label, mapping
 from cube_tui.formats.listings import matching
 from cube_tui.formats.source import Source, current_stamp
-from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, Evaluation, evaluations_in, patch_in
+from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, TRAJECTORY, Evaluation, evaluations_in, patch_in
 from cube_tui.formats.swe.patches import changes_in
 
 OUTPUT = r"output\.jsonl(\.gz)?"  # OpenHands keeps a whole run in it
 _ENDINGS = [ending + zipped for ending in (".traj.json", ".traj", ".json") for zipped in ("", ".gz")]
-_TRAJECTORY = rf"(.+\.traj(\.json)?|{INSTANCE}\.json)(\.gz)?"
 _NEAR = rf"(?!{INSTANCE}$|(logs|trajs|eval_outputs|node_modules|venv|__pycache__)$){FOLDER}"
 _LEVELS = 3  # SWE-agent writes to trajectories/USER/RUN
 _MOST_NEAR = 2000
@@ -41,7 +40,7 @@ def trajectories_of(source: Source, run: str, instance: str) -> list[str]:
     found = []
     for base in _bases(source, run) if is_a_name(instance) else ():
         folder = os.path.join(base, instance)
-        names = matching(source.stamps, folder, _TRAJECTORY)
+        names = matching(source.stamps, folder, TRAJECTORY)
         found += [os.path.join(folder, name) for name in names if instance_named_by(name) == instance]
         with contextlib.suppress(OSError):
             found += [folder + ending for ending in _ENDINGS if source.stat(folder + ending)]
@@ -67,10 +66,10 @@ def some_trajectories(source: Source, run: str) -> Iterator[str]:
     stamps = _wide_stamps(source)
     yield from (os.path.join(run, name) for name in matching(source.stamps, run, OUTPUT))
     for base in _bases(source, run):
-        yield from (os.path.join(base, name) for name in matching(stamps, base, _TRAJECTORY)[:_SAMPLED])
+        yield from (os.path.join(base, name) for name in matching(stamps, base, TRAJECTORY)[:_SAMPLED])
         for instance in matching(stamps, base, INSTANCE)[:_SAMPLED]:
             folder = os.path.join(base, instance)
-            yield from (os.path.join(folder, name) for name in matching(stamps, folder, _TRAJECTORY))
+            yield from (os.path.join(folder, name) for name in matching(stamps, folder, TRAJECTORY))
 
 
 def any_trajectory(source: Source, run: str) -> str:

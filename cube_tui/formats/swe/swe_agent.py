@@ -16,6 +16,7 @@ from cube_tui.formats.swe.trajectory import (
     Parsed,
     TrajectoryReader,
     root_of,
+    set_aside,
     show_patch,
     stop_at_limit,
     stop_with_error,
@@ -52,7 +53,8 @@ class SweAgentReader(TrajectoryReader):
         choosing = "trajectory" not in root and "attempts" in root
         root = (mappings(root["attempts"]) or [{"trajectory": []}])[-1] if choosing else root
         info, stats, model = mapping(root, "info"), mapping(root, "info", "model_stats"), _model_config(root)
-        _add_steps(episode, root)
+        _add_other_attempts(episode, root)
+        _add_steps(episode, root, Chat(episode.steps))
         in_folder = _MODEL_IN_FOLDER.fullmatch(os.path.basename(episode.run))
         episode.model = label(model.get("name") or (in_folder and (in_folder[1] or in_folder[2])))
         episode.source_status = label(info.get("exit_status"))
@@ -63,7 +65,7 @@ class SweAgentReader(TrajectoryReader):
         episode.metadata |= plain_fields(about)
         patch = label(info.get("submission"))
         show_patch(episode, patch)
-        if attempt or choosing or not episode.source_status:
+        if attempt or choosing or not (episode.source_status or patch):
             episode.status = Status.INCOMPLETE
             episode.reason = "it is an attempt, and one is yet to be chosen" if attempt else "it has not ended"
         else:
@@ -95,7 +97,18 @@ def _model_config(root: dict[str, Any]) -> dict[str, Any]:
     return mapping(next(iter(mappings(agent.get("agent_configs"))), agent), "model")
 
 
-def _add_steps(episode: Episode, root: dict[str, Any]) -> None:
+def _add_other_attempts(episode: Episode, root: dict[str, Any]) -> None:
+    """Those that a retry loop did not choose ran in environments of their own, and led to no submission."""
+    chosen = whole(mapping(root, "info").get("best_attempt_idx"))
+    if chosen is None:
+        return
+    for number, attempt in enumerate(mappings(root.get("attempts"))):
+        if number != chosen:
+            _add_steps(episode, attempt, Chat(episode.steps).sub_agent(f"attempt {number}, not chosen"))
+    set_aside(episode.steps)
+
+
+def _add_steps(episode: Episode, root: dict[str, Any], chat: Chat) -> None:
     """`trajectory` has every step. `history` lacks those that were refused, but has the prompts and the calls."""
     steps = root.get("trajectory")
     if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
@@ -105,7 +118,6 @@ def _add_steps(episode: Episode, root: dict[str, Any]) -> None:
     for message in history:
         if message.get("role") == "assistant":
             replies[_said(message)].append(message)
-    chat = Chat(episode.steps)
     opening = next((place for place, message in enumerate(history) if message.get("role") == "assistant"), None)
     tell(chat, history[:opening])
     uses_functions = any(message.get("tool_calls") for message in history)

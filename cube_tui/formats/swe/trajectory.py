@@ -1,5 +1,6 @@
 """What the coding agents' trajectories have in common."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -40,6 +41,20 @@ def stop_with_error(episode: Episode, error: Failure, status: Status | None = No
 
 def exit_failure(code: Any) -> Failure | None:
     return Failure("ExitCode", label(code)) if code not in (None, 0, "0") else None
+
+
+def at_least(total: float | None, of_steps: float | None) -> float | None:
+    """Return the tool's own total, unless its steps record more."""
+    if total is None or of_steps is None:
+        return of_steps if total is None else total
+    return total if math.isclose(total, of_steps, rel_tol=1e-6) else max(total, of_steps)
+
+
+def set_aside(steps: list[Step]) -> None:
+    """Keep these steps in the conversation, without their calls being counted or scored."""
+    for step in steps:
+        if step.kind == "call":
+            step.kind = "message"
 
 
 def show_patch(episode: Episode, patch: str | None) -> None:

@@ -37,6 +37,7 @@ EMPTY = Verdict(Status.FAILED, "empty_patch", "the patch is empty")
 # A patch that does not apply is among these, so SWE-bench counts them against the model.
 ERRED = Verdict(Status.FAILED, "error", "the evaluation ended in an error, which counts as unresolved")
 PENDING = Verdict(Status.INCOMPLETE, "pending", "its evaluation has not ended")
+CRASHED = Verdict(Status.ERROR, "incomplete", "the agent's run ended in an error, and was not evaluated")
 _UNTESTED = Verdict(Status.UNSCORED, "submitted", "it was submitted, but not evaluated")
 
 # The harness's lists, sb-cli's, SWE-smith's and the leaderboard's. A later one overrules an earlier.
@@ -62,6 +63,7 @@ class Summary:
     data_set: int | None = None
     costs: dict[str, Any] = field(default_factory=dict)
     is_pending: bool = False
+    not_chosen: int = 0  # predictions for instances that the harness was not asked to evaluate
 
     @property
     def planned(self) -> int | None:
@@ -153,7 +155,23 @@ def summary_in(root: dict[str, Any]) -> Summary:
     summary.submitted = whole(root.get("submitted_instances", root.get("total")))
     summary.is_pending = PENDING in summary.verdicts.values()
     summary.data_set = whole(root.get("total_instances"))
+    if "pending_ids" not in root and "incomplete_ids" in root:
+        _sort_out_untested(summary, set(_ids(root, "incomplete_ids")))
     return summary
+
+
+def _sort_out_untested(summary: Summary, incomplete: set[str]) -> None:
+    """Settle what became of the instances that are submitted and have no outcome.
+
+    OpenHands' benchmarks call a crash incomplete. SWE-bench lists every prediction as submitted, also those outside
+    the data set or `--instance_ids`, and gives all the others an outcome.
+    """
+    untested = {instance for instance, verdict in summary.verdicts.items() if verdict is _UNTESTED}
+    summary.verdicts |= dict.fromkeys(untested & incomplete, CRASHED)
+    outside = untested - incomplete
+    if outside and len((summary.verdicts.keys() - outside) | incomplete) == summary.data_set:
+        summary.verdicts = {name: verdict for name, verdict in summary.verdicts.items() if name not in outside}
+        summary.submitted, summary.not_chosen = len(summary.verdicts), len(outside)
 
 
 def _named_verdict(instance: str, report: Any) -> Verdict:
