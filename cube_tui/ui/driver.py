@@ -6,6 +6,7 @@ import os
 import re
 import select
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -63,6 +64,7 @@ class _Input:
 class TerminalDriver(LinuxDriver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
+        self._file = sys.__stdout__  # Textual draws on standard error, which may be redirected to a log.
         self._context = contextvars.copy_context()  # Textual finds the app through it
         self._has_terminal = False  # its modes are set, and its keys are read
         self._in_background = False  # stopped or put behind the shell, until `fg`

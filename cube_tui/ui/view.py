@@ -86,7 +86,8 @@ class View(Screen[None], inherit_bindings=False):
     async def _add_footer(self) -> None:
         from cube_tui.ui.widgets.key_hints import KeyHints
 
-        await self._foot.mount(KeyHints())
+        if self._foot.is_attached:  # It is not, if the user has quit on seeing the first frame.
+            await self._foot.mount(KeyHints())
         self.refresh_bindings()
 
     def body(self) -> ComposeResult:

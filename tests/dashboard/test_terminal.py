@@ -270,3 +270,15 @@ def test_a_picture_fills_the_terminal_as_sixel_or_as_cells(features, drawn):
         assert drawn in terminal.output
         terminal.type("enter")
         terminal.wait_for(lambda: terminal.output.count(b"\x1b[?1049h") == 2)
+
+
+@pytest.mark.parametrize("redirection", ["2>errors.log", "2>/dev/null", "2>&-"])
+def test_the_dashboard_shows_on_the_terminal_when_standard_error_is_redirected(work, redirection):
+    make.procedure("runs/one.jsonl")
+    (work / "errors.log").touch()
+    with Terminal(["sh", "-c", f'exec "$0" watch runs {redirection}', CUBE_TUI]) as terminal:
+        terminal.wait_for("Overview")
+        terminal.type("q")
+        assert terminal.wait_for_exit() == 0
+        assert_restored(terminal)
+    assert (work / "errors.log").read_text() == ""

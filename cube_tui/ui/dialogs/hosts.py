@@ -66,7 +66,7 @@ def _connect(app: App[Any], session: Session, name: str) -> None:
             return
         previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is ssh's for now
         with app.suspend(), contextlib.suppress(OSError):
-            print(f"Signing in to {name}", file=sys.__stderr__, flush=True)
+            print(f"Signing in to {name}", file=sys.__stdout__, flush=True)
             if socket := sign_in(settings_of(name, session.client.sources.hosts)):
                 session.ask(Reconnect(name, socket))
         signal.signal(signal.SIGINT, previous)
