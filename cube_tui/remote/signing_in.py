@@ -37,11 +37,11 @@ def sign_in(host: Host) -> str:
         return _shared[host.name][1]
     folder = tempfile.mkdtemp(prefix="cube-tui-")
     socket = os.path.join(folder, "ssh")
-    options = ("-S", socket, "-o", "ControlMaster=yes", "-o", "ControlPersist=no")
+    options = ("-S", socket, "-o", "ControlPersist=no")
     # Ctrl-C must leave it be, so that a cancel still gets through.
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        pipe, command = subprocess.PIPE, ssh_command(host, options, f"echo {_SIGNED_IN}; exec cat")
+        pipe, command = subprocess.PIPE, ssh_command(host, options, f"echo {_SIGNED_IN}; exec cat", master=True)
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -14,6 +14,7 @@ _PLAIN = ("-T", "-a", "-x", "-o", "ClearAllForwardings=yes", "-o", "RemoteComman
 _QUESTION = re.compile(r"Permission denied \(.*(password|keyboard-interactive|publickey)|Host key verification failed")
 # Only a login shell has ~/.local/bin on its PATH. The user's shell may be any, so sh sets it.
 _USUAL_SERVING = "sh -c 'PATH=~/.local/bin:$PATH exec cube-tui serve'"
+_SSH_PROGRAM = re.compile(r"^\s*([\w./~-]*/)?ssh(?=\s)")
 _SSH_FAILED, _NOT_FOUND = 255, (126, 127)
 
 
@@ -36,14 +37,21 @@ def _destination(host: Host) -> str:
     return host.name.replace("[", "").replace("]", "")
 
 
-def ssh_command(host: Host, options: Sequence[str], there: str) -> list[str]:
-    """The user's own command goes through a shell, as git's does. No path is ever on a command line."""
-    ours = (*_PLAIN, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30", *options)
-    return ["/bin/sh", "-c", f'{_ssh(host)} "$@"', "ssh", *ours, "--", _destination(host), there]
+def ssh_command(host: Host, options: Sequence[str], there: str, master: bool = False) -> list[str]:
+    """Return the command that runs `there` on the host. The user's ssh command goes through a shell, as git's does.
+
+    It may use a shared connection that exists, but it opens one only as `master`, which needs a socket of our own in
+    `options`. Otherwise the user's other sessions could come to depend on it, and would end when we quit.
+    """
+    sharing = f"ControlMaster={'yes' if master else 'no'}"
+    # ssh takes the first value that it is given, so ours also goes ahead of the options in the user's command.
+    ssh = _SSH_PROGRAM.sub(rf"\g<0> -o {sharing}", _ssh(host))
+    ours = (*_PLAIN, "-o", sharing, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30")
+    return ["/bin/sh", "-c", f'{ssh} "$@"', "ssh", *ours, *options, "--", _destination(host), there]
 
 
 def serving_command(host: Host, socket: str) -> list[str]:
-    shared = ("-S", socket, "-o", "ControlMaster=no") if socket else ()
+    shared = ("-S", socket) if socket else ()
     there = f"{remote} serve" if (remote := named_remote(host)) else _USUAL_SERVING
     return ssh_command(host, ("-o", "BatchMode=yes", *shared), there)
 
