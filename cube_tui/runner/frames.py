@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .breakpoints import as_advice
-from .own_code import OwnCode
+from .own_code import OwnCode, is_readable_by_all
 from .previews import DEFINITIONS, preview
 from .redaction import is_secret_name, learn, learn_environment, redact, redact_code, redact_traceback, without_known
 from .values import Event
@@ -92,6 +92,8 @@ class Inspector:
         lines = linecache.getlines(path)
         lead = min(first - 1, 60)  # a secret of several lines may have begun above
         source = redact_code("".join(lines[first - 1 - lead : line + _LINES_AFTER])).split("\n")[lead:]
+        if not is_readable_by_all(path):  # The traceback quotes this one line anyway.
+            source, first = source[line - first : line - first + 1], line
         variables: dict[str, Any] = {}
         named: dict[str, Any] = {}
         if frame and self.with_locals:

@@ -1,6 +1,7 @@
 """Tells the cube's code, and whatever else its author can edit, from the libraries."""
 
 import os
+import stat
 import sys
 
 _RUNNER = os.path.dirname(os.path.abspath(__file__)) + os.sep
@@ -39,3 +40,11 @@ def package_of(path: str) -> str:
     while os.path.isfile(os.path.join(parent := os.path.dirname(path), "__init__.py")) and parent != path:
         path = parent
     return path
+
+
+def is_readable_by_all(path: str) -> bool:
+    """Return whether a run may store the file's text. An owner who keeps it from others may have a secret in it."""
+    try:
+        return bool(os.stat(path).st_mode & stat.S_IROTH)
+    except OSError:
+        return False

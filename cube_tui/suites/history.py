@@ -1,5 +1,6 @@
 """Runs that were recorded earlier."""
 
+import json
 import os
 import shutil
 import time
@@ -14,30 +15,43 @@ from cube_tui.settings.folders import runs_folder
 if TYPE_CHECKING:
     from cube_tui.model.suite import SuiteRun
 
-__all__ = ["by_cube", "diff_since_last_pass", "is_alive", "prune", "recorded_runs"]
+__all__ = ["by_cube", "diff_since_last_pass", "is_alive", "prune", "recorded_runs", "runs_in"]
+
+
+def _start_time(folder: str) -> float | None:
+    """Return when the run started, from its journal. A folder's name and dates change when it is renamed or copied."""
+    try:
+        with open(os.path.join(folder, JOURNAL), "rb") as journal:
+            return float(json.loads(journal.readline())["t"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def runs_in(parent: str) -> list[str]:
+    """Return the folders of the runs there, the last to start first. Those with a damaged header come last."""
+    try:
+        folders = [os.path.join(parent, name) for name in os.listdir(parent)]
+    except OSError:
+        return []
+    runs = [folder for folder in folders if os.path.isfile(os.path.join(folder, JOURNAL))]
+    return sorted(runs, key=lambda folder: (_start_time(folder) or 0.0, folder), reverse=True)
 
 
 def recorded_runs() -> list[str]:
-    """Their folders, newest first."""
-    parent = runs_folder()
-    try:
-        folders = [os.path.join(parent, name) for name in sorted(os.listdir(parent), reverse=True)]
-    except OSError:
-        return []
-    return [folder for folder in folders if os.path.isfile(os.path.join(folder, JOURNAL))]
+    """Return the folders of the runs that were recorded here, the last to start first."""
+    return runs_in(runs_folder())
 
 
 def prune(keep: int, older_than_days: float = 0) -> list[str]:
-    """Deletes the ended runs beyond the newest `keep` that are also at least that old."""
+    """Delete the ended runs beyond the newest `keep` that also started at least that long ago."""
     cutoff = time.time() - older_than_days * 86400
-    doomed = [
-        folder
-        for folder in recorded_runs()[keep:]
-        if not is_alive(folder) and not os.path.islink(folder) and os.path.getmtime(f"{folder}/{JOURNAL}") <= cutoff
-    ]
-    for folder in doomed:
-        shutil.rmtree(folder)
-    return doomed
+    deleted = []
+    for folder in recorded_runs()[keep:]:
+        started = _start_time(folder) or os.path.getmtime(os.path.join(folder, JOURNAL))
+        if started <= cutoff and not is_alive(folder) and not os.path.islink(folder):
+            shutil.rmtree(folder)
+            deleted.append(folder)
+    return deleted
 
 
 def by_cube(runs: Iterable["SuiteRun"]) -> list[list["SuiteRun"]]:
@@ -67,7 +81,7 @@ def diff_since_last_pass(run: "SuiteRun") -> str:
     for name, path in zip(run.changed, run.changed_paths, strict=False):
         before, after = (side.texts.get(path, None if path in side.digests else "") for side in (old, new))
         if before is None or after is None or before == after:
-            lines.append(f"{name} changed, in what is not kept: a secret, or a large or binary file")
+            lines.append(f"{name} changed, in what is not kept: a secret, or a private, large or binary file")
         else:
             lines += difflib.unified_diff(
                 before.splitlines(), after.splitlines(), f"a/{name}", f"b/{name}", lineterm=""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cube_tui.settings.folders import is_within_any
+from cube_tui.suites.history import runs_in
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.snapshot import PACKAGES, SOURCE, Snapshot, commit_of
 from cube_tui.suites.source_files import source_files
@@ -54,14 +55,13 @@ class Lineage:
         self.add_roots([package, *self._watch_paths])
 
     def _latest(self, cube: list[str]) -> Record:
-        with contextlib.suppress(OSError):
-            for name in sorted(os.listdir(self._parent), reverse=True)[:_MOST_RUNS_SEARCHED]:
-                with (
-                    contextlib.suppress(OSError, ValueError, AttributeError),
-                    open(os.path.join(self._parent, name, _STANDING), "rb") as file,
-                ):
-                    if (standing := json.load(file)).get("version") == _VERSION and standing["cube"] == cube:
-                        return {**standing, "run": name}
+        for folder in runs_in(self._parent)[:_MOST_RUNS_SEARCHED]:
+            with (
+                contextlib.suppress(OSError, ValueError, AttributeError),
+                open(os.path.join(folder, _STANDING), "rb") as file,
+            ):
+                if (standing := json.load(file)).get("version") == _VERSION and standing["cube"] == cube:
+                    return {**standing, "run": os.path.basename(folder)}
         return {"cube": cube, "run": "", "tasks": {}, "written": []}
 
     def add_roots(self, roots: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Collection
 from typing import Any
 
+from cube_tui.runner.own_code import is_readable_by_all
 from cube_tui.runner.redaction import is_secret_name, redact, redact_code
 from cube_tui.settings.folders import is_within_any
 from cube_tui.suites.source_files import source_files
@@ -77,7 +78,9 @@ class Snapshot:
         self.digests[path] = _digest(data)
         name, is_code = os.path.basename(path), path.endswith(".py")
         hidden = name.startswith(".") or name.endswith((".env", ".pem", ".key")) or is_secret_name(name)
-        if len(data) <= min(self._text_room, _MOST_FILE_BYTES) and b"\0" not in data and not hidden:
+        if hidden or not is_readable_by_all(path):
+            return
+        if len(data) <= min(self._text_room, _MOST_FILE_BYTES) and b"\0" not in data:
             self._text_room -= len(data)
             if earlier and earlier.digests.get(path) == self.digests[path] and path in earlier.texts:
                 self.texts[path] = earlier.texts[path]
@@ -111,7 +114,8 @@ def commit_of(root: str) -> dict[str, Any]:
     while not os.path.exists(os.path.join(above, ".git")):
         if os.path.basename(above) == "site-packages" or above == (above := os.path.dirname(above)):
             return {}
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", root]
+    git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]  # That setting can name any program.
+    command = [*git, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", root]
     try:
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
