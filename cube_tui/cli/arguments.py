@@ -67,6 +67,7 @@ def add_dashboard_options(parser: argparse.ArgumentParser) -> None:
     add_flag(group, "--ascii", "draw with ASCII only", argparse.SUPPRESS)
     add_flag(group, "--poll", "poll for changes, where the file system sends no events", argparse.SUPPRESS)
     add_flag(group, "--bell", "ring when a run ends or first fails", argparse.SUPPRESS)
+    add_flag(group, "--no-redact", "leave secrets in exports and reports", argparse.SUPPRESS)
 
 
 def add_watch_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,8 +79,8 @@ def add_score_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", action="append", default=[], metavar="FIELD", help="also show this; repeatable")
     parser.add_argument("--sort", default="path", metavar="FIELD[:desc]", help="the order of the episodes")
     add_flag(parser, "--detail", "add each episode's commands by class")
-    add_path(parser, "--csv", metavar="FILE", help="write a row an episode")
-    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML")
+    add_path(parser, "--csv", metavar="FILE", help="write a row an episode; - is standard output")
+    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML; - is standard output")
     parser.add_argument(
         "--fail-under",
         type=number_from(float, -math.inf, "a number"),
@@ -87,6 +88,7 @@ def add_score_options(parser: argparse.ArgumentParser) -> None:
         help="exit 1 if any run's mean is lower, with a missing score as 0, or if a run is partial",
     )
     add_flag(parser, "--allow-partial", "let --fail-under judge only the episodes that have a score")
+    add_force_flag(parser)
     add_cluster_options(parser)
 
 
@@ -95,8 +97,9 @@ def _one_episode(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episode", metavar="ID", help="which one, where PATH holds many")
 
 
-def _new_file(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "--output", metavar="FILE", help="a new file to write (default: print it)")
+def _output_file(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "--output", metavar="FILE", help="the file to write (default: print it)")
+    add_force_flag(parser)
 
 
 def add_show_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,6 +112,7 @@ def add_show_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_flag(parser, "--full", "the whole conversation, with nothing folded")
     add_flag(parser, "--markdown", "as a bug report, with secrets redacted")
+    add_flag(parser, "--no-redact", "leave the secrets in the bug report", argparse.SUPPRESS)
 
 
 def add_diff_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,12 +124,12 @@ def add_diff_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_draft_arguments(parser: argparse.ArgumentParser) -> None:
     _one_episode(parser)
-    _new_file(parser)
+    _output_file(parser)
 
 
 def add_layout_arguments(parser: argparse.ArgumentParser) -> None:
     add_path(parser, "path", metavar="FILE")
-    _new_file(parser)
+    _output_file(parser)
 
 
 def add_runs_options(parser: argparse.ArgumentParser) -> None:
@@ -150,6 +154,14 @@ def add_doctor_options(parser: argparse.ArgumentParser) -> None:
 
 def add_completion_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+
+
+def add_force_flag(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "--force", "replace a file that is not cube-tui's own earlier output")
+
+
+def add_redaction_flag(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "--no-redact", "leave secrets in what is printed and written", argparse.SUPPRESS)
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cube_tui import __version__
 from cube_tui.cli import arguments, suite_arguments
+from cube_tui.cli.argument_kinds import Parser
 from cube_tui.cli.compare_arguments import add_compare_options
 from cube_tui.cli.hosts import add_install_arguments
 from cube_tui.cli.report_arguments import add_report_options
@@ -34,7 +35,9 @@ COMMANDS = {
         "dashboard", "the dashboard on these files and folders", (arguments.add_watch_arguments, _DASHBOARD)
     ),
     "list": Command("listings", "the debug modules that can be found", (_JSON, suite_arguments.add_list_arguments)),
-    "test": Command("suites", "run suites with no dashboard", (_JSON, suite_arguments.add_test_arguments)),
+    "test": Command(
+        "suites", "run suites with no dashboard", (_JSON, suite_arguments.add_test_arguments, arguments.add_force_flag)
+    ),
     "why": Command(
         "investigations",
         "find out whether a task always fails, is flaky, or suffers from other tasks",
@@ -84,19 +87,33 @@ COMMANDS = {
     "schema": Command("listings", "print the JSON Schema of rubrics, for editors"),
     "completion": Command("listings", "print a shell completion script", (arguments.add_completion_arguments,)),
 }
+# What these print or write may be passed on. The other commands are the user's own view.
+REDACTED_COMMANDS = (
+    "test",
+    "why",
+    "replay",
+    "status",
+    "score",
+    "compare",
+    "report",
+    "agree",
+    "tools",
+    "draft",
+    "layout",
+)
 
 
 def build_parser(first_argument: str = "") -> argparse.ArgumentParser:
     """If that names a command, the others are left out: building them all would delay the first paint."""
-    parser = argparse.ArgumentParser(
-        "cube-tui", description=HOME.summary, usage="%(prog)s [COMMAND] [options]", allow_abbrev=False
-    )
+    parser = Parser("cube-tui", description=HOME.summary, usage="%(prog)s [COMMAND] [options]", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"cube-tui {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands", prog="cube-tui")
     _DASHBOARD(parser)
     for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
         summary = COMMANDS[name].summary
-        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, given=parser.given)
         for add in COMMANDS[name].arguments:
             add(added)
+        if name in REDACTED_COMMANDS:
+            arguments.add_redaction_flag(added)
     return parser

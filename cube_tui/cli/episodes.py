@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import open_client, troubles_of
 from cube_tui.client import Client
+from cube_tui.export import file_kinds
 from cube_tui.export.bug_report import markdown_report, reproduce_command
+from cube_tui.export.drafts import shareable_draft
+from cube_tui.export.files import OutputFile
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import UNREADABLE, Row
@@ -26,7 +29,6 @@ from cube_tui.render.scorecard import card_lines
 from cube_tui.render.steps import Timeline
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
-from cube_tui.scoring.draft import draft_rubric
 from cube_tui.text import score_text, suggestion
 
 
@@ -152,12 +154,10 @@ def command_diff(args: argparse.Namespace) -> int:
 
 def command_draft(args: argparse.Namespace) -> int:
     args.rubric, args.scorer = (), ""  # not those of the configuration: the draft is to replace them
+    output = OutputFile(args.output or "-", file_kinds.RUBRIC, args.force)
     row, episode, *_ = _pick(args, args.path, args.episode)
-    text = draft_rubric(episode)
+    text = shareable_draft(episode)
     if row.status is not Status.PASSED:
         complain(f"warning: {row.id} is {row.status.value}, so it may be a poor example")
-    if args.output:
-        write_file(args.output, text, "x")
-    else:
-        print(text, end="")
+    output.write(text)
     return 0

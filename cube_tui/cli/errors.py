@@ -11,13 +11,18 @@ class CommandError(Exception):
 def report(error: BaseException) -> None:
     from cube_tui.cluster import ClusterError
     from cube_tui.documents import DocumentError
+    from cube_tui.export.files import NotOurFile, OutputError
+    from cube_tui.export.redacting import redact
     from cube_tui.model.episode import ScoringError
     from cube_tui.model.fields import QueryError
     from cube_tui.suites.launch import LaunchError
     from cube_tui.text import clean_lines
 
-    expected = isinstance(error, ClusterError | CommandError | DocumentError | LaunchError | QueryError | ScoringError)
-    print(clean_lines(f"cube-tui: {error if expected else _log_crash(error)}"), file=sys.stderr)
+    expected = ClusterError | CommandError | DocumentError | LaunchError | OutputError | QueryError | ScoringError
+    message = str(error) if isinstance(error, expected) else _log_crash(error)
+    if isinstance(error, NotOurFile):
+        message += ". Choose another name, or add --force"
+    print(clean_lines(f"cube-tui: {redact(message)}"), file=sys.stderr)
 
 
 def _log_crash(error: BaseException) -> str:
@@ -25,13 +30,14 @@ def _log_crash(error: BaseException) -> str:
     import traceback
 
     from cube_tui import __version__
+    from cube_tui.export.redacting import redact, redact_traceback
     from cube_tui.settings.folders import crash_log
     from cube_tui.text import clean_lines
 
-    trace = "".join(traceback.format_exception(error))
-    message = f"stopped by an unexpected {type(error).__name__}: {str(error)[:200]}\nRunning suites carry on."
+    trace = redact_traceback("".join(traceback.format_exception(error)))
+    message = f"stopped by an unexpected {type(error).__name__}: {redact(str(error))[:200]}\nRunning suites carry on."
     try:
-        os.makedirs(os.path.dirname(crash_log()), exist_ok=True)
+        os.makedirs(os.path.dirname(crash_log()), mode=0o700, exist_ok=True)
         with open(crash_log(), "w", encoding="utf-8") as log:
             log.write(clean_lines(f"cube-tui {__version__}, Python {sys.version.split()[0]}\n{trace}"))
     except OSError:

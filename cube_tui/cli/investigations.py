@@ -52,7 +52,7 @@ def command_why(args: argparse.Namespace) -> int:
             episodes=[episode_json(*pair) for pair in zip(result.episodes, result.reports, strict=True)],
         )
     else:
-        print_lines(_why_lines(result), args)
+        print_lines(_why_lines(result.without_secrets()), args, are_redacted=True)
     return run.exit_code
 
 
@@ -106,7 +106,7 @@ def command_replay(args: argparse.Namespace) -> int:
         episodes = [_replayed_json(result.run, episode) for episode in result.episodes]
         _print_json(result, episodes=episodes, replays=recorded.folder)
     else:
-        print_lines(_replay_lines(result), args)
+        print_lines(_replay_lines(result.without_secrets()), args, are_redacted=True)
     return result.run.exit_code
 
 

@@ -9,7 +9,10 @@ import tempfile
 from collections.abc import Iterator
 
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.output import complain, write_file
+from cube_tui.cli.output import complain
+from cube_tui.export import file_kinds
+from cube_tui.export.files import OutputFile
+from cube_tui.export.redacting import redact
 from cube_tui.formats import registry
 from cube_tui.formats.decoding import Corrupt, cause_of
 from cube_tui.formats.layout.draft import draft_layout
@@ -34,13 +37,14 @@ def command_layout(args: argparse.Namespace) -> int:
         comments = list(_preview(path, text))
     except (Corrupt, OSError) as error:
         raise CommandError(f"{args.path}: {cause_of(error)}") from None
-    saved = shlex.quote(args.output) if args.output else "FILE.yaml"
+    output = OutputFile(args.output or "-", file_kinds.LAYOUT, args.force)
+    saved = "FILE.yaml" if output.is_standard_output else shlex.quote(args.output)
     comments += ["", f"Check the guesses, then: cube-tui score {shlex.quote(args.path)} --layout {saved}"]
-    if args.output:
-        write_file(args.output, text, "x")
+    if not output.is_standard_output:
+        output.write(text)
     print(text)
     for comment in comments:
-        print("#", *clean(comment).splitlines())
+        print("#", *clean(redact(comment)).splitlines())
     return 0
 
 
@@ -66,4 +70,4 @@ def _cells(episode: Episode) -> tuple[str, ...]:
         str(len(episode.calls)),
         tools,
     )
-    return tuple(shorten(cell, 40) for cell in cells)
+    return tuple(shorten(redact(cell), 40) for cell in cells)

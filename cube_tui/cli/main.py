@@ -1,5 +1,6 @@
 """The entry point."""
 
+import argparse
 import atexit
 import gc
 import importlib
@@ -8,11 +9,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cube_tui.cli.commands import COMMANDS, HOME, build_parser
+from cube_tui.cli.commands import COMMANDS, HOME, REDACTED_COMMANDS, build_parser
 from cube_tui.cli.errors import report
+from cube_tui.export.redacting import set_redaction
 from cube_tui.settings.config import load_settings
+from cube_tui.settings.folders import make_folders_private
 
 _READING_MODULES = ("scores", "status", "comparing", "searching", "reviewing", "episodes")
+
+
+def _wants_redaction(args: argparse.Namespace) -> bool:
+    """In the dashboard, it applies only to exports and reports."""
+    is_dashboard = COMMANDS.get(args.command, HOME).module == "dashboard"
+    may_be_passed_on = args.command in REDACTED_COMMANDS or is_dashboard or getattr(args, "markdown", False)
+    return may_be_passed_on and "no_redact" not in args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser(*argv[:1]).parse_args(argv)
     command = COMMANDS.get(args.command, HOME)
     try:
+        set_redaction(_wants_redaction(args))
+        if args.command not in ("schema", "completion"):
+            make_folders_private()
         if args.command not in ("doctor", "schema", "completion", "serve"):
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)

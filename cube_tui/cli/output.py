@@ -1,4 +1,4 @@
-"""Prints styled lines, and writes the files that were asked for."""
+"""Prints styled lines and complaints."""
 
 import argparse
 import os
@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
-from cube_tui.cli.errors import CommandError
+from cube_tui.export.redacting import is_redacting, redact
 from cube_tui.text import clean
 
 if TYPE_CHECKING:
-    from cube_tui.render.lines import Line
+    from cube_tui.render.lines import Line, Span
 
+_GAP = ("  ", "")  # What follows a cell of a table.
 _CODES = {
     "good": "32",
     "bad": "31",
@@ -29,7 +30,16 @@ def wants_ascii(args: argparse.Namespace) -> bool:
     return bool(getattr(args, "ascii", "utf" not in (sys.stdout.encoding or "").lower()))
 
 
-def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextIO | None = None) -> None:
+def _redacted_span(span: "Span", is_a_cell: bool) -> "Span":
+    text, role = span
+    safe = redact(text)
+    return safe.ljust(len(text)) if is_a_cell else safe, role
+
+
+def print_lines(
+    lines: Iterable["Line"], args: argparse.Namespace, stream: TextIO | None = None, *, are_redacted: bool = False
+) -> None:
+    """Print the lines without their secrets. `are_redacted` says that they were made from redacted data."""
     from cube_tui.render.lines import to_ascii
 
     stream = stream or sys.stdout
@@ -37,8 +47,10 @@ def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextI
     colour &= not getattr(args, "ci", False)
     plain = wants_ascii(args)
     for line in lines:
-        parts = []
-        for text, role in line.spans:
+        parts, spans = [], line.spans
+        if is_redacting() and not are_redacted:
+            spans = [_redacted_span(span, spans[at + 1 : at + 2] == [_GAP]) for at, span in enumerate(spans)]
+        for text, role in spans:
             text = to_ascii(clean(text)) if plain else clean(text)
             codes = ";".join(_CODES[name] for name in role.split() if name in _CODES) if colour and text.strip() else ""
             parts.append(f"\x1b[{codes}m{text.rstrip()}\x1b[0m{text[len(text.rstrip()) :]}" if codes else text)
@@ -46,49 +58,4 @@ def print_lines(lines: Iterable["Line"], args: argparse.Namespace, stream: TextI
 
 
 def complain(message: str) -> None:
-    print(clean(message), file=sys.stderr)
-
-
-def _is_a_recording(path: str) -> bool:
-    """Guards against a slip such as `--csv runs/*.jsonl`. Of JUnit XML, only our own may be replaced."""
-    from cube_tui.export.junit import is_our_export
-    from cube_tui.formats.decoding import Corrupt
-    from cube_tui.formats.registry import reader_for
-    from cube_tui.formats.source import Source
-
-    try:
-        return (
-            os.path.isfile(path)
-            and os.path.getsize(path) > 0
-            and bool(reader_for(Source(path)))
-            and not is_our_export(path)
-        )
-    except (Corrupt, OSError):
-        return False
-
-
-def check_writable(*paths: str) -> None:
-    """Before the work whose result they are to hold."""
-    for path in paths:
-        folder = os.path.dirname(os.path.realpath(path))
-        if os.path.isdir(path):
-            raise CommandError(f"cannot write {path}: it is a folder")
-        if not os.path.exists(path) and (not os.path.isdir(folder) or path.endswith(os.sep)):
-            raise CommandError(f"cannot write {path}: there is no folder {os.path.dirname(path) or folder}")
-        if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-            raise CommandError(f"cannot write {path}: Permission denied")
-        if os.path.isfile(path) and _is_a_recording(path):
-            raise CommandError(f"{path} is a recording, so it is not overwritten")
-    files = [os.path.realpath(path) for path in paths if os.path.isfile(path) or not os.path.exists(path)]
-    if len(set(files)) < len(files):
-        raise CommandError(f"{paths[0]} is named for two outputs")
-
-
-def write_file(path: str, text: str | Iterable[str], mode: str = "w") -> None:
-    if mode == "w" and _is_a_recording(path):
-        raise CommandError(f"{path} is a recording, so it is not overwritten")
-    try:
-        with open(path, mode, encoding="utf-8", newline="") as file:
-            file.writelines([text] if isinstance(text, str) else text)
-    except OSError as error:
-        raise CommandError(f"cannot write {path}: {error.strerror}") from None
+    print(clean(redact(message)), file=sys.stderr)

@@ -3,10 +3,18 @@
 import argparse
 
 from cube_tui.cli.argument_kinds import add_path, whole_number
+from cube_tui.cli.arguments import add_force_flag
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "--output", required=True, metavar="FILE", help="the file to write, ending in .html or .md")
+    add_path(
+        parser,
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="the file to write, ending in .html or .md; - prints Markdown",
+    )
+    add_force_flag(parser)
     parser.add_argument("--title", default="", metavar="TEXT", help="its title (default: from the runs)")
     repeatable = (
         ("--by", "FIELD", "group by this field"),

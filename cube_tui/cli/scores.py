@@ -7,12 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cube_tui.cli.errors import CommandError
+from cube_tui.cli.errors import report
 from cube_tui.cli.gates import fail_under
-from cube_tui.cli.output import complain, print_lines, write_file
+from cube_tui.cli.output import complain, print_lines
+from cube_tui.cli.output_files import checked_outputs, takes_standard_output
 from cube_tui.cli.reading import Troubles, open_client, query_from, troubles_of
 from cube_tui.client.local import LocalClient
+from cube_tui.export import file_kinds
+from cube_tui.export.files import OutputError, OutputFile
 from cube_tui.export.junit import is_our_export
+from cube_tui.export.redacting import redact
+from cube_tui.export.redacting_data import redacted, redacted_episode, redacted_row
 from cube_tui.export.scores import Export
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import USUAL_GROUPS
@@ -26,20 +31,14 @@ if TYPE_CHECKING:
 
 def command_score(args: argparse.Namespace) -> int:
     query = query_from(args)
+    outputs = checked_outputs(args, csv=file_kinds.CSV, junit=file_kinds.JUNIT)
     # What an earlier run of this command wrote is no episode.
     own_export = (os.path.realpath(args.junit),) if args.junit and is_our_export(args.junit) else ()
     with open_client(args, args.paths, count_steps=True, leave_out=own_export) as client:
-        return _score(client, query, args)
+        return _score(client, query, args, outputs)
 
 
-def _was_read(client: LocalClient, path: str) -> bool:
-    return (
-        os.path.isfile(path)
-        and client.ask(ListEpisodes(Query(paths=(os.path.realpath(path),)), count=0), Window).size > 0
-    )
-
-
-def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
+def _score(client: LocalClient, query: Query, args: argparse.Namespace, outputs: dict[str, OutputFile]) -> int:
     by = tuple(dict.fromkeys(args.by)) or USUAL_GROUPS
     found_any = client.ask(ListEpisodes(Query(), count=0), Window).totals.n > 0
     if not found_any:  # so no field is known, and a complaint about one would hide the cause
@@ -64,21 +63,22 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
     if args.json:
         more = {"warnings": troubles.warnings, "passed_over": sum(troubles.passed_over.values())}
         sys.stdout.writelines(export.json(args.detail, **more))
-    else:
+    elif not takes_standard_output(outputs):
         columns = dict(zip(args.column, fields.resolved[len(by) :], strict=False))
-        print_lines(_text(client, query, export, columns, troubles, args.detail), args)
+        print_lines(_text(client, query, export, columns, troubles, args.detail), args, are_redacted=True)
     troubles.tell(with_warnings=not args.json)
     code = 2 if troubles.errors else 0
-    for path, pieces in ((args.csv, export.csv()), (args.junit, export.junit(troubles.suite_faults))):
+    for option, output in outputs.items():
         try:
-            if (
-                path and "layout" in args and _was_read(client, path)
-            ):  # by a layout, of which `write_file` knows nothing
-                raise CommandError(f"{path} is a recording, so it is not overwritten")
-            if path:
-                write_file(path, pieces)
-        except CommandError as error:
-            complain(f"cube-tui: {error}")
+            if not totals.n:
+                complain(f"Nothing is written to {output.path}, as there is no episode.")
+            elif option == "csv":
+                file_kinds.check_no_column_is_lost(output, export.csv_titles())
+                output.write(export.csv())
+            else:
+                output.write(export.junit(troubles.suite_faults))
+        except OutputError as error:
+            report(error)
             code = 2
     return code or fail_under(client, query, args)
 
@@ -93,14 +93,17 @@ def _text(
     from cube_tui.render.marks import episode_name, short_path, state_span
     from cube_tui.render.scorecard import card_lines
 
-    rows = list(export.rows())
-    for row in rows if detail else ():
+    recorded = list(export.rows())
+    rows, grouped = list(map(redacted_row, recorded)), redacted(export.grouped)
+    for as_recorded, row in zip(recorded, rows, strict=True) if detail else ():
         yield heading(episode_name(row), (f"  {short_path(row.path)}", "muted"))
         try:
-            opened = client.ask(OpenEpisode(row.key), Opened)
-            yield from card_lines(opened.episode, opened.card, row, client.scheme.scorer)
+            opened = client.ask(OpenEpisode(as_recorded.key), Opened)
+            # A card also quotes the rubric and the checks, which are not part of the episode.
+            card = card_lines(redacted_episode(opened.episode), opened.card, row, client.scheme.scorer)
+            yield from (line(*((redact(text), role) for text, role in one.spans)) for one in card)
         except ScoringError as error:
-            yield line((str(error), "bad"))
+            yield line((redact(str(error)), "bad"))
         yield BLANK
     if rows:
         columns = [
@@ -110,10 +113,10 @@ def _text(
         ]
         yield from whole_table(columns, rows)
         yield BLANK
-        yield from whole_table(group_columns(export.grouped.groups), export.grouped.groups)
+        yield from whole_table(group_columns(grouped.groups), grouped.groups)
         yield BLANK
-        yield from summary_lines(export.grouped.totals)
+        yield from summary_lines(grouped.totals)
     if earlier := client.ask(ListEpisodes(query, count=0), Window).superseded:
         yield line((f"Not counted: {count(earlier, 'earlier attempt')}, which --json lists", "muted"))
     for why, number in troubles.passed_over.items():
-        yield line((f"Passed over {count(number, 'file')}: {why}", "muted"))
+        yield line((f"Passed over {count(number, 'file')}: {redact(why)}", "muted"))

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, TextIO
 
 from msgspec import structs
 
-from cube_tui.cli.output import print_lines, write_file
+from cube_tui.cli.output import complain, print_lines
+from cube_tui.export.files import OutputFile
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.junit import Case, junit_xml
+from cube_tui.export.redacting_data import redacted, redacted_episode
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
 from cube_tui.model.host_paths import host_of
@@ -34,6 +36,10 @@ class Result(NamedTuple):
     run: SuiteRun
     episodes: list[Episode]
     reports: list[dict[str, Any]]
+
+    def without_secrets(self) -> "Result":
+        """The runner has redacted errors and output, but kept what a replay needs of actions and observations."""
+        return Result(redacted(self.run), list(map(redacted_episode, self.episodes)), self.reports)
 
 
 def reason_of(episode: Episode) -> str:
@@ -92,7 +98,7 @@ class Progress:
             result.run.folder = ""
         self._tell(result)
         if not self._args.json and result.run.kind in ("suite", "pdb"):
-            print_lines(_summary(result), self._args)
+            print_lines(_summary(result.without_secrets()), self._args, are_redacted=True)
         return result
 
 
@@ -224,6 +230,7 @@ def _suite_json(result: Result) -> dict[str, Any]:
 
 
 def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
+    result = result.without_secrets()
     run = result.run
     cases = [
         Case(
@@ -274,7 +281,7 @@ def _cube_test_report(result: Result) -> dict[str, Any]:
     return {**report.as_dict(), **{name: value for name, value in faults.items() if value}}
 
 
-def conclude(results: list[Result], args: argparse.Namespace) -> None:
+def print_conclusion(results: list[Result], args: argparse.Namespace) -> None:
     if args.json:
         print(strict_json({"schema": SCHEMA, "suites": [_suite_json(result) for result in results]}))
     else:
@@ -285,8 +292,17 @@ def conclude(results: list[Result], args: argparse.Namespace) -> None:
             [line((f"FAILED {', '.join(failed)}", "bad strong") if failed else (f"PASSED{partly}", "good strong"))],
             args,
         )
-    if args.junit:
-        write_file(args.junit, junit_xml(map(_junit_suite, results)))
-    if args.output:
+
+
+def write_outputs(results: list[Result], outputs: dict[str, OutputFile]) -> None:
+    """Write the files of `--junit` and `--output`. A suite that exists and could not start is reported in them."""
+    if all(_is_mistyped(result.run) for result in results):
+        complain(
+            f"Nothing is written to {' or '.join(output.path for output in outputs.values())}, as nothing was run."
+        )
+        return
+    if "junit" in outputs:
+        outputs["junit"].write(junit_xml(map(_junit_suite, results)))
+    if "output" in outputs:
         reports = [_cube_test_report(result) for result in results]
-        write_file(args.output, strict_json(reports if len(reports) > 1 else reports[0]) + "\n")
+        outputs["output"].write(strict_json(reports if len(reports) > 1 else reports[0]) + "\n")

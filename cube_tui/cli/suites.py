@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import module_names, suite_options
-from cube_tui.cli.output import check_writable, complain
+from cube_tui.cli.output import complain
 from cube_tui.suites.launch import LaunchError, launch, send_order
 from cube_tui.suites.projects import is_too_large, searching_once
 from cube_tui.suites.targets import TargetError, aimed_at, expand
@@ -74,7 +74,7 @@ def _lent_terminal(args: argparse.Namespace) -> Iterator[tuple[int, int] | None]
 
     modes = termios.tcgetattr(0) if sys.stdin and sys.stdin.isatty() else None
     try:
-        yield 0, 2 if args.json else 1
+        yield 0, 2 if args.json else sys.stdout.fileno()
     finally:
         with contextlib.suppress(termios.error):
             if modes:
@@ -99,15 +99,32 @@ def _run_here(args: argparse.Namespace) -> list["Result"]:
         return follow(folders, args, interrupts)
 
 
-def command_test(args: argparse.Namespace) -> int:
-    check_writable(*filter(None, (args.junit, args.output)))
+def _run(args: argparse.Namespace) -> list["Result"]:
     if getattr(args, "host", ""):
         from cube_tui.cli.host_suites import run_on_host
 
         results = run_on_host(args)
     else:
         results = _run_here(args)
-    from cube_tui.cli.suite_reports import conclude
+    from cube_tui.cli.suite_reports import print_conclusion
 
-    conclude(results, args)
+    print_conclusion(results, args)
+    return results
+
+
+def _run_and_write(args: argparse.Namespace) -> list["Result"]:
+    from cube_tui.cli.output_files import checked_outputs, takes_standard_output
+    from cube_tui.export import file_kinds
+
+    outputs = checked_outputs(args, junit=file_kinds.JUNIT, output=file_kinds.TEST_REPORT)
+    with contextlib.redirect_stdout(sys.stderr if takes_standard_output(outputs) else sys.stdout):
+        results = _run(args)
+    from cube_tui.cli.suite_reports import write_outputs
+
+    write_outputs(results, outputs)
+    return results
+
+
+def command_test(args: argparse.Namespace) -> int:
+    results = _run_and_write(args) if args.junit or args.output else _run(args)
     return max(result.run.exit_code for result in results)

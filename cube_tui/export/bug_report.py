@@ -3,11 +3,10 @@
 import re
 import shlex
 from collections.abc import Sequence
-from typing import Any
 
-from msgspec import structs
-
-from cube_tui.model.episode import Episode, Failure
+from cube_tui.export.redacting import redact
+from cube_tui.export.redacting_data import redacted_episode
+from cube_tui.model.episode import Episode
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.faults import error_lines
@@ -15,35 +14,12 @@ from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.scorecard import card_lines, scorers_reason
 from cube_tui.render.steps import Timeline
-from cube_tui.runner import redaction
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.text import clean_lines, score_text, shorten
 
-_FAILURE_TEXTS = ("type", "message", "traceback", "where", "led_to", "output")
-_MOST_DEPTH = 60
 _NEARBY_STEPS = 20
 _MOST_CHARACTERS = 6000
-
-
-def redact(text: str) -> str:
-    return redaction.redact(clean_lines(text))  # cleaned first, so that a colour code cannot split a secret
-
-
-def _redacted(value: Any, depth: int = 0) -> Any:
-    """Done on the values themselves: once shortened for display, a secret may no longer look like one."""
-    if isinstance(value, Failure):
-        return structs.replace(value, **{name: redact(getattr(value, name)) for name in _FAILURE_TEXTS})
-    if isinstance(value, dict | list) and depth > _MOST_DEPTH:
-        return "<nested too deeply to show>"
-    if isinstance(value, dict):
-        return {
-            key: redaction.REDACTED if redaction.is_secret_name(str(key)) else _redacted(item, depth + 1)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_redacted(item, depth + 1) for item in value]
-    return redact(value) if isinstance(value, str) else value
 
 
 def reproduce_command(
@@ -67,14 +43,6 @@ def fenced(text: str) -> str:
     text = clean_lines(text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
-
-
-def redacted_episode(episode: Episode) -> Episode:
-    fields = ("args", "result", "text", "reasoning", "error", "info", "output")
-    steps = [
-        structs.replace(step, **{name: _redacted(getattr(step, name)) for name in fields}) for step in episode.steps
-    ]
-    return structs.replace(episode, steps=steps, error=_redacted(episode.error), reason=redact(episode.reason))
 
 
 def markdown_report(episode: Episode, card: ScoreCard, command: str, row: Row | None = None, scorer: str = "") -> str:

@@ -1,4 +1,4 @@
-"""JSON that every parser takes: no NaN, and no lone surrogate."""
+"""JSON that every parser takes: no NaN, and no lone surrogate. Its secrets are redacted."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from cube_tui.export.redacting_data import redacted
 from cube_tui.text import as_text
 
 SCHEMA = 1
@@ -37,16 +38,22 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def strict_json_quickly(document: Any) -> str:
-    """For many rows. It gives way to `strict_json` for whatever is not ASCII, so that stays escaped."""
+def strict_json_quickly(document: Any, *, is_redacted: bool = False) -> str:
+    """For many rows. It gives way to the standard encoder for whatever is not ASCII, so that stays escaped."""
+    if not is_redacted:
+        document = redacted(document)
     with contextlib.suppress(OverflowError, TypeError, ValueError):
         data = msgspec.json.encode(document)  # which writes NaN as null
         if data.isascii() and b"\x7f" not in data:
             return data.decode()
-    return strict_json(document)
+    return _ascii_json(document)
 
 
 def strict_json(document: Any) -> str:
+    return _ascii_json(redacted(document))
+
+
+def _ascii_json(document: Any) -> str:
     try:
         text = json.dumps(document, allow_nan=False)
         if "\\ud" not in text:

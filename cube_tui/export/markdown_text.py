@@ -2,6 +2,7 @@
 
 import re
 
+from cube_tui.export.redacting import redact
 from cube_tui.text import clean
 
 _MARKUP = re.compile(
@@ -15,6 +16,6 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def escaped(text: str) -> str:
-    """As one line that makes no link, mention, list, formula or cell of its own."""
-    plain = _MARKUP.sub(lambda found: f"\\{found[0]}", clean(text).strip())
+    """As one line with no secrets that makes no link, mention, list, formula or cell of its own."""
+    plain = _MARKUP.sub(lambda found: f"\\{found[0]}", clean(redact(text)).strip())
     return _MENTION.sub(r"\g<0>&#8288;", _NUMBERED.sub(r"\1\\\2", plain))

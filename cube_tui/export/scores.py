@@ -3,15 +3,18 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from msgspec import structs
 
 from cube_tui.client import Client
+from cube_tui.export.file_kinds import LAST_COLUMNS
 from cube_tui.export.json_text import SCHEMA, strict_json, strict_json_quickly
 from cube_tui.export.junit import Case, junit_xml
+from cube_tui.export.redacting import redact
+from cube_tui.export.redacting_data import redacted, redacted_row
 from cube_tui.model.episode import ScoringError, Status
 from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
@@ -43,7 +46,6 @@ _TOTALS = [
     "task_se",
     "cost",
 ]
-_LATER_COLUMNS = ("verdict", "note", "tags", "cause")
 _ROWS_AT_ONCE = 2000
 
 
@@ -140,21 +142,22 @@ class Export:
             self._calls = row.path, calls
         return self._calls[1].get(row.id)
 
+    def _record(self, row: Row, detail: bool) -> dict[str, Any]:
+        safe = redacted_row(row)
+        return {
+            **_fields(safe),
+            "labels": safe.labels or {},
+            "metrics": safe.metrics or {},
+            "metadata": safe.metadata or {},
+            **_annotations(safe),
+            **({**_classes(safe), "calls": redacted(self._calls_of(row))} if detail else {}),
+        }
+
     def _json_list(self, rows: Iterator[Row], detail: bool) -> Iterator[str]:
         opening = "["
         while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            records = [
-                {
-                    **_fields(row),
-                    "labels": row.labels or {},
-                    "metrics": row.metrics or {},
-                    "metadata": row.metadata or {},
-                    **_annotations(row),
-                    **({**_classes(row), "calls": self._calls_of(row)} if detail else {}),
-                }
-                for row in some
-            ]
-            yield opening + strict_json_quickly(records)[1:-1]
+            records = [self._record(row, detail) for row in some]
+            yield opening + strict_json_quickly(records, is_redacted=True)[1:-1]
             opening = ", "
         yield "[]" if opening == "[" else "]"
 
@@ -173,38 +176,46 @@ class Export:
         yield from self._json_list(self.rows(superseded=True), detail)
         yield f", {strict_json(rest)[1:]}\n"
 
-    def table(self) -> tuple[list[str], Iterator[list[Any]]]:
-        """The columns' names, and each episode's values. New columns follow the released ones."""
-        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
-        default, scorer = json.dumps(Constants().as_dict()), self._scheme.scorer or None
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        """Each column's title by its field's full name. New columns follow the released ones."""
         names = [name for name, _ in _EXPORTED]
         names[names.index("rubric") + 1 : 0] = ["constants", "scorer"]
         recorded = self._client.ask(ListFields(self._query, whole=True), Fields).recorded
-        taken = {*names, *_LATER_COLUMNS}
-        titles = [name if (short := short_name(name, recorded)) in taken else short for name in recorded]
-        keys = (*names, *recorded, *_LATER_COLUMNS)
+        known, taken = set(recorded), {*names, *LAST_COLUMNS}
+        titles = {name: name if (short := short_name(name, known)) in taken else short for name in recorded}
+        return {**{name: name for name in names}, **titles, **{name: name for name in LAST_COLUMNS}}
 
-        def values(row: Row) -> list[Any]:
+    def _cells(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+        """Yield the values that each row has, by the full names of their fields."""
+        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
+        default, scorer = json.dumps(Constants().as_dict()), self._scheme.scorer or None
+        for row in rows:
             record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": scorer}
             record.update(_annotations(row), tags=", ".join(row.tags) or None, cause=FIELDS["cause"].value(row))
             record.update(recorded_values(row))
-            return [record.get(key) for key in keys]
+            yield record
 
-        return [*names, *titles, *_LATER_COLUMNS], map(values, self.rows())
+    def table(self) -> tuple[list[str], Iterator[list[Any]]]:
+        """Return the columns' titles, and each episode's values exactly as they were recorded."""
+        names = list(self._columns)
+        return list(self._columns.values()), (list(map(record.get, names)) for record in self._cells(self.rows()))
+
+    def csv_titles(self) -> list[str]:
+        return [_cell(redact(title)) for title in self._columns.values()]
 
     def csv(self) -> Iterator[str]:
-        import csv
-        import io
-
-        titles, rows = self.table()
-        output = io.StringIO()
-        writer = csv.writer(output)
-        for values in itertools.chain([titles], rows):
-            writer.writerow(map(_cell, values))
-            if output.tell() > 2**20:
-                yield output.getvalue()
-                output.truncate(output.seek(0))
-        yield output.getvalue()
+        """Yield the file in pieces. Where episodes have metrics of their own, most cells are empty and cost little."""
+        places = {name: place for place, name in enumerate(self._columns)}
+        places.update({redact(name): place for name, place in places.items()})
+        yield ",".join(map(_quoted, self.csv_titles())) + "\r\n"
+        width = len(self._columns)
+        for record in self._cells(map(redacted_row, self.rows())):
+            cells = [""] * width
+            for name, value in record.items():
+                if value is not None and name in places:
+                    cells[places[name]] = _quoted(_cell(value)) if isinstance(value, str | list | dict) else str(value)
+            yield ",".join(cells) + "\r\n"
 
     def junit(self, suite_faults: Errors = ()) -> Iterator[str]:
         cases = [
@@ -217,17 +228,20 @@ class Export:
                 properties={"path": row.path, "model": row.model, "score": row.score, "rubric": row.rubric},
                 qualifiers=(row.run_name, row.model, row.agent, row.variant, row.path),
             )
-            for row in self.rows()
+            for row in map(redacted_row, self.rows())
         ]
-        cases += [Case("suite", path, Status.FAILED, message) for path, message in suite_faults]
-        cases += [Case("unreadable", path, Status.ERROR, message) for path, message in self._errors]
-        properties = {name: json.dumps(value) for name, value in self._scoring().items()}
+        cases += [Case("suite", redact(path), Status.FAILED, redact(message)) for path, message in suite_faults]
+        cases += [Case("unreadable", redact(path), Status.ERROR, redact(message)) for path, message in self._errors]
+        properties = {name: json.dumps(value) for name, value in redacted(self._scoring()).items()}
         properties["partial"] = str(self.grouped.totals.partial or "")
         yield junit_xml([(SCORE_EXPORT, properties, cases)])
 
 
-def _cell(value: Any) -> Any:
-    if not isinstance(value, str | list | dict):
-        return value
-    value = clean(as_text(value))
-    return "'" + value if _FORMULA.match(value) else value
+def _cell(value: str | list[Any] | dict[str, Any]) -> str:
+    text = clean(as_text(value))
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _quoted(cell: str) -> str:
+    """Quote a cell as `csv.writer` does, which itself takes seconds over millions of empty cells."""
+    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell

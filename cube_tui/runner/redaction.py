@@ -5,33 +5,62 @@ import itertools
 import os
 import re
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from .secret_names import NAME_CLUES, is_secret, looks_random, may_name_a_secret
+from .secret_names import SECRET_WORD as _NAME
+from .secret_names import is_secret_name as is_secret_name
+
 REDACTED = "[redacted]"
-_NAME = (
-    r"(?:(?:api|private|access|signing|ssh|licen[cs]e|encryption|master|openai|anthropic)[_-]?key|secret"
-    r"|pass(?:word|wd|phrase)|token(?!s|i[sz]|_count|_limit)|credential|authoriz|cookie|(?<![a-z])(?:auth|pwd|creds)(?![a-z])"
-    r"|(?:db|pg|sql|user|admin|root|smtp|mail|ftp|ssh|redis|proxy)[_-]?pass(?![a-z]))"
-)
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
-_PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+_PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,60}-----|\Z)"
 _LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # with the rest of a string that it assigns
+_WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_download
+_NO_WORDS = r"(?![a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,8})){0,12}(?:__\w{1,12}|…)?(?![\w-]))"
+_START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # A word also starts after an escape.
+_CUT = r"[\w-]{3,}(?=…)"  # What is left of a key in a text that was shortened.
+# In each pattern, the first group is kept and the rest is redacted.
 _SHAPES = {  # each with what a text must hold, in lower case, for it to be tried
-    r"()\b(?:sk|pk|rk)[-_][\w-]{16,}": ("sk-", "sk_", "pk-", "pk_", "rk-", "rk_"),
-    r"()\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{10,}": ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-"),
-    r"()\b(?:hf_|xox[abprs]-|AIza|npm_|pypi-)[\w-]{10,}": ("hf_", "xox", "aiza", "npm_", "pypi-"),
-    r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}": ("akia", "asia"),
-    r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*": ("eyj",),
-    r"(\b(?i:bearer |basic (?-i:(?![A-Z]?[a-z]+\b))))[\w.~+/=-]{8,}": ("bearer ", "basic "),
-    r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)": ("://",),
+    rf"(){_START}(?:sk-(?!learn)|[spr]k[-_](?:(?=live|test)|{_NO_WORDS}))(?:[\w-]{{16,}}|{_CUT})": ("k-", "k_"),
+    rf"(){_START}(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza|ya29\.)(?:[\w-]{{10,}}|{_CUT})": (
+        *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "aiza", "ya29."),
+    ),
+    rf"(){_START}(?:hf_|npm_|pypi-){_NO_WORDS}(?:[\w-]{{10,}}|{_CUT})": ("hf_", "npm_", "pypi-"),
+    rf"(){_START}(?:gsk_|xai-|r8_|pplx-|tvly-|nvapi-){_NO_WORDS}(?:[\w-]{{24,}}|{_CUT})": (
+        *("gsk_", "xai-", "r8_", "pplx-", "tvly-", "nvapi-"),
+    ),
+    rf"(){_START}(?:AKIA|ASIA)(?:[A-Z0-9]{{16}}|[A-Z0-9]{{3,}}(?=…))": ("akia", "asia"),
+    r"()(?:(?<![\w-])|(?<=\\n))eyJ[\w-]{8,}(?:\.[\w-]{8,}\.[\w-]*|(?:\.[\w-]*)?(?=…))": ("eyj",),
+    r"(\b(?i:bearer {1,8}|basic (?-i:(?![A-Z]?[a-z]+\b))))(?:[\w.~+/=-]{8,}|[\w.~+/=-]+(?=…))": ("bearer ", "basic "),
+    # A password in a URL may hold "@" and "/". What starts with a port is no password.
+    r"""(:\\?/\\?/[^\s/:"'\[]{0,200}:)(?!\d{1,5}(?:[/?#…"',)]|:\d))"""
+    r"""(?:[^\s/"]{1,500}(?=@)|[^\s@"]{1,200}(?=@)|[^\s@"…]{1,500}(?=…))""": ("://", ":\\/"),
+    r"(://)[\w-]{20,200}(?=@)": ("://",),
+    r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]+": ("hooks",),
 }
 _AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""  # in a list of arguments
 _IN_TEXT = (
-    rf"""(?i)({_NAME}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})(?:{_QUOTED}|[^\s,;&)}}]+)""",
-    rf"(?i)(--[\w-]{{0,40}}{_NAME} )\S+",
-    _AFTER_A_FLAG,
+    r"""(\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:)[^\s"']+""",
+    r"""(\bmysql\w{0,8} [^\n|;]{0,200}?(?<= )-p|\bsshpass -p ?)(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
 )
+# A name, and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
+_NAMED = (
+    r"(?<![\w-])(?P<name>[\w-]{2,100})(?![\w-])(?:"
+    r"""(?P<assigned>\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200})"""
+    r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced> {1,8}))"""
+)
+_QUOTED_VALUE = (
+    r"""[bru]?(?:\\"(?P<escaped>(?:[^\\\n]|\\[^"\n])*)(?:\\")?|\"\"\"(?P<long>[^"]+)(?:\"\"\")?"""
+    r"""|"(?P<double>(?:[^"\\\n]|\\.)*)"?|'(?P<single>(?:[^'\\\n]|\\.)*)'?)"""
+)
+_BRACKETED_VALUE = r"""\[ ?\\?["'][^]\n]*\]?|\( ?\\?["'][^)\n]*\)?|\{ ?\\?["'][^}\n]*\}?"""
+# Punctuation ends a value only where something else evidently follows, as a password may hold any of it.
+_BARE_VALUE = r"""(?:\('[^'\n]{0,500}'\)|[^\s,;&)}"'\\]|[,;&](?![\s"']|\Z|[\w-]{1,40}[=:])|[)}"'](?=\w)|\\(?![n"']))+"""
+_ONE_WORD = r"""["']?([\w+/%.~…-]{1,2000}={0,2})(?:["'](?!\w))?"""
+_WHOLE_HEADER = r"(?i)(?:authori[sz]ation|cookies?)$"
+_PASSWORD = r"(?i)pass(?:word|wd|phrase)$"
+_SAID_OF_A_KEY = r"""(?i)((?:\b|_)(?:key|token|secret|password)(?: provided| is| was)?:? ["'`]?)([\w+/=.~…-]{16,})"""
 # In code only a literal can be a secret: `token = fetch()` stays readable.
 _IN_CODE = (
     rf"""(?im)^( *[\w.]{{1,60}}, [\w., ]{{0,80}}{_NAME}[\w., ]{{0,80}} = )["'].*""",
@@ -47,12 +76,14 @@ _ASSIGNED = rf"""(?i){_NAME}[\w-]{{0,40}}(?:["'] ?:\s*|(?:["']\])?(?:: ?[\w\[\]|
 _TOKEN = rf"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|{_QUOTED}|#[^\n]*|\\\n|[][(){{}},;\n]"""
 _LONGEST_EXPRESSION = 4000
 _IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
-_CLUES = ("key", "secret", "pass", "token", "cred", "auth", "cookie", "pwd", *itertools.chain(*_SHAPES.values()))
+_TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "session", "curl", "mysql")
+_CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]))
+_SHORTEST_REMNANT = 4  # of a known value that was cut short
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
+_LONGEST_ID = 200
 _MOST_VALUES = 200
 _MOST_DEPTH = 60
 _MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
-_WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_download
 _IMAGE = r"(?:data:[\w/+;.-]{1,60},)?[A-Za-z0-9+/]{1000}"
 _of_the_environment: list[str] = []
 _known: list[str] = []  # the longest first; replaced whole, as threads share it
@@ -61,11 +92,6 @@ _known: list[str] = []  # the longest first; replaced whole, as threads share it
 @functools.cache
 def _compiled(*patterns: str) -> list[re.Pattern[str]]:
     return [re.compile(pattern) for pattern in patterns]
-
-
-@functools.lru_cache(4096)
-def is_secret_name(name: str) -> bool:
-    return _has_a_clue(name) and bool(re.search(_NAME, name, re.IGNORECASE))
 
 
 def _has_a_clue(text: str) -> bool:
@@ -80,10 +106,13 @@ def learn(value: object) -> None:
         _known = sorted([value, *_known[: _MOST_VALUES - 1]], key=len, reverse=True)
 
 
-def learn_environment() -> None:
+def learn_environment(spare_words: bool = False) -> None:
+    """With `spare_words`, a value that is one ordinary word, such as `postgres`, is not looked for."""
     global _of_the_environment
     named = [value for name, value in list(os.environ.items()) if name.endswith("_KEY") or is_secret_name(name)]
     values = [value for value in named if len(value) >= 8 and not os.path.exists(value)]  # PWD, or a key's file
+    if spare_words:
+        values = [value for value in values if not re.fullmatch("[a-z]{1,11}", value)]
     _of_the_environment = sorted(values, key=len, reverse=True)
     for value in values:
         learn(value)
@@ -92,6 +121,20 @@ def learn_environment() -> None:
 def without_known(text: str) -> str:
     for value in _known:
         text = text.replace(value, REDACTED)
+    if "…" in text and _known:
+        *shortened, last = text.split("…")
+        text = "…".join([*map(_without_remnant, shortened), last])
+    return text
+
+
+def _without_remnant(text: str) -> str:
+    """Redact the start of a known value, if the text ends in one."""
+    for value in _known:
+        start = text.find(value[:_SHORTEST_REMNANT], max(0, len(text) - len(value)))
+        while start >= 0:
+            if value.startswith(text[start:]):
+                return text[:start] + REDACTED
+            start = text.find(value[:_SHORTEST_REMNANT], start + 1)
     return text
 
 
@@ -118,21 +161,79 @@ def _cut(found: re.Match[str]) -> str:
     return found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n")
 
 
-def _redact(text: str, patterns: tuple[str, ...]) -> str:
-    def redact_line(found: re.Match[str]) -> str:
-        line = found[0]
-        for pattern in _compiled(*_SHAPES, *patterns) if _has_a_clue(line) else ():
-            line = pattern.sub(_cut, line)
-        return line
-
-    text = without_known(text)
+def _without_shapes(text: str, cut: Callable[[re.Match[str]], str] = _cut) -> str:
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, _cut, text)
-    return re.sub(_LINE, redact_line, text) if _has_a_clue(text) else text
+    lower = text.lower()
+    for pattern, clues in _SHAPES.items():
+        if any(map(lower.__contains__, clues)):
+            text = re.sub(pattern, cut, text)
+    return text
+
+
+def _value_after(named: re.Match[str]) -> tuple[int, str] | None:
+    """Return where the value that follows a name ends, and that value without its quotes."""
+    text, name, start = named.string, named["name"], named.end()
+    quoted, bracketed, bare = _compiled(_QUOTED_VALUE, _BRACKETED_VALUE, _BARE_VALUE)
+    before = text[max(0, named.start() - 1) : named.start()]
+    if named["tagged"]:
+        end = text.index("<", start)
+        return end, text[start:end]
+    if named["spaced"] and (not name.startswith("--") or text.startswith("-", start)):
+        return None
+    if not is_secret_name(name):  # Only a word can look random. The limit keeps the time linear.
+        found = _compiled(_ONE_WORD)[0].match(text, start)
+        return (found.end(), found[1]) if found else None
+    if named["paired"] and not name.startswith("--") and not text.endswith(("(", "(b", "["), 0, named.start() - 1):
+        return None
+    if found := quoted.match(text, start):
+        return found.end(), found[found.lastgroup or 0]
+    if found := bracketed.match(text, start):
+        return found.end(), found[0]
+    starts_its_line = not text[max(0, named.start() - 40) : named.start()].rpartition("\n")[2].strip()
+    has_a_line = starts_its_line and re.search(_PASSWORD, name) and named[0].endswith((" ", "\t"))
+    if named["assigned"] and (has_a_line or re.search(_WHOLE_HEADER, name)):
+        # All of it is secret, up to the end of the line or of the quotes that it stands in.
+        closing = before if before in ("'", '"') else ""
+        found = _compiled(rf"(?:[^\n\\{closing}]|\\[^rn{closing}])*")[0].match(text, start)
+        value = found[0].rstrip() if found else ""
+        return start + len(value), value
+    found = bare.match(text, start)
+    return (found.end(), found[0]) if found else None
+
+
+def _is_an_id(named: re.Match[str], value: str) -> bool:
+    """Return whether the whole text is an id such as `reset-password:2`, and no name with its value."""
+    if named["assigned"] != ":" or len(named.string) > _LONGEST_ID or " " in named.string.strip():
+        return False
+    return named["name"].lower() != "password" and bool(re.fullmatch(rf"\d{{1,4}}|{_WORDS}", value))
+
+
+def _without_named_values(text: str) -> str:
+    kept, done, place, pattern = [], 0, 0, _compiled(_NAMED)[0]
+    while named := pattern.search(text, place):
+        name, place = named["name"], named.end("name")
+        if not may_name_a_secret(name) or not (found := _value_after(named)):
+            continue
+        end, value = found
+        if value != REDACTED and is_secret(name, value) and not _is_an_id(named, value):
+            kept += [text[done : named.end()], REDACTED + "\n" * value.count("\n")]
+            done = place = end
+    return "".join([*kept, text[done:]])
 
 
 def redact(text: str) -> str:
-    return _redact(text, _IN_TEXT)
+    """Return ordinary text without its secrets. One that was cut short with "…" is taken out too."""
+    text = without_known(text)
+    if not _has_a_clue(text):
+        return text
+    text = _without_shapes(text)
+    if not any(map(text.lower().__contains__, _TEXT_CLUES)):
+        return text
+    for pattern in _compiled(*_IN_TEXT):
+        text = pattern.sub(_cut, text)
+    text = _without_named_values(text)
+    return re.sub(_SAID_OF_A_KEY, lambda found: _cut(found) if looks_random(found[2]) else found[0], text)
 
 
 def _literals_in_value(code: str, start: int) -> Iterator[tuple[int, int]]:
@@ -155,11 +256,17 @@ def _is_in_a_string(code: str, place: int) -> bool:
     return bool(re.search("[\"']", re.sub(_QUOTED, "", before)))
 
 
+def _has_a_secret_name(code: str, start: int, end: int) -> bool:
+    """Return whether the whole names in this part of the code include a secret's, and not only one like `sort_key`."""
+    start_of_name = re.split(r"[^\w-]", code[max(0, start - 40) : start])[-1]
+    return any(map(is_secret_name, re.findall(r"[\w-]+", start_of_name + code[start:end])))
+
+
 def _without_assigned_literals(code: str) -> str:
     """Wherever in the value they are: in a tuple, on the next line, or after `or`."""
     kept, end = [], 0
     for name in _compiled(_ASSIGNED)[0].finditer(code) if _has_a_clue(code) else ():
-        if name.start() < end or _is_in_a_string(code, name.end()):
+        if name.start() < end or not _has_a_secret_name(code, *name.span()) or _is_in_a_string(code, name.end()):
             continue
         for start, stop in _literals_in_value(code, name.end()):
             kept += [code[end:start], REDACTED + "\n" * code.count("\n", start, stop)]
@@ -167,16 +274,28 @@ def _without_assigned_literals(code: str) -> str:
     return "".join([*kept, code[end:]])
 
 
+def _cut_if_named_so(found: re.Match[str]) -> str:
+    return _cut(found) if _has_a_secret_name(found.string, found.start(), found.end(1)) else found[0]
+
+
+def _redact_line_of_code(found: re.Match[str]) -> str:
+    line = found[0]
+    if _has_a_clue(line):
+        for pattern in _compiled(*_IN_CODE):
+            line = pattern.sub(_cut_if_named_so, line)
+    return line
+
+
 def redact_code(text: str) -> str:
-    text = _without_assigned_literals(_redact(text, _IN_CODE))
-    if not _has_a_clue(text):
+    if not _has_a_clue(text := _without_shapes(without_known(text))):
         return text
+    text = _without_assigned_literals(re.sub(_LINE, _redact_line_of_code, text))
     return re.sub(_QUOTED, lambda found: re.sub(_IN_A_STRING, _cut, found[0]) if "=" in found[0] else found[0], text)
 
 
 def redact_traceback(text: str) -> str:
     """Of any text that may hold one: the lines under a frame are code."""
-    if not _has_a_clue(text := _redact(text, ())):
+    if not _has_a_clue(text := _without_shapes(without_known(text))):
         return text
     parts = re.split(r'(  File "[^\n]*\n(?:    [^\n]*\n)*)', text)
     return "".join(redact_code(part) if index % 2 else redact(part) for index, part in enumerate(parts))
@@ -211,15 +330,9 @@ def without_keys(value: Any) -> Any:
         return value
     for secret in _of_the_environment:
         value = value.replace(secret, REDACTED)
-    if "PRIVATE KEY" in value:
-        value = re.sub(_PRIVATE_KEY, _cut, value)
-    lower = value.lower()
-    for pattern, clues in _SHAPES.items():
-        if any(map(lower.__contains__, clues)):
-            value = re.sub(pattern, _cut_unless_words, value)
-    return value
+    return _without_shapes(value, _cut_unless_words)
 
 
 def _cut_unless_words(found: re.Match[str]) -> str:
-    is_words = not found[1].startswith("://") and re.fullmatch(_WORDS, found[0][len(found[1]) :])
+    is_words = not found[1].startswith(":") and re.fullmatch(_WORDS, found[0][len(found[1]) :])
     return found[0] if is_words else _cut(found)

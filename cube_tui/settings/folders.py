@@ -1,6 +1,8 @@
 """Our own folders."""
 
+import contextlib
 import os
+import stat
 
 from cube_tui.model.mounts import network_file_system as network_file_system
 
@@ -11,6 +13,33 @@ def _folder(kind: str) -> str:
     import platformdirs
 
     return os.path.realpath(str(getattr(platformdirs, f"user_{kind}_dir")("cube-tui")))
+
+
+def make_folders_private() -> None:
+    """Close the data, state and cache folders to other users, since they hold transcripts, source and variables."""
+    with contextlib.suppress(OSError):  # Whatever needs the folder says why it cannot be written.
+        os.makedirs(_folder("data"), mode=0o700, exist_ok=True)
+    _make_private(_folder("state"))
+    _make_private(cache_folder())
+    if os.path.isdir(_folder("data")) and not _make_private(_folder("data")):
+        for folder in (runs_folder(), exports_folder(), kept_scores_folder()):
+            with contextlib.suppress(OSError):
+                os.makedirs(folder, mode=0o700, exist_ok=True)
+            _make_private(folder)
+        _make_private(annotations_file())
+
+
+def _make_private(path: str) -> bool:
+    """Return False if the path is left open: another user's, or a folder such as /tmp that is meant for everyone."""
+    try:
+        status = os.stat(path)
+        if status.st_uid != os.geteuid() or status.st_mode & stat.S_ISVTX:
+            return False
+        if status.st_mode & 0o077:
+            os.chmod(path, stat.S_IMODE(status.st_mode) & ~0o077)
+    except OSError:
+        return False
+    return True
 
 
 def runs_folder() -> str:
@@ -24,6 +53,11 @@ def exports_folder() -> str:
 def kept_scores_folder() -> str:
     """Not in the cache, which may be emptied at any time."""
     return os.path.join(_folder("data"), "scores")
+
+
+def receipts_folder() -> str:
+    """Return the folder with a digest of each file that cube-tui wrote for the user."""
+    return os.path.join(_folder("data"), "receipts")
 
 
 def annotations_file(chosen: str = "") -> str:

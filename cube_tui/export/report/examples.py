@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from cube_tui.export.bug_report import redacted_episode
+from cube_tui.export.redacting_data import redacted_episode
 from cube_tui.export.report.blocks import Block, Note, Transcript, Turn
 from cube_tui.export.report.facts import Gathered
 from cube_tui.model.episode import ScoringError, Step

@@ -4,10 +4,11 @@ import html
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from cube_tui.export.bug_report import redact
+from cube_tui.export.redacting import redact
 from cube_tui.export.report import blocks
 from cube_tui.render.intervals import Scale, signed
 from cube_tui.render.lines import Line, Span
+from cube_tui.text import clean_lines
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROLES = {"good", "bad", "warning", "accent", "info", "muted", "strong"}
@@ -15,7 +16,7 @@ _FEWEST_FOLDED = 3  # transcripts
 
 
 def _text(text: str) -> str:
-    return html.escape(redact(text))
+    return html.escape(clean_lines(redact(text)))
 
 
 def _span(span: Span) -> str:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from cube_tui.export.bug_report import fenced, redact
+from cube_tui.export.bug_report import fenced
 from cube_tui.export.markdown_text import escaped
+from cube_tui.export.redacting import redact
 from cube_tui.export.report import blocks
 from cube_tui.render.lines import Line, Span
 
@@ -12,15 +13,11 @@ _WIDTH = 21
 _FILLS = {"bad": "▒", "warning": "░"}
 
 
-def _text(text: str) -> str:
-    return escaped(redact(text))
-
-
 def _spans(spans: Iterable[Span]) -> str:
     def part(text: str, role: str) -> str:
         before, after = (" " * bool(re.match(r"\s", end)) for end in (text[:1], text[-1:]))
         mark = "**" * ("strong" in role)
-        return f"{before}{mark}{_text(text)}{mark}{after}" if text.strip() else before
+        return f"{before}{mark}{escaped(text)}{mark}{after}" if text.strip() else before
 
     return "".join(part(*span) for span in spans).strip()
 
@@ -39,11 +36,11 @@ def _cell(cell: blocks.Cell) -> str:
 
 def _table(table: blocks.Table) -> Iterator[str]:
     def title(heading: blocks.Heading) -> str:
-        return f"{heading.scale.low:.2g} to {heading.scale.high:.2g}" if heading.scale else _text(heading.title)
+        return f"{heading.scale.low:.2g} to {heading.scale.high:.2g}" if heading.scale else escaped(heading.title)
 
     rows = [map(title, table.headings), ("--:" if heading.right else "---" for heading in table.headings)]
     if table.title:
-        yield f"### {_text(table.title)}"
+        yield f"### {escaped(table.title)}"
     yield "\n".join(f"| {' | '.join(cells)} |" for cells in (*rows, *(map(_cell, row) for row in table.rows)))
     if table.more:
         yield f"And {table.more:,} more."
@@ -64,11 +61,11 @@ def _histograms(charts: blocks.Histograms) -> Iterator[str]:
 
 
 def _facts(pairs: Sequence[tuple[str, str]]) -> str:
-    return "\n".join(f"- **{name}:** {_text(value)}" for name, value in pairs)
+    return "\n".join(f"- **{name}:** {escaped(value)}" for name, value in pairs)
 
 
 def _transcript(told: blocks.Transcript) -> Iterator[str]:
-    yield f"### {_text(told.name)}: {_text(told.state[0])}"
+    yield f"### {escaped(told.name)}: {escaped(told.state[0])}"
     first = [(name, text) for name, text in (("Chosen as", told.chosen_as), ("Why", told.reason)) if text]
     yield _facts([*first, *told.facts])
     width = max(len(turn.who) for turn in told.turns) + 2 if told.turns else 0
@@ -82,13 +79,13 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
             case Line():
                 yield _spans(block.spans)
             case blocks.Note():
-                yield _text(block.text)
+                yield escaped(block.text)
             case blocks.Callout():
                 yield "\n>\n".join(f"> {_spans(line.spans)}" for line in block.lines)
             case blocks.Cards():
                 for card in block.cards:
-                    yield f"### {_text(card.name)}"
-                    lines = [_text(card.detail), f"**{_text(card.figure)}**: {_text(card.meaning)}"]
+                    yield f"### {escaped(card.name)}"
+                    lines = [escaped(card.detail), f"**{escaped(card.figure)}**: {escaped(card.meaning)}"]
                     lines += [_spans(line.spans) for line in card.lines]
                     yield "\n".join(f"- {text}" for text in lines if text)
             case blocks.Table():
@@ -102,7 +99,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
 
 
 def as_markdown(document: blocks.Document) -> str:
-    pieces = [f"# {_text(document.title)}", _text(document.subtitle), *_blocks(document.opening)]
+    pieces = [f"# {escaped(document.title)}", escaped(document.subtitle), *_blocks(document.opening)]
     for title, listed in document.sections.items():
         pieces += [f"## {title}", *_blocks(listed)]
     return "\n\n".join(pieces) + "\n"

@@ -127,7 +127,8 @@ class EpisodeActions(ReviewActions):
         self._with_steps(write)
 
     def action_draft_rubric(self) -> None:
-        from cube_tui.scoring.draft import draft_rubric
+        from cube_tui.export.drafts import shareable_draft
+        from cube_tui.export.file_kinds import RUBRIC
 
         def adopt(path: str) -> None:
             self.session.rubric_paths.append(path)
@@ -138,7 +139,11 @@ class EpisodeActions(ReviewActions):
         def write(loaded: Loaded) -> None:
             episode = loaded.episode
             files.save_as(
-                self, f"{episode.task or episode.scenario or 'draft'}.rubric.yaml", draft_rubric(episode), adopt
+                self,
+                f"{episode.task or episode.scenario or 'draft'}.rubric.yaml",
+                shareable_draft(episode),
+                adopt,
+                kind=RUBRIC,
             )
 
         self._with_steps(write)

@@ -1,9 +1,12 @@
 """Exports the rows of a list."""
 
+import csv
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from cube_tui.export import file_kinds
+from cube_tui.export.files import FileKind
 from cube_tui.export.scores import Export
 from cube_tui.protocol.answers import Fields
 from cube_tui.protocol.comparing import Sides
@@ -37,15 +40,19 @@ def offer_export(view: View, listing: Listing) -> None:
         finally:
             client.send(Freeze(session.frozen))
 
-    def offer(ending: str, pieces: Callable[[Export], Iterable[str]]) -> None:
-        session.background(
-            partial(make, pieces), partial(files.save_as, view, f"scores.{ending}"), before_more_keys=True
-        )
+    def save(ending: str, kind: FileKind, text: str) -> None:
+        check = None
+        if kind is file_kinds.CSV:
+            check = partial(file_kinds.check_no_column_is_lost, columns=next(csv.reader([text[: text.index("\r")]])))
+        files.save_as(view, f"scores.{ending}", text, kind=kind, check=check)
+
+    def offer(ending: str, kind: FileKind, pieces: Callable[[Export], Iterable[str]]) -> None:
+        session.background(partial(make, pieces), partial(save, ending, kind), before_more_keys=True)
 
     answers = {
-        "c": ("CSV", partial(offer, "csv", Export.csv)),
-        "u": ("JUnit XML", partial(offer, "xml", Export.junit)),
-        "j": ("JSON", partial(offer, "json", Export.json)),
+        "c": ("CSV", partial(offer, "csv", file_kinds.CSV, Export.csv)),
+        "u": ("JUnit XML", partial(offer, "xml", file_kinds.JUNIT, Export.junit)),
+        "j": ("JSON", partial(offer, "json", file_kinds.JSON, Export.json)),
         "h": ("HTML report", partial(write_report, view, Sides(query=query), (), "html")),
     }
     noun = "filtered episode" if listing.filter_text else "episode"

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable
 from typing import cast
 
+from cube_tui.export.files import FileKind, OutputError, OutputFile
 from cube_tui.render.marks import short_path
 from cube_tui.settings.folders import exports_folder
 from cube_tui.text import clean_lines, count
@@ -15,8 +16,16 @@ from cube_tui.ui.view import View
 _MOST_CLIPBOARD_BYTES = 70_000  # what terminals commonly accept in one OSC 52
 
 
-def save_as(view: View, name: str, content: str | bytes, then: Callable[[str], None] | None = None) -> None:
-    """Asks where. Never overwrites, and never writes into a watched folder."""
+def save_as(
+    view: View,
+    name: str,
+    content: str | bytes,
+    then: Callable[[str], None] | None = None,
+    *,
+    kind: FileKind | None = None,
+    check: Callable[[OutputFile], None] | None = None,
+) -> None:
+    """Ask where, and save there. It replaces only an earlier file of this kind, and never one in a watched folder."""
     session = view.session
     folder = exports_folder() if session.is_watched(os.path.realpath(os.getcwd())) else os.getcwd()
     stem, ending = os.path.splitext(re.sub(r"[^\w.-]+", "-", name).lstrip(".-")[-100:])
@@ -27,10 +36,17 @@ def save_as(view: View, name: str, content: str | bytes, then: Callable[[str], N
         path = os.path.realpath(os.path.expanduser(answer.strip()))
         if session.is_watched(path):
             return f"{short_path(path)} is in a watched folder, where nothing is written."
+        output = OutputFile(path, kind or FileKind(f"{ending} file"))
+        if answer.strip() == "-" or output.is_stream:  # The terminal is in use, and a pipe could block the screen.
+            return "Name a file."
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, "xb") as file:
-                file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            if check:
+                output.check()
+                check(output)
+            output.write(content)
+        except OutputError as error:
+            return str(error).replace(path, short_path(path)) + "."
         except OSError as error:
             return f"{short_path(path)}: {error.strerror}"
         then(path) if then else view.say(f"Saved {short_path(path)}")

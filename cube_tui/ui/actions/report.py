@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from cube_tui.export import file_kinds
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import QueryError
 from cube_tui.protocol.comparing import Sides
@@ -43,7 +44,7 @@ def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> 
 
     def done(report: str | Exception) -> None:
         if isinstance(report, str):
-            files.save_as(view, f"report.{ending}", report)
+            files.save_as(view, f"report.{ending}", report, kind=file_kinds.REPORT)
         else:
             view.say(f"No report: {report}", "warning")
 

@@ -1,0 +1,129 @@
+"""Redacts data, rows and episodes while their texts are still whole, and their keys can say what is secret."""
+
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct, structs
+
+from cube_tui.export.redacting import is_redacting, redact, redact_traceback
+from cube_tui.model.episode import Episode
+from cube_tui.model.row import Row
+from cube_tui.runner.redaction import REDACTED
+from cube_tui.runner.secret_names import is_secret, is_secret_name, may_name_a_secret
+
+Value = TypeVar("Value")
+_MOST_DEPTH = 60
+_MOST_WORDS_IN_A_NAME = 4
+_TEXTS_OF_A_ROW = (
+    *("path", "id", "scenario", "model", "task", "source_status", "reason", "cause", "agent", "variant"),
+    *("excluded", "run_name", "note", "findings"),
+)
+_PARTS_OF_A_STEP = ("args", "result", "text", "reasoning", "error", "info", "output")
+
+
+def redacted(value: Value) -> Value:
+    """Return a copy of JSON data or of an answer from the index, with the same shape and no secrets."""
+    return cast(Value, _redacted(value, "", 0)) if is_redacting() else value
+
+
+def _redacted(value: Any, name: str, depth: int) -> Any:
+    """`name` is the nearest key above the value that may mark it as a secret."""
+    kind = type(value)
+    if kind is str:
+        return REDACTED if name and is_secret(name, value) else redact(value)
+    if kind is int:
+        return REDACTED if name and is_secret(name, str(value)) else value
+    if not value or not isinstance(value, dict | list | tuple | Struct):
+        return value
+    if depth > _MOST_DEPTH:
+        return "<nested too deeply to show>"
+    if isinstance(value, dict):
+        return _redacted_mapping(value, name, depth + 1)
+    if isinstance(value, Row):
+        return redacted_row(value)
+    if isinstance(value, Struct):
+        return _redacted_struct(value, depth + 1)
+    if len(value) == 2 and type(value[0]) is str and isinstance(value[1], str) and _is_a_header(value[0]):
+        name = value[0]
+        items = [name, _redacted(value[1], name, depth + 1)]
+    else:
+        items = [_redacted(item, name, depth + 1) for item in value]
+    return items if kind is list else tuple(items) if kind is tuple else kind(*items)
+
+
+def _is_a_header(name: str) -> bool:
+    return name.lower() in ("authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key")
+
+
+def _redacted_part(key: str, value: Any, name: str, depth: int) -> Any:
+    if not name and key == "traceback" and type(value) is str:
+        return redact_traceback(value)
+    return _redacted(value, name, depth)
+
+
+def _redacted_mapping(mapping: dict[Any, Any], name: str, depth: int) -> dict[Any, Any]:
+    result = {}
+    label = mapping.get("name")  # As in {"name": "API_KEY", "value": "…"}.
+    for key, item in mapping.items():
+        if type(key) is not str:
+            result[key] = _redacted(item, name, depth)
+            continue
+        if key == "source" and "first_line" in mapping and "locals" in mapping:  # The runner has redacted this code.
+            result[key] = item
+            continue
+        inner = name if is_secret_name(name) else ""
+        if key == "value" and type(label) is str and is_secret_name(label):
+            inner = label
+        elif not inner and may_name_a_secret(key) and key.count(" ") < _MOST_WORDS_IN_A_NAME:
+            inner = key
+        safe_key = redact(key)
+        while safe_key != key and (safe_key in result or safe_key in mapping):
+            safe_key += "'"
+        result[safe_key] = _redacted_part(key, item, inner, depth)
+    return result
+
+
+def _redacted_struct(struct: Struct, depth: int) -> Struct:
+    field = getattr(struct, "field", "")  # The values of a comparison's split are those of this field.
+    changes = {}
+    for key in struct.__struct_fields__:
+        if key == "source" and hasattr(struct, "locals"):  # The runner has redacted this code.
+            continue
+        name = field if key == "clear" and is_secret_name(field) else ""
+        changes[key] = _redacted_part(key, getattr(struct, key), name, depth)
+    return structs.replace(struct, **changes)
+
+
+def _redacted_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
+    """A number stays whatever its name, since it is a result."""
+    if all(type(value) in (int, float, bool) for value in metrics.values()):
+        return metrics
+    safe = _redacted_mapping(metrics, "", 0)
+    return {key: metrics[key] if type(metrics.get(key)) is int else value for key, value in safe.items()}
+
+
+def redacted_row(row: Row) -> Row:
+    """Do what `redacted` does, quickly enough for an export of a million rows."""
+    if not is_redacting():
+        return row
+    changes: dict[str, Any] = {}
+    for name in _TEXTS_OF_A_ROW:
+        if (text := getattr(row, name)) and (safe := redact(text)) != text:
+            changes[name] = safe
+    for name in ("labels", "metadata", "tags", "pending"):
+        if value := getattr(row, name):
+            changes[name] = _redacted(value, "", 0)
+    if row.metrics:
+        changes["metrics"] = _redacted_metrics(row.metrics)
+    return structs.replace(row, **changes) if changes else row
+
+
+def redacted_episode(episode: Episode) -> Episode:
+    """Return the episode without the secrets in its id, steps, error, reason, notes and answer."""
+    if not is_redacting():
+        return episode
+    steps = [
+        structs.replace(step, **{name: redacted(value) for name in _PARTS_OF_A_STEP if (value := getattr(step, name))})
+        for step in episode.steps
+    ]
+    parts = {name: redacted(getattr(episode, name)) for name in ("id", "error", "reason", "notes", "answer")}
+    return structs.replace(episode, steps=steps, **parts)
