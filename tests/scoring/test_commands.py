@@ -198,7 +198,7 @@ def test_what_was_stored_in_version_1_still_opens(cli, score, monkeypatch, home)
 
 def test_an_export_never_replaces_a_recording_nor_counts_as_one(cli, runs):
     before = Path("runs/a.jsonl").read_text()
-    assert "is a recording" in cli("score", "--csv", "runs/a.jsonl", "runs/b.jsonl", code=2).stderr
+    assert "is not replaced" in cli("score", "--csv", "runs/a.jsonl", "runs/b.jsonl", code=2).stderr
     assert Path("runs/a.jsonl").read_text() == before
     assert [cli("score", runs, "--json", "--junit", "runs/out.xml").json["total"]["n"] for _ in range(2)] == [5, 5]
 

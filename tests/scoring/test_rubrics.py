@@ -311,7 +311,8 @@ def test_a_draft_gives_its_own_episode_full_marks_and_fits_the_schema(cli, score
         cli("draft", path, "--output", f"{number}.yaml")
         [run] = score(path, "--rubric", f"{number}.yaml")["runs"]
         assert (run["status"], run["score"], bool(run["rubric"])) == ("passed", 1, True)
-    assert "File exists" in cli("draft", "run.jsonl", "--output", "1.yaml", code=2).stderr
+    write("1.yaml", Path("1.yaml").read_text() + "# Checked by hand.\n")
+    assert "has changed since cube-tui wrote it" in cli("draft", "run.jsonl", "--output", "1.yaml", code=2).stderr
     jsonschema.validate({"id": "a", "ground_truth": make.TRUTH}, json.loads(schema))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"id": "a", "ground_thruth": {}}, json.loads(schema))
