@@ -1,16 +1,20 @@
 """Redacts data, rows and episodes while their texts are still whole, and their keys can say what is secret."""
 
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
-from cube_tui.export.redacting import is_redacting, redact, redact_traceback
+from cube_tui.export.redacting import is_redacting, learn_secret, redact, redact_traceback
 from cube_tui.model.episode import Episode
 from cube_tui.model.row import Row
 from cube_tui.runner.redaction import REDACTED
 from cube_tui.runner.secret_names import is_secret, is_secret_name, may_name_a_secret
 
+if TYPE_CHECKING:
+    from cube_tui.protocol.comparing import Compared
+
 Value = TypeVar("Value")
+Answer = TypeVar("Answer", bound="Compared")
 _MOST_DEPTH = 60
 _MOST_WORDS_IN_A_NAME = 4
 _TEXTS_OF_A_ROW = (
@@ -127,3 +131,11 @@ def redacted_episode(episode: Episode) -> Episode:
     ]
     parts = {name: redacted(getattr(episode, name)) for name in ("id", "error", "reason", "notes", "answer")}
     return structs.replace(episode, steps=steps, **parts)
+
+
+def redacted_comparison(answer: Answer, across: str | None) -> Answer:
+    """Where the sides are the values of a secret's field, their names are those secrets, also inside sentences."""
+    if is_redacting() and across and is_secret_name(across):
+        for side in answer.sides:
+            learn_secret(side.value)
+    return redacted(answer)
