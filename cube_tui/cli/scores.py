@@ -17,7 +17,7 @@ from cube_tui.export import file_kinds
 from cube_tui.export.files import OutputError, OutputFile
 from cube_tui.export.junit import is_our_export
 from cube_tui.export.redacting import redact
-from cube_tui.export.redacting_data import redacted, redacted_episode, redacted_row
+from cube_tui.export.redacting_data import redacted, redacted_episode, redacted_rows
 from cube_tui.export.scores import Export
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import USUAL_GROUPS
@@ -94,7 +94,7 @@ def _text(
     from cube_tui.render.scorecard import card_lines
 
     recorded = list(export.rows())
-    rows, grouped = list(map(redacted_row, recorded)), redacted(export.grouped)
+    rows, grouped = list(redacted_rows(recorded)), redacted(export.grouped)
     for as_recorded, row in zip(recorded, rows, strict=True) if detail else ():
         yield heading(episode_name(row), (f"  {short_path(row.path)}", "muted"))
         try:

@@ -1,5 +1,8 @@
 """Redacts data, rows and episodes while their texts are still whole, and their keys can say what is secret."""
 
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct, structs
@@ -7,7 +10,7 @@ from msgspec import Struct, structs
 from cube_tui.export.redacting import is_redacting, learn_secret, redact, redact_traceback
 from cube_tui.model.episode import Episode
 from cube_tui.model.row import Row
-from cube_tui.runner.redaction import REDACTED
+from cube_tui.runner.redaction import REDACTED, texts_with_a_clue
 from cube_tui.runner.secret_names import is_secret, is_secret_name, may_name_a_secret
 
 if TYPE_CHECKING:
@@ -21,6 +24,9 @@ _TEXTS_OF_A_ROW = (
     *("path", "id", "scenario", "model", "task", "source_status", "reason", "cause", "agent", "variant"),
     *("excluded", "run_name", "note", "findings"),
 )
+_DATA_OF_A_ROW = ("labels", "metadata", "tags", "pending")
+_PLAIN = (str, int, float, bool)
+_ROWS_AT_ONCE = 1000
 _PARTS_OF_A_STEP = ("args", "result", "text", "reasoning", "error", "info", "output")
 
 
@@ -43,7 +49,7 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
     if isinstance(value, dict):
         return _redacted_mapping(value, name, depth + 1)
     if isinstance(value, Row):
-        return redacted_row(value)
+        return _redacted_row(value)
     if isinstance(value, Struct):
         return _redacted_struct(value, depth + 1)
     if len(value) == 2 and type(value[0]) is str and isinstance(value[1], str) and _is_a_header(value[0]):
@@ -52,6 +58,10 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
     else:
         items = [_redacted(item, name, depth + 1) for item in value]
     return items if kind is list else tuple(items) if kind is tuple else kind(*items)
+
+
+def _may_be_a_name(text: str) -> bool:
+    return text.count(" ") < _MOST_WORDS_IN_A_NAME
 
 
 def _is_a_header(name: str) -> bool:
@@ -75,9 +85,9 @@ def _redacted_mapping(mapping: dict[Any, Any], name: str, depth: int) -> dict[An
             result[key] = item
             continue
         inner = name if is_secret_name(name) else ""
-        if key == "value" and type(label) is str and is_secret_name(label):
+        if key == "value" and type(label) is str and _may_be_a_name(label) and is_secret_name(label):
             inner = label
-        elif not inner and may_name_a_secret(key) and key.count(" ") < _MOST_WORDS_IN_A_NAME:
+        elif not inner and _may_be_a_name(key) and may_name_a_secret(key):
             inner = key
         safe_key = redact(key)
         while safe_key != key and (safe_key in result or safe_key in mapping):
@@ -105,20 +115,53 @@ def _redacted_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
     return {key: metrics[key] if type(metrics.get(key)) is int else value for key, value in safe.items()}
 
 
-def redacted_row(row: Row) -> Row:
-    """Do what `redacted` does, quickly enough for an export of a million rows."""
-    if not is_redacting():
-        return row
+def _redacted_row(row: Row) -> Row:
     changes: dict[str, Any] = {}
     for name in _TEXTS_OF_A_ROW:
         if (text := getattr(row, name)) and (safe := redact(text)) != text:
             changes[name] = safe
-    for name in ("labels", "metadata", "tags", "pending"):
+    for name in _DATA_OF_A_ROW:
         if value := getattr(row, name):
             changes[name] = _redacted(value, "", 0)
     if row.metrics:
         changes["metrics"] = _redacted_metrics(row.metrics)
     return structs.replace(row, **changes) if changes else row
+
+
+def _texts_in(values: list[Any]) -> set[str]:
+    """Return every distinct key and string in these values, at any depth."""
+    texts: set[str] = set()
+    while values:
+        texts.update([value for value in values if type(value) is str])
+        inner: list[Any] = []
+        for value in [value for value in values if type(value) not in _PLAIN and value]:
+            if isinstance(value, dict):
+                inner += value
+                inner += value.values()
+            elif isinstance(value, list | tuple | Struct):
+                inner += structs.astuple(value) if isinstance(value, Struct) else value
+        values = inner
+    return texts
+
+
+def _may_have_a_secret(rows: list[Row]) -> bool:
+    texts: set[str] = set()
+    for name in _TEXTS_OF_A_ROW:
+        texts.update(map(operator.attrgetter(name), rows))
+    data = [
+        value for name in (*_DATA_OF_A_ROW, "metrics") for value in filter(None, map(operator.attrgetter(name), rows))
+    ]
+    recorded = _texts_in(data)
+    if any(map(may_name_a_secret, filter(_may_be_a_name, texts_with_a_clue(recorded)))):
+        return True
+    return any(redact(text) != text for text in texts_with_a_clue(texts | recorded))
+
+
+def redacted_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield the rows without their secrets. They are searched many at once, as most have none."""
+    rows = iter(rows)
+    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        yield from map(_redacted_row, some) if is_redacting() and _may_have_a_secret(some) else some
 
 
 def redacted_episode(episode: Episode) -> Episode:

@@ -14,7 +14,7 @@ from cube_tui.export.file_kinds import LAST_COLUMNS
 from cube_tui.export.json_text import SCHEMA, strict_json, strict_json_quickly
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.export.redacting import redact
-from cube_tui.export.redacting_data import redacted, redacted_row
+from cube_tui.export.redacting_data import redacted, redacted_rows
 from cube_tui.model.episode import ScoringError, Status
 from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
@@ -142,8 +142,8 @@ class Export:
             self._calls = row.path, calls
         return self._calls[1].get(row.id)
 
-    def _record(self, row: Row, detail: bool) -> dict[str, Any]:
-        safe = redacted_row(row)
+    def _record(self, row: Row, safe: Row, detail: bool) -> dict[str, Any]:
+        """`safe` is the row without its secrets."""
         return {
             **_fields(safe),
             "labels": safe.labels or {},
@@ -156,7 +156,7 @@ class Export:
     def _json_list(self, rows: Iterator[Row], detail: bool) -> Iterator[str]:
         opening = "["
         while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            records = [self._record(row, detail) for row in some]
+            records = [self._record(*pair, detail) for pair in zip(some, redacted_rows(some), strict=True)]
             yield opening + strict_json_quickly(records, is_redacted=True)[1:-1]
             opening = ", "
         yield "[]" if opening == "[" else "]"
@@ -210,7 +210,7 @@ class Export:
         places.update({redact(name): place for name, place in places.items()})
         yield ",".join(map(_quoted, self.csv_titles())) + "\r\n"
         width = len(self._columns)
-        for record in self._cells(map(redacted_row, self.rows())):
+        for record in self._cells(redacted_rows(self.rows())):
             cells = [""] * width
             for name, value in record.items():
                 if value is not None and name in places:
@@ -228,7 +228,7 @@ class Export:
                 properties={"path": row.path, "model": row.model, "score": row.score, "rubric": row.rubric},
                 qualifiers=(row.run_name, row.model, row.agent, row.variant, row.path),
             )
-            for row in map(redacted_row, self.rows())
+            for row in redacted_rows(self.rows())
         ]
         cases += [Case("suite", redact(path), Status.FAILED, redact(message)) for path, message in suite_faults]
         cases += [Case("unreadable", redact(path), Status.ERROR, redact(message)) for path, message in self._errors]

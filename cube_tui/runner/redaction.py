@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from .secret_names import NAME_CLUES, is_secret, looks_random, may_name_a_secret
@@ -97,6 +97,17 @@ def _compiled(*patterns: str) -> list[re.Pattern[str]]:
 def _has_a_clue(text: str) -> bool:
     """Far quicker than the patterns, which most runs then never compile."""
     return any(map(text.lower().__contains__, _CLUES))
+
+
+def texts_with_a_clue(texts: Collection[str]) -> list[str]:
+    """Return those that may hold a secret or be one's name. For many texts, this is far quicker than redacting each."""
+    together = "\n".join(texts).lower()
+    starts = [value[:_SHORTEST_REMNANT].lower() for value in _known]
+    clues = [clue for clue in (*_CLUES, *starts, "\x1b", "\r") if clue in together]  # The last two may split a clue.
+    if not clues:
+        return []
+    search = re.compile("|".join(map(re.escape, clues))).search
+    return [text for text in texts if search(text.lower())]
 
 
 def learn(value: object) -> None:
