@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cube_tui import zstd
-from cube_tui.index.packing import Columns, PackedTexts, code_type, pack_numbers, pack_texts
+from cube_tui.index.packing import Columns, PackedTexts, code_type, pack_natural_order, pack_numbers, pack_texts
+from cube_tui.model.natural_order import natural_key
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -32,6 +33,7 @@ class Texts:
         self._prefix = packed.prefix.decode(errors="surrogatepass") if packed else ""
         self.data = zstd.decompress_frame(packed.texts) if packed else b"\0"
         self.codes = _unpack_numbers(packed.codes) if packed else np.zeros(size, np.uint8)
+        self._packed_order = packed.natural_order if packed else b""
 
     @cached_property
     def _starts(self) -> Sequence[int]:
@@ -77,6 +79,34 @@ class Texts:
         if text <= self[0]:
             return 0
         return len(self) if text > self[len(self) - 1] else bisect.bisect_left(self, text)
+
+    @cached_property
+    def _natural_order(self) -> Array | None:
+        """The codes in the natural order of their texts, or None if they are in that order already."""
+        packed = pack_natural_order(self.values()) if self._packed_order is None else self._packed_order
+        return _unpack_numbers(packed) if packed else None
+
+    def natural_ranks(self) -> Array:
+        """Return the place of each entry's text among the distinct ones, in natural order."""
+        if (order := self._natural_order) is None:
+            return self.codes
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        return ranks.take(self.codes)
+
+    def natural_place(self, key: str) -> tuple[int, bool]:
+        """Return how many distinct texts come before the one with that natural key, and whether it is among them."""
+        order, size = self._natural_order, len(self)
+
+        def key_at(rank: int) -> str:
+            return natural_key(self[rank if order is None else order.item(rank)])
+
+        if key <= (first := key_at(0)):
+            return 0, key == first
+        if key > key_at(size - 1):
+            return size, False
+        place = bisect.bisect_left(range(size), key, key=key_at)
+        return place, key_at(place) == key
 
     def code_of(self, text: str) -> int | None:
         place = self.place(text)
@@ -125,6 +155,12 @@ class ColumnSet:
             del self._kept[next(iter(self._kept))]
         return value
 
+    def has_numbers(self, name: str) -> bool:
+        return name in self.packed.numbers
+
+    def has_texts(self, name: str) -> bool:
+        return name in self.packed.texts or name in self.overlay
+
     def floats(self, name: str) -> Array:
         """NaN where there is none."""
         return self._numbers(name, np.float64(np.nan))
@@ -168,5 +204,5 @@ def merge_columns(parts: Sequence[tuple[ColumnSet, Array]], order: Array) -> Col
         new_codes = np.zeros(len(values), code_type(len(distinct)))
         new_codes[used] = [places[values[code]] for code in used]
         if distinct != [""]:
-            merged.texts[name] = pack_texts(distinct, new_codes[old_codes].tobytes())
+            merged.texts[name] = pack_texts(distinct, new_codes[old_codes].tobytes(), name)
     return merged

@@ -13,6 +13,7 @@ import numpy as np
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.frame import Frame
+from cube_tui.model.natural_order import natural_key, naturally_sorted
 
 _SAMPLE = 600
 _FEW_ENOUGH_TO_SORT = 1000
@@ -22,7 +23,8 @@ _MOST_TO_SORT_AS_TUPLES = 2000
 class Key(Protocol):
     """Rows are given in ascending order."""
 
-    def values(self, rows: Array) -> list[Any]: ...
+    def comparable(self, rows: Array) -> list[Any]:
+        """Return values that Python sorts as the rows are to be sorted."""
 
     def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
         """Which rows are less, and which are equal."""
@@ -39,7 +41,7 @@ class NumberKey:
     def ranks(self, rows: Array) -> Array:
         return rows if self._numbers is None else self._numbers[rows]
 
-    def values(self, rows: Array) -> list[Any]:
+    def comparable(self, rows: Array) -> list[Any]:
         return list(self.ranks(rows).tolist())
 
     def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
@@ -48,23 +50,30 @@ class NumberKey:
 
 
 class TextKey:
+    """A column of text, which sorts naturally."""
+
     def __init__(self, frame: Frame, name: str) -> None:
         self._frame, self._name = frame, name
 
     @cached_property
-    def _doubled_codes(self) -> Array:
+    def _doubled_ranks(self) -> Array:
         """The odd numbers stand for texts that fall between two of a segment's own."""
-        return 2 * self._frame.gather(lambda segment: segment.texts(self._name).codes, np.int32)
+        return 2 * self._frame.gather(lambda segment: segment.texts(self._name).natural_ranks(), np.int32)
 
     def ranks(self, rows: Array) -> Array:
         if 8 * len(rows) < self._frame.size:  # spares sorting the texts of all the others
             texts = self.values(rows)
-            places = {text: place for place, text in enumerate(sorted(set(texts)))}
+            places = {text: place for place, text in enumerate(naturally_sorted(set(texts)))}
             return np.fromiter(map(places.__getitem__, texts), np.int32)
         ranks: Array = self._frame.codes(self._name)[0][rows]
         return ranks
 
-    def values(self, rows: Array) -> list[Any]:
+    def comparable(self, rows: Array) -> list[Any]:
+        texts = self.values(rows)
+        keys = {text: natural_key(text) for text in set(texts)}
+        return [keys[text] for text in texts]
+
+    def values(self, rows: Array) -> list[str]:
         found: list[str] = []
         for segment, own in self._frame.split(rows):
             texts = segment.texts(self._name)
@@ -75,11 +84,10 @@ class TextKey:
         counts = np.diff(np.searchsorted(rows, self._frame.offsets))
         places = np.zeros(len(counts), np.int32)
         for number in np.flatnonzero(counts).tolist():
-            texts = self._frame.segments[number].texts(self._name)
-            place = texts.place(value)
-            places[number] = 2 * place - (place == len(texts) or texts[place] != value)
-        codes, pivots = self._doubled_codes[rows], np.repeat(places, counts)
-        return codes < pivots, codes == pivots
+            place, is_there = self._frame.segments[number].texts(self._name).natural_place(value)
+            places[number] = 2 * place if is_there else 2 * place - 1
+        ranks, pivots = self._doubled_ranks[rows], np.repeat(places, counts)
+        return ranks < pivots, ranks == pivots
 
 
 class Order:
@@ -89,7 +97,7 @@ class Order:
 
     def _sorted(self, rows: Array) -> list[tuple[Any, ...]]:
         """Each row's keys. The last is its number."""
-        return sorted(zip(*(key.values(rows) for key in self._keys), strict=True))
+        return sorted(zip(*(key.comparable(rows) for key in self._keys), strict=True))
 
     def _precede(self, rows: Array, pivot: tuple[Any, ...], depth: int = 0) -> Mask:
         less, equal = self._keys[depth].compare(rows, pivot[depth])

@@ -19,6 +19,7 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import FIELDS, METRIC, metric_number, recorded_values
+from cube_tui.model.natural_order import natural_order
 from cube_tui.model.reading import Reading, Remarks
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.text import as_text
@@ -27,6 +28,8 @@ ROWS_IN_A_BLOCK = 64
 STATUSES = list(Status)
 _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
 _EXACT_IN_A_FLOAT = 2**53
+# These may differ in each of a million rows, which would take too long to put in order when a list is first shown.
+_ORDERED_WHEN_PACKED = ("path", "id", "task")
 
 # A file's flags
 HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
@@ -41,6 +44,7 @@ class PackedTexts(msgspec.Struct, array_like=True, gc=False):
     prefix: bytes  # that they all share
     texts: bytes  # each ends in a NUL
     codes: bytes
+    natural_order: bytes | None = None  # the texts' places; empty if they are in that order, None if it is not known
 
 
 class Columns(msgspec.Struct, array_like=True):
@@ -70,13 +74,19 @@ def code_type(distinct: int) -> str:
     return "B" if distinct <= 2**8 else "H" if distinct <= 2**16 else "I"
 
 
-def pack_texts(distinct: Sequence[str], codes: bytes) -> PackedTexts:
+def pack_natural_order(distinct: Sequence[str]) -> bytes:
+    places, typecode = natural_order(distinct), code_type(len(distinct))
+    return b"" if places is None else pack_numbers(typecode, array(typecode, places).tobytes())
+
+
+def pack_texts(distinct: Sequence[str], codes: bytes, name: str = "") -> PackedTexts:
     prefix = os.path.commonprefix([distinct[0], distinct[-1]])  # noqa: RUF071
     texts = "\0".join([text[len(prefix) :] for text in distinct] if prefix else distinct) + "\0"
     return PackedTexts(
         prefix.encode(errors="surrogatepass"),
         zstd.compress(texts.encode(errors="surrogatepass"), 1),
         pack_numbers(code_type(len(distinct)), codes),
+        pack_natural_order(distinct) if name in _ORDERED_WHEN_PACKED else None,
     )
 
 
@@ -151,7 +161,7 @@ def _add_texts(columns: Columns, name: str, values: list[Any]) -> None:
         distinct = sorted(set(texts.values()))
         places = dict(zip(distinct, range(len(distinct)), strict=True))
         codes = array(code_type(len(distinct)), [places[texts[value]] for value in values])
-        columns.texts[name] = pack_texts(distinct, codes.tobytes())
+        columns.texts[name] = pack_texts(distinct, codes.tobytes(), name)
 
 
 def _row_columns(rows: list[Row]) -> Columns:

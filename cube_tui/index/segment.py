@@ -1,7 +1,7 @@
 """Some thousands of files with their rows. What was read never changes; a file that is read again moves on."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property, lru_cache, reduce
 
 import msgspec
@@ -11,6 +11,7 @@ from cube_tui import zstd
 from cube_tui.index.columns import Array, ColumnSet, Mask, Texts, merge_columns
 from cube_tui.index.packing import PackedSegment, pack_numbers
 from cube_tui.model import wire
+from cube_tui.model.fields import META, METRIC
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.reading import Remarks
 from cube_tui.model.row import Row
@@ -112,6 +113,15 @@ class Segment:
             texts = self.rows.unkept_texts(name)
             found |= texts.codes >= (texts[0] == "")
         return found
+
+    def recorded_fields(self, files: Mask, known: Set[str]) -> set[str]:
+        """Return the metadata keys and metrics that an episode of those files has. `known` ones may be left out."""
+        names = {*self.packed.rows.numbers, *self.packed.rows.texts} - known
+        names = {name for name in names if name.startswith((META, METRIC))}
+        if not (names and files.any()):
+            return set()
+        rows = self.per_row(files)
+        return {name for name in names if self.present(name)[rows].any()}
 
     @cached_property
     def _row_paths(self) -> Texts:

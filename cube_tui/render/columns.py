@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from cube_tui.model.natural_order import natural_key
 from cube_tui.render.lines import Line, Span, cells, fit, fit_spans, link
 from cube_tui.text import clean
 
@@ -43,7 +44,7 @@ class Column(Generic[Item]):
         """For a table that is sorted as it is shown: by the first number in the cell, if it leads with one."""
         text = self.span(item)[0]
         number = _LEADING_NUMBER.match(text.replace(",", ""))
-        return float(number[1]) if number else -math.inf, text
+        return float(number[1]) if number else -math.inf, natural_key(text)
 
     def fitted(self, item: Item) -> list[Span]:
         found = self.cell(item)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Findings, Groups
 from cube_tui.protocol.requests import Match
@@ -55,7 +56,7 @@ def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
             for names in (("scenario", "variant"), ("model", "agent"))
         )
         cells.setdefault(scenario, {})[model] = group
-    models = sorted({model for groups in cells.values() for model in groups})
+    models = sorted({model for groups in cells.values() for model in groups}, key=natural_key)
     current = models[min(chosen, len(models) - 1)] if models else ""
 
     def cell(model: str, scenario: str) -> Span:

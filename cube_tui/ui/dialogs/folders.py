@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from cube_tui.model.host_paths import host_named
+from cube_tui.model.natural_order import natural_key
 from cube_tui.text import clean
 from cube_tui.ui.dialogs.floating import Floating
 from cube_tui.ui.dialogs.prompt import PlainInput, common_start
@@ -26,7 +27,7 @@ def _folders_starting(text: str) -> list[str]:
         for entry in islice(entries, _MOST_ENTRIES):
             if entry.name.startswith(start) and (start or entry.name[0] != ".") and entry.is_dir():
                 found.append(os.path.join(parent, entry.name, ""))
-    return sorted(found)[:_MOST_LISTED]
+    return sorted(found, key=natural_key)[:_MOST_LISTED]
 
 
 class FolderPicker(Floating[str]):

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Runs, Window
@@ -195,7 +196,7 @@ class Board:
         return (
             _STATE_ORDER.get(_state(entry), 2),
             -(began if suite else self._began.setdefault(entry.key, began // 60)),
-            entry.name,
+            natural_key(entry.name),
         )
 
     def scope_of(self, entry: Entry) -> Scope | None:

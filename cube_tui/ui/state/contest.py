@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import Run
 from cube_tui.protocol.comparing import Side, Sides
 from cube_tui.protocol.requests import Match, Query
@@ -67,7 +68,7 @@ class Contest:
         """The earlier first; with no times, as they were named on the command line."""
         named = [os.path.join(os.path.abspath(path), "") for path in self._board.query.paths]
         below = (place for place, path in enumerate(named) if os.path.join(run.path, "").startswith(path))
-        return run.started or 0, next(below, len(named)), run.name
+        return run.started or 0, next(below, len(named)), natural_key(run.name)
 
     def match(self, sides: list[Side]) -> Match:
         """Their episodes."""

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
+from cube_tui.model.natural_order import natural_key
 from cube_tui.render.columns import Column, header
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.overview import Entry, brief_lines, entry_line, overview_columns
@@ -53,7 +53,7 @@ class RunTable(ListPane):
         """A click on a header sorts by it, and a second reverses that."""
         if number < len(self._columns):
             column = self._columns[number]
-            key = column.sort_key if number else attrgetter("name")
+            key = column.sort_key if number else lambda entry: natural_key(entry.name)
             self._board.sort_by((column.title, self._board.order == (column.title, False)), key)
 
     def update(self, remark: Span) -> None:

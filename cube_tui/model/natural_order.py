@@ -1,0 +1,72 @@
+"""The order in which names are listed: 2 comes before 10, and `ckpt-500` before `ckpt-4500`."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+_DIGITS = "0123456789"
+_NUMBER = re.compile(
+    r"""
+    ( [0-9]
+      (?: (?<=0) (?<![vV.]0) \.[0-9]+ (?!\.?[0-9])  # a fraction such as 0.25, but not a version such as v0.10 or 0.10.2
+        | [0-9]*
+    ) )
+    """,
+    re.VERBOSE,
+)
+_DIGITS_AS_ZEROS = bytes.maketrans(_DIGITS.encode(), b"0" * len(_DIGITS))
+_LONGEST_NUMBER = 0xD000
+
+
+@functools.lru_cache(maxsize=2**14)
+def _sortable_number(number: str) -> str:
+    """Put the number's length in front of it, so that it compares as text by its value."""
+    whole, point, fraction = number.partition(".")
+    whole = whole.lstrip("0")
+    return f"0{chr(1 + min(len(whole), _LONGEST_NUMBER))}{whole}{point}{fraction}"
+
+
+def _with_sortable_numbers(text: str) -> str:
+    parts = _NUMBER.split(text)
+    parts[1::2] = map(_sortable_number, parts[1::2])
+    return "".join(parts)
+
+
+def natural_key(text: str) -> str:
+    """Return a key that sorts texts naturally. Texts that differ only in leading zeros keep their usual order."""
+    return f"{_with_sortable_numbers(text)}\0{text}"
+
+
+def natural_order(texts: Sequence[str]) -> list[int] | None:
+    """Return the places of these texts in natural order, or None if they are in that order already.
+
+    The texts must be sorted as Python sorts them, and hold no NUL. This is several times as quick as `natural_key`.
+    """
+    if len(texts) < 2:
+        return None
+    # What they all begin with decides nothing, except for the part that may belong to a number or tell its kind.
+    shared = os.path.commonprefix([texts[0], texts[-1]])  # noqa: RUF071
+    start = len(shared.rstrip(f"{_DIGITS}.vV"))
+    joined = "\0".join([text[start:] for text in texts] if start else texts) + "\0"
+    shapes = joined.encode(errors="surrogatepass").translate(_DIGITS_AS_ZEROS)
+    first_shape = shapes[: shapes.index(0) + 1]
+    if b"0" not in shapes or shapes.count(first_shape) * len(first_shape) == len(shapes):
+        return None  # there are no numbers, or those in the same place have the same length
+    keys = _with_sortable_numbers(joined).split("\0")
+    places = sorted(range(len(texts)), key=keys.__getitem__)
+    return None if places == list(range(len(texts))) else places
+
+
+def naturally_sorted(texts: Iterable[str]) -> list[str]:
+    """Return many texts in natural order. They must hold no NUL."""
+    ordered = sorted(texts)
+    places = natural_order(ordered)
+    return ordered if places is None else [ordered[place] for place in places]
+
+
+def natural_argsort(texts: Sequence[str]) -> list[int]:
+    """Return the places of many texts, in the texts' natural order. They must hold no NUL."""
+    places = sorted(range(len(texts)), key=texts.__getitem__)
+    reordered = natural_order([texts[place] for place in places])
+    return places if reordered is None else [places[place] for place in reordered]
