@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 from recordings import write
 
@@ -41,3 +42,9 @@ def table(path, episodes, /, **run):
 def episode(name, reward, **fields):
     status = "error" if reward is None else "passed" if reward >= 1 else "failed"
     return {"id": name, "status": status, "reward": reward, "scenario": "s", **fields}
+
+
+def natural(text):
+    """A plain way to sort naturally, for names with no fractions: a number ranks as its first digit would."""
+    parts = re.findall(r"[0-9]+|.", text)
+    return tuple(("0", int(part)) if part.isdigit() else (part, 0) for part in parts), text

@@ -9,7 +9,7 @@ import pytest
 from cube_tui.protocol.answers import FoundRow, Heading, Window
 from cube_tui.protocol.requests import WORST_FIRST, GetRow, ListEpisodes, Match, NextFailure, Outline, Query
 from recordings import write
-from tables import episode, table
+from tables import episode, natural, table
 from watching import Watch
 
 UNREADABLE = "unreadable files"
@@ -29,9 +29,9 @@ def level(row):
 
 
 GROUPS = {  # each gives what the groups are ordered by, with the title last
-    "run": lambda row: (row.run_name,),
+    "run": lambda row: (natural(row.run_name), row.run_name),
     "scenario": lambda row: (row.scenario,),
-    "task": lambda row: (row.task,),
+    "task": lambda row: (natural(row.task), row.task),
     "trial": lambda row: (row.trial or 99, str(row.trial or "")),
     "level": level,
 }
@@ -43,7 +43,7 @@ def worst(row):
     return {"running": 1, "paused": 1, "queued": 2}.get(row.state(time.time()), 3), 0
 
 
-SORTS = {WORST_FIRST: worst, "path": lambda row: 0, "episode": lambda row: (row.scenario, row.id)}
+SORTS = {WORST_FIRST: worst, "path": lambda row: 0, "episode": lambda row: (row.scenario, natural(row.id))}
 
 
 def some_episode(rng, position, flawless):

@@ -10,7 +10,7 @@ import pytest
 
 from cube_tui.protocol.answers import FoundRow, Groups, Runs, Window
 from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, ListRuns, Match, NextFailure, Query
-from tables import episode, table
+from tables import episode, natural, table
 from waiting import until
 from watching import Watch
 
@@ -41,9 +41,9 @@ def last_if_none(value, descending):
 SORTS = {
     "path": lambda row, descending: 0,
     "score": lambda row, descending: last_if_none(row.score, descending),
-    "episode": lambda row, descending: (row.scenario, row.id),
-    "why": lambda row, descending: row.reason,
-    "run": lambda row, descending: row.run_name,
+    "episode": lambda row, descending: (natural(row.scenario), natural(row.id)),
+    "why": lambda row, descending: natural(row.reason),
+    "run": lambda row, descending: natural(row.run_name),
     "cost": lambda row, descending: last_if_none(row.cost, descending),
 }
 
@@ -87,7 +87,7 @@ def index(request, work):
             )
         )
         until(lambda: not watching.state.busy and not any(row.stale for row in watching.rows()))
-        yield watching.client, sorted(watching.rows(), key=lambda row: (row.path, row.position)), rng
+        yield watching.client, sorted(watching.rows(), key=lambda row: (natural(row.path), row.position)), rng
 
 
 def test_windows_are_those_of_the_sorted_and_filtered_list(index):
