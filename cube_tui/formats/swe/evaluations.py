@@ -21,15 +21,17 @@ _LOG_FOLDERS = ("logs", "eval_outputs")
 _RUN_FOLDERS = ("run_evaluation", "run_instance_logs")
 _SUMMARY_FOLDERS = ("results", "sb-cli-reports", "evaluation_results")
 _FOLDERS = "|".join((*_LOG_FOLDERS, *_RUN_FOLDERS, *_SUMMARY_FOLDERS))
+# The name of a summary may look like an instance's, as lab__model-4.run-1.json and sb-cli's SET__SPLIT__run-1.json do.
+_INSTANCE_FILE = r"(?!.*__.*__)[^.]+__[^.]+(\.js)?-\d+"
 _SUMMARY = (
-    rf"(?!.*\.traj\.|\.|{INSTANCE}\.\w*\.?json(\.gz)?$)"
+    rf"(?!.*\.traj\.|\.|{_INSTANCE_FILE}(\.(eval|report|result|pred)s?)?\.json(\.gz)?$)"
     rf"((.*(report|result|summary|eval|details|swe-bench).*|.+\..+)\.json|{re.escape(EVALUATED_LINES)})(\.gz)?"
 )
-_RENAMED_SUMMARY = rf"{_SUMMARY}|(?!.*pred|metadata\.|config\.|{INSTANCE}\.)[^.]+\.json(\.gz)?"
+_RENAMED_SUMMARY = rf"{_SUMMARY}|(?!.*pred|metadata\.|config\.|{_INSTANCE_FILE}\.)[^.]+\.json(\.gz)?"
 _REPORT_FOLDER = rf"(?!{INSTANCE}$)(?=.*(report|result|summar|eval)){FOLDER}"  # as given with --report_dir
-TRAJECTORY = rf"(.+\.traj(\.json)?|{INSTANCE}\.json)(\.gz)?"
+TRAJECTORY = rf"(.+\.traj(\.json)?|{_INSTANCE_FILE}\.json)(\.gz)?"
 _OF_ITS_FOLDER = ("report", "results", "output.report", "per_instance_details", "output.swebench_eval")
-_SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{INSTANCE}\.)(.+__.+|({'|'.join(_OF_ITS_FOLDER)})\..+)"
+_SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{_INSTANCE_FILE}\.)(.+__.+|({'|'.join(_OF_ITS_FOLDER)})\..+)"
 _MOST_SUMMARIES = 200
 _MOST_RENAMED = 20
 _BEYOND_CHANCE = 20  # two runs do not agree in so many mixed verdicts

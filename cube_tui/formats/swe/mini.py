@@ -87,7 +87,7 @@ def _root_of(source: Source) -> dict[str, Any]:
     if shape is None or shape.form != "array":
         return root_of(source)
     messages = [record.value for record in records(source)]
-    *_, reply, last = [{}, {}, *map(mapping, messages)]
+    reply, last = map(mapping, [None, None, *messages][-2:])
     submitted = last.get("role") == "user" and any(_SUBMITS in command for command in _commands(reply, _FENCE))
     # Such a file was written only at the end.
     info = {"exit_status": "Submitted", "submission": text_in(last)} if submitted else {"exit_status": _ENDED}
