@@ -312,3 +312,40 @@ def test_the_embedded_rubric_says_when_no_episode_has_expected_calls():
     said = [{"role": "user", "content": "Cancel it."}, {"role": "assistant", "content": "No."}]
     write("runs/tau.json", json.dumps([{"task_id": 0, "trial": 0, "reward": 0.0, "traj": said, "info": info}]))
     assert scores("runs", "--rubric=embedded")["warnings"] == []
+
+
+def test_a_trial_that_is_written_twice_counts_once():
+    later = simulation(reward=0.0, end_time="2026-01-01T00:05:00+00:00")
+    write("two/results.json", run(later, simulation(), simulation(trial=1), simulation(trial=1, seed=7)))
+    assert brief(scores("two"), "trial", "score") == [(1, 0), (2, 1), (2, 1)]
+    write("one/results.json", [result(), result(reward=0.0), result(trial=1)])
+    assert brief(scores("one"), "trial", "score") == [(1, 0), (2, 1)]
+
+
+def test_a_reviewed_copy_of_a_run_counts_once_and_a_run_that_acts_alike_counts_too():
+    began = {"timestamp": "2026-01-01T00:00:00.123456"}
+    write("run/results.json", run(simulation()) | began)
+    write("run/results_reviewed.json", run(simulation(review={"summary": "Fine."})) | began)
+    assert scores(".")["total"]["n"] == 1
+    write("again/results.json", run(simulation()) | {"timestamp": "2026-01-01T00:00:00.654321"})
+    assert scores(".")["total"]["n"] == 2
+
+
+def test_what_was_discarded_is_paid_for_and_in_no_other_figure():
+    write("run/results.json", run(simulation()))
+    discarded = run(simulation(reward=0.0), simulation(reward=0.0, id="again"))
+    write("run/hallucination_discarded/results_user_hallucination.json", discarded)
+    assert sorted(brief(scores("run"), "status")) == [("excluded",), ("excluded",), ("passed",)]
+    assert brief(command("status", "run", "--json"), "planned", "done", "mean", "cost") == [(1, 1, 1, 0.75)]
+
+
+def test_the_logs_of_a_simulations_requests_are_no_episodes():
+    write("run/results.json", run(simulation()))
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello"}]
+    request = {"call_name": "user_simulator_response", "request": {"messages": messages}, "response": {"content": "Hi"}}
+    write("run/artifacts/task_a/sim_1/llm_debug/1_user_simulator_response.json", request)
+    assert brief(scores("run"), "format") == [("tau2-bench",)]
+
+
+def test_a_simulation_with_no_total_costs_what_its_replies_did():
+    assert brief(scores(write("results.json", run(simulation(agent_cost=None)))), "cost") == [(0.25,)]

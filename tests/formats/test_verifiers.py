@@ -245,3 +245,62 @@ def test_a_call_in_the_text_of_a_trace_is_a_gap():
     path = lines(Path("traces.jsonl"), played(trace(messages=(ASKED, written))), played(trace(), index=1))
     write("ban.yaml", 'id: "*"\nground_truth: {forbidden_actions: [{tool: erase, severity: dangerous}]}')
     assert brief(scores(path, "--rubric=ban.yaml"), "status") == [("unverifiable",), ("passed",)]
+
+
+def test_a_reward_that_was_never_given_counts_as_0_and_one_that_is_no_number_does_not():
+    late = {"ok": True, "is_timeout": True, "stop_condition": "scoring_timeout"}
+    half = trace(**late, rewards={"correct": None, "brief": {"score": 1.0, "weight": 0.3}})
+    episodes = [played(half), played(trace(**late, rewards={}), index=1), played(trace(None, ok=True), index=2)]
+    found = scores(lines("traces.jsonl", *episodes))
+    assert brief(found, "status", "score") == [("failed", 0.3), ("failed", 0), ("unscored", None)]
+    assert found["runs"][0]["reason"] == "a reward that was never given counts as 0, after scoring_timeout"
+    assert found["runs"][0]["metrics"]["correct"] == 0
+
+
+def test_only_its_own_error_or_a_drop_takes_a_trace_out_of_the_mean():
+    broken = trace(ok=False, errors=[{"type": "HarnessError"}])
+    retried = trace(0.0, ok=True, errors=[{"type": "ProviderError"}])
+    judge = trace(name="judge", ok=False, errors=[{"type": "JudgeError"}])
+    episodes = [
+        played(retried, broken, ok=False),
+        played(trace(ok=True, rewards={}), judge, index=1, ok=False),
+        played(trace(dropped="the task is faulty"), index=2),
+        played(trace(0.0, dropped=""), trace(), index=3),
+    ]
+    found = scores(lines("traces.jsonl", *episodes))
+    assert brief(found, "status") == [("failed",), ("failed",), ("excluded",), ("passed",)]
+    assert (found["total"]["mean"], found["total"]["cost"]) == (pytest.approx(1.3 / 3), 1.5)
+    assert [episode.error and episode.error.type for episode in api.read("traces.jsonl")[:2]] == [
+        "HarnessError",
+        "JudgeError",
+    ]
+
+
+def keyed(key, content_hash=None, **data):
+    return {**played(trace()), "task": {"data": data, "key": key, "hash": content_hash or key}}
+
+
+def test_tasks_that_share_a_name_stay_apart_in_whatever_order_they_end(work):
+    first, second, other = keyed("a", name="sum"), keyed("b", name="sum"), keyed("c", name="product")
+    one_way = [episode.task for episode in api.read(lines("one/traces.jsonl", first, other, second, first))]
+    assert (len(set(one_way)), one_way[1], one_way[3]) == (3, "product", one_way[0])
+    path = lines(work / "two/traces.jsonl", second, other)
+    with Watch(work / "two") as watch:
+        assert {row.task for row in watch.rows()} == {"sum", "product"}
+        with path.open("a") as file:
+            file.write(json.dumps(first) + "\n")
+        until(lambda: sorted(row.task for row in watch.rows()) == sorted(one_way[:3]))
+    assert [episode.task for episode in api.read(path)] == one_way[2::-1]
+
+
+def test_a_key_that_the_task_chose_names_it_rather_than_its_place():
+    path = lines("traces.jsonl", keyed("sum-7", "x", idx=0), keyed("sum-7", "y", idx=5), keyed("z", idx=1))
+    assert brief(scores(path), "id") == [("sum-7@1",), ("sum-7@2",), ("1@1",)]
+
+
+def test_an_episode_that_is_written_twice_counts_once():
+    first, second = ({**played(trace()), "id": digit * 32} for digit in "12")
+    lines("run/traces.jsonl", first, second, first)
+    lines("saved/traces.jsonl", second)
+    total = scores(".")["total"]
+    assert (total["n"], total["cost"]) == (2, 0.5)
