@@ -2,11 +2,11 @@
 
 import codecs
 import io
+import json
 import os
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
-from cube_tui.documents import encoding_of
 from cube_tui.formats.decoding import MOST_LINE_BYTES, Corrupt, CutShort, parse_json, too_large
 from cube_tui.formats.json_stream import JsonStream, text_chunks
 from cube_tui.formats.shape import shape_of
@@ -15,6 +15,7 @@ from cube_tui.formats.source import Source
 MOST_ERRORS = 20  # of one file. The rest are counted
 KEY = "$key"  # holds the name of a record that lies in a mapping, not in a list
 _BUFFER_BYTES = 2**20
+_CUT_SHORT = "is cut short, and is left out until it is whole"
 
 
 class Record(NamedTuple):
@@ -131,7 +132,11 @@ def _line_records(source: Source) -> Iterator[Record]:
 
 
 def cut_note(number: int) -> str:
-    return f"line {number} is cut short, and is left out until it is whole"
+    return f"line {number} {_CUT_SHORT}"
+
+
+def is_cut_note(note: str) -> bool:
+    return note.endswith(_CUT_SHORT)
 
 
 def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = parse_json) -> Any:
@@ -163,7 +168,7 @@ def _without_cut_character(line: bytes) -> bytes:
 def lines_of(file: IO[bytes], offset: int = 0, buffered: int = _BUFFER_BYTES) -> tuple[Iterator[bytes], int | None]:
     """The lines as UTF-8, and the offset of the first. That is None where they are not the file's own bytes."""
     opening = os.pread(file.fileno(), 4, 0)
-    if opening.startswith(b"\x1f\x8b") or encoding_of(opening) != "utf-8-sig":
+    if opening.startswith(b"\x1f\x8b") or not json.detect_encoding(opening).startswith("utf-8"):
         return _lines(io.BufferedReader(_Recoded(text_chunks(file)), _BUFFER_BYTES)), None
     offset = file.seek(offset or len(codecs.BOM_UTF8) * opening.startswith(codecs.BOM_UTF8))
     return _lines(open(file.fileno(), "rb", buffered, closefd=False)), offset
