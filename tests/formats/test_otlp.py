@@ -419,3 +419,37 @@ def test_shared_out_among_processes_it_gives_the_same(damage):
     path = write("spans.jsonl", "".join([*exports[:20], damage, *exports[20:]]))
     done = subprocess.run([sys.executable, "-c", SHARED_OUT, path], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == (f"20 20 {int(bool(damage))}\n", "")
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        {"openinference.span.kind": "EVALUATOR"},
+        {"openinference.span.kind": "GUARDRAIL"},
+        {"langfuse.observation.type": "evaluator"},
+        {"mlflow.spanType": '"GUARDRAIL"'},
+    ],
+)
+def test_a_judges_calls_are_shown_and_are_never_the_agents(judge):
+    verdict = chat(("v", "record", {}), text="42", model="judge", **{"llm.cost.total": 0.5})
+    episode = read(
+        span("top", "", 0, 7, agent("boss")),
+        span("before", "top", 0, 1, judge),
+        span("screen", "before", 0, 1, chat(text="safe", model="guard")),
+        span("say", "top", 2, 3, chat(text="41", **{"llm.cost.prompt": 1.0, "llm.cost.completion": 2.0})),
+        span("after", "top", 50, 60, judge),
+        span("critic", "after", 50, 60, agent("critic")),
+        span("grade", "critic", 51, 52, verdict),
+        span("store", "critic", 52, 53, tool("record", "v")),
+        span("again", "critic", 53, 54, chat(model="judge"), status={"code": 2}),
+    )
+    assert (episode.answer, episode.calls, episode.model, episode.agent) == ("41", [], "m", "boss")
+    assert (episode.status, episode.tokens, episode.seconds) == ("unscored", 110, 7)
+    assert (episode.cost, episode.earlier_cost) == (3, 0.5)
+    said = [(step.role, step.text or step.result) for step in episode.steps if step.text or step.result]
+    assert said == [("grader", "safe"), ("user", "Go"), ("agent", "41"), ("grader", "42\nrecord()")]
+
+
+def test_a_trace_of_a_judge_alone_is_excluded():
+    episode = read(span("top", "", 0, 2, {"openinference.span.kind": "EVALUATOR"}), span("ask", "top", 0, 1, chat()))
+    assert (episode.model, episode.tokens, "evaluator" in episode.excluded) == ("", None, True)

@@ -44,13 +44,17 @@ def batches_in(found: Iterable[Record], faults: Faults, detail: Detail, wanted: 
                 if wanted is None or exported.trace in wanted:
                     spans.append(span_from(exported, detail))
             batches = [
-                Batch(name, _packed(spans), any(span.kind for span in spans), record.line, record.bookmark)
+                Batch(name, _packed(spans), any(map(_is_work, spans)), record.line, record.bookmark)
                 for name, spans in by_trace.items()
             ]
         except Exception as error:
             faults.add(f"{record.place}: {cause_of(error)}")
         else:
             yield from batches
+
+
+def _is_work(span: Span) -> bool:
+    return span.kind not in ("", "judge")
 
 
 def _packed(spans: list[Span]) -> bytes | None:

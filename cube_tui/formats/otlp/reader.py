@@ -25,6 +25,7 @@ _BYTES_AN_EPISODE = 300  # what `keep_place` reckons with
 
 class OtlpReader(ShapeReader):
     name = "otlp"
+    version = 2
 
     def claims(self, path: str, shape: Shape) -> bool:
         return any(map(is_export, shape.records))

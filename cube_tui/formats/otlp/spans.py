@@ -1,4 +1,4 @@
-"""What a span means: a request to a model, a tool's run, an agent's, or something else."""
+"""What a span means: a request to a model, a tool's run, an agent's, a judge's, or something else."""
 
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from cube_tui.formats.otlp.contents import Said, calls_answered, first_of, parse
 from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
 from cube_tui.model.episode import Failure, finite
 
-Kind = Literal["model", "tool", "agent", ""]
+Kind = Literal["model", "tool", "agent", "judge", ""]
 # What is wanted of a span: enough for a row that has no calls, for a rubric, or for the whole conversation.
 Detail = Literal["row", "calls", "steps"]
 _DECLARED_BY = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
@@ -18,6 +18,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
 }
+_JUDGES_DECLARED_BY = (*_DECLARED_BY, "langfuse.observation.type", "mlflow.spanType")
+_JUDGES = frozenset({"evaluator", "evaluation", "evaluate", "guardrail", "apply_guardrail"})
 _OF_A_REQUEST = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "gen_ai.completion.0.role")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
@@ -33,6 +35,7 @@ _TOTALS = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.tota
 _TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 _TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+_COST_PARTS = ("llm.cost.prompt", "llm.cost.completion")
 _SCORE = "gen_ai.evaluation.score.value"
 _FRAMEWORKS_OWN = ("ls_", "lc_", "langgraph_", "checkpoint_")
 _METADATA = {
@@ -40,7 +43,7 @@ _METADATA = {
     "user": ("user.id",),
     "provider": ("gen_ai.provider.name", "llm.provider"),
 }
-_ANY_USAGE = frozenset(_TOTALS + _TOKENS_IN + _TOKENS_OUT + _COSTS)
+_ANY_USAGE = frozenset(_TOTALS + _TOKENS_IN + _TOKENS_OUT + _COSTS + _COST_PARTS)
 _ANY_METADATA = frozenset({"metadata"}).union(*_METADATA.values())
 
 
@@ -94,7 +97,7 @@ def span_from(exported: Exported, detail: Detail) -> Span:
         _add_usage(span, attributes)
     if kind == "model":
         _name_request(span, attributes)
-    else:
+    elif kind != "judge":
         _name_run(span, attributes)
     if detail != "row":
         _add_contents(span, exported, detail == "steps")
@@ -109,6 +112,8 @@ def _add_usage(span: Span, attributes: Attributes) -> None:
         span.tokens = whole(sum_known(number_in(read), number_in(written)))
     if (cost := first_of(attributes, *_COSTS)) is not None:
         span.cost = finite(number_in(cost))
+    else:
+        span.cost = sum_known(*(number_in(attributes[part]) for part in _COST_PARTS if part in attributes))
 
 
 def _metadata(attributes: Attributes) -> dict[str, Any]:
@@ -121,6 +126,9 @@ def _metadata(attributes: Attributes) -> dict[str, Any]:
 def _kind(attributes: Attributes) -> Kind:
     if attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):  # Google's ADK sums up parallel calls
         return ""
+    for name in _JUDGES_DECLARED_BY:
+        if name in attributes and str(attributes[name]).strip('"').lower() in _JUDGES:  # MLflow's values are JSON.
+            return "judge"
     is_something_else = False
     for name in _DECLARED_BY:
         if declared := attributes.get(name):

@@ -10,6 +10,7 @@ from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.tree import Node
 from cube_tui.formats.written_calls import IN_TEXT, has_markup
 from cube_tui.model.episode import Episode, Role, Step
+from cube_tui.text import call_text
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user"}
 
@@ -37,9 +38,13 @@ class Timeline:
         self._answered: set[int] = set()  # those whose result a later prompt holds
         self._no_arguments: dict[int, str] = {}
 
-    def add_all(self, nodes: list[Node]) -> None:
+    def add_all(self, nodes: list[Node], judging: list[Node]) -> None:
+        """Add the agent's nodes, and between them those of its judges, which are shown and never scored."""
         nodes = [node for node in nodes if not node.repeats]
+        verdicts = deque(node.span for node in judging if not node.repeats)
         for node in nodes:
+            while verdicts and (verdicts[0].start or 0) < (node.span.start or 0):
+                self._add_judging(verdicts.popleft())
             if node.span.kind == "model":
                 self._add_request(node.span, self._conversation(node.owner))
             elif node.span.kind == "tool":
@@ -47,7 +52,21 @@ class Timeline:
             elif node.owner is node and node.above is not None:
                 # A framework may offer an agent as a tool, and then record only the agent.
                 self._join(node.span, self._conversation(node.above.owner))
+        for span in verdicts:
+            self._add_judging(span)
         self._finish([node for node in nodes if node.span.kind != "agent"])
+
+    def _add_judging(self, span: Span) -> None:
+        if span.kind == "agent":
+            return
+        step = Step(span.model or span.name, kind="message", role="grader", turn=self._main.turn, raw=span.raw)
+        step.result, step.error, step.seconds = span.result, span.error, span.seconds
+        if span.kind == "tool":
+            step.args = arguments_from(span.arguments)
+        if reply := span.reply:
+            asked = [call_text(call.tool, arguments_from(call.arguments)) for call in reply.calls]
+            step.result, step.reasoning = "\n".join(filter(None, [reply.text, *asked])), reply.reasoning
+        self._episode.steps.append(step)
 
     def _conversation(self, owner: Node | None) -> _Conversation:
         if owner is not None and owner not in self._conversations:

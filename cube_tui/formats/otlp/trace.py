@@ -4,15 +4,17 @@ from cube_tui.formats.chat import raised_step
 from cube_tui.formats.decoding import sum_known, whole
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.timeline import Timeline
-from cube_tui.formats.otlp.tree import Node, nodes_of
+from cube_tui.formats.otlp.tree import Node, nodes_of, split_off_judges
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Status
 
 
-def episode_of(trace: str, spans: dict[str, Span], may_grow: bool, with_steps: bool) -> Episode:
-    nodes = nodes_of(spans)
+def episode_of(trace: str, all_spans: dict[str, Span], may_grow: bool, with_steps: bool) -> Episode:
+    spans, judges = split_off_judges(all_spans)
+    nodes, judging = nodes_of(spans), nodes_of(judges) if judges else []
     own = [node.span for node in nodes if node.owner is None]
-    tops = sorted((span for span in spans.values() if span.parent not in spans), key=lambda span: span.start or 0)
+    tops = [span for span in (spans or judges).values() if span.parent not in all_spans]
+    tops.sort(key=lambda span: span.start or 0)
     service = next((span.service for span in own if not span.service.startswith("unknown_service")), "")
     starts = [span.start for span in spans.values() if span.start]
     ends = [span.end for span in spans.values() if span.end]
@@ -33,15 +35,18 @@ def episode_of(trace: str, spans: dict[str, Span], may_grow: bool, with_steps: b
         cost=sum_known(*[node.span.cost for node in nodes]),
         seconds=round(max(0, max(ends) - min(starts)), 6) if starts and ends else None,
         metadata={name: value for span in reversed(own) if span.metadata for name, value in span.metadata.items()},
-        metrics={name: value for span in spans.values() if span.metrics for name, value in span.metrics.items()},
+        metrics={name: value for span in all_spans.values() if span.metrics for name, value in span.metrics.items()},
         steps_loaded=with_steps,
+        earlier_cost=sum_known(*[node.span.cost for node in judging]),
     )
     if with_steps:
-        Timeline(episode).add_all(nodes)
+        Timeline(episode).add_all(nodes, judging)
     # A span is written when it ends, so the one that encloses the others comes last.
     if may_grow and not any(span.entry or span.kind == "agent" for span in tops):
         episode.status = Status.INCOMPLETE
         return episode
+    if not nodes:
+        episode.excluded = "the trace has only an evaluator's or a guardrail's calls"
     episode.ended_at = max(ends, default=None)
     _judge_end(episode, nodes, tops)
     return episode

@@ -16,6 +16,22 @@ class Node(Struct, eq=False):
     innermost: Span | None = None  # of a request that repeats: the last one inside it that does not
 
 
+def split_off_judges(spans: dict[str, Span]) -> tuple[dict[str, Span], dict[str, Span]]:
+    """Return the agent's spans, and then those of evaluators and guardrails with all that ran inside them."""
+    pending = [span for span in spans.values() if span.kind == "judge"]
+    if not pending:
+        return spans, {}
+    children: dict[str, list[Span]] = {}
+    for span in spans.values():
+        children.setdefault(span.parent, []).append(span)
+    judges = {}
+    while pending:
+        span = pending.pop()
+        judges[span.id] = span
+        pending += children.pop(span.id, ())
+    return {name: span for name, span in spans.items() if name not in judges}, judges
+
+
 def nodes_of(spans: dict[str, Span]) -> list[Node]:
     """By start. What encloses a node comes before it, unless their clocks differ."""
     nodes = _linked(spans)
