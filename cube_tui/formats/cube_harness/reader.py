@@ -10,6 +10,7 @@ import msgspec
 
 from cube_tui.formats.chat import raised_step
 from cube_tui.formats.cube_harness import ARCHIVED
+from cube_tui.formats.cube_harness.agent import agent_of, name_in_experiment
 from cube_tui.formats.cube_harness.experiment import add_run
 from cube_tui.formats.cube_harness.lines_layout import read_step_lines
 from cube_tui.formats.cube_harness.liveness import liveness
@@ -41,7 +42,7 @@ _NOT_METRICS = ("reward", "done", "profiling")
 
 class CubeHarnessReader(Reader):
     name = "cube-harness"
-    version = 3
+    version = 4
     markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -92,6 +93,8 @@ def _read_folder(source: Source) -> Episode:
         metadata = {}
     events = _event_files(source, f"{folder}/events") or _event_files(source, f"{folder}/steps")
     episode = _describe(name, root, metadata, config)
+    if found and not metadata:
+        episode.agent = agent_of(mapping(config, "agent_config"), name_in_experiment(source))
     episode.scenario = label(status.get("task_id")) or episode.scenario
     episode.identity, episode.attempted_at = f"{root}/{name.partition(ARCHIVED)[0]}", float(ARCHIVED not in name)
     episode.steps_loaded = False
@@ -161,7 +164,7 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
         seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
         ended_at=unix_time(metadata.get("end_time")),
         run=root,
-        agent=kind.removesuffix("Config") or label(about.get("agent_name")),
+        agent=agent_of(agent, label(about.get("agent_name"))),
         metadata=plain_fields({key: value for key, value in facts.items() if key not in _NOT_METADATA}),
         metrics=plain_fields({key: value for key, value in graded.items() if key not in _NOT_METRICS}),
     )

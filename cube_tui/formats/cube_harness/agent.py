@@ -1,0 +1,64 @@
+"""Names an episode's agent, so that agents that differ in name or settings are never pooled."""
+
+import contextlib
+import functools
+import json
+import os
+import zlib
+from typing import Any
+
+from cube_tui.formats.decoding import Corrupt, label, mapping
+from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.source import Source, current_stamp
+from cube_tui.text import as_text
+
+_LONGEST_SETTINGS = 40
+_EPISODES_ASKED = 8
+# The model has a column of its own. The others change how it is reached, and not what is measured.
+_NOT_THE_AGENTS = ("model_name", "timeout", "num_retries", "retry_strategy", "api_base", "set_cache_control")
+
+
+def agent_of(config: dict[str, Any], name: str) -> str:
+    """Return the agent's name with its settings, or with a checksum of them if they are long."""
+    kind = label(config.get("_type")).rsplit(".", 1)[-1]
+    model = label(mapping(config, "llm_config").get("model_name")).replace("/", "_")
+    if kind:  # By default the name is that of the class, and the built-in agents add their model to it.
+        name = name.removesuffix(f"-{model}").removesuffix("Config") or kind.removesuffix("Config")
+    settings = _settings(config)
+    text = ", ".join(f"{key}={as_text(value)}" for key, value in sorted(settings.items()))
+    # A nested value may hold a credential, so it is never shown.
+    if len(text) > _LONGEST_SETTINGS or any(isinstance(value, dict | list) for value in settings.values()):
+        text = f"#{zlib.crc32(json.dumps(settings, sort_keys=True).encode()):08x}"
+    if kind and not name.startswith(kind.removesuffix("Config")):
+        name = f"{kind.removesuffix('Config')} {name}"
+    return f"{name}({text})" if text else name
+
+
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    model = {key: value for key, value in mapping(config, "llm_config").items() if key not in _NOT_THE_AGENTS}
+    return {
+        key: value
+        for key, value in (config | model).items()
+        if key != "llm_config" and value not in (None, {}, []) and shown_settings({key: True})
+    }
+
+
+def name_in_experiment(source: Source) -> str:
+    """Return the name that the experiment's first episodes give their agent, for an episode that has not begun."""
+    folder, others = os.path.dirname(source.path), Source(source.path)  # Their writes are no sign of this one's life.
+    name = ""
+    with contextlib.suppress(Corrupt, OSError):
+        for episode in _first_episodes(folder, current_stamp(folder)):
+            metadata = others.optional_json(f"{folder}/{episode}/episode.metadata.json")
+            if name := label(mapping(metadata, "metadata").get("agent_name")):
+                break
+    source.stamps |= others.stamps
+    source.volatile |= others.volatile
+    return name
+
+
+@functools.lru_cache(maxsize=8)
+def _first_episodes(folder: str, _stamp: int) -> list[str]:
+    numbers = {name: name.rpartition("_ep")[2] for name in os.listdir(folder)}
+    numbered = [name for name, number in numbers.items() if number.isdecimal()]
+    return sorted(numbered, key=lambda name: (int(numbers[name]), name))[:_EPISODES_ASKED]
