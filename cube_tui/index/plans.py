@@ -1,5 +1,6 @@
 """What was planned for each run, from the records that describe it, and how long the rest may take."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -77,6 +78,25 @@ def _combined(records: list[RunRecord]) -> RunRecord:
     )
 
 
+def _with_queues(records: list[RunRecord]) -> list[RunRecord]:
+    """A run that waits for the others in its folder is as alive as they are."""
+    folders = {os.path.dirname(record.path) for record in records if record.queued}
+    if not folders:
+        return records
+    alive, updated = set(), dict.fromkeys(folders, 0.0)
+    for record in records:
+        if (folder := os.path.dirname(record.path)) in folders:
+            updated[folder] = max(updated[folder], record.updated)
+            if record.state == "alive":
+                alive.add(folder)
+
+    def waiting(record: RunRecord) -> RunRecord:
+        folder = os.path.dirname(record.path)
+        return structs.replace(record, state="alive" if folder in alive else record.state, updated=updated[folder])
+
+    return [waiting(record) if record.queued else record for record in records]
+
+
 class Plans:
     """By run number. A run that has a record and no episode yet gets a number past those that are given."""
 
@@ -85,7 +105,7 @@ class Plans:
         self.of_run: dict[int, Plan] = {}
         self._first_awaited = len(begun)
         alike: dict[tuple[str, str | None, str | None], list[RunRecord]] = defaultdict(list)
-        for record in records:
+        for record in _with_queues(list(records)):
             alike[record.path, record.model, record.agent].append(record)
         self._at_path: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
         for number, key in keys.items() if alike else ():

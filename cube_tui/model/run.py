@@ -34,6 +34,8 @@ class RunRecord(Struct, kw_only=True):
     shard: str = ""
     reported_metric: str = ""  # the episodes' metric that `reported` was made from
     variant: str = ""  # that all its episodes share
+    spent: float | None = None  # Its tool's own total in dollars, which may cover attempts that left no episode.
+    queued: bool = False  # It has not begun, and waits for the other runs in its folder.
 
 
 def run_key(path: str, model: str, agent: str) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, mapping, parse_json, too_large, unzstd
+from cube_tui.formats.inspect.chunks import chunked_samples, join_chunks
 
 _ZSTANDARD = 93
 _STEP_BYTES = 2**14
 _FLUSH = re.compile(r"_journal/summaries/\d+\.json")
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
+_BESIDE_THE_SAMPLES = ("header.json", "summaries.json", "results.json", "reductions.json", "_journal/")
 
 
 def is_archive(path: str, head: bytes) -> bool:
@@ -74,6 +76,25 @@ class Archive(JsonZip):
         super().__init__(file)
         # A log that is running, or was killed, has only what was written at its start.
         self.header = mapping(self.json("header.json" if "header.json" in self.names else "_journal/start.json"))
+        self._chunked = chunked_samples(self.names)
+        # Each sample goes by the name that it has as a single file, however it is stored.
+        self.members = set(filter(_SAMPLE.fullmatch, self.names)) | self._chunked.keys()
+
+    def sample(self, member: str) -> Any:
+        if member in self._chunked and member not in self.names:
+            return join_chunks(member, self._chunked[member], self.json)
+        return self.json(member)
+
+    def unknown_layout(self, lacks_samples: bool) -> str:
+        """Say why samples cannot be read, if the archive has files that seem to hold them in another way."""
+        suspects = [name for name in self.names - self.members if not name.startswith(_BESIDE_THE_SAMPLES)]
+        chunks = {f"{member.removesuffix('.json')}/{file}" for member, files in self._chunked.items() for file in files}
+        unknown = [
+            name
+            for name in suspects
+            if name not in chunks and not name.endswith("/") and (lacks_samples or name.startswith("samples/"))
+        ]
+        return f"{min(unknown)}: samples are stored in a layout that cube-tui does not know" if unknown else ""
 
     def listing(self) -> dict[str, dict[str, Any] | None]:
         """Each sample's member, with its summary if it has one."""
@@ -84,8 +105,8 @@ class Archive(JsonZip):
             for row in rows if isinstance(rows, list) else ():
                 if isinstance(row, dict):  # the samples themselves make up for a bad row
                     found[member_of(row.get("id"), row.get("epoch", 1))] = row
-        found.update(dict.fromkeys(sorted(filter(_SAMPLE.fullmatch, self.names - found.keys()))))
+        found.update(dict.fromkeys(sorted(self.members - found.keys())))
         return found
 
     def summaries(self) -> Iterator[Any]:
-        return (summary or self.json(member) for member, summary in self.listing().items())
+        return (summary or self.sample(member) for member, summary in self.listing().items())

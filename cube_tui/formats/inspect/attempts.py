@@ -5,24 +5,21 @@ rest under new ones. Distinct runs can share a `task_id` too, so a sample is kno
 log that looks for its retries and takes their names. A finished log never depends on what else its folder holds.
 """
 
+import contextlib
 import functools
 import os
 import re
-import stat
 from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.decoding import Corrupt
-from cube_tui.formats.inspect.archive import is_archive
 from cube_tui.formats.inspect.header import Header
-from cube_tui.formats.inspect.json_log import is_json_log
-from cube_tui.formats.inspect.logs import open_log
+from cube_tui.formats.inspect.logs import LOG_ENDINGS, header_at, names_in, open_log
 from cube_tui.formats.inspect.samples import id_of
-from cube_tui.formats.source import Source, stamp_of
+from cube_tui.formats.source import Source
 
 _SHARD = re.compile(r"(.+)\.shards/([^/]+)/[^/]+")
 _NAMED_BY_ID = re.compile(r"_[0-9A-Za-z]{22}(-\w+)?\.\w+$")
-_LOG_ENDINGS = (".eval", ".json")
 
 
 class Attempts:
@@ -30,24 +27,32 @@ class Attempts:
         self._header = self.latest = header  # `latest` is the last retry, which gives the run its name and its agent
         self.run, self.shard = source.path, ""
         self.whole = header  # the log that describes the run: for a shard, the merged one if there is one
-        self._in_shards = False
         self._taken_over: dict[str, str] = {}  # by episode id, its identity in the last retry that has it
         last_write = source.modified
         if header.task_id and not header.complete:
             self._follow_retries(source)
         if found := _SHARD.fullmatch(source.path):
-            self.run, self._in_shards = f"{found[1]}.eval", True
-            merged = _neighbour(source, self.run)
+            self.run = f"{found[1]}.eval"
+            merged = header_at(source, self.run)
             self.whole, self.shard = (merged, "") if merged else (header, found[2])
+            self._follow_shard(source, merged)
         elif shards := _shards_of(source):
-            self._in_shards = True
             source.parts += shards if header.status == "success" else []
         source.modified = last_write  # a write to a neighbour does not bring a killed log to life
 
     def identity(self, episode_id: str, sample: dict[str, Any]) -> str:
-        if self._in_shards:  # each shard has a `task_id` of its own, and their merged log has another
-            return f"{self.run} {self._header.task} {episode_id}"
         return self._taken_over.get(episode_id) or _identity(self._header, episode_id, sample)
+
+    def _follow_shard(self, source: Source, merged: Header | None) -> None:
+        """Take the identities of the shard's later logs and of the merged log, which have other task ids."""
+        folder, own = os.path.dirname(source.path), self._header
+        paths = [os.path.join(folder, name) for name in names_in(source, folder) if name.endswith(LOG_ENDINGS)]
+        attempts = filter(None, (header_at(source, path) for path in paths if path != source.path))
+        later = sorted((one for one in attempts if _order(one) > _order(own)), key=_order)
+        for other in [*later, merged]:
+            if other and other.task == own.task:
+                with contextlib.suppress(Corrupt, OSError):
+                    self._taken_over |= {name: identity for name, (identity, _) in _samples_of(other).items()}
 
     def _follow_retries(self, source: Source) -> None:
         own = self._header
@@ -81,6 +86,7 @@ def _order(header: Header) -> tuple[float, str]:
     return header.attempted_at, header.path
 
 
+@functools.lru_cache(2)  # Every shard asks about the merged log. A file that changes gets a new header.
 def _samples_of(header: Header) -> dict[str, tuple[str, Any]]:
     """By episode id, its identity, and its uuid if a retry would carry it over."""
     found = {}
@@ -94,32 +100,14 @@ def _samples_of(header: Header) -> dict[str, tuple[str, Any]]:
 
 def _relatives(source: Source, own: Header) -> Iterator[Header]:
     folder, own_name = os.path.split(source.path)
-    for name in _names(source, folder):
+    for name in names_in(source, folder):
         # Inspect puts the `task_id` in a log's name, but people rename files.
         renamed = name.endswith(os.path.splitext(own_name)[1]) and not _NAMED_BY_ID.search(name)
-        if name == own_name or not name.endswith(_LOG_ENDINGS) or not (own.task_id in name or renamed):
+        if name == own_name or not name.endswith(LOG_ENDINGS) or not (own.task_id in name or renamed):
             continue
-        header = _neighbour(source, os.path.join(folder, name))
+        header = header_at(source, os.path.join(folder, name))
         if header and header.family == own.family:
             yield header
-
-
-def _neighbour(source: Source, path: str) -> Header | None:
-    try:
-        status = source.stat(path)
-        return _header_of(path, stamp_of(status)) if status and stat.S_ISREG(status.st_mode) else None
-    except (Corrupt, OSError):  # it is reported when it is read for itself
-        return None
-
-
-@functools.lru_cache(256)  # a folder of unfinished logs would otherwise cost the square of their number
-def _header_of(path: str, stamp: int) -> Header | None:
-    source = Source(path)
-    head = source.head()
-    if not is_archive(path, head) and not is_json_log(head):
-        return None
-    with open_log(source) as log:
-        return Header(log.header, path)
 
 
 def _shards_of(source: Source) -> list[str]:
@@ -127,12 +115,5 @@ def _shards_of(source: Source) -> list[str]:
     if not source.path.endswith(".eval"):
         return []
     root = source.path.removesuffix(".eval") + ".shards"
-    folders = [os.path.join(root, name) for name in _names(source, root)]
-    return [os.path.join(one, name) for one in folders for name in _names(source, one) if name.endswith(_LOG_ENDINGS)]
-
-
-def _names(source: Source, folder: str) -> list[str]:
-    try:
-        return source.names(folder or ".")
-    except OSError:  # a log that is named can be read even where its folder cannot be listed
-        return []
+    folders = [os.path.join(root, name) for name in names_in(source, root)]
+    return [os.path.join(one, name) for one in folders for name in names_in(source, one) if name.endswith(LOG_ENDINGS)]

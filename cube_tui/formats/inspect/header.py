@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, unix_time, whole
+from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
 from cube_tui.formats.inspect.headline import headline_of
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.model.run import RunRecord
@@ -25,17 +25,20 @@ class Header:
         self._document, self.path = document, path
         about = self._about = mapping(document, "eval")
         self.task, self.model = label(about.get("task")), label(about.get("model"))
-        self.task_id = label(about.get("task_id"))
+        self.task_id, self.eval_set_id = label(about.get("task_id")), label(about.get("eval_set_id"))
         self.status = label(document.get("status")) or "started"
         self.invalidated = document.get("invalidated") is True
         self.complete = self.status == "success" and not self.invalidated  # Inspect retries any other log
         self.headline = headline_of(document)
-        self.variant = _arguments(mapping(about, "task_args").items())
+        self.task_args, self.variant = mapping(about, "task_args"), variant_of(about)
         self.agent = self._agent()
         self.metadata = _labels(about.get("metadata"))
         self.created = unix_time(about.get("created"))
         passed = about.get("task_args_passed", about.get("task_args"))
-        self.family = _digest([self.task_id, self.task, self.model, passed])  # the same in a log and its retries
+        self.family = f"inspect {self.task_id} {_digest([self.task, self.model, passed])}"  # Its retries share this.
+        # A retry starts from the totals of the log that it takes up, so they hold what its samples no longer show.
+        totals = mapping(document, "stats", "model_usage").values()
+        self.spent = sum_known(*[mapping(usage).get("total_cost") for usage in totals])
         self.log_id = label(about.get("eval_id") or about.get("run_id"))
         # A copy that was recovered, scored again or invalidated keeps the time of the log that it was made from.
         later = (self.status != "started") + bool(document.get("results")) + 2 * self.invalidated
@@ -59,10 +62,17 @@ class Header:
 
     @property
     def planned(self) -> int | None:
-        results, config = mapping(self._document, "results"), mapping(self._about, "config")
+        results = mapping(self._document, "results")
         if self.status == "success" and (total := whole(results.get("total_samples"))):
+            # After an eval was drained, computing its metrics again shrinks the total to the samples that ran.
+            if results.get("logged_samples") is not None:
+                total = max(total, self._selected or 0)
             return total - len(mappings(mapping(results, "early_stopping").get("early_stops")))
-        dataset = mapping(self._about, "dataset")
+        return self._selected
+
+    @property
+    def _selected(self) -> int | None:
+        dataset, config = mapping(self._about, "dataset"), mapping(self._about, "config")
         ids, narrowed = dataset.get("sample_ids"), config.get("limit") or config.get("sample_id")
         samples = len(ids) if isinstance(ids, list) else None if narrowed else whole(dataset.get("samples"))
         samples = whole(mapping(self._about, "shards").get("sample_count")) or samples  # some may be yet to merge
@@ -82,6 +92,7 @@ class Header:
             state="running" if self.status == "started" else "finished" if self.status == "success" else "interrupted",
             started=self.created and self.attempted_at,
             variant=self.variant,
+            spent=self.spent,
         )
         if record.state == "finished":
             record.updated = unix_time(mapping(self._document, "stats").get("completed_at")) or 0.0
@@ -104,6 +115,10 @@ class Header:
             f"the run {ending}{f' ({cause})' if cause else ''}; "
             f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"
         )
+
+
+def variant_of(task: dict[str, Any]) -> str:
+    return _arguments(mapping(task, "task_args").items())
 
 
 def _labels(metadata: Any) -> dict[str, Any]:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.decoding import Corrupt, whole
 from cube_tui.formats.inspect.archive import Archive, is_archive, member_of
 from cube_tui.formats.inspect.attempts import Attempts
+from cube_tui.formats.inspect.eval_set import add_waiting_runs, is_eval_set
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.json_log import JsonLog, is_json_log
 from cube_tui.formats.inspect.logs import open_log
-from cube_tui.formats.inspect.samples import episode_from, id_of, summary_suffices
+from cube_tui.formats.inspect.samples import episode_from, id_of, in_current_form, summary_suffices, was_overruled
 from cube_tui.formats.inspect.timeline import add_steps
+from cube_tui.formats.inspect.usage import summary_has_usage
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source, current_stamp, stamp_of
 from cube_tui.model.episode import Episode, Status
@@ -23,18 +25,23 @@ if TYPE_CHECKING:
     from cube_tui.formats.inspect.buffer.snapshot import Buffer
 
 _TRIES = 3
+_NEWEST_LOG_VERSION = 2
+_EDITED_LATER_SECONDS = 0.0005
 _MOST_KEPT_BYTES = 2**26  # of a log whose steps are wanted
 _LISTED_BYTES = 2**11  # roughly, of an episode without its steps
 
 
 class InspectReader(Reader):
     name = "inspect"
-    version = 5
+    version = 6
 
     def recognises(self, path: str, head: bytes) -> bool:
-        return is_archive(path, head) or is_json_log(head)
+        return is_archive(path, head) or is_json_log(head) or is_eval_set(path, head)
 
     def read(self, source: Source) -> Iterator[Episode]:
+        if is_eval_set(source.path, source.head()):
+            add_waiting_runs(source)
+            return
         listing = (source.bookmarks or {}).pop("inspect listing", None)
         status = source.stat(source.path)
         if listing and status and listing.holds_for(stamp_of(status), source):
@@ -46,6 +53,8 @@ class InspectReader(Reader):
         for tries_left in reversed(range(_TRIES)):
             stamp = current_stamp(source.path)
             with open_log(source) as log:
+                if (version := whole(log.header.get("version")) or 0) > _NEWEST_LOG_VERSION:
+                    raise Corrupt(f"it has version {version} of Inspect's log format, which cube-tui does not know")
                 reading = _Reading(source, Header(log.header, source.path))
                 if reading.take_buffer(stamp) or not tries_left:
                     yield from reading.of_log(log, stamp)
@@ -131,22 +140,27 @@ class _Reading:
 
     def of_archive(self, archive: Archive) -> Iterator[Episode | None]:
         full, only = self._source.full, self._source.only
-        if full and only and (member := member_of(*only.rpartition("@")[::2])) in archive.names:
+        if full and only and (member := member_of(*only.rpartition("@")[::2])) in archive.members:
             yield self._whole(archive, member)
             return
-        for member, summary in archive.listing().items():
+        listing = archive.listing()
+        if unknown := archive.unknown_layout(lacks_samples=not listing or not listing.keys() <= archive.members):
+            self._source.errors.append(unknown)
+        for member, summary in listing.items():
             if summary is None:
                 yield self._whole(archive, member)
-            elif member not in archive.names:
-                yield self._without_sample(summary, member)
+            elif member not in archive.members:
+                yield self._without_sample(summary, member, unknown or "the log keeps only a summary of this sample")
             elif (full and only is None) or not summary_suffices(self._header, summary):
                 yield self._whole(archive, member) or self._stand_in(summary, member)
+            elif only is None and not summary_has_usage(self._header, summary):
+                yield self._whole(archive, member, with_steps=False) or self._stand_in(summary, member)
             else:
                 yield self._episode(summary, member, with_steps=False)
 
-    def _whole(self, archive: Archive, member: str) -> Episode | None:
+    def _whole(self, archive: Archive, member: str, with_steps: bool = True) -> Episode | None:
         try:
-            return self._episode(archive.json(member), member, with_steps=True)
+            return self._episode(archive.sample(member), member, with_steps=with_steps)
         except Corrupt as error:
             self._source.errors.append(str(error))
             return None
@@ -155,16 +169,17 @@ class _Reading:
         """For a sample that cannot be read. Its summary would count a score that may have been invalidated."""
         return None if self._header.invalidated else self._episode(summary, member, with_steps=False)
 
-    def _without_sample(self, summary: dict[str, Any], member: str) -> Episode | None:
+    def _without_sample(self, summary: dict[str, Any], member: str, gap: str) -> Episode | None:
         if episode := self._episode(summary, member, with_steps=False):
             episode.steps_loaded = True
-            episode.calls_gap = episode.answer_gap = "the log keeps only a summary of this sample"
+            episode.calls_gap = episode.answer_gap = gap
         return episode
 
     def _episode(self, sample: Any, place: str, *, with_steps: bool) -> Episode | None:
         if not isinstance(sample, dict) or sample.get("id") is None:
             self._source.errors.append(f"{place}: has no id")
             return None
+        sample = in_current_form(sample)
         try:
             episode = episode_from(self._header, sample, is_summary=not with_steps)
             if with_steps:
@@ -178,6 +193,8 @@ class _Reading:
         attempts = self._attempts
         episode.run, episode.agent, episode.variant = attempts.run, attempts.latest.agent, attempts.latest.variant
         episode.identity, episode.attempted_at = attempts.identity(episode.id, sample), self._header.attempted_at
+        if was_overruled(sample):  # An edited copy of a log keeps the time of the original, and must count over it.
+            episode.attempted_at += _EDITED_LATER_SECONDS
         return episode
 
     def _describe_run(self, recorded: int) -> None:

@@ -1,14 +1,16 @@
 """A sample, or its summary, as an episode with its verdict."""
 
+import math
 import re
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
+from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, unix_time, whole
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.headline import Headline
+from cube_tui.formats.inspect.usage import add_usage
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
-from cube_tui.text import literal
+from cube_tui.text import literal, shorten
 
 _EXCEPTION_REPR = re.compile(r"""([A-Za-z_][\w.]*)\((["']?)(.*)\2\)""", re.DOTALL)
 _CANCELLED = ("CancelledError", "Cancelled(")
@@ -21,6 +23,20 @@ def id_of(sample: dict[str, Any]) -> str:
     return f"{sample.get('id')}@{sample.get('epoch', 1)}"
 
 
+def in_current_form(sample: dict[str, Any]) -> dict[str, Any]:
+    """Early releases wrote one `score`, and kept the events and attachments in a `transcript`."""
+    if "score" in sample and "scores" not in sample:
+        sample = sample | {"scores": {"score": sample["score"]} if sample["score"] else {}}
+    if transcript := mapping(sample, "transcript"):
+        sample = sample | {"events": transcript.get("events"), "attachments": transcript.get("content")}
+    return sample
+
+
+def was_overruled(sample: dict[str, Any]) -> bool:
+    """Say whether an operator excluded the sample after the eval, or gave it the score of an empty attempt."""
+    return any(mapping(score).get("reason") in ("excluded", "zeroed") for score in mapping(sample, "scores").values())
+
+
 def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
     """A summary says neither that its sample was invalidated, nor where its error was raised."""
     error = summary.get("error")
@@ -28,7 +44,6 @@ def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
 
 
 def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) -> Episode:
-    usages = [mapping(usage) for usage in mapping(sample, "model_usage").values()]
     metadata = header.metadata | plain_fields(sample.get("metadata"))
     episode = Episode(
         id=id_of(sample),
@@ -39,12 +54,11 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
         source_status="completed",
         steps_loaded=not is_summary,
         seconds=finite(sample.get("total_time")),
-        tokens=whole(sum_known(*[usage.get("total_tokens") for usage in usages])),
-        cost=sum_known(*[usage.get("total_cost") for usage in usages]),
         ended_at=unix_time(sample.get("completed_at")),
         trial=whole(sample.get("epoch", 1)),
         metadata={key: value for key, value in metadata.items() if not _was_cut(value)} if is_summary else metadata,
     )
+    add_usage(episode, header, sample)
     _apply_scores(episode, header.headline, mapping(sample, "scores"))
     if limit := sample.get("limit"):
         kind = episode.labels["limit"] = label(mapping(limit).get("type") or limit)
@@ -69,6 +83,11 @@ def _was_cut(value: Any) -> bool:
 def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) -> None:
     episode.metrics = {name: mapping(score).get("value") for name, score in scores.items()}
     scorer = headline.scorer_among(scores)
+    # A sample that had no score is excluded under the log's first scorer, which need not be the headline's.
+    episode.excluded = _exclusion([scores[scorer]] if scorer in scores else list(scores.values()))
+    if episode.excluded:
+        episode.reason = episode.excluded
+        return
     if scorer not in scores:
         episode.reason = f"{scorer} gave no score" if scores else ""
         return
@@ -83,6 +102,15 @@ def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) 
     if remark or not episode.reason:
         gave = f"{scorer} gave {literal(value)}" + (remark and f", {remark}")
         episode.reason = gave + (episode.reason and f": {episode.reason}")
+
+
+def _exclusion(scores: list[Any]) -> str:
+    for score in map(mapping, scores):
+        value = score.get("value")
+        if score.get("reason") == "excluded" and (value is None or (isinstance(value, float) and math.isnan(value))):
+            why = shorten(" ".join(label(score.get("explanation")).split()), 200)
+            return f"excluded in Inspect: {why}" if why else "excluded in Inspect"
+    return ""
 
 
 def failure_from(error: Any) -> Failure:

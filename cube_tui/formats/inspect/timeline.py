@@ -13,6 +13,7 @@ from cube_tui.formats.chat import Call, Chat, raised_step
 from cube_tui.formats.decoding import arguments_from, label, mapping, mappings, whole
 from cube_tui.formats.inspect.events import Event, Scope, events_in
 from cube_tui.formats.inspect.messages import content_of, provider_calls, resolve, tool_error
+from cube_tui.formats.inspect.rewrites import add_rewrites
 from cube_tui.formats.inspect.samples import failure_from
 from cube_tui.model.episode import Episode, Step, finite
 
@@ -53,6 +54,7 @@ class _Timeline:
         self._chats = {"": self._main}
         self._started: set[str] = set()  # the conversations whose opening is shown
         self._shown: dict[Any, int] = {}  # with how many turns had been taken by then
+        self._origins: dict[str, Step] = {}  # This has the step that shows each message, by the message's id.
         self._turns = 0
         self._last_lost_reply: list[Step] = []
         self._call_ids: set[str] = set()
@@ -82,8 +84,27 @@ class _Timeline:
                 self._tool_call(event)
         self._catch_up(len(self._messages))
         self._drop_calls_that_never_ran()
+        if self._events:
+            add_rewrites(self._episode.steps, self._versions(), self._origins, self._attachments)
         last = next((one for one in reversed(self._messages) if one.get("role") == "assistant"), None)
         return content_of(self._resolve(last.get("content"))).text if last else self._main.answer
+
+    def _versions(self) -> Iterator[Message]:
+        """Yield each wording of a shown message that a model was given, and then the final conversation."""
+        inputs = (message for event in self._events for message in mappings(event.record.get("input")))
+        last_wording: dict[str, Any] = {}
+        for message in itertools.chain(self._pool, inputs):
+            name = label(message.get("id"))
+            if name in self._origins and last_wording.get(name) != message.get("content"):
+                last_wording[name] = message.get("content")
+                yield message
+        for message in self._messages:
+            if last_wording.get(label(message.get("id"))) != message.get("content"):
+                yield message
+
+    def _note_origin(self, message: Message, step: Step) -> None:
+        if name := label(message.get("id")):
+            self._origins.setdefault(name, step)
 
     def _resolve(self, value: Any) -> Any:
         return resolve(value, self._attachments)
@@ -189,6 +210,7 @@ class _Timeline:
         made: dict[tuple[Chat, str, str], deque[Step]] = {}
         for step, name in zip(steps[len(done) :], ids, strict=False):
             made.setdefault((chat, name, step.tool), deque()).append(step)
+        self._note_origin(message, steps[-1])
         self._turns += 1
         self._not_run |= made
         self._call_ids.update(ids)
@@ -211,9 +233,12 @@ class _Timeline:
                 "system" if role == "system" else "user", content.text, media=content.media, raw=message
             )
             step.tool = role
+            self._note_origin(message, step)
         elif chat.waits_for(call_id) or call_id not in self._call_ids:
             step = chat.result(call_id, None, error=tool_error(message.get("error")))
-            if step.result is None or not self._edited:
+            self._note_origin(message, step)
+            # What the tool returned stays, if the message no longer holds it.
+            if step.result is None or (not self._edited and label(step.result) in content.text):
                 step.result, step.media = content.text, step.media or content.media
             step.raw = step.raw if isinstance(step.raw, list) else [step.raw, message]
 

@@ -9,6 +9,7 @@ from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.messages import resolve
 from cube_tui.formats.inspect.samples import episode_from, summary_suffices
 from cube_tui.formats.inspect.timeline import add_steps
+from cube_tui.formats.inspect.usage import summary_has_usage
 from cube_tui.model.episode import Episode, Pending, Status
 from cube_tui.text import call_text, shorten
 
@@ -30,7 +31,9 @@ class Sample:
     episode: Episode | None = None  # as it last was, until more arrives
 
     def needs_events(self, header: Header) -> bool:
-        return self.full or not (self.summary.get("completed") and summary_suffices(header, self.summary))
+        if self.full or not self.summary.get("completed"):
+            return True
+        return not (summary_suffices(header, self.summary) and summary_has_usage(header, self.summary))
 
     def as_episode(self, header: Header) -> Episode:
         if self.episode is None:

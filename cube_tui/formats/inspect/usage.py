@@ -1,0 +1,63 @@
+"""What a sample's agent used, apart from what its judges and its earlier attempts did."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from cube_tui.formats.decoding import mapping, mappings, sum_known, unix_time, whole
+from cube_tui.formats.inspect.events import Scope, events_in
+from cube_tui.formats.inspect.header import Header
+from cube_tui.model.episode import Episode
+
+_JUDGING_SCORER = re.compile(r"model_graded|grader|judge|llm", re.IGNORECASE)
+
+Usage = dict[str, Any]
+
+
+def summary_has_usage(header: Header, summary: dict[str, Any]) -> bool:
+    """Say whether a summary is enough to share out its usage. It adds a judge's to the agent's, and omits retries'."""
+    models = mapping(summary, "model_usage")
+    if summary.get("retries") and header.spent is None and _total(models.values(), "total_cost"):
+        return False
+    if not models:
+        return True
+    graded_by_model = any(
+        _JUDGING_SCORER.search(name) or "grading" in mapping(score, "metadata")
+        for name, score in mapping(summary, "scores").items()
+    )
+    return not (graded_by_model or len(models) > 1 or summary.get("role_usage") or summary.get("sentinel_stats"))
+
+
+def add_usage(episode: Episode, header: Header, sample: dict[str, Any]) -> None:
+    used = mapping(sample, "model_usage").values()
+    tokens, cost = _total(used, "total_tokens"), _total(used, "total_cost")
+    events = events_in(sample.get("events"), Scope()) if used else ()
+    judged = _billed(event.record for event in events if event.scope.role == "grader")
+    if tokens is not None:
+        episode.tokens = whole(max(0, tokens - (_total(judged, "total_tokens") or 0)))
+    if cost is not None:
+        judges_cost = min(cost, _total(judged, "total_cost") or 0)
+        episode.cost, episode.earlier_cost = cost - judges_cost, judges_cost or None
+    if header.spent is None:  # Otherwise the log's total has all of each attempt, and not only its last request.
+        episode.earlier_cost = sum_known(episode.earlier_cost, _cost_of_retries(header, sample))
+
+
+def _cost_of_retries(header: Header, sample: dict[str, Any]) -> float | None:
+    """A sample also lists its attempts in earlier logs. Those are left out here, as they have episodes there."""
+    attempts = mappings(sample.get("error_retries"))
+    records = [record for attempt in attempts for record in mappings(attempt.get("events"))]
+    since = header.created or 0
+    return _total(_billed(one for one in records if (unix_time(one.get("timestamp")) or since) >= since), "total_cost")
+
+
+def _billed(records: Iterable[dict[str, Any]]) -> list[Usage]:
+    """Return the usage of the requests among these events, except for those that Inspect's cache answered."""
+    return [
+        mapping(record, "output", "usage")
+        for record in records
+        if record.get("event") == "model" and record.get("cache") != "read"
+    ]
+
+
+def _total(usages: Iterable[Any], figure: str) -> float | None:
+    return sum_known(*[mapping(usage).get(figure) for usage in usages])
