@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat, add_result
+from cube_tui.formats.chat import Call, Chat, add_result, tool_error
 from cube_tui.formats.decoding import (
     Corrupt,
     UnknownFormat,
@@ -24,13 +24,15 @@ from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
 _SCHEMA = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
 _SUMMARY = ".summarization-"  # in the name of a sub-agent's file that only sums the context up, and calls nothing
+_FAILED = ("error", "failed", "failure", "timeout")
+_CLAUDE_CODES_MARK = "[error] tool reported failure"
 
 Document = dict[str, Any]
 
 
 class AtifReader(Reader):
     name = "atif"
-    version = 4
+    version = 5
 
     def recognises(self, path: str, head: bytes) -> bool:
         if not head.lstrip().startswith(b"{"):
@@ -185,7 +187,8 @@ class _Merger:
             for call in mappings(record.get("tool_calls"))
         ]
         answer = chat.answer
-        step = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)[0]
+        steps = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)
+        step = steps[0]
         if not calls:  # ATIF has a turn for each speaker, which holds its words and what came of them
             step.tool = label(speaker)
             if speaker in ("system", "user"):
@@ -194,15 +197,23 @@ class _Merger:
         step.cost = finite(metrics.get("cost_usd"))
         ids = {call.id for call in calls}
         for result in results:
-            if result.get("content") is None:
+            text, media = self._content(folder, result.get("content"))
+            failed = _flags_an_error(result.get("extra")) or text.endswith(_CLAUDE_CODES_MARK)
+            error = tool_error(text or mapping(result, "extra").get("error")) if failed else None
+            if result.get("content") is None and not error:
                 continue
-            text, media = self._content(folder, result["content"])
             if calls:
                 call_id = scope + label(result.get("source_call_id"))
-                chat.result(call_id if call_id in ids else calls[-1].id, text, media=media)
+                chat.result(call_id if call_id in ids else calls[-1].id, text, media=media, error=error)
             else:
                 add_result(step, text, media)
                 self.acted_in_text |= speaker == "agent"
+        for made, call in zip(steps, mappings(record.get("tool_calls")), strict=False):
+            details = mapping(record, "extra", "tool_call_details", label(call.get("tool_call_id")))
+            # A step's own flag can be about a call only if it made no other.
+            extras = (call.get("extra"), details, record.get("extra") if len(calls) == 1 else None)
+            if not made.error and any(map(_flags_an_error, extras)):
+                made.error = tool_error(made.result)
         return step
 
     def _content(self, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:
@@ -215,6 +226,18 @@ class _Merger:
                 path = source.reference(folder, name) if source.only and kind == "image" else None
                 media.append(Media(kind, label(name), base64.b64encode(source.raw(path)).decode() if path else ""))
         return "\n".join(label(part["text"]) for part in mappings(content) if part.get("text")), tuple(media)
+
+
+def _flags_an_error(extra: Any) -> bool:
+    """ATIF has no field for a failed call, so each of Harbor's agents says it in its own way, under `extra`."""
+    if not isinstance(extra, dict):
+        return False
+    return (
+        any(extra.get(flag) is True for flag in ("is_error", "isError", "tool_result_is_error"))
+        or any(label(extra.get(key)).lower() in _FAILED for key in ("status", "execution_status"))
+        or bool(extra.get("error"))
+        or mapping(extra, "metadata").get("is_error") is True
+    )
 
 
 def _at_least(counted: float | None, before: float | None, totals: list[float | None]) -> float | None:

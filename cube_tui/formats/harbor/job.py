@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, unix_time, whole
+from cube_tui.formats.harbor.listed_trials import listed_results, played_by, trial_names
 from cube_tui.formats.harbor.trial import Player, player_of
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.source import Source
@@ -19,23 +20,54 @@ _FEW = 32
 Stats = dict[str, Any]  # of one agent and model on one dataset
 
 
-def runs_of(source: Source, folder: str, job: dict[str, Any]) -> list[RunRecord]:
-    config: dict[str, Any] = {}
+def config_of(source: Source, folder: str) -> dict[str, Any]:
     with contextlib.suppress(Corrupt):  # it adds only settings, and the agents that have no trial yet
-        config = source.optional_json(f"{folder}/config.json")
-    agents = mappings(config.get("agents"))
-    evals = [mapping(one) for one in mapping(job, "stats", "evals").values()]
+        return source.optional_json(f"{folder}/config.json")
+    return {}
+
+
+def trials_without_folders(
+    source: Source, folder: str, job: dict[str, Any], config: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Yield as much of a result as the summary has for each trial whose own files are not beside it."""
+    present = set(source.names(folder))
+    embedded = {label(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
+    yield from (result for name, result in embedded.items() if name not in present)
+    for key, stats in _evals(job).items():
+        if missing := set(trial_names(stats)) - present - embedded.keys():
+            like = next(_results(source, folder, job, key, config))
+            shared = {name: like.get(name) for name in ("agent_info", "source")}
+            shared["config"] = {"agent": mapping(like, "config", "agent")}
+            listed = listed_results(stats, records_validity="schema_version" in job)
+            yield from (shared | result for name, result in listed.items() if name in missing)
+
+
+def _has_trials(source: Source, folder: str, job: dict[str, Any]) -> bool:
+    present = set(source.names(folder))
+    return any(name in present for stats in _evals(job).values() for name in trial_names(stats))
+
+
+def _evals(job: dict[str, Any]) -> dict[str, Stats]:
+    return {key: mapping(stats) for key, stats in mapping(job, "stats", "evals").items()}
+
+
+def runs_of(source: Source, folder: str, job: dict[str, Any], config: dict[str, Any]) -> list[RunRecord]:
+    agents, evals = mappings(config.get("agents")), _evals(job)
     settings = shown_settings({name: config.get(name) for name in _SETTINGS})
     if len(agents) == 1 or (not agents and len(evals) <= 1):
-        whole_job = _record(folder, job, config, evals, share=1)
+        whole_job = _record(folder, job, config, list(evals.values()), share=1)
         whole_job.settings = {**shown_settings(agents[0] if agents else {}), **settings}
+        # The total is used only where nothing else is known, since it counts a resumed step's history again.
+        if not job.get("trial_results") and not _has_trials(source, folder, job):
+            whole_job.spent = finite(mapping(job, "stats").get("cost_usd"))
         return [whole_job]
     stats_of: dict[tuple[str, str], list[Stats]] = defaultdict(list)  # by name and model, as Harbor pools them
     renamed: dict[Player, Player] = {}  # an agent may report another name than it was configured under
     imported = {player_of({}, agent) for agent in agents if agent.get("import_path")}
-    for stats in evals:
+    for key, stats in evals.items():
         # A running job's summary is read again after every trial, so it must stay cheap.
-        results = itertools.islice(_results(source, folder, job, stats), None if job.get("finished_at") else _FEW)
+        most = None if job.get("finished_at") else _FEW
+        results = itertools.islice(_results(source, folder, job, key, config), most)
         for number, result in enumerate(results):
             configured = mapping(result, "config", "agent")
             player = renamed[player_of({}, configured)] = player_of(result, configured)
@@ -56,17 +88,22 @@ def runs_of(source: Source, folder: str, job: dict[str, Any]) -> list[RunRecord]
     return records or [_record(folder, job, config, [], share=1)]
 
 
-def _results(source: Source, folder: str, job: dict[str, Any], stats: Stats) -> Iterator[dict[str, Any]]:
-    """The trials that these figures are of. Their key cannot be taken apart: names may hold its separator."""
-    holders = [*mapping(stats, "reward_stats").values(), stats.get("exception_stats")]
-    lists = [names for holder in holders for names in mapping(holder).values() if isinstance(names, list)]
+def _results(
+    source: Source, folder: str, job: dict[str, Any], key: str, config: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Yield the results behind one entry of `evals`. If none can be read, yield what its key says of them."""
+    found = False
     embedded = {label(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
-    for name in dict.fromkeys(label(name) for names in lists for name in names):
-        if name in embedded:
-            yield embedded[name]
-        elif path := source.reference(folder, f"{name}/result.json"):
+    for name in (names := trial_names(mapping(job, "stats", "evals", key))):
+        result = embedded.get(name)
+        if not result and (path := source.reference(folder, f"{name}/result.json")):
             with contextlib.suppress(Corrupt):  # the trial's own read reports it
-                yield source.json(path)
+                result = source.json(path)
+        if result:
+            found = True
+            yield result
+    if names and not found:
+        yield played_by(key, mappings(config.get("agents")))
 
 
 def _record(folder: str, job: dict[str, Any], config: dict[str, Any], evals: list[Stats], share: float) -> RunRecord:

@@ -3,19 +3,19 @@
 import os
 from collections.abc import Collection, Iterator
 
-from cube_tui.formats.decoding import CutShort, UnknownFormat, label, mapping, mappings
-from cube_tui.formats.harbor.job import runs_of
-from cube_tui.formats.harbor.trial import judged, read_trial
+from cube_tui.formats.decoding import CutShort, UnknownFormat, mapping
+from cube_tui.formats.harbor.job import config_of, runs_of, trials_without_folders
+from cube_tui.formats.harbor.trial import identity_of, judged, read_trial
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Episode
+from cube_tui.model.episode import STAND_IN, Episode
 
 _JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'
 
 
 class HarborReader(Reader):
     name = "harbor"
-    version = 5
+    version = 6
     markers = frozenset({"result.json", "config.json"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
@@ -52,8 +52,10 @@ def _read_job(source: Source) -> Iterator[Episode]:
     if "n_total_trials" not in job:
         raise UnknownFormat
     folder = os.path.dirname(source.path)
-    source.runs += runs_of(source, folder, job)
-    present = set(source.names(folder)) if job.get("trial_results") else set()
-    for result in mappings(job.get("trial_results")):  # copies, unless the summary was kept without the folders
-        if label(result.get("trial_name")) not in present:
-            yield judged(result, mapping(result, "config"), source.path)
+    config = config_of(source, folder)
+    source.runs += runs_of(source, folder, job, config)
+    for result in trials_without_folders(source, folder, job, config):
+        episode = judged(result, mapping(result, "config"), source.path)
+        episode.identity, episode.attempted_at = identity_of(job.get("id"), episode.id), STAND_IN
+        episode.calls_gap = episode.answer_gap = "the job's summary is here without this trial's folder"
+        yield episode

@@ -1,5 +1,6 @@
 """One trial. Its verdict follows Harbor's rule for which rewards count after an exception."""
 
+import json
 import os
 import re
 import zlib
@@ -18,10 +19,11 @@ from cube_tui.formats.decoding import (
     unix_time,
     whole,
 )
+from cube_tui.formats.harbor.resumed import Resumed
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Episode, Failure, Status, Step, status_by_reward
+from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.text import as_text, shorten
 
 # Harbor's own exceptions for what a model's service did to an installed agent.
@@ -75,6 +77,13 @@ def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
     own_class = path.rpartition(":")[2]
     if path and path != name and _bare(own_class) != _bare(name):
         names["class"] = [own_class]
+    if configured.get("resume_trajectory"):
+        names["resume_trajectory"] = ["true"]
+    if loaded := label(configured.get("load_trajectory")):
+        names["load_trajectory"] = [os.path.basename(loaded)]
+    # A credential may have any name, so only a checksum of the variables is shown.
+    if variables := {name: value for name, value in shown_settings(configured.get("env")).items() if "KEY" not in name}:
+        names["env"] = [f"#{zlib.crc32(json.dumps(variables, sort_keys=True).encode()):08x}"]
     return {key: "+".join(sorted(values)) for key, values in names.items() if values}
 
 
@@ -85,31 +94,43 @@ def _bare(name: str) -> str:
 def read_trial(source: Source) -> Episode:
     folder = source.path
     result = source.optional_json(f"{folder}/result.json")
-    episode = judged(result, mapping(result, "config") or source.optional_json(f"{folder}/config.json"), folder)
+    config = mapping(result, "config") or source.optional_json(f"{folder}/config.json")
+    episode = judged(result, config, folder)
     stages = [label(stage.get("step_name")) for stage in mappings(result.get("step_results"))]
     stages += sorted(set(source.names(f"{folder}/steps")) - set(stages))
-    names = ["agent/trajectory.json", *(f"steps/{stage}/agent/trajectory.json" for stage in stages)]
-    paths = [path for name in dict.fromkeys(names) if (path := source.reference(folder, name))]
+    # The files of a step move out of `agent` when it ends, so what is still there is the latest.
+    names = {stage: f"steps/{stage}/agent/trajectory.json" for stage in stages} | {"": "agent/trajectory.json"}
+    paths = {stage: path for stage, name in names.items() if (path := source.reference(folder, name))}
+    resumes = len(paths) > 1 and bool(mapping(config, "agent").get("resume_trajectory"))
     if not paths:
         episode.call_count = 0
-    elif result and not source.full and episode.tokens is not None and episode.model:
+    elif result and not source.full and episode.tokens is not None and episode.model and not resumes:
         episode.steps_loaded, episode.call_count = False, None
     else:
-        _add_trajectories(source, paths, episode, finished=bool(result))
+        _add_trajectories(source, paths, episode, result, resumes)
     if result and episode.steps_loaded:
         episode.steps += _verdict_steps(result, episode)
     return episode
 
 
-def _add_trajectories(source: Source, paths: list[str], episode: Episode, finished: bool) -> None:
+def _add_trajectories(
+    source: Source, paths: dict[str, str], episode: Episode, result: dict[str, Any], resumes: bool
+) -> None:
+    """`paths` has the trajectory of each of the trial's steps, by the step's name."""
     tokens, cost, seconds = episode.tokens, episode.cost, episode.seconds
     episode.tokens = episode.cost = episode.seconds = None
     episode.calls_gap = episode.answer_gap = ""
     try:
-        for path in paths:
-            add_trajectory(source, path, source.json(path), episode)
+        if resumes:
+            resumed = _resumed_steps(source, paths, in_order=bool(result))
+            tokens, cost = _usage(result, resumed)
+            for stage, step in resumed.items():
+                add_trajectory(source, paths[stage], step.new_part(), episode)
+        else:
+            for path in paths.values():
+                add_trajectory(source, path, source.json(path), episode)
     except Corrupt as error:
-        if not finished:
+        if not result:
             raise
         source.errors.append(str(error))  # the verdict stands without it
         episode.calls_gap = episode.answer_gap = str(error)
@@ -119,8 +140,30 @@ def _add_trajectories(source: Source, paths: list[str], episode: Episode, finish
         episode.tokens, episode.cost = tokens, cost
     elif cost is not None:
         episode.cost = cost
-    if finished:
+    if result:
         episode.seconds = seconds
+
+
+def _resumed_steps(source: Source, paths: dict[str, str], in_order: bool) -> dict[str, Resumed]:
+    documents = {stage: source.json(path) for stage, path in paths.items()}
+    stages = list(documents)
+    if not in_order:  # Until a result says in which order the steps ran, a longer session is a later one.
+        stages.sort(key=lambda stage: len(mappings(documents[stage].get("steps"))))
+    previous: list[dict[str, Any]] = [{}, *(documents[stage] for stage in stages)]
+    return {stage: Resumed(documents[stage], before) for stage, before in zip(stages, previous, strict=False)}
+
+
+def _usage(result: dict[str, Any], resumed: dict[str, Resumed]) -> tuple[int | None, float | None]:
+    """Return the tokens and the cost that a result records, without the history that resumed steps repeat."""
+    tokens = cost = None
+    for stage in [result] if result.get("agent_result") else mappings(result.get("step_results")):
+        used = mapping(stage, "agent_result")
+        own_tokens = sum_known(used.get("n_input_tokens"), used.get("n_output_tokens"))
+        own_cost = finite(used.get("cost_usd"))
+        if step := resumed.get(label(stage.get("step_name"))):
+            own_tokens, own_cost = step.new_tokens(own_tokens), step.new_cost(own_cost)
+        tokens, cost = sum_known(tokens, own_tokens), sum_known(cost, own_cost)
+    return whole(tokens), cost
 
 
 def _verdict_steps(result: dict[str, Any], episode: Episode) -> list[Step]:
@@ -137,10 +180,14 @@ def _verdict_steps(result: dict[str, Any], episode: Episode) -> list[Step]:
     return [*steps, end]
 
 
+def identity_of(job_id: Any, trial_name: str) -> str:
+    return f"harbor {label(job_id)} {trial_name}" if job_id else ""
+
+
 def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode:
     player, task = player_of(result, mapping(config, "agent")), mapping(config, "task")
     stages = mappings(result.get("step_results"))
-    spent = [mapping(one, "agent_result") for one in ([result] if result.get("agent_result") else stages)]
+    tokens, cost = _usage(result, {})
     dataset = label(result.get("source") or task.get("source"))
     about = {"dataset": dataset or None, "agent_version": mapping(result, "agent_info").get("version")}
     episode = Episode(
@@ -149,8 +196,8 @@ def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode
         scenario=label(result.get("task_name") or task.get("name")) or os.path.basename(label(task.get("path"))),
         model=player.model,
         seconds=elapsed(result.get("started_at"), result.get("finished_at")),
-        tokens=whole(sum_known(*(one.get(f"n_{way}_tokens") for one in spent for way in ("input", "output")))),
-        cost=sum_known(*(one.get("cost_usd") for one in spent)),
+        tokens=tokens,
+        cost=cost,
         calls_gap="the trial has no trajectory",
         answer_gap="the trial has no trajectory",
         run=os.path.dirname(path),
@@ -159,6 +206,7 @@ def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode
         variant=dataset,
         ended_at=unix_time(result.get("finished_at")),
     )
+    episode.identity, episode.attempted_at = identity_of(config.get("job_id"), episode.id), episode.ended_at or 0.0
     if result:
         _apply_verdict(episode, result, [one for one in (result, *stages) if mapping(one, "exception_info")])
     else:
