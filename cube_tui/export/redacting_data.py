@@ -27,6 +27,7 @@ _TEXTS_OF_A_ROW = (
 _DATA_OF_A_ROW = ("labels", "metadata", "tags", "pending")
 _PLAIN = (str, int, float, bool)
 _ROWS_AT_ONCE = 1000
+_FEW_ITEMS = 100
 _PARTS_OF_A_STEP = ("args", "result", "text", "reasoning", "error", "info", "output")
 
 
@@ -52,6 +53,8 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
         return _redacted_row(value)
     if isinstance(value, Struct):
         return _redacted_struct(value, depth + 1)
+    if len(value) > _FEW_ITEMS and not name and not _may_have_a_secret(list(value)):
+        return value
     if len(value) == 2 and type(value[0]) is str and isinstance(value[1], str) and _is_a_header(value[0]):
         name = value[0]
         items = [name, _redacted(value[1], name, depth + 1)]
@@ -144,24 +147,28 @@ def _texts_in(values: list[Any]) -> set[str]:
     return texts
 
 
-def _may_have_a_secret(rows: list[Row]) -> bool:
-    texts: set[str] = set()
-    for name in _TEXTS_OF_A_ROW:
-        texts.update(map(operator.attrgetter(name), rows))
-    data = [
-        value for name in (*_DATA_OF_A_ROW, "metrics") for value in filter(None, map(operator.attrgetter(name), rows))
-    ]
-    recorded = _texts_in(data)
-    if any(map(may_name_a_secret, filter(_may_be_a_name, texts_with_a_clue(recorded)))):
-        return True
-    return any(redact(text) != text for text in texts_with_a_clue(texts | recorded))
+def _may_have_a_secret(data: list[Any], more_texts: Iterable[str] = ()) -> bool:
+    """Return False only if redaction would change nothing. `more_texts` are those that cannot be the name of a value."""
+    in_data = _texts_in(data)
+    for text in texts_with_a_clue(in_data.union(more_texts)):
+        if redact(text) != text or (text in in_data and _may_be_a_name(text) and may_name_a_secret(text)):
+            return True
+    return False
+
+
+def _values_of(rows: list[Row], names: Iterable[str]) -> Iterator[Any]:
+    return filter(None, itertools.chain.from_iterable(map(operator.attrgetter(name), rows) for name in names))
 
 
 def redacted_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """Yield the rows without their secrets. They are searched many at once, as most have none."""
     rows = iter(rows)
     while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        yield from map(_redacted_row, some) if is_redacting() and _may_have_a_secret(some) else some
+        data = _values_of(some, (*_DATA_OF_A_ROW, "metrics"))
+        if is_redacting() and _may_have_a_secret(list(data), _values_of(some, _TEXTS_OF_A_ROW)):
+            yield from map(_redacted_row, some)
+        else:
+            yield from some
 
 
 def redacted_episode(episode: Episode) -> Episode:

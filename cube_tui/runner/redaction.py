@@ -20,9 +20,10 @@ _WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_downl
 _NO_WORDS = r"(?![a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,8})){0,12}(?:__\w{1,12}|…)?(?![\w-]))"
 _START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # A word also starts after an escape.
 _CUT = r"[\w-]{3,}(?=…)"  # What is left of a key in a text that was shortened.
+_KEY_PREFIXES = ("sk-", "sk_", "pk-", "pk_", "rk-", "rk_")
 # In each pattern, the first group is kept and the rest is redacted.
 _SHAPES = {  # each with what a text must hold, in lower case, for it to be tried
-    rf"(){_START}(?:sk-(?!learn)|[spr]k[-_](?:(?=live|test)|{_NO_WORDS}))(?:[\w-]{{16,}}|{_CUT})": ("k-", "k_"),
+    rf"(){_START}(?:sk-(?!learn)|[spr]k[-_](?:(?=live|test)|{_NO_WORDS}))(?:[\w-]{{16,}}|{_CUT})": _KEY_PREFIXES,
     rf"(){_START}(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza|ya29\.)(?:[\w-]{{10,}}|{_CUT})": (
         *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "aiza", "ya29."),
     ),
@@ -47,8 +48,9 @@ _IN_TEXT = (
 # A name, and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
 _NAMED = (
     r"(?<![\w-])(?P<name>[\w-]{2,100})(?![\w-])(?:"
-    r"""(?P<assigned>\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200})"""
-    r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced> {1,8}))"""
+    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["'])|"""  # with a type between
+    r"""\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200}(?:(?:[|>]-?)?\r?\n[ \t]{0,200})?)"""
+    r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced>[ \t]{1,200}))"""
 )
 _QUOTED_VALUE = (
     r"""[bru]?(?:\\"(?P<escaped>(?:[^\\\n]|\\[^"\n])*)(?:\\")?|\"\"\"(?P<long>[^"]+)(?:\"\"\")?"""
@@ -56,7 +58,10 @@ _QUOTED_VALUE = (
 )
 _BRACKETED_VALUE = r"""\[ ?\\?["'][^]\n]*\]?|\( ?\\?["'][^)\n]*\)?|\{ ?\\?["'][^}\n]*\}?"""
 # Punctuation ends a value only where something else evidently follows, as a password may hold any of it.
-_BARE_VALUE = r"""(?:\('[^'\n]{0,500}'\)|[^\s,;&)}"'\\]|[,;&](?![\s"']|\Z|[\w-]{1,40}[=:])|[)}"'](?=\w)|\\(?![n"']))+"""
+_BARE_VALUE = (
+    r"(?:(?i:token|bearer|basic|apikey) (?=\S))?"
+    r"""(?:\('[^'\n]{0,500}'\)|[^\s,;&)}"'\\]|[,;&](?![\s"']|\Z|[\w-]{1,40}[=:])|[)}"'](?=\w)|\\(?![n"']))+"""
+)
 _ONE_WORD = r"""["']?([\w+/%.~…-]{1,2000}={0,2})(?:["'](?!\w))?"""
 _WHOLE_HEADER = r"(?i)(?:authori[sz]ation|cookies?)$"
 _PASSWORD = r"(?i)pass(?:word|wd|phrase)$"
@@ -81,6 +86,7 @@ _CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]
 _SHORTEST_REMNANT = 4  # of a known value that was cut short
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
 _LONGEST_ID = 200
+_LONGEST_NAME = 40
 _MOST_VALUES = 200
 _MOST_DEPTH = 60
 _MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
@@ -106,7 +112,9 @@ def texts_with_a_clue(texts: Collection[str]) -> list[str]:
     clues = [clue for clue in (*_CLUES, *starts, "\x1b", "\r") if clue in together]  # The last two may split a clue.
     if not clues:
         return []
-    search = re.compile("|".join(map(re.escape, clues))).search
+    # A prefix at the end of a word, as in `task-1`, starts no key.
+    patterns = [f"{clue}(?<![a-z]{{2}}{clue})" if clue in _KEY_PREFIXES else re.escape(clue) for clue in clues]
+    search = re.compile("|".join(patterns)).search
     return [text for text in texts if search(text.lower())]
 
 
@@ -182,35 +190,53 @@ def _without_shapes(text: str, cut: Callable[[re.Match[str]], str] = _cut) -> st
     return text
 
 
+def _starts_its_line(named: re.Match[str]) -> bool:
+    return not named.string[max(0, named.start() - 40) : named.start()].rpartition("\n")[2].strip()
+
+
+def _has_a_value(named: re.Match[str]) -> bool:
+    """Return whether what follows the name is its value, and not the next word of a sentence or item of a list."""
+    text, is_a_flag = named.string, named["name"].startswith("--")
+    if named["spaced"]:
+        is_in_a_table = named["spaced"] != " " and _starts_its_line(named)
+        return (is_a_flag or is_in_a_table) and not text.startswith("-", named.end())
+    if named["paired"]:
+        return is_a_flag or text.endswith(("(", "(b", "["), 0, max(0, named.start() - 1))
+    return True
+
+
+def _takes_its_whole_line(named: re.Match[str]) -> bool:
+    """A header's value has several words, and so may a password in a file of settings."""
+    if not named["assigned"] or "\n" in named["assigned"]:
+        return False
+    is_a_setting = _starts_its_line(named) and named[0].endswith((" ", "\t"))
+    return bool(re.search(_WHOLE_HEADER, named["name"]) or (is_a_setting and re.search(_PASSWORD, named["name"])))
+
+
 def _value_after(named: re.Match[str]) -> tuple[int, str] | None:
     """Return where the value that follows a name ends, and that value without its quotes."""
-    text, name, start = named.string, named["name"], named.end()
-    quoted, bracketed, bare = _compiled(_QUOTED_VALUE, _BRACKETED_VALUE, _BARE_VALUE)
-    before = text[max(0, named.start() - 1) : named.start()]
+    text, start = named.string, named.end()
+    quoted, bracketed, bare, one_word = _compiled(_QUOTED_VALUE, _BRACKETED_VALUE, _BARE_VALUE, _ONE_WORD)
+    if not _has_a_value(named):
+        return None
     if named["tagged"]:
         end = text.index("<", start)
         return end, text[start:end]
-    if named["spaced"] and (not name.startswith("--") or text.startswith("-", start)):
-        return None
-    if not is_secret_name(name):  # Only a word can look random. The limit keeps the time linear.
-        found = _compiled(_ONE_WORD)[0].match(text, start)
+    if not is_secret_name(named["name"]):  # Then only a word that looks random is a secret.
+        found = one_word.match(text, start)
         return (found.end(), found[1]) if found else None
-    if named["paired"] and not name.startswith("--") and not text.endswith(("(", "(b", "["), 0, named.start() - 1):
-        return None
     if found := quoted.match(text, start):
         return found.end(), found[found.lastgroup or 0]
     if found := bracketed.match(text, start):
         return found.end(), found[0]
-    starts_its_line = not text[max(0, named.start() - 40) : named.start()].rpartition("\n")[2].strip()
-    has_a_line = starts_its_line and re.search(_PASSWORD, name) and named[0].endswith((" ", "\t"))
-    if named["assigned"] and (has_a_line or re.search(_WHOLE_HEADER, name)):
-        # All of it is secret, up to the end of the line or of the quotes that it stands in.
-        closing = before if before in ("'", '"') else ""
+    if _takes_its_whole_line(named):
+        before = text[max(0, named.start() - 1) : named.start()]
+        closing = before if before in ("'", '"') else ""  # As in `curl -H "Cookie: a=b" host`.
         found = _compiled(rf"(?:[^\n\\{closing}]|\\[^rn{closing}])*")[0].match(text, start)
-        value = found[0].rstrip() if found else ""
-        return start + len(value), value
-    found = bare.match(text, start)
-    return (found.end(), found[0]) if found else None
+    else:
+        found = bare.match(text, start)
+    value = found[0].rstrip() if found else ""
+    return start + len(value), value
 
 
 def _is_an_id(named: re.Match[str], value: str) -> bool:
@@ -230,6 +256,9 @@ def _without_named_values(text: str) -> str:
         if value != REDACTED and is_secret(name, value) and not _is_an_id(named, value):
             kept += [text[done : named.end()], REDACTED + "\n" * value.count("\n")]
             done = place = end
+            # In `bad token: password = x`, what was taken for the value is itself a name.
+            if text.endswith(value, 0, end) and (last := re.search(r"[\w-]+(?=[:=]?$)", value[-_LONGEST_NAME:])):
+                place = end - min(len(value), _LONGEST_NAME) + last.start()
     return "".join([*kept, text[done:]])
 
 

@@ -31,7 +31,7 @@ _ABOUT_A_SECRET = (
 )
 # These hold a secret only if the value looks like one: `key` may be a key on a keyboard, or one to a service.
 _DOUBTFUL = r"(?:^|(?<![a-z])(?:primary|secondary)_?)key$|^(?:sig|sid|session|session_?id)$|_signature$|^signature$"
-_NO_VALUE = {"", "none", "null", "nil", "true", "false", "undefined"}
+_NO_VALUE = {"none", "null", "nil", "true", "false", "undefined", "yes", "no", "ok", "passed", "failed", "skipped"}
 _SHORTEST_KEY = 8
 _SHORTEST_RANDOM = 16
 _LONGEST_NAME = 200
@@ -69,13 +69,13 @@ def looks_random(value: str) -> bool:
 
 def is_secret(name: str, value: str) -> bool:
     """Return whether a value that goes under this name is to be redacted."""
-    if not may_name_a_secret(name) or value.lower() in _NO_VALUE:
+    if not may_name_a_secret(name) or len(value) < 2 or value.lower() in _NO_VALUE:
         return False
     if not is_secret_name(name):
         return looks_random(value)
-    if re.fullmatch(r"-?(?:\d{1,3}|\d*\.\d+)", value):  # A count or a score.
+    if re.fullmatch(r"-?(?:\d{1,3}|\d*(?:\.\d+){1,3})", value):  # A count, a score or a version.
         return False
-    if name.lower().endswith("token") and re.fullmatch(r"\d{1,6}", value):
+    if "token" in name.lower() and re.fullmatch(r"\d{1,9}", value):
         return False
     is_only_a_key = name.lower().endswith("key") and not is_secret_name(name[:-3]) and "api" not in name.lower()
     return len(value) >= _SHORTEST_KEY or value.endswith("…") or not is_only_a_key

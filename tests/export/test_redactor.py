@@ -45,6 +45,12 @@ KEY = "sk-" + "proj-" + "Zx9Q" * 8
         ("curl -s -u me:@ host", "curl -s -u me:# host"),
         ("mysql -u root -p@ shop", "mysql -u root -p# shop"),
         ("Incorrect API key provided: @", "Incorrect API key provided: #"),
+        ('api_key: str = "@"', "api_key: str = #"),
+        ("api_key:\n  @\nuser: me", "api_key:\n  #\nuser: me"),
+        ("auth:\n  password: @", "auth:\n  # #"),
+        ("bad token: password = @", "bad token: # = #"),
+        ("X-Auth-Token: Token @", "X-Auth-Token: #"),
+        ("user        me\npassword    @", "user        me\npassword    #"),
         ("KeyError: token=@", "KeyError: token=#"),
         ("password=\x1b[31m@\x1b[0m", "password=#"),
     ],
@@ -115,6 +121,7 @@ def test_a_secret_that_was_cut_short_leaves_no_more_than_a_few_letters(text):
 
 def test_data_keeps_its_shape_and_its_harmless_values():
     harmless = {"sort_key": "name", "tokens": 120000, "secret_found": 1, "auth": True, "key": "Enter", "id": "auth:2"}
+    harmless |= {"token_stats": {"in": 1234567}, "google-auth": "2.29.0", "test_auth": "PASSED"}
     data = {"azure_key": VALUE, "auth": {"user": ["me"]}, "env": [{"name": "TOKEN", "value": "abc"}], KEY: 1}
     data |= {"password": 987654, "headers": [["Cookie", "a=b"]]}
     assert redacted(harmless) == harmless
@@ -126,6 +133,11 @@ def test_data_keeps_its_shape_and_its_harmless_values():
         "password": "[redacted]",
         "headers": [["Cookie", "[redacted]"]],
     }
+
+
+def test_one_secret_is_found_in_a_long_list():
+    for item, expected in (({"pwd": "hunter2"}, {"pwd": "[redacted]"}), ([KEY], ["[redacted]"])):
+        assert redacted(["task-1"] * 200 + [item]) == ["task-1"] * 200 + [expected]
 
 
 def test_code_loses_a_key_and_keeps_a_sort_key():
