@@ -148,7 +148,7 @@ def _texts_in(values: list[Any]) -> set[str]:
 
 
 def _may_have_a_secret(data: list[Any], more_texts: Iterable[str] = ()) -> bool:
-    """Return False only if redaction would change nothing. `more_texts` are those that cannot be the name of a value."""
+    """Return False only if redaction would change nothing. `more_texts` cannot be the names of values."""
     in_data = _texts_in(data)
     for text in texts_with_a_clue(in_data.union(more_texts)):
         if redact(text) != text or (text in in_data and _may_be_a_name(text) and may_name_a_secret(text)):

@@ -48,7 +48,7 @@ _IN_TEXT = (
 # A name, and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
 _NAMED = (
     r"(?<![\w-])(?P<name>[\w-]{2,100})(?![\w-])(?:"
-    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["'])|"""  # with a type between
+    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["']|\[redacted)|"""  # with a type between
     r"""\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200}(?:(?:[|>]-?)?\r?\n[ \t]{0,200})?)"""
     r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced>[ \t]{1,200}))"""
 )
