@@ -81,7 +81,7 @@ _ASSIGNED = rf"""(?i){_NAME}[\w-]{{0,40}}(?:["'] ?:\s*|(?:["']\])?(?:: ?[\w\[\]|
 _TOKEN = rf"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|{_QUOTED}|#[^\n]*|\\\n|[][(){{}},;\n]"""
 _LONGEST_EXPRESSION = 4000
 _IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
-_TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "session", "curl", "mysql")
+_TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "curl", "mysql")
 _CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]))
 _SHORTEST_REMNANT = 4  # of a known value that was cut short
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text

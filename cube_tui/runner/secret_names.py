@@ -30,7 +30,7 @@ _ABOUT_A_SECRET = (
     r"|usage|used|budget|cost|rate|ratio|score|accuracy|f1|ms|seconds|time|file|path|dir|name|type|method|mode|policy)$"
 )
 # These hold a secret only if the value looks like one: `key` may be a key on a keyboard, or one to a service.
-_DOUBTFUL = r"(?:^|(?<![a-z])(?:primary|secondary)_?)key$|^(?:sig|sid|session|session_?id)$|_signature$|^signature$"
+_DOUBTFUL = r"(?:^|(?<![a-z])(?:primary|secondary)_?)key$|^(?:sig|sid)$|(?:^|_)signature$"
 _NO_VALUE = {"none", "null", "nil", "true", "false", "undefined", "yes", "no", "ok", "passed", "failed", "skipped"}
 _SHORTEST_KEY = 8
 _SHORTEST_RANDOM = 16

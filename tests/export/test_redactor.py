@@ -95,7 +95,7 @@ def test_a_secret_is_known_by_its_shape(text, expected):
         "sk-learn-classification-task-1 npm_install_failure hf_model_inference__a1B2c3D",
         "http://localhost:8080/users/@me and http://host:80?mail=me@example.org",
         "ssh://git@host:22/repo",
-        "django__django-11099 5f2b8c1e-7a3d-4e9b-8c1f-2d3e4f5a6b7c",
+        "django__django-11099 session_id=5f2b8c1e-7a3d-4e9b-8c1f-2d3e4f5a6b7c",
     ],
 )
 def test_what_is_no_secret_stays(text):
