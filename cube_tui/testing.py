@@ -165,19 +165,20 @@ def check_benchmark_metadata(module: Any) -> tuple[bool, str]:
 
 
 def check_reset_reproducibility(module: Any, *, infra: Any = None) -> tuple[bool, str, str]:
-    """Whether two resets of the first task agree, a message if not, and the keys that differ."""
+    """Whether two resets of each task agree, a message if not, and the keys that differ in the first that does not."""
     if not callable(getattr(module, "get_debug_benchmark", None)):
         return False, "no get_debug_benchmark", ""
     with open_bench(module, infra) as bench:
         if not bench.tasks:
             return False, "no debug task configs", ""
-        try:
-            observations = first_observations(bench.tasks[0], bench.context, 2, together=True)
-            diff = reset_diff(*observations)
-        except (Exception, SystemExit) as error:
-            return False, str(error), ""
-    if not diff:
-        return True, "", ""
-    with contextlib.suppress(TypeError, ValueError):  # it cannot compare arrays, nor tell True from 1
-        diff = format_observation_diff(*observations) or diff
-    return False, RESETS_DIFFER, diff
+        for task in bench.tasks:
+            try:
+                observations = first_observations(task, bench.context, 2, together=True)
+                diff = reset_diff(*observations)
+            except (Exception, SystemExit) as error:
+                return False, str(error), ""
+            if diff:
+                with contextlib.suppress(TypeError, ValueError):  # it cannot compare arrays, nor tell True from 1
+                    diff = format_observation_diff(*observations) or diff
+                return False, RESETS_DIFFER, diff if task is bench.tasks[0] else f"Task {task.task_id}: {diff}"
+    return True, "", ""

@@ -57,7 +57,7 @@ def _judging_options(group: Any, repeat: str) -> None:
 def add_suite_options(parser: argparse.ArgumentParser) -> None:
     group = _running_options(parser)
     _judging_options(group, "trials of each task; differing ones are flagged as flaky")
-    group.add_argument("--reset-check", choices=("first", "all", "none"), help="tasks to reset twice (default first)")
+    group.add_argument("--reset-check", choices=("all", "first", "none"), help="tasks to reset twice (default all)")
     group.add_argument(
         "--no-reset-check", action="store_const", const="none", dest="reset_check", help="reset none twice"
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .episode import Player
+from .protocol import check_benchmark
 
 
 class Bench:
@@ -14,6 +15,7 @@ class Bench:
         self.config = config
         self.context = getattr(benchmark, "_runtime_context", None)
         self.tasks = list(config.get_task_configs())
+        check_benchmark(benchmark, len(self.tasks))
 
     def play(self, task_config: Any, player: Player, stand_in: Any = None) -> None:
         player.play(

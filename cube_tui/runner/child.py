@@ -28,8 +28,10 @@ from .main_thread import MainThread
 from .own_code import OwnCode, package_of
 from .preloading import Preloaded, Stale, preload_plan
 from .printing import show_logs_of, tee_output
+from .protocol import ProtocolError, uses_cube_standard
 from .redaction import redact
 from .remote_player import PLAYING, RemotePlayer
+from .resources import ResourceTracker
 from .stand_ins import IdlePlayer, repeating
 from .swallowed import watch_raises
 from .values import Event, describe_exception
@@ -38,10 +40,7 @@ STACK_SIGNAL = signal.SIGUSR2
 _ORPHAN_GRACE_SECONDS = 120
 _WIND_DOWN_SECONDS = 3
 _INSIST_SECONDS = 1
-
-
-class ProtocolError(Exception):
-    pass
+_CONFIRMING_RESETS = 5
 
 
 class Channel:
@@ -76,6 +75,7 @@ class Child:
         self.bench: Bench | None = None
         self.stage = "import"
         self.closing = threading.Event()
+        self._sets_up_again = False
         self.main_thread = MainThread()
         self._opened = contextlib.ExitStack()
         self._closer = threading.Lock()  # taken, for good, by the thread that closes the benchmark
@@ -125,7 +125,19 @@ class Child:
             self._tell_imports()
             show_logs_of(module.__name__.partition(".")[0])
             gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
-            self._hold(self._opened.enter_context(open_bench(module, _load_infra(self.settings["infra"]), self.enter)))
+            infra = _load_infra(settings["infra"])
+            ResourceTracker(self.channel.send).watch(infra)
+            self._hold(self._opened.enter_context(open_bench(module, infra, self.enter)))
+            if self._sets_up_again:
+                self._set_up_again(module, infra)
+
+    def _set_up_again(self, module: Any, infra: Any) -> None:
+        self._opened.close()
+        self.bench = None
+        self._closer.release()
+        if not self.closing.is_set():
+            self.enter("install")
+            self._hold(self._opened.enter_context(open_bench(module, infra, self.enter)))
 
     @contextlib.contextmanager
     def _last_act(self) -> Iterator[None]:
@@ -181,8 +193,10 @@ class Child:
         tasks = [str(task.task_id) for task in bench.tasks]
         metadata_error = check_metadata(bench.config)
         self.bench = bench
-        watch_raises(self.own, self._on_raise)
-        self.channel.send({"type": "ready", "tasks": tasks, "metadata_error": metadata_error})
+        if not self._sets_up_again:
+            watch_raises(self.own, self._on_raise)
+        ready = {"tasks": tasks, "metadata_error": metadata_error, "uses_cube_standard": uses_cube_standard()}
+        self.channel.send({"type": "ready", **ready})
         self.main_thread.serve()
         self._closer.acquire()
         # Abandoned tasks get a moment to close themselves before their benchmark goes.
@@ -231,6 +245,9 @@ class Child:
                     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
                 else:
                     threading.Thread(target=self._see_it_closed, daemon=True).start()
+        elif action == "set_up_again":
+            self._sets_up_again = True
+            self.main_thread.finish()
         elif action == "abandon":
             self._abandon(job)
         elif action in ("play", "reset_check"):
@@ -269,13 +286,15 @@ class Child:
         seen = [self.openings.pop(order["task"])] if order["task"] in self.openings else []
         fresh = first_observations(task, context, 2 - len(seen), order["together"])
         diff = reset_diff(*seen, *fresh)
-        if diff and seen:  # the episodes may have changed the benchmark, which a fresh one would not show
-            again = reset_diff(*fresh, *first_observations(task, context, 1, together=False))
-            if not again:
-                message = f"{task.task_id} resets alike twice, but not as it did before the episodes: {diff}"
-                self.channel.send({"type": "warning", "message": " ".join(redact(message).split())[:600]})
-            return again
-        return diff
+        if not (diff and seen):
+            return diff
+        # The episodes may have changed the benchmark. Or the reset is random, and could then agree once by chance.
+        for _ in range(_CONFIRMING_RESETS):
+            if again := reset_diff(*fresh, *first_observations(task, context, 1, together=False)):
+                return again
+        message = f"{task.task_id} now resets alike each time, but not as it did before the episodes: {diff}"
+        self.channel.send({"type": "warning", "message": " ".join(redact(message).split())[:600]})
+        return ""
 
     def _work(self, order: Event) -> None:
         assert self.bench is not None

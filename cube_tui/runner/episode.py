@@ -8,6 +8,7 @@ from typing import Any
 
 from .blame import info_text
 from .checks import check_action_set
+from .protocol import check_reset, check_step, check_task
 from .rejection import rejections, schemas, texts_of
 from .values import Event, describe_actions, describe_exception, describe_step_error, plain
 
@@ -61,6 +62,7 @@ class Player:
         try:
             self.enter("make")
             task = make_task()
+            check_task(task)
             self.emit({"type": "made", "seconds": time.perf_counter() - began})
             began = self.enter("make_agent")
             agent = make_agent()
@@ -80,11 +82,12 @@ class Player:
 
     def _interact(self, task: Any, agent: Any) -> None:
         started = self.enter("reset")
-        observation, _ = task.reset()
+        observation, info = task.reset()
         seconds = time.perf_counter() - started
         self.began_with(observation)
         tools_error = check_action_set(getattr(task, "action_set", None))
         self.emit({"type": "reset", "seconds": seconds, "tools_error": tools_error, "obs": self._record(observation)})
+        check_reset(observation, info)
         while self.step < self.max_steps and not self.done:
             self.step += 1
             started = self.enter("agent")
@@ -93,7 +96,9 @@ class Player:
             agent_seconds = time.perf_counter() - started
             action = self.review(action, action_set, functools.partial(self._probe, task, action_set))
             if not self.done:
-                observation = self._take_step(task, action, action_set, agent_seconds)
+                output = self._take_step(task, action, action_set, agent_seconds)
+                check_step(action, output)
+                observation = output.obs
 
     def _probe(self, task: Any, action_set: Any, action: Any) -> bool:
         """A step that the agent does not see and that does not count. Returns whether it ended the episode."""
@@ -130,7 +135,7 @@ class Player:
         if info and (reward != 1 if self.done else self.step == self.max_steps):
             event["said"] = info_text(plain(info))
         self._emit_step(event, texts_of(observation))
-        return observation
+        return output
 
     def _emit_step(self, outcome: Event, answers: list[str]) -> None:
         rejected = self._rejected(outcome["error"], answers)

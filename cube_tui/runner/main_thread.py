@@ -32,6 +32,7 @@ class MainThread:
 
     def serve(self) -> None:
         signal.signal(_SIGNAL, self._on_signal)
+        self._free.clear()
         try:
             while job := self._jobs.get():
                 self._busy = True

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from cube_tui.formats.journal import PRELOAD
 from cube_tui.suites.cube_process import CubeProcess, adopt_orphans
+from cube_tui.suites.leftovers import clean_up
 from cube_tui.suites.options import SuiteOptions, wrong_interpreter
 from cube_tui.suites.recorder import Record, Recorder
 
@@ -22,7 +23,11 @@ class Host:
         options: SuiteOptions,
         on_job_event: Callable[[Record], None],
         spare: CubeProcess | None,
+        forced: Callable[[], bool],
     ) -> None:
+        """`forced` says whether the user has asked not to wait for anything to close."""
+        self._forced = forced
+        self._launches: dict[int, Record] = {}  # The resources that the process has launched and not closed.
         self.recorder, self.options = recorder, options
         self.spare = spare  # for the first start
         self.on_source: Callable[[Record], None] = lambda _: None  # is told where the cube's code lies
@@ -69,6 +74,10 @@ class Host:
                 self._is_stale = True
             elif kind == "warning":
                 self.recorder.write(kind, **event)
+            elif kind == "launched":
+                self._launches[event["number"]] = event
+            elif kind == "released":
+                self._launches.pop(event["number"], None)
             elif kind == "imported":
                 self.on_source(event)
             elif kind not in self._told:
@@ -141,14 +150,32 @@ class Host:
             said = self.recorder.output_tail.decode(errors="replace").strip()[-300:]
             self.drop()
             return _interpreter_error(python, said or "it did not answer as Python does")
+        return self._await_ready(cancelled)
+
+    def _await_ready(self, cancelled: Callable[[], bool]) -> Record | None:
+        assert self.process is not None
+        limit = self.options.setup_timeout
         if not self._wait(limit, lambda: self.ready or self.failure or cancelled()):
             return {"stage": self.stage, "error": self._timeout(limit, "--setup-timeout")}
         if self.ready or cancelled():
             return None
         return self.failure or {"stage": self.stage, "error": self.process.death()}
 
-    def stop(self, forced: Callable[[], bool]) -> Record | None:
+    def set_up_again(self, cancelled: Callable[[], bool]) -> Record | None:
+        """Close the benchmark and bring up another in the same process. On failure, return the stage and the error."""
+        assert self.process is not None
+        self.ready, limit = None, self.options.close_timeout
+        self.enter("close")
+        self.process.send("set_up_again")
+        if self._wait(limit, lambda: self.stage != "close" or self.failure or cancelled()):
+            return self._await_ready(cancelled)
+        error = self._timeout(limit, "--close-timeout")
+        self.drop()
+        return {"stage": "close", "error": error}
+
+    def stop(self, has_stuck_task: bool) -> Record | None:
         """Gives `benchmark.close()` its chance and ends the process. Returns the error if closing went wrong."""
+        forced = self._forced
         if self.spare:
             self.spare.kill()
             self.spare = None
@@ -173,13 +200,21 @@ class Host:
                 error = process.death()
             else:
                 error = {"type": "killed", "message": "stopped by force before benchmark.close() returned"}
+        if self.ready and not (error or has_stuck_task):  # Whatever is still running, the cube has chosen to keep.
+            self._launches.clear()
         self.drop()
         return error
 
     def drop(self) -> None:
+        """End the process, and then delete the resources that it did not get to close."""
         if self.process is not None:
             self.process.kill()
             self.process = None
+        launches, self._launches = list(self._launches.values()), {}
+        if launches:
+            self.enter("cleanup")
+            for warning in clean_up(launches, self.options, self._forced):
+                self.recorder.write("warning", message=warning)
 
 
 def fingerprint(header: Record, environment: Record) -> str:

@@ -17,7 +17,7 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     setup_timeout: float = 3600.0
     close_timeout: float = 120.0
     repeat: int = 1
-    reset_check: str = "first"
+    reset_check: str = "all"
     infra: str = ""
     stress: bool = False
     paused: bool = False

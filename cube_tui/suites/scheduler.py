@@ -56,7 +56,7 @@ class Scheduler(Dispatcher):
     def __init__(self, recorder: Recorder, options: SuiteOptions, spare: CubeProcess | None) -> None:
         super().__init__(recorder)
         self.options = options
-        self.host = Host(recorder, options, self._on_job_event, spare)
+        self.host = Host(recorder, options, self._on_job_event, spare, lambda: self.cancelled() and self.forcing)
         self.could_not_set_up = False  # a second time
         self.waiting: list[Job] = []
         self.flying: dict[int, Job] = {}
@@ -73,6 +73,19 @@ class Scheduler(Dispatcher):
         failure = self.host.start(self.cancelled)
         self.ready = self.host.ready
         return failure
+
+    def set_up_again(self) -> list[str]:
+        """Replace the benchmark with a new one in the same process. Return its tasks, or none if it did not come up."""
+        if self.host.process is None or self.zombies or self.cancelled():
+            return []
+        if failure := self.host.set_up_again(self.cancelled):
+            error = failure["error"]
+            if failure["stage"] == "close":
+                self.fail_suite("benchmark.close()", error)
+            else:
+                message = f"{error['message']} (`cube test`, too, sets the benchmark up again after closing it)"
+                self.fail_suite("the second set-up", {**error, "message": message})
+        return self.host.ready["tasks"] if self.host.ready else []
 
     def steer(self, order: Record) -> None:
         for job in [job for job in (*self.waiting, *self.flying.values()) if job.key == order["episode"]]:
@@ -227,13 +240,13 @@ class Scheduler(Dispatcher):
                     self.waiting.insert(0, job)
         self.flying.clear()
         self.zombies.clear()
-        self.host.drop()
         self.recorder.write(
             "warning",
             message=f"benchmark.close() could not run after {error['type']}: check for VMs or containers left over",
         )
+        self.host.drop()
 
     def stop(self) -> None:
-        if error := self.host.stop(lambda: self.cancelled() and self.forcing):
+        if error := self.host.stop(has_stuck_task=bool(self.zombies)):
             self.fail_suite("benchmark.close()", error)
         self.zombies.clear()

@@ -136,6 +136,14 @@ class Supervisor:
             work("audit", self._audits, options.workers)
         for workers in _STRESS_WORKERS if options.stress and tasks else ():
             self._stress(workers, tasks)
+        if resets and not options.tasks and ready["uses_cube_standard"] and all(job.passed for job in episodes):
+            self._check_a_second_set_up()
+
+    def _check_a_second_set_up(self) -> None:
+        """Do as the reset check of `cube test` does: set up again, and reset the first task twice at once."""
+        scheduler = self.scheduler
+        if isinstance(scheduler, Scheduler) and (tasks := scheduler.set_up_again()):
+            scheduler.work("reset check", [ResetJob(self.recorder, self.options, 0, tasks[0])], 1)
 
     def _plan(self, ready: Record) -> list[EpisodeJob]:
         options, names = self.options, ready["tasks"]

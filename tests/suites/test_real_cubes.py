@@ -27,7 +27,7 @@ FAULTS = {
     "close_first": (1, "error", "RuntimeError in close"),
     "close_second": (1, "passed", "the second close() raised RuntimeError"),
     "nonrepro_first": (1, "passed", "contents[0].data"),
-    "nonrepro": (0, "passed", ""),
+    "nonrepro": (1, "passed", "bad: first observation differed"),
     "step_error": (0, "passed", "the tool failed with RuntimeError: injected-fault"),
     "mutates_nested": (0, "passed", "runtime context changed"),
     "mutates_context": (0, "passed", ""),
@@ -63,11 +63,9 @@ def test_faulty_cube(cli, faulty, cube_python, processes, name):
     assert processes() == []
 
 
-def test_reset_check_all_finds_a_later_task(cli, faulty, cube_python):
-    assert (
-        "bad: first observation differed"
-        in cli("test", "faulty_cubes.nonrepro", "--python", cube_python, "--reset-check", "all", code=1).stdout
-    )
+def test_a_reset_check_of_the_first_task_alone_is_not_reported_as_passed(cli, faulty, cube_python):
+    done = cli("test", "faulty_cubes.nonrepro", "--python", cube_python, "--reset-check", "first", "--json")
+    assert done.json["suites"][0]["compliance"]["skipped"] == ["test_reset_reproducibility"]
 
 
 def test_arithmetic_cube_passes_and_its_report_has_the_shape_of_cube_test(cli, cube_python, work):

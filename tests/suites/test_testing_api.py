@@ -58,3 +58,9 @@ def test_the_assertion_never_passes_falsely(module, work, code, said):
     with pytest.raises(AssertionError, match=said):
         testing.assert_debug_tasks_reward_one(module(code))
     assert (work / "calls.log").read_text().count("benchmark close") == 2
+
+
+def test_the_reset_check_covers_every_task(module):
+    assert testing.check_reset_reproducibility(module()) == (True, "", "")
+    passed, message, diff = testing.check_reset_reproducibility(module("def on_reset(): return os.urandom(8)"))
+    assert (passed, message, diff[:9]) == (False, testing.RESET_REPRO_OBS_MISMATCH_MSG, "Task bad:")

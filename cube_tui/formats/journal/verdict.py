@@ -53,14 +53,19 @@ def _resets(run: RunState, over: bool) -> _Outcome:
         elif check.get("skipped"):
             skips.append(f"{check['task']}: {check['skipped']}")
     if faults:
-        return False, "\n".join(faults)
+        return False, "\n".join(dict.fromkeys(faults))
     if run.header["settings"]["reset_check"] == "none":
         return None, "turned off by --reset-check none"
     if run.header.get("kind") == "pdb":
         return None, "it is left out under --pdb"
     if skips or not run.reset_checks or not (run.end and not run.end["cancelled"]):
         return None, "; ".join(skips) or ("it was not reached" if over else "not yet run")
-    return True, ""
+    tasks = {trial.task for trial in run.trials.values()}
+    checked = {check["task"] for check in run.reset_checks}
+    if tasks - checked:
+        return None, f"only {len(checked)} of the {len(tasks)} tasks had it; --reset-check all covers every one"
+    listed = set(run.plan["tasks"]) if run.plan else tasks
+    return True, "" if tasks >= listed else f"on the {len(tasks)} of {len(listed)} tasks that were run"
 
 
 def _checks(run: RunState, over: bool) -> list[Check]:
