@@ -14,7 +14,7 @@ from cube_tui.render.lines import heading, line
 from cube_tui.settings import folders
 from cube_tui.settings.config import config_path, load_settings
 from cube_tui.settings.themes import user_themes
-from cube_tui.suites.cubes import discover
+from cube_tui.suites.cubes import list_cubes
 from cube_tui.suites.history import recorded_runs
 from cube_tui.text import count
 
@@ -51,15 +51,18 @@ def _terminal() -> Iterator[Finding]:
 
 def _cubes(python: str) -> Iterator[Finding]:
     yield f"cube-tui {__version__} on Python {sys.version.split()[0]} ({sys.executable})", ""
-    found = discover(python)
+    found = list_cubes(python)
     if found.error:
         yield "the cubes' interpreter", found.error
         return
-    old = tuple(map(int, found.python_version.split(".")[:2])) < (3, 12)
-    yield (
-        f"cubes run on Python {found.python_version} ({found.python})",
-        "cube-standard needs 3.12; name one with --python" if old else "",
-    )
+    if found.python_version:
+        old = tuple(map(int, found.python_version.split(".")[:2])) < (3, 12)
+        yield (
+            f"cubes run on Python {found.python_version} ({found.python})",
+            "cube-standard needs 3.12; name one with --python" if old else "",
+        )
+    else:
+        yield f"cubes run on {found.python}", "no environment lies around it, and it is only started to run a cube"
     version = found.packages.get("cube-standard")
     yield (
         f"cube-standard {version or 'is not installed there'}",

@@ -14,9 +14,9 @@ _KEEP_RUNS = 20
 
 
 def command_list(args: argparse.Namespace) -> int:
-    from cube_tui.suites.cubes import discover
+    from cube_tui.suites.cubes import list_cubes
 
-    found = discover(getattr(args, "python", ""), args.modules)
+    found = list_cubes(getattr(args, "python", ""), args.modules)
     if args.json:
         modules = [{name: value for name, value in vars(cube).items() if value != ""} for cube in found.cubes]
         print(strict_json({"schema": SCHEMA, "modules": modules, "python": found.python, "error": found.error or None}))

@@ -100,8 +100,8 @@ def add_list_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     _modules(parser)
-    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML")
-    add_path(parser, "--output", metavar="FILE", help="write the report of `cube test --output`")
+    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML; - is standard output")
+    add_path(parser, "--output", metavar="FILE", help="write the report of `cube test --output`; - is standard output")
     add_flag(parser, "--pdb", "run under pdb, one task at a time and with no timeouts")
     add_flag(parser, "--ci", "no colour, as in `cube test --ci`")
     add_suite_options(parser)

@@ -168,10 +168,11 @@ class Child:
         self.enter("import")
         if self.preloaded:
             self.preloaded.check_libraries()
-        self.channel.send({"type": "environment", **discovery.environment()})
-        dotted = discovery.resolve(name)
-        sys.path[:0] = discovery.project_folders()
-        package = discovery.locate(dotted.split(".")[0])
+        finder = discovery.ModuleFinder()
+        self.channel.send({"type": "environment", **finder.environment()})
+        dotted = finder.resolve(name)
+        sys.path[:0] = finder.project
+        package = finder.locate(dotted.split(".")[0])
         source = package if package is None or os.path.isdir(package) else os.path.dirname(package)
         self.own.package = (source if package and package.endswith("/__init__.py") else package) or ""
         self.channel.send({"type": "located", "module": dotted, "source": source or "", "package": self.own.package})
@@ -180,7 +181,7 @@ class Child:
                 module = importlib.import_module(dotted)
         except ModuleNotFoundError as error:
             if f"{dotted}.".startswith(f"{error.name}."):
-                raise ProtocolError(discovery.not_found(name)) from None
+                raise ProtocolError(finder.not_found(name)) from None
             raise
         missing = [function for function in discovery.PROTOCOL if not callable(getattr(module, function, None))]
         if missing:

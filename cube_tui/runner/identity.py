@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from . import discovery
+from .discovery import ModuleFinder
 
 
 def _digest(package: str) -> str:
@@ -21,11 +21,12 @@ def _digest(package: str) -> str:
 
 
 def main(name: str) -> None:
-    module, environment = discovery.resolve(name), discovery.environment()
-    found: dict[str, object] = {"error": discovery.not_found(name)}
-    if os.path.isfile(discovery.locate(module) or ""):
+    finder = ModuleFinder()
+    module, environment = finder.resolve(name), finder.environment()
+    found: dict[str, object] = {"error": finder.not_found(name)}
+    if os.path.isfile(finder.locate(module) or ""):
         top = module.partition(".")[0]
-        package = (discovery.locate(top) or "").removesuffix("/__init__.py")
+        package = (finder.locate(top) or "").removesuffix("/__init__.py")
         version = environment["packages"].get(top.lower().replace("_", "-"), "")
         found = {"module": module, "package": package, "version": version, "code": _digest(package)}
     sys.stdout.write("\n" + json.dumps({**environment, **found}))

@@ -41,11 +41,16 @@ def choose_python(wanted: str = "") -> str:
             wanted = os.path.join(wanted, "bin", "python")
         # Not resolved: a virtual environment's python is a link to the base one.
         return os.path.abspath(shutil.which(wanted) or wanted)
+    return active_python() or nearest_environment(os.getcwd()) or sys.executable
+
+
+def active_python() -> str:
+    """Return the interpreter of the active virtual or conda environment, if there is one."""
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
     for environment in (os.environ.get("VIRTUAL_ENV"), conda):
         if environment and os.access(python := os.path.abspath(f"{environment}/bin/python"), os.X_OK):
             return python
-    return nearest_environment(os.getcwd()) or sys.executable
+    return ""
 
 
 def up_to_the_repository(folder: str) -> list[str]:

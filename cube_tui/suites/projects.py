@@ -30,17 +30,21 @@ class ProjectCube(NamedTuple):
         return nearest if nearest and nearest != nearest_environment(os.getcwd()) else choose_python()
 
     @property
-    def names(self) -> list[str]:
-        """What a user may call it, the usual name first."""
+    def entry_points(self) -> list[str]:
+        """The names that its project's pyproject.toml declares for it."""
         import tomllib
 
-        declared = []
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             with open(os.path.join(self.folder, "pyproject.toml"), "rb") as file:
                 entries = tomllib.load(file)["project"]["entry-points"]["cube.benchmarks"]
             package = self.module.removesuffix(".debug")
-            declared = [name for name, value in entries.items() if value.split(":")[0].rsplit(".", 1)[0] == package]
-        return [*declared, self.module, self.module.removesuffix(".debug")]
+            return [name for name, value in entries.items() if value.split(":")[0].rsplit(".", 1)[0] == package]
+        return []
+
+    @property
+    def names(self) -> list[str]:
+        """What a user may call it, the usual name first."""
+        return [*self.entry_points, self.module, self.module.removesuffix(".debug")]
 
 
 def _is_project(folder: str) -> bool:
@@ -67,9 +71,10 @@ def _cube_at(file: str) -> ProjectCube:
 
 
 def _is_debug_module(file: str) -> bool:
+    """One that has lost its function is still a cube if its project says so, and so fails."""
     try:
         with open(file, "rb") as opened:
-            return b"get_debug_benchmark" in opened.read(_MOST_BYTES)
+            return b"get_debug_benchmark" in opened.read(_MOST_BYTES) or bool(_cube_at(file).entry_points)
     except OSError:
         return False
 
@@ -146,8 +151,9 @@ def cubes_here(most_folders: int = _MOST_FOLDERS) -> list[ProjectCube]:
 
 
 def cubes_nearby() -> Iterator[list[ProjectCube]]:
-    """Those here, then all of the repository's. Each run of an installed cube waits for this, so it gives up early."""
-    yield cubes_here(_MOST_FOR_A_NAME)
-    top = up_to_the_repository(os.getcwd())[-1]
-    if top != os.getcwd() and os.path.exists(os.path.join(top, ".git")):
-        yield _search(top, _MOST_FOR_A_NAME)[0]
+    """Those here, then all of the repository's. Outside any project it gives up early, as each run waits for it."""
+    folders = up_to_the_repository(os.getcwd())
+    in_a_repository = os.path.exists(os.path.join(folders[-1], ".git"))
+    yield cubes_here(_MOST_FOLDERS if in_a_repository or any(map(_is_project, folders)) else _MOST_FOR_A_NAME)
+    if in_a_repository and folders[-1] != os.getcwd():
+        yield _search(folders[-1], _MOST_FOLDERS)[0]

@@ -2,11 +2,15 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
 from cube_tui.runner import INSTALL_IT, NOT_FOUND
 from cube_tui.suites.options import SuiteOptions, choose_python
 from cube_tui.suites.projects import ProjectCube, cubes_at, cubes_nearby
 from cube_tui.text import suggestion
+
+if TYPE_CHECKING:
+    from cube_tui.suites.interpreters import Lookup
 
 
 class TargetError(Exception):
@@ -18,26 +22,34 @@ def _file_here(name: str) -> str:
     return next(filter(os.path.isfile, (stem + ending for stem in stems for ending in ("/debug.py", ".py"))), "")
 
 
-def _named(name: str, python: str) -> list[ProjectCube]:
-    """Raises if it is only a slip for the name of a cube that the interpreter cannot suggest."""
-    known: list[str] = []
-    for cubes in cubes_nearby():
-        names = {cube: cube.names for cube in cubes}
-        if found := [cube for cube in cubes if name in names[cube]]:
-            return found
-        known += [one for cube in cubes if cube.folder != os.getcwd() for one in names[cube]]
-    if known and (advice := suggestion(name, known)):
-        from cube_tui.suites.cubes import ask
+def _named(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
+    """Return the nearby cubes of that name, whose source comes before any installed copy.
 
-        error = next((cube.error or "" for cube in ask(choose_python(python), [name]).cubes), "")
-        if error.endswith(INSTALL_IT):
-            raise TargetError(f"{NOT_FOUND} {name}{advice}")
-        if meant := re.search(r"; did you mean (.*)\?$", error):
-            raise TargetError(f"{NOT_FOUND} {name}{suggestion(name, [meant[1], *known])}")
+    It raises if the name is only a slip for one of theirs, which the interpreter could not suggest.
+    """
+    elsewhere: list[ProjectCube] = []  # The interpreter finds those of the current folder by itself.
+    for cubes in cubes_nearby():
+        if found := [cube for cube in cubes if name in cube.names]:
+            return found
+        elsewhere += [cube for cube in cubes if cube.folder != os.getcwd() and cube not in elsewhere]
+    if not elsewhere:
+        return []
+    from cube_tui.suites.interpreters import ask
+
+    known = [one for cube in elsewhere for one in cube.names]
+    for installed in (lookup or ask)(choose_python(python), [name], "").cubes:
+        # Only the installed copy may have the name, as when setup.py declares it.
+        if found := [cube for cube in elsewhere if cube.module == installed.module]:
+            return found
+        if installed.error and (advice := suggestion(name, known)):
+            if installed.error.endswith(INSTALL_IT):
+                raise TargetError(f"{NOT_FOUND} {name}{advice}")
+            if meant := re.search(r"; did you mean (.*)\?$", installed.error):
+                raise TargetError(f"{NOT_FOUND} {name}{suggestion(name, [meant[1], *known])}")
     return []
 
 
-def _cubes(name: str, python: str) -> list[ProjectCube]:
+def _cubes(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
     """None, if it is for the interpreter to look the name up."""
     path = os.path.expanduser(name)
     if os.path.exists(path) and (found := cubes_at(path)):
@@ -50,14 +62,7 @@ def _cubes(name: str, python: str) -> list[ProjectCube]:
         raise TargetError(f"{NOT_FOUND} at {name}: there is no such path{suggestion(name, paths)}")
     if file := _file_here(name):
         return [cube for cube in cubes_at(file) if not python and cube.python != choose_python()]
-    if not (found := _named(name, python)):
-        return []
-    if python or all(cube.python == choose_python() for cube in found):
-        from cube_tui.suites.cubes import ask
-
-        if any(cube.error is None for cube in ask(choose_python(python), [name]).cubes):  # an installed cube wins
-            return []
-    return found
+    return _named(name, python, lookup)
 
 
 def expand(names: list[str]) -> list[str]:
@@ -74,11 +79,11 @@ def path_name(cube: ProjectCube) -> str:
     return path if os.sep in path or path in (".", "..") else f".{os.sep}{path}"
 
 
-def aimed_at(name: str, options: SuiteOptions) -> SuiteOptions:
-    """The options, with the module, its folder and its interpreter filled in."""
+def aimed_at(name: str, options: SuiteOptions, lookup: "Lookup | None" = None) -> SuiteOptions:
+    """Fill in the module, its folder and its interpreter. Without a `lookup`, this may start that interpreter."""
     if options.module:
         return options._replace(python=choose_python(options.python))
-    found = _cubes(name, options.python)
+    found = _cubes(name, options.python, lookup)
     if len(found) > 1:
         raise TargetError(f"{name} could be any of {', '.join(map(path_name, found))}; name one by its path")
     if not found:

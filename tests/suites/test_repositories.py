@@ -167,3 +167,41 @@ def test_the_audit_asks_evaluate_where_there_is_no_stop_action(cli, cube):
     text = cli("test", name, "--audit", code=1).stdout
     assert "2/3 passed: bad failed" in text
     assert "passed  bad" not in text
+
+
+DECLARED = '[project.entry-points."cube.benchmarks"]\nbox-cube = "box.benchmark:C"'
+BROKEN = f"{PLAIN}\ndef on_reward(): return 0"
+
+
+@pytest.fixture
+def installed_box(tmp_path, monkeypatch):
+    """Install a sound copy of the cube whose source is in cubes/box."""
+    write(tmp_path / "site/box/__init__.py")
+    write(tmp_path / "site/box/debug.py", PLAIN)
+    write(tmp_path / "site/box-1.dist-info/entry_points.txt", "[cube.benchmarks]\nbox-cube = box.benchmark:C")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    os.mkdir(".git")
+    os.mkdir("docs")
+    write("cubes/box/src/box/__init__.py")
+
+
+@pytest.mark.parametrize("project", [DECLARED, ""], ids=["declared in pyproject.toml", "declared elsewhere"])
+def test_a_repositorys_source_runs_and_not_an_installed_copy(cli, installed_box, project):
+    write("cubes/box/pyproject.toml", project)
+    write("cubes/box/src/box/debug.py", BROKEN)
+    for name, cwd in (("box-cube", "."), ("box.debug", "."), ("box", "docs"), ("box-cube", "docs"), ("--all", ".")):
+        assert "2/3 passed" in cli("test", name, cwd=cwd, code=1).stdout
+    assert [(cube.name, cube.folder) for cube in discover().cubes] == [("box-cube", os.path.abspath("cubes/box"))]
+
+
+def test_source_that_has_lost_its_functions_does_not_give_way_to_an_installed_copy(cli, installed_box):
+    write("cubes/box/pyproject.toml", DECLARED)
+    write("cubes/box/src/box/debug.py")
+    assert "does not define get_debug_benchmark" in cli("test", "box-cube", code=2).stdout
+
+
+def test_the_source_is_found_in_a_repository_of_many_folders(cli, installed_box):
+    write("cubes/box/src/box/debug.py", BROKEN)
+    for number in range(1500):
+        os.makedirs(f"assets/{number % 30}/{number}")
+    assert "2/3 passed" in cli("test", "box-cube", code=1).stdout

@@ -121,11 +121,11 @@ class Session:
     def discover(self) -> None:
         """Put off until cubes are shown: it costs a process, which a big folder's first seconds can do without."""
         if not self._discovering:
-            from cube_tui.suites.cubes import discover
+            from cube_tui.suites.cubes import list_cubes
 
             self._discovering = True
             self.background(
-                lambda: discover(self.setup.options.python), lambda found: setattr(self, "discovery", found)
+                lambda: list_cubes(self.setup.options.python), lambda found: setattr(self, "discovery", found)
             )
 
     def background(
