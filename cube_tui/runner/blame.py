@@ -31,13 +31,17 @@ def _call(action: Event) -> tuple[str, ...]:
 
 
 def errors_of(event: Event) -> list[Event | None]:
-    """Of a step, one for each action. An error of several that were sent together goes to the last."""
+    """Of a step, one for each action. Of several sent together, the error goes to the one in its traceback."""
     errors: list[Event | None] = [
         {"type": REJECTED, "message": why} if why else None
         for why in event.get("rejected") or [""] * len(event["actions"])
     ] or [None]
-    if event["error"] and not (errors[-1] and not event["error"].get("frames")):
-        errors[-1] = event["error"]
+    if error := event["error"]:
+        functions = re.findall(r'File ".*", line \d+, in (\w+)', error.get("traceback", ""))
+        named = [index for index, action in enumerate(event["actions"]) if action["name"] in functions]
+        at = named[-1] if named else -1
+        if not errors[at] or error.get("frames"):
+            errors[at] = error
     return errors
 
 

@@ -6,7 +6,7 @@ import importlib.machinery
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import INSTALL_IT, NOT_FOUND
@@ -17,6 +17,23 @@ Location = tuple[str | None, list[str]]  # A module's file, and the folders of i
 
 def project_folders(folder: str = ".") -> list[str]:
     return [path for path in map(os.path.abspath, (folder, os.path.join(folder, "src"))) if os.path.isdir(path)]
+
+
+def _parse(path: str) -> ast.Module:
+    with open(path, "rb") as file:
+        return ast.parse(file.read(), path)
+
+
+def _top_level_imports(path: str, module: str) -> Iterator[tuple[int, str]]:
+    """Yield the line and the full name of everything that the module always imports."""
+    package = module.split(".") if path.endswith("/__init__.py") else module.split(".")[:-1]
+    for node in _parse(path).body:
+        if isinstance(node, ast.Import):
+            yield from ((node.lineno, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) + 1 - node.level] if node.level else []
+            if source := ".".join([*above, node.module] if node.module else above):
+                yield from ((node.lineno, f"{source}.{alias.name}") for alias in node.names)
 
 
 class ModuleFinder:
@@ -88,19 +105,14 @@ class ModuleFinder:
         if path is None or not os.path.isfile(path):
             return self.not_found(name)
         try:
-            with open(path, "rb") as file:
-                tree = ast.parse(file.read(), path)
+            tree = _parse(path)
+            if missing_import := self._missing_import(module):
+                return missing_import
         except SyntaxError as error:
-            return f"{path}: line {error.lineno}: SyntaxError: {error.msg}" if self.knows_the_syntax else None
+            said = f"{error.filename or path}: line {error.lineno}: SyntaxError: {error.msg}"
+            return said if self.knows_the_syntax else None
         except (OSError, ValueError, RecursionError) as error:
             return f"{path}: {error}"
-        for node in tree.body:
-            imported = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                imported = [node.module]
-            for package in (dotted.split(".")[0] for dotted in imported):
-                if self.sees_every_module and package not in sys.stdlib_module_names and not self.locate(package):
-                    return f"{path}: line {node.lineno}: imports {package}, which {self.python} does not have"
         bound = {
             getattr(node, "asname", None) or getattr(node, "name", None) or getattr(node, "id", None)
             for node in ast.walk(tree)
@@ -108,6 +120,24 @@ class ModuleFinder:
         missing = [function for function in PROTOCOL if function not in bound]
         if missing and not bound & {"*", "__getattr__"}:
             return f"{path} does not define {' or '.join(missing)}"
+        return None
+
+    def _missing_import(self, module: str) -> str | None:
+        """Describe the first library that is lacking for the module, or for those of its package that it imports."""
+        own_package, modules = module.partition(".")[0], [module]
+        for current in modules:
+            if "." in current and (parent := current.rpartition(".")[0]) not in modules:
+                modules.append(parent)
+            path = self.locate(current) or ""
+            if not (path.endswith(".py") and os.path.isfile(path)):
+                continue
+            for line, imported in _top_level_imports(path, current):
+                package = imported.partition(".")[0]
+                if package == own_package:
+                    if imported not in modules:
+                        modules.append(imported)
+                elif self.sees_every_module and package not in sys.stdlib_module_names and not self.locate(package):
+                    return f"{path}: line {line}: imports {package}, which {self.python} does not have"
         return None
 
     def environment(self) -> dict[str, Any]:

@@ -1,11 +1,17 @@
 """Says which version of a cube this interpreter would run, importing none of it."""
 
+import contextlib
 import hashlib
+import itertools
 import json
 import os
 import sys
+import time
 
 from .discovery import ModuleFinder
+from .source_files import source_files
+
+_MOST_DATA_FILES = 5000
 
 
 def _digest(package: str) -> str:
@@ -20,6 +26,17 @@ def _digest(package: str) -> str:
     return digest.hexdigest()[:8]
 
 
+def _data_files(package: str) -> dict[str, tuple[str, float]]:
+    """Return the digest and the time of the last change of each data file, by its path in the package."""
+    found = {}
+    paths = (path for path in source_files(package) if not path.endswith(".py") and os.path.isfile(path))
+    for path in itertools.islice(paths, _MOST_DATA_FILES):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            found[os.path.relpath(path, package)] = digest, os.path.getmtime(path)
+    return found
+
+
 def main(name: str) -> None:
     finder = ModuleFinder()
     module, environment = finder.resolve(name), finder.environment()
@@ -29,4 +46,5 @@ def main(name: str) -> None:
         package = (finder.locate(top) or "").removesuffix("/__init__.py")
         version = environment["packages"].get(top.lower().replace("_", "-"), "")
         found = {"module": module, "package": package, "version": version, "code": _digest(package)}
+        found |= {"time": time.time(), "data": _data_files(package)}
     sys.stdout.write("\n" + json.dumps({**environment, **found}))

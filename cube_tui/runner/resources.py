@@ -39,7 +39,7 @@ class ResourceTracker:
             classes += kind.__subclasses__()
 
         def on_subclass(kind: type, /, **options: Any) -> None:
-            super(base, kind).__init_subclass__(**options)
+            super(base, kind).__init_subclass__(**options)  # type: ignore[misc]
             self._after(kind, "launch", self._launched)
 
         base.__init_subclass__ = classmethod(on_subclass)

@@ -21,7 +21,7 @@ def on_this_machine(options: SuiteOptions, python_is_named: bool) -> SuiteOption
 
 
 def identify(options: SuiteOptions) -> Record:
-    """The cube's `module`, `package`, `version` and `code`, or an `error`."""
+    """The cube's `module`, `package`, `version`, `code` and `data`, or an `error`."""
     try:
         done = subprocess.run(
             runner_command(options.python, "identity", options.module),
@@ -41,10 +41,19 @@ def identify(options: SuiteOptions) -> Record:
     return {"error": wrong_interpreter(options.python, cause)}
 
 
-def version_text(cube: Record) -> str:
+def _version_text(cube: Record) -> str:
     return f"{cube['version']} with code {cube['code']}" if cube["version"] else f"code {cube['code']}"
 
 
-def is_same_version(one: Record, other: Record) -> bool:
-    """A checkout that is not installed has no number."""
-    return one["code"] == other["code"] and len({one["version"], other["version"]} - {""}) < 2
+def version_difference(cube: Record, wanted: Record, whose: str) -> str:
+    """Say how the cube differs from the wanted one, or return nothing if it does not.
+
+    A checkout that is not installed has no number. A data file that only one side has, or that has changed since the
+    wanted cube was looked at, may be the cube's own output.
+    """
+    if cube["code"] != wanted["code"] or len({cube["version"], wanted["version"]} - {""}) > 1:
+        return f"{_version_text(cube)}, where {whose} {_version_text(wanted)}"
+    for name, (digest, changed) in cube["data"].items():
+        if name in wanted["data"] and digest != wanted["data"][name][0] and changed < wanted["time"]:
+            return f"its {name} differs from the one that {whose}"
+    return ""

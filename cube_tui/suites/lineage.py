@@ -8,11 +8,11 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from cube_tui.runner.source_files import source_files
 from cube_tui.settings.folders import is_within_any
 from cube_tui.suites.history import runs_in
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.snapshot import PACKAGES, SOURCE, Snapshot, commit_of
-from cube_tui.suites.source_files import source_files
 from cube_tui.suites.terms import lowered_limits, survived
 
 _STANDING = "standing.json"  # each task's latest verdict, handed on from run to run

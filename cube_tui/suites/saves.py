@@ -5,7 +5,7 @@ import os
 import time
 
 from cube_tui.model.suite import SuiteRun
-from cube_tui.suites.source_files import source_files
+from cube_tui.runner.source_files import source_files
 
 POLL_SECONDS = 0.04  # how often to ask; a large cube is looked at less often
 _SETTLE_SECONDS = 0.02

@@ -14,8 +14,8 @@ from typing import Any
 
 from cube_tui.runner.own_code import is_readable_by_all
 from cube_tui.runner.redaction import is_secret_name, redact, redact_code
+from cube_tui.runner.source_files import source_files
 from cube_tui.settings.folders import is_within_any
-from cube_tui.suites.source_files import source_files
 
 SOURCE = "source.json.gz"
 PACKAGES = "installed packages"  # listed as if it were a file, since an upgrade can break a cube too

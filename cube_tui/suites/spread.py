@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cube_tui.cluster import ClusterError
 from cube_tui.cluster.worker_set import Member, WorkerSet
 from cube_tui.suites.cluster_session import SuiteSession
-from cube_tui.suites.cube_versions import identify, is_same_version, version_text
+from cube_tui.suites.cube_versions import identify, version_difference
 from cube_tui.suites.host import fingerprint
 from cube_tui.suites.jobs import Job, ResetJob
 from cube_tui.suites.options import SuiteOptions, choose_python
@@ -76,14 +76,15 @@ class Spread(Dispatcher):
         checked = cluster.members("checked")
         if checked and self._cube is None and not cluster.members("checking"):
             cubes = [member.facts for member in checked if "error" not in member.facts]
-            self._cube = max(cubes, key=lambda one: sum(is_same_version(one, other) for other in cubes), default=None)
+            self._cube = min(
+                cubes, key=lambda one: sum(bool(version_difference(other, one, "")) for other in cubes), default=None
+            )
             self._whose = "the run uses"
         for member in checked:
             if "error" in member.facts:
                 self._leave_out(member, "CubeMissing", member.facts["error"])
-            elif self._cube and not is_same_version(member.facts, self._cube):
-                versions = f"{version_text(member.facts)}, where {self._whose} {version_text(self._cube)}"
-                self._leave_out(member, "OtherVersion", f"it has another version of the cube: {versions}")
+            elif self._cube and (difference := version_difference(member.facts, self._cube, self._whose)):
+                self._leave_out(member, "OtherVersion", f"it has another version of the cube: {difference}")
             elif self._cube and self._needs_another_worker():
                 cluster.start_session(member)
 

@@ -278,6 +278,18 @@ def test_a_worker_with_another_version_than_ours_runs_nothing(cli, cube, pair, t
     assert "another version" in suite_of(cli, name, "--cluster", pair.address, code=2)["error"]
 
 
+def test_a_worker_with_other_data_than_ours_runs_nothing(cli, cube, pair, tmp_path, monkeypatch):
+    prices = {tmp_path: "[4]", pair.site("w1"): "[3]", pair.site("w2"): "[4]"}
+    name = install(cube, "priced", dict.fromkeys(prices, NAMED))
+    for site, text in prices.items():
+        Path(site, "priced/prices.json").write_text(text)
+    Path(pair.site("w2"), "priced/its_own_output.json").write_text("{}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (warning,) = suite_of(cli, name, "--cluster", pair.address)["warnings"]
+    assert "on worker w1: it has another version of the cube: its prices.json differs" in warning
+    assert logged("up") == ["w2"]
+
+
 def test_a_set_up_that_fails_on_one_worker_is_named_and_on_all_is_a_failure_to_start(cli, cube, pair):
     suite = suite_of(cli, cube("def on_setup(): os.environ['WORKER'] == 'w2' or boom()"), "--cluster", pair.address)
     assert suite["warnings"] == ["nothing ran on worker w1: it broke [/bold] (RuntimeError in make)"]

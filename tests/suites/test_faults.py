@@ -108,7 +108,7 @@ def test_a_fault_on_the_main_thread_marks_only_its_own_episode(run, body, said):
     [
         ("def on_step(task): time.sleep(3600)", ["main"]),
         ("def on_step(task):\n    while True: pass", ["main"]),
-        ("def on_close(n): time.sleep(3600)", ["main", "main"]),
+        ("def on_close(n): time.sleep(3600)", ["main", "main", "main"]),  # It hangs again in its reset check.
         ("def on_make_task(): time.sleep(3600)", ["main", "main"]),
         ("def on_step(task): os.system('sleep 3600')", ["other", "main"]),
         ("def on_step(task):\n    while True:\n        try: time.sleep(3600)\n        except: pass", ["other", "main"]),

@@ -105,3 +105,22 @@ def test_what_only_the_interpreter_can_judge_is_not_called_broken(work):
     write(".venv/pyvenv.cfg", "version_info = 3.99.0\n")
     write("hooked/debug.py", f"syntax of the future\n{PLAIN}")
     assert [cube.error for cube in list_cubes().cubes] == [None]
+
+
+@pytest.mark.parametrize(
+    ("first_line", "broken_file"),
+    [
+        ("from . import tasks", "tasks"),
+        ("from shop.tasks import A", "tasks"),
+        ("import shop.tasks", "tasks"),
+        ("", "__init__"),
+    ],
+)
+def test_listing_follows_the_imports_within_the_cubes_package(work, first_line, broken_file):
+    write("shop/__init__.py", "from . import debug")
+    write("shop/unused.py", "import also_absent")
+    write("shop/debug.py", f"{first_line}\n{PLAIN}")
+    write(f"shop/{broken_file}.py", "import os\nfrom absent.inner import A")
+    (cube,) = list_cubes(names=["shop"]).cubes
+    assert "imports absent" in cube.error
+    assert cube.place == (str(work / f"shop/{broken_file}.py"), 2)

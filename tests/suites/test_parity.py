@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import cube_tui
+from cube_tui.formats.journal.reader import read_run
 from post_office import post_cube
 
 HELPERS = """
@@ -107,3 +108,13 @@ Office.close = lambda self: print("down", file=open("calls.log", "a"), flush=Tru
 def test_a_reset_that_agrees_once_by_chance_fails_the_check(cli, cube):
     name = cube("FLIPS = iter('HTTHTHHT')\ndef on_reset(): return {'coin': next(FLIPS)}")
     assert "bad: first observation differed" in cli("test", name, code=1).stdout
+
+
+def test_the_error_of_actions_sent_together_is_shown_on_the_one_that_raised(cli, cube_python):
+    name = post_cube("""
+def make_debug_agent(city):
+    return lambda *_: [Action(name="stamp", arguments={"city": "rome"}), Action(name="weigh", arguments={"grams": 1})]
+""")
+    suite = cli("test", name, "--python", cube_python, "--task", "oslo", "--json", code=1).json["suites"][0]
+    (episode,) = read_run(suite["run"], full=True)[1]
+    assert [(call.tool, bool(call.error)) for call in episode.calls] == [("stamp", True), ("weigh", False)]
