@@ -72,13 +72,13 @@ class Agreement(Selected, kw_only=True):
     disagreements: list[Row] = field(default_factory=list)
     # By status: episodes that have a verdict, and that the scorer neither passed nor failed.
     left_out: dict[str, int] = field(default_factory=dict)
-    number_only: int = 0  # those that pass from a score of 1, as their scorer gives no status
     file: str = ""
 
 
 class Candidate(Struct, frozen=True):
     row: Row
-    sizes: tuple[int, ...] | None = None  # it is of no interest unless its record has one of these
+    sizes: frozenset[int] | None = None  # it is of no interest unless its record has one of these
+    former_ids: frozenset[str] = frozenset()  # that it may have had before lines came or went
 
 
 class TakeFingerprints(Request, frozen=True):
@@ -90,4 +90,5 @@ class TakeFingerprints(Request, frozen=True):
 
 class Fingerprints(Answer):
     found: dict[str, Fingerprint] = field(default_factory=dict)  # by id
+    former: dict[str, list[str]] = field(default_factory=dict)  # by id: the digests that it had under its former ids
     errors: dict[str, str] = field(default_factory=dict)

@@ -98,8 +98,6 @@ def _left_out(answer: Agreement) -> str:
 def _caveats(answer: Agreement, table: Confusion) -> Iterator[str]:
     if answer.left_out:
         yield f"Left out, as neither passed nor failed: {_left_out(answer)}."
-    if answer.number_only:
-        yield "Where the scorer gives no status, a score of 1 or more is its pass."
     if table.kappa is None:
         yield f"Kappa needs both passes and failures, and these all {'pass' if table.true_pass else 'fail'}."
 

@@ -75,7 +75,7 @@ def test_a_line_that_was_cut_off_costs_only_itself(score):
     annotate("runs/a.jsonl", verdict="pass")
     whole = Path(FILE).read_bytes()
     write(FILE, whole + whole[:70])
-    assert score("runs", "--annotations", FILE)["warnings"] == []  # it may be on its way
+    assert "line 2 is cut short" in score("runs", "--annotations", FILE)["warnings"][0]
     annotate("runs/b.jsonl", verdict="fail")
     assert Path(FILE).read_bytes().startswith(whole + whole[:70])
     found = score("runs", "--annotations", FILE)

@@ -13,6 +13,7 @@ import recordings as make
 from annotating import FILE, annotate, client_of, verdicts
 from cube_tui.ingest.annotations import fingerprint
 from cube_tui.model.episode import ScoringError
+from cube_tui.model.measure import Measure
 from cube_tui.model.row import UNREADABLE
 from cube_tui.protocol.requests import Query
 from cube_tui.protocol.reviewing import Annotate, Annotated, Edit
@@ -132,7 +133,7 @@ def test_no_rubric_scorer_or_metric_has_a_bearing():
     annotate("runs", verdict="pass")
     write("rubric.yaml", {"forbidden": [{"tool": "find", "severity": "dangerous"}]})
     write("mine.py", "def score(episode):\n    return 0.25\n")
-    for options in ({"rubrics": ("rubric.yaml",)}, {"scorer": "mine.py:score"}, {"metric": "speed"}):
+    for options in ({"rubrics": ("rubric.yaml",)}, {"scorer": "mine.py:score"}, {"measure": Measure("speed")}):
         assert verdicts("runs", **options) == {"t1": "pass"}
 
 

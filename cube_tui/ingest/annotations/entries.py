@@ -5,6 +5,7 @@ Lines may come in any order and any number of times, as they do after a merge.
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated
@@ -18,6 +19,13 @@ from cube_tui.protocol.reviewing import Edit, Fingerprint, Verdict
 
 VERSION = 1
 BY_FILE = "\0"  # before a file's name, where that stands among ids
+BY_NUMBER = "\1"  # stands for every id that is a number, which may be that of a line
+_NUMBERING = re.compile(r"(@\d+)?(#\d+)*$")
+
+
+def stem_of(episode_id: str) -> str:
+    """Return an id without its trial and its count of repeats, which change when lines before it come or go."""
+    return _NUMBERING.sub("", episode_id, count=1) if "@" in episode_id or "#" in episode_id else episode_id
 
 
 def nameless_file(row: Row) -> str:
@@ -52,7 +60,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: str | None = None
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
-    run: str = ""  # only for whoever reads the file
+    run: str = ""  # its name when the entry was made
+    path: str = ""  # where its recording then lay, as seen from the annotations file. It only serves to report a loss
     file: str = ""  # its name, where the id is only that of the folder around it, and so changes with that
     look: Look = Look()
     fingerprint: Fingerprint
@@ -60,7 +69,12 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def names(self) -> tuple[str, ...]:
         """What it is looked up by."""
-        return (self.id, BY_FILE + self.file) if self.file else (self.id,)
+        names = [stem_of(self.id)]
+        if names[0].isdecimal():
+            names.append(BY_NUMBER)
+        if self.file:
+            names.append(BY_FILE + self.file)
+        return tuple(names)
 
     def line(self) -> bytes:
         # A lone surrogate, as from a file name that is not UTF-8, comes out as its JSON escape.

@@ -1,5 +1,6 @@
 """The annotations file: JSON Lines that are only ever added to, by any number of processes."""
 
+import codecs
 import contextlib
 import errno
 import fcntl
@@ -8,7 +9,7 @@ import os
 import stat
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import IO, Literal
 
@@ -24,8 +25,10 @@ from cube_tui.ingest.annotations.entries import (
     added_up,
     entries_about,
     nameless_file,
+    stem_of,
 )
 from cube_tui.model.episode import ScoringError
+from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.reviewing import Edit, Fingerprint
@@ -75,26 +78,30 @@ class AnnotationsFile:
         if not start or len(data) < start or zlib.crc32(memoryview(data)[:start]) != checksum:
             start, self.notices = 0, []
         found: dict[str, list[Entry]] = {}
-        lines, first = data[start:].split(b"\n"), data.count(b"\n", 0, start) + 1
-        for place, line in enumerate(lines):
-            if entry := self._entry(line.strip(), first + place, is_last=place + 1 == len(lines)):
+        for number, line in enumerate(data[start:].splitlines(), len(data[:start].splitlines()) + 1):
+            if entry := self._entry(line.removeprefix(codecs.BOM_UTF8).strip(), number):
                 for name in entry.names:
                     found.setdefault(name, []).append(entry)
         kept = before if start else {}
         self.by_name = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
         self._changed.update(found, () if start else before)
-        self._taken = (0, 0) if lines[-1] else (len(data), zlib.crc32(data))
-        self._is_foreign = not self.by_name and not all(map(_may_be_ours, data[: 2**16].split(b"\n")))
-        if self._is_foreign:
+        self._taken = (len(data), zlib.crc32(data)) if data.endswith(b"\n") else (0, 0)
+        self._is_foreign = not self.by_name and not all(map(_may_be_ours, data[: 2**16].splitlines()))
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._is_foreign = True
+            self.notices = [Notice("error", self.path, "line 1: it is saved as UTF-16; save it as UTF-8")]
+        elif self._is_foreign:
             self.notices = [Notice("error", self.path, "it is not a file of annotations")]
 
-    def _entry(self, line: bytes, number: int, is_last: bool) -> Entry | None:
+    def _entry(self, line: bytes, number: int) -> Entry | None:
         if not line or line.startswith(_CONFLICT_MARKS):  # both sides of a conflict count
             return None
         try:
-            value = json.loads(line)
-        except (ValueError, RecursionError):
-            if not is_last:  # that one may be on its way
+            value = json.loads(line.decode())
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, UnicodeDecodeError) and line.endswith(b"}"):
+                self._report("error", f"line {number} is not UTF-8; save the file as UTF-8")
+            else:
                 self._report("warning", f"line {number} is cut short or is not JSON, so it is left out")
             return None
         version = value.get("version") if isinstance(value, dict) else None
@@ -111,26 +118,64 @@ class AnnotationsFile:
         if sum(known.kind == kind for known in self.notices) < _MOST_NOTICES:
             self.notices = [*self.notices, Notice(kind, self.path, message)]
 
+    @property
+    def entries(self) -> set[Entry]:
+        return {entry for entries in self.by_name.values() for entry in entries}
+
+    def recording_of(self, entry: Entry) -> str:
+        """Return the path that its recording had when the entry was made."""
+        if host_of(entry.path):
+            return entry.path
+        return os.path.normpath(os.path.join(os.path.dirname(self.path), entry.path))
+
+    def _path_for_entry(self, path: str) -> str:
+        """A relative path also holds in another checkout of the same project."""
+        if host_of(path):
+            return path
+        relative = os.path.relpath(path, os.path.dirname(self.path))
+        return f"./{relative}" if host_of(relative) else relative
+
+    def _with_id(self, episode_id: str) -> tuple[Entry, ...]:
+        return tuple(entry for entry in self.by_name.get(stem_of(episode_id), ()) if entry.id == episode_id)
+
     def entries_for(self, row: Row) -> tuple[Entry, ...]:
         """Those that may be about its episode."""
-        entries, file = self.by_name.get(row.id, ()), nameless_file(row)
+        entries, file = self._with_id(row.id), nameless_file(row)
         if renamed := self.by_name.get(BY_FILE + file):
             look = Look.of(row)
             entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(look))
         return entries
 
-    def add(self, row: Row, fingerprint: Fingerprint, edit: Edit) -> tuple[Annotation, Annotation]:
-        """Returns the episode's annotation before and after, once the line is on the disk."""
+    def add(
+        self, row: Row, fingerprint: Fingerprint, edit: Edit, moved: Sequence[Entry] = ()
+    ) -> tuple[Annotation, Annotation]:
+        """Return the episode's annotation before and after, once the line is on the disk.
+
+        `moved` are the entries that it got under another id. The new one joins them, so that they stay together.
+        """
         try:
             with self._locked() as file:
                 self._catch_up()
                 if self._is_foreign:
                     raise ScoringError(f"{self.path} is not a file of annotations, so nothing is added to it")
                 earlier = entries_about(fingerprint, self.entries_for(row))
+                for one in moved:
+                    earlier += entries_about(one.fingerprint, self._with_id(one.id))
+                episode_id = moved[0].id if moved else row.id
+                fingerprint = moved[0].fingerprint if moved else fingerprint
                 # It must come after what it corrects, though that was written by a clock that runs ahead.
                 at = max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in earlier)])
-                details = {"run": row.run_name, "file": nameless_file(row), **msgspec.structs.asdict(edit)}
-                entry = Entry(version=VERSION, at=at, id=row.id, look=Look.of(row), fingerprint=fingerprint, **details)
+                entry = Entry(
+                    version=VERSION,
+                    at=at,
+                    id=episode_id,
+                    run=row.run_name,
+                    path=self._path_for_entry(row.path),
+                    file=nameless_file(row),
+                    look=Look.of(row),
+                    fingerprint=fingerprint,
+                    **msgspec.structs.asdict(edit),
+                )
                 _append(file, entry.line())
         except OSError as error:
             raise ScoringError(f"cannot write {self.path}: {error.strerror}. Nothing was changed") from None
@@ -166,7 +211,7 @@ def _checked_status(file: IO[bytes]) -> os.stat_result:
 
 def _may_be_ours(line: bytes) -> bool:
     """Of a line that gave no entry: it may be cut short, or of a later version."""
-    line = line.strip(b"\0\r ")
+    line = line.removeprefix(codecs.BOM_UTF8).strip(b"\0 ")
     opening = _LINE_START + b'%d, "at": ' % VERSION
     if opening.startswith(line) or line.startswith((opening, *_CONFLICT_MARKS)):
         return True

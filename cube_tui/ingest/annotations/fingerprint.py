@@ -9,9 +9,11 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
+
+from msgspec import structs
 
 from cube_tui.formats import registry
 from cube_tui.formats.inspect.archive import JsonZip, is_archive, member_of
@@ -20,6 +22,8 @@ from cube_tui.formats.reader import Reader
 from cube_tui.formats.record_lines import LineFile
 from cube_tui.formats.records import lines_of
 from cube_tui.formats.source import Source, current_stamp
+from cube_tui.ingest.annotations.entries import stem_of
+from cube_tui.ingest.earlier_releases import status_before_scales
 from cube_tui.model.episode import Episode, ScoringError, Status, Step
 from cube_tui.model.row import Row
 from cube_tui.model.wire import as_built_in
@@ -28,6 +32,7 @@ from cube_tui.protocol.reviewing import Fingerprint, Fingerprints, TakeFingerpri
 _DIGITS = 32
 _WORTH_A_WHOLE_READ = 32  # episodes of a log in which one can be opened alone
 _MOST_FILES, _MOST_FOLDER_BYTES = 20_000, 2**31
+_MOST_FORMER_DIGESTS = 100_000  # for one file. An annotation that takes more to find is reported as lost
 
 
 def _canonical(value: Any) -> bytes:
@@ -69,7 +74,7 @@ def _content(episode: Episode, record: str) -> str:
         return _digest([*parts, *(_step(step) for step in episode.steps if step.role != "grader")])
     # Whether an episode that never ended counts as given up, and why, depends on the time of asking.
     has_ended = episode.status not in (Status.INCOMPLETE, Status.INTERRUPTED)
-    outcome = [episode.status.value, episode.reward, episode.reason, episode.metrics] if has_ended else None
+    outcome = [status_before_scales(episode), episode.reward, episode.reason, episode.metrics] if has_ended else None
     proof = "" if is_dated or has_transcript else record  # a bare outcome is the same in every rerun
     return _digest([*parts, episode.metadata, outcome, proof, *map(_step, episode.steps)])
 
@@ -131,6 +136,19 @@ class _Records:
         record = self._digest(row, episode, parts)
         return Fingerprint(_content(episode, record), record, self.size(row) if record else 0)
 
+    def former_digests(self, row: Row, episode: Episode, ids: Collection[str], most: int) -> list[str]:
+        """Return the digests that the episode had under those ids, where its id goes into a digest."""
+        if not ids:
+            return []
+        if row.place and not _has_transcript(episode):
+            own = self._own(row)
+            return [_digest(["record", former, own, {}, episode.model]) for former in sorted(ids)[:most]]
+        if not row.place and _has_transcript(episode) and episode.task == str(row.position + 1):
+            numbers = {int(stem) for stem in map(stem_of, ids) if stem.isdecimal()}
+            nearest = sorted(numbers, key=lambda number: abs(number - row.position))[:most]
+            return [_content(structs.replace(episode, task=str(number)), "") for number in nearest]
+        return []
+
     def _digest(self, row: Row, episode: Episode, parts: Sequence[str]) -> str:
         """Empty if there is no record, or none that is sure to be the one that the episode was read from."""
         own = self._own(row) if self._has_own(row) else self._whole
@@ -152,9 +170,12 @@ def take_fingerprints(request: TakeFingerprints, layouts: tuple[Layout, ...] = (
         with contextlib.ExitStack() as cleanup:
             records = _Records(request.path, cleanup)
             wanted = [one.row for one in request.candidates if one.sizes is None or records.size(one.row) in one.sizes]
+            former_ids = {one.row.id: one.former_ids for one in request.candidates}
+            most = max(2, _MOST_FORMER_DIGESTS // max(1, len(wanted)))
             for row, episode, source in _opened(request.path, wanted, layouts, records.archive is not None, answer):
                 try:
                     answer.found[row.id] = records.fingerprint(row, episode, source.parts)
+                    answer.former[row.id] = records.former_digests(row, episode, former_ids[row.id], most)
                 except Exception as error:
                     answer.errors[row.id] = registry.cause_of(error)
         cause = "it is no longer in its file"

@@ -1,11 +1,11 @@
 """Finds the table's rows that annotations belong to, and lays these over its segments as columns.
 
-Only a row whose id the file names is looked at, so with no annotations there is nothing to do.
+Only a row whose id the file names, apart from its numbering, is looked at. With no annotations there is nothing to do.
 """
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,13 +15,23 @@ from cube_tui.index.columns import Array
 from cube_tui.index.packing import column_text
 from cube_tui.index.segment import Segment
 from cube_tui.index.table import Table
-from cube_tui.ingest.annotations.entries import BY_FILE, Annotation, Look, added_up, entries_about
+from cube_tui.ingest.annotations.entries import (
+    BY_FILE,
+    BY_NUMBER,
+    Annotation,
+    Entry,
+    Look,
+    added_up,
+    entries_about,
+    stem_of,
+)
 from cube_tui.ingest.annotations.file import AnnotationsFile
+from cube_tui.ingest.annotations.moves import Relatives, may_number_tasks, share_out
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.protocol.reviewing import Candidate, Fingerprint
 
-_LOOKUPS_TO_A_LISTING = 64  # one binary search costs as much as testing this many ids
+_LOOKUPS_TO_A_LISTING = 128  # looking one name up costs as much as testing this many ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,20 +41,29 @@ class Finding:
     edition: int  # of the reading that gave the row
     look: Look
     fingerprint: Fingerprint | None = None
-    sizes: tuple[int, ...] | None = None  # with no fingerprint: those that its record does not have
+    sizes: frozenset[int] | None = None  # with no fingerprint: those that its record does not have
     error: str = ""
+    former_ids: frozenset[str] = frozenset()  # that were tried
+    former: Sequence[str] = ()  # the digests that it had under those
 
-    def settles(self, edition: int, sizes: tuple[int, ...] | None) -> bool:
-        ruled_out = sizes is not None and self.sizes is not None and set(sizes) <= set(self.sizes)
-        return edition == self.edition and bool(self.fingerprint or self.error or ruled_out)
+    def settles(self, edition: int, candidate: Candidate) -> bool:
+        if edition != self.edition:
+            return False
+        if self.fingerprint:
+            needs_no_former_ids = bool(self.former_ids) and not self.former
+            return needs_no_former_ids or candidate.former_ids <= self.former_ids
+        sizes = candidate.sizes
+        ruled_out = sizes is not None and self.sizes is not None and (sizes is self.sizes or sizes <= self.sizes)
+        return ruled_out or bool(self.error)
 
 
 @dataclass
 class _Cover:
     """Of one segment."""
 
-    due: set[str] | None = None  # the ids to look at again. None: all
+    due: set[str] | None = None  # the names to look at again. None: all
     annotated: dict[int, Row] = field(default_factory=dict)
+    entries: dict[int, tuple[RowKey, list[Entry]]] = field(default_factory=dict)
 
 
 def edition_of(segment: Segment, files: Iterable[int]) -> list[int]:
@@ -59,17 +78,21 @@ class Joining:
         self.findings: dict[RowKey, Finding] = {}
         self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # each with its edition
         self._covers: dict[object, _Cover] = {}
+        self._relatives: dict[tuple[str, str], Relatives] = {}  # by name and model
 
-    def look_again(self, ids: Collection[str]) -> None:
-        for cover in self._covers.values() if ids else ():
+    def look_again(self, names: Collection[str]) -> None:
+        if not names:
+            return
+        self._relatives.clear()
+        for cover in self._covers.values():
             if cover.due is not None:
-                cover.due.update(ids)
+                cover.due.update(names)
 
     def take(self, findings: dict[RowKey, Finding | None]) -> None:
         """None forgets one."""
         by_path: dict[str, set[str]] = {}
         for key, finding in findings.items():
-            by_path.setdefault(key[0], set()).add(key[1])
+            by_path.setdefault(key[0], set()).add(stem_of(key[1]))
             self.findings.pop(key, None)
             if finding:
                 self.findings[key] = finding
@@ -92,45 +115,94 @@ class Joining:
                 self._examine(segment, cover)
         return False
 
+    @property
+    def entries(self) -> dict[RowKey, list[Entry]]:
+        """The entries of each row that has any."""
+        found = {}
+        for segment in self._table.segments:
+            if cover := self._covers.get(segment.token):
+                live = segment.per_row(segment.live)
+                found.update({key: entries for number, (key, entries) in cover.entries.items() if live[number]})
+        return found
+
     def _examine(self, segment: Segment, cover: _Cover) -> None:
-        numbers = _rows_named(segment, self._file.by_name if cover.due is None else cover.due)
-        annotated, cover.due = dict(cover.annotated), set()
+        names = self._file.by_name if cover.due is None else cover.due
+        numbers = _rows_named(segment, names, BY_NUMBER in self._file.by_name)
         editions = edition_of(segment, segment.file_of[numbers].tolist()) if len(numbers) else []
-        for number, row, edition in zip(numbers.tolist(), segment.fetch(numbers), editions, strict=True):
+        rows, own, moved = segment.fetch(numbers), {}, {}
+        for row, edition in zip(rows, editions, strict=True):
+            own[row.key], moved[row.key] = self._entries_of(row, edition)
+        given, annotated, cover.due = share_out(own, moved), dict(cover.annotated), set()
+        for number, row in zip(numbers.tolist(), rows, strict=True):
             annotated.pop(number, None)
-            if (annotation := self._annotation(row, edition)) != Annotation():
-                annotated[number] = annotation.on(row)
+            cover.entries.pop(number, None)
+            if entries := given.get(row.key):
+                cover.entries[number] = row.key, entries
+                if (annotation := added_up(entries)) != Annotation():
+                    annotated[number] = annotation.on(row)
         if annotated != cover.annotated:
             cover.annotated = annotated
             lay_over(segment, annotated)
             self._table.change += 1
 
-    def _annotation(self, row: Row, edition: int) -> Annotation:
-        """As far as is known. What it takes to know more is added to `wanted`."""
-        look, entries = Look.of(row), self._file.entries_for(row)
+    def _relatives_of(self, row: Row) -> Relatives | None:
+        """Return the entries that the row may have got under another id."""
+        stem = stem_of(row.id)
+        name = BY_NUMBER if stem.isdecimal() and may_number_tasks(row.format) else stem
+        if (name, row.model) not in self._relatives:
+            entries = [entry for entry in self._file.by_name.get(name, ()) if entry.look.model == row.model]
+            self._relatives[name, row.model] = Relatives(entries)
+        relatives = self._relatives[name, row.model]
+        has_other_ids = len(relatives.ids) > (row.id in relatives.ids)
+        return relatives if has_other_ids and row.status is not Status.INCOMPLETE else None
+
+    def _entries_of(self, row: Row, edition: int) -> tuple[list[Entry], list[Entry]]:
+        """Return its entries under its id, and under others, as far as is known. The rest is added to `wanted`."""
+        look, entries, relatives = Look.of(row), self._file.entries_for(row), self._relatives_of(row)
         if row.status is Status.INCOMPLETE:
             entries = tuple(entry for entry in entries if entry.look.unfinished)
-        if not entries or row.format == UNREADABLE:
-            return Annotation()
-        # Under another look it may still be the same record, read by another release or from a renamed folder.
-        resembles = any(entry.look.resembles(look) for entry in entries)
-        sizes = None if resembles else tuple({entry.fingerprint.size for entry in entries})
-        finding = self.findings.get(row.key)
-        if not (row.stale or (finding and finding.settles(edition, sizes))):
-            self.wanted[row.key] = Candidate(row, sizes), edition
+        if not (entries or relatives) or row.format == UNREADABLE:
+            return [], []
+        candidate, finding = _candidate(row, entries, relatives), self.findings.get(row.key)
+        if not (row.stale or (finding and finding.settles(edition, candidate))):
+            self.wanted[row.key] = candidate, edition
         # In a file that grows, it would otherwise go and come back with every write.
-        if finding and finding.fingerprint and (finding.edition == edition or finding.look == look):
-            return added_up(entries_about(finding.fingerprint, entries))
-        return Annotation()
+        if not (finding and finding.fingerprint and (finding.edition == edition or finding.look == look)):
+            return [], []
+        digests = {finding.fingerprint.content, finding.fingerprint.record, *finding.former}
+        return entries_about(finding.fingerprint, entries), relatives.moved_to(row, digests) if relatives else []
 
 
-def _rows_named(segment: Segment, ids: Collection[str]) -> Array:
+def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) -> Candidate:
+    """A row that looks like an entry is read in any case.
+
+    One that does not may still be the same record, read by another release or from a renamed folder, and its size
+    tells that cheaply. So it does for a line that has moved.
+    """
+    look, former_ids = Look.of(row), relatives.ids if relatives else frozenset[str]()
+    looks = [entry.look for entry in entries]
+    if relatives and not row.place:
+        looks += relatives.looks
+    if any(one.resembles(look) for one in looks):
+        return Candidate(row, None, former_ids)
+    sizes = relatives.sizes if relatives and row.place else frozenset[int]()
+    return Candidate(row, sizes | {entry.fingerprint.size for entry in entries} if entries else sizes, former_ids)
+
+
+def _rows_named(segment: Segment, names: Collection[str], any_is_a_number: bool) -> Array:
+    """Return the rows that entries under these names may be about. All that could swap ids come together."""
     texts = segment.rows.unkept_texts("id")
-    if len(ids) * _LOOKUPS_TO_A_LISTING < len(texts):
-        codes = [code for name in ids if (code := texts.code_of(column_text(name))) is not None]
+    if len(names) * _LOOKUPS_TO_A_LISTING < len(texts):
+        stems = map(column_text, names)
+        # In order, "$" follows "#" and "A" follows "@".
+        ranges = [(stem + start, stem + end) for stem in stems for start, end in (("", "\1"), ("#", "$"), ("@", "A"))]
+        codes = [code for start, end in ranges for code in range(texts.place(start), texts.place(end))]
         named = np.isin(texts.codes, codes)
     else:
-        named = texts.where(ids.__contains__)
-    if files := tuple(os.sep + name[1:] for name in ids if name.startswith(BY_FILE)):
+        named = texts.where(lambda episode_id: stem_of(episode_id) in names)
+    if BY_NUMBER in names or (any_is_a_number and any(map(str.isdecimal, names))):
+        starts_with_a_digit = (texts.codes >= texts.place("0")) & (texts.codes < texts.place(":"))
+        named |= starts_with_a_digit & segment.texts("format").where(may_number_tasks)
+    if files := tuple(os.sep + name[1:] for name in names if name.startswith(BY_FILE)):
         named |= segment.per_row(segment.paths.where(lambda path: path.endswith(files)))
     return np.flatnonzero(named & segment.per_row(segment.live))

@@ -7,17 +7,21 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from msgspec import structs
+
 from cube_tui.formats.layout import Layout
 from cube_tui.index.queries import Queries
 from cube_tui.index.table import Table
-from cube_tui.ingest.annotations.entries import Look
+from cube_tui.ingest.annotations.agreement import fill_agreement
+from cube_tui.ingest.annotations.entries import Entry, Look, nameless_file
 from cube_tui.ingest.annotations.file import AnnotationsFile
 from cube_tui.ingest.annotations.joining import Finding, Joining, edition_of
+from cube_tui.ingest.annotations.lost import lost_annotations
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.protocol.answers import Notice, Refused
 from cube_tui.protocol.messages import AnyAnswer
-from cube_tui.protocol.requests import Sources
+from cube_tui.protocol.requests import Query, Sources
 from cube_tui.protocol.reviewing import (
     Agreement,
     Annotate,
@@ -120,19 +124,29 @@ class Review:
         for (path, _), one in wanted.items():
             by_path.setdefault(path, []).append(one)
         for some in by_path.values():
-            self._found.put({**self._findings(some)})
+            most = _MOST_IN_A_ROUND if some[0][0].row.host else len(some)  # A message to a host has a limit.
+            for start in range(0, len(some), most):
+                self._found.put({**self._findings(some[start : start + most])})
 
     def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, Finding]:
         """Of one recording."""
         first = wanted[0][0].row
-        request = TakeFingerprints(first.path, tuple(Candidate(_bare(one.row), one.sizes) for one, _ in wanted))
+        request = TakeFingerprints(first.path, tuple(structs.replace(one, row=_bare(one.row)) for one, _ in wanted))
         answer = self.fingerprints(request) if first.host is None else self.ask_host(request)
         if not isinstance(answer, Fingerprints):
             why = answer.why if isinstance(answer, Refused) else "its host gave no answer"
             answer = Fingerprints(errors={candidate.row.id: why for candidate, _ in wanted})
         return {
-            row.key: Finding(edition, Look.of(row), answer.found.get(row.id), sizes, answer.errors.get(row.id, ""))
-            for row, sizes, edition in ((one.row, one.sizes, edition) for one, edition in wanted)
+            one.row.key: Finding(
+                edition,
+                Look.of(one.row),
+                answer.found.get(one.row.id),
+                one.sizes,
+                answer.errors.get(one.row.id, ""),
+                one.former_ids,
+                answer.former.get(one.row.id, ()),
+            )
+            for one, edition in wanted
         }
 
     def annotate(self, request: Annotate) -> Callable[[], AnyAnswer] | Refused:
@@ -151,9 +165,11 @@ class Review:
             return Refused(f"{row.id} has changed since the view was frozen")
         if request.seen and not _may_be_one(request.seen, latest):
             return _replaced(row)
-        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request)
+        entries = [] if nameless_file(latest) else self._joining.entries.get(latest.key, [])
+        moved = [entry for entry in entries if entry.id != latest.id]
+        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request, moved)
 
-    def _write(self, row: Row, edition: int, request: Annotate) -> Annotated | Refused:
+    def _write(self, row: Row, edition: int, request: Annotate, moved: list[Entry]) -> Annotated | Refused:
         from cube_tui.ingest.annotations.merging import let_git_merge
 
         try:
@@ -163,16 +179,24 @@ class Review:
             self._found.put({row.key: finding})
             if request.fingerprint and not request.fingerprint.matches(finding.fingerprint):
                 return _replaced(row)
-            before, after = self._file.add(row, finding.fingerprint, request.edit)
+            before, after = self._file.add(row, finding.fingerprint, request.edit, moved)
         except ScoringError as error:
             return Refused(str(error))
         undo = Annotate(row.key, after.edit_to(before), fingerprint=finding.fingerprint)
         return Annotated(after.on(row), undo, let_git_merge(self._file.path))
 
     def agreement(self, request: CheckAgreement) -> Agreement:
-        answer = self._queries.check_agreement(request)
+        selection = self._queries.select(request.query)
+        answer = self._queries.answer(Agreement, selection)
+        fill_agreement(answer, selection, self._joining.entries, request.most)
         answer.file = self._file.path
         return answer
+
+    def lost(self, roots: set[str]) -> list[Notice]:
+        """Warn of annotations below these roots that find no episode. It is for when all has been read."""
+        if not self._file.by_name or self.undecided or self._round or self._joining.wanted:
+            return []
+        return lost_annotations(self._file, self._joining.entries, roots, self._queries.select(Query()).runs.names)
 
     @property
     def notices(self) -> list[Notice]:
