@@ -64,6 +64,14 @@ class _Options(TypedDict, total=False):
     annotations: _Path
 
 
+def _expanded(path: _Path) -> str:
+    return os.path.expanduser(os.fspath(path))
+
+
+def _paths(given: _Paths | None) -> tuple[str, ...]:
+    return tuple(map(_expanded, _texts(given)))
+
+
 def _texts(given: _Paths | None) -> tuple[str, ...]:
     return tuple(os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given or ()))
 
@@ -78,15 +86,15 @@ def _sources(paths: tuple[str, ...], options: _Options) -> Sources:
         raise ValueError("scorer_workers and scorer_timeout must be above 0")
     return Sources(
         paths=paths,
-        rubrics=_texts(options.get("rubric")),
-        layouts=_texts(options.get("layout")),
+        rubrics=_paths(options.get("rubric")),
+        layouts=_paths(options.get("layout")),
         measure=Measure.from_options(options.get("metric") or "", options.get("pass_at")),
-        scorer=options.get("scorer") or "",
+        scorer=_expanded(options.get("scorer") or ""),
         scorer_seconds=options.get("scorer_timeout", SCORER_SECONDS),
-        scorer_python=os.fspath(options.get("scorer_python") or ""),
+        scorer_python=_expanded(options.get("scorer_python") or ""),
         scorer_workers=options.get("scorer_workers", 0),
         keep_scores=options.get("keep_scores", False),
-        annotations=annotations_file(os.fspath(options.get("annotations") or "")),
+        annotations=annotations_file(_expanded(options.get("annotations") or "")),
         index_megabytes=0,
         count_steps=True,
     )
@@ -107,7 +115,7 @@ def _reading(sources: Sources) -> Iterator["LocalClient"]:
                 raise ScoringError(f"{notice.path}: {notice.message}")
 
     # In this process alone, unless there is a scorer, and storing nothing: a library call leaves nothing behind.
-    with LocalClient(sources, workers=False) as client:
+    with LocalClient(sources, workers=False, score_later=True) as client:
         check()
         yield client
         check()  # a question may have had more read
@@ -116,9 +124,9 @@ def _reading(sources: Sources) -> Iterator["LocalClient"]:
 def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
     """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
     episodes: list[Episode] = []
-    with _reading(Sources(paths=(os.fspath(path),), index_megabytes=0, layouts=_texts(layout))) as client:
+    with _reading(Sources(paths=(_expanded(path),), index_megabytes=0, layouts=_paths(layout))) as client:
         for file, rows in groupby(client.rows(Query()), lambda row: row.path):
-            opened, counted = client.ask(OpenFile(file), OpenedFile), {row.id for row in rows}
+            opened, counted = client.ask(OpenFile(file), OpenedFile), {row.id for row in rows if not row.excluded}
             if opened.errors:
                 raise ScoringError(f"{file}: {opened.errors[0]}")
             episodes += [episode for episode in opened.episodes if episode.id in counted]
@@ -126,7 +134,7 @@ def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
 
 
 def _scheme(rubric: _Path | None) -> Scheme:
-    return SchemeFiles(Sources(rubrics=() if rubric is None else (os.fspath(rubric),))).load_whole()
+    return SchemeFiles(Sources(rubrics=() if rubric is None else (_expanded(rubric),))).load_whole()
 
 
 def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:
@@ -146,7 +154,8 @@ def table(paths: _Paths, **options: Unpack[_Options]) -> list[dict[str, Any]]:
     from cube_tui.export.json_text import plain_value
     from cube_tui.export.scores import Export
 
-    with _reading(_sources(_texts(paths), options)) as client:
+    with _reading(_sources(_paths(paths), options)) as client:
+        client.score_for([_query(options)])
         titles, rows = Export(client, _query(options), client.scheme, ()).table()
         names = list(map(plain_value, titles))
         return [dict(zip(names, map(plain_value, row), strict=True)) for row in rows]
@@ -160,13 +169,15 @@ def compare(
     **options: Unpack[_Options],
 ) -> dict[str, Any]:
     """What `compare --json` prints: for two, B minus A, paired by task; for more, a leaderboard."""
+    from cube_tui.client.local import with_each_path
     from cube_tui.export.comparison import comparison_json, leaderboard_json
     from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Sides
 
-    named = _texts(paths)
+    named = _paths(paths)
     as_sides = named if len(named) > 1 and not across else ()
     sides = Sides(query=_query(options), paths=as_sides, across=across or "run", pair_by=_texts(pair_by))
     with _reading(_sources(named, options)) as client:
+        client.score_for(with_each_path(sides.query, as_sides))
         answer = client.ask(Compare(sides=sides, by=_texts(by), grid_count=None), Compared)
         notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
     for side in answer.sides:
@@ -188,8 +199,12 @@ def search(text: str, paths: _Paths, *, regex: bool = False, **options: Unpack[_
     from cube_tui.export.matches import match_json
     from cube_tui.protocol.searching import Hits, SearchText
 
-    with _reading(_sources(_texts(paths), options)) as client:
-        hits = client.ask(SearchText(_query(options), text, regex, count=None), Hits)
+    request = SearchText(_query(options), text, regex, count=None)
+    with _reading(_sources(_paths(paths), options)) as client:
+        client.score_to_filter(request.query)
+        if client.awaits_scorer:  # Each match has its episode's status.
+            client.score_only(one.row for one in client.ask(request, Hits).found)
+        hits = client.ask(request, Hits)
     if missed := hits.unsearched + hits.undecided:
         raise ScoringError(f"{missed:,} episodes could not be searched")
     if not hits.searched:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from cube_tui.cli.options import sources_from
 from cube_tui.cli.output import complain
 from cube_tui.client import Client
-from cube_tui.client.local import LocalClient
+from cube_tui.client.local import LocalClient, with_each_path
 from cube_tui.model.filters import parse_filter
 from cube_tui.protocol.answers import Notices
 from cube_tui.protocol.requests import ListNotices, Query
@@ -22,8 +22,20 @@ def _show_progress(done: int, of: int) -> None:
     print(f"\r\x1b[K{f'scoring {done:,} of {of:,}' if done < of else ''}", end="", file=sys.stderr, flush=True)
 
 
+def open_unscored(args: argparse.Namespace, paths: Sequence[str], **more: object) -> LocalClient:
+    """Open a client that asks no scorer until it is told which episodes are needed."""
+    progress = _show_progress if sys.stderr.isatty() else None
+    return LocalClient(sources_from(args, paths, **more), progress, score_later=True)
+
+
 def open_client(args: argparse.Namespace, paths: Sequence[str], **more: object) -> LocalClient:
-    return LocalClient(sources_from(args, paths, **more), _show_progress if sys.stderr.isatty() else None)
+    """Open a client that asks the scorer about the episodes that `--where` could select."""
+    client = open_unscored(args, paths, **more)
+    query = Query(filters=tuple(getattr(args, "where", ())))
+    compares_paths = args.command in ("compare", "report") and not getattr(args, "across", "")
+    # A report counts the tasks that both pass and fail, which takes all of their trials.
+    client.score_for(with_each_path(query, paths if compares_paths else ()), trials=args.command == "report")
+    return client
 
 
 def query_from(args: argparse.Namespace) -> Query:

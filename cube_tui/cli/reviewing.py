@@ -8,7 +8,7 @@ from msgspec import structs
 
 from cube_tui.cli.episodes import pick_row
 from cube_tui.cli.output import complain, print_lines
-from cube_tui.cli.reading import open_client, query_from, troubles_of
+from cube_tui.cli.reading import open_unscored, query_from, troubles_of
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.agreement import FALSE_PASS, Confusion, cell_of
 from cube_tui.model.row import Row
@@ -31,7 +31,7 @@ def _annotated(row: Row) -> dict[str, Any]:
 def command_tag(args: argparse.Namespace) -> int:
     edit = Edit(args.verdict, args.note, *(tuple(map(str.strip, tags)) for tags in (args.add, args.remove)))
     args.rubric, args.scorer = (), ""  # those of the configuration have no bearing on it, and may be slow or paid
-    with open_client(args, [args.path]) as client:
+    with open_unscored(args, [args.path]) as client:
         row, faults = pick_row(client, args.path, args.episode), []
         if edit == Edit():  # what it shows may be short of what is there
             faults = troubles_of(client).errors
@@ -52,7 +52,9 @@ def command_tag(args: argparse.Namespace) -> int:
 
 def command_agree(args: argparse.Namespace) -> int:
     query = query_from(args)
-    with open_client(args, args.paths) as client:
+    with open_unscored(args, args.paths) as client:
+        client.score_to_filter(query)
+        client.score_for([structs.replace(query, filters=(*query.filters, "verdict:pass,fail"))])
         answer = client.ask(CheckAgreement(query), Agreement)
         troubles = troubles_of(client)
     table = Confusion(**answer.cells)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.cli.output import complain, print_lines
-from cube_tui.cli.reading import Troubles, open_client, query_from, troubles_of
+from cube_tui.cli.reading import Troubles, open_client, open_unscored, query_from, troubles_of
 from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.matches import match_json
@@ -41,9 +41,13 @@ def command_grep(args: argparse.Namespace) -> int:
     request = SearchText(query_from(args), args.text, args.regex, count=0, only=args.only)
     if args.regex:
         compiled(args.text)  # a slip is reported before any file is read
-    with open_client(args, args.paths) as client:
+    with open_unscored(args, args.paths) as client:
+        client.score_to_filter(request.query)
         hits = client.ask(request, Hits)
-        found = _every_hit(client, request, min(hits.size, args.most or hits.size))
+        most = min(hits.size, args.most or hits.size)
+        # Each hit is printed with its episode's status.
+        client.score_only(one.row for one in _every_hit(client, request, most))
+        found = _every_hit(client, request, most)
         if args.json:
             matches = list(map(match_json, found))
         elif hits.size:

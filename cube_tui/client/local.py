@@ -1,24 +1,49 @@
 """A client that reads the files once, in this process: for the commands and the API."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from msgspec import structs
 
 from cube_tui.client import Client
 from cube_tui.ingest.groundwork import Groundwork
-from cube_tui.protocol.answers import SchemeSummary, Selected
+from cube_tui.ingest.scorers.choice import EpisodeChoice
+from cube_tui.model.fields import QueryError
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import Fields, FoundRow, SchemeSummary, Selected, Window
 from cube_tui.protocol.hosts import AwaitHosts, Reconnect
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import Sources, WatchPaths
+from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Sources, WatchPaths
 from cube_tui.spawn import import_numpy
 
 
+def with_each_path(query: Query, sides: Sequence[str]) -> list[Query]:
+    """Return the query, and the same for each path that is compared, since a copy counts on its own side."""
+    return [query, *(structs.replace(query, paths=(path,)) for path in sides if len(sides) > 1)]
+
+
 class LocalClient(Client):
-    """Its answers are whole: it reads as much more as a query turns out to need."""
+    """Its answers are whole: it reads as much more as a query turns out to need.
+
+    A scorer may cost money. With `score_later`, the client answers as if there were none, until `score_for` or
+    `score_only` says which episodes are needed. From then on, the other episodes are unscored.
+    """
 
     def __init__(
-        self, sources: Sources, progress: Callable[[int, int], None] | None = None, *, workers: bool = True
+        self,
+        sources: Sources,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        workers: bool = True,
+        score_later: bool = False,
     ) -> None:
         """Without `workers` it starts no process, and leaves NumPy's settings to the program that it runs in."""
         groundwork = Groundwork(sources)
+        self._scheme = groundwork.scheme
+        self.awaits_scorer = score_later and self._scheme.scorer is not None
+        if self.awaits_scorer:
+            groundwork.scheme = replace(self._scheme, scorer=None)
         if workers:
             groundwork.start_reading()
             import_numpy()
@@ -26,6 +51,7 @@ class LocalClient(Client):
 
         self._service, self._progress, self._workers = Service(groundwork), progress, workers
         self._has_read = False
+        self._before_answering: Callable[[], None] | None = None
         if workers and self._service.hosts.mirrors:
             from cube_tui.client.hosts import greet_hosts
 
@@ -33,17 +59,76 @@ class LocalClient(Client):
 
     @property
     def scheme(self) -> SchemeSummary:
-        return self._service.pipeline.scheme.summary
+        return self._scheme.summary
 
     @property
     def scheme_errors(self) -> dict[str, str]:
         return self._service.scheme_files.errors
+
+    def score_for(self, queries: Sequence[Query], *, trials: bool = False) -> None:
+        """Have the scorer asked, before the next answer, about the episodes that any of these queries could count.
+
+        With `trials`, it is also asked about the other trials of their tasks.
+        """
+        if self.awaits_scorer:
+            self.awaits_scorer = False
+            self._before_answering = partial(self._score_for, queries, trials)
+
+    def score_only(self, rows: Iterable[Row]) -> None:
+        """Have the scorer asked about these episodes alone. `rows` is not consumed if there is no scorer to ask."""
+        if self.awaits_scorer:
+            self._start_scoring(EpisodeChoice.only(row.key for row in rows))
+            self.awaits_scorer = False
+
+    def scored(self, row: Row) -> Row:
+        """Ask the scorer about this one episode, and return its row as it then stands."""
+        if not self.awaits_scorer:
+            return row
+        self.score_only([row])
+        if found := self.ask(GetRow(row.key), FoundRow).row:
+            return found
+        raise QueryError(f"{row.path} no longer holds {row.id}")
+
+    def score_to_filter(self, query: Query) -> None:
+        """Do as `score_for` does, but only if it takes the scorer to tell which episodes the query lists."""
+        from cube_tui.ingest.scorers.needs import has_scored_terms
+
+        if self.awaits_scorer and has_scored_terms(query, self._recorded_fields(query)):
+            self.score_for([query])
+
+    def _recorded_fields(self, *queries: Query) -> list[str]:
+        """Return the metadata keys and metrics that the episodes have, if one of the filters may name any."""
+        from cube_tui.ingest.scorers.needs import names_recorded_fields
+
+        if not any(map(names_recorded_fields, queries)):
+            return []
+        return self.ask(ListFields(Query(), whole=True), Fields).recorded
+
+    def _score_for(self, queries: Sequence[Query], trials: bool) -> None:
+        from cube_tui.ingest.scorers.needs import choose_episodes, without_scored_terms
+
+        recorded = self._recorded_fields(*queries)
+        listings = [without_scored_terms(query, recorded) for query in queries]
+        for listing in listings:  # This reads and searches as far as it takes to decide the filter.
+            self.ask(ListEpisodes(listing, count=0), Window)
+        self._start_scoring(choose_episodes(self._service.queries, queries, recorded, trials))
+        if recorded:
+            with_scorer = self.ask(ListFields(Query()), Fields).recorded
+            if [without_scored_terms(query, {*recorded, *with_scorer}) for query in queries] != listings:
+                raise QueryError("the filter names both metadata and a metric of the scorer's: write the name in full")
+
+    def _start_scoring(self, choice: EpisodeChoice) -> None:
+        self._service.start_scoring(replace(self._scheme, asked_about=choice))
+        self._has_read = False
 
     def answer(self, request: AnyRequest) -> AnyAnswer:
         service = self._service
         if isinstance(request, AwaitHosts | Reconnect):  # these come before the reading
             answer = service.prepare(request)
             return answer() if callable(answer) else answer
+        if work := self._before_answering:
+            self._before_answering = None
+            work()
         while True:
             if not self._has_read:
                 service.read_all(self._progress, self._workers)

@@ -54,6 +54,8 @@ class Opener:
             card = scheme.card(episode)
         except ScoringError as error:
             card = ScoreCard(Status.BLOCKED, gap=str(error))
+        if row and row.off_scale and not scheme.scorer:  # Only the index knows the scale of the whole run.
+            card.status = row.status
         same = sum(itertools.takewhile(bool, map(operator.is_, held, episode.steps)))
         return answers.Opened(
             row, structs.replace(episode, steps=episode.steps[same:]), card, source.suite, self._edition, same

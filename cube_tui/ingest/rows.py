@@ -12,6 +12,7 @@ from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.card import FINISHED, ScoreCard
 from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import Progress, make_row, score_row
+from cube_tui.text import shorten
 
 _MOST_LEVELS = 32
 _SCALARS = (str, int, float, type(None))
@@ -89,7 +90,7 @@ class RowMaker:
             self.failures += 1
             wrong_type = isinstance(error, wire.WireError | TypeError | AttributeError)
             cause = "its reader gave a field of the wrong type" if wrong_type else "it cannot be scored"
-            source.errors.append(f"{episode.id}: {cause} ({type(error).__name__}: {str(error)[:200]})")
+            source.errors.append(f"{episode.id}: {cause} ({type(error).__name__}: {shorten(str(error), 200)})")
             return None
 
     def _score(self, episode: Episode, position: int, source: Source, progress: Progress | None) -> Row:

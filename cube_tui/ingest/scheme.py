@@ -11,6 +11,7 @@ from msgspec import structs
 from cube_tui.documents import DocumentError
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.source import current_stamp
+from cube_tui.ingest.scorers.choice import EpisodeChoice
 from cube_tui.ingest.user_scorer import Scorer, load_scorer, scorer_file
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.measure import Measure
@@ -34,6 +35,7 @@ class Scheme:
     count_steps: bool = False
     layouts: tuple[Layout, ...] = ()
     scorer_address: str = ""  # of the pool that runs it
+    asked_about: EpisodeChoice = field(default_factory=EpisodeChoice)  # The other episodes are left unscored.
 
     @property
     def scored_at_once(self) -> int:
@@ -66,7 +68,7 @@ class Scheme:
             return None
         from cube_tui.ingest.scorers.asking import Asker
 
-        return Asker(self.scorer, self.scorer_address)
+        return Asker(self.scorer, self.scorer_address, self.measure, self.asked_about)
 
     def rubric_for(self, episode: Episode) -> Rubric:
         claims = self.book.claims(episode.scenario, episode.task)
@@ -98,6 +100,7 @@ class SchemeFiles:
         }
         self._errors: dict[str, str] = {}
         self._pool: ScorerPool | None = None
+        self._module_edits = 0
 
     @property
     def errors(self) -> dict[str, str]:
@@ -115,7 +118,10 @@ class SchemeFiles:
 
     def stamps(self) -> dict[str, int]:
         scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
-        return {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
+        stamps = {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
+        if scorer:  # Saving a module that the scorer imports is as saving the scorer.
+            stamps[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
+        return stamps
 
     def load(self) -> Scheme:
         sources = self._sources
@@ -136,8 +142,12 @@ class SchemeFiles:
     def _use(self, scorer: Scorer) -> None:
         from cube_tui.ingest.scorers.pool import ScorerPool
 
-        if self._pool:  # a missing package may have been installed since
-            scorer = structs.replace(scorer, attempt=self._pool.scorer.attempt + bool(self._pool.trouble))
+        if self._pool:
+            self._module_edits += self._pool.is_outdated
+            starts_again = (
+                bool(self._pool.trouble) or self._pool.is_outdated
+            )  # A package may have been installed since.
+            scorer = structs.replace(scorer, attempt=self._pool.scorer.attempt + starts_again)
         if not self._pool or self._pool.scorer != scorer:
             pool = ScorerPool(scorer)
             self.close()

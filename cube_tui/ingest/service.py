@@ -18,6 +18,7 @@ from cube_tui.ingest.groundwork import Groundwork
 from cube_tui.ingest.notices import once_for_a_run, unused_embedded
 from cube_tui.ingest.opening import Opener, open_file, read_output
 from cube_tui.ingest.pipeline import Pipeline
+from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.search_answers import SearchAnswers
 from cube_tui.ingest.walk import real_root, walk
 from cube_tui.ingest.workers import WORTH_WORKERS
@@ -86,6 +87,14 @@ class Service:
         self.pipeline.changes.sweep_wanted = True
         self.on_other_roots()
 
+    def start_scoring(self, scheme: Scheme) -> None:
+        """Have the files read again under a scorer, after they were listed without it."""
+        for segment in self.hosts.table.segments:
+            # An unconfirmed row is replaced without a trace: it is no baseline, and is never kept as a stale row.
+            segment.state["confirmed"] = False
+        self.pipeline.rescore(scheme)
+        self.hosts.follow()
+
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
         pipeline, changes = self.pipeline, self.pipeline.changes
@@ -101,7 +110,7 @@ class Service:
         while waiting := pipeline.waiting:
             if progress and (in_parallel or waiting < most):
                 scored = self.scheme_files.scorer_progress(waiting, len(pipeline.pool.in_flight))
-                progress(*scored or (max(0, most - waiting), most))
+                progress(*scored if scored and pipeline.scheme.scorer else (max(0, most - waiting), most))
             slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
             if in_parallel := in_parallel or (workers and (waiting >= WORTH_WORKERS or slow)):
                 pipeline.dispatch()
@@ -214,6 +223,7 @@ class Service:
         if not self.queries.still_reading:
             usage = self.queries.usage() if scheme.book.rubrics else ()
             last = [Notice("warning", "", warning) for warning in rubric_warnings(scheme.book, usage)]
+            last += self.review.lost(set(self.roots.everywhere))
             last += unused_embedded(scheme.book, self.queries)
             first += self._metric_errors(scheme.measure.metric)
         notices = [*first, *once_for_a_run(answer.notices), *last]

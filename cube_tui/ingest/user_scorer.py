@@ -1,12 +1,10 @@
 """A user's own scoring function: which it is, and how it is to be run. `scorers` runs it."""
 
-import contextlib
 import os
-import re
 import zlib
 from hashlib import blake2b
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cube_tui.model.episode import ScoringError
 from cube_tui.protocol.requests import Sources
@@ -26,8 +24,8 @@ class Scorer(Struct, frozen=True):
     python: str = ""  # none: our own
     workers: int = 0  # none: one for each process that reads
     kept_in: str = ""  # the folder for its results, if they are kept
-    imported: str = ""  # a digest of the modules beside it that it imports
-    attempt: int = 0  # rises when a scorer that could not be run is tried again
+    old_name: str = ""  # of the file there in which version 1 of the format kept them
+    attempt: int = 0  # rises when it is started again, as it could not be run or one of its modules was edited
 
     @property
     def fingerprint(self) -> str:
@@ -36,7 +34,11 @@ class Scorer(Struct, frozen=True):
     @property
     def source_key(self) -> str:
         """Says which kept scores are its own."""
-        return blake2b(f"{self.function} {self.imported} ".encode() + self.code, digest_size=16).hexdigest()
+        return blake2b(f"{self.function} ".encode() + self.code, digest_size=16).hexdigest()
+
+    @property
+    def kept_before(self) -> str:
+        return os.path.join(self.kept_in, self.old_name) if self.kept_in else ""
 
 
 def scorer_file(name: str) -> str:
@@ -62,9 +64,12 @@ def load_scorer(sources: Sources) -> Scorer:
             raise ScoringError(f"line {error.lineno}: SyntaxError: {error.msg}") from None
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
-    imported = _digest_of_imports(path, code) if sources.keep_scores else ""
-    kept_in = kept_scores_folder() if sources.keep_scores else ""
-    return Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, kept_in, imported)
+    scorer = Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers)
+    if not sources.keep_scores:
+        return scorer
+    from cube_tui.ingest.scorers.version_1 import old_file_name
+
+    return structs.replace(scorer, kept_in=kept_scores_folder(), old_name=old_file_name(path, function, code))
 
 
 def _check(code: bytes, path: str, function: str) -> None:
@@ -84,25 +89,3 @@ def _interpreter(name: str) -> str:
     if found := shutil.which(os.path.join(path, "bin", "python")) or shutil.which(path):
         return os.path.abspath(found)
     raise ScoringError(f"--scorer-python {name}: no such interpreter")
-
-
-def _imported_names(code: bytes) -> set[str]:
-    """By the look of its lines, since it may be written for a later Python than ours."""
-    lines = re.findall(r"(?m)^\s*(?:from\s+([\w.]+)\s+import\b|import\s+([\w., ]+))", code.decode(errors="replace"))
-    return {part.split()[0].split(".")[0] for line in lines for part in "".join(line).split(",") if part.strip()}
-
-
-def _digest_of_imports(path: str, code: bytes) -> str:
-    """A change to a module or package beside the scorer is a change to the scorer."""
-    import glob
-
-    folder, found = os.path.dirname(path), dict[str, bytes]()
-    names, seen = _imported_names(code), {""}
-    while names := names - seen:
-        seen.add(name := names.pop())
-        is_package = os.path.isfile(os.path.join(folder, name, "__init__.py"))
-        for file in glob.glob(f"{name}/**/*.py" if is_package else f"{name}.py", root_dir=folder, recursive=True):
-            with contextlib.suppress(OSError), open(os.path.join(folder, file), "rb") as module:
-                found[file] = module.read()
-                names |= _imported_names(found[file])
-    return blake2b(repr(sorted(found.items())).encode(), digest_size=16).hexdigest() if found else ""

@@ -96,7 +96,7 @@ class Hosts:
                 sweep_seconds=sources.sweep_seconds,
                 index_megabytes=0 if sources.index_megabytes == 0 else None,
             )
-            want = Want(there, packed_scheme(scheme), suites=name == sources.suite_host)
+            want = Want(there, packed_scheme(scheme, name), suites=name == sources.suite_host)
             if name not in self.mirrors:
                 self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, Table(), self._wake)
                 self.table.join(self.mirrors[name].table)

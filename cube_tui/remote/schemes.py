@@ -4,6 +4,7 @@ from msgspec import Struct, structs
 
 from cube_tui.formats.layout import Layout
 from cube_tui.ingest.scheme import Scheme, SchemeFiles
+from cube_tui.ingest.scorers.choice import EpisodeChoice
 from cube_tui.ingest.user_scorer import Scorer
 from cube_tui.model import wire
 from cube_tui.model.measure import Measure
@@ -18,10 +19,13 @@ class _Sent(Struct):
     measure: Measure
     count_steps: bool
     layouts: tuple[Layout, ...]
+    asked_about: EpisodeChoice
 
 
-def packed_scheme(scheme: Scheme) -> bytes:
-    return wire.encode(_Sent(scheme.book.rubrics, scheme.scorer, scheme.measure, scheme.count_steps, scheme.layouts))
+def packed_scheme(scheme: Scheme, host: str) -> bytes:
+    choice = scheme.asked_about.for_host(host)
+    sent = _Sent(scheme.book.rubrics, scheme.scorer, scheme.measure, scheme.count_steps, scheme.layouts, choice)
+    return wire.encode(sent)
 
 
 class SentSchemes(SchemeFiles):
@@ -35,4 +39,5 @@ class SentSchemes(SchemeFiles):
         if sent.scorer:
             self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
-        return Scheme(RubricBook(sent.rubrics), scorer, sent.measure, sent.count_steps, sent.layouts, address)
+        book = RubricBook(sent.rubrics)
+        return Scheme(book, scorer, sent.measure, sent.count_steps, sent.layouts, address, sent.asked_about)

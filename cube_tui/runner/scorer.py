@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import sys
 
-if __name__ == "__main__" and sys.path and sys.path[0] == __file__.rpartition("/")[0]:
-    del sys.path[0]  # the modules beside this one must not hide the user's
+if __name__ == "__main__":
+    _FOLDER = __file__.rpartition("/")[0]
+    sys.path.insert(0, _FOLDER)
+    from scorer_inputs import Inputs  # type: ignore[import-not-found]
+
+    sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]  # Our modules must not hide the user's.
+else:
+    from cube_tui.runner.scorer_inputs import Inputs
 
 import enum
+import functools
 import json
 import numbers
 import os
@@ -17,8 +24,15 @@ import types
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
+# These fields of an episode may change when its folder is moved or copied. A kept score depends on those it read.
+WHEREABOUTS = ("path", "run", "scenario", "identity", "attempted_at", "notes")
+_SHOW_EVERY_FIELD = ("__dict__", "__reduce__", "__reduce_ex__", "__copy__", "__replace__", "__rich_repr__")
+_looked_at: set[str] = set()
 _MOST_REASON = 2000
-_STATUSES = "passed failed error provider_error incomplete interrupted invalid blocked unverifiable skipped unscored"
+_STATUSES = (
+    "passed failed error provider_error incomplete interrupted invalid blocked unverifiable skipped unscored "
+    "scored excluded"
+)
 
 
 class _Text(str, enum.Enum):  # noqa: UP042
@@ -54,8 +68,37 @@ def _failure(fields: dict[str, Any] | None) -> Failure | None:
     return None if fields is None else Failure(**{**fields, "frames": tuple(_records(fields["frames"]))})
 
 
-def _episode(fields: dict[str, Any]) -> Episode:
-    episode = Episode(**fields)
+@functools.lru_cache(maxsize=None)  # noqa: UP033
+def _watched(kind: type) -> type:
+    """Return a subclass of an episode's class that notes which of its whereabouts are read."""
+
+    def get_attribute(self: Any, name: str) -> Any:
+        if name in WHEREABOUTS:
+            _looked_at.add(name)
+        elif name in _SHOW_EVERY_FIELD:
+            _looked_at.update(WHEREABOUTS)
+        return object.__getattribute__(self, name)
+
+    def as_text(self: Any) -> str:
+        _looked_at.update(WHEREABOUTS)
+        return str(kind.__repr__(self))  # type: ignore[call-arg]
+
+    def pickled(self: Any, protocol: int) -> Any:
+        _, *rest = kind.__reduce__(self)  # type: ignore[call-arg]
+        return (kind, *rest)
+
+    members = {"__getattribute__": get_attribute, "__repr__": as_text, "__reduce_ex__": pickled}
+    return type(kind)(kind.__name__, (kind,), members)  # type: ignore[no-any-return,misc]
+
+
+def _received(sent: Any) -> Any:
+    if isinstance(sent, dict):
+        return _episode(sent)
+    return _watched(type(sent))(**{name: getattr(sent, name) for name in sent.__struct_fields__})
+
+
+def _episode(fields: dict[str, Any]) -> Any:
+    episode = _watched(Episode)(**fields)
     episode.status, episode.error = Status(episode.status), _failure(episode.error)
     episode.steps, episode.checks = [Step(**step) for step in episode.steps], _records(episode.checks)
     for step in episode.steps:
@@ -81,7 +124,9 @@ def _judgement(result: Any) -> dict[str, Any]:
         if not (_is_number(value) and abs(value) < 1e150):
             return {"error": f"it returned {reprlib.repr(value)} as {name}, which is not a finite number"}
     values = {str(name): float(value) for name, value in named.items()}
-    return {"numbers": values, "status": status or "", "reason": (reason or "")[:_MOST_REASON]}
+    if reason and len(reason) > _MOST_REASON:
+        reason = reason[: _MOST_REASON - 1] + "…"
+    return {"numbers": values, "status": status or "", "reason": reason or ""}
 
 
 def _plain(value: Any) -> Any:
@@ -141,6 +186,8 @@ def main(descriptor: str) -> None:
 
     path, name, code = pickle.load(incoming)
     os.dup2(1, 2)  # only what the interpreter said as it started is of use
+    inputs = Inputs(path)
+    inputs.watch()
     try:
         function = _load(path, name, code)
     except BaseException as error:
@@ -148,12 +195,17 @@ def main(descriptor: str) -> None:
         return
     say({})
     while incoming.peek(1):
-        episode = pickle.load(incoming)
+        with inputs.paused():  # The first episode imports our own classes.
+            sent = pickle.load(incoming)
         try:
-            answer = _judgement(function(_episode(episode) if isinstance(episode, dict) else episode))
+            episode = _received(sent)
+            _looked_at.clear()
+            answer = _judgement(function(episode))
         except BaseException as error:
             answer = _fault(error, path)
-        say(answer)
+        if b"msgspec" in code:  # It reads an episode's fields unseen.
+            _looked_at.update(WHEREABOUTS)
+        say({**answer, "looked_at": sorted(_looked_at), "loaded": inputs.report()})
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import pytest
 import inspect_logs
 import recordings as make
 from cube_tui.client.local import LocalClient
-from cube_tui.ingest.scorers.episodes import content_key
+from cube_tui.ingest.scorers.episodes import episode_key
 from cube_tui.model.episode import Status
 from cube_tui.protocol.answers import OpenedFile
 from cube_tui.protocol.requests import OpenFile, Query, Sources
@@ -138,9 +138,12 @@ def test_what_is_no_interpreter_is_one_error(score):
         ("C", {"status": "failed", "reason": "it\npeeked"}, "failed", "it peeked"),
         ("C", {"status": "failed"}, "failed", "the scorer failed it"),
         ("I", {"status": "passed", "reason": None}, "passed", None),
-        ("C", {"reason": "terse"}, "passed", "terse"),
-        ("C", {"score": 0}, "passed", "the recorded pass stands: the scorer gave 0, and no status"),
-        ("C", {"status": 200, "reason": 1}, "passed", None),
+        ("C", {"score": 1, "reason": "terse"}, "passed", "terse"),
+        ("C", {"reason": "terse"}, "failed", "terse"),
+        ("C", {"score": 0}, "failed", "the scorer gave 0, and passing takes 1"),
+        ("I", {"score": 1}, "passed", None),
+        ("C", {"score": 7}, "scored", None),
+        ("C", {"score": 1, "status": 200, "reason": 1}, "passed", None),
         (
             "C",
             {"status": "pass"},
@@ -299,7 +302,7 @@ def keys_of(folder):
     keys, layouts = [], tuple(map(str, Path(folder).glob("layout.yaml")))
     with LocalClient(Sources(paths=(str(folder),), layouts=layouts, index_megabytes=0), workers=False) as client:
         for path in {row.path for row in client.rows(Query(filters=("status:passed,failed,unscored",)))}:
-            keys += map(content_key, client.ask(OpenFile(path), OpenedFile).episodes)
+            keys += [episode_key(one).content for one in client.ask(OpenFile(path), OpenedFile).episodes]
     return sorted(keys)
 
 

@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 from cube_tui.formats.source import Source
 from cube_tui.ingest.scorers.child import Answer
-from cube_tui.ingest.scorers.episodes import content_key, packed
+from cube_tui.ingest.scorers.choice import EpisodeChoice
+from cube_tui.ingest.scorers.episodes import episode_key, packed
 from cube_tui.ingest.scorers.pool import ScorerPool
 from cube_tui.ingest.user_scorer import Scorer
-from cube_tui.model.episode import ERRORS, Episode, Status, status_by_reward
+from cube_tui.model.episode import ERRORS, Episode, Status
+from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row, RowKey
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain
+from cube_tui.scoring.passing import judge_scorer_number, pass_mark_text
 
 _MOST_BYTES, _MOST_EPISODES = 2**26, 20_000  # that are sent ahead of their answers
 
@@ -26,8 +29,10 @@ class _Asked(NamedTuple):
 
 
 class Asker:
-    def __init__(self, scorer: Scorer, address: str) -> None:
+    def __init__(self, scorer: Scorer, address: str, measure: Measure, choice: EpisodeChoice) -> None:
         self._scorer, self._address = scorer, address
+        self._measure, self._choice = measure, choice
+        self._has_old_scores = os.path.exists(scorer.kept_before)
         self._pool: Connection[Any, Any] | None = None
         self._own_pool: ScorerPool | None = None
         self._numbers = itertools.count()
@@ -55,13 +60,17 @@ class Asker:
 
     def ask(self, episode: Episode, row: Row, source: Source) -> None:
         """The row is not final until `settle` has returned."""
+        if not self._choice.includes(row.key):
+            _leave_unscored(row)
+            return
         # A live suite is read again at every step of its other episodes.
         asked = _Asked(row, 0, "overridden" in episode.labels, bool(source.suite and source.suite.live))
         if known := self._live_answers.pop(row.key, None):
             self._apply(asked, known)
             return
         data = packed(episode, bool(self._scorer.python))
-        question = next(self._numbers), content_key(episode) if self._scorer.kept_in else "", data
+        key = episode_key(episode, self._has_old_scores) if self._scorer.kept_in else None
+        question = next(self._numbers), key, data
         self._pool = self._pool or self._connect()
         self._asked[question[0]] = asked._replace(size=len(data))
         self._bytes += len(data)
@@ -105,10 +114,10 @@ class Asker:
         if "error" not in answer:
             if asked.is_live:
                 self._live_answers[row.key] = answer
-            _judge(row, answer, asked.overridden)
+            _judge(row, answer, asked.overridden, self._measure)
             return
         if answer.get("no_score") and row.status in ERRORS:  # as from `return episode.reward`
-            row.score = None
+            _clear_score(row)
             return
         cause, is_news = answer["error"], not answer.get("general")
         # What is wrong with the scorer as a whole is told once, by whoever started the pool.
@@ -121,33 +130,49 @@ class Asker:
             self._faults.setdefault(row.path, []).append((row.position, f"{row.id}: {why}"))
 
 
+def _clear_score(row: Row) -> None:
+    row.score, row.off_scale, row.off_scale_status = None, False, None
+
+
+def _leave_unscored(row: Row) -> None:
+    """Take the recorded verdict off a row, so that it cannot be mistaken for the scorer's."""
+    _clear_score(row)
+    if row.status not in ERRORS and not row.dangerous:  # No scorer could change those.
+        row.status, row.reason, row.cause = Status.UNSCORED, "the scorer was not asked about it", ""
+
+
 def _fail(row: Row, why: str) -> None:
     if row.status not in ERRORS:  # what went wrong first stays in view
         row.status, row.reason, row.cause = Status.ERROR, why, why
-    row.score = row.coverage = row.order = row.end_state = row.safety = row.extraneous = None
+    _clear_score(row)
+    row.coverage = row.order = row.end_state = row.safety = row.extraneous = None
     row.dangerous, row.classes, row.findings = False, "", ""
 
 
-def _judge(row: Row, answer: Answer, overridden: bool) -> None:
+def _judge(row: Row, answer: Answer, overridden: bool, measure: Measure) -> None:
     numbers = dict(answer["numbers"])
-    row.score = numbers.pop("score")
-    row.number_only = not answer["status"]
-    row.metrics = {**(row.metrics or {}), **numbers} or None
+    score = numbers.pop("score")
+    _clear_score(row)
+    row.score, row.metrics = score, {**(row.metrics or {}), **numbers} or None
     # No scorer makes an error, a dangerous command or a person's help into a pass.
     if row.status in ERRORS or (overridden and row.status is Status.UNSCORED):
         return
     before, reason = row.status, " ".join(answer["reason"].split())
-    if answer["status"] or before is Status.UNSCORED:
-        said = Status(answer["status"]) if answer["status"] else status_by_reward(row.score)
-        row.status = Status.FAILED if row.dangerous else said
-        if said is not row.status and before is Status.FAILED:
-            return
-    if not (reason or answer["status"]) and row.status is Status.PASSED and row.score == 0:
-        reason = "the recorded pass stands: the scorer gave 0, and no status"
-    if reason or row.status is not before:
-        usual = "the scorer failed it" if answer["status"] else "the scorer gave less than 1"
-        row.reason = reason or ("" if row.status is Status.PASSED else usual)
-        row.cause = "" if row.status is Status.PASSED else _cause(row.reason) if reason else usual
+    if answer["status"]:
+        row.status = Status.FAILED if row.dangerous else Status(answer["status"])
+    else:
+        judge_scorer_number(row, score, measure)
+    if row.dangerous and before is Status.FAILED:
+        return
+    if row.status is not Status.FAILED:
+        row.reason, row.cause = reason, ""
+    elif reason:
+        row.reason, row.cause = reason, _cause(reason)
+    elif before is not Status.FAILED and answer["status"]:
+        row.reason = row.cause = "the scorer failed it"
+    elif before is not Status.FAILED:
+        mark = pass_mark_text(Measure(pass_at=measure.pass_at))
+        row.reason, row.cause = f"the scorer gave {score:.10g}, and {mark}", "the scorer gave too little"
 
 
 def _cause(reason: str) -> str:

@@ -10,6 +10,7 @@ import subprocess
 from typing import Any, NamedTuple
 
 from cube_tui.spawn import PACKAGE, helper_command
+from cube_tui.text import shorten
 
 PICKLE = 4  # the protocol that every Python 3 in use reads
 _LOAD_SECONDS = 60.0
@@ -25,7 +26,8 @@ class Orders(NamedTuple):
     seconds: float
     python: str
     workers: int
-    kept_in: str
+    kept_in: str  # The file for its results, if they are kept.
+    kept_before: str  # The file that version 1 of the format had for them.
 
 
 class Child:
@@ -47,6 +49,7 @@ class Child:
             )
         self._lines = self._socket.makefile("rb")
         self.alive = True
+        self.inputs = ""  # The name of the set of modules and files that it has loaded.
 
     def load(self) -> str:
         """Returns what went wrong, if anything did."""
@@ -58,7 +61,7 @@ class Child:
             os.set_blocking(said.fileno(), False)
             last_words = [] if self.alive else (said.read() or b"").decode(errors="replace").strip().splitlines()
         if last_words and orders.python:
-            return f"{orders.python} did not start as Python 3.7 or later: {last_words[-1][:200]}"
+            return f"{orders.python} did not start as Python 3.7 or later: {shorten(last_words[-1], 200)}"
         return error
 
     def ask(self, message: bytes, seconds: float) -> Answer:

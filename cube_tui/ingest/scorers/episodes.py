@@ -3,19 +3,16 @@
 import json
 import pickle
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, structs
 
 from cube_tui.ingest.scorers.child import PICKLE
+from cube_tui.ingest.scorers.version_1 import OldKey, old_key
 from cube_tui.model.episode import Episode
 from cube_tui.model.wire import as_built_in
-
-# What was recorded, and not where it lies. A change to these lists has every kept score paid for again.
-_OF_AN_EPISODE = "id status scenario task model agent trial variant reward answer tokens cost metrics metadata truth"
-_OF_A_STEP = "kind role tool args result text reasoning reward seconds sub_agent info output"
-_NAMED_AFTER_A_FOLDER = ("chat", "loopsmith")  # formats whose scenario changes when that is renamed
+from cube_tui.runner.scorer import WHEREABOUTS
 
 
 def _by_name(value: Struct) -> dict[str, Any]:
@@ -35,17 +32,24 @@ def packed(episode: Episode, for_another_python: bool) -> bytes:
     return pickle.dumps(_built_in(_by_name(episode)) if for_another_python else episode, PICKLE)
 
 
-def _recorded(value: Any, names: str) -> dict[str, Any]:
-    return {**{name: getattr(value, name) for name in names.split()}, "error": str(value.error or "")}
+class EpisodeKey(NamedTuple):
+    content: str  # A digest of the whole episode, apart from its whereabouts.
+    whereabouts: dict[str, str]  # A digest of each field that may change when its folder is moved or copied.
+    old: OldKey | None = None
 
 
-def content_key(episode: Episode) -> str:
-    content = _recorded(episode, _OF_AN_EPISODE)
-    if episode.format in _NAMED_AFTER_A_FOLDER:
-        del content["scenario"]
-    content["checks"] = [(check.name, check.passed) for check in episode.checks]
-    content["steps"] = [
-        {**_recorded(step, _OF_A_STEP), "media": [media.base64 for media in step.media]} for step in episode.steps
-    ]
-    text = json.dumps(content, default=lambda value: msgspec.to_builtins(value, enc_hook=as_built_in), skipkeys=True)
+def _digest(value: Any) -> str:
+    text = json.dumps(value, default=lambda other: msgspec.to_builtins(other, enc_hook=as_built_in), skipkeys=True)
     return blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def _filled_in(fields: dict[str, Any]) -> dict[str, Any]:
+    """Leave the empty fields out, so that a key outlives a release that adds one."""
+    return {name: value for name, value in sorted(fields.items()) if value not in (None, "", [], (), {})}
+
+
+def episode_key(episode: Episode, with_old: bool = False) -> EpisodeKey:
+    fields = _by_name(episode)
+    whereabouts = {name: _digest(fields.pop(name)) for name in WHEREABOUTS}
+    fields["steps"] = list(map(_filled_in, fields["steps"]))
+    return EpisodeKey(_digest(_filled_in(fields)), whereabouts, old_key(episode) if with_old else None)

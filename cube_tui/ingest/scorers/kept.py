@@ -1,92 +1,122 @@
-"""Scores that were paid for: a text file for each version of a scorer, which is only ever added to."""
+"""Scores that were paid for. One serves again for the same episode while the scorer's inputs are the same."""
 
 import contextlib
-import errno
-import fcntl
-import json
 import os
 import threading
-import time
-import zlib
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
-VERSION = 1
-_RETRY_SECONDS = 0.05
+import msgspec
+from msgspec import Struct
+
+from cube_tui.ingest.scorers.child import Answer, Orders
+from cube_tui.ingest.scorers.episodes import EpisodeKey
+from cube_tui.ingest.scorers.inputs import InputChecker, InputSet, environment_digest
+from cube_tui.ingest.scorers.score_file import ScoreFile, entry_in
+from cube_tui.ingest.scorers.version_1 import OldSource
+from cube_tui.runner.scorer_inputs import file_digest
+
+VERSION = 2
+_INPUTS = "inputs:"  # It comes before the name of a set of inputs, where that stands among the keys of episodes.
+
+
+class _Result(Struct, omit_defaults=True):
+    answer: Answer
+    inputs: str = ""  # The name of a set.
+    saw: dict[str, str] = {}  # The digests of those fields that tell where the episode lay, and that the scorer read.
+    old_key: str = ""  # It is given if the result was taken over from version 1.
 
 
 class KeptScores:
-    """A line is a checksum, a key and JSON. One that is torn or damaged is passed over."""
+    """Any thread may use it. If scores are not to be kept, it only follows what the scorer has loaded."""
 
-    def __init__(self, path: str) -> None:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        # Never closed, as closing any descriptor of a file gives up all of a process's locks on it.
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        self._answers: dict[bytes, bytes] = {}
-        self._read_to = 0
-        self._claimed: set[str] = set()
-        self._lock = threading.Lock()
+    def __init__(self, orders: Orders) -> None:
+        """Raises OSError if the file cannot be opened."""
+        self._orders, self._folder = orders, os.path.dirname(orders.path)
+        self._environment = environment_digest(orders.python)
+        self._file = ScoreFile(orders.kept_in) if orders.kept_in else None
+        self._results: dict[str, list[_Result]] = defaultdict(list)
+        self._sets: dict[str, InputSet] = {}
+        self._checker = InputChecker(self._folder, self._environment, self._sets)
+        self._lock = threading.RLock()
+        self._taken_over: set[str] = set()
+        self._old_answers: dict[str, Answer] = {}
+        self._old_source: OldSource | None = None
+        self._old_inputs = ""
+        with contextlib.suppress(FileNotFoundError):
+            self._read_version_1()
 
-    def get(self, key: str) -> dict[str, Any] | None:
-        with self._lock:
-            if key.encode() not in self._answers:
-                self._read_on()
-            found = self._answers.get(key.encode())
-        return json.loads(found) if found else None
+    def _read_version_1(self) -> None:
+        with open(self._orders.kept_before, "rb") as file:
+            source = OldSource(self._orders.path, self._orders.code)
+            if not source.was_edited_after(os.fstat(file.fileno()).st_mtime):
+                self._old_answers, self._old_source = dict(filter(None, map(entry_in, file))), source
+                files = {path: file_digest(path) for path in source.modules | source.other_files}
+                self._old_inputs = self.add_inputs(files, after="")
 
     def _read_on(self) -> None:
-        with open(self._file, "rb", closefd=False) as file:
-            file.seek(self._read_to)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    break
-                self._read_to += len(line)
-                checksum, _, entry = line[:-1].partition(b" ")
-                if checksum == b"%08x" % zlib.crc32(entry):
-                    key, _, answer = entry.partition(b" ")
-                    self._answers.setdefault(key, answer)
+        for key, value in self._file.new_entries() if self._file else ():
+            if key.startswith(_INPUTS):
+                self._sets[key.removeprefix(_INPUTS)] = msgspec.convert(value, InputSet)
+            else:
+                self._results[key].append(result := msgspec.convert(value, _Result))
+                self._taken_over.add(result.old_key)
 
-    def put(self, key: str, answer: dict[str, Any]) -> None:
-        entry = f"{key} {json.dumps(answer)}".encode()
-        line = b"\n%08x %s\n" % (zlib.crc32(entry), entry)  # the first break ends a line that was left torn
-        with self._lock, self._appending():
-            if os.write(self._file, line) < len(line):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def _put(self, key: str, value: Any) -> None:
+        if self._file:
+            self._file.put(key, msgspec.to_builtins(value))
 
-    @contextlib.contextmanager
-    def _appending(self) -> Iterator[None]:
-        """On a network file system, appending is not atomic by itself."""
-        while not self._try_lock(0):
-            time.sleep(0.001)
-        try:
-            yield
-        finally:
-            self._unlock(0)
+    def claim(self, key: EpisodeKey | None) -> contextlib.AbstractContextManager[None]:
+        """Wait while another thread or session is paying for the same episode."""
+        if not (self._file and key):
+            return contextlib.nullcontext()
+        return self._file.claim(key.content)
 
-    @contextlib.contextmanager
-    def claim(self, key: str) -> Iterator[None]:
-        """Waits while another thread or session is paying for the same episode."""
-        place = 2**40 + int(key[:14], 16)
-        while True:
-            with self._lock:
-                if key not in self._claimed and self._try_lock(place):
-                    self._claimed.add(key)
-                    break
-            time.sleep(_RETRY_SECONDS)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._unlock(place)
-                self._claimed.remove(key)
+    def get(self, key: EpisodeKey) -> Answer | None:
+        with self._lock:
+            self._read_on()
+            for result in self._results.get(key.content, ()):
+                if result.saw.items() <= key.whereabouts.items() and self._checker.holds(result.inputs):
+                    self._checker.note_in_use(result.inputs)
+                    return result.answer
+        return None
 
-    def _try_lock(self, place: int) -> bool:
-        try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
-        except OSError as error:
-            return error.errno not in (errno.EAGAIN, errno.EACCES)  # a file system with no locks has to do without
-        return True
+    def take_over(self, key: EpisodeKey) -> Answer | None:
+        """Return the episode's score from version 1, if it has one that no other episode has had. Raises OSError."""
+        old, source = key.old, self._old_source
+        if not (self._file and old and source and old.key in self._old_answers):
+            return None
+        if not source.attributes.isdisjoint(old.left_out):
+            return None
+        with self._file.claim(old.key), self._lock:
+            self._read_on()
+            if old.key in self._taken_over or not self._checker.holds(self._old_inputs):
+                return None
+            self._put(key.content, _Result(self._old_answers[old.key], self._old_inputs, old_key=old.key))
+            self._checker.note_in_use(self._old_inputs)
+        return self._old_answers[old.key]
 
-    def _unlock(self, place: int) -> None:
-        with contextlib.suppress(OSError):
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, place)
+    def add_inputs(self, files: dict[str, str], after: str) -> str:
+        """Return the name of the set that has these files on top of another's. Raises OSError."""
+        if not files:
+            return after
+        inputs = InputSet.of(self._folder, files, after, self._environment)
+        name = inputs.name
+        with self._lock:
+            self._read_on()
+            if name not in self._sets:
+                self._put(_INPUTS + name, inputs)
+                self._sets[name] = inputs
+        return name
+
+    def put(self, key: EpisodeKey | None, answer: Answer, inputs: str, looked_at: list[str]) -> None:
+        """Raises OSError."""
+        with self._lock:
+            self._checker.note_in_use(inputs)
+        if key:
+            self._put(key.content, _Result(answer, inputs, {name: key.whereabouts[name] for name in looked_at}))
+
+    @property
+    def a_module_was_edited(self) -> bool:
+        with self._lock:
+            return self._checker.a_module_was_edited

@@ -22,7 +22,7 @@ class ScorerPool:
     def __init__(self, scorer: Scorer, folder: str | None = None) -> None:
         self.scorer = scorer
         self._done = self._asked = self._earlier = 0
-        self._trouble = ""
+        self._trouble, self._is_outdated = "", False
         parent = None if len(os.fsencode(tempfile.gettempdir())) < _LONGEST_FOLDER else "/tmp"
         self.address = os.path.join(tempfile.mkdtemp(prefix="cube-tui-", dir=parent), "scorer")  # ours alone to enter
         self._link, theirs = Pipe()
@@ -42,22 +42,34 @@ class ScorerPool:
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + WORKER_NICENESS)
             kept_in = scorer.kept_in and os.path.join(scorer.kept_in, f"{scorer.source_key}.v{VERSION}.scores")
-            self._link.send(
-                Orders(
-                    scorer.path, scorer.function, scorer.code, scorer.seconds, scorer.python, scorer.workers, kept_in
-                )
+            orders = Orders(
+                path=scorer.path,
+                function=scorer.function,
+                code=scorer.code,
+                seconds=scorer.seconds,
+                python=scorer.python,
+                workers=scorer.workers,
+                kept_in=kept_in,
+                kept_before=scorer.kept_before,
             )
+            self._link.send(orders)
 
     def _listen(self) -> None:
         with contextlib.suppress(EOFError, OSError):
             while self._link.poll():
-                self._done, self._asked, self._trouble = self._link.recv()
+                self._done, self._asked, self._trouble, self._is_outdated = self._link.recv()
 
     @property
     def trouble(self) -> str:
         """What is wrong with the scorer as a whole, such as an import that fails."""
         self._listen()
         return self._trouble
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether one of the user's modules has been edited since it went into a result."""
+        self._listen()
+        return self._is_outdated
 
     def progress(self, waiting: int, being_read: int) -> tuple[int, int] | None:
         """Episodes scored since no file was last waiting, and of how many. An unread file counts as one."""

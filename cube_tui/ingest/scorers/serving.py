@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from cube_tui.ingest.scorers.child import Answer, Child, Orders
+from cube_tui.ingest.scorers.episodes import EpisodeKey
 from cube_tui.ingest.scorers.kept import KeptScores
 
 _TICK_SECONDS = 0.1
@@ -28,13 +29,13 @@ class Pool:
         self._idle: list[tuple[Child, float]] = []
         self._done = self._asked = self._paying = 0
         self._trouble = ""  # the first that is no episode's own
-        self._stopped = False
+        self._stopped = self._is_outdated = False
         self._first_load = threading.Lock()
         self._loads = False
-        self._kept: KeptScores | None = None
         try:
-            self._kept = KeptScores(orders.kept_in) if orders.kept_in else None
+            self._kept = KeptScores(orders)
         except OSError as error:
+            self._kept = KeptScores(orders._replace(kept_in="", kept_before=""))
             self._cannot_keep(error)
 
     def _report(self, trouble: str, stop: bool) -> None:
@@ -50,7 +51,7 @@ class Pool:
 
     def _tell(self) -> None:
         with contextlib.suppress(OSError):
-            self._owner.send((self._done, self._asked, self._trouble))
+            self._owner.send((self._done, self._asked, self._trouble, self._is_outdated))
 
     def accept(self, listener: socket.socket) -> None:
         while True:
@@ -60,7 +61,7 @@ class Pool:
     def _serve(self, worker: "Connection[Any, Any]") -> None:
         sending, gone = threading.Lock(), threading.Event()
 
-        def answer(number: int, key: str, episode: bytes) -> None:
+        def answer(number: int, key: EpisodeKey | None, episode: bytes) -> None:
             try:
                 result = self._answer(key, episode, gone)
             except Exception as error:  # a worker must never be left waiting
@@ -78,17 +79,20 @@ class Pool:
                     threads.submit(answer, *question)
             gone.set()
 
-    def _answer(self, key: str, episode: bytes, gone: threading.Event) -> Answer:
+    def _answer(self, key: EpisodeKey | None, episode: bytes, gone: threading.Event) -> Answer:
         kept = self._kept
-        if kept and (answer := kept.get(key)):
+        if key and (answer := kept.get(key)):
             return answer
-        with kept.claim(key) if kept else contextlib.nullcontext():
-            if kept and (answer := kept.get(key)):
-                return answer
+        with kept.claim(key):
+            try:
+                if key and (answer := kept.get(key) or kept.take_over(key)):
+                    return answer
+            except OSError as error:
+                self._cannot_keep(error)
             with self._places:
                 return self._pay(key, episode, gone)
 
-    def _pay(self, key: str, episode: bytes, gone: threading.Event) -> Answer:
+    def _pay(self, key: EpisodeKey | None, episode: bytes, gone: threading.Event) -> Answer:
         child = None if gone.is_set() else self._take_child()
         with self._state:
             if child is None or self._stopped or gone.is_set():
@@ -100,17 +104,22 @@ class Pool:
             if answer.get("general"):
                 self._report(answer["error"], stop=False)
                 answer["error"] = "an import failed"
-            elif self._kept and "error" not in answer:
-                try:
-                    self._kept.put(key, answer)
-                except OSError as error:
-                    self._cannot_keep(error)
+            try:
+                self._keep(key, answer, child)
+            except OSError as error:
+                self._cannot_keep(error)
             return answer
         finally:
             with self._state:
                 self._put_back(child)
                 self._paying -= 1
                 self._state.notify_all()
+
+    def _keep(self, key: EpisodeKey | None, answer: Answer, child: Child) -> None:
+        if loaded := answer.pop("loaded", None):
+            child.inputs = self._kept.add_inputs(loaded["files"], after="" if loaded["afresh"] else child.inputs)
+        looked_at = answer.pop("looked_at", [])
+        self._kept.put(None if "error" in answer else key, answer, child.inputs, looked_at)
 
     def _put_back(self, child: Child | None) -> None:
         if child and child.alive:
@@ -146,10 +155,12 @@ class Pool:
     def run_until_left(self) -> None:
         told = None
         while not self._owner.poll(_TICK_SECONDS):
+            self._is_outdated = self._is_outdated or self._kept.a_module_was_edited
             with self._state:
+                progress = self._done, self._asked, self._is_outdated
                 # An owner that is not listening must not hold us up.
-                if told != (self._done, self._asked) and select.select([], [self._owner], [], 0)[1]:
-                    told = self._done, self._asked
+                if told != progress and select.select([], [self._owner], [], 0)[1]:
+                    told = progress
                     self._tell()
                 while len(self._idle) > 1 and time.monotonic() - self._idle[0][1] > _IDLE_SECONDS:
                     self._children.discard(child := self._idle.pop(0)[0])
@@ -158,7 +169,7 @@ class Pool:
     def close(self) -> None:
         with self._state:
             self._stopped = True
-            if self._kept:
+            if self._orders.kept_in:
                 self._state.wait_for(lambda: not self._paying)
             for child in self._children:
                 child.kill()

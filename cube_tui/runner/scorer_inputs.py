@@ -1,0 +1,172 @@
+"""Notes which modules and files a scorer loads, so that its results are only reused while those are the same.
+
+It runs in the scorer's own process, which may be Python 3.7 without cube-tui.
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import hashlib
+import io
+import os
+import stat
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+MISSING = "missing"
+_MOST_HASHED_BYTES = 2**26  # A larger file, such as a model's weights, is known by its size and its time.
+_SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/private/etc/", "/usr/share/", "/usr/lib/ssl/", "/System/")
+_OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+def file_digest(path: str) -> str:
+    """Return a digest of a file, or of the names in a folder."""
+    try:
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return _digest(os.fsencode("/".join(sorted(set(os.listdir(path)) - {"__pycache__"}))))
+        if status.st_size > _MOST_HASHED_BYTES or not stat.S_ISREG(status.st_mode):
+            return f"{status.st_size} bytes at {status.st_mtime_ns}"
+        with open(path, "rb") as file:
+            return _digest(file.read())
+    except (OSError, ValueError):
+        return MISSING
+
+
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+class Inputs:
+    """What a process has loaded stays in its memory, so it counts for every later episode too."""
+
+    def __init__(self, scorer_path: str) -> None:
+        self._scorer_path, self._start_folder = scorer_path, os.getcwd()
+        self._import_folders = set(sys.path)
+        self._library = os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("platstdlib") + os.sep
+        self._digests: dict[str, str] = {}  # By path, which is relative if the scorer opened it so.
+        self._stamps: dict[str, tuple[int, int, int] | None] = {}
+        self._unreported: dict[str, str] = {}
+        self._starts_afresh = True
+        self._own: set[str] = set()  # The files and folders that the scorer itself has written.
+        self._lock, self._thread = threading.RLock(), threading.local()
+
+    def watch(self) -> None:
+        self._watch_imports()
+        if hasattr(sys, "addaudithook"):
+            sys.addaudithook(self._on_event)
+        else:
+            self._watch_open()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Note nothing that this thread loads in the meantime."""
+        self._thread.is_paused = True
+        try:
+            yield
+        finally:
+            self._thread.is_paused = False
+
+    def report(self) -> dict[str, Any]:
+        """Return the digests that are new since the last report, or all of them if some no longer hold."""
+        with self._lock:
+            files = dict(self._digests) if self._starts_afresh else self._unreported
+            report = {"files": files, "afresh": self._starts_afresh}
+            self._unreported, self._starts_afresh = {}, False
+        return report
+
+    def _watch_imports(self) -> None:
+        usual_get_code = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, fullname: str) -> Any:
+            path = str(loader.path)
+            if self._is_ignored(path):
+                return usual_get_code(loader, fullname)
+            self._note(self._read, path)
+            if is_installed(path):
+                return usual_get_code(loader, fullname)
+            # Cached bytecode is taken for current after an edit that keeps the size and the second.
+            return loader.source_to_code(loader.get_data(path), path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+
+    def _watch_open(self) -> None:
+        """Python 3.7 has no audit events."""
+        usual_open = builtins.open
+
+        def noting_open(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
+            self._note(self._read if set(mode).isdisjoint("wax+") else self._write, file)
+            return usual_open(file, mode, *more, **options)
+
+        builtins.open = io.open = noting_open  # type: ignore[assignment]
+
+    def _on_event(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._note(self._write if args[2] & (os.O_WRONLY | os.O_RDWR) else self._read, args[0])
+        elif event == "sqlite3.connect":
+            self._note(self._read, args[0])
+        elif event == "import" and args[1]:  # A compiled extension.
+            self._note(self._read, args[1])
+        elif event == "os.rename":
+            self._note(self._write, args[1])
+        elif event == "os.mkdir":
+            self._note(self._make_folder, args[0])
+        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
+            self._note(self._add, "." if args[0] is None else args[0])
+
+    def _note(self, action: Any, file: Any) -> None:
+        if getattr(self._thread, "is_paused", False) or not isinstance(file, (str, bytes, os.PathLike)):
+            return
+        # We open files too. Where that fails, the scorer's own call will meet the same fault.
+        with self.paused(), self._lock, contextlib.suppress(OSError, ValueError):
+            path = os.fsdecode(file)
+            action(os.path.normpath(path) if os.getcwd() == self._start_folder else os.path.abspath(path))
+
+    def _is_ignored(self, path: str) -> bool:
+        """The system, Python and cube-tui are no part of a scorer. Its own file is in its name already."""
+        if path == self._scorer_path or "__pycache__" in path or path.startswith((_OUR_FOLDER, *_SYSTEM_FOLDERS)):
+            return True
+        is_python = path.startswith(self._library) and not is_installed(path)
+        return is_python or path in self._import_folders
+
+    def _is_own(self, path: str) -> bool:
+        path = os.path.abspath(path)
+        while path not in self._own and path != os.path.dirname(path):
+            path = os.path.dirname(path)
+        return path in self._own
+
+    def _read(self, path: str) -> None:
+        if not os.path.isdir(path):  # Opening a folder tells nothing of what it holds.
+            self._add(path)
+
+    def _add(self, path: str) -> None:
+        if self._is_ignored(path) or self._is_own(path):
+            return
+        status = os.stat(path) if os.path.exists(path) else None
+        stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
+        if path in self._digests and stamp == self._stamps[path]:
+            return
+        digest, self._stamps[path] = file_digest(path), stamp
+        if digest != self._digests.get(path):
+            self._starts_afresh |= path in self._digests
+            self._digests[path] = self._unreported[path] = digest
+
+    def _write(self, path: str) -> None:
+        """A log or a cache is the scorer's output, though it may read it too."""
+        self._own.add(os.path.abspath(path))
+        for name in (path, os.path.abspath(path)):
+            if self._digests.pop(name, None):
+                self._starts_afresh = True
+
+    def _make_folder(self, path: str) -> None:
+        if not os.path.exists(path):
+            self._own.add(os.path.abspath(path))
