@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, print_lines
-from cube_tui.cli.reading import open_client, troubles_of
+from cube_tui.cli.reading import open_unscored, troubles_of
 from cube_tui.client import Client
 from cube_tui.export import file_kinds
 from cube_tui.export.bug_report import markdown_report, reproduce_command
@@ -50,7 +50,7 @@ def _choose(rows: list[Row], path: str, wanted: str | None) -> Row:
         rows = fitting
     rows = [row for row in rows if not row.superseded] or rows
     if len(rows) > 1:
-        listed = "\n".join(f"  {short_path(row.path)} --episode {row.id}  ({row.status.value})" for row in rows[:20])
+        listed = "\n".join(f"  {short_path(row.path)} --episode {row.id}" for row in rows[:20])
         raise CommandError(f"{len(rows)} episodes fit; name one:\n{listed}{chr(10) + '  …' if rows[20:] else ''}")
     return rows[0]
 
@@ -67,10 +67,10 @@ def pick_row(client: Client, path: str, wanted: str | None) -> Row:
 
 
 def _pick(args: argparse.Namespace, path: str, wanted: str | None) -> Picked:
-    with open_client(args, [path]) as client:
+    with open_unscored(args, [path]) as client:
         for file, cause in client.scheme_errors.items():
             raise CommandError(f"{file}: {cause}")
-        row = pick_row(client, path, wanted)
+        row = client.scored(pick_row(client, path, wanted))
         opened = client.ask(OpenEpisode(row.key), Opened)
         return Picked(row, opened.episode, opened.card, opened.suite, client.scheme.scorer)
 

@@ -10,7 +10,7 @@ from cube_tui.text import clean
 
 def shareable_draft(episode: Episode) -> str:
     """Draft a rubric that leaves out each argument with a secret in it, since a redacted value would match no call."""
-    steps, left_out = [], set()
+    steps, left_out = [], set[str]()
     for step in episode.steps:
         safe = redacted(step.args)
         kept = {name: value for name, value in step.args.items() if name in safe and repr(safe[name]) == repr(value)}

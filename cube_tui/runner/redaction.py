@@ -8,15 +8,15 @@ import types
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from .secret_names import NAME_CLUES, is_secret, looks_random, may_name_a_secret
+from .named_values import REDACTED as REDACTED
+from .named_values import WORDS, without_named_values
+from .secret_names import NAME_CLUES, looks_random
 from .secret_names import SECRET_WORD as _NAME
 from .secret_names import is_secret_name as is_secret_name
 
-REDACTED = "[redacted]"
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,60}-----|\Z)"
 _LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # with the rest of a string that it assigns
-_WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_download
 _NO_WORDS = r"(?![a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,8})){0,12}(?:__\w{1,12}|…)?(?![\w-]))"
 _START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # A word also starts after an escape.
 _CUT = r"[\w-]{3,}(?=…)"  # What is left of a key in a text that was shortened.
@@ -45,26 +45,6 @@ _IN_TEXT = (
     r"""(\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:)[^\s"']+""",
     r"""(\bmysql\w{0,8} [^\n|;]{0,200}?(?<= )-p|\bsshpass -p ?)(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
 )
-# A name, and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
-_NAMED = (
-    r"(?<![\w-])(?P<name>[\w-]{2,100})(?![\w-])(?:"
-    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["']|\[redacted)|"""  # with a type between
-    r"""\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200}(?:(?:[|>]-?)?\r?\n[ \t]{0,200})?)"""
-    r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced>[ \t]{1,200}))"""
-)
-_QUOTED_VALUE = (
-    r"""[bru]?(?:\\"(?P<escaped>(?:[^\\\n]|\\[^"\n])*)(?:\\")?|\"\"\"(?P<long>[^"]+)(?:\"\"\")?"""
-    r"""|"(?P<double>(?:[^"\\\n]|\\.)*)"?|'(?P<single>(?:[^'\\\n]|\\.)*)'?)"""
-)
-_BRACKETED_VALUE = r"""\[ ?\\?["'][^]\n]*\]?|\( ?\\?["'][^)\n]*\)?|\{ ?\\?["'][^}\n]*\}?"""
-# Punctuation ends a value only where something else evidently follows, as a password may hold any of it.
-_BARE_VALUE = (
-    r"(?:(?i:token|bearer|basic|apikey) (?=\S))?"
-    r"""(?:\('[^'\n]{0,500}'\)|[^\s,;&)}"'\\]|[,;&](?![\s"']|\Z|[\w-]{1,40}[=:])|[)}"'](?=\w)|\\(?![n"']))+"""
-)
-_ONE_WORD = r"""["']?([\w+/%.~…-]{1,2000}={0,2})(?:["'](?!\w))?"""
-_WHOLE_HEADER = r"(?i)(?:authori[sz]ation|cookies?)$"
-_PASSWORD = r"(?i)pass(?:word|wd|phrase)$"
 _SAID_OF_A_KEY = r"""(?i)((?:\b|_)(?:key|token|secret|password)(?: provided| is| was)?:? ["'`]?)([\w+/=.~…-]{16,})"""
 # In code only a literal can be a secret: `token = fetch()` stays readable.
 _IN_CODE = (
@@ -85,8 +65,6 @@ _TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "curl", "mysql")
 _CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]))
 _SHORTEST_REMNANT = 4  # of a known value that was cut short
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
-_LONGEST_ID = 200
-_LONGEST_NAME = 40
 _MOST_VALUES = 200
 _MOST_DEPTH = 60
 _MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
@@ -190,78 +168,6 @@ def _without_shapes(text: str, cut: Callable[[re.Match[str]], str] = _cut) -> st
     return text
 
 
-def _starts_its_line(named: re.Match[str]) -> bool:
-    return not named.string[max(0, named.start() - 40) : named.start()].rpartition("\n")[2].strip()
-
-
-def _has_a_value(named: re.Match[str]) -> bool:
-    """Return whether what follows the name is its value, and not the next word of a sentence or item of a list."""
-    text, is_a_flag = named.string, named["name"].startswith("--")
-    if named["spaced"]:
-        is_in_a_table = named["spaced"] != " " and _starts_its_line(named)
-        return (is_a_flag or is_in_a_table) and not text.startswith("-", named.end())
-    if named["paired"]:
-        return is_a_flag or text.endswith(("(", "(b", "["), 0, max(0, named.start() - 1))
-    return True
-
-
-def _takes_its_whole_line(named: re.Match[str]) -> bool:
-    """A header's value has several words, and so may a password in a file of settings."""
-    if not named["assigned"] or "\n" in named["assigned"]:
-        return False
-    is_a_setting = _starts_its_line(named) and named[0].endswith((" ", "\t"))
-    return bool(re.search(_WHOLE_HEADER, named["name"]) or (is_a_setting and re.search(_PASSWORD, named["name"])))
-
-
-def _value_after(named: re.Match[str]) -> tuple[int, str] | None:
-    """Return where the value that follows a name ends, and that value without its quotes."""
-    text, start = named.string, named.end()
-    quoted, bracketed, bare, one_word = _compiled(_QUOTED_VALUE, _BRACKETED_VALUE, _BARE_VALUE, _ONE_WORD)
-    if not _has_a_value(named):
-        return None
-    if named["tagged"]:
-        end = text.index("<", start)
-        return end, text[start:end]
-    if not is_secret_name(named["name"]):  # Then only a word that looks random is a secret.
-        found = one_word.match(text, start)
-        return (found.end(), found[1]) if found else None
-    if found := quoted.match(text, start):
-        return found.end(), found[found.lastgroup or 0]
-    if found := bracketed.match(text, start):
-        return found.end(), found[0]
-    if _takes_its_whole_line(named):
-        before = text[max(0, named.start() - 1) : named.start()]
-        closing = before if before in ("'", '"') else ""  # As in `curl -H "Cookie: a=b" host`.
-        found = _compiled(rf"(?:[^\n\\{closing}]|\\[^rn{closing}])*")[0].match(text, start)
-    else:
-        found = bare.match(text, start)
-    value = found[0].rstrip() if found else ""
-    return start + len(value), value
-
-
-def _is_an_id(named: re.Match[str], value: str) -> bool:
-    """Return whether the whole text is an id such as `reset-password:2`, and no name with its value."""
-    if named["assigned"] != ":" or len(named.string) > _LONGEST_ID or " " in named.string.strip():
-        return False
-    return named["name"].lower() != "password" and bool(re.fullmatch(rf"\d{{1,4}}|{_WORDS}", value))
-
-
-def _without_named_values(text: str) -> str:
-    kept, done, place, pattern = [], 0, 0, _compiled(_NAMED)[0]
-    while named := pattern.search(text, place):
-        name, place = named["name"], named.end("name")
-        if not may_name_a_secret(name) or not (found := _value_after(named)):
-            continue
-        end, value = found
-        if value != REDACTED and is_secret(name, value) and not _is_an_id(named, value):
-            kept += [text[done : named.end()], REDACTED + "\n" * value.count("\n")]
-            done = place = end
-            # In `bad token: password = x`, what was taken for the value is itself a name.
-            if text.endswith(value, 0, end) and (last := re.search(r"[\w-]+(?=[:=]?$)", value[-_LONGEST_NAME:])):
-                place = end - min(len(value), _LONGEST_NAME) + last.start()
-    return "".join([*kept, text[done:]])
-
-
 def redact(text: str) -> str:
     """Return ordinary text without its secrets. One that was cut short with "…" is taken out too."""
     text = without_known(text)
@@ -272,7 +178,7 @@ def redact(text: str) -> str:
         return text
     for pattern in _compiled(*_IN_TEXT):
         text = pattern.sub(_cut, text)
-    text = _without_named_values(text)
+    text = without_named_values(text)
     return re.sub(_SAID_OF_A_KEY, lambda found: _cut(found) if looks_random(found[2]) else found[0], text)
 
 
@@ -374,5 +280,5 @@ def without_keys(value: Any) -> Any:
 
 
 def _cut_unless_words(found: re.Match[str]) -> str:
-    is_words = not found[1].startswith(":") and re.fullmatch(_WORDS, found[0][len(found[1]) :])
+    is_words = not found[1].startswith(":") and re.fullmatch(WORDS, found[0][len(found[1]) :])
     return found[0] if is_words else _cut(found)
