@@ -104,15 +104,24 @@ def learn(value: object) -> None:
 
 
 def learn_environment(spare_words: bool = False) -> None:
-    """With `spare_words`, a value that is one ordinary word, such as `postgres`, is not looked for."""
+    """With `spare_words`, values that ids and names may hold too, such as `postgres`, are not looked for."""
     global _of_the_environment
-    named = [value for name, value in list(os.environ.items()) if name.endswith("_KEY") or is_secret_name(name)]
-    values = [value for value in named if len(value) >= 8 and not os.path.exists(value)]  # PWD, or a key's file
-    if spare_words:
-        values = [value for value in values if not re.fullmatch("[a-z]{1,11}", value)]
+    values = [
+        value
+        for name, value in list(os.environ.items())
+        if (name.endswith("_KEY") or is_secret_name(name)) and len(value) >= 8
+        if not os.path.exists(value)  # PWD, or a key's file
+        if not (spare_words and _is_an_ordinary_setting(name, value))
+    ]
     _of_the_environment = sorted(values, key=len, reverse=True)
     for value in values:
         learn(value)
+
+
+def _is_an_ordinary_setting(name: str, value: str) -> bool:
+    if re.fullmatch("[a-z]{1,11}", value):
+        return True
+    return bool(re.search("_(?:MODEL|USER|USERNAME|HOST|PROJECT|PROVIDER|REGION|DOMAIN)$", name))
 
 
 def without_known(text: str) -> str:

@@ -42,13 +42,11 @@ def _snake_case(name: str) -> str:
     return re.sub(r"[- ]", "_", words).lower().strip("_")
 
 
-@functools.lru_cache(4096)
-def is_secret_name(name: str) -> bool:
+def has_secret_word(name: str) -> bool:
+    """Return whether the name speaks of a secret at all. A file that is named `token_file` holds one."""
     if not any(map(name.lower().__contains__, NAME_CLUES)):
         return False
     words = _snake_case(name)
-    if re.search(_ABOUT_A_SECRET, words):
-        return False
     rest = re.sub(_ORDINARY, "", words)
     if rest != words:
         return bool(re.search(SECRET_WORD, rest))
@@ -56,8 +54,15 @@ def is_secret_name(name: str) -> bool:
 
 
 @functools.lru_cache(4096)
+def is_secret_name(name: str) -> bool:
+    """Return whether a variable or a key with this name holds a secret."""
+    return has_secret_word(name) and not re.search(_ABOUT_A_SECRET, _snake_case(name))
+
+
+@functools.lru_cache(4096)
 def may_name_a_secret(name: str) -> bool:
-    return is_secret_name(name) or bool(re.search(_DOUBTFUL, _snake_case(name).rpartition(".")[2]))
+    """Return whether a value under this name is a secret, at least if it looks random."""
+    return has_secret_word(name) or bool(re.search(_DOUBTFUL, _snake_case(name).rpartition(".")[2]))
 
 
 def looks_random(value: str) -> bool:
