@@ -214,7 +214,7 @@ class Export:
             cells = [""] * width
             for name, value in record.items():
                 if value is not None and name in places:
-                    cells[places[name]] = _quoted(_cell(value)) if isinstance(value, str | list | dict) else str(value)
+                    cells[places[name]] = str(value) if isinstance(value, int | float) else _quoted(_cell(value))
             yield ",".join(cells) + "\r\n"
 
     def junit(self, suite_faults: Errors = ()) -> Iterator[str]:
@@ -237,7 +237,7 @@ class Export:
         yield junit_xml([(SCORE_EXPORT, properties, cases)])
 
 
-def _cell(value: str | list[Any] | dict[str, Any]) -> str:
+def _cell(value: Any) -> str:
     text = clean(as_text(value))
     return "'" + text if _FORMULA.match(text) else text
 
