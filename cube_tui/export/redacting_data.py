@@ -22,7 +22,7 @@ _MOST_DEPTH = 60
 _MOST_WORDS_IN_A_NAME = 4
 _TEXTS_OF_A_ROW = (
     *("path", "id", "scenario", "model", "task", "source_status", "reason", "cause", "agent", "variant"),
-    *("excluded", "run_name", "note", "findings"),
+    *("excluded", "run_name", "note", "findings", "tools"),
 )
 _DATA_OF_A_ROW = ("labels", "metadata", "tags", "pending")
 _PLAIN = (str, int, float, bool)
@@ -112,8 +112,6 @@ def _redacted_struct(struct: Struct, depth: int) -> Struct:
 
 def _redacted_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
     """A number stays whatever its name, since it is a result."""
-    if all(type(value) in (int, float, bool) for value in metrics.values()):
-        return metrics
     safe = _redacted_mapping(metrics, "", 0)
     return {key: metrics[key] if type(metrics.get(key)) is int else value for key, value in safe.items()}
 
