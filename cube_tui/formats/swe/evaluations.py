@@ -1,22 +1,14 @@
 """Where SWE-bench's harness, and the tools that wrap it, leave an evaluation's files."""
 
-import contextlib
-import functools
 import os
 import re
-from typing import NamedTuple
 
-from cube_tui.formats.decoding import Corrupt, CutShort, json_lines, mapping, parse_json
+from cube_tui.formats.decoding import Corrupt
 from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source, current_stamp
-from cube_tui.formats.swe import verdicts
-from cube_tui.formats.swe.verdicts import Summary, Verdict
+from cube_tui.formats.source import Source
+from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES, FOLDER, INSTANCE, Evaluation, summary_at
+from cube_tui.formats.swe.renamed_summaries import run_summed_up
 
-LOG = "run_instance.log"
-REPORTS = ("report.json", "report.json.gz")
-INSTANCE = r"[^/]+__[^/]+-\d+"
-FOLDER = r"(?!.*\.(json|jsonl|gz|log|txt|md|py|yaml|traj)$)[^.].*"  # as far as a name can tell
-EVALUATED_LINES = "output.swebench_eval.jsonl"  # OpenHands'
 _LOG_FOLDERS = ("logs", "eval_outputs")
 _RUN_FOLDERS = ("run_evaluation", "run_instance_logs")
 _SUMMARY_FOLDERS = ("results", "sb-cli-reports", "evaluation_results")
@@ -34,30 +26,9 @@ _OF_ITS_FOLDER = ("report", "results", "output.report", "per_instance_details", 
 _SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{_INSTANCE_FILE}\.)(.+__.+|({'|'.join(_OF_ITS_FOLDER)})\..+)"
 _MOST_SUMMARIES = 200
 _MOST_RENAMED = 20
-_BEYOND_CHANCE = 20  # two runs do not agree in so many mixed verdicts
 _SB_CLI = re.compile(r"(?:Subset\.)?swe[-_]bench[-\w]*?__[a-z]+__(.+)")
 _DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")  # not one inside a version, as in gpt-4.1
-_LOG_BYTES = 2**16
 _SAMPLED = 20
-
-
-class Evaluation(NamedTuple):
-    """A summary, or a folder of instances' reports. Those that agree in `key` are of one run of the harness."""
-
-    home: str  # the folder that the harness ran in, or that its files were moved to
-    model: str = ""
-    run_id: str = ""
-    summary: str = ""
-    reports: str = ""
-
-    @property
-    def key(self) -> str:
-        name = ".".join(filter(None, (self.model.replace("/", "__"), self.run_id)))
-        return os.path.join(self.home, name) if name else self.home
-
-    @property
-    def path(self) -> str:
-        return self.summary or self.reports
 
 
 def evaluations_in(source: Source, home: str) -> list[Evaluation]:
@@ -70,10 +41,9 @@ def evaluations_in(source: Source, home: str) -> list[Evaluation]:
             for name in _summaries_in(source, folder)
         ]
         reports = [home, *(os.path.join(home, name) for name in folders if name in _LOG_FOLDERS)]
-        runs = _harness_runs(source, home, folders)
-        found = [Evaluation(home, reports=folder) for folder in reports] + runs
+        found = [Evaluation(home, reports=folder) for folder in reports] + _harness_runs(source, home)
         found += [of_summary(source, path, home) for path in summaries]
-        found += _summaries_set_apart(source, home, runs, found)
+        found += _summaries_set_apart(source, home, found)
         if matching(source.stamps, home, "trajs") and _home(trajectories := os.path.join(home, "trajs")) == home:
             found += [one._replace(home=home) for one in evaluations_in(source, trajectories)]
         source.memo[key] = found
@@ -89,18 +59,19 @@ def _summaries_in(source: Source, folder: str) -> tuple[str, ...]:
     return matching(source.stamps, folder, _SURELY_A_SUMMARY)
 
 
-def _summaries_set_apart(
-    source: Source, home: str, runs: list[Evaluation], known: list[Evaluation]
-) -> list[Evaluation]:
+def _summaries_set_apart(source: Source, home: str, known: list[Evaluation]) -> list[Evaluation]:
     """Find those that the harness wrote to a folder of their own, by their names."""
-    summed_up = {one.key for one in known if one.summary}
-    lacking = {f"{os.path.basename(run.key)}.json": run for run in runs if run.key not in summed_up}
-    folders = [os.path.join(home, name) for name in matching(source.stamps, home, _REPORT_FOLDER)] if lacking else []
+    summed_up = {one.name for one in known if one.summary}
+    lacking = {f"{name}.json": run for name, run in _runs_by_name(source, home).items() if name not in summed_up}
+    if not lacking:
+        return []
+    folders = [os.path.join(home, name) for name in matching(source.stamps, home, _REPORT_FOLDER)]
     return [
         lacking[name]._replace(summary=os.path.join(folder, name), reports="")
         for folder in folders
-        for name in matching(source.stamps, folder, "|".join(map(re.escape, lacking)))
         if not _holds_a_run(folder)
+        for name in matching(source.stamps, folder, _SUMMARY)
+        if name in lacking
     ]
 
 
@@ -114,7 +85,22 @@ def _home(folder: str) -> str:
     return above if name == "trajs" and matching({}, folder, f"{INSTANCE}|{TRAJECTORY}") else folder
 
 
-def _harness_runs(source: Source, home: str, folders: tuple[str, ...]) -> list[Evaluation]:
+def _runs_by_name(source: Source, home: str) -> dict[str, Evaluation]:
+    if (key := f"runs by name in {home}") not in source.memo:
+        source.memo[key] = {run.name: run for run in _harness_runs(source, home) if run.reports}
+    runs: dict[str, Evaluation] = source.memo[key]
+    return runs
+
+
+def _harness_runs(source: Source, home: str) -> list[Evaluation]:
+    if (key := f"runs in {home}") not in source.memo:
+        source.memo[key] = _find_harness_runs(source, home)
+    runs: list[Evaluation] = source.memo[key]
+    return runs
+
+
+def _find_harness_runs(source: Source, home: str) -> list[Evaluation]:
+    folders = matching(source.stamps, home, _FOLDERS)
     bases = [os.path.join(home, name) for name in folders if name in _RUN_FOLDERS]
     found = []
     for base in bases + [os.path.join(home, "logs", "run_evaluation")] * ("logs" in folders):
@@ -151,46 +137,16 @@ def of_reports(folder: str) -> Evaluation:
 
 def of_summary(source: Source, path: str, home: str = "") -> Evaluation:
     """A summary that was renamed or moved is still of the harness's run whose reports it sums up."""
-    named = _as_named(source, path, home)
-    runs = _harness_runs(source, named.home, matching(source.stamps, named.home, _FOLDERS))
-    same = [run for run in runs if run.key == named.key]
-    if not (same or _holds_a_run(os.path.dirname(path))):
-        above = os.path.dirname(os.path.dirname(path))
-        runs_above = _harness_runs(source, above, matching(source.stamps, above, _FOLDERS))
-        same = [run for run in runs_above if os.path.basename(path) == f"{os.path.basename(run.key)}.json"]
-    same = same or [run for run in runs if run.reports and _sums_up(source, named, run)]
-    if len(same) == 1:
-        named = same[0]._replace(summary=path, reports="")
-    return named._replace(home=_home(named.home))
-
-
-def _sums_up(source: Source, named: Evaluation, run: Evaluation) -> bool:
-    try:
-        summary = summary_at(source, named.summary)
-    except Corrupt:
-        return False
-    if summary is None or summary.unlisted:
-        return False
-    tested = {instance: verdict.word for instance, verdict in summary.verdicts.items() if verdict.is_tested}
-    # Only the summary itself is read again as the reports arrive. A run has too many trajectories for that.
-    instances = set(matching(source.stamps if source.path == named.summary else {}, run.reports, FOLDER))
-    if not (tested and tested.keys() <= instances <= summary.verdicts.keys()):
-        return False
-    names_another = named.model and run.model.replace("/", "__") not in os.path.basename(named.summary)
-    if names_another and (len(tested) < _BEYOND_CHANCE or len(set(tested.values())) < 2):
-        return False
-    return _reports_agree(run, tuple(tested.items()), (current_stamp(named.summary), current_stamp(run.reports)))
-
-
-@functools.lru_cache(maxsize=256)
-def _reports_agree(run: Evaluation, tested: tuple[tuple[str, str], ...], edition: tuple[int, int]) -> bool:
-    source = Source(run.reports)
-    for instance, word in tested:
-        with contextlib.suppress(Corrupt):  # it is reported where it is read itself
-            found = look_up(source, run, instance)
-            if found and found.verdict.is_tested and found.verdict.word != word:
-                return False
-    return True
+    folder, name = os.path.split(path)
+    stem = name.removesuffix(".json")
+    run = _runs_by_name(source, folder).get(stem)
+    if run is None and not _holds_a_run(folder):
+        run = _runs_by_name(source, os.path.dirname(folder)).get(stem)
+    if run is None:
+        named = _as_named(source, path, home)
+        runs = _runs_by_name(source, named.home)
+        run = runs.get(named.name) or run_summed_up(source, named, runs) or named
+    return Evaluation(_home(run.home), run.model, run.run_id, path)
 
 
 def _as_named(source: Source, path: str, home: str) -> Evaluation:
@@ -242,89 +198,3 @@ def _lists(source: Source, path: str, instances: tuple[str, ...]) -> bool:
     except Corrupt:
         return False
     return summary is not None and (bool(summary.unlisted) or all(map(summary.verdicts.__contains__, instances)))
-
-
-def summary_at(source: Source, path: str) -> Summary | None:
-    """None if the file is no summary. It is parsed once for all of a run's instances."""
-    if (key := f"summary at {path}") not in source.memo:
-        source.memo[key] = None
-        if status := source.stat(path):
-            parse = _parsed_summary.__wrapped__ if source.volatile and _is_fresh(path) else _parsed_summary
-            source.memo[key] = parse(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-    found: Summary | Corrupt | None = source.memo[key]
-    if isinstance(found, Corrupt):
-        raise type(found)(str(found))
-    return found
-
-
-def _is_fresh(path: str) -> bool:
-    probe = Source(path)
-    probe.stat(path)
-    return probe.volatile
-
-
-@functools.lru_cache(maxsize=256)
-def _parsed_summary(path: str, edition: tuple[int, int, int]) -> Summary | Corrupt | None:
-    source = Source(path)
-    try:
-        head = source.head()
-        if EVALUATED_LINES in path:
-            lines = (line for _, line in json_lines(source.text()))
-            return verdicts.summary_in(
-                {line.get("instance_id"): mapping(line, "test_result", "report") for line in lines}
-            )
-        if not re.search(rb'"(\w*resolved\w*|\w+_ids|submitted_instances|no_generation|generated)"', head):
-            return None
-        root = mapping(parse_json(source.text()))
-        return verdicts.summary_in(root) if verdicts.is_summary(root) or verdicts.is_by_instance(root) else None
-    except Corrupt as error:
-        return None if os.path.isdir(path) else error
-    except OSError as error:
-        return Corrupt(error.strerror)
-
-
-class Found(NamedTuple):
-    verdict: Verdict
-    evaluation: Evaluation
-    path: str
-
-    def patch(self, source: Source) -> str | None:
-        """The one that was evaluated, where the harness kept it."""
-        return patch_in(source, os.path.dirname(self.path)) if self.evaluation.reports else None
-
-
-def patch_in(source: Source, folder: str) -> str | None:
-    path = os.path.join(folder, "patch.diff")
-    try:
-        return source.raw(path).decode(errors="replace") if source.stat(path) else None
-    except (Corrupt, OSError):
-        return None
-
-
-def look_up(source: Source, evaluation: Evaluation, instance: str) -> Found | None:
-    """Raises Corrupt, with the file's path, if what should hold the verdict cannot be read."""
-    path = evaluation.summary or os.path.join(evaluation.reports, instance)
-    try:
-        if evaluation.summary:
-            summary = summary_at(source, path)
-            verdict = summary and summary.verdicts.get(instance, summary.unlisted)
-            return Found(verdict, evaluation, path) if verdict else None
-        names = matching(source.stamps, path, "|".join(map(re.escape, (*REPORTS, LOG))))
-        if not names:
-            return None
-        path = os.path.join(path, names[0])
-        if names[0] == LOG:
-            return Found(verdicts.verdict_in_log(source.tail(path, _LOG_BYTES)), evaluation, path)
-        root = _root_of(source, path)
-        report = root if verdicts.is_report(root) else root.get(instance)
-        return Found(verdicts.verdict_in(report), evaluation, path) if verdicts.is_report(report) else None
-    except CutShort:
-        raise CutShort(f"{path} ends early") from None
-    except (Corrupt, OSError) as error:
-        raise Corrupt(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from None
-
-
-def _root_of(source: Source, path: str) -> dict[str, object]:
-    if not (text := source.text(path)).strip():
-        raise CutShort("it is empty")
-    return mapping(parse_json(text))

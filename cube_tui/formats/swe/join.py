@@ -8,7 +8,8 @@ from cube_tui.formats.decoding import Corrupt
 from cube_tui.formats.listings import matching
 from cube_tui.formats.source import Source
 from cube_tui.formats.swe import NOT_JOINED
-from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, Evaluation, Found, evaluations_in, look_up, summary_at
+from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, Found, look_up, summary_at
+from cube_tui.formats.swe.evaluations import evaluations_in
 from cube_tui.formats.swe.patches import changes_in
 from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import any_trajectory, homes_around, is_a_name, owners

@@ -14,7 +14,7 @@ from cube_tui.formats.records import Record, records
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.formats.swe.evaluations import EVALUATED_LINES
+from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES
 from cube_tui.formats.swe.join import Joined, is_evaluated, join, run_record, take_verdict
 from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event
 from cube_tui.formats.swe.openhands_usage import Spender, add_usage

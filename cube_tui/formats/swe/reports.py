@@ -12,7 +12,8 @@ from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import Shape, ShapeReader, shape_of
 from cube_tui.formats.source import Source, current_stamp
 from cube_tui.formats.swe import evaluations, verdicts
-from cube_tui.formats.swe.evaluations import INSTANCE, REPORTS, Evaluation, Found, evaluations_in, look_up
+from cube_tui.formats.swe.evaluation_files import INSTANCE, REPORTS, Evaluation, Found, look_up, summary_at
+from cube_tui.formats.swe.evaluations import evaluations_in
 from cube_tui.formats.swe.join import add_plan, give_verdict, identity_in, join, run_record, take_verdict
 from cube_tui.formats.swe.mini import MiniReader
 from cube_tui.formats.swe.openhands import EventsReader, output_of
@@ -66,7 +67,7 @@ def _plan_by_summary(source: Source, evaluation: Evaluation, run: str) -> bool:
     """An empty patch gets no report, so only the summary knows of it."""
     for other in evaluations_in(source, evaluation.home):
         with contextlib.suppress(Corrupt):
-            if other.summary and other.key == run and (summary := evaluations.summary_at(source, other.summary)):
+            if other.summary and other.key == run and (summary := summary_at(source, other.summary)):
                 add_plan(run_record(source, run), summary)
                 return summary.planned is not None
     return False

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from cube_tui.formats.decoding import Corrupt, label, mapping
 from cube_tui.formats.listings import matching
 from cube_tui.formats.source import Source, current_stamp
-from cube_tui.formats.swe.evaluations import FOLDER, INSTANCE, TRAJECTORY, Evaluation, evaluations_in, patch_in
+from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, patch_in
+from cube_tui.formats.swe.evaluations import TRAJECTORY, evaluations_in
 from cube_tui.formats.swe.patches import changes_in
 
 OUTPUT = r"output\.jsonl(\.gz)?"  # OpenHands keeps a whole run in it

@@ -10,7 +10,7 @@ from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import ShapeReader, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.formats.swe.evaluations import INSTANCE
+from cube_tui.formats.swe.evaluation_files import INSTANCE
 from cube_tui.formats.swe.join import SCENARIO, Joined, join, run_record, take_verdict
 from cube_tui.formats.swe.run_folders import run_folder_of, trajectories_of
 from cube_tui.model.episode import Episode, Failure, Status, Step

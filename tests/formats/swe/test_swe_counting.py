@@ -49,6 +49,7 @@ def test_a_summary_that_was_renamed_or_moved_counts_with_its_reports(name, with_
         ("final.json", make.summary([B], [A])),
         ("final.json", make.summary([A], [B, C])),
         ("other-model.try-again.json", make.summary()),
+        ("lab__model-4.1.try-2.json", make.summary()),
     ],
 )
 def test_a_summary_of_another_run_stays_apart(name, content):
