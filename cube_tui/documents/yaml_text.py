@@ -10,6 +10,7 @@ from ruamel.yaml.events import NodeEvent
 from ruamel.yaml.parser import Parser
 
 from cube_tui.documents import MOST_VALUES
+from cube_tui.documents.yaml_slips import PROSE_KEYS, first_slip, rule_values
 
 _MOST_MERGED_VALUES = 5 * MOST_VALUES  # these include the values that a merge goes on to override
 _MOST_CHARACTERS = 2**24
@@ -17,7 +18,6 @@ _ODD = "[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000]"
 _ODD_SPACE = re.compile(_ODD)
 _AS_INDENT = re.compile(rf"\n[ \t]*+{_ODD}")
 _AS_BLANK = re.compile(rf"(?:^[-?]?|[: \n]){_ODD}|{_ODD}(?:$|#|\r?\n)")
-_PROSE_KEYS = {"title", "description", "rationale", "source", "block", "task_prompt"}
 
 
 class YamlError(Exception):
@@ -64,6 +64,11 @@ def load(text: str) -> Any:
         _measure(root, sizes)
         if _ODD_SPACE.search(text):
             _check_spaces(text, [root, *sizes])
+        if slip := first_slip(root):
+            raise YamlError(*slip)
+        for node in rule_values(root):
+            if node.tag == "tag:yaml.org,2002:timestamp":  # Recordings hold times as text, so it stays as typed.
+                node.tag = "tag:yaml.org,2002:str"
         return parser.constructor.construct_document(root)
     except (YAMLError, ValueError, TypeError) as error:
         mark, start = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
@@ -97,7 +102,7 @@ def _check_spaces(text: str, nodes: list[Any]) -> None:
     for node in nodes:
         if node.id == "mapping":
             for key, value in node.value:
-                prose = key.id == "scalar" and key.value in _PROSE_KEYS
+                prose = key.id == "scalar" and key.value in PROSE_KEYS
                 checks += [(key, _ODD_SPACE), (value, _AS_INDENT if prose else _AS_BLANK)]
         else:
             checks += [(item, _AS_BLANK) for item in (node.value if node.id == "sequence" else [node])]

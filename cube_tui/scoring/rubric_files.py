@@ -24,6 +24,8 @@ from cube_tui.scoring.rules import (
 from cube_tui.text import suggestion
 
 _SCENARIO_KEYS = {"schema_version", "system", "initial_state", "failures", "expected_ecam", "task_prompt", "success"}
+# Double quotes turn these escapes into characters that mean something else to a regex.
+_TAKEN_BY_QUOTES = {"\b": "\\b", "\x85": "\\N", "\u2029": "\\P"}
 _MOST_SUGGESTIONS = 50  # each compares a name with all that are known
 
 
@@ -120,6 +122,10 @@ def _compile(parsed: Any, path: str) -> Rubric:
 
 def _check_patterns(value: Any, place: Place) -> None:
     if is_pattern(value):
+        for character, escape in _TAKEN_BY_QUOTES.items():
+            if character in str(value["regex"]):
+                advice = f"write \\{escape}, or put the pattern in single quotes in YAML or TOML"
+                raise RuleError((*place, "regex"), f"in double quotes, {escape} is a control character; {advice}")
         try:
             compile_pattern(value["regex"])
         except Exception as error:
