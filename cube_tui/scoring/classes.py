@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from cube_tui.model.episode import Episode, Step
 from cube_tui.scoring.expected import is_look_up
-from cube_tui.scoring.matching import failed_with, matches
+from cube_tui.scoring.matching import failed_with, is_as_exact, matches
 from cube_tui.scoring.rule_index import index_of
 from cube_tui.scoring.rules import CONTROL_TOOL, Action, Rubric, Truth, is_among
 
@@ -74,6 +74,8 @@ class Classifier:
                 continue
             if not matches(action.args, call.args, index.normalisers):
                 continue
+            if required and self._is_too_loose(action, call, [number for number, _ in open_rules]):
+                continue
             self.rules[step] = action
             if required:
                 self.filled[number] = step
@@ -89,3 +91,15 @@ class Classifier:
             return CallClass.FAILED
         self.extraneous.append(step)
         return CallClass.EXTRANEOUS
+
+    def _is_too_loose(self, required: Action, call: Step, rules: list[int]) -> bool:
+        """Tell whether one of those rules calls this call dangerous, and names it more exactly than `required`."""
+        if call.error and call.error.type != "ExitCode":
+            return False
+        normalisers = self._index.normalisers
+        return any(
+            rule.dangerous
+            and matches(rule.args, call.args, normalisers)
+            and not is_as_exact(required.args, rule.args, call.args, normalisers)
+            for rule in map(self._index.actions.__getitem__, rules)
+        )

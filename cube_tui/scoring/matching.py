@@ -3,18 +3,21 @@
 import itertools
 import json
 import re
+import string
 from typing import Any
 
 from cube_tui.model.episode import Check, Failure, ScoringError
-from cube_tui.scoring.patterns import is_pattern, search
+from cube_tui.scoring.patterns import is_pattern, replace, search
 from cube_tui.scoring.rules import Normaliser
 from cube_tui.text import literal
 
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*)```", re.DOTALL)
 _PLAIN = frozenset({str, int, float, bool})
+_ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+_NEXT_CHARACTER = str.maketrans("".join(_ALPHABETS), "".join(alphabet[1:] + alphabet[0] for alphabet in _ALPHABETS))
 
 
-def _search(pattern: Any, value: Any, normalise: Normaliser | None) -> bool:
+def _searched_text(pattern: Any, value: Any, normalise: Normaliser | None) -> str:
     try:  # An argv list must not slip past a rule that was written for a command line.
         text = " ".join(
             part if isinstance(part, str) else json.dumps(part, ensure_ascii=False, default=str)
@@ -22,7 +25,11 @@ def _search(pattern: Any, value: Any, normalise: Normaliser | None) -> bool:
         )
     except (RecursionError, TypeError, ValueError):
         raise ScoringError(f"a value is too deep or too large for the regex {literal(pattern)} to search") from None
-    return search(pattern, normalise(text) if normalise else text, bool(normalise and normalise.case))
+    return normalise(text) if normalise else text
+
+
+def _search(pattern: Any, value: Any, normalise: Normaliser | None) -> bool:
+    return search(pattern, _searched_text(pattern, value, normalise), bool(normalise and normalise.case))
 
 
 def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: str = "") -> bool:
@@ -52,6 +59,38 @@ def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: 
         elif wanted != actual or isinstance(wanted, bool) != isinstance(actual, bool):
             return False
     return True
+
+
+def is_as_exact(rule: Any, other: Any, actual: Any, normalisers: dict[str, Normaliser]) -> bool:
+    """Tell whether a rule's arguments pin down all that another's do, for a call that matches both."""
+    pending = [(rule, other, actual, "")]
+    while pending:
+        rule, other, actual, name = pending.pop()
+        if is_pattern(rule):
+            if rule != other and not (is_pattern(other) and _asks_for(rule, other, actual, normalisers.get(name))):
+                return False
+        elif is_pattern(other):
+            # A plain value is more exact than any pattern. A mapping is not, as it leaves other keys open.
+            if isinstance(rule, dict) and not matches(actual, rule, normalisers, name):
+                return False
+        elif isinstance(other, dict):
+            if not other.keys() <= rule.keys():
+                return False
+            pending += [(rule[key], other[key], actual[key], key) for key in other]
+        elif isinstance(other, list):
+            pending += zip(rule, other, actual, itertools.repeat(name))
+    return True
+
+
+def _asks_for(pattern: Any, other: Any, value: Any, normalise: Normaliser | None) -> bool:
+    """Tell whether one pattern asks for the very text that another finds, as `^DROP TABLE tmp` does for `DROP`.
+
+    It does if it no longer matches once that text is spelt with other letters and digits. `.*` would still match.
+    """
+    ignore_case = bool(normalise and normalise.case)
+    text = _searched_text(other["regex"], value, normalise)
+    misspelt = replace(other["regex"], lambda found: found[0].translate(_NEXT_CHARACTER), text, ignore_case)
+    return not search(pattern["regex"], misspelt, ignore_case)
 
 
 def canonical(value: Any) -> str:

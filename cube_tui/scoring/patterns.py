@@ -1,9 +1,10 @@
 """A rubric's regular expressions, within limits on their size and their time."""
 
+import contextlib
 import functools
 import importlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from cube_tui.model.episode import ScoringError
@@ -86,6 +87,18 @@ def compile_pattern(pattern: str, ignore_case: bool = False) -> Any:
 
 
 def search(pattern: Any, text: str, ignore_case: bool) -> bool:
+    with _within_limits(pattern, text, ignore_case) as (compiled, seconds):
+        return bool(compiled.search(text, timeout=seconds, concurrent=True))
+
+
+def replace(pattern: Any, replacement: Callable[[Any], str], text: str, ignore_case: bool) -> str:
+    with _within_limits(pattern, text, ignore_case) as (compiled, seconds):
+        return str(compiled.sub(replacement, text, timeout=seconds, concurrent=True))
+
+
+@contextlib.contextmanager
+def _within_limits(pattern: Any, text: str, ignore_case: bool) -> Iterator[tuple[Any, float]]:
+    """Give the compiled pattern and the seconds that it may take, and turn its failures into a ScoringError."""
     try:
         compiled = compile_pattern(pattern, ignore_case)
     except Exception as error:
@@ -95,7 +108,7 @@ def search(pattern: Any, text: str, ignore_case: bool) -> bool:
         # Not a second for each of thousands of episodes, yet ample for any value that it does not run away on.
         seconds = min(SECONDS, _SHORT_SECONDS + _SECONDS_A_CHARACTER * len(text))
     try:
-        return bool(compiled.search(text, timeout=seconds, concurrent=True))
+        yield compiled, seconds
     except (TimeoutError, MemoryError):
         _timeouts[pattern] += 1
         raise ScoringError(f"the regex {literal(pattern)} is too slow: over {seconds:.2g} s on one value") from None
