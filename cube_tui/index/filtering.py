@@ -18,8 +18,8 @@ from cube_tui.index.packing import IS_DANGEROUS, column_text, column_values
 from cube_tui.index.runs import RunList
 from cube_tui.index.scope import Scope
 from cube_tui.model.episode import FAILING, Status
-from cube_tui.model.fields import META, QueryError, UnknownField, field_named
-from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, as_number, one_of
+from cube_tui.model.fields import META, METRIC, QueryError, UnknownField, field_named
+from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, ambiguous_number, as_number, one_of
 from cube_tui.model.row import UNREADABLE
 from cube_tui.model.run import split_key
 from cube_tui.model.search import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, Sought
@@ -85,12 +85,22 @@ class Filtering:
 
     def term(self, term: Term, name: str) -> Mask:
         """`name` is the full name of the term's field."""
+        if name.startswith((META, METRIC)):
+            self._check_comma(term, name)
         if term.sign == "!=":
             equal = _either([self._value(name, "=", value) for value in term.values])
             found = ~equal & (~np.isnan(self._frame.floats(name)) if name == "change" else self._frame.present(name))
         else:
             found = _either([self._value(name, term.sign, value) for value in term.values])
         return ~found if term.negated else found
+
+    def _check_comma(self, term: Term, name: str) -> None:
+        """`seed=0,7` asks for either seed. `temperature=0,7` may not, as that field holds fractions."""
+        if len(term.values) == 2 and all(value.lstrip("-").isdecimal() for value in term.values):
+            numbers, (first, second) = self._frame.floats(name), term.values
+            as_thousands = len(second) == 3 and second.isdecimal() and (numbers == float(first + second)).any()
+            if as_thousands or (numbers % 1 > 0).any():
+                raise ambiguous_number(term.field, term.sign, ",".join(term.values))
 
     def _value(self, name: str, sign: str, value: str) -> Mask:
         special = {

@@ -164,6 +164,9 @@ def full_name(name: str, recorded: Collection[str]) -> str:
         return name
     found = [prefix + name for prefix in (META, METRIC) if prefix + name in recorded]
     found = found or sorted(one for one in recorded if one.endswith(f".{name}"))
+    if not found and (name.lower() in FIELDS or name.lower() in ALIASES):
+        return ALIASES.get(name.lower(), name.lower())
+    found = found or sorted(one for one in recorded if f".{one.lower()}".endswith(f".{name.lower()}"))
     if len(found) > 1:
         raise QueryError(f"{name} could be {' or '.join(found[:4])}: write one of those")
     if not found:

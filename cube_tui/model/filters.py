@@ -1,6 +1,7 @@
 """The filter language: words and `field:value` terms, all of which must hold. `!` negates a term."""
 
 import contextlib
+import itertools
 import re
 
 from msgspec import Struct, structs
@@ -27,6 +28,11 @@ _CLASSES = (
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _FIELD = re.compile(r'((?:[^:<>=!"]|"[^"]*")+)(<=|>=|!=|==|[:<>=])(.*)', re.DOTALL)
 _SURELY_A_NAME = re.compile(r'(?![\d.-])([\w.-]|"[^"]*")+')
+_AS_TYPED_ELSEWHERE = str.maketrans({"“": '"', "”": '"', "„": '"', "≤": "<=", "≥": ">=", "≠": "!="})
+_SINGLE_QUOTED = re.compile(r"(?<=[:=])['‘]([^'’]*)['’](?=\s|$)")
+_COUNTS = ("steps", "tokens", "extraneous", "trial", "dangerous")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 class Term(Struct, frozen=True):
@@ -35,11 +41,24 @@ class Term(Struct, frozen=True):
     values: tuple[str, ...]  # in lower case; one of them must fit
     negated: bool
     or_word: str = ""  # what to search for instead, if there is no such field
+    or_built_in: "Term | None" = None  # what `Status:failed` means, unless episodes have a field `Status`
 
 
 def parse_filter(text: str) -> list[Term]:
     """Raises QueryError for what is wrong whatever the episodes hold."""
-    return [_term(term) for term in _TERM.findall(text) if term.strip("!")]
+    written = split_terms(text)
+    for first, second in itertools.pairwise(written):
+        name = first.lstrip("!").lower()
+        if (name in FIELDS or name in ALIASES) and second.startswith(("<", ">", "=", "!=", ":")):
+            raise QueryError(f"write a term with no spaces around its sign, as in {name}{second}…")
+    return list(map(_term, written))
+
+
+def split_terms(text: str) -> list[str]:
+    """Split a filter into its terms. Curly and single quotes serve as well as straight, double ones."""
+    if '"' not in text:
+        text = _SINGLE_QUOTED.sub(r'"\1"', text.translate(_AS_TYPED_ELSEWHERE))
+    return [term for term in _TERM.findall(text) if term.strip("!")]
 
 
 def _term(written: str) -> Term:
@@ -47,6 +66,11 @@ def _term(written: str) -> Term:
     negated = (len(written) - len(term)) % 2 == 1
     found, word = _FIELD.fullmatch(term), term.replace('"', "").lower()
     if found and _SURELY_A_NAME.fullmatch(found[1]):
+        name = found[1].lower()
+        if name != found[1] and (name in FIELDS or name in ALIASES or name in NOT_FIELDS):
+            with contextlib.suppress(QueryError):
+                built_in = _term(written.replace(found[1], name, 1))
+                return structs.replace(_field_term(found, negated), or_built_in=built_in)
         return _field_term(found, negated)
     with contextlib.suppress(QueryError):
         if found:
@@ -64,6 +88,7 @@ def _field_term(found: re.Match[str], negated: bool) -> Term:
     if kind == "number" or (kind == "any" and sign in ORDERING):
         if any(as_number(value) is None for value in values):
             raise QueryError(f"{name} needs a number, as in {name}<0.5")
+        _check_separators(name, sign, found[3])
     elif kind != "any" and sign == "!=":
         sign, negated = "=", not negated
     elif kind != "any" and sign not in (":", "="):
@@ -71,6 +96,21 @@ def _field_term(found: re.Match[str], negated: bool) -> Term:
     if name in ("status", "class"):
         values = [one_of(name, value, _STATES if name == "status" else _CLASSES) for value in values]
     return Term(name, sign, tuple(values), negated)
+
+
+def _check_separators(name: str, sign: str, written: str) -> None:
+    """A comma means "or", so `score<0,5` would be a score below 0 or 5."""
+    if name in _COUNTS:
+        is_ambiguous = bool(_THOUSANDS.fullmatch(written))
+    else:
+        is_ambiguous = bool(_DECIMAL_COMMA.fullmatch(written)) and written not in ("0,1", "1,0")
+    if is_ambiguous or (sign in ORDERING and "," in written):
+        raise ambiguous_number(name, sign, written)
+
+
+def ambiguous_number(name: str, sign: str, written: str) -> QueryError:
+    either = "" if sign in ORDERING else f"; for either of two values, give one a point, as in {name}=2.0,5"
+    return QueryError(f"{name}{sign}{written} is ambiguous: write numbers as 0.5 and 1000{either}")
 
 
 def _alternatives(text: str) -> list[str]:
