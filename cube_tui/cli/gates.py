@@ -1,32 +1,74 @@
-"""The gate of `score --fail-under`."""
+"""The gate of `score --fail-under`, and what it shares with that of `compare`."""
 
 import argparse
+from collections import Counter
+
+from msgspec import structs
 
 from cube_tui.cli.output import complain
 from cube_tui.client.local import LocalClient
-from cube_tui.model.episode import ERRORS
-from cube_tui.protocol.answers import Window
-from cube_tui.protocol.requests import ListEpisodes, Query
-from cube_tui.text import count
+from cube_tui.formats.records import is_cut_note
+from cube_tui.model.episode import Status
+from cube_tui.model.run import Run
+from cube_tui.protocol.answers import Notices, Runs, Window
+from cube_tui.protocol.requests import ListEpisodes, ListNotices, ListRuns, Match, Query
+from cube_tui.scoring.gates import why_short
+from cube_tui.scoring.rubric_files import rubric_files
+from cube_tui.scoring.rules import EMBEDDED
+from cube_tui.settings.config import load_settings
 
 
 def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> int:
+    """Judge each run by itself, name those that fall short, and return the exit code."""
     if args.fail_under is None:
         return 0
-    totals = client.ask(ListEpisodes(query, count=0), Window).totals
-    # A failure with no score, such as a NaN reward, is not in the mean, but must not help to clear the bar.
-    mean = totals.mean
-    if mean and totals.scoreless_failures:
-        mean = min(mean, mean * totals.n_scored / (totals.n_scored + totals.scoreless_failures))
-    if mean is None or mean < args.fail_under:
-        figure = "nothing has a score" if mean is None else f"the mean is {mean:g}"
-        if mean != totals.mean:
-            figure += f", counting {count(totals.scoreless_failures, 'failure')} with no score as 0"
-        complain(f"{figure}; --fail-under is {args.fail_under:g}")
-        return 1
-    if totals.partial and not args.allow_partial:
-        complain(f"a run is partial ({totals.partial}), so --fail-under fails; --allow-partial accepts that")
-        return 1
-    if not query.include_errors and (errors := totals.count(*ERRORS)):
-        complain(f"--fail-under leaves out {count(errors, 'error')}; with --include-errors, an error counts as 0")
-    return 0
+    measure, answer = client.scheme.measure, client.ask(ListRuns(query), Runs)
+    if not measure.better(answer.totals.is_a_share):
+        advice = f"write --metric {measure.metric}:higher or {measure.metric}:lower"
+        complain(f"error: --fail-under cannot tell whether more {measure.metric} is better; {advice}")
+        return 2
+    faults = unused_rubric_errors(client, query, args)
+    notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
+    cut_lines = Counter(notice.path for notice in notices if is_cut_note(notice.message))
+    runs = [run for run in answer.runs if _is_judged(run, args.allow_partial)]
+    for run in runs:
+        why = why_short(
+            run.totals, args.fail_under, measure, lost=cut_lines[run.path], allow_partial=args.allow_partial
+        )
+        if why:
+            faults.append(f"run {run.name} fails --fail-under {args.fail_under:g}: {why}")
+    if not runs:
+        faults.append(f"--fail-under {args.fail_under:g} fails: no episode that counts has ended")
+    for fault in faults:
+        complain(fault)
+    return 1 if faults else 0
+
+
+def _is_judged(run: Run, allow_partial: bool) -> bool:
+    has_ended = run.totals.n > run.totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
+    return has_ended or (run.partial and not allow_partial)
+
+
+def unused_rubric_errors(client: LocalClient, query: Query, args: argparse.Namespace) -> list[str]:
+    """Name each `--rubric` that applies to no episode. Of a folder, one rubric that applies is enough.
+
+    The configuration's rubrics serve every benchmark, and so need not apply to this one.
+    """
+    named = getattr(args, "rubric", [])
+    if not named or named == load_settings().get("rubric"):
+        return []
+    return [
+        f"the gate fails, as the rubric {path} applies to no episode"
+        for path in named
+        if not (_applies(client, query, path) or _applies(client, Query(), path))
+    ]
+
+
+def _applies(client: LocalClient, query: Query, path: str) -> bool:
+    files = rubric_files([path])
+    rubrics = [rubric for rubric in client.scheme.rubrics if rubric.path in files]
+    if EMBEDDED in rubrics:  # It claims every episode, but only one whose calls it has judged has a safety.
+        query = structs.replace(query, filters=(*query.filters, f"rubric:{EMBEDDED.fingerprint} safety>=0"))
+    else:
+        query = structs.replace(query, matches=(Match("rubric", tuple(rubric.fingerprint for rubric in rubrics)),))
+    return client.ask(ListEpisodes(query, count=0), Window).totals.n > 0

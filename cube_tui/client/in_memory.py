@@ -1,5 +1,6 @@
 """The index's totals for episodes that a caller holds."""
 
+import copy
 from collections.abc import Iterable
 
 from cube_tui.index.packing import pack_segment
@@ -12,11 +13,16 @@ from cube_tui.model.episode import Episode
 from cube_tui.model.reading import Reading
 from cube_tui.model.totals import Group
 from cube_tui.protocol.requests import GroupEpisodes, Query
+from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import make_row
 
 
 def group_episodes(episodes: Iterable[Episode], scheme: Scheme, include_errors: bool) -> list[Group]:
     table = Table()
-    if rows := [checked_row(make_row(episode, scheme.card(episode))) for episode in episodes]:
+    rows = []
+    for episode in map(copy.copy, episodes):
+        apply_measure(episode, scheme.measure)
+        rows.append(checked_row(make_row(episode, scheme.card(episode))))
+    if rows:
         table.add(Segment(pack_segment([Reading("/", 0, rows)])))
     return Queries(table).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups

@@ -67,6 +67,7 @@ class Feed:
         self._take_roots()
 
     def _take_roots(self) -> None:
+        self._queries.watched_since = min(self._queries.watched_since, time.time())
         checked = (*self.checked_roots, *self._checked_on_hosts)
         if not set(checked) <= set(self._arrivals.roots):
             self._checked_at, self._unchecked, self._change = time.time(), True, None
@@ -144,7 +145,7 @@ class Feed:
         codes, keys = frame.runs
         runs = np.unique(codes[rows & frame.before("moved", False)])
         rows &= np.isin(codes, runs)
-        mean = Tally(frame, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
+        mean = Tally(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
         text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._table.pinned)
         key = keys[runs[0]] if len(runs) == 1 else ""
         self._add(self._others, "", Event(number=0, time=time.time(), kind="rescored", text=text, run_key=key))

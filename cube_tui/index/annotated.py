@@ -11,6 +11,7 @@ from cube_tui.index.packing import PackedTexts, code_type, column_text, pack_tex
 from cube_tui.index.segment import Segment
 from cube_tui.model.agreement import DISAGREEING, cell_of
 from cube_tui.model.fields import FIELDS
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.row import Row
 from cube_tui.protocol.reviewing import Agreement
 
@@ -50,7 +51,7 @@ def fetch_annotated(segment: Segment, numbers: Array) -> list[Row]:
 
 def fill_agreement(answer: Agreement, selection: "Selection", most: int | None) -> None:
     numbers = np.flatnonzero(selection.counted & selection.frame.present("verdict"))
-    rows = sorted(selection.fetch(numbers), key=lambda row: (row.path, row.position))
+    rows = sorted(selection.fetch(numbers), key=lambda row: (natural_key(row.path), row.position))
     cells = list(map(cell_of, rows))
     answer.cells, answer.size = dict(Counter(filter(None, cells))), len(rows)
     answer.left_out = dict(Counter(row.status.value for row, cell in zip(rows, cells, strict=True) if not cell))

@@ -142,7 +142,7 @@ class Arrivals:
                 rows = _failures(segment, segment.rows_of(files))
                 arrived[rows[np.isin(_marks(segment, rows), marks)] + offset] = True
         self._paths, self._marks, self._tokens = set(), [], set()
-        rows = np.flatnonzero(arrived & scope.counted)
+        rows = np.flatnonzero(arrived & scope.counted & frame.has_status(*FAILING))
         if (
             replaced := scope.attempts.replaced
         ).any():  # a retry's log, or a copy, repeats the failures that were known

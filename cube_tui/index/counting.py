@@ -73,6 +73,13 @@ def number_distinct(values: Array) -> tuple[Array, int]:
     return codes, size
 
 
+def repeated(values: Array) -> Array:
+    """Return the values other than 0 that occur more than once."""
+    ordered = np.sort(values)
+    found: Array = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
+    return found
+
+
 def renumber(codes: Array, size: int) -> tuple[Array, int]:
     """Codes below `size` as 0, 1, 2... in the same order, and how many there are."""
     if size > 4 * len(codes) + 1000:

@@ -11,6 +11,9 @@ def _agrees(ours: float | None, theirs: float) -> bool:
     """A tool may have rounded its figure, but to no fewer than three decimals."""
     if ours is None:
         return False
+    if 0 <= ours <= 1 < theirs:  # It may be a percentage, which tools round to whole numbers too.
+        decimals = next((digits for digits in range(9) if round(theirs, digits) == theirs), 9)
+        return abs(100 * ours - theirs) <= 0.5 * 10.0**-decimals + 1e-9
     if abs(ours - theirs) < 1e-10:
         return True
     decimals = next((digits for digits in range(3, 9) if round(theirs, digits) == theirs), 9)
@@ -41,5 +44,7 @@ def disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator
             "errors": totals.count(*ERRORS),
         }
     for what, declared in record.declared.items():
+        if what == "episodes" and declared == totals.n + totals.excluded:
+            continue
         if found.get(what, declared) != declared:
             yield f"its own tool recorded {declared:,} {what}, and {found[what]:,} are found"

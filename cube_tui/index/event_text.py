@@ -58,7 +58,8 @@ def ending(run: Standing, suite: SuiteRun | None, when: float) -> Event:
         event.kind, event.text = "interrupted", f"interrupted with {progress}, {passed:,} passed"
     else:
         unscored = run.count(Status.UNSCORED)
-        parts = [f"{passed:,} of {run.done:,} passed"] if run.done > unscored else []
+        parts = [f"{passed:,} of {run.done:,} passed"] if run.count(Status.PASSED, *FAILING) else []
+        parts += [f"{scored:,} scored"] if (scored := run.count(Status.SCORED)) else []
         parts += [] if run.done else ["no episode ran"]
         parts += [f"{unscored:,} unscored"] if unscored else []
         parts += [count(errors, "error")] if (errors := run.count(*ERRORS)) else []

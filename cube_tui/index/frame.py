@@ -11,10 +11,12 @@ from cube_tui.index.annotated import fetch_annotated
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import look_up, number_distinct
 from cube_tui.index.packing import IS_UNREADABLE, STATUSES, column_text
+from cube_tui.index.scales import in_off_scale_runs, take_off_scale_status
 from cube_tui.index.segment import Segment
 from cube_tui.index.table import Table, files_at
 from cube_tui.model.episode import Status
 from cube_tui.model.measure import Measure
+from cube_tui.model.natural_order import naturally_sorted
 from cube_tui.model.reading import measure_and_scorer
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import QUIET_SECONDS, split_key
@@ -64,10 +66,10 @@ class Frame:
         return self.gather(lambda segment: segment.per_row(by_segment[segment]))
 
     def has_numbers(self, name: str) -> bool:
-        return any(name in segment.packed.rows.numbers for segment in self.segments)
+        return any(segment.rows.has_numbers(name) for segment in self.segments)
 
     def has_texts(self, name: str) -> bool:
-        return any(name in segment.packed.rows.texts or name in segment.rows.overlay for segment in self.segments)
+        return any(segment.rows.has_texts(name) for segment in self.segments)
 
     def floats(self, name: str) -> Array:
         if name == "change":
@@ -92,6 +94,8 @@ class Frame:
         return self.gather(lambda one: ~one.texts(name).equals("") if name in one.rows.overlay else one.present(name))
 
     def equals(self, name: str, text: str) -> Mask:
+        if name == "status":
+            return self.has_status(*(status for status in Status if status == text))
         return self.gather(lambda segment: segment.texts(name).equals(text))
 
     def has_status(self, *statuses: Status) -> Mask:
@@ -118,7 +122,19 @@ class Frame:
 
     @cached_property
     def statuses(self) -> Array:
-        return self.integers("#status", np.uint8)
+        statuses = self.integers("#status", np.uint8)
+        if (rows := self.off_scale) is not None:
+            statuses[rows] = self.integers("#off_scale_status", np.uint8)[rows] - 1
+        return statuses
+
+    @cached_property
+    def off_scale(self) -> Mask | None:
+        """The rows that take their `off_scale_status`, or None if every run is scored from 0 to 1."""
+        if not self.has_numbers("#off_scale"):
+            return None
+        evidence = self.integers("#off_scale", np.bool_) & self.rows_of(self.shown_files)
+        rows: Mask = in_off_scale_runs(*self.runs, evidence) & (self.integers("#off_scale_status", np.uint8) != 0)
+        return rows
 
     @cached_property
     def flags(self) -> Array:
@@ -153,6 +169,14 @@ class Frame:
     def costs(self) -> Array:
         return self.floats("cost")
 
+    @cached_property
+    def spend(self) -> Array:
+        """Each row's cost, with that of the earlier attempts that are recorded inside it."""
+        if not self.has_numbers("#earlier_cost"):
+            return self.costs
+        earlier = self.floats("#earlier_cost")
+        return np.where(np.isnan(earlier), self.costs, np.nan_to_num(self.costs) + earlier)
+
     @property
     def players(self) -> Array:
         """A number for each row's model and agent."""
@@ -167,13 +191,16 @@ class Frame:
         return self.codes("#run")
 
     def codes(self, name: str) -> tuple[Array, list[str]]:
-        """For a column of text: each row's place among the distinct values, and those in order."""
+        """For a column of text: each row's place among the distinct values, and those in natural order."""
+        if name == "status":  # A segment does not know the scale of its runs.
+            words = sorted(status.value for status in STATUSES)
+            return look_up(np.array([words.index(status) for status in STATUSES], np.int32), self.statuses), words
         # Logs of one benchmark hold the same tasks, so many segments have the same values.
         values: dict[Hashable, list[str]] = {}
         for segment in self.segments:
             if (texts := segment.texts(name)).identity not in values:
                 values[texts.identity] = texts.values()
-        distinct = sorted(set[str]().union(*values.values()))
+        distinct = naturally_sorted(set[str]().union(*values.values()))
         places = dict(zip(distinct, range(len(distinct)), strict=True))
         tables = {key: np.fromiter(map(places.__getitem__, some), np.int32) for key, some in values.items()}
         return self.gather(lambda one: tables[one.texts(name).identity].take(one.texts(name).codes), np.int32), distinct
@@ -189,6 +216,9 @@ class Frame:
         # In the order in which they lie, so that each block is unpacked once.
         ascending = np.sort(rows)
         found = [row for segment, own in self.split(ascending) for row in fetch_annotated(segment, own)]
+        if self.off_scale is not None:
+            for place in np.flatnonzero(self.off_scale[ascending]).tolist():
+                take_off_scale_status(found[place])
         return [found[place] for place in np.searchsorted(ascending, rows).tolist()]
 
     def locate(self, paths: Sequence[str]) -> Iterator[tuple[Segment, Array, int]]:

@@ -73,9 +73,9 @@ class Grouping:
     def _add_totals(self, groups: list[int]) -> None:
         selection, numbers = self.selection, np.full(len(self.sizes), -1, np.int32)
         numbers[groups] = np.arange(len(groups))
-        rows = self.rows_in(numbers >= 0) & selection.scope.counted
+        rows = self.rows_in(numbers >= 0) & selection.scope.billed
         own = look_up(numbers, self.of_row[rows])
-        tally = Tally(selection.frame, rows, own, len(groups), selection.include_errors)
+        tally = Tally(selection.scope, rows, own, len(groups), selection.include_errors)
         shortfalls = selection.runs.shortfalls(rows, own)
         for number, group in enumerate(groups):
             self._totals[group] = tally.totals(number)

@@ -1,5 +1,6 @@
 """Answers the requests that need nothing but the table."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ from cube_tui.index.trends import fill_trends
 from cube_tui.index.windows import fill_window
 from cube_tui.model.episode import FAILING
 from cube_tui.model.fields import META, UnknownField
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
@@ -53,6 +55,7 @@ class Queries:
         self.still_reading = False  # so a field that no episode has may yet turn up
         self.wants_steps = False  # set when a query has asked for files to be read further
         self.frozen = False
+        self.watched_since = math.inf  # A command that reads once never sets this.
         self.kept: dict[type, object] = {}  # what others have worked out from the frame
         self._frame: Frame | None = None
         self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
@@ -184,7 +187,7 @@ class Queries:
         # Kept for the overview, which asks for them all. Another query would only push those out.
         tallies = self._run_totals[selection.include_errors] if selection.everything else None
         tallies = tallies or RunTotals(selection.include_errors)
-        answer.runs = selection.runs.describe(selection.counted, tallies, selection.everything, selection.concerns)
+        answer.runs = selection.runs.describe(selection.billed, tallies, selection.everything, selection.concerns)
         answer.size, answer.unreadable = len(answer.runs), selection.unreadable
         return answer
 
@@ -194,7 +197,7 @@ class Queries:
         if request.whole and (unread := selection.unread(META) & selection.listed).any():
             answer.undecided = max(answer.undecided, int(np.count_nonzero(unread)))
             self._want_steps(unread)
-        answer.recorded = sorted(selection.scope.recorded_fields)
+        answer.recorded = sorted(selection.scope.recorded_fields, key=natural_key)
         answer.resolved = [] if answer.doubt else [selection.full_name(name) for name in request.resolve]
         return answer
 

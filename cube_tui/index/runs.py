@@ -20,6 +20,7 @@ from cube_tui.index.scope import Scope
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import metrics_named
 from cube_tui.model.host_paths import host_of
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.reading import measure_and_scorer
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
 from cube_tui.model.totals import Shortfall, Totals
@@ -67,11 +68,24 @@ class RunList:
     @cached_property
     def _plans(self) -> Plans:
         codes, keys = self._frame.runs
-        begun = self._statuses.sum(axis=1)
+        begun = self._statuses.sum(axis=1) + add_up(codes[self._excluded_from_plans()], len(keys))
         done = begun - self._statuses[:, _INCOMPLETE] - self._statuses[:, _INTERRUPTED]
         present = begun + add_up(codes[self._scope.attempts.replaced], len(keys))
         numbered = {number: keys[number] for number in np.flatnonzero(present).tolist()}
         return Plans(self._records, numbered, begun.tolist(), done.tolist())
+
+    def _excluded_from_plans(self) -> Array:
+        """Return the excluded rows that were not run again. Each has used up its place in its run's plan."""
+        frame, scope = self._frame, self._scope
+        excluded = np.flatnonzero(scope.billed & ~scope.counted)
+        if not len(excluded):
+            return excluded
+        runs, tasks, trials = frame.runs[0], frame.tasks[0], np.nan_to_num(frame.floats("trial"), nan=-1)
+        counted = np.flatnonzero(scope.counted & np.isin(tasks, tasks[excluded]) & (trials >= 0))
+        taken = set(zip(runs[counted].tolist(), tasks[counted].tolist(), trials[counted].tolist(), strict=True))
+        places = zip(runs[excluded].tolist(), tasks[excluded].tolist(), trials[excluded].tolist(), strict=True)
+        kept: Array = excluded[np.array([place not in taken for place in places])]
+        return kept
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -147,38 +161,23 @@ class RunList:
             for plan in plans
         }
 
-    @cached_property
-    def loose_scales(self) -> dict[int, tuple[float, float]]:
-        """The lowest and highest passing score of each run that seems to mark out of more than 1."""
-        frame = self._frame
-        if not (frame.scores > 1).any():
-            return {}
-        rows = self._scope.counted & frame.has_status(Status.PASSED) & ~np.isnan(frame.scores)
-        low, high = np.full(len(self._plans.begun), np.inf), np.zeros(len(self._plans.begun))
-        np.minimum.at(low, frame.runs[0][rows], frame.scores[rows])
-        np.maximum.at(high, frame.runs[0][rows], frame.scores[rows])
-        return {
-            number: (low.item(number), high.item(number))
-            for number in np.flatnonzero((high > 1) & (low < high / 2)).tolist()
-        }
-
     def _rescored(self) -> Mask:
         """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
         frame, size = self._frame, len(self._plans.begun)
         scorings = {one.packed.scoring: measure_and_scorer(one.packed.scoring) for one in frame.segments}
         rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(scorings[one.packed.scoring][1]))
         rescored: Mask = add_up(frame.runs[0][rows & self._scope.counted], size) > 0
-        metrics = {measure.metric for measure, _ in scorings.values() if measure.metric}
-        for number, plan in self._plans.of_run.items() if metrics else ():
-            rescored[number] |= not all(metrics_named(metric, [plan.record.reported_metric]) for metric in metrics)
+        if metric := frame.measure.metric:
+            for number, plan in self._plans.of_run.items():
+                rescored[number] |= not metrics_named(metric, [plan.record.reported_metric])
         return rescored
 
     def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
-        as_recorded = tallied = tallies.of(self._frame, rows)
+        as_recorded = tallied = tallies.of(self._scope, rows)
         rescored = self._rescored() if everything and self.has_figures else None
         if tallies.include_errors and rescored is not None:
-            as_recorded = RunTotals(include_errors=False).of(self._frame, rows)
+            as_recorded = RunTotals(include_errors=False).of(self._scope, rows)
         times_to_go, described = self._times_to_go(), []
         for number, standing in self.standings.items():
             key, plan = standing.key, standing.plan
@@ -210,11 +209,8 @@ class RunList:
             )
             if rescored is not None and alone and run.state != "running":
                 run.warnings += disagreements(record, as_recorded.get(key, totals), bool(rescored[number]))
-            if everything and number in self.loose_scales:
-                low, high = self.loose_scales[number]
-                run.warnings.append(f"its passes score from {low:g} to {high:g}, as any reward of 1 or more is a pass")
             described.append(run)
-        return sorted(described, key=lambda run: run.name)
+        return sorted(described, key=lambda run: natural_key(run.name))
 
 
 def _state(plan: Plan, statuses: list[int], active: bool, quiet: float) -> RunState:

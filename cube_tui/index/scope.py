@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from cube_tui.index.attempts import Attempts
-from cube_tui.index.columns import Mask
+from cube_tui.index.columns import Array, Mask
 from cube_tui.index.frame import Frame
-from cube_tui.model.fields import META, METRIC
+from cube_tui.model.episode import Status
 from cube_tui.model.reading import Remarks
 
 
@@ -37,11 +39,7 @@ class Scope:
         """The metadata keys and metrics that at least one of its episodes has."""
         found: set[str] = set()
         for segment, files in zip(self.frame.segments, self.files, strict=True):
-            names = {*segment.packed.rows.numbers, *segment.packed.rows.texts} - found
-            names = {name for name in names if name.startswith((META, METRIC))}
-            if names and files.any():
-                rows = segment.per_row(files)
-                found.update(name for name in names if segment.present(name)[rows].any())
+            found |= segment.recorded_fields(files, known=found)
         return found
 
     @property
@@ -49,5 +47,22 @@ class Scope:
         return self.attempts.superseded
 
     @cached_property
-    def counted(self) -> Mask:
+    def billed(self) -> Mask:
+        """The episodes that count, and those that their own tool excludes, of which only the cost counts."""
         return self.rows & self.frame.readable & ~self.superseded
+
+    @cached_property
+    def counted(self) -> Mask:
+        excluded = self.frame.has_status(Status.EXCLUDED)
+        return self.billed & ~excluded if excluded.any() else self.billed
+
+    @cached_property
+    def spend(self) -> Array | None:
+        """Each row's cost with that of the attempts that it replaced. It is None if nothing records a cost."""
+        frame = self.frame
+        if not (frame.has_numbers("cost") or frame.has_numbers("#earlier_cost")):
+            return None
+        replaced = self.attempts.replaced_spend
+        if replaced is None:
+            return frame.spend
+        return np.where(replaced != 0, np.nan_to_num(frame.spend) + replaced, frame.spend)

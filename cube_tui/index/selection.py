@@ -19,6 +19,7 @@ from cube_tui.index.statistics import Tally, movement
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.fields import FIELDS, META, METRIC, UnknownField, field_named, full_name
 from cube_tui.model.filters import Term, parse_filter
+from cube_tui.model.natural_order import natural_argsort
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Group, Movement, Totals
 from cube_tui.protocol.requests import WORST_FIRST, Query
@@ -97,6 +98,8 @@ class Selection:
 
     def _as_meant(self, term: Term) -> Term:
         """`12:30` and `click(id=3)` are words, unless an episode has a field of such a name."""
+        if term.or_built_in and not {META + term.field, METRIC + term.field} & self.scope.recorded_fields:
+            return term.or_built_in
         try:
             if term.or_word:
                 self.full_name(term.field)
@@ -132,14 +135,18 @@ class Selection:
         return self.listed & self.scope.counted
 
     @property
+    def billed(self) -> Mask:
+        return self.listed & self.scope.billed
+
+    @property
     def unreadable(self) -> int:
         return int(np.count_nonzero(self.listed & ~self.frame.readable))
 
     @cached_property
     def totals(self) -> Totals:
-        rows = self.counted
+        rows = self.billed
         one_group = np.zeros(np.count_nonzero(rows), np.uint8)
-        totals = Tally(self.frame, rows, one_group, 1, self.include_errors).totals()
+        totals = Tally(self.scope, rows, one_group, 1, self.include_errors).totals()
         # A filter's runs may yet bring more episodes for it; a match is of episodes that are there.
         if self._matches:
             totals.partial = self.runs.shortfalls(rows, one_group).get(0)
@@ -160,7 +167,7 @@ class Selection:
     def _run_ranks(self) -> tuple[Array, int]:
         codes, keys = self.frame.runs
         names = [self.runs.names.get(key, "") for key in keys]
-        ranks = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.intp))
+        ranks = np.argsort(np.array(natural_argsort(names), np.intp))
         return look_up(ranks.astype(np.int32), codes), len(keys)
 
     @cached_property
@@ -246,15 +253,17 @@ class Selection:
 
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
         """`by` holds names as the user wrote them. Also returns how many groups there are."""
-        frame, rows = self.frame, self.counted
+        frame, rows = self.frame, self.billed
         names = [self.full_name(name) for name in by]
         groups, size = self.group_numbers(names, rows)
         if not size:
             return [], 0
-        tally = Tally(frame, rows, groups, size, self.include_errors)
-        wanted = (np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size))[:most]
+        tally = Tally(self.scope, rows, groups, size, self.include_errors)
+        ordered = np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size)
+        ordered = ordered[tally.n[ordered] > 0]  # Excluded episodes alone make no group.
+        wanted = ordered[:most]
         players = None if {"model", "agent"} <= {*names} or "run" in names else frame.players[rows]
-        chances = tally.pass_chances(wanted, players, frame.has_status(Status.PASSED)[rows])
+        chances = tally.pass_chances(wanted, players)
         shortfalls = self.runs.shortfalls(rows, groups)
         examples = np.zeros(size, np.intp)
         examples[groups] = np.flatnonzero(rows)
@@ -263,8 +272,8 @@ class Selection:
             totals = tally.totals(group)
             totals.partial = shortfalls.get(group)
             values = {name: field.value(row) for name, field in zip(by, fields, strict=True)}
-            found.append(Group(values, totals, *chances[group]))
-        return found, size
+            found.append(Group(values, totals, *chances.get(group, ({}, {}))))
+        return found, len(ordered)
 
     def findings(self) -> list[tuple[str, int]]:
         """Missed, forbidden and extraneous commands, each with its number of episodes, the most frequent first."""

@@ -9,7 +9,8 @@ from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import ExactSums, add_to, add_up, chunks, clusters, largest_size, look_up, picker
 from cube_tui.index.frame import Frame, status_table
 from cube_tui.index.packing import IS_DANGEROUS, STATUSES
-from cube_tui.model.episode import ERRORS, GRADED, Status
+from cube_tui.index.scope import Scope
+from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.totals import Movement, Totals
 
 _PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
@@ -38,10 +39,10 @@ def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[M
 
 
 class Tally:
-    """`groups` gives each of the chosen rows a number below `size`."""
+    """`groups` gives each of the chosen rows a number below `size`. An excluded episode adds only its cost."""
 
-    def __init__(self, frame: Frame, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
-        self.size = size
+    def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
+        self.size, frame = size, scope.frame
         every = picker(rows)
         statuses, scores, flags = frame.statuses[every], frame.scores[every], frame.flags[every]
         self._tasks, self._task_groups = tasks, _ = clusters(groups, size, frame.tasks[0][every], frame.tasks[1])
@@ -57,11 +58,13 @@ class Tally:
             sums.add(group, values)
             task_sums.add(task, values)
         cells = by_status.reshape(size, len(STATUSES), 2)
+        self._excluded = cells[:, _EXCLUDED].sum(axis=1)
+        cells[:, _EXCLUDED] = 0
         self._statuses, self._left_out = cells.sum(axis=2), cells[:, :, 0]
         self.n, self._n_scored = self._statuses.sum(axis=1), cells[:, :, 1].sum(axis=1)
         self._dangerous = add_up(groups[flags & IS_DANGEROUS != 0], size)
         self._running = add_up(groups[frame.running[every]], size)
-        self._beyond_a_share = add_up(groups[(scores < 0) | (scores > 1)], size)
+        self._lowest, self._highest = _score_ranges(scores, groups, size)
         self._mean = _ratio(sums.totals, self._n_scored)
 
         squares, means = ExactSums(size, 4 * largest**2), np.nan_to_num(self._mean)
@@ -69,13 +72,16 @@ class Tally:
             scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
             squares.add(groups[chunk], np.square(values - means.take(groups[chunk])) * scored)
         self._std = np.sqrt(_ratio(squares.totals, self._n_scored - 1))
-        self._cost = _costs(frame.costs[every], groups, size) if frame.has_numbers("cost") else np.full(size, np.nan)
+        self._cost = np.full(size, np.nan) if scope.spend is None else _costs(scope.spend[every], groups, size)
 
-        unscored_failures, unscored_passes, scored_failures, scored_passes = by_task.reshape(number, 4).T
+        unscored_others, unscored_passes, scored_others, scored_passes = by_task.reshape(number, 4).T
         self._passes = unscored_passes + scored_passes
-        self._trials = unscored_failures + scored_failures + self._passes
-        self._average_tasks(task_sums.totals, scored_failures + scored_passes)
-        self._effective_n = self._effective_size()
+        self._trials = unscored_others + scored_others + self._passes
+        if self._excluded.any() or self._statuses[:, _SCORED].any():  # These are in no pass rate.
+            self._trials = self._trials - add_up(tasks[(statuses == _EXCLUDED) | (statuses == _SCORED)], number)
+        self._row_statuses = statuses
+        self._average_tasks(task_sums.totals, scored_others + scored_passes)
+        self._effective_n, self._pass_variance = self._spread_of_passes()
 
     def _average_tasks(self, sums: Array, n_scored: Array) -> None:
         has_score = n_scored > 0
@@ -86,29 +92,28 @@ class Tally:
         squares = _add_up_exactly(groups, self.size, np.square(means, out=means))
         self._task_se = np.sqrt(_ratio(squares, self._n_tasks * (self._n_tasks - 1.0)))
 
-    def _effective_size(self) -> Array:
-        """How many independent episodes would give the pass rate the variance that it has, clustered by task."""
-        groups, trials, passes, n = self._task_groups, self._trials, self._passes, self.n.astype(np.float64)
-        clustered = add_up(groups[trials > 1], self.size) > 1
+    def _spread_of_passes(self) -> tuple[Array, Array]:
+        """Return the number of independent tasks behind each pass rate, and the variance of their own rates."""
+        groups, trials, passes = self._task_groups, self._trials, self._passes
+        n = (self.n - self._statuses[:, _SCORED]).astype(np.float64)
+        rate = np.nan_to_num(_ratio(self._statuses[:, _PASSED], n))
+        # The trials of a lone task are all that there is to go by, so its interval is about that task.
+        clustered = (add_up(groups[trials > 1], self.size) > 0) & (add_up(groups[trials > 0], self.size) > 1)
         if not clustered.any():
-            return np.asarray(n)
-        rate, count = _ratio(self._statuses[:, _PASSED], n), add_up(groups[trials > 0], self.size)
+            return n, rate * (1 - rate)
         # The sum of (passes - rate * trials)², from sums of whole numbers, which are exact.
         pp, pt, tt = (
             add_up(groups, self.size, np.multiply(first, second, dtype=np.float64))
             for first, second in ((passes, passes), (passes, trials), (trials, trials))
         )
         residuals = np.maximum(0, pp - 2 * rate * pt + rate**2 * tt)
-        estimate = np.fmin(_ratio(rate * (1 - rate), _ratio(residuals * count, (count - 1.0) * n**2)), n)
-        # With no pass, or no failure, nothing shows that a task's trials differ at all.
-        sizes: Array = np.where(clustered, np.where(rate * (1 - rate) > 0, estimate, _ratio(n**2, tt)), n)
-        return sizes
+        return np.where(clustered, _ratio(n**2, tt), n), np.where(clustered, _ratio(residuals, tt), rate * (1 - rate))
 
     def totals(self, group: int = 0) -> Totals:
         left_out: dict[str, int] = defaultdict(int)
         for status, number in zip(STATUSES, self._left_out[group].tolist(), strict=True):
             if number:
-                left_out["without a score" if status in GRADED else status.value] += number
+                left_out["without a score" if status in IN_THE_MEAN else status.value] += number
         statuses = zip(STATUSES, self._statuses[group].tolist(), strict=True)
         return Totals(
             n=int(self.n[group]),
@@ -123,17 +128,23 @@ class Tally:
             task_se=_figure(self._task_se[group]),
             cost=_figure(self._cost[group]),
             effective_n=round(float(self._effective_n[group]), 9),
-            scoreless_failures=int(self._left_out[group, _FAILED]),
             running=int(self._running[group]),
-            is_a_share=not self._beyond_a_share[group],
+            pass_variance=round(float(self._pass_variance[group]), 12),
+            score_range=(float(self._lowest[group]), float(self._highest[group])),
+            excluded=int(self._excluded[group]),
         )
 
-    def pass_chances(self, wanted: Array, players: Array | None, passed: Mask) -> dict[int, tuple[Chances, Chances]]:
-        """pass@k and pass^k of those groups. Only one model and agent's trials of a task are trials of one thing."""
-        groups, trials, passes = self._task_groups, self._trials, self._passes
+    def pass_chances(self, wanted: Array, players: Array | None) -> dict[int, tuple[Chances, Chances]]:
+        """pass@k and pass^k of those groups, over the trials that have a verdict. A group with none is left out.
+
+        Only one model and agent's trials of a task are trials of one thing.
+        """
+        groups, sets = self._task_groups, self._tasks
         if players is not None and players.any():
-            sets, tasks = clusters(self._tasks, len(groups), players, int(players.max()) + 1)
-            groups, trials, passes = groups[tasks], add_up(sets, len(tasks)), add_up(sets[passed], len(tasks))
+            sets, tasks = clusters(sets, len(groups), players, int(players.max()) + 1)
+            groups = groups[tasks]
+        passes = add_up(sets[self._row_statuses == _PASSED], len(groups))
+        trials = passes + add_up(sets[self._row_statuses == _FAILED], len(groups))
         chosen = np.zeros(self.size, np.bool_)
         chosen[wanted] = True
         base = int(trials.max(initial=0)) + 1
@@ -154,6 +165,16 @@ def _add_up_exactly(groups: Array, size: int, values: Array) -> Array:
     for chunk in chunks(len(values)):
         sums.add(groups[chunk], values[chunk])
     return sums.totals
+
+
+def _score_ranges(scores: Array, groups: Array, size: int) -> tuple[Array, Array]:
+    """Return each group's lowest and highest score, or 0 and 1 for one whose scores all lie within those."""
+    beyond = add_up(groups[(scores < 0) | (scores > 1)], size) > 0
+    lowest, highest = np.where(beyond, np.nan, 0.0), np.where(beyond, np.nan, 1.0)
+    if beyond.any():
+        np.fmin.at(lowest, groups, scores)
+        np.fmax.at(highest, groups, scores)
+    return lowest, highest
 
 
 def _costs(costs: Array, groups: Array, size: int) -> Array:

@@ -2,8 +2,9 @@
 
 import os
 
-from cube_tui.formats.swe import NOT_JOINED
+from cube_tui.formats.records import is_cut_note
 from cube_tui.index.queries import Queries
+from cube_tui.model.host_paths import host_of
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.requests import Query
 from cube_tui.scoring.rules import EMBEDDED, RubricBook
@@ -12,18 +13,20 @@ _NO_EXPECTED_CALLS = "embedded: it applies to no episode; tau-bench and tau2-ben
 
 
 def once_for_a_run(notices: list[Notice]) -> list[Notice]:
-    """Each trajectory is a file, and so says for itself what keeps its whole run from its verdicts."""
-    paths: dict[str, list[str]] = {}
+    """Say a warning that several files give once, for the folder that they share."""
+    paths: dict[tuple[str, str], list[str]] = {}
     for notice in notices:
-        if notice.message.startswith(NOT_JOINED):
-            paths.setdefault(notice.message, []).append(notice.path)
-    folded = []
+        if notice.kind == "warning" and not is_cut_note(notice.message):  # A gate counts each line that was cut off.
+            paths.setdefault((host_of(notice.path), notice.message), []).append(notice.path)
+    folded, said = [], set()
     for notice in notices:
-        alike = paths.get(notice.message, ())
-        if len(alike) < 2:
+        key = host_of(notice.path), notice.message
+        alike = list(dict.fromkeys(paths.get(key, ()))) if key not in said else []
+        if key not in paths or len(alike) == 1:
             folded.append(notice)
-        elif notice.path == alike[0]:
+        elif alike:
             folded.append(Notice(notice.kind, os.path.commonpath(alike), f"{len(alike)} files: {notice.message}"))
+        said.add(key)
     return folded
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cube_tui.model.episode import GRADED, Status, status_by_reward
+from cube_tui.model.episode import GRADED, Status
 from cube_tui.model.row import Row
 
 # What the scorer said, and whether the user's verdict bears that out.
@@ -14,9 +14,7 @@ def cell_of(row: Row) -> str:
     """Empty unless the user and the scorer have each passed or failed it."""
     if not row.verdict or row.status not in GRADED:
         return ""
-    # A scorer that gives only a number leaves the recorded status standing, and that is not what is being checked.
-    status = status_by_reward(row.score) if row.number_only and not row.dangerous else row.status
-    if status is Status.PASSED:
+    if row.status is Status.PASSED:
         return TRUE_PASS if row.verdict == "pass" else FALSE_PASS
     return FALSE_FAIL if row.verdict == "pass" else TRUE_FAIL
 

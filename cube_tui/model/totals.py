@@ -1,13 +1,11 @@
 """Means and rates, always with their denominators."""
 
-import math
 from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.model.episode import ERRORS, Status
-
-_Z_95 = 1.959963984540054
+from cube_tui.model.episode import ERRORS, GRADED, Status
+from cube_tui.model.wilson import wilson_interval
 
 
 class Shortfall(Struct, array_like=True, frozen=True):
@@ -35,11 +33,12 @@ class Totals(Struct, array_like=True):
     task_mean: float | None = None
     task_se: float | None = None
     cost: float | None = None
-    effective_n: float = 0.0  # how many independent episodes would pin the pass rate down as well
-    scoreless_failures: int = 0
+    effective_n: float = 0.0  # the number of independent tasks behind the pass rate
+    pass_variance: float = 0.0  # of those tasks' pass rates
     partial: Shortfall | None = None
     running: int = 0  # of the incomplete ones, those that are running or paused
-    is_a_share: bool = True  # every score is from 0 to 1
+    score_range: tuple[float, float] = (0.0, 1.0)  # the lowest and the highest, or 0 and 1 if all lie within those
+    excluded: int = 0  # episodes that their own tool leaves out. They are not in `n`, and only their cost counts
 
     def count(self, *statuses: Status) -> int:
         return sum(self.statuses.get(status, 0) for status in statuses)
@@ -48,12 +47,28 @@ class Totals(Struct, array_like=True):
         return number / self.n if self.n else None
 
     @property
+    def is_a_share(self) -> bool:
+        return self.score_range == (0, 1)
+
+    @property
     def tasks_repeat(self) -> bool:
         return 1 < self.n_tasks < self.n_scored
 
     @property
+    def n_for_pass_rate(self) -> int:
+        """The episodes that a pass rate is taken over, which are all but those on a scale that has no pass."""
+        return self.n - self.count(Status.SCORED)
+
+    @property
     def pass_rate(self) -> float | None:
-        return self.rate(self.count(Status.PASSED))
+        """There is none where nothing was passed or failed."""
+        return self.count(Status.PASSED) / self.n_for_pass_rate if self.count(*GRADED) else None
+
+    @property
+    def pass_rate_so_far(self) -> float | None:
+        """The pass rate without the episodes that are still to end."""
+        ended = self.n_for_pass_rate - self.count(Status.INCOMPLETE)
+        return self.count(Status.PASSED) / ended if self.count(*GRADED) else None
 
     @property
     def dangerous_rate(self) -> float | None:
@@ -69,14 +84,9 @@ class Totals(Struct, array_like=True):
 
     @property
     def pass_interval(self) -> tuple[float, float] | None:
-        """Wilson's 95% interval for the pass rate."""
+        """The 95% interval for the pass rate."""
         rate = self.pass_rate
-        if rate is None:
-            return None
-        spread = _Z_95**2 / self.effective_n
-        centre = (rate + spread / 2) / (1 + spread)
-        margin = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
-        return max(0.0, round(centre - margin, 12)), min(1.0, round(centre + margin, 12))
+        return None if rate is None else wilson_interval(rate, self.pass_variance, self.effective_n)
 
 
 class Group(Struct):

@@ -127,11 +127,21 @@ class Notice(Struct, array_like=True):
     message: str
 
 
+class CountedOnce(Struct):
+    """Episodes of one file or folder that count in another, or in another line of the same."""
+
+    path: str
+    episodes: int
+    why: str
+    counted_in: str
+
+
 class Notices(Answer):
     notices: list[Notice] = []
     counts: dict[str, int] = {}  # by kind, of all there are
     passed_over: list[tuple[str, str]] = []  # paths, and why
     passed_over_counts: dict[str, int] = {}  # by why
+    counted_once: list[CountedOnce] = []
 
 
 class FoundRow(Answer):

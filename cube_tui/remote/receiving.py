@@ -24,7 +24,7 @@ from cube_tui.suites.options import SuiteOptions
 # The fields of a row that are of use only there, or are for this side alone to fill in.
 NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
 ROW_DEFAULTS = {field.name: field.default for field in structs.fields(Row)}
-_FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cost")
+_FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cost", "earlier_cost")
 _COUNTS = ("extraneous", "steps", "tokens")
 _LAST_TIME, _LARGEST = 2.0**37, 2**48
 _ACTIVITIES = ("", "queued", "running", "paused", "stale")
@@ -121,7 +121,7 @@ class Receiver:
         runs = {run: self.path(run) for run in {row.run for row in rows}}
         for row in rows:
             row.run, row.updated, row.ended = runs[row.run], self._time(row.updated) or 0.0, self._time(row.ended)
-            if row.identity:  # so that no host's episode can stand in for another's
+            if row.identity.startswith("/"):  # A path says nothing about another machine.
                 row.identity = f"{self.host}:{row.identity}"
             if pending := row.pending:
                 pending.since = self._time(pending.since) or 0.0

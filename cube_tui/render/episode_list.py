@@ -187,6 +187,8 @@ def heading_line(heading: Heading, grouped_by: str, filtered: bool, width: int) 
     ended = totals.n - totals.count(Status.INCOMPLETE)
     role = "good" if number["passed"] == totals.n else "" if number["failed"] + number["error"] else "muted"
     right = [(f"  {number['passed']:,}/{ended:,} passed", role)]
+    if totals.count(Status.SCORED) and totals.pass_rate is None:
+        right = [(f"  {totals.count(Status.SCORED):,} scored", "muted")]
     if totals.n_scored:
         right += [("   mean ", "muted"), (score_text(leading_mean(totals)), "strong")]
     if grouped_by == "run" and totals.partial:

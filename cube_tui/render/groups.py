@@ -21,13 +21,18 @@ def _rate(number: Callable[[Totals], int], role: str) -> Callable[[Group], Span]
     return cell
 
 
+def _pass_rate(group: Group) -> Span:
+    rate = group.totals.pass_rate
+    return percent(rate), "good" if rate else "muted"
+
+
 def interval_text(totals: Totals) -> str:
     interval = totals.pass_interval
     return NOTHING if interval is None else f"{interval[0] * 100:.0f}–{interval[1]:.0%}"
 
 
 def _repeats(chances: dict[int, float], sign: str) -> str:
-    k = max(chances)
+    k = max(chances, default=0)
     return f"{percent(chances[k])} {sign}{k}" if k > 1 else ""
 
 
@@ -92,7 +97,7 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
         *_key_columns(groups),
         text("EPISODES", lambda totals: f"{totals.n:,}", "", 0),
         text("RUN IS AT", partly, "warning", 0),
-        Column("PASSED", 6, _rate(lambda totals: totals.count(Status.PASSED), "good"), right=True),
+        Column("PASSED", 6, _pass_rate, right=True),
         text("95% RANGE", interval_text, "muted", 4),
         text("MEAN", lambda totals: score_text(leading_mean(totals)), "strong", 0),
         text("±", _spread, "muted", 3),
@@ -136,13 +141,12 @@ def group_lines(group: Group) -> Iterator[Line]:
     yield line((mean_text(totals), "strong"), f"{by_episode}, deviation {score_text(totals.std)}", (left_out, "muted"))
     if totals.partial:
         yield line((f"Its run is not complete: {totals.partial}", "warning"))
-    yield line(
-        f"{totals.count(Status.PASSED)} of {totals.n} passed",
-        (
-            f" (95% Wilson interval {interval_text(totals)}{', clustered by task' * (totals.effective_n < totals.n)})",
-            "muted",
-        ),
-    )
+    if totals.pass_rate is not None:
+        clustered = ", clustered by task" if totals.effective_n < totals.n_for_pass_rate else ""
+        yield line(
+            f"{totals.count(Status.PASSED)} of {totals.n_for_pass_rate} passed",
+            (f" (95% interval {interval_text(totals)}{clustered})", "muted"),
+        )
     yield line(
         f"{totals.dangerous} dangerous, {totals.count(*ERRORS)} in error, "
         f"{totals.count(Status.INVALID)} invalid, each of {totals.n}"
@@ -155,6 +159,8 @@ def brief(totals: Totals | None) -> Span:
     """The mean, and the passes among those that have ended, in one cell."""
     if totals is None or not totals.n:
         return "", ""
+    if totals.count(Status.SCORED) and totals.pass_rate is None:
+        return f"{score_text(leading_mean(totals)):>4}", ""
     passed = totals.count(Status.PASSED)
     role = (
         "good"

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Totals
+from cube_tui.protocol.answers import CountedOnce
 from cube_tui.render.lines import Span, width_of
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import NOTHING, count, score_text
@@ -96,6 +97,11 @@ def short_path(path: str) -> str:
         if base != "/" and path.startswith(base + "/"):
             return sign + path[len(base) + 1 :]
     return path
+
+
+def counted_once_text(repeat: CountedOnce) -> str:
+    other = "the same place" if repeat.counted_in == repeat.path else short_path(repeat.counted_in)
+    return f"{short_path(repeat.path)}: {count(repeat.episodes, 'episode')}, {repeat.why} {other}"
 
 
 def clock_time(when: float) -> str:

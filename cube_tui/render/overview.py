@@ -146,11 +146,10 @@ def done_span(run: Run | None) -> Span:
 
 def _pass_rate(run: Run) -> Span:
     """Of the episodes that have ended. A run with no verdict at all has none."""
-    if not run.done or not run.totals.count(Status.PASSED, *FAILING):
+    rate = run.totals.pass_rate_so_far
+    if rate is None:
         return "–", "muted"
-    return percent(
-        run.totals.count(Status.PASSED) / run.done
-    ), "warning" if run.partial and run.state != "running" else "strong"
+    return percent(rate), "warning" if run.partial and run.state != "running" else "strong"
 
 
 def _of_run(cell: Callable[[Run], Span]) -> Callable[[Entry], Span]:

@@ -12,7 +12,9 @@ COUNT_FILTERS = {
     "failed": "status:failed",
     "error": "status:error,provider_error",
     "running": "status:running,paused",
-    "other": "!status:passed,failed,error,provider_error,unreadable,running,paused",
+    "other": "!status:passed,failed,error,provider_error,unreadable,running,paused,scored,excluded",
+    "scored": "status:scored",
+    "excluded": "status:excluded",
     "unreadable": "status:unreadable",
 }
 
@@ -25,13 +27,15 @@ def counts(totals: Totals) -> dict[str, int]:
         "error": totals.count(*ERRORS),
         "running": totals.running,
     }
+    if totals.count(Status.SCORED):
+        named["scored"] = totals.count(Status.SCORED)
     return {**named, "other": totals.n - sum(named.values())}
 
 
 def count_spans(totals: Totals, unreadable: int = 0, links: bool = True) -> list[Span]:
     spans: list[Span] = []
-    for word, number in {**counts(totals), "unreadable": unreadable}.items():
-        if number or word == "passed":
+    for word, number in {**counts(totals), "excluded": totals.excluded, "unreadable": unreadable}.items():
+        if number or (word == "passed" and not totals.count(Status.SCORED)):
             symbol, role = STATES.get(word, ("·", "muted"))
             text = count(number, word) if word == "error" else f"{number:,} {word}"
             span = (f"{symbol} {text}", role if number else "muted")

@@ -51,9 +51,9 @@ def trend_lines(run: Run, trends: Trends, size: Size) -> Iterator[Line]:
     if not run.done:
         yield line(("No episode has ended yet.", "muted"))
         return
-    if totals.count(Status.PASSED, Status.FAILED, *ERRORS):
+    if totals.pass_rate is not None:
         rates = _pass_rates(buckets)
-        yield from _chart("pass rate", rates, 1, "good", (percent(totals.count(Status.PASSED) / run.done), sure), size)
+        yield from _chart("pass rate", rates, 1, "good", (percent(totals.pass_rate_so_far), sure), size)
     if trends.bucket_seconds and buckets:
         done = [bucket.done for bucket in buckets]
         recent = done[-max(3, len(done) // 3) :] if run.state == "running" else done

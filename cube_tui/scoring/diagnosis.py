@@ -6,6 +6,7 @@ import re
 from msgspec import structs
 
 from cube_tui.model.episode import Episode, Failure, Status, Step
+from cube_tui.runner.redaction import redact
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import call_text, shorten
 
@@ -28,8 +29,13 @@ def origin(failure: Failure) -> tuple[str, int, str] | None:
     return (own[-1][0], int(own[-1][1]), own[-1][2]) if own else None
 
 
+def without_numbers(text: str) -> str:
+    return _VARYING.sub("N", text)
+
+
 def _folded(text: str) -> str:
-    return shorten(_VARYING.sub("N", text[:300].split("\n")[0]), 120)
+    # Secrets go first, since one whose numbers are folded away can no longer be recognised.
+    return shorten(without_numbers(redact(text[:600].split("\n")[0])[:300]), 120)
 
 
 def _without_data(error: Failure) -> str:

@@ -22,7 +22,8 @@ def status(cli):
 
 def test_loose_episodes_form_runs_by_folder_and_model_with_names_that_differ(status, score):
     make.procedure("old/runs/a.jsonl"), make.procedure("old/runs/b.jsonl", checks=[False])
-    make.procedure("new/runs/a.jsonl"), make.procedure("new/runs/b.jsonl", model="m2"), make.procedure("other/a.jsonl")
+    make.procedure("new/runs/a.jsonl", make.FULL[:3]), make.procedure("new/runs/b.jsonl", model="m2")
+    make.procedure("other/a.jsonl", make.FULL[:2])
     runs = status(".")
     assert list(runs) == ["new/runs m1", "new/runs m2", "old/runs", "other"]
     assert {run["run"] for run in score(".")["runs"]} == set(runs)

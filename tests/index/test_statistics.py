@@ -42,9 +42,9 @@ def test_means_and_errors_are_scipy_s_in_any_order(seed):
     assert api.aggregate(episodes)[0].totals == totals
 
 
-@pytest.mark.parametrize("tasks", [[[1], [0], [1], [1], [0]], [[1, 0, 1, 1, 0]], [[1, 0], [1], [1], [0]]])
-def test_the_interval_is_plain_wilson_unless_several_tasks_repeat(tasks):
-    wilson = stats.binomtest(3, 5).proportion_ci(method="wilson")
+@pytest.mark.parametrize("tasks", [[[1], [0], [1], [1], [0]], [[1, 0, 1, 1, 0]]])
+def test_the_interval_of_independent_trials_is_wilsons_with_a_continuity_correction(tasks):
+    wilson = stats.binomtest(3, 5).proportion_ci(method="wilsoncc")
     assert api.aggregate(episodes_of(tasks))[0].totals.pass_interval == pytest.approx(tuple(wilson))
 
 
@@ -52,7 +52,7 @@ def test_trials_that_always_agree_count_about_as_one():
     low, high = api.aggregate(episodes_of([[1] * 10] * 30))[0].totals.pass_interval
     assert (low, high) == pytest.approx(tuple(stats.binomtest(30, 30).proportion_ci(method="wilson")))
     low, high = api.aggregate(episodes_of([[1] * 10] * 15 + [[0] * 10] * 15))[0].totals.pass_interval
-    assert (low, high) == pytest.approx(tuple(stats.binomtest(15, 30).proportion_ci(method="wilson")), abs=0.005)
+    assert (low, high) == pytest.approx(tuple(stats.binomtest(15, 30).proportion_ci(method="wilsoncc")))
 
 
 def test_the_clustered_interval_covers_the_true_rate_about_95_times_in_100():

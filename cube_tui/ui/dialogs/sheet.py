@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 
 from cube_tui.model.host_paths import host_of
 from cube_tui.render.lines import BLANK, Line, Span, fit, heading, line
-from cube_tui.render.marks import short_path
+from cube_tui.render.marks import counted_once_text, short_path
 from cube_tui.suites.history import by_cube
 from cube_tui.text import count
 from cube_tui.ui.dialogs.floating import Floating
@@ -112,6 +112,10 @@ def notices_sheet(workspace: Workspace) -> Sheet:
                 yield heading(f"{count(len(latest.warnings), 'warning')} in the latest run of {name}")
                 yield from (line(("! ", "warning"), text) for text in latest.warnings)
                 yield BLANK
+        if answer.counted_once:
+            yield heading("Counted once")
+            yield from (line(counted_once_text(repeat)) for repeat in answer.counted_once)
+            yield BLANK
         some = f", the first {len(listed):,} listed" if len(listed) < passed_over else ""
         yield heading(f"Passed over {count(passed_over, 'file')}", (some, "muted"))
         yield from (line(f"{short_path(path)}  ", (why, "muted")) for path, why in listed)
