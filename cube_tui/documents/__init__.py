@@ -1,6 +1,5 @@
 """Reads the files that people write by hand (YAML, TOML, JSON), with errors that point at a line."""
 
-import codecs
 import contextlib
 import datetime
 import itertools
@@ -38,19 +37,6 @@ class DocumentError(Exception):
         self.cause = cause
 
 
-def encoding_of(data: bytes) -> str:
-    """By its byte-order mark, or by where the zero bytes of ASCII characters fall."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(data) >= 4 and data[0] and data[2] and not data[1] and not data[3]:
-        return "utf-16-le"
-    if len(data) >= 4 and data[1] and data[3] and not data[0] and not data[2]:
-        return "utf-16-be"
-    return "utf-8-sig"
-
-
 def place_text(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
 
@@ -76,7 +62,7 @@ class Document:
                 data = file.read(_MOST_BYTES + 1)
             if len(data) > _MOST_BYTES:
                 raise DocumentError(self.path, f"is over the limit of {_MOST_BYTES >> 20} MiB")
-            return data.decode(encoding_of(data))
+            return data.decode(json.detect_encoding(data))
         except OSError as error:
             raise DocumentError(self.path, error.strerror or str(error)) from None
         except UnicodeDecodeError as error:

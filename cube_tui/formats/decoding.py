@@ -12,19 +12,18 @@ from typing import IO, Any
 
 import msgspec
 
-from cube_tui.documents import encoding_of
 from cube_tui.model.episode import finite
 from cube_tui.text import literal
 
 MOST_BYTES = 2**30  # of a file read whole, or of anything decompressed
 MOST_LINE_BYTES = 2**28
 LAYOUT_ADVICE = "`cube-tui layout FILE` drafts a layout for it"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+LFS_ADVICE = "is a Git LFS pointer, not the file itself; `git lfs pull` fetches it"
 _CHUNK = 2**18
 _GZIP = b"\x1f\x8b"
 _CUT_TOKEN = re.compile(r"\\?[\w.+-]{0,12}(\\\w{0,5})?\s*")
 _SPACE = re.compile(rb"\s*")
-_WRAPPING = re.compile(rb"\n[^\S\n]*+(```|~~~|#|//|/\*|<!--)")
-_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
 class Corrupt(Exception):
@@ -57,20 +56,22 @@ def too_large(what: str, limit: int) -> Corrupt:
     return Corrupt(f"{what} is over the limit of {limit >> 20:,} MiB")
 
 
+def not_decodable(error: UnicodeDecodeError, first_line: int = 1) -> Corrupt:
+    line = first_line + error.object.count(b"\n", 0, error.start)
+    return Corrupt(f"line {line}: is not valid {error.encoding.upper()}; save the file as UTF-8")
+
+
 def to_utf8(data: bytes, peek: int = 0) -> bytes:
-    """Undoes gzip, UTF-16 and a byte-order mark. With `peek`, only that much is wanted and nothing is checked."""
+    """Return the file's text as UTF-8. With `peek`, only that much is wanted and nothing is checked."""
     data = decompressed(data, peek)
-    encoding = encoding_of(data)
-    if encoding == "utf-8-sig":
-        data = data.removeprefix(codecs.BOM_UTF8)
-        if peek or data.isascii():
-            return data
-        encoding = "utf-8"
-    try:  # incremental, so that a character cut in half at the end is dropped
+    encoding = json.detect_encoding(data)
+    if encoding == "utf-8" and (peek or data.isascii()):
+        return data
+    try:
+        # An incremental decoder leaves out a last character that is only half written.
         return codecs.getincrementaldecoder(encoding)("replace" if peek else "strict").decode(data).encode()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Corrupt(f"line {line}: is not valid {encoding.upper()}; save the file as UTF-8") from None
+        raise not_decodable(error) from None
 
 
 def decompressed(data: bytes, peek: int = 0) -> bytes:
@@ -122,25 +123,17 @@ def wrapping_at(text: str) -> str:
     return "a comment, which JSON does not allow; remove it" if text.startswith(("#", "//", "/*", "<!--")) else ""
 
 
-def near_miss(path: str, head: bytes) -> str:
-    """Why a file that is named as JSON, and that no reader knows, may have been meant as a recording. Else nothing."""
-    if not _JSON_NAME.search(path):
-        return ""
-    if found := _WRAPPING.search(b"\n" + head):
-        number = head.count(b"\n", 0, found.start(1) - 1) + 1
-        return f"line {number}: has {wrapping_at(found[1].decode())}"
-    if re.match(rb"\s*\[\s*\{", head):
-        return f"no known format, or has an array around records that belong one a line; {LAYOUT_ADVICE}"
-    return ""
-
-
 def parse_json(data: bytes, first_line: int = 1) -> Any:
     try:
         try:
             return msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return json.loads(data.decode())  # takes NaN and lone surrogates, and places its errors
+    except UnicodeDecodeError as error:
+        raise not_decodable(error, first_line) from None
     except json.JSONDecodeError as error:
+        if data.startswith(LFS_POINTER):
+            raise Corrupt(LFS_ADVICE) from None
         cause = f"line {first_line + error.lineno - 1}: not valid JSON: {error.msg.removesuffix(' at')}"
         ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
         if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
@@ -233,8 +226,12 @@ def _plain(value: Any, depth: int) -> Any:
     return value if isinstance(value, (str, bool)) or finite(value) is not None else None
 
 
+def without_gz(path: str) -> str:
+    return path[:-3] if path.lower().endswith(".gz") else path
+
+
 def stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]
+    return os.path.splitext(without_gz(os.path.basename(path)))[0]
 
 
 def label(value: Any) -> str:

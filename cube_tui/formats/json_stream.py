@@ -1,14 +1,14 @@
 """Walks a JSON document of any size, holding one value at a time. It takes NaN, which streaming libraries refuse."""
 
 import codecs
+import itertools
 import json
 import re
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from cube_tui.documents import encoding_of
-from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, too_large, wrapping_at
+from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, not_decodable, too_large, wrapping_at
 
 _CHUNK = 2**20
 _LONGEST_TOKEN = 32
@@ -18,22 +18,19 @@ _decode = json.JSONDecoder().raw_decode
 
 
 def text_chunks(file: IO[bytes]) -> Iterator[str]:
-    """The file's text from its start, however it was saved."""
+    """Yield the file's text from its start, a piece at a time."""
     file.seek(0)
     zipped = file.read(2) == b"\x1f\x8b"
     file.seek(0)
-    decoder, encoding, line = None, "", 1
-    for data in _unzipped(file) if zipped else iter(lambda: file.read(_CHUNK), b""):
-        encoding = encoding or encoding_of(data)
-        decoder = decoder or codecs.getincrementaldecoder(encoding)()
-        try:
-            text = decoder.decode(data)
-        except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
-            name = encoding.removesuffix("-sig").upper()
-            raise Corrupt(f"line {line}: is not valid {name}; save the file as UTF-8") from None
-        line += text.count("\n")
-        yield text
+    chunks = _unzipped(file) if zipped else iter(lambda: file.read(_CHUNK), b"")
+    first, line = next(chunks, b""), 1
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(first))()
+    try:
+        for text in map(decoder.decode, itertools.chain([first], chunks)):
+            line += text.count("\n")
+            yield text
+    except UnicodeDecodeError as error:
+        raise not_decodable(error, line) from None
 
 
 def _unzipped(file: IO[bytes]) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import LAYOUT_ADVICE, UnknownFormat, near_miss
+from cube_tui.formats.decoding import UnknownFormat
 from cube_tui.formats.decoding import cause_of as cause_of
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect.reader import InspectReader
@@ -20,6 +20,7 @@ from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
+from cube_tui.formats.unrecognised import why_unrecognised
 from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
 
@@ -102,7 +103,7 @@ def recording_of(path: str) -> str:
 
 
 def readers_for(source: Source) -> Iterator[Reader]:
-    """Those that claim it, in order. Raises UnknownFormat if none does."""
+    """Those that claim it, in order. If none does, it raises UnknownFormat or the file's fault."""
     if source.is_folder:
         reader = owner(source.path, source.names(source.path))
         if reader is None:
@@ -120,19 +121,9 @@ def readers_for(source: Source) -> Iterator[Reader]:
     for reader in _claiming_by_shape(source, head):
         claimed = True
         yield reader
-    if claimed:
-        return
-    text = head.strip()
-    if not text:
-        raise UnknownFormat(half_written=True, why="it is empty")
-    if why := near_miss(source.path, head):
-        raise UnknownFormat(why=why)
-    half_written = text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>")
-    raise (
-        UnknownFormat(half_written, f"no known format; {LAYOUT_ADVICE}")
-        if source.memo.get("shape")
-        else UnknownFormat(half_written)
-    )
+    if not claimed:
+        _note_layouts_that_fall_short(source, head)
+        raise why_unrecognised(source, installed()[0])
 
 
 @functools.cache
@@ -177,6 +168,15 @@ def _layout_reader(source: Source, head: bytes) -> Reader | None:
         return None
     readers = _layout_readers(naming_it)
     return next((reader for reader in readers if reader.claims(source.path, shape)), readers[0])
+
+
+def _note_layouts_that_fall_short(source: Source, head: bytes) -> None:
+    """Warn of a file that fits a layout, and is passed over only because it lies deeper than `files` reaches."""
+    layouts = [layout for layout in source.layouts if layout.names_but_for_depth(source.path)]
+    for layout, reader in zip(layouts, _layout_readers(layouts), strict=True):
+        if (shape := _shape(source, head)) and reader.claims(source.path, shape):
+            name = os.path.basename(layout.path)
+            source.notes.append(f"it fits {name}, whose `files` does not reach it; `**` stands for any folders")
 
 
 def _claiming_by_shape(source: Source, head: bytes) -> Iterator[Reader]:

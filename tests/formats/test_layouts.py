@@ -196,3 +196,35 @@ def test_a_draft_takes_the_list_with_verdicts_and_keeps_an_overruled_score():
     path = write("eval.json", json.dumps(report))
     (episode,) = api.read(path, write("layout.yaml", draft_layout(Source(os.path.abspath(path)))))
     assert (episode.status, episode.metrics) == ("failed", {"score": 1})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"),
+    [
+        ("run_*/results.json", "ab"),
+        ("run_*/**/results.json", "abc"),
+        ("run_?/*.JSON", "ab"),
+        ("results.json", "abcd"),
+        ("{work}/out/*/results.json", "abd"),
+    ],
+)
+def test_a_star_stays_within_a_name_and_an_endings_case_hides_nothing(score, work, pattern, read):
+    places = ["run_1/results.json", "run_2/results.JSON", "run_1/x/y/results.json", "other/results.Json"]
+    for task, place in zip("abcd", places, strict=True):
+        write(f"out/{place}", {"name": task, "ok": True})
+    write("mine.yaml", f'name: mine\nfiles: "{pattern.format(work=work.resolve())}"\ntask: name\nreward: ok\n')
+    assert sorted(run["task"] for run in score("out", "--layout", "mine.yaml")["runs"]) == list(read)
+
+
+def test_a_fitting_file_that_lies_too_deep_for_a_star_is_named(score):
+    write("out/a.json", {"name": "a", "ok": True}), write("out/old/b.json", {"name": "b", "ok": False})
+    write("mine.yaml", 'name: mine\nfiles: "out/*.json"\ntask: name\nreward: ok\n')
+    [warning] = score("out", "--layout", "mine.yaml")["warnings"]
+    assert "b.json" in warning and "`**`" in warning
+
+
+def test_a_named_file_that_is_not_json_is_an_error(score):
+    write("out/eval-1.json", {"name": "a", "ok": True}), write("out/eval-2.json", "{'name': 'b', 'ok': False}")
+    write("mine.yaml", 'name: mine\nfiles: "eval-*.json"\ntask: name\nreward: ok\n')
+    [error] = score("out", "--layout", "mine.yaml", code=2)["errors"]
+    assert "line 1: not valid JSON" in error["message"]
