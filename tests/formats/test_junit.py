@@ -129,6 +129,7 @@ def test_characters_that_xml_forbids(escape):
         ("windows-1252", "cp1252", "€"),
         ("UTF-16", "utf-16", "é"),
         ("UTF-16", "utf-8", "é"),
+        ("Klingon", "utf-8", "é"),
     ],
 )
 def test_declared_encodings(declared, real, name, pack):
@@ -136,9 +137,7 @@ def test_declared_encodings(declared, real, name, pack):
     assert api.read(write("r.xml", pack(text.encode(real))))[0].scenario == name
 
 
-def test_an_unknown_encoding_and_hidden_entities_are_named():
-    with pytest.raises(api.ScoringError, match="the encoding Klingon is not known"):
-        api.read(write("r.xml", '<?xml version="1.0" encoding="Klingon"?>' + suite(case("t"))))
+def test_hidden_entities_are_named():
     with pytest.raises(api.ScoringError, match="entities"):
         api.read(write("r.xml", '<!-- <testsuite> --><!DOCTYPE t [<!ENTITY a "b">]>' + suite(case("&a;"))))
 
@@ -175,6 +174,7 @@ def test_a_todo_of_jest_is_no_pass(score):
     found = score(jest(suite(case("t", more='time="0.002"'), case("later", more='time="0"'), tests=1, skipped=0)))
     assert (brief(found, "status"), found["warnings"]) == ([("passed",), ("skipped",)], [])
     unsure = score(jest(suite(case("t", more='time="0"'), case("later", more='time="0"'), tests=1)))
+    assert sorted(brief(unsure, "status")) == [("passed",), ("skipped",)]
     assert "a todo" in unsure["warnings"][0]
 
 

@@ -53,13 +53,24 @@ def note_stopped_rerun(tests: list[Test], declared: int | None) -> None:
             tests.pop()
 
 
-def note_todos(tests: list[Test], declared: int | None) -> None:
-    """jest-junit lists a test that is yet to be written as a pass that took no time, and does not count it."""
+def note_todos(tests: list[Test], declared: int | None) -> str:
+    """jest-junit lists a test that is yet to be written as a pass that took no time, and does not count it.
+
+    The counts say how many there are. Return a warning if they do not also say which.
+    """
     instant = [test[-1] for test in tests if test[-1].status is Status.PASSED and test[-1].seconds == 0]
     hooks = sum(test[-1].scenario.lstrip().startswith("Test execution failure") for test in tests)
-    if declared == len(tests) - hooks - len(instant):
-        for todo in instant:
-            todo.status, todo.source_status, todo.reason = Status.SKIPPED, TODO, "a todo, which Jest did not run"
+    todos = 0 if declared is None else len(tests) - hooks - declared
+    if not 0 < todos <= len(instant):
+        return ""
+    for todo in instant[-todos:]:
+        todo.status, todo.source_status, todo.reason = Status.SKIPPED, TODO, "a todo, which Jest did not run"
+    if todos == len(instant):
+        return ""
+    return (
+        f"Jest lists a todo like a pass: {todos} of the {len(instant)} tests from {instant[0].id} on that took no time "
+        "did not run, and the report does not say which, so the last are counted as skipped"
+    )
 
 
 def _is_teardown_of(earlier: Episode, later: Episode) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
+from cube_tui.text import shorten
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -70,7 +71,7 @@ def episode_of(case: "Element") -> Episode:
 def _apply_outcome(episode: Episode, outcome: "Element", status: Status) -> None:
     detail = outcome.findtext("stackTrace") or outcome.text or ""
     episode.status, episode.source_status = status, outcome.tag
-    episode.reason = outcome.get("message") or detail.strip()[:400]
+    episode.reason = outcome.get("message") or shorten(detail.strip(), 400)
     if status is not Status.SKIPPED:
         episode.error = Failure(outcome.get("type", ""), episode.reason or outcome.tag, detail)
         episode.steps[0].error = episode.error

@@ -87,7 +87,8 @@ class _Report:
         if self._by_pytest:
             note_stopped_rerun(tests, declared)
         elif self._by_jest:
-            note_todos(tests, declared)
+            if doubt := note_todos(tests, declared):
+                self.mismatches.append(doubt)
         else:
             self._note_possible_reruns(tests)
         if any(child.tag in ("error", "failure") for child in suite):  # such as a fixture of the whole suite
