@@ -17,7 +17,11 @@ def clean(text: str) -> str:
     """One printable line. Everything that reaches a terminal or an export passes through here."""
     if text.isprintable():
         return text
-    return _UNPRINTABLE.sub(lambda found: _WHITESPACE.get(found[0], "\ufffd"), _CSI_SEQUENCE.sub("", text))
+    return _UNPRINTABLE.sub(lambda found: _WHITESPACE.get(found[0], "\ufffd"), without_colour_codes(text))
+
+
+def without_colour_codes(text: str) -> str:
+    return _CSI_SEQUENCE.sub("", text) if "\x1b" in text else text
 
 
 def clean_lines(text: str) -> str:

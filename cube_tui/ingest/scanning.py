@@ -15,10 +15,11 @@ from cube_tui.index.columns import Array
 from cube_tui.index.packing import column_text
 from cube_tui.index.searches import names_of
 from cube_tui.index.text_blocks import BlockBuilder, BlockSearch, Excerpt, Findings, PackedText, excerpt_of
+from cube_tui.ingest.search_text import searched_passages
 from cube_tui.model.episode import Episode
 from cube_tui.model.search import Sought, ToolUse
 from cube_tui.scoring.finding import TooSlow
-from cube_tui.scoring.transcript import marks_of, passages, tool_uses
+from cube_tui.scoring.transcript import marks_of, tool_uses
 
 QUICK_CHARACTERS = 2**23  # a larger block is searched only by a worker
 # Files that are not begun by then are left. Mostly it is work that counts, or a busy machine would get small blocks.
@@ -89,9 +90,7 @@ class _Batch:
     def add(self, episode: Episode) -> None:
         calls, job = episode.calls, self._job
         summary = (marks_of(episode, calls), tool_uses(calls)) if job.to_keep or job.sought.kind == "calls" else (0, [])
-        texts, places = passages(episode) if job.to_keep or job.sought.kind != "calls" else ([], [])
-        if not all(type(text) is str for text in texts):
-            raise TypeError("its reader gave a field of the wrong type")
+        texts, places = searched_passages(episode) if job.to_keep or job.sought.kind != "calls" else ([], [])
         self._builder.add(texts, places)
         self._calls.append(summary)
         self.paths.append(episode.path)
