@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cube_tui.formats.decoding import arguments_from, label
 from cube_tui.model.episode import Failure, Media, Role, Step
+from cube_tui.text import shorten
 
 _MOST_ERROR_CHARACTERS = 500
 
@@ -23,7 +24,7 @@ def raised_step(error: Failure) -> Step:
 
 
 def tool_error(said: Any) -> Failure:
-    return Failure("ToolError", label(said)[:_MOST_ERROR_CHARACTERS])
+    return Failure("ToolError", shorten(label(said), _MOST_ERROR_CHARACTERS))
 
 
 class Chat:

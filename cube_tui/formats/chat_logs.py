@@ -2,22 +2,28 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Raw
 
+from cube_tui.formats import summaries
 from cube_tui.formats.api_answers import unwrapped
-from cube_tui.formats.conversations import Conversation, ConversationReader, Link, add_steps
+from cube_tui.formats.conversations import Conversation, ConversationReader, add_steps
 from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
 from cube_tui.formats.gists import gists_of, unskimmed
-from cube_tui.formats.messages import is_message, is_reply, tokens_in
+from cube_tui.formats.messages import is_message, is_reply, text_in, tokens_in
+from cube_tui.formats.outcomes import identify_trial, missing_reward, set_error, set_response_status
 from cube_tui.formats.record_reader import Unrelated
 from cube_tui.formats.records import Record, records
+from cube_tui.formats.request_files import join_request_files
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
-from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
+from cube_tui.formats.threads import Digest, Link
+from cube_tui.formats.written_calls import has_markup
+from cube_tui.model.episode import Episode, Status, finite, status_by_reward
 
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs", "params")
 _HOLDERS = frozenset({*_REQUESTS, "messages", "input", "response"})
@@ -29,13 +35,21 @@ _READ = frozenset(
     | {"trial", "cost", "tokens", "total_tokens", "scenario", "metadata", "metrics", "_ng_rollout_index", "agent"}
     | {"previous_response_id", "conversation"}
 )
+_SIGNS_OF_A_RUN = frozenset({"usage", "cost", "tokens", "total_tokens", "trial", "exit_status", "stop_reason"})
 _PLAIN = frozenset({str, int, bool})
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?|nan", re.IGNORECASE)
+_SHELL_FENCE = re.compile(r"^```\w*(sh|shell|command)$", re.MULTILINE)
+_LARGEST_SUMMARY_BYTES = 2**22
 _SHORT = 120  # longer text is content, not a field
 
 
 class _File(NamedTuple):
     name: str  # of its one episode, if it is no list of them
     scenario: str  # for episodes that name no task
+
+
+def _file_of_one(path: str) -> _File:
+    return _File(stem(path), os.path.basename(os.path.dirname(path)))
 
 
 class ChatReader(ConversationReader):
@@ -47,32 +61,76 @@ class ChatReader(ConversationReader):
     )
 
     def claims(self, path: str, shape: Shape) -> bool:
-        """The model must have replied: prompts alone, even with examples, are a data set or a configuration."""
+        """A record must have an outcome or a reply. Prompts alone, even with examples, are a data set."""
         if _is_bare(shape):
-            return _was_run(shape.values)
-        answers = filter(None, map(unwrapped, shape.records))
-        if any(answer.get("error") or _reply(answer["response"]) for answer in answers):
-            return True
-        if not (first := self._conversations(shape.values[:SAMPLED])):
-            return False
-        # A log of many agents' requests starts with the first request of each.
-        return _show_a_run(first) or _show_a_run(first + self._conversations(shape.last()))
+            return len(shape.values) > 1 and any(map(is_reply, shape.values))
+        first = shape.values[:SAMPLED]
+        # A log may start with records that have no messages, or with the first request of each of many agents.
+        return self._show_a_run(first, shape) or self._show_a_run(first + shape.later(), shape)
 
-    def _conversations(self, values: list[Any]) -> list[list[Any]]:
-        found = []
-        for value in values:
-            record = value if isinstance(value, dict) else {"messages": value}
-            is_unanswered = "responses_create_params" in record and "response" not in record
-            if not (is_unanswered or _HOLDERS.isdisjoint(record)):
-                parts = [part for part in self.conversation(record).parts if isinstance(part, list)]
-                found.append([message for part in parts for message in part])
-        return list(filter(_are_messages, found))
+    def _show_a_run(self, values: list[Any], shape: Shape) -> bool:
+        if any(self._is_of_a_run(value, shape.form == "object") for value in values):
+            return True
+        conversations = list(filter(None, map(self._messages, values)))
+        return any(map(_was_run, conversations)) or _one_extends_another(conversations)
+
+    def _is_of_a_run(self, value: Any, is_whole_file: bool) -> bool:
+        """Return whether the record tells of a run by more than its messages, whoever spoke last."""
+        if isinstance(value, list):
+            return len(value) > 1 and any(map(is_reply, self._messages(value)))
+        if not isinstance(value, dict):
+            return False
+        if answer := unwrapped(value):
+            return bool(answer.get("error") or _reply(answer["response"]) is not None)
+        if mapping(value, "response").keys() >= {"status", "output"} and "input" in _request(value):
+            return True
+        has_task = any(isinstance(value.get(key), str | int) for key in _TASKS)
+        if _has_outcome(value):
+            return has_task or bool(self._messages(value))
+        has_sign = (has_task and is_whole_file) or not _SIGNS_OF_A_RUN.isdisjoint(value)
+        return has_sign and any(map(is_reply, self._messages(value)))
+
+    def _messages(self, value: Any) -> list[Any]:
+        """Return the record's conversation, or nothing if it holds none."""
+        record = value if isinstance(value, dict) else {"messages": value}
+        is_prompt = "responses_create_params" in record and "response" not in record and not _has_outcome(record)
+        if is_prompt or _HOLDERS.isdisjoint(record):
+            return []
+        parts = [part for part in self.conversation(record).parts if isinstance(part, list)]
+        messages = [message for part in parts for message in part]
+        return messages if _are_messages(messages) else []
 
     def read(self, source: Source) -> Iterator[Episode]:
         shape = shape_of(source)
-        if shape is None or not _is_bare(shape):
-            yield from super().read(source)
+        if shape and _is_bare(shape):
+            yield self._bare_episode(source)
+        elif shape and self._is_a_summary(shape, source):
+            yield from self._episodes_of_summary(source)
+        else:
+            for episode in super().read(source):
+                if shape and self.is_one_request(shape.root):
+                    join_request_files(self, source, shape.root, episode)
+                if not episode.identity and episode.status is not Status.UNSCORED:
+                    episode.identity = f"{source.path}\n{episode.id}"  # A summary's line finds it by this.
+                yield episode
+
+    def _is_a_summary(self, shape: Shape, source: Source) -> bool:
+        """Return whether it lists outcomes with no messages, and so may repeat episodes that lie nearby in full."""
+        if shape.form == "object" or source.only or source.size > _LARGEST_SUMMARY_BYTES:
+            return False
+        return not any(map(self._messages, shape.values[:SAMPLED])) and not any(map(self._messages, shape.later()))
+
+    def _episodes_of_summary(self, source: Source) -> Iterator[Episode]:
+        if summaries.IS_NEIGHBOUR in source.memo:
             return
+        source.bookmarks = None  # Every line is compared each time, so the read cannot go on from the last one.
+        listed = [(episode, source.place) for episode in super().read(source)]
+        summaries.mark_stand_ins(source, [episode for episode, _ in listed])
+        for episode, place in listed:
+            source.place = place
+            yield episode
+
+    def _bare_episode(self, source: Source) -> Episode:
         folder, name = os.path.dirname(source.path), stem(source.path)
         episode = Episode(name, Status.UNSCORED, os.path.basename(folder), task=name, run=folder)
         messages = [record.value for record in records(source)]
@@ -82,12 +140,23 @@ class ChatReader(ConversationReader):
             episode.calls_gap = episode.answer_gap = "some of its lines cannot be read"
         elif source.notes:
             episode.status, episode.reason = Status.INCOMPLETE, "its last line is cut short"
-        yield episode
+        return episode
+
+    def is_one_request(self, record: dict[str, Any]) -> bool:
+        """Return whether the record is the log of a request, with its response or its error."""
+        request = _request(record)
+        if "messages" not in request and "input" not in request:
+            return False
+        return isinstance(record.get("response"), dict) or bool(record.get("error"))
+
+    def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, Digest]:
+        """Return the episode of a file that is one record, without steps, and what tells its conversation."""
+        episode = self.episode(Record(record, 1), source, _file_of_one(source.path))
+        return episode, self.digest(Record(record, 1), episode, source, marked=True)
 
     def begin(self, source: Source) -> _File:
-        shape, name = shape_of(source), stem(source.path)
-        folder = os.path.basename(os.path.dirname(source.path))
-        return _File(name, folder) if shape and shape.form == "object" else _File("", f"{folder}/{name}")
+        shape, file = shape_of(source), _file_of_one(source.path)
+        return file if shape and shape.form == "object" else _File("", f"{file.scenario}/{file.name}")
 
     def as_mapping(self, value: Any) -> dict[str, Any]:
         return {"messages": value} if isinstance(value, list) else super().as_mapping(value)
@@ -135,8 +204,15 @@ class ChatReader(ConversationReader):
         episode.trial = whole(value.get("trial")) if repeat is None else repeat + 1
         if context.name:
             episode.id, episode.run = context.name, os.path.dirname(source.path)
+        if reward is None and "reward" in value:
+            episode.reason = missing_reward(value["reward"])
         set_error(episode, error or response.get("error"))
+        if response:
+            set_response_status(episode, response)
         _add_fields(episode, value, keys.others)
+        # One trial makes many requests, so a request's log stands for the trial only if it has the verdict.
+        if task and episode.trial is not None and (reward is not None or "response" not in value):
+            identify_trial(episode, source.path, record.number)
         if keys.has_usage:
             _add_usage(episode, value, response)
         return episode
@@ -168,8 +244,15 @@ def _are_messages(values: list[Any]) -> bool:
     return 2 * sum(map(is_message, values[:SAMPLED])) > len(values[:SAMPLED])
 
 
-def _show_a_run(conversations: list[list[Any]]) -> bool:
-    return any(map(_was_run, conversations)) or any(
+def _has_outcome(record: dict[str, Any]) -> bool:
+    """A configuration's `reward` names a function or holds its settings, so only a number or null counts."""
+    reward = record.get("reward", "")
+    is_number = isinstance(reward, int | float) or (isinstance(reward, str) and _NUMBER.fullmatch(reward))
+    return bool(is_number or reward is None or record.get("error") or mapping(record, "response").get("error"))
+
+
+def _one_extends_another(conversations: list[list[Any]]) -> bool:
+    return any(
         len(later) > len(earlier) and later[: len(earlier)] == earlier and is_reply(later[len(earlier)])
         for number, earlier in enumerate(conversations)
         for later in conversations[number + 1 :]
@@ -177,11 +260,18 @@ def _show_a_run(conversations: list[list[Any]]) -> bool:
 
 
 def _was_run(messages: list[Any]) -> bool:
+    """A prompt with examples also has replies, but they are plain words and the user speaks last."""
     replies = list(filter(is_reply, messages))
     if not replies or len(messages) < 2:
         return False
-    plain = all(isinstance(one.get("content"), str) and not one.get("tool_calls") for one in replies)
-    return not plain or len(messages) >= SAMPLED or mapping(messages[-1]).get("role") not in ("user", "system")
+    ends_with_a_prompt = mapping(messages[-1]).get("role") in ("user", "system")
+    return not ends_with_a_prompt or len(messages) >= SAMPLED or any(map(_is_an_action, replies))
+
+
+def _is_an_action(reply: dict[str, Any]) -> bool:
+    if reply.get("tool_calls") or not isinstance(reply.get("content"), str):
+        return True
+    return bool(_SHELL_FENCE.search(text_in(reply))) or has_markup(text_in(reply))
 
 
 def _request(record: dict[str, Any]) -> dict[str, Any]:
@@ -217,19 +307,6 @@ def _reply(response: Any) -> Any:
 
 def _is_name(value: Any) -> bool:
     return (isinstance(value, str) and 0 < len(value) <= _SHORT) or type(value) is int
-
-
-def set_error(episode: Episode, error: Any) -> None:
-    """A reward that was given despite an error stands."""
-    if not error:
-        return
-    details = mapping(error)
-    failure = Failure(label(details.get("type") or details.get("code")), label(details.get("message") or error))
-    if episode.reward is None:
-        episode.status, episode.error = Status.ERROR, failure
-    else:
-        episode.labels["exception"] = failure.type or "error"
-        episode.notes = [str(failure)]
 
 
 def _add_fields(episode: Episode, record: dict[str, Any], keys: list[str]) -> None:

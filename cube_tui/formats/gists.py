@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from cube_tui.formats.decoding import parse_json
-from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, OTHER_ROLES, RESULT_ROLES, TEXT_BLOCKS
+from cube_tui.formats.messages import AGENT_ROLES, CALL_BLOCKS, OTHER_ROLES, RESULT_ROLES, TEXT_BLOCKS, is_call_item
 from cube_tui.formats.written_calls import has_markup
 
 _WORDS = TEXT_BLOCKS | {"thinking", "redacted_thinking"}
@@ -47,6 +47,8 @@ class Gist(msgspec.Struct, gc=False, omit_defaults=True):
     output: Any = None
     action: Any = None
     input: Any = None
+    code: Any = None
+    result: Any = None
 
 
 _decode = msgspec.json.Decoder(list[Gist]).decode
@@ -82,8 +84,8 @@ def count_calls(gists: list[Gist] | None) -> int | None:
             if calls == before and (not content or has_markup(content)):
                 return None
         elif gist.role is None and gist.type and gist.type != "message" and not gist.tool_calls:
-            calls += gist.type.endswith("_call")
-            if calls == before and gist.type.endswith("_call_output"):
+            calls += is_call_item(gist.type)
+            if calls == before and gist.type.endswith("_output"):
                 return None
         elif gist.role not in _OTHERS or (calls == before and _is_result(gist)):
             return None

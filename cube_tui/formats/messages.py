@@ -16,8 +16,21 @@ RESULT_ROLES = frozenset({"tool", "function", "tool_result", "ipython"})
 OTHER_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 CALL_BLOCKS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
-_NOT_ARGUMENTS = frozenset({"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"})
+_NOT_ARGUMENTS = frozenset(
+    {"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error", "fingerprint"}
+)
+# These items of the Responses API are neither a message nor a call, even where they have a role.
+NOTICE_ITEMS = frozenset(
+    {"additional_tools", "agent_message", "compaction", "configuration_update", "current_time_reminder"}
+    | {"mcp_approval_request", "mcp_approval_response", "mcp_list_tools", "reasoning_deadline"}
+)
+_ANTHROPIC_TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
+
+
+def is_call_item(kind: str) -> bool:
+    """Return whether an item of the Responses API with this type is a call. A program is code that the model runs."""
+    return kind.endswith("_call") or kind == "program"
 
 
 def is_message(value: Any) -> bool:
@@ -25,17 +38,21 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     role, kind = value.get("role"), label(value.get("type"))
+    if kind in NOTICE_ITEMS:
+        return "id" in value
     if isinstance(role, str):
         known = role in AGENT_ROLES or role in RESULT_ROLES or role in OTHER_ROLES
         return known and ("content" in value or "tool_calls" in value or "function_call" in value)
     if kind == "reasoning":
         return "summary" in value
-    return kind.endswith(("_call", "_call_output")) and ("call_id" in value or "status" in value)
+    return (is_call_item(kind.removesuffix("_output")) or kind == "tool_search_output") and (
+        "call_id" in value or "status" in value
+    )
 
 
 def is_reply(value: Any) -> bool:
     """Whether it is a message, and the model's."""
-    if not is_message(value):
+    if not is_message(value) or label(value.get("type")) in NOTICE_ITEMS:
         return False
     return value["role"] in AGENT_ROLES if isinstance(value.get("role"), str) else not value["type"].endswith("_output")
 
@@ -53,8 +70,18 @@ def tokens_in(usage: Any) -> int | None:
         return total
     if "prompt_tokens" in usage or "completion_tokens" in usage:
         return whole(sum_known(usage.get("prompt_tokens"), usage.get("completion_tokens")))
-    names = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    return whole(sum_known(*map(usage.get, names)))
+    outer = sum_known(*map(usage.get, _ANTHROPIC_TOKENS))
+    if not (iterations := mappings(usage.get("iterations"))):
+        return whole(outer)
+    # The outer fields leave out compactions and advisors, and may leave out the attempt of a model that declined.
+    own, others = 0.0, 0.0
+    for iteration in iterations:
+        tokens = sum_known(*map(iteration.get, _ANTHROPIC_TOKENS)) or 0
+        if iteration.get("type") in ("message", "fallback_message"):
+            own += tokens
+        else:
+            others += tokens
+    return whole(max(outer or 0, own) + others)
 
 
 def tell(chat: Chat, messages: Any) -> list[list[Step]]:
@@ -167,7 +194,7 @@ class _Teller:
         role = role.strip().lower() if isinstance(role, str) else role
         if "parts" in message and "content" not in message:
             raise Corrupt("has `parts`, which none of the three dialects has")
-        if role is None and kind and not (kind == "message" or "tool_calls" in message):
+        if kind in NOTICE_ITEMS or (role is None and kind and not (kind == "message" or "tool_calls" in message)):
             self._add_item(message, kind, touched)
         elif not isinstance(role, str):
             raise Corrupt("has no role")
@@ -183,6 +210,7 @@ class _Teller:
 
     def _add_reply(self, message: dict[str, Any], touched: list[Step]) -> None:
         reply = self._reply.add(message.get("content")).add(message.get("refusal"))
+        reply.add(mapping(message, "audio").get("transcript"))
         if any(map(_may_be_a_call, reply.others)):
             raise Corrupt("has a block that may be a tool call, in none of the three dialects")
         reply.calls += _calls_in(message)
@@ -196,7 +224,7 @@ class _Teller:
             if self._reply.calls:
                 self.end_reply()
             self._reply.thoughts += _Content().add(item.get("content") or item.get("summary")).texts
-        elif kind.endswith("_call"):
+        elif is_call_item(kind):
             self._reply.calls.append(call_from(item) if "name" in item else _built_in_call(item, kind, call_id))
             outcome = next((item[key] for key in ("error", "output", "outputs", "results") if item.get(key)), None)
             if kind == "image_generation_call" and item.get("result"):
@@ -207,7 +235,8 @@ class _Teller:
         else:
             self.end_reply()
             if kind.endswith("_output"):
-                touched.append(self._result(call_id, item.get("output", item.get("tools")), item, item))
+                output = next((item[key] for key in ("output", "result", "tools") if key in item), None)
+                touched.append(self._result(call_id, output, item, item))
             else:
                 touched.append(self._chat.message("environment", item, raw=item))
             return
@@ -225,7 +254,9 @@ class _Teller:
             tokens=tokens_in(parts[0][0].get("usage")),
             raw=parts[0][0] if len(parts) == 1 else [message for message, _ in parts],
         )
-        if reply.others and steps[0].kind != "call":
+        if reply.others and steps[0].kind == "call":
+            steps[0].info = reply.others
+        elif reply.others:
             steps[0].result = reply.others
         for _, touched in parts:
             touched += steps

@@ -16,6 +16,7 @@ from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 
 SAMPLED = 32  # of a large file's records, and of the items of each long list
+_LAST_SAMPLED = 8
 _SMALL_BYTES = 2**20
 _SKIMMED_BYTES = 2**25  # up to here a file is held whole, since skipping is then ten times as fast
 _LEVELS = 3
@@ -32,7 +33,7 @@ class Shape:
     form: Literal["lines", "array", "object", "sequence"]  # a sequence: values of several lines each, as jq prints
     values: list[Any]  # the first lines or items, or the one object
     whole: bool = False  # `values` is all that the file holds
-    last: Callable[[], list[Any]] = list  # gives a few of the last lines, at the cost of a read
+    more_lines: Callable[[], list[Any]] = list  # gives a few lines from further on, at the cost of a read
 
     @functools.cached_property
     def records(self) -> list[dict[str, Any]]:
@@ -46,6 +47,12 @@ class Shape:
     def root(self) -> dict[str, Any]:
         """The object, if the file is one."""
         return self.values[0] if self.form == "object" else {}
+
+    def later(self) -> list[Any]:
+        """Return a few of the records after the first: the last ones, and the earliest that has a reward."""
+        rest = self.values[SAMPLED:]
+        rewarded = (record for record in mappings(rest) if "reward" in record)
+        return [*itertools.islice(rewarded, 1), *rest[-_LAST_SAMPLED:], *self.more_lines()]
 
     def has(self, *keys: str) -> bool:
         """Whether one of the first records has all of these keys."""
@@ -77,7 +84,7 @@ def _shape(source: Source) -> Shape | None:
             value = parse_json(data)
             return Shape("array", value, True) if isinstance(value, list) else Shape("object", [value], True)
     if values := _first_lines(data, named_so):
-        return Shape("lines", values, last=functools.partial(_last_lines, source.path))
+        return Shape("lines", values, more_lines=functools.partial(_later_lines, source.path))
     if not (ended or data.lstrip().startswith(b"[")):
         data, ended = source.start(_SKIMMED_BYTES)
         if values := _first_lines(data, named_so):
@@ -104,13 +111,17 @@ def _first_lines(data: bytes, named_so: bool) -> list[Any]:
     return values
 
 
-def _last_lines(path: str) -> list[Any]:
-    """Of a file that is compressed or in UTF-16, the last of its start."""
+def _later_lines(path: str) -> list[Any]:
+    """Return the first line that mentions a reward, and the last lines. A compressed file has only its start read."""
     source = Source(path)
     data = source.start(_SMALL_BYTES)[0]
+    lines = []
+    if (at := data.find(b'"reward"')) >= 0:
+        lines.append(data[data.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])
     if source.tail(path, 4).endswith(("}\n", "}\r\n", "}")):
         data = source.tail(path, _SMALL_BYTES).encode()
-    return _first_lines(b"\n".join(data.rsplit(b"\n", SAMPLED // 4)[1:]), named_so=True)
+    lines += data.rsplit(b"\n", _LAST_SAMPLED)[1:]
+    return _first_lines(b"\n".join(lines), named_so=True)
 
 
 def _skimmed(raw: msgspec.Raw, levels: int) -> Any:

@@ -169,3 +169,66 @@ def test_cut_anywhere_and_saved_anyhow(name):
 @pytest.mark.parametrize("name", FILES)
 def test_mutants(name, seed):
     check_mutants(lambda folder: write(Path(folder, name), lines(FILES[name])), f"{name} {seed}")
+
+
+def logged(task, output, **response):
+    return {"task_id": task, "request": {"input": "q"}, "response": {"id": f"r{task}", "output": output, **response}}
+
+
+@pytest.mark.parametrize(
+    ("response", "status", "limit"),
+    [
+        ({"status": "completed"}, "unscored", None),
+        ({"status": "queued"}, "incomplete", None),
+        ({"status": "in_progress"}, "incomplete", None),
+        ({"status": "cancelled"}, "interrupted", None),
+        ({"status": "failed"}, "error", None),
+        ({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}, "unscored", "token"),
+        ({"role": "assistant", "content": "4", "stop_reason": "pause_turn"}, "incomplete", None),
+        ({"role": "assistant", "content": "4", "stop_reason": "max_tokens"}, "unscored", "token"),
+        ({"choices": [{"message": chats.openai()[-1], "finish_reason": "length"}]}, "unscored", "token"),
+    ],
+)
+def test_how_a_response_ended(response, status, limit):
+    [episode] = api.read(write("log.jsonl", lines([logged("t", [] if "status" in response else None, **response)])))
+    assert (episode.status, episode.labels.get("limit")) == (status, limit)
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_response_that_was_polled_until_it_was_complete_is_one_episode(bare):
+    polls = [logged("t", [], status="queued"), logged("t", [], status="in_progress")]
+    polls.append(logged("t", chats.responses()[-1:], status="completed", usage={"total_tokens": 9}))
+    records = [{"object": "response", **poll["response"]} for poll in polls] if bare else polls
+    [episode] = api.read(write("log.jsonl", lines(records)))
+    assert (episode.status, episode.answer, episode.tokens) == ("unscored", "It has shipped.", 9)
+
+
+@pytest.mark.parametrize(
+    ("iterations", "total"),
+    [
+        ([("message", 100)], 100),
+        ([("compaction", 900), ("message", 100)], 1000),
+        ([("message", 40), ("advisor_message", 500), ("message", 60)], 600),
+        ([("message", 70), ("fallback_message", 100)], 170),
+    ],
+)
+def test_tokens_that_only_the_iterations_hold(iterations, total):
+    parts = [{"type": kind, "input_tokens": tokens - 1, "output_tokens": 1} for kind, tokens in iterations]
+    usage = {"input_tokens": 90, "output_tokens": 10, "iterations": parts}
+    record = {"messages": chats.anthropic()[:2], "response": {**chats.anthropic()[-1], "usage": usage}}
+    assert api.read(write("log.jsonl", lines([record])))[0].tokens == total
+
+
+def test_a_program_is_a_call_and_notices_are_not_the_models_turns(score):
+    output = [
+        {"type": "mcp_list_tools", "id": "l", "tools": []},
+        {"type": "program", "id": "p", "call_id": "p1", "code": "find(7)", "fingerprint": "f"},
+        *chats.responses()[3:5],
+        {"type": "program_output", "id": "o", "call_id": "p1", "result": "found", "status": "completed"},
+        chats.responses()[-1],
+        {"type": "additional_tools", "id": "a", "role": "assistant", "tools": []},
+    ]
+    [episode] = api.read(write("log.jsonl", lines([logged("t", output, status="completed")])))
+    calls = [(call.tool, call.args, call.result) for call in episode.calls]
+    assert calls == [("program", {"code": "find(7)"}, "found"), ("find", {"order": 7}, "shipped é")]
+    assert (episode.answer, score("log.jsonl")["runs"][0]["steps"]) == ("It has shipped.", 2)

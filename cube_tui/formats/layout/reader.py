@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.chat_logs import set_error
 from cube_tui.formats.conversations import Conversation, ConversationReader
 from cube_tui.formats.decoding import (
     Corrupt,
@@ -22,6 +21,7 @@ from cube_tui.formats.decoding import (
 from cube_tui.formats.gists import unskimmed
 from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
 from cube_tui.formats.messages import tokens_in
+from cube_tui.formats.outcomes import identify_trial, missing_reward, set_error
 from cube_tui.formats.record_reader import Listed, Tally, Unrelated
 from cube_tui.formats.records import Record, beside, with_key
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
@@ -167,7 +167,11 @@ class LayoutReader(ConversationReader):
                 (episode.metadata if name.startswith(METADATA) else episode.metrics)[name.partition(".")[2]] = value
         if context.name:
             episode.run = os.path.dirname(source.path)
+        if reward is None and "reward" in self._layout.fields:
+            episode.reason = episode.reason or missing_reward(get("reward"))
         set_error(episode, get("error"))
+        if get("task") is not None and episode.trial is not None:
+            identify_trial(episode, source.path, record.number)
         return episode
 
     def _reward(self, found: dict[str, Any]) -> float | None:
