@@ -1,22 +1,14 @@
 """The user's annotations as columns. They lie over a segment's own, and are never stored or merged with them."""
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cube_tui.index.columns import Array
 from cube_tui.index.packing import PackedTexts, code_type, column_text, pack_texts
 from cube_tui.index.segment import Segment
-from cube_tui.model.agreement import DISAGREEING, cell_of
 from cube_tui.model.fields import FIELDS
-from cube_tui.model.natural_order import natural_key
 from cube_tui.model.row import Row
-from cube_tui.protocol.reviewing import Agreement
-
-if TYPE_CHECKING:
-    from cube_tui.index.selection import Selection
 
 _FIELDS = ("verdict", "note", "tag", "agreement")
 
@@ -47,13 +39,3 @@ def fetch_annotated(segment: Segment, numbers: Array) -> list[Row]:
             row.verdict, row.note = verdicts.at(number), notes.at(number)
             row.tags = tuple(filter(None, tags.at(number).split("\n")))
     return rows
-
-
-def fill_agreement(answer: Agreement, selection: "Selection", most: int | None) -> None:
-    numbers = np.flatnonzero(selection.counted & selection.frame.present("verdict"))
-    rows = sorted(selection.fetch(numbers), key=lambda row: (natural_key(row.path), row.position))
-    cells = list(map(cell_of, rows))
-    answer.cells, answer.size = dict(Counter(filter(None, cells))), len(rows)
-    answer.left_out = dict(Counter(row.status.value for row, cell in zip(rows, cells, strict=True) if not cell))
-    answer.number_only = sum(row.number_only for row, cell in zip(rows, cells, strict=True) if cell)
-    answer.disagreements = [row for row, cell in zip(rows, cells, strict=True) if cell in DISAGREEING][:most]

@@ -48,11 +48,16 @@ class Attempts:
 
     def repeats(self) -> dict[tuple[str, Repeat, str], int]:
         """Count the rows that give way, by their path, the reason, and the path of the rows that count for them."""
-        paths = TextKey(self._frame, "path")
-        counts = Counter((path, Repeat.COPY, self._originals[path]) for path in paths.values(self._copied.nonzero()[0]))
+        copied = self._paths(np.flatnonzero(self._copied))
+        counts = Counter((path, Repeat.COPY, self._originals[path]) for path in copied)
         for why, rows, last in self._gave_way:
-            counts.update(zip(paths.values(rows), [why] * len(rows), paths.values(last), strict=True))
+            counts.update(zip(self._paths(rows), [why] * len(rows), self._paths(last), strict=True))
         return counts
+
+    def _paths(self, rows: Array) -> list[str]:
+        ascending, places = np.unique(rows, return_inverse=True)
+        paths = TextKey(self._frame, "path").values(ascending)
+        return [paths[place] for place in places.tolist()]
 
     def _drop_summaries_of_copies(self) -> None:
         """A summary's line is needless also where the episode that it stands in for is a copy."""
@@ -73,7 +78,7 @@ class Attempts:
         if not len(shared := repeated(identities)):
             return
         rows = np.flatnonzero(np.isin(identities, shared))
-        times, paths = np.nan_to_num(frame.floats("#attempted_at")[rows]), TextKey(frame, "path").values(rows)
+        times, paths = np.nan_to_num(frame.floats("#attempted_at")[rows]), self._paths(rows)
         # Between equals, a file on this machine wins, and then the later in path order.
         ordered_paths = sorted(set(paths), key=lambda path: (not host_of(path), path))
         places = {path: place for place, path in enumerate(ordered_paths)}

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from msgspec import structs
 
-from cube_tui.index.annotated import fill_agreement
 from cube_tui.index.columns import Mask
 from cube_tui.index.frame import Frame
 from cube_tui.index.notices import notices_of
@@ -28,7 +27,6 @@ from cube_tui.model.row import Row, RowKey
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.requests import AUTOMATIC, WORST_FIRST, Match, Outline, Query
-from cube_tui.protocol.reviewing import Agreement, CheckAgreement
 
 Selected = TypeVar("Selected", bound=answers.Selected)
 _MOST_SELECTIONS, _MOST_GROUPINGS = 8, 2
@@ -154,12 +152,6 @@ class Queries:
         if request.before:
             window.varies = self._unfiltered(query).varies
         return window
-
-    def check_agreement(self, request: CheckAgreement) -> Agreement:
-        selection = self.select(request.query)
-        answer = self.answer(Agreement, selection)
-        fill_agreement(answer, selection, request.most)
-        return answer
 
     def chart_trends(self, request: requests.ChartTrends) -> answers.Trends:
         selection = self.select(request.query)
