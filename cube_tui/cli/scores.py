@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from cube_tui.cli.errors import report
 from cube_tui.cli.gates import fail_under
 from cube_tui.cli.output import complain, print_lines
@@ -21,12 +23,14 @@ from cube_tui.export.redacting_data import redacted, redacted_episode, redacted_
 from cube_tui.export.scores import Export
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import USUAL_GROUPS
-from cube_tui.protocol.answers import Fields, Opened, Runs, Window
-from cube_tui.protocol.requests import ListEpisodes, ListFields, ListRuns, OpenEpisode, Query
+from cube_tui.protocol.answers import CountedOnce, Fields, Notices, Opened, Runs, Window
+from cube_tui.protocol.requests import ListEpisodes, ListFields, ListNotices, ListRuns, OpenEpisode, Query
 from cube_tui.text import count
 
 if TYPE_CHECKING:
     from cube_tui.render.lines import Line
+
+_MOST_REPEATS = 5  # that are printed
 
 
 def command_score(args: argparse.Namespace) -> int:
@@ -62,10 +66,11 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace, outputs:
     export = Export(client, query, client.scheme, troubles.errors, by)
     if args.json:
         more = {"warnings": troubles.warnings, "passed_over": sum(troubles.passed_over.values())}
-        sys.stdout.writelines(export.json(args.detail, **more))
+        repeats = list(map(structs.asdict, _counted_once(client)))
+        sys.stdout.writelines(export.json(args.detail, **more, counted_once=repeats))
     elif not takes_standard_output(outputs):
         columns = dict(zip(args.column, fields.resolved[len(by) :], strict=False))
-        print_lines(_text(client, query, export, columns, troubles, args.detail), args, are_redacted=True)
+        print_lines(_text(client, export, columns, troubles, args.detail), args, are_redacted=True)
     troubles.tell(with_warnings=not args.json)
     code = 2 if troubles.errors else 0
     for option, output in outputs.items():
@@ -83,14 +88,18 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace, outputs:
     return code or fail_under(client, query, args)
 
 
+def _counted_once(client: LocalClient) -> list[CountedOnce]:
+    return client.ask(ListNotices(most_passed_over=0), Notices).counted_once
+
+
 def _text(
-    client: LocalClient, query: Query, export: Export, added: dict[str, str], troubles: Troubles, detail: bool
+    client: LocalClient, export: Export, added: dict[str, str], troubles: Troubles, detail: bool
 ) -> Iterator["Line"]:
     from cube_tui.render.columns import whole_table
     from cube_tui.render.episodes import episode_columns
     from cube_tui.render.groups import group_columns, summary_lines
     from cube_tui.render.lines import BLANK, heading, line
-    from cube_tui.render.marks import episode_name, short_path, state_span
+    from cube_tui.render.marks import counted_once_text, episode_name, short_path, state_span
     from cube_tui.render.scorecard import card_lines
 
     recorded = list(export.rows())
@@ -116,7 +125,12 @@ def _text(
         yield from whole_table(group_columns(grouped.groups), grouped.groups)
         yield BLANK
         yield from summary_lines(grouped.totals)
-    if earlier := client.ask(ListEpisodes(query, count=0), Window).superseded:
-        yield line((f"Not counted: {count(earlier, 'earlier attempt')}, which --json lists", "muted"))
+    repeats = _counted_once(client)
+    for repeat in repeats[:_MOST_REPEATS]:
+        yield line((f"Counted once: {redact(counted_once_text(repeat))}", "muted"))
+    if len(repeats) > _MOST_REPEATS:
+        yield line((f"… and {len(repeats) - _MOST_REPEATS:,} more, which --json lists", "muted"))
+    if excluded := grouped.totals.excluded:
+        yield line((f"Not counted: {count(excluded, 'episode')} that the run's own tool excludes", "muted"))
     for why, number in troubles.passed_over.items():
         yield line((f"Passed over {count(number, 'file')}: {redact(why)}", "muted"))

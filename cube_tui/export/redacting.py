@@ -1,6 +1,7 @@
 """Applies the redactor to text that leaves cube-tui and may be passed on, unless `--no-redact` has turned that off."""
 
 import functools
+import re
 from collections.abc import Callable
 
 from cube_tui.runner import redaction
@@ -16,7 +17,17 @@ def set_redaction(is_on: bool) -> None:
     _is_on = is_on
     if is_on:
         redaction.learn_environment(spare_words=True)
+        _learn_folded_secrets()
     _remembered.cache_clear()
+
+
+def _learn_folded_secrets() -> None:
+    """A failure's cause has its numbers folded away, so `horse-4242-staple` stands there as `horse-N-staple`."""
+    for secret in redaction.environment_secrets():
+        if re.search(r"\d", secret) and re.search(r"\b[^\W\d]{3,}\b", secret):
+            from cube_tui.scoring.diagnosis import without_numbers  # It is slow to import, and seldom needed.
+
+            redaction.learn(without_numbers(secret))
 
 
 def is_redacting() -> bool:

@@ -45,6 +45,7 @@ _TOTALS = [
     "task_mean",
     "task_se",
     "cost",
+    "excluded",
 ]
 _ROWS_AT_ONCE = 2000
 
@@ -79,8 +80,8 @@ def _group(group: Group) -> dict[str, Any]:
         **{name: group.by.get(name) for name in USUAL_GROUPS},
         "by": group.by,
         **_totals(group.totals),
-        "pass_at_k": group.pass_at_k,
-        "pass_hat_k": group.pass_hat_k,
+        "pass_at_k": group.pass_at_k or None,
+        "pass_hat_k": group.pass_hat_k or None,
     }
 
 

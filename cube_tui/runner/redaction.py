@@ -118,6 +118,10 @@ def learn_environment(spare_words: bool = False) -> None:
         learn(value)
 
 
+def environment_secrets() -> list[str]:
+    return _of_the_environment
+
+
 def _is_an_ordinary_setting(name: str, value: str) -> bool:
     if re.fullmatch("[a-z]{1,11}", value):
         return True

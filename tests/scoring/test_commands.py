@@ -42,16 +42,16 @@ def test_groups_carry_their_denominators(score, runs):
     }
     assert {key: group[key] for key in wanted} == pytest.approx(wanted)
     assert group["left_out"] == {"invalid": 1, "provider_error": 1}
-    assert group["pass_interval"] == pytest.approx([0.1176, 0.7693], abs=1e-4)
-    assert (group["pass_at_k"]["2"], group["pass_hat_k"]["2"]) == pytest.approx((0.7, 0.1))
+    assert group["pass_interval"] == pytest.approx([0.0726, 0.8296], abs=1e-4)
+    assert (group["pass_at_k"]["2"], group["pass_hat_k"]["2"]) == pytest.approx((1, 1 / 3))
     assert score(runs, "--include-errors")["total"]["mean"] == pytest.approx(2.3 / 4)
     assert api.aggregate(api.read(runs))[0].totals.mean == group["mean"]
     assert score("runs/a.jsonl")["groups"][0]["std"] is None
 
 
 def test_exit_codes(cli, runs, work):
-    assert "Passed over 1 file" in cli("score", runs, "--fail-under", "0.63").stdout
-    cli("score", runs, "--fail-under", "0.64", code=1)
+    assert "Passed over 1 file" in cli("score", runs, "--fail-under", "0.475").stdout
+    cli("score", runs, "--fail-under", "0.476", code=1)
     cli("score", "runs/e.jsonl", "--fail-under", "0", code=1)
     (work / "empty").mkdir()
     for path, said in (("runs/notes.txt", "no known format"), ("absent", "no such file"), ("empty", "no episode")):

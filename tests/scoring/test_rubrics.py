@@ -165,7 +165,7 @@ def test_recovery_and_what_a_recording_cannot_prove(score):
 
 
 def test_one_rubric_gives_every_format_a_scorecard(score, cli, cube):
-    make.harness_episode("all/exp", "t", reward=3.0, calls=["find", "tick"])
+    make.harness_episode("all/exp", "t", reward=1.5, calls=["find", "tick"])
     write("all/log.eval", make.inspect_eval([make.inspect_sample("a")]))
     make.harbor_trial("all/job", "t", 0.5, make.atif([("find", {})]))
     (
