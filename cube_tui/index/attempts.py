@@ -22,7 +22,7 @@ class Repeat(StrEnum):
     """Why a row gives way to another."""
 
     COPY = "a copy of"
-    SUMMARY = "a summary of"
+    SUMMARY = "held in full in"
     SAME = "recorded again in"
     RETRY = "tried again in"
 
