@@ -86,7 +86,7 @@ def _run_here(args: argparse.Namespace) -> list["Result"]:
     if args.pdb and "cluster" in args:
         raise CommandError("--pdb runs on this terminal, so it cannot be used with --cluster")
     for folder in filter(is_too_large, [*args.modules, *(["."] if args.all else [])]):
-        complain(f"warning: {folder} has too many folders to search them all, so a cube may be missed")
+        raise CommandError(f"{folder} has too many folders to search them all for cubes; name those that hold them")
     try:
         targets = {name: aimed_at(name, suite_options(args)) for name in expand(module_names(args))}
     except TargetError as error:
