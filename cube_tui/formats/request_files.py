@@ -7,6 +7,7 @@ identity, and the last one counts.
 import functools
 import itertools
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -26,7 +27,7 @@ _JSON_NAMES = r"(?i).*\.json(\.gz)?"
 _LARGEST_REQUEST_BYTES = 2**25
 
 
-class RequestReader(Protocol):
+class RequestReader(Hashable, Protocol):
     def is_one_request(self, record: dict[str, Any]) -> bool: ...
 
     def conversation(self, record: dict[str, Any]) -> Conversation: ...
