@@ -253,7 +253,8 @@ def test_a_reward_that_was_never_given_counts_as_0_and_one_that_is_no_number_doe
     episodes = [played(half), played(trace(**late, rewards={}), index=1), played(trace(None, ok=True), index=2)]
     found = scores(lines("traces.jsonl", *episodes))
     assert brief(found, "status", "score") == [("failed", 0.3), ("failed", 0), ("unscored", None)]
-    assert found["runs"][0]["reason"] == "a reward that was never given counts as 0, after scoring_timeout"
+    assert found["runs"][0]["reason"] == "a reward that was never given counts as 0"
+    assert found["runs"][0]["labels"] == {"limit": "scoring_timeout"}
     assert found["runs"][0]["metrics"]["correct"] == 0
 
 
@@ -284,6 +285,7 @@ def test_tasks_that_share_a_name_stay_apart_in_whatever_order_they_end(work):
     first, second, other = keyed("a", name="sum"), keyed("b", name="sum"), keyed("c", name="product")
     one_way = [episode.task for episode in api.read(lines("one/traces.jsonl", first, other, second, first))]
     assert (len(set(one_way)), one_way[1], one_way[3]) == (3, "product", one_way[0])
+    assert brief(scores("one"), "id", "trial") == [("sum@1", 1), ("product@1", 1), ("sum@2", 1), ("sum@3", 2)]
     path = lines(work / "two/traces.jsonl", second, other)
     with Watch(work / "two") as watch:
         assert {row.task for row in watch.rows()} == {"sum", "product"}
@@ -295,7 +297,7 @@ def test_tasks_that_share_a_name_stay_apart_in_whatever_order_they_end(work):
 
 def test_a_key_that_the_task_chose_names_it_rather_than_its_place():
     path = lines("traces.jsonl", keyed("sum-7", "x", idx=0), keyed("sum-7", "y", idx=5), keyed("z", idx=1))
-    assert brief(scores(path), "id") == [("sum-7@1",), ("sum-7@2",), ("1@1",)]
+    assert brief(scores(path), "id", "task", "trial") == [("0@1", "sum-7", 1), ("5@1", "sum-7", 2), ("1@1", "1", 1)]
 
 
 def test_an_episode_that_is_written_twice_counts_once():

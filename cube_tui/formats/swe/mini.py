@@ -189,9 +189,8 @@ def _rejected_reply(extra: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _mark_rejected(steps: list[Step]) -> None:
-    for step in steps:
-        if step.role == "agent":
-            step.rejected = "the reply is not in the format that the agent asks for, so nothing was run"
+    if steps and steps[0].role == "agent":
+        steps[0].note = "This reply was rejected for its format, so nothing was run."
     set_aside(steps)
 
 

@@ -47,8 +47,8 @@ def _add_reward(episode: Episode, traces: list[dict[str, Any]]) -> None:
         episode.labels["exception"] = "yes"
     rewards = [given for trace in traces for given in mapping(trace, "rewards").values()]
     if episode.status is Status.FAILED and (not rewards or None in rewards):
-        cause = episode.labels.get("limit") or str(episode.error or "")
-        episode.reason = "a reward that was never given counts as 0" + (f", after {cause}" if cause else "")
+        after = f", after {episode.error}" if episode.error else ""
+        episode.reason = f"a reward that was never given counts as 0{after}"
 
 
 def _scores(trace: dict[str, Any]) -> dict[str, float | None]:

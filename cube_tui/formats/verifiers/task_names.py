@@ -19,12 +19,17 @@ def task_in(line: dict[str, Any]) -> dict[str, Any]:
     return mapping(line, "task") or mapping(next(iter(mappings(line.get("traces"))), None), "task")
 
 
-def name_of(task: dict[str, Any]) -> str:
-    """Prefer whatever stays the same from run to run. A key that is not the hash was chosen for that."""
+def label_of(task: dict[str, Any]) -> str:
+    """Return what the task's episodes are called. Other tasks may have the same label."""
     data = mapping(task, "data")
-    chosen_key = task.get("key") if task.get("hash") not in (None, task.get("key")) else None
-    candidates = (data.get("id"), data.get("name"), chosen_key, data.get("idx"))
-    return next(filter(None, map(task_id, candidates)), "") or digest(data)
+    return next(filter(None, (task_id(data.get(key)) for key in ("id", "name", "idx"))), "") or digest(data)
+
+
+def name_of(task: dict[str, Any]) -> str:
+    """A task's place in the set may change from run to run. A key that is not the hash was chosen so as not to."""
+    chosen_key = task_id(task.get("key")) if task.get("hash") not in (None, task.get("key")) else ""
+    is_labelled = any(task_id(mapping(task, "data").get(key)) for key in ("id", "name"))
+    return chosen_key if chosen_key and not is_labelled else label_of(task)
 
 
 def key_of(task: dict[str, Any]) -> str:

@@ -29,7 +29,7 @@ from cube_tui.formats.source import Source
 from cube_tui.formats.task_ids import task_id
 from cube_tui.formats.verifiers.rewards import judge
 from cube_tui.formats.verifiers.rollouts import disown, short_fields, variant_of
-from cube_tui.formats.verifiers.task_names import TaskNames, environment_in, key_of, name_of, task_in
+from cube_tui.formats.verifiers.task_names import TaskNames, environment_in, key_of, label_of, name_of, task_in
 from cube_tui.formats.written_calls import calls_gap_in
 from cube_tui.model.episode import Episode, Status, Step, finite
 from cube_tui.model.run import RunRecord
@@ -119,10 +119,10 @@ class TracesReader(RecordReader):
             episode.call_count = count_plain_calls(_replies(played)) if wants_call_counts(source) else None
         return episode
 
-    def digest(self, record: Record, episode: Episode, source: Source) -> tuple[str, str, bool]:
+    def digest(self, record: Record, episode: Episode, source: Source) -> tuple[str, str, str, bool]:
         task = task_in(record.value)
         is_numbered = episode.task == task_id(mapping(task, "data").get("idx"))
-        return environment_in(record.value), key_of(task), is_numbered
+        return environment_in(record.value), label_of(task), key_of(task), is_numbered
 
     def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
         return super().settled(_with_distinct_tasks(listed, source, tally), source, tally)
@@ -133,13 +133,16 @@ class TracesReader(RecordReader):
 
 def _with_distinct_tasks(listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
     for one in listed:
-        environment, key, is_numbered = one.digest
+        environment, task_label, key, is_numbered = one.digest
         if tally.memory is None:
             tally.memory = TaskNames()
             if not is_numbered:
                 tally.memory.look_ahead(source.path)
         names: TaskNames = tally.memory
         one.episode.task = names.distinct(environment, one.episode.task, key)
+        if one.episode.task != task_label:  # annotations find an episode by its id, so that keeps to the label
+            tally.trials[environment, task_label] += 1
+            one.episode.id = f"{task_label}@{tally.trials[environment, task_label]}"
         source.volatile |= names.is_outdated  # so that it is soon read again, from its start
         yield one
 

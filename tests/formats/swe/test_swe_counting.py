@@ -123,7 +123,7 @@ def test_a_rejected_reply_is_shown_and_paid_for_but_makes_no_call(kind):
     extra = {"interrupt_type": "FormatError", "cost": 0.25, **REJECTED[kind]}
     trajectory["messages"].insert(2, {"role": "user", "content": "Call a tool.", "extra": extra})
     episode = one(f"first/{A}.traj.json", trajectory)
-    assert [(step.role, bool(step.rejected)) for step in episode.steps[2:4]] == [
+    assert [(step.role, "rejected" in step.note) for step in episode.steps[2:4]] == [
         ("agent", True),
         ("environment", False),
     ]
