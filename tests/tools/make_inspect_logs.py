@@ -158,7 +158,8 @@ def note(case, log):
         "samples": {
             f"{sample.id}@{sample.epoch}": {
                 "error": bool(sample.error),
-                "tokens": sum(usage.total_tokens for usage in sample.model_usage.values()) or None,
+                "tokens": sum(used.total_tokens for name, used in sample.model_usage.items() if "judge" not in name)
+                or None,
                 "calls": [[event.function, event.arguments] for event in sample.events if event.event == "tool"],
             }
             for sample in log.samples

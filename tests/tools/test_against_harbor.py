@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from cube_tui import api
+from recordings import write
 
 # No verdict of the verifier follows these, whatever reward a scripted result holds.
 VERIFIER_FAILURES = ("Verifier", "RewardFile")
@@ -22,6 +23,10 @@ def harbors_mean(stats, run):
 
 def without_policy(fields):
     return {key: value for key, value in fields.items() if key not in ("policy", "reward_valid")}
+
+
+def verdicts(found):
+    return sorted((run["id"], run["scenario"], run["status"], run["score"]) for run in found["runs"])
 
 
 def counted(episode):
@@ -45,6 +50,12 @@ def test_our_figures_are_harbors(tools_python, score, cli):
         assert sum(run["planned"] for run in runs) == stats["n_completed_trials"]
         for run in runs:
             assert [run["mean"], run["reported"]] == pytest.approx([harbors_mean(stats, run)] * 2), name
+
+        # The job's summary alone names the same trials, with the same verdicts.
+        write(f"alone/{name}/result.json", Path(name, "result.json").read_text())
+        assert verdicts(score(f"alone/{name}")) == verdicts(found), name
+        for run in cli("status", f"alone/{name}", "--json").json["runs"]:
+            assert run["mean"] == pytest.approx(run["reported"]), name
 
     # Earlier releases recorded no policy. Harbor now applies its table to their results, and so do we.
     for path in Path("policies").glob("*/result.json"):

@@ -1,13 +1,10 @@
 """Our figures against Inspect AI's own, on logs that it writes here. `make_inspect_logs.py` has the cases."""
 
-import fcntl
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
+from made_once import made_once
 
 from cube_tui import api
 from recordings import write
@@ -32,14 +29,7 @@ WARNED = {
 
 @pytest.fixture
 def logs(tools_python, tmp_path_factory):
-    """Made once, whichever test and worker comes first."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "inspect-logs"
-    with open(folder.with_suffix(".lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            subprocess.run([tools_python, Path(__file__).with_name("make_inspect_logs.py"), folder], check=True)
-    return folder
+    return made_once("make_inspect_logs.py", tools_python, tmp_path_factory)
 
 
 @pytest.fixture

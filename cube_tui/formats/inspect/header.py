@@ -30,6 +30,8 @@ class Header:
         self.invalidated = document.get("invalidated") is True
         self.complete = self.status == "success" and not self.invalidated  # Inspect retries any other log
         self.headline = headline_of(document)
+        results = mappings(mapping(document, "results").get("scores"))
+        self.has_unscored = any(score.get("unscored_samples") for score in results)
         self.task_args, self.variant = mapping(about, "task_args"), variant_of(about)
         self.agent = self._agent()
         self.metadata = _labels(about.get("metadata"))

@@ -1,5 +1,6 @@
 """Reads a log into episodes and a record of its run."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from cube_tui.formats.inspect.buffer.snapshot import Buffer
 
 _TRIES = 3
+_MOST_SECONDS_FOR_EDITS = 0.0009  # This is less than `Header` adds for a copy that was scored again.
 _NEWEST_LOG_VERSION = 2
-_EDITED_LATER_SECONDS = 0.0005
 _MOST_KEPT_BYTES = 2**26  # of a log whose steps are wanted
 _LISTED_BYTES = 2**11  # roughly, of an episode without its steps
 
@@ -83,6 +84,7 @@ class _Reading:
         self._attempts = Attempts(source, header)
         self.is_latest = self._attempts.latest is header
         self._buffer: Buffer | None = None
+        self._attempted_at = header.attempted_at
 
     def take_buffer(self, stamp: int) -> bool:
         """False if the log has changed meanwhile: samples may have left the buffer for a log that we have not seen."""
@@ -132,8 +134,16 @@ class _Reading:
             source.bookmarks["inspect listing"] = keep
         self._describe_run(recorded)
 
+    def _date_by_edits(self, samples: Iterable[Any]) -> None:
+        """An edited copy of a log keeps the original's time, so the one with more edits is taken to be the later."""
+        edits = sum(isinstance(sample, dict) and was_overruled(sample) for sample in samples)
+        self._attempted_at += _MOST_SECONDS_FOR_EDITS * edits / (edits + 1)
+
     def of_json(self, log: JsonLog) -> Iterator[Episode | None]:
         only = self._source.only
+        if self._header.has_unscored and only is None:  # Only then is a second pass over the file worth its time.
+            with contextlib.suppress(Corrupt):  # The pass below reports it, after the samples that can be read.
+                self._date_by_edits(log.samples())
         for position, sample in enumerate(log.samples(), 1):
             wanted = only is None or not isinstance(sample, dict) or only.startswith(id_of(sample))
             yield self._episode(sample, f"sample {position}", with_steps=wanted)
@@ -144,6 +154,7 @@ class _Reading:
             yield self._whole(archive, member)
             return
         listing = archive.listing()
+        self._date_by_edits(listing.values())
         if unknown := archive.unknown_layout(lacks_samples=not listing or not listing.keys() <= archive.members):
             self._source.errors.append(unknown)
         for member, summary in listing.items():
@@ -192,9 +203,7 @@ class _Reading:
     def _placed(self, episode: Episode, sample: dict[str, Any]) -> Episode:
         attempts = self._attempts
         episode.run, episode.agent, episode.variant = attempts.run, attempts.latest.agent, attempts.latest.variant
-        episode.identity, episode.attempted_at = attempts.identity(episode.id, sample), self._header.attempted_at
-        if was_overruled(sample):  # An edited copy of a log keeps the time of the original, and must count over it.
-            episode.attempted_at += _EDITED_LATER_SECONDS
+        episode.identity, episode.attempted_at = attempts.identity(episode.id, sample), self._attempted_at
         return episode
 
     def _describe_run(self, recorded: int) -> None:
