@@ -71,6 +71,14 @@ def test_a_jobs_summary_alone_gives_its_trials(score):
     assert found["warnings"] == []
 
 
+def test_a_summary_alone_is_whole_where_it_pools_two_set_ups(score):
+    job_summary()
+    agents = [{"name": "bot", "model_name": "acme/m1", "kwargs": {"effort": effort}} for effort in ("low", "high")]
+    write("job/config.json", {"jobs_dir": ".", "agents": agents})
+    found = score("job")
+    assert (brief(found, "agent"), found["warnings"]) == ([("bot",)] * 4, [])
+
+
 def test_the_summary_gives_way_to_a_trial_wherever_that_lies(score):
     job_summary()
     folder = trial_in_full()

@@ -160,3 +160,12 @@ def test_a_log_that_was_lost_as_it_was_written_is_named(score):
     found = score(".", "--fail-under", "1", code=2)
     assert [os.path.basename(error["path"]) for error in found["errors"]] == ["empty.eval"]
     assert [os.path.basename(warning.split(":")[0]) for warning in found["warnings"]] == ["cut.json", "empty.xml"]
+
+
+def test_a_models_arguments_and_the_limits_make_another_agent(score):
+    setups = [{}, {"model_args": {"api_key": "sk-1"}}, {"model_args": {"model_path": "ckpt-500"}}]
+    setups.append({"config": {"epochs": 1, "token_limit": 1000}})
+    for number, setup in enumerate(setups):
+        log(f"logs/{number}.eval", [sample(1)], task_id=f"T{number}", plan=[{"solver": "react"}], **setup)
+    groups = {group["agent"]: group["n"] for group in score("logs")["groups"]}
+    assert groups == {"react": 2, 'react(model_path="ckpt-500")': 1, "react(token_limit=1000)": 1}

@@ -71,6 +71,9 @@ def runs_of(source: Source, folder: str, job: dict[str, Any], config: dict[str, 
         for number, result in enumerate(results):
             configured = mapping(result, "config", "agent")
             player = renamed[player_of({}, configured)] = player_of(result, configured)
+            if "trial_name" not in result:  # Only the key is known, and it stands for every agent of that name.
+                namesakes = (player_of({}, agent) for agent in agents)
+                renamed |= {one: player for one in namesakes if (one.name, one.model) == (player.name, player.model)}
             if not number:
                 stats_of[player.name, player.model].append(stats)
             if imported <= renamed.keys():

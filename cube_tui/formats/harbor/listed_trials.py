@@ -19,10 +19,14 @@ def played_by(key: str, agents: list[dict[str, Any]]) -> Result:
     The key joins the three with `__`, which names may also hold, so the configured agents are tried first.
     """
     fitting = [agent for agent in agents if key.startswith(_prefix(agent))]
-    if fitting and all(agent == fitting[0] for agent in fitting):
-        return {"config": {"agent": fitting[0]}, "source": _dataset(key.removeprefix(_prefix(fitting[0])))}
-    name, *between, dataset = key.split("__") if "__" in key else (key, "")
-    return {"agent_info": {"name": name, "model_info": {"name": "__".join(between)}}, "source": _dataset(dataset)}
+    if fitting:
+        agent, dataset = fitting[0], key.removeprefix(_prefix(fitting[0]))
+        if any(other != agent for other in fitting):  # The summary does not say which of them ran a trial.
+            agent = {name: agent.get(name) for name in ("name", "model_name", "skip_model_parsing")}
+    else:
+        name, *between, dataset = key.split("__") if "__" in key else (key, "")
+        agent = {"name": name, "model_name": "__".join(between), "skip_model_parsing": True}
+    return {"config": {"agent": agent}, "source": "" if dataset == "adhoc" else dataset}
 
 
 def listed_results(stats: dict[str, Any], records_validity: bool) -> dict[str, Result]:
@@ -59,7 +63,3 @@ def _prefix(agent: dict[str, Any]) -> str:
     if not agent.get("skip_model_parsing"):
         model = model.split("/", 1)[-1]
     return f"{label(agent.get('name'))}__{model}__" if model else f"{label(agent.get('name'))}__"
-
-
-def _dataset(name: str) -> str:
-    return "" if name == "adhoc" else name

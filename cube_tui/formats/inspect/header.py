@@ -9,7 +9,7 @@ from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, su
 from cube_tui.formats.inspect.headline import headline_of
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.model.run import RunRecord
-from cube_tui.text import literal
+from cube_tui.text import literal, shorten
 
 _LONGEST_ARGUMENT, _LONGEST_LABEL = 40, 200
 # These change how a model is reached, or which trial is drawn, and not what is measured.
@@ -17,6 +17,7 @@ _INCIDENTAL = frozenset(
     {"max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "adaptive_connections"}
     | {"batch", "cache", "cache_prompt", "extra_headers", "seed"}
 )
+_LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
 _SETTINGS = ("epochs", "epochs_reducer", "limit", "fail_on_error", "retry_on_error", "score_on_error")
 
 
@@ -51,13 +52,19 @@ class Header:
         return mapping(self._about, "model_generate_config") | mapping(self._document, "plan", "config")
 
     def _agent(self) -> str:
-        """The solvers, then the arguments, the model's settings and the models for other roles that were given."""
+        """Name the solvers, with the arguments, model settings, limits and models for other roles that were given."""
         steps = mappings(mapping(self._document, "plan").get("steps"))
         if not steps and self._about.get("solver"):
             steps = [{"solver": self._about["solver"], "params": self._about.get("solver_args")}]
         given = [pair for step in steps for pair in mapping(step.get("params_passed", step.get("params"))).items()] + [
             pair for pair in self._generation().items() if pair[0] not in _INCIDENTAL
         ]
+        # These can choose the weights themselves, as a local model's path does.
+        model_args = mapping(self._about, "model_args").items()
+        given += [
+            (name, value) for name, value in model_args if shown_settings({name: True}) and name not in _INCIDENTAL
+        ]
+        given += [pair for pair in mapping(self._about, "config").items() if pair[0] in _LIMITS and pair[1] is not None]
         given += [(role, _model_of(model)) for role, model in mapping(self._about, "model_roles").items()]
         names = "+".join(label(step.get("solver")) for step in steps)
         return f"{names}({_arguments(given)})" if given else names
@@ -112,7 +119,7 @@ class Header:
         """For a log that did not end in success."""
         fate = "its process has died" if died else "it is running or was killed"
         ending = f"has no end: {fate}" if self.status == "started" else f"ended as {self.status}"
-        cause = label(mapping(self._document, "error").get("message"))[:200]
+        cause = shorten(label(mapping(self._document, "error").get("message")), 200)
         return (
             f"the run {ending}{f' ({cause})' if cause else ''}; "
             f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"

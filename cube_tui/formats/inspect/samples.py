@@ -98,7 +98,7 @@ def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) 
         return
     score = mapping(scores[scorer])
     # A summary has the explanation on one line.
-    episode.reason = " ".join(label(score.get("explanation") or score.get("reason"))[:2000].split())
+    episode.reason = " ".join(shorten(label(score.get("explanation") or score.get("reason")), 2000).split())
     if remark or not episode.reason:
         gave = f"{scorer} gave {literal(value)}" + (remark and f", {remark}")
         episode.reason = gave + (episode.reason and f": {episode.reason}")
