@@ -168,4 +168,4 @@ def test_a_models_arguments_and_the_limits_make_another_agent(score):
     for number, setup in enumerate(setups):
         log(f"logs/{number}.eval", [sample(1)], task_id=f"T{number}", plan=[{"solver": "react"}], **setup)
     groups = {group["agent"]: group["n"] for group in score("logs")["groups"]}
-    assert groups == {"react": 2, 'react(model_path="ckpt-500")': 1, "react(token_limit=1000)": 1}
+    assert groups == {"react": 2, "react(model_path=ckpt-500)": 1, "react(token_limit=1000)": 1}

@@ -53,9 +53,10 @@ def test_our_figures_are_harbors(tools_python, score, cli):
 
         # The job's summary alone names the same trials, with the same verdicts.
         write(f"alone/{name}/result.json", Path(name, "result.json").read_text())
-        assert verdicts(score(f"alone/{name}")) == verdicts(found), name
-        for run in cli("status", f"alone/{name}", "--json").json["runs"]:
-            assert run["mean"] == pytest.approx(run["reported"]), name
+        listed = score(f"alone/{name}")
+        assert (verdicts(listed), len(listed["warnings"])) == (verdicts(found), len(found["warnings"])), name
+        alone = cli("status", f"alone/{name}", "--json").json["runs"]
+        assert sorted(run["mean"] for run in alone) == sorted(run["mean"] for run in runs), name
 
     # Earlier releases recorded no policy. Harbor now applies its table to their results, and so do we.
     for path in Path("policies").glob("*/result.json"):

@@ -147,7 +147,8 @@ def _mean(stats: Stats, config: dict[str, Any]) -> float | None:
     kinds = [label(one.get("type", "mean")) for one in mappings(config.get("metrics"))]
     metrics = mappings(stats.get("metrics"))
     kinds = ["mean"] * (len(metrics) - len(kinds)) + kinds  # the dataset's own metrics come first
+    is_known = bool(config) or len(metrics) == 1
     for metric, kind in zip(metrics, kinds, strict=False):
-        if "mean" in metric or (kind == "mean" and "reward" in metric):
+        if "mean" in metric or (is_known and kind == "mean" and "reward" in metric):
             return finite(metric.get("mean", metric.get("reward")))
     return None
