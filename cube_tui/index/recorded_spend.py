@@ -1,5 +1,6 @@
 """Finds the spend that a run's own total has and its episodes lack, as after a retry whose earlier log was deleted."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -15,7 +16,7 @@ _ROUNDING = 1e-9  # Two sums of the same costs may differ by this share.
 
 
 def with_recorded_spend(
-    frame: Frame, records: Iterable[RunRecord], billed: Mask, superseded: Mask, replaced_spend: Array | None
+    frame: Frame, records: Iterable[RunRecord], billed: Mask, gave_way: Mask, replaced_spend: Array | None
 ) -> Array | None:
     """Add to each row's `replaced_spend` an equal share of what its run recorded beyond its billed rows' spend."""
     if not (recorded := _totals_by_path(records)):
@@ -29,10 +30,10 @@ def with_recorded_spend(
     totals = np.array([*recorded.values(), 0.0])
     missing = totals - add_up(runs[billed], size, (np.nan_to_num(frame.spend) + replaced)[billed])
     missing[(missing <= totals * _ROUNDING) | (totals == 0)] = 0
-    # If a log in another folder took over a run's last log, then that log's total carries this one on.
-    rows = np.flatnonzero(superseded & (missing[runs] > 0))
+    # If a run's own file gave way to files elsewhere, as to a retry in another folder, its spend is counted there.
+    rows = np.flatnonzero(gave_way & (missing[runs] > 0))
     for run, path in zip(runs[rows].tolist(), TextKey(frame, "path").values(rows), strict=True):
-        if path == paths[run]:
+        if paths[run] in (path, os.path.dirname(path)):
             missing[run] = 0
     if not missing.any():
         return replaced_spend

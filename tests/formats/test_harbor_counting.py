@@ -51,14 +51,16 @@ def job_summary(folder="job"):
         "reward_stats": {"reward": {"1.0": ["a__x1", "b__x1"], "0": ["c__x1"]}},
         "exception_stats": {"AgentTimeoutError": ["b__x1"], "ApiRateLimitError": ["d__x1"]},
     }
-    totals = {"n_completed_trials": 4, "evals": {"bot__m1__chores": stats}}
+    totals = {"n_completed_trials": 4, "cost_usd": 8, "evals": {"bot__m1__chores": stats}}
     job = {"schema_version": 1, "id": "J", "n_total_trials": 4, "finished_at": "2026-01-01T01:00:00", "stats": totals}
     write(f"{folder}/result.json", job)
 
 
 def trial_in_full():
     config = {"job_id": "J", "agent": {"name": "bot", "model_name": "acme/m1", "kwargs": {"effort": "high"}}}
-    return make.harbor_trial("job", "a", 1.0, make.atif([("ls", {})]), config=config, source="chores")
+    return make.harbor_trial(
+        "job", "a", 1.0, make.atif([("ls", {})]), config=config, source="chores", agent_result={"cost_usd": 2}
+    )
 
 
 def test_a_jobs_summary_alone_gives_its_trials(score):
@@ -68,7 +70,7 @@ def test_a_jobs_summary_alone_gives_its_trials(score):
         (task, status, "m1", "bot")
         for task, status in zip("abcd", ["passed", "passed", "failed", "provider_error"], strict=True)
     ]
-    assert found["warnings"] == []
+    assert (found["total"]["cost"], found["warnings"]) == (8, [])
 
 
 def test_a_summary_alone_is_whole_where_it_pools_two_set_ups(score):
@@ -88,6 +90,7 @@ def test_the_summary_gives_way_to_a_trial_wherever_that_lies(score):
     shutil.move(folder, "elsewhere")
     found = score(".")
     assert (found["total"]["n"], [run["steps"] for run in found["runs"] if run["id"] == "a__x1"]) == (4, [1])
+    assert found["total"]["cost"] == 2
 
 
 def staged_trial(reported_tokens, resume=True, finished=True):
