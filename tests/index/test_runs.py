@@ -66,7 +66,7 @@ def test_only_the_last_attempt_counts_and_the_others_stay_visible(score, cli):
     found = score("runs")
     assert (found["total"]["n"], found["total"]["mean"]) == (2, 1)
     assert [(run["id"], run["score"]) for run in found["earlier_attempts"]] == [("a", 0)]
-    assert "Not counted: 1 earlier attempt" in cli("score", "runs").stdout
+    assert "Counted once: runs/z.json: 1 episode, tried again in runs/a.json" in cli("score", "runs").stdout
     assert score("runs/z.json")["total"]["mean"] == 0.5
 
 
