@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from cube_tui.formats.decoding import plain_fields
-from cube_tui.runner.secret_names import is_secret_name
 
-_HOLDS_SECRETS = re.compile(r"headers$|^env$", re.IGNORECASE)
+_SECRET = re.compile(
+    r"(api|access)_?key|secret|password|credential|authori[sz]ation|(token|headers|^env)$", re.IGNORECASE
+)
 
 
 def shown_settings(fields: Any) -> dict[str, Any]:
@@ -17,9 +18,5 @@ def shown_settings(fields: Any) -> dict[str, Any]:
 
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return {
-            key: _without_secrets(inner)
-            for key, inner in value.items()
-            if not (is_secret_name(key) or _HOLDS_SECRETS.search(key))
-        }
+        return {key: _without_secrets(inner) for key, inner in value.items() if not _SECRET.search(key)}
     return [_without_secrets(item) for item in value] if isinstance(value, list) else value
