@@ -23,6 +23,7 @@ class Scorer(Struct, frozen=True):
     seconds: float
     python: str = ""  # none: our own
     workers: int = 0  # none: one for each process that reads
+    remembers: bool = False  # its results for the session, since a watched file is read again whenever it changes
     kept_in: str = ""  # the folder for its results, if they are kept
     old_name: str = ""  # of the file there in which version 1 of the format kept them
     attempt: int = 0  # rises when it is started again, as it could not be run or one of its modules was edited
@@ -64,7 +65,7 @@ def load_scorer(sources: Sources) -> Scorer:
             raise ScoringError(f"line {error.lineno}: SyntaxError: {error.msg}") from None
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
-    scorer = Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers)
+    scorer = Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, sources.watch)
     if not sources.keep_scores:
         return scorer
     from cube_tui.ingest.scorers.version_1 import old_file_name

@@ -69,7 +69,8 @@ class Asker:
             self._apply(asked, known)
             return
         data = packed(episode, bool(self._scorer.python))
-        key = episode_key(episode, self._has_old_scores) if self._scorer.kept_in else None
+        is_reused = self._scorer.kept_in or self._scorer.remembers
+        key = episode_key(episode, self._has_old_scores) if is_reused else None
         question = next(self._numbers), key, data
         self._pool = self._pool or self._connect()
         self._asked[question[0]] = asked._replace(size=len(data))

@@ -28,7 +28,7 @@ class _Result(Struct, omit_defaults=True):
 
 
 class KeptScores:
-    """Any thread may use it. If scores are not to be kept, it only follows what the scorer has loaded."""
+    """Any thread may use it. With no file to keep scores in, it holds them for the session."""
 
     def __init__(self, orders: Orders) -> None:
         """Raises OSError if the file cannot be opened."""
@@ -113,6 +113,8 @@ class KeptScores:
         """Raises OSError."""
         with self._lock:
             self._checker.note_in_use(inputs)
+            if key and not self._file:
+                self._results[key.content].append(_Result(answer, inputs, key.whereabouts))
         if key:
             self._put(key.content, _Result(answer, inputs, {name: key.whereabouts[name] for name in looked_at}))
 
