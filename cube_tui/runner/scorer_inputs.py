@@ -1,4 +1,4 @@
-"""Notes which modules and files a scorer loads, so that its results are only reused while those are the same.
+"""Notes which modules, files and settings a scorer loads, so that a result is reused only while those are the same.
 
 It runs in the scorer's own process, which may be Python 3.7 without cube-tui.
 """
@@ -10,6 +10,7 @@ import contextlib
 import hashlib
 import io
 import os
+import re
 import stat
 import sys
 import sysconfig
@@ -19,6 +20,9 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 MISSING = "missing"
+VARIABLE = "\0"  # It comes before the name of an environment variable, where that stands among paths.
+# These say how a service is reached, and change without the judge changing.
+_ACCESS = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|URL|BASE|ENDPOINT|HOST|PORT|PROXY)($|_)", re.I)
 _MOST_HASHED_BYTES = 2**26  # A larger file, such as a model's weights, is known by its size and its time.
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/private/etc/", "/usr/share/", "/usr/lib/ssl/", "/System/")
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -42,6 +46,10 @@ def file_digest(path: str) -> str:
         return MISSING
 
 
+def variable_digest(value: str | None) -> str:
+    return MISSING if value is None else _digest(os.fsencode(value))
+
+
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
@@ -62,6 +70,7 @@ class Inputs:
 
     def watch(self) -> None:
         self._watch_imports()
+        self._watch_variables()
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self._on_event)
         else:
@@ -98,6 +107,29 @@ class Inputs:
             return loader.source_to_code(loader.get_data(path), path)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+
+    def _watch_variables(self) -> None:
+        """Only those that the user's own code names count, as libraries ask for many that are beside the point."""
+        at_start, kind = dict(os.environ), type(os.environ)
+        usual_get = kind.__getitem__
+
+        def get(environment: Any, name: Any) -> Any:
+            frame = sys._getframe(1)
+            while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
+                frame = frame.f_back
+            caller = frame.f_code.co_filename
+            is_own = caller == self._scorer_path or not (self._is_ignored(caller) or is_installed(caller))
+            # A copy of the whole environment, as for a subprocess, asks for variables that the code never names.
+            if is_own and name in frame.f_code.co_consts and not (_ACCESS.search(str(name)) or caller.startswith("<")):
+                self._add_variable(os.fsdecode(name), at_start.get(name))
+            return usual_get(environment, name)
+
+        kind.__getitem__ = get  # type: ignore[method-assign,assignment]
+
+    def _add_variable(self, name: str, value: str | None) -> None:
+        with self._lock:
+            if VARIABLE + name not in self._digests:
+                self._digests[VARIABLE + name] = self._unreported[VARIABLE + name] = variable_digest(value)
 
     def _watch_open(self) -> None:
         """Python 3.7 has no audit events."""

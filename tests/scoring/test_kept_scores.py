@@ -73,6 +73,15 @@ def test_a_file_that_it_found_missing_or_by_a_listing_counts(judged):
     assert judged() == ({0.25}, 2)
 
 
+def test_a_setting_from_the_environment_counts_but_no_key_or_address_does(judged, monkeypatch):
+    log()
+    judge("float(os.getenv('MARK', '0')) if os.environ['API_KEY'] + os.environ['BASE_URL'] else 0", "import os")
+    for turn, (mark, paid) in enumerate([(0.25, 2), (0.75, 2), (0.25, 0)]):
+        for name, value in {"MARK": mark, "API_KEY": turn, "BASE_URL": turn}.items():
+            monkeypatch.setenv(name, str(value))
+        assert judged() == ({mark}, paid)
+
+
 def test_what_it_writes_itself_does_not_count(judged):
     log()
     counter = "def count():\n    n = int(open('n').read())\n    open('n', 'w').write(str(n + 1))"
@@ -86,10 +95,10 @@ def test_what_it_writes_itself_does_not_count(judged):
 def test_it_follows_a_copy_unless_the_scorer_looked_at_the_path(judged, seen, paid, elsewhere):
     options = ("--scorer-python", shutil.which("python3")) if elsewhere else ()
     log()
-    judge(f"float('copy' in {seen})")
+    judge(f"float('/twin/' in {seen})")
     assert judged("runs", *options) == ({0}, 2)
-    shutil.copytree("runs", "copy")
-    assert judged("copy", *options) == ({1 if paid else 0}, paid)
+    shutil.copytree("runs", "twin")
+    assert judged("twin", *options) == ({1 if paid else 0}, paid)
 
 
 def test_a_scorer_can_still_copy_and_pickle_its_episode(judged):

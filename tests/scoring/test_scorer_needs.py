@@ -107,7 +107,7 @@ def test_a_copy_is_scored_only_where_it_is_a_side_of_its_own(cli, score):
     shutil.copytree("logs/a", "logs/b")
     found = score("logs", *JUDGE)
     assert (found["total"]["mean"], asked()) == (0.5, ["t0", "t1"])
-    assert all((one["status"], one["score"]) == ("unscored", None) for one in found["superseded"])
+    assert {(one["status"], one["score"]) for one in found["earlier_attempts"]} <= {("unscored", None)}
     assert cli("compare", "logs/a", "logs/b", "--json", *JUDGE).json["tasks"] == 2
 
 

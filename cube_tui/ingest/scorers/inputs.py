@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from cube_tui.runner.scorer_inputs import MISSING, file_digest, is_installed
+from cube_tui.runner.scorer_inputs import MISSING, VARIABLE, file_digest, is_installed, variable_digest
 
 
 def environment_digest(python: str) -> str:
@@ -81,6 +81,8 @@ class InputChecker:
 
     def _file_holds(self, folder: str, path: str, digest: str) -> bool:
         """A scorer that was moved or copied may find the file in its old place or its new one, so both must do."""
+        if path.startswith(VARIABLE):
+            return variable_digest(os.environ.get(path.removeprefix(VARIABLE))) == digest
         places = [path]
         if folder != self._folder and os.path.isabs(path):
             places.append(os.path.normpath(os.path.join(self._folder, os.path.relpath(path, folder))))

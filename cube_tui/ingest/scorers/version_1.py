@@ -82,14 +82,16 @@ def old_file_name(path: str, function: str, code: bytes) -> str:
 
 
 def _texts_in(code: bytes) -> set[str]:
-    """Return the string literals, but for those on a line that writes."""
+    """Return the string literals, but for those that seem to name a file which the code writes."""
     try:
-        nodes, lines = ast.walk(ast.parse(code)), code.decode(errors="replace").split("\n")
+        nodes, lines = ast.walk(ast.parse(code)), code.decode(errors="replace").splitlines()
     except (SyntaxError, ValueError):
         return set()
+    writing = {line for line in lines if _WRITES.search(line)}
+    variables = {word for line in writing for word in re.findall(r"\w+", line)}
+    writing.update(line for line in lines if line.partition("=")[0].strip() in variables)
     texts = [(one.value, one.lineno) for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str)]
-    written = {text for text, number in texts if _WRITES.search("".join(lines[number - 1 : number]))}
-    return {text for text, _ in texts} - written
+    return {text for text, number in texts if writing.isdisjoint(lines[number - 1 : number])}
 
 
 class OldSource:
