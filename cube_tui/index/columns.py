@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cube_tui import zstd
-from cube_tui.index.packing import Columns, PackedTexts, code_type, pack_natural_order, pack_numbers, pack_texts
+from cube_tui.index.packing import Columns, PackedTexts, code_type, pack_natural_order, pack_texts
+from cube_tui.model.fields import META, METRIC
 from cube_tui.model.natural_order import natural_key
 
 Array = NDArray[Any]
@@ -155,15 +156,38 @@ class ColumnSet:
             del self._kept[next(iter(self._kept))]
         return value
 
+    @cached_property
+    def rare(self) -> "RareValues | None":
+        return RareValues(self.packed.rare) if self.packed.rare else None
+
+    def _rare_for(self, name: str) -> "RareValues | None":
+        """Return the rare values, if that field can only be among them."""
+        has_column = name in self.packed.numbers or name in self.packed.texts
+        return self.rare if name.startswith((META, METRIC)) and not has_column else None
+
     def has_numbers(self, name: str) -> bool:
-        return name in self.packed.numbers
+        rare = self._rare_for(name)
+        return rare.has_numbers(name) if rare else name in self.packed.numbers
+
+    def has_packed_texts(self, name: str) -> bool:
+        rare = self._rare_for(name)
+        return rare.has_texts(name) if rare else name in self.packed.texts
 
     def has_texts(self, name: str) -> bool:
-        return name in self.packed.texts or name in self.overlay
+        return name in self.overlay or self.has_packed_texts(name)
+
+    def present(self, name: str) -> Mask:
+        """Return the entries that have a number or a packed text there."""
+        found: Mask = ~np.isnan(self.floats(name))
+        if self.has_packed_texts(name):
+            texts = self.unkept_texts(name)
+            found |= texts.codes >= (texts[0] == "")
+        return found
 
     def floats(self, name: str) -> Array:
         """NaN where there is none."""
-        return self._numbers(name, np.float64(np.nan))
+        rare = self._rare_for(name)
+        return rare.as_numbers(name, self.size) if rare else self._numbers(name, np.float64(np.nan))
 
     def integers(self, name: str) -> Array:
         return self._numbers(name, np.uint8(0))
@@ -177,32 +201,48 @@ class ColumnSet:
         return self.keep(name, lambda: self.unkept_texts(name))
 
     def unkept_texts(self, name: str) -> Texts:
+        if rare := self._rare_for(name):
+            return Texts(rare.as_texts(name, self.size), self.size)
         return Texts(self.packed.texts.get(name) or self.overlay.get(name), self.size)
 
 
-def merge_columns(parts: Sequence[tuple[ColumnSet, Array]], order: Array) -> Columns:
-    """Those entries of each part, one part after another, then put in that order."""
-    merged = Columns(len(order))
-    if not len(order):
-        return merged
-    typecodes = {name: chr(data[0]) for columns, _ in parts for name, data in columns.packed.numbers.items()}
-    for name, typecode in typecodes.items():
-        read = ColumnSet.floats if typecode == "d" else ColumnSet.integers
-        numbers = np.concatenate([read(columns, name)[entries] for columns, entries in parts])
-        merged.numbers[name] = pack_numbers(typecode, numbers[order].astype(typecode).tobytes())
-    for name in {name for columns, _ in parts for name in columns.packed.texts}:
-        values: list[str] = []
-        codes = []
-        for columns, entries in parts:
-            texts = columns.unkept_texts(name)
-            codes.append(texts.codes[entries].astype(np.intp) + len(values))
-            values += texts.values()
-        old_codes = np.concatenate(codes)[order]
-        used = np.flatnonzero(np.bincount(old_codes)).tolist()
-        distinct = sorted({values[code] for code in used})
-        places = dict(zip(distinct, range(len(distinct)), strict=True))
-        new_codes = np.zeros(len(values), code_type(len(distinct)))
-        new_codes[used] = [places[values[code]] for code in used]
-        if distinct != [""]:
-            merged.texts[name] = pack_texts(distinct, new_codes[old_codes].tobytes(), name)
-    return merged
+class RareValues:
+    """The values of the fields that have no column, as few entries have them."""
+
+    def __init__(self, packed: Columns) -> None:
+        columns = ColumnSet(packed)
+        self.names, self.texts = columns.unkept_texts("name"), columns.unkept_texts("text")
+        self.entries, self.numbers = columns.integers("entry"), columns.floats("number")
+
+    @cached_property
+    def _by_name(self) -> tuple[Array, Array]:
+        """The values' places in the order of their names, and where each name's begin and end among those."""
+        codes = self.names.codes
+        bounds = np.concatenate([[0], np.cumsum(np.bincount(codes))])
+        return np.argsort(codes, kind="stable").astype(np.uint32), bounds.astype(np.uint32)
+
+    def places_of(self, name: str) -> Array:
+        if (code := self.names.code_of(name)) is None:
+            return np.zeros(0, np.intp)
+        places, bounds = self._by_name
+        return places[bounds[code] : bounds[code + 1]]
+
+    def has_numbers(self, name: str) -> bool:
+        return not np.isnan(self.numbers[self.places_of(name)]).all()
+
+    def has_texts(self, name: str) -> bool:
+        return any(map(self.texts.at, self.places_of(name).tolist()))
+
+    def as_numbers(self, name: str, size: int) -> Array:
+        column, places = np.full(size, np.nan), self.places_of(name)
+        column[self.entries[places]] = self.numbers[places]
+        return column
+
+    def as_texts(self, name: str, size: int) -> PackedTexts:
+        places = self.places_of(name)
+        texts = self.texts.pick(self.texts.codes[places])
+        # The empty text stands for the entries with none, and is listed only if there are such.
+        distinct = sorted({*texts} if len(texts) == size else {"", *texts})
+        codes = np.zeros(size, code_type(len(distinct)))
+        codes[self.entries[places]] = [bisect.bisect_left(distinct, text) for text in texts]
+        return pack_texts(distinct, codes.tobytes())

@@ -27,7 +27,7 @@ from cube_tui.text import as_text
 ROWS_IN_A_BLOCK = 64
 STATUSES = list(Status)
 _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
-_EXACT_IN_A_FLOAT = 2**53
+_EXACT_IN_A_FLOAT, _LARGEST = 2**53, 1e150
 # These may differ in each of a million rows, which would take too long to put in order when a list is first shown.
 _ORDERED_WHEN_PACKED = ("path", "id", "task")
 
@@ -53,6 +53,9 @@ class Columns(msgspec.Struct, array_like=True):
     size: int
     numbers: dict[str, bytes] = {}
     texts: dict[str, PackedTexts] = {}
+    # The metadata and metrics that few entries have, which would be mostly empty as columns. It has one entry for
+    # each such value, with the columns `name`, `entry`, `number` and `text`.
+    rare: "Columns | None" = None
 
 
 class PackedSegment(msgspec.Struct, array_like=True):
@@ -149,9 +152,13 @@ def _add_integers(columns: Columns, name: str, typecode: str, values: Iterable[i
         columns.numbers[name] = pack_numbers(typecode, packed.tobytes())
 
 
+def _is_storable(number: float | None) -> bool:
+    return number is not None and abs(number) < _LARGEST
+
+
 def _add_floats(columns: Columns, name: str, values: list[Any]) -> None:
     if values.count(None) < len(values):
-        floats = array("d", [value if value is not None and abs(value) < 1e150 else math.nan for value in values])
+        floats = array("d", [value if value is not None and abs(value) < _LARGEST else math.nan for value in values])
         columns.numbers[name] = pack_numbers("d", floats.tobytes())
 
 
@@ -178,18 +185,47 @@ def _row_columns(rows: list[Row]) -> Columns:
     _add_floats(columns, "#earlier_cost", [row.earlier_cost for row in rows])
     _add_integers(columns, "#block", "I", (number // ROWS_IN_A_BLOCK for number in range(len(rows))))
     _add_integers(columns, "#slot", "B", (number % ROWS_IN_A_BLOCK for number in range(len(rows))))
+    _add_recorded_values(columns, rows)
+    return columns
+
+
+def is_rare(count: Any, size: int) -> Any:
+    """Return whether a field that so many of the rows have is to go without a column. It also takes an array."""
+    return count < 4 + size // 32
+
+
+def pack_rare(values: Iterable[tuple[str, int, str, float | None]]) -> Columns | None:
+    """Pack values that are each given by their field's name, their entry, their text and their number."""
+    present = [value for value in values if value[2] or _is_storable(value[3])]
+    if not present:
+        return None
+    names, entries, texts, numbers = map(list, zip(*present, strict=True))
+    rare = Columns(len(present))
+    _add_texts(rare, "name", names)
+    _add_integers(rare, "entry", "I", entries)
+    _add_texts(rare, "text", texts)
+    _add_floats(rare, "number", numbers)
+    return rare
+
+
+def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
     recorded: dict[str, dict[int, Any]] = {}
     for number, row in enumerate(rows):
         for name, value in recorded_values(row) if row.metadata or row.metrics else ():
             recorded.setdefault(name, {})[number] = value
+    rare: list[tuple[str, int, str, float | None]] = []
     for name, values in recorded.items():
+        # The list of rare names is a column of text, which cannot hold a NUL.
+        if is_rare(len(values), len(rows)) and "\0" not in name:
+            rare += [(name, number, *column_values(name, value)) for number, value in values.items()]
+            continue
         texts: list[str] = [""] * len(rows)
         numbers: list[float | None] = [None] * len(rows)
         for number, value in values.items():
             texts[number], numbers[number] = column_values(name, value)
         _add_texts(columns, name, texts)
         _add_floats(columns, name, numbers)
-    return columns
+    columns.rare = pack_rare(rare)
 
 
 def _file_flags(reading: Reading) -> int:

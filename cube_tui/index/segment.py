@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from cube_tui import zstd
-from cube_tui.index.columns import Array, ColumnSet, Mask, Texts, merge_columns
+from cube_tui.index.columns import Array, ColumnSet, Mask, Texts
+from cube_tui.index.merging import merge_columns
 from cube_tui.index.packing import PackedSegment, pack_numbers
 from cube_tui.model import wire
 from cube_tui.model.fields import META, METRIC
@@ -108,20 +109,19 @@ class Segment:
 
     def present(self, name: str) -> Mask:
         """The rows that have a value there."""
-        found: Mask = ~np.isnan(self.rows.floats(name))
-        if name in self.packed.rows.texts:
-            texts = self.rows.unkept_texts(name)
-            found |= texts.codes >= (texts[0] == "")
-        return found
+        return self.rows.present(name)
 
     def recorded_fields(self, files: Mask, known: Set[str]) -> set[str]:
         """Return the metadata keys and metrics that an episode of those files has. `known` ones may be left out."""
         names = {*self.packed.rows.numbers, *self.packed.rows.texts} - known
         names = {name for name in names if name.startswith((META, METRIC))}
-        if not (names and files.any()):
+        if not ((names or self.packed.rows.rare) and files.any()):
             return set()
         rows = self.per_row(files)
-        return {name for name in names if self.present(name)[rows].any()}
+        found = {name for name in names if self.present(name)[rows].any()}
+        if rare := self.rows.rare:
+            found.update(rare.names.pick(np.unique(rare.names.codes[rows[rare.entries]])))
+        return found
 
     @cached_property
     def _row_paths(self) -> Texts:
