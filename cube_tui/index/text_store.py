@@ -2,8 +2,9 @@
 
 import contextlib
 import secrets
+import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from typing import Literal
 
 from msgspec import Struct
@@ -33,6 +34,16 @@ class Listed(Struct):
     characters: int
 
 
+def _listed(db: sqlite3.Connection, overlapping: Listed | None) -> list[Listed]:
+    condition = "WHERE last >= ? AND first <= ?" if overlapping else ""
+    ends = [path_key(overlapping.first), path_key(overlapping.last)] if overlapping else []
+    rows = db.execute(f"SELECT id, first, last, characters FROM texts {condition} ORDER BY first", ends)
+    return [
+        Listed(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
+        for number, first, last, size in rows
+    ]
+
+
 class TextStore:
     def __init__(self, database: Database, megabytes: float) -> None:
         self._database, self._most_bytes = database, _SHARE_OF_CAP * megabytes * 1e6
@@ -43,14 +54,11 @@ class TextStore:
     def has_room(self) -> bool:
         return self._database.available and not self._is_full
 
-    def listed(self) -> list[Listed]:
+    def listed(self, overlapping: Listed | None = None) -> list[Listed] | None:
+        """Return all blocks, or those that may hold the same files as that one. None if the index cannot be read."""
         with self._database.transaction() as db:
-            rows = db.execute("SELECT id, first, last, characters FROM texts ORDER BY first") if db else ()
-            return [
-                Listed(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
-                for number, first, last, size in rows
-            ]
-        return []
+            return _listed(db, overlapping) if db else None
+        return None
 
     def part(self, number: int, part: Literal["head", "calls"]) -> memoryview | None:
         """None if it is gone or damaged, or the index is locked."""
@@ -70,12 +78,17 @@ class TextStore:
                 )
         raise Damaged
 
-    def add(self, block: Listed, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int]) -> bool:
-        """Gives the block its id. Blocks that are not in use make way for it. Returns whether it is kept."""
+    def add(
+        self, block: Listed, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int], known: Set[int]
+    ) -> bool:
+        """Store the block and give it its id. Blocks that are not in use make way for it. Return whether it is kept.
+
+        It is not kept if a block that is not `known` overlaps it: another session may just have stored the same text.
+        """
         parts = sealed(head), sealed(calls), *text
         block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
         with self._database.transaction(write=True) as db:
-            if db is None or room < 0:
+            if db is None or room < 0 or any(other.id not in known for other in _listed(db, block)):
                 return False
             if size_of(db) > room:
                 oldest_last = db.execute("SELECT id FROM texts ORDER BY used DESC")

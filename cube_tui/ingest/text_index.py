@@ -61,9 +61,11 @@ class TextIndex:
 
     def refresh(self) -> None:
         """Other sessions add blocks too."""
-        for listed in self.store.listed():
-            if listed.id not in self._by_id:
-                self._append(Block(listed))
+        for listed in self.store.listed() or ():
+            self._block_for(listed)
+
+    def _block_for(self, listed: Listed) -> Block:
+        return self._by_id.get(listed.id) or self._append(Block(listed))
 
     def _append(self, block: Block) -> Block:
         self.blocks.append(self._by_id.setdefault(block.listed.id, block))
@@ -104,14 +106,34 @@ class TextIndex:
         return None
 
     def add(self, scanned: Scanned, keys: Array) -> Block | None:
+        """Store what was scanned, unless it is stored already. Return its block, or None if it is not kept."""
         if scanned.parts is None:
             return None
         listed = Listed(0, scanned.first, scanned.last, scanned.characters)
+        overlapping = self.store.listed(overlapping=listed)
+        if overlapping is None or self._may_hold(map(self._block_for, overlapping), scanned.names, keys):
+            return None
         head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.needs))
-        if not self.store.add(listed, head, *scanned.parts, self.in_use):
+        if not self.store.add(listed, head, *scanned.parts, self.in_use, {other.id for other in overlapping}):
             return None
         self.in_use.add(listed.id)
         return self._append(Block(listed, scanned.names, keys, bool(scanned.needs)))
+
+    def _may_hold(self, blocks: Iterable[Block], names: Array, keys: Array) -> bool:
+        """Return whether the blocks hold all those episodes as they are now, or a lock keeps that from being told.
+
+        A search reads files whose text is stored if it found the index locked, or another session stored it meanwhile.
+        """
+        missing = set((names ^ keys).tolist())
+        for block in blocks:
+            if block.names is None and not self.is_sound(block) and not block.is_lost:
+                return True
+            if block.is_lost or block.names is None or block.keys is None:
+                continue
+            held = missing.intersection((block.names ^ block.keys).tolist())
+            if held and (self.is_sound(block) or not block.is_lost):
+                missing -= held
+        return not missing
 
     def hits(self, sought: Sought, result: Result, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
         """None if they were left in a block that has since gone."""

@@ -12,7 +12,7 @@ import pytest
 from transcripts import chat, client_of, ids, log, search, settle
 
 import recordings as make
-from cube_tui.index import text_blocks
+from cube_tui.index import database, text_blocks
 from cube_tui.index.text_sieve import sieve_of, sift
 from cube_tui.ingest import scanning
 from recordings import write
@@ -209,7 +209,37 @@ def test_another_session_s_lock_costs_only_time(home, read_whole):
             return search(client, str(random.random())).searched == 1 and not read_whole
 
         until(is_answered_by_the_index)
-    assert blocks[0] in stored(home, "SELECT id FROM texts")  # a search that meets the lock's end may add a second
+    assert stored(home, "SELECT id FROM texts") == blocks
+
+
+def test_a_lock_that_ends_while_the_files_are_read_adds_no_second_copy(home, monkeypatch):
+    monkeypatch.setattr(database, "_REST_SECONDS", 0)
+    log("log.jsonl", chat("a", answer="a needle"))
+    settle(".")
+    with client_of("log.jsonl") as client, contextlib.closing(sqlite3.connect(home / "cache/index.sqlite")) as other:
+        assert search(client, "needle").size == 1
+        blocks, do = stored(home, "SELECT id FROM texts"), scanning.do
+        other.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(scanning, "do", lambda job: other.rollback() or do(job))
+        assert ids(search(client, "a need")) == ["a"] and not other.in_transaction
+    assert stored(home, "SELECT id FROM texts") == blocks
+
+
+def test_two_sessions_that_read_the_same_files_store_their_text_once(home, monkeypatch):
+    log("log.jsonl", chat("a", answer="a needle"))
+    settle(".")
+    do = scanning.do
+
+    def after_another_session(job):
+        monkeypatch.setattr(scanning, "do", do)
+        with client_of("log.jsonl") as other:
+            assert search(other, "needle").size == 1
+        return do(job)
+
+    monkeypatch.setattr(scanning, "do", after_another_session)
+    with client_of("log.jsonl") as client:
+        assert ids(search(client, "needle")) == ["a"]
+    assert stored(home) == [(1,)]
 
 
 def test_only_what_the_other_filters_leave_is_read(read_whole):
