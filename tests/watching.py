@@ -9,10 +9,12 @@ from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, ListRuns, Qu
 from waiting import until
 
 
-def everything(client):
+def everything(client, with_times=True):
+    """Until a growing file goes quiet, its earlier rows keep the time at which they came."""
     rows = client.ask(ListEpisodes(Query(), count=None), Window).rows
     runs = [structs.replace(run, eta_seconds=None) for run in client.ask(ListRuns(Query()), Runs).runs]
-    return [structs.replace(row, before=None) for row in rows], client.ask(GroupEpisodes(Query()), Groups).groups, runs
+    rows = [structs.replace(row, before=None, updated=row.updated if with_times else 0) for row in rows]
+    return rows, client.ask(GroupEpisodes(Query()), Groups).groups, runs
 
 
 class Watch:
@@ -44,11 +46,11 @@ class Watch:
     def rows(self, **query):
         return self.window(**query).rows
 
-    def agrees(self, episodes=None):
+    def agrees(self, episodes=None, with_times=True):
         with LocalClient(structs.replace(self.client.sources, watch=False, index_megabytes=0)) as client:
-            fresh = everything(client)
+            fresh = everything(client, with_times)
         assert episodes in (None, len(fresh[0]))
         try:
-            until(lambda: everything(self.client) == fresh)
+            until(lambda: everything(self.client, with_times) == fresh)
         except AssertionError:
-            assert everything(self.client) == fresh
+            assert everything(self.client, with_times) == fresh

@@ -242,7 +242,7 @@ def _file_flags(reading: Reading) -> int:
 def _dated(rows: list[Row]) -> list[Row]:
     """A recording of one episode was last written when that ended."""
     if len(rows) == 1 and (row := rows[0]).ended is None and not row.position and row.status is not Status.INCOMPLETE:
-        row.ended = row.updated or None
+        return [msgspec.structs.replace(row, ended=row.updated or None)]  # the reader keeps it, and the file may grow
     return rows
 
 

@@ -65,19 +65,27 @@ class Table:
             self.change += 1
 
     def add(self, new: Segment, beside: Container[Segment] = ()) -> None:
-        """Adds what has just been read, in place of earlier readings of the same files, but for those `beside` it."""
+        """Add the live files of what has just been read, in place of their earlier readings.
+
+        The pieces that are `beside` it stay.
+        """
         paths = new.paths.values()
-        new.state["confirmed"], new.state["live"] = True, self.admits(new)
+        offered = new.live.copy()
+        new.state["confirmed"], new.state["live"] = True, offered & self.admits(new)
+        held = [
+            (old, files[offered[places]], places[offered[places]])
+            for old, files, places in self.locate(paths)
+            if old not in beside
+        ]
+        keeps_old_rows = _keep_rows_of_half_written(held, new)
         earlier = []
         for path in self._departed.keys() & paths if self._departed else ():
             place = np.array([bisect.bisect_left(paths, path)])
-            if not new.state["flags"][place[0]] & (HAS_ERRORS | HALF_WRITTEN):
+            if offered[place[0]] and not new.state["flags"][place[0]] & (HAS_ERRORS | HALF_WRITTEN):
                 old, file = self._departed.pop(path)
                 carry_over(old, np.array([file]), new, place, self.pinned)
-        for old, files, places in self.locate(paths):
-            if old in beside:
-                continue
-            replaced = ~_keep_rows_of_half_written(old, files, new, places)
+        for old, files, places in held:
+            replaced = ~keeps_old_rows[places]
             files, places = files[replaced], places[replaced]
             earlier.append((old, files, places))
             new.state["steps_wanted"][places] = old.state["steps_wanted"][files]
@@ -215,15 +223,29 @@ def files_at(segment: Segment, paths: Sequence[str]) -> Array:
     return np.array([numbers.get(path, -1) for path in paths])
 
 
-def _keep_rows_of_half_written(old: Segment, files: Array, new: Segment, places: Array) -> Mask:
-    """A file that is being rewritten keeps its last good rows, marked as stale. Returns for which it does."""
-    kept: Mask = (new.state["flags"][places] & HALF_WRITTEN != 0) & old.state["confirmed"][files]
-    if kept.any():
-        begun = (old.rows.integers("#status") != STATUSES.index(Status.INCOMPLETE)) | (old.rows.floats("steps") > 0)
-        good = begun & (old.rows.integers("#flags") & IS_UNREADABLE == 0)
-        kept &= np.bincount(old.file_of[good], minlength=old.files.size)[files] > 0
-        new.state["digest"][places[kept]] = old.state["digest"][files[kept]]
-        old.state[files[kept]] = new.state[places[kept]]
-        old.state["stale"][files[kept]] = True
-        new.live[places[kept]] = False
+def _keep_rows_of_half_written(held: Replaced, new: Segment) -> Mask:
+    """Let each file that is being rewritten keep its last good rows, marked as stale. Return the new files that do.
+
+    A growing file's rows lie in several segments, and it keeps all of them or none.
+    """
+    kept = np.zeros(new.files.size, np.bool_)
+    half_written = new.state["flags"] & HALF_WRITTEN != 0
+    if not half_written.any():
+        return kept
+    for old, files, places in held:
+        if (candidates := half_written[places] & old.state["confirmed"][files]).any():
+            kept[places] |= candidates & _have_good_rows(old)[files]
+    for old, files, places in held:
+        stale, latest = files[kept[places]], new.state[places[kept[places]]]
+        latest["digest"], latest["stale"] = old.state["digest"][stale], True
+        latest["steps_wanted"] = old.state["steps_wanted"][stale]
+        old.state[stale] = latest
+    new.live[kept] = False
     return kept
+
+
+def _have_good_rows(segment: Segment) -> Mask:
+    rows = segment.rows
+    begun = (rows.integers("#status") != STATUSES.index(Status.INCOMPLETE)) | (rows.floats("steps") > 0)
+    good = begun & (rows.integers("#flags") & IS_UNREADABLE == 0)
+    return np.bincount(segment.file_of[good], minlength=segment.files.size) > 0

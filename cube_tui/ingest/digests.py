@@ -43,13 +43,13 @@ class HashedPart(NamedTuple):
 
 
 def digest_of(source: Source, opened: Collection[str], hashed: dict[str, HashedPart]) -> int:
-    """Return the digest of a recording that has just been read, or 0 if it can no longer be opened.
+    """Return the digest of a recording that has just been read, or 0 if it is empty or can no longer be opened.
 
     That of a folder covers the `opened` files inside it, with their relative names. `hashed` is brought up to date.
     """
     try:
         if not source.is_folder:
-            return _as_number(_hash_file(source, source.path, hashed))
+            return _as_number(_hash_file(source, source.path, hashed)) if source.size else 0
         inside = sorted(path for path in opened if is_within(path, source.path))
         state = xxh3_64()
         for path in inside:

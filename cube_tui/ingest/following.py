@@ -41,9 +41,9 @@ class LastRows:
         """Returns the rows that cease to be among the last, and those that are."""
         for name in replaced:
             del self._rows[name]
-        for position, row in enumerate(rows, self.earlier + len(self._rows)):
-            row.position = position
         rows = [*self._rows.values(), *rows]
+        for position, row in enumerate(rows, self.earlier):
+            row.position = position
         done = len(rows) - FEWEST_LAST_ROWS if len(rows) > MOST_LAST_ROWS else 0
         self._rows, self.earlier = {row.id: row for row in rows[done:]}, self.earlier + done
         return rows[:done], rows[done:]

@@ -18,7 +18,7 @@ def add_with_pieces(table: Table, new: Segment, pieces: dict[str, Pieces]) -> tu
         held = [(segment, files) for segment, files, _ in table.locate([path])]
         kept = [segment for segment, _ in held if some.kept_rows and (segment.is_piece or some.keeps_all)]
         if file is None or not _are_as_expected(kept, some, new):
-            new.live[[] if file is None else [file]] = False
+            new.live[[] if file is None else [file]] = False  # the table keeps the rows that it has until then
             lost.append(path)
             continue
         for old, files in held if some.new else ():
@@ -37,7 +37,7 @@ def add_with_pieces(table: Table, new: Segment, pieces: dict[str, Pieces]) -> tu
                 piece.state[name] = new.state[name][file]
             piece.state["due"] = False
         beside += kept
-    table.add(new, beside=beside + [segment for segment, _, _ in table.locate(sorted(lost))])
+    table.add(new, beside)
     return [*beside, new], lost
 
 

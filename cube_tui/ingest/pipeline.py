@@ -120,11 +120,11 @@ class Pipeline:
             del job.paths[covered:]
         self._polling.begin(job.paths)
         job.named, job.afresh = set(self._roots.all).intersection(job.paths), self._afresh.intersection(job.paths)
-        job.steps_wanted = {
-            segment.paths[file]
-            for segment, files, _ in self.table.locate(sorted(job.paths))
-            for file in files[segment.state["steps_wanted"][files]].tolist()
-        }
+        steps_wanted, had_many = set[str](), set[str]()
+        for segment, files, _ in self.table.locate(sorted(job.paths)):
+            steps_wanted.update(segment.paths.pick(files[segment.state["steps_wanted"][files]]))
+            had_many.update(segment.paths.pick(files[segment.row_counts[files] > 1]))
+        job.steps_wanted, job.had_many = steps_wanted, had_many if self._watching else ()
         return job
 
     def dispatch(self) -> None:

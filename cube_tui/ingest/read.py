@@ -27,7 +27,7 @@ from cube_tui.settings.folders import is_within
 STILL_WRITTEN_SECONDS = 60.0
 _JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
 _WORTH_FOLLOWING_BYTES = 2**17
-_TOO_SHORT_TO_TELL_BYTES = 2**12
+_TOO_SHORT_TO_TELL_BYTES, _FEWEST_BYTES = 2**12, 16
 _LARGE_BYTES = 2**22  # a file of many lines that is this large keeps no trace
 
 
@@ -38,6 +38,7 @@ class Job:
     named: Collection[str] = ()  # by the user, so they are read whatever they are called
     steps_wanted: Collection[str] = ()
     afresh: Collection[str] = ()  # to be read from their start
+    had_many: Collection[str] = ()  # these held several episodes when they were last read
     watching: bool = False
     just_written: bool = False
     keep_traces: bool = False
@@ -155,6 +156,8 @@ class FileReader:
                 return structs.replace(reading, is_a_copy=True)
             if not source.is_folder and path not in job.named and not self._stands_alone(path):
                 return None
+            if path in job.had_many and _has_barely_begun(source, status) and self._still_written(source):
+                return self._reading(source, passed_over="it is being written again", half_written=True)
             if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
                 followed = followed or Followed()
             return self._read_episodes(source, followed, job.keep_traces and not self._scheme.scorer)
@@ -222,7 +225,9 @@ class FileReader:
         if followed and followed.last_rows:
             rows = self._last_of(rows, followed.last_rows, source)
         reading = self._reading(source, rows)
-        if any(row.format != UNREADABLE for row in rows):
+        if followed and followed.last_rows and source.path in self._outcome.pieces:
+            _place_after(reading.rows[len(rows) :], followed.last_rows.earlier)
+        if source.path in self._outcome.pieces or any(row.format != UNREADABLE for row in rows):
             reading.digest = digest_of(source, opened, followed.hashed if followed else {})
         if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
             followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
@@ -311,6 +316,19 @@ class FileReader:
             volatile=source.volatile,
             resumed=source.resumed,
         )
+
+
+def _place_after(unreadable: list[Row], earlier_rows: int) -> None:
+    """Number the rows of a growing file's errors as a reading of the whole file would."""
+    for row in unreadable:
+        if not row.position:
+            row.id += " (1)"
+        row.position += earlier_rows
+
+
+def _has_barely_begun(source: Source, status: os.stat_result) -> bool:
+    """Return whether a file is too short to hold an episode. It would be taken for one run that has just begun."""
+    return not source.is_folder and status.st_size < _FEWEST_BYTES and b"\n" not in source.head()
 
 
 def _nothing_to_read(source: Source, mode: int) -> str:

@@ -38,7 +38,7 @@ def test_an_archive_is_told_from_one_that_differs_in_a_sample():
     assert digest(write("a.eval", one)) == digest(write("b.eval", one)) != digest(write("c.eval", other))
 
 
-@pytest.mark.parametrize("name, text", [("notes.txt", "hello"), ("a.eval", "PK broken")])
+@pytest.mark.parametrize("name, text", [("notes.txt", "hello"), ("a.eval", "PK broken"), ("begun.jsonl", "")])
 def test_what_holds_no_episode_has_none(name, text):
     os.utime(write(name, text), (1, 1))
     assert digest(name) == 0
