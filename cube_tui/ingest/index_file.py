@@ -7,6 +7,7 @@ import re
 import time
 import zlib
 from collections.abc import Iterable
+from pathlib import Path
 
 from cube_tui import __version__
 from cube_tui.formats import registry
@@ -29,12 +30,27 @@ def open_database(roots: Iterable[str], megabytes: float | None) -> Database:
     folder = cache_folder()
     if megabytes == 0 or any(is_within(folder, root) for root in roots):  # nothing is written into a watched folder
         return Database()
-    # Locks need not work between the machines that share a home folder, so each has a file of its own.
-    host = "-" + re.sub(r"[^\w.]", "_", os.uname().nodename) if network_file_system(folder) else ""
     with contextlib.suppress(OSError):
         os.makedirs(folder, mode=0o700, exist_ok=True)
+    # Locks need not work between the machines that share a home folder, so each has a file of its own.
+    host = "" if _is_local(folder) else "-" + re.sub(r"[^\w.]", "_", os.uname().nodename)
+    with contextlib.suppress(OSError):
         _remove_abandoned(folder, f"index{host}.sqlite")
     return Database(os.path.join(folder, f"index{host}.sqlite"), _generation(), TABLES)
+
+
+def _is_local(folder: str) -> bool:
+    """Return whether the folder is on this machine. A note there spares later starts the time that it takes to tell."""
+    note, place = Path(folder, "local-to"), b""
+    with contextlib.suppress(OSError):
+        place = os.fsencode(f"{os.uname().nodename} {os.stat(folder).st_dev}\n")
+        if note.read_bytes() == place:
+            return True
+    if network_file_system(folder):
+        return False
+    with contextlib.suppress(OSError):
+        note.write_bytes(place)
+    return True
 
 
 def _remove_abandoned(folder: str, ours: str) -> None:

@@ -1,18 +1,25 @@
-"""Whether a path is on this machine alone."""
+"""Tells whether other machines can write to a path."""
 
 import os
 import re
 
-_NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|9p|fuse|lustre|gpfs|ceph|beegfs|virtiofs|vboxsf|afs|fakeowner|drvfs")
+_NETWORK_FILE_SYSTEMS = re.compile(
+    r"nfs|cifs|smb|afpfs|webdav|davfs|9p|(mac|osx)?fuse|lustre|gpfs|ceph|beegfs|virtiofs|vboxsf|afs|fakeowner|drvfs"
+)
 
 
 def network_file_system(path: str) -> str:
-    """The type of the path's file system, if other machines can write to it. Those report no changes from elsewhere."""
+    """Return the type of the path's file system if other machines can write to it, or else an empty string.
+
+    Such a file system reports no changes that are made elsewhere.
+    """
+    import psutil  # it is slow to import, and most commands do without it
+
     try:
-        with open("/proc/mounts", encoding="utf-8", errors="replace") as table:
-            mounts = {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, table)}
-    except OSError:
+        mounts = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
+    except (OSError, psutil.Error):
         return ""
-    above = [point for point in mounts if os.path.join(path, "").startswith(os.path.join(point, ""))]
+    inside = os.path.join(os.path.realpath(path), "")
+    above = [point for point in mounts if inside.startswith(os.path.join(point, ""))]
     kind = mounts.get(max(above, key=len, default=""), "")
     return kind if _NETWORK_FILE_SYSTEMS.match(kind) else ""
