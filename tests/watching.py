@@ -22,8 +22,8 @@ class Watch:
         self.state, self.crash = State(), None
         self.client = PipeClient(Sources(paths=(str(root),), watch=True, **sources))
         self.client.listen(self._take)
-        until(lambda: self.crash or (self.state.watching and not self.state.busy))
-        assert self.crash is None, self.crash.why
+        until(lambda: self.crash or self.client.failures or (self.state.watching and not self.state.busy))
+        assert (self.crash, self.client.failures) == (None, [])
 
     def _take(self, news):
         if isinstance(news, Crashed):
@@ -39,6 +39,7 @@ class Watch:
 
     def close(self):
         self.client.close()
+        assert not self.client.failures  # the client recovers from these, which would hide them
 
     def window(self, **query):
         return self.client.ask(ListEpisodes(Query(**query), count=None), Window)

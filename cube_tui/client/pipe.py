@@ -11,19 +11,22 @@ from msgspec import structs
 
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
-from cube_tui.protocol.answers import Crashed, News, Refused
+from cube_tui.protocol.answers import Crashed, News, Notice, Notices, Refused, State
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.protocol.hosts import Reconnect
 from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
-from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, Sources, WatchPaths
+from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, ListNotices, Sources, WatchPaths
 from cube_tui.spawn import start_service
 
 OnAnswer = Callable[[AnyAnswer], None]
-_MOST_RESTARTS, _RESTART_SECONDS = 3, 60.0
+_RESTARTS_AT_ONCE = 3
+_STEADY_SECONDS = 60.0  # once a service has lasted this long, the count of restarts begins again
+_LONGEST_REST_SECONDS = 30.0
+_ENDING_SECONDS = 2.0
 
 
 class PipeClient(Client):
-    """Callbacks run on a thread of its own. A service that is killed is started again."""
+    """Callbacks run on a thread of its own. A service that is killed or fails is started again."""
 
     def __init__(self, sources: Sources, started: "subprocess.Popen[bytes] | None" = None) -> None:
         """`started` is a service that the caller has set going, to spare the wait for it."""
@@ -32,17 +35,20 @@ class PipeClient(Client):
         self._number = 0
         self._unanswered: dict[int, tuple[AnyRequest, OnAnswer]] = {}
         self._settings: list[AnyRequest] = []  # what a new service must be told again
-        self._restarts: list[float] = []
-        self._closed = False
+        self.failures: list[str] = []  # the errors that have ended a service
+        self._ends_in_a_row = 0
+        self._outage = ""  # why there is no service for now
+        self._closed = threading.Event()
         self._receiver = threading.Thread(target=self._receive, name="client", daemon=True)
         self._news_lock = threading.Lock()
         self._unheard: list[News | Crashed] = []
         self._on_news: Callable[[News | Crashed], None] = self._unheard.append
         self._greet(started or start_service())
 
-    def _greet(self, process: "subprocess.Popen[bytes]") -> None:
-        self._process = process
-        self._write(Hello(PROTOCOL_VERSION, self.sources))
+    def _greet(self, process: "subprocess.Popen[bytes]", without_index: bool = False) -> None:
+        self._process, self._started_at = process, time.monotonic()
+        sources = structs.replace(self.sources, index_megabytes=0) if without_index else self.sources
+        self._write(Hello(PROTOCOL_VERSION, sources))
 
     def _write(self, message: Hello | Asked) -> None:
         assert self._process.stdin is not None
@@ -68,13 +74,17 @@ class PipeClient(Client):
 
     def send(self, request: AnyRequest, on_answer: OnAnswer = lambda _: None) -> None:
         with self._lock:
-            self._number += 1
-            self._unanswered[self._number] = request, on_answer
             if isinstance(request, AddRubric) or (isinstance(request, Reconnect) and request.socket):
                 self._settings.append(request)
             elif isinstance(request, WatchPaths):
                 self.sources = structs.replace(self.sources, paths=request.paths)
-            self._write(Asked(self._number, request))
+            if not self._outage:
+                self._number += 1
+                self._unanswered[self._number] = request, on_answer
+                self._write(Asked(self._number, request))
+                return
+            answer = self._answer_in_outage(request)
+        on_answer(answer)
 
     def answer(self, request: AnyRequest) -> AnyAnswer:
         arrived: queue.SimpleQueue[AnyAnswer] = queue.SimpleQueue()
@@ -86,48 +96,91 @@ class PipeClient(Client):
         return answer
 
     def _receive(self) -> None:
-        failure, restarted = None, False
-        while not (self._closed or failure):
-            assert self._process.stdout is not None
-            frame = read_frame(self._process.stdout)
-            if frame is None:
-                failure = None if self._closed else self._restart()
-                restarted = True
-                continue
+        restarted = False
+        while not self._closed.is_set():
+            error = self._relay_answers(restarted)
+            if self._closed.is_set():
+                return
+            code = self._end_service()
+            if error and not code:  # it has declined to serve, as another would
+                self._give_up(error)
+                return
+            self._recover(error.why if error else f"it died with exit status {code}", has_failed=bool(error))
+            restarted = True
+
+    def _relay_answers(self, restarted: bool) -> Crashed | None:
+        """Pass on what the service sends, until it ends. Return its error, if it has told of one."""
+        assert self._process.stdout is not None
+        while not self._closed.is_set() and (frame := read_frame(self._process.stdout)) is not None:
             number, answer = _decoded(frame)
             if isinstance(answer, Crashed):
-                failure = answer
-            elif isinstance(answer, News):
+                return answer
+            if isinstance(answer, News):
                 answer.restarted, restarted = restarted, False
                 self._tell(answer)
             elif waiting := self._unanswered.pop(number, None):
-                waiting[1](answer)
-        if failure:
-            self._tell(failure)
-            for _, on_answer in list(self._unanswered.values()):
-                on_answer(failure)
-
-    def _restart(self) -> Crashed | None:
-        code, now = self._process.wait(), time.monotonic()
-        self._restarts = [*(when for when in self._restarts if now - when < _RESTART_SECONDS), now]
-        if len(self._restarts) > _MOST_RESTARTS:
-            return Crashed(f"the process that reads the files keeps dying (exit status {code})")
-        with self._lock:
-            self._greet(start_service())
-            for request in self._settings:
-                self._write(Asked(0, request))
-            for number, (request, _) in list(self._unanswered.items()):
-                self._write(Asked(number, request))
+                waiting[1](self._with_failures(answer) if isinstance(answer, Notices) else answer)
         return None
+
+    def _end_service(self) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self._process.wait(_ENDING_SECONDS)
+        self._process.kill()
+        return self._process.wait()
+
+    def _give_up(self, error: Crashed) -> None:
+        self._tell(error)
+        for _, on_answer in list(self._unanswered.values()):
+            on_answer(error)
+
+    def _with_failures(self, answer: Notices) -> Notices:
+        if self.failures:
+            times = f" {len(self.failures):,} times, last" if len(self.failures) > 1 else ""
+            message = f"the process that reads the files has failed{times} with this: {self.failures[-1]}"
+            answer.notices.insert(0, Notice("error", "cube-tui", message))
+            answer.counts["error"] = answer.counts.get("error", 0) + 1
+        return answer
+
+    def _recover(self, why: str, has_failed: bool) -> None:
+        """Start the service again: at once if it has been working, and after a growing rest if it keeps ending."""
+        lasted = time.monotonic() - self._started_at
+        self._ends_in_a_row = self._ends_in_a_row + 1 if lasted < _STEADY_SECONDS else 1
+        too_many = self._ends_in_a_row - _RESTARTS_AT_ONCE
+        if has_failed or too_many > 0:
+            self.failures.append(why)
+        if too_many > 0:
+            self._rest(why, min(_LONGEST_REST_SECONDS, 2.0 ** min(too_many - 1, 10)))
+        with self._lock:
+            self._outage = ""
+            if not self._closed.is_set():
+                # What the stored index holds may be what ends it.
+                self._greet(start_service(), without_index=self._ends_in_a_row > 1 and has_failed)
+                for request in self._settings:
+                    self._write(Asked(0, request))
+                for number, (request, _) in list(self._unanswered.items()):
+                    self._write(Asked(number, request))
+
+    def _rest(self, why: str, seconds: float) -> None:
+        """Refuse all requests for that long, so that no key waits and no figure passes for current."""
+        with self._lock:
+            self._outage = f"The process that reads the files keeps failing, and will be started again: {why}"
+            unanswered, self._unanswered = self._unanswered, {}
+        for request, on_answer in unanswered.values():
+            on_answer(self._answer_in_outage(request))
+        self._tell(News(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
+        self._closed.wait(seconds)
+
+    def _answer_in_outage(self, request: AnyRequest) -> AnyAnswer:
+        return self._with_failures(Notices()) if isinstance(request, ListNotices) else Refused(self._outage)
 
     def close(self) -> None:
         """The service saves its index, stops its helpers and ends by itself."""
-        self._closed = True
+        self._closed.set()
         with self._lock, contextlib.suppress(OSError):
             if self._process.stdin:
                 self._process.stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(2)
+            self._process.wait(_ENDING_SECONDS)
 
 
 def _decoded(frame: bytes) -> tuple[int, AnyAnswer]:

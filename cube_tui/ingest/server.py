@@ -147,6 +147,13 @@ def _run(link: Link, hello: bytes) -> None:
         Server(link, service, watching).serve()
 
 
+def _described(error: Exception) -> str:
+    """Return the error in one line, with the innermost places in the code that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)[:-4:-1]
+    places = ", ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__}: {error} (at {places})"
+
+
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
     os.nice(SERVICE_NICENESS)
@@ -158,7 +165,7 @@ def main() -> None:
     try:
         if hello := read_frame(incoming):
             _run(link, hello)
-    except Exception:
-        link.send(0, answers.Crashed(traceback.format_exc()))
-        os._exit(1)
+    except Exception as error:
+        link.send(0, answers.Crashed(_described(error)))
+        os._exit(1)  # the client starts another
     os._exit(0)  # a read that hangs must not keep it

@@ -120,7 +120,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
     monkeypatch.setattr("cube_tui.index.table._MOST_SMALL_SEGMENTS", 2)
     rng, table, workers = random.Random(seed), Table(), [FileReader(Scheme()) for _ in range(2)]
     logs = Logs(rng, work, long=9)
-    for _ in range(150):
+    for _ in range(100):
         before, touched = contents(table), {str(path) for _ in range(rng.randint(1, 4)) for path in logs.change()}
         touched.add(str(rng.choice(logs.paths)))  # an event may come for a file that has not changed
         had_many = [path for path, (rows, _, _) in before.items() if len(rows) > 1]

@@ -58,3 +58,41 @@ def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_los
         make.procedure("runs/b.jsonl")
         terminal.wait_for("2 passed")
         assert "FROZEN" not in terminal.text
+
+
+FAILS_ON_REQUEST = """
+import os, sys
+if "ingest.server" in " ".join(sys.orig_argv):
+    from cube_tui.ingest.pipeline import Pipeline
+    tidy = Pipeline.tidy
+    def failing(self, busy):
+        if os.path.exists("once"):
+            os.remove("once")
+        elif not os.path.exists("always"):
+            return tidy(self, busy)
+        raise ValueError("[bold]no luck")
+    Pipeline.tidy = failing
+"""
+
+
+def test_an_error_in_the_service_is_shown_and_the_dashboard_recovers(tmp_path, monkeypatch, work):
+    install_format(tmp_path / "plugins", monkeypatch)
+    write(tmp_path / "plugins/table_format.py", PLUGIN + FAILS_ON_REQUEST)
+    make.procedure("runs/a.jsonl")
+    with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
+        terminal.wait_for("1 passed")
+        terminal.type("2")
+        (work / "once").touch()
+        terminal.wait_for("was restarted")
+        make.procedure("runs/b.jsonl")
+        terminal.wait_for("1 notice(?s:.*)2 passed")
+        terminal.type("!")
+        terminal.wait_for(r"ValueError:\W+\[bold\]no\W+luck")
+        terminal.type("escape")
+
+        (work / "always").touch()
+        terminal.wait_for("not reading(?s:.*)keeps failing")
+        make.procedure("runs/c.jsonl")
+        (work / "always").unlink()
+        terminal.wait_for("3 passed")
+        assert "not reading" not in terminal.text
