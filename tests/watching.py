@@ -9,11 +9,16 @@ from cube_tui.protocol.requests import GroupEpisodes, ListEpisodes, ListRuns, Qu
 from waiting import until
 
 
-def everything(client, with_times=True):
-    """Until a growing file goes quiet, its earlier rows keep the time at which they came."""
+def everything(client, long_logs=False):
+    """Two things about the rows of long logs depend on how they were read.
+
+    Until a growing file goes quiet, its earlier rows keep the time at which they came. Rows that were scored again from
+    stored calls lack the place of their line, which only makes opening them quicker.
+    """
     rows = client.ask(ListEpisodes(Query(), count=None), Window).rows
     runs = [structs.replace(run, eta_seconds=None) for run in client.ask(ListRuns(Query()), Runs).runs]
-    rows = [structs.replace(row, before=None, updated=row.updated if with_times else 0) for row in rows]
+    ignored = {"updated": 0, "place": None} if long_logs else {}
+    rows = [structs.replace(row, before=None, **ignored) for row in rows]
     return rows, client.ask(GroupEpisodes(Query()), Groups).groups, runs
 
 
@@ -47,11 +52,11 @@ class Watch:
     def rows(self, **query):
         return self.window(**query).rows
 
-    def agrees(self, episodes=None, with_times=True):
+    def agrees(self, episodes=None, long_logs=False):
         with LocalClient(structs.replace(self.client.sources, watch=False, index_megabytes=0)) as client:
-            fresh = everything(client, with_times)
+            fresh = everything(client, long_logs)
         assert episodes in (None, len(fresh[0]))
         try:
-            until(lambda: everything(self.client, with_times) == fresh)
+            until(lambda: everything(self.client, long_logs) == fresh)
         except AssertionError:
-            assert everything(self.client, with_times) == fresh
+            assert everything(self.client, long_logs) == fresh

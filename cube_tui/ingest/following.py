@@ -34,8 +34,12 @@ class LastRows:
         self.stamp = 0
         self.was_whole = False
 
-    def holds(self, ids: Collection[str]) -> bool:
-        return all(name in self._rows for name in ids)
+    def can_take(self, rows: list[Row], replaced: Collection[str]) -> bool:
+        """Return whether an append can do without a reading of the whole file.
+
+        The rows that it replaces must be among the last, and there must be a last row to say when the file was written.
+        """
+        return bool(rows or self._rows or not self.earlier) and all(name in self._rows for name in replaced)
 
     def add(self, rows: list[Row], replaced: Collection[str]) -> tuple[list[Row], list[Row]]:
         """Returns the rows that cease to be among the last, and those that are."""

@@ -217,7 +217,7 @@ class FileReader:
             followed
             and followed.last_rows
             and source.appended
-            and not (goes_on and followed.last_rows.holds(source.replaced))
+            and not (goes_on and followed.last_rows.can_take(rows, source.replaced))
         ):
             raise _WholeReadNeeded
         if followed:
@@ -226,8 +226,9 @@ class FileReader:
             rows = self._last_of(rows, followed.last_rows, source)
         reading = self._reading(source, rows)
         if followed and followed.last_rows and source.path in self._outcome.pieces:
-            _place_after(reading.rows[len(rows) :], followed.last_rows.earlier)
-        if source.path in self._outcome.pieces or any(row.format != UNREADABLE for row in rows):
+            for unreadable in reading.rows[len(rows) :]:
+                unreadable.position += followed.last_rows.earlier
+        if any(row.format != UNREADABLE for row in rows):
             reading.digest = digest_of(source, opened, followed.hashed if followed else {})
         if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
             followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
@@ -316,14 +317,6 @@ class FileReader:
             volatile=source.volatile,
             resumed=source.resumed,
         )
-
-
-def _place_after(unreadable: list[Row], earlier_rows: int) -> None:
-    """Number the rows of a growing file's errors as a reading of the whole file would."""
-    for row in unreadable:
-        if not row.position:
-            row.id += " (1)"
-        row.position += earlier_rows
 
 
 def _has_barely_begun(source: Source, status: os.stat_result) -> bool:

@@ -115,6 +115,7 @@ class Dashboard(TerminalApp):
 
     def _restarted(self) -> None:
         self.workspace.news.forget()
+        self.clear_notifications()  # a service that keeps failing would fill the screen with them
         self._say("The process that reads the files died and was restarted. Changes are measured from now.")
 
     def _wake(self) -> None:

@@ -159,7 +159,7 @@ def test_after_random_changes_to_long_logs_the_service_equals_a_fresh_scan(work,
                 if rng.random() < 0.3:
                     write(rubric, rubric.read_text().replace('"none"', '"chat"'))
                 logs.finish_all()
-                watching.agrees(with_times=False)
+                watching.agrees(long_logs=True)
 
 
 def test_a_quiet_log_that_shares_a_segment_grows_again(work):
@@ -183,4 +183,4 @@ def test_a_log_that_is_being_rewritten_keeps_all_its_rows(work):
             until(lambda: watching.rows()[0].stale)
             assert [(row.id, row.stale) for row in watching.rows()] == [(f"t{number}", True) for number in range(1000)]
             write(path, whole)
-            watching.agrees(1000, with_times=False)
+            watching.agrees(1000, long_logs=True)

@@ -119,7 +119,8 @@ class EpisodeTable(ListPane):
         suites = [session.suites[path] for path in listing.scope.paths if path in session.suites]
         if listing.live.refusal:
             yield line((listing.live.refusal, "warning"))
-            yield line((f"{keys.label('filter')} edits the filter, and {keys.label('back')} clears it.", "muted"))
+            if listing.filters:
+                yield line((f"{keys.label('filter')} edits the filter, and {keys.label('back')} clears it.", "muted"))
         elif listing.filters and (window.undecided or session.state.busy):
             reading = count(window.undecided, "episode") if window.undecided else "files"
             yield line((f"No match so far; still reading {reading}…", "muted"))
