@@ -19,6 +19,7 @@ def everything(client, long_logs=False):
     runs = [structs.replace(run, eta_seconds=None) for run in client.ask(ListRuns(Query()), Runs).runs]
     ignored = {"updated": 0, "place": None} if long_logs else {}
     rows = [structs.replace(row, before=None, **ignored) for row in rows]
+    runs = [structs.replace(run, updated=0) for run in runs] if long_logs else runs
     return rows, client.ask(GroupEpisodes(Query()), Groups).groups, runs
 
 
