@@ -105,7 +105,7 @@ class Attempts:
         self._give_way(Repeat.SUMMARY, this[stands_in], last[stands_in])
         self._give_way(Repeat.SAME, this[~stands_in & is_same], last[~stands_in & is_same])
         self._give_way(Repeat.RETRY, this[~stands_in & ~is_same], last[~stands_in & ~is_same])
-        self._follow_retries(this[~stands_in & ~tied], following[~stands_in & ~tied])
+        self._follow_retries(this[~stands_in & ~tied], last[~stands_in & ~tied])
 
     def _recorded_again(self, rows: Array, identities: Array) -> Mask:
         """Mark each row whose cost and time of ending a later row of its identity has too. They are one attempt."""

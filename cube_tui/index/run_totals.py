@@ -34,7 +34,7 @@ class RunTotals:
 
     def of(self, scope: Scope, rows: Mask) -> dict[str, Totals]:
         """By the key of each run that has any of these rows. They are shared, and must not be changed."""
-        frame, replaced_spend = scope.frame, scope.attempts.replaced_spend
+        frame, replaced_spend = scope.frame, scope.replaced_spend
         running = rows & frame.running
         inputs = {
             segment.token: _Inputs(

@@ -8,6 +8,7 @@ import numpy as np
 from cube_tui.index.attempts import Attempts
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.frame import Frame
+from cube_tui.index.recorded_spend import with_recorded_spend
 from cube_tui.model.episode import Status
 from cube_tui.model.reading import Remarks
 
@@ -57,12 +58,16 @@ class Scope:
         return self.billed & ~excluded if excluded.any() else self.billed
 
     @cached_property
+    def replaced_spend(self) -> Array | None:
+        """What each row's earlier attempts cost, whether they have rows or are only in their run's own total."""
+        records = (record for remarks in self.remarks_alone() for record in remarks.runs)
+        attempts = self.attempts
+        return with_recorded_spend(self.frame, records, self.billed, attempts.replaced, attempts.replaced_spend)
+
+    @cached_property
     def spend(self) -> Array | None:
         """Each row's cost with that of the attempts that it replaced. It is None if nothing records a cost."""
         frame = self.frame
-        if not (frame.has_numbers("cost") or frame.has_numbers("#earlier_cost")):
-            return None
-        replaced = self.attempts.replaced_spend
-        if replaced is None:
-            return frame.spend
+        if (replaced := self.replaced_spend) is None:
+            return frame.spend if frame.has_numbers("cost") or frame.has_numbers("#earlier_cost") else None
         return np.where(replaced != 0, np.nan_to_num(frame.spend) + replaced, frame.spend)

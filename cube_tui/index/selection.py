@@ -43,7 +43,9 @@ class Selection:
 
     def __init__(self, scope: Scope, runs: RunList, query: Query, searches: Searches | None = None) -> None:
         self.scope, self.frame, self.runs = scope, scope.frame, runs
-        self.include_errors, self.everything = query.include_errors, not (query.matches or any(query.filters))
+        # Where lower is better, an error that counted as 0 would count as the best.
+        self.include_errors = query.include_errors and self.frame.measure.direction != "lower"
+        self.everything = not (query.matches or any(query.filters))
         self.unknown: UnknownField | None = None
         self._searches = searches or Searches()
         filtering = self.filtering()

@@ -141,6 +141,7 @@ class Receiver:
         record.path, record.settings = self.path(record.path or "/"), plain_data(record.settings)
         record.started, record.updated = self._time(record.started), self._time(record.updated) or 0.0
         record.planned, record.reported = _count(record.planned), finite(record.reported)
+        record.spent = finite(record.spent)
         return record
 
     def _suite(self, suite: SuiteRun) -> SuiteRun:

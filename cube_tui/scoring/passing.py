@@ -70,6 +70,8 @@ def _take_metric(episode: Episode, measure: Measure) -> None:
         episode.off_scale_status = recorded
         if score is not None and not 0 <= score <= 1:
             episode.off_scale, episode.status = True, recorded
+            if recorded is Status.FAILED and not episode.reason:
+                episode.reason = "recorded as failed"
             return
     if score is not None:
         episode.status = status_by_score(score, measure)

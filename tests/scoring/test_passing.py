@@ -78,6 +78,12 @@ def test_a_pass_mark_follows_the_metrics_direction(score):
     assert statuses(score("r.jsonl", "--metric", "latency:lower", "--pass-at", "5")) == ["passed", "failed"]
 
 
+def test_a_crash_is_never_the_lowest_latency(score):
+    write_lines("r.jsonl", [record(0, 0, latency=20), record(1, None, error="Boom")])
+    found = score("r.jsonl", "--metric", "latency:lower", "--include-errors")
+    assert (found["total"]["mean"], found["runs"][0]["reason"]) == (20, "recorded as failed")
+
+
 def test_there_is_no_pass_rate_where_nothing_was_graded(score, cli):
     write_lines("r.jsonl", [record(0, None), record(1, None, error="Boom")])
     found = score("r.jsonl")
