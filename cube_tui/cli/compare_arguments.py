@@ -20,5 +20,5 @@ def add_compare_options(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--leaderboard", "rank even two")
     add_flag(parser, "--full", "list every task and group, not just the first")
     add_flag(parser, "--markdown", "print Markdown, as for a pull request")
-    add_flag(parser, "--fail-on-regression", "exit 1 if the whole interval is below 0, and 2 if that cannot be checked")
+    add_flag(parser, "--fail-on-regression", "exit 1 if B is clearly worse, and 2 if that cannot be checked")
     add_flag(parser, "--allow-partial", "let --fail-on-regression pass a run that is short of its plan or of scores")

@@ -8,10 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from cube_tui.cli.errors import CommandError
+from cube_tui.cli.gates import unused_rubric_errors
 from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import open_client, query_from, troubles_of
+from cube_tui.cli.regression_gate import FLAG, gate_objections
 from cube_tui.export import comparison as export
 from cube_tui.export.json_text import SCHEMA, strict_json_quickly
+from cube_tui.export.redacting_data import redacted_comparison
 from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Sides
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column, arrange, header, row_line
@@ -59,7 +62,7 @@ def _table(columns: Sequence[Column[Any]], items: Sequence[Any], more: int = 0) 
 
 
 def _comparison_lines(answer: Comparison) -> Iterator[Line]:
-    yield comparison.verdict_line(answer)
+    yield from comparison.verdict_lines(answer)
     over = f"Over {count(answer.difference.tasks, 'task')} scored in both"
     if answer.difference.tasks:
         yield line(", ".join(filter(None, (over, p_text(answer.difference.p)))) + ".")
@@ -70,16 +73,16 @@ def _comparison_lines(answer: Comparison) -> Iterator[Line]:
         if answer.splits and (answer.splits[-1].field,) != answer.by:  # it would read as the table's heading
             yield BLANK
         yield from _table(comparison.group_columns(answer), answer.groups, answer.n_groups - len(answer.groups))
-        yield line((comparison.UNCORRECTED, "muted"))
+        yield line((comparison.CORRECTED, "muted"))
     for title, tasks, more in export.tasks_by_kind(answer) if answer.difference.tasks else ():
         yield from (BLANK, heading(title))
-        yield from _table(comparison.task_columns(tasks), tasks, more)
+        yield from _table(comparison.task_columns(tasks, answer.better), tasks, more)
 
 
 def _leaderboard_lines(answer: Leaderboard) -> Iterator[Line]:
-    yield from (leaderboard.headline(answer), *comparison.caveat_lines(answer.caveats), BLANK)
+    yield from (*leaderboard.headline_lines(answer), *comparison.caveat_lines(answer.caveats), BLANK)
     yield from _table(leaderboard.standing_columns(answer), answer.standings)
-    yield from (line((leaderboard.UNCORRECTED, "muted")), BLANK, heading(leaderboard.unsolved_text(answer)))
+    yield from (line((leaderboard.CORRECTED, "muted")), BLANK, heading(leaderboard.unsolved_text(answer)))
     yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))
 
 
@@ -97,21 +100,12 @@ def _objections(answer: Compared, args: argparse.Namespace) -> Iterator[tuple[st
     elif len(answer.sides) < 2:
         yield " ".join(args.paths), f"it takes two to compare, and there is one {args.across or 'run'}"
     elif not isinstance(answer, Comparison):
-        for flag in ["--by"] * bool(args.by) + ["--fail-on-regression"] * args.fail_on_regression:
+        for flag in ["--by"] * bool(args.by) + [FLAG] * args.fail_on_regression:
             yield flag, f"it is for a comparison of two, and this is a leaderboard of {len(answer.sides):,}"
     elif not answer.difference.tasks:
         yield " ".join(args.paths), "no task has a score in both"
-    elif args.fail_on_regression and answer.difference.interval is None:
-        yield "--fail-on-regression", "one task gives no interval"
-    elif args.fail_on_regression and not _is_in_order(answer, args):
-        yield "--fail-on-regression", "nothing says which is the baseline; name two paths, the baseline first"
-    elif args.fail_on_regression and answer.mixes_metrics:
-        yield "--fail-on-regression", "the scores are different metrics; choose one with --metric"
-    elif args.fail_on_regression and answer.difference.sign >= 0 and not args.allow_partial:
-        gaps = [(side.name, f"it is partial ({side.partial})") for side in answer.sides if side.partial]
-        if answer.gap and not gaps:
-            gaps.append(("--fail-on-regression", "too much has no score to rule out a regression"))
-        yield from ((at_fault, f"{gap}; --allow-partial accepts that") for at_fault, gap in gaps)
+    elif args.fail_on_regression:
+        yield from gate_objections(answer, args, _is_in_order(answer, args))
 
 
 def _print(answer: Comparison | Leaderboard, args: argparse.Namespace) -> None:
@@ -129,8 +123,10 @@ def command_compare(args: argparse.Namespace) -> int:
     request = _request(args)
     with open_client(args, args.paths) as client:
         answer = client.ask(request, Compared)
+        faults = unused_rubric_errors(client, request.sides.query, args) if args.fail_on_regression else []
         troubles = troubles_of(client)
     assert isinstance(answer, Comparison | Leaderboard)
+    answer = redacted_comparison(answer, args.across)
     at_fault = {path for path, _ in troubles.errors}
     troubles.errors += [objection for objection in _objections(answer, args) if objection[0] not in at_fault]
     if args.json:
@@ -143,6 +139,8 @@ def command_compare(args: argparse.Namespace) -> int:
     troubles.tell(with_warnings=not args.json)
     if troubles.errors:
         return 2
-    if regressed := args.fail_on_regression and isinstance(answer, Comparison) and answer.difference.sign < 0:
-        complain("--fail-on-regression: B is worse")
-    return int(regressed)
+    if args.fail_on_regression and isinstance(answer, Comparison) and answer.difference.gain < 0:
+        faults.append(f"{FLAG}: B is worse")
+    for fault in faults:
+        complain(fault)
+    return 1 if faults else 0

@@ -6,37 +6,38 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.export.markdown_text import escaped
+from cube_tui.model.measure import Direction
 from cube_tui.model.run import split_key
 from cube_tui.protocol.comparing import Comparison, GridRow, Kind, Leaderboard, Side, Trials
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, plain_text
-from cube_tui.scoring.estimates import Estimate
+from cube_tui.scoring.differences import Difference
 from cube_tui.text import count
 
-_TITLES: dict[Kind, str] = {
-    "regressed": "Worse",
-    "improved": "Better",
-    "errors": "Lost to errors",
-    "unpaired": "Unpaired",
-}
+_LISTED: tuple[Kind, ...] = ("regressed", "improved", "errors", "unpaired")
 
 
-def _difference(estimate: Estimate) -> dict[str, Any]:
+def _difference(estimate: Difference) -> dict[str, Any]:
     return {
         "tasks": estimate.tasks,
         "difference": estimate.mean,
         "se": estimate.se,
         "interval": estimate.interval and list(estimate.interval),
         "p": estimate.p,
+        "corrected_p": estimate.corrected_p,
         "verdict": estimate.verdict if estimate.tasks else None,
+        "detectable": estimate.detectable,
+        "live": estimate.is_live,
     }
 
 
-def _names(names: dict[Kind, list[str]]) -> dict[str, Any]:
+def _names(names: dict[Kind, list[str]], better: Direction) -> dict[str, Any]:
+    changed = {"regressed": names["regressed"], "improved": names["improved"]}
+    if not better:
+        changed = {"regressed": [], "improved": [], "lower": names["regressed"], "higher": names["improved"]}
     return {
-        "regressed": names["regressed"],
-        "improved": names["improved"],
+        **changed,
         "unpaired": [*names["errors"], *names["unpaired"]],
         "errored": names["errors"],
         "same": len(names["same"]),
@@ -55,7 +56,7 @@ def _side(side: Side) -> dict[str, Any]:
         "tasks": score.tasks,
         "mean": score.mean,
         "se": score.se,
-        "interval": list(side.score.score_interval(side.is_a_share) or ()) or None,
+        "interval": score.interval and list(score.interval),
         **{f"mean_{name}": getattr(side, f"mean_{name}") for name in ("steps", "seconds", "tokens", "cost")},
     }
 
@@ -64,11 +65,18 @@ def comparison_json(answer: Comparison) -> dict[str, Any]:
     """Of an answer to a request for every kind of task."""
     return {
         **_difference(answer.difference),
-        **_names(answer.names),
+        "better": answer.better or None,
+        **_names(answer.names, answer.better),
         "a": _side(answer.sides[0]),
         "b": _side(answer.sides[1]),
         "groups": [
-            {"by": group.by, **_difference(group.difference), "a": group.a, "b": group.b, **_names(group.names)}
+            {
+                "by": group.by,
+                **_difference(group.difference),
+                "a": group.a,
+                "b": group.b,
+                **_names(group.names, answer.better),
+            }
             for group in answer.groups
         ],
         "splits": [{"field": split.field, "share": split.share, "p": split.p} for split in answer.splits],
@@ -85,10 +93,12 @@ def leaderboard_json(answer: Leaderboard) -> dict[str, Any]:
     def task(row: GridRow) -> dict[str, Any]:
         return {"task": row.name, "solved_by": row.solved_by, "cells": [_cell(row.cells.get(side)) for side in order]}
 
-    def behind(estimate: Estimate) -> dict[str, Any]:
-        return {key: value for key, value in _difference(estimate).items() if key != "verdict"}
+    def behind(estimate: Difference) -> dict[str, Any]:
+        figures = {key: value for key, value in _difference(estimate).items() if key != "verdict"}
+        return {**figures, "clear": bool(estimate.sign)}
 
     return {
+        "better": answer.better or None,
         "leaderboard": [
             {
                 "rank": one.rank,
@@ -106,6 +116,12 @@ def _sentence(sentence: Line) -> str:
     return escaped(plain_text([sentence])) + "\n"
 
 
+def _opening(lines: Iterator[Line]) -> Iterator[str]:
+    """Yield the first sentence in bold, and then the others."""
+    yield f"**{_sentence(next(lines)).strip()}**\n"
+    yield from map(_sentence, lines)
+
+
 def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int = 0) -> Iterator[str]:
     yield "| " + " | ".join(escaped(column.title) for column in columns) + " |"
     yield "|" + "".join("--:|" if column.right else "---|" for column in columns)
@@ -115,13 +131,14 @@ def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int =
 
 def tasks_by_kind(answer: Comparison) -> Iterator[tuple[str, Sequence[Any], int]]:
     """A title, the first tasks, and how many more there are."""
-    for kind, title in _TITLES.items():
+    for kind in _LISTED:
         if listed := answer.tasks.get(kind):
+            title = comparison.kind_word(kind, answer.better).capitalize()
             yield f"{title}: {count(answer.counts[kind], 'task')}", listed, answer.counts[kind] - len(listed)
 
 
 def comparison_markdown(answer: Comparison) -> Iterator[str]:
-    yield f"**{_sentence(comparison.verdict_line(answer)).strip()}**\n"
+    yield from _opening(comparison.verdict_lines(answer))
     yield f"Over {count(answer.difference.tasks, 'task')} scored in both.\n"
     notes = [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)]
     yield from map(_sentence, filter(None, notes))
@@ -131,16 +148,16 @@ def comparison_markdown(answer: Comparison) -> Iterator[str]:
     if answer.groups:
         yield from _table(comparison.group_columns(answer, 0), answer.groups, answer.n_groups - len(answer.groups))
     if answer.groups or answer.splits:
-        yield comparison.UNCORRECTED + "\n"
+        yield comparison.CORRECTED + "\n"
     for title, tasks, more in tasks_by_kind(answer):
         yield f"### {title}\n"
-        yield from _table(comparison.task_columns(tasks), tasks, more)
+        yield from _table(comparison.task_columns(tasks, answer.better), tasks, more)
 
 
 def leaderboard_markdown(answer: Leaderboard) -> Iterator[str]:
-    yield f"**{_sentence(leaderboard.headline(answer)).strip()}**\n"
+    yield from _opening(leaderboard.headline_lines(answer))
     yield from map(_sentence, comparison.caveat_lines(answer.caveats))
     yield from _table(leaderboard.standing_columns(answer, 0), answer.standings)
-    yield escaped(leaderboard.UNCORRECTED) + "\n"
+    yield escaped(leaderboard.CORRECTED) + "\n"
     yield f"### {leaderboard.unsolved_text(answer)}\n"
     yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))

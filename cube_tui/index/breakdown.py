@@ -8,10 +8,12 @@ import numpy as np
 
 from cube_tui.index.columns import Array
 from cube_tui.index.counting import pair_up
-from cube_tui.index.pairing import Cells, Means, Tasks, differences
+from cube_tui.index.means import Means, PairedMeans
+from cube_tui.index.pairing import Cells, Tasks
 from cube_tui.index.sides import Episodes, examples, figure
 from cube_tui.model.fields import FIELDS
 from cube_tui.protocol.comparing import KINDS, GroupChange, Kind, TaskChange
+from cube_tui.scoring.differences import upward
 
 REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
 
@@ -46,12 +48,13 @@ class Breakdown:
         self.group, self.task = groups[first].astype(np.intp), tasks.of_episode[first]
         self.splits_tasks = number > tasks.size
         self.cells = cells = Cells(episodes, pairs.astype(np.intp) * 2 + episodes.side, 2 * number)
-        self.changes = differences(cells.means[::2], cells.means[1::2])
+        self.paired_means = PairedMeans(cells.means[::2], cells.means[1::2], self.group, max(1, self.size))
+        self.changes = self.paired_means.changes
         self.paired = ~np.isnan(self.changes)
         lost = ((cells.scored == 0) & (cells.errors > 0)).reshape(-1, 2).any(axis=1)
-        conditions = [self.changes < 0, self.changes > 0, self.paired, lost]
+        gains = upward(episodes.terms.better) * self.changes
+        conditions = [gains < 0, gains > 0, self.paired, lost]
         self.kinds = np.select(conditions, [REGRESSED, IMPROVED, SAME, ERRORS], UNPAIRED)
-        self.difference = Means(self.changes, self.group, max(1, self.size))
 
     @cached_property
     def scores(self) -> list[Means]:
@@ -104,15 +107,17 @@ class Breakdown:
     @cached_property
     def groups_in_order(self) -> Array:
         """From the greatest gain to the greatest loss; those with no paired task last."""
-        order: Array = np.argsort(-self.difference.means[: self.size].astype(np.float32), kind="stable")
+        gains = upward(self._episodes.terms.better) * self.paired_means.means[: self.size]
+        order: Array = np.argsort(-gains.astype(np.float32), kind="stable")
         return order
 
     def group_changes(self, groups: Array, by: Sequence[str], with_names: bool = False) -> list[GroupChange]:
         """`by` has the fields' names as the user wrote them."""
+        terms = self._episodes.terms._replace(comparisons=self.paired_means.testable)
         return [
             GroupChange(
                 by=dict(zip(by, values, strict=True)),
-                difference=self.difference.estimate(group),
+                difference=self.paired_means.difference(group, terms),
                 a=figure(self.scores[0].means[group]),
                 b=figure(self.scores[1].means[group]),
                 counts=self.counts(group),

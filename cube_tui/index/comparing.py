@@ -9,16 +9,16 @@ from msgspec import structs
 
 from cube_tui.index.breakdown import Breakdown
 from cube_tui.index.caveats import caveats_of, other_metrics, refuse_unlike_runs
-from cube_tui.index.pairing import Means, Tasks, differences
+from cube_tui.index.means import PairedMeans
+from cube_tui.index.pairing import Tasks
 from cube_tui.index.queries import Queries
 from cube_tui.index.ranking import Ranking
 from cube_tui.index.selection import Selection
-from cube_tui.index.sides import Episodes, queries_of
+from cube_tui.index.sides import Episodes, queries_of, ratio
 from cube_tui.index.splits import find_splits
 from cube_tui.model.episode import Status
 from cube_tui.protocol.comparing import KINDS, Compare, Comparison, Leaderboard, Sides, Split
 from cube_tui.protocol.requests import ListFields
-from cube_tui.scoring.estimates import OVERCONFIDENT
 
 _MOST_READ_FOR_STEPS = 5000  # episodes. A verdict on more does not wait for their transcripts to be read
 _LEAST_PAIRED = 0.5  # the share of A's tasks below which a verdict is not about the benchmark
@@ -33,8 +33,9 @@ class Duel:
         self._parts: tuple[Sequence[str], Breakdown] | None = None
         self._found: tuple[object, int | None] = None, None
         episodes.add_figures(episodes.scored & whole.paired[whole.cells.of_episode // 2])
-        for side, scores in zip(episodes.sides, whole.scores, strict=True):
-            side.score = scores.estimate()
+        for side, scores, scale in zip(episodes.sides, whole.scores, episodes.scales, strict=True):
+            side.score = scores.estimate(0, scale)
+        self._difference = whole.paired_means.difference(0, episodes.terms)
 
     @cached_property
     def _splits(self) -> list[Split]:
@@ -62,14 +63,16 @@ class Duel:
     @cached_property
     def _gap(self) -> str:
         """What was left out is seldom a fair sample: a B that crashes on the hard tasks looks no worse on the rest."""
-        whole, cells = self._whole, self._whole.cells
-        paired, of_a = int(whole.difference.n[0]), cells.n[::2] > 0
+        cells, terms = self._whole.cells, self._episodes.terms
+        paired, of_a = self._difference.tasks, cells.n[::2] > 0
         if not paired:
             return ""
-        worst = min(0.0, float(self._episodes.scores[self._episodes.scored].min()))
-        filled = worst + np.nan_to_num(cells.means - worst) * cells.scored / np.maximum(1, cells.n)
-        at_worst = Means(differences(filled[::2], filled[1::2])[of_a]).estimate()
-        if at_worst.sign < 0 <= whole.difference.estimate().sign:
+        episodes = self._episodes
+        worst = terms.scale[1] if terms.better == "lower" else min(0.0, terms.scale[0])
+        scores = np.where(episodes.scored & ~episodes.counts_as_zero, episodes.scores, worst)
+        filled = np.nan_to_num(ratio(np.bincount(cells.of_episode, scores, cells.size), cells.n), nan=worst)
+        at_worst = PairedMeans(filled[::2][of_a], filled[1::2][of_a]).difference(0, terms)
+        if at_worst.gain < 0 <= self._difference.gain:
             return f"With {worst:g} for every missing score, B would be worse."
         if paired < _LEAST_PAIRED * (played := int(of_a.sum())):
             return f"Only {paired:,} of A's {played:,} tasks can be compared."
@@ -89,11 +92,10 @@ class Duel:
         return self._found[1]
 
     def answer(self, request: Compare) -> Comparison:
-        listed, difference = self._whole, self._whole.difference.estimate()
+        listed, difference = self._whole, self._difference
         answer = Comparison(difference=difference, unpaired=self._unpaired, splits=self._splits, start=request.start)
-        if difference.is_overconfident:
-            answer.caveats.append(OVERCONFIDENT)
-        answer.gap = self._gap
+        played = self._whole.cells.n > 0
+        answer.gap, answer.not_in_b = self._gap, int(np.count_nonzero(played[::2] & ~played[1::2]))
         if answer.gap and not any(side.partial for side in self._episodes.sides):  # those say "so far" already
             answer.caveats.append(answer.gap)
         answer.by = request.by or tuple(split.field for split in self._splits[: request.by_best_split])
@@ -123,8 +125,8 @@ class Duel:
 class Contest:
     """What is worked out once for some sides, and kept while the index stays as it is."""
 
-    def __init__(self, sides: Sides, selections: Sequence[Selection]) -> None:
-        self.episodes = Episodes(sides, selections)
+    def __init__(self, sides: Sides, selections: Sequence[Selection], watched_since: float) -> None:
+        self.episodes = Episodes(sides, selections, watched_since)
         self._tasks = Tasks(self.episodes)
         if sides.paths:
             refuse_unlike_runs(self.episodes, self._tasks)
@@ -141,6 +143,7 @@ class Contest:
             self._judge = kind(self.episodes, self._tasks)
         answer = self._judge.answer(request)
         answer.sides = [structs.replace(side) for side in self.episodes.sides]
+        answer.better = self.episodes.terms.better
         answer.caveats[:0], answer.mixes_metrics = self.caveats, bool(self._other_metrics)
         return answer
 
@@ -170,7 +173,7 @@ def compare(queries: Queries, request: Compare, kept: dict[type, object]) -> Com
     sides, selections = request.sides, list(map(queries.select, queries_of(request.sides)))
     contest = kept.get(Contest)
     if not (isinstance(contest, Contest) and contest.is_of(sides, selections)):
-        kept[Contest] = contest = Contest(sides, selections)
+        kept[Contest] = contest = Contest(sides, selections, queries.watched_since)
     answer = contest.answer(request)
     answer.change, answer.undecided, answer.totals = queries.change, undecided, selections[0].totals
     return answer

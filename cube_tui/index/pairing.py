@@ -8,16 +8,17 @@ import numpy as np
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import pair_up, renumber
+from cube_tui.index.means import Means
 from cube_tui.index.sides import Episodes, examples, figure, ratio
 from cube_tui.model.fields import QueryError, field_named
+from cube_tui.model.natural_order import natural_argsort
 from cube_tui.protocol.comparing import Trials
 from cube_tui.protocol.requests import Match
-from cube_tui.scoring.estimates import Estimate
+from cube_tui.scoring.differences import upward
 from cube_tui.text import as_text, count, shorten
 
 _USUAL = ("scenario", "task", "variant")
 _LOOSER = (("scenario", "task"), ("task", "variant"), ("task",))
-_ROUNDING = 1e-12  # means that differ by less than this share of their size differ only in how they were added up
 
 
 class Tasks:
@@ -103,7 +104,7 @@ class Tasks:
 
     @cached_property
     def name_ranks(self) -> Array:
-        return np.argsort(np.array(sorted(range(self.size), key=self.names.__getitem__), np.intp))
+        return np.argsort(np.array(natural_argsort(self.names), np.intp))
 
     def matches(self, tasks: Array) -> list[tuple[Match, ...]]:
         """What the episodes of each have in common."""
@@ -123,13 +124,14 @@ class Cells:
         self._episodes, self.of_episode, self.size = episodes, of_episode, size
         self.n = np.bincount(of_episode, minlength=size)
         self.scored, self.passed, self.errors = map(self.count, (episodes.scored, episodes.passed, episodes.errors))
+        self.graded = self.count(episodes.graded)
         self.means = ratio(np.bincount(of_episode, episodes.scores, size), self.scored)
 
     def count(self, episodes: Mask) -> Array:
         return np.bincount(self.of_episode[episodes], minlength=self.size)
 
     def trials(self, cells: Array) -> list[Trials]:
-        counts = (column[cells].tolist() for column in (self.n, self.scored, self.passed, self.errors))
+        counts = (column[cells].tolist() for column in (self.n, self.scored, self.graded, self.passed, self.errors))
         return list(map(Trials, *counts, map(figure, self.means[cells].tolist())))
 
     def add_rows(self, trials: Sequence[Trials], cells: Array, best: Mask) -> None:
@@ -139,7 +141,8 @@ class Cells:
         own = np.flatnonzero(places[self.of_episode] >= 0)
         place = places[self.of_episode[own]]
         sign = np.where(best[place], -1, 1)
-        keys = (sign * episodes.passed[own], sign * episodes.scores[own], ~episodes.errors[own] & ~episodes.scored[own])
+        merits = upward(episodes.terms.better) * episodes.scores[own]
+        keys = (sign * episodes.passed[own], sign * merits, ~episodes.errors[own] & ~episodes.scored[own])
         order = np.lexsort([*keys, ~episodes.scored[own], place])
         found, first = np.unique(place[order], return_index=True)
         for number, row in zip(found.tolist(), episodes.selection.fetch(episodes.rows[own[order[first]]]), strict=True):
@@ -148,29 +151,3 @@ class Cells:
             means = Means(np.where(episodes.scored[own], episodes.floats(name)[own], np.nan), place, len(cells)).means
             for one, mean in zip(trials, means.tolist(), strict=True):
                 setattr(one, name, figure(mean))
-
-
-def differences(first: Array, second: Array) -> Array:
-    """NaN where one is."""
-    changes: Array = second - first
-    changes[np.abs(changes) <= _ROUNDING * np.maximum(np.abs(first), np.abs(second))] = 0
-    return changes
-
-
-class Means:
-    """Of the values in each group, with NaN left out."""
-
-    def __init__(self, values: Array, groups: Array | None = None, size: int = 1) -> None:
-        known = ~np.isnan(values)
-        groups = np.zeros(len(values), np.intp) if groups is None else groups
-        values, groups = values[known], groups[known]
-        self.n = np.bincount(groups, minlength=size)
-        self.means = ratio(np.bincount(groups, values, size), self.n)
-        noise = _ROUNDING * ratio(np.bincount(groups, np.abs(values), size), self.n)
-        self.means[np.abs(self.means) <= noise] = 0
-        self.squares = np.bincount(groups, np.square(values - self.means[groups]), size)
-        self.squares[self.squares <= self.n * np.square(noise)] = 0
-        self._errors = np.sqrt(ratio(self.squares, self.n * (self.n - 1.0)))
-
-    def estimate(self, group: int = 0) -> Estimate:
-        return Estimate(int(self.n[group]), figure(self.means[group]), figure(self._errors[group]))

@@ -1,14 +1,17 @@
 """Any number of sides: a leaderboard, and a grid of tasks by side."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
 from cube_tui.index.counting import pair_up
-from cube_tui.index.pairing import Cells, Means, Tasks, differences
+from cube_tui.index.means import Means, PairedMeans
+from cube_tui.index.pairing import Cells, Tasks
 from cube_tui.index.sides import Episodes, examples
 from cube_tui.protocol.comparing import Compare, GridRow, Leaderboard, Standing
+from cube_tui.scoring.differences import upward
 from cube_tui.text import count
 
 _ALIKE = 0.8  # the share of their tasks that two sides must have in common for their means to be ranked
@@ -28,19 +31,21 @@ class Ranking:
         )
         self._scored: Mask = self._cells.scored > 0
         self._scored_by, self._solved_by = map(self._by_task, (self._scored, self._cells.passed > 0))
+        self._graded_by = self._by_task(self._cells.graded > 0)
+        self._upward = upward(episodes.terms.better)
         self._scores = Means(self._cells.means, self._side, self._size)
         episodes.add_figures(episodes.scored)
         for place, side in enumerate(episodes.sides):
-            side.score = self._scores.estimate(place)
+            side.score = self._scores.estimate(place, episodes.scales[place])
 
     def _by_task(self, cells: Mask) -> Array:
         return np.bincount(self._task[cells], minlength=self._tasks.size)
 
-    def _against(self, side: int) -> Means:
+    def _against(self, side: int) -> PairedMeans:
         """Each side minus that one."""
         own, means = self._side == side, np.full(self._tasks.size, np.nan)
         means[self._task[own]] = self._cells.means[own]
-        return Means(differences(means[self._task], self._cells.means), self._side, self._size)
+        return PairedMeans(means[self._task], self._cells.means, self._side, self._size)
 
     @cached_property
     def _ranked(self) -> Mask:
@@ -56,15 +61,21 @@ class Ranking:
     def _standings(self) -> list[Standing]:
         if not self._size:
             return []
-        means, ranked = np.round(np.nan_to_num(self._scores.means, nan=-np.inf), 12), self._ranked
+        means, ranked = np.round(np.nan_to_num(self._upward * self._scores.means, nan=-np.inf), 12), self._ranked
         order = np.lexsort([-np.where(ranked, means, 0), ~ranked])
         ranks = np.searchsorted(np.sort(-means[ranked]), -means) + 1  # a tie shares its rank
         behind = self._against(int(order[0]))
         in_grid = np.bincount(self._side, self._in_grid[self._task], self._size) > 0
-        return [
-            Standing(side, int(ranks[side]) if ranked[side] else None, behind.estimate(side), bool(in_grid[side]))
-            for side in order.tolist()
-        ]
+        # The first is chosen by its result, so its gaps are picked from among those of all pairs.
+        pairs = math.comb(max(2, behind.testable), 2)
+        standings = []
+        for side in order.tolist():
+            is_live = self._episodes.sides[side].is_live or self._episodes.sides[order[0]].is_live
+            difference = behind.difference(side, self._episodes.terms._replace(is_live=is_live, comparisons=pairs))
+            standings.append(
+                Standing(side, int(ranks[side]) if ranked[side] else None, difference, bool(in_grid[side]))
+            )
+        return standings
 
     def _caveats(self) -> list[str]:
         ranked, found = int(self._ranked.sum()), []
@@ -78,9 +89,11 @@ class Ranking:
     @cached_property
     def _hardest_first(self) -> Array:
         """The tasks of those that are ranked, if any are: another benchmark's are no part of the grid."""
-        means = Means(self._cells.means, self._task, self._tasks.size).means.astype(np.float32)
-        share = self._solved_by / np.maximum(1, self._scored_by)
-        order = np.lexsort([self._tasks.name_ranks, means, -self._scored_by, share, self._scored_by == 0])
+        means = Means(self._upward * self._cells.means, self._task, self._tasks.size).means.astype(np.float32)
+        share = self._solved_by / np.maximum(1, self._graded_by)
+        order = np.lexsort(
+            [self._tasks.name_ranks, means, -self._scored_by, share, self._graded_by == 0, self._scored_by == 0]
+        )
         return order[self._in_grid[order]]
 
     @cached_property
@@ -91,7 +104,7 @@ class Ranking:
     def _grid(self, tasks: Array, with_rows: bool) -> list[GridRow]:
         names = self._tasks.names
         rows = {
-            task: GridRow(names[task], int(self._solved_by[task]), int(self._scored_by[task]), {})
+            task: GridRow(names[task], int(self._solved_by[task]), int(self._graded_by[task]), {})
             for task in tasks.tolist()
         }
         cells = np.flatnonzero(np.isin(self._task, tasks))
@@ -104,7 +117,7 @@ class Ranking:
 
     def answer(self, request: Compare) -> Leaderboard:
         answer = Leaderboard(size=int(self._in_grid.sum()), start=request.start, standings=self._standings)
-        answer.unsolved = int(np.count_nonzero(self._in_grid & (self._scored_by > 0) & (self._solved_by == 0)))
+        answer.unsolved = int(np.count_nonzero(self._in_grid & (self._graded_by > 0) & (self._solved_by == 0)))
         answer.caveats = self._caveats()
         if request.grid_count != 0:
             answer.grid = self._grid(self._hardest_first[request.start :][: request.grid_count], request.with_rows)

@@ -9,14 +9,18 @@ import numpy as np
 from msgspec import structs
 
 from cube_tui.index.columns import Array, Mask
+from cube_tui.index.liveness import live_runs
 from cube_tui.index.packing import STATUSES, STEPS_UNREAD
 from cube_tui.index.selection import Selection
 from cube_tui.index.statistics import in_the_mean
-from cube_tui.model.episode import ERRORS, GRADED, Status
+from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.fields import field_named
+from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import split_key
 from cube_tui.protocol.comparing import Side, Sides
 from cube_tui.protocol.requests import Match, Query
+from cube_tui.scoring.differences import Terms
+from cube_tui.scoring.estimates import SHARES, Range, score_scale
 from cube_tui.text import NOTHING, as_text
 
 _MEANS = ("steps", "seconds", "tokens", "cost")
@@ -47,7 +51,7 @@ def figure(value: float) -> float | None:
 class Episodes:
     """Arrays with an entry for each episode of each side. One that lies below two of the paths has two."""
 
-    def __init__(self, asked: Sides, selections: Sequence[Selection]) -> None:
+    def __init__(self, asked: Sides, selections: Sequence[Selection], watched_since: float) -> None:
         self.asked, self.selections = asked, selections
         self.selection, self.frame = selections[0], selections[0].frame
         if asked.paths:
@@ -59,7 +63,9 @@ class Episodes:
         self.statuses = self.frame.statuses[self.rows]
         self.scored, self.scores = in_the_mean(self.statuses, self.frame.scores[self.rows], asked.query.include_errors)
         self.passed, self.errors = self.has_status(Status.PASSED), self.has_status(*ERRORS)
+        self.graded = self.scored & ~self.has_status(Status.SCORED)
         self._describe()
+        self._mark_live_sides(watched_since)
 
     def _take_paths(self) -> None:
         rows = [np.flatnonzero(one.counted) for one in self.selections[1:]]
@@ -79,7 +85,10 @@ class Episodes:
             for number, one in runs.standings.items()
             if number in present or (one.plan.partial and selection.concerns(one.key, runs.names[one.key]))
         ]
-        return [one.key for one in sorted(listed, key=lambda one: (one.plan.record.started or 0, runs.names[one.key]))]
+        return [
+            one.key
+            for one in sorted(listed, key=lambda one: (one.plan.record.started or 0, natural_key(runs.names[one.key])))
+        ]
 
     def _take_runs(self, keys: Sequence[str]) -> None:
         (codes, known), runs = self.frame.runs, self.selection.runs
@@ -120,6 +129,36 @@ class Episodes:
             side.left_out = _reasons(left_out[number])
             if not self.asked.paths and (own := partial.intersection(side.runs)):
                 side.partial = self.selection.runs.shortfall(lambda key, _: key in own)
+
+    def _mark_live_sides(self, watched_since: float) -> None:
+        if self.asked.paths:
+            for side, selection in zip(self.sides, self.selections[1:], strict=True):
+                side.is_live = not live_runs(selection, watched_since).isdisjoint(side.runs)
+        else:
+            live = live_runs(self.selection, watched_since)
+            for side in self.sides:
+                side.is_live = not live.isdisjoint(side.runs)
+
+    @cached_property
+    def counts_as_zero(self) -> Mask:
+        """The errors that have no score of their own, and are in the mean because the query counts errors."""
+        found: Mask = self.scored & np.isnan(self.frame.scores[self.rows])
+        return found
+
+    @cached_property
+    def scales(self) -> list[Range]:
+        """The range that each side's scores are taken to lie in."""
+        lowest, highest = np.full((2, len(self.sides)), np.nan)
+        np.fmin.at(lowest, self.side[self.scored], self.scores[self.scored])
+        np.fmax.at(highest, self.side[self.scored], self.scores[self.scored])
+        return list(map(score_scale, np.nan_to_num(lowest).tolist(), np.nan_to_num(highest).tolist()))
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The circumstances in which any two of the sides are compared."""
+        scores = self.scores[self.scored]
+        scale = score_scale(float(scores.min()), float(scores.max())) if len(scores) else SHARES
+        return Terms(scale, self.frame.measure.better(scale == SHARES), any(side.is_live for side in self.sides))
 
     def floats(self, name: str) -> Array:
         values: Array = self.frame.floats(name)[self.rows]
@@ -174,9 +213,9 @@ class Episodes:
     def add_figures(self, counted: Mask) -> None:
         """To each side, over those of its episodes."""
         scored, passed = self.by_side(counted), self.by_side(counted & self.passed)
-        are_shares = bool(((self.scores >= 0) & (self.scores <= 1)).all())
+        graded = self.by_side(counted & self.graded)
         for number, side in enumerate(self.sides):
-            side.scored, side.passed, side.is_a_share = int(scored[number]), int(passed[number]), are_shares
+            side.scored, side.passed, side.graded = int(scored[number]), int(passed[number]), int(graded[number])
         for name in filter(self.frame.has_numbers, _MEANS):
             values = self.floats(name)
             known = counted & ~np.isnan(values)
@@ -198,6 +237,6 @@ def _reasons(by_status: Array) -> dict[str, int]:
     reasons = Counter[str]()
     for place in np.flatnonzero(by_status).tolist():
         status = STATUSES[place]
-        word = "unscored" if status in GRADED else "error" if status in ERRORS else status.value
+        word = "unscored" if status in IN_THE_MEAN else "error" if status in ERRORS else status.value
         reasons[word] += int(by_status[place])
     return dict(reasons)

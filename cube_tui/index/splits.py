@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from cube_tui.index.breakdown import Breakdown, task_codes
-from cube_tui.index.pairing import Means, Tasks
+from cube_tui.index.means import Means, PairedMeans
+from cube_tui.index.pairing import Tasks
 from cube_tui.index.sides import Episodes
 from cube_tui.model.fields import META, short_name
 from cube_tui.protocol.comparing import Split
 from cube_tui.scoring.distributions import f_tail
-from cube_tui.scoring.estimates import Estimate
+from cube_tui.scoring.estimates import ALPHA
 
 _MOST_VALUES, _MOST_FIELDS, _MOST_SPLITS = 64, 24, 3
-_FEWEST_TASKS, _FEWEST_IN_A_GROUP = 6, 3
+_FEWEST_TASKS = 6
 
 
 def _has_few_values(episodes: Episodes, name: str) -> bool:
@@ -52,13 +53,8 @@ def _variance_analysis(whole: Means, parts: Means) -> tuple[float, float] | None
     )
 
 
-def _stands_out(group: Estimate, groups: int) -> bool:
-    """Unlike a line of the table, a group is named beside the verdict only after correcting for their number."""
-    return group.tasks >= _FEWEST_IN_A_GROUP and group.p is not None and group.p * groups < 0.05
-
-
 def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Split]:
-    if whole.difference.n[0] < _FEWEST_TASKS or not whole.difference.squares[0]:
+    if whole.paired_means.n[0] < _FEWEST_TASKS or not whole.paired_means.squares[0]:
         return []
     tried = []
     for name, _ in zip(_candidates(episodes), range(_MOST_FIELDS), strict=False):
@@ -66,15 +62,18 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
         of_task = np.zeros(tasks.size, np.intp)
         of_task[tasks.of_episode] = codes
         if np.array_equal(of_task[tasks.of_episode], codes):
-            parts = Means(whole.changes, of_task[whole.task], size)
-            if analysis := _variance_analysis(whole.difference, parts):
+            parts = PairedMeans(whole.cells.means[::2], whole.cells.means[1::2], of_task[whole.task], size)
+            if analysis := _variance_analysis(whole.paired_means, parts):
                 tried.append((analysis, name, parts, having))
     splits: list[Split] = []
     for (share, p), name, parts, having in sorted(tried, key=lambda one: -one[0][0]):
-        if p * len(tried) < 0.05 and len(splits) < _MOST_SPLITS:
+        if p * len(tried) < ALPHA and len(splits) < _MOST_SPLITS:
             field = short_name(name, episodes.selection.scope.recorded_fields)
-            estimates = zip(episodes.values(name, having), map(parts.estimate, range(len(having))), strict=True)
-            clear = [(value, one) for value, one in estimates if _stands_out(one, len(having))]
+            terms = episodes.terms._replace(comparisons=parts.testable)
+            changes = [parts.difference(group, terms) for group in range(len(having))]
+            clear = [
+                (value, one) for value, one in zip(episodes.values(name, having), changes, strict=True) if one.sign
+            ]
             clear.sort(key=lambda group: -abs(group[1].mean or 0))
             if clear:  # one odd task in a group of its own is no split
                 splits.append(Split(field=field, share=share, p=p * len(tried), clear=clear))

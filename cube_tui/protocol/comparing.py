@@ -4,13 +4,16 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from cube_tui.model.measure import Direction
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Shortfall
 from cube_tui.protocol.answers import Selected
 from cube_tui.protocol.requests import Match, Query, Request
+from cube_tui.scoring.differences import Difference
 from cube_tui.scoring.estimates import Estimate
 
 # What became of a task. The last two have no score on one side: for an error, or for any other reason.
+# Where neither way is better, a task that fell is listed as regressed, and one that rose as improved.
 Kind = Literal["regressed", "improved", "same", "errors", "unpaired"]
 KINDS: tuple[Kind, ...] = ("regressed", "improved", "same", "errors", "unpaired")
 
@@ -50,11 +53,13 @@ class Side(Struct, kw_only=True):
     model: str = ""  # empty if it has several
     agent: str = ""
     partial: Shortfall | None = None
+    is_live: bool = False  # more episodes may be on their way
     n: int = 0
     errors: int = 0
     left_out: dict[str, int] = {}  # its episodes that have no score to count, by why
     cost: float | None = None
     scored: int = 0
+    graded: int = 0  # the scored ones, without those on a scale that has no pass
     passed: int = 0
     score: Estimate = field(default_factory=Estimate)
     # Means over the episodes that record them. Steps are None until all are counted.
@@ -62,7 +67,6 @@ class Side(Struct, kw_only=True):
     mean_seconds: float | None = None
     mean_tokens: float | None = None
     mean_cost: float | None = None
-    is_a_share: bool = False  # every score, on every side, is from 0 to 1
 
 
 class Trials(Struct, array_like=True, gc=False):
@@ -70,6 +74,7 @@ class Trials(Struct, array_like=True, gc=False):
 
     n: int = 0
     scored: int = 0
+    graded: int = 0  # the scored ones, without those on a scale that has no pass
     passed: int = 0
     errors: int = 0
     mean: float | None = None
@@ -89,7 +94,7 @@ class TaskChange(Struct, array_like=True, gc=False):
 
 class GroupChange(Struct, kw_only=True):
     by: dict[str, Any]
-    difference: Estimate
+    difference: Difference
     a: float | None  # the means over its paired tasks
     b: float | None
     counts: dict[Kind, int]
@@ -102,21 +107,21 @@ class Split(Struct, kw_only=True):
     field: str
     share: float  # of the variance of the tasks' differences that it accounts for
     p: float  # corrected for the number of fields that were tried
-    clear: list[
-        tuple[Any, Estimate]
-    ]  # its values with a difference that is clear even among so many, the largest first
+    clear: list[tuple[Any, Difference]]  # its values with a clear difference, the largest first
 
 
 class Compared(Selected, kw_only=True):
     sides: list[Side] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # whole sentences, to be shown with the figures
+    better: Direction = "higher"  # empty if neither way is known to be better
     mixes_metrics: bool = False  # the sides' scores measure different things
     start: int = 0  # of the window on the tasks
 
 
 class Comparison(Compared, kw_only=True):
-    difference: Estimate = field(default_factory=Estimate)  # B minus A
+    difference: Difference = field(default_factory=Difference)  # B minus A
     gap: str = ""  # a sentence, if so much has no score that a regression could hide there
+    not_in_b: int = 0  # A's tasks of which B has no episode
     unpaired: dict[str, int] = field(default_factory=dict)  # tasks, by why, in words that follow "3 tasks"
     splits: list[Split] = field(default_factory=list)  # the strongest first
     by: tuple[str, ...] = ()  # what the groups are by
@@ -130,14 +135,14 @@ class Comparison(Compared, kw_only=True):
 class Standing(Struct, array_like=True):
     side: int  # its place in `sides`
     rank: int | None  # None: its tasks are not those of the others
-    behind: Estimate  # it minus the first, over the tasks that both have scored
+    behind: Difference  # it minus the first, over the tasks that both have scored
     in_grid: bool
 
 
 class GridRow(Struct, array_like=True, gc=False):
     name: str
     solved_by: int  # the sides with a pass
-    scored_by: int
+    graded_by: int  # the sides with a pass or a failure
     cells: dict[int, Trials]  # by place in `sides`
     matches: tuple[Match, ...] = ()
 

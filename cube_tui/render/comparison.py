@@ -1,18 +1,22 @@
 """Two sides compared: the verdict in words, and the tables of sides, groups and tasks."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from cube_tui.protocol.comparing import Comparison, GroupChange, Side, Split, TaskChange, Trials
+from cube_tui.model.measure import Direction
+from cube_tui.protocol.comparing import Comparison, GroupChange, Kind, Side, Split, TaskChange, Trials
 from cube_tui.render.columns import Column
 from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, p_text, role_of, signed
 from cube_tui.render.lines import Line, Span, bar, cells, line
 from cube_tui.render.marks import percent, state_span
-from cube_tui.scoring.estimates import OVERCONFIDENT, Estimate
+from cube_tui.scoring.differences import Difference, change_word, upward
 from cube_tui.text import NOTHING, as_text, count, duration, money, score_text, shorten
 
-UNCORRECTED = "Intervals are not corrected for the number of groups."
+CORRECTED = "Verdicts allow for the number of groups; each interval stands alone."
+LIVE = "Until both runs end, the interval is wider, so that it is safe to watch."
 Labelled = tuple[str, Side]
 
 
@@ -27,18 +31,43 @@ def sized(title: str, items: Sequence[Any], cell: Any, **options: Any) -> list[C
     return [Column(title, widest(texts, title), cell, **options)] if any(texts) else []
 
 
-def verdict_line(answer: Comparison) -> Line:
-    difference = answer.difference
+def kind_word(kind: Kind, better: Direction) -> str:
+    """Return what B is at a task of that kind: worse or better, or else lower or higher."""
+    if kind in ("regressed", "improved"):
+        return change_word(upward(better) * (1 if kind == "improved" else -1), better)
+    return "lost to errors" if kind == "errors" else kind
+
+
+def _verdict_line(difference: Difference, is_unfinished: bool) -> Line:
     figure = difference_span(difference)[0]
     if not difference.tasks:
         return line(("No task has a score in both.", "warning strong"))
     if difference.interval is None:
         return line(("No clear difference:", "strong"), f" B − A is {figure}, and one task gives no interval.")
-    words = difference.verdict[0].upper() + difference.verdict[1:]
-    so_far = " so far" * any(side.partial for side in answer.sides)
-    is_a_tie = difference.interval == (0, 0)
-    spread = f" on each of {difference.tasks:,} tasks" if is_a_tie else f", 95% from {interval_text(difference)}"
-    return line((f"{words}{so_far}:", f"{role_of(difference)} strong"), f" B − A is {figure}{spread}.")
+    words = difference.verdict[0].upper() + difference.verdict[1:] + (" so far" if is_unfinished else "")
+    spread = f"95% from {interval_text(difference)}"
+    return line((f"{words}:", f"{role_of(difference)} strong"), f" B − A is {figure}, {spread}.")
+
+
+def detectable_text(difference: Difference) -> str:
+    """Return a sentence on how large a gap could be hiding behind "no clear difference"."""
+    if difference.sign or difference.interval is None:
+        return ""
+    if difference.detectable is None:
+        return f"{difference.tasks:,} tasks are too few to show a gap of any size."
+    digits = max(2, 1 - math.floor(math.log10(difference.detectable * 5)))
+    gap = f"{difference.detectable:,.{digits}f}"
+    return f"The smallest gap that these {difference.tasks:,} tasks could have shown is about {gap}."
+
+
+def verdict_lines(answer: Comparison) -> Iterator[Line]:
+    """Yield the verdict, and then what limits it."""
+    difference = answer.difference
+    yield _verdict_line(difference, difference.is_live or any(side.partial for side in answer.sides))
+    if detectable := detectable_text(difference):
+        yield line(detectable)
+    if difference.is_live and difference.interval:
+        yield line((LIVE, "muted"))
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -60,19 +89,20 @@ def value_text(value: Any) -> str:
     return NOTHING if value is None else f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
-def _brief(field: str, value: Any, difference: Estimate) -> str:
-    alike = f" on all {difference.tasks} tasks" * difference.is_overconfident
+def _brief(field: str, value: Any, difference: Difference) -> str:
     of = "" if isinstance(value, str) else f"{shorten(field, 16)}="  # "better at true" would say nothing
-    return f"{of}{shorten(value_text(value), 24)} ({difference_span(difference)[0]}{alike})"
+    return f"{of}{shorten(value_text(value), 24)} ({difference_span(difference)[0]})"
 
 
 def split_line(split: Split) -> Line:
     spans: list[Span] = []
-    for sign, words, role in ((1, "better", "good"), (-1, "worse", "bad")):
-        clear = [group for group in split.clear if group[1].sign == sign]
+    for wanted in (1, -1):
+        clear = [(value, one) for value, one in split.clear if one.sign * upward(one.better) == wanted]
         shown = [_brief(split.field, *group) for group in clear[:2]] + [f"{len(clear) - 2:,} more"] * (len(clear) > 2)
         if shown:
-            spans += [(", " if spans else "B is ", ""), (f"{words} at {_listed(shown)}", role)]
+            first = clear[0][1]
+            words = f"{change_word(first.sign, first.better)} at {_listed(shown)}"
+            spans += [(", " if spans else "B is ", ""), (words, role_of(first))]
     return Line([(f"By {split.field}: ", "strong"), *spans, (".", "")])
 
 
@@ -110,14 +140,14 @@ def side_columns(answer: Comparison) -> list[Column[Labelled]]:
 
     def passed(item: Labelled) -> str:
         side = item[1]
-        return f"{side.passed:,}/{side.scored:,} {percent(side.passed / side.scored):>4}" if side.scored else ""
+        return f"{side.passed:,}/{side.graded:,} {percent(side.passed / side.graded):>4}" if side.graded else ""
 
     def mean(item: Labelled) -> Span:
         value = item[1].score.mean
         return score_text(value) if digits == 2 or value is None else f"{value:.{digits}f}", "strong"
 
     def share(item: Labelled) -> list[Span]:
-        return bar(item[1].passed / item[1].scored if item[1].scored else None, 10, "good")
+        return bar(item[1].passed / item[1].graded if item[1].graded else None, 10, "good")
 
     return [
         Column("", 1, lambda item: (item[0], "accent strong")),
@@ -126,7 +156,7 @@ def side_columns(answer: Comparison) -> list[Column[Labelled]]:
         *sized("DONE", items, lambda item: partial_span(item[1]), right=True),
         *sized("MEAN", items, mean, right=True),
         *sized("PASSED", items, passed, right=True, rank=1),
-        *[Column("", 10, share, rank=4)] * bool(answer.difference.tasks),
+        *[Column("", 10, share, rank=4)] * any(side.graded for side in answer.sides),
         *effort_columns(items, lambda item: item[1]),
     ]
 
@@ -138,13 +168,17 @@ def group_name(group: GroupChange) -> str:
 def group_columns(answer: Comparison, drawn: int = 21) -> list[Column[GroupChange]]:
     groups, title = answer.groups, " · ".join(answer.by).upper()
     scale, longest = Scale.around_zero(group.difference for group in groups), widest([*map(group_name, groups)], title)
-    axis = f"{'WORSE':<{drawn // 2}}0{'BETTER':>{drawn // 2}}"
+    left, right = (change_word(sign, answer.better).upper() for sign in (-1, 1))
+    axis = f"{left:<{drawn // 2}}0{right:>{drawn // 2}}"
     digits = min(3, max((digits_of(group.difference) for group in groups), default=2))  # alike, so that they line up
 
     def verdict(group: GroupChange) -> Span:
         one = group.difference
-        words = "too few tasks" if one.se is None else one.verdict + ", on few tasks" * one.is_overconfident
-        return words, role_of(one) or "muted"
+        if one.sign:
+            return one.verdict, role_of(one)
+        if one.is_clear_only_alone:
+            return "could be chance", "muted"
+        return "too few tasks" if one.detectable is None else one.verdict, "muted"
 
     return [
         Column(title, min(12, longest), group_name, most=longest, wish=min(24, longest), keep_end=True),
@@ -163,11 +197,11 @@ def group_columns(answer: Comparison, drawn: int = 21) -> list[Column[GroupChang
 
 def group_lines(group: GroupChange) -> Iterator[Line]:
     difference = group.difference
-    yield verdict_line(Comparison(difference=difference))
-    words = {"regressed": "worse", "improved": "better", "errors": "lost to errors"}
-    tasks = ", ".join(f"{number:,} {words.get(kind, kind)}" for kind, number in group.counts.items() if number)
-    yield line(f"Tasks: {tasks}.", (f"  {p_text(difference.p)}", "muted"))
-    yield line((OVERCONFIDENT, "warning") if difference.is_overconfident else (UNCORRECTED, "muted"))
+    yield _verdict_line(difference, difference.is_live)
+    tasks = ", ".join(f"{n:,} {kind_word(kind, difference.better)}" for kind, n in group.counts.items() if n)
+    p = f"  {p_text(difference.corrected_p)}, allowing for the number of groups" if difference.interval else ""
+    yield line(f"Tasks: {tasks}.", (p, "muted"))
+    yield line(detectable_text(difference))
 
 
 def trials_span(trials: Trials) -> Span:
@@ -176,29 +210,34 @@ def trials_span(trials: Trials) -> Span:
         return NOTHING, "muted"
     if not trials.scored:
         return state_span("error" if trials.errors else trials.row.status.value if trials.row else "unscored")
+    if not trials.graded:
+        return score_text(trials.mean) + ("!" if trials.errors else ""), ""
     mark, role = (
-        ("✓", "good") if trials.passed >= trials.scored else ("~", "warning") if trials.passed else ("✗", "bad")
+        ("✓", "good") if trials.passed >= trials.graded else ("~", "warning") if trials.passed else ("✗", "bad")
     )
-    passes = f" {trials.passed}/{trials.scored}" * (trials.n > 1) + "!" * bool(trials.errors)
+    passes = f" {trials.passed}/{trials.graded}" * (trials.n > 1) + "!" * bool(trials.errors)
     return f"{mark} {score_text(trials.mean)}{passes}", role
 
 
-def _why(task: TaskChange) -> str:
+def _why(better: Direction, task: TaskChange) -> str:
     """Of the side that did worse, or that has no score."""
-    of_a = not task.a.scored and bool(task.a.n) if task.change is None else task.change > 0
+    of_a = not task.a.scored and bool(task.a.n) if task.change is None else task.change * upward(better) > 0
     row = (task.a if of_a else task.b).row
     if task.change is None and row and row.reason:
         return f"{'A' if of_a else 'B'}: {row.reason}"
     return row.reason if row and task.change is not None else ""
 
 
-def task_columns(tasks: Sequence[TaskChange]) -> list[Column[TaskChange]]:
-    longest, changes = widest([task.name for task in tasks], "TASK"), [task.change or 0 for task in tasks]
-    why = "WHY A DID WORSE" if min(changes, default=0) > 0 else "WHY B DID WORSE" if any(changes) else "WHY"
+def task_columns(tasks: Sequence[TaskChange], better: Direction) -> list[Column[TaskChange]]:
+    longest, reason = widest([task.name for task in tasks], "TASK"), partial(_why, better)
+    gains = [(task.change or 0) * upward(better) for task in tasks] if better else []
+    why = "WHY A DID WORSE" if min(gains, default=0) > 0 else "WHY B DID WORSE" if any(gains) else "WHY"
 
     def change(task: TaskChange) -> Span:
-        size = abs(task.change or 0)
-        return signed(task.change, 2 if size >= 0.005 else 4) * bool(size), "good" if size == task.change else "bad"
+        if not task.change:
+            return "", ""
+        role = "good" if task.change * upward(better) > 0 else "bad"
+        return signed(task.change, 2 if abs(task.change) >= 0.005 else 4), role if better else ""
 
     def both(title: str, attribute: str, show: Any, rank: int) -> list[Column[TaskChange]]:
         """A's and B's, with the arrows one above the other."""
@@ -219,5 +258,5 @@ def task_columns(tasks: Sequence[TaskChange]) -> list[Column[TaskChange]]:
         *sized("B − A", tasks, change, right=True),
         *both("STEPS", "steps", lambda steps: f"{steps:.1f}".removesuffix(".0"), 2),
         *both("COST", "cost", money, 3),
-        *[Column(why, len(why), _why, most=200, wish=44, rank=1)] * any(map(_why, tasks)),
+        *[Column(why, len(why), reason, most=200, wish=44, rank=1)] * any(map(reason, tasks)),
     ]

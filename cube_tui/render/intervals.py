@@ -5,16 +5,25 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cube_tui.render.lines import Span
+from cube_tui.scoring.differences import Difference
 from cube_tui.scoring.estimates import Estimate
 from cube_tui.text import NOTHING
 
 _MOST_DIGITS = 6
 
 
-def digits_of(estimate: Estimate, fewest: int = 2) -> int:
-    """Enough to show how wide its interval is, and on which side of 0 that ends."""
+def _side_of_zero(estimate: Estimate) -> int:
+    """Return 1 or -1 if the whole interval lies on that side of 0, and otherwise 0."""
     low, high = estimate.interval or (0, 0)
-    sizes = [(high - low) / 2 or abs(estimate.mean or 0), 2 * min(abs(low), abs(high)) * abs(estimate.sign)]
+    return (low > 0) - (high < 0)
+
+
+def digits_of(estimate: Estimate, fewest: int = 2) -> int:
+    """Enough to show how wide its interval is, and on which side of 0 that of a difference ends."""
+    low, high = estimate.interval or (0, 0)
+    sizes = [(high - low) / 2 or abs(estimate.mean or 0)]
+    if isinstance(estimate, Difference) and _side_of_zero(estimate):
+        sizes.append(2 * min(abs(low), abs(high)))
     return min(_MOST_DIGITS, max([fewest, *(-math.floor(math.log10(size)) for size in sizes if size)]))
 
 
@@ -24,20 +33,22 @@ def signed(value: float | None, digits: int = 2) -> str:
     return f"{value:+.{digits}f}".replace("-", "−") if value else f"{0:.{digits}f}"
 
 
-def role_of(estimate: Estimate) -> str:
-    return "" if estimate.is_overconfident else ("", "good", "bad")[estimate.sign]
+def role_of(difference: Difference) -> str:
+    if not difference.sign:
+        return ""
+    return {1: "good", -1: "bad", 0: "info"}[difference.gain]
 
 
-def difference_span(estimate: Estimate, fewest_digits: int = 2) -> Span:
-    return signed(estimate.mean, digits_of(estimate, fewest_digits)), role_of(estimate)
+def difference_span(difference: Difference, fewest_digits: int = 2) -> Span:
+    return signed(difference.mean, digits_of(difference, fewest_digits)), role_of(difference)
 
 
 def interval_text(estimate: Estimate, fewest_digits: int = 2) -> str:
     return " to ".join(signed(end, digits_of(estimate, fewest_digits)) for end in estimate.interval or ())
 
 
-def mean_interval_text(mean: Estimate, is_a_share: bool) -> str:
-    return " to ".join(signed(end, digits_of(mean)).lstrip("+") for end in mean.score_interval(is_a_share) or ())
+def mean_interval_text(mean: Estimate) -> str:
+    return " to ".join(signed(end, digits_of(mean)).lstrip("+") for end in mean.interval or ())
 
 
 def p_text(p: float | None) -> str:
@@ -70,7 +81,8 @@ class Scale(NamedTuple):
         cells: list[Span] = [(" " if self.has_axis else "·", "rule")] * width
         if estimate.mean is not None:
             low, high = estimate.interval or (estimate.mean, estimate.mean)
-            first, middle, last = (self._cell(value, width, estimate.sign) for value in (low, estimate.mean, high))
+            side = _side_of_zero(estimate)
+            first, middle, last = (self._cell(value, width, side) for value in (low, estimate.mean, high))
             cells[first : last + 1] = [("─", role)] * (last + 1 - first)
             cells[first] = ("←", role) if low < self.low and self.has_axis else cells[first]
             cells[last] = ("→", role) if high > self.high and self.has_axis else cells[last]

@@ -7,37 +7,43 @@ from itertools import takewhile
 
 from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
-from cube_tui.render.comparison import effort_columns, partial_span, sized, trials_span, widest
-from cube_tui.render.intervals import Scale, difference_span, interval_text, mean_interval_text, role_of
+from cube_tui.render.comparison import detectable_text, effort_columns, partial_span, sized, trials_span, widest
+from cube_tui.render.intervals import Scale, difference_span, interval_text, mean_interval_text
 from cube_tui.render.lines import Line, Span, fit, line
+from cube_tui.scoring.differences import upward
 from cube_tui.text import NOTHING, count, duration, money, score_text
 
-UNCORRECTED = "BEHIND is paired by task. * is a clear gap, uncorrected for the run count."
+CORRECTED = "BEHIND is paired by task. * is a clear gap, allowing for the number of runs."
 _WORD_OR_GAP = re.compile(r"\d+(?:\.\d+)+\w*|[^\W_]+|.", re.DOTALL)
 _TITLE_WIDTH = 9  # that a run keeps in the grid, however many there are
 
 
-def headline(answer: Leaderboard) -> Line:
+def headline_lines(answer: Leaderboard) -> Iterator[Line]:
     ranked = [standing for standing in answer.standings if standing.rank]
     if len(ranked) < 2:
-        return line(("No two runs have scored the same tasks, so none is ranked.", "strong"))
-    first, *rest = (answer.sides[standing.side] for standing in ranked)
-    level = [side for side, standing in zip(rest, ranked[1:], strict=True) if role_of(standing.behind) != "bad"]
-    so_far = " so far" * any(side.partial for side in (first, *rest))
+        yield line(("No two runs have scored the same tasks, so none is ranked.", "strong"))
+        return
+    first, sides = answer.sides[ranked[0].side], [answer.sides[standing.side] for standing in ranked]
+    level = [standing for standing in ranked[1:] if standing.behind.sign != -upward(answer.better)]
+    so_far = " so far" if any(side.partial or side.is_live for side in sides) else ""
+    ahead = "ahead of" if answer.better else "above"
     if not level:
-        return line((f"{first.name} is best{so_far},", "good strong"), " clearly ahead of each of the others.")
-    others = level[0].name + f" or {len(level) - 1:,} more" * (len(level) > 1)
-    return line((f"No clear winner{so_far}:", "strong"), f" {first.name} is not clearly ahead of {others}.")
+        best, role = ("best", "good") if answer.better else ("highest", "info")
+        yield line((f"{first.name} is {best}{so_far},", f"{role} strong"), f" clearly {ahead} each of the others.")
+        return
+    others = answer.sides[level[0].side].name + (f" or {len(level) - 1:,} more" if len(level) > 1 else "")
+    unclear = "No clear winner" if answer.better else "None is clearly highest"
+    yield line((f"{unclear}{so_far}:", "strong"), f" {first.name} is not clearly {ahead} {others}.")
+    if detectable := detectable_text(level[0].behind):
+        yield line(detectable)
 
 
 def unsolved_text(answer: Leaderboard) -> str:
     if answer.unsolved:
         return f"Nobody solves {answer.unsolved:,} of {count(answer.size, 'task')}."
+    if not any(side.graded for side in answer.sides):
+        return "These scores give no task a pass or a fail."
     return "Every task with a score is solved by some run."
-
-
-def _range_text(side: Side) -> str:
-    return mean_interval_text(side.score, side.is_a_share)
 
 
 def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standing]]:
@@ -51,7 +57,7 @@ def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standi
         if standing is standings[0] or not standing.behind.tasks or not standings[0].rank:
             return "", ""
         text, role = difference_span(standing.behind)
-        return text + ("*" if role_of(standing.behind) else " "), role
+        return text + ("*" if standing.behind.sign else " "), role
 
     def drawing(standing: Standing) -> list[Span]:
         return scale.draw(side(standing).score, drawn, "accent" if standing.rank else "muted")
@@ -67,7 +73,7 @@ def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standi
         *sized("DONE", standings, lambda standing: partial_span(side(standing)), right=True),
         *sized("TASKS", standings, lambda standing: f"{side(standing).score.tasks:,}", right=True, rank=1),
         *sized("MEAN", standings, lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
-        *sized("95% INTERVAL", standings, lambda one: _range_text(side(one)), right=True, rank=2),
+        *sized("95% INTERVAL", standings, lambda one: mean_interval_text(side(one).score), right=True, rank=2),
         *[Column(axis, drawn, drawing, rank=1)] * bool(drawn),
         *sized("BEHIND", standings, behind, right=True),
         *sized("ERRORS", standings, lambda one: (f"{side(one).errors or ''}", "warning"), right=True, rank=4),
@@ -82,6 +88,8 @@ def _cell(side: int, row: GridRow) -> Span:
     text, role = trials_span(trials)
     if not trials.scored:
         return text[0], role
+    if not trials.graded:
+        return text, role
     is_plain = trials.n == 1 and trials.mean == trials.passed
     return text[0] if is_plain else text if trials.n == 1 else f"{text[0]} {text.rpartition(' ')[2]}", role
 
@@ -108,9 +116,9 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
     longest = widest([row.name for row in rows], "TASK")
 
     def solved(row: GridRow) -> Span:
-        if not row.scored_by:
+        if not row.graded_by:
             return NOTHING, "muted"
-        return (f"{row.solved_by} of {row.scored_by}", "") if row.solved_by else ("nobody", "bad strong")
+        return (f"{row.solved_by} of {row.graded_by}", "") if row.solved_by else ("nobody", "bad strong")
 
     columns = [
         Column[GridRow]("TASK", min(20, longest), lambda row: row.name, most=longest, keep_end=True),
@@ -127,11 +135,9 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
 
 def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
     side, first, behind = answer.sides[standing.side], answer.standings[0], standing.behind
-    interval = f", 95% from {_range_text(side)}" if side.score.interval else ""
-    yield line(
-        f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}; ",
-        f"{side.passed:,} of {side.scored:,} passed.",
-    )
+    interval = f", 95% from {mean_interval_text(side.score)}" if side.score.interval else ""
+    passed = f"; {side.passed:,} of {side.graded:,} passed" if side.graded else ""
+    yield line(f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}{passed}.")
     effort = [(side.mean_steps, "{:,.1f} steps".format), (side.mean_seconds, duration), (side.mean_cost, money)]
     if taken := ", ".join(show(value) for value, show in effort if value):
         yield line(f"An episode takes {taken}.")
@@ -142,7 +148,7 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
             difference_span(behind),
             f"{interval}.",
         )
-    yield line((UNCORRECTED, "muted"))
+    yield line((CORRECTED, "muted"))
 
 
 def grid_lines(answer: Leaderboard, row: GridRow) -> Iterator[Line]:

@@ -1,12 +1,11 @@
-"""Student's t and Fisher's F. SciPy has them too, and is larger than the rest of the install."""
+"""The distributions behind intervals and verdicts. SciPy has them too, and is larger than the rest of the install."""
 
 import functools
 import math
 from statistics import NormalDist
 
 _MOST_TERMS, _TINY = 10_000, 1e-300
-_Z = NormalDist().inv_cdf(0.975)
-_NEARLY_NORMAL = 1000  # degrees of freedom, from which the series for a quantile is exact to 15 digits
+_NEARLY_NORMAL = 10_000  # degrees of freedom, from which the series for a quantile is exact to 12 digits
 
 
 def _continued_fraction(a: float, b: float, x: float) -> float:
@@ -42,10 +41,26 @@ def t_tails(t: float, freedom: int) -> float:
     return f_tail(t * t, 1, freedom)
 
 
+def sign_test(heads: int, tosses: int) -> float:
+    """Return the chance of so uneven a split, either way, in that many tosses of a fair coin."""
+    most, fewest = max(heads, tosses - heads), min(heads, tosses - heads)
+    return 1.0 if most - fewest < 2 else 2 * f_tail(most / (fewest + 1), 2 * (fewest + 1), 2 * most)
+
+
+def normal_tails(z: float) -> float:
+    """Return the chance of a normal value at least that far from 0, on either side."""
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def normal_critical(tails: float) -> float:
+    """Return the distance from 0 that a normal value exceeds with that chance."""
+    return -NormalDist().inv_cdf(tails / 2)
+
+
 @functools.lru_cache(maxsize=1024)
-def t_95(freedom: int) -> float:
-    """How many standard errors a 95% interval reaches to each side."""
-    z = _Z
+def t_critical(tails: float, freedom: int) -> float:
+    """Return the distance from 0 that a t exceeds with that chance."""
+    z = normal_critical(tails)
     terms = (
         z,
         (z**3 + z) / 4,
@@ -56,6 +71,9 @@ def t_95(freedom: int) -> float:
     t = sum(term / freedom**power for power, term in enumerate(terms))  # Cornish and Fisher's series
     if freedom < _NEARLY_NORMAL:
         peak = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi)
-        for _ in range(6):  # Newton's method
-            t += (t_tails(t, freedom) - 0.05) / (2 * peak * (1 + t * t / freedom) ** (-(freedom + 1) / 2))
+        for _ in range(_MOST_TERMS):  # Newton's method
+            step = (t_tails(t, freedom) - tails) / (2 * peak * (1 + t * t / freedom) ** (-(freedom + 1) / 2))
+            t += step
+            if abs(step) < 1e-9 * t:
+                break
     return t

@@ -24,15 +24,13 @@ from cube_tui.ui.widgets.comparison import Detail, Summary
 from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.window_table import WINDOW, WindowTable
 
-KINDS: dict[Kind, str] = {
-    "regressed": "worse",
-    "improved": "better",
-    "errors": "errored",
-    "same": "same",
-    "unpaired": "unpaired",
-}
+KINDS: tuple[Kind, ...] = ("regressed", "improved", "errors", "same", "unpaired")  # in the order of their tabs
 GROUPS_TAB, GRID_TAB = len(KINDS), 1
 _MOST_GROUPS, _GROUP_ROWS = 500, 6
+
+
+def _tab_word(kind: Kind, pair: Comparison) -> str:
+    return "errored" if kind == "errors" else comparison.kind_word(kind, pair.better)
 
 
 class CompareView(RubricActions):
@@ -62,7 +60,7 @@ class CompareView(RubricActions):
 
     @property
     def _kind(self) -> Kind:
-        return list(KINDS)[self.tab % len(KINDS)]
+        return KINDS[self.tab % len(KINDS)]
 
     @property
     def _item(self) -> object:
@@ -74,8 +72,9 @@ class CompareView(RubricActions):
         if not (pair := self._pair):
             return ()
         kinds = [
-            f"{pair.counts[kind]:,} {word}" * bool(pair.counts[kind] or number < 2 or number == self.tab)
-            for number, (kind, word) in enumerate(KINDS.items())
+            f"{pair.counts[kind]:,} {_tab_word(kind, pair)}"
+            * bool(pair.counts[kind] or number < 2 or number == self.tab)
+            for number, kind in enumerate(KINDS)
         ]
         return [*kinds, f"by {', '.join(pair.by)}" * (bool(pair.by) and not self.is_tall)]
 
@@ -131,7 +130,7 @@ class CompareView(RubricActions):
             groups.show(pair.groups, comparison.group_columns(pair, 41 if self.is_wide else 21), comparison.group_name)
             if groups is not table:
                 tasks = pair.tasks.get(self._kind, [])
-                table.show(tasks, comparison.task_columns(tasks), name, pair.start, pair.size)
+                table.show(tasks, comparison.task_columns(tasks, pair.better), name, pair.start, pair.size)
         elif (ranking := self._ranking) and self.tab == GRID_TAB:
             columns = leaderboard.grid_columns(ranking, ranking.grid, self._first_column)
             table.show(ranking.grid, columns, name, ranking.start, ranking.size)
@@ -148,7 +147,7 @@ class CompareView(RubricActions):
         if pair and with_groups:
             groups.styles.height = min(len(pair.groups), _GROUP_ROWS) + 3
             groups.redraw()
-            remark = [(comparison.UNCORRECTED, "muted")]
+            remark = [(comparison.CORRECTED, "muted")]
             groups.label([(f"By {', '.join(pair.by)}", "strong")], remark, self._group_position(groups))
         table.when_empty, table.marked = self._why_empty(), self._contest.marked if self._ranking else ()
         table.redraw()
@@ -178,7 +177,7 @@ class CompareView(RubricActions):
         if self._answer is None or self._answer.doubt or not self._live.is_current:
             return self._live.refusal or "Comparing…"
         if self._pair and self.tab < 2:
-            return f"No task is {KINDS[self._kind]} in B."
+            return f"No task is {_tab_word(self._kind, self._pair)} in B."
         return "No episodes." if self._ranking else "No tasks."
 
     def banner(self, width: int) -> Iterator[list[Span]]:

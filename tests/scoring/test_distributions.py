@@ -3,14 +3,21 @@ import random
 import pytest
 from scipy import stats
 
-from cube_tui.scoring.distributions import f_tail, t_95, t_tails
+from cube_tui.scoring.distributions import f_tail, sign_test, t_critical, t_tails
 
 
 @pytest.mark.parametrize("freedom", [*range(1, 40), 99, 999, 1000, 5000, 99_999, 10**6])
 def test_students_t_is_scipys(freedom):
-    assert t_95(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-10)
+    for tails in (0.05, 1e-3, 1e-8):
+        assert t_critical(tails, freedom) == pytest.approx(stats.t.isf(tails / 2, freedom), rel=1e-10)
     for t in (0, 1e-9, 0.01, 0.5, 1, 1.73, 2, 3.3, 8, 30, -2):
         assert t_tails(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), rel=1e-7, abs=1e-300)
+
+
+def test_the_sign_test_is_scipys():
+    for tosses in (1, 2, 5, 6, 21, 500):
+        for heads in range(0, tosses + 1, 1 + tosses // 25):
+            assert sign_test(heads, tosses) == pytest.approx(stats.binomtest(heads, tosses).pvalue, rel=1e-9, abs=0)
 
 
 def test_fishers_f_is_scipys():

@@ -9,6 +9,8 @@ from msgspec import structs
 
 from cube_tui import __version__
 from cube_tui.export.comparison import tasks_by_kind
+from cube_tui.export.redacting import is_redacting
+from cube_tui.export.redacting_data import redacted
 from cube_tui.export.report import tables
 from cube_tui.export.report.blocks import (
     Block,
@@ -29,27 +31,24 @@ from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
 from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Notice
-from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard, Split
+from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard
 from cube_tui.render import comparison, groups, leaderboard
 from cube_tui.render.intervals import Scale, p_text, role_of
 from cube_tui.render.lines import Line, line
 from cube_tui.render.marks import in_words, joined, percent, short_path
-from cube_tui.runner.redaction import REDACTED, is_secret_name
 from cube_tui.text import count, money, score_text
 
 _GRID_RUNS = 12
 _OF_ONE_TRIAL = ("STEPS", "COST")
 _METHOD = (
-    "A mean gives each task the same weight, however often it was tried, and its interval is Student's t over tasks, "
-    "which is not cut off at the ends of the scale. "
-    "A pass rate is over all episodes, and its interval is Wilson's, clustered by task where tasks repeat. "
-    "A difference is paired by task. Whatever looks like a secret is redacted."
+    "A mean gives each task the same weight, however often it was tried. A pass rate is over all episodes. "
+    "Their intervals are Wilson's, over tasks. A difference is paired by task, and its interval is Student's t, "
+    "widened where few tasks changed or a run is live. A gap could have been shown if it would be four times in five."
 )
 
 
 def document_of(found: Gathered) -> Document:
-    if isinstance(found.compared, Comparison):
-        _hide_secret_values(found.compared)
+    found.compared = redacted(found.compared)
     sections = {
         "Leaderboard" if isinstance(found.compared, Leaderboard) else "Comparison": _comparison(found),
         "Groups": _groups(found),
@@ -63,15 +62,6 @@ def document_of(found: Gathered) -> Document:
     filled = {title: listed for title, blocks in sections.items() if (listed := list(blocks))}
     facts = f"{count(found.totals.n, 'episode')} in {count(len(found.runs), 'run')} · {time.strftime('%Y-%m-%d')}"
     return Document(found.wanted.title or _title(found), facts, list(_opening(found)), filled)
-
-
-def _hide_secret_values(answer: Comparison) -> None:
-    """Only its field's name may say that a value is one."""
-    for group in answer.groups:
-        group.by = {name: REDACTED if is_secret_name(name) else value for name, value in group.by.items()}
-    answer.splits = [
-        Split(**{**structs.asdict(one), "clear": []}) if is_secret_name(one.field) else one for one in answer.splits
-    ]
 
 
 def _side_names(found: Gathered, answer: Comparison) -> list[str]:
@@ -113,12 +103,12 @@ def _opening(found: Gathered) -> Iterator[Block]:
     if isinstance(answer, Comparison):
         a, b = _side_names(found, answer)
         over = f"A is {a} and B is {b}, over {count(answer.difference.tasks, 'task')} scored in both"
-        lines = [comparison.verdict_line(answer), *map(comparison.split_line, answer.splits[:2])]
+        lines = [*comparison.verdict_lines(answer), *map(comparison.split_line, answer.splits[:2])]
         lines += [line((", ".join(filter(None, (over, p_text(answer.difference.p)))) + ".", "muted"))]
         lines += filter(None, [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)])
         yield Callout(lines, role_of(answer.difference) or "accent")
     elif answer:
-        yield Callout([leaderboard.headline(answer), *comparison.caveat_lines(answer.caveats)], "accent")
+        yield Callout([*leaderboard.headline_lines(answer), *comparison.caveat_lines(answer.caveats)], "accent")
     if found.few_runs:
         yield Cards([_card(found, run) for run in found.runs])
     elif not (isinstance(answer, Leaderboard) and len(answer.sides) == len(found.runs)):
@@ -181,16 +171,21 @@ def _comparison(found: Gathered) -> Iterator[Block]:
         yield from _leaderboard(found, answer)
     elif answer and answer.difference.tasks:
         yield _differences(answer)
-        yield Note("Only tasks with a score in both count here. " + comparison.UNCORRECTED * bool(answer.groups))
-        moved = {"regressed": "worse", "improved": "better", "same": "the same"}
+        yield Note("Only tasks with a score in both count here. " + comparison.CORRECTED * bool(answer.groups))
+        moved = {kind: comparison.kind_word(kind, answer.better) for kind in ("regressed", "improved")}
+        moved["same"] = "the same"
         said = ", ".join(f"{moved[kind]} at {number:,}" for kind, number in answer.counts.items() if kind in moved)
         yield line(f"Task by task, B is {said}. One task's change can be chance; the intervals above allow for that.")
         repeats = any(task.a.n > 1 or task.b.n > 1 for tasks in answer.tasks.values() for task in tasks)
-        if repeats:
+        if repeats and any(side.graded for side in answer.sides):
             yield Note("A task has its mean, then its passes among its scored trials. ! marks an error in another.")
         for title, tasks, more in tasks_by_kind(answer):
             # Steps and cost are those of one trial, and would be read as the task's.
-            columns = [one for one in comparison.task_columns(tasks) if not (repeats and one.title in _OF_ONE_TRIAL)]
+            columns = [
+                one
+                for one in comparison.task_columns(tasks, answer.better)
+                if not (repeats and one.title in _OF_ONE_TRIAL)
+            ]
             yield tables.table(tables.from_columns(columns), tasks, more, title)
 
 
@@ -214,7 +209,7 @@ def _leaderboard(found: Gathered, answer: Leaderboard) -> Iterator[Block]:
         totals = {run.key: run.totals for run in found.runs}
         parts += tables.pass_parts(lambda one: totals.get(answer.sides[one.side].runs[0]) or Totals())
     yield tables.table(parts, shown, len(answer.standings) - len(shown))
-    yield Note(leaderboard.UNCORRECTED.replace("BEHIND", "Behind"))
+    yield Note(leaderboard.CORRECTED.replace("BEHIND", "Behind"))
     grid = tables.from_columns(leaderboard.grid_columns(answer, answer.grid)[: 2 + _GRID_RUNS])
     yield tables.table(grid, answer.grid, answer.size - len(answer.grid), "The hardest tasks")
     cut = f" The first {_GRID_RUNS} runs are shown." * (len(answer.standings) > _GRID_RUNS)
@@ -224,7 +219,7 @@ def _leaderboard(found: Gathered, answer: Leaderboard) -> Iterator[Block]:
 def _groups(found: Gathered) -> Iterator[Block]:
     if found.groups.groups:
         yield tables.groups_table(found)
-        yield Note(comparison.UNCORRECTED)
+        yield Note("Each interval stands alone, so among many groups a few will miss.")
 
 
 def _scores(found: Gathered) -> Iterator[Block]:
@@ -268,7 +263,7 @@ def _about(found: Gathered) -> Iterator[Block]:
         "Scored by": ", ".join(scored_by) or "what each recording holds",
         "Errors": "count in the means, as 0 if unscored" if found.query.include_errors else "are left out of the means",
         "Our verdicts": _agreement(found),
-        "Method": _METHOD,
+        "Method": _METHOD + (" Whatever looks like a secret is redacted." if is_redacting() else ""),
         "Made by": f"cube-tui {__version__}, {time.strftime('%Y-%m-%d %H:%M %Z')}",
     }
     yield Facts([(name, value) for name, value in facts.items() if value])

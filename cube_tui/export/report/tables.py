@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cube_tui.export.redacting import is_redacting
 from cube_tui.export.report.blocks import Bar, Cell, Heading, Interval, Table
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
 from cube_tui.model.episode import ERRORS, GRADED, Status
@@ -14,7 +15,7 @@ from cube_tui.render.columns import Column
 from cube_tui.render.intervals import Scale, mean_interval_text
 from cube_tui.render.marks import percent
 from cube_tui.runner.redaction import REDACTED, is_secret_name
-from cube_tui.scoring.estimates import Estimate
+from cube_tui.scoring.estimates import mean_of
 from cube_tui.text import NOTHING, duration, money, score_text
 
 _RUN_ROLES = ("accent", "info", "warning", "muted")
@@ -43,12 +44,8 @@ def figure(title: str, cell: Callable[[Any], Cell | str]) -> Part:
     return Heading(title, right=True), cell
 
 
-def mean_of(totals: Totals) -> Estimate:
-    return Estimate(totals.n_tasks, totals.task_mean, totals.task_se)
-
-
 def interval_of(totals: Totals) -> str:
-    return mean_interval_text(mean_of(totals), totals.is_a_share)
+    return mean_interval_text(mean_of(totals))
 
 
 def outcomes(totals: Totals) -> Bar:
@@ -110,7 +107,7 @@ def groups_table(found: Gathered) -> Table:
 
     def key(name: str) -> Part:
         def cell(group: Group) -> Cell:
-            text = REDACTED if is_secret_name(name) else groups.value_text(group, name)
+            text = REDACTED if is_redacting() and is_secret_name(name) else groups.value_text(group, name)
             return (
                 (text * (id(group) in firsts), "strong")
                 if name in found.by

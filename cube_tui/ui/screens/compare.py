@@ -29,6 +29,7 @@ _GROUPINGS, _CONTESTANTS = ("scenario", "variant", "trial"), ("run", "model", "a
 _NOTES = (
     "B − A is the mean, over the tasks scored in both, of the task's difference.",
     "The verdict is clear only if the whole 95% interval is on one side of 0.",
+    "The smallest gap is one that these tasks would show four times in five.",
     "STEPS, TIME, TOKENS and COST are means for an episode. SPENT is the run's.",
     "2/3 is how many of a task's trials pass, and ! that another was an error.",
 )
@@ -123,7 +124,7 @@ class CompareScreen(CompareView):
                 self.post_message(ShowEpisode(row, self._listing(item.name, pair.sides, item.matches)))
         elif isinstance(item, GroupChange) and pair:
             contest.by, contest.within = pair.by, tuple(item.by.values())
-            self.action_tab(list(KINDS).index(max(KINDS, key=item.counts.__getitem__)))
+            self.action_tab(KINDS.index(max(KINDS, key=item.counts.__getitem__)))
             self.set_focus(self._table)
         elif isinstance(item, Standing) and ranking and len(ranking.sides) > 1 and not contest.marked:
             other = ranking.standings[item is ranking.standings[0]]

@@ -22,14 +22,14 @@ _DETAIL_HEIGHT, _TALL_DETAIL_HEIGHT = 5, 14
 
 def _summary_lines(answer: Compared | None, width: int) -> Iterator[Line]:
     if isinstance(answer, Comparison):
-        yield from filter(None, [comparison.verdict_line(answer), comparison.left_out_line(answer)])
+        yield from filter(None, [*comparison.verdict_lines(answer), comparison.left_out_line(answer)])
         yield from comparison.caveat_lines(answer.caveats)
         yield from map(comparison.split_line, answer.splits[:1])
         columns = arrange(comparison.side_columns(answer), width)
         yield header(columns)
         yield from (Line(row_line(columns, side).spans) for side in zip("AB", answer.sides, strict=True))
     elif isinstance(answer, Leaderboard) and len(answer.sides) > 1:
-        yield leaderboard.headline(answer)
+        yield from leaderboard.headline_lines(answer)
         yield line(leaderboard.unsolved_text(answer))
         yield from comparison.caveat_lines(answer.caveats)
     elif answer and not answer.doubt:
