@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class Episodes:
         self.rows: Array = np.concatenate(rows)
         self.side: Array = np.repeat(np.arange(len(rows)), [len(some) for some in rows])
         self.sides = [
-            Side(name=path, partial=one.totals.partial)
+            Side(name=path, partial=one.totals.partial, cost=one.totals.cost)
             for path, one in zip(self.asked.paths, self.selections[1:], strict=True)
         ]
 
@@ -100,16 +101,32 @@ class Episodes:
         self.sides = [
             Side(name=runs.names.get(key, split_key(key)[0]), runs=[key], started=starts.get(key)) for key in keys
         ]
+        billed = np.flatnonzero(self.selection.billed & (sides >= 0))
+        self._add_spend(billed, sides[billed])
 
     def _take_values(self, name: str) -> None:
-        rows = np.flatnonzero(self.selection.counted)
-        numbers, size = self.selection.group_numbers([name], self.selection.counted)
+        rows = np.flatnonzero(self.selection.billed)
+        numbers, size = self.selection.group_numbers([name], self.selection.billed)
         found = list(map(field_named(name).value, self.selection.fetch(rows[examples(numbers, size)])))
-        values, sides = list(self.asked.values) or found, numbers.astype(np.intp)
+        counted = self.selection.counted[rows]
         if self.asked.values:
-            sides = np.array([values.index(value) if value in values else -1 for value in found], np.intp)[numbers]
-        self.rows, self.side = rows[sides >= 0], sides[sides >= 0]
+            values = list(self.asked.values)
+            places = np.array([values.index(value) if value in values else -1 for value in found], np.intp)
+        else:
+            is_a_side = np.bincount(numbers[counted], minlength=size) > 0
+            values, places = list(compress(found, is_a_side)), np.where(is_a_side, np.cumsum(is_a_side) - 1, -1)
+        sides = places[numbers]
+        self.rows, self.side = rows[counted & (sides >= 0)], sides[counted & (sides >= 0)]
         self.sides = [Side(name=NOTHING if value is None else as_text(value), value=value) for value in values]
+        self._add_spend(rows[sides >= 0], sides[sides >= 0])
+
+    def _add_spend(self, rows: Array, sides: Array) -> None:
+        """Give each side what those rows cost, with the attempts that they replaced."""
+        if (spend := self.selection.scope.spend) is not None:
+            known = ~np.isnan(spend[rows])
+            totals = np.bincount(sides[known], spend[rows[known]], len(self.sides))
+            for number in np.flatnonzero(np.bincount(sides[known])).tolist():
+                self.sides[number].cost = figure(totals[number])
 
     def _describe(self) -> None:
         (codes, keys), size = self.frame.runs, len(self.sides)
@@ -119,13 +136,11 @@ class Episodes:
         cells = (self.side * len(STATUSES) + self.statuses)[~self.scored]
         left_out = np.bincount(cells, minlength=size * len(STATUSES)).reshape(size, len(STATUSES))
         counts, errors = self.by_side(), self.by_side(self.errors)
-        costs = self.frame.costs[self.rows]
-        spent = np.where(self.by_side(~np.isnan(costs)), self.by_side(np.nan_to_num(costs)), np.nan)
         partial = {one.key for one in self.selection.runs.standings.values() if one.plan.partial}
         for number, side in enumerate(self.sides):
             models, agents = ({split_key(key)[part] for key in side.runs} for part in (1, 2))
             side.model, side.agent = (names.pop() if len(names) == 1 else "" for names in (models, agents))
-            side.n, side.errors, side.cost = int(counts[number]), int(errors[number]), figure(spent[number])
+            side.n, side.errors = int(counts[number]), int(errors[number])
             side.left_out = _reasons(left_out[number])
             if not self.asked.paths and (own := partial.intersection(side.runs)):
                 side.partial = self.selection.runs.shortfall(lambda key, _: key in own)
@@ -133,7 +148,9 @@ class Episodes:
     def _mark_live_sides(self, watched_since: float) -> None:
         if self.asked.paths:
             for side, selection in zip(self.sides, self.selections[1:], strict=True):
-                side.is_live = not live_runs(selection, watched_since).isdisjoint(side.runs)
+                live = live_runs(selection, watched_since)
+                # A partial side may be waiting for a run that has no episode yet.
+                side.is_live = bool(live) if side.partial else not live.isdisjoint(side.runs)
         else:
             live = live_runs(self.selection, watched_since)
             for side in self.sides:

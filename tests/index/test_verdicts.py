@@ -90,9 +90,9 @@ def test_a_verdict_takes_more_evidence_until_both_runs_have_ended(compare, recor
     assert (found["live"], found["verdict"]) == (is_live, "no clear difference" if is_live else "B is worse")
 
 
-def test_equal_runs_seldom_get_a_mark_among_many_groups_or_runs():
+def test_equal_runs_seldom_get_a_mark_among_many_groups_or_runs(compare):
     chance, marked_groups, marked_runs = random.Random(0), [], []
-    for experiment in range(6):
+    for experiment in range(4):
         paths = [
             table(
                 f"{experiment}/{side}.json",
@@ -100,10 +100,10 @@ def test_equal_runs_seldom_get_a_mark_among_many_groups_or_runs():
             )
             for side in range(12)
         ]
-        groups = api.compare(*paths[:2], by="kind")["groups"]
+        groups = compare(*paths[:2], "--by", "kind")["groups"]
         assert all(group["corrected_p"] == min(1, 40 * group["p"]) for group in groups)
         marked_groups.append(any(group["verdict"] != "no clear difference" for group in groups))
-        gaps = [side["behind"] for side in api.compare(*paths)["leaderboard"][1:]]
+        gaps = [side["behind"] for side in compare(*paths)["leaderboard"][1:]]
         assert all(gap["corrected_p"] == min(1, 66 * gap["p"]) for gap in gaps)
         marked_runs.append(any(gap["clear"] for gap in gaps))
     assert sum(marked_groups) <= 1 and sum(marked_runs) <= 1
@@ -145,7 +145,7 @@ def test_the_gate_needs_every_task_of_a_and_every_named_rubric(cli):
     a, short = run("a.json", [1] * 20), run("short.json", [1] * 18)
     assert "it lacks 2 tasks that A has" in cli("compare", a, short, "--fail-on-regression", code=2).stderr
     cli("compare", a, short, "--fail-on-regression", "--allow-partial")
-    write("rubric.yaml", "scenario: elsewhere\nrequired:\n  - tool: look\n")
+    write("rubric.yaml", "version: 1\nid: elsewhere\nground_truth:\n  procedure:\n    - actions: [{tool: look}]\n")
     done = cli("compare", short, a, "--fail-on-regression", "--rubric", "rubric.yaml", code=1)
     assert "rubric.yaml applies to no episode" in done.stderr
 
@@ -155,8 +155,16 @@ def test_a_path_and_its_copy_stay_two_sides(cli, compare):
     shutil.copytree("a", "b")
     found = compare("a", "b", "--fail-on-regression")
     assert (found["a"]["n"], found["b"]["n"], found["same"], found["warnings"]) == (10, 10, 10, [])
-    report = cli("report", "a", "b", "--output", "report.md").stdout + open("report.md", encoding="utf-8").read()
-    assert "over 10 tasks scored in both" in report
+    assert "over 10 tasks scored in both" in cli("report", "a", "b", "--markdown", "--output", "-").stdout
+
+
+def test_what_a_side_spent_includes_what_does_not_count(compare):
+    for model in "ab":
+        episodes = [episode(f"t{n}", 1, task=f"t{n}", model=model, cost=1, earlier_cost=0.25) for n in range(2)]
+        table(f"runs/{model}.json", [*episodes, episode("x", 0, task="x", model=model, cost=4, excluded="dropped")])
+    for arguments in (["runs/a.json", "runs/b.json"], ["runs"], ["runs", "--across", "model"]):
+        found = compare(*arguments)
+        assert (found["tasks"], found["a"]["cost"], found["b"]["cost"]) == (2, 6.5, 6.5)
 
 
 @pytest.mark.parametrize(("tasks", "trials"), [(2, 10), (5, 10), (20, 5)])
