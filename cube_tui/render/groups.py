@@ -8,8 +8,10 @@ from cube_tui.model.fields import FIELDS
 from cube_tui.model.filters import as_number
 from cube_tui.model.totals import Group, Totals
 from cube_tui.render.columns import Column
+from cube_tui.render.intervals import mean_interval_text
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import in_words, leading_mean, left_out_text, mean_text, percent, totals_spans
+from cube_tui.scoring.estimates import mean_of
 from cube_tui.text import NOTHING, as_text, money, score_text
 
 
@@ -73,8 +75,8 @@ def _denominator(totals: Totals) -> str:
     return f"{totals.n_tasks:,} tasks" if totals.tasks_repeat else f"{totals.n_scored:,} scored"
 
 
-def _spread(totals: Totals) -> str:
-    return f"±{score_text(totals.task_se)}" if totals.n_tasks > 1 else ""
+def _mean_interval(totals: Totals) -> str:
+    return mean_interval_text(mean_of(totals)).replace(" to ", "–" if totals.is_a_share else " to ")
 
 
 def group_columns(groups: list[Group]) -> list[Column[Group]]:
@@ -100,7 +102,7 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
         Column("PASSED", 6, _pass_rate, right=True),
         text("95% RANGE", interval_text, "muted", 4),
         text("MEAN", lambda totals: score_text(leading_mean(totals)), "strong", 0),
-        text("±", _spread, "muted", 3),
+        text("95% OF MEAN", _mean_interval, "muted", 3),
         text("MEAN OF", _denominator, "muted", 3),
         rate("ERRORS", lambda totals: totals.count(*ERRORS), "warning", 2),
         rate("DANGEROUS", lambda totals: totals.dangerous, "bad", 2),
@@ -122,9 +124,7 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
 
 def _by_episode(totals: Totals) -> str:
     """What follows a mean of tasks."""
-    return (
-        f" (standard error {score_text(totals.task_se)}); by episode {score_text(totals.mean)} of {totals.n_scored:,}"
-    )
+    return f" (95% from {mean_interval_text(mean_of(totals))}); by episode {score_text(totals.mean)} of {totals.n_scored:,}"
 
 
 def summary_lines(totals: Totals) -> Iterator[Line]:

@@ -108,11 +108,11 @@ def estimate_difference(changes: Changes, terms: Terms) -> Difference:
     tasks = changes.tasks
     if tasks < 2:
         return Difference(tasks, changes.mean if tasks else None, is_live=terms.is_live, better=terms.better)
-    p = p_of_one_look = _p_value(changes)
     alpha, corrected_alpha = ALPHA, ALPHA / terms.comparisons
     if terms.is_live:
-        p = _sequential_p(p_of_one_look, tasks)
         alpha, corrected_alpha = _alpha_for_one_look(alpha, tasks), _alpha_for_one_look(corrected_alpha, tasks)
+    p_of_one_look = _p_value(changes, corrected_alpha)
+    p = _sequential_p(p_of_one_look, tasks) if terms.is_live else p_of_one_look
     return Difference(
         tasks=tasks,
         mean=changes.mean,
@@ -126,11 +126,19 @@ def estimate_difference(changes: Changes, terms: Terms) -> Difference:
     )
 
 
-def _p_value(changes: Changes) -> float:
+def _fewest_changed(alpha: float) -> int:
+    """Return how many tasks must change, all one way, before a sign test would call it."""
+    return math.floor(math.log2(2 / alpha)) + 1
+
+
+def _p_value(changes: Changes, alpha: float) -> float:
     """Return the largest p of the sign test, the t test and the score test."""
     tasks, mean = changes.tasks, changes.mean
-    # For changes of one size this is McNemar's exact test. For others, no p is below that of all going one way.
-    p = sign_test(changes.rises if changes.are_of_one_size else 0, changes.changed)
+    p = 0.0
+    if changes.are_of_one_size:  # This is McNemar's exact test.
+        p = sign_test(changes.rises, changes.changed)
+    elif changes.changed < _fewest_changed(alpha):  # So few could all go one way by luck, whatever their sizes.
+        p = sign_test(0, changes.changed)
     if changes.variance:
         p = max(p, t_tails(mean / changes.se, tasks - 1))
     # A score test takes the variance that the changes would have if their true mean were 0.
@@ -183,7 +191,7 @@ def _unseen_changes(changes: Changes, scale: Range) -> Range:
 def _detectable(changes: Changes, alpha: float, scale: Range) -> float | None:
     """Return the gap at which the test has 80% power, which takes both a small error and enough changed tasks."""
     tasks, span = changes.tasks, scale[1] - scale[0]
-    fewest_changed = math.floor(math.log2(2 / alpha)) + 1
+    fewest_changed = _fewest_changed(alpha)
     if tasks < fewest_changed:
         return None
     share = fewest_changed / tasks

@@ -46,11 +46,12 @@ def test_from_the_verdict_to_a_group_its_tasks_and_the_two_conversations(dashboa
     with dashboard("watch", "logs") as app:
         app.sees("32 episodes")
         app.press("3")
-        app.sees("No clear difference", "By topic: B is better at prose (+0.75), worse at maths (−0.88).")
+        app.sees("No clear difference", "By topic: B is worse at maths (−0.88).")
+        app.sees("The smallest gap that these 16 tasks could have shown is about 0.69.")
         app.sees("[7 worse] 6 better  3 same", "maths-0: they part at step 1", "guess()")
         app.press("left")
-        app.matches(r"maths +8 +0.88 +0.00 +−0.88 +−1.17 to −0.58 +─+●─+ +│")
-        app.sees("not corrected for the number of groups")
+        app.matches(r"maths +8 +0.88 +0.00 +−0.88 +−1.00 to −0.33 +─+●─+ +│")
+        app.sees("allowing for the number of groups")
         app.press("enter")
         app.sees("prose: ", "0 worse [6 better] 2 same")
         app.is_on("prose-1")
@@ -70,6 +71,16 @@ def test_from_the_verdict_to_a_group_its_tasks_and_the_two_conversations(dashboa
         app.sees("B is better: B − A is +0.88", "8 tasks scored in both", "[7 better]")
         app.press("e")
         app.sees("[2 Episodes]", "maths-0", "1 passed", "1 failed")
+
+
+def test_when_lower_is_better_the_tabs_and_the_verdict_follow(dashboard):
+    for name, latency in (("alpha", 2), ("beta", 20)):
+        records = [{**json.loads(rollout(f"t{n}", 1, name)), "latency": latency + n} for n in range(8)]
+        write(f"logs/{name}.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+    with dashboard("watch", "logs", "--metric", "latency:lower") as app:
+        app.sees("16 episodes")
+        app.press("3")
+        app.sees("B is worse: B − A is +18", "[8 worse] 0 better")
 
 
 def test_runs_with_no_times_are_a_and_b_as_they_were_named(dashboard):
@@ -98,12 +109,13 @@ def test_it_follows_a_live_run_and_the_cursor_keeps_its_task(dashboard):
     with dashboard("watch", "logs") as app:
         app.sees("10 episodes")
         app.press("3")
-        app.sees("3 tasks scored in both", "4 tasks not in B", "these few tasks all changed alike")
+        app.sees("3 tasks scored in both", "4 tasks not in B", "3 tasks are too few to show a gap")
         app.press("j")
         app.is_on("z-1")
         with open(path, "a") as file:
             file.writelines(rollout(f"a-{number}", int(number == 3), "beta", "a") for number in range(4))
-        app.sees("7 tasks scored in both", "B is worse: B − A is −0.86", "[6 worse]")
+        app.sees("7 tasks scored in both", "No clear difference so far: B − A is −0.86", "[6 worse]")
+        app.sees("Until both runs end, the interval is wider")
         assert "z-1" in app.cursor_line and "Left out" not in app.text
         os.remove(path)
         app.sees("It takes two runs to compare.")
@@ -128,8 +140,8 @@ def test_more_runs_give_a_leaderboard_and_a_grid_and_two_are_chosen_there(dashbo
     with dashboard("watch", "logs") as app:
         app.sees("24 episodes")
         app.press("3")
-        app.sees("No clear winner: beta is not clearly ahead of alpha.", "Nobody solves 1 of 8 tasks.")
-        app.matches(r"3  gamma +8 +0.12 +0.00 to 0.42 .*●.* −0.75\*")
+        app.sees("No clear winner: beta is not clearly ahead of alpha or 1 more.", "Nobody solves 1 of 8 tasks.")
+        app.matches(r"3  gamma +8 +0.12 +0.01 to 0.53 .*●.* −0.75 ")
         app.press("right")
         app.matches(r"▸ t-7 +nobody +✗ +✗ +✗")
         app.press("left", "G", "enter")
@@ -139,7 +151,7 @@ def test_more_runs_give_a_leaderboard_and_a_grid_and_two_are_chosen_there(dashbo
         app.press("space")
         app.is_on("◆")
         app.press("k", "d")
-        app.sees("gamma → alpha", "B is better")
+        app.sees("gamma → alpha", "No clear difference: B − A is +0.62")
         app.press("o", "model", "enter")
         app.sees("3 values of model")
         app.press("enter")

@@ -38,6 +38,16 @@ def assert_agrees(found, truth):
     assert figures == pytest.approx([truth["difference"], truth["se"], *truth["ci95"], truth["p"]], rel=1e-8, abs=1e-14)
 
 
+def assert_is_no_bolder(found, truth):
+    """With a dozen tasks, the interval may be wider than Student's, but not by half."""
+    assert [found[key] for key in ("tasks", "difference", "se")] == pytest.approx(
+        [truth[key] for key in ("tasks", "difference", "se")]
+    )
+    (low, high), (their_low, their_high) = found["interval"], truth["ci95"]
+    assert low <= max(-1, their_low) + 1e-9 and high >= their_high - 1e-9 and found["p"] >= truth["p"] - 1e-9
+    assert high - low < 1.5 * (their_high - their_low)
+
+
 def by_scipy(a, b):
     test = stats.ttest_rel(b, a)
     changes = [after - before for before, after in zip(a, b, strict=True)]
@@ -86,7 +96,7 @@ def test_the_difference_its_groups_and_its_split_are_scipys(compare, seed):
     found = compare("a.json", "b.json", "--by", "kind")
     assert_agrees(found, by_scipy(*zip(*paired.values(), strict=True)))
     for group in found["groups"]:
-        assert_agrees(group, by_scipy(*zip(*kinds[group["by"]["kind"]], strict=True)))
+        assert_is_no_bolder(group, by_scipy(*zip(*kinds[group["by"]["kind"]], strict=True)))
     by_size = sorted(paired, key=lambda task: paired[task][1] - paired[task][0])
     assert found["regressed"] + found["improved"][::-1] == [f"t{task}" for task in by_size]
     [split] = found["splits"]
@@ -136,13 +146,15 @@ def test_the_gate_fails_only_a_clear_regression_and_never_passes_what_it_cannot_
         done = cli("compare", "good.json", b, "--fail-on-regression", *more, code=code)
         return done.stdout + done.stderr
 
-    assert "B is worse: B − A is −0.80, 95% from −1.10 to −0.50." in gate("bad.json", code=1)
+    assert "B is worse: B − A is −0.80, 95% from −1.00 to −0.39." in gate("bad.json", code=1)
     assert "No clear difference" in gate("near.json", code=0)
     assert "B is better" in cli("compare", "bad.json", "good.json", "--fail-on-regression").stdout
     assert "B is worse" in cli("compare", "good.json", "bad.json").stdout
     assert "cut.json: it is partial (3 of 10)" in gate("cut.json", code=2)
     assert "7 tasks that B has not finished" in gate("cut.json", "--allow-partial", code=0)
-    assert "B is worse so far" in gate("cut-and-bad.json", code=1)
+    assert "No clear difference so far" in gate("cut-and-bad.json", code=2)
+    run("stopped.json", numbered(*[0] * 8), {"planned": 10, "state": "interrupted"})
+    assert "B is worse so far" in gate("stopped.json", code=1)
     assert "one task gives no interval" in gate("one.json", code=2)
     assert "no task has a score in both" in gate("other.json", code=2)
     assert "nowhere: no such file or folder" in gate("nowhere", code=2)
@@ -183,7 +195,7 @@ def test_the_gate_does_not_pass_a_regression_that_hides_in_what_has_no_score(cli
     gate("good", "crashed", "--allow-partial", code=0)
     for a, b in (("good", "unlucky"), ("flaky", "flaky"), ("short", "good")):
         assert "missing score" not in gate(a, b, code=0).stdout
-    assert "B − A is 0.00 on each of 19 tasks." in gate("good", "unlucky", code=0).stdout
+    assert "B − A is 0.00, 95% from −0.15 to +0.15." in gate("good", "unlucky", code=0).stdout
 
 
 def test_one_task_and_no_variance(compare):
@@ -194,10 +206,10 @@ def test_one_task_and_no_variance(compare):
     assert [one[key] for key in ("tasks", "difference", "se", "interval", "p")] == [1, -1, None, None, None]
     assert one["verdict"] == "no clear difference"
     alike = compare("a.json", "b.json")
-    assert (alike["se"], alike["interval"], alike["p"]) == (0, [-1, -1], 0)
-    assert "these few tasks all changed alike" in alike["warnings"][0]
+    assert (alike["se"], alike["interval"], alike["p"]) == (0, [-1, 1], pytest.approx(0.5))
     same = compare("a.json", "reordered.json")
-    assert [same[key] for key in ("difference", "interval", "p", "same")] == [0, [0, 0], None, 3]
+    assert [same[key] for key in ("difference", "p", "same")] == [0, 1, 3]
+    assert same["interval"] == pytest.approx([-0.632, 0.632], abs=1e-3)  # 1 - 0.05 ** (1 / 3)
     assert "The paths overlap: 5 episodes" in compare("a.json", "a.json")["warnings"][0]
 
 
@@ -265,7 +277,7 @@ def test_one_path_has_its_earlier_run_as_a(compare):
         run(f"all/{name}.json", numbered(*rewards), {"path": name, "started": started}, run=name)
     found = compare("all")
     assert (found["a"]["name"], found["regressed"]) == ("old", ["t0"])
-    compare("all", "--fail-on-regression")
+    assert "B is behind" in compare("all", "--fail-on-regression", code=2)["errors"][0]["message"]
     for name, reward in (("new", 0), ("old", 1)):  # by name alone, the regression would be a gain
         run(f"undated/{name}.json", numbered(*[reward] * 9), run=name)
     assert "which is the baseline" in compare("undated", "--fail-on-regression", code=2)["errors"][0]["message"]
@@ -316,13 +328,13 @@ def test_no_split_is_offered_for_noise_or_for_one_odd_task(compare):
 
 
 def test_a_group_that_is_clear_only_by_the_luck_of_many_is_not_named_beside_the_verdict(cli):
-    groups = {"real": [0] * 12, "lucky": [0] * 4 + [1] * 8, **{f"level{n}": [1] * 12 for n in range(6)}}
+    groups = {"real": [0] * 12, "lucky": [0] * 6 + [1] * 6, **{f"level{n}": [1] * 12 for n in range(6)}}
     tasks = [(f"{kind}-{n}", kind, reward) for kind, own in groups.items() for n, reward in enumerate(own)]
     table("a.json", [episode(task, 1, task=task, metadata={"kind": kind}) for task, kind, _ in tasks])
     table("b.json", [episode(task, reward, task=task, metadata={"kind": kind}) for task, kind, reward in tasks])
     lines = cli("compare", "a.json", "b.json").stdout.splitlines()
     assert "By kind: B is worse at real (−1.00)." in lines
-    assert next(line for line in lines if line.startswith("lucky ")).endswith("B is worse")
+    assert next(line for line in lines if line.startswith("lucky ")).endswith("could be chance")
 
 
 def test_steps_and_cost_are_over_the_paired_tasks(compare):
@@ -365,10 +377,9 @@ def test_a_leaderboard_ranks_only_runs_of_the_same_tasks_and_shows_what_nobody_s
     assert [(name, side["rank"]) for name, side in board.items()] == [
         ("best", 1), ("near", 2), ("poor", 3), ("other", None), ("begun", None),
     ]  # fmt: skip
-    low, high = stats.ttest_1samp(rewards["best"], 0).confidence_interval()
-    assert high > 1 and board["best"]["interval"] == pytest.approx([low, 1])
-    assert_agrees(board["poor"]["behind"], by_scipy(rewards["best"], rewards["poor"]))
-    assert_agrees(board["near"]["behind"], by_scipy(rewards["best"][:9], rewards["near"][:9]))
+    assert board["best"]["interval"] == pytest.approx(stats.binomtest(8, 10).proportion_ci(method="wilsoncc"))
+    assert_is_no_bolder(board["poor"]["behind"], by_scipy(rewards["best"], rewards["poor"]))
+    assert_is_no_bolder(board["near"]["behind"], by_scipy(rewards["best"][:9], rewards["near"][:9]))
     assert (found["unsolved"], len(found["grid"])) == (["t8", "t9"], 10)
     assert [cell and (cell["mean"], cell["errors"]) for cell in found["grid"][1]["cells"]] == [
         (0, 0), (None, 1), (0, 0), None, None,
@@ -380,8 +391,8 @@ def test_a_leaderboard_ranks_only_runs_of_the_same_tasks_and_shows_what_nobody_s
 
 
 def test_a_split_names_a_flag_and_stands_apart_from_another_fields_table(cli):
-    for path, rewards in (("a.json", [0, 0, 0, 0, 0, 1] + [1] * 6), ("b.json", [1] * 11 + [0])):
-        fields = [{"task": f"t{n}", "metadata": {"hard": n < 6, "side": "xy"[n % 2]}} for n in range(12)]
+    for path, rewards in (("a.json", [0] * 10 + [1] * 14), ("b.json", [1] * 22 + [0] * 2)):
+        fields = [{"task": f"t{n}", "metadata": {"hard": n < 12, "side": "xy"[n % 2]}} for n in range(24)]
         table(path, [episode(one["task"], reward, **one) for one, reward in zip(fields, rewards, strict=True)])
     assert "B is better at hard=true (+0.83).\nHARD " in cli("compare", "a.json", "b.json").stdout
     assert "(+0.83).\n\nSIDE " in cli("compare", "a.json", "b.json", "--by", "side").stdout

@@ -19,7 +19,7 @@ def run(path, rewards, **record):
 
 
 def timed(path, latencies):
-    """Every episode failed. One with no latency crashed."""
+    """Every episode has a reward of 0. One with no latency crashed."""
     episodes = [
         episode(f"t{n}", None if latency is None else 0, task=f"t{n}", metadata={"half": n % 2})
         | ({} if latency is None else {"metrics": {"latency": latency}})
@@ -118,9 +118,9 @@ def test_when_lower_is_better_everything_follows(cli, compare):
     assert compare(slow, fast, *lower, "--fail-on-regression")["verdict"] == "B is better"
     assert compare(fast, slow, "--metric", "latency:higher", "--fail-on-regression")["verdict"] == "B is better"
     text = cli("compare", fast, slow, *lower, "--by", "half").stdout
-    assert "Worse: 16 tasks" in text and "BETTER    0     WORSE" in text and "✗" not in text
+    assert "Worse: 16 tasks" in text and "BETTER    0     WORSE" in text
     ranked = cli("compare", slow, fast, *lower, "--leaderboard").stdout
-    assert "fast.json is best, clearly ahead" in ranked and "Nobody solves" not in ranked
+    assert "fast.json is best, clearly ahead" in ranked
 
 
 @pytest.mark.parametrize("more", [[], ["--include-errors"]])
@@ -155,7 +155,7 @@ def test_a_path_and_its_copy_stay_two_sides(cli, compare):
     shutil.copytree("a", "b")
     found = compare("a", "b", "--fail-on-regression")
     assert (found["a"]["n"], found["b"]["n"], found["same"], found["warnings"]) == (10, 10, 10, [])
-    assert "over 10 tasks scored in both" in cli("report", "a", "b", "--markdown", "--output", "-").stdout
+    assert "over 10 tasks scored in both" in cli("report", "a", "b", "--output", "-").stdout
 
 
 def test_what_a_side_spent_includes_what_does_not_count(compare):

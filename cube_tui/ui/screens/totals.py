@@ -35,7 +35,7 @@ _USUAL = "scenario and model"
 _GROUPS_AT_ONCE = 200
 _HEADINGS = (
     "MEAN is over the scored episodes, or over tasks where tasks repeat.",
-    "± is its standard error. 95% RANGE is that of the pass rate.",
+    "95% OF MEAN is its interval. 95% RANGE is that of the pass rate.",
     "ANY OF K and ALL OF K are pass@k and pass^k, for a task's k trials.",
     "IN PASSES is the share of the passes that call the tool at all.",
     "◆ marks what is odd, in passes too: a loop, or a tool that is rare there.",
