@@ -124,7 +124,8 @@ def group_columns(groups: list[Group]) -> list[Column[Group]]:
 
 def _by_episode(totals: Totals) -> str:
     """What follows a mean of tasks."""
-    return f" (95% from {mean_interval_text(mean_of(totals))}); by episode {score_text(totals.mean)} of {totals.n_scored:,}"
+    interval = mean_interval_text(mean_of(totals))
+    return f" (95% from {interval}); by episode {score_text(totals.mean)} of {totals.n_scored:,}"
 
 
 def summary_lines(totals: Totals) -> Iterator[Line]:

@@ -146,7 +146,7 @@ def _card_lines(totals: Totals, costed: int) -> Iterator[Line]:
         (other, f"{other:,} with no verdict", "muted"),
     )
     yield Line(joined([(text, role) for number, text, role in counts if number]))
-    if other < totals.n:
+    if totals.pass_rate is not None:
         yield line(
             f"Pass rate {percent(totals.pass_rate)}", (f", 95% interval {groups.interval_text(totals)}", "muted")
         )

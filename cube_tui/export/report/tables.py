@@ -6,7 +6,7 @@ from typing import Any
 from cube_tui.export.redacting import is_redacting
 from cube_tui.export.report.blocks import Bar, Cell, Heading, Interval, Table
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
-from cube_tui.model.episode import ERRORS, GRADED, Status
+from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
 from cube_tui.model.search import ODDITIES
 from cube_tui.model.totals import Group, Totals
@@ -74,8 +74,7 @@ def _totals_parts(items: Sequence[Run] | Sequence[Group], role: Callable[[Any], 
 def pass_parts(totals_of: Callable[[Any], Totals]) -> list[Part]:
     def passed(item: Any) -> str:
         totals = totals_of(item)
-        judged = totals.count(*GRADED, *ERRORS)
-        return f"{percent(totals.pass_rate)} ({groups.interval_text(totals)})" if judged else ""
+        return "" if totals.pass_rate is None else f"{percent(totals.pass_rate)} ({groups.interval_text(totals)})"
 
     return [figure("Passed", passed), figure("Dangerous", lambda item: (f"{totals_of(item).dangerous or ''}", "bad"))]
 
