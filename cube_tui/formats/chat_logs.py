@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from cube_tui.formats import summaries
 from cube_tui.formats.api_answers import unwrapped
 from cube_tui.formats.conversations import Conversation, ConversationReader, add_steps
 from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
@@ -21,6 +20,7 @@ from cube_tui.formats.request_files import join_request_files
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
+from cube_tui.formats.summaries import read_summary
 from cube_tui.formats.threads import Digest, Link
 from cube_tui.formats.written_calls import has_markup
 from cube_tui.model.episode import Episode, Status, finite, status_by_reward
@@ -39,7 +39,6 @@ _SIGNS_OF_A_RUN = frozenset({"usage", "cost", "tokens", "total_tokens", "trial",
 _PLAIN = frozenset({str, int, bool})
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?|nan", re.IGNORECASE)
 _SHELL_FENCE = re.compile(r"^```\w*(sh|shell|command)$", re.MULTILINE)
-_LARGEST_SUMMARY_BYTES = 2**22
 _SHORT = 120  # longer text is content, not a field
 
 
@@ -104,8 +103,8 @@ class ChatReader(ConversationReader):
         shape = shape_of(source)
         if shape and _is_bare(shape):
             yield self._bare_episode(source)
-        elif shape and self._is_a_summary(shape, source):
-            yield from self._episodes_of_summary(source)
+        elif shape and self._is_a_summary(shape):
+            yield from read_summary(source, super().read)
         else:
             for episode in super().read(source):
                 if shape and self.is_one_request(shape.root):
@@ -114,21 +113,11 @@ class ChatReader(ConversationReader):
                     episode.identity = f"{source.path}\n{episode.id}"  # A summary's line finds it by this.
                 yield episode
 
-    def _is_a_summary(self, shape: Shape, source: Source) -> bool:
+    def _is_a_summary(self, shape: Shape) -> bool:
         """Return whether it lists outcomes with no messages, and so may repeat episodes that lie nearby in full."""
-        if shape.form == "object" or source.only or source.size > _LARGEST_SUMMARY_BYTES:
+        if shape.form == "object":
             return False
         return not any(map(self._messages, shape.values[:SAMPLED])) and not any(map(self._messages, shape.later()))
-
-    def _episodes_of_summary(self, source: Source) -> Iterator[Episode]:
-        if summaries.IS_NEIGHBOUR in source.memo:
-            return
-        source.bookmarks = None  # Every line is compared each time, so the read cannot go on from the last one.
-        listed = [(episode, source.place) for episode in super().read(source)]
-        summaries.mark_stand_ins(source, [episode for episode, _ in listed])
-        for episode, place in listed:
-            source.place = place
-            yield episode
 
     def _bare_episode(self, source: Source) -> Episode:
         folder, name = os.path.dirname(source.path), stem(source.path)

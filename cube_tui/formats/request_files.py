@@ -51,6 +51,7 @@ class _Place:
     position: int
     earlier_path: str  # This is the request before it in its conversation.
     continued_path: str  # This is the response that it names, if it holds only what is new.
+    is_certain: bool  # Each request so far holds or names the very reply before it.
 
 
 class _Folder:
@@ -126,6 +127,7 @@ def _in_order(requests: list[_Request]) -> list[_Request]:
 def _places(requests: list[_Request]) -> dict[str, _Place]:
     threads, places = Threads(), dict[str, _Place]()
     latest: dict[Thread, str] = {}
+    digests = {request.path: request.digest for request in requests}
     for path, summary, digest, _ in _in_order(requests):
         episode, link = structs.replace(summary), digest.link
         continued = threads.linked.get(link.previous) if link else None
@@ -136,8 +138,15 @@ def _places(requests: list[_Request]) -> dict[str, _Place]:
         earlier_path, latest[thread] = latest.get(thread, ""), path
         first_path = places[earlier_path].first_path if earlier_path else path
         continued_path = continued.record.value if continued else ""
-        places[path] = _Place(episode, first_path, thread.records, earlier_path, continued_path)
+        is_certain = not earlier_path or (
+            places[earlier_path].is_certain and (bool(continued) or _holds_reply(digest, digests[earlier_path]))
+        )
+        places[path] = _Place(episode, first_path, thread.records, earlier_path, continued_path, is_certain)
     return places
+
+
+def _holds_reply(later: Digest, earlier: Digest) -> bool:
+    return earlier.answered and bool(earlier.marks) and earlier.marks[-1] in later.marks
 
 
 def join_request_files(reader: RequestReader, source: Source, record: dict[str, Any], episode: Episode) -> None:
@@ -152,7 +161,8 @@ def join_request_files(reader: RequestReader, source: Source, record: dict[str, 
         return
     for path in folder.history(source.path)[1:]:
         source.stat(path)
-    if place.position <= earlier_turns and (episode.reward is None or place.earlier_path):
+    is_whole = place.is_certain and place.position > earlier_turns
+    if not is_whole and (episode.reward is None or place.earlier_path):
         # A request before it may be yet to arrive, as while the folder is being copied.
         listings.matching(source.stamps, os.path.dirname(source.path), _JSON_NAMES)
         for path in folder.unreadable:

@@ -3,14 +3,15 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cube_tui.formats import listings
 from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import STAND_IN, Episode
 
-IS_NEIGHBOUR = "is read for a summary"  # This key of `Source.memo` keeps two summaries from reading each other.
+_LARGEST_SUMMARY_BYTES = 2**22
+_IS_NEIGHBOUR = "is read for a summary"  # This key of `Source.memo` keeps two summaries from reading each other.
 _RECORDING_NAMES = r"(?i).*\.(json|jsonl|ndjson|traj)(\.gz)?"
 _FOLDER_NAMES = r"(?i)(?!\.|.*\.(json|jsonl|traj|gz|log|txt|md|csv|png|yaml)$).*"
 _MOST_UNRELATED_FILES = 16  # After this many in a row, the rest of a folder is taken to be unrelated too.
@@ -29,7 +30,35 @@ class _Outcome(NamedTuple):
     attempted_at: float
 
 
-def mark_stand_ins(source: Source, lines: list[Episode]) -> None:
+def read_summary(source: Source, read: Callable[[Source], Iterator[Episode]]) -> Iterator[Episode]:
+    """Yield what `read` gives for a file that lists outcomes with no messages, with the repeated lines marked."""
+    if _IS_NEIGHBOUR in source.memo:
+        return
+    if source.only or source.size > _LARGEST_SUMMARY_BYTES or not (nearby := _files_nearby(source)):
+        yield from read(source)
+        return
+    source.bookmarks = None  # Every line is compared each time, so the read cannot go on from the last one.
+    listed = [(episode, source.place) for episode in read(source)]
+    _mark_stand_ins(source, nearby, [episode for episode, _ in listed])
+    for episode, place in listed:
+        source.place = place
+        yield episode
+
+
+def _files_nearby(source: Source) -> list[list[str]]:
+    """Return the possible recordings in the summary's folder and in each folder directly within it."""
+    top = os.path.dirname(source.path)
+    inner = [os.path.join(top, name) for name in listings.matching(source.stamps, top, _FOLDER_NAMES)]
+    nearby = []
+    for folder in (top, *filter(os.path.isdir, inner)):
+        paths = [os.path.join(folder, name) for name in listings.matching(source.stamps, folder, _RECORDING_NAMES)]
+        others = [path for path in paths if path != source.path and not any(one.names(path) for one in source.layouts)]
+        if others:
+            nearby.append(others)
+    return nearby
+
+
+def _mark_stand_ins(source: Source, nearby: list[list[str]], lines: list[Episode]) -> None:
     """Make each line that repeats a full episode give way to it, wherever both are read.
 
     A run is taken for the summary's own if it has at least half of the lines, and disagrees with none.
@@ -37,7 +66,7 @@ def mark_stand_ins(source: Source, lines: list[Episode]) -> None:
     by_task: dict[str, list[Episode]] = defaultdict(list)
     for line in lines:
         by_task[line.task].append(line)
-    for outcomes in _runs_nearby(source, set(by_task)):
+    for outcomes in _runs_in(nearby, set(by_task), source):
         pairs = _pairs(by_task, outcomes)
         if 2 * len(pairs) >= len(lines):
             for line, full in pairs:
@@ -72,23 +101,21 @@ def _has_error(episode: Episode) -> bool:
     return episode.error is not None or "exception" in episode.labels
 
 
-def _runs_nearby(source: Source, tasks: set[str]) -> list[list[_Outcome]]:
-    """Return the outcomes of those tasks in the summary's folder and in the folders directly within it, by run."""
-    top = os.path.dirname(source.path)
-    inner = [os.path.join(top, name) for name in listings.matching(source.stamps, top, _FOLDER_NAMES)]
+def _runs_in(nearby: list[list[str]], tasks: set[str], summary: Source) -> list[list[_Outcome]]:
+    """Return the outcomes of those tasks, by run. Folders that are each named after their task make one run."""
+    top = os.path.dirname(summary.path)
     runs: dict[str, list[_Outcome]] = defaultdict(list)
-    for folder in (top, *filter(os.path.isdir, inner)):
-        for outcome in _outcomes_in(folder, tasks, source):
+    for paths in nearby:
+        folder = os.path.dirname(paths[0])
+        for outcome in _outcomes_in(paths, tasks, summary):
             is_one_tasks_folder = folder != top and outcome.task in os.path.basename(folder)
             runs[top if is_one_tasks_folder else outcome.run].append(outcome)
     return list(runs.values())
 
 
-def _outcomes_in(folder: str, tasks: set[str], summary: Source) -> Iterator[_Outcome]:
+def _outcomes_in(paths: list[str], tasks: set[str], summary: Source) -> Iterator[_Outcome]:
     unrelated = 0
-    for name in listings.matching(summary.stamps, folder, _RECORDING_NAMES):
-        if (path := os.path.join(folder, name)) == summary.path:
-            continue
+    for path in paths:
         stamp = summary.stamps.setdefault(path, current_stamp(path))
         related = [outcome for outcome in _read(path, stamp) if outcome.task in tasks]
         yield from related
@@ -102,7 +129,7 @@ def _read(path: str, stamp: int) -> list[_Outcome]:
     from cube_tui.formats.registry import read_episodes  # The registry imports the reader that calls this.
 
     source = Source(path)
-    source.memo[IS_NEIGHBOUR] = True
+    source.memo[_IS_NEIGHBOUR] = True
     try:
         return [_outcome_of(episode) for episode in read_episodes(source) if episode.identity]
     except Exception:  # The file's own reading reports that.

@@ -9,6 +9,7 @@ import chats
 from chats import lines
 from cube_tui import api
 from recordings import write
+from watching import Watch
 
 
 def requests(turns, trial="", ids=True):
@@ -100,3 +101,25 @@ def test_a_summary_that_is_read_alone_keeps_its_lines(score):
     write("run/full.jsonl", lines(chats.episode(number) for number in range(2)))
     write("run/summary.jsonl", lines({"task_id": f"t{number}", "reward": 1} for number in range(2)))
     assert score("run/summary.jsonl")["total"]["n"] == len(api.read("run/summary.jsonl")) == 2
+
+
+def test_a_layouts_summary_beside_its_trials_counts_once(score):
+    results = [{"task": name, "reward": reward} for name, reward in (("a", 1), ("b", 0))]
+    write("run/all.json", {"results": results})
+    for result in results:
+        write(f"run/{result['task']}/result.json", result)
+    write("mine.yaml", "name: mine\nfiles: all.json\nepisodes: results\ntask: task\nreward: reward\n")
+    total = score("run", "--layout=mine.yaml")["total"]
+    assert (total["n"], total["mean"]) == (2, 0.5)
+
+
+def test_watching_agrees_with_a_fresh_read_as_requests_and_summaries_arrive(work):
+    files = {f"logs/{trial}{turn}.json": one for trial in "ab" for turn, one in enumerate(requests(3, trial))}
+    files |= {f"run/full/t{number}.json": chats.episode(number) for number in range(2)}
+    files["run/summary.jsonl"] = lines({"task_id": f"t{number}", "reward": 1} for number in range(2))
+    (work / "root").mkdir()
+    with Watch(work / "root") as watch:
+        for name in Random(0).sample(sorted(files), len(files)):
+            write(f"root/{name}", files[name])
+            watch.agrees()
+        watch.agrees(episodes=4)

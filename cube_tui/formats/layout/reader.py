@@ -26,6 +26,7 @@ from cube_tui.formats.record_reader import Listed, Tally, Unrelated
 from cube_tui.formats.records import Record, beside, with_key
 from cube_tui.formats.shape import SAMPLED, Shape, shape_of
 from cube_tui.formats.source import Source
+from cube_tui.formats.summaries import read_summary
 from cube_tui.model.episode import Episode, finite, status_by_reward
 from cube_tui.text import literal, suggestion
 
@@ -89,6 +90,13 @@ class LayoutReader(ConversationReader):
 
     def _sample(self, shape: Shape) -> list[dict[str, Any]]:
         return records_in(value_at(shape.root, self.under)) if self.under else shape.records
+
+    def read(self, source: Source) -> Iterator[Episode]:
+        shape = shape_of(source)
+        is_a_list = self.under or (shape and shape.form != "object")
+        if is_a_list and "messages" not in self._layout.fields:
+            return read_summary(source, super().read)
+        return super().read(source)
 
     def begin(self, source: Source) -> _File:
         shape, name = shape_of(source), os.path.basename(self._layout.path)
