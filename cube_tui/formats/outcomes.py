@@ -15,6 +15,7 @@ _CONDITION = re.compile(
     r"|language|lang|experiment|run)(_?(id|name|version))?",
     re.IGNORECASE,
 )
+_MOST_RECORDS = 2**40
 _LIMITS = {
     "length": "token",
     "max_tokens": "token",
@@ -74,7 +75,10 @@ def identify_trial(episode: Episode, path: str, number: int) -> None:
     fields = episode.metadata | episode.metrics
     conditions = sorted((name, label(value)) for name, value in fields.items() if _is_a_condition(name))
     trial = (episode.scenario, episode.task, episode.trial, episode.model, episode.agent, conditions)
-    episode.identity, episode.attempted_at = f"{episode.run or path}\n{trial}", float(number)
+    episode.identity = f"{episode.run or path}\n{trial}"
+    # A record with no outcome, such as a judge's conversation about the trial, never replaces one that has an outcome.
+    has_outcome = episode.status is not Status.UNSCORED or bool(episode.reason)
+    episode.attempted_at = float(number + _MOST_RECORDS if has_outcome else number)
 
 
 @functools.lru_cache(maxsize=1024)

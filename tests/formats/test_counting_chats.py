@@ -78,6 +78,11 @@ def test_a_trial_that_was_written_twice_counts_once_and_costs_twice(score, layou
     assert (len(found["earlier_attempts"]), found["total"]["cost"]) == (1, 4)
 
 
+def test_a_record_with_no_outcome_does_not_replace_a_graded_trial(score):
+    aside = {"task_id": "t1", "model": "m", "trial": 1, "messages": chats.openai("Was it right?")}
+    assert score(write("log.jsonl", lines([chats.episode(1, 0, trial=1), aside])))["total"]["mean"] == 0
+
+
 @pytest.mark.parametrize("other", [{"trial": None}, {"model": "n"}, {"seed": 2}, {"metadata": {"prompt_variant": "b"}}])
 def test_trials_that_are_not_known_to_be_one_stay_apart(score, other):
     first = chats.episode(1, trial=other.get("trial", 1))
