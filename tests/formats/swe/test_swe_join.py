@@ -81,7 +81,7 @@ def test_an_instance_with_no_trajectory_is_in_the_run():
 
 def test_runs_keep_their_own_verdicts():
     for name in ("first", "second", "unevaluated"):
-        make.mini_run(f"out/{name}")
+        make.mini_run(f"out/{name}", commands=["ls", f"echo {name}"])
     make.harness(".", "first", patches=make.patch())
     make.harness(".", "second", resolved=[], unresolved=[A, B], patches=make.patch())
     found = score(".")
