@@ -20,6 +20,7 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
 
     A copy has the same bytes, gzipped or not. That is not enough where two files may well be alike by chance:
     - A bare verdict may take its task and its model from its path, so those must be the same too.
+    - A trajectory may take its task from its name, and its verdict from a file beside it.
     - Two runs that differ in any episode are two runs, however many of their other files are alike.
     """
     is_copy = np.zeros(frame.size, np.bool_)
@@ -34,14 +35,16 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
     for path, places in files.items():
         alike[keys[places[0]], len(places)].append(path)
 
-    runs, differing = frame.runs[0], _DifferingRuns(frame, among)
-    has_score = ~np.isnan(frame.scores[rows])  # Its verdict may lie in a file beside it, which the other lacks.
+    differences = _Differences(frame, among)
+    first_rows = {path: int(rows[places[0]]) for path, places in files.items()}
+    has_score = ~np.isnan(frame.scores)  # Its verdict may lie in a file beside it, which the other lacks.
     originals: dict[str, str] = {}
     for group in alike.values():
         kept: list[str] = []
-        for path in sorted(group, key=lambda path: (not has_score[files[path][0]], *_original_first(path))):
-            run = int(runs[rows[files[path][0]]])
-            original = next((one for one in kept if not differing.differ(run, int(runs[rows[files[one][0]]]))), None)
+        for path in sorted(group, key=lambda path: (not has_score[first_rows[path]], *_original_first(path))):
+            original = next(
+                (one for one in kept if not differences.tell_apart(first_rows[path], first_rows[one])), None
+            )
             if original is None:
                 kept.append(path)
             else:
@@ -84,8 +87,8 @@ def _keys(frame: Frame, rows: Array, digests: Array) -> list[tuple[int, int, int
     return list(zip(digests.tolist(), tasks.tolist(), players.tolist(), strict=True))
 
 
-class _DifferingRuns:
-    """Tells whether two runs each have an episode of one task that the other lacks."""
+class _Differences:
+    """Finds what lies outside two files with the same bytes, and shows that they are not copies."""
 
     def __init__(self, frame: Frame, among: Mask) -> None:
         self._frame = frame
@@ -94,9 +97,20 @@ class _DifferingRuns:
         self._rows = rows[np.argsort(frame.runs[0][rows], kind="stable")]
         self._bounds = np.searchsorted(frame.runs[0][self._rows], np.arange(len(frame.runs[1]) + 1))
         self._digests = _row_digests(frame)
+        self._has_identity = frame.integers("#identity") != 0
         self._known: dict[tuple[int, int], bool] = {}
 
-    def differ(self, first: int, second: int) -> bool:
+    def tell_apart(self, first: int, second: int) -> bool:
+        """Tell whether these rows, each the first of its file, are of two episodes."""
+        frame = self._frame
+        if abs(frame.scores[first] - frame.scores[second]) > 0:
+            return True
+        if self._has_identity[first] and self._has_identity[second] and frame.tasks[0][first] != frame.tasks[0][second]:
+            return True
+        return self._runs_differ(int(frame.runs[0][first]), int(frame.runs[0][second]))
+
+    def _runs_differ(self, first: int, second: int) -> bool:
+        """Tell whether two runs each have an episode of one task that the other lacks."""
         keys = self._frame.runs[1]
         if split_key(keys[first])[0] == split_key(keys[second])[0]:
             return False
