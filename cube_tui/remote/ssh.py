@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from cube_tui.model.hosts import Host
+from cube_tui.remote.sharing import NOT_MASTER, jump_options, with_first_option
 from cube_tui.text import clean, shorten
 
 _CONNECT_SECONDS = 10
@@ -14,7 +15,6 @@ _PLAIN = ("-T", "-a", "-x", "-o", "ClearAllForwardings=yes", "-o", "RemoteComman
 _QUESTION = re.compile(r"Permission denied \(.*(password|keyboard-interactive|publickey)|Host key verification failed")
 # Only a login shell has ~/.local/bin on its PATH. The user's shell may be any, so sh sets it.
 _USUAL_SERVING = "sh -c 'PATH=~/.local/bin:$PATH exec cube-tui serve'"
-_SSH_PROGRAM = re.compile(r"^\s*([\w./~-]*/)?ssh(?=\s)")
 _SSH_FAILED, _NOT_FOUND = 255, (126, 127)
 
 
@@ -43,11 +43,11 @@ def ssh_command(host: Host, options: Sequence[str], there: str, master: bool = F
     It may use a shared connection that exists, but it opens one only as `master`, which needs a socket of our own in
     `options`. Otherwise the user's other sessions could come to depend on it, and would end when we quit.
     """
-    sharing = f"ControlMaster={'yes' if master else 'no'}"
-    # ssh takes the first value that it is given, so ours also goes ahead of the options in the user's command.
-    ssh = _SSH_PROGRAM.sub(rf"\g<0> -o {sharing}", _ssh(host))
-    ours = (*_PLAIN, "-o", sharing, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30")
-    return ["/bin/sh", "-c", f'{ssh} "$@"', "ssh", *ours, *options, "--", _destination(host), there]
+    sharing = "ControlMaster=yes" if master else NOT_MASTER
+    ssh, destination = with_first_option(_ssh(host), sharing), _destination(host)
+    ours = [*_PLAIN, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30"]
+    ours += ["-o", sharing, *jump_options(_ssh(host), destination), *options]
+    return ["/bin/sh", "-c", f'{ssh} "$@"', "ssh", *ours, "--", destination, there]
 
 
 def serving_command(host: Host, socket: str) -> list[str]:

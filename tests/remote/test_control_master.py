@@ -1,5 +1,6 @@
 """How our ssh commands get on with the user's own shared connections."""
 
+import getpass
 import os
 import shlex
 import subprocess
@@ -17,6 +18,14 @@ def socket():
         yield os.path.join(folder, "shared")
 
 
+def is_master_during_a_link(boxes, score, socket, monkeypatch):
+    procedure(boxes.far / "a.jsonl")
+    note_the_socket = f"test -e {socket} && touch {boxes.far}/was-master"
+    monkeypatch.setenv("CUBE_TUI_REMOTE", f"{note_the_socket}; {os.environ['CUBE_TUI_REMOTE']}")
+    assert len(score("gpu2:a.jsonl")["runs"]) == 1
+    return (boxes.far / "was-master").exists()
+
+
 @pytest.mark.parametrize("set_in", ["the configuration", "the command"])
 def test_the_link_does_not_become_the_users_master(boxes, score, socket, monkeypatch, set_in):
     sharing = ["ControlMaster=auto", f"ControlPath={socket}"]
@@ -25,11 +34,7 @@ def test_the_link_does_not_become_the_users_master(boxes, score, socket, monkeyp
     else:
         boxes.add("gpu2")
         monkeypatch.setenv("CUBE_TUI_SSH", f"{os.environ['CUBE_TUI_SSH']} -o {' -o '.join(sharing)}")
-    procedure(boxes.far / "a.jsonl")
-    note_the_socket = f"test -e {socket} && touch {boxes.far}/was-master"
-    monkeypatch.setenv("CUBE_TUI_REMOTE", f"{note_the_socket}; {os.environ['CUBE_TUI_REMOTE']}")
-    assert len(score("gpu2:a.jsonl")["runs"]) == 1
-    assert not (boxes.far / "was-master").exists()
+    assert not is_master_during_a_link(boxes, score, socket, monkeypatch)
 
 
 def test_the_link_uses_a_master_that_exists_and_leaves_it_running(boxes, score, socket):
@@ -41,3 +46,21 @@ def test_the_link_uses_a_master_that_exists_and_leaves_it_running(boxes, score, 
         assert len(score("gpu2:a.jsonl")["runs"]) == 1
         assert relay.connections == 1
         assert users_own.communicate(b"still here")[0] == b"still here"
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "ProxyJump gate",
+        "ProxyJump gate:{port}",
+        "ProxyJump inner",
+        "ProxyJump gate,{user}@gpu1",
+        "ProxyCommand {ssh} -W %h:%p gate",
+    ],
+)
+def test_the_link_does_not_become_the_master_for_a_jump_host(boxes, score, socket, monkeypatch, route):
+    gate = boxes.add("gate", "ControlMaster auto", f"ControlPath {socket}")
+    boxes.add("inner", "ProxyJump gate")
+    boxes.add("gpu2", route.format(ssh=os.environ["CUBE_TUI_SSH"], user=getpass.getuser(), port=gate.port))
+    assert not is_master_during_a_link(boxes, score, socket, monkeypatch)
+    assert gate.connections == 1
