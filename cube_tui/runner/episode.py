@@ -8,7 +8,7 @@ from typing import Any
 
 from .blame import info_text
 from .checks import check_action_set
-from .protocol import check_reset, check_step, check_task
+from .protocol import ProtocolError, check_reset, check_step, check_task
 from .rejection import rejections, schemas, texts_of
 from .values import Event, describe_actions, describe_exception, describe_step_error, plain
 
@@ -155,6 +155,8 @@ class Player:
         if self.phase == "agent" and isinstance(error, StopIteration):
             detail = f" ({described['message']})" if described["message"] else ""
             described["message"] = f"the scripted agent ran out of actions before the task was done{detail}"
+        if isinstance(error, ProtocolError):  # Its own traceback would show only the check.
+            described["traceback"] = describe_exception(error.__cause__)["traceback"] if error.__cause__ else ""
         described = self.detail(described, error)
         # Unless it speaks of the call, a tool that is not on offer ran all the same, and crashed.
         said = described["message"]

@@ -20,8 +20,12 @@ _EDITABLE_FINDER = re.compile(r"import (__editable__\w+_finder)\b")
 
 
 def may_have_come_with_the_folder(python: str) -> bool:
-    """Return whether that interpreter must not be started just to look. Ours and the active one are already trusted."""
-    if os.path.dirname(python) in (os.path.dirname(sys.executable), os.path.dirname(active_python())):
+    """Return whether that interpreter must not be started just to look.
+
+    The user already trusts our own, the active one, and those on the PATH.
+    """
+    trusted = [os.path.dirname(sys.executable), os.path.dirname(active_python()), *os.get_exec_path()]
+    if os.path.dirname(python) in trusted:
         return False
     return python.endswith("/.venv/bin/python") or python.startswith(os.path.join(os.getcwd(), ""))
 

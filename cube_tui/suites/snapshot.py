@@ -13,7 +13,8 @@ from collections.abc import Collection
 from typing import Any
 
 from cube_tui.runner.own_code import is_readable_by_all
-from cube_tui.runner.redaction import is_secret_name, redact, redact_code
+from cube_tui.runner.redaction import redact, redact_code
+from cube_tui.runner.secret_names import has_secret_word
 from cube_tui.runner.source_files import source_files
 from cube_tui.settings.folders import is_within_any
 
@@ -77,7 +78,7 @@ class Snapshot:
         self._read_room -= len(data)
         self.digests[path] = _digest(data)
         name, is_code = os.path.basename(path), path.endswith(".py")
-        hidden = name.startswith(".") or name.endswith((".env", ".pem", ".key")) or is_secret_name(name)
+        hidden = name.startswith(".") or name.endswith((".env", ".pem", ".key")) or has_secret_word(name)
         if hidden or not is_readable_by_all(path):
             return
         if len(data) <= min(self._text_room, _MOST_FILE_BYTES) and b"\0" not in data:

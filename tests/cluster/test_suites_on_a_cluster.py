@@ -101,7 +101,7 @@ def on_reset():
     return {"is_first": len(resets) == 1}
 """
     (warning,) = suite_of(cli, cube(code), "--cluster", pair.address, "--reset-check", "all")["warnings"]
-    assert "bad resets alike twice, but not as it did before the episodes" in warning
+    assert "bad now resets alike each time, but not as it did before the episodes" in warning
     assert logged("reset") in (["w1"] * 3, ["w2"] * 3)
 
 

@@ -9,7 +9,11 @@ import pytest
 
 import cube_tui
 from cube_tui.formats.journal.reader import read_run
+from cube_tui.suites.launch import launch, send_order
+from cube_tui.suites.options import SuiteOptions
 from post_office import post_cube
+from suite_runs import ended
+from waiting import until
 
 HELPERS = """
 import datetime, decimal, os
@@ -118,3 +122,23 @@ def make_debug_agent(city):
     suite = cli("test", name, "--python", cube_python, "--task", "oslo", "--json", code=1).json["suites"][0]
     (episode,) = read_run(suite["run"], full=True)[1]
     assert [(call.tool, bool(call.error)) for call in episode.calls] == [("stamp", True), ("weigh", False)]
+
+
+@pytest.mark.parametrize(
+    "calls", [["up", "down"], ["up", "down", "up", "down"]], ids=["while closing", "while setting up"]
+)
+def test_cancelling_around_the_second_set_up_leaves_no_benchmark_open(cube_python, work, calls):
+    name = post_cube(f"""
+import os, time
+def note(what):
+    print(what, file=open("calls.log", "a"), flush=True)
+    if open("calls.log").read().split() == {calls[:3]}:
+        open("held", "w").close()
+        time.sleep(3600)
+Office._setup, Office.close = lambda self: note("up"), lambda self: note("down")
+""")
+    folder = launch(name, SuiteOptions(python=str(cube_python), close_timeout=3))
+    until((work / "held").exists)
+    send_order(folder, "cancel")
+    assert ended(folder)[0].state == "cancelled"
+    assert (work / "calls.log").read_text().split() == calls

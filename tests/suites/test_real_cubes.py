@@ -120,6 +120,8 @@ def test_the_testing_api_agrees_with_cube_testing(cube_python, faulty, work, mod
     (work / "cube_tui").symlink_to(Path(cube_tui.__file__).parent)  # the package alone, without its dependencies
     subprocess.run([cube_python, "-c", COMPARE, module], check=True, capture_output=True, env=os.environ)
     theirs, ours = json.loads((work / "facts.json").read_text())
+    if module.endswith("reset_raises"):  # Its second task raises, and cube.testing resets only the first.
+        assert (theirs.pop(), ours.pop()) == ([True, ""], [False, "injected-fault"])
     assert ours == theirs
 
 
