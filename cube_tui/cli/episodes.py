@@ -159,5 +159,8 @@ def command_draft(args: argparse.Namespace) -> int:
     text = shareable_draft(episode)
     if row.status is not Status.PASSED:
         complain(f"warning: {row.id} is {row.status.value}, so it may be a poor example")
-    output.write(text)
+    if output.is_standard_output:
+        print(text, end="")
+    else:
+        output.write(text)
     return 0
