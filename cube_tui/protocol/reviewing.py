@@ -91,4 +91,5 @@ class TakeFingerprints(Request, frozen=True):
 class Fingerprints(Answer):
     found: dict[str, Fingerprint] = field(default_factory=dict)  # by id
     former: dict[str, list[str]] = field(default_factory=dict)  # by id: the digests that it had under its former ids
+    lines: set[str] = field(default_factory=set)  # the ids of those whose record is a line
     errors: dict[str, str] = field(default_factory=dict)

@@ -69,7 +69,7 @@ def _failure(fields: dict[str, Any] | None) -> Failure | None:
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033
-def _watched(kind: type) -> type:
+def _watched(kind: Any) -> Any:
     """Return a subclass of an episode's class that notes which of its whereabouts are read."""
 
     def get_attribute(self: Any, name: str) -> Any:
@@ -81,20 +81,21 @@ def _watched(kind: type) -> type:
 
     def as_text(self: Any) -> str:
         _looked_at.update(WHEREABOUTS)
-        return str(kind.__repr__(self))  # type: ignore[call-arg]
+        return str(kind.__repr__(self))
 
     def pickled(self: Any, protocol: int) -> Any:
-        _, *rest = kind.__reduce__(self)  # type: ignore[call-arg]
+        _, *rest = kind.__reduce__(self)
         return (kind, *rest)
 
     members = {"__getattribute__": get_attribute, "__repr__": as_text, "__reduce_ex__": pickled}
-    return type(kind)(kind.__name__, (kind,), members)  # type: ignore[no-any-return,misc]
+    return type(kind)(kind.__name__, (kind,), members)
 
 
 def _received(sent: Any) -> Any:
     if isinstance(sent, dict):
         return _episode(sent)
-    return _watched(type(sent))(**{name: getattr(sent, name) for name in sent.__struct_fields__})
+    kind: Any = type(sent)
+    return _watched(kind)(**{name: getattr(sent, name) for name in sent.__struct_fields__})
 
 
 def _episode(fields: dict[str, Any]) -> Any:

@@ -25,6 +25,8 @@ VARIABLE = "\0"  # It comes before the name of an environment variable, where th
 _ACCESS = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|URL|BASE|ENDPOINT|HOST|PORT|PROXY)($|_)", re.I)
 _MOST_HASHED_BYTES = 2**26  # A larger file, such as a model's weights, is known by its size and its time.
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/private/etc/", "/usr/share/", "/usr/lib/ssl/", "/System/")
+# A search for plug-ins reads the metadata of every package, used or not.
+_BOOKKEEPING = re.compile(r"__pycache__|\.(dist|egg)-info(/|$)")
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 
 
@@ -124,7 +126,7 @@ class Inputs:
                 self._add_variable(os.fsdecode(name), at_start.get(name))
             return usual_get(environment, name)
 
-        kind.__getitem__ = get  # type: ignore[method-assign,assignment]
+        kind.__getitem__ = get  # type: ignore[method-assign]
 
     def _add_variable(self, name: str, value: str | None) -> None:
         with self._lock:
@@ -139,7 +141,7 @@ class Inputs:
             self._note(self._read if set(mode).isdisjoint("wax+") else self._write, file)
             return usual_open(file, mode, *more, **options)
 
-        builtins.open = io.open = noting_open  # type: ignore[assignment]
+        builtins.open = io.open = noting_open
 
     def _on_event(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open":
@@ -165,7 +167,7 @@ class Inputs:
 
     def _is_ignored(self, path: str) -> bool:
         """The system, Python and cube-tui are no part of a scorer. Its own file is in its name already."""
-        if path == self._scorer_path or "__pycache__" in path or path.startswith((_OUR_FOLDER, *_SYSTEM_FOLDERS)):
+        if path == self._scorer_path or _BOOKKEEPING.search(path) or path.startswith((_OUR_FOLDER, *_SYSTEM_FOLDERS)):
             return True
         is_python = path.startswith(self._library) and not is_installed(path)
         return is_python or path in self._import_folders

@@ -167,6 +167,12 @@ def test_a_version_1_score_is_not_trusted_after_its_prompt_was_edited(stored, ho
     assert judged() == ({0.25}, 10)
 
 
+def test_a_version_1_score_is_found_under_the_name_that_its_agent_had_then(home, judged):
+    shutil.copytree(STORED / "v1/limited", ".", dirs_exist_ok=True)
+    shutil.move("scores", home)
+    assert judged("log.json") == ({0.25}, 0)
+
+
 def test_a_version_1_score_is_not_trusted_if_the_scorer_reads_what_its_key_left_out(home, judged):
     shutil.copytree(STORED / "v1/timed/scores", home / "scores")
     shutil.copy(STORED / "v1/timed/judge.py", ".")

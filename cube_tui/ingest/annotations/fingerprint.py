@@ -138,11 +138,12 @@ class _Records:
 
     def former_digests(self, row: Row, episode: Episode, ids: Collection[str], most: int) -> list[str]:
         """Return the digests that the episode had under those ids, where its id goes into a digest."""
-        if not ids:
-            return []
         if row.place and not _has_transcript(episode):
+            names = [(former, episode.model) for former in sorted(ids)[:most]]
+            if episode.format == "openhands":  # An earlier release gave the line of a crash no model.
+                names.append((row.id, ""))
             own = self._own(row)
-            return [_digest(["record", former, own, {}, episode.model]) for former in sorted(ids)[:most]]
+            return [_digest(["record", former, own, {}, model]) for former, model in names]
         if not row.place and _has_transcript(episode) and episode.task == str(row.position + 1):
             numbers = {int(stem) for stem in map(stem_of, ids) if stem.isdecimal()}
             nearest = sorted(numbers, key=lambda number: abs(number - row.position))[:most]
@@ -176,6 +177,8 @@ def take_fingerprints(request: TakeFingerprints, layouts: tuple[Layout, ...] = (
                 try:
                     answer.found[row.id] = records.fingerprint(row, episode, source.parts)
                     answer.former[row.id] = records.former_digests(row, episode, former_ids[row.id], most)
+                    if row.place:
+                        answer.lines.add(row.id)
                 except Exception as error:
                     answer.errors[row.id] = registry.cause_of(error)
         cause = "it is no longer in its file"

@@ -45,6 +45,7 @@ class Finding:
     error: str = ""
     former_ids: frozenset[str] = frozenset()  # that were tried
     former: Sequence[str] = ()  # the digests that it had under those
+    is_a_line: bool = False  # A host's rows do not tell.
 
     def settles(self, edition: int, candidate: Candidate) -> bool:
         if edition != self.edition:
@@ -79,11 +80,13 @@ class Joining:
         self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # each with its edition
         self._covers: dict[object, _Cover] = {}
         self._relatives: dict[tuple[str, str], Relatives] = {}  # by name and model
+        self._models_with_numbers: set[str] = set()  # of the entries whose id has been a number
 
     def look_again(self, names: Collection[str]) -> None:
         if not names:
             return
         self._relatives.clear()
+        self._models_with_numbers.update(entry.look.model for entry in self._file.by_name.get(BY_NUMBER, ()))
         for cover in self._covers.values():
             if cover.due is not None:
                 cover.due.update(names)
@@ -127,7 +130,7 @@ class Joining:
 
     def _examine(self, segment: Segment, cover: _Cover) -> None:
         names = self._file.by_name if cover.due is None else cover.due
-        numbers = _rows_named(segment, names, BY_NUMBER in self._file.by_name)
+        numbers = _rows_named(segment, names, self._models_with_numbers)
         editions = edition_of(segment, segment.file_of[numbers].tolist()) if len(numbers) else []
         rows, own, moved = segment.fetch(numbers), {}, {}
         for row, edition in zip(rows, editions, strict=True):
@@ -170,7 +173,9 @@ class Joining:
         if not (finding and finding.fingerprint and (finding.edition == edition or finding.look == look)):
             return [], []
         digests = {finding.fingerprint.content, finding.fingerprint.record, *finding.former}
-        return entries_about(finding.fingerprint, entries), relatives.moved_to(row, digests) if relatives else []
+        own = entries_about(finding.fingerprint, entries)
+        own += [entry for entry in entries if entry.fingerprint.record in finding.former and entry not in own]
+        return own, relatives.moved_to(row, digests, finding.is_a_line) if relatives else []
 
 
 def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) -> Candidate:
@@ -185,11 +190,11 @@ def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) 
         looks += relatives.looks
     if any(one.resembles(look) for one in looks):
         return Candidate(row, None, former_ids)
-    sizes = relatives.sizes if relatives and row.place else frozenset[int]()
+    sizes = relatives.sizes if relatives and (row.place or row.host) else frozenset[int]()
     return Candidate(row, sizes | {entry.fingerprint.size for entry in entries} if entries else sizes, former_ids)
 
 
-def _rows_named(segment: Segment, names: Collection[str], any_is_a_number: bool) -> Array:
+def _rows_named(segment: Segment, names: Collection[str], models_with_numbers: Collection[str]) -> Array:
     """Return the rows that entries under these names may be about. All that could swap ids come together."""
     texts = segment.rows.unkept_texts("id")
     if len(names) * _LOOKUPS_TO_A_LISTING < len(texts):
@@ -200,9 +205,10 @@ def _rows_named(segment: Segment, names: Collection[str], any_is_a_number: bool)
         named = np.isin(texts.codes, codes)
     else:
         named = texts.where(lambda episode_id: stem_of(episode_id) in names)
-    if BY_NUMBER in names or (any_is_a_number and any(map(str.isdecimal, names))):
+    if BY_NUMBER in names or (models_with_numbers and any(map(str.isdecimal, names))):
         starts_with_a_digit = (texts.codes >= texts.place("0")) & (texts.codes < texts.place(":"))
-        named |= starts_with_a_digit & segment.texts("format").where(may_number_tasks)
+        has_the_model = segment.texts("model").where(models_with_numbers.__contains__)
+        named |= starts_with_a_digit & has_the_model & segment.texts("format").where(may_number_tasks)
     if files := tuple(os.sep + name[1:] for name in names if name.startswith(BY_FILE)):
         named |= segment.per_row(segment.paths.where(lambda path: path.endswith(files)))
     return np.flatnonzero(named & segment.per_row(segment.live))

@@ -38,14 +38,14 @@ class Relatives:
             self._by_record[entry.fingerprint.record].append(entry)
             self._by_content[entry.fingerprint.content].append(entry)
 
-    def moved_to(self, row: Row, digests: Iterable[str]) -> list[Entry]:
+    def moved_to(self, row: Row, digests: Iterable[str], is_a_line: bool) -> list[Entry]:
         """Return the entries that have one of these digests under another id.
 
         Two tasks or trials may act alike, so a line must be the very same. Without a line, the trial must be.
         """
-        index = self._by_record if row.place else self._by_content
+        index = self._by_record if is_a_line else self._by_content
         found = [entry for digest in digests if digest for entry in index.get(digest, ()) if entry.id != row.id]
-        return [entry for entry in found if row.place or trial_in(entry.id) == trial_in(row.id)]
+        return [entry for entry in found if is_a_line or trial_in(entry.id) == trial_in(row.id)]
 
 
 def share_out(own: Mapping[RowKey, list[Entry]], moved: Mapping[RowKey, list[Entry]]) -> dict[RowKey, list[Entry]]:

@@ -145,6 +145,7 @@ class Review:
                 answer.errors.get(one.row.id, ""),
                 one.former_ids,
                 answer.former.get(one.row.id, ()),
+                one.row.id in answer.lines,
             )
             for one, edition in wanted
         }

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from cube_tui.ingest.scorers.child import PICKLE
-from cube_tui.ingest.scorers.version_1 import OldKey, old_key
+from cube_tui.ingest.scorers.version_1 import OldEpisode, old_episode
 from cube_tui.model.episode import Episode
 from cube_tui.model.wire import as_built_in
 from cube_tui.runner.scorer import WHEREABOUTS
@@ -35,7 +35,7 @@ def packed(episode: Episode, for_another_python: bool) -> bytes:
 class EpisodeKey(NamedTuple):
     content: str  # A digest of the whole episode, apart from its whereabouts.
     whereabouts: dict[str, str]  # A digest of each field that may change when its folder is moved or copied.
-    old: OldKey | None = None
+    old: OldEpisode | None = None
 
 
 def _digest(value: Any) -> str:
@@ -52,4 +52,4 @@ def episode_key(episode: Episode, with_old: bool = False) -> EpisodeKey:
     fields = _by_name(episode)
     whereabouts = {name: _digest(fields.pop(name)) for name in WHEREABOUTS}
     fields["steps"] = list(map(_filled_in, fields["steps"]))
-    return EpisodeKey(_digest(_filled_in(fields)), whereabouts, old_key(episode) if with_old else None)
+    return EpisodeKey(_digest(_filled_in(fields)), whereabouts, old_episode(episode) if with_old else None)

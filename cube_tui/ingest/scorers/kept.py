@@ -83,18 +83,18 @@ class KeptScores:
 
     def take_over(self, key: EpisodeKey) -> Answer | None:
         """Return the episode's score from version 1, if it has one that no other episode has had. Raises OSError."""
-        old, source = key.old, self._old_source
-        if not (self._file and old and source and old.key in self._old_answers):
+        if not (self._file and key.old and self._old_source):
             return None
-        if not source.attributes.isdisjoint(old.left_out):
+        old_key, unproven = next((one for one in key.old.possible_keys() if one[0] in self._old_answers), ("", []))
+        if not old_key or not self._old_source.attributes.isdisjoint(unproven):
             return None
-        with self._file.claim(old.key), self._lock:
+        with self._file.claim(old_key), self._lock:
             self._read_on()
-            if old.key in self._taken_over or not self._checker.holds(self._old_inputs):
+            if old_key in self._taken_over or not self._checker.holds(self._old_inputs):
                 return None
-            self._put(key.content, _Result(self._old_answers[old.key], self._old_inputs, old_key=old.key))
+            self._put(key.content, _Result(self._old_answers[old_key], self._old_inputs, old_key=old_key))
             self._checker.note_in_use(self._old_inputs)
-        return self._old_answers[old.key]
+        return self._old_answers[old_key]
 
     def add_inputs(self, files: dict[str, str], after: str) -> str:
         """Return the name of the set that has these files on top of another's. Raises OSError."""

@@ -7,9 +7,11 @@ for a single episode, and only if the scorer's source gives no reason to think t
 import ast
 import contextlib
 import glob
+import itertools
 import json
 import os
 import re
+from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -26,19 +28,47 @@ _LEFT_OUT_OF_AN_EPISODE = "seconds ended_at source_status reason labels notes su
 _LEFT_OUT_OF_A_STEP = "tokens cost model_seconds note rejected raw"
 _TEXT_FILES = (".txt", ".md", ".json", ".yaml", ".yml", ".toml", ".csv", ".j2", ".jinja", ".jinja2", ".prompt")
 _WRITES = re.compile(r"""["'][wax]b?\+?["']|write""")
-_ATTRIBUTE = re.compile(r"(?<!\bos)(?<!\bsys)\.(\w+)\b(?!\s*\()")
+_MOST_SETTINGS_TRIED = 8
 
 
-class OldKey(NamedTuple):
-    key: str
-    left_out: list[str]  # The fields in which another episode with this key could differ.
+class OldEpisode(NamedTuple):
+    """An episode as version 1 keyed it."""
+
+    members: dict[str, str]  # Each value is JSON.
+    left_out: list[str]  # The fields in which another episode with its key could differ.
+
+    def possible_keys(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each key that it may have had, with the fields that the key does not vouch for.
+
+        Readers have since learned to add settings to an agent's name, and to find more costs.
+        """
+        agent, cost = self.members["agent"], self.members["cost"]
+        for old_agent, old_cost in itertools.product(_shorter_names(agent), dict.fromkeys((cost, "null"))):
+            members = self.members | {"agent": old_agent, "cost": old_cost}
+            text = "{" + ", ".join(f'"{name}": {value}' for name, value in members.items()) + "}"
+            changed = [name for name in ("agent", "cost") if members[name] != self.members[name]]
+            yield blake2b(text.encode(), digest_size=16).hexdigest(), self.left_out + changed
+
+
+def _shorter_names(agent_as_json: str) -> list[str]:
+    """Return `name(a=1, b=2)` with each choice of its settings, the fullest first, as JSON."""
+    agent = json.loads(agent_as_json)
+    name, _, rest = agent.partition("(")
+    settings = re.split(r", (?=\w+=)", rest.removesuffix(")")) if rest else []
+    sizes = range(len(settings), 0, -1) if len(settings) <= _MOST_SETTINGS_TRIED else ()
+    choices = [f"{name}({', '.join(some)})" for size in sizes for some in itertools.combinations(settings, size)]
+    return list(map(json.dumps, dict.fromkeys([agent, *choices, name, name.partition(" ")[0]])))
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=lambda other: msgspec.to_builtins(other, enc_hook=as_built_in), skipkeys=True)
 
 
 def _recorded(value: Any, names: str) -> dict[str, Any]:
     return {**{name: getattr(value, name) for name in names.split()}, "error": str(value.error or "")}
 
 
-def old_key(episode: Episode) -> OldKey:
+def old_episode(episode: Episode) -> OldEpisode:
     content = _recorded(episode, _OF_AN_EPISODE) | {"status": status_before_scales(episode)}
     left_out = ["path", "run"]
     if episode.format in _NAMED_AFTER_A_FOLDER:
@@ -51,8 +81,7 @@ def old_key(episode: Episode) -> OldKey:
     if not any(step.seconds for step in episode.steps):  # No two episodes take the very same time for each step.
         left_out += [name for name in _LEFT_OUT_OF_AN_EPISODE.split() if getattr(episode, name)]
         left_out += [name for name in _LEFT_OUT_OF_A_STEP.split() if any(getattr(one, name) for one in episode.steps)]
-    text = json.dumps(content, default=lambda value: msgspec.to_builtins(value, enc_hook=as_built_in), skipkeys=True)
-    return OldKey(blake2b(text.encode(), digest_size=16).hexdigest(), left_out)
+    return OldEpisode({name: _as_json(value) for name, value in content.items()}, left_out)
 
 
 def _imported_names(code: bytes) -> set[str]:
@@ -81,12 +110,29 @@ def old_file_name(path: str, function: str, code: bytes) -> str:
     return blake2b(f"{function} {imported} ".encode() + code, digest_size=16).hexdigest() + ".v1.scores"
 
 
+def _nodes(code: bytes) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError):  # It may be written for a later Python than ours.
+        return []
+
+
+def _attributes_read(code: bytes) -> set[str]:
+    """Return the attributes that the code reads of what could be an episode or a step."""
+    nodes = _nodes(code)
+    variables = {node.arg for node in nodes if isinstance(node, ast.arg)} - {"self"}
+    for target in (node.target for node in nodes if isinstance(node, ast.For | ast.comprehension)):
+        variables.update(node.id for node in ast.walk(target) if isinstance(node, ast.Name))
+    found = set(re.findall(r"""getattr\(\w+, *["'](\w+)""", code.decode(errors="replace")))
+    for node in (node for node in nodes if isinstance(node, ast.Attribute)):
+        if isinstance(node.value, ast.Subscript) or (isinstance(node.value, ast.Name) and node.value.id in variables):
+            found.add(node.attr)
+    return found
+
+
 def _texts_in(code: bytes) -> set[str]:
     """Return the string literals, but for those that seem to name a file which the code writes."""
-    try:
-        nodes, lines = ast.walk(ast.parse(code)), code.decode(errors="replace").splitlines()
-    except (SyntaxError, ValueError):
-        return set()
+    nodes, lines = _nodes(code), code.decode(errors="replace").splitlines()
     writing = {line for line in lines if _WRITES.search(line)}
     variables = {word for line in writing for word in re.findall(r"\w+", line)}
     writing.update(line for line in lines if line.partition("=")[0].strip() in variables)
@@ -101,7 +147,7 @@ class OldSource:
         folder, modules = os.path.dirname(path), _modules_beside(path, code)
         sources = [code, *modules.values()]
         texts = set[str]().union(*map(_texts_in, sources))
-        self.attributes = texts.union(*(_ATTRIBUTE.findall(one.decode(errors="replace")) for one in sources))
+        self.attributes = set[str]().union(*map(_attributes_read, sources))
         self.modules = {os.path.join(folder, name) for name in modules}
         names = [text if text.endswith((*_TEXT_FILES, ".py")) else f"{text}.py" for text in texts]
         places = {os.path.normpath(place) for name in names for place in (name, os.path.join(folder, name))}
