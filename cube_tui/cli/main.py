@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         set_redaction(_wants_redaction(args))
         if args.command not in ("schema", "completion"):
-            make_folders_private()
+            make_folders_private(getattr(args, "paths", ()))
         if args.command not in ("doctor", "schema", "completion", "serve"):
             for name, value in load_settings().items():
                 vars(args).setdefault(name, value)

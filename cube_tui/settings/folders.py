@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+from collections.abc import Iterable
 
 from cube_tui.model.mounts import network_file_system as network_file_system
 
@@ -15,10 +16,14 @@ def _folder(kind: str) -> str:
     return os.path.realpath(str(getattr(platformdirs, f"user_{kind}_dir")("cube-tui")))
 
 
-def make_folders_private() -> None:
-    """Close the data, state and cache folders to other users, since they hold transcripts, source and variables."""
-    with contextlib.suppress(OSError):  # Whatever needs the folder says why it cannot be written.
-        os.makedirs(_folder("data"), mode=0o700, exist_ok=True)
+def make_folders_private(watched: Iterable[str] = ()) -> None:
+    """Close the data, state and cache folders to other users, since they hold transcripts, source and variables.
+
+    The data folder is made here, so that it is never open, unless that would write into a watched folder.
+    """
+    if not is_within_any(_folder("data"), set(map(os.path.realpath, watched))):
+        with contextlib.suppress(OSError):  # Whatever needs the folder says why it cannot be written.
+            os.makedirs(_folder("data"), mode=0o700, exist_ok=True)
     _make_private(_folder("state"))
     _make_private(cache_folder())
     if os.path.isdir(_folder("data")) and not _make_private(_folder("data")):
