@@ -102,7 +102,7 @@ def on_reset():
 """
     (warning,) = suite_of(cli, cube(code), "--cluster", pair.address, "--reset-check", "all")["warnings"]
     assert "bad now resets alike each time, but not as it did before the episodes" in warning
-    assert logged("reset") in (["w1"] * 3, ["w2"] * 3)
+    assert logged("reset") in (["w1"] * 5, ["w2"] * 5)  # One for the episode, one to compare, three to confirm.
 
 
 def test_a_worker_under_a_nanny_scores_and_does_not_fix_the_cubes_hash_seed(cli, cube, own_cluster, monkeypatch):
