@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from cube_tui.index.plans import Plans
+from cube_tui.model.run import RunRecord
 from inspect_logs import crashed, log, sample
 from recordings import write
 
@@ -73,3 +75,19 @@ def test_a_plan_that_cannot_be_read_is_an_error(cli, text):
     write("logs/eval-set.json", text)
     found = cli("score", "logs", "--json", code=None).json
     assert ([Path(error["path"]).name for error in found["errors"]], found["total"]["n"]) == (["eval-set.json"], 2)
+
+
+def test_a_data_set_of_that_name_is_no_plan(score):
+    ran(planned("first"))
+    write("logs/eval-set.json", {"eval_set_id": "S", "eval_cases": []})
+    assert score("logs")["errors"] == []
+
+
+def test_a_task_that_waits_is_as_alive_as_the_one_that_runs():
+    records = [
+        RunRecord(path="/set/first.eval", state="alive", updated=9),
+        RunRecord(path="/set/eval-set.json#2", state="running", updated=1, queued=True),
+        RunRecord(path="/other/eval-set.json#1", state="running", updated=1, queued=True),
+    ]
+    found = [(plan.record.state, plan.record.updated) for plan in Plans(records, {}, [], []).of_run.values()]
+    assert found == [("alive", 9), ("alive", 9), ("running", 1)]

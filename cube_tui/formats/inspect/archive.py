@@ -4,6 +4,7 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import IO, Any
 
 from cube_tui.formats.decoding import MOST_BYTES, Corrupt, CutShort, mapping, parse_json, too_large, unzstd
@@ -76,12 +77,21 @@ class Archive(JsonZip):
         super().__init__(file)
         # A log that is running, or was killed, has only what was written at its start.
         self.header = mapping(self.json("header.json" if "header.json" in self.names else "_journal/start.json"))
-        self._chunked = chunked_samples(self.names)
-        # Each sample goes by the name that it has as a single file, however it is stored.
-        self.members = set(filter(_SAMPLE.fullmatch, self.names)) | self._chunked.keys()
+
+    @cached_property
+    def _chunked(self) -> dict[str, list[str]]:
+        return chunked_samples(self.names)
+
+    @cached_property
+    def members(self) -> set[str]:
+        """Each sample goes by the name that it has as a single file, however it is stored."""
+        return set(filter(_SAMPLE.fullmatch, self.names)) | self._chunked.keys()
+
+    def has(self, member: str) -> bool:
+        return member in self.names or member in self._chunked
 
     def sample(self, member: str) -> Any:
-        if member in self._chunked and member not in self.names:
+        if member not in self.names and member in self._chunked:
             return join_chunks(member, self._chunked[member], self.json)
         return self.json(member)
 

@@ -19,7 +19,9 @@ Task = dict[str, Any]
 
 
 def is_eval_set(path: str, head: bytes) -> bool:
-    return os.path.basename(path) == "eval-set.json" or bool(_START.match(head))
+    if os.path.basename(path) == "eval-set.json":  # A data set may have this name too.
+        return b'"eval_set_id"' in head and b'"tasks"' in head
+    return bool(_START.match(head))
 
 
 def add_waiting_runs(source: Source) -> None:

@@ -150,7 +150,7 @@ class _Reading:
 
     def of_archive(self, archive: Archive) -> Iterator[Episode | None]:
         full, only = self._source.full, self._source.only
-        if full and only and (member := member_of(*only.rpartition("@")[::2])) in archive.members:
+        if full and only and archive.has(member := member_of(*only.rpartition("@")[::2])):
             yield self._whole(archive, member)
             return
         listing = archive.listing()
