@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import Any
 
 from cube_tui.formats import registry
+from cube_tui.formats.harbor.job import job_or_file
 from cube_tui.formats.source import MISSING, current_stamp, stamp_of, stamps_of
 from cube_tui.ingest.copies import SKIPPED_FOLDERS
 from cube_tui.ingest.process import Helper, parent_connection
@@ -34,7 +35,7 @@ class Found:
 
 
 def real_root(path: str) -> str:
-    return registry.recording_of(os.path.realpath(os.path.expanduser(path)))
+    return job_or_file(registry.recording_of(os.path.realpath(os.path.expanduser(path))))
 
 
 def walk(roots: Iterable[str]) -> Iterator[Found]:

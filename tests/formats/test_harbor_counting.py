@@ -87,6 +87,7 @@ def test_the_summary_gives_way_to_a_trial_wherever_that_lies(score):
     found = score("job")
     assert len({run["run"] for run in found["runs"]}) == 1
     assert brief(found, "agent") == [("bot(effort=high)",)] * 4
+    assert score("job/result.json")["runs"] == found["runs"]
     shutil.move(folder, "elsewhere")
     found = score(".")
     assert (found["total"]["n"], [run["steps"] for run in found["runs"] if run["id"] == "a__x1"]) == (4, [1])

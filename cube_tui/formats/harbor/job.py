@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -40,6 +41,17 @@ def trials_without_folders(
             shared["config"] = {"agent": mapping(like, "config", "agent")}
             listed = listed_results(stats, records_validity="schema_version" in job)
             yield from (shared | result for name, result in listed.items() if name in missing)
+
+
+def job_or_file(path: str) -> str:
+    """Return the job's folder if the path is a job's summary with its trials beside it, and else the path itself."""
+    folder, name = os.path.split(path)
+    if name == "result.json":
+        source = Source(path)
+        with contextlib.suppress(Corrupt, OSError):  # That is reported when it is read.
+            if b'"n_total_trials"' in source.head() and _has_trials(source, folder, source.json()):
+                return folder
+    return path
 
 
 def _has_trials(source: Source, folder: str, job: dict[str, Any]) -> bool:
