@@ -75,6 +75,6 @@ def test_a_later_version_of_the_format_is_refused(cli):
 
 def test_the_samples_of_early_releases_keep_their_score_and_events():
     early = {"id": 1, "epoch": 1, "score": {"value": "C"}}
-    early["transcript"] = {"events": [model_event(said("assistant", "attachment://a"))], "content": {"a": "Hello"}}
+    early["transcript"] = {"events": [model_event(said("assistant", "tc://a"))], "content": {"a": "Hello"}}
     [episode] = api.read(log("log.json", [early]))
     assert (episode.reward, episode.answer) == (1, "Hello")

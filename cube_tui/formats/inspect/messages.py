@@ -7,7 +7,7 @@ from cube_tui.formats.decoding import Corrupt, label, mappings, parse_json
 from cube_tui.formats.observations import media_from_uri
 from cube_tui.model.episode import Failure, Media
 
-_ATTACHMENT = "attachment://"
+_REFERENCES = ("attachment://", "tc://")  # Early releases wrote the second.
 
 
 class Content(NamedTuple):
@@ -19,7 +19,7 @@ class Content(NamedTuple):
 def resolve(value: Any, attachments: dict[str, Any]) -> Any:
     """With the long texts that a sample keeps apart put back."""
     if isinstance(value, str):
-        return attachments.get(value.removeprefix(_ATTACHMENT), value) if value.startswith(_ATTACHMENT) else value
+        return attachments.get(value.partition("://")[2], value) if value.startswith(_REFERENCES) else value
     if not attachments:
         return value
     if isinstance(value, list):
