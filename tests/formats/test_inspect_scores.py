@@ -87,9 +87,10 @@ def test_the_gate_says_how_it_counted(cli, name):
     tidy = sample(1, scores={"judge": {"value": "C"}, "tidy": {"value": 1}})
     path = log(name, [tidy, sample(2, "I"), crashed(3)])
     said = cli("score", path, "--metric", "tidy", "--fail-under", "0.6", code=1).stderr
-    assert "the mean is 0.5, counting 1 failure with no score as 0" in said
-    assert "leaves out 1 error" in cli("score", path, "--fail-under", "0.3").stderr
-    assert "leaves out" not in cli("score", path, "--fail-under", "0.3", "--include-errors").stderr
+    assert "counting 2 episodes with no score as 0" in said
+    assert "counting 1 episode with no score as 0" in cli("score", path, "--fail-under", "0.4", code=1).stderr
+    cli("score", path, "--fail-under", "0.3")
+    cli("score", path, "--fail-under", "0.5", "--allow-partial")
 
 
 def test_a_spread_is_not_held_against_the_mean(score, name):
