@@ -28,6 +28,7 @@ _DATA_OF_A_ROW = ("labels", "metadata", "tags", "pending")
 _PLAIN = (str, int, float, bool)
 _ROWS_AT_ONCE = 1000
 _FEW_ITEMS = 100
+_KEY_SEPARATOR = "\x1f"  # It stands between the parts of a run's key, which must still be split afterwards.
 _PARTS_OF_A_STEP = ("args", "result", "text", "reasoning", "error", "info", "output")
 
 
@@ -40,7 +41,9 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
     """`name` is the nearest key above the value that may mark it as a secret."""
     kind = type(value)
     if kind is str:
-        return REDACTED if name and is_secret(name, value) else redact(value)
+        if name and is_secret(name, value):
+            return REDACTED
+        return _KEY_SEPARATOR.join(map(redact, value.split(_KEY_SEPARATOR)))
     if kind is int:
         return REDACTED if name and is_secret(name, str(value)) else value
     if not value or not isinstance(value, dict | list | tuple | Struct):
