@@ -62,7 +62,7 @@ def _may_have_verdicts(source: Source, evaluation: Evaluation, run: str) -> bool
 
 
 def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Found]:
-    found, doubts, unjudged = [], [], list[Found]()
+    found, doubts, unjudged = [], [], []
     homes = homes_around(episode.run) if is_a_name(episode.task) else []
     for evaluation in (one for home in homes for one in evaluations_in(source, home)):
         inside = evaluation.home == episode.run
@@ -77,8 +77,9 @@ def _found_for(source: Source, episode: Episode, patch: str | None) -> list[Foun
         if one is None:
             continue
         if one.verdict.status not in GRADED:
-            if evaluation.summary and owners(source, evaluation) == (episode.run,):
-                unjudged += [one] if _fits_the_model(evaluation, episode) else []
+            is_its_summary = evaluation.summary and owners(source, evaluation) == (episode.run,)
+            if is_its_summary and _fits_the_model(evaluation, episode):
+                unjudged.append(one)
             continue
         runs, same_patch = owners(source, evaluation), _is_same_patch(source, one, patch)
         if runs == (episode.run,):
