@@ -121,3 +121,14 @@ def test_a_file_in_another_encoding_is_refused_with_its_line(score, encoding):
     write(FILE, Path(FILE).read_text().encode(encoding))
     (error,) = score("runs", "--annotations", FILE, code=2)["errors"]
     assert "line 1" in error["message"] and "as UTF-8" in error["message"]
+
+
+def test_a_line_that_was_edited_into_bad_json_is_an_error_and_one_that_was_cut_off_is_not():
+    SAVERS["lines"]([record(0)])
+    annotate("runs", verdict="fail", note="a } and a },")
+    line = Path(FILE).read_text().strip()
+    write(FILE, f"{line}\n{line},\n")
+    assert notices("runs")[0].startswith("line 2 is not valid JSON")
+    for end in (place + 1 for place, sign in enumerate(line[:-1]) if sign in "},"):
+        write(FILE, f"{line}\n{line[:end]}")
+        assert notices("runs")[0].startswith("line 2 is cut short")

@@ -99,8 +99,8 @@ class AnnotationsFile:
         try:
             value = json.loads(line.decode())
         except (ValueError, RecursionError) as error:
-            if isinstance(error, UnicodeDecodeError) and line.endswith(b"}"):
-                self._report("error", f"line {number} is not UTF-8; save the file as UTF-8")
+            if fault := _fault_in_whole_line(line, error):
+                self._report("error", f"line {number} {fault}")
             else:
                 self._report("warning", f"line {number} is cut short or is not JSON, so it is left out")
             return None
@@ -207,6 +207,17 @@ def _checked_status(file: IO[bytes]) -> os.stat_result:
     if status.st_size > _MOST_BYTES:
         raise OSError(errno.EFBIG, f"it is larger than {_MOST_BYTES >> 20:,} MiB")
     return status
+
+
+def _fault_in_whole_line(line: bytes, error: Exception) -> str:
+    """Say what is wrong with a line that was edited or saved wrongly. Return "" if it may have been cut off."""
+    if not line.endswith((b"}", b"},")):
+        return ""
+    if isinstance(error, UnicodeDecodeError):
+        return "is not UTF-8; save the file as UTF-8"
+    if isinstance(error, json.JSONDecodeError) and error.pos < len(error.doc) and "Unterminated" not in error.msg:
+        return f"is not valid JSON: {error.msg} at column {error.colno}"
+    return ""
 
 
 def _may_be_ours(line: bytes) -> bool:

@@ -113,10 +113,15 @@ class KeptScores:
         """Raises OSError."""
         with self._lock:
             self._checker.note_in_use(inputs)
-            if key and not self._file:
-                self._results[key.content].append(_Result(answer, inputs, key.whereabouts))
-        if key:
-            self._put(key.content, _Result(answer, inputs, {name: key.whereabouts[name] for name in looked_at}))
+        if key is None:
+            return
+        result = _Result(answer, inputs, {name: key.whereabouts[name] for name in looked_at})
+        if self._file:
+            self._put(key.content, result)
+        else:
+            result.saw["path"] = key.whereabouts["path"]  # As in a command, an episode in another file is scored anew.
+            with self._lock:
+                self._results[key.content].append(result)
 
     @property
     def a_module_was_edited(self) -> bool:

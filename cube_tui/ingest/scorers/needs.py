@@ -11,7 +11,7 @@ from cube_tui.index.frame import Frame
 from cube_tui.index.queries import Queries
 from cube_tui.ingest.scorers.choice import EpisodeChoice
 from cube_tui.model.fields import FIELDS, META, METRIC, NOT_FIELDS, UnknownField, full_name
-from cube_tui.model.filters import _TERM, Term, as_number, parse_filter
+from cube_tui.model.filters import Term, as_number, parse_filter, split_terms
 from cube_tui.model.row import RowKey
 from cube_tui.protocol.requests import Query
 
@@ -45,8 +45,7 @@ def _depends_on_scorer(term: Term, recorded: Collection[str]) -> bool:
 
 
 def _terms(query: Query) -> list[tuple[str, Term]]:
-    written = [one for text in query.filters for one in _TERM.findall(text)]
-    return [(one, term) for one in written for term in parse_filter(one)]
+    return [(written, parse_filter(written)[0]) for text in query.filters for written in split_terms(text)]
 
 
 def without_scored_terms(query: Query, recorded: Collection[str]) -> Query:
