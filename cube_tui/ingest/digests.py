@@ -70,7 +70,7 @@ def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3
     if is_in_memory and not (data := source.raw()).startswith((_GZIP, _ZIP)):
         return xxh3_64(data)
     state = xxh3_64()
-    with Source(path).open() as file:
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # it may have become a FIFO
         opening = os.pread(file.fileno(), 2, 0)
         if opening == _ZIP:
             file.seek(_zip_directory_offset(file))
