@@ -36,8 +36,8 @@ def test_junit_replaces_only_our_own_export_and_does_not_count_it(cli):
     make.procedure("runs/a.jsonl"), write("runs/theirs.xml", FAILING_XML)
     done = cli("score", "runs", "--fail-under", 0.9, "--junit", "runs/theirs.xml", "--csv", "out.csv", code=2)
     assert Path("runs/theirs.xml").read_text() == FAILING_XML
-    assert "2 episodes" in done.stdout
-    assert len(Path("out.csv").read_text().splitlines()) == 3
+    assert "runs/theirs.xml" in done.stderr
+    assert done.stdout == "" and not Path("out.csv").exists()  # the path is checked before anything is read
     for _ in range(2):
         assert cli("score", "runs", "--json", "--junit", "runs/ours.xml").json["total"]["n"] == 2
 
@@ -53,7 +53,7 @@ def test_a_working_copy_is_passed_over_unless_it_is_named(score, name):
 
 
 def test_a_backup_with_no_original_still_counts(score):
-    write("runs/b.jsonl.bak", make.procedure("runs/a.jsonl").read_text())
+    make.procedure("runs/a.jsonl"), make.procedure("runs/b.jsonl.bak")
     assert score("runs")["total"]["n"] == 2
 
 

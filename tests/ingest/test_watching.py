@@ -51,8 +51,8 @@ def test_create_append_replace_move_and_delete(watch):
 def test_files_in_new_folders_moved_folders_and_dot_venv(watch):
     watching = watch()
     for number in range(200):
-        make.procedure(f"runs/{number}/deep/er/a.jsonl")
-    make.procedure("runs/.venv/a.jsonl"), make.procedure("elsewhere/x/a.jsonl")
+        make.procedure(f"runs/{number}/deep/er/a{number}.jsonl")  # with one name, they would be copies
+    make.procedure("runs/.venv/b.jsonl"), make.procedure("elsewhere/x/a.jsonl")
     os.rename("elsewhere", "runs/moved")
     watching.agrees(202)
     make.procedure("runs/moved/x/a.jsonl", [])
