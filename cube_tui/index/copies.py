@@ -105,9 +105,10 @@ class _Differences:
         frame = self._frame
         if abs(frame.scores[first] - frame.scores[second]) > 0:
             return True
-        if self._has_identity[first] and self._has_identity[second] and frame.tasks[0][first] != frame.tasks[0][second]:
-            return True
-        return self._runs_differ(int(frame.runs[0][first]), int(frame.runs[0][second]))
+        runs, tasks = frame.runs[0], frame.tasks[0]
+        if runs[first] == runs[second]:
+            return bool(self._has_identity[first] and self._has_identity[second] and tasks[first] != tasks[second])
+        return self._runs_differ(int(runs[first]), int(runs[second]))
 
     def _runs_differ(self, first: int, second: int) -> bool:
         """Tell whether two runs each have an episode of one task that the other lacks."""

@@ -53,6 +53,12 @@ def test_a_copied_folder_counts_once_also_if_the_original_has_grown_since(score)
     assert score("runs")["total"]["n"] == 3
 
 
+def test_a_copied_log_with_no_task_ids_counts_once(score):
+    write_lines("runs/a/log.jsonl", [{"messages": record(number)["messages"], "reward": 1} for number in range(3)])
+    shutil.copytree("runs/a", "runs/b")
+    assert score("runs")["total"]["n"] == 3
+
+
 def test_two_runs_that_differ_anywhere_keep_the_episodes_in_which_they_are_alike(score):
     one_file_each("runs/a", [1, 0, 1])
     one_file_each("runs/b", [1, 1, 1])
