@@ -90,8 +90,9 @@ def test_a_job_has_a_run_for_each_agent_and_a_running_trial_is_in_it(cli):
         ("a", "m1", "running", 3, 1, 1, 1.0),
         ("b", "m1", "running", 3, 1, 0, 0.0),
     ]
-    cli("score", "job", "--fail-under", "0.1", code=1)
-    cli("score", "job", "--fail-under", "0.1", "--allow-partial")
+    cli("score", "job", "--fail-under", "0", code=1)
+    cli("score", "job", "--fail-under", "0", "--allow-partial")
+    assert "run job b fails" in cli("score", "job", "--fail-under", "0.1", "--allow-partial", code=1).stderr
 
 
 def test_a_summary_that_disagrees_gives_a_warning_with_its_figure(score):
@@ -151,4 +152,4 @@ def test_agents_that_harbor_pools_are_each_a_whole_run(cli, score, setups, agent
     write("job/config.json", {"jobs_dir": ".", "agents": setups})
     runs = brief(cli("status", "job", "--json").json, "agent", "planned", "done", "mean")
     assert sorted(runs) == [(agents[0], 1, 1, 0), (agents[1], 1, 1, 1)]
-    assert ["Harbor pools" in warning for warning in score("job", "--fail-under", "0.5")["warnings"]] == [True, True]
+    assert ["Harbor pools" in warning for warning in score("job", "--fail-under", "0")["warnings"]] == [True, True]
