@@ -12,6 +12,7 @@ from cube_tui.ingest.scorers.choice import EpisodeChoice
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Fields, FoundRow, SchemeSummary, Selected, Window
+from cube_tui.protocol.comparing import Compare, Compared, Sides
 from cube_tui.protocol.hosts import AwaitHosts, Reconnect
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Sources, WatchPaths
@@ -117,6 +118,13 @@ class LocalClient(Client):
             if [without_scored_terms(query, {*recorded, *with_scorer}) for query in queries] != listings:
                 raise QueryError("the filter names both metadata and a metric of the scorer's: write the name in full")
 
+    def _check_sides(self, sides: Sides) -> None:
+        """Raise QueryError for paths that cannot be compared, before a scorer is paid for them."""
+        from cube_tui.ingest.scorers.needs import has_scored_terms
+
+        if sides.paths and not (sides.pair_by or has_scored_terms(sides.query, self._recorded_fields(sides.query))):
+            self.ask(Compare(sides=sides), Compared)
+
     def _start_scoring(self, choice: EpisodeChoice) -> None:
         self._service.start_scoring(replace(self._scheme, asked_about=choice))
         self._has_read = False
@@ -128,6 +136,8 @@ class LocalClient(Client):
             return answer() if callable(answer) else answer
         if work := self._before_answering:
             self._before_answering = None
+            if isinstance(request, Compare):
+                self._check_sides(request.sides)
             work()
         while True:
             if not self._has_read:

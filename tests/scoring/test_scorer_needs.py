@@ -111,6 +111,13 @@ def test_a_copy_is_scored_only_where_it_is_a_side_of_its_own(cli, score):
     assert cli("compare", "logs/a", "logs/b", "--json", *JUDGE).json["tasks"] == 2
 
 
+def test_nothing_is_paid_for_paths_that_cannot_be_compared(cli):
+    for model in ("one", "two"):
+        write(f"mixed/{model}.jsonl", chats.lines([chats.episode(0, model=model)]))
+    assert "different models" in cli("compare", "runs", "mixed", *JUDGE, code=2).stderr
+    assert asked() == []
+
+
 def test_a_task_is_mixed_by_all_of_its_trials(score):
     write("trials/log.jsonl", chats.lines([chats.episode(0, trial=1), chats.episode(0, trial=2)]))
     write("judge.py", "def score(episode): return episode.trial - 1")
