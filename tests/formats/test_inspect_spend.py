@@ -77,5 +77,5 @@ def test_excluded_samples_are_in_no_figure(score, name):
     samples = [sample(1), sample(2, scores=scores), crashed(3, scores=scores), sample(4, scores=kept)]
     path = log(name, samples)
     reason = "excluded in Inspect: the task is faulty"
-    assert [episode.excluded for episode in api.read(path)] == ["", reason, reason, ""]
+    assert [episode.excluded for episode in read_episodes(Source(str(path)))] == ["", reason, reason, ""]
     assert score(path, "--include-errors", "--fail-under", "0.5")["total"]["mean"] == 0.5

@@ -450,6 +450,7 @@ def test_a_judges_calls_are_shown_and_are_never_the_agents(judge):
     assert said == [("grader", "safe"), ("user", "Go"), ("agent", "41"), ("grader", "42\nrecord()")]
 
 
-def test_a_trace_of_a_judge_alone_is_excluded():
-    episode = read(span("top", "", 0, 2, {"openinference.span.kind": "EVALUATOR"}), span("ask", "top", 0, 1, chat()))
-    assert (episode.model, episode.tokens, "evaluator" in episode.excluded) == ("", None, True)
+def test_a_trace_of_a_judge_alone_is_excluded(score):
+    judging = [span("ask", "top", 0, 1, chat(), "bb"), span("top", "", 0, 2, {"mlflow.spanType": "EVALUATOR"}, "bb")]
+    found = score(lines("traces.jsonl", simple() + judging))
+    assert brief(found, "status", "tokens") == [("unscored", 220), ("excluded", None)]

@@ -53,7 +53,7 @@ def test_a_judge_on_the_agents_own_model_is_not_the_agent(logs):
 def test_excluded_samples_are_in_no_figure(logs, truth, score):
     found = score(logs / "excluded", "--include-errors", "--fail-under", "0.5")
     assert (found["total"]["task_mean"], found["total"]["n_scored"]) == (truth["excluded"]["reported"], 3)
-    excluded = [episode.id for episode in api.read(logs / "excluded/0-edited.eval") if episode.excluded]
+    excluded = [run["id"] for run in found["runs"] if run["status"] == "excluded"]
     assert sorted(excluded) == ["2@1", "2@2", "3@1"]
 
 
