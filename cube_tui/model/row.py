@@ -54,7 +54,6 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     attempted_at: float = 0.0
     ended: float | None = None  # as a Unix time
     place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
-    excluded: str = ""
     off_scale: bool = False  # its run is not scored from 0 to 1
     off_scale_status: Status | None = None  # the status that it has in such a run, if its score gave it the present one
     earlier_cost: float | None = None  # spent on replaced attempts that have no row of their own

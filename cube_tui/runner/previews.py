@@ -7,7 +7,8 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-from .redaction import REDACTED, is_secret_name, learn, redact
+from .redaction import REDACTED, learn, redact
+from .secret_names import is_secret, is_secret_name
 
 _MOST_CHARACTERS = 240
 _MOST_ITEMS = 12
@@ -30,10 +31,16 @@ def _type_name(value: Any) -> str:
     return str(vars(type)["__name__"].__get__(type(value)))
 
 
+def _holds_a_secret(name: str, value: Any) -> bool:
+    if type(value) is str and is_secret(name, value[:_MOST_SEARCHED]):
+        return True
+    return is_secret_name(name) and value is not None and type(value) is not bool
+
+
 def _named(name: Any, value: Any, depth: int) -> str:
     if type(name) is bytes:
         name = name.decode("latin-1")
-    if type(name) is str and is_secret_name(name[:200]) and value is not None and type(value) is not bool:
+    if type(name) is str and _holds_a_secret(name[:200], value):
         learn(value)
         return REDACTED
     return _text(value, depth)
