@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.gates import unused_rubric_errors
 from cube_tui.cli.output import complain, print_lines
@@ -119,6 +121,13 @@ def _print(answer: Comparison | Leaderboard, args: argparse.Namespace) -> None:
         print_lines(lines, args)
 
 
+def _redacted(answer: Comparison | Leaderboard, args: argparse.Namespace) -> Comparison | Leaderboard:
+    """Redact before any text is cut to fit. The long lists of names are never cut, and are redacted as JSON."""
+    if isinstance(answer, Leaderboard):
+        return redacted_comparison(answer, args.across)
+    return structs.replace(redacted_comparison(structs.replace(answer, names={}), args.across), names=answer.names)
+
+
 def command_compare(args: argparse.Namespace) -> int:
     request = _request(args)
     with open_client(args, args.paths) as client:
@@ -126,7 +135,7 @@ def command_compare(args: argparse.Namespace) -> int:
         faults = unused_rubric_errors(client, request.sides.query, args) if args.fail_on_regression else []
         troubles = troubles_of(client)
     assert isinstance(answer, Comparison | Leaderboard)
-    answer = redacted_comparison(answer, args.across)
+    answer = _redacted(answer, args)
     at_fault = {path for path, _ in troubles.errors}
     troubles.errors += [objection for objection in _objections(answer, args) if objection[0] not in at_fault]
     if args.json:

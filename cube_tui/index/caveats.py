@@ -91,18 +91,12 @@ def _filtered_by_outcome(episodes: Episodes) -> Iterator[str]:
             return
 
 
-def _errors_that_flatter(episodes: Episodes) -> Iterator[str]:
-    if episodes.terms.better == "lower" and (errors := int(np.count_nonzero(episodes.counts_as_zero))):
-        yield f"Lower is better, so counting {count(errors, 'error')} as 0 flatters the side that has them."
-
-
 def caveats_of(episodes: Episodes, tasks: Tasks) -> list[str]:
     twice = len(episodes.rows) - int(np.count_nonzero(episodes.mask))
     return [
         *tasks.caveats,
         *[f"The paths overlap: {count(twice, 'episode')} on more than one side."] * bool(twice),
         *_other_scales(episodes),
-        *_errors_that_flatter(episodes),
         *_filtered_by_outcome(episodes),
         *_repeats(episodes, tasks),
     ]

@@ -22,6 +22,7 @@ from cube_tui.protocol.requests import ListFields
 
 _MOST_READ_FOR_STEPS = 5000  # episodes. A verdict on more does not wait for their transcripts to be read
 _LEAST_PAIRED = 0.5  # the share of A's tasks below which a verdict is not about the benchmark
+_MOST_LOST = 0.1  # the share of A's scored tasks that B may lose, however few the tasks are
 
 
 class Duel:
@@ -63,19 +64,21 @@ class Duel:
     @cached_property
     def _gap(self) -> str:
         """What was left out is seldom a fair sample: a B that crashes on the hard tasks looks no worse on the rest."""
-        cells, terms = self._whole.cells, self._episodes.terms
+        episodes, cells, terms = self._episodes, self._whole.cells, self._episodes.terms
         paired, of_a = self._difference.tasks, cells.n[::2] > 0
         if not paired:
             return ""
-        episodes = self._episodes
         worst = terms.scale[1] if terms.better == "lower" else min(0.0, terms.scale[0])
-        scores = np.where(episodes.scored & ~episodes.counts_as_zero, episodes.scores, worst)
+        scores = np.where(episodes.scored, episodes.scores, worst)
         filled = np.nan_to_num(ratio(np.bincount(cells.of_episode, scores, cells.size), cells.n), nan=worst)
         at_worst = PairedMeans(filled[::2][of_a], filled[1::2][of_a]).difference(0, terms)
         if at_worst.gain < 0 <= self._difference.gain:
             return f"With {worst:g} for every missing score, B would be worse."
         if paired < _LEAST_PAIRED * (played := int(of_a.sum())):
             return f"Only {paired:,} of A's {played:,} tasks can be compared."
+        scored_in_a = int(np.count_nonzero(cells.scored[::2]))
+        if scored_in_a - paired > _MOST_LOST * scored_in_a:
+            return f"B has no score for {scored_in_a - paired:,} of the {scored_in_a:,} tasks that A has scored."
         return ""
 
     def _broken_down(self, by: Sequence[str]) -> Breakdown:

@@ -61,8 +61,8 @@ class Episodes:
             self._take_runs(asked.runs or self._runs_in_order())
         else:
             self._take_values(self.selection.full_name(asked.across))
-        self.statuses = self.frame.statuses[self.rows]
-        self.scored, self.scores = in_the_mean(self.statuses, self.frame.scores[self.rows], asked.query.include_errors)
+        self.statuses, include_errors = self.frame.statuses[self.rows], self.selection.include_errors
+        self.scored, self.scores = in_the_mean(self.statuses, self.frame.scores[self.rows], include_errors)
         self.passed, self.errors = self.has_status(Status.PASSED), self.has_status(*ERRORS)
         self.graded = self.scored & ~self.has_status(Status.SCORED)
         self._describe()
@@ -155,12 +155,6 @@ class Episodes:
             live = live_runs(self.selection, watched_since)
             for side in self.sides:
                 side.is_live = not live.isdisjoint(side.runs)
-
-    @cached_property
-    def counts_as_zero(self) -> Mask:
-        """The errors that have no score of their own, and are in the mean because the query counts errors."""
-        found: Mask = self.scored & np.isnan(self.frame.scores[self.rows])
-        return found
 
     @cached_property
     def scales(self) -> list[Range]:

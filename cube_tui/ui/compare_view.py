@@ -167,7 +167,7 @@ class CompareView(RubricActions):
             [
                 ("checking" * bool(answer and self.session.is_unchecked(answer)), "warning"),
                 (f"still reading {answer.undecided:,}" if answer and answer.undecided else "", "warning"),
-                ("errors count" * self.session.include_errors, "info"),
+                ("errors count" if self.session.include_errors and answer and answer.better != "lower" else "", "info"),
             ]
         )
 

@@ -86,11 +86,11 @@ def test_two_runs_are_compared_with_the_figures_of_compare(cli, report, ending):
         assert page.row(name)[4:6] == [difference, f"{low} to {high}"]
     assert ["7", "3", "10", "100%"] in [row[1:5] for row in page.rows]
     assert page.row("look")[1] == "24"
-    assert "mean of 12 tasks, 95% from 0.09 to 0.74" in page.text and "look(at=0)" in page.text
+    assert "mean of 12 tasks, 95% from 0.16 to 0.71" in page.text and "look(at=0)" in page.text
 
 
 def test_an_interval_ends_at_1_only_where_scores_do(report):
-    assert "95% from 0.73 to 1.00" in report(run("shares", range(11))).text
+    assert "95% from 0.60 to 1.00" in report(run("shares", range(11))).text
     logs.log("points/log.json", [logs.sample(f"t{score}", score) for score in (0, 1, 2)])
     assert "95% from −1.48 to 3.48" in report("points").text
 

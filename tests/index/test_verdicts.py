@@ -145,6 +145,8 @@ def test_the_gate_needs_every_task_of_a_and_every_named_rubric(cli):
     a, short = run("a.json", [1] * 20), run("short.json", [1] * 18)
     assert "it lacks 2 tasks that A has" in cli("compare", a, short, "--fail-on-regression", code=2).stderr
     cli("compare", a, short, "--fail-on-regression", "--allow-partial")
+    crashed = run("crashed.json", [1] * 15 + [None] * 5)
+    assert "B has no score for 5 of the 20 tasks" in cli("compare", a, crashed, "--fail-on-regression", code=2).stdout
     write("rubric.yaml", "version: 1\nid: elsewhere\nground_truth:\n  procedure:\n    - actions: [{tool: look}]\n")
     done = cli("compare", short, a, "--fail-on-regression", "--rubric", "rubric.yaml", code=1)
     assert "rubric.yaml applies to no episode" in done.stderr

@@ -256,12 +256,13 @@ def _about(found: Gathered) -> Iterator[Block]:
     scored_by += [f"the scorer {scheme.scorer}"] * bool(scheme.scorer) + [f"the metric {scheme.measure.metric}"] * bool(
         scheme.measure.metric
     )
+    errors_count = found.query.include_errors and scheme.measure.direction != "lower"
     facts = {
         "Recordings": "\n".join(
             paths[:MOST_ROWS] + [f"and {len(paths) - MOST_ROWS:,} more"] * (len(paths) > MOST_ROWS)
         ),
         "Scored by": ", ".join(scored_by) or "what each recording holds",
-        "Errors": "count in the means, as 0 if unscored" if found.query.include_errors else "are left out of the means",
+        "Errors": "count in the means, as 0 if unscored" if errors_count else "are left out of the means",
         "Our verdicts": _agreement(found),
         "Method": _METHOD + (" Whatever looks like a secret is redacted." if is_redacting() else ""),
         "Made by": f"cube-tui {__version__}, {time.strftime('%Y-%m-%d %H:%M %Z')}",
