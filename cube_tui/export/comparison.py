@@ -8,14 +8,12 @@ from msgspec import structs
 from cube_tui.export.markdown_text import escaped
 from cube_tui.model.measure import Direction
 from cube_tui.model.run import split_key
-from cube_tui.protocol.comparing import Comparison, GridRow, Kind, Leaderboard, Side, Trials
+from cube_tui.protocol.comparing import NOTABLE_KINDS, Comparison, GridRow, GroupChange, Leaderboard, Side, Trials
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, plain_text
 from cube_tui.scoring.differences import Difference
 from cube_tui.text import count
-
-_LISTED: tuple[Kind, ...] = ("regressed", "improved", "errors", "unpaired")
 
 
 def _difference(estimate: Difference) -> dict[str, Any]:
@@ -32,7 +30,8 @@ def _difference(estimate: Difference) -> dict[str, Any]:
     }
 
 
-def _names(names: dict[Kind, list[str]], better: Direction) -> dict[str, Any]:
+def _names(of: Comparison | GroupChange, better: Direction) -> dict[str, Any]:
+    names = of.names
     changed = {"regressed": names["regressed"], "improved": names["improved"]}
     if not better:
         changed = {"regressed": [], "improved": [], "lower": names["regressed"], "higher": names["improved"]}
@@ -40,7 +39,7 @@ def _names(names: dict[Kind, list[str]], better: Direction) -> dict[str, Any]:
         **changed,
         "unpaired": [*names["errors"], *names["unpaired"]],
         "errored": names["errors"],
-        "same": len(names["same"]),
+        "same": of.counts["same"],
     }
 
 
@@ -66,7 +65,7 @@ def comparison_json(answer: Comparison) -> dict[str, Any]:
     return {
         **_difference(answer.difference),
         "better": answer.better or None,
-        **_names(answer.names, answer.better),
+        **_names(answer, answer.better),
         "a": _side(answer.sides[0]),
         "b": _side(answer.sides[1]),
         "groups": [
@@ -75,7 +74,7 @@ def comparison_json(answer: Comparison) -> dict[str, Any]:
                 **_difference(group.difference),
                 "a": group.a,
                 "b": group.b,
-                **_names(group.names, answer.better),
+                **_names(group, answer.better),
             }
             for group in answer.groups
         ],
@@ -131,7 +130,7 @@ def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int =
 
 def tasks_by_kind(answer: Comparison) -> Iterator[tuple[str, Sequence[Any], int]]:
     """A title, the first tasks, and how many more there are."""
-    for kind in _LISTED:
+    for kind in NOTABLE_KINDS:
         if listed := answer.tasks.get(kind):
             title = comparison.kind_word(kind, answer.better).capitalize()
             yield f"{title}: {count(answer.counts[kind], 'task')}", listed, answer.counts[kind] - len(listed)

@@ -12,7 +12,8 @@ from cube_tui.index.means import Means, PairedMeans
 from cube_tui.index.pairing import Cells, Tasks
 from cube_tui.index.sides import Episodes, examples, figure
 from cube_tui.model.fields import FIELDS
-from cube_tui.protocol.comparing import KINDS, GroupChange, Kind, TaskChange
+from cube_tui.model.natural_order import natural_argsort
+from cube_tui.protocol.comparing import KINDS, NOTABLE_KINDS, GroupChange, Kind, TaskChange
 from cube_tui.scoring.differences import upward
 
 REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
@@ -38,6 +39,7 @@ class Breakdown:
 
     def __init__(self, episodes: Episodes, tasks: Tasks, fields: Sequence[str] = ()) -> None:
         self._episodes, self._tasks, self._fields = episodes, tasks, fields
+        self._sorted_pairs: dict[tuple[int, Kind], Array] = {}
         self._codes = [task_codes(episodes, tasks, name) for name in fields]
         groups, self.size = np.zeros(len(episodes.rows), np.intp), min(1, len(episodes.rows))
         for codes, size, _ in self._codes:
@@ -72,23 +74,34 @@ class Breakdown:
 
     @cached_property
     def _order(self) -> tuple[Array, list[int]]:
-        """The pairs by group, kind and size of change, and where each group's kinds begin."""
-        sizes = np.abs(np.nan_to_num(self.changes)).astype(np.float32)  # thirds that differ by rounding are ties
-        order = np.lexsort([self._tasks.name_ranks[self.task], -sizes, self.group * len(KINDS) + self.kinds])
+        """The pairs by group and kind, and where each group's kinds begin."""
+        order = np.argsort(self.group * len(KINDS) + self.kinds, kind="stable")
         return order, [0, *np.cumsum(self._counts).tolist()]
 
-    def pairs(self, group: int, kind: Kind) -> Array:
+    def _unsorted_pairs(self, group: int, kind: Kind) -> Array:
         (order, starts), at = self._order, group * len(KINDS) + KINDS.index(kind)
         return order[starts[at] : starts[at + 1]]
 
+    def _names_of(self, pairs: Array) -> list[str]:
+        return list(map(self._tasks.names.__getitem__, self.task[pairs].tolist()))
+
+    def pairs(self, group: int, kind: Kind) -> Array:
+        """Return them by size of change and then by name. Names are slow to sort, so only those asked for are."""
+        pairs = self._unsorted_pairs(group, kind)
+        if len(pairs) < 2:
+            return pairs
+        if (group, kind) not in self._sorted_pairs:
+            pairs = pairs[natural_argsort(self._names_of(pairs))]
+            sizes = np.abs(np.nan_to_num(self.changes[pairs])).astype(np.float32)  # Thirds tie despite rounding.
+            self._sorted_pairs[group, kind] = pairs[np.argsort(-sizes, kind="stable")]
+        return self._sorted_pairs[group, kind]
+
     def names(self, group: int) -> dict[Kind, list[str]]:
-        names = self._tasks.names
-        return {kind: [names[task] for task in self.task[self.pairs(group, kind)].tolist()] for kind in KINDS}
+        return {kind: self._names_of(self.pairs(group, kind)) for kind in NOTABLE_KINDS}
 
     def task_changes(self, pairs: Array, with_rows: bool) -> list[TaskChange]:
         a, b, tasks = self.cells.trials(2 * pairs), self.cells.trials(2 * pairs + 1), self.task[pairs]
-        names = [self._tasks.names[task] for task in tasks.tolist()]
-        changes = list(map(TaskChange, names, a, b, map(figure, self.changes[pairs].tolist())))
+        changes = list(map(TaskChange, self._names_of(pairs), a, b, map(figure, self.changes[pairs].tolist())))
         if with_rows:  # the two that show the change best
             self.cells.add_rows(a, 2 * pairs, self.kinds[pairs] == REGRESSED)
             self.cells.add_rows(b, 2 * pairs + 1, self.kinds[pairs] == IMPROVED)

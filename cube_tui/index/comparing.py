@@ -17,7 +17,7 @@ from cube_tui.index.selection import Selection
 from cube_tui.index.sides import Episodes, queries_of, ratio
 from cube_tui.index.splits import find_splits
 from cube_tui.model.episode import Status
-from cube_tui.protocol.comparing import KINDS, Compare, Comparison, Leaderboard, Sides, Split
+from cube_tui.protocol.comparing import KINDS, NOTABLE_KINDS, Compare, Comparison, Leaderboard, Sides, Split
 from cube_tui.protocol.requests import ListFields
 
 _MOST_READ_FOR_STEPS = 5000  # episodes. A verdict on more does not wait for their transcripts to be read
@@ -118,7 +118,7 @@ class Duel:
         if group is not None and with_names:
             answer.names = listed.names(group)
         if group is not None and request.count != 0:
-            for kind in [request.kind] if request.kind else KINDS:
+            for kind in [request.kind] if request.kind else NOTABLE_KINDS:
                 pairs = listed.pairs(group, kind)[request.start :][: request.count]
                 answer.tasks[kind] = listed.task_changes(pairs, request.with_rows)
         answer.size = answer.counts[request.kind] if request.kind else sum(answer.counts.values())

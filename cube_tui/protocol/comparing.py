@@ -16,6 +16,7 @@ from cube_tui.scoring.estimates import Estimate
 # Where neither way is better, a task that fell is listed as regressed, and one that rose as improved.
 Kind = Literal["regressed", "improved", "same", "errors", "unpaired"]
 KINDS: tuple[Kind, ...] = ("regressed", "improved", "same", "errors", "unpaired")
+NOTABLE_KINDS: tuple[Kind, ...] = ("regressed", "improved", "errors", "unpaired")
 
 
 class Sides(Struct, frozen=True, kw_only=True):
@@ -34,9 +35,9 @@ class Compare(Request, frozen=True, kw_only=True):
     by: tuple[str, ...] = ()
     by_best_split: bool = False  # where `by` is empty
     within: tuple[Any, ...] | None = None  # a group's values: only its tasks are listed and counted
-    kind: Kind | None = None  # of the tasks to list. None: of every kind
+    kind: Kind | None = None  # of the tasks to list. None: of every notable kind
     start: int = 0  # of the window on the tasks
-    count: int | None = 0  # None: all. With 0 and no kind, the answer has every task's name instead
+    count: int | None = 0  # None: all. With 0 and no kind, the answer has the notable tasks' names instead
     grid_count: int | None = 0  # the same for a leaderboard
     with_rows: bool = False
     most_groups: int | None = None
@@ -129,7 +130,7 @@ class Comparison(Compared, kw_only=True):
     n_groups: int = 0
     counts: dict[Kind, int] = field(default_factory=dict)
     tasks: dict[Kind, list[TaskChange]] = field(default_factory=dict)  # a window of each, the largest change first
-    names: dict[Kind, list[str]] = field(default_factory=dict)  # of all tasks, in that order
+    names: dict[Kind, list[str]] = field(default_factory=dict)  # of all notable tasks, in that order
 
 
 class Standing(Struct, array_like=True):
