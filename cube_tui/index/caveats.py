@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cube_tui.index.columns import Mask
 from cube_tui.index.counting import pair_up
 from cube_tui.index.pairing import Tasks
 from cube_tui.index.sides import Episodes
@@ -23,8 +24,17 @@ def _label(episodes: Episodes, side: int) -> str:
     return "AB"[side] if len(episodes.sides) == 2 else episodes.sides[side].name
 
 
+def _agents_share_a_scenario(episodes: Episodes, own: Mask) -> bool:
+    """Tell whether two agents have split a benchmark between them. A set of benchmarks may give each its own agent."""
+    codes, keys = episodes.frame.runs
+    scenarios = episodes.codes(["scenario"])[0][own].astype(np.int64)
+    pairs = np.unique(scenarios * len(keys) + codes[episodes.rows[own]]).tolist()
+    named = {(pair // len(keys), agent) for pair in pairs if (agent := split_key(keys[pair % len(keys)])[2])}
+    return len(named) > len({scenario for scenario, _ in named})
+
+
 def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
-    """A path may hold several runs, as parts or repeats of one. Two models, or two agents at one task, are not that."""
+    """A path may hold several runs, as parts or repeats of one. Two models, or two agents at one job, are not that."""
     for number, side in enumerate(episodes.sides):
         if len(side.runs) < 2:
             continue
@@ -32,7 +42,7 @@ def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
         players = episodes.frame.players[episodes.rows[own]]
         played = pair_up(tasks.of_episode[own], tasks.size, players, int(players.max()) + 1)[1]
         models = {split_key(key)[1] for key in side.runs}
-        if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])):
+        if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])) or _agents_share_a_scenario(episodes, own):
             names = [episodes.selections[number + 1].runs.names[key] for key in side.runs]
             raise QueryError(
                 f"{side.name} holds {len(names):,} runs of different {'models' if len(models) > 1 else 'agents'} "

@@ -44,7 +44,11 @@ def t_tails(t: float, freedom: int) -> float:
 def sign_test(heads: int, tosses: int) -> float:
     """Return the chance of so uneven a split, either way, in that many tosses of a fair coin."""
     most, fewest = max(heads, tosses - heads), min(heads, tosses - heads)
-    return 1.0 if most - fewest < 2 else 2 * f_tail(most / (fewest + 1), 2 * (fewest + 1), 2 * most)
+    if most - fewest < 2:
+        return 1.0
+    if not fewest:
+        return math.ldexp(2, -tosses)
+    return 2 * f_tail(most / (fewest + 1), 2 * (fewest + 1), 2 * most)
 
 
 def normal_tails(z: float) -> float:

@@ -36,7 +36,7 @@ def compare(cli):
 def test_two_tasks_of_two_are_no_evidence_and_the_gate_does_not_pass_them(cli, compare):
     paths = run("a.json", [1, 1]), run("b.json", [0, 0])
     found = compare(*paths)
-    assert (found["verdict"], found["p"], found["detectable"]) == ("no clear difference", pytest.approx(0.5), None)
+    assert (found["verdict"], found["p"], found["detectable"]) == ("no clear difference", 0.5, None)
     assert found["interval"][0] == -1 and found["interval"][1] > 0
     done = cli("compare", *paths, "--fail-on-regression", code=2)
     assert "2 tasks are too few to show a gap of any size." in done.stdout and "B is behind" in done.stderr
@@ -158,6 +158,14 @@ def test_a_path_and_its_copy_stay_two_sides(cli, compare):
     found = compare("a", "b", "--fail-on-regression")
     assert (found["a"]["n"], found["b"]["n"], found["same"], found["warnings"]) == (10, 10, 10, [])
     assert "over 10 tasks scored in both" in cli("report", "a", "b", "--output", "-").stdout
+
+
+def test_two_agents_that_split_a_benchmark_are_not_one_side(cli, compare):
+    for folder, scenarios in (("split", "ss"), ("set", "sr")):
+        for n, (agent, scenario) in enumerate(zip(("react(1)", "react(2)"), scenarios, strict=True)):
+            table(f"{folder}/{n}.json", [episode(f"t{n}", 1, task=f"t{n}", agent=agent, scenario=scenario)])
+    assert "different agents" in cli("compare", "split", "set", code=2).stderr
+    assert compare("set", "set")["tasks"] == 2
 
 
 def test_what_a_side_spent_includes_what_does_not_count(compare):
