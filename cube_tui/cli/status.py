@@ -18,7 +18,7 @@ from cube_tui.model.row import Row
 from cube_tui.model.run import Run
 from cube_tui.protocol.answers import Runs
 from cube_tui.protocol.requests import ListRuns, Match
-from cube_tui.text import duration
+from cube_tui.text import count, duration
 
 _LIVE_FIRST = ("running", "silent", "interrupted", "finished")
 
@@ -60,13 +60,18 @@ def _as_json(run: Run) -> dict[str, Any]:
 
 def command_status(args: argparse.Namespace) -> int:
     query = query_from(args)
-    with open_client(args, args.paths) as client:
+    with open_client(args, args.paths, only_kept_scores=True) as client:
         runs = sorted(client.ask(ListRuns(query), Runs).runs, key=lambda run: _LIVE_FIRST.index(run.state))
         unfinished = structs.replace(query, matches=(*query.matches, Match("status", (Status.INCOMPLETE.value,))))
         calls = _longest_calls(
             client.rows(unfinished) if any(run.totals.count(Status.INCOMPLETE) for run in runs) else ()
         )
         troubles = troubles_of(client)
+        if client.scheme.scorer and (unscored := sum(run.totals.count(Status.UNSCORED) for run in runs)):
+            troubles.warnings.append(
+                f"status asks no scorer, and has no kept score for {count(unscored, 'episode')}; "
+                "`cube-tui score --keep-scores` gets them"
+            )
     if not runs and query.filters:
         troubles.errors.append(("--where", f"no episode matches {' '.join(query.filters)}"))
     elif not runs and not troubles.errors:

@@ -27,6 +27,7 @@ class Scorer(Struct, frozen=True):
     kept_in: str = ""  # the folder for its results, if they are kept
     old_name: str = ""  # of the file there in which version 1 of the format kept them
     attempt: int = 0  # rises when it is started again, as it could not be run or one of its modules was edited
+    only_kept: bool = False  # An episode with no kept score is left unscored.
 
     @property
     def fingerprint(self) -> str:
@@ -66,6 +67,7 @@ def load_scorer(sources: Sources) -> Scorer:
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
     scorer = Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, sources.watch)
+    scorer = structs.replace(scorer, only_kept=sources.only_kept_scores)
     if not sources.keep_scores:
         return scorer
     from cube_tui.ingest.scorers.version_1 import old_file_name

@@ -34,6 +34,7 @@ class Sources(Struct, frozen=True, kw_only=True):
     scorer_python: str = ""
     scorer_workers: int = 0  # 0: one for each process that reads
     keep_scores: bool = False
+    only_kept_scores: bool = False  # The scorer is asked about nothing new.
     cluster: str = ""  # the Dask scheduler whose workers do the reading
     cluster_seconds: float = 0.0  # how long to wait for it. 0: the default
     hosts: tuple[Host, ...] = ()  # those that the configuration names

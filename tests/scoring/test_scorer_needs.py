@@ -89,11 +89,20 @@ def test_agree_asks_about_those_with_a_verdict_and_goes_by_the_scorers_number(cl
     assert (found["confusion"]["true_fail"], found["n"], found["episodes"], asked()) == (1, 1, 4, ["t1"])
 
 
-def test_status_and_tools_count_by_the_scorer(cli):
+def test_status_shows_kept_scores_and_pays_for_none(cli):
+    for keep in ((), ("--keep-scores",)):
+        found = cli("status", "runs", *JUDGE, *keep, "--json").json
+        assert (brief(found, "done", "passed", "failed", "mean"), asked()) == ([(4, 0, 0, None)], [])
+        assert "no kept score for 4 episodes" in found["warnings"][0]
+    cli("score", "runs", *JUDGE, "--keep-scores")
+    found = cli("status", "runs", *JUDGE, "--keep-scores", "--json").json
+    assert (brief(found, "passed", "failed"), found["warnings"], asked()) == ([(2, 2)], [], EVERY_TASK)
+
+
+def test_tools_counts_by_the_scorer(cli):
     options = "runs", "--json", "--where", "level=hard", *JUDGE
-    assert brief(cli("status", *options).json, "passed", "failed") == [(1, 1)]
     assert cli("tools", *options).json["failures"] == 1
-    assert asked() == ["t0", "t0", "t1", "t1"]
+    assert asked() == ["t0", "t1"]
 
 
 def test_the_api_asks_as_the_commands_do():

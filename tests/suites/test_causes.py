@@ -145,6 +145,7 @@ def rate(city):
     borrowed, huge = "is " + os.environ["SHOP_KEY"], ["x" * 10**6] * 10**5
     print("sending", header, password)
     db_pass, creds, command = "short" + "name", ("me", "in-" + "pair"), ["db", "--password", "after-flag"]
+    key = "9f2c7Qd41e" + "Xb08a5Lm63"
     dsn = "host=db token=x password=in-string"
     raise ValueError(f"refused {password}")
 """
@@ -169,6 +170,7 @@ def test_no_secret_is_stored_and_no_repr_is_run(post, home, monkeypatch):
         "in-pair",
         "after-flag",
         "in-string",
+        "9f2c7Qd41eXb08a5Lm63",
     ]
     assert [secret for secret in secrets if secret.encode() in everything] == []
 

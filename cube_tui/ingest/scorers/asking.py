@@ -60,7 +60,7 @@ class Asker:
 
     def ask(self, episode: Episode, row: Row, source: Source) -> None:
         """The row is not final until `settle` has returned."""
-        if not self._choice.includes(row.key):
+        if not self._choice.includes(row.key) or (self._scorer.only_kept and not self._scorer.kept_in):
             _leave_unscored(row)
             return
         # A live suite is read again at every step of its other episodes.
@@ -68,7 +68,7 @@ class Asker:
         if known := self._live_answers.pop(row.key, None):
             self._apply(asked, known)
             return
-        data = packed(episode, bool(self._scorer.python))
+        data = b"" if self._scorer.only_kept else packed(episode, bool(self._scorer.python))
         is_reused = self._scorer.kept_in or self._scorer.remembers
         key = episode_key(episode, self._has_old_scores) if is_reused else None
         question = next(self._numbers), key, data
@@ -112,6 +112,9 @@ class Asker:
 
     def _apply(self, asked: _Asked, answer: Answer) -> None:
         row = asked.row
+        if answer.get("not_asked"):
+            _leave_unscored(row)
+            return
         if "error" not in answer:
             if asked.is_live:
                 self._live_answers[row.key] = answer

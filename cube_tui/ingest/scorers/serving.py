@@ -89,6 +89,8 @@ class Pool:
                     return answer
             except OSError as error:
                 self._cannot_keep(error)
+            if not episode:  # Only a kept score was wanted.
+                return {"not_asked": True}
             with self._places:
                 return self._pay(key, episode, gone)
 
