@@ -71,6 +71,8 @@ class Pool:
 
     def is_followed_elsewhere(self, path: str, worker: Worker | None) -> bool:
         """Whether it had better wait for the worker that can go on from a bookmark."""
+        if worker and path in worker.following:  # two that both follow it would wait for each other for ever
+            return False
         now = time.monotonic()
         return any(
             other is not worker and path in other.following and (not other.job or now - other.since < _LONG_JOB_SECONDS)

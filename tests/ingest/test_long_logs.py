@@ -1,5 +1,6 @@
 """Logs of hundreds of episodes go quiet, grow again and are rewritten, and what is shown equals a fresh reading."""
 
+import contextlib
 import os
 import random
 
@@ -15,6 +16,7 @@ from cube_tui.ingest import following, read
 from cube_tui.ingest.pieces import add_with_pieces
 from cube_tui.ingest.read import FileReader, Job
 from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.workers import Pool
 from cube_tui.protocol.requests import ListRuns, Query
 from recordings import write
 from waiting import until
@@ -172,6 +174,18 @@ def test_a_quiet_log_that_shares_a_segment_grows_again(work):
         append(path, episodes(900, 901))
     take_in(table, worker, paths, watching=True, just_written=True)
     assert [len(contents(table)[path][0]) for path in paths] == [3, 801, 3]
+
+
+def test_a_log_that_two_workers_have_followed_is_still_read(work):
+    path = str(write(work / "log.jsonl", episodes(0, 3)))
+    with contextlib.closing(Pool(may_fork=False)) as pool:
+        pool.warm_up(2)
+        workers = pool.free_places()[:2]
+        for worker in workers:
+            pool.submit(worker, Scheme(), Job([path], watching=True, just_written=True))
+            until(lambda: pool.collect(0.1))
+            assert pool.is_followed_elsewhere(path, None)
+        assert not all(pool.is_followed_elsewhere(path, worker) for worker in workers)
 
 
 def test_a_log_that_is_being_rewritten_keeps_all_its_rows(work):
