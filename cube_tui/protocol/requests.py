@@ -9,7 +9,7 @@ from cube_tui.model.hosts import Host
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import RowKey
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 SCORER_SECONDS = 10.0
 WORST_FIRST = "worst"  # a sort: failures and errors from the lowest score up, then what is running, the rest, passes
 AUTOMATIC = "*"  # a grouping: by run if there are several, else by scenario if scenarios repeat, else none

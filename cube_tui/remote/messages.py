@@ -11,7 +11,7 @@ from cube_tui.model.reading import Remarks
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources
 
-LINK_VERSION = 1
+LINK_VERSION = 2
 # Whatever a login prints comes before this. Its form never changes, so that any two versions can tell each other.
 GREETING = re.compile(rb"\ncube-tui link (\d{1,9}) ([!-~]{1,40}) (\d{1,12}\.\d{3})\n")
 PULSE_SECONDS = 5.0
