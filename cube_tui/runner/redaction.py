@@ -10,7 +10,7 @@ from typing import Any
 
 from .named_values import REDACTED as REDACTED
 from .named_values import WORDS, without_named_values
-from .secret_names import NAME_CLUES, looks_random
+from .secret_names import NAME_CLUES, is_secret, looks_random
 from .secret_names import SECRET_WORD as _NAME
 from .secret_names import is_secret_name as is_secret_name
 
@@ -36,7 +36,8 @@ _SHAPES = {  # each with what a text must hold, in lower case, for it to be trie
     r"(\b(?i:bearer {1,8}|basic (?-i:(?![A-Z]?[a-z]+\b))))(?:[\w.~+/=-]{8,}|[\w.~+/=-]+(?=…))": ("bearer ", "basic "),
     # A password in a URL may hold "@" and "/". What starts with a port is no password.
     r"""(:\\?/\\?/[^\s/:"'\[]{0,200}:)(?!\d{1,5}(?:[/?#…"',)]|:\d))"""
-    r"""(?:[^\s/"]{1,500}(?=@)|[^\s@"]{1,200}(?=@)|[^\s@"…]{1,500}(?=…))""": ("://", ":\\/"),
+    r"""(?:[^\s/"@]{1,200}@[^\s/".:@]{0,200}/[^\s"@]{0,200}(?=@)"""  # What has no dot or port is hardly a host.
+    r"""|[^\s/"]{1,500}(?=@)|[^\s@"]{1,200}(?=@)|[^\s@"…]{1,500}(?=…))""": ("://", ":\\/"),
     r"(://)[\w-]{20,200}(?=@)": ("://",),
     r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]+": ("hooks",),
 }
@@ -44,6 +45,14 @@ _AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""  # in a
 _IN_TEXT = (
     r"""(\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:)[^\s"']+""",
     r"""(\bmysql\w{0,8} [^\n|;]{0,200}?(?<= )-p|\bsshpass -p ?)(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
+    r"""(\b(?:docker|podman|registry|az|oc) login\b[^\n|;]{0,200}? -p[ =]?|\bredis-cli\b[^\n|;]{0,200}? -a )"""
+    r"""(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
+    r"(\bmachine \S{1,200}\s{1,20}login \S{1,200}\s{1,20}password )\S+",  # As in a .netrc file.
+)
+# This is how Kubernetes lists variables, and how browsers list headers and cookies.
+_NAME_THEN_VALUE = (
+    r"""(?i)(\bname\\?["']?[:=] ?\\?["']?([\w-]{2,100})\\?["']?,?(?:\s|\\n){0,60}\\?["']?value\\?["']?[:=] ?)"""
+    r"""(?!\[redacted)(\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s,)}]+)"""
 )
 _SAID_OF_A_KEY = r"""(?i)((?:\b|_)(?:key|token|secret|password)(?: provided| is| was)?:? ["'`]?)([\w+/=.~…-]{16,})"""
 # In code only a literal can be a secret: `token = fetch()` stays readable.
@@ -61,7 +70,7 @@ _ASSIGNED = rf"""(?i){_NAME}[\w-]{{0,40}}(?:["'] ?:\s*|(?:["']\])?(?:: ?[\w\[\]|
 _TOKEN = rf"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|{_QUOTED}|#[^\n]*|\\\n|[][(){{}},;\n]"""
 _LONGEST_EXPRESSION = 4000
 _IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
-_TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "curl", "mysql")
+_TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "curl", "mysql", " login", "redis-cli")
 _CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]))
 _SHORTEST_REMNANT = 4  # of a known value that was cut short
 _SHORTEST_VALUE = 6  # a shorter one would also match innocent text
@@ -181,6 +190,10 @@ def _without_shapes(text: str, cut: Callable[[re.Match[str]], str] = _cut) -> st
     return text
 
 
+def _cut_if_its_name_is_secret(found: re.Match[str]) -> str:
+    return _cut(found) if is_secret(found[2], found[3].strip("\\\"'")) else found[0]
+
+
 def redact(text: str) -> str:
     """Return ordinary text without its secrets. One that was cut short with "…" is taken out too."""
     text = without_known(text)
@@ -191,7 +204,7 @@ def redact(text: str) -> str:
         return text
     for pattern in _compiled(*_IN_TEXT):
         text = pattern.sub(_cut, text)
-    text = without_named_values(text)
+    text = without_named_values(re.sub(_NAME_THEN_VALUE, _cut_if_its_name_is_secret, text))
     return re.sub(_SAID_OF_A_KEY, lambda found: _cut(found) if looks_random(found[2]) else found[0], text)
 
 
