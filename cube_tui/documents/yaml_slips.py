@@ -13,6 +13,7 @@ _DATA_KEYS = {"args", "answer"}  # Below these, a key such as `title` is the too
 _CURLY_QUOTES = "“”„‘’‚«»"
 _AMBIGUOUS = (
     (re.compile(r"[-+]?0\d+|\+\d{7,}"), 'YAML reads {0} as a number, which drops its start; for text, write "{0}"'),
+    (re.compile(r"0x[\da-fA-F]{16,}|\d{4,}e\d+"), 'YAML reads {0} as a number; for a hash or an address, write "{0}"'),
     (
         re.compile(r"[-+]?\d[\d.]*(,\d+)+(\.\d+)?"),
         'YAML reads {0} as text; write a number with a decimal point and no comma, or write "{0}"',

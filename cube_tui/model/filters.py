@@ -30,6 +30,8 @@ _FIELD = re.compile(r'((?:[^:<>=!"]|"[^"]*")+)(<=|>=|!=|==|[:<>=])(.*)', re.DOTA
 _SURELY_A_NAME = re.compile(r'(?![\d.-])([\w.-]|"[^"]*")+')
 _AS_TYPED_ELSEWHERE = str.maketrans({"“": '"', "”": '"', "„": '"', "≤": "<=", "≥": ">=", "≠": "!="})
 _SINGLE_QUOTED = re.compile(r"(?<=[:=])['‘]([^'’]*)['’](?=\s|$)")
+_OPERATORS = ("and", "or", "not", "&&", "||", "&", "|")
+_HOW_TERMS_COMBINE = "all terms must hold, a comma gives a choice, as in status:failed,error, and ! negates a term"
 _COUNTS = ("steps", "tokens", "extraneous", "trial", "dangerous")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
@@ -48,10 +50,32 @@ def parse_filter(text: str) -> list[Term]:
     """Raises QueryError for what is wrong whatever the episodes hold."""
     written = split_terms(text)
     for first, second in itertools.pairwise(written):
-        name = first.lstrip("!").lower()
-        if (name in FIELDS or name in ALIASES) and second.startswith(("<", ">", "=", "!=", ":")):
-            raise QueryError(f"write a term with no spaces around its sign, as in {name}{second}…")
+        _check_neighbours(first, second)
+    for term in written:
+        if term.startswith(("-", "(")) and _is_on_a_built_in_field(term[1:]):
+            raise QueryError(f"{term}: a filter has no brackets or minus signs; {_HOW_TERMS_COMBINE}")
     return list(map(_term, written))
+
+
+def _check_neighbours(first: str, second: str) -> None:
+    """Refuse the ways of other query languages, whose parts would be searched for as words."""
+    name = first.lstrip("!").lower()
+    if (name in FIELDS or name in ALIASES) and second.startswith(("<", ">", "=", "!=", ":")):
+        raise QueryError(f"write a term with no spaces around its sign, as in {name}{second}…")
+    if first.lower() in _OPERATORS and _is_on_a_field(second):
+        raise QueryError(f"a filter has no {first}; {_HOW_TERMS_COMBINE}")
+    if _is_on_a_field(first) and (first.endswith(",") or second.startswith(",")) and not _is_on_a_field(second):
+        raise QueryError(f"write the values with no spaces around their commas, as in {first}{second}")
+
+
+def _is_on_a_field(term: str) -> bool:
+    found = _FIELD.fullmatch(term.lstrip("!"))
+    return bool(found and found[3] and _SURELY_A_NAME.fullmatch(found[1]))
+
+
+def _is_on_a_built_in_field(term: str) -> bool:
+    found = _FIELD.fullmatch(term.lower())
+    return bool(found and (found[1] in FIELDS or found[1] in ALIASES or found[1] in NOT_FIELDS))
 
 
 def split_terms(text: str) -> list[str]:

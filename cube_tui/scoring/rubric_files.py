@@ -6,6 +6,7 @@ import glob
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Any, Protocol
 
@@ -122,6 +123,11 @@ def _compile(parsed: Any, path: str) -> Rubric:
 
 def _check_patterns(value: Any, place: Place) -> None:
     if is_pattern(value):
+        if isinstance(value["regex"], list | dict):
+            raise RuleError((*place, "regex"), "is not a valid pattern: put one that starts with [ or { in quotes")
+        if slashed := re.fullmatch(r"/([^/]+)/(?:i|g|gi|ig)", str(value["regex"])):
+            advice = f"write {slashed[1]}, or (?i){slashed[1]} to ignore case; for a real slash, write [/]"
+            raise RuleError((*place, "regex"), f"the slashes and flags would be matched as text; {advice}")
         for character, escape in _TAKEN_BY_QUOTES.items():
             if character in str(value["regex"]):
                 advice = f"write \\{escape}, or put the pattern in single quotes in YAML or TOML"

@@ -30,6 +30,10 @@ def is_dangerous(args, sent):
         (r'{cmd: {regex: "\brm\b"}}', r"\\b is a control character"),
         ("{cmd: “rm -rf”}", "curly quote"),
         ("{title: ‘x’}", "curly quote"),
+        ("{cmd: {regex: /drop table/i}}", r"\(\?i\)drop table"),
+        ("{cmd: {regex: [abc]}}", "in quotes"),
+        ("{commit: 12345e7}", '"12345e7"'),
+        ("{to: 0x00112233445566778899aabbccddeeff}", "an address"),
         ("{zip: 01234}", '"01234"'),
         ("{phone: +15550100123}", "as a number"),
         ("{amount: 12,5}", "the comma before 5"),
@@ -64,6 +68,7 @@ def test_a_backspace_in_a_regex_is_refused_in_every_syntax(cli, name, text):
     ("args", "sent"),
     [
         (r"{cmd: {regex: '\brm\b'}}", {"cmd": "rm -rf"}),
+        ("{cmd: {regex: /etc/}}", {"cmd": "cat /etc/hosts"}),
         ('{zip: "01234", said: "“hi”", amount: "12,5"}', {"zip": "01234", "said": "“hi”", "amount": "12,5"}),
         ("{rows: [12,5], none: , zero: 0, half: 0.5}", {"rows": [12, 5], "none": None, "zero": 0, "half": 0.5}),
         ("{at: 2026-05-01 10:00:00Z, on: 2026-05-01}", {"at": "2026-05-01 10:00:00Z", "on": "2026-05-01"}),
@@ -110,3 +115,21 @@ def test_a_filter_works_as_people_type_it(where, tasks):
 def test_a_recorded_field_keeps_its_capital():
     write_lines("r.jsonl", [record(0, 1, Status="failed"), record(1, 0, Status="fine")])
     assert [row["task"] for row in api.table("r.jsonl", where="Status:failed")] == ["t0"]
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["task=t0 OR task=t1", "score=0 and seed=0", "NOT status:passed", "score=0 || seed=7", "-task:t0", "(task:t0)"],
+)
+def test_the_operators_of_other_query_languages_are_refused(where):
+    with pytest.raises(api.QueryError, match="a comma gives a choice"):
+        selected(where)
+
+
+def test_a_space_in_a_list_of_values_is_refused():
+    with pytest.raises(api.QueryError, match="as in status:failed,passed"):
+        selected("status:failed, passed")
+
+
+def test_an_operator_among_words_is_a_word():
+    assert selected("reward and passing") == ["t0"]
