@@ -126,13 +126,15 @@ def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
     episodes: list[Episode] = []
     with _reading(Sources(paths=(_expanded(path),), index_megabytes=0, layouts=_paths(layout))) as client:
         for file, rows in groupby(client.rows(Query()), lambda row: row.path):
-            opened, counted = (
-                client.ask(OpenFile(file), OpenedFile),
-                {row.id for row in rows if row.status is not Status.EXCLUDED},
-            )
+            opened = client.ask(OpenFile(file), OpenedFile)
+            counted = {row.id: row for row in rows if row.status is not Status.EXCLUDED}
             if opened.errors:
                 raise ScoringError(f"{file}: {opened.errors[0]}")
-            episodes += [episode for episode in opened.episodes if episode.id in counted]
+            for episode in opened.episodes:
+                if row := counted.get(episode.id):
+                    if row.status is Status.SCORED:  # Only its run shows that a reward of 1 is a mark out of 10.
+                        episode.status, episode.reason = Status.SCORED, ""
+                    episodes.append(episode)
     return episodes
 
 

@@ -133,7 +133,8 @@ class Frame:
         if not self.has_numbers("#off_scale"):
             return None
         evidence = self.integers("#off_scale", np.bool_) & self.rows_of(self.shown_files)
-        rows: Mask = in_off_scale_runs(*self.runs, evidence) & (self.integers("#off_scale_status", np.uint8) != 0)
+        depends_on_scale = self.integers("#off_scale_status", np.uint8) != 0
+        rows: Mask = in_off_scale_runs(*self.runs, evidence, self.measure) & depends_on_scale
         return rows
 
     @cached_property

@@ -1,10 +1,18 @@
 """Which recorded number is the score, which way is better, and what it takes to pass."""
 
+import functools
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 Direction = Literal["", "higher", "lower"]
+# These names are those of times and prices, as in `latency_p95`, `wall_time` and `costUsd`.
+_AMOUNT = (
+    r"(?:.*_)?(?:latency|duration|elapsed|runtime|ttft|cost|price|seconds|secs?|ms|usd|dollars"
+    r"|(?:wall|cpu|run|total|working|response|execution|inference|generation)_time|time_s)"
+    r"(?:_(?:s|p\d+|mean|avg|median|max|total))?|time"
+)
 
 
 class Measure(Struct, frozen=True, array_like=True):
@@ -24,6 +32,11 @@ class Measure(Struct, frozen=True, array_like=True):
             return cls(name, "higher", pass_at)
         return cls(metric, "", pass_at)
 
+    @property
+    def is_an_amount(self) -> bool:
+        """Whether the metric is named as a time or a price is. Half a second is not half marks."""
+        return _names_an_amount(self.metric)
+
     def better(self, scores_are_shares: bool) -> Direction:
         """Return the way in which a score is better, or "" if that cannot be told.
 
@@ -31,4 +44,9 @@ class Measure(Struct, frozen=True, array_like=True):
         """
         if self.direction:
             return self.direction
-        return "higher" if scores_are_shares or not self.metric else ""
+        return "higher" if not self.metric or (scores_are_shares and not self.is_an_amount) else ""
+
+
+@functools.cache
+def _names_an_amount(name: str) -> bool:
+    return bool(re.fullmatch(_AMOUNT, re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name).lower()))

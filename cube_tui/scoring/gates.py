@@ -27,10 +27,16 @@ def why_short(totals: Totals, bar: float, measure: Measure, *, lost: int = 0, al
     if measure.direction == "lower":
         if missing:  # No score can stand in for the worst, and 0 would be the best.
             return f"{count(missing, 'episode')} gave no score; --allow-partial judges the others alone"
-        return f"{name} is {figure:.10g}, and lower is better" if figure > bar else ""
+        return f"{name} is {_beside(figure, bar)}, and lower is better" if figure > bar else ""
     # A 0 must not lift a mean that is negative.
     with_missing = min(figure, round(figure * judged / (judged + missing), 12))
     if with_missing >= bar:
         return ""
     counting = f", counting {count(missing, 'episode')} with no score as 0" if with_missing < figure else ""
-    return f"{name} is {with_missing:.10g}{counting}"
+    return f"{name} is {_beside(with_missing, bar)}{counting}"
+
+
+def _beside(figure: float, bar: float) -> str:
+    """Write the figure with four digits, or with as many more as show on which side of the bar it is."""
+    texts = (f"{float(f'{figure:.{digits}g}'):.12g}" for digits in range(4, 13))
+    return next((text for text in texts if (float(text) - bar) * (figure - bar) > 0), repr(figure))

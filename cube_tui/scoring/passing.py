@@ -68,7 +68,7 @@ def _take_metric(episode: Episode, measure: Measure) -> None:
         if recorded in (Status.UNSCORED, Status.SCORED):
             recorded = Status.UNSCORED if score is None else Status.SCORED
         episode.off_scale_status = recorded
-        if score is not None and not 0 <= score <= 1:
+        if score is not None and (measure.is_an_amount or not 0 <= score <= 1):
             episode.off_scale, episode.status = True, recorded
             if recorded is Status.FAILED and not episode.reason:
                 episode.reason = "recorded as failed"
@@ -79,5 +79,8 @@ def _take_metric(episode: Episode, measure: Measure) -> None:
         episode.status = Status.UNSCORED
     if episode.status is Status.PASSED:
         episode.reason = ""
+    elif len(values) == 1:
+        value = float(f"{values[0]:.10g}") if isinstance(values[0], float) else values[0]
+        episode.reason = f"{name} gave {literal(value)}"
     else:
-        episode.reason = f"{name} gave {literal(values[0])}" if len(values) == 1 else f"it has no metric {name}"
+        episode.reason = f"it has no metric {name}"

@@ -45,7 +45,8 @@ def test_pass_at_gives_the_mark_everywhere(score, cli):
 
 def test_the_api_gives_marks_no_pass_either():
     episodes = api.read(write_rewards("r.jsonl", MARKS))
-    assert api.score(episodes[0]).status == "scored"
+    assert [api.score(episode).status for episode in episodes] == ["scored"] * 5
+    assert api.aggregate(episodes[3:])[0].totals.pass_rate is None
     [group] = api.aggregate(episodes)
     assert (group.totals.mean, group.totals.pass_rate) == (22.2, None)
 
@@ -97,3 +98,31 @@ def test_pass_at_k_is_over_the_trials_that_have_a_verdict(score):
     records = [{**record(task, trial=trial), **one} for task in (0, 1) for trial, one in enumerate(outcomes, 1)]
     [group] = score(write_lines("r.jsonl", records))["groups"]
     assert group["pass_hat_k"] == group["pass_at_k"] == {"1": 1, "2": 1}
+
+
+def test_a_metric_has_one_scale_in_every_run(score):
+    write_lines("quick.jsonl", [record(0, 1, wait=0.2), record(1, 0, wait=0.4)])
+    write_lines("slow.jsonl", [record(0, 1, wait=2), record(1, 0, wait=4)])
+    assert statuses(score("quick.jsonl", "slow.jsonl", "--metric", "wait:lower")) == ["passed", "failed"] * 2
+
+
+@pytest.mark.parametrize("name", ["latency", "latency_p95", "costUsd", "wall_time"])
+def test_a_time_or_a_price_below_1_is_no_share(score, cli, name):
+    write_lines("a.jsonl", [record(task, 1, metrics={name: 0.05 + task / 1000}) for task in range(12)])
+    write_lines("b.jsonl", [record(task, 1, metrics={name: 0.9 + task / 500}) for task in range(12)])
+    assert statuses(score("a.jsonl", "--metric", f"{name}:lower")) == ["passed"] * 12
+    assert "B is higher" in cli("compare", "a.jsonl", "b.jsonl", "--metric", name).stdout
+    cli("score", "b.jsonl", "--metric", name, "--fail-under", "0.5", code=2)
+
+
+@pytest.mark.parametrize("name", ["on_time", "cost_efficiency", "items"])
+def test_a_share_may_speak_of_time_or_cost(score, name):
+    write_lines("r.jsonl", [record(0, 0, metrics={name: 1}), record(1, 1, metrics={name: 0.1 + 0.2})])
+    found = score("r.jsonl", "--metric", name)
+    assert (statuses(found), found["runs"][1]["reason"]) == (["passed", "failed"], f"{name} gave 0.3")
+
+
+@pytest.mark.parametrize(("bar", "shown"), [("0.7", "0.6667"), ("0.6667", "0.66667")])
+def test_a_gate_shows_the_digits_that_tell_the_mean_from_the_bar(cli, bar, shown):
+    done = cli("score", write_rewards("r.jsonl", [1, 1, 0]), "--fail-under", bar, code=1)
+    assert done.stderr.endswith(f"the mean is {shown}\n")
