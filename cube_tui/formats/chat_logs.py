@@ -86,6 +86,8 @@ class ChatReader(ConversationReader):
         has_task = any(isinstance(value.get(key), str | int) for key in _TASKS)
         if _has_outcome(value):
             return has_task or bool(self._messages(value))
+        if has_task and "error" in value and "exit_status" in value:
+            return True  # Its neighbours that did end in an error are episodes, and must not be the only ones.
         has_sign = (has_task and is_whole_file) or not _SIGNS_OF_A_RUN.isdisjoint(value)
         return has_sign and any(map(is_reply, self._messages(value)))
 

@@ -197,7 +197,8 @@ class Source:
         return document
 
     def optional_json(self, path: str) -> dict[str, Any]:
-        return self.json(path) if self.stat(path) else {}
+        """The file's object, also if it was gzipped. It is empty if there is no such file."""
+        return next((self.json(stored) for stored in (path, f"{path}.gz") if self.stat(stored)), {})
 
     def tail(self, path: str, size: int) -> str:
         if not self.stat(path):
@@ -207,10 +208,13 @@ class Source:
             return file.read(size).decode(errors="replace")
 
     def reference(self, folder: str, name: object) -> str | None:
-        """The file that a recording names, unless it is absent or lies outside `folder`."""
+        """The file that a recording names, also if it was gzipped, unless it is absent or lies outside `folder`."""
         if not isinstance(name, str) or "\0" in name or len(name) > 1024:
             return None
-        path = os.path.realpath(os.path.join(folder, name))
-        if not path.startswith(os.path.join(os.path.realpath(folder), "")):
-            return None
-        return path if self.stat(path) else None
+        for stored in (name, f"{name}.gz"):
+            path = os.path.realpath(os.path.join(folder, stored))
+            if not path.startswith(os.path.join(os.path.realpath(folder), "")):
+                return None
+            if self.stat(path):
+                return path
+        return None

@@ -27,6 +27,7 @@ _EXAMINED_BYTES = 2**20
 _EXAMINED_LEVELS, _EXAMINED_ITEMS = 2, 32
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj")
 _RESULT_ENDINGS = (*_JSON_ENDINGS, ".eval", ".xml")
+_PACKED = re.compile(r".+\.(jsonl?|ndjson|traj|eval)\.(?P<ending>bz2|xz|zst|zstd|lz4|br|zip|7z)")
 _WRAPPING = re.compile(rb"^[^\S\n]*+(```|~~~|#|//|/\*|<!--)", re.MULTILINE)
 # A configuration may have comments, trailing commas or a template's tags, but it starts like this.
 _CONFIGURATION_START = re.compile(rb"\s*([{\[#]|//|/\*|<!--|<%)")
@@ -48,6 +49,8 @@ def why_unrecognised(source: Source, readers: list[Reader]) -> Corrupt:
     has_layout = any(layout.names(source.path) for layout in source.layouts)
     if head.startswith(LFS_POINTER) and (has_layout or name.endswith(_RESULT_ENDINGS)):
         return Corrupt(LFS_ADVICE)
+    if packed := _PACKED.fullmatch(name):
+        return Corrupt(f"is compressed as .{packed['ending']}, and only gzip is read; unpack it")
     if name.endswith(_JSON_ENDINGS) and (error := _json_error(source, readers, has_layout)):
         return error
     half_written = text[:1] in b"{<" and text[:1] + text[-1:] not in (b"{}", b"<>")

@@ -15,6 +15,7 @@ from cube_tui.index.counting import add_up, repeated
 from cube_tui.index.frame import Frame
 from cube_tui.index.ordering import TextKey
 from cube_tui.model.episode import IN_THE_MEAN, STAND_IN
+from cube_tui.model.exports import EXPORTED_FROM
 from cube_tui.model.host_paths import host_of
 
 
@@ -40,6 +41,7 @@ class Attempts:
         self.conflicts: set[tuple[str, str]] = set()
         self._gave_way: list[tuple[Repeat, Array, Array]] = []  # each with the rows, and those that count for them
         self._drop_summaries_of_copies()
+        self._drop_exports()
         self._apply_identities(among & ~self.replaced)
 
     @property
@@ -68,6 +70,23 @@ class Attempts:
         copied = identities[self._copied & ~stands_in & (identities != 0)]
         self.needless = self._among & stands_in & np.isin(identities, copied)
         self.superseded &= ~self.needless
+
+    def _drop_exports(self) -> None:
+        """A case that `score` exported is needless beside its recording, unless that has been written to since."""
+        frame, column = self._frame, f"meta.{EXPORTED_FROM}"
+        if not frame.has_texts(column):
+            return
+        is_case = frame.present(column) & frame.equals("format", "junit")
+        cases = np.flatnonzero(self._among & is_case & ~self.replaced)
+        others = np.flatnonzero(self._among & frame.readable & ~is_case)
+        row_in = dict(zip(self._paths(others), others.tolist(), strict=True))
+        # A path in an export holds only on the machine where the export lies.
+        named = zip(self._paths(cases), TextKey(frame, column).values(cases), strict=True)
+        full = np.array([-1 if host_of(export) else row_in.get(path, -1) for export, path in named], np.intp)
+        updated = frame.floats("updated")
+        is_repeated = (full >= 0) & (updated[full] <= updated[cases])
+        self.needless[cases[is_repeated]] = True
+        self._give_way(Repeat.SUMMARY, cases[is_repeated], full[is_repeated])
 
     def _apply_identities(self, among: Mask) -> None:
         frame = self._frame

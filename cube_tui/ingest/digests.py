@@ -1,11 +1,17 @@
-"""Computes a 64-bit digest of a recording's bytes, by which its copies are known wherever they lie."""
+"""Computes a 64-bit digest of a recording's bytes, by which its copies are known wherever they lie.
 
+Text is hashed as UTF-8 with no byte order mark and no carriage returns, so a copy that an editor saved is known too.
+"""
+
+import codecs
 import contextlib
 import functools
+import itertools
+import json
 import os
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, NamedTuple
 
 from xxhash import xxh3_64
@@ -53,7 +59,7 @@ def digest_of(source: Source, opened: Collection[str], hashed: dict[str, HashedP
         inside = sorted(path for path in opened if is_within(path, source.path))
         state = xxh3_64()
         for path in inside:
-            state.update(os.fsencode(path.removeprefix(source.path)) + b"\0")
+            state.update(os.fsencode(path.removeprefix(source.path).removesuffix(".gz")) + b"\0")
             state.update(_hash_file(source, path, hashed).digest())
         return _as_number(state) if inside else 0
     except (OSError, Corrupt):
@@ -68,7 +74,7 @@ def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3
     earlier = hashed.pop(path, None)
     is_in_memory = path == source.path and 0 < source.size < _CHUNK_BYTES
     if is_in_memory and not (data := source.raw()).startswith((_GZIP, _ZIP)):
-        return xxh3_64(data)
+        return xxh3_64(b"".join(_as_plain_text([data])))
     state = xxh3_64()
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # it may have become a FIFO
         opening = os.pread(file.fileno(), 2, 0)
@@ -80,11 +86,22 @@ def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3
                 file.seek(earlier.offset)
             # Only what lies before the bookmark is checked at the next read, so the state is kept from there.
             while chunk := file.read(min(_CHUNK_BYTES, bookmark.offset - file.tell())):
-                state.update(chunk)
+                is_first = file.tell() == len(chunk)
+                state.update((chunk.removeprefix(codecs.BOM_UTF8) if is_first else chunk).replace(b"\r", b""))
             hashed[path] = HashedPart(bookmark.fold, file.tell(), state.copy())
-        for chunk in _decompressed(file) if opening == _GZIP else iter(lambda: file.read(_CHUNK_BYTES), b""):
+        chunks = _decompressed(file) if opening == _GZIP else iter(lambda: file.read(_CHUNK_BYTES), b"")
+        for chunk in chunks if opening == _ZIP else _as_plain_text(chunks):
             state.update(chunk)
     return state
+
+
+def _as_plain_text(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = iter(chunks)
+    first = next(rest, b"")
+    encoding, text = json.detect_encoding(first), itertools.chain([first], rest)
+    if encoding == "utf-8":
+        return (chunk.replace(b"\r", b"") for chunk in text)
+    return (piece.replace("\r", "").encode() for piece in codecs.iterdecode(text, encoding, "replace"))
 
 
 def _decompressed(file: IO[bytes]) -> Iterator[bytes]:

@@ -37,17 +37,20 @@ _EVENT_NAME = re.compile(r"(\d+)_(\w+)\.msgpack\.zst")
 _COMPANION = re.compile(r"/(experiment_\w+\.(json|lock)|\.xray_summary\.json|llm_calls/[^/]+_step\d+_\w+\.json)$")
 _LOG_BYTES = 2**22
 _NOT_METADATA = ("id", "task_id", "agent_name", "action_schemas", "container_config")
+_GZIPPED = ("episode_config.json.gz", "status.json.gz")
 _NOT_METRICS = ("reward", "done", "profiling")
 
 
 class CubeHarnessReader(Reader):
     name = "cube-harness"
     version = 4
-    markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json"})
+    markers = frozenset({"episode_config.json", "episode.metadata.json", "status.json", *_GZIPPED})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
-        if "episode.metadata.json" in names:
+        if "episode.metadata.json" in names or all(name in names for name in _GZIPPED):
             return True
+        if "status.json" not in names and "episode_config.json" not in names:
+            return False
         name, keys = (
             ("status.json", ("task_id", "episode_id")) if "status.json" in names else ("episode_config.json", ())
         )
@@ -80,6 +83,8 @@ class CubeHarnessReader(Reader):
 
 def _read_folder(source: Source) -> Episode:
     folder = source.path
+    if not source.stat(f"{folder}/status.json") and source.stat(f"{folder}/status.json.gz"):
+        raise Corrupt("its files were gzipped one by one, and its events cannot be read so; `gunzip -r` undoes that")
     root, found, name = folder.rpartition("/episodes/")
     if not found:
         root, name = os.path.split(folder)

@@ -15,8 +15,8 @@ _JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'
 
 class HarborReader(Reader):
     name = "harbor"
-    version = 6
-    markers = frozenset({"result.json", "config.json"})
+    version = 7
+    markers = frozenset({"result.json", "config.json", "result.json.gz", "config.json.gz"})
 
     def owns(self, folder: str, names: Collection[str]) -> bool:
         heads = [Source(os.path.join(folder, name)).head() for name in self.markers if name in names]

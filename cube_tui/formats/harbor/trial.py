@@ -20,6 +20,7 @@ from cube_tui.formats.decoding import (
     whole,
 )
 from cube_tui.formats.harbor.resumed import Resumed
+from cube_tui.formats.listings import matching
 from cube_tui.formats.provider_errors import error_status
 from cube_tui.formats.run_settings import shown_settings
 from cube_tui.formats.source import Source
@@ -93,7 +94,7 @@ def _bare(name: str) -> str:
 
 def read_trial(source: Source) -> Episode:
     folder = source.path
-    result = source.optional_json(f"{folder}/result.json")
+    result = source.optional_json(f"{folder}/result.json") or _renamed_result(source)
     config = mapping(result, "config") or source.optional_json(f"{folder}/config.json")
     episode = judged(result, config, folder)
     stages = [label(stage.get("step_name")) for stage in mappings(result.get("step_results"))]
@@ -111,6 +112,15 @@ def read_trial(source: Source) -> Episode:
     if result and episode.steps_loaded:
         episode.steps += _verdict_steps(result, episode)
     return episode
+
+
+def _renamed_result(source: Source) -> dict[str, Any]:
+    """People rename a result to tell it from the job's. The trial is then not still running."""
+    for name in matching(source.stamps, source.path, r"[^.]*result.*\.json(\.gz)?"):
+        path = source.reference(source.path, name)
+        if path and b'"trial_name"' in Source(path).head() and "task_name" in (result := source.json(path)):
+            return result
+    return {}
 
 
 def _add_trajectories(

@@ -1,6 +1,7 @@
 """A report: its tests, its run, and the counts that it declares."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
 from cube_tui.formats.xml_files import parse_xml, root_name
 from cube_tui.model.episode import FAILING, Episode, Status
-from cube_tui.model.exports import SCORE_EXPORT
+from cube_tui.model.exports import EXPORTED_FROM, SCORE_EXPORT
 from cube_tui.model.run import RunRecord
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _SUITES = ("testsuite", "testsuites")
 _DECLARED = {"tests": ("tests",), "failures and errors": ("failures", "errors"), "skipped": ("skipped", "disabled")}
+_RECORDING = re.compile(r"path: (.+)")
 _MOST_MISMATCHES = 10
 _PYTEST_COUNTS = " (pytest also counts subtests, teardown errors and some reruns)"
 _JEST_COUNTS = " (jest-junit does not count a failed hook, nor a todo, which it lists like a pass)"
@@ -27,7 +29,7 @@ _JEST_COUNTS = " (jest-junit does not count a failed hook, nor a todo, which it 
 
 class JunitReader(Reader):
     name = "junit"
-    version = 4
+    version = 5
 
     def recognises(self, path: str, head: bytes) -> bool:
         return root_name(head) in _SUITES
@@ -39,8 +41,10 @@ class JunitReader(Reader):
         source.notes += report.mismatches[:_MOST_MISMATCHES]
         if more := len(report.mismatches[_MOST_MISMATCHES:]):
             source.notes.append(f"{more} more suites declare counts that their cases do not give")
-        if root.find(f"testsuite[@name='{SCORE_EXPORT}']") is not None:
-            source.notes.append("it was exported by `score`, so its episodes count twice if their recordings are read")
+        if is_export := root.find(f"testsuite[@name='{SCORE_EXPORT}']") is not None:
+            source.notes.append(
+                "it was exported by `score`; its episodes count twice beside recordings that moved or changed since"
+            )
         if report.repeated:
             others = f" and {len(report.repeated) - 1} more" if len(report.repeated) > 1 else ""
             source.notes.append(
@@ -50,6 +54,8 @@ class JunitReader(Reader):
         for number, (variant, attempts) in enumerate(report.with_variants()):
             for attempt, episode in enumerate(attempts, 1):
                 episode.variant = variant
+                if is_export and (recording := _RECORDING.match(str(episode.steps[0].result))):
+                    episode.metadata[EXPORTED_FROM] = recording[1]
                 if len(attempts) > 1:
                     episode.identity, episode.attempted_at = f"{source.path}#{number}", attempt
                     episode.labels["attempt"] = str(attempt)

@@ -112,6 +112,19 @@ def _find_harness_runs(source: Source, home: str) -> list[Evaluation]:
                 found += [Evaluation(home, "", run_id, f"{run}/report.json"), Evaluation(home, "", run_id, "", run)]
             else:
                 found += [Evaluation(home, _model(name), run_id, reports=f"{run}/{name}") for name in names]
+    return found + _moved_runs(source, home)
+
+
+def _moved_runs(source: Source, home: str) -> list[Evaluation]:
+    """Find each RUN_ID/MODEL that was moved out of the harness's logs, to lie beside its MODEL.RUN_ID.json."""
+    found = []
+    for summary in _summaries_in(source, home):
+        stem = summary.removesuffix(".gz").removesuffix(".json")
+        for dot in re.finditer(r"\.", stem):
+            name, run_id = stem[: dot.start()], stem[dot.end() :]
+            run = os.path.join(home, run_id)
+            if matching(source.stamps, home, re.escape(run_id)) and matching(source.stamps, run, re.escape(name)):
+                found.append(Evaluation(home, _model(name), run_id, reports=f"{run}/{name}"))
     return found
 
 
@@ -124,7 +137,7 @@ def _home_above(base: str) -> str:
     return _home(os.path.dirname(folder) if os.path.basename(folder) == "logs" else folder)
 
 
-def of_reports(folder: str) -> Evaluation:
+def of_reports(source: Source, folder: str) -> Evaluation:
     """From the folder that holds a folder for each instance."""
     run, name = os.path.split(folder)
     base, run_id = os.path.split(run)
@@ -132,13 +145,15 @@ def of_reports(folder: str) -> Evaluation:
         return Evaluation(_home_above(base), _model(name), run_id, reports=folder)
     if run_id in _RUN_FOLDERS:
         return Evaluation(_home_above(run), "", name, reports=folder)
+    if matching(source.stamps, base, re.escape(f"{name}.{run_id}") + r"\.json(\.gz)?"):
+        return Evaluation(base, _model(name), run_id, reports=folder)
     return Evaluation(_home(run if name in _LOG_FOLDERS else folder), reports=folder)
 
 
 def of_summary(source: Source, path: str, home: str = "") -> Evaluation:
     """A summary that was renamed or moved is still of the harness's run whose reports it sums up."""
     folder, name = os.path.split(path)
-    stem = name.removesuffix(".json")
+    stem = name.removesuffix(".gz").removesuffix(".json")
     run = _runs_by_name(source, folder).get(stem)
     if run is None and not _holds_a_run(folder):
         run = _runs_by_name(source, os.path.dirname(folder)).get(stem)
@@ -153,7 +168,7 @@ def _as_named(source: Source, path: str, home: str) -> Evaluation:
     folder, name = os.path.split(path)
     stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name, flags=re.IGNORECASE)
     if os.path.basename(os.path.dirname(folder)) in _RUN_FOLDERS:
-        return of_reports(folder)._replace(summary=path, reports="")
+        return of_reports(source, folder)._replace(summary=path, reports="")
     # A folder called results may also be where the harness ran, or a run's own.
     if os.path.basename(folder) in _SUMMARY_FOLDERS and not matching(source.stamps, folder, f"{_FOLDERS}|trajs"):
         folder = os.path.dirname(folder)

@@ -123,6 +123,9 @@ def _of_one_run(source: Source, found: list[Found], episode: Episode, patch: str
     if len(keys) < 2:
         return found
     proven = {one.evaluation.key for one in found if _is_same_patch(source, one, patch)}
+    # A summary that was moved into the run's folder is still of the reports that it is named after.
+    names = {keys[key].evaluation.name for key in proven if key in keys}
+    proven |= {key for key, one in keys.items() if one.evaluation.home == episode.run and one.evaluation.name in names}
     named = {key for key, one in keys.items() if one.evaluation.run_id == os.path.basename(episode.run)}
     if not (proven or named):
         first, second, *_ = (one.evaluation.path for one in keys.values())

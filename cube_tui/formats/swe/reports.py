@@ -56,7 +56,7 @@ class ReportReader(ShapeReader):
                 yield from _of_summary(source, summary)
                 return
             verdict = summary.verdicts[instance]
-        found = Found(verdict, evaluations.of_reports(above), source.path)
+        found = Found(verdict, evaluations.of_reports(source, above), source.path)
         episode = episode_of(source, instance, found)
         if name in REPORTS and not episode.agent and not _plan_by_summary(source, found.evaluation, episode.run):
             _plan_by_folders(source, found.evaluation, episode.run)
@@ -138,7 +138,9 @@ def episode_of(source: Source, instance: str, found: Found) -> Episode:
     if episode is None:
         episode = _alone(instance, evaluation.key)
         episode.model = evaluation.model
-        give_verdict(episode, _with_its_report(source, evaluation, instance, found).verdict)
+        is_empty = _had_no_patch(source, evaluation, instance)
+        verdict = verdicts.EMPTY if is_empty else _with_its_report(source, evaluation, instance, found).verdict
+        give_verdict(episode, verdict)
         episode.identity = identity_in(evaluation, instance)
     episode.attempted_at = STAND_IN * (2 if found.evaluation.summary else 1)
     return episode
@@ -222,6 +224,15 @@ def _player(source: Source, path: str) -> tuple[str, str] | None:
             return output.model, output.agent
     parsed = _parsed(source, path) if path else None
     return (parsed.episode.model, parsed.episode.agent) if parsed else None
+
+
+def _had_no_patch(source: Source, evaluation: Evaluation, instance: str) -> bool:
+    """The harness evaluates no empty patch, so a report on one is left from an earlier run with the same id."""
+    for other in evaluations_in(source, evaluation.home) if evaluation.run_id else ():
+        with contextlib.suppress(Corrupt):
+            if other.summary and other.key == evaluation.key and (summary := summary_at(source, other.summary)):
+                return summary.verdicts.get(instance) == verdicts.EMPTY
+    return False
 
 
 def _with_its_report(source: Source, evaluation: Evaluation, instance: str, found: Found) -> Found:
