@@ -1,6 +1,8 @@
 """The gate of `score --fail-under`, and what it shares with that of `compare`."""
 
 import argparse
+import contextlib
+import os
 from collections import Counter
 
 from msgspec import structs
@@ -9,6 +11,7 @@ from cube_tui.cli.output import complain
 from cube_tui.client.local import LocalClient
 from cube_tui.formats.records import is_cut_note
 from cube_tui.model.episode import Status
+from cube_tui.model.reading import BARELY_BEGUN, EMPTY
 from cube_tui.model.run import Run
 from cube_tui.protocol.answers import Notices, Runs, Window
 from cube_tui.protocol.requests import ListEpisodes, ListNotices, ListRuns, Match, Query
@@ -28,8 +31,13 @@ def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> i
         complain(f"error: --fail-under cannot tell whether more {measure.metric} is better; {advice}")
         return 2
     faults = unused_rubric_errors(client, query, args)
-    notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
-    cut_lines = Counter(notice.path for notice in notices if is_cut_note(notice.message))
+    notices = client.ask(ListNotices(), Notices)
+    if not args.allow_partial:
+        faults += [
+            f"--fail-under {args.fail_under:g} fails for {path}: {why}; --allow-partial accepts that"
+            for path, why in _files_without_results(notices, answer.runs, query)
+        ]
+    cut_lines = Counter(notice.path for notice in notices.notices if is_cut_note(notice.message))
     runs = [run for run in answer.runs if _is_judged(run, args.allow_partial)]
     for run in runs:
         why = why_short(
@@ -42,6 +50,22 @@ def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> i
     for fault in faults:
         complain(fault)
     return 1 if faults else 0
+
+
+def _files_without_results(notices: Notices, runs: list[Run], query: Query) -> list[tuple[str, str]]:
+    """Return what a job that died before its first result left behind, each path with what is wrong with it."""
+    found = [(path, why) for path, why in notices.passed_over if why in (EMPTY, BARELY_BEGUN)]
+    if not query.filters:
+        empty_runs = [run for run in runs if not (run.done or run.partial or run.totals.n or run.totals.excluded)]
+        found += [(run.path, "it holds no episode") for run in empty_runs]
+    return [(path, why) for path, why in found if not _is_our_output(path)]
+
+
+def _is_our_output(path: str) -> bool:
+    """A shell makes the file for `> scores.json` before the command starts."""
+    with contextlib.suppress(OSError):
+        return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 def _is_judged(run: Run, allow_partial: bool) -> bool:

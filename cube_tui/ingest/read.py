@@ -20,7 +20,7 @@ from cube_tui.ingest.scheme import Scheme
 from cube_tui.ingest.traces import Trace, calls_only, pack_trace, unpack_trace
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Status
-from cube_tui.model.reading import NO_REMARKS, Reading, Remarks
+from cube_tui.model.reading import BARELY_BEGUN, EMPTY, NO_REMARKS, Reading, Remarks
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.settings.folders import is_within
 
@@ -169,7 +169,10 @@ class FileReader:
             fresh = unknown.half_written and self._still_written(source)
             if unknown.half_written and not fresh:
                 _note_lost_recording(source)
-            return self._reading(source, passed_over="" if source.errors else str(unknown), half_written=fresh)
+            why = str(unknown)
+            if unknown.half_written and _is_too_short_to_tell(source):
+                why = BARELY_BEGUN if source.size else EMPTY
+            return self._reading(source, passed_over="" if source.errors else why, half_written=fresh)
         except CutShort as error:
             if self._still_written(source):
                 row = Row(path, os.path.basename(path), Status.INCOMPLETE, format=source.format, run=path)
@@ -337,11 +340,15 @@ def _nothing_to_read(source: Source, mode: int) -> str:
     return "" if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "not a regular file"
 
 
+def _is_too_short_to_tell(source: Source) -> bool:
+    return source.path.endswith(USUAL_ENDINGS) and source.size < _TOO_SHORT_TO_TELL_BYTES
+
+
 def _note_lost_recording(source: Source) -> None:
     """A writer that died, or a full disk, leaves too little to tell the format by."""
     if source.path.endswith(".eval") and not source.size:
         source.errors.append("is empty, and it is no longer being written")
-    elif source.path.endswith(USUAL_ENDINGS) and source.size < _TOO_SHORT_TO_TELL_BYTES:
+    elif _is_too_short_to_tell(source):
         state = "ends before its format can be told" if source.size else "is empty"
         source.notes.append(f"it {state}, and is no longer being written; it may have been meant to hold results")
 

@@ -8,6 +8,8 @@ from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 
 LAYOUTS = "\nlayouts "
+# These are the reasons for passing over a file that may have been meant to hold results.
+EMPTY, BARELY_BEGUN = "it is empty, though named as results are", "it ends before its format can be told"
 
 
 def make_scoring_key(measure: Measure, scorer: str) -> str:

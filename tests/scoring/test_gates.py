@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -80,3 +82,29 @@ def test_a_metric_outside_0_to_1_is_gated_only_with_its_direction(cli):
         cli("score", "r.jsonl", "--metric", f"latency:{direction}", "--fail-under", bar, code=code)
     write_lines("r.jsonl", [record(0, latency=2), record(1)])
     cli("score", "r.jsonl", "--metric", "latency:lower", "--fail-under", "100", code=1)
+
+
+@pytest.mark.parametrize("age", [0, 3600])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("dead.jsonl", '{"task_id": "t0", "mod'),
+        ("dead.json", ""),
+        ("dead.xml", '<testsuites><testsuite name="pytest" tests="0"/></testsuites>'),
+    ],
+)
+def test_a_job_that_died_before_its_first_result_fails_the_gate(cli, name, text, age):
+    write_rewards("runs/good.jsonl", [1, 1])
+    Path("runs", name).write_text(text)
+    os.utime(f"runs/{name}", (time.time() - age,) * 2)
+    assert name in cli("score", "runs", "--fail-under", "0.9", code=1).stderr.splitlines()[-1]
+    cli("score", "runs", "--fail-under", "0.9", "--allow-partial")
+
+
+def test_a_copy_an_empty_module_and_the_commands_own_output_do_not_fail_the_gate():
+    write_rewards("runs/good.jsonl", [1, 1])
+    write_rewards("runs/copy.jsonl", [1, 1])
+    Path("runs/__init__.py").touch()
+    with open("runs/scores.json", "w") as output:
+        command = [sys.executable, "-m", "cube_tui", "score", "runs", "--json", "--fail-under", "0.9"]
+        assert subprocess.run(command, stdout=output, check=False).returncode == 0
