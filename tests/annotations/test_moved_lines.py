@@ -80,6 +80,7 @@ def test_verdicts_of_the_first_release_follow_their_lines_or_are_reported():
     assert not any("no longer" in message for message in notices("runs") + notices("runs/report.xml"))
     write("runs/numbered.jsonl", Path("runs/numbered.jsonl").read_text().replace("Answer 3", "Answer 0"))
     assert "1 annotated episode of numbered can no longer be found" in notices("runs/numbered.jsonl")[0]
+    assert notices("runs/numbered.jsonl")[0].endswith("another run with that name")  # Its line names no path.
 
 
 def test_a_lost_verdict_is_reported_only_where_it_was_made():

@@ -33,12 +33,15 @@ def lost_annotations(
     by_id = defaultdict(list)
     for entry in file.entries - placed:
         by_id[entry.id].append(entry)
-    lost: dict[str, set[str]] = defaultdict(set)
+    lost: dict[tuple[str, bool], set[str]] = defaultdict(set)
     for entries in by_id.values():
         for entry in filter(is_being_read, entries):
             if added_up(entries_about(entry.fingerprint, entries)) != Annotation():
-                lost[entry.run].add(entry.id)
-    return [Notice("warning", file.path, _message(run, sorted(ids))) for run, ids in sorted(lost.items())]
+                lost[entry.run, bool(entry.path)].add(entry.id)
+    return [
+        Notice("warning", file.path, _message(run, sorted(ids), has_path))
+        for (run, has_path), ids in sorted(lost.items())
+    ]
 
 
 def _bare_name(run_name: str) -> str:
@@ -46,9 +49,10 @@ def _bare_name(run_name: str) -> str:
     return run_name.rpartition("/")[2]
 
 
-def _message(run: str, ids: list[str]) -> str:
+def _message(run: str, ids: list[str], has_path: bool) -> str:
     named = ", ".join(ids[:_MOST_NAMED]) + (", …" if ids[_MOST_NAMED:] else "")
+    advice = "delete their lines to forget them" if has_path else "they may be those of another run with that name"
     return (
         f"{count(len(ids), 'annotated episode')} of {run} can no longer be found, having changed or gone: {named}. "
-        "Those verdicts, tags and notes are left out; delete their lines to forget them"
+        f"Those verdicts, tags and notes are left out; {advice}"
     )
