@@ -83,6 +83,8 @@ def other_metrics(episodes: Episodes) -> Iterator[str]:
 
 
 def _other_scales(episodes: Episodes) -> Iterator[str]:
+    if episodes.frame.measure.is_an_amount:  # A run that stays below a second or a dollar is merely quick or cheap.
+        return
     tops = np.full(len(episodes.sides), np.nan)
     np.fmax.at(tops, episodes.side[episodes.scored], episodes.scores[episodes.scored])
     if (small := tops <= 1).any() and (large := tops >= 2).any():

@@ -70,7 +70,7 @@ def _check_neighbours(first: str, second: str) -> None:
 
 def _is_on_a_field(term: str) -> bool:
     found = _FIELD.fullmatch(term.lstrip("!"))
-    return bool(found and found[3] and _SURELY_A_NAME.fullmatch(found[1]))
+    return bool(found and _SURELY_A_NAME.fullmatch(found[1]))
 
 
 def _is_on_a_built_in_field(term: str) -> bool:

@@ -126,6 +126,11 @@ def test_the_operators_of_other_query_languages_are_refused(where):
         selected(where)
 
 
+def test_an_operator_is_refused_as_soon_as_a_field_follows_it():
+    with pytest.raises(api.QueryError, match="has no or"):
+        selected("task=t0 or task=")
+
+
 def test_a_space_in_a_list_of_values_is_refused():
     with pytest.raises(api.QueryError, match="as in status:failed,passed"):
         selected("status:failed, passed")

@@ -113,6 +113,8 @@ def test_a_time_or_a_price_below_1_is_no_share(score, cli, name):
     assert statuses(score("a.jsonl", "--metric", f"{name}:lower")) == ["passed"] * 12
     assert "B is higher" in cli("compare", "a.jsonl", "b.jsonl", "--metric", name).stdout
     cli("score", "b.jsonl", "--metric", name, "--fail-under", "0.5", code=2)
+    write_lines("c.jsonl", [record(task, 1, metrics={name: 5}) for task in range(12)])
+    assert "scales may differ" not in cli("compare", "a.jsonl", "c.jsonl", "--metric", name).stdout
 
 
 @pytest.mark.parametrize("name", ["on_time", "cost_efficiency", "items"])
