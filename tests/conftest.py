@@ -10,6 +10,7 @@ import pytest
 
 from cube_tui.suites.history import recorded_runs
 from cube_tui.suites.launch import send_order
+from requirements import needed
 from screen import Screen
 from terminal import CUBE_TUI
 from waiting import until
@@ -20,26 +21,19 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _needed(variable, what):
-    value = os.environ.get(variable)
-    if not value:
-        (pytest.fail if os.environ.get("CUBE_TUI_TEST_EVERYTHING") else pytest.skip)(f"set {variable} to {what}")
-    return Path(value)
-
-
 @pytest.fixture
 def samples():
-    return _needed("CUBE_TUI_SAMPLES", "the folder of sample recordings").resolve()
+    return needed("CUBE_TUI_SAMPLES", "the folder of sample recordings").resolve()
 
 
 @pytest.fixture
 def cube_python():
-    return _needed("CUBE_TUI_TEST_PYTHON", "a Python 3.12 with cube-standard and arithmetic-cube")
+    return needed("CUBE_TUI_TEST_PYTHON", "a Python 3.12 with cube-standard and arithmetic-cube")
 
 
 @pytest.fixture
 def tools_python():
-    return _needed("CUBE_TUI_TOOLS_PYTHON", "a Python 3.12 with the packages in tests/tools/requirements-*.txt")
+    return needed("CUBE_TUI_TOOLS_PYTHON", "a Python 3.12 with the packages in tests/tools/requirements-*.txt")
 
 
 @pytest.fixture(autouse=True)

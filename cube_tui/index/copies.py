@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from cube_tui.index.columns import Array, Mask
-from cube_tui.index.counting import repeated
+from cube_tui.index.counting import add_up, repeated
 from cube_tui.index.frame import Frame
 from cube_tui.index.ordering import TextKey
 from cube_tui.model.episode import Status
@@ -37,11 +37,21 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
 
     differences = _Differences(frame, among)
     first_rows = {path: int(rows[places[0]]) for path, places in files.items()}
-    has_score = ~np.isnan(frame.scores)  # Its verdict may lie in a file beside it, which the other lacks.
+    run_sizes = add_up(frame.runs[0][among], len(frame.runs[1]))
+
+    def original_first(path: str) -> tuple[bool, int, bool, int, str]:
+        """The file that counts has a verdict, which may lie beside it, and is of the run that has got further.
+
+        Otherwise a copy tends to lie on a host, or to have a longer name, such as `results (1).json`.
+        """
+        row = first_rows[path]
+        run_size = int(run_sizes[frame.runs[0][row]])
+        return bool(np.isnan(frame.scores[row])), -run_size, bool(host_of(path)), len(path), path
+
     originals: dict[str, str] = {}
     for group in alike.values():
         kept: list[str] = []
-        for path in sorted(group, key=lambda path: (not has_score[first_rows[path]], *_original_first(path))):
+        for path in sorted(group, key=original_first):
             original = next(
                 (one for one in kept if not differences.tell_apart(first_rows[path], first_rows[one])), None
             )
@@ -51,11 +61,6 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
                 originals[path] = original
                 is_copy[rows[files[path]]] = True
     return is_copy, originals
-
-
-def _original_first(path: str) -> tuple[bool, int, str]:
-    """A copy tends to lie on a host, or to have a longer name, such as `results (1).json` or `results.json.gz`."""
-    return bool(host_of(path)), len(path), path
 
 
 def _row_digests(frame: Frame) -> Array:

@@ -257,6 +257,6 @@ def test_no_number_is_cut_short(dashboard):
     usage = {"acme/m1": {"total_tokens": 12_345_678, "total_cost": 1234.5}}
     path = log("big.eval", [sample("a", 1250.5, model_usage=usage)])
     with dashboard("watch", path, size=(100, 24)) as app:
-        app.matches(r"✓ a@1 +1250\.50 .*12,345,678 +\$1,234\.50")
+        app.matches(r"# a@1 +1250\.50 .*12,345,678 +\$1,234\.50")
     with Screen([CUBE_TUI, "status", path], (80, 24)) as printed:
         printed.wait_for(r"1250\.50 +\$1,234\.50")

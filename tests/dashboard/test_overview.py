@@ -19,7 +19,7 @@ def test_several_runs_open_on_the_overview_and_f_enter_opens_the_first_failure(d
 def test_a_run_that_is_short_of_its_plan_never_reads_as_a_pass(dashboard):
     long_ago = time.time() - 3600
     make.procedure("runs/whole/a.jsonl")
-    for path in (make.procedure("runs/killed/a.jsonl"), make.procedure("runs/killed/b.jsonl", reason=None)):
+    for path in (make.procedure("runs/killed/c.jsonl"), make.procedure("runs/killed/b.jsonl", reason=None)):
         os.utime(path, (long_ago, long_ago))
     with dashboard("watch", "runs") as app:
         app.matches(r"\? killed +1/\? +100% +1.00 +silent for 60m")
@@ -33,9 +33,9 @@ def test_a_scale_above_one_gets_a_warning_and_no_tick(dashboard, score):
         for task, reward in enumerate(rewards):
             make.harness_episode(f"all/{run}", f"t{task}", reward=reward)
     [warning] = score("all")["warnings"]
-    assert "judged: its passes score from 1 to 10" in warning
+    assert "judged: its scores are not on a scale of 0 to 1" in warning
     with dashboard("watch", "all") as app:
-        app.sees("? judged", "✓ plain", "1 notice")
+        app.sees("· judged", "✓ plain", "1 notice")
         app.click("MEAN"), app.sees("MEAN↑")
         app.matches(r"plain(?s:.*)judged")
 
@@ -147,7 +147,7 @@ def test_unreadable_files_have_a_row_of_their_own(dashboard, two_runs):
 def test_totals_open_their_episodes(dashboard, runs):
     with dashboard("watch", runs) as app:
         app.press("4")
-        app.sees("mean 0.68 of 4", "2 of 4 passed (95% Wilson interval 15–85%)", "pass@2  83%", "EPISODES  PASSED")
+        app.sees("mean 0.68 of 4", "2 of 4 passed (95% interval 9–91%)", "pass@2  83%", "EPISODES  PASSED")
         for keys, expected in ((["right"], "cdba"), (["right"], "b"), (["j"], "c"), (["right"], "d")):
             app.press(*keys, "enter")
             app.lists(expected)

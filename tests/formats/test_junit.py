@@ -35,7 +35,7 @@ def test_the_attempts_of_a_rerun_test_count_once(score, name):
 
 def test_reruns_in_two_reports_are_not_attempts_of_each_other(score):
     for name in "ab":
-        write(f"{name}.xml", suite(case("t"), case("t", FAILURE), name="pytest", tests=1))
+        write(f"{name}.xml", suite(case("t"), case("t", FAILURE), name="pytest", tests=1, hostname=name))
     assert score(".")["total"]["n"] == 2
 
 

@@ -303,7 +303,7 @@ def test_a_format_from_another_package(score, work, monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(work.parent / "site"))
     for number in range(400):
-        write(f"{number}.txt", "TALLY die" if number == 7 else "TALLY a b")
+        write(f"{number}.txt", "TALLY die" if number == 7 else f"TALLY a{number} b")
     found = score(".", code=2)
     assert (found["total"]["n"], found["runs"][0]["format"]) == (798, "tally")
     assert [(os.path.basename(error["path"]), "died" in error["message"]) for error in found["errors"]] == [

@@ -50,7 +50,7 @@ def one_file_each(folder, rewards):
 def test_a_copied_folder_counts_once_also_if_the_original_has_grown_since(score):
     one_file_each("runs/b", [1, 0, 1])
     one_file_each("runs/a", [1, 0])
-    assert score("runs")["total"]["n"] == 3
+    assert [episode["run"] for episode in score("runs")["runs"]] == ["b"] * 3
 
 
 def test_a_copied_log_with_no_task_ids_counts_once(score):

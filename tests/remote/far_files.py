@@ -9,7 +9,8 @@ RUBRIC = "id: search\nground_truth: {procedure: [{block: only, actions: [{tool: 
 
 
 def logs(folder, *values):
-    samples = [inspect_sample(f"q{number}", value) for number, value in enumerate(values)]
+    """Each folder's log is of a run of its own, and no copy of another."""
+    samples = [inspect_sample(f"q{number}", value, uuid=f"{folder} {number}") for number, value in enumerate(values)]
     return write(folder / "task.eval", inspect_eval(samples))
 
 

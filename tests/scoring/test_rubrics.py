@@ -287,7 +287,7 @@ def test_a_scorer_runs_only_when_named_and_its_faults_mark_single_episodes(score
     found = score(".", "--scorer", f"{write('../mine.py', SCORER)}:judge", "--scorer-timeout", "2", code=2)
     assert [(run["status"], run["score"]) for run in found["runs"]] == [
         ("error", None),
-        ("passed", 0.25),
+        ("failed", 0.25),
         *[("error", None)] * 3,
     ]
     assert found["runs"][1]["metrics"] == {"words": 10}

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from conftest import _needed
 from cube_tui import api
 from record_checks import command
+from requirements import needed
 
 
 @pytest.fixture
 def run_tool():
     """Runs a script beside this file in a tool's own environment, and gives the figures that it prints."""
-    folder = _needed("CUBE_TUI_TOOLS_APART", "a folder with an environment for each of tests/tools/apart/*.txt")
+    folder = needed("CUBE_TUI_TOOLS_APART", "a folder with an environment for each of tests/tools/apart/*.txt")
 
     def run(environment, script):
         arguments = [folder / environment / "bin/python", Path(__file__).with_name(script)]
