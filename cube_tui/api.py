@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from cube_tui.formats.decoding import Corrupt, CutShort
 from cube_tui.formats.reader import Reader
 from cube_tui.formats.source import Source
-from cube_tui.ingest.scheme import Scheme, SchemeFiles
+from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
 from cube_tui.model.fields import QueryError
 from cube_tui.model.measure import Measure
@@ -175,8 +175,8 @@ def compare(
 ) -> dict[str, Any]:
     """What `compare --json` prints: for two, B minus A, paired by task; for more, a leaderboard."""
     from cube_tui.client.local import with_each_path
+    from cube_tui.compare.messages import Compare, Compared, Comparison, Leaderboard, Sides
     from cube_tui.export.comparison import comparison_json, leaderboard_json
-    from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Sides
 
     named = _paths(paths)
     as_sides = named if len(named) > 1 and not across else ()
@@ -202,7 +202,7 @@ def compare(
 def search(text: str, paths: _Paths, *, regex: bool = False, **options: Unpack[_Options]) -> list[dict[str, Any]]:
     """The `matches` of `grep --json`: each place where a transcript holds the text, in any case."""
     from cube_tui.export.matches import match_json
-    from cube_tui.protocol.searching import Hits, SearchText
+    from cube_tui.search.messages import Hits, SearchText
 
     request = SearchText(_query(options), text, regex, count=None)
     with _reading(_sources(_paths(paths), options)) as client:

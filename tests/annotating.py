@@ -2,9 +2,9 @@
 
 import os
 
+from cube_tui.annotations.messages import Annotate, Annotated, Edit
 from cube_tui.client.local import LocalClient
 from cube_tui.protocol.requests import Query, Sources
-from cube_tui.protocol.reviewing import Annotate, Annotated, Edit
 
 FILE = "labels.jsonl"
 

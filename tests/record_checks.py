@@ -15,12 +15,12 @@ import pytest
 import recordings as make
 from cube_tui import api
 from cube_tui.cli.main import main
-from cube_tui.index.segment import row_from
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import SchemeFiles
+from cube_tui.ingest.scoring_config import SchemeFiles
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE
 from cube_tui.protocol.requests import Sources
+from cube_tui.store.segment import row_from
 from junit_schema import valid_cases
 from mutations import mutate
 

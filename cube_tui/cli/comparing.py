@@ -14,10 +14,10 @@ from cube_tui.cli.gates import unused_rubric_errors
 from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import open_client, query_from, troubles_of
 from cube_tui.cli.regression_gate import FLAG, gate_objections
+from cube_tui.compare.messages import Compare, Compared, Comparison, Leaderboard, Sides
 from cube_tui.export import comparison as export
 from cube_tui.export.json_text import SCHEMA, strict_json_quickly
 from cube_tui.export.redacting_data import redacted_comparison
-from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Sides
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column, arrange, header, row_line
 from cube_tui.render.intervals import p_text

@@ -11,8 +11,8 @@ from cube_tui.cli.hosts import find_suites, greet, options_for_a_host
 from cube_tui.cli.options import module_names, sources_from, suite_options
 from cube_tui.cli.output import complain, wants_ascii
 from cube_tui.model.host_paths import host_named
+from cube_tui.processes.spawn import start_service
 from cube_tui.settings.folders import runs_folder, usual_result_folders
-from cube_tui.spawn import start_service
 
 
 def _need_a_terminal(instead: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from cube_tui.formats import registry
 from cube_tui.formats.source import Source
-from cube_tui.ingest.copies import why_a_copy
+from cube_tui.ingest.temporary_files import why_a_copy
 from cube_tui.settings.folders import is_within
 
 _DEEPEST = 5  # levels of folders below the start

@@ -11,7 +11,7 @@ from cube_tui.cli.output import complain
 from cube_tui.client.local import LocalClient
 from cube_tui.formats.records import is_cut_note
 from cube_tui.model.episode import Status
-from cube_tui.model.reading import BARELY_BEGUN, EMPTY
+from cube_tui.model.file_result import BARELY_BEGUN, EMPTY
 from cube_tui.model.run import Run
 from cube_tui.protocol.answers import Notices, Runs, Window
 from cube_tui.protocol.requests import ListEpisodes, ListNotices, ListRuns, Match, Query

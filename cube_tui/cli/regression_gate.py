@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Iterator
 
-from cube_tui.protocol.comparing import Comparison
-from cube_tui.scoring.differences import upward
+from cube_tui.compare.differences import upward
+from cube_tui.compare.messages import Comparison
 from cube_tui.text import count
 
 FLAG = "--fail-on-regression"

@@ -7,11 +7,11 @@ from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain
 from cube_tui.cli.output_files import checked_outputs
 from cube_tui.cli.reading import open_client, query_from, troubles_of
+from cube_tui.compare.messages import Sides
 from cube_tui.export import file_kinds
 from cube_tui.export.files import OutputFile
 from cube_tui.export.report import Wanted, make_report
 from cube_tui.model.fields import QueryError
-from cube_tui.protocol.comparing import Sides
 
 _IS_MARKDOWN = {".html": False, ".htm": False, ".md": True, ".markdown": True}
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import structs
 
+from cube_tui.annotations.messages import Agreement, Annotate, Annotated, CheckAgreement, Edit
 from cube_tui.cli.episodes import pick_row
 from cube_tui.cli.output import complain, print_lines
 from cube_tui.cli.reading import open_unscored, query_from, troubles_of
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.agreement import FALSE_PASS, Confusion, cell_of
 from cube_tui.model.row import Row
-from cube_tui.protocol.reviewing import Agreement, Annotate, Annotated, CheckAgreement, Edit
 from cube_tui.render.annotations import (
     agreement_lines,
     annotation_spans,

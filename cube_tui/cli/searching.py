@@ -12,8 +12,8 @@ from cube_tui.cli.reading import Troubles, open_client, open_unscored, query_fro
 from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.matches import match_json
-from cube_tui.protocol.searching import CountTools, Found, Hits, SearchText, Tools, ToolTotals
-from cube_tui.scoring.finding import compiled
+from cube_tui.search.matching import compiled
+from cube_tui.search.messages import CountTools, Found, Hits, SearchText, Tools, ToolTotals
 from cube_tui.text import count
 
 _PAGE = 20_000

@@ -3,18 +3,18 @@
 import copy
 from collections.abc import Iterable
 
-from cube_tui.index.packing import pack_segment
-from cube_tui.index.queries import Queries
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
 from cube_tui.ingest.rows import checked_row
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.model.episode import Episode
-from cube_tui.model.reading import Reading
+from cube_tui.model.file_result import Reading
 from cube_tui.model.totals import Group
 from cube_tui.protocol.requests import GroupEpisodes, Query
+from cube_tui.query.queries import Queries
 from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import make_row
+from cube_tui.store.packing import pack_segment
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 
 
 def group_episodes(episodes: Iterable[Episode], scheme: Scheme, include_errors: bool) -> list[Group]:

@@ -7,16 +7,16 @@ from functools import partial
 from msgspec import structs
 
 from cube_tui.client import Client
-from cube_tui.ingest.groundwork import Groundwork
-from cube_tui.ingest.scorers.choice import EpisodeChoice
+from cube_tui.compare.messages import Compare, Compared, Sides
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
+from cube_tui.processes.spawn import import_numpy
 from cube_tui.protocol.answers import Fields, FoundRow, SchemeSummary, Selected, Window
-from cube_tui.protocol.comparing import Compare, Compared, Sides
 from cube_tui.protocol.hosts import AwaitHosts, Reconnect
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Sources, WatchPaths
-from cube_tui.spawn import import_numpy
+from cube_tui.scorers.choice import EpisodeChoice
+from cube_tui.service.startup import Groundwork
 
 
 def with_each_path(query: Query, sides: Sequence[str]) -> list[Query]:
@@ -48,7 +48,7 @@ class LocalClient(Client):
         if workers:
             groundwork.start_reading()
             import_numpy()
-        from cube_tui.ingest.service import Service
+        from cube_tui.service.service import Service
 
         self._service, self._progress, self._workers = Service(groundwork), progress, workers
         self._has_read = False
@@ -92,21 +92,21 @@ class LocalClient(Client):
 
     def score_to_filter(self, query: Query) -> None:
         """Do as `score_for` does, but only if it takes the scorer to tell which episodes the query lists."""
-        from cube_tui.ingest.scorers.needs import has_scored_terms
+        from cube_tui.scorers.needs import has_scored_terms
 
         if self.awaits_scorer and has_scored_terms(query, self._recorded_fields(query)):
             self.score_for([query])
 
     def _recorded_fields(self, *queries: Query) -> list[str]:
         """Return the metadata keys and metrics that the episodes have, if one of the filters may name any."""
-        from cube_tui.ingest.scorers.needs import names_recorded_fields
+        from cube_tui.scorers.needs import names_recorded_fields
 
         if not any(map(names_recorded_fields, queries)):
             return []
         return self.ask(ListFields(Query(), whole=True), Fields).recorded
 
     def _score_for(self, queries: Sequence[Query], trials: bool) -> None:
-        from cube_tui.ingest.scorers.needs import choose_episodes, without_scored_terms
+        from cube_tui.scorers.needs import choose_episodes, without_scored_terms
 
         recorded = self._recorded_fields(*queries)
         listings = [without_scored_terms(query, recorded) for query in queries]
@@ -120,7 +120,7 @@ class LocalClient(Client):
 
     def _check_sides(self, sides: Sides) -> None:
         """Raise QueryError for paths that cannot be compared, before a scorer is paid for them."""
-        from cube_tui.ingest.scorers.needs import has_scored_terms
+        from cube_tui.scorers.needs import has_scored_terms
 
         if sides.paths and not (sides.pair_by or has_scored_terms(sides.query, self._recorded_fields(sides.query))):
             self.ask(Compare(sides=sides), Compared)

@@ -11,12 +11,12 @@ from msgspec import structs
 
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
+from cube_tui.processes.spawn import start_service
 from cube_tui.protocol.answers import Crashed, News, Notice, Notices, Refused, State
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.protocol.hosts import Reconnect
 from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
 from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, ListNotices, Sources, WatchPaths
-from cube_tui.spawn import start_service
 
 OnAnswer = Callable[[AnyAnswer], None]
 _RESTARTS_AT_ONCE = 3

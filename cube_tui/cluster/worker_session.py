@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from distributed import Status, get_worker, secede
 
 from cube_tui import __version__
-from cube_tui.spawn import PACKAGE
+from cube_tui.processes.spawn import PACKAGE
 
 POLL_SECONDS = 0.05
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import structs
 
+from cube_tui.compare.differences import Difference
+from cube_tui.compare.messages import NOTABLE_KINDS, Comparison, GridRow, GroupChange, Leaderboard, Side, Trials
 from cube_tui.export.markdown_text import escaped
 from cube_tui.model.measure import Direction
 from cube_tui.model.run import split_key
-from cube_tui.protocol.comparing import NOTABLE_KINDS, Comparison, GridRow, GroupChange, Leaderboard, Side, Trials
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line, plain_text
-from cube_tui.scoring.differences import Difference
 from cube_tui.text import count
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cube_tui.protocol.searching import Found
+from cube_tui.search.messages import Found
 
 
 def match_json(one: Found) -> dict[str, Any]:

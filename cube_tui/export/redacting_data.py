@@ -14,7 +14,7 @@ from cube_tui.runner.redaction import REDACTED, texts_with_a_clue
 from cube_tui.runner.secret_names import is_secret, is_secret_name, may_name_a_secret
 
 if TYPE_CHECKING:
-    from cube_tui.protocol.comparing import Compared
+    from cube_tui.compare.messages import Compared
 
 Value = TypeVar("Value")
 Answer = TypeVar("Answer", bound="Compared")

@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple, NoReturn
 
-from cube_tui.formats.forking import has_one_thread
+from cube_tui.processes.forking import has_one_thread
 
 BLOCK_BYTES = 2**20
 WORTH_SHARING_BYTES = 2**25

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from cube_tui import zstd
-from cube_tui.index.table import Table
+from cube_tui.store.table import Table
 
 _MOST_ROWS_IN_A_JOB = 2000
 

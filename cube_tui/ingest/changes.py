@@ -12,14 +12,14 @@ import numpy as np
 from cube_tui.formats import registry
 from cube_tui.formats.listings import SEPARATOR
 from cube_tui.formats.source import current_stamp
-from cube_tui.index.columns import Array
-from cube_tui.index.packing import HAS_NEEDS, VOLATILE
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
 from cube_tui.ingest.backlog import Backlog
-from cube_tui.ingest.copies import SKIPPED_FOLDERS
 from cube_tui.ingest.roots import Roots
+from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.ingest.walk import Found, walk
+from cube_tui.store.columns import Array
+from cube_tui.store.packing import HAS_NEEDS, VOLATILE
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 
 _SECOND_LOOK_SECONDS = 0.5
 _CHECKED_AT_ONCE = 250  # recordings of many files

@@ -9,7 +9,7 @@ from cube_tui.cluster import ClusterError
 from cube_tui.cluster.worker_set import Member, WorkerSet
 from cube_tui.ingest.cluster_reader import Likeness, ReaderSession, ReaderSettings, likeness, readers
 from cube_tui.ingest.read import Job, Outcome
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.ingest.workers import Pool, Worker, failed_outcome
 from cube_tui.protocol.answers import Notice
 from cube_tui.text import shorten

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
 from cube_tui.formats import registry
 from cube_tui.ingest.read import Outcome
-from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.scorers.pool import ScorerPool
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.ingest.workers import Worker
+from cube_tui.scorers.pool import ScorerPool
 
 Likeness = tuple[int, ...] | None
 

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.index.packing import PackedSegment
 from cube_tui.ingest.digests import HashedPart
 from cube_tui.model.row import Row
 from cube_tui.scoring.rows import Progress
+from cube_tui.store.packing import PackedSegment
 
 _MOST_FILES = 512
 _MOST_BYTES = 2**28  # of the files. What is kept of them is far less, unless a scorer needs their whole steps

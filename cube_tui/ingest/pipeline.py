@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from cube_tui.index.packing import RESUMED, VOLATILE
-from cube_tui.index.segment import Segment
-from cube_tui.index.store import DEFAULT_MEGABYTES, Store
-from cube_tui.index.table import Table
-from cube_tui.index.text_store import TextStore
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import Changes
-from cube_tui.ingest.groundwork import Groundwork
-from cube_tui.ingest.outdated import read_too_little, scored_otherwise
-from cube_tui.ingest.pieces import add_with_pieces
 from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, Job, Outcome
-from cube_tui.ingest.saving import Saver
-from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.searcher import Searcher
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, Worker
+from cube_tui.search.coordinator import Searcher
+from cube_tui.search.text_store import TextStore
+from cube_tui.service.startup import Groundwork
+from cube_tui.store.disk_cache import DEFAULT_MEGABYTES, Store
+from cube_tui.store.outdated import read_too_little, scored_otherwise
+from cube_tui.store.packing import RESUMED, VOLATILE
+from cube_tui.store.pieces import add_with_pieces
+from cube_tui.store.saving import Saver
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 
 _MOST_TRACE_BYTES = 2**22
 _QUIET_SECONDS = 60.0

@@ -11,18 +11,18 @@ from msgspec import structs
 from cube_tui.formats import registry
 from cube_tui.formats.decoding import CutShort, UnknownFormat
 from cube_tui.formats.source import MISSING, Source, current_stamp
-from cube_tui.index.packing import PackedSegment, pack_segment
-from cube_tui.ingest.copies import USUAL_ENDINGS, why_a_copy
+from cube_tui.ingest.cached_calls import Trace, calls_only, pack_trace, unpack_trace
 from cube_tui.ingest.digests import TrackedSource, digest_of
 from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
-from cube_tui.ingest.scheme import Scheme
-from cube_tui.ingest.traces import Trace, calls_only, pack_trace, unpack_trace
+from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.temporary_files import USUAL_ENDINGS, why_a_copy
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Status
-from cube_tui.model.reading import BARELY_BEGUN, EMPTY, NO_REMARKS, Reading, Remarks
+from cube_tui.model.file_result import BARELY_BEGUN, EMPTY, NO_REMARKS, Reading, Remarks
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.settings.folders import is_within
+from cube_tui.store.packing import PackedSegment, pack_segment
 
 STILL_WRITTEN_SECONDS = 60.0
 _JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back

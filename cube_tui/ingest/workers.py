@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from multiprocessing.connection import wait
 from typing import Any
 
-from cube_tui.index.packing import pack_segment
-from cube_tui.ingest.process import WORKER_NICENESS, Helper, parent_connection
 from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.processes.helper import WORKER_NICENESS, Helper, parent_connection
 from cube_tui.protocol.answers import Notice
+from cube_tui.store.packing import pack_segment
 
 WORTH_WORKERS = 300  # files
 FEWEST_IN_A_JOB, MOST_IN_A_JOB = 40, 400

@@ -2,7 +2,10 @@
 
 from msgspec import Struct
 
-from cube_tui.protocol import answers, comparing, hosts, requests, reviewing, searching
+from cube_tui.annotations import messages as reviewing
+from cube_tui.compare import messages as comparing
+from cube_tui.protocol import answers, hosts, requests
+from cube_tui.search import messages as searching
 
 AnyRequest = (
     requests.ListEpisodes

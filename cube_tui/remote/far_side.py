@@ -11,21 +11,21 @@ from functools import partial
 
 from msgspec import structs
 
-from cube_tui.ingest.groundwork import Groundwork
-from cube_tui.ingest.server import whatever_happens
-from cube_tui.ingest.service import Service
+from cube_tui.annotations.messages import TakeFingerprints
 from cube_tui.ingest.walk import WalkProcess, real_root
-from cube_tui.ingest.watching import Watching
 from cube_tui.model.wire import WireError
 from cube_tui.protocol.answers import Refused
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import WatchPaths
-from cube_tui.protocol.reviewing import TakeFingerprints
 from cube_tui.remote import far_suites
 from cube_tui.remote.messages import Ask, Order, ReadFurther, ReadState, Reply, Want
-from cube_tui.remote.schemes import SentSchemes
+from cube_tui.remote.scoring_config import SentSchemes
 from cube_tui.remote.sending import Sender
 from cube_tui.remote.serving import Line
+from cube_tui.service.server import whatever_happens
+from cube_tui.service.service import Service
+from cube_tui.service.startup import Groundwork
+from cube_tui.service.watch_loop import Watching
 from cube_tui.settings.folders import runs_folder
 
 _PROGRESS_SECONDS = 0.25

@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from cube_tui.index.table import JoinedTable, Table
+from cube_tui.annotations import messages as reviewing
 from cube_tui.ingest.pipeline import Pipeline
 from cube_tui.ingest.roots import Roots
 from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.hosts import settings_of
 from cube_tui.model.row import Row, RowKey
-from cube_tui.protocol import answers, requests, reviewing, searching
+from cube_tui.protocol import answers, requests
 from cube_tui.protocol import hosts as protocol
 from cube_tui.protocol.answers import Answer, Notice, State
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources
 from cube_tui.remote.awaited import Awaited
+from cube_tui.search import messages as searching
+from cube_tui.store.table import JoinedTable, Table
 
 if TYPE_CHECKING:
     from cube_tui.remote.mirror import Mirror
@@ -73,7 +75,7 @@ class Hosts:
             return
         from cube_tui.remote.messages import Want
         from cube_tui.remote.mirror import Mirror
-        from cube_tui.remote.schemes import packed_scheme
+        from cube_tui.remote.scoring_config import packed_scheme
 
         if not self.connections:
             arrivals, self._wake_pipe = os.pipe()

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from cube_tui.index.packing import pack_segment
-from cube_tui.index.segment import Segment
 from cube_tui.model.hosts import Host, HostState
 from cube_tui.model.row import Row
 from cube_tui.model.wire import WireError
@@ -23,6 +21,8 @@ from cube_tui.remote.connection import Connection
 from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, Ask, Files, Gone, ReadFurther, ReadState, Want
 from cube_tui.remote.receiving import Receiver
 from cube_tui.remote.ssh import LinkError
+from cube_tui.store.packing import pack_segment
+from cube_tui.store.segment import Segment
 from cube_tui.text import clean, shorten
 
 _FIRST_REST, _LONGEST_REST = 0.5, 30.0

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cube_tui import __version__, zstd
 from cube_tui.model import wire
-from cube_tui.model.reading import Remarks
+from cube_tui.model.file_result import Remarks
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources
 

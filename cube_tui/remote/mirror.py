@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from cube_tui import __version__
-from cube_tui.index.baseline import carry_over
-from cube_tui.index.packing import HALF_WRITTEN
-from cube_tui.index.table import Table
 from cube_tui.model.hosts import Host, HostState
 from cube_tui.protocol.answers import Notice
 from cube_tui.remote.link import Arrival, Link
 from cube_tui.remote.messages import Gone, ReadFurther, ReadState, Want
+from cube_tui.store.baseline import carry_over
+from cube_tui.store.packing import HALF_WRITTEN
+from cube_tui.store.table import Table
 
 _MOST_ROWS = 5_000_000
 

@@ -9,8 +9,8 @@ from msgspec import structs
 
 from cube_tui.ingest.rows import plain_data
 from cube_tui.model.episode import Episode, finite
+from cube_tui.model.file_result import Reading, Remarks
 from cube_tui.model.host_paths import on_host
-from cube_tui.model.reading import Reading, Remarks
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun

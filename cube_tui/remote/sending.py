@@ -6,15 +6,15 @@ from collections.abc import Callable, Container
 import numpy as np
 from msgspec import structs
 
-from cube_tui.index.columns import Array
-from cube_tui.index.packing import HALF_WRITTEN, VOLATILE
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
 from cube_tui.model import wire
-from cube_tui.model.reading import Remarks
+from cube_tui.model.file_result import Remarks
 from cube_tui.model.row import Row
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files, Gone, Message
 from cube_tui.remote.receiving import NOT_SENT, ROW_DEFAULTS
+from cube_tui.store.columns import Array
+from cube_tui.store.packing import HALF_WRITTEN, VOLATILE
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 
 
 def _columns(rows: list[Row]) -> dict[str, list[object]]:

@@ -10,11 +10,11 @@ import time
 from typing import IO, NoReturn
 
 from cube_tui.model.wire import WireError
+from cube_tui.processes.spawn import import_numpy
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.remote import messages
 from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, PULSE_SECONDS, Message, Order, Pulse, Reply
 from cube_tui.settings.folders import runs_folder
-from cube_tui.spawn import import_numpy
 
 _ABANDONED_SECONDS = 120.0  # a cut that neither end's ssh notices must leave nothing running
 _LAST_SECONDS = 10.0  # to save the index

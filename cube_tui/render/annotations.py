@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from cube_tui.annotations.messages import Agreement
 from cube_tui.model.agreement import (
     DISAGREEING,
     FALSE_FAIL,
@@ -13,7 +14,6 @@ from cube_tui.model.agreement import (
     cell_of,
 )
 from cube_tui.model.row import Row
-from cube_tui.protocol.reviewing import Agreement
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import BLANK, Line, Span, cells, line, link, wrap
 from cube_tui.render.marks import episode_name, in_words, percent, short_path, state_span

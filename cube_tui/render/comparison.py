@@ -6,13 +6,13 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+from cube_tui.compare.differences import Difference, change_word, upward
+from cube_tui.compare.messages import Comparison, GroupChange, Kind, Side, Split, TaskChange, Trials
 from cube_tui.model.measure import Direction
-from cube_tui.protocol.comparing import Comparison, GroupChange, Kind, Side, Split, TaskChange, Trials
 from cube_tui.render.columns import Column
 from cube_tui.render.intervals import Scale, difference_span, digits_of, interval_text, p_text, role_of, signed
 from cube_tui.render.lines import Line, Span, bar, cells, line
 from cube_tui.render.marks import percent, state_span
-from cube_tui.scoring.differences import Difference, change_word, upward
 from cube_tui.text import NOTHING, as_text, count, duration, money, score_text, shorten
 
 CORRECTED = "Verdicts allow for the number of groups; each interval stands alone."

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from cube_tui.model.search import Hit
-from cube_tui.protocol.searching import Found, Hits
 from cube_tui.render.columns import Column
 from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, Span, cells, line, width_of
 from cube_tui.render.marks import STATES, episode_name, joined
+from cube_tui.search.messages import Found, Hits
+from cube_tui.search.terms import Hit
 from cube_tui.text import clean, count
 
 _MATCH = "warning strong"

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from cube_tui.compare.differences import Difference
 from cube_tui.render.lines import Span
-from cube_tui.scoring.differences import Difference
 from cube_tui.scoring.estimates import Estimate
 from cube_tui.text import NOTHING
 

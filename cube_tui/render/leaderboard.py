@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
-from cube_tui.protocol.comparing import GridRow, Leaderboard, Side, Standing
+from cube_tui.compare.differences import upward
+from cube_tui.compare.messages import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column
 from cube_tui.render.comparison import detectable_text, effort_columns, partial_span, sized, trials_span, widest
 from cube_tui.render.intervals import Scale, difference_span, interval_text, mean_interval_text
 from cube_tui.render.lines import Line, Span, fit, line
-from cube_tui.scoring.differences import upward
 from cube_tui.text import NOTHING, count, duration, money, score_text
 
 CORRECTED = "BEHIND is paired by task. * is a clear gap, allowing for the number of runs."

@@ -1,9 +1,9 @@
 """The oddities that stand among the causes."""
 
-from cube_tui.model.search import ODDITIES
 from cube_tui.protocol.requests import Match
-from cube_tui.protocol.searching import Oddities
 from cube_tui.render.lines import Line, Span, spread
+from cube_tui.search.messages import Oddities
+from cube_tui.search.terms import ODDITIES
 
 
 def oddity_opens(word: str) -> tuple[str, tuple[Match, ...]]:

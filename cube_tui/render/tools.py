@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from cube_tui.model.episode import Status
 from cube_tui.protocol.requests import Match
-from cube_tui.protocol.searching import Oddities, Tools, ToolTotals
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Span
 from cube_tui.render.marks import percent
 from cube_tui.render.oddities import oddity_opens, oddity_spans
 from cube_tui.render.sheets import Sheet
+from cube_tui.search.messages import Oddities, Tools, ToolTotals
 from cube_tui.text import NOTHING, duration
 
 _CAUSES_IN_VIEW = 10

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 
 from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
-from cube_tui.spawn import helper_command
+from cube_tui.processes.spawn import helper_command
 from cube_tui.suites.cube_versions import identify, on_this_machine
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from cube_tui.spawn import PACKAGE, runner_command
+from cube_tui.processes.spawn import PACKAGE, runner_command
 from cube_tui.suites.recorder import Record
 
 _STACK_SIGNAL = signal.SIGUSR2

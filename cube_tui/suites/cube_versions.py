@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from cube_tui.spawn import runner_command
+from cube_tui.processes.spawn import runner_command
 from cube_tui.suites.cube_process import environment_for
 from cube_tui.suites.options import SuiteOptions, choose_python, wrong_interpreter
 from cube_tui.suites.recorder import Record

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.spawn import runner_command
+from cube_tui.processes.spawn import runner_command
 from cube_tui.suites.cube_process import environment_for
 from cube_tui.suites.environments import EnvironmentReader, may_have_come_with_the_folder
 from cube_tui.suites.options import wrong_interpreter

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
 from cube_tui.model.host_paths import host_of
+from cube_tui.processes.spawn import helper_command
 from cube_tui.settings.folders import runs_folder
-from cube_tui.spawn import helper_command
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.targets import TargetError, aimed_at
 

@@ -9,8 +9,8 @@ import tempfile
 import time
 from collections.abc import Callable
 
+from cube_tui.processes.spawn import runner_command
 from cube_tui.runner.redaction import redact
-from cube_tui.spawn import runner_command
 from cube_tui.suites.cube_process import environment_for
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record

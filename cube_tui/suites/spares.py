@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from cube_tui.formats.journal import PRELOAD
 from cube_tui.model.suite import SuiteRun
-from cube_tui.spawn import helper_command
+from cube_tui.processes.spawn import helper_command
 from cube_tui.suites.history import recorded_runs
 
 _MOST_SPARES = 3

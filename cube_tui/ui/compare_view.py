@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from textual.app import ComposeResult
 
-from cube_tui.protocol.comparing import (
+from cube_tui.compare.messages import (
     Compare,
     Compared,
     Comparison,

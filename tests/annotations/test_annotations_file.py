@@ -19,7 +19,7 @@ WRITER = """
 import itertools, sys
 from annotating import client_of
 from cube_tui.protocol.requests import Query
-from cube_tui.protocol.reviewing import Annotate, Annotated, Edit
+from cube_tui.annotations.messages import Annotate, Annotated, Edit
 with client_of("runs/a.jsonl") as client:
     [row] = client.rows(Query())
     for number in itertools.count():

@@ -11,12 +11,12 @@ import chats
 import inspect_logs as logs
 import recordings as make
 from annotating import FILE, annotate, client_of, verdicts
-from cube_tui.ingest.annotations import fingerprint
+from cube_tui.annotations import fingerprint
+from cube_tui.annotations.messages import Annotate, Annotated, Edit
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import UNREADABLE
 from cube_tui.protocol.requests import Query
-from cube_tui.protocol.reviewing import Annotate, Annotated, Edit
 from recordings import write
 
 STORED = Path(__file__).parent.parent / "stored" / "v1"

@@ -12,10 +12,10 @@ import pytest
 import chats
 import recordings as make
 from annotating import FILE, annotate, client_of
+from cube_tui.annotations.messages import Agreement, CheckAgreement
 from cube_tui.model.agreement import Confusion
 from cube_tui.protocol.answers import Groups
 from cube_tui.protocol.requests import GroupEpisodes, Query
-from cube_tui.protocol.reviewing import Agreement, CheckAgreement
 from recordings import brief, write
 from waiting import until
 from watching import Watch

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cube_tui.index.plans import Plans
 from cube_tui.model.run import RunRecord
+from cube_tui.query.plans import Plans
 from inspect_logs import crashed, log, sample
 from recordings import write
 

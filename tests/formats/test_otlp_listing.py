@@ -14,13 +14,13 @@ from cube_tui.formats.decoding import Corrupt, parse_json
 from cube_tui.formats.otlp import collected, reader
 from cube_tui.formats.registry import read_episodes
 from cube_tui.formats.source import Source
-from cube_tui.index.packing import RESUMED
-from cube_tui.index.segment import Segment, row_from
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import Scheme, SchemeFiles
+from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
+from cube_tui.store.packing import RESUMED
+from cube_tui.store.segment import Segment, row_from
 from record_checks import SEEDS, command
 from recordings import brief, write
 

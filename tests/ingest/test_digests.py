@@ -9,9 +9,9 @@ import pytest
 from test_many_episodes import Follower, append, episodes
 
 import recordings as make
-from cube_tui.index.segment import Segment, merge
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.store.segment import Segment, merge
 from recordings import write
 from waiting import until
 

@@ -10,14 +10,14 @@ from msgspec import structs
 from test_many_episodes import append, episodes
 
 import chats
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
 from cube_tui.ingest import following, read
-from cube_tui.ingest.pieces import add_with_pieces
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.ingest.workers import Pool
 from cube_tui.protocol.requests import ListRuns, Query
+from cube_tui.store.pieces import add_with_pieces
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 from recordings import write
 from waiting import until
 from watching import Watch
@@ -119,7 +119,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
     for module in (following, read):
         monkeypatch.setattr(module, "MOST_LAST_ROWS", 6)
     monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
-    monkeypatch.setattr("cube_tui.index.table._MOST_SMALL_SEGMENTS", 2)
+    monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 2)
     rng, table, workers = random.Random(seed), Table(), [FileReader(Scheme()) for _ in range(2)]
     logs = Logs(rng, work, long=9)
     for _ in range(100):

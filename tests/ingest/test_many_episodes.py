@@ -14,16 +14,16 @@ from counting import lines_run
 from cube_tui.client.local import LocalClient
 from cube_tui.formats import registry
 from cube_tui.formats.source import Source
-from cube_tui.index.packing import HAS_ERRORS, RESUMED
-from cube_tui.index.queries import Queries
-from cube_tui.index.segment import Segment
-from cube_tui.index.table import Table
 from cube_tui.ingest import following, read
-from cube_tui.ingest.pieces import add_with_pieces
 from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scheme import Scheme
+from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import ListEpisodes, OpenEpisode, Query
+from cube_tui.query.queries import Queries
+from cube_tui.store.packing import HAS_ERRORS, RESUMED
+from cube_tui.store.pieces import add_with_pieces
+from cube_tui.store.segment import Segment
+from cube_tui.store.table import Table
 from recordings import write
 from waiting import until
 from watching import Watch

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from cube_tui.ingest.index_file import open_database
+from cube_tui.ingest.cache_file import open_database
 from cube_tui.model.mounts import network_file_system
 
 

@@ -6,10 +6,10 @@ import psutil
 
 import recordings as make
 from cube_tui.model import wire
+from cube_tui.processes.spawn import start_service
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.protocol.messages import Answered
 from cube_tui.protocol.requests import PROTOCOL_VERSION
-from cube_tui.spawn import start_service
 from recordings import write
 from tables import PLUGIN, install_format
 from terminal import CUBE_TUI, Terminal

@@ -9,7 +9,7 @@ from msgspec import structs
 from cube_tui import zstd
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model import wire
-from cube_tui.model.reading import Remarks
+from cube_tui.model.file_result import Remarks
 from cube_tui.model.run import RunRecord
 from cube_tui.protocol.answers import Crashed
 from cube_tui.remote import messages

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cube_tui.index.means import Means, PairedMeans
+from cube_tui.compare.differences import Terms
+from cube_tui.compare.means import Means, PairedMeans
 from cube_tui.model.wilson import wilson_interval
-from cube_tui.scoring.differences import Terms
 from cube_tui.scoring.estimates import SHARES
 
 SIZES = [2, 5, 20, 500]

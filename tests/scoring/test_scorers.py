@@ -18,11 +18,11 @@ import pytest
 import inspect_logs
 import recordings as make
 from cube_tui.client.local import LocalClient
-from cube_tui.ingest.scorers.episodes import episode_key
 from cube_tui.model.episode import Status
 from cube_tui.protocol.answers import OpenedFile
 from cube_tui.protocol.requests import OpenFile, Query, Sources
 from cube_tui.runner import scorer as child
+from cube_tui.scorers.episodes import episode_key
 from recordings import brief, write
 from terminal import CUBE_TUI
 from waiting import until

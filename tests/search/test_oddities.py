@@ -8,7 +8,7 @@ from transcripts import chat, client_of, ids, log, search
 
 import recordings as make
 from cube_tui.protocol.requests import Query
-from cube_tui.protocol.searching import CountOddities, Oddities
+from cube_tui.search.messages import CountOddities, Oddities
 from recordings import brief
 
 

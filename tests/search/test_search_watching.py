@@ -8,7 +8,7 @@ from transcripts import chat, ids, log, search, settle
 
 from cube_tui.protocol.answers import Done
 from cube_tui.protocol.requests import Freeze, Query
-from cube_tui.protocol.searching import CountOddities, Oddities
+from cube_tui.search.messages import CountOddities, Oddities
 from waiting import until
 from watching import Watch
 

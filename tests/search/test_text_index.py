@@ -12,9 +12,10 @@ import pytest
 from transcripts import chat, client_of, ids, log, search, settle
 
 import recordings as make
-from cube_tui.index import database, text_blocks
-from cube_tui.index.text_sieve import sieve_of, sift
-from cube_tui.ingest import scanning
+from cube_tui.search import text_blocks
+from cube_tui.search import worker as scanning
+from cube_tui.search.ngram_filter import sieve_of, sift
+from cube_tui.store import database
 from recordings import write
 from waiting import until
 
@@ -258,7 +259,7 @@ def test_text_stays_when_the_segments_of_its_rows_are_merged(home, monkeypatch):
         service = client._service
         searcher, table = service.pipeline.searcher, service.pipeline.table
         look = searcher.searches.look_in_background(service.queries.frame)
-        monkeypatch.setattr("cube_tui.index.table._MOST_SMALL_SEGMENTS", 0)
+        monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 0)
         assert table.compact(busy=False)
         list(searcher.index.tidy(look, service.roots.all))
     assert stored(home) == [(1,)]

@@ -6,7 +6,7 @@ import time
 
 from cube_tui.client.local import LocalClient
 from cube_tui.protocol.requests import Query, Sources
-from cube_tui.protocol.searching import Hits, SearchText
+from cube_tui.search.messages import Hits, SearchText
 from recordings import write
 from waiting import until
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from cube_tui.compare.messages import Comparison
 from cube_tui.export.redacting_data import redacted_episode
 from cube_tui.export.report.blocks import Block, Note, Transcript, Turn
 from cube_tui.export.report.facts import Gathered
@@ -12,7 +13,6 @@ from cube_tui.model.episode import ScoringError, Step
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Opened, Window
-from cube_tui.protocol.comparing import Comparison
 from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Match, OpenEpisode, Query
 from cube_tui.render.marks import CLASSES, episode_name, short_path, state_span
 from cube_tui.render.scorecard import scorers_reason

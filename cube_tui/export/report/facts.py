@@ -7,18 +7,18 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
+from cube_tui.annotations.messages import Agreement, CheckAgreement
 from cube_tui.client import Client
+from cube_tui.compare.messages import Compare, Compared, Comparison, Leaderboard, Side, Sides
 from cube_tui.model.episode import FAILING
 from cube_tui.model.fields import META, QueryError, short_name
 from cube_tui.model.run import Run
 from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Fields, Groups, Notice, Notices, Runs, SchemeSummary, Selected, Trends
-from cube_tui.protocol.comparing import Compare, Compared, Comparison, Leaderboard, Side, Sides
 from cube_tui.protocol.messages import AnyRequest
 from cube_tui.protocol.requests import ChartTrends, GroupEpisodes, ListFields, ListNotices, ListRuns, Match, Query
-from cube_tui.protocol.reviewing import Agreement, CheckAgreement
-from cube_tui.protocol.searching import CountOddities, CountTools, Oddities, Tools
 from cube_tui.runner.redaction import is_secret_name
+from cube_tui.search.messages import CountOddities, CountTools, Oddities, Tools
 from cube_tui.settings.folders import is_within
 
 Kind = TypeVar("Kind", bound=Selected)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from cube_tui import __version__
+from cube_tui.compare.messages import Comparison, GroupChange, Leaderboard
 from cube_tui.export.comparison import tasks_by_kind
 from cube_tui.export.redacting import is_redacting
 from cube_tui.export.redacting_data import redacted
@@ -31,7 +32,6 @@ from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
 from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import Notice
-from cube_tui.protocol.comparing import Comparison, GroupChange, Leaderboard
 from cube_tui.render import comparison, groups, leaderboard
 from cube_tui.render.intervals import Scale, p_text, role_of
 from cube_tui.render.lines import Line, line

@@ -8,7 +8,6 @@ from cube_tui.export.report.blocks import Bar, Cell, Heading, Interval, Table
 from cube_tui.export.report.facts import MOST_GROUPS, MOST_ROWS, Gathered
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
-from cube_tui.model.search import ODDITIES
 from cube_tui.model.totals import Group, Totals
 from cube_tui.render import groups
 from cube_tui.render.columns import Column
@@ -16,6 +15,7 @@ from cube_tui.render.intervals import Scale, mean_interval_text
 from cube_tui.render.marks import percent
 from cube_tui.runner.redaction import REDACTED, is_secret_name
 from cube_tui.scoring.estimates import mean_of
+from cube_tui.search.terms import ODDITIES
 from cube_tui.text import NOTHING, duration, money, score_text
 
 _RUN_ROLES = ("accent", "info", "warning", "muted")

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from cube_tui.compare.messages import Sides
 from cube_tui.export import file_kinds
 from cube_tui.export.files import FileKind
 from cube_tui.export.scores import Export
 from cube_tui.protocol.answers import Fields
-from cube_tui.protocol.comparing import Sides
 from cube_tui.protocol.requests import Freeze, ListFields, Query
 from cube_tui.text import count
 from cube_tui.ui.actions import files

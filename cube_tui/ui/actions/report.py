@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from cube_tui.compare.messages import Sides
 from cube_tui.export import file_kinds
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import QueryError
-from cube_tui.protocol.comparing import Sides
 from cube_tui.protocol.requests import Freeze
 from cube_tui.ui.actions import files
 from cube_tui.ui.dialogs.choice import Choice

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from cube_tui.annotations.messages import Annotate, Annotated, Edit
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import Refused, Window
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import ListEpisodes
-from cube_tui.protocol.reviewing import Annotate, Annotated, Edit
 from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.marks import episode_name
 from cube_tui.text import shorten

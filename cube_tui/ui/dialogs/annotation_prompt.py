@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from cube_tui.protocol.reviewing import Edit
+from cube_tui.annotations.messages import Edit
 from cube_tui.ui.dialogs.prompt import Prompt
 
 

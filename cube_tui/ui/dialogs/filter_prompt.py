@@ -11,11 +11,11 @@ from textual.binding import Binding, BindingType
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import FIELDS, QueryError, short_name
 from cube_tui.model.filters import ACTIVITIES, parse_filter
-from cube_tui.model.search import ODDITIES
 from cube_tui.protocol.answers import Fields, Groups
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import GroupEpisodes, ListFields, Query
 from cube_tui.render.lines import Span, width_of
+from cube_tui.search.terms import ODDITIES
 from cube_tui.text import as_text
 from cube_tui.ui.dialogs.prompt import Prompt, common_start
 from cube_tui.ui.state.session import Session

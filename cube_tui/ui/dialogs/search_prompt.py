@@ -9,8 +9,8 @@ from textual.screen import Screen
 from textual.widgets import Label
 
 from cube_tui.model.fields import QueryError
-from cube_tui.model.search import Sought
-from cube_tui.scoring.finding import compiled
+from cube_tui.search.matching import compiled
+from cube_tui.search.terms import Sought
 from cube_tui.text import shorten
 from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.navigation import ShowView

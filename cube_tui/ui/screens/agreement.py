@@ -6,11 +6,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from cube_tui.annotations.messages import Agreement, CheckAgreement
 from cube_tui.model.agreement import DISAGREEING, Confusion
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import SchemeSummary
 from cube_tui.protocol.requests import Match, Query
-from cube_tui.protocol.reviewing import Agreement, CheckAgreement
 from cube_tui.render.annotations import agreement_lines, disagreement_columns, why_no_agreement
 from cube_tui.render.columns import Column, arrange, header, row_line
 from cube_tui.render.lines import Line, Span, line, spread

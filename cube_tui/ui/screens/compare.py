@@ -6,14 +6,14 @@ from typing import ClassVar
 from msgspec import structs
 from textual.binding import BindingType
 
-from cube_tui.model.row import Row
-from cube_tui.protocol.comparing import (
+from cube_tui.compare.messages import (
     GridRow,
     GroupChange,
     Side,
     Standing,
     TaskChange,
 )
+from cube_tui.model.row import Row
 from cube_tui.protocol.requests import Match
 from cube_tui.render import comparison
 from cube_tui.render.lines import Line, line

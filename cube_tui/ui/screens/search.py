@@ -8,15 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from cube_tui.model.row import Row
-from cube_tui.model.search import SECTIONS, Sought
 from cube_tui.protocol.requests import Query
-from cube_tui.protocol.searching import Found, Hits, SearchText, holding
 from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.columns import Column, header, row_line
 from cube_tui.render.hits import found_spans, hit_columns, place_text, progress_spans, snippet_spans
 from cube_tui.render.lines import Line, Span, fit, line, spread, width_of
 from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
+from cube_tui.search.messages import Found, Hits, SearchText, holding
+from cube_tui.search.terms import SECTIONS, Sought
 from cube_tui.ui.actions.review import ReviewActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView

@@ -12,12 +12,12 @@ from cube_tui.model.fields import USUAL_GROUPS
 from cube_tui.protocol.answers import Findings, Groups, Selected, Window
 from cube_tui.protocol.messages import AnyRequest
 from cube_tui.protocol.requests import CountFindings, GroupEpisodes, ListEpisodes, Match, Query
-from cube_tui.protocol.searching import CountOddities, CountTools, Oddities, Tools, ToolTotals
 from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined
 from cube_tui.render.summary import summary_spans
 from cube_tui.render.tools import rare_outcome, tools_sheet, with_oddities
+from cube_tui.search.messages import CountOddities, CountTools, Oddities, Tools, ToolTotals
 from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowView

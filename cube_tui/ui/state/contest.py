@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import structs
 
+from cube_tui.compare.messages import Side, Sides
 from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import Run
-from cube_tui.protocol.comparing import Side, Sides
 from cube_tui.protocol.requests import Match, Query
 from cube_tui.ui.state.board import Board
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from cube_tui.annotations.messages import Annotate
 from cube_tui.client import ServiceError
 from cube_tui.model.host_paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
@@ -17,7 +18,6 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, News, Notices, Refused, SchemeSummary, Selected, State
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, WatchPaths
-from cube_tui.protocol.reviewing import Annotate
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.settings.folders import is_within, runs_folder
 from cube_tui.ui.setup import Setup

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cube_tui.model.search import Sought
 from cube_tui.protocol.answers import Event
 from cube_tui.render.overview import Entry
+from cube_tui.search.terms import Sought
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.board import Board

@@ -8,10 +8,10 @@ from cube_tui.model.episode import ERRORS, FAILING, Status
 from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Groups
 from cube_tui.protocol.requests import GroupEpisodes, Match, Query
-from cube_tui.protocol.searching import CountOddities, Oddities
 from cube_tui.render.lines import Line, line
 from cube_tui.render.oddities import oddities_in_brief, oddity_line, oddity_opens
 from cube_tui.render.trends import cause_line
+from cube_tui.search.messages import CountOddities, Oddities
 from cube_tui.text import count
 from cube_tui.ui.state.scope import Scope
 from cube_tui.ui.state.session import Live, Session

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from cube_tui.compare.messages import Compared, Comparison, GridRow, GroupChange, Leaderboard, Standing, TaskChange
 from cube_tui.model.row import Row
-from cube_tui.protocol.comparing import Compared, Comparison, GridRow, GroupChange, Leaderboard, Standing, TaskChange
 from cube_tui.render import comparison, leaderboard
 from cube_tui.render.columns import arrange, header, row_line
 from cube_tui.render.lines import Line, Span, line, wrap

@@ -1,0 +1,120 @@
+"""A line of the annotations file, and what the lines about one episode add up to.
+
+Lines may come in any order and any number of times, as they do after a merge.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Struct
+
+from cube_tui.annotations.messages import Edit, Fingerprint, Verdict
+from cube_tui.model.episode import Status
+from cube_tui.model.row import Row
+
+VERSION = 1
+BY_FILE = "\0"  # before a file's name, where that stands among ids
+BY_NUMBER = "\1"  # stands for every id that is a number, which may be that of a line
+_NUMBERING = re.compile(r"(@\d+)?(#\d+)*$")
+
+
+def stem_of(episode_id: str) -> str:
+    """Return an id without its trial and its count of repeats, which change when lines before it come or go."""
+    return _NUMBERING.sub("", episode_id, count=1) if "@" in episode_id or "#" in episode_id else episode_id
+
+
+def nameless_file(row: Row) -> str:
+    """The name of a file such as `trajectory.json`, whose one episode goes by the name of its folder."""
+    folder, name = os.path.split(row.path)
+    return name if row.id == os.path.basename(folder) and row.id not in name else ""
+
+
+class Look(Struct, frozen=True, omit_defaults=True):
+    """What a listing says of an episode. It proves nothing, but spares reading most others of the same id."""
+
+    model: str = ""
+    steps: int | None = None
+    seconds: float | None = None
+    tokens: int | None = None
+    unfinished: bool = False
+
+    @classmethod
+    def of(cls, row: Row) -> "Look":
+        return cls(row.model, row.steps, row.seconds, row.tokens, row.status is Status.INCOMPLETE)
+
+    def resembles(self, other: "Look") -> bool:
+        pairs = (self.steps, other.steps), (self.seconds, other.seconds), (self.tokens, other.tokens)
+        return self.model == other.model and all(None in pair or pair[0] == pair[1] for pair in pairs)
+
+
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    version: int
+    at: Annotated[datetime, msgspec.Meta(tz=True)]
+    id: str
+    verdict: Verdict | None = None
+    note: str | None = None
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    run: str = ""  # its name when the entry was made
+    path: str = ""  # where its recording then lay, as seen from the annotations file. It only serves to report a loss
+    file: str = ""  # its name, where the id is only that of the folder around it, and so changes with that
+    look: Look = Look()
+    fingerprint: Fingerprint
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What it is looked up by."""
+        names = [stem_of(self.id)]
+        if names[0].isdecimal():
+            names.append(BY_NUMBER)
+        if self.file:
+            names.append(BY_FILE + self.file)
+        return tuple(names)
+
+    def line(self) -> bytes:
+        # A lone surrogate, as from a file name that is not UTF-8, comes out as its JSON escape.
+        return json.dumps(msgspec.to_builtins(self), ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+class Annotation(Struct, frozen=True):
+    verdict: str = ""
+    note: str = ""
+    tags: tuple[str, ...] = ()
+
+    def on(self, row: Row) -> Row:
+        return msgspec.structs.replace(row, verdict=self.verdict, note=self.note, tags=self.tags)
+
+    def edit_to(self, other: "Annotation") -> Edit:
+        verdicts: dict[str, Verdict] = {"pass": "pass", "fail": "fail", "": "none"}
+        return Edit(
+            None if other.verdict == self.verdict else verdicts[other.verdict],
+            None if other.note == self.note else other.note,
+            add=tuple(tag for tag in other.tags if tag not in self.tags),
+            remove=tuple(tag for tag in self.tags if tag not in other.tags),
+        )
+
+
+def entries_about(fingerprint: Fingerprint, entries: Sequence[Entry]) -> list[Entry]:
+    """Those that share a digest with it, or with another that does."""
+    digests = {fingerprint.content, fingerprint.record} - {""}
+    while True:
+        found = [one for one in entries if one.fingerprint.content in digests or one.fingerprint.record in digests]
+        known = {digest for one in found for digest in (one.fingerprint.content, one.fingerprint.record) if digest}
+        if known <= digests:
+            return found
+        digests |= known
+
+
+def added_up(entries: Iterable[Entry]) -> Annotation:
+    """The latest word holds, for the verdict, the note and each tag apart."""
+    verdict, note, tags = "", "", set[str]()
+    for entry in sorted(entries, key=lambda one: (one.at, one.verdict or "", one.note or "", one.add, one.remove)):
+        verdict = verdict if entry.verdict is None else entry.verdict.removeprefix("none")
+        note = note if entry.note is None else entry.note
+        tags = tags.difference(entry.remove).union(entry.add)
+    return Annotation(verdict, note, tuple(sorted(tags)))

@@ -1,0 +1,255 @@
+"""The annotations file: JSON Lines that are only ever added to, by any number of processes."""
+
+import codecs
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import stat
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import IO, Literal
+
+import msgspec
+
+from cube_tui.annotations.entries import (
+    BY_FILE,
+    VERSION,
+    Annotation,
+    Entry,
+    Look,
+    added_up,
+    entries_about,
+    nameless_file,
+    stem_of,
+)
+from cube_tui.annotations.messages import Edit, Fingerprint
+from cube_tui.formats.source import MISSING, stamp_of
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.host_paths import host_of
+from cube_tui.model.row import Row
+from cube_tui.protocol.answers import Notice
+
+_LINE_START = b'{"version": '
+_CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
+_MOST_BYTES = 2**30
+_MOST_NOTICES = 10
+
+
+class AnnotationsFile:
+    """Any thread may use it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.by_name: dict[str, tuple[Entry, ...]] = {}
+        self.notices: list[Notice] = []
+        self._changed: set[str] = set()
+        self._stamp = MISSING
+        self._taken = (0, 0)  # the length and the checksum of the whole lines that have been read
+        self._is_foreign = False
+        self._reading = threading.Lock()
+
+    def refresh(self) -> set[str]:
+        """Returns the names whose entries have changed since it was last asked."""
+        self._catch_up()
+        with self._reading:
+            changed, self._changed = self._changed, set()
+        return changed
+
+    def _catch_up(self) -> None:
+        with self._reading:
+            try:
+                if stamp_of(os.stat(self.path)) != self._stamp:
+                    with open(self.path, "rb", opener=_without_waiting) as file:
+                        self._stamp = stamp_of(_checked_status(file))
+                        self._take(file.read())
+            except OSError as error:
+                self._stamp = MISSING
+                self._take(b"")
+                if not isinstance(error, FileNotFoundError):
+                    self._report("error", f"its annotations cannot be read: {error.strerror}")
+
+    def _take(self, data: bytes) -> None:
+        start, checksum = self._taken
+        before = self.by_name
+        if not start or len(data) < start or zlib.crc32(memoryview(data)[:start]) != checksum:
+            start, self.notices = 0, []
+        found: dict[str, list[Entry]] = {}
+        for number, line in enumerate(data[start:].splitlines(), len(data[:start].splitlines()) + 1):
+            if entry := self._entry(line.removeprefix(codecs.BOM_UTF8).strip(), number):
+                for name in entry.names:
+                    found.setdefault(name, []).append(entry)
+        kept = before if start else {}
+        self.by_name = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
+        self._changed.update(found, () if start else before)
+        self._taken = (len(data), zlib.crc32(data)) if data.endswith(b"\n") else (0, 0)
+        self._is_foreign = not self.by_name and not all(map(_may_be_ours, data[: 2**16].splitlines()))
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._is_foreign = True
+            self.notices = [Notice("error", self.path, "line 1: it is saved as UTF-16; save it as UTF-8")]
+        elif self._is_foreign:
+            self.notices = [Notice("error", self.path, "it is not a file of annotations")]
+
+    def _entry(self, line: bytes, number: int) -> Entry | None:
+        if not line or line.startswith(_CONFLICT_MARKS):  # both sides of a conflict count
+            return None
+        try:
+            value = json.loads(line.decode())
+        except (ValueError, RecursionError) as error:
+            if fault := _fault_in_whole_line(line, error):
+                self._report("error", f"line {number} {fault}")
+            else:
+                self._report("warning", f"line {number} is cut short or is not JSON, so it is left out")
+            return None
+        version = value.get("version") if isinstance(value, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            self._report("error", f"line {number} is of version {version}, which needs a newer cube-tui")
+            return None
+        try:
+            return msgspec.convert(value, Entry)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            self._report("error", f"line {number}: {error}")
+            return None
+
+    def _report(self, kind: Literal["error", "warning"], message: str) -> None:
+        if sum(known.kind == kind for known in self.notices) < _MOST_NOTICES:
+            self.notices = [*self.notices, Notice(kind, self.path, message)]
+
+    @property
+    def entries(self) -> set[Entry]:
+        return {entry for entries in self.by_name.values() for entry in entries}
+
+    def recording_of(self, entry: Entry) -> str:
+        """Return the path that its recording had when the entry was made."""
+        if host_of(entry.path):
+            return entry.path
+        return os.path.normpath(os.path.join(os.path.dirname(self.path), entry.path))
+
+    def _path_for_entry(self, path: str) -> str:
+        """A relative path also holds in another checkout of the same project."""
+        if host_of(path):
+            return path
+        relative = os.path.relpath(path, os.path.dirname(self.path))
+        return f"./{relative}" if host_of(relative) else relative
+
+    def _with_id(self, episode_id: str) -> tuple[Entry, ...]:
+        return tuple(entry for entry in self.by_name.get(stem_of(episode_id), ()) if entry.id == episode_id)
+
+    def entries_for(self, row: Row) -> tuple[Entry, ...]:
+        """Those that may be about its episode."""
+        entries, file = self._with_id(row.id), nameless_file(row)
+        if renamed := self.by_name.get(BY_FILE + file):
+            look = Look.of(row)
+            entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(look))
+        return entries
+
+    def add(
+        self, row: Row, fingerprint: Fingerprint, edit: Edit, moved: Sequence[Entry] = ()
+    ) -> tuple[Annotation, Annotation]:
+        """Return the episode's annotation before and after, once the line is on the disk.
+
+        `moved` are the entries that it got under another id. The new one joins them, so that they stay together.
+        """
+        try:
+            with self._locked() as file:
+                self._catch_up()
+                if self._is_foreign:
+                    raise ScoringError(f"{self.path} is not a file of annotations, so nothing is added to it")
+                earlier = entries_about(fingerprint, self.entries_for(row))
+                for one in moved:
+                    earlier += entries_about(one.fingerprint, self._with_id(one.id))
+                episode_id = moved[0].id if moved else row.id
+                fingerprint = moved[0].fingerprint if moved else fingerprint
+                # It must come after what it corrects, though that was written by a clock that runs ahead.
+                at = max([datetime.now(UTC), *(entry.at + timedelta(microseconds=1) for entry in earlier)])
+                entry = Entry(
+                    version=VERSION,
+                    at=at,
+                    id=episode_id,
+                    run=row.run_name,
+                    path=self._path_for_entry(row.path),
+                    file=nameless_file(row),
+                    look=Look.of(row),
+                    fingerprint=fingerprint,
+                    **msgspec.structs.asdict(edit),
+                )
+                _append(file, entry.line())
+        except OSError as error:
+            raise ScoringError(f"cannot write {self.path}: {error.strerror}. Nothing was changed") from None
+        return added_up(earlier), added_up([*earlier, entry])
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[IO[bytes]]:
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        while True:
+            with open(self.path, "a+b", buffering=0, opener=_without_waiting) as file:
+                status = _checked_status(file)
+                with contextlib.suppress(OSError):  # a file system without locks still appends each line whole
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                # Git and editors put a new file in the old one's place.
+                if os.path.exists(self.path) and os.path.samestat(status, os.stat(self.path)):
+                    _sync_folder(os.path.dirname(self.path))
+                    yield file
+                    return
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK, 0o666)
+
+
+def _checked_status(file: IO[bytes]) -> os.stat_result:
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    if status.st_size > _MOST_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {_MOST_BYTES >> 20:,} MiB")
+    return status
+
+
+def _fault_in_whole_line(line: bytes, error: Exception) -> str:
+    """Say what is wrong with a line that was edited or saved wrongly. Return "" if it may have been cut off."""
+    if not line.endswith((b"}", b"},")):
+        return ""
+    if isinstance(error, UnicodeDecodeError):
+        return "is not UTF-8; save the file as UTF-8"
+    if isinstance(error, json.JSONDecodeError) and error.pos < len(error.doc) and "Unterminated" not in error.msg:
+        return f"is not valid JSON: {error.msg} at column {error.colno}"
+    return ""
+
+
+def _may_be_ours(line: bytes) -> bool:
+    """Of a line that gave no entry: it may be cut short, or of a later version."""
+    line = line.removeprefix(codecs.BOM_UTF8).strip(b"\0 ")
+    opening = _LINE_START + b'%d, "at": ' % VERSION
+    if opening.startswith(line) or line.startswith((opening, *_CONFLICT_MARKS)):
+        return True
+    return line.startswith(_LINE_START) and b'"fingerprint"' in line
+
+
+def _append(file: IO[bytes], line: bytes) -> None:
+    size = os.fstat(file.fileno()).st_size
+    if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a writer was cut off
+        line = b"\n" + line
+    written = 0
+    try:
+        while written < len(line):
+            written += file.write(line[written:])
+        os.fsync(file.fileno())
+    except OSError:
+        with contextlib.suppress(OSError):
+            if os.fstat(file.fileno()).st_size == size + written:  # so only what is ours is taken back
+                file.truncate(size)
+        raise
+
+
+def _sync_folder(folder: str) -> None:
+    """A new file's name must outlive a power cut too."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""This package compares two runs task by task, and ranks more."""

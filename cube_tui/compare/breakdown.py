@@ -1,0 +1,140 @@
+"""Two sides' tasks paired, as a whole or within the groups of some fields."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cube_tui.compare.differences import upward
+from cube_tui.compare.means import Means, PairedMeans
+from cube_tui.compare.messages import KINDS, NOTABLE_KINDS, GroupChange, Kind, TaskChange
+from cube_tui.compare.pairing import Cells, Tasks
+from cube_tui.compare.sides import Episodes, examples, figure
+from cube_tui.model.fields import FIELDS
+from cube_tui.model.natural_order import natural_argsort
+from cube_tui.store.arrays import pair_up
+from cube_tui.store.columns import Array
+
+REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
+
+
+def task_codes(episodes: Episodes, tasks: Tasks, name: str) -> tuple[Array, int, Array]:
+    """A number for each episode's value, how many there are, and an episode that has each.
+
+    An episode with no value takes its task's, since the other side may be the only one to record it.
+    """
+    codes, size = episodes.codes([name])
+    having = examples(codes, size)
+    if name not in FIELDS and not (present := episodes.frame.present(name)[episodes.rows]).all():
+        of_task = np.full(tasks.size, -1)
+        of_task[tasks.of_episode[present]] = codes[present]
+        of_task[tasks.of_episode[present & (of_task[tasks.of_episode] != codes)]] = -1  # it has several
+        codes = np.where(present | (of_task[tasks.of_episode] < 0), codes, of_task[tasks.of_episode])
+    return codes, size, having
+
+
+class Breakdown:
+    """A pair is a task within a group. It is the whole task, unless a field varies among that task's episodes."""
+
+    def __init__(self, episodes: Episodes, tasks: Tasks, fields: Sequence[str] = ()) -> None:
+        self._episodes, self._tasks, self._fields = episodes, tasks, fields
+        self._sorted_pairs: dict[tuple[int, Kind], Array] = {}
+        self._codes = [task_codes(episodes, tasks, name) for name in fields]
+        groups, self.size = np.zeros(len(episodes.rows), np.intp), min(1, len(episodes.rows))
+        for codes, size, _ in self._codes:
+            groups, self.size = pair_up(groups, self.size, codes, size)
+        pairs, number = pair_up(tasks.of_episode, tasks.size, groups, self.size)
+        first = examples(pairs, number)
+        self._group_examples = examples(groups, self.size)
+        self.group, self.task = groups[first].astype(np.intp), tasks.of_episode[first]
+        self.splits_tasks = number > tasks.size
+        self.cells = cells = Cells(episodes, pairs.astype(np.intp) * 2 + episodes.side, 2 * number)
+        self.paired_means = PairedMeans(cells.means[::2], cells.means[1::2], self.group, max(1, self.size))
+        self.changes = self.paired_means.changes
+        self.paired = ~np.isnan(self.changes)
+        lost = ((cells.scored == 0) & (cells.errors > 0)).reshape(-1, 2).any(axis=1)
+        gains = upward(episodes.terms.better) * self.changes
+        conditions = [gains < 0, gains > 0, self.paired, lost]
+        self.kinds = np.select(conditions, [REGRESSED, IMPROVED, SAME, ERRORS], UNPAIRED)
+
+    @cached_property
+    def scores(self) -> list[Means]:
+        """Each side's, over the paired tasks."""
+        means = (np.where(self.paired, self.cells.means[side::2], np.nan) for side in (0, 1))
+        return [Means(own, self.group, max(1, self.size)) for own in means]
+
+    @cached_property
+    def _counts(self) -> Array:
+        cells = np.bincount(self.group * len(KINDS) + self.kinds, minlength=max(1, self.size) * len(KINDS))
+        return cells.reshape(-1, len(KINDS))
+
+    def counts(self, group: int) -> dict[Kind, int]:
+        return dict(zip(KINDS, self._counts[group].tolist(), strict=True))
+
+    @cached_property
+    def _order(self) -> tuple[Array, list[int]]:
+        """The pairs by group and kind, and where each group's kinds begin."""
+        order = np.argsort(self.group * len(KINDS) + self.kinds, kind="stable")
+        return order, [0, *np.cumsum(self._counts).tolist()]
+
+    def _unsorted_pairs(self, group: int, kind: Kind) -> Array:
+        (order, starts), at = self._order, group * len(KINDS) + KINDS.index(kind)
+        return order[starts[at] : starts[at + 1]]
+
+    def _names_of(self, pairs: Array) -> list[str]:
+        return list(map(self._tasks.names.__getitem__, self.task[pairs].tolist()))
+
+    def pairs(self, group: int, kind: Kind) -> Array:
+        """Return them by size of change and then by name. Names are slow to sort, so only those asked for are."""
+        pairs = self._unsorted_pairs(group, kind)
+        if len(pairs) < 2:
+            return pairs
+        if (group, kind) not in self._sorted_pairs:
+            pairs = pairs[natural_argsort(self._names_of(pairs))]
+            sizes = np.abs(np.nan_to_num(self.changes[pairs])).astype(np.float32)  # Thirds tie despite rounding.
+            self._sorted_pairs[group, kind] = pairs[np.argsort(-sizes, kind="stable")]
+        return self._sorted_pairs[group, kind]
+
+    def names(self, group: int) -> dict[Kind, list[str]]:
+        return {kind: self._names_of(self.pairs(group, kind)) for kind in NOTABLE_KINDS}
+
+    def task_changes(self, pairs: Array, with_rows: bool) -> list[TaskChange]:
+        a, b, tasks = self.cells.trials(2 * pairs), self.cells.trials(2 * pairs + 1), self.task[pairs]
+        changes = list(map(TaskChange, self._names_of(pairs), a, b, map(figure, self.changes[pairs].tolist())))
+        if with_rows:  # the two that show the change best
+            self.cells.add_rows(a, 2 * pairs, self.kinds[pairs] == REGRESSED)
+            self.cells.add_rows(b, 2 * pairs + 1, self.kinds[pairs] == IMPROVED)
+            for change, matches in zip(changes, self._tasks.matches(tasks), strict=True):
+                change.matches = matches
+        return changes
+
+    def values(self, groups: Array) -> list[tuple[Any, ...]]:
+        first = self._group_examples[groups]
+        columns = [
+            self._episodes.values(name, having[codes[first]])
+            for name, (codes, _, having) in zip(self._fields, self._codes, strict=True)
+        ]
+        return list(zip(*columns, strict=True))
+
+    @cached_property
+    def groups_in_order(self) -> Array:
+        """From the greatest gain to the greatest loss; those with no paired task last."""
+        gains = upward(self._episodes.terms.better) * self.paired_means.means[: self.size]
+        order: Array = np.argsort(-gains.astype(np.float32), kind="stable")
+        return order
+
+    def group_changes(self, groups: Array, by: Sequence[str], with_names: bool = False) -> list[GroupChange]:
+        """`by` has the fields' names as the user wrote them."""
+        terms = self._episodes.terms._replace(comparisons=self.paired_means.testable)
+        return [
+            GroupChange(
+                by=dict(zip(by, values, strict=True)),
+                difference=self.paired_means.difference(group, terms),
+                a=figure(self.scores[0].means[group]),
+                b=figure(self.scores[1].means[group]),
+                counts=self.counts(group),
+                names=self.names(group) if with_names else {},
+            )
+            for group, values in zip(groups.tolist(), self.values(groups), strict=True)
+        ]

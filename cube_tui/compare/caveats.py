@@ -1,0 +1,114 @@
+"""What a reader must know before trusting a comparison's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cube_tui.compare.pairing import Tasks
+from cube_tui.compare.sides import Episodes
+from cube_tui.model.fields import ALIASES, METRIC, QueryError
+from cube_tui.model.filters import parse_filter
+from cube_tui.model.run import split_key
+from cube_tui.store.arrays import pair_up
+from cube_tui.store.columns import Mask
+from cube_tui.text import count
+
+_OUTCOMES = frozenset(
+    "status score reason cause is class change coverage order end_state safety extraneous dangerous "  # noqa: SIM905
+    "steps seconds tokens cost tool".split()
+)
+_MOST_METRICS = 40
+
+
+def _label(episodes: Episodes, side: int) -> str:
+    return "AB"[side] if len(episodes.sides) == 2 else episodes.sides[side].name
+
+
+def _agents_share_a_scenario(episodes: Episodes, own: Mask) -> bool:
+    """Tell whether two agents have split a benchmark between them. A set of benchmarks may give each its own agent."""
+    codes, keys = episodes.frame.runs
+    scenarios = episodes.codes(["scenario"])[0][own].astype(np.int64)
+    pairs = np.unique(scenarios * len(keys) + codes[episodes.rows[own]]).tolist()
+    named = {(pair // len(keys), agent) for pair in pairs if (agent := split_key(keys[pair % len(keys)])[2])}
+    return len(named) > len({scenario for scenario, _ in named})
+
+
+def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
+    """A path may hold several runs, as parts or repeats of one. Two models, or two agents at one job, are not that."""
+    for number, side in enumerate(episodes.sides):
+        if len(side.runs) < 2:
+            continue
+        own = episodes.side == number
+        players = episodes.frame.players[episodes.rows[own]]
+        played = pair_up(tasks.of_episode[own], tasks.size, players, int(players.max()) + 1)[1]
+        models = {split_key(key)[1] for key in side.runs}
+        if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])) or _agents_share_a_scenario(episodes, own):
+            names = [episodes.selections[number + 1].runs.names[key] for key in side.runs]
+            raise QueryError(
+                f"{side.name} holds {len(names):,} runs of different {'models' if len(models) > 1 else 'agents'} "
+                f"({', '.join(names[:3])}{', …' * (len(names) > 3)}): name one of them, narrow it with --where, "
+                "or rank them all with --across run"
+            )
+
+
+def _repeats(episodes: Episodes, tasks: Tasks) -> Iterator[str]:
+    codes, keys = episodes.frame.runs
+    for number, side in enumerate(episodes.sides):
+        if len(side.runs) > 1:
+            own = episodes.side == number
+            played = pair_up(tasks.of_episode[own], tasks.size, codes[episodes.rows[own]], len(keys))[1]
+            if played > len(np.unique(tasks.of_episode[own])):
+                yield f"{_label(episodes, number)} is {len(side.runs):,} runs, counted as trials of each task."
+
+
+def other_metrics(episodes: Episodes) -> Iterator[str]:
+    """Each tool chooses its own headline. A side's is known by the recorded metric that its scores all equal."""
+    frame, graded = episodes.frame, episodes.scored & ~episodes.errors
+    fields = set[str]().union(*(one.scope.recorded_fields for one in episodes.selections))
+    metrics = sorted(name for name in fields if name.startswith(METRIC) and frame.has_numbers(name))
+    if not 1 < len(metrics) <= _MOST_METRICS:
+        return
+    equal: dict[int, list[str]] = {}
+    has_scores = episodes.by_side(graded) > 0
+    for name in metrics:
+        misses = episodes.by_side(graded & (episodes.floats(name) != episodes.scores))
+        for side in np.flatnonzero(has_scores & (misses == 0)).tolist():
+            equal.setdefault(side, []).append(name.removeprefix(METRIC))
+    first = min(equal, default=0)
+    if other := next((side for side in sorted(equal) if {*equal[side]}.isdisjoint(equal[first])), None):
+        yield (
+            f"The scores are different metrics: {equal[first][0]} in {_label(episodes, first)}, "
+            f"{equal[other][0]} in {_label(episodes, other)}. Choose one with --metric."
+        )
+
+
+def _other_scales(episodes: Episodes) -> Iterator[str]:
+    if episodes.frame.measure.is_an_amount:  # A run that stays below a second or a dollar is merely quick or cheap.
+        return
+    tops = np.full(len(episodes.sides), np.nan)
+    np.fmax.at(tops, episodes.side[episodes.scored], episodes.scores[episodes.scored])
+    if (small := tops <= 1).any() and (large := tops >= 2).any():
+        low, high = int(small.argmax()), int(large.argmax())
+        yield (
+            f"The scales may differ: {_label(episodes, high)} scores up to {tops[high]:g}, "
+            f"and {_label(episodes, low)} never above 1."
+        )
+
+
+def _filtered_by_outcome(episodes: Episodes) -> Iterator[str]:
+    for term in (term for text in episodes.asked.query.filters for term in parse_filter(text)):
+        name = ALIASES.get(term.field, term.field)
+        if name in _OUTCOMES or name.startswith(METRIC) or METRIC + name in episodes.selection.scope.recorded_fields:
+            yield f"The filter picks episodes by how they went ({term.field}), which biases the difference."
+            return
+
+
+def caveats_of(episodes: Episodes, tasks: Tasks) -> list[str]:
+    twice = len(episodes.rows) - int(np.count_nonzero(episodes.mask))
+    return [
+        *tasks.caveats,
+        *[f"The paths overlap: {count(twice, 'episode')} on more than one side."] * bool(twice),
+        *_other_scales(episodes),
+        *_filtered_by_outcome(episodes),
+        *_repeats(episodes, tasks),
+    ]

@@ -1,1 +1,0 @@
-"""Holds the rows as columns, answers queries over them, and keeps them between sessions."""

@@ -1,0 +1,171 @@
+"""What episodes are scored by: rubrics, a scorer, a metric and layouts, reloaded as their files are saved."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from cube_tui.documents import DocumentError
+from cube_tui.formats.layout import Layout
+from cube_tui.formats.source import current_stamp
+from cube_tui.model.episode import Episode, ScoringError
+from cube_tui.model.file_result import LAYOUTS, make_scoring_key
+from cube_tui.model.measure import Measure
+from cube_tui.protocol.answers import SchemeSummary
+from cube_tui.protocol.requests import Sources
+from cube_tui.scorers.choice import EpisodeChoice
+from cube_tui.scorers.scorer import Scorer, load_scorer, scorer_file
+from cube_tui.scoring.card import ScoreCard, score_episode
+from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
+from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
+
+if TYPE_CHECKING:
+    from cube_tui.scorers.asking import Asker
+    from cube_tui.scorers.pool import ScorerPool
+
+
+@dataclass(frozen=True)
+class Scheme:
+    book: RubricBook = field(default_factory=RubricBook)
+    scorer: Scorer | None = None
+    measure: Measure = field(default_factory=Measure)
+    count_steps: bool = False
+    layouts: tuple[Layout, ...] = ()
+    scorer_address: str = ""  # of the pool that runs it
+    asked_about: EpisodeChoice = field(default_factory=EpisodeChoice)  # The other episodes are left unscored.
+
+    @property
+    def scored_at_once(self) -> int:
+        """How many episodes a job should hold to keep the scorer busy."""
+        return max(1, self.scorer.workers) if self.scorer else 1
+
+    @cached_property
+    def scoring_key(self) -> str:
+        """What every row depends on. A rubric affects only the rows that it claims."""
+        scorer = f"{self.scorer.source_key} {self.scorer.attempt}" if self.scorer else ""
+        return make_scoring_key(self.measure, scorer) + self.layout_key
+
+    @cached_property
+    def layout_key(self) -> str:
+        """The end of the scoring key. Which files are recordings at all depends on it."""
+        return LAYOUTS + blake2b(repr(self.layouts).encode(), digest_size=12).hexdigest() if self.layouts else ""
+
+    @cached_property
+    def book_key(self) -> str:
+        return " ".join(rubric.fingerprint for rubric in self.book.rubrics)
+
+    @property
+    def summary(self) -> SchemeSummary:
+        scorer = self.scorer
+        name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
+        return SchemeSummary(self.book.rubrics, name, self.measure)
+
+    def asker(self) -> "Asker | None":
+        if self.scorer is None:
+            return None
+        from cube_tui.scorers.asking import Asker
+
+        return Asker(self.scorer, self.scorer_address, self.measure, self.asked_about)
+
+    def rubric_for(self, episode: Episode) -> Rubric:
+        claims = self.book.claims(episode.scenario, episode.task)
+        if len(claims) > 1:
+            raise ScoringError(f"two rubrics claim it equally: {claims[0].path} and {claims[1].path}")
+        return claims[0] if claims else NO_RUBRIC
+
+    def card(self, episode: Episode) -> ScoreCard:
+        return score_episode(episode, self.rubric_for(episode))
+
+    def needs_steps(self, episode: Episode) -> bool:
+        if episode.steps_loaded:
+            return False
+        return (self.count_steps and episode.call_count is None) or bool(
+            self.book.claims(episode.scenario, episode.task)
+        )
+
+
+class SchemeFiles:
+    """A file that breaks keeps its last good version in force."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.rubric_paths = list(sources.rubrics)
+        self._sources = sources
+        self._rubrics: dict[str, Rubric] = {}
+        self._stamps: dict[str, int] = {}
+        self._layouts: dict[str, Layout | None] = {
+            os.path.abspath(os.path.expanduser(path)): None for path in sources.layouts
+        }
+        self._errors: dict[str, str] = {}
+        self._pool: ScorerPool | None = None
+        self._module_edits = 0
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """By file. That a scorer cannot be imported shows only once an episode has needed it."""
+        pool = self._pool
+        return {pool.scorer.path: pool.trouble, **self._errors} if pool and pool.trouble else self._errors
+
+    def scorer_progress(self, waiting: int, being_read: int) -> tuple[int, int] | None:
+        return self._pool.progress(waiting, being_read) if self._pool and not self._sources.cluster else None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+        self._pool = None
+
+    def stamps(self) -> dict[str, int]:
+        scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
+        stamps = {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
+        if scorer:  # Saving a module that the scorer imports is as saving the scorer.
+            stamps[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
+        return stamps
+
+    def load(self) -> Scheme:
+        sources = self._sources
+        stamps = {path: current_stamp(path) for path in rubric_files(self.rubric_paths)}
+        changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self._errors]
+        loaded, self._errors = load_rubrics(changed)
+        self._rubrics = {path: rubric for path in stamps if (rubric := loaded.get(path) or self._rubrics.get(path))}
+        self._stamps = stamps
+        if sources.scorer:
+            try:
+                self._use(load_scorer(sources))
+            except (ScoringError, OSError) as error:
+                self._errors[scorer_file(sources.scorer)] = str(error)
+        book = RubricBook(list(self._rubrics.values()))
+        scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
+        return Scheme(book, scorer, sources.measure, sources.count_steps, self._load_layouts(), address)
+
+    def _use(self, scorer: Scorer) -> None:
+        from cube_tui.scorers.pool import ScorerPool
+
+        if self._pool:
+            self._module_edits += self._pool.is_outdated
+            starts_again = (
+                bool(self._pool.trouble) or self._pool.is_outdated
+            )  # A package may have been installed since.
+            scorer = structs.replace(scorer, attempt=self._pool.scorer.attempt + starts_again)
+        if not self._pool or self._pool.scorer != scorer:
+            pool = ScorerPool(scorer)
+            self.close()
+            self._pool = pool
+
+    def _load_layouts(self) -> tuple[Layout, ...]:
+        for path in self._layouts:
+            from cube_tui.formats.layout.schema import load_layout
+
+            try:
+                self._layouts[path] = load_layout(path)
+            except DocumentError as error:
+                self._errors[path] = error.cause
+        return tuple(filter(None, self._layouts.values()))
+
+    def load_whole(self) -> Scheme:
+        """For a caller that cannot go on with a broken file."""
+        scheme = self.load()
+        for path, cause in self.errors.items():
+            raise ScoringError(f"{path}: {cause}")
+        return scheme

@@ -1,0 +1,1 @@
+"""This package starts helper processes and shares work among them."""

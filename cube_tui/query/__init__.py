@@ -1,0 +1,1 @@
+"""This package filters, sorts, groups and totals the episodes in the store."""

@@ -1,0 +1,157 @@
+"""The one rule by which an episode counts once, whatever its format and wherever it lies.
+
+A copy of a file gives way to the file. Of the rows that then share an identity, a summary's line gives way to the
+episode in full, and an attempt to a later one. What an attempt spent is added to the row that counts.
+"""
+
+from collections import Counter
+from enum import StrEnum
+
+import numpy as np
+
+from cube_tui.model.episode import IN_THE_MEAN, STAND_IN
+from cube_tui.model.exports import EXPORTED_FROM
+from cube_tui.model.host_paths import host_of
+from cube_tui.query.copies import find_copies
+from cube_tui.store.arrays import add_up, repeated
+from cube_tui.store.columns import Array, Mask
+from cube_tui.store.frame import Frame
+from cube_tui.store.ordering import TextKey
+
+
+class Repeat(StrEnum):
+    """Why a row gives way to another."""
+
+    COPY = "a copy of"
+    SUMMARY = "held in full in"
+    SAME = "recorded again in"
+    RETRY = "tried again in"
+
+
+class Attempts:
+    def __init__(self, frame: Frame, among: Mask) -> None:
+        self._frame, self._among = frame, among
+        self.superseded, self._originals = find_copies(frame, among)
+        self._copied = self.superseded.copy()
+        # These rows only stood in for an episode, as a summary's line does, and so were no attempts.
+        self.needless = np.zeros(frame.size, np.bool_)
+        # For each row, this is what its superseded attempts cost. It is None if none of them cost anything.
+        self.replaced_spend: Array | None = None
+        # These pairs of files hold the same attempt with different scores. The second counts, by its name alone.
+        self.conflicts: set[tuple[str, str]] = set()
+        self._gave_way: list[tuple[Repeat, Array, Array]] = []  # each with the rows, and those that count for them
+        self._drop_summaries_of_copies()
+        self._drop_exports()
+        self._apply_identities(among & ~self.replaced)
+
+    @property
+    def replaced(self) -> Mask:
+        return self.superseded | self.needless
+
+    def repeats(self) -> dict[tuple[str, Repeat, str], int]:
+        """Count the rows that give way, by their path, the reason, and the path of the rows that count for them."""
+        copied = self._paths(np.flatnonzero(self._copied))
+        counts = Counter((path, Repeat.COPY, self._originals[path]) for path in copied)
+        for why, rows, last in self._gave_way:
+            counts.update(zip(self._paths(rows), [why] * len(rows), self._paths(last), strict=True))
+        return counts
+
+    def _paths(self, rows: Array) -> list[str]:
+        ascending, places = np.unique(rows, return_inverse=True)
+        paths = TextKey(self._frame, "path").values(ascending)
+        return [paths[place] for place in places.tolist()]
+
+    def _drop_summaries_of_copies(self) -> None:
+        """A summary's line is needless also where the episode that it stands in for is a copy."""
+        frame = self._frame
+        if not (self._originals and frame.has_numbers("#identity")):
+            return
+        identities, stands_in = frame.integers("#identity"), frame.floats("#attempted_at") <= STAND_IN
+        copied = identities[self._copied & ~stands_in & (identities != 0)]
+        self.needless = self._among & stands_in & np.isin(identities, copied)
+        self.superseded &= ~self.needless
+
+    def _drop_exports(self) -> None:
+        """A case that `score` exported is needless beside its recording, unless that has been written to since."""
+        frame, column = self._frame, f"meta.{EXPORTED_FROM}"
+        if not frame.has_texts(column):
+            return
+        is_case = frame.present(column) & frame.equals("format", "junit")
+        cases = np.flatnonzero(self._among & is_case & ~self.replaced)
+        others = np.flatnonzero(self._among & frame.readable & ~is_case)
+        row_in = dict(zip(self._paths(others), others.tolist(), strict=True))
+        # A path in an export holds only on the machine where the export lies.
+        named = zip(self._paths(cases), TextKey(frame, column).values(cases), strict=True)
+        full = np.array([-1 if host_of(export) else row_in.get(path, -1) for export, path in named], np.intp)
+        updated = frame.floats("updated")
+        is_repeated = (full >= 0) & (updated[full] <= updated[cases])
+        self.needless[cases[is_repeated]] = True
+        self._give_way(Repeat.SUMMARY, cases[is_repeated], full[is_repeated])
+
+    def _apply_identities(self, among: Mask) -> None:
+        frame = self._frame
+        if not frame.has_numbers("#identity"):
+            return
+        identities = frame.integers("#identity")
+        identities[~among] = 0
+        if not len(shared := repeated(identities)):
+            return
+        rows = np.flatnonzero(np.isin(identities, shared))
+        times, paths = np.nan_to_num(frame.floats("#attempted_at")[rows]), self._paths(rows)
+        # Between equals, a file on this machine wins, and then the later in path order.
+        ordered_paths = sorted(set(paths), key=lambda path: (not host_of(path), path))
+        places = {path: place for place, path in enumerate(ordered_paths)}
+        files = np.array([places[path] for path in paths])
+        order = np.lexsort([rows, files, times, identities[rows]])
+        rows, times, files = rows[order], times[order], files[order]
+
+        # Each identity's rows now stand together, and the last of them counts.
+        is_last = np.append(identities[rows[:-1]] != identities[rows[1:]], True)
+        earlier = np.flatnonzero(~is_last)
+        last = rows[is_last][np.cumsum(is_last)[earlier]]
+        this, following = rows[earlier], rows[earlier + 1]
+        stands_in, tied = times[earlier] <= STAND_IN, times[earlier] == times[earlier + 1]
+        self.needless[this[stands_in]] = True
+        self.superseded[this[~stands_in]] = True
+
+        in_two_files = files[earlier] != files[earlier + 1]
+        differ = tied & in_two_files & (np.abs(frame.scores[this] - frame.scores[following]) > 0)
+        pairs = zip(files[earlier[differ]].tolist(), files[earlier[differ] + 1].tolist(), strict=True)
+        self.conflicts = {(ordered_paths[one], ordered_paths[other]) for one, other in pairs}
+
+        same_cost = np.nan_to_num(frame.spend[this]) == np.nan_to_num(frame.spend[following])
+        is_same = (tied & same_cost) | self._recorded_again(rows, identities[rows])[earlier]
+        self._give_way(Repeat.SUMMARY, this[stands_in], last[stands_in])
+        self._give_way(Repeat.SAME, this[~stands_in & is_same], last[~stands_in & is_same])
+        self._give_way(Repeat.RETRY, this[~stands_in & ~is_same], last[~stands_in & ~is_same])
+        self._follow_retries(this[~stands_in & ~tied], last[~stands_in & ~tied])
+
+    def _recorded_again(self, rows: Array, identities: Array) -> Mask:
+        """Mark each row whose cost and time of ending a later row of its identity has too. They are one attempt."""
+        costs, ends = np.nan_to_num(self._frame.spend[rows]), self._frame.floats("ended")[rows]
+        order = np.lexsort([ends, costs, identities])
+        this, following = order[:-1], order[1:]
+        again = np.zeros(len(rows), np.bool_)
+        again[this] = np.all([values[this] == values[following] for values in (identities, costs, ends)], axis=0)
+        return again
+
+    def _give_way(self, why: Repeat, rows: Array, last: Array) -> None:
+        self._gave_way.append((why, rows, last))
+        if why is Repeat.RETRY and (costs := np.nan_to_num(self._frame.spend[rows])).any():
+            spend = add_up(last, self._frame.size, costs)
+            self.replaced_spend = spend if self.replaced_spend is None else self.replaced_spend + spend
+
+    def _follow_retries(self, earlier: Array, later: Array) -> None:
+        """A run that took over another's episodes is its retry, so it also stands in for those that it ran again."""
+        frame, runs = self._frame, self._frame.runs[0]
+        retries = {pair for pair in zip(runs[earlier].tolist(), runs[later].tolist(), strict=True) if len({*pair}) == 2}
+        has_no_score = self._among & frame.readable & ~frame.has_status(*IN_THE_MEAN)
+        ids = TextKey(frame, "id")
+        for run, retry in sorted(retries):
+            left_over = np.flatnonzero(has_no_score & ~self.replaced & (runs == run))
+            if len(left_over):
+                rows = np.flatnonzero(self._among & ~self.replaced & (runs == retry))
+                run_again = dict(zip(ids.values(rows), rows.tolist(), strict=True))
+                last = np.array([run_again.get(episode_id, -1) for episode_id in ids.values(left_over)], np.intp)
+                self.superseded[left_over[last >= 0]] = True
+                self._give_way(Repeat.RETRY, left_over[last >= 0], last[last >= 0])

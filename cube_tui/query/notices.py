@@ -1,0 +1,85 @@
+"""The errors and warnings of all files and runs, and what was passed over."""
+
+import os
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from cube_tui.model.episode import Status
+from cube_tui.model.host_paths import host_of
+from cube_tui.model.natural_order import natural_key
+from cube_tui.model.run import split_key
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol import answers
+from cube_tui.protocol.answers import Notice
+from cube_tui.query.attempts import Repeat
+from cube_tui.query.run_totals import RunTotals
+from cube_tui.query.runs import RunList
+from cube_tui.query.scope import Scope
+
+_MOST_REPEATS_NAMED = 20
+
+
+def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices:
+    """`most` limits the files that are listed as passed over."""
+    answer = answers.Notices()
+    for path, remarks in sorted(scope.remarks(), key=lambda item: natural_key(item[0])):
+        answer.notices += [Notice("error", path, error) for error in remarks.errors]
+        answer.notices += [Notice("warning", path, note) for note in remarks.notes]
+        answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
+    for copy, counted in sorted(scope.attempts.conflicts):
+        message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
+        answer.notices.append(Notice("warning", copy, message))
+    answer.notices += _scale_warnings(scope)
+    answer.counted_once = _counted_once(scope)
+    if runs.has_figures:
+        for run in runs.describe(
+            scope.billed, RunTotals(include_errors=False), everything=True, concerns=lambda *_: True
+        ):
+            name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
+            answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
+    counts: Counter[str] = Counter()
+    for segment, shown in zip(scope.frame.segments, scope.files, strict=True):
+        if "passed_over" in segment.packed.files.texts:
+            reasons = segment.files.unkept_texts("passed_over")
+            files = np.flatnonzero(shown & ~reasons.equals(""))
+            counts.update({reasons[code]: n for code, n in enumerate(np.bincount(reasons.codes[files]).tolist())})
+            room = None if most is None else max(0, most - len(answer.passed_over))
+            answer.passed_over += [(segment.paths[file], reasons.at(file)) for file in files[:room].tolist()]
+    answer.passed_over.sort(key=lambda item: natural_key(item[0]))
+    answer.passed_over_counts = dict(sorted((+counts).items()))
+    return answer
+
+
+def _scale_warnings(scope: Scope) -> list[Notice]:
+    frame = scope.frame
+    scored = scope.counted & frame.has_status(Status.SCORED)
+    if not scored.any():
+        return []
+    codes, keys = frame.runs
+    paths = sorted({split_key(keys[run])[0] for run in np.unique(codes[scored]).tolist()})
+    message = "its scores are not on a scale of 0 to 1, so nothing passes or fails until --pass-at gives the mark"
+    return [Notice("warning", path, message) for path in paths]
+
+
+def _counted_once(scope: Scope) -> list[answers.CountedOnce]:
+    """Many files that give way for one reason are named by the folder that they share."""
+    alike: dict[tuple[Repeat, str], list[tuple[str, str, int]]] = defaultdict(list)
+    for (path, why, other), number in scope.attempts.repeats().items():
+        alike[why, host_of(path) + "\n" + host_of(other)].append((path, other, number))
+    found = []
+    for (why, _), repeats in alike.items():
+        if len(repeats) > _MOST_REPEATS_NAMED:
+            paths, others, numbers = zip(*repeats, strict=True)
+            repeats = [(os.path.commonpath(paths), os.path.commonpath(others), sum(numbers))]
+        found += [answers.CountedOnce(path, number, why.value, other) for path, other, number in repeats]
+    return sorted(found, key=lambda repeat: (repeat.path, repeat.why, repeat.counted_in))
+
+
+def _suite_faults(suite: SuiteRun | None) -> list[str]:
+    """What failed a run apart from its episodes."""
+    if suite is None:
+        return []
+    faults = [f"could not start: {suite.start_error}"] if suite.start_error else []
+    faults += [str(failure) for failure in suite.failures]
+    return faults + [f"{name} failed" for name in suite.other_failed_checks]

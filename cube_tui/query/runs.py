@@ -1,0 +1,224 @@
+"""Runs: their episodes' totals, set against what their own tools recorded."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from cube_tui.model.episode import Status
+from cube_tui.model.fields import metrics_named
+from cube_tui.model.file_result import measure_and_scorer
+from cube_tui.model.host_paths import host_of
+from cube_tui.model.natural_order import natural_key
+from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
+from cube_tui.model.totals import Shortfall, Totals
+from cube_tui.query.disagreements import disagreements
+from cube_tui.query.plans import Plan, Plans, shortfall_of
+from cube_tui.query.run_names import Named, run_names
+from cube_tui.query.run_totals import RunTotals
+from cube_tui.query.scope import Scope
+from cube_tui.store.arrays import add_to, add_up, chunks, look_up
+from cube_tui.store.columns import Array, Mask
+from cube_tui.store.packing import STATUSES
+
+Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
+UNENDED = (Status.INCOMPLETE, Status.INTERRUPTED)
+_INCOMPLETE, _INTERRUPTED = map(STATUSES.index, UNENDED)
+_NO_RECORD = Plan(RunRecord(path=""))
+
+
+class Standing(NamedTuple):
+    """How far a run has got, whatever a query selects of it."""
+
+    key: str
+    plan: Plan
+    state: RunState
+    done: int
+    running: int
+    updated: float
+    statuses: list[int]  # how many of its episodes have each of STATUSES
+
+    def count(self, *statuses: Status) -> int:
+        return sum(self.statuses[STATUSES.index(status)] for status in statuses)
+
+
+class RunList:
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._frame = scope, scope.frame
+        self._records = [record for remarks in scope.remarks_alone() for record in remarks.runs]
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether there is anything recorded to set the totals against."""
+        return any(record.reported is not None or record.declared for record in self._records)
+
+    @cached_property
+    def _statuses(self) -> Array:
+        """For each run, how many of its counted episodes have each status."""
+        (codes, keys), counted = self._frame.runs, self._scope.counted
+        counts, statuses = np.zeros(len(keys) * len(STATUSES), np.int64), self._frame.statuses
+        for chunk in chunks(len(codes)):
+            add_to(counts, (codes[chunk] * len(STATUSES) + statuses[chunk])[counted[chunk]])
+        return counts.reshape(len(keys), len(STATUSES))
+
+    @cached_property
+    def _plans(self) -> Plans:
+        codes, keys = self._frame.runs
+        begun = self._statuses.sum(axis=1) + add_up(codes[self._excluded_from_plans()], len(keys))
+        done = begun - self._statuses[:, _INCOMPLETE] - self._statuses[:, _INTERRUPTED]
+        present = begun + add_up(codes[self._scope.attempts.replaced], len(keys))
+        numbered = {number: keys[number] for number in np.flatnonzero(present).tolist()}
+        return Plans(self._records, numbered, begun.tolist(), done.tolist())
+
+    def _excluded_from_plans(self) -> Array:
+        """Return the excluded rows that were not run again. Each has used up its place in its run's plan."""
+        frame, scope = self._frame, self._scope
+        excluded = np.flatnonzero(scope.billed & ~scope.counted)
+        if not len(excluded):
+            return excluded
+        runs, tasks, trials = frame.runs[0], frame.tasks[0], np.nan_to_num(frame.floats("trial"), nan=-1)
+        counted = np.flatnonzero(scope.counted & np.isin(tasks, tasks[excluded]) & (trials >= 0))
+        taken = set(zip(runs[counted].tolist(), tasks[counted].tolist(), trials[counted].tolist(), strict=True))
+        places = zip(runs[excluded].tolist(), tasks[excluded].tolist(), trials[excluded].tolist(), strict=True)
+        kept: Array = excluded[np.array([place not in taken for place in places])]
+        return kept
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """By key."""
+        plans = self._plans
+        records = {key: plans.of_run.get(number, _NO_RECORD).record for number, key in plans.keys.items()}
+        return run_names(tuple(Named(key, record.name, record.variant) for key, record in records.items()))
+
+    @cached_property
+    def _partial(self) -> dict[int, Plan]:
+        if not (self._records or self._frame.has_status(*UNENDED).any()):
+            return {}
+        return {number: plan for number, plan in self._plans.of_run.items() if plan.partial}
+
+    def shortfall(self, concerns: Concerns) -> Shortfall | None:
+        """Of the partial runs that it concerns, though they may have no episode to show for it yet."""
+        plans = {plan for number, plan in self._partial.items() if self._is_concerned(number, concerns)}
+        return shortfall_of(plans) if plans else None
+
+    def _is_concerned(self, number: int, concerns: Concerns) -> bool:
+        key = self._plans.keys[number]
+        return concerns(key, self.names[key])
+
+    def shortfalls(self, rows: Mask, groups: Array) -> dict[int, Shortfall]:
+        """For each group that draws on partial runs."""
+        if not (partial := self._partial):
+            return {}
+        codes, keys = self._frame.runs
+        drawn_on: dict[int, set[Plan]] = defaultdict(set)
+        runs = codes[rows]
+        short = look_up(np.isin(np.arange(len(keys)), list(partial)), runs)
+        for pair in np.unique(groups[short].astype(np.int64) * len(keys) + runs[short]).tolist():
+            drawn_on[pair // len(keys)].add(partial[pair % len(keys)])
+        return {group: shortfall_of(plans) for group, plans in drawn_on.items()}
+
+    @cached_property
+    def standings(self) -> dict[int, Standing]:
+        """By number. A run that is made only of earlier attempts has none."""
+        frame, plans, counted = self._frame, self._plans, self._scope.counted
+        codes, size = frame.runs[0], len(plans.begun)
+        last_writes, last_ends = np.zeros(size), np.zeros(size)
+        for segment, span in frame.spans():
+            own = counted[span]
+            np.fmax.at(last_writes, codes[span][own], segment.rows.floats("updated")[own])
+            np.fmax.at(last_ends, codes[span][own], segment.rows.floats("ended")[own])
+        running = add_up(codes[frame.running & counted], size).tolist()
+        queued = add_up(codes[frame.activity("queued") & counted], size).tolist()
+        statuses = np.pad(self._statuses, ((0, size - len(self._statuses)), (0, 0))).tolist()
+        found = {}
+        for number, key in plans.keys.items():
+            if plans.begun[number] or number in plans.of_run:
+                plan, busy = plans.of_run.get(number, _NO_RECORD), running[number]
+                # Copying a finished run gives its files new times, and does not make it end again.
+                last = last_ends if plan.record.state == "finished" and last_ends[number] else last_writes
+                updated = max(last.item(number), plan.record.updated)
+                state = _state(plan, statuses[number], bool(busy or queued[number]), frame.now - updated)
+                found[number] = Standing(key, plan, state, plans.done[number], busy, updated, statuses[number])
+        return found
+
+    def _times_to_go(self) -> dict[Plan, float | None]:
+        plans = {one.plan for one in self.standings.values() if one.state == "running" and one.plan.record.planned}
+        if not plans:
+            return {}
+        frame, now = self._frame, time.time()
+        owners = np.zeros(len(self._plans.begun), np.bool_)
+        owners[[run for plan in plans for run in plan.runs]] = True
+        rows = np.flatnonzero(look_up(owners, frame.runs[0]) & self._scope.counted & ~frame.has_status(*UNENDED))
+        rows = rows[np.argsort(frame.runs[0][rows], kind="stable")]
+        ends = frame.floats("ended")[rows]
+        bounds = np.searchsorted(frame.runs[0][rows], np.arange(len(owners) + 1)).tolist()
+        return {
+            plan: plan.time_to_go(np.concatenate([ends[bounds[run] : bounds[run + 1]] for run in plan.runs]), now)
+            for plan in plans
+        }
+
+    def _rescored(self) -> Mask:
+        """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
+        frame, size = self._frame, len(self._plans.begun)
+        scorings = {one.packed.scoring: measure_and_scorer(one.packed.scoring) for one in frame.segments}
+        rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(scorings[one.packed.scoring][1]))
+        rescored: Mask = add_up(frame.runs[0][rows & self._scope.counted], size) > 0
+        if metric := frame.measure.metric:
+            for number, plan in self._plans.of_run.items():
+                rescored[number] |= not metrics_named(metric, [plan.record.reported_metric])
+        return rescored
+
+    def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
+        """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
+        as_recorded = tallied = tallies.of(self._scope, rows)
+        rescored = self._rescored() if everything and self.has_figures else None
+        if tallies.include_errors and rescored is not None:
+            as_recorded = RunTotals(include_errors=False).of(self._scope, rows)
+        times_to_go, described = self._times_to_go(), []
+        for number, standing in self.standings.items():
+            key, plan = standing.key, standing.plan
+            if not (key in tallied or ((everything or plan.partial) and self._is_concerned(number, concerns))):
+                continue
+            path, model, agent = split_key(key)
+            record, totals, alone = plan.record, tallied.get(key) or Totals(), len(plan.runs) == 1
+            if plan.partial:
+                totals = structs.replace(totals, partial=shortfall_of({plan}))
+            run = Run(
+                key=key,
+                name=self.names[key],
+                path=path,
+                model=model,
+                agent=agent,
+                settings=record.settings,
+                state=standing.state,
+                planned=record.planned if alone else None,
+                done=standing.done,
+                running=standing.running,
+                partial=plan.partial,
+                totals=totals,
+                reported=record.reported if alone else None,
+                started=record.started,
+                updated=standing.updated or None,
+                eta_seconds=times_to_go.get(plan) if standing.state == "running" else None,
+                warnings=[],
+                host=host_of(path) or None,
+            )
+            if rescored is not None and alone and run.state != "running":
+                run.warnings += disagreements(record, as_recorded.get(key, totals), bool(rescored[number]))
+            described.append(run)
+        return sorted(described, key=lambda run: natural_key(run.name))
+
+
+def _state(plan: Plan, statuses: list[int], active: bool, quiet: float) -> RunState:
+    recorded = plan.record.state
+    if recorded == "finished" or recorded == "interrupted":
+        return recorded
+    if recorded == "alive" or active:
+        return "running"
+    if recorded == "running" or statuses[_INCOMPLETE] or (plan.partial and plan.record.planned):
+        return "running" if quiet < QUIET_SECONDS else "silent"
+    return "interrupted" if statuses[_INTERRUPTED] else "finished"

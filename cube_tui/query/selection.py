@@ -1,0 +1,291 @@
+"""The rows that a query selects, with their order, totals and groups."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.fields import FIELDS, META, METRIC, UnknownField, field_named, full_name
+from cube_tui.model.filters import Term, parse_filter
+from cube_tui.model.natural_order import natural_argsort
+from cube_tui.model.row import Row
+from cube_tui.model.totals import Group, Movement, Totals
+from cube_tui.protocol.requests import WORST_FIRST, Query
+from cube_tui.query.filtering import Filtering, may_hold_for_run
+from cube_tui.query.runs import RunList
+from cube_tui.query.scope import Scope
+from cube_tui.query.totals import Tally, movement
+from cube_tui.query.transcript_filter import Depth
+from cube_tui.search.progress import Searches
+from cube_tui.store.arrays import look_up, number_distinct, pair_up, picker
+from cube_tui.store.columns import Array, Mask
+from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
+from cube_tui.store.packing import STATUSES, STEPS_UNREAD
+
+_BY_STATUS = list(
+    dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
+)
+_STATUS_RANKS = np.array([_BY_STATUS.index(status) for status in STATUSES], np.uint8)
+_TERMS_OF_NO_FIELD = ("", "is", "class", "episode", "text")
+_MATCHES_OF_NO_FIELD = ("run_key", "finding", "#is", "#text", "#regex", "#tool")  # by their first word
+SORTS_OF_NO_FIELD = ("episode", WORST_FIRST)
+_FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
+_URGENCIES = np.array(
+    [_FAILING if status in FAILING else _PASSED if status is Status.PASSED else _OTHER for status in STATUSES], np.uint8
+)
+_COLUMNS_THAT_VARY = {"run": "#run", "scenario": "scenario", "model": "model"}
+
+
+class Selection:
+    """A row that is not read far enough to tell is left out, and counted as undecided."""
+
+    def __init__(self, scope: Scope, runs: RunList, query: Query, searches: Searches | None = None) -> None:
+        self.scope, self.frame, self.runs = scope, scope.frame, runs
+        # Where lower is better, an error that counted as 0 would count as the best.
+        self.include_errors = query.include_errors and self.frame.measure.direction != "lower"
+        self.everything = not (query.matches or any(query.filters))
+        self.unknown: UnknownField | None = None
+        self._searches = searches or Searches()
+        filtering = self.filtering()
+        self.depth = depth = filtering.depth
+        self._matches = query.matches
+        self._terms = terms = [self._as_meant(term) for text in query.filters for term in parse_filter(text)]
+        asks_for_attempts = any(
+            term.field == "is" and not term.negated and "superseded".startswith(value or "?")
+            for term in terms
+            for value in term.values
+        )
+        possible, undecided = scope.rows.copy(), np.zeros(self.frame.size, np.bool_)
+        in_depth: Mask | bool = True  # kept apart, so that only what the other terms leave is searched
+        try:
+            for name, test in self._tests(filtering):
+                uses, unread = depth.uses, self.unread(name)
+                holds = test()
+                if depth.uses > uses:
+                    in_depth = in_depth & holds
+                else:
+                    possible &= holds | unread
+                    undecided |= unread
+        except UnknownField as error:
+            self.unknown, undecided = error, self.unread(META)
+            possible &= undecided
+        self.superseded = int(np.count_nonzero(possible & in_depth & ~undecided & scope.superseded))
+        if not asks_for_attempts:
+            possible &= ~scope.superseded
+        if depth.looks:
+            possible = (possible & undecided) | depth.settle(possible & ~undecided, in_depth)
+        self.undecided: Mask = possible & undecided
+        self.listed: Mask = possible & ~undecided
+        self._whole_order: tuple[object, Array] | None = None
+
+    def filtering(self, patient: bool = False) -> Filtering:
+        return Filtering(self.scope, self.runs, Depth(self._searches, self.frame, patient))
+
+    def _tests(self, filtering: Filtering) -> Iterator[tuple[str, Callable[[], Mask]]]:
+        """Each term and match, with the field that it reads."""
+        for term in self._terms:
+            name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
+            yield name, partial(filtering.term, term, name)
+        for match in self._matches:
+            name = match.field if match.field.split(" ")[0] in _MATCHES_OF_NO_FIELD else self.full_name(match.field)
+            yield "tool" if name == "#tool" else name, partial(filtering.match, name, match.values)
+
+    def full_name(self, name: str) -> str:
+        return full_name(name, self.scope.recorded_fields)
+
+    def sort_name(self, name: str) -> str:
+        return name if name in SORTS_OF_NO_FIELD else self.full_name(name)
+
+    def _as_meant(self, term: Term) -> Term:
+        """`12:30` and `click(id=3)` are words, unless an episode has a field of such a name."""
+        if term.or_built_in and not {META + term.field, METRIC + term.field} & self.scope.recorded_fields:
+            return term.or_built_in
+        try:
+            if term.or_word:
+                self.full_name(term.field)
+        except UnknownField:
+            return Term("", ":", (term.or_word,), term.negated)
+        return term
+
+    def concerns(self, run_key: str, run_name: str) -> bool:
+        """Unless the filter rules the run out by its name, model or agent, any episode to come may match."""
+        return not self._matches and all(may_hold_for_run(term, run_key, run_name) for term in self._terms)
+
+    @property
+    def hint(self) -> str:
+        """For a filter that matches nothing."""
+        hidden = [f"{prefix}{term.field}" for term in self._terms if term.field in FIELDS for prefix in (META, METRIC)]
+        known = [name for name in hidden if name in self.scope.recorded_fields]
+        return f"did you mean {known[0]}?" if known else ""
+
+    def unread(self, name: str) -> Mask:
+        """The rows whose value there is not known until their steps are read."""
+        frame = self.frame
+        if not (name.startswith(META) or (name in FIELDS and FIELDS[name].needs_steps)):
+            return np.zeros(frame.size, np.bool_)
+        unread: Mask = frame.flags & STEPS_UNREAD != 0
+        return unread & ~frame.present(name) if unread.any() else unread
+
+    @property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.listed)
+
+    @property
+    def counted(self) -> Mask:
+        return self.listed & self.scope.counted
+
+    @property
+    def billed(self) -> Mask:
+        return self.listed & self.scope.billed
+
+    @property
+    def unreadable(self) -> int:
+        return int(np.count_nonzero(self.listed & ~self.frame.readable))
+
+    @cached_property
+    def totals(self) -> Totals:
+        rows = self.billed
+        one_group = np.zeros(np.count_nonzero(rows), np.uint8)
+        totals = Tally(self.scope, rows, one_group, 1, self.include_errors).totals()
+        # A filter's runs may yet bring more episodes for it; a match is of episodes that are there.
+        if self._matches:
+            totals.partial = self.runs.shortfalls(rows, one_group).get(0)
+        else:
+            totals.partial = self.runs.shortfall(self.concerns)
+        return totals
+
+    @cached_property
+    def movement(self) -> Movement | None:
+        return movement(self.frame, self.counted, self.include_errors)
+
+    def fetch(self, rows: Array) -> list[Row]:
+        found = self.frame.fetch(rows)
+        for row, superseded in zip(found, self.scope.superseded[rows].tolist(), strict=True):
+            row.run_name, row.superseded = self.runs.names.get(row.run_key, ""), superseded
+        return found
+
+    def _run_ranks(self) -> tuple[Array, int]:
+        codes, keys = self.frame.runs
+        names = [self.runs.names.get(key, "") for key in keys]
+        ranks = np.argsort(np.array(natural_argsort(names), np.intp))
+        return look_up(ranks.astype(np.int32), codes), len(keys)
+
+    @cached_property
+    def varies(self) -> list[str]:
+        rows = self.counted
+        return [name for name, column in _COLUMNS_THAT_VARY.items() if self.frame.varies(column, rows)]
+
+    @cached_property
+    def natural_grouping(self) -> str:
+        """The field that it is best grouped by. Headings with one row each would only be in the way."""
+        rows = self.counted
+        for name in ("run", "scenario"):
+            if name in self.varies and (
+                2 * self.frame.count_distinct(_COLUMNS_THAT_VARY[name], rows) <= np.count_nonzero(rows)
+            ):
+                return name
+        return ""
+
+    def _worst_first(self) -> list[Key]:
+        frame = self.frame
+        urgencies = look_up(_URGENCIES, frame.statuses)
+        # The others' scores are left out, or a running episode would move at every step.
+        scores = frame.scores
+        if (left_out := (urgencies == _OTHER) | np.isnan(scores)).any():
+            scores = np.where(left_out, 0, scores)
+        urgencies[frame.running], urgencies[frame.activity("queued")] = _RUNNING, _QUEUED
+        return [NumberKey(urgencies), NumberKey(scores)]
+
+    def order(self, name: str, descending: bool) -> Order:
+        return Order(self.frame, self.sort_keys(name, descending), descending)
+
+    def sort_keys(self, name: str, descending: bool) -> list[Key]:
+        """Rows with no number come last either way."""
+        frame = self.frame
+        keys: list[Key] = []
+        if name == "episode":
+            keys = [TextKey(frame, "scenario"), TextKey(frame, "id")]
+        elif name == WORST_FIRST:
+            keys = self._worst_first()
+        elif name == "status":
+            keys = [NumberKey(look_up(_STATUS_RANKS, frame.statuses))]
+        elif name == "run":
+            keys = [NumberKey(self._run_ranks()[0])]
+        elif name != "path":
+            kind = field_named(name).kind
+            if kind == "any":
+                keys.append(NumberKey(frame.present(name) == descending))
+            if kind in ("number", "any"):
+                numbers = frame.floats(name)
+                numbers[np.isnan(numbers)] = -np.inf if descending else np.inf
+                keys.append(NumberKey(numbers))
+            if kind != "number":
+                keys.append(TextKey(frame, name))
+        return keys
+
+    def in_order(self, name: str, descending: bool) -> Array:
+        if self._whole_order is None or self._whole_order[0] != (name, descending):
+            self._whole_order = (name, descending), self.order(name, descending).everything(self.rows)
+        return self._whole_order[1]
+
+    def _codes(self, name: str, rows: Mask) -> Iterator[tuple[Array, int]]:
+        """Numbers that follow the order of the rows' values, and how many there are, for each kind of value."""
+        frame, kind = self.frame, field_named(name).kind
+        if name == "run":
+            ranks, size = self._run_ranks()
+            yield ranks[picker(rows)], size
+            return
+        if kind in ("number", "any") and (name == "change" or frame.has_numbers(name)):
+            yield number_distinct(np.nan_to_num(frame.floats(name)[rows], copy=False, nan=np.inf))
+        if kind != "number" and (name == "path" or frame.has_texts(name)):
+            places, texts = frame.codes(name)
+            if len(texts) > 1:
+                yield places[rows], len(texts)
+
+    def group_numbers(self, names: Sequence[str], rows: Mask) -> tuple[Array, int]:
+        """For each of the rows, in the order of the groups' values, and how many groups there are."""
+        groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
+        size = min(1, len(groups))
+        for name in names if size else ():
+            for codes in self._codes(name, rows):
+                groups, size = pair_up(groups, size, *codes)
+        return groups, size
+
+    def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
+        """`by` holds names as the user wrote them. Also returns how many groups there are."""
+        frame, rows = self.frame, self.billed
+        names = [self.full_name(name) for name in by]
+        groups, size = self.group_numbers(names, rows)
+        if not size:
+            return [], 0
+        tally = Tally(self.scope, rows, groups, size, self.include_errors)
+        ordered = np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size)
+        ordered = ordered[tally.n[ordered] > 0]  # Excluded episodes alone make no group.
+        wanted = ordered[:most]
+        players = None if {"model", "agent"} <= {*names} or "run" in names else frame.players[rows]
+        chances = tally.pass_chances(wanted, players)
+        shortfalls = self.runs.shortfalls(rows, groups)
+        examples = np.zeros(size, np.intp)
+        examples[groups] = np.flatnonzero(rows)
+        fields, found = [field_named(name) for name in names], []
+        for group, row in zip(wanted.tolist(), self.fetch(examples[wanted]), strict=True):
+            totals = tally.totals(group)
+            totals.partial = shortfalls.get(group)
+            values = {name: field.value(row) for name, field in zip(by, fields, strict=True)}
+            found.append(Group(values, totals, *chances.get(group, ({}, {}))))
+        return found, len(ordered)
+
+    def findings(self) -> list[tuple[str, int]]:
+        """Missed, forbidden and extraneous commands, each with its number of episodes, the most frequent first."""
+        frame, counts = self.frame, Counter[str]()
+        for segment, rows in frame.split(np.flatnonzero(self.counted)):
+            texts = segment.texts("#findings")
+            unfinished = segment.rows.integers("#status")[rows] == STATUSES.index(Status.INCOMPLETE)
+            cells = np.bincount(texts.codes[rows].astype(np.intp) * 2 + unfinished)
+            for cell in np.flatnonzero(cells).tolist():
+                for finding in filter(None, texts[cell // 2].split("\n")):
+                    if finding[0] != "m" or not cell % 2:  # an unfinished episode may yet do it
+                        counts[finding] += int(cells[cell])
+        return sorted(counts.items(), key=lambda item: ("mfx".find(item[0][0]), -item[1], item[0]))

@@ -1,0 +1,221 @@
+"""Totals of many groups at once. Trials of one task are not independent, so errors are clustered by task."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
+from cube_tui.model.totals import Movement, Totals
+from cube_tui.query.scope import Scope
+from cube_tui.store.arrays import ExactSums, add_to, add_up, chunks, clusters, largest_size, look_up, picker
+from cube_tui.store.columns import Array, Mask
+from cube_tui.store.frame import Frame, status_table
+from cube_tui.store.packing import IS_DANGEROUS, STATUSES
+
+_PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
+_SCORED, _EXCLUDED = STATUSES.index(Status.SCORED), STATUSES.index(Status.EXCLUDED)
+_IS_ERROR = status_table(ERRORS)
+Chances = dict[int, float]
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    ratios: Array = np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+    return ratios
+
+
+def _figure(value: float) -> float | None:
+    return round(float(value), 12) + 0.0 if math.isfinite(value) else None
+
+
+def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
+    """Which rows count, and their scores with 0 for the rest."""
+    has_score = ~np.isnan(scores)
+    counts = ((statuses == _PASSED) | (statuses == _FAILED) | (statuses == _SCORED)) & has_score
+    if include_errors:
+        counts |= _IS_ERROR.take(statuses)
+    kept = counts & has_score
+    return counts, scores if kept.all() else np.where(kept, scores, 0.0)
+
+
+class Tally:
+    """`groups` gives each of the chosen rows a number below `size`. An excluded episode adds only its cost."""
+
+    def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
+        self.size, frame = size, scope.frame
+        every = picker(rows)
+        statuses, scores, flags = frame.statuses[every], frame.scores[every], frame.flags[every]
+        self._tasks, self._task_groups = tasks, _ = clusters(groups, size, frame.tasks[0][every], frame.tasks[1])
+        number, largest = len(self._task_groups), largest_size(scores)
+        by_status = np.zeros(size * len(STATUSES) * 2, np.int64)
+        by_task = np.zeros(number * 4, np.int64 if number < 2**12 else np.int32)
+        sums, task_sums = ExactSums(size, largest), ExactSums(number, largest)
+        for chunk in chunks(len(groups)):
+            scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
+            group, task = groups[chunk].astype(np.intp), tasks[chunk].astype(np.intp)
+            add_to(by_status, (group * len(STATUSES) + statuses[chunk]) * 2 + scored)
+            add_to(by_task, task * 4 + (scored.view(np.uint8) * 2 + (statuses[chunk] == _PASSED)))
+            sums.add(group, values)
+            task_sums.add(task, values)
+        cells = by_status.reshape(size, len(STATUSES), 2)
+        self._excluded = cells[:, _EXCLUDED].sum(axis=1)
+        cells[:, _EXCLUDED] = 0
+        self._statuses, self._left_out = cells.sum(axis=2), cells[:, :, 0]
+        self.n, self._n_scored = self._statuses.sum(axis=1), cells[:, :, 1].sum(axis=1)
+        self._dangerous = add_up(groups[flags & IS_DANGEROUS != 0], size)
+        self._running = add_up(groups[frame.running[every]], size)
+        self._lowest, self._highest = _score_ranges(scores, groups, size)
+        self._mean = _ratio(sums.totals, self._n_scored)
+
+        squares, means = ExactSums(size, 4 * largest**2), np.nan_to_num(self._mean)
+        for chunk in chunks(len(groups)):
+            scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
+            squares.add(groups[chunk], np.square(values - means.take(groups[chunk])) * scored)
+        self._std = np.sqrt(_ratio(squares.totals, self._n_scored - 1))
+        self._cost = np.full(size, np.nan) if scope.spend is None else _costs(scope.spend[every], groups, size)
+
+        unscored_others, unscored_passes, scored_others, scored_passes = by_task.reshape(number, 4).T
+        self._passes = unscored_passes + scored_passes
+        self._trials = unscored_others + scored_others + self._passes
+        if self._excluded.any() or self._statuses[:, _SCORED].any():  # These are in no pass rate.
+            self._trials = self._trials - add_up(tasks[(statuses == _EXCLUDED) | (statuses == _SCORED)], number)
+        self._row_statuses = statuses
+        self._average_tasks(task_sums.totals, scored_others + scored_passes)
+        self._effective_n, self._pass_variance = self._spread_of_passes()
+
+    def _average_tasks(self, sums: Array, n_scored: Array) -> None:
+        has_score = n_scored > 0
+        means, groups = sums[has_score] / n_scored[has_score], self._task_groups[has_score]
+        self._n_tasks = add_up(groups, self.size)
+        self._task_mean = _ratio(_add_up_exactly(groups, self.size, means), self._n_tasks)
+        means -= look_up(self._task_mean, groups)
+        squares = _add_up_exactly(groups, self.size, np.square(means, out=means))
+        self._task_se = np.sqrt(_ratio(squares, self._n_tasks * (self._n_tasks - 1.0)))
+
+    def _spread_of_passes(self) -> tuple[Array, Array]:
+        """Return the number of independent tasks behind each pass rate, and the variance of their own rates."""
+        groups, trials, passes = self._task_groups, self._trials, self._passes
+        n = (self.n - self._statuses[:, _SCORED]).astype(np.float64)
+        rate = np.nan_to_num(_ratio(self._statuses[:, _PASSED], n))
+        # The trials of a lone task are all that there is to go by, so its interval is about that task.
+        clustered = (add_up(groups[trials > 1], self.size) > 0) & (add_up(groups[trials > 0], self.size) > 1)
+        if not clustered.any():
+            return n, rate * (1 - rate)
+        # The sum of (passes - rate * trials)², from sums of whole numbers, which are exact.
+        pp, pt, tt = (
+            add_up(groups, self.size, np.multiply(first, second, dtype=np.float64))
+            for first, second in ((passes, passes), (passes, trials), (trials, trials))
+        )
+        residuals = np.maximum(0, pp - 2 * rate * pt + rate**2 * tt)
+        return np.where(clustered, _ratio(n**2, tt), n), np.where(clustered, _ratio(residuals, tt), rate * (1 - rate))
+
+    def totals(self, group: int = 0) -> Totals:
+        left_out: dict[str, int] = defaultdict(int)
+        for status, number in zip(STATUSES, self._left_out[group].tolist(), strict=True):
+            if number:
+                left_out["without a score" if status in IN_THE_MEAN else status.value] += number
+        statuses = zip(STATUSES, self._statuses[group].tolist(), strict=True)
+        return Totals(
+            n=int(self.n[group]),
+            n_scored=int(self._n_scored[group]),
+            mean=_figure(self._mean[group]),
+            std=_figure(self._std[group]),
+            dangerous=int(self._dangerous[group]),
+            statuses={status: number for status, number in statuses if number},
+            left_out=dict(sorted(left_out.items())),
+            n_tasks=int(self._n_tasks[group]),
+            task_mean=_figure(self._task_mean[group]),
+            task_se=_figure(self._task_se[group]),
+            cost=_figure(self._cost[group]),
+            effective_n=round(float(self._effective_n[group]), 9),
+            running=int(self._running[group]),
+            pass_variance=round(float(self._pass_variance[group]), 12),
+            score_range=(float(self._lowest[group]), float(self._highest[group])),
+            excluded=int(self._excluded[group]),
+        )
+
+    def pass_chances(self, wanted: Array, players: Array | None) -> dict[int, tuple[Chances, Chances]]:
+        """pass@k and pass^k of those groups, over the trials that have a verdict. A group with none is left out.
+
+        Only one model and agent's trials of a task are trials of one thing.
+        """
+        groups, sets = self._task_groups, self._tasks
+        if players is not None and players.any():
+            sets, tasks = clusters(sets, len(groups), players, int(players.max()) + 1)
+            groups = groups[tasks]
+        passes = add_up(sets[self._row_statuses == _PASSED], len(groups))
+        trials = passes + add_up(sets[self._row_statuses == _FAILED], len(groups))
+        chosen = np.zeros(self.size, np.bool_)
+        chosen[wanted] = True
+        base = int(trials.max(initial=0)) + 1
+        kept = look_up(chosen, groups) & (trials > 0)
+        codes = groups[kept].astype(np.int64)
+        for digit in (trials, passes):
+            codes *= base
+            codes += digit[kept]
+        outcomes, times = np.unique(codes, return_counts=True)
+        by_group: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+        for outcome, tasks_alike in zip(outcomes.tolist(), times.tolist(), strict=True):
+            by_group[outcome // base // base].append((outcome // base % base, outcome % base, tasks_alike))
+        return {group: _chances(found) for group, found in by_group.items()}
+
+
+def _add_up_exactly(groups: Array, size: int, values: Array) -> Array:
+    sums = ExactSums(size, largest_size(values))
+    for chunk in chunks(len(values)):
+        sums.add(groups[chunk], values[chunk])
+    return sums.totals
+
+
+def _score_ranges(scores: Array, groups: Array, size: int) -> tuple[Array, Array]:
+    """Return each group's lowest and highest score, or 0 and 1 for one whose scores all lie within those."""
+    beyond = add_up(groups[(scores < 0) | (scores > 1)], size) > 0
+    lowest, highest = np.where(beyond, np.nan, 0.0), np.where(beyond, np.nan, 1.0)
+    if beyond.any():
+        np.fmin.at(lowest, groups, scores)
+        np.fmax.at(highest, groups, scores)
+    return lowest, highest
+
+
+def _costs(costs: Array, groups: Array, size: int) -> Array:
+    """NaN for a group in which none is known."""
+    unknown = np.isnan(costs)
+    if unknown.any():
+        costs, groups = costs[~unknown], groups[~unknown]
+    return np.where(add_up(groups, size), _add_up_exactly(groups, size, costs), np.nan)
+
+
+def _chances(tasks: list[tuple[int, int, int]]) -> tuple[Chances, Chances]:
+    """From tasks as their trials, their passes, and how many are alike."""
+    fewest, number = min(trials for trials, _, _ in tasks), sum(alike for _, _, alike in tasks)
+    any_passes, all_pass = {}, {}
+    for k in sorted({k for k in (1, 2, 3, 5, min(fewest, 10)) if k <= fewest}):
+        any_passes[k] = sum(alike * (1 - math.comb(n - c, k) / math.comb(n, k)) for n, c, alike in tasks) / number
+        all_pass[k] = sum(alike * math.comb(c, k) / math.comb(n, k) for n, c, alike in tasks) / number
+    return any_passes, all_pass
+
+
+def movement(frame: Frame, rows: Mask, include_errors: bool) -> Movement | None:
+    if all(segment.baseline is None for segment in frame.segments):
+        return None
+    rose = fell = changed = moved = counted = now_pass = no_longer_pass = 0
+    sums = []
+    for segment, span in frame.spans():
+        own = rows[span]
+        statuses, scores = frame.statuses[span][own], frame.scores[span][own]
+        old_statuses, old_scores = statuses, scores
+        if (baseline := segment.baseline) is not None:
+            has_moved = baseline["moved"][own]
+            old_statuses = np.where(has_moved, baseline["status"][own], statuses)
+            old_scores = np.where(has_moved, baseline["score"][own], scores)
+            moved += int(np.count_nonzero(has_moved))
+            rose += int(np.count_nonzero(scores > old_scores))
+            fell += int(np.count_nonzero(scores < old_scores))
+            changed += int(np.count_nonzero(statuses != old_statuses))
+            now_pass += int(np.count_nonzero((statuses == _PASSED) & (old_statuses != _PASSED)))
+            no_longer_pass += int(np.count_nonzero((statuses != _PASSED) & (old_statuses == _PASSED)))
+        counts, values = in_the_mean(old_statuses, old_scores, include_errors)
+        counted += int(np.count_nonzero(counts))
+        sums.append(values.sum())
+    mean_before = _figure(math.fsum(sums) / counted) if counted else None
+    return Movement(rose, fell, changed, mean_before, now_pass, no_longer_pass) if moved else None

@@ -1,0 +1,43 @@
+"""Rubrics, layouts and a scorer cross a link as they were loaded, so both sides score by the same last good ones."""
+
+from msgspec import Struct, structs
+
+from cube_tui.formats.layout import Layout
+from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
+from cube_tui.model import wire
+from cube_tui.model.measure import Measure
+from cube_tui.protocol.requests import Sources
+from cube_tui.scorers.choice import EpisodeChoice
+from cube_tui.scorers.scorer import Scorer
+from cube_tui.scoring.rules import Rubric, RubricBook
+from cube_tui.settings.folders import kept_scores_folder
+
+
+class _Sent(Struct):
+    rubrics: list[Rubric]
+    scorer: Scorer | None
+    measure: Measure
+    count_steps: bool
+    layouts: tuple[Layout, ...]
+    asked_about: EpisodeChoice
+
+
+def packed_scheme(scheme: Scheme, host: str) -> bytes:
+    choice = scheme.asked_about.for_host(host)
+    sent = _Sent(scheme.book.rubrics, scheme.scorer, scheme.measure, scheme.count_steps, scheme.layouts, choice)
+    return wire.encode(sent)
+
+
+class SentSchemes(SchemeFiles):
+    """On the far side, where no file stands behind a scheme."""
+
+    def __init__(self) -> None:
+        super().__init__(Sources())
+
+    def unpack(self, data: bytes) -> Scheme:
+        sent = wire.decode(data, _Sent)
+        if sent.scorer:
+            self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
+        scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
+        book = RubricBook(sent.rubrics)
+        return Scheme(book, scorer, sent.measure, sent.count_steps, sent.layouts, address, sent.asked_about)

@@ -1,0 +1,94 @@
+"""A user's own scoring function: which it is, and how it is to be run. `scorers` runs it."""
+
+import os
+import zlib
+from hashlib import blake2b
+
+from msgspec import Struct, structs
+
+from cube_tui.model.episode import ScoringError
+from cube_tui.protocol.requests import Sources
+from cube_tui.settings.folders import kept_scores_folder
+from cube_tui.text import suggestion
+
+MOST_WORKERS = 256
+
+
+class Scorer(Struct, frozen=True):
+    """Holds the code itself, so that the last good version outlives a broken save."""
+
+    path: str
+    function: str
+    code: bytes
+    seconds: float
+    python: str = ""  # none: our own
+    workers: int = 0  # none: one for each process that reads
+    remembers: bool = False  # its results for the session, since a watched file is read again whenever it changes
+    kept_in: str = ""  # the folder for its results, if they are kept
+    old_name: str = ""  # of the file there in which version 1 of the format kept them
+    attempt: int = 0  # rises when it is started again, as it could not be run or one of its modules was edited
+    only_kept: bool = False  # An episode with no kept score is left unscored.
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{zlib.crc32(self.function.encode() + self.code):08x}"
+
+    @property
+    def source_key(self) -> str:
+        """Says which kept scores are its own."""
+        return blake2b(f"{self.function} ".encode() + self.code, digest_size=16).hexdigest()
+
+    @property
+    def kept_before(self) -> str:
+        return os.path.join(self.kept_in, self.old_name) if self.kept_in else ""
+
+
+def scorer_file(name: str) -> str:
+    return os.path.abspath(name.rpartition(":")[0] or name)
+
+
+def load_scorer(sources: Sources) -> Scorer:
+    """Checks `FILE.py:FUNCTION` without running any of it."""
+    path, function = scorer_file(sources.scorer), sources.scorer.rpartition(":")[2]
+    if ":" not in sources.scorer or not function.isidentifier():
+        raise ScoringError("a scorer is named as FILE.py:FUNCTION")
+    if not os.path.isfile(path):
+        raise ScoringError("no such file")
+    if sources.scorer_workers > MOST_WORKERS:
+        raise ScoringError(f"--scorer-workers is at most {MOST_WORKERS}, as each is a process")
+    python = _interpreter(sources.scorer_python) if sources.scorer_python else ""
+    try:
+        with open(path, "rb") as file:
+            code = file.read()
+        _check(code, path, function)
+    except SyntaxError as error:
+        if not python:  # another may know more syntax than ours, and will say so itself if not
+            raise ScoringError(f"line {error.lineno}: SyntaxError: {error.msg}") from None
+    except (OSError, ValueError) as error:
+        raise ScoringError(str(error)) from None
+    scorer = Scorer(path, function, code, sources.scorer_seconds, python, sources.scorer_workers, sources.watch)
+    scorer = structs.replace(scorer, only_kept=sources.only_kept_scores)
+    if not sources.keep_scores:
+        return scorer
+    from cube_tui.scorers.version_1 import old_file_name
+
+    return structs.replace(scorer, kept_in=kept_scores_folder(), old_name=old_file_name(path, function, code))
+
+
+def _check(code: bytes, path: str, function: str) -> None:
+    import symtable
+
+    compile(code, path, "exec")
+    names = symtable.symtable(code.decode("utf-8-sig", errors="replace"), path, "exec").get_identifiers()
+    if function not in names:
+        raise ScoringError(f"defines no {function}{suggestion(function, names)}")
+
+
+def _interpreter(name: str) -> str:
+    """From a path, a command or an environment's folder. To follow a link would be to leave the environment."""
+    import shutil
+
+    path = os.path.expanduser(name)
+    if found := shutil.which(os.path.join(path, "bin", "python")) or shutil.which(path):
+        return os.path.abspath(found)
+    raise ScoringError(f"--scorer-python {name}: no such interpreter")

@@ -1,0 +1,159 @@
+"""Takes over the scores that were kept in version 1 of the format.
+
+Those were keyed by only a part of the episode, and say nothing of the files that the scorer read. So one is taken over
+for a single episode, and only if the scorer's source gives no reason to think that it was for another.
+"""
+
+import ast
+import contextlib
+import glob
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cube_tui.formats.earlier_releases import status_before_scales
+from cube_tui.model.episode import Episode
+from cube_tui.model.wire import as_built_in
+
+_OF_AN_EPISODE = "id status scenario task model agent trial variant reward answer tokens cost metrics metadata truth"
+_OF_A_STEP = "kind role tool args result text reasoning reward seconds sub_agent info output"
+_NAMED_AFTER_A_FOLDER = ("chat", "loopsmith")
+_LEFT_OUT_OF_AN_EPISODE = "seconds ended_at source_status reason labels notes surface"
+_LEFT_OUT_OF_A_STEP = "tokens cost model_seconds note rejected raw"
+_TEXT_FILES = (".txt", ".md", ".json", ".yaml", ".yml", ".toml", ".csv", ".j2", ".jinja", ".jinja2", ".prompt")
+_WRITES = re.compile(r"""["'][wax]b?\+?["']|write""")
+_MOST_SETTINGS_TRIED = 8
+
+
+class OldEpisode(NamedTuple):
+    """An episode as version 1 keyed it."""
+
+    members: dict[str, str]  # Each value is JSON.
+    left_out: list[str]  # The fields in which another episode with its key could differ.
+
+    def possible_keys(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each key that it may have had, with the fields that the key does not vouch for.
+
+        Readers have since learned to add settings to an agent's name, and to find more costs.
+        """
+        agent, cost = self.members["agent"], self.members["cost"]
+        for old_agent, old_cost in itertools.product(_shorter_names(agent), dict.fromkeys((cost, "null"))):
+            members = self.members | {"agent": old_agent, "cost": old_cost}
+            text = "{" + ", ".join(f'"{name}": {value}' for name, value in members.items()) + "}"
+            changed = [name for name in ("agent", "cost") if members[name] != self.members[name]]
+            yield blake2b(text.encode(), digest_size=16).hexdigest(), self.left_out + changed
+
+
+def _shorter_names(agent_as_json: str) -> list[str]:
+    """Return `name(a=1, b=2)` with each choice of its settings, the fullest first, as JSON."""
+    agent = json.loads(agent_as_json)
+    name, _, rest = agent.partition("(")
+    settings = re.split(r", (?=\w+=)", rest.removesuffix(")")) if rest else []
+    sizes = range(len(settings), 0, -1) if len(settings) <= _MOST_SETTINGS_TRIED else ()
+    choices = [f"{name}({', '.join(some)})" for size in sizes for some in itertools.combinations(settings, size)]
+    return list(map(json.dumps, dict.fromkeys([agent, *choices, name, name.partition(" ")[0]])))
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=lambda other: msgspec.to_builtins(other, enc_hook=as_built_in), skipkeys=True)
+
+
+def _recorded(value: Any, names: str) -> dict[str, Any]:
+    return {**{name: getattr(value, name) for name in names.split()}, "error": str(value.error or "")}
+
+
+def old_episode(episode: Episode) -> OldEpisode:
+    content = _recorded(episode, _OF_AN_EPISODE) | {"status": status_before_scales(episode)}
+    left_out = ["path", "run"]
+    if episode.format in _NAMED_AFTER_A_FOLDER:
+        del content["scenario"]
+        left_out.append("scenario")
+    content["checks"] = [(check.name, check.passed) for check in episode.checks]
+    content["steps"] = [
+        {**_recorded(step, _OF_A_STEP), "media": [media.base64 for media in step.media]} for step in episode.steps
+    ]
+    if not any(step.seconds for step in episode.steps):  # No two episodes take the very same time for each step.
+        left_out += [name for name in _LEFT_OUT_OF_AN_EPISODE.split() if getattr(episode, name)]
+        left_out += [name for name in _LEFT_OUT_OF_A_STEP.split() if any(getattr(one, name) for one in episode.steps)]
+    return OldEpisode({name: _as_json(value) for name, value in content.items()}, left_out)
+
+
+def _imported_names(code: bytes) -> set[str]:
+    """By the look of its lines, since it may be written for a later Python than ours."""
+    lines = re.findall(r"(?m)^\s*(?:from\s+([\w.]+)\s+import\b|import\s+([\w., ]+))", code.decode(errors="replace"))
+    return {part.split()[0].split(".")[0] for line in lines for part in "".join(line).split(",") if part.strip()}
+
+
+def _modules_beside(path: str, code: bytes) -> dict[str, bytes]:
+    """Return the modules and packages beside the scorer that it imports, by their paths from its folder."""
+    folder, found = os.path.dirname(path), dict[str, bytes]()
+    names, seen = _imported_names(code), {""}
+    while names := names - seen:
+        seen.add(name := names.pop())
+        is_package = os.path.isfile(os.path.join(folder, name, "__init__.py"))
+        for file in glob.glob(f"{name}/**/*.py" if is_package else f"{name}.py", root_dir=folder, recursive=True):
+            with contextlib.suppress(OSError), open(os.path.join(folder, file), "rb") as module:
+                found[file] = module.read()
+                names |= _imported_names(found[file])
+    return found
+
+
+def old_file_name(path: str, function: str, code: bytes) -> str:
+    modules = _modules_beside(path, code)
+    imported = blake2b(repr(sorted(modules.items())).encode(), digest_size=16).hexdigest() if modules else ""
+    return blake2b(f"{function} {imported} ".encode() + code, digest_size=16).hexdigest() + ".v1.scores"
+
+
+def _nodes(code: bytes) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError):  # It may be written for a later Python than ours.
+        return []
+
+
+def _attributes_read(code: bytes) -> set[str]:
+    """Return the attributes that the code reads of what could be an episode or a step."""
+    nodes = _nodes(code)
+    variables = {node.arg for node in nodes if isinstance(node, ast.arg)} - {"self"}
+    for target in (node.target for node in nodes if isinstance(node, ast.For | ast.comprehension)):
+        variables.update(node.id for node in ast.walk(target) if isinstance(node, ast.Name))
+    found = set(re.findall(r"""getattr\(\w+, *["'](\w+)""", code.decode(errors="replace")))
+    for node in (node for node in nodes if isinstance(node, ast.Attribute)):
+        if isinstance(node.value, ast.Subscript) or (isinstance(node.value, ast.Name) and node.value.id in variables):
+            found.add(node.attr)
+    return found
+
+
+def _texts_in(code: bytes) -> set[str]:
+    """Return the string literals, but for those that seem to name a file which the code writes."""
+    nodes, lines = _nodes(code), code.decode(errors="replace").splitlines()
+    writing = {line for line in lines if _WRITES.search(line)}
+    variables = {word for line in writing for word in re.findall(r"\w+", line)}
+    writing.update(line for line in lines if line.partition("=")[0].strip() in variables)
+    texts = [(one.value, one.lineno) for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+    return {text for text, number in texts if writing.isdisjoint(lines[number - 1 : number])}
+
+
+class OldSource:
+    """What a scorer's source tells, without running it, of what its old results depended on."""
+
+    def __init__(self, path: str, code: bytes) -> None:
+        folder, modules = os.path.dirname(path), _modules_beside(path, code)
+        sources = [code, *modules.values()]
+        texts = set[str]().union(*map(_texts_in, sources))
+        self.attributes = set[str]().union(*map(_attributes_read, sources))
+        self.modules = {os.path.join(folder, name) for name in modules}
+        names = [text if text.endswith((*_TEXT_FILES, ".py")) else f"{text}.py" for text in texts]
+        places = {os.path.normpath(place) for name in names for place in (name, os.path.join(folder, name))}
+        # These were not in the old key: a prompt, or a module that is imported by a name in quotes.
+        self.other_files = {one for one in places if os.path.isfile(one) and os.path.abspath(one) != path}
+        self.other_files -= self.modules
+
+    def was_edited_after(self, moment: float) -> bool:
+        return any(os.path.getmtime(path) > moment for path in self.other_files)

@@ -1,0 +1,1 @@
+"""This package searches whole transcripts, and keeps an index of their text."""

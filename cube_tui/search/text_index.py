@@ -1,0 +1,163 @@
+"""The stored blocks of text, as one session knows them."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cube_tui.formats.source import current_stamp
+from cube_tui.model import wire
+from cube_tui.search.call_blocks import call_findings
+from cube_tui.search.ngram_filter import Damaged
+from cube_tui.search.progress import Ledger, Look, Result
+from cube_tui.search.terms import Hit, Sought
+from cube_tui.search.text_blocks import BlockSearch, Excerpt, Findings, unpack_hits
+from cube_tui.search.text_store import Head, Listed, TextStore
+from cube_tui.search.worker import Scanned
+from cube_tui.settings.folders import is_within
+from cube_tui.store.columns import Array
+
+_MOST_LOCATED = 8
+
+
+@dataclass(eq=False)
+class Block:
+    listed: Listed
+    names: Array | None = None  # once its head has been read
+    keys: Array | None = None
+    has_needs: bool = True
+    is_lost: bool = False
+    located: dict[object, tuple[Array, Array]] = field(default_factory=dict)  # by a segment's token
+
+    def result(self, findings: Findings) -> Result:
+        assert self.names is not None and self.keys is not None
+        listed, counts, detail = self.listed, findings.counts, findings.detail
+        return Result(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
+
+    def rows_in(self, ledger: Ledger) -> tuple[Array, Array]:
+        """Those whose text it holds as it is now, and their slots."""
+        assert self.names is not None and self.keys is not None
+        if (token := ledger.segment.token) not in self.located:
+            if len(self.located) >= _MOST_LOCATED:
+                del self.located[next(iter(self.located))]
+            self.located[token] = ledger.locate(self.names)
+        rows, slots = self.located[token]
+        same = ledger.keys(rows) == self.keys[slots]
+        return rows[same], slots[same]
+
+
+class TextIndex:
+    def __init__(self, store: TextStore) -> None:
+        self.store = store
+        self.blocks: list[Block] = []  # only ever added to
+        self._by_id: dict[int, Block] = {}
+        self.in_use: set[int] = set()
+        self._useless: set[int] = set()
+
+    def close(self) -> None:
+        if self.in_use or self._useless:
+            self.store.tidy(self.in_use, self._useless)
+
+    def refresh(self) -> None:
+        """Other sessions add blocks too."""
+        for listed in self.store.listed() or ():
+            self._block_for(listed)
+
+    def _block_for(self, listed: Listed) -> Block:
+        return self._by_id.get(listed.id) or self._append(Block(listed))
+
+    def _append(self, block: Block) -> Block:
+        self.blocks.append(self._by_id.setdefault(block.listed.id, block))
+        return block
+
+    def is_sound(self, block: Block) -> bool:
+        """Reads its head, and checks the files that no row's key vouches for."""
+        if block.has_needs and not block.is_lost:
+            if (data := self.store.part(block.listed.id, "head")) is None:
+                self._miss(block)
+                return False
+            head = wire.decode(data, Head)
+            block.names, block.keys = (np.frombuffer(one, np.uint64) for one in (head.names, head.keys))
+            block.has_needs = bool(head.needs)
+            if any(current_stamp(path) != stamp for path, stamp in head.needs.items()):
+                self._drop(block)
+        return not block.is_lost
+
+    def _miss(self, block: Block) -> None:
+        """It could not be read. Another session's lock says nothing against it."""
+        if not self.store.is_locked:
+            self._drop(block)
+
+    def _drop(self, block: Block) -> None:
+        block.is_lost = True
+        self.in_use.discard(block.listed.id)
+        self._useless.add(block.listed.id)
+
+    def read(self, block: Block, sought: Sought) -> Findings | Excerpt | None:
+        """What can be told of it with no page opened, or else the pages to open. None if it is lost."""
+        assert block.names is not None
+        if sought.kind != "calls":
+            with contextlib.suppress(Damaged):
+                return self.store.excerpt(block.listed.id, sought) or Findings(np.zeros(len(block.names), np.uint8))
+        elif (calls := self.store.part(block.listed.id, "calls")) is not None:
+            return call_findings(bytes(calls))
+        self._miss(block)
+        return None
+
+    def add(self, scanned: Scanned, keys: Array) -> Block | None:
+        """Store what was scanned, unless it is stored already. Return its block, or None if it is not kept."""
+        if scanned.parts is None:
+            return None
+        listed = Listed(0, scanned.first, scanned.last, scanned.characters)
+        overlapping = self.store.listed(overlapping=listed)
+        if overlapping is None or self._may_hold(map(self._block_for, overlapping), scanned.names, keys):
+            return None
+        head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.needs))
+        if not self.store.add(listed, head, *scanned.parts, self.in_use, {other.id for other in overlapping}):
+            return None
+        self.in_use.add(listed.id)
+        return self._append(Block(listed, scanned.names, keys, bool(scanned.needs)))
+
+    def _may_hold(self, blocks: Iterable[Block], names: Array, keys: Array) -> bool:
+        """Return whether the blocks hold all those episodes as they are now, or a lock keeps that from being told.
+
+        A search reads files whose text is stored if it found the index locked, or another session stored it meanwhile.
+        """
+        missing = set((names ^ keys).tolist())
+        for block in blocks:
+            if block.names is None and not self.is_sound(block) and not block.is_lost:
+                return True
+            if block.is_lost or block.names is None or block.keys is None:
+                continue
+            held = missing.intersection((block.names ^ block.keys).tolist())
+            if held and (self.is_sound(block) or not block.is_lost):
+                missing -= held
+        return not missing
+
+    def hits(self, sought: Sought, result: Result, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
+        """None if they were left in a block that has since gone."""
+        if result.detail:
+            return unpack_hits(result.detail, slots)
+        excerpt = None if result.block is None else self.read(self._by_id[result.block], sought)
+        return BlockSearch(excerpt, sought, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
+
+    def tidy(self, look: Look, roots: Sequence[str]) -> Iterator[None]:
+        """Forgets the blocks whose files have mostly changed or gone. The look must cover all below the roots."""
+        ledgers = look.ledgers_with_files()
+        for block in list(self.blocks):
+            first, last = block.listed.first, block.listed.last
+            if block.is_lost or not any(is_within(first, root) and is_within(last, root) for root in roots):
+                continue
+            if block.names is not None or self.is_sound(block):
+                live = sum(
+                    int(files[ledger.segment.file_of[block.rows_in(ledger)[0]]].sum())
+                    for ledger, files in ledgers
+                    if ledger.spans(first, last)
+                )
+                if block.names is not None and 2 * live < len(block.names):
+                    self._drop(block)
+            yield
+        if self._useless:
+            self.store.tidy((), self._useless)
+            self._useless = set()

@@ -1,0 +1,111 @@
+"""Keeps blocks of text in the stored index, in the room that rows leave below its cap."""
+
+import contextlib
+import secrets
+import sqlite3
+import time
+from collections.abc import Collection, Set
+from typing import Literal
+
+from msgspec import Struct
+
+from cube_tui.search.ngram_filter import Damaged
+from cube_tui.search.terms import Sought
+from cube_tui.search.text_blocks import Excerpt, PackedText, excerpt_of
+from cube_tui.store.database import Database
+from cube_tui.store.disk_cache import delete_texts, sealed, size_of, unsealed
+from cube_tui.store.schema import DAY, path_key
+
+_SHARE_OF_CAP = 0.9  # so that the next rows to be stored do not push text out again
+
+
+class Head(Struct, array_like=True):
+    """Which episodes a block holds."""
+
+    names: bytes
+    keys: bytes
+    needs: dict[str, int]  # the files that only their steps were read from, with their stamps
+
+
+class Listed(Struct):
+    id: int
+    first: str
+    last: str
+    characters: int
+
+
+def _listed(db: sqlite3.Connection, overlapping: Listed | None) -> list[Listed]:
+    condition = "WHERE last >= ? AND first <= ?" if overlapping else ""
+    ends = [path_key(overlapping.first), path_key(overlapping.last)] if overlapping else []
+    rows = db.execute(f"SELECT id, first, last, characters FROM texts {condition} ORDER BY first", ends)
+    return [
+        Listed(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
+        for number, first, last, size in rows
+    ]
+
+
+class TextStore:
+    def __init__(self, database: Database, megabytes: float) -> None:
+        self._database, self._most_bytes = database, _SHARE_OF_CAP * megabytes * 1e6
+        self._is_full = False
+        self.is_locked = False  # as the last reading found it
+
+    @property
+    def has_room(self) -> bool:
+        return self._database.available and not self._is_full
+
+    def listed(self, overlapping: Listed | None = None) -> list[Listed] | None:
+        """Return all blocks, or those that may hold the same files as that one. None if the index cannot be read."""
+        with self._database.transaction() as db:
+            return _listed(db, overlapping) if db else None
+        return None
+
+    def part(self, number: int, part: Literal["head", "calls"]) -> memoryview | None:
+        """None if it is gone or damaged, or the index is locked."""
+        with self._database.transaction() as db:
+            self.is_locked = db is None
+            found = db.execute(f"SELECT {part} FROM text_parts WHERE id = ?", [number]).fetchone() if db else None
+            return unsealed(found[0]) if found else None
+        return None
+
+    def excerpt(self, number: int, sought: Sought) -> Excerpt | None:
+        """None if the block cannot hold it. Raises Damaged, also if it is gone or the index is locked."""
+        with self._database.transaction() as db, contextlib.ExitStack() as blobs:
+            self.is_locked = db is None
+            if db and (row := db.execute("SELECT rowid FROM text_parts WHERE id = ?", [number]).fetchone()):
+                return excerpt_of(
+                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, row[0], readonly=True)), sought
+                )
+        raise Damaged
+
+    def add(
+        self, block: Listed, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int], known: Set[int]
+    ) -> bool:
+        """Store the block and give it its id. Blocks that are not in use make way for it. Return whether it is kept.
+
+        It is not kept if a block that is not `known` overlaps it: another session may just have stored the same text.
+        """
+        parts = sealed(head), sealed(calls), *text
+        block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
+        with self._database.transaction(write=True) as db:
+            if db is None or room < 0 or any(other.id not in known for other in _listed(db, block)):
+                return False
+            if size_of(db) > room:
+                oldest_last = db.execute("SELECT id FROM texts ORDER BY used DESC")
+                unused = [number for (number,) in oldest_last if number not in in_use]
+                while unused and size_of(db) > room:
+                    delete_texts(db, [unused.pop()])
+            self._is_full = size_of(db) > room
+            if not self._is_full:
+                ends = path_key(block.first), path_key(block.last)
+                db.execute("INSERT INTO texts VALUES (?, ?, ?, ?, ?)", [block.id, *ends, block.characters, time.time()])
+                db.execute("INSERT INTO text_parts VALUES (?, ?, ?, ?, ?, ?)", [block.id, *parts])
+        return self._database.committed and not self._is_full
+
+    def tidy(self, used: Collection[int], useless: Collection[int]) -> None:
+        now = time.time()
+        with self._database.transaction(write=True) as db:
+            if db:
+                query = "UPDATE texts SET used = ? WHERE id = ? AND used < ?"
+                db.executemany(query, [(now, number, now - DAY / 24) for number in used])
+                delete_texts(db, list(useless))

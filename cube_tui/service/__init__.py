@@ -1,0 +1,1 @@
+"""This package wires the parts together, and answers a client's requests."""

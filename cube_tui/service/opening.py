@@ -1,0 +1,81 @@
+"""Reads whole episodes and logs, for whoever wants more than a row."""
+
+import contextlib
+import itertools
+import operator
+import os
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.formats import registry
+from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.journal import OUTPUT
+from cube_tui.formats.source import Source
+from cube_tui.ingest.cached_calls import calls_only
+from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.model.episode import ScoringError, Status, Step
+from cube_tui.model.row import Row
+from cube_tui.protocol import answers, requests
+from cube_tui.scoring.card import ScoreCard
+from cube_tui.scoring.passing import apply_measure
+
+_SMALL_BYTES = 2**24
+_OUTPUT_BYTES = 2**16
+_LOGS = (OUTPUT, "episode.log", "trial.log")
+
+
+class Opener:
+    """Follows the episode that was last opened, while it is unfinished."""
+
+    def __init__(self) -> None:
+        self._path = self._edition = ""
+        self._bookmarks: dict[str, Any] = {}
+        self._steps: list[Step] = []
+
+    def episode(self, request: requests.OpenEpisode, row: Row | None, scheme: Scheme) -> answers.Opened:
+        path, episode_id = request.key
+        with contextlib.suppress(OSError):
+            by_its_place = path.endswith(".eval") or (row and row.place)
+            if request.only_if_small and not by_its_place and os.path.getsize(path) > _SMALL_BYTES:
+                raise ScoringError("")
+        source = Source(path, full=True, only=episode_id, layouts=scheme.layouts)
+        source.known = row
+        source.bookmarks = self._bookmarks if path == self._path else {}
+        held = self._steps if request.holding == self._edition else []
+        self._path, self._bookmarks, self._steps, self._edition = "", {}, [], os.urandom(8).hex()
+        episode = registry.load_episode(source)
+        if episode.status is Status.INCOMPLETE or (source.suite and source.suite.live):
+            self._path, self._bookmarks, self._steps = path, source.bookmarks, episode.steps
+        elif source.resumed:  # a verdict is never taken on trust
+            episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scheme.layouts))
+        apply_measure(episode, scheme.measure)
+        try:
+            card = scheme.card(episode)
+        except ScoringError as error:
+            card = ScoreCard(Status.BLOCKED, gap=str(error))
+        if row and row.off_scale and not scheme.scorer:  # Only the index knows the scale of the whole run.
+            card.status = row.status
+        same = sum(itertools.takewhile(bool, map(operator.is_, held, episode.steps)))
+        return answers.Opened(
+            row, structs.replace(episode, steps=episode.steps[same:]), card, source.suite, self._edition, same
+        )
+
+
+def open_file(request: requests.OpenFile, scheme: Scheme | None = None) -> answers.OpenedFile:
+    source = Source(request.path, full=True, layouts=scheme.layouts if scheme else ())
+    try:
+        episodes = registry.read_episodes(source)
+        return answers.OpenedFile(list(map(calls_only, episodes) if request.calls_only else episodes), source.errors)
+    except Exception as error:
+        raise ScoringError(f"{request.path}: {registry.cause_of(error)}") from error
+
+
+def read_output(folder: str) -> answers.Output:
+    for name in _LOGS:
+        with contextlib.suppress(OSError, Corrupt):
+            if os.path.isfile(path := os.path.join(folder, name)):
+                return answers.Output(
+                    path, Source(path).tail(path, _OUTPUT_BYTES), os.path.getsize(path) > _OUTPUT_BYTES
+                )
+    return answers.Output()

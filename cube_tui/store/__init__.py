@@ -1,0 +1,1 @@
+"""This package holds the rows as compressed columns, and keeps them between sessions."""

@@ -1,0 +1,102 @@
+"""Merges the columns of several segments into those of one."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from cube_tui.model.fields import META, METRIC
+from cube_tui.store.columns import Array, ColumnSet
+from cube_tui.store.packing import Columns, code_type, is_rare, pack_numbers, pack_rare, pack_texts
+
+Parts = Sequence[tuple[ColumnSet, Array]]  # each set of columns, with the entries that are kept of it
+
+
+def merge_columns(parts: Parts, order: Array) -> Columns:
+    """Return those entries of each part, one part after another, then put in that order.
+
+    A recorded field gains a column if it has become common, and loses it if it has become rare.
+    """
+    merged = Columns(len(order))
+    if not len(order):
+        return merged
+    names = {name for columns, _ in parts for name in _column_names(columns)}
+    counts = _count_recorded_values(parts)
+    rare = {name for name, count in counts.items() if is_rare(count, merged.size) and "\0" not in name}
+    typecodes = {name: chr(data[0]) for columns, _ in parts for name, data in columns.packed.numbers.items()}
+    for name in (names | counts.keys()) - rare:
+        if any(columns.has_numbers(name) for columns, _ in parts):
+            _merge_numbers(merged, name, typecodes.get(name, "d"), parts, order)
+        if any(columns.has_packed_texts(name) for columns, _ in parts):
+            _merge_texts(merged, name, parts, order)
+    if rare:
+        merged.rare = _merge_rare(parts, order, rare)
+    return merged
+
+
+def _column_names(columns: ColumnSet) -> set[str]:
+    return {*columns.packed.numbers, *columns.packed.texts}
+
+
+def _merge_numbers(merged: Columns, name: str, typecode: str, parts: Parts, order: Array) -> None:
+    read = ColumnSet.floats if typecode == "d" else ColumnSet.integers
+    numbers = np.concatenate([read(columns, name)[entries] for columns, entries in parts])
+    merged.numbers[name] = pack_numbers(typecode, numbers[order].astype(typecode).tobytes())
+
+
+def _merge_texts(merged: Columns, name: str, parts: Parts, order: Array) -> None:
+    values: list[str] = []
+    codes = []
+    for columns, entries in parts:
+        texts = columns.unkept_texts(name)
+        codes.append(texts.codes[entries].astype(np.intp) + len(values))
+        values += texts.values()
+    old_codes = np.concatenate(codes)[order]
+    used = np.flatnonzero(np.bincount(old_codes)).tolist()
+    distinct = sorted({values[code] for code in used})
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    new_codes = np.zeros(len(values), code_type(len(distinct)))
+    new_codes[used] = [places[values[code]] for code in used]
+    if distinct != [""]:
+        merged.texts[name] = pack_texts(distinct, new_codes[old_codes].tobytes(), name)
+
+
+def _count_recorded_values(parts: Parts) -> Counter[str]:
+    """Return how many of the kept entries have each metadata key and metric."""
+    counts: Counter[str] = Counter()
+    for columns, entries in parts:
+        for name in _column_names(columns):
+            if name.startswith((META, METRIC)):
+                counts[name] += int(np.count_nonzero(columns.present(name)[entries]))
+        if rare := columns.rare:
+            counts.update(rare.names.pick(rare.names.codes[np.isin(rare.entries, entries)]))
+    return counts
+
+
+def _merge_rare(parts: Parts, order: Array, names: Collection[str]) -> Columns | None:
+    new_entries, values = np.argsort(order), list[tuple[str, int, str, float | None]]()
+    for columns, entries in parts:
+        moved_to = np.full(columns.size, -1)
+        moved_to[entries], new_entries = new_entries[: len(entries)], new_entries[len(entries) :]
+        values += _values_named(columns, names, moved_to)
+    return pack_rare(values)
+
+
+def _values_named(
+    columns: ColumnSet, names: Collection[str], moved_to: Array
+) -> Iterator[tuple[str, int, str, float | None]]:
+    """Yield the kept values of those fields, as `pack_rare` takes them. `moved_to` is -1 for an entry that goes."""
+    for name in _column_names(columns):
+        if name in names:
+            entries, texts = np.flatnonzero(columns.present(name) & (moved_to >= 0)), columns.unkept_texts(name)
+            for entry, number in zip(entries.tolist(), columns.floats(name)[entries].tolist(), strict=True):
+                yield name, moved_to.item(entry), texts.at(entry), number
+    if rare := columns.rare:
+        every = zip(
+            rare.names.pick(rare.names.codes),
+            moved_to[rare.entries].tolist(),
+            rare.texts.pick(rare.texts.codes),
+            rare.numbers.tolist(),
+            strict=True,
+        )
+        yield from (value for value in every if value[1] >= 0 and value[0] in names)

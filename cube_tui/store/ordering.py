@@ -1,0 +1,142 @@
+"""Finds a window of a sorted list without sorting the list.
+
+Pivots from a random sample cut away what lies before and after the window, so a query costs a few passes over the
+columns, however the rows have changed since the last one.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from cube_tui.model.natural_order import natural_key, naturally_sorted
+from cube_tui.store.columns import Array, Mask
+from cube_tui.store.frame import Frame
+
+_SAMPLE = 600
+_FEW_ENOUGH_TO_SORT = 1000
+_MOST_TO_SORT_AS_TUPLES = 2000
+
+
+class Key(Protocol):
+    """Rows are given in ascending order."""
+
+    def comparable(self, rows: Array) -> list[Any]:
+        """Return values that Python sorts as the rows are to be sorted."""
+
+    def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
+        """Which rows are less, and which are equal."""
+
+    def ranks(self, rows: Array) -> Array:
+        """Numbers in the same order as the values."""
+
+
+class NumberKey:
+    def __init__(self, numbers: Array | None) -> None:
+        """With None, the rows' own numbers, which follow their order in their file."""
+        self._numbers = numbers
+
+    def ranks(self, rows: Array) -> Array:
+        return rows if self._numbers is None else self._numbers[rows]
+
+    def comparable(self, rows: Array) -> list[Any]:
+        return list(self.ranks(rows).tolist())
+
+    def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
+        numbers = self.ranks(rows)
+        return numbers < value, numbers == value
+
+
+class TextKey:
+    """A column of text, which sorts naturally."""
+
+    def __init__(self, frame: Frame, name: str) -> None:
+        self._frame, self._name = frame, name
+
+    @cached_property
+    def _doubled_ranks(self) -> Array:
+        """The odd numbers stand for texts that fall between two of a segment's own."""
+        return 2 * self._frame.gather(lambda segment: segment.texts(self._name).natural_ranks(), np.int32)
+
+    def ranks(self, rows: Array) -> Array:
+        if 8 * len(rows) < self._frame.size:  # spares sorting the texts of all the others
+            texts = self.values(rows)
+            places = {text: place for place, text in enumerate(naturally_sorted(set(texts)))}
+            return np.fromiter(map(places.__getitem__, texts), np.int32)
+        ranks: Array = self._frame.codes(self._name)[0][rows]
+        return ranks
+
+    def comparable(self, rows: Array) -> list[Any]:
+        texts = self.values(rows)
+        keys = {text: natural_key(text) for text in set(texts)}
+        return [keys[text] for text in texts]
+
+    def values(self, rows: Array) -> list[str]:
+        found: list[str] = []
+        for segment, own in self._frame.split(rows):
+            texts = segment.texts(self._name)
+            found += texts.pick(texts.codes[own])
+        return found
+
+    def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
+        counts = np.diff(np.searchsorted(rows, self._frame.offsets))
+        places = np.zeros(len(counts), np.int32)
+        for number in np.flatnonzero(counts).tolist():
+            place, is_there = self._frame.segments[number].texts(self._name).natural_place(value)
+            places[number] = 2 * place if is_there else 2 * place - 1
+        ranks, pivots = self._doubled_ranks[rows], np.repeat(places, counts)
+        return ranks < pivots, ranks == pivots
+
+
+class Order:
+    def __init__(self, frame: Frame, keys: Sequence[Key], descending: bool) -> None:
+        self._keys = [*keys, TextKey(frame, "path"), NumberKey(None)]
+        self._descending = descending
+
+    def _sorted(self, rows: Array) -> list[tuple[Any, ...]]:
+        """Each row's keys. The last is its number."""
+        return sorted(zip(*(key.comparable(rows) for key in self._keys), strict=True))
+
+    def _precede(self, rows: Array, pivot: tuple[Any, ...], depth: int = 0) -> Mask:
+        less, equal = self._keys[depth].compare(rows, pivot[depth])
+        if depth + 1 < len(self._keys) and len(tied := np.flatnonzero(equal)):
+            less[tied] = self._precede(rows[tied], pivot, depth + 1)
+        return less
+
+    def place(self, rows: Array, row: int) -> int:
+        """How many of the rows are listed before that one, which need not be among them."""
+        less = int(np.count_nonzero(self._precede(rows, self._sorted(np.array([row]))[0])))
+        return len(rows) - less - contains(rows, row) if self._descending else less
+
+    def window(self, rows: Array, start: int, stop: int) -> Array:
+        stop = min(stop, len(rows))
+        if start >= stop:
+            return rows[:0]
+        if stop - start > _MOST_TO_SORT_AS_TUPLES:
+            return self.everything(rows)[start:stop]
+        if self._descending:
+            return self._ascending_window(rows, len(rows) - stop, len(rows) - start)[::-1]
+        return self._ascending_window(rows, start, stop)
+
+    def _ascending_window(self, rows: Array, start: int, stop: int) -> Array:
+        random = np.random.default_rng(0)
+        while len(rows) > _FEW_ENOUGH_TO_SORT + 3 * (stop - start):
+            sample = self._sorted(rows[np.unique(random.integers(len(rows), size=_SAMPLE))])
+            scale, margin = len(sample) / len(rows), math.sqrt(len(sample))
+            low, high = math.floor(start * scale - margin), math.ceil(stop * scale + margin)
+            if high < len(sample) and np.count_nonzero(kept := self._precede(rows, sample[high])) >= stop:
+                rows = rows[kept]
+            if low > 0 and (skipped := np.count_nonzero(before := self._precede(rows, sample[low]))) <= start:
+                rows, start, stop = rows[~before], start - int(skipped), stop - int(skipped)
+        return np.array([keys[-1] for keys in self._sorted(rows)[start:stop]], np.intp)
+
+    def everything(self, rows: Array) -> Array:
+        ordered: Array = rows[np.lexsort([key.ranks(rows) for key in reversed(self._keys)])]
+        return ordered[::-1] if self._descending else ordered
+
+
+def contains(rows: Array, row: int) -> bool:
+    place = np.searchsorted(rows, row)
+    return bool(place < len(rows) and rows[place] == row)

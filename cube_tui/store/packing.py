@@ -1,0 +1,265 @@
+"""Packs readings into a segment: compressed columns to query, and compressed blocks of whole rows.
+
+Workers do this, so it needs no NumPy.
+"""
+
+import functools
+import json
+import math
+import os
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from cube_tui import zstd
+from cube_tui.model import wire
+from cube_tui.model.episode import Status
+from cube_tui.model.fields import FIELDS, METRIC, metric_number, recorded_values
+from cube_tui.model.file_result import Reading, Remarks
+from cube_tui.model.natural_order import natural_order
+from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.text import as_text
+
+ROWS_IN_A_BLOCK = 64
+STATUSES = list(Status)
+_STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
+_EXACT_IN_A_FLOAT, _LARGEST = 2**53, 1e150
+# These may differ in each of a million rows, which would take too long to put in order when a list is first shown.
+_ORDERED_WHEN_PACKED = ("path", "id", "task")
+
+# A file's flags
+HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
+NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
+# A row's flags
+IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
+
+
+class PackedTexts(msgspec.Struct, array_like=True, gc=False):
+    """A dictionary of distinct texts in order, and for each entry the place of its text there."""
+
+    prefix: bytes  # that they all share
+    texts: bytes  # each ends in a NUL
+    codes: bytes
+    natural_order: bytes | None = None  # the texts' places; empty if they are in that order, None if it is not known
+
+
+class Columns(msgspec.Struct, array_like=True):
+    """A column that holds nothing but NaN, 0 or empty text is left out."""
+
+    size: int
+    numbers: dict[str, bytes] = {}
+    texts: dict[str, PackedTexts] = {}
+    # The metadata and metrics that few entries have, which would be mostly empty as columns. It has one entry for
+    # each such value, with the columns `name`, `entry`, `number` and `text`.
+    rare: "Columns | None" = None
+
+
+class PackedSegment(msgspec.Struct, array_like=True):
+    """Files are in the order of their paths, and rows in that of their files."""
+
+    scoring: str  # what it was scored by, apart from rubrics
+    book: str  # the rubrics that were in force, if the same for all of it
+    files: Columns
+    rows: Columns
+    blocks: list[bytes]
+    remarks: dict[int, Remarks]  # by file
+
+
+def pack_numbers(typecode: str, data: bytes) -> bytes:
+    return typecode.encode() + zstd.compress(data, 1)
+
+
+def code_type(distinct: int) -> str:
+    return "B" if distinct <= 2**8 else "H" if distinct <= 2**16 else "I"
+
+
+def pack_natural_order(distinct: Sequence[str]) -> bytes:
+    places, typecode = natural_order(distinct), code_type(len(distinct))
+    return b"" if places is None else pack_numbers(typecode, array(typecode, places).tobytes())
+
+
+def pack_texts(distinct: Sequence[str], codes: bytes, name: str = "") -> PackedTexts:
+    prefix = os.path.commonprefix([distinct[0], distinct[-1]])  # noqa: RUF071
+    texts = "\0".join([text[len(prefix) :] for text in distinct] if prefix else distinct) + "\0"
+    return PackedTexts(
+        prefix.encode(errors="surrogatepass"),
+        zstd.compress(texts.encode(errors="surrogatepass"), 1),
+        pack_numbers(code_type(len(distinct)), codes),
+        pack_natural_order(distinct) if name in _ORDERED_WHEN_PACKED else None,
+    )
+
+
+def column_text(value: Any) -> str:
+    """A value as a column of text holds it."""
+    return "" if value is None else as_text(value).replace("\0", "\ufffd")
+
+
+def column_values(name: str, value: Any) -> tuple[str, float | None]:
+    """A metadata value or a metric as text, as a number, or as both: `"3"` and the grade `C` are both."""
+    if isinstance(value, float) or (type(value) is int and abs(value) <= _EXACT_IN_A_FLOAT):
+        return "", value if math.isfinite(value) else None
+    is_numeral = isinstance(value, str) and value.lstrip("+-.")[:1].isdigit() and len(value) < 17
+    return column_text(value), metric_number(value) if is_numeral or name.startswith(METRIC) else None
+
+
+def _hash(*parts: object) -> int:
+    return int.from_bytes(blake2b(repr(parts).encode(), digest_size=8).digest(), "little", signed=True)
+
+
+_hash_of_common = functools.lru_cache(maxsize=2**14)(_hash)
+
+
+def _row_flags(row: Row) -> int:
+    if row.format == UNREADABLE:
+        return IS_UNREADABLE
+    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD
+
+
+def _verdict(row: Row) -> int:
+    """Changes when the episode counts as having moved."""
+    score = None if row.score is None else row.score + 0.0  # to the cache, -0.0 is 0.0
+    digest = _hash if row.classes else _hash_of_common
+    return digest(row.status.value, score, row.coverage, row.order, row.end_state, row.safety, row.classes)
+
+
+# Columns that the index needs for itself. The `#` keeps them apart from fields.
+_OWN_INTEGERS: dict[str, tuple[str, Callable[[Row], int]]] = {
+    "#status": ("B", lambda row: _STATUS_NUMBERS[row.status]),
+    "#flags": ("B", _row_flags),
+    "#off_scale": ("B", attrgetter("off_scale")),
+    # It is one more than the status's number, and 0 for none.
+    "#off_scale_status": ("B", lambda row: _STATUS_NUMBERS[row.off_scale_status] + 1 if row.off_scale_status else 0),
+    "#task": ("q", lambda row: _hash_of_common(row.scenario, row.task, row.variant)),
+    "#identity": ("q", lambda row: _hash(row.identity) if row.identity else 0),
+    "#verdict": ("q", _verdict),
+}
+_OWN_TEXTS: dict[str, Callable[[Row], str]] = {
+    "#run": lambda row: "" if row.format == UNREADABLE else row.run_key,
+    "#activity": attrgetter("activity"),
+    "#labels": lambda row: "\n".join(row.labels) if row.labels else "",
+    "#classes": lambda row: "".join(sorted(set(row.classes))),
+    "#findings": attrgetter("findings"),
+    "#arguments": attrgetter("arguments"),
+}
+
+
+def _add_integers(columns: Columns, name: str, typecode: str, values: Iterable[int]) -> None:
+    if any(packed := array(typecode, values)):
+        columns.numbers[name] = pack_numbers(typecode, packed.tobytes())
+
+
+def _is_storable(number: float | None) -> bool:
+    return number is not None and abs(number) < _LARGEST
+
+
+def _add_floats(columns: Columns, name: str, values: list[Any]) -> None:
+    if values.count(None) < len(values):
+        floats = array("d", [value if value is not None and abs(value) < _LARGEST else math.nan for value in values])
+        columns.numbers[name] = pack_numbers("d", floats.tobytes())
+
+
+def _add_texts(columns: Columns, name: str, values: list[Any]) -> None:
+    if any(values):
+        texts = {value: column_text(value) for value in set(values)}
+        distinct = sorted(set(texts.values()))
+        places = dict(zip(distinct, range(len(distinct)), strict=True))
+        codes = array(code_type(len(distinct)), [places[texts[value]] for value in values])
+        columns.texts[name] = pack_texts(distinct, codes.tobytes(), name)
+
+
+def _row_columns(rows: list[Row]) -> Columns:
+    columns = Columns(len(rows))
+    for field in FIELDS.values():
+        if field.stored:
+            add = _add_floats if field.kind == "number" else _add_texts
+            add(columns, field.name, list(map(field.get, rows)))
+    for name, (typecode, get_integer) in _OWN_INTEGERS.items():
+        _add_integers(columns, name, typecode, map(get_integer, rows))
+    for name, get_text in _OWN_TEXTS.items():
+        _add_texts(columns, name, list(map(get_text, rows)))
+    _add_floats(columns, "#attempted_at", [row.attempted_at or None for row in rows])
+    _add_floats(columns, "#earlier_cost", [row.earlier_cost for row in rows])
+    _add_integers(columns, "#block", "I", (number // ROWS_IN_A_BLOCK for number in range(len(rows))))
+    _add_integers(columns, "#slot", "B", (number % ROWS_IN_A_BLOCK for number in range(len(rows))))
+    _add_recorded_values(columns, rows)
+    return columns
+
+
+def is_rare(count: Any, size: int) -> Any:
+    """Return whether a field that so many of the rows have is to go without a column. It also takes an array."""
+    return count < 4 + size // 32
+
+
+def pack_rare(values: Iterable[tuple[str, int, str, float | None]]) -> Columns | None:
+    """Pack values that are each given by their field's name, their entry, their text and their number."""
+    present = [value for value in values if value[2] or _is_storable(value[3])]
+    if not present:
+        return None
+    names, entries, texts, numbers = map(list, zip(*present, strict=True))
+    rare = Columns(len(present))
+    _add_texts(rare, "name", names)
+    _add_integers(rare, "entry", "I", entries)
+    _add_texts(rare, "text", texts)
+    _add_floats(rare, "number", numbers)
+    return rare
+
+
+def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
+    recorded: dict[str, dict[int, Any]] = {}
+    for number, row in enumerate(rows):
+        for name, value in recorded_values(row) if row.metadata or row.metrics else ():
+            recorded.setdefault(name, {})[number] = value
+    rare: list[tuple[str, int, str, float | None]] = []
+    for name, values in recorded.items():
+        # The list of rare names is a column of text, which cannot hold a NUL.
+        if is_rare(len(values), len(rows)) and "\0" not in name:
+            rare += [(name, number, *column_values(name, value)) for number, value in values.items()]
+            continue
+        texts: list[str] = [""] * len(rows)
+        numbers: list[float | None] = [None] * len(rows)
+        for number, value in values.items():
+            texts[number], numbers[number] = column_values(name, value)
+        _add_texts(columns, name, texts)
+        _add_floats(columns, name, numbers)
+    columns.rare = pack_rare(rare)
+
+
+def _file_flags(reading: Reading) -> int:
+    return (
+        HAS_NEEDS * bool(reading.needs)
+        | HALF_WRITTEN * reading.half_written
+        | VOLATILE * reading.volatile
+        | IS_A_COPY * reading.is_a_copy
+        | RESUMED * reading.resumed
+        | HAS_ERRORS * bool(reading.remarks and reading.remarks.errors)
+    )
+
+
+def _dated(rows: list[Row]) -> list[Row]:
+    """A recording of one episode was last written when that ended."""
+    if len(rows) == 1 and (row := rows[0]).ended is None and not row.position and row.status is not Status.INCOMPLETE:
+        return [msgspec.structs.replace(row, ended=row.updated or None)]  # the reader keeps it, and the file may grow
+    return rows
+
+
+def pack_segment(readings: Iterable[Reading], scoring: str = "", book: str = "") -> PackedSegment:
+    readings = sorted(readings, key=attrgetter("path"))
+    files = Columns(len(readings))
+    _add_texts(files, "path", [reading.path for reading in readings])
+    _add_texts(files, "passed_over", [reading.passed_over for reading in readings])
+    _add_texts(files, "needs", [json.dumps(reading.needs) if reading.needs else "" for reading in readings])
+    _add_integers(files, "stamp", "q", [reading.stamp for reading in readings])
+    _add_integers(files, "digest", "q", [reading.digest for reading in readings])
+    _add_integers(files, "rows", "I", [len(reading.rows) for reading in readings])
+    _add_integers(files, "flags", "B", map(_file_flags, readings))
+    rows = [row for reading in readings for row in _dated(reading.rows)]
+    blocks = [
+        zstd.compress(msgspec.msgpack.encode([wire.encode(row) for row in rows[start : start + ROWS_IN_A_BLOCK]]), 1)
+        for start in range(0, len(rows), ROWS_IN_A_BLOCK)
+    ]
+    remarks = {number: reading.remarks for number, reading in enumerate(readings) if reading.remarks}
+    return PackedSegment(scoring, book, files, _row_columns(rows), blocks, remarks)
