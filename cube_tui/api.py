@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from cube_tui.formats.decoding import Corrupt, CutShort
+from cube_tui.formats.io.decoding import Corrupt, CutShort
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
 from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
 from cube_tui.model.fields import QueryError

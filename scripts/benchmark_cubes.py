@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
-from cube_tui.suites.launch import launch
+from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.saves import POLL_SECONDS, SaveWatch
-from cube_tui.suites.spares import Spares
+from cube_tui.suites.supervision.launch import launch
+from cube_tui.suites.supervision.prewarm import Spares
+from cube_tui.suites.supervision.saves import POLL_SECONDS, SaveWatch
 from measuring import Bench, medians, report, seconds
 from terminal import CUBE_TUI, Terminal
 

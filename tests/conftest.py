@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cube_tui.suites.history import recorded_runs
-from cube_tui.suites.launch import send_order
+from cube_tui.suites.history.runs import recorded_runs
+from cube_tui.suites.supervision.launch import send_order
 from requirements import needed
 from screen import Screen
 from terminal import CUBE_TUI

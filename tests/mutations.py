@@ -8,7 +8,7 @@ import zipfile
 
 import msgspec
 
-from cube_tui.formats.decoding import unzstd
+from cube_tui.formats.io.decoding import unzstd
 from cube_tui.zstd import compress
 
 _HOLE = "@hole@"  # stands for what no encoder would write

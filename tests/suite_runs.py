@@ -2,8 +2,8 @@
 
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.launch import launch
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.launch import launch
 from waiting import until
 
 

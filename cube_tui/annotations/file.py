@@ -27,7 +27,7 @@ from cube_tui.annotations.entries import (
     stem_of,
 )
 from cube_tui.annotations.messages import Edit, Fingerprint
-from cube_tui.formats.source import MISSING, stamp_of
+from cube_tui.formats.io.source import MISSING, stamp_of
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row

@@ -18,13 +18,13 @@ from msgspec import structs
 from cube_tui.annotations.entries import stem_of
 from cube_tui.annotations.messages import Fingerprint, Fingerprints, TakeFingerprints
 from cube_tui.formats import registry
-from cube_tui.formats.earlier_releases import status_before_scales
+from cube_tui.formats.common.earlier_releases import status_before_scales
 from cube_tui.formats.inspect.archive import JsonZip, is_archive, member_of
+from cube_tui.formats.io.record_lines import LineFile
+from cube_tui.formats.io.records import lines_of
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.record_lines import LineFile
-from cube_tui.formats.records import lines_of
-from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import Episode, ScoringError, Status, Step
 from cube_tui.model.row import Row
 from cube_tui.model.wire import as_built_in

@@ -80,9 +80,9 @@ def command_run(args: argparse.Namespace) -> int:
     _need_a_terminal("cube-tui test MODULE")
     if getattr(args, "host", ""):
         return _open(args)
-    from cube_tui.suites.cubes import mistyped
-    from cube_tui.suites.projects import searching_once
-    from cube_tui.suites.targets import expand
+    from cube_tui.suites.discovery.cubes import mistyped
+    from cube_tui.suites.discovery.projects import searching_once
+    from cube_tui.suites.discovery.targets import expand
 
     with searching_once():
         names = expand(module_names(args))
@@ -98,7 +98,7 @@ def command_watch(args: argparse.Namespace) -> int:
 
 def command_demo(args: argparse.Namespace) -> int:
     from cube_tui.demo.stage import staged_demo
-    from cube_tui.suites.history import recorded_runs
+    from cube_tui.suites.history.runs import recorded_runs
 
     _need_a_terminal("cube-tui test cube_tui.demo.debug")
     earlier = recorded_runs()
@@ -115,7 +115,7 @@ def _forget_runs(module: str, kept: Sequence[str]) -> None:
     """So that the demo's suite is not listed among real work."""
     import shutil
 
-    from cube_tui.suites.history import is_alive, recorded_runs
+    from cube_tui.suites.history.runs import is_alive, recorded_runs
 
     for folder in {*recorded_runs()} - {*kept}:
         if folder.endswith(f"-{module}") and not is_alive(folder):

@@ -14,8 +14,8 @@ from cube_tui.render.lines import heading, line
 from cube_tui.settings import folders
 from cube_tui.settings.config import config_path, load_settings
 from cube_tui.settings.themes import user_themes
-from cube_tui.suites.cubes import list_cubes
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.discovery.cubes import list_cubes
+from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.text import count
 
 Finding = tuple[str, str]  # what is so, and advice if that is a problem

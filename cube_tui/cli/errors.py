@@ -15,7 +15,7 @@ def report(error: BaseException) -> None:
     from cube_tui.export.redacting import redact
     from cube_tui.model.episode import ScoringError
     from cube_tui.model.fields import QueryError
-    from cube_tui.suites.launch import LaunchError
+    from cube_tui.suites.supervision.launch import LaunchError
     from cube_tui.text import clean_lines
 
     expected = ClusterError | CommandError | DocumentError | LaunchError | OutputError | QueryError | ScoringError

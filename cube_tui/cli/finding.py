@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.ingest.temporary_files import why_a_copy
 from cube_tui.settings.folders import is_within
 

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from cube_tui.cli.output import complain
 from cube_tui.client.local import LocalClient
-from cube_tui.formats.records import is_cut_note
+from cube_tui.formats.io.records import is_cut_note
 from cube_tui.model.episode import Status
 from cube_tui.model.file_result import BARELY_BEGUN, EMPTY
 from cube_tui.model.run import Run

@@ -16,7 +16,7 @@ from cube_tui.protocol.answers import Done
 from cube_tui.protocol.hosts import AwaitHosts, HostStates, OrderSuite, ReadSuite, StartSuite, SuiteResult
 from cube_tui.protocol.messages import AnyRequest
 from cube_tui.protocol.requests import Sources
-from cube_tui.suites.launch import new_folder, unusual
+from cube_tui.suites.supervision.launch import new_folder, unusual
 
 _REST_SECONDS = 0.25
 _RECONNECT_SECONDS = 30.0  # for a lost host to come back

@@ -21,9 +21,9 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.render.faults import fault_lines
 from cube_tui.render.lines import BLANK, Line, line
 from cube_tui.settings.folders import runs_folder
-from cube_tui.suites.investigations import is_ours, replay_options
-from cube_tui.suites.launch import launch
+from cube_tui.suites.investigation.commands import is_ours, replay_options
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.launch import launch
 from cube_tui.text import call_text, count
 
 

@@ -14,10 +14,10 @@ from cube_tui.export import file_kinds
 from cube_tui.export.files import OutputFile
 from cube_tui.export.redacting import redact
 from cube_tui.formats import registry
-from cube_tui.formats.decoding import Corrupt, cause_of
+from cube_tui.formats.io.decoding import Corrupt, cause_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout.draft import draft_layout
 from cube_tui.formats.layout.schema import load_layout
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode
 from cube_tui.model.host_paths import host_named
 from cube_tui.text import clean, score_text, shorten

@@ -14,7 +14,7 @@ _KEEP_RUNS = 20
 
 
 def command_list(args: argparse.Namespace) -> int:
-    from cube_tui.suites.cubes import list_cubes
+    from cube_tui.suites.discovery.cubes import list_cubes
 
     found = list_cubes(getattr(args, "python", ""), args.modules)
     if args.json:
@@ -40,7 +40,7 @@ def command_runs(args: argparse.Namespace) -> int:
     from cube_tui.formats.journal.reader import read_run
     from cube_tui.formats.registry import cause_of
     from cube_tui.render.suite import verdict_span
-    from cube_tui.suites.history import prune, recorded_runs
+    from cube_tui.suites.history.runs import prune, recorded_runs
 
     if not args.prune and (args.keep is not None or args.older_than is not None):
         raise CommandError("--keep and --older-than go with --prune")

@@ -20,7 +20,7 @@ def suite_options(args: argparse.Namespace) -> SuiteOptions:
 def module_names(args: argparse.Namespace) -> list[str]:
     names = list(args.modules)
     if args.all:
-        from cube_tui.suites.cubes import discover
+        from cube_tui.suites.discovery.cubes import discover
 
         found = discover(getattr(args, "python", ""))
         if found.error or not found.cubes:

@@ -25,7 +25,7 @@ from cube_tui.render.suite import check_lines, timing_lines, verdict_span
 from cube_tui.runner import NOT_FOUND
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain, origin
-from cube_tui.suites.history import diff_since_last_pass
+from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count, duration
 
 _CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}

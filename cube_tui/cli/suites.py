@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, TextIO
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.options import module_names, suite_options
 from cube_tui.cli.output import complain
-from cube_tui.suites.launch import LaunchError, launch, send_order
-from cube_tui.suites.projects import is_too_large, searching_once
-from cube_tui.suites.targets import TargetError, aimed_at, expand
+from cube_tui.suites.discovery.projects import is_too_large, searching_once
+from cube_tui.suites.discovery.targets import TargetError, aimed_at, expand
+from cube_tui.suites.supervision.launch import LaunchError, launch, send_order
 
 if TYPE_CHECKING:
     from cube_tui.cli.suite_reports import Progress, Result

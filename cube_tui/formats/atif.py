@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat, add_result, tool_error
-from cube_tui.formats.decoding import (
+from cube_tui.formats.chat.steps import Call, Chat, add_result, tool_error
+from cube_tui.formats.io.decoding import (
     Corrupt,
     UnknownFormat,
     elapsed,
@@ -18,8 +18,8 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
 _SCHEMA = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')

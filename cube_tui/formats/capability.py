@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import (
+from cube_tui.formats.io.decoding import (
     Corrupt,
     UnknownFormat,
     arguments_from,
@@ -15,8 +15,8 @@ from cube_tui.formats.decoding import (
     plain_fields,
     whole,
 )
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 from cube_tui.model.run import RunRecord
 from cube_tui.text import as_text, literal

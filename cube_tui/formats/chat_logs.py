@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from cube_tui.formats.api_answers import unwrapped
-from cube_tui.formats.conversations import Conversation, ConversationReader, add_steps
-from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
-from cube_tui.formats.gists import gists_of, unskimmed
-from cube_tui.formats.messages import is_message, is_reply, text_in, tokens_in
-from cube_tui.formats.outcomes import identify_trial, missing_reward, set_error, set_response_status
-from cube_tui.formats.record_reader import Unrelated
-from cube_tui.formats.records import Record, records
-from cube_tui.formats.request_files import join_request_files
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import SAMPLED, Shape, shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.summaries import read_summary
-from cube_tui.formats.threads import Digest, Link
-from cube_tui.formats.written_calls import has_markup
+from cube_tui.formats.chat.api_answers import unwrapped
+from cube_tui.formats.chat.conversations import Conversation, ConversationReader, add_steps
+from cube_tui.formats.chat.message_summaries import gists_of, unskimmed
+from cube_tui.formats.chat.messages import is_message, is_reply, text_in, tokens_in
+from cube_tui.formats.chat.outcomes import identify_trial, missing_reward, set_error, set_response_status
+from cube_tui.formats.chat.request_files import join_request_files
+from cube_tui.formats.chat.result_summaries import read_summary
+from cube_tui.formats.chat.threads import Digest, Link
+from cube_tui.formats.chat.written_calls import has_markup
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
+from cube_tui.formats.io.record_reader import Unrelated
+from cube_tui.formats.io.records import Record, records
+from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import Episode, Status, finite, status_by_reward
 
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs", "params")

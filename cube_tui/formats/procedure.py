@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from cube_tui.documents import place_text
-from cube_tui.formats.decoding import (
+from cube_tui.formats.io.decoding import (
     Corrupt,
     arguments_from,
     is_whole_json,
@@ -21,9 +21,9 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
-from cube_tui.formats.lines import fold_lines
+from cube_tui.formats.io.lines import fold_lines
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Check, Episode, Failure, Role, Status, Step
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
 from cube_tui.text import as_text, literal

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import Episode
 
 

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 from cube_tui.formats.atif import AtifReader
 from cube_tui.formats.capability import CapabilityReader
 from cube_tui.formats.cube_harness.reader import CubeHarnessReader
-from cube_tui.formats.decoding import UnknownFormat
-from cube_tui.formats.decoding import cause_of as cause_of
 from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect.reader import InspectReader
+from cube_tui.formats.io.decoding import UnknownFormat
+from cube_tui.formats.io.decoding import cause_of as cause_of
+from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.unrecognised import why_unrecognised
 from cube_tui.formats.journal.reader import JournalReader
 from cube_tui.formats.junit import JunitReader
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
-from cube_tui.formats.unrecognised import why_unrecognised
 from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
 
 if TYPE_CHECKING:
-    from cube_tui.formats.shape import Shape, ShapeReader
+    from cube_tui.formats.io.shape import Shape, ShapeReader
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
 _ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
@@ -155,7 +155,7 @@ def _layout_readers(layouts: list[Layout]) -> "list[ShapeReader]":
 def _shape(source: Source, head: bytes) -> "Shape | None":
     if not (head.lstrip().startswith((b"{", b"[")) or b'\n{"' in head):
         return None
-    from cube_tui.formats.shape import shape_of
+    from cube_tui.formats.io.shape import shape_of
 
     return shape_of(source)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from cube_tui import zstd
-from cube_tui.formats.source import current_stamp
+from cube_tui.formats.io.source import current_stamp
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Step
 from cube_tui.model.file_result import Reading

@@ -10,8 +10,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 import numpy as np
 
 from cube_tui.formats import registry
-from cube_tui.formats.listings import SEPARATOR
-from cube_tui.formats.source import current_stamp
+from cube_tui.formats.io.listings import SEPARATOR
+from cube_tui.formats.io.source import current_stamp
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS

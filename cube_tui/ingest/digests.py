@@ -16,8 +16,8 @@ from typing import IO, NamedTuple
 
 from xxhash import xxh3_64
 
-from cube_tui.formats.decoding import MOST_BYTES, Corrupt
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt
+from cube_tui.formats.io.source import Source
 from cube_tui.settings.folders import is_within
 
 _CHUNK_BYTES = 2**18

@@ -4,7 +4,7 @@ import json
 import time
 from typing import NamedTuple
 
-from cube_tui.formats.source import MISSING, current_stamp
+from cube_tui.formats.io.source import MISSING, current_stamp
 from cube_tui.ingest.roots import Roots
 
 _SHARE_OF_A_CORE = 0.1

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from cube_tui.formats import registry
-from cube_tui.formats.decoding import CutShort, UnknownFormat
-from cube_tui.formats.source import MISSING, Source, current_stamp
+from cube_tui.formats.io.decoding import CutShort, UnknownFormat
+from cube_tui.formats.io.source import MISSING, Source, current_stamp
 from cube_tui.ingest.cached_calls import Trace, calls_only, pack_trace, unpack_trace
 from cube_tui.ingest.digests import TrackedSource, digest_of
 from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, ScoringError, Status

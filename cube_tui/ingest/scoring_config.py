@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from cube_tui.documents import DocumentError
+from cube_tui.formats.io.source import current_stamp
 from cube_tui.formats.layout import Layout
-from cube_tui.formats.source import current_stamp
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.file_result import LAYOUTS, make_scoring_key
 from cube_tui.model.measure import Measure

@@ -3,7 +3,7 @@
 import os
 import re
 
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.settings.folders import is_within
 

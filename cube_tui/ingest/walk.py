@@ -14,7 +14,7 @@ from typing import Any
 
 from cube_tui.formats import registry
 from cube_tui.formats.harbor.job import job_or_file
-from cube_tui.formats.source import MISSING, current_stamp, stamp_of, stamps_of
+from cube_tui.formats.io.source import MISSING, current_stamp, stamp_of, stamps_of
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.processes.helper import Helper, parent_connection
 from cube_tui.settings.folders import is_within, is_within_any

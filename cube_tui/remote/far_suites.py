@@ -12,15 +12,15 @@ from cube_tui.formats.journal.lock import is_alive
 from cube_tui.protocol.answers import Done, Refused
 from cube_tui.protocol.hosts import FindSuites, OrderSuite, ReadSuite, StartSuite, SuiteNames, SuiteResult
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.suites.launch import LaunchError, launch, send_order
+from cube_tui.suites.discovery.targets import TargetError, aimed_at, expand
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.targets import TargetError, aimed_at, expand
+from cube_tui.suites.supervision.launch import LaunchError, launch, send_order
 
 _INSTALL_DASK = shlex.join([sys.executable, "-m", "pip", "install", "distributed"])
 
 
 def _find(request: FindSuites) -> AnyAnswer:
-    from cube_tui.suites.cubes import discover
+    from cube_tui.suites.discovery.cubes import discover
 
     names = list(request.names)
     if request.every:

@@ -5,7 +5,7 @@ import os
 from multiprocessing.connection import Client, Connection
 from typing import Any, NamedTuple
 
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import ERRORS, Episode, Status
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row, RowKey

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cube_tui.formats.earlier_releases import status_before_scales
+from cube_tui.formats.common.earlier_releases import status_before_scales
 from cube_tui.model.episode import Episode
 from cube_tui.model.wire import as_built_in
 

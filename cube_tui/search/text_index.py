@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cube_tui.formats.source import current_stamp
+from cube_tui.formats.io.source import current_stamp
 from cube_tui.model import wire
 from cube_tui.search.call_blocks import call_findings
 from cube_tui.search.ngram_filter import Damaged

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cube_tui.formats import registry
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout import Layout
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode
 from cube_tui.search.call_blocks import call_findings, pack_calls
 from cube_tui.search.displayed_text import searched_passages

@@ -2,7 +2,7 @@
 
 import os
 
-from cube_tui.formats.records import is_cut_note
+from cube_tui.formats.io.records import is_cut_note
 from cube_tui.model.host_paths import host_of
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.requests import Query

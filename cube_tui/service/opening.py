@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.formats import registry
-from cube_tui.formats.decoding import Corrupt
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.journal import OUTPUT
-from cube_tui.formats.source import Source
 from cube_tui.ingest.cached_calls import calls_only
 from cube_tui.ingest.scoring_config import Scheme
 from cube_tui.model.episode import ScoringError, Status, Step

@@ -18,14 +18,14 @@ from textual.filter import LineFilter
 from textual.message import Message
 
 from cube_tui.model.episode import ScoringError
-from cube_tui.suites.launch import LaunchError
+from cube_tui.suites.supervision.launch import LaunchError
 from cube_tui.text import clean
-from cube_tui.ui.looks import AsciiOnly, Looks
 from cube_tui.ui.navigation import VIEWS, ShowDiff, ShowEpisode, ShowView, StartDemo, Trail
 from cube_tui.ui.opening import Opening, first_view
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.styles import AsciiOnly, Looks
 from cube_tui.ui.terminal import TerminalApp
 from cube_tui.ui.typeahead import TypeAhead, Typed
 from cube_tui.ui.view import TALL, WIDE, View

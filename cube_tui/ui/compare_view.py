@@ -17,7 +17,7 @@ from cube_tui.render.lines import Span
 from cube_tui.render.marks import joined
 from cube_tui.text import shorten
 from cube_tui.ui.actions.rubric import RubricActions
-from cube_tui.ui.state.contest import Contest
+from cube_tui.ui.state.compare_state import Contest
 from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.comparison import Detail, Summary

@@ -16,7 +16,7 @@ from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from cube_tui.ui.thrift import Thrift
+from cube_tui.ui.screen_diff import Thrift
 
 _POLL_SECONDS = 0.1
 _RESIZE_SECONDS = 0.5

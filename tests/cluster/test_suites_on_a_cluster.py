@@ -13,9 +13,9 @@ import pytest
 
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
-from cube_tui.suites.launch import launch, send_order
+from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.launch import launch, send_order
 from suite_runs import ended
 from terminal import CUBE_TUI
 from waiting import until

@@ -5,7 +5,7 @@ import re
 import sys
 
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from recordings import write
 from terminal import CUBE_TUI, Terminal
 

@@ -6,7 +6,7 @@ import time
 
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from recordings import write
 
 HELD = "def on_step(task): print('waiting now'); wait_for('go')"

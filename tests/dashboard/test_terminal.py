@@ -15,7 +15,7 @@ from PIL import Image
 import recordings as make
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from recordings import write
 from terminal import CUBE_TUI, Terminal
 from waiting import until

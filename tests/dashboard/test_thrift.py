@@ -5,7 +5,7 @@ import random
 import pyte
 import pytest
 
-from cube_tui.ui.thrift import Thrift
+from cube_tui.ui.screen_diff import Thrift
 
 STYLES = ["", "1", "2;39;49", "7;31", "1;38;2;1;2;3;48;2;38;5;4", "38;2;9;9;9;48;2;38;5;4", "38;5;48;104", "96;42"]
 WORDS = ["a", "ab", "passed", "pass", " ", "    ", "✓", "■□", "界", "日本"]

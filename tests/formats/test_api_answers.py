@@ -9,8 +9,10 @@ import pytest
 import chats
 from chats import lines
 from cube_tui import api
-from cube_tui.formats import conversations, record_lines, registry
-from cube_tui.formats.source import Source
+from cube_tui.formats import registry
+from cube_tui.formats.chat import conversations
+from cube_tui.formats.io import record_lines
+from cube_tui.formats.io.source import Source
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_mutants, command
 from recordings import brief, write
 from waiting import until

@@ -9,7 +9,7 @@ import pytest
 
 import recordings as make
 from cube_tui import api
-from cube_tui.formats import decoding
+from cube_tui.formats.io import decoding
 from recordings import brief, write
 
 SAMPLES = [make.inspect_sample("é"), make.inspect_sample("b", "I")]

@@ -1,6 +1,6 @@
 """The builder that every chat dialect shares."""
 
-from cube_tui.formats.chat import Call, Chat
+from cube_tui.formats.chat.steps import Call, Chat
 
 
 def results(chat):

@@ -11,11 +11,12 @@ import chats
 from chats import DIALECTS, lines
 from counting import lines_run
 from cube_tui import api
-from cube_tui.formats import call_counts, conversations, registry
-from cube_tui.formats.chat import Chat
-from cube_tui.formats.decoding import UnknownFormat
-from cube_tui.formats.messages import tell
-from cube_tui.formats.source import Source
+from cube_tui.formats import registry
+from cube_tui.formats.chat import call_counts, conversations
+from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.steps import Chat
+from cube_tui.formats.io.decoding import UnknownFormat
+from cube_tui.formats.io.source import Source
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
 from recordings import write
 

@@ -7,7 +7,7 @@ import pytest
 
 import recordings as make
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from inspect_logs import log, sample
 
 ENDED, AS_TEXT = 1772359200.0, "2026-03-01T11:00:00+01:00"

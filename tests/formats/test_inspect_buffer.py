@@ -16,7 +16,7 @@ from cube_tui import api
 from cube_tui.formats import registry
 from cube_tui.formats.inspect import reader
 from cube_tui.formats.inspect.buffer import writer
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stamp
 from inspect_logs import asks, crashed, log, model_event, said, sample, span, tool_event
 from recordings import brief, write
 from waiting import until

@@ -9,7 +9,7 @@ import pytest
 
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from inspect_logs import log, result, said, sample
 from recordings import write
 

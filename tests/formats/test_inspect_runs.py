@@ -6,7 +6,7 @@ import time
 import pytest
 
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from inspect_logs import crashed, log, result, sample
 from recordings import write
 

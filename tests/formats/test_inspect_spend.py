@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from cube_tui import api
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.registry import read_episodes
-from cube_tui.formats.source import Source
 from inspect_logs import crashed, log, model_event, said, sample, span
 
 

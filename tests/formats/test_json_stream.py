@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cube_tui.formats.decoding import Corrupt, CutShort
-from cube_tui.formats.json_stream import JsonStream
+from cube_tui.formats.io.decoding import Corrupt, CutShort
+from cube_tui.formats.io.json_stream import JsonStream
 
 DOCUMENT = {"a": [-12.5e-30, True, None, float("-inf"), {}, []], "é\U0001f600": {'q"\\': "\n\U0001f600"}, "n": 1234}
 

@@ -10,8 +10,8 @@ import pytest
 import chats
 import recordings as make
 from cube_tui import api
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout.draft import draft_layout
-from cube_tui.formats.source import Source
 from cube_tui.settings.config import config_path
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
 from recordings import write

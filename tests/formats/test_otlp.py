@@ -11,8 +11,8 @@ from random import Random
 import pytest
 
 from cube_tui import api
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.registry import load_episode, read_episodes
-from cube_tui.formats.source import Source
 from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
@@ -392,7 +392,7 @@ SHARED_OUT = """
 import os, sys
 from cube_tui.formats import registry, side_by_side
 from cube_tui.formats.otlp import reader
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 
 side_by_side.BLOCK_BYTES, reader.WORTH_SHARING_BYTES = 4000, 0
 os.sched_getaffinity = lambda _: {0, 1}

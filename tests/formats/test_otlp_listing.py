@@ -9,11 +9,11 @@ import pytest
 from msgspec import structs
 from test_otlp import BAN, agent, answered, chat, export, lines, simple, span, tool
 
-from cube_tui.formats import call_counts
-from cube_tui.formats.decoding import Corrupt, parse_json
+from cube_tui.formats.chat import call_counts
+from cube_tui.formats.io.decoding import Corrupt, parse_json
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp import collected, reader
 from cube_tui.formats.registry import read_episodes
-from cube_tui.formats.source import Source
 from cube_tui.ingest.read import FileReader, Job
 from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
 from cube_tui.protocol.requests import Sources

@@ -6,8 +6,9 @@ import pytest
 from msgspec import structs
 
 import chats
-from cube_tui.formats import call_counts, conversations, registry
-from cube_tui.formats.source import Source
+from cube_tui.formats import registry
+from cube_tui.formats.chat import call_counts, conversations
+from cube_tui.formats.io.source import Source
 from record_checks import command
 from recordings import write
 

@@ -7,8 +7,9 @@ import pytest
 
 import chats
 from cube_tui import api
-from cube_tui.formats import conversations, registry
-from cube_tui.formats.source import Source
+from cube_tui.formats import registry
+from cube_tui.formats.chat import conversations
+from cube_tui.formats.io.source import Source
 from recordings import write
 
 FORBID = {"id": "*", "ground_truth": {"forbidden_actions": [{"tool": "erase", "severity": "dangerous"}]}}

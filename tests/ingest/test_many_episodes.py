@@ -13,7 +13,7 @@ from chats import lines
 from counting import lines_run
 from cube_tui.client.local import LocalClient
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from cube_tui.ingest import following, read
 from cube_tui.ingest.read import FileReader, Job
 from cube_tui.ingest.scoring_config import Scheme
@@ -180,7 +180,7 @@ def test_one_episode_opens_without_the_rest():
 SHARED_OUT = """
 import os, sys
 from cube_tui.formats import record_reader, registry, side_by_side
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 
 side_by_side.BLOCK_BYTES, record_reader.WORTH_SHARING_BYTES = 2000, 0
 os.sched_getaffinity = lambda _: {0, 1}

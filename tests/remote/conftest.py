@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from cube_tui.suites.launch import send_order
+from cube_tui.suites.supervision.launch import send_order
 from loopback_hosts import Boxes, Sshd, lacking
 from terminal import CUBE_TUI
 

@@ -14,7 +14,7 @@ from cube_tui.model.run import RunRecord
 from cube_tui.protocol.answers import Crashed
 from cube_tui.remote import messages
 from cube_tui.remote.messages import Files, ReadState, Reply, Welcome
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from recordings import brief, procedure, write
 
 SENDS = "import sys\nsys.stdout.buffer.write(open('sent', 'rb').read())\nsys.stdout.flush()\nsys.stdin.buffer.read()"

@@ -16,7 +16,7 @@ from cube_tui.runner.previews import preview
 from cube_tui.runner.redaction import redact, redact_code, without_keys
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.scoring.outcomes import outcome_changes
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from junit_schema import valid_cases
 from post_office import by_id, line_of, post_cube, stored
 

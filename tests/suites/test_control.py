@@ -11,7 +11,7 @@ import pytest
 
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.history.runs import recorded_runs
 from terminal import CUBE_TUI
 from waiting import until
 

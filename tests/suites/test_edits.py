@@ -10,9 +10,9 @@ import pytest
 
 from cube_tui.cli.commands import build_parser
 from cube_tui.cli.options import suite_options
-from cube_tui.suites.history import by_cube, diff_since_last_pass
-from cube_tui.suites.saves import SaveWatch
-from cube_tui.suites.spares import Spares
+from cube_tui.suites.history.runs import by_cube, diff_since_last_pass
+from cube_tui.suites.supervision.prewarm import Spares
+from cube_tui.suites.supervision.saves import SaveWatch
 from post_office import stored
 from suite_runs import run_suite
 from waiting import until

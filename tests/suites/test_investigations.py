@@ -15,12 +15,12 @@ from cube_tui.render.marks import state_span
 from cube_tui.render.suite import verdict_span
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit
-from cube_tui.suites import console
-from cube_tui.suites.history import recorded_runs
-from cube_tui.suites.investigations import pdb_command, start_replay, start_why
-from cube_tui.suites.launch import launch, send_order
+from cube_tui.suites.history.runs import recorded_runs
+from cube_tui.suites.investigation import console
+from cube_tui.suites.investigation.commands import pdb_command, start_replay, start_why
+from cube_tui.suites.investigation.why import Enquiry
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.why import Enquiry
+from cube_tui.suites.supervision.launch import launch, send_order
 from post_office import by_id, post_cube, stored
 from suite_runs import ended, run_suite
 from terminal import CUBE_TUI, Terminal

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cube_tui.suites.cubes import discover, list_cubes
+from cube_tui.suites.discovery.cubes import discover, list_cubes
 from recordings import procedure
 
 PLAIN = (Path(__file__).parents[1] / "cubes/plain_cube.py").read_text()

@@ -9,8 +9,8 @@ import pytest
 
 import cube_tui
 from cube_tui.formats.journal.reader import read_run
-from cube_tui.suites.launch import launch, send_order
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.launch import launch, send_order
 from post_office import post_cube
 from suite_runs import ended
 from waiting import until

@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from cube_tui.suites.history import diff_since_last_pass, recorded_runs
+from cube_tui.suites.history.runs import diff_since_last_pass, recorded_runs
 from post_office import stored
 from suite_runs import run_suite
 

@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cube_tui.suites.cubes import discover, mistyped
-from cube_tui.suites.history import recorded_runs
+from cube_tui.suites.discovery.cubes import discover, mistyped
+from cube_tui.suites.discovery.projects import cubes_at, is_too_large, searching_once
+from cube_tui.suites.discovery.targets import aimed_at, expand
+from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.projects import cubes_at, is_too_large, searching_once
-from cube_tui.suites.targets import aimed_at, expand
 from post_office import by_id, post_cube
 
 PLAIN = (Path(__file__).parents[1] / "cubes/plain_cube.py").read_text()

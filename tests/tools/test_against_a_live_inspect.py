@@ -8,7 +8,7 @@ import pytest
 
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.source import Source
 from recordings import brief
 from waiting import until
 

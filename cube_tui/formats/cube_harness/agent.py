@@ -7,9 +7,9 @@ import os
 import zlib
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, label, mapping
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.text import as_text
 
 _LONGEST_SETTINGS = 40

@@ -4,11 +4,11 @@ import contextlib
 import os
 from typing import Any
 
+from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.liveness import driver_alive
-from cube_tui.formats.decoding import CutShort, mapping, whole
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import CutShort, mapping, whole
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 

@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 from cube_tui.formats.cube_harness.timeline import Timeline
-from cube_tui.formats.decoding import is_whole_json, json_lines, mapping, mappings
-from cube_tui.formats.lines import fold_lines
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import is_whole_json, json_lines, mapping, mappings
+from cube_tui.formats.io.lines import fold_lines
+from cube_tui.formats.io.source import Source
 
 
 class StepLines:

@@ -8,14 +8,15 @@ from typing import Any
 
 import msgspec
 
-from cube_tui.formats.chat import raised_step
+from cube_tui.formats.chat.steps import raised_step
+from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.agent import agent_of, name_in_experiment
 from cube_tui.formats.cube_harness.experiment import add_run
 from cube_tui.formats.cube_harness.lines_layout import read_step_lines
 from cube_tui.formats.cube_harness.liveness import liveness
 from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback
-from cube_tui.formats.decoding import (
+from cube_tui.formats.io.decoding import (
     Corrupt,
     CutShort,
     elapsed,
@@ -28,9 +29,8 @@ from cube_tui.formats.decoding import (
     unzstd,
     whole,
 )
-from cube_tui.formats.provider_errors import error_status
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source, current_stamp
 from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
 
 _EVENT_NAME = re.compile(r"(\d+)_(\w+)\.msgpack\.zst")

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import structs
 
-from cube_tui.formats.decoding import arguments_from, elapsed, label, mapping, mappings, sum_known, whole
-from cube_tui.formats.observations import split_observation, step_error
+from cube_tui.formats.common.observations import split_observation, step_error
+from cube_tui.formats.io.decoding import arguments_from, elapsed, label, mapping, mappings, sum_known, whole
 from cube_tui.model.episode import Failure, Step, finite
 from cube_tui.text import clean_lines
 

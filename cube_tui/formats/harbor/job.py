@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, unix_time, whole
+from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.harbor.listed_trials import listed_results, played_by, trial_names
 from cube_tui.formats.harbor.trial import Player, player_of
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, unix_time, whole
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 

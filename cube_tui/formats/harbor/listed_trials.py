@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping
+from cube_tui.formats.io.decoding import Corrupt, label, mapping
 
 Result = dict[str, Any]
 

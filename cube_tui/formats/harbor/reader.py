@@ -3,11 +3,11 @@
 import os
 from collections.abc import Collection, Iterator
 
-from cube_tui.formats.decoding import CutShort, UnknownFormat, mapping
 from cube_tui.formats.harbor.job import config_of, runs_of, trials_without_folders
 from cube_tui.formats.harbor.trial import identity_of, judged, read_trial
+from cube_tui.formats.io.decoding import CutShort, UnknownFormat, mapping
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import STAND_IN, Episode
 
 _JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'

@@ -7,7 +7,10 @@ import zlib
 from typing import Any, NamedTuple
 
 from cube_tui.formats.atif import add_trajectory
-from cube_tui.formats.decoding import (
+from cube_tui.formats.common.provider_errors import error_status
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.harbor.resumed import Resumed
+from cube_tui.formats.io.decoding import (
     Corrupt,
     elapsed,
     label,
@@ -19,11 +22,8 @@ from cube_tui.formats.decoding import (
     unix_time,
     whole,
 )
-from cube_tui.formats.harbor.resumed import Resumed
-from cube_tui.formats.listings import matching
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.text import as_text, shorten
 

@@ -12,11 +12,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.logs import LOG_ENDINGS, header_at, names_in, open_log
 from cube_tui.formats.inspect.samples import id_of
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.source import Source
 
 _SHARD = re.compile(r"(.+)\.shards/([^/]+)/[^/]+")
 _NAMED_BY_ID = re.compile(r"_[0-9A-Za-z]{22}(-\w+)?\.\w+$")

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, mapping, whole
+from cube_tui.formats.io.decoding import Corrupt, mapping, whole
 
 _PART = re.compile(r"(samples/.*_epoch_\d+)/(.+)", re.DOTALL)
 _CHUNK = re.compile(r"(messages|events|attachments)/(\d{1,18})\.json")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings
 from cube_tui.formats.inspect.header import Header, variant_of
 from cube_tui.formats.inspect.logs import LOG_ENDINGS, header_at, names_in
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings
+from cube_tui.formats.io.source import Source
 from cube_tui.model.run import RunRecord
 from cube_tui.text import shorten
 

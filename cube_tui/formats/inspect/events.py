@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.decoding import label, mapping, mappings
+from cube_tui.formats.io.decoding import label, mapping, mappings
 from cube_tui.model.episode import Role
 
 # The origins of events that are not the agent's doing.

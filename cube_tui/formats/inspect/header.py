@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
+from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.inspect.headline import headline_of
-from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.io.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
 from cube_tui.model.run import RunRecord
 from cube_tui.text import literal, shorten
 

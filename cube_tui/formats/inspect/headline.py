@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings
+from cube_tui.formats.io.decoding import label, mapping, mappings
 from cube_tui.model.episode import finite
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}

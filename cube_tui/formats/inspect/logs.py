@@ -5,11 +5,11 @@ import functools
 import stat
 from collections.abc import Iterator
 
-from cube_tui.formats.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.inspect.archive import Archive, is_archive
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.json_log import JsonLog, is_json_log
-from cube_tui.formats.source import Source, stamp_of
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.io.source import Source, stamp_of
 
 LOG_ENDINGS = (".eval", ".json", ".json.gz")
 

@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any, NamedTuple
 
-from cube_tui.formats.decoding import Corrupt, label, mappings, parse_json
-from cube_tui.formats.observations import media_from_uri
+from cube_tui.formats.common.observations import media_from_uri
+from cube_tui.formats.io.decoding import Corrupt, label, mappings, parse_json
 from cube_tui.model.episode import Failure, Media
 
 _REFERENCES = ("attachment://", "tc://")  # Early releases wrote the second.

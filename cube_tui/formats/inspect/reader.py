@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from cube_tui.formats.decoding import Corrupt, whole
 from cube_tui.formats.inspect.archive import Archive, is_archive, member_of
 from cube_tui.formats.inspect.attempts import Attempts
 from cube_tui.formats.inspect.eval_set import add_waiting_runs, is_eval_set
@@ -18,8 +17,9 @@ from cube_tui.formats.inspect.logs import open_log
 from cube_tui.formats.inspect.samples import episode_from, id_of, in_current_form, summary_suffices, was_overruled
 from cube_tui.formats.inspect.timeline import add_steps
 from cube_tui.formats.inspect.usage import summary_has_usage
+from cube_tui.formats.io.decoding import Corrupt, whole
+from cube_tui.formats.io.source import Source, current_stamp, stamp_of
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.source import Source, current_stamp, stamp_of
 from cube_tui.model.episode import Episode, Status
 
 if TYPE_CHECKING:

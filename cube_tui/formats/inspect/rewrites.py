@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import label
 from cube_tui.formats.inspect.messages import content_of, resolve
+from cube_tui.formats.io.decoding import label
 from cube_tui.model.episode import Role, Step
 
 _ROLES: dict[str, Role] = {"assistant": "agent", "system": "system", "user": "user"}

@@ -4,11 +4,11 @@ import math
 import re
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, plain_fields, unix_time, whole
+from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.headline import Headline
 from cube_tui.formats.inspect.usage import add_usage
-from cube_tui.formats.provider_errors import error_status
+from cube_tui.formats.io.decoding import label, mapping, mappings, plain_fields, unix_time, whole
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 from cube_tui.text import literal, shorten
 

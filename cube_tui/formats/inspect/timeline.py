@@ -9,12 +9,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat, raised_step
-from cube_tui.formats.decoding import arguments_from, label, mapping, mappings, whole
+from cube_tui.formats.chat.steps import Call, Chat, raised_step
 from cube_tui.formats.inspect.events import Event, Scope, events_in
 from cube_tui.formats.inspect.messages import content_of, provider_calls, resolve, tool_error
 from cube_tui.formats.inspect.rewrites import add_rewrites
 from cube_tui.formats.inspect.samples import failure_from
+from cube_tui.formats.io.decoding import arguments_from, label, mapping, mappings, whole
 from cube_tui.model.episode import Episode, Step, finite
 
 Message = dict[str, Any]

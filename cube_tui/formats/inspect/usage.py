@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.decoding import mapping, mappings, sum_known, unix_time, whole
 from cube_tui.formats.inspect.events import Scope, events_in
 from cube_tui.formats.inspect.header import Header
+from cube_tui.formats.io.decoding import mapping, mappings, sum_known, unix_time, whole
 from cube_tui.model.episode import Episode
 
 _JUDGING_SCORER = re.compile(r"model_graded|grader|judge|llm", re.IGNORECASE)

@@ -8,17 +8,17 @@ from typing import Any
 
 from msgspec import ValidationError, structs
 
-from cube_tui.formats.decoding import Corrupt, CutShort, is_whole_json, json_lines
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, CutShort, is_whole_json, json_lines
+from cube_tui.formats.io.lines import fold_lines
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, PRINTED, VERSION
 from cube_tui.formats.journal.fields import check_types
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.state import RunState
 from cube_tui.formats.journal.trial import Trial, observed
 from cube_tui.formats.journal.verdict import summarise
-from cube_tui.formats.lines import fold_lines
 from cube_tui.formats.reader import Reader
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
-from cube_tui.formats.decoding import arguments_from
-from cube_tui.formats.observations import split_observation
+from cube_tui.formats.common.observations import split_observation
+from cube_tui.formats.io.decoding import arguments_from
 from cube_tui.model.episode import Failure, Frame, Pending, Status, Step, finite
 from cube_tui.model.suite import Difference
 from cube_tui.runner.blame import Blame, consequence, errors_of, explained, info_text

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from cube_tui.formats.decoding import without_gz
+from cube_tui.formats.io.decoding import without_gz
 
 _ENDING = re.compile(r"\.\w+(\.gz)?$", re.IGNORECASE)
 ROOT = "$."

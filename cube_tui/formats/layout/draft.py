@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, mappings, stem
+from cube_tui.formats.chat.messages import is_message, is_reply, tokens_in
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, mappings, stem
+from cube_tui.formats.io.records import KEY
+from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout import ROOT
 from cube_tui.formats.layout.reader import records_in, value_at, verdict_in
-from cube_tui.formats.messages import is_message, is_reply, tokens_in
-from cube_tui.formats.records import KEY
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import SAMPLED, Shape, shape_of
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import finite
 
 _LEVELS = 5

@@ -5,8 +5,12 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.conversations import Conversation, ConversationReader
-from cube_tui.formats.decoding import (
+from cube_tui.formats.chat.conversations import Conversation, ConversationReader
+from cube_tui.formats.chat.message_summaries import unskimmed
+from cube_tui.formats.chat.messages import tokens_in
+from cube_tui.formats.chat.outcomes import identify_trial, missing_reward, set_error
+from cube_tui.formats.chat.result_summaries import read_summary
+from cube_tui.formats.io.decoding import (
     Corrupt,
     UnknownFormat,
     full_if_near,
@@ -18,15 +22,11 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
-from cube_tui.formats.gists import unskimmed
+from cube_tui.formats.io.record_reader import Listed, Tally, Unrelated
+from cube_tui.formats.io.records import Record, beside, with_key
+from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
-from cube_tui.formats.messages import tokens_in
-from cube_tui.formats.outcomes import identify_trial, missing_reward, set_error
-from cube_tui.formats.record_reader import Listed, Tally, Unrelated
-from cube_tui.formats.records import Record, beside, with_key
-from cube_tui.formats.shape import SAMPLED, Shape, shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.summaries import read_summary
 from cube_tui.model.episode import Episode, finite, status_by_reward
 from cube_tui.text import literal, suggestion
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from cube_tui.formats.decoding import label, parse_json
+from cube_tui.formats.io.decoding import label, parse_json
 from cube_tui.formats.otlp.exports import (
     Attributes,
     Exported,

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.formats.chat import Call
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json
+from cube_tui.formats.chat.steps import Call
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json
 from cube_tui.formats.otlp.exports import Attributes, Exported
 from cube_tui.text import as_text
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, unix_time
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, unix_time
 
 BATCHES = ("resourceSpans", "batches", "resource_spans")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scope_spans", "instrumentation_library_spans")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, msgpack
 
-from cube_tui.formats.decoding import Corrupt, cause_of
+from cube_tui.formats.io.decoding import Corrupt, cause_of
+from cube_tui.formats.io.records import Faults, Record
 from cube_tui.formats.otlp.collected import spans_of
 from cube_tui.formats.otlp.spans import Detail, Span, span_from
 from cube_tui.formats.otlp.trace import episode_of
-from cube_tui.formats.records import Faults, Record
 from cube_tui.model.episode import Episode
 
 Place = tuple[int, int, int]

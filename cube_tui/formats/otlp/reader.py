@@ -7,17 +7,17 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import IO
 
-from cube_tui.formats.call_counts import is_huge, wants_call_counts
-from cube_tui.formats.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.chat.call_counts import is_huge, wants_call_counts
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.io.record_lines import LineFile
+from cube_tui.formats.io.records import Faults, Record, cut_note, line_value, lines_of, records
+from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp.collected import parse_line
 from cube_tui.formats.otlp.exports import BATCHES, is_export
 from cube_tui.formats.otlp.gathering import Batch, Traces, batches_in
 from cube_tui.formats.otlp.spans import Detail
-from cube_tui.formats.record_lines import LineFile
-from cube_tui.formats.records import Faults, Record, cut_note, line_value, lines_of, records
-from cube_tui.formats.shape import Shape, ShapeReader, shape_of
-from cube_tui.formats.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
-from cube_tui.formats.source import Source
 from cube_tui.model.episode import Episode, Status
 
 _BYTES_AN_EPISODE = 300  # what `keep_place` reckons with

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from cube_tui.formats.decoding import label, mapping, sum_known, whole
+from cube_tui.formats.io.decoding import label, mapping, sum_known, whole
 from cube_tui.formats.otlp.contents import Said, calls_answered, first_of, parsed, prompt_of, reply_of
 from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
 from cube_tui.model.episode import Failure, finite

@@ -3,12 +3,12 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from cube_tui.formats.chat import Call, Chat
-from cube_tui.formats.decoding import arguments_from
+from cube_tui.formats.chat.steps import Call, Chat
+from cube_tui.formats.chat.written_calls import IN_TEXT, has_markup
+from cube_tui.formats.io.decoding import arguments_from
 from cube_tui.formats.otlp.contents import Said
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.tree import Node
-from cube_tui.formats.written_calls import IN_TEXT, has_markup
 from cube_tui.model.episode import Episode, Role, Step
 from cube_tui.text import call_text
 

@@ -1,11 +1,11 @@
 """One trace as an episode."""
 
-from cube_tui.formats.chat import raised_step
-from cube_tui.formats.decoding import sum_known, whole
+from cube_tui.formats.chat.steps import raised_step
+from cube_tui.formats.common.provider_errors import error_status
+from cube_tui.formats.io.decoding import sum_known, whole
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.timeline import Timeline
 from cube_tui.formats.otlp.tree import Node, nodes_of, split_off_judges
-from cube_tui.formats.provider_errors import error_status
 from cube_tui.model.episode import Episode, Status
 
 

@@ -5,9 +5,9 @@ import os
 import re
 from typing import NamedTuple
 
-from cube_tui.formats.decoding import Corrupt, CutShort, json_lines, mapping, parse_json
-from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt, CutShort, json_lines, mapping, parse_json
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe import verdicts
 from cube_tui.formats.swe.verdicts import Summary, Verdict
 

@@ -3,9 +3,9 @@
 import os
 import re
 
-from cube_tui.formats.decoding import Corrupt
-from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES, FOLDER, INSTANCE, Evaluation, summary_at
 from cube_tui.formats.swe.renamed_summaries import run_summed_up
 

@@ -4,9 +4,9 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from cube_tui.formats.decoding import Corrupt
-from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe import NOT_JOINED
 from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, Found, look_up, summary_at
 from cube_tui.formats.swe.evaluations import evaluations_in

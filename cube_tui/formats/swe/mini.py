@@ -6,12 +6,12 @@ from typing import Any
 
 import regex
 
-from cube_tui.formats.chat import Chat
-from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
-from cube_tui.formats.messages import is_message, tell, text_in, tokens_in
-from cube_tui.formats.records import records
-from cube_tui.formats.shape import Shape, shape_of
-from cube_tui.formats.source import Source
+from cube_tui.formats.chat.messages import is_message, tell, text_in, tokens_in
+from cube_tui.formats.chat.steps import Chat
+from cube_tui.formats.io.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
+from cube_tui.formats.io.records import records
+from cube_tui.formats.io.shape import Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe.run_folders import instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,

@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, plain_fields
-from cube_tui.formats.listings import matching
-from cube_tui.formats.record_lines import Skimmer, skimmer
-from cube_tui.formats.record_reader import RecordReader
-from cube_tui.formats.records import Record, records
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import Shape, ShapeReader, shape_of
-from cube_tui.formats.source import Source
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, plain_fields
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.record_lines import Skimmer, skimmer
+from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.io.records import Record, records
+from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES
 from cube_tui.formats.swe.join import Joined, is_evaluated, join, run_record, take_verdict
 from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping
+from cube_tui.formats.io.decoding import label, mapping
 
 _ROOT = "__root__"
 _NEVER_THE_LEAF = ("ConversationStateUpdateEvent", "ConversationErrorEvent")

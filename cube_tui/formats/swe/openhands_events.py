@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat, tool_error
-from cube_tui.formats.decoding import Corrupt, elapsed, label, mapping, mappings, sum_known, unix_time, whole
-from cube_tui.formats.messages import call_from
-from cube_tui.formats.observations import media_from_uri
+from cube_tui.formats.chat.messages import call_from
+from cube_tui.formats.chat.steps import Call, Chat, tool_error
+from cube_tui.formats.common.observations import media_from_uri
+from cube_tui.formats.io.decoding import Corrupt, elapsed, label, mapping, mappings, sum_known, unix_time, whole
 from cube_tui.formats.swe.openhands_branches import abandoned_in
 from cube_tui.formats.swe.openhands_usage import tokens_of
 from cube_tui.formats.swe.trajectory import exit_failure, set_aside

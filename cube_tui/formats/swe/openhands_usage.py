@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cube_tui.formats.decoding import mapping, mappings, sum_known, whole
-from cube_tui.formats.gists import unskimmed
-from cube_tui.formats.messages import tokens_in
+from cube_tui.formats.chat.message_summaries import unskimmed
+from cube_tui.formats.chat.messages import tokens_in
+from cube_tui.formats.io.decoding import mapping, mappings, sum_known, whole
 from cube_tui.formats.swe.trajectory import at_least
 from cube_tui.model.episode import Episode, finite
 

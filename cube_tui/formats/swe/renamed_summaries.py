@@ -5,9 +5,9 @@ import functools
 import os
 import re
 
-from cube_tui.formats.decoding import Corrupt
-from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.swe.evaluation_files import FOLDER, Evaluation, look_up, summary_at
 
 _BEYOND_CHANCE = 20  # two runs do not agree in so many mixed verdicts

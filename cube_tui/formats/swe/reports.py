@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from cube_tui.formats.decoding import Corrupt, label, plain_fields
-from cube_tui.formats.listings import matching
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import Shape, ShapeReader, shape_of
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import Corrupt, label, plain_fields
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.swe import evaluations, verdicts
 from cube_tui.formats.swe.evaluation_files import INSTANCE, REPORTS, Evaluation, Found, look_up, summary_at
 from cube_tui.formats.swe.evaluations import evaluations_in

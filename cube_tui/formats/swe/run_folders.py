@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from cube_tui.formats.decoding import Corrupt, label, mapping
-from cube_tui.formats.listings import matching
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.io.decoding import Corrupt, label, mapping
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, patch_in
 from cube_tui.formats.swe.evaluations import TRAJECTORY, evaluations_in
 from cube_tui.formats.swe.patches import changes_in

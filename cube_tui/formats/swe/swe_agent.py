@@ -6,11 +6,11 @@ import re
 from collections import defaultdict, deque
 from typing import Any
 
-from cube_tui.formats.chat import Call, Chat
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, sum_known, whole
-from cube_tui.formats.messages import call_from, tell
-from cube_tui.formats.shape import Shape
-from cube_tui.formats.source import Source
+from cube_tui.formats.chat.messages import call_from, tell
+from cube_tui.formats.chat.steps import Call, Chat
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, sum_known, whole
+from cube_tui.formats.io.shape import Shape
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe.run_folders import instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,

@@ -4,12 +4,12 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from cube_tui.formats.chat import raised_step
-from cube_tui.formats.decoding import label
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import ShapeReader, shape_of
-from cube_tui.formats.source import Source
+from cube_tui.formats.chat.steps import raised_step
+from cube_tui.formats.common.provider_errors import error_status
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.io.decoding import label
+from cube_tui.formats.io.shape import ShapeReader, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe.evaluation_files import INSTANCE
 from cube_tui.formats.swe.join import SCENARIO, Joined, join, run_record, take_verdict
 from cube_tui.formats.swe.run_folders import run_folder_of, trajectories_of

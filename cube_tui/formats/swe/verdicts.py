@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, whole
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, whole
 from cube_tui.model.episode import Status
 from cube_tui.text import literal
 

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat, raised_step
-from cube_tui.formats.decoding import (
+from cube_tui.formats.chat.call_counts import count_plain_calls
+from cube_tui.formats.chat.messages import tell, tokens_in
+from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.common.provider_errors import error_status
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import (
     Corrupt,
     elapsed,
     label,
@@ -17,9 +20,6 @@ from cube_tui.formats.decoding import (
     unix_time,
     whole,
 )
-from cube_tui.formats.messages import tell, tokens_in
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.task_ids import task_id
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.scoring.expected import expected_calls
 from cube_tui.text import call_text, literal

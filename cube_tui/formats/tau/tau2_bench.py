@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, cause_of, label, mapping, mappings, plain_fields, unix_time, whole
-from cube_tui.formats.record_reader import RecordReader, Tally
-from cube_tui.formats.records import Faults, Record, records
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import Shape, shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import Corrupt, cause_of, label, mapping, mappings, plain_fields, unix_time, whole
+from cube_tui.formats.io.record_reader import RecordReader, Tally
+from cube_tui.formats.io.records import Faults, Record, records
+from cube_tui.formats.io.shape import Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.tau.simulation import Setting, episode_of
 from cube_tui.model.episode import Episode
 from cube_tui.model.run import RunRecord

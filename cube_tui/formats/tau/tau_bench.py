@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat, raised_step
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
-from cube_tui.formats.gists import unskimmed
-from cube_tui.formats.messages import tell
-from cube_tui.formats.record_reader import RecordReader
-from cube_tui.formats.records import Record
-from cube_tui.formats.shape import Shape, shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.chat.call_counts import count_plain_calls
+from cube_tui.formats.chat.message_summaries import unskimmed
+from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
+from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.io.records import Record
+from cube_tui.formats.io.shape import Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, status_by_reward
 from cube_tui.model.run import RunRecord
 from cube_tui.scoring.expected import expected_calls

@@ -4,19 +4,19 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from cube_tui.formats.call_counts import count_plain_calls
-from cube_tui.formats.chat import Chat, raised_step
-from cube_tui.formats.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
-from cube_tui.formats.gists import unskimmed
-from cube_tui.formats.messages import tell, tokens_in
-from cube_tui.formats.record_reader import RecordReader
-from cube_tui.formats.records import Record, records
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import Shape, shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.chat.call_counts import count_plain_calls
+from cube_tui.formats.chat.message_summaries import unskimmed
+from cube_tui.formats.chat.messages import tell, tokens_in
+from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.chat.written_calls import calls_gap_in, with_written_calls
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
+from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.io.records import Record, records
+from cube_tui.formats.io.shape import Shape, shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
-from cube_tui.formats.written_calls import calls_gap_in, with_written_calls
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from cube_tui.formats.decoding import full_if_near, label, mapping, mappings, reward_from
-from cube_tui.formats.provider_errors import error_status
-from cube_tui.formats.source import Source
+from cube_tui.formats.common.provider_errors import error_status
+from cube_tui.formats.io.decoding import full_if_near, label, mapping, mappings, reward_from
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.verifiers.rollouts import numbers
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 

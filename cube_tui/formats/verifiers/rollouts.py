@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.run_settings import shown_settings
+from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.model.episode import Role, Step, finite
 from cube_tui.text import as_text
 

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.decoding import Corrupt, label, mapping, mappings
-from cube_tui.formats.record_lines import LineFile, skimmer
-from cube_tui.formats.records import Faults, Record, records
-from cube_tui.formats.shape import shape_of
-from cube_tui.formats.source import Source
-from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings
+from cube_tui.formats.io.record_lines import LineFile, skimmer
+from cube_tui.formats.io.records import Faults, Record, records
+from cube_tui.formats.io.shape import shape_of
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.verifiers.rollouts import digest
 
 _without_messages = skimmer(("nodes", "calls"), ("traces.nodes", "traces.calls"))

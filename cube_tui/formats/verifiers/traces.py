@@ -8,9 +8,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cube_tui.formats.call_counts import count_plain_calls, wants_call_counts
-from cube_tui.formats.chat import Chat, raised_step
-from cube_tui.formats.decoding import (
+from cube_tui.formats.chat.call_counts import count_plain_calls, wants_call_counts
+from cube_tui.formats.chat.message_summaries import unskimmed
+from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.chat.written_calls import calls_gap_in
+from cube_tui.formats.common.run_settings import shown_settings
+from cube_tui.formats.common.task_ids import task_id
+from cube_tui.formats.io.decoding import (
     Corrupt,
     elapsed,
     label,
@@ -19,18 +24,13 @@ from cube_tui.formats.decoding import (
     sum_known,
     whole,
 )
-from cube_tui.formats.gists import unskimmed
-from cube_tui.formats.messages import tell
-from cube_tui.formats.record_reader import Listed, RecordReader, Tally
-from cube_tui.formats.records import Record
-from cube_tui.formats.run_settings import shown_settings
-from cube_tui.formats.shape import Shape
-from cube_tui.formats.source import Source
-from cube_tui.formats.task_ids import task_id
+from cube_tui.formats.io.record_reader import Listed, RecordReader, Tally
+from cube_tui.formats.io.records import Record
+from cube_tui.formats.io.shape import Shape
+from cube_tui.formats.io.source import Source
 from cube_tui.formats.verifiers.rewards import judge
 from cube_tui.formats.verifiers.rollouts import disown, short_fields, variant_of
 from cube_tui.formats.verifiers.task_names import TaskNames, environment_in, key_of, label_of, name_of, task_in
-from cube_tui.formats.written_calls import calls_gap_in
 from cube_tui.model.episode import Episode, Status, Step, finite
 from cube_tui.model.run import RunRecord
 

@@ -97,7 +97,7 @@ class EpisodeActions(ReviewActions):
         if error:
             texts["traceback"] = lambda: error.traceback or str(error)
         if self.suite and timeline.entries:
-            from cube_tui.suites.console import action_lines
+            from cube_tui.suites.investigation.console import action_lines
 
             texts["actions for debug.py"] = lambda: action_lines(episode.steps)
         texts["command"] = lambda: self._command(loaded)

@@ -6,7 +6,7 @@ from textual.binding import BindingType
 
 from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
-from cube_tui.suites import investigations
+from cube_tui.suites.investigation import commands as investigations
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.episode import EpisodeActions
 from cube_tui.ui.keys import bindings

@@ -11,7 +11,7 @@ from cube_tui.model.episode import Failure, Media, Step
 from cube_tui.processes.spawn import helper_command
 from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
-from cube_tui.suites.console import Call, ConsoleError
+from cube_tui.suites.investigation.console import Call, ConsoleError
 from cube_tui.text import suggestion
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.investigate import Investigations

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from cube_tui.suites.console import Call, ConsoleError, History, completions, parse_call, signature
+from cube_tui.suites.investigation.console import Call, ConsoleError, History, completions, parse_call, signature
 from cube_tui.ui.dialogs.prompt import Prompt, common_start
 
 

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from cube_tui.model.host_paths import host_of
 from cube_tui.render.lines import BLANK, Line, Span, fit, heading, line
 from cube_tui.render.marks import counted_once_text, short_path
-from cube_tui.suites.history import by_cube
+from cube_tui.suites.history.runs import by_cube
 from cube_tui.text import count
 from cube_tui.ui.dialogs.floating import Floating
 from cube_tui.ui.keys import bindings

@@ -23,7 +23,7 @@ from cube_tui.settings.folders import is_within, runs_folder
 from cube_tui.ui.setup import Setup
 
 if TYPE_CHECKING:
-    from cube_tui.suites.cubes import Discovery
+    from cube_tui.suites.discovery.cubes import Discovery
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Answer)
@@ -121,7 +121,7 @@ class Session:
     def discover(self) -> None:
         """Put off until cubes are shown: it costs a process, which a big folder's first seconds can do without."""
         if not self._discovering:
-            from cube_tui.suites.cubes import list_cubes
+            from cube_tui.suites.discovery.cubes import list_cubes
 
             self._discovering = True
             self.background(

@@ -13,13 +13,13 @@ from cube_tui.protocol.answers import Refused
 from cube_tui.protocol.hosts import OrderSuite, StartSuite
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import LookAt
-from cube_tui.suites.history import is_alive
-from cube_tui.suites.investigations import is_ours, options_of
-from cube_tui.suites.launch import LaunchError, launch, new_folder, send_order, unusual
+from cube_tui.suites.history.runs import is_alive
+from cube_tui.suites.investigation.commands import is_ours, options_of
+from cube_tui.suites.supervision.launch import LaunchError, launch, new_folder, send_order, unusual
 from cube_tui.ui.state.session import Session
 
 if TYPE_CHECKING:
-    from cube_tui.suites.spares import Spares
+    from cube_tui.suites.supervision.prewarm import Spares
 
 
 def _raise_if_refused(answer: AnyAnswer) -> None:
@@ -38,7 +38,7 @@ class SuiteControl:
         self._watched: list[SuiteRun] = []
         self._spares = None
         if session.setup.rerun_on_save:
-            from cube_tui.suites.spares import Spares
+            from cube_tui.suites.supervision.prewarm import Spares
 
             self._spares = Spares()
             threading.Thread(target=self._watch_saves, args=(self._spares,), daemon=True).start()
@@ -148,7 +148,7 @@ class SuiteControl:
 
     def _watch_saves(self, spares: "Spares") -> None:
         """On a thread of its own, as the time from a save to its verdict starts here."""
-        from cube_tui.suites.saves import POLL_SECONDS, SaveWatch
+        from cube_tui.suites.supervision.saves import POLL_SECONDS, SaveWatch
 
         saves = SaveWatch()
         while True:

@@ -10,17 +10,17 @@ from cube_tui.render.overview import Entry
 from cube_tui.search.terms import Sought
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
-from cube_tui.ui.state.board import Board
 from cube_tui.ui.state.feed import Feed
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.news import News
+from cube_tui.ui.state.overview_rows import Board
 from cube_tui.ui.state.scope import Scope
 from cube_tui.ui.state.session import Session
 from cube_tui.ui.state.suite_control import SuiteControl
 from cube_tui.ui.state.theming import Theming
 
 if TYPE_CHECKING:
-    from cube_tui.suites.console import History
+    from cube_tui.suites.investigation.console import History
 
 _MOST_LISTINGS = 200
 
@@ -44,7 +44,7 @@ class Workspace:
 
     @cached_property
     def console_history(self) -> "History":
-        from cube_tui.suites.console import History
+        from cube_tui.suites.investigation.console import History
 
         return History()
 

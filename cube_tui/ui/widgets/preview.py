@@ -20,7 +20,7 @@ from cube_tui.render.marks import episode_name, short_path
 from cube_tui.render.suite import about_lines, check_lines, percentile_text, timing_lines
 from cube_tui.render.summary import count_spans, mean_spans
 from cube_tui.render.verdict import facts, verdict_lines
-from cube_tui.suites.history import diff_since_last_pass
+from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count
 from cube_tui.ui.state.feed import Loaded
 from cube_tui.ui.state.session import Live

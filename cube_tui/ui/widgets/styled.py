@@ -10,7 +10,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cube_tui.render.lines import Span, fit_spans
-from cube_tui.ui.looks import Looks
+from cube_tui.ui.styles import Looks
 
 
 class _HasLooks(Protocol):

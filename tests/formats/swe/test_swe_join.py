@@ -9,7 +9,7 @@ import pytest
 import swe_files as make
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stamp
 from record_checks import command
 from recordings import brief, write
 from swe_files import MODEL, A, B, C, score

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.decoding import arguments_from, label, mapping, mappings, sum_known, unix_time, whole
 from cube_tui.formats.inspect.events import Scope, events_in
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.messages import resolve
 from cube_tui.formats.inspect.samples import episode_from, summary_suffices
 from cube_tui.formats.inspect.timeline import add_steps
 from cube_tui.formats.inspect.usage import summary_has_usage
+from cube_tui.formats.io.decoding import arguments_from, label, mapping, mappings, sum_known, unix_time, whole
 from cube_tui.model.episode import Episode, Pending, Status
 from cube_tui.text import call_text, shorten
 

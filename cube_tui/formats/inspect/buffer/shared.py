@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-from cube_tui.formats.decoding import label, mapping, mappings, parse_json, whole
 from cube_tui.formats.inspect.archive import JsonZip
 from cube_tui.formats.inspect.buffer.database import Taker
 from cube_tui.formats.inspect.buffer.sample import LISTED_CHARACTERS, Sample
-from cube_tui.formats.source import Source
+from cube_tui.formats.io.decoding import label, mapping, mappings, parse_json, whole
+from cube_tui.formats.io.source import Source
 
 
 def manifest_of(log: str) -> str:

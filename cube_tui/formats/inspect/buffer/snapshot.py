@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import structs
 
-from cube_tui.formats.decoding import Corrupt, cause_of, unix_time
 from cube_tui.formats.inspect.buffer.database import find_database, read_database
 from cube_tui.formats.inspect.buffer.sample import Sample
 from cube_tui.formats.inspect.buffer.shared import manifest_of, read_shared
 from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.samples import id_of
-from cube_tui.formats.source import MISSING, Source, current_stamp, stamp_of
+from cube_tui.formats.io.decoding import Corrupt, cause_of, unix_time
+from cube_tui.formats.io.source import MISSING, Source, current_stamp, stamp_of
 from cube_tui.model.episode import GRADED, Episode, Status
 
 

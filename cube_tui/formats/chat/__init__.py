@@ -1,0 +1,1 @@
+"""This package turns chat messages into steps, for every reader whose format holds them."""

@@ -1,0 +1,316 @@
+"""OpenAI's chat messages, its Responses items and Anthropic's blocks. One conversation may mix them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cube_tui.formats.chat.steps import Call, Chat, tool_error
+from cube_tui.formats.common.observations import media_from_uri
+from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, sum_known, whole
+from cube_tui.model.episode import Media, Role, Step
+from cube_tui.text import literal
+
+AGENT_ROLES = frozenset({"assistant", "model", "agent", "ai"})
+RESULT_ROLES = frozenset({"tool", "function", "tool_result", "ipython"})
+OTHER_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "human": "user"}
+CALL_BLOCKS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
+TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"})
+_NOT_ARGUMENTS = frozenset(
+    {"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error", "fingerprint"}
+)
+# These items of the Responses API are neither a message nor a call, even where they have a role.
+NOTICE_ITEMS = frozenset(
+    {"additional_tools", "agent_message", "compaction", "configuration_update", "current_time_reminder"}
+    | {"mcp_approval_request", "mcp_approval_response", "mcp_list_tools", "reasoning_deadline"}
+)
+_ANTHROPIC_TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+CALL_NAME = re.compile(r"(tool|function).?(use|call|invocation)", re.IGNORECASE)
+
+
+def is_call_item(kind: str) -> bool:
+    """Return whether an item of the Responses API with this type is a call. A program is code that the model runs."""
+    return kind.endswith("_call") or kind == "program"
+
+
+def is_message(value: Any) -> bool:
+    """By structure: a record of a person with a `role` is none."""
+    if not isinstance(value, dict):
+        return False
+    role, kind = value.get("role"), label(value.get("type"))
+    if kind in NOTICE_ITEMS:
+        return "id" in value
+    if isinstance(role, str):
+        known = role in AGENT_ROLES or role in RESULT_ROLES or role in OTHER_ROLES
+        return known and ("content" in value or "tool_calls" in value or "function_call" in value)
+    if kind == "reasoning":
+        return "summary" in value
+    return (is_call_item(kind.removesuffix("_output")) or kind == "tool_search_output") and (
+        "call_id" in value or "status" in value
+    )
+
+
+def is_reply(value: Any) -> bool:
+    """Whether it is a message, and the model's."""
+    if not is_message(value) or label(value.get("type")) in NOTICE_ITEMS:
+        return False
+    return value["role"] in AGENT_ROLES if isinstance(value.get("role"), str) else not value["type"].endswith("_output")
+
+
+def text_in(message: dict[str, Any]) -> str:
+    content = message.get("content")
+    return content if isinstance(content, str) else "\n".join(label(part.get("text")) for part in mappings(content))
+
+
+def tokens_in(usage: Any) -> int | None:
+    """All that a request used. Anthropic counts cached tokens apart from the input, and OpenAI within it."""
+    if not isinstance(usage, dict):
+        return None
+    if (total := whole(usage.get("total_tokens"))) is not None:
+        return total
+    if "prompt_tokens" in usage or "completion_tokens" in usage:
+        return whole(sum_known(usage.get("prompt_tokens"), usage.get("completion_tokens")))
+    outer = sum_known(*map(usage.get, _ANTHROPIC_TOKENS))
+    if not (iterations := mappings(usage.get("iterations"))):
+        return whole(outer)
+    # The outer fields leave out compactions and advisors, and may leave out the attempt of a model that declined.
+    own, others = 0.0, 0.0
+    for iteration in iterations:
+        tokens = sum_known(*map(iteration.get, _ANTHROPIC_TOKENS)) or 0
+        if iteration.get("type") in ("message", "fallback_message"):
+            own += tokens
+        else:
+            others += tokens
+    return whole(max(outer or 0, own) + others)
+
+
+def tell(chat: Chat, messages: Any) -> list[list[Step]]:
+    """Adds the messages to the chat. Returns the steps that each touched, for what only a format knows.
+
+    What cannot be a message or a call raises Corrupt: to skip it might hide a call from a rubric.
+    """
+    if not isinstance(messages, list):
+        raise Corrupt("the messages must be a list")
+    teller = _Teller(chat)
+    for number, message in enumerate(messages, 1):
+        try:
+            teller.add(message)
+        except Corrupt as error:
+            raise Corrupt(f"message {number}: {error}") from None
+    teller.end_reply()
+    return teller.touched
+
+
+def call_from(call: Any) -> Call:
+    """One of `tool_calls`: nested under `function` or `custom`, flat, or all of it as JSON in a string."""
+    call = _parsed(call)
+    inner = mapping(call, "function") or mapping(call, "custom") or mapping(call)
+    name = inner.get("name") or inner.get("function")
+    if not isinstance(name, str) and inner.get("name") != "":
+        raise Corrupt("a tool call has no name")
+    if "arguments" in inner or "args" in inner:
+        arguments = _parsed(inner.get("arguments", inner.get("args")))
+    else:
+        arguments = {"input": inner["input"]} if isinstance(inner.get("input"), str) else inner.get("input")
+    return Call(label(call.get("call_id") or call.get("id")), name or "", arguments)
+
+
+def _parsed(value: Any) -> Any:
+    """Models do write arguments that are not JSON. Those stay text."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return parse_json(value.encode(errors="replace")) if value.strip() else None
+    except Corrupt:
+        return value
+
+
+@dataclass
+class _Content:
+    texts: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    results: list[dict[str, Any]] = field(default_factory=list)
+    others: list[Any] = field(default_factory=list)
+
+    def add(self, content: Any) -> "_Content":
+        for block in content if isinstance(content, list) else [content]:
+            if isinstance(block, str):
+                self.texts.append(block)
+            elif block is not None and not (isinstance(block, dict) and self._add_block(block)):
+                self.others.append(block)
+        return self
+
+    def _add_block(self, block: dict[str, Any]) -> bool:
+        kind = label(block.get("type"))
+        if kind in TEXT_BLOCKS or block.keys() == {"text"}:
+            self.texts.append(label(block.get("text") or block.get("refusal") or block.get("content")))
+        elif kind in ("thinking", "reasoning", "redacted_thinking"):
+            self.thoughts.append(label(block.get(kind) or block.get("text") or block.get("content")))
+        elif kind in CALL_BLOCKS:
+            self.calls.append(call_from(block))
+        elif kind.endswith("tool_result"):
+            self.results.append(block)
+        elif kind in ("image", "image_url", "input_image", "computer_screenshot"):
+            self.media.append(_image(block))
+        elif kind in ("input_audio", "output_audio", "audio"):
+            self.media.append(Media("audio"))
+        else:
+            return False
+        return True
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, self.texts))
+
+    @property
+    def value(self) -> Any:
+        parts = [self.text, *self.others] if self.text else self.others
+        return parts if len(parts) > 1 else parts[0] if parts else ""
+
+
+def _image(block: dict[str, Any]) -> Media:
+    if isinstance(data := mapping(block, "source").get("data"), str):
+        return Media("image", "", data)
+    return media_from_uri("image", "", mapping(block, "image_url").get("url", block.get("image_url")))
+
+
+class _Teller:
+    """The Responses API spreads one reply over several items, so a reply is held until something else comes."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self.touched: list[list[Step]] = []
+        self._reply = _Content()
+        self._parts: list[tuple[dict[str, Any], list[Step]]] = []  # the reply's messages, each with its `touched`
+
+    def add(self, message: Any) -> None:
+        if not isinstance(message, dict):
+            raise Corrupt("must be an object")
+        touched: list[Step] = []
+        self.touched.append(touched)
+        role, kind = message.get("role"), label(message.get("type"))
+        role = role.strip().lower() if isinstance(role, str) else role
+        if "parts" in message and "content" not in message:
+            raise Corrupt("has `parts`, which none of the three dialects has")
+        if kind in NOTICE_ITEMS or (role is None and kind and not (kind == "message" or "tool_calls" in message)):
+            self._add_item(message, kind, touched)
+        elif not isinstance(role, str):
+            raise Corrupt("has no role")
+        elif role in AGENT_ROLES:
+            if self._reply.texts or self._reply.calls or kind != "message":
+                self.end_reply()
+            self._add_reply(message, touched)
+            if kind != "message" or self._reply.calls:
+                self.end_reply()
+        else:
+            self.end_reply()
+            touched += self._said_by_another(message, role)
+
+    def _add_reply(self, message: dict[str, Any], touched: list[Step]) -> None:
+        reply = self._reply.add(message.get("content")).add(message.get("refusal"))
+        reply.add(mapping(message, "audio").get("transcript"))
+        if any(map(_may_be_a_call, reply.others)):
+            raise Corrupt("has a block that may be a tool call, in none of the three dialects")
+        reply.calls += _calls_in(message)
+        if isinstance(thought := message.get("reasoning_content") or message.get("reasoning"), str):
+            reply.thoughts.append(thought)
+        self._parts.append((message, touched))
+
+    def _add_item(self, item: dict[str, Any], kind: str, touched: list[Step]) -> None:
+        call_id = label(item.get("call_id") or item.get("id"))
+        if kind == "reasoning":
+            if self._reply.calls:
+                self.end_reply()
+            self._reply.thoughts += _Content().add(item.get("content") or item.get("summary")).texts
+        elif is_call_item(kind):
+            self._reply.calls.append(call_from(item) if "name" in item else _built_in_call(item, kind, call_id))
+            outcome = next((item[key] for key in ("error", "output", "outputs", "results") if item.get(key)), None)
+            if kind == "image_generation_call" and item.get("result"):
+                outcome = {"type": "image", "source": {"data": item["result"]}}
+            failed = bool(item.get("error")) or item.get("status") == "failed"
+            if outcome is not None or failed:  # the provider ran it
+                self._reply.results.append({"tool_use_id": call_id, "content": outcome, "is_error": failed})
+        else:
+            self.end_reply()
+            if kind.endswith("_output"):
+                output = next((item[key] for key in ("output", "result", "tools") if key in item), None)
+                touched.append(self._result(call_id, output, item, item))
+            else:
+                touched.append(self._chat.message("environment", item, raw=item))
+            return
+        self._parts.append((item, touched))
+
+    def end_reply(self) -> None:
+        if not self._parts:
+            return
+        reply, parts, self._reply, self._parts = self._reply, self._parts, _Content(), []
+        steps = self._chat.turn(
+            reply.text,
+            reply.calls,
+            reasoning="\n".join(filter(None, reply.thoughts)),
+            media=tuple(reply.media),
+            tokens=tokens_in(parts[0][0].get("usage")),
+            raw=parts[0][0] if len(parts) == 1 else [message for message, _ in parts],
+        )
+        if reply.others and steps[0].kind == "call":
+            steps[0].info = reply.others
+        elif reply.others:
+            steps[0].result = reply.others
+        for _, touched in parts:
+            touched += steps
+        for block in reply.results:
+            self._result(label(block.get("tool_use_id")), block.get("content"), block, None)
+
+    def _said_by_another(self, message: dict[str, Any], role: str) -> Iterable[Step]:
+        content = _Content().add(message.get("content"))
+        for block in content.results:
+            yield self._result(label(block.get("tool_use_id")), block.get("content"), block, message)
+        calls = content.calls + _calls_in(message)
+        if calls and role not in RESULT_ROLES and OTHER_ROLES.get(role) != "user":
+            raise Corrupt(f"has tool calls, and its role {literal(role)} is neither the assistant nor the user")
+        if role in RESULT_ROLES and not content.results:
+            call_id = message.get("tool_call_id") or message.get("call_id") or message.get("id")
+            yield self._result(label(call_id), message.get("content"), message, message)
+        elif content.value or content.media or not (content.results or calls):
+            said_by = OTHER_ROLES.get(role, "environment")
+            yield self._chat.message(said_by, content.value, media=tuple(content.media), raw=message)
+        for call in calls if role not in RESULT_ROLES else ():
+            yield self._chat.users_call(call, raw=message)
+
+    def _result(self, call_id: str, value: Any, flags: dict[str, Any], raw: Any) -> Step:
+        content = _Content().add(value)
+        shown = content.value if content.texts or content.media else value
+        error, said = None, flags.get("error")
+        failed = flags.get("status") in ("error", "failed") or label(mapping(value).get("type")).endswith("_error")
+        if flags.get("is_error") is True or said or failed:
+            text = said if isinstance(said, str) else mapping(said).get("message") or shown
+            error = tool_error(text)
+        if not self._chat.waits_for(call_id) and not call_id:
+            call_id = self._chat.first_unanswered()
+        elif not self._chat.waits_for(call_id) and self._chat.waits_for(""):
+            call_id = ""
+        return self._chat.result(call_id, shown, media=tuple(content.media), error=error, raw=raw)
+
+
+def _may_be_a_call(block: Any) -> bool:
+    names = [label(block["type"])] if "type" in mapping(block) else mapping(block)
+    return any(CALL_NAME.search(name) for name in names)
+
+
+def _calls_in(message: dict[str, Any]) -> list[Call]:
+    calls = _parsed(message.get("tool_calls")) or []
+    if not isinstance(calls, list):
+        raise Corrupt("tool_calls must be a list")
+    if not calls and message.get("function_call"):
+        calls = [message["function_call"]]
+    return [call_from(call) for call in calls]
+
+
+def _built_in_call(item: dict[str, Any], kind: str, call_id: str) -> Call:
+    if kind in ("function_call", "custom_tool_call", "mcp_call"):
+        raise Corrupt("a tool call has no name")
+    given = mapping(item, "action") or mapping(item, "operation") or mapping(item, "arguments")
+    arguments = given or {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
+    return Call(call_id, kind.removesuffix("_call"), arguments)

@@ -1,0 +1,1 @@
+"""This package has the small conversions that several readers share."""

@@ -1,0 +1,36 @@
+"""CUBE's observations and errors, as our journal and cube-harness both record them."""
+
+from typing import Any
+
+from cube_tui.formats.io.decoding import label, mapping, mappings
+from cube_tui.model.episode import Failure, Media
+
+
+def media_from_uri(kind: str, name: str, uri: Any) -> Media:
+    inline = isinstance(uri, str) and uri.startswith("data:") and kind == "image"
+    return Media(kind, name, uri.partition(",")[2] if inline else "")
+
+
+def split_observation(observation: Any) -> tuple[Any, tuple[Media, ...]]:
+    """The text and structured parts as one value, and the media apart."""
+    if not isinstance(mapping(observation).get("contents"), list):
+        return observation, ()
+    parts: dict[str, Any] = {}
+    media = []
+    named = False
+    for position, content in enumerate(mappings(observation["contents"]), 1):
+        data, name, kind = content.get("data"), label(content.get("name")), label(content.get("_type")).lower()
+        if isinstance(data, str) and data.startswith("data:image/"):
+            media.append(media_from_uri("image", name, data))
+        elif kind.endswith(("audiocontent", "videocontent")):
+            media.append(Media(kind[-12:-7], name))
+        else:
+            named |= bool(name)
+            parts[name if name and name not in parts else f"part {position}"] = data
+    return parts if named or len(parts) > 1 else next(iter(parts.values()), None), tuple(media)
+
+
+def step_error(error: Any) -> Failure | None:
+    if not isinstance(error, dict):
+        return None
+    return Failure(label(error.get("error_type")), label(error.get("exception_str")), label(error.get("stack_trace")))

@@ -1,0 +1,22 @@
+"""A run's settings, as they may be shown and exported."""
+
+import re
+from typing import Any
+
+from cube_tui.formats.io.decoding import plain_fields
+
+_SECRET = re.compile(
+    r"(api|access)_?key|secret|password|credential|authori[sz]ation|(token|headers|^env)$", re.IGNORECASE
+)
+
+
+def shown_settings(fields: Any) -> dict[str, Any]:
+    """Without those that by their names may hold a credential."""
+    shown: dict[str, Any] = _without_secrets(plain_fields(fields))
+    return shown
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(inner) for key, inner in value.items() if not _SECRET.search(key)}
+    return [_without_secrets(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""This package turns bytes into records, for every reader."""

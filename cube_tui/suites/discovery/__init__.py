@@ -1,0 +1,1 @@
+"""This package finds cubes, and the interpreters that run them."""

@@ -1,0 +1,1 @@
+"""This package reads earlier runs, and tells what has changed since."""

@@ -1,0 +1,1 @@
+"""This package runs a task again in order to find out why it fails."""

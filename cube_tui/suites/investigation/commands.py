@@ -1,0 +1,56 @@
+"""Ways to look closer at a recorded run: under pdb, with `why`, and by replaying it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cube_tui.model.suite import SuiteRun
+from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.launch import LaunchError, launch
+
+
+class Command(NamedTuple):
+    arguments: list[str]
+    cwd: str
+
+
+def is_ours(run: SuiteRun) -> bool:
+    """A journal from elsewhere could name any program as its interpreter."""
+    return os.path.dirname(run.folder) == runs_folder()
+
+
+def options_of(run: SuiteRun) -> SuiteOptions:
+    """Those that run the same cube again, whole and unpaused."""
+    if not is_ours(run):
+        raise LaunchError("only a debug suite that was recorded here can be run again")
+    lent = {name: run.settings[name] for name in SuiteOptions._fields if name in run.settings}
+    lent |= {"folder": lent.get("folder") or run.cwd, "module": lent.get("module") or run.module}
+    return SuiteOptions(**lent)._replace(tasks=(), first=(), paused=False)
+
+
+def replay_options(run: SuiteRun) -> SuiteOptions:
+    """A replay compares results, and judges nothing."""
+    return options_of(run)._replace(strict=False, audit=False)
+
+
+def pdb_command(run: SuiteRun, task: str) -> Command:
+    """To be run on the terminal, with the dashboard suspended. It records a run of the kind `pdb`."""
+    options = options_of(run)
+    flags = [f"--task={task}", f"--python={options.python}", f"--max-steps={options.max_steps}"]
+    flags += [f"--infra={options.infra}"] if options.infra else []
+    flags += [] if options.locals else ["--no-locals"]
+    return Command([sys.executable, "-P", "-m", "cube_tui", "test", options.module, "--pdb", *flags], options.folder)
+
+
+def start_why(run: SuiteRun, task: str, after: Sequence[str] = ()) -> str:
+    """Returns the new run's folder. When that has ended, its `diagnosis` holds the answer."""
+    return launch(run.name, options_of(run)._replace(tasks=(task,), repeat=1, audit=False), after=after, kind="why")
+
+
+def start_replay(run: SuiteRun, tasks: Sequence[str] = (), after: Sequence[str] = ()) -> str:
+    """Returns the new run's folder. When that has ended, its `differences` hold the answer."""
+    return launch(
+        run.name, replay_options(run)._replace(tasks=tuple(tasks)), after=after, kind="replay", replays=run.folder
+    )

@@ -1,0 +1,1 @@
+"""This package spreads a suite's episodes over a Dask cluster."""

@@ -1,0 +1,59 @@
+"""Which interpreter and folder a run has on a worker, and which version of the cube it finds there."""
+
+import json
+import os
+import subprocess
+
+from cube_tui.processes.spawn import runner_command
+from cube_tui.suites.options import SuiteOptions, choose_python, wrong_interpreter
+from cube_tui.suites.supervision.cube_process import environment_for
+from cube_tui.suites.supervision.recorder import Record
+
+_SECONDS = 60.0
+
+
+def on_this_machine(options: SuiteOptions, python_is_named: bool) -> SuiteOptions:
+    """The submitter's folder and interpreter where this machine has them, and otherwise its own."""
+    python = options.python
+    if not python_is_named and (os.environ.get("CUBE_TUI_PYTHON") or not os.access(python, os.X_OK)):
+        python = choose_python(os.environ.get("CUBE_TUI_PYTHON", ""))
+    return options._replace(python=python, folder=options.folder if os.path.isdir(options.folder) else "")
+
+
+def identify(options: SuiteOptions) -> Record:
+    """The cube's `module`, `package`, `version`, `code` and `data`, or an `error`."""
+    try:
+        done = subprocess.run(
+            runner_command(options.python, "identity", options.module),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd=options.folder or None,
+            env=environment_for(options.folder),
+            timeout=_SECONDS,
+        )
+        return dict(json.loads(done.stdout.rpartition(b"\n")[2]))
+    except OSError as error:
+        cause = str(error.strerror)
+    except subprocess.TimeoutExpired:
+        cause = f"it did not answer in {_SECONDS:g} s"
+    except (ValueError, TypeError):
+        cause = done.stderr.decode(errors="replace").strip()[-300:] or "it did not answer as Python does"
+    return {"error": wrong_interpreter(options.python, cause)}
+
+
+def _version_text(cube: Record) -> str:
+    return f"{cube['version']} with code {cube['code']}" if cube["version"] else f"code {cube['code']}"
+
+
+def version_difference(cube: Record, wanted: Record, whose: str) -> str:
+    """Say how the cube differs from the wanted one, or return nothing if it does not.
+
+    A checkout that is not installed has no number. A data file that only one side has, or that has changed since the
+    wanted cube was looked at, may be the cube's own output.
+    """
+    if cube["code"] != wanted["code"] or len({cube["version"], wanted["version"]} - {""}) > 1:
+        return f"{_version_text(cube)}, where {whose} {_version_text(wanted)}"
+    for name, (digest, changed) in cube["data"].items():
+        if name in wanted["data"] and digest != wanted["data"][name][0] and changed < wanted["time"]:
+            return f"its {name} differs from the one that {whose}"
+    return ""

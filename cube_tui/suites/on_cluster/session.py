@@ -1,0 +1,74 @@
+"""Inside a Dask worker: starts a supervisor, hands it the episodes that Dask puts here, and passes on what it says."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import threading
+from collections.abc import Callable
+
+from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
+from cube_tui.processes.spawn import helper_command
+from cube_tui.suites.on_cluster.cube_versions import identify, on_this_machine
+from cube_tui.suites.on_cluster.worker_pipe import Line
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.recorder import Record
+
+_DONE = re.compile(rb'^\{"say":"done","ticket":(\d+)\}$', re.MULTILINE)  # so that no observation is parsed here
+_NANNYS_HASH_SEED = ("PYTHONHASHSEED", "6640")  # it would hide every flake that comes from the order of a set
+
+
+def _options(settings: Record) -> SuiteOptions:
+    return on_this_machine(SuiteOptions(**settings["options"]), settings["python_is_named"])
+
+
+class SuiteSession(WorkerSession):
+    @staticmethod
+    def check(settings: Record) -> Record:
+        return identify(_options(settings))
+
+    def __init__(self, settings: Record, say: Callable[[bytes], None]) -> None:
+        super().__init__(settings, say)
+        header = {"name": settings["name"], "kind": "suite", "settings": _options(settings)._asdict()}
+        header["settings"] |= {"tasks": (), "first": ()}  # they may be too many for a command line
+        ours, theirs = socket.socketpair()
+        with theirs:
+            supervisor = subprocess.Popen(
+                helper_command("cube_tui.suites.on_cluster.worker_supervisor", theirs.fileno(), json.dumps(header)),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=dict(setting for setting in os.environ.items() if setting != _NANNYS_HASH_SEED),
+                start_new_session=True,
+            )
+        threading.Thread(target=supervisor.wait, daemon=True).start()
+        self._line = Line(ours.detach())
+        self._awaited: dict[int, threading.Event] = {}
+
+    def serve(self) -> bool:
+        if lines := self._line.read_lines(POLL_SECONDS):
+            self.say(lines)
+            for ticket in _DONE.findall(lines):
+                if done := self._awaited.get(int(ticket)):
+                    done.set()
+        return not self._line.is_cut
+
+    def do(self, ticket: int, work: bytes, is_wanted: Callable[[], bool]) -> bytes | None:
+        done = self._awaited[ticket] = threading.Event()
+        self._line.send({"do": "take", "job": ticket, "work": json.loads(work)})
+        while not done.wait(POLL_SECONDS) and is_wanted() and not self._line.is_cut:
+            pass
+        del self._awaited[ticket]
+        if done.is_set():
+            return b""
+        self._line.send({"do": "cancel", "job": ticket})
+        return None
+
+    def obey(self, order: Record) -> None:
+        self._line.send(order)
+
+    def leave(self) -> None:
+        """The supervisor then closes the benchmark."""
+        self._line.cut()
+        self._line.finish()

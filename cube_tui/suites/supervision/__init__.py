@@ -1,0 +1,1 @@
+"""This package runs a suite under a supervisor, which writes its journal."""

@@ -1,0 +1,170 @@
+"""The cube's process as the supervisor sees it: its events, its output, its stacks and its end."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from cube_tui.processes.spawn import PACKAGE, runner_command
+from cube_tui.suites.supervision.recorder import Record
+
+_STACK_SIGNAL = signal.SIGUSR2
+_THREAD = re.compile(r"^(Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)", re.MULTILINE)
+_PLUMBING = (os.path.join(PACKAGE, "runner"), "/threading.py", '"<frozen ')
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """On Linux, a process that the cube daemonises then stays our descendant, so it can be found and ended."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def environment_for(folder: str) -> dict[str, str] | None:
+    """Of a process that runs there. A relative PYTHONPATH is meant from here."""
+    if not folder:
+        return None
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    absolute = os.pathsep.join(os.path.abspath(entry) for entry in entries if entry)
+    return {**os.environ, "PYTHONPATH": absolute} if absolute else dict(os.environ)
+
+
+class CubeProcess:
+    def __init__(self, python: str, settings: Record, folder: str) -> None:
+        """Under pdb it shares our input and output, which are then the user's terminal."""
+        shares = settings.get("pdb")
+        (self._events, events), (orders, self._orders), (self._stacks, stacks) = os.pipe(), os.pipe(), os.pipe()
+        self._output, output = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                runner_command(python, "child", json.dumps(settings), events, orders, stacks),
+                pass_fds=[events, orders, stacks],
+                stdin=None if shares else subprocess.DEVNULL,
+                stdout=None if shares else output,
+                stderr=subprocess.STDOUT,
+                cwd=folder or None,
+                env=environment_for(folder),
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in (events, orders, stacks, output):
+                os.close(descriptor)
+        os.set_blocking(self._orders, False)
+        self.on_output: Callable[[bytes], None] = lambda _: None
+        self._open = [self._events, self._stacks, self._output]
+        self._partial = bytearray()
+        self._unsent = b""
+        self._dump = b""
+        self.exited = False  # and everything that it said has been read
+
+    def send(self, do: str, **details: object) -> None:
+        self._unsent += json.dumps({"do": do, **details}).encode() + b"\n"
+        self._flush()
+
+    def _flush(self) -> None:
+        with contextlib.suppress(OSError):  # a frozen child must not block us
+            self._unsent = self._unsent[os.write(self._orders, self._unsent) :] if self._unsent else b""
+
+    def receive(self, timeout: float) -> list[Record]:
+        self._flush()
+        # Not by end of file: a process that the cube started may keep the pipes open.
+        gone = self._process.poll() is not None
+        for _ in range(64 if gone else 1):
+            ready = select.select(self._open, [], [], 0 if gone else timeout if self._open else 0.002)[0]
+            for descriptor in ready:
+                self._read(descriptor)
+            if not ready:
+                break
+        self.exited = gone
+        end = self._partial.rfind(b"\n") + 1
+        lines, self._partial[:end] = self._partial[:end].split(b"\n")[:-1], b""
+        events = []
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                events.append(json.loads(line))
+        return [event for event in events if isinstance(event, dict) and "type" in event]
+
+    def _read(self, descriptor: int) -> None:
+        data = os.read(descriptor, 2**18)
+        if not data:
+            self._open.remove(descriptor)
+        elif descriptor == self._events:
+            self._partial += data
+        elif descriptor == self._stacks:
+            self._dump += data
+        else:
+            self.on_output(data)
+
+    def dump_stacks(self) -> None:
+        self._dump = b""
+        self._process.send_signal(_STACK_SIGNAL)
+        wait = 1.0
+        while self._stacks in self._open and select.select([self._stacks], [], [], wait)[0]:
+            self._read(self._stacks)
+            wait = 0.05
+
+    def stack(self, thread: int | None, *, after_crash: bool = False) -> str:
+        """That thread's stack from the last dump, in the order of a traceback; failing that, any with cube code."""
+        dump = self._dump.decode(errors="replace")
+        if after_crash:
+            dump = dump.partition("Fatal Python error")[2]
+        wanted: list[str] = []
+        others: list[str] = []
+        for title, ident, frames in _THREAD.findall(dump):
+            own = [frame for frame in reversed(frames.splitlines()) if not any(part in frame for part in _PLUMBING)]
+            if own:
+                chosen = title != "Thread" if after_crash else int(ident, 16) == thread
+                (wanted if chosen else others).append("\n".join(["Stack (most recent call last):", *own]))
+        return "\n".join(wanted or others)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.returncode
+
+    def death(self) -> Record:
+        code = self._process.returncode
+        if code >= 0:
+            return {"type": "exit", "message": f"the process exited with code {code} before it was done"}
+        name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+        hint = "; it may have run out of memory" if -code == signal.SIGKILL else ""
+        stack = self.stack(None, after_crash=True)
+        return {"type": name, "message": f"the process was killed by {name}{hint}", "traceback": stack}
+
+    def kill(self) -> None:
+        """Ends the process group, and whatever has left it."""
+        import psutil
+
+        me = psutil.Process()
+        for number, stuck_seconds in ((signal.SIGTERM, 1.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0)):
+            descendants = me.children(recursive=True) if _has_children() else []
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, number)
+            if not descendants:
+                break
+            for process in descendants:
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(number)
+            deadline = time.monotonic() + stuck_seconds
+            while _has_children() and time.monotonic() < deadline:
+                time.sleep(0.005)
+        self.receive(0)
+        for descriptor in (self._events, self._orders, self._stacks, self._output):
+            os.close(descriptor)
+
+
+def _has_children() -> bool:
+    """Reaps the dead on the way."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True

@@ -1,0 +1,224 @@
+"""The pieces of work that a run is made of, and what each leaves in the journal."""
+
+import fnmatch
+import itertools
+import time
+from collections.abc import Callable, Sequence
+
+from cube_tui.runner.redaction import redact_traceback
+from cube_tui.runner.report import new_report, shortfall, update_report
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.recorder import Record, Recorder
+from cube_tui.text import shorten, suggestion
+
+_MOST_PRINTED = 2**17  # characters of an episode
+_STEPS_IN_DETAIL = 50
+WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
+
+
+class UnknownTask(Exception):
+    pass
+
+
+def chosen_tasks(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
+    """A pattern is a task's id, or failing that, a glob. With none, every task is chosen."""
+    chosen = set() if patterns else set(names)
+    for pattern in patterns:
+        matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        if not matches:
+            advice = suggestion(pattern, names) or f"; it has {shorten(', '.join(names), 200)}"
+            raise UnknownTask(f"the suite has no task {pattern}{advice}")
+        chosen.update(matches)
+    return chosen
+
+
+class Job:
+    order = "play"
+    remember = False  # its first observation, for the reset check
+    _numbers = itertools.count(1)
+
+    def __init__(self, recorder: Recorder, options: SuiteOptions, index: int, task: str, key: str = "") -> None:
+        self.recorder, self.options = recorder, options
+        self.index, self.task, self.key = index, task, key
+        self.alone = False  # under suspicion of a crash, so nothing runs beside it
+        self.may_rerun = True  # alone, after a crash with several in flight
+        self.extras: Record = {}  # for its order
+        self.worker = ""  # on a cluster: the one that has it
+        self.witness: Callable[[Record], None] = lambda _: None  # there: what keeps its twin in the supervisor in step
+        self.begin_afresh()
+
+    def begin_afresh(self) -> None:
+        self.number = next(self._numbers)
+        self.report = new_report(self.task)
+        self.phase, self.step = "make", 0
+        self.thread: int | None = None
+        self.frames: list[Record] = []  # where it was when its time ran out
+        self.started = 0.0
+        self.paused_since: float | None = None
+        self.was_reset = False
+        self.ended = False
+        self.had_mishap = False
+        self.is_void = False  # cancelled, or steered by hand
+
+    @property
+    def passed(self) -> bool | None:
+        """By its reward. None if it has no verdict."""
+        if self.is_void or not self.ended:
+            return None
+        return not shortfall(self.report)
+
+    @property
+    def overdue(self) -> bool:
+        return self.paused_since is None and time.monotonic() - self.started > self.options.timeout
+
+    @property
+    def failed_on_its_own(self) -> bool:
+        return bool(self.report["error"] or (self.phase == "close" and shortfall(self.report)))
+
+    def begin(self) -> Record:
+        """The order for the child."""
+        self.witness({"type": "begun"})
+        self.started = time.monotonic()
+        return {
+            "job": self.number,
+            "task": self.index,
+            "max_steps": self.options.max_steps,
+            "record": False,
+            "paused": False,
+            **self.extras,
+        }
+
+    def add(self, event: Record) -> None:
+        self.witness(event)
+        kind = event["type"]
+        update_report(self.report, event)
+        self.was_reset |= kind == "reset"
+        self.ended |= kind in ("episode_end", "reset_checked")
+        self.had_mishap |= kind == "step" and bool(event["error"] or event.get("rejected"))
+        self.is_void |= bool(event.get("overridden") or event.get("cancelled"))
+        if kind == "phase":
+            self.phase, self.step = event["phase"], event["step"]
+        elif kind == "paused" and self.paused_since is None:
+            self.paused_since = time.monotonic()
+        elif kind == "resumed" and self.paused_since is not None:
+            self.started += time.monotonic() - self.paused_since
+            self.paused_since = None
+
+    def fail(self, error: Record) -> None:
+        if not self.ended:
+            self.add({"type": "failure", "phase": self.phase, "step": self.step, "error": error})
+            self._end(cancelled=False)
+
+    def cancel(self) -> None:
+        if not self.ended:
+            self._end(cancelled=True)
+
+    def _end(self, cancelled: bool) -> None:
+        seconds = time.monotonic() - self.started if self.started else 0.0
+        self.add({"type": "episode_end", "seconds": seconds, "cancelled": cancelled})
+
+    def rerun(self, message: str) -> None:
+        self.witness({"type": "rerun", "message": message})
+        self.begin_afresh()
+
+    def rerun_alone(self, why: str) -> None:
+        self.rerun(f"run again alone, after {why} with several in flight")
+        self.alone = True
+
+    def follow(self, event: Record, worker: str) -> None:
+        """Does as its twin on that worker has done."""
+        self.worker = worker
+        if event["type"] == "begun":
+            self.begin()
+        elif event["type"] == "rerun":
+            self.rerun(event["message"])
+        else:
+            self.add(event)
+
+
+class EpisodeJob(Job):
+    def begin_afresh(self) -> None:
+        super().begin_afresh()
+        self._printed: list[str] = []
+        self._printed_length = 0
+        self._faults: set[str] = set()
+
+    def begin(self) -> Record:
+        self.recorder.write("episode_start", episode=self.key, **({"worker": self.worker} if self.worker else {}))
+        return {**super().begin(), "record": True, "remember": self.remember, "paused": self.options.paused}
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        kind = event["type"]
+        if kind == "printed":
+            self._printed.append(event["text"])
+        elif kind == "tools":
+            if new := set(event["names"]) - self.recorder.tools:
+                self.recorder.tools |= new
+                self.recorder.write(kind, names=sorted(new))
+        else:
+            fields = {name: value for name, value in event.items() if name not in ("type", "job")}
+            if self._printed and kind in WITH_OUTPUT:
+                fields["printed"] = self._keep_printed(event.get("error"))
+            if kind == "step" and event["error"]:
+                self._keep_frames_once(event["error"], event["actions"])
+            elif kind == "step" and self.step <= _STEPS_IN_DETAIL:
+                self._faults.clear()  # the first of several failing steps in a row is the one that is blamed
+            self.recorder.write(kind, episode=self.key, **fields)
+
+    def _keep_printed(self, error: Record | None) -> list[int]:
+        text, self._printed = "".join(self._printed), []
+        if error and error.get("traceback"):  # CUBE logs the traceback that it also returns
+            text = redact_traceback(text).replace(error["traceback"], "")
+        self._printed_length += len(text)
+        if self._printed_length > _MOST_PRINTED and not error:
+            text = f"[{len(text):,} characters left out]\n"
+        return self.recorder.keep_printed(text)
+
+    def _keep_frames_once(self, error: Record, actions: list[Record]) -> None:
+        """An agent that repeats a failing call would fill the journal with them."""
+        fault = repr((actions, error["type"], error["message"], error["traceback"]))
+        if fault in self._faults:
+            error["frames"] = [{**frame, "source": [], "locals": {}, "globals": {}} for frame in error["frames"][-1:]]
+        self._faults.add(fault)
+
+    def rerun(self, message: str) -> None:
+        super().rerun(message)
+        self.recorder.write("rerun", episode=self.key, message=message)
+
+
+class AuditJob(Job):
+    """What an agent that does nothing earns."""
+
+    reward: float | None = None
+
+    def begin(self) -> Record:
+        return {**super().begin(), "idle": True}
+
+    @property
+    def failed_on_its_own(self) -> bool:
+        return bool(self.report["error"])
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        if event["type"] == "audited":
+            self.reward = event["reward"]
+        elif event["type"] == "episode_end" and not self.is_void:
+            outcome = {"skipped": self.report["error"]} if self.reward is None else {"reward": self.reward}
+            self.recorder.write("audited", task=self.task, **outcome)
+
+
+class ResetJob(Job):
+    order = "reset_check"
+
+    def begin(self) -> Record:
+        return {**super().begin(), "together": self.options.workers != 1}
+
+    def add(self, event: Record) -> None:
+        super().add(event)
+        if event["type"] in ("reset_checked", "failure"):
+            self.ended = True
+            self.recorder.write("reset_checked", task=self.task, diff=event.get("diff"), error=event.get("error"))
+
+
+KINDS = {kind.__name__: kind for kind in (Job, EpisodeJob, AuditJob, ResetJob)}

@@ -1,0 +1,116 @@
+"""Starts a run under a supervisor of its own, which outlives us, and sends it orders."""
+
+import fcntl
+import json
+import os
+import re
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from cube_tui import __version__
+from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
+from cube_tui.model.host_paths import host_of
+from cube_tui.processes.spawn import helper_command
+from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.discovery.targets import TargetError, aimed_at
+from cube_tui.suites.options import SuiteOptions
+
+if TYPE_CHECKING:
+    from cube_tui.suites.supervision.prewarm import Spares
+
+LAST_WORDS_BYTES = 1024
+
+
+class LaunchError(Exception):
+    pass
+
+
+def new_folder(parent: str, name: str) -> str:
+    now = time.time()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}"
+    return os.path.join(parent, f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
+
+
+def unusual(options: SuiteOptions) -> dict[str, Any]:
+    return {name: value for name, value in options._asdict().items() if value != getattr(SuiteOptions(), name)}
+
+
+def launch(
+    name: str,
+    options: SuiteOptions,
+    *,
+    after: Sequence[str] = (),
+    earlier: Mapping[str, bool] | None = None,
+    kind: str = "suite",
+    replays: str = "",
+    terminal: tuple[int, int] | None = None,
+    spares: "Spares | None" = None,
+    folder: str = "",
+) -> str:
+    """Returns the run's folder. It waits for the runs in `after`; `earlier` has verdicts for tasks left out.
+
+    The kind `pdb` needs a `terminal`, its input and output, and `replay` needs the folder that it `replays`.
+    """
+    try:
+        options = aimed_at(name, options)
+    except TargetError as error:
+        raise LaunchError(str(error)) from None
+    name = options.module if os.path.normpath(name) == "." else name
+    now = time.time()
+    folder = folder or new_folder(runs_folder(), name)
+    header = {
+        "type": HEADER_TYPE,
+        "version": VERSION,
+        "t": now,
+        "name": name,
+        "cube_tui": __version__,
+        "cwd": os.getcwd(),
+        "settings": options._asdict(),
+        "kind": kind,
+        "replays": replays,
+        "launcher": os.getpid(),
+        "earlier": dict(earlier or {}),
+    }
+    try:
+        os.makedirs(folder)
+        with open(os.path.join(folder, LOCK), "wb", buffering=0) as lock:
+            # Taken here and handed on, so that the run never looks dead before its supervisor is up.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock.write(b" " * LAST_WORDS_BYTES)  # room to report a full disk
+            with open(os.path.join(folder, JOURNAL), "w", encoding="ascii") as journal:
+                journal.write(json.dumps(header) + "\n")
+            key = (name, options.python, options.folder or os.getcwd())
+            if spares and kind == "suite" and spares.hand_over(key, folder, lock.fileno(), after):
+                return folder
+            supervisor = subprocess.Popen(
+                helper_command("cube_tui.suites.supervision.supervisor", folder, lock.fileno(), *after),
+                pass_fds=[lock.fileno()],
+                stdin=terminal[0] if terminal else subprocess.DEVNULL,
+                stdout=terminal[1] if terminal else subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+    except OSError as error:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+        raise LaunchError(
+            f"cannot record the run in {os.path.dirname(folder)}: {error.strerror}. "
+            "Free some room (cube-tui runs --prune) or point CUBE_TUI_HOME elsewhere"
+        ) from None
+    threading.Thread(target=supervisor.wait, daemon=True).start()
+    return folder
+
+
+def send_order(folder: str, do: str, **details: Any) -> None:
+    """`cancel`, `kill`, or for one `episode`: `cancel`, `advance`, `continue`, `override`, `probe`."""
+    if host := host_of(folder):
+        raise LaunchError(f"the run is on {host}")
+    try:
+        with open(os.path.join(folder, CONTROL), "a", encoding="ascii") as control:
+            control.write(json.dumps({"do": do, **details}) + "\n")
+    except OSError as error:
+        raise LaunchError(f"cannot reach the run in {folder}: {error.strerror}") from None

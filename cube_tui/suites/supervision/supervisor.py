@@ -1,0 +1,197 @@
+"""Runs one suite to its end, whatever the cube does and whether or not anyone is watching."""
+
+import math
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cube_tui.formats.journal.lock import is_alive
+from cube_tui.runner.report import shortfall
+from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.supervision.cube_process import CubeProcess
+from cube_tui.suites.supervision.jobs import AuditJob, EpisodeJob, Job, ResetJob, UnknownTask, chosen_tasks
+from cube_tui.suites.supervision.recorder import Record, Recorder
+from cube_tui.suites.supervision.scheduler import Dispatcher, Scheduler
+
+if TYPE_CHECKING:
+    from cube_tui.suites.history.lineage import Lineage
+
+_STRESS_WORKERS = (1, 2, 4)
+
+
+class Supervisor:
+    def __init__(self, recorder: Recorder, spare: CubeProcess | None) -> None:
+        self.recorder, self.kind = recorder, recorder.header["kind"]
+        self.options = SuiteOptions(**recorder.header["settings"])
+        if self.kind == "pdb":
+            self.options = self.options._replace(
+                workers=1, reset_check="none", timeout=math.inf, setup_timeout=math.inf, close_timeout=math.inf
+            )
+        self.scheduler = self._dispatcher(spare)
+        self._lineage: Lineage | None = None
+        self._episodes: list[EpisodeJob] = []
+        self._audits: list[AuditJob] = []
+        self._task_count = 0
+
+    def _dispatcher(self, spare: CubeProcess | None) -> Dispatcher:
+        """`why`, `replay` and pdb look into one process, so they stay on this machine."""
+        if self.options.cluster and self.kind == "suite":
+            from cube_tui.suites.on_cluster.scheduler import Spread
+
+            if spare:
+                spare.kill()
+            return Spread(self.recorder, self.options, self._on_source)
+        scheduler = Scheduler(self.recorder, self.options, spare)
+        scheduler.host.on_source = self._on_source
+        return scheduler
+
+    def run(self, after: Sequence[str]) -> None:
+        scheduler = self.scheduler
+        try:
+            while not scheduler.cancelled() and any(map(is_alive, after)):
+                time.sleep(0.01)
+            if not scheduler.cancelled():
+                self._run()
+        finally:
+            scheduler.stop()
+        self._compare_with_earlier_runs()
+        self.recorder.finish_output()
+        self.recorder.write("end", cancelled=scheduler.cancelling)
+
+    def _on_source(self, event: Record) -> None:
+        from cube_tui.suites.history.lineage import Lineage  # while the cube is being imported
+
+        if event.get("package"):
+            self._lineage = Lineage(self.recorder, self.options.watch_paths)
+            self._lineage.begin(event["module"], event["package"], event["packages"])
+        elif self._lineage and "roots" in event:
+            self._lineage.add_roots(event["roots"])
+
+    def _compare_with_earlier_runs(self) -> None:
+        if self._lineage is None or self.kind != "suite":
+            return
+        from cube_tui.suites.history.lineage import Company
+
+        trials: dict[str, list[bool | None]] = {}
+        for job in self._episodes:  # apart from --strict and --audit: leaving one out fixes nothing
+            trials.setdefault(job.task, []).append(job.passed)
+        verdicts = {
+            task: [passed for passed in passes if passed is not None]
+            for task, passes in trials.items()
+            if False in passes or all(passes)
+        }
+        faulted = {job.task for job in self._episodes if self.options.strict and job.had_mishap}
+        faulted |= {job.task for job in self._audits if (job.reward or 0) >= 1}
+        at_once = len(trials) > 1 and self.options.workers != 1 and not self.options.paused
+        company = Company(len(trials), len(trials) == self._task_count, at_once)
+        limits = [self.options.max_steps, self.options.timeout]
+        self._lineage.conclude(verdicts, company, limits, faulted, started=bool(trials) or self.scheduler.cancelling)
+
+    def _run(self) -> None:
+        scheduler = self.scheduler
+        if failure := scheduler.start():
+            self.recorder.write("start_error", **failure)
+            if failure["stage"] == "cluster":
+                self._lineage = None  # a cluster that cannot be used says nothing of the code
+        if failure or scheduler.ready is None:
+            return
+        try:
+            if self.kind == "why" and isinstance(scheduler, Scheduler):
+                from cube_tui.suites.investigation.why_runs import find_out_why
+
+                find_out_why(scheduler, scheduler.ready)
+            elif self.kind == "replay" and isinstance(scheduler, Scheduler):
+                from cube_tui.suites.investigation.replay import replay
+
+                replay(scheduler, scheduler.ready)
+            else:
+                self._run_suite(scheduler.ready)
+        except UnknownTask as error:
+            self._lineage = None  # a mistyped name says nothing of the code
+            self.recorder.write("start_error", stage="--task", error={"type": "UnknownTask", "message": str(error)})
+
+    def _run_suite(self, ready: Record) -> None:
+        options, work = self.options, self.scheduler.work
+        self._episodes = episodes = self._plan(ready)
+        self._task_count = len(set(ready["tasks"]))
+        tasks = {job.index: job.task for job in sorted(episodes, key=lambda job: job.index)}
+        checked = list(tasks)[: {"all": None, "first": 1, "none": 0}[options.reset_check]]
+        for job in episodes:
+            job.remember = job.index in checked
+        work("episodes", episodes, options.workers)
+        resets = []
+        for index in checked:
+            if any(job.was_reset for job in episodes if job.index == index):
+                resets.append(ResetJob(self.recorder, options, index, tasks[index]))
+            elif not self.scheduler.cancelled():
+                self.recorder.write(
+                    "reset_checked", task=tasks[index], skipped="its episode did not get through reset()"
+                )
+        work("reset check", resets, options.workers)
+        if options.audit:
+            self._audits = [AuditJob(self.recorder, options, index, task) for index, task in tasks.items()]
+            work("audit", self._audits, options.workers)
+        for workers in _STRESS_WORKERS if options.stress and tasks else ():
+            self._stress(workers, tasks)
+        if resets and not options.tasks and ready["uses_cube_standard"] and all(job.passed for job in episodes):
+            self._check_a_second_set_up()
+
+    def _check_a_second_set_up(self) -> None:
+        """Do as the reset check of `cube test` does: set up again, and reset the first task twice at once."""
+        scheduler = self.scheduler
+        if isinstance(scheduler, Scheduler) and (tasks := scheduler.set_up_again()):
+            scheduler.work("reset check", [ResetJob(self.recorder, self.options, 0, tasks[0])], 1)
+
+    def _plan(self, ready: Record) -> list[EpisodeJob]:
+        options, names = self.options, ready["tasks"]
+        wanted = chosen_tasks(options.tasks, names)
+        chosen = [(index, task) for index, task in enumerate(names) if task in wanted]
+        chosen.sort(key=lambda entry: entry[1] not in options.first)
+        jobs = []
+        listed = []
+        seen, repeated = Counter[str](), Counter[str](names)
+        for trial in range(1, options.repeat + 1):
+            for index, task in chosen:
+                seen[task] += 1
+                key = f"{task}#{seen[task]}" if options.repeat > 1 or repeated[task] > 1 else task
+                jobs.append(EpisodeJob(self.recorder, options, index, task, key))
+                listed.append({"key": key, "task": task, "trial": trial})
+        self.recorder.write("plan", episodes=listed, tasks=names, metadata_error=ready["metadata_error"])
+        return jobs
+
+    def _stress(self, workers: int, tasks: dict[int, str]) -> None:
+        jobs = [Job(self.recorder, self.options, index, task) for index, task in tasks.items()]
+        self.scheduler.work("stress", jobs, workers)
+        if self.scheduler.cancelled() or not all(job.started for job in jobs):
+            return
+        seconds = time.monotonic() - min(job.started for job in jobs)
+        failures = [f"{job.task}: {why}" for job in jobs if (why := shortfall(job.report))]
+        rate = None if failures else 60 * len(jobs) / seconds
+        self.recorder.write("stress", workers=workers, tasks=len(jobs), tasks_per_minute=rate, failures=failures)
+        for failure in failures:
+            self.scheduler.fail_suite(
+                "stress", {"type": "StressFailure", "message": f"with workers={workers}, {failure}"}
+            )
+
+
+def supervise(folder: str, lock: int, after: Sequence[str], spare: CubeProcess | None = None) -> None:
+    os.set_inheritable(lock, False)
+    recorder = Recorder(folder, lock)
+    try:
+        supervisor = Supervisor(recorder, spare)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(supervisor.scheduler, "cancelling", True))
+        signal.signal(signal.SIGHUP, lambda *_: None)  # not SIG_IGN, which the cube would inherit
+        supervisor.run(after)
+    except Exception:
+        import traceback
+
+        recorder.give_up(f"the supervisor failed: {traceback.format_exc()}")
+    os._exit(0)  # frees the lock at once: whoever waits for it need not wait for the interpreter to wind down
+
+
+def main(folder: str, lock: str, *after: str) -> None:
+    supervise(folder, int(lock), after)

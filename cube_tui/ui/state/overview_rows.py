@@ -1,0 +1,215 @@
+"""The rows of the overview: a run, a cube that has not run, or something to do about an empty list."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.model.natural_order import natural_key
+from cube_tui.model.run import Run
+from cube_tui.model.suite import SuiteRun
+from cube_tui.protocol.answers import Runs, Window
+from cube_tui.protocol.requests import ListEpisodes, ListRuns, Match, Query
+from cube_tui.render.episodes import waited
+from cube_tui.render.overview import Cube, Entry
+from cube_tui.settings.folders import runs_folder
+from cube_tui.suites.history.runs import by_cube
+from cube_tui.ui.state.cursor import Cursor
+from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.suite_control import SuiteControl
+
+OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
+_PACE = 0.8  # the least time between two lists of runs
+_MOST_IN_FLIGHT = 500
+_STATE_ORDER = {"running": 0, "silent": 1}
+
+
+def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
+    """In a monorepo, several cubes may have one module name."""
+    same_place = not cube.folder or cube.folder == suite.settings.get("folder")
+    return cube.name == suite.name or (cube.module == suite.module and same_place)
+
+
+def _state(entry: Entry) -> str:
+    if entry.lost:
+        return ""
+    if entry.suite:
+        return "running" if entry.suite.live else "finished"
+    return entry.run.state if entry.run else ""
+
+
+class Board:
+    def __init__(self, session: Session, suites: SuiteControl) -> None:
+        self._session, self._suites = session, suites
+        self.live = Live(session, Runs, steers_keys=True, rest=4)
+        self.entries: list[Entry] = []
+        # These follow from the entries. There may be thousands of those, and keys must not wait for them.
+        self.listed: list[Entry] = []  # the runs and suites, leaving out a cube's earlier ones
+        self.runs: list[Run] = []
+        self.live_entries: list[Entry] = []
+        self._suite_folders: list[str] = []
+        self.episodes = self.silent = self.version = 0
+        self._runs_folder = session.setup.host_runs or runs_folder()
+        self.cursor = Cursor()
+        self.searching = session.setup.home  # for result folders
+        self.marked: list[str] = []  # the keys of the runs to compare
+        self._with_history: set[str] = set()  # the cubes whose earlier runs are listed
+        self._held: str | None = None
+        self._made_from: object = None
+        self._began: dict[str, float] = {}
+        self._in_flight = Live(session, Window, rest=10, least_rest=2)
+        self.order: tuple[str, bool] | None = None
+        self._sort_key: Callable[[Entry], Any] = self._rank
+
+    @property
+    def query(self) -> Query:
+        return Query(paths=(*self._session.folders, self._runs_folder), include_errors=self._session.include_errors)
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.entries[min(self.cursor.index, len(self.entries) - 1)] if self.entries else None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all that there is to find has been listed."""
+        session, answer = self._session, self.live.answer
+        starting = not self._suites.ever_started <= session.suites.keys()
+        looking = starting or self.searching or (session.setup.home and session.discovery is None)
+        whole = answer is not None and self.live.request == ListRuns(self.query) and not self.live.asked_while_busy
+        return whole and not looking
+
+    def hold(self) -> None:
+        self._held = self.entry.key if self.entry else None
+
+    def toggle_mark(self) -> bool:
+        """On the run at the cursor. Returns whether that makes two."""
+        if self.entry and (run := self.entry.run):
+            known = [key for key in self.marked if any(one.key == key for one in self.runs)]
+            self.marked = [] if known == [run.key] else [*known, run.key] if len(known) == 1 else [run.key]
+        return len(self.marked) == 2
+
+    def toggle_history(self, name: str) -> None:
+        self._with_history ^= {name}
+        self._made_from = None
+
+    def update(self, in_view: bool) -> None:
+        session = self._session
+        self.live.rest = 4 if in_view else 30
+        self.live.least_rest = _PACE if self.is_complete else 0.1
+        self.live.get(ListRuns(self.query))
+        made_from = (
+            id(self.live.answer),
+            *map(id, session.suites.values()),
+            session.frozen,
+            session.discovery,
+            self.is_complete,
+            session.state.hosts,
+            *self._suites.started.values(),
+        )
+        if made_from != self._made_from:
+            self._remake(made_from)
+        self._note_longest_calls()
+
+    def _note_longest_calls(self) -> None:
+        live = [entry for entry in self.live_entries if entry.run and entry.run.running and not entry.suite]
+        if live:
+            running = structs.replace(self.query, filters=("status:running",), sort="updated")
+            self._in_flight.get(ListEpisodes(running, count=_MOST_IN_FLIGHT))
+            calls = (row for row in (self._in_flight.answer or Window()).rows if row.pending)
+            longest = {row.run_key: row for row in sorted(calls, key=lambda row: waited(row) or 0)}
+            for entry in live:
+                entry.longest_call = longest.get(entry.key)
+
+    def sort_by(self, order: tuple[str, bool], key: Callable[[Entry], Any]) -> None:
+        """`order` is a column's title, and whether from the largest down."""
+        self.order, self._sort_key, self._made_from = order, key, None
+
+    def sort_as_usual(self) -> None:
+        self.order, self._sort_key, self._made_from = None, self._rank, None
+
+    def _remake(self, made_from: object) -> None:
+        self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
+        self.version += 1
+        lost = {host.name: host for host in self._session.state.hosts if host.phase == "lost"}
+        for entry in self.entries if lost else ():
+            entry.lost = lost.get(entry.host)
+        self.listed = [entry for entry in self.entries if (entry.run or entry.suite) and not entry.is_earlier]
+        self.runs = [entry.run for entry in self.entries if entry.run]
+        self.live_entries = [entry for entry in self.entries if _state(entry) == "running"]
+        self._suite_folders = [entry.suite.folder for entry in self.listed if entry.suite]
+        self.episodes = sum(entry.run.totals.n for entry in self.listed if entry.run)
+        self.silent = sum(run.state == "silent" for run in self.runs)
+        if (held := next((at for at, entry in enumerate(self.entries) if entry.key == self._held), None)) is not None:
+            self.cursor.keep_line(held)
+
+    def _list(self, answer: Runs) -> list[Entry]:
+        session = self._session
+        by_folder = {run.path: run for run in answer.runs}
+        own = [suite for suite in self._suites.all() if self._suites.is_ours(suite)]
+        recorded = {suite.folder for suite in own}
+        blocks = [
+            [Entry(run.key, run.name, run, session.suites.get(run.path))]
+            for run in answer.runs
+            if run.path not in recorded and not run.path.startswith(self._runs_folder + "/")
+        ]
+        cubes = self._cubes()
+        started_here = self._suites.ever_started | self._suites.investigations
+        for suites in by_cube(
+            one for one in own if session.setup.home or one.folder in started_here or self._is_watched(one)
+        ):
+            cube = next((one for one in cubes if _is_run_of(one, suites[0])), None)
+            cubes = [one for one in cubes if one is not cube]
+            blocks.append(self._history(suites, cube, by_folder))
+        blocks.sort(key=lambda block: self._sort_key(block[0]), reverse=bool(self.order and self.order[1]))
+        entries = [entry for block in blocks for entry in block]
+        entries += [Entry(f"cube {cube.name}", cube.name, cube=cube) for cube in cubes]
+        if answer.unreadable:
+            entries.insert(0, Entry("unreadable", "", unreadable=answer.unreadable))
+        if not entries and self.is_complete and not session.frozen:
+            return [Entry(offer, title, offer=offer) for offer, title in OFFERS.items()]
+        return entries
+
+    def _is_watched(self, suite: SuiteRun) -> bool:
+        return Scope("", self._session.folders).covers(suite.folder)
+
+    def _cubes(self) -> list[Cube]:
+        return list(self._session.discovery.cubes) if self._session.discovery else []
+
+    def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
+        """One row for a cube, with its earlier runs folded below."""
+        # A run that was stepped through, or of `why`, `replay` or pdb, says nothing of its standing.
+        latest = next((one for one in suites if one.kind == "suite" and not one.settings["paused"]), suites[0])
+        name, earlier = cube.name if cube else latest.name, [one for one in suites if one is not latest]
+        rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
+        if earlier:
+            is_open = name in self._with_history
+            rows.append(Entry(f"history {name}", name, history=[one.folder for one in suites], is_open=is_open))
+            listed = earlier if is_open else [one for one in earlier if one.live]
+            rows += [Entry(one.folder, one.name, runs.get(one.folder), one, is_earlier=True) for one in listed]
+        return rows
+
+    def _rank(self, entry: Entry) -> tuple[int, float, str]:
+        """Live ones first, then the latest. A run keeps its place however often it is written to."""
+        run, suite = entry.run, entry.suite
+        began = suite.started if suite else (run.started or run.updated or 0) if run else 0
+        return (
+            _STATE_ORDER.get(_state(entry), 2),
+            -(began if suite else self._began.setdefault(entry.key, began // 60)),
+            natural_key(entry.name),
+        )
+
+    def scope_of(self, entry: Entry) -> Scope | None:
+        if entry.suite:
+            return Scope(entry.name, [entry.suite.folder])
+        if entry.history:
+            return Scope(f"all runs of {entry.name}", entry.history)
+        if entry.unreadable:
+            return Scope("unreadable files", list(self.query.paths), filters=("status:unreadable",))
+        return Scope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),)) if entry.run else None
+
+    @property
+    def paths(self) -> list[str]:
+        """Of all that is listed, leaving out a cube's earlier runs."""
+        starting = [folder for folder in self._suites.started.values() if folder not in self._session.suites]
+        return list(dict.fromkeys([*self._session.folders, *self._suite_folders, *starting]))
