@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from cube_tui.formats.io.decoding import Corrupt, CutShort
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.reader import Reader
-from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
+from cube_tui.ingest.scoring_config import ScoringConfig, ScoringFiles
 from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
 from cube_tui.model.fields import QueryError
 from cube_tui.model.measure import Measure
@@ -138,20 +138,20 @@ def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
     return episodes
 
 
-def _scheme(rubric: _Path | None) -> Scheme:
-    return SchemeFiles(Sources(rubrics=() if rubric is None else (_expanded(rubric),))).load_whole()
+def _scoring_config(rubric: _Path | None) -> ScoringConfig:
+    return ScoringFiles(Sources(rubrics=() if rubric is None else (_expanded(rubric),))).load_whole()
 
 
 def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:
     """The episode's ScoreCard, under the rubric in that file or folder that claims it, if any does."""
-    return _scheme(rubric).card(episode)
+    return _scoring_config(rubric).card(episode)
 
 
 def aggregate(episodes: Iterable[Episode], rubric: _Path | None = None, *, include_errors: bool = False) -> list[Group]:
     """Scores the episodes and totals them by scenario, model, agent and variant."""
     from cube_tui.client.in_memory import group_episodes
 
-    return group_episodes(episodes, _scheme(rubric), include_errors)
+    return group_episodes(episodes, _scoring_config(rubric), include_errors)
 
 
 def table(paths: _Paths, **options: Unpack[_Options]) -> list[dict[str, Any]]:
@@ -161,7 +161,7 @@ def table(paths: _Paths, **options: Unpack[_Options]) -> list[dict[str, Any]]:
 
     with _reading(_sources(_paths(paths), options)) as client:
         client.score_for([_query(options)])
-        titles, rows = Export(client, _query(options), client.scheme, ()).table()
+        titles, rows = Export(client, _query(options), client.scoring_config, ()).table()
         names = list(map(plain_value, titles))
         return [dict(zip(names, map(plain_value, row), strict=True)) for row in rows]
 

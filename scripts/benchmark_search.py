@@ -121,7 +121,9 @@ class Searching(Bench):
         measured = f"{took * 1e3:.0f} ms, at worst {max(times) * 1e3:.0f} ms{beside}"
         report(f"Indexed search, {what}", "< 300 ms", measured, took < 0.3)
         if rg := shutil.which("rg"):
-            sought = texts[0].split(",")[0]  # a call is written otherwise in the file
-            (plain,) = medians(lambda: seconds(rg, "--ignore-case", "--fixed-strings", "-c", sought, root), times=3)
+            search_term = texts[0].split(",")[0]  # a call is written otherwise in the file
+            (plain,) = medians(
+                lambda: seconds(rg, "--ignore-case", "--fixed-strings", "-c", search_term, root), times=3
+            )
             measured = f"{took * 1e3:.0f} ms against {plain * 1e3:,.0f} ms: {plain / took:.1f}x"
             report(f"Indexed search against `rg`, {what}", "≥ 5x faster", measured, plain >= 5 * took)

@@ -15,8 +15,8 @@ import pytest
 import recordings as make
 from cube_tui import api
 from cube_tui.cli.main import main
-from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scoring_config import SchemeFiles
+from cube_tui.ingest.read import FileReader, ReadJob
+from cube_tui.ingest.scoring_config import ScoringFiles
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE
 from cube_tui.protocol.requests import Sources
@@ -66,11 +66,11 @@ def check_expected(folder, layout=()):
 class _Lister:
     def __init__(self, layout):
         sources = Sources(layouts=tuple(map(str, layout)), count_steps=True)
-        self._reader = FileReader(SchemeFiles(sources).load_whole())
+        self._reader = FileReader(ScoringFiles(sources).load_whole())
 
     def rows(self, path, data):
         path.write_bytes(data)
-        blocks = self._reader.do(Job([str(path.resolve())])).segment
+        blocks = self._reader.do(ReadJob([str(path.resolve())])).segment
         return [row_from(blocks.blocks[number // 64], number % 64) for number in range(blocks.rows.size)]
 
 

@@ -34,7 +34,7 @@ def nameless_file(row: Row) -> str:
     return name if row.id == os.path.basename(folder) and row.id not in name else ""
 
 
-class Look(Struct, frozen=True, omit_defaults=True):
+class RowSummary(Struct, frozen=True, omit_defaults=True):
     """What a listing says of an episode. It proves nothing, but spares reading most others of the same id."""
 
     model: str = ""
@@ -44,10 +44,10 @@ class Look(Struct, frozen=True, omit_defaults=True):
     unfinished: bool = False
 
     @classmethod
-    def of(cls, row: Row) -> "Look":
+    def of(cls, row: Row) -> "RowSummary":
         return cls(row.model, row.steps, row.seconds, row.tokens, row.status is Status.INCOMPLETE)
 
-    def resembles(self, other: "Look") -> bool:
+    def resembles(self, other: "RowSummary") -> bool:
         pairs = (self.steps, other.steps), (self.seconds, other.seconds), (self.tokens, other.tokens)
         return self.model == other.model and all(None in pair or pair[0] == pair[1] for pair in pairs)
 
@@ -63,7 +63,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     run: str = ""  # its name when the entry was made
     path: str = ""  # where its recording then lay, as seen from the annotations file. It only serves to report a loss
     file: str = ""  # its name, where the id is only that of the folder around it, and so changes with that
-    look: Look = Look()
+    look: RowSummary = RowSummary()
     fingerprint: Fingerprint
 
     @property

@@ -20,7 +20,7 @@ from cube_tui.annotations.entries import (
     VERSION,
     Annotation,
     Entry,
-    Look,
+    RowSummary,
     added_up,
     entries_about,
     nameless_file,
@@ -142,7 +142,7 @@ class AnnotationsFile:
         """Those that may be about its episode."""
         entries, file = self._with_id(row.id), nameless_file(row)
         if renamed := self.by_name.get(BY_FILE + file):
-            look = Look.of(row)
+            look = RowSummary.of(row)
             entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(look))
         return entries
 
@@ -172,7 +172,7 @@ class AnnotationsFile:
                     run=row.run_name,
                     path=self._path_for_entry(row.path),
                     file=nameless_file(row),
-                    look=Look.of(row),
+                    look=RowSummary.of(row),
                     fingerprint=fingerprint,
                     **msgspec.structs.asdict(edit),
                 )

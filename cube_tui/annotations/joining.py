@@ -15,7 +15,7 @@ from cube_tui.annotations.entries import (
     BY_NUMBER,
     Annotation,
     Entry,
-    Look,
+    RowSummary,
     added_up,
     entries_about,
     stem_of,
@@ -39,7 +39,7 @@ class Finding:
     """What came of looking at one row's episode."""
 
     edition: int  # of the reading that gave the row
-    look: Look
+    look: RowSummary
     fingerprint: Fingerprint | None = None
     sizes: frozenset[int] | None = None  # with no fingerprint: those that its record does not have
     error: str = ""
@@ -161,7 +161,7 @@ class Joining:
 
     def _entries_of(self, row: Row, edition: int) -> tuple[list[Entry], list[Entry]]:
         """Return its entries under its id, and under others, as far as is known. The rest is added to `wanted`."""
-        look, entries, relatives = Look.of(row), self._file.entries_for(row), self._relatives_of(row)
+        look, entries, relatives = RowSummary.of(row), self._file.entries_for(row), self._relatives_of(row)
         if row.status is Status.INCOMPLETE:
             entries = tuple(entry for entry in entries if entry.look.unfinished)
         if not (entries or relatives) or row.format == UNREADABLE:
@@ -184,7 +184,7 @@ def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) 
     One that does not may still be the same record, read by another release or from a renamed folder, and its size
     tells that cheaply. So it does for a line that has moved.
     """
-    look, former_ids = Look.of(row), relatives.ids if relatives else frozenset[str]()
+    look, former_ids = RowSummary.of(row), relatives.ids if relatives else frozenset[str]()
     looks = [entry.look for entry in entries]
     if relatives and not row.place:
         looks += relatives.looks

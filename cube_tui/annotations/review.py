@@ -10,7 +10,7 @@ from functools import partial
 from msgspec import structs
 
 from cube_tui.annotations.agreement import fill_agreement
-from cube_tui.annotations.entries import Entry, Look, nameless_file
+from cube_tui.annotations.entries import Entry, RowSummary, nameless_file
 from cube_tui.annotations.file import AnnotationsFile
 from cube_tui.annotations.joining import Finding, Joining, edition_of
 from cube_tui.annotations.lost import lost_annotations
@@ -47,7 +47,7 @@ def _bare(row: Row) -> Row:
 
 def _may_be_one(seen: Row, latest: Row) -> bool:
     ends = {seen.ended, latest.ended} - {None}
-    return len(ends) < 2 and Look.of(seen).resembles(Look.of(latest))
+    return len(ends) < 2 and RowSummary.of(seen).resembles(RowSummary.of(latest))
 
 
 def _replaced(row: Row) -> Refused:
@@ -139,7 +139,7 @@ class Review:
         return {
             one.row.key: Finding(
                 edition,
-                Look.of(one.row),
+                RowSummary.of(one.row),
                 answer.found.get(one.row.id),
                 one.sizes,
                 answer.errors.get(one.row.id, ""),
@@ -162,7 +162,7 @@ class Review:
             return Refused("that episode is no longer there")
         if latest.state(time.time()) in _UNDER_WAY or latest.stale:
             return Refused(f"{row.id} is still being written. It can be annotated once it has ended")
-        if (Look.of(row), row.ended) != (Look.of(latest), latest.ended):
+        if (RowSummary.of(row), row.ended) != (RowSummary.of(latest), latest.ended):
             return Refused(f"{row.id} has changed since the view was frozen")
         if request.seen and not _may_be_one(request.seen, latest):
             return _replaced(row)

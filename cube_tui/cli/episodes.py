@@ -68,11 +68,11 @@ def pick_row(client: Client, path: str, wanted: str | None) -> Row:
 
 def _pick(args: argparse.Namespace, path: str, wanted: str | None) -> Picked:
     with open_unscored(args, [path]) as client:
-        for file, cause in client.scheme_errors.items():
+        for file, cause in client.scoring_errors.items():
             raise CommandError(f"{file}: {cause}")
         row = client.scored(pick_row(client, path, wanted))
         opened = client.ask(OpenEpisode(row.key), Opened)
-        return Picked(row, opened.episode, opened.card, opened.suite, client.scheme.scorer)
+        return Picked(row, opened.episode, opened.card, opened.suite, client.scoring_config.scorer)
 
 
 def _title(row: Row, side: str = "") -> Line:

@@ -25,7 +25,7 @@ def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> i
     """Judge each run by itself, name those that fall short, and return the exit code."""
     if args.fail_under is None:
         return 0
-    measure, answer = client.scheme.measure, client.ask(ListRuns(query), Runs)
+    measure, answer = client.scoring_config.measure, client.ask(ListRuns(query), Runs)
     if not measure.better(answer.totals.is_a_share):
         advice = f"write --metric {measure.metric}:higher or {measure.metric}:lower"
         complain(f"error: --fail-under cannot tell whether more {measure.metric} is better; {advice}")
@@ -90,7 +90,7 @@ def unused_rubric_errors(client: LocalClient, query: Query, args: argparse.Names
 
 def _applies(client: LocalClient, query: Query, path: str) -> bool:
     files = rubric_files([path])
-    rubrics = [rubric for rubric in client.scheme.rubrics if rubric.path in files]
+    rubrics = [rubric for rubric in client.scoring_config.rubrics if rubric.path in files]
     if EMBEDDED in rubrics:  # It claims every episode, but only one whose calls it has judged has a safety.
         query = structs.replace(query, filters=(*query.filters, f"rubric:{EMBEDDED.fingerprint} safety>=0"))
     else:

@@ -28,7 +28,7 @@ def command_report(args: argparse.Namespace) -> int:
     wanted = Wanted(sides, by, args.title, tuple(args.episode), tuple(args.show), args.examples)
     with open_client(args, args.paths, count_steps=True) as client:
         try:
-            output.write(make_report(client, client.scheme, wanted, markdown))
+            output.write(make_report(client, client.scoring_config, wanted, markdown))
             refusal = ""
         except QueryError as error:
             refusal = f"cube-tui: {error}"

@@ -63,7 +63,7 @@ def _score(client: LocalClient, query: Query, args: argparse.Namespace, outputs:
         f"{run.path}: run {run.name} is partial ({run.state}): {run.totals.partial}" for run in partial
     ]
 
-    export = Export(client, query, client.scheme, troubles.errors, by)
+    export = Export(client, query, client.scoring_config, troubles.errors, by)
     if args.json:
         more = {"warnings": troubles.warnings, "passed_over": sum(troubles.passed_over.values())}
         repeats = list(map(structs.asdict, _counted_once(client)))
@@ -109,7 +109,7 @@ def _text(
         try:
             opened = client.ask(OpenEpisode(as_recorded.key), Opened)
             # A card also quotes the rubric and the checks, which are not part of the episode.
-            card = card_lines(redacted_episode(opened.episode), opened.card, row, client.scheme.scorer)
+            card = card_lines(redacted_episode(opened.episode), opened.card, row, client.scoring_config.scorer)
             yield from (line(*((redact(text), role) for text, role in one.spans)) for one in card)
         except ScoringError as error:
             yield line((redact(str(error)), "bad"))

@@ -13,7 +13,7 @@ from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.matches import match_json
 from cube_tui.search.matching import compiled
-from cube_tui.search.messages import CountTools, Found, Hits, SearchText, Tools, ToolTotals
+from cube_tui.search.messages import CountTools, FoundHit, Hits, SearchText, Tools, ToolTotals
 from cube_tui.text import count
 
 _PAGE = 20_000
@@ -32,7 +32,7 @@ def _document(troubles: Troubles, **fields: Any) -> str:
     return strict_json({"schema": SCHEMA, **fields, "errors": errors, "warnings": troubles.warnings})
 
 
-def _every_hit(client: Client, request: SearchText, most: int) -> Iterator[Found]:
+def _every_hit(client: Client, request: SearchText, most: int) -> Iterator[FoundHit]:
     for place in range(0, most, _PAGE):
         yield from client.ask(structs.replace(request, place=place, count=min(_PAGE, most - place)), Hits).found
 

@@ -67,7 +67,7 @@ def command_status(args: argparse.Namespace) -> int:
             client.rows(unfinished) if any(run.totals.count(Status.INCOMPLETE) for run in runs) else ()
         )
         troubles = troubles_of(client)
-        if client.scheme.scorer and (unscored := sum(run.totals.count(Status.UNSCORED) for run in runs)):
+        if client.scoring_config.scorer and (unscored := sum(run.totals.count(Status.UNSCORED) for run in runs)):
             troubles.warnings.append(
                 f"status asks no scorer, and has no kept score for {count(unscored, 'episode')}; "
                 "`cube-tui score --keep-scores` gets them"

@@ -11,12 +11,12 @@ from cube_tui.compare.messages import Compare, Compared, Sides
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
 from cube_tui.processes.spawn import import_numpy
-from cube_tui.protocol.answers import Fields, FoundRow, SchemeSummary, Selected, Window
+from cube_tui.protocol.answers import Fields, FoundRow, ScoringSummary, Selected, Window
 from cube_tui.protocol.hosts import AwaitHosts, Reconnect
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Sources, WatchPaths
 from cube_tui.scorers.choice import EpisodeChoice
-from cube_tui.service.startup import Groundwork
+from cube_tui.service.startup import ServiceStartup
 
 
 def with_each_path(query: Query, sides: Sequence[str]) -> list[Query]:
@@ -40,17 +40,17 @@ class LocalClient(Client):
         score_later: bool = False,
     ) -> None:
         """Without `workers` it starts no process, and leaves NumPy's settings to the program that it runs in."""
-        groundwork = Groundwork(sources)
-        self._scheme = groundwork.scheme
-        self.awaits_scorer = score_later and self._scheme.scorer is not None
+        startup = ServiceStartup(sources)
+        self._scoring_config = startup.scoring_config
+        self.awaits_scorer = score_later and self._scoring_config.scorer is not None
         if self.awaits_scorer:
-            groundwork.scheme = replace(self._scheme, scorer=None)
+            startup.scoring_config = replace(self._scoring_config, scorer=None)
         if workers:
-            groundwork.start_reading()
+            startup.start_reading()
             import_numpy()
         from cube_tui.service.service import Service
 
-        self._service, self._progress, self._workers = Service(groundwork), progress, workers
+        self._service, self._progress, self._workers = Service(startup), progress, workers
         self._has_read = False
         self._before_answering: Callable[[], None] | None = None
         if workers and self._service.hosts.mirrors:
@@ -59,12 +59,12 @@ class LocalClient(Client):
             greet_hosts(self, sources.hosts)
 
     @property
-    def scheme(self) -> SchemeSummary:
-        return self._scheme.summary
+    def scoring_config(self) -> ScoringSummary:
+        return self._scoring_config.summary
 
     @property
-    def scheme_errors(self) -> dict[str, str]:
-        return self._service.scheme_files.errors
+    def scoring_errors(self) -> dict[str, str]:
+        return self._service.scoring_files.errors
 
     def score_for(self, queries: Sequence[Query], *, trials: bool = False) -> None:
         """Have the scorer asked, before the next answer, about the episodes that any of these queries could count.
@@ -126,7 +126,7 @@ class LocalClient(Client):
             self.ask(Compare(sides=sides), Compared)
 
     def _start_scoring(self, choice: EpisodeChoice) -> None:
-        self._service.start_scoring(replace(self._scheme, asked_about=choice))
+        self._service.start_scoring(replace(self._scoring_config, asked_about=choice))
         self._has_read = False
 
     def answer(self, request: AnyRequest) -> AnyAnswer:

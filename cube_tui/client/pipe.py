@@ -12,7 +12,7 @@ from msgspec import structs
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
 from cube_tui.processes.spawn import start_service
-from cube_tui.protocol.answers import Crashed, News, Notice, Notices, Refused, State
+from cube_tui.protocol.answers import Crashed, Notice, Notices, Refused, State, StateUpdate
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.protocol.hosts import Reconnect
 from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
@@ -41,8 +41,8 @@ class PipeClient(Client):
         self._closed = threading.Event()
         self._receiver = threading.Thread(target=self._receive, name="client", daemon=True)
         self._news_lock = threading.Lock()
-        self._unheard: list[News | Crashed] = []
-        self._on_news: Callable[[News | Crashed], None] = self._unheard.append
+        self._unheard: list[StateUpdate | Crashed] = []
+        self._on_news: Callable[[StateUpdate | Crashed], None] = self._unheard.append
         self._greet(started or start_service())
 
     def _greet(self, process: "subprocess.Popen[bytes]", without_index: bool = False) -> None:
@@ -55,7 +55,7 @@ class PipeClient(Client):
         with contextlib.suppress(OSError, ValueError):  # its death shows on the other stream
             write_frame(self._process.stdin, wire.encode(message))
 
-    def listen(self, on_news: Callable[[News | Crashed], None]) -> None:
+    def listen(self, on_news: Callable[[StateUpdate | Crashed], None]) -> None:
         """It is also told what has come so far."""
         with self._news_lock:
             self._on_news = on_news
@@ -68,7 +68,7 @@ class PipeClient(Client):
             if self._receiver.ident is None:
                 self._receiver.start()
 
-    def _tell(self, news: News | Crashed) -> None:
+    def _tell(self, news: StateUpdate | Crashed) -> None:
         with self._news_lock:
             self._on_news(news)
 
@@ -115,7 +115,7 @@ class PipeClient(Client):
             number, answer = _decoded(frame)
             if isinstance(answer, Crashed):
                 return answer
-            if isinstance(answer, News):
+            if isinstance(answer, StateUpdate):
                 answer.restarted, restarted = restarted, False
                 self._tell(answer)
             elif waiting := self._unanswered.pop(number, None):
@@ -167,7 +167,7 @@ class PipeClient(Client):
             unanswered, self._unanswered = self._unanswered, {}
         for request, on_answer in unanswered.values():
             on_answer(self._answer_in_outage(request))
-        self._tell(News(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
+        self._tell(StateUpdate(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
         self._closed.wait(seconds)
 
     def _answer_in_outage(self, request: AnyRequest) -> AnyAnswer:

@@ -20,7 +20,7 @@ _CLOSE_SECONDS = 3.0
 _MOST_BYTES_KEPT = 2**25  # by the scheduler
 
 
-class Connection:
+class ClusterConnection:
     def __init__(self, address: str, timeout: float, spec: worker_session.SessionSpec) -> None:
         # Given no address Dask starts a cluster, and given `inproc://` it probes the route to a public address.
         assert address and not address.startswith("inproc:")

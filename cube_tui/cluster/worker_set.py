@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 from distributed import KilledWorker
 
 from cube_tui.cluster import ClusterError, worker_session
-from cube_tui.cluster.connection import Connection
+from cube_tui.cluster.connection import ClusterConnection
 
 Item = TypeVar("Item")
 _Told = TypeVar("_Told", contravariant=True)
@@ -61,7 +61,7 @@ class WorkerSet(Generic[Item]):
     def __init__(self, address: str, timeout: float, session_class: type, settings: Any, listener: Listener[Item]):
         name = f"{session_class.__module__}:{session_class.__name__}"
         self._spec = worker_session.SessionSpec(f"cube_tui_{uuid.uuid4().hex}", name, pickle.dumps(settings))
-        self._connection = Connection(address, timeout, self._spec)
+        self._connection = ClusterConnection(address, timeout, self._spec)
         self._timeout, self._listener = timeout, listener
         self._members: dict[str, Member] = {}
         self._assignments: dict[int, _Assignment[Item]] = {}

@@ -25,7 +25,7 @@ _LEAST_PAIRED = 0.5  # the share of A's tasks below which a verdict is not about
 _MOST_LOST = 0.1  # the share of A's scored tasks that B may lose, however few the tasks are
 
 
-class Duel:
+class TwoSides:
     """Two sides."""
 
     def __init__(self, episodes: Episodes, tasks: Tasks) -> None:
@@ -125,7 +125,7 @@ class Duel:
         return answer
 
 
-class Contest:
+class ManySides:
     """What is worked out once for some sides, and kept while the index stays as it is."""
 
     def __init__(self, sides: Sides, selections: Sequence[Selection], watched_since: float) -> None:
@@ -135,13 +135,13 @@ class Contest:
             refuse_unlike_runs(self.episodes, self._tasks)
         self._other_metrics = list(other_metrics(self.episodes))
         self.caveats = [*self._other_metrics, *caveats_of(self.episodes, self._tasks)]
-        self._judge: Duel | Ranking | None = None
+        self._judge: TwoSides | Ranking | None = None
 
     def is_of(self, sides: Sides, selections: Sequence[Selection]) -> bool:
         return (self.episodes.asked, self.episodes.selections) == (sides, selections)
 
     def answer(self, request: Compare) -> Comparison | Leaderboard:
-        kind = Duel if len(self.episodes.sides) == 2 and not request.leaderboard else Ranking
+        kind = TwoSides if len(self.episodes.sides) == 2 and not request.leaderboard else Ranking
         if self._judge is None or not isinstance(self._judge, kind):
             self._judge = kind(self.episodes, self._tasks)
         answer = self._judge.answer(request)
@@ -174,9 +174,9 @@ def compare(queries: Queries, request: Compare, kept: dict[type, object]) -> Com
     if doubt:
         return Leaderboard(change=queries.change, undecided=undecided, doubt=doubt)
     sides, selections = request.sides, list(map(queries.select, queries_of(request.sides)))
-    contest = kept.get(Contest)
-    if not (isinstance(contest, Contest) and contest.is_of(sides, selections)):
-        kept[Contest] = contest = Contest(sides, selections, queries.watched_since)
+    contest = kept.get(ManySides)
+    if not (isinstance(contest, ManySides) and contest.is_of(sides, selections)):
+        kept[ManySides] = contest = ManySides(sides, selections, queries.watched_since)
     answer = contest.answer(request)
     answer.change, answer.undecided, answer.totals = queries.change, undecided, selections[0].totals
     return answer

@@ -39,8 +39,8 @@ def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
         if len(side.runs) < 2:
             continue
         own = episodes.side == number
-        players = episodes.frame.players[episodes.rows[own]]
-        played = pair_up(tasks.of_episode[own], tasks.size, players, int(players.max()) + 1)[1]
+        agents = episodes.frame.agents[episodes.rows[own]]
+        played = pair_up(tasks.of_episode[own], tasks.size, agents, int(agents.max()) + 1)[1]
         models = {split_key(key)[1] for key in side.runs}
         if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])) or _agents_share_a_scenario(episodes, own):
             names = [episodes.selections[number + 1].runs.names[key] for key in side.runs]

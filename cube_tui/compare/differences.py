@@ -16,7 +16,7 @@ _POWER_Z = 0.8416212335729143  # A gap counts as detectable if it would be calle
 _SEQUENCE_TUNING = 20  # With this, the confidence sequence is at its tightest for runs of one or two hundred tasks.
 
 
-class Changes(NamedTuple):
+class PairedChanges(NamedTuple):
     """A summary of B minus A over the tasks that both have scored."""
 
     tasks: int
@@ -104,7 +104,7 @@ def change_word(sign: int, better: Direction) -> str:
     return "better" if sign == upward(better) else "worse"
 
 
-def estimate_difference(changes: Changes, terms: Terms) -> Difference:
+def estimate_difference(changes: PairedChanges, terms: Terms) -> Difference:
     tasks = changes.tasks
     if tasks < 2:
         return Difference(tasks, changes.mean if tasks else None, is_live=terms.is_live, better=terms.better)
@@ -131,7 +131,7 @@ def _fewest_changed(alpha: float) -> int:
     return math.floor(math.log2(2 / alpha)) + 1
 
 
-def _p_value(changes: Changes, alpha: float) -> float:
+def _p_value(changes: PairedChanges, alpha: float) -> float:
     """Return the largest p of the sign test, the t test and the score test."""
     tasks, mean = changes.tasks, changes.mean
     p = 0.0
@@ -149,7 +149,7 @@ def _p_value(changes: Changes, alpha: float) -> float:
     return p if mean else 1.0
 
 
-def _interval(changes: Changes, p: float, alpha: float, scale: Range) -> Range:
+def _interval(changes: PairedChanges, p: float, alpha: float, scale: Range) -> Range:
     """Return the widest reach, on each side, of Student's t and of the three checks."""
     tasks, mean = changes.tasks, changes.mean
     margin = t_critical(alpha, tasks - 1) * changes.se
@@ -177,7 +177,7 @@ def _interval(changes: Changes, p: float, alpha: float, scale: Range) -> Range:
     return (max(-1.0, low), min(1.0, high)) if scale == SHARES else (low, high)
 
 
-def _unseen_changes(changes: Changes, scale: Range) -> Range:
+def _unseen_changes(changes: PairedChanges, scale: Range) -> Range:
     """Return how far tasks that were not seen are taken to fall and to rise.
 
     One side goes to an end of the scale while the other scores as usual. The fewer tasks have changed at all, the less
@@ -188,7 +188,7 @@ def _unseen_changes(changes: Changes, scale: Range) -> Range:
     return -max(before - bottom, top - after, least), max(top - before, after - bottom, least)
 
 
-def _detectable(changes: Changes, alpha: float, scale: Range) -> float | None:
+def _detectable(changes: PairedChanges, alpha: float, scale: Range) -> float | None:
     """Return the gap at which the test has 80% power, which takes both a small error and enough changed tasks."""
     tasks, span = changes.tasks, scale[1] - scale[0]
     fewest_changed = _fewest_changed(alpha)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cube_tui.compare.differences import Changes, Difference, Terms, estimate_difference
+from cube_tui.compare.differences import Difference, PairedChanges, Terms, estimate_difference
 from cube_tui.compare.sides import figure, ratio
 from cube_tui.scoring.estimates import Estimate, Range, estimate_mean
 from cube_tui.store.columns import Array
@@ -61,7 +61,7 @@ class PairedMeans(Means):
         return max(1, int(np.count_nonzero(self.n > 1)))
 
     def difference(self, group: int, terms: Terms) -> Difference:
-        changes = Changes(
+        changes = PairedChanges(
             tasks=self.n.item(group),
             rises=self._rises.item(group),
             falls=self._falls.item(group),

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from cube_tui.search.messages import Found
+from cube_tui.search.messages import FoundHit
 
 
-def match_json(one: Found) -> dict[str, Any]:
+def match_json(one: FoundHit) -> dict[str, Any]:
     row, hit = one.row, one.hit
     return {
         "path": row.path,

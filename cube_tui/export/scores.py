@@ -20,7 +20,7 @@ from cube_tui.model.exports import SCORE_EXPORT
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.totals import Group, Totals
-from cube_tui.protocol.answers import Fields, Groups, OpenedFile, SchemeSummary
+from cube_tui.protocol.answers import Fields, Groups, OpenedFile, ScoringSummary
 from cube_tui.protocol.requests import GroupEpisodes, ListFields, OpenFile, Query
 from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES
 from cube_tui.scoring.rules import Constants
@@ -89,9 +89,20 @@ class Export:
     """A query's episodes, with what they were scored by, so that every format can name it."""
 
     def __init__(
-        self, client: Client, query: Query, scheme: SchemeSummary, errors: Errors, by: Sequence[str] = USUAL_GROUPS
+        self,
+        client: Client,
+        query: Query,
+        scoring_config: ScoringSummary,
+        errors: Errors,
+        by: Sequence[str] = USUAL_GROUPS,
     ) -> None:
-        self._client, self._query, self._scheme, self._errors, self._by = client, query, scheme, errors, tuple(by)
+        self._client, self._query, self._scoring_config, self._errors, self._by = (
+            client,
+            query,
+            scoring_config,
+            errors,
+            tuple(by),
+        )
         self._calls: tuple[str, dict[str, list[dict[str, Any]]]] = "", {}
 
     @cached_property
@@ -113,16 +124,16 @@ class Export:
                 "strict": rubric.strict,
                 "constants": rubric.constants.as_dict(),
             }
-            for rubric in self._scheme.rubrics
+            for rubric in self._scoring_config.rubrics
         ]
         return {
             "constants": Constants().as_dict(),
             "rubrics": rubrics,
-            "scorer": self._scheme.scorer or None,
+            "scorer": self._scoring_config.scorer or None,
             "include_errors": self._query.include_errors,
-            "metric": self._scheme.measure.metric or None,
-            "direction": self._scheme.measure.direction or None,
-            "pass_at": self._scheme.measure.pass_at,
+            "metric": self._scoring_config.measure.metric or None,
+            "direction": self._scoring_config.measure.direction or None,
+            "pass_at": self._scoring_config.measure.pass_at,
         }
 
     def _calls_of(self, row: Row) -> list[dict[str, Any]] | None:
@@ -189,8 +200,10 @@ class Export:
 
     def _cells(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
         """Yield the values that each row has, by the full names of their fields."""
-        constants = {rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scheme.rubrics}
-        default, scorer = json.dumps(Constants().as_dict()), self._scheme.scorer or None
+        constants = {
+            rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scoring_config.rubrics
+        }
+        default, scorer = json.dumps(Constants().as_dict()), self._scoring_config.scorer or None
         for row in rows:
             record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": scorer}
             record.update(_annotations(row), tags=", ".join(row.tags) or None, cause=FIELDS["cause"].value(row))

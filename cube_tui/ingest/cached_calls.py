@@ -8,14 +8,14 @@ from cube_tui import zstd
 from cube_tui.formats.io.source import current_stamp
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Step
-from cube_tui.model.file_result import Reading
+from cube_tui.model.file_result import FileResult
 
 _WORTH_COMPRESSING = 2**12
 _COMPRESSED = b"z"
 
 
-class Trace(Struct, array_like=True):
-    reading: Reading  # with no rows
+class CachedCalls(Struct, array_like=True):
+    reading: FileResult  # with no rows
     modified: float
     steps_read: bool
     packed_episodes: list[bytes]
@@ -37,10 +37,10 @@ def calls_only(episode: Episode) -> Episode:
     return episode
 
 
-def pack_trace(trace: Trace) -> bytes:
+def pack_calls(trace: CachedCalls) -> bytes:
     data = wire.encode(trace)
     return _COMPRESSED + zstd.compress(data, 1) if len(data) > _WORTH_COMPRESSING else data
 
 
-def unpack_trace(data: bytes) -> Trace:
-    return wire.decode(zstd.decompress(data[1:]) if data.startswith(_COMPRESSED) else data, Trace)
+def unpack_calls(data: bytes) -> CachedCalls:
+    return wire.decode(zstd.decompress(data[1:]) if data.startswith(_COMPRESSED) else data, CachedCalls)

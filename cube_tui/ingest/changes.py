@@ -15,7 +15,7 @@ from cube_tui.formats.io.source import current_stamp
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
-from cube_tui.ingest.walk import Found, walk
+from cube_tui.ingest.walk import WalkBatch, walk
 from cube_tui.store.columns import Array
 from cube_tui.store.packing import HAS_NEEDS, VOLATILE
 from cube_tui.store.segment import Segment
@@ -25,7 +25,7 @@ _SECOND_LOOK_SECONDS = 0.5
 _CHECKED_AT_ONCE = 250  # recordings of many files
 
 
-class Changes:
+class ChangeDetector:
     def __init__(self, table: Table, backlog: Backlog, roots: Roots) -> None:
         self._table, self._backlog, self._roots = table, backlog, roots
         self.in_flight: Callable[[], set[str]] = set
@@ -46,7 +46,10 @@ class Changes:
                     self._patterns[folder].add(pattern)
 
     def sweep(
-        self, batches: Iterable[Found | None], folder: str | None = None, on_missed: Callable[[str], None] | None = None
+        self,
+        batches: Iterable[WalkBatch | None],
+        folder: str | None = None,
+        on_missed: Callable[[str], None] | None = None,
     ) -> Iterator[bool]:
         """Reconciles a folder, or everything, with the disk, a little at a time. Yields whether more is at hand."""
         self.sweep_number = number = self.sweep_number + 1
@@ -77,7 +80,7 @@ class Changes:
             self.on_gone(segment, files)
             self._table.drop(segment, files)
 
-    def _compare(self, found: Found, on_missed: Callable[[str], None] | None) -> Iterator[bool]:
+    def _compare(self, found: WalkBatch, on_missed: Callable[[str], None] | None) -> Iterator[bool]:
         paths, stamps = sorted(found.paths), np.array(found.stamps, np.int64)
         if paths != found.paths:
             stamps = stamps[sorted(range(len(paths)), key=found.paths.__getitem__)]

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from cube_tui.cluster import ClusterError
 from cube_tui.cluster.worker_set import Member, WorkerSet
 from cube_tui.ingest.cluster_reader import Likeness, ReaderSession, ReaderSettings, likeness, readers
-from cube_tui.ingest.read import Job, Outcome
-from cube_tui.ingest.scoring_config import Scheme
-from cube_tui.ingest.workers import Pool, Worker, failed_outcome
+from cube_tui.ingest.read import JobResult, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig
+from cube_tui.ingest.workers import ReaderPool, Worker, failed_outcome
 from cube_tui.protocol.answers import Notice
 from cube_tui.text import shorten
 
@@ -19,12 +19,12 @@ _JOBS_A_THREAD = 2  # one waits while the other's result travels
 
 
 class _Share(NamedTuple):
-    job: Job
-    scheme: Scheme
+    job: ReadJob
+    scoring_config: ScoringConfig
     seen: dict[str, Likeness]
 
 
-class ClusterPool(Pool):
+class ClusterPool(ReaderPool):
     is_remote = True
 
     def __init__(self, address: str, timeout: float, roots: Sequence[str]) -> None:
@@ -33,8 +33,8 @@ class ClusterPool(Pool):
         settings = ReaderSettings(os.getcwd(), [root for root in roots if likeness(root) is not None])
         self._cluster: WorkerSet[_Share] = WorkerSet(address, timeout, ReaderSession, settings, self)
         self._out: list[_Share] = []
-        self._finished: list[tuple[Job, Outcome]] = []
-        self._pickled: tuple[Scheme | None, bytes] = None, b""
+        self._finished: list[tuple[ReadJob, JobResult]] = []
+        self._pickled: tuple[ScoringConfig | None, bytes] = None, b""
         self._growing: set[str] = set()
         self._notices: list[Notice] = []
         self._scorer_troubles: dict[str, str] = {}  # by worker
@@ -51,8 +51,8 @@ class ClusterPool(Pool):
     @property
     def notices(self) -> list[Notice]:
         """What is wrong with a scorer everywhere is told as a local run tells it."""
-        scheme, troubles = self._pickled[0], self._scorer_troubles
-        path = scheme.scorer.path if scheme and scheme.scorer else ""
+        scoring_config, troubles = self._pickled[0], self._scorer_troubles
+        path = scoring_config.scorer.path if scoring_config and scoring_config.scorer else ""
         told = [f"on worker {name}: {trouble}" for name, trouble in sorted(troubles.items()) if trouble]
         if told and len(alike := set(troubles.values())) == 1:
             told = list(alike)
@@ -73,21 +73,23 @@ class ClusterPool(Pool):
     def free_places(self) -> list[Worker | None]:
         return [None] * (self.size - len(self._out))
 
-    def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
-        if self._pickled[0] is not scheme:
-            self._pickled = scheme, pickle.dumps(scheme)
-        share = _Share(job, scheme, {path: None if path in self._growing else likeness(path) for path in job.paths})
+    def submit(self, worker: Worker | None, scoring_config: ScoringConfig, job: ReadJob) -> None:
+        if self._pickled[0] is not scoring_config:
+            self._pickled = scoring_config, pickle.dumps(scoring_config)
+        share = _Share(
+            job, scoring_config, {path: None if path in self._growing else likeness(path) for path in job.paths}
+        )
         self._out.append(share)
         self._cluster.submit(share, pickle.dumps((self._pickled[1], job, [share.seen[path] for path in job.paths])))
         job.traces = {}
         self.in_flight.update(job.paths)
 
-    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[Job, Outcome]]:
+    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[ReadJob, JobResult]]:
         self._take_turn(timeout)
         finished, self._finished = self._finished, []
         return finished
 
-    def _finish(self, share: _Share, outcome: Outcome) -> None:
+    def _finish(self, share: _Share, outcome: JobResult) -> None:
         self._out = [other for other in self._out if other is not share]
         self._finished.append((share.job, outcome))
 
@@ -96,7 +98,7 @@ class ClusterPool(Pool):
         if differing:
             outcome = self._after_a_difference(share, member, differing)
         elif outcome is None:
-            outcome = self._after_a_death(share.job.paths, share.scheme)
+            outcome = self._after_a_death(share.job.paths, share.scoring_config)
         else:
             self._clear_suspicion(share.job)
             self._scorer_troubles[member.name] = trouble or self._scorer_troubles.get(member.name, "")
@@ -105,7 +107,7 @@ class ClusterPool(Pool):
             self._notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
         self._finish(share, outcome)
 
-    def _after_a_difference(self, share: _Share, member: Member, differing: dict[str, Likeness]) -> Outcome:
+    def _after_a_difference(self, share: _Share, member: Member, differing: dict[str, Likeness]) -> JobResult:
         """A file that has changed here too is being written, and is read as the worker finds it."""
         faults = {}
         for path, there in differing.items():
@@ -113,12 +115,12 @@ class ClusterPool(Pool):
                 self._growing.add(path)
             else:
                 faults[path] = f"worker {member.name} {'sees something else there' if there else 'cannot see it'}"
-        outcome = failed_outcome(faults, share.scheme)
+        outcome = failed_outcome(faults, share.scoring_config)
         outcome.undone = [path for path in share.job.paths if path not in faults]
         return outcome
 
     def on_given_up(self, share: _Share, why: str) -> None:
-        self._finish(share, failed_outcome(dict.fromkeys(share.job.paths, why), share.scheme))
+        self._finish(share, failed_outcome(dict.fromkeys(share.job.paths, why), share.scoring_config))
 
     def on_unfit(self, member: Member, why: str) -> None:
         self._notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))

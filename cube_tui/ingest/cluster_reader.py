@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
 from cube_tui.formats import registry
-from cube_tui.ingest.read import Outcome
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.read import JobResult
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.workers import Worker
 from cube_tui.scorers.pool import ScorerPool
 
@@ -24,8 +24,8 @@ class ReaderSettings(NamedTuple):
     roots: list[str]
 
 
-class Result(NamedTuple):
-    outcome: Outcome | None  # none if any path differs, or if the process that read them died
+class ReaderResult(NamedTuple):
+    outcome: JobResult | None  # none if any path differs, or if the process that read them died
     differing: dict[str, Likeness]  # the paths that are not as the submitter sees them
     scorer_trouble: str = ""
 
@@ -54,7 +54,7 @@ class ReaderSession(WorkerSession):
         super().__init__(settings, say)
         self._folder = settings.folder if os.path.isdir(settings.folder) else None
         self._idle: list[Worker] = []
-        self._schemes: dict[bytes, Scheme] = {}
+        self._schemes: dict[bytes, ScoringConfig] = {}
         self._scorers: dict[str, ScorerPool] = {}  # by address
         self._lock, self._gone = threading.Lock(), threading.Event()
         self._has_spoken = False
@@ -65,28 +65,28 @@ class ReaderSession(WorkerSession):
             self.say(b"ready")
         return not self._gone.wait(POLL_SECONDS)
 
-    def _scheme(self, pickled: bytes) -> Scheme:
+    def _scoring_config(self, pickled: bytes) -> ScoringConfig:
         """With a scorer that runs here, shared by this worker's threads."""
         if pickled not in self._schemes:
-            scheme: Scheme = pickle.loads(pickled)
-            if scheme.scorer:
-                pool = ScorerPool(scheme.scorer, self._folder)
+            scoring_config: ScoringConfig = pickle.loads(pickled)
+            if scoring_config.scorer:
+                pool = ScorerPool(scoring_config.scorer, self._folder)
                 self._scorers[pool.address] = pool
-                scheme = replace(scheme, scorer_address=pool.address)
-            self._schemes[pickled] = scheme
+                scoring_config = replace(scoring_config, scorer_address=pool.address)
+            self._schemes[pickled] = scoring_config
         return self._schemes[pickled]
 
     def do(self, ticket: int, work: bytes, is_wanted: Callable[[], bool]) -> bytes | None:
         pickled, job, expected = pickle.loads(work)
         found = zip(job.paths, map(likeness, job.paths), expected, strict=True)
         if differing := {path: here for path, here, there in found if there is not None and here != there}:
-            return pickle.dumps(Result(None, differing))
+            return pickle.dumps(ReaderResult(None, differing))
         with self._lock:
             if self._gone.is_set():
                 return None
-            scheme = self._scheme(pickled)
+            scoring_config = self._scoring_config(pickled)
             worker = self._idle.pop() if self._idle else Worker(may_fork=False, folder=self._folder)
-        worker.begin(scheme, job)
+        worker.begin(scoring_config, job)
         while not worker.connection.poll(POLL_SECONDS):
             if self._gone.is_set() or not is_wanted():
                 worker.kill()
@@ -99,8 +99,8 @@ class ReaderSession(WorkerSession):
                 self._idle.append(worker)
             if self._gone.is_set():  # its scorer was stopped under it
                 return None
-            trouble = self._scorers[scheme.scorer_address].trouble if scheme.scorer else ""
-        return pickle.dumps(Result(outcome, {}, trouble))
+            trouble = self._scorers[scoring_config.scorer_address].trouble if scoring_config.scorer else ""
+        return pickle.dumps(ReaderResult(outcome, {}, trouble))
 
     def leave(self) -> None:
         with self._lock:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cube_tui.ingest.digests import HashedPart
 from cube_tui.model.row import Row
-from cube_tui.scoring.rows import Progress
+from cube_tui.scoring.rows import ScoringProgress
 from cube_tui.store.packing import PackedSegment
 
 _MOST_FILES = 512
@@ -56,7 +56,7 @@ class LastRows:
 @dataclass
 class Followed:
     bookmarks: dict[str, Any] = field(default_factory=dict)
-    progress: dict[str, Progress] = field(default_factory=lambda: defaultdict(Progress))  # by episode
+    progress: dict[str, ScoringProgress] = field(default_factory=lambda: defaultdict(ScoringProgress))  # by episode
     full: bool = False  # whether the bookmarks are of a read with whole steps
     has_calls: bool = False  # whether its rows have their tools, as those of some cheap listings do too
     last_rows: LastRows | None = None

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from cube_tui.ingest.backlog import Backlog
-from cube_tui.ingest.changes import Changes
+from cube_tui.ingest.changes import ChangeDetector
 from cube_tui.ingest.polling import Polling
-from cube_tui.ingest.read import FileReader, Job, Outcome
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.read import FileReader, JobResult, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, Worker
-from cube_tui.search.coordinator import Searcher
+from cube_tui.search.coordinator import SearchCoordinator
 from cube_tui.search.text_store import TextStore
-from cube_tui.service.startup import Groundwork
-from cube_tui.store.disk_cache import DEFAULT_MEGABYTES, Store
+from cube_tui.service.startup import ServiceStartup
+from cube_tui.store.disk_cache import DEFAULT_MEGABYTES, DiskCache
 from cube_tui.store.outdated import read_too_little, scored_otherwise
 from cube_tui.store.packing import RESUMED, VOLATILE
 from cube_tui.store.pieces import add_with_pieces
@@ -28,19 +28,19 @@ _QUIET_SECONDS = 60.0
 
 
 class Pipeline:
-    def __init__(self, groundwork: Groundwork) -> None:
-        sources, roots = groundwork.sources, groundwork.roots
-        self._watching, self._roots, self.scheme = sources.watch, roots, groundwork.scheme
+    def __init__(self, startup: ServiceStartup) -> None:
+        sources, roots = startup.sources, startup.roots
+        self._watching, self._roots, self.scoring_config = sources.watch, roots, startup.scoring_config
         self.table = Table()
         self.backlog = Backlog(self.table)
-        self.pool, self._may_fork = groundwork.pool, groundwork.may_fork
+        self.pool, self._may_fork = startup.pool, startup.may_fork
         megabytes = sources.index_megabytes or DEFAULT_MEGABYTES
-        self._store = Store(groundwork.database, megabytes)
-        scanners = self.pool.size if sources.watch or groundwork.may_fork else 0
-        self.searcher = Searcher(TextStore(groundwork.database, megabytes), scanners, sources.watch)
-        self.searcher.read_under(self.scheme)
+        self._store = DiskCache(startup.database, megabytes)
+        scanners = self.pool.size if sources.watch or startup.may_fork else 0
+        self.searcher = SearchCoordinator(TextStore(startup.database, megabytes), scanners, sources.watch)
+        self.searcher.read_under(self.scoring_config)
         self._saver = Saver(self.table, self._store)
-        self.changes = Changes(self.table, self.backlog, roots)
+        self.changes = ChangeDetector(self.table, self.backlog, roots)
         self.changes.in_flight = lambda: self.pool.in_flight
         self.changes.on_new_roots, self.changes.on_gone = self.restore, self._saver.forget
         self.volatile: dict[str, bool] = {}  # by path: whether it is a live suite
@@ -52,27 +52,27 @@ class Pipeline:
     def close(self) -> None:
         self.pool.abandon()
         self.searcher.close()
-        self._saver.save(self.scheme, busy=False, last=True)
+        self._saver.save(self.scoring_config, busy=False, last=True)
         self._store.close()
 
     def restore(self, roots: Sequence[str]) -> None:
-        scheme = self.scheme
-        for segment in self._store.segments(roots, scheme.scoring_key, scheme.book_key.split()):
+        scoring_config = self.scoring_config
+        for segment in self._store.segments(roots, scoring_config.scoring_key, scoring_config.book_key.split()):
             within = np.logical_or.reduce([segment.within(root) for root in roots])
-            segment.state["live"] &= within & ~scored_otherwise(segment, scheme)
+            segment.state["live"] &= within & ~scored_otherwise(segment, scoring_config)
             self.table.restore(segment)
             self._take_note_of(segment)
 
-    def rescore(self, scheme: Scheme) -> None:
-        if self.scheme.scorer and self.pool.busy:  # it may hang
+    def rescore(self, scoring_config: ScoringConfig) -> None:
+        if self.scoring_config.scorer and self.pool.busy:  # it may hang
             self.backlog.put_back(self.pool.abandon())
-        self.scheme = scheme
-        self.searcher.read_under(scheme)
+        self.scoring_config = scoring_config
+        self.searcher.read_under(scoring_config)
         for segment in self.table.segments:
             self._mark_outdated(segment)
 
     def _mark_outdated(self, segment: Segment) -> None:
-        outdated = scored_otherwise(segment, self.scheme) | read_too_little(segment, self.scheme)
+        outdated = scored_otherwise(segment, self.scoring_config) | read_too_little(segment, self.scoring_config)
         if outdated.any():
             segment.state["due"] |= outdated
             self.backlog.any_due = True
@@ -99,7 +99,7 @@ class Pipeline:
             self._afresh.add(path)
             self.backlog.urgent.setdefault(path)
 
-    def _next_job(self, worker: Worker | None, most: int) -> Job | None:
+    def _next_job(self, worker: Worker | None, most: int) -> ReadJob | None:
         backlog, pool = self.backlog, self.pool
         most = 1 if pool.suspects else most
 
@@ -107,14 +107,14 @@ class Pipeline:
             # One read of a path at a time, so that an older one cannot land last.
             return path not in pool.in_flight and not pool.is_followed_elsewhere(path, worker)
 
-        job = Job(backlog.take_urgent(most, can_go), watching=self._watching, keep_traces=self._store.available)
+        job = ReadJob(backlog.take_urgent(most, can_go), watching=self._watching, keep_traces=self._store.available)
         job.just_written = bool(job.paths)
         while not job.paths and (taken := backlog.take(most)):
             job.paths = [path for path in taken if path not in pool.in_flight]
             backlog.urgent.update(dict.fromkeys(pool.in_flight.intersection(taken)))
         if not job.paths:
             return None
-        if not (job.just_written or self.scheme.scorer):
+        if not (job.just_written or self.scoring_config.scorer):
             job.traces, covered = self._store.traces(job.paths, _MOST_TRACE_BYTES)
             backlog.put_back(job.paths[covered:])
             del job.paths[covered:]
@@ -136,8 +136,10 @@ class Pipeline:
             each = (len(backlog.urgent) + backlog.new + backlog.due) // self.pool.size
             share = max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
             # Under a scorer, no more than keep it busy, so that its hang holds up few other files.
-            if job := self._next_job(worker, self.scheme.scored_at_once if self.scheme.scorer else share):
-                self.pool.submit(worker, self.scheme, job)
+            if job := self._next_job(
+                worker, self.scoring_config.scored_at_once if self.scoring_config.scorer else share
+            ):
+                self.pool.submit(worker, self.scoring_config, job)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:
         finished = self.pool.collect(timeout, also)
@@ -151,9 +153,9 @@ class Pipeline:
         """One job, in this process."""
         if job := self._next_job(None, MOST_IN_A_JOB):
             job.may_fork = self._may_fork
-            self._take_in(job, FileReader(self.scheme).do(job))
+            self._take_in(job, FileReader(self.scoring_config).do(job))
 
-    def _take_in(self, job: Job, outcome: Outcome) -> None:
+    def _take_in(self, job: ReadJob, outcome: JobResult) -> None:
         if job.just_written:
             self.backlog.urgent.update(dict.fromkeys(outcome.undone))
         else:
@@ -193,5 +195,5 @@ class Pipeline:
         merged = self._tidied != (self.table.change, busy) and self.table.compact(busy=busy)
         if not merged:
             self._tidied = self.table.change, busy
-            self._saver.save(self.scheme, busy=busy)
+            self._saver.save(self.scoring_config, busy=busy)
         return merged

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from cube_tui.cluster import TIMEOUT_SECONDS
-from cube_tui.ingest.workers import Pool
+from cube_tui.ingest.workers import ReaderPool
 from cube_tui.protocol.requests import Sources
 
 
-def pool_for(sources: Sources, roots: Sequence[str]) -> Pool:
+def pool_for(sources: Sources, roots: Sequence[str]) -> ReaderPool:
     if not sources.cluster:
-        return Pool(may_fork=not sources.watch)
+        return ReaderPool(may_fork=not sources.watch)
     from cube_tui.ingest.cluster_pool import ClusterPool
 
     return ClusterPool(sources.cluster, sources.cluster_seconds or TIMEOUT_SECONDS, roots)

@@ -11,15 +11,15 @@ from msgspec import structs
 from cube_tui.formats import registry
 from cube_tui.formats.io.decoding import CutShort, UnknownFormat
 from cube_tui.formats.io.source import MISSING, Source, current_stamp
-from cube_tui.ingest.cached_calls import Trace, calls_only, pack_trace, unpack_trace
+from cube_tui.ingest.cached_calls import CachedCalls, calls_only, pack_calls, unpack_calls
 from cube_tui.ingest.digests import TrackedSource, digest_of
 from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.temporary_files import USUAL_ENDINGS, why_a_copy
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Status
-from cube_tui.model.file_result import BARELY_BEGUN, EMPTY, NO_REMARKS, Reading, Remarks
+from cube_tui.model.file_result import BARELY_BEGUN, EMPTY, NO_NOTES, FileNotes, FileResult
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.settings.folders import is_within
 from cube_tui.store.packing import PackedSegment, pack_segment
@@ -32,7 +32,7 @@ _LARGE_BYTES = 2**22  # a file of many lines that is this large keeps no trace
 
 
 @dataclass
-class Job:
+class ReadJob:
     paths: list[str]
     traces: dict[str, bytes] = field(default_factory=dict)
     named: Collection[str] = ()  # by the user, so they are read whatever they are called
@@ -46,7 +46,7 @@ class Job:
 
 
 @dataclass
-class Outcome:
+class JobResult:
     segment: PackedSegment | None = None
     traces: list[tuple[str, bytes]] = field(default_factory=list)
     vanished: list[str] = field(default_factory=list)  # gone, or no longer a recording of their own
@@ -63,28 +63,28 @@ class _WholeReadNeeded(Exception):
     pass
 
 
-def failed_reading(path: str, error: str) -> Reading:
-    return Reading(path, current_stamp(path), list(unreadable_rows(path, [], (error,))), remarks=Remarks((error,)))
+def failed_reading(path: str, error: str) -> FileResult:
+    return FileResult(path, current_stamp(path), list(unreadable_rows(path, [], (error,))), remarks=FileNotes((error,)))
 
 
 class FileReader:
-    def __init__(self, scheme: Scheme) -> None:
-        self._scheme, self._rows = scheme, RowMaker(scheme)
+    def __init__(self, scoring_config: ScoringConfig) -> None:
+        self._scoring_config, self._rows = scoring_config, RowMaker(scoring_config)
         self._following = Following()
 
-    def use(self, scheme: Scheme) -> None:
+    def use(self, scoring_config: ScoringConfig) -> None:
         self.close()
         self._following.forget_rows()
-        self._scheme, self._rows = scheme, RowMaker(scheme)
+        self._scoring_config, self._rows = scoring_config, RowMaker(scoring_config)
 
     def close(self) -> None:
         self._rows.close()
 
-    def do(self, job: Job) -> Outcome:
-        self._job, self._outcome = job, Outcome()
+    def do(self, job: ReadJob) -> JobResult:
+        self._job, self._outcome = job, JobResult()
         self._plain_folders: dict[str, bool] = {}
         self._must_stay_alone = False
-        readings: list[Reading] = []
+        readings: list[FileResult] = []
         rows, deadline = 0, time.monotonic() + _JOB_SECONDS
         for number, path in enumerate(job.paths):
             late = number and time.monotonic() > deadline and not self._rows.scorer_has_room
@@ -102,23 +102,23 @@ class FileReader:
         self._outcome.following = self._following.paths()
         return self._outcome
 
-    def _settled(self, reading: Reading) -> Reading:
+    def _settled(self, reading: FileResult) -> FileResult:
         if errors := self._rows.settle(reading.path):
-            remarks = reading.remarks or NO_REMARKS
+            remarks = reading.remarks or NO_NOTES
             remarks = structs.replace(remarks, errors=tuple(dict.fromkeys((*remarks.errors, *errors))))
             return structs.replace(reading, remarks=remarks)
         return reading
 
-    def _packed(self, readings: list[Reading]) -> PackedSegment:
-        return pack_segment(readings, self._scheme.scoring_key, self._scheme.book_key)
+    def _packed(self, readings: list[FileResult]) -> PackedSegment:
+        return pack_segment(readings, self._scoring_config.scoring_key, self._scoring_config.book_key)
 
-    def _from_trace(self, path: str) -> Reading | None:
+    def _from_trace(self, path: str) -> FileResult | None:
         if path not in self._job.traces:
             return None
         source = Source(path)
         try:
-            trace = unpack_trace(self._job.traces[path])
-            if trace.layouts != self._scheme.layout_key or not trace.is_unchanged():
+            trace = unpack_calls(self._job.traces[path])
+            if trace.layouts != self._scoring_config.layout_key or not trace.is_unchanged():
                 return None
             source.modified, source.full = trace.modified, trace.steps_read
             rows = self._score(source, trace.episodes(), None, None)
@@ -126,7 +126,7 @@ class FileReader:
             return None
         return None if source.errors else structs.replace(trace.reading, rows=rows)
 
-    def _from_disk(self, path: str) -> Reading | None:
+    def _from_disk(self, path: str) -> FileResult | None:
         followed = self._following.take(path)
         lacks_steps = followed and followed.last_rows and path in self._job.steps_wanted and not followed.has_calls
         followed = None if path in self._job.afresh or lacks_steps else followed
@@ -139,12 +139,12 @@ class FileReader:
             return self._read(path, None)
         return reading
 
-    def _read(self, path: str, followed: Followed | None) -> Reading | None:
+    def _read(self, path: str, followed: Followed | None) -> FileResult | None:
         job = self._job
-        source = TrackedSource(path, full=self._scheme.scorer is not None, layouts=self._scheme.layouts)
-        source.may_fork, source.counts_calls = job.may_fork, self._scheme.count_steps
+        source = TrackedSource(path, full=self._scoring_config.scorer is not None, layouts=self._scoring_config.layouts)
+        source.may_fork, source.counts_calls = job.may_fork, self._scoring_config.count_steps
         self._outcome.pieces.pop(path, None)  # those of a read that this one replaces
-        source.needs_calls = bool(self._scheme.book.rubrics) or path in job.steps_wanted
+        source.needs_calls = bool(self._scoring_config.book.rubrics) or path in job.steps_wanted
         try:
             status = os.lstat(path)
             source.take_status(status)
@@ -160,7 +160,7 @@ class FileReader:
                 return self._reading(source, passed_over="it is being written again", half_written=True)
             if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
                 followed = followed or Followed()
-            return self._read_episodes(source, followed, job.keep_traces and not self._scheme.scorer)
+            return self._read_episodes(source, followed, job.keep_traces and not self._scoring_config.scorer)
         except _WholeReadNeeded:
             return self._read(path, None)
         except UnknownFormat as unknown:
@@ -200,7 +200,7 @@ class FileReader:
         source.volatile |= fresh
         return fresh
 
-    def _read_episodes(self, source: TrackedSource, followed: Followed | None, keeps_trace: bool) -> Reading:
+    def _read_episodes(self, source: TrackedSource, followed: Followed | None, keeps_trace: bool) -> FileResult:
         packed: list[bytes] | None = [] if keeps_trace else None
         if followed:
             source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
@@ -237,10 +237,10 @@ class FileReader:
             followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
             self._following.keep(source.path, followed)
         if packed and len(packed) == len(rows) and not (source.volatile or source.errors or source.resumed):
-            trace = Trace(
-                structs.replace(reading, rows=[]), source.modified, source.full, packed, self._scheme.layout_key
+            trace = CachedCalls(
+                structs.replace(reading, rows=[]), source.modified, source.full, packed, self._scoring_config.layout_key
             )
-            self._outcome.traces.append((source.path, pack_trace(trace)))
+            self._outcome.traces.append((source.path, pack_calls(trace)))
         return reading
 
     def _last_of(self, rows: list[Row], last: LastRows, source: Source) -> list[Row]:
@@ -257,7 +257,7 @@ class FileReader:
         for row in rows:
             row.updated = source.modified
         if done:
-            pieces.new.append(self._packed([Reading(source.path, stamp, done, resumed=True)]))
+            pieces.new.append(self._packed([FileResult(source.path, stamp, done, resumed=True)]))
         if last.earlier:
             # Either its errors or this keep it from being stored. This also has it read whole once it is quiet.
             self._outcome.pieces[source.path], source.resumed = pieces, not settled
@@ -286,7 +286,7 @@ class FileReader:
         rows: list[Row] = []
         for episode in episodes:
             if not (source.full or episode.steps_loaded) and (
-                source.path in self._job.steps_wanted or self._scheme.needs_steps(episode)
+                source.path in self._job.steps_wanted or self._scoring_config.needs_steps(episode)
             ):
                 raise _StepsNeeded
             if packed is not None and not (source.resumed or (source.place and source.size > _LARGE_BYTES)):
@@ -302,19 +302,19 @@ class FileReader:
     @staticmethod
     def _reading(
         source: Source, rows: list[Row] | None = None, passed_over: str = "", half_written: bool = False
-    ) -> Reading:
+    ) -> FileResult:
         path, rows = source.path, rows or []
         needs = tuple((needed, stamp) for needed, stamp in source.stamps.items() if needed != path)
         remarks = None
         if needs or source.errors or source.notes or source.parts or source.runs or source.suite:
             remarks = _remarks(source, needs)
             rows = [*rows, *unreadable_rows(path, rows, remarks.errors)] if remarks.errors else rows
-        return Reading(
+        return FileResult(
             path=path,
             stamp=source.stamps.get(path, MISSING),
             rows=rows,
             needs=needs,
-            remarks=None if remarks == NO_REMARKS else remarks,
+            remarks=None if remarks == NO_NOTES else remarks,
             passed_over=passed_over,
             half_written=half_written,
             volatile=source.volatile,
@@ -353,8 +353,8 @@ def _note_lost_recording(source: Source) -> None:
         source.notes.append(f"it {state}, and is no longer being written; it may have been meant to hold results")
 
 
-def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> Remarks:
-    remarks = Remarks(
+def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> FileNotes:
+    remarks = FileNotes(
         errors=tuple(dict.fromkeys(map(str, source.errors))),
         notes=tuple(dict.fromkeys(map(str, source.notes))),
         parts=tuple(dict.fromkeys(source.parts)),
@@ -365,12 +365,14 @@ def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> Remarks:
     for record in source.runs:
         record.settings, record.updated = plain_data(record.settings), record.updated or source.modified
     try:
-        return wire.decode(wire.encode(structs.replace(remarks, runs=tuple(source.runs), suite=source.suite)), Remarks)
+        return wire.decode(
+            wire.encode(structs.replace(remarks, runs=tuple(source.runs), suite=source.suite)), FileNotes
+        )
     except wire.WireError as error:
         return structs.replace(remarks, errors=(*remarks.errors, f"what it says of its run has a wrong type: {error}"))
 
 
-def _is_unfinished(reading: Reading) -> bool:
+def _is_unfinished(reading: FileResult) -> bool:
     suite = reading.remarks and reading.remarks.suite
     return suite.live if suite else any(row.status is Status.INCOMPLETE for row in reading.rows)
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.io.source import Source
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, ScoringError, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.scoring.card import FINISHED, ScoreCard
 from cube_tui.scoring.passing import apply_measure
-from cube_tui.scoring.rows import Progress, make_row, score_row
+from cube_tui.scoring.rows import ScoringProgress, make_row, score_row
 from cube_tui.text import shorten
 
 _MOST_LEVELS = 32
@@ -58,14 +58,14 @@ def unreadable_rows(path: str, rows: list[Row], errors: tuple[str, ...]) -> Iter
 
 
 class RowMaker:
-    def __init__(self, scheme: Scheme) -> None:
-        self._scheme = scheme
-        self._scorer = scheme.asker()
+    def __init__(self, scoring_config: ScoringConfig) -> None:
+        self._scoring_config = scoring_config
+        self._scorer = scoring_config.asker()
         self.failures = 0
 
     @property
     def scorer_has_room(self) -> bool:
-        return bool(self._scorer and 0 < self._scorer.sent < self._scheme.scored_at_once)
+        return bool(self._scorer and 0 < self._scorer.sent < self._scoring_config.scored_at_once)
 
     def settle(self, path: str) -> list[str]:
         """Rows are final only after this, as a scorer answers in its own time. Returns that file's further errors."""
@@ -77,7 +77,9 @@ class RowMaker:
         if self._scorer:
             self._scorer.close()
 
-    def row(self, episode: Episode, position: int, source: Source, progress: Progress | None = None) -> Row | None:
+    def row(
+        self, episode: Episode, position: int, source: Source, progress: ScoringProgress | None = None
+    ) -> Row | None:
         """What goes wrong is added to the source's errors, and costs no other episode."""
         try:
             row = self._score(episode, position, source, progress)
@@ -93,18 +95,18 @@ class RowMaker:
             source.errors.append(f"{episode.id}: {cause} ({type(error).__name__}: {shorten(str(error), 200)})")
             return None
 
-    def _score(self, episode: Episode, position: int, source: Source, progress: Progress | None) -> Row:
-        scheme = self._scheme
+    def _score(self, episode: Episode, position: int, source: Source, progress: ScoringProgress | None) -> Row:
+        scoring_config = self._scoring_config
         if not episode.steps_loaded:
             episode.calls_gap = episode.answer_gap = "its steps could not be read"
-        apply_measure(episode, scheme.measure)
+        apply_measure(episode, scoring_config.measure)
         try:
-            row = score_row(episode, scheme.rubric_for(episode), position, source.modified, progress)
+            row = score_row(episode, scoring_config.rubric_for(episode), position, source.modified, progress)
         except ScoringError as error:
             self.failures += 1
             row = make_row(episode, ScoreCard(Status.BLOCKED), position, source.modified)
             row.reason = row.cause = str(error)
-            row.rubric = scheme.book.fingerprint(episode.scenario, episode.task)
+            row.rubric = scoring_config.book.fingerprint(episode.scenario, episode.task)
             source.errors.append(f"{episode.id}: {error}")
         if source.full and row.tools is None:
             row.tools = ""  # there is no more to be had

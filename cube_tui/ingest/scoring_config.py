@@ -14,7 +14,7 @@ from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.file_result import LAYOUTS, make_scoring_key
 from cube_tui.model.measure import Measure
-from cube_tui.protocol.answers import SchemeSummary
+from cube_tui.protocol.answers import ScoringSummary
 from cube_tui.protocol.requests import Sources
 from cube_tui.scorers.choice import EpisodeChoice
 from cube_tui.scorers.scorer import Scorer, load_scorer, scorer_file
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Scheme:
+class ScoringConfig:
     book: RubricBook = field(default_factory=RubricBook)
     scorer: Scorer | None = None
     measure: Measure = field(default_factory=Measure)
@@ -58,10 +58,10 @@ class Scheme:
         return " ".join(rubric.fingerprint for rubric in self.book.rubrics)
 
     @property
-    def summary(self) -> SchemeSummary:
+    def summary(self) -> ScoringSummary:
         scorer = self.scorer
         name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
-        return SchemeSummary(self.book.rubrics, name, self.measure)
+        return ScoringSummary(self.book.rubrics, name, self.measure)
 
     def asker(self) -> "Asker | None":
         if self.scorer is None:
@@ -87,7 +87,7 @@ class Scheme:
         )
 
 
-class SchemeFiles:
+class ScoringFiles:
     """A file that breaks keeps its last good version in force."""
 
     def __init__(self, sources: Sources) -> None:
@@ -123,7 +123,7 @@ class SchemeFiles:
             stamps[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
         return stamps
 
-    def load(self) -> Scheme:
+    def load(self) -> ScoringConfig:
         sources = self._sources
         stamps = {path: current_stamp(path) for path in rubric_files(self.rubric_paths)}
         changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self._errors]
@@ -137,7 +137,7 @@ class SchemeFiles:
                 self._errors[scorer_file(sources.scorer)] = str(error)
         book = RubricBook(list(self._rubrics.values()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
-        return Scheme(book, scorer, sources.measure, sources.count_steps, self._load_layouts(), address)
+        return ScoringConfig(book, scorer, sources.measure, sources.count_steps, self._load_layouts(), address)
 
     def _use(self, scorer: Scorer) -> None:
         from cube_tui.scorers.pool import ScorerPool
@@ -163,9 +163,9 @@ class SchemeFiles:
                 self._errors[path] = error.cause
         return tuple(filter(None, self._layouts.values()))
 
-    def load_whole(self) -> Scheme:
+    def load_whole(self) -> ScoringConfig:
         """For a caller that cannot go on with a broken file."""
-        scheme = self.load()
+        scoring_config = self.load()
         for path, cause in self.errors.items():
             raise ScoringError(f"{path}: {cause}")
-        return scheme
+        return scoring_config

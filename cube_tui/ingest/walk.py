@@ -24,7 +24,7 @@ _MOST_BATCHES_AHEAD = 50
 
 
 @dataclass
-class Found:
+class WalkBatch:
     paths: list[str] = field(default_factory=list)
     stamps: "array[int]" = field(default_factory=lambda: array("q"))
     links: dict[str, str] = field(default_factory=dict)  # each with where it leads
@@ -38,9 +38,9 @@ def real_root(path: str) -> str:
     return job_or_file(registry.recording_of(os.path.realpath(os.path.expanduser(path))))
 
 
-def walk(roots: Iterable[str]) -> Iterator[Found]:
+def walk(roots: Iterable[str]) -> Iterator[WalkBatch]:
     """Files, and folders that are one recording. What cannot be read is found too: reading says why."""
-    found, walked = Found(), set[str]()
+    found, walked = WalkBatch(), set[str]()
     waiting = list(roots)[::-1]
     while waiting:
         root = waiting.pop()
@@ -53,7 +53,7 @@ def walk(roots: Iterable[str]) -> Iterator[Found]:
                 continue
             inner: list[str] = []
             for _ in _list(path, found, inner, waiting):
-                yield Found(found.paths, found.stamps, found.links)
+                yield WalkBatch(found.paths, found.stamps, found.links)
                 found.paths, found.stamps, found.links = [], array("q"), {}
             stack += reversed(inner)
         walked.add(root)
@@ -64,7 +64,7 @@ def _is_skipped(path: str) -> bool:
     return not SKIPPED_FOLDERS.isdisjoint(path.split(os.sep))
 
 
-def _list(path: str, found: Found, inner: list[str], linked: list[str]) -> Iterator[None]:
+def _list(path: str, found: WalkBatch, inner: list[str], linked: list[str]) -> Iterator[None]:
     """Adds one folder's files. It yields whenever a batch is full."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
@@ -89,7 +89,7 @@ def _list(path: str, found: Found, inner: list[str], linked: list[str]) -> Itera
         os.close(descriptor)
 
 
-def _add(prefix: str, names: list[str], folder: int, found: Found, inner: list[str], linked: list[str]) -> None:
+def _add(prefix: str, names: list[str], folder: int, found: WalkBatch, inner: list[str], linked: list[str]) -> None:
     with contextlib.suppress(OSError):  # most folders hold nothing but files, which go in with no loop of ours
         statuses = list(map(partial(os.lstat, dir_fd=folder), names))
         if all(map(stat.S_ISREG, set(map(attrgetter("st_mode"), statuses)))):
@@ -104,7 +104,7 @@ def _add(prefix: str, names: list[str], folder: int, found: Found, inner: list[s
                 found.add(prefix + name, MISSING)
 
 
-def _sort_out(path: str, status: os.stat_result, found: Found, inner: list[str], linked: list[str]) -> None:
+def _sort_out(path: str, status: os.stat_result, found: WalkBatch, inner: list[str], linked: list[str]) -> None:
     if stat.S_ISLNK(status.st_mode):
         target = os.path.realpath(path)
         if os.path.exists(target) and not is_within(path, target):
@@ -129,7 +129,7 @@ class WalkProcess:
     def connections(self) -> list[Any]:
         return [self._helper.connection] if self.walking else []
 
-    def walk(self, roots: list[str]) -> Iterator[Found | None]:
+    def walk(self, roots: list[str]) -> Iterator[WalkBatch | None]:
         """It starts at once, in place of any walk under way. The results hold None while it waits."""
         if self.walking or self._helper.connection.poll():  # an idle one is readable only if it has died
             self._restart()
@@ -141,7 +141,7 @@ class WalkProcess:
         self._helper.kill()
         self._helper, self.walking = Helper(__name__), False
 
-    def _results(self, roots: list[str]) -> Iterator[Found | None]:
+    def _results(self, roots: list[str]) -> Iterator[WalkBatch | None]:
         while self.walking:
             if not self._helper.connection.poll():
                 yield None
@@ -149,7 +149,7 @@ class WalkProcess:
                 self._restart()
                 yield from walk(roots)
             elif message:
-                yield Found(message[0].split("\0") if message[0] else [], *message[1:])
+                yield WalkBatch(message[0].split("\0") if message[0] else [], *message[1:])
             else:
                 self.walking = False
 

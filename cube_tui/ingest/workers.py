@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from multiprocessing.connection import wait
 from typing import Any
 
-from cube_tui.ingest.read import FileReader, Job, Outcome, failed_reading
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.read import FileReader, JobResult, ReadJob, failed_reading
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.processes.helper import WORKER_NICENESS, Helper, parent_connection
 from cube_tui.protocol.answers import Notice
 from cube_tui.store.packing import pack_segment
@@ -24,23 +24,23 @@ _LONG_JOB_SECONDS = 1.0
 class Worker(Helper):
     def __init__(self, may_fork: bool, folder: str | None = None) -> None:
         super().__init__(__name__, nice=WORKER_NICENESS, may_fork=may_fork, folder=folder)
-        self.scheme: Scheme | None = None
-        self.job: Job | None = None
+        self.scoring_config: ScoringConfig | None = None
+        self.job: ReadJob | None = None
         self.since = time.monotonic()  # when its last job began or ended
         self.following: set[str] = set()
 
-    def begin(self, scheme: Scheme, job: Job) -> None:
-        self.send((None if self.scheme is scheme else scheme, job))
+    def begin(self, scoring_config: ScoringConfig, job: ReadJob) -> None:
+        self.send((None if self.scoring_config is scoring_config else scoring_config, job))
         job.traces = {}
-        self.scheme, self.job, self.since = scheme, job, time.monotonic()
+        self.scoring_config, self.job, self.since = scoring_config, job, time.monotonic()
 
 
-def failed_outcome(errors: dict[str, str], scheme: Scheme) -> Outcome:
+def failed_outcome(errors: dict[str, str], scoring_config: ScoringConfig) -> JobResult:
     readings = [failed_reading(path, error) for path, error in errors.items()]
-    return Outcome(pack_segment(readings, scheme.scoring_key, scheme.book_key) if readings else None)
+    return JobResult(pack_segment(readings, scoring_config.scoring_key, scoring_config.book_key) if readings else None)
 
 
-class Pool:
+class ReaderPool:
     is_remote = False  # then no file is read in this process
 
     def __init__(self, may_fork: bool) -> None:
@@ -79,13 +79,13 @@ class Pool:
             for other in self._workers
         )
 
-    def submit(self, worker: Worker | None, scheme: Scheme, job: Job) -> None:
+    def submit(self, worker: Worker | None, scoring_config: ScoringConfig, job: ReadJob) -> None:
         if worker is None:
             self._workers.append(worker := Worker(self._may_fork))
-        worker.begin(scheme, job)
+        worker.begin(scoring_config, job)
         self.in_flight.update(job.paths)
 
-    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[Job, Outcome]]:
+    def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[ReadJob, JobResult]]:
         """What has come in. Returns early if one of `also` can be read."""
         ready = wait([*(worker.connection for worker in self._workers), *also], timeout)
         finished = []
@@ -100,22 +100,28 @@ class Pool:
                 finished.append((job, outcome))
         return finished
 
-    def _clear_suspicion(self, job: Job) -> None:
+    def _clear_suspicion(self, job: ReadJob) -> None:
         for path in job.paths if self.suspects else ():
             self.suspects.pop(path, None)
 
-    def _replace(self, dead: Worker) -> Outcome:
+    def _replace(self, dead: Worker) -> JobResult:
         dead.kill()
         self._workers.remove(dead)
-        return self._after_a_death(dead.job.paths, dead.scheme) if dead.job and dead.scheme else Outcome()
+        return (
+            self._after_a_death(dead.job.paths, dead.scoring_config)
+            if dead.job and dead.scoring_config
+            else JobResult()
+        )
 
-    def _after_a_death(self, paths: list[str], scheme: Scheme) -> Outcome:
+    def _after_a_death(self, paths: list[str], scoring_config: ScoringConfig) -> JobResult:
         """Its files are read again. Only one that kills a worker twice is given up."""
         self.suspects |= {path: self.suspects.get(path, 0) + (len(paths) == 1) for path in paths}
         if len(paths) == 1 and self.suspects[paths[0]] == 2:
             del self.suspects[paths[0]]
-            return failed_outcome({paths[0]: "the process that read it died twice, perhaps for lack of memory"}, scheme)
-        return Outcome(undone=paths)
+            return failed_outcome(
+                {paths[0]: "the process that read it died twice, perhaps for lack of memory"}, scoring_config
+            )
+        return JobResult(undone=paths)
 
     def shrink(self) -> None:
         """An idle worker only holds memory, unless it follows a file. One stays, for the next write."""
@@ -139,10 +145,10 @@ class Pool:
 def main(descriptor: str) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
-    parent, reader = parent_connection(descriptor), FileReader(Scheme())
+    parent, reader = parent_connection(descriptor), FileReader(ScoringConfig())
     with contextlib.suppress(EOFError, OSError):
         while True:
-            scheme, job = parent.recv()
-            if scheme is not None:
-                reader.use(scheme)
+            scoring_config, job = parent.recv()
+            if scoring_config is not None:
+                reader.use(scoring_config)
             parent.send(reader.do(job))

@@ -44,7 +44,7 @@ class ScoringError(Exception):
     """A recording or a rubric that cannot give a number. The message names the file, the place and the cause."""
 
 
-class Frame(Struct, array_like=True, gc=False):
+class StackFrame(Struct, array_like=True, gc=False):
     """A place in the user's own code, as it was when something went wrong there. Values are text, secrets redacted."""
 
     file: str
@@ -66,7 +66,7 @@ class _Error(Struct, array_like=True, gc=False):
 class Failure(_Error, kw_only=True):
     """What only a debug suite records is given by name."""
 
-    frames: tuple[Frame, ...] = ()  # the innermost last
+    frames: tuple[StackFrame, ...] = ()  # the innermost last
     led_to: str = ""  # of a tool error that is blamed for its episode: how that then ended
     output: str = ""  # of a failed set-up: the end of what it printed
 

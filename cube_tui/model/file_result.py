@@ -23,7 +23,7 @@ def measure_and_scorer(scoring_key: str) -> tuple[Measure, str]:
     return json.decode(measure_line, type=Measure) if measure_line else Measure(), scorer
 
 
-class Remarks(Struct, omit_defaults=True, gc=False):
+class FileNotes(Struct, omit_defaults=True, gc=False):
     """What a file holds apart from its rows. Most have none."""
 
     errors: tuple[str, ...] = ()
@@ -34,15 +34,15 @@ class Remarks(Struct, omit_defaults=True, gc=False):
     suite: SuiteRun | None = None
 
 
-NO_REMARKS = Remarks()
+NO_NOTES = FileNotes()
 
 
-class Reading(Struct, array_like=True, gc=False):
+class FileResult(Struct, array_like=True, gc=False):
     path: str
     stamp: int
     rows: list[Row] = []
     needs: tuple[tuple[str, int], ...] = ()  # the other paths that it was read from, with their stamps
-    remarks: Remarks | None = None
+    remarks: FileNotes | None = None
     passed_over: str = ""  # why it is no recording
     half_written: bool = False
     volatile: bool = False  # may change with no file changing: read it again soon

@@ -26,7 +26,7 @@ class Diagnosis(Struct):
     evidence: list[Evidence]
 
 
-class Difference(Struct):
+class ReplayDifference(Struct):
     """The first result of a replay that is not the recorded one."""
 
     step: int  # a step's `turn`; 0 is reset()
@@ -74,7 +74,7 @@ class SuiteRun(Struct):
     free_passes: list[str] | None = None  # with --audit: the tasks that pay an agent for doing nothing
     diagnosis: Diagnosis | None = None
     replays: str = ""  # the folder of the run that it replays
-    differences: dict[str, Difference] = {}  # by episode
+    differences: dict[str, ReplayDifference] = {}  # by episode
 
     @property
     def news(self) -> str:

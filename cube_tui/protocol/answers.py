@@ -43,7 +43,7 @@ class Selected(Answer, kw_only=True):
     totals: Totals = field(default_factory=Totals)
 
 
-class Heading(Struct, array_like=True):
+class GroupHeading(Struct, array_like=True):
     key: str  # stays the same as episodes come and go. A run's heading has the run's key
     title: str  # the value that its episodes share; empty if they have none
     place: int
@@ -60,8 +60,8 @@ class Window(Selected, kw_only=True):
     unreadable: int = 0
     superseded: int = 0  # earlier attempts, which only `is:superseded` lists
     movement: Movement | None = None
-    headings: list[Heading] = []  # those in the window; `rows` fill the places between them
-    above: Heading | None = None  # of the window's first row, if that heading lies before the window
+    headings: list[GroupHeading] = []  # those in the window; `rows` fill the places between them
+    above: GroupHeading | None = None  # of the window's first row, if that heading lies before the window
     grouped_by: str = ""  # the field's full name; empty if the list has no headings
     varies: list[str] = []  # which of run, scenario and model differ among its episodes, whatever the filter
 
@@ -162,13 +162,13 @@ class OpenedFile(Answer):
     errors: list[str]  # of the parts that could not be read
 
 
-class Output(Answer):
+class RunOutput(Answer):
     path: str = ""
     text: str = ""
     cut: bool = False
 
 
-class SchemeSummary(Struct):
+class ScoringSummary(Struct):
     """What the scores are worked out by."""
 
     rubrics: list[Rubric] = []
@@ -184,16 +184,16 @@ class State(Struct):
     mode: str = "events"
     watching: bool = False  # whether a change made now will be noticed promptly
     folders: tuple[str, ...] = ()  # all that is watched, by real path
-    scheme_errors: dict[str, str] = {}  # by file
+    scoring_errors: dict[str, str] = {}  # by file
     scored: tuple[int, int] | None = None  # while a user's scorer is at work: episodes done, and of how many
     hosts: tuple[HostState, ...] = ()
 
 
-class News(Answer):
+class StateUpdate(Answer):
     """Sent unasked, when something has changed."""
 
     state: State
-    scheme: SchemeSummary | None = None  # if that has
+    scoring_config: ScoringSummary | None = None  # if that has
     suites: dict[str, SuiteRun | None] = {}  # those that have; None for one that is gone
     restarted: bool = False  # this is a new service, which knows of no baseline and no freeze
 

@@ -53,8 +53,8 @@ AnyAnswer = (
     | answers.FoundRow
     | answers.Opened
     | answers.OpenedFile
-    | answers.Output
-    | answers.News
+    | answers.RunOutput
+    | answers.StateUpdate
     | answers.Crashed
     | searching.SearchAnswer
     | reviewing.Annotated

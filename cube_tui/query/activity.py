@@ -14,9 +14,9 @@ from cube_tui.protocol.answers import Activity, Event
 from cube_tui.protocol.requests import Query
 from cube_tui.query.event_text import ending, failure_event, rescoring_text, start_text
 from cube_tui.query.queries import Queries
-from cube_tui.query.runs import Standing
+from cube_tui.query.runs import RunProgress
 from cube_tui.query.selection import Selection
-from cube_tui.query.totals import Tally, movement
+from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.settings.folders import is_within_any
 from cube_tui.store.arrivals import Arrivals
 from cube_tui.store.columns import Array
@@ -32,16 +32,16 @@ class _Entry(NamedTuple):
     event: Event
 
 
-def _is_recorded(run: Standing) -> bool:
+def _is_recorded(run: RunProgress) -> bool:
     """Otherwise it looks finished after every episode, and its end cannot be told."""
     return bool(run.plan.record.state or run.plan.record.planned)
 
 
-def _is_a_start(run: Standing, before: RunState | None) -> bool:
+def _is_a_start(run: RunProgress, before: RunState | None) -> bool:
     return run.state == "running" or (before is None and not _is_recorded(run))
 
 
-class Feed:
+class ActivityLog:
     def __init__(self, table: Table, queries: Queries) -> None:
         self._table, self._queries = table, queries
         self._arrivals = Arrivals()
@@ -101,7 +101,7 @@ class Feed:
             for row in everything.fetch(listed):
                 self._add(self._failures, row.path, failure_event(row, now))
 
-    def _run_changes(self, everything: Selection) -> Iterator[tuple[Standing, RunState | None]]:
+    def _run_changes(self, everything: Selection) -> Iterator[tuple[RunProgress, RunState | None]]:
         """Each run whose state is news, and the state that it had."""
         known, runs = self._states, {run.key: run for run in everything.runs.standings.values()}
         checked = set(self._arrivals.roots)
@@ -127,7 +127,7 @@ class Feed:
         found = self._table.find(path)
         return bool(found and found[0].state["flags"][found[1]] & HALF_WRITTEN)
 
-    def _add_run_events(self, queries: Queries, changes: list[tuple[Standing, RunState | None]]) -> None:
+    def _add_run_events(self, queries: Queries, changes: list[tuple[RunProgress, RunState | None]]) -> None:
         suites, now = queries.suites() if changes else {}, time.time()
         for run, before in changes:
             path = split_key(run.key)[0]
@@ -145,7 +145,7 @@ class Feed:
         codes, keys = frame.runs
         runs = np.unique(codes[rows & frame.before("moved", False)])
         rows &= np.isin(codes, runs)
-        mean = Tally(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
+        mean = GroupTotals(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
         text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._table.pinned)
         key = keys[runs[0]] if len(runs) == 1 else ""
         self._add(self._others, "", Event(number=0, time=time.time(), kind="rescored", text=text, run_key=key))
@@ -192,12 +192,12 @@ class Feed:
         ]
 
 
-def _has_ended(run: Standing) -> bool:
+def _has_ended(run: RunProgress) -> bool:
     is_over = _is_recorded(run) or time.time() - run.updated > QUIET_SECONDS
     return run.state != "running" and run.updated > 0 and is_over
 
 
-def _end_time(run: Standing) -> float:
+def _end_time(run: RunProgress) -> float:
     return run.updated + QUIET_SECONDS * (run.state == "silent")
 
 

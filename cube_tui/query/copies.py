@@ -88,8 +88,8 @@ def _keys(frame: Frame, rows: Array, digests: Array) -> list[tuple[int, int, int
     for name in _SIGNS_OF_A_TRANSCRIPT:
         has_transcript |= frame.floats(name)[rows] > 0
     tasks = np.where(has_transcript, -1, frame.tasks[0][rows])
-    players = np.where(has_transcript, -1, frame.players[rows])
-    return list(zip(digests.tolist(), tasks.tolist(), players.tolist(), strict=True))
+    agents = np.where(has_transcript, -1, frame.agents[rows])
+    return list(zip(digests.tolist(), tasks.tolist(), agents.tolist(), strict=True))
 
 
 class _Differences:

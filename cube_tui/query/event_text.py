@@ -6,7 +6,7 @@ from cube_tui.model.run import QUIET_SECONDS, RunState
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.totals import Movement
 from cube_tui.protocol.answers import Event
-from cube_tui.query.runs import Standing
+from cube_tui.query.runs import RunProgress
 from cube_tui.text import count, score_text, shorten
 
 _LONGEST_TEXT = 200
@@ -35,7 +35,7 @@ def failure_event(row: Row, when: float) -> Event:
     )
 
 
-def start_text(run: Standing, before: RunState | None) -> str:
+def start_text(run: RunProgress, before: RunState | None) -> str:
     if before:
         return "writing again" if before == "silent" else "started again"
     if planned := _planned(run):
@@ -43,11 +43,11 @@ def start_text(run: Standing, before: RunState | None) -> str:
     return "started" if run.state == "running" else "its first results arrived"
 
 
-def _planned(run: Standing) -> int | None:
+def _planned(run: RunProgress) -> int | None:
     return run.plan.record.planned if len(run.plan.runs) == 1 else None
 
 
-def ending(run: Standing, suite: SuiteRun | None, when: float) -> Event:
+def ending(run: RunProgress, suite: SuiteRun | None, when: float) -> Event:
     """For a run that has ended, was interrupted or has gone silent."""
     event = Event(number=0, time=when, kind="ended", text="", run_key=run.key)
     planned, passed = _planned(run), run.count(Status.PASSED)

@@ -19,9 +19,9 @@ from cube_tui.model.run import split_key
 from cube_tui.query.oddities import at_a_limit, mixed
 from cube_tui.query.runs import RunList
 from cube_tui.query.scope import Scope
-from cube_tui.query.transcript_filter import Depth
+from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.scoring.card import LETTERS
-from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, Sought
+from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, SearchTerm
 from cube_tui.store.columns import Mask, Texts
 from cube_tui.store.packing import IS_DANGEROUS, column_text, column_values
 from cube_tui.text import as_text
@@ -61,7 +61,7 @@ def may_hold_for_run(term: Term, key: str, name: str) -> bool:
 
 
 class Filtering:
-    def __init__(self, scope: Scope, runs: RunList, depth: Depth) -> None:
+    def __init__(self, scope: Scope, runs: RunList, depth: TranscriptFilter) -> None:
         self._scope, self._frame, self._runs, self.depth = scope, scope.frame, runs, depth
 
     def _texts(self, name: str, key: Hashable, test: Callable[[Texts], Mask]) -> Mask:
@@ -137,10 +137,10 @@ class Filtering:
         return self._text(name, value, whole=sign == "=" or name == "tag")
 
     def _transcript(self, text: str) -> Mask:
-        return self._holding(Sought("text", text)) if text else np.ones(self._frame.size, np.bool_)
+        return self._holding(SearchTerm("text", text)) if text else np.ones(self._frame.size, np.bool_)
 
-    def _holding(self, sought: Sought) -> Mask:
-        return self.depth.look(sought).counts > 0
+    def _holding(self, search_term: SearchTerm) -> Mask:
+        return self.depth.look(search_term).counts > 0
 
     def oddity(self, word: str) -> Mask:
         frame = self._frame
@@ -222,7 +222,9 @@ class Filtering:
     def _exactly(self, name: str, value: Any) -> Mask:
         frame = self._frame
         if name.startswith(("#text ", "#regex ")):
-            return self._holding(Sought("regex" if name.startswith("#regex") else "text", value, name.split(" ")[1]))
+            return self._holding(
+                SearchTerm("regex" if name.startswith("#regex") else "text", value, name.split(" ")[1])
+            )
         if name == "#is":
             return self._is(value)
         if name == "#tool":  # among others

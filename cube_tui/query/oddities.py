@@ -30,8 +30,8 @@ def at_a_limit(frame: Frame) -> Mask:
 def mixed(scope: Scope) -> Mask:
     """The episodes of the tasks that one model and agent both passes and fails. An error is neither."""
     frame = scope.frame
-    players = frame.players
-    groups, size = pair_up(*frame.tasks, players, int(players.max(initial=0)) + 1)
+    agents = frame.agents
+    groups, size = pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
     passed, failed = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
     passed[groups[scope.counted & frame.has_status(Status.PASSED)]] = True
     failed[groups[scope.counted & frame.has_status(Status.FAILED)]] = True

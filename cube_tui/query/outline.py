@@ -9,10 +9,10 @@ from cube_tui.model.episode import FAILING
 from cube_tui.model.fields import field_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.totals import Totals
-from cube_tui.protocol.answers import UNREADABLE_HEADING, Heading
+from cube_tui.protocol.answers import UNREADABLE_HEADING, GroupHeading
 from cube_tui.protocol.requests import Outline
 from cube_tui.query.selection import Selection
-from cube_tui.query.totals import Tally
+from cube_tui.query.totals import GroupTotals
 from cube_tui.store.arrays import add_up, look_up, picker
 from cube_tui.store.columns import Array, Mask
 from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
@@ -75,7 +75,7 @@ class Grouping:
         numbers[groups] = np.arange(len(groups))
         rows = self.rows_in(numbers >= 0) & selection.scope.billed
         own = look_up(numbers, self.of_row[rows])
-        tally = Tally(selection.scope, rows, own, len(groups), selection.include_errors)
+        tally = GroupTotals(selection.scope, rows, own, len(groups), selection.include_errors)
         shortfalls = selection.runs.shortfalls(rows, own)
         for number, group in enumerate(groups):
             self._totals[group] = tally.totals(number)
@@ -96,7 +96,7 @@ class Grouping:
         return Order(self.selection.frame, [NumberKey(-self.of_row if descending else self.of_row), *keys], descending)
 
 
-class Layout:
+class OutlinePositions:
     """Where each heading and row lies, given which groups are closed."""
 
     def __init__(self, grouping: Grouping, outline: Outline, order: Order) -> None:
@@ -122,7 +122,7 @@ class Layout:
         groups[first:stop] = self._open[first:stop]
         return np.flatnonzero(self._grouping.rows_in(groups))
 
-    def window(self, start: int, stop: int) -> tuple[Array, list[Heading]]:
+    def window(self, start: int, stop: int) -> tuple[Array, list[GroupHeading]]:
         """The rows at these places, and the headings of their groups. The first heading may lie before `start`."""
         stop = min(stop, self.size)
         if start >= stop:
@@ -130,7 +130,7 @@ class Layout:
         first, end = int(np.searchsorted(self._places, start, "right")) - 1, int(np.searchsorted(self._places, stop))
         groups = np.arange(first, end)
         headings = [
-            Heading(
+            GroupHeading(
                 key, title, int(self._places[group]), totals, not self._open[group], int(self._grouping.sizes[group])
             )
             for group, (key, title, totals) in zip(groups, self._grouping.describe(groups), strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cube_tui.model.totals import Totals
 from cube_tui.query.scope import Scope
-from cube_tui.query.totals import Tally
+from cube_tui.query.totals import GroupTotals
 from cube_tui.store.arrays import look_up
 from cube_tui.store.columns import Array, Mask, Texts
 
@@ -53,7 +53,7 @@ class RunTotals:
             wanted = np.array([key in outdated for key in keys], np.bool_)
             rows, numbers = rows & look_up(wanted, codes), np.cumsum(wanted, dtype=np.int32) - 1
             size = max(1, int(wanted.sum()))
-            tally = Tally(scope, rows, look_up(numbers, codes[rows]), size, self.include_errors)
+            tally = GroupTotals(scope, rows, look_up(numbers, codes[rows]), size, self.include_errors)
             for number, run in enumerate(np.flatnonzero(wanted).tolist()):
                 run_totals = tally.totals(number)
                 if run_totals.n or run_totals.excluded:

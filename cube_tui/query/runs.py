@@ -31,7 +31,7 @@ _INCOMPLETE, _INTERRUPTED = map(STATUSES.index, UNENDED)
 _NO_RECORD = Plan(RunRecord(path=""))
 
 
-class Standing(NamedTuple):
+class RunProgress(NamedTuple):
     """How far a run has got, whatever a query selects of it."""
 
     key: str
@@ -122,7 +122,7 @@ class RunList:
         return {group: shortfall_of(plans) for group, plans in drawn_on.items()}
 
     @cached_property
-    def standings(self) -> dict[int, Standing]:
+    def standings(self) -> dict[int, RunProgress]:
         """By number. A run that is made only of earlier attempts has none."""
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
@@ -142,7 +142,7 @@ class RunList:
                 last = last_ends if plan.record.state == "finished" and last_ends[number] else last_writes
                 updated = max(last.item(number), plan.record.updated)
                 state = _state(plan, statuses[number], bool(busy or queued[number]), frame.now - updated)
-                found[number] = Standing(key, plan, state, plans.done[number], busy, updated, statuses[number])
+                found[number] = RunProgress(key, plan, state, plans.done[number], busy, updated, statuses[number])
         return found
 
     def _times_to_go(self) -> dict[Plan, float | None]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.model.file_result import Remarks
+from cube_tui.model.file_result import FileNotes
 from cube_tui.query.attempts import Attempts
 from cube_tui.query.recorded_spend import with_recorded_spend
 from cube_tui.store.columns import Array, Mask
@@ -26,11 +26,11 @@ class Scope:
         self.attempts = Attempts(frame, self.rows)
         self.rows &= ~self.attempts.needless
 
-    def remarks(self) -> Iterator[tuple[str, Remarks]]:
+    def remarks(self) -> Iterator[tuple[str, FileNotes]]:
         for segment, files in zip(self.frame.segments, self.files, strict=True):
             yield from segment.live_remarks(files)
 
-    def remarks_alone(self) -> Iterator[Remarks]:
+    def remarks_alone(self) -> Iterator[FileNotes]:
         """Quicker, as their paths need not be unpacked."""
         for segment, files in zip(self.frame.segments, self.files, strict=True):
             yield from (remarks for file, remarks in segment.packed.remarks.items() if files[file])

@@ -16,8 +16,8 @@ from cube_tui.protocol.requests import WORST_FIRST, Query
 from cube_tui.query.filtering import Filtering, may_hold_for_run
 from cube_tui.query.runs import RunList
 from cube_tui.query.scope import Scope
-from cube_tui.query.totals import Tally, movement
-from cube_tui.query.transcript_filter import Depth
+from cube_tui.query.totals import GroupTotals, movement
+from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.search.progress import Searches
 from cube_tui.store.arrays import look_up, number_distinct, pair_up, picker
 from cube_tui.store.columns import Array, Mask
@@ -81,7 +81,7 @@ class Selection:
         self._whole_order: tuple[object, Array] | None = None
 
     def filtering(self, patient: bool = False) -> Filtering:
-        return Filtering(self.scope, self.runs, Depth(self._searches, self.frame, patient))
+        return Filtering(self.scope, self.runs, TranscriptFilter(self._searches, self.frame, patient))
 
     def _tests(self, filtering: Filtering) -> Iterator[tuple[str, Callable[[], Mask]]]:
         """Each term and match, with the field that it reads."""
@@ -148,7 +148,7 @@ class Selection:
     def totals(self) -> Totals:
         rows = self.billed
         one_group = np.zeros(np.count_nonzero(rows), np.uint8)
-        totals = Tally(self.scope, rows, one_group, 1, self.include_errors).totals()
+        totals = GroupTotals(self.scope, rows, one_group, 1, self.include_errors).totals()
         # A filter's runs may yet bring more episodes for it; a match is of episodes that are there.
         if self._matches:
             totals.partial = self.runs.shortfalls(rows, one_group).get(0)
@@ -260,12 +260,12 @@ class Selection:
         groups, size = self.group_numbers(names, rows)
         if not size:
             return [], 0
-        tally = Tally(self.scope, rows, groups, size, self.include_errors)
+        tally = GroupTotals(self.scope, rows, groups, size, self.include_errors)
         ordered = np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size)
         ordered = ordered[tally.n[ordered] > 0]  # Excluded episodes alone make no group.
         wanted = ordered[:most]
-        players = None if {"model", "agent"} <= {*names} or "run" in names else frame.players[rows]
-        chances = tally.pass_chances(wanted, players)
+        agents = None if {"model", "agent"} <= {*names} or "run" in names else frame.agents[rows]
+        chances = tally.pass_chances(wanted, agents)
         shortfalls = self.runs.shortfalls(rows, groups)
         examples = np.zeros(size, np.intp)
         examples[groups] = np.flatnonzero(rows)

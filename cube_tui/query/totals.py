@@ -38,7 +38,7 @@ def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[M
     return counts, scores if kept.all() else np.where(kept, scores, 0.0)
 
 
-class Tally:
+class GroupTotals:
     """`groups` gives each of the chosen rows a number below `size`. An excluded episode adds only its cost."""
 
     def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
@@ -134,14 +134,14 @@ class Tally:
             excluded=int(self._excluded[group]),
         )
 
-    def pass_chances(self, wanted: Array, players: Array | None) -> dict[int, tuple[Chances, Chances]]:
+    def pass_chances(self, wanted: Array, agents: Array | None) -> dict[int, tuple[Chances, Chances]]:
         """pass@k and pass^k of those groups, over the trials that have a verdict. A group with none is left out.
 
         Only one model and agent's trials of a task are trials of one thing.
         """
         groups, sets = self._task_groups, self._tasks
-        if players is not None and players.any():
-            sets, tasks = clusters(sets, len(groups), players, int(players.max()) + 1)
+        if agents is not None and agents.any():
+            sets, tasks = clusters(sets, len(groups), agents, int(agents.max()) + 1)
             groups = groups[tasks]
         passes = add_up(sets[self._row_statuses == _PASSED], len(groups))
         trials = passes + add_up(sets[self._row_statuses == _FAILED], len(groups))

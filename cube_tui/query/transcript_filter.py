@@ -2,38 +2,40 @@
 
 import numpy as np
 
-from cube_tui.search.progress import Look, Searches
-from cube_tui.search.terms import Sought
+from cube_tui.search.progress import Searches, SearchProgress
+from cube_tui.search.terms import SearchTerm
 from cube_tui.store.columns import Mask
 from cube_tui.store.frame import Frame
 
 
-class Depth:
+class TranscriptFilter:
     """A row that has not been searched is neither in nor out: it is left unlisted, and counted."""
 
     def __init__(self, searches: Searches, frame: Frame, patient: bool = False) -> None:
         """A `patient` one makes do with what the background has found."""
         self._searches, self._frame, self._patient = searches, frame, patient
         self._change = searches.change
-        self.looks: dict[Sought, Look] = {}
-        self._needed: dict[Sought, Mask] = {}
+        self.looks: dict[SearchTerm, SearchProgress] = {}
+        self._needed: dict[SearchTerm, Mask] = {}
         self.uses = 0
         self.searched = self.waiting = self.unsearched = 0
 
-    def look(self, sought: Sought, among: Mask | None = None) -> Look:
+    def look(self, search_term: SearchTerm, among: Mask | None = None) -> SearchProgress:
         """`among` are the rows for which it matters."""
         searches, frame = self._searches, self._frame
-        if sought not in self.looks:
-            self.looks[sought] = searches.look_in_background(frame) if self._patient else searches.look(sought, frame)
-        self._needed[sought] = self._needed.get(sought, False) | (frame.readable if among is None else among)
+        if search_term not in self.looks:
+            self.looks[search_term] = (
+                searches.look_in_background(frame) if self._patient else searches.look(search_term, frame)
+            )
+        self._needed[search_term] = self._needed.get(search_term, False) | (frame.readable if among is None else among)
         self.uses += 1
-        return self.looks[sought]
+        return self.looks[search_term]
 
     def settle(self, possible: Mask, holds: Mask | bool = True) -> Mask:
         """Has the possible rows searched. Returns those that are known to hold."""
         waiting, unknown = np.zeros_like(possible), np.zeros_like(possible)
-        for sought, look in self.looks.items():
-            needed = possible & self._needed[sought]
+        for search_term, look in self.looks.items():
+            needed = possible & self._needed[search_term]
             if not self._patient:
                 look.want(needed)
             waiting |= needed & look.waiting

@@ -3,7 +3,7 @@
 from cube_tui.model.lean_rows import lean
 from cube_tui.protocol.answers import Window
 from cube_tui.protocol.requests import ListEpisodes
-from cube_tui.query.outline import Grouping, Layout
+from cube_tui.query.outline import Grouping, OutlinePositions
 from cube_tui.query.selection import Selection
 from cube_tui.store.ordering import contains
 
@@ -18,7 +18,9 @@ def fill_window(
     held = selection.frame.find(request.around) if request.around else None
     held = held if held is not None and contains(rows, held) else None
     if grouping and request.outline:
-        layout = Layout(grouping, request.outline, grouping.order(selection.sort_keys(sort, descending), descending))
+        layout = OutlinePositions(
+            grouping, request.outline, grouping.order(selection.sort_keys(sort, descending), descending)
+        )
         place = None if request.around_heading is None else layout.place_of_heading(request.around_heading)
         if place is None and held is not None:
             place = layout.place_of_row(held)

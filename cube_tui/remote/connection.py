@@ -23,7 +23,7 @@ _MOST_LOGIN_OUTPUT, _MOST_STDERR = 2**20, 2**12
 _SAME_CLOCK_SECONDS = 2.0  # a smaller difference may be only the link's delay
 
 
-class Connection:
+class SshConnection:
     """One thread greets, receives and closes. Any may send or cut, and neither waits."""
 
     def __init__(self, host: Host, socket: str) -> None:

@@ -19,13 +19,13 @@ from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import WatchPaths
 from cube_tui.remote import far_suites
 from cube_tui.remote.messages import Ask, Order, ReadFurther, ReadState, Reply, Want
-from cube_tui.remote.scoring_config import SentSchemes
+from cube_tui.remote.scoring_config import SentScoringFiles
 from cube_tui.remote.sending import Sender
-from cube_tui.remote.serving import Line
+from cube_tui.remote.serving import StandardStreams
 from cube_tui.service.server import whatever_happens
 from cube_tui.service.service import Service
-from cube_tui.service.startup import Groundwork
-from cube_tui.service.watch_loop import Watching
+from cube_tui.service.startup import ServiceStartup
+from cube_tui.service.watch_loop import WatchLoop
 from cube_tui.settings.folders import runs_folder
 
 _PROGRESS_SECONDS = 0.25
@@ -35,13 +35,13 @@ def _paths(want: Want) -> tuple[str, ...]:
     return (*want.sources.paths, *[runs_folder()] * (want.suites and want.sources.watch))
 
 
-def _orders(line: Line) -> list[Order]:
+def _orders(line: StandardStreams) -> list[Order]:
     select.select([line.arrivals], [], [])
     return line.take()
 
 
 class FarSide:
-    def __init__(self, line: Line, want: Want, service: Service, schemes: SentSchemes) -> None:
+    def __init__(self, line: StandardStreams, want: Want, service: Service, schemes: SentScoringFiles) -> None:
         self._schemes = schemes
         self._line, self._want, self._service, self._table = line, want, service, service.pipeline.table
         self._sender = Sender(self._table, line.send)
@@ -63,7 +63,7 @@ class FarSide:
             self._tell(self._state_now(checked=True, whole=True, busy=False))
             self.obey(_orders(self._line))
 
-    def watch(self, watching: Watching) -> None:
+    def watch(self, watching: WatchLoop) -> None:
         while True:
             watching.turn([self._line.arrivals])
             state, roots = watching.state, self._service.roots.all
@@ -110,8 +110,8 @@ class FarSide:
 
     def _change_to(self, want: Want) -> None:
         before, self._want = self._want, want
-        if want.scheme != before.scheme:
-            self._service.pipeline.rescore(self._schemes.unpack(want.scheme))
+        if want.scoring_config != before.scoring_config:
+            self._service.pipeline.rescore(self._schemes.unpack(want.scoring_config))
         if _paths(want) != _paths(before):
             self._sender.forget()
             self._service.prepare(WatchPaths(_paths(want)))
@@ -149,21 +149,21 @@ class FarSide:
             self._line.send(Reply(number, Refused(f"it cannot be sent: {error}")))
 
 
-def serve(line: Line) -> None:
+def serve(line: StandardStreams) -> None:
     while not (orders := _orders(line)):
         pass
     want, *later = orders
     assert isinstance(want, Want)
-    groundwork = Groundwork(structs.replace(want.sources, paths=_paths(want)))
-    groundwork.scheme_files = schemes = SentSchemes()
-    groundwork.scheme = schemes.unpack(want.scheme)
+    startup = ServiceStartup(structs.replace(want.sources, paths=_paths(want)))
+    startup.scoring_files = schemes = SentScoringFiles()
+    startup.scoring_config = schemes.unpack(want.scoring_config)
     with contextlib.ExitStack() as cleanup:
-        service = cleanup.enter_context(contextlib.closing(Service(groundwork)))
+        service = cleanup.enter_context(contextlib.closing(Service(startup)))
         far_side, watching = FarSide(line, want, service, schemes), None
         if want.sources.watch:
             walker = WalkProcess()
             cleanup.callback(walker.stop)
-            watching = Watching(service, walker, walker.walk(service.roots.real))
+            watching = WatchLoop(service, walker, walker.walk(service.roots.real))
             cleanup.callback(watching.close)
         far_side.obey(later)
         far_side.watch(watching) if watching else far_side.read_on_demand()

@@ -68,14 +68,14 @@ class Hosts:
 
     def follow(self) -> None:
         """Tells the hosts of other paths, or of another way to score."""
-        named, scheme, sources = self._roots.on_hosts, self._pipeline.scheme, self._sources
+        named, scoring_config, sources = self._roots.on_hosts, self._pipeline.scoring_config, self._sources
         if not (named or self.mirrors or sources.suite_host) or (
-            self._wanted[0] is named and self._wanted[1] is scheme
+            self._wanted[0] is named and self._wanted[1] is scoring_config
         ):
             return
         from cube_tui.remote.messages import Want
         from cube_tui.remote.mirror import Mirror
-        from cube_tui.remote.scoring_config import packed_scheme
+        from cube_tui.remote.scoring_config import pack_scoring_config
 
         if not self.connections:
             arrivals, self._wake_pipe = os.pipe()
@@ -84,7 +84,7 @@ class Hosts:
             self.connections = [arrivals]
             if sources.watch:
                 sys.setswitchinterval(_SWITCH_SECONDS)
-        self._wanted, self._written = (named, scheme), {sources.suite_host: {}} if sources.suite_host else {}
+        self._wanted, self._written = (named, scoring_config), {sources.suite_host: {}} if sources.suite_host else {}
         for path in named:
             self._written.setdefault(host_of(path), {})[_as_sent(path)] = path
         for name in self.mirrors.keys() - self._written.keys():
@@ -98,7 +98,7 @@ class Hosts:
                 sweep_seconds=sources.sweep_seconds,
                 index_megabytes=0 if sources.index_megabytes == 0 else None,
             )
-            want = Want(there, packed_scheme(scheme, name), suites=name == sources.suite_host)
+            want = Want(there, pack_scoring_config(scoring_config, name), suites=name == sources.suite_host)
             if name not in self.mirrors:
                 self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, Table(), self._wake)
                 self.table.join(self.mirrors[name].table)
@@ -189,7 +189,7 @@ class Hosts:
             case requests.OpenFile(path=path) if host_of(path) in self.mirrors:
                 return self._ask(path, structs.replace(request, path=_as_sent(path)), answers.OpenedFile)
             case requests.ReadOutput(path=path) if host_of(path):
-                return self._ask(path, requests.ReadOutput(_as_sent(path)), answers.Output)
+                return self._ask(path, requests.ReadOutput(_as_sent(path)), answers.RunOutput)
             case requests.LookAt(path=path) if host_of(path):
                 return self._ask(path, requests.LookAt(_as_sent(path)), answers.Done)
             case protocol.StartSuite(folder=path):

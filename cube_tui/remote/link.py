@@ -17,7 +17,7 @@ from cube_tui.protocol.answers import Answer, Done, Refused
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.remote import messages
 from cube_tui.remote.awaited import Awaited
-from cube_tui.remote.connection import Connection
+from cube_tui.remote.connection import SshConnection
 from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, Ask, Files, Gone, ReadFurther, ReadState, Want
 from cube_tui.remote.receiving import Receiver
 from cube_tui.remote.ssh import LinkError
@@ -59,7 +59,7 @@ class Link:
         self.version = ""
         self.orders = 0  # on this connection
         self._lock, self._retry = threading.Lock(), threading.Event()
-        self._connection: Connection | None = None
+        self._connection: SshConnection | None = None
         self._asked: dict[int, _Asked] = {}
         self._numbers = itertools.count(1)
         self._socket, self._closed = "", False
@@ -147,7 +147,7 @@ class Link:
     def _run_once(self) -> tuple[LinkError, float | None]:
         """Returns why it ended, and when the host was last heard from."""
         try:
-            connection = Connection(self.host, self._socket)
+            connection = SshConnection(self.host, self._socket)
         except OSError as error:
             return LinkError(f"ssh cannot be started: {error.strerror}"), None
         try:
@@ -166,7 +166,7 @@ class Link:
             connection.close()
         return LinkError("closed"), connection.heard
 
-    def _receive(self, connection: Connection) -> None:
+    def _receive(self, connection: SshConnection) -> None:
         receiver = Receiver(self.host.name, connection.lag)
         assembly = _Assembly(receiver)
         while not self._closed:

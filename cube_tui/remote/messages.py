@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cube_tui import __version__, zstd
 from cube_tui.model import wire
-from cube_tui.model.file_result import Remarks
+from cube_tui.model.file_result import FileNotes
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources
 
@@ -36,7 +36,7 @@ class Want(Message):
     """All that is to be read, and how. It takes the place of the one before."""
 
     sources: Sources
-    scheme: bytes
+    scoring_config: bytes
     suites: bool = False  # also the runs folder
 
 
@@ -62,7 +62,7 @@ class Files(Message):
     paths: list[str]
     counts: list[int]
     columns: dict[str, list[Any]]
-    remarks: dict[int, Remarks] = {}
+    remarks: dict[int, FileNotes] = {}
     passed_over: dict[int, str] = {}
     stale: list[int] = []
     half_written: list[int] = []

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from cube_tui.ingest.rows import plain_data
 from cube_tui.model.episode import Episode, finite
-from cube_tui.model.file_result import Reading, Remarks
+from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.host_paths import on_host
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.wire import WireError
-from cube_tui.protocol.answers import Opened, OpenedFile, Output
+from cube_tui.protocol.answers import Opened, OpenedFile, RunOutput
 from cube_tui.protocol.hosts import SuiteResult
 from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
@@ -86,7 +86,7 @@ class Receiver:
     def _time(self, when: float | None) -> float | None:
         return when + self._lag if when and 0 < when < _LAST_TIME else None
 
-    def readings(self, files: Files, stamp: int) -> list[Reading]:
+    def readings(self, files: Files, stamp: int) -> list[FileResult]:
         paths = [self.path(path) for path in files.paths]
         if not paths or len({*paths}) != len(files.counts) or any(not path or "\0" in path for path in paths):
             raise WireError("its list of files is wrong")
@@ -97,7 +97,7 @@ class Receiver:
         for number, (path, count) in enumerate(zip(paths, files.counts, strict=True)):
             remarks = self._remarks(files.remarks[number]) if number in files.remarks else None
             why = files.passed_over.get(number, "")
-            readings.append(Reading(path, stamp, rows[start : (start := start + count)], (), remarks, why))
+            readings.append(FileResult(path, stamp, rows[start : (start := start + count)], (), remarks, why))
         return readings
 
     def _rows(self, paths: list[str], sent: dict[str, list[Any]]) -> list[Row]:
@@ -128,8 +128,8 @@ class Receiver:
                 pending.proposal, pending.tools = plain_data(pending.proposal), plain_data(pending.tools)
         return rows
 
-    def _remarks(self, remarks: Remarks) -> Remarks:
-        return Remarks(
+    def _remarks(self, remarks: FileNotes) -> FileNotes:
+        return FileNotes(
             errors=remarks.errors,
             notes=remarks.notes,
             parts=tuple(map(self.path, remarks.parts)),
@@ -172,7 +172,7 @@ class Receiver:
                 answer.suite = answer.suite and self._suite(answer.suite)
             case OpenedFile():
                 answer.episodes = list(map(self._episode, answer.episodes))
-            case Output():
+            case RunOutput():
                 answer.path = self.path(answer.path)
             case SuiteResult():
                 answer.run, answer.episodes = self._suite(answer.run), list(map(self._episode, answer.episodes))

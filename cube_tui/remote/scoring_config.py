@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from cube_tui.formats.layout import Layout
-from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
+from cube_tui.ingest.scoring_config import ScoringConfig, ScoringFiles
 from cube_tui.model import wire
 from cube_tui.model.measure import Measure
 from cube_tui.protocol.requests import Sources
@@ -22,22 +22,29 @@ class _Sent(Struct):
     asked_about: EpisodeChoice
 
 
-def packed_scheme(scheme: Scheme, host: str) -> bytes:
-    choice = scheme.asked_about.for_host(host)
-    sent = _Sent(scheme.book.rubrics, scheme.scorer, scheme.measure, scheme.count_steps, scheme.layouts, choice)
+def pack_scoring_config(scoring_config: ScoringConfig, host: str) -> bytes:
+    choice = scoring_config.asked_about.for_host(host)
+    sent = _Sent(
+        scoring_config.book.rubrics,
+        scoring_config.scorer,
+        scoring_config.measure,
+        scoring_config.count_steps,
+        scoring_config.layouts,
+        choice,
+    )
     return wire.encode(sent)
 
 
-class SentSchemes(SchemeFiles):
+class SentScoringFiles(ScoringFiles):
     """On the far side, where no file stands behind a scheme."""
 
     def __init__(self) -> None:
         super().__init__(Sources())
 
-    def unpack(self, data: bytes) -> Scheme:
+    def unpack(self, data: bytes) -> ScoringConfig:
         sent = wire.decode(data, _Sent)
         if sent.scorer:
             self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
         book = RubricBook(sent.rubrics)
-        return Scheme(book, scorer, sent.measure, sent.count_steps, sent.layouts, address, sent.asked_about)
+        return ScoringConfig(book, scorer, sent.measure, sent.count_steps, sent.layouts, address, sent.asked_about)

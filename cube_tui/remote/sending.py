@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from cube_tui.model import wire
-from cube_tui.model.file_result import Remarks
+from cube_tui.model.file_result import FileNotes
 from cube_tui.model.row import Row
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files, Gone, Message
 from cube_tui.remote.receiving import NOT_SENT, ROW_DEFAULTS
@@ -118,7 +118,7 @@ class Sender:
                 return
             except wire.WireError as error:
                 if max(rows, len(message.paths)) <= 1:
-                    remarks = {0: Remarks(errors=(f"a part of it cannot be sent: {error}",))}
+                    remarks = {0: FileNotes(errors=(f"a part of it cannot be sent: {error}",))}
                     self._send(structs.replace(message, counts=[0], columns={}, remarks=remarks, digests=[0]))
                     return
         for part in _by_files(message) if len(message.paths) > 1 else _by_rows(message):

@@ -20,11 +20,11 @@ _ABANDONED_SECONDS = 120.0  # a cut that neither end's ssh notices must leave no
 _LAST_SECONDS = 10.0  # to save the index
 
 
-class Ended(BaseException):
+class LinkEnded(BaseException):
     """The near side has gone."""
 
 
-class Line:
+class StandardStreams:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._sending = threading.Lock()
@@ -64,7 +64,7 @@ class Line:
 
     def take(self) -> list[Order]:
         if self._gone.is_set():
-            raise Ended
+            raise LinkEnded
         orders = [self._inbox.get() for _ in range(self._inbox.qsize())]
         if orders:
             os.read(self.arrivals, len(orders))
@@ -77,7 +77,7 @@ class Line:
 
 
 def _end(*_: object) -> NoReturn:
-    raise Ended
+    raise LinkEnded
 
 
 def main() -> NoReturn:
@@ -87,7 +87,7 @@ def main() -> NoReturn:
     for descriptor in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     outgoing.write(messages.greeting(time.time()))
-    line = Line(incoming, outgoing)
+    line = StandardStreams(incoming, outgoing)
     signal.signal(signal.SIGTERM, _end)
     try:
         line.send(messages.Welcome(runs_folder()))
@@ -99,7 +99,7 @@ def main() -> NoReturn:
         gc.set_threshold(50_000)
         gc.enable()
         serve(line)
-    except Ended:
+    except LinkEnded:
         pass
     except Exception as error:
         line.send(messages.Failed(f"{type(error).__name__}: {error}"))

@@ -244,9 +244,9 @@ class Conversation:
         name, piece = self._piece(entry, part)
         return self._plain(map(line, piece.split("\n")), room, label=(name, "muted"))
 
-    def may_hold(self, passage: Passage, sought: str) -> bool:
+    def may_hold(self, passage: Passage, search_term: str) -> bool:
         """Spares a search the wrapping of chunks that do not have that lower-case text."""
-        return not passage[1] or sought in self._piece(*passage)[1].lower()
+        return not passage[1] or search_term in self._piece(*passage)[1].lower()
 
     def _outcome(self, width: int) -> Iterator[Line]:
         """The call in flight, or how it all ended."""

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
-from cube_tui.protocol.answers import Heading
+from cube_tui.protocol.answers import GroupHeading
 from cube_tui.render.annotations import remark_spans, verdict_column
 from cube_tui.render.columns import Column, arrange
 from cube_tui.render.episodes import change_span, field_column, status_span, step_times_span, time_span
@@ -178,7 +178,7 @@ def _part_column(part: str) -> Column[Row]:
     return Column(_PARTS[part], len(_PARTS[part]), cell, right=True, rank=4, sort=part.removesuffix("_state"))
 
 
-def heading_line(heading: Heading, grouped_by: str, filtered: bool, width: int) -> Line:
+def heading_line(heading: GroupHeading, grouped_by: str, filtered: bool, width: int) -> Line:
     totals, number = heading.totals, counts(heading.totals)
     title = in_words(heading.title) if grouped_by == "status" else heading.title
     left = [("▹ " if heading.closed else "▾ ", "muted"), (title or f"no {grouped_by.rpartition('.')[2]}", "heading")]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from cube_tui.model.episode import FAILING, Episode, Failure, Frame
+from cube_tui.model.episode import FAILING, Episode, Failure, StackFrame
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.lines import BLANK, Line, heading, line, text_lines
 from cube_tui.render.marks import short_path
@@ -17,7 +17,7 @@ _FRAMES_IN_FULL = 3
 _MOST_OUTPUT_LINES = 20
 
 
-def _frame_lines(frame: Frame) -> Iterator[Line]:
+def _frame_lines(frame: StackFrame) -> Iterator[Line]:
     function = f" in {frame.function}" if frame.function else ""
     yield line((f"  {short_path(frame.file)}:{frame.line}", "accent"), (function, "muted"))
     for number, text in enumerate(frame.source, frame.first_line):

@@ -6,7 +6,7 @@ from cube_tui.render.columns import Column
 from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, Span, cells, line, width_of
 from cube_tui.render.marks import STATES, episode_name, joined
-from cube_tui.search.messages import Found, Hits
+from cube_tui.search.messages import FoundHit, Hits
 from cube_tui.search.terms import Hit
 from cube_tui.text import clean, count
 
@@ -30,36 +30,36 @@ def snippet_spans(hit: Hit, width: int | None = None) -> list[Span]:
     return [(before, ""), (hit.match, _MATCH), (hit.after, "")]
 
 
-def hit_columns(found: Sequence[Found], width: int, runs: bool) -> list[Column[Found]]:
+def hit_columns(found: Sequence[FoundHit], width: int, runs: bool) -> list[Column[FoundHit]]:
     scenarios = len({one.row.scenario for one in found}) > 1
 
     def sized(title: str, texts: Iterator[str], most: int) -> int:
         return max(len(title), min(most, max(map(cells, texts), default=0)))
 
-    def name(one: Found) -> str:
+    def name(one: FoundHit) -> str:
         return short_name(one.row, scenarios)
 
-    def mark(one: Found) -> Span:
+    def mark(one: FoundHit) -> Span:
         return STATES[one.row.status.value] if not one.number else ("", "")
 
     run_width = sized("RUN", (one.row.run_name for one in found), width // 6)
     name_width = sized("EPISODE", map(name, found), width // 4)
-    columns: list[Column[Found]] = [
+    columns: list[Column[FoundHit]] = [
         Column("", 1, mark),
-        *[Column[Found]("RUN", run_width, lambda one: (one.row.run_name, "muted"), keep_end=True)] * runs,
+        *[Column[FoundHit]("RUN", run_width, lambda one: (one.row.run_name, "muted"), keep_end=True)] * runs,
         Column("EPISODE", name_width, lambda one: (name(one), "muted" * bool(one.number)), keep_end=True),
-        Column[Found]("STEP", 4, lambda one: str(one.hit.step or ""), right=True).widened_for(found),
+        Column[FoundHit]("STEP", 4, lambda one: str(one.hit.step or ""), right=True).widened_for(found),
         Column("IN", sized("IN", (where(one.hit) for one in found), 11), lambda one: (where(one.hit), "muted")),
     ]
     room = max(8, width - sum(column.width + 2 for column in columns))
     return [*columns, Column("TEXT", room, lambda one: snippet_spans(one.hit, room))]
 
 
-def place_text(one: Found) -> str:
+def place_text(one: FoundHit) -> str:
     return f"step {one.hit.step}, {where(one.hit)}" if one.hit.step else where(one.hit)
 
 
-def hit_line(one: Found, runs: bool) -> Line:
+def hit_line(one: FoundHit, runs: bool) -> Line:
     """For output that is printed."""
     symbol, role = STATES[one.row.status.value]
     run = f"{one.row.run_name} › " * runs

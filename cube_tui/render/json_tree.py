@@ -49,7 +49,7 @@ def is_large(value: Any, most: int) -> bool:
     return most < 0
 
 
-def holds(value: Any, sought: str) -> bool:
+def holds(value: Any, search_term: str) -> bool:
     """Whether any key or leaf, however deep, has that lower-case text in it."""
     waiting = [value]
     while waiting:
@@ -58,7 +58,7 @@ def holds(value: Any, sought: str) -> bool:
             waiting += [*map(str, value), *value.values()]
         elif isinstance(value, list):
             waiting += value
-        elif sought in as_text(value).lower():
+        elif search_term in as_text(value).lower():
             return True
     return False
 

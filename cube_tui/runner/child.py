@@ -81,7 +81,7 @@ class Child:
         self._closer = threading.Lock()  # taken, for good, by the thread that closes the benchmark
         self.threads: dict[int, threading.Thread] = {}
         self.openings: dict[int, Any] = {}  # by task: the first observation of its episode
-        self.players: dict[int, RemotePlayer] = {}
+        self.agents: dict[int, RemotePlayer] = {}
 
     def enter(self, stage: str) -> None:
         self.stage = stage
@@ -89,8 +89,8 @@ class Child:
 
     def _player(self) -> RemotePlayer | None:
         """The one whose code is running. A thread of the cube's own counts as an episode's only if that is alone."""
-        players = list(self.players.values())
-        return PLAYING.get() or (players[0] if len(players) == 1 else None)
+        agents = list(self.agents.values())
+        return PLAYING.get() or (agents[0] if len(agents) == 1 else None)
 
     def on_text(self, text: str) -> None:
         if self.channel.is_ours and (player := self._player()):
@@ -237,7 +237,7 @@ class Child:
                     self.channel.send({"type": "frames", "job": late, "frames": self.inspector.frames_of_thread(ident)})
             self.channel.send({"type": "pong"})
         elif action == "close":
-            for running in list(self.players):
+            for running in list(self.agents):
                 self._abandon(running)
             if not self.closing.is_set():
                 self.closing.set()
@@ -253,13 +253,13 @@ class Child:
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
-                self.players[job] = self._new_player(order)
+                self.agents[job] = self._new_player(order)
             if action == "play" and order["serial"]:
                 self.main_thread.submit(lambda: self._work(order))
             else:  # `cube test`, too, checks resets on threads of their own
                 self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
                 self.threads[job].start()
-        elif player := self.players.get(job):
+        elif player := self.agents.get(job):
             player.orders.put(order)
 
     def _new_player(self, order: Event) -> RemotePlayer:
@@ -272,13 +272,13 @@ class Child:
         return player
 
     def _abandon(self, job: int) -> None:
-        player, thread = self.players.get(job), self.threads.get(job)
+        player, thread = self.agents.get(job), self.threads.get(job)
         if player is None or player.abandoned:
             return
         player.abandoned = True
         player.orders.put({"do": "continue"})
         if thread is None:
-            self.main_thread.interrupt(lambda: job in self.players and player.is_in_the_episode())
+            self.main_thread.interrupt(lambda: job in self.agents and player.is_in_the_episode())
         elif player.is_in_the_episode():  # breaks a loop in Python code
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
 
@@ -301,12 +301,12 @@ class Child:
         assert self.bench is not None
         job, task = order["job"], self.bench.tasks[order["task"]]
         self.channel.send({"type": "thread", "job": job, "ident": threading.get_ident()})
-        PLAYING.set(self.players.get(job))
+        PLAYING.set(self.agents.get(job))
         try:
             if order["do"] == "play":
                 stands_in = "script" in order or order.get("idle")
                 own = functools.partial(self.bench.module.make_debug_agent, task.task_id)
-                self.bench.play(task, self.players[job], repeating(order.get("script", []), own) if stands_in else None)
+                self.bench.play(task, self.agents[job], repeating(order.get("script", []), own) if stands_in else None)
             else:
                 diff = self._check_reset(task, self.bench.context, order)
                 self.channel.send({"type": "reset_checked", "job": job, "diff": redact(diff)})
@@ -317,7 +317,7 @@ class Child:
             self.channel.send({**failure, "job": job})
         finally:
             PLAYING.set(None)
-            self.players.pop(job, None)
+            self.agents.pop(job, None)
             self.channel.send({"type": "job_end", "job": job})
             self.threads.pop(job, None)
 

@@ -30,7 +30,7 @@ class Orders(NamedTuple):
     kept_before: str  # The file that version 1 of the format had for them.
 
 
-class Child:
+class ScorerProcess:
     def __init__(self, orders: Orders) -> None:
         """Raises OSError if it cannot be started."""
         self._orders = orders

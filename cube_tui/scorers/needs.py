@@ -81,8 +81,8 @@ def choose_episodes(index: Queries, queries: Sequence[Query], recorded: Collecti
 
 def _trials_of(frame: Frame, rows: Mask) -> Mask:
     """Return the rows that have the task, model and agent of one of these."""
-    players = frame.players
-    groups, _ = pair_up(*frame.tasks, players, int(players.max(initial=0)) + 1)
+    agents = frame.agents
+    groups, _ = pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
     return np.isin(groups, groups[rows])
 
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
-from cube_tui.scorers.child import Answer, Child, Orders
+from cube_tui.scorers.child import Answer, Orders, ScorerProcess
 from cube_tui.scorers.episodes import EpisodeKey
 from cube_tui.scorers.kept import KeptScores
 
@@ -20,13 +20,13 @@ _IDLE_SECONDS = 30.0
 _USUAL_MOST = 8  # with no number given, each worker has one episode scored at a time, and this many may
 
 
-class Pool:
+class ScorerServer:
     def __init__(self, orders: Orders, owner: "Connection[Any, Any]") -> None:
         self._orders, self._owner = orders, owner
         self._places = threading.Semaphore(orders.workers or _USUAL_MOST)
         self._state = threading.Condition()  # guards what follows
-        self._children: set[Child] = set()
-        self._idle: list[tuple[Child, float]] = []
+        self._children: set[ScorerProcess] = set()
+        self._idle: list[tuple[ScorerProcess, float]] = []
         self._done = self._asked = self._paying = 0
         self._trouble = ""  # the first that is no episode's own
         self._stopped = self._is_outdated = False
@@ -117,19 +117,19 @@ class Pool:
                 self._paying -= 1
                 self._state.notify_all()
 
-    def _keep(self, key: EpisodeKey | None, answer: Answer, child: Child) -> None:
+    def _keep(self, key: EpisodeKey | None, answer: Answer, child: ScorerProcess) -> None:
         if loaded := answer.pop("loaded", None):
             child.inputs = self._kept.add_inputs(loaded["files"], after="" if loaded["afresh"] else child.inputs)
         looked_at = answer.pop("looked_at", [])
         self._kept.put(None if "error" in answer else key, answer, child.inputs, looked_at)
 
-    def _put_back(self, child: Child | None) -> None:
+    def _put_back(self, child: ScorerProcess | None) -> None:
         if child and child.alive:
             self._idle.append((child, time.monotonic()))
         elif child:
             self._children.discard(child)
 
-    def _take_child(self) -> Child | None:
+    def _take_child(self) -> ScorerProcess | None:
         with self._first_load:  # the others wait to see whether it loads at all
             if not self._loads:
                 return self._start_child()
@@ -138,12 +138,12 @@ class Pool:
                 return self._idle.pop()[0]
         return self._start_child()
 
-    def _start_child(self) -> Child | None:
+    def _start_child(self) -> ScorerProcess | None:
         try:
             with self._state:
                 if self._stopped:
                     return None
-                self._children.add(child := Child(self._orders))
+                self._children.add(child := ScorerProcess(self._orders))
         except OSError as error:
             self._report(f"{self._orders.python or 'its process'} cannot be started: {error.strerror}", stop=True)
             return None
@@ -185,7 +185,7 @@ def main(link: str, listening: str) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     owner, listener = Connection(int(link)), socket.socket(fileno=int(listening))
     try:
-        pool = Pool(owner.recv(), owner)
+        pool = ScorerServer(owner.recv(), owner)
         threading.Thread(target=pool.accept, args=[listener], daemon=True).start()
         pool.run_until_left()
         pool.close()

@@ -86,7 +86,7 @@ def _starts_with(steps: list[Step], start: list[Step]) -> bool:
     return len(steps) >= len(start) and all(map(operator.is_, steps, start))
 
 
-class Progress:
+class ScoringProgress:
     """Where `score_row` stopped in one episode. Steps that it has seen must not be changed in place."""
 
     def __init__(self) -> None:
@@ -94,7 +94,7 @@ class Progress:
 
 
 def score_row(
-    episode: Episode, rubric: Rubric, position: int = 0, updated: float = 0.0, progress: Progress | None = None
+    episode: Episode, rubric: Rubric, position: int = 0, updated: float = 0.0, progress: ScoringProgress | None = None
 ) -> Row:
     """Scores an episode for a list. With the `progress` of an earlier call, only the calls made since are looked at."""
     if progress is None:

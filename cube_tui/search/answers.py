@@ -14,17 +14,17 @@ from cube_tui.query.queries import Queries
 from cube_tui.query.selection import Selection
 from cube_tui.search import messages as searching
 from cube_tui.search.call_blocks import unpack_uses, uses_by_slot
-from cube_tui.search.coordinator import Searcher
+from cube_tui.search.coordinator import SearchCoordinator
 from cube_tui.search.indexing import MOST_IN_THE_BACKGROUND
-from cube_tui.search.progress import Look
-from cube_tui.search.terms import CALLS, CALLS_UNKNOWN, ODDITIES, Hit, Searched, Sought
+from cube_tui.search.progress import SearchProgress
+from cube_tui.search.terms import CALLS, CALLS_UNKNOWN, ODDITIES, Hit, Searched, SearchTerm
 from cube_tui.store.columns import Array, Mask
 
 _MOST_RUNS = 8
 
 
 class SearchAnswers:
-    def __init__(self, queries: Queries, searcher: Searcher) -> None:
+    def __init__(self, queries: Queries, searcher: SearchCoordinator) -> None:
         self._queries, self._searcher = queries, searcher
 
     def answer(self, request: searching.SearchRequest) -> searching.SearchAnswer:
@@ -38,11 +38,11 @@ class SearchAnswers:
             case searching.SearchFiles():
                 return self._files(request)
 
-    def _hits(self, look: Look, rows: Array) -> dict[int, list[Hit]]:
+    def _hits(self, look: SearchProgress, rows: Array) -> dict[int, list[Hit]]:
         """By row. Those whose block has gone are left out, and searched again."""
         found: dict[int, list[Hit]] = {}
         for result, some, slots in list(look.by_result(np.sort(rows))):
-            if (hits := self._searcher.index.hits(look.search.sought, result, slots.tolist())) is None:
+            if (hits := self._searcher.index.hits(look.search.search_term, result, slots.tolist())) is None:
                 look.search.forget(result)
             else:
                 found |= {row: hits[slot] for row, slot in zip(some.tolist(), slots.tolist(), strict=True)}
@@ -51,11 +51,14 @@ class SearchAnswers:
     def _search(self, request: searching.SearchText) -> searching.Hits:
         if not request.text:
             raise QueryError("there is nothing to search for")
-        queries, sought = self._queries, Sought("regex" if request.regex else "text", request.text, request.only)
-        query = structs.replace(request.query, matches=(*request.query.matches, searching.holding(sought)))
+        queries, search_term = (
+            self._queries,
+            SearchTerm("regex" if request.regex else "text", request.text, request.only),
+        )
+        query = structs.replace(request.query, matches=(*request.query.matches, searching.holding(search_term)))
         selection = queries.select(query)
         answer = queries.answer(searching.Hits, selection)
-        if (look := selection.depth.looks.get(sought)) is None:  # a field of the filter is still in doubt
+        if (look := selection.depth.looks.get(search_term)) is None:  # a field of the filter is still in doubt
             return answer
         rows = selection.in_order("path", False)
         ends = np.cumsum(look.counts[rows], dtype=np.int64)
@@ -72,7 +75,7 @@ class SearchAnswers:
             answer.undecided += len(shown) - len(hits)
             return answer
         found = [
-            searching.Found(row, hit, number, len(hits[place]))
+            searching.FoundHit(row, hit, number, len(hits[place]))
             for place, row in zip(shown.tolist(), selection.fetch(shown), strict=True)
             for number, hit in enumerate(hits[place])
         ]
@@ -113,7 +116,7 @@ class SearchAnswers:
     def _files(self, request: searching.SearchFiles) -> searching.SearchedFiles:
         queries, answer = self._queries, searching.SearchedFiles()
         frame = queries.frame
-        look, asked = self._searcher.searches.look(request.sought, frame), np.zeros(frame.size, np.bool_)
+        look, asked = self._searcher.searches.look(request.search_term, frame), np.zeros(frame.size, np.bool_)
         held = list(frame.locate(sorted(set(request.paths))))
         for segment, files, offset in held:
             asked[segment.rows_of(files) + offset] = True
@@ -137,8 +140,8 @@ class SearchAnswers:
         answer.failed = {path: why for path, why in answer.failed.items() if path not in waiting}
         return answer
 
-    def _searched(self, look: Look, rows: Array) -> dict[int, Searched]:
-        if look.search.sought.kind != "calls":
+    def _searched(self, look: SearchProgress, rows: Array) -> dict[int, Searched]:
+        if look.search.search_term.kind != "calls":
             found = dict.fromkeys(rows[look.counts[rows] == 0].tolist(), Searched(""))
             return found | {
                 row: Searched("", hits) for row, hits in self._hits(look, rows[look.counts[rows] > 0]).items()
@@ -170,7 +173,7 @@ def _by_run(selection: Selection) -> list[tuple[str, int]]:
     return [(selection.runs.names.get(keys[code], ""), n) for code, n in counts.most_common(_MOST_RUNS) if n]
 
 
-def _tool_totals(look: Look, rows: Mask, passed: Mask, failed: Mask) -> Iterator[searching.ToolTotals]:
+def _tool_totals(look: SearchProgress, rows: Mask, passed: Mask, failed: Mask) -> Iterator[searching.ToolTotals]:
     sums: dict[str, Array] = defaultdict(lambda: np.zeros(7))
     for result, some, slots in look.by_result(np.flatnonzero(rows)):
         names, uses = unpack_uses(result.detail)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.search.terms import ToolUse
-from cube_tui.search.text_blocks import Findings
+from cube_tui.search.text_blocks import BlockHits
 from cube_tui.store.columns import Array
 
 _USE = np.dtype([*((name, "<u4") for name in ("slot", "tool", "calls", "errors", "timed")), ("seconds", "<f8")])
@@ -32,8 +32,8 @@ def pack_calls(episodes: Sequence[tuple[int, list[ToolUse]]]) -> bytes:
     return wire.encode(_Calls(marks, list(tools), zstd.compress(np.array(uses, _USE).tobytes(), 1)))
 
 
-def call_findings(packed: bytes) -> Findings:
-    return Findings(np.frombuffer(wire.decode(packed, _Calls).marks, np.uint8), packed)
+def call_findings(packed: bytes) -> BlockHits:
+    return BlockHits(np.frombuffer(wire.decode(packed, _Calls).marks, np.uint8), packed)
 
 
 def unpack_uses(packed: bytes) -> tuple[list[str], Array]:

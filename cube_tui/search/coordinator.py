@@ -9,16 +9,16 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from cube_tui.formats.layout import Layout
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.host_paths import without_host
 from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.search import worker as scanning
 from cube_tui.search.messages import SearchedFiles, SearchFiles
-from cube_tui.search.pool import Scanners
-from cube_tui.search.progress import OUT_OF_REACH, Ledger, Result, Search, Searches
+from cube_tui.search.pool import SearchPool
+from cube_tui.search.progress import OUT_OF_REACH, FileHits, Search, Searches, SegmentHits
 from cube_tui.search.tasks import Share, next_share
 from cube_tui.search.text_blocks import BlockSearch, Excerpt
-from cube_tui.search.text_index import Block, TextIndex
+from cube_tui.search.text_index import TextBlock, TextIndex
 from cube_tui.search.text_store import TextStore
 from cube_tui.search.worker import Ended, ScanBlock, ScanFiles, Scanned, findings_in, is_quick
 
@@ -33,21 +33,21 @@ _WORTH_WORKERS = 100  # episodes
 @dataclass(eq=False)
 class _InBlock:
     search: Search
-    block: Block
+    block: TextBlock
 
 
 def _no_hosts(host: str, _: SearchFiles, done: Callable[[Any], None]) -> None:
     done(Refused(f"{host} is not connected"))
 
 
-class Searcher:
+class SearchCoordinator:
     def __init__(self, store: TextStore, workers: int, watching: bool) -> None:
         """With no workers, it starts no process."""
         self.searches, self.index, self._watching = Searches(), TextIndex(store), watching
         self.ask_host: AskHost = _no_hosts
         self.progress: Callable[[int, int], None] | None = None  # of `finish`
         self._layouts: tuple[Layout, ...] = ()
-        self._scanners: Scanners[Share | _InBlock] = Scanners(workers, may_fork=not watching)
+        self._scanners: SearchPool[Share | _InBlock] = SearchPool(workers, may_fork=not watching)
         self._abroad: dict[str, Share] = {}  # by host
         self._next_poll: dict[str, float] = {}
         self._from_abroad: queue.SimpleQueue[tuple[str, Answer]] = queue.SimpleQueue()
@@ -58,9 +58,9 @@ class Searcher:
         self._scanners.close()
         self.index.close()
 
-    def read_under(self, scheme: Scheme) -> None:
-        self._layouts = scheme.layouts
-        self.searches.read_under(scheme.layout_key)
+    def read_under(self, scoring_config: ScoringConfig) -> None:
+        self._layouts = scoring_config.layouts
+        self.searches.read_under(scoring_config.layout_key)
 
     def shrink(self) -> None:
         self._scanners.shrink()
@@ -143,9 +143,9 @@ class Searcher:
             while not search.refusal and self._read_files(search, ledger):
                 yield
 
-    def _look_in(self, block: Block, search: Search, ledger: Ledger) -> bool:
+    def _look_in(self, block: TextBlock, search: Search, ledger: SegmentHits) -> bool:
         """False if that has to wait for a worker."""
-        index, sought = self.index, search.sought
+        index, search_term = self.index, search.search_term
         if block.is_lost or (block.names is None and not index.is_sound(block)):
             return True
         rows, slots = block.rows_in(ledger)
@@ -153,16 +153,16 @@ class Searcher:
             index.in_use.add(block.listed.id)
         if not (ledger.wanted[rows] & ~ledger.fresh[rows]).any() or not index.is_sound(block):
             return True
-        quick = sought.kind == "calls" or is_quick(sought, block.listed.characters)
+        quick = search_term.kind == "calls" or is_quick(search_term, block.listed.characters)
         if not quick and self._scanners.size and not self._has_a_place(search):
             return False
-        findings = index.read(block, sought)
+        findings = index.read(block, search_term)
         if isinstance(findings, Excerpt):
             if not quick:
-                job = ScanBlock(sought, findings, block.listed.characters)
+                job = ScanBlock(search_term, findings, block.listed.characters)
                 self._start(job, _InBlock(search, block), here=not self._scanners.size)
                 return True
-            findings = BlockSearch(findings, sought).findings(block_is_kept=True)
+            findings = BlockSearch(findings, search_term).findings(block_is_kept=True)
         if findings is not None:
             ledger.enter(block.result(findings), rows, slots)
             search.has_news = True
@@ -175,7 +175,7 @@ class Searcher:
         else:
             self._scanners.submit(job, task)
 
-    def _read_files(self, search: Search, ledger: Ledger) -> bool:
+    def _read_files(self, search: Search, ledger: SegmentHits) -> bool:
         """Hands some out, if it can."""
         size = self._scanners.size
         if size and not self._has_a_place(search):
@@ -187,7 +187,7 @@ class Searcher:
         if (share := next_share(search, ledger, busy, ways, here=True)) is None:
             return False
         to_keep = share.is_settled and self.index.store.has_room
-        self._start(ScanFiles(search.sought, share.needs, self._layouts, to_keep), share, here)
+        self._start(ScanFiles(search.search_term, share.needs, self._layouts, to_keep), share, here)
         return True
 
     def _take(self, task: Share | _InBlock, message: Scanned | Ended | None) -> None:
@@ -210,21 +210,21 @@ class Searcher:
             task.end()
 
     def _take_block(self, share: Share, scanned: Scanned) -> None:
-        keys, findings, sought = share.keys_of(scanned.names), scanned.findings, share.search.sought
+        keys, findings, search_term = share.keys_of(scanned.names), scanned.findings, share.search.search_term
         block = self.index.add(scanned, keys)
         if block is None and scanned.parts and not findings.detail and findings.counts.any():
-            findings = findings_in(scanned.parts[1], len(keys), sought, block_is_kept=False, spans=findings.spans)
-        unkept = Result(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail)
+            findings = findings_in(scanned.parts[1], len(keys), search_term, block_is_kept=False, spans=findings.spans)
+        unkept = FileHits(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail)
         share.search.take(block.result(findings) if block else unkept)
 
-    def _send_abroad(self, search: Search, ledger: Ledger) -> None:
+    def _send_abroad(self, search: Search, ledger: SegmentHits) -> None:
         host = ledger.segment.host
         if host in self._abroad or time.monotonic() < self._next_poll.get(host, 0):
             return
         if (share := next_share(search, ledger, (), 1, here=False)) is not None:
             self._abroad[host] = share
             self._next_poll.pop(host, None)
-            request = SearchFiles(search.sought, tuple(map(without_host, share.paths)))
+            request = SearchFiles(search.search_term, tuple(map(without_host, share.paths)))
             self.ask_host(host, request, partial(self._arrived, host))
 
     def _arrived(self, host: str, answer: Answer) -> None:

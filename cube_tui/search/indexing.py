@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
-from cube_tui.search.coordinator import Searcher
+from cube_tui.search.coordinator import SearchCoordinator
 from cube_tui.store.frame import Frame
 
 _QUIET_SECONDS = 60.0
@@ -14,7 +14,7 @@ _SLICE_SECONDS = 0.005
 
 
 class Indexing:
-    def __init__(self, searcher: Searcher, frame: Callable[[], Frame]) -> None:
+    def __init__(self, searcher: SearchCoordinator, frame: Callable[[], Frame]) -> None:
         self._searcher, self._frame = searcher, frame
         self._roots: tuple[str, ...] | None = None
         self._next = self._rest = 0.0

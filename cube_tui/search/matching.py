@@ -10,7 +10,7 @@ from typing import Any
 
 from cube_tui.model.fields import QueryError
 from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, SECONDS, size_of
-from cube_tui.search.terms import Sought
+from cube_tui.search.terms import SearchTerm
 from cube_tui.text import literal
 
 _BEFORE, _MATCH, _AFTER = 60, 200, 160  # characters of a snippet
@@ -61,9 +61,9 @@ def regex_spans(pattern: str, texts: Iterable[str]) -> list[tuple[int, int] | No
     return spans
 
 
-def text_span(sought: Sought, text: str) -> tuple[int, int]:
+def text_span(search_term: SearchTerm, text: str) -> tuple[int, int]:
     """Of a text that is known to be there."""
-    folded, needle = text.casefold(), sought.text.casefold()
+    folded, needle = text.casefold(), search_term.text.casefold()
     start = folded.find(needle)
     if len(folded) == len(text):
         return start, start + len(needle)

@@ -5,12 +5,12 @@ from msgspec import Struct, field
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Answer, Selected
 from cube_tui.protocol.requests import Match, Query, Request
-from cube_tui.search.terms import Hit, Searched, Sought
+from cube_tui.search.terms import Hit, Searched, SearchTerm
 
 
-def holding(sought: Sought) -> Match:
+def holding(search_term: SearchTerm) -> Match:
     """For a query: the episodes with a hit."""
-    return Match(f"#{sought.kind} {sought.only}", (sought.text,))
+    return Match(f"#{search_term.kind} {search_term.only}", (search_term.text,))
 
 
 class SearchText(Request, frozen=True):
@@ -24,7 +24,7 @@ class SearchText(Request, frozen=True):
     only: str = ""  # in one of `model.search.SECTIONS`
 
 
-class Found(Struct, array_like=True):
+class FoundHit(Struct, array_like=True):
     row: Row
     hit: Hit
     number: int  # among its episode's hits, from 0
@@ -35,7 +35,7 @@ class Hits(Selected, kw_only=True):
     """`size` counts the hits so far, and `totals` their episodes. It is whole if none is undecided or unsearched."""
 
     start: int = 0
-    found: list[Found] = field(default_factory=list)
+    found: list[FoundHit] = field(default_factory=list)
     episodes: int = 0  # that hold a hit
     searched: int = 0
     unsearched: int = 0  # episodes whose text could not be had, and files that could not be read. Notices say why
@@ -78,7 +78,7 @@ class Tools(Selected, kw_only=True):
 class SearchFiles(Request, frozen=True):
     """How a service searches the files of another host. It is answered at once, with the files that are done."""
 
-    sought: Sought
+    search_term: SearchTerm
     paths: tuple[str, ...]
 
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from cube_tui.store.columns import Array
-from cube_tui.store.disk_cache import sealed, unsealed
+from cube_tui.store.disk_cache import verify_checksum, with_checksum
 
 _GRAM = 5
 _SPREAD = np.uint64((0x9E3779B97F4A7C15 << 8 * (8 - _GRAM)) % 2**64)  # shifted, so that further bytes do not count
@@ -36,7 +36,7 @@ class Damaged(Exception):
 
 
 def checked(data: bytes) -> memoryview:
-    if (whole := unsealed(data)) is None:
+    if (whole := verify_checksum(data)) is None:
         raise Damaged
     return whole
 
@@ -55,7 +55,7 @@ def sieve_of(pages: Sequence[bytes]) -> bytes:
     while halvings < _MOST_HALVINGS and np.count_nonzero(bits) < _LEAST_FILL * bits.size:
         bits, halvings = bits.view(np.uint16) != 0, halvings + 1
     shelves = np.packbits(bits.T.reshape(_SHELVES, -1), axis=1, bitorder="little")
-    return b"".join([sealed(bytes([halvings]) + shelf.tobytes()) for shelf in shelves])
+    return b"".join([with_checksum(bytes([halvings]) + shelf.tobytes()) for shelf in shelves])
 
 
 @lru_cache(maxsize=8)

@@ -14,17 +14,17 @@ Task = TypeVar("Task")
 _IDLE_SECONDS = 30.0
 
 
-class Scanner(Helper, Generic[Task]):
+class SearchWorker(Helper, Generic[Task]):
     def __init__(self, may_fork: bool) -> None:
         super().__init__(__name__, nice=WORKER_NICENESS, may_fork=may_fork)
         self.task: Task | None = None
         self.since = time.monotonic()
 
 
-class Scanners(Generic[Task]):
+class SearchPool(Generic[Task]):
     def __init__(self, size: int, may_fork: bool) -> None:
         self.size, self._may_fork = size, may_fork
-        self._all: list[Scanner[Task]] = []
+        self._all: list[SearchWorker[Task]] = []
 
     @property
     def tasks(self) -> list[Task]:
@@ -38,7 +38,7 @@ class Scanners(Generic[Task]):
         """There must be fewer tasks than its size."""
         scanner = next((one for one in self._all if one.task is None), None)
         if scanner is None:
-            self._all.append(scanner := Scanner(self._may_fork))
+            self._all.append(scanner := SearchWorker(self._may_fork))
         scanner.task = task
         scanner.send(job)
 

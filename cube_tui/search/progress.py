@@ -16,7 +16,7 @@ import numpy as np
 
 from cube_tui.model.fields import QueryError
 from cube_tui.search.matching import compiled, encoded
-from cube_tui.search.terms import CALLS, Sought
+from cube_tui.search.terms import CALLS, SearchTerm
 from cube_tui.store.columns import Array, Mask, Texts
 from cube_tui.store.frame import Frame
 from cube_tui.store.packing import VOLATILE
@@ -43,7 +43,7 @@ def _hashed(texts: Texts) -> Array:
 
 
 @dataclass(eq=False)
-class Result:
+class FileHits:
     """Of searching some episodes, which lie between two paths."""
 
     first: str
@@ -58,7 +58,7 @@ class Result:
     number: int = field(default_factory=itertools.count().__next__)
 
 
-class Ledger:
+class SegmentHits:
     """One search, in one segment."""
 
     def __init__(self, segment: Segment, salt: int) -> None:
@@ -66,7 +66,7 @@ class Ledger:
         self.counts, self.slots = np.zeros(size, np.int32), np.zeros(size, np.int32)
         self.result_of = np.full(size, -1, np.int32)
         self.fresh, self.wanted = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
-        self.results: dict[int, Result] = {}
+        self.results: dict[int, FileHits] = {}
         self.blocks_seen = 0  # of the searcher's list
         self._versions = self._current_versions(salt)
 
@@ -116,7 +116,7 @@ class Ledger:
         lengths = own.searchsorted(names, "right", order) - starts
         return order[ranges(starts, lengths)], np.repeat(np.arange(len(names)), lengths)
 
-    def take(self, result: Result, only_if_fresh: bool = False) -> None:
+    def take(self, result: FileHits, only_if_fresh: bool = False) -> None:
         rows, slots = self.locate(result.names)
         fresh = self.keys(rows) == result.keys[slots]
         better = fresh if only_if_fresh else fresh | ~self.fresh[rows]
@@ -124,7 +124,7 @@ class Ledger:
             better = better & ~self.fresh[rows]
         self.enter(result, rows[better], slots[better], fresh[better])
 
-    def enter(self, result: Result, rows: Array, slots: Array, fresh: Mask | bool = True) -> None:
+    def enter(self, result: FileHits, rows: Array, slots: Array, fresh: Mask | bool = True) -> None:
         if not len(rows):
             return
         replaces = self.result_of[rows].max() >= 0
@@ -137,7 +137,7 @@ class Ledger:
     def due(self) -> Mask:
         return self.wanted & ~self.fresh
 
-    def by_result(self, rows: Array) -> Iterator[tuple[Result, Array]]:
+    def by_result(self, rows: Array) -> Iterator[tuple[FileHits, Array]]:
         """Those of the rows that have one."""
         rows = rows[self.result_of[rows] >= 0]
         rows = rows[np.argsort(self.result_of[rows], kind="stable")]
@@ -146,9 +146,9 @@ class Ledger:
 
 
 class Search:
-    def __init__(self, sought: Sought) -> None:
-        self.sought = sought
-        self.ledgers: dict[object, Ledger] = {}  # by their segments' tokens
+    def __init__(self, search_term: SearchTerm) -> None:
+        self.search_term = search_term
+        self.ledgers: dict[object, SegmentHits] = {}  # by their segments' tokens
         self.frame: Frame | None = None
         self.asked_at = self.rests_until = self._retry_at = 0.0
         self.has_begun = self.has_news = False
@@ -159,13 +159,13 @@ class Search:
         if frame is self.frame:
             return
         old, self.frame, self.ledgers = self.ledgers, frame, {}
-        results: list[Result] | None = None
+        results: list[FileHits] | None = None
         retries = time.monotonic() > self._retry_at
         for segment, _ in frame.spans():
             if ledger := old.get(segment.token):
                 ledger.follow(segment, salt)
             else:
-                ledger = Ledger(segment, salt)
+                ledger = SegmentHits(segment, salt)
                 if results is None:
                     known = {number: one for other in old.values() for number, one in other.results.items()}
                     results = [known[number] for number in sorted(known)]
@@ -179,13 +179,13 @@ class Search:
         if retries:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
 
-    def take(self, result: Result, only_if_fresh: bool = False) -> None:
+    def take(self, result: FileHits, only_if_fresh: bool = False) -> None:
         for ledger in self.ledgers.values():
             if ledger.spans(result.first, result.last):
                 ledger.take(result, only_if_fresh)
         self.has_news = True
 
-    def forget(self, result: Result) -> None:
+    def forget(self, result: FileHits) -> None:
         """Its block is gone, and its hits with it."""
         for ledger in self.ledgers.values():
             if ledger.results.pop(result.number, None):
@@ -206,7 +206,7 @@ class Search:
         return bool(self.refusal) or not any(ledger.due.any() for ledger in last_reached_first)
 
 
-class Look:
+class SearchProgress:
     """How a search stands in a frame."""
 
     def __init__(self, search: Search, frame: Frame) -> None:
@@ -225,12 +225,12 @@ class Look:
                 ledger.wanted |= rows[span]
                 ledger.blocks_seen = 0
 
-    def ledgers_with_files(self) -> list[tuple[Ledger, Mask]]:
+    def ledgers_with_files(self) -> list[tuple[SegmentHits, Mask]]:
         """The files that the frame shows. A segment's own mask says nothing once it has been merged into another."""
         shown = dict(zip(self._frame.segments, self._frame.shown_files, strict=True))
         return [(self._ledgers[segment.token], shown[segment]) for segment, _ in self._frame.spans()]
 
-    def by_result(self, rows: Array) -> Iterator[tuple[Result, Array, Array]]:
+    def by_result(self, rows: Array) -> Iterator[tuple[FileHits, Array, Array]]:
         """For rows in ascending order: each result, with the rows that it holds and their slots in it."""
         starts = {segment.token: span.start for segment, span in self._frame.spans()}
         for segment, own in self._frame.split(rows):
@@ -242,7 +242,7 @@ class Look:
 class Searches:
     def __init__(self) -> None:
         self.change = 0  # rises when they have got further
-        self.asked: dict[Sought, Search] = {}  # the latest last
+        self.asked: dict[SearchTerm, Search] = {}  # the latest last
         self.background = Search(CALLS)
         self._salt = 0
 
@@ -250,25 +250,25 @@ class Searches:
         """Another layout finds other text in the same file."""
         self._salt = zlib.crc32(layouts.encode())
 
-    def look(self, sought: Sought, frame: Frame) -> Look:
+    def look(self, search_term: SearchTerm, frame: Frame) -> SearchProgress:
         """Raises QueryError for a regex that is not valid, or has proved too slow."""
-        if sought.kind == "regex":
-            compiled(sought.text)
-        search = self.asked.get(sought) or Search(sought)
+        if search_term.kind == "regex":
+            compiled(search_term.text)
+        search = self.asked.get(search_term) or Search(search_term)
         self.renew(search)
         for old in list(self.asked.values())[:-_MOST_SEARCHES]:
             if search.asked_at - old.asked_at > _IN_USE_SECONDS:
-                del self.asked[old.sought]
+                del self.asked[old.search_term]
         if search.refusal:
             raise QueryError(search.refusal)
         search.follow(frame, self._salt)
-        return Look(search, frame)
+        return SearchProgress(search, frame)
 
-    def look_in_background(self, frame: Frame) -> Look:
+    def look_in_background(self, frame: Frame) -> SearchProgress:
         self.background.follow(frame, self._salt)
-        return Look(self.background, frame)
+        return SearchProgress(self.background, frame)
 
     def renew(self, search: Search) -> None:
         """Only a search that is still asked about goes on."""
-        self.asked.pop(search.sought, None)
-        self.asked[search.sought], search.asked_at = search, time.monotonic()
+        self.asked.pop(search.search_term, None)
+        self.asked[search.search_term], search.asked_at = search, time.monotonic()

@@ -8,9 +8,9 @@ import numpy as np
 
 from cube_tui.model.host_paths import host_of
 from cube_tui.search.call_blocks import call_findings, pack_calls
-from cube_tui.search.progress import FAILED, Ledger, Result, Search, names_of
+from cube_tui.search.progress import FAILED, FileHits, Search, SegmentHits, names_of
 from cube_tui.search.terms import Searched
-from cube_tui.search.text_blocks import Findings, pack_hits
+from cube_tui.search.text_blocks import BlockHits, pack_hits
 from cube_tui.store.columns import Array
 from cube_tui.store.packing import HALF_WRITTEN, RESUMED, VOLATILE, column_text
 from cube_tui.store.table import files_at
@@ -44,25 +44,25 @@ class Share:
         self._answered[places[known]] = True
         return np.where(known, self.keys[places], np.uint64(0))
 
-    def failures(self, why: dict[str, str], code: int = FAILED) -> Iterator[Result]:
+    def failures(self, why: dict[str, str], code: int = FAILED) -> Iterator[FileHits]:
         """For the rows of those files that no answer has covered."""
         left = np.flatnonzero(~self._answered)
         left = left[np.argsort(self.files[left], kind="stable")]
         for rows in np.split(left, np.flatnonzero(np.diff(self.files[left])) + 1) if len(left) else ():
             if (path := self.paths[self.files[rows[0]]]) in why:
                 cause = why[path] or "its steps could not be read"
-                yield Result(path, path, self.names[rows], self.keys[rows], np.full(len(rows), code), why=cause)
+                yield FileHits(path, path, self.names[rows], self.keys[rows], np.full(len(rows), code), why=cause)
 
-    def result_from(self, done: dict[str, list[Searched]]) -> Result:
+    def result_from(self, done: dict[str, list[Searched]]) -> FileHits:
         """Of another host's answer."""
         episodes = [(path, one) for path, some in done.items() for one in some]
         names = names_of((path for path, _ in episodes), (column_text(one.id) for _, one in episodes))
-        if self.search.sought.kind == "calls":
+        if self.search.search_term.kind == "calls":
             findings = call_findings(pack_calls([(one.marks, one.tools) for _, one in episodes]))
         else:
             hits = {slot: one.hits for slot, (_, one) in enumerate(episodes) if one.hits}
-            findings = Findings(np.array([len(one.hits) for _, one in episodes], np.int32), pack_hits(hits))
-        return Result(self.paths[0], self.paths[-1], names, self.keys_of(names), findings.counts, findings.detail)
+            findings = BlockHits(np.array([len(one.hits) for _, one in episodes], np.int32), pack_hits(hits))
+        return FileHits(self.paths[0], self.paths[-1], names, self.keys_of(names), findings.counts, findings.detail)
 
     def end(self) -> None:
         """A file that keeps changing must not keep a core busy."""
@@ -71,7 +71,7 @@ class Share:
             self.search.rests_until = now + max(_LEAST_REST_SECONDS, _REST * (now - self.started))
 
 
-def next_share(search: Search, ledger: Ledger, busy: Collection[str], ways: int, here: bool) -> Share | None:
+def next_share(search: Search, ledger: SegmentHits, busy: Collection[str], ways: int, here: bool) -> Share | None:
     """Of the files that are due in that ledger, on this machine or on one other. They are split so many ways."""
     segment, due = ledger.segment, ledger.due
     if time.monotonic() < search.rests_until:

@@ -16,13 +16,13 @@ ODDITIES = {
 }
 
 
-class Sought(Struct, frozen=True, array_like=True):
+class SearchTerm(Struct, frozen=True, array_like=True):
     kind: Literal["text", "regex", "calls"]
     text: str = ""
     only: str = ""  # one of the SECTIONS
 
 
-CALLS = Sought("calls")
+CALLS = SearchTerm("calls")
 
 
 class Hit(Struct, array_like=True, gc=False):

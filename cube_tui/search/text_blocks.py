@@ -17,10 +17,10 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.search.matching import decoded, encoded, regex_spans, snippet, text_span
 from cube_tui.search.ngram_filter import EVERY_PAGE, Stored, checked, sieve_of, sift
-from cube_tui.search.terms import Hit, Sought
+from cube_tui.search.terms import Hit, SearchTerm
 from cube_tui.search.transcript import PARTS, ROLES, Passage, section_of
 from cube_tui.store.columns import Array
-from cube_tui.store.disk_cache import sealed
+from cube_tui.store.disk_cache import with_checksum
 
 _FULL_CHARACTERS, _FULL_PASSAGES = 2**22, 2**17
 _PAGE_CHARACTERS = 2**16
@@ -63,14 +63,14 @@ class Excerpt(NamedTuple):
     pages: list[tuple[Page, bytes]]
 
 
-class Findings(Struct):
+class BlockHits(Struct):
     counts: Array  # for each episode, its hits; or, where calls are sought, its marks
     detail: bytes = b""  # the hits, unless they are left in the block; or the calls
     spans: bytes = b""  # of a regex whose hits are left there, so that showing them does not run it again
 
 
-def _needle(sought: Sought) -> bytes:
-    return encoded(sought.text.casefold())
+def _needle(search_term: SearchTerm) -> bytes:
+    return encoded(search_term.text.casefold())
 
 
 def _folded(data: bytes, page: Page) -> bytes:
@@ -79,9 +79,9 @@ def _folded(data: bytes, page: Page) -> bytes:
     return _BETWEEN.join([encoded(decoded(text).casefold()) for text in data.split(_BETWEEN)])
 
 
-def excerpt_of(part: Callable[[TextPart], Stored], sought: Sought) -> Excerpt | None:
+def excerpt_of(part: Callable[[TextPart], Stored], search_term: SearchTerm) -> Excerpt | None:
     """None if the block cannot hold it. Raises Damaged."""
-    wanted = sift(part("sieve"), _needle(sought)) if sought.kind == "text" else EVERY_PAGE
+    wanted = sift(part("sieve"), _needle(search_term)) if search_term.kind == "text" else EVERY_PAGE
     if not wanted:
         return None
     body, stored = wire.decode(checked(part("body")[:]), Body), part("pages")
@@ -122,24 +122,24 @@ class BlockBuilder:
         pages, packed, folded = [], bytearray(), []
         for first, texts in self._by_page():
             data, start = _BETWEEN.join(map(encoded, texts)), len(packed)
-            packed += sealed(zstd.compress(data, 1))
+            packed += with_checksum(zstd.compress(data, 1))
             as_ascii = all(text.isascii() or encoded(text.casefold()) == encoded(text).lower() for text in texts)
             pages.append(Page(start, len(packed), first, as_ascii))
             if with_sieve:
                 folded.append(_folded(data, pages[-1]))
         occurrences, places = (zstd.compress(one.tobytes(), 1) for one in (self._occurrences, self._places))
         body = Body(pages, len(self._numbers), occurrences, self._ends.tobytes(), places)
-        return PackedText(sealed(wire.encode(body)), sieve_of(folded) if folded[1:] else b"", bytes(packed))
+        return PackedText(with_checksum(wire.encode(body)), sieve_of(folded) if folded[1:] else b"", bytes(packed))
 
 
 class BlockSearch:
     """One block, searched for one thing."""
 
-    def __init__(self, excerpt: Excerpt, sought: Sought, spans: bytes = b"") -> None:
+    def __init__(self, excerpt: Excerpt, search_term: SearchTerm, spans: bytes = b"") -> None:
         """`spans` are those of its earlier findings."""
-        self._body, self._sought = excerpt.body, sought
+        self._body, self._sought = excerpt.body, search_term
         self._spans = wire.decode(zstd.decompress_frame(spans), dict[int, tuple[int, int]]) if spans else {}
-        self._texts = (self._matches if sought.kind == "regex" else self._holders)(excerpt)  # by their numbers
+        self._texts = (self._matches if search_term.kind == "regex" else self._holders)(excerpt)  # by their numbers
         self._matching = self._passages_that_match()
         self._bounds = np.searchsorted(self._matching, np.frombuffer(bytes(4) + self._body.ends, np.uint32))
         self.counts: Array = np.diff(self._bounds).astype(np.int32)
@@ -206,13 +206,13 @@ class BlockSearch:
             found[slot] = list(map(hit, self._occurrences[own].tolist(), self._places[own].tolist()))
         return found
 
-    def findings(self, block_is_kept: bool) -> Findings:
+    def findings(self, block_is_kept: bool) -> BlockHits:
         """Many snippets are left until they are in view, where the block can be searched again at little cost."""
         if not len(self._matching):
-            return Findings(self.counts)
+            return BlockHits(self.counts)
         if block_is_kept and len(self._matching) > _FEW_HITS:
-            return Findings(self.counts, spans=zstd.compress(wire.encode(self._spans), 1) if self._spans else b"")
-        return Findings(self.counts, pack_hits(self.hits(np.flatnonzero(self.counts).tolist())))
+            return BlockHits(self.counts, spans=zstd.compress(wire.encode(self._spans), 1) if self._spans else b"")
+        return BlockHits(self.counts, pack_hits(self.hits(np.flatnonzero(self.counts).tolist())))
 
 
 def pack_hits(hits: dict[int, list[Hit]]) -> bytes:

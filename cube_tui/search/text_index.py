@@ -10,10 +10,10 @@ from cube_tui.formats.io.source import current_stamp
 from cube_tui.model import wire
 from cube_tui.search.call_blocks import call_findings
 from cube_tui.search.ngram_filter import Damaged
-from cube_tui.search.progress import Ledger, Look, Result
-from cube_tui.search.terms import Hit, Sought
-from cube_tui.search.text_blocks import BlockSearch, Excerpt, Findings, unpack_hits
-from cube_tui.search.text_store import Head, Listed, TextStore
+from cube_tui.search.progress import FileHits, SearchProgress, SegmentHits
+from cube_tui.search.terms import Hit, SearchTerm
+from cube_tui.search.text_blocks import BlockHits, BlockSearch, Excerpt, unpack_hits
+from cube_tui.search.text_store import Head, StoredBlock, TextStore
 from cube_tui.search.worker import Scanned
 from cube_tui.settings.folders import is_within
 from cube_tui.store.columns import Array
@@ -22,20 +22,20 @@ _MOST_LOCATED = 8
 
 
 @dataclass(eq=False)
-class Block:
-    listed: Listed
+class TextBlock:
+    listed: StoredBlock
     names: Array | None = None  # once its head has been read
     keys: Array | None = None
     has_needs: bool = True
     is_lost: bool = False
     located: dict[object, tuple[Array, Array]] = field(default_factory=dict)  # by a segment's token
 
-    def result(self, findings: Findings) -> Result:
+    def result(self, findings: BlockHits) -> FileHits:
         assert self.names is not None and self.keys is not None
         listed, counts, detail = self.listed, findings.counts, findings.detail
-        return Result(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
+        return FileHits(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
 
-    def rows_in(self, ledger: Ledger) -> tuple[Array, Array]:
+    def rows_in(self, ledger: SegmentHits) -> tuple[Array, Array]:
         """Those whose text it holds as it is now, and their slots."""
         assert self.names is not None and self.keys is not None
         if (token := ledger.segment.token) not in self.located:
@@ -50,8 +50,8 @@ class Block:
 class TextIndex:
     def __init__(self, store: TextStore) -> None:
         self.store = store
-        self.blocks: list[Block] = []  # only ever added to
-        self._by_id: dict[int, Block] = {}
+        self.blocks: list[TextBlock] = []  # only ever added to
+        self._by_id: dict[int, TextBlock] = {}
         self.in_use: set[int] = set()
         self._useless: set[int] = set()
 
@@ -64,14 +64,14 @@ class TextIndex:
         for listed in self.store.listed() or ():
             self._block_for(listed)
 
-    def _block_for(self, listed: Listed) -> Block:
-        return self._by_id.get(listed.id) or self._append(Block(listed))
+    def _block_for(self, listed: StoredBlock) -> TextBlock:
+        return self._by_id.get(listed.id) or self._append(TextBlock(listed))
 
-    def _append(self, block: Block) -> Block:
+    def _append(self, block: TextBlock) -> TextBlock:
         self.blocks.append(self._by_id.setdefault(block.listed.id, block))
         return block
 
-    def is_sound(self, block: Block) -> bool:
+    def is_sound(self, block: TextBlock) -> bool:
         """Reads its head, and checks the files that no row's key vouches for."""
         if block.has_needs and not block.is_lost:
             if (data := self.store.part(block.listed.id, "head")) is None:
@@ -84,32 +84,34 @@ class TextIndex:
                 self._drop(block)
         return not block.is_lost
 
-    def _miss(self, block: Block) -> None:
+    def _miss(self, block: TextBlock) -> None:
         """It could not be read. Another session's lock says nothing against it."""
         if not self.store.is_locked:
             self._drop(block)
 
-    def _drop(self, block: Block) -> None:
+    def _drop(self, block: TextBlock) -> None:
         block.is_lost = True
         self.in_use.discard(block.listed.id)
         self._useless.add(block.listed.id)
 
-    def read(self, block: Block, sought: Sought) -> Findings | Excerpt | None:
+    def read(self, block: TextBlock, search_term: SearchTerm) -> BlockHits | Excerpt | None:
         """What can be told of it with no page opened, or else the pages to open. None if it is lost."""
         assert block.names is not None
-        if sought.kind != "calls":
+        if search_term.kind != "calls":
             with contextlib.suppress(Damaged):
-                return self.store.excerpt(block.listed.id, sought) or Findings(np.zeros(len(block.names), np.uint8))
+                return self.store.excerpt(block.listed.id, search_term) or BlockHits(
+                    np.zeros(len(block.names), np.uint8)
+                )
         elif (calls := self.store.part(block.listed.id, "calls")) is not None:
             return call_findings(bytes(calls))
         self._miss(block)
         return None
 
-    def add(self, scanned: Scanned, keys: Array) -> Block | None:
+    def add(self, scanned: Scanned, keys: Array) -> TextBlock | None:
         """Store what was scanned, unless it is stored already. Return its block, or None if it is not kept."""
         if scanned.parts is None:
             return None
-        listed = Listed(0, scanned.first, scanned.last, scanned.characters)
+        listed = StoredBlock(0, scanned.first, scanned.last, scanned.characters)
         overlapping = self.store.listed(overlapping=listed)
         if overlapping is None or self._may_hold(map(self._block_for, overlapping), scanned.names, keys):
             return None
@@ -117,9 +119,9 @@ class TextIndex:
         if not self.store.add(listed, head, *scanned.parts, self.in_use, {other.id for other in overlapping}):
             return None
         self.in_use.add(listed.id)
-        return self._append(Block(listed, scanned.names, keys, bool(scanned.needs)))
+        return self._append(TextBlock(listed, scanned.names, keys, bool(scanned.needs)))
 
-    def _may_hold(self, blocks: Iterable[Block], names: Array, keys: Array) -> bool:
+    def _may_hold(self, blocks: Iterable[TextBlock], names: Array, keys: Array) -> bool:
         """Return whether the blocks hold all those episodes as they are now, or a lock keeps that from being told.
 
         A search reads files whose text is stored if it found the index locked, or another session stored it meanwhile.
@@ -135,14 +137,14 @@ class TextIndex:
                 missing -= held
         return not missing
 
-    def hits(self, sought: Sought, result: Result, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
+    def hits(self, search_term: SearchTerm, result: FileHits, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
         """None if they were left in a block that has since gone."""
         if result.detail:
             return unpack_hits(result.detail, slots)
-        excerpt = None if result.block is None else self.read(self._by_id[result.block], sought)
-        return BlockSearch(excerpt, sought, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
+        excerpt = None if result.block is None else self.read(self._by_id[result.block], search_term)
+        return BlockSearch(excerpt, search_term, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
 
-    def tidy(self, look: Look, roots: Sequence[str]) -> Iterator[None]:
+    def tidy(self, look: SearchProgress, roots: Sequence[str]) -> Iterator[None]:
         """Forgets the blocks whose files have mostly changed or gone. The look must cover all below the roots."""
         ledgers = look.ledgers_with_files()
         for block in list(self.blocks):

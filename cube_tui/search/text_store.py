@@ -10,10 +10,10 @@ from typing import Literal
 from msgspec import Struct
 
 from cube_tui.search.ngram_filter import Damaged
-from cube_tui.search.terms import Sought
+from cube_tui.search.terms import SearchTerm
 from cube_tui.search.text_blocks import Excerpt, PackedText, excerpt_of
 from cube_tui.store.database import Database
-from cube_tui.store.disk_cache import delete_texts, sealed, size_of, unsealed
+from cube_tui.store.disk_cache import delete_texts, size_of, verify_checksum, with_checksum
 from cube_tui.store.schema import DAY, path_key
 
 _SHARE_OF_CAP = 0.9  # so that the next rows to be stored do not push text out again
@@ -27,19 +27,19 @@ class Head(Struct, array_like=True):
     needs: dict[str, int]  # the files that only their steps were read from, with their stamps
 
 
-class Listed(Struct):
+class StoredBlock(Struct):
     id: int
     first: str
     last: str
     characters: int
 
 
-def _listed(db: sqlite3.Connection, overlapping: Listed | None) -> list[Listed]:
+def _listed(db: sqlite3.Connection, overlapping: StoredBlock | None) -> list[StoredBlock]:
     condition = "WHERE last >= ? AND first <= ?" if overlapping else ""
     ends = [path_key(overlapping.first), path_key(overlapping.last)] if overlapping else []
     rows = db.execute(f"SELECT id, first, last, characters FROM texts {condition} ORDER BY first", ends)
     return [
-        Listed(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
+        StoredBlock(number, first.decode(errors="surrogatepass"), last.decode(errors="surrogatepass"), int(size))
         for number, first, last, size in rows
     ]
 
@@ -54,7 +54,7 @@ class TextStore:
     def has_room(self) -> bool:
         return self._database.available and not self._is_full
 
-    def listed(self, overlapping: Listed | None = None) -> list[Listed] | None:
+    def listed(self, overlapping: StoredBlock | None = None) -> list[StoredBlock] | None:
         """Return all blocks, or those that may hold the same files as that one. None if the index cannot be read."""
         with self._database.transaction() as db:
             return _listed(db, overlapping) if db else None
@@ -65,27 +65,28 @@ class TextStore:
         with self._database.transaction() as db:
             self.is_locked = db is None
             found = db.execute(f"SELECT {part} FROM text_parts WHERE id = ?", [number]).fetchone() if db else None
-            return unsealed(found[0]) if found else None
+            return verify_checksum(found[0]) if found else None
         return None
 
-    def excerpt(self, number: int, sought: Sought) -> Excerpt | None:
+    def excerpt(self, number: int, search_term: SearchTerm) -> Excerpt | None:
         """None if the block cannot hold it. Raises Damaged, also if it is gone or the index is locked."""
         with self._database.transaction() as db, contextlib.ExitStack() as blobs:
             self.is_locked = db is None
             if db and (row := db.execute("SELECT rowid FROM text_parts WHERE id = ?", [number]).fetchone()):
                 return excerpt_of(
-                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, row[0], readonly=True)), sought
+                    lambda part: blobs.enter_context(db.blobopen("text_parts", part, row[0], readonly=True)),
+                    search_term,
                 )
         raise Damaged
 
     def add(
-        self, block: Listed, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int], known: Set[int]
+        self, block: StoredBlock, head: bytes, calls: bytes, text: PackedText, in_use: Collection[int], known: Set[int]
     ) -> bool:
         """Store the block and give it its id. Blocks that are not in use make way for it. Return whether it is kept.
 
         It is not kept if a block that is not `known` overlaps it: another session may just have stored the same text.
         """
-        parts = sealed(head), sealed(calls), *text
+        parts = with_checksum(head), with_checksum(calls), *text
         block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
         with self._database.transaction(write=True) as db:
             if db is None or room < 0 or any(other.id not in known for other in _listed(db, block)):

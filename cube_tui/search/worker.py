@@ -15,8 +15,8 @@ from cube_tui.search.call_blocks import call_findings, pack_calls
 from cube_tui.search.displayed_text import searched_passages
 from cube_tui.search.matching import TooSlow
 from cube_tui.search.progress import names_of
-from cube_tui.search.terms import Sought, ToolUse
-from cube_tui.search.text_blocks import BlockBuilder, BlockSearch, Excerpt, Findings, PackedText, excerpt_of
+from cube_tui.search.terms import SearchTerm, ToolUse
+from cube_tui.search.text_blocks import BlockBuilder, BlockHits, BlockSearch, Excerpt, PackedText, excerpt_of
 from cube_tui.search.transcript import marks_of, tool_uses
 from cube_tui.store.columns import Array
 from cube_tui.store.packing import column_text
@@ -29,7 +29,7 @@ _MOST_EPISODES, _MOST_NEEDS = 2000, 2000  # in a block
 
 @dataclass
 class ScanFiles:
-    sought: Sought
+    search_term: SearchTerm
     needs: dict[str, str]  # by path, in order: the other files that its rows were read from, as JSON
     layouts: tuple[Layout, ...]
     to_keep: bool
@@ -37,7 +37,7 @@ class ScanFiles:
 
 @dataclass
 class ScanBlock:
-    sought: Sought
+    search_term: SearchTerm
     excerpt: Excerpt
     characters: int
 
@@ -49,7 +49,7 @@ class Scanned:
     first: str
     last: str
     names: Array
-    findings: Findings
+    findings: BlockHits
     characters: int
     needs: dict[str, int]
     parts: tuple[bytes, PackedText] | None  # to be kept: its calls and its text
@@ -59,19 +59,21 @@ class Scanned:
 class Ended:
     done: int = 0  # of the files
     errors: dict[str, str] = field(default_factory=dict)
-    findings: Findings | None = None  # of a block
+    findings: BlockHits | None = None  # of a block
     refusal: str = ""
 
 
-def is_quick(sought: Sought, characters: int) -> bool:
-    return sought.kind == "text" and characters < QUICK_CHARACTERS
+def is_quick(search_term: SearchTerm, characters: int) -> bool:
+    return search_term.kind == "text" and characters < QUICK_CHARACTERS
 
 
-def findings_in(text: PackedText, episodes: int, sought: Sought, block_is_kept: bool, spans: bytes = b"") -> Findings:
-    excerpt = excerpt_of(text.part, sought)
+def findings_in(
+    text: PackedText, episodes: int, search_term: SearchTerm, block_is_kept: bool, spans: bytes = b""
+) -> BlockHits:
+    excerpt = excerpt_of(text.part, search_term)
     if excerpt is None:
-        return Findings(np.zeros(episodes, np.uint8))
-    return BlockSearch(excerpt, sought, spans).findings(block_is_kept)
+        return BlockHits(np.zeros(episodes, np.uint8))
+    return BlockSearch(excerpt, search_term, spans).findings(block_is_kept)
 
 
 class _Batch:
@@ -89,8 +91,10 @@ class _Batch:
 
     def add(self, episode: Episode) -> None:
         calls, job = episode.calls, self._job
-        summary = (marks_of(episode, calls), tool_uses(calls)) if job.to_keep or job.sought.kind == "calls" else (0, [])
-        texts, places = searched_passages(episode) if job.to_keep or job.sought.kind != "calls" else ([], [])
+        summary = (
+            (marks_of(episode, calls), tool_uses(calls)) if job.to_keep or job.search_term.kind == "calls" else (0, [])
+        )
+        texts, places = searched_passages(episode) if job.to_keep or job.search_term.kind != "calls" else ([], [])
         self._builder.add(texts, places)
         self._calls.append(summary)
         self.paths.append(episode.path)
@@ -104,12 +108,12 @@ class _Batch:
             self._needs |= {path: source.stamps[path] for path in source.stamps.keys() - known.keys() - {source.path}}
 
     def finish(self) -> Scanned:
-        sought, characters = self._job.sought, self._builder.characters
+        search_term, characters = self._job.search_term, self._builder.characters
         text, calls = self._builder.build(self._to_keep), pack_calls(self._calls)
-        if sought.kind == "calls":
+        if search_term.kind == "calls":
             findings = call_findings(calls)
         else:
-            findings = findings_in(text, len(self.paths), sought, self._to_keep and characters < QUICK_CHARACTERS)
+            findings = findings_in(text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS)
         parts = (calls, text) if self._to_keep else None
         names = names_of(self.paths, self._ids)
         return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._needs, parts)
@@ -149,7 +153,7 @@ def do(job: ScanFiles | ScanBlock) -> Iterator[Scanned | Ended]:
     """The last is an `Ended`."""
     try:
         if isinstance(job, ScanBlock):
-            yield Ended(findings=BlockSearch(job.excerpt, job.sought).findings(job.characters < QUICK_CHARACTERS))
+            yield Ended(findings=BlockSearch(job.excerpt, job.search_term).findings(job.characters < QUICK_CHARACTERS))
         else:
             yield from _scan_files(job)
     except TooSlow as error:

@@ -13,7 +13,7 @@ from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.journal import OUTPUT
 from cube_tui.ingest.cached_calls import calls_only
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.episode import ScoringError, Status, Step
 from cube_tui.model.row import Row
 from cube_tui.protocol import answers, requests
@@ -33,13 +33,13 @@ class Opener:
         self._bookmarks: dict[str, Any] = {}
         self._steps: list[Step] = []
 
-    def episode(self, request: requests.OpenEpisode, row: Row | None, scheme: Scheme) -> answers.Opened:
+    def episode(self, request: requests.OpenEpisode, row: Row | None, scoring_config: ScoringConfig) -> answers.Opened:
         path, episode_id = request.key
         with contextlib.suppress(OSError):
             by_its_place = path.endswith(".eval") or (row and row.place)
             if request.only_if_small and not by_its_place and os.path.getsize(path) > _SMALL_BYTES:
                 raise ScoringError("")
-        source = Source(path, full=True, only=episode_id, layouts=scheme.layouts)
+        source = Source(path, full=True, only=episode_id, layouts=scoring_config.layouts)
         source.known = row
         source.bookmarks = self._bookmarks if path == self._path else {}
         held = self._steps if request.holding == self._edition else []
@@ -48,13 +48,13 @@ class Opener:
         if episode.status is Status.INCOMPLETE or (source.suite and source.suite.live):
             self._path, self._bookmarks, self._steps = path, source.bookmarks, episode.steps
         elif source.resumed:  # a verdict is never taken on trust
-            episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scheme.layouts))
-        apply_measure(episode, scheme.measure)
+            episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scoring_config.layouts))
+        apply_measure(episode, scoring_config.measure)
         try:
-            card = scheme.card(episode)
+            card = scoring_config.card(episode)
         except ScoringError as error:
             card = ScoreCard(Status.BLOCKED, gap=str(error))
-        if row and row.off_scale and not scheme.scorer:  # Only the index knows the scale of the whole run.
+        if row and row.off_scale and not scoring_config.scorer:  # Only the index knows the scale of the whole run.
             card.status = row.status
         same = sum(itertools.takewhile(bool, map(operator.is_, held, episode.steps)))
         return answers.Opened(
@@ -62,8 +62,8 @@ class Opener:
         )
 
 
-def open_file(request: requests.OpenFile, scheme: Scheme | None = None) -> answers.OpenedFile:
-    source = Source(request.path, full=True, layouts=scheme.layouts if scheme else ())
+def open_file(request: requests.OpenFile, scoring_config: ScoringConfig | None = None) -> answers.OpenedFile:
+    source = Source(request.path, full=True, layouts=scoring_config.layouts if scoring_config else ())
     try:
         episodes = registry.read_episodes(source)
         return answers.OpenedFile(list(map(calls_only, episodes) if request.calls_only else episodes), source.errors)
@@ -71,11 +71,11 @@ def open_file(request: requests.OpenFile, scheme: Scheme | None = None) -> answe
         raise ScoringError(f"{request.path}: {registry.cause_of(error)}") from error
 
 
-def read_output(folder: str) -> answers.Output:
+def read_output(folder: str) -> answers.RunOutput:
     for name in _LOGS:
         with contextlib.suppress(OSError, Corrupt):
             if os.path.isfile(path := os.path.join(folder, name)):
-                return answers.Output(
+                return answers.RunOutput(
                     path, Source(path).tail(path, _OUTPUT_BYTES), os.path.getsize(path) > _OUTPUT_BYTES
                 )
-    return answers.Output()
+    return answers.RunOutput()

@@ -22,14 +22,14 @@ from cube_tui.protocol.messages import Answered, AnyAnswer, Asked, Greeting, Hel
 from cube_tui.remote.awaited import Awaited
 
 if TYPE_CHECKING:
-    from cube_tui.ingest.scoring_config import Scheme
+    from cube_tui.ingest.scoring_config import ScoringConfig
     from cube_tui.service.service import Service
-    from cube_tui.service.watch_loop import Watching
+    from cube_tui.service.watch_loop import WatchLoop
 
 Result = TypeVar("Result")
 
 
-class Link:
+class ClientPipe:
     """Requests are received on a thread of their own, so the client never waits to send one."""
 
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
@@ -79,11 +79,11 @@ def whatever_happens(work: Callable[[], Result]) -> Result | answers.Refused:
 
 
 class Server:
-    def __init__(self, link: Link, service: "Service", watching: "Watching") -> None:
+    def __init__(self, link: ClientPipe, service: "Service", watching: "WatchLoop") -> None:
         self._link, self._service, self._watching = link, service, watching
         self._reads: queue.SimpleQueue[tuple[int, Callable[[], AnyAnswer]]] = queue.SimpleQueue()
         self._state: answers.State | None = None
-        self._scheme: Scheme | None = None
+        self._scoring_config: ScoringConfig | None = None
         self._suites: dict[str, SuiteRun] = {}
         threading.Thread(target=self._read_files, daemon=True).start()
 
@@ -107,21 +107,24 @@ class Server:
             self._watching.turn([self._link.arrivals])
 
     def _tell_news(self) -> None:
-        state, scheme = self._service.hosts.added_to(self._watching.state), self._service.pipeline.scheme
-        if state == self._state and scheme is self._scheme:
+        state, scoring_config = (
+            self._service.hosts.added_to(self._watching.state),
+            self._service.pipeline.scoring_config,
+        )
+        if state == self._state and scoring_config is self._scoring_config:
             return
-        news = answers.News(state, None if scheme is self._scheme else scheme.summary)
+        news = answers.StateUpdate(state, None if scoring_config is self._scoring_config else scoring_config.summary)
         if self._state is None or state.change != self._state.change:
             suites, known = self._service.queries.suites(), self._suites
             news.suites = {
                 path: suites.get(path) for path in {*suites, *known} if suites.get(path) is not known.get(path)
             }
             self._suites = suites
-        self._state, self._scheme = state, scheme
+        self._state, self._scoring_config = state, scoring_config
         self._link.send(0, news)
 
 
-def _run(link: Link, hello: bytes) -> None:
+def _run(link: ClientPipe, hello: bytes) -> None:
     version = wire.decode(hello, Greeting).version
     if version != requests.PROTOCOL_VERSION:
         link.send(0, answers.Crashed(f"this cube-tui speaks version {requests.PROTOCOL_VERSION}, not {version}"))
@@ -135,11 +138,11 @@ def _run(link: Link, hello: bytes) -> None:
         # Imported only now, while the walk is under way.
         import_numpy()
         from cube_tui.service.service import Service
-        from cube_tui.service.startup import Groundwork
-        from cube_tui.service.watch_loop import Watching
+        from cube_tui.service.startup import ServiceStartup
+        from cube_tui.service.watch_loop import WatchLoop
 
-        service = cleanup.enter_context(contextlib.closing(Service(Groundwork(sources, roots))))
-        watching = cleanup.enter_context(contextlib.closing(Watching(service, walker, first_walk)))
+        service = cleanup.enter_context(contextlib.closing(Service(ServiceStartup(sources, roots))))
+        watching = cleanup.enter_context(contextlib.closing(WatchLoop(service, walker, first_walk)))
         gc.freeze()
         gc.set_threshold(50_000)
         gc.enable()
@@ -161,7 +164,7 @@ def main() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-    link = Link(incoming, outgoing)
+    link = ClientPipe(incoming, outgoing)
     try:
         if hello := read_frame(incoming):
             _run(link, hello)

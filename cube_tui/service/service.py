@@ -13,7 +13,7 @@ from cube_tui.annotations.review import Review
 from cube_tui.compare.messages import Compare
 from cube_tui.formats import registry
 from cube_tui.ingest.pipeline import Pipeline
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.walk import real_root, walk
 from cube_tui.ingest.workers import WORTH_WORKERS
 from cube_tui.model.episode import ScoringError
@@ -21,7 +21,7 @@ from cube_tui.model.fields import METRIC, QueryError, metrics_named
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol.answers import Notice
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.query.activity import Feed
+from cube_tui.query.activity import ActivityLog
 from cube_tui.query.queries import Queries
 from cube_tui.remote.hosts import Hosts
 from cube_tui.scoring.rubric_files import rubric_warnings
@@ -29,7 +29,7 @@ from cube_tui.search.answers import SearchAnswers
 from cube_tui.search.messages import SearchRequest
 from cube_tui.service.notices import once_for_a_run, unused_embedded
 from cube_tui.service.opening import Opener, open_file, read_output
-from cube_tui.service.startup import Groundwork
+from cube_tui.service.startup import ServiceStartup
 from cube_tui.settings.folders import cache_folder, is_within_any
 from cube_tui.store.columns import Mask
 from cube_tui.store.segment import Segment
@@ -39,27 +39,27 @@ _WORTH_WORKERS_SECONDS = 0.2  # for few files, if they take this long
 
 
 class Service:
-    def __init__(self, groundwork: Groundwork) -> None:
-        self.sources, self.roots = groundwork.sources, groundwork.roots
-        self.scheme_files, self.scheme_stamps = groundwork.scheme_files, groundwork.scheme_stamps
-        self.pipeline = Pipeline(groundwork)
+    def __init__(self, startup: ServiceStartup) -> None:
+        self.sources, self.roots = startup.sources, startup.roots
+        self.scoring_files, self.scoring_stamps = startup.scoring_files, startup.scoring_stamps
+        self.pipeline = Pipeline(startup)
         self.hosts = Hosts(self.sources, self.roots, self.pipeline)
         self.queries = Queries(self.hosts.table, self.roots.covered_by, self.pipeline.searcher.searches)
         self._search_answers = SearchAnswers(self.queries, self.pipeline.searcher)
-        self.feed = Feed(self.hosts.table, self.queries)
+        self.feed = ActivityLog(self.hosts.table, self.queries)
         self.hosts.on_roots = self.feed.set_roots_on_hosts
         self.on_other_roots: Callable[[], None] = lambda: None
-        self._opener, self._database = Opener(), groundwork.database
+        self._opener, self._database = Opener(), startup.database
         self.pipeline.table.admits = self._still_wanted
         self.pipeline.table.hidden = (*self.sources.leave_out, self.sources.annotations)
-        self.review = Review(self.sources, self.hosts.table, self.queries, lambda: self.pipeline.scheme.layouts)
+        self.review = Review(self.sources, self.hosts.table, self.queries, lambda: self.pipeline.scoring_config.layouts)
         self.review.ask_host, self.pipeline.searcher.ask_host = self.hosts.ask, self.hosts.search
         self.pipeline.restore(self.roots.real)
 
     def close(self) -> None:
         self.hosts.close()
         self.pipeline.close()
-        self.scheme_files.close()
+        self.scoring_files.close()
         self.pipeline.pool.close()
 
     def _still_wanted(self, segment: Segment) -> Mask | bool:
@@ -87,19 +87,19 @@ class Service:
         self.pipeline.changes.sweep_wanted = True
         self.on_other_roots()
 
-    def start_scoring(self, scheme: Scheme) -> None:
+    def start_scoring(self, scoring_config: ScoringConfig) -> None:
         """Have the files read again under a scorer, after they were listed without it."""
         for segment in self.hosts.table.segments:
             # An unconfirmed row is replaced without a trace: it is no baseline, and is never kept as a stale row.
             segment.state["confirmed"] = False
-        self.pipeline.rescore(scheme)
+        self.pipeline.rescore(scoring_config)
         self.hosts.follow()
 
     def read_all(self, progress: Callable[[int, int], None] | None = None, workers: bool = True) -> None:
         """Returns when every file has been read as far as is wanted."""
         pipeline, changes = self.pipeline, self.pipeline.changes
         pipeline.searcher.progress = progress
-        in_parallel = bool(pipeline.scheme.scorer) or pipeline.pool.busy or pipeline.pool.is_remote
+        in_parallel = bool(pipeline.scoring_config.scorer) or pipeline.pool.busy or pipeline.pool.is_remote
         if changes.sweep_wanted:
             changes.sweep_wanted = False
             for _ in changes.sweep(walk(self.roots.real)):
@@ -109,8 +109,8 @@ class Service:
         most, started = pipeline.waiting, time.monotonic()
         while waiting := pipeline.waiting:
             if progress and (in_parallel or waiting < most):
-                scored = self.scheme_files.scorer_progress(waiting, len(pipeline.pool.in_flight))
-                progress(*scored if scored and pipeline.scheme.scorer else (max(0, most - waiting), most))
+                scored = self.scoring_files.scorer_progress(waiting, len(pipeline.pool.in_flight))
+                progress(*scored if scored and pipeline.scoring_config.scorer else (max(0, most - waiting), most))
             slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
             if in_parallel := in_parallel or (workers and (waiting >= WORTH_WORKERS or slow)):
                 pipeline.dispatch()
@@ -138,9 +138,9 @@ class Service:
                 return partial(self.review.fingerprints, request)
             case requests.OpenEpisode():
                 row = self.queries.row(request.key)
-                return partial(_refusing, partial(self._opener.episode, request, row, self.pipeline.scheme))
+                return partial(_refusing, partial(self._opener.episode, request, row, self.pipeline.scoring_config))
             case requests.OpenFile():
-                return partial(_refusing, partial(open_file, request, self.pipeline.scheme))
+                return partial(_refusing, partial(open_file, request, self.pipeline.scoring_config))
             case requests.ReadOutput():
                 return partial(read_output, request.path)
         answer = _refusing(partial(self._answer, request))
@@ -197,7 +197,7 @@ class Service:
             case requests.LookAt():
                 self.pipeline.changes.hint(request.path)
             case requests.AddRubric():
-                self.scheme_files.rubric_paths.append(request.path)
+                self.scoring_files.rubric_paths.append(request.path)
             case requests.PinBaseline():
                 table.pinned = request.pinned
                 table.reset_baseline()
@@ -212,8 +212,8 @@ class Service:
         return {path for path in read | asked if is_within_any(path, read) and is_within_any(path, asked)}
 
     def _notices(self, request: requests.ListNotices) -> answers.Notices:
-        answer, scheme = self.queries.notices(request.most_passed_over), self.pipeline.scheme
-        first = [Notice("error", path, cause) for path, cause in self.scheme_files.errors.items()]
+        answer, scoring_config = self.queries.notices(request.most_passed_over), self.pipeline.scoring_config
+        first = [Notice("error", path, cause) for path, cause in self.scoring_files.errors.items()]
         first += [Notice("warning", "", failure) for failure in registry.installed()[1]]
         first += self.pipeline.pool.notices + self.review.notices
         first += self.hosts.notices() + self._search_answers.notices()
@@ -221,11 +221,11 @@ class Service:
             first += self._root_errors(answer)
         last = []
         if not self.queries.still_reading:
-            usage = self.queries.usage() if scheme.book.rubrics else ()
-            last = [Notice("warning", "", warning) for warning in rubric_warnings(scheme.book, usage)]
+            usage = self.queries.usage() if scoring_config.book.rubrics else ()
+            last = [Notice("warning", "", warning) for warning in rubric_warnings(scoring_config.book, usage)]
             last += self.review.lost(set(self.roots.everywhere))
-            last += unused_embedded(scheme.book, self.queries)
-            first += self._metric_errors(scheme.measure.metric)
+            last += unused_embedded(scoring_config.book, self.queries)
+            first += self._metric_errors(scoring_config.measure.metric)
         notices = [*first, *once_for_a_run(answer.notices), *last]
         answer.notices, answer.counts = notices[: request.most], dict(Counter(notice.kind for notice in notices))
         return answer

@@ -2,21 +2,21 @@
 
 from cube_tui.ingest.cache_file import open_database
 from cube_tui.ingest.pools import pool_for
-from cube_tui.ingest.read import Job
+from cube_tui.ingest.read import ReadJob
 from cube_tui.ingest.roots import Roots
-from cube_tui.ingest.scoring_config import SchemeFiles
+from cube_tui.ingest.scoring_config import ScoringFiles
 from cube_tui.ingest.walk import walk
 from cube_tui.ingest.workers import MOST_IN_A_JOB, WORTH_WORKERS
 from cube_tui.protocol.requests import Sources
 from cube_tui.store.schema import may_hold
 
 
-class Groundwork:
+class ServiceStartup:
     def __init__(self, sources: Sources, roots: Roots | None = None) -> None:
         self.sources, self.roots = sources, roots or Roots(sources.paths)
-        self.scheme_files = SchemeFiles(sources)
-        self.scheme_stamps = self.scheme_files.stamps()
-        self.scheme = self.scheme_files.load()
+        self.scoring_files = ScoringFiles(sources)
+        self.scoring_stamps = self.scoring_files.stamps()
+        self.scoring_config = self.scoring_files.load()
         self.database = open_database(self.roots.real, sources.index_megabytes)
         self.pool = pool_for(sources, self.roots.real)
         self.may_fork = False  # a library call starts no process
@@ -24,10 +24,10 @@ class Groundwork:
     def start_reading(self) -> None:
         """Where nothing is stored, every file must be read, so the workers can begin at once."""
         self.may_fork = True
-        if self.scheme.scorer or self.pool.is_remote or may_hold(self.database, self.roots.real):
+        if self.scoring_config.scorer or self.pool.is_remote or may_hold(self.database, self.roots.real):
             return
         paths = list(dict.fromkeys(next(walk(self.roots.real)).paths))
         share = min(MOST_IN_A_JOB, len(paths) // self.pool.size)
         for number, worker in enumerate(self.pool.free_places()) if len(paths) >= WORTH_WORKERS else ():
-            job = Job(paths[number * share :][:share], named=self.roots.real, keep_traces=self.database.available)
-            self.pool.submit(worker, self.scheme, job)
+            job = ReadJob(paths[number * share :][:share], named=self.roots.real, keep_traces=self.database.available)
+            self.pool.submit(worker, self.scoring_config, job)

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from cube_tui.ingest.file_events import Watcher
-from cube_tui.ingest.walk import Found, WalkProcess
+from cube_tui.ingest.walk import WalkBatch, WalkProcess
 from cube_tui.protocol.answers import State
 from cube_tui.search.indexing import Indexing
 from cube_tui.service.service import Service
@@ -39,8 +39,8 @@ class Periodic:
             self._last_cost = cost
 
 
-class Watching:
-    def __init__(self, service: Service, walker: WalkProcess, first_walk: Iterator[Found | None]) -> None:
+class WatchLoop:
+    def __init__(self, service: Service, walker: WalkProcess, first_walk: Iterator[WalkBatch | None]) -> None:
         self._service, self._pipeline, self._roots = service, service.pipeline, service.roots
         self._changes = changes = service.pipeline.changes
         self._watcher = Watcher(service.sources.poll)
@@ -54,7 +54,7 @@ class Watching:
         self._swept_once = self._checked = False
         self._rescoring = ""  # for what was saved
         service.on_other_roots = self._sweep_afresh
-        self._scheme_stamps_seen = service.scheme_stamps
+        self._scheme_stamps_seen = service.scoring_stamps
         pipeline = self._pipeline
         self._indexing = Indexing(pipeline.searcher, lambda: service.queries.frame)
         self._periodic = [
@@ -108,7 +108,7 @@ class Watching:
             *pipeline.searcher.connections,
             *wake_on,
         ]
-        tick = _RUBRIC_TICK_SECONDS if self._service.scheme_stamps else _TICK_SECONDS
+        tick = _RUBRIC_TICK_SECONDS if self._service.scoring_stamps else _TICK_SECONDS
         pipeline.collect(0 if has_work else tick, connections)
         pipeline.dispatch()
         self._update_state()
@@ -134,8 +134,8 @@ class Watching:
             watching=self._watched is not None
             and bool(self._watcher.polling or self._watcher.ready_since or not self._watched),
             folders=self._roots.all,
-            scheme_errors=self._service.scheme_files.errors,
-            scored=self._service.scheme_files.scorer_progress(waiting, len(self._pipeline.pool.in_flight)),
+            scoring_errors=self._service.scoring_files.errors,
+            scored=self._service.scoring_files.scorer_progress(waiting, len(self._pipeline.pool.in_flight)),
         )
 
     def _has_read_each_file(self) -> bool:
@@ -215,13 +215,13 @@ class Watching:
 
     def _check_scheme_files(self) -> None:
         service, pipeline = self._service, self._pipeline
-        stamps, seen = service.scheme_files.stamps(), self._scheme_stamps_seen
+        stamps, seen = service.scoring_files.stamps(), self._scheme_stamps_seen
         self._scheme_stamps_seen = stamps
         # Wait for one quiet tick: an editor may save in several moves.
-        if stamps == service.scheme_stamps or stamps != seen:
+        if stamps == service.scoring_stamps or stamps != seen:
             return
-        service.scheme_stamps = stamps
-        old, new = pipeline.scheme, service.scheme_files.load()
+        service.scoring_stamps = stamps
+        old, new = pipeline.scoring_config, service.scoring_files.load()
         pipeline.table.change += 1
         parts = {"rubric": "book.rubrics", "scorer": "scorer", "layout": "layouts"}
         if saved := [what for what, part in parts.items() if attrgetter(part)(old) != attrgetter(part)(new)]:

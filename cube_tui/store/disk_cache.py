@@ -19,11 +19,11 @@ DEFAULT_MEGABYTES = 2000.0
 _EVICTED_AT_ONCE = 200
 
 
-def sealed(data: bytes) -> bytes:
+def with_checksum(data: bytes) -> bytes:
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 
-def unsealed(blob: object) -> memoryview | None:
+def verify_checksum(blob: object) -> memoryview | None:
     if isinstance(blob, bytes) and zlib.crc32(memoryview(blob)[:-4]).to_bytes(4, "little") == blob[-4:]:
         return memoryview(blob)[:-4]
     return None
@@ -33,7 +33,7 @@ def _bits(blob: object, size: int) -> Mask:
     return np.unpackbits(np.frombuffer(blob if isinstance(blob, bytes) else b"", np.uint8), count=size).view(np.bool_)
 
 
-class Store:
+class DiskCache:
     def __init__(self, database: Database, megabytes: float = DEFAULT_MEGABYTES) -> None:
         self._database, self._most_bytes = database, megabytes * 1e6
 
@@ -70,7 +70,7 @@ class Store:
         if found is None:
             return None
         try:
-            segment = Segment(wire.decode(unsealed(found[1]) or b"", PackedSegment))
+            segment = Segment(wire.decode(verify_checksum(found[1]) or b"", PackedSegment))
         except wire.WireError:
             with self._database.transaction(write=True) as db:
                 if db:
@@ -91,7 +91,7 @@ class Store:
                     if most_bytes <= 0:
                         return found, number
                     row = db.execute("SELECT blob FROM traces WHERE path = ?", [path_key(path)]).fetchone()
-                    if row and (trace := unsealed(row[0])):
+                    if row and (trace := verify_checksum(row[0])):
                         found[path] = bytes(trace)
                         most_bytes -= len(trace)
         return found, len(paths)
@@ -113,7 +113,11 @@ class Store:
             db.executemany("DELETE FROM traces WHERE path = ?", [(path_key(path),) for path in deleted])
             db.executemany(
                 "INSERT OR REPLACE INTO traces VALUES (?, ?, ?)",
-                [(path_key(path), now, sealed(trace)) for path, trace in traces if len(trace) < self._most_bytes / 4],
+                [
+                    (path_key(path), now, with_checksum(trace))
+                    for path, trace in traces
+                    if len(trace) < self._most_bytes / 4
+                ],
             )
             numbers = {segment: _insert(db, segment, now) for segment in new}
             self._make_room(db, now)
@@ -156,7 +160,7 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
     number = secrets.randbits(62)
     gone = segment.state["gone"] | ~segment.live | (segment.state["flags"] & NEVER_STORED != 0)
     if not gone.all():
-        blob = sealed(wire.encode(segment.packed))
+        blob = with_checksum(wire.encode(segment.packed))
         rubrics = " ".join(segment.rows.unkept_texts("rubric").values())
         ends = path_key(segment.first_path), path_key(segment.last_path)
         facts = [number, *ends, segment.packed.scoring, rubrics, now, now, len(blob), np.packbits(gone).tobytes()]

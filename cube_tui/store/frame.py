@@ -179,7 +179,7 @@ class Frame:
         return np.where(np.isnan(earlier), self.costs, np.nan_to_num(self.costs) + earlier)
 
     @property
-    def players(self) -> Array:
+    def agents(self) -> Array:
         """A number for each row's model and agent."""
         codes, keys = self.runs
         numbers: dict[tuple[str, str], int] = {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.file_result import LAYOUTS
 from cube_tui.store.columns import Mask
 from cube_tui.store.packing import STEPS_UNREAD
@@ -15,32 +15,35 @@ def _files_with(segment: Segment, rows: Mask) -> Mask:
     return files
 
 
-def scored_otherwise(segment: Segment, scheme: Scheme) -> Mask:
-    if segment.packed.scoring != scheme.scoring_key:
-        other_layouts = "".join(segment.packed.scoring.partition(LAYOUTS)[1:]) != scheme.layout_key
+def scored_otherwise(segment: Segment, scoring_config: ScoringConfig) -> Mask:
+    if segment.packed.scoring != scoring_config.scoring_key:
+        other_layouts = "".join(segment.packed.scoring.partition(LAYOUTS)[1:]) != scoring_config.layout_key
         outdated: Mask = (segment.row_counts > 0) | other_layouts  # what was passed over may now be known
         return outdated
-    if segment.packed.book == scheme.book_key or not segment.rows.size:
+    if segment.packed.book == scoring_config.book_key or not segment.rows.size:
         return np.zeros(segment.files.size, np.bool_)
     scenarios, tasks, rubrics = (segment.rows.unkept_texts(name) for name in ("scenario", "task", "rubric"))
-    if not scheme.book.rubrics:
+    if not scoring_config.book.rubrics:
         return _files_with(segment, ~rubrics.equals(""))
     pairs, of_rows = np.unique(scenarios.codes.astype(np.int64) * len(tasks) + tasks.codes, return_inverse=True)
     scenario_names, task_names = scenarios.values(), tasks.values()
     codes = {fingerprint: code for code, fingerprint in enumerate(rubrics.values())}
     wanted = [
         codes.get(
-            scheme.book.fingerprint(scenario_names[pair // len(task_names)], task_names[pair % len(task_names)]), -1
+            scoring_config.book.fingerprint(
+                scenario_names[pair // len(task_names)], task_names[pair % len(task_names)]
+            ),
+            -1,
         )
         for pair in pairs.tolist()
     ]
     return _files_with(segment, np.array(wanted)[of_rows] != rubrics.codes)
 
 
-def read_too_little(segment: Segment, scheme: Scheme) -> Mask:
+def read_too_little(segment: Segment, scoring_config: ScoringConfig) -> Mask:
     wanted = segment.state["steps_wanted"]
-    if not (scheme.count_steps or wanted.any()):
+    if not (scoring_config.count_steps or wanted.any()):
         return np.zeros(segment.files.size, np.bool_)
     unread = segment.rows.integers("#flags") & STEPS_UNREAD != 0
-    uncounted = unread & np.isnan(segment.rows.floats("steps")) & scheme.count_steps
+    uncounted = unread & np.isnan(segment.rows.floats("steps")) & scoring_config.count_steps
     return _files_with(segment, uncounted | (unread & segment.per_row(wanted)))

@@ -19,7 +19,7 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import FIELDS, METRIC, metric_number, recorded_values
-from cube_tui.model.file_result import Reading, Remarks
+from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.natural_order import natural_order
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.text import as_text
@@ -66,7 +66,7 @@ class PackedSegment(msgspec.Struct, array_like=True):
     files: Columns
     rows: Columns
     blocks: list[bytes]
-    remarks: dict[int, Remarks]  # by file
+    remarks: dict[int, FileNotes]  # by file
 
 
 def pack_numbers(typecode: str, data: bytes) -> bytes:
@@ -228,7 +228,7 @@ def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
     columns.rare = pack_rare(rare)
 
 
-def _file_flags(reading: Reading) -> int:
+def _file_flags(reading: FileResult) -> int:
     return (
         HAS_NEEDS * bool(reading.needs)
         | HALF_WRITTEN * reading.half_written
@@ -246,7 +246,7 @@ def _dated(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def pack_segment(readings: Iterable[Reading], scoring: str = "", book: str = "") -> PackedSegment:
+def pack_segment(readings: Iterable[FileResult], scoring: str = "", book: str = "") -> PackedSegment:
     readings = sorted(readings, key=attrgetter("path"))
     files = Columns(len(readings))
     _add_texts(files, "path", [reading.path for reading in readings])

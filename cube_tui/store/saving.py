@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.store.columns import Array
-from cube_tui.store.disk_cache import Store
+from cube_tui.store.disk_cache import DiskCache
 from cube_tui.store.packing import NEVER_STORED
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table, is_small
@@ -16,7 +16,7 @@ _MOST_PENDING_PATHS = 10_000
 
 
 class Saver:
-    def __init__(self, table: Table, store: Store) -> None:
+    def __init__(self, table: Table, store: DiskCache) -> None:
         self._table, self._store = table, store
         self._traces: list[tuple[str, bytes]] = []
         self._deleted: list[str] = []
@@ -32,7 +32,7 @@ class Saver:
         if len(self._deleted) > _MOST_PENDING_PATHS:
             self._write([])
 
-    def save(self, scheme: Scheme, *, busy: bool, last: bool = False) -> None:
+    def save(self, scoring_config: ScoringConfig, *, busy: bool, last: bool = False) -> None:
         """While much is being read, small segments wait to be merged."""
         rested = time.monotonic() - self._saved_at > _REST_SECONDS and self._saved_change != self._table.change
         if not (last or rested or self._pending_bytes > _MOST_PENDING_BYTES):
@@ -41,7 +41,7 @@ class Saver:
             segment
             for segment in self._table.segments
             # A scorer may depend on anything, so its results are not kept.
-            if segment.stored_id is None and not scheme.scorer and not (busy and not last and is_small(segment))
+            if segment.stored_id is None and not scoring_config.scorer and not (busy and not last and is_small(segment))
             if (segment.live & (segment.state["flags"] & NEVER_STORED == 0)).any()
         ]
         if self._write(new) and not busy:

@@ -10,7 +10,7 @@ import numpy as np
 from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.model.fields import META, METRIC
-from cube_tui.model.file_result import Remarks
+from cube_tui.model.file_result import FileNotes
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.store.columns import Array, ColumnSet, Mask, Texts
@@ -165,7 +165,7 @@ class Segment:
     def within_any(self, roots: Iterable[str]) -> Mask:
         return reduce(np.logical_or, map(self.within, roots), np.zeros(self.files.size, np.bool_))
 
-    def live_remarks(self, among: Mask | None = None) -> Iterator[tuple[str, Remarks]]:
+    def live_remarks(self, among: Mask | None = None) -> Iterator[tuple[str, FileNotes]]:
         among = self.live if among is None else among
         return ((self.paths[file], remarks) for file, remarks in self.packed.remarks.items() if among[file])
 

@@ -25,7 +25,7 @@ from cube_tui.ui.opening import Opening, first_view
 from cube_tui.ui.setup import Setup
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.styles import AsciiOnly, Looks
+from cube_tui.ui.styles import AsciiOnly, Styles
 from cube_tui.ui.terminal import TerminalApp
 from cube_tui.ui.typeahead import TypeAhead, Typed
 from cube_tui.ui.view import TALL, WIDE, View
@@ -58,7 +58,7 @@ class Dashboard(TerminalApp):
     def __init__(self, setup: Setup) -> None:
         self._listening = False
         self.workspace = Workspace(setup, _colours(), self._wake, self.bell)
-        self.looks = Looks(self.workspace.theming.palette)  # Textual reads its colours as it starts
+        self.looks = Styles(self.workspace.theming.palette)  # Textual reads its colours as it starts
         self.DEFAULT_MODE = first_view(setup)  # type: ignore[misc]
         super().__init__(ansi_color=True)
         self.animation_level = "none"
@@ -261,7 +261,7 @@ class Dashboard(TerminalApp):
 
     def _use_theme(self) -> None:
         if (palette := self.workspace.theming.palette) != self.looks.palette:
-            self.looks = Looks(palette)
+            self.looks = Styles(palette)
             self.refresh_css()
 
     def _reload_themes(self) -> None:

@@ -17,7 +17,7 @@ from cube_tui.render.lines import Span
 from cube_tui.render.marks import joined
 from cube_tui.text import shorten
 from cube_tui.ui.actions.rubric import RubricActions
-from cube_tui.ui.state.compare_state import Contest
+from cube_tui.ui.state.compare_state import CompareState
 from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.comparison import Detail, Summary
@@ -38,7 +38,7 @@ class CompareView(RubricActions):
         super().__init__(workspace)
         self.main = self._table = WindowTable()
         self._summary, self._groups, self._detail = Summary(), WindowTable(), Detail(self.session)
-        self._contest = Contest(workspace.board)
+        self._contest = CompareState(workspace.board)
         self._live = Live(self.session, Compared, steers_keys=True, rest=4, least_rest=0.3)
         self._answer: Compared | None = None
         self._chosen = ""  # the sides that the answer is about

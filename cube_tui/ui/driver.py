@@ -16,7 +16,7 @@ from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from cube_tui.ui.screen_diff import Thrift
+from cube_tui.ui.screen_diff import ScreenDiff
 
 _POLL_SECONDS = 0.1
 _RESIZE_SECONDS = 0.5
@@ -69,7 +69,7 @@ class TerminalDriver(LinuxDriver):
         self._has_terminal = False  # its modes are set, and its keys are read
         self._in_background = False  # stopped or put behind the shell, until `fg`
         self._title = ""
-        self._thrift, self._resizing_until = Thrift(), 0.0
+        self._thrift, self._resizing_until = ScreenDiff(), 0.0
         signal.signal(signal.SIGTSTP, self._on_stop)
         signal.signal(signal.SIGCONT, self._on_continue)
 

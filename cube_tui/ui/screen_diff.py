@@ -32,7 +32,7 @@ def _change(old: str | None, new: str) -> str:
     return f"\x1b[0;{new}m" if new else "\x1b[0m"
 
 
-class Thrift:
+class ScreenDiff:
     def __init__(self) -> None:
         self._letters: dict[int, str] = {}  # by row; one for each cell
         self._styles: dict[int, list[str]] = {}

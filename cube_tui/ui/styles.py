@@ -21,7 +21,7 @@ _GROUNDS = ("bar", "cursor")
 _LINKED = re.compile(r" @(\S+)")
 
 
-class Looks:
+class Styles:
     def __init__(self, palette: Palette) -> None:
         self.palette = palette
         muted, ground = palette["muted"], palette["background"]

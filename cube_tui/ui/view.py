@@ -27,7 +27,7 @@ from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.chrome import Masthead
 from cube_tui.ui.widgets.pane import FAR, Pane
-from cube_tui.ui.widgets.styled import looks_of
+from cube_tui.ui.widgets.styled import styles_of
 
 Hints = list[tuple[str, str]]  # actions, and what the footer calls them
 WIDE, TALL = 120, 35
@@ -68,7 +68,7 @@ class View(Screen[None], inherit_bindings=False):
         self._masthead = Masthead(self.TOP_VIEW, workspace)
         self._foot = Vertical(id="foot")
         self._hinted: Hints = []
-        self._styled_by = looks_of(self)
+        self._styled_by = styles_of(self)
         # Textual adds these only after the first layout, and then styles every widget again.
         width, height = self.app.size
         self.add_class("-wide" if width >= WIDE else "-narrow", "-tall" if height >= TALL else "-short", update=False)
@@ -143,7 +143,7 @@ class View(Screen[None], inherit_bindings=False):
 
     def _stale_lines(self) -> Iterator[list[Span]]:
         yield from host_lines(self.session.state.hosts, self.size.width - 2, self.workspace.keymap.label("add_host"))
-        for path, cause in list(self.session.state.scheme_errors.items())[:2]:
+        for path, cause in list(self.session.state.scoring_errors.items())[:2]:
             yield [("! Scores are stale: ", "bad strong"), (f"{os.path.basename(path)}: {cause}", "bad")]
 
     def _fitting_hints(self) -> Hints:
@@ -209,7 +209,7 @@ class View(Screen[None], inherit_bindings=False):
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         # Styling every widget again is most of the time that a change of view takes.
-        event.refresh_styles, self._styled_by = self._styled_by is not looks_of(self), looks_of(self)
+        event.refresh_styles, self._styled_by = self._styled_by is not styles_of(self), styles_of(self)
         self.update()
 
     def on_text_selected(self) -> None:

@@ -5,7 +5,7 @@ import random
 import pyte
 import pytest
 
-from cube_tui.ui.screen_diff import Thrift
+from cube_tui.ui.screen_diff import ScreenDiff
 
 STYLES = ["", "1", "2;39;49", "7;31", "1;38;2;1;2;3;48;2;38;5;4", "38;2;9;9;9;48;2;38;5;4", "38;5;48;104", "96;42"]
 WORDS = ["a", "ab", "passed", "pass", " ", "    ", "✓", "■□", "界", "日本"]
@@ -19,7 +19,7 @@ def looks(screen):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_terminal_ends_up_the_same_for_fewer_bytes(seed):
-    rng, thrift = random.Random(seed), Thrift()
+    rng, thrift = random.Random(seed), ScreenDiff()
     screens = pyte.Screen(60, 4), pyte.Screen(60, 4)
     streams, sent = [pyte.Stream(screen) for screen in screens], [0, 0]
     rows = [[(rng.choice(STYLES), rng.choice(WORDS)) for _ in range(8)] for _ in range(4)]
@@ -36,4 +36,4 @@ def test_a_terminal_ends_up_the_same_for_fewer_bytes(seed):
 
 def test_other_sequences_pass_as_they_are():
     for data in ("\x1b]52;c;YQ==\a", "\x1b[?25l", "\a", "text with no place"):
-        assert Thrift().shorten(data) == data
+        assert ScreenDiff().shorten(data) == data

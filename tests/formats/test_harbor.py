@@ -59,8 +59,8 @@ def test_a_trial_of_several_steps(score, cli):
 
 
 def test_agents_and_their_arguments_are_never_pooled(score):
-    players = [played_by("a"), played_by("b"), played_by("b", effort="high", api_key="sk-1", max_tokens=9)]
-    for number, player in enumerate(players):
+    agents = [played_by("a"), played_by("b"), played_by("b", effort="high", api_key="sk-1", max_tokens=9)]
+    for number, player in enumerate(agents):
         make.harbor_trial(f"job{number}", "task", **player)
     found = score(".")
     assert brief(found, "model", "agent", under="groups") == [

@@ -125,10 +125,10 @@ def test_a_saved_layout_applies_at_once_and_a_broken_one_keeps_the_last(work):
         changed("marks.got", "trace.out")
         until(lambda: [row.score for row in watching.rows()][:2] == [0.5, 0.5])
         changed("reward:", "rewrad:")
-        until(lambda: "line 8" in watching.state.scheme_errors.get(str(work / "layout.yaml"), ""))
+        until(lambda: "line 8" in watching.state.scoring_errors.get(str(work / "layout.yaml"), ""))
         assert watching.rows()[0].score == 0.5
         changed("marks.got", "marks.got")
-        until(lambda: [row.score for row in watching.rows()] == [1, 0.25, None] and not watching.state.scheme_errors)
+        until(lambda: [row.score for row in watching.rows()] == [1, 0.25, None] and not watching.state.scoring_errors)
 
 
 def test_a_draft_can_be_saved_as_it_is_printed(cli):

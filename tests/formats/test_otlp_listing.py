@@ -14,8 +14,8 @@ from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp import collected, reader
 from cube_tui.formats.registry import read_episodes
-from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scoring_config import Scheme, SchemeFiles
+from cube_tui.ingest.read import FileReader, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig, ScoringFiles
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
@@ -139,8 +139,8 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
     path = lines("spans.jsonl", [*simple("aa"), *simple("bb")[2:]])
     ban = write("ban.yaml", BAN)
     assert [run["done"] for run in command("status", path, "--json")["runs"]] == [2]
-    scheme = SchemeFiles(Sources(rubrics=(str(ban),))).load_whole()
-    [block] = FileReader(scheme).do(Job([os.path.abspath(path)])).segment.blocks
+    scoring_config = ScoringFiles(Sources(rubrics=(str(ban),))).load_whole()
+    [block] = FileReader(scoring_config).do(ReadJob([os.path.abspath(path)])).segment.blocks
     assert [row_from(block, number).dangerous for number in (0, 1)] == [True, False]
     assert brief(command("score", path, "--json"), "steps", "tokens") == [(1, 220), (0, 110)]
     assert brief(command("score", path, "--json", "--where", "tool:shell"), "tokens") == [(220,)]
@@ -148,10 +148,10 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
 
 def test_a_huge_file_is_followed_after_a_filter_has_needed_its_calls(monkeypatch):
     monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
-    path, files = os.path.abspath(lines("spans.jsonl", simple("aa"))), FileReader(Scheme())
+    path, files = os.path.abspath(lines("spans.jsonl", simple("aa"))), FileReader(ScoringConfig())
 
     def listed(*steps_wanted):
-        segment = files.do(Job([path], steps_wanted=steps_wanted, watching=True, just_written=True)).segment
+        segment = files.do(ReadJob([path], steps_wanted=steps_wanted, watching=True, just_written=True)).segment
         tools = [row_from(segment.blocks[0], number).tools for number in range(segment.rows.size)]
         return tools, bool(Segment(segment).state["flags"][0] & RESUMED)
 

@@ -9,15 +9,15 @@ import pytest
 from test_many_episodes import Follower, append, episodes
 
 import recordings as make
-from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.read import FileReader, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.store.segment import Segment, merge
 from recordings import write
 from waiting import until
 
 
 def read(path, **job):
-    return FileReader(Scheme()).do(Job([os.path.abspath(path)], **job))
+    return FileReader(ScoringConfig()).do(ReadJob([os.path.abspath(path)], **job))
 
 
 def digest(path, **job):

@@ -11,9 +11,9 @@ from test_many_episodes import append, episodes
 
 import chats
 from cube_tui.ingest import following, read
-from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scoring_config import Scheme
-from cube_tui.ingest.workers import Pool
+from cube_tui.ingest.read import FileReader, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig
+from cube_tui.ingest.workers import ReaderPool
 from cube_tui.protocol.requests import ListRuns, Query
 from cube_tui.store.pieces import add_with_pieces
 from cube_tui.store.segment import Segment
@@ -103,7 +103,7 @@ def contents(table):
 def take_in(table, reader, paths, **job):
     """Does what the service does with a worker's outcome."""
     while paths:
-        outcome = reader.do(Job(paths, **job))
+        outcome = reader.do(ReadJob(paths, **job))
         for segment, files, _ in table.locate(sorted(outcome.vanished)):
             table.drop(segment, files)
         if outcome.segment and (lost := add_with_pieces(table, Segment(outcome.segment), outcome.pieces)[1]):
@@ -120,7 +120,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
         monkeypatch.setattr(module, "MOST_LAST_ROWS", 6)
     monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
     monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 2)
-    rng, table, workers = random.Random(seed), Table(), [FileReader(Scheme()) for _ in range(2)]
+    rng, table, workers = random.Random(seed), Table(), [FileReader(ScoringConfig()) for _ in range(2)]
     logs = Logs(rng, work, long=9)
     for _ in range(100):
         before, touched = contents(table), {str(path) for _ in range(rng.randint(1, 4)) for path in logs.change()}
@@ -132,7 +132,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
         if rng.random() < 0.5:
             table.compact(busy=False)
         shown = contents(table)
-        fresh = contents(take_in(Table(), FileReader(Scheme()), list(map(str, logs.paths))))
+        fresh = contents(take_in(Table(), FileReader(ScoringConfig()), list(map(str, logs.paths))))
         assert shown.keys() == fresh.keys()
         for path, (rows, _, _) in shown.items():
             if any(row.stale for row in rows):
@@ -168,7 +168,7 @@ def test_a_quiet_log_that_shares_a_segment_grows_again(work):
     paths = [str(write(work / f"{name}.jsonl", episodes(0, 800 if name == "b" else 2))) for name in "abc"]
     for path in paths:
         os.utime(path, LONG_AGO)
-    worker = FileReader(Scheme())
+    worker = FileReader(ScoringConfig())
     table = take_in(Table(), worker, paths, watching=True)
     for path in paths:
         append(path, episodes(900, 901))
@@ -178,11 +178,11 @@ def test_a_quiet_log_that_shares_a_segment_grows_again(work):
 
 def test_a_log_that_two_workers_have_followed_is_still_read(work):
     path = str(write(work / "log.jsonl", episodes(0, 3)))
-    with contextlib.closing(Pool(may_fork=False)) as pool:
+    with contextlib.closing(ReaderPool(may_fork=False)) as pool:
         pool.warm_up(2)
         workers = pool.free_places()[:2]
         for worker in workers:
-            pool.submit(worker, Scheme(), Job([path], watching=True, just_written=True))
+            pool.submit(worker, ScoringConfig(), ReadJob([path], watching=True, just_written=True))
             until(lambda: pool.collect(0.1))
             assert pool.is_followed_elsewhere(path, None)
         assert not all(pool.is_followed_elsewhere(path, worker) for worker in workers)

@@ -15,8 +15,8 @@ from cube_tui.client.local import LocalClient
 from cube_tui.formats import registry
 from cube_tui.formats.io.source import Source
 from cube_tui.ingest import following, read
-from cube_tui.ingest.read import FileReader, Job
-from cube_tui.ingest.scoring_config import Scheme
+from cube_tui.ingest.read import FileReader, ReadJob
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import ListEpisodes, OpenEpisode, Query
 from cube_tui.query.queries import Queries
@@ -42,10 +42,10 @@ class Follower:
     """A worker and a table, with no process or clock between them."""
 
     def __init__(self, path):
-        self.path, self.reader, self.table = os.path.abspath(path), FileReader(Scheme()), Table()
+        self.path, self.reader, self.table = os.path.abspath(path), FileReader(ScoringConfig()), Table()
 
     def read(self, reader=None, afresh=()):
-        outcome = (reader or self.reader).do(Job([self.path], watching=True, just_written=True, afresh=afresh))
+        outcome = (reader or self.reader).do(ReadJob([self.path], watching=True, just_written=True, afresh=afresh))
         if add_with_pieces(self.table, Segment(outcome.segment), outcome.pieces)[1]:
             self.read(reader, afresh=[self.path])
         return self
@@ -93,7 +93,7 @@ def test_whatever_is_appended_in_whatever_portions_it_is_as_if_read_whole(small_
 
     path = write("log.jsonl", episodes(100, 110))
     os.utime(path, (1, 1) if seed % 2 else None)
-    follower, other = Follower(path).read(), FileReader(Scheme())
+    follower, other = Follower(path).read(), FileReader(ScoringConfig())
     data = "".join(map(line, range(60))).encode()
     while data:
         size = random.choice([1, 300, 2000, data.find(b"\n") or 1])

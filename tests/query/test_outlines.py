@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from cube_tui.protocol.answers import FoundRow, Heading, Window
+from cube_tui.protocol.answers import FoundRow, GroupHeading, Window
 from cube_tui.protocol.requests import WORST_FIRST, GetRow, ListEpisodes, Match, NextFailure, Outline, Query
 from recordings import write
 from tables import episode, natural, table
@@ -86,7 +86,7 @@ def shown(window):
 
 
 def brief(entry):
-    if isinstance(entry, Heading):
+    if isinstance(entry, GroupHeading):
         return entry.title, entry.size, entry.totals.statuses
     if isinstance(entry, tuple):
         return entry[0], len(entry[1]), Counter(row.status for row in entry[1] if row.format != "unreadable")

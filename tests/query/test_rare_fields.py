@@ -10,7 +10,7 @@ from counting import lines_run
 from cube_tui.model import wire
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import recorded_values
-from cube_tui.model.file_result import Reading
+from cube_tui.model.file_result import FileResult
 from cube_tui.model.row import Row
 from cube_tui.store.packing import column_values, pack_segment
 from cube_tui.store.segment import Segment, merge
@@ -19,7 +19,7 @@ from cube_tui.store.segment import Segment, merge
 def segment_of(files):
     """`files` has a list of each episode's metrics, by path."""
     readings = [
-        Reading(path, 1, [Row(path, str(number), Status.PASSED, metrics=one) for number, one in enumerate(metrics)])
+        FileResult(path, 1, [Row(path, str(number), Status.PASSED, metrics=one) for number, one in enumerate(metrics)])
         for path, metrics in files.items()
     ]
     return Segment(pack_segment(readings))

@@ -9,7 +9,7 @@ from msgspec import structs
 from cube_tui import zstd
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model import wire
-from cube_tui.model.file_result import Remarks
+from cube_tui.model.file_result import FileNotes
 from cube_tui.model.run import RunRecord
 from cube_tui.protocol.answers import Crashed
 from cube_tui.remote import messages
@@ -59,7 +59,7 @@ def test_a_bad_message_costs_only_its_host(sends, score, data, says):
 
 def test_impossible_counts_are_unknown(sends, cli):
     lying = files(run=["/a"], steps=[-1], tokens=[2**64 - 1])
-    lying.remarks = {0: Remarks(runs=(RunRecord(path="/a", planned=-1),))}
+    lying.remarks = {0: FileNotes(runs=(RunRecord(path="/a", planned=-1),))}
     sends(frame(lying), frame(ReadState(1, True, True, False, roots={"./runs": ["/"]})))
     assert brief(cli("status", "--json", "gpu1:runs").json, "planned") == [(None,)]
     assert brief(cli("score", "--json", "gpu1:runs").json, "steps", "tokens") == [(None, None)]
@@ -83,6 +83,6 @@ def test_a_suite_that_the_screens_could_not_show_is_refused(sends, cli, cube):
     honest = read_run(folder)[0]
     for lie in ({"state": "dancing"}, {"total": -1}, {"environment": {"a": 1}}, {"stress": [{}]}):
         lying = files()
-        lying.remarks = {0: Remarks(suite=structs.replace(honest, **lie))}
+        lying.remarks = {0: FileNotes(suite=structs.replace(honest, **lie))}
         sends(frame(lying))
         assert "cannot be used" in cli("status", "gpu1:runs", code=2).stderr

@@ -15,7 +15,7 @@ from counting import lines_run
 from cube_tui import api
 from cube_tui.formats import registry
 from cube_tui.scoring.card import score_episode
-from cube_tui.scoring.rows import Progress, make_row, score_row
+from cube_tui.scoring.rows import ScoringProgress, make_row, score_row
 from cube_tui.scoring.rubric_files import load_rubric
 from cube_tui.scoring.rules import NO_RUBRIC
 
@@ -25,7 +25,7 @@ CALLS = [*make.FULL, "lamp=1", "alarm=0", "relief=0", "other=1", "other=true", "
 class Follower:
     def __init__(self, path, full=False, rubric=NO_RUBRIC):
         self.path, self.full, self.rubric = os.path.abspath(path), full, rubric
-        self.bookmarks, self.progress, self.resumed = {}, Progress(), False
+        self.bookmarks, self.progress, self.resumed = {}, ScoringProgress(), False
 
     def read(self):
         source = api.Source(self.path, full=self.full)
@@ -147,7 +147,7 @@ def test_a_bookmark_of_a_listing_does_not_serve_a_full_read():
 
 def test_progress_tells_new_steps_from_equal_ones():
     rules = {"id": "*", "ground_truth": {"procedure": [{"actions": [{"tool": "set", "args": {"on": True}}]}]}}
-    rubric, progress = load_rubric(str(make.write("rubric.json", rules))), Progress()
+    rubric, progress = load_rubric(str(make.write("rubric.json", rules))), ScoringProgress()
     for value, classes in ((1, "x"), (True, "m")):
         episode = api.Episode("e", api.Status.PASSED, steps=[api.Step("set", {"on": value})])
         assert score_row(episode, rubric, progress=progress).classes == classes

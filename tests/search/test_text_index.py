@@ -81,14 +81,17 @@ def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypa
             for _ in range(25):
                 source = rng.choice(every)[1:-1]
                 start = rng.randrange(len(source) - 1)
-                sought = source[start : start + rng.randrange(2, 12)] + rng.choice(("", "", "é"))
-                sought, regex = rng.choice((sought, sought.upper(), sought.lower())), rng.random() < 0.2
-                if sought.isascii():  # the formats' own words hold such text too
-                    sought += "中"
-                holds = lambda text, sought=sought: sought.casefold() in text.casefold()  # noqa: E731
+                search_term = source[start : start + rng.randrange(2, 12)] + rng.choice(("", "", "é"))
+                search_term, regex = (
+                    rng.choice((search_term, search_term.upper(), search_term.lower())),
+                    rng.random() < 0.2,
+                )
+                if search_term.isascii():  # the formats' own words hold such text too
+                    search_term += "中"
+                holds = lambda text, search_term=search_term: search_term.casefold() in text.casefold()  # noqa: E731
                 if regex:
-                    sought = f"é.{{{rng.randrange(4)}}}😀+$|^中{rng.choice('ab')}"
-                    holds = re.compile(sought, re.IGNORECASE | re.MULTILINE).search
+                    search_term = f"é.{{{rng.randrange(4)}}}😀+$|^中{rng.choice('ab')}"
+                    holds = re.compile(search_term, re.IGNORECASE | re.MULTILINE).search
                 expected = sorted(
                     (path, name)
                     for path, episodes in texts.items()
@@ -96,17 +99,17 @@ def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypa
                     for text in own
                     if holds(text)
                 )
-                hits = search(client, sought, regex=regex)
-                assert places(hits) == expected, sought
-                expectations.append((sought, regex, expected, hits.found))
+                hits = search(client, search_term, regex=regex)
+                assert places(hits) == expected, search_term
+                expectations.append((search_term, regex, expected, hits.found))
                 assert not (hits.undecided or hits.unsearched)
-                if not regex and sought.split() == [sought]:
-                    assert all(sought.casefold() in one.hit.match.casefold() for one in hits.found)
+                if not regex and search_term.split() == [search_term]:
+                    assert all(search_term.casefold() in one.hit.match.casefold() for one in hits.found)
         assert sorted(read_whole) == sorted(map(os.path.basename, changed))
         assert 5 < sum(bool(expected) for _, _, expected, _ in expectations) < len(expectations)
         with client_of("runs", index_megabytes=0) as cold:
-            for sought, regex, expected, indexed in expectations[:8] if changed else ():
-                hits = search(cold, sought, regex=regex)
+            for search_term, regex, expected, indexed in expectations[:8] if changed else ():
+                hits = search(cold, search_term, regex=regex)
                 assert (places(hits), [one.hit for one in hits.found]) == (expected, [one.hit for one in indexed])
 
 

@@ -58,8 +58,8 @@ def write_job(name, exceptions, agents=(("one", "p/m1"),), datasets=(None,), rew
     from harbor.models.trial.config import AgentConfig, TaskConfig
 
     tasks = [TaskConfig(path=Path(f"t{n}"), source=source) for source in datasets for n in range(len(exceptions))]
-    players = [AgentConfig(name=agent, model_name=model) for agent, model in agents]
-    config = JobConfig(job_name=name, jobs_dir=Path("."), agents=players, tasks=tasks, **settings)
+    agents = [AgentConfig(name=agent, model_name=model) for agent, model in agents]
+    config = JobConfig(job_name=name, jobs_dir=Path("."), agents=agents, tasks=tasks, **settings)
     trials = JobPlan.build_trial_configs(config, tasks, job_id=uuid4())
     plan = JobPlan(config, uuid4(), tasks, trials, asyncio.run(JobPlan.resolve_metrics(config, tasks)), {}, None)
     rng = random.Random(name)

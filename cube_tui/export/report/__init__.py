@@ -5,11 +5,11 @@ from cube_tui.export.report.facts import Wanted, gather
 from cube_tui.export.report.html import as_html
 from cube_tui.export.report.markdown import as_markdown
 from cube_tui.export.report.sections import document_of
-from cube_tui.protocol.answers import SchemeSummary
+from cube_tui.protocol.answers import ScoringSummary
 
 __all__ = ["Wanted", "make_report"]
 
 
-def make_report(client: Client, scheme: SchemeSummary, wanted: Wanted, markdown: bool) -> str:
+def make_report(client: Client, scoring_config: ScoringSummary, wanted: Wanted, markdown: bool) -> str:
     """Raises QueryError for an unknown field, or if there is nothing to report on."""
-    return (as_markdown if markdown else as_html)(document_of(gather(client, scheme, wanted)))
+    return (as_markdown if markdown else as_html)(document_of(gather(client, scoring_config, wanted)))

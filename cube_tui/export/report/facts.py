@@ -14,7 +14,7 @@ from cube_tui.model.episode import FAILING
 from cube_tui.model.fields import META, QueryError, short_name
 from cube_tui.model.run import Run
 from cube_tui.model.totals import Totals
-from cube_tui.protocol.answers import Fields, Groups, Notice, Notices, Runs, SchemeSummary, Selected, Trends
+from cube_tui.protocol.answers import Fields, Groups, Notice, Notices, Runs, ScoringSummary, Selected, Trends
 from cube_tui.protocol.messages import AnyRequest
 from cube_tui.protocol.requests import ChartTrends, GroupEpisodes, ListFields, ListNotices, ListRuns, Match, Query
 from cube_tui.runner.redaction import is_secret_name
@@ -43,7 +43,7 @@ class Wanted:
 @dataclass
 class Gathered:
     client: Client
-    scheme: SchemeSummary
+    scoring_config: ScoringSummary
     wanted: Wanted
     query: Query
     totals: Totals = field(default_factory=Totals)
@@ -92,9 +92,9 @@ def _query_of(sides: Sides) -> Query:
     )
 
 
-def gather(client: Client, scheme: SchemeSummary, wanted: Wanted) -> Gathered:
+def gather(client: Client, scoring_config: ScoringSummary, wanted: Wanted) -> Gathered:
     query = _query_of(wanted.sides)
-    found = Gathered(client, scheme, wanted, query)
+    found = Gathered(client, scoring_config, wanted, query)
     fields = found.ask(ListFields(query, wanted.by, whole=True), Fields)
     if not fields.totals.n:
         said = f"no episode matches {' '.join(query.filters)}" if query.filters else "no episode found"

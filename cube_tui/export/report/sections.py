@@ -248,15 +248,17 @@ def _cost(found: Gathered) -> Iterator[Block]:
 
 
 def _about(found: Gathered) -> Iterator[Block]:
-    scheme, paths = found.scheme, list(dict.fromkeys(short_path(run.path) for run in found.runs))
+    scoring_config, paths = found.scoring_config, list(dict.fromkeys(short_path(run.path) for run in found.runs))
     scored_by = [
-        f"the rubric {short_path(one.path) or one.id} ({one.fingerprint})" for one in scheme.rubrics[:MOST_ROWS]
+        f"the rubric {short_path(one.path) or one.id} ({one.fingerprint})" for one in scoring_config.rubrics[:MOST_ROWS]
     ]
-    scored_by += [f"{len(scheme.rubrics) - MOST_ROWS:,} more rubrics"] * (len(scheme.rubrics) > MOST_ROWS)
-    scored_by += [f"the scorer {scheme.scorer}"] * bool(scheme.scorer) + [f"the metric {scheme.measure.metric}"] * bool(
-        scheme.measure.metric
+    scored_by += [f"{len(scoring_config.rubrics) - MOST_ROWS:,} more rubrics"] * (
+        len(scoring_config.rubrics) > MOST_ROWS
     )
-    errors_count = found.query.include_errors and scheme.measure.direction != "lower"
+    scored_by += [f"the scorer {scoring_config.scorer}"] * bool(scoring_config.scorer) + [
+        f"the metric {scoring_config.measure.metric}"
+    ] * bool(scoring_config.measure.metric)
+    errors_count = found.query.include_errors and scoring_config.measure.direction != "lower"
     facts = {
         "Recordings": "\n".join(
             paths[:MOST_ROWS] + [f"and {len(paths) - MOST_ROWS:,} more"] * (len(paths) > MOST_ROWS)

@@ -41,7 +41,7 @@ class _Block(msgspec.Struct, gc=False, omit_defaults=True):
     image_url: Any = None
 
 
-class Gist(msgspec.Struct, gc=False, omit_defaults=True):
+class MessageSummary(msgspec.Struct, gc=False, omit_defaults=True):
     """Without what clients add or drop from one request to the next, such as cache marks."""
 
     role: str | None = None
@@ -58,7 +58,7 @@ class Gist(msgspec.Struct, gc=False, omit_defaults=True):
     result: Any = None
 
 
-_decode = msgspec.json.Decoder(list[Gist]).decode
+_decode = msgspec.json.Decoder(list[MessageSummary]).decode
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -66,15 +66,17 @@ def unskimmed(value: Any) -> Any:
     return parse_json(bytes(value)) if isinstance(value, msgspec.Raw) else value
 
 
-def gists_of(messages: Any) -> list[Gist] | None:
+def gists_of(messages: Any) -> list[MessageSummary] | None:
     """None if a message is of an unusual shape."""
     try:
-        return _decode(messages) if isinstance(messages, msgspec.Raw) else msgspec.convert(messages, list[Gist])
+        return (
+            _decode(messages) if isinstance(messages, msgspec.Raw) else msgspec.convert(messages, list[MessageSummary])
+        )
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
 
-def count_calls(gists: list[Gist] | None) -> int | None:
+def count_calls(gists: list[MessageSummary] | None) -> int | None:
     """None if only the steps can tell."""
     calls = before = 0  # `before` the last reply
     for gist in gists or ():
@@ -99,18 +101,18 @@ def count_calls(gists: list[Gist] | None) -> int | None:
     return None if gists is None else calls
 
 
-def _is_result(gist: Gist) -> bool:
+def _is_result(gist: MessageSummary) -> bool:
     blocks = gist.content if isinstance(gist.content, list) else ()
     return gist.role in RESULT_ROLES or any(block.type == "tool_result" for block in blocks)
 
 
-def add_marks(marks: list[int], messages: Any, gists: list[Gist] | None) -> None:
+def add_marks(marks: list[int], messages: Any, gists: list[MessageSummary] | None) -> None:
     """Appends, for each message, a number that stands for all of the conversation up to it."""
     compared: list[Any] = gists or []
     if gists is None and isinstance(values := unskimmed(messages), list):
         compared = [(gists_of([message]) or [message])[0] for message in values]
     for gist in compared:
-        if type(gist) is Gist and (
+        if type(gist) is MessageSummary and (
             gist.type or not gist.content or type(gist.content) is list or gist.tool_calls == []
         ):
             _spell_plainly(gist)
@@ -121,7 +123,7 @@ def add_marks(marks: list[int], messages: Any, gists: list[Gist] | None) -> None
     marks[-1:] = itertools.accumulate(map(hash, enumerate(encoded, len(marks))), operator.xor, initial=marks[-1])
 
 
-def _spell_plainly(gist: Gist) -> None:
+def _spell_plainly(gist: MessageSummary) -> None:
     content = gist.content
     if isinstance(content, list) and len(content) == 1 and content[0].text is not None:
         content = content[0].text

@@ -91,7 +91,7 @@ def tell(chat: Chat, messages: Any) -> list[list[Step]]:
     """
     if not isinstance(messages, list):
         raise Corrupt("the messages must be a list")
-    teller = _Teller(chat)
+    teller = _MessageParser(chat)
     for number, message in enumerate(messages, 1):
         try:
             teller.add(message)
@@ -176,7 +176,7 @@ def _image(block: dict[str, Any]) -> Media:
     return media_from_uri("image", "", mapping(block, "image_url").get("url", block.get("image_url")))
 
 
-class _Teller:
+class _MessageParser:
     """The Responses API spreads one reply over several items, so a reply is held until something else comes."""
 
     def __init__(self, chat: Chat) -> None:

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from cube_tui.formats.common.observations import split_observation
 from cube_tui.formats.io.decoding import arguments_from
-from cube_tui.model.episode import Failure, Frame, Pending, Status, Step, finite
-from cube_tui.model.suite import Difference
+from cube_tui.model.episode import Failure, Pending, StackFrame, Status, Step, finite
+from cube_tui.model.suite import ReplayDifference
 from cube_tui.runner.blame import Blame, consequence, errors_of, explained, info_text
 from cube_tui.runner.report import new_report, profiled_values, shortfall, update_report
 from cube_tui.scoring.diagnosis import DIFFERS
@@ -21,7 +21,7 @@ _FREE = "an agent that does nothing is paid in full"
 
 
 def failure_from(error: Record, where: str = "") -> Failure:
-    frames = tuple(Frame(**{**frame, "source": tuple(frame["source"])}) for frame in error.get("frames", ()))
+    frames = tuple(StackFrame(**{**frame, "source": tuple(frame["source"])}) for frame in error.get("frames", ()))
     trace, output = error.get("traceback", ""), error.get("output", "")
     return Failure(error["type"], error["message"], trace, where, frames=frames, output=output)
 
@@ -52,7 +52,7 @@ class Trial:
         self.error_phase = ""
         self.blamed: Failure | None = None  # the tool error that the failure goes back to
         self.is_free = False  # an agent that does nothing passes its task
-        self.difference: Difference | None = None
+        self.difference: ReplayDifference | None = None
         self.called: set[str] = set()
         self.blame = Blame()
         self._unblamed: tuple[Step, Failure] | None = None  # the step that is blamed, and its error before that
@@ -103,7 +103,7 @@ class Trial:
                 self._unblamed = step, error
                 return
 
-    def _mark_difference(self, difference: Difference) -> None:
+    def _mark_difference(self, difference: ReplayDifference) -> None:
         self.difference = difference
         at = [index for index, step in enumerate(self.steps) if step.turn == difference.step]
         if self.steps:
@@ -153,7 +153,7 @@ class Trial:
         elif kind == "warning":
             self.notes.append(record["message"])
         elif kind == "difference":
-            self._mark_difference(Difference(record["step"], record["changes"]))
+            self._mark_difference(ReplayDifference(record["step"], record["changes"]))
         elif kind == "episode_end":
             self.ended, self.cancelled, self.pending = True, record.get("cancelled", False), None
             self.ended_at = record["t"] if self.started else None

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
 from cube_tui.processes.spawn import helper_command
 from cube_tui.suites.on_cluster.cube_versions import identify, on_this_machine
-from cube_tui.suites.on_cluster.worker_pipe import Line
+from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.recorder import Record
 
@@ -43,7 +43,7 @@ class SuiteSession(WorkerSession):
                 start_new_session=True,
             )
         threading.Thread(target=supervisor.wait, daemon=True).start()
-        self._line = Line(ours.detach())
+        self._line = WorkerPipe(ours.detach())
         self._awaited: dict[int, threading.Event] = {}
 
     def serve(self) -> bool:

@@ -12,7 +12,7 @@ from cube_tui.suites.supervision.recorder import Record
 _FLUSH_SECONDS = 30.0
 
 
-class Line:
+class WorkerPipe:
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
         self._partial = bytearray()

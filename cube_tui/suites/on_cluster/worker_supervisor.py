@@ -12,7 +12,7 @@ from typing import Any
 
 from cube_tui.formats.journal import OUTPUT
 from cube_tui.runner.redaction import redact_traceback
-from cube_tui.suites.on_cluster.worker_pipe import Line
+from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.jobs import KINDS, WITH_OUTPUT, Job
 from cube_tui.suites.supervision.recorder import Record, Recorder
@@ -35,7 +35,7 @@ class _NullRecorder(Recorder):
 
 
 class _Relay(_NullRecorder):
-    def __init__(self, header: Record, line: Line) -> None:
+    def __init__(self, header: Record, line: WorkerPipe) -> None:
         super().__init__("", -1, header)
         self._line = line
         self.assignments: list[Record] = []
@@ -54,7 +54,7 @@ class _Relay(_NullRecorder):
 
 
 class WorkerSupervisor:
-    def __init__(self, header: Record, line: Line) -> None:
+    def __init__(self, header: Record, line: WorkerPipe) -> None:
         self._line, self._options = line, SuiteOptions(**header["settings"])
         self._relay, self._null_recorder = _Relay(header, line), _NullRecorder("", -1, header)
         self.scheduler = Scheduler(self._relay, self._options, None)
@@ -118,7 +118,7 @@ class WorkerSupervisor:
 
 def main(descriptor: str, header: str) -> None:
     os.set_inheritable(int(descriptor), False)
-    line = Line(int(descriptor))
+    line = WorkerPipe(int(descriptor))
     try:
         supervisor = WorkerSupervisor(json.loads(header), line)
         for number in (signal.SIGTERM, signal.SIGINT):  # as when Slurm ends the job: to the run, the worker is lost

@@ -16,7 +16,7 @@ _INTERRUPT_SECONDS = 5.0
 _SPARE_FAULTS = ("InterpreterError", "ImportError", "exit", "SIGKILL", "SIGTERM")
 
 
-class Host:
+class CubeSession:
     def __init__(
         self,
         recorder: Recorder,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.cube_process import CubeProcess
-from cube_tui.suites.supervision.cube_session import Host
+from cube_tui.suites.supervision.cube_session import CubeSession
 from cube_tui.suites.supervision.jobs import Job
 from cube_tui.suites.supervision.recorder import Record, Recorder
 
@@ -56,7 +56,7 @@ class Scheduler(Dispatcher):
     def __init__(self, recorder: Recorder, options: SuiteOptions, spare: CubeProcess | None) -> None:
         super().__init__(recorder)
         self.options = options
-        self.host = Host(recorder, options, self._on_job_event, spare, lambda: self.cancelled() and self.forcing)
+        self.host = CubeSession(recorder, options, self._on_job_event, spare, lambda: self.cancelled() and self.forcing)
         self.could_not_set_up = False  # a second time
         self.waiting: list[Job] = []
         self.flying: dict[int, Job] = {}

@@ -118,7 +118,7 @@ class EpisodeActions(ReviewActions):
         from cube_tui.export.bug_report import markdown_report
 
         def write(loaded: Loaded) -> None:
-            command, scorer = self._command(loaded), self.session.scheme.scorer
+            command, scorer = self._command(loaded), self.session.scoring_config.scorer
             report = partial(markdown_report, loaded.episode, loaded.card, command, loaded.row, scorer)
             self.session.background(
                 report, partial(files.save_as, self, f"{loaded.episode.id}.md"), before_more_keys=True

@@ -21,7 +21,7 @@ from cube_tui.ui.view import View
 
 def offer_export(view: View, listing: Listing) -> None:
     session, query, window = view.session, listing.query, listing.window
-    if session.state.busy or session.frozen or session.state.scheme_errors or window.undecided:
+    if session.state.busy or session.frozen or session.state.scoring_errors or window.undecided:
         view.say("These scores are not final (scoring, frozen, or a broken rubric), so nothing is exported.", "warning")
         return
 
@@ -35,7 +35,7 @@ def offer_export(view: View, listing: Listing) -> None:
             # Whatever the filter: what cannot be read might have matched it.
             unreadable = client.rows(Query(paths=query.paths, filters=("status:unreadable",)))
             return "".join(
-                pieces(Export(client, query, session.scheme, [(row.path, row.reason) for row in unreadable]))
+                pieces(Export(client, query, session.scoring_config, [(row.path, row.reason) for row in unreadable]))
             )
         finally:
             client.send(Freeze(session.frozen))

@@ -24,7 +24,7 @@ def offer_report(view: View, sides: Sides, by: tuple[str, ...] = ()) -> None:
 
 def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> None:
     session = view.session
-    if not session.state.checked or session.state.scored or session.frozen or session.state.scheme_errors:
+    if not session.state.checked or session.state.scored or session.frozen or session.state.scoring_errors:
         view.say("These scores are not final (scoring, frozen, or a broken rubric), so no report is made.", "warning")
         return
 
@@ -34,9 +34,9 @@ def write_report(view: View, sides: Sides, by: tuple[str, ...], ending: str) -> 
         client, markdown = session.client, ending == "md"
         try:
             # The first has all read that it needs, and the second is of one moment, however the runs move on.
-            make_report(client, session.scheme, Wanted(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
+            make_report(client, session.scoring_config, Wanted(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
             client.answer(Freeze(True))
-            return make_report(client, session.scheme, Wanted(sides, by), markdown)
+            return make_report(client, session.scoring_config, Wanted(sides, by), markdown)
         except (QueryError, ScoringError) as error:
             return error
         finally:

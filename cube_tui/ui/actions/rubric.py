@@ -23,17 +23,17 @@ class RubricActions(View):
         session, row = self.session, self.row
         claims = session.book.claims(row.scenario, row.task) if row else []
         return [
-            *session.state.scheme_errors,
+            *session.state.scoring_errors,
             *(rubric.path for rubric in (*claims, *session.book.rubrics) if rubric.path),
         ]
 
     @property
     def may_edit_rubric(self) -> bool:
-        return bool(self.session.state.scheme_errors or self.session.book.rubrics)
+        return bool(self.session.state.scoring_errors or self.session.book.rubrics)
 
     def action_edit_rubric(self) -> None:
         for path in self._rubric_files()[:1]:
-            number = self.session.state.scheme_errors.get(path, "").removeprefix("line ").partition(":")[0]
+            number = self.session.state.scoring_errors.get(path, "").removeprefix("line ").partition(":")[0]
             files.edit(self, path, int(number) if number.isdigit() else 1)
 
     def action_include_errors(self) -> None:

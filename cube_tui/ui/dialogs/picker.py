@@ -12,7 +12,7 @@ from textual.timer import Timer
 
 from cube_tui.render.lines import fit, width_of
 from cube_tui.text import clean
-from cube_tui.ui.widgets.styled import looks_of
+from cube_tui.ui.widgets.styled import styles_of
 
 _WIDTH = 56
 _PAUSE_AFTER_Q = 0.5
@@ -33,7 +33,7 @@ class _Options(Provider):
 
     def _row(self, option: Option, matched: Sequence[int] = ()) -> Text:
         """Rich's text is the one thing that the palette does not take for markup."""
-        looks, remark = looks_of(self.screen), [(f" {fit(option.remark, 24).rstrip()}", "muted")]
+        looks, remark = styles_of(self.screen), [(f" {fit(option.remark, 24).rstrip()}", "muted")]
         name = fit(option.name, min(_WIDTH, self.app.size.width - 8) - width_of(remark))
         text = Text.assemble(name, (remark[0][0], looks.ink("muted")), no_wrap=True)
         for at in matched:

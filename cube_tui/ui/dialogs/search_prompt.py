@@ -10,7 +10,7 @@ from textual.widgets import Label
 
 from cube_tui.model.fields import QueryError
 from cube_tui.search.matching import compiled
-from cube_tui.search.terms import Sought
+from cube_tui.search.terms import SearchTerm
 from cube_tui.text import shorten
 from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.navigation import ShowView
@@ -25,14 +25,14 @@ class SearchPrompt(Prompt):
         Binding("down", "recall(-1)"),
     ]
 
-    def __init__(self, where: str, history: Sequence[Sought]) -> None:
+    def __init__(self, where: str, history: Sequence[SearchTerm]) -> None:
         super().__init__("find: ", take=self._objection)
         self._where, self._regex = where, False
-        self._history, self._recalled = [Sought("text"), *reversed(history)], 0
+        self._history, self._recalled = [SearchTerm("text"), *reversed(history)], 0
 
     @property
-    def sought(self) -> Sought:
-        return Sought("regex" if self._regex else "text", self.input.value)
+    def search_term(self) -> SearchTerm:
+        return SearchTerm("regex" if self._regex else "text", self.input.value)
 
     def _objection(self, text: str) -> str:
         try:
@@ -68,7 +68,7 @@ def ask_what_to_find(view: Screen[None], workspace: Workspace, listing: Listing)
 
     def closed(text: str | None) -> None:
         if text:
-            history[:] = [*(one for one in history if one != prompt.sought), prompt.sought]
+            history[:] = [*(one for one in history if one != prompt.search_term), prompt.search_term]
             view.post_message(ShowView("search", listing, "All"))
 
     view.app.push_screen(prompt, closed)

@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from cube_tui.annotations.messages import Agreement, CheckAgreement
 from cube_tui.model.agreement import DISAGREEING, Confusion
 from cube_tui.model.row import Row
-from cube_tui.protocol.answers import SchemeSummary
+from cube_tui.protocol.answers import ScoringSummary
 from cube_tui.protocol.requests import Match, Query
 from cube_tui.render.annotations import agreement_lines, disagreement_columns, why_no_agreement
 from cube_tui.render.columns import Column, arrange, header, row_line
@@ -81,7 +81,7 @@ class AgreementScreen(RubricActions):
         self._figures.styles.height = 10
         self._live = Live(self.session, Agreement, steers_keys=True)
         self._answer: Agreement | None = None
-        self._settled: tuple[Query, SchemeSummary, Confusion] | None = None
+        self._settled: tuple[Query, ScoringSummary, Confusion] | None = None
         self._before: Confusion | None = None
 
     def body(self) -> ComposeResult:
@@ -98,12 +98,12 @@ class AgreementScreen(RubricActions):
 
     def _remember(self, query: Query, answer: Agreement) -> None:
         """What the last rubric or scorer gave is shown for as long as it is about the same verdicts."""
-        table, scheme = Confusion(**answer.cells), self.session.scheme
-        if self._settled and self._settled[0] == query and self._settled[1] != scheme:
+        table, scoring_config = Confusion(**answer.cells), self.session.scoring_config
+        if self._settled and self._settled[0] == query and self._settled[1] != scoring_config:
             self._before = self._settled[2]
-        elif self._settled != (query, scheme, table):
+        elif self._settled != (query, scoring_config, table):
             self._before = None
-        self._settled = query, scheme, table
+        self._settled = query, scoring_config, table
 
     def update_panes(self) -> None:
         query = self.workspace.listing.query

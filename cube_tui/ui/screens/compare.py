@@ -21,7 +21,7 @@ from cube_tui.ui.compare_view import GRID_TAB, GROUPS_TAB, KINDS, CompareView
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowDiff, ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import Hints
 
@@ -104,7 +104,7 @@ class CompareScreen(CompareView):
     def _listing(self, title: str, sides: list[Side], matches: Sequence[Match] = ()) -> Listing:
         contest = self._contest
         query = contest.sides.query
-        scope = Scope(title, list(query.paths), (contest.match(sides), *matches), query.filters, contest.filter)
+        scope = ListScope(title, list(query.paths), (contest.match(sides), *matches), query.filters, contest.filter)
         return Listing(self.session, scope)
 
     def _show_diff(self, a: Row, b: Row, tab: str) -> None:

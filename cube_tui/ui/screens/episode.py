@@ -134,7 +134,7 @@ class EpisodeScreen(StepActions):
             self._detail.show(lambda _: self._detail_lines(loaded), subject, version)
         self.main.redraw()
         self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
-        self._card.update(loaded, self.session.scheme.scorer)
+        self._card.update(loaded, self.session.scoring_config.scorer)
 
     def _show_match(self) -> None:
         self._talk.show_match(below=False, phrases=self._phrases)

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
-from cube_tui.protocol.answers import Heading
+from cube_tui.protocol.answers import GroupHeading
 from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
 from cube_tui.render.lines import Line, Span, line, link, spread, width_of, wrap
 from cube_tui.render.marks import STATES, joined, state_span
@@ -181,7 +181,7 @@ class EpisodesScreen(ListActions):
         entry = self.listing.entry
         if self.pane in self._side.panes:
             self._open_from_the_side()
-        elif isinstance(entry, Heading):
+        elif isinstance(entry, GroupHeading):
             self.listing.hold()
             self.listing.toggle(entry)
         elif entry:

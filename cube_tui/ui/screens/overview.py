@@ -21,7 +21,7 @@ from cube_tui.ui.navigation import ShowView, StartDemo
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import Hints
-from cube_tui.ui.widgets.activity import Activity
+from cube_tui.ui.widgets.activity import ActivityPane
 from cube_tui.ui.widgets.causes import Causes
 from cube_tui.ui.widgets.run_detail import RunDetail
 from cube_tui.ui.widgets.runs import RunTable
@@ -58,7 +58,7 @@ class OverviewScreen(SuiteActions):
         self._detail, self._causes, self._activity = (
             RunDetail(workspace),
             Causes(self.session),
-            Activity(workspace.news),
+            ActivityPane(workspace.news),
         )
         self._selected = Horizontal(self._detail, self._causes, id="selected-run")
 

@@ -15,8 +15,8 @@ from cube_tui.render.hits import found_spans, hit_columns, place_text, progress_
 from cube_tui.render.lines import Line, Span, fit, line, spread, width_of
 from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
-from cube_tui.search.messages import Found, Hits, SearchText, holding
-from cube_tui.search.terms import SECTIONS, Sought
+from cube_tui.search.messages import FoundHit, Hits, SearchText, holding
+from cube_tui.search.terms import SECTIONS, SearchTerm
 from cube_tui.ui.actions.review import ReviewActions
 from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowEpisode, ShowView
@@ -32,7 +32,7 @@ _PAGE = 100  # hits. The page at the cursor is fetched with the one on each side
 _NEIGHBOURS = 8  # characters
 
 
-def _phrases(found: Found) -> tuple[str, ...]:
+def _phrases(found: FoundHit) -> tuple[str, ...]:
     """The match with what is on each side of it, as a line may break on the other. A call is shown in other words."""
     hit = found.hit
     if not found.number or hit.part == "call":
@@ -48,7 +48,7 @@ class _HitList(ListPane):
         super().__init__()
         self.hits, self.when_empty = Hits(), line()
         self.has_moved = False
-        self._columns: list[Column[Found]] = []
+        self._columns: list[Column[FoundHit]] = []
 
     def show(self, hits: Hits) -> None:
         """A cursor that has been moved stays on its hit, while others arrive above it."""
@@ -62,12 +62,12 @@ class _HitList(ListPane):
     def moved(self) -> None:
         self.has_moved = True
 
-    def at(self, index: int) -> Found | None:
+    def at(self, index: int) -> FoundHit | None:
         place = index - self.hits.start
         return self.hits.found[place] if 0 <= place < len(self.hits.found) else None
 
     @property
-    def found(self) -> Found | None:
+    def found(self) -> FoundHit | None:
         return self.at(self.index)
 
     def length(self) -> int:
@@ -101,14 +101,14 @@ class SearchScreen(ReviewActions):
         self._snippet = TextPane()
         self._snippet.styles.height = 5
         self._live = Live(self.session, Hits, steers_keys=True)
-        self._subject: tuple[Sought, Query] | None = None
+        self._subject: tuple[SearchTerm, Query] | None = None
         self._answer: Hits | None = None
 
     def body(self) -> ComposeResult:
         yield from (self._list, self._snippet)
 
     @property
-    def _sought(self) -> Sought:
+    def _sought(self) -> SearchTerm:
         return structs.replace(self.workspace.search_history[-1], only=("", *SECTIONS)[self.tab])
 
     def tabs(self) -> Sequence[str]:
@@ -123,13 +123,15 @@ class SearchScreen(ReviewActions):
     def update_panes(self) -> None:
         if self.workspace.wanted_tab:  # a new search
             self.tab, self.workspace.wanted_tab = 0, ""
-        pane, sought = self._list, self._sought
+        pane, search_term = self._list, self._sought
         query = structs.replace(self.workspace.listing.query, sort="path", descending=False)
-        if (sought, query) != self._subject:
-            self._subject, self._answer = (sought, query), None
+        if (search_term, query) != self._subject:
+            self._subject, self._answer = (search_term, query), None
             pane.hits, pane.has_moved, pane.cursor.index = Hits(), False, 0
         place = max(0, pane.index // _PAGE - 1) * _PAGE
-        answer = self._live.get(SearchText(query, sought.text, sought.kind == "regex", place, 3 * _PAGE, sought.only))
+        answer = self._live.get(
+            SearchText(query, search_term.text, search_term.kind == "regex", place, 3 * _PAGE, search_term.only)
+        )
         if answer is not None and answer is not self._answer:
             pane.show(answer)
             self._answer = answer
@@ -151,7 +153,7 @@ class SearchScreen(ReviewActions):
         elsewhere = " here. The other tabs may have one" * bool(self.tab)
         return (f"No match{elsewhere}." if answer.searched else "There is no episode to search."), "muted"
 
-    def _show_snippet(self, found: Found | None) -> None:
+    def _show_snippet(self, found: FoundHit | None) -> None:
         parts = [annotation_spans(found.row), snippet_spans(found.hit)] if found else []
         self._snippet.show(lambda _: [Line(spans) for spans in parts if spans], found, [found])
         self._snippet.redraw()
@@ -163,9 +165,9 @@ class SearchScreen(ReviewActions):
         self._snippet.label([(episode_name(found.row), "strong"), place], [state_span(found.row.status.value)], others)
 
     def banner(self, width: int) -> Iterator[list[Span]]:
-        listing, sought, hits = self.workspace.listing, self._sought, self._list.hits
+        listing, search_term, hits = self.workspace.listing, self._sought, self._list.hits
         counts = count_spans(hits.totals) if hits.size else []
-        written = f"/{sought.text}/" if sought.kind == "regex" else f'"{sought.text}"'
+        written = f"/{search_term.text}/" if search_term.kind == "regex" else f'"{search_term.text}"'
         title = fit(listing.scope.title, max(8, (width - width_of(counts)) // 3), keep_end=True).rstrip()
         yield spread([(title, "muted"), (" › ", "muted"), (written, "strong")], [("  ", ""), *counts], width)
         if listing.filter_text:
@@ -186,9 +188,9 @@ class SearchScreen(ReviewActions):
 
     @property
     def _with_a_hit(self) -> Listing:
-        scope, sought = self.workspace.listing.as_scope, self._sought
-        title = f"{scope.title} › {sought.text}"
-        return Listing(self.session, scope.narrowed(title, holding(sought)))
+        scope, search_term = self.workspace.listing.as_scope, self._sought
+        title = f"{scope.title} › {search_term.text}"
+        return Listing(self.session, scope.narrowed(title, holding(search_term)))
 
     @property
     def suite(self) -> None:

@@ -9,13 +9,13 @@ from cube_tui.compare.messages import Side, Sides
 from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import Run
 from cube_tui.protocol.requests import Match, Query
-from cube_tui.ui.state.overview_rows import Board
+from cube_tui.ui.state.overview_rows import OverviewRows
 
 
-class Contest:
+class CompareState:
     """A side is known by its run's key, or by its value of the field that is compared across."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: OverviewRows) -> None:
         self._board = board
         self.across, self.filter = "run", ""
         self.by: tuple[str, ...] = ()  # none: the field that splits the difference most

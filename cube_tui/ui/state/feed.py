@@ -80,7 +80,7 @@ def _is_alike(old: Row, new: Row) -> bool:
     return old == new or (new.format == "cube-tui" and structs.replace(old, updated=new.updated) == new)
 
 
-class Feed:
+class EpisodeLoader:
     """Keeps the steps of the episode in view loaded, and current as it grows."""
 
     def __init__(self, session: Session) -> None:
@@ -96,11 +96,11 @@ class Feed:
         session, attempt = self._session, self._attempt
         loaded = self._loaded if self._loaded and self._loaded.row.key == row.key else None
         same = attempt is not None and attempt[0].key == row.key and (only_if_small or bool(loaded) or not attempt[2])
-        current = attempt is not None and same and attempt[1] == session.scheme and _is_alike(attempt[0], row)
+        current = attempt is not None and same and attempt[1] == session.scoring_config and _is_alike(attempt[0], row)
         if not same:
             self.error = ""
         if not current and not self.loading and not (same and time.monotonic() < self._not_before):
-            self.loading, started, attempt = True, time.monotonic(), (row, session.scheme, only_if_small)
+            self.loading, started, attempt = True, time.monotonic(), (row, session.scoring_config, only_if_small)
             session.background(
                 lambda: load(session.client, row, loaded, only_if_small),
                 lambda result: self._arrived(attempt, result, started),

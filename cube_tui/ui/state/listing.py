@@ -3,12 +3,12 @@
 from msgspec import structs
 
 from cube_tui.model.row import Row, RowKey
-from cube_tui.protocol.answers import Heading, Window
+from cube_tui.protocol.answers import GroupHeading, Window
 from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Outline, Query
 from cube_tui.render.episode_list import Contents
 from cube_tui.render.summary import COUNT_FILTERS
 from cube_tui.ui.state.cursor import Cursor
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Live, Session
 
 _LEAST_MARGIN = 60  # rows fetched on each side of the cursor
@@ -17,12 +17,12 @@ _SHOWN_AS = {_FAILURES: "failures", _MOVED: "moved", **{f"{text} ": word for wor
 _NOWHERE = "/dev/null"  # an empty list of paths would mean all that is read
 
 
-def _key(entry: Row | Heading | None) -> RowKey | str | None:
+def _key(entry: Row | GroupHeading | None) -> RowKey | str | None:
     return entry.key if entry else None
 
 
 class Listing:
-    def __init__(self, session: Session, scope: Scope) -> None:
+    def __init__(self, session: Session, scope: ListScope) -> None:
         self._session, self.scope = session, scope
         self.filter = ""
         self.failures_only = self.moved_only = False
@@ -34,7 +34,7 @@ class Listing:
         self.window, self.shown = Window(), self.query  # the last answer, and the query that it is for
         self.most_rows = 0
         self.live = Live(session, Window, steers_keys=True)
-        self._entries: dict[int, Row | Heading] = {}
+        self._entries: dict[int, Row | GroupHeading] = {}
         self._held: RowKey | str | None = None
         self._jumps = 0  # to places outside the window
         self._has_moved = False
@@ -83,21 +83,21 @@ class Listing:
         self.filter, self.failures_only, self.moved_only = "", False, False
 
     @property
-    def as_scope(self) -> Scope:
-        return Scope(self.scope.title, self.scope.paths, self.scope.matches, self.query.filters, self.filter_text)
+    def as_scope(self) -> ListScope:
+        return ListScope(self.scope.title, self.scope.paths, self.scope.matches, self.query.filters, self.filter_text)
 
-    def entry_at(self, index: int) -> Row | Heading | None:
+    def entry_at(self, index: int) -> Row | GroupHeading | None:
         return self._entries.get(index)
 
     @property
-    def entry(self) -> Row | Heading | None:
+    def entry(self) -> Row | GroupHeading | None:
         return self._entries.get(self.cursor.index)
 
     @property
     def row(self) -> Row | None:
         return self.entry if isinstance(self.entry, Row) else None
 
-    def heading_of(self, index: int) -> Heading | None:
+    def heading_of(self, index: int) -> GroupHeading | None:
         return next((one for one in reversed(self.window.headings) if one.place <= index), self.window.above)
 
     def moved(self) -> None:
@@ -133,7 +133,7 @@ class Listing:
         wanted = f"{COUNT_FILTERS[word]} "
         self.filter, self.failures_only = "" if self.filter == wanted else wanted, False
 
-    def toggle(self, heading: Heading) -> None:
+    def toggle(self, heading: GroupHeading) -> None:
         if self.outline:
             self.outline = structs.replace(self.outline, toggled=self.outline.toggled ^ {heading.key})
 
@@ -188,7 +188,7 @@ class Listing:
             return
         elif (request.around or request.around_heading) == self._held:
             self.cursor.index = window.place
-            if not isinstance(self._held, str) and isinstance(self.entry, Heading) and not self.entry.closed:
+            if not isinstance(self._held, str) and isinstance(self.entry, GroupHeading) and not self.entry.closed:
                 self.cursor.index += self._held is not None or not self._has_moved
             if self._has_moved:
                 self._held = _key(self.entry)

@@ -15,7 +15,7 @@ from cube_tui.render.overview import Cube, Entry
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history.runs import by_cube
 from cube_tui.ui.state.cursor import Cursor
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Live, Session
 from cube_tui.ui.state.suite_control import SuiteControl
 
@@ -39,7 +39,7 @@ def _state(entry: Entry) -> str:
     return entry.run.state if entry.run else ""
 
 
-class Board:
+class OverviewRows:
     def __init__(self, session: Session, suites: SuiteControl) -> None:
         self._session, self._suites = session, suites
         self.live = Live(session, Runs, steers_keys=True, rest=4)
@@ -171,7 +171,7 @@ class Board:
         return entries
 
     def _is_watched(self, suite: SuiteRun) -> bool:
-        return Scope("", self._session.folders).covers(suite.folder)
+        return ListScope("", self._session.folders).covers(suite.folder)
 
     def _cubes(self) -> list[Cube]:
         return list(self._session.discovery.cubes) if self._session.discovery else []
@@ -199,14 +199,16 @@ class Board:
             natural_key(entry.name),
         )
 
-    def scope_of(self, entry: Entry) -> Scope | None:
+    def scope_of(self, entry: Entry) -> ListScope | None:
         if entry.suite:
-            return Scope(entry.name, [entry.suite.folder])
+            return ListScope(entry.name, [entry.suite.folder])
         if entry.history:
-            return Scope(f"all runs of {entry.name}", entry.history)
+            return ListScope(f"all runs of {entry.name}", entry.history)
         if entry.unreadable:
-            return Scope("unreadable files", list(self.query.paths), filters=("status:unreadable",))
-        return Scope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),)) if entry.run else None
+            return ListScope("unreadable files", list(self.query.paths), filters=("status:unreadable",))
+        return (
+            ListScope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),)) if entry.run else None
+        )
 
     @property
     def paths(self) -> list[str]:

@@ -8,15 +8,15 @@ from cube_tui.settings.folders import is_within
 
 
 @dataclass(eq=False)
-class Scope:
+class ListScope:
     title: str
     paths: list[str]
     matches: tuple[Match, ...] = ()
     filters: tuple[str, ...] = ()  # of the list that this one was opened from
     filter_text: str = ""  # how that list showed them
 
-    def narrowed(self, title: str, *matches: Match) -> "Scope":
-        return Scope(title, self.paths, (*self.matches, *matches), self.filters, self.filter_text)
+    def narrowed(self, title: str, *matches: Match) -> "ListScope":
+        return ListScope(title, self.paths, (*self.matches, *matches), self.filters, self.filter_text)
 
     def follow(self, old: str, new: str) -> None:
         """A rerun takes the place of the run that it repeats."""

@@ -15,7 +15,7 @@ from cube_tui.client import ServiceError
 from cube_tui.model.host_paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
-from cube_tui.protocol.answers import Answer, Crashed, News, Notices, Refused, SchemeSummary, Selected, State
+from cube_tui.protocol.answers import Answer, Crashed, Notices, Refused, ScoringSummary, Selected, State, StateUpdate
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, WatchPaths
 from cube_tui.scoring.rules import RubricBook
@@ -42,7 +42,7 @@ class Session:
     def __init__(self, setup: Setup, wake: Callable[[], None]) -> None:
         self.setup, self.client, self._wake = setup, setup.client, wake
         self.folders = list(dict.fromkeys(map(absolute, setup.paths)))
-        self.state, self.scheme, self.book = State(), SchemeSummary(), RubricBook()
+        self.state, self.scoring_config, self.book = State(), ScoringSummary(), RubricBook()
         self.rubric_paths = list(self.client.sources.rubrics)
         self.suites: dict[str, SuiteRun] = {}
         self.version = 0  # rises when an answer may have changed
@@ -68,7 +68,7 @@ class Session:
         self._finished.put(work)
         self._wake()
 
-    def _take_news(self, news: News | Crashed) -> bool:
+    def _take_news(self, news: StateUpdate | Crashed) -> bool:
         if isinstance(news, Crashed):
             raise ServiceError(news.why)
         if news.restarted:
@@ -80,10 +80,10 @@ class Session:
             self.urgent, self.eager_until = True, time.monotonic() + _EAGER_SECONDS
             for question in self.questions:
                 question.end_rest()
-        if (old.change, old.busy) != (news.state.change, news.state.busy) or news.scheme:
+        if (old.change, old.busy) != (news.state.change, news.state.busy) or news.scoring_config:
             self.version += 1
-        if news.scheme:
-            self.scheme, self.book = news.scheme, RubricBook(news.scheme.rubrics)
+        if news.scoring_config:
+            self.scoring_config, self.book = news.scoring_config, RubricBook(news.scoring_config.rubrics)
             self.eager_until = time.monotonic() + _EAGER_SECONDS
         for folder, suite in news.suites.items():
             if suite:
@@ -91,7 +91,7 @@ class Session:
             else:
                 self.suites.pop(folder, None)
         old.change, old.waiting = news.state.change, news.state.waiting  # these show with the answers that follow
-        return old != news.state or bool(news.scheme)
+        return old != news.state or bool(news.scoring_config)
 
     def ask(self, request: AnyRequest, done: Callable[[AnyAnswer], None] = lambda _: None) -> None:
         """`done` runs on the UI thread."""
@@ -194,7 +194,7 @@ class Session:
         """Whether the score on show may not be what the files now say."""
         if row.stale:
             return True
-        errors, book = self.state.scheme_errors, self.book
+        errors, book = self.state.scoring_errors, self.book
         # A file that has never loaded might claim any episode.
         unknown = errors.keys() - {rubric.path for rubric in book.rubrics}
         broken = bool(unknown) or any(rubric.path in errors for rubric in book.claims(row.scenario, row.task))

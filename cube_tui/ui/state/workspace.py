@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from cube_tui.protocol.answers import Event
 from cube_tui.render.overview import Entry
-from cube_tui.search.terms import Sought
+from cube_tui.search.terms import SearchTerm
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
-from cube_tui.ui.state.feed import Feed
+from cube_tui.ui.state.feed import EpisodeLoader
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.news import News
-from cube_tui.ui.state.overview_rows import Board
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.overview_rows import OverviewRows
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Session
 from cube_tui.ui.state.suite_control import SuiteControl
 from cube_tui.ui.state.theming import Theming
@@ -29,16 +29,16 @@ class Workspace:
     def __init__(self, setup: Setup, colours: int, wake: Callable[[], None], bell: Callable[[], None]) -> None:
         self.setup, self.colours = setup, colours
         self.session = Session(setup, wake)
-        self.feed = Feed(self.session)
+        self.feed = EpisodeLoader(self.session)
         self.suites = SuiteControl(self.session, self._follow_rerun, bell)
-        self.board = Board(self.session, self.suites)
+        self.board = OverviewRows(self.session, self.suites)
         self.news = News(self.session)
         self.keymap = Keymap(setup.keys)
         self.theming = Theming(setup.theme, setup.configured_theme, colours)
-        self.everything = Listing(self.session, Scope("all runs", list(self.session.folders)))
+        self.everything = Listing(self.session, ListScope("all runs", list(self.session.folders)))
         self.listing = self.everything  # what Episodes and Totals show
         self.filter_history: list[str] = []
-        self.search_history: list[Sought] = []  # the last is the one on show
+        self.search_history: list[SearchTerm] = []  # the last is the one on show
         self.wanted_tab = ""  # of the view that is being opened
         self._listings: dict[str, Listing] = {}
 
@@ -86,7 +86,7 @@ class Workspace:
         return next((key for key, known in self._listings.items() if known is listing), None)
 
     def listing_of_suites(self, title: str, folders: list[str]) -> Listing:
-        listing = Listing(self.session, Scope(title, folders))
+        listing = Listing(self.session, ListScope(title, folders))
         if len(folders) == 1:
             self._listings[f"cube {title}"] = listing
         return listing

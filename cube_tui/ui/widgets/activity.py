@@ -9,7 +9,7 @@ from cube_tui.ui.state.news import News
 from cube_tui.ui.widgets.list_pane import ListPane
 
 
-class Activity(ListPane):
+class ActivityPane(ListPane):
     QUIET_CURSOR = True
 
     def __init__(self, news: News) -> None:
@@ -51,7 +51,7 @@ class Activity(ListPane):
         )
 
 
-class ActivityBar(Activity):
+class ActivityBar(ActivityPane):
     ITEM_HEIGHT = 2
 
     def item_lines(self, index: int) -> Sequence[Line]:

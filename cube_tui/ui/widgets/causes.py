@@ -13,7 +13,7 @@ from cube_tui.render.oddities import oddities_in_brief, oddity_line, oddity_open
 from cube_tui.render.trends import cause_line
 from cube_tui.search.messages import CountOddities, Oddities
 from cube_tui.text import count
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Live, Session
 from cube_tui.ui.widgets.list_pane import ListPane
 
@@ -31,7 +31,7 @@ class Causes(ListPane):
         self._live_oddities = Live(session, Oddities, rest=40, least_rest=2)
         self._answer: Groups | None = None
         self._oddities: Oddities | None = None
-        self._scope: Scope | None = None
+        self._scope: ListScope | None = None
 
     @property
     def _groups(self) -> list[Group]:
@@ -56,7 +56,7 @@ class Causes(ListPane):
     def why_empty(self) -> Iterable[Line]:
         return [line(("No episode has failed." if self._answer else "", "muted"))]
 
-    def update(self, scope: Scope | None) -> None:
+    def update(self, scope: ListScope | None) -> None:
         if not self.is_shown:
             return
         self._scope, self._answer, self._oddities = scope, None, None
@@ -74,7 +74,7 @@ class Causes(ListPane):
         self.label([("Why it fails", "strong")], [(remark, "muted")] * bool(remark), below)
 
     @property
-    def chosen(self) -> Scope | None:
+    def chosen(self) -> ListScope | None:
         """The episodes of the cause at the cursor."""
         if not (self._scope and self.length()):
             return None

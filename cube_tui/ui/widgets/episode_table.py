@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row, RowKey
-from cube_tui.protocol.answers import Heading
+from cube_tui.protocol.answers import GroupHeading
 from cube_tui.protocol.requests import WORST_FIRST
 from cube_tui.render.columns import Column, header, row_line
 from cube_tui.render.episode_list import ListStyle, heading_line, list_columns
@@ -46,7 +46,7 @@ class EpisodeTable(ListPane):
         # The top line always says which group is in view.
         if index == self.cursor.top and index != self.index and isinstance(entry, Row):
             entry = self.listing.heading_of(index) or entry
-        if isinstance(entry, Heading):
+        if isinstance(entry, GroupHeading):
             return [
                 heading_line(entry, self.listing.window.grouped_by, bool(self.listing.shown.filters), self.text_width)
             ]

@@ -16,7 +16,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from cube_tui.render.lines import Line, Span, fit_spans, link, width_of
-from cube_tui.ui.widgets.styled import changed_lines, looks_of
+from cube_tui.ui.widgets.styled import changed_lines, styles_of
 
 FAR = 10**9
 _WHEEL_LINES = 3
@@ -114,7 +114,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         spans = self._rows[y] if y < len(self._rows) else []
         if (selection := self.text_selection) and (selected := selection.get_span(y)):
             spans = _selected(spans, *selected)
-        looks = looks_of(self)
+        looks = styles_of(self)
         strip = looks.strip(spans).adjust_cell_length(self.text_width + self.GUTTER + 1, looks.style(""))
         return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
 
@@ -124,7 +124,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def label(self, title: Sequence[Span], remark: Sequence[Span] = (), position: str = "") -> None:
         """Writes on the frame: the title, a remark at the other end of the top, and a position at the bottom."""
-        width, looks, old = self.outer_size.width, looks_of(self), self._labels
+        width, looks, old = self.outer_size.width, styles_of(self), self._labels
         self._labels = (*title, *remark, self.in_focus), position, width, looks
         room = width - 6
         if self._labels[0] != old[0] or self._labels[2:] != old[2:]:
@@ -205,10 +205,10 @@ def tab_spans(names: Sequence[str], chosen: int, alerts: Sequence[str] = ()) -> 
     return spans
 
 
-def _highlighted(spans: list[Span], sought: str) -> list[Span]:
-    if not sought:
+def _highlighted(spans: list[Span], search_term: str) -> list[Span]:
+    if not search_term:
         return spans
-    pattern = re.compile(f"({re.escape(sought)})", re.IGNORECASE)
+    pattern = re.compile(f"({re.escape(search_term)})", re.IGNORECASE)
     return [
         (part, "warning reverse" if index % 2 else role)
         for text, role in spans

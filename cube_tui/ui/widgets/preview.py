@@ -10,7 +10,7 @@ from textual.containers import Horizontal
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun, percentiles
-from cube_tui.protocol.answers import Heading, OpenedFile, Output
+from cube_tui.protocol.answers import GroupHeading, OpenedFile, RunOutput
 from cube_tui.protocol.requests import OpenFile, ReadOutput
 from cube_tui.render.code import diff_lines
 from cube_tui.render.episodes import running_clock, waited
@@ -45,7 +45,7 @@ class Preview(Horizontal):
         super().__init__()
         self._session, self._feed = workspace.session, workspace.feed
         self.conversation, self.text, self.card = ConversationPane(), TextPane(id="detail"), ScoreCardPane()
-        self._run_episodes, self._output = Live(self._session, OpenedFile, rest=3), Live(self._session, Output)
+        self._run_episodes, self._output = Live(self._session, OpenedFile, rest=3), Live(self._session, RunOutput)
 
     def compose(self) -> ComposeResult:
         yield from (self.conversation, self.text, self.card)
@@ -71,7 +71,7 @@ class Preview(Horizontal):
             return None
         return self._feed.get(row, only_if_small=True)
 
-    def update(self, entry: Row | Heading | None, run: SuiteRun | None, tab: int, roomy: bool, wide: bool) -> None:
+    def update(self, entry: Row | GroupHeading | None, run: SuiteRun | None, tab: int, roomy: bool, wide: bool) -> None:
         """With little room, and no suite to follow, the steps give way to a few lines on the verdict."""
         row = entry if isinstance(entry, Row) else None
         loaded = self._loaded(row) if roomy or tab else None
@@ -83,13 +83,13 @@ class Preview(Horizontal):
         else:
             self._show_text(TABS[tab], entry, run, loaded)
         if self.card.display:
-            self.card.update(loaded, self._session.scheme.scorer)
+            self.card.update(loaded, self._session.scoring_config.scorer)
         pane, tabs = self.conversation if in_steps else self.text, self.tabs(row, run)
         pane.redraw()
         alerts = ["Checks"] * bool(run and run.other_failed_checks) + ["Errors"] * bool(
             run and (run.faults or run.warnings)
         )
-        name = episode_name(row) if row else entry.title if isinstance(entry, Heading) else ""
+        name = episode_name(row) if row else entry.title if isinstance(entry, GroupHeading) else ""
         if run or roomy or tab:
             pane.label(tab_spans(tabs, tab, alerts), [(name, "muted")] * bool(name and (not tab or not run)))
         else:
@@ -115,7 +115,9 @@ class Preview(Horizontal):
                 centred=True,
             )
 
-    def _show_text(self, tab: str, entry: Row | Heading | None, run: SuiteRun | None, loaded: Loaded | None) -> None:
+    def _show_text(
+        self, tab: str, entry: Row | GroupHeading | None, run: SuiteRun | None, loaded: Loaded | None
+    ) -> None:
         row = entry if isinstance(entry, Row) else None
         subject = (tab, run.folder if run and tab != "Steps" else entry and entry.key)
         if tab == "Output":
@@ -133,7 +135,7 @@ class Preview(Horizontal):
                 return [*check_lines(run), *_never_called(run)] if run else ()
             if tab == "Timing":
                 return [*timing_lines(run), *about_lines(run)] if run else _step_times(loaded)
-            if isinstance(entry, Heading):
+            if isinstance(entry, GroupHeading):
                 return [Line(count_spans(entry.totals, links=False)), Line(mean_spans(entry.totals))]
             return (
                 verdict_lines(row, width, self.text.rows) if row else fault_lines(run, [], error_lines) if run else ()
@@ -146,7 +148,7 @@ class Preview(Horizontal):
         )
 
     def _show_output(self, folder: str, subject: object) -> None:
-        output = self._output.get(ReadOutput(folder)) if folder else Output()
+        output = self._output.get(ReadOutput(folder)) if folder else RunOutput()
         if time.monotonic() - self._output.asked_at > _OUTPUT_SECONDS:  # a log grows with no change to the index
             self._output.ask_again()
         self.text.show(lambda _: _output_lines(output), subject, [output], tail=True)
@@ -156,7 +158,7 @@ class Preview(Horizontal):
         return opened.episodes if opened else []
 
 
-def _output_lines(output: Output | None) -> Iterator[Line]:
+def _output_lines(output: RunOutput | None) -> Iterator[Line]:
     if output and output.cut:
         yield _note(f"The end of {short_path(output.path)}")
     if output:

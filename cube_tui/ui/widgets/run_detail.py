@@ -11,7 +11,7 @@ from cube_tui.render.overview import Entry
 from cube_tui.render.suite import about_lines, news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.render.trends import FIGURE, LABEL, span_text, trend_lines
 from cube_tui.text import duration
-from cube_tui.ui.state.scope import Scope
+from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Live
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.text_pane import TextPane
@@ -31,7 +31,7 @@ class RunDetail(TextPane):
         self._workspace = workspace
         self._trends = Live(workspace.session, Trends, rest=8, least_rest=1)
 
-    def update(self, entry: Entry | None, scope: Scope | None) -> None:
+    def update(self, entry: Entry | None, scope: ListScope | None) -> None:
         trends = None
         if entry and entry.run and scope and not entry.suite and self.is_shown:
             query = Query(paths=tuple(scope.paths), matches=scope.matches)

@@ -9,14 +9,14 @@ from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.overview import Entry, brief_lines, entry_line, overview_columns
 from cube_tui.text import count
 from cube_tui.ui.state.cursor import Cursor
-from cube_tui.ui.state.overview_rows import Board
+from cube_tui.ui.state.overview_rows import OverviewRows
 from cube_tui.ui.widgets.list_pane import ListPane
 
 
 class RunTable(ListPane):
     GUTTER = 2
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: OverviewRows) -> None:
         super().__init__()
         self._board, self.cursor = board, board.cursor
         self._columns: list[Column[Entry]] = []
@@ -65,7 +65,7 @@ class RunTable(ListPane):
 class RunBar(ListPane):
     ITEM_HEIGHT = 2
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: OverviewRows) -> None:
         super().__init__()
         self._board, self.cursor = board, Cursor()
         self.has_moved = False  # and the list beside it has yet to follow

@@ -10,14 +10,14 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cube_tui.render.lines import Span, fit_spans
-from cube_tui.ui.styles import Looks
+from cube_tui.ui.styles import Styles
 
 
 class _HasLooks(Protocol):
-    looks: Looks
+    looks: Styles
 
 
-def looks_of(node: DOMNode) -> Looks:
+def styles_of(node: DOMNode) -> Styles:
     return cast(_HasLooks, node.app).looks
 
 
@@ -50,4 +50,4 @@ class Lines(Widget):
 
     def render_line(self, y: int) -> Strip:
         spans = self._rows[y] if y < len(self._rows) else [(" " * self.size.width, "")]
-        return looks_of(self).strip((text, f"{self._ground} {role}") for text, role in spans)
+        return styles_of(self).strip((text, f"{self._ground} {role}") for text, role in spans)
