@@ -25,11 +25,11 @@ from cube_tui.annotations.messages import Candidate, Fingerprint
 from cube_tui.annotations.moves import Relatives, may_number_tasks, share_out
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 from cube_tui.store.overlay import lay_over
-from cube_tui.store.packing import column_text
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import column_text
 
 _LOOKUPS_TO_A_LISTING = 128  # looking one name up costs as much as testing this many ids
 

@@ -13,8 +13,7 @@ from cube_tui.compare.pairing import Cells, Tasks
 from cube_tui.compare.sides import Episodes, examples, figure
 from cube_tui.model.fields import FIELDS
 from cube_tui.model.natural_order import natural_argsort
-from cube_tui.store.arrays import pair_up
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array, pair_up
 
 REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
 

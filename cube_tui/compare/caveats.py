@@ -9,8 +9,7 @@ from cube_tui.compare.sides import Episodes
 from cube_tui.model.fields import ALIASES, METRIC, QueryError
 from cube_tui.model.filters import parse_filter
 from cube_tui.model.run import split_key
-from cube_tui.store.arrays import pair_up
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask, pair_up
 from cube_tui.text import count
 
 _OUTCOMES = frozenset(

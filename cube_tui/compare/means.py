@@ -5,7 +5,7 @@ import numpy as np
 from cube_tui.compare.differences import Difference, PairedChanges, Terms, estimate_difference
 from cube_tui.compare.sides import figure, ratio
 from cube_tui.scoring.estimates import Estimate, Range, estimate_mean
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 
 _ROUNDING = 1e-12  # Means that differ by less than this share of their size differ only in how they were added up.
 

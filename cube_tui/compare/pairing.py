@@ -13,8 +13,7 @@ from cube_tui.compare.sides import Episodes, examples, figure, ratio
 from cube_tui.model.fields import QueryError, field_named
 from cube_tui.model.natural_order import natural_argsort
 from cube_tui.protocol.requests import Match
-from cube_tui.store.arrays import pair_up, renumber
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, pair_up, renumber
 from cube_tui.text import as_text, count, shorten
 
 _USUAL = ("scenario", "task", "variant")

@@ -10,8 +10,7 @@ from cube_tui.compare.means import Means, PairedMeans
 from cube_tui.compare.messages import Compare, GridRow, Leaderboard, Standing
 from cube_tui.compare.pairing import Cells, Tasks
 from cube_tui.compare.sides import Episodes, examples
-from cube_tui.store.arrays import pair_up
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, pair_up
 from cube_tui.text import count
 
 _ALIKE = 0.8  # the share of their tasks that two sides must have in common for their means to be ranked

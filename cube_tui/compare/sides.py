@@ -20,8 +20,8 @@ from cube_tui.protocol.requests import Match, Query
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import in_the_mean
 from cube_tui.scoring.estimates import SHARES, Range, score_scale
-from cube_tui.store.columns import Array, Mask
-from cube_tui.store.packing import STATUSES, STEPS_UNREAD
+from cube_tui.store.arrays import Array, Mask
+from cube_tui.store.values import STATUSES, STEPS_UNREAD
 from cube_tui.text import NOTHING, as_text
 
 _MEANS = ("steps", "seconds", "tokens", "cost")

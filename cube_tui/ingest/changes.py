@@ -16,10 +16,10 @@ from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.ingest.walk import WalkBatch, walk
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import HAS_NEEDS, VOLATILE
+from cube_tui.store.arrays import Array
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import HAS_NEEDS, VOLATILE
 
 _SECOND_LOOK_SECONDS = 0.5
 _CHECKED_AT_ONCE = 250  # recordings of many files

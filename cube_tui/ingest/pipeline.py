@@ -17,11 +17,11 @@ from cube_tui.search.text_store import TextStore
 from cube_tui.service.startup import ServiceStartup
 from cube_tui.store.disk_cache import DEFAULT_MEGABYTES, DiskCache
 from cube_tui.store.outdated import read_too_little, scored_otherwise
-from cube_tui.store.packing import RESUMED, VOLATILE
 from cube_tui.store.pieces import add_with_pieces
 from cube_tui.store.saving import Saver
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import RESUMED, VOLATILE
 
 _MOST_TRACE_BYTES = 2**22
 _QUIET_SECONDS = 60.0

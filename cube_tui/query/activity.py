@@ -18,10 +18,10 @@ from cube_tui.query.runs import RunProgress
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.settings.folders import is_within_any
+from cube_tui.store.arrays import Array
 from cube_tui.store.arrivals import Arrivals
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import HALF_WRITTEN
 from cube_tui.store.table import Table
+from cube_tui.store.values import HALF_WRITTEN
 
 _MOST_EVENTS = 1000  # of failures, and as many of the rest, so that a burst of one kind spares the other
 _MOST_GONE_RUNS = 10_000

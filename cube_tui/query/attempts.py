@@ -13,8 +13,7 @@ from cube_tui.model.episode import IN_THE_MEAN, STAND_IN
 from cube_tui.model.exports import EXPORTED_FROM
 from cube_tui.model.host_paths import host_of
 from cube_tui.query.copies import find_copies
-from cube_tui.store.arrays import add_up, repeated
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, add_up, repeated
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import TextKey
 

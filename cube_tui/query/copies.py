@@ -7,8 +7,7 @@ import numpy as np
 from cube_tui.model.episode import Status
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.run import split_key
-from cube_tui.store.arrays import add_up, repeated
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, add_up, repeated
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import TextKey
 

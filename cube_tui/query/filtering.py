@@ -22,8 +22,9 @@ from cube_tui.query.scope import Scope
 from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.scoring.card import LETTERS
 from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, SearchTerm
-from cube_tui.store.columns import Mask, Texts
-from cube_tui.store.packing import IS_DANGEROUS, column_text, column_values
+from cube_tui.store.arrays import Mask
+from cube_tui.store.columns import Texts
+from cube_tui.store.values import IS_DANGEROUS, column_text, column_values
 from cube_tui.text import as_text
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}

@@ -6,8 +6,7 @@ import numpy as np
 
 from cube_tui.model.episode import Status
 from cube_tui.query.scope import Scope
-from cube_tui.store.arrays import pair_up
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask, pair_up
 from cube_tui.store.frame import Frame
 
 # How tools that have no label for it say that an episode ran out of steps, tokens, money or time

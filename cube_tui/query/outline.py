@@ -13,8 +13,7 @@ from cube_tui.protocol.answers import UNREADABLE_HEADING, GroupHeading
 from cube_tui.protocol.requests import Outline
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import GroupTotals
-from cube_tui.store.arrays import add_up, look_up, picker
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, add_up, look_up, picker
 from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
 
 _UNREADABLE_TITLE = "unreadable files"

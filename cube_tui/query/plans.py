@@ -10,7 +10,7 @@ from msgspec import structs
 
 from cube_tui.model.run import RunRecord, run_key, split_key
 from cube_tui.model.totals import Shortfall
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
 _LEAST_OVERDUE_SECONDS = 60

@@ -23,7 +23,7 @@ from cube_tui.query.selection import SORTS_OF_NO_FIELD, Selection
 from cube_tui.query.trends import fill_trends
 from cube_tui.query.windows import fill_window
 from cube_tui.search.progress import Searches
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import NumberKey, Order
 from cube_tui.store.table import Table

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cube_tui.model.run import RunRecord, split_key
-from cube_tui.store.arrays import add_up, look_up
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, add_up, look_up
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import TextKey
 

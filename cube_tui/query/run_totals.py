@@ -7,8 +7,8 @@ import numpy as np
 from cube_tui.model.totals import Totals
 from cube_tui.query.scope import Scope
 from cube_tui.query.totals import GroupTotals
-from cube_tui.store.arrays import look_up
-from cube_tui.store.columns import Array, Mask, Texts
+from cube_tui.store.arrays import Array, Mask, look_up
+from cube_tui.store.columns import Texts
 
 
 class _Inputs(NamedTuple):

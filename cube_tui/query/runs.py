@@ -21,9 +21,8 @@ from cube_tui.query.plans import Plan, Plans, shortfall_of
 from cube_tui.query.run_names import Named, run_names
 from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.scope import Scope
-from cube_tui.store.arrays import add_to, add_up, chunks, look_up
-from cube_tui.store.columns import Array, Mask
-from cube_tui.store.packing import STATUSES
+from cube_tui.store.arrays import Array, Mask, add_to, add_up, chunks, look_up
+from cube_tui.store.values import STATUSES
 
 Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
 UNENDED = (Status.INCOMPLETE, Status.INTERRUPTED)

@@ -9,7 +9,7 @@ from cube_tui.model.episode import Status
 from cube_tui.model.file_result import FileNotes
 from cube_tui.query.attempts import Attempts
 from cube_tui.query.recorded_spend import with_recorded_spend
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame
 
 

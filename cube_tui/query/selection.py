@@ -19,10 +19,9 @@ from cube_tui.query.scope import Scope
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.search.progress import Searches
-from cube_tui.store.arrays import look_up, number_distinct, pair_up, picker
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, look_up, number_distinct, pair_up, picker
 from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
-from cube_tui.store.packing import STATUSES, STEPS_UNREAD
+from cube_tui.store.values import STATUSES, STEPS_UNREAD
 
 _BY_STATUS = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))

@@ -8,10 +8,20 @@ import numpy as np
 from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.totals import Movement, Totals
 from cube_tui.query.scope import Scope
-from cube_tui.store.arrays import ExactSums, add_to, add_up, chunks, clusters, largest_size, look_up, picker
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import (
+    Array,
+    ExactSums,
+    Mask,
+    add_to,
+    add_up,
+    chunks,
+    clusters,
+    largest_size,
+    look_up,
+    picker,
+)
 from cube_tui.store.frame import Frame, status_table
-from cube_tui.store.packing import IS_DANGEROUS, STATUSES
+from cube_tui.store.values import IS_DANGEROUS, STATUSES
 
 _PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
 _SCORED, _EXCLUDED = STATUSES.index(Status.SCORED), STATUSES.index(Status.EXCLUDED)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cube_tui.search.progress import Searches, SearchProgress
 from cube_tui.search.terms import SearchTerm
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask
 from cube_tui.store.frame import Frame
 
 

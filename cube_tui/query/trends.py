@@ -12,8 +12,7 @@ from cube_tui.protocol.answers import Bucket, Trends
 from cube_tui.query.runs import UNENDED
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import in_the_mean
-from cube_tui.store.arrays import add_up
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, add_up
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _SPREAD_PARTS = 10

@@ -12,8 +12,8 @@ from cube_tui.protocol.answers import Notice
 from cube_tui.remote.link import Arrival, Link
 from cube_tui.remote.messages import Gone, ReadFurther, ReadState, Want
 from cube_tui.store.baseline import carry_over
-from cube_tui.store.packing import HALF_WRITTEN
 from cube_tui.store.table import Table
+from cube_tui.store.values import HALF_WRITTEN
 
 _MOST_ROWS = 5_000_000
 

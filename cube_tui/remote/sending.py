@@ -11,10 +11,10 @@ from cube_tui.model.file_result import FileNotes
 from cube_tui.model.row import Row
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files, Gone, Message
 from cube_tui.remote.receiving import NOT_SENT, ROW_DEFAULTS
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import HALF_WRITTEN, VOLATILE
+from cube_tui.store.arrays import Array
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import HALF_WRITTEN, VOLATILE
 
 
 def _columns(rows: list[Row]) -> dict[str, list[object]]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.row import RowKey
-from cube_tui.store.packing import column_text
+from cube_tui.store.values import column_text
 
 
 def _hash(path: str, episode_id: str) -> int:

@@ -11,8 +11,7 @@ from cube_tui.model.row import RowKey
 from cube_tui.protocol.requests import Query
 from cube_tui.query.queries import Queries
 from cube_tui.scorers.choice import EpisodeChoice
-from cube_tui.store.arrays import pair_up
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask, pair_up
 from cube_tui.store.frame import Frame
 
 # No scorer changes these. A field that is not named here is taken to depend on the scorer, which is the safe guess.

@@ -18,7 +18,7 @@ from cube_tui.search.coordinator import SearchCoordinator
 from cube_tui.search.indexing import MOST_IN_THE_BACKGROUND
 from cube_tui.search.progress import SearchProgress
 from cube_tui.search.terms import CALLS, CALLS_UNKNOWN, ODDITIES, Hit, Searched, SearchTerm
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask
 
 _MOST_RUNS = 8
 

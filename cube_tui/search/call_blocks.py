@@ -9,7 +9,7 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.search.terms import ToolUse
 from cube_tui.search.text_blocks import BlockHits
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 
 _USE = np.dtype([*((name, "<u4") for name in ("slot", "tool", "calls", "errors", "timed")), ("seconds", "<f8")])
 

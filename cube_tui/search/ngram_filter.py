@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 from cube_tui.store.disk_cache import verify_checksum, with_checksum
 
 _GRAM = 5

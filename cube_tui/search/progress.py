@@ -17,10 +17,11 @@ import numpy as np
 from cube_tui.model.fields import QueryError
 from cube_tui.search.matching import compiled, encoded
 from cube_tui.search.terms import CALLS, SearchTerm
-from cube_tui.store.columns import Array, Mask, Texts
+from cube_tui.store.arrays import Array, Mask
+from cube_tui.store.columns import Texts
 from cube_tui.store.frame import Frame
-from cube_tui.store.packing import VOLATILE
 from cube_tui.store.segment import Segment, ranges
+from cube_tui.store.values import VOLATILE
 
 FAILED, OUT_OF_REACH = -1, -2  # in the place of a count
 _MOST_SEARCHES, _IN_USE_SECONDS = 4, 2.0

@@ -11,9 +11,9 @@ from cube_tui.search.call_blocks import call_findings, pack_calls
 from cube_tui.search.progress import FAILED, FileHits, Search, SegmentHits, names_of
 from cube_tui.search.terms import Searched
 from cube_tui.search.text_blocks import BlockHits, pack_hits
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import HALF_WRITTEN, RESUMED, VOLATILE, column_text
+from cube_tui.store.arrays import Array
 from cube_tui.store.table import files_at
+from cube_tui.store.values import HALF_WRITTEN, RESUMED, VOLATILE, column_text
 
 _MOST_FILES = 1000
 _CHANGING = HALF_WRITTEN | RESUMED | VOLATILE

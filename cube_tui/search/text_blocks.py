@@ -19,7 +19,7 @@ from cube_tui.search.matching import decoded, encoded, regex_spans, snippet, tex
 from cube_tui.search.ngram_filter import EVERY_PAGE, Stored, checked, sieve_of, sift
 from cube_tui.search.terms import Hit, SearchTerm
 from cube_tui.search.transcript import PARTS, ROLES, Passage, section_of
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 from cube_tui.store.disk_cache import with_checksum
 
 _FULL_CHARACTERS, _FULL_PASSAGES = 2**22, 2**17

@@ -16,7 +16,7 @@ from cube_tui.search.text_blocks import BlockHits, BlockSearch, Excerpt, unpack_
 from cube_tui.search.text_store import Head, StoredBlock, TextStore
 from cube_tui.search.worker import Scanned
 from cube_tui.settings.folders import is_within
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 
 _MOST_LOCATED = 8
 

@@ -18,8 +18,8 @@ from cube_tui.search.progress import names_of
 from cube_tui.search.terms import SearchTerm, ToolUse
 from cube_tui.search.text_blocks import BlockBuilder, BlockHits, BlockSearch, Excerpt, PackedText, excerpt_of
 from cube_tui.search.transcript import marks_of, tool_uses
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import column_text
+from cube_tui.store.arrays import Array
+from cube_tui.store.values import column_text
 
 QUICK_CHARACTERS = 2**23  # a larger block is searched only by a worker
 # Files that are not begun by then are left. Mostly it is work that counts, or a busy machine would get small blocks.

@@ -31,7 +31,7 @@ from cube_tui.service.notices import once_for_a_run, unused_embedded
 from cube_tui.service.opening import Opener, open_file, read_output
 from cube_tui.service.startup import ServiceStartup
 from cube_tui.settings.folders import cache_folder, is_within_any
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask
 from cube_tui.store.segment import Segment
 from cube_tui.text import suggestion
 

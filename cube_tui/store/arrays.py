@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cube_tui.store.columns import Array, Mask
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
 
 _CHUNK = 2**15  # rows. Their temporary arrays stay in the processor's cache, and need no fresh pages
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from cube_tui.model.episode import FAILING, Status
 from cube_tui.query.scope import Scope
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import status_table
-from cube_tui.store.packing import HAS_NEEDS, IS_UNREADABLE, STATUSES, VOLATILE
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Replaced
+from cube_tui.store.values import HAS_NEEDS, IS_UNREADABLE, STATUSES, VOLATILE
 
 _IS_FAILING = status_table(FAILING)
 _INCOMPLETE = STATUSES.index(Status.INCOMPLETE)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import IS_UNREADABLE, STATUSES
+from cube_tui.store.arrays import Array
 from cube_tui.store.segment import BASELINE, Segment
+from cube_tui.store.values import IS_UNREADABLE, STATUSES
 
 _INCOMPLETE = STATUSES.index(Status.INCOMPLETE)
 

@@ -7,15 +7,13 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cube_tui import zstd
 from cube_tui.model.fields import META, METRIC
 from cube_tui.model.natural_order import natural_key
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.packing import Columns, PackedTexts, code_type, pack_natural_order, pack_texts
 
-Array = NDArray[Any]
-Mask = NDArray[np.bool_]
 Kept = TypeVar("Kept")
 _MOST_KEPT = 24
 

@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import numpy as np
 
 from cube_tui.model import wire
-from cube_tui.store.columns import Mask
+from cube_tui.store.arrays import Mask
 from cube_tui.store.database import Database
-from cube_tui.store.packing import NEVER_STORED, PackedSegment
+from cube_tui.store.packing import PackedSegment
 from cube_tui.store.schema import DAY, UNUSED_SECONDS, path_key, span_below
 from cube_tui.store.segment import Segment
+from cube_tui.store.values import NEVER_STORED
 
 DEFAULT_MEGABYTES = 2000.0
 _EVICTED_AT_ONCE = 200

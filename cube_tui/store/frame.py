@@ -13,13 +13,12 @@ from cube_tui.model.measure import Measure
 from cube_tui.model.natural_order import naturally_sorted
 from cube_tui.model.row import Row, RowKey
 from cube_tui.model.run import QUIET_SECONDS, split_key
-from cube_tui.store.arrays import look_up, number_distinct
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, look_up, number_distinct
 from cube_tui.store.overlay import fetch_annotated
-from cube_tui.store.packing import IS_UNREADABLE, STATUSES, column_text
 from cube_tui.store.scales import in_off_scale_runs, take_off_scale_status
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table, files_at
+from cube_tui.store.values import IS_UNREADABLE, STATUSES, column_text
 
 
 def status_table(statuses: Iterable[Status]) -> Mask:

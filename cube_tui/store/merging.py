@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from cube_tui.model.fields import META, METRIC
-from cube_tui.store.columns import Array, ColumnSet
+from cube_tui.store.arrays import Array
+from cube_tui.store.columns import ColumnSet
 from cube_tui.store.packing import Columns, code_type, is_rare, pack_numbers, pack_rare, pack_texts
 
 Parts = Sequence[tuple[ColumnSet, Array]]  # each set of columns, with the entries that are kept of it

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from cube_tui.model.natural_order import natural_key, naturally_sorted
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame
 
 _SAMPLE = 600

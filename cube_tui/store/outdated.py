@@ -4,9 +4,9 @@ import numpy as np
 
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.file_result import LAYOUTS
-from cube_tui.store.columns import Mask
-from cube_tui.store.packing import STEPS_UNREAD
+from cube_tui.store.arrays import Mask
 from cube_tui.store.segment import Segment
+from cube_tui.store.values import STEPS_UNREAD
 
 
 def _files_with(segment: Segment, rows: Mask) -> Mask:

@@ -6,9 +6,10 @@ import numpy as np
 
 from cube_tui.model.fields import FIELDS
 from cube_tui.model.row import Row
-from cube_tui.store.columns import Array
-from cube_tui.store.packing import PackedTexts, code_type, column_text, pack_texts
+from cube_tui.store.arrays import Array
+from cube_tui.store.packing import PackedTexts, code_type, pack_texts
 from cube_tui.store.segment import Segment
+from cube_tui.store.values import column_text
 
 _FIELDS = ("verdict", "note", "tag", "agreement")
 

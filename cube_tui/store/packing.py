@@ -18,24 +18,30 @@ import msgspec
 from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.model.episode import Status
-from cube_tui.model.fields import FIELDS, METRIC, metric_number, recorded_values
+from cube_tui.model.fields import FIELDS, recorded_values
 from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.natural_order import natural_order
 from cube_tui.model.row import UNREADABLE, Row
-from cube_tui.text import as_text
+from cube_tui.store.values import (
+    HALF_WRITTEN,
+    HAS_ERRORS,
+    HAS_NEEDS,
+    IS_A_COPY,
+    IS_DANGEROUS,
+    IS_UNREADABLE,
+    RESUMED,
+    STATUSES,
+    STEPS_UNREAD,
+    VOLATILE,
+    column_text,
+    column_values,
+)
 
 ROWS_IN_A_BLOCK = 64
-STATUSES = list(Status)
 _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
-_EXACT_IN_A_FLOAT, _LARGEST = 2**53, 1e150
+_LARGEST = 1e150
 # These may differ in each of a million rows, which would take too long to put in order when a list is first shown.
 _ORDERED_WHEN_PACKED = ("path", "id", "task")
-
-# A file's flags
-HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
-NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
-# A row's flags
-IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
 
 
 class PackedTexts(msgspec.Struct, array_like=True, gc=False):
@@ -91,19 +97,6 @@ def pack_texts(distinct: Sequence[str], codes: bytes, name: str = "") -> PackedT
         pack_numbers(code_type(len(distinct)), codes),
         pack_natural_order(distinct) if name in _ORDERED_WHEN_PACKED else None,
     )
-
-
-def column_text(value: Any) -> str:
-    """A value as a column of text holds it."""
-    return "" if value is None else as_text(value).replace("\0", "\ufffd")
-
-
-def column_values(name: str, value: Any) -> tuple[str, float | None]:
-    """A metadata value or a metric as text, as a number, or as both: `"3"` and the grade `C` are both."""
-    if isinstance(value, float) or (type(value) is int and abs(value) <= _EXACT_IN_A_FLOAT):
-        return "", value if math.isfinite(value) else None
-    is_numeral = isinstance(value, str) and value.lstrip("+-.")[:1].isdigit() and len(value) < 17
-    return column_text(value), metric_number(value) if is_numeral or name.startswith(METRIC) else None
 
 
 def _hash(*parts: object) -> int:

@@ -4,9 +4,9 @@ import numpy as np
 
 from cube_tui.ingest.following import Pieces
 from cube_tui.store.baseline import carry_over
-from cube_tui.store.packing import RESUMED
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import RESUMED
 
 
 def add_with_pieces(table: Table, new: Segment, pieces: dict[str, Pieces]) -> tuple[list[Segment], list[str]]:

@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.store.columns import Array
+from cube_tui.store.arrays import Array
 from cube_tui.store.disk_cache import DiskCache
-from cube_tui.store.packing import NEVER_STORED
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table, is_small
+from cube_tui.store.values import NEVER_STORED
 
 _REST_SECONDS = 2.0
 _MOST_PENDING_BYTES = 2**22

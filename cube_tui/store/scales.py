@@ -6,8 +6,7 @@ from cube_tui.model.episode import FAILING
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row
 from cube_tui.model.run import split_key
-from cube_tui.store.arrays import look_up
-from cube_tui.store.columns import Array, Mask
+from cube_tui.store.arrays import Array, Mask, look_up
 
 
 def in_off_scale_runs(runs: Array, run_keys: list[str], off_scale: Mask, measure: Measure) -> Mask:

@@ -13,7 +13,8 @@ from cube_tui.model.fields import META, METRIC
 from cube_tui.model.file_result import FileNotes
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.row import Row
-from cube_tui.store.columns import Array, ColumnSet, Mask, Texts
+from cube_tui.store.arrays import Array, Mask
+from cube_tui.store.columns import ColumnSet, Texts
 from cube_tui.store.merging import merge_columns
 from cube_tui.store.packing import PackedSegment, pack_numbers
 

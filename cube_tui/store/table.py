@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 import numpy as np
 
 from cube_tui.model.episode import Status
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.baseline import carry_over
-from cube_tui.store.columns import Array, Mask
-from cube_tui.store.packing import HALF_WRITTEN, HAS_ERRORS, IS_UNREADABLE, STATUSES
 from cube_tui.store.segment import Segment, merge
+from cube_tui.store.values import HALF_WRITTEN, HAS_ERRORS, IS_UNREADABLE, STATUSES
 
 _FULL_SEGMENT = 8192  # rows
 _SMALL_SEGMENT = 2048

@@ -19,8 +19,8 @@ from cube_tui.ingest.scoring_config import ScoringConfig, ScoringFiles
 from cube_tui.protocol.requests import Sources
 from cube_tui.scoring.rows import score_row
 from cube_tui.scoring.rules import NO_RUBRIC
-from cube_tui.store.packing import RESUMED
 from cube_tui.store.segment import Segment, row_from
+from cube_tui.store.values import RESUMED
 from record_checks import SEEDS, command
 from recordings import brief, write
 

@@ -20,10 +20,10 @@ from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import ListEpisodes, OpenEpisode, Query
 from cube_tui.query.queries import Queries
-from cube_tui.store.packing import HAS_ERRORS, RESUMED
 from cube_tui.store.pieces import add_with_pieces
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
+from cube_tui.store.values import HAS_ERRORS, RESUMED
 from recordings import write
 from waiting import until
 from watching import Watch

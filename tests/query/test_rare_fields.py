@@ -12,8 +12,9 @@ from cube_tui.model.episode import Status
 from cube_tui.model.fields import recorded_values
 from cube_tui.model.file_result import FileResult
 from cube_tui.model.row import Row
-from cube_tui.store.packing import column_values, pack_segment
+from cube_tui.store.packing import pack_segment
 from cube_tui.store.segment import Segment, merge
+from cube_tui.store.values import column_values
 
 
 def segment_of(files):
