@@ -14,6 +14,7 @@ from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import make_row
 from cube_tui.store.packing import pack_segment
 from cube_tui.store.segment import Segment
+from cube_tui.store.store import Store
 from cube_tui.store.table import Table
 
 
@@ -25,4 +26,4 @@ def group_episodes(episodes: Iterable[Episode], scoring_config: ScoringConfig, i
         rows.append(checked_row(make_row(episode, scoring_config.card(episode))))
     if rows:
         table.add(Segment(pack_segment([FileResult("/", 0, rows)])))
-    return Queries(table).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups
+    return Queries(Store(table)).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups

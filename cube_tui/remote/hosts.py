@@ -24,7 +24,8 @@ from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Sources
 from cube_tui.remote.awaited import Awaited
 from cube_tui.search import messages as searching
-from cube_tui.store.table import JoinedTable, Table
+from cube_tui.store.store import Store
+from cube_tui.store.table import Table
 
 if TYPE_CHECKING:
     from cube_tui.remote.mirror import Mirror
@@ -45,7 +46,7 @@ class Hosts:
 
     def __init__(self, sources: Sources, roots: Roots, pipeline: Pipeline) -> None:
         self._sources, self._roots, self._pipeline = sources, roots, pipeline
-        self.table = JoinedTable(pipeline.table)
+        self.table = Store(pipeline.table)
         self.mirrors: dict[str, Mirror] = {}
         self.connections: list[int] = []  # readable when a host has sent something
         self.on_roots: Callable[[list[str], bool], None] = lambda *_: None  # those that are whole, and whether all are

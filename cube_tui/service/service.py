@@ -44,6 +44,7 @@ class Service:
         self.scoring_files, self.scoring_stamps = startup.scoring_files, startup.scoring_stamps
         self.pipeline = Pipeline(startup)
         self.hosts = Hosts(self.sources, self.roots, self.pipeline)
+        self.store = self.hosts.table
         self.queries = Queries(self.hosts.table, self.roots.covered_by, self.pipeline.searcher.searches)
         self._search_answers = SearchAnswers(self.queries, self.pipeline.searcher)
         self.feed = ActivityLog(self.hosts.table, self.queries)
@@ -146,10 +147,8 @@ class Service:
         answer = _refusing(partial(self._answer, request))
         while not self.sources.watch and self.pipeline.searcher.finish():
             answer = _refusing(partial(self._answer, request))
-        self.pipeline.backlog.any_due |= self.queries.wants_steps
-        if self.queries.wants_steps:
-            self.hosts.read_further()
-        self.queries.wants_steps = False
+        self.pipeline.backlog.any_due = True
+        self.hosts.read_further()
         if isinstance(answer, answers.Selected) and (unmatched := self.review.undecided) > answer.undecided:
             return structs.replace(answer, undecided=unmatched)
         return answer

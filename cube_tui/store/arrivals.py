@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import compress, starmap
+from typing import Any
 
 import numpy as np
 
 from cube_tui.model.episode import FAILING, Status
-from cube_tui.query.scope import Scope
 from cube_tui.store.arrays import Array, Mask
-from cube_tui.store.frame import status_table
+from cube_tui.store.frame import Frame, status_table
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Replaced
 from cube_tui.store.values import HAS_NEEDS, IS_UNREADABLE, STATUSES, VOLATILE
@@ -131,21 +131,22 @@ class Arrivals:
         self._departed = self._departed[~found]
         return back
 
-    def take(self, scope: Scope) -> Array:
+    def take(self, scope: Any) -> Array:
+        return self.take_failures(scope.frame, scope.counted, scope.attempts.replaced)
+
+    def take_failures(self, frame: Frame, counted: Mask, replaced: Mask) -> Array:
         """The rows of the failures since the last call, if they still count."""
         if not self._paths:
             return np.zeros(0, np.intp)
-        frame, marks, paths = scope.frame, np.concatenate(self._marks), sorted(self._paths)
+        marks, paths = np.concatenate(self._marks), sorted(self._paths)
         arrived = np.zeros(frame.size, np.bool_)
         for segment, files, offset in frame.locate(paths):
             if not segment.is_piece or segment.token in self._tokens:
                 rows = _failures(segment, segment.rows_of(files))
                 arrived[rows[np.isin(_marks(segment, rows), marks)] + offset] = True
         self._paths, self._marks, self._tokens = set(), [], set()
-        rows = np.flatnonzero(arrived & scope.counted & frame.has_status(*FAILING))
-        if (
-            replaced := scope.attempts.replaced
-        ).any():  # a retry's log, or a copy, repeats the failures that were known
+        rows = np.flatnonzero(arrived & counted & frame.has_status(*FAILING))
+        if replaced.any():  # a retry's log, or a copy, repeats the failures that were known
             identities = frame.integers("#identity")
             known = identities[replaced & ~arrived & frame.has_status(*FAILING)]
             rows = rows[~np.isin(identities[rows], known[known != 0])]

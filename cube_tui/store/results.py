@@ -1,0 +1,26 @@
+"""Workers hand their results to the store in this form. Nothing here needs NumPy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from cube_tui.model.file_result import FileResult
+from cube_tui.store.packing import PackedSegment, pack_segment
+
+# Outside the store this type is opaque. It is only pickled, and handed to the store.
+PackedResults: TypeAlias = PackedSegment
+
+
+def pack_results(results: Iterable[FileResult], scoring_key: str = "", rubrics_key: str = "") -> PackedResults:
+    """Compress the results of one or more files. The keys say how their rows were scored."""
+    return pack_segment(results, scoring_key, rubrics_key)
+
+
+@dataclass
+class Pieces:
+    """A growing file's latest result holds only its last rows. The rows before those are stored as pieces."""
+
+    kept_rows: int = 0  # The store has this many of the earlier rows already.
+    after: int = 0  # The store has them under this stamp of the file.
+    keeps_all: bool = False  # They include the rows of the previous result, which covered the whole file.
+    new: list[PackedResults] = field(default_factory=list)
