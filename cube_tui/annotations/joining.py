@@ -28,7 +28,7 @@ from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.store.arrays import Array
 from cube_tui.store.overlay import lay_over
 from cube_tui.store.segment import Segment
-from cube_tui.store.table import Table
+from cube_tui.store.store import Store
 from cube_tui.store.values import column_text
 
 _LOOKUPS_TO_A_LISTING = 128  # looking one name up costs as much as testing this many ids
@@ -74,8 +74,8 @@ def edition_of(segment: Segment, files: Iterable[int]) -> list[int]:
 
 
 class Joining:
-    def __init__(self, table: Table, file: AnnotationsFile) -> None:
-        self._table, self._file = table, file
+    def __init__(self, store: Store, file: AnnotationsFile) -> None:
+        self._store, self._table, self._file = store, store.table, file
         self.findings: dict[RowKey, Finding] = {}
         self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # each with its edition
         self._covers: dict[object, _Cover] = {}
@@ -146,7 +146,7 @@ class Joining:
         if annotated != cover.annotated:
             cover.annotated = annotated
             lay_over(segment, annotated)
-            self._table.change += 1
+            self._store.note_change()
 
     def _relatives_of(self, row: Row) -> Relatives | None:
         """Return the entries that the row may have got under another id."""

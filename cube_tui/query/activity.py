@@ -19,9 +19,7 @@ from cube_tui.query.selection import Selection
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.settings.folders import is_within_any
 from cube_tui.store.arrays import Array
-from cube_tui.store.arrivals import Arrivals
-from cube_tui.store.table import Table
-from cube_tui.store.values import HALF_WRITTEN
+from cube_tui.store.store import Store
 
 _MOST_EVENTS = 1000  # of failures, and as many of the rest, so that a burst of one kind spares the other
 _MOST_GONE_RUNS = 10_000
@@ -42,10 +40,9 @@ def _is_a_start(run: RunProgress, before: RunState | None) -> bool:
 
 
 class ActivityLog:
-    def __init__(self, table: Table, queries: Queries) -> None:
-        self._table, self._queries = table, queries
-        self._arrivals = Arrivals()
-        table.on_added, table.on_dropped = self._arrivals.note_added, self._arrivals.note_dropped
+    def __init__(self, store: Store, queries: Queries) -> None:
+        self._store, self._queries = store, queries
+        self._arrivals = store.arrivals
         self._failures: deque[_Entry] = deque(maxlen=_MOST_EVENTS)
         self._others: deque[_Entry] = deque(maxlen=_MOST_EVENTS)
         self._number = self._new_failures = 0
@@ -79,8 +76,8 @@ class ActivityLog:
             self._catch_up()
 
     def _catch_up(self) -> None:
-        if self._change != self._table.change:
-            self._change = self._table.change
+        if self._change != self._store.change:
+            self._change = self._store.change
             queries = self._queries.unfrozen()
             everything = queries.select(Query())
             changes = list(self._run_changes(everything))[-_MOST_EVENTS:]
@@ -93,7 +90,9 @@ class ActivityLog:
         entries.append(_Entry(path, event))
 
     def _add_failures(self, everything: Selection) -> None:
-        rows = self._arrivals.take(everything.scope)
+        rows = self._arrivals.take_failures(
+            everything.frame, everything.scope.counted, everything.scope.attempts.replaced
+        )
         if len(rows):
             listed, now = _latest(everything, rows, _MOST_EVENTS)[0][::-1], time.time()
             self._new_failures += len(rows)
@@ -114,7 +113,7 @@ class ActivityLog:
             if (before := known.get(key)) == run.state:
                 continue
             path = split_key(key)[0]
-            if before is None and not (run.done or _is_recorded(run)) and self._is_half_written(path):
+            if before is None and not (run.done or _is_recorded(run)) and self._store.is_half_written(path):
                 continue  # a stand-in, until the file can say which run it is of
             known[key] = run.state
             if self._unchecked and not is_within_any(path, checked):
@@ -122,10 +121,6 @@ class ActivityLog:
             before = before or ("running" if path in awaited else None)
             if before != run.state and (before is None or run.state == "silent" or _is_recorded(run)):
                 yield run, before
-
-    def _is_half_written(self, path: str) -> bool:
-        found = self._table.find(path)
-        return bool(found and found[0].state["flags"][found[1]] & HALF_WRITTEN)
 
     def _add_run_events(self, queries: Queries, changes: list[tuple[RunProgress, RunState | None]]) -> None:
         suites, now = queries.suites() if changes else {}, time.time()
@@ -146,7 +141,7 @@ class ActivityLog:
         runs = np.unique(codes[rows & frame.before("moved", False)])
         rows &= np.isin(codes, runs)
         mean = GroupTotals(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
-        text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._table.pinned)
+        text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._store.pinned)
         key = keys[runs[0]] if len(runs) == 1 else ""
         self._add(self._others, "", Event(number=0, time=time.time(), kind="rescored", text=text, run_key=key))
 

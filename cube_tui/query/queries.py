@@ -26,7 +26,7 @@ from cube_tui.search.progress import Searches
 from cube_tui.store.arrays import Mask
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import NumberKey, Order
-from cube_tui.store.table import Table
+from cube_tui.store.store import Store
 
 Selected = TypeVar("Selected", bound=answers.Selected)
 _MOST_SELECTIONS, _MOST_GROUPINGS = 8, 2
@@ -44,14 +44,13 @@ class Usage(NamedTuple):
 class Queries:
     def __init__(
         self,
-        table: Table,
+        store: Store,
         roots_of: Callable[[Sequence[str]], tuple[str, ...]] = tuple,
         searches: Searches | None = None,
     ) -> None:
         """`roots_of` gives the real paths that a query's paths stand for."""
-        self._table, self._roots_of, self._searches = table, roots_of, searches or Searches()
+        self._store, self._roots_of, self.searches = store, roots_of, searches or Searches()
         self.still_reading = False  # so a field that no episode has may yet turn up
-        self.wants_steps = False  # set when a query has asked for files to be read further
         self.frozen = False
         self.watched_since = math.inf  # A command that reads once never sets this.
         self.kept: dict[type, object] = {}  # what others have worked out from the frame
@@ -63,14 +62,14 @@ class Queries:
 
     @property
     def change(self) -> int:
-        return (self.frame.change if self.frozen else self._table.change) + self._searches.change
+        return (self.frame.change if self.frozen else self._store.change) + self.searches.change
 
     @property
     def frame(self) -> Frame:
-        if self._frame is None or (self._frame.change != self._table.change and not self.frozen):
+        if self._frame is None or (self._frame.change != self._store.change and not self.frozen):
             self._frame, self._scopes, self._selections, self._groupings = None, {}, {}, {}  # freed before the next
             self.kept.clear()
-            self._frame = Frame(self._table)
+            self._frame = self._store.frame()
         return self._frame
 
     def freeze(self, frozen: bool) -> None:
@@ -79,7 +78,7 @@ class Queries:
         self.frozen = frozen
 
     def unfrozen(self) -> "Queries":
-        return Queries(self._table, self._roots_of) if self.frozen else self
+        return Queries(self._store, self._roots_of) if self.frozen else self
 
     def _scope(self, paths: Sequence[str] = ()) -> tuple[Scope, RunList]:
         frame, roots = self.frame, self._roots_of(paths) if paths else None
@@ -92,10 +91,10 @@ class Queries:
         scope, runs = self._scope(query.paths)
         key = structs.replace(query, sort="path", descending=False)
         if any(isinstance(value, list | dict) for match in query.matches for value in match.values):
-            return Selection(scope, runs, query, self._searches)  # it cannot be a key
+            return Selection(scope, runs, query, self.searches)  # it cannot be a key
         selection = self._selections.pop(key, None)
         if not (selection and selection.scope is scope and selection.depth.renew()):
-            selection = Selection(scope, runs, query, self._searches)
+            selection = Selection(scope, runs, query, self.searches)
         self._selections[key] = selection
         if len(self._selections) > _MOST_SELECTIONS:
             del self._selections[next(iter(self._selections))]
@@ -121,10 +120,7 @@ class Queries:
     def _want_steps(self, rows: Mask) -> None:
         for segment, own in self.frame.split(np.flatnonzero(rows)):
             paths = [segment.paths[file] for file in np.unique(segment.file_of[own]).tolist()]
-            for holder, files, _ in self._table.locate(paths):  # they may have moved since the frame was made
-                new = files[~holder.state["steps_wanted"][files]]
-                holder.state["steps_wanted"][new] = holder.state["due"][new] = True
-                self.wants_steps |= bool(len(new))
+            self._store.want_steps(paths)
 
     def _unfiltered(self, query: Query) -> Selection:
         return self.select(structs.replace(query, filters=())) if query.filters else self.select(query)
@@ -229,7 +225,7 @@ class Queries:
         return next(iter(selection.fetch(order.window(rows, 0, 1))), None)
 
     def suites(self) -> dict[str, SuiteRun]:
-        segments = self.frame.segments if self.frozen else self._table.segments
+        segments = self.frame.segments if self.frozen else self._store.table.segments
         return {
             segment.paths[file]: remarks.suite
             for segment in segments
