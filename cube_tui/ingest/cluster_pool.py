@@ -89,23 +89,23 @@ class ClusterPool(ReaderPool):
         finished, self._finished = self._finished, []
         return finished
 
-    def _finish(self, share: _Share, outcome: JobResult) -> None:
+    def _finish(self, share: _Share, result: JobResult) -> None:
         self._out = [other for other in self._out if other is not share]
-        self._finished.append((share.job, outcome))
+        self._finished.append((share.job, result))
 
-    def on_done(self, share: _Share, member: Member, result: bytes) -> None:
-        outcome, differing, trouble = pickle.loads(result)
+    def on_done(self, share: _Share, member: Member, pickled: bytes) -> None:
+        result, differing, trouble = pickle.loads(pickled)
         if differing:
-            outcome = self._after_a_difference(share, member, differing)
-        elif outcome is None:
-            outcome = self._after_a_death(share.job.paths, share.scoring_config)
+            result = self._after_a_difference(share, member, differing)
+        elif result is None:
+            result = self._result_after_death(share.job.paths, share.scoring_config)
         else:
             self._clear_suspicion(share.job)
             self._scorer_troubles[member.name] = trouble or self._scorer_troubles.get(member.name, "")
             # Of a path that was not compared, a reader takes it that what it cannot find was deleted.
-            unseen = [path for path in outcome.vanished if share.seen[path] is None and os.path.lexists(path)]
+            unseen = [path for path in result.vanished if share.seen[path] is None and os.path.lexists(path)]
             self._notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
-        self._finish(share, outcome)
+        self._finish(share, result)
 
     def _after_a_difference(self, share: _Share, member: Member, differing: dict[str, Likeness]) -> JobResult:
         """A file that has changed here too is being written, and is read as the worker finds it."""
@@ -115,9 +115,9 @@ class ClusterPool(ReaderPool):
                 self._growing.add(path)
             else:
                 faults[path] = f"worker {member.name} {'sees something else there' if there else 'cannot see it'}"
-        outcome = failed_outcome(faults, share.scoring_config)
-        outcome.undone = [path for path in share.job.paths if path not in faults]
-        return outcome
+        result = failed_outcome(faults, share.scoring_config)
+        result.undone = [path for path in share.job.paths if path not in faults]
+        return result
 
     def on_given_up(self, share: _Share, why: str) -> None:
         self._finish(share, failed_outcome(dict.fromkeys(share.job.paths, why), share.scoring_config))

@@ -1,4 +1,4 @@
-"""Chooses who does the reading: processes here, or a cluster's workers."""
+"""Choose between reading files in local processes and on a cluster's workers."""
 
 from collections.abc import Sequence
 

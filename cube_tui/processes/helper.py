@@ -1,9 +1,8 @@
-"""A helper process that exchanges messages with us, and can be killed whatever it is doing."""
+"""A helper is a process that exchanges messages with us, and can be killed whatever it is doing."""
 
 import contextlib
 import gc
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,48 +10,39 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
 from cube_tui.processes.forking import has_one_thread
-from cube_tui.processes.spawn import helper_command
+from cube_tui.processes.spawn import helper_command, kill_group, lower_priority, start_process
 
-_LONGEST_WAIT = 2.0  # a read on a dead mount outlasts even SIGKILL
-# Keys come before queries, and queries before reading. With more than this, a box full of evals starves the reading.
-SERVICE_NICENESS, WORKER_NICENESS = 2, 6  # each is added to the parent's
+_KILL_WAIT_SECONDS = 2.0  # A read on a dead mount outlasts even SIGKILL.
+# Keys come before queries, and queries before reading. Each niceness is added to the parent's.
+# With higher values, a machine that is busy with evals would starve the reading.
+SERVICE_NICENESS = 2
+WORKER_NICENESS = 6
 
 
 class Helper:
-    def __init__(
-        self, module: str, *, own_group: bool = True, nice: int = 0, may_fork: bool = False, folder: str | None = None
-    ) -> None:
-        """Runs the module's `main`. A fork spares it the imports, but suits only a parent that is still small."""
-        self.connection, theirs = Pipe()
-        self._own_group = own_group
+    def __init__(self, module: str, *, nice: int = 0, may_fork: bool = False, folder: str | None = None) -> None:
+        """Run the module's `main`. A fork saves it the imports, but suits only a parent that is still small."""
+        self.connection, child_end = Pipe()
+        descriptor = child_end.fileno()
         self._spawned: subprocess.Popen[bytes] | None = None
         if may_fork and has_one_thread():
             self._pid = os.fork()
-            if not self._pid:
-                _become_helper(module, theirs.fileno())
+            if self._pid == 0:
+                _run_forked_helper(module, descriptor)
             with contextlib.suppress(OSError):
-                os.setpgid(self._pid, self._pid if own_group else os.getpgrp())
+                os.setpgid(self._pid, self._pid)
         else:
-            self._spawned = subprocess.Popen(
-                helper_command(module, theirs.fileno()),
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd=folder,
-                process_group=0 if own_group else None,
-            )
+            self._spawned = start_process(helper_command(module, descriptor), pass_fds=[descriptor], folder=folder)
             self._pid = self._spawned.pid
-        theirs.close()
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._pid, os.nice(0) + nice)
+        child_end.close()
+        lower_priority(self._pid, nice)
 
     def send(self, message: Any) -> None:
-        with contextlib.suppress(OSError):  # its death shows on the next receive
+        with contextlib.suppress(OSError):  # If the helper has died, the next `receive` says so.
             self.connection.send(message)
 
     def receive(self) -> Any:
-        """The next message, or None if the helper has died."""
+        """Return the next message, or None if the helper has died."""
         try:
             return self.connection.recv()
         except (EOFError, OSError):
@@ -61,9 +51,8 @@ class Helper:
     def kill(self) -> None:
         if self.connection.closed:
             return
-        with contextlib.suppress(OSError):
-            (os.killpg if self._own_group else os.kill)(self._pid, signal.SIGKILL)
-        deadline = time.monotonic() + _LONGEST_WAIT
+        kill_group(self._pid)
+        deadline = time.monotonic() + _KILL_WAIT_SECONDS
         while not self._has_ended() and time.monotonic() < deadline:
             time.sleep(0.001)
         self.connection.close()
@@ -77,18 +66,19 @@ class Helper:
             return True
 
 
-def _become_helper(module: str, descriptor: int) -> NoReturn:
+def _run_forked_helper(module: str, descriptor: int) -> NoReturn:
     try:
-        gc.freeze()  # so nothing of the parent's is ever finalised here
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        gc.freeze()  # None of the parent's objects may be finalised here.
+        null_device = os.open(os.devnull, os.O_RDWR)
         for name in map(int, os.listdir("/proc/self/fd")):
-            if name not in (descriptor, nowhere):
-                os.dup2(nowhere, name, inheritable=name <= 2)
+            if name not in (descriptor, null_device):
+                os.dup2(null_device, name, inheritable=name <= 2)
         sys.modules[module].main(str(descriptor))
     finally:
         os._exit(0)
 
 
 def parent_connection(descriptor: str) -> "Connection[Any, Any]":
+    """Return a helper's end of the connection, from the argument that its `main` was given."""
     os.set_inheritable(int(descriptor), False)
     return Connection(int(descriptor))

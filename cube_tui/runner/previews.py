@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .redaction import REDACTED, learn, redact
-from .secret_names import is_secret, is_secret_name
+from .redaction.secret_names import is_secret, is_secret_name
 
 _MOST_CHARACTERS = 240
 _MOST_ITEMS = 12

@@ -9,10 +9,10 @@ from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import ERRORS, Episode, Status
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row, RowKey
-from cube_tui.scorers.child import Answer
 from cube_tui.scorers.choice import EpisodeChoice
 from cube_tui.scorers.episodes import episode_key, packed
 from cube_tui.scorers.pool import ScorerPool
+from cube_tui.scorers.process import Answer
 from cube_tui.scorers.scorer import Scorer
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.row import RowKey
-from cube_tui.store.values import column_text
 
 
 def _hash(path: str, episode_id: str) -> int:
-    name = f"{path}\0{column_text(episode_id)}"  # An id may have come from the index's column.
+    # The id may have been read back from the store, which replaces NUL characters in this way.
+    name = path + "\0" + episode_id.replace("\0", "\ufffd")
     digest = blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, "little")
 

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 
 from cube_tui.model.episode import Episode
 from cube_tui.model.wire import as_built_in
-from cube_tui.runner.scorer import WHEREABOUTS
-from cube_tui.scorers.child import PICKLE
+from cube_tui.scorers.process import PICKLE
+from cube_tui.scorers.script import WHEREABOUTS
 from cube_tui.scorers.version_1 import OldEpisode, old_episode
 
 

@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from cube_tui.runner.scorer_inputs import MISSING, VARIABLE, file_digest, is_installed, variable_digest
+from cube_tui.scorers.script_inputs import MISSING, VARIABLE, file_digest, is_installed, variable_digest
 
 
 def environment_digest(python: str) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from cube_tui.runner.scorer_inputs import file_digest
-from cube_tui.scorers.child import Answer, Orders
 from cube_tui.scorers.episodes import EpisodeKey
 from cube_tui.scorers.inputs import InputChecker, InputSet, environment_digest
+from cube_tui.scorers.process import Answer, Orders
 from cube_tui.scorers.score_file import ScoreFile, entry_in
+from cube_tui.scorers.script_inputs import file_digest
 from cube_tui.scorers.version_1 import OldSource
 
 VERSION = 2

@@ -8,9 +8,9 @@ import tempfile
 from multiprocessing.connection import Pipe
 
 from cube_tui.processes.helper import WORKER_NICENESS
-from cube_tui.processes.spawn import helper_command
-from cube_tui.scorers.child import Orders
+from cube_tui.processes.spawn import helper_command, lower_priority, start_process
 from cube_tui.scorers.kept import VERSION
+from cube_tui.scorers.process import Orders
 from cube_tui.scorers.scorer import Scorer
 
 _LONGEST_FOLDER = 60  # a socket's path has little room
@@ -30,17 +30,10 @@ class ScorerPool:
             listener.bind(self.address)
             listener.listen()
             descriptors = theirs.fileno(), listener.fileno()
-            self._process = subprocess.Popen(
-                helper_command("cube_tui.scorers.serving", *descriptors),
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd=folder,
-                start_new_session=True,
-            )
+            command = helper_command("cube_tui.scorers.server", *descriptors)
+            self._process = start_process(command, pass_fds=descriptors, folder=folder, new_session=True)
+        lower_priority(self._process.pid, WORKER_NICENESS)
         with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + WORKER_NICENESS)
             kept_in = scorer.kept_in and os.path.join(scorer.kept_in, f"{scorer.source_key}.v{VERSION}.scores")
             orders = Orders(
                 path=scorer.path,

@@ -1,75 +1,50 @@
-"""Worker processes that read whole transcripts and run regexes, so that neither can stall the service."""
+"""Search workers read whole transcripts and run regexes in other processes, so that neither stalls the service."""
 
-import contextlib
-import gc
-import importlib
-import time
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
-from cube_tui.processes.helper import WORKER_NICENESS, Helper, parent_connection
+from cube_tui.processes.pool import PoolWorker, ProcessPool, Task, serve_tasks
 from cube_tui.processes.spawn import import_numpy
 
-Task = TypeVar("Task")
 _IDLE_SECONDS = 30.0
 
 
-class SearchWorker(Helper, Generic[Task]):
-    def __init__(self, may_fork: bool) -> None:
-        super().__init__(__name__, nice=WORKER_NICENESS, may_fork=may_fork)
-        self.task: Task | None = None
-        self.since = time.monotonic()
-
-
-class SearchPool(Generic[Task]):
+class SearchPool(ProcessPool[PoolWorker[Task]], Generic[Task]):
     def __init__(self, size: int, may_fork: bool) -> None:
-        self.size, self._may_fork = size, may_fork
-        self._all: list[SearchWorker[Task]] = []
+        super().__init__(lambda: PoolWorker(__name__, may_fork), _IDLE_SECONDS)
+        self.size = size
 
     @property
     def tasks(self) -> list[Task]:
-        return [one.task for one in self._all if one.task is not None]
+        return [worker.task for worker in self.workers if worker.task is not None]
 
     @property
     def connections(self) -> list[Any]:
-        return [one.connection for one in self._all if one.task is not None]
+        return [worker.connection for worker in self.busy]
 
     def submit(self, job: object, task: Task) -> None:
-        """There must be fewer tasks than its size."""
-        scanner = next((one for one in self._all if one.task is None), None)
-        if scanner is None:
-            self._all.append(scanner := SearchWorker(self._may_fork))
-        scanner.task = task
-        scanner.send(job)
+        """Send a job to an idle or new worker. The caller makes sure that there are fewer than `size` tasks."""
+        worker = self.idle[0] if self.idle else self.add_worker()
+        worker.start_task(task, job)
 
     def arrivals(self, last: type) -> Iterator[tuple[Task, Any]]:
-        """At most one message from each. None tells of a worker's death, and one of the kind `last` ends its task."""
-        for scanner in list(self._all):
-            if (task := scanner.task) is not None and scanner.connection.poll():
-                message = scanner.receive()
+        """Yield at most one message from each worker, with its task.
+
+        A message of the type `last` ends the task, and None means that the worker has died.
+        """
+        for worker in list(self.workers):
+            task = worker.task
+            if task is not None and worker.connection.poll():
+                message = worker.receive()
                 if message is None:
-                    scanner.kill()
-                    self._all.remove(scanner)
+                    self.remove(worker)
                 elif isinstance(message, last):
-                    scanner.task, scanner.since = None, time.monotonic()
+                    worker.finish_task()
                 yield task, message
-
-    def shrink(self) -> None:
-        for scanner in [one for one in self._all if one.task is None and time.monotonic() - one.since > _IDLE_SECONDS]:
-            scanner.kill()
-            self._all.remove(scanner)
-
-    def close(self) -> None:
-        while self._all:
-            self._all.pop().kill()
 
 
 def main(descriptor: str) -> None:
     import_numpy()
-    do, parent = importlib.import_module("cube_tui.search.worker").do, parent_connection(descriptor)
-    gc.freeze()
-    gc.set_threshold(20_000)
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            for message in do(parent.recv()):
-                parent.send(message)
+    from cube_tui.search.worker import do
+
+    serve_tasks(descriptor, do)

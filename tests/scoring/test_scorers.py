@@ -21,7 +21,7 @@ from cube_tui.client.local import LocalClient
 from cube_tui.model.episode import Status
 from cube_tui.protocol.answers import OpenedFile
 from cube_tui.protocol.requests import OpenFile, Query, Sources
-from cube_tui.runner import scorer as child
+from cube_tui.scorers import script as child
 from cube_tui.scorers.episodes import episode_key
 from recordings import brief, write
 from terminal import CUBE_TUI
@@ -291,7 +291,7 @@ def test_a_killed_pool_is_an_error_and_no_hang(processes):
         until(lambda: len(paid()) == 4)
         for process in processes():
             with contextlib.suppress(psutil.Error):
-                if "scorers.serving" in " ".join(process.cmdline()):
+                if "scorers.server" in " ".join(process.cmdline()):
                     process.kill()
         found = json.load(command.stdout)
         write("open", "")

@@ -1,4 +1,8 @@
-"""Shares the lines of a large file out among forked processes, a block each in turn."""
+"""Share the lines of a large file among forked processes, which take a block each in turn.
+
+This is no `ProcessPool`, since the work is a closure over the reader's state, which only a fork can inherit, and since
+the processes last for one file.
+"""
 
 import contextlib
 import io
@@ -8,11 +12,11 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple, NoReturn
 
-from cube_tui.processes.forking import has_one_thread
+from cube_tui.processes.forking import has_one_thread, usable_cores
 
 BLOCK_BYTES = 2**20
 WORTH_SHARING_BYTES = 2**25
-_MOST_PROCESSES = 3  # more would wait for the one that takes in their results
+_MAX_PROCESSES = 3  # More would only wait for the parent, which takes in their results.
 
 
 class Block(NamedTuple):
@@ -22,26 +26,33 @@ class Block(NamedTuple):
 
 
 def shared_out(descriptor: int, offset: int, lines: int, work: Callable[[Block], bytes]) -> Iterator[bytes]:
-    """What `work` makes of each block, in order. It may stop at any block, and the caller then reads on by itself."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    """Yield the result of `work` for each block, in order.
+
+    It may stop at any block, and the caller then reads the rest itself.
+    """
+    cores = usable_cores()
     if cores < 2 or not has_one_thread():
         return
-    processes, children, pipes = min(cores, _MOST_PROCESSES), [], []
+    processes = min(cores, _MAX_PROCESSES)
+    children = []
+    pipes = []
     try:
         for turn in range(processes):
-            ours, theirs = os.pipe()
-            pipes.append(open(ours, "rb"))  # noqa: SIM115
-            with open(theirs, "wb") as pipe:
-                if not (child := os.fork()):
+            read_end, write_end = os.pipe()
+            pipes.append(open(read_end, "rb"))  # noqa: SIM115
+            with open(write_end, "wb") as pipe:
+                child = os.fork()
+                if child == 0:
                     blocks = itertools.islice(_blocks(descriptor, offset, lines), turn, None, processes)
-                    _send(map(work, blocks), pipe, pipes)
+                    _send_and_exit(map(work, blocks), pipe, pipes)
                 children.append(child)
         for incoming in itertools.cycle(pipes):
             size = int.from_bytes(incoming.read(8), "little")
-            if not size or len(result := incoming.read(size)) < size:
+            result = incoming.read(size)
+            if not size or len(result) < size:
                 return
             yield result
-    except OSError:  # such as no room for another process
+    except OSError:  # There may be no room for another process.
         return
     finally:
         for incoming in pipes:
@@ -53,19 +64,27 @@ def shared_out(descriptor: int, offset: int, lines: int, work: Callable[[Block],
 
 
 def _blocks(descriptor: int, offset: int, lines: int) -> Iterator[Block]:
-    """Up to the first that is not full, so that all processes agree on them even while the file grows."""
+    """Yield only full blocks, so that all processes agree on them even while the file grows."""
     size = BLOCK_BYTES
-    while size <= WORTH_SHARING_BYTES and len(data := os.pread(descriptor, size, offset)) == size:
-        whole = io.BytesIO(data).readlines()  # faster than counting the line breaks
-        cut = b"" if data.endswith(b"\n") else whole.pop()
-        if whole:
-            yield Block(whole, offset, lines)
-        offset, lines, size = offset + size - len(cut), lines + len(whole), BLOCK_BYTES if whole else 2 * size
+    while size <= WORTH_SHARING_BYTES:
+        data = os.pread(descriptor, size, offset)
+        if len(data) < size:
+            return
+        whole_lines = io.BytesIO(data).readlines()  # This is faster than counting the line breaks.
+        partial_line = b"" if data.endswith(b"\n") else whole_lines.pop()
+        if whole_lines:
+            yield Block(whole_lines, offset, lines)
+            offset += size - len(partial_line)
+            lines += len(whole_lines)
+            size = BLOCK_BYTES
+        else:
+            size *= 2
 
 
-def _send(results: Iterator[bytes], pipe: IO[bytes], inherited: Iterable[IO[bytes]]) -> NoReturn:
+def _send_and_exit(results: Iterator[bytes], pipe: IO[bytes], inherited: Iterable[IO[bytes]]) -> NoReturn:
     try:
-        for other in inherited:  # so that it gets no answer but an error, once its parent has died
+        # With the reading ends closed here, a write fails once the parent has died, and does not block.
+        for other in inherited:
             other.close()
         for result in results:
             pipe.write(len(result).to_bytes(8, "little") + result)

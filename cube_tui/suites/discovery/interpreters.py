@@ -1,17 +1,14 @@
 """Finds out which debug modules one interpreter has, by starting it or from its files."""
 
-import json
 import os
 import re
-import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.processes.spawn import runner_command
 from cube_tui.suites.discovery.environments import EnvironmentReader, may_have_come_with_the_folder
 from cube_tui.suites.options import wrong_interpreter
-from cube_tui.suites.supervision.cube_process import environment_for
+from cube_tui.suites.runner_queries import NOT_PYTHON, UnusableInterpreter, query_runner
 
 _SECONDS = 30
 
@@ -54,23 +51,11 @@ Lookup = Callable[[str, Sequence[str], str], Discovery]  # It takes an interpret
 def ask(python: str, names: Sequence[str], folder: str) -> Discovery:
     """Start the interpreter in that folder, and return the named modules or else all that it finds."""
     try:
-        done = subprocess.run(
-            runner_command(python, "discovery", *names),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            cwd=folder or None,
-            env=environment_for(folder),
-            timeout=_SECONDS,
-        )
-    except OSError as error:
-        return _unusable(python, error.strerror or str(error))
-    except subprocess.TimeoutExpired:
-        return _unusable(python, f"no answer in {_SECONDS} s")
-    try:
-        return _discovery(python, json.loads(done.stdout.splitlines()[-1]))
-    except (IndexError, KeyError, TypeError, ValueError):
-        said = done.stderr.decode(errors="replace").strip()[-300:]
-        return _unusable(python, said or "it did not answer as Python does")
+        return _discovery(python, query_runner(python, "discovery", *names, folder=folder, seconds=_SECONDS))
+    except UnusableInterpreter as error:
+        return Discovery(python, error=str(error))
+    except (KeyError, TypeError):
+        return _unusable(python, NOT_PYTHON)
 
 
 def look(python: str, names: Sequence[str], folder: str) -> Discovery:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from cube_tui.formats.journal import JOURNAL
 from cube_tui.runner.blame import Blame
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.suites.recorder import Record
 
 
 def _records(folder: str) -> Iterator[Record]:

@@ -13,7 +13,7 @@ from cube_tui.settings.folders import is_within_any
 from cube_tui.suites.history.conditions import lowered_limits, survived
 from cube_tui.suites.history.runs import runs_in
 from cube_tui.suites.history.snapshot import PACKAGES, SOURCE, Snapshot, commit_of
-from cube_tui.suites.supervision.recorder import Record, Recorder
+from cube_tui.suites.recorder import Record, Recorder
 
 _STANDING = "standing.json"  # each task's latest verdict, handed on from run to run
 _MOST_RUNS_SEARCHED = 300

@@ -14,7 +14,7 @@ from typing import Any
 
 from cube_tui.runner.own_code import is_readable_by_all
 from cube_tui.runner.redaction import redact, redact_code
-from cube_tui.runner.secret_names import has_secret_word
+from cube_tui.runner.redaction.secret_names import has_secret_word
 from cube_tui.runner.source_files import source_files
 from cube_tui.settings.folders import is_within_any
 

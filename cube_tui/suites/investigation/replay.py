@@ -9,8 +9,8 @@ from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import Episode, Failure, Status, Step
 from cube_tui.runner.redaction import redact, redact_data, without_keys
 from cube_tui.scoring.outcomes import outcome_changes
+from cube_tui.suites.recorder import Record
 from cube_tui.suites.supervision.jobs import EpisodeJob, chosen_tasks
-from cube_tui.suites.supervision.recorder import Record
 from cube_tui.suites.supervision.scheduler import Scheduler
 
 Script = list[list[dict[str, Any]]]  # the actions of each step

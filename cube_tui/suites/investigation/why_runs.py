@@ -1,8 +1,8 @@
 """Carries out the ways of running a task that `why` asks for, each in a fresh process."""
 
 from cube_tui.suites.investigation.why import TRIALS, Enquiry, Way
+from cube_tui.suites.recorder import Record
 from cube_tui.suites.supervision.jobs import EpisodeJob, Job, UnknownTask, chosen_tasks
-from cube_tui.suites.supervision.recorder import Record
 from cube_tui.suites.supervision.scheduler import Scheduler
 
 _LAG_SECONDS = 0.005  # for the side that is to go second

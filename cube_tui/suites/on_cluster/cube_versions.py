@@ -1,13 +1,10 @@
 """Which interpreter and folder a run has on a worker, and which version of the cube it finds there."""
 
-import json
 import os
-import subprocess
 
-from cube_tui.processes.spawn import runner_command
-from cube_tui.suites.options import SuiteOptions, choose_python, wrong_interpreter
-from cube_tui.suites.supervision.cube_process import environment_for
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.suites.options import SuiteOptions, choose_python
+from cube_tui.suites.recorder import Record
+from cube_tui.suites.runner_queries import UnusableInterpreter, query_runner
 
 _SECONDS = 60.0
 
@@ -23,22 +20,9 @@ def on_this_machine(options: SuiteOptions, python_is_named: bool) -> SuiteOption
 def identify(options: SuiteOptions) -> Record:
     """The cube's `module`, `package`, `version`, `code` and `data`, or an `error`."""
     try:
-        done = subprocess.run(
-            runner_command(options.python, "identity", options.module),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            cwd=options.folder or None,
-            env=environment_for(options.folder),
-            timeout=_SECONDS,
-        )
-        return dict(json.loads(done.stdout.rpartition(b"\n")[2]))
-    except OSError as error:
-        cause = str(error.strerror)
-    except subprocess.TimeoutExpired:
-        cause = f"it did not answer in {_SECONDS:g} s"
-    except (ValueError, TypeError):
-        cause = done.stderr.decode(errors="replace").strip()[-300:] or "it did not answer as Python does"
-    return {"error": wrong_interpreter(options.python, cause)}
+        return query_runner(options.python, "identity", options.module, folder=options.folder, seconds=_SECONDS)
+    except UnusableInterpreter as error:
+        return {"error": str(error)}
 
 
 def _version_text(cube: Record) -> str:

@@ -4,16 +4,15 @@ import json
 import os
 import re
 import socket
-import subprocess
 import threading
 from collections.abc import Callable
 
 from cube_tui.cluster.worker_session import POLL_SECONDS, WorkerSession
-from cube_tui.processes.spawn import helper_command
+from cube_tui.processes.spawn import helper_command, reap_in_background, start_process
 from cube_tui.suites.on_cluster.cube_versions import identify, on_this_machine
 from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.suites.recorder import Record
 
 _DONE = re.compile(rb'^\{"say":"done","ticket":(\d+)\}$', re.MULTILINE)  # so that no observation is parsed here
 _NANNYS_HASH_SEED = ("PYTHONHASHSEED", "6640")  # it would hide every flake that comes from the order of a set
@@ -34,15 +33,14 @@ class SuiteSession(WorkerSession):
         header["settings"] |= {"tasks": (), "first": ()}  # they may be too many for a command line
         ours, theirs = socket.socketpair()
         with theirs:
-            supervisor = subprocess.Popen(
+            supervisor = start_process(
                 helper_command("cube_tui.suites.on_cluster.worker_supervisor", theirs.fileno(), json.dumps(header)),
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=dict(setting for setting in os.environ.items() if setting != _NANNYS_HASH_SEED),
-                start_new_session=True,
+                stderr=None,
+                environment=dict(setting for setting in os.environ.items() if setting != _NANNYS_HASH_SEED),
+                new_session=True,
             )
-        threading.Thread(target=supervisor.wait, daemon=True).start()
+        reap_in_background(supervisor)
         self._line = WorkerPipe(ours.detach())
         self._awaited: dict[int, threading.Event] = {}
 

@@ -7,7 +7,7 @@ import select
 import socket
 import threading
 
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.suites.recorder import Record
 
 _FLUSH_SECONDS = 30.0
 

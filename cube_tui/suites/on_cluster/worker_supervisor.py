@@ -14,8 +14,8 @@ from cube_tui.formats.journal import OUTPUT
 from cube_tui.runner.redaction import redact_traceback
 from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.jobs import KINDS, WITH_OUTPUT, Job
-from cube_tui.suites.supervision.recorder import Record, Recorder
 from cube_tui.suites.supervision.scheduler import Scheduler
 
 _IDLE_SECONDS = 0.05
@@ -57,7 +57,7 @@ class WorkerSupervisor:
     def __init__(self, header: Record, line: WorkerPipe) -> None:
         self._line, self._options = line, SuiteOptions(**header["settings"])
         self._relay, self._null_recorder = _Relay(header, line), _NullRecorder("", -1, header)
-        self.scheduler = Scheduler(self._relay, self._options, None)
+        self.scheduler = Scheduler(self._relay, self._options)
         self._jobs: dict[int, Job] = {}  # by ticket
         self._printed: dict[int, str] = {}
         self._stage, self._serial = "episodes", False
@@ -97,8 +97,15 @@ class WorkerSupervisor:
             if order["do"] == "take":
                 ticket, work = order["job"], order["work"]
                 # Keyed by ticket, so that each kind of job can be steered and cancelled.
-                job = KINDS[work["kind"]](self._null_recorder, self._options, work["index"], work["task"], str(ticket))
-                job.remember, job.witness = work["remember"], partial(self._tell, ticket)
+                job = KINDS[work["kind"]](
+                    self._null_recorder,
+                    self._options,
+                    work["index"],
+                    work["task"],
+                    str(ticket),
+                    partial(self._tell, ticket),
+                )
+                job.remember = work["remember"]
                 self._stage, self._serial = work["stage"], work["serial"]
                 self._jobs[ticket] = job
                 self.scheduler.waiting.append(job)

@@ -9,10 +9,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 
-from cube_tui.processes.spawn import PACKAGE, runner_command
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.processes.spawn import PACKAGE, kill_group, runner_command, runner_environment, start_process
+from cube_tui.suites.recorder import Record
 
 _STACK_SIGNAL = signal.SIGUSR2
 _THREAD = re.compile(r"^(Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)", re.MULTILINE)
@@ -28,15 +27,6 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def environment_for(folder: str) -> dict[str, str] | None:
-    """Of a process that runs there. A relative PYTHONPATH is meant from here."""
-    if not folder:
-        return None
-    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    absolute = os.pathsep.join(os.path.abspath(entry) for entry in entries if entry)
-    return {**os.environ, "PYTHONPATH": absolute} if absolute else dict(os.environ)
-
-
 class CubeProcess:
     def __init__(self, python: str, settings: Record, folder: str) -> None:
         """Under pdb it shares our input and output, which are then the user's terminal."""
@@ -44,21 +34,21 @@ class CubeProcess:
         (self._events, events), (orders, self._orders), (self._stacks, stacks) = os.pipe(), os.pipe(), os.pipe()
         self._output, output = os.pipe()
         try:
-            self._process = subprocess.Popen(
+            self._process = start_process(
                 runner_command(python, "child", json.dumps(settings), events, orders, stacks),
                 pass_fds=[events, orders, stacks],
                 stdin=None if shares else subprocess.DEVNULL,
                 stdout=None if shares else output,
                 stderr=subprocess.STDOUT,
-                cwd=folder or None,
-                env=environment_for(folder),
-                start_new_session=True,
+                folder=folder,
+                environment=runner_environment(folder),
+                new_session=True,
             )
         finally:
             for descriptor in (events, orders, stacks, output):
                 os.close(descriptor)
         os.set_blocking(self._orders, False)
-        self.on_output: Callable[[bytes], None] = lambda _: None
+        self._unread_output: list[bytes] = []
         self._open = [self._events, self._stacks, self._output]
         self._partial = bytearray()
         self._unsent = b""
@@ -101,7 +91,12 @@ class CubeProcess:
         elif descriptor == self._stacks:
             self._dump += data
         else:
-            self.on_output(data)
+            self._unread_output.append(data)
+
+    def take_output(self) -> list[bytes]:
+        """Return the chunks of output that `receive` and `kill` have read since the last call."""
+        chunks, self._unread_output = self._unread_output, []
+        return chunks
 
     def dump_stacks(self) -> None:
         self._dump = b""
@@ -145,8 +140,7 @@ class CubeProcess:
         me = psutil.Process()
         for number, stuck_seconds in ((signal.SIGTERM, 1.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0)):
             descendants = me.children(recursive=True) if _has_children() else []
-            with contextlib.suppress(OSError):
-                os.killpg(self._process.pid, number)
+            kill_group(self._process.pid, number)
             if not descendants:
                 break
             for process in descendants:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from cube_tui.formats.journal import PRELOAD
 from cube_tui.suites.options import SuiteOptions, wrong_interpreter
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.cube_process import CubeProcess, adopt_orphans
 from cube_tui.suites.supervision.leftovers import clean_up
-from cube_tui.suites.supervision.recorder import Record, Recorder
 
 _EXIT_SECONDS = 5.0
 _HELLO_SECONDS = 60.0
@@ -22,6 +22,7 @@ class CubeSession:
         recorder: Recorder,
         options: SuiteOptions,
         on_job_event: Callable[[Record], None],
+        on_source: Callable[[Record], None],
         spare: CubeProcess | None,
         forced: Callable[[], bool],
     ) -> None:
@@ -30,7 +31,7 @@ class CubeSession:
         self._launches: dict[int, Record] = {}  # The resources that the process has launched and not closed.
         self.recorder, self.options = recorder, options
         self.spare = spare  # for the first start
-        self.on_source: Callable[[Record], None] = lambda _: None  # is told where the cube's code lies
+        self._on_source = on_source
         self.has_quit = False  # the user has, in pdb
         self._told: dict[str, Record] = {}  # what each later process would only say again
         self._is_stale = False
@@ -50,7 +51,9 @@ class CubeSession:
 
     def pump(self, seconds: float = 0.05) -> None:
         assert self.process is not None
-        for event in self.process.receive(seconds):
+        events = self.process.receive(seconds)
+        self._record_output(self.process)
+        for event in events:
             if "job" in event:
                 if not self.has_quit or event["type"] == "job_end":
                     self._on_job_event(event)
@@ -79,17 +82,21 @@ class CubeSession:
             elif kind == "released":
                 self._launches.pop(event["number"], None)
             elif kind == "imported":
-                self.on_source(event)
+                self._on_source(event)
             elif kind not in self._told:
                 self._told[kind] = event
                 self._note(kind, event)
+
+    def _record_output(self, process: CubeProcess) -> None:
+        for chunk in process.take_output():
+            self.recorder.capture(chunk)
 
     def _note(self, kind: str, event: Record) -> None:
         if kind == "environment":
             self.recorder.write(kind, **event, fingerprint=fingerprint(self.recorder.header, event))
         elif kind == "located":
             self.recorder.write(kind, module=event["module"], source=event["source"])
-            self.on_source({**event, "packages": self._told["environment"]["packages"]})
+            self._on_source({**event, "packages": self._told["environment"]["packages"]})
         elif kind == "preload":
             self.recorder.keep(PRELOAD, json.dumps(event).encode())
 
@@ -139,7 +146,6 @@ class CubeSession:
             return _interpreter_error(
                 python, f"{error.strerror}: {error.filename}" if error.filename != python else str(error.strerror)
             )
-        self.process.on_output = self.recorder.capture
         if self.spare:
             self.process.send("begin", **settings)
             self.spare = None
@@ -209,6 +215,7 @@ class CubeSession:
         """End the process, and then delete the resources that it did not get to close."""
         if self.process is not None:
             self.process.kill()
+            self._record_output(self.process)
             self.process = None
         launches, self._launches = list(self._launches.values()), {}
         if launches:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from cube_tui.runner.redaction import redact_traceback
 from cube_tui.runner.report import new_report, shortfall, update_report
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.supervision.recorder import Record, Recorder
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.text import shorten, suggestion
 
 _MOST_PRINTED = 2**17  # characters of an episode
@@ -37,14 +37,22 @@ class Job:
     remember = False  # its first observation, for the reset check
     _numbers = itertools.count(1)
 
-    def __init__(self, recorder: Recorder, options: SuiteOptions, index: int, task: str, key: str = "") -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        options: SuiteOptions,
+        index: int,
+        task: str,
+        key: str = "",
+        on_event: Callable[[Record], None] = lambda event: None,
+    ) -> None:
         self.recorder, self.options = recorder, options
         self.index, self.task, self.key = index, task, key
         self.alone = False  # under suspicion of a crash, so nothing runs beside it
         self.may_rerun = True  # alone, after a crash with several in flight
         self.extras: Record = {}  # for its order
         self.worker = ""  # on a cluster: the one that has it
-        self.witness: Callable[[Record], None] = lambda _: None  # there: what keeps its twin in the supervisor in step
+        self._on_event = on_event  # On a cluster's worker, this keeps the supervisor's copy of the job up to date.
         self.begin_afresh()
 
     def begin_afresh(self) -> None:
@@ -77,7 +85,7 @@ class Job:
 
     def begin(self) -> Record:
         """The order for the child."""
-        self.witness({"type": "begun"})
+        self._on_event({"type": "begun"})
         self.started = time.monotonic()
         return {
             "job": self.number,
@@ -89,7 +97,7 @@ class Job:
         }
 
     def add(self, event: Record) -> None:
-        self.witness(event)
+        self._on_event(event)
         kind = event["type"]
         update_report(self.report, event)
         self.was_reset |= kind == "reset"
@@ -118,7 +126,7 @@ class Job:
         self.add({"type": "episode_end", "seconds": seconds, "cancelled": cancelled})
 
     def rerun(self, message: str) -> None:
-        self.witness({"type": "rerun", "message": message})
+        self._on_event({"type": "rerun", "message": message})
         self.begin_afresh()
 
     def rerun_alone(self, why: str) -> None:

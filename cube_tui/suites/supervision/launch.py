@@ -5,7 +5,6 @@ import json
 import os
 import re
 import subprocess
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
 from cube_tui.model.host_paths import host_of
-from cube_tui.processes.spawn import helper_command
+from cube_tui.processes.spawn import helper_command, reap_in_background, start_process
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.discovery.targets import TargetError, aimed_at
 from cube_tui.suites.options import SuiteOptions
@@ -85,13 +84,12 @@ def launch(
             key = (name, options.python, options.folder or os.getcwd())
             if spares and kind == "suite" and spares.hand_over(key, folder, lock.fileno(), after):
                 return folder
-            supervisor = subprocess.Popen(
-                helper_command("cube_tui.suites.supervision.supervisor", folder, lock.fileno(), *after),
+            supervisor = start_process(
+                helper_command("cube_tui.suites.supervisor", folder, lock.fileno(), *after),
                 pass_fds=[lock.fileno()],
                 stdin=terminal[0] if terminal else subprocess.DEVNULL,
                 stdout=terminal[1] if terminal else subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
+                new_session=True,
             )
     except OSError as error:
         import shutil
@@ -101,7 +99,7 @@ def launch(
             f"cannot record the run in {os.path.dirname(folder)}: {error.strerror}. "
             "Free some room (cube-tui runs --prune) or point CUBE_TUI_HOME elsewhere"
         ) from None
-    threading.Thread(target=supervisor.wait, daemon=True).start()
+    reap_in_background(supervisor)
     return folder
 
 

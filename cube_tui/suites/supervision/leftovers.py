@@ -2,18 +2,15 @@
 
 import contextlib
 import json
-import os
-import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 
-from cube_tui.processes.spawn import runner_command
+from cube_tui.processes.spawn import kill_group, runner_command, runner_environment, start_process
 from cube_tui.runner.redaction import redact
 from cube_tui.suites.options import SuiteOptions
-from cube_tui.suites.supervision.cube_process import environment_for
-from cube_tui.suites.supervision.recorder import Record
+from cube_tui.suites.recorder import Record
 from cube_tui.text import count
 
 _POLL_SECONDS = 0.05
@@ -38,23 +35,20 @@ def _run_cleanup(launches: list[Record], options: SuiteOptions, forced: Callable
     deadline = time.monotonic() + options.close_timeout
     try:
         with tempfile.TemporaryFile() as results:
-            process = subprocess.Popen(
+            process = start_process(
                 runner_command(options.python, "resources", results.fileno()),
                 pass_fds=[results.fileno()],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd=options.folder or None,
-                env=environment_for(options.folder),
-                start_new_session=True,
+                folder=options.folder,
+                environment=runner_environment(options.folder),
+                new_session=True,
             )
             assert process.stdin is not None
             with contextlib.suppress(BrokenPipeError), process.stdin:
                 process.stdin.write(json.dumps(launches).encode())
             while process.poll() is None and time.monotonic() < deadline and not forced():
                 time.sleep(_POLL_SECONDS)
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)
             process.wait()
             results.seek(0)
             return dict(map(json.loads, results))

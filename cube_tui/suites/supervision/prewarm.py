@@ -4,13 +4,12 @@ import contextlib
 import json
 import os
 import socket
-import subprocess
 import threading
 from collections.abc import Sequence
 
 from cube_tui.formats.journal import PRELOAD
 from cube_tui.model.suite import SuiteRun
-from cube_tui.processes.spawn import helper_command
+from cube_tui.processes.spawn import helper_command, reap_in_background, start_process
 from cube_tui.suites.history.runs import recorded_runs
 
 _MOST_SPARES = 3
@@ -40,17 +39,10 @@ class Spares:
                 self._waiting.pop(key if key in self._waiting else next(iter(self._waiting))).close()
             ours, theirs = socket.socketpair()
             with theirs, contextlib.suppress(OSError):  # the next run then starts as any other
-                process = subprocess.Popen(
-                    helper_command(
-                        "cube_tui.suites.supervision.prewarmed_supervisor", theirs.fileno(), *key[1:], self._plans[key]
-                    ),
-                    pass_fds=[theirs.fileno()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
+                command = helper_command(
+                    "cube_tui.suites.prewarmed_supervisor", theirs.fileno(), *key[1:], self._plans[key]
                 )
-                threading.Thread(target=process.wait, daemon=True).start()
+                reap_in_background(start_process(command, pass_fds=[theirs.fileno()], new_session=True))
                 self._waiting[key] = ours
 
     def hand_over(self, key: tuple[str, str, str], folder: str, lock: int, after: Sequence[str]) -> bool:

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.cube_process import CubeProcess
 from cube_tui.suites.supervision.cube_session import CubeSession
 from cube_tui.suites.supervision.jobs import Job
-from cube_tui.suites.supervision.recorder import Record, Recorder
 
 _PONG_SECONDS = 3.0
 _ZOMBIE_SECONDS = 2.0
@@ -53,10 +53,18 @@ class Dispatcher:
 
 
 class Scheduler(Dispatcher):
-    def __init__(self, recorder: Recorder, options: SuiteOptions, spare: CubeProcess | None) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        options: SuiteOptions,
+        spare: CubeProcess | None = None,
+        on_source: Callable[[Record], None] = lambda event: None,
+    ) -> None:
         super().__init__(recorder)
         self.options = options
-        self.host = CubeSession(recorder, options, self._on_job_event, spare, lambda: self.cancelled() and self.forcing)
+        self.host = CubeSession(
+            recorder, options, self._on_job_event, on_source, spare, lambda: self.cancelled() and self.forcing
+        )
         self.could_not_set_up = False  # a second time
         self.waiting: list[Job] = []
         self.flying: dict[int, Job] = {}

@@ -7,11 +7,11 @@ import sys
 if __name__ == "__main__":
     _FOLDER = __file__.rpartition("/")[0]
     sys.path.insert(0, _FOLDER)
-    from scorer_inputs import Inputs  # type: ignore[import-not-found]
+    from script_inputs import Inputs  # type: ignore[import-not-found]
 
     sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]  # Our modules must not hide the user's.
 else:
-    from cube_tui.runner.scorer_inputs import Inputs
+    from cube_tui.scorers.script_inputs import Inputs
 
 import enum
 import functools

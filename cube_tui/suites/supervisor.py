@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.runner.report import shortfall
 from cube_tui.suites.options import SuiteOptions
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.cube_process import CubeProcess
 from cube_tui.suites.supervision.jobs import AuditJob, EpisodeJob, Job, ResetJob, UnknownTask, chosen_tasks
-from cube_tui.suites.supervision.recorder import Record, Recorder
 from cube_tui.suites.supervision.scheduler import Dispatcher, Scheduler
 
 if TYPE_CHECKING:
@@ -39,14 +39,12 @@ class Supervisor:
     def _dispatcher(self, spare: CubeProcess | None) -> Dispatcher:
         """`why`, `replay` and pdb look into one process, so they stay on this machine."""
         if self.options.cluster and self.kind == "suite":
-            from cube_tui.suites.on_cluster.scheduler import Spread
+            from cube_tui.suites.on_cluster.cluster_scheduler import ClusterScheduler
 
             if spare:
                 spare.kill()
-            return Spread(self.recorder, self.options, self._on_source)
-        scheduler = Scheduler(self.recorder, self.options, spare)
-        scheduler.host.on_source = self._on_source
-        return scheduler
+            return ClusterScheduler(self.recorder, self.options, self._on_source)
+        return Scheduler(self.recorder, self.options, spare, self._on_source)
 
     def run(self, after: Sequence[str]) -> None:
         scheduler = self.scheduler

@@ -11,9 +11,9 @@ from cube_tui.cluster.worker_set import Member, WorkerSet
 from cube_tui.suites.on_cluster.cube_versions import identify, version_difference
 from cube_tui.suites.on_cluster.session import SuiteSession
 from cube_tui.suites.options import SuiteOptions, choose_python
+from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.cube_session import fingerprint
 from cube_tui.suites.supervision.jobs import Job, ResetJob
-from cube_tui.suites.supervision.recorder import Record, Recorder
 from cube_tui.suites.supervision.scheduler import Dispatcher
 from cube_tui.text import shorten
 
@@ -23,7 +23,7 @@ _KILL_SECONDS = 10.0
 _SET_UP = ("interpreter", "import", "install", "make")
 
 
-class Spread(Dispatcher):
+class ClusterScheduler(Dispatcher):
     def __init__(self, recorder: Recorder, options: SuiteOptions, on_source: Callable[[Record], None]) -> None:
         super().__init__(recorder)
         self._options = options._replace(folder=options.folder or os.getcwd())

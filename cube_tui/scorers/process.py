@@ -4,12 +4,11 @@ import contextlib
 import json
 import os
 import pickle
-import signal
 import socket
 import subprocess
 from typing import Any, NamedTuple
 
-from cube_tui.processes.spawn import PACKAGE, helper_command
+from cube_tui.processes.spawn import PACKAGE, helper_command, kill_group, start_process
 from cube_tui.text import shorten
 
 PICKLE = 4  # the protocol that every Python 3 in use reads
@@ -35,18 +34,13 @@ class ScorerProcess:
         """Raises OSError if it cannot be started."""
         self._orders = orders
         self._socket, theirs = socket.socketpair()
-        script, number = os.path.join(PACKAGE, "runner", "scorer.py"), theirs.fileno()
+        descriptor = theirs.fileno()
+        if orders.python:
+            command = [orders.python, os.path.join(PACKAGE, "scorers", "script.py"), str(descriptor)]
+        else:
+            command = helper_command("cube_tui.scorers.script", descriptor)
         with theirs:
-            self._process = subprocess.Popen(
-                [orders.python, script, str(number)]
-                if orders.python
-                else helper_command("cube_tui.runner.scorer", number),
-                pass_fds=[number],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                process_group=0,
-            )
+            self._process = start_process(command, pass_fds=[descriptor], stderr=subprocess.PIPE)
         self._lines = self._socket.makefile("rb")
         self.alive = True
         self.inputs = ""  # The name of the set of modules and files that it has loaded.
@@ -79,8 +73,7 @@ class ScorerProcess:
         """With whatever it has started."""
         if self.alive:
             self.alive = False
-            with contextlib.suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            kill_group(self._process.pid)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(2)
             self._socket.close()

@@ -4,7 +4,7 @@ import json
 import socket
 
 from cube_tui.suites.supervision.cube_process import CubeProcess, adopt_orphans
-from cube_tui.suites.supervision.supervisor import supervise
+from cube_tui.suites.supervisor import supervise
 
 _MOST_BYTES = 2**16
 

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
-from cube_tui.scorers.child import Answer, Orders, ScorerProcess
 from cube_tui.scorers.episodes import EpisodeKey
 from cube_tui.scorers.kept import KeptScores
+from cube_tui.scorers.process import Answer, Orders, ScorerProcess
 
 _TICK_SECONDS = 0.1
 _IDLE_SECONDS = 30.0

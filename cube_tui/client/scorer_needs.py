@@ -1,0 +1,93 @@
+"""Works out which episodes a command needs the scorer for, from a listing that was made without it."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from msgspec import structs
+
+from cube_tui.model.fields import FIELDS, META, METRIC, NOT_FIELDS, UnknownField, full_name
+from cube_tui.model.filters import Term, as_number, parse_filter, split_terms
+from cube_tui.model.row import RowKey
+from cube_tui.protocol.requests import Query
+from cube_tui.query.queries import Queries
+from cube_tui.scorers.choice import EpisodeChoice
+from cube_tui.store.arrays import Mask, pair_up
+from cube_tui.store.frame import Frame
+
+# No scorer changes these. A field that is not named here is taken to depend on the scorer, which is the safe guess.
+_RECORDED_FIELDS = frozenset(
+    {"path", "id", "episode", "format", "scenario", "task", "variant", "trial", "model", "agent", "run", "host"}
+    | {"source_status", "steps", "seconds", "tokens", "cost", "updated", "ended", "mode", "rubric", "tool", "text"}
+    | {"verdict", "note", "tag"}
+)
+_SCORED_FIELDS = frozenset({"", "class"})  # A bare word is also looked for in the status and the reason.
+_SCORED_FLAGS = ("moved", "dangerous", "failing", "mixed", "no_call")
+
+
+def _has_flag(term: Term, flags: Sequence[str]) -> bool:
+    """A flag may be written as the start of its name."""
+    return term.field == "is" and any(flag.startswith(value) for flag in flags for value in term.values)
+
+
+def _depends_on_scorer(term: Term, recorded: Collection[str]) -> bool:
+    if term.field == "is":
+        return _has_flag(term, _SCORED_FLAGS)
+    if term.field in _SCORED_FIELDS:
+        return True
+    try:
+        name = full_name(term.field, recorded)
+    except UnknownField:
+        # It may be a metric that the scorer gives, but those are all numbers. Any other slip is refused unpaid.
+        could_be_a_metric = not term.field.startswith(META) and any(as_number(one) is not None for one in term.values)
+        return could_be_a_metric or bool(term.or_word)
+    return name.startswith(METRIC) or not (name in _RECORDED_FIELDS or name.startswith(META))
+
+
+def _terms(query: Query) -> list[tuple[str, Term]]:
+    return [(written, parse_filter(written)[0]) for text in query.filters for written in split_terms(text)]
+
+
+def without_scored_terms(query: Query, recorded: Collection[str]) -> Query:
+    """Return a query that lists every episode which this one could list, whatever the scorer says."""
+    kept = [written for written, term in _terms(query) if not _depends_on_scorer(term, recorded)]
+    return Query(paths=query.paths, filters=tuple(kept), matches=query.matches)
+
+
+def names_recorded_fields(query: Query) -> bool:
+    """Tell whether the filter names metadata or a metric, which it may take whole files to list."""
+    return any(term.field not in ("", *FIELDS, *NOT_FIELDS) for _, term in _terms(query))
+
+
+def has_scored_terms(query: Query, recorded: Collection[str]) -> bool:
+    return any(_depends_on_scorer(term, recorded) for _, term in _terms(query))
+
+
+def choose_episodes(index: Queries, queries: Sequence[Query], recorded: Collection[str], trials: bool) -> EpisodeChoice:
+    """Choose the episodes that any of the queries could count. `trials` adds the other trials of their tasks."""
+    frame = index.frame
+    needed = np.zeros(frame.size, np.bool_)
+    for query in queries:
+        selection, terms = index.select(without_scored_terms(query, recorded)), [term for _, term in _terms(query)]
+        names_uncounted = any(_has_flag(term, ("superseded", "excluded")) for term in terms)
+        needed |= selection.listed if names_uncounted else selection.counted
+        if trials or any(_has_flag(term, ("mixed",)) for term in terms):
+            everything = index.select(structs.replace(query, filters=(), matches=()))
+            needed |= everything.counted & _trials_of(frame, selection.counted)
+    # It names those that are not needed, so that an episode which ends in the meantime is scored.
+    shown = frame.rows_of(frame.shown_files)
+    return EpisodeChoice.all_but(_keys(frame, shown & ~needed))
+
+
+def _trials_of(frame: Frame, rows: Mask) -> Mask:
+    """Return the rows that have the task, model and agent of one of these."""
+    agents = frame.agents
+    groups, _ = pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
+    return np.isin(groups, groups[rows])
+
+
+def _keys(frame: Frame, rows: Mask) -> list[RowKey]:
+    keys: list[RowKey] = []
+    for segment, numbers in frame.split(np.flatnonzero(rows)):
+        paths, ids = segment.texts("path"), segment.texts("id")
+        keys += zip(paths.pick(paths.codes[numbers]), ids.pick(ids.codes[numbers]), strict=True)
+    return keys

@@ -1,0 +1,82 @@
+"""A pool starts helper processes as tasks need them, gives each one task at a time, and ends those that are idle."""
+
+import contextlib
+import gc
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+from cube_tui.processes.helper import WORKER_NICENESS, Helper, parent_connection
+
+Task = TypeVar("Task")
+
+
+class PoolWorker(Helper, Generic[Task]):
+    def __init__(self, module: str, may_fork: bool, folder: str | None = None) -> None:
+        super().__init__(module, nice=WORKER_NICENESS, may_fork=may_fork, folder=folder)
+        self.task: Task | None = None
+        self._changed_at = time.monotonic()
+
+    @property
+    def seconds_in_state(self) -> float:
+        """Return how long the worker has had its task, or how long it has been idle."""
+        return time.monotonic() - self._changed_at
+
+    def start_task(self, task: Task, message: object) -> None:
+        self.send(message)
+        self.task = task
+        self._changed_at = time.monotonic()
+
+    def finish_task(self) -> None:
+        self.task = None
+        self._changed_at = time.monotonic()
+
+
+AnyWorker = TypeVar("AnyWorker", bound=PoolWorker[Any])
+
+
+class ProcessPool(Generic[AnyWorker]):
+    """Unlike the standard library's pools, this one can kill a single worker, and the death of one harms no other."""
+
+    def __init__(self, new_worker: Callable[[], AnyWorker], idle_seconds: float) -> None:
+        self._new_worker = new_worker
+        self._idle_seconds = idle_seconds
+        self.workers: list[AnyWorker] = []
+
+    @property
+    def idle(self) -> list[AnyWorker]:
+        return [worker for worker in self.workers if worker.task is None]
+
+    @property
+    def busy(self) -> list[AnyWorker]:
+        return [worker for worker in self.workers if worker.task is not None]
+
+    def add_worker(self) -> AnyWorker:
+        self.workers.append(self._new_worker())
+        return self.workers[-1]
+
+    def remove(self, worker: AnyWorker) -> None:
+        worker.kill()
+        self.workers.remove(worker)
+
+    def shrink(self, keep: Callable[[AnyWorker], bool] = lambda worker: False) -> None:
+        """End the workers that have been idle for too long, apart from those to keep."""
+        for worker in self.idle:
+            if worker.seconds_in_state > self._idle_seconds and not keep(worker):
+                self.remove(worker)
+
+    def close(self) -> None:
+        while self.workers:
+            self.workers.pop().kill()
+
+
+def serve_tasks(descriptor: str, answer: Callable[[Any], Iterable[object]]) -> None:
+    """Run a worker's loop, which sends the parent all that `answer` yields for each message, until the parent ends."""
+    parent = parent_connection(descriptor)
+    # A worker makes many objects and few cycles, so it collects garbage seldom.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            for reply in answer(parent.recv()):
+                parent.send(reply)
