@@ -9,7 +9,7 @@ from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.processes.forking import usable_cores
 from cube_tui.processes.pool import PoolWorker, ProcessPool, serve_tasks
 from cube_tui.protocol.answers import Notice
-from cube_tui.store.packing import pack_segment
+from cube_tui.store.results import pack_results
 
 WORTH_WORKERS = 300  # With fewer files than this, starting workers takes longer than it saves.
 FEWEST_IN_A_JOB = 40
@@ -35,7 +35,7 @@ class Worker(PoolWorker[ReadJob]):
 
 def failed_outcome(errors: dict[str, str], scoring_config: ScoringConfig) -> JobResult:
     readings = [failed_reading(path, error) for path, error in errors.items()]
-    return JobResult(pack_segment(readings, scoring_config.scoring_key, scoring_config.book_key) if readings else None)
+    return JobResult(pack_results(readings, scoring_config.scoring_key, scoring_config.book_key) if readings else None)
 
 
 class ReaderPool:
