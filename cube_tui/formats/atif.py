@@ -7,18 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.chat.steps import Call, Chat, add_result, tool_error
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    UnknownFormat,
-    elapsed,
-    label,
-    mapping,
-    mappings,
-    plain_fields,
-    sum_known,
-    whole,
-)
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import elapsed, mapping, mappings, plain_fields, sum_known, to_int, to_str
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
@@ -47,7 +38,7 @@ class AtifReader(Reader):
             folder, name = os.path.split(folder.removesuffix("/agent"))
         episode = Episode(name, Status.UNSCORED, scenario=name, run=folder, reason="a trajectory records no verdict")
         document = source.json()
-        if not label(document.get("schema_version")).startswith("ATIF-v"):
+        if not to_str(document.get("schema_version")).startswith("ATIF-v"):
             raise UnknownFormat
         episode.metadata = plain_fields(document.get("extra"), depth=1)
         add_trajectory(source, source.path, document, episode)
@@ -57,10 +48,10 @@ class AtifReader(Reader):
 def add_trajectory(source: Source, path: str, document: Document, episode: Episode) -> None:
     """Appends a trajectory to the episode, with its continuations and its sub-agents' trajectories."""
     agent = mapping(document, "agent")
-    episode.model = episode.model or label(agent.get("model_name") or agent.get("name"))
-    episode.agent = episode.agent or label(agent.get("name"))
+    episode.model = episode.model or to_str(agent.get("model_name") or agent.get("name"))
+    episode.agent = episode.agent or to_str(agent.get("name"))
     if document.get("session_id"):
-        episode.metrics.setdefault("session_id", label(document["session_id"]))
+        episode.metrics.setdefault("session_id", to_str(document["session_id"]))
     chat, merger = Chat(episode.steps), _Merger(source, episode)
     merger.add(chat, path, document)
     episode.answer = chat.answer
@@ -92,7 +83,7 @@ class _Merger:
         # The final metrics also cover what no step accounts for. A continuation's include those before it.
         tokens = [sum_known(one.get("total_prompt_tokens"), one.get("total_completion_tokens")) for one in totals]
         costs = [finite(one.get("total_cost_usd")) for one in totals]
-        episode.tokens = whole(_at_least(episode.tokens, before[0], tokens))
+        episode.tokens = to_int(_at_least(episode.tokens, before[0], tokens))
         episode.cost = _at_least(episode.cost, before[1], costs)
 
     def _with_continuations(self, path: str, document: Document) -> Iterator[tuple[str, Document]]:
@@ -116,7 +107,7 @@ class _Merger:
         """A path may be that of the container in which the agent ran, so the file is also sought by its name."""
         folder = os.path.dirname(referrer)
         path = self._source.reference(folder, name)
-        if path is None and os.path.isabs(label(name)):
+        if path is None and os.path.isabs(to_str(name)):
             path = self._source.reference(folder, os.path.basename(name))
         if path in self._open:
             raise Corrupt(f"{key} leads round in a circle")
@@ -132,7 +123,7 @@ class _Merger:
         """Returns the time of the last step."""
         episode, folder = self._episode, os.path.dirname(path)
         embedded = {
-            label(one.get("trajectory_id") or one.get("session_id") or number): one
+            to_str(one.get("trajectory_id") or one.get("session_id") or number): one
             for number, one in enumerate(mappings(document.get("subagent_trajectories")))
         }
         waiting = dict(embedded)
@@ -141,21 +132,21 @@ class _Merger:
             references = [one for result in results for one in mappings(result.get("subagent_trajectory_ref"))]
             if record.get("is_copied_context"):
                 for reference in references:
-                    waiting.pop(label(reference.get("trajectory_id")), None)
+                    waiting.pop(to_str(reference.get("trajectory_id")), None)
                 continue
             first = len(chat.steps)
             step = self._add_step(chat, folder, record, results)
             step.seconds, time = elapsed(time, record.get("timestamp")), record.get("timestamp")
-            episode.tokens = whole(sum_known(episode.tokens, step.tokens))
+            episode.tokens = to_int(sum_known(episode.tokens, step.tokens))
             episode.cost = sum_known(episode.cost, step.cost)
             if not step.sub_agent:  # a sub-agent's time lies within its parent's
                 episode.seconds = sum_known(episode.seconds, step.seconds)
             # Claude Code's sub-agents are not set apart: their steps lie among the others, in time order.
             if mapping(record, "extra").get("is_sidechain") is True:
                 for made in chat.steps[first:]:
-                    made.sub_agent = label(record["extra"].get("agent_id")) or "sub-agent"
+                    made.sub_agent = to_str(record["extra"].get("agent_id")) or "sub-agent"
             for reference in references:
-                key = label(reference.get("trajectory_id") or reference.get("session_id"))
+                key = to_str(reference.get("trajectory_id") or reference.get("session_id"))
                 if key not in embedded:
                     self._add_sub_agent_file(chat, path, reference.get("trajectory_path"), key, step)
                 elif key in waiting:
@@ -165,12 +156,12 @@ class _Merger:
         return time
 
     def _add_sub_agent(self, chat: Chat, path: str, document: Document) -> None:
-        self.add(chat.sub_agent(label(mapping(document, "agent").get("name"))), path, document)
+        self.add(chat.sub_agent(to_str(mapping(document, "agent").get("name"))), path, document)
 
     def _add_sub_agent_file(self, chat: Chat, referrer: str, name: Any, key: str, step: Step) -> None:
         if not (path := self._file(referrer, name, "subagent_trajectory_ref")):
-            step.note = f"the trajectory of its sub-agent {label(name) or key} is absent, or outside its folder"
-            if _SUMMARY not in label(name):
+            step.note = f"the trajectory of its sub-agent {to_str(name) or key} is absent, or outside its folder"
+            if _SUMMARY not in to_str(name):
                 self._report_gap(step.note)
         elif path not in self.parts:
             self.parts[path] = None
@@ -183,17 +174,17 @@ class _Merger:
         # A result belongs to a call of its own step, whichever ids other steps use.
         scope = f"{len(chat.steps)}:"
         calls = [
-            Call(scope + label(call.get("tool_call_id")), label(call.get("function_name")), call.get("arguments"))
+            Call(scope + to_str(call.get("tool_call_id")), to_str(call.get("function_name")), call.get("arguments"))
             for call in mappings(record.get("tool_calls"))
         ]
         answer = chat.answer
-        steps = chat.turn(text, calls, reasoning=label(record.get("reasoning_content")), media=media, raw=record)
+        steps = chat.turn(text, calls, reasoning=to_str(record.get("reasoning_content")), media=media, raw=record)
         step = steps[0]
         if not calls:  # ATIF has a turn for each speaker, which holds its words and what came of them
-            step.tool = label(speaker)
+            step.tool = to_str(speaker)
             if speaker in ("system", "user"):
                 step.role, chat.answer = speaker, answer
-        step.tokens = whole(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
+        step.tokens = to_int(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
         step.cost = finite(metrics.get("cost_usd"))
         ids = {call.id for call in calls}
         for result in results:
@@ -203,13 +194,13 @@ class _Merger:
             if result.get("content") is None and not error:
                 continue
             if calls:
-                call_id = scope + label(result.get("source_call_id"))
+                call_id = scope + to_str(result.get("source_call_id"))
                 chat.result(call_id if call_id in ids else calls[-1].id, text, media=media, error=error)
             else:
                 add_result(step, text, media)
                 self.acted_in_text |= speaker == "agent"
         for made, call in zip(steps, mappings(record.get("tool_calls")), strict=False):
-            details = mapping(record, "extra", "tool_call_details", label(call.get("tool_call_id")))
+            details = mapping(record, "extra", "tool_call_details", to_str(call.get("tool_call_id")))
             # A step's own flag can be about a call only if it made no other.
             extras = (call.get("extra"), details, record.get("extra") if len(calls) == 1 else None)
             if not made.error and any(map(_flags_an_error, extras)):
@@ -218,14 +209,14 @@ class _Merger:
 
     def _content(self, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:
         if not isinstance(content, list):
-            return label(content), ()
+            return to_str(content), ()
         source, media = self._source, []
         for part in mappings(content):
-            if (kind := label(part.get("type"))) != "text":
+            if (kind := to_str(part.get("type"))) != "text":
                 name = mapping(part, "source").get("path")
                 path = source.reference(folder, name) if source.only and kind == "image" else None
-                media.append(Media(kind, label(name), base64.b64encode(source.raw(path)).decode() if path else ""))
-        return "\n".join(label(part["text"]) for part in mappings(content) if part.get("text")), tuple(media)
+                media.append(Media(kind, to_str(name), base64.b64encode(source.raw(path)).decode() if path else ""))
+        return "\n".join(to_str(part["text"]) for part in mappings(content) if part.get("text")), tuple(media)
 
 
 def _flags_an_error(extra: Any) -> bool:
@@ -234,7 +225,7 @@ def _flags_an_error(extra: Any) -> bool:
         return False
     return (
         any(extra.get(flag) is True for flag in ("is_error", "isError", "tool_result_is_error"))
-        or any(label(extra.get(key)).lower() in _FAILED for key in ("status", "execution_status"))
+        or any(to_str(extra.get(key)).lower() in _FAILED for key in ("status", "execution_status"))
         or bool(extra.get("error"))
         or mapping(extra, "metadata").get("is_error") is True
     )

@@ -5,17 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    UnknownFormat,
-    arguments_from,
-    label,
-    mapping,
-    mappings,
-    plain_fields,
-    whole,
-)
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import arguments_from, mapping, mappings, plain_fields, to_int, to_str
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite
 from cube_tui.model.run import RunRecord
@@ -43,7 +35,7 @@ class CapabilityReader(Reader):
         if not isinstance(rows, list):
             raise Corrupt("results must be a list")
         # A row that was blocked or crashed names no model, but shares its configuration with rows that do.
-        models = {label(row.get("config_sha256")): label(row["model"]) for row in mappings(rows) if row.get("model")}
+        models = {to_str(row.get("config_sha256")): to_str(row["model"]) for row in mappings(rows) if row.get("model")}
         episodes = []
         for index, row in enumerate(rows):
             if fault := _fault(mapping(row)):
@@ -81,21 +73,21 @@ def _tell_tests_apart(episodes: list[Episode]) -> None:
 
 
 def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
-    mode, test = label(row.get("mode")), label(row.get("test"))
-    model = label(row.get("model")) or (models.get(label(row.get("config_sha256")), "") if mode == "provider" else "")
-    milliseconds, repeat = finite(row.get("duration_ms")), whole(row.get("repeat")) or 0
-    failures = [label(failure) for failure in row.get("failures") or ()]
+    mode, test = to_str(row.get("mode")), to_str(row.get("test"))
+    model = to_str(row.get("model")) or (models.get(to_str(row.get("config_sha256")), "") if mode == "provider" else "")
+    milliseconds, repeat = finite(row.get("duration_ms")), to_int(row.get("repeat")) or 0
+    failures = [to_str(failure) for failure in row.get("failures") or ()]
     episode = Episode(
         id=test,
         status=Status(row["status"]),
-        scenario=label(row.get("case")) or test.rpartition("[")[2].removesuffix("]"),
+        scenario=to_str(row.get("case")) or test.rpartition("[")[2].removesuffix("]"),
         # Kept apart from any model's results: a scripted pass says nothing about a model.
         model="scripted (offline)" if mode == "offline" else f"{model} (live)".strip() if mode == "live" else model,
         source_status=row["status"],
-        call_count=whole(row.get("call_count")),
+        call_count=to_int(row.get("call_count")),
         seconds=None if milliseconds is None else milliseconds / 1000,
-        reason="; ".join(failures) or label(row.get("failure_reason") or row.get("reason") or row.get("failure_kind")),
-        labels={"mode": mode, **({"repeat": label(row["repeat"])} if row.get("repeat") else {})},
+        reason="; ".join(failures) or to_str(row.get("failure_reason") or row.get("reason") or row.get("failure_kind")),
+        labels={"mode": mode, **({"repeat": to_str(row["repeat"])} if row.get("repeat") else {})},
         metrics=plain_fields({key: row.get(key) for key in _METRICS}),
         notes=failures[1:] and failures,
         trial=repeat if 0 < repeat < 2**31 else None,
@@ -118,15 +110,15 @@ def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
 def _add_trace(episode: Episode, trace: dict[str, Any]) -> None:
     seen: dict[str, dict[str, Any]] = {}
     for observation in mappings(trace.get("observations")):  # each repeats in every later round
-        seen.setdefault(label(observation.get("call_id")), observation)
+        seen.setdefault(to_str(observation.get("call_id")), observation)
     for call in mappings(trace.get("calls")):
-        observation = seen.get(label(call.get("id")), {})
-        step = Step(label(call.get("name")), arguments_from(call.get("arguments")), whole(call.get("round")) or 0)
+        observation = seen.get(to_str(call.get("id")), {})
+        step = Step(to_str(call.get("name")), arguments_from(call.get("arguments")), to_int(call.get("round")) or 0)
         step.role = "agent"
         step.seen_in_turn = finite(observation.get("round")) or math.inf
         step.result, step.raw = observation.get("status"), [call, observation]
         if observation.get("status") not in ("success", None):
-            step.error = Failure(label(observation.get("code") or observation["status"]))
+            step.error = Failure(to_str(observation.get("code") or observation["status"]))
         if step.args.keys() == {"preview", "truncated"}:
             episode.calls_gap = "the arguments of a call are truncated in the trace"
         if not observation and trace.get("observations_truncated"):
@@ -134,5 +126,5 @@ def _add_trace(episode: Episode, trace: dict[str, Any]) -> None:
         episode.steps.append(step)
     if trace.get("calls_truncated") or (episode.call_count or 0) > len(episode.steps):
         episode.calls_gap = "the trace's calls are truncated"
-    episode.answer = label(trace.get("final_text"))
+    episode.answer = to_str(trace.get("final_text"))
     episode.answer_gap = "the final text is truncated in the trace" if trace.get("final_text_truncated") else ""

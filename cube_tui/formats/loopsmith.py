@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from cube_tui.formats.io.decoding import Corrupt, elapsed, numbered_lines
+from cube_tui.formats.io.decoding import Corrupt, numbered_lines
 from cube_tui.formats.io.lines import fold_lines
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import elapsed
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step
 from cube_tui.text import clean

@@ -10,19 +10,10 @@ from typing import Any
 import msgspec
 
 from cube_tui.documents import place_text
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    arguments_from,
-    is_whole_json,
-    json_lines,
-    label,
-    mapping,
-    parse_json,
-    sum_known,
-    whole,
-)
+from cube_tui.formats.io.decoding import Corrupt, is_whole_json, json_lines, parse_json
 from cube_tui.formats.io.lines import fold_lines
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import arguments_from, mapping, sum_known, to_int, to_str
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Check, Episode, Failure, Role, Status, Step
 from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embedded_truth
@@ -145,13 +136,13 @@ class _Run:
             self.gate = mapping(record.validity_gate)
             self._show(Step("setup", kind="start", result=record.validity_gate, raw=raw, role="environment"))
         elif kind in ("provider_error", "harness_error"):
-            episode.error = Failure(kind, as_text(record.error), where=label(record.stage))
+            episode.error = Failure(kind, as_text(record.error), where=to_str(record.stage))
             if kind == "harness_error":
                 episode.status, episode.source_status = Status.ERROR, kind
             self._show(Step(kind, kind="message", error=episode.error, raw=raw, role="environment"))
         else:
             role: Role = "user" if kind == "nudge" else "environment"
-            self._show(Step(label(kind) or "record", kind="message", text=label(record.text), raw=raw, role=role))
+            self._show(Step(to_str(kind) or "record", kind="message", text=to_str(record.text), raw=raw, role=role))
 
     def _show(self, step: Step) -> None:
         if self.full:
@@ -178,14 +169,14 @@ class _Run:
             episode.surface = [str(tool) for tool in record.tool_surface]
         self.running = True
         self._describe(record, scenario)
-        self._show(Step("task", kind="start", text=label(scenario.get("task_prompt")), raw=raw, role="user"))
+        self._show(Step("task", kind="start", text=to_str(scenario.get("task_prompt")), raw=raw, role="user"))
 
     def _describe(self, meta: _Record, scenario: dict[str, Any]) -> None:
         episode, adapter = self.episode, mapping(meta.adapter)
-        episode.id = label(meta.run_id) or episode.id
-        episode.scenario, episode.model = label(scenario.get("id")), label(adapter.get("model"))
+        episode.id = to_str(meta.run_id) or episode.id
+        episode.scenario, episode.model = to_str(scenario.get("id")), to_str(adapter.get("model"))
         agent = meta.agent or adapter.get("agent")
-        episode.agent = label(agent.get("name") if isinstance(agent, dict) else agent)
+        episode.agent = to_str(agent.get("name") if isinstance(agent, dict) else agent)
         episode.trial = meta.trial if type(meta.trial) is int and 0 < meta.trial < 2**31 else None
         known = {
             "provider": adapter.get("provider"),
@@ -203,10 +194,10 @@ class _Run:
         self.turn = record.step if isinstance(record.step, int) else self.turn + 1
         if record.provider_raw and (usage := mapping(record.provider_raw, "usage")):
             spent = (usage.get(key) for key in ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"))
-            tokens = whole(usage.get("total_tokens") or sum_known(*spent))
+            tokens = to_int(usage.get("total_tokens") or sum_known(*spent))
             if tokens is not None:
                 episode.tokens = (episode.tokens or 0) + tokens
-        episode.answer = record.text if type(record.text) is str else label(record.text)
+        episode.answer = record.text if type(record.text) is str else to_str(record.text)
         if self.full:
             self.message = Step(
                 "model", turn=self.turn, kind="message", text=episode.answer, tokens=tokens, raw=raw, role="agent"
@@ -289,5 +280,5 @@ def _checks(outcome: dict[str, Any], key: str, verdict: str) -> list[Check]:
         if verdict == "clear":
             checks.append(Check(f"{entry.get('message')} cleared", entry[verdict]))
         else:  # the record's `value` is what was observed, not what was wanted
-            checks.append(Check(label(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}"))
+            checks.append(Check(to_str(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}"))
     return checks

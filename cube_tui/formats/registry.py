@@ -13,19 +13,20 @@ from cube_tui.formats.harbor import HarborReader
 from cube_tui.formats.inspect.reader import InspectReader
 from cube_tui.formats.io.decoding import UnknownFormat
 from cube_tui.formats.io.decoding import cause_of as cause_of
+from cube_tui.formats.io.layout import Layout
 from cube_tui.formats.io.source import Source
-from cube_tui.formats.io.unrecognised import why_unrecognised
 from cube_tui.formats.journal.reader import JournalReader
 from cube_tui.formats.junit import JunitReader
-from cube_tui.formats.layout import Layout
 from cube_tui.formats.loopsmith import LoopsmithReader
 from cube_tui.formats.procedure import ProcedureReader
 from cube_tui.formats.reader import Reader
+from cube_tui.formats.unrecognised import why_unrecognised
 from cube_tui.model.episode import Episode, Role, ScoringError
 from cube_tui.text import suggestion
 
 if TYPE_CHECKING:
-    from cube_tui.formats.io.shape import Shape, ShapeReader
+    from cube_tui.formats.io.shape import Shape
+    from cube_tui.formats.reader import ShapeReader
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
 _ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
@@ -129,10 +130,10 @@ def readers_for(source: Source) -> Iterator[Reader]:
 @functools.cache
 def _shape_readers() -> "list[ShapeReader]":
     """The JSON formats, in the order of asking, after those above and plug-ins. Only a file that needs them pays."""
-    from cube_tui.formats.chat_logs import ChatReader
+    from cube_tui.formats.chat_logs.reader import ChatReader
     from cube_tui.formats.otlp.reader import OtlpReader
     from cube_tui.formats.swe.mini import MiniReader
-    from cube_tui.formats.swe.openhands import ConversationReader, EventsReader, OutputReader
+    from cube_tui.formats.swe.openhands import EventsReader, OutputReader, SavedConversationReader
     from cube_tui.formats.swe.reports import ReportReader
     from cube_tui.formats.swe.swe_agent import SweAgentReader
     from cube_tui.formats.tau.tau2_bench import Tau2Reader
@@ -140,8 +141,8 @@ def _shape_readers() -> "list[ShapeReader]":
     from cube_tui.formats.verifiers.results import ResultsReader
     from cube_tui.formats.verifiers.traces import TracesReader
 
-    swe = [MiniReader(), SweAgentReader(), OutputReader(), EventsReader(), ConversationReader(), ReportReader()]
-    return [*swe, TauReader(), Tau2Reader(), ResultsReader(), TracesReader(), OtlpReader(), ChatReader()]
+    swe = [MiniReader(), SweAgentReader(), OutputReader(), EventsReader(), SavedConversationReader(), ReportReader()]
+    return [*swe, TauReader(), Tau2Reader(), ResultsReader(), TracesReader(), OtlpReader(), ChatReader(read_episodes)]
 
 
 def _layout_readers(layouts: list[Layout]) -> "list[ShapeReader]":
@@ -149,7 +150,7 @@ def _layout_readers(layouts: list[Layout]) -> "list[ShapeReader]":
         return []
     from cube_tui.formats.layout.reader import LayoutReader
 
-    return [LayoutReader(layout) for layout in layouts]
+    return [LayoutReader(layout, read_episodes) for layout in layouts]
 
 
 def _shape(source: Source, head: bytes) -> "Shape | None":

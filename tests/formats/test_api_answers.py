@@ -10,7 +10,7 @@ import chats
 from chats import lines
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.chat import conversations
+from cube_tui.formats.chat_logs import conversations
 from cube_tui.formats.io import record_lines
 from cube_tui.formats.io.source import Source
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_mutants, command

@@ -12,9 +12,9 @@ from chats import DIALECTS, lines
 from counting import lines_run
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.chat import call_counts, conversations
-from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.messages import add_messages
 from cube_tui.formats.chat.steps import Chat
+from cube_tui.formats.chat_logs import conversations
 from cube_tui.formats.io.decoding import UnknownFormat
 from cube_tui.formats.io.source import Source
 from record_checks import SEEDS, check_as_people_save_it, check_cut_anywhere, check_expected, check_mutants, command
@@ -28,7 +28,7 @@ def read(content, name="log.jsonl", full=True):
 
 def steps_of(messages):
     chat = Chat([])
-    tell(chat, messages)
+    add_messages(chat, messages)
     return chat.steps
 
 
@@ -308,7 +308,7 @@ def test_an_id_names_an_episode_but_may_be_a_requests():
 
 
 def test_a_huge_files_calls_are_counted_only_when_asked_for(monkeypatch):
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     monkeypatch.setattr(conversations, "_LISTED_WITH_STEPS_BYTES", 0)
     episodes, _ = read([chats.episode(1), chats.episode(2, 0)], full=False)
     assert [(episode.reward, episode.call_count) for episode in episodes] == [(1, None), (0, None)]

@@ -390,7 +390,8 @@ def test_a_request_may_name_no_model_and_a_call_in_its_text_is_a_gap():
 
 SHARED_OUT = """
 import os, sys
-from cube_tui.formats import registry, side_by_side
+from cube_tui.formats import registry
+from cube_tui.formats.io import side_by_side
 from cube_tui.formats.otlp import reader
 from cube_tui.formats.io.source import Source
 

@@ -9,7 +9,6 @@ import pytest
 from msgspec import structs
 from test_otlp import BAN, agent, answered, chat, export, lines, simple, span, tool
 
-from cube_tui.formats.chat import call_counts
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp import collected, reader
@@ -100,18 +99,18 @@ def test_each_way_of_reading_gives_the_same(monkeypatch, saved, seed):
     of_calls = {"steps": None, "tools": None, "times": ""}
     with monkeypatch.context() as plainly:
         plainly.setattr(reader, "parse_line", parse_json)
-        whole, wanted, uncounted = repr(read(path, True)), rows(path, True), rows(path, True, **of_calls)
+        whole, wanted, message_paths = repr(read(path, True)), rows(path, True), rows(path, True, **of_calls)
     assert {row.status for row, _ in wanted[0]} >= {"unscored", "incomplete", "error"}
     assert rows(path) == wanted
     assert repr(read(path, True)) == whole  # as text, since NaN equals nothing
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
-    assert rows(path) == uncounted
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
+    assert rows(path) == message_paths
     assert repr(read(path, True)) == whole
 
 
 @pytest.mark.parametrize("full", [False, True])
 def test_appends_to_a_huge_file_give_what_a_fresh_read_gives(monkeypatch, full):
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     written, path, bookmarks, known = random_lines(Random(0)), write("spans.jsonl", ""), {}, {}
     for start in range(0, len(written), 25):
         with path.open("a") as file:
@@ -124,7 +123,7 @@ def test_appends_to_a_huge_file_give_what_a_fresh_read_gives(monkeypatch, full):
 
 
 def test_a_huge_file_that_is_cut_between_its_two_readings_is_an_error(monkeypatch):
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     filler = span("query", "", 0, 1, {"db.statement": "x" * 2**21}, "cc")
     path = lines("spans.jsonl", [*simple("aa"), filler, *simple("bb")])
     episodes = read_episodes(Source(os.path.abspath(path), full=True))
@@ -135,7 +134,7 @@ def test_a_huge_file_that_is_cut_between_its_two_readings_is_an_error(monkeypatc
 
 
 def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     path = lines("spans.jsonl", [*simple("aa"), *simple("bb")[2:]])
     ban = write("ban.yaml", BAN)
     assert [run["done"] for run in command("status", path, "--json")["runs"]] == [2]
@@ -147,7 +146,7 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
 
 
 def test_a_huge_file_is_followed_after_a_filter_has_needed_its_calls(monkeypatch):
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     path, files = os.path.abspath(lines("spans.jsonl", simple("aa"))), FileReader(ScoringConfig())
 
     def listed(*steps_wanted):

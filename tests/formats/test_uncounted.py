@@ -7,7 +7,7 @@ from msgspec import structs
 
 import chats
 from cube_tui.formats import registry
-from cube_tui.formats.chat import call_counts, conversations
+from cube_tui.formats.chat_logs import conversations
 from cube_tui.formats.io.source import Source
 from record_checks import command
 from recordings import write
@@ -30,7 +30,7 @@ def test_only_the_number_of_calls_waits(monkeypatch, kind):
     path = os.path.abspath(write("log.jsonl", chats.lines([RECORDS[kind]] * 2)))
     monkeypatch.setattr(conversations, "_LISTED_WITH_STEPS_BYTES", 0)
     counted = list(registry.read_episodes(Source(path)))
-    monkeypatch.setattr(call_counts, "_COUNTED_BYTES", 0)
+    monkeypatch.setattr("cube_tui.formats.io.source._HUGE_BYTES", 0)
     assert [episode.call_count for episode in counted] == [1, 1]
     assert list(registry.read_episodes(Source(path))) == [structs.replace(one, call_count=None) for one in counted]
     command("status", path)

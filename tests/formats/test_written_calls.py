@@ -8,7 +8,7 @@ import pytest
 import chats
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.chat import conversations
+from cube_tui.formats.chat_logs import conversations
 from cube_tui.formats.io.source import Source
 from recordings import write
 

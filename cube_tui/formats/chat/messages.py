@@ -7,7 +7,8 @@ from typing import Any
 
 from cube_tui.formats.chat.steps import Call, Chat, tool_error
 from cube_tui.formats.common.observations import media_from_uri
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, sum_known, whole
+from cube_tui.formats.io.decoding import Corrupt, parse_json
+from cube_tui.formats.io.values import mapping, mappings, sum_known, to_int, to_str
 from cube_tui.model.episode import Media, Role, Step
 from cube_tui.text import literal
 
@@ -37,7 +38,7 @@ def is_message(value: Any) -> bool:
     """By structure: a record of a person with a `role` is none."""
     if not isinstance(value, dict):
         return False
-    role, kind = value.get("role"), label(value.get("type"))
+    role, kind = value.get("role"), to_str(value.get("type"))
     if kind in NOTICE_ITEMS:
         return "id" in value
     if isinstance(role, str):
@@ -52,27 +53,27 @@ def is_message(value: Any) -> bool:
 
 def is_reply(value: Any) -> bool:
     """Whether it is a message, and the model's."""
-    if not is_message(value) or label(value.get("type")) in NOTICE_ITEMS:
+    if not is_message(value) or to_str(value.get("type")) in NOTICE_ITEMS:
         return False
     return value["role"] in AGENT_ROLES if isinstance(value.get("role"), str) else not value["type"].endswith("_output")
 
 
 def text_in(message: dict[str, Any]) -> str:
     content = message.get("content")
-    return content if isinstance(content, str) else "\n".join(label(part.get("text")) for part in mappings(content))
+    return content if isinstance(content, str) else "\n".join(to_str(part.get("text")) for part in mappings(content))
 
 
 def tokens_in(usage: Any) -> int | None:
     """All that a request used. Anthropic counts cached tokens apart from the input, and OpenAI within it."""
     if not isinstance(usage, dict):
         return None
-    if (total := whole(usage.get("total_tokens"))) is not None:
+    if (total := to_int(usage.get("total_tokens"))) is not None:
         return total
     if "prompt_tokens" in usage or "completion_tokens" in usage:
-        return whole(sum_known(usage.get("prompt_tokens"), usage.get("completion_tokens")))
+        return to_int(sum_known(usage.get("prompt_tokens"), usage.get("completion_tokens")))
     outer = sum_known(*map(usage.get, _ANTHROPIC_TOKENS))
     if not (iterations := mappings(usage.get("iterations"))):
-        return whole(outer)
+        return to_int(outer)
     # The outer fields leave out compactions and advisors, and may leave out the attempt of a model that declined.
     own, others = 0.0, 0.0
     for iteration in iterations:
@@ -81,10 +82,10 @@ def tokens_in(usage: Any) -> int | None:
             own += tokens
         else:
             others += tokens
-    return whole(max(outer or 0, own) + others)
+    return to_int(max(outer or 0, own) + others)
 
 
-def tell(chat: Chat, messages: Any) -> list[list[Step]]:
+def add_messages(chat: Chat, messages: Any) -> list[list[Step]]:
     """Adds the messages to the chat. Returns the steps that each touched, for what only a format knows.
 
     What cannot be a message or a call raises Corrupt: to skip it might hide a call from a rubric.
@@ -112,7 +113,7 @@ def call_from(call: Any) -> Call:
         arguments = _parsed(inner.get("arguments", inner.get("args")))
     else:
         arguments = {"input": inner["input"]} if isinstance(inner.get("input"), str) else inner.get("input")
-    return Call(label(call.get("call_id") or call.get("id")), name or "", arguments)
+    return Call(to_str(call.get("call_id") or call.get("id")), name or "", arguments)
 
 
 def _parsed(value: Any) -> Any:
@@ -143,11 +144,11 @@ class _Content:
         return self
 
     def _add_block(self, block: dict[str, Any]) -> bool:
-        kind = label(block.get("type"))
+        kind = to_str(block.get("type"))
         if kind in TEXT_BLOCKS or block.keys() == {"text"}:
-            self.texts.append(label(block.get("text") or block.get("refusal") or block.get("content")))
+            self.texts.append(to_str(block.get("text") or block.get("refusal") or block.get("content")))
         elif kind in ("thinking", "reasoning", "redacted_thinking"):
-            self.thoughts.append(label(block.get(kind) or block.get("text") or block.get("content")))
+            self.thoughts.append(to_str(block.get(kind) or block.get("text") or block.get("content")))
         elif kind in CALL_BLOCKS:
             self.calls.append(call_from(block))
         elif kind.endswith("tool_result"):
@@ -190,7 +191,7 @@ class _MessageParser:
             raise Corrupt("must be an object")
         touched: list[Step] = []
         self.touched.append(touched)
-        role, kind = message.get("role"), label(message.get("type"))
+        role, kind = message.get("role"), to_str(message.get("type"))
         role = role.strip().lower() if isinstance(role, str) else role
         if "parts" in message and "content" not in message:
             raise Corrupt("has `parts`, which none of the three dialects has")
@@ -219,7 +220,7 @@ class _MessageParser:
         self._parts.append((message, touched))
 
     def _add_item(self, item: dict[str, Any], kind: str, touched: list[Step]) -> None:
-        call_id = label(item.get("call_id") or item.get("id"))
+        call_id = to_str(item.get("call_id") or item.get("id"))
         if kind == "reasoning":
             if self._reply.calls:
                 self.end_reply()
@@ -261,18 +262,18 @@ class _MessageParser:
         for _, touched in parts:
             touched += steps
         for block in reply.results:
-            self._result(label(block.get("tool_use_id")), block.get("content"), block, None)
+            self._result(to_str(block.get("tool_use_id")), block.get("content"), block, None)
 
     def _said_by_another(self, message: dict[str, Any], role: str) -> Iterable[Step]:
         content = _Content().add(message.get("content"))
         for block in content.results:
-            yield self._result(label(block.get("tool_use_id")), block.get("content"), block, message)
+            yield self._result(to_str(block.get("tool_use_id")), block.get("content"), block, message)
         calls = content.calls + _calls_in(message)
         if calls and role not in RESULT_ROLES and OTHER_ROLES.get(role) != "user":
             raise Corrupt(f"has tool calls, and its role {literal(role)} is neither the assistant nor the user")
         if role in RESULT_ROLES and not content.results:
             call_id = message.get("tool_call_id") or message.get("call_id") or message.get("id")
-            yield self._result(label(call_id), message.get("content"), message, message)
+            yield self._result(to_str(call_id), message.get("content"), message, message)
         elif content.value or content.media or not (content.results or calls):
             said_by = OTHER_ROLES.get(role, "environment")
             yield self._chat.message(said_by, content.value, media=tuple(content.media), raw=message)
@@ -283,7 +284,7 @@ class _MessageParser:
         content = _Content().add(value)
         shown = content.value if content.texts or content.media else value
         error, said = None, flags.get("error")
-        failed = flags.get("status") in ("error", "failed") or label(mapping(value).get("type")).endswith("_error")
+        failed = flags.get("status") in ("error", "failed") or to_str(mapping(value).get("type")).endswith("_error")
         if flags.get("is_error") is True or said or failed:
             text = said if isinstance(said, str) else mapping(said).get("message") or shown
             error = tool_error(text)
@@ -295,7 +296,7 @@ class _MessageParser:
 
 
 def _may_be_a_call(block: Any) -> bool:
-    names = [label(block["type"])] if "type" in mapping(block) else mapping(block)
+    names = [to_str(block["type"])] if "type" in mapping(block) else mapping(block)
     return any(CALL_NAME.search(name) for name in names)
 
 

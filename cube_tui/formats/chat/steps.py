@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cube_tui.formats.io.decoding import arguments_from, label
+from cube_tui.formats.io.values import arguments_from, to_str
 from cube_tui.model.episode import Failure, Media, Role, Step
 from cube_tui.text import shorten
 
@@ -24,7 +24,7 @@ def raised_step(error: Failure) -> Step:
 
 
 def tool_error(said: Any) -> Failure:
-    return Failure("ToolError", shorten(label(said), _MOST_ERROR_CHARACTERS))
+    return Failure("ToolError", shorten(to_str(said), _MOST_ERROR_CHARACTERS))
 
 
 class Chat:

@@ -7,13 +7,14 @@ import re
 from typing import Any
 
 from cube_tui.formats.chat.messages import AGENT_ROLES, CALL_BLOCKS, CALL_NAME, RESULT_ROLES, text_in
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json
+from cube_tui.formats.io.decoding import Corrupt, parse_json
+from cube_tui.formats.io.values import mapping, mappings, to_str
 
 _MARKUP = re.compile(
     r"<(?:tool_calls?|tool_use|tool|function_calls?|(?:\w+:)?tool_call|\|python_tag\||\W?tool\Wcalls?\Wbegin\W?)>"
     r"|<function=\w|<invoke name=|<\|tool_call"
 )
-IN_TEXT = "a reply has what may be a call in its text"
+CALL_IN_TEXT_GAP = "a reply has what may be a call in its text"
 _CALL, _RESULT = "tool_call", "tool_response"
 
 
@@ -39,14 +40,14 @@ def calls_gap_in(messages: Any) -> str:
     """Why the calls that `tell` finds in these messages may not be all."""
     called = False  # by the last reply
     for message in mappings(messages):
-        role, kind = _role(message), label(message.get("type"))
+        role, kind = _role(message), to_str(message.get("type"))
         if role in AGENT_ROLES:
             # The Responses API spreads a reply over several items.
             called = _has_calls(message) or (called and kind == "message")
             if not called and (key := _key_with_calls(message)):
                 return f"a reply has calls under {key}, which none of the three dialects has"
             if not called and has_markup(text_in(message)):
-                return IN_TEXT
+                return CALL_IN_TEXT_GAP
         elif not role and kind.endswith("_call"):
             called = True
         elif role not in RESULT_ROLES and CALL_NAME.fullmatch(role):
@@ -57,11 +58,11 @@ def calls_gap_in(messages: Any) -> str:
 
 
 def _role(message: Any) -> str:
-    return label(mapping(message).get("role")).strip().lower()
+    return to_str(mapping(message).get("role")).strip().lower()
 
 
 def _block_types(message: dict[str, Any]) -> set[str]:
-    return {label(block.get("type")) for block in mappings(message.get("content"))}
+    return {to_str(block.get("type")) for block in mappings(message.get("content"))}
 
 
 def _has_calls(message: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cube_tui.formats.io.decoding import label, mapping, mappings
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.episode import Failure, Media
 
 
@@ -19,7 +19,7 @@ def split_observation(observation: Any) -> tuple[Any, tuple[Media, ...]]:
     media = []
     named = False
     for position, content in enumerate(mappings(observation["contents"]), 1):
-        data, name, kind = content.get("data"), label(content.get("name")), label(content.get("_type")).lower()
+        data, name, kind = content.get("data"), to_str(content.get("name")), to_str(content.get("_type")).lower()
         if isinstance(data, str) and data.startswith("data:image/"):
             media.append(media_from_uri("image", name, data))
         elif kind.endswith(("audiocontent", "videocontent")):
@@ -33,4 +33,6 @@ def split_observation(observation: Any) -> tuple[Any, tuple[Media, ...]]:
 def step_error(error: Any) -> Failure | None:
     if not isinstance(error, dict):
         return None
-    return Failure(label(error.get("error_type")), label(error.get("exception_str")), label(error.get("stack_trace")))
+    return Failure(
+        to_str(error.get("error_type")), to_str(error.get("exception_str")), to_str(error.get("stack_trace"))
+    )

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cube_tui.formats.io.decoding import plain_fields
+from cube_tui.formats.io.values import plain_fields
 
 _SECRET = re.compile(
     r"(api|access)_?key|secret|password|credential|authori[sz]ation|(token|headers|^env)$", re.IGNORECASE

@@ -8,8 +8,9 @@ import zlib
 from typing import Any
 
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import Corrupt, label, mapping
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.values import mapping, to_str
 from cube_tui.text import as_text
 
 _LONGEST_SETTINGS = 40
@@ -20,8 +21,8 @@ _NOT_THE_AGENTS = ("model_name", "timeout", "num_retries", "retry_strategy", "ap
 
 def agent_of(config: dict[str, Any], name: str) -> str:
     """Return the agent's name with its settings, or with a checksum of them if they are long."""
-    kind = label(config.get("_type")).rsplit(".", 1)[-1]
-    model = label(mapping(config, "llm_config").get("model_name")).replace("/", "_")
+    kind = to_str(config.get("_type")).rsplit(".", 1)[-1]
+    model = to_str(mapping(config, "llm_config").get("model_name")).replace("/", "_")
     if kind:  # By default the name is that of the class, and the built-in agents add their model to it.
         name = name.removesuffix(f"-{model}").removesuffix("Config") or kind.removesuffix("Config")
     settings = _settings(config)
@@ -50,7 +51,7 @@ def name_in_experiment(source: Source) -> str:
     with contextlib.suppress(Corrupt, OSError):
         for episode in _first_episodes(folder, current_stamp(folder)):
             metadata = others.optional_json(f"{folder}/{episode}/episode.metadata.json")
-            if name := label(mapping(metadata, "metadata").get("agent_name")):
+            if name := to_str(mapping(metadata, "metadata").get("agent_name")):
                 break
     source.stamps |= others.stamps
     source.volatile |= others.volatile

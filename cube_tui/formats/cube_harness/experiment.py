@@ -7,8 +7,9 @@ from typing import Any
 from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.liveness import driver_alive
-from cube_tui.formats.io.decoding import CutShort, mapping, whole
+from cube_tui.formats.io.decoding import CutShort
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, to_int
 from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 
@@ -53,9 +54,9 @@ def _document(source: Source, path: str) -> dict[str, Any]:
 
 def _planned(source: Source, driver: dict[str, Any], about: dict[str, Any], config: dict[str, Any]) -> int | None:
     """The driver counts only its last round, and the benchmark counts tasks, which may each have several seeds."""
-    tasks = whole(mapping(about, "benchmark_subset").get("n_tasks")) or 0
-    tasks = min(tasks, whole(config.get("debug_limit")) or tasks)
-    if not (known := max(tasks, whole(driver.get("total_episodes")) or 0)):
+    tasks = to_int(mapping(about, "benchmark_subset").get("n_tasks")) or 0
+    tasks = min(tasks, to_int(config.get("debug_limit")) or tasks)
+    if not (known := max(tasks, to_int(driver.get("total_episodes")) or 0)):
         return None
     names = source.names(os.path.join(os.path.dirname(source.path), "episodes"))
     return max(known, sum("_ep" in name and ARCHIVED not in name for name in names))

@@ -13,23 +13,11 @@ from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.agent import agent_of, name_in_experiment
 from cube_tui.formats.cube_harness.experiment import add_run
-from cube_tui.formats.cube_harness.lines_layout import read_step_lines
 from cube_tui.formats.cube_harness.liveness import liveness
-from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    CutShort,
-    elapsed,
-    label,
-    mapping,
-    plain_fields,
-    reward_from,
-    sum_known,
-    unix_time,
-    unzstd,
-    whole,
-)
+from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback, read_step_lines
+from cube_tui.formats.io.decoding import Corrupt, CutShort, unzstd
 from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.values import elapsed, mapping, plain_fields, reward_from, sum_known, to_int, to_str, unix_time
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
 
@@ -100,7 +88,7 @@ def _read_folder(source: Source) -> Episode:
     episode = _describe(name, root, metadata, config)
     if found and not metadata:
         episode.agent = agent_of(mapping(config, "agent_config"), name_in_experiment(source))
-    episode.scenario = label(status.get("task_id")) or episode.scenario
+    episode.scenario = to_str(status.get("task_id")) or episode.scenario
     episode.identity, episode.attempted_at = f"{root}/{name.partition(ARCHIVED)[0]}", float(ARCHIVED not in name)
     episode.steps_loaded = False
     episode.call_count = _count_calls(events, metadata)
@@ -114,7 +102,7 @@ def _read_folder(source: Source) -> Episode:
         episode.error.traceback = trace or source.tail(f"{folder}/failure.txt", _LOG_BYTES)
         if error_status(episode.error) is Status.PROVIDER_ERROR:
             episode.status = Status.PROVIDER_ERROR
-    if retries := whole(status.get("retry_count")):
+    if retries := to_int(status.get("retry_count")):
         episode.labels["attempt"] = str(retries + 1)
     if source.full:
         timeline = Timeline()
@@ -157,24 +145,24 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
         mapping(metadata, "summary_stats"),
         mapping(config, "agent_config"),
     )
-    kind, task = label(agent.get("_type")).rsplit(".", 1)[-1], mapping(config, "task_config")
+    kind, task = to_str(agent.get("_type")).rsplit(".", 1)[-1], mapping(config, "task_config")
     model = mapping(agent, "llm_config").get("model_name") or kind
     facts = {**mapping(task, "metadata"), "seed": task.get("seed"), **about}
     graded = mapping(metadata, "reward_info")
     episode = Episode(
         id=name,
         status=Status.INCOMPLETE,
-        scenario=label(about.get("task_id")) or re.sub(r"_ep\d+(\.archived_.*)?$", "", name),
-        model=label(model or about.get("agent_name")),
+        scenario=to_str(about.get("task_id")) or re.sub(r"_ep\d+(\.archived_.*)?$", "", name),
+        model=to_str(model or about.get("agent_name")),
         seconds=elapsed(metadata.get("start_time"), metadata.get("end_time")),
         ended_at=unix_time(metadata.get("end_time")),
         run=root,
-        agent=agent_of(agent, label(about.get("agent_name"))),
+        agent=agent_of(agent, to_str(about.get("agent_name"))),
         metadata=plain_fields({key: value for key, value in facts.items() if key not in _NOT_METADATA}),
         metrics=plain_fields({key: value for key, value in graded.items() if key not in _NOT_METRICS}),
     )
     if stats.get("total_llm_calls"):
-        episode.tokens = whole(sum_known(stats.get("prompt_tokens"), stats.get("completion_tokens")))
+        episode.tokens = to_int(sum_known(stats.get("prompt_tokens"), stats.get("completion_tokens")))
         episode.cost = finite(stats.get("cost"))
     if metadata.get("end_time") is not None:
         episode.reward = reward_from(graded.get("reward"), "reward_info.reward")
@@ -183,8 +171,8 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
 
 
 def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
-    word = episode.source_status = label(status.get("status"))
-    error = Failure(label(status.get("error_type")) or word, label(status.get("error_message")))
+    word = episode.source_status = to_str(status.get("status"))
+    error = Failure(to_str(status.get("error_type")) or word, to_str(status.get("error_message")))
     episode.reward = None
     episode.seconds = episode.seconds or elapsed(status.get("started_at"), status.get("ended_at"))
     episode.ended_at = unix_time(status.get("ended_at")) or episode.ended_at
@@ -231,7 +219,7 @@ def _count_calls(events: list[tuple[int, str, str]], metadata: dict[str, Any]) -
     kinds = [kind for _, kind, _ in events]
     if "obs" not in kinds:
         return max(0, kinds.count("tool_call") - 1)  # the first is the reset
-    recorded = whole(mapping(metadata, "summary_stats").get("total_actions"))
+    recorded = to_int(mapping(metadata, "summary_stats").get("total_actions"))
     return min(kinds.count("act"), kinds.count("obs") - 1) if recorded is None else recorded
 
 
@@ -271,8 +259,8 @@ def _archives(stem: str) -> list[str]:
 def _earlier_attempts(source: Source, folder: str) -> Iterator[Step]:
     for number, archive in enumerate(_archives(folder), 1):
         status = source.optional_json(f"{archive}/status.json")
-        error = Failure(label(status.get("error_type")), label(status.get("error_message")))
+        error = Failure(to_str(status.get("error_type")), to_str(status.get("error_message")))
         trace = logged_traceback(source.tail(f"{archive}/episode.log", _LOG_BYTES), error.type)
         note = f"not counted; kept in {os.path.basename(archive)}"
-        title = f"attempt {number}: {label(status.get('status'))} {error.type}"
+        title = f"attempt {number}: {to_str(status.get('status'))} {error.type}"
         yield Step(title, kind="start", result=trace or str(error), note=note, raw=status, role="environment")

@@ -1,12 +1,16 @@
 """Turns cube-harness's events and steps into a timeline."""
 
+import os
 import re
 from typing import Any
 
 from msgspec import structs
 
 from cube_tui.formats.common.observations import split_observation, step_error
-from cube_tui.formats.io.decoding import arguments_from, elapsed, label, mapping, mappings, sum_known, whole
+from cube_tui.formats.io.decoding import is_whole_json, json_lines
+from cube_tui.formats.io.lines import fold_lines
+from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import arguments_from, elapsed, mapping, mappings, sum_known, to_int, to_str
 from cube_tui.model.episode import Failure, Step, finite
 from cube_tui.text import clean_lines
 
@@ -52,20 +56,20 @@ class Timeline:
 
     def _model(self, calls: list[dict[str, Any]], output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         self._turn += 1
-        self._turn_of_event[label(output.get("id"))] = self._turn
+        self._turn_of_event[to_str(output.get("id"))] = self._turn
         replies, usages = [mapping(call, "output") for call in calls], [mapping(call, "usage") for call in calls]
         step = Step("model", turn=self._turn, kind="message", model_seconds=seconds, raw=raw, role="agent")
-        step.text = "\n".join(filter(None, (label(reply.get("content")) for reply in replies)))
+        step.text = "\n".join(filter(None, (to_str(reply.get("content")) for reply in replies)))
         thoughts = [output.get("thoughts"), *(reply.get("reasoning_content") for reply in replies)]
-        step.reasoning = "\n".join(filter(None, map(label, thoughts)))
-        step.tokens = whole(sum_known(*(usage.get("total_tokens") for usage in usages)))
+        step.reasoning = "\n".join(filter(None, map(to_str, thoughts)))
+        step.tokens = to_int(sum_known(*(usage.get("total_tokens") for usage in usages)))
         step.cost = sum_known(*(usage.get("cost") for usage in usages))
         step.error = step_error(output.get("error"))
         self.answer = step.text if calls else self.answer
         self.steps.append(step)
 
     def _call(self, action: dict[str, Any], turn: int, raw: Any) -> Step:
-        step = Step(label(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw, role="agent")
+        step = Step(to_str(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw, role="agent")
         last = self.steps[-1] if self.steps else None
         if last and last.kind == "message" and last.turn == turn and not last.error:
             self.steps.pop()
@@ -81,7 +85,7 @@ class Timeline:
             step = Step("reset", kind="start", raw=raw, role="environment")
             self.steps.append(step)
         else:
-            turn = self._turn_of_event.get(label(output.get("parent_event_id")))
+            turn = self._turn_of_event.get(to_str(output.get("parent_event_id")))
             if turn is None:  # a scripted agent sees each result before it acts again
                 turn = self._turn = self._turn + 1
             step = self._call(action, turn, raw)
@@ -151,3 +155,42 @@ def _traceback_in(entry: str) -> str:
 def logged_traceback(log: str, error_type: str) -> str:
     traces = (_traceback_in(entry) for entry in _LOG_ENTRY.split(clean_lines(log)) if "Error executing" not in entry)
     return next((trace for trace in traces if error_type in trace), "")
+
+
+class StepLines:
+    def __init__(self) -> None:
+        self.lacks_replies = False  # the model's lie in files of their own, which only a full read opens
+        self.timeline = Timeline()
+        self.last: dict[str, Any] = {}
+        self._new: list[tuple[int, dict[str, Any]]] = []
+
+    def add_lines(self, data: bytes, first_line: int) -> None:
+        self._new += json_lines(data, first_line=first_line)
+
+    def is_whole(self, line: bytes) -> bool:
+        return is_whole_json(line)
+
+    def extend_timeline(self, source: Source, root: str, name: str) -> None:
+        for number, record in self._new:
+            self.last = mapping(record, "output") or record
+            for call in mappings(self.last.get("llm_calls")):
+                reference = f"llm_calls/{name}_step{number - 1:03}_{call.get('llm_call_id')}.json"
+                if not source.full:
+                    self.lacks_replies |= "output" not in call
+                elif path := source.reference(root, reference):
+                    call.update(source.json(path))
+            self.timeline.add("obs" if "obs" in self.last else "act", record)
+        self._new = []
+
+
+def read_step_lines(source: Source, root: str, stem: str) -> StepLines:
+    path = f"{stem}.jsonl"
+    if not source.stat(path):
+        return StepLines()
+    lines = fold_lines(source, path, StepLines)
+    try:
+        lines.extend_timeline(source, root, os.path.basename(stem))
+    except Exception:
+        (source.bookmarks or {}).pop(path, None)  # it is past lines that the timeline lacks
+        raise
+    return lines

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.harbor.listed_trials import listed_results, played_by, trial_names
 from cube_tui.formats.harbor.trial import Player, player_of
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, unix_time, whole
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, to_int, to_str, unix_time
 from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 
@@ -19,6 +19,7 @@ _SETTINGS = ("n_attempts", "n_concurrent_trials", "timeout_multiplier", "dataset
 _FEW = 32
 
 Stats = dict[str, Any]  # of one agent and model on one dataset
+Result = dict[str, Any]
 
 
 def config_of(source: Source, folder: str) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def trials_without_folders(
 ) -> Iterator[dict[str, Any]]:
     """Yield as much of a result as the summary has for each trial whose own files are not beside it."""
     present = set(source.names(folder))
-    embedded = {label(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
+    embedded = {to_str(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
     yield from (result for name, result in embedded.items() if name not in present)
     for key, stats in _evals(job).items():
         if missing := set(trial_names(stats)) - present - embedded.keys():
@@ -108,7 +109,7 @@ def _results(
 ) -> Iterator[dict[str, Any]]:
     """Yield the results behind one entry of `evals`. If none can be read, yield what its key says of them."""
     found = False
-    embedded = {label(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
+    embedded = {to_str(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
     for name in (names := trial_names(mapping(job, "stats", "evals", key))):
         result = embedded.get(name)
         if not result and (path := source.reference(folder, f"{name}/result.json")):
@@ -123,7 +124,7 @@ def _results(
 
 def _record(folder: str, job: dict[str, Any], config: dict[str, Any], evals: list[Stats], share: float) -> RunRecord:
     """Every agent of a job gets the same tasks, so each has its share of the plan."""
-    stats, total = mapping(job, "stats"), whole(job.get("n_total_trials"))
+    stats, total = mapping(job, "stats"), to_int(job.get("n_total_trials"))
     record = RunRecord(path=folder, state=_state(job), started=unix_time(job.get("started_at")))
     record.updated = unix_time(job.get("finished_at")) or 0.0
     record.planned = None if total is None else round(total * share)
@@ -156,7 +157,7 @@ def _state(job: dict[str, Any]) -> Literal["running", "finished", "interrupted"]
 
 def _mean(stats: Stats, config: dict[str, Any]) -> float | None:
     """With several rewards a metric has their names for keys, and only the configuration says that it is a mean."""
-    kinds = [label(one.get("type", "mean")) for one in mappings(config.get("metrics"))]
+    kinds = [to_str(one.get("type", "mean")) for one in mappings(config.get("metrics"))]
     metrics = mappings(stats.get("metrics"))
     kinds = ["mean"] * (len(metrics) - len(kinds)) + kinds  # the dataset's own metrics come first
     is_known = bool(config) or len(metrics) == 1
@@ -164,3 +165,60 @@ def _mean(stats: Stats, config: dict[str, Any]) -> float | None:
         if "mean" in metric or (is_known and kind == "mean" and "reward" in metric):
             return finite(metric.get("mean", metric.get("reward")))
     return None
+
+
+def trial_names(stats: dict[str, Any]) -> list[str]:
+    holders = [*mapping(stats, "reward_stats").values(), stats.get("exception_stats")]
+    return list(dict.fromkeys(name for holder in holders for _, name in _entries(holder)))
+
+
+def played_by(key: str, agents: list[dict[str, Any]]) -> Result:
+    """Return the agent, model and dataset of one entry of a summary's `evals`, as a trial's result would have them.
+
+    The key joins the three with `__`, which names may also hold, so the configured agents are tried first.
+    """
+    fitting = [agent for agent in agents if key.startswith(_prefix(agent))]
+    if fitting:
+        agent, dataset = fitting[0], key.removeprefix(_prefix(fitting[0]))
+        if any(other != agent for other in fitting):  # The summary does not say which of them ran a trial.
+            agent = {name: agent.get(name) for name in ("name", "model_name", "skip_model_parsing")}
+    else:
+        name, *between, dataset = key.split("__") if "__" in key else (key, "")
+        agent = {"name": name, "model_name": "__".join(between), "skip_model_parsing": True}
+    return {"config": {"agent": agent}, "source": "" if dataset == "adhoc" else dataset}
+
+
+def listed_results(stats: dict[str, Any], records_validity: bool) -> dict[str, Result]:
+    """Return what the summary says of each trial, by name. Current releases list only the rewards that are valid."""
+    rewards: dict[str, dict[str, float]] = defaultdict(dict)
+    for kind, by_value in mapping(stats, "reward_stats").items():
+        for value, name in _entries(by_value):
+            try:
+                rewards[name][kind] = float(value)
+            except ValueError:
+                raise Corrupt(f"reward_stats.{kind}: the reward {value} of {name} is not a number") from None
+    raised = defaultdict(list)
+    for exception, name in _entries(stats.get("exception_stats")):
+        raised[name].append({"exception_info": {"exception_type": exception}})
+    return {
+        name: {
+            "trial_name": name,
+            "task_name": name.rpartition("__")[0] or name,  # Harbor adds a random ending to the task's name.
+            "verifier_result": {"rewards": rewards[name]},
+            "reward_valid": bool(rewards[name]) if records_validity else None,
+            "step_results": raised[name],
+        }
+        for name in trial_names(stats)
+    }
+
+
+def _entries(holder: Any) -> list[tuple[str, str]]:
+    """Return each key of a mapping to lists of trials, with each of its trials."""
+    return [(key, to_str(name)) for key, names in mapping(holder).items() if isinstance(names, list) for name in names]
+
+
+def _prefix(agent: dict[str, Any]) -> str:
+    model = to_str(agent.get("model_name"))
+    if not agent.get("skip_model_parsing"):
+        model = model.split("/", 1)[-1]
+    return f"{to_str(agent.get('name'))}__{model}__" if model else f"{to_str(agent.get('name'))}__"

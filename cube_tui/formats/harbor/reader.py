@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 
 from cube_tui.formats.harbor.job import config_of, runs_of, trials_without_folders
 from cube_tui.formats.harbor.trial import identity_of, judged, read_trial
-from cube_tui.formats.io.decoding import CutShort, UnknownFormat, mapping
+from cube_tui.formats.io.decoding import CutShort, UnknownFormat
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import STAND_IN, Episode
 

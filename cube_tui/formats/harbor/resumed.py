@@ -3,7 +3,7 @@
 import itertools
 
 from cube_tui.formats.atif import Document
-from cube_tui.formats.io.decoding import mapping, mappings, sum_known
+from cube_tui.formats.io.values import mapping, mappings, sum_known
 
 _TOKENS = ("prompt_tokens", "completion_tokens")
 _COST = ("cost_usd",)

@@ -10,20 +10,20 @@ from cube_tui.formats.atif import add_trajectory
 from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.harbor.resumed import Resumed
-from cube_tui.formats.io.decoding import (
-    Corrupt,
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.listings import matching
+from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import (
     elapsed,
-    label,
     mapping,
     mappings,
     plain_fields,
     reward_from,
     sum_known,
+    to_int,
+    to_str,
     unix_time,
-    whole,
 )
-from cube_tui.formats.io.listings import matching
-from cube_tui.formats.io.source import Source
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.text import as_text, shorten
 
@@ -54,8 +54,8 @@ class Player(NamedTuple):
 
 def player_of(result: dict[str, Any], configured: dict[str, Any]) -> Player:
     info = mapping(result, "agent_info")
-    name = label(info.get("name") or configured.get("name") or configured.get("import_path"))
-    model = label(configured.get("model_name"))
+    name = to_str(info.get("name") or configured.get("name") or configured.get("import_path"))
+    model = to_str(configured.get("model_name"))
     if not configured.get("skip_model_parsing"):  # as its result will have it, without the provider
         model = model.split("/", 1)[-1]
     kwargs = {**_equipment(name, configured), **shown_settings(configured.get("kwargs"))}
@@ -63,24 +63,24 @@ def player_of(result: dict[str, Any], configured: dict[str, Any]) -> Player:
     if len(arguments) > _MOST_ARGUMENT_CHARACTERS:
         checksum = zlib.crc32(arguments.encode(errors="replace"))
         arguments = f"{shorten(arguments, _MOST_ARGUMENT_CHARACTERS)} {checksum:08x}"
-    return Player(name, arguments, label(mapping(info, "model_info").get("name")) or model or name)
+    return Player(name, arguments, to_str(mapping(info, "model_info").get("name")) or model or name)
 
 
 def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
     """What else makes it another agent under the same name."""
     skills = configured.get("skills")
     names = {
-        "skills": [os.path.basename(label(one).rstrip("/")) for one in skills] if isinstance(skills, list) else [],
-        "mcp_servers": [label(server.get("name")) for server in mappings(configured.get("mcp_servers"))],
+        "skills": [os.path.basename(to_str(one).rstrip("/")) for one in skills] if isinstance(skills, list) else [],
+        "mcp_servers": [to_str(server.get("name")) for server in mappings(configured.get("mcp_servers"))],
     }
     # A subclass reports its parent's name, unless its author gave it one.
-    path = label(configured.get("import_path"))
+    path = to_str(configured.get("import_path"))
     own_class = path.rpartition(":")[2]
     if path and path != name and _bare(own_class) != _bare(name):
         names["class"] = [own_class]
     if configured.get("resume_trajectory"):
         names["resume_trajectory"] = ["true"]
-    if loaded := label(configured.get("load_trajectory")):
+    if loaded := to_str(configured.get("load_trajectory")):
         names["load_trajectory"] = [os.path.basename(loaded)]
     # A credential may have any name, so only a checksum of the variables is shown.
     if variables := {name: value for name, value in shown_settings(configured.get("env")).items() if "KEY" not in name}:
@@ -97,7 +97,7 @@ def read_trial(source: Source) -> Episode:
     result = source.optional_json(f"{folder}/result.json") or _renamed_result(source)
     config = mapping(result, "config") or source.optional_json(f"{folder}/config.json")
     episode = judged(result, config, folder)
-    stages = [label(stage.get("step_name")) for stage in mappings(result.get("step_results"))]
+    stages = [to_str(stage.get("step_name")) for stage in mappings(result.get("step_results"))]
     stages += sorted(set(source.names(f"{folder}/steps")) - set(stages))
     # The files of a step move out of `agent` when it ends, so what is still there is the latest.
     names = {stage: f"steps/{stage}/agent/trajectory.json" for stage in stages} | {"": "agent/trajectory.json"}
@@ -170,10 +170,10 @@ def _usage(result: dict[str, Any], resumed: dict[str, Resumed]) -> tuple[int | N
         used = mapping(stage, "agent_result")
         own_tokens = sum_known(used.get("n_input_tokens"), used.get("n_output_tokens"))
         own_cost = finite(used.get("cost_usd"))
-        if step := resumed.get(label(stage.get("step_name"))):
+        if step := resumed.get(to_str(stage.get("step_name"))):
             own_tokens, own_cost = step.new_tokens(own_tokens), step.new_cost(own_cost)
         tokens, cost = sum_known(tokens, own_tokens), sum_known(cost, own_cost)
-    return whole(tokens), cost
+    return to_int(tokens), cost
 
 
 def _verdict_steps(result: dict[str, Any], episode: Episode) -> list[Step]:
@@ -181,7 +181,7 @@ def _verdict_steps(result: dict[str, Any], episode: Episode) -> list[Step]:
     for stage in mappings(result.get("step_results")):
         error = _failure(stage) if stage.get("exception_info") else None
         verdict = stage.get("verifier_result")
-        steps.append(Step(label(stage.get("step_name")), kind="end", error=error, result=verdict, raw=stage))
+        steps.append(Step(to_str(stage.get("step_name")), kind="end", error=error, result=verdict, raw=stage))
     end = Step("verifier", kind="end", result=result.get("verifier_result"), reward=episode.reward, raw=result)
     if result.get("exception_info"):
         end.tool, end.error = "raised", _failure(result)
@@ -191,19 +191,19 @@ def _verdict_steps(result: dict[str, Any], episode: Episode) -> list[Step]:
 
 
 def identity_of(job_id: Any, trial_name: str) -> str:
-    return f"harbor {label(job_id)} {trial_name}" if job_id else ""
+    return f"harbor {to_str(job_id)} {trial_name}" if job_id else ""
 
 
 def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode:
     player, task = player_of(result, mapping(config, "agent")), mapping(config, "task")
     stages = mappings(result.get("step_results"))
     tokens, cost = _usage(result, {})
-    dataset = label(result.get("source") or task.get("source"))
+    dataset = to_str(result.get("source") or task.get("source"))
     about = {"dataset": dataset or None, "agent_version": mapping(result, "agent_info").get("version")}
     episode = Episode(
-        id=label(result.get("trial_name") or config.get("trial_name")) or os.path.basename(path),
+        id=to_str(result.get("trial_name") or config.get("trial_name")) or os.path.basename(path),
         status=Status.INCOMPLETE,
-        scenario=label(result.get("task_name") or task.get("name")) or os.path.basename(label(task.get("path"))),
+        scenario=to_str(result.get("task_name") or task.get("name")) or os.path.basename(to_str(task.get("path"))),
         model=player.model,
         seconds=elapsed(result.get("started_at"), result.get("finished_at")),
         tokens=tokens,
@@ -247,7 +247,7 @@ def _apply_verdict(episode: Episode, result: dict[str, Any], raised: list[dict[s
 
 def _failure(holder: dict[str, Any]) -> Failure:
     exception = mapping(holder, "exception_info")
-    name, message, traceback = (label(exception.get(f"exception_{part}")) for part in ("type", "message", "traceback"))
+    name, message, traceback = (to_str(exception.get(f"exception_{part}")) for part in ("type", "message", "traceback"))
     error = Failure(name, message, traceback)
     error.where = f"step {holder['step_name']}" if holder.get("step_name") else ""
     return error

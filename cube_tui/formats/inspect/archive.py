@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import IO, Any
 
 from cube_tui.formats.inspect.chunks import chunked_samples, join_chunks
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, CutShort, mapping, parse_json, too_large, unzstd
+from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, CutShort, parse_json, too_large, unzstd
+from cube_tui.formats.io.values import mapping
 
 _ZSTANDARD = 93
 _STEP_BYTES = 2**14

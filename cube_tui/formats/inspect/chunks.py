@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cube_tui.formats.io.decoding import Corrupt, mapping, whole
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.values import mapping, to_int
 
 _PART = re.compile(r"(samples/.*_epoch_\d+)/(.+)", re.DOTALL)
 _CHUNK = re.compile(r"(messages|events|attachments)/(\d{1,18})\.json")
@@ -55,7 +56,7 @@ def _conversation(ranges: Any, stored: list[Any], folder: str) -> list[Any]:
         raise fault
     messages: list[Any] = []
     for bounds in ranges:
-        start, end = map(whole, bounds) if isinstance(bounds, list) and len(bounds) == 2 else (None, None)
+        start, end = map(to_int, bounds) if isinstance(bounds, list) and len(bounds) == 2 else (None, None)
         if start is None or end is None or not 0 <= start <= end <= len(stored):
             raise fault
         messages += stored[start:end]

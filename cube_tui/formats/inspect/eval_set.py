@@ -7,8 +7,9 @@ from typing import Any
 
 from cube_tui.formats.inspect.header import Header, variant_of
 from cube_tui.formats.inspect.logs import LOG_ENDINGS, header_at, names_in
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.run import RunRecord
 from cube_tui.text import shorten
 
@@ -29,9 +30,11 @@ def add_waiting_runs(source: Source) -> None:
     tasks = mappings(plan.get("tasks"))
     if tasks != plan.get("tasks"):
         raise Corrupt("tasks must be a list of objects, so the eval set's plan is not known")
-    waiting = _without_a_log(source, tasks, label(plan.get("eval_set_id")))
+    waiting = _without_a_log(source, tasks, to_str(plan.get("eval_set_id")))
     for number, task in waiting.items():
-        record = RunRecord(path=f"{source.path}#{number}", model=label(task.get("model")), state="running", queued=True)
+        record = RunRecord(
+            path=f"{source.path}#{number}", model=to_str(task.get("model")), state="running", queued=True
+        )
         record.name, record.variant = _name(task), variant_of(task)
         source.runs.append(record)
     if waiting:
@@ -40,13 +43,13 @@ def add_waiting_runs(source: Source) -> None:
 
 
 def _name(task: Task) -> str:
-    return label(task.get("name")).rpartition("/")[2]
+    return to_str(task.get("name")).rpartition("/")[2]
 
 
 def _without_a_log(source: Source, tasks: list[Task], set_id: str) -> dict[int, Task]:
     """Return the tasks that have no log, by their number in the list."""
     waiting = dict(enumerate(tasks, 1))
-    numbers = {label(task.get("task_id")): number for number, task in waiting.items()}
+    numbers = {to_str(task.get("task_id")): number for number, task in waiting.items()}
     others: dict[str, Header] = {}  # These logs have a `task_id` that is not in the list.
     for path in _logs_under(source, os.path.dirname(source.path), _DEEPEST_FOLDER):
         # Inspect ends a log's name with its `task_id`, which spares opening it.

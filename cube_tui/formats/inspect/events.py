@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.io.decoding import label, mapping, mappings
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.episode import Role
 
 # The origins of events that are not the agent's doing.
@@ -38,16 +38,16 @@ def events_in(records: Any, outer: Scope) -> Iterator[Event]:
     for record in mappings(records):
         kind = record.get("event")
         if kind == "span_begin":
-            parent, span = spans.get(label(record.get("parent_id")), current), label(record.get("id"))
-            spans[span] = _inside(parent, label(record.get("type") or record.get("name")), record.get("name"), span)
+            parent, span = spans.get(to_str(record.get("parent_id")), current), to_str(record.get("id"))
+            spans[span] = _inside(parent, to_str(record.get("type") or record.get("name")), record.get("name"), span)
         elif kind == "step" and record.get("type") == "scorer":
             current = Scope("grader") if record.get("action") == "begin" else outer
         elif kind in ("model", "tool", "subtask"):
-            scope = spans.get(label(record.get("span_id")), current)
+            scope = spans.get(to_str(record.get("span_id")), current)
             if kind == "tool" and scope.caller and scope.name == record.get("function") and "origin" not in record:
                 scope = scope.caller  # some versions put a call in the span that it opens
             if kind != "subtask":
-                yield Event(kind, record, _by_origin(scope, kind, label(record.get("origin"))))
+                yield Event(kind, record, _by_origin(scope, kind, to_str(record.get("origin"))))
             if record.get("events"):
                 name = record.get("agent") or record.get("function") or record.get("name")
                 yield from events_in(record["events"], _inside(scope, "nested", name, f"nested {id(record)}"))
@@ -61,7 +61,7 @@ def _inside(parent: Scope, kind: str, name: Any, span: str) -> Scope:
     if kind == "agent" and not parent.within_agent:
         return Scope(within_agent=True)
     if kind in ("agent", "tool", "nested"):
-        return Scope("agent", span, label(name), True, parent if kind == "tool" else None)
+        return Scope("agent", span, to_str(name), True, parent if kind == "tool" else None)
     return parent
 
 

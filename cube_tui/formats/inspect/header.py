@@ -7,7 +7,7 @@ from typing import Any
 
 from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.inspect.headline import headline_of
-from cube_tui.formats.io.decoding import label, mapping, mappings, plain_fields, sum_known, unix_time, whole
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, sum_known, to_int, to_str, unix_time
 from cube_tui.model.run import RunRecord
 from cube_tui.text import literal, shorten
 
@@ -25,9 +25,9 @@ class Header:
     def __init__(self, document: dict[str, Any], path: str) -> None:
         self._document, self.path = document, path
         about = self._about = mapping(document, "eval")
-        self.task, self.model = label(about.get("task")), label(about.get("model"))
-        self.task_id, self.eval_set_id = label(about.get("task_id")), label(about.get("eval_set_id"))
-        self.status = label(document.get("status")) or "started"
+        self.task, self.model = to_str(about.get("task")), to_str(about.get("model"))
+        self.task_id, self.eval_set_id = to_str(about.get("task_id")), to_str(about.get("eval_set_id"))
+        self.status = to_str(document.get("status")) or "started"
         self.invalidated = document.get("invalidated") is True
         self.complete = self.status == "success" and not self.invalidated  # Inspect retries any other log
         self.headline = headline_of(document)
@@ -42,7 +42,7 @@ class Header:
         # A retry starts from the totals of the log that it takes up, so they hold what its samples no longer show.
         totals = mapping(document, "stats", "model_usage").values()
         self.spent = sum_known(*[mapping(usage).get("total_cost") for usage in totals])
-        self.log_id = label(about.get("eval_id") or about.get("run_id"))
+        self.log_id = to_str(about.get("eval_id") or about.get("run_id"))
         # A copy that was recovered, scored again or invalidated keeps the time of the log that it was made from.
         later = (self.status != "started") + bool(document.get("results")) + 2 * self.invalidated
         later += path.rpartition(".")[0].endswith(("-recovered", "-scored"))
@@ -66,13 +66,13 @@ class Header:
         ]
         given += [pair for pair in mapping(self._about, "config").items() if pair[0] in _LIMITS and pair[1] is not None]
         given += [(role, _model_of(model)) for role, model in mapping(self._about, "model_roles").items()]
-        names = "+".join(label(step.get("solver")) for step in steps)
+        names = "+".join(to_str(step.get("solver")) for step in steps)
         return f"{names}({_arguments(given)})" if given else names
 
     @property
     def planned(self) -> int | None:
         results = mapping(self._document, "results")
-        if self.status == "success" and (total := whole(results.get("total_samples"))):
+        if self.status == "success" and (total := to_int(results.get("total_samples"))):
             # After an eval was drained, computing its metrics again shrinks the total to the samples that ran.
             if results.get("logged_samples") is not None:
                 total = max(total, self._selected or 0)
@@ -83,9 +83,9 @@ class Header:
     def _selected(self) -> int | None:
         dataset, config = mapping(self._about, "dataset"), mapping(self._about, "config")
         ids, narrowed = dataset.get("sample_ids"), config.get("limit") or config.get("sample_id")
-        samples = len(ids) if isinstance(ids, list) else None if narrowed else whole(dataset.get("samples"))
-        samples = whole(mapping(self._about, "shards").get("sample_count")) or samples  # some may be yet to merge
-        return samples and samples * (whole(config.get("epochs")) or 1)
+        samples = len(ids) if isinstance(ids, list) else None if narrowed else to_int(dataset.get("samples"))
+        samples = to_int(mapping(self._about, "shards").get("sample_count")) or samples  # some may be yet to merge
+        return samples and samples * (to_int(config.get("epochs")) or 1)
 
     def record(self, run: str) -> RunRecord:
         config = mapping(self._about, "config")
@@ -119,7 +119,7 @@ class Header:
         """For a log that did not end in success."""
         fate = "its process has died" if died else "it is running or was killed"
         ending = f"has no end: {fate}" if self.status == "started" else f"ended as {self.status}"
-        cause = shorten(label(mapping(self._document, "error").get("message")), 200)
+        cause = shorten(to_str(mapping(self._document, "error").get("message")), 200)
         return (
             f"the run {ending}{f' ({cause})' if cause else ''}; "
             f"{recorded}{f' of {self.planned}' if self.planned else ''} episodes are recorded"
@@ -136,7 +136,7 @@ def _labels(metadata: Any) -> dict[str, Any]:
 
 
 def _model_of(role: Any) -> str:
-    return "+".join(label(one.get("model")) for one in mappings(role if isinstance(role, list) else [role]))
+    return "+".join(to_str(one.get("model")) for one in mappings(role if isinstance(role, list) else [role]))
 
 
 def _digest(value: Any) -> str:

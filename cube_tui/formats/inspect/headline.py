@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.io.decoding import label, mapping, mappings
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.episode import finite
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -94,10 +94,10 @@ def headline_of(header: dict[str, Any]) -> Headline:
     narrowed = candidates
     for key in ("scorer", "score", "metric", "reducer"):
         if wanted.get(key) is not None:
-            narrowed = [one for one in narrowed if _fits(one, key, label(wanted[key]))]
+            narrowed = [one for one in narrowed if _fits(one, key, to_str(wanted[key]))]
     headline = next(iter(narrowed or candidates), Headline())
     if narrowed and wanted.get("score") is not None:
-        headline.score = label(wanted["score"])
+        headline.score = to_str(wanted["score"])
     if headline.metric in _SPREADS:  # that is no figure to hold a mean against
         same = (one for one in candidates if (one.scorer, one.score) == (headline.scorer, headline.score))
         headline = next((one for one in same if one.metric not in _SPREADS), Headline(headline.scorer, headline.score))
@@ -115,17 +115,17 @@ def _fits(candidate: Headline, key: str, wanted: str) -> bool:
 
 def _computed(results: dict[str, Any]) -> Iterator[Headline]:
     for score in mappings(results.get("scores")):
-        name, reducer = label(score.get("name")), label(score.get("reducer"))
+        name, reducer = to_str(score.get("name")), to_str(score.get("reducer"))
         for key, metric in mapping(score, "metrics").items():
             value, options = finite(mapping(metric).get("value")), mapping(metric, "params")
-            yield Headline(label(score.get("scorer")) or name, name, key, reducer, value, options)
+            yield Headline(to_str(score.get("scorer")) or name, name, key, reducer, value, options)
 
 
 def _declared(about: dict[str, Any]) -> Iterator[Headline]:
     """What the results will hold, for a log that has none."""
     names: set[str] = set()
     for scorer in mappings(about.get("scorers")):
-        name = base = label(scorer.get("score_name")) or label(scorer.get("name")).rpartition("/")[2]
+        name = base = to_str(scorer.get("score_name")) or to_str(scorer.get("name")).rpartition("/")[2]
         repeats = 0
         while name in names:
             repeats += 1
@@ -137,5 +137,5 @@ def _declared(about: dict[str, Any]) -> Iterator[Headline]:
         by_score += [(key, one) for entry in entries for key in entry for one in mappings(entry[key])]
         for score, metric in by_score or [(name, {})]:
             yield Headline(
-                name, score, label(metric.get("name")).rpartition("/")[2], options=mapping(metric, "options")
+                name, score, to_str(metric.get("name")).rpartition("/")[2], options=mapping(metric, "options")
             )

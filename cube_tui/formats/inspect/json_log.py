@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from cube_tui.formats.io.decoding import Corrupt, UnknownFormat, mapping
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.io.json_stream import JsonStream, text_chunks
+from cube_tui.formats.io.values import mapping
 
 _TASK = re.compile(rb'"task"\s*:\s*"')
 _LARGE = {"samples": 1, "reductions": 3}  # by the depth at which their parts are small

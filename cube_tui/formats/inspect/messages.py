@@ -4,7 +4,8 @@ import contextlib
 from typing import Any, NamedTuple
 
 from cube_tui.formats.common.observations import media_from_uri
-from cube_tui.formats.io.decoding import Corrupt, label, mappings, parse_json
+from cube_tui.formats.io.decoding import Corrupt, parse_json
+from cube_tui.formats.io.values import mappings, to_str
 from cube_tui.model.episode import Failure, Media
 
 _REFERENCES = ("attachment://", "tc://")  # Early releases wrote the second.
@@ -29,14 +30,14 @@ def resolve(value: Any, attachments: dict[str, Any]) -> Any:
 
 def content_of(content: Any) -> Content:
     if not isinstance(content, list | dict):
-        return Content(label(content))
+        return Content(to_str(content))
     parts = mappings(content if isinstance(content, list) else [content])
     thoughts = [part.get("summary") if part.get("redacted") else part.get("reasoning") for part in parts]
-    kinds = [(label(part.get("type")), part) for part in parts]
+    kinds = [(to_str(part.get("type")), part) for part in parts]
     media = [media_from_uri(kind, "", part.get(kind)) for kind, part in kinds if kind in ("image", "audio", "video")]
     return Content(
-        "\n".join(label(part["text"]) for part in parts if part.get("text")),
-        "\n".join(label(thought) for thought in thoughts if thought),
+        "\n".join(to_str(part["text"]) for part in parts if part.get("text")),
+        "\n".join(to_str(thought) for thought in thoughts if thought),
         tuple(media),
     )
 
@@ -46,11 +47,11 @@ def provider_calls(message: dict[str, Any]) -> list[dict[str, Any]]:
     calls = [dict(part) for part in mappings(message.get("content")) if part.get("type") == "tool_use"]
     for call in calls:
         with contextlib.suppress(Corrupt, UnicodeError):
-            call["arguments"] = parse_json(label(call.get("arguments")).encode())
+            call["arguments"] = parse_json(to_str(call.get("arguments")).encode())
     return calls
 
 
 def tool_error(error: Any) -> Failure | None:
     if isinstance(error, dict):
-        return Failure(label(error.get("type")), label(error.get("message")))
-    return Failure("", label(error)) if error else None
+        return Failure(to_str(error.get("type")), to_str(error.get("message")))
+    return Failure("", to_str(error)) if error else None

@@ -17,8 +17,9 @@ from cube_tui.formats.inspect.logs import open_log
 from cube_tui.formats.inspect.samples import episode_from, id_of, in_current_form, summary_suffices, was_overruled
 from cube_tui.formats.inspect.timeline import add_steps
 from cube_tui.formats.inspect.usage import summary_has_usage
-from cube_tui.formats.io.decoding import Corrupt, whole
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source, current_stamp, stamp_of
+from cube_tui.formats.io.values import to_int
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, Status
 
@@ -54,7 +55,7 @@ class InspectReader(Reader):
         for tries_left in reversed(range(_TRIES)):
             stamp = current_stamp(source.path)
             with open_log(source) as log:
-                if (version := whole(log.header.get("version")) or 0) > _NEWEST_LOG_VERSION:
+                if (version := to_int(log.header.get("version")) or 0) > _NEWEST_LOG_VERSION:
                     raise Corrupt(f"it has version {version} of Inspect's log format, which cube-tui does not know")
                 reading = _Reading(source, Header(log.header, source.path))
                 if reading.take_buffer(stamp) or not tries_left:

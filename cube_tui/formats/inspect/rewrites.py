@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cube_tui.formats.inspect.messages import content_of, resolve
-from cube_tui.formats.io.decoding import label
+from cube_tui.formats.io.values import to_str
 from cube_tui.model.episode import Role, Step
 
 _ROLES: dict[str, Role] = {"assistant": "agent", "system": "system", "user": "user"}
@@ -25,8 +25,8 @@ def add_rewrites(
     by_turn: dict[int, list[Step]] = defaultdict(list)
     for message in messages:
         text = content_of(resolve(message.get("content"), attachments)).text
-        origin = origins.get(label(message.get("id")))
-        role = label(message.get("role"))
+        origin = origins.get(to_str(message.get("id")))
+        role = to_str(message.get("role"))
         shown = replies if role == "assistant" and message.get("source") != "input" else others
         if text.strip() in shown or _only_adds_the_answer(text, origin or last_call, shown):
             continue

@@ -8,7 +8,7 @@ from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.headline import Headline
 from cube_tui.formats.inspect.usage import add_usage
-from cube_tui.formats.io.decoding import label, mapping, mappings, plain_fields, unix_time, whole
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, to_int, to_str, unix_time
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 from cube_tui.text import literal, shorten
 
@@ -49,19 +49,19 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
         id=id_of(sample),
         status=Status.UNSCORED,
         scenario=header.task,
-        task=label(sample["id"]),
+        task=to_str(sample["id"]),
         model=header.model,
         source_status="completed",
         steps_loaded=not is_summary,
         seconds=finite(sample.get("total_time")),
         ended_at=unix_time(sample.get("completed_at")),
-        trial=whole(sample.get("epoch", 1)),
+        trial=to_int(sample.get("epoch", 1)),
         metadata={key: value for key, value in metadata.items() if not _was_cut(value)} if is_summary else metadata,
     )
     add_usage(episode, header, sample)
     _apply_scores(episode, header.headline, mapping(sample, "scores"))
     if limit := sample.get("limit"):
-        kind = episode.labels["limit"] = label(mapping(limit).get("type") or limit)
+        kind = episode.labels["limit"] = to_str(mapping(limit).get("type") or limit)
         episode.source_status = "limit"
         episode.reason = episode.reason and f"hit the {kind} limit; {episode.reason}"
     if sample.get("error"):
@@ -69,7 +69,7 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
     elif sample.get("completed") is False and not episode.metrics:
         episode.status, episode.source_status = Status.INCOMPLETE, "started"
     if (invalidation := sample.get("invalidation")) is not None:
-        author, why = (label(mapping(invalidation).get(key)) for key in ("author", "reason"))
+        author, why = (to_str(mapping(invalidation).get(key)) for key in ("author", "reason"))
         episode.status, episode.source_status, episode.reward = Status.INVALID, "invalidated", None
         episode.error, episode.reason = None, "invalidated" + (author and f" by {author}") + (why and f": {why}")
     return episode
@@ -98,7 +98,7 @@ def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) 
         return
     score = mapping(scores[scorer])
     # A summary has the explanation on one line.
-    episode.reason = " ".join(shorten(label(score.get("explanation") or score.get("reason")), 2000).split())
+    episode.reason = " ".join(shorten(to_str(score.get("explanation") or score.get("reason")), 2000).split())
     if remark or not episode.reason:
         gave = f"{scorer} gave {literal(value)}" + (remark and f", {remark}")
         episode.reason = gave + (episode.reason and f": {episode.reason}")
@@ -108,19 +108,19 @@ def _exclusion(scores: list[Any]) -> str:
     for score in map(mapping, scores):
         value = score.get("value")
         if score.get("reason") == "excluded" and (value is None or (isinstance(value, float) and math.isnan(value))):
-            why = shorten(" ".join(label(score.get("explanation")).split()), 200)
+            why = shorten(" ".join(to_str(score.get("explanation")).split()), 200)
             return f"excluded in Inspect: {why}" if why else "excluded in Inspect"
     return ""
 
 
 def failure_from(error: Any) -> Failure:
-    message, traceback = _message(error), label(mapping(error).get("traceback"))
+    message, traceback = _message(error), to_str(mapping(error).get("traceback"))
     found = _EXCEPTION_REPR.fullmatch(message)
     return Failure(found[1], found[3], traceback) if found else Failure("", message, traceback)
 
 
 def _message(error: Any) -> str:
-    return label(mapping(error).get("message") or error)
+    return to_str(mapping(error).get("message") or error)
 
 
 def _apply_error(episode: Episode, sample: dict[str, Any]) -> None:

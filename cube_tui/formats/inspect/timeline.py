@@ -14,7 +14,7 @@ from cube_tui.formats.inspect.events import Event, Scope, events_in
 from cube_tui.formats.inspect.messages import content_of, provider_calls, resolve, tool_error
 from cube_tui.formats.inspect.rewrites import add_rewrites
 from cube_tui.formats.inspect.samples import failure_from
-from cube_tui.formats.io.decoding import arguments_from, label, mapping, mappings, whole
+from cube_tui.formats.io.values import arguments_from, mapping, mappings, to_int, to_str
 from cube_tui.model.episode import Episode, Step, finite
 
 Message = dict[str, Any]
@@ -25,7 +25,7 @@ def add_steps(episode: Episode, sample: dict[str, Any]) -> None:
         episode.steps.append(Step(f"attempt {number}", kind="message", error=failure_from(error), role="environment"))
     answer = _Timeline(episode, sample).build()
     completion = resolve(mapping(sample, "output").get("completion"), mapping(sample, "attachments"))
-    episode.answer = label(completion) or answer
+    episode.answer = to_str(completion) or answer
     episode.call_count = len(episode.calls)
     if episode.error:
         episode.steps.append(raised_step(episode.error))
@@ -37,7 +37,7 @@ def add_steps(episode: Episode, sample: dict[str, Any]) -> None:
 
 
 def _call_key(call: dict[str, Any]) -> tuple[str, str]:
-    return label(call.get("id")), label(call.get("function"))
+    return to_str(call.get("id")), to_str(call.get("function"))
 
 
 def _calls_of(message: Message) -> list[dict[str, Any]]:
@@ -62,15 +62,15 @@ class _Timeline:
 
         self._messages = mappings(sample.get("messages"))
         self._next = 0  # the first of them that has not been looked at
-        self._places = {label(one["id"]): at for at, one in enumerate(self._messages) if one.get("id")}
+        self._places = {to_str(one["id"]): at for at, one in enumerate(self._messages) if one.get("id")}
         self._kept_calls: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)  # where each lies
         for at, message in enumerate(self._messages):
             for call in _calls_of(message):
                 self._kept_calls[_call_key(call)].append(at)
         replies = [reply for event in self._events if event.scope.role == "agent" and (reply := event.reply)]
-        self._reply_ids = {label(reply["id"]) for reply in replies if reply.get("id")}
+        self._reply_ids = {to_str(reply["id"]) for reply in replies if reply.get("id")}
         # These are among the messages under another id, if at all.
-        self._edited = [reply for reply in replies if label(reply.get("id")) not in self._places]
+        self._edited = [reply for reply in replies if to_str(reply.get("id")) not in self._places]
         self._edited_calls = {_call_key(call) for reply in self._edited for call in _calls_of(reply)}
 
     def build(self) -> str:
@@ -94,16 +94,16 @@ class _Timeline:
         inputs = (message for event in self._events for message in mappings(event.record.get("input")))
         last_wording: dict[str, Any] = {}
         for message in itertools.chain(self._pool, inputs):
-            name = label(message.get("id"))
+            name = to_str(message.get("id"))
             if name in self._origins and last_wording.get(name) != message.get("content"):
                 last_wording[name] = message.get("content")
                 yield message
         for message in self._messages:
-            if last_wording.get(label(message.get("id"))) != message.get("content"):
+            if last_wording.get(to_str(message.get("id"))) != message.get("content"):
                 yield message
 
     def _note_origin(self, message: Message, step: Step) -> None:
-        if name := label(message.get("id")):
+        if name := to_str(message.get("id")):
             self._origins.setdefault(name, step)
 
     def _resolve(self, value: Any) -> Any:
@@ -122,11 +122,11 @@ class _Timeline:
         if record:
             content = content_of(record.get("content", record.get("result")))
             step = self._main.message(event.scope.role, content.text, media=content.media, raw=record)
-            step.tool = label(record.get("function")) or step.tool
+            step.tool = to_str(record.get("function")) or step.tool
 
     def _model_call(self, event: Event) -> None:
         chat, record, reply = self._chat(event.scope), event.record, event.reply
-        place = self._places.get(label(reply.get("id")))
+        place = self._places.get(to_str(reply.get("id")))
         if chat is self._main and place is not None:
             self._catch_up(place + 1)
         elif chat is self._main and not record.get("input") and not record.get("input_refs"):
@@ -142,7 +142,7 @@ class _Timeline:
             steps = self._turn(chat, reply, record.get("agent_tool_call_ids"))
             kept = place is not None if reply.get("id") else self._kept_calls.keys() & map(_call_key, _calls_of(reply))
             first, self._last_lost_reply = steps[0], [] if kept else steps
-            first.tokens, first.cost = whole(usage.get("total_tokens")), finite(usage.get("total_cost"))
+            first.tokens, first.cost = to_int(usage.get("total_tokens")), finite(usage.get("total_cost"))
             first.model_seconds = finite(record.get("working_time"))
 
     def _show_input(self, chat: Chat, event: Event) -> None:
@@ -161,7 +161,7 @@ class _Timeline:
         left = len(self._pool) * 4  # an input may repeat a message, but not without end
         for bounds in reversed(ranges) if isinstance(ranges, list) else ():
             if isinstance(bounds, list) and len(bounds) == 2 and left > 0:
-                places = range(len(self._pool))[whole(bounds[0]) : whole(bounds[1])]
+                places = range(len(self._pool))[to_int(bounds[0]) : to_int(bounds[1])]
                 left -= len(places)
                 yield from (self._pool[at] for at in reversed(places))
 
@@ -188,7 +188,7 @@ class _Timeline:
         for message in self._messages[self._next : end]:
             if message.get("role") != "assistant" or message.get("source") == "input":
                 self._show(self._main, message)
-            elif label(message.get("id")) not in self._reply_ids and not self._is_edited_reply(message):
+            elif to_str(message.get("id")) not in self._reply_ids and not self._is_edited_reply(message):
                 self._turn(self._main, message)
         self._next = max(self._next, end)
 
@@ -200,8 +200,8 @@ class _Timeline:
         done, asked = provider_calls(message), _calls_of(message)
         # A bridge may hand the calls to its agent under other ids.
         renamed = isinstance(given_ids, list) and len(given_ids) == len(asked)
-        ids = [label(one) for one in (given_ids if renamed else [call.get("id") for call in asked])]
-        calls = [Call(f"ran {label(one.get('id'))}", label(one.get("name")), one.get("arguments")) for one in done]
+        ids = [to_str(one) for one in (given_ids if renamed else [call.get("id") for call in asked])]
+        calls = [Call(f"ran {to_str(one.get('id'))}", to_str(one.get("name")), one.get("arguments")) for one in done]
         calls += [Call(name, _call_key(one)[1], one.get("arguments")) for name, one in zip(ids, asked, strict=True)]
         content = content_of(message.get("content"))
         steps = chat.turn(content.text, calls, reasoning=content.reasoning, media=content.media, raw=message)
@@ -218,7 +218,7 @@ class _Timeline:
 
     def _show(self, chat: Chat, message: Message, given_to_model: bool = False) -> None:
         """Anything but the model's own reply, once."""
-        name, role, call_id = (label(message.get(key)) for key in ("id", "role", "tool_call_id"))
+        name, role, call_id = (to_str(message.get(key)) for key in ("id", "role", "tool_call_id"))
         if name in self._shown or name in self._reply_ids:
             return
         message = self._resolve(message)
@@ -238,7 +238,7 @@ class _Timeline:
             step = chat.result(call_id, None, error=tool_error(message.get("error")))
             self._note_origin(message, step)
             # What the tool returned stays, if the message no longer holds it.
-            if step.result is None or (not self._edited and label(step.result) in content.text):
+            if step.result is None or (not self._edited and to_str(step.result) in content.text):
                 step.result, step.media = content.text, step.media or content.media
             step.raw = step.raw if isinstance(step.raw, list) else [step.raw, message]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from cube_tui.formats.inspect.events import Scope, events_in
 from cube_tui.formats.inspect.header import Header
-from cube_tui.formats.io.decoding import mapping, mappings, sum_known, unix_time, whole
+from cube_tui.formats.io.values import mapping, mappings, sum_known, to_int, unix_time
 from cube_tui.model.episode import Episode
 
 _JUDGING_SCORER = re.compile(r"model_graded|grader|judge|llm", re.IGNORECASE)
@@ -34,7 +34,7 @@ def add_usage(episode: Episode, header: Header, sample: dict[str, Any]) -> None:
     events = events_in(sample.get("events"), Scope()) if used else ()
     judged = _billed(event.record for event in events if event.scope.role == "grader")
     if tokens is not None:
-        episode.tokens = whole(max(0, tokens - (_total(judged, "total_tokens") or 0)))
+        episode.tokens = to_int(max(0, tokens - (_total(judged, "total_tokens") or 0)))
     if cost is not None:
         judges_cost = min(cost, _total(judged, "total_cost") or 0)
         episode.cost, episode.earlier_cost = cost - judges_cost, judges_cost or None

@@ -7,13 +7,9 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import IO, Any
 
 import msgspec
-
-from cube_tui.model.episode import finite
-from cube_tui.text import literal
 
 MOST_BYTES = 2**30  # of a file read whole, or of anything decompressed
 MOST_LINE_BYTES = 2**28
@@ -198,34 +194,6 @@ def is_whole_json(line: bytes) -> bool:
     return True
 
 
-def mapping(value: Any, *keys: str) -> dict[str, Any]:
-    """The mapping at those keys. For labels and details; a verdict's fields are checked, not defaulted."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def plain_fields(fields: Any, depth: int = 6) -> dict[str, Any]:
-    """A mapping that is safe to store and to print as JSON, without class paths and without what has no value."""
-    return {
-        key: kept
-        for key, value in mapping(fields).items()
-        if key != "_type" and (kept := _plain(value, depth - 1)) not in (None, {})
-    }
-
-
-def _plain(value: Any, depth: int) -> Any:
-    if isinstance(value, dict):
-        return plain_fields(value, depth) if depth else None
-    if isinstance(value, list):
-        return [_plain(item, depth - 1) for item in value] if depth else None
-    return value if isinstance(value, (str, bool)) or finite(value) is not None else None
-
-
 def without_gz(path: str) -> str:
     return path[:-3] if path.lower().endswith(".gz") else path
 
@@ -234,53 +202,23 @@ def stem(path: str) -> str:
     return os.path.splitext(without_gz(os.path.basename(path)))[0]
 
 
-def label(value: Any) -> str:
-    return "" if value is None else str(value)
+def mapping(value: Any, *keys: str) -> dict[str, Any]:
+    """Return the mapping that the keys lead to, or an empty one.
+
+    Use this for labels and details. The fields of a verdict must be checked, and never given a default.
+    """
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
-def whole(value: Any) -> int | None:
-    number = None if value is None else finite(value)
-    return None if number is None else int(number)
-
-
-def sum_known(*values: Any) -> float | None:
-    known = [value for value in values if type(value) in (int, float) and -1e150 < value < 1e150]
-    return float(sum(known)) if known else None
-
-
-def reward_from(value: Any, place: str) -> float | None:
-    """None where there is no reward, or it is NaN or infinite."""
-    if not (value is None or isinstance(value, (int, float))):
-        raise Corrupt(f"{place}: {literal(value)} is not a number")
-    return float(value) if isinstance(value, bool) else finite(value)
-
-
-def full_if_near(reward: float | None) -> float | None:
-    """For a reward that may be a sum of weights: 0.7 + 0.2 + 0.1 falls short of 1 only by rounding."""
-    return 1.0 if reward is not None and 1 - 1e-12 < reward < 1 else reward
+def mappings(value: Any) -> list[dict[str, Any]]:
+    """Return the items of a list that are mappings. Any other value has none."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def arguments_from(value: Any) -> dict[str, Any]:
+    """Return a call's arguments as a mapping. A value of any other type goes under the key `arguments`."""
     if isinstance(value, dict):
         return value
     return {} if value is None else {"arguments": value}
-
-
-def unix_time(value: Any) -> float | None:
-    """From a Unix time or an ISO time. One with no zone is local time, which is what tools write."""
-    try:
-        return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else finite(value)
-    except (ValueError, OverflowError, OSError):
-        return None
-
-
-def elapsed(start: Any, end: Any) -> float | None:
-    """Seconds between two Unix times or two ISO times."""
-    try:
-        if isinstance(start, str):
-            times = [datetime.fromisoformat(text) for text in (start, end)]
-            start, end = (time.replace(tzinfo=time.tzinfo or UTC).timestamp() for time in times)
-        seconds = finite(end - start)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return seconds if seconds is not None and seconds >= 0 else None

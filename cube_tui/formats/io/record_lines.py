@@ -13,11 +13,11 @@ import msgspec
 
 from cube_tui.formats.io.decoding import Corrupt, CutShort, parse_json
 from cube_tui.formats.io.lines import Bookmark, checksum, has_only_grown
-from cube_tui.formats.io.records import Faults, Record, line_value, lines_of
+from cube_tui.formats.io.records import Record, RecordErrors, line_value, lines_of
 from cube_tui.formats.io.side_by_side import Block
 from cube_tui.formats.io.source import Source, stamp_of
 
-Skimmer = Callable[[bytes, int], Any]
+LineParser = Callable[[bytes, int], Any]
 Tree = dict[str, "Tree"]
 _CHECKED_WHOLE_BYTES = 2**23  # a rewrite of a file up to this size is noticed at once, whatever it changes
 _END_BYTES = 128
@@ -29,7 +29,7 @@ _LIST, _OBJECT = b"[{"
 _decode = msgspec.json.Decoder().decode
 
 
-def skimmer(left_out: Collection[str] = (), left_raw: Collection[str] = ()) -> Skimmer:
+def partial_parser(left_out: Collection[str] = (), left_raw: Collection[str] = ()) -> LineParser:
     """Parses a line without the top-level keys `left_out`, and with the lists at the dotted keys `left_raw` unparsed.
 
     Those are `msgspec.Raw`. A list of objects on the way to one stands for each of its items.
@@ -69,9 +69,9 @@ class LineFile:
         self._source, self._file = source, file
         self._read = functools.partial(os.pread, file.fileno())
         self.offset: int | None = 0  # just past the last line that was taken. None if the file is recoded
-        self.lines = 0
+        self.line_count = 0
         self._in_line = False  # that line had no line break yet
-        self.cut = 0  # the number of a last line that is not whole
+        self.cut_line = 0  # the number of a last line that is not whole
         self._status = os.fstat(file.fileno())
 
     def record_at(self, place: tuple[int, int, int]) -> Record | None:
@@ -109,39 +109,39 @@ class LineFile:
             return None
         if checksum(self._read, old.offset, _CHECKED_WHOLE_BYTES) != old.checksum:
             return None
-        self.offset, self.lines = old.offset + len(line_break), old.lines
+        self.offset, self.line_count = old.offset + len(line_break), old.lines
         self._in_line = old.in_line and not line_break
         source.resumed = source.appended = True
         return old.fold
 
-    def records(self, faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
+    def records(self, faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
         """The caller may stop after any of them, and ask again."""
         if not self._in_line:
             lines, self.offset = lines_of(self._file, self.offset or 0)
             yield from self._records(lines, faults, skim)
 
-    def records_in(self, block: Block, faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
-        self.offset, self.lines = block.offset, block.lines_before
+    def records_in(self, block: Block, faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
+        self.offset, self.line_count = block.offset, block.lines_before
         return self._records(block.lines, faults, skim)
 
-    def _records(self, lines: Iterable[bytes], faults: Faults, skim: Skimmer | None) -> Iterator[Record]:
+    def _records(self, lines: Iterable[bytes], faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
         parse = skim or parse_json
-        for number, line in enumerate(lines, self.lines + 1):
+        for number, line in enumerate(lines, self.line_count + 1):
             offset, value = self.offset, None
             try:
                 value = line_value(line, number, parse)
             except CutShort:
-                self.cut = number
+                self.cut_line = number
                 return
             except Corrupt as error:
                 faults.add(str(error))
-            self.lines, self._in_line = number, not line.endswith(b"\n")
+            self.line_count, self._in_line = number, not line.endswith(b"\n")
             if offset is not None:
                 self.offset = offset + len(line)
             if value is not None:
                 yield Record(value, number, number, None if offset is None else (offset, number, _mark(line)))
 
-    def keep_place(self, purpose: tuple[type, bool, str | None], kept: Any, episodes: int) -> None:
+    def save_bookmark(self, purpose: tuple[type, bool, str | None], kept: Any, episodes: int) -> None:
         source, status, offset = self._source, self._status, self.offset
         if source.bookmarks is None or not source.takes_appends or not offset:
             return
@@ -149,7 +149,7 @@ class LineFile:
         now = os.fstat(self._file.fileno())
         if now.st_size <= status.st_size and stamp_of(now) != stamp_of(status):
             return
-        mark = Bookmark(kept, purpose, stamp_of(status), status.st_ino, status.st_size, offset, self.lines)
+        mark = Bookmark(kept, purpose, stamp_of(status), status.st_ino, status.st_size, offset, self.line_count)
         mark.in_line, mark.checksum = self._in_line, checksum(self._read, offset, _CHECKED_WHOLE_BYTES)
         mark.weight = episodes * _BYTES_KEPT_FOR_AN_EPISODE
         source.bookmarks[source.path], source.goes_by_appends = mark, True

@@ -12,7 +12,7 @@ from cube_tui.formats.io.json_stream import JsonStream, text_chunks
 from cube_tui.formats.io.shape import shape_of
 from cube_tui.formats.io.source import Source
 
-MOST_ERRORS = 20  # of one file. The rest are counted
+MAX_ERRORS = 20  # of one file. The rest are counted
 KEY = "$key"  # holds the name of a record that lies in a mapping, not in a list
 _BUFFER_BYTES = 2**20
 _CUT_SHORT = "is cut short, and is left out until it is whole"
@@ -22,7 +22,7 @@ class Record(NamedTuple):
     value: Any
     number: int  # the line's in JSON Lines, else the item's, from 1
     line: int = 0  # where it starts, if known
-    bookmark: tuple[int, int, int] | None = None  # by which its line can be read alone
+    location: tuple[int, int, int] | None = None  # by which its line can be read alone
     checked: bool = False  # its episode came from another process, so the types of its fields have been checked
 
     @property
@@ -30,10 +30,10 @@ class Record(NamedTuple):
         return f"line {self.line}" if self.line else f"item {self.number}"
 
 
-class Faults:
+class RecordErrors:
     """Reports a file's bad records, up to a number that can be read."""
 
-    def __init__(self, most: int = MOST_ERRORS, rest: str = "cannot be read") -> None:
+    def __init__(self, most: int = MAX_ERRORS, rest: str = "cannot be read") -> None:
         self._most, self._rest = most, rest
         self.first: list[str] = []
         self.more = 0
@@ -44,13 +44,13 @@ class Faults:
         else:
             self.more += 1
 
-    def take_over(self, first: list[str], more: int) -> None:
+    def extend(self, first: list[str], more: int) -> None:
         for cause in first:
             self.add(cause)
         self.more += more
 
     @property
-    def errors(self) -> list[str]:
+    def messages(self) -> list[str]:
         return self.first + [f"{self.more:,} more records {self._rest}"] * bool(self.more)
 
 
@@ -62,7 +62,7 @@ def records(source: Source, under: str = "", rest: dict[str, Any] | None = None)
     shape = shape_of(source)
     if shape is not None and shape.form == "lines":
         yield from _line_records(source)
-    elif shape is not None and shape.whole and not (under and shape.form == "object"):
+    elif shape is not None and shape.is_complete and not (under and shape.form == "object"):
         yield from (Record(value, number) for number, value in enumerate(shape.values, 1))
     else:
         with source.open() as file:
@@ -118,7 +118,7 @@ def with_key(name: str, record: Any) -> Any:
 
 
 def _line_records(source: Source) -> Iterator[Record]:
-    faults = Faults()
+    faults = RecordErrors()
     with source.open() as file:
         for number, line in enumerate(lines_of(file)[0], 1):
             try:
@@ -128,7 +128,7 @@ def _line_records(source: Source) -> Iterator[Record]:
                 source.notes.append(cut_note(number))
             except Corrupt as error:
                 faults.add(str(error))
-    source.errors += faults.errors
+    source.errors += faults.messages
 
 
 def cut_note(number: int) -> str:

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from cube_tui.formats.io.decoding import Corrupt, mappings, numbered_lines, parse_json
+from cube_tui.formats.io.decoding import Corrupt, numbered_lines, parse_json
 from cube_tui.formats.io.json_stream import JsonStream, text_chunks
 from cube_tui.formats.io.source import Source
-from cube_tui.formats.reader import Reader
+from cube_tui.formats.io.values import mappings
 
-SAMPLED = 32  # of a large file's records, and of the items of each long list
+SAMPLE_SIZE = 32  # of a large file's records, and of the items of each long list
 _LAST_SAMPLED = 8
 _SMALL_BYTES = 2**20
 _SKIMMED_BYTES = 2**25  # up to here a file is held whole, since skipping is then ten times as fast
@@ -32,12 +32,12 @@ class Shape:
 
     form: Literal["lines", "array", "object", "sequence"]  # a sequence: values of several lines each, as jq prints
     values: list[Any]  # the first lines or items, or the one object
-    whole: bool = False  # `values` is all that the file holds
+    is_complete: bool = False  # `values` is all that the file holds
     more_lines: Callable[[], list[Any]] = list  # gives a few lines from further on, at the cost of a read
 
     @functools.cached_property
     def records(self) -> list[dict[str, Any]]:
-        return mappings(self.values[:SAMPLED])
+        return mappings(self.values[:SAMPLE_SIZE])
 
     @functools.cached_property
     def _key_sets(self) -> set[frozenset[str]]:
@@ -50,20 +50,13 @@ class Shape:
 
     def later(self) -> list[Any]:
         """Return a few of the records after the first: the last ones, and the earliest that has a reward."""
-        rest = self.values[SAMPLED:]
+        rest = self.values[SAMPLE_SIZE:]
         rewarded = (record for record in mappings(rest) if "reward" in record)
         return [*itertools.islice(rewarded, 1), *rest[-_LAST_SAMPLED:], *self.more_lines()]
 
     def has(self, *keys: str) -> bool:
         """Whether one of the first records has all of these keys."""
         return any(found.issuperset(keys) for found in self._key_sets)
-
-
-class ShapeReader(Reader):
-    """A JSON format that is recognised by its structure. It is asked only about what no other kind of reader took."""
-
-    def claims(self, path: str, shape: Shape) -> bool:
-        raise NotImplementedError
 
 
 def shape_of(source: Source) -> Shape | None:
@@ -100,7 +93,7 @@ def _first_lines(data: bytes, named_so: bool) -> list[Any]:
     values: list[Any] = []
     if not named_so and b"\n" not in data.strip():
         return values
-    for position, (_, line) in enumerate(itertools.islice(numbered_lines(data), SAMPLED)):
+    for position, (_, line) in enumerate(itertools.islice(numbered_lines(data), SAMPLE_SIZE)):
         try:
             value = parse_json(line) if not position or line.startswith((b"{", b"[")) else None
         except Corrupt:
@@ -129,8 +122,8 @@ def _skimmed(raw: msgspec.Raw, levels: int) -> Any:
     if len(raw) < _SMALL_BYTES // 16 or opening not in b"{[":
         return parse_json(bytes(raw))
     if opening == b"[":
-        return [_skimmed(item, levels - 1) for item in _items(raw)[:SAMPLED]] if levels else []
-    members = itertools.islice(_members(raw).items(), SAMPLED**2 if levels else 0)
+        return [_skimmed(item, levels - 1) for item in _items(raw)[:SAMPLE_SIZE]] if levels else []
+    members = itertools.islice(_members(raw).items(), SAMPLE_SIZE**2 if levels else 0)
     return {key: _skimmed(inner, levels - 1) for key, inner in members}
 
 
@@ -139,9 +132,9 @@ def _streamed(stream: JsonStream, named_so: bool) -> Shape | None:
     with contextlib.suppress(Corrupt):
         if stream.peek() == "[":
             shape.form = "array"
-            for _ in itertools.islice(stream.items(), SAMPLED):
+            for _ in itertools.islice(stream.items(), SAMPLE_SIZE):
                 _sketch(stream, shape.values, 1)
-        while shape.form != "array" and stream.peek() == "{" and len(shape.values) < SAMPLED:
+        while shape.form != "array" and stream.peek() == "{" and len(shape.values) < SAMPLE_SIZE:
             line = stream.line
             _sketch(stream, shape.values, _LEVELS)
             several_lines = stream.line_reached > line
@@ -158,7 +151,7 @@ def _sketch(stream: JsonStream, into: list[Any], levels: int) -> None:
     elif opening == "[":
         into.append(items := list[Any]())
         for _ in stream.items():
-            _sketch(stream, items if len(items) < SAMPLED else [], min(levels - 1, len(items) < SAMPLED))
+            _sketch(stream, items if len(items) < SAMPLE_SIZE else [], min(levels - 1, len(items) < SAMPLE_SIZE))
     else:
         into.append(members := dict[str, Any]())
         for key in stream.members():
@@ -166,5 +159,5 @@ def _sketch(stream: JsonStream, into: list[Any], levels: int) -> None:
             try:
                 _sketch(stream, value, levels - 1)
             finally:
-                if len(members) < SAMPLED**2:
+                if len(members) < SAMPLE_SIZE**2:
                     members[key] = value[0] if value else None

@@ -9,14 +9,15 @@ from operator import attrgetter
 from typing import IO, Any
 
 from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, to_utf8, too_large
+from cube_tui.formats.io.layout import Layout
 from cube_tui.formats.io.listings import SEPARATOR, listing_stamp
-from cube_tui.formats.layout import Layout
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 
 HEAD_BYTES = 2**16
 _READ_WHOLE_BYTES = 2**18
+_HUGE_BYTES = 2**27
 MISSING = 0
 _STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
@@ -83,6 +84,15 @@ class Source:
         if self._is_folder is None:
             self._is_folder = os.path.isdir(self.path)
         return self._is_folder
+
+    @property
+    def is_huge(self) -> bool:
+        return self.size >= _HUGE_BYTES
+
+    @property
+    def wants_call_counts(self) -> bool:
+        """Return whether a listing should count calls. A huge file's are counted only when something needs them."""
+        return self.counts_calls or not self.is_huge
 
     def take_status(self, status: os.stat_result) -> None:
         """From a caller that has just looked the path up, which spares doing it again."""

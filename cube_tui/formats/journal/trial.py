@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.formats.common.observations import split_observation
-from cube_tui.formats.io.decoding import arguments_from
+from cube_tui.formats.io.values import arguments_from
 from cube_tui.model.episode import Failure, Pending, StackFrame, Status, Step, finite
 from cube_tui.model.suite import ReplayDifference
 from cube_tui.runner.blame import Blame, consequence, errors_of, explained, info_text

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cube_tui.formats.io.decoding import unix_time
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import unix_time
 from cube_tui.formats.io.xml_files import parse_xml, root_name
 from cube_tui.formats.junit.attempts import TODO, Test, note_stopped_rerun, note_todos, tests_among
 from cube_tui.formats.junit.cases import UNNAMED, episode_of, properties_of

@@ -8,11 +8,12 @@ from typing import Any
 
 from cube_tui.formats.chat.messages import is_message, is_reply, tokens_in
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import Corrupt, mappings, stem
+from cube_tui.formats.io.decoding import Corrupt, stem
+from cube_tui.formats.io.layout import ROOT
 from cube_tui.formats.io.records import KEY
-from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.shape import SAMPLE_SIZE, Shape, shape_of
 from cube_tui.formats.io.source import Source
-from cube_tui.formats.layout import ROOT
+from cube_tui.formats.io.values import mappings
 from cube_tui.formats.layout.reader import records_in, value_at, verdict_in
 from cube_tui.model.episode import finite
 
@@ -132,7 +133,7 @@ def _holds_records(value: Any) -> bool:
     """A mapping does if its values are objects that are alike."""
     if not isinstance(value, dict):
         return bool(mappings(value)) and not _are_messages(value)
-    inner = list(value.values())[:SAMPLED]
+    inner = list(value.values())[:SAMPLE_SIZE]
     return len(mappings(inner)) == len(inner) > 1 and all(one.keys() & inner[0].keys() for one in inner)
 
 

@@ -5,28 +5,18 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.chat.conversations import Conversation, ConversationReader
-from cube_tui.formats.chat.message_summaries import unskimmed
 from cube_tui.formats.chat.messages import tokens_in
-from cube_tui.formats.chat.outcomes import identify_trial, missing_reward, set_error
-from cube_tui.formats.chat.result_summaries import read_summary
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    UnknownFormat,
-    full_if_near,
-    label,
-    mappings,
-    parse_json,
-    reward_from,
-    stem,
-    sum_known,
-    whole,
-)
-from cube_tui.formats.io.record_reader import Listed, Tally, Unrelated
+from cube_tui.formats.chat.summaries import parse_if_raw
+from cube_tui.formats.chat_logs.conversations import Conversation, ConversationReader
+from cube_tui.formats.chat_logs.outcomes import identify_trial, missing_reward, set_error
+from cube_tui.formats.chat_logs.result_summaries import EpisodeReading, read_summary
+from cube_tui.formats.io.decoding import Corrupt, UnknownFormat, parse_json, stem
+from cube_tui.formats.io.layout import METADATA, METRICS, ROOT, Layout
 from cube_tui.formats.io.records import Record, beside, with_key
-from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.shape import SAMPLE_SIZE, Shape, shape_of
 from cube_tui.formats.io.source import Source
-from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+from cube_tui.formats.io.values import mappings, reward_from, round_to_full_reward, sum_known, to_int, to_str
+from cube_tui.formats.record_reader import FileState, ListedEpisode, NotAnEpisode
 from cube_tui.model.episode import Episode, finite, status_by_reward
 from cube_tui.text import literal, suggestion
 
@@ -56,7 +46,7 @@ def value_at(value: Any, path: str, below_null: Any = None) -> Any:
             more, _, rest = rest.partition(".")
             found = value_at(value[key], rest, below_null) if (key := f"{key}.{more}") in value else ABSENT
         return found
-    value = unskimmed(value)
+    value = parse_if_raw(value)
     if isinstance(value, list) and key.removeprefix("-").isdecimal() and -len(value) <= int(key) < len(value):
         return value_at(value[int(key)], rest, below_null) if rest else value[int(key)]
     return below_null if value is None else ABSENT
@@ -65,8 +55,8 @@ def value_at(value: Any, path: str, below_null: Any = None) -> Any:
 def records_in(holder: Any) -> list[dict[str, Any]]:
     """The first of a list's, or of a mapping's."""
     if isinstance(holder, dict):
-        holder = [with_key(*member) for member in itertools.islice(holder.items(), SAMPLED)]
-    return mappings(holder)[:SAMPLED]
+        holder = [with_key(*member) for member in itertools.islice(holder.items(), SAMPLE_SIZE)]
+    return mappings(holder)[:SAMPLE_SIZE]
 
 
 class _File(NamedTuple):
@@ -77,56 +67,63 @@ class _File(NamedTuple):
 class LayoutReader(ConversationReader):
     """One for each read."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.name, self.under, self._layout = layout.name, layout.episodes, layout
+    def __init__(self, layout: Layout, read_neighbour: EpisodeReading) -> None:
+        self._read_neighbour = read_neighbour
+        self.name, self.records_path, self._layout = layout.name, layout.episodes, layout
         self.message_paths = tuple(path.removeprefix(ROOT) for path in layout.fields.get("messages", ()))
         self._root: Any = None
 
     def claims(self, path: str, shape: Shape) -> bool:
         """For a layout that names no files: all that tells an episode must be there."""
-        self._root = shape.root if self.under else None
+        self._root = shape.root if self.records_path else None
         telling = [name for name in _TELLING if name in self._layout.fields]
         return any(all(self._has(record, name) for name in telling) for record in self._sample(shape))
 
     def _sample(self, shape: Shape) -> list[dict[str, Any]]:
-        return records_in(value_at(shape.root, self.under)) if self.under else shape.records
+        return records_in(value_at(shape.root, self.records_path)) if self.records_path else shape.records
 
     def read(self, source: Source) -> Iterator[Episode]:
         shape = shape_of(source)
-        is_a_list = self.under or (shape and shape.form != "object")
+        is_a_list = self.records_path or (shape and shape.form != "object")
         if is_a_list and "messages" not in self._layout.fields:
-            return read_summary(source, super().read)
+            return read_summary(source, super().read, self._read_neighbour)
         return super().read(source)
 
-    def begin(self, source: Source) -> _File:
+    def read_context(self, source: Source) -> _File:
         shape, name = shape_of(source), os.path.basename(self._layout.path)
         if shape is None:
             raise UnknownFormat(why=f"is not JSON that the layout {name} can read")
-        if self.under and shape.form != "object":
-            raise Corrupt(f"is not one object, so it has no {self.under}: leave `episodes` out of {name}")
-        if self.under and value_at(shape.root, self.under) is ABSENT and shape.whole:
-            raise Corrupt(f"has no {self.under}, the `episodes` of {name}{_advice([shape.root], self.under)}")
+        if self.records_path and shape.form != "object":
+            raise Corrupt(f"is not one object, so it has no {self.records_path}: leave `episodes` out of {name}")
+        if self.records_path and value_at(shape.root, self.records_path) is ABSENT and shape.is_complete:
+            raise Corrupt(
+                f"has no {self.records_path}, the `episodes` of {name}{_advice([shape.root], self.records_path)}"
+            )
         from_root = [path for paths in self._layout.fields.values() for path in paths if path.startswith(ROOT)]
-        if self.under and from_root:
-            self._root = shape.root if shape.whole else beside(source, self.under)
-        return _File(stem(source.path) if shape.form == "object" and not self.under else "", self._root)
+        if self.records_path and from_root:
+            self._root = shape.root if shape.is_complete else beside(source, self.records_path)
+        return _File(stem(source.path) if shape.form == "object" and not self.records_path else "", self._root)
 
-    def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
+    def assign_ids(
+        self, listed: Iterator[ListedEpisode], source: Source, file_state: FileState
+    ) -> Iterator[ListedEpisode]:
         """A path that no record has is a slip, which would otherwise pass for missing values."""
-        unseen = tally.unseen = set(self._layout.fields) - {*_OFTEN_ABSENT} if tally.unseen is None else tally.unseen
+        unseen = file_state.unseen = (
+            set(self._layout.fields) - {*_OFTEN_ABSENT} if file_state.unseen is None else file_state.unseen
+        )
 
-        def noting(listed: Iterator[Listed]) -> Iterator[Listed]:
+        def noting(listed: Iterator[ListedEpisode]) -> Iterator[ListedEpisode]:
             for one in listed:
                 if unseen and one.record.value is not None:
                     unseen.difference_update([name for name in unseen if self._has(one.record.value, name)])
                 yield one
 
-        yield from super().settled(noting(listed), source, tally)
+        yield from super().assign_ids(noting(listed), source, file_state)
         sample = self._sample(shape) if (shape := shape_of(source)) else []
         for name in sorted(unseen) if sample else ():
             paths = self._layout.fields[name]
             path = next((one for one in paths for record in sample if self._at(record, one) is ABSENT), None)
-            if path and not (tally.faults.errors and not tally.names):
+            if path and not (file_state.errors.messages and not file_state.names):
                 around = [self._root] if path.startswith(ROOT) and self._root else sample
                 advice = _advice(around, path.removeprefix(ROOT))
                 message = f"no episode has {path}, the `{name}` of {os.path.basename(self._layout.path)}{advice}"
@@ -161,15 +158,15 @@ class LayoutReader(ConversationReader):
                     *(tokens_in(one) if name == "tokens" and tokens_in(one) else one for one in values)
                 )
             elif name != "messages" and (value := self._at(record.value, paths[0])) is not ABSENT:
-                found[name] = unskimmed(value)
+                found[name] = parse_if_raw(value)
         if found.keys().isdisjoint(("task", "reward", "id", "error")) and not self.conversation(record.value).parts:
-            raise Unrelated("has no task, messages or reward, and is left out")
-        get, reward = found.get, full_if_near(self._reward(found))
-        episode = Episode(label(get("id")), status_by_reward(reward), label(get("scenario")) or self.name)
-        episode.reward, episode.model, episode.agent = reward, label(get("model")), label(get("agent"))
-        episode.task = label(get("task")) or context.name or str(record.number)
-        episode.trial, episode.reason = whole(get("trial")), label(get("reason")) if (reward or 0) < 1 else ""
-        episode.tokens, episode.cost, episode.seconds = whole(get("tokens")), get("cost"), finite(get("seconds"))
+            raise NotAnEpisode("has no task, messages or reward, and is left out")
+        get, reward = found.get, round_to_full_reward(self._reward(found))
+        episode = Episode(to_str(get("id")), status_by_reward(reward), to_str(get("scenario")) or self.name)
+        episode.reward, episode.model, episode.agent = reward, to_str(get("model")), to_str(get("agent"))
+        episode.task = to_str(get("task")) or context.name or str(record.number)
+        episode.trial, episode.reason = to_int(get("trial")), to_str(get("reason")) if (reward or 0) < 1 else ""
+        episode.tokens, episode.cost, episode.seconds = to_int(get("tokens")), get("cost"), finite(get("seconds"))
         for name, value in found.items():
             if name.startswith((METADATA, METRICS)) and value is not None:
                 (episode.metadata if name.startswith(METADATA) else episode.metrics)[name.partition(".")[2]] = value

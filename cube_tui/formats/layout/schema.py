@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from cube_tui.documents import Document
-from cube_tui.formats.layout import METADATA, METRICS, ROOT, Layout
+from cube_tui.formats.io.layout import METADATA, METRICS, ROOT, Layout
 from cube_tui.model.episode import finite
 from cube_tui.model.row import UNREADABLE
 

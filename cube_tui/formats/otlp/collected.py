@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from cube_tui.formats.io.decoding import label, parse_json
+from cube_tui.formats.io.decoding import parse_json
+from cube_tui.formats.io.values import to_str
 from cube_tui.formats.otlp.exports import (
     Attributes,
     Exported,
@@ -90,7 +91,7 @@ def spans_of(value: Any) -> Iterator[Exported]:
 
 def _typed_spans(parts: _Typed) -> Iterator[Exported]:
     for part in parts:
-        service = label(_attributes(part.resource.attributes).get("service.name")) if part.resource else ""
+        service = to_str(_attributes(part.resource.attributes).get("service.name")) if part.resource else ""
         for scope in part.scope_spans:
             for span in scope.spans:
                 yield Exported(

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from cube_tui.formats.chat.steps import Call
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json
+from cube_tui.formats.io.decoding import Corrupt, parse_json
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.formats.otlp.exports import Attributes, Exported
 from cube_tui.text import as_text
 
@@ -107,7 +108,7 @@ def reply_of(span: Exported) -> Said | None:
 
 def _events(span: Exported) -> list[tuple[str, Attributes]]:
     inline = mappings(parsed(span.attributes.get("events")))
-    return span.events + [(label(event.get("event.name")), event) for event in inline]
+    return span.events + [(to_str(event.get("event.name")), event) for event in inline]
 
 
 def _messages(attributes: Attributes, *names: str) -> list[dict[str, Any]]:
@@ -141,7 +142,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _said(message: dict[str, Any], role: str) -> Said:
-    role = label(message.get("role")).lower().removeprefix("messagerole.") or role
+    role = to_str(message.get("role")).lower().removeprefix("messagerole.") or role
     said = Said(_ROLES.get(role, role))
     content = first_of(message, "parts", "contents", "content")
     blocks = _listed(parsed(content))
@@ -152,7 +153,7 @@ def _said(message: dict[str, Any], role: str) -> Said:
     if "tool_calls" in message or "function_call_name" in message:
         _add_listed_calls(said, message)
     if (said.role == "tool" or message.get("tool_call_id")) and not said.results and not said.calls:
-        said.results, said.text = [(label(first_of(message, "tool_call_id", "id")), said.text)], ""
+        said.results, said.text = [(to_str(first_of(message, "tool_call_id", "id")), said.text)], ""
     return said
 
 
@@ -174,7 +175,7 @@ def _add_part(said: Said, part: dict[str, Any]) -> None:
         said.calls += [_call(call)] if first_of(call, "name", "toolName", "function") else []
     elif result := mapping(first_of(part, *_RESULTS)) or (part if kind in _RESULT_TYPES else {}):
         call_id = first_of(result, "id", "tool_use_id", "toolUseId", "toolCallId")
-        said.results.append((label(call_id), first_of(result, "response", "result", "content", "output")))
+        said.results.append((to_str(call_id), first_of(result, "response", "result", "content", "output")))
     elif isinstance(text := first_of(part, "text", "content", "thinking"), str) and kind not in ("blob", "binary"):
         if kind in ("reasoning", "thinking") or part.get("thought") is True:
             said.reasoning = f"{said.reasoning}\n{text}" if said.reasoning else text
@@ -185,7 +186,7 @@ def _add_part(said: Said, part: dict[str, Any]) -> None:
 def _call(call: dict[str, Any]) -> Call:
     inner = mapping(call, "function") or call
     return Call(
-        label(first_of(call, "id", "call_id", "toolUseId", "toolCallId")),
-        label(first_of(inner, "name", "toolName")),
+        to_str(first_of(call, "id", "call_id", "toolUseId", "toolCallId")),
+        to_str(first_of(inner, "name", "toolName")),
         parsed(first_of(inner, "arguments", "args", "input")),
     )

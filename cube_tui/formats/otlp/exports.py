@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, unix_time
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.values import mapping, mappings, to_str, unix_time
 
 BATCHES = ("resourceSpans", "batches", "resource_spans")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scope_spans", "instrumentation_library_spans")
@@ -61,7 +62,7 @@ def spans_in(value: Any) -> Iterator[Exported]:
         for part in _objects(inner, "resourceSpans"):
             yield from spans_in(part)
     else:  # one resource's spans, or the metrics and logs that a collector writes into the same file
-        service = label(_attributes(mapping(value, "resource").get("attributes")).get("service.name"))
+        service = to_str(_attributes(mapping(value, "resource").get("attributes")).get("service.name"))
         for key in _SCOPES:
             for scope in _objects(value.get(key), key):
                 yield from (_otlp(span, service) for span in _objects(scope.get("spans"), "spans"))
@@ -78,7 +79,7 @@ def _otlp(span: dict[str, Any], service: str) -> Exported:
         trace=hex_id(span.get("traceId", span.get("trace_id"))),
         id=hex_id(span.get("spanId", span.get("span_id"))),
         parent=hex_id(span.get("parentSpanId", span.get("parent_span_id"))),
-        name=label(span.get("name")),
+        name=to_str(span.get("name")),
         start=seconds_in(span.get("startTimeUnixNano", span.get("start_time_unix_nano")), 1e9),
         end=seconds_in(span.get("endTimeUnixNano", span.get("end_time_unix_nano")), 1e9),
         attributes=_attributes(span.get("attributes")),
@@ -90,11 +91,11 @@ def _otlp(span: dict[str, Any], service: str) -> Exported:
 
 
 def events_in(events: Any) -> list[tuple[str, Attributes]]:
-    return [(label(event.get("name")), _attributes(event.get("attributes"))) for event in mappings(events)]
+    return [(to_str(event.get("name")), _attributes(event.get("attributes"))) for event in mappings(events)]
 
 
 def fault_in(status: dict[str, Any]) -> str | None:
-    return label(status.get("message")) if status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR") else None
+    return to_str(status.get("message")) if status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR") else None
 
 
 def is_entry(kind: Any, flags: Any) -> bool:
@@ -107,13 +108,13 @@ def _printed(span: dict[str, Any]) -> Exported:
         trace=hex_id(span["context"]["trace_id"]),
         id=hex_id(span["context"].get("span_id")),
         parent=hex_id(span.get("parent_id")),
-        name=label(span.get("name")),
+        name=to_str(span.get("name")),
         start=unix_time(span.get("start_time")),
         end=unix_time(span.get("end_time")),
         attributes={"openinference.span.kind": span.get("span_kind")} | mapping(span, "attributes"),
-        events=[(label(event.get("name")), mapping(event, "attributes")) for event in mappings(span.get("events"))],
-        service=label(mapping(span, "resource", "attributes").get("service.name")),
-        fault=label(status.get("description")) if status.get("status_code") == "ERROR" else None,
+        events=[(to_str(event.get("name")), mapping(event, "attributes")) for event in mappings(span.get("events"))],
+        service=to_str(mapping(span, "resource", "attributes").get("service.name")),
+        fault=to_str(status.get("description")) if status.get("status_code") == "ERROR" else None,
         entry=span.get("kind") == "SpanKind.SERVER",
     )
 
@@ -126,13 +127,13 @@ def _jaeger(span: dict[str, Any], processes: dict[str, Any]) -> Exported:
         trace=hex_id(span.get("traceID")),
         id=hex_id(span.get("spanID")),
         parent=next((hex_id(reference.get("spanID")) for reference in mappings(span.get("references"))), ""),
-        name=label(span.get("operationName")),
+        name=to_str(span.get("operationName")),
         start=start,
         end=None if start is None else start + (seconds or 0),
         attributes=tags,
-        events=[(label(fields.get("event")), fields) for fields in logs],
-        service=label(mapping(processes, label(span.get("processID"))).get("serviceName")),
-        fault=label(tags.get("otel.status_description")) if failed else None,
+        events=[(to_str(fields.get("event")), fields) for fields in logs],
+        service=to_str(mapping(processes, to_str(span.get("processID"))).get("serviceName")),
+        fault=to_str(tags.get("otel.status_description")) if failed else None,
         entry=tags.get("span.kind") == "server",
     )
 
@@ -141,7 +142,7 @@ def hex_id(value: Any) -> str:
     """As hexadecimal, which is how every viewer shows it. Protobuf's own JSON has base64."""
     if type(value) is str and value.isalnum() and "x" not in value:
         return value if value.strip("0") else ""
-    text = label(value)
+    text = to_str(value)
     if text.endswith("=") and _BASE64_ID.fullmatch(text):
         text = base64.urlsafe_b64decode(text).hex()
     text = text.removeprefix("0x")
@@ -172,7 +173,7 @@ def _attributes(pairs: Any) -> Attributes:
     try:  # nearly all values are strings, and this is where a large file's time goes
         return {str(pair["key"]): (value := pair["value"]).get("stringValue") or value_in(value) for pair in pairs}
     except (AttributeError, KeyError, TypeError):
-        return {label(pair.get("key")): value_in(pair.get("value")) for pair in mappings(pairs)}
+        return {to_str(pair.get("key")): value_in(pair.get("value")) for pair in mappings(pairs)}
 
 
 def value_in(typed: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, msgpack
 
 from cube_tui.formats.io.decoding import Corrupt, cause_of
-from cube_tui.formats.io.records import Faults, Record
+from cube_tui.formats.io.records import Record, RecordErrors
 from cube_tui.formats.otlp.collected import spans_of
 from cube_tui.formats.otlp.spans import Detail, Span, span_from
 from cube_tui.formats.otlp.trace import episode_of
@@ -33,7 +33,9 @@ class _Trace(Struct, gc=False):
     is_episode: bool = False  # a file may also hold the traces of health checks and databases
 
 
-def batches_in(found: Iterable[Record], faults: Faults, detail: Detail, wanted: set[str] | None) -> Iterator[Batch]:
+def batches_in(
+    found: Iterable[Record], faults: RecordErrors, detail: Detail, wanted: set[str] | None
+) -> Iterator[Batch]:
     for record in found:
         by_trace: dict[str, list[Span]] = {}
         try:
@@ -44,7 +46,7 @@ def batches_in(found: Iterable[Record], faults: Faults, detail: Detail, wanted: 
                 if wanted is None or exported.trace in wanted:
                     spans.append(span_from(exported, detail))
             batches = [
-                Batch(name, _packed(spans), any(map(_is_work, spans)), record.line, record.bookmark)
+                Batch(name, _packed(spans), any(map(_is_work, spans)), record.line, record.location)
                 for name, spans in by_trace.items()
             ]
         except Exception as error:
@@ -72,7 +74,7 @@ class Traces:
     def __init__(self, detail: Detail) -> None:
         self.detail = detail
         self.by_id: dict[str, _Trace] = {}
-        self.faults = Faults()
+        self.faults = RecordErrors()
         self.given: set[str] = set()
         self.size = 0
         self.has_others = False  # than the one that is wanted

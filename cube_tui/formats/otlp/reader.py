@@ -7,20 +7,20 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import IO
 
-from cube_tui.formats.chat.call_counts import is_huge, wants_call_counts
 from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.io.record_lines import LineFile
-from cube_tui.formats.io.records import Faults, Record, cut_note, line_value, lines_of, records
-from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.records import Record, RecordErrors, cut_note, line_value, lines_of, records
+from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp.collected import parse_line
 from cube_tui.formats.otlp.exports import BATCHES, is_export
 from cube_tui.formats.otlp.gathering import Batch, Traces, batches_in
 from cube_tui.formats.otlp.spans import Detail
+from cube_tui.formats.reader import ShapeReader
 from cube_tui.model.episode import Episode, Status
 
-_BYTES_AN_EPISODE = 300  # what `keep_place` reckons with
+_BYTES_AN_EPISODE = 300  # what `save_bookmark` reckons with
 
 
 class OtlpReader(ShapeReader):
@@ -39,7 +39,7 @@ class OtlpReader(ShapeReader):
         traces, may_grow = Traces("steps" if source.full else "calls"), shape is not None and shape.form == "sequence"
         under = next((key for key in (*BATCHES, "data") if shape and key in shape.root), "")
         names = traces.add(batches_in(records(source, under), traces.faults, traces.detail, _wanted(source)))
-        source.errors += traces.faults.errors
+        source.errors += traces.faults.messages
         _check_any(names, source)
         for name in names:
             episode = traces.episode(name, may_grow, source.errors)
@@ -59,10 +59,10 @@ class OtlpReader(ShapeReader):
             yield from (traces.episode(name, True, []) for name in names)
             return
         detail = _detail_to_hold(source)
-        traces = lines.resume(purpose, lambda old: old.detail == detail and not old.faults.errors) or Traces(detail)
+        traces = lines.resume(purpose, lambda old: old.detail == detail and not old.faults.messages) or Traces(detail)
         names = traces.add(_batches_of_lines(lines, file.fileno(), source, traces))
-        source.errors += traces.faults.errors
-        source.notes += [cut_note(lines.cut)] if lines.cut else []
+        source.errors += traces.faults.messages
+        source.notes += [cut_note(lines.cut_line)] if lines.cut_line else []
         if source.errors or source.only:
             names = [name for name, trace in traces.by_id.items() if trace.is_episode]
         _check_any(names or traces.given, source)
@@ -81,7 +81,7 @@ class OtlpReader(ShapeReader):
             else:
                 del traces.by_id[episode.id]  # which makes room for its row
             yield episode
-        lines.keep_place(purpose, traces, traces.size // _BYTES_AN_EPISODE)
+        lines.save_bookmark(purpose, traces, traces.size // _BYTES_AN_EPISODE)
 
 
 def _wanted(source: Source) -> set[str] | None:
@@ -90,8 +90,8 @@ def _wanted(source: Source) -> set[str] | None:
 
 def _detail_to_hold(source: Source) -> Detail:
     if source.full:
-        return "row" if is_huge(source) and source.only is None else "steps"
-    return "calls" if wants_call_counts(source) or source.needs_calls else "row"
+        return "row" if source.is_huge and source.only is None else "steps"
+    return "calls" if source.wants_call_counts or source.needs_calls else "row"
 
 
 def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: Traces) -> Iterator[Batch]:
@@ -99,17 +99,17 @@ def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: 
     faults, detail, wanted = traces.faults, traces.detail, _wanted(source)
 
     def share(block: Block) -> bytes:
-        own = Faults()
+        own = RecordErrors()
         batches = list(batches_in(lines.records_in(block, own, parse_line), own, detail, wanted))
-        return pickle.dumps((lines.offset, lines.lines, own, batches))
+        return pickle.dumps((lines.offset, lines.line_count, own, batches))
 
     found = lines.records(faults, parse_line)
     # The first record shows whether the file is recoded, and so has no offsets to share it out by.
     yield from batches_in(itertools.islice(found, 1), faults, detail, wanted)
     if source.may_fork and detail != "steps" and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
-        for packed in shared_out(descriptor, lines.offset, lines.lines, share):
-            lines.offset, lines.lines, theirs, batches = pickle.loads(packed)
-            faults.take_over(theirs.first, theirs.more)
+        for packed in shared_out(descriptor, lines.offset, lines.line_count, share):
+            lines.offset, lines.line_count, theirs, batches = pickle.loads(packed)
+            faults.extend(theirs.first, theirs.more)
             yield from batches
         found = lines.records(faults, parse_line)
     yield from batches_in(found, faults, detail, wanted)
@@ -122,11 +122,11 @@ def _with_steps(names: list[str], listed: Traces, source: Source, file: IO[bytes
     waiting, wanted, held = deque(names), set(names), Traces("steps")
     lines = LineFile(source, file)
     if first := min(filter(None, (listed.by_id[name].first for name in names)), default=None):
-        lines.offset, lines.lines = first[0], first[1] - 1
-    for record in lines.records(Faults(), parse_line):  # what is not JSON has been reported
-        faults = Faults()
+        lines.offset, lines.line_count = first[0], first[1] - 1
+    for record in lines.records(RecordErrors(), parse_line):  # what is not JSON has been reported
+        faults = RecordErrors()
         held.add(batches_in([record], faults, "steps", wanted))
-        source.errors += faults.errors if not source.errors else []
+        source.errors += faults.messages if not source.errors else []
         while listed.by_id[waiting[0]].last_line <= record.line:
             if (name := waiting.popleft()) in held.by_id:
                 yield held.episode(name, True, source.errors)

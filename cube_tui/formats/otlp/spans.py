@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from cube_tui.formats.io.decoding import label, mapping, sum_known, whole
+from cube_tui.formats.io.values import mapping, sum_known, to_int, to_str
 from cube_tui.formats.otlp.contents import Said, calls_answered, first_of, parsed, prompt_of, reply_of
 from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
 from cube_tui.model.episode import Failure, finite
@@ -106,10 +106,10 @@ def span_from(exported: Exported, detail: Detail) -> Span:
 
 def _add_usage(span: Span, attributes: Attributes) -> None:
     if (total := first_of(attributes, *_TOTALS)) is not None:
-        span.tokens = whole(number_in(total))
+        span.tokens = to_int(number_in(total))
     if not span.tokens:
         read, written = first_of(attributes, *_TOKENS_IN), first_of(attributes, *_TOKENS_OUT)
-        span.tokens = whole(sum_known(number_in(read), number_in(written)))
+        span.tokens = to_int(sum_known(number_in(read), number_in(written)))
     if (cost := first_of(attributes, *_COSTS)) is not None:
         span.cost = finite(number_in(cost))
     else:
@@ -145,15 +145,15 @@ def _kind(attributes: Attributes) -> Kind:
 def _error(exported: Exported, fault: str) -> Failure:
     raised = next((fields for name, fields in reversed(exported.events) if name == "exception"), {})
     kind = raised.get("exception.type") or exported.attributes.get("error.type")
-    message = label(raised.get("exception.message")) or fault
-    return Failure(label(kind) or "Error", message, label(raised.get("exception.stacktrace")))
+    message = to_str(raised.get("exception.message")) or fault
+    return Failure(to_str(kind) or "Error", message, to_str(raised.get("exception.stacktrace")))
 
 
 def _evaluations(exported: Exported) -> dict[str, float]:
     scores = {}
     for fields in (exported.attributes, *(fields for _, fields in exported.events)):
         if (score := finite(fields.get(_SCORE))) is not None:
-            scores[label(fields.get("gen_ai.evaluation.name")) or "evaluation"] = score
+            scores[to_str(fields.get("gen_ai.evaluation.name")) or "evaluation"] = score
     return scores
 
 
@@ -162,17 +162,17 @@ def _name_request(span: Span, attributes: Attributes) -> None:
     asked = attributes.get("gen_ai.request.model") or mapping(parsed(attributes.get("llm.invocation_parameters"))).get(
         "model"
     )
-    span.model = label(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
-    span.key = label(attributes.get("gen_ai.response.id"))
+    span.model = to_str(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
+    span.key = to_str(attributes.get("gen_ai.response.id"))
 
 
 def _name_run(span: Span, attributes: Attributes) -> None:
     if span.kind == "agent":
         name = first_of(attributes, "gen_ai.agent.name", "agent.name", "agent_name", "traceloop.entity.name")
-        span.name = label(name) or span.name.removeprefix("invoke_agent ").removesuffix(".run")
+        span.name = to_str(name) or span.name.removeprefix("invoke_agent ").removesuffix(".run")
     else:
-        span.name = label(first_of(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
-        span.key = label(first_of(attributes, *_CALL_IDS))
+        span.name = to_str(first_of(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
+        span.key = to_str(first_of(attributes, *_CALL_IDS))
 
 
 def _add_contents(span: Span, exported: Exported, full: bool) -> None:

@@ -4,8 +4,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from cube_tui.formats.chat.steps import Call, Chat
-from cube_tui.formats.chat.written_calls import IN_TEXT, has_markup
-from cube_tui.formats.io.decoding import arguments_from
+from cube_tui.formats.chat.written_calls import CALL_IN_TEXT_GAP, has_markup
+from cube_tui.formats.io.values import arguments_from
 from cube_tui.formats.otlp.contents import Said
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.tree import Node
@@ -166,7 +166,7 @@ class Timeline:
         if not has_tool_spans and (unheard or not requests):
             episode.calls_gap, episode.call_count = "the trace has neither tool spans nor the model's replies", None
         elif not has_tool_spans and any(reply and not reply.calls and has_markup(reply.text) for reply in replies):
-            episode.calls_gap, episode.call_count = IN_TEXT, None
+            episode.calls_gap, episode.call_count = CALL_IN_TEXT_GAP, None
         elif self._no_arguments:
             episode.calls_gap = f"the trace lacks the arguments of {next(iter(self._no_arguments.values()))}"
         last = next((node for node in reversed(requests) if node.owner is None), None)

@@ -2,7 +2,7 @@
 
 from cube_tui.formats.chat.steps import raised_step
 from cube_tui.formats.common.provider_errors import error_status
-from cube_tui.formats.io.decoding import sum_known, whole
+from cube_tui.formats.io.values import sum_known, to_int
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.timeline import Timeline
 from cube_tui.formats.otlp.tree import Node, nodes_of, split_off_judges
@@ -31,7 +31,7 @@ def episode_of(trace: str, all_spans: dict[str, Span], may_grow: bool, with_step
         task=trace,  # nothing says that two traces are trials of one task
         model=lead.span.model if lead else "",
         agent=name,
-        tokens=whole(sum_known(*[node.span.tokens for node in nodes])),
+        tokens=to_int(sum_known(*[node.span.tokens for node in nodes])),
         cost=sum_known(*[node.span.cost for node in nodes]),
         seconds=round(max(0, max(ends) - min(starts)), 6) if starts and ends else None,
         metadata={name: value for span in reversed(own) if span.metadata for name, value in span.metadata.items()},

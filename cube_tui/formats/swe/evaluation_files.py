@@ -5,9 +5,10 @@ import os
 import re
 from typing import NamedTuple
 
-from cube_tui.formats.io.decoding import Corrupt, CutShort, json_lines, mapping, parse_json
+from cube_tui.formats.io.decoding import Corrupt, CutShort, json_lines, parse_json
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping
 from cube_tui.formats.swe import verdicts
 from cube_tui.formats.swe.verdicts import Summary, Verdict
 
@@ -17,6 +18,9 @@ INSTANCE = r"[^/]+__[^/]+-\d+"
 FOLDER = r"(?!.*\.(json|jsonl|gz|log|txt|md|py|yaml|traj)$)[^.].*"  # as far as a name can tell
 EVALUATED_LINES = "output.swebench_eval.jsonl"  # OpenHands'
 _LOG_BYTES = 2**16
+_FILE = re.compile(r"^diff --git ", re.MULTILINE)
+# OpenHands takes these out of a patch before it is evaluated.
+_TAKEN_OUT = ("a/pyproject.toml ", "a/tox.ini ", "a/setup.py ")
 
 
 class Evaluation(NamedTuple):
@@ -127,3 +131,9 @@ def _root_of(source: Source, path: str) -> dict[str, object]:
     if not (text := source.text(path)).strip():
         raise CutShort("it is empty")
     return mapping(parse_json(text))
+
+
+def changes_in(patch: str) -> list[str]:
+    """The lines that it adds and removes. Line endings, hashes and binary files differ between copies of one patch."""
+    parts = (part for part in _FILE.split(patch) if not part.startswith(_TAKEN_OUT))
+    return [line.rstrip() for part in parts for line in part.split("\n") if line.startswith(("+", "-"))]

@@ -4,14 +4,13 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from cube_tui.formats.common.request_logs import identity_of
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.swe import NOT_JOINED
-from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, Found, look_up, summary_at
+from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, Found, changes_in, look_up, summary_at
 from cube_tui.formats.swe.evaluations import evaluations_in
-from cube_tui.formats.swe.patches import changes_in
-from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import any_trajectory, homes_around, is_a_name, owners
 from cube_tui.formats.swe.verdicts import EMPTY, Summary, Verdict, tests_in
 from cube_tui.model.episode import GRADED, Episode, Status, Step

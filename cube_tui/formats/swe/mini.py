@@ -6,12 +6,13 @@ from typing import Any
 
 import regex
 
-from cube_tui.formats.chat.messages import is_message, tell, text_in, tokens_in
+from cube_tui.formats.chat.messages import add_messages, is_message, text_in, tokens_in
 from cube_tui.formats.chat.steps import Chat
-from cube_tui.formats.io.decoding import Corrupt, elapsed, label, mapping, mappings, plain_fields, sum_known, whole
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.records import records
 from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import elapsed, mapping, mappings, plain_fields, sum_known, to_int, to_str
 from cube_tui.formats.swe.run_folders import instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,
@@ -45,25 +46,27 @@ class MiniReader(TrajectoryReader):
         # The format's name comes last, so a file that is being written lacks it.
         root, info = shape.root, mapping(shape.root, "info")
         early = "messages" in root and "api_calls" in mapping(info, "model_stats") and "trajectory" not in root
-        return label(root.get("trajectory_format")).startswith("mini-swe-agent") or "mini_version" in info or early
+        return to_str(root.get("trajectory_format")).startswith("mini-swe-agent") or "mini_version" in info or early
 
     def parse(self, source: Source) -> Parsed:
         root, path = _root_of(source), source.path
         info, messages = mapping(root, "info"), root.get("messages")
         if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
             raise Corrupt("messages must be a list of objects")
-        episode = self.begin(path, label(root.get("instance_id")) or instance_named_by(path))
+        episode = self.begin(path, to_str(root.get("instance_id")) or instance_named_by(path))
         episode.source_status = _exit_status(info)
         patch = info.get("submission") if episode.source_status == "Submitted" else ""
         patch = patch if isinstance(patch, str) else None
-        _add_steps(episode, messages, label(mapping(info, "config", "agent").get("action_regex")) or _FENCE, patch)
+        _add_steps(episode, messages, to_str(mapping(info, "config", "agent").get("action_regex")) or _FENCE, patch)
         answered_by = (_response(message).get("model") for message in messages)
-        episode.model = label(mapping(info, "config", "model").get("model_name") or next(filter(None, answered_by), ""))
+        episode.model = to_str(
+            mapping(info, "config", "model").get("model_name") or next(filter(None, answered_by), "")
+        )
         episode.model = episode.model.removeprefix("@")  # Portkey's way to name the provider of the same model
         # Some versions leave the replies that they rejected out of their total.
         spent = sum_known(*(step.cost for step in episode.steps))
         episode.cost = at_least(finite(mapping(info, "model_stats").get("instance_cost")), spent)
-        episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
+        episode.tokens = to_int(sum_known(*(step.tokens for step in episode.steps)))
         episode.metadata |= plain_fields({"exit_status": episode.source_status or None})
         episode.metadata |= plain_fields({"agent_version": info.get("mini_version")})
         episode.metrics = plain_fields({"api_calls": mapping(info, "model_stats").get("api_calls")})
@@ -96,7 +99,7 @@ def _root_of(source: Source) -> dict[str, Any]:
 
 def _exit_status(info: dict[str, Any]) -> str:
     """A run that has not ended has an empty status and no submission. Other agents' files often have no status."""
-    status, submission = label(info.get("exit_status")), info.get("submission")
+    status, submission = to_str(info.get("exit_status")), info.get("submission")
     has_submitted = isinstance(submission, str) and bool(submission or "exit_status" not in info)
     return "Submitted" if status.lower() == "submitted" or (has_submitted and not status) else status
 
@@ -110,8 +113,8 @@ def _end(episode: Episode, info: dict[str, Any]) -> None:
     elif status in _INTERRUPTIONS:
         episode.status, episode.reason = Status.INTERRUPTED, status
     elif status not in ("Submitted", _ENDED):
-        message = label(info.get("exception_str") or info.get("submission"))  # version 1 puts it there
-        stop_with_error(episode, Failure(status, message, label(info.get("traceback"))))
+        message = to_str(info.get("exception_str") or info.get("submission"))  # version 1 puts it there
+        stop_with_error(episode, Failure(status, message, to_str(info.get("traceback"))))
 
 
 def _response(message: dict[str, Any]) -> dict[str, Any]:
@@ -145,7 +148,7 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
         plain += told
         origins += [number] * len(told)
     touched: dict[int, list[Step]] = {}
-    for number, steps in zip(origins, tell(chat, plain), strict=True):
+    for number, steps in zip(origins, add_messages(chat, plain), strict=True):
         touched[number] = touched.get(number) or steps
         if number in refusals:
             _mark_rejected(steps)
@@ -159,7 +162,7 @@ def _add_steps(episode: Episode, messages: list[dict[str, Any]], fence: str, pat
             call.seconds = None
     # The call that submits gets no reply, and calls after it in its turn are not run.
     unanswered = [call for call in episode.calls if call.turn == episode.steps[-1].turn and call.result is None]
-    submitting = [call for call in unanswered if _SUBMITS in label(call.args.get("command"))] or unanswered
+    submitting = [call for call in unanswered if _SUBMITS in to_str(call.args.get("command"))] or unanswered
     if patch and submitting:
         submitting[0].result = patch
 
@@ -175,14 +178,14 @@ def _rejected_reply(extra: dict[str, Any]) -> list[dict[str, Any]]:
     items = mappings(mapping(response).get("output"))  # as the Responses API gives it
     said = mapping(next(iter(mappings(mapping(response).get("choices"))), None), "message")
     texts = [text_in(message) for message in (said, *items) if message.get("type") != "reasoning"]
-    text = "\n".join(filter(None, texts)) or label(extra.get("model_response"))
+    text = "\n".join(filter(None, texts)) or to_str(extra.get("model_response"))
     if isinstance(response, str):  # it could not be saved as JSON
         text = text or response
-    thoughts = [label(part.get("text")) for item in items for part in mappings(item.get("summary"))]
+    thoughts = [to_str(part.get("text")) for item in items for part in mappings(item.get("summary"))]
     reasoning = said.get("reasoning_content") or said.get("reasoning") or "\n".join(thoughts)
     made = [mapping(call, "function") for call in mappings(said.get("tool_calls"))]
     made += [item for item in items if item.get("type") == "function_call"]
-    calls = [{"id": "rejected", "name": label(call.get("name")), "arguments": call.get("arguments")} for call in made]
+    calls = [{"id": "rejected", "name": to_str(call.get("name")), "arguments": call.get("arguments")} for call in made]
     if not (text or reasoning or calls):
         return []
     return [{"role": "assistant", "content": text, "reasoning_content": reasoning, "tool_calls": calls}]
@@ -204,12 +207,12 @@ def _reply(message: dict[str, Any], commands: list[str]) -> dict[str, Any]:
 
 def _commands(message: dict[str, Any], fence: str) -> list[str]:
     if "actions" in mapping(message, "extra"):
-        return [label(action.get("command")) for action in mappings(message["extra"]["actions"])]
+        return [to_str(action.get("command")) for action in mappings(message["extra"]["actions"])]
     try:
         found = regex.findall(fence, text_in(message), regex.DOTALL, timeout=_PATTERN_SECONDS)
     except (regex.error, TimeoutError) as error:
         raise Corrupt(f"info.config.agent.action_regex cannot be used: {error}") from None
-    return [label(found[0]).strip()] if len(found) == 1 else []  # with more, none is run
+    return [to_str(found[0]).strip()] if len(found) == 1 else []  # with more, none is run
 
 
 def _add_details(step: Step, message: dict[str, Any], before: float | None) -> None:

@@ -6,19 +6,21 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from cube_tui.formats.common.request_logs import identity_of
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, plain_fields
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
-from cube_tui.formats.io.record_lines import Skimmer, skimmer
-from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.io.record_lines import LineParser, partial_parser
 from cube_tui.formats.io.records import Record, records
-from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, to_str
+from cube_tui.formats.reader import ShapeReader
+from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES
 from cube_tui.formats.swe.join import Joined, is_evaluated, join, run_record, take_verdict
 from cube_tui.formats.swe.openhands_events import Timeline, failure_from, is_event
 from cube_tui.formats.swe.openhands_usage import Spender, add_usage
-from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import OUTPUT, instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,
@@ -46,7 +48,7 @@ _WITH_A_MODEL = r"output(\.critic_attempt_1)?\.jsonl(\.gz)?"
 
 def _stop(episode: Episode, error: Failure | None) -> None:
     if error and (limit := _LIMIT.search(str(error))):
-        stop_at_limit(episode, label(limit.lastgroup))
+        stop_at_limit(episode, to_str(limit.lastgroup))
     elif error:
         stop_with_error(episode, error)
 
@@ -76,7 +78,7 @@ class EventsReader(TrajectoryReader):
         return Parsed(episode)
 
 
-class ConversationReader(ShapeReader):
+class SavedConversationReader(ShapeReader):
     """`base_state.json`, with a file for each event in `events` beside it."""
 
     name = NAME
@@ -87,9 +89,9 @@ class ConversationReader(ShapeReader):
 
     def read(self, source: Source) -> list[Episode]:
         state, folder = source.json(), os.path.dirname(source.path)
-        episode = begin_episode(NAME, label(state.get("id")) or os.path.basename(folder), os.path.dirname(folder))
+        episode = begin_episode(NAME, to_str(state.get("id")) or os.path.basename(folder), os.path.dirname(folder))
         agent = mapping(state, "agent")
-        episode.model = label(agent.get("acp_model") or mapping(agent, "llm").get("model"))
+        episode.model = to_str(agent.get("acp_model") or mapping(agent, "llm").get("model"))
         names = [name for name in source.names(f"{folder}/events") if re.fullmatch(r"event-\d+-.*\.json", name)]
         paths = [f"{folder}/events/{name}" for name in sorted(names, key=lambda name: int(name.split("-")[1]))]
         of_acp = (_ACP, mapping(agent, "llm").get("usage_id")) if agent.get("kind") == "ACPAgent" else (_ACP,)
@@ -101,7 +103,7 @@ class ConversationReader(ShapeReader):
         if not paths:
             episode.calls_gap = episode.answer_gap = "its events are not beside it"
         add_usage(episode, spenders, [])
-        status = episode.source_status = label(state.get("execution_status") or state.get("agent_status"))
+        status = episode.source_status = to_str(state.get("execution_status") or state.get("agent_status"))
         if status in _UNFINISHED:
             episode.status, episode.reason, episode.ended_at = Status.INCOMPLETE, "it has not ended", None
         else:
@@ -124,12 +126,12 @@ class Output:
 def _model(line: dict[str, Any]) -> str:
     metadata = mapping(line, "metadata")
     llm = mapping(metadata, "llm_config") or mapping(metadata, "llm")
-    return label(llm.get("model") or metadata.get("model_name"))
+    return to_str(llm.get("model") or metadata.get("model_name"))
 
 
 def _agent(line: dict[str, Any]) -> str:
     metadata = mapping(line, "metadata")
-    kind = label(metadata.get("agent_class") or metadata.get("agent_type"))
+    kind = to_str(metadata.get("agent_class") or metadata.get("agent_type"))
     return NAME if kind in ("", "CodeActAgent", "default") else f"{NAME}({kind})"
 
 
@@ -168,7 +170,7 @@ def output_of(source: Source) -> tuple[Output, dict[str, Any]]:
     if not first and attempt is not None:
         first = _about_the_run(source)
     paid = (cost.get("model") for line in lines for cost in mappings(mapping(line, "metrics").get("costs")))
-    model, agent = _model(first) or label(next(paid, None)), _agent(first)
+    model, agent = _model(first) or to_str(next(paid, None)), _agent(first)
     if not model and attempt is not None and not re.fullmatch(_WITH_A_MODEL, name):
         model, agent = _like_the_others(source)
     return Output(source.path if attempt is None else folder, attempt, model, agent), first
@@ -176,7 +178,7 @@ def output_of(source: Source) -> tuple[Output, dict[str, Any]]:
 
 class OutputReader(RecordReader):
     name = NAME
-    unlisted = frozenset({"instruction", "instance"})
+    step_only_keys = frozenset({"instruction", "instance"})
 
     def claims(self, path: str, shape: Shape) -> bool:
         if shape.has("instance_id", "test_result", "history"):
@@ -184,10 +186,10 @@ class OutputReader(RecordReader):
         histories = (line["history"] for line in shape.records if "instance_id" in line and line.get("history"))
         return any(isinstance(history, list) and is_event(history[0]) for history in histories)
 
-    def skimmer(self, source: Source) -> Skimmer | None:
-        return None if source.full else skimmer(self.unlisted, ("history",))
+    def line_parser(self, source: Source) -> LineParser | None:
+        return None if source.full else partial_parser(self.step_only_keys, ("history",))
 
-    def begin(self, source: Source) -> Output:
+    def read_context(self, source: Source) -> Output:
         output, first = output_of(source)
         metadata = mapping(first, "metadata")
         llm = mapping(metadata, "llm_config") or mapping(metadata, "llm")
@@ -220,7 +222,7 @@ class OutputReader(RecordReader):
         patch = result.get("git_patch", line.get("git_patch"))
         patch = patch if isinstance(patch, str) else None
         show_patch(episode, patch)
-        _stop(episode, failure_from(label(line["error"])) if line.get("error") else None)
+        _stop(episode, failure_from(to_str(line["error"])) if line.get("error") else None)
         joined = join(source, episode, patch) if context.evaluated else Joined()
         if context.attempt == _CRASHED and (joined.verdict is None or joined.verdict.is_tested):
             joined = Joined()  # what was tested is the patch of another attempt

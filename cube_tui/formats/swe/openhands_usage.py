@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cube_tui.formats.chat.message_summaries import unskimmed
 from cube_tui.formats.chat.messages import tokens_in
-from cube_tui.formats.io.decoding import mapping, mappings, sum_known, whole
+from cube_tui.formats.chat.summaries import parse_if_raw
+from cube_tui.formats.io.values import mapping, mappings, sum_known, to_int
 from cube_tui.formats.swe.trajectory import at_least
 from cube_tui.model.episode import Episode, finite
 
@@ -34,7 +34,7 @@ def tokens_of(usage: Any, is_acp: bool = False) -> int | None:
     usage = mapping(usage)
     read, written = usage.get("cache_read_tokens"), usage.get("cache_write_tokens")
     if is_acp or (finite(read) or 0) > (finite(usage.get("prompt_tokens")) or 0):
-        return whole(sum_known(tokens_in(usage), read, written))
+        return to_int(sum_known(tokens_in(usage), read, written))
     return tokens_in(usage)
 
 
@@ -42,7 +42,7 @@ def add_usage(episode: Episode, spenders: list[Spender], events: Any) -> None:
     """The tool's own sums include replies that left no event, but they may be lost when a run crashes."""
     so_far = _last_running_total(events)
     tokens = at_least(sum_known(*map(_tokens, spenders)), _tokens(Spender(so_far)))
-    episode.tokens = whole(tokens) or episode.tokens
+    episode.tokens = to_int(tokens) or episode.tokens
     cost = at_least(sum_known(*(_cost(spender.metrics) for spender in spenders)), _cost(so_far))
     episode.cost = episode.cost if cost is None else cost
 
@@ -65,4 +65,4 @@ def _last_running_total(events: Any) -> dict[str, Any]:
             return {}
         with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return next((event.llm_metrics for event in reversed(_only_metrics(events)) if event.llm_metrics), {})
-    return next(filter(None, (mapping(event, "llm_metrics") for event in reversed(mappings(unskimmed(events))))), {})
+    return next(filter(None, (mapping(event, "llm_metrics") for event in reversed(mappings(parse_if_raw(events))))), {})

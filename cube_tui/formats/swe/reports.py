@@ -6,18 +6,20 @@ import os
 import re
 from collections.abc import Iterator
 
+from cube_tui.formats.common.request_logs import identity_of
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import Corrupt, label, plain_fields
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
-from cube_tui.formats.io.shape import Shape, ShapeReader, shape_of
+from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.values import plain_fields, to_str
+from cube_tui.formats.reader import ShapeReader
 from cube_tui.formats.swe import evaluations, verdicts
 from cube_tui.formats.swe.evaluation_files import INSTANCE, REPORTS, Evaluation, Found, look_up, summary_at
 from cube_tui.formats.swe.evaluations import evaluations_in
 from cube_tui.formats.swe.join import add_plan, give_verdict, identity_in, join, run_record, take_verdict
 from cube_tui.formats.swe.mini import MiniReader
 from cube_tui.formats.swe.openhands import EventsReader, output_of
-from cube_tui.formats.swe.request_logs import identity_of
 from cube_tui.formats.swe.run_folders import (
     OUTPUT,
     any_trajectory,
@@ -214,7 +216,7 @@ def _some_instances(source: Source, run: str) -> Iterator[str]:
         if not re.fullmatch(OUTPUT, os.path.basename(path)):
             yield instance_named_by(path)
         elif shape := shape_of(Source(path)):
-            yield from (label(line.get("instance_id")) for line in shape.records)
+            yield from (to_str(line.get("instance_id")) for line in shape.records)
 
 
 def _player(source: Source, path: str) -> tuple[str, str] | None:

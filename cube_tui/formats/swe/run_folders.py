@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from cube_tui.formats.io.decoding import Corrupt, label, mapping
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source, current_stamp
-from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, patch_in
+from cube_tui.formats.io.values import mapping, to_str
+from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, changes_in, patch_in
 from cube_tui.formats.swe.evaluations import TRAJECTORY, evaluations_in
-from cube_tui.formats.swe.patches import changes_in
 
 OUTPUT = r"output\.jsonl(\.gz)?"  # OpenHands keeps a whole run in it
 _ENDINGS = [ending + zipped for ending in (".traj.json", ".traj", ".json") for zipped in ("", ".gz")]
@@ -160,5 +160,5 @@ def _with_its_patches(
 def _submission(source: Source, run: str, instance: str) -> str | None:
     for path in trajectories_of(source, run, instance):
         with contextlib.suppress(Corrupt, OSError):
-            return label(mapping(source.json(path), "info").get("submission"))
+            return to_str(mapping(source.json(path), "info").get("submission"))
     return None

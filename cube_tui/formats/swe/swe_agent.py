@@ -6,11 +6,12 @@ import re
 from collections import defaultdict, deque
 from typing import Any
 
-from cube_tui.formats.chat.messages import call_from, tell
+from cube_tui.formats.chat.messages import add_messages, call_from
 from cube_tui.formats.chat.steps import Call, Chat
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, sum_known, whole
+from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.shape import Shape
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, sum_known, to_int, to_str
 from cube_tui.formats.swe.run_folders import instance_named_by
 from cube_tui.formats.swe.trajectory import (
     Parsed,
@@ -56,14 +57,14 @@ class SweAgentReader(TrajectoryReader):
         _add_other_attempts(episode, root)
         _add_steps(episode, root, Chat(episode.steps))
         in_folder = _MODEL_IN_FOLDER.fullmatch(os.path.basename(episode.run))
-        episode.model = label(model.get("name") or (in_folder and (in_folder[1] or in_folder[2])))
-        episode.source_status = label(info.get("exit_status"))
+        episode.model = to_str(model.get("name") or (in_folder and (in_folder[1] or in_folder[2])))
+        episode.source_status = to_str(info.get("exit_status"))
         episode.cost = finite(stats.get("instance_cost"))
-        episode.tokens = whole(sum_known(stats.get("tokens_sent"), stats.get("tokens_received")))
+        episode.tokens = to_int(sum_known(stats.get("tokens_sent"), stats.get("tokens_received")))
         episode.metrics = plain_fields({"api_calls": stats.get("api_calls")})
         about = {"exit_status": info.get("exit_status"), "agent_version": info.get("swe_agent_version")}
         episode.metadata |= plain_fields(about)
-        patch = label(info.get("submission"))
+        patch = to_str(info.get("submission"))
         show_patch(episode, patch)
         if attempt or choosing or not (episode.source_status or patch):
             episode.status = Status.INCOMPLETE
@@ -99,7 +100,7 @@ def _model_config(root: dict[str, Any]) -> dict[str, Any]:
 
 def _add_other_attempts(episode: Episode, root: dict[str, Any]) -> None:
     """Those that a retry loop did not choose ran in environments of their own, and led to no submission."""
-    chosen = whole(mapping(root, "info").get("best_attempt_idx"))
+    chosen = to_int(mapping(root, "info").get("best_attempt_idx"))
     if chosen is None:
         return
     for number, attempt in enumerate(mappings(root.get("attempts"))):
@@ -119,7 +120,7 @@ def _add_steps(episode: Episode, root: dict[str, Any], chat: Chat) -> None:
         if message.get("role") == "assistant":
             replies[_said(message)].append(message)
     opening = next((place for place, message in enumerate(history) if message.get("role") == "assistant"), None)
-    tell(chat, history[:opening])
+    add_messages(chat, history[:opening])
     uses_functions = any(message.get("tool_calls") for message in history)
     for step in steps:
         action, text = _said(step)
@@ -127,10 +128,10 @@ def _add_steps(episode: Episode, root: dict[str, Any], chat: Chat) -> None:
         calls = [call_from(call)._replace(id="") for call in mappings(reply.get("tool_calls"))[:1]]
         if action and not calls and not _EXIT.fullmatch(action):
             calls = [Call("", "bash" if uses_functions else action.split()[0], {"command": action})]
-        thoughts = (label(block.get("thinking")) for block in mappings(reply.get("thinking_blocks")))
+        thoughts = (to_str(block.get("thinking")) for block in mappings(reply.get("thinking_blocks")))
         raw = {key: value for key, value in step.items() if key not in ("query", "messages")}  # all that went before
         made = chat.turn(
-            text or label(step.get("response")) * (not calls), calls, reasoning="\n".join(thoughts), raw=raw
+            text or to_str(step.get("response")) * (not calls), calls, reasoning="\n".join(thoughts), raw=raw
         )
         if calls:
             chat.result("", step.get("observation"))
@@ -141,4 +142,4 @@ def _add_steps(episode: Episode, root: dict[str, Any], chat: Chat) -> None:
 
 
 def _said(step: dict[str, Any]) -> tuple[str, str]:
-    return label(step.get("action")).strip(), label(step.get("thought")).strip()
+    return to_str(step.get("action")).strip(), to_str(step.get("thought")).strip()

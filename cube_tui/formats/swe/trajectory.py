@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from cube_tui.formats.chat.steps import raised_step
 from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import label
-from cube_tui.formats.io.shape import ShapeReader, shape_of
+from cube_tui.formats.io.shape import shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import to_str
+from cube_tui.formats.reader import ShapeReader
 from cube_tui.formats.swe.evaluation_files import INSTANCE
 from cube_tui.formats.swe.join import SCENARIO, Joined, join, run_record, take_verdict
 from cube_tui.formats.swe.run_folders import run_folder_of, trajectories_of
@@ -40,7 +41,7 @@ def stop_with_error(episode: Episode, error: Failure, status: Status | None = No
 
 
 def exit_failure(code: Any) -> Failure | None:
-    return Failure("ExitCode", label(code)) if code not in (None, 0, "0") else None
+    return Failure("ExitCode", to_str(code)) if code not in (None, 0, "0") else None
 
 
 def at_least(total: float | None, of_steps: float | None) -> float | None:
@@ -61,7 +62,7 @@ def show_patch(episode: Episode, patch: str | None) -> None:
     """Unless it is the result of the call that submitted it."""
     if patch and patch.strip() and episode.steps_loaded:
         last = next((step for step in reversed(episode.steps) if step.kind == "call"), None)
-        if last is None or label(last.result).strip() != patch.strip():
+        if last is None or to_str(last.result).strip() != patch.strip():
             turn = episode.steps[-1].turn if episode.steps else 0
             episode.steps.append(Step("submission", turn=turn, kind="message", result=patch, role="environment"))
 
@@ -69,7 +70,7 @@ def show_patch(episode: Episode, patch: str | None) -> None:
 def root_of(source: Source) -> dict[str, Any]:
     """A small file was parsed to recognise it."""
     shape = shape_of(source)
-    return shape.root if shape and shape.whole else source.json()
+    return shape.root if shape and shape.is_complete else source.json()
 
 
 class Parsed(NamedTuple):

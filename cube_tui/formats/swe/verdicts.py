@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, whole
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.values import mapping, to_int, to_str
 from cube_tui.model.episode import Status
 from cube_tui.text import literal
 
@@ -105,7 +106,7 @@ def verdict_in(report: Any) -> Verdict:
 
 def tests_in(report: Any, group: str, outcome: str) -> list[str]:
     names = mapping(report, "tests_status", group).get(outcome)
-    return list(map(label, names)) if isinstance(names, list) else []
+    return list(map(to_str, names)) if isinstance(names, list) else []
 
 
 def _failing_tests(report: dict[str, Any]) -> str:
@@ -151,10 +152,10 @@ def summary_in(root: dict[str, Any]) -> Summary:
     summary.verdicts |= dict.fromkeys(resolved, RESOLVED)
     if not any(key in root for key in ("submitted_ids", "unresolved_ids", "ids_unresolved", "generated")):
         summary.unlisted = UNRESOLVED
-    summary.resolved = whole(root.get("resolved_instances", root.get("resolved")))
-    summary.submitted = whole(root.get("submitted_instances", root.get("total")))
+    summary.resolved = to_int(root.get("resolved_instances", root.get("resolved")))
+    summary.submitted = to_int(root.get("submitted_instances", root.get("total")))
     summary.is_pending = PENDING in summary.verdicts.values()
-    summary.data_set = whole(root.get("total_instances"))
+    summary.data_set = to_int(root.get("total_instances"))
     if "pending_ids" not in root and "incomplete_ids" in root:
         _sort_out_untested(summary, set(_ids(root, "incomplete_ids")))
     return summary

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cube_tui.formats.chat.call_counts import count_plain_calls
-from cube_tui.formats.chat.messages import tell, tokens_in
+from cube_tui.formats.chat.messages import add_messages, tokens_in
 from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.chat.summaries import count_calls_in
 from cube_tui.formats.common.provider_errors import error_status
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import (
-    Corrupt,
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.values import (
     elapsed,
-    label,
     mapping,
     mappings,
     plain_fields,
     reward_from,
     sum_known,
+    task_id,
+    to_int,
+    to_str,
     unix_time,
-    whole,
 )
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.scoring.expected import expected_calls
@@ -48,7 +48,7 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
         raise Corrupt("task_id is missing")
     if not isinstance(simulation.get("reward_info"), dict | None):
         raise Corrupt("reward_info must be an object")
-    trial = whole(simulation.get("trial"))
+    trial = to_int(simulation.get("trial"))
     outcome, task = mapping(simulation, "reward_info"), setting.tasks.get(name, {})
     reward = reward_from(outcome.get("reward"), "reward_info.reward")
     episode = Episode(
@@ -60,7 +60,7 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
         run=setting.run,
         task=name,
         trial=None if trial is None else trial + 1,
-        source_status=label(simulation.get("termination_reason")),
+        source_status=to_str(simulation.get("termination_reason")),
         reward=reward,
         seconds=finite(simulation.get("duration")),
         cost=finite(simulation.get("agent_cost")),
@@ -72,19 +72,19 @@ def episode_of(simulation: dict[str, Any], setting: Setting, full: bool) -> Epis
     )
     episode.excluded = setting.excluded
     if trial is not None and not setting.excluded:  # the benchmark keeps one simulation for each of these
-        episode.identity = "\x1f".join((setting.run_id, name, str(trial), label(simulation.get("seed"))))
+        episode.identity = "\x1f".join((setting.run_id, name, str(trial), to_str(simulation.get("seed"))))
         episode.attempted_at = max(0.0, episode.ended_at or 0.0)
     _judge_end(episode, mapping(simulation, "info"))
     if (messages := _messages(simulation)) is None:
         episode.calls_gap = episode.answer_gap = "the simulation was saved without its messages"
     replies = [message for message in mappings(messages) if message.get("role") == "assistant"]
-    episode.tokens = whole(sum_known(*(tokens_in(reply.get("usage")) for reply in replies)))
+    episode.tokens = to_int(sum_known(*(tokens_in(reply.get("usage")) for reply in replies)))
     if not episode.cost:  # the benchmark gives no total if a single reply has no cost
         episode.cost = sum_known(episode.cost, *(reply.get("cost") for reply in replies))
     if not full:
-        episode.steps_loaded, episode.call_count = False, count_plain_calls(messages)
+        episode.steps_loaded, episode.call_count = False, count_calls_in(messages)
         return episode
-    _add_steps(episode, messages or [], label(simulation.get("policy")) or setting.policy)
+    _add_steps(episode, messages or [], to_str(simulation.get("policy")) or setting.policy)
     if episode.error:
         episode.steps.append(raised_step(episode.error))
     if outcome:
@@ -97,8 +97,8 @@ def _judge_end(episode: Episode, info: dict[str, Any]) -> None:
     """The benchmark leaves out what its own infrastructure lost, and counts every other early end by its reward."""
     end = episode.source_status
     if end == "infrastructure_error" or (episode.reward is None and end.endswith("_error")):
-        kind, traceback = label(info.get("error_type")) or end, label(info.get("error_traceback"))
-        episode.error = Failure(kind, label(info.get("error")), traceback)
+        kind, traceback = to_str(info.get("error_type")) or end, to_str(info.get("error_traceback"))
+        episode.error = Failure(kind, to_str(info.get("error")), traceback)
         episode.status = error_status(episode.error)
     elif episode.status is not Status.PASSED and end not in _PROPER_ENDS:
         episode.reason = f"ended early: {end}"
@@ -116,7 +116,7 @@ def _expected(action: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     arguments, compared = mapping(action, "arguments"), action.get("compare_args")
     if isinstance(compared, list):
         arguments = {name: value for name, value in arguments.items() if name in compared}
-    return label(action.get("name")), arguments
+    return to_str(action.get("name")), arguments
 
 
 def _checks(outcome: dict[str, Any]) -> Iterator[Check]:
@@ -130,7 +130,7 @@ def _checks(outcome: dict[str, Any]) -> Iterator[Check]:
         yield Check("final database state", outcome["db_check"].get("db_match") is True)
     for check in listed("ENV_ASSERTION", "env_assertions"):
         asserted = mapping(check, "env_assertion")
-        name = call_text(label(asserted.get("func_name")), mapping(asserted, "arguments"))
+        name = call_text(to_str(asserted.get("func_name")), mapping(asserted, "arguments"))
         yield Check(name, check.get("met") is True)
     for check in listed("ACTION", "action_checks"):
         caller = "the user" if mapping(check, "action").get("requestor") == "user" else "the agent"
@@ -140,7 +140,7 @@ def _checks(outcome: dict[str, Any]) -> Iterator[Check]:
     for check in listed("COMMUNICATE", "communicate_checks"):
         yield Check(f"tell the user {literal(check.get('info'))}", check.get("met") is True)
     for check in listed("NL_ASSERTION", "nl_assertions"):
-        yield Check(label(check.get("nl_assertion")), check.get("met") is True, label(check.get("justification")))
+        yield Check(to_str(check.get("nl_assertion")), check.get("met") is True, to_str(check.get("justification")))
 
 
 def _messages(simulation: dict[str, Any]) -> list[Any] | None:
@@ -156,7 +156,7 @@ def _add_steps(episode: Episode, messages: list[Any], policy: str) -> None:
     if policy:
         chat.message("system", policy)
     before = None
-    for steps, message in zip(tell(chat, messages), messages, strict=True):
+    for steps, message in zip(add_messages(chat, messages), messages, strict=True):
         seconds, before = elapsed(before, message.get("timestamp")), message.get("timestamp")
         if steps and message.get("role") == "tool":
             steps[0].seconds = seconds
@@ -172,7 +172,7 @@ def _spoken(ticks: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for tick in [*ticks, {}]:
         for role, side in (("user", "user"), ("assistant", "agent")):
             chunk = mapping(tick, f"{side}_chunk")
-            calls, said = tick.get(f"{side}_tool_calls") or chunk.get("tool_calls"), label(chunk.get("content"))
+            calls, said = tick.get(f"{side}_tool_calls") or chunk.get("tool_calls"), to_str(chunk.get("content"))
             words[role] += [said] * bool(said)
             if calls or (words[role] and not (said or chunk.get("contains_speech"))):
                 yield {"role": role, "content": "".join(words[role]), "tool_calls": calls}

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import Corrupt, cause_of, label, mapping, mappings, plain_fields, unix_time, whole
-from cube_tui.formats.io.record_reader import RecordReader, Tally
-from cube_tui.formats.io.records import Faults, Record, records
+from cube_tui.formats.io.decoding import Corrupt, cause_of
+from cube_tui.formats.io.records import Record, RecordErrors, records
 from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, task_id, to_int, to_str, unix_time
+from cube_tui.formats.record_reader import FileState, RecordReader
 from cube_tui.formats.tau.simulation import Setting, episode_of
 from cube_tui.model.episode import Episode
 from cube_tui.model.run import RunRecord
@@ -28,8 +28,8 @@ _TO_THE_MICROSECOND = re.compile(r".*:\d\d\.\d{6}.*")
 
 class Tau2Reader(RecordReader):
     name = "tau2-bench"
-    under = _SIMULATIONS
-    counts_trials = True
+    records_path = _SIMULATIONS
+    numbers_trials = True
 
     def claims(self, path: str, shape: Shape) -> bool:
         first = mappings(shape.root.get(_SIMULATIONS))[:1]
@@ -52,7 +52,7 @@ class Tau2Reader(RecordReader):
             return self._read_folder(source)
         return super().read(source)
 
-    def begin(self, source: Source) -> Setting:
+    def read_context(self, source: Source) -> Setting:
         header: dict[str, Any] = {}
         shape = shape_of(source)
         for _ in records(source, _SIMULATIONS, header) if shape and shape.root else ():
@@ -64,9 +64,9 @@ class Tau2Reader(RecordReader):
         return episode_of(record.value, context, source.full)
 
     def _read_folder(self, source: Source) -> Iterator[Episode]:
-        setting, folder, faults = _setting(source.json(), source.path, source), _folder_beside(source), Faults()
+        setting, folder, faults = _setting(source.json(), source.path, source), _folder_beside(source), RecordErrors()
         names = sorted(name for name in source.names(folder) if name.endswith(".json") and not name.startswith("."))
-        tally = Tally(setting)
+        file_state = FileState(setting)
         for name in names:
             source.parts.append(path := os.path.join(folder, name))
             try:
@@ -76,9 +76,9 @@ class Tau2Reader(RecordReader):
             except Exception as error:
                 faults.add(cause_of(error) if isinstance(error, Corrupt) else f"{name}: {cause_of(error)}")
             else:
-                tally.name(episode, 0, self.counts_trials)
+                file_state.assign_id(episode, 0, self.numbers_trials)
                 yield episode
-        source.errors += faults.errors
+        source.errors += faults.messages
 
     def _read_one(self, source: Source) -> Iterator[Episode]:
         folder, header = os.path.dirname(source.path), {}
@@ -86,7 +86,7 @@ class Tau2Reader(RecordReader):
             with contextlib.suppress(Corrupt):  # it is reported where it is read itself
                 header = source.optional_json(os.path.join(os.path.dirname(folder), _HEADER))
         episode = episode_of(source.json(), _setting(header, folder, None), source.full)
-        Tally(None).name(episode, 1)
+        FileState(None).assign_id(episode, 1)
         yield episode
 
 
@@ -111,10 +111,10 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
     arguments = shown_settings({**mapping(agent, "llm_args"), "retrieval": info.get("retrieval_config")})
     if arguments.get("temperature") == 0:  # the default
         del arguments["temperature"]
-    scaffold = label(agent.get("implementation"))
-    model = label(agent.get("llm") or mapping(info, "audio_native_config").get("model"))
+    scaffold = to_str(agent.get("implementation"))
+    model = to_str(agent.get("llm") or mapping(info, "audio_native_config").get("model"))
     scaffold = call_text(scaffold, dict(sorted(arguments.items()))) if arguments else scaffold
-    domain, began = label(environment.get("domain_name")) or Tau2Reader.name, label(header.get("timestamp"))
+    domain, began = to_str(environment.get("domain_name")) or Tau2Reader.name, to_str(header.get("timestamp"))
     folder, excluded = os.path.dirname(run), ""
     if os.path.basename(folder) == _DISCARDED:
         run = os.path.join(os.path.dirname(folder), _HEADER)
@@ -130,7 +130,7 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
             RunRecord(
                 path=run,
                 settings=shown_settings(settings),
-                planned=len(tasks) * max(0, whole(info.get("num_trials")) or 0) or None,
+                planned=len(tasks) * max(0, to_int(info.get("num_trials")) or 0) or None,
                 started=unix_time(header.get("timestamp")),
             )
         )
@@ -142,7 +142,7 @@ def _setting(header: dict[str, Any], run: str, source: Source | None) -> Setting
         domain=domain,
         model=model,
         agent=scaffold,
-        policy=label(environment.get("policy")),
+        policy=to_str(environment.get("policy")),
         solo=user.get("implementation") == "dummy_user",
         metadata=plain_fields({"user_model": user.get("llm")}),
         tasks={task_id(task.get("id")): task for task in tasks},

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from cube_tui.formats.chat.call_counts import count_plain_calls
-from cube_tui.formats.chat.message_summaries import unskimmed
-from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.messages import add_messages
 from cube_tui.formats.chat.steps import Chat, raised_step
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings, parse_json, plain_fields, reward_from, whole
-from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.chat.summaries import count_calls_in, parse_if_raw
+from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.records import Record
 from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, plain_fields, reward_from, task_id, to_int, to_str
+from cube_tui.formats.record_reader import RecordReader
 from cube_tui.model.episode import Check, Episode, Failure, Status, Step, status_by_reward
 from cube_tui.model.run import RunRecord
 from cube_tui.scoring.expected import expected_calls
@@ -42,13 +41,13 @@ class _Run(NamedTuple):
 
 class TauReader(RecordReader):
     name = "tau-bench"
-    counts_trials = True
-    uncounted = ("traj",)
+    numbers_trials = True
+    message_paths = ("traj",)
 
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("task_id", "reward", "traj")
 
-    def begin(self, source: Source) -> _Run:
+    def read_context(self, source: Source) -> _Run:
         """Only the file's name tells the model, and only the agent's policy the domain."""
         name, shape = os.path.basename(source.path), shape_of(source)
         named = _RUN_NAME.search(name) or _PUBLISHED_NAME.match(name)
@@ -63,7 +62,7 @@ class TauReader(RecordReader):
         if not (name := task_id(result.get("task_id"))):
             raise Corrupt("task_id is missing")
         info, reward = mapping(result, "info"), reward_from(result.get("reward"), "reward")
-        task, trial = mapping(info, "task"), whole(result.get("trial"))
+        task, trial = mapping(info, "task"), to_int(result.get("trial"))
         episode = Episode(
             "",
             status_by_reward(reward),
@@ -86,29 +85,31 @@ class TauReader(RecordReader):
             raise Corrupt("traj must be a list")
         messages = _with_written_calls(messages) if isinstance(messages, list) else messages
         if info.get("error") is not None:  # the benchmark counts it, with its reward of 0
-            episode.error = Failure("", label(info["error"]) or "it raised", label(info.get("traceback")))
+            episode.error = Failure("", to_str(info["error"]) or "it raised", to_str(info.get("traceback")))
             episode.labels["exception"] = "yes"
-            episode.calls_gap = "" if unskimmed(messages) else "tau-bench keeps no messages of an episode that raised"
+            episode.calls_gap = (
+                "" if parse_if_raw(messages) else "tau-bench keeps no messages of an episode that raised"
+            )
         elif episode.status is Status.FAILED and info.get("reward_info", ...) is None:
             episode.reason = "the conversation did not end within the limit of steps"
         if source.full:
-            _add_steps(episode, unskimmed(messages), info)
+            _add_steps(episode, parse_if_raw(messages), info)
         else:
-            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_plain_calls(messages)
+            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_calls_in(messages)
         return episode
 
 
 def _domain(result: dict[str, Any]) -> str:
     messages = result.get("traj")
     if isinstance(messages, Raw):
-        messages = [unskimmed(first) for first in _items(messages)[:1]]
+        messages = [parse_if_raw(first) for first in _items(messages)[:1]]
     policy = mapping(messages[0]).get("content") if isinstance(messages, list) and messages else None
     found = _POLICY.match(policy) if isinstance(policy, str) else None
     return found[1].lower() if found else ""
 
 
 def _expected(action: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    tool, arguments = label(action.get("name")), mapping(action, "kwargs") or mapping(action, "arguments")
+    tool, arguments = to_str(action.get("name")), mapping(action, "kwargs") or mapping(action, "arguments")
     return tool, {} if tool == "transfer_to_human_agents" else arguments  # its summary is free text
 
 
@@ -121,7 +122,7 @@ def _checks(outcome: dict[str, Any]) -> list[Check]:
 
 def _add_steps(episode: Episode, messages: list[Any], info: dict[str, Any]) -> None:
     chat = Chat(episode.steps)
-    tell(chat, messages)
+    add_messages(chat, messages)
     episode.answer = chat.answer
     for call in episode.calls:
         if isinstance(call.result, str) and call.result.startswith(("Error", "Unknown action")):
@@ -140,7 +141,7 @@ def _with_written_calls(messages: list[Any]) -> list[Any]:
         if isinstance(content, str) and content.startswith(_TOOL_OUTPUT):
             reply = mapping(messages[place - 1])
             try:
-                action = parse_json(label(reply.get("content")).rpartition("Action:")[2].encode(errors="replace"))
+                action = parse_json(to_str(reply.get("content")).rpartition("Action:")[2].encode(errors="replace"))
             except Corrupt:
                 continue  # the benchmark took it for words to the user
             messages[place - 1] = {**reply, "tool_calls": [action]}

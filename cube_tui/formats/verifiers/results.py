@@ -4,18 +4,26 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from cube_tui.formats.chat.call_counts import count_plain_calls
-from cube_tui.formats.chat.message_summaries import unskimmed
-from cube_tui.formats.chat.messages import tell, tokens_in
+from cube_tui.formats.chat.messages import add_messages, tokens_in
 from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.chat.summaries import count_calls_in, parse_if_raw
 from cube_tui.formats.chat.written_calls import calls_gap_in, with_written_calls
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import Corrupt, full_if_near, label, mapping, reward_from, sum_known, unix_time, whole
-from cube_tui.formats.io.record_reader import RecordReader
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.records import Record, records
 from cube_tui.formats.io.shape import Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import (
+    mapping,
+    reward_from,
+    round_to_full_reward,
+    sum_known,
+    task_id,
+    to_int,
+    to_str,
+    unix_time,
+)
+from cube_tui.formats.record_reader import RecordReader
 from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
@@ -35,20 +43,20 @@ class _Run(NamedTuple):
 
 class ResultsReader(RecordReader):
     name = "verifiers"
-    counts_trials = context_is_all = True
-    uncounted = ("prompt", "completion", "trajectory", "tool_defs")
+    numbers_trials = context_has_all_inputs = True
+    message_paths = ("prompt", "completion", "trajectory", "tool_defs")
 
     def claims(self, path: str, shape: Shape) -> bool:
         # A training set may have the first three too.
         telling = (["example_id"], ["total_ms"], ["stop_condition"], ["task", "id"], ["task", "answer"])
         return any(shape.has("prompt", "completion", "reward", *keys) for keys in telling)
 
-    def begin(self, source: Source) -> _Run:
+    def read_context(self, source: Source) -> _Run:
         about = _metadata(source)
         named = os.path.basename(os.path.dirname(os.path.dirname(source.path))).split("--", 1)
         environment, model = named if len(named) == 2 else ("", "")
-        environment = label(about.get("env_id") or about.get("env")) or environment
-        examples, rollouts = (max(0, whole(about.get(key)) or 0) for key in ("num_examples", "rollouts_per_example"))
+        environment = to_str(about.get("env_id") or about.get("env")) or environment
+        examples, rollouts = (max(0, to_int(about.get(key)) or 0) for key in ("num_examples", "rollouts_per_example"))
         source.runs.append(
             RunRecord(
                 path=source.path,
@@ -62,9 +70,9 @@ class ResultsReader(RecordReader):
         columns = about.get("state_columns")
         return _Run(
             environment=environment or self.name,
-            model=label(about.get("model")) or model.replace("--", "/"),
+            model=to_str(about.get("model")) or model.replace("--", "/"),
             variant=variant_of(mapping(about, "env_args")),
-            no_metrics=_NO_METRICS.union(map(label, columns) if isinstance(columns, list) else ()),
+            no_metrics=_NO_METRICS.union(map(to_str, columns) if isinstance(columns, list) else ()),
             problems=_problems(source),
         )
 
@@ -72,7 +80,7 @@ class ResultsReader(RecordReader):
         rollout = record.value
         if "completion" not in rollout:
             raise Corrupt("completion is missing")
-        reward, timing = full_if_near(reward_from(rollout.get("reward"), "reward")), mapping(rollout, "timing")
+        reward, timing = round_to_full_reward(reward_from(rollout.get("reward"), "reward")), mapping(rollout, "timing")
         metrics = mapping(rollout, "metrics") or {
             key: value
             for key, value in rollout.items()
@@ -86,7 +94,7 @@ class ResultsReader(RecordReader):
             model=context.model,
             variant=context.variant,
             task=_task(rollout, context.problems),
-            source_status=label(rollout.get("stop_condition")),
+            source_status=to_str(rollout.get("stop_condition")),
             reward=reward,
             seconds=finite(timing.get("total")) if milliseconds is None else milliseconds / 1000,
             tokens=tokens_in(rollout.get("token_usage")),
@@ -107,7 +115,7 @@ class ResultsReader(RecordReader):
         else:
             episode.steps_loaded, episode.call_count = (
                 False,
-                count_plain_calls(_messages(rollout["completion"], "assistant")),
+                count_calls_in(_messages(rollout["completion"], "assistant")),
             )
         return episode
 
@@ -127,7 +135,7 @@ def _metadata(source: Source) -> dict[str, Any]:
 
 
 def _problem(rollout: dict[str, Any]) -> str:
-    return digest([unskimmed(rollout.get(key)) for key in ("prompt", "answer", "info")])
+    return digest([parse_if_raw(rollout.get(key)) for key in ("prompt", "answer", "info")])
 
 
 def _problems(source: Source) -> dict[str, int] | None:
@@ -155,11 +163,11 @@ def _task(rollout: dict[str, Any], problems: dict[str, int] | None) -> str:
 
 def _add_steps(episode: Episode, rollout: dict[str, Any]) -> None:
     chat = Chat(episode.steps)
-    tell(chat, _messages(rollout.get("prompt"), "user"))
+    add_messages(chat, _messages(rollout.get("prompt"), "user"))
     disown(episode.steps, "user")
     chat.answer, told = "", len(episode.steps)
     completion = with_written_calls(_messages(rollout["completion"], "assistant"))
-    tell(chat, completion)
+    add_messages(chat, completion)
     episode.answer, episode.calls_gap = chat.answer, calls_gap_in(completion)
     replies = {step.turn: step for step in reversed(episode.steps[told:]) if step.role == "agent"}
     spans = mapping(rollout, "timing", "model").get("spans")
@@ -179,6 +187,6 @@ def _messages(value: Any, role: str) -> Any:
 
 def _failure(error: Any) -> Failure:
     if isinstance(error, dict):
-        return Failure(label(error.get("error")), label(error.get("error_chain_repr") or error.get("message")))
-    found = _REPR.fullmatch(label(error))
-    return Failure(found[1], found[2]) if found else Failure("", label(error))
+        return Failure(to_str(error.get("error")), to_str(error.get("error_chain_repr") or error.get("message")))
+    found = _REPR.fullmatch(to_str(error))
+    return Failure(found[1], found[2]) if found else Failure("", to_str(error))

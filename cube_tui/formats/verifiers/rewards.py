@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from cube_tui.formats.common.provider_errors import error_status
-from cube_tui.formats.io.decoding import full_if_near, label, mapping, mappings, reward_from
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, reward_from, round_to_full_reward, to_str
 from cube_tui.formats.verifiers.rollouts import numbers
 from cube_tui.model.episode import Episode, Failure, Status, finite, status_by_reward
 
@@ -20,7 +20,7 @@ def judge(episode: Episode, line: dict[str, Any], played: list[dict[str, Any]], 
     kept = [trace for trace in played if trace.get("dropped") is None]
     counted = [trace for trace in kept if _is_ok(trace)]
     if played and not kept:
-        episode.excluded = f"verifiers dropped it: {label(played[0]['dropped']) or 'no reason is given'}"
+        episode.excluded = f"verifiers dropped it: {to_str(played[0]['dropped']) or 'no reason is given'}"
     if not _is_ok(line) or len(counted) < len(kept):
         episode.error = _last_error(line, episode.source_status)
     if any(holder.get("is_timeout") is True for holder in (line, *played)):
@@ -41,7 +41,7 @@ def _is_ok(holder: dict[str, Any]) -> bool:
 
 
 def _add_reward(episode: Episode, traces: list[dict[str, Any]]) -> None:
-    episode.reward = full_if_near(finite(math.fsum(map(_total, traces)) / len(traces)))
+    episode.reward = round_to_full_reward(finite(math.fsum(map(_total, traces)) / len(traces)))
     episode.status = status_by_reward(episode.reward)
     if episode.error:
         episode.labels["exception"] = "yes"
@@ -83,4 +83,4 @@ def _last_error(line: dict[str, Any], stop_condition: str) -> Failure:
     failed = [trace for trace in mappings(line.get("traces")) if not _is_ok(trace)]
     errors = [error for holder in (line, *failed) for error in mappings(holder.get("errors"))]
     last = errors[-1] if errors else {"message": stop_condition or "it did not complete"}
-    return Failure(label(last.get("type")), label(last.get("message")), label(last.get("traceback")))
+    return Failure(to_str(last.get("type")), to_str(last.get("message")), to_str(last.get("traceback")))

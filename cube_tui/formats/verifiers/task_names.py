@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import Corrupt, label, mapping, mappings
-from cube_tui.formats.io.record_lines import LineFile, skimmer
-from cube_tui.formats.io.records import Faults, Record, records
+from cube_tui.formats.io.decoding import Corrupt
+from cube_tui.formats.io.record_lines import LineFile, partial_parser
+from cube_tui.formats.io.records import Record, RecordErrors, records
 from cube_tui.formats.io.shape import shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, task_id, to_str
 from cube_tui.formats.verifiers.rollouts import digest
 
-_without_messages = skimmer(("nodes", "calls"), ("traces.nodes", "traces.calls"))
+_without_messages = partial_parser(("nodes", "calls"), ("traces.nodes", "traces.calls"))
 
 
 def task_in(line: dict[str, Any]) -> dict[str, Any]:
@@ -34,11 +34,11 @@ def name_of(task: dict[str, Any]) -> str:
 
 def key_of(task: dict[str, Any]) -> str:
     """Versions that record no key tell tasks apart by their place in the set."""
-    return label(task.get("key") or task.get("hash")) or task_id(mapping(task, "data").get("idx"))
+    return to_str(task.get("key") or task.get("hash")) or task_id(mapping(task, "data").get("idx"))
 
 
 def environment_in(line: dict[str, Any]) -> str:
-    return label(line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id"))
+    return to_str(line["env"] if isinstance(line.get("env"), str) else mapping(line, "env").get("id"))
 
 
 class TaskNames:
@@ -71,4 +71,4 @@ def _lines_in(source: Source) -> Iterator[Record]:
         yield from records(source)
         return
     with source.open() as file:
-        yield from LineFile(source, file).records(Faults(), _without_messages)
+        yield from LineFile(source, file).records(RecordErrors(), _without_messages)

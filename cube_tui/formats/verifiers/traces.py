@@ -8,26 +8,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cube_tui.formats.chat.call_counts import count_plain_calls, wants_call_counts
-from cube_tui.formats.chat.message_summaries import unskimmed
-from cube_tui.formats.chat.messages import tell
+from cube_tui.formats.chat.messages import add_messages
 from cube_tui.formats.chat.steps import Chat, raised_step
+from cube_tui.formats.chat.summaries import count_calls_in, parse_if_raw
 from cube_tui.formats.chat.written_calls import calls_gap_in
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.common.task_ids import task_id
-from cube_tui.formats.io.decoding import (
-    Corrupt,
-    elapsed,
-    label,
-    mapping,
-    mappings,
-    sum_known,
-    whole,
-)
-from cube_tui.formats.io.record_reader import Listed, RecordReader, Tally
+from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.records import Record
 from cube_tui.formats.io.shape import Shape
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import elapsed, mapping, mappings, sum_known, task_id, to_int, to_str
+from cube_tui.formats.record_reader import FileState, ListedEpisode, RecordReader
 from cube_tui.formats.verifiers.rewards import judge
 from cube_tui.formats.verifiers.rollouts import disown, short_fields, variant_of
 from cube_tui.formats.verifiers.task_names import TaskNames, environment_in, key_of, label_of, name_of, task_in
@@ -67,13 +58,13 @@ def _run_of(config: dict[str, Any]) -> _Run:
 
 class TracesReader(RecordReader):
     name = "verifiers"
-    counts_trials = context_is_all = True
-    uncounted = ("nodes", "traces.nodes")
+    numbers_trials = context_has_all_inputs = True
+    message_paths = ("nodes", "traces.nodes")
 
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("traces", "ok", "env", "errors") or shape.has("nodes", "rewards", "task", "is_completed")
 
-    def begin(self, source: Source) -> _Run:
+    def read_context(self, source: Source) -> _Run:
         folder, name = os.path.split(source.path)
         if not name.startswith("traces."):
             return _run_of({})
@@ -81,7 +72,7 @@ class TracesReader(RecordReader):
         settings = {key: config.get(key) for key in ("sampling", "select", "num_rollouts")}
         run, planned = _run_of(config), _plan(source, folder)
         source.runs.append(
-            RunRecord(path=source.path, name=label(run.taskset), settings=shown_settings(settings), planned=planned)
+            RunRecord(path=source.path, name=to_str(run.taskset), settings=shown_settings(settings), planned=planned)
         )
         return run
 
@@ -99,50 +90,54 @@ class TracesReader(RecordReader):
         episode = Episode(
             "",
             Status.UNSCORED,
-            scenario=label(environment_in(line) or context.taskset or task.get("type")) or self.name,
-            model=label(agent.get("model") or context.model),
-            agent=label((mapping(agent, "harness") or context.harness).get("id")),
+            scenario=to_str(environment_in(line) or context.taskset or task.get("type")) or self.name,
+            model=to_str(agent.get("model") or context.model),
+            agent=to_str((mapping(agent, "harness") or context.harness).get("id")),
             task=name_of(task),
             variant=context.variant,
-            source_status=label(lead.get("stop_condition")),
+            source_status=to_str(lead.get("stop_condition")),
             metadata=short_fields({key: value for key, value in data.items() if key not in _NOT_METADATA}),
         )
         _add_usage(episode, traces, played)
         judge(episode, line, played, source)
-        if "traces" in line and _RANDOM_ID.fullmatch(label(line.get("id"))):
+        if "traces" in line and _RANDOM_ID.fullmatch(to_str(line.get("id"))):
             episode.identity = f"verifiers {line['id']}"
         if source.full:
             episode.calls_gap = calls_gap_in(_replies(played))
             _add_steps(episode, played, [trace for trace in traces if not any(trace is one for one in played)])
         else:
             episode.steps_loaded = False
-            episode.call_count = count_plain_calls(_replies(played)) if wants_call_counts(source) else None
+            episode.call_count = count_calls_in(_replies(played)) if source.wants_call_counts else None
         return episode
 
-    def digest(self, record: Record, episode: Episode, source: Source) -> tuple[str, str, str, bool]:
+    def summarise(self, record: Record, episode: Episode, source: Source) -> tuple[str, str, str, bool]:
         task = task_in(record.value)
         is_numbered = episode.task == task_id(mapping(task, "data").get("idx"))
         return environment_in(record.value), label_of(task), key_of(task), is_numbered
 
-    def settled(self, listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
-        return super().settled(_with_distinct_tasks(listed, source, tally), source, tally)
+    def assign_ids(
+        self, listed: Iterator[ListedEpisode], source: Source, file_state: FileState
+    ) -> Iterator[ListedEpisode]:
+        return super().assign_ids(_with_distinct_tasks(listed, source, file_state), source, file_state)
 
-    def _still_holds(self, old: Tally, context: Any) -> bool:
-        return super()._still_holds(old, context) and not (old.memory and old.memory.is_outdated)
+    def can_resume(self, old: FileState, context: Any) -> bool:
+        return super().can_resume(old, context) and not (old.reader_state and old.reader_state.is_outdated)
 
 
-def _with_distinct_tasks(listed: Iterator[Listed], source: Source, tally: Tally) -> Iterator[Listed]:
+def _with_distinct_tasks(
+    listed: Iterator[ListedEpisode], source: Source, file_state: FileState
+) -> Iterator[ListedEpisode]:
     for one in listed:
-        environment, task_label, key, is_numbered = one.digest
-        if tally.memory is None:
-            tally.memory = TaskNames()
+        environment, task_label, key, is_numbered = one.summary
+        if file_state.reader_state is None:
+            file_state.reader_state = TaskNames()
             if not is_numbered:
-                tally.memory.look_ahead(source.path)
-        names: TaskNames = tally.memory
+                file_state.reader_state.look_ahead(source.path)
+        names: TaskNames = file_state.reader_state
         one.episode.task = names.distinct(environment, one.episode.task, key)
         if one.episode.task != task_label:  # annotations find an episode by its id, so that keeps to the label
-            tally.trials[environment, task_label] += 1
-            one.episode.id = f"{task_label}@{tally.trials[environment, task_label]}"
+            file_state.trials[environment, task_label] += 1
+            one.episode.id = f"{task_label}@{file_state.trials[environment, task_label]}"
         source.volatile |= names.is_outdated  # so that it is soon read again, from its start
         yield one
 
@@ -186,12 +181,12 @@ def _usages(requests: Any) -> list[dict[str, Any]]:
     if isinstance(requests, msgspec.Raw):
         with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return [request.usage for request in _only_usage(requests) if request.usage]
-    return mappings([request.get("usage") for request in mappings(unskimmed(requests))])
+    return mappings([request.get("usage") for request in mappings(parse_if_raw(requests))])
 
 
 def _add_usage(episode: Episode, traces: list[dict[str, Any]], played: list[dict[str, Any]]) -> None:
     usages = [one for trace in played for one in _usages(trace.get("calls") or trace.get("nodes"))]
-    episode.tokens = whole(sum_known(*[usage.get(name) for usage in usages for name in _USAGE]))
+    episode.tokens = to_int(sum_known(*[usage.get(name) for usage in usages for name in _USAGE]))
     episode.cost = sum_known(*[usage.get("cost") for usage in usages])
     timings = [mapping(trace, "timing") for trace in traces]
     starts = [start for timing in timings if (start := finite(timing.get("start")))]
@@ -203,13 +198,13 @@ def _add_usage(episode: Episode, traces: list[dict[str, Any]], played: list[dict
 def _add_steps(episode: Episode, played: list[dict[str, Any]], others: list[dict[str, Any]]) -> None:
     chat = Chat(episode.steps)
     for number, trace in enumerate(played, 1):
-        own = chat.sub_agent(f"{label(mapping(trace, 'agent').get('name'))} {number}") if played[1:] else chat
+        own = chat.sub_agent(f"{to_str(mapping(trace, 'agent').get('name'))} {number}") if played[1:] else chat
         _tell_trace(own, trace)
-        episode.answer = label(trace.get("root_reply")) or own.answer
+        episode.answer = to_str(trace.get("root_reply")) or own.answer
     if played[1:]:
         episode.answer_gap = f"{len(played)} agents each gave an answer"
     for trace in others:
-        name, told = label(mapping(trace, "agent").get("name")), len(episode.steps)
+        name, told = to_str(mapping(trace, "agent").get("name")), len(episode.steps)
         _tell_trace(chat.sub_agent(name), trace)
         disown(episode.steps[told:], "user" if name == "user" else "grader")
     if episode.error:
@@ -222,20 +217,20 @@ def _tell_trace(chat: Chat, trace: dict[str, Any]) -> None:
     """Its messages form a tree. A harness that rewrites its history starts a branch, which repeats earlier replies."""
     if not isinstance(nodes := trace.get("nodes", []), list):
         raise Corrupt("nodes must be a list")
-    requests = {whole(call.get("node")): call for call in mappings(trace.get("calls"))}
+    requests = {to_int(call.get("node")): call for call in mappings(trace.get("calls"))}
     delegated: set[int | None] = set()
     answer = None
     for number, node in enumerate(map(mapping, nodes)):
         message, sampled = mapping(node, "message"), node.get("sampled") is True
         is_copy = message.get("role") == "assistant" and not sampled
-        is_copy |= message.get("role") == "tool" and not chat.waits_for(label(message.get("tool_call_id")))
+        is_copy |= message.get("role") == "tool" and not chat.waits_for(to_str(message.get("tool_call_id")))
         links = [link.get("type") for link in mappings(node.get("semantic_parents"))]
-        if "subagent_call" in links or whole(node.get("parent")) in delegated:
+        if "subagent_call" in links or to_int(node.get("parent")) in delegated:
             delegated.add(number)
         if is_copy and answer is not None:
             continue
         try:
-            [steps] = tell(chat, [message])
+            [steps] = add_messages(chat, [message])
         except Corrupt as error:
             raise Corrupt(f"nodes.{number}: {str(error).removeprefix('message 1: ')}") from None
         if is_copy:
@@ -246,6 +241,6 @@ def _tell_trace(chat: Chat, trace: dict[str, Any]) -> None:
             answer = answer or "" if number in delegated else chat.answer
             request = requests.get(number, node)
             usage, time = mapping(request, "usage"), mapping(request, "time")
-            steps[0].tokens, steps[0].cost = whole(sum_known(*map(usage.get, _USAGE))), finite(usage.get("cost"))
+            steps[0].tokens, steps[0].cost = to_int(sum_known(*map(usage.get, _USAGE))), finite(usage.get("cost"))
             steps[0].model_seconds = elapsed(time.get("start"), time.get("end"))
     chat.answer = answer or ""

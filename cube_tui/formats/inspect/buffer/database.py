@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from cube_tui.formats.inspect.buffer.sample import LISTED_CHARACTERS, Sample
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, mapping, parse_json, too_large
+from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, too_large
+from cube_tui.formats.io.values import mapping
 
 _BUSY_SECONDS = 1.0
 _OF_SAMPLE = "WHERE sample_id = ? AND sample_epoch = ? AND id > ?"

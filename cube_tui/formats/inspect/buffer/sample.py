@@ -9,7 +9,7 @@ from cube_tui.formats.inspect.messages import resolve
 from cube_tui.formats.inspect.samples import episode_from, summary_suffices
 from cube_tui.formats.inspect.timeline import add_steps
 from cube_tui.formats.inspect.usage import summary_has_usage
-from cube_tui.formats.io.decoding import arguments_from, label, mapping, mappings, sum_known, unix_time, whole
+from cube_tui.formats.io.values import arguments_from, mapping, mappings, sum_known, to_int, to_str, unix_time
 from cube_tui.model.episode import Episode, Pending, Status
 from cube_tui.text import call_text, shorten
 
@@ -48,7 +48,7 @@ class Sample:
         add_steps(episode, sample)
         if episode.status is Status.INCOMPLETE:
             episode.pending = _pending(sample)
-            episode.tokens = whole(sum_known(*(step.tokens for step in episode.steps)))
+            episode.tokens = to_int(sum_known(*(step.tokens for step in episode.steps)))
             episode.cost = sum_known(*(step.cost for step in episode.steps))
         episode.steps_loaded = self.full
         if not self.full:
@@ -85,25 +85,25 @@ def _take_output(sample: Record, changes: list[Record]) -> None:
 def _pending(sample: Record) -> Pending | None:
     """The call that it has waited for longest. With none, the stage that it is in, since its last sign of life."""
     records = sample["events"]
-    ended = {label(record.get("id")) for record in records if record.get("event") == "span_end"}
+    ended = {to_str(record.get("id")) for record in records if record.get("event") == "span_end"}
     waiting = [
         event
         for event in events_in(records, Scope())
-        if event.record.get("pending") and label(event.record.get("span_id")) not in ended
+        if event.record.get("pending") and to_str(event.record.get("span_id")) not in ended
     ]
     # A call to a sub-agent only waits for that agent's own calls.
     innermost = [event.record for event in waiting if event.scope == waiting[-1].scope]
     if innermost:
         record = innermost[0]
         if record.get("event") == "model":
-            doing = f"model {label(record.get('model'))}".strip()
+            doing = f"model {to_str(record.get('model'))}".strip()
         else:
             arguments = arguments_from(resolve(record.get("arguments"), sample["attachments"]))
-            doing = call_text(label(record.get("function")), arguments)
+            doing = call_text(to_str(record.get("function")), arguments)
         since = unix_time(record.get("timestamp"))
     else:
-        spans = [one for one in records if one.get("event") == "span_begin" and label(one.get("id")) not in ended]
-        doing = label(spans[-1].get("name")) if spans else "between stages" if records else "starting"
+        spans = [one for one in records if one.get("event") == "span_begin" and to_str(one.get("id")) not in ended]
+        doing = to_str(spans[-1].get("name")) if spans else "between stages" if records else "starting"
         times = [unix_time(record.get(key)) for record in records[-1:] for key in ("completed", "timestamp")]
         since = next(filter(None, times), unix_time(sample.get("started_at")))
     return None if since is None else Pending(shorten(doing, LISTED_CHARACTERS), since)

@@ -6,8 +6,9 @@ from typing import Any
 from cube_tui.formats.inspect.archive import JsonZip
 from cube_tui.formats.inspect.buffer.database import Taker
 from cube_tui.formats.inspect.buffer.sample import LISTED_CHARACTERS, Sample
-from cube_tui.formats.io.decoding import label, mapping, mappings, parse_json, whole
+from cube_tui.formats.io.decoding import parse_json
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, to_int, to_str
 
 
 def manifest_of(log: str) -> str:
@@ -21,7 +22,7 @@ def read_shared(manifest: str, take: Taker) -> None:
     for entry in mappings(source.json().get("samples")):
         segments = entry.get("segments")
         if (sample := take(entry.get("summary"))) and isinstance(segments, list):
-            for number in {whole(mapping(one).get("id", one)) or 0 for one in segments}:
+            for number in {to_int(mapping(one).get("id", one)) or 0 for one in segments}:
                 if number > sample.marks.get("segments", 0):
                     wanted.setdefault(number, []).append(sample)
     for number in sorted(wanted):
@@ -36,9 +37,9 @@ def read_shared(manifest: str, take: Taker) -> None:
 
 def _add(sample: Sample, rows: dict[str, Any]) -> None:
     if sample.full:
-        sample.messages += [parse_json(label(row.get("data")).encode()) for row in mappings(rows.get("message_pool"))]
+        sample.messages += [parse_json(to_str(row.get("data")).encode()) for row in mappings(rows.get("message_pool"))]
     for row in mappings(rows.get("events")):
-        sample.events[label(row.get("event_id") or row.get("id"))] = mapping(row, "event")
+        sample.events[to_str(row.get("event_id") or row.get("id"))] = mapping(row, "event")
     most = None if sample.full else LISTED_CHARACTERS
     for row in mappings(rows.get("attachments")):
-        sample.attachments[label(row.get("hash"))] = label(row.get("content"))[:most]
+        sample.attachments[to_str(row.get("hash"))] = to_str(row.get("content"))[:most]

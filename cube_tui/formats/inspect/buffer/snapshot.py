@@ -12,8 +12,9 @@ from cube_tui.formats.inspect.buffer.shared import manifest_of, read_shared
 from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.samples import id_of
-from cube_tui.formats.io.decoding import Corrupt, cause_of, unix_time
+from cube_tui.formats.io.decoding import Corrupt, cause_of
 from cube_tui.formats.io.source import MISSING, Source, current_stamp, stamp_of
+from cube_tui.formats.io.values import unix_time
 from cube_tui.model.episode import GRADED, Episode, Status
 
 

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import structs
 
-from cube_tui.formats.chat.conversations import Conversation, add_steps, chained
 from cube_tui.formats.chat.messages import is_reply
-from cube_tui.formats.chat.threads import Digest, Linked, Thread, Threads, join, thread_of
+from cube_tui.formats.chat_logs.conversations import Conversation, add_steps, chained
+from cube_tui.formats.chat_logs.threads import LinkedRecord, RecordSummary, Thread, Threads, join, thread_of
+from cube_tui.formats.common.request_logs import identity_of_request_log
 from cube_tui.formats.io import listings
-from cube_tui.formats.io.decoding import Corrupt, parse_json, unix_time
+from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.records import Record
 from cube_tui.formats.io.source import Source, current_stamp
-from cube_tui.formats.swe.request_logs import identity_of_request_log
+from cube_tui.formats.io.values import unix_time
 from cube_tui.model.episode import STAND_IN, Episode
 
 _JSON_NAMES = r"(?i).*\.json(\.gz)?"
@@ -32,13 +33,13 @@ class RequestReader(Hashable, Protocol):
 
     def conversation(self, record: dict[str, Any]) -> Conversation: ...
 
-    def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, Digest]: ...
+    def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, RecordSummary]: ...
 
 
 class _Request(NamedTuple):
     path: str
     episode: Episode  # It has no steps, and only this request's usage.
-    digest: Digest
+    digest: RecordSummary
     time: float
 
 
@@ -134,7 +135,7 @@ def _places(requests: list[_Request]) -> dict[str, _Place]:
         thread = thread_of(episode, digest, threads) or Thread(episode.id, episode.task)
         join(episode, digest, thread, threads)
         if link and link.name:
-            thread.last = threads.linked[link.name] = Linked(Record(path, 0), continued, thread)
+            thread.last = threads.linked[link.name] = LinkedRecord(Record(path, 0), continued, thread)
         earlier_path, latest[thread] = latest.get(thread, ""), path
         first_path = places[earlier_path].first_path if earlier_path else path
         continued_path = continued.record.value if continued else ""
@@ -145,7 +146,7 @@ def _places(requests: list[_Request]) -> dict[str, _Place]:
     return places
 
 
-def _holds_reply(later: Digest, earlier: Digest) -> bool:
+def _holds_reply(later: RecordSummary, earlier: RecordSummary) -> bool:
     return earlier.answered and bool(earlier.marks) and earlier.marks[-1] in later.marks
 
 

@@ -13,7 +13,6 @@ from cube_tui.formats.io.decoding import (
     Corrupt,
     CutShort,
     UnknownFormat,
-    mappings,
     numbered_lines,
     parse_json,
     to_utf8,
@@ -21,6 +20,7 @@ from cube_tui.formats.io.decoding import (
     wrapping_at,
 )
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mappings
 from cube_tui.formats.reader import Reader
 
 _EXAMINED_BYTES = 2**20
@@ -66,7 +66,9 @@ def _json_error(source: Source, readers: list[Reader], has_layout: bool) -> Corr
     except Corrupt as error:
         return error
     shape = source.memo.get("shape")
-    fault = None if shape and shape.whole else _syntax_fault(data, is_whole, bool(shape and shape.form == "lines"))
+    fault = (
+        None if shape and shape.is_complete else _syntax_fault(data, is_whole, bool(shape and shape.form == "lines"))
+    )
     if fault and not (shape and shape.form == "sequence"):
         first_object = data[max(0, data.find(b"{")) :]
         is_known = any(reader.recognises(source.path, first_object) for reader in readers)

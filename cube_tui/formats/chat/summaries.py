@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -58,15 +59,19 @@ class MessageSummary(msgspec.Struct, gc=False, omit_defaults=True):
     result: Any = None
 
 
+class _SummaryWithAnyCalls(MessageSummary, gc=False):
+    tool_calls: list[Any] | None = None
+
+
 _decode = msgspec.json.Decoder(list[MessageSummary]).decode
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def unskimmed(value: Any) -> Any:
+def parse_if_raw(value: Any) -> Any:
     return parse_json(bytes(value)) if isinstance(value, msgspec.Raw) else value
 
 
-def gists_of(messages: Any) -> list[MessageSummary] | None:
+def summarise_messages(messages: Any) -> list[MessageSummary] | None:
     """None if a message is of an unusual shape."""
     try:
         return (
@@ -76,14 +81,14 @@ def gists_of(messages: Any) -> list[MessageSummary] | None:
         return None
 
 
-def count_calls(gists: list[MessageSummary] | None) -> int | None:
+def count_calls(summaries: Sequence[MessageSummary] | None) -> int | None:
     """None if only the steps can tell."""
     calls = before = 0  # `before` the last reply
-    for gist in gists or ():
-        content = gist.content
-        if gist.role in AGENT_ROLES:
+    for summary in summaries or ():
+        content = summary.content
+        if summary.role in AGENT_ROLES:
             before = calls
-            calls += len(gist.tool_calls) if gist.tool_calls else gist.function_call is not None
+            calls += len(summary.tool_calls) if summary.tool_calls else summary.function_call is not None
             if isinstance(content, list):
                 kinds = [block.type for block in content if block.type not in _WORDS]
                 if not CALL_BLOCKS.issuperset(kinds):
@@ -92,30 +97,37 @@ def count_calls(gists: list[MessageSummary] | None) -> int | None:
                 content = "" if kinds else "\n".join(block.text or "" for block in content)
             if calls == before and (not content or has_markup(content)):
                 return None
-        elif gist.role is None and gist.type and gist.type != "message" and not gist.tool_calls:
-            calls += is_call_item(gist.type)
-            if calls == before and gist.type.endswith("_output"):
+        elif summary.role is None and summary.type and summary.type != "message" and not summary.tool_calls:
+            calls += is_call_item(summary.type)
+            if calls == before and summary.type.endswith("_output"):
                 return None
-        elif gist.role not in _OTHERS or (calls == before and _is_result(gist)):
+        elif summary.role not in _OTHERS or (calls == before and _is_result(summary)):
             return None
-    return None if gists is None else calls
+    return None if summaries is None else calls
 
 
-def _is_result(gist: MessageSummary) -> bool:
-    blocks = gist.content if isinstance(gist.content, list) else ()
-    return gist.role in RESULT_ROLES or any(block.type == "tool_result" for block in blocks)
+def count_calls_in(messages: Any) -> int | None:
+    try:
+        return count_calls(msgspec.convert(messages, list[_SummaryWithAnyCalls]))
+    except (msgspec.ValidationError, RecursionError):
+        return None
 
 
-def add_marks(marks: list[int], messages: Any, gists: list[MessageSummary] | None) -> None:
+def _is_result(summary: MessageSummary) -> bool:
+    blocks = summary.content if isinstance(summary.content, list) else ()
+    return summary.role in RESULT_ROLES or any(block.type == "tool_result" for block in blocks)
+
+
+def add_prefix_hashes(marks: list[int], messages: Any, summaries: list[MessageSummary] | None) -> None:
     """Appends, for each message, a number that stands for all of the conversation up to it."""
-    compared: list[Any] = gists or []
-    if gists is None and isinstance(values := unskimmed(messages), list):
-        compared = [(gists_of([message]) or [message])[0] for message in values]
-    for gist in compared:
-        if type(gist) is MessageSummary and (
-            gist.type or not gist.content or type(gist.content) is list or gist.tool_calls == []
+    compared: list[Any] = summaries or []
+    if summaries is None and isinstance(values := parse_if_raw(messages), list):
+        compared = [(summarise_messages([message]) or [message])[0] for message in values]
+    for summary in compared:
+        if type(summary) is MessageSummary and (
+            summary.type or not summary.content or type(summary.content) is list or summary.tool_calls == []
         ):
-            _spell_plainly(gist)
+            _spell_plainly(summary)
     try:
         encoded = list(map(_encode, compared))
     except (OverflowError, UnicodeError):
@@ -123,16 +135,16 @@ def add_marks(marks: list[int], messages: Any, gists: list[MessageSummary] | Non
     marks[-1:] = itertools.accumulate(map(hash, enumerate(encoded, len(marks))), operator.xor, initial=marks[-1])
 
 
-def _spell_plainly(gist: MessageSummary) -> None:
-    content = gist.content
+def _spell_plainly(summary: MessageSummary) -> None:
+    content = summary.content
     if isinstance(content, list) and len(content) == 1 and content[0].text is not None:
         content = content[0].text
-    gist.content, gist.tool_calls = content or None, gist.tool_calls or None
-    gist.type = None if gist.role else gist.type
+    summary.content, summary.tool_calls = content or None, summary.tool_calls or None
+    summary.type = None if summary.role else summary.type
 
 
-def _encoded_anyhow(gist: Any) -> bytes:
+def _encoded_anyhow(summary: Any) -> bytes:
     try:
-        return _encode(gist)
+        return _encode(summary)
     except (OverflowError, UnicodeError):
-        return ascii(gist).encode()
+        return ascii(summary).encode()

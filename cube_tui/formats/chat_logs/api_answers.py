@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cube_tui.formats.io.decoding import label, mapping
+from cube_tui.formats.io.values import mapping, to_str
 
 _OF_THE_USER = ("id", "input", "reward", "metadata")
 _NEVER_RUN = ("canceled", "expired")
@@ -23,7 +23,7 @@ def _of_a_batch(line: dict[str, Any]) -> dict[str, Any] | None:
         answer, error = result.get("message"), mapping(result, "error", "error") or result.get("error")
         if kind != "succeeded":
             error = error or {"type": kind, "message": "the batch gave no answer to this request"}
-    elif "status_code" in response or ("response" in line and label(line.get("id")).startswith("batch_req")):
+    elif "status_code" in response or ("response" in line and to_str(line.get("id")).startswith("batch_req")):
         answer = mapping(response, "body")
         error = line.get("error") or answer.get("error")
         if not error and response.get("status_code") not in (200, None):

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from cube_tui.formats.io.decoding import label, mapping, mappings
+from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.episode import Episode, Failure, Status
 from cube_tui.text import literal
 
@@ -44,7 +44,7 @@ def set_error(episode: Episode, error: Any) -> None:
     if not error:
         return
     details = mapping(error)
-    failure = Failure(label(details.get("type") or details.get("code")), label(details.get("message") or error))
+    failure = Failure(to_str(details.get("type") or details.get("code")), to_str(details.get("message") or error))
     if episode.reward is None:
         episode.status, episode.error = Status.ERROR, failure
     else:
@@ -55,7 +55,7 @@ def set_error(episode: Episode, error: Any) -> None:
 def set_response_status(episode: Episode, response: dict[str, Any]) -> None:
     """Apply what the last response of OpenAI's or Anthropic's API says of its own end. A recorded reward stands."""
     choices = mappings(response.get("choices"))
-    ending = label(
+    ending = to_str(
         mapping(response, "incomplete_details").get("reason")
         or response.get("stop_reason")
         or (choices[0].get("finish_reason") if choices else response.get("status"))
@@ -73,7 +73,7 @@ def set_response_status(episode: Episode, response: dict[str, Any]) -> None:
 def identify_trial(episode: Episode, path: str, number: int) -> None:
     """Give the records of one trial one identity, so that only the last counts if a run wrote it twice."""
     fields = episode.metadata | episode.metrics
-    conditions = sorted((name, label(value)) for name, value in fields.items() if _is_a_condition(name))
+    conditions = sorted((name, to_str(value)) for name, value in fields.items() if _is_a_condition(name))
     trial = (episode.scenario, episode.task, episode.trial, episode.model, episode.agent, conditions)
     episode.identity = f"{episode.run or path}\n{trial}"
     # A record with no outcome, such as a judge's conversation about the trial, never replaces one that has an outcome.

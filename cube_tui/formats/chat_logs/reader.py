@@ -8,21 +8,22 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from cube_tui.formats.chat.api_answers import unwrapped
-from cube_tui.formats.chat.conversations import Conversation, ConversationReader, add_steps
-from cube_tui.formats.chat.message_summaries import gists_of, unskimmed
 from cube_tui.formats.chat.messages import is_message, is_reply, text_in, tokens_in
-from cube_tui.formats.chat.outcomes import identify_trial, missing_reward, set_error, set_response_status
-from cube_tui.formats.chat.request_files import join_request_files
-from cube_tui.formats.chat.result_summaries import read_summary
-from cube_tui.formats.chat.threads import Digest, Link
+from cube_tui.formats.chat.summaries import parse_if_raw, summarise_messages
 from cube_tui.formats.chat.written_calls import has_markup
+from cube_tui.formats.chat_logs.api_answers import unwrapped
+from cube_tui.formats.chat_logs.conversations import Conversation, ConversationReader, add_steps
+from cube_tui.formats.chat_logs.outcomes import identify_trial, missing_reward, set_error, set_response_status
+from cube_tui.formats.chat_logs.request_files import join_request_files
+from cube_tui.formats.chat_logs.result_summaries import EpisodeReading, read_summary
+from cube_tui.formats.chat_logs.threads import RecordSummary, ResponseLink
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.io.decoding import Corrupt, full_if_near, label, mapping, mappings, reward_from, stem, whole
-from cube_tui.formats.io.record_reader import Unrelated
+from cube_tui.formats.io.decoding import Corrupt, stem
 from cube_tui.formats.io.records import Record, records
-from cube_tui.formats.io.shape import SAMPLED, Shape, shape_of
+from cube_tui.formats.io.shape import SAMPLE_SIZE, Shape, shape_of
 from cube_tui.formats.io.source import Source
+from cube_tui.formats.io.values import mapping, mappings, reward_from, round_to_full_reward, to_int, to_str
+from cube_tui.formats.record_reader import NotAnEpisode
 from cube_tui.model.episode import Episode, Status, finite, status_by_reward
 
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs", "params")
@@ -59,11 +60,14 @@ class ChatReader(ConversationReader):
         "response.output",
     )
 
+    def __init__(self, read_neighbour: EpisodeReading) -> None:
+        self._read_neighbour = read_neighbour
+
     def claims(self, path: str, shape: Shape) -> bool:
         """A record must have an outcome or a reply. Prompts alone, even with examples, are a data set."""
         if _is_bare(shape):
             return len(shape.values) > 1 and any(map(is_reply, shape.values))
-        first = shape.values[:SAMPLED]
+        first = shape.values[:SAMPLE_SIZE]
         # A log may start with records that have no messages, or with the first request of each of many agents.
         return self._show_a_run(first, shape) or self._show_a_run(first + shape.later(), shape)
 
@@ -106,7 +110,7 @@ class ChatReader(ConversationReader):
         if shape and _is_bare(shape):
             yield self._bare_episode(source)
         elif shape and self._is_a_summary(shape):
-            yield from read_summary(source, super().read)
+            yield from read_summary(source, super().read, self._read_neighbour)
         else:
             for episode in super().read(source):
                 if shape and self.is_one_request(shape.root):
@@ -119,14 +123,14 @@ class ChatReader(ConversationReader):
         """Return whether it lists outcomes with no messages, and so may repeat episodes that lie nearby in full."""
         if shape.form == "object":
             return False
-        return not any(map(self._messages, shape.values[:SAMPLED])) and not any(map(self._messages, shape.later()))
+        return not any(map(self._messages, shape.values[:SAMPLE_SIZE])) and not any(map(self._messages, shape.later()))
 
     def _bare_episode(self, source: Source) -> Episode:
         folder, name = os.path.dirname(source.path), stem(source.path)
         episode = Episode(name, Status.UNSCORED, os.path.basename(folder), task=name, run=folder)
         messages = [record.value for record in records(source)]
         add_steps(episode, Conversation([messages]))
-        episode.model = next((label(one["model"]) for one in mappings(messages) if one.get("model")), "")
+        episode.model = next((to_str(one["model"]) for one in mappings(messages) if one.get("model")), "")
         if source.errors:
             episode.calls_gap = episode.answer_gap = "some of its lines cannot be read"
         elif source.notes:
@@ -140,22 +144,22 @@ class ChatReader(ConversationReader):
             return False
         return isinstance(record.get("response"), dict) or bool(record.get("error"))
 
-    def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, Digest]:
+    def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, RecordSummary]:
         """Return the episode of a file that is one record, without steps, and what tells its conversation."""
         episode = self.episode(Record(record, 1), source, _file_of_one(source.path))
-        return episode, self.digest(Record(record, 1), episode, source, marked=True)
+        return episode, self.summarise(Record(record, 1), episode, source, marked=True)
 
-    def begin(self, source: Source) -> _File:
+    def read_context(self, source: Source) -> _File:
         shape, file = shape_of(source), _file_of_one(source.path)
         return file if shape and shape.form == "object" else _File("", f"{file.scenario}/{file.name}")
 
     def as_mapping(self, value: Any) -> dict[str, Any]:
         return {"messages": value} if isinstance(value, list) else super().as_mapping(value)
 
-    def mapped(self, record: Record) -> Record:
+    def normalise(self, record: Record) -> Record:
         value = record.value
         if not isinstance(value, dict):
-            return super().mapped(record)
+            return super().normalise(record)
         answer = unwrapped(value) if "custom_id" in value or "object" in value else None
         return record._replace(value=answer) if answer else record
 
@@ -180,19 +184,19 @@ class ChatReader(ConversationReader):
         keys, response, error = _sorted_out(tuple(value)), mapping(value, "response"), value.get("error")
         task = next(map(str, filter(_is_name, map(value.get, keys.tasks))), "")
         if "messages" not in value and not (task or "reward" in value or error or self.conversation(value).parts):
-            raise Unrelated("holds no conversation, and is left out")
-        reward = full_if_near(reward_from(value.get("reward"), "reward"))
+            raise NotAnEpisode("holds no conversation, and is left out")
+        reward = round_to_full_reward(reward_from(value.get("reward"), "reward"))
         episode = Episode("", status_by_reward(reward), "chat" if task else context.scenario, reward=reward)
         episode.id = str(value["id"]) if "id" in value and _is_name(value["id"]) else ""
         episode.task = task or context.name or episode.id or str(record.number)
         episode.agent = value["agent"] if isinstance(value.get("agent"), str) else ""
-        episode.model = label(response.get("model") or value.get("model") or _request(value).get("model"))
+        episode.model = to_str(response.get("model") or value.get("model") or _request(value).get("model"))
         if "scenario" in value or "agent_ref" in value:
-            episode.scenario = label(
+            episode.scenario = to_str(
                 value.get("scenario") or mapping(value, "agent_ref").get("name") or episode.scenario
             )
-        repeat = whole(value["_ng_rollout_index"]) if "_ng_rollout_index" in value else None
-        episode.trial = whole(value.get("trial")) if repeat is None else repeat + 1
+        repeat = to_int(value["_ng_rollout_index"]) if "_ng_rollout_index" in value else None
+        episode.trial = to_int(value.get("trial")) if repeat is None else repeat + 1
         if context.name:
             episode.id, episode.run = context.name, os.path.dirname(source.path)
         if reward is None and "reward" in value:
@@ -232,7 +236,7 @@ def _is_bare(shape: Shape) -> bool:
 
 
 def _are_messages(values: list[Any]) -> bool:
-    return 2 * sum(map(is_message, values[:SAMPLED])) > len(values[:SAMPLED])
+    return 2 * sum(map(is_message, values[:SAMPLE_SIZE])) > len(values[:SAMPLE_SIZE])
 
 
 def _has_outcome(record: dict[str, Any]) -> bool:
@@ -256,7 +260,7 @@ def _was_run(messages: list[Any]) -> bool:
     if not replies or len(messages) < 2:
         return False
     ends_with_a_prompt = mapping(messages[-1]).get("role") in ("user", "system")
-    return not ends_with_a_prompt or len(messages) >= SAMPLED or any(map(_is_an_action, replies))
+    return not ends_with_a_prompt or len(messages) >= SAMPLE_SIZE or any(map(_is_an_action, replies))
 
 
 def _is_an_action(reply: dict[str, Any]) -> bool:
@@ -272,15 +276,19 @@ def _request(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _link(record: dict[str, Any], request: dict[str, Any]) -> Link | None:
+def _link(record: dict[str, Any], request: dict[str, Any]) -> ResponseLink | None:
     """With the Responses API the server may keep the conversation, and a request then holds only what is new."""
     response = mapping(record, "response")
     previous = request.get("previous_response_id") or response.get("previous_response_id")
     kept = request.get("conversation") or response.get("conversation")
     is_answered = "output" in response and not (record.get("error") or response.get("error"))
     if isinstance(name := mapping(kept).get("id", kept), str) and name.startswith("conv_") and not previous:
-        return Link(name if is_answered else "", name, may_be_first=True)
-    return Link(label(response.get("id")) if is_answered else "", label(previous)) if previous or is_answered else None
+        return ResponseLink(name if is_answered else "", name, may_be_first=True)
+    return (
+        ResponseLink(to_str(response.get("id")) if is_answered else "", to_str(previous))
+        if previous or is_answered
+        else None
+    )
 
 
 def _reply(response: Any) -> Any:
@@ -306,7 +314,7 @@ def _add_fields(episode: Episode, record: dict[str, Any], keys: list[str]) -> No
         value = record[key]
         if isinstance(value, (int, float)) and key not in _NAMES:
             episode.metrics[key] = value
-        elif (_is_name(value) or isinstance(value, float)) and label(value) != episode.task:
+        elif (_is_name(value) or isinstance(value, float)) and to_str(value) != episode.task:
             episode.metadata[key] = value
     if "metadata" in record:
         episode.metadata |= _shown(record["metadata"])
@@ -328,7 +336,7 @@ def _are_shown(keys: tuple[str, ...]) -> bool:
 
 def _add_usage(episode: Episode, record: dict[str, Any], response: dict[str, Any]) -> None:
     usage = response.get("usage") or mapping(response, "body").get("usage") or record.get("usage")
-    tokens = tokens_in(usage) if usage else whole(record.get("total_tokens", record.get("tokens")))
+    tokens = tokens_in(usage) if usage else to_int(record.get("total_tokens", record.get("tokens")))
     episode.ended_at = finite(response.get("completed_at") or response.get("created_at") or response.get("created"))
     episode.cost = finite(record.get("cost", mapping(usage).get("cost")))
     if tokens is not None and "output" in response and _took_several_requests(response["output"]):
@@ -338,9 +346,9 @@ def _add_usage(episode: Episode, record: dict[str, Any], response: dict[str, Any
 
 
 def _took_several_requests(output: Any) -> bool:
-    if (gists := gists_of(output)) is not None:
-        return any(gist.type == "function_call_output" for gist in gists)
+    if (summaries := summarise_messages(output)) is not None:
+        return any(summary.type == "function_call_output" for summary in summaries)
     try:
-        return any(item.get("type") == "function_call_output" for item in mappings(unskimmed(output)))
+        return any(item.get("type") == "function_call_output" for item in mappings(parse_if_raw(output)))
     except Corrupt:
         return True

@@ -4,12 +4,12 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cube_tui.formats.io.decoding import sum_known, whole
 from cube_tui.formats.io.records import Record
+from cube_tui.formats.io.values import sum_known, to_int
 from cube_tui.model.episode import Episode, Status
 
 
-class Link(NamedTuple):
+class ResponseLink(NamedTuple):
     """Of a record that holds only a part of its conversation, or that such a record may continue."""
 
     name: str  # by which a later record continues it
@@ -17,17 +17,17 @@ class Link(NamedTuple):
     may_be_first: bool = False  # `previous` names the whole conversation, so there need be no such record
 
 
-class Digest(NamedTuple):
+class RecordSummary(NamedTuple):
     calls: int | None
     needs_steps: bool  # its messages are so unusual that only making the steps tells whether they can be read
     marks: list[int]  # of the conversation's beginnings. None are made for one that has ended, unless asked for
     asked: int  # how many of those lie within the request
     answered: bool
     has_thread: bool
-    link: Link | None = None
+    link: ResponseLink | None = None
 
 
-UNCOUNTED = Digest(None, False, [], 0, False, False)
+UNCOUNTED = RecordSummary(None, False, [], 0, False, False)
 
 
 @dataclass(slots=True, eq=False)
@@ -39,18 +39,18 @@ class Thread:
     records: int = 0
     has_verdict: bool = False
     tips: tuple[int, ...] = ()  # the marks by which a later record finds it
-    last: "Linked | None" = None
+    last: "LinkedRecord | None" = None
     is_of_requests: bool = False  # its records are single requests, each with its own usage
     has_died: bool = False
     earlier_cost: float | None = None
 
 
 @dataclass(slots=True, eq=False)
-class Linked:
+class LinkedRecord:
     """A record that a later one may continue by name."""
 
     record: Record
-    earlier: "Linked | None"
+    earlier: "LinkedRecord | None"
     thread: Thread | None
 
 
@@ -59,7 +59,7 @@ class Threads:
 
     def __init__(self) -> None:
         self._by_tip: dict[int, Thread | deque[Thread]] = {}  # most tips are of one thread
-        self.linked: dict[str, Linked] = {}
+        self.linked: dict[str, LinkedRecord] = {}
         self.unfinished: dict[str, Thread] = {}  # by the id of a response that was logged before it was complete
 
     def __bool__(self) -> bool:
@@ -91,7 +91,7 @@ class Threads:
                 self._by_tip.pop(tip, None)
 
 
-def thread_of(episode: Episode, digest: Digest, threads: Threads) -> Thread | None:
+def thread_of(episode: Episode, digest: RecordSummary, threads: Threads) -> Thread | None:
     """Return the earlier conversation that a record goes on with, if there is one."""
     link = digest.link
     if link and link.name in threads.unfinished:
@@ -101,7 +101,7 @@ def thread_of(episode: Episode, digest: Digest, threads: Threads) -> Thread | No
     return _continued(threads.linked.get(link.previous)) if link else None
 
 
-def _extended(episode: Episode, digest: Digest, threads: Threads) -> Thread | None:
+def _extended(episode: Episode, digest: RecordSummary, threads: Threads) -> Thread | None:
     """The earlier conversation that this one repeats."""
     marks, asked = digest.marks, digest.asked
     # Only the request can repeat an earlier conversation. A reply is sent back in ever so many spellings, so
@@ -117,19 +117,19 @@ def _extended(episode: Episode, digest: Digest, threads: Threads) -> Thread | No
     return same if digest.answered or same.records > 1 or digest.has_thread or episode.reward is not None else None
 
 
-def _continued(earlier: Linked | None) -> Thread | None:
+def _continued(earlier: LinkedRecord | None) -> Thread | None:
     """A second request that goes on from the same response branches off, and is an episode of its own."""
     thread = earlier.thread if earlier else None
     return thread if thread and thread.last is earlier and not thread.has_verdict else None
 
 
-def join(episode: Episode, digest: Digest, thread: Thread, threads: Threads) -> None:
+def join(episode: Episode, digest: RecordSummary, thread: Thread, threads: Threads) -> None:
     """Makes the episode the thread's latest."""
     threads.remove(thread)
     thread.is_of_requests |= bool(digest.answered or digest.link)
     if digest.answered or digest.link or (thread.is_of_requests and episode.error):
         episode.tokens, episode.cost = (
-            whole(sum_known(thread.tokens, episode.tokens)),
+            to_int(sum_known(thread.tokens, episode.tokens)),
             sum_known(thread.cost, episode.cost),
         )
     elif thread.has_died:

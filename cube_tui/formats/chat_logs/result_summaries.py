@@ -17,6 +17,9 @@ _FOLDER_NAMES = r"(?i)(?!\.|.*\.(json|jsonl|traj|gz|log|txt|md|csv|png|yaml)$).*
 _MOST_UNRELATED_FILES = 16  # After this many in a row, the rest of a folder is taken to be unrelated too.
 
 
+EpisodeReading = Callable[[Source], Iterator[Episode]]
+
+
 class _Outcome(NamedTuple):
     """What is kept of an episode in full."""
 
@@ -30,7 +33,7 @@ class _Outcome(NamedTuple):
     attempted_at: float
 
 
-def read_summary(source: Source, read: Callable[[Source], Iterator[Episode]]) -> Iterator[Episode]:
+def read_summary(source: Source, read: EpisodeReading, read_neighbour: EpisodeReading) -> Iterator[Episode]:
     """Yield what `read` gives for a file that lists outcomes with no messages, with the repeated lines marked."""
     if _IS_NEIGHBOUR in source.memo:
         return
@@ -39,7 +42,8 @@ def read_summary(source: Source, read: Callable[[Source], Iterator[Episode]]) ->
         return
     source.bookmarks = None  # Every line is compared each time, so the read cannot go on from the last one.
     listed = [(episode, source.place) for episode in read(source)]
-    _mark_stand_ins(source, nearby, [episode for episode, _ in listed])
+    lines = [episode for episode, _ in listed]
+    _mark_stand_ins(lines, _runs_in(nearby, {line.task for line in lines}, source, read_neighbour))
     for episode, place in listed:
         source.place = place
         yield episode
@@ -58,7 +62,7 @@ def _files_nearby(source: Source) -> list[list[str]]:
     return nearby
 
 
-def _mark_stand_ins(source: Source, nearby: list[list[str]], lines: list[Episode]) -> None:
+def _mark_stand_ins(lines: list[Episode], runs: list[list[_Outcome]]) -> None:
     """Make each line that repeats a full episode give way to it, wherever both are read.
 
     A run is taken for the summary's own if it has at least half of the lines, and disagrees with none.
@@ -66,7 +70,7 @@ def _mark_stand_ins(source: Source, nearby: list[list[str]], lines: list[Episode
     by_task: dict[str, list[Episode]] = defaultdict(list)
     for line in lines:
         by_task[line.task].append(line)
-    for outcomes in _runs_in(nearby, set(by_task), source):
+    for outcomes in runs:
         pairs = _pairs(by_task, outcomes)
         if 2 * len(pairs) >= len(lines):
             for line, full in pairs:
@@ -101,23 +105,23 @@ def _has_error(episode: Episode) -> bool:
     return episode.error is not None or "exception" in episode.labels
 
 
-def _runs_in(nearby: list[list[str]], tasks: set[str], summary: Source) -> list[list[_Outcome]]:
+def _runs_in(nearby: list[list[str]], tasks: set[str], summary: Source, read: EpisodeReading) -> list[list[_Outcome]]:
     """Return the outcomes of those tasks, by run. Folders that are each named after their task make one run."""
     top = os.path.dirname(summary.path)
     runs: dict[str, list[_Outcome]] = defaultdict(list)
     for paths in nearby:
         folder = os.path.dirname(paths[0])
-        for outcome in _outcomes_in(paths, tasks, summary):
+        for outcome in _outcomes_in(paths, tasks, summary, read):
             is_one_tasks_folder = folder != top and outcome.task in os.path.basename(folder)
             runs[top if is_one_tasks_folder else outcome.run].append(outcome)
     return list(runs.values())
 
 
-def _outcomes_in(paths: list[str], tasks: set[str], summary: Source) -> Iterator[_Outcome]:
+def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: EpisodeReading) -> Iterator[_Outcome]:
     unrelated = 0
     for path in paths:
         stamp = summary.stamps.setdefault(path, current_stamp(path))
-        related = [outcome for outcome in _read(path, stamp) if outcome.task in tasks]
+        related = [outcome for outcome in _read(path, stamp, read) if outcome.task in tasks]
         yield from related
         unrelated = 0 if related else unrelated + 1
         if unrelated >= _MOST_UNRELATED_FILES:
@@ -125,13 +129,11 @@ def _outcomes_in(paths: list[str], tasks: set[str], summary: Source) -> Iterator
 
 
 @functools.lru_cache(maxsize=8192)
-def _read(path: str, stamp: int) -> list[_Outcome]:
-    from cube_tui.formats.registry import read_episodes  # The registry imports the reader that calls this.
-
+def _read(path: str, stamp: int, read: EpisodeReading) -> list[_Outcome]:
     source = Source(path)
     source.memo[_IS_NEIGHBOUR] = True
     try:
-        return [_outcome_of(episode) for episode in read_episodes(source) if episode.identity]
+        return [_outcome_of(episode) for episode in read(source) if episode.identity]
     except Exception:  # The file's own reading reports that.
         return []
 
