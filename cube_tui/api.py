@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 
 from cube_tui.formats.io.decoding import Corrupt, CutShort
 from cube_tui.formats.io.source import Source
@@ -14,8 +14,9 @@ from cube_tui.model.episode import Episode, Failure, ScoringError, Status, Step
 from cube_tui.model.fields import QueryError
 from cube_tui.model.measure import Measure
 from cube_tui.model.totals import Group
-from cube_tui.protocol.answers import Notices, OpenedFile
+from cube_tui.protocol.answers import Notices, OpenedFile, QuestionAnswer
 from cube_tui.protocol.requests import SCORER_SECONDS, ListNotices, OpenFile, Query, Sources
+from cube_tui.questions import QUESTIONS, Question, load
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.settings.folders import annotations_file
 from cube_tui.text import suggestion
@@ -42,6 +43,7 @@ __all__ = [
     "search",
     "table",
 ]
+__all__ += [question.name for question in QUESTIONS]
 
 _Path = str | os.PathLike[str]
 _Paths = _Path | Iterable[_Path]
@@ -121,6 +123,11 @@ def _reading(sources: Sources) -> Iterator["LocalClient"]:
         check()  # a question may have had more read
 
 
+def _warnings(client: "LocalClient") -> list[str]:
+    notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
+    return [f"{notice.path}: {notice.message}" if notice.path else notice.message for notice in notices]
+
+
 def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
     """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
     episodes: list[Episode] = []
@@ -184,13 +191,12 @@ def compare(
     with _reading(_sources(named, options)) as client:
         client.score_for(with_each_path(sides.query, as_sides))
         answer = client.ask(Compare(sides=sides, by=_texts(by), grid_count=None), Compared)
-        notices = client.ask(ListNotices(most_passed_over=0), Notices).notices
+        warnings = [*answer.caveats, *_warnings(client)]
     for side in answer.sides:
         if not side.n:
             raise ScoringError(f"{side.name}: no episode {'matches' if sides.query.filters else 'found'}")
     if len(answer.sides) < 2:
         raise ScoringError(f"it takes two to compare, and there {'is one' if answer.sides else 'is no'} {sides.across}")
-    warnings = [*answer.caveats, *(": ".join(filter(None, (one.path, one.message))) for one in notices)]
     if isinstance(answer, Comparison):
         return {**comparison_json(answer), "warnings": warnings}
     if by:
@@ -215,3 +221,31 @@ def search(text: str, paths: _Paths, *, regex: bool = False, **options: Unpack[_
     if not hits.searched:
         raise ScoringError("there is no episode to search")
     return list(map(match_json, hits.found))
+
+
+class _QuestionFunction(Protocol):
+    def __call__(self, paths: _Paths, **options: Unpack[_Options]) -> dict[str, Any]: ...
+
+
+def _function_for(question: Question) -> _QuestionFunction:
+    def ask(paths: _Paths, **options: Unpack[_Options]) -> dict[str, Any]:
+        query = _query(options)
+        with _reading(_sources(_paths(paths), options)) as client:
+            client.score_for([query])
+            answer = client.ask(load(question.request)(query), QuestionAnswer)
+            warnings = _warnings(client)
+        if not answer.totals.n:
+            raise ScoringError("no episode matches" if query.filters else "no episode found")
+        return {**answer.as_json(), "warnings": warnings}
+
+    ask.__name__ = ask.__qualname__ = question.name
+    ask.__doc__ = f"Return what `{question.name} --json` prints: {question.summary}."
+    return ask
+
+
+# Each registered question is a function of this module, such as `tools`.
+globals().update({question.name: _function_for(question) for question in QUESTIONS})
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _QuestionFunction: ...

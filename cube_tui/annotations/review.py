@@ -26,8 +26,7 @@ from cube_tui.annotations.messages import (
 from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import ScoringError
 from cube_tui.model.row import UNREADABLE, Row, RowKey
-from cube_tui.protocol.answers import Notice, Refused
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, Notice, Refused
 from cube_tui.protocol.requests import Query, Sources
 from cube_tui.query.queries import Queries
 from cube_tui.store.table import Table
@@ -55,9 +54,16 @@ def _replaced(row: Row) -> Refused:
 
 
 class Review:
-    def __init__(self, sources: Sources, table: Table, queries: Queries, layouts: Callable[[], tuple[Layout, ...]]):
+    def __init__(
+        self,
+        sources: Sources,
+        table: Table,
+        queries: Queries,
+        layouts: Callable[[], tuple[Layout, ...]],
+        ask_host: Callable[[TakeFingerprints], Answer] = lambda _: Refused("its host is not known"),
+    ) -> None:
         self._table, self._queries, self._layouts, self._watching = table, queries, layouts, sources.watch
-        self.ask_host: Callable[[TakeFingerprints], AnyAnswer] = lambda _: Refused("its host is not known")
+        self.ask_host = ask_host
         self._file = AnnotationsFile(sources.annotations)
         self._joining = Joining(table, self._file)
         self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
@@ -150,7 +156,7 @@ class Review:
             for one, edition in wanted
         }
 
-    def annotate(self, request: Annotate) -> Callable[[], AnyAnswer] | Refused:
+    def annotate(self, request: Annotate) -> Callable[[], Answer] | Refused:
         """The work for it, which can be done on another thread."""
         row, latest = self._queries.row(request.key), self._queries.unfrozen().row(request.key)
         holder = self._table.find(request.key[0])

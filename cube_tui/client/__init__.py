@@ -7,8 +7,7 @@ from cube_tui.model.episode import ScoringError
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Answer, Refused, Window
-from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import ListEpisodes, Query
+from cube_tui.protocol.requests import ListEpisodes, Query, Request
 
 Kind = TypeVar("Kind", bound=Answer)
 _PAGE = 10_000
@@ -19,7 +18,7 @@ class ServiceError(Exception):
 
 
 class Client:
-    def answer(self, request: AnyRequest) -> AnyAnswer:
+    def answer(self, request: Request) -> Answer:
         raise NotImplementedError
 
     def close(self) -> None:
@@ -31,7 +30,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ask(self, request: AnyRequest, kind: type[Kind]) -> Kind:
+    def ask(self, request: Request, kind: type[Kind]) -> Kind:
         """Waits for the answer. Raises QueryError for a bad query, and ScoringError for a bad recording."""
         answer = self.answer(request)
         if isinstance(answer, Refused):

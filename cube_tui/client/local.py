@@ -11,10 +11,9 @@ from cube_tui.compare.messages import Compare, Compared, Sides
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import Row
 from cube_tui.processes.spawn import import_numpy
-from cube_tui.protocol.answers import Fields, FoundRow, ScoringSummary, Selected, Window
+from cube_tui.protocol.answers import Answer, Fields, FoundRow, ScoringSummary, Selected, Window
 from cube_tui.protocol.hosts import AwaitHosts, Reconnect
-from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Sources, WatchPaths
+from cube_tui.protocol.requests import GetRow, ListEpisodes, ListFields, Query, Request, Sources, WatchPaths
 from cube_tui.scorers.choice import EpisodeChoice
 from cube_tui.service.startup import ServiceStartup
 
@@ -129,7 +128,7 @@ class LocalClient(Client):
         self._service.start_scoring(replace(self._scoring_config, asked_about=choice))
         self._has_read = False
 
-    def answer(self, request: AnyRequest) -> AnyAnswer:
+    def answer(self, request: Request) -> Answer:
         service = self._service
         if isinstance(request, AwaitHosts | Reconnect):  # these come before the reading
             answer = service.prepare(request)

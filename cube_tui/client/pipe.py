@@ -12,13 +12,13 @@ from msgspec import structs
 from cube_tui.client import Client, ServiceError
 from cube_tui.model import wire
 from cube_tui.processes.spawn import start_service
-from cube_tui.protocol.answers import Crashed, Notice, Notices, Refused, State, StateUpdate
+from cube_tui.protocol.answers import Answer, Crashed, Notice, Notices, Refused, State, StateUpdate
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.protocol.hosts import Reconnect
-from cube_tui.protocol.messages import Answered, AnyAnswer, AnyRequest, Asked, Hello, Numbered
-from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, ListNotices, Sources, WatchPaths
+from cube_tui.protocol.requests import PROTOCOL_VERSION, AddRubric, ListNotices, Request, Sources, WatchPaths
+from cube_tui.service.messages import Answered, Asked, Hello, Numbered
 
-OnAnswer = Callable[[AnyAnswer], None]
+OnAnswer = Callable[[Answer], None]
 _RESTARTS_AT_ONCE = 3
 _STEADY_SECONDS = 60.0  # once a service has lasted this long, the count of restarts begins again
 _LONGEST_REST_SECONDS = 30.0
@@ -33,8 +33,8 @@ class PipeClient(Client):
         self.sources = sources
         self._lock = threading.Lock()
         self._number = 0
-        self._unanswered: dict[int, tuple[AnyRequest, OnAnswer]] = {}
-        self._settings: list[AnyRequest] = []  # what a new service must be told again
+        self._unanswered: dict[int, tuple[Request, OnAnswer]] = {}
+        self._settings: list[Request] = []  # what a new service must be told again
         self.failures: list[str] = []  # the errors that have ended a service
         self._ends_in_a_row = 0
         self._outage = ""  # why there is no service for now
@@ -72,7 +72,7 @@ class PipeClient(Client):
         with self._news_lock:
             self._on_news(news)
 
-    def send(self, request: AnyRequest, on_answer: OnAnswer = lambda _: None) -> None:
+    def send(self, request: Request, on_answer: OnAnswer = lambda _: None) -> None:
         with self._lock:
             if isinstance(request, AddRubric) or (isinstance(request, Reconnect) and request.socket):
                 self._settings.append(request)
@@ -86,8 +86,8 @@ class PipeClient(Client):
             answer = self._answer_in_outage(request)
         on_answer(answer)
 
-    def answer(self, request: AnyRequest) -> AnyAnswer:
-        arrived: queue.SimpleQueue[AnyAnswer] = queue.SimpleQueue()
+    def answer(self, request: Request) -> Answer:
+        arrived: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self.send(request, arrived.put)
         self._start_receiving()
         answer = arrived.get()
@@ -170,7 +170,7 @@ class PipeClient(Client):
         self._tell(StateUpdate(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
         self._closed.wait(seconds)
 
-    def _answer_in_outage(self, request: AnyRequest) -> AnyAnswer:
+    def _answer_in_outage(self, request: Request) -> Answer:
         return self._with_failures(Notices()) if isinstance(request, ListNotices) else Refused(self._outage)
 
     def close(self) -> None:
@@ -183,7 +183,7 @@ class PipeClient(Client):
             self._process.wait(_ENDING_SECONDS)
 
 
-def _decoded(frame: bytes) -> tuple[int, AnyAnswer]:
+def _decoded(frame: bytes) -> tuple[int, Answer]:
     try:
         answered = wire.decode(frame, Answered)
     except wire.WireError as error:

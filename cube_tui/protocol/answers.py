@@ -1,6 +1,6 @@
 """What a client gets back."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -41,6 +41,14 @@ class Selected(Answer, kw_only=True):
     doubt: str = ""  # about a field that no episode has, as far as they are read
     hint: str = ""  # why a filter may match nothing
     totals: Totals = field(default_factory=Totals)
+
+
+class QuestionAnswer(Selected, kw_only=True):
+    """Each question that `cube_tui.questions` registers derives its answer from this."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the keys that the command's `--json` prints, and that the function in `api` returns."""
+        raise NotImplementedError
 
 
 class GroupHeading(Struct, array_like=True):

@@ -61,6 +61,12 @@ class Request(Struct, frozen=True, tag=True):
     pass
 
 
+class QuestionRequest(Request, frozen=True):
+    """Each question that `cube_tui.questions` registers derives its request from this."""
+
+    query: Query
+
+
 class Outline(Struct, frozen=True):
     """Puts a heading above each group of a list. The sort holds inside the groups, and a closed one shows no rows."""
 

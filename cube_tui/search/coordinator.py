@@ -41,10 +41,10 @@ def _no_hosts(host: str, _: SearchFiles, done: Callable[[Any], None]) -> None:
 
 
 class SearchCoordinator:
-    def __init__(self, store: TextStore, workers: int, watching: bool) -> None:
+    def __init__(self, store: TextStore, workers: int, watching: bool, ask_host: AskHost = _no_hosts) -> None:
         """With no workers, it starts no process."""
         self.searches, self.index, self._watching = Searches(), TextIndex(store), watching
-        self.ask_host: AskHost = _no_hosts
+        self.ask_host = ask_host
         self.progress: Callable[[int, int], None] | None = None  # of `finish`
         self._layouts: tuple[Layout, ...] = ()
         self._scanners: SearchPool[Share | _InBlock] = SearchPool(workers, may_fork=not watching)
@@ -90,9 +90,9 @@ class SearchCoordinator:
         self._tell()
         return has_more
 
-    def finish(self) -> bool:
+    def finish(self, progress: Callable[[int, int], None] | None = None) -> bool:
         """Returns when every search is done, with whether any had work to do."""
-        had_work, most, progress = bool(self._wanted()), 0, self.progress
+        had_work, most, progress = bool(self._wanted()), 0, progress or self.progress
         while (wanted := self._wanted()) or self._scanners.tasks:
             if progress and self._scanners.tasks:
                 due = sum(int(ledger.due.sum()) for search in wanted for ledger in search.ledgers.values())

@@ -6,6 +6,9 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Answer, Selected
 from cube_tui.protocol.requests import Match, Query, Request
 from cube_tui.search.terms import Hit, Searched, SearchTerm
+from cube_tui.tools.messages import CountTools as CountTools
+from cube_tui.tools.messages import Tools as Tools
+from cube_tui.tools.messages import ToolTotals as ToolTotals
 
 
 def holding(search_term: SearchTerm) -> Match:
@@ -51,28 +54,6 @@ class CountOddities(Request, frozen=True):
 class Oddities(Selected, kw_only=True):
     counts: dict[str, int] = field(default_factory=dict)  # of episodes, by the word that follows `is:`
     incomplete: list[str] = field(default_factory=list)  # the words whose counts may yet rise
-
-
-class CountTools(Request, frozen=True):
-    query: Query
-
-
-class ToolTotals(Struct):
-    tool: str
-    calls: int
-    errors: int
-    seconds: float | None  # of the calls that were timed
-    timed: int
-    episodes: int  # that call it
-    passes: int
-    failures: int
-
-
-class Tools(Selected, kw_only=True):
-    tools: list[ToolTotals] = field(default_factory=list)  # the most called first
-    passes: int = 0  # among the episodes whose calls are known
-    failures: int = 0
-    unknown: int = 0  # episodes whose calls are not recorded, or could not be read
 
 
 class SearchFiles(Request, frozen=True):
