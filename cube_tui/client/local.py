@@ -91,21 +91,21 @@ class LocalClient(Client):
 
     def score_to_filter(self, query: Query) -> None:
         """Do as `score_for` does, but only if it takes the scorer to tell which episodes the query lists."""
-        from cube_tui.scorers.needs import has_scored_terms
+        from cube_tui.client.scorer_needs import has_scored_terms
 
         if self.awaits_scorer and has_scored_terms(query, self._recorded_fields(query)):
             self.score_for([query])
 
     def _recorded_fields(self, *queries: Query) -> list[str]:
         """Return the metadata keys and metrics that the episodes have, if one of the filters may name any."""
-        from cube_tui.scorers.needs import names_recorded_fields
+        from cube_tui.client.scorer_needs import names_recorded_fields
 
         if not any(map(names_recorded_fields, queries)):
             return []
         return self.ask(ListFields(Query(), whole=True), Fields).recorded
 
     def _score_for(self, queries: Sequence[Query], trials: bool) -> None:
-        from cube_tui.scorers.needs import choose_episodes, without_scored_terms
+        from cube_tui.client.scorer_needs import choose_episodes, without_scored_terms
 
         recorded = self._recorded_fields(*queries)
         listings = [without_scored_terms(query, recorded) for query in queries]
@@ -119,7 +119,7 @@ class LocalClient(Client):
 
     def _check_sides(self, sides: Sides) -> None:
         """Raise QueryError for paths that cannot be compared, before a scorer is paid for them."""
-        from cube_tui.scorers.needs import has_scored_terms
+        from cube_tui.client.scorer_needs import has_scored_terms
 
         if sides.paths and not (sides.pair_by or has_scored_terms(sides.query, self._recorded_fields(sides.query))):
             self.ask(Compare(sides=sides), Compared)
