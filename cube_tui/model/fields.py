@@ -1,4 +1,7 @@
-"""Every field, declared once. Columns, filters, sorts, groups and exports all come from here."""
+"""This module declares the fields. Stored columns, filters, sorts, groups and exports all follow from it.
+
+To add a recorded field, give `Episode` and `Row` an attribute of one name and type, and list it in `_BUILT_IN`.
+"""
 
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -12,15 +15,15 @@ from cube_tui.model.row import Row
 from cube_tui.text import as_text, change_text, duration, money, score_text, suggestion
 
 META, METRIC = "meta.", "metric."
-NOT_FIELDS = ("is", "class", "episode", "text")  # the filter's other terms
+NOT_FIELDS = ("is", "class", "episode", "text")  # These are the filter's other terms.
 USUAL_GROUPS = ("scenario", "model", "agent", "variant")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-_MOST_LEVELS, _MOST_NESTED_KEYS = 3, 50  # past these, a mapping is one value
+_MAX_LEVELS, _MAX_NESTED_KEYS = 3, 50  # Past these limits, a mapping is one value.
 
 
 class QueryError(ValueError):
-    """Says what is wrong with a filter or a field's name."""
+    """A filter or a field's name is wrong. The message says how."""
 
 
 def _plain(value: Any) -> str:
@@ -42,11 +45,11 @@ class Field:
     get: Callable[[Row], Any]
     show: Callable[[Any], str] = _plain
     exported: bool = True
-    stored: bool = True  # else the index works it out when asked
-    needs_steps: bool = False  # a cheap listing may lack it
+    stored: bool = True  # If it is not stored, a query works it out when asked.
+    needs_steps: bool = False  # A listing that skips the steps may lack it.
 
     def value(self, row: Row) -> Any:
-        """None where the episode has none."""
+        """Return the episode's value, or None if it has none."""
         value = self.get(row)
         return None if value == "" else value
 
@@ -55,78 +58,84 @@ class Field:
         return "" if value is None else self.show(value)
 
 
-def _text(name: str, attribute: str = "", **options: Any) -> Field:
-    return Field(name, "text", attrgetter(attribute or name), **options)
+def _attribute(name: str, show: Callable[[Any], str] = _plain, **options: Any) -> Field:
+    """Declare the field that is a row's attribute of that name. The attribute's type gives its kind."""
+    kind: Literal["text", "number"] = "text" if Row.__annotations__[name] in (str, str | None) else "number"
+    return Field(name, kind, attrgetter(name), show, **options)
 
 
-def _number(name: str, show: Callable[[Any], str] = _plain, **options: Any) -> Field:
-    return Field(name, "number", attrgetter(name), show, **options)
+def _tags(row: Row) -> str:
+    return "\n".join(row.tags)
 
 
 def _label(name: str) -> Callable[[Row], str]:
     return lambda row: row.labels.get(name, "") if row.labels else ""
 
 
-# In the order of the exports.
+# The exports list the fields in this order.
 _BUILT_IN = (
-    _text("path", stored=False),
-    _text("id"),
-    _text("format"),
-    _text("scenario"),
-    _text("task"),
-    _text("model"),
+    _attribute("path", stored=False),
+    _attribute("id"),
+    _attribute("format"),
+    _attribute("scenario"),
+    _attribute("task"),
+    _attribute("model"),
     Field("status", "text", lambda row: row.status.value),
-    _text("source_status"),
-    _number("score", score_text),
-    _number("coverage", score_text),
-    _number("order", score_text),
-    _number("end_state", score_text),
-    _number("safety", score_text),
-    _number("extraneous"),
+    _attribute("source_status"),
+    _attribute("score", score_text),
+    _attribute("coverage", score_text),
+    _attribute("order", score_text),
+    _attribute("end_state", score_text),
+    _attribute("safety", score_text),
+    _attribute("extraneous"),
     Field("dangerous", "number", lambda row: None if row.safety is None else row.dangerous),
-    _number("steps", needs_steps=True),
-    _number("seconds", duration),
-    _number("tokens"),
-    _number("cost", money),
-    _text("reason"),
-    _text("rubric"),
-    _text("run", "run_name", stored=False),
-    _text("host"),
-    _text("agent"),
-    _number("trial"),
-    _text("variant"),
-    _number("change", change_text, exported=False, stored=False),
-    _number("updated", exported=False),
-    _number("ended", _local_time, exported=False),
+    _attribute("steps", needs_steps=True),
+    _attribute("seconds", duration),
+    _attribute("tokens"),
+    _attribute("cost", money),
+    _attribute("reason"),
+    _attribute("rubric"),
+    Field("run", "text", attrgetter("run_name"), stored=False),
+    _attribute("host"),
+    _attribute("agent"),
+    _attribute("trial"),
+    _attribute("variant"),
+    Field("change", "number", attrgetter("change"), change_text, exported=False, stored=False),
+    _attribute("updated", exported=False),
+    _attribute("ended", _local_time, exported=False),
     Field("cause", "text", lambda row: row.cause or (row.status.value if row.failing else ""), exported=False),
     Field("mode", "text", _label("mode"), exported=False),
-    _text("verdict", exported=False, stored=False),
-    _text("note", exported=False, stored=False),
-    Field("tag", "lines", lambda row: "\n".join(row.tags), lambda tags: tags.replace("\n", ", "), False, False),
+    _attribute("verdict", exported=False, stored=False),
+    _attribute("note", exported=False, stored=False),
+    Field("tag", "lines", _tags, lambda tags: tags.replace("\n", ", "), exported=False, stored=False),
     Field("agreement", "text", cell_of, exported=False, stored=False),
-    Field("tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), False, needs_steps=True),
+    Field(
+        "tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), exported=False, needs_steps=True
+    ),
 )
 FIELDS = {field.name: field for field in _BUILT_IN}
 ALIASES = {"time": "seconds", "end": "end_state", "why": "reason"}
 
 
 def flattened(values: dict[str, Any] | None, prefix: str = "", level: int = 1) -> Iterator[tuple[str, Any]]:
-    """Nested mappings give dotted names."""
-    for key, value in values.items() if values else ():
-        if isinstance(value, dict) and level < _MOST_LEVELS and 0 < len(value) <= _MOST_NESTED_KEYS:
+    """Yield each value with its name. Nested mappings give dotted names."""
+    if not values:
+        return
+    for key, value in values.items():
+        if isinstance(value, dict) and level < _MAX_LEVELS and 0 < len(value) <= _MAX_NESTED_KEYS:
             yield from flattened(value, f"{prefix}{key}.", level + 1)
         elif value is not None:
             yield f"{prefix}{key}", value
 
 
 def recorded_values(row: Row) -> Iterator[tuple[str, Any]]:
-    """Its metadata and metrics, under their fields' full names."""
+    """Yield a row's metadata and metrics, under their fields' full names."""
     yield from flattened(row.metadata, META)
     yield from flattened(row.metrics, METRIC)
 
 
 def metric_number(value: Any) -> float | None:
-    """A metric as a number: also a boolean, a number in quotes, yes or no, and the grades C, P, I and N."""
+    """Return a metric as a number. Booleans, numbers in quotes, yes, no and the grades C, P, I and N count too."""
     if isinstance(value, str):
         try:
             return finite(float(value))
@@ -136,20 +145,20 @@ def metric_number(value: Any) -> float | None:
 
 
 def metrics_named(name: str, known: Collection[str]) -> list[str]:
-    """The metrics that a user's name can stand for: its own, or else those that end in it."""
+    """Return the metrics that a user's name can stand for: the one of that name, or else those that end in it."""
     name = name if name in known else name.removeprefix(METRIC)
     return [name] if name in known else [one for one in known if one.endswith(f".{name}")]
 
 
 def field_named(name: str) -> Field:
-    """By its full name."""
+    """Return the field that has this full name."""
     if name in FIELDS:
         return FIELDS[name]
     return Field(name, "any", lambda row: dict(recorded_values(row)).get(name), needs_steps=True)
 
 
 def short_name(name: str, recorded: Collection[str]) -> str:
-    """The name that a user would write: without `meta.` or `metric.`, where that leaves no doubt."""
+    """Return the name that a user would write, without `meta.` or `metric.` where that leaves no doubt."""
     if name in FIELDS:
         return name
     bare = name.partition(".")[2]
@@ -158,7 +167,7 @@ def short_name(name: str, recorded: Collection[str]) -> str:
 
 
 def full_name(name: str, recorded: Collection[str]) -> str:
-    """The field that a user's name stands for, among the built-in ones and those that episodes have."""
+    """Return the field that a user's name stands for, among the built-in ones and those that episodes have."""
     name = ALIASES.get(name, name)
     if name in FIELDS or name in recorded:
         return name
@@ -176,4 +185,4 @@ def full_name(name: str, recorded: Collection[str]) -> str:
 
 
 class UnknownField(QueryError):
-    """It may yet turn up, while files are being read."""
+    """No episode has the field. It may yet turn up while files are being read."""

@@ -1,4 +1,4 @@
-"""Which recorded number is the score, which way is better, and what it takes to pass."""
+"""A measure says which recorded number is the score, which way is better, and what it takes to pass."""
 
 import functools
 import re
@@ -16,10 +16,10 @@ _AMOUNT = (
 
 
 class Measure(Struct, frozen=True, array_like=True):
-    """The default is the recorded reward, of which more is better."""
+    """A measure chooses the score. The default is the recorded reward, of which more is better."""
 
-    metric: str = ""  # a recorded metric that takes the reward's place
-    direction: Direction = ""  # the better way, if the user has said
+    metric: str = ""  # This recorded metric takes the reward's place.
+    direction: Direction = ""  # This is the better way, if the user has said.
     pass_at: float | None = None
 
     @classmethod
@@ -34,7 +34,7 @@ class Measure(Struct, frozen=True, array_like=True):
 
     @property
     def is_an_amount(self) -> bool:
-        """Whether the metric is named as a time or a price is. Half a second is not half marks."""
+        """Tell whether the metric is named as a time or a price is. Half a second is not half marks."""
         return _names_an_amount(self.metric)
 
     def better(self, scores_are_shares: bool) -> Direction:
@@ -45,6 +45,14 @@ class Measure(Struct, frozen=True, array_like=True):
         if self.direction:
             return self.direction
         return "higher" if not self.metric or (scores_are_shares and not self.is_an_amount) else ""
+
+
+class ScoringKey(Struct, frozen=True, array_like=True):
+    """A scoring key names what every row depends on. Rubrics are not in it, as each affects only the rows it claims."""
+
+    measure: Measure = Measure()
+    scorer: str = ""  # This identifies the scorer's source, and is empty if there is no scorer.
+    layouts: str = ""  # This is a digest of the layouts, which decide which files are recordings at all.
 
 
 @functools.cache

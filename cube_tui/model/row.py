@@ -1,4 +1,4 @@
-"""A scored episode, as lists hold it."""
+"""A row is a scored episode without its steps, as lists and the store hold it."""
 
 from typing import Any
 
@@ -7,8 +7,15 @@ from msgspec import Struct
 from cube_tui.model.episode import FAILING, Pending, Status
 from cube_tui.model.run import QUIET_SECONDS, run_key
 
-UNREADABLE = "unreadable"  # the `format` of a row that stands for a file that could not be read
-RowKey = tuple[str, str]  # a path and an id
+UNREADABLE = "unreadable"  # This is the `format` of a row that stands for a file that could not be read.
+RowKey = tuple[str, str]  # A key is a path and an id.
+# An incomplete episode that records no activity has the first if its file was written recently, and else the second.
+ACTIVITY_IF_RECENT, ACTIVITY_IF_QUIET = "running", "stale"
+
+
+def is_recent(updated: Any, now: float) -> Any:
+    """Tell whether a write is recent enough for its episode to count as running. `updated` is a time or an array."""
+    return now - updated < QUIET_SECONDS
 
 
 class Row(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -34,14 +41,14 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     tokens: int | None = None
     cost: float | None = None
     updated: float = 0.0
-    times: str = ""  # the last step times, as digits from 0 to 7
-    tools: str | None = None  # one a line; None until the steps have been read
-    arguments: str = ""  # under a rubric: each `tool name` pair that was used, one a line
-    classes: str = ""  # a letter a call
-    findings: str = ""  # one a line: a letter for missed, forbidden or extraneous, then the command
+    times: str = ""  # These are the last step times, as digits from 0 to 7.
+    tools: str | None = None  # Each line names one tool. It is None until the steps have been read.
+    arguments: str = ""  # Under a rubric, each line is a `tool name` pair that was used.
+    classes: str = ""  # Each letter is the class of one call.
+    findings: str = ""  # Each line is a letter for missed, forbidden or extraneous, and then the command.
     reason: str = ""
     cause: str = ""
-    rubric: str = ""  # fingerprint
+    rubric: str = ""  # This is the rubric's fingerprint.
     labels: dict[str, str] | None = None
     metrics: dict[str, Any] | None = None
     activity: str = ""
@@ -52,18 +59,19 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     variant: str = ""
     identity: str = ""
     attempted_at: float = 0.0
-    ended: float | None = None  # as a Unix time
-    place: tuple[int, int, int] | None = None  # of its line: the offset, the number and a checksum
-    off_scale: bool = False  # its run is not scored from 0 to 1
-    off_scale_status: Status | None = None  # the status that it has in such a run, if its score gave it the present one
-    earlier_cost: float | None = None  # spent on replaced attempts that have no row of their own
-    # The rest is not stored: the index fills it in when it answers.
-    stale: bool = False  # kept from before its file was cut short
-    before: "Row | None" = None  # what the difference is measured from
+    ended: float | None = None  # This is a Unix time.
+    place: tuple[int, int, int] | None = None  # These are the offset, the number and a checksum of the episode's line.
+    off_scale: bool = False  # Its run is not scored from 0 to 1.
+    # It has this status in an off-scale run, if its score gave it the present one.
+    off_scale_status: Status | None = None
+    earlier_cost: float | None = None  # This was spent on replaced attempts that have no row of their own.
+    # The rest is not stored: the query fills it in when it answers.
+    stale: bool = False  # The row was kept from before its file was cut short.
+    before: "Row | None" = None  # The change is measured from this row.
     run_name: str = ""
-    superseded: bool = False  # an earlier attempt, outside the totals
+    superseded: bool = False  # It is an earlier attempt, which is outside the totals.
     host: str | None = None
-    verdict: str = ""  # the user's own: pass or fail
+    verdict: str = ""  # This is the user's own verdict: pass or fail.
     note: str = ""
     tags: tuple[str, ...] = ()
 
@@ -87,7 +95,14 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
         return round(self.score - before.score, 12)
 
     def state(self, now: float) -> str:
-        """The status, with `incomplete` told apart as queued, running, paused or stale."""
+        """Return the status, with `incomplete` told apart as queued, running, paused or stale."""
         if self.status is not Status.INCOMPLETE:
             return UNREADABLE if self.format == UNREADABLE else self.status.value
-        return self.activity or ("running" if now - self.updated < QUIET_SECONDS else "stale")
+        if self.activity:
+            return self.activity
+        return ACTIVITY_IF_RECENT if is_recent(self.updated, now) else ACTIVITY_IF_QUIET
+
+
+# These optional numbers are measurements and counts, which a row from a host must keep within bounds.
+FIGURES = tuple(name for name, kind in Row.__annotations__.items() if kind == float | None and name != "ended")
+COUNTS = tuple(name for name, kind in Row.__annotations__.items() if kind == int | None and name != "trial")
