@@ -1,1 +1,1 @@
-"""Arguments and headless output. Each command imports what it needs when it runs."""
+"""The command line has one module for each command in `commands/`, and what the commands share beside that folder."""

@@ -1,168 +1,114 @@
-"""The arguments of the commands that read recordings or open the dashboard."""
+"""These are the kinds of argument, and the small flags, that many commands take."""
 
 import argparse
+import contextlib
 import math
+import os
+from collections.abc import Callable
+from typing import Any
 
-from cube_tui.cli.argument_kinds import add_flag, add_path, number_from, positive, seconds, whole_number
-from cube_tui.cli.cluster_arguments import add_cluster_options
-from cube_tui.cli.review_arguments import add_annotations_option
-from cube_tui.cli.suite_arguments import add_python, add_suite_options
+from cube_tui.model.host_paths import is_host_name
 
-
-def add_layout_option(group: "argparse._ActionsContainer") -> None:
-    summary = "says where things lie in a harness's own JSON; repeatable"
-    add_path(group, "--layout", action="append", default=argparse.SUPPRESS, metavar="FILE", help=summary)
-
-
-def add_scoring_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("scoring options", argument_default=argparse.SUPPRESS)
-    add_path(
-        group,
-        "--rubric",
-        action="append",
-        metavar="PATH",
-        help="a YAML, TOML or JSON rubric, a folder of them, or `embedded` for a file's expected calls; repeatable",
-    )
-    add_path(group, "--scorer", metavar="FILE.py:FUNCTION", help="score each episode with your own function")
-    group.add_argument("--scorer-timeout", type=seconds, metavar="SECONDS", help="per episode (default 10)")
-    add_path(group, "--scorer-python", metavar="PATH", help="run the scorer in this interpreter or environment")
-    group.add_argument("--scorer-workers", type=positive, metavar="N", help="score this many episodes at once")
-    add_flag(group, "--keep-scores", "store the scorer's results, and never ask it twice", argparse.SUPPRESS)
-    group.add_argument(
-        "--metric",
-        metavar="NAME[:lower|:higher]",
-        help="take this recorded metric as the score",
-    )
-    group.add_argument(
-        "--pass-at",
-        type=number_from(float, -math.inf, "a number"),
-        metavar="N",
-        help="the score that passes (default: 1)",
-    )
-    add_annotations_option(group)
-    add_layout_option(group)
+_COMPLETE_FILES = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
+# With `--host` these are paths on that host, so the machine that runs the suite expands them.
+_MAY_BE_REMOTE = ("modules", "--python")
+# These change how fast a result comes or how it looks, so the last one given may win, as over a shell alias.
+_MAY_BE_OVERRIDDEN = ("theme", "scorer_workers", "cluster_timeout")
 
 
-def add_reading_options(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "paths", nargs="+", metavar="PATH")
-    parser.add_argument(
-        "--where",
-        action="append",
-        default=[],
-        metavar="FILTER",
-        help="only these episodes, as in 'category:sql steps>5'",
-    )
-    add_flag(parser, "--include-errors", "count errors in the mean, a missing score as 0")
-    add_flag(parser, "--no-cache", "read every file afresh")
+class _StoreOnce(argparse.Action):
+    """Store an option's value, and refuse a second one that differs, which would silently drop the first."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: Any, option: str | None = None
+    ) -> None:
+        if option and isinstance(parser, Parser) and self.dest not in _MAY_BE_OVERRIDDEN:
+            first = parser.given.setdefault(self.dest, value)
+            if first != value:
+                parser.error(f"{option} takes one value, and was given both {first!r} and {value!r}")
+        setattr(args, self.dest, value)
 
 
-def add_dashboard_options(parser: argparse.ArgumentParser) -> None:
-    add_suite_options(parser)
-    add_scoring_options(parser)
-    group = parser.add_argument_group("dashboard options", argument_default=argparse.SUPPRESS)
-    group.add_argument(
-        "--theme", metavar="NAME", help="dark, light, high-contrast, colour-blind, terminal, or your own"
-    )
-    add_flag(group, "--include-errors", "count errors in the mean", argparse.SUPPRESS)
-    add_flag(group, "--ascii", "draw with ASCII only", argparse.SUPPRESS)
-    add_flag(group, "--poll", "poll for changes, where the file system sends no events", argparse.SUPPRESS)
-    add_flag(group, "--bell", "ring when a run ends or first fails", argparse.SUPPRESS)
-    add_flag(group, "--no-redact", "leave secrets in exports and reports", argparse.SUPPRESS)
+class _HelpFormatter(argparse.HelpFormatter):
+    """Keep the usage line short, since the options are listed below it, and keep the description's paragraphs."""
+
+    def add_usage(self, usage: str | None, actions: Any, groups: Any, prefix: str | None = None) -> None:
+        needed = [action for action in actions if action.required or not action.option_strings]
+        if usage is None:
+            self._prog += " [options]"
+        super().add_usage(usage, needed, [], prefix)
+
+    def add_text(self, text: str | None) -> None:
+        for paragraph in (text or "").split("\n\n"):
+            super().add_text(paragraph or None)
 
 
-def add_watch_arguments(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "paths", nargs="+", metavar="PATH")
+class Parser(argparse.ArgumentParser):
+    """This parser's options take one value unless they say otherwise, and cannot be abbreviated."""
+
+    def __init__(self, given: dict[str, Any] | None = None, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=_HelpFormatter, **options)
+        # A command's parser shares this with the main one, as an option may stand both before and after the command.
+        self.given = {} if given is None else given
+        self.register("action", None, _StoreOnce)
 
 
-def add_score_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--by", action="append", default=[], metavar="FIELD", help="group by this field; repeatable")
-    parser.add_argument("--column", action="append", default=[], metavar="FIELD", help="also show this; repeatable")
-    parser.add_argument("--sort", default="path", metavar="FIELD[:desc]", help="the order of the episodes")
-    add_flag(parser, "--detail", "add each episode's commands by class")
-    add_path(parser, "--csv", metavar="FILE", help="write a row an episode; - is standard output")
-    add_path(parser, "--junit", metavar="FILE", help="write JUnit XML; - is standard output")
-    parser.add_argument(
-        "--fail-under",
-        type=number_from(float, -math.inf, "a number"),
-        metavar="SCORE",
-        help="exit 1 if any run's mean is lower, with a missing score as 0, or if a run is partial",
-    )
-    add_flag(parser, "--allow-partial", "let --fail-under judge only the episodes that have a score")
-    add_force_flag(parser)
-    add_cluster_options(parser)
+def number_type(convert: Callable[[str], float], least: float, description: str) -> Callable[[str], float]:
+    """Return an argument type for finite numbers from `least` up. Its error says that a value is not `description`."""
+
+    def parse(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            value = convert(text)
+            if math.isfinite(value) and value >= least:
+                return value
+        raise argparse.ArgumentTypeError(f"{text!r} is not {description}")
+
+    return parse
 
 
-def _one_episode(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "path", metavar="PATH")
-    parser.add_argument("--episode", metavar="ID", help="which one, where PATH holds many")
+any_number = number_type(float, -math.inf, "a number")
+whole_number = number_type(int, 0, "a whole number, 0 or more")
+positive_number = number_type(int, 1, "a whole number, 1 or more")
+positive_seconds = number_type(float, 0.001, "a number of seconds above 0")
 
 
-def _output_file(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "--output", metavar="FILE", help="the file to write (default: print it)")
-    add_force_flag(parser)
+def host_name(text: str) -> str:
+    if not is_host_name(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no host's name")
+    return text
 
 
-def add_show_arguments(parser: argparse.ArgumentParser) -> None:
-    _one_episode(parser)
-    parser.add_argument(
-        "--step",
-        type=positive,
-        metavar="N",
-        help="the step to print in full (default: the one that explains a failure)",
-    )
-    add_flag(parser, "--full", "the whole conversation, with nothing folded")
-    add_flag(parser, "--markdown", "as a bug report, with secrets redacted")
-    add_flag(parser, "--no-redact", "leave the secrets in the bug report", argparse.SUPPRESS)
+def add_path(parser: Any, name: str, **options: Any) -> None:
+    """Add an argument whose `~` is expanded, since a shell leaves it alone in `--csv=~/x` and in quotes."""
+    if name not in _MAY_BE_REMOTE:
+        options.setdefault("type", os.path.expanduser)
+    parser.add_argument(name, **options).complete = _COMPLETE_FILES
 
 
-def add_diff_arguments(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "paths", nargs=2, metavar="PATH")
-    parser.add_argument(
-        "--episode", action="append", default=[], metavar="ID", help="once for both paths, or twice for one each"
-    )
+def add_flag(parser: Any, name: str, description: str, default: Any = False) -> None:
+    parser.add_argument(name, action="store_true", default=default, help=description)
 
 
-def add_draft_arguments(parser: argparse.ArgumentParser) -> None:
-    _one_episode(parser)
-    _output_file(parser)
+def add_repeatable(parser: Any, name: str, metavar: str, description: str) -> None:
+    parser.add_argument(name, action="append", default=[], metavar=metavar, help=f"{description}; repeatable")
 
 
-def add_layout_arguments(parser: argparse.ArgumentParser) -> None:
-    add_path(parser, "path", metavar="FILE")
-    _output_file(parser)
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "paths", nargs="+", metavar="PATH", help="a file or folder of recordings, or HOST:PATH over ssh")
 
 
-def add_runs_options(parser: argparse.ArgumentParser) -> None:
-    add_flag(parser, "--prune", "delete old runs; live ones are never deleted")
-    parser.add_argument(
-        "--keep",
-        type=whole_number,
-        metavar="N",
-        help="with --prune: spare the newest N (default 20, or 0 with --older-than)",
-    )
-    parser.add_argument(
-        "--older-than",
-        type=number_from(float, 0, "a number of days"),
-        metavar="DAYS",
-        help="with --prune: spare newer ones",
-    )
-
-
-def add_doctor_options(parser: argparse.ArgumentParser) -> None:
-    add_python(parser.add_argument_group(argument_default=argparse.SUPPRESS))
-
-
-def add_completion_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "--json", "print one JSON document")
 
 
 def add_force_flag(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--force", "replace a file that is not cube-tui's own earlier output")
 
 
-def add_redaction_flag(parser: argparse.ArgumentParser) -> None:
-    add_flag(parser, "--no-redact", "leave secrets in what is printed and written", argparse.SUPPRESS)
+def add_output_option(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "--output", metavar="FILE", help="write this file (default: print the text)")
+    add_force_flag(parser)
 
 
-def add_json_flag(parser: argparse.ArgumentParser) -> None:
-    add_flag(parser, "--json", "print one JSON document")
+def add_redaction_flag(parser: Any, where: str = "what is printed and written") -> None:
+    add_flag(parser, "--no-redact", f"leave secrets in {where}", argparse.SUPPRESS)

@@ -1,4 +1,4 @@
-"""The commands that open the dashboard."""
+"""Open the dashboard, for `demo`, `watch`, `run`, and `cube-tui` with no command."""
 
 import argparse
 import gc
@@ -6,36 +6,47 @@ import os
 import sys
 from collections.abc import Sequence
 
+from cube_tui.cli.arguments import add_flag, add_redaction_flag
 from cube_tui.cli.errors import CommandError
-from cube_tui.cli.hosts import find_suites, greet, options_for_a_host
-from cube_tui.cli.options import module_names, sources_from, suite_options
 from cube_tui.cli.output import complain, wants_ascii
+from cube_tui.cli.scoring_options import add_scoring_options, sources_from
+from cube_tui.cli.suite_options import add_suite_options, host_suite_options, suite_options
 from cube_tui.model.host_paths import host_named
 from cube_tui.processes.spawn import start_service
 from cube_tui.settings.folders import runs_folder, usual_result_folders
 
 
-def _need_a_terminal(instead: str) -> None:
+def add_dashboard_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("dashboard options", argument_default=argparse.SUPPRESS)
+    group.add_argument(
+        "--theme", metavar="NAME", help="use dark, light, high-contrast, colour-blind, terminal, or your own theme"
+    )
+    add_flag(group, "--include-errors", "count errors in the mean", argparse.SUPPRESS)
+    add_flag(group, "--ascii", "draw with ASCII only", argparse.SUPPRESS)
+    add_flag(group, "--poll", "poll for changes, where the file system sends no events", argparse.SUPPRESS)
+    add_flag(group, "--bell", "ring when a run ends or first fails", argparse.SUPPRESS)
+    add_redaction_flag(group, "exports and reports")
+    add_scoring_options(parser)
+    add_suite_options(parser)
+
+
+def require_terminal(alternative: str) -> None:
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        raise CommandError(f"the dashboard needs a terminal (over SSH: ssh -t). With none, use: {instead}")
+        raise CommandError(f"the dashboard needs a terminal (over SSH: ssh -t). With none, use: {alternative}")
 
 
-def _find_results() -> list[str]:
-    from cube_tui.cli.finding import find_result_folders
-
-    return find_result_folders(os.getcwd())
-
-
-def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), demo: bool = False) -> int:
-    service = start_service()  # it reads its index while the dashboard is imported
-    gc.disable()  # importing makes many objects and no garbage; the dashboard turns it on again
+def open_dashboard(
+    args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence[str] = (), demo: bool = False
+) -> int:
+    # The imports stand between the steps so that the service reads its index while the dashboard is imported.
+    service = start_service()
+    gc.disable()  # Importing makes many objects and no garbage. The dashboard turns collection on again.
     from cube_tui.client.pipe import PipeClient
 
     host = getattr(args, "host", "")
-    options = options_for_a_host(args) if host else suite_options(args)
-    home = not (paths or modules or host)
-    configured = [f"{one.name}:{path}" for one in getattr(args, "hosts", ()) for path in one.paths]
-    paths = [*usual_result_folders(), *configured] if home else list(paths)
+    options = host_suite_options(args) if host else suite_options(args)
+    is_home = not (paths or modules or host)
+    paths = _home_paths(args) if is_home else list(paths)
     poll = getattr(args, "poll", False)
     sources = sources_from(args, [*paths, runs_folder()], watch=True, poll=poll, suite_host=host)
     client = PipeClient(sources, service)
@@ -43,80 +54,67 @@ def _open(args: argparse.Namespace, paths: Sequence[str] = (), modules: Sequence
     from cube_tui.ui.setup import Setup
 
     host_runs = ""
-    if host:
-        host_runs, modules = find_suites(client, greet(client, sources, paths), args, options.python)
-    elif any(map(host_named, paths)):
-        greet(client, sources, paths)
+    if host or any(map(host_named, paths)):
+        from cube_tui.cli.hosts import connect_to_hosts, find_suites
+
+        states = connect_to_hosts(client, sources, paths)
+        if host:
+            host_runs, modules = find_suites(client, states, args, options.python)
+    preferences = ("theme", "configured_theme", "bell", "keys", "include_errors")
     setup = Setup(
         client=client,
         paths=paths,
         modules=list(modules),
-        find_results=_find_results if home else None,
+        find_results=_find_results if is_home else None,
         demo=demo,
         host_runs=host_runs,
         options=options._replace(python=sys.executable) if demo else options,
         rerun_on_save=getattr(args, "watch", False),
         ascii=wants_ascii(args),
-        **{
-            name: getattr(args, name)
-            for name in ("theme", "configured_theme", "bell", "keys", "include_errors")
-            if name in args
-        },
+        **{name: getattr(args, name) for name in preferences if name in args},
     )
-    farewell = run_dashboard(setup)
-    if farewell == START_THE_DEMO:
-        return command_demo(args)
-    if farewell:
-        complain(farewell.replace("Run cube-tui to", f"Run cube-tui watch {host_runs} to") if host else farewell)
+    exit_message = run_dashboard(setup)
+    if exit_message == START_THE_DEMO:
+        return open_demo(args)
+    if exit_message:
+        if host:
+            exit_message = exit_message.replace("Run cube-tui to", f"Run cube-tui watch {host_runs} to")
+        complain(exit_message)
     return 0
 
 
-def command_home(args: argparse.Namespace) -> int:
-    _need_a_terminal("cube-tui list, cube-tui test MODULE or cube-tui score PATH")
-    return _open(args)
+def _home_paths(args: argparse.Namespace) -> list[str]:
+    configured = [f"{host.name}:{path}" for host in getattr(args, "hosts", ()) for path in host.paths]
+    return [*usual_result_folders(), *configured]
 
 
-def command_run(args: argparse.Namespace) -> int:
-    _need_a_terminal("cube-tui test MODULE")
-    if getattr(args, "host", ""):
-        return _open(args)
-    from cube_tui.suites.discovery.cubes import mistyped
-    from cube_tui.suites.discovery.projects import searching_once
-    from cube_tui.suites.discovery.targets import expand
+def _find_results() -> list[str]:
+    from cube_tui.cli.result_folders import find_result_folders
 
-    with searching_once():
-        names = expand(module_names(args))
-        if "cluster" not in args and (mistake := mistyped(names, getattr(args, "python", ""))):
-            raise CommandError(mistake)
-    return _open(args, modules=names)
+    return find_result_folders(os.getcwd())
 
 
-def command_watch(args: argparse.Namespace) -> int:
-    _need_a_terminal("cube-tui score PATH")
-    return _open(args, paths=args.paths)
-
-
-def command_demo(args: argparse.Namespace) -> int:
+def open_demo(args: argparse.Namespace) -> int:
     from cube_tui.demo.stage import staged_demo
     from cube_tui.suites.history.runs import recorded_runs
 
-    _need_a_terminal("cube-tui test cube_tui.demo.debug")
-    earlier = recorded_runs()
+    earlier_runs = recorded_runs()
     with staged_demo() as demo:
-        demo.ready.wait()  # so that its back-dated failures do not count as new
-        args.rubric, args.scorer = [demo.rubric], ""
+        demo.ready.wait()  # Otherwise its back-dated failures would count as new.
+        args.rubric = [demo.rubric]
+        args.scorer = ""
         try:
-            return _open(args, paths=demo.paths, modules=demo.modules, demo=True)
+            return open_dashboard(args, paths=demo.paths, modules=demo.modules, demo=True)
         finally:
-            _forget_runs(demo.modules[0], kept=earlier)
+            _delete_demo_runs(demo.modules[0], keep=earlier_runs)
 
 
-def _forget_runs(module: str, kept: Sequence[str]) -> None:
-    """So that the demo's suite is not listed among real work."""
+def _delete_demo_runs(module: str, keep: Sequence[str]) -> None:
+    """Delete the runs of the demo's suite, so that they are not listed among real work."""
     import shutil
 
     from cube_tui.suites.history.runs import is_alive, recorded_runs
 
-    for folder in {*recorded_runs()} - {*kept}:
+    for folder in set(recorded_runs()) - set(keep):
         if folder.endswith(f"-{module}") and not is_alive(folder):
             shutil.rmtree(folder, ignore_errors=True)

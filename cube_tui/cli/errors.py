@@ -1,14 +1,14 @@
-"""What the user is told when a command cannot go on."""
+"""Tell the user why a command cannot go on."""
 
 import os
 import sys
 
 
 class CommandError(Exception):
-    """Says what is wrong and what to do about it."""
+    """The message says what is wrong and what to do about it."""
 
 
-def report(error: BaseException) -> None:
+def print_error(error: BaseException) -> None:
     from cube_tui.cluster import ClusterError
     from cube_tui.documents import DocumentError
     from cube_tui.export.files import NotOurFile, OutputError
@@ -26,7 +26,7 @@ def report(error: BaseException) -> None:
 
 
 def _log_crash(error: BaseException) -> str:
-    """The log has no local variables: they may hold keys or a user's data."""
+    """Write the crash log, and return the message for the user. Local variables may hold keys, and are left out."""
     import traceback
 
     from cube_tui import __version__

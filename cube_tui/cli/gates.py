@@ -1,4 +1,4 @@
-"""The gate of `score --fail-under`, and what it shares with that of `compare`."""
+"""This is the gate of `score --fail-under`. The gate of `compare` shares its check for unused rubrics."""
 
 import argparse
 import contextlib
@@ -25,7 +25,8 @@ def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> i
     """Judge each run by itself, name those that fall short, and return the exit code."""
     if args.fail_under is None:
         return 0
-    measure, answer = client.scoring_config.measure, client.ask(ListRuns(query), Runs)
+    measure = client.scoring_config.measure
+    answer = client.ask(ListRuns(query), Runs)
     if not measure.better(answer.totals.is_a_share):
         advice = f"write --metric {measure.metric}:higher or {measure.metric}:lower"
         complain(f"error: --fail-under cannot tell whether more {measure.metric} is better; {advice}")
@@ -62,7 +63,7 @@ def _files_without_results(notices: Notices, runs: list[Run], query: Query) -> l
 
 
 def _is_our_output(path: str) -> bool:
-    """A shell makes the file for `> scores.json` before the command starts."""
+    """Return whether this command prints into the file. A shell makes it before the command starts."""
     with contextlib.suppress(OSError):
         return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))
     return False

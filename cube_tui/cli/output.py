@@ -1,9 +1,9 @@
-"""Prints styled lines and complaints."""
+"""Print styled lines on standard output, and complaints on standard error."""
 
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from cube_tui.export.redacting import is_redacting, redact
@@ -12,8 +12,8 @@ from cube_tui.text import clean
 if TYPE_CHECKING:
     from cube_tui.render.lines import Line, Span
 
-_GAP = ("  ", "")  # What follows a cell of a table.
-_CODES = {
+_CELL_GAP = ("  ", "")  # This span follows each cell of a table.
+_ANSI_CODES = {
     "good": "32",
     "bad": "31",
     "warning": "33",
@@ -30,12 +30,6 @@ def wants_ascii(args: argparse.Namespace) -> bool:
     return bool(getattr(args, "ascii", "utf" not in (sys.stdout.encoding or "").lower()))
 
 
-def _redacted_span(span: "Span", is_a_cell: bool) -> "Span":
-    text, role = span
-    safe = redact(text)
-    return safe.ljust(len(text)) if is_a_cell else safe, role
-
-
 def print_lines(
     lines: Iterable["Line"], args: argparse.Namespace, stream: TextIO | None = None, *, are_redacted: bool = False
 ) -> None:
@@ -43,18 +37,38 @@ def print_lines(
     from cube_tui.render.lines import to_ascii
 
     stream = stream or sys.stdout
-    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    colour &= not getattr(args, "ci", False)
-    plain = wants_ascii(args)
+    use_colour = _wants_colour(args, stream)
+    use_ascii = wants_ascii(args)
     for line in lines:
-        parts, spans = [], line.spans
-        if is_redacting() and not are_redacted:
-            spans = [_redacted_span(span, spans[at + 1 : at + 2] == [_GAP]) for at, span in enumerate(spans)]
+        spans = _redacted_spans(line.spans) if is_redacting() and not are_redacted else line.spans
+        parts = []
         for text, role in spans:
-            text = to_ascii(clean(text)) if plain else clean(text)
-            codes = ";".join(_CODES[name] for name in role.split() if name in _CODES) if colour and text.strip() else ""
-            parts.append(f"\x1b[{codes}m{text.rstrip()}\x1b[0m{text[len(text.rstrip()) :]}" if codes else text)
+            text = to_ascii(clean(text)) if use_ascii else clean(text)
+            parts.append(_coloured(text, role) if use_colour else text)
         print("".join(parts).rstrip(), file=stream)
+
+
+def _wants_colour(args: argparse.Namespace, stream: TextIO) -> bool:
+    is_turned_off = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or getattr(args, "ci", False)
+    return stream.isatty() and not is_turned_off
+
+
+def _coloured(text: str, role: str) -> str:
+    codes = ";".join(_ANSI_CODES[name] for name in role.split() if name in _ANSI_CODES)
+    visible = text.rstrip()
+    if not (codes and visible):
+        return text
+    return f"\x1b[{codes}m{visible}\x1b[0m{text[len(visible) :]}"
+
+
+def _redacted_spans(spans: Sequence["Span"]) -> list["Span"]:
+    """Redact each span. A table's cell is padded to its old width, so that the columns stay aligned."""
+    result = []
+    for index, (text, role) in enumerate(spans):
+        is_cell = spans[index + 1 : index + 2] == [_CELL_GAP]
+        safe = redact(text)
+        result.append((safe.ljust(len(text)) if is_cell else safe, role))
+    return result
 
 
 def complain(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Turns a command's options into the files that it writes."""
+"""Turn a command's options into the files that it writes."""
 
 import argparse
 import os
@@ -9,9 +9,10 @@ from cube_tui.export.files import FileKind, OutputFile
 
 def checked_outputs(args: argparse.Namespace, **kinds: FileKind) -> dict[str, OutputFile]:
     """Return the files that these options name, by option. Raise at once if one of them could not be written."""
-    outputs = {
-        option: OutputFile(path, kind, args.force) for option, kind in kinds.items() if (path := getattr(args, option))
-    }
+    outputs = {}
+    for option, kind in kinds.items():
+        if path := getattr(args, option):
+            outputs[option] = OutputFile(path, kind, args.force)
     printed = [f"--{option}" for option, output in outputs.items() if output.is_standard_output]
     if getattr(args, "json", False):
         printed.append("--json")

@@ -1,13 +1,15 @@
-"""What the commands that read recordings have in common."""
+"""The commands that read recordings share these options, the client that answers them, and its report of problems."""
 
 import argparse
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from cube_tui.cli.options import sources_from
+from cube_tui.cli.arguments import add_flag, add_paths, add_repeatable
 from cube_tui.cli.output import complain
+from cube_tui.cli.scoring_options import add_scoring_options, sources_from
 from cube_tui.client import Client
 from cube_tui.client.local import LocalClient, with_each_path
 from cube_tui.model.filters import parse_filter
@@ -15,11 +17,20 @@ from cube_tui.protocol.answers import Notices
 from cube_tui.protocol.requests import ListNotices, Query
 from cube_tui.text import count
 
-_MOST_ALIKE = 3
+_MAX_REPEATED_ERRORS = 3
 
 
-def _show_progress(done: int, of: int) -> None:
-    print(f"\r\x1b[K{f'scoring {done:,} of {of:,}' if done < of else ''}", end="", file=sys.stderr, flush=True)
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser)
+    add_repeatable(parser, "--where", "FILTER", "take only these episodes, as in 'category:sql steps>5'")
+    add_flag(parser, "--include-errors", "count errors in the mean, and a missing score as 0")
+    add_flag(parser, "--no-cache", "read every file afresh")
+    add_scoring_options(parser)
+
+
+def _show_progress(done: int, total: int) -> None:
+    text = f"scoring {done:,} of {total:,}" if done < total else ""
+    print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
 def open_unscored(args: argparse.Namespace, paths: Sequence[str], **more: object) -> LocalClient:
@@ -40,7 +51,7 @@ def open_client(args: argparse.Namespace, paths: Sequence[str], **more: object) 
 
 def query_from(args: argparse.Namespace) -> Query:
     filters = tuple(getattr(args, "where", ()))
-    for text in filters:  # a slip is reported before any file is read
+    for text in filters:  # A mistake is reported before any file is read.
         parse_filter(text)
     sort = getattr(args, "sort", "path")
     return Query(
@@ -52,35 +63,53 @@ def query_from(args: argparse.Namespace) -> Query:
 
 
 @dataclass
-class Troubles:
+class Problems:
+    """These are the errors and warnings that came up in reading. Each error is a path and a message."""
+
     errors: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     suite_faults: list[tuple[str, str]] = field(default_factory=list)
     passed_over: dict[str, int] = field(default_factory=dict)
 
-    def tell(self, with_warnings: bool) -> None:
+    def add_nothing_found(self, args: argparse.Namespace, message: str = "no episode found") -> None:
+        """Make an empty result an error: of `--where` if it was given, or else of the paths."""
+        if args.where:
+            self.errors.append(("--where", f"no episode matches {' '.join(args.where)}"))
+        elif not self.errors:
+            self.errors += [(path, message) for path in args.paths]
+
+    def as_json(self) -> dict[str, Any]:
+        errors = [{"path": path, "message": message} for path, message in self.errors]
+        return {"errors": errors, "warnings": self.warnings}
+
+    def report(self, args: argparse.Namespace) -> int:
+        """Print the problems on standard error, and return the exit code. With `--json` the warnings are left out."""
         sys.stdout.flush()
-        for warning in self.warnings if with_warnings else ():
-            complain(f"warning: {warning}")
-        times: Counter[str] = Counter()
+        if not getattr(args, "json", False):
+            for warning in self.warnings:
+                complain(f"warning: {warning}")
+        # One mistake in a scorer can fail every episode, so its repeats are only counted.
+        repeats: Counter[str] = Counter()
         for path, message in self.errors:
-            fault = message.partition(": scorer ")[2]  # one slip in a scorer can fail every episode
-            times[fault] += 1
-            if not fault or times[fault] <= _MOST_ALIKE:
+            scorer_error = message.partition(": scorer ")[2]
+            if scorer_error:
+                repeats[scorer_error] += 1
+            if repeats[scorer_error] <= _MAX_REPEATED_ERRORS:
                 complain(f"error: {path}: {message}")
-        for fault, number in times.items():
-            if fault and number > _MOST_ALIKE:
-                complain(f"error: {count(number - _MOST_ALIKE, 'more episode')}: scorer {fault}")
+        for scorer_error, number in repeats.items():
+            if number > _MAX_REPEATED_ERRORS:
+                complain(f"error: {count(number - _MAX_REPEATED_ERRORS, 'more episode')}: scorer {scorer_error}")
+        return 2 if self.errors else 0
 
 
-def troubles_of(client: Client) -> Troubles:
+def problems_of(client: Client) -> Problems:
     notices = client.ask(ListNotices(most_passed_over=0), Notices)
-    troubles = Troubles(passed_over=notices.passed_over_counts)
+    problems = Problems(passed_over=notices.passed_over_counts)
     for notice in notices.notices:
         if notice.kind == "error":
-            troubles.errors.append((notice.path, notice.message))
+            problems.errors.append((notice.path, notice.message))
         else:
-            troubles.warnings.append(f"{notice.path}: {notice.message}" if notice.path else notice.message)
+            problems.warnings.append(f"{notice.path}: {notice.message}" if notice.path else notice.message)
         if notice.kind == "suite fault":
-            troubles.suite_faults.append((notice.path, notice.message))
-    return troubles
+            problems.suite_faults.append((notice.path, notice.message))
+    return problems

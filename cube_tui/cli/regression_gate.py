@@ -1,4 +1,4 @@
-"""The gate of `compare --fail-on-regression`."""
+"""This is the gate of `compare --fail-on-regression`."""
 
 import argparse
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from cube_tui.compare.differences import upward
 from cube_tui.compare.messages import Comparison
 from cube_tui.text import count
 
-FLAG = "--fail-on-regression"
+REGRESSION_FLAG = "--fail-on-regression"
 
 
 def gate_objections(answer: Comparison, args: argparse.Namespace, is_in_order: bool) -> Iterator[tuple[str, str]]:
@@ -15,25 +15,29 @@ def gate_objections(answer: Comparison, args: argparse.Namespace, is_in_order: b
     difference = answer.difference
     if not answer.better:
         advice = f"write --metric {args.metric}:higher or {args.metric}:lower"
-        yield FLAG, f"nothing says whether more {args.metric} is better; {advice}"
+        yield REGRESSION_FLAG, f"nothing says whether more {args.metric} is better; {advice}"
     elif difference.interval is None:
-        yield FLAG, "one task gives no interval"
+        yield REGRESSION_FLAG, "one task gives no interval"
     elif not is_in_order:
-        yield FLAG, "nothing says which is the baseline; name two paths, the baseline first"
+        yield REGRESSION_FLAG, "nothing says which is the baseline; name two paths, the baseline first"
     elif answer.mixes_metrics:
-        yield FLAG, "the scores are different metrics; choose one with --metric"
+        yield REGRESSION_FLAG, "the scores are different metrics; choose one with --metric"
     elif difference.gain >= 0:
-        if not args.allow_partial and (gaps := _work_not_done(answer)):
+        gaps = [] if args.allow_partial else _work_not_done(answer)
+        if gaps:
             yield from ((at_fault, f"{gap}; --allow-partial accepts that") for at_fault, gap in gaps)
         elif difference.detectable is None and (difference.mean or 0) * upward(answer.better) < 0:
-            yield FLAG, f"B is behind, and {difference.tasks} tasks are too few to tell a regression from chance"
+            yield (
+                REGRESSION_FLAG,
+                f"B is behind, and {difference.tasks} tasks are too few to tell a regression from chance",
+            )
 
 
 def _work_not_done(answer: Comparison) -> list[tuple[str, str]]:
     if partial := [(side.name, f"it is partial ({side.partial})") for side in answer.sides if side.partial]:
         return partial
     if answer.gap:
-        return [(FLAG, "too much has no score to rule out a regression")]
+        return [(REGRESSION_FLAG, "too much has no score to rule out a regression")]
     if answer.not_in_b:
         return [(answer.sides[1].name, f"it lacks {count(answer.not_in_b, 'task')} that A has")]
     return [(side.name, "it is still running") for side in answer.sides if side.is_live]

@@ -1,4 +1,4 @@
-"""What `cube-tui test` prints and writes."""
+"""Print a suite's progress and summary, and lay its record out as JSON, JUnit XML and the report of `cube test`."""
 
 import argparse
 import shutil
@@ -29,81 +29,87 @@ from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count, duration
 
 _CHECK_STATUS = {True: Status.PASSED, False: Status.FAILED, None: Status.SKIPPED}
-_MOST_DIFF_LINES = 40
+_MAX_DIFF_LINES = 40
 
 
-class Result(NamedTuple):
+class SuiteRecord(NamedTuple):
     run: SuiteRun
     episodes: list[Episode]
     reports: list[dict[str, Any]]
 
-    def without_secrets(self) -> "Result":
-        """The runner has redacted errors and output, but kept what a replay needs of actions and observations."""
-        return Result(redacted(self.run), list(map(redacted_episode, self.episodes)), self.reports)
+    def without_secrets(self) -> "SuiteRecord":
+        """Return a redacted copy. The runner redacts errors and output, but keeps the steps whole for a replay."""
+        return SuiteRecord(redacted(self.run), list(map(redacted_episode, self.episodes)), self.reports)
 
 
 def reason_of(episode: Episode) -> str:
     return explain(episode, ScoreCard(episode.status))[0]
 
 
-class Progress:
-    """Prints each episode as it ends. With `--json` it speaks only to a terminal."""
+class ProgressPrinter:
+    """Print each episode as it ends. With `--json`, print only to a terminal."""
 
     def __init__(self, folder: str, args: argparse.Namespace, stream: TextIO) -> None:
-        self._folder, self._args, self._stream = folder, args, stream
+        self._folder = folder
+        self._args = args
+        self._stream = stream
         self._silent = args.json and not stream.isatty()
-        self._said: set[object] = set()
-        self._next = time.monotonic() + 0.2
+        self._printed: set[object] = set()
+        self._next_update = time.monotonic() + 0.2
 
-    def _once(self, key: object, said: Line) -> None:
-        if key not in self._said and not self._silent:
-            self._said.add(key)
-            print_lines([said], self._args, self._stream)
+    def _print_once(self, key: object, text: Line) -> None:
+        if key not in self._printed and not self._silent:
+            self._printed.add(key)
+            print_lines([text], self._args, self._stream)
             self._stream.flush()
 
-    def _read(self, full: bool) -> Result:
-        return Result(*read_run(self._folder, full=full))
+    def _read(self, full: bool) -> SuiteRecord:
+        return SuiteRecord(*read_run(self._folder, full=full))
 
     def update(self) -> None:
-        if not (self._silent or getattr(self._args, "pdb", False)) and time.monotonic() >= self._next:
-            self._tell(self._read(full=False))
-            self._next = time.monotonic() + 0.2
+        if not (self._silent or getattr(self._args, "pdb", False)) and time.monotonic() >= self._next_update:
+            self._print_news(self._read(full=False))
+            self._next_update = time.monotonic() + 0.2
 
-    def _tell(self, result: Result) -> None:
+    def _print_news(self, result: SuiteRecord) -> None:
         run = result.run
-        self._once("title", heading(run.name))
-        if run.kind == "replay":  # what counts there is not the verdict
+        self._print_once("title", heading(run.name))
+        if run.kind == "replay":  # A replay is judged by its differences, and not by its verdicts.
             return
         if run.live and run.stage != "episodes" and time.time() - run.stage_since > 5:
-            self._once(run.stage, line((f"  {run.stage}…", "muted")))
+            self._print_once(run.stage, line((f"  {run.stage}…", "muted")))
         width = max((len(episode.id) for episode in result.episodes), default=0)
         for episode in result.episodes:
-            if episode.pending and (waited := time.time() - episode.pending.since) > stuck_after(run):
+            waited = time.time() - episode.pending.since if episode.pending else 0.0
+            if episode.pending and waited > stuck_after(run):
                 stuck = f" {episode.id}: {episode.pending.label} for {duration(waited)}"
-                self._once((episode.id, episode.pending.since), line("  ", state_span("stuck"), stuck))
+                self._print_once((episode.id, episode.pending.since), line("  ", state_span("stuck"), stuck))
             elif episode.status is Status.PASSED and run.live and run.free_passes is not None:
-                continue  # the audit may yet fail it
+                continue  # The audit may yet fail it.
             elif episode.status is not Status.INCOMPLETE and (episode.seconds is not None or not run.live):
                 text, role = state_span(episode.status.value)
                 facts = f"  {count(len(episode.calls), 'step'):>8} {duration(episode.seconds):>7}  "
-                self._once(
+                self._print_once(
                     episode.id,
                     line((f"  {text:<9} ", role), episode.id.ljust(width), (facts, "muted"), reason_of(episode)),
                 )
 
-    def finish(self) -> Result:
+    def finish(self) -> SuiteRecord:
         result = self._read(full=True)
         if _is_mistyped(result.run) and not host_of(self._folder):
             shutil.rmtree(self._folder, ignore_errors=True)
             result.run.folder = ""
-        self._tell(result)
+        self._print_news(result)
         if not self._args.json and result.run.kind in ("suite", "pdb"):
             print_lines(_summary(result.without_secrets()), self._args, are_redacted=True)
         return result
 
 
 def _is_mistyped(run: SuiteRun) -> bool:
-    """Only the cube's interpreter can tell, and asking it first would slow every run."""
+    """Return whether the run named a module or task that does not exist.
+
+    Only the cube's interpreter can tell, and asking it first would slow every run.
+    """
     error = run.start_error
     return bool(error and (error.type == "UnknownTask" or error.message.startswith(NOT_FOUND)))
 
@@ -117,13 +123,13 @@ def _news_lines(run: SuiteRun) -> Iterator[Line]:
     if run.news:
         yield line((run.news, "warning"))
     diff = diff_since_last_pass(run).splitlines()
-    for text in diff[:_MOST_DIFF_LINES]:
+    for text in diff[:_MAX_DIFF_LINES]:
         yield line((f"  {text}", {"+": "good", "-": "bad"}.get(text[:1], "muted")))
-    if diff[_MOST_DIFF_LINES:]:
-        yield line((f"  and {count(len(diff) - _MOST_DIFF_LINES, 'more line')}", "muted"))
+    if len(diff) > _MAX_DIFF_LINES:
+        yield line((f"  and {count(len(diff) - _MAX_DIFF_LINES, 'more line')}", "muted"))
 
 
-def _summary(result: Result) -> Iterator[Line]:
+def _summary(result: SuiteRecord) -> Iterator[Line]:
     run = result.run
     # What failed comes last, where it stays on screen.
     sections = [] if run.start_error else [list(timing_lines(run)), list(check_lines(run))]
@@ -164,7 +170,7 @@ def episode_json(episode: Episode, report: dict[str, Any]) -> dict[str, Any]:
         "status": episode.status.value,
         "reason": reason_of(episode) or None,
         "where": error.where if error else None,
-        "traceback": error.traceback or None if error else None,
+        "traceback": error.traceback if error and error.traceback else None,
         "flaky": "flaky" in episode.labels,
         "cause": explain(episode, ScoreCard(episode.status))[1] or None,
         "frames": _frames(error or next((step.error for step in episode.steps if step.error), None)),
@@ -191,7 +197,7 @@ def _compliance(run: SuiteRun) -> dict[str, Any]:
     return {**named, "details": {check.name: check.detail for check in run.checks if check.detail}}
 
 
-def _suite_json(result: Result) -> dict[str, Any]:
+def _suite_json(result: SuiteRecord) -> dict[str, Any]:
     run = result.run
     faults = run.faults
     episodes = [episode_json(*pair) for pair in zip(result.episodes, result.reports, strict=True)]
@@ -229,7 +235,7 @@ def _suite_json(result: Result) -> dict[str, Any]:
     }
 
 
-def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
+def _junit_suite(result: SuiteRecord) -> tuple[str, dict[str, Any], list[Case]]:
     result = result.without_secrets()
     run = result.run
     cases = [
@@ -270,10 +276,11 @@ def _junit_suite(result: Result) -> tuple[str, dict[str, Any], list[Case]]:
     return run.module, {"fingerprint": run.environment.get("fingerprint"), "run": run.folder}, cases
 
 
-def _cube_test_report(result: Result) -> dict[str, Any]:
+def _cube_test_report(result: SuiteRecord) -> dict[str, Any]:
     from cube_tui.runner.stress_report import build_stress_test_report
 
-    run, compliance = result.run, _compliance(result.run)
+    run = result.run
+    compliance = _compliance(run)
     report = build_stress_test_report(run.module, result.reports, compliance["passed"], compliance["failed"])
     report.cube_version = run.environment.get("packages", {}).get("cube-standard")
     report.hardware["python_version"] = run.environment.get("python_version")
@@ -281,20 +288,20 @@ def _cube_test_report(result: Result) -> dict[str, Any]:
     return {**report.as_dict(), **{name: value for name, value in faults.items() if value}}
 
 
-def print_conclusion(results: list[Result], args: argparse.Namespace) -> None:
+def print_conclusion(results: list[SuiteRecord], args: argparse.Namespace) -> None:
     if args.json:
         print(strict_json({"schema": SCHEMA, "suites": [_suite_json(result) for result in results]}))
     else:
         not_run = sum(len(result.run.not_run) for result in results)
         partly = f", with {count(not_run, 'task')} not run" if not_run else ""
         failed = [result.run.name for result in results if result.run.exit_code]
-        print_lines(
-            [line((f"FAILED {', '.join(failed)}", "bad strong") if failed else (f"PASSED{partly}", "good strong"))],
-            args,
-        )
+        if failed:
+            print_lines([line((f"FAILED {', '.join(failed)}", "bad strong"))], args)
+        else:
+            print_lines([line((f"PASSED{partly}", "good strong"))], args)
 
 
-def write_outputs(results: list[Result], outputs: dict[str, OutputFile]) -> None:
+def write_outputs(results: list[SuiteRecord], outputs: dict[str, OutputFile]) -> None:
     """Write the files of `--junit` and `--output`. A suite that exists and could not start is reported in them."""
     if all(_is_mistyped(result.run) for result in results):
         complain(
@@ -306,3 +313,11 @@ def write_outputs(results: list[Result], outputs: dict[str, OutputFile]) -> None
     if "output" in outputs:
         reports = [_cube_test_report(result) for result in results]
         outputs["output"].write(strict_json(reports if len(reports) > 1 else reports[0]) + "\n")
+
+
+def print_investigation_json(result: SuiteRecord, **answer: Any) -> None:
+    """Print the answer of `why` or `replay`, followed by the facts of the run that found it."""
+    run = result.run
+    about = {"name": run.name, "module": run.module, "state": run.state, "run": run.folder or None}
+    faults = {"error": str(run.faults[0]) if run.faults else None, "failures": list(map(failure_json, run.faults))}
+    print(strict_json({"schema": SCHEMA, **answer, **about, **faults}))

@@ -1,4 +1,7 @@
-"""`layout`: a first layout for a file, and the episodes that it gives."""
+"""Write a first layout for a harness's own JSON, and show the episodes that it gives.
+
+All that is printed is YAML, with the episodes as comments, so it can be saved as it is.
+"""
 
 import argparse
 import contextlib
@@ -8,6 +11,7 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 
+from cube_tui.cli.arguments import add_output_option, add_path, add_redaction_flag
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain
 from cube_tui.export import file_kinds
@@ -22,11 +26,16 @@ from cube_tui.model.episode import Episode
 from cube_tui.model.host_paths import host_named
 from cube_tui.text import clean, score_text, shorten
 
-_SHOWN = 5
+_EPISODES_SHOWN = 5
 
 
-def command_layout(args: argparse.Namespace) -> int:
-    """All that it prints is YAML, with the episodes as comments, so it can be saved as it is."""
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "path", metavar="FILE", help="one of the harness's files of results")
+    add_output_option(parser)
+    add_redaction_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
     if host := host_named(args.path):
         raise CommandError(f"a layout is drafted from a file on this machine, so copy one here from {host}")
     path = os.path.realpath(args.path)
@@ -52,12 +61,12 @@ def _preview(path: str, text: str) -> Iterator[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as file:
         print(text, file=file, flush=True)
         source = Source(path, full=True, layouts=(load_layout(file.name),))
-    episodes = list(itertools.islice(registry.read_episodes(source), _SHOWN))
+    episodes = list(itertools.islice(registry.read_episodes(source), _EPISODES_SHOWN))
     table = [("TASK", "MODEL", "STATUS", "SCORE", "CALLS", "FIRST TOOLS"), *map(_cells, episodes)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     yield "The first episodes that it gives:"
     yield from ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
-    yield from (f"error: {error}" for error in source.errors[:_SHOWN])
+    yield from (f"error: {error}" for error in source.errors[:_EPISODES_SHOWN])
 
 
 def _cells(episode: Episode) -> tuple[str, ...]:

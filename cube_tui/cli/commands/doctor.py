@@ -1,16 +1,20 @@
-"""`cube-tui doctor`: advice on this machine. It changes nothing and always exits 0."""
+"""Check the terminal, the interpreters, the cubes, the limits on watching and our folders, and give advice.
+
+This changes nothing, and always exits with 0.
+"""
 
 import argparse
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cube_tui import __version__
 from cube_tui.cli.output import print_lines
+from cube_tui.cli.suite_options import add_python_option
 from cube_tui.documents import DocumentError
 from cube_tui.formats import registry
-from cube_tui.render.lines import heading, line
+from cube_tui.render.lines import Line, heading, line
 from cube_tui.settings import folders
 from cube_tui.settings.config import config_path, load_settings
 from cube_tui.settings.themes import user_themes
@@ -18,12 +22,48 @@ from cube_tui.suites.discovery.cubes import list_cubes
 from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.text import count
 
-Finding = tuple[str, str]  # what is so, and advice if that is a problem
-_LOW_DISK = 2**28
+Finding = tuple[str, str]  # A finding is a fact, with advice if that fact is a problem.
+_LOW_DISK_BYTES = 2**28
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_python_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        settings, config_error = load_settings(), ""
+    except DocumentError as error:
+        settings, config_error = {}, str(error)
+    absent = "" if os.path.exists(config_path()) else " (none yet)"
+    sections: dict[str, Iterable[Finding]] = {
+        "Terminal": _terminal(),
+        "Interpreters and cubes": _cubes(getattr(args, "python", settings.get("python", ""))),
+        "Watching": _watching(),
+        "Folders": [*_folders(), (f"configuration {config_path()}{absent}", config_error)],
+    }
+    for title, findings in sections.items():
+        print_lines([heading(title), *(_finding_line(fact, advice) for fact, advice in findings)], args)
+    return 0
+
+
+def _finding_line(fact: str, advice: str) -> Line:
+    if advice:
+        return line(("  ! ", "warning"), fact, (f": {advice}", "warning"))
+    return line(("  ✓ ", "good"), fact)
+
+
+def _colour_support(term: str) -> str:
+    if os.environ.get("NO_COLOR"):
+        return "no colour"
+    if os.environ.get("COLORTERM") in ("truecolor", "24bit"):
+        return "true colour"
+    return "256 colours" if "256" in term else "16 colours"
 
 
 def _terminal() -> Iterator[Finding]:
-    term, size = os.environ.get("TERM", ""), shutil.get_terminal_size()
+    term = os.environ.get("TERM", "")
+    size = shutil.get_terminal_size()
     if sys.stdout.isatty():
         yield (
             f"{size.columns}x{size.lines}",
@@ -31,16 +71,8 @@ def _terminal() -> Iterator[Finding]:
         )
     else:
         yield "output is not a terminal", "the dashboard needs one (ssh -t); test and score do not"
-    colours = (
-        "no colour"
-        if os.environ.get("NO_COLOR")
-        else "true colour"
-        if os.environ.get("COLORTERM") in ("truecolor", "24bit")
-        else "256 colours"
-        if "256" in term
-        else "16 colours"
-    )
-    yield f"TERM={term}, {colours}", "set TERM, for example to xterm-256color" if term in ("", "dumb") else ""
+    advice = "set TERM, for example to xterm-256color" if term in ("", "dumb") else ""
+    yield f"TERM={term}, {_colour_support(term)}", advice
     yield (
         f"encoding {sys.stdout.encoding}",
         "" if "utf" in sys.stdout.encoding.lower() else "drawing with ASCII; set LANG=C.UTF-8 for more",
@@ -76,7 +108,8 @@ def _cubes(python: str) -> Iterator[Finding]:
 
 def _watching() -> Iterator[Finding]:
     for name, least in (("max_user_watches", 16384), ("max_user_instances", 16)):
-        if os.path.exists(path := f"/proc/sys/fs/inotify/{name}"):
+        path = f"/proc/sys/fs/inotify/{name}"
+        if os.path.exists(path):
             with open(path, encoding="ascii") as file:
                 limit = int(file.read())
             yield (
@@ -85,7 +118,8 @@ def _watching() -> Iterator[Finding]:
             )
     for folder in (os.getcwd(), *folders.usual_result_folders()):
         kind = folders.network_file_system(folder)
-        yield f"{folder}: {f'polled, as it is on {kind}' if kind else 'file events'}", ""
+        method = f"polled, as it is on {kind}" if kind else "file events"
+        yield f"{folder}: {method}", ""
     yield from (("format plug-in", failure) for failure in registry.installed()[1])
 
 
@@ -98,36 +132,10 @@ def _folders() -> Iterator[Finding]:
         while not os.path.exists(existing):
             existing = os.path.dirname(existing)
         free = shutil.disk_usage(existing).free
-        writable = os.path.isdir(existing) and os.access(existing, os.W_OK)
-        advice = (
-            "cannot be written; set CUBE_TUI_HOME"
-            if not writable
-            else "little room; try cube-tui runs --prune"
-            if free < _LOW_DISK
-            else ""
-        )
+        advice = ""
+        if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
+            advice = "cannot be written; set CUBE_TUI_HOME"
+        elif free < _LOW_DISK_BYTES:
+            advice = "little room; try cube-tui runs --prune"
         yield f"{name} in {folder} ({free / 2**30:.1f} GiB free)", advice
     yield from (("theme", error) for error in user_themes()[1])
-
-
-def command_doctor(args: argparse.Namespace) -> int:
-    try:
-        settings, broken = load_settings(), ""
-    except DocumentError as error:
-        settings, broken = {}, str(error)
-    config = f"configuration {config_path()}{'' if os.path.exists(config_path()) else ' (none yet)'}", broken
-    sections = {
-        "Terminal": _terminal(),
-        "Interpreters and cubes": _cubes(getattr(args, "python", settings.get("python", ""))),
-        "Watching": _watching(),
-        "Folders": iter([*_folders(), config]),
-    }
-    for title, findings in sections.items():
-        rows = [
-            line(
-                ("  ! ", "warning") if advice else ("  ✓ ", "good"), fact, (f": {advice}" if advice else "", "warning")
-            )
-            for fact, advice in findings
-        ]
-        print_lines([heading(title), *rows], args)
-    return 0

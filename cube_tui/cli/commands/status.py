@@ -1,0 +1,108 @@
+"""Print each run's progress and state, with the live runs first. No scorer is asked."""
+
+import argparse
+import shutil
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.cli.arguments import add_json_flag, add_redaction_flag
+from cube_tui.cli.output import print_lines
+from cube_tui.cli.reading import add_reading_options, open_client, problems_of, query_from
+from cube_tui.export.json_text import SCHEMA, strict_json
+from cube_tui.model.episode import ERRORS, Status
+from cube_tui.model.row import Row
+from cube_tui.model.run import Run
+from cube_tui.protocol.answers import Runs
+from cube_tui.protocol.requests import ListRuns, Match
+from cube_tui.text import count, duration
+
+_LIVE_FIRST = ("running", "silent", "interrupted", "finished")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_options(parser)
+    add_json_flag(parser)
+    add_redaction_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    query = query_from(args)
+    with open_client(args, args.paths, only_kept_scores=True) as client:
+        runs = sorted(client.ask(ListRuns(query), Runs).runs, key=lambda run: _LIVE_FIRST.index(run.state))
+        calls = {}
+        if any(run.totals.count(Status.INCOMPLETE) for run in runs):
+            unfinished = structs.replace(query, matches=(*query.matches, Match("status", (Status.INCOMPLETE.value,))))
+            calls = _longest_calls(client.rows(unfinished))
+        problems = problems_of(client)
+        unscored = sum(run.totals.count(Status.UNSCORED) for run in runs)
+        if client.scoring_config.scorer and unscored:
+            problems.warnings.append(
+                f"status asks no scorer, and has no kept score for {count(unscored, 'episode')}; "
+                "`cube-tui score --keep-scores` gets them"
+            )
+    if not runs:
+        problems.add_nothing_found(args, "no run found")
+    if args.json:
+        listed = [{**_run_json(run), "longest_call": calls.get(run.key)} for run in runs]
+        print(strict_json({"schema": SCHEMA, "runs": listed, **problems.as_json()}))
+    elif runs:
+        _print_runs(runs, calls, args)
+    return problems.report(args)
+
+
+def _longest_calls(unfinished: Iterable[Row]) -> dict[str, dict[str, Any]]:
+    """Return the call that has been waiting longest in each run, by the run's key."""
+    now = time.time()
+    calls: dict[str, dict[str, Any]] = {}
+    for row in unfinished:
+        call = row.pending
+        if call is None or row.activity == "paused":
+            continue
+        if row.run_key not in calls or call.since < calls[row.run_key]["since"]:
+            seconds = round(max(0.0, now - call.since), 1)
+            calls[row.run_key] = {"episode": row.id, "label": call.label, "since": call.since, "seconds": seconds}
+    return calls
+
+
+def _run_json(run: Run) -> dict[str, Any]:
+    totals = run.totals
+    return {
+        "name": run.name,
+        "host": run.host,
+        "path": run.path,
+        "model": run.model or None,
+        "agent": run.agent or None,
+        "state": run.state,
+        "planned": run.planned,
+        "done": run.done,
+        "running": run.running,
+        "passed": totals.count(Status.PASSED),
+        "failed": totals.count(Status.FAILED),
+        "errors": totals.count(*ERRORS),
+        "mean": totals.mean,
+        "reported": run.reported,
+        "cost": totals.cost,
+        "eta_seconds": run.eta_seconds,
+        **{name: getattr(totals, name) for name in ("n", "n_scored", "n_tasks", "task_mean", "task_se")},
+        **{name: getattr(run, name) for name in ("partial", "started", "updated", "settings")},
+    }
+
+
+def _print_runs(runs: list[Run], calls: dict[str, dict[str, Any]], args: argparse.Namespace) -> None:
+    from cube_tui.render.columns import arrange, header, row_line, whole_table
+    from cube_tui.render.lines import line
+    from cube_tui.render.runs import run_columns
+
+    if sys.stdout.isatty():  # A table that wraps cannot be read.
+        columns = arrange(run_columns(runs), shutil.get_terminal_size().columns - 1)
+        print_lines([header(columns), *(row_line(columns, run) for run in runs)], args)
+    else:
+        print_lines(whole_table(run_columns(runs), runs), args)
+    for run in runs:
+        if call := calls.get(run.key):
+            waited = f"{call['episode']} has waited {duration(call['seconds'])} for {call['label']}"
+            print_lines([line((f"{run.name}: ", "muted"), waited)], args)
