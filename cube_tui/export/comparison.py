@@ -1,4 +1,4 @@
-"""A comparison or a leaderboard as JSON and as Markdown."""
+"""This module writes a comparison or a leaderboard as JSON and as Markdown."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from msgspec import structs
 
 from cube_tui.compare.differences import Difference
 from cube_tui.compare.messages import NOTABLE_KINDS, Comparison, GridRow, GroupChange, Leaderboard, Side, Trials
-from cube_tui.export.markdown_text import escaped
+from cube_tui.export.markdown_text import escaped, markdown_table
 from cube_tui.model.measure import Direction
 from cube_tui.model.run import split_key
 from cube_tui.render import comparison, leaderboard
@@ -61,7 +61,7 @@ def _side(side: Side) -> dict[str, Any]:
 
 
 def comparison_json(answer: Comparison) -> dict[str, Any]:
-    """Of an answer to a request for every kind of task."""
+    """Return a comparison as JSON data. The answer must be to a request for every kind of task."""
     return {
         **_difference(answer.difference),
         "better": answer.better or None,
@@ -100,11 +100,11 @@ def leaderboard_json(answer: Leaderboard) -> dict[str, Any]:
         "better": answer.better or None,
         "leaderboard": [
             {
-                "rank": one.rank,
-                **_side(answer.sides[one.side]),
-                "behind": None if [one] == first else behind(one.behind),
+                "rank": standing.rank,
+                **_side(answer.sides[standing.side]),
+                "behind": None if [standing] == first else behind(standing.behind),
             }
-            for one in answer.standings
+            for standing in answer.standings
         ],
         "unsolved": [row.name for row in answer.grid[: answer.unsolved]],
         "grid": list(map(task, answer.grid)),
@@ -121,15 +121,12 @@ def _opening(lines: Iterator[Line]) -> Iterator[str]:
     yield from map(_sentence, lines)
 
 
-def _table(columns: Sequence[Column[Any]], items: Sequence[Any], left_out: int = 0) -> Iterator[str]:
-    yield "| " + " | ".join(escaped(column.title) for column in columns) + " |"
-    yield "|" + "".join("--:|" if column.right else "---|" for column in columns)
-    yield from ("| " + " | ".join(escaped(column.span(item)[0]) for column in columns) + " |" for item in items)
-    yield f"\nAnd {left_out:,} more.\n" if left_out else ""
+def _table(columns: Sequence[Column[Any]], items: Sequence[Any], more: int = 0) -> str:
+    return markdown_table(columns, items, more) + "\n"
 
 
 def tasks_by_kind(answer: Comparison) -> Iterator[tuple[str, Sequence[Any], int]]:
-    """A title, the first tasks, and how many more there are."""
+    """For each notable kind of task, yield a title, the first tasks, and how many more there are."""
     for kind in NOTABLE_KINDS:
         if listed := answer.tasks.get(kind):
             title = comparison.kind_word(kind, answer.better).capitalize()
@@ -141,22 +138,21 @@ def comparison_markdown(answer: Comparison) -> Iterator[str]:
     yield f"Over {count(answer.difference.tasks, 'task')} scored in both.\n"
     notes = [comparison.left_out_line(answer), *comparison.caveat_lines(answer.caveats)]
     yield from map(_sentence, filter(None, notes))
-    columns = comparison.side_columns(answer)
-    yield from _table([columns[0], *(one for one in columns if one.title)], list(zip("AB", answer.sides, strict=True)))
+    yield _table(comparison.side_columns(answer, with_bar=False), list(zip("AB", answer.sides, strict=True)))
     yield from (_sentence(comparison.split_line(split)) for split in answer.splits)
     if answer.groups:
-        yield from _table(comparison.group_columns(answer, 0), answer.groups, answer.n_groups - len(answer.groups))
+        yield _table(comparison.group_columns(answer, drawn=0), answer.groups, answer.n_groups - len(answer.groups))
     if answer.groups or answer.splits:
         yield comparison.CORRECTED + "\n"
     for title, tasks, more in tasks_by_kind(answer):
         yield f"### {title}\n"
-        yield from _table(comparison.task_columns(tasks, answer.better), tasks, more)
+        yield _table(comparison.task_columns(tasks, answer.better), tasks, more)
 
 
 def leaderboard_markdown(answer: Leaderboard) -> Iterator[str]:
     yield from _opening(leaderboard.headline_lines(answer))
     yield from map(_sentence, comparison.caveat_lines(answer.caveats))
-    yield from _table(leaderboard.standing_columns(answer, 0), answer.standings)
+    yield _table(leaderboard.standing_columns(answer, drawn=0), answer.standings)
     yield escaped(leaderboard.CORRECTED) + "\n"
     yield f"### {leaderboard.unsolved_text(answer)}\n"
-    yield from _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))
+    yield _table(leaderboard.grid_columns(answer, answer.grid), answer.grid, answer.size - len(answer.grid))

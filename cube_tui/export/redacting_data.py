@@ -11,7 +11,7 @@ from cube_tui.export.redacting import is_redacting, learn_secret, redact, redact
 from cube_tui.model.episode import Episode
 from cube_tui.model.row import Row
 from cube_tui.runner.redaction import REDACTED, texts_with_a_clue
-from cube_tui.runner.secret_names import is_secret, is_secret_name, may_name_a_secret
+from cube_tui.runner.redaction.secret_names import is_secret, is_secret_name, may_name_a_secret
 
 if TYPE_CHECKING:
     from cube_tui.compare.messages import Compared

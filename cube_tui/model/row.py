@@ -9,6 +9,8 @@ from cube_tui.model.run import QUIET_SECONDS, run_key
 
 UNREADABLE = "unreadable"  # This is the `format` of a row that stands for a file that could not be read.
 RowKey = tuple[str, str]  # A key is a path and an id.
+
+
 # An incomplete episode that records no activity has the first if its file was written recently, and else the second.
 ACTIVITY_IF_RECENT, ACTIVITY_IF_QUIET = "running", "stale"
 

@@ -1,4 +1,4 @@
-"""The user's verdicts, tags and notes, and how far the scores agree with them."""
+"""This module shows the user's verdicts, tags and notes, and how far the scores agree with them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -15,7 +15,7 @@ from cube_tui.model.agreement import (
 )
 from cube_tui.model.row import Row
 from cube_tui.render.columns import Column
-from cube_tui.render.lines import BLANK, Line, Span, cells, line, link, wrap
+from cube_tui.render.lines import BLANK, Line, Span, line, link, wrap
 from cube_tui.render.marks import episode_name, in_words, percent, short_path, state_span
 from cube_tui.text import count, score_text
 
@@ -23,36 +23,44 @@ _SCORER_SAYS = {"Scorer passes": (TRUE_PASS, FALSE_PASS), "Scorer fails": (FALSE
 
 
 def verdict_span(row: Row) -> Span:
-    """It stands out only where the scorer says otherwise."""
+    """Return the user's verdict. It stands out only where the scorer says otherwise."""
     return (f"{row.verdict} ≠", "warning strong") if cell_of(row) in DISAGREEING else (row.verdict, "info")
 
 
 def remark_spans(row: Row) -> list[Span]:
-    """Its tags and its note, on one line, and a gap after them."""
-    tags, note = " ".join(f"#{tag}" for tag in row.tags), " ".join(row.note.split())
-    return [(f"{text}  ", "info") for text in (tags, f'"{note}"' * bool(note)) if text]
+    """Return an episode's tags and its note, on one line and with a gap after each."""
+    tags = " ".join(f"#{tag}" for tag in row.tags)
+    note = " ".join(row.note.split())
+    return [(f"{text}  ", "info") for text in (tags, f'"{note}"' if note else "") if text]
 
 
 def annotation_spans(row: Row) -> list[Span]:
+    if not row.verdict:
+        return remark_spans(row)
     role = "warning strong" if cell_of(row) in DISAGREEING else "info strong"
-    return [*[("Your verdict: ", "muted"), (f"{row.verdict}  ", role)] * bool(row.verdict), *remark_spans(row)]
+    return [("Your verdict: ", "muted"), (f"{row.verdict}  ", role), *remark_spans(row)]
 
 
 def annotation_lines(row: Row, width: int) -> list[list[Span]]:
-    """For a heading. The last takes all that is left, and is cut where it is shown."""
+    """Return the annotations in up to two lines. The second runs on past the width, and is cut where it is shown."""
     spans = annotation_spans(row)
-    first, *rest = [one.spans for one in islice(wrap(Line(spans), width), 3)] or [[]]
-    return [first, *[[span for one in rest for span in one]] * bool(rest)] if spans else []
+    if not spans:
+        return []
+    lines = [wrapped.spans for wrapped in islice(wrap(Line(spans), width), 3)]
+    if len(lines) < 2:
+        return lines
+    return [lines[0], [span for later in lines[1:] for span in later]]
 
 
-def verdict_column() -> Column[Row]:
-    return Column("VERDICT", 7, verdict_span, sort="verdict")
+VERDICT = Column("VERDICT", verdict_span, 7, sort="verdict")
 
 
 def _kappa_text(kappa: float | None) -> str:
     if kappa is None:
         return "undefined"
-    return f"{min(kappa, 0.99) if kappa < 1 else kappa:.2f}".replace("-0.00", "0.00")  # 1.00 only if it is
+    if kappa < 1:
+        kappa = min(kappa, 0.99)  # Rounding must not make it look perfect.
+    return f"{kappa:.2f}".replace("-0.00", "0.00")
 
 
 def _figure_spans(table: Confusion, before: Confusion | None) -> list[Span]:
@@ -65,14 +73,19 @@ def _figure_spans(table: Confusion, before: Confusion | None) -> list[Span]:
     ]
     if before is None:
         return spans
-    mark, role = {1: ("↑ ", "good"), 0: ("", "muted"), -1: ("↓ ", "bad")}[
-        (table.agreed > before.agreed) - (table.agreed < before.agreed)
-    ]
+    mark, role = "", "muted"
+    if table.agreed > before.agreed:
+        mark, role = "↑ ", "good"
+    elif table.agreed < before.agreed:
+        mark, role = "↓ ", "bad"
     return [*spans, (f"   {mark}was {percent(before.agreement)} and {_kappa_text(before.kappa)}", role)]
 
 
 def agreement_lines(answer: Agreement, before: Confusion | None = None, links: bool = False) -> Iterator[Line]:
-    """`before` is the same verdicts against the last rubric or scorer."""
+    """Yield the agreement and the confusion table.
+
+    `before` holds the same verdicts against the last rubric or scorer.
+    """
     table = Confusion(**answer.cells)
     yield Line(_figure_spans(table, before))
     yield BLANK
@@ -81,8 +94,8 @@ def agreement_lines(answer: Agreement, before: Confusion | None = None, links: b
         spans: list[Span] = [(f"{title:<14}", "")]
         for name in names:
             number = answer.cells.get(name, 0)
-            role = "muted" if not number else "warning strong" if name in DISAGREEING else "strong"
-            span = f"{number:>10,}", role
+            role = "warning strong" if name in DISAGREEING else "strong"
+            span = f"{number:>10,}", role if number else "muted"
             spans.append(link(span, f"screen.open_cell('{name}')") if links and number else span)
         yield Line(spans)
     yield from (line((text, "muted")) for text in _caveats(answer, table))
@@ -117,14 +130,16 @@ def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:
     def why(row: Row) -> list[Span]:
         return [*remark_spans(row), (row.reason, "muted")]
 
-    named = min(60, max([7, *(cells(episode_name(row)) for row in rows)]))
-    run = min(26, max([3, *(cells(row.run_name) for row in rows)]))
-    spans_runs = len({row.run_key for row in rows}) > 1  # which have the same ids, as a rule
+    # Different runs have the same ids, as a rule, so the run's name matters more where there are several.
+    has_several_runs = len({row.run_key for row in rows}) > 1
+    run = Column[Row](
+        "RUN", lambda row: (row.run_name, "muted"), keep_end=True, drop_order=1 if has_several_runs else 2
+    )
     return [
-        Column("EPISODE", min(named, 20), episode_name, most=named, wish=min(named, 26), keep_end=True),
-        Column("RUN", run, lambda row: (row.run_name, "muted"), rank=1 if spans_runs else 2, keep_end=True),
-        Column("SCORER", 8, scorer),
-        Column[Row]("SCORE", 5, lambda row: (score_text(row.score), "strong"), right=True).widened_for(rows),
-        Column("YOU", 4, lambda row: (row.verdict, "warning strong")),
-        Column("WHY", 10, why, most=400, wish=30),
+        Column("EPISODE", episode_name, keep_end=True).flexible(rows, 20, preferred=26, widest=60),
+        run.flexible(rows, 26, widest=26),
+        Column("SCORER", scorer, 8),
+        Column[Row]("SCORE", lambda row: (score_text(row.score), "strong"), right=True).widened_for(rows),
+        Column("YOU", lambda row: (row.verdict, "warning strong"), 4),
+        Column("WHY", why, 10, max_width=400, preferred_width=30),
     ]

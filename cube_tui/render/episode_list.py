@@ -1,93 +1,56 @@
-"""The dashboard's list of episodes: which columns it has, and its rows and headings."""
+"""The dashboard's list of episodes chooses its columns and their widths here, and draws its groups' headings."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.protocol.answers import GroupHeading
-from cube_tui.render.annotations import remark_spans, verdict_column
+from cube_tui.render import episodes
+from cube_tui.render.annotations import VERDICT
 from cube_tui.render.columns import Column, arrange
-from cube_tui.render.episodes import change_span, field_column, status_span, step_times_span, time_span
+from cube_tui.render.episodes import field_column, status_span
 from cube_tui.render.lines import Line, Span, cells, spread, width_of
-from cube_tui.render.marks import episode_name, in_words, label_text, leading_mean
+from cube_tui.render.marks import episode_name, in_words, leading_mean
 from cube_tui.render.summary import counts, partial_span
-from cube_tui.text import NOTHING, change_text, money, score_text
+from cube_tui.text import change_text, score_text
 
-_PARTS = {"safety": "SAFETY", "end_state": "END STATE", "coverage": "COVERAGE", "order": "ORDER"}
-_SELF_EVIDENT = (Status.PASSED, Status.FAILED, Status.ERROR)
-_WRONG_REWARD = re.compile(r"^wrong reward: (\S+), expected 1\.0 \((.+)\)$")  # what evaluate() said goes first
-_TIME_THAT_MATTERS = 1.0
+_MIN_SECONDS_SHOWN = 1.0  # A recorded run has a column of times only if an episode took this long.
+_PARTS_DROP_ORDER = 4
+_MEASURED = (episodes.MODEL, episodes.RUN, episodes.STEPS, episodes.TOKENS, episodes.COST)
 
 
 def short_name(row: Row, with_scenario: bool) -> str:
-    """Without the scenario where a heading, or the whole list, says it."""
+    """Return an episode's name. The scenario is left out where a heading, or the whole list, says it."""
     if with_scenario or row.format in ("capability", "junit", UNREADABLE):
         return episode_name(row)
     return row.id
 
 
-def why(row: Row, state: str) -> list[Span]:
-    """`state` is the word for its mark, given where the mark alone would not tell."""
-    if row.pending:
-        return [(f"{state}: " * (state != "running"), "warning"), (row.pending.label, "accent")]
-    flags = [name for name in ("flaky", "broke", "fixed", "unproven", "differs") if name in (row.labels or ())]
-    says_its_state = row.status in _SELF_EVIDENT or (row.failing and row.reason) or row.reason.lower().startswith(state)
-    reason = "" if state == "running" else _WRONG_REWARD.sub(r"\2 (reward \1)", row.reason)
-    lead = ", ".join(filter(None, ("" if says_its_state else state, "earlier attempt" * row.superseded, *flags)))
-    labels = label_text(row, leave_out=[*flags, "warning" * row.failing])
-    return [
-        *remark_spans(row),
-        (f"{lead}: " if lead and reason else lead, "warning" if flags and "fixed" not in flags else "muted"),
-        (reason, "" if row.failing else "muted"),
-        (f" ({labels})" if labels and (lead or reason) else labels, "muted"),
-    ]
-
-
-def _grouped(number: int | None) -> str:
-    return "" if number is None else f"{number:,}"
-
-
 @dataclass
 class Contents:
-    """What a list's rows have had to show. It only grows, so that filters and arrivals swap no columns."""
+    """This records what a list's rows have had to show. It only grows, so that filters and arrivals swap no columns."""
 
     present: set[str] = field(default_factory=set)
     widths: dict[str, int] = field(default_factory=dict)
 
     def take(self, rows: Sequence[Row]) -> None:
-        present, widths = self.present, self.widths
+        """Note which columns these rows fill, and how wide their cells are."""
         ended = [row for row in rows if row.status is not Status.INCOMPLETE] or rows
         # A cheap listing has the steps of few of its episodes, and a column that is mostly blank looks broken.
         has_steps = 2 * sum(row.steps is not None for row in ended) > len(ended)
-        present.update(["steps"] * has_steps)
+        if has_steps:
+            self.present.add("steps")
         for row in rows:
-            present.update(name for name in ("score", "tokens", "cost") if getattr(row, name) is not None)
-            present.update(name for name in _PARTS if getattr(row, name) is not None)
-            if row.verdict:
-                present.add("verdict")
-            if row.format == "cube-tui":
-                present.update(("suite", "score", "steps", "time", "times"))
-            elif (row.seconds or 0) >= _TIME_THAT_MATTERS or row.pending:
-                present.update(["time", *["times"] * (bool(row.times) and has_steps), *["clock"] * bool(row.pending)])
-            if row.status is not Status.PASSED or row.reason or row.labels or row.note or row.tags:
-                present.add("why")
-            if row.status is Status.INCOMPLETE and row.format != UNREADABLE:
-                present.add("score")
+            self.present.update(_filled_by(row, has_steps))
             for name, text in (
                 ("name", episode_name(row)),
-                ("id", short_name(row, False)),
-                ("model", row.model),
-                ("run", row.run_name),
-                ("score", score_text(row.score) + "?"),  # as when it is stale
+                ("id", short_name(row, with_scenario=False)),
+                ("score", score_text(row.score) + "?"),  # A stale score has this mark.
                 ("change", change_text(row.change)),
-                ("steps", _grouped(row.steps)),
-                ("tokens", _grouped(row.tokens)),
-                ("cost", money(row.cost)),
+                *((column.sort, column.span(row)[0]) for column in _MEASURED),
             ):
-                widths[name] = max(widths.get(name, 0), cells(text[:80]))
+                self.widths[name] = max(self.widths.get(name, 0), cells(text[:80]))
 
 
 @dataclass(frozen=True)
@@ -96,7 +59,7 @@ class ListStyle:
     grouped_by: str
     moved: bool
     sort: str
-    added: Mapping[str, str]  # fields, each with its full name
+    added: Mapping[str, str]  # This maps each field that the user asks for to its full name.
     stuck_seconds: float
 
     @property
@@ -104,78 +67,98 @@ class ListStyle:
         return "scenario" in self.varies and self.grouped_by != "scenario"
 
 
+def _filled_by(row: Row, has_steps: bool) -> set[str]:
+    """Return the names of the columns that a row has something for, and `suite` or `clock` if it is one or has one."""
+    filled = {name for name in ("score", "tokens", "cost", *episodes.PARTS) if getattr(row, name) is not None}
+    if row.verdict:
+        filled.add("verdict")
+    if row.format == "cube-tui":
+        filled.update(("suite", "score", "steps", "time", "times"))
+    elif (row.seconds or 0) >= _MIN_SECONDS_SHOWN or row.pending:
+        filled.add("time")
+        if row.times and has_steps:
+            filled.add("times")
+        if row.pending:
+            filled.add("clock")
+    if row.status is not Status.PASSED or row.reason or row.labels or row.note or row.tags:
+        filled.add("why")
+    if row.status is Status.INCOMPLETE and row.format != UNREADABLE:
+        filled.add("score")
+    return filled
+
+
+def _name_column(contents: Contents, style: ListStyle) -> Column[Row]:
+    def marked_name(row: Row) -> list[Span]:
+        status, role = status_span(row, style.stuck_seconds)
+        return [(status[:2], role), (short_name(row, style.names_scenario), "")]
+
+    longest = 2 + max(8, min(60, contents.widths.get("name" if style.names_scenario else "id", 0)))
+    return replace(
+        episodes.NAME,
+        title=f"  {episodes.NAME.title}",
+        cell=marked_name,
+        width=min(longest, 24),
+        preferred_width=min(longest, 30),
+        max_width=longest,
+    )
+
+
+def _why_column(style: ListStyle, is_suite: bool) -> Column[Row]:
+    def why(row: Row) -> list[Span]:
+        state = status_span(row, style.stuck_seconds)[0][2:]
+        return episodes.why_spans(row, state)
+
+    return replace(episodes.WHY, cell=why, width=20, preferred_width=36 if is_suite else 50, max_width=400)
+
+
 def list_columns(
     contents: Contents, style: ListStyle, sample: list[Row], is_stale: Callable[[Row], bool], width: int
 ) -> list[Column[Row]]:
-    """The reason outranks the measurement: higher ranks are dropped first."""
-    present, widths, suite = contents.present, contents.widths, "suite" in contents.present
+    """Return the columns that fit the width. Measurements are dropped before the reason is."""
+    present = contents.present
+    is_suite = "suite" in present
 
-    def state(row: Row) -> Span:
-        return status_span(row, style.stuck_seconds)
+    def fixed(column: Column[Row], min_width: int, drop_order: int) -> Column[Row]:
+        return replace(column, width=max(min_width, contents.widths.get(column.sort, 0)), drop_order=drop_order)
 
-    def name(row: Row) -> list[Span]:
-        mark, role = state(row)
-        return [(mark[:2], role), *named.fitted(row)]
+    def flexible(column: Column[Row], drop_order: int) -> Column[Row]:
+        widest = max(len(column.title) + 1, contents.widths.get(column.sort, 0))
+        return replace(column, width=min(12, widest), max_width=min(26, widest), drop_order=drop_order)
 
-    def score(row: Row) -> Span:
-        if row.score is None:
-            return NOTHING * (row.status is not Status.INCOMPLETE), "muted"
-        return (score_text(row.score) + "?", "warning") if is_stale(row) else (score_text(row.score), "strong")
-
-    def number(title: str, least: int, cell: Callable[[Row], Span], rank: int) -> Column[Row]:
-        field = title.lower()
-        return Column(title, max(least, widths.get(field, 0)), cell, right=True, rank=rank, sort=field)
-
-    def text(title: str, attribute: str, rank: int) -> Column[Row]:
-        widest, read = max(len(title) + 1, widths.get(title.lower(), 0)), attrgetter(attribute)
-        cell: Callable[[Row], Span] = lambda row: (read(row), "muted")  # noqa: E731
-        return Column(title, min(12, widest), cell, most=min(26, widest), rank=rank, keep_end=True, sort=title.lower())
-
-    longest = 2 + max(8, min(60, widths.get("name" if style.names_scenario else "id", 0)))
-    tells_runs_apart = "run" in style.varies and style.grouped_by != "run"
+    score = replace(episodes.SCORE, cell=lambda row: episodes.score_span(row, is_stale(row)))
     offered: list[tuple[bool, Column[Row]]] = [
-        (True, Column("  EPISODE", min(longest, 24), name, most=longest, wish=min(longest, 30), sort="episode")),
-        (tells_runs_apart, text("RUN", "run_name", 0)),
-        ("model" in style.varies and style.grouped_by not in ("run", "model"), text("MODEL", "model", 3)),
-        ("score" in present, number("SCORE", 5, score, 0)),
-        ("verdict" in present, verdict_column()),
-        (style.moved, number("CHANGE", 6, change_span, 1)),
-        *((part in present, _part_column(part)) for part in _PARTS),
-        ("steps" in present, number("STEPS", 5, lambda row: (_grouped(row.steps), "muted"), 2 if suite else 5)),
-        (
-            "time" in present,
-            Column("TIME", 6, time_span, right=True, rank=1 if suite or "clock" in present else 6, sort="time"),
+        (True, _name_column(contents, style)),
+        ("run" in style.varies and style.grouped_by != "run", flexible(episodes.RUN, 0)),
+        ("model" in style.varies and style.grouped_by not in ("run", "model"), flexible(episodes.MODEL, 3)),
+        ("score" in present, fixed(score, 5, 0)),
+        ("verdict" in present, VERDICT),
+        (style.moved, fixed(episodes.CHANGE, 6, 1)),
+        *(
+            (part in present, fixed(column, len(column.title), _PARTS_DROP_ORDER))
+            for part, column in episodes.PARTS.items()
         ),
-        ("times" in present, Column("STEP TIMES", 10, step_times_span, rank=1 if suite else 7)),
-        ("tokens" in present, number("TOKENS", 7, lambda row: (_grouped(row.tokens), "muted"), 9)),
-        ("cost" in present, number("COST", 7, lambda row: (money(row.cost), "muted"), 8)),
+        ("steps" in present, fixed(episodes.STEPS, 5, 2 if is_suite else 5)),
+        ("time" in present, fixed(episodes.TIME, 6, 1 if is_suite or "clock" in present else 6)),
+        ("times" in present, fixed(episodes.STEP_TIMES, 10, 1 if is_suite else 7)),
+        ("tokens" in present, fixed(episodes.TOKENS, 7, 9)),
+        ("cost" in present, fixed(episodes.COST, 7, 8)),
     ]
     asked_for = {style.sort, *style.added}
     columns = [
-        replace(column, rank=0) if column.sort in asked_for else column
-        for wanted, column in offered
-        if wanted or column.sort in style.added
+        replace(column, drop_order=0) if column.sort in asked_for else column
+        for is_wanted, column in offered
+        if is_wanted or column.sort in style.added
     ]
     shown = {column.sort for column in columns} | {"why"}
-    columns += [field_column(name, full, sample) for name, full in style.added.items() if name not in shown]
-    if "why" in present or suite or "why" in asked_for:
-        reason: Column[Row] = Column("WHY", 20, lambda row: why(row, state(row)[0][2:]), most=400, sort="why")
-        columns.append(replace(reason, wish=36 if suite else 50))
+    columns += [field_column(name, full_name, sample) for name, full_name in style.added.items() if name not in shown]
+    if "why" in present or is_suite or "why" in asked_for:
+        columns.append(_why_column(style, is_suite))
     arranged = arrange(columns, width)
-    if any(column.rank == 4 and column.title not in {one.title for one in arranged} for column in columns):
-        arranged = arrange([column for column in columns if column.rank != 4], width)  # all the parts, or none
-    named: Column[Row] = Column(
-        "", arranged[0].width - 2, lambda row: short_name(row, style.names_scenario), keep_end=True
-    )
-    return arranged
-
-
-def _part_column(part: str) -> Column[Row]:
-    def cell(row: Row) -> Span:
-        value = getattr(row, part)
-        return score_text(value), "muted" if value is None or value >= 1 else ""
-
-    return Column(_PARTS[part], len(_PARTS[part]), cell, right=True, rank=4, sort=part.removesuffix("_state"))
+    parts = [column for column in columns if column.drop_order == _PARTS_DROP_ORDER]
+    if {part.title for part in parts} <= {column.title for column in arranged}:
+        return arranged
+    # The parts of a score are shown together or not at all.
+    return arrange([column for column in columns if column not in parts], width)
 
 
 def heading_line(heading: GroupHeading, grouped_by: str, filtered: bool, width: int) -> Line:
@@ -185,7 +168,9 @@ def heading_line(heading: GroupHeading, grouped_by: str, filtered: bool, width: 
     if filtered or not totals.n:
         return Line(spread(left, [(f"  {heading.size:,} listed", "muted")], width), heading)
     ended = totals.n - totals.count(Status.INCOMPLETE)
-    role = "good" if number["passed"] == totals.n else "" if number["failed"] + number["error"] else "muted"
+    role = "" if number["failed"] or number["error"] else "muted"
+    if number["passed"] == totals.n:
+        role = "good"
     right = [(f"  {number['passed']:,}/{ended:,} passed", role)]
     if totals.count(Status.SCORED) and totals.pass_rate is None:
         right = [(f"  {totals.count(Status.SCORED):,} scored", "muted")]

@@ -1,6 +1,6 @@
-"""The hits of a search, and how far it has got."""
+"""This module shows the hits of a search, and how far the search has got."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cube_tui.render.columns import Column
 from cube_tui.render.episode_list import short_name
@@ -14,12 +14,12 @@ _MATCH = "warning strong"
 
 
 def where(hit: Hit) -> str:
-    """Who spoke, or else which part of the step it is."""
+    """Return who spoke, or else which part of the step the hit is in."""
     return hit.role if hit.part == "text" else hit.part
 
 
 def snippet_spans(hit: Hit, width: int | None = None) -> list[Span]:
-    """Cut at its start so that the match is in view."""
+    """Return the match with the text around it, cut at the start so that the match is in view."""
     before = clean(hit.before)
     if width is not None:
         room = max(1, width - cells(clean(hit.match)) - min(cells(clean(hit.after)), width // 3), width // 5)
@@ -31,69 +31,70 @@ def snippet_spans(hit: Hit, width: int | None = None) -> list[Span]:
 
 
 def hit_columns(found: Sequence[FoundHit], width: int, runs: bool) -> list[Column[FoundHit]]:
-    scenarios = len({one.row.scenario for one in found}) > 1
+    """Return the columns of the hits. Only an episode's first hit has its mark."""
+    has_scenarios = len({hit.row.scenario for hit in found}) > 1
 
-    def sized(title: str, texts: Iterator[str], most: int) -> int:
-        return max(len(title), min(most, max(map(cells, texts), default=0)))
+    def mark(hit: FoundHit) -> Span:
+        return ("", "") if hit.number else STATES[hit.row.status.value]
 
-    def name(one: FoundHit) -> str:
-        return short_name(one.row, scenarios)
+    def name(hit: FoundHit) -> Span:
+        return short_name(hit.row, has_scenarios), "muted" if hit.number else ""
 
-    def mark(one: FoundHit) -> Span:
-        return STATES[one.row.status.value] if not one.number else ("", "")
+    def at_most(column: Column[FoundHit], max_width: int) -> Column[FoundHit]:
+        return column.flexible(found, max(len(column.title), max_width))
 
-    run_width = sized("RUN", (one.row.run_name for one in found), width // 6)
-    name_width = sized("EPISODE", map(name, found), width // 4)
-    columns: list[Column[FoundHit]] = [
-        Column("", 1, mark),
-        *[Column[FoundHit]("RUN", run_width, lambda one: (one.row.run_name, "muted"), keep_end=True)] * runs,
-        Column("EPISODE", name_width, lambda one: (name(one), "muted" * bool(one.number)), keep_end=True),
-        Column[FoundHit]("STEP", 4, lambda one: str(one.hit.step or ""), right=True).widened_for(found),
-        Column("IN", sized("IN", (where(one.hit) for one in found), 11), lambda one: (where(one.hit), "muted")),
+    columns = [Column("", mark, 1)]
+    if runs:
+        columns.append(at_most(Column("RUN", lambda hit: (hit.row.run_name, "muted"), keep_end=True), width // 6))
+    columns += [
+        at_most(Column("EPISODE", name, keep_end=True), width // 4),
+        Column[FoundHit]("STEP", lambda hit: str(hit.hit.step or ""), right=True).widened_for(found),
+        at_most(Column("IN", lambda hit: (where(hit.hit), "muted")), 11),
     ]
     room = max(8, width - sum(column.width + 2 for column in columns))
-    return [*columns, Column("TEXT", room, lambda one: snippet_spans(one.hit, room))]
+    return [*columns, Column("TEXT", lambda hit: snippet_spans(hit.hit, room), room)]
 
 
-def place_text(one: FoundHit) -> str:
-    return f"step {one.hit.step}, {where(one.hit)}" if one.hit.step else where(one.hit)
+def place_text(found_hit: FoundHit) -> str:
+    return f"step {found_hit.hit.step}, {where(found_hit.hit)}" if found_hit.hit.step else where(found_hit.hit)
 
 
-def hit_line(one: FoundHit, runs: bool) -> Line:
-    """For output that is printed."""
-    symbol, role = STATES[one.row.status.value]
-    run = f"{one.row.run_name} › " * runs
+def hit_line(found_hit: FoundHit, runs: bool) -> Line:
+    """Return a hit as found_hit line to print."""
+    symbol, role = STATES[found_hit.row.status.value]
+    run = f"{found_hit.row.run_name} › " if runs else ""
     return line(
         (f"{symbol} ", role),
         (run, "muted"),
-        (episode_name(one.row), "strong"),
-        (f"  {place_text(one)}: ", "muted"),
-        *snippet_spans(one.hit),
+        (episode_name(found_hit.row), "strong"),
+        (f"  {place_text(found_hit)}: ", "muted"),
+        *snippet_spans(found_hit.hit),
     )
 
 
 def found_spans(hits: Hits, width: int) -> list[Span]:
-    """With as many of the runs' shares as fit."""
+    """Return the number of hits, with as many of the runs' shares as fit."""
     if not hits.size:
         return [("", "")]
     spans = [(f"{count(hits.size, 'hit')} in {count(hits.episodes, 'episode')}", "")]
-    for place, (name, number) in enumerate(hits.by_run if hits.runs > 1 else ()):
+    if hits.runs <= 1:
+        return spans
+    for place, (name, number) in enumerate(hits.by_run):
         share = f"{',' if place else ':'} {number:,} in {name}", "muted"
         if width_of([*spans, share]) + 2 > width:
-            return [*spans, (" …" * bool(place), "muted")]
+            return [*spans, (" …" if place else "", "muted")]
         spans.append(share)
     return spans
 
 
 def progress_spans(hits: Hits, listing_files: bool = False) -> list[Span]:
-    """All that keeps the hits from being the whole answer."""
+    """Say how many episodes were searched, and what keeps the hits from being the whole answer."""
+    if not (hits.undecided or hits.unsearched or listing_files):
+        return [(f"{hits.searched:,} searched", "muted")]
     total = hits.searched + hits.undecided + hits.unsearched
-    whole = not (hits.undecided or hits.unsearched or listing_files)
-    return joined(
-        [
-            (f"{hits.searched:,} searched" * whole, "muted"),
-            (f"searched {hits.searched:,} of {total:,}" * (not whole), "warning"),
-            ("still reading files" * listing_files, "warning"),
-            (f"{hits.unsearched:,} could not be read" * bool(hits.unsearched), "bad"),
-        ]
-    )
+    parts = [(f"searched {hits.searched:,} of {total:,}", "warning")]
+    if listing_files:
+        parts.append(("still reading files", "warning"))
+    if hits.unsearched:
+        parts.append((f"{hits.unsearched:,} could not be read", "bad"))
+    return joined(parts)

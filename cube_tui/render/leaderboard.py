@@ -1,21 +1,22 @@
-"""Many sides: the leaderboard, and the grid of tasks by side."""
+"""This module shows many sides at once: the leaderboard, and the grid of tasks by side."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
 from cube_tui.compare.differences import upward
 from cube_tui.compare.messages import GridRow, Leaderboard, Side, Standing
-from cube_tui.render.columns import Column
-from cube_tui.render.comparison import detectable_text, effort_columns, partial_span, sized, trials_span, widest
-from cube_tui.render.intervals import Scale, difference_span, interval_text, mean_interval_text
-from cube_tui.render.lines import Line, Span, fit, line
+from cube_tui.render.columns import Column, sized
+from cube_tui.render.comparison import SIDE_DONE, SIDE_NAME, detectable_text, effort_columns, trials_span
+from cube_tui.render.intervals import Interval, Scale, difference_span, interval_text, mean_interval_text
+from cube_tui.render.lines import Line, Span, cells, fit, line
 from cube_tui.text import NOTHING, count, duration, money, score_text
 
 CORRECTED = "BEHIND is paired by task. * is a clear gap, allowing for the number of runs."
 _WORD_OR_GAP = re.compile(r"\d+(?:\.\d+)+\w*|[^\W_]+|.", re.DOTALL)
-_TITLE_WIDTH = 9  # that a run keeps in the grid, however many there are
+_TITLE_WIDTH = 9  # A run keeps this much of its title in the grid, however many runs there are.
 
 
 def headline_lines(answer: Leaderboard) -> Iterator[Line]:
@@ -46,8 +47,9 @@ def unsolved_text(answer: Leaderboard) -> str:
     return "Every task with a score is solved by some run."
 
 
-def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standing]]:
-    standings, longest = answer.standings, widest([side.name for side in answer.sides], "RUN")
+def standing_columns(answer: Leaderboard, drawn: int = 15, with_effort: bool = True) -> list[Column[Standing]]:
+    """Return the leaderboard's columns. `drawn` is the width of the intervals' drawing, and 0 leaves that out."""
+    standings = answer.standings
     scale = Scale.of_scores(side.score for side in answer.sides)
 
     def side(standing: Standing) -> Side:
@@ -59,26 +61,31 @@ def standing_columns(answer: Leaderboard, drawn: int = 15) -> list[Column[Standi
         text, role = difference_span(standing.behind)
         return text + ("*" if standing.behind.sign else " "), role
 
-    def drawing(standing: Standing) -> list[Span]:
-        return scale.draw(side(standing).score, drawn, "accent" if standing.rank else "muted")
+    def drawing(standing: Standing) -> Interval:
+        return Interval(side(standing).score, scale, "accent" if standing.rank else "muted")
 
     def model(standing: Standing) -> str:
         return "" if side(standing).model in side(standing).name else side(standing).model
 
-    axis = f"{scale.low:.3g}".ljust(drawn // 2) + f"{scale.high:.3g}".rjust(drawn - drawn // 2)
-    return [
-        *sized("#", standings, lambda standing: (str(standing.rank or NOTHING), "muted"), right=True),
-        Column("RUN", min(14, longest), lambda one: side(one).name, most=longest, wish=min(20, longest), keep_end=True),
-        *sized("MODEL", standings, model, rank=5),
-        *sized("DONE", standings, lambda standing: partial_span(side(standing)), right=True),
-        *sized("TASKS", standings, lambda standing: f"{side(standing).score.tasks:,}", right=True, rank=1),
-        *sized("MEAN", standings, lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
-        *sized("95% INTERVAL", standings, lambda one: mean_interval_text(side(one).score), right=True, rank=2),
-        *[Column(axis, drawn, drawing, rank=1)] * bool(drawn),
-        *sized("BEHIND", standings, behind, right=True),
-        *sized("ERRORS", standings, lambda one: (f"{side(one).errors or ''}", "warning"), right=True, rank=4),
-        *effort_columns(standings, side),
+    columns: list[Column[Standing]] = [
+        Column("#", lambda standing: (str(standing.rank or NOTHING), "muted"), right=True),
+        SIDE_NAME.flexible(answer.sides, 14, preferred=20).of(side),
+        Column("MODEL", model, drop_order=5),
+        SIDE_DONE.of(side),
+        Column("TASKS", lambda standing: f"{side(standing).score.tasks:,}", right=True, drop_order=1),
+        Column("MEAN", lambda standing: (score_text(side(standing).score.mean), "strong"), right=True),
+        Column("95% INTERVAL", lambda standing: mean_interval_text(side(standing).score), right=True, drop_order=2),
     ]
+    if drawn:
+        axis = f"{scale.low:.3g}".ljust(drawn // 2) + f"{scale.high:.3g}".rjust(drawn - drawn // 2)
+        columns.append(Column(axis, drawing, drawn, drop_order=1))
+    columns += [
+        Column("BEHIND", behind, right=True),
+        Column("ERRORS", lambda standing: (f"{side(standing).errors or ''}", "warning"), right=True, drop_order=4),
+    ]
+    if with_effort:
+        columns += effort_columns(standings, side)
+    return sized(columns, standings)
 
 
 def _cell(side: int, row: GridRow) -> Span:
@@ -90,16 +97,19 @@ def _cell(side: int, row: GridRow) -> Span:
         return text[0], role
     if not trials.graded:
         return text, role
-    is_plain = trials.n == 1 and trials.mean == trials.passed
-    return text[0] if is_plain else text if trials.n == 1 else f"{text[0]} {text.rpartition(' ')[2]}", role
+    mark = text[0]
+    if trials.n > 1:
+        return f"{mark} {text.rpartition(' ')[2]}", role
+    # A score of exactly 0 or 1 says no more than the mark.
+    return mark if trials.mean == trials.passed else text, role
 
 
 def _shared_length(lists: Sequence[Sequence[str]]) -> int:
     return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False)))
 
 
-def _telling_parts(names: Sequence[str]) -> list[str]:
-    """Without the words that all begin or end with, as the checkpoints of one model do."""
+def _distinct_parts(names: Sequence[str]) -> list[str]:
+    """Return the names without the words that all begin or end with, as the checkpoints of one model do."""
     words = [_WORD_OR_GAP.findall(name) for name in names]
     lead = _shared_length(words)
     tail = _shared_length([own[lead:][::-1] for own in words])
@@ -112,8 +122,10 @@ def _places(answer: Leaderboard) -> Iterator[tuple[str, Standing]]:
 
 
 def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -> list[Column[GridRow]]:
-    """From the `first` run on. Each is headed by what tells its name from the others, after its rank."""
-    longest = widest([row.name for row in rows], "TASK")
+    """Return the grid's columns from the `first` run on.
+
+    Each run is headed by its rank, and by what tells its name from the others.
+    """
 
     def solved(row: GridRow) -> Span:
         if not row.graded_by:
@@ -121,15 +133,15 @@ def grid_columns(answer: Leaderboard, rows: Sequence[GridRow], first: int = 0) -
         return (f"{row.solved_by} of {row.graded_by}", "") if row.solved_by else ("nobody", "bad strong")
 
     columns = [
-        Column[GridRow]("TASK", min(20, longest), lambda row: row.name, most=longest, keep_end=True),
-        *sized("SOLVED BY", rows, solved),
+        Column[GridRow]("TASK", lambda row: row.name, keep_end=True).flexible(rows, 20),
+        *sized([Column("SOLVED BY", solved)], rows),
     ]
     shown = [(place, standing.side) for place, standing in _places(answer) if standing.in_grid]
-    names = _telling_parts([answer.sides[side].name for _, side in shown])
+    names = _distinct_parts([answer.sides[side].name for _, side in shown])
     for (place, side), name in list(zip(shown, names, strict=True))[first:]:
-        cell, title = partial(_cell, side), f"#{place} {name}" if place != NOTHING else name
-        width = max(widest([cell(row)[0] for row in rows]), min(_TITLE_WIDTH, widest([title])))
-        columns.append(Column(title, width, cell, most=widest([title]), rank=1))
+        title = name if place == NOTHING else f"#{place} {name}"
+        column = Column(title, partial(_cell, side), max_width=cells(title), drop_order=1)
+        columns.append(replace(column, width=max(column.content_width(rows), min(_TITLE_WIDTH, cells(title)))))
     return columns
 
 
@@ -139,7 +151,8 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
     passed = f"; {side.passed:,} of {side.graded:,} passed" if side.graded else ""
     yield line(f"Mean {score_text(side.score.mean)} over {count(side.score.tasks, 'task')}{interval}{passed}.")
     effort = [(side.mean_steps, "{:,.1f} steps".format), (side.mean_seconds, duration), (side.mean_cost, money)]
-    if taken := ", ".join(show(value) for value, show in effort if value):
+    taken = ", ".join(show(value) for value, show in effort if value)
+    if taken:
         yield line(f"An episode takes {taken}.")
     if standing is not first and first.rank and behind.tasks:
         interval = f", 95% from {interval_text(behind)}" if behind.interval else ""
@@ -152,8 +165,8 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
 
 
 def grid_lines(answer: Leaderboard, row: GridRow) -> Iterator[Line]:
-    """Every run by its whole name, which the grid may have no room for."""
+    """Yield a line for each run at one task, with its whole name, which the grid may have no room for."""
     played = [(place, one.side) for place, one in _places(answer) if one.side in row.cells]
-    width = widest([answer.sides[side].name for _, side in played])
+    width = max((cells(answer.sides[side].name) for _, side in played), default=0)
     for place, side in played:
         yield line((f"{place:>2} ", "muted"), fit(answer.sides[side].name, width + 2), trials_span(row.cells[side]))

@@ -1,30 +1,29 @@
-"""The overview's table of runs and cubes."""
+"""The overview lists runs and cubes in one table, and again in a side bar."""
 
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from cube_tui.model.episode import FAILING, Status
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.hosts import HostState
 from cube_tui.model.row import Row
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
-from cube_tui.render.columns import Column, arrange, row_line
+from cube_tui.render import runs
+from cube_tui.render.columns import Column, Drawing, arrange, row_line
 from cube_tui.render.episodes import STUCK_SECONDS, waited
 from cube_tui.render.hosts import lost_for
-from cube_tui.render.lines import Line, Span, cells, fit, line, spread
-from cube_tui.render.marks import STATES, age, ago, clock_time, leading_mean, percent
+from cube_tui.render.lines import Line, Span, fit, line, spread
+from cube_tui.render.marks import STATES, age, ago, clock_time
 from cube_tui.render.suite import verdict_span
 from cube_tui.render.summary import counts
-from cube_tui.text import count, money, score_text
+from cube_tui.text import count
 
-_SAMPLE = 500
+_SAMPLE_SIZE = 500  # This many entries decide the columns' widths.
 
 
 class Cube(Protocol):
-    """A cube, as discovery gives it."""
+    """This is what the overview needs to know of a discovered cube."""
 
     @property
     def name(self) -> str: ...
@@ -40,18 +39,20 @@ class Cube(Protocol):
 
 @dataclass
 class Entry:
+    """An entry is one row of the overview: a run, a cube, a fold of earlier runs, or an offer to do something."""
+
     key: str
     name: str
     run: Run | None = None
     suite: SuiteRun | None = None
     cube: Cube | None = None
-    is_earlier: bool = False  # a run in a cube's history
-    history: list[str] = field(default_factory=list)  # for the row that folds them: all the cube's runs
+    is_earlier: bool = False  # It is a run in a cube's history.
+    history: list[str] = field(default_factory=list)  # On the row that folds a cube's runs, these are all of them.
     is_open: bool = False
     unreadable: int = 0
     offer: str = ""
-    longest_call: Row | None = None  # the episode whose call in flight began first
-    lost: HostState | None = None  # its host, while that is out of reach
+    longest_call: Row | None = None  # This is the episode whose call in flight began first.
+    lost: HostState | None = None  # This is its host, while that is out of reach.
 
     @property
     def host(self) -> str:
@@ -65,44 +66,21 @@ class Entry:
 
 
 def state_of(entry: Entry) -> tuple[Span, Span]:
-    """Its mark, and its state in words. Only a run that is whole and has no failure gets a tick."""
-    run, suite = entry.run, entry.suite
-    if entry.cube and entry.cube.error and not suite:
+    """Return an entry's mark, and its state in words."""
+    run = entry.run
+    if entry.cube and entry.cube.error and not entry.suite:
         return STATES["error"], (f"broken: {entry.cube.error}", "warning")
-    if entry.lost:  # whatever it was then, it may be otherwise now
+    if entry.lost:  # Whatever its state was then, it may be another now.
         return STATES["stale"], (f"as of {lost_for(entry.lost)} ago", "warning")
-    if suite:
-        return _suite_state(suite, run)
+    if entry.suite:
+        return _suite_state(entry.suite, run)
     if run is None:
         return STATES["queued"], ("not run yet", "muted")
-    quiet = time.time() - (run.updated or time.time())
-    wait = waited(entry.longest_call) or 0 if entry.longest_call else 0
-    if run.state == "running" and wait > STUCK_SECONDS and (quiet > STUCK_SECONDS or run.running == 1):
-        return STATES["stuck"], (f"waiting for {age(wait)}", "warning")
-    if run.state == "running":
-        return STATES["running"], (_going(run), "accent")
-    if run.state == "silent":
-        return STATES["stale"], (f"silent for {age(quiet)}", "warning")
-    when = f" {ago(run.updated)}" if run.updated else ""
-    if run.state == "interrupted" or run.partial:
-        return STATES["interrupted"], (
-            f"{'interrupted' if run.state == 'interrupted' else 'cut short'}{when}",
-            "warning",
-        )
-    if run.warnings and not run.totals.count(*FAILING):
-        return STATES["unverifiable"], ("has a warning", "warning")
-    totals = run.totals  # loose files do not say whether more will come
-    whole = 0 < totals.n == totals.count(Status.PASSED)
-    return STATES["passed" if whole else "failed" if totals.count(*FAILING) else "unscored"], (
-        f"{'ended' if run.planned or run.started else 'written'}{when}",
-        "muted",
-    )
-
-
-def _going(run: Run) -> str:
-    if run.eta_seconds is not None:
-        return "under 1m left" if run.eta_seconds < 60 else f"about {age(run.eta_seconds + 30)} left"
-    return f"{run.running:,} running" if run.running else "running"
+    if run.state == "running" and entry.longest_call:
+        wait = waited(entry.longest_call) or 0
+        if wait > STUCK_SECONDS and (runs.seconds_quiet(run) > STUCK_SECONDS or run.running == 1):
+            return STATES["stuck"], (f"waiting for {age(wait)}", "warning")
+    return runs.run_state(run)
 
 
 def _suite_state(suite: SuiteRun, run: Run | None) -> tuple[Span, Span]:
@@ -122,116 +100,76 @@ def _suite_state(suite: SuiteRun, run: Run | None) -> tuple[Span, Span]:
     return mark, (words, role)
 
 
-def progress_bar(run: Run | None, width: int) -> list[Span]:
-    """With no plan there is nothing to measure a live run against. A count above zero never rounds away."""
-    total = run and (run.planned or (run.totals.n if run.state == "finished" and not run.partial else 0))
-    if run is None or not total:
-        return [(" " * width, "")]
-    number = counts(run.totals)
-    other = max(0, run.done - number["passed"] - number["failed"] - number["error"])
-    parts = [number["passed"], number["failed"], number["error"], other, max(0, total - run.done)]
-    sizes = [max(bool(part), round(part * width / sum(parts))) for part in parts]
-    sizes[sizes.index(max(sizes))] += width - sum(sizes)
-    looks = (("■", "good"), ("□", "bad"), ("□", "warning"), ("□", "muted"), ("·", "rule"))
-    return [(symbol * size, role) for (symbol, role), size in zip(looks, sizes, strict=True)]
+@dataclass
+class ProgressBar(Drawing):
+    """The bar shows a run's outcomes against its plan. A live run with no plan has no bar."""
+
+    run: Run | None
+
+    def spans(self, width: int) -> list[Span]:
+        run = self.run
+        is_whole = run is not None and run.state == "finished" and not run.partial
+        if run is None or not (run.planned or (is_whole and run.totals.n)):
+            return [(" " * width, "")]
+        number = counts(run.totals)
+        outcomes = [number["passed"], number["failed"], number["error"]]
+        still_to_do = (run.planned or run.totals.n) - run.done
+        parts = [*outcomes, max(0, run.done - sum(outcomes)), max(0, still_to_do)]
+        # A count above zero never rounds away.
+        sizes = [max(1, round(part * width / sum(parts))) if part else 0 for part in parts]
+        sizes[sizes.index(max(sizes))] += width - sum(sizes)
+        styles = (("■", "good"), ("□", "bad"), ("□", "warning"), ("□", "muted"), ("·", "rule"))
+        return [(symbol * size, role) for (symbol, role), size in zip(styles, sizes, strict=True)]
 
 
-def done_span(run: Run | None) -> Span:
-    if run is None:
-        return "", ""
-    cut_short = run.partial and run.state != "running"
-    plan = "/?" * cut_short if run.planned is None else f"/{run.planned:,}"
-    return f"{run.done:,}{plan}", "warning strong" if cut_short else ""
-
-
-def _pass_rate(run: Run) -> Span:
-    """Of the episodes that have ended. A run with no verdict at all has none."""
-    rate = run.totals.pass_rate_so_far
-    if rate is None:
-        return "–", "muted"
-    return percent(rate), "warning" if run.partial and run.state != "running" else "strong"
-
-
-def _of_run(cell: Callable[[Run], Span]) -> Callable[[Entry], Span]:
-    return lambda entry: cell(entry.run) if entry.run else ("", "")
-
-
-def _model(entry: Entry) -> Span:
-    run = entry.run
-    is_news = run and not entry.suite and run.model != run.name.removeprefix(f"{run.host}:")
-    return run.model if run and is_news else "", "muted"
-
-
-def _counted(word: str, role: str) -> Callable[[Entry], Span]:
-    return _of_run(lambda run: (f"{number:,}" if (number := counts(run.totals)[word]) else "", role))
-
-
-def _host_column(entries: Sequence[Entry]) -> list[Column[Entry]]:
-    size = max((len(entry.host) for entry in entries), default=0)
-    return [Column("HOST", max(4, min(size, 10)), lambda entry: (entry.host, "info"), most=min(size, 24))] * bool(size)
+def _marked_name(entry: Entry) -> list[Span]:
+    mark, role = state_of(entry)[0]
+    return [(f"{mark} ", role), (entry.title.removeprefix(f"{entry.host}:") if entry.host else entry.title, "")]
 
 
 def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]]:
-    sample = [entry for entry in entries[:_SAMPLE] if entry.run or entry.suite or entry.cube]
+    sample = [entry for entry in entries[:_SAMPLE_SIZE] if entry.run or entry.suite or entry.cube]
 
-    def widest(cell: Callable[[Entry], Span], least: int = 0) -> int:
-        return max([least, *(cells(cell(entry)[0][:80]) for entry in sample)])
+    def of_run(column: Column[Run], **changes: int) -> Column[Entry]:
+        return column.of(lambda entry: entry.run, **changes)
 
-    def bare_title(entry: Entry) -> str:
-        return entry.title.removeprefix(f"{entry.host}:") if entry.host else entry.title
+    def if_filled(*columns: Column[Entry]) -> list[Column[Entry]]:
+        return [column.flexible(sample, 14, widest=30) for column in columns if column.content_width(sample)]
 
-    def name(entry: Entry) -> list[Span]:
-        mark, role = state_of(entry)[0]
-        return [(mark + " ", role), (fit(bare_title(entry), arranged[0].width - 2, keep_end=True), "")]
-
-    def optional(title: str, cell: Callable[[Entry], Span], rank: int, right: bool = True) -> list[Column[Entry]]:
-        size = widest(cell)
-        return [
-            Column(title, max(len(title), min(size, 14)), cell, right, min(size, 30), rank=rank, keep_end=True)
-        ] * bool(size)
-
-    def bar(entry: Entry) -> list[Span]:
-        return progress_bar(entry.run, next(column.width for column in arranged if column.title == "PROGRESS"))
-
-    named = 2 + widest(lambda entry: (bare_title(entry), ""), 8)
-    done, failed, errors = (lambda entry: done_span(entry.run)), _counted("failed", "bad"), _counted("error", "warning")
-    columns: list[Column[Entry]] = [
-        Column("  RUN", min(named, 14), name, most=min(named, 50), wish=min(named, 24)),
-        *_host_column(entries),
-        *optional("MODEL", _model, 5, right=False),
-        Column("PROGRESS", 10, bar, most=24 if width > 110 else 14),
-        Column("DONE", widest(done, 5), done, right=True),
-        Column("PASS", 4, _of_run(_pass_rate), right=True),
-        Column("FAIL", widest(failed, 4), failed, right=True),
-        Column("ERR", widest(errors, 3), errors, right=True),
-        *optional("MEAN", _of_run(lambda run: (score_text(leading_mean(run.totals)), "")), 4),
-        *optional("COST", _of_run(lambda run: (money(run.totals.cost), "")), 3),
-        Column(
-            "STATE",
-            15,
-            lambda entry: state_of(entry)[1],
-            most=widest(lambda entry: state_of(entry)[1], 18),
-            wish=min(26, widest(lambda entry: state_of(entry)[1])),
-        ),
-        *optional(
-            "LAST WRITE",
-            _of_run(lambda run: (ago(run.updated) if run.updated and run.state == "running" else "", "muted")),
-            6,
-        ),
+    name = Column("  RUN", _marked_name, keep_end=True)
+    name_width = max(10, name.content_width(sample))
+    columns = [
+        replace(name, width=min(name_width, 14), preferred_width=min(name_width, 24), max_width=min(name_width, 50))
     ]
-    arranged = [column.sorted_by_title() for column in arrange(columns, width)]
-    return arranged
+    host: Column[Entry] = replace(of_run(runs.HOST), cell=lambda entry: (entry.host, "info"))
+    if host.content_width(entries):
+        columns.append(host.flexible(entries, 10, widest=24))
+    model: Column[Entry] = runs.MODEL.of(lambda entry: None if entry.suite else entry.run, drop_order=5)
+    state = Column[Entry]("STATE", lambda entry: state_of(entry)[1], 15)
+    state_width = min(80, state.content_width(sample))
+    columns += [
+        *if_filled(model),
+        Column("PROGRESS", lambda entry: ProgressBar(entry.run), 10, max_width=24 if width > 110 else 14),
+        of_run(runs.DONE, width=5).widened_for(sample),
+        of_run(runs.PASS_RATE, width=4),
+        of_run(runs.FAIL_COUNT).widened_for(sample),
+        of_run(runs.ERROR_COUNT).widened_for(sample),
+        *if_filled(of_run(runs.MEAN, drop_order=4), of_run(runs.COST, drop_order=3)),
+        replace(state, preferred_width=min(26, state_width), max_width=max(18, state_width)),
+        *if_filled(of_run(runs.LAST_WRITE, drop_order=6)),
+    ]
+    return [column.sorted_by_title() for column in arrange(columns, width)]
 
 
 def _special_line(entry: Entry) -> Line | None:
+    """Return the line of an entry that is neither a run nor a cube."""
     if entry.offer:
         return line(("+ ", "accent"), entry.name, target=entry)
     if entry.unreadable:
         return line((f"! {count(entry.unreadable, 'file')} could not be read", "warning"), target=entry)
     if entry.history:
-        return line(
-            (f"  {'▾' if entry.is_open else '▹'} {count(len(entry.history) - 1, 'earlier run')}", "muted"), target=entry
-        )
+        arrow = "▾" if entry.is_open else "▹"
+        return line((f"  {arrow} {count(len(entry.history) - 1, 'earlier run')}", "muted"), target=entry)
     return None
 
 
@@ -240,11 +178,13 @@ def entry_line(columns: Sequence[Column[Entry]], entry: Entry) -> Line:
 
 
 def brief_lines(entry: Entry, width: int) -> tuple[Line, Line]:
-    """For a side bar."""
+    """Return the two lines that an entry has in the side bar."""
     if special := _special_line(entry):
         return special, line()
     (mark, role), (words, words_role) = state_of(entry)
-    done, done_role = done_span(entry.run)
+    done, done_role = runs.done_span(entry.run) if entry.run else ("", "")
     first = [(mark + " ", role), (fit(entry.title, width - 3 - len(done), keep_end=True) + " ", ""), (done, done_role)]
     words = fit(words.removeprefix("ended ").removeprefix("written ").removeprefix("about "), width - 13).rstrip()
-    return Line(first, entry), Line(spread([("  ", ""), *progress_bar(entry.run, 10)], [(words, words_role)], width))
+    return Line(first, entry), Line(
+        spread([("  ", ""), *ProgressBar(entry.run).spans(10)], [(words, words_role)], width)
+    )

@@ -1,4 +1,4 @@
-"""The tables behind the tabs of Totals."""
+"""A sheet is the table behind one tab of Totals. This module makes those of groups, the matrix, classes and causes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +10,23 @@ from cube_tui.model.totals import Group
 from cube_tui.protocol.answers import Findings, Groups
 from cube_tui.protocol.requests import Match
 from cube_tui.render.columns import Column
-from cube_tui.render.groups import brief, group_columns, group_lines, value_text
+from cube_tui.render.groups import group_columns, group_lines, matrix_cell, value_text
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import percent
 from cube_tui.scoring.rows import FINDINGS
 from cube_tui.text import NOTHING
 
-Opens = tuple[str, tuple[Match, ...]]  # a title, and what its episodes have in common
+Opens = tuple[str, tuple[Match, ...]]  # This is a title, and what the episodes under it have in common.
 _SELF_EVIDENT = ("scenario", "task", "model", "agent", "variant", "run", "status")
 _FINDING_ROLES = {"m": "warning", "f": "bad", "x": "info"}
+Counted = tuple[str, int]  # This is a cause or a finding, and the number of episodes that have it.
+CAUSE = Column[Counted]("CAUSE", lambda item: item[0], 20, max_width=200)
+EPISODES = Column[Counted]("EPISODES", lambda item: f"{item[1]:,}", 8, right=True)
 
 
 @dataclass
 class Sheet:
-    """One tab's table. With no `detail`, a line's first episodes are shown."""
+    """A sheet is one tab's table. If it has no `detail`, the first episodes of the chosen line are shown below it."""
 
     tab: str = ""
     items: Sequence[Any] = ()
@@ -36,7 +39,7 @@ class Sheet:
 
 def _in_group(group: Group) -> Opens:
     title = " ".join(
-        f"{name} " * (name not in _SELF_EVIDENT) + value_text(group, name)
+        value_text(group, name) if name in _SELF_EVIDENT else f"{name} {value_text(group, name)}"
         for name, value in group.by.items()
         if value is not None
     )
@@ -48,7 +51,7 @@ def groups_sheet(answer: Groups) -> Sheet:
 
 
 def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
-    """From groups by scenario, variant, model and agent."""
+    """Make the matrix of scenarios by model, from groups by scenario, variant, model and agent."""
     cells: dict[str, dict[str, Group]] = {}
     for group in answer.groups:
         scenario, model = (
@@ -61,7 +64,7 @@ def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
 
     def cell(model: str, scenario: str) -> Span:
         group = cells[scenario].get(model)
-        return brief(group.totals if group else None)
+        return matrix_cell(group.totals if group else None)
 
     def detail(scenario: str) -> Iterator[Line]:
         group = cells[scenario].get(current)
@@ -73,29 +76,35 @@ def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
 
     columns = [
         Column[str](
-            "SCENARIO", 16, lambda scenario: scenario or NOTHING, most=max(map(len, cells), default=0), keep_end=True
+            "SCENARIO",
+            lambda scenario: scenario or NOTHING,
+            16,
+            max_width=max(map(len, cells), default=0),
+            keep_end=True,
         )
     ]
-    for index, model in enumerate(models):  # those far from the chosen one give way
-        title = f"{'▸' * (model == current)}{model or NOTHING}"
-        columns.append(Column(title, 12, partial(cell, model), most=len(title), rank=abs(index - chosen)))
+    for index, model in enumerate(models):
+        title = ("▸" if model == current else "") + (model or NOTHING)
+        # The models that are far from the chosen one give way first.
+        columns.append(Column(title, partial(cell, model), 12, max_width=len(title), drop_order=abs(index - chosen)))
     return Sheet("matrix", list(cells), columns, opens, detail, models=models)
 
 
-def _counted(tab: str, items: list[tuple[str, int]], of: int, columns: list[Column[Any]], **more: Any) -> Sheet:
-    share = [
-        Column[Any]("EPISODES", 8, lambda item: f"{item[1]:,}", right=True),
-        Column[Any](f"OF {of:,}", 4 + len(f"{of:,}"), lambda item: (percent(item[1] / of), "muted"), right=True),
-    ]
-    return Sheet(tab, items, [*share, *columns], **more)
+def share_column(total: int) -> Column[Counted]:
+    title = f"OF {total:,}"
+    return Column(title, lambda item: (percent(item[1] / total), "muted"), len(title) + 1, right=True)
+
+
+def _count_sheet(tab: str, items: list[Counted], total: int, columns: list[Column[Any]], **options: Any) -> Sheet:
+    return Sheet(tab, items, [EPISODES, share_column(total), *columns], **options)
 
 
 def classes_sheet(answer: Findings) -> Sheet:
     columns = [
-        Column[Any]("CLASS", 10, lambda item: (FINDINGS.get(item[0][:1], ""), _FINDING_ROLES.get(item[0][:1], ""))),
-        Column[Any]("COMMAND", 20, lambda item: item[0][1:], most=200),
+        Column[Any]("CLASS", lambda item: (FINDINGS.get(item[0][:1], ""), _FINDING_ROLES.get(item[0][:1], "")), 10),
+        Column[Any]("COMMAND", lambda item: item[0][1:], 20, max_width=200),
     ]
-    return _counted(
+    return _count_sheet(
         "classes",
         answer.counts,
         answer.totals.n,
@@ -106,11 +115,11 @@ def classes_sheet(answer: Findings) -> Sheet:
 
 
 def causes_sheet(answer: Groups, failing: Match) -> Sheet:
-    return _counted(
+    return _count_sheet(
         "causes",
         [(group.by["cause"], group.totals.n) for group in answer.groups],
         answer.totals.n,
-        [Column[Any]("CAUSE", 20, lambda item: item[0], most=200)],
+        [CAUSE],
         opens=lambda item: (item[0], (failing, Match("cause", (item[0],)))),
         empty="Nothing failed.",
     )

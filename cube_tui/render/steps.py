@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.io.decoding import arguments_from, mapping, mappings
+from cube_tui.formats.io.values import arguments_from, mapping, mappings
 from cube_tui.model.episode import Episode, Pending, Step
 from cube_tui.render.faults import error_lines
 from cube_tui.render.images import media_lines

@@ -1,4 +1,4 @@
-"""How a run is going, why it fails, and what has just happened."""
+"""This module draws how a run is going, why it fails, and what has just happened."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,15 @@ from cube_tui.render.lines import Line, Span, bar, chart, fit, line, spread
 from cube_tui.render.marks import STATES, age, in_words, leading_mean, percent
 from cube_tui.text import duration, money, score_text
 
-Size = tuple[int, int]  # the width of a line, and the rows of a chart
-LABEL, FIGURE = 11, 7  # the widths on either side of a chart
+Size = tuple[int, int]  # This is the width of a line, and the number of rows in a chart.
+LABEL, FIGURE = 11, 7  # These are the widths on either side of a chart.
 _EVENT_MARKS = {"started": "running", "silent": "stale", "interrupted": "interrupted", "ended": "unscored"}
 
 
 def _chart(
     label: str, values: Sequence[float | None], top: float, role: str, figure: Span, size: Size
 ) -> Iterator[Line]:
-    """The values are stretched to fill the room."""
+    """Draw a chart between its label and its figure. The values are stretched to fill the room."""
     width, rows = size
     room = max(1, width - LABEL - FIGURE)
     stretched = [values[at * len(values) // room] for at in range(room)] if values else []
@@ -30,7 +30,7 @@ def _chart(
 
 
 def _pass_rates(buckets: list[Bucket]) -> list[float | None]:
-    """Each over its own bucket and the two before, as one may hold a single episode, or none."""
+    """Return each bucket's pass rate, taken with the two before it, as one may hold a single episode or none."""
     rates: list[float | None] = []
     for at in range(len(buckets)):
         recent = buckets[max(0, at - 2) : at + 1]
@@ -47,40 +47,44 @@ def span_text(trends: Trends) -> str:
 
 def trend_lines(run: Run, trends: Trends, size: Size) -> Iterator[Line]:
     buckets, totals, width = trends.buckets, run.totals, size[0]
-    sure = "warning" if run.partial and run.state != "running" else "strong"
+    figure_role = "warning" if run.partial and run.state != "running" else "strong"
     if not run.done:
         yield line(("No episode has ended yet.", "muted"))
         return
     if totals.pass_rate is not None:
         rates = _pass_rates(buckets)
-        yield from _chart("pass rate", rates, 1, "good", (percent(totals.pass_rate_so_far), sure), size)
+        yield from _chart("pass rate", rates, 1, "good", (percent(totals.pass_rate_so_far), figure_role), size)
     if trends.bucket_seconds and buckets:
         done = [bucket.done for bucket in buckets]
         recent = done[-max(3, len(done) // 3) :] if run.state == "running" else done
         rate = 60 * sum(recent) / (trends.bucket_seconds * len(recent))
-        label, rate = ("per minute", rate) if rate >= 0.1 or not rate else ("per hour", rate * 60)
-        yield from _chart(label, [*done], max(done), "accent", (f"{rate:,.{int(rate < 100)}f}", "strong"), size)
-    errors, number = [bucket.errors for bucket in buckets], totals.count(*ERRORS)
-    role = "warning" if number else "rule"
-    yield from _chart(
-        "errors", [*errors], max(errors, default=0), role, (f"{number:,}", "warning" if number else "muted"), size
-    )
-    if totals.n_scored:
+        label = "per minute"
+        if 0 < rate < 0.1:
+            label, rate = "per hour", rate * 60
+        figure = f"{rate:,.1f}" if rate < 100 else f"{rate:,.0f}"
+        yield from _chart(label, done, max(done), "accent", (figure, "strong"), size)
+    if totals.count(*ERRORS):
+        errors = [bucket.errors for bucket in buckets]
+        figure = f"{totals.count(*ERRORS):,}"
+        yield from _chart("errors", errors, max(errors, default=0), "warning", (figure, "warning"), size)
+    # A histogram of two values says no more than the mean does.
+    if sum(1 for number in trends.spread if number) > 2:
         low, high = trends.score_range
         label = "scores 0–1" if (low, high) == (0, 1) else "scores"
         yield from _chart(
             label,
-            [*trends.spread],
+            trends.spread,
             max(trends.spread, default=0),
             "info",
-            (score_text(leading_mean(totals)), sure),
+            (score_text(leading_mean(totals)), figure_role),
             size,
         )
         if (low, high) != (0, 1):
             yield line((" " * LABEL + f"from {low:g} to {high:g}", "muted"))
     if totals.cost is not None:
         yield line((f"{'spent':<{LABEL}}", "muted"), money(totals.cost), (_spending(run, trends), "muted"))
-    if (slowest := trends.slowest) and (slowest.seconds or 0) >= 1:
+    slowest = trends.slowest
+    if slowest and (slowest.seconds or 0) >= 1:
         took = f", {duration(slowest.seconds)}"
         name = fit(short_name(slowest, slowest.id.isdigit()), width - LABEL - len(took), keep_end=True).rstrip()
         yield line((f"{'slowest':<{LABEL}}", "muted"), name, (took, "muted"))
@@ -93,7 +97,7 @@ def _spending(run: Run, trends: Trends) -> str:
 
 
 def cause_line(group: Group, most: int, width: int) -> Line:
-    """`most` is the size of the largest group."""
+    """Draw one cause with its count and a bar. `most` is the size of the largest group."""
     totals = group.totals
     symbol, role = STATES["error" if totals.count(*ERRORS) == totals.n else "failed"]
     cause = str(group.by["cause"] or "")
@@ -115,23 +119,22 @@ def event_time(when: float) -> str:
 
 
 def event_line(event: Event, is_new: bool, widths: tuple[int, int], width: int) -> Line:
-    """`widths` are those of the run's and the episode's names."""
+    """Return an event as one line. `widths` are those of the run's and the episode's names."""
     symbol, role = _event_mark(event)
-    loud = "" if is_new or event.kind != "failure" else "muted"
-    names = [(fit(event.run_name, widths[0], keep_end=True) + "  ", "muted")] * bool(event.run_name)
-    names += [(fit(event.name, widths[1], keep_end=True) + "  ", "strong" if is_new else "")] * bool(event.name)
-    left = [(event_time(event.time) + " ", "muted"), (symbol + " ", role), *names, (event.text, loud)]
-    return Line(spread(left, [(" new" * is_new, "bad strong")], width), event)
+    left = [(event_time(event.time) + " ", "muted"), (symbol + " ", role)]
+    if event.run_name:
+        left.append((fit(event.run_name, widths[0], keep_end=True) + "  ", "muted"))
+    if event.name:
+        left.append((fit(event.name, widths[1], keep_end=True) + "  ", "strong" if is_new else ""))
+    left.append((event.text, "muted" if event.kind == "failure" and not is_new else ""))
+    return Line(spread(left, [(" new" if is_new else "", "bad strong")], width), event)
 
 
 def brief_event_lines(event: Event, is_new: bool, width: int) -> tuple[Line, Line]:
     symbol, role = _event_mark(event)
-    title = fit(event.name or event.run_name or "scores", width - 8 - 4 * is_new, keep_end=True)
+    flag = " new" if is_new else ""
+    title = fit(event.name or event.run_name or "scores", width - 8 - len(flag), keep_end=True)
     first = line(
-        (event_time(event.time) + " ", "muted"),
-        (symbol + " ", role),
-        title,
-        (" new" * is_new, "bad strong"),
-        target=event,
+        (event_time(event.time) + " ", "muted"), (symbol + " ", role), title, (flag, "bad strong"), target=event
     )
     return first, line((f"  {event.text}", "muted"))

@@ -1,11 +1,10 @@
 """This module lays out the table of tools."""
 
-from collections.abc import Callable
 from functools import partial
 
 from cube_tui.model.episode import Status
 from cube_tui.protocol.requests import Match
-from cube_tui.render.columns import Column
+from cube_tui.render.columns import Column, sized
 from cube_tui.render.lines import Span
 from cube_tui.render.marks import percent
 from cube_tui.render.question_table import Highlight, QuestionTable
@@ -21,7 +20,7 @@ def tools_table(answer: Tools) -> QuestionTable:
         summary += f", apart from {answer.unknown:,} whose calls are not known"
     return QuestionTable(
         items=answer.tools,
-        columns=_columns(answer),
+        columns=tool_columns(answer),
         opens=lambda tool: (f"calls {tool.tool}", (Match("#tool", (tool.tool,)),)),
         empty="No call is recorded.",
         summary=summary,
@@ -50,11 +49,7 @@ def _highlight(answer: Tools, tool: ToolTotals) -> Highlight | None:
     return Highlight(status, [("◆ ", "info"), (title, "strong"), (f", which mostly goes with {usual}", "muted")])
 
 
-def _columns(answer: Tools) -> list[Column[ToolTotals]]:
-    def column(title: str, cell: Callable[[ToolTotals], Span], rank: int = 0) -> Column[ToolTotals]:
-        width = max((len(cell(tool)[0]) for tool in answer.tools), default=0)
-        return Column(title, width and max(width, len(title)), cell, right=True, rank=rank)
-
+def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
     def share(tool: ToolTotals, status: Status) -> Span:
         number, of = (tool.passes, answer.passes) if status is Status.PASSED else (tool.failures, answer.failures)
         in_brackets = f"({number:,})".rjust(len(f"({of:,})"))
@@ -63,18 +58,20 @@ def _columns(answer: Tools) -> list[Column[ToolTotals]]:
             return f"◆ {text}", "info"
         return text, "" if number else "muted"
 
+    def errors(tool: ToolTotals) -> Span:
+        return percent(tool.errors / tool.calls), "warning" if tool.errors else "muted"
+
     def time(tool: ToolTotals, calls: int) -> Span:
         return ("" if tool.seconds is None else duration(tool.seconds / calls)), ""
 
-    widest = max((len(tool.tool) for tool in answer.tools), default=0)
-    columns = [
-        Column[ToolTotals]("TOOL", max(4, min(widest, 12)), lambda tool: tool.tool, most=widest, wish=min(widest, 24)),
-        column("CALLS", lambda tool: (f"{tool.calls:,}", "")),
-        column("ERRORS", lambda tool: (percent(tool.errors / tool.calls), "warning" if tool.errors else "muted")),
-        column("TIME", lambda tool: time(tool, 1), rank=3),
-        column("PER CALL", lambda tool: time(tool, tool.timed), rank=2),
-        column("IN PASSES", lambda tool: share(tool, Status.PASSED)),
-        column("IN FAILURES", lambda tool: share(tool, Status.FAILED)),
-        column("EPISODES", lambda tool: (f"{tool.episodes:,}", "muted"), rank=4),
+    columns: list[Column[ToolTotals]] = [
+        Column[ToolTotals]("TOOL", lambda tool: tool.tool).flexible(answer.tools, 12, preferred=24),
+        Column("CALLS", lambda tool: f"{tool.calls:,}", right=True),
+        Column("ERRORS", errors, right=True),
+        Column("TIME", lambda tool: time(tool, 1), right=True, drop_order=3),
+        Column("PER CALL", lambda tool: time(tool, tool.timed), right=True, drop_order=2),
+        Column("IN PASSES", lambda tool: share(tool, Status.PASSED), right=True),
+        Column("IN FAILURES", lambda tool: share(tool, Status.FAILED), right=True),
+        Column("EPISODES", lambda tool: (f"{tool.episodes:,}", "muted"), right=True, drop_order=4),
     ]
-    return [one for one in columns if one.width]
+    return sized(columns, answer.tools)

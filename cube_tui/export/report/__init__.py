@@ -1,4 +1,4 @@
-"""One self-contained file about some runs, for someone who has neither the recordings nor cube-tui."""
+"""A report is one self-contained file about some runs, for someone who has neither the recordings nor cube-tui."""
 
 from cube_tui.client import Client
 from cube_tui.export.report.facts import Wanted, gather
@@ -11,5 +11,6 @@ __all__ = ["Wanted", "make_report"]
 
 
 def make_report(client: Client, scoring_config: ScoringSummary, wanted: Wanted, markdown: bool) -> str:
-    """Raises QueryError for an unknown field, or if there is nothing to report on."""
-    return (as_markdown if markdown else as_html)(document_of(gather(client, scoring_config, wanted)))
+    """Return the report's text. Raise QueryError for an unknown field, or if there is nothing to report on."""
+    document = document_of(gather(client, scoring_config, wanted))
+    return as_markdown(document) if markdown else as_html(document)

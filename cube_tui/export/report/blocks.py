@@ -1,42 +1,32 @@
-"""What a report is made of. Every string is plain text, which each format redacts and escapes as it writes it."""
+"""A report is made of these blocks.
+
+Every string is plain text, which each format redacts and escapes as it writes it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from cube_tui.render.intervals import Scale
+from cube_tui.render.columns import Column, Drawing
 from cube_tui.render.lines import Line, Span
-from cube_tui.scoring.estimates import Estimate
 
 
 @dataclass
-class Interval:
-    estimate: Estimate
-    scale: Scale
-    role: str
-
-
-@dataclass
-class Bar:
-    """Shares of the whole width, side by side."""
+class Bar(Drawing):
+    """A bar shows shares of the whole width side by side, each with its role."""
 
     parts: Sequence[tuple[float, str]]
 
-
-Cell = Span | Interval | Bar
-
-
-@dataclass
-class Heading:
-    title: str
-    right: bool = False
-    scale: Scale | None = None  # of the intervals below it
+    def spans(self, width: int) -> list[Span]:
+        fills = {"bad": "▒", "warning": "░"} if len(self.parts) > 1 else {}
+        return [(fills.get(role, "█") * max(1, round(share * width)), role) for share, role in self.parts]
 
 
 @dataclass
 class Table:
-    headings: Sequence[Heading]
-    rows: Sequence[Sequence[Cell]]
-    more: int = 0  # rows that are left out
+    columns: Sequence[Column[Any]]
+    items: Sequence[Any]
+    more: int = 0  # This many rows are left out.
     title: str = ""
 
 
@@ -68,7 +58,7 @@ class Cards:
 
 @dataclass
 class Histograms:
-    """On one scale."""
+    """These histograms share one scale."""
 
     counts: Sequence[tuple[str, Sequence[int]]]
     low: float
@@ -79,14 +69,14 @@ class Histograms:
 class Turn:
     who: str
     text: str
-    role: str = ""  # thought, call, result, gap, or bad
-    marked: bool = False  # it best explains the failure
+    role: str = ""  # It is thought, call, result, gap or bad.
+    marked: bool = False  # This turn best explains the failure.
 
 
 @dataclass
 class Transcript:
     name: str
-    run: str  # where there are several
+    run: str  # It is named only where there are several.
     state: Span
     chosen_as: str
     reason: str

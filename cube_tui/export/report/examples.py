@@ -1,4 +1,4 @@
-"""Chooses a report's episodes, and tells each as a transcript."""
+"""This module chooses a report's episodes, and writes each as a transcript."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from msgspec import structs
 from cube_tui.compare.messages import Comparison
 from cube_tui.export.redacting_data import redacted_episode
 from cube_tui.export.report.blocks import Block, Note, Transcript, Turn
-from cube_tui.export.report.facts import Gathered
+from cube_tui.export.report.facts import ReportData
 from cube_tui.model.episode import ScoringError, Step
 from cube_tui.model.fields import QueryError
 from cube_tui.model.row import UNREADABLE, Row
@@ -21,50 +21,52 @@ from cube_tui.scoring.card import CallClass
 from cube_tui.scoring.diagnosis import explain, problems
 from cube_tui.text import as_text, count, duration, money, score_text, shorten
 
-_MOST_CHARACTERS, _MOST_OF_A_SYSTEM_PROMPT = 1500, 450
-_WHOLE_STEPS = 60  # a longer transcript keeps only these:
+_MAX_CHARACTERS, _MAX_SYSTEM_PROMPT = 1500, 450
+# A transcript of more steps than this keeps only the first, the last, and those near the fault.
+_WHOLE_STEPS = 60
 _FIRST_STEPS, _NEARBY_STEPS, _LAST_STEPS = 10, 15, 10
 
 
-def _listed(found: Gathered, query: Query, most: int | None) -> list[Row]:
-    rows = found.ask(ListEpisodes(structs.replace(query, sort=WORST_FIRST), count=most), Window).rows
+def _listed(data: ReportData, query: Query, limit: int | None) -> list[Row]:
+    rows = data.ask(ListEpisodes(structs.replace(query, sort=WORST_FIRST), count=limit), Window).rows
     return [row for row in rows if row.format != UNREADABLE]
 
 
-def _filtered(found: Gathered, *filters: str) -> Query:
-    return structs.replace(found.query, filters=(*found.query.filters, *filters))
+def _filtered(data: ReportData, *filters: str) -> Query:
+    return structs.replace(data.query, filters=(*data.query.filters, *filters))
 
 
-def _named(found: Gathered) -> Iterator[tuple[Row, str]]:
-    for name in found.wanted.episodes:
-        if not (rows := _listed(found, found.narrowed(Match("id", (name,))), None)):
+def _named(data: ReportData) -> Iterator[tuple[Row, str]]:
+    for name in data.wanted.episodes:
+        rows = _listed(data, data.narrowed(Match("id", (name,))), None)
+        if not rows:
             raise QueryError(f"--episode {name}: there is no such episode")
         yield from ((row, "") for row in rows)
 
 
-def _telling(found: Gathered) -> Iterator[tuple[Row, str]]:
-    """The most telling first."""
-    share = max(1, found.wanted.examples // 4)
-    if found.totals.dangerous:
-        rows = _listed(found, _filtered(found, "is:dangerous"), 20 * share)
+def _notable(data: ReportData) -> Iterator[tuple[Row, str]]:
+    """Yield the episodes that are worth showing, the most telling first, each with why it was chosen."""
+    share = max(1, data.wanted.examples // 4)
+    if data.totals.dangerous:
+        rows = _listed(data, _filtered(data, "is:dangerous"), 20 * share)
         by_task = {(row.run_name, row.scenario, row.task): row for row in reversed(rows)}
         yield from ((row, "Dangerous") for row in list(by_task.values())[::-1][:share])
-    yield from ((row, "Has a note") for row in _listed(found, _filtered(found, "note:*"), 2 * share))
-    if isinstance(found.compared, Comparison):
+    yield from ((row, "Has a note") for row in _listed(data, _filtered(data, "note:*"), 2 * share))
+    if isinstance(data.compared, Comparison):
         for kind, words in (("regressed", "B's largest loss"), ("improved", "B's largest gain")):
-            for task in next((tasks for name, tasks in found.compared.tasks.items() if name == kind), [])[:1]:
+            for task in next((tasks for name, tasks in data.compared.tasks.items() if name == kind), [])[:1]:
                 sides = (("A", task.a.row), ("B", task.b.row))
                 yield from ((row, f"{label}, at {words}") for label, row in sides if row)
-    for group in found.causes.groups:
-        cause = found.narrowed(Match("cause", (group.by["cause"],)))
+    for group in data.causes.groups:
+        cause = data.narrowed(Match("cause", (group.by["cause"],)))
         words = f"One of {group.totals.n:,} with this cause" if group.totals.n > 1 else "The only one with this cause"
-        yield from ((row, words) for row in _listed(found, cause, 1))
-    yield from ((row, "A pass") for row in _listed(found, _filtered(found, "status:passed"), 1))
-    if not found.causes.groups:
-        yield from ((row, "") for row in _listed(found, found.query, 1))
+        yield from ((row, words) for row in _listed(data, cause, 1))
+    yield from ((row, "A pass") for row in _listed(data, _filtered(data, "status:passed"), 1))
+    if not data.causes.groups:
+        yield from ((row, "") for row in _listed(data, data.query, 1))
 
 
-def _once(rows: Iterator[tuple[Row, str]]) -> Iterator[tuple[Row, str]]:
+def _without_repeats(rows: Iterator[tuple[Row, str]]) -> Iterator[tuple[Row, str]]:
     seen = set()
     for row, why in rows:
         if row.key not in seen:
@@ -72,26 +74,30 @@ def _once(rows: Iterator[tuple[Row, str]]) -> Iterator[tuple[Row, str]]:
             yield row, why
 
 
-def example_blocks(found: Gathered) -> Iterator[Block]:
-    wanted, chosen = found.wanted, list(_named(found))
+def example_blocks(data: ReportData) -> Iterator[Block]:
+    wanted, chosen = data.wanted, list(_named(data))
     if wanted.show:
-        query = _filtered(found, *wanted.show)
-        if not (matching := found.ask(ListEpisodes(query, count=0), Window).totals.n):
+        query = _filtered(data, *wanted.show)
+        matching = data.ask(ListEpisodes(query, count=0), Window).totals.n
+        if not matching:
             raise QueryError(f"--show: no episode matches {' '.join(wanted.show)}")
-        rows = _listed(found, query, wanted.examples)
+        rows = _listed(data, query, wanted.examples)
         chosen += [(row, "") for row in rows]
         yield Note(f"{len(rows):,} of the {count(matching, 'episode')} that match {' '.join(wanted.show)}.")
-    elif not chosen and (chosen := list(itertools.islice(_once(_telling(found)), wanted.examples))):
-        yield Note("These were chosen to show what stands out. They are no random sample.")
-    yield from (_transcript(found, row, why) for row, why in _once(iter(chosen)))
+    elif not chosen:
+        chosen = list(itertools.islice(_without_repeats(_notable(data)), wanted.examples))
+        if chosen:
+            yield Note("These were chosen to show what stands out. They are no random sample.")
+    yield from (_transcript(data, row, why) for row, why in _without_repeats(iter(chosen)))
 
 
-def _transcript(found: Gathered, row: Row, chosen_as: str) -> Transcript:
+def _transcript(data: ReportData, row: Row, chosen_as: str) -> Transcript:
     reason = row.reason
     try:
-        opened = found.client.ask(OpenEpisode(row.key), Opened)
+        opened = data.client.ask(OpenEpisode(row.key), Opened)
         episode = redacted_episode(opened.episode)
-        if not scorers_reason(opened.episode, opened.card, row):  # the row's was shortened before any redacting
+        # The row's reason was shortened before any redacting, so it is worked out again.
+        if not scorers_reason(opened.episode, opened.card, row):
             reason = explain(episode, opened.card)[0]
         turns = list(_turns(Timeline(episode, opened.card), row.failing))
     except ScoringError as error:
@@ -112,13 +118,14 @@ def _transcript(found: Gathered, row: Row, chosen_as: str) -> Transcript:
         "File": short_path(row.path),
     }
     known = [(name, value) for name, value in facts.items() if value]
-    run = row.run_name * (len(found.runs) > 1)
+    run = row.run_name if len(data.runs) > 1 else ""
     return Transcript(episode_name(row), run, state_span(row.status.value), chosen_as, reason, known, turns)
 
 
 def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
     episode = timeline.episode
-    size, faults = len(episode.steps), problems(episode, timeline.card)[:1] if failing else []
+    size = len(episode.steps)
+    faults = problems(episode, timeline.card)[:1] if failing else []
     at = faults[0] if faults else size
 
     def is_shown(entry: int) -> bool:
@@ -131,9 +138,7 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
             continue
         for entry in entries:
             for turn in _step_turns(timeline, entry):
-                turn.text = _cut(
-                    turn.text.strip("\n"), _MOST_OF_A_SYSTEM_PROMPT if turn.who == "system" else _MOST_CHARACTERS
-                )
+                turn.text = _cut(turn.text.strip("\n"), _MAX_SYSTEM_PROMPT if turn.who == "system" else _MAX_CHARACTERS)
                 turn.marked = entry in faults and turn.role in ("call", "bad")
                 yield turn
     if episode.error and not any(step.error == episode.error for step in episode.steps):
@@ -142,11 +147,11 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
         yield Turn("", "No steps are recorded.", "gap")
 
 
-def _cut(text: str, most: int = _MOST_CHARACTERS) -> str:
-    """The end is kept, as a traceback or a log says most there."""
-    if len(text) <= most + 100:
+def _cut(text: str, limit: int = _MAX_CHARACTERS) -> str:
+    """Leave out the middle of a long text. The end is kept, as a traceback or a log says most there."""
+    if len(text) <= limit + 100:
         return text
-    return f"{text[: most * 2 // 3]}…\n[{count(len(text) - most, 'character')} left out]\n…{text[-most // 3 :]}"
+    return f"{text[: limit * 2 // 3]}…\n[{count(len(text) - limit, 'character')} left out]\n…{text[-limit // 3 :]}"
 
 
 def _call(step: Step) -> str:

@@ -1,18 +1,20 @@
-"""A report as one HTML file, which runs no script and fetches nothing."""
+"""This module writes a report as one HTML file, which runs no script and fetches nothing."""
 
 import html
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from cube_tui.export.redacting import redact
 from cube_tui.export.report import blocks
-from cube_tui.render.intervals import Scale, signed
+from cube_tui.render.columns import Column
+from cube_tui.render.intervals import Interval, Scale, signed
 from cube_tui.render.lines import Line, Span
 from cube_tui.text import clean_lines
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROLES = {"good", "bad", "warning", "accent", "info", "muted", "strong"}
-_FEWEST_FOLDED = 3  # transcripts
+_MIN_FOLDED_TRANSCRIPTS = 3  # Fewer transcripts than this are shown open.
 
 
 def _text(text: str) -> str:
@@ -32,7 +34,7 @@ def _place(value: float, scale: Scale) -> str:
     return f"{100 * min(1, max(0, (value - scale.low) / (scale.high - scale.low))):.1f}%"
 
 
-def _interval(drawn: blocks.Interval) -> str:
+def _interval(drawn: Interval) -> str:
     mean, scale = drawn.estimate.mean, drawn.scale
     shapes = '<line class="track" x1="0" x2="100%" y1="9" y2="9"/>'
     if scale.has_axis:
@@ -53,25 +55,38 @@ def _ticks(labels: Iterable[str]) -> str:
     return f'<div class="ticks">{"".join(f"<span>{label}</span>" for label in labels)}</div>'
 
 
-def _heading(heading: blocks.Heading) -> str:
-    if scale := heading.scale:
-        around = (signed(scale.low), "0", signed(scale.high))
-        return f"<th>{_ticks(around if scale.has_axis else (f'{scale.low:.3g}', f'{scale.high:.3g}'))}</th>"
-    return f'<th class="right">{_text(heading.title)}</th>' if heading.right else f"<th>{_text(heading.title)}</th>"
+def _heading(column: Column[Any], items: Sequence[Any]) -> str:
+    """Write a column's title, or the scale of the intervals that it draws."""
+    first_cell = column.cell(items[0]) if items else None
+    if isinstance(first_cell, Interval):
+        scale = first_cell.scale
+        if scale.has_axis:
+            return f"<th>{_ticks([signed(scale.low), '0', signed(scale.high)])}</th>"
+        return f"<th>{_ticks([f'{scale.low:.3g}', f'{scale.high:.3g}'])}</th>"
+    return f'<th class="right">{_text(column.title)}</th>' if column.right else f"<th>{_text(column.title)}</th>"
 
 
-def _cell(cell: blocks.Cell, heading: blocks.Heading) -> str:
-    if not isinstance(cell, tuple):
-        return f'<td class="drawn">{_bar(cell) if isinstance(cell, blocks.Bar) else _interval(cell)}</td>'
-    kind = "right" if heading.right else "long" if len(cell[0]) > 28 else "wraps" if len(cell[0]) > 14 else ""
-    return f'<td class="{kind}">{_span(cell)}</td>' if kind else f"<td>{_span(cell)}</td>"
+def _cell(column: Column[Any], item: Any) -> str:
+    cell = column.cell(item)
+    if isinstance(cell, blocks.Bar):
+        return f'<td class="drawn">{_bar(cell)}</td>'
+    if isinstance(cell, Interval):
+        return f'<td class="drawn">{_interval(cell)}</td>'
+    span = column.span(item)
+    if column.right:
+        return f'<td class="right">{_span(span)}</td>'
+    if len(span[0]) > 14:
+        return f'<td class="{"long" if len(span[0]) > 28 else "wraps"}">{_span(span)}</td>'
+    return f"<td>{_span(span)}</td>"
 
 
 def _table(table: blocks.Table) -> Iterator[str]:
     if table.title:
         yield f"<h3>{_text(table.title)}</h3>"
-    yield f'<div class="table"><table><thead><tr>{"".join(map(_heading, table.headings))}</tr></thead><tbody>'
-    yield from (f"<tr>{''.join(map(_cell, row, table.headings))}</tr>" for row in table.rows)
+    headings = "".join(_heading(column, table.items) for column in table.columns)
+    yield f'<div class="table"><table><thead><tr>{headings}</tr></thead><tbody>'
+    for item in table.items:
+        yield f"<tr>{''.join(_cell(column, item) for column in table.columns)}</tr>"
     yield "</tbody></table></div>"
     if table.more:
         yield f'<p class="note">And {table.more:,} more.</p>'
@@ -86,12 +101,12 @@ def _card(card: blocks.Card) -> str:
 
 
 def _histograms(charts: blocks.Histograms) -> Iterator[str]:
-    most = max(max(counts) for _, counts in charts.counts) or 1
+    highest = max(max(counts) for _, counts in charts.counts) or 1
     ticks = _ticks(f"{value:.3g}" for value in (charts.low, (charts.low + charts.high) / 2, charts.high))
     yield '<div class="cards">'
     for name, counts in charts.counts:
         bars = "".join(
-            f'<div>{f"{n:,}" if n else ""}<i style="height:{100 * n / most:.0f}px"></i></div>' for n in counts
+            f'<div>{f"{n:,}" if n else ""}<i style="height:{100 * n / highest:.0f}px"></i></div>' for n in counts
         )
         yield f'<div class="card"><h3>{_text(name)}</h3><div class="histogram">{bars}</div>{ticks}</div>'
     yield "</div>"
@@ -101,19 +116,21 @@ def _facts(pairs: Sequence[tuple[str, str]]) -> str:
     return f"<dl>{''.join(f'<dt>{_text(name)}</dt><dd>{_text(value)}</dd>' for name, value in pairs)}</dl>"
 
 
-def _transcript(told: blocks.Transcript, unfolded: bool) -> Iterator[str]:
-    yield f"<details{' open' * unfolded}><summary><b>{_text(told.name)}</b> {_span(told.state)}"
-    yield f'<span class="run">{_text(told.run)}</span>' * bool(told.run)
-    yield f'<span class="tag">{_text(told.chosen_as)}</span>' * bool(told.chosen_as)
-    yield f'<span class="why">{_text(told.reason)}</span></summary>{_facts(told.facts)}<div class="turns">'
-    for turn in told.turns:
-        kind = turn.role + " marked" * turn.marked
+def _transcript(transcript: blocks.Transcript, unfolded: bool) -> Iterator[str]:
+    yield f"<details{' open' if unfolded else ''}><summary><b>{_text(transcript.name)}</b> {_span(transcript.state)}"
+    if transcript.run:
+        yield f'<span class="run">{_text(transcript.run)}</span>'
+    if transcript.chosen_as:
+        yield f'<span class="tag">{_text(transcript.chosen_as)}</span>'
+    yield f'<span class="why">{_text(transcript.reason)}</span></summary>{_facts(transcript.facts)}<div class="turns">'
+    for turn in transcript.turns:
+        kind = f"{turn.role} marked" if turn.marked else turn.role
         yield f'<div class="who">{_text(turn.who)}</div><div class="turn {kind}">{_text(turn.text)}</div>'
     yield "</div></details>"
 
 
 def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
-    few = sum(isinstance(block, blocks.Transcript) for block in listed) < _FEWEST_FOLDED
+    unfolded = sum(isinstance(block, blocks.Transcript) for block in listed) < _MIN_FOLDED_TRANSCRIPTS
     for block in listed:
         match block:
             case Line():
@@ -129,7 +146,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
             case blocks.Histograms():
                 yield from _histograms(block)
             case blocks.Transcript():
-                yield from _transcript(block, few)
+                yield from _transcript(block, unfolded)
             case blocks.Facts():
                 yield _facts(block.pairs)
 
