@@ -11,8 +11,9 @@ UNREADABLE = "unreadable"  # This is the `format` of a row that stands for a fil
 RowKey = tuple[str, str]  # A key is a path and an id.
 
 
-# An incomplete episode that records no activity has the first if its file was written recently, and else the second.
-ACTIVITY_IF_RECENT, ACTIVITY_IF_QUIET = "running", "stale"
+def unfinished_state(activity: str, recently_written: bool) -> str:
+    """Return whether an incomplete episode is queued, running, paused or stale. What its recording says comes first."""
+    return activity or ("running" if recently_written else "stale")
 
 
 def is_recent(updated: Any, now: float) -> Any:
@@ -100,9 +101,7 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
         """Return the status, with `incomplete` told apart as queued, running, paused or stale."""
         if self.status is not Status.INCOMPLETE:
             return UNREADABLE if self.format == UNREADABLE else self.status.value
-        if self.activity:
-            return self.activity
-        return ACTIVITY_IF_RECENT if is_recent(self.updated, now) else ACTIVITY_IF_QUIET
+        return unfinished_state(self.activity, is_recent(self.updated, now))
 
 
 # These optional numbers are measurements and counts, which a row from a host must keep within bounds.

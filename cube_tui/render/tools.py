@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cube_tui.model.episode import Status
 from cube_tui.protocol.requests import Match
-from cube_tui.render.columns import Column
+from cube_tui.render.columns import Cell, Column
 from cube_tui.render.lines import Span
 from cube_tui.render.marks import percent
 from cube_tui.render.oddities import oddity_opens, oddity_spans
@@ -28,7 +28,7 @@ def rare_outcome(tool: ToolTotals, answer: Tools) -> Status | None:
 def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
     def column(title: str, cell: Callable[[ToolTotals], Span], rank: int = 0) -> Column[ToolTotals]:
         width = max((len(cell(tool)[0]) for tool in answer.tools), default=0)
-        return Column(title, width and max(width, len(title)), cell, right=True, rank=rank)
+        return Column(title, cell, width and max(width, len(title)), right=True, drop_order=rank)
 
     def share(tool: ToolTotals, status: Status) -> Span:
         number, of = (tool.passes, answer.passes) if status is Status.PASSED else (tool.failures, answer.failures)
@@ -40,7 +40,9 @@ def tool_columns(answer: Tools) -> list[Column[ToolTotals]]:
 
     widest = max((len(tool.tool) for tool in answer.tools), default=0)
     columns = [
-        Column[ToolTotals]("TOOL", max(4, min(widest, 12)), lambda tool: tool.tool, most=widest, wish=min(widest, 24)),
+        Column[ToolTotals](
+            "TOOL", lambda tool: tool.tool, max(4, min(widest, 12)), max_width=widest, preferred_width=min(widest, 24)
+        ),
         column("CALLS", lambda tool: (f"{tool.calls:,}", "")),
         column("ERRORS", lambda tool: (percent(tool.errors / tool.calls), "warning" if tool.errors else "muted")),
         column("TIME", lambda tool: time(tool, each=False), 3),
@@ -66,8 +68,8 @@ def with_oddities(causes: Sheet, oddities: Oddities) -> Sheet:
     """They are no shares of the failures: an episode may be odd in several ways, and may have passed."""
     odd = [_Odd((word, number)) for word, number in oddities.counts.items()]
 
-    def cell(column: Column[tuple[str, int]]) -> Callable[[tuple[str, int]], Span | str | list[Span]]:
-        def make(item: tuple[str, int]) -> Span | str | list[Span]:
+    def cell(column: Column[tuple[str, int]]) -> Callable[[tuple[str, int]], Cell]:
+        def make(item: tuple[str, int]) -> Cell:
             if not isinstance(item, _Odd) or column.title == "EPISODES":
                 return column.cell(item)
             named = [*oddity_spans(item[0]), (f"  is:{item[0]}", "muted")]
