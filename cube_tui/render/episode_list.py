@@ -125,12 +125,16 @@ def list_columns(
         widest = max(len(column.title) + 1, contents.widths.get(column.sort, 0))
         return replace(column, width=min(12, widest), max_width=min(26, widest), drop_order=drop_order)
 
-    score = replace(episodes.SCORE, cell=lambda row: episodes.score_span(row, is_stale(row)))
+    def score(row: Row) -> Span:
+        if row.score is None and row.status is Status.INCOMPLETE:
+            return "", "muted"
+        return episodes.score_span(row, is_stale(row))
+
     offered: list[tuple[bool, Column[Row]]] = [
         (True, _name_column(contents, style)),
         ("run" in style.varies and style.grouped_by != "run", flexible(episodes.RUN, 0)),
         ("model" in style.varies and style.grouped_by not in ("run", "model"), flexible(episodes.MODEL, 3)),
-        ("score" in present, fixed(score, 5, 0)),
+        ("score" in present, fixed(replace(episodes.SCORE, cell=score), 5, 0)),
         ("verdict" in present, VERDICT),
         (style.moved, fixed(episodes.CHANGE, 6, 1)),
         *(

@@ -69,7 +69,7 @@ def change_span(row: Row) -> Span:
 
 def score_span(row: Row, is_stale: bool) -> Span:
     if row.score is None:
-        return "" if row.status is Status.INCOMPLETE else NOTHING, "muted"
+        return NOTHING, "muted"
     return (score_text(row.score) + "?", "warning") if is_stale else (score_text(row.score), "strong")
 
 
