@@ -1,4 +1,4 @@
-"""The Python API: read episodes and score them; tabulate, compare and search recordings."""
+"""This is the Python API. It reads and scores episodes, and tabulates, compares and searches recordings."""
 
 import contextlib
 import os
@@ -50,7 +50,7 @@ _Paths = _Path | Iterable[_Path]
 
 
 class _Options(TypedDict, total=False):
-    """Each as the flag of the same name."""
+    """Each option does what the command's flag of the same name does."""
 
     where: str | Iterable[str]
     include_errors: bool
@@ -75,12 +75,15 @@ def _paths(given: _Paths | None) -> tuple[str, ...]:
 
 
 def _texts(given: _Paths | None) -> tuple[str, ...]:
-    return tuple(os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given or ()))
+    if isinstance(given, str | os.PathLike):
+        return (os.fspath(given),)
+    return tuple(map(os.fspath, given or ()))
 
 
 def _sources(paths: tuple[str, ...], options: _Options) -> Sources:
     known = _Options.__annotations__
-    for name in options.keys() - known:
+    if unknown := options.keys() - known:
+        name = min(unknown)
         raise TypeError(f"there is no option {name}{suggestion(name, known)}")
     if not paths:
         raise ScoringError("no path is given")
@@ -108,7 +111,7 @@ def _query(options: _Options) -> Query:
 
 @contextlib.contextmanager
 def _reading(sources: Sources) -> Iterator["LocalClient"]:
-    """Raises ScoringError for whatever could not be read or scored, as a part must not pass for the whole."""
+    """Open a client. Raise ScoringError for what cannot be read or scored, as a part must not pass for the whole."""
     from cube_tui.client.local import LocalClient
 
     def check() -> None:
@@ -116,11 +119,11 @@ def _reading(sources: Sources) -> Iterator["LocalClient"]:
             if notice.kind == "error":
                 raise ScoringError(f"{notice.path}: {notice.message}")
 
-    # In this process alone, unless there is a scorer, and storing nothing: a library call leaves nothing behind.
+    # A library call leaves nothing behind: it stores nothing, and starts no process unless there is a scorer.
     with LocalClient(sources, workers=False, score_later=True) as client:
         check()
         yield client
-        check()  # a question may have had more read
+        check()  # The caller's requests may have had more files read.
 
 
 def _warnings(client: "LocalClient") -> list[str]:
@@ -129,7 +132,10 @@ def _warnings(client: "LocalClient") -> list[str]:
 
 
 def read(path: _Path, layout: _Paths = ()) -> list[Episode]:
-    """Every episode that counts in a file or below a folder, with its steps. Raises ScoringError for a corrupt file."""
+    """Return every episode that counts in a file or below a folder, with its steps.
+
+    Raise ScoringError for a corrupt file.
+    """
     episodes: list[Episode] = []
     with _reading(Sources(paths=(_expanded(path),), index_megabytes=0, layouts=_paths(layout))) as client:
         for file, rows in groupby(client.rows(Query()), lambda row: row.path):
@@ -150,19 +156,19 @@ def _scoring_config(rubric: _Path | None) -> ScoringConfig:
 
 
 def score(episode: Episode, rubric: _Path | None = None) -> ScoreCard:
-    """The episode's ScoreCard, under the rubric in that file or folder that claims it, if any does."""
+    """Return the episode's ScoreCard, under the rubric in that file or folder that claims it, if any does."""
     return _scoring_config(rubric).card(episode)
 
 
 def aggregate(episodes: Iterable[Episode], rubric: _Path | None = None, *, include_errors: bool = False) -> list[Group]:
-    """Scores the episodes and totals them by scenario, model, agent and variant."""
+    """Score the episodes and total them by scenario, model, agent and variant."""
     from cube_tui.client.in_memory import group_episodes
 
     return group_episodes(episodes, _scoring_config(rubric), include_errors)
 
 
 def table(paths: _Paths, **options: Unpack[_Options]) -> list[dict[str, Any]]:
-    """A flat row for each episode, with the columns of `score --csv`, for `pandas.DataFrame(rows)`."""
+    """Return a flat row for each episode, with the columns of `score --csv`, for `pandas.DataFrame(rows)`."""
     from cube_tui.export.json_text import plain_value
     from cube_tui.export.scores import Export
 
@@ -180,7 +186,7 @@ def compare(
     pair_by: str | Iterable[str] = (),
     **options: Unpack[_Options],
 ) -> dict[str, Any]:
-    """What `compare --json` prints: for two, B minus A, paired by task; for more, a leaderboard."""
+    """Return what `compare --json` prints: B minus A, paired by task, for two sides, and a leaderboard for more."""
     from cube_tui.client.local import with_each_path
     from cube_tui.compare.messages import Compare, Compared, Comparison, Leaderboard, Sides
     from cube_tui.export.comparison import comparison_json, leaderboard_json
@@ -206,7 +212,7 @@ def compare(
 
 
 def search(text: str, paths: _Paths, *, regex: bool = False, **options: Unpack[_Options]) -> list[dict[str, Any]]:
-    """The `matches` of `grep --json`: each place where a transcript holds the text, in any case."""
+    """Return the `matches` of `grep --json`: each place where a transcript holds the text, in any case."""
     from cube_tui.export.matches import match_json
     from cube_tui.search.messages import Hits, SearchText
 

@@ -1,4 +1,4 @@
-"""A line of the annotations file, and what the lines about one episode add up to.
+"""An entry is one line of the annotations file. The entries about one episode add up to its annotation.
 
 Lines may come in any order and any number of times, as they do after a merge.
 """
@@ -18,8 +18,9 @@ from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
 
 VERSION = 1
-BY_FILE = "\0"  # before a file's name, where that stands among ids
-BY_NUMBER = "\1"  # stands for every id that is a number, which may be that of a line
+# Entries are looked up by the stems of their ids, and by two further kinds of name.
+BY_FILE = "\0"  # This goes before a file's name.
+BY_NUMBER = "\1"  # This stands for every id that is a number, since that may be the number of a line.
 _NUMBERING = re.compile(r"(@\d+)?(#\d+)*$")
 
 
@@ -29,13 +30,13 @@ def stem_of(episode_id: str) -> str:
 
 
 def nameless_file(row: Row) -> str:
-    """The name of a file such as `trajectory.json`, whose one episode goes by the name of its folder."""
+    """Return the name of the row's file if, as with `trajectory.json`, its one episode is named after the folder."""
     folder, name = os.path.split(row.path)
     return name if row.id == os.path.basename(folder) and row.id not in name else ""
 
 
 class RowSummary(Struct, frozen=True, omit_defaults=True):
-    """What a listing says of an episode. It proves nothing, but spares reading most others of the same id."""
+    """This is what a listing says of an episode. It proves nothing, but spares reading most others of the same id."""
 
     model: str = ""
     steps: int | None = None
@@ -53,6 +54,8 @@ class RowSummary(Struct, frozen=True, omit_defaults=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The names of these fields are the keys in the file."""
+
     version: int
     at: Annotated[datetime, msgspec.Meta(tz=True)]
     id: str
@@ -60,15 +63,15 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: str | None = None
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
-    run: str = ""  # its name when the entry was made
-    path: str = ""  # where its recording then lay, as seen from the annotations file. It only serves to report a loss
-    file: str = ""  # its name, where the id is only that of the folder around it, and so changes with that
+    run: str = ""  # This was the run's name when the entry was made.
+    path: str = ""  # The recording then lay here, as seen from the annotations file. It only serves to report a loss.
+    file: str = ""  # This is the file's name, where the id is only the name of its folder and so changes with that.
     look: RowSummary = RowSummary()
     fingerprint: Fingerprint
 
     @property
     def names(self) -> tuple[str, ...]:
-        """What it is looked up by."""
+        """Return the names that the entry is looked up by."""
         names = [stem_of(self.id)]
         if names[0].isdecimal():
             names.append(BY_NUMBER)
@@ -87,9 +90,11 @@ class Annotation(Struct, frozen=True):
     tags: tuple[str, ...] = ()
 
     def on(self, row: Row) -> Row:
+        """Return a copy of the row with this verdict, note and tags."""
         return msgspec.structs.replace(row, verdict=self.verdict, note=self.note, tags=self.tags)
 
     def edit_to(self, other: "Annotation") -> Edit:
+        """Return the edit that turns this annotation into the other."""
         verdicts: dict[str, Verdict] = {"pass": "pass", "fail": "fail", "": "none"}
         return Edit(
             None if other.verdict == self.verdict else verdicts[other.verdict],
@@ -100,7 +105,7 @@ class Annotation(Struct, frozen=True):
 
 
 def entries_about(fingerprint: Fingerprint, entries: Sequence[Entry]) -> list[Entry]:
-    """Those that share a digest with it, or with another that does."""
+    """Return the entries that share a digest with the fingerprint, or with another entry that does."""
     digests = {fingerprint.content, fingerprint.record} - {""}
     while True:
         found = [one for one in entries if one.fingerprint.content in digests or one.fingerprint.record in digests]
@@ -111,10 +116,13 @@ def entries_about(fingerprint: Fingerprint, entries: Sequence[Entry]) -> list[En
 
 
 def added_up(entries: Iterable[Entry]) -> Annotation:
-    """The latest word holds, for the verdict, the note and each tag apart."""
-    verdict, note, tags = "", "", set[str]()
+    """Return what the entries add up to. The latest one decides the verdict, the note and each tag separately."""
+    verdict = note = ""
+    tags: set[str] = set()
     for entry in sorted(entries, key=lambda one: (one.at, one.verdict or "", one.note or "", one.add, one.remove)):
-        verdict = verdict if entry.verdict is None else entry.verdict.removeprefix("none")
-        note = note if entry.note is None else entry.note
+        if entry.verdict is not None:
+            verdict = "" if entry.verdict == "none" else entry.verdict
+        if entry.note is not None:
+            note = entry.note
         tags = tags.difference(entry.remove).union(entry.add)
     return Annotation(verdict, note, tuple(sorted(tags)))

@@ -1,4 +1,4 @@
-"""The annotations file: JSON Lines that are only ever added to, by any number of processes."""
+"""The annotations file is JSON Lines, which any number of processes add to and none rewrites."""
 
 import codecs
 import contextlib
@@ -40,7 +40,7 @@ _MOST_NOTICES = 10
 
 
 class AnnotationsFile:
-    """Any thread may use it."""
+    """This reads the file's entries and appends new ones. Any thread may use it."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -48,35 +48,37 @@ class AnnotationsFile:
         self.notices: list[Notice] = []
         self._changed: set[str] = set()
         self._stamp = MISSING
-        self._taken = (0, 0)  # the length and the checksum of the whole lines that have been read
-        self._is_foreign = False
-        self._reading = threading.Lock()
+        self._parsed = (0, 0)  # These are the length and the checksum of the whole lines that have been read.
+        self._is_foreign = False  # A foreign file holds something other than annotations, and is never added to.
+        self._lock = threading.Lock()
 
     def refresh(self) -> set[str]:
-        """Returns the names whose entries have changed since it was last asked."""
-        self._catch_up()
-        with self._reading:
+        """Read the file again, and return the names whose entries have changed since the last call."""
+        self._read_if_changed()
+        with self._lock:
             changed, self._changed = self._changed, set()
         return changed
 
-    def _catch_up(self) -> None:
-        with self._reading:
+    def _read_if_changed(self) -> None:
+        with self._lock:
             try:
                 if stamp_of(os.stat(self.path)) != self._stamp:
                     with open(self.path, "rb", opener=_without_waiting) as file:
                         self._stamp = stamp_of(_checked_status(file))
-                        self._take(file.read())
+                        self._parse(file.read())
             except OSError as error:
                 self._stamp = MISSING
-                self._take(b"")
+                self._parse(b"")
                 if not isinstance(error, FileNotFoundError):
                     self._report("error", f"its annotations cannot be read: {error.strerror}")
 
-    def _take(self, data: bytes) -> None:
-        start, checksum = self._taken
+    def _parse(self, data: bytes) -> None:
+        """Take in the file's content. If it has only grown since the last time, only the new lines are parsed."""
+        start, checksum = self._parsed
         before = self.by_name
         if not start or len(data) < start or zlib.crc32(memoryview(data)[:start]) != checksum:
-            start, self.notices = 0, []
+            start = 0
+            self.notices = []
         found: dict[str, list[Entry]] = {}
         for number, line in enumerate(data[start:].splitlines(), len(data[:start].splitlines()) + 1):
             if entry := self._entry(line.removeprefix(codecs.BOM_UTF8).strip(), number):
@@ -84,8 +86,10 @@ class AnnotationsFile:
                     found.setdefault(name, []).append(entry)
         kept = before if start else {}
         self.by_name = kept | {name: (*kept.get(name, ()), *entries) for name, entries in found.items()}
-        self._changed.update(found, () if start else before)
-        self._taken = (len(data), zlib.crc32(data)) if data.endswith(b"\n") else (0, 0)
+        self._changed.update(found)
+        if not start:
+            self._changed.update(before)
+        self._parsed = (len(data), zlib.crc32(data)) if data.endswith(b"\n") else (0, 0)
         self._is_foreign = not self.by_name and not all(map(_may_be_ours, data[: 2**16].splitlines()))
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             self._is_foreign = True
@@ -94,7 +98,7 @@ class AnnotationsFile:
             self.notices = [Notice("error", self.path, "it is not a file of annotations")]
 
     def _entry(self, line: bytes, number: int) -> Entry | None:
-        if not line or line.startswith(_CONFLICT_MARKS):  # both sides of a conflict count
+        if not line or line.startswith(_CONFLICT_MARKS):  # Both sides of a merge conflict count.
             return None
         try:
             value = json.loads(line.decode())
@@ -129,7 +133,7 @@ class AnnotationsFile:
         return os.path.normpath(os.path.join(os.path.dirname(self.path), entry.path))
 
     def _path_for_entry(self, path: str) -> str:
-        """A relative path also holds in another checkout of the same project."""
+        """Return a local path as a relative one, which also holds in another checkout of the same project."""
         if host_of(path):
             return path
         relative = os.path.relpath(path, os.path.dirname(self.path))
@@ -139,23 +143,23 @@ class AnnotationsFile:
         return tuple(entry for entry in self.by_name.get(stem_of(episode_id), ()) if entry.id == episode_id)
 
     def entries_for(self, row: Row) -> tuple[Entry, ...]:
-        """Those that may be about its episode."""
-        entries, file = self._with_id(row.id), nameless_file(row)
-        if renamed := self.by_name.get(BY_FILE + file):
-            look = RowSummary.of(row)
-            entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(look))
+        """Return the entries that may be about the row's episode."""
+        entries = self._with_id(row.id)
+        if renamed := self.by_name.get(BY_FILE + nameless_file(row)):
+            summary = RowSummary.of(row)
+            entries += tuple(entry for entry in renamed if entry.id != row.id and entry.look.resembles(summary))
         return entries
 
     def add(
         self, row: Row, fingerprint: Fingerprint, edit: Edit, moved: Sequence[Entry] = ()
     ) -> tuple[Annotation, Annotation]:
-        """Return the episode's annotation before and after, once the line is on the disk.
+        """Append an entry, and return the episode's annotation before and after it once it is on the disk.
 
-        `moved` are the entries that it got under another id. The new one joins them, so that they stay together.
+        `moved` are the entries that the episode got under another id. The new one joins them, to keep them together.
         """
         try:
             with self._locked() as file:
-                self._catch_up()
+                self._read_if_changed()
                 if self._is_foreign:
                     raise ScoringError(f"{self.path} is not a file of annotations, so nothing is added to it")
                 earlier = entries_about(fingerprint, self.entries_for(row))
@@ -187,7 +191,7 @@ class AnnotationsFile:
         while True:
             with open(self.path, "a+b", buffering=0, opener=_without_waiting) as file:
                 status = _checked_status(file)
-                with contextlib.suppress(OSError):  # a file system without locks still appends each line whole
+                with contextlib.suppress(OSError):  # A file system without locks still appends each line whole.
                     fcntl.flock(file, fcntl.LOCK_EX)
                 # Git and editors put a new file in the old one's place.
                 if os.path.exists(self.path) and os.path.samestat(status, os.stat(self.path)):
@@ -197,6 +201,7 @@ class AnnotationsFile:
 
 
 def _without_waiting(path: str, flags: int) -> int:
+    """Open a file without blocking, which opening a named pipe would."""
     return os.open(path, flags | os.O_NONBLOCK, 0o666)
 
 
@@ -221,7 +226,7 @@ def _fault_in_whole_line(line: bytes, error: Exception) -> str:
 
 
 def _may_be_ours(line: bytes) -> bool:
-    """Of a line that gave no entry: it may be cut short, or of a later version."""
+    """Tell whether a line that gave no entry may still be ours, but cut short or of a later version."""
     line = line.removeprefix(codecs.BOM_UTF8).strip(b"\0 ")
     opening = _LINE_START + b'%d, "at": ' % VERSION
     if opening.startswith(line) or line.startswith((opening, *_CONFLICT_MARKS)):
@@ -231,7 +236,7 @@ def _may_be_ours(line: bytes) -> bool:
 
 def _append(file: IO[bytes], line: bytes) -> None:
     size = os.fstat(file.fileno()).st_size
-    if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a writer was cut off
+    if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # An earlier writer was cut off.
         line = b"\n" + line
     written = 0
     try:
@@ -240,13 +245,13 @@ def _append(file: IO[bytes], line: bytes) -> None:
         os.fsync(file.fileno())
     except OSError:
         with contextlib.suppress(OSError):
-            if os.fstat(file.fileno()).st_size == size + written:  # so only what is ours is taken back
+            if os.fstat(file.fileno()).st_size == size + written:  # Only what we wrote is taken back.
                 file.truncate(size)
         raise
 
 
 def _sync_folder(folder: str) -> None:
-    """A new file's name must outlive a power cut too."""
+    """Flush a folder to the disk, since a new file's name must outlive a power cut too."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

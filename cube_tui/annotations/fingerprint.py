@@ -1,8 +1,9 @@
-"""What tells an episode from every other, wherever it lies. Annotations are stored under it, so it must never change.
+"""A fingerprint tells an episode from every other. Annotations are stored under it, so it must never change.
 
 It has two digests, as each outlives what the other does not. That of the record is of what the tool wrote, so a better
 reader leaves it alone. That of the content is of the steps, so it holds when the file around them is written again.
-A transcript's leave out its id, which may be no more than the name of a folder. Entries are looked up by that.
+The digests of an episode with a transcript leave out its id, which may be no more than the name of a folder. Entries
+are looked up by the id first.
 """
 
 import contextlib
@@ -30,9 +31,10 @@ from cube_tui.model.row import Row
 from cube_tui.model.wire import as_built_in
 
 _DIGITS = 32
-_WORTH_A_WHOLE_READ = 32  # episodes of a log in which one can be opened alone
-_MOST_FILES, _MOST_FOLDER_BYTES = 20_000, 2**31
-_MOST_FORMER_DIGESTS = 100_000  # for one file. An annotation that takes more to find is reported as lost
+_WORTH_A_WHOLE_READ = 32  # For fewer episodes of an archive than this, each is opened alone.
+_MOST_FILES = 20_000
+_MOST_FOLDER_BYTES = 2**31
+_MOST_FORMER_DIGESTS = 100_000  # An annotation that takes more than this to find in one file is reported as lost.
 
 
 def _canonical(value: Any) -> bytes:
@@ -55,32 +57,35 @@ def _file_digest(path: str) -> str:
 
 
 def _has_transcript(episode: Episode) -> bool:
-    """Without one, episodes of different models can be written alike to the last byte."""
+    """Tell whether an agent took a step. If not, different models' episodes can be alike to the last byte."""
     return any(step.role == "agent" for step in episode.steps)
 
 
-def _step(step: Step) -> list[Any]:
+def _step_parts(step: Step) -> list[Any]:
     media = [one.base64 for one in step.media]
     return [step.tool, step.args, step.result, step.text, step.reasoning, str(step.error or ""), media, step.raw]
 
 
-def _content(episode: Episode, record: str) -> str:
-    is_dated, has_transcript = episode.ended_at is not None, _has_transcript(episode)
+def _content_digest(episode: Episode, record: str) -> str:
+    is_dated = episode.ended_at is not None
+    has_transcript = _has_transcript(episode)
     if not (is_dated or has_transcript or record):
         raise ScoringError("it has no transcript, and its file is being written or is too large to identify it by")
-    names = [episode.task, episode.model, *(() if has_transcript else (episode.id, episode.scenario))]
+    names = [episode.task, episode.model]
+    if not has_transcript:
+        names += [episode.id, episode.scenario]
     parts = ["content", names, episode.ended_at, episode.seconds, episode.answer, str(episode.error or "")]
-    if is_dated and has_transcript:  # no rerun ends at that time, so its tool may grade it again
-        return _digest([*parts, *(_step(step) for step in episode.steps if step.role != "grader")])
+    if is_dated and has_transcript:  # No rerun ends at that time, so the grade is left out and its tool may change it.
+        return _digest([*parts, *(_step_parts(step) for step in episode.steps if step.role != "grader")])
     # Whether an episode that never ended counts as given up, and why, depends on the time of asking.
     has_ended = episode.status not in (Status.INCOMPLETE, Status.INTERRUPTED)
     outcome = [status_before_scales(episode), episode.reward, episode.reason, episode.metrics] if has_ended else None
-    proof = "" if is_dated or has_transcript else record  # a bare outcome is the same in every rerun
-    return _digest([*parts, episode.metadata, outcome, proof, *map(_step, episode.steps)])
+    proof = "" if is_dated or has_transcript else record  # A bare outcome is the same in every rerun.
+    return _digest([*parts, episode.metadata, outcome, proof, *map(_step_parts, episode.steps)])
 
 
-def _files_in(top: str) -> dict[str, int]:
-    """By name, their sizes. Empty if there is too much to read."""
+def _file_sizes(top: str) -> dict[str, int]:
+    """Return the size of each file below a folder, by its relative path, or nothing if there is too much to read."""
     sizes = {}
     for folder, folders, names in os.walk(top):
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -93,26 +98,29 @@ def _files_in(top: str) -> dict[str, int]:
 
 
 def _folder_digests(top: str) -> dict[str, str]:
-    return {name: _file_digest(os.path.join(top, name)) for name in _files_in(top)}
+    return {name: _file_digest(os.path.join(top, name)) for name in _file_sizes(top)}
 
 
 def _member(row: Row) -> str:
-    return member_of(*row.id.rpartition("@")[::2])
+    sample, _, epoch = row.id.rpartition("@")
+    return member_of(sample, epoch)
 
 
 class _Records:
-    """What a recording's tool wrote for each episode: its line, its member of an archive, or else all there is."""
+    """An episode's record is what its tool wrote for it: its line, its member of an archive, or else all there is."""
 
     def __init__(self, path: str, cleanup: contextlib.ExitStack) -> None:
-        self._path, self._source, self._stamp = path, Source(path), current_stamp(path)
+        self._path = path
+        self._source = Source(path)
+        self._stamp = current_stamp(path)
         self._file = None if self._source.is_folder else cleanup.enter_context(self._source.open())
         self.archive = JsonZip(self._file) if self._file and is_archive(path, self._source.head()) else None
 
-    def _has_own(self, row: Row) -> bool:
+    def _has_own_record(self, row: Row) -> bool:
         return bool(row.place or (self.archive and _member(row) in self.archive.names))
 
-    def _own(self, row: Row) -> Any:
-        """None if another line lies in its place now."""
+    def _own_record(self, row: Row) -> Any:
+        """Return the episode's line or member, or None if another line lies in its place now."""
         if self.archive:
             return self.archive.json(_member(row))
         found = LineFile(self._source, self._file).record_at(row.place) if self._file and row.place else None
@@ -124,17 +132,17 @@ class _Records:
 
     @cached_property
     def _whole_size(self) -> int:
-        return os.fstat(self._file.fileno()).st_size if self._file else sum(_files_in(self._path).values())
+        return os.fstat(self._file.fileno()).st_size if self._file else sum(_file_sizes(self._path).values())
 
     def size(self, row: Row) -> int:
-        """Nothing is parsed for it, as it is asked of every episode that shares an id with an annotated one."""
+        """Return the size of the record. It parses nothing, as it is asked of every episode with an annotated id."""
         if self._file and row.place:
             return len(next(lines_of(self._file, row.place[0], buffered=2**16)[0], b"").strip())
-        return self.archive.size_of(_member(row)) if self.archive and self._has_own(row) else self._whole_size
+        return self.archive.size_of(_member(row)) if self.archive and self._has_own_record(row) else self._whole_size
 
     def fingerprint(self, row: Row, episode: Episode, parts: Sequence[str]) -> Fingerprint:
-        record = self._digest(row, episode, parts)
-        return Fingerprint(_content(episode, record), record, self.size(row) if record else 0)
+        record = self._record_digest(row, episode, parts)
+        return Fingerprint(_content_digest(episode, record), record, self.size(row) if record else 0)
 
     def former_digests(self, row: Row, episode: Episode, ids: Collection[str], most: int) -> list[str]:
         """Return the digests that the episode had under those ids, where its id goes into a digest."""
@@ -142,31 +150,33 @@ class _Records:
             names = [(former, episode.model) for former in sorted(ids)[:most]]
             if episode.format == "openhands":  # An earlier release gave the line of a crash no model.
                 names.append((row.id, ""))
-            own = self._own(row)
+            own = self._own_record(row)
             return [_digest(["record", former, own, {}, model]) for former, model in names]
         if not row.place and _has_transcript(episode) and episode.task == str(row.position + 1):
             numbers = {int(stem) for stem in map(stem_of, ids) if stem.isdecimal()}
             nearest = sorted(numbers, key=lambda number: abs(number - row.position))[:most]
-            return [_content(structs.replace(episode, task=str(number)), "") for number in nearest]
+            return [_content_digest(structs.replace(episode, task=str(number)), "") for number in nearest]
         return []
 
-    def _digest(self, row: Row, episode: Episode, parts: Sequence[str]) -> str:
-        """Empty if there is no record, or none that is sure to be the one that the episode was read from."""
-        own = self._own(row) if self._has_own(row) else self._whole
+    def _record_digest(self, row: Row, episode: Episode, parts: Sequence[str]) -> str:
+        """Return the record's digest, or "" if no record is sure to be the one that the episode was read from."""
+        own = self._own_record(row) if self._has_own_record(row) else self._whole
         if not own or (not row.place and current_stamp(self._path) != self._stamp):
             return ""
         if _has_transcript(episode):
             continuations = sorted(map(_file_digest, parts)) if episode.format == "atif" else []
-            shares_it = row.position and not self._has_own(row)
+            shares_it = row.position and not self._has_own_record(row)
             return _digest(["record", row.id if shares_it else "", own, continuations])
         folder = os.path.dirname(self._path)
-        beside = _folder_digests(folder) if os.path.basename(folder) == row.id else {}  # a report's patch and logs
+        # A report's patch and logs lie beside it, in a folder that is named after the episode.
+        beside = _folder_digests(folder) if os.path.basename(folder) == row.id else {}
         return _digest(["record", row.id, own, beside, episode.model])
 
 
 def take_fingerprints(request: TakeFingerprints, layouts: tuple[Layout, ...] = ()) -> Fingerprints:
-    """Nothing that a file contains makes this raise."""
-    answer, wanted = Fingerprints(), [candidate.row for candidate in request.candidates]
+    """Return each candidate's fingerprint, or why it has none. Nothing that a file contains makes this raise."""
+    answer = Fingerprints()
+    wanted = [candidate.row for candidate in request.candidates]
     try:
         with contextlib.ExitStack() as cleanup:
             records = _Records(request.path, cleanup)
@@ -193,8 +203,8 @@ def _reader_of(source: Source) -> Reader | None:
 
 
 def _episode_by(reader: Reader | None, source: Source) -> Episode | None:
-    """Telling a file's format costs several times as much as reading one line of it, so that is done once."""
-    with contextlib.suppress(Exception):  # the usual way will say why
+    """Read an episode with a known reader, since telling the format costs several times as much as reading a line."""
+    with contextlib.suppress(Exception):  # The caller then loads it the usual way, which says what is wrong.
         for episode in registry.episodes_in(source, reader) if reader else ():
             if episode.id == source.only and episode.steps_loaded:
                 return episode
@@ -204,22 +214,28 @@ def _episode_by(reader: Reader | None, source: Source) -> Episode | None:
 def _opened(
     path: str, rows: list[Row], layouts: tuple[Layout, ...], is_archive: bool, answer: Fingerprints
 ) -> Iterator[tuple[Row, Episode, Source]]:
-    """As recorded: no rubric, scorer or metric has touched them."""
+    """Yield the rows' episodes as recorded, untouched by a rubric, scorer or metric. Failures go into the answer."""
     together = {row.id: row for row in rows if not row.place}
     if len(together) < (_WORTH_A_WHOLE_READ if is_archive else 2):
         together = {}
-    reader, memo = None, dict[str, Any]()
-    for row in (row for row in rows if row.id not in together):
+    reader = None
+    memo: dict[str, Any] = {}
+    for row in rows:
+        if row.id in together:
+            continue
         source = Source(path, full=True, only=row.id, layouts=layouts)
         source.known, source.memo = row, memo
         try:
-            if not (episode := _episode_by(reader, source)):
+            episode = _episode_by(reader, source)
+            if not episode:
                 episode = registry.load_episode(source)
                 reader = _reader_of(source) if len(rows) > 1 else None
             yield row, episode, source
         except ScoringError as error:
             answer.errors[row.id] = str(error).removeprefix(f"{path}: ")
+    if not together:
+        return
     source = Source(path, full=True, layouts=layouts)
-    for episode in registry.read_episodes(source) if together else ():
+    for episode in registry.read_episodes(source):
         if episode.id in together and episode.steps_loaded:
             yield together[episode.id], episode, source

@@ -11,7 +11,7 @@ _MERGE_ATTRIBUTE = re.compile(r"[-!]?merge(=.*)?|binary")
 
 
 def let_git_merge(path: str) -> str:
-    """For a file in a repository that has no rule for merging it, adds one. Returns what it did, in words."""
+    """Add a rule for merging the file if it lies in a repository that has none, and return a sentence saying so."""
     file = Path(path)
     top = next((folder for folder in file.parents if os.path.lexists(folder / ".git")), None)
     if top is None:
@@ -19,18 +19,20 @@ def let_git_merge(path: str) -> str:
     rules = [(folder, folder / _ATTRIBUTES) for folder in file.parents if folder.is_relative_to(top)]
     if any(_has_rule(attributes, file, folder) for folder, attributes in [*rules, (top, top / ".git/info/attributes")]):
         return ""
-    attributes, rule = file.parent / _ATTRIBUTES, f"{_pattern(file.name)} merge=union"
+    attributes = file.parent / _ATTRIBUTES
+    rule = f"{_pattern(file.name)} merge=union"
     try:
         with open(attributes, "a+b", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o666)) as out:
             out.seek(max(0, out.tell() - 1))
-            out.write(b"\n" * (out.read() not in (b"", b"\n")) + os.fsencode(rule) + b"\n")
+            missing_newline = b"" if out.read() in (b"", b"\n") else b"\n"
+            out.write(missing_newline + os.fsencode(rule) + b"\n")
     except OSError as error:
         return f"For git to merge it, put `{rule}` in {attributes} ({error.strerror})."
     return f"Added `{rule}` to {attributes}, so that git merges it. Commit both."
 
 
 def _pattern(name: str) -> str:
-    """A pattern ends at white space, and its own signs are best not met at all."""
+    """Return a pattern for the name, with `?` in place of white space and of the signs that patterns use."""
     return "/" + re.sub(r"[\s\\*\[\]\"]", "?", name)
 
 

@@ -1,4 +1,4 @@
-"""Verdicts, tags and notes, and checking the scores against them."""
+"""These messages give episodes verdicts, tags and notes, and check the scores against the verdicts."""
 
 from typing import Literal
 
@@ -10,11 +10,12 @@ from cube_tui.protocol.requests import Query, Request
 from cube_tui.text import clean, literal
 
 Verdict = Literal["pass", "fail", "none"]
-_MOST_NOTE_CHARACTERS, _MOST_TAG_CHARACTERS = 20_000, 100
+_MOST_NOTE_CHARACTERS = 20_000
+_MOST_TAG_CHARACTERS = 100
 
 
 class Edit(Struct, frozen=True, omit_defaults=True):
-    """What is None stays as it is."""
+    """An edit sets a verdict or a note, and adds or removes tags. What is None stays as it is."""
 
     verdict: Verdict | None = None
     note: str | None = None
@@ -23,7 +24,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
 
     @property
     def fault(self) -> str:
-        """Why it cannot be kept, if it cannot."""
+        """Return why the edit cannot be kept, or "" if it can."""
         if len(self.note or "") > _MOST_NOTE_CHARACTERS:
             return f"a note holds at most {_MOST_NOTE_CHARACTERS:,} characters"
         for tag in self.add:
@@ -36,60 +37,64 @@ class Edit(Struct, frozen=True, omit_defaults=True):
 
 
 class Fingerprint(Struct, frozen=True, omit_defaults=True):
-    """Either digest alone is proof of the same episode."""
+    """A fingerprint identifies an episode wherever it lies. Either digest alone is proof of the same episode."""
 
-    content: str  # of its steps, as they were read
-    record: str = ""  # of what its tool wrote, whatever a reader makes of that
-    size: int = 0  # of that
+    content: str  # This is the digest of its steps, as they were read.
+    record: str = ""  # This is the digest of what its tool wrote, whatever a reader makes of that.
+    size: int = 0  # This is the size of the record in bytes.
 
     def matches(self, other: "Fingerprint") -> bool:
-        return self.content == other.content or "" != self.record == other.record
+        return self.content == other.content or (self.record != "" and self.record == other.record)
 
 
 class Annotate(Request, frozen=True):
-    """It is answered once the edit is on the disk."""
+    """Ask for an episode to be annotated. The answer comes once the edit is on the disk."""
 
     key: RowKey
     edit: Edit
-    # What the user meant, as a rerun may have taken its place under that key since.
+    # These say which episode the user meant, as a rerun may since have taken its place under that key.
     seen: Row | None = None
     fingerprint: Fingerprint | None = None
 
 
 class Annotated(Answer):
-    row: Row  # as it now stands
+    row: Row  # This has the new annotation.
     undo: Annotate
-    remark: str = ""  # what else was done
+    remark: str = ""  # This tells the user what else was done.
 
 
 class CheckAgreement(Request, frozen=True):
     query: Query
-    most: int | None = None  # disagreements
+    most: int | None = None  # This limits the disagreements that are listed.
 
 
 class Agreement(Selected, kw_only=True):
-    cells: dict[str, int] = field(default_factory=dict)  # the attributes of a `Confusion`
+    cells: dict[str, int] = field(default_factory=dict)  # The keys are the attributes of a `Confusion`.
     disagreements: list[Row] = field(default_factory=list)
-    # By status: episodes that have a verdict, and that the scorer neither passed nor failed.
+    # This counts, by status, the episodes that have a verdict and that the scorer neither passed nor failed.
     left_out: dict[str, int] = field(default_factory=dict)
     file: str = ""
 
 
 class Candidate(Struct, frozen=True):
+    """A candidate is an episode that some entry may be about."""
+
     row: Row
-    sizes: frozenset[int] | None = None  # it is of no interest unless its record has one of these
-    former_ids: frozenset[str] = frozenset()  # that it may have had before lines came or went
+    sizes: frozenset[int] | None = None  # If given, it is read only if its record has one of these sizes.
+    former_ids: frozenset[str] = frozenset()  # It may have had these ids before lines came or went.
 
 
 class TakeFingerprints(Request, frozen=True):
-    """Of episodes of one recording. It is for whichever service has the files."""
+    """Ask the service that has a recording for the fingerprints of some of its episodes."""
 
     path: str
     candidates: tuple[Candidate, ...]
 
 
 class Fingerprints(Answer):
-    found: dict[str, Fingerprint] = field(default_factory=dict)  # by id
-    former: dict[str, list[str]] = field(default_factory=dict)  # by id: the digests that it had under its former ids
-    lines: set[str] = field(default_factory=set)  # the ids of those whose record is a line
+    """Every field goes by the episodes' ids."""
+
+    found: dict[str, Fingerprint] = field(default_factory=dict)
+    former: dict[str, list[str]] = field(default_factory=dict)  # It had these digests under its former ids.
+    lines: set[str] = field(default_factory=set)  # The record of each of these is a line.
     errors: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Finds annotations whose episode has another id now, because lines before it have come or gone.
+"""This module finds annotations whose episode has another id now, because lines before it have come or gone.
 
 An episode with no id of its own is named by its place in its file: `7` for the seventh line, `task#2` for the second
 line of a task, or `task@2` where a format counts the trials itself.
@@ -16,17 +16,17 @@ _TRIAL = re.compile(r"@\d+(?=(#\d+)*$)")
 
 
 def may_number_tasks(format_name: str) -> bool:
-    """A chat log or a layout takes the number of a line for its task, if the line names none."""
+    """Tell whether a format may take a line's number for its task, as a chat log or a layout does if none is named."""
     return format_name not in _NAME_EVERY_TASK
 
 
-def trial_in(episode_id: str) -> str:
+def _trial_in(episode_id: str) -> str:
     found = _TRIAL.search(episode_id)
     return found[0] if found else ""
 
 
 class Relatives:
-    """The entries of one model whose ids differ only in their numbering. Many rows share one of these."""
+    """Relatives are the entries of one model whose ids differ only in their numbering. Many rows share them."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.ids = frozenset(entry.id for entry in entries)
@@ -45,7 +45,7 @@ class Relatives:
         """
         index = self._by_record if is_a_line else self._by_content
         found = [entry for digest in digests if digest for entry in index.get(digest, ()) if entry.id != row.id]
-        return [entry for entry in found if is_a_line or trial_in(entry.id) == trial_in(row.id)]
+        return [entry for entry in found if is_a_line or _trial_in(entry.id) == _trial_in(row.id)]
 
 
 def share_out(own: Mapping[RowKey, list[Entry]], moved: Mapping[RowKey, list[Entry]]) -> dict[RowKey, list[Entry]]:
@@ -55,12 +55,20 @@ def share_out(own: Mapping[RowKey, list[Entry]], moved: Mapping[RowKey, list[Ent
     """
     given = {key: list(entries) for key, entries in own.items() if entries}
     taken = {(path, entry) for (path, _), entries in given.items() for entry in entries}
-    for only_the_bare in (True, False):  # What is left after the first round is an episode's earlier history.
-        for key, entries in moved.items():
-            free = [entry for entry in entries if (key[0], entry) not in taken]
-            if only_the_bare:
-                free = [] if key in given else [entry for entry in free if entry.id == free[0].id]
-            if free:
-                given.setdefault(key, []).extend(free)
-                taken.update((key[0], entry) for entry in free)
+
+    def free_entries(key: RowKey) -> list[Entry]:
+        return [entry for entry in moved[key] if (key[0], entry) not in taken]
+
+    def give(key: RowKey, entries: list[Entry]) -> None:
+        given.setdefault(key, []).extend(entries)
+        taken.update((key[0], entry) for entry in entries)
+
+    # First, each row that has no entry takes those of one former id.
+    for key in moved:
+        if key not in given and (free := free_entries(key)):
+            give(key, [entry for entry in free if entry.id == free[0].id])
+    # What is left is an episode's earlier history.
+    for key in moved:
+        if free := free_entries(key):
+            give(key, free)
     return given

@@ -1,4 +1,4 @@
-"""What must be settled with hosts on the real terminal, before any work begins."""
+"""This module signs in to hosts on the real terminal, before any work begins."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from cube_tui.remote.signing_in import can_ask, sign_in
 
 
 def greet_hosts(client: Client, configured: Iterable[Host], seconds: float | None = None) -> list[HostState]:
-    """All are tried at once, with no questions. Those that turn out to have one then ask it, in turn."""
+    """Try all hosts at once, let those that need a password or the like ask in turn, and return their states."""
     states = client.ask(AwaitHosts(seconds), HostStates).hosts
     signed_in = False
     for state in states:

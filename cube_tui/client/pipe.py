@@ -1,4 +1,4 @@
-"""A client whose service is another process, which watches the files: for the dashboard."""
+"""This is the dashboard's client. Its service is another process, which watches the files."""
 
 import contextlib
 import queue
@@ -20,24 +20,24 @@ from cube_tui.service.messages import Answered, Asked, Hello, Numbered
 
 OnAnswer = Callable[[Answer], None]
 _RESTARTS_AT_ONCE = 3
-_STEADY_SECONDS = 60.0  # once a service has lasted this long, the count of restarts begins again
-_LONGEST_REST_SECONDS = 30.0
+_STEADY_SECONDS = 60.0  # Once a service has lasted this long, the count of restarts begins again.
+_LONGEST_BACKOFF_SECONDS = 30.0
 _ENDING_SECONDS = 2.0
 
 
 class PipeClient(Client):
-    """Callbacks run on a thread of its own. A service that is killed or fails is started again."""
+    """This client runs callbacks on a thread of its own. A service that is killed or fails is started again."""
 
     def __init__(self, sources: Sources, started: "subprocess.Popen[bytes] | None" = None) -> None:
-        """`started` is a service that the caller has set going, to spare the wait for it."""
+        """Start a service, or use the one that the caller has `started` early to spare the wait for it."""
         self.sources = sources
         self._lock = threading.Lock()
         self._number = 0
         self._unanswered: dict[int, tuple[Request, OnAnswer]] = {}
-        self._settings: list[Request] = []  # what a new service must be told again
-        self.failures: list[str] = []  # the errors that have ended a service
+        self._settings: list[Request] = []  # A new service must be told these again.
+        self.failures: list[str] = []  # These errors have ended a service.
         self._ends_in_a_row = 0
-        self._outage = ""  # why there is no service for now
+        self._outage = ""  # While there is no service, this says why.
         self._closed = threading.Event()
         self._receiver = threading.Thread(target=self._receive, name="client", daemon=True)
         self._news_lock = threading.Lock()
@@ -52,11 +52,11 @@ class PipeClient(Client):
 
     def _write(self, message: Hello | Asked) -> None:
         assert self._process.stdin is not None
-        with contextlib.suppress(OSError, ValueError):  # its death shows on the other stream
+        with contextlib.suppress(OSError, ValueError):  # The service's death shows on the other stream.
             write_frame(self._process.stdin, wire.encode(message))
 
     def listen(self, on_news: Callable[[StateUpdate | Crashed], None]) -> None:
-        """It is also told what has come so far."""
+        """Pass all news to the callback, beginning with what has come so far."""
         with self._news_lock:
             self._on_news = on_news
             while self._unheard:
@@ -68,7 +68,7 @@ class PipeClient(Client):
             if self._receiver.ident is None:
                 self._receiver.start()
 
-    def _tell(self, news: StateUpdate | Crashed) -> None:
+    def _pass_on(self, news: StateUpdate | Crashed) -> None:
         with self._news_lock:
             self._on_news(news)
 
@@ -102,7 +102,7 @@ class PipeClient(Client):
             if self._closed.is_set():
                 return
             code = self._end_service()
-            if error and not code:  # it has declined to serve, as another would
+            if error and not code:  # It has declined to serve, as another would.
                 self._give_up(error)
                 return
             self._recover(error.why if error else f"it died with exit status {code}", has_failed=bool(error))
@@ -117,9 +117,10 @@ class PipeClient(Client):
                 return answer
             if isinstance(answer, StateUpdate):
                 answer.restarted, restarted = restarted, False
-                self._tell(answer)
+                self._pass_on(answer)
             elif waiting := self._unanswered.pop(number, None):
-                waiting[1](self._with_failures(answer) if isinstance(answer, Notices) else answer)
+                _, on_answer = waiting
+                on_answer(self._with_failures(answer) if isinstance(answer, Notices) else answer)
         return None
 
     def _end_service(self) -> int:
@@ -129,7 +130,7 @@ class PipeClient(Client):
         return self._process.wait()
 
     def _give_up(self, error: Crashed) -> None:
-        self._tell(error)
+        self._pass_on(error)
         for _, on_answer in list(self._unanswered.values()):
             on_answer(error)
 
@@ -142,14 +143,14 @@ class PipeClient(Client):
         return answer
 
     def _recover(self, why: str, has_failed: bool) -> None:
-        """Start the service again: at once if it has been working, and after a growing rest if it keeps ending."""
+        """Start the service again: at once if it has been working, and after a growing pause if it keeps ending."""
         lasted = time.monotonic() - self._started_at
         self._ends_in_a_row = self._ends_in_a_row + 1 if lasted < _STEADY_SECONDS else 1
         too_many = self._ends_in_a_row - _RESTARTS_AT_ONCE
         if has_failed or too_many > 0:
             self.failures.append(why)
         if too_many > 0:
-            self._rest(why, min(_LONGEST_REST_SECONDS, 2.0 ** min(too_many - 1, 10)))
+            self._back_off(why, min(_LONGEST_BACKOFF_SECONDS, 2.0 ** min(too_many - 1, 10)))
         with self._lock:
             self._outage = ""
             if not self._closed.is_set():
@@ -160,21 +161,21 @@ class PipeClient(Client):
                 for number, (request, _) in list(self._unanswered.items()):
                     self._write(Asked(number, request))
 
-    def _rest(self, why: str, seconds: float) -> None:
+    def _back_off(self, why: str, seconds: float) -> None:
         """Refuse all requests for that long, so that no key waits and no figure passes for current."""
         with self._lock:
             self._outage = f"The process that reads the files keeps failing, and will be started again: {why}"
             unanswered, self._unanswered = self._unanswered, {}
         for request, on_answer in unanswered.values():
             on_answer(self._answer_in_outage(request))
-        self._tell(StateUpdate(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
+        self._pass_on(StateUpdate(State(change=-self._ends_in_a_row, checked=True, mode="not reading")))
         self._closed.wait(seconds)
 
     def _answer_in_outage(self, request: Request) -> Answer:
         return self._with_failures(Notices()) if isinstance(request, ListNotices) else Refused(self._outage)
 
     def close(self) -> None:
-        """The service saves its index, stops its helpers and ends by itself."""
+        """Close the pipe, upon which the service saves its index, stops its helpers and ends by itself."""
         self._closed.set()
         with self._lock, contextlib.suppress(OSError):
             if self._process.stdin:
@@ -187,7 +188,7 @@ def _decoded(frame: bytes) -> tuple[int, Answer]:
     try:
         answered = wire.decode(frame, Answered)
     except wire.WireError as error:
-        try:  # an episode may hold a value of the wrong type, which is no reason to stop
+        try:  # An episode may hold a value of the wrong type, which is no reason to stop.
             number = wire.decode(frame, Numbered).number
         except wire.WireError:
             number = 0

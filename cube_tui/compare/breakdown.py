@@ -1,4 +1,4 @@
-"""Two sides' tasks paired, as a whole or within the groups of some fields."""
+"""This module pairs two sides' tasks, as a whole or within the groups of some fields."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,34 +19,47 @@ REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
 
 
 def task_codes(episodes: Episodes, tasks: Tasks, name: str) -> tuple[Array, int, Array]:
-    """A number for each episode's value, how many there are, and an episode that has each.
+    """Return a code for each episode's value of the field, the number of codes, and an episode that has each code.
 
     An episode with no value takes its task's, since the other side may be the only one to record it.
     """
     codes, size = episodes.codes([name])
     having = examples(codes, size)
-    if name not in FIELDS and not (present := episodes.frame.present(name)[episodes.rows]).all():
+    if name in FIELDS:
+        return codes, size, having
+    present = episodes.frame.present(name)[episodes.rows]
+    if not present.all():
         of_task = np.full(tasks.size, -1)
         of_task[tasks.of_episode[present]] = codes[present]
-        of_task[tasks.of_episode[present & (of_task[tasks.of_episode] != codes)]] = -1  # it has several
+        of_task[
+            tasks.of_episode[present & (of_task[tasks.of_episode] != codes)]
+        ] = -1  # Such a task has several values.
         codes = np.where(present | (of_task[tasks.of_episode] < 0), codes, of_task[tasks.of_episode])
     return codes, size, having
 
 
 class Breakdown:
-    """A pair is a task within a group. It is the whole task, unless a field varies among that task's episodes."""
+    """A breakdown holds the change from A to B of each pair, which is a task within a group.
+
+    A pair is the whole task, unless a field varies among that task's episodes. With no fields there is one group.
+    In `cells`, A's trials of pair `n` lie at `2 * n`, and B's at `2 * n + 1`.
+    """
 
     def __init__(self, episodes: Episodes, tasks: Tasks, fields: Sequence[str] = ()) -> None:
-        self._episodes, self._tasks, self._fields = episodes, tasks, fields
+        self._episodes = episodes
+        self._tasks = tasks
+        self._fields = fields
         self._sorted_pairs: dict[tuple[int, Kind], Array] = {}
         self._codes = [task_codes(episodes, tasks, name) for name in fields]
-        groups, self.size = np.zeros(len(episodes.rows), np.intp), min(1, len(episodes.rows))
+        groups = np.zeros(len(episodes.rows), np.intp)
+        self.size = min(1, len(episodes.rows))  # This counts the groups.
         for codes, size, _ in self._codes:
             groups, self.size = pair_up(groups, self.size, codes, size)
         pairs, number = pair_up(tasks.of_episode, tasks.size, groups, self.size)
         first = examples(pairs, number)
         self._group_examples = examples(groups, self.size)
-        self.group, self.task = groups[first].astype(np.intp), tasks.of_episode[first]
+        self.group = groups[first].astype(np.intp)
+        self.task = tasks.of_episode[first]
         self.splits_tasks = number > tasks.size
         self.cells = cells = Cells(episodes, pairs.astype(np.intp) * 2 + episodes.side, 2 * number)
         self.paired_means = PairedMeans(cells.means[::2], cells.means[1::2], self.group, max(1, self.size))
@@ -59,7 +72,7 @@ class Breakdown:
 
     @cached_property
     def scores(self) -> list[Means]:
-        """Each side's, over the paired tasks."""
+        """Return each side's mean scores over the paired tasks."""
         means = (np.where(self.paired, self.cells.means[side::2], np.nan) for side in (0, 1))
         return [Means(own, self.group, max(1, self.size)) for own in means]
 
@@ -73,19 +86,23 @@ class Breakdown:
 
     @cached_property
     def _order(self) -> tuple[Array, list[int]]:
-        """The pairs by group and kind, and where each group's kinds begin."""
+        """Return the pairs sorted by group and kind, and where each group's kinds begin."""
         order = np.argsort(self.group * len(KINDS) + self.kinds, kind="stable")
         return order, [0, *np.cumsum(self._counts).tolist()]
 
     def _unsorted_pairs(self, group: int, kind: Kind) -> Array:
-        (order, starts), at = self._order, group * len(KINDS) + KINDS.index(kind)
+        order, starts = self._order
+        at = group * len(KINDS) + KINDS.index(kind)
         return order[starts[at] : starts[at + 1]]
 
     def _names_of(self, pairs: Array) -> list[str]:
         return list(map(self._tasks.names.__getitem__, self.task[pairs].tolist()))
 
     def pairs(self, group: int, kind: Kind) -> Array:
-        """Return them by size of change and then by name. Names are slow to sort, so only those asked for are."""
+        """Return a group's pairs of one kind, by size of change and then by name.
+
+        Names are slow to sort, so only the pairs that are asked for are sorted.
+        """
         pairs = self._unsorted_pairs(group, kind)
         if len(pairs) < 2:
             return pairs
@@ -99,16 +116,18 @@ class Breakdown:
         return {kind: self._names_of(self.pairs(group, kind)) for kind in NOTABLE_KINDS}
 
     def task_changes(self, pairs: Array, with_rows: bool) -> list[TaskChange]:
-        a, b, tasks = self.cells.trials(2 * pairs), self.cells.trials(2 * pairs + 1), self.task[pairs]
+        a = self.cells.trials(2 * pairs)
+        b = self.cells.trials(2 * pairs + 1)
         changes = list(map(TaskChange, self._names_of(pairs), a, b, map(figure, self.changes[pairs].tolist())))
-        if with_rows:  # the two that show the change best
+        if with_rows:  # Each side gives the episode that shows the change best.
             self.cells.add_rows(a, 2 * pairs, self.kinds[pairs] == REGRESSED)
             self.cells.add_rows(b, 2 * pairs + 1, self.kinds[pairs] == IMPROVED)
-            for change, matches in zip(changes, self._tasks.matches(tasks), strict=True):
+            for change, matches in zip(changes, self._tasks.matches(self.task[pairs]), strict=True):
                 change.matches = matches
         return changes
 
     def values(self, groups: Array) -> list[tuple[Any, ...]]:
+        """Return each group's values of the fields."""
         first = self._group_examples[groups]
         columns = [
             self._episodes.values(name, having[codes[first]])
@@ -118,13 +137,13 @@ class Breakdown:
 
     @cached_property
     def groups_in_order(self) -> Array:
-        """From the greatest gain to the greatest loss; those with no paired task last."""
+        """Return the groups from the greatest gain to the greatest loss. Those with no paired task come last."""
         gains = upward(self._episodes.terms.better) * self.paired_means.means[: self.size]
         order: Array = np.argsort(-gains.astype(np.float32), kind="stable")
         return order
 
     def group_changes(self, groups: Array, by: Sequence[str], with_names: bool = False) -> list[GroupChange]:
-        """`by` has the fields' names as the user wrote them."""
+        """Return each group's change. `by` has the fields' names as the user wrote them."""
         terms = self._episodes.terms._replace(comparisons=self.paired_means.testable)
         return [
             GroupChange(

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a comparison's figures."""
+"""This module says what a reader must know before trusting a comparison's figures."""
 
 from collections.abc import Iterator
 
@@ -28,12 +28,19 @@ def _agents_share_a_scenario(episodes: Episodes, own: Mask) -> bool:
     codes, keys = episodes.frame.runs
     scenarios = episodes.codes(["scenario"])[0][own].astype(np.int64)
     pairs = np.unique(scenarios * len(keys) + codes[episodes.rows[own]]).tolist()
-    named = {(pair // len(keys), agent) for pair in pairs if (agent := split_key(keys[pair % len(keys)])[2])}
+    named = set()
+    for pair in pairs:
+        scenario, run = divmod(pair, len(keys))
+        if agent := split_key(keys[run])[2]:
+            named.add((scenario, agent))
     return len(named) > len({scenario for scenario, _ in named})
 
 
 def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
-    """A path may hold several runs, as parts or repeats of one. Two models, or two agents at one job, are not that."""
+    """Raise QueryError if a path holds runs of two models, or of two agents at one job.
+
+    A path may hold several runs only as parts or repeats of one.
+    """
     for number, side in enumerate(episodes.sides):
         if len(side.runs) < 2:
             continue
@@ -43,9 +50,10 @@ def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
         models = {split_key(key)[1] for key in side.runs}
         if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])) or _agents_share_a_scenario(episodes, own):
             names = [episodes.selections[number + 1].runs.names[key] for key in side.runs]
+            more = ", …" if len(names) > 3 else ""
             raise QueryError(
                 f"{side.name} holds {len(names):,} runs of different {'models' if len(models) > 1 else 'agents'} "
-                f"({', '.join(names[:3])}{', …' * (len(names) > 3)}): name one of them, narrow it with --where, "
+                f"({', '.join(names[:3])}{more}): name one of them, narrow it with --where, "
                 "or rank them all with --across run"
             )
 
@@ -61,8 +69,12 @@ def _repeats(episodes: Episodes, tasks: Tasks) -> Iterator[str]:
 
 
 def other_metrics(episodes: Episodes) -> Iterator[str]:
-    """Each tool chooses its own headline. A side's is known by the recorded metric that its scores all equal."""
-    frame, graded = episodes.frame, episodes.scored & ~episodes.errors
+    """Yield a caveat if the sides' scores are different metrics, as each tool chooses its own headline.
+
+    A side's metric is the recorded one that all its scores equal.
+    """
+    frame = episodes.frame
+    graded = episodes.scored & ~episodes.errors
     fields = set[str]().union(*(one.scope.recorded_fields for one in episodes.selections))
     metrics = sorted(name for name in fields if name.startswith(METRIC) and frame.has_numbers(name))
     if not 1 < len(metrics) <= _MOST_METRICS:
@@ -74,7 +86,8 @@ def other_metrics(episodes: Episodes) -> Iterator[str]:
         for side in np.flatnonzero(has_scores & (misses == 0)).tolist():
             equal.setdefault(side, []).append(name.removeprefix(METRIC))
     first = min(equal, default=0)
-    if other := next((side for side in sorted(equal) if {*equal[side]}.isdisjoint(equal[first])), None):
+    other = next((side for side in sorted(equal) if set(equal[side]).isdisjoint(equal[first])), None)
+    if other is not None:
         yield (
             f"The scores are different metrics: {equal[first][0]} in {_label(episodes, first)}, "
             f"{equal[other][0]} in {_label(episodes, other)}. Choose one with --metric."
@@ -86,7 +99,8 @@ def _other_scales(episodes: Episodes) -> Iterator[str]:
         return
     tops = np.full(len(episodes.sides), np.nan)
     np.fmax.at(tops, episodes.side[episodes.scored], episodes.scores[episodes.scored])
-    if (small := tops <= 1).any() and (large := tops >= 2).any():
+    small, large = tops <= 1, tops >= 2
+    if small.any() and large.any():
         low, high = int(small.argmax()), int(large.argmax())
         yield (
             f"The scales may differ: {_label(episodes, high)} scores up to {tops[high]:g}, "
@@ -102,11 +116,15 @@ def _filtered_by_outcome(episodes: Episodes) -> Iterator[str]:
             return
 
 
+def _overlap(episodes: Episodes) -> Iterator[str]:
+    if twice := len(episodes.rows) - int(np.count_nonzero(episodes.mask)):
+        yield f"The paths overlap: {count(twice, 'episode')} on more than one side."
+
+
 def caveats_of(episodes: Episodes, tasks: Tasks) -> list[str]:
-    twice = len(episodes.rows) - int(np.count_nonzero(episodes.mask))
     return [
         *tasks.caveats,
-        *[f"The paths overlap: {count(twice, 'episode')} on more than one side."] * bool(twice),
+        *_overlap(episodes),
         *_other_scales(episodes),
         *_filtered_by_outcome(episodes),
         *_repeats(episodes, tasks),

@@ -1,7 +1,7 @@
-"""The difference between two sides, paired by task: its interval, its p and its verdict.
+"""This module judges the difference between two sides, paired by task: its interval, its p and its verdict.
 
-It is the paired t test wherever that holds. Student's t fails where the changes are lopsided, where few tasks changed,
-and where the tasks happen to change alike, so each of those has a check that can only make it more cautious.
+It uses the paired t test wherever that holds. Student's t fails where the changes are lopsided, where few tasks
+changed, and where the tasks happen to change alike, so each of those has a check that can only make it more cautious.
 """
 
 import math
@@ -17,16 +17,16 @@ _SEQUENCE_TUNING = 20  # With this, the confidence sequence is at its tightest f
 
 
 class PairedChanges(NamedTuple):
-    """A summary of B minus A over the tasks that both have scored."""
+    """This sums up B minus A over the tasks that both have scored."""
 
     tasks: int
     rises: int
     falls: int
     mean: float
-    variance: float  # the mean squared deviation
-    skew: float  # the mean cubed deviation over the variance, which is how fast the variance grows with the mean
-    mean_size: float  # the mean absolute change
-    mean_before: float  # A's mean score
+    variance: float  # This is the mean squared deviation.
+    skew: float  # The mean cubed deviation over the variance tells how fast the variance grows with the mean.
+    mean_size: float  # This is the mean absolute change.
+    mean_before: float  # This is A's mean score.
 
     @property
     def changed(self) -> int:
@@ -38,7 +38,7 @@ class PairedChanges(NamedTuple):
 
     @property
     def usual_size(self) -> float:
-        """The size of a change, with the large ones weighted by their size. It is 0 if nothing changed."""
+        """Return the size of a change, with the large ones weighted by their size. It is 0 if nothing changed."""
         return (self.variance + self.mean**2) / self.mean_size if self.mean_size else 0.0
 
     @property
@@ -48,38 +48,38 @@ class PairedChanges(NamedTuple):
 
     @property
     def continuity_correction(self) -> float:
-        """Half of the step by which the mean moves, where it moves in steps."""
+        """Return half of the step by which the mean moves, where it moves in steps."""
         return self.usual_size / self.tasks / 2 if self.are_of_one_size else 0.0
 
 
 class Terms(NamedTuple):
-    """The circumstances that a difference is judged in."""
+    """These are the circumstances that a difference is judged in."""
 
-    scale: Range = SHARES  # of the scores
+    scale: Range = SHARES  # This is the range of the scores.
     better: Direction = "higher"
-    is_live: bool = False  # tasks are still arriving, so it may be looked at any number of times
-    comparisons: int = 1  # how many differences are judged together
+    is_live: bool = False  # Tasks are still arriving, so the difference may be looked at any number of times.
+    comparisons: int = 1  # This counts the differences that are judged together.
 
 
 class Difference(Estimate, array_like=True, frozen=True):
     """The interval leaves out 0 exactly when p is below 0.05. The verdict follows `corrected_p`."""
 
     p: float | None = None
-    corrected_p: float | None = None  # for the number of differences that are judged together
-    detectable: float | None = None  # the smallest true gap that would likely be called; None if no gap would be
+    corrected_p: float | None = None  # This allows for the number of differences that are judged together.
+    detectable: float | None = None  # This is the smallest true gap that would likely be called, if any would.
     is_live: bool = False
     better: Direction = "higher"
 
     @property
     def sign(self) -> int:
-        """1 if B is clearly higher, -1 if it is clearly lower, and otherwise 0."""
+        """Return 1 if B is clearly higher, -1 if it is clearly lower, and otherwise 0."""
         if not self.mean or self.corrected_p is None or self.corrected_p >= ALPHA:
             return 0
         return 1 if self.mean > 0 else -1
 
     @property
     def gain(self) -> int:
-        """1 if B is clearly better, -1 if it is clearly worse, and 0 if that is unclear or neither way is better."""
+        """Return 1 if B is clearly better, -1 if clearly worse, and 0 if that is unclear or neither way is better."""
         return self.sign * upward(self.better) if self.better else 0
 
     @property
@@ -183,7 +183,9 @@ def _unseen_changes(changes: PairedChanges, scale: Range) -> Range:
     One side goes to an end of the scale while the other scores as usual. The fewer tasks have changed at all, the less
     is known of what a change looks like, and the nearer it is taken to be to the whole scale.
     """
-    (bottom, top), before, after = scale, changes.mean_before, changes.mean_before + changes.mean
+    bottom, top = scale
+    before = changes.mean_before
+    after = before + changes.mean
     least = (top - bottom) * (1 - changes.changed / changes.tasks)
     return -max(before - bottom, top - after, least), max(top - before, after - bottom, least)
 

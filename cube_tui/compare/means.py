@@ -1,4 +1,4 @@
-"""The means of tasks' scores, and of their changes, for many groups at once."""
+"""This module works out the means of tasks' scores, and of their changes, for many groups at once."""
 
 import numpy as np
 
@@ -18,14 +18,16 @@ def differences(first: Array, second: Array) -> Array:
 
 
 class Means:
-    """The mean of the values in each group, with NaN left out."""
+    """This holds the mean of the values in each group, with NaN left out."""
 
     def __init__(self, values: Array, groups: Array | None = None, size: int = 1) -> None:
         self._known = ~np.isnan(values)
         groups = np.zeros(len(values), np.intp) if groups is None else groups
-        self._values, self._groups = values[self._known], groups[self._known]
+        self._values = values[self._known]
+        self._groups = groups[self._known]
         self.n = np.bincount(self._groups, minlength=size)
-        self.means, self._mean_sizes = self._average(self._values), self._average(np.abs(self._values))
+        self.means = self._average(self._values)
+        self._mean_sizes = self._average(np.abs(self._values))
         noise = _ROUNDING * self._mean_sizes
         self.means[np.abs(self.means) <= noise] = 0
         self._deviations = self._values - self.means[self._groups]
@@ -42,7 +44,7 @@ class Means:
 
 
 class PairedMeans(Means):
-    """The mean change from `before` to `after` in each group, over the tasks that have both."""
+    """This holds the mean change from `before` to `after` in each group, over the tasks that have both."""
 
     def __init__(self, before: Array, after: Array, groups: Array | None = None, size: int = 1) -> None:
         self.changes = differences(before, after)
@@ -53,11 +55,12 @@ class PairedMeans(Means):
         variances = ratio(self.squares, self.n)
         weights = ratio(np.square(self._deviations), variances[self._groups])
         self._skews = np.nan_to_num(self._average(weights * self._deviations))
-        self._variances, self._means_before = variances, self._average(before[self._known])
+        self._variances = variances
+        self._means_before = self._average(before[self._known])
 
     @property
     def testable(self) -> int:
-        """The number of groups with enough tasks for a p."""
+        """Return the number of groups with enough tasks for a p."""
         return max(1, int(np.count_nonzero(self.n > 1)))
 
     def difference(self, group: int, terms: Terms) -> Difference:

@@ -1,4 +1,4 @@
-"""Which episodes are of one task, and each side's trials of it added up."""
+"""This module decides which episodes are of one task, and adds up each side's trials of it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ from cube_tui.protocol.requests import Match
 from cube_tui.store.arrays import Array, Mask, pair_up, renumber
 from cube_tui.text import as_text, count, shorten
 
-_USUAL = ("scenario", "task", "variant")
-_LOOSER = (("scenario", "task"), ("task", "variant"), ("task",))
+_USUAL_FIELDS = ("scenario", "task", "variant")
+_LOOSER_FIELDS = (("scenario", "task"), ("task", "variant"), ("task",))
 
 
 class Tasks:
-    """A task is a scenario, a task id and a variant.
+    """This numbers the tasks, and gives each episode its task's number. A task is a scenario, a task id and a variant.
 
     Some tools put the agent's name in the scenario, or a prompt in the variant. So where the sides share no task, one
     of those that only describes each run as a whole is left out, with a caveat. Ids that are mere numbers are shared
@@ -29,8 +29,9 @@ class Tasks:
     """
 
     def __init__(self, episodes: Episodes) -> None:
-        self._episodes, self.caveats = episodes, list[str]()
-        self.fields = tuple(map(episodes.selection.full_name, episodes.asked.pair_by)) or _USUAL
+        self._episodes = episodes
+        self.caveats: list[str] = []
+        self.fields = tuple(map(episodes.selection.full_name, episodes.asked.pair_by)) or _USUAL_FIELDS
         if episodes.asked.pair_by:
             self._require_values()
             self.of_episode, self.size = episodes.codes(self.fields)
@@ -52,30 +53,32 @@ class Tasks:
         return pair_up(tasks, size, self._episodes.side, len(self._episodes.sides))[1] > size
 
     def _loosen(self) -> None:
-        episodes, first = self._episodes, examples(self.of_episode, self.size)
-        texts = {name: episodes.texts(name, first) for name in _USUAL}
+        """Pair by the first of the looser sets of fields under which the sides share a task, if that is safe."""
+        episodes = self._episodes
+        first = examples(self.of_episode, self.size)
+        texts = {name: episodes.texts(name, first) for name in _USUAL_FIELDS}
         runs = episodes.frame.runs[0][episodes.rows[first]].tolist()
-        for fields in _LOOSER:
-            dropped = [name for name in _USUAL if name not in fields]
+        for fields in _LOOSER_FIELDS:
+            dropped = [name for name in _USUAL_FIELDS if name not in fields]
             numbers: dict[tuple[str, ...], int] = {}
             keys = zip(*(texts[name] for name in fields), strict=True)
             merged = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
-            if (
-                len(set(zip(runs, *(texts[name] for name in dropped), strict=True))) > len(set(runs))
-                or ("scenario" in dropped and not all(texts["task"]))
-                or pair_up(merged, len(numbers), episodes.side[first], len(episodes.sides))[1] < self.size
-                or not self._any_shared(merged[self.of_episode], len(numbers))
-            ):
+            varies_in_a_run = len(set(zip(runs, *(texts[name] for name in dropped), strict=True))) > len(set(runs))
+            if varies_in_a_run or ("scenario" in dropped and not all(texts["task"])):
+                continue
+            merges_own_tasks = pair_up(merged, len(numbers), episodes.side[first], len(episodes.sides))[1] < self.size
+            if merges_own_tasks or not self._any_shared(merged[self.of_episode], len(numbers)):
                 continue
             by_side = np.argsort(episodes.side[first], kind="stable").tolist()
-            unlike = " and ".join(f"{name} ({_some([texts[name][task] for task in by_side])})" for name in dropped)
+            unlike = " and ".join(f"{name} ({_first_few([texts[name][task] for task in by_side])})" for name in dropped)
             if "scenario" in dropped and all(map(str.isdigit, texts["task"])):
                 self.caveats.append(
                     f"The runs differ in {unlike}, and their task ids are only numbers. "
                     "If these are the same tasks, compare with --pair-by task."
                 )
             else:
-                self.fields, self.of_episode, self.size = fields, merged[self.of_episode], len(numbers)
+                self.fields = fields
+                self.of_episode, self.size = merged[self.of_episode], len(numbers)
                 self.caveats.append(f"Tasks are paired by id, though the runs differ in {unlike}.")
             return
 
@@ -86,7 +89,7 @@ class Tasks:
 
     @cached_property
     def names(self) -> list[str]:
-        """A task's id, with its scenario and its variant where it takes those to tell it from another."""
+        """Return each task's id, with its scenario and its variant where it takes those to tell it from another."""
         if self._episodes.asked.pair_by:
             return list(map("/".join, zip(*map(self._texts, self.fields), strict=True)))
         tasks, scenarios = self._texts("task"), self._texts("scenario")
@@ -106,23 +109,28 @@ class Tasks:
         return np.argsort(np.array(natural_argsort(self.names), np.intp))
 
     def matches(self, tasks: Array) -> list[tuple[Match, ...]]:
-        """What the episodes of each have in common."""
+        """Return, for each task, the matches that select its episodes."""
         rows = self._episodes.selection.fetch(self._episodes.rows[self._examples[tasks]])
         return [tuple(Match(name, (field_named(name).value(row),)) for name in self.fields) for row in rows]
 
 
-def _some(texts: Sequence[str]) -> str:
+def _first_few(texts: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(texts))
-    return ", ".join(shorten(text, 30) or "none" for text in distinct[:3]) + ", …" * (len(distinct) > 3)
+    listed = ", ".join(shorten(text, 30) or "none" for text in distinct[:3])
+    return f"{listed}, …" if len(distinct) > 3 else listed
 
 
 class Cells:
-    """Episodes added up by a number below `size` that each is given."""
+    """A cell adds up one side's trials of one task. `of_episode` gives each episode's cell, of `size` in all."""
 
     def __init__(self, episodes: Episodes, of_episode: Array, size: int) -> None:
-        self._episodes, self.of_episode, self.size = episodes, of_episode, size
+        self._episodes = episodes
+        self.of_episode = of_episode
+        self.size = size
         self.n = np.bincount(of_episode, minlength=size)
-        self.scored, self.passed, self.errors = map(self.count, (episodes.scored, episodes.passed, episodes.errors))
+        self.scored = self.count(episodes.scored)
+        self.passed = self.count(episodes.passed)
+        self.errors = self.count(episodes.errors)
         self.graded = self.count(episodes.graded)
         self.means = ratio(np.bincount(of_episode, episodes.scores, size), self.scored)
 
@@ -134,8 +142,12 @@ class Cells:
         return list(map(Trials, *counts, map(figure, self.means[cells].tolist())))
 
     def add_rows(self, trials: Sequence[Trials], cells: Array, best: Mask) -> None:
-        """To each its best episode or its worst. With no score, that is one that ended in an error, if any did."""
-        episodes, places = self._episodes, np.full(self.size, -1)
+        """Give each cell's trials their best episode where `best` is set, and otherwise their worst.
+
+        Where no episode has a score, it is one that ended in an error, if any did.
+        """
+        episodes = self._episodes
+        places = np.full(self.size, -1)
         places[cells] = np.arange(len(cells))
         own = np.flatnonzero(places[self.of_episode] >= 0)
         place = places[self.of_episode[own]]

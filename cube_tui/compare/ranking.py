@@ -1,4 +1,4 @@
-"""Any number of sides: a leaderboard, and a grid of tasks by side."""
+"""This module ranks any number of sides on a leaderboard, with a grid of tasks by side."""
 
 import math
 from functools import cached_property
@@ -13,23 +13,25 @@ from cube_tui.compare.sides import Episodes, examples
 from cube_tui.store.arrays import Array, Mask, pair_up
 from cube_tui.text import count
 
-_ALIKE = 0.8  # the share of their tasks that two sides must have in common for their means to be ranked
+_LEAST_SHARED = 0.8  # Two sides are ranked together only if they have this share of their tasks in common.
 
 
 class Ranking:
-    """A cell is a side's trials of a task. Only those that were played are kept."""
+    """A ranking is worked out from cells, each a side's trials of a task. Only cells with an episode are kept."""
 
     def __init__(self, episodes: Episodes, tasks: Tasks) -> None:
-        self._episodes, self._tasks, self._size = episodes, tasks, len(episodes.sides)
+        self._episodes = episodes
+        self._tasks = tasks
+        self._size = len(episodes.sides)
         codes, number = pair_up(tasks.of_episode, tasks.size, episodes.side, self._size)
         first = examples(codes, number)
-        self._cells, self._task, self._side = (
-            Cells(episodes, codes, number),
-            tasks.of_episode[first],
-            episodes.side[first],
-        )
+        self._cells = Cells(episodes, codes, number)
+        # These give each cell's task and side.
+        self._task = tasks.of_episode[first]
+        self._side = episodes.side[first]
         self._scored: Mask = self._cells.scored > 0
-        self._scored_by, self._solved_by = map(self._by_task, (self._scored, self._cells.passed > 0))
+        self._scored_by = self._by_task(self._scored)
+        self._solved_by = self._by_task(self._cells.passed > 0)
         self._graded_by = self._by_task(self._cells.graded > 0)
         self._upward = upward(episodes.terms.better)
         self._scores = Means(self._cells.means, self._side, self._size)
@@ -41,28 +43,31 @@ class Ranking:
         return np.bincount(self._task[cells], minlength=self._tasks.size)
 
     def _against(self, side: int) -> PairedMeans:
-        """Each side minus that one."""
-        own, means = self._side == side, np.full(self._tasks.size, np.nan)
+        """Return each side's difference from the given side."""
+        own = self._side == side
+        means = np.full(self._tasks.size, np.nan)
         means[self._task[own]] = self._cells.means[own]
         return PairedMeans(means[self._task], self._cells.means, self._side, self._size)
 
     @cached_property
     def _ranked(self) -> Mask:
-        """Those whose tasks are nearly the tasks of the side that shares the most with others."""
+        """Return a mask of the sides whose tasks are nearly those of the side that shares the most with others."""
         shared = np.bincount(self._side, self._scored * (self._scored_by[self._task] - 1), self._size)
         if not shared.any():
             return np.zeros(self._size, np.bool_)
-        typical, own = int(np.lexsort([self._scores.n, shared])[-1]), self._scores.n
-        ranked: Mask = self._against(typical).n >= _ALIKE * np.maximum(own, own[typical])
+        own = self._scores.n
+        typical = int(np.lexsort([own, shared])[-1])
+        ranked: Mask = self._against(typical).n >= _LEAST_SHARED * np.maximum(own, own[typical])
         return ranked
 
     @cached_property
     def _standings(self) -> list[Standing]:
         if not self._size:
             return []
-        means, ranked = np.round(np.nan_to_num(self._upward * self._scores.means, nan=-np.inf), 12), self._ranked
+        means = np.round(np.nan_to_num(self._upward * self._scores.means, nan=-np.inf), 12)
+        ranked = self._ranked
         order = np.lexsort([-np.where(ranked, means, 0), ~ranked])
-        ranks = np.searchsorted(np.sort(-means[ranked]), -means) + 1  # a tie shares its rank
+        ranks = np.searchsorted(np.sort(-means[ranked]), -means) + 1  # Sides that tie share a rank.
         behind = self._against(int(order[0]))
         in_grid = np.bincount(self._side, self._in_grid[self._task], self._size) > 0
         # The first is chosen by its result, so its gaps are picked from among those of all pairs.
@@ -77,17 +82,20 @@ class Ranking:
         return standings
 
     def _caveats(self) -> list[str]:
-        ranked, found = int(self._ranked.sum()), []
+        found = []
+        ranked = int(self._ranked.sum())
         by_ranked = self._by_task(self._scored & self._ranked[self._side])
         if uneven := int(np.count_nonzero((by_ranked > 0) & (by_ranked < ranked))):
             found.append(f"Each mean is over its own tasks: not all have a score for {count(uneven, 'task')}.")
         if 0 < ranked < self._size:
-            found.append(f"Not ranked: {self._size - ranked:,} with under {_ALIKE:.0%} of the same tasks scored.")
+            found.append(
+                f"Not ranked: {self._size - ranked:,} with under {_LEAST_SHARED:.0%} of the same tasks scored."
+            )
         return found
 
     @cached_property
     def _hardest_first(self) -> Array:
-        """The tasks of those that are ranked, if any are: another benchmark's are no part of the grid."""
+        """Return the tasks of the grid, with the hardest first."""
         means = Means(self._upward * self._cells.means, self._task, self._tasks.size).means.astype(np.float32)
         share = self._solved_by / np.maximum(1, self._graded_by)
         order = np.lexsort(
@@ -97,6 +105,7 @@ class Ranking:
 
     @cached_property
     def _in_grid(self) -> Mask:
+        """Return a mask of the ranked sides' tasks, or of all if none is ranked. Another benchmark's are left out."""
         played: Mask = self._by_task(self._ranked[self._side] | ~self._ranked.any()) > 0
         return played
 
@@ -110,8 +119,9 @@ class Ranking:
         places = zip(self._task[cells].tolist(), self._side[cells].tolist(), strict=True)
         for (task, side), trials in zip(places, self._cells.trials(cells), strict=True):
             rows[task].cells[side] = trials
-        for row, matches in zip(rows.values(), self._tasks.matches(tasks) if with_rows else (), strict=False):
-            row.matches = matches
+        if with_rows:
+            for row, matches in zip(rows.values(), self._tasks.matches(tasks), strict=True):
+                row.matches = matches
         return list(rows.values())
 
     def answer(self, request: Compare) -> Leaderboard:

@@ -1,1 +1,1 @@
-"""The messages between a client and the service that reads and indexes recordings."""
+"""This package holds the messages between a client and the service that reads and indexes recordings."""

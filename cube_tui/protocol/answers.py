@@ -1,4 +1,4 @@
-"""What a client gets back."""
+"""These are the answers to the requests in `requests`, and the news that a service sends unasked."""
 
 from typing import Any, Literal
 
@@ -14,15 +14,15 @@ from cube_tui.model.totals import Group, Movement, Totals
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.rules import Rubric
 
-UNREADABLE_HEADING = "\0unreadable"  # the key of the heading above the files that could not be read
+UNREADABLE_HEADING = "\0unreadable"  # This is the key of the heading above the files that could not be read.
 
 
 class Answer(Struct, tag=True, kw_only=True):
-    pass
+    """Every answer derives from this, and its class's name is its tag on a pipe."""
 
 
 class Refused(Answer):
-    """Why there is no answer."""
+    """A refusal says why there is no answer."""
 
     why: str
     bad_query: bool = False
@@ -33,13 +33,13 @@ class Done(Answer):
 
 
 class Selected(Answer, kw_only=True):
-    """Of the episodes that a query selects."""
+    """Every answer about the episodes that a query selects derives from this."""
 
-    size: int = 0  # of the whole list, of which the answer may hold a part
-    change: int = 0  # the state of the index that it was made from
-    undecided: int = 0  # episodes that must be read further before the answer is whole
-    doubt: str = ""  # about a field that no episode has, as far as they are read
-    hint: str = ""  # why a filter may match nothing
+    size: int = 0  # This is the length of the whole list, of which the answer may hold a part.
+    change: int = 0  # This numbers the state of the index that the answer was made from.
+    undecided: int = 0  # This many episodes must be read further before the answer is whole.
+    doubt: str = ""  # This tells of a field that no episode has, as far as they are read.
+    hint: str = ""  # This says why a filter may match nothing.
     totals: Totals = field(default_factory=Totals)
 
 
@@ -52,26 +52,26 @@ class QuestionAnswer(Selected, kw_only=True):
 
 
 class GroupHeading(Struct, array_like=True):
-    key: str  # stays the same as episodes come and go. A run's heading has the run's key
-    title: str  # the value that its episodes share; empty if they have none
+    key: str  # This stays the same as episodes come and go. A run's heading has the run's key.
+    title: str  # This is the value that its episodes share, and is empty if they have none.
     place: int
-    totals: Totals  # of its episodes that the query lists
+    totals: Totals  # These cover those of its episodes that the query lists.
     closed: bool
-    size: int  # its rows, shown or not, unreadable files among them
+    size: int  # This counts its rows, shown or not, with the unreadable files.
 
 
 class Window(Selected, kw_only=True):
     start: int = 0
     rows: list[Row] = []
-    place: int = 0  # of the row that was asked for
-    sample: list[Row] = []  # from all over a list that is longer than the window, to choose columns by
+    place: int = 0  # This is the place of the row that was asked for.
+    sample: list[Row] = []  # These come from all over a list that is longer than the window, to choose columns by.
     unreadable: int = 0
-    superseded: int = 0  # earlier attempts, which only `is:superseded` lists
+    superseded: int = 0  # This counts the earlier attempts, which only `is:superseded` lists.
     movement: Movement | None = None
-    headings: list[GroupHeading] = []  # those in the window; `rows` fill the places between them
-    above: GroupHeading | None = None  # of the window's first row, if that heading lies before the window
-    grouped_by: str = ""  # the field's full name; empty if the list has no headings
-    varies: list[str] = []  # which of run, scenario and model differ among its episodes, whatever the filter
+    headings: list[GroupHeading] = []  # These lie in the window, and `rows` fill the places between them.
+    above: GroupHeading | None = None  # This is the first row's heading, if that lies before the window.
+    grouped_by: str = ""  # This is the field's full name, and is empty if the list has no headings.
+    varies: list[str] = []  # This says which of run, scenario and model differ in the list, whatever the filter.
 
 
 class Groups(Selected, kw_only=True):
@@ -79,12 +79,12 @@ class Groups(Selected, kw_only=True):
 
 
 class Findings(Selected, kw_only=True):
-    counts: list[tuple[str, int]] = []  # as in `Row.findings`, each with the number of its episodes
+    counts: list[tuple[str, int]] = []  # Each finding, as in `Row.findings`, has the number of its episodes.
 
 
 class Runs(Selected, kw_only=True):
     runs: list[Run] = []
-    unreadable: int = 0  # files, which belong to no run
+    unreadable: int = 0  # This counts the unreadable files, which belong to no run.
 
 
 class Bucket(Struct, array_like=True):
@@ -94,39 +94,40 @@ class Bucket(Struct, array_like=True):
 
 
 class Trends(Selected, kw_only=True):
-    """Of the episodes that have ended, the earliest first."""
+    """Trends cover the episodes that have ended, in buckets from the earliest to the latest."""
 
     buckets: list[Bucket] = []
-    # The time that each bucket spans. None if it is not recorded when they ended: buckets then follow their order.
+    # Each bucket spans this time. It is None if no end is recorded, and the buckets then follow the episodes' order.
     bucket_seconds: float | None = None
-    spread: list[int] = []  # how many scores lie in each tenth of `score_range`
+    spread: list[int] = []  # This counts the scores in each tenth of `score_range`.
     score_range: tuple[float, float] = (0.0, 1.0)
     slowest: Row | None = None
-    n_costed: int = 0  # the episodes that record a cost
-    first_bucket: float | None = None  # when that begins
-    undated: int = 0  # the few that lie in no bucket, as it is not recorded when they ended
+    n_costed: int = 0  # This counts the episodes that record a cost.
+    first_bucket: float | None = None  # This is the time at which the first bucket begins.
+    undated: int = 0  # This counts the few episodes that lie in no bucket, as their end is not recorded.
 
 
 class Event(Struct, kw_only=True):
-    number: int  # from 1, in the order they were noticed. 0 for what had happened before the watching began
+    number: int  # Events count from 1 as they are noticed. What happened before the watching began has 0.
     time: float
     kind: Literal["failure", "started", "ended", "silent", "interrupted", "rescored"]
-    text: str  # one line, in words
+    text: str  # This describes the event in one line.
     run_key: str = ""
     run_name: str = ""
-    row: RowKey | None = None  # of a failure
-    name: str = ""  # that episode's
-    status: Status | None = None  # that episode's; or, for a run that ended, passed or failed as a whole, if either
+    # A failure has its episode's key, name and status.
+    row: RowKey | None = None
+    name: str = ""
+    status: Status | None = None  # A run that ended has this too, if it passed or failed as a whole.
 
 
 class Activity(Answer):
-    events: list[Event] = []  # the newest first
-    new_failures: int = 0  # since the watching began, listed or not
+    events: list[Event] = []  # The newest comes first.
+    new_failures: int = 0  # This counts all since the watching began, listed or not.
 
 
 class Fields(Selected, kw_only=True):
-    recorded: list[str] = []  # the full names of the metadata keys and metrics that episodes have
-    resolved: list[str] = []
+    recorded: list[str] = []  # These are the full names of the metadata keys and metrics that episodes have.
+    resolved: list[str] = []  # These are the full names of the request's `resolve`.
 
 
 class Notice(Struct, array_like=True):
@@ -136,7 +137,7 @@ class Notice(Struct, array_like=True):
 
 
 class CountedOnce(Struct):
-    """Episodes of one file or folder that count in another, or in another line of the same."""
+    """These episodes of one file or folder count in another, or in another line of the same."""
 
     path: str
     episodes: int
@@ -146,9 +147,9 @@ class CountedOnce(Struct):
 
 class Notices(Answer):
     notices: list[Notice] = []
-    counts: dict[str, int] = {}  # by kind, of all there are
-    passed_over: list[tuple[str, str]] = []  # paths, and why
-    passed_over_counts: dict[str, int] = {}  # by why
+    counts: dict[str, int] = {}  # This counts all notices by kind, listed or not.
+    passed_over: list[tuple[str, str]] = []  # Each is a path, and why it was passed over.
+    passed_over_counts: dict[str, int] = {}  # This counts those paths by the reason.
     counted_once: list[CountedOnce] = []
 
 
@@ -162,12 +163,12 @@ class Opened(Answer):
     card: ScoreCard
     suite: SuiteRun | None = None
     edition: str = ""
-    steps_held: int = 0  # the episode's steps follow this many of the edition that the asker holds
+    steps_held: int = 0  # The episode's steps follow this many steps of the edition that the asker holds.
 
 
 class OpenedFile(Answer):
     episodes: list[Episode]
-    errors: list[str]  # of the parts that could not be read
+    errors: list[str]  # These tell of the parts that could not be read.
 
 
 class RunOutput(Answer):
@@ -177,7 +178,7 @@ class RunOutput(Answer):
 
 
 class ScoringSummary(Struct):
-    """What the scores are worked out by."""
+    """This says what the scores are worked out by."""
 
     rubrics: list[Rubric] = []
     scorer: str = ""
@@ -185,25 +186,27 @@ class ScoringSummary(Struct):
 
 
 class State(Struct):
-    change: int = 0  # rises whenever an answer may differ
-    checked: bool = False  # until then, rows come from the stored index and may be out of date
+    change: int = 0  # This rises whenever an answer may differ.
+    checked: bool = False  # Until this is set, rows come from the stored index and may be out of date.
     busy: bool = True
-    waiting: int = 0  # files
+    waiting: int = 0  # This counts the files that are yet to be read.
     mode: str = "events"
-    watching: bool = False  # whether a change made now will be noticed promptly
-    folders: tuple[str, ...] = ()  # all that is watched, by real path
-    scoring_errors: dict[str, str] = {}  # by file
-    scored: tuple[int, int] | None = None  # while a user's scorer is at work: episodes done, and of how many
+    watching: bool = False  # If so, a change that is made now will be noticed promptly.
+    folders: tuple[str, ...] = ()  # These are the real paths of all that is watched.
+    scoring_errors: dict[str, str] = {}  # The keys are the files' paths.
+    scored: tuple[int, int] | None = (
+        None  # While a user's scorer works, this says how many episodes are done, of how many.
+    )
     hosts: tuple[HostState, ...] = ()
 
 
 class StateUpdate(Answer):
-    """Sent unasked, when something has changed."""
+    """The service sends this unasked, when something has changed."""
 
     state: State
-    scoring_config: ScoringSummary | None = None  # if that has
-    suites: dict[str, SuiteRun | None] = {}  # those that have; None for one that is gone
-    restarted: bool = False  # this is a new service, which knows of no baseline and no freeze
+    scoring_config: ScoringSummary | None = None  # This is sent only if it has changed.
+    suites: dict[str, SuiteRun | None] = {}  # Only changed suites are sent, and one that is gone is None.
+    restarted: bool = False  # If so, this is a new service, which knows of no baseline and no freeze.
 
 
 class Crashed(Answer):

@@ -1,4 +1,4 @@
-"""Messages on a byte stream: each is its length and then its bytes."""
+"""A message crosses a byte stream as a frame, which is its length and then its bytes."""
 
 from typing import IO
 
@@ -15,7 +15,7 @@ def write_frame(stream: IO[bytes], data: bytes) -> None:
 
 
 def read_frame(stream: IO[bytes]) -> bytes | None:
-    """None once the other side has gone."""
+    """Return the next message, or None once the other side has gone."""
     header = stream.read(LENGTH_BYTES)
     if len(header) < LENGTH_BYTES:
         return None

@@ -1,4 +1,4 @@
-"""Requests about other machines, and about the suites that run on them."""
+"""These messages are about other machines, and about the suites that run on them."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ from cube_tui.protocol.requests import Request
 
 
 class AwaitHosts(Request, frozen=True):
-    """Answered once each host has been tried, or when the time is up."""
+    """Ask for the hosts' states. The answer comes once each host has been tried, or when the time is up."""
 
     seconds: float | None = None
-    only: str = ""  # this host
+    only: str = ""  # If given, only this host is awaited.
 
 
 class HostStates(Answer):
@@ -21,14 +21,14 @@ class HostStates(Answer):
 
 
 class Reconnect(Request, frozen=True):
-    """At once, and through the connection that ssh shares at `socket`, if one is given."""
+    """Connect again at once, through the connection that ssh shares at `socket` if one is given."""
 
     host: str
     socket: str = ""
 
 
 class FindSuites(Request, frozen=True):
-    """What the names on a command line stand for there."""
+    """Ask which suites the names on a command line stand for on that host."""
 
     host: str
     names: tuple[str, ...]
@@ -41,7 +41,7 @@ class SuiteNames(Answer):
 
 
 class StartSuite(Request, frozen=True):
-    """`folder` is a new one in the host's runs folder."""
+    """Start a suite in `folder`, which is a new one in the host's runs folder."""
 
     folder: str
     name: str
@@ -65,4 +65,4 @@ class SuiteResult(Answer):
     run: SuiteRun
     episodes: list[Episode]
     reports: list[dict[str, Any]]
-    alive: bool  # its supervisor, just before it was read
+    alive: bool  # This says whether its supervisor was alive just before the run was read.

@@ -1,4 +1,7 @@
-"""All that can be asked of a client. Plain data, so that it can cross a pipe; `answers` has what comes back."""
+"""These are the general requests to a client. They are plain data, so that they can cross a pipe.
+
+`answers` has what comes back. Search, comparison, annotations and each question have messages of their own.
+"""
 
 from typing import Any
 
@@ -11,54 +14,56 @@ from cube_tui.model.row import RowKey
 
 PROTOCOL_VERSION = 2
 SCORER_SECONDS = 10.0
-WORST_FIRST = "worst"  # a sort: failures and errors from the lowest score up, then what is running, the rest, passes
-AUTOMATIC = "*"  # a grouping: by run if there are several, else by scenario if scenarios repeat, else none
+# This sort lists failures and errors from the lowest score up, then what is running, then the rest, and passes last.
+WORST_FIRST = "worst"
+# This grouping is by run if there are several, or else by scenario if scenarios repeat, or else none.
+AUTOMATIC = "*"
 
 
 class Sources(Struct, frozen=True, kw_only=True):
-    """What to read, and how to score it."""
+    """This says what to read, and how to score it."""
 
     paths: tuple[str, ...] = ()
     rubrics: tuple[str, ...] = ()
     scorer: str = ""
     scorer_seconds: float = SCORER_SECONDS
     measure: Measure = Measure()
-    leave_out: tuple[str, ...] = ()  # files, by real path
+    leave_out: tuple[str, ...] = ()  # These files, named by their real paths, are not read.
     watch: bool = False
     poll: bool = False
-    sweep_seconds: float = 5.0  # the least time between the sweeps that catch what events miss
-    count_steps: bool = False  # read enough of every episode to count its calls
-    index_megabytes: float | None = None  # the cap on the stored index. 0: store nothing
+    sweep_seconds: float = 5.0  # This is the least time between the sweeps that catch what events miss.
+    count_steps: bool = False  # If so, enough of every episode is read to count its calls.
+    index_megabytes: float | None = None  # This caps the stored index. With 0, nothing is stored.
     layouts: tuple[str, ...] = ()
-    annotations: str = ""  # the file of verdicts, tags and notes, by real path. Empty: none are shown or taken
+    annotations: str = ""  # This is the real path of the annotations file. Without one, none are shown or taken.
     scorer_python: str = ""
-    scorer_workers: int = 0  # 0: one for each process that reads
+    scorer_workers: int = 0  # With 0, there is one for each process that reads.
     keep_scores: bool = False
     only_kept_scores: bool = False  # The scorer is asked about nothing new.
-    cluster: str = ""  # the Dask scheduler whose workers do the reading
-    cluster_seconds: float = 0.0  # how long to wait for it. 0: the default
-    hosts: tuple[Host, ...] = ()  # those that the configuration names
-    suite_host: str = ""  # where suites are started, if not here
+    cluster: str = ""  # The workers of this Dask scheduler do the reading.
+    cluster_seconds: float = 0.0  # This is how long to wait for the scheduler. With 0, the default applies.
+    hosts: tuple[Host, ...] = ()  # These are the hosts that the configuration names.
+    suite_host: str = ""  # If given, suites are started on this host.
 
 
 class Match(Struct, frozen=True, array_like=True):
-    """A field has exactly one of these values. Unlike a filter, it needs no quoting."""
+    """A match selects the episodes whose field equals one of these values. Unlike a filter, it needs no quoting."""
 
     field: str
     values: tuple[Any, ...]
 
 
 class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    paths: tuple[str, ...] = ()  # none: all that is read
+    paths: tuple[str, ...] = ()  # With none, the query covers all that is read.
     filters: tuple[str, ...] = ()
     matches: tuple[Match, ...] = ()
     sort: str = "path"
     descending: bool = False
-    include_errors: bool = False  # in the mean
+    include_errors: bool = False  # If so, errors count in the mean.
 
 
 class Request(Struct, frozen=True, tag=True):
-    pass
+    """Every request derives from this, and its class's name is its tag on a pipe."""
 
 
 class QuestionRequest(Request, frozen=True):
@@ -68,15 +73,15 @@ class QuestionRequest(Request, frozen=True):
 
 
 class Outline(Struct, frozen=True):
-    """Puts a heading above each group of a list. The sort holds inside the groups, and a closed one shows no rows."""
+    """An outline puts a heading above each group of a list. Rows sort within their group, and a closed one has none."""
 
     by: str = AUTOMATIC
-    closed: bool = False  # how the groups start out
-    toggled: frozenset[str] = frozenset()  # the keys of the headings that are the other way
+    closed: bool = False  # This is how the groups start out.
+    toggled: frozenset[str] = frozenset()  # The headings with these keys are the other way.
 
 
 class ListEpisodes(Request, frozen=True):
-    """A window of rows around one place, with the totals of all that the query lists.
+    """Ask for a window of rows around one place, with the totals of all that the query lists.
 
     With an outline, places and sizes count the headings too. With `before`, it is for a screen: its rows come without
     their classes, findings, arguments and identity, and with long recorded values cut. `GetRow` gives a row whole.
@@ -84,11 +89,11 @@ class ListEpisodes(Request, frozen=True):
 
     query: Query
     place: int = 0
-    around: RowKey | None = None  # wins over `place`, if it is listed
+    around: RowKey | None = None  # If this row is listed, it wins over `place`.
     before: int = 0
-    count: int | None = 100  # None: every row
+    count: int | None = 100  # None asks for every row.
     outline: Outline | None = None
-    around_heading: str | None = None  # as `around`, by its key
+    around_heading: str | None = None  # This does as `around` does, for the heading with this key.
 
 
 class GroupEpisodes(Request, frozen=True):
@@ -113,7 +118,7 @@ class ChartTrends(Request, frozen=True):
 
 
 class ListActivity(Request, frozen=True):
-    """The latest events below the query's paths."""
+    """Ask for the latest events below the query's paths."""
 
     query: Query
     most: int = 100
@@ -121,8 +126,8 @@ class ListActivity(Request, frozen=True):
 
 class ListFields(Request, frozen=True):
     query: Query
-    resolve: tuple[str, ...] = ()  # names as a user wrote them
-    whole: bool = False  # read as far as it takes to know every field
+    resolve: tuple[str, ...] = ()  # These are fields' names as a user wrote them.
+    whole: bool = False  # If so, files are read as far as it takes to know every field.
 
 
 class ListNotices(Request, frozen=True):
@@ -138,11 +143,11 @@ class NextFailure(Request, frozen=True):
     query: Query
     key: RowKey
     backwards: bool = False
-    outline: Outline | None = None  # so that it follows the order on screen
+    outline: Outline | None = None  # With this, it follows the order on the screen.
 
 
 class BestPass(Request, frozen=True):
-    """The pass of the same task that an episode is best compared with."""
+    """Ask for the pass of the same task that an episode is best compared with."""
 
     key: RowKey
 
@@ -150,28 +155,30 @@ class BestPass(Request, frozen=True):
 class OpenEpisode(Request, frozen=True):
     key: RowKey
     only_if_small: bool = False
-    holding: str = ""  # the `edition` of an earlier answer, whose steps need not be sent again
+    holding: str = ""  # This is the `edition` of an earlier answer, whose steps need not be sent again.
 
 
 class OpenFile(Request, frozen=True):
-    """Every episode of a file or a recorded run, with its steps."""
+    """Ask for every episode of a file or a recorded run, with its steps."""
 
     path: str
-    calls_only: bool = False  # and without their results
+    calls_only: bool = False  # If so, only the calls are kept, without their results.
 
 
 class ReadOutput(Request, frozen=True):
-    """The end of the log that lies in a recording's folder."""
+    """Ask for the end of the log that lies in a recording's folder."""
 
     path: str
 
 
 class LookAt(Request, frozen=True):
+    """Tell the service that this path may have changed."""
+
     path: str
 
 
 class WatchPaths(Request, frozen=True):
-    """From now on these are read, in the place of `Sources.paths`."""
+    """From now on, read these paths in place of `Sources.paths`."""
 
     paths: tuple[str, ...]
 
@@ -185,6 +192,6 @@ class PinBaseline(Request, frozen=True):
 
 
 class Freeze(Request, frozen=True):
-    """Answers come from how things stand now, while reading goes on."""
+    """Answer from how things stand now while reading goes on, or stop doing so."""
 
     frozen: bool

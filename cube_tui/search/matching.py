@@ -1,4 +1,4 @@
-"""Finds a text or a regex in a passage, ignoring case, and cuts the snippet."""
+"""This module finds a text or a regex in a passage, ignoring case, and cuts a snippet around the match."""
 
 import bisect
 import functools
@@ -13,7 +13,8 @@ from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, SECONDS, size
 from cube_tui.search.terms import SearchTerm
 from cube_tui.text import literal
 
-_BEFORE, _MATCH, _AFTER = 60, 200, 160  # characters of a snippet
+# A snippet has at most this many characters before the match, of the match, and after it.
+_BEFORE, _MATCH, _AFTER = 60, 200, 160
 _SECONDS_A_CHARACTER = 2e-6
 _SECONDS_FOR_MANY = 5.0
 _SPACE = re.compile(r"\s+")
@@ -33,7 +34,7 @@ def decoded(data: bytes) -> str:
 
 @functools.lru_cache(maxsize=8)
 def compiled(pattern: str) -> Any:
-    """Raises QueryError for a regex that is not valid, or too large to compile."""
+    """Compile a regex, or raise QueryError if it is not valid or is too large."""
     import regex
 
     if len(pattern) > MOST_CHARACTERS or size_of(pattern) > MOST_PARTS:
@@ -45,7 +46,7 @@ def compiled(pattern: str) -> Any:
 
 
 def regex_spans(pattern: str, texts: Iterable[str]) -> list[tuple[int, int] | None]:
-    """Raises TooSlow if it runs away on one text, or crawls through them all."""
+    """Return the first match in each text. Raise TooSlow if the regex takes too long on one text, or on them all."""
     search, spans = compiled(pattern).search, []
     deadline = time.process_time() + _SECONDS_FOR_MANY
     try:
@@ -62,20 +63,23 @@ def regex_spans(pattern: str, texts: Iterable[str]) -> list[tuple[int, int] | No
 
 
 def text_span(search_term: SearchTerm, text: str) -> tuple[int, int]:
-    """Of a text that is known to be there."""
+    """Return where the search term starts and ends in a text that is known to hold it."""
     folded, needle = text.casefold(), search_term.text.casefold()
     start = folded.find(needle)
     if len(folded) == len(text):
         return start, start + len(needle)
-    ends = list(accumulate(len(letter.casefold()) for letter in text[: start + len(needle)]))  # ß folds into two
+    # Some letters, such as ß, fold into two.
+    ends = list(accumulate(len(letter.casefold()) for letter in text[: start + len(needle)]))
     return bisect.bisect_right(ends, start), bisect.bisect_left(ends, start + len(needle)) + 1
 
 
 def snippet(text: str, start: int, end: int) -> tuple[str, str, str]:
-    """What comes before the match, the match, and what follows, all on one line."""
+    """Return what comes before the match, the match, and what follows, all on one line."""
     end = min(end, start + _MATCH)
     before, match, after = (
         _SPACE.sub(" ", part)
         for part in (text[max(0, start - _BEFORE) : start], text[start:end], text[end : end + _AFTER])
     )
-    return "…" * (start > _BEFORE) + before.lstrip(), match, after.rstrip() + "…" * (len(text) > end + _AFTER)
+    opening = "…" if start > _BEFORE else ""
+    closing = "…" if len(text) > end + _AFTER else ""
+    return opening + before.lstrip(), match, after.rstrip() + closing

@@ -1,7 +1,7 @@
-"""Tells which pages of a block may hold a text, with none of them opened.
+"""An n-gram filter tells which pages of a block may hold a text, without opening any of them.
 
-A sieve has a row for each hash of five bytes, and in it a bit for each page. The rows lie on shelves that are sealed
-one by one, so a search reads only a few kilobytes of it. It never leaves out a page that holds the text.
+It has a row for each hash of five bytes, and in that row a bit for each page. The rows lie in chunks that are
+checksummed one by one, so a search reads only a few kilobytes of it. It never leaves out a page that holds the text.
 """
 
 from collections.abc import Sequence
@@ -13,68 +13,85 @@ import numpy as np
 from cube_tui.store.arrays import Array
 from cube_tui.store.disk_cache import verify_checksum, with_checksum
 
-_GRAM = 5
-_SPREAD = np.uint64((0x9E3779B97F4A7C15 << 8 * (8 - _GRAM)) % 2**64)  # shifted, so that further bytes do not count
-_POWER = 17  # of two, in rows
-_SHELVES = 256
-_ROWS_ON_A_SHELF = 2**_POWER // _SHELVES
-_MOST_HALVINGS, _LEAST_FILL = 6, 0.12
+_NGRAM_BYTES = 5
+# An n-gram is read as eight bytes. The multiplier is shifted so that the three further bytes do not count.
+_HASH_MULTIPLIER = np.uint64((0x9E3779B97F4A7C15 << 8 * (8 - _NGRAM_BYTES)) % 2**64)
+_HASH_BITS = 17
+_CHUNKS = 256
+_ROWS_IN_A_CHUNK = 2**_HASH_BITS // _CHUNKS
+# While too few bits are set, the filter is halved by merging neighbouring rows.
+_MOST_HALVINGS = 6
+_LEAST_FILL = 0.12
 _HASHED_AT_ONCE = 2**16
 _MOST_PROBES = 24
 EVERY_PAGE = -1
 
 
-class Stored(Protocol):
-    """Bytes that are read only where they are sliced."""
+class Blob(Protocol):
+    """A blob holds bytes that are read only where they are sliced."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, span: slice, /) -> Any: ...  # bytes, but SQLite's stubs say otherwise
+    def __getitem__(self, span: slice, /) -> Any: ...  # It returns bytes, but SQLite's stubs say otherwise.
 
 
 class Damaged(Exception):
-    pass
+    """A stored block of text is missing, or does not match its checksum."""
 
 
-def checked(data: bytes) -> memoryview:
-    if (whole := verify_checksum(data)) is None:
+def verified(data: bytes) -> memoryview:
+    """Return the data without its checksum, or raise Damaged if that does not match."""
+    content = verify_checksum(data)
+    if content is None:
         raise Damaged
-    return whole
+    return content
 
 
 def _hashes(data: bytes) -> Array:
-    grams: Array = np.ndarray(max(0, len(data) - _GRAM + 1), "<u8", data + bytes(8 - _GRAM), 0, (1,)) * _SPREAD
-    grams >>= np.uint64(64 - _POWER)
-    return grams.view(np.int64)
+    """Return the hash of the n-gram that starts at each byte."""
+    number = max(0, len(data) - _NGRAM_BYTES + 1)
+    padded = data + bytes(8 - _NGRAM_BYTES)
+    hashes: Array = np.ndarray(number, "<u8", buffer=padded, strides=(1,)) * _HASH_MULTIPLIER
+    hashes >>= np.uint64(64 - _HASH_BITS)
+    return hashes.view(np.int64)
 
 
-def sieve_of(pages: Sequence[bytes]) -> bytes:
-    bits, halvings = np.zeros((len(pages), 2**_POWER), np.bool_), 0
-    for own, page in zip(bits, pages, strict=True):
+def build_filter(pages: Sequence[bytes]) -> bytes:
+    bits = np.zeros((len(pages), 2**_HASH_BITS), np.bool_)
+    for page_bits, page in zip(bits, pages, strict=True):
         for start in range(0, len(page), _HASHED_AT_ONCE):
-            own[_hashes(page[start : start + _HASHED_AT_ONCE + _GRAM - 1])] = True
+            page_bits[_hashes(page[start : start + _HASHED_AT_ONCE + _NGRAM_BYTES - 1])] = True
+    halvings = 0
     while halvings < _MOST_HALVINGS and np.count_nonzero(bits) < _LEAST_FILL * bits.size:
-        bits, halvings = bits.view(np.uint16) != 0, halvings + 1
-    shelves = np.packbits(bits.T.reshape(_SHELVES, -1), axis=1, bitorder="little")
-    return b"".join([with_checksum(bytes([halvings]) + shelf.tobytes()) for shelf in shelves])
+        bits = bits.view(np.uint16) != 0
+        halvings += 1
+    chunks = np.packbits(bits.T.reshape(_CHUNKS, -1), axis=1, bitorder="little")
+    return b"".join([with_checksum(bytes([halvings]) + chunk.tobytes()) for chunk in chunks])
 
 
 @lru_cache(maxsize=8)
 def _probes(needle: bytes) -> list[tuple[int, int]]:
-    """Shelves and rows. Neighbouring grams tell much the same, so those that do not overlap come first."""
+    """Return the chunk and the row of each n-gram to look up.
+
+    Neighbouring n-grams tell much the same, so those that do not overlap come first.
+    """
     hashes = _hashes(needle).tolist()
-    spread = dict.fromkeys(one for start in range(_GRAM) for one in hashes[start::_GRAM])
-    return [divmod(one, _ROWS_ON_A_SHELF) for one in spread][:_MOST_PROBES]
+    distinct = dict.fromkeys(one for start in range(_NGRAM_BYTES) for one in hashes[start::_NGRAM_BYTES])
+    return [divmod(one, _ROWS_IN_A_CHUNK) for one in distinct][:_MOST_PROBES]
 
 
-def sift(sieve: Stored, needle: bytes) -> int:
-    """A bit for each page that may hold it. Raises Damaged."""
-    found, size = EVERY_PAGE, len(sieve) // _SHELVES
-    for number, row in _probes(needle) if size else ():
-        shelf = checked(sieve[number * size : (number + 1) * size])
-        halvings, rows = shelf[0], shelf[1:]
-        pages = len(rows) * 8 // (_ROWS_ON_A_SHELF >> halvings)
-        start, skipped = divmod((row >> halvings) * pages, 8)
-        found &= int.from_bytes(rows[start : start + pages // 8 + 2], "little") >> skipped & (1 << pages) - 1
-        if not found:
+def candidate_pages(ngram_filter: Blob, needle: bytes) -> int:
+    """Return an integer with a bit set for each page that may hold the needle. Raise Damaged for a bad chunk."""
+    chunk_size = len(ngram_filter) // _CHUNKS
+    if not chunk_size:  # A block of one page has no filter.
+        return EVERY_PAGE
+    candidates = EVERY_PAGE
+    for number, row in _probes(needle):
+        chunk = verified(ngram_filter[number * chunk_size : (number + 1) * chunk_size])
+        halvings, rows = chunk[0], chunk[1:]
+        pages = len(rows) * 8 // (_ROWS_IN_A_CHUNK >> halvings)
+        start, skipped_bits = divmod((row >> halvings) * pages, 8)
+        bits = int.from_bytes(rows[start : start + pages // 8 + 2], "little") >> skipped_bits
+        candidates &= bits & ((1 << pages) - 1)
+        if not candidates:
             break
-    return found
+    return candidates

@@ -1,4 +1,4 @@
-"""Keeps blocks of text in the stored index, in the room that rows leave below its cap."""
+"""This module keeps blocks of text in the stored index, in the room that the rows leave below its cap."""
 
 import contextlib
 import secrets
@@ -16,18 +16,20 @@ from cube_tui.store.database import Database
 from cube_tui.store.disk_cache import delete_texts, size_of, verify_checksum, with_checksum
 from cube_tui.store.schema import DAY, path_key
 
-_SHARE_OF_CAP = 0.9  # so that the next rows to be stored do not push text out again
+_SHARE_OF_CAP = 0.9  # The rest is left free, so that the next rows to be stored do not push text out again.
 
 
 class Head(Struct, array_like=True):
-    """Which episodes a block holds."""
+    """A block's head says which episodes it holds."""
 
     names: bytes
     keys: bytes
-    needs: dict[str, int]  # the files that only their steps were read from, with their stamps
+    needs: dict[str, int]  # These are the stamps of the files that only the steps were read from.
 
 
 class StoredBlock(Struct):
+    """A stored block holds the text of episodes whose paths lie between `first` and `last`."""
+
     id: int
     first: str
     last: str
@@ -46,22 +48,23 @@ def _listed(db: sqlite3.Connection, overlapping: StoredBlock | None) -> list[Sto
 
 class TextStore:
     def __init__(self, database: Database, megabytes: float) -> None:
-        self._database, self._most_bytes = database, _SHARE_OF_CAP * megabytes * 1e6
+        self._database = database
+        self._most_bytes = _SHARE_OF_CAP * megabytes * 1e6
         self._is_full = False
-        self.is_locked = False  # as the last reading found it
+        self.is_locked = False  # This says whether the last read found the index locked by another session.
 
     @property
     def has_room(self) -> bool:
         return self._database.available and not self._is_full
 
     def listed(self, overlapping: StoredBlock | None = None) -> list[StoredBlock] | None:
-        """Return all blocks, or those that may hold the same files as that one. None if the index cannot be read."""
+        """Return all blocks, or those that may share files with the given one, or None if the index cannot be read."""
         with self._database.transaction() as db:
             return _listed(db, overlapping) if db else None
         return None
 
     def part(self, number: int, part: Literal["head", "calls"]) -> memoryview | None:
-        """None if it is gone or damaged, or the index is locked."""
+        """Return a part of a block, or None if the block is gone or damaged, or the index is locked."""
         with self._database.transaction() as db:
             self.is_locked = db is None
             found = db.execute(f"SELECT {part} FROM text_parts WHERE id = ?", [number]).fetchone() if db else None
@@ -69,7 +72,10 @@ class TextStore:
         return None
 
     def excerpt(self, number: int, search_term: SearchTerm) -> Excerpt | None:
-        """None if the block cannot hold it. Raises Damaged, also if it is gone or the index is locked."""
+        """Return the pages of a block that may hold the search term, or None if none can.
+
+        Raise Damaged if the block is damaged or gone, or the index is locked.
+        """
         with self._database.transaction() as db, contextlib.ExitStack() as blobs:
             self.is_locked = db is None
             if db and (row := db.execute("SELECT rowid FROM text_parts WHERE id = ?", [number]).fetchone()):
@@ -87,7 +93,8 @@ class TextStore:
         It is not kept if a block that is not `known` overlaps it: another session may just have stored the same text.
         """
         parts = with_checksum(head), with_checksum(calls), *text
-        block.id, room = secrets.randbits(62), self._most_bytes - sum(map(len, parts))
+        block.id = secrets.randbits(62)
+        room = self._most_bytes - sum(map(len, parts))
         with self._database.transaction(write=True) as db:
             if db is None or room < 0 or any(other.id not in known for other in _listed(db, block)):
                 return False
@@ -104,6 +111,7 @@ class TextStore:
         return self._database.committed and not self._is_full
 
     def tidy(self, used: Collection[int], useless: Collection[int]) -> None:
+        """Note that some blocks have just been used, at most once an hour for each, and delete the useless ones."""
         now = time.time()
         with self._database.transaction(write=True) as db:
             if db:

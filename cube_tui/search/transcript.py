@@ -1,10 +1,11 @@
-"""What a whole transcript holds: its passages of text, its loops, and its use of tools."""
+"""This module gives the text that a search goes through: what was recorded, spelled as the conversation shows it."""
 
 import json
+import re
 from typing import Any
 
-from cube_tui.model.episode import Episode, Failure, Step, finite
-from cube_tui.search.terms import CALLS_UNKNOWN, HAS_NO_CALL, LOOP_CALLS, LOOPS, ToolUse
+from cube_tui.model.episode import Episode, Failure, Step
+from cube_tui.text import without_colour_codes
 
 PARTS = ("text", "reasoning", "call", "result", "error", "output")
 _TEXT, _REASONING, _CALL, _RESULT, _ERROR, _OUTPUT = range(len(PARTS))
@@ -12,11 +13,17 @@ ROLES = ("agent", "system", "user", "environment", "grader")
 _ROLE_NUMBERS = {role: number for number, role in enumerate(ROLES)}
 _AGENT, _ENVIRONMENT, _GRADER = (_ROLE_NUMBERS[role] for role in ("agent", "environment", "grader"))
 _WORDS = {None: "null", True: "true", False: "false"}
-_PLAIN = {str, int, float}  # most values, which need no call to be written
-Passage = tuple[int, int, int, int]  # the entry, the number of the call or 0, the role and the part
+_PLAIN = {str, int, float}  # Most values are of these types, and writing them in place saves a function call.
+# A passage's place is its entry in the timeline, the number of its call or 0, its role and its part.
+Place = tuple[int, int, int, int]
+_JSON_START = re.compile(r"\s*[\[{]")
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_JSON_STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(: )?')
+_MARKDOWN = re.compile(r"`([^`\n]+)`|(?<!\w)\*\*(?=\S)([^\n]{1,500}?)\*\*")
 
 
 def section_of(role: str, part: str) -> str:
+    """Return which of the `SECTIONS` of a transcript a passage belongs to."""
     if part in ("call", "error"):
         return f"{part}s"
     if part in ("text", "reasoning") and role in ("agent", "system", "user"):
@@ -24,30 +31,31 @@ def section_of(role: str, part: str) -> str:
     return "results"
 
 
-def flat(value: Any) -> str:
-    """A value with its strings as they are: in JSON, a quote or a backslash could not be found."""
+def _flat(value: Any) -> str:
+    """Write a value with its strings as they are. In JSON, a quote or a backslash could not be found."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        pairs = [f"{key}: {item if type(item) in _PLAIN else flat(item)}" for key, item in value.items()]
+        pairs = [f"{key}: {item if type(item) in _PLAIN else _flat(item)}" for key, item in value.items()]
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join([flat(item) for item in value]) + "]"
+        return "[" + ", ".join([_flat(item) for item in value]) + "]"
     return _WORDS[value] if value is None or isinstance(value, bool) else str(value)
 
 
 def _flat_at_any_depth(value: Any) -> str:
     try:
-        return flat(value)
+        return _flat(value)
     except RecursionError:
         words, pending = [], [value]
         while pending:
-            if isinstance(value := pending.pop(), dict):
+            value = pending.pop()
+            if isinstance(value, dict):
                 pending += [part for pair in reversed(value.items()) for part in reversed(pair)]
             elif isinstance(value, list | tuple):
                 pending += reversed(value)
             else:
-                words.append(flat(value))
+                words.append(_flat(value))
         return " ".join(words)
 
 
@@ -55,90 +63,87 @@ def _error_text(error: Failure) -> str:
     return "\n".join(filter(None, (str(error), error.traceback, error.output)))
 
 
-def passages(episode: Episode) -> tuple[list[str], list[Passage]]:
-    """Every text of the episode in the order of its timeline, and where each stands."""
+def searched_passages(episode: Episode) -> tuple[list[str], list[Place]]:
+    """Return every text of the episode in the order of its timeline, and the place of each."""
+    texts, places = _step_passages(episode.steps)
+    outcome = [(episode.answer, _AGENT, _TEXT), (episode.reason, _GRADER, _TEXT)]
+    if episode.error:
+        outcome.append((_error_text(episode.error), _ENVIRONMENT, _ERROR))
+    outcome += [(f"{check.name}  {check.detail}", _GRADER, _TEXT) for check in episode.checks if check.passed is False]
+    outcome += [(note, _GRADER, _TEXT) for note in episode.notes]
+    if not all(type(text) is str for text in (*texts, *(text for text, _, _ in outcome if text))):
+        raise TypeError("its reader gave a field of the wrong type")
+    for text, role, part in outcome:
+        # The outcome mostly repeats a step, which is then the better place to open.
+        if text and not any(text in earlier for earlier in reversed(texts)):
+            texts.append(text)
+            places.append((len(episode.steps), 0, role, part))
+    return [_as_shown(text, place[3]) for text, place in zip(texts, places, strict=True)], places
+
+
+def _step_passages(steps: list[Step]) -> tuple[list[str], list[Place]]:
     texts: list[str] = []
-    places: list[Passage] = []
-    calls = 0
+    places: list[Place] = []
 
-    def add(text: str, role: int, part: int) -> None:
+    def add(text: str, place: Place) -> None:
         texts.append(text)
-        places.append((entry, number, role, part))
+        places.append(place)
 
-    for entry, step in enumerate(episode.steps):  # noqa: B007 (`add` reads it)
+    calls = 0
+    for entry, step in enumerate(steps):
         is_call = step.kind == "call"
-        calls += is_call
-        number, role = calls * is_call, _ROLE_NUMBERS.get(step.role, _AGENT)
-        answering = _ENVIRONMENT if is_call else role
+        role = _ROLE_NUMBERS.get(step.role, _AGENT)
+        if is_call:
+            calls += 1
+            call, responder = calls, _ENVIRONMENT
+        else:
+            call, responder = 0, role
         if step.reasoning:
-            add(step.reasoning, role, _REASONING)
+            add(step.reasoning, (entry, call, role, _REASONING))
         if step.text:
-            add(step.text, role, _TEXT)
+            add(step.text, (entry, call, role, _TEXT))
         if is_call or step.args:
             given = step.args.items()
             arguments = [f"{key}={one if type(one) in _PLAIN else _flat_at_any_depth(one)}" for key, one in given]
-            add(f"{step.tool}({', '.join(arguments)})", role, _CALL)
-        if (result := step.result) is not None and result != "":
-            add(result if type(result) is str else _flat_at_any_depth(result), answering, _RESULT if is_call else _TEXT)
+            add(f"{step.tool}({', '.join(arguments)})", (entry, call, role, _CALL))
+        if step.result is not None and step.result != "":
+            result = step.result if type(step.result) is str else _flat_at_any_depth(step.result)
+            add(result, (entry, call, responder, _RESULT if is_call else _TEXT))
         if step.error:
-            add(_error_text(step.error), answering, _ERROR)
+            add(_error_text(step.error), (entry, call, responder, _ERROR))
         if step.rejected:
-            add(step.rejected, answering, _ERROR)
+            add(step.rejected, (entry, call, responder, _ERROR))
         if step.output or step.note or step.info:
-            beside = (step.output, step.note, _flat_at_any_depth(step.info or ""))
-            add("\n".join(filter(None, beside)), answering, _OUTPUT)
-    # The outcome mostly repeats a step, which is then the better place to open.
-    entry, number = len(episode.steps), 0
-    outcome = [(episode.answer, _AGENT, _TEXT), (episode.reason, _GRADER, _TEXT)]
-    outcome += [(_error_text(episode.error), _ENVIRONMENT, _ERROR)] if episode.error else []
-    for text, role, part in outcome:
-        if text and not any(text in earlier for earlier in reversed(texts)):
-            add(text, role, part)
+            extras = (step.output, step.note, _flat_at_any_depth(step.info or ""))
+            add("\n".join(filter(None, extras)), (entry, call, responder, _OUTPUT))
     return texts, places
 
 
-def _outcome_of(call: Step) -> object:
-    return call.result, call.error and (call.error.type, call.error.message), call.media
+def _as_shown(text: str, part: int) -> str:
+    """Return the text to search. Where the screen drops quotes or Markdown's marks, it holds both spellings."""
+    if part != _CALL and _JSON_START.match(text) and (shown := _json_as_shown(text)):
+        unescaped = _JSON_ESCAPES.sub(_unescaped, text) if "\\" in text else text
+        text = unescaped if shown == unescaped else f"{unescaped}\n{shown}"
+    elif part in (_TEXT, _REASONING) and ("`" in text or "**" in text):
+        marked = [line for line in text.split("\n") if _MARKDOWN.search(line)]
+        text = "\n".join([text, *map(_without_markdown, marked)])
+    return without_colour_codes(text)
 
 
-def _repeats(call: Step, earlier: Step) -> bool:
+def _json_as_shown(text: str) -> str:
+    """Return JSON on one line with no quotes around its keys, or nothing if the text is not JSON."""
     try:
-        if (call.tool, call.args) != (earlier.tool, earlier.args) or _outcome_of(call) != _outcome_of(earlier):
-            return False
-        # To Python, 1 and true are equal.
-        if repr((call.args, call.result)) == repr((earlier.args, earlier.result)):
-            return True
-        first, second = (json.dumps([one.args, one.result], sort_keys=True, default=str) for one in (call, earlier))
-    except (RecursionError, TypeError, ValueError):
-        return False
-    return first == second
+        value = json.loads(text)
+        spaced = json.dumps(value, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return ""
+    return _JSON_STRING.sub(lambda string: f"{string[1]}: " if string[2] else string[0], spaced)
 
 
-def has_loop(calls: list[Step]) -> bool:
-    """Whether one agent makes the same call and gets the same result three times in a row."""
-    streaks: dict[str, tuple[Step, int]] = {}
-    for call in calls:
-        earlier, length = streaks.get(call.sub_agent, (call, 0))
-        length = length + 1 if length and call.tool == earlier.tool and _repeats(call, earlier) else 1
-        if length == LOOP_CALLS:
-            return True
-        streaks[call.sub_agent] = call, length
-    return False
+def _unescaped(escapes: re.Match[str]) -> str:
+    characters: str = json.loads(f'"{escapes[0]}"')
+    return characters
 
 
-def marks_of(episode: Episode, calls: list[Step]) -> int:
-    nothing = CALLS_UNKNOWN if episode.calls_gap or episode.call_count else HAS_NO_CALL
-    return LOOPS * has_loop(calls) if calls else nothing
-
-
-def tool_uses(calls: list[Step]) -> list[ToolUse]:
-    uses: dict[str, ToolUse] = {}
-    for call in calls:
-        use = uses.get(call.tool) or uses.setdefault(call.tool, ToolUse(call.tool))
-        use.calls += 1
-        if call.error or call.rejected:
-            use.errors += 1
-        if (seconds := finite(call.seconds)) is not None:
-            use.timed += 1
-            use.seconds += seconds
-    return list(uses.values())
+def _without_markdown(line: str) -> str:
+    return _MARKDOWN.sub(lambda marked: marked[1] or marked[2].replace("`", ""), line)

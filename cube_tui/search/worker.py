@@ -1,4 +1,4 @@
-"""Reads whole transcripts into blocks of text, and searches blocks. Nothing that a file contains makes this raise."""
+"""A search worker reads whole transcripts into blocks of text, and searches blocks. No file can make it raise."""
 
 import json
 import time
@@ -11,32 +11,37 @@ from cube_tui.formats import registry
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode
-from cube_tui.search.call_blocks import call_findings, pack_calls
-from cube_tui.search.displayed_text import searched_passages
+from cube_tui.search.call_blocks import call_findings, call_flags, pack_calls, tool_uses
 from cube_tui.search.matching import TooSlow
 from cube_tui.search.progress import names_of
 from cube_tui.search.terms import SearchTerm, ToolUse
 from cube_tui.search.text_blocks import BlockBuilder, BlockHits, BlockSearch, Excerpt, PackedText, excerpt_of
-from cube_tui.search.transcript import marks_of, tool_uses
+from cube_tui.search.transcript import searched_passages
 from cube_tui.store.arrays import Array
 from cube_tui.store.values import column_text
 
-QUICK_CHARACTERS = 2**23  # a larger block is searched only by a worker
-# Files that are not begun by then are left. Mostly it is work that counts, or a busy machine would get small blocks.
-_JOB_WORK_SECONDS, _JOB_SECONDS = 0.6, 3.0
-_MOST_EPISODES, _MOST_NEEDS = 2000, 2000  # in a block
+QUICK_CHARACTERS = 2**23  # A larger block is searched only by a worker.
+# A job begins no file after either limit. CPU time is the tighter one, or a busy machine would get small blocks.
+_JOB_CPU_SECONDS = 0.6
+_JOB_SECONDS = 3.0
+_MOST_EPISODES_IN_A_BLOCK = 2000
+_MOST_DEPENDENCIES_OF_A_BLOCK = 2000
 
 
 @dataclass
 class ScanFiles:
+    """This job reads some files into blocks, and searches those."""
+
     search_term: SearchTerm
-    needs: dict[str, str]  # by path, in order: the other files that its rows were read from, as JSON
+    files: dict[str, str]  # Each path, in order, has the JSON of the other files that its rows were read from.
     layouts: tuple[Layout, ...]
-    to_keep: bool
+    to_keep: bool  # This says whether the blocks are to be stored.
 
 
 @dataclass
 class ScanBlock:
+    """This job searches a stored block that would take the service too long."""
+
     search_term: SearchTerm
     excerpt: Excerpt
     characters: int
@@ -44,22 +49,24 @@ class ScanBlock:
 
 @dataclass
 class Scanned:
-    """One block of a job's files."""
+    """A worker sends this for each block that it makes of a job's files."""
 
     first: str
     last: str
     names: Array
     findings: BlockHits
     characters: int
-    needs: dict[str, int]
-    parts: tuple[bytes, PackedText] | None  # to be kept: its calls and its text
+    needs: dict[str, int]  # These are the stamps of the files that only the steps were read from.
+    parts: tuple[bytes, PackedText] | None  # These are its calls and its text, if it is to be stored.
 
 
 @dataclass
 class Ended:
-    done: int = 0  # of the files
+    """This is the last message of every job."""
+
+    done: int = 0  # This counts the files that were read.
     errors: dict[str, str] = field(default_factory=dict)
-    findings: BlockHits | None = None  # of a block
+    findings: BlockHits | None = None  # This is the result of a `ScanBlock`.
     refusal: str = ""
 
 
@@ -77,52 +84,65 @@ def findings_in(
 
 
 class _Batch:
+    """A batch gathers the episodes of one block."""
+
     def __init__(self, job: ScanFiles) -> None:
-        self._job, self._builder = job, BlockBuilder()
+        self._job = job
+        self._builder = BlockBuilder()
         self.paths: list[str] = []
         self._ids: list[str] = []
         self._calls: list[tuple[int, list[ToolUse]]] = []
-        self._needs: dict[str, int] = {}
+        self._dependencies: dict[str, int] = {}
         self._to_keep = job.to_keep
 
     @property
     def is_full(self) -> bool:
-        return self._builder.is_full or len(self.paths) >= _MOST_EPISODES or len(self._needs) >= _MOST_NEEDS
+        return (
+            self._builder.is_full
+            or len(self.paths) >= _MOST_EPISODES_IN_A_BLOCK
+            or len(self._dependencies) >= _MOST_DEPENDENCIES_OF_A_BLOCK
+        )
 
     def add(self, episode: Episode) -> None:
         calls, job = episode.calls, self._job
-        summary = (
-            (marks_of(episode, calls), tool_uses(calls)) if job.to_keep or job.search_term.kind == "calls" else (0, [])
-        )
-        texts, places = searched_passages(episode) if job.to_keep or job.search_term.kind != "calls" else ([], [])
+        # A block that is stored serves every later search, so it needs both the calls and the text.
+        wants_calls = job.to_keep or job.search_term.kind == "calls"
+        wants_text = job.to_keep or job.search_term.kind != "calls"
+        summary = (call_flags(episode, calls), tool_uses(calls)) if wants_calls else (0, [])
+        texts, places = searched_passages(episode) if wants_text else ([], [])
         self._builder.add(texts, places)
         self._calls.append(summary)
         self.paths.append(episode.path)
         self._ids.append(column_text(episode.id))
 
-    def note(self, source: Source) -> None:
-        """A row's key does not change with a file that only its steps are read from."""
-        self._to_keep &= not source.volatile
+    def note_dependencies(self, source: Source) -> None:
+        """Remember the files that only the steps were read from, since a row's key does not change with those."""
+        if source.volatile:
+            self._to_keep = False
         if self._to_keep and len(source.stamps) > 1:
-            known = dict(json.loads(self._job.needs[source.path] or "[]"))
-            self._needs |= {path: source.stamps[path] for path in source.stamps.keys() - known.keys() - {source.path}}
+            known = dict(json.loads(self._job.files[source.path] or "[]"))
+            self._dependencies |= {
+                path: source.stamps[path] for path in source.stamps.keys() - known.keys() - {source.path}
+            }
 
     def finish(self) -> Scanned:
         search_term, characters = self._job.search_term, self._builder.characters
-        text, calls = self._builder.build(self._to_keep), pack_calls(self._calls)
+        text = self._builder.build(with_filter=self._to_keep)
+        calls = pack_calls(self._calls)
         if search_term.kind == "calls":
             findings = call_findings(calls)
         else:
             findings = findings_in(text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS)
         parts = (calls, text) if self._to_keep else None
         names = names_of(self.paths, self._ids)
-        return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._needs, parts)
+        return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._dependencies, parts)
 
 
 def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
     batch, ended = _Batch(job), Ended()
-    deadline, most_work = time.monotonic() + _JOB_SECONDS, time.process_time() + _JOB_WORK_SECONDS
-    for path in job.needs:
+    deadline = time.monotonic() + _JOB_SECONDS
+    cpu_deadline = time.process_time() + _JOB_CPU_SECONDS
+    for path in job.files:
         source = Source(path, full=True, layouts=job.layouts)
         source.wants_raw = False
         try:
@@ -131,18 +151,18 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
                 if episode.steps_loaded and not (source.errors and source.is_folder):
                     batch.add(episode)
                 if batch.is_full:
-                    batch.note(source)
+                    batch.note_dependencies(source)
                     yield batch.finish()
                     batch = _Batch(job)
         except TooSlow:
             raise
         except Exception as error:
             source.errors.append(registry.cause_of(error))
-        batch.note(source)
+        batch.note_dependencies(source)
         ended.done += 1
         if source.errors:
             ended.errors[path] = str(source.errors[0])
-        if time.monotonic() > deadline or time.process_time() > most_work:
+        if time.monotonic() > deadline or time.process_time() > cpu_deadline:
             break
     if batch.paths:
         yield batch.finish()
@@ -150,7 +170,7 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
 
 
 def do(job: ScanFiles | ScanBlock) -> Iterator[Scanned | Ended]:
-    """The last is an `Ended`."""
+    """Do a job and yield its messages, of which the last is an `Ended`."""
     try:
         if isinstance(job, ScanBlock):
             yield Ended(findings=BlockSearch(job.excerpt, job.search_term).findings(job.characters < QUICK_CHARACTERS))

@@ -1,4 +1,4 @@
-"""Reads whole episodes and logs, for whoever wants more than a row."""
+"""This module reads whole episodes and logs, for whoever wants more than a row."""
 
 import contextlib
 import itertools
@@ -26,28 +26,36 @@ _LOGS = (OUTPUT, "episode.log", "trial.log")
 
 
 class Opener:
-    """Follows the episode that was last opened, while it is unfinished."""
+    """An opener opens episodes. While the last one is unfinished, it reads and sends only the steps that are new."""
 
     def __init__(self) -> None:
         self._path = self._edition = ""
         self._bookmarks: dict[str, Any] = {}
         self._steps: list[Step] = []
 
+    def _follow(self, path: str, bookmarks: dict[str, Any], steps: list[Step]) -> None:
+        self._path = path
+        self._bookmarks = bookmarks
+        self._steps = steps
+
     def episode(self, request: requests.OpenEpisode, row: Row | None, scoring_config: ScoringConfig) -> answers.Opened:
         path, episode_id = request.key
         with contextlib.suppress(OSError):
-            by_its_place = path.endswith(".eval") or (row and row.place)
-            if request.only_if_small and not by_its_place and os.path.getsize(path) > _SMALL_BYTES:
+            opens_alone = path.endswith(".eval") or (row and row.place)
+            if request.only_if_small and not opens_alone and os.path.getsize(path) > _SMALL_BYTES:
                 raise ScoringError("")
         source = Source(path, full=True, only=episode_id, layouts=scoring_config.layouts)
         source.known = row
         source.bookmarks = self._bookmarks if path == self._path else {}
         held = self._steps if request.holding == self._edition else []
-        self._path, self._bookmarks, self._steps, self._edition = "", {}, [], os.urandom(8).hex()
+        self._follow("", {}, [])
+        self._edition = os.urandom(8).hex()
         episode = registry.load_episode(source)
         if episode.status is Status.INCOMPLETE or (source.suite and source.suite.live):
-            self._path, self._bookmarks, self._steps = path, source.bookmarks, episode.steps
-        elif source.resumed:  # a verdict is never taken on trust
+            self._follow(path, source.bookmarks, episode.steps)
+        elif (
+            source.resumed
+        ):  # It has ended, and a verdict never rests on bookmarks, so it is read again from the start.
             episode = registry.load_episode(Source(path, full=True, only=episode_id, layouts=scoring_config.layouts))
         apply_measure(episode, scoring_config.measure)
         try:
@@ -56,10 +64,9 @@ class Opener:
             card = ScoreCard(Status.BLOCKED, gap=str(error))
         if row and row.off_scale and not scoring_config.scorer:  # Only the index knows the scale of the whole run.
             card.status = row.status
-        same = sum(itertools.takewhile(bool, map(operator.is_, held, episode.steps)))
-        return answers.Opened(
-            row, structs.replace(episode, steps=episode.steps[same:]), card, source.suite, self._edition, same
-        )
+        unchanged = sum(itertools.takewhile(bool, map(operator.is_, held, episode.steps)))
+        new_part = structs.replace(episode, steps=episode.steps[unchanged:])
+        return answers.Opened(row, new_part, card, source.suite, self._edition, unchanged)
 
 
 def open_file(request: requests.OpenFile, scoring_config: ScoringConfig | None = None) -> answers.OpenedFile:
@@ -73,8 +80,9 @@ def open_file(request: requests.OpenFile, scoring_config: ScoringConfig | None =
 
 def read_output(folder: str) -> answers.RunOutput:
     for name in _LOGS:
+        path = os.path.join(folder, name)
         with contextlib.suppress(OSError, Corrupt):
-            if os.path.isfile(path := os.path.join(folder, name)):
+            if os.path.isfile(path):
                 return answers.RunOutput(
                     path, Source(path).tail(path, _OUTPUT_BYTES), os.path.getsize(path) > _OUTPUT_BYTES
                 )

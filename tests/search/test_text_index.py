@@ -14,7 +14,7 @@ from transcripts import chat, client_of, ids, log, search, settle
 import recordings as make
 from cube_tui.search import text_blocks
 from cube_tui.search import worker as scanning
-from cube_tui.search.ngram_filter import sieve_of, sift
+from cube_tui.search.ngram_filter import build_filter, candidate_pages
 from cube_tui.store import database
 from recordings import write
 from waiting import until
@@ -37,7 +37,7 @@ def read_whole(monkeypatch):
     paths, do = [], scanning.do
 
     def noting(job):
-        paths.extend(map(os.path.basename, getattr(job, "needs", ())))
+        paths.extend(map(os.path.basename, getattr(job, "files", ())))
         return do(job)
 
     monkeypatch.setattr(scanning, "do", noting)
@@ -66,7 +66,7 @@ def write_episodes(rng, path, texts):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypatch):
-    monkeypatch.setattr(scanning, "_MOST_EPISODES", 17)  # so that files and blocks overlap in every way
+    monkeypatch.setattr(scanning, "_MOST_EPISODES_IN_A_BLOCK", 17)  # so that files and blocks overlap in every way
     monkeypatch.setattr(text_blocks, "_PAGE_CHARACTERS", (1, 150, 700, 10**6)[seed])
     rng, texts = random.Random(seed), {}
     paths = [f"runs/{number}/{number}{ending}" for number, ending in enumerate((".jsonl", ".jsonl.gz", ".eval") * 2)]
@@ -118,14 +118,17 @@ def places(hits):
 
 
 @pytest.mark.parametrize(("pages", "size"), [(2, 40), (13, 3000), (70, 500), (3, 150_000)])
-def test_a_sieve_keeps_the_page_that_holds_a_text_and_few_others(pages, size):
+def test_an_ngram_filter_keeps_the_page_that_holds_a_text_and_few_others(pages, size):
     rng = random.Random(pages)
     texts = [rng.randbytes(size) for _ in range(pages)]
-    sieve, kept = sieve_of(texts), 0
+    ngram_filter, kept = build_filter(texts), 0
     for start in (0, size - 5, *range(2**16 - 6, min(size, 2**16 + 2)), *rng.choices(range(size - 5), k=200)):
         page = rng.randrange(pages)
-        assert all(sift(sieve, texts[page][start : start + length]) >> page & 1 for length in (1, 4, 5, 6, 40))
-        kept += sift(sieve, rng.randbytes(20)).bit_count()
+        assert all(
+            candidate_pages(ngram_filter, texts[page][start : start + length]) >> page & 1
+            for length in (1, 4, 5, 6, 40)
+        )
+        kept += candidate_pages(ngram_filter, rng.randbytes(20)).bit_count()
     assert kept < 10
 
 
@@ -156,7 +159,7 @@ def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
 
 
 def test_the_index_stays_within_its_cap_and_the_search_stays_whole(home, read_whole, monkeypatch):
-    monkeypatch.setattr(scanning, "_MOST_EPISODES", 5)
+    monkeypatch.setattr(scanning, "_MOST_EPISODES_IN_A_BLOCK", 5)
     rng = random.Random(0)
     for number in range(60):
         log(f"runs/{number:02}.jsonl", chat(f"t{number}", ("f", {}, rng.randbytes(10_000).hex() + " needle")))
