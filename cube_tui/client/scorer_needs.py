@@ -1,4 +1,4 @@
-"""Works out which episodes a command needs the scorer for, from a listing that was made without it."""
+"""Work out which episodes a command needs the scorer for, from a listing that was made without it."""
 
 from collections.abc import Collection, Sequence
 

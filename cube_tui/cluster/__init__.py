@@ -1,8 +1,8 @@
-"""Work on a Dask cluster. Only this package's modules import Dask, and they are imported only for `--cluster`."""
+"""This package does work on a Dask cluster. Only its modules import Dask, and only `--cluster` imports them."""
 
 TIMEOUT_SECONDS = 30.0
 NO_DASK = "it needs the extra cube-tui[cluster]; in cube-tui's checkout, run: pip install '.[cluster]'"
 
 
 class ClusterError(Exception):
-    """The cluster cannot be used, or no longer."""
+    """The cluster cannot be used, or can no longer be used."""

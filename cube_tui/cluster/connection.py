@@ -1,4 +1,4 @@
-"""A Dask client that never keeps its caller waiting: all that it learns arrives in one queue."""
+"""Wrap a Dask client so that it never keeps its caller waiting: all that it learns arrives in one queue."""
 
 import contextlib
 import logging
@@ -17,7 +17,7 @@ from cube_tui.cluster import ClusterError, worker_session
 _POLL_SECONDS = 0.25
 _CALL_SECONDS = 90.0
 _CLOSE_SECONDS = 3.0
-_MOST_BYTES_KEPT = 2**25  # by the scheduler
+_MAX_BYTES_KEPT = 2**25  # The scheduler is told to forget our events when it holds more than this.
 
 
 class ClusterConnection:
@@ -32,12 +32,12 @@ class ClusterConnection:
         self._bytes_kept = 0
         self._orders: dict[str, queue.SimpleQueue[Any]] = {}
         warnings.simplefilter("ignore", VersionMismatchWarning)
-        for name in logging.root.manager.loggerDict:  # what matters is told in our own words
+        for name in logging.root.manager.loggerDict:  # We report what matters in our own words.
             if name.startswith(("distributed", "tornado")):
                 logging.getLogger(name).disabled = True
-        _in_the_background(self._keep_up)
+        _start_thread(self._run)
 
-    def _keep_up(self) -> None:
+    def _run(self) -> None:
         try:
             self._connect()
         except Exception as error:
@@ -60,10 +60,10 @@ class ClusterConnection:
         if self.address.startswith(("tls:", "wss:")):
             _check_tls_settings()
         self._client = client = Client(self.address, timeout=self._timeout, set_as_default=False, name="cube-tui")
-        for topic in ("print", "warn"):  # of other people's tasks
+        for topic in ("print", "warn"):  # These come from other people's tasks.
             client.unsubscribe_topic(topic)
         client.subscribe_topic(self._spec.topic, self._on_event)
-        self._forget_events()  # shows at once whether the scheduler has cube-tui, without which it takes no task
+        self._forget_events()  # This shows at once whether the scheduler has cube-tui, without which it takes no task.
 
     def _forget_events(self, seconds: float = _CALL_SECONDS) -> None:
         self._bytes_kept = 0
@@ -74,14 +74,16 @@ class ClusterConnection:
         self.inbox.put(("event", *event[1]))
 
     def _poll_workers(self) -> None:
-        client, known = self._client, None
+        client = self._client
+        known = None
         while client.status == "running":
-            if (threads := client.nthreads(callback_timeout=_CALL_SECONDS)) != known:
+            threads = client.nthreads(callback_timeout=_CALL_SECONDS)
+            if threads != known:
                 workers = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_CALL_SECONDS)
                 found = {address: (str(one["name"]), one["nthreads"]) for address, one in workers["workers"].items()}
                 self.inbox.put(("workers", found))
                 known = threads
-            if self._bytes_kept > _MOST_BYTES_KEPT:
+            if self._bytes_kept > _MAX_BYTES_KEPT:
                 self._forget_events()
             if self._closed.wait(_POLL_SECONDS):
                 return
@@ -91,36 +93,36 @@ class ClusterConnection:
         return self._client is not None and self._client.status != "running"
 
     def _run_on(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """At once, however busy the worker's threads are."""
+        """Run a function on a worker at once, however busy its threads are."""
         return self._client.run(function, *arguments, workers=[worker], callback_timeout=_CALL_SECONDS)[worker]
 
     def check(self, worker: str) -> None:
         def ask() -> None:
-            facts, fault = None, ""
+            check_result, problem = None, ""
             try:
-                build, facts = self._run_on(worker, worker_session.check, self._spec, self.build)
-                fault = "" if build == self.build else f"it runs cube-tui {build}, and this is {self.build}"
+                build, check_result = self._run_on(worker, worker_session.check, self._spec, self.build)
+                problem = "" if build == self.build else f"it runs cube-tui {build}, and this is {self.build}"
             except Exception as error:
-                fault = _cause(error)
-            self.inbox.put(("checked", worker, facts, fault))
+                problem = _cause(error)
+            self.inbox.put(("checked", worker, check_result, problem))
 
-        _in_the_background(ask)
+        _start_thread(ask)
 
     def order(self, worker: str, order: Any) -> None:
-        """A worker's orders keep their order, and a frozen worker holds up no other's."""
+        """Send an order to a worker. Its orders arrive in sequence, and a frozen worker delays no other."""
 
         def deliver() -> None:
             while True:
-                with contextlib.suppress(Exception):  # a worker's loss shows in the next poll
+                with contextlib.suppress(Exception):  # The loss of a worker shows in the next poll.
                     self._run_on(worker, worker_session.obey, self._spec.topic, self._orders[worker].get())
 
         if worker not in self._orders:
             self._orders[worker] = queue.SimpleQueue()
-            _in_the_background(deliver)
+            _start_thread(deliver)
         self._orders[worker].put(order)
 
     def submit(self, name: str, workers: list[str], function: Callable[..., None], *arguments: Any) -> Any:
-        """It runs on one of these workers, until its future is released."""
+        """Return the future of a task that runs on one of these workers until the future is released."""
         key = f"{function.__name__}-{self._spec.topic}-{name}"
         future = self._client.submit(function, *arguments, key=key, workers=workers, allow_other_workers=False)
         future.add_done_callback(self._on_end)
@@ -141,7 +143,7 @@ class ClusterConnection:
 
 
 def _check_tls_settings() -> None:
-    """Dask's own errors name neither the setting nor the file."""
+    """Raise ClusterError for a missing TLS setting or file, since Dask's own errors name neither."""
     settings = Security()
     files = {
         "CA_FILE": settings.tls_ca_file,
@@ -150,18 +152,19 @@ def _check_tls_settings() -> None:
     }
     for name, file in files.items():
         variable = f"DASK_DISTRIBUTED__COMM__TLS__{name}"
-        if not file and name != "CLIENT__KEY":  # the certificate's file may hold it
+        if not file and name != "CLIENT__KEY":  # The certificate's file may hold the key too.
             raise ClusterError(f"TLS needs {variable}, or that setting in Dask's configuration")
-        if file and "\n" not in file and not os.access(file, os.R_OK):  # with a line break, it is the content
+        # A value with a line break is the content itself.
+        if file and "\n" not in file and not os.access(file, os.R_OK):
             raise ClusterError(f"{variable} is {file}, which cannot be read")
 
 
-def _in_the_background(work: Callable[[], None]) -> None:
+def _start_thread(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
 
 
 def _cause(error: BaseException) -> str:
-    if "No module named 'cube_tui" in str(error):  # its type does not always survive the journey
+    if "No module named 'cube_tui" in str(error):  # The error's type does not always survive being sent.
         return "it lacks cube-tui, or has an older one"
-    said = str(error) or ("it did not answer" if isinstance(error, TimeoutError) else type(error).__name__)
-    return f"{said} ({error.__cause__})" if str(error.__cause__ or "") not in said else said
+    message = str(error) or ("it did not answer" if isinstance(error, TimeoutError) else type(error).__name__)
+    return f"{message} ({error.__cause__})" if str(error.__cause__ or "") not in message else message

@@ -14,7 +14,7 @@ from cube_tui.store.results import pack_results
 WORTH_WORKERS = 300  # With fewer files than this, starting workers takes longer than it saves.
 FEWEST_IN_A_JOB = 40
 MOST_IN_A_JOB = 400
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 _IDLE_SECONDS = 3.0
 _LONG_JOB_SECONDS = 1.0
 
@@ -42,7 +42,7 @@ class ReaderPool:
     is_remote = False  # If it is remote, no file is read in this process.
 
     def __init__(self, may_fork: bool) -> None:
-        self.size = max(2, min(_MOST_WORKERS, usable_cores()))
+        self.size = max(2, min(_MAX_WORKERS, usable_cores()))
         self._pool = ProcessPool(lambda: Worker(may_fork), _IDLE_SECONDS)
         self.in_flight: set[str] = set()
         # A worker died while it read these files, so each is tried alone. The number counts the deaths since then.

@@ -1,4 +1,7 @@
-"""Runs in the cube's interpreter, under another package name: standard library and relative imports only."""
+"""This package runs in the cube's interpreter under another name, so it uses only the standard library and relative
+imports.
+"""
 
-NOT_FOUND = "no debug module"  # how the error for a mistyped name begins
-INSTALL_IT = "install it there, or name the cube's own interpreter with --python"  # and ends, if no name is near
+NOT_FOUND = "no debug module"  # The error for a mistyped name begins with this.
+# That error ends with this if no known name is close.
+INSTALL_IT = "install it there, or name the cube's own interpreter with --python"

@@ -1,4 +1,4 @@
-"""Which tool error or rejected call an episode's failure goes back to."""
+"""Find the tool error or rejected call that an episode's failure goes back to."""
 
 import json
 import re
@@ -10,17 +10,19 @@ from .report import Report, shortfall
 from .values import Event
 
 REJECTED = "rejected call"
-_MOST_SAID = 240
+_MAX_INFO_LENGTH = 240
 
 
-class Mishap(NamedTuple):
+class StepError(NamedTuple):
     step: int
     error: Event
-    call: tuple[str, ...]  # its tool and values, under whatever names
+    call: tuple[str, ...]  # This holds the tool and the arguments' values, without their names.
 
     @property
     def kind(self) -> str:
-        """The same for one fault of one tool, whatever the values, and also once its line has moved."""
+        """Return a key that is the same for one bug of one tool, whatever the values, and even after its line has
+        moved.
+        """
         places = re.findall(r'File "[^\n]*", line \d+, (in [^\n]*(?:\n    [^\n]*)?)', self.error.get("traceback", ""))
         return f"{self.call[0]}: {self.error['type']}: {places[-1] if places else self.error['message']}"
 
@@ -31,7 +33,10 @@ def _call(action: Event) -> tuple[str, ...]:
 
 
 def errors_of(event: Event) -> list[Event | None]:
-    """Of a step, one for each action. Of several sent together, the error goes to the one in its traceback."""
+    """Return a step's error for each action.
+
+    Of several actions sent together, the one in the traceback gets the error.
+    """
     errors: list[Event | None] = [
         {"type": REJECTED, "message": why} if why else None
         for why in event.get("rejected") or [""] * len(event["actions"])
@@ -39,88 +44,94 @@ def errors_of(event: Event) -> list[Event | None]:
     if error := event["error"]:
         functions = re.findall(r'File ".*", line \d+, in (\w+)', error.get("traceback", ""))
         named = [index for index, action in enumerate(event["actions"]) if action["name"] in functions]
-        at = named[-1] if named else -1
-        if not errors[at] or error.get("frames"):
-            errors[at] = error
+        index_of_error = named[-1] if named else -1
+        if not errors[index_of_error] or error.get("frames"):
+            errors[index_of_error] = error
     return errors
 
 
-def _refusal(failure: Event) -> Mishap | None:
-    """If `step()` raised because of the call itself, as CUBE's does for a tool that it does not have."""
+def _refusal(failure: Event) -> StepError | None:
+    """Return the rejection if `step()` raised because of the call itself, as CUBE's does for a tool that it lacks."""
     why, error = next(filter(None, failure.get("rejected", ())), ""), failure["error"]
-    return Mishap(failure["step"], {**error, "type": REJECTED, "message": why}, ("",)) if why else None
+    return StepError(failure["step"], {**error, "type": REJECTED, "message": why}, ("",)) if why else None
 
 
 class Blame:
-    """Is given each step, and keeps the mishaps that the agent did not make good by sending the call again."""
+    """This class is given each step, and keeps the errors that the agent did not mend by sending the call again."""
 
     def __init__(self) -> None:
-        self.first: Mishap | None = None
-        self._open: dict[tuple[str, ...], Mishap] = {}
-        self._streak: Mishap | None = None  # the first of the failed steps that the episode ends with
+        self.first: StepError | None = None
+        self._unresolved: dict[tuple[str, ...], StepError] = {}
+        self._streak: StepError | None = None  # This is the first of the failed steps that the episode ends with.
         self._done = False
 
     @property
     def kinds(self) -> set[str]:
-        """If the episode passed, it shows that these do no harm."""
-        return {mishap.kind for mishap in self._open.values()}
+        """Return the kinds of the unresolved errors. If the episode passed, these are known to be harmless."""
+        return {step_error.kind for step_error in self._unresolved.values()}
 
     def add(self, event: Event) -> None:
-        if not (self._open or event["error"] or event.get("rejected")):
+        if not (self._unresolved or event["error"] or event.get("rejected")):
             return
-        mishaps, self._done = [], event["done"]
+        step_errors = []
+        self._done = event["done"]
         for action, error in zip(event["actions"] or [{"name": "", "arguments": {}}], errors_of(event), strict=False):
             if error:
-                mishaps.append(Mishap(event["step"], error, _call(action)))
-                self._open.setdefault(mishaps[-1].call, mishaps[-1])
+                step_errors.append(StepError(event["step"], error, _call(action)))
+                self._unresolved.setdefault(step_errors[-1].call, step_errors[-1])
             else:
-                self._open.pop(_call(action), None)
-        if mishaps:
-            self.first = self.first or mishaps[0]
-            keeps = self._streak and (self._streak.error["type"] != REJECTED or not event["error"])
-            self._streak = self._streak if keeps else mishaps[0]
+                self._unresolved.pop(_call(action), None)
+        if step_errors:
+            self.first = self.first or step_errors[0]
+            keeps_streak = self._streak and (self._streak.error["type"] != REJECTED or not event["error"])
+            if not keeps_streak:
+                self._streak = step_errors[0]
         else:
             self._streak = None
 
-    def culprit(self, failure: Event | None, harmless: Collection[str] = ()) -> Mishap | None:
-        """`failure` is the exception that ended the episode, if one did. The cube's own crash stays its own cause.
+    def culprit(self, failure: Event | None, harmless: Collection[str] = ()) -> StepError | None:
+        """Return the error to blame, given the exception that ended the episode, if one did.
 
-        A mishap of a `harmless` kind is only blamed if the episode got stuck on it.
+        The cube's own crash stays its own cause. An error of a `harmless` kind is blamed only if the episode got stuck
+        on it.
         """
         if failure and failure["phase"] != "agent":
             return _refusal(failure)
         if failure and failure["error"]["type"] != "StopIteration":
-            raised = failure["error"].get("traceback", "").startswith("Traceback")  # not a timeout or a signal
+            # A timeout or a signal has no such traceback.
+            raised = failure["error"].get("traceback", "").startswith("Traceback")
             return self._streak if raised and failure["error"]["type"] != "Breakpoint" else None
-        last = [one for one in [self._streak] if one and not (self._done and one.kind in harmless)]
-        mishaps = [*last, *(one for one in self._open.values() if one.kind not in harmless)]
-        return next((one for one in mishaps if one.error["type"] != REJECTED), next(iter(mishaps), None))
+        step_errors = [one for one in self._unresolved.values() if one.kind not in harmless]
+        if self._streak and not (self._done and self._streak.kind in harmless):
+            step_errors.insert(0, self._streak)
+        return next((one for one in step_errors if one.error["type"] != REJECTED), next(iter(step_errors), None))
 
 
-def consequence(report: Report, failure: Event | None, said: str) -> str:
-    """How the episode ended, to follow the error that is blamed for it."""
+def consequence(report: Report, failure: Event | None, evaluation: str) -> str:
+    """Describe how the episode ended, in words that follow the error which is blamed for it."""
     if failure is None:
-        return explained(report, said)
+        return explained(report, evaluation)
     error = failure["error"]
     if error["type"] == "StopIteration":
         return "the scripted agent ran out of actions"
     return f"{'the agent' if failure['phase'] == 'agent' else 'step()'} raised {error['type']}: {error['message']}"
 
 
-def explained(report: Report, said: str) -> str:
+def explained(report: Report, evaluation: str) -> str:
+    """Return why the episode did not pass, with what `evaluate()` said of it."""
     why = shortfall(report)
-    return f"{why} ({said})" if why and said and not report["error"] else why
+    return f"{why} ({evaluation})" if why and evaluation and not report["error"] else why
 
 
 def info_text(info: Any) -> str:
-    """What `evaluate()` said, as in `got 50, wanted 45`. A long value leaves room for the others."""
+    """Format what `evaluate()` said, as in `got 50, wanted 45`. A long value is cut to leave room for the others."""
     if not isinstance(info, dict) or not info:
         return ""
-    room = max(40, _MOST_SAID // len(info))
+    room = max(40, _MAX_INFO_LENGTH // len(info))
     parts = []
     for name, value in redact_data(info).items():
-        wordy = isinstance(value, str) and " " in value.strip() and "\n" not in value
-        text = f"{name}: {value}" if wordy else f"{name} {json.dumps(value, ensure_ascii=False)}"
+        is_prose = isinstance(value, str) and " " in value.strip() and "\n" not in value
+        text = f"{name}: {value}" if is_prose else f"{name} {json.dumps(value, ensure_ascii=False)}"
         parts.append(text if len(text) <= room else text[: room - 1] + "…")
-    said = ", ".join(parts)
-    return said if len(said) <= _MOST_SAID else said[: _MOST_SAID - 1] + "…"
+    evaluation = ", ".join(parts)
+    return evaluation if len(evaluation) <= _MAX_INFO_LENGTH else evaluation[: _MAX_INFO_LENGTH - 1] + "…"

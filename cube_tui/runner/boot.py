@@ -1,4 +1,4 @@
-"""Starts the runner in an interpreter that has no cube-tui, without exposing the packages beside it."""
+"""Start the runner in an interpreter that has no cube-tui, without exposing the packages beside it."""
 
 import sys
 
@@ -19,7 +19,8 @@ def main() -> None:
     assert spec is not None and spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
-    arguments, sys.argv[1:] = sys.argv[1:], []
+    arguments = sys.argv[1:]
+    del sys.argv[1:]
     importlib.import_module(name + "." + arguments[0]).main(*arguments[1:])
 
 

@@ -1,4 +1,4 @@
-"""What `breakpoint()` does where there is no terminal to stop on."""
+"""Make `breakpoint()` fail with advice where there is no terminal to stop on."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from .values import Event
 
 
 class Breakpoint(BaseException):
-    """Not an Exception, which `step()` would swallow."""
+    """A breakpoint was reached. This is not an Exception, which `step()` would swallow."""
 
     __module__ = "builtins"
 
@@ -28,7 +28,10 @@ def refusing(advise: Callable[[], str]) -> Callable[..., None]:
 
 
 def as_advice(described: Event, advised: str) -> Event:
-    """Without our hook's frame. `pdb.set_trace()` goes round the hook, finds its input closed, and quits."""
+    """Turn a breakpoint's error into advice, without our hook's frame.
+
+    `pdb.set_trace()` bypasses the hook, finds its input closed, and quits, so that error is turned too.
+    """
     if described["type"] == "Breakpoint":
         hook = rf'  File "{re.escape(__file__)}".*\n(?:    .*\n)*'
         return {**described, "traceback": re.sub(hook, "", described["traceback"])}

@@ -1,4 +1,4 @@
-"""The compliance checks that need the cube's own objects. Each returns what is wrong, or nothing."""
+"""These compliance checks need the cube's own objects. Each returns what is wrong, or an empty string."""
 
 import contextlib
 import copy
@@ -11,7 +11,7 @@ from typing import Any
 from .values import safe_text
 
 RESETS_DIFFER = "first observation differed between two resets"
-_MOST_DIFFERENCES = 40
+_MAX_DIFFERENCES = 40
 
 
 class _Absent:
@@ -43,12 +43,13 @@ def check_metadata(config: Any) -> str:
 
 
 def differences(first: Any, second: Any) -> Iterator[tuple[str, Any, Any]]:
-    """The leaves that differ, each with its key path. It does not recurse, so no value is too deep."""
+    """Yield the leaves that differ, each with its key path. This does not recurse, so no value is too deep."""
     levels = [iter([("", first, second)])]
-    within: dict[tuple[int, int], None] = {}  # the open containers, as one may hold itself
+    within: dict[tuple[int, int], None] = {}  # The open containers are tracked, as one may hold itself.
     while levels:
         for path, one, other in levels[-1]:
-            if (children := _children(path, one, other)) is None:
+            children = _children(path, one, other)
+            if children is None:
                 if not _same(one, other):
                     yield path, one, other
             elif (id(one), id(other)) not in within:
@@ -76,7 +77,7 @@ def differ(first: Any, second: Any) -> bool:
 
 
 def _same(first: Any, second: Any) -> bool:
-    if hasattr(first, "tolist") and hasattr(second, "tolist"):  # arrays compare element by element
+    if hasattr(first, "tolist") and hasattr(second, "tolist"):  # On arrays, == would compare element by element.
         return repr(first.tolist()) == repr(second.tolist())
     if isinstance(first, bool) != isinstance(second, bool):
         return False
@@ -84,7 +85,7 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def _excerpts(first: Any, second: Any) -> list[str]:
-    """Both values, cut to the stretch where they part."""
+    """Return both values as text, cut to the stretch where they start to differ."""
     texts = [safe_text(first), safe_text(second)]
     parted = next((index for index, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), min(map(len, texts)))
     start = parted - 30 if parted > 60 else 0
@@ -92,7 +93,7 @@ def _excerpts(first: Any, second: Any) -> list[str]:
 
 
 def snapshot(observation: Any) -> Any:
-    """The observation as data that compares by value, and that later steps cannot change."""
+    """Return the observation as data that compares by value, and that later steps cannot change."""
     if hasattr(observation, "model_dump"):
         return observation.model_dump()
     if not any("__eq__" in vars(kind) for kind in type(observation).__mro__[:-1]):
@@ -101,7 +102,7 @@ def snapshot(observation: Any) -> Any:
 
 
 def first_observations(task_config: Any, context: Any, times: int, together: bool) -> list[Any]:
-    """Makes and resets the task that many times. Raises what the task raises."""
+    """Make and reset the task that many times, and return the observations or raise what the task raises."""
     outcomes: list[Any] = [None] * times
 
     def observe(slot: int) -> None:
@@ -110,12 +111,12 @@ def first_observations(task_config: Any, context: Any, times: int, together: boo
             try:
                 outcomes[slot] = snapshot(task.reset()[0])
             finally:
-                with contextlib.suppress(Exception):  # closing has a check of its own
+                with contextlib.suppress(Exception):  # Closing has a check of its own.
                     task.close()
         except BaseException as error:
             outcomes[slot] = error
 
-    # A thread each: sync Playwright allows one instance a thread.
+    # Each has its own thread, since sync Playwright allows only one instance a thread.
     threads = [threading.Thread(target=observe, args=(slot,), daemon=True) for slot in range(times)]
     for thread in threads:
         thread.start()
@@ -130,19 +131,19 @@ def first_observations(task_config: Any, context: Any, times: int, together: boo
 
 
 def reset_diff(one: Any, other: Any) -> str:
-    """The keys on which two first observations differ."""
+    """Describe the keys at which two first observations differ."""
     found = list(differences(one, other))
     lines = [
         "{}\n  first:  {}\n  second: {}".format(path or "observation", *_excerpts(first, second))
-        for path, first, second in found[:_MOST_DIFFERENCES]
+        for path, first, second in found[:_MAX_DIFFERENCES]
     ]
-    if found[_MOST_DIFFERENCES:]:
-        lines.append(f"and {len(found) - _MOST_DIFFERENCES} more keys")
+    if len(found) > _MAX_DIFFERENCES:
+        lines.append(f"and {len(found) - _MAX_DIFFERENCES} more keys")
     return "\n".join(lines)
 
 
 class ContextGuard:
-    """Notices when tasks write to the runtime context that they share."""
+    """A guard notices when tasks write to the runtime context that they share."""
 
     def __init__(self, context: Any) -> None:
         self._context = context

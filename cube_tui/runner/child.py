@@ -1,4 +1,4 @@
-"""The process that holds a cube. It does what the supervisor says and reports over a pipe."""
+"""This is the process that holds a cube. It obeys the supervisor's orders, and reports events over a pipe."""
 
 import atexit
 import contextlib
@@ -18,40 +18,40 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import discovery
-from .benchmark import Bench, open_bench
+from .benchmark import OpenBenchmark, open_benchmark
 from .breakpoints import advice, refusing
+from .caught_exceptions import watch_raises
 from .checks import ContextGuard, check_metadata, first_observations, reset_diff
 from .episode import Abandoned
-from .frames import Inspector
+from .frames import FrameInspector
 from .lockstep import Lockstep
 from .main_thread import MainThread
 from .own_code import OwnCode, package_of
-from .preloading import Preloaded, Stale, preload_plan
+from .preloading import Preloaded, StalePreload, preload_plan
 from .printing import show_logs_of, tee_output
 from .protocol import ProtocolError, uses_cube_standard
 from .redaction import redact
-from .remote_player import PLAYING, RemotePlayer
 from .resources import ResourceTracker
-from .stand_ins import IdlePlayer, repeating
-from .swallowed import watch_raises
+from .substitute_agents import AuditEpisode, replaying_agent
+from .supervised_episode import CURRENT_EPISODE, SupervisedEpisode
 from .values import Event, describe_exception
 
 STACK_SIGNAL = signal.SIGUSR2
 _ORPHAN_GRACE_SECONDS = 120
 _WIND_DOWN_SECONDS = 3
-_INSIST_SECONDS = 1
+_INTERRUPT_SECONDS = 1
 _CONFIRMING_RESETS = 3
 
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._lock = threading.RLock()  # a signal handler may print while we send
+        self._lock = threading.RLock()  # A signal handler may print while we send.
         self._pid = os.getpid()
 
     @property
     def is_ours(self) -> bool:
-        """A fork made by the cube must not speak for it."""
+        """Return False in a fork that the cube made, which must not send events."""
         return os.getpid() == self._pid
 
     def send(self, event: Event) -> None:
@@ -63,104 +63,109 @@ class Channel:
                 line = line[os.write(self._descriptor, line) :]
 
 
-class Child:
+class CubeRunner:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.settings: Event = {}
-        self.own = OwnCode()
-        self.inspector = Inspector(self.own, self._advice)
+        self.own_code = OwnCode()
+        self.inspector = FrameInspector(self.own_code, self._advice)
         self.preloaded: Preloaded | None = None
-        self.on_exception: Callable[[BaseException], None] = lambda _: None
+        self._debug_exception: Callable[[BaseException], None] = lambda _: None
         self._lockstep: Lockstep | None = None
-        self.bench: Bench | None = None
+        self.benchmark: OpenBenchmark | None = None
         self.stage = "import"
         self.closing = threading.Event()
         self._sets_up_again = False
         self.main_thread = MainThread()
         self._opened = contextlib.ExitStack()
-        self._closer = threading.Lock()  # taken, for good, by the thread that closes the benchmark
+        self._close_lock = threading.Lock()  # The thread that closes the benchmark takes this lock and keeps it.
         self.threads: dict[int, threading.Thread] = {}
-        self.openings: dict[int, Any] = {}  # by task: the first observation of its episode
-        self.agents: dict[int, RemotePlayer] = {}
+        self.first_resets: dict[int, Any] = {}  # This holds the first observation of each task's episode.
+        self.episodes: dict[int, SupervisedEpisode] = {}
 
     def enter(self, stage: str) -> None:
         self.stage = stage
         self.channel.send({"type": "stage", "stage": stage})
 
-    def _player(self) -> RemotePlayer | None:
-        """The one whose code is running. A thread of the cube's own counts as an episode's only if that is alone."""
-        agents = list(self.agents.values())
-        return PLAYING.get() or (agents[0] if len(agents) == 1 else None)
+    def _current_episode(self) -> SupervisedEpisode | None:
+        """Return the episode whose code is running.
+
+        A thread of the cube's own counts as an episode's only if just one is running.
+        """
+        episodes = list(self.episodes.values())
+        return CURRENT_EPISODE.get() or (episodes[0] if len(episodes) == 1 else None)
 
     def on_text(self, text: str) -> None:
-        if self.channel.is_ours and (player := self._player()):
-            player.printed.add(text)
+        if self.channel.is_ours and (episode := self._current_episode()):
+            episode.printed.add(text)
 
     def _on_raise(self, error: BaseException) -> None:
-        if (player := self._player()) and not (player.raised and player.raised[-1] is error):
-            player.raised.append(error)
+        if (episode := self._current_episode()) and not (episode.raised and episode.raised[-1] is error):
+            episode.raised.append(error)
 
     def _describe(self, error: BaseException) -> Event:
         return self.inspector.detail(describe_exception(error), error)
 
     def _advice(self) -> str:
-        player = self._player()
-        return advice(self.settings["name"], player.task if player else "")
+        episode = self._current_episode()
+        return advice(self.settings["name"], episode.task if episode else "")
 
-    def _tell_imports(self, described: Event | None = None) -> None:
-        """A module that could not be imported is only in the traceback."""
-        files = [*self.own.loaded().values(), *(frame["file"] for frame in (described or {}).get("frames", ()))]
+    def _report_imports(self, described: Event | None = None) -> None:
+        """Report the author's packages that were imported, including one that failed and is only in the traceback."""
+        files = [*self.own_code.loaded().values(), *(frame["file"] for frame in (described or {}).get("frames", ()))]
         self.channel.send({"type": "imported", "roots": sorted({package_of(file) for file in files})})
 
     def serve(self, settings: Event) -> None:
-        self.settings, self.inspector.with_locals = settings, settings["locals"]
+        self.settings = settings
+        self.inspector.with_locals = settings["locals"]
         sys.breakpointhook = refusing(self._advice)
         if settings["pdb"]:
             from .debugger import Debugger
 
-            debugger = Debugger(self.own, lambda: self.channel.send({"type": "quit"}))
-            sys.breakpointhook, self.on_exception = debugger.at_breakpoint, debugger.at_exception
-        with self._last_act():
+            debugger = Debugger(self.own_code, lambda: self.channel.send({"type": "quit"}))
+            sys.breakpointhook = debugger.at_breakpoint
+            self._debug_exception = debugger.at_exception
+        with self._closing_benchmark():
             module = self._load(settings["module"])
-            self._tell_imports()
+            self._report_imports()
             show_logs_of(module.__name__.partition(".")[0])
-            gc.freeze()  # what was imported is never garbage; scanning it at exit takes longer than a small suite
+            gc.freeze()  # What was imported is never garbage, and scanning it at exit takes longer than a small suite.
             infra = _load_infra(settings["infra"])
             ResourceTracker(self.channel.send).watch(infra)
-            self._hold(self._opened.enter_context(open_bench(module, infra, self.enter)))
+            self._serve_benchmark(self._opened.enter_context(open_benchmark(module, infra, self.enter)))
             if self._sets_up_again:
                 self._set_up_again(module, infra)
 
     def _set_up_again(self, module: Any, infra: Any) -> None:
         self._opened.close()
-        self.bench = None
-        self._closer.release()
+        self.benchmark = None
+        self._close_lock.release()
         if not self.closing.is_set():
             self.enter("install")
-            self._hold(self._opened.enter_context(open_bench(module, infra, self.enter)))
+            self._serve_benchmark(self._opened.enter_context(open_benchmark(module, infra, self.enter)))
 
     @contextlib.contextmanager
-    def _last_act(self) -> Iterator[None]:
-        """Then closes the benchmark, and reports what went wrong in either."""
+    def _closing_benchmark(self) -> Iterator[None]:
+        """Close the benchmark after the block, and report what went wrong in either."""
         try:
             with self._opened:
                 yield
-        except Stale:
+        except StalePreload:
             self.channel.send({"type": "stale"})
             os._exit(0)
         except Abandoned:
             pass
         except BaseException as error:
             described = self._describe(error)
-            self._tell_imports(described)
+            self._report_imports(described)
             with contextlib.suppress(Abandoned):
                 if isinstance(error, Exception) and not isinstance(error, ProtocolError | SyntaxError):
-                    self.on_exception(error)
+                    self._debug_exception(error)
             if isinstance(error, ModuleNotFoundError):
                 described["message"] += f"; install it in {sys.executable}, or name another interpreter with --python"
             if isinstance(error, ProtocolError):
                 described.update(traceback="", frames=[])
-            stage = "make" if self.stage == "close" and self.bench is None else self.stage
+            stage = "make" if self.stage == "close" and self.benchmark is None else self.stage
             self.channel.send({"type": "stage_failed", "stage": stage, "error": described})
         self.channel.send({"type": "goodbye"})
 
@@ -174,8 +179,10 @@ class Child:
         sys.path[:0] = finder.project
         package = finder.locate(dotted.split(".")[0])
         source = package if package is None or os.path.isdir(package) else os.path.dirname(package)
-        self.own.package = (source if package and package.endswith("/__init__.py") else package) or ""
-        self.channel.send({"type": "located", "module": dotted, "source": source or "", "package": self.own.package})
+        self.own_code.package = (source if package and package.endswith("/__init__.py") else package) or ""
+        self.channel.send(
+            {"type": "located", "module": dotted, "source": source or "", "package": self.own_code.package}
+        )
         try:
             with self.preloaded.importing() if self.preloaded else contextlib.nullcontext():
                 module = importlib.import_module(dotted)
@@ -186,32 +193,34 @@ class Child:
         missing = [function for function in discovery.PROTOCOL if not callable(getattr(module, function, None))]
         if missing:
             raise ProtocolError(f"{dotted} does not define {' or '.join(missing)}")
-        self.channel.send({"type": "preload", **preload_plan(self.own)})
+        self.channel.send({"type": "preload", **preload_plan(self.own_code)})
         return module
 
-    def _hold(self, bench: Bench) -> None:
-        guard = ContextGuard(bench.context)
-        tasks = [str(task.task_id) for task in bench.tasks]
-        metadata_error = check_metadata(bench.config)
-        self.bench = bench
+    def _serve_benchmark(self, benchmark: OpenBenchmark) -> None:
+        guard = ContextGuard(benchmark.context)
+        tasks = [str(task.task_id) for task in benchmark.tasks]
+        metadata_error = check_metadata(benchmark.config)
+        self.benchmark = benchmark
         if not self._sets_up_again:
-            watch_raises(self.own, self._on_raise)
+            watch_raises(self.own_code, self._on_raise)
         ready = {"tasks": tasks, "metadata_error": metadata_error, "uses_cube_standard": uses_cube_standard()}
         self.channel.send({"type": "ready", **ready})
         self.main_thread.serve()
-        self._closer.acquire()
+        self._close_lock.acquire()
         # Abandoned tasks get a moment to close themselves before their benchmark goes.
         deadline = time.monotonic() + _WIND_DOWN_SECONDS
         for thread in list(self.threads.values()):
             thread.join(max(0, deadline - time.monotonic()))
-        self._tell_imports()
+        self._report_imports()
         if warning := guard.warning():
             self.channel.send({"type": "warning", "message": warning})
 
-    def _see_it_closed(self) -> None:
-        """If an episode will not give the main thread back, this one closes the benchmark and ends the process."""
-        if not self.main_thread.reclaim(_WIND_DOWN_SECONDS, _INSIST_SECONDS) and self._closer.acquire(blocking=False):
-            with self._last_act():
+    def _force_close(self) -> None:
+        """Close the benchmark on this thread and end the process, if an episode will not give the main thread back."""
+        if not self.main_thread.reclaim(_WIND_DOWN_SECONDS, _INTERRUPT_SECONDS) and self._close_lock.acquire(
+            blocking=False
+        ):
+            with self._closing_benchmark():
                 pass
             atexit._run_exitfuncs()
             _end_orphans()
@@ -237,15 +246,15 @@ class Child:
                     self.channel.send({"type": "frames", "job": late, "frames": self.inspector.frames_of_thread(ident)})
             self.channel.send({"type": "pong"})
         elif action == "close":
-            for running in list(self.agents):
+            for running in list(self.episodes):
                 self._abandon(running)
             if not self.closing.is_set():
                 self.closing.set()
                 self.main_thread.finish()
-                if self.bench is None:
+                if self.benchmark is None:
                     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
                 else:
-                    threading.Thread(target=self._see_it_closed, daemon=True).start()
+                    threading.Thread(target=self._force_close, daemon=True).start()
         elif action == "set_up_again":
             self._sets_up_again = True
             self.main_thread.finish()
@@ -253,38 +262,42 @@ class Child:
             self._abandon(job)
         elif action in ("play", "reset_check"):
             if action == "play":
-                self.agents[job] = self._new_player(order)
+                self.episodes[job] = self._new_episode(order)
             if action == "play" and order["serial"]:
-                self.main_thread.submit(lambda: self._work(order))
-            else:  # `cube test`, too, checks resets on threads of their own
-                self.threads[job] = threading.Thread(target=self._work, args=(order,), daemon=True)
+                self.main_thread.submit(lambda: self._run_job(order))
+            else:  # `cube test` also checks resets on threads of their own.
+                self.threads[job] = threading.Thread(target=self._run_job, args=(order,), daemon=True)
                 self.threads[job].start()
-        elif player := self.agents.get(job):
-            player.orders.put(order)
+        elif episode := self.episodes.get(job):
+            episode.orders.put(order)
 
-    def _new_player(self, order: Event) -> RemotePlayer:
-        assert self.bench is not None
-        kind = IdlePlayer if order.get("idle") else RemotePlayer
-        player = kind(self.channel.send, order, self.inspector, self.openings)
-        player.task, player.on_exception = str(self.bench.tasks[order["task"]].task_id), self.on_exception
-        if "lockstep" in order:  # a process is asked for this once
-            player.lockstep = self._lockstep = self._lockstep or Lockstep(order["lockstep"])
-        return player
+    def _new_episode(self, order: Event) -> SupervisedEpisode:
+        assert self.benchmark is not None
+        lockstep = None
+        if "lockstep" in order:  # A process runs only one group of episodes in lockstep.
+            self._lockstep = self._lockstep or Lockstep(order["lockstep"])
+            lockstep = self._lockstep
+        task = str(self.benchmark.tasks[order["task"]].task_id)
+        kind = AuditEpisode if order.get("idle") else SupervisedEpisode
+        return kind(task, order, self.channel.send, self.inspector, self.first_resets, self._debug_exception, lockstep)
 
     def _abandon(self, job: int) -> None:
-        player, thread = self.agents.get(job), self.threads.get(job)
-        if player is None or player.abandoned:
+        episode, thread = self.episodes.get(job), self.threads.get(job)
+        if episode is None or episode.abandoned:
             return
-        player.abandoned = True
-        player.orders.put({"do": "continue"})
+        episode.abandoned = True
+        episode.orders.put({"do": "continue"})
         if thread is None:
-            self.main_thread.interrupt(lambda: job in self.agents and player.is_in_the_episode())
-        elif player.is_in_the_episode():  # breaks a loop in Python code
+            self.main_thread.interrupt(lambda: job in self.episodes and episode.is_in_the_episode())
+        elif episode.is_in_the_episode():  # This breaks a loop in Python code.
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
 
     def _check_reset(self, task: Any, context: Any, order: Event) -> str:
-        """The episode's own reset serves as the first of the two, which saves booting one more VM or browser."""
-        seen = [self.openings.pop(order["task"])] if order["task"] in self.openings else []
+        """Return how two resets differ.
+
+        The episode's own reset serves as the first, which saves booting a VM or a browser.
+        """
+        seen = [self.first_resets.pop(order["task"])] if order["task"] in self.first_resets else []
         fresh = first_observations(task, context, 2 - len(seen), order["together"])
         diff = reset_diff(*seen, *fresh)
         if not (diff and seen):
@@ -297,18 +310,20 @@ class Child:
         self.channel.send({"type": "warning", "message": " ".join(redact(message).split())[:600]})
         return ""
 
-    def _work(self, order: Event) -> None:
-        assert self.bench is not None
-        job, task = order["job"], self.bench.tasks[order["task"]]
+    def _run_job(self, order: Event) -> None:
+        assert self.benchmark is not None
+        job, task = order["job"], self.benchmark.tasks[order["task"]]
         self.channel.send({"type": "thread", "job": job, "ident": threading.get_ident()})
-        PLAYING.set(self.agents.get(job))
+        CURRENT_EPISODE.set(self.episodes.get(job))
         try:
             if order["do"] == "play":
-                stands_in = "script" in order or order.get("idle")
-                own = functools.partial(self.bench.module.make_debug_agent, task.task_id)
-                self.bench.play(task, self.agents[job], repeating(order.get("script", []), own) if stands_in else None)
+                substitute = None
+                if "script" in order or order.get("idle"):
+                    make_agent = functools.partial(self.benchmark.module.make_debug_agent, task.task_id)
+                    substitute = replaying_agent(order.get("script", []), make_agent)
+                self.benchmark.play(task, self.episodes[job], substitute)
             else:
-                diff = self._check_reset(task, self.bench.context, order)
+                diff = self._check_reset(task, self.benchmark.context, order)
                 self.channel.send({"type": "reset_checked", "job": job, "diff": redact(diff)})
         except Abandoned:
             pass
@@ -316,8 +331,8 @@ class Child:
             failure = {"type": "failure", "phase": "reset", "step": 0, "error": self._describe(error)}
             self.channel.send({**failure, "job": job})
         finally:
-            PLAYING.set(None)
-            self.agents.pop(job, None)
+            CURRENT_EPISODE.set(None)
+            self.episodes.pop(job, None)
             self.channel.send({"type": "job_end", "job": job})
             self.threads.pop(job, None)
 
@@ -339,7 +354,10 @@ def _load_infra(name: str) -> Any:
 
 
 def _cache_bytecode_of_installed_code_only() -> None:
-    """Bytecode is keyed by whole seconds and size, so a quick edit of equal length would run the old code."""
+    """Write no bytecode for the author's code.
+
+    It is keyed by whole seconds and size, so a quick edit of equal length would run the old code.
+    """
     loader = importlib.machinery.SourceFileLoader
     write = loader.set_data
 
@@ -351,7 +369,8 @@ def _cache_bytecode_of_installed_code_only() -> None:
 
 
 def _first_order(descriptor: int) -> Event | None:
-    with open(descriptor, "rb", buffering=0, closefd=False) as pipe:  # unbuffered, so the next ones stay in it
+    # It is unbuffered, so that the next orders stay in the pipe.
+    with open(descriptor, "rb", buffering=0, closefd=False) as pipe:
         line = pipe.readline()
     return json.loads(line) if line else None
 
@@ -365,14 +384,16 @@ def main(settings: str, *descriptors: str) -> None:
     faulthandler.register(STACK_SIGNAL, stacks)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     _cache_bytecode_of_installed_code_only()
-    child, given = Child(Channel(events)), json.loads(settings)
-    if not given.get("pdb"):  # what is typed and shown there is not to be recorded
-        tee_output(child.on_text)
+    runner = CubeRunner(Channel(events))
+    given = json.loads(settings)
+    if not given.get("pdb"):  # What is typed and shown in pdb is not recorded.
+        tee_output(runner.on_text)
     if "preload" in given:
-        child.preloaded = Preloaded(given["preload"])
-        if not (given := _first_order(orders)):
+        runner.preloaded = Preloaded(given["preload"])
+        given = _first_order(orders)
+        if not given:
             os._exit(0)
-    child.channel.send({"type": "hello", "ident": threading.get_ident()})
-    threading.Thread(target=child.listen, args=(orders,), daemon=True).start()
-    child.serve(given)
+    runner.channel.send({"type": "hello", "ident": threading.get_ident()})
+    threading.Thread(target=runner.listen, args=(orders,), daemon=True).start()
+    runner.serve(given)
     _end_orphans()

@@ -1,4 +1,4 @@
-"""pdb on the user's terminal: at `breakpoint()`, and where an exception was raised."""
+"""Run pdb on the user's terminal, at `breakpoint()` and where an exception was raised."""
 
 import pdb
 import sys
@@ -44,7 +44,7 @@ class Debugger:
             _Pdb(self).set_trace(sys._getframe(1))
 
     def at_exception(self, error: BaseException) -> None:
-        """In the innermost frame that is the cube's own."""
+        """Stop in the innermost frame that is the cube's own."""
         own = [self._own.has(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
         if not (self.is_on and own) or type(error).__name__ == "BdbQuit":
             return

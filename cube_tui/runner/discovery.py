@@ -1,4 +1,4 @@
-"""Finds debug modules and what is wrong with them, importing none."""
+"""Find debug modules and what is wrong with them, without importing any."""
 
 import ast
 import glob
@@ -12,7 +12,7 @@ from typing import Any
 from . import INSTALL_IT, NOT_FOUND
 
 PROTOCOL = ("get_debug_benchmark", "make_debug_agent")
-Location = tuple[str | None, list[str]]  # A module's file, and the folders of its submodules.
+Location = tuple[str | None, list[str]]  # A location is a module's file and the folders of its submodules.
 
 
 def project_folders(folder: str = ".") -> list[str]:
@@ -37,23 +37,25 @@ def _top_level_imports(path: str, module: str) -> Iterator[tuple[int, str]]:
 
 
 class ModuleFinder:
-    """Looks modules up as this interpreter does in the current folder."""
+    """A finder looks modules up as this interpreter does in the current folder."""
 
     def __init__(self) -> None:
-        self.python, self.python_version = sys.executable, sys.version.split()[0]
-        self.path, self.project = sys.path, project_folders()
+        self.python = sys.executable
+        self.python_version = sys.version.split()[0]
+        self.path = sys.path
+        self.project = project_folders()
         self.knows_the_syntax = True
         self.sees_every_module = True
 
     def find_top_level(self, name: str) -> Location | None:
         spec = importlib.machinery.PathFinder.find_spec(name, [*self.project, *self.path])
-        if spec is None or spec.origin is None:  # an editable install's finder beats a folder of the same name
+        if spec is None or spec.origin is None:  # The finder of an editable install beats a folder of the same name.
             finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
             spec = next(filter(None, (finder.find_spec(name, None) for finder in finders)), spec)
         return (spec.origin, list(spec.submodule_search_locations or ())) if spec else None
 
     def known_modules(self) -> dict[str, str]:
-        """Dotted modules by the name that a user gives: installed cubes, then the current project's."""
+        """Return the dotted modules by the names that a user gives: first the installed cubes, then the project's."""
         from importlib import metadata
 
         found: dict[str, str] = {}
@@ -77,7 +79,7 @@ class ModuleFinder:
         return f"{name}.debug" if self.locate(f"{name}.debug") else name
 
     def locate(self, module: str) -> str | None:
-        """The module's file, or its folder if it has none."""
+        """Return the module's file, or its folder if it has none."""
         top, *rest = module.split(".")
         origin, folders = self.find_top_level(top) or (None, [])
         for part in rest:
@@ -109,8 +111,8 @@ class ModuleFinder:
             if missing_import := self._missing_import(module):
                 return missing_import
         except SyntaxError as error:
-            said = f"{error.filename or path}: line {error.lineno}: SyntaxError: {error.msg}"
-            return said if self.knows_the_syntax else None
+            message = f"{error.filename or path}: line {error.lineno}: SyntaxError: {error.msg}"
+            return message if self.knows_the_syntax else None
         except (OSError, ValueError, RecursionError) as error:
             return f"{path}: {error}"
         bound = {
@@ -124,9 +126,11 @@ class ModuleFinder:
 
     def _missing_import(self, module: str) -> str | None:
         """Describe the first library that is lacking for the module, or for those of its package that it imports."""
-        own_package, modules = module.partition(".")[0], [module]
+        own_package = module.partition(".")[0]
+        modules = [module]  # The loop adds to this list as it finds imports.
         for current in modules:
-            if "." in current and (parent := current.rpartition(".")[0]) not in modules:
+            parent = current.rpartition(".")[0]
+            if "." in current and parent not in modules:
                 modules.append(parent)
             path = self.locate(current) or ""
             if not (path.endswith(".py") and os.path.isfile(path)):
@@ -141,7 +145,10 @@ class ModuleFinder:
         return None
 
     def environment(self) -> dict[str, Any]:
-        """The interpreter and its packages. Folder names give the versions far faster than their metadata."""
+        """Describe the interpreter and its packages.
+
+        Folder names give the versions far faster than their metadata does.
+        """
         packages: dict[str, str] = {}
         for folder in self.path:
             for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*-*.dist-info"))):

@@ -1,4 +1,4 @@
-"""Plays one debug episode and says what happens as it goes."""
+"""Run one debug episode, and emit an event for each thing that happens."""
 
 import functools
 import threading
@@ -16,19 +16,19 @@ _ARGUMENT_ERRORS = ("TypeError", "ValidationError", "ValueError")
 
 
 class Abandoned(BaseException):
-    """Ends an episode from outside. Not an Exception, so that a cube's own handlers let it through."""
+    """The episode was ended from outside. This is not an Exception, so that a cube's own handlers let it through."""
 
 
 def _error_of(output: Any) -> Any:
-    """A task's own `step()` may leave the tool's error on the observation."""
+    """Return a step's error, which a task's own `step()` may have left on the observation."""
     error, observed = getattr(output, "error", None), getattr(output.obs, "error", None)
     return observed if error is None and hasattr(observed, "error_type") else error
 
 
-class Player:
-    """Every call into the task happens on the thread that calls `play`."""
+class EpisodeRunner:
+    """A runner plays one episode. Every call into the task happens on the thread that calls `play`."""
 
-    has_keyboard = True  # on the main thread, a KeyboardInterrupt is then the user's and not the cube's
+    has_keyboard = True  # If this is set, a KeyboardInterrupt on the main thread is the user's and not the cube's.
 
     def __init__(self, emit: Callable[[Event], None], max_steps: int, record_observations: bool) -> None:
         self.emit = emit
@@ -41,15 +41,15 @@ class Player:
         self._schemas: dict[str, Any] = {}
 
     def review(self, action: Any, action_set: Any, probe: Callable[[Any], bool]) -> Any:
-        """The action to send. A debugger can hold the episode here, and try other actions first."""
+        """Return the action to send. A subclass can pause the episode here, and try other actions first."""
         return action
 
     def detail(self, described: Event, error: BaseException | None) -> Event:
-        """The error as it is to be reported. There is no exception if `step()` returned it."""
+        """Return the error as it is to be reported. There is no exception if `step()` returned the error."""
         return described
 
-    def began_with(self, observation: Any) -> None:
-        """Sees the first observation, before the agent does."""
+    def on_first_observation(self, observation: Any) -> None:
+        """Let a subclass see the first observation before the agent does."""
 
     def enter(self, phase: str, **details: Any) -> float:
         self.phase = phase
@@ -84,7 +84,7 @@ class Player:
         started = self.enter("reset")
         observation, info = task.reset()
         seconds = time.perf_counter() - started
-        self.began_with(observation)
+        self.on_first_observation(observation)
         tools_error = check_action_set(getattr(task, "action_set", None))
         self.emit({"type": "reset", "seconds": seconds, "tools_error": tools_error, "obs": self._record(observation)})
         check_reset(observation, info)
@@ -101,7 +101,7 @@ class Player:
                 observation = output.obs
 
     def _probe(self, task: Any, action_set: Any, action: Any) -> bool:
-        """A step that the agent does not see and that does not count. Returns whether it ended the episode."""
+        """Take a step that the agent does not see and that does not count, and return whether it ended the episode."""
         started = time.perf_counter()
         try:
             self._take_step(task, action, action_set, 0.0)
@@ -109,7 +109,8 @@ class Player:
             nothing = {"reward": 0.0, "done": False, "obs": None, "info": None, "agent_seconds": 0.0}
             described = self.detail(describe_exception(error), error)
             self._emit_step(nothing | {"seconds": time.perf_counter() - started, "error": described}, [])
-        self.step, self.max_steps = self.step + 1, self.max_steps + 1
+        self.step += 1
+        self.max_steps += 1
         return self.done
 
     def _take_step(self, task: Any, action: Any, action_set: Any, agent_seconds: float) -> Any:
@@ -117,7 +118,9 @@ class Player:
         started = self.enter("step", actions=self._actions)
         output = task.step(action)
         seconds = time.perf_counter() - started
-        observation, reward, self.done = output.obs, float(output.reward), bool(output.done)
+        observation = output.obs
+        reward = float(output.reward)
+        self.done = bool(output.done)
         info = getattr(output, "info", None)
         info = dict(info) if isinstance(info, dict) else {}
         event = {"profiling": plain(info.pop("profiling"))} if "profiling" in info else {}
@@ -132,7 +135,8 @@ class Player:
             "obs": self._record(observation),
             "info": self._record(info),
         }
-        if info and (reward != 1 if self.done else self.step == self.max_steps):
+        has_failed = reward != 1 if self.done else self.step == self.max_steps
+        if info and has_failed:
             event["said"] = info_text(plain(info))
         self._emit_step(event, texts_of(observation))
         return output
@@ -142,7 +146,7 @@ class Player:
         self.emit({"type": "step", "step": self.step, "actions": self._actions, **outcome, **rejected})
 
     def _rejected(self, error: Event | None, answers: list[str]) -> Event:
-        if error:  # any other exception comes from a tool that took the call
+        if error:  # Any other exception comes from a tool that accepted the call.
             answers = [error["type"]] if error["type"] in _ARGUMENT_ERRORS else []
         found = rejections(self._actions, self._schemas, answers)
         return {"rejected": found} if any(found) else {}
@@ -159,21 +163,23 @@ class Player:
             described["traceback"] = describe_exception(error.__cause__)["traceback"] if error.__cause__ else ""
         described = self.detail(described, error)
         # Unless it speaks of the call, a tool that is not on offer ran all the same, and crashed.
-        said = described["message"]
-        refuses = described["type"] in _ARGUMENT_ERRORS or any(action["name"] in said for action in self._actions)
+        message = described["message"]
+        refuses = described["type"] in _ARGUMENT_ERRORS or any(action["name"] in message for action in self._actions)
         rejected = self._rejected(described, []) if self.phase == "step" and refuses else {}
         self.emit({"type": "failure", "phase": self.phase, "step": self.step, "error": described, **rejected})
         return described
 
     def _close(self, task: Any) -> None:
+        """Close the task twice, since closing must be idempotent."""
         started = self.enter("close")
-        raised: list[Event | None] = []
-        for _ in range(2):
-            try:
-                task.close()
-                raised.append(None)
-            except BaseException as error:
-                again = raised and raised[0]  # then it says nothing new
-                raised.append(again or (self.detail(describe_exception(error), error) if raised else self._fail(error)))
-        seconds = time.perf_counter() - started
-        self.emit({"type": "closed", "seconds": seconds, "first": raised[0], "second": raised[1]})
+        first = second = None
+        try:
+            task.close()
+        except BaseException as error:
+            first = self._fail(error)
+        try:
+            task.close()
+        except BaseException as error:
+            # If the first close failed too, the second says nothing new.
+            second = first or self.detail(describe_exception(error), error)
+        self.emit({"type": "closed", "seconds": time.perf_counter() - started, "first": first, "second": second})

@@ -1,4 +1,4 @@
-"""An exception as it is stored: with the source lines and variables of the cube's own frames, and no secret."""
+"""Describe an exception for the journal, with the source lines and variables of the cube's frames and no secret."""
 
 import linecache
 import os
@@ -15,13 +15,14 @@ from .previews import DEFINITIONS, preview
 from .redaction import is_secret_name, learn, learn_environment, redact, redact_code, redact_traceback, without_known
 from .values import Event
 
-_MOST_FRAMES = 8
-_MOST_VARIABLES = 20
-_LINES_BEFORE, _LINES_AFTER = 3, 2
-_MOST_LINE = 200
-_MOST_MESSAGE = 8000
-_MOST_TRACEBACK = 32000
-_Place = tuple[str, int, str, types.FrameType | None]
+_MAX_FRAMES = 8
+_MAX_VARIABLES = 20
+_LINES_BEFORE = 3
+_LINES_AFTER = 2
+_MAX_LINE = 200
+_MAX_MESSAGE = 8000
+_MAX_TRACEBACK = 32000
+_FrameLocation = tuple[str, int, str, types.FrameType | None]
 
 
 def learn_secrets(frame: types.FrameType) -> None:
@@ -30,67 +31,70 @@ def learn_secrets(frame: types.FrameType) -> None:
             learn(value)
 
 
-def _places_of(stack: Iterable[tuple[types.FrameType, int]]) -> list[_Place]:
+def _locations_of(stack: Iterable[tuple[types.FrameType, int]]) -> list[_FrameLocation]:
     return [(frame.f_code.co_filename, line or 0, frame.f_code.co_name, frame) for frame, line in stack]
 
 
-class Inspector:
+class FrameInspector:
     def __init__(self, own: OwnCode, advise: Callable[[], str]) -> None:
-        """`advise` says how to stop at a breakpoint."""
+        """Take `advise`, which returns the advice on how to stop at a breakpoint."""
         self.own, self._advise = own, advise
         self.with_locals = True
 
     def detail(self, described: Event, error: BaseException | None) -> Event:
-        """With no exception at hand, the frames come from the traceback's text, and have no variables."""
+        """Add frames to an error and redact it.
+
+        With no exception, the frames come from the traceback's text and have no variables.
+        """
         learn_environment()
         described = as_advice(described, self._advise())
-        places = self._places(error) if error is not None else self._places_in(described["traceback"])
-        frames = self._frames(places)
+        locations = self._locations(error) if error is not None else self._locations_in(described["traceback"])
+        frames = self._frames(locations)
         # Cut before redacting to bound the cost, and after it so that no cut leaves half a secret.
-        message = redact(_middle_cut(described["message"], 2 * _MOST_MESSAGE))
-        trace = redact_traceback(_middle_cut(described["traceback"], 2 * _MOST_TRACEBACK))
+        message = redact(_middle_cut(described["message"], 2 * _MAX_MESSAGE))
+        trace = redact_traceback(_middle_cut(described["traceback"], 2 * _MAX_TRACEBACK))
         return {
             **described,
-            "message": _middle_cut(message, _MOST_MESSAGE),
-            "traceback": _middle_cut(trace, _MOST_TRACEBACK),
+            "message": _middle_cut(message, _MAX_MESSAGE),
+            "traceback": _middle_cut(trace, _MAX_TRACEBACK),
             "frames": frames,
         }
 
     def frames_of_thread(self, ident: int) -> list[Event]:
-        """Where it is now, as when it hangs."""
+        """Return the frames that a thread is in now, as when it hangs."""
         learn_environment()
         innermost = sys._current_frames().get(ident)
         stack = reversed(list(traceback.walk_stack(innermost))) if innermost else ()
-        return self._frames(self._own_places(_places_of(stack)))
+        return self._frames(self._own_locations(_locations_of(stack)))
 
-    def _frames(self, places: list[_Place]) -> list[Event]:
-        for *_, frame in places:
+    def _frames(self, locations: list[_FrameLocation]) -> list[Event]:
+        for *_, frame in locations:
             if frame:
                 learn_secrets(frame)
-        frames = [self._frame(*place) for place in places]
-        for one in frames:  # a value may only have been recognised after it was shown under another name
+        frames = [self._frame(*location) for location in locations]
+        for one in frames:  # A secret may have been recognised only after it was shown under another name.
             for kind in ("locals", "globals"):
                 one[kind] = {name: without_known(text) for name, text in one[kind].items()}
             one["source"] = [without_known(line) for line in one["source"]]
         return frames
 
-    def _own_places(self, places: Iterable[_Place]) -> list[_Place]:
-        return [place for place in places if self.own.has(place[0])][-_MOST_FRAMES:]
+    def _own_locations(self, locations: Iterable[_FrameLocation]) -> list[_FrameLocation]:
+        return [location for location in locations if self.own.has(location[0])][-_MAX_FRAMES:]
 
-    def _places(self, error: BaseException) -> list[_Place]:
-        places = _places_of(traceback.walk_tb(error.__traceback__))
+    def _locations(self, error: BaseException) -> list[_FrameLocation]:
+        locations = _locations_of(traceback.walk_tb(error.__traceback__))
         if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
-            places.append((str(error.filename), error.lineno or 1, "", None))
-        return self._own_places(places)
+            locations.append((str(error.filename), error.lineno or 1, "", None))
+        return self._own_locations(locations)
 
-    def _places_in(self, text: str) -> list[_Place]:
+    def _locations_in(self, text: str) -> list[_FrameLocation]:
         found = re.findall(r'File "([^"\n]+)", line (\d{1,9}), in (\S+)', text.rpartition("Traceback (most")[2])
-        return self._own_places((path, int(line), name, None) for path, line, name in found)
+        return self._own_locations((path, int(line), name, None) for path, line, name in found)
 
     def _frame(self, path: str, line: int, function: str, frame: types.FrameType | None) -> Event:
         first = max(1, line - _LINES_BEFORE)
         lines = linecache.getlines(path)
-        lead = min(first - 1, 60)  # a secret of several lines may have begun above
+        lead = min(first - 1, 60)  # A secret of several lines may have begun above.
         source = redact_code("".join(lines[first - 1 - lead : line + _LINES_AFTER])).split("\n")[lead:]
         if not is_readable_by_all(path):  # The traceback quotes this one line anyway.
             source, first = source[line - first : line - first + 1], line
@@ -106,7 +110,7 @@ class Inspector:
             "line": line,
             "function": function,
             "first_line": first,
-            "source": [text[:_MOST_LINE] for text in (source if source[-1:] != [""] else source[:-1])],
+            "source": [text[:_MAX_LINE] for text in (source if source[-1:] != [""] else source[:-1])],
             "locals": _previews(variables),
             "globals": _previews(named),
         }
@@ -118,11 +122,11 @@ def _previews(variables: dict[str, Any]) -> dict[str, str]:
         for name, value in variables.items()
         if type(name) is str and name.isidentifier() and name[:2] != "__" and not issubclass(type(value), DEFINITIONS)
     ]
-    previews = {name: preview(name, variables[name]) for name in shown[:_MOST_VARIABLES]}
+    previews = {name: preview(name, variables[name]) for name in shown[:_MAX_VARIABLES]}
     return previews | ({"…": f"{len(shown) - len(previews)} more"} if len(shown) > len(previews) else {})
 
 
-def _middle_cut(text: str, most: int) -> str:
-    if len(text) <= most:
+def _middle_cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
         return text
-    return f"{text[: most // 2]}\n[the middle is left out]\n{text[-most // 2 :]}"
+    return f"{text[: limit // 2]}\n[the middle is left out]\n{text[-limit // 2 :]}"

@@ -1,4 +1,4 @@
-"""Says which version of a cube this interpreter would run, importing none of it."""
+"""Report which version of a cube this interpreter would run, without importing any of it."""
 
 import contextlib
 import hashlib
@@ -11,11 +11,11 @@ import time
 from .discovery import ModuleFinder
 from .source_files import source_files
 
-_MOST_DATA_FILES = 5000
+_MAX_DATA_FILES = 5000
 
 
 def _digest(package: str) -> str:
-    """Of its code. A cube that is being worked on has one version number through many edits."""
+    """Return a digest of the code, since a cube that is being worked on keeps one version number through many edits."""
     digest = hashlib.sha256()
     paths = [
         os.path.join(folder, name) for folder, _, names in os.walk(package) for name in names if name.endswith(".py")
@@ -30,7 +30,7 @@ def _data_files(package: str) -> dict[str, tuple[str, float]]:
     """Return the digest and the time of the last change of each data file, by its path in the package."""
     found = {}
     paths = (path for path in source_files(package) if not path.endswith(".py") and os.path.isfile(path))
-    for path in itertools.islice(paths, _MOST_DATA_FILES):
+    for path in itertools.islice(paths, _MAX_DATA_FILES):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
             found[os.path.relpath(path, package)] = digest, os.path.getmtime(path)

@@ -1,20 +1,24 @@
-"""Makes episodes overlap. Quick ones would otherwise each be over before the next began."""
+"""Make episodes overlap. Quick ones would otherwise each be over before the next began."""
 
 import threading
 
-_MOST_SECONDS = 1.0  # one may be waiting for a lock that another holds
+_MAX_SECONDS = 1.0  # One episode may be waiting for a lock that another holds.
 
 
 class Lockstep:
     def __init__(self, parties: int) -> None:
-        self._parties, self._waiting, self._round = parties, 0, 0
+        self._parties = parties
+        self._waiting = 0
+        self._round = 0
         self._changed = threading.Condition()
 
     def wait(self) -> None:
         with self._changed:
             self._waiting += 1
-            this = self._round
-            if self._waiting >= self._parties or not self._changed.wait_for(lambda: self._round > this, _MOST_SECONDS):
+            current = self._round
+            if self._waiting >= self._parties or not self._changed.wait_for(
+                lambda: self._round > current, _MAX_SECONDS
+            ):
                 self._release()
 
     def leave(self) -> None:
@@ -24,5 +28,6 @@ class Lockstep:
                 self._release()
 
     def _release(self) -> None:
-        self._waiting, self._round = 0, self._round + 1
+        self._waiting = 0
+        self._round += 1
         self._changed.notify_all()

@@ -1,14 +1,14 @@
-"""Where two observations differ, in the words of `cube.testing`."""
+"""Describe where two observations differ, in the words of `cube.testing`."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-_MOST_CHARACTERS = 120
+_MAX_CHARACTERS = 120
 
 
 def format_observation_diff(obs_a: object, obs_b: object) -> str:
-    """Each key path at which the two differ, with both values. Empty if they are equal."""
+    """Return each key path at which the two differ, with both values, or an empty string if they are equal."""
     first, second = (one.model_dump() if hasattr(one, "model_dump") else one for one in (obs_a, obs_b))
     entries = [f"{path}\n  first:  {a}\n  second: {b}" for path, a, b in _mismatches(first, second, "")]
     return "\n\n".join(["Observation differences", *entries]) if entries else ""
@@ -37,5 +37,5 @@ def _preview(value: Any) -> str:
         text = json.dumps(value, sort_keys=True, default=str)
     else:
         text = value if isinstance(value, str) else repr(value)
-    excess = len(text) - _MOST_CHARACTERS
-    return f"{text[:_MOST_CHARACTERS]}… (+{excess} chars)" if excess > 0 else text
+    excess = len(text) - _MAX_CHARACTERS
+    return f"{text[:_MAX_CHARACTERS]}… (+{excess} chars)" if excess > 0 else text

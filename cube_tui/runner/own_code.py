@@ -1,4 +1,4 @@
-"""Tells the cube's code, and whatever else its author can edit, from the libraries."""
+"""Tell the cube's code, and whatever else its author can edit, from the libraries."""
 
 import os
 import stat
@@ -10,7 +10,8 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 class OwnCode:
     def __init__(self) -> None:
-        self.package = ""  # the cube's folder, or its one file. It is its own also where it is installed
+        # This is the cube's folder or its one file, which counts as its own even where it is installed.
+        self.package = ""
 
     def has(self, path: str) -> bool:
         if path.startswith((_RUNNER, "<")):
@@ -20,12 +21,12 @@ class OwnCode:
         return not (path.startswith(_STANDARD_LIBRARY) or "/site-packages/" in path or "/dist-packages/" in path)
 
     def loaded(self) -> dict[str, str]:
-        """The files of those modules that have been imported, by module."""
+        """Return the file of each of the author's modules that has been imported, by the module's name."""
         return {name: path for name, path in module_files().items() if self.has(path)}
 
 
 def module_files() -> dict[str, str]:
-    """Without asking a module anything: a lazy one would import more."""
+    """Return the file of each imported module. No attribute is read normally, since a lazy module would import more."""
     found = {}
     for name, module in list(sys.modules.items()):
         if issubclass(type(module), type(sys)):
@@ -36,9 +37,10 @@ def module_files() -> dict[str, str]:
 
 
 def package_of(path: str) -> str:
-    """The outermost package folder around a file, or the file if it is in none."""
-    while os.path.isfile(os.path.join(parent := os.path.dirname(path), "__init__.py")) and parent != path:
-        path = parent
+    """Return the outermost package folder around a file, or the file itself if it is in no package."""
+    parent = os.path.dirname(path)
+    while parent != path and os.path.isfile(os.path.join(parent, "__init__.py")):
+        path, parent = parent, os.path.dirname(parent)
     return path
 
 

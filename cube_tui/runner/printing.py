@@ -1,4 +1,4 @@
-"""Says which episode each print and log line comes from. The process's own output still gets all of it."""
+"""Attribute each print and log line to its episode. The process's own output still gets all of it."""
 
 import logging
 import sys
@@ -8,16 +8,16 @@ from typing import Any
 
 from .redaction import without_known, without_variables
 
-_HEAD_CHARACTERS = 4000  # of a step
+_HEAD_CHARACTERS = 4000  # These limits apply to each step.
 _TAIL_CHARACTERS = 2000
 
 
-class Printed:
-    """The start of a step's output is sent at once, so that a crash cannot lose it, and the end when the step ends."""
+class OutputCapture:
+    """A capture sends the start of a step's output at once, so that a crash cannot lose it, and the end afterwards."""
 
     def __init__(self, send: Callable[[str], None]) -> None:
         self._send = send
-        self._lock = threading.RLock()  # a signal handler may print in the middle of a print
+        self._lock = threading.RLock()  # A signal handler may print in the middle of a print.
         self._length = 0
         self._tail = ""
 
@@ -33,7 +33,7 @@ class Printed:
     def flush(self) -> None:
         with self._lock:
             if self._length > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
-                self._tail = self._tail.partition("\n")[2]  # half a line could be half a secret
+                self._tail = self._tail.partition("\n")[2]  # Half a line could be half a secret.
                 self._send(f"\n[{self._length - _HEAD_CHARACTERS - len(self._tail):,} characters left out]\n")
             if self._tail:
                 self._send(self._tail)
@@ -60,12 +60,15 @@ class _Tee:
 
 
 def tee_output(on_text: Callable[[str], None]) -> None:
-    """Before the cube is imported, as a log handler keeps the stream that it finds."""
+    """Copy the standard streams to `on_text`.
+
+    Call this before the cube is imported, as a log handler keeps its stream.
+    """
     sys.stdout, sys.stderr = _Tee(sys.stdout, on_text), _Tee(sys.stderr, on_text)
 
 
 def show_logs_of(package: str) -> None:
-    """Where the cube has not set logging up, its own INFO lines would be lost."""
+    """Show the cube's own INFO lines, which would be lost where it has not set logging up."""
     if logging.lastResort and not logging.getLogger().handlers:
         logging.lastResort.setLevel(logging.INFO)
         logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))

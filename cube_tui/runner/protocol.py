@@ -1,4 +1,4 @@
-"""Holds a cube to all that `cube test` asks of its objects, so that nothing passes here and fails there.
+"""Hold a cube to all that `cube test` asks of its objects, so that nothing passes here and fails there.
 
 `cube test` uses more of them than an episode needs, mostly for its log. A cube that does not import cube-standard has
 none of its classes to return, and is not held to this.

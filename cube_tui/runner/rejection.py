@@ -1,4 +1,4 @@
-"""Notices a call that was turned down for its name or arguments. CUBE reports wrong arguments as an ordinary result."""
+"""Notice a call that was rejected for its name or arguments. CUBE reports wrong arguments as an ordinary result."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 from .values import Event
 
-STOP_ACTION = "final_step"  # every tool of cube-standard has it
+STOP_ACTION = "final_step"  # Every tool of cube-standard has this action.
 _COMPLAINT = r"(?i)invalid|unknown|unexpected|missing|required|error"
 
 
@@ -15,9 +15,10 @@ def _attribute(value: Any, name: str) -> Any:
 
 
 def schemas(action_set: Any) -> dict[str, Any]:
-    """The parameters of each tool on offer, by its name."""
+    """Return the parameters of each tool on offer, by the tool's name."""
     tools = action_set if isinstance(action_set, list | tuple) else ()
-    return {name: _attribute(tool, "parameters") for tool in tools if isinstance(name := _attribute(tool, "name"), str)}
+    named = ((_attribute(tool, "name"), tool) for tool in tools)
+    return {name: _attribute(tool, "parameters") for name, tool in named if isinstance(name, str)}
 
 
 def texts_of(observation: Any) -> list[str]:
@@ -36,8 +37,8 @@ def _nearest(name: str, known: Iterable[str]) -> str:
     return f" (did you mean {nearest[0]}?)" if nearest else ""
 
 
-def misfit(name: str, arguments: Any, offered: dict[str, Any]) -> str:
-    """How the call departs from the schemas, if it does."""
+def schema_violation(name: str, arguments: Any, offered: dict[str, Any]) -> str:
+    """Describe how the call departs from the schemas, or return an empty string if it fits."""
     if name not in offered:
         return f"the task has no tool {name}{_nearest(name, offered)}"
     schema = offered[name]
@@ -54,13 +55,16 @@ def misfit(name: str, arguments: Any, offered: dict[str, Any]) -> str:
 
 
 def rejections(actions: list[Event], offered: dict[str, Any], answers: list[str]) -> list[str]:
-    """For each action why it was rejected, or nothing. A schema can be wrong, so the answer must bear it out."""
+    """Return for each action why it was rejected, or an empty string.
+
+    A schema can be wrong, so the answer must confirm it.
+    """
     found = []
     for action in actions:
         name = action["name"]
-        why = misfit(name, action["arguments"], offered) if offered and name != STOP_ACTION else ""
+        why = schema_violation(name, action["arguments"], offered) if offered and name != STOP_ACTION else ""
         refusal = next((text for text in answers if text.startswith(f"Invalid arguments for {name}:")), "")
-        if name in offered and not any(re.search(_COMPLAINT, text) for text in (answers if why else ())):
+        if why and name in offered and not any(re.search(_COMPLAINT, text) for text in answers):
             why = ""
         alone = sum(other["name"] == name for other in actions) == 1
         found.append(why or (refusal if alone else ""))

@@ -1,4 +1,4 @@
-"""An episode's report, as `cube.testing` has it, built from its events."""
+"""Build an episode's report, in the form that `cube.testing` gives it, from the episode's events."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -45,11 +45,11 @@ def update_report(report: Report, event: dict[str, Any]) -> None:
 
 
 def shortfall(report: Report) -> str:
-    """Why the episode is not a pass, or nothing when it is one."""
+    """Return why the episode is not a pass, or an empty string if it is one."""
     if report["error"]:
         return str(report["error"])
     if not report["done"]:
-        steps = f"{report['steps']} step{'s' * (report['steps'] != 1)}"
+        steps = "1 step" if report["steps"] == 1 else f"{report['steps']} steps"
         return f"never done: stopped at the limit of {steps}, set by --max-steps"
     if report["reward"] != report["reward"]:
         return "the reward is NaN, expected 1.0"
@@ -61,8 +61,10 @@ def _is_number(value: Any) -> bool:
 
 
 def profiled_values(profiling: Any) -> Iterator[tuple[str, float]]:
-    """One step's profile, flattened. A value is seconds, a dict of sub-fields or a (start, end) pair."""
-    for name, value in profiling.items() if isinstance(profiling, dict) else ():
+    """Yield one step's profile, flattened. A value is seconds, a dict of sub-fields or a (start, end) pair."""
+    if not isinstance(profiling, dict):
+        return
+    for name, value in profiling.items():
         if isinstance(value, dict):
             yield from ((f"{name}/{part}", float(n)) for part, n in value.items() if _is_number(n))
         elif _is_number(value):
@@ -72,7 +74,7 @@ def profiled_values(profiling: Any) -> Iterator[tuple[str, float]]:
 
 
 def aggregate_profiling(episode_reports: list[Report]) -> dict[str, float]:
-    """The mean of each profiled operation over all steps."""
+    """Return the mean of each profiled operation over all steps."""
     samples = defaultdict(list)
     for report in episode_reports:
         for profiling in report.get("profiling") or ():

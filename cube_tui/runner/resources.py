@@ -1,4 +1,4 @@
-"""Tracks the VMs and containers that a cube launches, and deletes those that it leaves behind when its process dies.
+"""Track the VMs and containers that a cube launches, and delete those that it leaves behind when its process dies.
 
 In cube-standard, each `InfraConfig.launch()` makes up a `run_id` and returns it on a handle. Any process can then pass
 that to `cleanup()`. So the cube's process reports each launch and each close, and a fresh process runs `main`.
@@ -23,29 +23,30 @@ class ResourceTracker:
     def __init__(self, send: Callable[[Event], None]) -> None:
         self._send = send
         self._numbers = itertools.count()
-        self._open: dict[tuple[int, str], int] = {}  # Each launch's number, by its handle's identity and run_id.
+        # This gives each launch's number by its handle's identity and run_id.
+        self._open: dict[tuple[int, str], int] = {}
         self._wrappers: set[Callable[..., Any]] = set()
 
     def watch(self, infra: Any) -> None:
         """Watch the given infrastructure and every other, as a cube may make its own or import it later."""
         if hasattr(infra, "cleanup"):
-            self._after(type(infra), "launch", self._launched)
+            self._wrap_method(type(infra), "launch", self._launched)
         base = getattr(sys.modules.get("cube.resource"), "InfraConfig", None)
         if base is None:
             return
         classes = list(base.__subclasses__())
         for kind in classes:
-            self._after(kind, "launch", self._launched)
+            self._wrap_method(kind, "launch", self._launched)
             classes += kind.__subclasses__()
 
         def on_subclass(kind: type, /, **options: Any) -> None:
             super(base, kind).__init_subclass__(**options)  # type: ignore[misc]
-            self._after(kind, "launch", self._launched)
+            self._wrap_method(kind, "launch", self._launched)
 
         base.__init_subclass__ = classmethod(on_subclass)
 
-    def _after(self, kind: type, name: str, notice: Callable[[Any, Any], None]) -> None:
-        """Call `notice` with the object and the result whenever that method of the class has returned."""
+    def _wrap_method(self, kind: type, name: str, callback: Callable[[Any, Any], None]) -> None:
+        """Call `callback` with the object and the result whenever that method of the class has returned."""
         method = getattr(kind, name, None)
         if method is None or method in self._wrappers:
             return
@@ -53,7 +54,7 @@ class ResourceTracker:
         @functools.wraps(method)
         def wrapper(instance: Any, /, *arguments: Any, **options: Any) -> Any:
             result = method(instance, *arguments, **options)
-            notice(instance, result)
+            callback(instance, result)
             return result
 
         self._wrappers.add(wrapper)
@@ -64,17 +65,18 @@ class ResourceTracker:
         if not run_id or not isinstance(run_id, str) or (id(handle), run_id) in self._open:
             return
         number = self._open[id(handle), run_id] = next(self._numbers)
-        self._after(type(handle), "close", self._closed)
+        self._wrap_method(type(handle), "close", self._closed)
         # The cube may have changed these to reach its infrastructure, as by loading a .env file.
         process = {"environ": dict(os.environ), "path": sys.path, "cwd": os.getcwd()}
-        self._send({"type": "launched", "number": number, "run_id": run_id, "infra": _packed(infra), **process})
+        self._send({"type": "launched", "number": number, "run_id": run_id, "infra": _pickle_infra(infra), **process})
 
     def _closed(self, handle: Any, _: Any) -> None:
-        if (number := self._open.pop((id(handle), getattr(handle, "run_id", "")), None)) is not None:
+        number = self._open.pop((id(handle), getattr(handle, "run_id", "")), None)
+        if number is not None:
             self._send({"type": "released", "number": number})
 
 
-def _packed(infra: Any) -> str:
+def _pickle_infra(infra: Any) -> str:
     """Return a pickled function that makes the infrastructure again, or nothing if there can be none."""
     try:
         if hasattr(infra, "model_dump"):  # Its fields are enough, and it may hold a client that cannot be pickled.

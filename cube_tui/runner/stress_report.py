@@ -1,4 +1,4 @@
-"""The report that `cube test --output` writes."""
+"""Build the report that `cube test --output` writes."""
 
 import json
 import os
@@ -35,7 +35,7 @@ class StressTestReport:
 def build_stress_test_report(
     benchmark_name: str, results: list[Report], compliance_passed: list[str], compliance_failed: list[str]
 ) -> StressTestReport:
-    """Percentiles round down, so that the baselines of `cube test` stay comparable."""
+    """Build the report. Percentiles round down, so that the baselines of `cube test` stay comparable."""
     from importlib import metadata
 
     try:

@@ -1,4 +1,4 @@
-"""Turns a cube's objects into plain data, without trusting them to behave."""
+"""Turn a cube's objects into plain data, without trusting them to behave."""
 
 import contextlib
 import dataclasses
@@ -11,7 +11,7 @@ from typing import Any
 
 Event = dict[str, Any]
 _MAX_DEPTH = 60
-_PLUMBING = (os.path.dirname(os.path.abspath(__file__)), contextlib.__file__, importlib.__file__, "<frozen ")
+_INTERNAL_FILES = (os.path.dirname(os.path.abspath(__file__)), contextlib.__file__, importlib.__file__, "<frozen ")
 
 
 def safe_text(value: object, convert: Any = repr) -> str:
@@ -45,7 +45,7 @@ def plain(value: Any, depth: int = 0, parents: tuple[int, ...] = ()) -> Any:
         if dataclasses.is_dataclass(value):
             return {item.name: plain(getattr(value, item.name), *inner) for item in dataclasses.fields(value)}
     except Exception:
-        pass  # recording must not fail the episode
+        pass  # Recording must not fail the episode.
     return safe_text(value)
 
 
@@ -68,8 +68,12 @@ def describe_step_error(error: Any) -> Event | None:
 
 def describe_exception(error: BaseException) -> Event:
     frames = error.__traceback__
-    placed = isinstance(error, SyntaxError)  # it names its own file and line
-    while frames and (frames.tb_next or placed) and frames.tb_frame.f_code.co_filename.startswith(_PLUMBING):
+    has_own_location = isinstance(error, SyntaxError)  # A SyntaxError names its own file and line.
+    while (
+        frames
+        and (frames.tb_next or has_own_location)
+        and frames.tb_frame.f_code.co_filename.startswith(_INTERNAL_FILES)
+    ):
         frames = frames.tb_next
     message = safe_text(error, str)
     if isinstance(error, SystemExit):

@@ -1,4 +1,4 @@
-"""A worker's side: it sends episodes off as it reads them, and puts each answer into its row."""
+"""A reading worker sends episodes to the scorer's server as it reads them, and puts each answer into its row."""
 
 import itertools
 import os
@@ -10,7 +10,7 @@ from cube_tui.model.episode import ERRORS, Episode, Status
 from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row, RowKey
 from cube_tui.scorers.choice import EpisodeChoice
-from cube_tui.scorers.episodes import episode_key, packed
+from cube_tui.scorers.episodes import episode_key, pickle_episode
 from cube_tui.scorers.pool import ScorerPool
 from cube_tui.scorers.process import Answer
 from cube_tui.scorers.scorer import Scorer
@@ -18,13 +18,15 @@ from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import explain
 from cube_tui.scoring.passing import judge_scorer_number, pass_mark_text
 
-_MOST_BYTES, _MOST_EPISODES = 2**26, 20_000  # that are sent ahead of their answers
+# These limit how much is sent ahead of the answers.
+_MAX_BYTES = 2**26
+_MAX_EPISODES = 20_000
 
 
-class _Asked(NamedTuple):
+class _PendingRow(NamedTuple):
     row: Row
     size: int
-    overridden: bool  # a person took over, so the episode has no verdict to earn
+    overridden: bool  # A person took over, so the episode cannot earn a verdict.
     is_live: bool
 
 
@@ -33,25 +35,25 @@ class Asker:
         self._scorer, self._address = scorer, address
         self._measure, self._choice = measure, choice
         self._has_old_scores = os.path.exists(scorer.kept_before)
-        self._pool: Connection[Any, Any] | None = None
+        self._connection: Connection[Any, Any] | None = None
         self._own_pool: ScorerPool | None = None
         self._numbers = itertools.count()
-        self._asked: dict[int, _Asked] = {}
-        self._bytes = 0
+        self._pending: dict[int, _PendingRow] = {}
+        self._pending_bytes = 0
         self._live_answers: dict[RowKey, Answer] = {}
-        self._faults: dict[str, list[tuple[int, str]]] = {}  # by path
-        self._told = ""
-        self.sent = 0  # since all was last settled
+        self._errors_by_path: dict[str, list[tuple[int, str]]] = {}
+        self._reported_problem = ""
+        self.sent = 0  # This counts the episodes that were sent since the last `settle`.
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.close()
+        if self._connection:
+            self._connection.close()
         if self._own_pool:
             self._own_pool.close()
-        self._pool = self._own_pool = None
+        self._connection = self._own_pool = None
 
     def _connect(self) -> "Connection[Any, Any]":
-        """On another machine, or if the pool has been killed, it starts one of its own."""
+        """Connect to the shared server. On another machine, or if that server was killed, start one for this worker."""
         try:
             return Client(self._address, "AF_UNIX")
         except OSError:
@@ -59,83 +61,89 @@ class Asker:
             return Client(self._own_pool.address, "AF_UNIX")
 
     def ask(self, episode: Episode, row: Row, source: Source) -> None:
-        """The row is not final until `settle` has returned."""
+        """Send the episode to be scored. Its row is not final until `settle` has returned."""
         if not self._choice.includes(row.key) or (self._scorer.only_kept and not self._scorer.kept_in):
             _leave_unscored(row)
             return
         # A live suite is read again at every step of its other episodes.
-        asked = _Asked(row, 0, "overridden" in episode.labels, bool(source.suite and source.suite.live))
+        pending = _PendingRow(row, 0, "overridden" in episode.labels, bool(source.suite and source.suite.live))
         if known := self._live_answers.pop(row.key, None):
-            self._apply(asked, known)
+            self._apply(pending, known)
             return
-        data = b"" if self._scorer.only_kept else packed(episode, bool(self._scorer.python))
+        data = b"" if self._scorer.only_kept else pickle_episode(episode, bool(self._scorer.python))
         is_reused = self._scorer.kept_in or self._scorer.remembers
         key = episode_key(episode, self._has_old_scores) if is_reused else None
-        question = next(self._numbers), key, data
-        self._pool = self._pool or self._connect()
-        self._asked[question[0]] = asked._replace(size=len(data))
-        self._bytes += len(data)
+        number = next(self._numbers)
+        self._connection = self._connection or self._connect()
+        self._pending[number] = pending._replace(size=len(data))
+        self._pending_bytes += len(data)
         self.sent += 1
         try:
-            self._pool.send(question)
+            self._connection.send((number, key, data))
         except OSError:
-            self._lose_pool()
-        while self._pool and self._asked and (self._is_far_ahead() or self._pool.poll()):
+            self._fail_pending()
+        while self._connection and self._pending and (self._is_far_ahead() or self._connection.poll()):
             self._receive()
 
     def _is_far_ahead(self) -> bool:
-        waiting = len(self._asked)
-        return waiting > self._scorer.workers and (self._bytes > _MOST_BYTES or waiting > _MOST_EPISODES)
+        waiting = len(self._pending)
+        return waiting > self._scorer.workers and (self._pending_bytes > _MAX_BYTES or waiting > _MAX_EPISODES)
 
     def _receive(self) -> None:
-        assert self._pool is not None
+        assert self._connection is not None
         try:
-            number, answer = self._pool.recv()
+            number, answer = self._connection.recv()
         except (EOFError, OSError):
-            self._lose_pool()
+            self._fail_pending()
         else:
-            self._bytes -= self._asked[number].size
-            self._apply(self._asked.pop(number), answer)
+            self._pending_bytes -= self._pending[number].size
+            self._apply(self._pending.pop(number), answer)
 
-    def _lose_pool(self) -> None:
-        lost, self._asked, self._bytes = self._asked, {}, 0
+    def _fail_pending(self) -> None:
+        lost = self._pending
+        self._pending = {}
+        self._pending_bytes = 0
         self.close()
-        for asked in lost.values():
-            self._apply(asked, {"error": "its process died"})
+        for pending in lost.values():
+            self._apply(pending, {"error": "its process died"})
 
     def settle(self, path: str) -> list[str]:
-        """Waits for every answer, and returns the errors of that file's episodes."""
-        while self._asked:
+        """Wait for every answer, and return the errors of that file's episodes."""
+        while self._pending:
             self._receive()
         self.sent = 0
-        return [fault for _, fault in sorted(self._faults.pop(path, ()))]
+        return [error for _, error in sorted(self._errors_by_path.pop(path, ()))]
 
-    def _apply(self, asked: _Asked, answer: Answer) -> None:
-        row = asked.row
+    def _apply(self, pending: _PendingRow, answer: Answer) -> None:
+        row = pending.row
         if answer.get("not_asked"):
             _leave_unscored(row)
             return
         if "error" not in answer:
-            if asked.is_live:
+            if pending.is_live:
                 self._live_answers[row.key] = answer
-            _judge(row, answer, asked.overridden, self._measure)
+            _apply_score(row, answer, pending.overridden, self._measure)
             return
-        if answer.get("no_score") and row.status in ERRORS:  # as from `return episode.reward`
+        # A scorer that returns `episode.reward` has none to give for such an episode.
+        if answer.get("no_score") and row.status in ERRORS:
             _clear_score(row)
             return
-        cause, is_news = answer["error"], not answer.get("general")
+        cause = answer["error"]
+        should_report = not answer.get("general")
         # What is wrong with the scorer as a whole is told once, by whoever started the pool.
-        if not is_news and self._own_pool and self._own_pool.trouble != self._told:
-            cause = self._told = self._own_pool.trouble
-            is_news = True
+        if not should_report and self._own_pool and self._own_pool.trouble != self._reported_problem:
+            cause = self._reported_problem = self._own_pool.trouble
+            should_report = True
         why = f"scorer {os.path.basename(self._scorer.path)}: {cause}"
         _fail(row, why)
-        if is_news:
-            self._faults.setdefault(row.path, []).append((row.position, f"{row.id}: {why}"))
+        if should_report:
+            self._errors_by_path.setdefault(row.path, []).append((row.position, f"{row.id}: {why}"))
 
 
 def _clear_score(row: Row) -> None:
-    row.score, row.off_scale, row.off_scale_status = None, False, None
+    row.score = None
+    row.off_scale = False
+    row.off_scale_status = None
 
 
 def _leave_unscored(row: Row) -> None:
@@ -146,22 +154,24 @@ def _leave_unscored(row: Row) -> None:
 
 
 def _fail(row: Row, why: str) -> None:
-    if row.status not in ERRORS:  # what went wrong first stays in view
+    if row.status not in ERRORS:  # The error that came first stays in view.
         row.status, row.reason, row.cause = Status.ERROR, why, why
     _clear_score(row)
     row.coverage = row.order = row.end_state = row.safety = row.extraneous = None
     row.dangerous, row.classes, row.findings = False, "", ""
 
 
-def _judge(row: Row, answer: Answer, overridden: bool, measure: Measure) -> None:
+def _apply_score(row: Row, answer: Answer, overridden: bool, measure: Measure) -> None:
     numbers = dict(answer["numbers"])
     score = numbers.pop("score")
     _clear_score(row)
-    row.score, row.metrics = score, {**(row.metrics or {}), **numbers} or None
+    row.score = score
+    row.metrics = {**(row.metrics or {}), **numbers} or None
     # No scorer makes an error, a dangerous command or a person's help into a pass.
     if row.status in ERRORS or (overridden and row.status is Status.UNSCORED):
         return
-    before, reason = row.status, " ".join(answer["reason"].split())
+    before = row.status
+    reason = " ".join(answer["reason"].split())
     if answer["status"]:
         row.status = Status.FAILED if row.dangerous else Status(answer["status"])
     else:
@@ -180,5 +190,5 @@ def _judge(row: Row, answer: Answer, overridden: bool, measure: Measure) -> None
 
 
 def _cause(reason: str) -> str:
-    """With what varies between episodes folded away, as for a recorded reason."""
+    """Return the reason without the parts that vary between episodes, as is done for a recorded reason."""
     return explain(Episode("", Status.FAILED, reason=reason), ScoreCard(Status.FAILED))[1]

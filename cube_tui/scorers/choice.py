@@ -1,4 +1,4 @@
-"""Tells whoever reads the files, here or on a host, which episodes the scorer is to be asked about."""
+"""Tell whoever reads the files, here or on a host, which episodes the scorer is to be asked about."""
 
 from array import array
 from bisect import bisect_left
@@ -27,9 +27,9 @@ def _hashes_by_host(keys: Iterable[RowKey]) -> dict[str, bytes]:
 
 
 class EpisodeChoice(Struct, frozen=True):
-    """Either some episodes, or all but some. The default is every episode."""
+    """A choice holds either some episodes or all but some. By default it holds every episode."""
 
-    hashes: dict[str, bytes] = {}  # By host, with "" for this machine: eight bytes an episode, in ascending order.
+    hashes: dict[str, bytes] = {}  # Each host has sorted hashes of eight bytes an episode. This machine is the host "".
     lists_the_chosen: bool = False
 
     @classmethod
@@ -46,7 +46,8 @@ class EpisodeChoice(Struct, frozen=True):
 
     def includes(self, key: RowKey) -> bool:
         """Tell whether an episode on this machine is chosen."""
-        hashes, wanted = memoryview(self.hashes.get("", b"")).cast("Q"), _hash(*key)
+        hashes = memoryview(self.hashes.get("", b"")).cast("Q")
+        wanted = _hash(*key)
         place = bisect_left(hashes, wanted)
         is_listed = place < len(hashes) and hashes[place] == wanted
         return is_listed == self.lists_the_chosen

@@ -1,4 +1,4 @@
-"""The modules and files that a scorer had loaded when it gave a result, and whether they are still the same."""
+"""Record the modules and files that a scorer had loaded for a result, and check that they are still the same."""
 
 import json
 import os
@@ -18,11 +18,11 @@ def environment_digest(python: str) -> str:
 
 
 class InputSet(Struct, frozen=True, omit_defaults=True):
-    """Some files with their digests, on top of an earlier set. A scorer's process only ever adds to what it loaded."""
+    """A set holds files with their digests, on top of an earlier set, since a process only adds to what it loaded."""
 
-    folder: str  # Where the scorer lay.
+    folder: str  # The scorer lay in this folder.
     files: dict[str, str]
-    after: str = ""  # The name of the earlier set.
+    after: str = ""  # This is the name of the earlier set.
     environment: str = ""  # It is given if a module came from elsewhere than the scorer's folder.
 
     @classmethod
@@ -37,7 +37,7 @@ class InputSet(Struct, frozen=True, omit_defaults=True):
 
 
 class InputChecker:
-    """Compares sets of inputs with the disk. One thread at a time may use it."""
+    """A checker compares sets of inputs with the disk. Only one thread at a time may use it."""
 
     def __init__(self, folder: str, environment: str, sets: dict[str, InputSet]) -> None:
         self._folder, self._environment, self._sets = folder, environment, sets
@@ -47,40 +47,43 @@ class InputChecker:
         self._modules: set[tuple[str, str, str]] = set()
         self._noted: set[str] = set()
 
-    def holds(self, name: str) -> bool:
+    def is_unchanged(self, name: str) -> bool:
         """Tell whether the files of a set, and of those before it, are as they were."""
         began = time.monotonic()
         if began > self._trusted_until:  # A dashboard outlasts edits.
-            self._verdicts, self._trusted_until = {}, began + 1.0
+            self._verdicts = {}
+            self._trusted_until = began + 1.0
         unchecked = []
         while name in self._sets and name not in self._verdicts:
             unchecked.append(name)
             name = self._sets[name].after
         verdict = not name or self._verdicts.get(name, False)
         for name in reversed(unchecked):
-            verdict = self._verdicts[name] = verdict and self._set_holds(self._sets[name])
-        self._trusted_until += 10 * (time.monotonic() - began) if unchecked else 0  # Checking stays a small cost.
+            verdict = self._verdicts[name] = verdict and self._set_is_unchanged(self._sets[name])
+        if unchecked:  # A slow check is repeated less often, so that checking stays a small cost.
+            self._trusted_until += 10 * (time.monotonic() - began)
         return verdict
 
     def note_in_use(self, name: str) -> None:
         """Remember the user's own modules that are behind a result which was handed out."""
         while name in self._sets and name not in self._noted:
             self._noted.add(name)
-            inputs, name = self._sets[name], self._sets[name].after
+            inputs = self._sets[name]
+            name = inputs.after
             own = (path for path in inputs.files if path.endswith(".py") and not is_installed(path))
             self._modules.update((inputs.folder, path, inputs.files[path]) for path in own if os.path.isabs(path))
 
     @property
-    def a_module_was_edited(self) -> bool:
-        return not all(self._file_holds(*module) for module in self._modules)
+    def has_edited_module(self) -> bool:
+        return not all(self._file_is_unchanged(*module) for module in self._modules)
 
-    def _set_holds(self, inputs: InputSet) -> bool:
+    def _set_is_unchanged(self, inputs: InputSet) -> bool:
         if inputs.environment not in ("", self._environment):
             return False
-        return all(self._file_holds(inputs.folder, path, digest) for path, digest in inputs.files.items())
+        return all(self._file_is_unchanged(inputs.folder, path, digest) for path, digest in inputs.files.items())
 
-    def _file_holds(self, folder: str, path: str, digest: str) -> bool:
-        """A scorer that was moved or copied may find the file in its old place or its new one, so both must do."""
+    def _file_is_unchanged(self, folder: str, path: str, digest: str) -> bool:
+        """Compare a file with its digest. A scorer that was moved may find it in either place, so both must match."""
         if path.startswith(VARIABLE):
             return variable_digest(os.environ.get(path.removeprefix(VARIABLE))) == digest
         places = [path]
@@ -94,7 +97,7 @@ class InputChecker:
             status = os.stat(path)
         except (OSError, ValueError):
             return MISSING
-        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-        if path not in self._digests or self._digests[path][0] != stamp:
-            self._digests[path] = stamp, file_digest(path)
+        file_stat = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        if path not in self._digests or self._digests[path][0] != file_stat:
+            self._digests[path] = file_stat, file_digest(path)
         return self._digests[path][1]

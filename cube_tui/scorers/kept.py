@@ -1,4 +1,4 @@
-"""Scores that were paid for. One serves again for the same episode while the scorer's inputs are the same."""
+"""Keep the scores that were paid for. One is reused for the same episode while the scorer's inputs are the same."""
 
 import contextlib
 import os
@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from cube_tui.scorers.episodes import EpisodeKey
 from cube_tui.scorers.inputs import InputChecker, InputSet, environment_digest
-from cube_tui.scorers.process import Answer, Orders
-from cube_tui.scorers.score_file import ScoreFile, entry_in
+from cube_tui.scorers.kept_v1 import OldSource
+from cube_tui.scorers.process import Answer, PoolSettings
+from cube_tui.scorers.score_file import ScoreFile, parse_entry
 from cube_tui.scorers.script_inputs import file_digest
-from cube_tui.scorers.version_1 import OldSource
 
 VERSION = 2
 _INPUTS = "inputs:"  # It comes before the name of a set of inputs, where that stands among the keys of episodes.
@@ -22,24 +22,24 @@ _INPUTS = "inputs:"  # It comes before the name of a set of inputs, where that s
 
 class _Result(Struct, omit_defaults=True):
     answer: Answer
-    inputs: str = ""  # The name of a set.
-    saw: dict[str, str] = {}  # The digests of those fields that tell where the episode lay, and that the scorer read.
+    inputs: str = ""  # This is the name of a set of inputs.
+    saw: dict[str, str] = {}  # These are the digests of the location fields that the scorer read.
     old_key: str = ""  # It is given if the result was taken over from version 1.
 
 
 class KeptScores:
-    """Any thread may use it. With no file to keep scores in, it holds them for the session."""
+    """Any thread may use these scores. With no file to keep them in, they last for the session."""
 
-    def __init__(self, orders: Orders) -> None:
-        """Raises OSError if the file cannot be opened."""
-        self._orders, self._folder = orders, os.path.dirname(orders.path)
-        self._environment = environment_digest(orders.python)
-        self._file = ScoreFile(orders.kept_in) if orders.kept_in else None
+    def __init__(self, settings: PoolSettings) -> None:
+        """Open the file of kept scores, or raise OSError."""
+        self._settings, self._folder = settings, os.path.dirname(settings.path)
+        self._environment = environment_digest(settings.python)
+        self._file = ScoreFile(settings.kept_in) if settings.kept_in else None
         self._results: dict[str, list[_Result]] = defaultdict(list)
         self._sets: dict[str, InputSet] = {}
         self._checker = InputChecker(self._folder, self._environment, self._sets)
         self._lock = threading.RLock()
-        self._taken_over: set[str] = set()
+        self._migrated: set[str] = set()
         self._old_answers: dict[str, Answer] = {}
         self._old_source: OldSource | None = None
         self._old_inputs = ""
@@ -47,20 +47,24 @@ class KeptScores:
             self._read_version_1()
 
     def _read_version_1(self) -> None:
-        with open(self._orders.kept_before, "rb") as file:
-            source = OldSource(self._orders.path, self._orders.code)
+        with open(self._settings.kept_before, "rb") as file:
+            source = OldSource(self._settings.path, self._settings.code)
             if not source.was_edited_after(os.fstat(file.fileno()).st_mtime):
-                self._old_answers, self._old_source = dict(filter(None, map(entry_in, file))), source
+                self._old_answers = dict(filter(None, map(parse_entry, file)))
+                self._old_source = source
                 files = {path: file_digest(path) for path in source.modules | source.other_files}
                 self._old_inputs = self.add_inputs(files, after="")
 
-    def _read_on(self) -> None:
-        for key, value in self._file.new_entries() if self._file else ():
+    def _read_new_entries(self) -> None:
+        if self._file is None:
+            return
+        for key, value in self._file.new_entries():
             if key.startswith(_INPUTS):
                 self._sets[key.removeprefix(_INPUTS)] = msgspec.convert(value, InputSet)
             else:
-                self._results[key].append(result := msgspec.convert(value, _Result))
-                self._taken_over.add(result.old_key)
+                result = msgspec.convert(value, _Result)
+                self._results[key].append(result)
+                self._migrated.add(result.old_key)
 
     def _put(self, key: str, value: Any) -> None:
         if self._file:
@@ -74,56 +78,56 @@ class KeptScores:
 
     def get(self, key: EpisodeKey) -> Answer | None:
         with self._lock:
-            self._read_on()
+            self._read_new_entries()
             for result in self._results.get(key.content, ()):
-                if result.saw.items() <= key.whereabouts.items() and self._checker.holds(result.inputs):
+                if result.saw.items() <= key.location.items() and self._checker.is_unchanged(result.inputs):
                     self._checker.note_in_use(result.inputs)
                     return result.answer
         return None
 
-    def take_over(self, key: EpisodeKey) -> Answer | None:
-        """Return the episode's score from version 1, if it has one that no other episode has had. Raises OSError."""
+    def migrate(self, key: EpisodeKey) -> Answer | None:
+        """Return the episode's score from version 1, unless another episode has had it. This may raise OSError."""
         if not (self._file and key.old and self._old_source):
             return None
         old_key, unproven = next((one for one in key.old.possible_keys() if one[0] in self._old_answers), ("", []))
         if not old_key or not self._old_source.attributes.isdisjoint(unproven):
             return None
         with self._file.claim(old_key), self._lock:
-            self._read_on()
-            if old_key in self._taken_over or not self._checker.holds(self._old_inputs):
+            self._read_new_entries()
+            if old_key in self._migrated or not self._checker.is_unchanged(self._old_inputs):
                 return None
             self._put(key.content, _Result(self._old_answers[old_key], self._old_inputs, old_key=old_key))
             self._checker.note_in_use(self._old_inputs)
         return self._old_answers[old_key]
 
     def add_inputs(self, files: dict[str, str], after: str) -> str:
-        """Return the name of the set that has these files on top of another's. Raises OSError."""
+        """Return the name of the set that has these files on top of another set. This may raise OSError."""
         if not files:
             return after
         inputs = InputSet.of(self._folder, files, after, self._environment)
         name = inputs.name
         with self._lock:
-            self._read_on()
+            self._read_new_entries()
             if name not in self._sets:
                 self._put(_INPUTS + name, inputs)
                 self._sets[name] = inputs
         return name
 
     def put(self, key: EpisodeKey | None, answer: Answer, inputs: str, looked_at: list[str]) -> None:
-        """Raises OSError."""
+        """Keep a result, or raise OSError. With no key, only note that its inputs are in use."""
         with self._lock:
             self._checker.note_in_use(inputs)
         if key is None:
             return
-        result = _Result(answer, inputs, {name: key.whereabouts[name] for name in looked_at})
+        result = _Result(answer, inputs, {name: key.location[name] for name in looked_at})
         if self._file:
             self._put(key.content, result)
         else:
-            result.saw["path"] = key.whereabouts["path"]  # As in a command, an episode in another file is scored anew.
+            result.saw["path"] = key.location["path"]  # As in a command, an episode in another file is scored anew.
             with self._lock:
                 self._results[key.content].append(result)
 
     @property
-    def a_module_was_edited(self) -> bool:
+    def has_edited_module(self) -> bool:
         with self._lock:
-            return self._checker.a_module_was_edited
+            return self._checker.has_edited_module

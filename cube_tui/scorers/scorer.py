@@ -1,4 +1,4 @@
-"""A user's own scoring function: which it is, and how it is to be run. `scorers` runs it."""
+"""Describe a user's scoring function and how it is to be run, and check it without running it."""
 
 import os
 import zlib
@@ -11,22 +11,24 @@ from cube_tui.protocol.requests import Sources
 from cube_tui.settings.folders import kept_scores_folder
 from cube_tui.text import suggestion
 
-MOST_WORKERS = 256
+MAX_WORKERS = 256
 
 
 class Scorer(Struct, frozen=True):
-    """Holds the code itself, so that the last good version outlives a broken save."""
+    """A scorer holds the code itself, so that the last good version outlives a broken save."""
 
     path: str
     function: str
     code: bytes
     seconds: float
-    python: str = ""  # none: our own
-    workers: int = 0  # none: one for each process that reads
-    remembers: bool = False  # its results for the session, since a watched file is read again whenever it changes
-    kept_in: str = ""  # the folder for its results, if they are kept
-    old_name: str = ""  # of the file there in which version 1 of the format kept them
-    attempt: int = 0  # rises when it is started again, as it could not be run or one of its modules was edited
+    python: str = ""  # If this is empty, our own interpreter is used.
+    workers: int = 0  # With 0, there is one for each process that reads.
+    # Results are remembered for the session, since a watched file is read again whenever it changes.
+    remembers: bool = False
+    kept_in: str = ""  # Its results are kept in this folder, if they are kept.
+    old_name: str = ""  # Version 1 of the format kept them there in a file of this name.
+    # This rises when the scorer is restarted, because it could not be run or one of its modules was edited.
+    attempt: int = 0
     only_kept: bool = False  # An episode with no kept score is left unscored.
 
     @property
@@ -35,7 +37,7 @@ class Scorer(Struct, frozen=True):
 
     @property
     def source_key(self) -> str:
-        """Says which kept scores are its own."""
+        """Return the digest that names this scorer's file of kept scores."""
         return blake2b(f"{self.function} ".encode() + self.code, digest_size=16).hexdigest()
 
     @property
@@ -48,21 +50,22 @@ def scorer_file(name: str) -> str:
 
 
 def load_scorer(sources: Sources) -> Scorer:
-    """Checks `FILE.py:FUNCTION` without running any of it."""
-    path, function = scorer_file(sources.scorer), sources.scorer.rpartition(":")[2]
+    """Read and check `FILE.py:FUNCTION` without running any of it."""
+    path = scorer_file(sources.scorer)
+    function = sources.scorer.rpartition(":")[2]
     if ":" not in sources.scorer or not function.isidentifier():
         raise ScoringError("a scorer is named as FILE.py:FUNCTION")
     if not os.path.isfile(path):
         raise ScoringError("no such file")
-    if sources.scorer_workers > MOST_WORKERS:
-        raise ScoringError(f"--scorer-workers is at most {MOST_WORKERS}, as each is a process")
-    python = _interpreter(sources.scorer_python) if sources.scorer_python else ""
+    if sources.scorer_workers > MAX_WORKERS:
+        raise ScoringError(f"--scorer-workers is at most {MAX_WORKERS}, as each is a process")
+    python = _find_interpreter(sources.scorer_python) if sources.scorer_python else ""
     try:
         with open(path, "rb") as file:
             code = file.read()
-        _check(code, path, function)
+        _check_source(code, path, function)
     except SyntaxError as error:
-        if not python:  # another may know more syntax than ours, and will say so itself if not
+        if not python:  # Another interpreter may know newer syntax than ours, and reports the error itself if not.
             raise ScoringError(f"line {error.lineno}: SyntaxError: {error.msg}") from None
     except (OSError, ValueError) as error:
         raise ScoringError(str(error)) from None
@@ -70,12 +73,12 @@ def load_scorer(sources: Sources) -> Scorer:
     scorer = structs.replace(scorer, only_kept=sources.only_kept_scores)
     if not sources.keep_scores:
         return scorer
-    from cube_tui.scorers.version_1 import old_file_name
+    from cube_tui.scorers.kept_v1 import old_file_name
 
     return structs.replace(scorer, kept_in=kept_scores_folder(), old_name=old_file_name(path, function, code))
 
 
-def _check(code: bytes, path: str, function: str) -> None:
+def _check_source(code: bytes, path: str, function: str) -> None:
     import symtable
 
     compile(code, path, "exec")
@@ -84,8 +87,11 @@ def _check(code: bytes, path: str, function: str) -> None:
         raise ScoringError(f"defines no {function}{suggestion(function, names)}")
 
 
-def _interpreter(name: str) -> str:
-    """From a path, a command or an environment's folder. To follow a link would be to leave the environment."""
+def _find_interpreter(name: str) -> str:
+    """Find a Python by path, command or environment folder.
+
+    Links are not followed, as that would leave the environment.
+    """
     import shutil
 
     path = os.path.expanduser(name)

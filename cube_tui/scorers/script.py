@@ -1,4 +1,4 @@
-"""Calls a user's scorer. It may be run as a script by the user's own Python, so it keeps to what 3.7 has."""
+"""Call a user's scorer. The user's own Python may run this as a script, so it uses only what Python 3.7 has."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import sys
 if __name__ == "__main__":
     _FOLDER = __file__.rpartition("/")[0]
     sys.path.insert(0, _FOLDER)
-    from script_inputs import Inputs  # type: ignore[import-not-found]
+    from script_inputs import InputTracker  # type: ignore[import-not-found]
 
     sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]  # Our modules must not hide the user's.
 else:
-    from cube_tui.scorers.script_inputs import Inputs
+    from cube_tui.scorers.script_inputs import InputTracker
 
 import enum
 import functools
@@ -25,22 +25,22 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 # These fields of an episode may change when its folder is moved or copied. A kept score depends on those it read.
-WHEREABOUTS = ("path", "run", "scenario", "identity", "attempted_at", "notes")
+LOCATION_FIELDS = ("path", "run", "scenario", "identity", "attempted_at", "notes")
 _SHOW_EVERY_FIELD = ("__dict__", "__reduce__", "__reduce_ex__", "__copy__", "__replace__", "__rich_repr__")
-_looked_at: set[str] = set()
-_MOST_REASON = 2000
+_fields_read: set[str] = set()
+_MAX_REASON_LENGTH = 2000
 _STATUSES = (
     "passed failed error provider_error incomplete interrupted invalid blocked unverifiable skipped unscored "
     "scored excluded"
 )
 
 
-class _Text(str, enum.Enum):  # noqa: UP042
+class _StringEnum(str, enum.Enum):  # noqa: UP042
     def __str__(self) -> str:
         return str(self.value)
 
 
-Status: Any = _Text("Status", {name.upper(): name for name in _STATUSES.split()})  # type: ignore[call-overload]
+Status: Any = _StringEnum("Status", {name.upper(): name for name in _STATUSES.split()})  # type: ignore[call-overload]
 
 
 class Failure(types.SimpleNamespace):
@@ -53,7 +53,7 @@ class Step(types.SimpleNamespace):
 
 
 class Episode(types.SimpleNamespace):
-    """Stands in for cube-tui's own, where that is not installed."""
+    """This class stands in for cube-tui's own Episode where that is not installed."""
 
     @property
     def calls(self) -> list[Step]:
@@ -69,18 +69,18 @@ def _failure(fields: dict[str, Any] | None) -> Failure | None:
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033
-def _watched(kind: Any) -> Any:
-    """Return a subclass of an episode's class that notes which of its whereabouts are read."""
+def _tracking_class(kind: Any) -> Any:
+    """Return a subclass of an episode's class that notes which of its location fields are read."""
 
     def get_attribute(self: Any, name: str) -> Any:
-        if name in WHEREABOUTS:
-            _looked_at.add(name)
+        if name in LOCATION_FIELDS:
+            _fields_read.add(name)
         elif name in _SHOW_EVERY_FIELD:
-            _looked_at.update(WHEREABOUTS)
+            _fields_read.update(LOCATION_FIELDS)
         return object.__getattribute__(self, name)
 
     def as_text(self: Any) -> str:
-        _looked_at.update(WHEREABOUTS)
+        _fields_read.update(LOCATION_FIELDS)
         return str(kind.__repr__(self))
 
     def pickled(self: Any, protocol: int) -> Any:
@@ -91,15 +91,15 @@ def _watched(kind: Any) -> Any:
     return type(kind)(kind.__name__, (kind,), members)
 
 
-def _received(sent: Any) -> Any:
+def _rebuild_episode(sent: Any) -> Any:
     if isinstance(sent, dict):
         return _episode(sent)
     kind: Any = type(sent)
-    return _watched(kind)(**{name: getattr(sent, name) for name in sent.__struct_fields__})
+    return _tracking_class(kind)(**{name: getattr(sent, name) for name in sent.__struct_fields__})
 
 
 def _episode(fields: dict[str, Any]) -> Any:
-    episode = _watched(Episode)(**fields)
+    episode = _tracking_class(Episode)(**fields)
     episode.status, episode.error = Status(episode.status), _failure(episode.error)
     episode.steps, episode.checks = [Step(**step) for step in episode.steps], _records(episode.checks)
     for step in episode.steps:
@@ -107,13 +107,13 @@ def _episode(fields: dict[str, Any]) -> Any:
     return episode
 
 
-def _judgement(result: Any) -> dict[str, Any]:
+def _parse_result(result: Any) -> dict[str, Any]:
     named = dict(result) if isinstance(result, Mapping) else {"score": result}
     if "score" not in named:
         return {"error": "it returned a mapping with no score"}
     if named["score"] is None:
         return {"error": "it returned None as score, which is not a finite number", "no_score": True}
-    named = {name: _plain(value) for name, value in named.items()}
+    named = {name: _as_number(value) for name, value in named.items()}
     # A number under either name is a metric, like any other.
     words = {name: named.pop(name) for name in ("status", "reason") if name in named and not _is_number(named[name])}
     status, reason = words.get("status"), words.get("reason")
@@ -125,13 +125,13 @@ def _judgement(result: Any) -> dict[str, Any]:
         if not (_is_number(value) and abs(value) < 1e150):
             return {"error": f"it returned {reprlib.repr(value)} as {name}, which is not a finite number"}
     values = {str(name): float(value) for name, value in named.items()}
-    if reason and len(reason) > _MOST_REASON:
-        reason = reason[: _MOST_REASON - 1] + "…"
+    if reason and len(reason) > _MAX_REASON_LENGTH:
+        reason = reason[: _MAX_REASON_LENGTH - 1] + "…"
     return {"numbers": values, "status": status or "", "reason": reason or ""}
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's booleans, tensors of one number and decimals are numbers to their users, though not to Python."""
+def _as_number(value: Any) -> Any:
+    """Convert NumPy's booleans, tensors of one number and decimals, which Python does not count as numbers."""
     if isinstance(value, (numbers.Real, str, bytes)):
         return value
     try:
@@ -144,7 +144,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real)
 
 
-def _fault(error: BaseException, path: str) -> dict[str, Any]:
+def _describe_error(error: BaseException, path: str) -> dict[str, Any]:
     import traceback
 
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path]
@@ -168,7 +168,7 @@ def _load(path: str, name: str, code: bytes) -> Callable[[Any], Any]:
             return result
         import asyncio
 
-        if not loops:  # one for all episodes, as a client's open connections belong to it
+        if not loops:  # All episodes share one event loop, as a client's open connections belong to it.
             loops.append(asyncio.new_event_loop())
         return loops[0].run_until_complete(result)
 
@@ -176,37 +176,37 @@ def _load(path: str, name: str, code: bytes) -> Callable[[Any], Any]:
 
 
 def main(descriptor: str) -> None:
-    """Takes the scorer and then episodes, each a pickle, and answers each with a line of JSON."""
+    """Read the scorer and then episodes, each as a pickle, and answer each with a line of JSON."""
     del sys.argv[1:]
     os.set_inheritable(int(descriptor), False)
     incoming, outgoing = os.fdopen(int(descriptor), "rb"), os.fdopen(os.dup(int(descriptor)), "wb")
 
-    def say(answer: dict[str, Any]) -> None:
+    def send(answer: dict[str, Any]) -> None:
         outgoing.write(json.dumps(answer).encode() + b"\n")
         outgoing.flush()
 
     path, name, code = pickle.load(incoming)
-    os.dup2(1, 2)  # only what the interpreter said as it started is of use
-    inputs = Inputs(path)
+    os.dup2(1, 2)  # Only the errors that the interpreter printed as it started are of use.
+    inputs = InputTracker(path)
     inputs.watch()
     try:
         function = _load(path, name, code)
     except BaseException as error:
-        say(_fault(error, path))
+        send(_describe_error(error, path))
         return
-    say({})
+    send({})
     while incoming.peek(1):
         with inputs.paused():  # The first episode imports our own classes.
             sent = pickle.load(incoming)
         try:
-            episode = _received(sent)
-            _looked_at.clear()
-            answer = _judgement(function(episode))
+            episode = _rebuild_episode(sent)
+            _fields_read.clear()
+            answer = _parse_result(function(episode))
         except BaseException as error:
-            answer = _fault(error, path)
+            answer = _describe_error(error, path)
         if b"msgspec" in code:  # It reads an episode's fields unseen.
-            _looked_at.update(WHEREABOUTS)
-        say({**answer, "looked_at": sorted(_looked_at), "loaded": inputs.report()})
+            _fields_read.update(LOCATION_FIELDS)
+        send({**answer, "looked_at": sorted(_fields_read), "loaded": inputs.report()})
 
 
 if __name__ == "__main__":

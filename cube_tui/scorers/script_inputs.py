@@ -1,4 +1,4 @@
-"""Notes which modules, files and settings a scorer loads, so that a result is reused only while those are the same.
+"""Note which modules, files and settings a scorer loads, so that a result is reused only while those are the same.
 
 It runs in the scorer's own process, which may be Python 3.7 without cube-tui.
 """
@@ -23,7 +23,7 @@ MISSING = "missing"
 VARIABLE = "\0"  # It comes before the name of an environment variable, where that stands among paths.
 # These say how a service is reached, and change without the judge changing.
 _ACCESS = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|URL|BASE|ENDPOINT|HOST|PORT|PROXY)($|_)", re.I)
-_MOST_HASHED_BYTES = 2**26  # A larger file, such as a model's weights, is known by its size and its time.
+_MAX_HASHED_BYTES = 2**26  # A larger file, such as a model's weights, is known by its size and its time.
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/private/etc/", "/usr/share/", "/usr/lib/ssl/", "/System/")
 # A search for plug-ins reads the metadata of every package, used or not.
 _BOOKKEEPING = re.compile(r"__pycache__|\.(dist|egg)-info(/|$)")
@@ -40,7 +40,7 @@ def file_digest(path: str) -> str:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             return _digest(os.fsencode("/".join(sorted(set(os.listdir(path)) - {"__pycache__"}))))
-        if status.st_size > _MOST_HASHED_BYTES or not stat.S_ISREG(status.st_mode):
+        if status.st_size > _MAX_HASHED_BYTES or not stat.S_ISREG(status.st_mode):
             return f"{status.st_size} bytes at {status.st_mtime_ns}"
         with open(path, "rb") as file:
             return _digest(file.read())
@@ -56,18 +56,18 @@ def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 
-class Inputs:
-    """What a process has loaded stays in its memory, so it counts for every later episode too."""
+class InputTracker:
+    """A tracker notes what the process loads. That stays in memory, so it counts for every later episode too."""
 
     def __init__(self, scorer_path: str) -> None:
         self._scorer_path, self._start_folder = scorer_path, os.getcwd()
         self._import_folders = set(sys.path)
         self._library = os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("platstdlib") + os.sep
-        self._digests: dict[str, str] = {}  # By path, which is relative if the scorer opened it so.
-        self._stamps: dict[str, tuple[int, int, int] | None] = {}
+        self._digests: dict[str, str] = {}  # A path is relative if the scorer opened it so.
+        self._file_stats: dict[str, tuple[int, int, int] | None] = {}
         self._unreported: dict[str, str] = {}
         self._starts_afresh = True
-        self._own: set[str] = set()  # The files and folders that the scorer itself has written.
+        self._written: set[str] = set()  # The scorer itself has written these files and folders.
         self._lock, self._thread = threading.RLock(), threading.local()
 
     def watch(self) -> None:
@@ -96,24 +96,24 @@ class Inputs:
         return report
 
     def _watch_imports(self) -> None:
-        usual_get_code = SourceFileLoader.get_code
+        original_get_code = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, fullname: str) -> Any:
             path = str(loader.path)
             if self._is_ignored(path):
-                return usual_get_code(loader, fullname)
+                return original_get_code(loader, fullname)
             self._note(self._read, path)
             if is_installed(path):
-                return usual_get_code(loader, fullname)
+                return original_get_code(loader, fullname)
             # Cached bytecode is taken for current after an edit that keeps the size and the second.
             return loader.source_to_code(loader.get_data(path), path)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
     def _watch_variables(self) -> None:
-        """Only those that the user's own code names count, as libraries ask for many that are beside the point."""
+        """Note the environment variables that the user's own code names. Libraries ask for many that do not matter."""
         at_start, kind = dict(os.environ), type(os.environ)
-        usual_get = kind.__getitem__
+        original_get = kind.__getitem__
 
         def get(environment: Any, name: Any) -> Any:
             frame = sys._getframe(1)
@@ -124,7 +124,7 @@ class Inputs:
             # A copy of the whole environment, as for a subprocess, asks for variables that the code never names.
             if is_own and name in frame.f_code.co_consts and not (_ACCESS.search(str(name)) or caller.startswith("<")):
                 self._add_variable(os.fsdecode(name), at_start.get(name))
-            return usual_get(environment, name)
+            return original_get(environment, name)
 
         kind.__getitem__ = get  # type: ignore[method-assign]
 
@@ -134,12 +134,12 @@ class Inputs:
                 self._digests[VARIABLE + name] = self._unreported[VARIABLE + name] = variable_digest(value)
 
     def _watch_open(self) -> None:
-        """Python 3.7 has no audit events."""
-        usual_open = builtins.open
+        """Wrap `open`, for Python 3.7, which has no audit events."""
+        original_open = builtins.open
 
         def noting_open(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
             self._note(self._read if set(mode).isdisjoint("wax+") else self._write, file)
-            return usual_open(file, mode, *more, **options)
+            return original_open(file, mode, *more, **options)
 
         builtins.open = io.open = noting_open
 
@@ -148,7 +148,7 @@ class Inputs:
             self._note(self._write if args[2] & (os.O_WRONLY | os.O_RDWR) else self._read, args[0])
         elif event == "sqlite3.connect":
             self._note(self._read, args[0])
-        elif event == "import" and args[1]:  # A compiled extension.
+        elif event == "import" and args[1]:  # This is a compiled extension.
             self._note(self._read, args[1])
         elif event == "os.rename":
             self._note(self._write, args[1])
@@ -166,41 +166,44 @@ class Inputs:
             action(os.path.normpath(path) if os.getcwd() == self._start_folder else os.path.abspath(path))
 
     def _is_ignored(self, path: str) -> bool:
-        """The system, Python and cube-tui are no part of a scorer. Its own file is in its name already."""
+        """Return whether the path is the system's, Python's or cube-tui's, or the scorer's file, which is in its key
+        already.
+        """
         if path == self._scorer_path or _BOOKKEEPING.search(path) or path.startswith((_OUR_FOLDER, *_SYSTEM_FOLDERS)):
             return True
         is_python = path.startswith(self._library) and not is_installed(path)
         return is_python or path in self._import_folders
 
-    def _is_own(self, path: str) -> bool:
+    def _was_written(self, path: str) -> bool:
         path = os.path.abspath(path)
-        while path not in self._own and path != os.path.dirname(path):
+        while path not in self._written and path != os.path.dirname(path):
             path = os.path.dirname(path)
-        return path in self._own
+        return path in self._written
 
     def _read(self, path: str) -> None:
         if not os.path.isdir(path):  # Opening a folder tells nothing of what it holds.
             self._add(path)
 
     def _add(self, path: str) -> None:
-        if self._is_ignored(path) or self._is_own(path):
+        if self._is_ignored(path) or self._was_written(path):
             return
         status = os.stat(path) if os.path.exists(path) else None
-        stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
-        if path in self._digests and stamp == self._stamps[path]:
+        file_stat = (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
+        if path in self._digests and file_stat == self._file_stats[path]:
             return
-        digest, self._stamps[path] = file_digest(path), stamp
+        digest = file_digest(path)
+        self._file_stats[path] = file_stat
         if digest != self._digests.get(path):
             self._starts_afresh |= path in self._digests
             self._digests[path] = self._unreported[path] = digest
 
     def _write(self, path: str) -> None:
-        """A log or a cache is the scorer's output, though it may read it too."""
-        self._own.add(os.path.abspath(path))
+        """Stop tracking a file that the scorer writes. A log or a cache is its output, though it may read it too."""
+        self._written.add(os.path.abspath(path))
         for name in (path, os.path.abspath(path)):
             if self._digests.pop(name, None):
                 self._starts_afresh = True
 
     def _make_folder(self, path: str) -> None:
         if not os.path.exists(path):
-            self._own.add(os.path.abspath(path))
+            self._written.add(os.path.abspath(path))

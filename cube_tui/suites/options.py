@@ -1,4 +1,4 @@
-"""How a suite is run."""
+"""Declare the options of a suite's run, and choose the interpreter that runs it."""
 
 import os
 import sys
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from cube_tui.cluster import TIMEOUT_SECONDS
 
 
-class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the cube's start twice
+class SuiteOptions(NamedTuple):  # Importing dataclasses would delay the cube's start twice.
     python: str = ""
     tasks: tuple[str, ...] = ()
-    first: tuple[str, ...] = ()  # tasks to start before the others
+    first: tuple[str, ...] = ()  # These tasks start before the others.
     workers: int = 0
     max_steps: int = 20
     timeout: float = 900.0
@@ -25,21 +25,21 @@ class SuiteOptions(NamedTuple):  # not a dataclass, whose import would delay the
     locals: bool = True
     audit: bool = False
     watch_paths: tuple[str, ...] = ()
-    module: str = ""  # what the interpreter is to look up, once the name has been resolved
-    folder: str = ""  # where it runs, if not here
-    cluster: str = ""  # a Dask scheduler's address
+    module: str = ""  # The interpreter looks this module up, once the name has been resolved.
+    folder: str = ""  # The cube runs in this folder, if not in the current one.
+    cluster: str = ""  # This is the address of a Dask scheduler.
     cluster_timeout: float = TIMEOUT_SECONDS
 
 
 def choose_python(wanted: str = "") -> str:
-    """The cube's interpreter: the one named, else the active environment, else the nearest `.venv`, else ours."""
+    """Return the cube's interpreter: the one named, else the active one, else the nearest `.venv`, else ours."""
     if wanted:
         import shutil
 
         wanted = os.path.expanduser(wanted)
         if os.path.isdir(wanted):
             wanted = os.path.join(wanted, "bin", "python")
-        # Not resolved: a virtual environment's python is a link to the base one.
+        # Links are not resolved, since a virtual environment's python is a link to the base one.
         return os.path.abspath(shutil.which(wanted) or wanted)
     return active_python() or nearest_environment(os.getcwd()) or sys.executable
 
@@ -48,21 +48,25 @@ def active_python() -> str:
     """Return the interpreter of the active virtual or conda environment, if there is one."""
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
     for environment in (os.environ.get("VIRTUAL_ENV"), conda):
-        if environment and os.access(python := os.path.abspath(f"{environment}/bin/python"), os.X_OK):
-            return python
+        if environment and os.access(f"{environment}/bin/python", os.X_OK):
+            return os.path.abspath(f"{environment}/bin/python")
     return ""
 
 
 def up_to_the_repository(folder: str) -> list[str]:
-    """The folder and those above it, as far as a repository's root, and short of the home folder."""
-    folders, ends = [folder], (os.path.expanduser("~"), os.sep)
+    """Return the folder and those above it, as far as a repository's root and short of the home folder."""
+    folders = [folder]
+    ends = (os.path.expanduser("~"), os.sep)
     while not os.path.exists(os.path.join(folders[-1], ".git")) and os.path.dirname(folders[-1]) not in ends:
         folders.append(os.path.dirname(folders[-1]))
     return folders
 
 
 def nearest_environment(folder: str) -> str:
-    """Its Python. One above the folder must have the folder's owner: anybody can put a `.venv` in /tmp."""
+    """Return the Python of the nearest `.venv`.
+
+    One above the folder must have the folder's owner, since anybody can put a `.venv` in /tmp.
+    """
     for above in up_to_the_repository(folder):
         python = os.path.join(above, ".venv", "bin", "python")
         if os.access(python, os.X_OK) and (

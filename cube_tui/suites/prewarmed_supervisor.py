@@ -1,4 +1,4 @@
-"""A supervisor that is started before its run is known."""
+"""Start a supervisor before its run is known, and wait for the run to be handed over."""
 
 import json
 import socket
@@ -6,22 +6,23 @@ import socket
 from cube_tui.suites.supervision.cube_process import CubeProcess, adopt_orphans
 from cube_tui.suites.supervisor import supervise
 
-_MOST_BYTES = 2**16
+_MAX_BYTES = 2**16
 
 
-def main(descriptor: str, python: str, folder: str, plan: str) -> None:
-    import psutil  # noqa: F401  (now, while nobody waits)
+def main(descriptor: str, python: str, folder: str, preload_plan: str) -> None:
+    # These are imported now, while nobody is waiting.
+    import psutil  # noqa: F401
 
-    import cube_tui.suites.history.lineage  # noqa: F401
+    import cube_tui.suites.history.changes  # noqa: F401
 
     adopt_orphans()
-    spare = CubeProcess(python, {"preload": plan}, folder)
-    with socket.socket(fileno=int(descriptor)) as line:
-        message, locks, _, _ = socket.recv_fds(line, _MOST_BYTES, 1)
-        while message and (more := line.recv(_MOST_BYTES)):
+    prewarmed = CubeProcess(python, {"preload": preload_plan}, folder)
+    with socket.socket(fileno=int(descriptor)) as connection:
+        message, locks, _, _ = socket.recv_fds(connection, _MAX_BYTES, 1)
+        while message and (more := connection.recv(_MAX_BYTES)):
             message += more
     if not locks:
-        spare.kill()
+        prewarmed.kill()
         return
     run, *after = json.loads(message)
-    supervise(run, locks[0], after, spare)
+    supervise(run, locks[0], after, prewarmed)

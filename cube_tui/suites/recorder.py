@@ -1,4 +1,4 @@
-"""The supervisor's side of a run's folder: it writes the journal and the output, and reads the orders."""
+"""The recorder writes the journal and the output into a run's folder, and reads the orders that are left there."""
 
 import contextlib
 import json
@@ -33,7 +33,7 @@ class Recorder:
         self.broken = False
         self.output_tail = b""
         self.output_bytes = 0
-        self.tools: set[str] = set()  # that any task has offered
+        self.tools: set[str] = set()  # These are the tools that any task has offered.
         self._half_line = b""
         self._printed_bytes = 0
         self._observations = 0
@@ -53,7 +53,7 @@ class Recorder:
             )
 
     def give_up(self, reason: str) -> None:
-        """Overwrites the room kept in the lock file, which works on a full disk."""
+        """Record why the run stops. This overwrites room that was kept in the lock file, so it works on a full disk."""
         self.broken = True
         with contextlib.suppress(OSError):
             os.pwrite(self._lock, reason.encode(errors="replace"), 0)
@@ -61,7 +61,8 @@ class Recorder:
     def write(self, kind: str, /, **fields: Any) -> None:
         record = {"type": kind, "t": time.time(), **fields}
         line = _compact(record)
-        if len(line) > _INLINE_BYTES and "obs" in record:  # keeps the journal quick to follow
+        # A large observation gets its own file, so that the journal stays quick to follow.
+        if len(line) > _INLINE_BYTES and "obs" in record:
             self._observations += 1
             record["obs_file"] = f"observation-{self._observations:05}.json"
             bulk = {key: record.pop(key) for key in ("obs", "info") if key in record}
@@ -70,7 +71,10 @@ class Recorder:
         self._append(JOURNAL, line.encode() + b"\n")
 
     def keep(self, name: str, data: bytes) -> None:
-        """A file that is written whole. A run can do without it, and the journal tells of a full disk."""
+        """Write a whole file, and ignore a failure.
+
+        A run can do without the file, and the journal reports a full disk.
+        """
         path = os.path.join(self.folder, name)
         with contextlib.suppress(OSError):
             with open(f"{path}.part", "wb") as file:
@@ -78,7 +82,7 @@ class Recorder:
             os.replace(f"{path}.part", path)
 
     def keep_printed(self, text: str) -> list[int]:
-        """Apart from the journal, so that following a run costs no more for it. Returns its start and its length."""
+        """Store printed text outside the journal, which stays quick to follow, and return its offset and length."""
         data = redact_traceback(text).encode(errors="replace")
         self._append(PRINTED, data)
         self._printed_bytes += len(data)
@@ -90,11 +94,13 @@ class Recorder:
         return "\n".join(line.rstrip().rpartition("\r")[2][-400:] for line in lines[-_LAST_LINES:])
 
     def _log(self, data: bytes, last: bool = False) -> None:
-        """By whole lines, so that no secret is split."""
+        """Redact and append the output by whole lines, so that no secret is split."""
         data = self._half_line + data
         end = len(data) if last or len(data) > _LONGEST_LINE else data.rfind(b"\n") + 1
-        if (key := data.rfind(b"-----BEGIN ", 0, end)) > data.rfind(b"-----END ", 0, end) and not last:
-            end = key if len(data) <= _LONGEST_LINE else end
+        key_start = data.rfind(b"-----BEGIN ", 0, end)
+        is_inside_a_key = key_start > data.rfind(b"-----END ", 0, end)
+        if is_inside_a_key and not last and len(data) <= _LONGEST_LINE:
+            end = key_start
         self._half_line = data[end:]
         if end:
             self._append(OUTPUT, redact_traceback(data[:end].decode("latin-1")).encode("latin-1"))
@@ -113,7 +119,8 @@ class Recorder:
 
     def finish_output(self) -> None:
         self._log(b"", last=True)
-        if (beyond := self.output_bytes - OUTPUT_HEAD_BYTES) > 0:
+        beyond = self.output_bytes - OUTPUT_HEAD_BYTES
+        if beyond > 0:
             tail = self.output_tail[-beyond:]
             self._log(f"[cube-tui: {beyond - len(tail):,} bytes dropped]\n".encode() + tail, last=True)
 

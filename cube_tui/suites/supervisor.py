@@ -1,4 +1,4 @@
-"""Runs one suite to its end, whatever the cube does and whether or not anyone is watching."""
+"""Run one suite to its end, whatever the cube does and whether or not anyone is watching."""
 
 import math
 import os
@@ -17,34 +17,35 @@ from cube_tui.suites.supervision.jobs import AuditJob, EpisodeJob, Job, ResetJob
 from cube_tui.suites.supervision.scheduler import Dispatcher, Scheduler
 
 if TYPE_CHECKING:
-    from cube_tui.suites.history.lineage import Lineage
+    from cube_tui.suites.history.changes import ChangeTracker
 
 _STRESS_WORKERS = (1, 2, 4)
 
 
 class Supervisor:
-    def __init__(self, recorder: Recorder, spare: CubeProcess | None) -> None:
-        self.recorder, self.kind = recorder, recorder.header["kind"]
+    def __init__(self, recorder: Recorder, prewarmed: CubeProcess | None) -> None:
+        self.recorder = recorder
+        self.kind = recorder.header["kind"]
         self.options = SuiteOptions(**recorder.header["settings"])
         if self.kind == "pdb":
             self.options = self.options._replace(
                 workers=1, reset_check="none", timeout=math.inf, setup_timeout=math.inf, close_timeout=math.inf
             )
-        self.scheduler = self._dispatcher(spare)
-        self._lineage: Lineage | None = None
+        self.scheduler = self._dispatcher(prewarmed)
+        self._change_tracker: ChangeTracker | None = None
         self._episodes: list[EpisodeJob] = []
         self._audits: list[AuditJob] = []
         self._task_count = 0
 
-    def _dispatcher(self, spare: CubeProcess | None) -> Dispatcher:
-        """`why`, `replay` and pdb look into one process, so they stay on this machine."""
+    def _dispatcher(self, prewarmed: CubeProcess | None) -> Dispatcher:
+        """Choose where jobs run. `why`, `replay` and pdb look into one process, so they stay on this machine."""
         if self.options.cluster and self.kind == "suite":
             from cube_tui.suites.on_cluster.cluster_scheduler import ClusterScheduler
 
-            if spare:
-                spare.kill()
+            if prewarmed:
+                prewarmed.kill()
             return ClusterScheduler(self.recorder, self.options, self._on_source)
-        return Scheduler(self.recorder, self.options, spare, self._on_source)
+        return Scheduler(self.recorder, self.options, prewarmed, self._on_source)
 
     def run(self, after: Sequence[str]) -> None:
         scheduler = self.scheduler
@@ -60,40 +61,44 @@ class Supervisor:
         self.recorder.write("end", cancelled=scheduler.cancelling)
 
     def _on_source(self, event: Record) -> None:
-        from cube_tui.suites.history.lineage import Lineage  # while the cube is being imported
+        # This is imported late, while the cube is being imported too.
+        from cube_tui.suites.history.changes import ChangeTracker
 
         if event.get("package"):
-            self._lineage = Lineage(self.recorder, self.options.watch_paths)
-            self._lineage.begin(event["module"], event["package"], event["packages"])
-        elif self._lineage and "roots" in event:
-            self._lineage.add_roots(event["roots"])
+            self._change_tracker = ChangeTracker(self.recorder, self.options.watch_paths)
+            self._change_tracker.begin(event["module"], event["package"], event["packages"])
+        elif self._change_tracker and "roots" in event:
+            self._change_tracker.add_roots(event["roots"])
 
     def _compare_with_earlier_runs(self) -> None:
-        if self._lineage is None or self.kind != "suite":
+        if self._change_tracker is None or self.kind != "suite":
             return
-        from cube_tui.suites.history.lineage import Company
+        from cube_tui.suites.history.changes import RunConditions
 
         trials: dict[str, list[bool | None]] = {}
-        for job in self._episodes:  # apart from --strict and --audit: leaving one out fixes nothing
+        # These verdicts ignore --strict and --audit, since leaving a flag out fixes nothing.
+        for job in self._episodes:
             trials.setdefault(job.task, []).append(job.passed)
         verdicts = {
             task: [passed for passed in passes if passed is not None]
             for task, passes in trials.items()
             if False in passes or all(passes)
         }
-        faulted = {job.task for job in self._episodes if self.options.strict and job.had_mishap}
-        faulted |= {job.task for job in self._audits if (job.reward or 0) >= 1}
+        failed_by_flags = {job.task for job in self._episodes if self.options.strict and job.had_step_error}
+        failed_by_flags |= {job.task for job in self._audits if (job.reward or 0) >= 1}
         at_once = len(trials) > 1 and self.options.workers != 1 and not self.options.paused
-        company = Company(len(trials), len(trials) == self._task_count, at_once)
+        conditions = RunConditions(len(trials), len(trials) == self._task_count, at_once)
         limits = [self.options.max_steps, self.options.timeout]
-        self._lineage.conclude(verdicts, company, limits, faulted, started=bool(trials) or self.scheduler.cancelling)
+        self._change_tracker.conclude(
+            verdicts, conditions, limits, failed_by_flags, started=bool(trials) or self.scheduler.cancelling
+        )
 
     def _run(self) -> None:
         scheduler = self.scheduler
         if failure := scheduler.start():
             self.recorder.write("start_error", **failure)
             if failure["stage"] == "cluster":
-                self._lineage = None  # a cluster that cannot be used says nothing of the code
+                self._change_tracker = None  # A cluster that cannot be used says nothing of the code.
         if failure or scheduler.ready is None:
             return
         try:
@@ -108,11 +113,12 @@ class Supervisor:
             else:
                 self._run_suite(scheduler.ready)
         except UnknownTask as error:
-            self._lineage = None  # a mistyped name says nothing of the code
+            self._change_tracker = None  # A mistyped name says nothing of the code.
             self.recorder.write("start_error", stage="--task", error={"type": "UnknownTask", "message": str(error)})
 
     def _run_suite(self, ready: Record) -> None:
-        options, work = self.options, self.scheduler.work
+        options = self.options
+        work = self.scheduler.work
         self._episodes = episodes = self._plan(ready)
         self._task_count = len(set(ready["tasks"]))
         tasks = {job.index: job.task for job in sorted(episodes, key=lambda job: job.index)}
@@ -132,8 +138,9 @@ class Supervisor:
         if options.audit:
             self._audits = [AuditJob(self.recorder, options, index, task) for index, task in tasks.items()]
             work("audit", self._audits, options.workers)
-        for workers in _STRESS_WORKERS if options.stress and tasks else ():
-            self._stress(workers, tasks)
+        if options.stress and tasks:
+            for workers in _STRESS_WORKERS:
+                self._stress(workers, tasks)
         if resets and not options.tasks and ready["uses_cube_standard"] and all(job.passed for job in episodes):
             self._check_a_second_set_up()
 
@@ -144,13 +151,15 @@ class Supervisor:
             scheduler.work("reset check", [ResetJob(self.recorder, self.options, 0, tasks[0])], 1)
 
     def _plan(self, ready: Record) -> list[EpisodeJob]:
-        options, names = self.options, ready["tasks"]
+        options = self.options
+        names = ready["tasks"]
         wanted = chosen_tasks(options.tasks, names)
         chosen = [(index, task) for index, task in enumerate(names) if task in wanted]
         chosen.sort(key=lambda entry: entry[1] not in options.first)
         jobs = []
         listed = []
-        seen, repeated = Counter[str](), Counter[str](names)
+        seen = Counter[str]()
+        repeated = Counter[str](names)
         for trial in range(1, options.repeat + 1):
             for index, task in chosen:
                 seen[task] += 1
@@ -166,7 +175,7 @@ class Supervisor:
         if self.scheduler.cancelled() or not all(job.started for job in jobs):
             return
         seconds = time.monotonic() - min(job.started for job in jobs)
-        failures = [f"{job.task}: {why}" for job in jobs if (why := shortfall(job.report))]
+        failures = [f"{job.task}: {shortfall(job.report)}" for job in jobs if shortfall(job.report)]
         rate = None if failures else 60 * len(jobs) / seconds
         self.recorder.write("stress", workers=workers, tasks=len(jobs), tasks_per_minute=rate, failures=failures)
         for failure in failures:
@@ -175,20 +184,20 @@ class Supervisor:
             )
 
 
-def supervise(folder: str, lock: int, after: Sequence[str], spare: CubeProcess | None = None) -> None:
+def supervise(folder: str, lock: int, after: Sequence[str], prewarmed: CubeProcess | None = None) -> None:
     os.set_inheritable(lock, False)
     recorder = Recorder(folder, lock)
     try:
-        supervisor = Supervisor(recorder, spare)
+        supervisor = Supervisor(recorder, prewarmed)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(supervisor.scheduler, "cancelling", True))
-        signal.signal(signal.SIGHUP, lambda *_: None)  # not SIG_IGN, which the cube would inherit
+        signal.signal(signal.SIGHUP, lambda *_: None)  # The cube would inherit SIG_IGN.
         supervisor.run(after)
     except Exception:
         import traceback
 
         recorder.give_up(f"the supervisor failed: {traceback.format_exc()}")
-    os._exit(0)  # frees the lock at once: whoever waits for it need not wait for the interpreter to wind down
+    os._exit(0)  # This frees the lock at once, so that nobody waits for the interpreter to shut down.
 
 
 def main(folder: str, lock: str, *after: str) -> None:

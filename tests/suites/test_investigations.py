@@ -18,7 +18,7 @@ from cube_tui.scoring.diagnosis import culprit
 from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.investigation import console
 from cube_tui.suites.investigation.commands import pdb_command, start_replay, start_why
-from cube_tui.suites.investigation.why import Enquiry
+from cube_tui.suites.investigation.why import Diagnoser
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.launch import launch, send_order
 from post_office import by_id, post_cube, stored
@@ -72,7 +72,7 @@ def diagnosis(passes, others=("a", "b")):
         before = way.others if way.name == "after" else ()
         return [passes([*before, *["t"] * time], way.name == "beside") for time in range(way.times)]
 
-    return Enquiry("t", others, 5, run).conclude()
+    return Diagnoser("t", others, 5, run).conclude()
 
 
 MANY = tuple(f"n{number}" for number in range(40))

@@ -1,4 +1,8 @@
-"""Takes secrets out of text: by the name that they go under, by their shape, and by values that are known."""
+"""Take secrets out of text, by the name that they go under, by their shape, and by the values that are known.
+
+`secret_names` decides which names are a secret's, and `named_values` finds the values that follow them in text. The
+runner redacts before anything leaves the cube's process, so this package uses only the standard library.
+"""
 
 import functools
 import itertools
@@ -16,13 +20,13 @@ from .secret_names import is_secret_name as is_secret_name
 
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _PRIVATE_KEY = r"(?s)()-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,60}-----|\Z)"
-_LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # with the rest of a string that it assigns
+_LINE = r'[^\n]*= """[^"]*"""[^\n]*|[^\n]+'  # A line includes the rest of a string that it assigns.
 _NO_WORDS = r"(?![a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,8})){0,12}(?:__\w{1,12}|…)?(?![\w-]))"
 _START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # A word also starts after an escape.
-_CUT = r"[\w-]{3,}(?=…)"  # What is left of a key in a text that was shortened.
+_CUT = r"[\w-]{3,}(?=…)"  # This matches what is left of a key in a text that was shortened.
 _KEY_PREFIXES = ("sk-", "sk_", "pk-", "pk_", "rk-", "rk_")
 # In each pattern, the first group is kept and the rest is redacted.
-_SHAPES = {  # each with what a text must hold, in lower case, for it to be tried
+_SHAPES = {  # A pattern is tried only on a text that holds one of its clues, in lower case.
     rf"(){_START}(?:sk-(?!learn)|[spr]k[-_](?:(?=live|test)|{_NO_WORDS}))(?:[\w-]{{16,}}|{_CUT})": _KEY_PREFIXES,
     rf"(){_START}(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza|ya29\.)(?:[\w-]{{10,}}|{_CUT})": (
         *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "aiza", "ya29."),
@@ -41,45 +45,48 @@ _SHAPES = {  # each with what a text must hold, in lower case, for it to be trie
     r"(://)[\w-]{20,200}(?=@)": ("://",),
     r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]+": ("hooks",),
 }
-_AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""  # in a list of arguments
+# This matches a flag and its value in a list of arguments.
+_AFTER_A_FLAG = rf"""(?i)(["']--[\w-]{{0,40}}{_NAME}["'], ?){_QUOTED}"""
 _IN_TEXT = (
     r"""(\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:)[^\s"']+""",
     r"""(\bmysql\w{0,8} [^\n|;]{0,200}?(?<= )-p|\bsshpass -p ?)(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
     r"""(\b(?:docker|podman|registry|az|oc) login\b[^\n|;]{0,200}? -p[ =]?|\bredis-cli\b[^\n|;]{0,200}? -a )"""
     r"""(?:"[^"\n]*"|'[^'\n]*'|\S+)""",
-    r"(\bmachine \S{1,200}\s{1,20}login \S{1,200}\s{1,20}password )\S+",  # As in a .netrc file.
+    r"(\bmachine \S{1,200}\s{1,20}login \S{1,200}\s{1,20}password )\S+",  # This is the form of a .netrc file.
 )
 # This is how Kubernetes lists variables, and how browsers list headers and cookies.
 _NAME_THEN_VALUE = (
     r"""(?i)(\bname\\?["']?[:=] ?\\?["']?([\w-]{2,100})\\?["']?,?(?:\s|\\n){0,60}\\?["']?value\\?["']?[:=] ?)"""
     r"""(?!\[redacted)(\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s,)}]+)"""
 )
-_SAID_OF_A_KEY = r"""(?i)((?:\b|_)(?:key|token|secret|password)(?: provided| is| was)?:? ["'`]?)([\w+/=.~…-]{16,})"""
+_KEY_IN_PROSE = r"""(?i)((?:\b|_)(?:key|token|secret|password)(?: provided| is| was)?:? ["'`]?)([\w+/=.~…-]{16,})"""
 # In code only a literal can be a secret: `token = fetch()` stays readable.
 _IN_CODE = (
     rf"""(?im)^( *[\w.]{{1,60}}, [\w., ]{{0,80}}{_NAME}[\w., ]{{0,80}} = )["'].*""",
     rf"""(?i)({_NAME}[\w-]{{0,40}}(?:["']\]?)?(?:: ?[\w\[\]| .]{{1,40}})? {{0,4}}(?:[=!]=|[:=])"""
-    r"""[ (]{0,4}(?:\w+\((?!["'][A-Z_]+["']))?[rb]?)"""  # not the name in getenv("TOKEN")
+    r"""[ (]{0,4}(?:\w+\((?!["'][A-Z_]+["']))?[rb]?)"""  # The name in getenv("TOKEN") is no secret.
     rf"""(?:\"\"\"[^"]*\"\"\"|{_QUOTED})""",
     rf"""(?i)((?:get|getenv|setdefault)\(["'][\w-]{{0,40}}{_NAME}[\w-]{{0,40}}["'], ?){_QUOTED}""",
-    rf"""(?i)({_NAME}(?:[_-][\w-]{{0,40}}|ation|s)?["'], {{0,4}}[rbf]?){_QUOTED}(?=,? ?[)\]])""",  # in a pair
+    # This matches a pair.
+    rf"""(?i)({_NAME}(?:[_-][\w-]{{0,40}}|ation|s)?["'], {{0,4}}[rbf]?){_QUOTED}(?=,? ?[)\]])""",
     rf"(?i)({_NAME}(?:: ?int)? ?= ?)\d{{4,}}\b",
     _AFTER_A_FLAG,
 )
 _ASSIGNED = rf"""(?i){_NAME}[\w-]{{0,40}}(?:["'] ?:\s*|(?:["']\])?(?:: ?[\w\[\]| .]{{1,40}})? {{0,4}}=(?!=))"""
 _TOKEN = rf"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|{_QUOTED}|#[^\n]*|\\\n|[][(){{}},;\n]"""
 _LONGEST_EXPRESSION = 4000
-_IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""  # a URL or a connection string, but no placeholder
+# This matches a value in a URL or a connection string, but no placeholder.
+_IN_A_STRING = rf"""(?i)({_NAME}=)[^\s"'&;,{{%$\[][^\s"'&;,]*"""
 _TEXT_CLUES = (*NAME_CLUES, "sig", "sid", "curl", "mysql", " login", "redis-cli")
 _CLUES = tuple(dict.fromkeys([*_TEXT_CLUES, *itertools.chain(*_SHAPES.values())]))
-_SHORTEST_REMNANT = 4  # of a known value that was cut short
-_SHORTEST_VALUE = 6  # a shorter one would also match innocent text
-_MOST_VALUES = 200
-_MOST_DEPTH = 60
-_MOST_CALLERS = 10  # enough to get from a log handler to the code that logs
+_SHORTEST_REMNANT = 4  # A known value that was cut short is still redacted if this much of it is left.
+_SHORTEST_VALUE = 6  # A shorter value would also match innocent text.
+_MAX_VALUES = 200
+_MAX_DEPTH = 60
+_MAX_CALLERS = 10  # This is enough to get from a log handler to the code that logs.
 _IMAGE = r"(?:data:[\w/+;.-]{1,60},)?[A-Za-z0-9+/]{1000}"
-_of_the_environment: list[str] = []
-_known: list[str] = []  # the longest first; replaced whole, as threads share it
+_environment_values: list[str] = []
+_known_values: list[str] = []  # The longest comes first. The list is replaced whole, as threads share it.
 
 
 @functools.cache
@@ -88,14 +95,17 @@ def _compiled(*patterns: str) -> list[re.Pattern[str]]:
 
 
 def _has_a_clue(text: str) -> bool:
-    """Far quicker than the patterns, which most runs then never compile."""
+    """Return whether the text could hold a secret.
+
+    This is far quicker than the patterns, which most runs never compile.
+    """
     return any(map(text.lower().__contains__, _CLUES))
 
 
 def texts_with_a_clue(texts: Collection[str]) -> list[str]:
     """Return those that may hold a secret or be one's name. For many texts, this is far quicker than redacting each."""
     together = "\n".join(texts).lower()
-    starts = [value[:_SHORTEST_REMNANT].lower() for value in _known]
+    starts = [value[:_SHORTEST_REMNANT].lower() for value in _known_values]
     clues = [clue for clue in (*_CLUES, *starts, "\x1b", "\r") if clue in together]  # The last two may split a clue.
     if not clues:
         return []
@@ -106,29 +116,32 @@ def texts_with_a_clue(texts: Collection[str]) -> list[str]:
 
 
 def learn(value: object) -> None:
-    """From now on this value is redacted wherever it turns up."""
-    global _known
-    if type(value) is str and _SHORTEST_VALUE <= len(value) <= 4096 and value not in _known:
-        _known = sorted([value, *_known[: _MOST_VALUES - 1]], key=len, reverse=True)
+    """Redact this value from now on, wherever it turns up."""
+    global _known_values
+    if type(value) is str and _SHORTEST_VALUE <= len(value) <= 4096 and value not in _known_values:
+        _known_values = sorted([value, *_known_values[: _MAX_VALUES - 1]], key=len, reverse=True)
 
 
 def learn_environment(spare_words: bool = False) -> None:
-    """With `spare_words`, values that ids and names may hold too, such as `postgres`, are not looked for."""
-    global _of_the_environment
+    """Learn the secrets in the environment.
+
+    `spare_words` leaves out values that ids may hold too, such as `postgres`.
+    """
+    global _environment_values
     values = [
         value
         for name, value in list(os.environ.items())
         if (name.endswith("_KEY") or is_secret_name(name)) and len(value) >= 8
-        if not os.path.exists(value)  # PWD, or a key's file
+        if not os.path.exists(value)  # A path, such as PWD or the file of a key, is no secret.
         if not (spare_words and _is_an_ordinary_setting(name, value))
     ]
-    _of_the_environment = sorted(values, key=len, reverse=True)
+    _environment_values = sorted(values, key=len, reverse=True)
     for value in values:
         learn(value)
 
 
 def environment_secrets() -> list[str]:
-    return _of_the_environment
+    return _environment_values
 
 
 def _is_an_ordinary_setting(name: str, value: str) -> bool:
@@ -138,9 +151,9 @@ def _is_an_ordinary_setting(name: str, value: str) -> bool:
 
 
 def without_known(text: str) -> str:
-    for value in _known:
+    for value in _known_values:
         text = text.replace(value, REDACTED)
-    if "…" in text and _known:
+    if "…" in text and _known_values:
         *shortened, last = text.split("…")
         text = "…".join([*map(_without_remnant, shortened), last])
     return text
@@ -148,7 +161,7 @@ def without_known(text: str) -> str:
 
 def _without_remnant(text: str) -> str:
     """Redact the start of a known value, if the text ends in one."""
-    for value in _known:
+    for value in _known_values:
         start = text.find(value[:_SHORTEST_REMNANT], max(0, len(text) - len(value)))
         while start >= 0:
             if value.startswith(text[start:]):
@@ -158,8 +171,10 @@ def _without_remnant(text: str) -> str:
 
 
 def without_variables(text: str, frame: types.FrameType | None) -> str:
-    """Without the values of the variables with a secret's name that this frame and its nearest callers use."""
-    for _ in range(_MOST_CALLERS if len(text) >= _SHORTEST_VALUE else 0):
+    """Redact the values of the variables with a secret's name that this frame and its nearest callers use."""
+    if len(text) < _SHORTEST_VALUE:
+        return text
+    for _ in range(_MAX_CALLERS):
         if frame is None:
             break
         for name in _secret_names(frame.f_code):
@@ -175,23 +190,23 @@ def _secret_names(code: types.CodeType) -> list[str]:
     return list(filter(is_secret_name, (*code.co_varnames, *code.co_cellvars, *code.co_freevars, *code.co_names)))
 
 
-def _cut(found: re.Match[str]) -> str:
-    """The line breaks are kept, so that line numbers hold."""
+def _redact_match(found: re.Match[str]) -> str:
+    """Redact all of a match after its first group, and keep the line breaks so that line numbers hold."""
     return found[1] + REDACTED + "\n" * found[0][len(found[1]) :].count("\n")
 
 
-def _without_shapes(text: str, cut: Callable[[re.Match[str]], str] = _cut) -> str:
+def _without_shapes(text: str, replace: Callable[[re.Match[str]], str] = _redact_match) -> str:
     if "PRIVATE KEY" in text:
-        text = re.sub(_PRIVATE_KEY, _cut, text)
+        text = re.sub(_PRIVATE_KEY, _redact_match, text)
     lower = text.lower()
     for pattern, clues in _SHAPES.items():
         if any(map(lower.__contains__, clues)):
-            text = re.sub(pattern, cut, text)
+            text = re.sub(pattern, replace, text)
     return text
 
 
-def _cut_if_its_name_is_secret(found: re.Match[str]) -> str:
-    return _cut(found) if is_secret(found[2], found[3].strip("\\\"'")) else found[0]
+def _redact_if_name_is_secret(found: re.Match[str]) -> str:
+    return _redact_match(found) if is_secret(found[2], found[3].strip("\\\"'")) else found[0]
 
 
 def redact(text: str) -> str:
@@ -203,14 +218,14 @@ def redact(text: str) -> str:
     if not any(map(text.lower().__contains__, _TEXT_CLUES)):
         return text
     for pattern in _compiled(*_IN_TEXT):
-        text = pattern.sub(_cut, text)
-    text = without_named_values(re.sub(_NAME_THEN_VALUE, _cut_if_its_name_is_secret, text))
-    return re.sub(_SAID_OF_A_KEY, lambda found: _cut(found) if looks_random(found[2]) else found[0], text)
+        text = pattern.sub(_redact_match, text)
+    text = without_named_values(re.sub(_NAME_THEN_VALUE, _redact_if_name_is_secret, text))
+    return re.sub(_KEY_IN_PROSE, lambda found: _redact_match(found) if looks_random(found[2]) else found[0], text)
 
 
 def _literals_in_value(code: str, start: int) -> Iterator[tuple[int, int]]:
-    """Those of the expression that starts here, but for a mapping's keys and what is passed to a call or an index."""
-    in_call: list[bool] = []  # for each open bracket
+    """Yield the spans of the string literals in the expression that starts here, except keys, arguments and indexes."""
+    in_call: list[bool] = []  # This has an entry for each open bracket.
     for token in _compiled(_TOKEN)[0].finditer(code, start, start + _LONGEST_EXPRESSION):
         first, before = token[0][0], code[token.start() - 1]
         if first in "([{":
@@ -235,9 +250,12 @@ def _has_a_secret_name(code: str, start: int, end: int) -> bool:
 
 
 def _without_assigned_literals(code: str) -> str:
-    """Wherever in the value they are: in a tuple, on the next line, or after `or`."""
-    kept, end = [], 0
-    for name in _compiled(_ASSIGNED)[0].finditer(code) if _has_a_clue(code) else ():
+    """Redact the literals that are assigned to a secret's name, even in a tuple, on the next line, or after `or`."""
+    if not _has_a_clue(code):
+        return code
+    kept = []
+    end = 0
+    for name in _compiled(_ASSIGNED)[0].finditer(code):
         if name.start() < end or not _has_a_secret_name(code, *name.span()) or _is_in_a_string(code, name.end()):
             continue
         for start, stop in _literals_in_value(code, name.end()):
@@ -246,36 +264,40 @@ def _without_assigned_literals(code: str) -> str:
     return "".join([*kept, code[end:]])
 
 
-def _cut_if_named_so(found: re.Match[str]) -> str:
-    return _cut(found) if _has_a_secret_name(found.string, found.start(), found.end(1)) else found[0]
+def _redact_if_code_names_a_secret(found: re.Match[str]) -> str:
+    return _redact_match(found) if _has_a_secret_name(found.string, found.start(), found.end(1)) else found[0]
 
 
 def _redact_line_of_code(found: re.Match[str]) -> str:
     line = found[0]
     if _has_a_clue(line):
         for pattern in _compiled(*_IN_CODE):
-            line = pattern.sub(_cut_if_named_so, line)
+            line = pattern.sub(_redact_if_code_names_a_secret, line)
     return line
 
 
 def redact_code(text: str) -> str:
-    if not _has_a_clue(text := _without_shapes(without_known(text))):
+    text = _without_shapes(without_known(text))
+    if not _has_a_clue(text):
         return text
     text = _without_assigned_literals(re.sub(_LINE, _redact_line_of_code, text))
-    return re.sub(_QUOTED, lambda found: re.sub(_IN_A_STRING, _cut, found[0]) if "=" in found[0] else found[0], text)
+    return re.sub(
+        _QUOTED, lambda found: re.sub(_IN_A_STRING, _redact_match, found[0]) if "=" in found[0] else found[0], text
+    )
 
 
 def redact_traceback(text: str) -> str:
-    """Of any text that may hold one: the lines under a frame are code."""
-    if not _has_a_clue(text := _without_shapes(without_known(text))):
+    """Redact a text that may hold a traceback, treating the lines under each frame as code."""
+    text = _without_shapes(without_known(text))
+    if not _has_a_clue(text):
         return text
     parts = re.split(r'(  File "[^\n]*\n(?:    [^\n]*\n)*)', text)
     return "".join(redact_code(part) if index % 2 else redact(part) for index, part in enumerate(parts))
 
 
 def redact_data(value: Any, depth: int = 0) -> Any:
-    """Of what JSON can hold."""
-    if isinstance(value, dict | list) and depth > _MOST_DEPTH:
+    """Return a copy of JSON-like data without its secrets."""
+    if isinstance(value, dict | list) and depth > _MAX_DEPTH:
         return "<nested too deeply to show>"
     if isinstance(value, dict):
         return {
@@ -290,7 +312,7 @@ def redact_data(value: Any, depth: int = 0) -> Any:
 
 
 def without_keys(value: Any) -> Any:
-    """For actions and observations, which rubrics and `replay` need: only what is surely a secret is taken out.
+    """Take out only what is surely a secret. This is for actions and observations, which rubrics and `replay` need.
 
     A task's own `password` is its data. The result does not depend on what has been learnt from an error.
     """
@@ -300,11 +322,11 @@ def without_keys(value: Any) -> Any:
         return [without_keys(item) for item in value]
     if not isinstance(value, str) or len(value) < 8 or (len(value) >= 1000 and re.match(_IMAGE, value)):
         return value
-    for secret in _of_the_environment:
+    for secret in _environment_values:
         value = value.replace(secret, REDACTED)
-    return _without_shapes(value, _cut_unless_words)
+    return _without_shapes(value, _redact_unless_words)
 
 
-def _cut_unless_words(found: re.Match[str]) -> str:
+def _redact_unless_words(found: re.Match[str]) -> str:
     is_words = not found[1].startswith(":") and re.fullmatch(WORDS, found[0][len(found[1]) :])
-    return found[0] if is_words else _cut(found)
+    return found[0] if is_words else _redact_match(found)

@@ -1,15 +1,15 @@
-"""Finds the secrets in ordinary text that follow their names, as in `password = x`, `--token x` or a header."""
+"""Find the secrets in ordinary text that follow their names, as in `password = x`, `--token x` or a header."""
 
 import re
 
 from .secret_names import is_secret, is_secret_name, may_name_a_secret
 
 REDACTED = "[redacted]"
-WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # as in hf_hub_download
-# A name, and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
+WORDS = r"[a-z]{1,14}(?:[-_](?:[a-z]{1,14}|\d{1,4}))*\.?"  # This matches ordinary words, as in hf_hub_download.
+# This matches a name and what stands between it and its value: as a flag, in a pair, in a tag, or assigned.
 _NAMED = (
     r"(?<![\w-])(?P<name>[\w-]{2,100})(?![\w-])(?:"
-    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["']|\[redacted)|"""  # with a type between
+    r"""(?P<assigned>: ?[\w\[\]| .]{1,40} = (?=["']|\[redacted)|"""  # A type may stand between.
     r"""\\{0,3}["']?\]?[ \t]{0,200}(?::=|=>|={1,3}|:(?!:|//))[ \t]{0,200}(?:(?:[|>]-?)?\r?\n[ \t]{0,200})?)"""
     r"""|(?P<paired>\\?["'], ?)(?=b?\\?["'])|(?P<tagged>>)(?=[^<\n]{1,500}</)|(?P<spaced>[ \t]{1,200}))"""
 )
@@ -46,7 +46,7 @@ def _has_a_value(named: re.Match[str]) -> bool:
 
 
 def _takes_its_whole_line(named: re.Match[str]) -> bool:
-    """A header's value has several words, and so may a password in a file of settings."""
+    """Return whether the value runs to the end of the line, like a header or a password in a file of settings."""
     if not named["assigned"] or "\n" in named["assigned"]:
         return False
     is_a_setting = _starts_its_line(named) and named[0].endswith((" ", "\t"))
@@ -71,7 +71,7 @@ def _value_after(named: re.Match[str]) -> tuple[int, str] | None:
         return found.end(), found[0]
     if _takes_its_whole_line(named):
         before = text[max(0, named.start() - 1) : named.start()]
-        closing = before if before in ("'", '"') else ""  # As in `curl -H "Cookie: a=b" host`.
+        closing = before if before in ("'", '"') else ""  # A quote ends it, as in `curl -H "Cookie: a=b" host`.
         found = re.compile(rf"(?:[^\n\\{closing}]|\\[^rn{closing}])*").match(text, start)
     else:
         found = bare.match(text, start)
@@ -87,10 +87,14 @@ def _is_an_id(named: re.Match[str], value: str) -> bool:
 
 
 def without_named_values(text: str) -> str:
-    kept, done, place, pattern = [], 0, 0, re.compile(_NAMED)
+    pattern = re.compile(_NAMED)
+    kept = []
+    done = 0
+    place = 0
     while named := pattern.search(text, place):
         name, place = named["name"], named.end("name")
-        if not may_name_a_secret(name) or not (found := _value_after(named)):
+        found = _value_after(named) if may_name_a_secret(name) else None
+        if not found:
             continue
         end, value = found
         if value != REDACTED and is_secret(name, value) and not _is_an_id(named, value):

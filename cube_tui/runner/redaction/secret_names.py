@@ -1,9 +1,9 @@
-"""Decides from a name, and from the look of the value under it, whether that value is a secret."""
+"""Decide from a name, and from the look of the value under it, whether that value is a secret."""
 
 import functools
 import re
 
-# A pattern, to be used without regard to case, for the part of a name that marks it as a secret's.
+# This pattern, used without regard to case, matches the part of a name that marks it as a secret's.
 SECRET_WORD = (
     r"(?:(?:api|private|access|signing|ssh|licen[cs]e|encryption|master|openai|anthropic)[_-]?key|secret(?!ar|ion)"
     r"|key(?![a-z]|[_-][a-z])(?:(?<=[a-z0-9]key)|(?<=[a-z0-9][_-]key))"
@@ -78,7 +78,7 @@ def is_secret(name: str, value: str) -> bool:
         return False
     if not is_secret_name(name):
         return looks_random(value)
-    if re.fullmatch(r"-?(?:\d{1,3}|\d*(?:\.\d+){1,3})", value):  # A count, a score or a version.
+    if re.fullmatch(r"-?(?:\d{1,3}|\d*(?:\.\d+){1,3})", value):  # This is a count, a score or a version.
         return False
     if "token" in name.lower() and re.fullmatch(r"\d{1,9}", value):
         return False

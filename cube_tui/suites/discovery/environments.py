@@ -1,4 +1,4 @@
-"""Reads what a Python environment holds from its files, so that looking at a folder runs nothing that came with it.
+"""Read what a Python environment holds from its files, so that looking at a folder runs nothing that came with it.
 
 Starting its interpreter would run whatever `bin/python` is, and every `import` line of its `.pth` files.
 """
@@ -13,7 +13,7 @@ import sys
 from cube_tui.runner.discovery import Location, ModuleFinder, project_folders
 from cube_tui.suites.options import active_python
 
-_MOST_BYTES = 2**20
+_MAX_BYTES = 2**20
 # These lines of a .pth file come with setuptools and virtualenv, and make nothing importable.
 _HARMLESS_LINE = re.compile(r"import _virtualenv\b|.*_distutils_hack")
 _EDITABLE_FINDER = re.compile(r"import (__editable__\w+_finder)\b")
@@ -34,7 +34,7 @@ def _text(path: str) -> str:
     """Return the text of a regular file, or nothing. Opening a pipe would block."""
     if os.path.isfile(path):
         with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_MOST_BYTES)
+            return file.read(_MAX_BYTES)
     return ""
 
 
@@ -43,13 +43,15 @@ def _matches(folder: str, pattern: str) -> list[str]:
 
 
 class EnvironmentReader(ModuleFinder):
-    """Looks modules up as another interpreter would in that folder, without starting it."""
+    """A reader looks modules up as another interpreter would in that folder, without starting it."""
 
     def __init__(self, python: str, folder: str) -> None:
         super().__init__()
-        self.python, self.project = python, project_folders(folder)
+        self.python = python
+        self.project = project_folders(folder)
         self.path = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        self._editable: dict[str, str] = {}  # The source of each module that setuptools installed as editable.
+        # This gives the source of each module that setuptools installed as editable.
+        self._editable: dict[str, str] = {}
         prefix = os.path.dirname(os.path.dirname(python))
         settings = dict(re.findall(r"(?m)^(\S+) *= *(.*?)\s*$", _text(os.path.join(prefix, "pyvenv.cfg"))))
         sites = _matches(prefix, "lib/python3*/site-packages")

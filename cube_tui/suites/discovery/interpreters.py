@@ -1,4 +1,4 @@
-"""Finds out which debug modules one interpreter has, by starting it or from its files."""
+"""Find out which debug modules one interpreter has, by starting it or from its files."""
 
 import os
 import re
@@ -18,12 +18,12 @@ class Cube:
     name: str
     module: str
     error: str | None = None
-    python: str = ""  # of a monorepo's cube, which may have its own
+    python: str = ""  # A cube in a monorepo may have its own interpreter.
     folder: str = ""
 
     @property
     def place(self) -> tuple[str, int] | None:
-        """The file and the line of its error."""
+        """Return the file and the line of the cube's error."""
         found = re.match(r"(.+?): line (\d+): ", self.error or "")
         return (found[1], int(found[2])) if found else None
 
@@ -48,7 +48,7 @@ class Discovery:
 Lookup = Callable[[str, Sequence[str], str], Discovery]  # It takes an interpreter, names and a folder.
 
 
-def ask(python: str, names: Sequence[str], folder: str) -> Discovery:
+def ask_interpreter(python: str, names: Sequence[str], folder: str) -> Discovery:
     """Start the interpreter in that folder, and return the named modules or else all that it finds."""
     try:
         return _discovery(python, query_runner(python, "discovery", *names, folder=folder, seconds=_SECONDS))
@@ -58,10 +58,10 @@ def ask(python: str, names: Sequence[str], folder: str) -> Discovery:
         return _unusable(python, NOT_PYTHON)
 
 
-def look(python: str, names: Sequence[str], folder: str) -> Discovery:
-    """Answer as `ask` does, but only read the files of an interpreter that may have come with the current folder."""
+def look_safely(python: str, names: Sequence[str], folder: str) -> Discovery:
+    """Answer as `ask_interpreter` does, but only read the files of an interpreter that came with the folder."""
     if not may_have_come_with_the_folder(python):
-        return ask(python, names, folder)
+        return ask_interpreter(python, names, folder)
     if not os.access(python, os.X_OK):
         return _unusable(python, "there is no such program")
     try:

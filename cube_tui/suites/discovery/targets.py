@@ -1,4 +1,4 @@
-"""What a name on the command line stands for: which module, run where, by which interpreter."""
+"""Work out what a name on the command line stands for: which module, run where, and by which interpreter."""
 
 import os
 import re
@@ -22,7 +22,7 @@ def _file_here(name: str) -> str:
     return next(filter(os.path.isfile, (stem + ending for stem in stems for ending in ("/debug.py", ".py"))), "")
 
 
-def _named(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
+def _cubes_named(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
     """Return the nearby cubes of that name, whose source comes before any installed copy.
 
     It raises if the name is only a slip for one of theirs, which the interpreter could not suggest.
@@ -34,10 +34,10 @@ def _named(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]
         elsewhere += [cube for cube in cubes if cube.folder != os.getcwd() and cube not in elsewhere]
     if not elsewhere:
         return []
-    from cube_tui.suites.discovery.interpreters import ask
+    from cube_tui.suites.discovery.interpreters import ask_interpreter
 
     known = [one for cube in elsewhere for one in cube.names]
-    for installed in (lookup or ask)(choose_python(python), [name], "").cubes:
+    for installed in (lookup or ask_interpreter)(choose_python(python), [name], "").cubes:
         # Only the installed copy may have the name, as when setup.py declares it.
         if found := [cube for cube in elsewhere if cube.module == installed.module]:
             return found
@@ -49,8 +49,8 @@ def _named(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]
     return []
 
 
-def _cubes(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
-    """None, if it is for the interpreter to look the name up."""
+def _cubes_for(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]:
+    """Return the cubes that the name stands for, or none if the interpreter is to look it up."""
     path = os.path.expanduser(name)
     if os.path.exists(path) and (found := cubes_at(path)):
         return found
@@ -62,11 +62,11 @@ def _cubes(name: str, python: str, lookup: "Lookup | None") -> list[ProjectCube]
         raise TargetError(f"{NOT_FOUND} at {name}: there is no such path{suggestion(name, paths)}")
     if file := _file_here(name):
         return [cube for cube in cubes_at(file) if not python and cube.python != choose_python()]
-    return _named(name, python, lookup)
+    return _cubes_named(name, python, lookup)
 
 
 def expand(names: list[str]) -> list[str]:
-    """With a name for each cube, where one stands for several."""
+    """Replace each name that stands for several cubes by a name for each of them."""
     expanded = []
     for name in names:
         found = cubes_at(os.path.expanduser(name)) if os.path.isdir(os.path.expanduser(name)) else []
@@ -83,7 +83,7 @@ def aimed_at(name: str, options: SuiteOptions, lookup: "Lookup | None" = None) -
     """Fill in the module, its folder and its interpreter. Without a `lookup`, this may start that interpreter."""
     if options.module:
         return options._replace(python=choose_python(options.python))
-    found = _cubes(name, options.python, lookup)
+    found = _cubes_for(name, options.python, lookup)
     if len(found) > 1:
         raise TargetError(f"{name} could be any of {', '.join(map(path_name, found))}; name one by its path")
     if not found:

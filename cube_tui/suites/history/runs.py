@@ -1,4 +1,4 @@
-"""Runs that were recorded earlier."""
+"""List, group and prune the runs that were recorded earlier."""
 
 import json
 import os
@@ -55,7 +55,10 @@ def prune(keep: int, older_than_days: float = 0) -> list[str]:
 
 
 def by_cube(runs: Iterable["SuiteRun"]) -> list[list["SuiteRun"]]:
-    """Each cube's runs, newest first, under whatever names. The first of the kind `suite` is its standing."""
+    """Group runs by cube, under whatever names, newest first.
+
+    A cube's first run of the kind `suite` gives its status.
+    """
     newest_first = sorted(runs, key=lambda run: -run.started)
     # A run that has not found its module yet goes with the last of that name that did.
     located = {(run.name, run.cwd): (run.module, run.source) for run in reversed(newest_first) if run.source}
@@ -67,7 +70,7 @@ def by_cube(runs: Iterable["SuiteRun"]) -> list[list["SuiteRun"]]:
 
 
 def diff_since_last_pass(run: "SuiteRun") -> str:
-    """A unified diff of the source that the two runs saw. Empty if there is no such pass, or it has been pruned."""
+    """Return a unified diff of the source since the last pass, or an empty string if that run is not there."""
     if not run.last_pass or host_of(run.folder):
         return ""
     import difflib

@@ -1,4 +1,4 @@
-"""The source that a run saw: a digest of each file, and within a limit its text, with secrets redacted."""
+"""A snapshot holds the source that a run saw: each file's digest and, within a limit, its redacted text."""
 
 import contextlib
 import gzip
@@ -19,12 +19,13 @@ from cube_tui.runner.source_files import source_files
 from cube_tui.settings.folders import is_within_any
 
 SOURCE = "source.json.gz"
-PACKAGES = "installed packages"  # listed as if it were a file, since an upgrade can break a cube too
-_MOST_FILES = 5000  # of one root
-_MOST_FILE_BYTES = 2**17
-_MOST_TEXT_BYTES = 2**20
-_MOST_READ_BYTES = 2**24
-_MOST_STORED_BYTES = 2**25
+# The packages are listed as if they were a file, since an upgrade can break a cube too.
+PACKAGES = "installed packages"
+_MAX_FILES = 5000  # This limit applies to each root.
+_MAX_FILE_BYTES = 2**17
+_MAX_TEXT_BYTES = 2**20
+_MAX_READ_BYTES = 2**24
+_MAX_STORED_BYTES = 2**25
 _GIT_SECONDS = 2
 
 
@@ -33,15 +34,15 @@ class Snapshot:
         self.roots: list[str] = []
         self.digests: dict[str, str] = {}
         self.texts: dict[str, str] = {}
-        self._text_room, self._read_room = _MOST_TEXT_BYTES, _MOST_READ_BYTES
+        self._text_room, self._read_room = _MAX_TEXT_BYTES, _MAX_READ_BYTES
 
     @classmethod
     def of_run(cls, folder: str) -> "Snapshot | None":
-        """None if the run has been pruned, or kept none."""
+        """Load a run's snapshot, or return None if the run has been pruned or kept none."""
         snapshot = cls()
         try:
             with gzip.open(os.path.join(folder, SOURCE)) as file:
-                kept = json.loads(file.read(_MOST_STORED_BYTES))
+                kept = json.loads(file.read(_MAX_STORED_BYTES))
             snapshot.roots = [str(root) for root in kept["roots"]]
             snapshot.digests = dict(kept["digests"])
             snapshot.texts = {path: str(text) for path, text in kept["texts"].items()}
@@ -59,9 +60,9 @@ class Snapshot:
         self.digests[PACKAGES] = _digest(self.texts[PACKAGES].encode(errors="replace"))
 
     def add(self, root: str, every_kind: bool, earlier: "Snapshot | None") -> None:
-        """`earlier` spares redacting what has not changed."""
+        """Add the files under a root. Those that are unchanged since `earlier` need not be redacted again."""
         self.roots.append(root)
-        paths = list(itertools.islice(source_files(root, every_kind), _MOST_FILES))
+        paths = list(itertools.islice(source_files(root, every_kind), _MAX_FILES))
         for path in sorted(paths, key=lambda path: not path.endswith(".py")):
             with contextlib.suppress(OSError):
                 self._add_file(path, earlier)
@@ -70,26 +71,29 @@ class Snapshot:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return
-        if status.st_size > min(self._read_room, _MOST_TEXT_BYTES):
+        if status.st_size > min(self._read_room, _MAX_TEXT_BYTES):
             self.digests[path] = f"{status.st_size} {status.st_mtime_ns}"
             return
         with open(path, "rb") as file:
             data = file.read()
         self._read_room -= len(data)
         self.digests[path] = _digest(data)
-        name, is_code = os.path.basename(path), path.endswith(".py")
+        name = os.path.basename(path)
         hidden = name.startswith(".") or name.endswith((".env", ".pem", ".key")) or has_secret_word(name)
         if hidden or not is_readable_by_all(path):
             return
-        if len(data) <= min(self._text_room, _MOST_FILE_BYTES) and b"\0" not in data:
+        if len(data) <= min(self._text_room, _MAX_FILE_BYTES) and b"\0" not in data:
             self._text_room -= len(data)
             if earlier and earlier.digests.get(path) == self.digests[path] and path in earlier.texts:
                 self.texts[path] = earlier.texts[path]
             else:
-                self.texts[path] = (redact_code if is_code else redact)(data.decode(errors="replace"))
+                text = data.decode(errors="replace")
+                self.texts[path] = redact_code(text) if path.endswith(".py") else redact(text)
 
     def changed_since(self, earlier: "Snapshot", ignored: Collection[str] = ()) -> list[str]:
-        """Within the roots that both have: an import that only one run reached is no edit."""
+        """Return the changed paths under the roots that both have, since an import that only one run reached is no
+        edit.
+        """
         shared = {*self.roots} & {*earlier.roots}
         return [
             path
@@ -100,9 +104,12 @@ class Snapshot:
         ]
 
     def short_name(self, path: str) -> str:
-        """From within the cube's own package, and with the package's name for any other."""
+        """Return a path relative to the cube's own package, or starting with the package's name for any other."""
         root = next((root for root in self.roots if path.startswith(root + os.sep)), path)
-        return os.path.relpath(path, root if self.roots[:1] == [root] != [path] else os.path.dirname(root) or ".")
+        is_inside_own_package = self.roots[:1] == [root] and root != path
+        if is_inside_own_package:
+            return os.path.relpath(path, root)
+        return os.path.relpath(path, os.path.dirname(root) or ".")
 
 
 def _digest(data: bytes) -> str:
@@ -110,11 +117,12 @@ def _digest(data: bytes) -> str:
 
 
 def commit_of(root: str) -> dict[str, Any]:
-    """The commit that is checked out, and whether the cube's files differ from it. Nothing outside a repository."""
+    """Return the commit that is checked out and whether the cube's files differ from it, if it is in a repository."""
     folder = above = root if os.path.isdir(root) else os.path.dirname(root)
     while not os.path.exists(os.path.join(above, ".git")):
-        if os.path.basename(above) == "site-packages" or above == (above := os.path.dirname(above)):
+        if os.path.basename(above) == "site-packages" or above == os.path.dirname(above):
             return {}
+        above = os.path.dirname(above)
     git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]  # That setting can name any program.
     command = [*git, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", root]
     try:

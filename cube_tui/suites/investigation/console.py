@@ -1,24 +1,28 @@
-"""The console of a paused episode. A call is parsed, and never evaluated. `tools` is the episode's `pending.tools`."""
+"""Parse and complete the calls that are typed into the console of a paused episode.
+
+Nothing is ever evaluated. The argument `tools` is always the episode's `pending.tools`.
+"""
 
 import ast
 import json
+import math
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from cube_tui.model.episode import Step
-from cube_tui.runner.rejection import misfit, schemas
+from cube_tui.runner.rejection import schema_violation, schemas
 from cube_tui.suites.supervision.launch import send_order
 from cube_tui.text import shorten
 
-_MOST_CHARACTERS = 20_000
+_MAX_CHARACTERS = 20_000
 _WORDS = {"true": True, "false": False, "null": None}
 _STRING = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 _CALL = re.compile(r"\s*([^\s(]+)\s*(?:\((.*))?", re.DOTALL)
 
 
 class ConsoleError(ValueError):
-    """Says what is wrong with what was typed."""
+    """What was typed is wrong, and the message says how."""
 
 
 class Call(NamedTuple):
@@ -33,17 +37,15 @@ def _properties(name: str, tools: Any) -> dict[str, Any]:
 
 
 def _value(node: ast.expr | None) -> Any:
-    """Only what JSON can carry. A bare word is text, as the timeline shows it."""
+    """Return the value of a literal that JSON can carry. A bare word is text, as the timeline shows it."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float | None):
         return node.value
     if isinstance(node, ast.Name):
         return _WORDS.get(node.id, node.id)
-    if (
-        isinstance(node, ast.UnaryOp)
-        and isinstance(node.op, ast.USub)
-        and type(n := _value(node.operand)) in (int, float)
-    ):
-        return -n
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        number = _value(node.operand)
+        if type(number) in (int, float):
+            return -number
     if isinstance(node, ast.List | ast.Tuple):
         return [_value(item) for item in node.elts]
     if isinstance(node, ast.Dict):
@@ -55,11 +57,11 @@ def _value(node: ast.expr | None) -> Any:
 
 
 def parse_call(text: str, tools: Any = None) -> Call:
-    """From `scan(item="tea")`, `scan("tea")`, `pay`, or a line of `action_lines`. Raises ConsoleError."""
-    found = _CALL.fullmatch(text.strip().removesuffix(",")) if len(text) <= _MOST_CHARACTERS else None
+    """Parse `scan(item="tea")`, `scan("tea")`, `pay` or a line of `action_lines`, or raise ConsoleError."""
+    found = _CALL.fullmatch(text.strip().removesuffix(",")) if len(text) <= _MAX_CHARACTERS else None
     if not found:
         raise ConsoleError('write a call, as in scan(item="tea")')
-    name = found[1]  # taken apart first: a tool's name need not be one of Python's
+    name = found[1]  # The name is split off first, since a tool's name need not be valid in Python.
     try:
         node = ast.parse(f"call({')' if found[2] is None else found[2]}", mode="eval").body
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
@@ -79,13 +81,14 @@ def parse_call(text: str, tools: Any = None) -> Call:
     call = Call(name, arguments)
     if name == "Action" and isinstance(arguments.get("name"), str) and isinstance(arguments.get("arguments", {}), dict):
         call = Call(arguments["name"], arguments.get("arguments", {}))
-    if (offered := schemas(tools)) and (why := misfit(*call, offered)):
+    offered = schemas(tools)
+    if offered and (why := schema_violation(*call, offered)):
         raise ConsoleError(why)
     return call
 
 
 def completions(text: str, tools: Any) -> list[str]:
-    """Whole lines that continue the text: with a tool's name, an argument's name, or one of its few values."""
+    """Return whole lines that continue the text with a tool's name, an argument's name, or one of its few values."""
     name, opened, inside = text.partition("(")
     if not opened:
         names = sorted(tool for tool in schemas(tools) if tool.startswith(name.strip()))
@@ -102,59 +105,60 @@ def completions(text: str, tools: Any) -> list[str]:
     schema = properties.get(key.strip(), {})
     choices = schema.get("enum") or ([True, False] if schema.get("type") == "boolean" else [])
     begun = start.lstrip(" \"'")
-    values = [_python(one) for one in choices if str(one).startswith(begun)] if isinstance(choices, list) else []
+    values = [_as_python(one) for one in choices if str(one).startswith(begun)] if isinstance(choices, list) else []
     return [text[: len(text) - len(start)] + value for value in values]
 
 
 def signature(text: str, tools: Any) -> str:
-    """Of the tool that the text begins with, as in `scan(item: string, count?: integer)`."""
+    """Return the signature of the tool that the text begins with, as in `scan(item: string, count?: integer)`."""
     name = text.partition("(")[0].strip()
-    if name not in (offered := schemas(tools)):
+    offered = schemas(tools)
+    if name not in offered:
         return ""
     required = offered[name].get("required") or () if isinstance(offered[name], dict) else ()
-    parts = [
-        f"{key}{'' if key in required else '?'}{f': {kind}' if (kind := one.get('type')) else ''}"
-        for key, one in _properties(name, tools).items()
-    ]
+    parts = []
+    for key, schema in _properties(name, tools).items():
+        part = key if key in required else f"{key}?"
+        parts.append(f"{part}: {schema['type']}" if schema.get("type") else part)
     return f"{name}({', '.join(parts)})"
 
 
 def probe(folder: str, episode: str, call: Call) -> None:
-    """Sends the call as an extra step. The episode then waits again, with the agent's action still to come."""
+    """Send the call as an extra step. The episode then waits again, with the agent's action still to come."""
     send_order(folder, "probe", episode=episode, name=call.name, arguments=call.arguments)
 
 
-def _python(value: Any) -> str:
+def _as_python(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_python(key)}: {_python(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_as_python(key)}: {_as_python(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_python, value))}]"
+        return f"[{', '.join(map(_as_python, value))}]"
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
-    return f'float("{value}")' if isinstance(value, float) and value - value != 0 else repr(value)
+    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
 
 
 def action_lines(steps: Iterable[Step]) -> str:
-    """The calls as lines for a list in debug.py. Those that were rejected are left out."""
+    """Return the calls as lines for a list in debug.py, without those that were rejected."""
     calls = (step for step in steps if step.kind == "call" and not step.rejected)
-    return "".join(f"Action(name={_python(call.tool)}, arguments={_python(call.args)}),\n" for call in calls)
+    return "".join(f"Action(name={_as_python(call.tool)}, arguments={_as_python(call.args)}),\n" for call in calls)
 
 
 class History:
-    """What was typed before, for the up and down keys."""
+    """The history holds what was typed before, for the up and down keys."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
-        self._at = 0
+        self._position = 0
         self._draft = ""
 
     def add(self, text: str) -> None:
         self._lines = [*(line for line in self._lines if line != text), text]
-        self._at = len(self._lines)
+        self._position = len(self._lines)
 
     def move(self, by: int, text: str) -> str:
-        """The line to show in place of `text`: -1 is the one before. What was being typed comes back at the end."""
-        if self._at == len(self._lines):
+        """Return the line to show in place of `text`, where -1 is the one before. The unsent draft comes last."""
+        if self._position == len(self._lines):
             self._draft = text
-        self._at = min(max(self._at + by, 0), len(self._lines))
-        return [*self._lines, self._draft][self._at]
+        self._position = min(max(self._position + by, 0), len(self._lines))
+        return [*self._lines, self._draft][self._position]

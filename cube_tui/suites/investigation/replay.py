@@ -1,4 +1,4 @@
-"""A recorded run's actions, and where today's code answers them differently."""
+"""Repeat a recorded run's actions, and find where today's code answers them differently."""
 
 import itertools
 from typing import Any
@@ -13,11 +13,13 @@ from cube_tui.suites.recorder import Record
 from cube_tui.suites.supervision.jobs import EpisodeJob, chosen_tasks
 from cube_tui.suites.supervision.scheduler import Scheduler
 
-Script = list[list[dict[str, Any]]]  # the actions of each step
+Script = list[list[dict[str, Any]]]  # A script lists the actions of each step.
 
 
 def replay(scheduler: Scheduler, ready: Record) -> None:
-    recorder, options, names = scheduler.recorder, scheduler.options, ready["tasks"]
+    recorder = scheduler.recorder
+    options = scheduler.options
+    names = ready["tasks"]
     recorded = [episode for episode in read_run(recorder.header["replays"], full=True)[1] if _results(episode)]
     if not recorded:
         error = {"type": "NothingToReplay", "message": "no episode of that run has a result"}
@@ -29,9 +31,10 @@ def replay(scheduler: Scheduler, ready: Record) -> None:
     recorder.write("plan", episodes=listed, tasks=names, metadata_error=ready["metadata_error"])
     jobs = []
     for episode in recorded:
-        task, script = episode.scenario, _script(episode)
+        task = episode.scenario
+        script = _script(episode)
         job = EpisodeJob(recorder, options, names.index(task) if task in names else -1, task, episode.id)
-        job.extras = {"script": script, "max_steps": len(script)}
+        job.order_details = {"script": script, "max_steps": len(script)}
         if task in names:
             jobs.append(job)
         else:
@@ -44,7 +47,7 @@ def replay(scheduler: Scheduler, ready: Record) -> None:
 
 
 def _results(episode: Episode) -> list[Step]:
-    """One for each step, after one for making and resetting the task."""
+    """Return one result for making and resetting the task, and then one for each step."""
     starts = [step for step in episode.steps if step.kind != "call" and step.tool in ("make", "reset")]
     by_turn = {step.turn: step for step in episode.calls}
     return [*starts[:1], *by_turn.values()]
@@ -58,19 +61,22 @@ def _script(episode: Episode) -> Script:
 
 
 def _comparable(step: Step) -> Step:
-    """Older runs stored secrets. Version 1 did not mark a rejected call, which its result shows anyway."""
+    """Return the step without what differs between releases.
+
+    Older runs stored secrets, and version 1 did not mark a rejected call, which its result shows anyway.
+    """
     error = Failure(step.error.type, redact(step.error.message)) if step.error and not step.rejected else None
     result = redact_data(step.result) if error else without_keys(step.result)
     return structs.replace(step, error=error, result=result, info=redact_data(step.info))
 
 
 def _first_difference(recorded: Episode, today: Episode) -> dict[str, Any] | None:
-    """Its step, which is 0 for `reset()`, and what changed there."""
+    """Return the first step that differs, which is 0 for `reset()`, and what changed there."""
     for number, (old, new) in enumerate(itertools.zip_longest(_results(recorded), _results(today))):
         if new is None and today.status is not Status.INTERRUPTED:
             return {"step": number, "changes": [f"it was not reached: {today.error or today.reason}"]}
         if old and new and (changes := outcome_changes(_comparable(old), _comparable(new))):
             return {"step": number, "changes": [redact(str(change)) for change in changes]}
-    if today.error and not today.error.led_to and not recorded.error:  # as in close()
+    if today.error and not today.error.led_to and not recorded.error:  # The error may be in close().
         return {"step": len(_results(today)) - 1, "changes": [f"{today.error.where} now fails with {today.error}"]}
     return None

@@ -1,11 +1,11 @@
-"""Carries out the ways of running a task that `why` asks for, each in a fresh process."""
+"""Carry out the arrangements that `why` asks for, each in a fresh process."""
 
-from cube_tui.suites.investigation.why import TRIALS, Enquiry, Way
+from cube_tui.suites.investigation.why import TRIALS, Arrangement, Diagnoser
 from cube_tui.suites.recorder import Record
 from cube_tui.suites.supervision.jobs import EpisodeJob, Job, UnknownTask, chosen_tasks
 from cube_tui.suites.supervision.scheduler import Scheduler
 
-_LAG_SECONDS = 0.005  # for the side that is to go second
+_LAG_SECONDS = 0.005  # The side that is to go second waits this long.
 
 
 class _Stopped(Exception):
@@ -14,37 +14,39 @@ class _Stopped(Exception):
 
 class _Trials:
     def __init__(self, scheduler: Scheduler, names: list[str], task: str) -> None:
-        self._scheduler, self._names, self._task = scheduler, names, task
+        self._scheduler = scheduler
+        self._names = names
+        self._task = task
         self._count = 0
 
-    def _episode(self, way: Way) -> Job:
+    def _episode(self, arrangement: Arrangement) -> Job:
         self._count += 1
         scheduler, task = self._scheduler, self._task
-        key = f"{task}#{self._count} {way.label}"
+        key = f"{task}#{self._count} {arrangement.label}"
         scheduler.recorder.write("planned", episodes=[{"key": key, "task": task, "trial": self._count}])
         return EpisodeJob(scheduler.recorder, scheduler.options, self._names.index(task), task, key)
 
-    def run(self, way: Way) -> list[bool]:
+    def run(self, arrangement: Arrangement) -> list[bool]:
         scheduler, options = self._scheduler, self._scheduler.options
         if self._count:
             scheduler.stop()
-        own = [self._episode(way) for _ in range(way.times)]
-        others = [Job(scheduler.recorder, options, self._names.index(task), task) for task in way.others]
-        if way.name == "beside":
+        own = [self._episode(arrangement) for _ in range(arrangement.times)]
+        others = [Job(scheduler.recorder, options, self._names.index(task), task) for task in arrangement.others]
+        if arrangement.name == "beside":
             others.sort(key=lambda job: abs(job.index - own[0].index))
             others = others[: options.workers - 1] if options.workers > 1 else others
             jobs = sorted([*own, *others], key=lambda job: job.index)
             for job in jobs:
                 job.may_rerun = False
-                if way.turn:
-                    lags = (job in own) == (way.turn == "last")
-                    job.extras = {"lockstep": len(jobs), "lag": _LAG_SECONDS * lags}
+                if arrangement.turn:
+                    lags = (job in own) == (arrangement.turn == "last")
+                    job.order_details = {"lockstep": len(jobs), "lag": _LAG_SECONDS if lags else 0.0}
             scheduler.work("episodes", jobs, 0)
         else:
             scheduler.work("episodes", [*others, *own], 1)
         if scheduler.cancelled() or scheduler.could_not_set_up or any(job.passed is None for job in own):
             raise _Stopped
-        return [bool(job.passed) and not (options.strict and job.had_mishap) for job in own]
+        return [bool(job.passed) and not (options.strict and job.had_step_error) for job in own]
 
 
 def find_out_why(scheduler: Scheduler, ready: Record) -> None:
@@ -54,10 +56,10 @@ def find_out_why(scheduler: Scheduler, ready: Record) -> None:
         raise UnknownTask(f"why takes one task, and {' '.join(options.tasks)} fits {len(more) + 1}")
     scheduler.recorder.write("plan", episodes=[], tasks=names, metadata_error=ready["metadata_error"])
     others = [name for name in dict.fromkeys(names) if name != task]
-    enquiry = Enquiry(
+    diagnoser = Diagnoser(
         task, others, options.repeat if options.repeat > 1 else TRIALS, _Trials(scheduler, names, task).run
     )
     try:
-        scheduler.recorder.write("diagnosis", diagnosis={"task": task, **enquiry.conclude()})
+        scheduler.recorder.write("diagnosis", diagnosis={"task": task, **diagnoser.conclude()})
     except _Stopped:
         return

@@ -1,4 +1,4 @@
-"""Which interpreter and folder a run has on a worker, and which version of the cube it finds there."""
+"""Choose a run's interpreter and folder on a worker, and compare the version of the cube that it finds there."""
 
 import os
 
@@ -10,7 +10,7 @@ _SECONDS = 60.0
 
 
 def on_this_machine(options: SuiteOptions, python_is_named: bool) -> SuiteOptions:
-    """The submitter's folder and interpreter where this machine has them, and otherwise its own."""
+    """Return options with the submitter's folder and interpreter if this machine has them, or else with its own."""
     python = options.python
     if not python_is_named and (os.environ.get("CUBE_TUI_PYTHON") or not os.access(python, os.X_OK)):
         python = choose_python(os.environ.get("CUBE_TUI_PYTHON", ""))
@@ -18,7 +18,7 @@ def on_this_machine(options: SuiteOptions, python_is_named: bool) -> SuiteOption
 
 
 def identify(options: SuiteOptions) -> Record:
-    """The cube's `module`, `package`, `version`, `code` and `data`, or an `error`."""
+    """Return the cube's `module`, `package`, `version`, `code` and `data`, or an `error`."""
     try:
         return query_runner(options.python, "identity", options.module, folder=options.folder, seconds=_SECONDS)
     except UnusableInterpreter as error:

@@ -1,4 +1,4 @@
-"""Inside a Dask worker: starts a supervisor, hands it the episodes that Dask puts here, and passes on what it says."""
+"""Inside a Dask worker, start a supervisor, hand it the episodes that Dask puts here, and pass on its messages."""
 
 import json
 import os
@@ -14,8 +14,10 @@ from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record
 
-_DONE = re.compile(rb'^\{"say":"done","ticket":(\d+)\}$', re.MULTILINE)  # so that no observation is parsed here
-_NANNYS_HASH_SEED = ("PYTHONHASHSEED", "6640")  # it would hide every flake that comes from the order of a set
+# A regex finds these lines, so that no observation is parsed here.
+_DONE = re.compile(rb'^\{"say":"done","ticket":(\d+)\}$', re.MULTILINE)
+# Dask's nanny sets this, which would hide every flaky result that comes from the order of a set.
+_NANNYS_HASH_SEED = ("PYTHONHASHSEED", "6640")
 
 
 def _options(settings: Record) -> SuiteOptions:
@@ -27,10 +29,10 @@ class SuiteSession(WorkerSession):
     def check(settings: Record) -> Record:
         return identify(_options(settings))
 
-    def __init__(self, settings: Record, say: Callable[[bytes], None]) -> None:
-        super().__init__(settings, say)
+    def __init__(self, settings: Record, send: Callable[[bytes], None]) -> None:
+        super().__init__(settings, send)
         header = {"name": settings["name"], "kind": "suite", "settings": _options(settings)._asdict()}
-        header["settings"] |= {"tasks": (), "first": ()}  # they may be too many for a command line
+        header["settings"] |= {"tasks": (), "first": ()}  # There may be too many for a command line.
         ours, theirs = socket.socketpair()
         with theirs:
             supervisor = start_process(
@@ -41,32 +43,32 @@ class SuiteSession(WorkerSession):
                 new_session=True,
             )
         reap_in_background(supervisor)
-        self._line = WorkerPipe(ours.detach())
+        self._pipe = WorkerPipe(ours.detach())
         self._awaited: dict[int, threading.Event] = {}
 
     def serve(self) -> bool:
-        if lines := self._line.read_lines(POLL_SECONDS):
-            self.say(lines)
+        if lines := self._pipe.read_lines(POLL_SECONDS):
+            self.send(lines)
             for ticket in _DONE.findall(lines):
                 if done := self._awaited.get(int(ticket)):
                     done.set()
-        return not self._line.is_cut
+        return not self._pipe.is_closed
 
     def do(self, ticket: int, work: bytes, is_wanted: Callable[[], bool]) -> bytes | None:
         done = self._awaited[ticket] = threading.Event()
-        self._line.send({"do": "take", "job": ticket, "work": json.loads(work)})
-        while not done.wait(POLL_SECONDS) and is_wanted() and not self._line.is_cut:
+        self._pipe.send({"do": "take", "job": ticket, "work": json.loads(work)})
+        while not done.wait(POLL_SECONDS) and is_wanted() and not self._pipe.is_closed:
             pass
         del self._awaited[ticket]
         if done.is_set():
             return b""
-        self._line.send({"do": "cancel", "job": ticket})
+        self._pipe.send({"do": "cancel", "job": ticket})
         return None
 
     def obey(self, order: Record) -> None:
-        self._line.send(order)
+        self._pipe.send(order)
 
     def leave(self) -> None:
-        """The supervisor then closes the benchmark."""
-        self._line.cut()
-        self._line.finish()
+        """Close the pipe, upon which the supervisor closes the benchmark."""
+        self._pipe.disconnect()
+        self._pipe.finish()

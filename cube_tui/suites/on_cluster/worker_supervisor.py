@@ -1,4 +1,4 @@
-"""A run's supervisor on one Dask worker. It holds the cube and the deadlines there, and reports every event.
+"""Supervise a run on one Dask worker. This holds the cube and the deadlines there, and reports every event.
 
 It is a process of its own, as it ends all that descends from it, and as it must outlive a worker that is killed.
 """
@@ -15,14 +15,14 @@ from cube_tui.runner.redaction import redact_traceback
 from cube_tui.suites.on_cluster.worker_pipe import WorkerPipe
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
-from cube_tui.suites.supervision.jobs import KINDS, WITH_OUTPUT, Job
+from cube_tui.suites.supervision.jobs import EVENTS_WITH_OUTPUT, JOB_TYPES, Job
 from cube_tui.suites.supervision.scheduler import Scheduler
 
 _IDLE_SECONDS = 0.05
 
 
 class _NullRecorder(Recorder):
-    """For the jobs here. Their twins in the run's own supervisor write the journal."""
+    """The jobs here record nothing, since their copies in the run's own supervisor write the journal."""
 
     def _append(self, name: str, data: bytes) -> None:
         pass
@@ -34,31 +34,36 @@ class _NullRecorder(Recorder):
         pass
 
 
-class _Relay(_NullRecorder):
-    def __init__(self, header: Record, line: WorkerPipe) -> None:
+class _RelayRecorder(_NullRecorder):
+    def __init__(self, header: Record, pipe: WorkerPipe) -> None:
         super().__init__("", -1, header)
-        self._line = line
+        self._pipe = pipe
         self.assignments: list[Record] = []
 
     def _append(self, name: str, data: bytes) -> None:
         if name == OUTPUT:
-            self._line.send({"say": "output", "text": data.decode("latin-1")})
+            self._pipe.send({"say": "output", "text": data.decode("latin-1")})
 
     def write(self, kind: str, /, **fields: Any) -> None:
-        self._line.send({"say": "record", "kind": kind, "fields": fields})
+        self._pipe.send({"say": "record", "kind": kind, "fields": fields})
 
     def orders(self) -> list[Record]:
-        orders = self._line.receive(0)
+        orders = self._pipe.receive(0)
         self.assignments += [order for order in orders if "job" in order]
-        return [order for order in orders if "job" not in order] + [{"do": "cancel"}] * self._line.is_cut
+        run_orders = [order for order in orders if "job" not in order]
+        if self._pipe.is_closed:
+            run_orders.append({"do": "cancel"})
+        return run_orders
 
 
 class WorkerSupervisor:
-    def __init__(self, header: Record, line: WorkerPipe) -> None:
-        self._line, self._options = line, SuiteOptions(**header["settings"])
-        self._relay, self._null_recorder = _Relay(header, line), _NullRecorder("", -1, header)
+    def __init__(self, header: Record, pipe: WorkerPipe) -> None:
+        self._pipe = pipe
+        self._options = SuiteOptions(**header["settings"])
+        self._relay = _RelayRecorder(header, pipe)
+        self._null_recorder = _NullRecorder("", -1, header)
         self.scheduler = Scheduler(self._relay, self._options)
-        self._jobs: dict[int, Job] = {}  # by ticket
+        self._jobs: dict[int, Job] = {}  # The keys are tickets.
         self._printed: dict[int, str] = {}
         self._stage, self._serial = "episodes", False
 
@@ -66,9 +71,9 @@ class WorkerSupervisor:
         scheduler = self.scheduler
         try:
             if failure := scheduler.start():
-                self._line.send({"say": "failed", **failure})
+                self._pipe.send({"say": "failed", **failure})
             elif scheduler.ready:
-                self._line.send({"say": "ready", **scheduler.ready})
+                self._pipe.send({"say": "ready", **scheduler.ready})
                 self._serve()
         finally:
             scheduler.stop()
@@ -78,32 +83,32 @@ class WorkerSupervisor:
         scheduler = self.scheduler
         while not scheduler.cancelled():
             self._take_assignments()
-            if scheduler.waiting or scheduler.flying:
+            if scheduler.waiting or scheduler.running:
                 scheduler.take_turn(self._stage, 0, self._serial)
             else:
-                scheduler.rest(self._stage)
-                self._line.wait(_IDLE_SECONDS)
+                scheduler.idle_turn(self._stage)
+                self._pipe.wait(_IDLE_SECONDS)
             for ticket, job in list(self._jobs.items()):
-                if job not in scheduler.waiting and job.number not in scheduler.flying:
+                if job not in scheduler.waiting and job.number not in scheduler.running:
                     del self._jobs[ticket]
-                    self._line.send({"say": "done", "ticket": ticket})
-            if scheduler.could_not_set_up:  # it would fail, at speed, what other workers can do
+                    self._pipe.send({"say": "done", "ticket": ticket})
+            if scheduler.could_not_set_up:  # This worker would quickly fail every job that the others can do.
                 return
-        scheduler.wind_up(self._stage)
+        scheduler.cancel_remaining(self._stage)
 
     def _take_assignments(self) -> None:
         while self._relay.assignments:
             order = self._relay.assignments.pop(0)
             if order["do"] == "take":
                 ticket, work = order["job"], order["work"]
-                # Keyed by ticket, so that each kind of job can be steered and cancelled.
-                job = KINDS[work["kind"]](
+                # The ticket is its key, so that every kind of job can be steered and cancelled.
+                job = JOB_TYPES[work["kind"]](
                     self._null_recorder,
                     self._options,
                     work["index"],
                     work["task"],
                     str(ticket),
-                    partial(self._tell, ticket),
+                    partial(self._send_event, ticket),
                 )
                 job.remember = work["remember"]
                 self._stage, self._serial = work["stage"], work["serial"]
@@ -112,30 +117,34 @@ class WorkerSupervisor:
             else:
                 self.scheduler.steer({**order, "episode": str(order["job"])})
 
-    def _tell(self, ticket: int, event: Record) -> None:
-        """What was printed is redacted here, where the secrets are known, and whole, so that none is split."""
+    def _send_event(self, ticket: int, event: Record) -> None:
+        """Send a job's event.
+
+        Printed text is redacted here, where the secrets are known, and whole, so none is split.
+        """
         if event["type"] == "printed":
             self._printed[ticket] = self._printed.get(ticket, "") + event["text"]
             return
-        if event["type"] in (*WITH_OUTPUT, "rerun") and (text := self._printed.pop(ticket, "")):
+        if event["type"] in (*EVENTS_WITH_OUTPUT, "rerun") and (text := self._printed.pop(ticket, "")):
             printed = {"type": "printed", "text": redact_traceback(text)}
-            self._line.send({"say": "event", "ticket": ticket, "event": printed})
-        self._line.send({"say": "event", "ticket": ticket, "event": event})
+            self._pipe.send({"say": "event", "ticket": ticket, "event": printed})
+        self._pipe.send({"say": "event", "ticket": ticket, "event": event})
 
 
 def main(descriptor: str, header: str) -> None:
     os.set_inheritable(int(descriptor), False)
-    line = WorkerPipe(int(descriptor))
+    pipe = WorkerPipe(int(descriptor))
     try:
-        supervisor = WorkerSupervisor(json.loads(header), line)
-        for number in (signal.SIGTERM, signal.SIGINT):  # as when Slurm ends the job: to the run, the worker is lost
-            signal.signal(number, lambda *_: line.cut())
+        supervisor = WorkerSupervisor(json.loads(header), pipe)
+        # Slurm ends a job in this way. To the run, the worker is then lost.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: pipe.disconnect())
         signal.signal(signal.SIGHUP, lambda *_: None)
         supervisor.run()
-        line.send({"say": "closed"})
+        pipe.send({"say": "closed"})
     except Exception as error:
         with contextlib.suppress(Exception):
             failure = {"type": type(error).__name__, "message": f"its supervisor failed: {error}"}
-            line.send({"say": "record", "kind": "suite_failure", "fields": {"stage": "cluster", "error": failure}})
-    line.finish()
+            pipe.send({"say": "record", "kind": "suite_failure", "fields": {"stage": "cluster", "error": failure}})
+    pipe.finish()
     os._exit(0)

@@ -1,1 +1,1 @@
-"""This package runs a suite under a supervisor, which writes its journal."""
+"""This package launches a run, and gives its supervisor the means to run jobs in the cube's process."""

@@ -1,4 +1,4 @@
-"""The pieces of work that a run is made of, and what each leaves in the journal."""
+"""A run is made of jobs. Each kind of job says what the cube's process is to do, and what goes into the journal."""
 
 import fnmatch
 import itertools
@@ -11,9 +11,9 @@ from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.text import shorten, suggestion
 
-_MOST_PRINTED = 2**17  # characters of an episode
+_MAX_PRINTED = 2**17  # This many characters are kept for an episode.
 _STEPS_IN_DETAIL = 50
-WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
+EVENTS_WITH_OUTPUT = ("reset", "step", "failure", "closed", "episode_end")
 
 
 class UnknownTask(Exception):
@@ -21,7 +21,7 @@ class UnknownTask(Exception):
 
 
 def chosen_tasks(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
-    """A pattern is a task's id, or failing that, a glob. With none, every task is chosen."""
+    """Return the tasks that the patterns match, or all if there are none. A pattern is an id, or else a glob."""
     chosen = set() if patterns else set(names)
     for pattern in patterns:
         matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
@@ -34,7 +34,7 @@ def chosen_tasks(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
 
 class Job:
     order = "play"
-    remember = False  # its first observation, for the reset check
+    remember = False  # If this is set, the first observation is kept for the reset check.
     _numbers = itertools.count(1)
 
     def __init__(
@@ -46,32 +46,35 @@ class Job:
         key: str = "",
         on_event: Callable[[Record], None] = lambda event: None,
     ) -> None:
-        self.recorder, self.options = recorder, options
-        self.index, self.task, self.key = index, task, key
-        self.alone = False  # under suspicion of a crash, so nothing runs beside it
-        self.may_rerun = True  # alone, after a crash with several in flight
-        self.extras: Record = {}  # for its order
-        self.worker = ""  # on a cluster: the one that has it
+        self.recorder = recorder
+        self.options = options
+        self.index = index
+        self.task = task
+        self.key = key
+        self.alone = False  # A job that is suspected of a crash runs with nothing beside it.
+        self.may_rerun = True  # It may be run again alone after a crash with several jobs running.
+        self.order_details: Record = {}
+        self.worker = ""  # On a cluster, this names the worker that has the job.
         self._on_event = on_event  # On a cluster's worker, this keeps the supervisor's copy of the job up to date.
-        self.begin_afresh()
+        self.reset_state()
 
-    def begin_afresh(self) -> None:
+    def reset_state(self) -> None:
         self.number = next(self._numbers)
         self.report = new_report(self.task)
         self.phase, self.step = "make", 0
         self.thread: int | None = None
-        self.frames: list[Record] = []  # where it was when its time ran out
+        self.frames: list[Record] = []  # These show where it was when its time ran out.
         self.started = 0.0
         self.paused_since: float | None = None
         self.was_reset = False
         self.ended = False
-        self.had_mishap = False
-        self.is_void = False  # cancelled, or steered by hand
+        self.had_step_error = False
+        self.has_no_verdict = False  # It was cancelled, or steered by hand.
 
     @property
     def passed(self) -> bool | None:
-        """By its reward. None if it has no verdict."""
-        if self.is_void or not self.ended:
+        """Return whether the job passed by its reward, or None if it has no verdict."""
+        if self.has_no_verdict or not self.ended:
             return None
         return not shortfall(self.report)
 
@@ -84,7 +87,7 @@ class Job:
         return bool(self.report["error"] or (self.phase == "close" and shortfall(self.report)))
 
     def begin(self) -> Record:
-        """The order for the child."""
+        """Start the clock, and return the order for the cube's process."""
         self._on_event({"type": "begun"})
         self.started = time.monotonic()
         return {
@@ -93,7 +96,7 @@ class Job:
             "max_steps": self.options.max_steps,
             "record": False,
             "paused": False,
-            **self.extras,
+            **self.order_details,
         }
 
     def add(self, event: Record) -> None:
@@ -102,8 +105,8 @@ class Job:
         update_report(self.report, event)
         self.was_reset |= kind == "reset"
         self.ended |= kind in ("episode_end", "reset_checked")
-        self.had_mishap |= kind == "step" and bool(event["error"] or event.get("rejected"))
-        self.is_void |= bool(event.get("overridden") or event.get("cancelled"))
+        self.had_step_error |= kind == "step" and bool(event["error"] or event.get("rejected"))
+        self.has_no_verdict |= bool(event.get("overridden") or event.get("cancelled"))
         if kind == "phase":
             self.phase, self.step = event["phase"], event["step"]
         elif kind == "paused" and self.paused_since is None:
@@ -127,14 +130,14 @@ class Job:
 
     def rerun(self, message: str) -> None:
         self._on_event({"type": "rerun", "message": message})
-        self.begin_afresh()
+        self.reset_state()
 
     def rerun_alone(self, why: str) -> None:
         self.rerun(f"run again alone, after {why} with several in flight")
         self.alone = True
 
     def follow(self, event: Record, worker: str) -> None:
-        """Does as its twin on that worker has done."""
+        """Apply an event from the copy of this job that runs on that worker."""
         self.worker = worker
         if event["type"] == "begun":
             self.begin()
@@ -145,11 +148,11 @@ class Job:
 
 
 class EpisodeJob(Job):
-    def begin_afresh(self) -> None:
-        super().begin_afresh()
+    def reset_state(self) -> None:
+        super().reset_state()
         self._printed: list[str] = []
         self._printed_length = 0
-        self._faults: set[str] = set()
+        self._seen_errors: set[str] = set()
 
     def begin(self) -> Record:
         self.recorder.write("episode_start", episode=self.key, **({"worker": self.worker} if self.worker else {}))
@@ -166,29 +169,30 @@ class EpisodeJob(Job):
                 self.recorder.write(kind, names=sorted(new))
         else:
             fields = {name: value for name, value in event.items() if name not in ("type", "job")}
-            if self._printed and kind in WITH_OUTPUT:
+            if self._printed and kind in EVENTS_WITH_OUTPUT:
                 fields["printed"] = self._keep_printed(event.get("error"))
             if kind == "step" and event["error"]:
                 self._keep_frames_once(event["error"], event["actions"])
             elif kind == "step" and self.step <= _STEPS_IN_DETAIL:
-                self._faults.clear()  # the first of several failing steps in a row is the one that is blamed
+                self._seen_errors.clear()  # Of several failing steps in a row, the first is the one that is blamed.
             self.recorder.write(kind, episode=self.key, **fields)
 
     def _keep_printed(self, error: Record | None) -> list[int]:
-        text, self._printed = "".join(self._printed), []
-        if error and error.get("traceback"):  # CUBE logs the traceback that it also returns
+        text = "".join(self._printed)
+        self._printed = []
+        if error and error.get("traceback"):  # CUBE logs the traceback that it also returns.
             text = redact_traceback(text).replace(error["traceback"], "")
         self._printed_length += len(text)
-        if self._printed_length > _MOST_PRINTED and not error:
+        if self._printed_length > _MAX_PRINTED and not error:
             text = f"[{len(text):,} characters left out]\n"
         return self.recorder.keep_printed(text)
 
     def _keep_frames_once(self, error: Record, actions: list[Record]) -> None:
-        """An agent that repeats a failing call would fill the journal with them."""
-        fault = repr((actions, error["type"], error["message"], error["traceback"]))
-        if fault in self._faults:
+        """Strip the frames of a repeated error, since an agent that repeats a failing call would fill the journal."""
+        signature = repr((actions, error["type"], error["message"], error["traceback"]))
+        if signature in self._seen_errors:
             error["frames"] = [{**frame, "source": [], "locals": {}, "globals": {}} for frame in error["frames"][-1:]]
-        self._faults.add(fault)
+        self._seen_errors.add(signature)
 
     def rerun(self, message: str) -> None:
         super().rerun(message)
@@ -196,7 +200,7 @@ class EpisodeJob(Job):
 
 
 class AuditJob(Job):
-    """What an agent that does nothing earns."""
+    """An audit finds out what reward an agent earns by doing nothing."""
 
     reward: float | None = None
 
@@ -211,7 +215,7 @@ class AuditJob(Job):
         super().add(event)
         if event["type"] == "audited":
             self.reward = event["reward"]
-        elif event["type"] == "episode_end" and not self.is_void:
+        elif event["type"] == "episode_end" and not self.has_no_verdict:
             outcome = {"skipped": self.report["error"]} if self.reward is None else {"reward": self.reward}
             self.recorder.write("audited", task=self.task, **outcome)
 
@@ -229,4 +233,4 @@ class ResetJob(Job):
             self.recorder.write("reset_checked", task=self.task, diff=event.get("diff"), error=event.get("error"))
 
 
-KINDS = {kind.__name__: kind for kind in (Job, EpisodeJob, AuditJob, ResetJob)}
+JOB_TYPES = {kind.__name__: kind for kind in (Job, EpisodeJob, AuditJob, ResetJob)}

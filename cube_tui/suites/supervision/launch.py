@@ -1,4 +1,4 @@
-"""Starts a run under a supervisor of its own, which outlives us, and sends it orders."""
+"""Start a run under a supervisor of its own, which outlives us, and send it orders."""
 
 import fcntl
 import json
@@ -20,7 +20,7 @@ from cube_tui.suites.options import SuiteOptions
 if TYPE_CHECKING:
     from cube_tui.suites.supervision.prewarm import Spares
 
-LAST_WORDS_BYTES = 1024
+ERROR_MESSAGE_BYTES = 1024
 
 
 class LaunchError(Exception):
@@ -34,6 +34,7 @@ def new_folder(parent: str, name: str) -> str:
 
 
 def unusual(options: SuiteOptions) -> dict[str, Any]:
+    """Return the options that differ from their defaults."""
     return {name: value for name, value in options._asdict().items() if value != getattr(SuiteOptions(), name)}
 
 
@@ -49,9 +50,10 @@ def launch(
     spares: "Spares | None" = None,
     folder: str = "",
 ) -> str:
-    """Returns the run's folder. It waits for the runs in `after`; `earlier` has verdicts for tasks left out.
+    """Start a run and return its folder.
 
-    The kind `pdb` needs a `terminal`, its input and output, and `replay` needs the folder that it `replays`.
+    The run waits for those in `after`, and `earlier` has verdicts for the tasks that it leaves out. The kind `pdb`
+    needs a `terminal`, which is its input and output, and the kind `replay` needs the folder that it `replays`.
     """
     try:
         options = aimed_at(name, options)
@@ -76,9 +78,9 @@ def launch(
     try:
         os.makedirs(folder)
         with open(os.path.join(folder, LOCK), "wb", buffering=0) as lock:
-            # Taken here and handed on, so that the run never looks dead before its supervisor is up.
+            # The lock is taken here and handed on, so that the run never looks dead before its supervisor is up.
             fcntl.flock(lock, fcntl.LOCK_EX)
-            lock.write(b" " * LAST_WORDS_BYTES)  # room to report a full disk
+            lock.write(b" " * ERROR_MESSAGE_BYTES)  # This keeps room to report a full disk.
             with open(os.path.join(folder, JOURNAL), "w", encoding="ascii") as journal:
                 journal.write(json.dumps(header) + "\n")
             key = (name, options.python, options.folder or os.getcwd())
@@ -104,7 +106,7 @@ def launch(
 
 
 def send_order(folder: str, do: str, **details: Any) -> None:
-    """`cancel`, `kill`, or for one `episode`: `cancel`, `advance`, `continue`, `override`, `probe`."""
+    """Order a run to `cancel` or `kill`, or one `episode` to `cancel`, `advance`, `continue`, `override` or `probe`."""
     if host := host_of(folder):
         raise LaunchError(f"the run is on {host}")
     try:

@@ -1,4 +1,4 @@
-"""Gets jobs done in the cube's process: so many at once, each by its deadline, and whatever the cube does."""
+"""Run jobs in the cube's process, a limited number at once and each by its deadline, whatever the cube does."""
 
 import os
 import time
@@ -11,22 +11,23 @@ from cube_tui.suites.supervision.cube_session import CubeSession
 from cube_tui.suites.supervision.jobs import Job
 
 _PONG_SECONDS = 3.0
-_ZOMBIE_SECONDS = 2.0
+_ABANDONED_SECONDS = 2.0
 
 
 class Dispatcher:
-    """What a supervisor has its jobs done by, here or on a cluster."""
+    """A dispatcher runs a supervisor's jobs, on this machine or on a cluster."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.ready: Record | None = None  # what the benchmark said when it was up
+        self.ready: Record | None = None  # This is the event that the benchmark sent once it was set up.
         self.cancelling = False
         self.forcing = False
         self._failures: set[str] = set()
 
     def fail_suite(self, stage: str, error: Record) -> None:
-        if (told := f"{stage} {error['type']} {error['message']}") not in self._failures:
-            self._failures.add(told)
+        key = f"{stage} {error['type']} {error['message']}"
+        if key not in self._failures:
+            self._failures.add(key)
             self.recorder.write("suite_failure", stage=stage, error=error)
 
     def cancelled(self) -> bool:
@@ -39,7 +40,7 @@ class Dispatcher:
         return self.cancelling or self.recorder.broken
 
     def start(self) -> Record | None:
-        """Brings the benchmark up. Returns the stage and the error if it cannot."""
+        """Set the benchmark up. On failure, return the stage and the error."""
         raise NotImplementedError
 
     def work(self, stage: str, jobs: Sequence[Job], workers: int) -> None:
@@ -57,73 +58,73 @@ class Scheduler(Dispatcher):
         self,
         recorder: Recorder,
         options: SuiteOptions,
-        spare: CubeProcess | None = None,
+        prewarmed: CubeProcess | None = None,
         on_source: Callable[[Record], None] = lambda event: None,
     ) -> None:
         super().__init__(recorder)
         self.options = options
-        self.host = CubeSession(
-            recorder, options, self._on_job_event, on_source, spare, lambda: self.cancelled() and self.forcing
+        self.session = CubeSession(
+            recorder, options, self._on_job_event, on_source, prewarmed, lambda: self.cancelled() and self.forcing
         )
-        self.could_not_set_up = False  # a second time
+        self.could_not_set_up = False  # This is set if the benchmark could not be set up a second time.
         self.waiting: list[Job] = []
-        self.flying: dict[int, Job] = {}
-        self.zombies: dict[int, float] = {}  # abandoned jobs whose threads still run
-        self.unexplained: Record | None = None  # a crash whose culprit is being looked for
+        self.running: dict[int, Job] = {}
+        self.abandoned: dict[int, float] = {}  # These jobs were abandoned at these times, and their threads still run.
+        self.unexplained_crash: Record | None = None  # The job that caused this crash is still being looked for.
 
     def cancelled(self) -> bool:
         header = self.recorder.header
         # With its command gone, pdb would fight the shell for the terminal.
-        self.cancelling |= self.host.has_quit or (header["kind"] == "pdb" and os.getppid() != header["launcher"])
+        self.cancelling |= self.session.has_quit or (header["kind"] == "pdb" and os.getppid() != header["launcher"])
         return super().cancelled()
 
     def start(self) -> Record | None:
-        failure = self.host.start(self.cancelled)
-        self.ready = self.host.ready
+        failure = self.session.start(self.cancelled)
+        self.ready = self.session.ready
         return failure
 
     def set_up_again(self) -> list[str]:
         """Replace the benchmark with a new one in the same process. Return its tasks, or none if it did not come up."""
-        if self.host.process is None or self.zombies or self.cancelled():
+        if self.session.process is None or self.abandoned or self.cancelled():
             return []
-        if failure := self.host.set_up_again(self.cancelled):
+        if failure := self.session.set_up_again(self.cancelled):
             error = failure["error"]
             if failure["stage"] == "close":
                 self.fail_suite("benchmark.close()", error)
             else:
                 message = f"{error['message']} (`cube test`, too, sets the benchmark up again after closing it)"
                 self.fail_suite("the second set-up", {**error, "message": message})
-        return self.host.ready["tasks"] if self.host.ready else []
+        return self.session.ready["tasks"] if self.session.ready else []
 
     def steer(self, order: Record) -> None:
-        for job in [job for job in (*self.waiting, *self.flying.values()) if job.key == order["episode"]]:
+        for job in [job for job in (*self.waiting, *self.running.values()) if job.key == order["episode"]]:
             if order.get("do") == "cancel":
                 job.cancel()
                 self._abandon(job)
-            elif self.host.process and (
+            elif self.session.process and (
                 (job.paused_since is not None and order.get("do") in ("advance", "continue", "override"))
-                or (self.options.paused and order.get("do") == "probe")  # it waits its turn behind another
+                or (self.options.paused and order.get("do") == "probe")  # A probe waits its turn behind another.
             ):
-                self.host.process.send(
+                self.session.process.send(
                     order["do"], job=job.number, name=order.get("name"), arguments=order.get("arguments")
                 )
 
     def _abandon(self, job: Job) -> None:
         if job in self.waiting:
             self.waiting.remove(job)
-        elif self.flying.pop(job.number, None) and self.host.process:
-            self.host.process.send("abandon", job=job.number)
-            self.zombies[job.number] = time.monotonic()
+        elif self.running.pop(job.number, None) and self.session.process:
+            self.session.process.send("abandon", job=job.number)
+            self.abandoned[job.number] = time.monotonic()
 
     def _on_job_event(self, event: Record) -> None:
-        job = self.flying.get(event["job"])
+        job = self.running.get(event["job"])
         if event["type"] == "job_end":
-            self.zombies.pop(event["job"], None)
-            if job and self.host.has_quit:
+            self.abandoned.pop(event["job"], None)
+            if job and self.session.has_quit:
                 job.cancel()
             if job:
                 job.fail({"type": "exit", "message": "its thread ended with no result"})
-                del self.flying[job.number]
+                del self.running[job.number]
         elif job and event["type"] == "thread":
             job.thread = event["ident"]
         elif job and event["type"] == "frames":
@@ -137,50 +138,53 @@ class Scheduler(Dispatcher):
     def work(self, stage: str, jobs: Sequence[Job], workers: int) -> None:
         self.waiting = list(jobs)
         serial = workers == 1 or len({job.task for job in jobs}) == 1
-        while not self.cancelled() and (self.waiting or self.flying):
+        while not self.cancelled() and (self.waiting or self.running):
             self.take_turn(stage, workers, serial)
-        self.wind_up(stage)
+        self.cancel_remaining(stage)
 
     def take_turn(self, stage: str, workers: int, serial: bool) -> None:
-        if not self.flying and not self._have_a_clean_process():
+        if not self.running and not self._ensure_clean_process():
             return
-        assert self.host.process is not None
-        self.host.enter(stage)
+        assert self.session.process is not None
+        self.session.enter(stage)
         self._start_jobs(workers, serial)
-        self.host.pump()
-        if self.host.process.exited:
-            self._lose_process(self.host.process.death())
-        elif overdue := [job for job in self.flying.values() if job.overdue]:
+        self.session.poll()
+        if self.session.process.exited:
+            self._handle_crash(self.session.process.describe_exit())
+        elif overdue := [job for job in self.running.values() if job.overdue]:
             self._time_out(overdue)
 
-    def rest(self, stage: str) -> None:
-        """A turn with no job to do. The cube's process may still print, or die."""
-        if self.host.process:
-            self.host.pump(0)
-            if self.host.process.exited:
-                self._lose_process(self.host.process.death())
-        self.wind_up(stage)
+    def idle_turn(self, stage: str) -> None:
+        """Take a turn with no job to run. The cube's process may still print, or die."""
+        if self.session.process:
+            self.session.poll(0)
+            if self.session.process.exited:
+                self._handle_crash(self.session.process.describe_exit())
+        self.cancel_remaining(stage)
 
-    def wind_up(self, stage: str) -> None:
-        for job in (*self.flying.values(), *self.waiting):
+    def cancel_remaining(self, stage: str) -> None:
+        for job in (*self.running.values(), *self.waiting):
             job.cancel()
             self._abandon(job)
-        if error := self.unexplained:
+        if error := self.unexplained_crash:
             message = f"{error['message']}, and no episode did so again when run alone"
             self.fail_suite(stage, {**error, "message": message})
-            self.unexplained = None
+            self.unexplained_crash = None
 
-    def _have_a_clean_process(self) -> bool:
-        """A thread that would not stop may hold anything, so new work gets a new process."""
-        process = self.host.process
-        if process and self.zombies:
-            if time.monotonic() - max(self.zombies.values()) < _ZOMBIE_SECONDS and not process.exited:
-                self.host.pump()
+    def _ensure_clean_process(self) -> bool:
+        """Return whether a process is ready for new jobs.
+
+        A thread that would not stop may hold anything, so a process that has one is replaced.
+        """
+        process = self.session.process
+        if process and self.abandoned:
+            if time.monotonic() - max(self.abandoned.values()) < _ABANDONED_SECONDS and not process.exited:
+                self.session.poll()
                 return False
             self.stop()
-        if self.host.process is None:
-            failure = self.host.start(self.cancelled)
-            ready = self.host.ready
+        if self.session.process is None:
+            failure = self.session.start(self.cancelled)
+            ready = self.session.ready
             if ready and any(ready["tasks"][job.index : job.index + 1] != [job.task] for job in self.waiting):
                 failure = {"stage": "make", "error": {"type": "TasksChanged", "message": "it now lists other tasks"}}
             if failure:
@@ -195,66 +199,74 @@ class Scheduler(Dispatcher):
         return True
 
     def _start_jobs(self, workers: int, serial: bool) -> None:
-        """Serial episodes run on the cube's main thread, as in `cube test`."""
-        assert self.host.process is not None
+        """Start as many jobs as may run. Serial episodes run on the cube's main thread, as in `cube test`."""
+        assert self.session.process is not None
         for job in list(self.waiting):
-            others = self.flying.values()
-            if self.zombies or 0 < workers <= len(others) or (others and job.alone) or any(one.alone for one in others):
+            others = self.running.values()
+            if (
+                self.abandoned
+                or 0 < workers <= len(others)
+                or (others and job.alone)
+                or any(one.alone for one in others)
+            ):
                 return
-            if all(one.task != job.task for one in others):  # a task's trials take turns
+            if all(one.task != job.task for one in others):  # The trials of one task take turns.
                 self.waiting.remove(job)
-                self.flying[job.number] = job
-                self.host.process.send(job.order, serial=serial, **job.begin())
+                self.running[job.number] = job
+                self.session.process.send(job.order, serial=serial, **job.begin())
 
     def _timeout(self, job: Job | None, stack: str = "") -> Record:
         message = f"still running after {self.options.timeout:g} s; --timeout sets the limit"
         if job and job.alone:
-            self.unexplained = None
+            self.unexplained_crash = None
         return {"type": "timeout", "message": message, "traceback": stack, "frames": job.frames if job else []}
 
     def _time_out(self, overdue: list[Job]) -> None:
-        process = self.host.process
+        process = self.session.process
         assert process is not None
         process.dump_stacks()
-        pongs, deadline = self.host.pongs, time.monotonic() + _PONG_SECONDS
+        pongs = self.session.pongs
+        deadline = time.monotonic() + _PONG_SECONDS
         process.send("ping", threads=[(job.number, job.thread) for job in overdue])
-        while self.host.pongs == pongs and time.monotonic() < deadline and not process.exited:
-            self.host.pump()
-        if self.host.pongs == pongs:  # something holds the GIL, so all are late, the innocent too
-            self._lose_process(
-                process.death() if process.exited else self._timeout(None, process.stack(overdue[0].thread))
+        while self.session.pongs == pongs and time.monotonic() < deadline and not process.exited:
+            self.session.poll()
+        # Something holds the GIL, so every job is late, including those that are not at fault.
+        if self.session.pongs == pongs:
+            self._handle_crash(
+                process.describe_exit() if process.exited else self._timeout(None, process.stack(overdue[0].thread))
             )
             return
         for job in overdue:
-            if job.number in self.flying:
+            if job.number in self.running:
                 job.fail(self._timeout(job, process.stack(job.thread)))
                 self._abandon(job)
 
-    def _lose_process(self, error: Record) -> None:
-        suspects = [job for job in self.flying.values() if not job.ended]
-        if len(suspects) == 1 and not self.zombies:
+    def _handle_crash(self, error: Record) -> None:
+        suspects = [job for job in self.running.values() if not job.ended]
+        if len(suspects) == 1 and not self.abandoned:
             suspects[0].fail(error)
-            self.unexplained = None if suspects[0].alone else self.unexplained
+            if suspects[0].alone:
+                self.unexplained_crash = None
         elif suspects and not any(job.may_rerun for job in suspects):
             for job in suspects:
                 job.fail(error)
         else:
-            self.unexplained = error
+            self.unexplained_crash = error
             for job in reversed(suspects):
                 if job.failed_on_its_own:
                     job.fail(error)
                 else:
                     job.rerun_alone(error["type"])
                     self.waiting.insert(0, job)
-        self.flying.clear()
-        self.zombies.clear()
+        self.running.clear()
+        self.abandoned.clear()
         self.recorder.write(
             "warning",
             message=f"benchmark.close() could not run after {error['type']}: check for VMs or containers left over",
         )
-        self.host.drop()
+        self.session.kill()
 
     def stop(self) -> None:
-        if error := self.host.stop(has_stuck_task=bool(self.zombies)):
+        if error := self.session.stop(has_stuck_task=bool(self.abandoned)):
             self.fail_suite("benchmark.close()", error)
-        self.zombies.clear()
+        self.abandoned.clear()

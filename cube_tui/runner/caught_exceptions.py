@@ -1,4 +1,4 @@
-"""Finds the exception behind an error that `step()` returns as text. Python 3.12 reports each one as it is raised."""
+"""Find the exception behind an error that `step()` returns as text. Python 3.12 reports each one as it is raised."""
 
 import contextlib
 import sys
@@ -10,18 +10,19 @@ from .own_code import OwnCode
 from .redaction import is_secret_name
 from .values import Event, safe_text
 
-_FREE_TOOL_IDS = (4, 3)  # the others are meant for debuggers, coverage and profilers
+_FREE_TOOL_IDS = (4, 3)  # The other ids are meant for debuggers, coverage and profilers.
 
 
 def watch_raises(own: OwnCode, on_raise: Callable[[BaseException], None]) -> None:
-    """Of the exceptions that pass through the cube's own code."""
+    """Call `on_raise` with each exception that passes through the cube's own code."""
     monitoring = getattr(sys, "monitoring", None)
 
     def raised(code: types.CodeType, _: int, error: BaseException) -> None:
-        with contextlib.suppress(Exception):  # such as a RecursionError, which must not take the place of the cube's
+        with contextlib.suppress(Exception):  # An error here, such as a RecursionError, must not replace the cube's.
             if own.has(code.co_filename):
                 on_raise(error)
-                if any(map(is_secret_name, code.co_varnames)):  # now, before the message is logged
+                # The secrets are learnt now, before the message is logged.
+                if any(map(is_secret_name, code.co_varnames)):
                     learn_secrets(sys._getframe(1))
 
     for tool in _FREE_TOOL_IDS:
@@ -33,11 +34,13 @@ def watch_raises(own: OwnCode, on_raise: Callable[[BaseException], None]) -> Non
 
 
 def exception_behind(described: Event, raised: Iterable[BaseException]) -> BaseException | None:
-    """The latest with that type and message, or failing that, with either."""
+    """Return the latest exception with that type and message, or failing that, with either."""
     best, best_fit = None, 1
     for error in list(raised):
         message = safe_text(error, str)
-        fit = (type(error).__name__ == described["type"]) + bool(message and message in described["message"])
+        has_type = type(error).__name__ == described["type"]
+        has_message = bool(message and message in described["message"])
+        fit = [has_type, has_message].count(True)
         if fit >= best_fit:
             best, best_fit = error, fit
     return best

@@ -1,4 +1,4 @@
-"""An episode that the supervisor can pause, steer and abandon, and that says all it can about what goes wrong."""
+"""Run an episode that the supervisor can pause, steer and abandon, and report all that is known of its errors."""
 
 import collections
 import contextlib
@@ -8,84 +8,98 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .caught_exceptions import exception_behind
 from .checks import snapshot
-from .episode import Abandoned, Player
-from .frames import Inspector
+from .episode import Abandoned, EpisodeRunner
+from .frames import FrameInspector
 from .lockstep import Lockstep
-from .printing import Printed
+from .printing import OutputCapture
 from .redaction import learn_environment, redact, redact_data, without_keys
 from .rejection import schemas
-from .swallowed import exception_behind
 from .values import Event, describe_actions, plain
 
-PLAYING: "contextvars.ContextVar[RemotePlayer | None]" = contextvars.ContextVar("playing", default=None)
-_MOST_RAISED = 16
+CURRENT_EPISODE: "contextvars.ContextVar[SupervisedEpisode | None]" = contextvars.ContextVar("playing", default=None)
+_MAX_RAISED = 16
 
 
-class RemotePlayer(Player):
+class SupervisedEpisode(EpisodeRunner):
     has_keyboard = False
 
     def __init__(
-        self, send: Callable[[Event], None], order: Event, inspector: Inspector, openings: dict[int, Any]
+        self,
+        task: str,
+        order: Event,
+        send: Callable[[Event], None],
+        inspector: FrameInspector,
+        first_resets: dict[int, Any],
+        debug_exception: Callable[[BaseException], None],
+        lockstep: Lockstep | None,
     ) -> None:
-        self._send, self._order, self._inspector, self._openings = send, order, inspector, openings
         super().__init__(self._emit, order["max_steps"], order["record"])
+        self.task = task
+        self._order = order
+        self._send = send
+        self._inspector = inspector
+        self._first_resets = first_resets
+        self._debug_exception = debug_exception
+        self._lockstep = lockstep
         self.paused = order["paused"]
         self.abandoned = False
         self.orders: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self.printed = Printed(lambda text: send({"type": "printed", "text": text, "job": order["job"]}))
-        self.raised: collections.deque[BaseException] = collections.deque(maxlen=_MOST_RAISED)  # in this step
-        self.on_exception: Callable[[BaseException], None] = lambda _: None
+        self.printed = OutputCapture(lambda text: send({"type": "printed", "text": text, "job": order["job"]}))
+        # These exceptions were raised in the current step.
+        self.raised: collections.deque[BaseException] = collections.deque(maxlen=_MAX_RAISED)
         self._offered: set[str] = set()
-        self._erred = False
-        self._unseen: BaseException | None = None  # by the debugger
-        self.task = ""
-        self.lockstep: Lockstep | None = None
+        self._had_error = False
+        self._error_to_debug: BaseException | None = None
 
     def _emit(self, event: Event) -> None:
         self.printed.flush()
-        if event["type"] == "reset":  # making the task may have loaded a .env file
+        if event["type"] == "reset":  # Making the task may have loaded a .env file.
             learn_environment()
         event = event | {part: without_keys(event[part]) for part in ("actions", "obs") if part in event}
         if "rejected" in event:
             event["rejected"] = list(map(redact, event["rejected"]))
         if event["type"] == "step":
             event["info"] = redact_data(event["info"])
-            if event["error"]:  # the observation repeats its message
+            if event["error"]:  # The observation repeats the error's message.
                 event["obs"] = redact_data(event["obs"])
         self._send({**event, "job": self._order["job"]})
-        if event["type"] == "episode_end" and self.lockstep:
-            self.lockstep.leave()
-        error, self._unseen = self._unseen, None
-        if error is not None:  # only now, so that quitting there does not lose the record
+        if event["type"] == "episode_end" and self._lockstep:
+            self._lockstep.leave()
+        error, self._error_to_debug = self._error_to_debug, None
+        if error is not None:  # The debugger starts only now, so that quitting it does not lose the record.
             try:
-                self.on_exception(error)
+                self._debug_exception(error)
             except Abandoned:
                 self.abandoned = True
 
     def is_in_the_episode(self) -> bool:
-        """Making and closing are left to finish, as they hold resources."""
+        """Return whether the episode may be interrupted.
+
+        Making and closing are left to finish, as they hold resources.
+        """
         return self.phase in ("reset", "agent", "step") and not self.paused
 
     def enter(self, phase: str, **details: Any) -> float:
         if self.abandoned and phase != "close":
             raise Abandoned
-        if self.lockstep and phase in ("make", "reset", "step", "close"):
-            self.lockstep.wait()
+        if self._lockstep and phase in ("make", "reset", "step", "close"):
+            self._lockstep.wait()
             time.sleep(self._order["lag"])
         self.raised.clear()
         return super().enter(phase, **details)
 
-    def began_with(self, observation: Any) -> None:
+    def on_first_observation(self, observation: Any) -> None:
         if self._order.get("remember"):
-            with contextlib.suppress(Exception):  # the reset check then resets twice itself
-                self._openings.setdefault(self._order["task"], snapshot(observation))
+            with contextlib.suppress(Exception):  # If this fails, the reset check resets twice by itself.
+                self._first_resets.setdefault(self._order["task"], snapshot(observation))
 
     def detail(self, described: Event, error: BaseException | None) -> Event:
-        follows_from_another = self._erred and isinstance(error, StopIteration)
-        self._erred = True
+        follows_from_another = self._had_error and isinstance(error, StopIteration)
+        self._had_error = True
         error = exception_behind(described, self.raised) if error is None else error
-        self._unseen = None if follows_from_another else error
+        self._error_to_debug = None if follows_from_another else error
         return self._inspector.detail(described, error)
 
     def review(self, action: Any, action_set: Any, probe: Callable[[Any], bool]) -> Any:
@@ -114,7 +128,10 @@ class RemotePlayer(Player):
 
 
 def _as_proposed(arguments: Event, action: Any) -> Event:
-    """Who edits a proposed action sees its secrets redacted, and means to leave those as they are."""
+    """Put back the secrets of a proposed action.
+
+    Whoever edits it sees them redacted, and means to leave them as they are.
+    """
     proposed = describe_actions(action)[0]["arguments"] if action else {}
     hidden = proposed if isinstance(proposed, dict) else {}
     return {

@@ -1,4 +1,4 @@
-"""What the journal of a task's last pass says of its failure now, apart from the source."""
+"""Read what the journal of a task's last pass says about its failure now, apart from changes to the source."""
 
 import contextlib
 import json
@@ -12,13 +12,13 @@ from cube_tui.suites.recorder import Record
 
 
 def _records(folder: str) -> Iterator[Record]:
-    """None, if the run has been pruned."""
+    """Yield the journal's records, or nothing if the run has been pruned."""
     with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, JOURNAL), "rb") as journal:
         yield from map(json.loads, journal)
 
 
-def survived(folder: str, tasks: set[str]) -> set[str]:
-    """The kinds of mishap that these tasks met in a run in which they passed."""
+def harmless_errors(folder: str, tasks: set[str]) -> set[str]:
+    """Return the kinds of step error that these tasks met in a run in which they passed."""
     keys: set[str] = set()
     blames: dict[str, Blame] = defaultdict(Blame)
     for record in _records(folder):
@@ -30,13 +30,15 @@ def survived(folder: str, tasks: set[str]) -> set[str]:
 
 
 def lowered_limits(earlier: str, folder: str) -> list[str]:
-    """The limits that an episode of this run met, and that were higher in the earlier one."""
+    """Return the limits that an episode of this run reached, and that were higher in the earlier run."""
     records = _records(folder)
     now = next(records, {}).get("settings", {})
     then = next(_records(earlier), {}).get("settings", {})
     lower = {name for name in ("max_steps", "timeout") if now.get(name, 0) < then.get(name, 0)}
+    if not lower:
+        return []
     met = set()
-    for record in records if lower else ():
+    for record in records:
         if record["type"] == "step" and record["step"] >= now["max_steps"] and not record["done"]:
             met.add("max_steps")
         elif record["type"] == "failure" and record["error"]["type"] == "timeout":

@@ -1,4 +1,4 @@
-"""Has a fresh process delete the VMs and containers that the cube's process launched and could not close."""
+"""Have a fresh process delete the VMs and containers that the cube's process launched and could not close."""
 
 import contextlib
 import json

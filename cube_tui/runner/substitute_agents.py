@@ -1,4 +1,4 @@
-"""Agents that take the place of the cube's own: one that repeats a recording, and one that does nothing."""
+"""These agents take the place of the cube's own: one repeats a recording, and one does nothing."""
 
 import functools
 import sys
@@ -8,7 +8,7 @@ from typing import Any
 
 from .redaction import REDACTED, without_keys
 from .rejection import STOP_ACTION, schemas
-from .remote_player import RemotePlayer
+from .supervised_episode import SupervisedEpisode
 from .values import Event, describe_actions
 
 
@@ -21,16 +21,19 @@ class NotRecorded(Exception):
     pass
 
 
-def repeating(script: list[list[Event]], make_agent: Callable[[], Any]) -> Callable[..., Any]:
-    """A secret in an action was not recorded. Up to the last such step, the debug agent runs alongside to supply it."""
+def replaying_agent(script: list[list[Event]], make_agent: Callable[[], Any]) -> Callable[..., Any]:
+    """Return an agent that repeats the script.
+
+    Secrets were not recorded, so the debug agent runs alongside to supply them, up to the last step that had one.
+    """
     steps = iter(enumerate(script, 1))
     secret_steps = [number for number, step in enumerate(script, 1) if REDACTED in repr(step)]
-    own = functools.cache(make_agent)
+    debug_agent = functools.cache(make_agent)
 
     def agent(*seen: Any) -> Any:
         number, recorded = next(steps)
         if secret_steps and number <= secret_steps[-1]:
-            proposed = own()(*seen)
+            proposed = debug_agent()(*seen)
             if number in secret_steps:
                 if without_keys(describe_actions(proposed)) != recorded:
                     raise NotRecorded(f"step {number} held a secret, and the debug agent no longer sends that call")
@@ -41,17 +44,17 @@ def repeating(script: list[list[Event]], make_agent: Callable[[], Any]) -> Calla
     return agent
 
 
-class IdlePlayer(RemotePlayer):
-    """Gives up at once, in the first way that the task allows, and says what that earns."""
+class AuditEpisode(SupervisedEpisode):
+    """This episode gives up at once, in the first way that the task allows, and reports the reward for that."""
 
     def _interact(self, task: Any, agent: Any) -> None:
         self.enter("reset")
         observation, _ = task.reset()
         self.step = 1
         self.enter("step")
-        self.emit({"type": "audited", "reward": float(self._earnings(task, observation))})
+        self.emit({"type": "audited", "reward": float(self._reward_for_giving_up(task, observation))})
 
-    def _earnings(self, task: Any, observation: Any) -> Any:
+    def _reward_for_giving_up(self, task: Any, observation: Any) -> Any:
         if STOP_ACTION in schemas(task.action_set):
             return task.step(new_action(STOP_ACTION, {})).reward
         if callable(getattr(task, "evaluate", None)):

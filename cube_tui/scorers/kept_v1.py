@@ -1,6 +1,6 @@
-"""Takes over the scores that were kept in version 1 of the format.
+"""Migrate the scores that were kept in version 1 of the format.
 
-Those were keyed by only a part of the episode, and say nothing of the files that the scorer read. So one is taken over
+Those were keyed by only a part of the episode, and say nothing of the files that the scorer read. So one is migrated
 for a single episode, and only if the scorer's source gives no reason to think that it was for another.
 """
 
@@ -21,21 +21,21 @@ from cube_tui.formats.common.earlier_releases import status_before_scales
 from cube_tui.model.episode import Episode
 from cube_tui.model.wire import as_built_in
 
-_OF_AN_EPISODE = "id status scenario task model agent trial variant reward answer tokens cost metrics metadata truth"
-_OF_A_STEP = "kind role tool args result text reasoning reward seconds sub_agent info output"
+_EPISODE_FIELDS = "id status scenario task model agent trial variant reward answer tokens cost metrics metadata truth"
+_STEP_FIELDS = "kind role tool args result text reasoning reward seconds sub_agent info output"
 _NAMED_AFTER_A_FOLDER = ("chat", "loopsmith")
 _LEFT_OUT_OF_AN_EPISODE = "seconds ended_at source_status reason labels notes surface"
 _LEFT_OUT_OF_A_STEP = "tokens cost model_seconds note rejected raw"
 _TEXT_FILES = (".txt", ".md", ".json", ".yaml", ".yml", ".toml", ".csv", ".j2", ".jinja", ".jinja2", ".prompt")
 _WRITES = re.compile(r"""["'][wax]b?\+?["']|write""")
-_MOST_SETTINGS_TRIED = 8
+_MAX_SETTINGS_TRIED = 8
 
 
 class OldEpisode(NamedTuple):
-    """An episode as version 1 keyed it."""
+    """An old episode holds the fields from which version 1 made its key."""
 
     members: dict[str, str]  # Each value is JSON.
-    left_out: list[str]  # The fields in which another episode with its key could differ.
+    left_out: list[str]  # Another episode with the same key could differ in these fields.
 
     def possible_keys(self) -> Iterator[tuple[str, list[str]]]:
         """Yield each key that it may have had, with the fields that the key does not vouch for.
@@ -55,7 +55,7 @@ def _shorter_names(agent_as_json: str) -> list[str]:
     agent = json.loads(agent_as_json)
     name, _, rest = agent.partition("(")
     settings = re.split(r", (?=\w+=)", rest.removesuffix(")")) if rest else []
-    sizes = range(len(settings), 0, -1) if len(settings) <= _MOST_SETTINGS_TRIED else ()
+    sizes = range(len(settings), 0, -1) if len(settings) <= _MAX_SETTINGS_TRIED else ()
     choices = [f"{name}({', '.join(some)})" for size in sizes for some in itertools.combinations(settings, size)]
     return list(map(json.dumps, dict.fromkeys([agent, *choices, name, name.partition(" ")[0]])))
 
@@ -69,14 +69,14 @@ def _recorded(value: Any, names: str) -> dict[str, Any]:
 
 
 def old_episode(episode: Episode) -> OldEpisode:
-    content = _recorded(episode, _OF_AN_EPISODE) | {"status": status_before_scales(episode)}
+    content = _recorded(episode, _EPISODE_FIELDS) | {"status": status_before_scales(episode)}
     left_out = ["path", "run"]
     if episode.format in _NAMED_AFTER_A_FOLDER:
         del content["scenario"]
         left_out.append("scenario")
     content["checks"] = [(check.name, check.passed) for check in episode.checks]
     content["steps"] = [
-        {**_recorded(step, _OF_A_STEP), "media": [media.base64 for media in step.media]} for step in episode.steps
+        {**_recorded(step, _STEP_FIELDS), "media": [media.base64 for media in step.media]} for step in episode.steps
     ]
     if not any(step.seconds for step in episode.steps):  # No two episodes take the very same time for each step.
         left_out += [name for name in _LEFT_OUT_OF_AN_EPISODE.split() if getattr(episode, name)]
@@ -85,17 +85,20 @@ def old_episode(episode: Episode) -> OldEpisode:
 
 
 def _imported_names(code: bytes) -> set[str]:
-    """By the look of its lines, since it may be written for a later Python than ours."""
+    """Return the imported top-level names. A regex finds them, since the code may be for a later Python than ours."""
     lines = re.findall(r"(?m)^\s*(?:from\s+([\w.]+)\s+import\b|import\s+([\w., ]+))", code.decode(errors="replace"))
     return {part.split()[0].split(".")[0] for line in lines for part in "".join(line).split(",") if part.strip()}
 
 
 def _modules_beside(path: str, code: bytes) -> dict[str, bytes]:
     """Return the modules and packages beside the scorer that it imports, by their paths from its folder."""
-    folder, found = os.path.dirname(path), dict[str, bytes]()
-    names, seen = _imported_names(code), {""}
+    folder = os.path.dirname(path)
+    found: dict[str, bytes] = {}
+    names = _imported_names(code)
+    seen = {""}
     while names := names - seen:
-        seen.add(name := names.pop())
+        name = names.pop()
+        seen.add(name)
         is_package = os.path.isfile(os.path.join(folder, name, "__init__.py"))
         for file in glob.glob(f"{name}/**/*.py" if is_package else f"{name}.py", root_dir=folder, recursive=True):
             with contextlib.suppress(OSError), open(os.path.join(folder, file), "rb") as module:
@@ -130,7 +133,7 @@ def _attributes_read(code: bytes) -> set[str]:
     return found
 
 
-def _texts_in(code: bytes) -> set[str]:
+def _string_literals(code: bytes) -> set[str]:
     """Return the string literals, but for those that seem to name a file which the code writes."""
     nodes, lines = _nodes(code), code.decode(errors="replace").splitlines()
     writing = {line for line in lines if _WRITES.search(line)}
@@ -141,12 +144,12 @@ def _texts_in(code: bytes) -> set[str]:
 
 
 class OldSource:
-    """What a scorer's source tells, without running it, of what its old results depended on."""
+    """This class infers from a scorer's source, without running it, what its old results depended on."""
 
     def __init__(self, path: str, code: bytes) -> None:
         folder, modules = os.path.dirname(path), _modules_beside(path, code)
         sources = [code, *modules.values()]
-        texts = set[str]().union(*map(_texts_in, sources))
+        texts = set[str]().union(*map(_string_literals, sources))
         self.attributes = set[str]().union(*map(_attributes_read, sources))
         self.modules = {os.path.join(folder, name) for name in modules}
         names = [text if text.endswith((*_TEXT_FILES, ".py")) else f"{text}.py" for text in texts]
