@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from cube_tui.cli.commands import build_parser
-from cube_tui.cli.options import suite_options
+from cube_tui.cli.parser import parse_arguments
+from cube_tui.cli.suite_options import suite_options
 from cube_tui.suites.history.runs import by_cube, diff_since_last_pass
 from cube_tui.suites.supervision.prewarm import Spares
 from cube_tui.suites.supervision.saves import SaveWatch
@@ -120,7 +120,7 @@ def test_watching_follows_editable_packages_and_named_paths(cube, work, monkeypa
     ):
         write(path, "")
     monkeypatch.setenv("PYTHONPATH", str(work.parent / "shared"))
-    args = build_parser().parse_args(["run", "--watch-path", "fixtures"])
+    args = parse_arguments(["run", "--watch-path", "fixtures"])
     run = run_suite(cube("import tariffs.rates\ndef on_step(task): import lazy"), **suite_options(args)._asdict())
     watch = SaveWatch()
     write("../shared/unrelated.py", "")
