@@ -1,4 +1,4 @@
-"""ATIF trajectories. They hold no verdict: that is in a Harbor trial's result, where there is one."""
+"""Read ATIF trajectories. They hold no verdict, which is in a Harbor trial's result if there is one."""
 
 import base64
 import os
@@ -14,9 +14,10 @@ from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, Media, Status, Step, finite
 
 _SCHEMA = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
-_SUMMARY = ".summarization-"  # in the name of a sub-agent's file that only sums the context up, and calls nothing
-_FAILED = ("error", "failed", "failure", "timeout")
-_CLAUDE_CODES_MARK = "[error] tool reported failure"
+# A sub-agent's file with this in its name only sums up the context, and makes no calls.
+_SUMMARY_MARK = ".summarization-"
+_FAILED_STATUSES = ("error", "failed", "failure", "timeout")
+_CLAUDE_CODE_ERROR_MARK = "[error] tool reported failure"
 
 Document = dict[str, Any]
 
@@ -46,13 +47,14 @@ class AtifReader(Reader):
 
 
 def add_trajectory(source: Source, path: str, document: Document, episode: Episode) -> None:
-    """Appends a trajectory to the episode, with its continuations and its sub-agents' trajectories."""
+    """Append a trajectory to the episode, with its continuations and its sub-agents' trajectories."""
     agent = mapping(document, "agent")
     episode.model = episode.model or to_str(agent.get("model_name") or agent.get("name"))
     episode.agent = episode.agent or to_str(agent.get("name"))
     if document.get("session_id"):
         episode.metrics.setdefault("session_id", to_str(document["session_id"]))
-    chat, merger = Chat(episode.steps), _Merger(source, episode)
+    chat = Chat(episode.steps)
+    merger = _TrajectoryMerger(source, episode)
     merger.add(chat, path, document)
     episode.answer = chat.answer
     episode.call_count = len(episode.calls)
@@ -61,17 +63,21 @@ def add_trajectory(source: Source, path: str, document: Document, episode: Episo
     source.parts += merger.parts
 
 
-class _Merger:
+class _TrajectoryMerger:
+    """This adds a trajectory and all the files that it refers to, as the steps of one episode."""
+
     def __init__(self, source: Source, episode: Episode) -> None:
-        self._source, self._episode = source, episode
-        self._open: set[str] = set()  # the files whose steps are being added
+        self._source = source
+        self._episode = episode
+        self._open_files: set[str] = set()  # The steps of these files are being added.
         self.parts: dict[str, None] = {}
         self.acted_in_text = False
 
     def add(self, chat: Chat, path: str, document: Document) -> None:
-        """One agent's trajectory. `path` is the file that holds it."""
+        """Add one agent's trajectory, which the file at `path` holds."""
         episode = self._episode
-        before, outer = (episode.tokens, episode.cost), set(self._open)
+        before = (episode.tokens, episode.cost)
+        outer = set(self._open_files)
         totals: list[Document] = []
         time = None
         for file, part in self._with_continuations(path, document):
@@ -79,7 +85,7 @@ class _Merger:
             # Where copied context keeps its usage, the total may take that in.
             if not any(record.get("is_copied_context") and record.get("metrics") for record in part["steps"]):
                 totals.append(mapping(part, "final_metrics"))
-        self._open = outer
+        self._open_files = outer
         # The final metrics also cover what no step accounts for. A continuation's include those before it.
         tokens = [sum_known(one.get("total_prompt_tokens"), one.get("total_completion_tokens")) for one in totals]
         costs = [finite(one.get("total_cost_usd")) for one in totals]
@@ -87,29 +93,36 @@ class _Merger:
         episode.cost = _at_least(episode.cost, before[1], costs)
 
     def _with_continuations(self, path: str, document: Document) -> Iterator[tuple[str, Document]]:
+        """Yield the path and the document of the trajectory, and then of each file that continues it."""
         while True:
-            self._open.add(path)
+            self._open_files.add(path)
             with self._source.within(path):
                 if not isinstance(document.get("steps"), list) or mappings(document["steps"]) != document["steps"]:
                     raise Corrupt("steps must be a list of objects")
             yield path, document
-            if not (name := document.get("continued_trajectory_ref")):
+            name = document.get("continued_trajectory_ref")
+            if not name:
                 return
-            if not (following := self._file(path, name, "continued_trajectory_ref")):
+            following = self._referenced_file(path, name, "continued_trajectory_ref")
+            if not following:
                 self._episode.answer_gap = self._report_gap(f"its continuation {name} is absent, or outside its folder")
                 return
             if following in self.parts:
                 return
             self.parts[following] = None
-            path, document = following, self._source.json(following)
+            path = following
+            document = self._source.json(following)
 
-    def _file(self, referrer: str, name: Any, key: str) -> str | None:
-        """A path may be that of the container in which the agent ran, so the file is also sought by its name."""
+    def _referenced_file(self, referrer: str, name: Any, key: str) -> str | None:
+        """Return the file that a trajectory names.
+
+        The path may be that of the container in which the agent ran, so the file is also looked for by its name.
+        """
         folder = os.path.dirname(referrer)
         path = self._source.reference(folder, name)
         if path is None and os.path.isabs(to_str(name)):
             path = self._source.reference(folder, os.path.basename(name))
-        if path in self._open:
+        if path in self._open_files:
             raise Corrupt(f"{key} leads round in a circle")
         return path
 
@@ -120,8 +133,9 @@ class _Merger:
         return gap
 
     def _add_steps(self, chat: Chat, path: str, document: Document, time: Any) -> Any:
-        """Returns the time of the last step."""
-        episode, folder = self._episode, os.path.dirname(path)
+        """Add the document's steps, given the time of the step before them, and return the time of the last."""
+        episode = self._episode
+        folder = os.path.dirname(path)
         embedded = {
             to_str(one.get("trajectory_id") or one.get("session_id") or number): one
             for number, one in enumerate(mappings(document.get("subagent_trajectories")))
@@ -136,10 +150,11 @@ class _Merger:
                 continue
             first = len(chat.steps)
             step = self._add_step(chat, folder, record, results)
-            step.seconds, time = elapsed(time, record.get("timestamp")), record.get("timestamp")
+            step.seconds = elapsed(time, record.get("timestamp"))
+            time = record.get("timestamp")
             episode.tokens = to_int(sum_known(episode.tokens, step.tokens))
             episode.cost = sum_known(episode.cost, step.cost)
-            if not step.sub_agent:  # a sub-agent's time lies within its parent's
+            if not step.sub_agent:  # A sub-agent's time lies within its parent's.
                 episode.seconds = sum_known(episode.seconds, step.seconds)
             # Claude Code's sub-agents are not set apart: their steps lie among the others, in time order.
             if mapping(record, "extra").get("is_sidechain") is True:
@@ -159,17 +174,19 @@ class _Merger:
         self.add(chat.sub_agent(to_str(mapping(document, "agent").get("name"))), path, document)
 
     def _add_sub_agent_file(self, chat: Chat, referrer: str, name: Any, key: str, step: Step) -> None:
-        if not (path := self._file(referrer, name, "subagent_trajectory_ref")):
+        path = self._referenced_file(referrer, name, "subagent_trajectory_ref")
+        if not path:
             step.note = f"the trajectory of its sub-agent {to_str(name) or key} is absent, or outside its folder"
-            if _SUMMARY not in to_str(name):
+            if _SUMMARY_MARK not in to_str(name):
                 self._report_gap(step.note)
         elif path not in self.parts:
             self.parts[path] = None
             self._add_sub_agent(chat, path, self._source.json(path))
 
     def _add_step(self, chat: Chat, folder: str, record: Document, results: list[Document]) -> Step:
-        """Returns the first of the steps that it makes."""
-        speaker, metrics = record.get("source"), mapping(record, "metrics")
+        """Add one of ATIF's steps, and return the first of the steps that are made from it."""
+        speaker = record.get("source")
+        metrics = mapping(record, "metrics")
         text, media = self._content(folder, record.get("message"))
         # A result belongs to a call of its own step, whichever ids other steps use.
         scope = f"{len(chat.steps)}:"
@@ -180,16 +197,17 @@ class _Merger:
         answer = chat.answer
         steps = chat.turn(text, calls, reasoning=to_str(record.get("reasoning_content")), media=media, raw=record)
         step = steps[0]
-        if not calls:  # ATIF has a turn for each speaker, which holds its words and what came of them
+        if not calls:  # ATIF has a turn for each speaker, which holds its words and what came of them.
             step.tool = to_str(speaker)
             if speaker in ("system", "user"):
-                step.role, chat.answer = speaker, answer
+                step.role = speaker
+                chat.answer = answer
         step.tokens = to_int(sum_known(metrics.get("prompt_tokens"), metrics.get("completion_tokens")))
         step.cost = finite(metrics.get("cost_usd"))
         ids = {call.id for call in calls}
         for result in results:
             text, media = self._content(folder, result.get("content"))
-            failed = _flags_an_error(result.get("extra")) or text.endswith(_CLAUDE_CODES_MARK)
+            failed = _flags_an_error(result.get("extra")) or text.endswith(_CLAUDE_CODE_ERROR_MARK)
             error = tool_error(text or mapping(result, "extra").get("error")) if failed else None
             if result.get("content") is None and not error:
                 continue
@@ -198,7 +216,8 @@ class _Merger:
                 chat.result(call_id if call_id in ids else calls[-1].id, text, media=media, error=error)
             else:
                 add_result(step, text, media)
-                self.acted_in_text |= speaker == "agent"
+                if speaker == "agent":
+                    self.acted_in_text = True
         for made, call in zip(steps, mappings(record.get("tool_calls")), strict=False):
             details = mapping(record, "extra", "tool_call_details", to_str(call.get("tool_call_id")))
             # A step's own flag can be about a call only if it made no other.
@@ -210,9 +229,11 @@ class _Merger:
     def _content(self, folder: str, content: Any) -> tuple[str, tuple[Media, ...]]:
         if not isinstance(content, list):
             return to_str(content), ()
-        source, media = self._source, []
+        source = self._source
+        media = []
         for part in mappings(content):
-            if (kind := to_str(part.get("type"))) != "text":
+            kind = to_str(part.get("type"))
+            if kind != "text":
                 name = mapping(part, "source").get("path")
                 path = source.reference(folder, name) if source.only and kind == "image" else None
                 media.append(Media(kind, to_str(name), base64.b64encode(source.raw(path)).decode() if path else ""))
@@ -220,17 +241,18 @@ class _Merger:
 
 
 def _flags_an_error(extra: Any) -> bool:
-    """ATIF has no field for a failed call, so each of Harbor's agents says it in its own way, under `extra`."""
+    """Return whether `extra` says that a call failed. ATIF has no field for that, so each agent has its own way."""
     if not isinstance(extra, dict):
         return False
     return (
         any(extra.get(flag) is True for flag in ("is_error", "isError", "tool_result_is_error"))
-        or any(to_str(extra.get(key)).lower() in _FAILED for key in ("status", "execution_status"))
+        or any(to_str(extra.get(key)).lower() in _FAILED_STATUSES for key in ("status", "execution_status"))
         or bool(extra.get("error"))
         or mapping(extra, "metadata").get("is_error") is True
     )
 
 
 def _at_least(counted: float | None, before: float | None, totals: list[float | None]) -> float | None:
+    """Return the counted usage, or the usage before a trajectory plus one of its totals if that is more."""
     known = [(before or 0) + total for total in totals if total is not None]
     return max(known if counted is None else [counted, *known], default=None)

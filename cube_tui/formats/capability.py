@@ -1,4 +1,4 @@
-"""Capability reports: one row a test, with a trace of its tool calls where one was kept."""
+"""Read capability reports, which have one row a test, with a trace of its tool calls if one was kept."""
 
 import math
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from cube_tui.text import as_text, literal
 _STATUSES = ("passed", "failed", "unverifiable", "skipped", "blocked", "provider_error", "interrupted")
 _METADATA = ("thinking_enabled", "failure_kind", "limits", "config_sha256")
 _METRICS = ("provider_calls", "optional_call_count")
-_INTERRUPTED = 2  # pytest's exit status
+_INTERRUPTED = 2  # This is pytest's exit status for a run that was interrupted.
 
 
 class CapabilityReader(Reader):
@@ -38,8 +38,8 @@ class CapabilityReader(Reader):
         models = {to_str(row.get("config_sha256")): to_str(row["model"]) for row in mappings(rows) if row.get("model")}
         episodes = []
         for index, row in enumerate(rows):
-            if fault := _fault(mapping(row)):
-                source.errors.append(f"results[{index}].{fault}")
+            if error := _row_error(mapping(row)):
+                source.errors.append(f"results[{index}].{error}")
             else:
                 episodes.append(_episode(row, models))
         _tell_tests_apart(episodes)
@@ -48,22 +48,27 @@ class CapabilityReader(Reader):
         # The counts are of the whole report, which holds a run for each model.
         listed = Counter(episode.source_status for episode in episodes)
         declared = {name: number for name, number in mapping(report, "counts").items() if name in _STATUSES}
-        if wrong := [
-            f"{name}: {literal(n)} declared, {listed[name]} listed" for name, n in declared.items() if n != listed[name]
-        ]:
+        wrong = [
+            f"{name}: {literal(number)} declared, {listed[name]} listed"
+            for name, number in declared.items()
+            if number != listed[name]
+        ]
+        if wrong:
             source.notes.append(f"the report's counts and its rows differ: {'; '.join(wrong)}")
         yield from episodes
 
 
-def _fault(row: dict[str, Any]) -> str:
+def _row_error(row: dict[str, Any]) -> str:
     if row.get("status") not in _STATUSES:
         return f"status: {literal(row.get('status'))} is not one of {', '.join(_STATUSES)}"
-    wrong = (key for key in ("failures", "messages") if not isinstance(row.get(key), list | None))
-    return next((f"{key}: must be a list" for key in wrong), "")
+    for key in ("failures", "messages"):
+        if not isinstance(row.get(key), list | None):
+            return f"{key}: must be a list"
+    return ""
 
 
 def _tell_tests_apart(episodes: list[Episode]) -> None:
-    """Where two test functions put one case to one model, they are not trials of one task."""
+    """Give variants to the tests that put one case to one model, so that they are not trials of one task."""
     functions = defaultdict(set)
     for episode in episodes:
         functions[episode.model, episode.scenario].add(episode.id.partition("[")[0])
@@ -72,35 +77,50 @@ def _tell_tests_apart(episodes: list[Episode]) -> None:
             episode.variant = episode.id.partition("[")[0]
 
 
+def _model(row: dict[str, Any], mode: str, models: dict[str, str]) -> str:
+    """Return the row's model. A scripted pass says nothing about a model, so it is kept apart from any model's."""
+    model = to_str(row.get("model"))
+    if mode == "offline":
+        return "scripted (offline)"
+    if mode == "live":
+        return f"{model} (live)".strip()
+    if mode == "provider" and not model:
+        return models.get(to_str(row.get("config_sha256")), "")
+    return model
+
+
 def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
-    mode, test = to_str(row.get("mode")), to_str(row.get("test"))
-    model = to_str(row.get("model")) or (models.get(to_str(row.get("config_sha256")), "") if mode == "provider" else "")
-    milliseconds, repeat = finite(row.get("duration_ms")), to_int(row.get("repeat")) or 0
+    mode = to_str(row.get("mode"))
+    test = to_str(row.get("test"))
+    milliseconds = finite(row.get("duration_ms"))
+    repeat = to_int(row.get("repeat")) or 0
     failures = [to_str(failure) for failure in row.get("failures") or ()]
     episode = Episode(
         id=test,
         status=Status(row["status"]),
         scenario=to_str(row.get("case")) or test.rpartition("[")[2].removesuffix("]"),
-        # Kept apart from any model's results: a scripted pass says nothing about a model.
-        model="scripted (offline)" if mode == "offline" else f"{model} (live)".strip() if mode == "live" else model,
+        model=_model(row, mode, models),
         source_status=row["status"],
         call_count=to_int(row.get("call_count")),
         seconds=None if milliseconds is None else milliseconds / 1000,
         reason="; ".join(failures) or to_str(row.get("failure_reason") or row.get("reason") or row.get("failure_kind")),
-        labels={"mode": mode, **({"repeat": to_str(row["repeat"])} if row.get("repeat") else {})},
+        labels={"mode": mode},
         metrics=plain_fields({key: row.get(key) for key in _METRICS}),
-        notes=failures[1:] and failures,
+        notes=failures if len(failures) > 1 else [],
         trial=repeat if 0 < repeat < 2**31 else None,
         metadata=plain_fields({key: row.get(key) for key in _METADATA}),
     )
+    if row.get("repeat"):
+        episode.labels["repeat"] = to_str(row["repeat"])
     if trace := mapping(row, "trace"):
         _add_trace(episode, trace)
     else:
         episode.calls_gap = episode.answer_gap = "the report keeps no trace for this row"
         if isinstance(row.get("answer"), dict):
-            episode.answer, episode.answer_gap = as_text(row["answer"]), ""
-        said = map(as_text, row.get("messages") or ())
-        episode.steps = [Step("message", kind="message", text=text, role="agent") for text in said]
+            episode.answer = as_text(row["answer"])
+            episode.answer_gap = ""
+        texts = map(as_text, row.get("messages") or ())
+        episode.steps = [Step("message", kind="message", text=text, role="agent") for text in texts]
     episode.steps.append(
         Step("answer", kind="end", text=episode.answer, result=failures or None, raw=row, role="grader")
     )
@@ -109,14 +129,15 @@ def _episode(row: dict[str, Any], models: dict[str, str]) -> Episode:
 
 def _add_trace(episode: Episode, trace: dict[str, Any]) -> None:
     seen: dict[str, dict[str, Any]] = {}
-    for observation in mappings(trace.get("observations")):  # each repeats in every later round
+    for observation in mappings(trace.get("observations")):  # Each is repeated in every later round.
         seen.setdefault(to_str(observation.get("call_id")), observation)
     for call in mappings(trace.get("calls")):
         observation = seen.get(to_str(call.get("id")), {})
         step = Step(to_str(call.get("name")), arguments_from(call.get("arguments")), to_int(call.get("round")) or 0)
         step.role = "agent"
         step.seen_in_turn = finite(observation.get("round")) or math.inf
-        step.result, step.raw = observation.get("status"), [call, observation]
+        step.result = observation.get("status")
+        step.raw = [call, observation]
         if observation.get("status") not in ("success", None):
             step.error = Failure(to_str(observation.get("code") or observation["status"]))
         if step.args.keys() == {"preview", "truncated"}:

@@ -1,4 +1,4 @@
-"""loopsmith run logs: one run a file, with its iterations as steps."""
+"""Read loopsmith's logs. Each file is one run, and its iterations are the steps."""
 
 import os
 import re
@@ -39,20 +39,22 @@ class LoopsmithReader(Reader):
         yield episode
 
 
-def _parsed(line: bytes) -> re.Match[str] | None:
-    """A carriage return inside a line is a progress bar's, in output that the line quotes."""
+def _parse_line(line: bytes) -> re.Match[str] | None:
+    """Match a log line. A carriage return inside it is a progress bar's, in output that the line quotes."""
     return _LINE.fullmatch(clean(line.decode(errors="replace").replace("\r", " ")).replace("\xa0", " ").strip())
 
 
-def _copy(step: Step) -> Step:
+def _copy_step(step: Step) -> Step:
     result = {key: list(value) if isinstance(value, list) else value for key, value in step.result.items()}
     return structs.replace(step, result=result, raw=list(step.raw))
 
 
 class _Loop:
+    """This folds a log's lines into the run so far."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.began = ""
+        self.iteration_started = ""
         self.starts = 0
         self.outcome = ""
         self.stop_reason = ""
@@ -67,28 +69,28 @@ class _Loop:
 
     def add_lines(self, data: bytes, first_line: int) -> None:
         if first_line == 1 and b"\n" not in data:
-            data = data.replace(b"\r", b"\n")  # saved with carriage returns alone
+            data = data.replace(b"\r", b"\n")  # The file was saved with carriage returns alone.
         for number, line in numbered_lines(data, first_line):
-            if found := _parsed(line):
-                self._add(found)
+            if found := _parse_line(line):
+                self._add_line(found)
             elif line.endswith(b"\n") and line.decode().strip():
                 raise Corrupt(f"line {number}: is not a log line (time, iteration, kind, detail)")
 
     def is_whole(self, line: bytes) -> bool:
-        return _parsed(line) is not None
+        return _parse_line(line) is not None
 
-    def _add(self, line: re.Match[str]) -> None:
+    def _add_line(self, line: re.Match[str]) -> None:
         time, iteration, kind, node, detail = line.groups()
         if kind == "IterationStarted":
             state: dict[str, object] = {"satisfied": None, "targets": None, "failing_checks": [], "log": []}
             self.steps.append(
                 Step("iteration", {"n": int(iteration)}, int(iteration), result=state, raw=[], role="agent")
             )
-            self.began = time
+            self.iteration_started = time
             self.iterations += 1
         elif kind == "RunStarted":
             self.starts += 1
-            self.outcome = self.stop_reason = ""  # only what follows the last start decides
+            self.outcome = self.stop_reason = ""  # Only what follows the last start decides.
             self.unevaluable.clear()
             if self.starts > 1:
                 self.steps.append(Step("resumed", kind="message", result={"log": []}, raw=[], role="environment"))
@@ -96,29 +98,34 @@ class _Loop:
             self.steps.append(Step("start", kind="start", result={"log": []}, raw=[], role="environment"))
         step = self.steps[-1]
         step.raw.append(line[0])
-        step.result["log"].append(f"{kind} {f'[{node}] ' if node else ''}{detail}")
-        self._outcome(kind, detail)
+        step.result["log"].append(f"{kind} [{node}] {detail}" if node else f"{kind} {detail}")
+        self._update_outcome(kind, detail)
         if step.kind == "call":
-            if (seconds := elapsed(self.began, time)) is not None:
+            seconds = elapsed(self.iteration_started, time)
+            if seconds is not None:
                 self.seconds = (self.seconds or 0) + seconds - (step.seconds or 0)
                 step.seconds = seconds
-            self._progress(step, kind, detail)
+            self._update_iteration(step, kind, detail)
 
-    def _outcome(self, kind: str, detail: str) -> None:
-        state = _STATE.fullmatch(detail) if kind == "StateChanged" else None
-        if kind == "RunFinished" or (state and state[1] == "succeeded"):
-            self.outcome = "succeeded"
-        elif state and state[1] in _STOPPED_STATES:
-            self.outcome = state[1]
-        elif kind == "StopGateTriggered":
-            self.outcome = self.outcome if self.outcome in _STOPPED_STATES else "stopped"
-        else:
-            if state and state[1] == "running":
-                self.outcome = self.stop_reason = ""
+    def _update_outcome(self, kind: str, detail: str) -> None:
+        change = _STATE.fullmatch(detail) if kind == "StateChanged" else None
+        state = change[1] if change else ""
+        if state == "running":
+            self.outcome = self.stop_reason = ""
             return
-        self.stop_reason = self.stop_reason or (state[2] or "" if state else detail)
+        if kind == "RunFinished" or state == "succeeded":
+            self.outcome = "succeeded"
+        elif state in _STOPPED_STATES:
+            self.outcome = state
+        elif kind == "StopGateTriggered":
+            if self.outcome not in _STOPPED_STATES:
+                self.outcome = "stopped"
+        else:
+            return
+        reason = change[2] if change else detail
+        self.stop_reason = self.stop_reason or reason or ""
 
-    def _progress(self, step: Step, kind: str, detail: str) -> None:
+    def _update_iteration(self, step: Step, kind: str, detail: str) -> None:
         if kind == "NodeFailed":
             step.error = Failure("NodeFailed", detail)
         elif kind == "NodeSucceeded" and (tokens := re.search(r"(\d{1,15}) tokens", detail)):
@@ -133,7 +140,8 @@ class _Loop:
             step.result["failing_checks"] += [name.strip() for name in failed[2].split(",")]
             if failed[1] in self.satisfied:
                 self.satisfied.remove(failed[1])
-                self.regressions += not step.note.startswith("regression")
+                if not step.note.startswith("regression"):
+                    self.regressions += 1
                 step.note = f"regression: {failed[1]} was satisfied and now fails {failed[2]}"
         elif kind == "GateEvaluated" and (ratio := _RATIO.search(detail)) and int(ratio[2]):
             step.result.update(satisfied=int(ratio[1]), targets=int(ratio[2]))
@@ -142,30 +150,31 @@ class _Loop:
             self.unevaluable &= set(self.failing)
 
     def episode(self, name: str) -> Episode:
-        unrun = [check for check in self.failing if check in self.unevaluable]
+        not_run = [check for check in self.failing if check in self.unevaluable]
         episode = Episode(
             id=name,
             status=Status.FAILED,
             source_status=self.outcome or "unfinished",
             reward=self.ratio,
-            steps=self.steps[:-1] + [_copy(step) for step in self.steps[-1:]],  # the last one may yet grow
+            steps=self.steps[:-1] + [_copy_step(step) for step in self.steps[-1:]],  # The last step may still grow.
             call_count=self.iterations,
             seconds=self.seconds,
             tokens=self.tokens,
             reason=self.stop_reason,
             checks=[
-                Check(name, None, "could not run") if name in unrun else Check(name, False) for name in self.failing
+                Check(name, None, "could not run") if name in not_run else Check(name, False) for name in self.failing
             ],
             calls_gap=_NO_TRACE,
             answer_gap=_NO_TRACE,
         )
         if not self.outcome:
-            episode.status, episode.reason = Status.INCOMPLETE, "no closing line: it is running or was killed"
+            episode.status = Status.INCOMPLETE
+            episode.reason = "no closing line: it is running or was killed"
         elif self.outcome == "succeeded":
             episode.status = Status.PASSED
-        elif unrun:
-            episode.status = Status.BLOCKED if unrun == self.failing else Status.FAILED
-            episode.reason = f"the check {', '.join(unrun)} could not run; {self.stop_reason}"
+        elif not_run:
+            episode.status = Status.BLOCKED if not_run == self.failing else Status.FAILED
+            episode.reason = f"the check {', '.join(not_run)} could not run; {self.stop_reason}"
         if self.starts > 1:
             episode.labels["resumes"] = str(self.starts - 1)
         if self.regressions:

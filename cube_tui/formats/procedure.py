@@ -1,4 +1,4 @@
-"""Procedure trajectories: the JSON Lines of a320-bench, one run a file."""
+"""Read procedure trajectories, which are the JSON Lines of a320-bench. Each file is one run."""
 
 import io
 import json
@@ -20,12 +20,12 @@ from cube_tui.scoring.rules import CONTROL_TOOL, RuleError, control_value, embed
 from cube_tui.text import as_text, literal
 
 _OPENING = b'{"type":"meta","run_id"'
-_TELLING_TYPE = re.compile(rb'^\s*\{.*"type"\s*:\s*"(?:meta|harness_error|setup|tool_call)"', re.MULTILINE)
-_TELLING_KEY = re.compile(rb'"(?:scenario|tool_surface|stage|validity_gate|call_index)"\s*:')
+_KNOWN_TYPE = re.compile(rb'^\s*\{.*"type"\s*:\s*"(?:meta|harness_error|setup|tool_call)"', re.MULTILINE)
+_KNOWN_KEY = re.compile(rb'"(?:scenario|tool_surface|stage|validity_gate|call_index)"\s*:')
 
 
-class _Record(msgspec.Struct, gc=False):
-    """What scoring needs of any record. Snapshots and results, the bulk of a file, are skipped unparsed."""
+class _ProcedureRecord(msgspec.Struct, gc=False):
+    """This has what scoring needs of any record. Snapshots and results, the bulk of a file, are skipped unparsed."""
 
     type: Any = None
     step: Any = None
@@ -54,19 +54,19 @@ class _Record(msgspec.Struct, gc=False):
     success_eval: Any = None
 
 
-_QUICK = msgspec.json.Decoder(_Record)
-_FIELDS = frozenset(_Record.__struct_fields__)
+_FAST_DECODER = msgspec.json.Decoder(_ProcedureRecord)
+_FIELDS = frozenset(_ProcedureRecord.__struct_fields__)
 _AT_ONCE_BYTES = 2**20
 
 
 def _records(data: bytes, first_line: int, wants_raw: bool) -> Iterable[tuple[int, Any]]:
-    """Numbered records, each a `_Record` or a mapping."""
+    """Return the records with their line numbers. Each is a `_ProcedureRecord` or a mapping."""
     if not wants_raw and len(data) <= _AT_ONCE_BYTES:
         try:
-            return enumerate(list(map(_QUICK.decode, io.BytesIO(data))), first_line)
+            return enumerate(list(map(_FAST_DECODER.decode, io.BytesIO(data))), first_line)
         except (msgspec.DecodeError, RecursionError):
-            pass  # a blank line, a NaN or damage, which takes a look at each line
-    return json_lines(data, None if wants_raw else _QUICK, first_line)
+            pass  # There is a blank line, a NaN or damage, so each line must be looked at.
+    return json_lines(data, None if wants_raw else _FAST_DECODER, first_line)
 
 
 class ProcedureReader(Reader):
@@ -77,40 +77,44 @@ class ProcedureReader(Reader):
         opening = text[:32].replace(b" ", b"")
         if opening.startswith(_OPENING):
             return True
-        named_so = ".jsonl" in os.path.basename(path)
-        if named_so and _OPENING.startswith(opening):
-            return True  # empty, or cut within its first words: a run that has just begun
-        if not (named_so or text.startswith(b'{"')) or not _TELLING_KEY.search(text):
+        is_named_jsonl = ".jsonl" in os.path.basename(path)
+        if is_named_jsonl and _OPENING.startswith(opening):
+            return True  # It is empty or cut within its first words, as when a run has just begun.
+        if not (is_named_jsonl or text.startswith(b'{"')) or not _KNOWN_KEY.search(text):
             return False
         # With sorted keys, the type of a long first record lies beyond the head.
         first_line = text.split(b"\n", 1)[0]
-        return bool(_TELLING_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
+        return bool(_KNOWN_TYPE.search(text)) or (b'"adapter"' in first_line and b'"ground_truth"' in first_line)
 
     def read(self, source: Source) -> Iterator[Episode]:
-        episode = fold_lines(source, source.path, lambda: _Run(source.path, source.full, source.wants_raw)).episode
+        episode = fold_lines(
+            source, source.path, lambda: _EpisodeBuilder(source.path, source.full, source.wants_raw)
+        ).episode
         yield msgspec.structs.replace(episode, steps=episode.steps.copy(), labels={}, metrics={}, notes=[])
 
 
-class _Run:
-    """The episode so far. A step is never changed once it is in the timeline."""
+class _EpisodeBuilder:
+    """This folds a file's lines into the episode so far. A step is never changed once it is in the timeline."""
 
     is_whole = staticmethod(is_whole_json)
 
     def __init__(self, path: str, full: bool, wants_raw: bool) -> None:
         folder, _, name = path.rpartition(os.sep)
-        self.full, self.wants_raw = full, full and wants_raw
+        self.full = full
+        self.wants_raw = full and wants_raw
         stem = name.removesuffix(".gz").removesuffix(".jsonl")
         self.episode = Episode(stem, Status.INCOMPLETE, run=folder or os.path.dirname(path), call_count=0)
         self.turn = 0
-        self.message: Step | None = None  # the model's words, until a call of the same turn takes them
+        self.message: Step | None = None  # This holds the model's words until a call of the same turn takes them.
         self.gate: dict[str, Any] = {}
-        self.running = False  # between the meta record and the final one
+        self.running = False  # This is true between the meta record and the final one.
 
     def add_lines(self, data: bytes, first_line: int) -> None:
         for number, record in _records(data, first_line, self.wants_raw):
             raw = None
             if type(record) is dict:
-                raw, record = record, _Record(**{key: record[key] for key in record.keys() & _FIELDS})
+                raw = record
+                record = _ProcedureRecord(**{key: raw[key] for key in raw.keys() & _FIELDS})
             kind = record.type
             try:
                 if not self.running and kind in ("tool_call", "assistant", "final", "setup"):
@@ -118,38 +122,44 @@ class _Run:
                         raise Corrupt(f"a {kind} record follows the final record")
                     raise Corrupt(f"a {kind} record comes before any meta record, so there is no scenario")
                 if kind == "tool_call":
-                    self._call(record, raw)
+                    self._add_call(record, raw)
                 elif kind == "assistant":
-                    self._assistant(record, raw)
+                    self._add_assistant(record, raw)
                 else:
-                    self._other(record, raw)
+                    self._add_other(record, raw)
             except Corrupt as error:
                 raise Corrupt(f"line {number}: {error}") from None
 
-    def _other(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        kind, episode = record.type, self.episode
+    def _add_other(self, record: _ProcedureRecord, raw: dict[str, Any] | None) -> None:
+        kind = record.type
+        episode = self.episode
         if kind == "meta":
-            self._meta(record, raw)
+            self._add_meta(record, raw)
         elif kind == "final":
-            self._final(record, raw)
+            self._add_final(record, raw)
         elif kind == "setup":
             self.gate = mapping(record.validity_gate)
-            self._show(Step("setup", kind="start", result=record.validity_gate, raw=raw, role="environment"))
+            self._add_if_full(Step("setup", kind="start", result=record.validity_gate, raw=raw, role="environment"))
         elif kind in ("provider_error", "harness_error"):
             episode.error = Failure(kind, as_text(record.error), where=to_str(record.stage))
             if kind == "harness_error":
-                episode.status, episode.source_status = Status.ERROR, kind
-            self._show(Step(kind, kind="message", error=episode.error, raw=raw, role="environment"))
+                episode.status = Status.ERROR
+                episode.source_status = kind
+            self._add_if_full(Step(kind, kind="message", error=episode.error, raw=raw, role="environment"))
         else:
             role: Role = "user" if kind == "nudge" else "environment"
-            self._show(Step(to_str(kind) or "record", kind="message", text=to_str(record.text), raw=raw, role=role))
+            self._add_if_full(
+                Step(to_str(kind) or "record", kind="message", text=to_str(record.text), raw=raw, role=role)
+            )
 
-    def _show(self, step: Step) -> None:
+    def _add_if_full(self, step: Step) -> None:
+        """Add a step that is not a call. Scoring needs only the calls, so a listing leaves it out."""
         if self.full:
             self.episode.steps.append(step)
 
-    def _meta(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        episode, scenario = self.episode, record.scenario
+    def _add_meta(self, record: _ProcedureRecord, raw: dict[str, Any] | None) -> None:
+        episode = self.episode
+        scenario = record.scenario
         if episode.truth:
             raise Corrupt("a second meta record: a file holds one run")
         if not isinstance(scenario, dict):
@@ -168,13 +178,15 @@ class _Run:
                 raise Corrupt("meta.tool_surface must be a list")
             episode.surface = [str(tool) for tool in record.tool_surface]
         self.running = True
-        self._describe(record, scenario)
-        self._show(Step("task", kind="start", text=to_str(scenario.get("task_prompt")), raw=raw, role="user"))
+        self._set_fields(record, scenario)
+        self._add_if_full(Step("task", kind="start", text=to_str(scenario.get("task_prompt")), raw=raw, role="user"))
 
-    def _describe(self, meta: _Record, scenario: dict[str, Any]) -> None:
-        episode, adapter = self.episode, mapping(meta.adapter)
+    def _set_fields(self, meta: _ProcedureRecord, scenario: dict[str, Any]) -> None:
+        episode = self.episode
+        adapter = mapping(meta.adapter)
         episode.id = to_str(meta.run_id) or episode.id
-        episode.scenario, episode.model = to_str(scenario.get("id")), to_str(adapter.get("model"))
+        episode.scenario = to_str(scenario.get("id"))
+        episode.model = to_str(adapter.get("model"))
         agent = meta.agent or adapter.get("agent")
         episode.agent = to_str(agent.get("name") if isinstance(agent, dict) else agent)
         episode.trial = meta.trial if type(meta.trial) is int and 0 < meta.trial < 2**31 else None
@@ -189,8 +201,9 @@ class _Run:
         if episode.scenario and episode.run.endswith(os.sep + episode.scenario):
             episode.run = os.path.dirname(episode.run)
 
-    def _assistant(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        episode, tokens = self.episode, None
+    def _add_assistant(self, record: _ProcedureRecord, raw: dict[str, Any] | None) -> None:
+        episode = self.episode
+        tokens = None
         self.turn = record.step if isinstance(record.step, int) else self.turn + 1
         if record.provider_raw and (usage := mapping(record.provider_raw, "usage")):
             spent = (usage.get(key) for key in ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"))
@@ -204,8 +217,11 @@ class _Run:
             )
             episode.steps.append(self.message)
 
-    def _call(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        episode, name, args, failed = self.episode, record.name, record.args, record.is_error
+    def _add_call(self, record: _ProcedureRecord, raw: dict[str, Any] | None) -> None:
+        episode = self.episode
+        name = record.name
+        args = record.args
+        failed = record.is_error
         if type(args) is not dict:
             args = arguments_from(args)
         if type(name) is not str:
@@ -222,7 +238,8 @@ class _Run:
                 args = {**args, "value": value}
         step = Step(name, args, record.step if isinstance(record.step, int) else self.turn, role="agent")
         milliseconds = record.wall_ms
-        if type(milliseconds) in (int, float) and -1e150 < milliseconds < 1e150:  # `finite`, without the call
+        # This does what `finite` does, without the cost of a call.
+        if type(milliseconds) in (int, float) and -1e150 < milliseconds < 1e150:
             step.seconds = milliseconds / 1000
             episode.seconds = (episode.seconds or 0) + step.seconds
         if failed:
@@ -233,14 +250,17 @@ class _Run:
                 step.result = raw.get("result") if raw else parse_json(bytes(record.result))
             if self.message is episode.steps[-1] and self.message is not None:
                 episode.steps.pop()
-                step.text, step.tokens = self.message.text, self.message.tokens
-                step.raw = raw and [self.message.raw, raw]
+                step.text = self.message.text
+                step.tokens = self.message.tokens
+                if raw:
+                    step.raw = [self.message.raw, raw]
         episode.answer = ""
         episode.call_count = (episode.call_count or 0) + 1
         episode.steps.append(step)
 
-    def _final(self, record: _Record, raw: dict[str, Any] | None) -> None:
-        episode, outcome = self.episode, record.success_eval
+    def _add_final(self, record: _ProcedureRecord, raw: dict[str, Any] | None) -> None:
+        episode = self.episode
+        outcome = record.success_eval
         self.running = False
         if not isinstance(record.reason, str):
             raise Corrupt("final.reason is missing")
@@ -254,22 +274,25 @@ class _Run:
         if record.reason == "invalid_scenario":
             missing = self.gate.get("missing")
             status = Status.INVALID
-            episode.reason = "the scenario's precondition did not hold" + (
-                f": no {as_text(missing)}" if missing else ""
-            )
+            episode.reason = "the scenario's precondition did not hold"
+            if missing:
+                episode.reason += f": no {as_text(missing)}"
         elif record.reason == "provider_error":
             status = Status.PROVIDER_ERROR
         if episode.status is not Status.ERROR:
-            episode.status, episode.source_status = status, record.reason
-            episode.error = episode.error if status is Status.PROVIDER_ERROR else None
+            episode.status = status
+            episode.source_status = record.reason
+            if status is not Status.PROVIDER_ERROR:
+                episode.error = None
         if not episode.answer and record.done_payload is not None:
             episode.answer = as_text(record.done_payload)
         result = {"report": record.done_payload, "checks": outcome}
-        self._show(Step(record.reason, kind="end", result=result, raw=raw, role="grader"))
+        self._add_if_full(Step(record.reason, kind="end", result=result, raw=raw, role="grader"))
 
 
 def _checks(outcome: dict[str, Any], key: str, verdict: str) -> list[Check]:
-    entries, checks = outcome.get(key), []
+    entries = outcome.get(key)
+    checks = []
     if entries is None:
         return []
     if not isinstance(entries, list):
@@ -279,6 +302,6 @@ def _checks(outcome: dict[str, Any], key: str, verdict: str) -> list[Check]:
             raise Corrupt(f"final.success_eval.{key}[{index}].{verdict} must be true or false")
         if verdict == "clear":
             checks.append(Check(f"{entry.get('message')} cleared", entry[verdict]))
-        else:  # the record's `value` is what was observed, not what was wanted
+        else:  # The record's `value` is what was observed, and not what was wanted.
             checks.append(Check(to_str(entry.get("var")), entry[verdict], f"ended at {entry.get('value')}"))
     return checks

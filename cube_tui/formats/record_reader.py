@@ -1,4 +1,4 @@
-"""Formats in which each record is an episode."""
+"""This is the base class of the formats in which each JSON record is an episode."""
 
 import contextlib
 import functools
@@ -20,106 +20,139 @@ from cube_tui.model.episode import Episode
 
 
 class NotAnEpisode(Corrupt):
-    """A record that is no episode, such as a heading. It is worth a warning."""
+    """A record, such as a heading, is not an episode. That is worth a warning, and is no error."""
 
 
 class ListedEpisode(NamedTuple):
     record: Record
     episode: Episode
-    summary: Any = None  # what `settled` needs of the record, whose value it may not get
+    summary: Any = None  # This is what `assign_ids` needs of the record, since it may not get the record's value.
 
 
-class _Share(Struct, array_like=True):
-    """All that came of a block of lines in another process."""
+class _Findings(NamedTuple):
+    """These are the lists in which a reader reports to its source."""
 
-    offset: int  # of its end
-    lines: int
-    listed: list[tuple[tuple[int, int, int], Episode, Any]]
-    faults: list[tuple[list[str], int]]
-    findings: list[list[str]]
+    parts: list[str]
+    notes: list[str]
+    errors: list[str]
+
+    def extend(self, other: "_Findings") -> None:
+        for ours, theirs in zip(self, other, strict=True):
+            ours.extend(theirs)
+
+
+def _findings_of(source: Source) -> _Findings:
+    return _Findings(source.parts, source.notes, source.errors)
+
+
+class _BlockResult(Struct, array_like=True):
+    """This is all that another process made of one block of lines."""
+
+    end_offset: int
+    line_count: int
+    episodes: list[tuple[tuple[int, int, int], Episode, Any]]  # Each has its line's location and its summary.
+    errors: tuple[list[str], int]
+    non_episodes: tuple[list[str], int]
+    findings: _Findings
     stamps: dict[str, int]
     volatile: bool
 
 
 class FileState:
-    """What the records so far mean for those to come. It is kept while the file grows."""
+    """This holds what the records so far mean for those to come. It is kept while the file grows."""
 
     def __init__(self, context: Any) -> None:
         self.context = context
-        self.stamps: dict[str, int] = {}  # of the other files that the episodes came from
-        self.findings: list[list[Any]] = [[], [], []]  # the parts, notes and errors that came with them
-        self.errors, self.unrelated = RecordErrors(), RecordErrors(most=1, rest="hold no episode")
+        self.stamps: dict[str, int] = {}  # These are the stat hashes of the other files that the episodes came from.
+        self.findings = _Findings([], [], [])
+        self.errors = RecordErrors()
+        self.non_episodes = RecordErrors(limit=1, said_of_the_rest="hold no episode")
         self.trials: Counter[tuple[str, ...]] = Counter()
-        self.names: dict[str, int] = {}
-        self.reader_state: Any = None  # the reader's own
-        self.unseen: set[str] | None = None  # the fields that it looks for, and that no record has had
+        self.id_counts: dict[str, int] = {}
+        self.reader_state: Any = None  # A subclass of `RecordReader` may keep anything here.
+        self.unseen_fields: set[str] | None = None  # The reader looks for these fields, and no record has had them.
 
     def assign_id(self, episode: Episode, number: int, numbers_trials: bool = False) -> None:
+        """Give the episode an id that no earlier one in the file has. `number` is that of its record."""
         if numbers_trials and episode.trial is None:
-            self.trials[key := (episode.scenario, episode.task, episode.variant, episode.model)] += 1
+            key = (episode.scenario, episode.task, episode.variant, episode.model)
+            self.trials[key] += 1
             episode.trial = self.trials[key]
-        trial = "" if episode.trial is None else f"@{episode.trial}"
-        episode.id = name = episode.id or (episode.task + trial if episode.task else str(number))
-        while episode.id in self.names:
-            self.names[name] += 1
-            episode.id = f"{name}#{self.names[name]}"
-        self.names[episode.id] = 1
+        if not episode.id:
+            trial = "" if episode.trial is None else f"@{episode.trial}"
+            episode.id = episode.task + trial if episode.task else str(number)
+        wanted = episode.id
+        while episode.id in self.id_counts:
+            self.id_counts[wanted] += 1
+            episode.id = f"{wanted}#{self.id_counts[wanted]}"
+        self.id_counts[episode.id] = 1
 
 
 class RecordReader(ShapeReader):
-    """A file of lines is followed as it grows, and one of its episodes is opened without the others.
+    """This reader makes an episode of each record. A subclass implements `claims` and `episode`.
 
-    So `episode` must depend on nothing but its arguments: it may see any of the records, in any process.
+    A file of lines is followed as it grows, and one of its episodes is opened without the others. So `episode` must
+    depend on nothing but its arguments, since it may be given any of the records, in any process.
     """
 
-    records_path = ""  # the dotted keys of the records' array, in a file that is one object
-    step_only_keys: frozenset[str] = frozenset()  # keys that only steps need. They may be absent unless `source.full`
-    message_paths: tuple[str, ...] = ()  # the dotted keys of lists that stay `Raw` unless `wants_call_counts`
-    numbers_trials = False  # whether an episode with no trial gets its place among those of its task
-    context_has_all_inputs = (
-        False  # `begin` gives all that episodes take from other files, so an equal one keeps them valid
-    )
+    records_path = ""  # In a file that is one object, these dotted keys lead to the array of records.
+    step_only_keys: frozenset[str] = frozenset()  # Only steps need these keys, so a listing may leave them out.
+    message_paths: tuple[str, ...] = ()  # The lists at these dotted keys stay `Raw` unless calls are to be counted.
+    numbers_trials = False  # An episode with no trial number gets its position among those of its task.
+    context_has_all_inputs = False  # Episodes take nothing from other files but what `read_context` returns.
 
     def read_context(self, source: Source) -> Any:
-        """What all of the file's episodes need, as from a file beside it. This is the place to add to `source.runs`."""
+        """Return what all of the file's episodes need, as from a file beside it. Add to `source.runs` here."""
 
     def episode(self, record: Record, source: Source, context: Any) -> Episode | None:
-        """`record.value` is a mapping. An empty id becomes `TASK@TRIAL`, or the record's number if there is no task."""
+        """Return the episode of a record whose value is a mapping.
+
+        An empty id becomes `TASK@TRIAL`, or the record's number if there is no task.
+        """
         raise NotImplementedError
 
     def as_mapping(self, value: Any) -> dict[str, Any]:
-        """For a record that is none."""
+        """Convert a record that is not a JSON object into one, if the format allows such records."""
         raise Corrupt("a record must be a JSON object")
 
+    def normalise(self, record: Record) -> Record:
+        """Return the record in the form that `episode` expects."""
+        return record if isinstance(record.value, dict) else record._replace(value=self.as_mapping(record.value))
+
     def line_parser(self, source: Source) -> LineParser | None:
+        """Return a parser that skips what this read does not need, or None to have all of each line parsed."""
         left_raw = () if source.wants_call_counts else self.message_paths
-        return (
-            partial_parser(self.step_only_keys, left_raw)
-            if (self.step_only_keys or left_raw) and not source.full
-            else None
-        )
+        if source.full or not (self.step_only_keys or left_raw):
+            return None
+        return partial_parser(self.step_only_keys, left_raw)
 
     def summarise(self, record: Record, episode: Episode, source: Source) -> Any:
-        """Plain data, for `settled`."""
+        """Return what `assign_ids` needs of the record, as plain data that another process can send."""
 
     def assign_ids(
         self, listed: Iterator[ListedEpisode], source: Source, file_state: FileState
     ) -> Iterator[ListedEpisode]:
-        """Names the episodes. A format in which one may span several records joins them here."""
+        """Give the episodes their ids. A format in which one episode may span several records joins them here."""
         for one in listed:
             file_state.assign_id(one.episode, one.record.number, self.numbers_trials)
             yield one
 
     def open_episode(self, record: Record, source: Source, context: Any) -> Episode | None:
+        """Return the episode of a record that is read alone, with its steps."""
         return self.episode(record, source, context)
 
+    def can_resume(self, old: FileState, context: Any) -> bool:
+        """Return whether the episodes of the last read are still valid, so that only new lines need be read."""
+        if self.context_has_all_inputs:
+            return bool(old.context == context)
+        return all(current_stamp(path) == stamp for path, stamp in old.stamps.items())
+
     def read(self, source: Source) -> Iterator[Episode]:
-        context, shape = self.read_context(source), shape_of(source)
-        file_state = FileState(context)
+        context = self.read_context(source)
+        shape = shape_of(source)
+        state = FileState(context)
         if shape is None or shape.form != "lines":
-            yield from self._episodes(
-                self._listed(records(source, self.records_path), source, file_state), source, file_state
-            )
+            yield from self._finish(self._list(records(source, self.records_path), source, state), source, state)
             return
         with source.open() as file:
             lines = LineFile(source, file)
@@ -127,97 +160,117 @@ class RecordReader(ShapeReader):
                 yield episode
                 return
             purpose = (type(self), source.full, source.only)
-            file_state = lines.resume(purpose, lambda old: self.can_resume(old, context)) or file_state
-            source.stamps = file_state.stamps | source.stamps
-            yield from self._episodes(self._listed_lines(lines, file.fileno(), source, file_state), source, file_state)
-            source.notes += [cut_note(lines.cut_line)] if lines.cut_line else []
-            file_state.stamps = {path: stamp for path, stamp in source.stamps.items() if path != source.path}
-            lines.save_bookmark(purpose, file_state, len(file_state.names))
+            state = lines.resume(purpose, lambda old: self.can_resume(old, context)) or state
+            source.stamps = state.stamps | source.stamps
+            yield from self._finish(self._list_lines(lines, file.fileno(), source, state), source, state)
+            if lines.cut_line:
+                source.notes.append(cut_note(lines.cut_line))
+            state.stamps = {path: stamp for path, stamp in source.stamps.items() if path != source.path}
+            lines.save_bookmark(purpose, state, len(state.id_counts))
 
-    def can_resume(self, old: FileState, context: Any) -> bool:
-        if self.context_has_all_inputs:
-            return bool(old.context == context)
-        return all(current_stamp(path) == stamp for path, stamp in old.stamps.items())
-
-    def _episodes(self, listed: Iterator[ListedEpisode], source: Source, file_state: FileState) -> Iterator[Episode]:
-        for record, episode, _ in self.assign_ids(listed, source, file_state):
-            source.place, source.checked = record.location, record.checked
+    def _finish(self, listed: Iterator[ListedEpisode], source: Source, state: FileState) -> Iterator[Episode]:
+        """Yield the episodes with their ids, and then report the bad records."""
+        for record, episode, _ in self.assign_ids(listed, source, state):
+            source.place = record.location
+            source.checked = record.checked
             yield episode
-        source.errors += file_state.errors.messages
-        source.notes += file_state.unrelated.messages
+        source.errors += state.errors.messages
+        source.notes += state.non_episodes.messages
 
-    def _listed(self, found: Iterator[Record], source: Source, file_state: FileState) -> Iterator[ListedEpisode]:
+    def _list(self, found: Iterator[Record], source: Source, state: FileState) -> Iterator[ListedEpisode]:
+        """Make an episode of each record. A bad record costs only its own episode."""
         for record in found:
             try:
                 record = self.normalise(record)
-                episode = self.episode(record, source, file_state.context)
-                listed = episode and ListedEpisode(record, episode, self.summarise(record, episode, source))
+                episode = self.episode(record, source, state.context)
+                if episode is None:
+                    continue
+                summary = self.summarise(record, episode, source)
+            except NotAnEpisode as error:
+                state.non_episodes.add(f"{record.place}: {error}")
             except Exception as error:
-                faults = file_state.unrelated if isinstance(error, NotAnEpisode) else file_state.errors
-                faults.add(f"{record.place}: {cause_of(error)}")
+                state.errors.add(f"{record.place}: {cause_of(error)}")
             else:
-                if listed:
-                    yield listed
+                yield ListedEpisode(record, episode, summary)
 
-    def _listed_lines(
-        self, lines: LineFile, descriptor: int, source: Source, file_state: FileState
+    def _list_lines(
+        self, lines: LineFile, descriptor: int, source: Source, state: FileState
     ) -> Iterator[ListedEpisode]:
-        skim, begun = self.line_parser(source), list(map(len, _findings(source)))
-        for now, earlier in zip(_findings(source), file_state.findings, strict=True):
-            now += earlier
-        shares = source.may_fork and not source.full
-        for listed in self._listed(lines.records(file_state.errors, skim), source, file_state):
+        """List the lines that have not been read yet. Other processes help with a large file."""
+        parse = self.line_parser(source)
+        from_context = [len(found) for found in _findings_of(source)]
+        _findings_of(source).extend(state.findings)
+        may_fork = source.may_fork and not source.full
+        for listed in self._list(lines.records(state.errors, parse), source, state):
             yield listed
-            if shares and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES and not file_state.unseen:
-                work = functools.partial(self._share, lines, skim, source, file_state.context)
-                with contextlib.suppress(wire.WireError):  # read here, a field of the wrong type costs only its episode
+            if may_fork and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
+                if state.unseen_fields:  # Only this process can tick those off.
+                    continue
+                work = functools.partial(self._read_block, lines, parse, source, state.context)
+                # A field of the wrong type fails its whole block. If read here, it costs only its episode.
+                with contextlib.suppress(wire.WireError):
                     for packed in shared_out(descriptor, lines.offset, lines.line_count, work):
-                        yield from _taken_over(wire.decode(packed, _Share), lines, source, file_state)
-                yield from self._listed(lines.records(file_state.errors, skim), source, file_state)
+                        yield from _take_block(wire.decode(packed, _BlockResult), lines, source, state)
+                yield from self._list(lines.records(state.errors, parse), source, state)
                 break
-        file_state.findings = [now[start:] for now, start in zip(_findings(source), begun, strict=True)]
-
-    def _share(self, lines: LineFile, skim: LineParser | None, source: Source, context: Any, block: Block) -> bytes:
-        source.parts, source.notes, source.errors, source.stamps, file_state = [], [], [], {}, FileState(context)
-        found = self._listed(lines.records_in(block, file_state.errors, skim), source, file_state)
-        listed: list[Any] = [(record.location, episode, digest) for record, episode, digest in found]
-        faults = [(some.first, some.more) for some in (file_state.errors, file_state.unrelated)]
-        share = _Share(
-            lines.offset or 0, lines.line_count, listed, faults, _findings(source), source.stamps, source.volatile
+        # The next read finds the context's own findings again, so only those of the records are kept for it.
+        state.findings = _Findings._make(
+            found[start:] for found, start in zip(_findings_of(source), from_context, strict=True)
         )
-        return wire.encode(share)
 
-    def normalise(self, record: Record) -> Record:
-        return record if isinstance(record.value, dict) else record._replace(value=self.as_mapping(record.value))
+    def _read_block(
+        self, lines: LineFile, parse: LineParser | None, source: Source, context: Any, block: Block
+    ) -> bytes:
+        """List a block of lines in a forked process, and return the packed `_BlockResult`."""
+        source.parts, source.notes, source.errors = [], [], []
+        source.stamps = {}
+        state = FileState(context)
+        listed = self._list(lines.records_in(block, state.errors, parse), source, state)
+        episodes: list[Any] = [(record.location, episode, summary) for record, episode, summary in listed]
+        result = _BlockResult(
+            end_offset=lines.offset or 0,
+            line_count=lines.line_count,
+            episodes=episodes,
+            errors=(state.errors.first, state.errors.more),
+            non_episodes=(state.non_episodes.first, state.non_episodes.more),
+            findings=_findings_of(source),
+            stamps=source.stamps,
+            volatile=source.volatile,
+        )
+        return wire.encode(result)
 
     def _known_episode(self, lines: LineFile, source: Source, context: Any) -> Episode | None:
-        """Read from where its row says that it lies. The row also has what only the other records could tell."""
+        """Read the one wanted episode from where its row says that it lies. Return None if that cannot be done."""
         row = source.known
-        if row is None or row.place is None or (record := lines.record_at(row.place)) is None:
+        if row is None or row.place is None:
+            return None
+        record = lines.record_at(row.place)
+        if record is None:
             return None
         try:
             episode = self.open_episode(self.normalise(record), source, context)
         except Corrupt as error:
             raise Corrupt(f"{record.place}: {error}") from None
         if episode is not None:
+            # The row has what only the other records could tell.
             episode.id, episode.task, episode.trial = row.id, row.task, row.trial
-            episode.tokens = episode.tokens if row.tokens is None else row.tokens
-            episode.cost = episode.cost if row.cost is None else row.cost
+            if row.tokens is not None:
+                episode.tokens = row.tokens
+            if row.cost is not None:
+                episode.cost = row.cost
         return episode
 
 
-def _findings(source: Source) -> list[list[str]]:
-    return [source.parts, source.notes, source.errors]
-
-
-def _taken_over(share: _Share, lines: LineFile, source: Source, file_state: FileState) -> Iterator[ListedEpisode]:
-    lines.offset, lines.line_count = share.offset, share.lines
-    for faults, found in zip((file_state.errors, file_state.unrelated), share.faults, strict=True):
-        faults.extend(*found)
-    for ours, theirs in zip(_findings(source), share.findings, strict=True):
-        ours += theirs
-    for path, stamp in share.stamps.items():
+def _take_block(result: _BlockResult, lines: LineFile, source: Source, state: FileState) -> Iterator[ListedEpisode]:
+    """Yield the episodes that another process read, and record all else as if this process had read the block."""
+    lines.offset = result.end_offset
+    lines.line_count = result.line_count
+    state.errors.extend(*result.errors)
+    state.non_episodes.extend(*result.non_episodes)
+    _findings_of(source).extend(result.findings)
+    for path, stamp in result.stamps.items():
         source.stamps.setdefault(path, stamp)
-    source.volatile |= share.volatile
-    for place, episode, digest in share.listed:
-        yield ListedEpisode(Record(None, place[1], place[1], place, True), episode, digest)
+    source.volatile |= result.volatile
+    for location, episode, summary in result.episodes:
+        number = location[1]
+        yield ListedEpisode(Record(None, number, number, location, checked=True), episode, summary)

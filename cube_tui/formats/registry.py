@@ -1,4 +1,4 @@
-"""The formats that are known, and reading a path with the right one."""
+"""The registry lists the known formats, and reads a path with the right one."""
 
 import functools
 import os
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from cube_tui.formats.reader import ShapeReader
 
 ENTRY_POINT_GROUP = "cube_tui.formats"
+_MAX_PART_DEPTH = 4  # A recording's files lie at most this many folders deep in it.
 _ROLE_BY_KIND: dict[str, Role] = {"start": "environment", "end": "grader"}
 BUILT_IN = (
     ProcedureReader,
@@ -44,7 +45,7 @@ BUILT_IN = (
 
 
 def _any_plugin_installed() -> bool:
-    """A look at the entry-point files costs far less than importing `importlib.metadata` in every worker."""
+    """Return whether a plug-in may be installed. This costs each worker far less than `importlib.metadata` does."""
     for folder in filter(os.path.isdir, sys.path):
         try:
             for name in os.listdir(folder):
@@ -60,7 +61,7 @@ def _any_plugin_installed() -> bool:
 
 @functools.cache
 def installed() -> tuple[list[Reader], list[str]]:
-    """The readers, and a message for each plug-in that failed to load."""
+    """Return the readers, and a message for each plug-in that failed to load."""
     readers: list[Reader] = [reader() for reader in BUILT_IN]
     failures = []
     if _any_plugin_installed():
@@ -78,24 +79,25 @@ def installed() -> tuple[list[Reader], list[str]]:
 
 @functools.cache
 def markers() -> frozenset[str]:
+    """Return the names of the files that suggest that their folder is one recording."""
     return frozenset().union(*(reader.markers for reader in installed()[0]))
 
 
 def owner(folder: str, names: Collection[str]) -> Reader | None:
-    """The reader for which this folder is one recording."""
+    """Return the reader for which this folder is one recording, if there is one."""
     for reader in installed()[0]:
         try:
             if not reader.markers.isdisjoint(names) and reader.owns(folder, names):
                 return reader
-        except Exception:  # its files are then read one by one, which reports what is wrong with them
+        except Exception:  # Its files are then read one by one, which reports what is wrong with them.
             continue
     return None
 
 
 def recording_of(path: str) -> str:
-    """The folder that a named file is a part of, such as a trajectory's trial; else the path itself."""
+    """Return the recording that a file is a part of, such as a trajectory's trial, or else the path itself."""
     folder = path
-    for _ in range(4):
+    for _ in range(_MAX_PART_DEPTH):
         folder = os.path.dirname(folder)
         present = [name for name in markers() if os.path.exists(os.path.join(folder, name))]
         if present and owner(folder, os.listdir(folder)):
@@ -104,17 +106,18 @@ def recording_of(path: str) -> str:
 
 
 def readers_for(source: Source) -> Iterator[Reader]:
-    """Those that claim it, in order. If none does, it raises UnknownFormat or the file's fault."""
+    """Yield the readers that claim the source, in order. If none does, raise `UnknownFormat` or the file's error."""
     if source.is_folder:
         reader = owner(source.path, source.names(source.path))
         if reader is None:
             raise UnknownFormat
         yield reader
         return
-    head, claimed = source.head(), False
+    head = source.head()
     if source.layouts and (reader := _layout_reader(source, head)):
         yield reader
         return
+    claimed = False
     for reader in installed()[0]:
         if reader.recognises(source.path, head):
             claimed = True
@@ -129,7 +132,10 @@ def readers_for(source: Source) -> Iterator[Reader]:
 
 @functools.cache
 def _shape_readers() -> "list[ShapeReader]":
-    """The JSON formats, in the order of asking, after those above and plug-ins. Only a file that needs them pays."""
+    """Return the readers of JSON formats, in the order in which they are asked.
+
+    They are asked after `BUILT_IN` and the plug-ins, and are imported only once a file needs them.
+    """
     from cube_tui.formats.chat_logs.reader import ChatReader
     from cube_tui.formats.otlp.reader import OtlpReader
     from cube_tui.formats.swe.mini import MiniReader
@@ -162,29 +168,35 @@ def _shape(source: Source, head: bytes) -> "Shape | None":
 
 
 def _layout_reader(source: Source, head: bytes) -> Reader | None:
-    """Of the layouts that name the file, the first that fits. None reads a layout, or what is not JSON."""
-    naming_it = [layout for layout in source.layouts if layout.names(source.path)]
-    shape = _shape(source, head) if naming_it else None
+    """Return a reader for the first layout whose `files` match, preferring one whose fields fit.
+
+    No layout reads a layout file, or a file that is not JSON.
+    """
+    matching = [layout for layout in source.layouts if layout.matches(source.path)]
+    shape = _shape(source, head) if matching else None
     if shape is None or source.path in [os.path.realpath(layout.path) for layout in source.layouts]:
         return None
-    readers = _layout_readers(naming_it)
+    readers = _layout_readers(matching)
     return next((reader for reader in readers if reader.claims(source.path, shape)), readers[0])
 
 
 def _note_layouts_that_fall_short(source: Source, head: bytes) -> None:
     """Warn of a file that fits a layout, and is passed over only because it lies deeper than `files` reaches."""
-    layouts = [layout for layout in source.layouts if layout.names_but_for_depth(source.path)]
+    layouts = [layout for layout in source.layouts if layout.matches_at_any_depth(source.path)]
     for layout, reader in zip(layouts, _layout_readers(layouts), strict=True):
-        if (shape := _shape(source, head)) and reader.claims(source.path, shape):
+        shape = _shape(source, head)
+        if shape and reader.claims(source.path, shape):
             name = os.path.basename(layout.path)
             source.notes.append(f"it fits {name}, whose `files` does not reach it; `**` stands for any folders")
 
 
 def _claiming_by_shape(source: Source, head: bytes) -> Iterator[Reader]:
-    if source.shapes_barred or not (shape := _shape(source, head)):
+    shape = None if source.shapes_barred else _shape(source, head)
+    if shape is None:
         return
     *specific, chat = _shape_readers()
-    for reader in (*specific, *_layout_readers([layout for layout in source.layouts if not layout.files]), chat):
+    for_any_file = _layout_readers([layout for layout in source.layouts if not layout.files])
+    for reader in (*specific, *for_any_file, chat):
         if not source.shapes_barred and reader.claims(source.path, shape):
             yield reader
 
@@ -194,7 +206,10 @@ def reader_for(source: Source) -> Reader:
 
 
 def read_episodes(source: Source) -> Iterator[Episode]:
-    """By the first reader that can. If none can, the error is that of the first that really took it for its own."""
+    """Yield the source's episodes, from the first reader that can read it.
+
+    If none can, raise the error of the first reader that still took the file for its own after reading it.
+    """
     failures: list[tuple[Reader, Exception]] = []
     for reader in readers_for(source):
         source.format = reader.name
@@ -205,7 +220,8 @@ def read_episodes(source: Source) -> Iterator[Episode]:
             failures.append((reader, error))
             source.forget_findings()
             # A more general format must not hide what is wrong with a file that was known for sure.
-            source.shapes_barred |= not (isinstance(error, UnknownFormat) or type(reader) in BUILT_IN)
+            if not (isinstance(error, UnknownFormat) or type(reader) in BUILT_IN):
+                source.shapes_barred = True
             continue
         if first is not None:
             yield first
@@ -219,23 +235,27 @@ def read_episodes(source: Source) -> Iterator[Episode]:
 
 
 def episodes_in(source: Source, reader: Reader) -> Iterator[Episode]:
-    seen: dict[str, int] = {}
+    """Yield a reader's episodes with distinct ids, and fill in the fields that a reader may leave out."""
+    id_counts: dict[str, int] = {}
     for episode in reader.read(source):
-        seen[episode.id] = repeat = seen.get(episode.id, 0) + 1
-        if repeat > 1:
-            episode.id += f"#{repeat}"
-        episode.path, episode.format = source.path, episode.format or reader.name
+        count = id_counts.get(episode.id, 0) + 1
+        id_counts[episode.id] = count
+        if count > 1:
+            episode.id += f"#{count}"
+        episode.path = source.path
+        episode.format = episode.format or reader.name
         episode.run = episode.run or source.path
         if episode.call_count is None and episode.steps_loaded and not episode.calls_gap:
             episode.call_count = len(episode.calls)
-        # For plug-ins. Only our own readers resume, and they give every role.
-        for step in episode.steps if source.full and not source.resumed else ():
-            step.role = step.role or _ROLE_BY_KIND.get(step.kind, "agent")
+        # A plug-in may leave roles out. Only our own readers resume, and they give every role.
+        if source.full and not source.resumed:
+            for step in episode.steps:
+                step.role = step.role or _ROLE_BY_KIND.get(step.kind, "agent")
         yield episode
 
 
 def load_episode(source: Source) -> Episode:
-    """The episode that `source.only` names, with all its steps."""
+    """Return the episode that `source.only` names, with all its steps."""
     others = []
     try:
         for episode in read_episodes(source):

@@ -1,4 +1,4 @@
-"""OpenAI's chat messages, its Responses items and Anthropic's blocks. One conversation may mix them."""
+"""Parse OpenAI's chat messages, its Responses items and Anthropic's blocks. One conversation may mix the three."""
 
 import re
 from collections.abc import Iterable
@@ -35,10 +35,11 @@ def is_call_item(kind: str) -> bool:
 
 
 def is_message(value: Any) -> bool:
-    """By structure: a record of a person with a `role` is none."""
+    """Return whether the value has the structure of a message. A record of a person with a `role` has not."""
     if not isinstance(value, dict):
         return False
-    role, kind = value.get("role"), to_str(value.get("type"))
+    role = value.get("role")
+    kind = to_str(value.get("type"))
     if kind in NOTICE_ITEMS:
         return "id" in value
     if isinstance(role, str):
@@ -46,16 +47,17 @@ def is_message(value: Any) -> bool:
         return known and ("content" in value or "tool_calls" in value or "function_call" in value)
     if kind == "reasoning":
         return "summary" in value
-    return (is_call_item(kind.removesuffix("_output")) or kind == "tool_search_output") and (
-        "call_id" in value or "status" in value
-    )
+    is_call_or_result = is_call_item(kind.removesuffix("_output")) or kind == "tool_search_output"
+    return is_call_or_result and ("call_id" in value or "status" in value)
 
 
 def is_reply(value: Any) -> bool:
-    """Whether it is a message, and the model's."""
+    """Return whether the value is a message from the model."""
     if not is_message(value) or to_str(value.get("type")) in NOTICE_ITEMS:
         return False
-    return value["role"] in AGENT_ROLES if isinstance(value.get("role"), str) else not value["type"].endswith("_output")
+    if isinstance(value.get("role"), str):
+        return value["role"] in AGENT_ROLES
+    return not value["type"].endswith("_output")
 
 
 def text_in(message: dict[str, Any]) -> str:
@@ -64,15 +66,17 @@ def text_in(message: dict[str, Any]) -> str:
 
 
 def tokens_in(usage: Any) -> int | None:
-    """All that a request used. Anthropic counts cached tokens apart from the input, and OpenAI within it."""
+    """Return all the tokens that a request used. Anthropic counts cached tokens apart from the input, unlike OpenAI."""
     if not isinstance(usage, dict):
         return None
-    if (total := to_int(usage.get("total_tokens"))) is not None:
+    total = to_int(usage.get("total_tokens"))
+    if total is not None:
         return total
     if "prompt_tokens" in usage or "completion_tokens" in usage:
         return to_int(sum_known(usage.get("prompt_tokens"), usage.get("completion_tokens")))
     outer = sum_known(*map(usage.get, _ANTHROPIC_TOKENS))
-    if not (iterations := mappings(usage.get("iterations"))):
+    iterations = mappings(usage.get("iterations"))
+    if not iterations:
         return to_int(outer)
     # The outer fields leave out compactions and advisors, and may leave out the attempt of a model that declined.
     own, others = 0.0, 0.0
@@ -86,38 +90,40 @@ def tokens_in(usage: Any) -> int | None:
 
 
 def add_messages(chat: Chat, messages: Any) -> list[list[Step]]:
-    """Adds the messages to the chat. Returns the steps that each touched, for what only a format knows.
+    """Add the messages to the chat, and return the steps that each touched, so that a reader can add details.
 
-    What cannot be a message or a call raises Corrupt: to skip it might hide a call from a rubric.
+    Anything that cannot be a message or a call raises `Corrupt`, since skipping it might hide a call from a rubric.
     """
     if not isinstance(messages, list):
         raise Corrupt("the messages must be a list")
-    teller = _MessageParser(chat)
+    parser = _MessageParser(chat)
     for number, message in enumerate(messages, 1):
         try:
-            teller.add(message)
+            parser.add(message)
         except Corrupt as error:
             raise Corrupt(f"message {number}: {error}") from None
-    teller.end_reply()
-    return teller.touched
+    parser.end_reply()
+    return parser.touched
 
 
 def call_from(call: Any) -> Call:
-    """One of `tool_calls`: nested under `function` or `custom`, flat, or all of it as JSON in a string."""
-    call = _parsed(call)
+    """Parse an item of `tool_calls`. It may be flat, nested under `function` or `custom`, or JSON in a string."""
+    call = _parse_if_json(call)
     inner = mapping(call, "function") or mapping(call, "custom") or mapping(call)
     name = inner.get("name") or inner.get("function")
     if not isinstance(name, str) and inner.get("name") != "":
         raise Corrupt("a tool call has no name")
     if "arguments" in inner or "args" in inner:
-        arguments = _parsed(inner.get("arguments", inner.get("args")))
+        arguments = _parse_if_json(inner.get("arguments", inner.get("args")))
+    elif isinstance(inner.get("input"), str):
+        arguments = {"input": inner["input"]}
     else:
-        arguments = {"input": inner["input"]} if isinstance(inner.get("input"), str) else inner.get("input")
+        arguments = inner.get("input")
     return Call(to_str(call.get("call_id") or call.get("id")), name or "", arguments)
 
 
-def _parsed(value: Any) -> Any:
-    """Models do write arguments that are not JSON. Those stay text."""
+def _parse_if_json(value: Any) -> Any:
+    """Parse a string as JSON if it is that. Models do write arguments that are not JSON, and those stay text."""
     if not isinstance(value, str):
         return value
     try:
@@ -128,6 +134,8 @@ def _parsed(value: Any) -> Any:
 
 @dataclass
 class _Content:
+    """This holds the blocks of a message's content, sorted by kind."""
+
     texts: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     media: list[Media] = field(default_factory=list)
@@ -144,6 +152,7 @@ class _Content:
         return self
 
     def _add_block(self, block: dict[str, Any]) -> bool:
+        """Add a block, and return whether its kind is known."""
         kind = to_str(block.get("type"))
         if kind in TEXT_BLOCKS or block.keys() == {"text"}:
             self.texts.append(to_str(block.get("text") or block.get("refusal") or block.get("content")))
@@ -167,31 +176,40 @@ class _Content:
 
     @property
     def value(self) -> Any:
+        """Return the text and the unknown blocks, as a list only if there are several."""
         parts = [self.text, *self.others] if self.text else self.others
-        return parts if len(parts) > 1 else parts[0] if parts else ""
+        if len(parts) > 1:
+            return parts
+        return parts[0] if parts else ""
 
 
 def _image(block: dict[str, Any]) -> Media:
-    if isinstance(data := mapping(block, "source").get("data"), str):
+    data = mapping(block, "source").get("data")
+    if isinstance(data, str):
         return Media("image", "", data)
     return media_from_uri("image", "", mapping(block, "image_url").get("url", block.get("image_url")))
 
 
 class _MessageParser:
-    """The Responses API spreads one reply over several items, so a reply is held until something else comes."""
+    """This adds messages to a chat one at a time.
+
+    The Responses API spreads one reply over several items, so a reply is held until something else comes.
+    """
 
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
         self.touched: list[list[Step]] = []
         self._reply = _Content()
-        self._parts: list[tuple[dict[str, Any], list[Step]]] = []  # the reply's messages, each with its `touched`
+        # These messages make up the reply so far. Each comes with its list in `touched`.
+        self._reply_messages: list[tuple[dict[str, Any], list[Step]]] = []
 
     def add(self, message: Any) -> None:
         if not isinstance(message, dict):
             raise Corrupt("must be an object")
         touched: list[Step] = []
         self.touched.append(touched)
-        role, kind = message.get("role"), to_str(message.get("type"))
+        role = message.get("role")
+        kind = to_str(message.get("type"))
         role = role.strip().lower() if isinstance(role, str) else role
         if "parts" in message and "content" not in message:
             raise Corrupt("has `parts`, which none of the three dialects has")
@@ -207,7 +225,7 @@ class _MessageParser:
                 self.end_reply()
         else:
             self.end_reply()
-            touched += self._said_by_another(message, role)
+            touched += self._add_other_message(message, role)
 
     def _add_reply(self, message: dict[str, Any], touched: list[Step]) -> None:
         reply = self._reply.add(message.get("content")).add(message.get("refusal"))
@@ -215,11 +233,13 @@ class _MessageParser:
         if any(map(_may_be_a_call, reply.others)):
             raise Corrupt("has a block that may be a tool call, in none of the three dialects")
         reply.calls += _calls_in(message)
-        if isinstance(thought := message.get("reasoning_content") or message.get("reasoning"), str):
+        thought = message.get("reasoning_content") or message.get("reasoning")
+        if isinstance(thought, str):
             reply.thoughts.append(thought)
-        self._parts.append((message, touched))
+        self._reply_messages.append((message, touched))
 
     def _add_item(self, item: dict[str, Any], kind: str, touched: list[Step]) -> None:
+        """Add an item of the Responses API that is not a message, such as reasoning, a call or a result."""
         call_id = to_str(item.get("call_id") or item.get("id"))
         if kind == "reasoning":
             if self._reply.calls:
@@ -231,22 +251,26 @@ class _MessageParser:
             if kind == "image_generation_call" and item.get("result"):
                 outcome = {"type": "image", "source": {"data": item["result"]}}
             failed = bool(item.get("error")) or item.get("status") == "failed"
-            if outcome is not None or failed:  # the provider ran it
+            if outcome is not None or failed:  # The provider ran the call itself.
                 self._reply.results.append({"tool_use_id": call_id, "content": outcome, "is_error": failed})
         else:
             self.end_reply()
             if kind.endswith("_output"):
                 output = next((item[key] for key in ("output", "result", "tools") if key in item), None)
-                touched.append(self._result(call_id, output, item, item))
+                touched.append(self._add_result(call_id, output, item, item))
             else:
                 touched.append(self._chat.message("environment", item, raw=item))
             return
-        self._parts.append((item, touched))
+        self._reply_messages.append((item, touched))
 
     def end_reply(self) -> None:
-        if not self._parts:
+        """Add the reply that is being held to the chat, as one turn."""
+        if not self._reply_messages:
             return
-        reply, parts, self._reply, self._parts = self._reply, self._parts, _Content(), []
+        reply = self._reply
+        parts = self._reply_messages
+        self._reply = _Content()
+        self._reply_messages = []
         steps = self._chat.turn(
             reply.text,
             reply.calls,
@@ -262,36 +286,41 @@ class _MessageParser:
         for _, touched in parts:
             touched += steps
         for block in reply.results:
-            self._result(to_str(block.get("tool_use_id")), block.get("content"), block, None)
+            self._add_result(to_str(block.get("tool_use_id")), block.get("content"), block, None)
 
-    def _said_by_another(self, message: dict[str, Any], role: str) -> Iterable[Step]:
+    def _add_other_message(self, message: dict[str, Any], role: str) -> Iterable[Step]:
+        """Add a message that is not the model's, and yield the steps that it touches."""
         content = _Content().add(message.get("content"))
         for block in content.results:
-            yield self._result(to_str(block.get("tool_use_id")), block.get("content"), block, message)
+            yield self._add_result(to_str(block.get("tool_use_id")), block.get("content"), block, message)
         calls = content.calls + _calls_in(message)
         if calls and role not in RESULT_ROLES and OTHER_ROLES.get(role) != "user":
             raise Corrupt(f"has tool calls, and its role {literal(role)} is neither the assistant nor the user")
         if role in RESULT_ROLES and not content.results:
             call_id = message.get("tool_call_id") or message.get("call_id") or message.get("id")
-            yield self._result(to_str(call_id), message.get("content"), message, message)
+            yield self._add_result(to_str(call_id), message.get("content"), message, message)
         elif content.value or content.media or not (content.results or calls):
             said_by = OTHER_ROLES.get(role, "environment")
             yield self._chat.message(said_by, content.value, media=tuple(content.media), raw=message)
-        for call in calls if role not in RESULT_ROLES else ():
-            yield self._chat.users_call(call, raw=message)
+        if role not in RESULT_ROLES:
+            for call in calls:
+                yield self._chat.users_call(call, raw=message)
 
-    def _result(self, call_id: str, value: Any, flags: dict[str, Any], raw: Any) -> Step:
+    def _add_result(self, call_id: str, value: Any, holder: dict[str, Any], raw: Any) -> Step:
+        """Add a tool's result. `holder` is the message or block around it, which may flag it as an error."""
         content = _Content().add(value)
         shown = content.value if content.texts or content.media else value
-        error, said = None, flags.get("error")
-        failed = flags.get("status") in ("error", "failed") or to_str(mapping(value).get("type")).endswith("_error")
-        if flags.get("is_error") is True or said or failed:
-            text = said if isinstance(said, str) else mapping(said).get("message") or shown
+        given_error = holder.get("error")
+        failed = holder.get("status") in ("error", "failed") or to_str(mapping(value).get("type")).endswith("_error")
+        error = None
+        if given_error or failed or holder.get("is_error") is True:
+            text = given_error if isinstance(given_error, str) else mapping(given_error).get("message") or shown
             error = tool_error(text)
-        if not self._chat.waits_for(call_id) and not call_id:
-            call_id = self._chat.first_unanswered()
-        elif not self._chat.waits_for(call_id) and self._chat.waits_for(""):
-            call_id = ""
+        if not self._chat.waits_for(call_id):
+            if not call_id:
+                call_id = self._chat.first_unanswered()
+            elif self._chat.waits_for(""):
+                call_id = ""
         return self._chat.result(call_id, shown, media=tuple(content.media), error=error, raw=raw)
 
 
@@ -301,7 +330,7 @@ def _may_be_a_call(block: Any) -> bool:
 
 
 def _calls_in(message: dict[str, Any]) -> list[Call]:
-    calls = _parsed(message.get("tool_calls")) or []
+    calls = _parse_if_json(message.get("tool_calls")) or []
     if not isinstance(calls, list):
         raise Corrupt("tool_calls must be a list")
     if not calls and message.get("function_call"):
@@ -310,6 +339,7 @@ def _calls_in(message: dict[str, Any]) -> list[Call]:
 
 
 def _built_in_call(item: dict[str, Any], kind: str, call_id: str) -> Call:
+    """Return the call of one of the provider's own tools, which is named by the item's type."""
     if kind in ("function_call", "custom_tool_call", "mcp_call"):
         raise Corrupt("a tool call has no name")
     given = mapping(item, "action") or mapping(item, "operation") or mapping(item, "arguments")

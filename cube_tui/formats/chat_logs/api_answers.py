@@ -1,26 +1,29 @@
-"""What a provider's API hands out with no request beside it, put into the shape of a logged request."""
+"""Put a provider's response that has no request beside it into the shape of a logged request."""
 
 from typing import Any
 
 from cube_tui.formats.io.values import mapping, to_str
 
-_OF_THE_USER = ("id", "input", "reward", "metadata")
+_USER_KEYS = ("id", "input", "reward", "metadata")
 _NEVER_RUN = ("canceled", "expired")
 
 
-def unwrapped(record: dict[str, Any]) -> dict[str, Any] | None:
-    """None unless it is a line of a batch's output, or a bare response of the Responses API."""
+def as_logged_request(record: dict[str, Any]) -> dict[str, Any] | None:
+    """Convert a line of a batch's output or a bare response of the Responses API. Return None for anything else."""
     if "custom_id" in record:
-        return _of_a_batch(record)
+        return _batch_line_as_request(record)
     if record.get("object") == "response" and "output" in record:
-        return {**{key: record[key] for key in _OF_THE_USER if key in record}, "response": record}
+        return {**{key: record[key] for key in _USER_KEYS if key in record}, "response": record}
     return None
 
 
-def _of_a_batch(line: dict[str, Any]) -> dict[str, Any] | None:
-    result, response = mapping(line, "result"), mapping(line, "response")
-    if (kind := result.get("type")) in ("succeeded", "errored", *_NEVER_RUN):  # Anthropic's
-        answer, error = result.get("message"), mapping(result, "error", "error") or result.get("error")
+def _batch_line_as_request(line: dict[str, Any]) -> dict[str, Any] | None:
+    result = mapping(line, "result")
+    response = mapping(line, "response")
+    kind = result.get("type")
+    if kind in ("succeeded", "errored", *_NEVER_RUN):  # This is Anthropic's batch format.
+        answer = result.get("message")
+        error = mapping(result, "error", "error") or result.get("error")
         if kind != "succeeded":
             error = error or {"type": kind, "message": "the batch gave no answer to this request"}
     elif "status_code" in response or ("response" in line and to_str(line.get("id")).startswith("batch_req")):

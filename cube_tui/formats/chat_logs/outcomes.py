@@ -1,4 +1,4 @@
-"""How the record of a chat log or of a layout says that its episode ended, and which trial it is."""
+"""Read how the episode of a chat log or a layout ended, and which trial it is."""
 
 import functools
 import re
@@ -15,7 +15,7 @@ _CONDITION = re.compile(
     r"|language|lang|experiment|run)(_?(id|name|version))?",
     re.IGNORECASE,
 )
-_MOST_RECORDS = 2**40
+_MAX_RECORDS = 2**40
 _LIMITS = {
     "length": "token",
     "max_tokens": "token",
@@ -40,13 +40,14 @@ def missing_reward(given: Any) -> str:
 
 
 def set_error(episode: Episode, error: Any) -> None:
-    """A reward that was given despite an error stands."""
+    """Record the error, if there is one. A reward that was given despite an error stands."""
     if not error:
         return
     details = mapping(error)
     failure = Failure(to_str(details.get("type") or details.get("code")), to_str(details.get("message") or error))
     if episode.reward is None:
-        episode.status, episode.error = Status.ERROR, failure
+        episode.status = Status.ERROR
+        episode.error = failure
     else:
         episode.labels["exception"] = failure.type or "error"
         episode.notes = [str(failure)]
@@ -78,7 +79,7 @@ def identify_trial(episode: Episode, path: str, number: int) -> None:
     episode.identity = f"{episode.run or path}\n{trial}"
     # A record with no outcome, such as a judge's conversation about the trial, never replaces one that has an outcome.
     has_outcome = episode.status is not Status.UNSCORED or bool(episode.reason)
-    episode.attempted_at = float(number + _MOST_RECORDS if has_outcome else number)
+    episode.attempted_at = float(number + _MAX_RECORDS if has_outcome else number)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Joins the files of a folder that each log one request, as the lines of a log of requests are joined.
+"""Join the files of a folder that each log one request, as the lines of a log of requests are joined.
 
 Each file gives the conversation up to its own response, with the usage so far. All files of a conversation share an
 identity, and the last one counts.
@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import structs
 
 from cube_tui.formats.chat.messages import is_reply
-from cube_tui.formats.chat_logs.conversations import Conversation, add_steps, chained
-from cube_tui.formats.chat_logs.threads import LinkedRecord, RecordSummary, Thread, Threads, join, thread_of
+from cube_tui.formats.chat_logs.conversations import Conversation, add_steps, join_conversations
+from cube_tui.formats.chat_logs.threads import LinkedRecord, RecordSummary, Thread, Threads, add_to_thread, thread_of
 from cube_tui.formats.common.request_logs import identity_of_request_log
 from cube_tui.formats.io import listings
 from cube_tui.formats.io.decoding import Corrupt, parse_json
@@ -25,10 +25,12 @@ from cube_tui.formats.io.values import unix_time
 from cube_tui.model.episode import STAND_IN, Episode
 
 _JSON_NAMES = r"(?i).*\.json(\.gz)?"
-_LARGEST_REQUEST_BYTES = 2**25
+_MAX_REQUEST_BYTES = 2**25
 
 
 class RequestReader(Hashable, Protocol):
+    """This is what joining the files needs of the chat reader."""
+
     def is_one_request(self, record: dict[str, Any]) -> bool: ...
 
     def conversation(self, record: dict[str, Any]) -> Conversation: ...
@@ -36,16 +38,16 @@ class RequestReader(Hashable, Protocol):
     def summary_of(self, source: Source, record: dict[str, Any]) -> tuple[Episode, RecordSummary]: ...
 
 
-class _Request(NamedTuple):
+class _RequestFile(NamedTuple):
     path: str
     episode: Episode  # It has no steps, and only this request's usage.
-    digest: RecordSummary
+    summary: RecordSummary
     time: float
 
 
 @dataclass
-class _Place:
-    """Where one file stands in its conversation."""
+class _ConversationPlace:
+    """This says where one file stands in its conversation."""
 
     episode: Episode  # It has the conversation's task, and the usage so far.
     first_path: str
@@ -55,21 +57,25 @@ class _Place:
     is_certain: bool  # Each request so far holds or names the very reply before it.
 
 
-class _Folder:
-    """Remembers a summary of each file, so that a process parses a folder's files once."""
+class _RequestFolder:
+    """This remembers a summary of each file, so that a process parses a folder's files only once."""
 
     def __init__(self, path: str, reader: RequestReader) -> None:
-        self._path, self._reader = path, reader
+        self._path = path
+        self._reader = reader
         self._names: tuple[str, ...] = ()
         self.unreadable: list[str] = []
-        self._requests: dict[str, _Request] = {}
+        self._requests: dict[str, _RequestFile] = {}
         self.stamps: dict[str, int] = {}
-        self.places: dict[str, _Place] = {}
+        self.places: dict[str, _ConversationPlace] = {}
 
     def history(self, path: str) -> list[str]:
         """Return the path, and the files of the requests that led up to it."""
         paths = [path]
-        while (place := self.places.get(paths[-1])) and (earlier := place.earlier_path or place.continued_path):
+        while place := self.places.get(paths[-1]):
+            earlier = place.earlier_path or place.continued_path
+            if not earlier:
+                break
             paths.append(earlier)
         return paths
 
@@ -89,65 +95,76 @@ class _Folder:
                 if request := self._summarise(one):
                     self._requests[one] = request
             except (Corrupt, OSError, RecursionError):  # The file's own reading reports that.
-                self.unreadable += [one] if one in stamps else []
-        self._names, self.stamps = names, stamps
+                if one in stamps:
+                    self.unreadable.append(one)
+        self._names = names
+        self.stamps = stamps
         self.places = _places(list(self._requests.values()))
 
-    def _summarise(self, path: str) -> _Request | None:
-        if os.path.getsize(path) > _LARGEST_REQUEST_BYTES:
+    def _summarise(self, path: str) -> _RequestFile | None:
+        if os.path.getsize(path) > _MAX_REQUEST_BYTES:
             return None
         source = Source(path)
         record = parse_json(source.text())
         if not (isinstance(record, dict) and self._reader.is_one_request(record)):
             return None
-        episode, digest = self._reader.summary_of(source, record)
+        episode, summary = self._reader.summary_of(source, record)
         time = unix_time(record.get("timestamp")) or episode.ended_at or source.modified
-        return _Request(path, episode, digest, time)
+        return _RequestFile(path, episode, summary, time)
 
 
 @functools.lru_cache(maxsize=16)
-def _folder(path: str, reader: RequestReader) -> _Folder:
-    return _Folder(path, reader)
+def _cached_folder(path: str, reader: RequestReader) -> _RequestFolder:
+    return _RequestFolder(path, reader)
 
 
-def _in_order(requests: list[_Request]) -> list[_Request]:
+def _in_order(requests: list[_RequestFile]) -> list[_RequestFile]:
     """Put each request after those that it can go on from. Times alone will not do, since they are often equal."""
-    previous = {link.name: link.previous for one in requests if (link := one.digest.link) and link.name}
+    links = [request.summary.link for request in requests]
+    previous = {link.name: link.previous for link in links if link and link.name}
 
-    def depth(request: _Request) -> tuple[int, int]:
-        link, passed = request.digest.link, set[str]()
+    def depth(request: _RequestFile) -> tuple[int, int]:
+        link = request.summary.link
+        passed: set[str] = set()
         name = link.previous if link else ""
         while name and name not in passed:
             passed.add(name)
             name = previous.get(name, "")
-        return len(passed), request.digest.asked
+        return len(passed), request.summary.request_length
 
     return sorted(requests, key=lambda request: (depth(request), request.time, request.path))
 
 
-def _places(requests: list[_Request]) -> dict[str, _Place]:
-    threads, places = Threads(), dict[str, _Place]()
+def _places(requests: list[_RequestFile]) -> dict[str, _ConversationPlace]:
+    """Join the requests into conversations, and return the place of each by its path."""
+    threads = Threads()
+    places: dict[str, _ConversationPlace] = {}
     latest: dict[Thread, str] = {}
-    digests = {request.path: request.digest for request in requests}
-    for path, summary, digest, _ in _in_order(requests):
-        episode, link = structs.replace(summary), digest.link
+    summaries = {request.path: request.summary for request in requests}
+    for path, own_episode, summary, _ in _in_order(requests):
+        episode = structs.replace(own_episode)
+        link = summary.link
         continued = threads.linked.get(link.previous) if link else None
-        thread = thread_of(episode, digest, threads) or Thread(episode.id, episode.task)
-        join(episode, digest, thread, threads)
+        thread = thread_of(episode, summary, threads) or Thread(episode.id, episode.task)
+        add_to_thread(episode, summary, thread, threads)
         if link and link.name:
             thread.last = threads.linked[link.name] = LinkedRecord(Record(path, 0), continued, thread)
-        earlier_path, latest[thread] = latest.get(thread, ""), path
+        earlier_path = latest.get(thread, "")
+        latest[thread] = path
         first_path = places[earlier_path].first_path if earlier_path else path
         continued_path = continued.record.value if continued else ""
         is_certain = not earlier_path or (
-            places[earlier_path].is_certain and (bool(continued) or _holds_reply(digest, digests[earlier_path]))
+            places[earlier_path].is_certain and (bool(continued) or _holds_reply(summary, summaries[earlier_path]))
         )
-        places[path] = _Place(episode, first_path, thread.records, earlier_path, continued_path, is_certain)
+        places[path] = _ConversationPlace(
+            episode, first_path, thread.record_count, earlier_path, continued_path, is_certain
+        )
     return places
 
 
 def _holds_reply(later: RecordSummary, earlier: RecordSummary) -> bool:
-    return earlier.answered and bool(earlier.marks) and earlier.marks[-1] in later.marks
+    """Return whether the later request repeats the earlier one's reply."""
+    return earlier.answered and bool(earlier.prefix_hashes) and earlier.prefix_hashes[-1] in later.prefix_hashes
 
 
 def join_request_files(reader: RequestReader, source: Source, record: dict[str, Any], episode: Episode) -> None:
@@ -156,9 +173,10 @@ def join_request_files(reader: RequestReader, source: Source, record: dict[str, 
     earlier_turns = _earlier_turns(conversation)
     if episode.reward is not None and not earlier_turns:
         return
-    folder = _folder(os.path.dirname(source.path), reader)
+    folder = _cached_folder(os.path.dirname(source.path), reader)
     folder.update_for(source.path)
-    if (place := folder.places.get(source.path)) is None:
+    place = folder.places.get(source.path)
+    if place is None:
         return
     for path in folder.history(source.path)[1:]:
         source.stat(path)
@@ -169,16 +187,20 @@ def join_request_files(reader: RequestReader, source: Source, record: dict[str, 
         for path in folder.unreadable:
             source.stat(path)
     joined = place.episode
-    episode.task, episode.earlier_cost = joined.task, joined.earlier_cost
-    episode.tokens, episode.cost = joined.tokens, joined.cost
+    episode.task = joined.task
+    episode.earlier_cost = joined.earlier_cost
+    episode.tokens = joined.tokens
+    episode.cost = joined.cost
     if place.continued_path and episode.steps_loaded:
-        chain, path = [conversation], place.continued_path
+        chain = [conversation]
+        path = place.continued_path
         while path:
             chain.append(reader.conversation(source.json(path)))
             path = folder.places[path].continued_path
-        add_steps(episode, chained(chain[::-1]))
+        add_steps(episode, join_conversations(chain[::-1]))
     if place.earlier_path or not episode.identity:
         episode.identity = identity_of_request_log(source.path) or place.first_path
+        # A later request replaces an earlier one, and all of them give way to a recording of the whole episode.
         episode.attempted_at = 2 * STAND_IN - 1 / place.position
 
 

@@ -1,4 +1,4 @@
-"""Finds the lines of a summary, which hold only a task and its outcome, whose episodes also lie nearby in full."""
+"""Find the lines of a summary, which hold only a task and its outcome, whose episodes also lie nearby in full."""
 
 import functools
 import os
@@ -10,18 +10,18 @@ from cube_tui.formats.io import listings
 from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.model.episode import STAND_IN, Episode
 
-_LARGEST_SUMMARY_BYTES = 2**22
+_MAX_SUMMARY_BYTES = 2**22
 _IS_NEIGHBOUR = "is read for a summary"  # This key of `Source.memo` keeps two summaries from reading each other.
 _RECORDING_NAMES = r"(?i).*\.(json|jsonl|ndjson|traj)(\.gz)?"
 _FOLDER_NAMES = r"(?i)(?!\.|.*\.(json|jsonl|traj|gz|log|txt|md|csv|png|yaml)$).*"
-_MOST_UNRELATED_FILES = 16  # After this many in a row, the rest of a folder is taken to be unrelated too.
+_MAX_UNRELATED_FILES = 16  # After this many in a row, the rest of a folder is taken to be unrelated too.
 
 
 EpisodeReading = Callable[[Source], Iterator[Episode]]
 
 
-class _Outcome(NamedTuple):
-    """What is kept of an episode in full."""
+class _FullOutcome(NamedTuple):
+    """This is what is kept of an episode that was recorded in full."""
 
     run: str
     task: str
@@ -34,10 +34,14 @@ class _Outcome(NamedTuple):
 
 
 def read_summary(source: Source, read: EpisodeReading, read_neighbour: EpisodeReading) -> Iterator[Episode]:
-    """Yield what `read` gives for a file that lists outcomes with no messages, with the repeated lines marked."""
+    """Yield what `read` gives for a file that lists outcomes with no messages, with the repeated lines marked.
+
+    `read_neighbour` reads a nearby file, whatever its format.
+    """
     if _IS_NEIGHBOUR in source.memo:
         return
-    if source.only or source.size > _LARGEST_SUMMARY_BYTES or not (nearby := _files_nearby(source)):
+    nearby = [] if source.only or source.size > _MAX_SUMMARY_BYTES else _files_nearby(source)
+    if not nearby:
         yield from read(source)
         return
     source.bookmarks = None  # Every line is compared each time, so the read cannot go on from the last one.
@@ -56,13 +60,15 @@ def _files_nearby(source: Source) -> list[list[str]]:
     nearby = []
     for folder in (top, *filter(os.path.isdir, inner)):
         paths = [os.path.join(folder, name) for name in listings.matching(source.stamps, folder, _RECORDING_NAMES)]
-        others = [path for path in paths if path != source.path and not any(one.names(path) for one in source.layouts)]
+        others = [
+            path for path in paths if path != source.path and not any(one.matches(path) for one in source.layouts)
+        ]
         if others:
             nearby.append(others)
     return nearby
 
 
-def _mark_stand_ins(lines: list[Episode], runs: list[list[_Outcome]]) -> None:
+def _mark_stand_ins(lines: list[Episode], runs: list[list[_FullOutcome]]) -> None:
     """Make each line that repeats a full episode give way to it, wherever both are read.
 
     A run is taken for the summary's own if it has at least half of the lines, and disagrees with none.
@@ -74,16 +80,19 @@ def _mark_stand_ins(lines: list[Episode], runs: list[list[_Outcome]]) -> None:
         pairs = _pairs(by_task, outcomes)
         if 2 * len(pairs) >= len(lines):
             for line, full in pairs:
-                line.identity, line.attempted_at = full.identity, min(full.attempted_at, 0) + STAND_IN
+                line.identity = full.identity
+                line.attempted_at = min(full.attempted_at, 0) + STAND_IN
 
 
-def _pairs(by_task: dict[str, list[Episode]], outcomes: list[_Outcome]) -> list[tuple[Episode, _Outcome]]:
+def _pairs(by_task: dict[str, list[Episode]], outcomes: list[_FullOutcome]) -> list[tuple[Episode, _FullOutcome]]:
     """Pair each full episode with a line that says the same. If one is contradicted, there are no pairs."""
     unpaired = {task: list(lines) for task, lines in by_task.items()}
-    pairs, seen = [], set()
+    pairs = []
+    seen = set()
     for full in sorted(outcomes, key=lambda outcome: -outcome.attempted_at):
         candidates = [line for line in unpaired[full.task] if _is_same_trial(line, full)]
-        if line := next((line for line in candidates if _agrees(line, full)), None):
+        line = next((line for line in candidates if _agrees(line, full)), None)
+        if line:
             unpaired[full.task].remove(line)
             pairs.append((line, full))
         elif candidates and full.identity not in seen:  # An attempt that was replaced contradicts nothing.
@@ -92,12 +101,12 @@ def _pairs(by_task: dict[str, list[Episode]], outcomes: list[_Outcome]) -> list[
     return pairs
 
 
-def _is_same_trial(line: Episode, full: _Outcome) -> bool:
+def _is_same_trial(line: Episode, full: _FullOutcome) -> bool:
     same_trial = line.trial is None or full.trial is None or line.trial == full.trial
     return same_trial and (not line.model or not full.model or line.model == full.model)
 
 
-def _agrees(line: Episode, full: _Outcome) -> bool:
+def _agrees(line: Episode, full: _FullOutcome) -> bool:
     return line.reward == full.reward and (full.has_error or not _has_error(line))
 
 
@@ -105,10 +114,12 @@ def _has_error(episode: Episode) -> bool:
     return episode.error is not None or "exception" in episode.labels
 
 
-def _runs_in(nearby: list[list[str]], tasks: set[str], summary: Source, read: EpisodeReading) -> list[list[_Outcome]]:
+def _runs_in(
+    nearby: list[list[str]], tasks: set[str], summary: Source, read: EpisodeReading
+) -> list[list[_FullOutcome]]:
     """Return the outcomes of those tasks, by run. Folders that are each named after their task make one run."""
     top = os.path.dirname(summary.path)
-    runs: dict[str, list[_Outcome]] = defaultdict(list)
+    runs: dict[str, list[_FullOutcome]] = defaultdict(list)
     for paths in nearby:
         folder = os.path.dirname(paths[0])
         for outcome in _outcomes_in(paths, tasks, summary, read):
@@ -117,19 +128,20 @@ def _runs_in(nearby: list[list[str]], tasks: set[str], summary: Source, read: Ep
     return list(runs.values())
 
 
-def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: EpisodeReading) -> Iterator[_Outcome]:
+def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: EpisodeReading) -> Iterator[_FullOutcome]:
     unrelated = 0
     for path in paths:
         stamp = summary.stamps.setdefault(path, current_stamp(path))
         related = [outcome for outcome in _read(path, stamp, read) if outcome.task in tasks]
         yield from related
         unrelated = 0 if related else unrelated + 1
-        if unrelated >= _MOST_UNRELATED_FILES:
+        if unrelated >= _MAX_UNRELATED_FILES:
             return
 
 
 @functools.lru_cache(maxsize=8192)
-def _read(path: str, stamp: int, read: EpisodeReading) -> list[_Outcome]:
+def _read(path: str, stamp: int, read: EpisodeReading) -> list[_FullOutcome]:
+    """Return the outcomes in a file. The stat hash is an argument only so that a changed file misses the cache."""
     source = Source(path)
     source.memo[_IS_NEIGHBOUR] = True
     try:
@@ -138,8 +150,8 @@ def _read(path: str, stamp: int, read: EpisodeReading) -> list[_Outcome]:
         return []
 
 
-def _outcome_of(episode: Episode) -> _Outcome:
-    return _Outcome(
+def _outcome_of(episode: Episode) -> _FullOutcome:
+    return _FullOutcome(
         run=episode.run,
         task=episode.task,
         trial=episode.trial,

@@ -1,4 +1,4 @@
-"""Tells which records are of one conversation: a later one repeats an earlier one, or names its response."""
+"""Tell which records belong to one conversation. A later record either repeats an earlier one or names its response."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -10,44 +10,48 @@ from cube_tui.model.episode import Episode, Status
 
 
 class ResponseLink(NamedTuple):
-    """Of a record that holds only a part of its conversation, or that such a record may continue."""
+    """A link ties a record that holds only a part of its conversation to the records before and after it."""
 
-    name: str  # by which a later record continues it
-    previous: str
-    may_be_first: bool = False  # `previous` names the whole conversation, so there need be no such record
+    name: str  # A later record continues this one by this name.
+    previous: str  # This record continues the one with this name.
+    may_be_first: bool = False  # `previous` names the whole conversation, so no record need have that name.
 
 
 class RecordSummary(NamedTuple):
+    """This is what a listing keeps of a record's messages."""
+
     calls: int | None
-    needs_steps: bool  # its messages are so unusual that only making the steps tells whether they can be read
-    marks: list[int]  # of the conversation's beginnings. None are made for one that has ended, unless asked for
-    asked: int  # how many of those lie within the request
-    answered: bool
-    has_thread: bool
+    needs_steps: bool  # The messages are so unusual that only making the steps shows whether they can be read.
+    prefix_hashes: list[int]  # A conversation that has ended gets these only if they are asked for.
+    request_length: int  # This many of the hashes lie within the request, and the rest within the reply.
+    answered: bool  # The record is a request with its reply.
+    has_thread: bool  # The record says which conversation it belongs to.
     link: ResponseLink | None = None
 
 
-UNCOUNTED = RecordSummary(None, False, [], 0, False, False)
+EMPTY_SUMMARY = RecordSummary(None, False, [], 0, False, False)
 
 
 @dataclass(slots=True, eq=False)
 class Thread:
+    """A thread is one conversation so far, with the usage of all its records."""
+
     id: str
     task: str
     tokens: int | None = None
     cost: float | None = None
-    records: int = 0
+    record_count: int = 0
     has_verdict: bool = False
-    tips: tuple[int, ...] = ()  # the marks by which a later record finds it
+    lookup_hashes: tuple[int, ...] = ()  # A later record finds the thread by these prefix hashes.
     last: "LinkedRecord | None" = None
-    is_of_requests: bool = False  # its records are single requests, each with its own usage
-    has_died: bool = False
+    logs_requests: bool = False  # Its records are single requests, each with its own usage.
+    ended_in_error: bool = False
     earlier_cost: float | None = None
 
 
 @dataclass(slots=True, eq=False)
 class LinkedRecord:
-    """A record that a later one may continue by name."""
+    """A later record may continue this one by its name."""
 
     record: Record
     earlier: "LinkedRecord | None"
@@ -55,93 +59,106 @@ class LinkedRecord:
 
 
 class Threads:
-    """The conversations that may go on, by the marks of what they have come to."""
+    """This holds the conversations that may go on, by the hashes of their messages so far."""
 
     def __init__(self) -> None:
-        self._by_tip: dict[int, Thread | deque[Thread]] = {}  # most tips are of one thread
+        self._by_hash: dict[int, Thread | deque[Thread]] = {}  # Most hashes belong to one thread, and need no deque.
         self.linked: dict[str, LinkedRecord] = {}
-        self.unfinished: dict[str, Thread] = {}  # by the id of a response that was logged before it was complete
+        # The keys are the ids of responses that were logged before they were complete.
+        self.unfinished: dict[str, Thread] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._by_tip)
+        return bool(self._by_hash)
 
-    def add(self, thread: Thread, tips: tuple[int, ...]) -> None:
-        thread.tips = tips
-        for tip in tips:
-            if (others := self._by_tip.setdefault(tip, thread)) is not thread:
-                self._by_tip[tip] = others = others if isinstance(others, deque) else deque([others])
-                others.append(thread)
+    def add(self, thread: Thread, lookup_hashes: tuple[int, ...]) -> None:
+        thread.lookup_hashes = lookup_hashes
+        for lookup_hash in lookup_hashes:
+            found = self._by_hash.setdefault(lookup_hash, thread)
+            if isinstance(found, deque):
+                found.append(thread)
+            elif found is not thread:
+                self._by_hash[lookup_hash] = deque([found, thread])
 
-    def first_at(self, tip: int) -> Thread | None:
-        found = self._by_tip.get(tip)
+    def first_at(self, lookup_hash: int) -> Thread | None:
+        """Return the oldest thread that is still found by this hash."""
+        found = self._by_hash.get(lookup_hash)
         if not isinstance(found, deque):
             return found
-        while found and tip not in found[0].tips:
+        while found and lookup_hash not in found[0].lookup_hashes:
             found.popleft()
         return found[0] if found else None
 
-    def extended_by(self, marks: list[int]) -> Thread | None:
-        known = filter(self._by_tip.__contains__, reversed(marks))
+    def longest_prefix_of(self, prefix_hashes: list[int]) -> Thread | None:
+        """Return the thread that has the longest of these prefixes, if any has one."""
+        known = filter(self._by_hash.__contains__, reversed(prefix_hashes))
         return next(filter(None, map(self.first_at, known)), None)
 
     def remove(self, thread: Thread) -> None:
-        tips, thread.tips = thread.tips, ()
-        for tip in tips:
-            if self.first_at(tip) in (None, thread):
-                self._by_tip.pop(tip, None)
+        lookup_hashes = thread.lookup_hashes
+        thread.lookup_hashes = ()
+        for lookup_hash in lookup_hashes:
+            if self.first_at(lookup_hash) in (None, thread):
+                self._by_hash.pop(lookup_hash, None)
 
 
-def thread_of(episode: Episode, digest: RecordSummary, threads: Threads) -> Thread | None:
+def thread_of(episode: Episode, summary: RecordSummary, threads: Threads) -> Thread | None:
     """Return the earlier conversation that a record goes on with, if there is one."""
-    link = digest.link
+    link = summary.link
     if link and link.name in threads.unfinished:
         return threads.unfinished.pop(link.name)
-    if digest.marks:
-        return _extended(episode, digest, threads)
-    return _continued(threads.linked.get(link.previous)) if link else None
+    if summary.prefix_hashes:
+        return _repeated_thread(episode, summary, threads)
+    return _continued_thread(threads.linked.get(link.previous)) if link else None
 
 
-def _extended(episode: Episode, digest: RecordSummary, threads: Threads) -> Thread | None:
-    """The earlier conversation that this one repeats."""
-    marks, asked = digest.marks, digest.asked
+def _repeated_thread(episode: Episode, summary: RecordSummary, threads: Threads) -> Thread | None:
+    """Return the earlier conversation that this record repeats, if there is one."""
+    last_of_request = summary.request_length - 1
     # Only the request can repeat an earlier conversation. A reply is sent back in ever so many spellings, so
     # an earlier request is found without it too.
-    if thread := threads.extended_by(marks[1 : asked - 1]):
+    if thread := threads.longest_prefix_of(summary.prefix_hashes[1:last_of_request]):
         return thread
     # The very same conversation again is another trial, unless something says otherwise.
-    same = threads.first_at(marks[asked - 1])
+    same = threads.first_at(summary.prefix_hashes[last_of_request])
     if same is None or same.has_verdict:
         return None
-    if same.tips[1:]:  # that request had its reply: this is a second try, within a conversation or at it
-        return same if same.records > 1 or digest.has_thread else None
-    return same if digest.answered or same.records > 1 or digest.has_thread or episode.reward is not None else None
+    if same.record_count > 1 or summary.has_thread:
+        return same
+    if len(same.lookup_hashes) > 1:  # That request had its reply, so this is a second attempt at the conversation.
+        return None
+    return same if summary.answered or episode.reward is not None else None
 
 
-def _continued(earlier: LinkedRecord | None) -> Thread | None:
-    """A second request that goes on from the same response branches off, and is an episode of its own."""
+def _continued_thread(earlier: LinkedRecord | None) -> Thread | None:
+    """Return the thread of the response that a request names.
+
+    A second request that goes on from the same response branches off, and is an episode of its own.
+    """
     thread = earlier.thread if earlier else None
     return thread if thread and thread.last is earlier and not thread.has_verdict else None
 
 
-def join(episode: Episode, digest: RecordSummary, thread: Thread, threads: Threads) -> None:
-    """Makes the episode the thread's latest."""
+def add_to_thread(episode: Episode, summary: RecordSummary, thread: Thread, threads: Threads) -> None:
+    """Make the episode the thread's latest, and give it the thread's id and usage."""
     threads.remove(thread)
-    thread.is_of_requests |= bool(digest.answered or digest.link)
-    if digest.answered or digest.link or (thread.is_of_requests and episode.error):
-        episode.tokens, episode.cost = (
-            to_int(sum_known(thread.tokens, episode.tokens)),
-            sum_known(thread.cost, episode.cost),
-        )
-    elif thread.has_died:
+    thread.logs_requests |= bool(summary.answered or summary.link)
+    if summary.answered or summary.link or (thread.logs_requests and episode.error):
+        episode.tokens = to_int(sum_known(thread.tokens, episode.tokens))
+        episode.cost = sum_known(thread.cost, episode.cost)
+    elif thread.ended_in_error:
         thread.earlier_cost = sum_known(thread.earlier_cost, thread.cost)
     episode.earlier_cost = thread.earlier_cost
-    episode.id, episode.task = thread.id, thread.task
-    thread.tokens, thread.cost, thread.records = episode.tokens, episode.cost, thread.records + 1
+    episode.id = thread.id
+    episode.task = thread.task
+    thread.tokens = episode.tokens
+    thread.cost = episode.cost
+    thread.record_count = thread.record_count + 1
     thread.has_verdict = episode.reward is not None
     # A failed request is sent again. But a rollout that died is over, unless its trial's number comes again.
-    thread.has_died = episode.error is not None and not thread.is_of_requests
-    is_over = thread.has_verdict or (thread.has_died and episode.trial is None)
-    if episode.status is Status.INCOMPLETE and digest.link and digest.link.name:
-        threads.unfinished[digest.link.name] = thread
-    if (marks := digest.marks) and (digest.has_thread or not is_over):
-        threads.add(thread, tuple(dict.fromkeys((marks[-1], marks[digest.asked - 1]))))
+    thread.ended_in_error = episode.error is not None and not thread.logs_requests
+    is_over = thread.has_verdict or (thread.ended_in_error and episode.trial is None)
+    if episode.status is Status.INCOMPLETE and summary.link and summary.link.name:
+        threads.unfinished[summary.link.name] = thread
+    hashes = summary.prefix_hashes
+    if hashes and (summary.has_thread or not is_over):
+        threads.add(thread, tuple(dict.fromkeys((hashes[-1], hashes[summary.request_length - 1]))))

@@ -1,4 +1,4 @@
-"""How earlier releases read an episode, which the digests that they stored depend on."""
+"""The digests that earlier releases stored depend on how those releases read an episode, which is kept here."""
 
 from cube_tui.model.episode import Episode, Status
 

@@ -1,4 +1,4 @@
-"""CUBE's observations and errors, as our journal and cube-harness both record them."""
+"""Read CUBE's observations and errors, which our journal and cube-harness record in the same way."""
 
 from typing import Any
 
@@ -12,22 +12,25 @@ def media_from_uri(kind: str, name: str, uri: Any) -> Media:
 
 
 def split_observation(observation: Any) -> tuple[Any, tuple[Media, ...]]:
-    """The text and structured parts as one value, and the media apart."""
+    """Return the observation's text and structured parts as one value, and its media apart."""
     if not isinstance(mapping(observation).get("contents"), list):
         return observation, ()
     parts: dict[str, Any] = {}
     media = []
     named = False
     for position, content in enumerate(mappings(observation["contents"]), 1):
-        data, name, kind = content.get("data"), to_str(content.get("name")), to_str(content.get("_type")).lower()
+        data = content.get("data")
+        name = to_str(content.get("name"))
+        kind = to_str(content.get("_type")).lower()
         if isinstance(data, str) and data.startswith("data:image/"):
             media.append(media_from_uri("image", name, data))
         elif kind.endswith(("audiocontent", "videocontent")):
-            media.append(Media(kind[-12:-7], name))
+            media.append(Media("audio" if kind.endswith("audiocontent") else "video", name))
         else:
             named |= bool(name)
             parts[name if name and name not in parts else f"part {position}"] = data
-    return parts if named or len(parts) > 1 else next(iter(parts.values()), None), tuple(media)
+    value = parts if named or len(parts) > 1 else next(iter(parts.values()), None)
+    return value, tuple(media)
 
 
 def step_error(error: Any) -> Failure | None:

@@ -1,4 +1,4 @@
-"""Whether the model's service failed, told by where the exception was raised and never by words in its message."""
+"""Tell whether the model's service failed, by where the exception was raised and never by words in its message."""
 
 import re
 
@@ -8,7 +8,7 @@ _CLIENTS = r"(?:litellm|openai|anthropic|cohere|groq|mistralai|ollama|together|g
 _CLIENT_MODULE = re.compile(rf"{_CLIENTS}\.")
 _CLIENT_FRAME = re.compile(rf'^  File "[^"\n]*-packages[/\\]{_CLIENTS}[/\\]', re.MULTILINE)
 _RAISED = re.compile(r"^([A-Za-z_][\w.]*)(?::|$)", re.MULTILINE)
-_LITELLM_MESSAGE = re.compile(r"litellm\.\w+: ")  # it starts every message with the exception's name
+_LITELLM_MESSAGE = re.compile(r"litellm\.\w+: ")  # LiteLLM starts every message with the exception's name.
 _CLIENT_NAME = re.compile(r"(RateLimit|Authentication|API\w+)Error")
 
 

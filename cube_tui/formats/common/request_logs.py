@@ -1,4 +1,7 @@
-"""The files in which OpenHands logs each request to the model: `RUN/llm_completions/INSTANCE/*.json`."""
+"""OpenHands logs each request to the model in `RUN/llm_completions/INSTANCE/*.json`.
+
+The SWE readers and the chat reader give an instance the same identity, so that it counts once.
+"""
 
 import os
 

@@ -1,4 +1,4 @@
-"""A run's settings, as they may be shown and exported."""
+"""Prepare a run's settings for being shown and exported."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ _SECRET = re.compile(
 
 
 def shown_settings(fields: Any) -> dict[str, Any]:
-    """Without those that by their names may hold a credential."""
+    """Return the settings without those whose names suggest a credential."""
     shown: dict[str, Any] = _without_secrets(plain_fields(fields))
     return shown
 

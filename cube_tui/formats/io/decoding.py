@@ -1,37 +1,39 @@
-"""Bytes to values, within limits, telling a file that is cut short from one that is broken."""
+"""These functions turn a file's bytes into text and JSON, within limits, and tell a cut file from a broken one."""
 
 import codecs
+import contextlib
 import io
+import itertools
 import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import msgspec
 
-MOST_BYTES = 2**30  # of a file read whole, or of anything decompressed
+MOST_BYTES = 2**30  # This limits a file that is read whole, and anything that is decompressed.
 MOST_LINE_BYTES = 2**28
 LAYOUT_ADVICE = "`cube-tui layout FILE` drafts a layout for it"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LFS_ADVICE = "is a Git LFS pointer, not the file itself; `git lfs pull` fetches it"
-_CHUNK = 2**18
-_GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 2**20
+_GZIP_MAGIC = b"\x1f\x8b"
 _CUT_TOKEN = re.compile(r"\\?[\w.+-]{0,12}(\\\w{0,5})?\s*")
 _SPACE = re.compile(rb"\s*")
 
 
 class Corrupt(Exception):
-    """The place and the cause. The caller adds the file."""
+    """A recording cannot be read. The message gives the place and the cause, and the caller adds the file's name."""
 
 
 class CutShort(Corrupt):
-    """Ends early, as a file does while it is written."""
+    """A file ends early, as it does while it is being written."""
 
 
 class UnknownFormat(Corrupt):
-    """No reader's. A reader raises it too, when the whole file shows that its first look was wrong."""
+    """No reader knows the file. A reader raises this too, if the whole file shows that it was wrong to claim it."""
 
     def __init__(self, half_written: bool = False, why: str = "no known format") -> None:
         super().__init__(why)
@@ -39,10 +41,13 @@ class UnknownFormat(Corrupt):
 
 
 def cause_of(error: Exception) -> str:
+    """Return the words that tell a user why a file could not be read."""
     if isinstance(error, Corrupt):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        return error.strerror + (f" ({os.path.basename(error.filename)})" if isinstance(error.filename, str) else "")
+        if isinstance(error.filename, str):
+            return f"{error.strerror} ({os.path.basename(error.filename)})"
+        return error.strerror
     if isinstance(error, RecursionError):
         return "is nested too deeply"
     return f"has a shape that its reader does not expect ({type(error).__name__}: {error})"
@@ -57,39 +62,90 @@ def not_decodable(error: UnicodeDecodeError, first_line: int = 1) -> Corrupt:
     return Corrupt(f"line {line}: is not valid {error.encoding.upper()}; save the file as UTF-8")
 
 
-def to_utf8(data: bytes, peek: int = 0) -> bytes:
-    """Return the file's text as UTF-8. With `peek`, only that much is wanted and nothing is checked."""
-    data = decompressed(data, peek)
-    encoding = json.detect_encoding(data)
-    if encoding == "utf-8" and (peek or data.isascii()):
-        return data
+def is_gzip(start: bytes) -> bool:
+    return start.startswith(_GZIP_MAGIC)
+
+
+def encoding_of(start: bytes) -> str:
+    """Return the encoding of a file that starts with these bytes, by JSON's rules. Nothing is guessed from letters."""
+    return json.detect_encoding(start)
+
+
+def decode(chunks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
+    """Yield the text of a file's bytes. A last character that is only half written is left out."""
+    rest = iter(chunks)
+    first = next(rest, b"")
+    decoder = codecs.getincrementaldecoder(encoding_of(first))(errors)
+    line = 1
     try:
-        # An incremental decoder leaves out a last character that is only half written.
-        return codecs.getincrementaldecoder(encoding)("replace" if peek else "strict").decode(data).encode()
+        for text in map(decoder.decode, itertools.chain([first], rest)):
+            yield text
+            line += text.count("\n")
     except UnicodeDecodeError as error:
-        raise not_decodable(error) from None
+        raise not_decodable(error, line) from None
 
 
-def decompressed(data: bytes, peek: int = 0) -> bytes:
-    """Undoes gzip, if it is that."""
-    if not data.startswith(_GZIP):
+def to_utf8(stored: bytes) -> bytes:
+    """Return a whole file's text as UTF-8, however it was saved."""
+    data = decompressed(stored)
+    if encoding_of(data) == "utf-8" and data.isascii():  # This spares two copies of a large file.
         return data
+    return "".join(decode([data])).encode()
+
+
+def start_as_utf8(stored: bytes, size: int) -> bytes:
+    """Return the start of a file as UTF-8 without checking it. No more than `size` bytes are decompressed."""
+    data = _decompressed_start(stored, size) if is_gzip(stored) else stored
+    return data if encoding_of(data) == "utf-8" else "".join(decode([data], "replace")).encode()
+
+
+def file_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield a file's bytes from its start, decompressed if it is gzipped."""
+    file.seek(0)
+    start = file.read(len(_GZIP_MAGIC))
+    file.seek(0)
+    if is_gzip(start):
+        with _open_gzip(file) as stream:
+            yield from _bounded_chunks(stream)
+    else:
+        yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+def decompressed(stored: bytes) -> bytes:
+    """Return gzipped bytes decompressed, and any others as they are."""
+    if not is_gzip(stored):
+        return stored
+    with _open_gzip(io.BytesIO(stored)) as stream:
+        return read_bounded(stream)
+
+
+def _decompressed_start(stored: bytes, size: int) -> bytes:
+    """Return up to `size` bytes of a gzip stream. Damage is raised only if nothing comes before it."""
+    start = b""
+    try:
+        with _open_gzip(io.BytesIO(stored)) as stream:
+            while len(start) < size and (chunk := stream.read1(size - len(start))):
+                start += chunk
+    except CutShort:
+        pass
+    except Corrupt:
+        if not start:
+            raise
+    return start
+
+
+@contextlib.contextmanager
+def _open_gzip(file: IO[bytes]) -> Iterator[io.BufferedIOBase]:
+    """Open a gzip stream whose errors are raised as `Corrupt` or `CutShort`."""
     import gzip
 
-    stream, start = gzip.GzipFile(fileobj=io.BytesIO(data)), b""
     try:
-        if not peek:
-            return read_bounded(stream)
-        while len(start) < peek and (chunk := stream.read1(peek - len(start))):
-            start += chunk
+        yield gzip.GzipFile(fileobj=file, mode="rb")
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        # Half of the next member's magic number is reported as a wrong one.
-        ends_early = isinstance(error, EOFError) or str(error).endswith(f"({_GZIP[:1]!r})")
-        if ends_early and not peek:
+        # If the file ends within the next member's magic number, gzip reports a wrong number.
+        if isinstance(error, EOFError) or str(error).endswith(f"({_GZIP_MAGIC[:1]!r})"):
             raise CutShort("the gzip stream ends early") from None
-        if not ends_early and not start:
-            raise Corrupt(f"the gzip stream is damaged: {error}") from None
-    return start
+        raise Corrupt(f"the gzip stream is damaged: {error}") from None
 
 
 def unzstd(data: bytes) -> bytes:
@@ -104,49 +160,64 @@ def unzstd(data: bytes) -> bytes:
 
 
 def read_bounded(stream: IO[bytes] | io.BufferedIOBase) -> bytes:
+    """Return all that a decompressing stream gives, or raise `Corrupt` as soon as that is over the limit."""
     kept = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        if kept.tell() + len(chunk) > MOST_BYTES:
-            raise too_large("its decompressed size", MOST_BYTES)
-        kept.write(chunk)
+    kept.writelines(_bounded_chunks(stream))
     return kept.getvalue()
 
 
-def wrapping_at(text: str) -> str:
-    """What stands at the start of the text, if it is something that people put around JSON."""
+def _bounded_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        if size > MOST_BYTES:
+            raise too_large("its decompressed size", MOST_BYTES)
+        yield chunk
+
+
+def describe_wrapping(text: str) -> str:
+    """Describe the Markdown fence or the comment that the text starts with. Return "" if it starts with neither."""
     if text.startswith(("```", "~~~")):
         return "a Markdown fence, which is not JSON; remove it"
-    return "a comment, which JSON does not allow; remove it" if text.startswith(("#", "//", "/*", "<!--")) else ""
+    if text.startswith(("#", "//", "/*", "<!--")):
+        return "a comment, which JSON does not allow; remove it"
+    return ""
 
 
 def parse_json(data: bytes, first_line: int = 1) -> Any:
+    """Parse UTF-8 JSON. Raise `CutShort` if it ends early, and `Corrupt` if it is broken."""
     try:
         try:
             return msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            return json.loads(data.decode())  # takes NaN and lone surrogates, and places its errors
+            # The slower parser accepts NaN and lone surrogates, and says on which line an error is.
+            return json.loads(data.decode())
     except UnicodeDecodeError as error:
         raise not_decodable(error, first_line) from None
     except json.JSONDecodeError as error:
         if data.startswith(LFS_POINTER):
             raise Corrupt(LFS_ADVICE) from None
-        cause = f"line {first_line + error.lineno - 1}: not valid JSON: {error.msg.removesuffix(' at')}"
-        ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
-        if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
-            raise CutShort(f"line {first_line + error.lineno - 1}: the JSON ends early") from None
-        if found := wrapping_at(error.doc[error.pos : error.pos + 4]):
-            raise Corrupt(f"line {first_line + error.lineno - 1}: has {found}") from None
-        hint = "; lines must end in LF or CRLF" if re.search(r"\r[^\n]", error.doc) else ""
-        raise Corrupt(f"{cause} at column {error.colno}{hint}") from None
+        raise _syntax_error(error, first_line + error.lineno - 1) from None
     except RecursionError:
         raise Corrupt(f"line {first_line}: the JSON is nested too deeply") from None
     except ValueError as error:
         raise Corrupt(f"line {first_line}: {error}") from None
 
 
+def _syntax_error(error: json.JSONDecodeError, line: int) -> Corrupt:
+    ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(error.doc, error.pos)
+    if ends_early and error.msg != "Extra data" and error.doc.lstrip()[:1] in "{[":
+        return CutShort(f"line {line}: the JSON ends early")
+    if wrapping := describe_wrapping(error.doc[error.pos : error.pos + 4]):
+        return Corrupt(f"line {line}: has {wrapping}")
+    hint = "; lines must end in LF or CRLF" if re.search(r"\r[^\n]", error.doc) else ""
+    return Corrupt(f"line {line}: not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}{hint}")
+
+
 def numbered_lines(data: bytes, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
-    """The lines that are not blank, each with its line break. A run of blank lines is skipped in one move."""
-    stream, number = io.BytesIO(data), first_line
+    """Yield each line that is not blank, with its number and its line break. Blank lines are skipped in bulk."""
+    stream = io.BytesIO(data)
+    number = first_line
     while line := stream.readline(MOST_LINE_BYTES + 1):
         if len(line) > MOST_LINE_BYTES:
             raise too_large(f"line {number}", MOST_LINE_BYTES)
@@ -162,13 +233,16 @@ def numbered_lines(data: bytes, first_line: int = 1) -> Iterator[tuple[int, byte
 
 
 def json_lines(
-    data: bytes, quick: "msgspec.json.Decoder[Any] | None" = None, first_line: int = 1
+    data: bytes, fast_decoder: "msgspec.json.Decoder[Any] | None" = None, first_line: int = 1
 ) -> Iterator[tuple[int, Any]]:
-    """Numbered records. A cut last line is dropped. `quick` is tried first, and may skip what is not needed."""
+    """Yield each line's number and its JSON object. A last line that is cut short is left out.
+
+    The `fast_decoder` is tried first, and may skip the fields that are not needed.
+    """
     for number, line in numbered_lines(data, first_line):
-        if quick is not None:
+        if fast_decoder is not None:
             try:
-                yield number, quick.decode(line)
+                yield number, fast_decoder.decode(line)
                 continue
             except (msgspec.DecodeError, RecursionError):
                 pass
@@ -184,7 +258,10 @@ def json_lines(
 
 
 def is_whole_json(line: bytes) -> bool:
-    """Whether a last line is more than the start of a record. One that is damaged is whole: reading it says so."""
+    """Return whether a last line is more than the start of a record.
+
+    A damaged line counts as whole, so that it is read and its damage is reported.
+    """
     if len(line) > MOST_LINE_BYTES:
         return True
     try:
@@ -199,6 +276,7 @@ def without_gz(path: str) -> str:
 
 
 def stem(path: str) -> str:
+    """Return a file's name without its folder, its extension and any `.gz`."""
     return os.path.splitext(without_gz(os.path.basename(path)))[0]
 
 

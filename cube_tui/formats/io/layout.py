@@ -1,4 +1,4 @@
-"""Layout files, which say where things lie in a harness's own JSON. This part is all that every start pays for."""
+"""A `Layout` is a loaded layout file. A `Source` carries the layouts, and `formats.layout` loads and applies them."""
 
 import re
 from collections.abc import Mapping
@@ -15,17 +15,18 @@ METADATA, METRICS = "metadata.", "metrics."
 class Layout(NamedTuple):
     path: str
     name: str
-    files: tuple[str, ...]  # with none, it is tried on whatever no format knows
+    files: tuple[str, ...]  # If there are no patterns, the layout is tried on whatever no format knows.
     episodes: str
-    fields: Mapping[str, tuple[str, ...]]  # the paths of each. Where there are several, their values are put together
-    scale: float | None = None  # a `reward_max` that is written as a number
+    # This has the paths of each field. The values of several paths are put together.
+    fields: Mapping[str, tuple[str, ...]]
+    scale: float | None = None  # This is `reward_max`, if it is written as a number.
 
-    def names(self, path: str) -> bool:
+    def matches(self, path: str) -> bool:
         """Return whether one of the `files` patterns matches the last parts of the path, or all of it if absolute."""
         spellings = {_lower_ending(path), _lower_ending(without_gz(path))}
-        return any(_matches(pattern, spelling) for pattern in self.files for spelling in spellings)
+        return any(_pattern_matches(pattern, spelling) for pattern in self.files for spelling in spellings)
 
-    def names_but_for_depth(self, path: str) -> bool:
+    def matches_at_any_depth(self, path: str) -> bool:
         """Return whether a pattern would match the path if its `*` could stand for several folders."""
         patterns = (pattern if pattern.startswith("/") else f"*/{pattern}" for pattern in self.files if "/" in pattern)
         return any(fnmatchcase(without_gz(path), without_gz(pattern)) for pattern in patterns)
@@ -35,7 +36,7 @@ def _lower_ending(path: str) -> str:
     return _ENDING.sub(lambda ending: ending[0].lower(), path)
 
 
-def _matches(pattern: str, path: str) -> bool:
+def _pattern_matches(pattern: str, path: str) -> bool:
     wanted = _lower_ending(pattern).split("/")
     return _parts_match(wanted if pattern.startswith("/") else ["**", *wanted], path.split("/"))
 

@@ -1,4 +1,4 @@
-"""A file of JSON Lines of any size: read on from where the last read stopped, or one line by its place."""
+"""Read a JSON Lines file of any size, either from where the last read stopped or one line by its location."""
 
 import codecs
 import contextlib
@@ -18,90 +18,109 @@ from cube_tui.formats.io.side_by_side import Block
 from cube_tui.formats.io.source import Source, stamp_of
 
 LineParser = Callable[[bytes, int], Any]
-Tree = dict[str, "Tree"]
-_CHECKED_WHOLE_BYTES = 2**23  # a rewrite of a file up to this size is noticed at once, whatever it changes
+_KeyTree = dict[str, "_KeyTree"]
+_CHECKED_WHOLE_BYTES = 2**23  # Any rewrite of a file up to this size is noticed at once.
 _END_BYTES = 128
 _SEARCHED_BYTES = 2**16
 _BYTES_KEPT_FOR_AN_EPISODE = 300
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_objects = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
-_LIST, _OBJECT = b"[{"
-_decode = msgspec.json.Decoder().decode
+_parse_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_parse_objects = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
+_LIST_START, _OBJECT_START = b"[{"
+_parse = msgspec.json.Decoder().decode
 
 
 def partial_parser(left_out: Collection[str] = (), left_raw: Collection[str] = ()) -> LineParser:
-    """Parses a line without the top-level keys `left_out`, and with the lists at the dotted keys `left_raw` unparsed.
+    """Return a parser of lines that drops the top-level keys `left_out`, and skips the lists at `left_raw`.
 
-    Those are `msgspec.Raw`. A list of objects on the way to one stands for each of its items.
+    The skipped lists are given by dotted keys, and stay `msgspec.Raw`. A list of objects on the way to one of them
+    stands for each of its items.
     """
-    tree: Tree = {}
+    tree: _KeyTree = {}
     for path in left_raw:
-        functools.reduce(lambda branch, key: branch.setdefault(key, {}), path.split("."), tree)
+        branch = tree
+        for key in path.split("."):
+            branch = branch.setdefault(key, {})
 
-    def skimmed(members: dict[str, Any], branch: Tree) -> dict[str, Any]:
-        for key, raw in members.items():
-            if key not in branch:
-                members[key] = _decode(raw)
-            elif (opening := memoryview(raw)[0]) == _LIST:
-                members[key] = [skimmed(item, branch[key]) for item in _objects(raw)] if branch[key] else raw
-            else:
-                members[key] = skimmed(_members(raw), branch[key]) if opening == _OBJECT else _decode(raw)
-        return members
-
-    def skim(line: bytes, number: int) -> Any:
+    def parse(line: bytes, number: int) -> Any:
         try:
-            members = _members(line)
+            members = _parse_members(line)
             for key in left_out:
                 members.pop(key, None)
-            return skimmed(members, tree)
+            return _parse_all_but(members, tree)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return parse_json(line, number)
 
-    return skim
+    return parse
 
 
-def _mark(line: bytes) -> int:
+def _parse_all_but(members: dict[str, Any], left_raw: _KeyTree) -> dict[str, Any]:
+    """Parse an object's raw members in place, except for the lists at the leaves of the tree."""
+    for key, raw in members.items():
+        if key not in left_raw:
+            members[key] = _parse(raw)
+            continue
+        opening = memoryview(raw)[0]
+        if opening == _OBJECT_START:
+            members[key] = _parse_all_but(_parse_members(raw), left_raw[key])
+        elif opening != _LIST_START:
+            members[key] = _parse(raw)
+        elif left_raw[key]:
+            members[key] = [_parse_all_but(item, left_raw[key]) for item in _parse_objects(raw)]
+    return members
+
+
+def _line_hash(line: bytes) -> int:
     return zlib.crc32(line[:_END_BYTES] + line[-_END_BYTES:], len(line))
 
 
 class LineFile:
+    """This is an open JSON Lines file, with the place that has been reached in it."""
+
     def __init__(self, source: Source, file: IO[bytes]) -> None:
-        self._source, self._file = source, file
+        self._source = source
+        self._file = file
         self._read = functools.partial(os.pread, file.fileno())
-        self.offset: int | None = 0  # just past the last line that was taken. None if the file is recoded
+        # The offset lies just past the last line read. It is None if the file is compressed or not UTF-8.
+        self.offset: int | None = 0
         self.line_count = 0
-        self._in_line = False  # that line had no line break yet
-        self.cut_line = 0  # the number of a last line that is not whole
+        self._lacks_line_break = False  # The last line read had no line break yet.
+        self.cut_line = 0  # This is the number of the last line, if that is cut short.
         self._status = os.fstat(file.fileno())
 
-    def record_at(self, place: tuple[int, int, int]) -> Record | None:
-        """None if another line lies there now."""
-        offset, number, mark = place
-        line = next(lines_of(self._file, offset, buffered=2**16)[0], b"")
-        return Record(line_value(line, number), number, number, place) if line and _mark(line) == mark else None
+    def record_at(self, location: tuple[int, int, int]) -> Record | None:
+        """Return the record at a `Record.location`, or None if another line lies there now."""
+        offset, number, line_hash = location
+        lines, _ = lines_of(self._file, offset, buffered=2**16)
+        line = next(lines, b"")
+        if not line or _line_hash(line) != line_hash:
+            return None
+        return Record(line_value(line, number), number, number, location)
 
     def records_before(self, end: int, text: str) -> Iterator[Record]:
-        """Those of the lines before that offset that hold the text, the nearest first. Their numbers are not known."""
-        wanted, size = text.encode(errors="replace"), _SEARCHED_BYTES
+        """Yield the records before the offset `end` that hold the text, nearest first. They have no line numbers."""
+        wanted = text.encode(errors="replace")
+        size = _SEARCHED_BYTES
         while end:
             start = max(0, end - size)
             data = self._read(end - start, start)
-            whole_from = data.find(b"\n", 0, -1) + 1 if start else 0
-            if start and not whole_from:
+            first_whole_line = data.find(b"\n", 0, -1) + 1 if start else 0
+            if start and not first_whole_line:
                 size *= 2
                 continue
-            for line in reversed(io.BytesIO(data[whole_from:]).readlines()) if wanted in data else ():
-                end -= len(line)
-                with contextlib.suppress(Corrupt):  # the listing reports it
+            if wanted in data:
+                for line in reversed(io.BytesIO(data[first_whole_line:]).readlines()):
+                    end -= len(line)
                     if wanted in line:
-                        yield Record(line_value(line.removeprefix(codecs.BOM_UTF8), 0), 0, 0, (end, 0, _mark(line)))
-            end = start + whole_from
+                        with contextlib.suppress(Corrupt):  # The listing reports a damaged line.
+                            value = line_value(line.removeprefix(codecs.BOM_UTF8), 0)
+                            yield Record(value, 0, 0, (end, 0, _line_hash(line)))
+            end = start + first_whole_line
 
-    def resume(self, purpose: tuple[type, bool, str | None], still_holds: Callable[[Any], bool]) -> Any:
-        """What was kept with the place, if the file has only grown since. `records` then gives only the new ones."""
+    def resume(self, purpose: tuple[type, bool, str | None], can_resume: Callable[[Any], bool]) -> Any:
+        """Move to the bookmark and return the state saved with it, or return None if the file has not simply grown."""
         source = self._source
         old: Bookmark | None = source.bookmarks.pop(source.path, None) if source.bookmarks else None
-        if old is None or old.purpose != purpose or not has_only_grown(old, self._status) or not still_holds(old.fold):
+        if old is None or old.purpose != purpose or not has_only_grown(old, self._status) or not can_resume(old.fold):
             return None
         following = self._read(2, old.offset) if old.in_line else b""
         line_break = following[: following.find(b"\n") + 1]
@@ -109,47 +128,62 @@ class LineFile:
             return None
         if checksum(self._read, old.offset, _CHECKED_WHOLE_BYTES) != old.checksum:
             return None
-        self.offset, self.line_count = old.offset + len(line_break), old.lines
-        self._in_line = old.in_line and not line_break
+        self.offset = old.offset + len(line_break)
+        self.line_count = old.lines
+        self._lacks_line_break = old.in_line and not line_break
         source.resumed = source.appended = True
         return old.fold
 
-    def records(self, faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
-        """The caller may stop after any of them, and ask again."""
-        if not self._in_line:
+    def records(self, errors: RecordErrors, parse: LineParser | None) -> Iterator[Record]:
+        """Yield the records from the place reached. The caller may stop after any of them, and ask again."""
+        if not self._lacks_line_break:
             lines, self.offset = lines_of(self._file, self.offset or 0)
-            yield from self._records(lines, faults, skim)
+            yield from self._records(lines, errors, parse)
 
-    def records_in(self, block: Block, faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
-        self.offset, self.line_count = block.offset, block.lines_before
-        return self._records(block.lines, faults, skim)
+    def records_in(self, block: Block, errors: RecordErrors, parse: LineParser | None) -> Iterator[Record]:
+        self.offset = block.offset
+        self.line_count = block.lines_before
+        return self._records(block.lines, errors, parse)
 
-    def _records(self, lines: Iterable[bytes], faults: RecordErrors, skim: LineParser | None) -> Iterator[Record]:
-        parse = skim or parse_json
+    def _records(self, lines: Iterable[bytes], errors: RecordErrors, parse: LineParser | None) -> Iterator[Record]:
         for number, line in enumerate(lines, self.line_count + 1):
-            offset, value = self.offset, None
+            offset = self.offset
+            value = None
             try:
-                value = line_value(line, number, parse)
+                value = line_value(line, number, parse or parse_json)
             except CutShort:
                 self.cut_line = number
                 return
             except Corrupt as error:
-                faults.add(str(error))
-            self.line_count, self._in_line = number, not line.endswith(b"\n")
+                errors.add(str(error))
+            self.line_count = number
+            self._lacks_line_break = not line.endswith(b"\n")
             if offset is not None:
                 self.offset = offset + len(line)
             if value is not None:
-                yield Record(value, number, number, None if offset is None else (offset, number, _mark(line)))
+                location = None if offset is None else (offset, number, _line_hash(line))
+                yield Record(value, number, number, location)
 
     def save_bookmark(self, purpose: tuple[type, bool, str | None], kept: Any, episodes: int) -> None:
-        source, status, offset = self._source, self._status, self.offset
-        if source.bookmarks is None or not source.takes_appends or not offset:
+        """Leave a bookmark with the reader's state, if the caller follows the file. `resume` hands the state back."""
+        source = self._source
+        status = self._status
+        if source.bookmarks is None or not source.takes_appends or not self.offset:
             return
-        # What changed during the read without growing was rewritten, perhaps behind the reader.
+        # A file that changed during the read without growing was rewritten, perhaps behind the reader.
         now = os.fstat(self._file.fileno())
         if now.st_size <= status.st_size and stamp_of(now) != stamp_of(status):
             return
-        mark = Bookmark(kept, purpose, stamp_of(status), status.st_ino, status.st_size, offset, self.line_count)
-        mark.in_line, mark.checksum = self._in_line, checksum(self._read, offset, _CHECKED_WHOLE_BYTES)
-        mark.weight = episodes * _BYTES_KEPT_FOR_AN_EPISODE
-        source.bookmarks[source.path], source.goes_by_appends = mark, True
+        source.bookmarks[source.path] = Bookmark(
+            fold=kept,
+            purpose=purpose,
+            stamp=stamp_of(status),
+            inode=status.st_ino,
+            size=status.st_size,
+            offset=self.offset,
+            lines=self.line_count,
+            in_line=self._lacks_line_break,
+            checksum=checksum(self._read, self.offset, _CHECKED_WHOLE_BYTES),
+            weight=episodes * _BYTES_KEPT_FOR_AN_EPISODE,
+        )
+        source.goes_by_appends = True

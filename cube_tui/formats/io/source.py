@@ -1,16 +1,15 @@
-"""The only way that a format touches the disk."""
+"""A reader touches the disk only through a `Source`."""
 
 import contextlib
 import os
 import stat
-import time
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import IO, Any
 
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, to_utf8, too_large
+from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, start_as_utf8, to_utf8, too_large
 from cube_tui.formats.io.layout import Layout
-from cube_tui.formats.io.listings import SEPARATOR, listing_stamp
+from cube_tui.formats.io.listings import SEPARATOR, changed_within_a_tick, listing_stamp
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
@@ -19,19 +18,20 @@ HEAD_BYTES = 2**16
 _READ_WHOLE_BYTES = 2**18
 _HUGE_BYTES = 2**27
 MISSING = 0
-_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+_HASHED_FIELDS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
 def stamp_of(status: os.stat_result) -> int:
-    """Changes whenever the file does. The change time catches a rewrite that keeps size and mtime."""
-    return hash(_STAMPED(status))
+    """Return a number that changes whenever the file does. The ctime catches a rewrite that keeps size and mtime."""
+    return hash(_HASHED_FIELDS(status))
 
 
 def stamps_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
-    return map(hash, map(_STAMPED, statuses))
+    return map(hash, map(_HASHED_FIELDS, statuses))
 
 
 def current_stamp(path: str) -> int:
+    """Return the stat hash that a path or a listing has now, or `MISSING` if there is no such path."""
     if SEPARATOR in path:
         return listing_stamp(path)
     try:
@@ -41,40 +41,45 @@ def current_stamp(path: str) -> int:
 
 
 class Source:
-    """A file or folder being read. It remembers each path consulted, so a change to any of them is noticed."""
+    """A source is a file or folder being read. It remembers each path consulted, so that any change is noticed."""
 
     def __init__(
         self, path: str, *, full: bool = False, only: str | None = None, layouts: tuple[Layout, ...] = ()
     ) -> None:
+        # The caller says what it wants with these.
         self.path = path
-        self.full = full  # whether steps are wanted
-        self.wants_raw = True  # whether those steps should also have the records that they were made from
-        self.only = only  # the id of the one episode that is wanted
-        self.stamps: dict[str, int] = {}
-        self.parts: list[str] = []  # other files that belong to these episodes, and so are none themselves
+        self.full = full  # Steps are wanted.
+        self.wants_raw = True  # The steps should also have the records that they were made from.
+        self.only = only  # Only the episode with this id is wanted.
+        self.known: Row | None = None  # This is the row of that episode.
+        self.layouts = layouts
+        self.counts_calls = False  # A listing without steps should count the calls, even of a huge file.
+        self.needs_calls = False  # A rubric or a filter will probably ask for the calls if a listing leaves them out.
+        self.may_fork = False  # A large file may be shared out among processes.
+        self.bookmarks: dict[str, Any] | None = None  # If the caller follows files, these say where each read stopped.
+        self.takes_appends = False  # The caller keeps the episodes that it was given, and needs only the new ones.
+
+        # The reader reports what it found with these.
+        self.format = ""  # This is the name of the reader that took the file.
+        self.parts: list[str] = []  # These other files belong to its episodes, and so are not episodes themselves.
         self.runs: list[RunRecord] = []
         self.errors: list[str] = []
         self.notes: list[str] = []
         self.suite: SuiteRun | None = None
-        self.volatile = False  # the result may change with no file changing: it is read again soon, and never stored
-        self.modified = 0.0
-        self.bookmarks: dict[str, Any] | None = None  # where `fold_lines` stopped, if the caller follows the file
-        self.resumed = False  # whether it went on from one, and so took the start of the file on trust
-        self.layouts = layouts
-        self.counts_calls = False  # whether a listing without steps should still count them, if it can
-        self.needs_calls = False  # a rubric or a filter will probably ask for them, if a listing leaves them out
-        self.may_fork = False
-        self.size = 0  # of the file, once its head has been read
-        self.known: Row | None = None  # the row of the one episode that is wanted
-        self.place: tuple[int, int, int] | None = None  # for the row of the episode that was given last
-        self.checked = False  # the types of that episode's fields are known to be right
-        self.takes_appends = False  # the caller keeps the episodes that it was given, and needs only the new ones
-        self.goes_by_appends = False  # the next read may give only those
-        self.appended = False  # this read did
-        self.replaced: set[str] = set()  # the ids of those among them that an earlier read gave too
-        self.format = ""  # of the reader that has taken it
-        self.memo: dict[str, Any] = {}  # what was worked out from the file, for the next reader that is asked
-        self.shapes_barred = False  # no further reader may claim it by its structure
+        self.volatile = False  # The result can change with no file changing, so it is read again soon and never stored.
+        self.place: tuple[int, int, int] | None = None  # The episode that was yielded last lies here in the file.
+        self.checked = False  # The types of that episode's fields are known to be right.
+        self.resumed = False  # The read went on from a bookmark, and so took the start of the file on trust.
+        self.appended = False  # This read gave only the new episodes.
+        self.goes_by_appends = False  # The next read may give only the new episodes.
+        self.replaced: set[str] = set()  # The new episodes with these ids replace ones that an earlier read gave.
+
+        # These are filled in as files are touched.
+        self.stamps: dict[str, int] = {}  # This has the stat hash of each path that was consulted.
+        self.modified = 0.0  # This is the latest modification time among those paths.
+        self.size = 0  # This is the file's size, once its head has been read.
+        self.memo: dict[str, Any] = {}  # This keeps what was worked out from the file, for the next reader to be asked.
+        self.shapes_barred = False  # No further reader may claim the file by its structure.
         self._head: bytes | None = None
         self._data: bytes | None = None
         self._is_folder: bool | None = None
@@ -95,23 +100,23 @@ class Source:
         return self.counts_calls or not self.is_huge
 
     def take_status(self, status: os.stat_result) -> None:
-        """From a caller that has just looked the path up, which spares doing it again."""
-        self.stamps[self.path], self._is_folder = stamp_of(status), stat.S_ISDIR(status.st_mode)
+        """Use the status that the caller has just looked up, which saves a system call."""
+        self.stamps[self.path] = stamp_of(status)
+        self._is_folder = stat.S_ISDIR(status.st_mode)
 
     def forget_findings(self) -> None:
-        """Before it is read afresh. What was consulted stays on record."""
-        self.parts, self.runs, self.errors, self.notes, self.suite = [], [], [], [], None
+        """Drop what a reader reported, so that the file can be read afresh. The paths consulted stay on record."""
+        self.parts, self.runs, self.errors, self.notes = [], [], [], []
+        self.suite = self.place = None
+        self.replaced = set()
+        self.resumed = self.goes_by_appends = self.appended = self.checked = False
         if self.bookmarks:
             self.bookmarks.clear()
-        self.resumed = self.goes_by_appends = self.appended = False
-        self.place, self.checked, self.replaced = None, False, set()
 
-    def _note(self, path: str, status: os.stat_result) -> None:
+    def _remember(self, path: str, status: os.stat_result) -> None:
         self.stamps.setdefault(path, stamp_of(status))
         self.modified = max(self.modified, status.st_mtime)
-        # A second write within one tick of the file system's clock would leave the stamp as it is.
-        tick = 0.02 if status.st_ctime_ns % 10**9 else 2.0
-        self.volatile |= abs(time.time() - status.st_ctime) < tick
+        self.volatile |= changed_within_a_tick(status)
 
     def stat(self, path: str) -> os.stat_result | None:
         try:
@@ -119,7 +124,7 @@ class Source:
         except (FileNotFoundError, NotADirectoryError):
             self.stamps.setdefault(path, MISSING)
             return None
-        self._note(path, status)
+        self._remember(path, status)
         return status
 
     def names(self, folder: str) -> list[str]:
@@ -135,14 +140,14 @@ class Source:
             # Without O_NONBLOCK, opening a FIFO waits for a writer.
             with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
                 status = os.fstat(file.fileno())
-                self._note(path, status)
+                self._remember(path, status)
                 if not stat.S_ISREG(status.st_mode):
                     raise Corrupt("is not a regular file")
                 yield file
 
     @contextlib.contextmanager
     def within(self, path: str) -> Iterator[None]:
-        """Puts the name of a part in front of its errors."""
+        """Put the file's name in front of errors raised in the block, unless it is the source's own file."""
         try:
             yield
         except Corrupt as error:
@@ -152,31 +157,33 @@ class Source:
             raise type(error)(f"{os.path.relpath(path, base)}: {error}") from None
 
     def head(self) -> bytes:
-        """The start of the file as UTF-8, for recognising it."""
+        """Return the start of the file as UTF-8, for recognising its format."""
         if self._head is not None:
             return self._head
         # Most files are opened only here, so this does without `open` and its context managers.
         descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             status = os.fstat(descriptor)
-            self._note(self.path, status)
+            self._remember(self.path, status)
             if not stat.S_ISREG(status.st_mode):
                 raise Corrupt("is not a regular file")
-            self.size, small = status.st_size, 0 < status.st_size < _READ_WHOLE_BYTES
-            data = os.read(descriptor, status.st_size + 1 if small else HEAD_BYTES)
+            self.size = status.st_size
+            is_small = 0 < status.st_size < _READ_WHOLE_BYTES
+            data = os.read(descriptor, status.st_size + 1 if is_small else HEAD_BYTES)
         finally:
             os.close(descriptor)
-        if small and len(data) == status.st_size:
+        if is_small and len(data) == status.st_size:
             self._data = data
-        self._head = to_utf8(data[:HEAD_BYTES], peek=HEAD_BYTES)
+        self._head = start_as_utf8(data[:HEAD_BYTES], HEAD_BYTES)
         return self._head
 
     def start(self, size: int) -> tuple[bytes, bool]:
-        """About that much of the file as UTF-8, and whether that is surely all of it."""
-        if (stored := self._data) is None:
+        """Return about `size` bytes of the file as UTF-8, and whether that is certainly all of it."""
+        stored = self._data
+        if stored is None:
             with self.open() as file:
                 stored = file.read(size)
-        data = to_utf8(stored, peek=size)
+        data = start_as_utf8(stored, size)
         if len(stored) >= size or len(data) >= size // 2:
             return data, len(stored) < size and stored.endswith(data)
         try:
@@ -185,6 +192,7 @@ class Source:
             return data, False
 
     def raw(self, path: str | None = None) -> bytes:
+        """Return the whole file's bytes as they are stored."""
         if path in (None, self.path) and self._data is not None:
             return self._data
         with self.open(path) as file:
@@ -193,7 +201,7 @@ class Source:
             return file.read()
 
     def text(self, path: str | None = None) -> bytes:
-        """The whole file as UTF-8, however it was saved."""
+        """Return the whole file as UTF-8, however it was saved."""
         data = self.raw(path)
         with self.within(path or self.path):
             return to_utf8(data)
@@ -207,10 +215,14 @@ class Source:
         return document
 
     def optional_json(self, path: str) -> dict[str, Any]:
-        """The file's object, also if it was gzipped. It is empty if there is no such file."""
-        return next((self.json(stored) for stored in (path, f"{path}.gz") if self.stat(stored)), {})
+        """Return the JSON object in the file or in its gzipped copy, or an empty one if there is neither."""
+        for stored in (path, f"{path}.gz"):
+            if self.stat(stored):
+                return self.json(stored)
+        return {}
 
     def tail(self, path: str, size: int) -> str:
+        """Return the last `size` bytes of a file as text, or "" if there is no such file."""
         if not self.stat(path):
             return ""
         with self.open(path) as file:
@@ -218,7 +230,10 @@ class Source:
             return file.read(size).decode(errors="replace")
 
     def reference(self, folder: str, name: object) -> str | None:
-        """The file that a recording names, also if it was gzipped, unless it is absent or lies outside `folder`."""
+        """Return the path of a file that a recording names, or of its gzipped copy.
+
+        Return None if the file is absent or lies outside `folder`.
+        """
         if not isinstance(name, str) or "\0" in name or len(name) > 1024:
             return None
         for stored in (name, f"{name}.gz"):

@@ -94,7 +94,8 @@ def unix_time(value: Any) -> float | None:
 
 def elapsed(start: Any, end: Any) -> float | None:
     """Return the seconds between two times, or None if either is unknown or the end comes first."""
-    start_time, end_time = unix_time(start), unix_time(end)
+    start_time = unix_time(start)
+    end_time = unix_time(end)
     if start_time is None or end_time is None or end_time < start_time:
         return None
     return finite(end_time - start_time)

@@ -1,4 +1,4 @@
-"""XML as test tools write it: in any declared encoding, and with characters that XML forbids."""
+"""Parse XML as test tools write it, in any declared encoding and with characters that XML forbids."""
 
 import re
 from typing import TYPE_CHECKING
@@ -8,7 +8,8 @@ from cube_tui.formats.io.decoding import Corrupt, CutShort, decompressed
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_ENDS_EARLY = {3, 5, 6, 20}  # expat: no element found, unclosed token, partial character, unclosed CDATA
+# These codes of expat mean no element, an unclosed token, a partial character and unclosed CDATA.
+_CUT_SHORT_CODES = {3, 5, 6, 20}
 _PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
 _DECLARATION = re.compile(r"\A(\s*)<\?xml\s[^>]*\?>")
 _CONTROL_REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,4})|(\d{1,5}));")
@@ -17,6 +18,7 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def root_name(head: bytes) -> str:
+    """Return the tag of the root element in the start of a file, or "" if it is not XML."""
     if not head.lstrip().startswith(b"<"):
         return ""
     text = head.decode(errors="replace")
@@ -25,7 +27,7 @@ def root_name(head: bytes) -> str:
 
 
 def parse_xml(stored: bytes) -> "Element":
-    """The root. Tags lose their namespace."""
+    """Return the root element of a file's bytes, with the namespaces taken off its tags."""
     from xml.etree import ElementTree
 
     from w3lib.encoding import html_to_unicode
@@ -41,7 +43,7 @@ def parse_xml(stored: bytes) -> "Element":
         except ElementTree.ParseError:
             root = ElementTree.fromstring(_without_forbidden_characters(text))
     except ElementTree.ParseError as error:
-        kind = CutShort if error.code in _ENDS_EARLY else Corrupt
+        kind = CutShort if error.code in _CUT_SHORT_CODES else Corrupt
         raise kind(f"line {error.position[0]}: not valid XML: {str(error).partition(':')[0]}") from None
     if root.tag.startswith("{"):
         for element in root.iter():
@@ -55,6 +57,8 @@ def _after_prolog(text: str) -> str:
 
 
 def _without_forbidden_characters(text: str) -> str:
+    """Drop colour codes, and replace the control characters of captured output, whether escaped or not."""
+
     def resolved(reference: re.Match[str]) -> str:
         character = chr(int(reference[1], 16) if reference[1] else int(reference[2]))
         return character if _FORBIDDEN.match(character) else reference[0]

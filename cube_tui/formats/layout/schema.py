@@ -1,4 +1,4 @@
-"""The format of a layout file."""
+"""This module defines the format of a layout file, and loads one."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -21,20 +21,23 @@ def _path(text: str) -> str:
 
 
 def _path_or_scale(value: Any) -> str | float | None:
-    if value is None or isinstance(value, str):
-        return value if value is None else _path(value)
-    if isinstance(value, bool) or (scale := finite(value)) is None or scale <= 0:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return _path(value)
+    scale = finite(value)
+    if isinstance(value, bool) or scale is None or scale <= 0:
         raise ValueError("must be a path, or a number above 0")
     return scale
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
 Text = Annotated[str, Field(min_length=1)]
 Path = Annotated[str, AfterValidator(_path)]
-Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Paths = Annotated[list[Path], BeforeValidator(_as_list)]
 
 
 class LayoutFile(BaseModel):
@@ -42,7 +45,7 @@ class LayoutFile(BaseModel):
 
     version: Literal[1] = 1
     name: Text
-    files: Annotated[list[Text], BeforeValidator(_listed)] = []
+    files: Annotated[list[Text], BeforeValidator(_as_list)] = []
     episodes: Path | None = None
     id: Path | None = None
     scenario: Path | None = None
@@ -63,7 +66,7 @@ class LayoutFile(BaseModel):
 
 
 def load_layout(path: str) -> Layout:
-    """Raises DocumentError."""
+    """Load and check a layout file. Raise `DocumentError` if it is not valid."""
     document = Document(path)
     written = document.validate(LayoutFile)
     if written.name == UNREADABLE:
@@ -80,5 +83,5 @@ def layout_from(written: LayoutFile, path: str) -> Layout:
     given |= {METADATA + name: where for name, where in written.metadata.items()}
     given |= {METRICS + name: where for name, where in written.metrics.items()}
     scale = given.pop("reward_max") if isinstance(written.reward_max, int | float) else None
-    fields = {name: tuple(_listed(paths)) for name, paths in given.items() if paths}
+    fields = {name: tuple(_as_list(paths)) for name, paths in given.items() if paths}
     return Layout(path, written.name, tuple(written.files), (written.episodes or "").removeprefix(ROOT), fields, scale)
