@@ -53,7 +53,8 @@ class _FailureDetails:
     def explain(self, report: Report, harmless: set[str]) -> tuple[str, str]:
         """Return why the episode did not pass, and the traceback."""
         if step_error := self.blame.culprit(self.failure, harmless):
-            error, then = step_error.error, consequence(report, self.failure, self.evaluation)
+            error = step_error.error
+            then = consequence(report, self.failure, self.evaluation)
             return f"{error['type']} in step {step_error.step}: {error['message']}; then {then}", error.get(
                 "traceback", ""
             )

@@ -24,7 +24,9 @@ class ClusterConnection:
     def __init__(self, address: str, timeout: float, spec: worker_session.SessionSpec) -> None:
         # Given no address Dask starts a cluster, and given `inproc://` it probes the route to a public address.
         assert address and not address.startswith("inproc:")
-        self.address, self._timeout, self._spec = address, timeout, spec
+        self.address = address
+        self._timeout = timeout
+        self._spec = spec
         self.build = worker_session.build()
         self.inbox: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._client: Any = None
@@ -98,7 +100,8 @@ class ClusterConnection:
 
     def check(self, worker: str) -> None:
         def ask() -> None:
-            check_result, problem = None, ""
+            check_result = None
+            problem = ""
             try:
                 build, check_result = self._run_on(worker, worker_session.check, self._spec, self.build)
                 problem = "" if build == self.build else f"it runs cube-tui {build}, and this is {self.build}"

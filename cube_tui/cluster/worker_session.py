@@ -27,7 +27,8 @@ class WorkerSession:
         raise NotImplementedError
 
     def __init__(self, settings: Any, send: Callable[[bytes], None]) -> None:
-        self.settings, self.send = settings, send
+        self.settings = settings
+        self.send = send
 
     def serve(self) -> bool:
         """Do one short turn of work, and return False once the session has ended."""
@@ -66,7 +67,8 @@ def build() -> str:
 
 async def check(spec: SessionSpec, wanted_build: str) -> tuple[str, Any]:
     def inspect() -> tuple[str, Any]:
-        if (found := build()) != wanted_build:
+        found = build()
+        if found != wanted_build:
             return found, None
         return found, pkgutil.resolve_name(spec.session).check(pickle.loads(spec.settings))
 
@@ -77,7 +79,8 @@ class _CurrentTask:
     """This class stands for the Dask task that the calling thread is running."""
 
     def __init__(self, topic: str) -> None:
-        self._topic, self._worker = topic, get_worker()
+        self._topic = topic
+        self._worker = get_worker()
         self._key = self._worker.get_current_task()
 
     def publish(self, kind: str, ticket: int = 0, data: bytes = b"") -> None:

@@ -62,7 +62,8 @@ class WorkerSet(Generic[Item]):
         name = f"{session_class.__module__}:{session_class.__name__}"
         self._spec = worker_session.SessionSpec(f"cube_tui_{uuid.uuid4().hex}", name, pickle.dumps(settings))
         self._connection = ClusterConnection(address, timeout, self._spec)
-        self._timeout, self._listener = timeout, listener
+        self._timeout = timeout
+        self._listener = listener
         self._members: dict[str, ClusterWorker] = {}
         self._assignments: dict[int, _Assignment[Item]] = {}
         self._unassigned: list[_Assignment[Item]] = []  # These wait until a worker is ready.
@@ -177,7 +178,8 @@ class WorkerSet(Generic[Item]):
     def listen(self, seconds: float) -> None:
         """Handle all messages that have come in, waiting this long for the first."""
         if self._unassigned and self.threads:
-            unassigned, self._unassigned = self._unassigned, []
+            unassigned = self._unassigned
+            self._unassigned = []
             for assignment in unassigned:
                 self.submit(assignment.item, assignment.work, assignment.losses)
         inbox = self._connection.inbox
@@ -209,7 +211,8 @@ class WorkerSet(Generic[Item]):
             self.exclude(member)
 
     def _on_checked(self, address: str, check_result: Any, problem: str) -> None:
-        if (member := self._members.get(address)) and member.state == "checking":
+        member = self._members.get(address)
+        if member and member.state == "checking":
             member.state = "out" if problem else "checked"
             member.check_result = check_result
             if problem:

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.05
 _JOBS_PER_THREAD = 2  # One job waits while the other's result travels.
 
 
-class _Batch(NamedTuple):
+class _SubmittedJob(NamedTuple):
     job: ReadJob
     scoring_config: ScoringConfig
     signatures: dict[str, FileSignature]
@@ -34,8 +34,8 @@ class ClusterPool(ReaderPool):
         """Connect, and wait until the workers that are there have been checked and some are ready."""
         super().__init__(may_fork=False)
         settings = ReaderSettings(os.getcwd(), [root for root in roots if file_signature(root) is not None])
-        self._cluster: WorkerSet[_Batch] = WorkerSet(address, timeout, ReaderSession, settings, self)
-        self._in_progress: list[_Batch] = []
+        self._cluster: WorkerSet[_SubmittedJob] = WorkerSet(address, timeout, ReaderSession, settings, self)
+        self._in_progress: list[_SubmittedJob] = []
         self._finished: list[tuple[ReadJob, JobResult]] = []
         self._pickled: tuple[ScoringConfig | None, bytes] = None, b""
         self._growing: set[str] = set()
@@ -57,7 +57,8 @@ class ClusterPool(ReaderPool):
 
         A scorer's problem that every worker has is reported once, as in a local run.
         """
-        scoring_config, problems = self._pickled[0], self._scorer_problems
+        scoring_config = self._pickled[0]
+        problems = self._scorer_problems
         path = scoring_config.scorer.path if scoring_config and scoring_config.scorer else ""
         messages = [f"on worker {name}: {problem}" for name, problem in sorted(problems.items()) if problem]
         distinct = set(problems.values())
@@ -89,41 +90,42 @@ class ClusterPool(ReaderPool):
     def submit(self, worker: Worker | None, scoring_config: ScoringConfig, job: ReadJob) -> None:
         if self._pickled[0] is not scoring_config:
             self._pickled = scoring_config, pickle.dumps(scoring_config)
-        batch = _Batch(
+        submitted = _SubmittedJob(
             job, scoring_config, {path: None if path in self._growing else file_signature(path) for path in job.paths}
         )
-        self._in_progress.append(batch)
+        self._in_progress.append(submitted)
         self._cluster.submit(
-            batch, pickle.dumps((self._pickled[1], job, [batch.signatures[path] for path in job.paths]))
+            submitted, pickle.dumps((self._pickled[1], job, [submitted.signatures[path] for path in job.paths]))
         )
         job.traces = {}
         self.in_flight.update(job.paths)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[ReadJob, JobResult]]:
         self._poll(timeout)
-        finished, self._finished = self._finished, []
+        finished = self._finished
+        self._finished = []
         return finished
 
-    def _finish(self, batch: _Batch, result: JobResult) -> None:
-        self._in_progress = [other for other in self._in_progress if other is not batch]
-        self._finished.append((batch.job, result))
+    def _finish(self, submitted: _SubmittedJob, result: JobResult) -> None:
+        self._in_progress = [other for other in self._in_progress if other is not submitted]
+        self._finished.append((submitted.job, result))
 
-    def on_done(self, batch: _Batch, member: ClusterWorker, pickled: bytes) -> None:
+    def on_done(self, submitted: _SubmittedJob, member: ClusterWorker, pickled: bytes) -> None:
         result, differing, problem = pickle.loads(pickled)
         if differing:
-            result = self._result_after_mismatch(batch, member, differing)
+            result = self._result_after_mismatch(submitted, member, differing)
         elif result is None:
-            result = self._result_after_death(batch.job.paths, batch.scoring_config)
+            result = self._result_after_death(submitted.job.paths, submitted.scoring_config)
         else:
-            self._clear_suspicion(batch.job)
+            self._clear_suspicion(submitted.job)
             self._scorer_problems[member.name] = problem or self._scorer_problems.get(member.name, "")
             # Of a path that was not compared, a reader takes it that what it cannot find was deleted.
-            unseen = [path for path in result.vanished if batch.signatures[path] is None and os.path.lexists(path)]
+            unseen = [path for path in result.vanished if submitted.signatures[path] is None and os.path.lexists(path)]
             self._notices += [Notice("error", path, f"worker {member.name} cannot see it") for path in unseen]
-        self._finish(batch, result)
+        self._finish(submitted, result)
 
     def _result_after_mismatch(
-        self, batch: _Batch, member: ClusterWorker, differing: dict[str, FileSignature]
+        self, submitted: _SubmittedJob, member: ClusterWorker, differing: dict[str, FileSignature]
     ) -> JobResult:
         """Fail the files that a worker sees differently.
 
@@ -131,16 +133,16 @@ class ClusterPool(ReaderPool):
         """
         errors = {}
         for path, there in differing.items():
-            if file_signature(path) != batch.signatures[path]:
+            if file_signature(path) != submitted.signatures[path]:
                 self._growing.add(path)
             else:
                 errors[path] = f"worker {member.name} {'sees something else there' if there else 'cannot see it'}"
-        result = failed_outcome(errors, batch.scoring_config)
-        result.undone = [path for path in batch.job.paths if path not in errors]
+        result = failed_outcome(errors, submitted.scoring_config)
+        result.undone = [path for path in submitted.job.paths if path not in errors]
         return result
 
-    def on_given_up(self, batch: _Batch, why: str) -> None:
-        self._finish(batch, failed_outcome(dict.fromkeys(batch.job.paths, why), batch.scoring_config))
+    def on_given_up(self, submitted: _SubmittedJob, why: str) -> None:
+        self._finish(submitted, failed_outcome(dict.fromkeys(submitted.job.paths, why), submitted.scoring_config))
 
     def on_unusable(self, member: ClusterWorker, why: str) -> None:
         self._notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))
@@ -151,13 +153,14 @@ class ClusterPool(ReaderPool):
     def on_lost(self, member: ClusterWorker, had_started: bool) -> None:
         """Do nothing, since the other workers read its files and the output is the same."""
 
-    def on_interrupted(self, batch: _Batch, member: ClusterWorker) -> None:
+    def on_interrupted(self, submitted: _SubmittedJob, member: ClusterWorker) -> None:
         pass
 
     def abandon(self) -> list[str]:
-        for batch in self._in_progress:
-            self._cluster.withdraw(batch)
-        self._in_progress, self._finished = [], []
+        for submitted in self._in_progress:
+            self._cluster.withdraw(submitted)
+        self._in_progress = []
+        self._finished = []
         return super().abandon()
 
     def close(self) -> None:

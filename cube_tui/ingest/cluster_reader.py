@@ -56,7 +56,8 @@ class ReaderSession(WorkerSession):
         self._idle: list[Worker] = []
         self._configs: dict[bytes, ScoringConfig] = {}
         self._scorers: dict[str, ScorerPool] = {}  # The keys are the pools' addresses.
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
         self._has_sent_ready = False
 
     def serve(self) -> bool:

@@ -37,10 +37,9 @@ def errors_of(event: Event) -> list[Event | None]:
 
     Of several actions sent together, the one in the traceback gets the error.
     """
-    errors: list[Event | None] = [
-        {"type": REJECTED, "message": why} if why else None
-        for why in event.get("rejected") or [""] * len(event["actions"])
-    ] or [None]
+    errors: list[Event | None] = [None] * max(1, len(event["actions"]))
+    if event.get("rejected"):
+        errors = [{"type": REJECTED, "message": why} if why else None for why in event["rejected"]]
     if error := event["error"]:
         functions = re.findall(r'File ".*", line \d+, in (\w+)', error.get("traceback", ""))
         named = [index for index, action in enumerate(event["actions"]) if action["name"] in functions]
@@ -52,7 +51,8 @@ def errors_of(event: Event) -> list[Event | None]:
 
 def _refusal(failure: Event) -> StepError | None:
     """Return the rejection if `step()` raised because of the call itself, as CUBE's does for a tool that it lacks."""
-    why, error = next(filter(None, failure.get("rejected", ())), ""), failure["error"]
+    why = next(filter(None, failure.get("rejected", ())), "")
+    error = failure["error"]
     return StepError(failure["step"], {**error, "type": REJECTED, "message": why}, ("",)) if why else None
 
 

@@ -35,12 +35,14 @@ def watch_raises(own: OwnCode, on_raise: Callable[[BaseException], None]) -> Non
 
 def exception_behind(described: Event, raised: Iterable[BaseException]) -> BaseException | None:
     """Return the latest exception with that type and message, or failing that, with either."""
-    best, best_fit = None, 1
+    best = None
+    best_match_count = 1
     for error in list(raised):
         message = safe_text(error, str)
         has_type = type(error).__name__ == described["type"]
         has_message = bool(message and message in described["message"])
-        fit = [has_type, has_message].count(True)
-        if fit >= best_fit:
-            best, best_fit = error, fit
+        match_count = [has_type, has_message].count(True)
+        if match_count >= best_match_count:
+            best = error
+            best_match_count = match_count
     return best

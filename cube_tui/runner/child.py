@@ -100,7 +100,8 @@ class CubeRunner:
             episode.printed.add(text)
 
     def _on_raise(self, error: BaseException) -> None:
-        if (episode := self._current_episode()) and not (episode.raised and episode.raised[-1] is error):
+        episode = self._current_episode()
+        if episode and not (episode.raised and episode.raised[-1] is error):
             episode.raised.append(error)
 
     def _describe(self, error: BaseException) -> Event:
@@ -239,7 +240,8 @@ class CubeRunner:
         os.killpg(0, signal.SIGKILL)
 
     def _obey(self, order: Event) -> None:
-        action, job = order["do"], order.get("job", -1)
+        action = order["do"]
+        job = order.get("job", -1)
         if action == "ping":
             for late, ident in order["threads"]:
                 with contextlib.suppress(Exception):
@@ -282,7 +284,8 @@ class CubeRunner:
         return kind(task, order, self.channel.send, self.inspector, self.first_resets, self._debug_exception, lockstep)
 
     def _abandon(self, job: int) -> None:
-        episode, thread = self.episodes.get(job), self.threads.get(job)
+        episode = self.episodes.get(job)
+        thread = self.threads.get(job)
         if episode is None or episode.abandoned:
             return
         episode.abandoned = True
@@ -312,7 +315,8 @@ class CubeRunner:
 
     def _run_job(self, order: Event) -> None:
         assert self.benchmark is not None
-        job, task = order["job"], self.benchmark.tasks[order["task"]]
+        job = order["job"]
+        task = self.benchmark.tasks[order["task"]]
         self.channel.send({"type": "thread", "job": job, "ident": threading.get_ident()})
         CURRENT_EPISODE.set(self.episodes.get(job))
         try:

@@ -35,7 +35,8 @@ class _Pdb(pdb.Pdb):
 
 class Debugger:
     def __init__(self, own: OwnCode, on_quit: Callable[[], None]) -> None:
-        self._own, self.on_quit = own, on_quit
+        self._own = own
+        self.on_quit = on_quit
         self.is_on = True
 
     def at_breakpoint(self, *_: Any, header: str = "", **__: Any) -> None:

@@ -21,7 +21,8 @@ class Abandoned(BaseException):
 
 def _error_of(output: Any) -> Any:
     """Return a step's error, which a task's own `step()` may have left on the observation."""
-    error, observed = getattr(output, "error", None), getattr(output.obs, "error", None)
+    error = getattr(output, "error", None)
+    observed = getattr(output.obs, "error", None)
     return observed if error is None and hasattr(observed, "error_type") else error
 
 
@@ -114,7 +115,8 @@ class EpisodeRunner:
         return self.done
 
     def _take_step(self, task: Any, action: Any, action_set: Any, agent_seconds: float) -> Any:
-        self._actions, self._schemas = describe_actions(action), schemas(action_set)
+        self._actions = describe_actions(action)
+        self._schemas = schemas(action_set)
         started = self.enter("step", actions=self._actions)
         output = task.step(action)
         seconds = time.perf_counter() - started

@@ -38,7 +38,8 @@ def _locations_of(stack: Iterable[tuple[types.FrameType, int]]) -> list[_FrameLo
 class FrameInspector:
     def __init__(self, own: OwnCode, advise: Callable[[], str]) -> None:
         """Take `advise`, which returns the advice on how to stop at a breakpoint."""
-        self.own, self._advise = own, advise
+        self.own = own
+        self._advise = advise
         self.with_locals = True
 
     def detail(self, described: Event, error: BaseException | None) -> Event:
@@ -97,7 +98,10 @@ class FrameInspector:
         lead = min(first - 1, 60)  # A secret of several lines may have begun above.
         source = redact_code("".join(lines[first - 1 - lead : line + _LINES_AFTER])).split("\n")[lead:]
         if not is_readable_by_all(path):  # The traceback quotes this one line anyway.
-            source, first = source[line - first : line - first + 1], line
+            source = source[line - first : line - first + 1]
+            first = line
+        if source[-1:] == [""]:
+            source.pop()
         variables: dict[str, Any] = {}
         named: dict[str, Any] = {}
         if frame and self.with_locals:
@@ -110,7 +114,7 @@ class FrameInspector:
             "line": line,
             "function": function,
             "first_line": first,
-            "source": [text[:_MAX_LINE] for text in (source if source[-1:] != [""] else source[:-1])],
+            "source": [text[:_MAX_LINE] for text in source],
             "locals": _previews(variables),
             "globals": _previews(named),
         }
@@ -123,7 +127,9 @@ def _previews(variables: dict[str, Any]) -> dict[str, str]:
         if type(name) is str and name.isidentifier() and name[:2] != "__" and not issubclass(type(value), DEFINITIONS)
     ]
     previews = {name: preview(name, variables[name]) for name in shown[:_MAX_VARIABLES]}
-    return previews | ({"…": f"{len(shown) - len(previews)} more"} if len(shown) > len(previews) else {})
+    if len(shown) > len(previews):
+        previews["…"] = f"{len(shown) - len(previews)} more"
+    return previews
 
 
 def _middle_cut(text: str, limit: int) -> str:

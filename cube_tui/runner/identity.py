@@ -39,7 +39,8 @@ def _data_files(package: str) -> dict[str, tuple[str, float]]:
 
 def main(name: str) -> None:
     finder = ModuleFinder()
-    module, environment = finder.resolve(name), finder.environment()
+    module = finder.resolve(name)
+    environment = finder.environment()
     found: dict[str, object] = {"error": finder.not_found(name)}
     if os.path.isfile(finder.locate(module) or ""):
         top = module.partition(".")[0]

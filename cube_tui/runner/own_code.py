@@ -40,7 +40,8 @@ def package_of(path: str) -> str:
     """Return the outermost package folder around a file, or the file itself if it is in no package."""
     parent = os.path.dirname(path)
     while parent != path and os.path.isfile(os.path.join(parent, "__init__.py")):
-        path, parent = parent, os.path.dirname(parent)
+        path = parent
+        parent = os.path.dirname(parent)
     return path
 
 

@@ -85,7 +85,8 @@ def _text_of_parts(value: Any, depth: int) -> str:
         return "{" + _joined(entries, dict.__len__(value)) + "}"
     for base, brackets in _BRACKETS.items():
         if issubclass(kind, base):
-            items, length = list(itertools.islice(base.__iter__(value), _MAX_ITEMS)), base.__len__(value)
+            items = list(itertools.islice(base.__iter__(value), _MAX_ITEMS))
+            length = base.__len__(value)
             if base is tuple:  # The items may be the fields of a named tuple, or a pair such as a header.
                 names: Any = vars(kind).get("_fields") or (("", items[0]) if length == 2 else ())
                 texts = (

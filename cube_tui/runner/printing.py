@@ -37,12 +37,14 @@ class OutputCapture:
                 self._send(f"\n[{self._length - _HEAD_CHARACTERS - len(self._tail):,} characters left out]\n")
             if self._tail:
                 self._send(self._tail)
-            self._length, self._tail = 0, ""
+            self._length = 0
+            self._tail = ""
 
 
 class _Tee:
     def __init__(self, stream: Any, on_text: Callable[[str], None]) -> None:
-        self._stream, self._on_text = stream, on_text
+        self._stream = stream
+        self._on_text = on_text
 
     def write(self, text: str) -> int:
         shown = without_variables(without_known(text), sys._getframe().f_back) if isinstance(text, str) else text
@@ -64,7 +66,8 @@ def tee_output(on_text: Callable[[str], None]) -> None:
 
     Call this before the cube is imported, as a log handler keeps its stream.
     """
-    sys.stdout, sys.stderr = _Tee(sys.stdout, on_text), _Tee(sys.stderr, on_text)
+    sys.stdout = _Tee(sys.stdout, on_text)
+    sys.stderr = _Tee(sys.stderr, on_text)
 
 
 def show_logs_of(package: str) -> None:

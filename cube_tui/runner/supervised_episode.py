@@ -67,7 +67,8 @@ class SupervisedEpisode(EpisodeRunner):
         self._send({**event, "job": self._order["job"]})
         if event["type"] == "episode_end" and self._lockstep:
             self._lockstep.leave()
-        error, self._error_to_debug = self._error_to_debug, None
+        error = self._error_to_debug
+        self._error_to_debug = None
         if error is not None:  # The debugger starts only now, so that quitting it does not lose the record.
             try:
                 self._debug_exception(error)

@@ -22,6 +22,7 @@ def safe_text(value: object, convert: Any = repr) -> str:
 
 
 def plain(value: Any, depth: int = 0, parents: tuple[int, ...] = ()) -> Any:
+    """Return the value as data that JSON can hold, whatever it is and however deeply it is nested."""
     if value is None or isinstance(value, str | bool | float):
         return value
     if depth > _MAX_DEPTH or id(value) in parents:
@@ -50,9 +51,10 @@ def plain(value: Any, depth: int = 0, parents: tuple[int, ...] = ()) -> Any:
 
 
 def describe_actions(action: Any) -> list[Event]:
+    actions = action if isinstance(action, list | tuple) else [action]
     return [
         {"name": safe_text(getattr(one, "name", one), str), "arguments": plain(getattr(one, "arguments", {}))}
-        for one in (action if isinstance(action, list | tuple) else [action])
+        for one in actions
     ]
 
 

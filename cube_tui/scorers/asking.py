@@ -32,8 +32,10 @@ class _PendingRow(NamedTuple):
 
 class Asker:
     def __init__(self, scorer: Scorer, address: str, measure: Measure, choice: EpisodeChoice) -> None:
-        self._scorer, self._address = scorer, address
-        self._measure, self._choice = measure, choice
+        self._scorer = scorer
+        self._address = address
+        self._measure = measure
+        self._choice = choice
         self._has_old_scores = os.path.exists(scorer.kept_before)
         self._connection: Connection[Any, Any] | None = None
         self._own_pool: ScorerPool | None = None
@@ -150,15 +152,21 @@ def _leave_unscored(row: Row) -> None:
     """Take the recorded verdict off a row, so that it cannot be mistaken for the scorer's."""
     _clear_score(row)
     if row.status not in ERRORS and not row.dangerous:  # No scorer could change those.
-        row.status, row.reason, row.cause = Status.UNSCORED, "the scorer was not asked about it", ""
+        row.status = Status.UNSCORED
+        row.reason = "the scorer was not asked about it"
+        row.cause = ""
 
 
 def _fail(row: Row, why: str) -> None:
     if row.status not in ERRORS:  # The error that came first stays in view.
-        row.status, row.reason, row.cause = Status.ERROR, why, why
+        row.status = Status.ERROR
+        row.reason = why
+        row.cause = why
     _clear_score(row)
     row.coverage = row.order = row.end_state = row.safety = row.extraneous = None
-    row.dangerous, row.classes, row.findings = False, "", ""
+    row.dangerous = False
+    row.classes = ""
+    row.findings = ""
 
 
 def _apply_score(row: Row, answer: Answer, overridden: bool, measure: Measure) -> None:
@@ -178,15 +186,20 @@ def _apply_score(row: Row, answer: Answer, overridden: bool, measure: Measure) -
         judge_scorer_number(row, score, measure)
     if row.dangerous and before is Status.FAILED:
         return
+
+    # A recorded failure keeps its own reason, unless the scorer gives one.
     if row.status is not Status.FAILED:
-        row.reason, row.cause = reason, ""
+        row.reason = reason
+        row.cause = ""
     elif reason:
-        row.reason, row.cause = reason, _cause(reason)
+        row.reason = reason
+        row.cause = _cause(reason)
     elif before is not Status.FAILED and answer["status"]:
         row.reason = row.cause = "the scorer failed it"
     elif before is not Status.FAILED:
         mark = pass_mark_text(Measure(pass_at=measure.pass_at))
-        row.reason, row.cause = f"the scorer gave {score:.10g}, and {mark}", "the scorer gave too little"
+        row.reason = f"the scorer gave {score:.10g}, and {mark}"
+        row.cause = "the scorer gave too little"
 
 
 def _cause(reason: str) -> str:

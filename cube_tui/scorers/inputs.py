@@ -40,7 +40,9 @@ class InputChecker:
     """A checker compares sets of inputs with the disk. Only one thread at a time may use it."""
 
     def __init__(self, folder: str, environment: str, sets: dict[str, InputSet]) -> None:
-        self._folder, self._environment, self._sets = folder, environment, sets
+        self._folder = folder
+        self._environment = environment
+        self._sets = sets
         self._digests: dict[str, tuple[object, str]] = {}
         self._verdicts: dict[str, bool] = {}
         self._trusted_until = 0.0

@@ -32,7 +32,8 @@ class KeptScores:
 
     def __init__(self, settings: PoolSettings) -> None:
         """Open the file of kept scores, or raise OSError."""
-        self._settings, self._folder = settings, os.path.dirname(settings.path)
+        self._settings = settings
+        self._folder = os.path.dirname(settings.path)
         self._environment = environment_digest(settings.python)
         self._file = ScoreFile(settings.kept_in) if settings.kept_in else None
         self._results: dict[str, list[_Result]] = defaultdict(list)

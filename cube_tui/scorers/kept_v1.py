@@ -42,7 +42,8 @@ class OldEpisode(NamedTuple):
 
         Readers have since learned to add settings to an agent's name, and to find more costs.
         """
-        agent, cost = self.members["agent"], self.members["cost"]
+        agent = self.members["agent"]
+        cost = self.members["cost"]
         for old_agent, old_cost in itertools.product(_shorter_names(agent), dict.fromkeys((cost, "null"))):
             members = self.members | {"agent": old_agent, "cost": old_cost}
             text = "{" + ", ".join(f'"{name}": {value}' for name, value in members.items()) + "}"
@@ -135,7 +136,8 @@ def _attributes_read(code: bytes) -> set[str]:
 
 def _string_literals(code: bytes) -> set[str]:
     """Return the string literals, but for those that seem to name a file which the code writes."""
-    nodes, lines = _nodes(code), code.decode(errors="replace").splitlines()
+    nodes = _nodes(code)
+    lines = code.decode(errors="replace").splitlines()
     writing = {line for line in lines if _WRITES.search(line)}
     variables = {word for line in writing for word in re.findall(r"\w+", line)}
     writing.update(line for line in lines if line.partition("=")[0].strip() in variables)
@@ -147,7 +149,8 @@ class OldSource:
     """This class infers from a scorer's source, without running it, what its old results depended on."""
 
     def __init__(self, path: str, code: bytes) -> None:
-        folder, modules = os.path.dirname(path), _modules_beside(path, code)
+        folder = os.path.dirname(path)
+        modules = _modules_beside(path, code)
         sources = [code, *modules.values()]
         texts = set[str]().union(*map(_string_literals, sources))
         self.attributes = set[str]().union(*map(_attributes_read, sources))

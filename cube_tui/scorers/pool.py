@@ -77,7 +77,8 @@ class ScorerPool:
         if not waiting:
             self._done_when_idle = self._done
             return None
-        done, asked = self._done - self._done_when_idle, self._asked - self._done_when_idle
+        done = self._done - self._done_when_idle
+        asked = self._asked - self._done_when_idle
         return done, max(done + 1, asked + max(0, waiting - being_read))
 
     def close(self) -> None:

@@ -100,10 +100,13 @@ def _rebuild_episode(sent: Any) -> Any:
 
 def _episode(fields: dict[str, Any]) -> Any:
     episode = _tracking_class(Episode)(**fields)
-    episode.status, episode.error = Status(episode.status), _failure(episode.error)
-    episode.steps, episode.checks = [Step(**step) for step in episode.steps], _records(episode.checks)
+    episode.status = Status(episode.status)
+    episode.error = _failure(episode.error)
+    episode.steps = [Step(**step) for step in episode.steps]
+    episode.checks = _records(episode.checks)
     for step in episode.steps:
-        step.error, step.media = _failure(step.error), tuple(_records(step.media))
+        step.error = _failure(step.error)
+        step.media = tuple(_records(step.media))
     return episode
 
 
@@ -116,7 +119,8 @@ def _parse_result(result: Any) -> dict[str, Any]:
     named = {name: _as_number(value) for name, value in named.items()}
     # A number under either name is a metric, like any other.
     words = {name: named.pop(name) for name in ("status", "reason") if name in named and not _is_number(named[name])}
-    status, reason = words.get("status"), words.get("reason")
+    status = words.get("status")
+    reason = words.get("reason")
     if not (status is None or (isinstance(status, str) and status in ("passed", "failed"))):
         return {"error": f"it returned {reprlib.repr(status)} as status, which is neither passed nor failed"}
     if not (reason is None or isinstance(reason, str)):
@@ -179,7 +183,8 @@ def main(descriptor: str) -> None:
     """Read the scorer and then episodes, each as a pickle, and answer each with a line of JSON."""
     del sys.argv[1:]
     os.set_inheritable(int(descriptor), False)
-    incoming, outgoing = os.fdopen(int(descriptor), "rb"), os.fdopen(os.dup(int(descriptor)), "wb")
+    incoming = os.fdopen(int(descriptor), "rb")
+    outgoing = os.fdopen(os.dup(int(descriptor)), "wb")
 
     def send(answer: dict[str, Any]) -> None:
         outgoing.write(json.dumps(answer).encode() + b"\n")

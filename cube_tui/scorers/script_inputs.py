@@ -60,7 +60,8 @@ class InputTracker:
     """A tracker notes what the process loads. That stays in memory, so it counts for every later episode too."""
 
     def __init__(self, scorer_path: str) -> None:
-        self._scorer_path, self._start_folder = scorer_path, os.getcwd()
+        self._scorer_path = scorer_path
+        self._start_folder = os.getcwd()
         self._import_folders = set(sys.path)
         self._library = os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("platstdlib") + os.sep
         self._digests: dict[str, str] = {}  # A path is relative if the scorer opened it so.
@@ -68,7 +69,8 @@ class InputTracker:
         self._unreported: dict[str, str] = {}
         self._starts_afresh = True
         self._written: set[str] = set()  # The scorer itself has written these files and folders.
-        self._lock, self._thread = threading.RLock(), threading.local()
+        self._lock = threading.RLock()
+        self._thread = threading.local()
 
     def watch(self) -> None:
         self._watch_imports()
@@ -92,7 +94,8 @@ class InputTracker:
         with self._lock:
             files = dict(self._digests) if self._starts_afresh else self._unreported
             report = {"files": files, "afresh": self._starts_afresh}
-            self._unreported, self._starts_afresh = {}, False
+            self._unreported = {}
+            self._starts_afresh = False
         return report
 
     def _watch_imports(self) -> None:
@@ -112,7 +115,8 @@ class InputTracker:
 
     def _watch_variables(self) -> None:
         """Note the environment variables that the user's own code names. Libraries ask for many that do not matter."""
-        at_start, kind = dict(os.environ), type(os.environ)
+        at_start = dict(os.environ)
+        kind = type(os.environ)
         original_get = kind.__getitem__
 
         def get(environment: Any, name: Any) -> Any:

@@ -28,7 +28,8 @@ _DEFAULT_CONCURRENCY = (
 
 class ScorerServer:
     def __init__(self, settings: PoolSettings, owner: "Connection[Any, Any]") -> None:
-        self._settings, self._owner = settings, owner
+        self._settings = settings
+        self._owner = owner
         self._slots = threading.Semaphore(settings.workers or _DEFAULT_CONCURRENCY)
         self._lock = threading.Condition()  # This guards the attributes below.
         self._children: set[ScorerProcess] = set()
@@ -68,7 +69,8 @@ class ScorerServer:
             threading.Thread(target=self._serve, args=[worker], daemon=True).start()
 
     def _serve(self, worker: "Connection[Any, Any]") -> None:
-        sending, disconnected = threading.Lock(), threading.Event()
+        sending = threading.Lock()
+        disconnected = threading.Event()
 
         def answer(number: int, key: EpisodeKey | None, episode: bytes) -> None:
             try:
@@ -194,7 +196,8 @@ def main(link: str, listening: str) -> None:
     with contextlib.suppress(OSError, ValueError):  # Each process of the scorer takes a descriptor or two.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
-    owner, listener = Connection(int(link)), socket.socket(fileno=int(listening))
+    owner = Connection(int(link))
+    listener = socket.socket(fileno=int(listening))
     try:
         server = ScorerServer(owner.recv(), owner)
         threading.Thread(target=server.accept, args=[listener], daemon=True).start()

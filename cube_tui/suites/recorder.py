@@ -28,7 +28,8 @@ def _header_of(folder: str) -> Record:
 
 class Recorder:
     def __init__(self, folder: str, lock: int, header: Record | None = None) -> None:
-        self.folder, self._lock = folder, lock
+        self.folder = folder
+        self._lock = lock
         self.header = header or _header_of(folder)
         self.broken = False
         self.output_tail = b""

@@ -227,7 +227,8 @@ def _literals_in_value(code: str, start: int) -> Iterator[tuple[int, int]]:
     """Yield the spans of the string literals in the expression that starts here, except keys, arguments and indexes."""
     in_call: list[bool] = []  # This has an entry for each open bracket.
     for token in _compiled(_TOKEN)[0].finditer(code, start, start + _LONGEST_EXPRESSION):
-        first, before = token[0][0], code[token.start() - 1]
+        first = token[0][0]
+        before = code[token.start() - 1]
         if first in "([{":
             in_call.append(before.isalnum() or before in "_)]")
         elif first in ")]},;\n" and not in_call:

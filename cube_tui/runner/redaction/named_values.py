@@ -36,7 +36,8 @@ def _starts_its_line(named: re.Match[str]) -> bool:
 
 def _has_a_value(named: re.Match[str]) -> bool:
     """Return whether what follows the name is its value, and not the next word of a sentence or item of a list."""
-    text, is_a_flag = named.string, named["name"].startswith("--")
+    text = named.string
+    is_a_flag = named["name"].startswith("--")
     if named["spaced"]:
         is_in_a_table = named["spaced"] != " " and _starts_its_line(named)
         return (is_a_flag or is_in_a_table) and not text.startswith("-", named.end())
@@ -55,7 +56,8 @@ def _takes_its_whole_line(named: re.Match[str]) -> bool:
 
 def _value_after(named: re.Match[str]) -> tuple[int, str] | None:
     """Return where the value that follows a name ends, and that value without its quotes."""
-    text, start = named.string, named.end()
+    text = named.string
+    start = named.end()
     quoted, bracketed, bare, one_word = map(re.compile, (_QUOTED_VALUE, _BRACKETED_VALUE, _BARE_VALUE, _ONE_WORD))
     if not _has_a_value(named):
         return None
@@ -92,7 +94,8 @@ def without_named_values(text: str) -> str:
     done = 0
     place = 0
     while named := pattern.search(text, place):
-        name, place = named["name"], named.end("name")
+        name = named["name"]
+        place = named.end("name")
         found = _value_after(named) if may_name_a_secret(name) else None
         if not found:
             continue

@@ -77,8 +77,8 @@ class EnvironmentReader(ModuleFinder):
                     self._add_editable(os.path.join(site, f"{finder[1]}.py"))
                 elif line.startswith(("import ", "import\t")):
                     self.sees_every_module &= bool(_HARMLESS_LINE.match(line))
-                elif line and not line.startswith("#") and os.path.isdir(added := os.path.join(site, line)):
-                    self.path.append(os.path.normpath(added))
+                elif line and not line.startswith("#") and os.path.isdir(os.path.join(site, line)):
+                    self.path.append(os.path.normpath(os.path.join(site, line)))
 
     def _add_editable(self, finder: str) -> None:
         mapping = re.search(r"(?m)^MAPPING\b[^=\n]*= *(\{.*\})$", _text(finder))
@@ -93,7 +93,8 @@ class EnvironmentReader(ModuleFinder):
         if name in self._editable:
             stems.append(self._editable[name])
         for stem in stems:
-            if os.path.isfile(package := os.path.join(stem, "__init__.py")):
+            package = os.path.join(stem, "__init__.py")
+            if os.path.isfile(package):
                 return package, [stem]
             if os.path.isfile(f"{stem}.py"):
                 return f"{stem}.py", []

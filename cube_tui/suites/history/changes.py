@@ -41,7 +41,8 @@ class RunConditions(NamedTuple):
 
 class ChangeTracker:
     def __init__(self, recorder: Recorder, watch_paths: Sequence[str]) -> None:
-        self._recorder, self._watch_paths = recorder, watch_paths
+        self._recorder = recorder
+        self._watch_paths = watch_paths
         self._parent, self._name = os.path.split(recorder.folder)
         self._snapshot = Snapshot()
         self._verdicts: Record = {}
@@ -60,9 +61,9 @@ class ChangeTracker:
                 contextlib.suppress(OSError, ValueError, AttributeError),
                 open(os.path.join(folder, _VERDICTS_FILE), "rb") as file,
             ):
-                standing = json.load(file)
-                if standing.get("version") == _VERSION and standing["cube"] == cube:
-                    return {**standing, "run": os.path.basename(folder)}
+                stored = json.load(file)
+                if stored.get("version") == _VERSION and stored["cube"] == cube:
+                    return {**stored, "run": os.path.basename(folder)}
         return {"cube": cube, "run": "", "tasks": {}, "written": []}
 
     def add_roots(self, roots: Sequence[str]) -> None:
@@ -103,15 +104,18 @@ class ChangeTracker:
 
         @functools.cache
         def edits(run: str) -> list[str] | None:
+            """Return the files that were edited since that run, or None if its snapshot is gone."""
             earlier = self._snapshot_of(run)
             return self._snapshot.changed_since(earlier, written) if earlier else None
 
-        news: dict[str, Any] = {"fixed": [], "broke": [], "unproven": {}}
-        last_passes = [] if started else [max(standing["passes"].values(), default="") for standing in tasks.values()]
+        findings: dict[str, Any] = {"fixed": [], "broke": [], "unproven": {}}
+        # If the suite could not even start, every task's last pass is relevant.
+        last_passes = [] if started else [max(stored["passes"].values(), default="") for stored in tasks.values()]
         passed_in: dict[str, set[str]] = {}  # This holds the failing tasks by the run of their last pass.
         for task, verdicts in trials.items():
-            standing = tasks.setdefault(task, {"failure": None, "passes": {}})
-            failure, passes = standing["failure"], standing["passes"]
+            stored = tasks.setdefault(task, {"failure": None, "passes": {}})
+            failure = stored["failure"]
+            passes = stored["passes"]
             conditions = conditions._replace(trials=len(verdicts) if any(verdicts) else 1)
             if not all(verdicts):
                 # A pass under easier conditions may only have hidden the bug, so it counts only if there is no other.
@@ -120,36 +124,36 @@ class ChangeTracker:
                 passed_in.setdefault(last_passes[-1], set()).add(task)
                 last_failure = failure["run"] if failure else ""
                 if last_passes[-1] > last_failure:
-                    news["broke"].append(task)
-                standing["failure"] = {"run": self._name, "company": conditions.name, "limits": limits}
+                    findings["broke"].append(task)
+                stored["failure"] = {"run": self._name, "company": conditions.name, "limits": limits}
                 continue
             passes[conditions.name] = self._name
             if failure and (how := _easier_than(conditions, RunConditions.named(failure["company"]))):
                 unedited = " with no edit" if edits(failure["run"]) == [] else ""
                 when = "when repeated" if how == _FEWER_TRIALS else "beside the others"
-                news["unproven"][task] = f"passed {how}{unedited}, but failed {when}"
+                findings["unproven"][task] = f"passed {how}{unedited}, but failed {when}"
             elif failure:
-                standing["failure"] = None
+                stored["failure"] = None
                 if any(map(operator.gt, limits, failure.get("limits", ()))):
-                    news["unproven"][task] = "passed with more steps or time allowed than when it failed"
+                    findings["unproven"][task] = "passed with more steps or time allowed than when it failed"
                 elif edits(failure["run"]):
-                    news["fixed"].append(task)
+                    findings["fixed"].append(task)
                 elif edits(failure["run"]) is not None:
-                    news["unproven"][task] = "passed with no edit since it failed"
-        news["fixed"] = [task for task in news["fixed"] if task not in failed_by_flags]
-        news["unproven"] = {task: how for task, how in news["unproven"].items() if task not in failed_by_flags}
+                    findings["unproven"][task] = "passed with no edit since it failed"
+        findings["fixed"] = [task for task in findings["fixed"] if task not in failed_by_flags]
+        findings["unproven"] = {task: how for task, how in findings["unproven"].items() if task not in failed_by_flags}
         last_pass = max(last_passes, default="")
         changed = edits(last_pass) if last_pass else None
         if changed is not None:
             names = [path if path == PACKAGES else self._snapshot.short_name(path) for path in changed[:_MAX_NAMED]]
             names += lowered_limits(os.path.join(self._parent, last_pass), self._recorder.folder)
-            news |= {"last_pass": last_pass, "changed": names, "paths": changed[:_MAX_NAMED]}
+            findings |= {"last_pass": last_pass, "changed": names, "paths": changed[:_MAX_NAMED]}
         harmless = (
             harmless_errors(os.path.join(self._parent, run), failing) for run, failing in passed_in.items() if run
         )
-        news["harmless"] = sorted(set().union(*harmless))
-        if any(news.values()):
-            self._recorder.write("history", **news)
+        findings["harmless"] = sorted(set().union(*harmless))
+        if any(findings.values()):
+            self._recorder.write("history", **findings)
         kept = {"version": _VERSION, "cube": self._verdicts["cube"], "tasks": tasks, "written": sorted(written)[:1000]}
         self._recorder.keep(_VERDICTS_FILE, json.dumps(kept).encode())
 

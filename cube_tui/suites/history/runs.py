@@ -77,7 +77,8 @@ def diff_since_last_pass(run: "SuiteRun") -> str:
 
     from cube_tui.suites.history.snapshot import Snapshot
 
-    old, new = Snapshot.of_run(run.last_pass), Snapshot.of_run(run.folder)
+    old = Snapshot.of_run(run.last_pass)
+    new = Snapshot.of_run(run.folder)
     if old is None or new is None:
         return ""
     lines = []

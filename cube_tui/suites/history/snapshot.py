@@ -34,7 +34,8 @@ class Snapshot:
         self.roots: list[str] = []
         self.digests: dict[str, str] = {}
         self.texts: dict[str, str] = {}
-        self._text_room, self._read_room = _MAX_TEXT_BYTES, _MAX_READ_BYTES
+        self._text_room = _MAX_TEXT_BYTES
+        self._read_room = _MAX_READ_BYTES
 
     @classmethod
     def of_run(cls, folder: str) -> "Snapshot | None":

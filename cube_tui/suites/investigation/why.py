@@ -74,7 +74,8 @@ class Diagnoser:
         if others:
             arrangements += [Arrangement("beside", others, turn=turn) for turn in ("first", "last", "")]
         suspects = [arrangement for arrangement in arrangements if self._differs(arrangement)]
-        passed, runs = sum(self._all_results), len(self._all_results)
+        passed = sum(self._all_results)
+        runs = len(self._all_results)
         if passed == runs:
             return "passes", [], f"passed all {runs} runs"
         if not passed:

@@ -21,13 +21,15 @@ class _Trials:
 
     def _episode(self, arrangement: Arrangement) -> Job:
         self._count += 1
-        scheduler, task = self._scheduler, self._task
+        scheduler = self._scheduler
+        task = self._task
         key = f"{task}#{self._count} {arrangement.label}"
         scheduler.recorder.write("planned", episodes=[{"key": key, "task": task, "trial": self._count}])
         return EpisodeJob(scheduler.recorder, scheduler.options, self._names.index(task), task, key)
 
     def run(self, arrangement: Arrangement) -> list[bool]:
-        scheduler, options = self._scheduler, self._scheduler.options
+        scheduler = self._scheduler
+        options = self._scheduler.options
         if self._count:
             scheduler.stop()
         own = [self._episode(arrangement) for _ in range(arrangement.times)]
@@ -50,7 +52,8 @@ class _Trials:
 
 
 def find_out_why(scheduler: Scheduler, ready: Record) -> None:
-    options, names = scheduler.options, ready["tasks"]
+    options = scheduler.options
+    names = ready["tasks"]
     task, *more = sorted(chosen_tasks(options.tasks, names))
     if more:
         raise UnknownTask(f"why takes one task, and {' '.join(options.tasks)} fits {len(more) + 1}")

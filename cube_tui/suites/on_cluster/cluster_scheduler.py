@@ -81,19 +81,24 @@ class ClusterScheduler(Dispatcher):
         checked = cluster.members("checked")
         if checked and self._wanted_cube is None and not cluster.members("checking"):
             cubes = [member.check_result for member in checked if "error" not in member.check_result]
+            # With no cube on this machine, the version that most workers have is the right one.
             self._wanted_cube = min(
                 cubes, key=lambda one: sum(bool(version_difference(other, one, "")) for other in cubes), default=None
             )
             self._cube_owner = "the run uses"
         for member in checked:
-            if "error" in member.check_result:
-                self._exclude(member, "CubeMissing", member.check_result["error"])
-            elif self._wanted_cube and (
-                difference := version_difference(member.check_result, self._wanted_cube, self._cube_owner)
-            ):
+            self._admit(member)
+
+    def _admit(self, member: ClusterWorker) -> None:
+        """Start a session on a checked worker if it is needed, or exclude it if it lacks the right cube."""
+        if "error" in member.check_result:
+            self._exclude(member, "CubeMissing", member.check_result["error"])
+        elif self._wanted_cube:
+            difference = version_difference(member.check_result, self._wanted_cube, self._cube_owner)
+            if difference:
                 self._exclude(member, "OtherVersion", f"it has another version of the cube: {difference}")
-            elif self._wanted_cube and self._needs_another_worker():
-                cluster.start_session(member)
+            elif self._needs_another_worker():
+                self.cluster.start_session(member)
 
     def _needs_another_worker(self) -> bool:
         """Return whether to set the benchmark up on one more worker, which may start a VM."""
@@ -130,7 +135,8 @@ class ClusterScheduler(Dispatcher):
             self._warn_of(self._pop_failure())
 
     def _warn_of(self, failure: Record) -> None:
-        error, stage = failure["error"], failure["stage"]
+        error = failure["error"]
+        stage = failure["stage"]
         cause = "" if stage == "cluster" else f" ({error['type']} in {stage})"
         self.recorder.write("warning", message=f"nothing ran {error['message']}{cause}")
 

@@ -65,7 +65,8 @@ class WorkerSupervisor:
         self.scheduler = Scheduler(self._relay, self._options)
         self._jobs: dict[int, Job] = {}  # The keys are tickets.
         self._printed: dict[int, str] = {}
-        self._stage, self._serial = "episodes", False
+        self._stage = "episodes"
+        self._serial = False
 
     def run(self) -> None:
         scheduler = self.scheduler
@@ -100,7 +101,8 @@ class WorkerSupervisor:
         while self._relay.assignments:
             order = self._relay.assignments.pop(0)
             if order["do"] == "take":
-                ticket, work = order["job"], order["work"]
+                ticket = order["job"]
+                work = order["work"]
                 # The ticket is its key, so that every kind of job can be steered and cancelled.
                 job = JOB_TYPES[work["kind"]](
                     self._null_recorder,
@@ -111,7 +113,8 @@ class WorkerSupervisor:
                     partial(self._send_event, ticket),
                 )
                 job.remember = work["remember"]
-                self._stage, self._serial = work["stage"], work["serial"]
+                self._stage = work["stage"]
+                self._serial = work["serial"]
                 self._jobs[ticket] = job
                 self.scheduler.waiting.append(job)
             else:

@@ -102,7 +102,8 @@ class CubeProcess:
 
     def take_output(self) -> list[bytes]:
         """Return the chunks of output that `receive` and `kill` have read since the last call."""
-        chunks, self._unread_output = self._unread_output, []
+        chunks = self._unread_output
+        self._unread_output = []
         return chunks
 
     def dump_stacks(self) -> None:

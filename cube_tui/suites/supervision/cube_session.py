@@ -29,7 +29,8 @@ class CubeSession:
         """Take `forced`, which returns whether the user has asked not to wait for anything to close."""
         self._forced = forced
         self._launches: dict[int, Record] = {}  # The process has launched these resources and not closed them.
-        self.recorder, self.options = recorder, options
+        self.recorder = recorder
+        self.options = options
         self.prewarmed = prewarmed  # This process, if there is one, serves for the first start.
         self._on_source = on_source
         self.has_quit = False  # The user has quit pdb.

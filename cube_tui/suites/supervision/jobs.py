@@ -61,7 +61,8 @@ class Job:
     def reset_state(self) -> None:
         self.number = next(self._numbers)
         self.report = new_report(self.task)
-        self.phase, self.step = "make", 0
+        self.phase = "make"
+        self.step = 0
         self.thread: int | None = None
         self.frames: list[Record] = []  # These show where it was when its time ran out.
         self.started = 0.0
@@ -108,7 +109,8 @@ class Job:
         self.had_step_error |= kind == "step" and bool(event["error"] or event.get("rejected"))
         self.has_no_verdict |= bool(event.get("overridden") or event.get("cancelled"))
         if kind == "phase":
-            self.phase, self.step = event["phase"], event["step"]
+            self.phase = event["phase"]
+            self.step = event["step"]
         elif kind == "paused" and self.paused_since is None:
             self.paused_since = time.monotonic()
         elif kind == "resumed" and self.paused_since is not None:

@@ -1,5 +1,7 @@
 """Start a run under a supervisor of its own, which outlives us, and send it orders."""
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os
@@ -47,7 +49,7 @@ def launch(
     kind: str = "suite",
     replays: str = "",
     terminal: tuple[int, int] | None = None,
-    spares: "Spares | None" = None,
+    spares: Spares | None = None,
     folder: str = "",
 ) -> str:
     """Start a run and return its folder.
