@@ -70,7 +70,7 @@ class _Lister:
 
     def rows(self, path, data):
         path.write_bytes(data)
-        blocks = self._reader.do(ReadJob([str(path.resolve())])).segment
+        blocks = self._reader.do(ReadJob([str(path.resolve())])).packed
         return [row_from(blocks.blocks[number // 64], number % 64) for number in range(blocks.rows.size)]
 
 

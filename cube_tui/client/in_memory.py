@@ -1,4 +1,4 @@
-"""The index's totals for episodes that a caller holds."""
+"""This module totals episodes that a caller holds in memory, in the same way as those that are read from files."""
 
 import copy
 from collections.abc import Iterable
@@ -12,18 +12,16 @@ from cube_tui.protocol.requests import GroupEpisodes, Query
 from cube_tui.query.queries import Queries
 from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import make_row
-from cube_tui.store.packing import pack_segment
-from cube_tui.store.segment import Segment
+from cube_tui.store.results import pack_results
 from cube_tui.store.store import Store
-from cube_tui.store.table import Table
 
 
 def group_episodes(episodes: Iterable[Episode], scoring_config: ScoringConfig, include_errors: bool) -> list[Group]:
-    table = Table()
     rows = []
     for episode in map(copy.copy, episodes):
         apply_measure(episode, scoring_config.measure)
         rows.append(checked_row(make_row(episode, scoring_config.card(episode))))
+    store = Store()
     if rows:
-        table.add(Segment(pack_segment([FileResult("/", 0, rows)])))
-    return Queries(Store(table)).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups
+        store.local.add(pack_results([FileResult("/", 0, rows)]))
+    return Queries(store).group_episodes(GroupEpisodes(Query(include_errors=include_errors))).groups

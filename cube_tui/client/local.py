@@ -47,9 +47,11 @@ class LocalClient(Client):
         if workers:
             startup.start_reading()
             import_numpy()
+        from cube_tui.service.handlers import Handlers
         from cube_tui.service.service import Service
 
         self._service, self._progress, self._workers = Service(startup), progress, workers
+        self._handlers = Handlers(self._service)
         self._has_read = False
         self._before_answering: Callable[[], None] | None = None
         if workers and self._service.hosts.mirrors:
@@ -131,7 +133,7 @@ class LocalClient(Client):
     def answer(self, request: Request) -> Answer:
         service = self._service
         if isinstance(request, AwaitHosts | Reconnect):  # these come before the reading
-            answer = service.prepare(request)
+            answer = self._handlers.prepare(request)
             return answer() if callable(answer) else answer
         if work := self._before_answering:
             self._before_answering = None
@@ -142,7 +144,7 @@ class LocalClient(Client):
             if not self._has_read:
                 service.read_all(self._progress, self._workers)
                 service.hosts.read_all(self._progress)
-            answer = service.prepare(request)
+            answer = self._handlers.prepare(request)
             undecided = isinstance(answer, Selected) and answer.undecided
             self._has_read = not (undecided and (service.pipeline.waiting or service.hosts.busy))
             if self._has_read:

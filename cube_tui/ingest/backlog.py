@@ -1,23 +1,26 @@
-"""What is waiting to be read, and in what order."""
+"""The backlog holds the paths that are waiting to be read, and decides their order."""
 
+import itertools
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
+from collections.abc import Callable, Collection, Sequence
 
 from cube_tui import zstd
-from cube_tui.store.table import Table
+from cube_tui.store.batches import FileBatch
+from cube_tui.store.stored_files import StoredFiles
 
 _MOST_ROWS_IN_A_JOB = 2000
 
 
 class Backlog:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    """Urgent paths go first, then the stored files that are due to be read again, and then new files."""
+
+    def __init__(self, files: StoredFiles) -> None:
+        self._files = files
         self.urgent: OrderedDict[str, None] = OrderedDict()
-        self.in_view: Sequence[str] = ()  # go first among those that are due
-        self.any_due = False  # among the table's files; whoever marks one sets this
-        # Paths that are new to the table, compressed: as strings, a million would take 100 MB.
+        self.in_view: Sequence[str] = ()  # These are on the screen, and go first among those that are due.
+        self._due = files.new_set()
+        self.may_have_due = False  # This spares going through every file when none is due.
+        # New paths are kept compressed. As strings, a million would take 100 MB.
         self._packed: deque[bytes] = deque()
         self._unpacked: deque[str] = deque()
         self.new = 0
@@ -26,61 +29,56 @@ class Backlog:
         self.urgent[path] = None
         self.urgent.move_to_end(path, last=False)
 
+    def add_due(self, batch: FileBatch) -> None:
+        if batch:
+            self._due.add(batch)
+            self.may_have_due = True
+
     def add_new(self, paths: list[str]) -> None:
         if paths:
             self._packed.append(zstd.compress("\0".join(paths).encode(errors="surrogatepass"), 1))
             self.new += len(paths)
 
-    def clear(self) -> None:
-        self.urgent, self._packed, self._unpacked, self.new = OrderedDict(), deque(), deque(), 0
+    def not_yet_due(self, batch: FileBatch) -> FileBatch:
+        return self._due.missing_from(batch)
 
-    def put_back(self, paths: Iterable[str]) -> None:
-        waiting = sorted(paths)
-        is_new = np.ones(len(waiting), np.bool_)
-        for segment, files, places in self._table.locate(waiting):
-            segment.state["due"][files] = self.any_due = True
-            is_new[places] = False
-        self._unpacked.extendleft(waiting[place] for place in np.flatnonzero(is_new)[::-1])
-        self.new += int(np.count_nonzero(is_new))
+    def clear(self) -> None:
+        """Forget the urgent paths and the new ones."""
+        self.urgent.clear()
+        self._packed.clear()
+        self._unpacked.clear()
+        self.new = 0
+
+    def put_back(self, paths: Collection[str]) -> None:
+        stored = self._files.find(paths)
+        self.add_due(stored)
+        new = sorted(set(paths).difference(stored.paths()), reverse=True)
+        self._unpacked.extendleft(new)
+        self.new += len(new)
 
     @property
     def due(self) -> int:
-        if not self.any_due:
-            return 0
-        number = sum(int(np.count_nonzero(segment.state["due"] & segment.live)) for segment in self._table.segments)
-        self.any_due = number > 0
-        return number
+        count = self._due.count() if self.may_have_due else 0
+        self.may_have_due = count > 0
+        return count
 
     def take_urgent(self, most: int, can_go: Callable[[str], bool]) -> list[str]:
-        taken: list[str] = []
-        for path in self.urgent:
-            if len(taken) == most:
-                break
-            if can_go(path):
-                taken.append(path)
+        taken = list(itertools.islice(filter(can_go, self.urgent), most))
         for path in taken:
             del self.urgent[path]
         return taken
 
     def take(self, most: int) -> list[str]:
-        return (self._take_in_view(most) or self._take_due(most) if self.any_due else []) or self._take_new(most)
-
-    def _take_in_view(self, most: int) -> list[str]:
-        paths: list[str] = []
-        for segment, files, _ in self._table.locate(sorted(set(self.in_view))):
-            due = files[segment.state["due"][files]][: most - len(paths)]
-            segment.state["due"][due] = False
-            paths += [segment.paths[file] for file in due.tolist()]
-        return paths
+        return self._take_due(most) or self._take_new(most)
 
     def _take_due(self, most: int) -> list[str]:
-        for segment in self._table.segments:
-            if len(files := np.flatnonzero(segment.state["due"] & segment.live)[:most]):
-                files = files[: 1 + np.searchsorted(np.cumsum(segment.row_counts[files]), _MOST_ROWS_IN_A_JOB)]
-                segment.state["due"][files] = False
-                return [segment.paths[file] for file in files.tolist()]
-        self.any_due = False
-        return []
+        if not self.may_have_due:
+            return []
+        in_view = self._due.members_of(self._files.find(set(self.in_view))).first(most)
+        batch = in_view or self._due.some_members(most, _MOST_ROWS_IN_A_JOB)
+        self.may_have_due = bool(batch)
+        self._due.remove(batch)
+        return list(dict.fromkeys(batch.paths()))
 
     def _take_new(self, most: int) -> list[str]:
         if len(self._unpacked) < most and self._packed:

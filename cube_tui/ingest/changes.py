@@ -1,4 +1,7 @@
-"""Works out what must be read again: from sweeps of the disk, and from file events, which are only hints."""
+"""The change detector works out what must be read again, from sweeps of the disk and from file events.
+
+File events are only hints, since they can be lost. A sweep finds whatever they miss.
+"""
 
 import json
 import os
@@ -6,8 +9,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-
-import numpy as np
+from typing import NamedTuple
 
 from cube_tui.formats import registry
 from cube_tui.formats.io.listings import SEPARATOR
@@ -16,171 +18,199 @@ from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.ingest.walk import WalkBatch, walk
-from cube_tui.store.arrays import Array
-from cube_tui.store.segment import Segment
-from cube_tui.store.table import Table
-from cube_tui.store.values import HAS_NEEDS, VOLATILE
+from cube_tui.ingest.workers import ReaderPool
+from cube_tui.store.batches import FileBatch
+from cube_tui.store.store import Store
 
-_SECOND_LOOK_SECONDS = 0.5
-_CHECKED_AT_ONCE = 250  # recordings of many files
+_SECOND_SWEEP_SECONDS = 0.5
+_DEPENDENTS_CHECKED_AT_ONCE = 250
+
+OnMissed = Callable[[str], None]  # It is given a path that has changed with no file event.
+
+
+class _FolderSweep(NamedTuple):
+    not_before: float
+    repeat: bool
 
 
 class ChangeDetector:
-    def __init__(self, table: Table, backlog: Backlog, roots: Roots) -> None:
-        self._table, self._backlog, self._roots = table, backlog, roots
-        self.in_flight: Callable[[], set[str]] = set
-        self.on_new_roots: Callable[[Sequence[str]], None] = lambda _: None
-        self.on_gone: Callable[[Segment, Array], None] = lambda *_: None
-        self.sweep_number = 0
+    def __init__(
+        self,
+        store: Store,
+        backlog: Backlog,
+        roots: Roots,
+        pool: ReaderPool,
+        on_new_roots: Callable[[Sequence[str]], None],
+    ) -> None:
+        """Make a detector that calls `on_new_roots` when a sweep meets links that lead to new places."""
+        self._store = store
+        self._files = store.local
+        self._backlog = backlog
+        self._roots = roots
+        self._pool = pool
+        self._on_new_roots = on_new_roots
         self.sweep_wanted = True
-        self._dependents: dict[str, set[str]] = defaultdict(set)  # by a path: the recordings outside it that need it
-        self._patterns: dict[str, set[str]] = defaultdict(set)  # by folder: the names in it that are depended on
-        self._folders_to_look_into: dict[str, float] = {}  # each with when
+        # A sweep of everything and a sweep of one folder can be under way at once. Each drops what it has not seen.
+        self._seen_in_sweep = self._files.new_set(new_results_join=True)
+        self._seen_in_folder = self._files.new_set(new_results_join=True)
+        # For each path, these are the recordings elsewhere that were read from it.
+        self._dependents: dict[str, set[str]] = defaultdict(set)
+        # For each folder, these are the patterns of the names in it that a recording depends on.
+        self._patterns: dict[str, set[str]] = defaultdict(set)
+        self._folder_sweeps: dict[str, _FolderSweep] = {}
 
-    def take_note_of(self, segment: Segment) -> None:
-        for path, remarks in segment.live_remarks():
-            for neighbour in remarks.neighbours:
+    def note_dependencies(self, batch: FileBatch) -> None:
+        for path, notes in batch.notes():
+            for neighbour in notes.neighbours:
                 self._dependents[neighbour].add(path)
                 folder, is_listing, pattern = neighbour.partition(SEPARATOR)
                 if is_listing:
                     self._patterns[folder].add(pattern)
 
-    def sweep(
-        self,
-        batches: Iterable[WalkBatch | None],
-        folder: str | None = None,
-        on_missed: Callable[[str], None] | None = None,
-    ) -> Iterator[bool]:
-        """Reconciles a folder, or everything, with the disk, a little at a time. Yields whether more is at hand."""
-        self.sweep_number = number = self.sweep_number + 1
+    def sweep(self, walked: Iterable[WalkBatch | None], on_missed: OnMissed | None = None) -> Iterator[bool]:
+        """Compare the store with a walk of all roots, a little at a time. Yield whether more work is ready."""
+        self._seen_in_sweep.clear()
         links: dict[str, str] = {}
-        for found in batches:
+        for found in walked:
             if found is not None:
                 links |= found.links
-                if folder is None and (new := set(found.links.values()) - set(self._roots.links.values())):
-                    self.on_new_roots(sorted(new))
+                if new_roots := set(found.links.values()) - set(self._roots.links.values()):
+                    self._on_new_roots(sorted(new_roots))
                 yield from self._compare(found, on_missed)
             yield found is not None
-        if folder is None and links != self._roots.links:
+        if links != self._roots.links:
             self._roots.set_links(links)
-            self._table.change += 1
-        elif folder is not None:
-            below = os.path.join(folder, "")
-            known = {link: to for link, to in self._roots.links.items() if link == folder or link.startswith(below)}
-            self.sweep_wanted |= known != {link: to for link, to in links.items() if link.startswith(below)}
-            # What is being read may have gone from under the reader.
-            for path in [path for path in self.in_flight() if path.startswith(below)]:
+            self._store.note_change()
+        self._files.drop(self._seen_in_sweep.all_missing())
+
+    def _sweep_folder(self, folder: str) -> Iterator[bool]:
+        self._seen_in_folder.clear()
+        links: dict[str, str] = {}
+        if self._can_be_walked(folder):  # Otherwise, whatever was read below it is gone.
+            for found in walk([folder]):
+                links |= found.links
+                yield from self._compare(found, None)
+                yield True
+        below = os.path.join(folder, "")
+        known_links = {link: to for link, to in self._roots.links.items() if link == folder or link.startswith(below)}
+        if known_links != {link: to for link, to in links.items() if link.startswith(below)}:
+            self.sweep_wanted = True
+        for path in self._pool.in_flight:
+            if path.startswith(below):  # It may have gone while it was being read.
                 self._backlog.add_urgent(path)
-        for segment in list(self._table.segments):
-            unseen = segment.live & (segment.state["seen"] < number)
-            self.drop(segment, np.flatnonzero(unseen if folder is None else unseen & segment.within(folder)))
+        self._files.drop(self._seen_in_folder.missing_from(self._files.below(folder)))
 
-    def drop(self, segment: Segment, files: Array) -> None:
-        if len(files):
-            self.on_gone(segment, files)
-            self._table.drop(segment, files)
+    def _can_be_walked(self, folder: str) -> bool:
+        """Return whether the folder exists, and is neither a link nor a part of a recording."""
+        if os.path.realpath(folder) != folder or not os.path.lexists(folder):
+            return False
+        return folder in self._roots.all or registry.recording_of(folder) == folder
 
-    def _compare(self, found: WalkBatch, on_missed: Callable[[str], None] | None) -> Iterator[bool]:
-        paths, stamps = sorted(found.paths), np.array(found.stamps, np.int64)
-        if paths != found.paths:
-            stamps = stamps[sorted(range(len(paths)), key=found.paths.__getitem__)]
-        is_new = np.ones(len(paths), np.bool_)
-        in_flight, of_many_files = self.in_flight(), list[str]()
-        for segment, files, places in self._table.locate(paths):
-            is_new[places], state = False, segment.state
-            state["seen"][files] = self.sweep_number
-            same = state["stamp"][files] == stamps[places]
-            has_needs = state["flags"][files] & HAS_NEEDS != 0
-            state["confirmed"][files[same & ~has_needs]] = True
-            of_many_files += [paths[place] for place in places[same & has_needs].tolist()]
-            self._mark_changed(segment, files[~same], on_missed)
-        new = [paths[place] for place in np.flatnonzero(is_new).tolist()]
-        new = [path for path in new if path not in in_flight and path not in self._backlog.urgent]
+    def _compare(self, found: WalkBatch, on_missed: OnMissed | None) -> Iterator[bool]:
+        comparison = self._files.compare_with_disk(found.paths, found.stamps)
+        self._seen_in_sweep.add(comparison.known)
+        self._seen_in_folder.add(comparison.known)
+        self._queue_changed(comparison.changed, on_missed)
+        new = list(filter(self._is_unqueued, comparison.new))
         self._backlog.add_new(new)
         if new and on_missed:
             on_missed(new[0])
-        of_many_files.sort()
-        for start in range(0, len(of_many_files), _CHECKED_AT_ONCE):
-            for segment, files, _ in self._table.locate(of_many_files[start : start + _CHECKED_AT_ONCE]):
-                needs = segment.files.unkept_texts("needs")
-                same = np.array([_needs_hold(needs.at(file)) for file in files.tolist()])
-                segment.state["confirmed"][files[same]] = True
-                on_a_clock = segment.state["flags"][files] & VOLATILE != 0
-                self._mark_changed(segment, files[~same & ~on_a_clock], on_missed)
+        dependents = comparison.with_dependencies
+        for start in range(0, len(dependents), _DEPENDENTS_CHECKED_AT_ONCE):
+            self._check_dependencies(dependents[start : start + _DEPENDENTS_CHECKED_AT_ONCE], on_missed)
             yield True
 
-    def _mark_changed(self, segment: Segment, files: Array, on_missed: Callable[[str], None] | None) -> None:
-        in_flight = self.in_flight()
-        for file in files[~segment.state["due"][files]].tolist():
-            if (path := segment.paths[file]) not in in_flight and path not in self._backlog.urgent:
-                segment.state["due"][file] = self._backlog.any_due = True
-                if on_missed and not segment.state["flags"][file] & VOLATILE:
-                    on_missed(path)
+    def _check_dependencies(self, paths: list[str], on_missed: OnMissed | None) -> None:
+        batch = self._files.find(paths)
+        changed = {path for path, dependencies in batch.dependencies() if not _are_unchanged(dependencies)}
+        if not changed:
+            batch.confirm()
+            return
+        batch.where_path(lambda path: path not in changed).confirm()
+        # A volatile file is read again on a timer anyway.
+        self._queue_changed(batch.where_path(lambda path: path in changed).not_volatile(), on_missed)
 
-    def hint(self, path: str, on_a_clock: Container[str] = ()) -> None:
-        """Looks into a path that may have changed. Those `on_a_clock` are read again soon anyway."""
+    def _is_unqueued(self, path: str) -> bool:
+        return path not in self._pool.in_flight and path not in self._backlog.urgent
+
+    def _queue_changed(self, changed: FileBatch, on_missed: OnMissed | None) -> None:
+        unqueued = self._backlog.not_yet_due(changed).where_path(self._is_unqueued)
+        self._backlog.add_due(unqueued)
+        if on_missed:
+            for path in unqueued.not_volatile().paths():
+                on_missed(path)
+
+    def hint(self, path: str, on_a_timer: Container[str] = ()) -> None:
+        """Check a path that may have changed. The recordings in `on_a_timer` are read again soon anyway."""
         folder, name = os.path.split(path)
         listings = [folder + SEPARATOR + one for one in self._patterns.get(folder, ()) if re.fullmatch(one, name)]
-        for needed in (path, folder, *listings):
-            for dependent in self._dependents.pop(needed, ()):  # reading it again renews the entry
+        for dependency in (path, folder, *listings):
+            for dependent in self._dependents.pop(dependency, ()):  # Reading it again renews the entry.
                 self._backlog.add_urgent(dependent)
         if not self._roots.covers(path):
             return
         if recording := self._recording_around(path):
-            if recording not in on_a_clock:
+            if recording not in on_a_timer:
                 self._backlog.add_urgent(recording)
         elif path in self._roots.links or os.path.islink(path):
             self.sweep_wanted = True
         elif os.path.isdir(path) and name not in SKIPPED_FOLDERS:
-            self.look_into(path, again=True)
-        elif (top := registry.recording_of(path)) != path and self._roots.covers(top):
-            self.look_into(top)  # this file has made its folder a recording
+            self._want_folder_sweep(path, repeat=True)  # Files can land in a new folder before it is watched.
         else:
-            self._backlog.add_urgent(path)
-            if not os.path.isfile(path) and not self._table.find(path):
-                self.look_into(path)  # it may have been a folder
+            self._hint_at_file(path)
+
+    def _hint_at_file(self, path: str) -> None:
+        recording = registry.recording_of(path)
+        if recording != path and self._roots.covers(recording):
+            self._want_folder_sweep(recording)  # This file has made its folder a recording.
+            return
+        self._backlog.add_urgent(path)
+        if not os.path.isfile(path) and path not in self._files:
+            self._want_folder_sweep(path)  # It may have been a folder.
 
     def after_vanishing(self, path: str) -> None:
-        """What is still there has become a part of a recording, or has ceased to be one."""
-        if os.path.lexists(path) and self._roots.covers(top := registry.recording_of(path)):
-            self.look_into(top if top != path or os.path.isdir(path) else os.path.dirname(path))
+        """Sweep around a path that a worker found to be no recording.
+
+        If it still exists, it has become a part of a recording, or has ceased to be one.
+        """
+        if not os.path.lexists(path):
+            return
+        recording = registry.recording_of(path)
+        if self._roots.covers(recording):
+            self._want_folder_sweep(recording if recording != path or os.path.isdir(path) else os.path.dirname(path))
 
     def _recording_around(self, path: str) -> str | None:
+        """Return the stored recording, or the skipped folder, that the path lies in."""
+        roots = self._roots.all
         folder = path
-        while folder not in self._roots.all and folder != (folder := os.path.dirname(folder)):
-            if os.path.basename(folder) in SKIPPED_FOLDERS and folder not in self._roots.all:
-                return folder
-            if self._table.find(folder):
+        while folder not in roots and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+            is_skipped = os.path.basename(folder) in SKIPPED_FOLDERS and folder not in roots
+            if is_skipped or folder in self._files:
                 return folder
         return None
 
-    def look_into(self, folder: str, again: bool = False) -> None:
-        self._folders_to_look_into[folder] = 0.0 if again else -1.0
+    def _want_folder_sweep(self, folder: str, repeat: bool = False) -> None:
+        self._folder_sweeps[folder] = _FolderSweep(0.0, repeat)
 
-    def next_look(self) -> Iterator[bool] | None:
-        """A sweep of one folder that a hint has named, if one is waiting."""
+    def next_folder_sweep(self) -> Iterator[bool] | None:
+        """Return a sweep of one folder that a hint has named, if one is waiting."""
         now = time.monotonic()
-        folder = next((folder for folder, when in self._folders_to_look_into.items() if when <= now), None)
+        folder = next((folder for folder, sweep in self._folder_sweeps.items() if sweep.not_before <= now), None)
         if folder is None:
             return None
-        if self._folders_to_look_into.pop(folder) == 0:  # files can land in a new folder before its watch does
-            self._folders_to_look_into[folder] = now + _SECOND_LOOK_SECONDS
-        # A link, or a part of a recording, is nothing to walk, and whatever was read below it is gone.
-        is_plain = os.path.realpath(folder) == folder and (folder in self._roots.all or not _is_a_part(folder))
-        return self.sweep(walk([folder]) if is_plain and os.path.lexists(folder) else [], folder)
+        if self._folder_sweeps.pop(folder).repeat:
+            self._folder_sweeps[folder] = _FolderSweep(now + _SECOND_SWEEP_SECONDS, repeat=False)
+        return self._sweep_folder(folder)
 
     def poll_single_files(self) -> None:
-        """They get no watch: replacing one would end it."""
+        """Check the roots that are files. They get no watch, since replacing the file would end it."""
         for path in self._roots.all:
-            known = self._table.find(path)
-            changed = known[0].state["stamp"][known[1]] != current_stamp(path) if known else os.path.isfile(path)
-            if changed and path not in self.in_flight():
+            stamp = self._files.stamp_of(path)
+            changed = os.path.isfile(path) if stamp is None else stamp != current_stamp(path)
+            if changed and path not in self._pool.in_flight:
                 self._backlog.add_urgent(path)
 
 
-def _is_a_part(path: str) -> bool:
-    return registry.recording_of(path) != path
-
-
-def _needs_hold(needs: str) -> bool:
-    return all(current_stamp(path) == stamp for path, stamp in json.loads(needs))
+def _are_unchanged(dependencies: str) -> bool:
+    return all(current_stamp(path) == stamp for path, stamp in json.loads(dependencies))

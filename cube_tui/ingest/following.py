@@ -8,21 +8,10 @@ from typing import Any
 from cube_tui.ingest.digests import HashedPart
 from cube_tui.model.row import Row
 from cube_tui.scoring.rows import ScoringProgress
-from cube_tui.store.packing import PackedSegment
 
 _MOST_FILES = 512
 _MOST_BYTES = 2**28  # of the files. What is kept of them is far less, unless a scorer needs their whole steps
 MOST_LAST_ROWS, FEWEST_LAST_ROWS = 768, 256
-
-
-@dataclass
-class Pieces:
-    """The rows of a file that come before those of its reading."""
-
-    kept_rows: int = 0  # how many of them the table has already
-    after: int = 0  # the stamp that it has them under
-    keeps_all: bool = False  # they include those of the last reading, which was whole
-    new: list[PackedSegment] = field(default_factory=list)
 
 
 class LastRows:

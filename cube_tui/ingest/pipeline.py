@@ -1,90 +1,74 @@
-"""Brings the table up to date with the files: restores what is stored, hands out reading, and takes in the results."""
+"""The pipeline keeps the store up to date: it restores cached files, hands out reading, and adds the results."""
 
 import time
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.changes import ChangeDetector
 from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, JobResult, ReadJob
+from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, Worker
-from cube_tui.search.coordinator import SearchCoordinator
-from cube_tui.search.text_store import TextStore
-from cube_tui.service.startup import ServiceStartup
-from cube_tui.store.disk_cache import DEFAULT_MEGABYTES, DiskCache
-from cube_tui.store.outdated import read_too_little, scored_otherwise
-from cube_tui.store.pieces import add_with_pieces
-from cube_tui.store.saving import Saver
-from cube_tui.store.segment import Segment
-from cube_tui.store.table import Table
-from cube_tui.store.values import RESUMED, VOLATILE
+from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, ReaderPool, Worker
+from cube_tui.store.batches import FileBatch
+from cube_tui.store.store import Store
 
-_MOST_TRACE_BYTES = 2**22
+_MOST_CACHED_BYTES_IN_A_JOB = 2**22
 _QUIET_SECONDS = 60.0
 
 
 class Pipeline:
-    def __init__(self, startup: ServiceStartup) -> None:
-        sources, roots = startup.sources, startup.roots
-        self._watching, self._roots, self.scoring_config = sources.watch, roots, startup.scoring_config
-        self.table = Table()
-        self.backlog = Backlog(self.table)
-        self.pool, self._may_fork = startup.pool, startup.may_fork
-        megabytes = sources.index_megabytes or DEFAULT_MEGABYTES
-        self._store = DiskCache(startup.database, megabytes)
-        scanners = self.pool.size if sources.watch or startup.may_fork else 0
-        self.searcher = SearchCoordinator(TextStore(startup.database, megabytes), scanners, sources.watch)
-        self.searcher.read_under(self.scoring_config)
-        self._saver = Saver(self.table, self._store)
-        self.changes = ChangeDetector(self.table, self.backlog, roots)
-        self.changes.in_flight = lambda: self.pool.in_flight
-        self.changes.on_new_roots, self.changes.on_gone = self.restore, self._saver.forget
-        self.volatile: dict[str, bool] = {}  # by path: whether it is a live suite
+    def __init__(
+        self,
+        store: Store,
+        roots: Roots,
+        pool: ReaderPool,
+        scoring_config: ScoringConfig,
+        *,
+        watching: bool,
+        may_fork: bool,
+    ) -> None:
+        self._store = store
+        self._files = store.local
+        self._roots = roots
+        self.pool = pool
+        self.scoring_config = scoring_config
+        self._watching = watching
+        self._may_fork = may_fork
+        self.backlog = Backlog(self._files)
+        self.changes = ChangeDetector(store, self.backlog, roots, pool, on_new_roots=self.restore)
+        self.volatile: dict[str, bool] = {}  # These paths are read again on a timer. True marks a live suite.
         self._polling = Polling(roots)
-        self._resumed: dict[str, float] = {}  # by path: when it was last read on from a bookmark
-        self._afresh: set[str] = set()
-        self._tidied: tuple[int, bool] | None = None
+        self._resumed_at: dict[str, float] = {}  # This has the time when each path was last read on from a bookmark.
+        self._read_whole: set[str] = set()  # These paths are next read from their start.
 
     def close(self) -> None:
         self.pool.abandon()
-        self.searcher.close()
-        self._saver.save(self.scoring_config, busy=False, last=True)
-        self._store.close()
+        self._save(last=True)
 
     def restore(self, roots: Sequence[str]) -> None:
-        scoring_config = self.scoring_config
-        for segment in self._store.segments(roots, scoring_config.scoring_key, scoring_config.book_key.split()):
-            within = np.logical_or.reduce([segment.within(root) for root in roots])
-            segment.state["live"] &= within & ~scored_otherwise(segment, scoring_config)
-            self.table.restore(segment)
-            self._take_note_of(segment)
+        for batch in self._store.restore(roots, self.scoring_config):
+            self._note_stored(batch)
 
     def rescore(self, scoring_config: ScoringConfig) -> None:
-        if self.scoring_config.scorer and self.pool.busy:  # it may hang
+        if self.scoring_config.scorer and self.pool.busy:  # The old scorer may hang.
             self.backlog.put_back(self.pool.abandon())
         self.scoring_config = scoring_config
-        self.searcher.read_under(scoring_config)
-        for segment in self.table.segments:
-            self._mark_outdated(segment)
+        self.backlog.add_due(self._files.all().outdated(scoring_config))
 
-    def _mark_outdated(self, segment: Segment) -> None:
-        outdated = scored_otherwise(segment, self.scoring_config) | read_too_little(segment, self.scoring_config)
-        if outdated.any():
-            segment.state["due"] |= outdated
-            self.backlog.any_due = True
+    def read_wanted_steps(self) -> None:
+        """Queue the files whose steps queries have asked for."""
+        self.backlog.add_due(self._files.take_step_requests())
 
-    def _take_note_of(self, segment: Segment) -> None:
-        self._mark_outdated(segment)
-        self.changes.take_note_of(segment)
+    def _note_stored(self, batch: FileBatch) -> None:
+        self.backlog.add_due(batch.outdated(self.scoring_config))
+        self.changes.note_dependencies(batch)
 
     @property
     def waiting(self) -> int:
-        """Files. Those that are only read again on a clock are left out."""
-        at_once = (self.pool.in_flight | self.backlog.urgent.keys()) - self.volatile.keys() - self._afresh
+        """Return how many files have yet to be read. Those that are only read again on a timer are left out."""
+        at_once = (self.pool.in_flight | self.backlog.urgent.keys()) - self.volatile.keys() - self._read_whole
         return len(at_once) + self.backlog.due + self.backlog.new
 
     def reread_volatile(self, suites: bool) -> None:
@@ -92,108 +76,121 @@ class Pipeline:
             if is_suite == suites and path not in self.pool.in_flight and self._polling.is_due(path):
                 self.backlog.urgent.setdefault(path)
 
-    def verify_quiet(self) -> None:
-        """What was read on from a bookmark is read whole once it has gone quiet, in case its start was rewritten."""
-        for path in [path for path, when in self._resumed.items() if time.monotonic() - when > _QUIET_SECONDS]:
-            del self._resumed[path]
-            self._afresh.add(path)
+    def reread_quiet_files(self) -> None:
+        """Read whole each file that was read on from a bookmark and has gone quiet. Its start may have changed."""
+        now = time.monotonic()
+        for path in [path for path, when in self._resumed_at.items() if now - when > _QUIET_SECONDS]:
+            del self._resumed_at[path]
+            self._read_whole.add(path)
             self.backlog.urgent.setdefault(path)
 
     def _next_job(self, worker: Worker | None, most: int) -> ReadJob | None:
         backlog, pool = self.backlog, self.pool
-        most = 1 if pool.suspects else most
+        if pool.suspects:
+            most = 1
 
         def can_go(path: str) -> bool:
-            # One read of a path at a time, so that an older one cannot land last.
+            # A path is read by one worker at a time, so that an older result cannot arrive last.
             return path not in pool.in_flight and not pool.is_followed_elsewhere(path, worker)
 
-        job = ReadJob(backlog.take_urgent(most, can_go), watching=self._watching, keep_traces=self._store.available)
+        job = ReadJob(backlog.take_urgent(most, can_go), watching=self._watching)
+        job.keep_traces = self._store.has_disk_cache
         job.just_written = bool(job.paths)
-        while not job.paths and (taken := backlog.take(most)):
+        while not job.paths:
+            taken = backlog.take(most)
+            if not taken:
+                return None
             job.paths = [path for path in taken if path not in pool.in_flight]
             backlog.urgent.update(dict.fromkeys(pool.in_flight.intersection(taken)))
-        if not job.paths:
-            return None
         if not (job.just_written or self.scoring_config.scorer):
-            job.traces, covered = self._store.traces(job.paths, _MOST_TRACE_BYTES)
+            job.traces, covered = self._store.cached_calls(job.paths, _MOST_CACHED_BYTES_IN_A_JOB)
             backlog.put_back(job.paths[covered:])
             del job.paths[covered:]
-        self._polling.begin(job.paths)
-        job.named, job.afresh = set(self._roots.all).intersection(job.paths), self._afresh.intersection(job.paths)
-        steps_wanted, had_many = set[str](), set[str]()
-        for segment, files, _ in self.table.locate(sorted(job.paths)):
-            steps_wanted.update(segment.paths.pick(files[segment.state["steps_wanted"][files]]))
-            had_many.update(segment.paths.pick(files[segment.row_counts[files] > 1]))
-        job.steps_wanted, job.had_many = steps_wanted, had_many if self._watching else ()
+        self._polling.begin_job(job.paths)
+        job.named = set(self._roots.all).intersection(job.paths)
+        job.afresh = self._read_whole.intersection(job.paths)
+        stored = self._files.find(job.paths)
+        job.steps_wanted = set(stored.with_steps_wanted().paths())
+        if self._watching:
+            job.had_many = set(stored.with_several_rows().paths())
         return job
 
     def dispatch(self) -> None:
+        """Give a job to each free worker, while there are files to read."""
         backlog = self.backlog
-        if not (backlog.urgent or backlog.new or backlog.any_due):
+        if not (backlog.urgent or backlog.new or backlog.may_have_due):
             return
         for worker in self.pool.free_places():
-            # Shares shrink towards the end, so that the workers finish together.
-            each = (len(backlog.urgent) + backlog.new + backlog.due) // self.pool.size
-            share = max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
-            # Under a scorer, no more than keep it busy, so that its hang holds up few other files.
-            if job := self._next_job(
-                worker, self.scoring_config.scored_at_once if self.scoring_config.scorer else share
-            ):
+            if job := self._next_job(worker, self._job_size()):
                 self.pool.submit(worker, self.scoring_config, job)
 
+    def _job_size(self) -> int:
+        if self.scoring_config.scorer:
+            # This is just enough to keep the scorer busy, so that if it hangs, it holds up few other files.
+            return self.scoring_config.scored_at_once
+        # Jobs shrink towards the end, so that the workers finish together.
+        each = (len(self.backlog.urgent) + self.backlog.new + self.backlog.due) // self.pool.size
+        return max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
+
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:
+        """Wait for finished jobs and add their results. Return early if one of `also` can be read."""
         finished = self.pool.collect(timeout, also)
         if finished and self.backlog.new:
-            self.dispatch()  # so that no worker waits while its results are taken in
-        for job, outcome in finished:
+            self.dispatch()  # No worker should wait while its results are added.
+        for job, result in finished:
             self.pool.in_flight.difference_update(job.paths)
-            self._take_in(job, outcome)
+            self._finish_job(job, result)
 
     def read_here(self) -> None:
-        """One job, in this process."""
+        """Do one job in this process."""
         if job := self._next_job(None, MOST_IN_A_JOB):
             job.may_fork = self._may_fork
-            self._take_in(job, FileReader(self.scoring_config).do(job))
+            self._finish_job(job, FileReader(self.scoring_config).do(job))
 
-    def _take_in(self, job: ReadJob, outcome: JobResult) -> None:
+    def _finish_job(self, job: ReadJob, result: JobResult) -> None:
         if job.just_written:
-            self.backlog.urgent.update(dict.fromkeys(outcome.undone))
+            self.backlog.urgent.update(dict.fromkeys(result.undone))
         else:
-            self.backlog.put_back(outcome.undone)
-        done = job.paths[: len(job.paths) - len(outcome.undone)]
-        self._afresh.difference_update(done)
-        for path in self._resumed.keys() & done:
-            del self._resumed[path]
+            self.backlog.put_back(result.undone)
+        done = job.paths[: len(job.paths) - len(result.undone)]
+        self._read_whole.difference_update(done)
+        for path in self._resumed_at.keys() & done:
+            del self._resumed_at[path]
         for path in self.volatile.keys() & done:
             del self.volatile[path]
-        cost = self._polling.end(job.paths, done)
-        self._saver.add_traces(outcome.traces)
-        for segment, files, _ in self.table.locate(sorted(outcome.vanished)):
-            self.changes.drop(segment, files)
-        for path in outcome.vanished if self._watching else ():
-            self.changes.after_vanishing(path)
-        if outcome.segment is None:
+        seconds_each = self._polling.end_job(job.paths, done)
+        self._store.cache_calls(result.traces)
+        self._files.drop(self._files.find(result.vanished))
+        if self._watching:
+            for path in result.vanished:
+                self.changes.after_vanishing(path)
+        if result.packed is None:
             return
-        segment = Segment(outcome.segment)
-        segment.state["seen"] = self.changes.sweep_number
-        for file in np.flatnonzero(segment.state["flags"] & (VOLATILE | RESUMED)).tolist() if self._watching else ():
-            path, remarks = segment.paths[file], segment.packed.remarks.get(file)
-            if segment.state["flags"][file] & VOLATILE:
-                self.volatile[path] = bool(remarks and remarks.suite)
-                if remarks and remarks.neighbours and not remarks.suite:
-                    self._polling.add(path, segment.files.unkept_texts("needs").at(file), cost)
-            if segment.state["flags"][file] & RESUMED:
-                self._resumed[path] = time.monotonic()
-        added, lost = add_with_pieces(self.table, segment, outcome.pieces)
-        for one in added:
-            self._take_note_of(one)
-        self._afresh.update(lost)
-        self.backlog.urgent.update(dict.fromkeys(lost))
+        # A job that was under way when a root was removed may end after that.
+        added = self._files.add(result.packed, result.pieces, leave_out=self._roots.no_longer_covered(done))
+        if self._watching:
+            self._schedule_rereading(added.read, seconds_each)
+        self._note_stored(added.stored)
+        self._read_whole.update(added.rejected)
+        self.backlog.urgent.update(dict.fromkeys(added.rejected))
+
+    def _schedule_rereading(self, read: FileBatch, seconds_each: float) -> None:
+        volatile = read.volatile()
+        notes_by_path = dict(volatile.notes())
+        for path, dependencies in volatile.dependencies():
+            notes = notes_by_path.get(path)
+            self.volatile[path] = bool(notes and notes.suite)
+            if notes and notes.neighbours and not notes.suite:
+                self._polling.add(path, dependencies, seconds_each)
+        self._resumed_at.update(dict.fromkeys(read.resumed().paths(), time.monotonic()))
 
     def tidy(self, busy: bool) -> bool:
-        """Merges and saves a little. Returns whether there may be more to do."""
-        merged = self._tidied != (self.table.change, busy) and self.table.compact(busy=busy)
-        if not merged:
-            self._tidied = self.table.change, busy
-            self._saver.save(self.scoring_config, busy=busy)
-        return merged
+        """Compact the store a little, or else save it. Return whether there may be more to do."""
+        if self._files.compact(busy=busy):
+            return True
+        self._save(busy=busy)
+        return False
+
+    def _save(self, *, busy: bool = False, last: bool = False) -> None:
+        # A scorer may depend on anything, so the rows that it gave are not cached.
+        self._store.save(with_rows=not self.scoring_config.scorer, busy=busy, last=last)

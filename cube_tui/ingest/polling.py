@@ -25,10 +25,10 @@ class Polling:
         self._last_costs: dict[str, float] = {}
         self._begun: dict[str, float] = {}  # by the first path of a job
 
-    def begin(self, paths: list[str]) -> None:
+    def begin_job(self, paths: list[str]) -> None:
         self._begun[paths[0]] = time.monotonic()
 
-    def end(self, paths: list[str], done: list[str]) -> float:
+    def end_job(self, paths: list[str], done: list[str]) -> float:
         """Of a job. Returns what each path has cost."""
         for path in self._polled.keys() & done:
             del self._polled[path]

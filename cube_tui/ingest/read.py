@@ -13,7 +13,7 @@ from cube_tui.formats.io.decoding import CutShort, UnknownFormat
 from cube_tui.formats.io.source import MISSING, Source, current_stamp
 from cube_tui.ingest.cached_calls import CachedCalls, calls_only, pack_calls, unpack_calls
 from cube_tui.ingest.digests import TrackedSource, digest_of
-from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows, Pieces
+from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.temporary_files import USUAL_ENDINGS, why_a_copy
@@ -22,7 +22,7 @@ from cube_tui.model.episode import Episode, Status
 from cube_tui.model.file_result import BARELY_BEGUN, EMPTY, NO_NOTES, FileNotes, FileResult
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.settings.folders import is_within
-from cube_tui.store.packing import PackedSegment, pack_segment
+from cube_tui.store.results import PackedResults, Pieces, pack_results
 
 STILL_WRITTEN_SECONDS = 60.0
 _JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
@@ -47,7 +47,7 @@ class ReadJob:
 
 @dataclass
 class JobResult:
-    segment: PackedSegment | None = None
+    packed: PackedResults | None = None
     traces: list[tuple[str, bytes]] = field(default_factory=list)
     vanished: list[str] = field(default_factory=list)  # gone, or no longer a recording of their own
     undone: list[str] = field(default_factory=list)
@@ -98,7 +98,7 @@ class FileReader:
             else:
                 self._outcome.vanished.append(path)
         if readings:
-            self._outcome.segment = self._packed([self._settled(reading) for reading in readings])
+            self._outcome.packed = self._packed([self._settled(reading) for reading in readings])
         self._outcome.following = self._following.paths()
         return self._outcome
 
@@ -109,8 +109,8 @@ class FileReader:
             return structs.replace(reading, remarks=remarks)
         return reading
 
-    def _packed(self, readings: list[FileResult]) -> PackedSegment:
-        return pack_segment(readings, self._scoring_config.scoring_key, self._scoring_config.book_key)
+    def _packed(self, readings: list[FileResult]) -> PackedResults:
+        return pack_results(readings, self._scoring_config.scoring_key, self._scoring_config.book_key)
 
     def _from_trace(self, path: str) -> FileResult | None:
         if path not in self._job.traces:

@@ -57,6 +57,12 @@ class Roots:
     def covers(self, path: str) -> bool:
         return any(is_within(path, root) for root in self.all)
 
+    def no_longer_covered(self, paths: Sequence[str]) -> set[str]:
+        """Return those of the paths that lie below a root which has been removed, and below no present one."""
+        if not self.left:
+            return set()
+        return {path for path in paths if is_within_any(path, self.left) and not self.covers(path)}
+
     def covered_by(self, paths: Sequence[str]) -> tuple[str, ...]:
         """The real paths below which their episodes lie."""
         key = tuple(paths)

@@ -4,29 +4,29 @@ import queue
 import threading
 from collections.abc import Callable
 
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer
 
 
 class Awaited:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._answer: AnyAnswer | None = None
-        self._then: Callable[[AnyAnswer], None] | None = None
+        self._answer: Answer | None = None
+        self._then: Callable[[Answer], None] | None = None
 
-    def give(self, answer: AnyAnswer) -> None:
+    def give(self, answer: Answer) -> None:
         with self._lock:
             self._answer, then = answer, self._then
         if then:
             then(answer)
 
-    def then(self, take: Callable[[AnyAnswer], None]) -> None:
+    def then(self, take: Callable[[Answer], None]) -> None:
         """It may run on another thread."""
         with self._lock:
             self._then, answer = take, self._answer
         if answer is not None:
             take(answer)
 
-    def __call__(self) -> AnyAnswer:
-        arrived: queue.SimpleQueue[AnyAnswer] = queue.SimpleQueue()
+    def __call__(self) -> Answer:
+        arrived: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self.then(arrived.put)
         return arrived.get()

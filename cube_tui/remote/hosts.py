@@ -1,4 +1,4 @@
-"""A service's hosts: which are wanted, their rows beside its own, and the requests that only they can answer."""
+"""This module connects a service to its hosts, and passes on the requests that only a host can answer."""
 
 import contextlib
 import os
@@ -11,50 +11,50 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from cube_tui.annotations import messages as reviewing
-from cube_tui.ingest.pipeline import Pipeline
+from cube_tui.annotations import messages as annotations
 from cube_tui.ingest.roots import Roots
+from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.hosts import settings_of
 from cube_tui.model.row import Row, RowKey
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol import hosts as protocol
 from cube_tui.protocol.answers import Answer, Notice, State
-from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import Sources
+from cube_tui.protocol.requests import Request, Sources
 from cube_tui.remote.awaited import Awaited
 from cube_tui.search import messages as searching
 from cube_tui.store.store import Store
-from cube_tui.store.table import Table
 
 if TYPE_CHECKING:
     from cube_tui.remote.mirror import Mirror
 
 _SLICE_SECONDS = 0.01
-_CLOSING_SECONDS = 5.0  # for a last cancel to get through
-_SWITCH_SECONDS = 0.0005  # a link packs rows on its thread, and a query must not queue behind that at every step
+_CLOSING_SECONDS = 5.0  # A last cancel has this long to get through.
+# A link packs rows on its own thread, and a query must not queue behind that at every step.
+_THREAD_SWITCH_SECONDS = 0.0005
 
 
 def _as_sent(path: str) -> str:
-    """So that the host cannot take it for a path on yet another."""
+    """Return the path without its host, in a form that the host cannot take for a path on yet another."""
     there = without_host(path)
     return there if there.startswith(("/", "~")) else f"./{there}"
 
 
 class Hosts:
-    """With no host, it imports nothing and starts nothing."""
+    """This has a mirror for each host that the paths name. With no host, it imports nothing and starts nothing."""
 
-    def __init__(self, sources: Sources, roots: Roots, pipeline: Pipeline) -> None:
-        self._sources, self._roots, self._pipeline = sources, roots, pipeline
-        self.table = Store(pipeline.table)
+    def __init__(self, sources: Sources, roots: Roots, store: Store, scoring_config: ScoringConfig) -> None:
+        self._sources = sources
+        self._roots = roots
+        self._store = store
         self.mirrors: dict[str, Mirror] = {}
-        self.connections: list[int] = []  # readable when a host has sent something
-        self.on_roots: Callable[[list[str], bool], None] = lambda *_: None  # those that are whole, and whether all are
+        self.connections: list[int] = []  # These are readable when a host has sent something.
+        # Once there is a host, this has the roots of which every file has arrived, and whether those are all.
+        self.checked_roots: tuple[list[str], bool] | None = None
         self._wake_pipe = -1
-        self._written: dict[str, dict[str, str]] = {}  # by host, and by what is sent: each path as the user named it
-        self._wanted: tuple[object, object] = (None, None)
-        self._told: object = None
-        self.follow()
+        # For each host, this maps each path as it is sent to the path as the user wrote it.
+        self._written: dict[str, dict[str, str]] = {}
+        self.follow(scoring_config)
 
     def close(self) -> None:
         deadline = time.monotonic() + _CLOSING_SECONDS
@@ -63,34 +63,34 @@ class Hosts:
         for mirror in self.mirrors.values():
             mirror.link.close()
 
+    def _open_wake_pipe(self) -> None:
+        arrivals, self._wake_pipe = os.pipe()
+        os.set_blocking(arrivals, False)
+        os.set_blocking(self._wake_pipe, False)
+        self.connections = [arrivals]
+
     def _wake(self) -> None:
         with contextlib.suppress(BlockingIOError):
             os.write(self._wake_pipe, b".")
 
-    def follow(self) -> None:
-        """Tells the hosts of other paths, or of another way to score."""
-        named, scoring_config, sources = self._roots.on_hosts, self._pipeline.scoring_config, self._sources
-        if not (named or self.mirrors or sources.suite_host) or (
-            self._wanted[0] is named and self._wanted[1] is scoring_config
-        ):
+    def follow(self, scoring_config: ScoringConfig) -> None:
+        """Connect to the hosts that the roots now name, and tell each what to read and how to score it."""
+        sources = self._sources
+        if not (self._roots.on_hosts or self.mirrors or sources.suite_host):
             return
         from cube_tui.remote.messages import Want
         from cube_tui.remote.mirror import Mirror
         from cube_tui.remote.scoring_config import pack_scoring_config
 
         if not self.connections:
-            arrivals, self._wake_pipe = os.pipe()
-            os.set_blocking(arrivals, False)
-            os.set_blocking(self._wake_pipe, False)
-            self.connections = [arrivals]
+            self._open_wake_pipe()
             if sources.watch:
-                sys.setswitchinterval(_SWITCH_SECONDS)
-        self._wanted, self._written = (named, scoring_config), {sources.suite_host: {}} if sources.suite_host else {}
-        for path in named:
+                sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+        self._written = {sources.suite_host: {}} if sources.suite_host else {}
+        for path in self._roots.on_hosts:
             self._written.setdefault(host_of(path), {})[_as_sent(path)] = path
         for name in self.mirrors.keys() - self._written.keys():
-            self.table.leave((mirror := self.mirrors.pop(name)).table)
-            mirror.link.close()
+            self.mirrors.pop(name).close()
         for name, paths in self._written.items():
             there = Sources(
                 paths=tuple(paths),
@@ -101,54 +101,53 @@ class Hosts:
             )
             want = Want(there, pack_scoring_config(scoring_config, name), suites=name == sources.suite_host)
             if name not in self.mirrors:
-                self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, Table(), self._wake)
-                self.table.join(self.mirrors[name].table)
+                self.mirrors[name] = Mirror(settings_of(name, sources.hosts), want, self._store, self._wake)
             self.mirrors[name].want(want)
 
     def turn(self) -> bool:
-        """Takes in a little of what has come. Returns whether there is more."""
-        self.follow()
+        """Apply a little of what the hosts have sent, and return whether there is more."""
         if not self.connections:
             return False
         with contextlib.suppress(BlockingIOError):
             os.read(self.connections[0], 2**16)
-        more, share = False, _SLICE_SECONDS / max(1, len(self.mirrors))
+        seconds_each = _SLICE_SECONDS / max(1, len(self.mirrors))
+        has_more = False
         for mirror in self.mirrors.values():
-            mirror.table.pinned = self.table.pinned
-            more |= mirror.take_in(time.monotonic() + share)
-        self._tell_roots()
-        return more
+            has_more |= mirror.take_events(time.monotonic() + seconds_each)
+        self._update_roots()
+        return has_more
 
-    def _tell_roots(self) -> None:
+    def _update_roots(self) -> None:
         real = {
             path: tuple(self.mirrors[name].roots.get(sent, ()))
             for name, paths in self._written.items()
             for sent, path in paths.items()
         }
-        suites = self.mirrors.get(self._sources.suite_host)
-        if suites and (folder := suites.state.runs_folder):
+        suite_mirror = self.mirrors.get(self._sources.suite_host)
+        if suite_mirror and suite_mirror.state.runs_folder:
+            folder = suite_mirror.state.runs_folder
             real[folder] = (folder,)
         self._roots.set_real_on_hosts(real)
         whole = sorted(root for mirror in self.mirrors.values() for root in mirror.whole_roots)
-        told = whole, {*whole} >= {root for roots in real.values() for root in roots}
-        if told != self._told:
-            self._told = told
-            self.on_roots(*told)
+        self.checked_roots = whole, set(whole) >= {root for roots in real.values() for root in roots}
 
-    def read_further(self) -> None:
+    def read_wanted_steps(self) -> None:
         for mirror in self.mirrors.values():
-            mirror.read_further()
+            mirror.read_wanted_steps()
 
     def read_all(self, progress: Callable[[int, int], None] | None) -> None:
-        """Returns when each host has sent all that is wanted, or is lost."""
-        most = 0
-        while (more := self.turn()) or self.busy:
-            most = max(most, self.waiting)
+        """Wait until each host has sent all that is wanted, or is lost."""
+        total = 0
+        while True:
+            has_more = self.turn()
+            if not (has_more or self.busy):
+                break
+            total = max(total, self.waiting)
             if progress and self.waiting:
-                progress(most - self.waiting, most)
-            select.select(self.connections, [], [], 0 if more else 1.0)
-        if progress and most:
-            progress(most, most)
+                progress(total - self.waiting, total)
+            select.select(self.connections, [], [], 0 if has_more else 1.0)
+        if progress and total:
+            progress(total, total)
 
     @property
     def busy(self) -> bool:
@@ -158,8 +157,8 @@ class Hosts:
     def waiting(self) -> int:
         return sum(max(0, mirror.read_state.waiting) for mirror in self.mirrors.values())
 
-    def added_to(self, state: State) -> State:
-        """To this machine's own."""
+    def add_to_state(self, state: State) -> State:
+        """Return this machine's state with that of the hosts added to it."""
         if not self.mirrors:
             return state
         mirrors = self.mirrors.values()
@@ -175,13 +174,13 @@ class Hosts:
     def notices(self) -> list[Notice]:
         return [notice for name, mirror in self.mirrors.items() for notice in mirror.notices(self._written[name])]
 
-    def answer(self, request: AnyRequest, row_of: Callable[[RowKey], Row | None]) -> Awaited | AnyAnswer | None:
-        """None for a request that is this machine's to answer."""
+    def answer(self, request: Request, row_of: Callable[[RowKey], Row | None]) -> Awaited | Answer | None:
+        """Pass the request on if it is for a host. Return None if it is this machine's to answer."""
         match request:
             case requests.OpenEpisode(key=(path, episode_id)) if host_of(path):
                 row = row_of(request.key)
 
-                def with_row(answer: AnyAnswer) -> AnyAnswer:
+                def with_row(answer: Answer) -> Answer:
                     return structs.replace(answer, row=row) if isinstance(answer, answers.Opened) else answer
 
                 return self._ask(
@@ -200,10 +199,12 @@ class Hosts:
                 return self._ask(path, structs.replace(request, folder=_as_sent(path)), answers.Done)
             case protocol.ReadSuite(folder=path):
                 return self._ask(path, structs.replace(request, folder=_as_sent(path)), protocol.SuiteResult)
-            case reviewing.TakeFingerprints(path=path) if host_of(path):
+            case annotations.TakeFingerprints(path=path) if host_of(path):
                 # A row may hold a verdict or a note, and those stay here.
                 bare = (structs.replace(one, row=Row("", one.row.id, one.row.status)) for one in request.candidates)
-                return self._ask(path, reviewing.TakeFingerprints(_as_sent(path), tuple(bare)), reviewing.Fingerprints)
+                return self._ask(
+                    path, annotations.TakeFingerprints(_as_sent(path), tuple(bare)), annotations.Fingerprints
+                )
             case protocol.FindSuites():
                 return self._ask(f"{request.host}:", request, protocol.SuiteNames)
             case protocol.AwaitHosts():
@@ -214,23 +215,28 @@ class Hosts:
                 return answers.Done()
         return None
 
-    def search(self, host: str, request: searching.SearchFiles, done: Callable[[AnyAnswer], None]) -> None:
+    def search(self, host: str, request: searching.SearchFiles, done: Callable[[Answer], None]) -> None:
         answer = self._ask(f"{host}:", request, searching.SearchedFiles)
-        answer.then(done) if isinstance(answer, Awaited) else done(answer)
+        if isinstance(answer, Awaited):
+            answer.then(done)
+        else:
+            done(answer)
 
-    def ask(self, request: AnyRequest) -> AnyAnswer:
-        """From any thread. It waits for the host that the request's path is on."""
+    def ask(self, request: Request) -> Answer:
+        """Ask the host that the request's path is on, and wait for its answer. Any thread may call this."""
         answer = self.answer(request, lambda _: None) or answers.Refused("it is on no host")
         return answer() if isinstance(answer, Awaited) else answer
 
     def _ask(
-        self, path: str, request: AnyRequest, kind: type[Answer], *finish: Callable[[AnyAnswer], AnyAnswer]
-    ) -> Awaited | AnyAnswer:
+        self, path: str, request: Request, kind: type[Answer], *finish: Callable[[Answer], Answer]
+    ) -> Awaited | Answer:
         mirror = self.mirrors.get(host_of(path))
         return mirror.link.ask(request, kind, *finish) if mirror else answers.Refused(f"{path} is not being read")
 
     def _await(self, seconds: float | None, only: str) -> Awaited:
-        awaited, links = Awaited(), [mirror.link for name, mirror in self.mirrors.items() if only in ("", name)]
+        """Answer with the hosts' states once each, or `only` that one, has been tried, or the time is up."""
+        awaited = Awaited()
+        links = [mirror.link for name, mirror in self.mirrors.items() if only in ("", name)]
         began = time.monotonic()
 
         def wait() -> None:

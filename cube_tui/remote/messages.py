@@ -1,15 +1,18 @@
 """What crosses a link: a greeting line, and then frames of compressed MessagePack."""
 
 import re
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from cube_tui import __version__, zstd
+from cube_tui.annotations.messages import Fingerprints, TakeFingerprints
 from cube_tui.model import wire
 from cube_tui.model.file_result import FileNotes
-from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import Sources
+from cube_tui.protocol.answers import Answer, Crashed, Done, Opened, OpenedFile, Refused, RunOutput
+from cube_tui.protocol.hosts import FindSuites, OrderSuite, ReadSuite, StartSuite, SuiteNames, SuiteResult
+from cube_tui.protocol.requests import LookAt, OpenEpisode, OpenFile, ReadOutput, Request, Sources
+from cube_tui.search.messages import SearchedFiles, SearchFiles
 
 LINK_VERSION = 2
 # Whatever a login prints comes before this. Its form never changes, so that any two versions can tell each other.
@@ -18,6 +21,15 @@ PULSE_SECONDS = 5.0
 # Both hold before and after decompression. The larger applies only while an answer is awaited.
 MOST_BYTES, MOST_ANSWER_BYTES = 2**24, 2**28
 MOST_ROWS_IN_A_MESSAGE = 2048
+
+if TYPE_CHECKING:
+    _HostRequest = Request
+    _HostAnswer = Answer
+else:  # Only these may cross a link. msgspec needs them listed, to decode one by its tag.
+    _SuiteRequest = FindSuites | StartSuite | OrderSuite | ReadSuite
+    _HostRequest = OpenEpisode | OpenFile | ReadOutput | LookAt | TakeFingerprints | SearchFiles | _SuiteRequest
+    _Outcome = Done | Refused | Crashed
+    _HostAnswer = Opened | OpenedFile | RunOutput | Fingerprints | SearchedFiles | SuiteNames | SuiteResult | _Outcome
 
 
 def greeting(now: float) -> bytes:
@@ -46,12 +58,12 @@ class ReadFurther(Message):
 
 class Ask(Message):
     number: int
-    request: AnyRequest
+    request: _HostRequest
 
 
 class Reply(Message):
     number: int
-    answer: AnyAnswer
+    answer: _HostAnswer
 
 
 class Files(Message):

@@ -1,7 +1,7 @@
 """All that a host sends passes through here: its paths get the host's name, and its times go onto our clock."""
 
 import math
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import msgspec
@@ -10,24 +10,21 @@ from msgspec import structs
 from cube_tui.ingest.rows import plain_data
 from cube_tui.model.episode import Episode, finite
 from cube_tui.model.file_result import FileNotes, FileResult
+from cube_tui.model.filters import ACTIVITIES
 from cube_tui.model.host_paths import on_host
-from cube_tui.model.row import Row
+from cube_tui.model.row import COUNTS, FIGURES, Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.wire import WireError
-from cube_tui.protocol.answers import Opened, OpenedFile, RunOutput
+from cube_tui.protocol.answers import Answer, Opened, OpenedFile, RunOutput
 from cube_tui.protocol.hosts import SuiteResult
-from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
 from cube_tui.suites.options import SuiteOptions
 
 # The fields of a row that are of use only there, or are for this side alone to fill in.
 NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
 ROW_DEFAULTS = {field.name: field.default for field in structs.fields(Row)}
-_FIGURES = ("score", "coverage", "order", "end_state", "safety", "seconds", "cost", "earlier_cost")
-_COUNTS = ("extraneous", "steps", "tokens")
 _LAST_TIME, _LARGEST = 2.0**37, 2**48
-_ACTIVITIES = ("", "queued", "running", "paused", "stale")
 _SUITE_STATES = ("queued", "running", "finished", "cancelled", "interrupted")
 
 
@@ -48,7 +45,7 @@ def _count(number: int | None) -> int | None:
 
 
 def _check_activity(activity: str) -> None:
-    if activity not in _ACTIVITIES:
+    if activity and activity not in ACTIVITIES:
         raise WireError(f"{activity!r} is no state of an episode")
 
 
@@ -86,19 +83,22 @@ class Receiver:
     def _time(self, when: float | None) -> float | None:
         return when + self._lag if when and 0 < when < _LAST_TIME else None
 
-    def readings(self, files: Files, stamp: int) -> list[FileResult]:
+    def file_results(self, files: Files, stamp: int) -> list[FileResult]:
         paths = [self.path(path) for path in files.paths]
         if not paths or len({*paths}) != len(files.counts) or any(not path or "\0" in path for path in paths):
             raise WireError("its list of files is wrong")
         if min(files.counts) < 0 or max(len(paths), sum(files.counts)) > MOST_ROWS_IN_A_MESSAGE:
             raise WireError("its count of rows is wrong")
-        of_rows = [path for path, count in zip(paths, files.counts, strict=True) for _ in range(count)]
-        rows, readings, start = self._rows(of_rows, files.columns), [], 0
-        for number, (path, count) in enumerate(zip(paths, files.counts, strict=True)):
-            remarks = self._remarks(files.remarks[number]) if number in files.remarks else None
-            why = files.passed_over.get(number, "")
-            readings.append(FileResult(path, stamp, rows[start : (start := start + count)], (), remarks, why))
-        return readings
+        path_of_row = [path for path, count in zip(paths, files.counts, strict=True) for _ in range(count)]
+        rows = iter(self._rows(path_of_row, files.columns))
+        results = []
+        for place, (path, count) in enumerate(zip(paths, files.counts, strict=True)):
+            notes = self._notes(files.remarks[place]) if place in files.remarks else None
+            why = files.passed_over.get(place, "")
+            results.append(FileResult(path, stamp, list(islice(rows, count)), (), notes, why))
+        for result, digest in zip(results, files.digests, strict=False):
+            result.digest = digest
+        return results
 
     def _rows(self, paths: list[str], sent: dict[str, list[Any]]) -> list[Row]:
         given = {name: values for name, values in sent.items() if name not in NOT_SENT}
@@ -108,11 +108,11 @@ class Receiver:
         given |= {name: list(map(plain_data, given[name])) for name in ("metadata", "metrics") if name in given}
         columns = [given.get(name, repeat(default)) for name, default in ROW_DEFAULTS.items()]
         rows = msgspec.convert(list(zip(*columns, strict=False)), list[Row])
-        for name in _FIGURES:
+        for name in FIGURES:
             if not math.isfinite(sum(filter(None, given.get(name, ())))):
                 for row in rows:
                     setattr(row, name, finite(getattr(row, name)))
-        for name in _COUNTS:
+        for name in COUNTS:
             if None in map(_count, filter(None, given.get(name, ()))):
                 for row in rows:
                     setattr(row, name, _count(getattr(row, name)))
@@ -128,13 +128,13 @@ class Receiver:
                 pending.proposal, pending.tools = plain_data(pending.proposal), plain_data(pending.tools)
         return rows
 
-    def _remarks(self, remarks: FileNotes) -> FileNotes:
+    def _notes(self, notes: FileNotes) -> FileNotes:
         return FileNotes(
-            errors=remarks.errors,
-            notes=remarks.notes,
-            parts=tuple(map(self.path, remarks.parts)),
-            runs=tuple(map(self._record, remarks.runs)),
-            suite=remarks.suite and self._suite(remarks.suite),
+            errors=notes.errors,
+            notes=notes.notes,
+            parts=tuple(map(self.path, notes.parts)),
+            runs=tuple(map(self._record, notes.runs)),
+            suite=notes.suite and self._suite(notes.suite),
         )
 
     def _record(self, record: RunRecord) -> RunRecord:
@@ -165,7 +165,7 @@ class Receiver:
             episode.pending.since = self._time(episode.pending.since) or 0.0
         return episode
 
-    def answer(self, answer: AnyAnswer) -> AnyAnswer:
+    def answer(self, answer: Answer) -> Answer:
         match answer:
             case Opened():
                 answer.row, answer.episode = None, self._episode(answer.episode)

@@ -13,7 +13,7 @@ from cube_tui.scoring.rules import Rubric, RubricBook
 from cube_tui.settings.folders import kept_scores_folder
 
 
-class _Sent(Struct):
+class _SentConfig(Struct):
     rubrics: list[Rubric]
     scorer: Scorer | None
     measure: Measure
@@ -24,7 +24,7 @@ class _Sent(Struct):
 
 def pack_scoring_config(scoring_config: ScoringConfig, host: str) -> bytes:
     choice = scoring_config.asked_about.for_host(host)
-    sent = _Sent(
+    sent = _SentConfig(
         scoring_config.book.rubrics,
         scoring_config.scorer,
         scoring_config.measure,
@@ -36,13 +36,14 @@ def pack_scoring_config(scoring_config: ScoringConfig, host: str) -> bytes:
 
 
 class SentScoringFiles(ScoringFiles):
-    """On the far side, where no file stands behind a scheme."""
+    """On the far end, the scoring configuration is loaded from what the near side has sent, and not from files."""
 
-    def __init__(self) -> None:
+    def __init__(self, packed_config: bytes) -> None:
         super().__init__(Sources())
+        self.packed_config = packed_config
 
-    def unpack(self, data: bytes) -> ScoringConfig:
-        sent = wire.decode(data, _Sent)
+    def load(self) -> ScoringConfig:
+        sent = wire.decode(self.packed_config, _SentConfig)
         if sent.scorer:
             self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")

@@ -1,4 +1,4 @@
-"""All that a service needs and that can be had before NumPy is imported, which takes a tenth of a second."""
+"""Start-up prepares all that a service can have before NumPy is imported, which takes a tenth of a second."""
 
 from cube_tui.ingest.cache_file import open_database
 from cube_tui.ingest.pools import pool_for
@@ -12,22 +12,25 @@ from cube_tui.store.schema import may_hold
 
 
 class ServiceStartup:
-    def __init__(self, sources: Sources, roots: Roots | None = None) -> None:
-        self.sources, self.roots = sources, roots or Roots(sources.paths)
-        self.scoring_files = ScoringFiles(sources)
+    def __init__(self, sources: Sources, roots: Roots | None = None, scoring_files: ScoringFiles | None = None) -> None:
+        self.sources = sources
+        self.roots = roots or Roots(sources.paths)
+        self.scoring_files = scoring_files or ScoringFiles(sources)
         self.scoring_stamps = self.scoring_files.stamps()
         self.scoring_config = self.scoring_files.load()
         self.database = open_database(self.roots.real, sources.index_megabytes)
         self.pool = pool_for(sources, self.roots.real)
-        self.may_fork = False  # a library call starts no process
+        self.may_fork = False  # A library call starts no process.
 
     def start_reading(self) -> None:
-        """Where nothing is stored, every file must be read, so the workers can begin at once."""
+        """Give the workers their first jobs at once, if nothing is cached and so every file must be read."""
         self.may_fork = True
         if self.scoring_config.scorer or self.pool.is_remote or may_hold(self.database, self.roots.real):
             return
         paths = list(dict.fromkeys(next(walk(self.roots.real)).paths))
+        if len(paths) < WORTH_WORKERS:
+            return
         share = min(MOST_IN_A_JOB, len(paths) // self.pool.size)
-        for number, worker in enumerate(self.pool.free_places()) if len(paths) >= WORTH_WORKERS else ():
+        for number, worker in enumerate(self.pool.free_places()):
             job = ReadJob(paths[number * share :][:share], named=self.roots.real, keep_traces=self.database.available)
             self.pool.submit(worker, self.scoring_config, job)

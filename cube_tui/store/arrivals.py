@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import compress, starmap
-from typing import Any
 
 import numpy as np
 
@@ -130,9 +129,6 @@ class Arrivals:
         back: Mask = np.isin(numbers, self._departed[found])
         self._departed = self._departed[~found]
         return back
-
-    def take(self, scope: Any) -> Array:
-        return self.take_failures(scope.frame, scope.counted, scope.attempts.replaced)
 
     def take_failures(self, frame: Frame, counted: Mask, replaced: Mask) -> Array:
         """The rows of the failures since the last call, if they still count."""

@@ -16,7 +16,6 @@ from cube_tui.store.schema import DAY, UNUSED_SECONDS, path_key, span_below
 from cube_tui.store.segment import Segment
 from cube_tui.store.values import NEVER_STORED
 
-DEFAULT_MEGABYTES = 2000.0
 _EVICTED_AT_ONCE = 200
 
 
@@ -35,7 +34,7 @@ def _bits(blob: object, size: int) -> Mask:
 
 
 class DiskCache:
-    def __init__(self, database: Database, megabytes: float = DEFAULT_MEGABYTES) -> None:
+    def __init__(self, database: Database, megabytes: float) -> None:
         self._database, self._most_bytes = database, megabytes * 1e6
 
     @property
@@ -77,12 +76,12 @@ class DiskCache:
                 if db:
                     _delete(db, [number])
             return None
-        segment.stored_id = number
+        segment.cache_id = number
         segment.state["gone"] = _bits(found[0], segment.files.size)
         segment.state["live"] = ~segment.state["gone"]
         return segment
 
-    def traces(self, paths: Sequence[str], most_bytes: int) -> tuple[dict[str, bytes], int]:
+    def cached_calls(self, paths: Sequence[str], most_bytes: int) -> tuple[dict[str, bytes], int]:
         """Those of the first paths, up to about that size, and how many paths that covers."""
         found: dict[str, bytes] = {}
         with self._database.transaction() as db:
@@ -123,7 +122,7 @@ class DiskCache:
             numbers = {segment: _insert(db, segment, now) for segment in new}
             self._make_room(db, now)
         for segment, number in numbers.items() if self._database.committed else ():
-            segment.stored_id = number
+            segment.cache_id = number
         return self._database.committed
 
     def _make_room(self, db: sqlite3.Connection, now: float) -> None:
@@ -172,12 +171,12 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
 
 def _mark_gone(db: sqlite3.Connection, segment: Segment) -> None:
     """Adds to what other sessions have marked."""
-    for (marked,) in db.execute("SELECT gone FROM segments WHERE id = ?", [segment.stored_id]).fetchall():
+    for (marked,) in db.execute("SELECT gone FROM segments WHERE id = ?", [segment.cache_id]).fetchall():
         gone = _bits(marked, segment.files.size) | segment.state["gone"]
         if gone.all():
-            _delete(db, [segment.stored_id])
+            _delete(db, [segment.cache_id])
         else:
-            db.execute("UPDATE segments SET gone = ? WHERE id = ?", [np.packbits(gone).tobytes(), segment.stored_id])
+            db.execute("UPDATE segments SET gone = ? WHERE id = ?", [np.packbits(gone).tobytes(), segment.cache_id])
 
 
 def delete_texts(db: sqlite3.Connection, numbers: Sequence[int]) -> None:

@@ -24,3 +24,14 @@ class Pieces:
     after: int = 0  # The store has them under this stamp of the file.
     keeps_all: bool = False  # They include the rows of the previous result, which covered the whole file.
     new: list[PackedResults] = field(default_factory=list)
+
+
+@dataclass
+class MirroredResults:
+    """A host has sent these results. If they have pieces, they are of a single growing file."""
+
+    last: PackedResults
+    stale: list[str]  # This and the next hold paths.
+    half_written: list[str]
+    kept_pieces: int  # This many of the file's stored pieces stay, and the new ones follow them.
+    new_pieces: list[PackedResults]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from cube_tui.store.database import Database
 
+DEFAULT_MEGABYTES = 2000.0
 DAY = 86_400
 UNUSED_SECONDS = 30 * DAY  # what is not used for this long is dropped
 TABLES = {

@@ -1,7 +1,10 @@
-"""Some thousands of files with their rows. What was read never changes; a file that is read again moves on."""
+"""A segment holds some thousands of files with their rows.
+
+Its rows never change. A file that is read again goes into a later segment, and is no longer live in this one.
+"""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache, reduce
 
 import msgspec
@@ -18,23 +21,21 @@ from cube_tui.store.columns import ColumnSet, Texts
 from cube_tui.store.merging import merge_columns
 from cube_tui.store.packing import PackedSegment, pack_numbers
 
-# What is known of each file, beyond what was read from it.
+# This is what is known of each file, beyond what was read from it.
 FILE_STATE = np.dtype(
     [
         ("stamp", np.int64),
-        ("digest", np.int64),  # of the whole file, also in the pieces of one that has grown since they were packed
-        ("seen", np.int32),  # the number of the last sweep that found it
+        ("digest", np.int64),  # It is that of the whole file, also in the pieces of one that has grown since.
         ("flags", np.uint8),
-        ("live", np.bool_),  # else it is gone, or a later segment has it
-        ("confirmed", np.bool_),  # it has been compared with the disk
-        ("due", np.bool_),  # to be read again
-        ("steps_wanted", np.bool_),  # a query needs more of it than a cheap listing has
-        ("stale", np.bool_),  # its file is half written, and these rows are from before
-        ("gone", np.bool_),  # of no more use to any session, so the stored index can forget it
-        ("sent", np.bool_),  # to the machine that mirrors this table, if one does
+        ("sets", np.uint8),  # Each `FileSet` has one of these bits.
+        ("live", np.bool_),  # If it is not live, the file is gone or a later segment has it.
+        ("confirmed", np.bool_),  # It has been compared with the disk.
+        ("steps_wanted", np.bool_),  # A query needs more of it than a cheap listing has.
+        ("stale", np.bool_),  # The file is half written or out of reach, and these rows are from before.
+        ("gone", np.bool_),  # No session has a use for these rows, so the disk cache can forget them.
     ]
 )
-# For each row that has moved, the row that it is measured from.
+# For each row whose verdict has changed, this has the earlier row that the change is measured from.
 BASELINE = np.dtype(
     [
         ("moved", np.bool_),
@@ -57,27 +58,31 @@ def row_from(block: bytes, slot: int) -> Row:
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
-    """`start, start + 1, ...` for each pair, one after another."""
+    """Return `start, start + 1, ...` for each start and length, one range after another."""
     lengths = lengths.astype(np.intp)
     numbers: Array = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return numbers
 
 
 class Segment:
-    def __init__(self, packed: PackedSegment) -> None:
+    def __init__(self, packed: PackedSegment, sets: int = 0) -> None:
         self.packed = packed
-        self.token = object()  # stands for it and its snapshots, without keeping them in memory
-        self.files, self.rows = ColumnSet(packed.files), ColumnSet(packed.rows)
+        self.token = object()  # This stands for the segment and its snapshots, without keeping them in memory.
+        self.files = ColumnSet(packed.files)
+        self.rows = ColumnSet(packed.rows)
         self.paths = self.files.unkept_texts("path")
-        self.first_path, self.last_path = self.paths[0], self.paths[self.files.size - 1]
-        self.host = host_of(self.first_path)  # of all its files
+        self.first_path = self.paths[0]
+        self.last_path = self.paths[self.files.size - 1]
+        self.host = host_of(self.first_path)  # All its files are on one machine.
         self.row_counts = self.files.integers("rows")
         self.state = np.zeros(self.files.size, FILE_STATE)
-        self.state["stamp"], self.state["flags"] = self.files.integers("stamp"), self.files.integers("flags")
-        self.state["digest"], self.state["live"] = self.files.integers("digest"), True
+        for name in ("stamp", "digest", "flags"):
+            self.state[name] = self.files.integers(name)
+        self.state["live"] = True
+        self.state["sets"] = sets
         self.baseline: Array | None = None
-        self.stored_id: int | None = None
-        self.is_piece = False  # holds the earlier rows of a growing file, whose last rows lie in a later segment
+        self.cache_id: int | None = None  # This is its number in the disk cache, once it is there.
+        self.is_piece = False  # A piece holds earlier rows of a growing file, whose last rows lie in a later segment.
 
     @property
     def live(self) -> Mask:
@@ -109,7 +114,7 @@ class Segment:
         return self._row_paths if name == "path" else self.rows.texts(name)
 
     def present(self, name: str) -> Mask:
-        """The rows that have a value there."""
+        """Return a mask of the rows that have a value in that field."""
         return self.rows.present(name)
 
     def recorded_fields(self, files: Mask, known: Set[str]) -> set[str]:
@@ -132,13 +137,13 @@ class Segment:
 
     @cached_property
     def places(self) -> tuple[Array, Array]:
-        """Each row's block, and its slot in that."""
+        """Return each row's block, and its slot in that block."""
         blocks = self.rows.integers("#block")
         return blocks.astype(np.min_scalar_type(len(self.packed.blocks))), self.rows.integers("#slot")
 
     @cached_property
     def tasks(self) -> tuple[Array, bytes]:
-        """Each row's place among the hashes of its distinct tasks, and those."""
+        """Return each row's place among the hashes of the distinct tasks, and those hashes."""
         hashes, places = np.unique(self.rows.integers("#task").astype(np.int64), return_inverse=True)
         return places.astype(np.min_scalar_type(len(hashes))), hashes.tobytes()
 
@@ -154,21 +159,21 @@ class Segment:
         return rows
 
     def within(self, root: str) -> Mask:
-        """The files that are that path, or lie below it."""
+        """Return a mask of the files that are that path or lie below it."""
         found = np.zeros(self.files.size, np.bool_)
         folder = root.rstrip("/")
-        if self.last_path >= folder and self.first_path < folder + "0":  # "0" follows "/"
+        if self.last_path >= folder and self.first_path < folder + "0":  # "0" is the character after "/".
             found[self.paths.place(folder + "/") : self.paths.place(folder + "0")] = True
-            if (file := self.paths.code_of(root)) is not None:
+            file = self.paths.code_of(root)
+            if file is not None:
                 found[file] = True
         return found
 
     def within_any(self, roots: Iterable[str]) -> Mask:
         return reduce(np.logical_or, map(self.within, roots), np.zeros(self.files.size, np.bool_))
 
-    def live_remarks(self, among: Mask | None = None) -> Iterator[tuple[str, FileNotes]]:
-        among = self.live if among is None else among
-        return ((self.paths[file], remarks) for file, remarks in self.packed.remarks.items() if among[file])
+    def live_remarks(self, among: Mask) -> list[tuple[str, FileNotes]]:  # TEMPORARY
+        return [(self.paths[file], remarks) for file, remarks in self.packed.remarks.items() if among[file]]
 
     def snapshot(self) -> "Segment":
         frozen = copy.copy(self)
@@ -177,39 +182,51 @@ class Segment:
 
 
 def merge(segments: Sequence[Segment]) -> Segment:
-    """Their live files, as one. They share one `scoring`."""
-    kept = [np.flatnonzero(segment.live) for segment in segments]
-    paths = [
-        values[file]
-        for segment, files in zip(segments, kept, strict=True)
-        for values in [segment.paths.values()]
-        for file in files.tolist()
-    ]
+    """Return one segment with the live files of all these, which must have the same scoring key."""
+    kept_files = [(segment, np.flatnonzero(segment.live)) for segment in segments]
+    kept_rows = [(segment, segment.rows_of(files)) for segment, files in kept_files]
+    paths = [path for segment, files in kept_files for path in segment.paths.pick(files)]
     file_order = np.array(sorted(range(len(paths)), key=paths.__getitem__), np.intp)
-    counts = np.concatenate([segment.row_counts[files] for segment, files in zip(segments, kept, strict=True)])
+    counts = np.concatenate([segment.row_counts[files] for segment, files in kept_files])
     row_order = ranges((np.cumsum(counts, dtype=np.int64) - counts)[file_order], counts[file_order])
-    rows = [segment.rows_of(files) for segment, files in zip(segments, kept, strict=True)]
 
-    blocks: list[bytes] = []
-    block_numbers, baselines, remarks = [], [], {}
-    new_place, files_before = np.argsort(file_order), 0
-    for segment, files, numbers in zip(segments, kept, rows, strict=True):
-        used, renumbered = np.unique(segment.places[0][numbers], return_inverse=True)
-        block_numbers.append(renumbered + len(blocks))
-        blocks += [segment.packed.blocks[block] for block in used.tolist()]
-        baselines.append(np.zeros(len(numbers), BASELINE) if segment.baseline is None else segment.baseline[numbers])
-        for file, remark in segment.packed.remarks.items():
-            if segment.live[file]:
-                remarks[int(new_place[files_before + np.searchsorted(files, file)])] = remark
-        files_before += len(files)
-
-    row_columns = merge_columns([(one.rows, numbers) for one, numbers in zip(segments, rows, strict=True)], row_order)
-    row_columns.numbers["#block"] = pack_numbers("I", np.concatenate(block_numbers)[row_order].astype("I").tobytes())
-    file_columns = merge_columns([(one.files, files) for one, files in zip(segments, kept, strict=True)], file_order)
+    blocks, block_of_row = _merge_blocks(kept_rows)
+    row_columns = merge_columns([(segment.rows, rows) for segment, rows in kept_rows], row_order)
+    row_columns.numbers["#block"] = pack_numbers("I", block_of_row[row_order].astype("I").tobytes())
+    file_columns = merge_columns([(segment.files, files) for segment, files in kept_files], file_order)
+    notes = _merge_notes(kept_files, np.argsort(file_order))
     first = segments[0].packed
     book = first.book if all(segment.packed.book == first.book for segment in segments) else "?"
-    merged = Segment(PackedSegment(first.scoring, book, file_columns, row_columns, blocks, remarks))
-    merged.state = np.concatenate([one.state[files] for one, files in zip(segments, kept, strict=True)])[file_order]
+
+    merged = Segment(PackedSegment(first.scoring, book, file_columns, row_columns, blocks, notes))
+    merged.state = np.concatenate([segment.state[files] for segment, files in kept_files])[file_order]
     if any(segment.baseline is not None for segment in segments):
+        baselines = [
+            np.zeros(len(rows), BASELINE) if segment.baseline is None else segment.baseline[rows]
+            for segment, rows in kept_rows
+        ]
         merged.baseline = np.concatenate(baselines)[row_order]
+    return merged
+
+
+def _merge_blocks(kept_rows: Sequence[tuple[Segment, Array]]) -> tuple[list[bytes], Array]:
+    """Return the blocks that hold those rows, and the new number of each row's block."""
+    blocks: list[bytes] = []
+    numbers = []
+    for segment, rows in kept_rows:
+        used, renumbered = np.unique(segment.places[0][rows], return_inverse=True)
+        numbers.append(renumbered + len(blocks))
+        blocks += [segment.packed.blocks[block] for block in used.tolist()]
+    return blocks, np.concatenate(numbers)
+
+
+def _merge_notes(kept_files: Sequence[tuple[Segment, Array]], new_numbers: Array) -> dict[int, FileNotes]:
+    """Return the notes of those files, by the files' new numbers."""
+    merged = {}
+    files_before = 0
+    for segment, files in kept_files:
+        for file, notes in segment.packed.remarks.items():
+            if segment.live[file]:
+                merged[int(new_numbers[files_before + np.searchsorted(files, file)])] = notes
+        files_before += len(files)
     return merged

@@ -21,7 +21,7 @@ def read(path, **job):
 
 
 def digest(path, **job):
-    return Segment(read(path, **job).segment).state["digest"][0]
+    return Segment(read(path, **job).packed).state["digest"][0]
 
 
 @pytest.mark.parametrize("count", [2, 900])
@@ -57,7 +57,7 @@ def test_a_folder_has_that_of_its_files_whether_or_not_its_steps_are_read():
 def test_it_survives_a_trace_and_a_merge():
     paths = [str(make.procedure(f"{number}.jsonl", make.FULL[:number]).resolve()) for number in (1, 2)]
     traces = dict(until(lambda path=path: read(path, keep_traces=True).traces)[0] for path in paths)
-    merged = merge([Segment(read(path, traces=traces).segment) for path in paths])
+    merged = merge([Segment(read(path, traces=traces).packed) for path in paths])
     assert list(Segment(merged.packed).state["digest"]) == list(merged.state["digest"]) == list(map(digest, paths))
 
 
@@ -66,9 +66,9 @@ def test_that_of_a_growing_log_is_current_in_every_piece():
     follower = Follower(path).read()
     for more in (episodes(900, 901), '{"task_id": "cu', 't", "reward": 1, "messages": []}\n', episodes(901, 1600)):
         append(path, more)
-        assert {segment.state["digest"][0] for segment in follower.read().table.segments} == {digest(path)}
+        assert {segment.state["digest"][0] for segment in follower.read().store.table.segments} == {digest(path)}
     write(path, episodes(5, 2000))
-    assert {segment.state["digest"][0] for segment in follower.read().table.segments} == {digest(path)}
+    assert {segment.state["digest"][0] for segment in follower.read().store.table.segments} == {digest(path)}
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "io_counters"), reason="it counts the bytes that are read")

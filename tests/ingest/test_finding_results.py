@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from cube_tui.cli.finding import find_result_folders
+from cube_tui.cli.result_folders import find_result_folders
 from cube_tui.formats import registry
 from cube_tui.formats.reader import Reader
 from recordings import write

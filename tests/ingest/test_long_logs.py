@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 
-import numpy as np
 import pytest
 from msgspec import structs
 from test_many_episodes import append, episodes
@@ -15,9 +14,7 @@ from cube_tui.ingest.read import FileReader, ReadJob
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.workers import ReaderPool
 from cube_tui.protocol.requests import ListRuns, Query
-from cube_tui.store.pieces import add_with_pieces
-from cube_tui.store.segment import Segment
-from cube_tui.store.table import Table
+from cube_tui.store.store import Store
 from recordings import write
 from waiting import until
 from watching import Watch
@@ -88,29 +85,28 @@ class Logs:
         return [path, other] if kind == "move" else [path]
 
 
-def contents(table):
-    """Each file's rows, remarks and digest. An earlier row of a growing file keeps the time at which it came."""
+def contents(files):
+    """Return each file's rows, notes and digests. An earlier row of a growing file keeps the time at which it came."""
     found = {}
-    for segment in table.segments:
-        for file in np.flatnonzero(segment.live):
-            rows, remarks, digests = found.setdefault(segment.paths[file], ([], [], set()))
-            rows += [structs.replace(row, before=None, updated=0) for row in segment.fetch(segment.rows_of(file[None]))]
-            remarks += [segment.packed.remarks[file]] if file in segment.packed.remarks else []
-            digests.add(segment.state["digest"][file])
+    for path, file in files.all().each():
+        [stored] = file.contents()
+        rows, notes, digests = found.setdefault(path, ([], [], set()))
+        rows += [structs.replace(row, before=None, updated=0) for row in stored.rows]
+        notes += stored.notes.values()
+        digests.update(stored.digests)
     return found
 
 
-def take_in(table, reader, paths, **job):
-    """Does what the service does with a worker's outcome."""
+def take_in(files, reader, paths, **job):
+    """Do what the service does with a worker's result."""
     while paths:
-        outcome = reader.do(ReadJob(paths, **job))
-        for segment, files, _ in table.locate(sorted(outcome.vanished)):
-            table.drop(segment, files)
-        if outcome.segment and (lost := add_with_pieces(table, Segment(outcome.segment), outcome.pieces)[1]):
-            table.compact(busy=False)
-            take_in(table, reader, lost, **job | {"afresh": lost})
-        paths = outcome.undone
-    return table
+        result = reader.do(ReadJob(paths, **job))
+        files.drop(files.find(result.vanished))
+        if result.packed and (rejected := files.add(result.packed, result.pieces).rejected):
+            files.compact(busy=False)
+            take_in(files, reader, rejected, **job | {"afresh": rejected})
+        paths = result.undone
+    return files
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -120,7 +116,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
         monkeypatch.setattr(module, "MOST_LAST_ROWS", 6)
     monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
     monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 2)
-    rng, table, workers = random.Random(seed), Table(), [FileReader(ScoringConfig()) for _ in range(2)]
+    rng, table, workers = random.Random(seed), Store().local, [FileReader(ScoringConfig()) for _ in range(2)]
     logs = Logs(rng, work, long=9)
     for _ in range(100):
         before, touched = contents(table), {str(path) for _ in range(rng.randint(1, 4)) for path in logs.change()}
@@ -132,7 +128,7 @@ def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, m
         if rng.random() < 0.5:
             table.compact(busy=False)
         shown = contents(table)
-        fresh = contents(take_in(Table(), FileReader(ScoringConfig()), list(map(str, logs.paths))))
+        fresh = contents(take_in(Store().local, FileReader(ScoringConfig()), list(map(str, logs.paths))))
         assert shown.keys() == fresh.keys()
         for path, (rows, _, _) in shown.items():
             if any(row.stale for row in rows):
@@ -169,7 +165,7 @@ def test_a_quiet_log_that_shares_a_segment_grows_again(work):
     for path in paths:
         os.utime(path, LONG_AGO)
     worker = FileReader(ScoringConfig())
-    table = take_in(Table(), worker, paths, watching=True)
+    table = take_in(Store().local, worker, paths, watching=True)
     for path in paths:
         append(path, episodes(900, 901))
     take_in(table, worker, paths, watching=True, just_written=True)

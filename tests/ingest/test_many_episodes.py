@@ -20,9 +20,7 @@ from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import ListEpisodes, OpenEpisode, Query
 from cube_tui.query.queries import Queries
-from cube_tui.store.pieces import add_with_pieces
-from cube_tui.store.segment import Segment
-from cube_tui.store.table import Table
+from cube_tui.store.store import Store
 from cube_tui.store.values import HAS_ERRORS, RESUMED
 from recordings import write
 from waiting import until
@@ -39,22 +37,22 @@ def append(path, text):
 
 
 class Follower:
-    """A worker and a table, with no process or clock between them."""
+    """A worker and a store, with no process or clock between them."""
 
     def __init__(self, path):
-        self.path, self.reader, self.table = os.path.abspath(path), FileReader(ScoringConfig()), Table()
+        self.path, self.reader, self.store = os.path.abspath(path), FileReader(ScoringConfig()), Store()
 
     def read(self, reader=None, afresh=()):
         outcome = (reader or self.reader).do(ReadJob([self.path], watching=True, just_written=True, afresh=afresh))
-        if add_with_pieces(self.table, Segment(outcome.segment), outcome.pieces)[1]:
+        if self.store.local.add(outcome.packed, outcome.pieces).rejected:
             self.read(reader, afresh=[self.path])
         return self
 
     @property
     def seen(self):
-        queries = Queries(self.table)
+        queries = Queries(self.store)
         rows = queries.list_episodes(ListEpisodes(Query(), count=None)).rows
-        remarks = [remarks for segment in self.table.segments for _, remarks in segment.live_remarks()]
+        remarks = [remarks for _, remarks in self.store.local.all().notes()]
         said = [text for some in remarks for text in (*some.errors, *some.notes)]
         return [(row.id, row.status, row.steps, row.tokens) for row in rows if row.format == "chat"], said
 
@@ -162,7 +160,7 @@ def test_the_service_follows_rescores_opens_and_forgets(work):
 def test_one_episode_opens_without_the_rest():
     def cost(count):
         path = write(f"{count}.jsonl", "\ufeff" + episodes(0, count))
-        row = Queries(Follower(path).read().table).row((os.path.abspath(path), f"t{count - 1}"))
+        row = Queries(Follower(path).read().store).row((os.path.abspath(path), f"t{count - 1}"))
 
         def opened():
             source = Source(row.path, full=True, only=row.id)
@@ -214,7 +212,7 @@ def test_a_quiet_file_is_not_read_again_and_again_nor_stored_in_part(small_piece
     for ending, flags in (("{bad}\n", HAS_ERRORS), ('{"cut', 0)):
         os.utime(path := write("log.jsonl", episodes(0, 20) + ending), (1, 1))
         follower = Follower(path).read()
-        assert follower.table.segments[-1].state["flags"][0] & (RESUMED | HAS_ERRORS) == flags
-        assert flags or len(follower.table.segments) == 1
+        assert follower.store.table.segments[-1].state["flags"][0] & (RESUMED | HAS_ERRORS) == flags
+        assert flags or len(follower.store.table.segments) == 1
         append(path, '": 1, "task_id": "late"}\n')
         assert follower.read().seen == Follower(path).read().seen

@@ -8,8 +8,8 @@ import recordings as make
 from cube_tui.model import wire
 from cube_tui.processes.spawn import start_service
 from cube_tui.protocol.frames import read_frame, write_frame
-from cube_tui.protocol.messages import Answered
 from cube_tui.protocol.requests import PROTOCOL_VERSION
+from cube_tui.service.messages import Answered
 from recordings import write
 from tables import PLUGIN, install_format
 from terminal import CUBE_TUI, Terminal
@@ -53,7 +53,7 @@ def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_los
         terminal.type("p")
         terminal.wait_for("FROZEN")
         children = psutil.Process(terminal.process.pid).children()
-        next(child for child in children if "ingest.server" in " ".join(child.cmdline())).kill()
+        next(child for child in children if "service.server" in " ".join(child.cmdline())).kill()
         terminal.wait_for("was restarted")
         make.procedure("runs/b.jsonl")
         terminal.wait_for("2 passed")
@@ -62,7 +62,7 @@ def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_los
 
 FAILS_ON_REQUEST = """
 import os, sys
-if "ingest.server" in " ".join(sys.orig_argv):
+if "service.server" in " ".join(sys.orig_argv):
     from cube_tui.ingest.pipeline import Pipeline
     tidy = Pipeline.tidy
     def failing(self, busy):

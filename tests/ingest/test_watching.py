@@ -192,7 +192,7 @@ def _command(process):
         return []
 
 
-@pytest.mark.parametrize("module", ["ingest.workers", "ingest.watch ", "ingest.server"])
+@pytest.mark.parametrize("module", ["ingest.workers", "ingest.file_events", "service.server"])
 def test_a_helper_that_is_killed_costs_no_change(work, module):
     make.procedure("runs/a.jsonl")
     with Watch(work / "runs") as watching:
@@ -205,7 +205,7 @@ def test_a_helper_that_is_killed_costs_no_change(work, module):
 def test_a_file_system_that_sends_no_events_is_noticed(work):
     (work / "runs").mkdir()
     with Watch(work / "runs", sweep_seconds=0.2) as watching:
-        (watcher,) = helpers("ingest.watch ")
+        (watcher,) = helpers("ingest.file_events")
         watcher.suspend()
         for number in range(10**4):  # the first may be found by the sweep that follows the start
             make.procedure(f"runs/{number}.jsonl")

@@ -36,7 +36,7 @@ def test_its_digest_crosses_the_link(boxes):
     with LocalClient(Sources(paths=("gpu1:runs", "runs"))) as client:
         client.answer(ListRuns(Query()))
         digests = {True: {}, False: {}}
-        for segment in client._service.hosts.table.segments:
+        for segment in client._service.store.table.segments:
             for path, digest in zip(segment.paths.values(), segment.state["digest"], strict=True):
                 digests[bool(segment.host)][path.rpartition("/")[2]] = digest
     assert digests[True] == digests[False] and len({0, *digests[True].values()}) == 3

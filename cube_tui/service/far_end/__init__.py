@@ -1,0 +1,1 @@
+"""This is the far end of an ssh link: `cube-tui serve` runs an ordinary service there, for the near side to mirror."""

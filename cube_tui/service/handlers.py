@@ -1,0 +1,131 @@
+"""This module holds the table that says which function answers each kind of request."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import structs
+
+from cube_tui.annotations.messages import Annotate, CheckAgreement, TakeFingerprints
+from cube_tui.compare.messages import Compare
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import QueryError
+from cube_tui.protocol import requests
+from cube_tui.protocol.answers import Activity, Answer, Done, FoundRow, Refused, Selected, Window
+from cube_tui.protocol.requests import Request
+from cube_tui.questions import QUESTIONS, load
+from cube_tui.search.messages import CountOddities, SearchFiles, SearchText
+from cube_tui.service.notices import list_notices
+from cube_tui.service.opening import Opener, open_file, read_output
+from cube_tui.service.service import Service
+from cube_tui.settings.folders import is_within_any
+
+# Where an answer takes reading a file, a handler returns that work instead, so that another thread can do it.
+Work = Callable[[], Answer]
+# A handler that only changes the service returns None, which is answered with `Done`.
+Handler = Callable[[Any], Answer | Work | None]
+
+
+class Handlers:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._opener = Opener()
+        queries, review, search = service.queries, service.review, service.search_answers
+        self._table: dict[type[Request], Handler] = {
+            requests.ListEpisodes: self._list_episodes,
+            requests.GroupEpisodes: queries.group_episodes,
+            requests.CountFindings: queries.count_findings,
+            requests.ListRuns: queries.list_runs,
+            requests.ChartTrends: queries.chart_trends,
+            requests.ListFields: queries.list_fields,
+            requests.ListActivity: self._list_activity,
+            requests.ListNotices: partial(list_notices, service),
+            requests.GetRow: lambda request: FoundRow(queries.row(request.key)),
+            requests.NextFailure: lambda request: FoundRow(queries.next_failure(request)),
+            requests.BestPass: lambda request: FoundRow(queries.best_pass(request.key)),
+            requests.OpenEpisode: self._open_episode,
+            requests.OpenFile: lambda request: partial(open_file, request, service.pipeline.scoring_config),
+            requests.ReadOutput: lambda request: partial(read_output, request.path),
+            requests.LookAt: lambda request: service.pipeline.changes.hint(request.path),
+            requests.WatchPaths: lambda request: service.watch_paths(request.paths),
+            requests.AddRubric: lambda request: service.scoring_files.rubric_paths.append(request.path),
+            requests.PinBaseline: lambda request: service.store.pin_baseline(request.pinned),
+            requests.Freeze: lambda request: queries.freeze(request.frozen),
+            SearchText: search.answer,
+            CountOddities: search.answer,
+            SearchFiles: search.answer,
+            Annotate: review.annotate,
+            CheckAgreement: review.agreement,
+            TakeFingerprints: lambda request: partial(review.fingerprints, request),
+            Compare: self._compare,
+        }
+        for question in QUESTIONS:
+            self._table[load(question.request)] = partial(self._answer_question, question.handler)
+
+    def prepare(self, request: Request) -> Answer | Work:
+        """Return the answer to a request or, where that takes reading a file, the work that gives it."""
+        service = self._service
+        from_host = service.hosts.answer(request, service.queries.row)
+        if from_host is not None:
+            return from_host
+        service.review.update()
+        answer = self._handle(request)
+        if callable(answer):
+            return answer
+        # A service that reads only once finishes the searches that the request has begun, and then answers again.
+        while not service.sources.watch and service.finish_searches():
+            answer = self._handle(request)
+        service.read_wanted_steps()
+        if isinstance(answer, Selected) and service.review.undecided > answer.undecided:
+            return structs.replace(answer, undecided=service.review.undecided)
+        return answer
+
+    def _handle(self, request: Request) -> Answer | Work:
+        try:
+            result = self._table[type(request)](request)
+        except (QueryError, ScoringError) as error:
+            return _refusal(error)
+        if result is None:
+            return Done()
+        return partial(_do_or_refuse, result) if callable(result) else result
+
+    def _answer_question(self, handler: str, request: Request) -> Answer:
+        answer: Answer = load(handler)(self._service.queries, request)
+        return answer
+
+    def _list_episodes(self, request: requests.ListEpisodes) -> Window:
+        """Return the window. If it is for a screen, have the files nearest to the cursor read first."""
+        window = self._service.queries.list_episodes(request)
+        if request.before:
+            cursor = window.place - sum(heading.place < window.place for heading in window.headings)
+            nearest = sorted(enumerate(window.rows, window.start), key=lambda row: abs(row[0] - cursor))
+            self._service.pipeline.backlog.in_view = [row.path for _, row in nearest[: request.before]]
+        return window
+
+    def _list_activity(self, request: requests.ListActivity) -> Activity:
+        roots, paths = self._service.roots, request.query.paths
+        read = set(roots.everywhere)
+        asked = set(roots.covered_by(paths)) if paths else read
+        both = {path for path in read | asked if is_within_any(path, read) and is_within_any(path, asked)}
+        return self._service.feed.activity(request.query, both, request.most)
+
+    def _open_episode(self, request: requests.OpenEpisode) -> Work:
+        row = self._service.queries.row(request.key)
+        return partial(self._opener.episode, request, row, self._service.pipeline.scoring_config)
+
+    def _compare(self, request: Compare) -> Answer:
+        from cube_tui.compare.answers import compare
+
+        queries = self._service.queries
+        return compare(queries, request, queries.kept)
+
+
+def _refusal(error: QueryError | ScoringError) -> Refused:
+    return Refused(str(error), bad_query=isinstance(error, QueryError))
+
+
+def _do_or_refuse(work: Work) -> Answer:
+    try:
+        return work()
+    except (QueryError, ScoringError) as error:
+        return _refusal(error)
