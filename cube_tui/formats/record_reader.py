@@ -145,7 +145,7 @@ class RecordReader(ShapeReader):
         """Return whether the episodes of the last read are still valid, so that only new lines need be read."""
         if self.context_has_all_inputs:
             return bool(old.context == context)
-        return all(current_stamp(path) == stamp for path, stamp in old.stamps.items())
+        return all(current_stamp(path) == stat_hash for path, stat_hash in old.stamps.items())
 
     def read(self, source: Source) -> Iterator[Episode]:
         context = self.read_context(source)
@@ -165,7 +165,7 @@ class RecordReader(ShapeReader):
             yield from self._finish(self._list_lines(lines, file.fileno(), source, state), source, state)
             if lines.cut_line:
                 source.notes.append(cut_note(lines.cut_line))
-            state.stamps = {path: stamp for path, stamp in source.stamps.items() if path != source.path}
+            state.stamps = {path: stat_hash for path, stat_hash in source.stamps.items() if path != source.path}
             lines.save_bookmark(purpose, state, len(state.id_counts))
 
     def _finish(self, listed: Iterator[ListedEpisode], source: Source, state: FileState) -> Iterator[Episode]:
@@ -268,8 +268,8 @@ def _take_block(result: _BlockResult, lines: LineFile, source: Source, state: Fi
     state.errors.extend(*result.errors)
     state.non_episodes.extend(*result.non_episodes)
     _findings_of(source).extend(result.findings)
-    for path, stamp in result.stamps.items():
-        source.stamps.setdefault(path, stamp)
+    for path, stat_hash in result.stamps.items():
+        source.stamps.setdefault(path, stat_hash)
     source.volatile |= result.volatile
     for location, episode, summary in result.episodes:
         number = location[1]

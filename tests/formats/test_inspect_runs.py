@@ -154,7 +154,7 @@ def test_a_log_that_was_lost_as_it_was_written_is_named(score):
     log("good.eval", [sample("a")])
     lost = {"empty.eval": "", "empty.xml": "", "cut.json": '{"version": 2, "sta', "empty.lock": ""}
     paths = [write(name, text) for name, text in lost.items()]
-    assert score(".", "--fail-under", "1")["warnings"] == []
+    assert score(".", "--fail-under", "1", code=1)["warnings"] == []
     for path in paths:
         os.utime(path, (time.time() - 600,) * 2)
     found = score(".", "--fail-under", "1", code=2)

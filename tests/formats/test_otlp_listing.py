@@ -139,7 +139,7 @@ def test_a_huge_file_is_still_counted_filtered_and_scored(monkeypatch):
     ban = write("ban.yaml", BAN)
     assert [run["done"] for run in command("status", path, "--json")["runs"]] == [2]
     scoring_config = ScoringFiles(Sources(rubrics=(str(ban),))).load_whole()
-    [block] = FileReader(scoring_config).do(ReadJob([os.path.abspath(path)])).segment.blocks
+    [block] = FileReader(scoring_config).do(ReadJob([os.path.abspath(path)])).packed.blocks
     assert [row_from(block, number).dangerous for number in (0, 1)] == [True, False]
     assert brief(command("score", path, "--json"), "steps", "tokens") == [(1, 220), (0, 110)]
     assert brief(command("score", path, "--json", "--where", "tool:shell"), "tokens") == [(220,)]
@@ -150,7 +150,7 @@ def test_a_huge_file_is_followed_after_a_filter_has_needed_its_calls(monkeypatch
     path, files = os.path.abspath(lines("spans.jsonl", simple("aa"))), FileReader(ScoringConfig())
 
     def listed(*steps_wanted):
-        segment = files.do(ReadJob([path], steps_wanted=steps_wanted, watching=True, just_written=True)).segment
+        segment = files.do(ReadJob([path], steps_wanted=steps_wanted, watching=True, just_written=True)).packed
         tools = [row_from(segment.blocks[0], number).tools for number in range(segment.rows.size)]
         return tools, bool(Segment(segment).state["flags"][0] & RESUMED)
 

@@ -112,7 +112,9 @@ def count_calls(summaries: Sequence[MessageSummary]) -> int | None:
 
 
 def _count_calls_in_reply(reply: MessageSummary) -> int | None:
-    calls = len(reply.tool_calls) if reply.tool_calls else int(reply.function_call is not None)
+    calls = len(reply.tool_calls) if reply.tool_calls else 0
+    if not calls and reply.function_call is not None:
+        calls = 1
     content = reply.content
     if isinstance(content, list):
         kinds = [block.type for block in content if block.type not in _PROSE_BLOCKS]
@@ -137,8 +139,9 @@ def count_calls_in(messages: Any) -> int | None:
 
 
 def _is_result(summary: MessageSummary) -> bool:
-    blocks = summary.content if isinstance(summary.content, list) else ()
-    return summary.role in RESULT_ROLES or any(block.type == "tool_result" for block in blocks)
+    if summary.role in RESULT_ROLES:
+        return True
+    return type(summary.content) is list and any(block.type == "tool_result" for block in summary.content)
 
 
 def add_prefix_hashes(hashes: list[int], messages: Any, summaries: list[MessageSummary] | None) -> None:

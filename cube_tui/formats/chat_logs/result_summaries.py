@@ -131,8 +131,8 @@ def _runs_in(
 def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: EpisodeReading) -> Iterator[_FullOutcome]:
     unrelated = 0
     for path in paths:
-        stamp = summary.stamps.setdefault(path, current_stamp(path))
-        related = [outcome for outcome in _read(path, stamp, read) if outcome.task in tasks]
+        stat_hash = summary.stamps.setdefault(path, current_stamp(path))
+        related = [outcome for outcome in _read(path, stat_hash, read) if outcome.task in tasks]
         yield from related
         unrelated = 0 if related else unrelated + 1
         if unrelated >= _MAX_UNRELATED_FILES:
@@ -140,7 +140,7 @@ def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: Episo
 
 
 @functools.lru_cache(maxsize=8192)
-def _read(path: str, stamp: int, read: EpisodeReading) -> list[_FullOutcome]:
+def _read(path: str, stat_hash: int, read: EpisodeReading) -> list[_FullOutcome]:
     """Return the outcomes in a file. The stat hash is an argument only so that a changed file misses the cache."""
     source = Source(path)
     source.memo[_IS_NEIGHBOUR] = True

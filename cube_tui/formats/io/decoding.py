@@ -14,7 +14,7 @@ from typing import IO, Any
 import msgspec
 
 MOST_BYTES = 2**30  # This limits a file that is read whole, and anything that is decompressed.
-MOST_LINE_BYTES = 2**28
+MAX_LINE_BYTES = 2**28
 LAYOUT_ADVICE = "`cube-tui layout FILE` drafts a layout for it"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LFS_ADVICE = "is a Git LFS pointer, not the file itself; `git lfs pull` fetches it"
@@ -218,9 +218,9 @@ def numbered_lines(data: bytes, first_line: int = 1) -> Iterator[tuple[int, byte
     """Yield each line that is not blank, with its number and its line break. Blank lines are skipped in bulk."""
     stream = io.BytesIO(data)
     number = first_line
-    while line := stream.readline(MOST_LINE_BYTES + 1):
-        if len(line) > MOST_LINE_BYTES:
-            raise too_large(f"line {number}", MOST_LINE_BYTES)
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise too_large(f"line {number}", MAX_LINE_BYTES)
         if line.isspace():
             start = stream.tell() - len(line)
             space = _SPACE.match(data, start)
@@ -262,7 +262,7 @@ def is_whole_json(line: bytes) -> bool:
 
     A damaged line counts as whole, so that it is read and its damage is reported.
     """
-    if len(line) > MOST_LINE_BYTES:
+    if len(line) > MAX_LINE_BYTES:
         return True
     try:
         parse_json(line)
@@ -278,25 +278,3 @@ def without_gz(path: str) -> str:
 def stem(path: str) -> str:
     """Return a file's name without its folder, its extension and any `.gz`."""
     return os.path.splitext(without_gz(os.path.basename(path)))[0]
-
-
-def mapping(value: Any, *keys: str) -> dict[str, Any]:
-    """Return the mapping that the keys lead to, or an empty one.
-
-    Use this for labels and details. The fields of a verdict must be checked, and never given a default.
-    """
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any) -> list[dict[str, Any]]:
-    """Return the items of a list that are mappings. Any other value has none."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def arguments_from(value: Any) -> dict[str, Any]:
-    """Return a call's arguments as a mapping. A value of any other type goes under the key `arguments`."""
-    if isinstance(value, dict):
-        return value
-    return {} if value is None else {"arguments": value}

@@ -38,7 +38,7 @@ class Bookmark:
     fold: Any
     # A fold is reused only by the same reader, when it is asked for the same thing.
     purpose: tuple[type, bool, str | None]
-    stamp: int = 0
+    stat_hash: int = 0
     inode: int = 0
     size: int = 0  # This was the file's size at that read.
     offset: int = 0  # This lies just past the last line that was read.
@@ -85,7 +85,7 @@ def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> B
         return None
     if (status := source.stat(path)) is None:
         return None
-    bookmark.stamp = source.stamps[path]
+    bookmark.stat_hash = source.stamps[path]
     bookmark.inode = status.st_ino
     bookmark.size = len(stored)
     bookmark.offset = start + len(data)
@@ -97,7 +97,7 @@ def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> B
 
 def has_only_grown(bookmark: Bookmark, status: os.stat_result) -> bool:
     """Return whether the file's status shows it to be the same file, either untouched or larger."""
-    untouched = stamp_of(status) == bookmark.stamp
+    untouched = stamp_of(status) == bookmark.stat_hash
     return status.st_ino == bookmark.inode and (untouched or status.st_size > bookmark.size)
 
 
@@ -132,7 +132,7 @@ def _resume(source: Source, path: str, bookmark: Bookmark) -> bool:
         bookmark.fold.add_lines(data, first_line)
     if taken := line_break + data:
         bookmark.in_line = not taken.endswith(b"\n")
-    bookmark.stamp = stamp_of(status)
+    bookmark.stat_hash = stamp_of(status)
     bookmark.size = bookmark.offset + len(stored)
     bookmark.offset = offset
     bookmark.lines += taken.count(b"\n")

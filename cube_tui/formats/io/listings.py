@@ -16,12 +16,12 @@ _COARSE_TICK_SECONDS = 2.0
 
 def matching(stamps: dict[str, int], folder: str, pattern: str) -> tuple[str, ...]:
     """Return the folder's names that match, sorted, and add the listing to a source's `stamps`."""
-    names, stamp = _listing(folder, pattern)
-    stamps.setdefault(folder + SEPARATOR + pattern, stamp)
+    names, stat_hash = _listing(folder, pattern)
+    stamps.setdefault(folder + SEPARATOR + pattern, stat_hash)
     return names
 
 
-def listing_stamp(key: str) -> int:
+def listing_hash(key: str) -> int:
     """Return a number that changes whenever the listing with this key does."""
     folder, _, pattern = key.partition(SEPARATOR)
     return _listing(folder, pattern)[1]

@@ -177,7 +177,7 @@ class LineFile:
         source.bookmarks[source.path] = Bookmark(
             fold=kept,
             purpose=purpose,
-            stamp=stamp_of(status),
+            stat_hash=stamp_of(status),
             inode=status.st_ino,
             size=status.st_size,
             offset=self.offset,

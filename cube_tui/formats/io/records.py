@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
-from cube_tui.formats.io.decoding import MOST_LINE_BYTES, Corrupt, CutShort, encoding_of, is_gzip, parse_json, too_large
+from cube_tui.formats.io.decoding import MAX_LINE_BYTES, Corrupt, CutShort, encoding_of, is_gzip, parse_json, too_large
 from cube_tui.formats.io.json_stream import JsonStream, text_chunks
 from cube_tui.formats.io.shape import shape_of
 from cube_tui.formats.io.source import Source
@@ -154,7 +154,7 @@ def is_cut_note(note: str) -> bool:
 
 def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = parse_json) -> Any:
     """Parse one line, or return None if it is blank. Only a last line, with no line break, raises `CutShort`."""
-    if len(line) > MOST_LINE_BYTES:
+    if len(line) > MAX_LINE_BYTES:
         raise Corrupt(f"{too_large(f'line {number}', MOST_LINE_BYTES)}, and nothing after it is read")
     if line.isspace():
         return None
@@ -197,7 +197,7 @@ def lines_of(file: IO[bytes], offset: int = 0, buffered: int = _BUFFER_BYTES) ->
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:
     with stream:
-        while line := stream.readline(MOST_LINE_BYTES + 1):
+        while line := stream.readline(MAX_LINE_BYTES + 1):
             yield line
             if not line.endswith(b"\n"):  # Whatever a writer adds now is the rest of that line.
                 return

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, start_as_utf8, to_utf8, too_large
 from cube_tui.formats.io.layout import Layout
-from cube_tui.formats.io.listings import SEPARATOR, changed_within_a_tick, listing_stamp
+from cube_tui.formats.io.listings import SEPARATOR, changed_within_a_tick, listing_hash
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
@@ -33,7 +33,7 @@ def stamps_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
 def current_stamp(path: str) -> int:
     """Return the stat hash that a path or a listing has now, or `MISSING` if there is no such path."""
     if SEPARATOR in path:
-        return listing_stamp(path)
+        return listing_hash(path)
     try:
         return stamp_of(os.stat(path))
     except (OSError, ValueError):
