@@ -152,7 +152,7 @@ def add_to_thread(episode: Episode, summary: RecordSummary, thread: Thread, thre
     episode.task = thread.task
     thread.tokens = episode.tokens
     thread.cost = episode.cost
-    thread.record_count = thread.record_count + 1
+    thread.record_count += 1
     thread.has_verdict = episode.reward is not None
     # A failed request is sent again. But a rollout that died is over, unless its trial's number comes again.
     thread.ended_in_error = episode.error is not None and not thread.logs_requests

@@ -155,7 +155,7 @@ def is_cut_note(note: str) -> bool:
 def line_value(line: bytes, number: int, parse: Callable[[bytes, int], Any] = parse_json) -> Any:
     """Parse one line, or return None if it is blank. Only a last line, with no line break, raises `CutShort`."""
     if len(line) > MAX_LINE_BYTES:
-        raise Corrupt(f"{too_large(f'line {number}', MOST_LINE_BYTES)}, and nothing after it is read")
+        raise Corrupt(f"{too_large(f'line {number}', MAX_LINE_BYTES)}, and nothing after it is read")
     if line.isspace():
         return None
     try:
