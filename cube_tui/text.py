@@ -1,4 +1,4 @@
-"""Makes outside text safe to show, and numbers short to read."""
+"""These functions make outside text safe to show, and numbers short to read."""
 
 import json
 import math
@@ -14,7 +14,7 @@ NOTHING = "–"
 
 
 def clean(text: str) -> str:
-    """One printable line. Everything that reaches a terminal or an export passes through here."""
+    """Return the text as one printable line. Everything that reaches a terminal or an export passes through here."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: _WHITESPACE.get(found[0], "\ufffd"), without_colour_codes(text))
@@ -33,7 +33,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def as_text(value: Any, indent: int | None = None) -> str:
-    """A string as it is, anything else as JSON."""
+    """Return a string as it is, and anything else as JSON."""
     if isinstance(value, str):
         return value
     try:
@@ -43,7 +43,7 @@ def as_text(value: Any, indent: int | None = None) -> str:
 
 
 def literal(value: Any, limit: int = 80) -> str:
-    """A value in few characters, quoted wherever it could be taken for another type."""
+    """Write a value in few characters, quoted wherever it could be taken for another type."""
     if type(value) is int and abs(value) < 2**63:
         return shorten(str(value), limit)
     if not isinstance(value, str):
@@ -94,7 +94,9 @@ def change_text(change: float | None) -> str:
 
 
 def money(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+    if cost is None:
+        return ""
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
 
 
 def count(number: int, noun: str) -> str:
@@ -102,7 +104,7 @@ def count(number: int, noun: str) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """`; did you mean X?` for the nearest known name, or nothing."""
+    """Return `; did you mean X?` for the nearest known name, or nothing if none is near."""
     import difflib
 
     nearest = difflib.get_close_matches(name, sorted(set(known)), n=1, cutoff=0.55)

@@ -1,1 +1,1 @@
-"""What is written for other programs and people: JSON, CSV, JUnit XML and bug reports."""
+"""This package writes files for other programs and people: JSON, CSV, JUnit XML, reports and bug reports."""

@@ -1,4 +1,4 @@
-"""A failure to take away: the command that reproduces it, and a Markdown report with secrets redacted."""
+"""This module describes a failure for a bug report: the command that reproduces it, and Markdown with no secrets."""
 
 import re
 import shlex
@@ -19,7 +19,7 @@ from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.text import clean_lines, score_text, shorten
 
 _NEARBY_STEPS = 20
-_MOST_CHARACTERS = 6000
+_MAX_CHARACTERS = 6000
 
 
 def reproduce_command(
@@ -46,32 +46,37 @@ def fenced(text: str) -> str:
 
 
 def markdown_report(episode: Episode, card: ScoreCard, command: str, row: Row | None = None, scorer: str = "") -> str:
-    """All outside text stands in fences, where it cannot act as Markdown. The row brings a scorer's verdict."""
-    at = culprit(episode, card)
+    """Write the report with all outside text in fences, where it cannot act as Markdown.
+
+    The row brings a scorer's verdict.
+    """
+    culprit_entry = culprit(episode, card)
     verdict = row if row and scorer else card
-    said = scorers_reason(episode, card, row) if row and scorer else ""
+    scorer_reason = scorers_reason(episode, card, row) if row and scorer else ""
     episode = redacted_episode(episode)
-    steps, timeline = episode.steps, Timeline(episode, card)
+    steps = episode.steps
+    timeline = Timeline(episode, card)
     facts = {
         "episode": episode.id,
         "scenario": episode.scenario,
         "model": episode.model,
         "status": f"{verdict.status.value}, score {score_text(verdict.score)}",
         "scorer": scorer,
-        "why": said or explain(episode, card)[0],
+        "why": scorer_reason or explain(episode, card)[0],
     }
-    nearby = range(max(0, at - _NEARBY_STEPS), min(len(steps), at + _NEARBY_STEPS))
-    own_error = steps and steps[at].error == episode.error
+    nearby = range(max(0, culprit_entry - _NEARBY_STEPS), min(len(steps), culprit_entry + _NEARBY_STEPS))
+    own_error = steps and steps[culprit_entry].error == episode.error
+    culprit_text = ""
+    if steps:
+        culprit_text = f"{timeline.title(culprit_entry)}\n{plain_text(timeline.step_lines(culprit_entry, Folds()))}"
     sections = {
         "Summary": "\n".join(f"{name + ':':<10}{value}" for name, value in facts.items() if value),
         "Reproduce": command,
         "Error": plain_text(error_lines(episode.error)) if episode.error and not own_error else "",
-        "The step that explains it": f"{timeline.title(at)}\n{plain_text(timeline.step_lines(at, Folds()))}"
-        if steps
-        else "",
+        "The step that explains it": culprit_text,
         "Steps": plain_text(timeline.line(entry, 110) for entry in nearby),
         "ScoreCard": plain_text(card_lines(episode, card)) if card.truth else "",
     }
-    shown = {title: shorten(redact(text), _MOST_CHARACTERS) for title, text in sections.items() if text}
+    shown = {title: shorten(redact(text), _MAX_CHARACTERS) for title, text in sections.items() if text}
     body = "\n\n".join(f"## {title}\n\n{fenced(text)}" for title, text in shown.items())
     return f"# Episode report: {verdict.status.value}\n\n{body}\n"

@@ -1,4 +1,4 @@
-"""A drafted rubric as a file to keep, which usually ends up in a repository."""
+"""A drafted rubric usually ends up in a repository, so this module keeps secrets out of it."""
 
 from msgspec import structs
 
@@ -10,7 +10,8 @@ from cube_tui.text import clean
 
 def shareable_draft(episode: Episode) -> str:
     """Draft a rubric that leaves out each argument with a secret in it, since a redacted value would match no call."""
-    steps, left_out = [], set[str]()
+    steps = []
+    left_out: set[str] = set()
     for step in episode.steps:
         safe = redacted(step.args)
         kept = {name: value for name, value in step.args.items() if name in safe and repr(safe[name]) == repr(value)}

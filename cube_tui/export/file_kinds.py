@@ -1,4 +1,4 @@
-"""The kinds of file that cube-tui writes, and how to recognise one that any release wrote."""
+"""This module lists the kinds of file that cube-tui writes, and recognises one that any release wrote."""
 
 import csv
 import json
@@ -58,8 +58,8 @@ def _is_report(path: str) -> bool:
     start, end = _ends_of(path)
     if start.startswith("<!doctype html>"):
         return "<dt>Made by</dt><dd>cube-tui " in end and end.endswith("</section>\n</main></body></html>\n")
-    opens_so = re.match(r"# .*\n\n[\d,]+ episodes? in [\d,]+ runs? ", start)
-    return bool(opens_so and re.search(r"\n- \*\*Made by:\*\* cube-tui .*\n\Z", end))
+    opening = re.match(r"# .*\n\n[\d,]+ episodes? in [\d,]+ runs? ", start)
+    return bool(opening and re.search(r"\n- \*\*Made by:\*\* cube-tui .*\n\Z", end))
 
 
 def _is_json_export(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The one way in which a file that the user asked for is written, by a command or by the dashboard.
+"""Every file that the user asks for is written here, whether by a command or by the dashboard.
 
 A file is replaced only if it is empty, or is cube-tui's own earlier output of the same kind.
 """
@@ -23,7 +23,7 @@ _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 class OutputError(Exception):
-    """Says why a file cannot be written."""
+    """A file cannot be written. The message says why."""
 
 
 class NotOurFile(OutputError):
@@ -32,8 +32,8 @@ class NotOurFile(OutputError):
 
 @dataclass(frozen=True)
 class FileKind:
-    name: str  # as in "an earlier CSV export"
-    # Says whether the file at a path has the form of this kind, for one that was written with no receipt here.
+    name: str  # The name completes phrases such as "an earlier CSV export".
+    # This tells whether a file that has no receipt here has the form of this kind.
     recognises: Callable[[str], bool] = lambda path: False
     # People edit files of this kind by hand, so one that has changed since it was written is theirs.
     is_edited: bool = True
@@ -57,14 +57,14 @@ class OutputFile:
 
     @property
     def is_stream(self) -> bool:
-        """Whether it is a pipe, a device or an open descriptor, which is written to and never replaced."""
+        """Tell whether it is a pipe, a device or an open descriptor, which is written to and never replaced."""
         if self.is_standard_output or os.path.abspath(self.path).startswith(_DESCRIPTORS):
             return True
         return os.path.exists(self.path) and not (os.path.isfile(self.path) or os.path.isdir(self.path))
 
     @property
     def replaces_by_form_alone(self) -> bool:
-        """Whether there is a file to replace for which no receipt vouches."""
+        """Tell whether there is a file to replace for which no receipt vouches."""
         return self._has_something_to_lose() and self._receipt() != self._receipt_for_content()
 
     def check(self) -> None:
@@ -166,7 +166,8 @@ def _encoded(piece: str | bytes) -> bytes:
 
 
 def _put(content: Content, file: BinaryIO) -> None:
-    for piece in [content] if isinstance(content, str | bytes) else content:
+    pieces = [content] if isinstance(content, str | bytes) else content
+    for piece in pieces:
         file.write(_encoded(piece))
 
 

@@ -1,4 +1,4 @@
-"""JSON that every parser takes: no NaN, and no lone surrogate. Its secrets are redacted."""
+"""This module writes JSON that every parser takes, with no NaN and no lone surrogate. Its secrets are redacted."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ SCHEMA = 1
 
 
 def _valid_text(text: str) -> str:
-    """The bytes of a file name that are not UTF-8 are written out, as `\\xe9`."""
+    """Return valid Unicode. The bytes of a file name that are not UTF-8 are written out, as `\\xe9`."""
     if text.isascii():
         return text
     try:
@@ -24,7 +24,7 @@ def _valid_text(text: str) -> str:
 
 
 def plain_value(value: Any) -> Any:
-    """For a cell of a data frame, which may hold neither a list nor text that is not Unicode."""
+    """Return a value for a cell of a data frame, which may hold neither a list nor text that is not Unicode."""
     return _valid_text(as_text(value)) if isinstance(value, str | list | tuple | dict) else value
 
 
@@ -39,11 +39,11 @@ def _strict(value: Any) -> Any:
 
 
 def strict_json_quickly(document: Any, *, is_redacted: bool = False) -> str:
-    """For many rows. It gives way to the standard encoder for whatever is not ASCII, so that stays escaped."""
+    """Encode many rows quickly. What is not ASCII goes to the standard encoder, so that it stays escaped."""
     if not is_redacted:
         document = redacted(document)
     with contextlib.suppress(OverflowError, TypeError, ValueError):
-        data = msgspec.json.encode(document)  # which writes NaN as null
+        data = msgspec.json.encode(document)  # This writes NaN as null.
         if data.isascii() and b"\x7f" not in data:
             return data.decode()
     return _ascii_json(document)

@@ -1,10 +1,14 @@
-"""JUnit XML, for CI servers. It is valid against junit-10.xsd, the schema of Jenkins's xUnit plug-in."""
+"""This module writes JUnit XML for CI servers.
+
+It is valid against junit-10.xsd, the schema of Jenkins's xUnit plug-in.
+"""
 
 import math
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.episode import ERRORS, Status
@@ -23,37 +27,40 @@ def _line(value: Any) -> str:
     return _NOT_XML.sub("\ufffd", clean(str(value)))
 
 
+@dataclass(eq=False)
 class Case:
-    """`qualifiers` tell it from another case of its group and name, the most telling first."""
+    """A case is one `<testcase>`."""
 
-    def __init__(
-        self,
-        group: str,
-        name: str,
-        status: Status,
-        message: str = "",
-        detail: str = "",
-        seconds: float | None = None,
-        properties: dict[str, Any] | None = None,
-        qualifiers: Sequence[str] = (),
-        output: str = "",
-        warnings: Sequence[str] = (),
-    ) -> None:
-        self.output, self.warnings = output, warnings
-        self.group, self.name, self.qualifiers = _line(group), _line(name), qualifiers
-        self.status, self.message, self.detail = status, message, detail
-        self.seconds, self.properties = seconds, properties or {}
+    group: str
+    name: str
+    status: Status
+    message: str = ""
+    detail: str = ""
+    seconds: float | None = None
+    properties: dict[str, Any] = field(default_factory=dict)
+    qualifiers: Sequence[str] = ()  # These tell it from another case of its group and name. The best comes first.
+    output: str = ""
+    warnings: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.group = _line(self.group)
+        self.name = _line(self.name)
 
     @property
     def outcome(self) -> str:
-        """The child element. Only a pass has none."""
-        return {Status.PASSED: "", Status.FAILED: "failure"}.get(
-            self.status, "error" if self.status in ERRORS else "skipped"
-        )
+        """Return the name of the child element that gives the outcome. Only a pass has none."""
+        if self.status is Status.PASSED:
+            return ""
+        if self.status is Status.FAILED:
+            return "failure"
+        return "error" if self.status in ERRORS else "skipped"
 
 
 def _unique_names(cases: list[Case]) -> dict[Case, str]:
-    """A CI server keeps one case of each class and name, so a repeat could hide a failure."""
+    """Give each case a name of its own.
+
+    A CI server keeps one case of each class and name, so a repeat could hide a failure.
+    """
     namesakes = defaultdict(list)
     for case in cases:
         namesakes[case.group, case.name].append(case)
@@ -61,7 +68,9 @@ def _unique_names(cases: list[Case]) -> dict[Case, str]:
     taken = {(case.group, name) for case, name in names.items()}
     numbers = Counter[tuple[str, str]]()
     for alike in namesakes.values():
-        for case, words in _telling_qualifiers(alike).items() if len(alike) > 1 else ():
+        if len(alike) == 1:
+            continue
+        for case, words in _distinguishing_qualifiers(alike).items():
             name = wanted = f"{case.name} [{', '.join(words)}]" if words else case.name
             while (case.group, name) in taken:
                 numbers[case.group, wanted] += 1
@@ -71,8 +80,8 @@ def _unique_names(cases: list[Case]) -> dict[Case, str]:
     return names
 
 
-def _telling_qualifiers(cases: list[Case], position: int = 0) -> dict[Case, list[str]]:
-    """For each case, the qualifiers at which it parts from the others that were alike until then."""
+def _distinguishing_qualifiers(cases: list[Case], position: int = 0) -> dict[Case, list[str]]:
+    """Return, for each case, the qualifiers at which it parts from the others that were alike until then."""
     if len(cases) == 1 or all(position >= len(case.qualifiers) for case in cases):
         return {case: [] for case in cases}
     parts = defaultdict(list)
@@ -81,7 +90,7 @@ def _telling_qualifiers(cases: list[Case], position: int = 0) -> dict[Case, list
     return {
         case: [word, *later] if word and len(parts) > 1 else later
         for word, part in parts.items()
-        for case, later in _telling_qualifiers(part, position + 1).items()
+        for case, later in _distinguishing_qualifiers(part, position + 1).items()
     }
 
 
@@ -115,18 +124,18 @@ def junit_xml(suites: Iterable[tuple[str, dict[str, Any], list[Case]]]) -> str:
             # The schema allows no <properties> in a case.
             facts = [f"{name}: {value}" for name, value in _known(case.properties).items()]
             warnings = [f"warning: {_line(warning)}" for warning in case.warnings]
-            if said := "\n".join(filter(None, [*facts, *warnings, case.output])):
-                add(element, "system-out").text = _NOT_XML.sub("\ufffd", clean_lines(said))
+            if printed := "\n".join(filter(None, [*facts, *warnings, case.output])):
+                add(element, "system-out").text = _NOT_XML.sub("\ufffd", clean_lines(printed))
     ElementTree.indent(root)
     return _DECLARATION + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
 def is_our_export(path: str | os.PathLike[str]) -> bool:
-    """Whether cube-tui wrote every suite in the file, so that overwriting it loses no other tool's results."""
+    """Tell whether cube-tui wrote every suite in the file, so that overwriting it loses no other tool's results."""
     from xml.etree import ElementTree
 
     opening = f"{_DECLARATION}<testsuites>".encode()
-    if not os.path.isfile(path):  # opening a pipe would block
+    if not os.path.isfile(path):  # Opening a pipe would block.
         return False
     try:
         with open(path, "rb") as file:
@@ -140,7 +149,7 @@ def is_our_export(path: str | os.PathLike[str]) -> bool:
 
 
 def _is_our_suite(suite: "Element") -> bool:
-    properties = {one.get("name"): one.get("value") for one in suite.iterfind("properties/property")}
+    properties = {element.get("name"): element.get("value") for element in suite.iterfind("properties/property")}
     if properties.get("generator") == _GENERATOR or suite.get("name") == SCORE_EXPORT:
         return True
     # Version 0.1 did not sign what `test` wrote.

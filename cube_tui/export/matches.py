@@ -1,12 +1,12 @@
-"""A search's hits as JSON."""
+"""This module writes a search's hits as JSON."""
 
 from typing import Any
 
 from cube_tui.search.messages import FoundHit
 
 
-def match_json(one: FoundHit) -> dict[str, Any]:
-    row, hit = one.row, one.hit
+def match_json(found: FoundHit) -> dict[str, Any]:
+    row, hit = found.row, found.hit
     return {
         "path": row.path,
         "id": row.id,

@@ -1,4 +1,4 @@
-"""Applies the redactor to text that leaves cube-tui and may be passed on, unless `--no-redact` has turned that off."""
+"""Text that leaves cube-tui may be passed on, so it is redacted here, unless `--no-redact` has turned that off."""
 
 import functools
 import re
@@ -22,7 +22,7 @@ def set_redaction(is_on: bool) -> None:
 
 
 def _learn_folded_secrets() -> None:
-    """A failure's cause has its numbers folded away, so `horse-4242-staple` stands there as `horse-N-staple`."""
+    """Learn each secret as a failure's cause shows it, where `horse-4242-staple` is folded to `horse-N-staple`."""
     for secret in redaction.environment_secrets():
         if re.search(r"\d", secret) and re.search(r"\b[^\W\d]{3,}\b", secret):
             from cube_tui.scoring.diagnosis import without_numbers  # It is slow to import, and seldom needed.
@@ -58,5 +58,5 @@ def redact(text: str) -> str:
 
 
 def redact_traceback(text: str) -> str:
-    """Like `redact`, but code keeps its calls and variables, which in ordinary text would be taken for values."""
+    """Redact a traceback. Its code keeps its calls and variables, which in ordinary text would be taken for values."""
     return _without_secrets(text, redaction.redact_traceback) if _is_on else text

@@ -1,4 +1,4 @@
-"""Redacts data, rows and episodes while their texts are still whole, and their keys can say what is secret."""
+"""Data, rows and episodes are redacted here, while their texts are whole and their keys can say what is secret."""
 
 import itertools
 import operator
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 Answer = TypeVar("Answer", bound="Compared")
-_MOST_DEPTH = 60
-_MOST_WORDS_IN_A_NAME = 4
+_MAX_DEPTH = 60
+_MAX_WORDS_IN_A_NAME = 4
 _TEXTS_OF_A_ROW = (
     *("path", "id", "scenario", "model", "task", "source_status", "reason", "cause", "agent", "variant"),
     *("run_name", "note", "findings", "tools"),
@@ -38,7 +38,7 @@ def redacted(value: Value) -> Value:
 
 
 def _redacted(value: Any, name: str, depth: int) -> Any:
-    """`name` is the nearest key above the value that may mark it as a secret."""
+    """Return the value without its secrets. `name` is the nearest key above it that may mark it as a secret."""
     kind = type(value)
     if kind is str:
         if name and is_secret(name, value):
@@ -48,7 +48,7 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
         return REDACTED if name and is_secret(name, str(value)) else value
     if not value or not isinstance(value, dict | list | tuple | Struct):
         return value
-    if depth > _MOST_DEPTH:
+    if depth > _MAX_DEPTH:
         return "<nested too deeply to show>"
     if isinstance(value, dict):
         return _redacted_mapping(value, name, depth + 1)
@@ -63,11 +63,13 @@ def _redacted(value: Any, name: str, depth: int) -> Any:
         items = [name, _redacted(value[1], name, depth + 1)]
     else:
         items = [_redacted(item, name, depth + 1) for item in value]
-    return items if kind is list else tuple(items) if kind is tuple else kind(*items)
+    if kind in (list, tuple):
+        return kind(items)
+    return kind(*items)  # It is a named tuple.
 
 
 def _may_be_a_name(text: str) -> bool:
-    return text.count(" ") < _MOST_WORDS_IN_A_NAME
+    return text.count(" ") < _MAX_WORDS_IN_A_NAME
 
 
 def _is_a_header(name: str) -> bool:
@@ -82,7 +84,7 @@ def _redacted_part(key: str, value: Any, name: str, depth: int) -> Any:
 
 def _redacted_mapping(mapping: dict[Any, Any], name: str, depth: int) -> dict[Any, Any]:
     result = {}
-    label = mapping.get("name")  # As in {"name": "API_KEY", "value": "…"}.
+    label = mapping.get("name")  # A name may label its sibling, as in {"name": "API_KEY", "value": "…"}.
     for key, item in mapping.items():
         if type(key) is not str:
             result[key] = _redacted(item, name, depth)
@@ -114,7 +116,7 @@ def _redacted_struct(struct: Struct, depth: int) -> Struct:
 
 
 def _redacted_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
-    """A number stays whatever its name, since it is a result."""
+    """Redact the metrics. A number stays whatever its name, since it is a result."""
     safe = _redacted_mapping(metrics, "", 0)
     return {key: metrics[key] if type(metrics.get(key)) is int else value for key, value in safe.items()}
 
@@ -122,7 +124,9 @@ def _redacted_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
 def _redacted_row(row: Row) -> Row:
     changes: dict[str, Any] = {}
     for name in _TEXTS_OF_A_ROW:
-        if (text := getattr(row, name)) and (safe := redact(text)) != text:
+        text = getattr(row, name)
+        safe = redact(text) if text else text
+        if safe != text:
             changes[name] = safe
     for name in _DATA_OF_A_ROW:
         if value := getattr(row, name):
@@ -164,12 +168,12 @@ def _values_of(rows: list[Row], names: Iterable[str]) -> Iterator[Any]:
 def redacted_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """Yield the rows without their secrets. They are searched many at once, as most have none."""
     rows = iter(rows)
-    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        data = _values_of(some, (*_DATA_OF_A_ROW, "metrics"))
-        if is_redacting() and _may_have_a_secret(list(data), _values_of(some, _TEXTS_OF_A_ROW)):
-            yield from map(_redacted_row, some)
+    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        data = _values_of(batch, (*_DATA_OF_A_ROW, "metrics"))
+        if is_redacting() and _may_have_a_secret(list(data), _values_of(batch, _TEXTS_OF_A_ROW)):
+            yield from map(_redacted_row, batch)
         else:
-            yield from some
+            yield from batch
 
 
 def redacted_episode(episode: Episode) -> Episode:

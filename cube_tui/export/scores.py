@@ -1,4 +1,4 @@
-"""Scores as JSON, CSV and JUnit XML."""
+"""This module writes scores as JSON, CSV and JUnit XML."""
 
 import itertools
 import json
@@ -86,7 +86,7 @@ def _group(group: Group) -> dict[str, Any]:
 
 
 class Export:
-    """A query's episodes, with what they were scored by, so that every format can name it."""
+    """An export holds a query's episodes with what they were scored by, so that every format can name that."""
 
     def __init__(
         self,
@@ -96,13 +96,12 @@ class Export:
         errors: Errors,
         by: Sequence[str] = USUAL_GROUPS,
     ) -> None:
-        self._client, self._query, self._scoring_config, self._errors, self._by = (
-            client,
-            query,
-            scoring_config,
-            errors,
-            tuple(by),
-        )
+        self._client = client
+        self._query = query
+        self._scoring_config = scoring_config
+        self._errors = errors
+        self._by = tuple(by)
+        # Rows come file by file, so the path and the calls of the last file that was opened are kept.
         self._calls: tuple[str, dict[str, list[dict[str, Any]]]] = "", {}
 
     @cached_property
@@ -137,7 +136,7 @@ class Export:
         }
 
     def _calls_of(self, row: Row) -> list[dict[str, Any]] | None:
-        """None where they cannot be had."""
+        """Return the episode's calls, or None if they cannot be read."""
         if self._calls[0] != row.path:
             try:
                 episodes = self._client.ask(OpenFile(row.path, calls_only=True), OpenedFile).episodes
@@ -155,7 +154,7 @@ class Export:
         return self._calls[1].get(row.id)
 
     def _record(self, row: Row, safe: Row, detail: bool) -> dict[str, Any]:
-        """`safe` is the row without its secrets."""
+        """Return one episode as JSON data. `safe` is the row without its secrets."""
         return {
             **_fields(safe),
             "labels": safe.labels or {},
@@ -167,14 +166,14 @@ class Export:
 
     def _json_list(self, rows: Iterator[Row], detail: bool) -> Iterator[str]:
         opening = "["
-        while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            records = [self._record(*pair, detail) for pair in zip(some, redacted_rows(some), strict=True)]
+        while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+            records = [self._record(*pair, detail) for pair in zip(batch, redacted_rows(batch), strict=True)]
             yield opening + strict_json_quickly(records, is_redacted=True)[1:-1]
             opening = ", "
         yield "[]" if opening == "[" else "]"
 
     def json(self, detail: bool = False, **more: Any) -> Iterator[str]:
-        """In pieces, so that a million episodes need not be in memory at once."""
+        """Yield the JSON in pieces, so that a million episodes need not be in memory at once."""
         rest = {
             "groups": [_group(group) for group in self.grouped.groups],
             "total": _totals(self.grouped.totals),
@@ -190,12 +189,14 @@ class Export:
 
     @cached_property
     def _columns(self) -> dict[str, str]:
-        """Each column's title by its field's full name. New columns follow the released ones."""
+        """Map each field's full name to its column's title. New columns follow the released ones."""
         names = [name for name, _ in _EXPORTED]
-        names[names.index("rubric") + 1 : 0] = ["constants", "scorer"]
+        after_rubric = names.index("rubric") + 1
+        names[after_rubric:after_rubric] = ["constants", "scorer"]
         recorded = self._client.ask(ListFields(self._query, whole=True), Fields).recorded
         known, taken = set(recorded), {*names, *LAST_COLUMNS}
-        titles = {name: name if (short := short_name(name, known)) in taken else short for name in recorded}
+        short_names = {name: short_name(name, known) for name in recorded}
+        titles = {name: name if short in taken else short for name, short in short_names.items()}
         return {**{name: name for name in names}, **titles, **{name: name for name in LAST_COLUMNS}}
 
     def _cells(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
@@ -203,7 +204,8 @@ class Export:
         constants = {
             rubric.fingerprint: json.dumps(rubric.constants.as_dict()) for rubric in self._scoring_config.rubrics
         }
-        default, scorer = json.dumps(Constants().as_dict()), self._scoring_config.scorer or None
+        default = json.dumps(Constants().as_dict())
+        scorer = self._scoring_config.scorer or None
         for row in rows:
             record = {**_fields(row), "constants": constants.get(row.rubric, default), "scorer": scorer}
             record.update(_annotations(row), tags=", ".join(row.tags) or None, cause=FIELDS["cause"].value(row))

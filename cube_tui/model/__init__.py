@@ -1,1 +1,1 @@
-"""What every source is read into."""
+"""This package holds the types that several subjects share: episodes, rows, runs, totals, fields and filters."""

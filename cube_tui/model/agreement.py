@@ -1,17 +1,17 @@
-"""How far the scores agree with the user's own verdicts."""
+"""This module measures how far the scores agree with the user's own verdicts."""
 
 from msgspec import Struct
 
 from cube_tui.model.episode import GRADED, Status
 from cube_tui.model.row import Row
 
-# What the scorer said, and whether the user's verdict bears that out.
+# Each cell names what the scorer said, and whether the user's verdict bears that out.
 TRUE_PASS, FALSE_PASS, FALSE_FAIL, TRUE_FAIL = CELLS = ("true_pass", "false_pass", "false_fail", "true_fail")
 DISAGREEING = (FALSE_PASS, FALSE_FAIL)
 
 
 def cell_of(row: Row) -> str:
-    """Empty unless the user and the scorer have each passed or failed it."""
+    """Return the row's cell of the confusion table. It is "" unless both the user and the scorer gave a verdict."""
     if not row.verdict or row.status not in GRADED:
         return ""
     if row.status is Status.PASSED:
@@ -43,7 +43,11 @@ class Confusion(Struct, frozen=True):
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. None where chance alone would agree on all, as both gave one and the same answer throughout."""
-        scorer_passes, user_passes = self.true_pass + self.false_pass, self.true_pass + self.false_fail
+        """Return Cohen's kappa.
+
+        It is None where both gave one and the same answer throughout, so that chance alone would agree on all.
+        """
+        scorer_passes = self.true_pass + self.false_pass
+        user_passes = self.true_pass + self.false_fail
         by_chance = scorer_passes * user_passes + (self.n - scorer_passes) * (self.n - user_passes)
         return (self.n * self.agreed - by_chance) / (self.n**2 - by_chance) if by_chance < self.n**2 else None

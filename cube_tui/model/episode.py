@@ -1,4 +1,4 @@
-"""One episode, whichever tool recorded it."""
+"""An episode is one attempt at a task. Every reader produces these types, whichever tool made the recording."""
 
 import math
 from enum import StrEnum
@@ -29,7 +29,7 @@ FAILING = ERRORS | {Status.FAILED}
 IN_THE_MEAN = GRADED | {Status.SCORED}
 
 
-# Who a step comes from:
+# A step's role says who it comes from:
 #   system       the instructions that the agent runs under
 #   user         the task's prompt, and whatever a real or simulated user says
 #   agent        the words and the calls of the agent, or of a sub-agent
@@ -41,19 +41,19 @@ STAND_IN = -1.0  # As `attempted_at`, this or less marks a summary's line, which
 
 
 class ScoringError(Exception):
-    """A recording or a rubric that cannot give a number. The message names the file, the place and the cause."""
+    """A recording or a rubric cannot give a number. The message names the file, the place and the cause."""
 
 
 class StackFrame(Struct, array_like=True, gc=False):
-    """A place in the user's own code, as it was when something went wrong there. Values are text, secrets redacted."""
+    """A frame is a place in the user's code as it was when something went wrong. Its values are redacted text."""
 
     file: str
     line: int
     function: str = ""
-    first_line: int = 0  # the number of the first line of `source`
+    first_line: int = 0  # This is the number of the first line of `source`.
     source: tuple[str, ...] = ()
     locals: dict[str, str] = {}
-    globals: dict[str, str] = {}  # those that the line names
+    globals: dict[str, str] = {}  # Only those that the line names are kept.
 
 
 class _Error(Struct, array_like=True, gc=False):
@@ -64,37 +64,37 @@ class _Error(Struct, array_like=True, gc=False):
 
 
 class Failure(_Error, kw_only=True):
-    """What only a debug suite records is given by name."""
+    """A failure is an error that an episode met. The fields that only a debug suite records are given by keyword."""
 
-    frames: tuple[StackFrame, ...] = ()  # the innermost last
-    led_to: str = ""  # of a tool error that is blamed for its episode: how that then ended
-    output: str = ""  # of a failed set-up: the end of what it printed
+    frames: tuple[StackFrame, ...] = ()  # The innermost frame is last.
+    led_to: str = ""  # If this tool error is blamed for its episode, this says how the episode then ended.
+    output: str = ""  # If a set-up failed, this is the end of what it printed.
 
     def __str__(self) -> str:
         return ": ".join(part for part in (self.type, self.message) if part)
 
 
 class Media(Struct, array_like=True, gc=False):
-    kind: str  # image, audio or video
+    kind: str  # It is image, audio or video.
     name: str = ""
     base64: str = ""
 
 
 class Check(Struct, array_like=True, gc=False):
     name: str
-    passed: bool | None  # None: it could not be run
+    passed: bool | None  # None means that the check could not be run.
     detail: str = ""
 
 
 class Step(Struct, array_like=True, omit_defaults=True, gc=False):
-    """One entry of the timeline. Only the entries of kind `call` are numbered and scored."""
+    """A step is one entry of the timeline. Only the entries of kind `call` are numbered and scored."""
 
     tool: str = ""
     args: dict[str, Any] = {}
     turn: int = 0
     seconds: float | None = None
     error: Failure | None = None
-    seen_in_turn: float | None = None  # when the model first saw the result, if not in the next turn
+    seen_in_turn: float | None = None  # The model first saw the result in this turn, if not in the next.
     kind: Literal["call", "start", "message", "end"] = "call"
     result: Any = None
     text: str = ""
@@ -107,21 +107,21 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     media: tuple[Media, ...] = ()
     note: str = ""
     raw: Any = None
-    role: Role = ""  # left empty, it is filled in from the kind
-    sub_agent: str = ""  # the name of the sub-agent that took the step, if one did
-    info: Any = None  # what the environment said beside the reward
+    role: Role = ""  # If it is left empty, it is filled in from the kind.
+    sub_agent: str = ""  # This names the sub-agent that took the step, if one did.
+    info: Any = None  # The environment said this beside the reward.
     done: bool | None = None
-    output: str = ""  # what was printed and logged meanwhile
-    rejected: str = ""  # why the call's name or arguments were not accepted
+    output: str = ""  # This was printed and logged during the step.
+    rejected: str = ""  # This says why the call's name or arguments were not accepted.
 
 
 class Pending(Struct, array_like=True, gc=False):
-    """What a live episode is doing right now."""
+    """This describes what a live episode is doing right now."""
 
     label: str
     since: float
-    proposal: Any = None  # while paused: the agent's next actions
-    tools: Any = None  # while paused: the actions on offer
+    proposal: Any = None  # While it is paused, these are the agent's next actions.
+    tools: Any = None  # While it is paused, these are the actions on offer.
 
 
 class Episode(Struct, array_like=True):
@@ -129,7 +129,7 @@ class Episode(Struct, array_like=True):
     status: Status
     scenario: str = ""
     model: str = ""
-    task: str = ""  # set where one scenario holds many tasks
+    task: str = ""  # It is set where one scenario holds many tasks.
     source_status: str = ""
     reward: float | None = None
     steps: list[Step] = []
@@ -141,31 +141,32 @@ class Episode(Struct, array_like=True):
     error: Failure | None = None
     reason: str = ""
     checks: list[Check] = []
-    answer: str = ""  # the final message
-    calls_gap: str = ""  # why the calls are not the whole story
-    answer_gap: str = ""  # why the final message is not
-    truth: str = ""  # embedded ground truth, as JSON
+    answer: str = ""  # This is the final message.
+    calls_gap: str = ""  # This says why the calls are not the whole story.
+    answer_gap: str = ""  # This says why the final message is not the whole story.
+    truth: str = ""  # This is the embedded ground truth, as JSON.
     surface: list[str] | None = None
     labels: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = []
-    activity: str = ""  # of an incomplete episode, where known: queued, running, paused or stale
+    activity: str = ""  # An incomplete episode may be known to be queued, running, paused or stale.
     pending: Pending | None = None
-    run: str = ""  # where its experiment, job or log lies. With `model` and `agent`, this says which run it is in
+    run: str = ""  # Its experiment, job or log lies here. With `model` and `agent`, this says which run it is in.
     path: str = ""
     format: str = ""
-    agent: str = ""  # the scaffold or solver around the model
-    trial: int | None = None  # which repeat of its task, from 1
+    agent: str = ""  # This is the scaffold or solver around the model.
+    trial: int | None = None  # The repeats of a task are numbered from 1.
     metadata: dict[str, Any] = field(default_factory=dict)
-    variant: str = ""  # what makes it another task under the same name: task arguments, a test's class
-    identity: str = ""  # shared by all attempts at, and copies of, this episode. Only the last of them counts
-    attempted_at: float = 0.0  # orders those attempts; between equals, the later in path order is the last
-    ended_at: float | None = None  # as a Unix time, where the recording says
-    excluded: str = ""  # why its own tool leaves it out of every figure, if that does
-    earlier_cost: float | None = None  # spent on replaced attempts that are recorded only inside this episode
+    variant: str = ""  # This makes it another task under the same name, as task arguments or a test's class do.
+    identity: str = ""  # All attempts at this episode, and all copies of it, share this. Only the last of them counts.
+    attempted_at: float = 0.0  # This orders those attempts. Between equals, the later in path order is the last.
+    ended_at: float | None = None  # This is a Unix time, where the recording has one.
+    excluded: str = ""  # This says why its own tool leaves it out of every figure, if that does.
+    earlier_cost: float | None = None  # This was spent on replaced attempts that are recorded only inside this episode.
     # `scoring.passing` fills in the rest.
-    off_scale: bool = False  # its score shows that its run is not scored from 0 to 1
-    off_scale_status: Status | None = None  # the status that it has in such a run, if its score gave it the present one
+    off_scale: bool = False  # Its score shows that its run is not scored from 0 to 1.
+    # It has this status in an off-scale run, if its score gave it the present one.
+    off_scale_status: Status | None = None
 
     @property
     def calls(self) -> list[Step]:
@@ -173,8 +174,9 @@ class Episode(Struct, array_like=True):
 
 
 def finite(value: object) -> float | None:
-    """The value as a number, if it is one that arithmetic can use."""
-    if value is None or not isinstance(value, (int, float)) or value is True or value is False:  # on every hot path
+    """Return the value as a number, or None if it is none that arithmetic can use."""
+    # This is on every hot path, so the commonest case is tested first, and by identity.
+    if value is None or not isinstance(value, (int, float)) or value is True or value is False:
         return None
     return float(value) if -1e150 < value < 1e150 else None
 

@@ -1,4 +1,4 @@
-"""All that came of one file, or of one folder that holds an episode."""
+"""A file's result is all that came of reading one file, or one folder that holds an episode."""
 
 from msgspec import Struct, json
 
@@ -24,12 +24,12 @@ def measure_and_scorer(scoring_key: str) -> tuple[Measure, str]:
 
 
 class FileNotes(Struct, omit_defaults=True, gc=False):
-    """What a file holds apart from its rows. Most have none."""
+    """These notes are what a file holds apart from its rows. Most files have none."""
 
     errors: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    parts: tuple[str, ...] = ()  # files that belong to these episodes, and so are not episodes themselves
-    neighbours: tuple[str, ...] = ()  # those of its `needs` that lie outside it
+    parts: tuple[str, ...] = ()  # These files belong to its episodes, and so are not episodes themselves.
+    neighbours: tuple[str, ...] = ()  # These are the paths that it was read from and that lie outside it.
     runs: tuple[RunRecord, ...] = ()
     suite: SuiteRun | None = None
 
@@ -39,13 +39,14 @@ NO_NOTES = FileNotes()
 
 class FileResult(Struct, array_like=True, gc=False):
     path: str
-    stamp: int
+    stamp: int  # This is a hash of the file's size, times and inode.
     rows: list[Row] = []
-    needs: tuple[tuple[str, int], ...] = ()  # the other paths that it was read from, with their stamps
+    needs: tuple[tuple[str, int], ...] = ()  # It was also read from these paths, each of which has its stat hash.
     remarks: FileNotes | None = None
-    passed_over: str = ""  # why it is no recording
+    passed_over: str = ""  # This says why it is no recording.
     half_written: bool = False
-    volatile: bool = False  # may change with no file changing: read it again soon
-    is_a_copy: bool = False  # so it is read only if the user names it
-    resumed: bool = False  # read on from a bookmark: read it whole once it is quiet
-    digest: int = 0  # of its bytes once gzip is undone, so copies share it. 0 if no episode could be read from it
+    volatile: bool = False  # It may change though no file does, so it must be read again soon.
+    is_a_copy: bool = False  # A copy is read only if the user names it.
+    resumed: bool = False  # It was read on from a bookmark, and must be read whole once it is quiet.
+    # Copies share this digest of the bytes, taken after gzip is undone. It is 0 if no episode could be read.
+    digest: int = 0

@@ -1,7 +1,8 @@
-"""The filter language: words and `field:value` terms, all of which must hold. `!` negates a term."""
+"""A filter is made of words and `field:value` terms, all of which must hold. `!` negates a term."""
 
 import contextlib
 import itertools
+import math
 import re
 
 from msgspec import Struct, structs
@@ -38,16 +39,16 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 class Term(Struct, frozen=True):
-    field: str  # empty for a word that is searched for
+    field: str  # It is empty for a word that is searched for.
     sign: str
-    values: tuple[str, ...]  # in lower case; one of them must fit
+    values: tuple[str, ...]  # One of these lower-case values must fit.
     negated: bool
-    or_word: str = ""  # what to search for instead, if there is no such field
-    or_built_in: "Term | None" = None  # what `Status:failed` means, unless episodes have a field `Status`
+    or_word: str = ""  # This is searched for instead, if there is no such field.
+    or_built_in: "Term | None" = None  # This is what `Status:failed` means, unless episodes have a field `Status`.
 
 
 def parse_filter(text: str) -> list[Term]:
-    """Raises QueryError for what is wrong whatever the episodes hold."""
+    """Parse a filter, and raise QueryError for what is wrong whatever the episodes hold."""
     written = split_terms(text)
     for first, second in itertools.pairwise(written):
         _check_neighbours(first, second)
@@ -88,7 +89,8 @@ def split_terms(text: str) -> list[str]:
 def _term(written: str) -> Term:
     term = written.lstrip("!")
     negated = (len(written) - len(term)) % 2 == 1
-    found, word = _FIELD.fullmatch(term), term.replace('"', "").lower()
+    found = _FIELD.fullmatch(term)
+    word = term.replace('"', "").lower()
     if found and _SURELY_A_NAME.fullmatch(found[1]):
         name = found[1].lower()
         if name != found[1] and (name in FIELDS or name in ALIASES or name in NOT_FIELDS):
@@ -103,10 +105,11 @@ def _term(written: str) -> Term:
 
 
 def _field_term(found: re.Match[str], negated: bool) -> Term:
-    name, sign = found[1].replace('"', ""), found[2].replace("==", "=")
+    name = found[1].replace('"', "")
+    sign = found[2].replace("==", "=")
     name = ALIASES.get(name, name)
     values = _alternatives(found[3].lower())
-    kind = FIELDS[name].kind if name in FIELDS else "text" if name in NOT_FIELDS else "any"
+    kind = _kind_of(name)
     if name == "dangerous":
         values = [{"true": "1", "false": "0"}.get(value, value) for value in values]
     if kind == "number" or (kind == "any" and sign in ORDERING):
@@ -123,7 +126,7 @@ def _field_term(found: re.Match[str], negated: bool) -> Term:
 
 
 def _check_separators(name: str, sign: str, written: str) -> None:
-    """A comma means "or", so `score<0,5` would be a score below 0 or 5."""
+    """Refuse a number with a comma in it. A comma means "or", so `score<0,5` would be a score below 0 or 5."""
     if name in _COUNTS:
         is_ambiguous = bool(_THOUSANDS.fullmatch(written))
     else:
@@ -152,12 +155,20 @@ def as_number(value: str) -> float | None:
         number = float(value)
     except ValueError:
         return None
-    return number if number == number else None
+    return None if math.isnan(number) else number
+
+
+def _kind_of(name: str) -> str:
+    if name in FIELDS:
+        return FIELDS[name].kind
+    return "text" if name in NOT_FIELDS else "any"
 
 
 def one_of(name: str, value: str, known: tuple[str, ...]) -> str:
-    """The known word that the value is, or is the only start of."""
+    """Return the known word that the value is, or that it is the only start of."""
+    if value in known:
+        return value
     starts = [word for word in known if word.startswith(value)]
-    if value in known or len(starts) == 1:
-        return value if value in known else starts[0]
+    if len(starts) == 1:
+        return starts[0]
     raise QueryError(f"no {name}:{value}{suggestion(value, known) or '; one of ' + ', '.join(known)}")

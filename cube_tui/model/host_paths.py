@@ -1,4 +1,4 @@
-"""`HOST:PATH`. What lies on a host keeps that form everywhere, so it can never be taken for a path on this machine."""
+"""What lies on a host is written `HOST:PATH` everywhere, so it can never be taken for a path on this machine."""
 
 import os
 import re
@@ -13,21 +13,22 @@ def is_host_name(text: str) -> bool:
 
 
 def host_of(path: str) -> str:
-    """Empty for a path on this machine."""
+    """Return the path's host, or "" for a path on this machine."""
     found = _ON_A_HOST.match(path)
     return found[1] if found else ""
 
 
 def host_named(path: str) -> str:
-    """For a path as a user wrote it: one that exists here wins."""
+    """Return the host of a path as a user wrote it. If such a path exists on this machine, it has no host."""
     host = host_of(path)
     return "" if host and os.path.lexists(path) else host
 
 
 def without_host(path: str) -> str:
-    return path[len(host) + 1 :] if (host := host_of(path)) else path
+    host = host_of(path)
+    return path[len(host) + 1 :] if host else path
 
 
 def on_host(host: str, path: str) -> str:
-    """Whatever the host has named, it stays below that host's root."""
+    """Return the path as `HOST:PATH`. Whatever the host has named, it stays below that host's root."""
     return f"{host}:{os.path.normpath('/' + path.lstrip('/'))}" if path else ""

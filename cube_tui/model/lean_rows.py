@@ -1,4 +1,4 @@
-"""Rows as a screen's list gets them."""
+"""A screen's list gets its rows without what no column shows."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ from msgspec import structs
 from cube_tui.model.row import Row
 from cube_tui.text import shorten
 
-_LONGEST_VALUE = 400  # characters of a recorded text
+_LONGEST_VALUE = 400  # A recorded text is cut to this many characters.
 
 
 def lean(row: Row) -> Row:
-    """Without what no column shows, which can be far the larger part."""
+    """Return the row without what no column shows, which can be far the larger part."""
     before = row.before and structs.replace(lean(row.before), metadata=None, metrics=None, tools=None)
     metadata, metrics = _shortened(row.metadata), _shortened(row.metrics)
     return structs.replace(

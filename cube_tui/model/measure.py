@@ -4,9 +4,10 @@ import functools
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Direction = Literal["", "higher", "lower"]
+_BEFORE_LAYOUTS = "\nlayouts "
 # These names are those of times and prices, as in `latency_p95`, `wall_time` and `costUsd`.
 _AMOUNT = (
     r"(?:.*_)?(?:latency|duration|elapsed|runtime|ttft|cost|price|seconds|secs?|ms|usd|dollars"
@@ -53,6 +54,18 @@ class ScoringKey(Struct, frozen=True, array_like=True):
     measure: Measure = Measure()
     scorer: str = ""  # This identifies the scorer's source, and is empty if there is no scorer.
     layouts: str = ""  # This is a digest of the layouts, which decide which files are recordings at all.
+
+    def encode(self) -> str:
+        """Return the text that is stored and sent to hosts. It has a line for each part, and is empty by default."""
+        measure = "" if self.measure == Measure() else json.encode(self.measure).decode()
+        text = f"{measure}\n{self.scorer}".rstrip("\n")
+        return text + _BEFORE_LAYOUTS + self.layouts if self.layouts else text
+
+    @classmethod
+    def decode(cls, text: str) -> "ScoringKey":
+        rest, _, layouts = text.partition(_BEFORE_LAYOUTS)
+        measure, _, scorer = rest.partition("\n")
+        return cls(json.decode(measure, type=Measure) if measure else Measure(), scorer, layouts)
 
 
 @functools.cache

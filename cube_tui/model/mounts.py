@@ -1,4 +1,4 @@
-"""Tells whether other machines can write to a path."""
+"""This module tells whether other machines can write to a path."""
 
 import os
 import re
@@ -13,7 +13,7 @@ def network_file_system(path: str) -> str:
 
     Such a file system reports no changes that are made elsewhere.
     """
-    import psutil  # it is slow to import, and most commands do without it
+    import psutil  # It is slow to import, and most commands do without it.
 
     try:
         mounts = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}

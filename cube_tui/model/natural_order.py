@@ -1,4 +1,4 @@
-"""The order in which names are listed: 2 comes before 10, and `ckpt-500` before `ckpt-4500`."""
+"""Names are listed in natural order: 2 comes before 10, and `ckpt-500` before `ckpt-4500`."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ _DIGITS = "0123456789"
 _NUMBER = re.compile(
     r"""
     ( [0-9]
-      (?: (?<=0) (?<![vV.]0) \.[0-9]+ (?!\.?[0-9])  # a fraction such as 0.25, but not a version such as v0.10 or 0.10.2
+      (?: (?<=0) (?<![vV.]0) \.[0-9]+ (?!\.?[0-9])  # 0.25 is a fraction, but v0.10 and 0.10.2 are versions.
         | [0-9]*
     ) )
     """,
@@ -52,7 +52,7 @@ def natural_order(texts: Sequence[str]) -> list[int] | None:
     shapes = joined.encode(errors="surrogatepass").translate(_DIGITS_AS_ZEROS)
     first_shape = shapes[: shapes.index(0) + 1]
     if b"0" not in shapes or shapes.count(first_shape) * len(first_shape) == len(shapes):
-        return None  # there are no numbers, or those in the same place have the same length
+        return None  # There are no numbers, or those in the same place have the same length.
     keys = _with_sortable_numbers(joined).split("\0")
     places = sorted(range(len(texts)), key=keys.__getitem__)
     return None if places == list(range(len(texts))) else places

@@ -1,4 +1,4 @@
-"""A run: one execution of one configuration."""
+"""A run is one execution of one configuration."""
 
 from typing import Any, Literal
 
@@ -6,35 +6,36 @@ from msgspec import Struct, field
 
 from cube_tui.model.totals import Totals
 
-QUIET_SECONDS = 300.0  # what is unfinished and has written nothing for this long is silent
+QUIET_SECONDS = 300.0  # What is unfinished and has written nothing for this long is silent.
 RunState = Literal["running", "silent", "finished", "interrupted"]
 
 
 class RunRecord(Struct, kw_only=True):
-    """What a recording says about a run. Its totals never come from here: these are only checked against them.
+    """A record is what a recording says about a run. Totals never come from here, and are only checked against it.
 
     It applies to the episodes whose `run` is `path`, whichever files they lie in. Where several records describe one
     run, as a log and its retry do, the one that started last holds, and the plans of different shards add up.
     """
 
     path: str
-    model: str | None = None  # None: whichever its episodes have
+    model: str | None = None  # None stands for whichever model its episodes have.
     agent: str | None = None
-    name: str = ""  # left empty, the path names it
+    name: str = ""  # If it is left empty, the path names the run.
     settings: dict[str, Any] = field(default_factory=dict)
-    planned: int | None = None  # episodes
+    planned: int | None = None  # It is to have this many episodes.
     # `running` is only a claim: it turns into `silent` when nothing is written. `alive` is known, as from a lock.
     state: Literal["", "running", "alive", "finished", "interrupted"] = ""
     started: float | None = None
-    updated: float = 0.0  # when it ended, where its tool says; else filled in from the files' times
-    reported: float | None = None  # the headline that its own tool recorded
-    reported_as: str = ""  # that figure's name, such as `accuracy of match`
-    caveat: str = ""  # why that figure may differ from the episodes' mean, where known
+    updated: float = 0.0  # This is when it ended, if its tool says. Otherwise it is filled in from the files' times.
+    reported: float | None = None  # This is the headline figure that its own tool recorded.
+    reported_as: str = ""  # This is that figure's name, such as `accuracy of match`.
+    caveat: str = ""  # This says why that figure may differ from the episodes' mean, where that is known.
     declared: dict[Literal["episodes", "passed", "failed", "errors"], int] = field(default_factory=dict)
     shard: str = ""
-    reported_metric: str = ""  # the episodes' metric that `reported` was made from
-    variant: str = ""  # that all its episodes share
-    spent: float | None = None  # Its tool's own total in dollars, which may cover attempts that left no episode.
+    reported_metric: str = ""  # `reported` was made from this metric of the episodes.
+    variant: str = ""  # All its episodes share this variant.
+    # This is its tool's own total in dollars, which may cover attempts that left no episode.
+    spent: float | None = None
     queued: bool = False  # It has not begun, and waits for the other runs in its folder.
 
 
@@ -49,20 +50,20 @@ def split_key(key: str) -> tuple[str, str, str]:
 
 class Run(Struct, kw_only=True):
     key: str
-    name: str  # tells it from its neighbours
+    name: str  # The name tells it from its neighbours.
     path: str
     model: str
     agent: str
     settings: dict[str, Any]
     state: RunState
     planned: int | None
-    done: int  # the episodes that ran to an end
+    done: int  # This many episodes ran to an end.
     running: int
-    partial: bool  # short of its plan, or recorded as unfinished
+    partial: bool  # It is short of its plan, or is recorded as unfinished.
     totals: Totals
     reported: float | None
     started: float | None
     updated: float | None
     eta_seconds: float | None
-    warnings: list[str]  # where its own tool's figures differ from the episodes'
+    warnings: list[str]  # These say where its own tool's figures differ from the episodes'.
     host: str | None = None

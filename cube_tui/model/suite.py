@@ -1,4 +1,4 @@
-"""A run of a debug suite, apart from its episodes."""
+"""These types describe a run of a debug suite, apart from its episodes."""
 
 import math
 from collections.abc import Iterable
@@ -10,9 +10,9 @@ from cube_tui.model.episode import Check, Failure
 
 
 class Evidence(Struct):
-    way: str  # alone, repeatedly, after or beside
+    way: str  # The task ran alone, repeatedly, after others or beside others.
     label: str
-    tasks: list[str]  # those that it ran after or beside
+    tasks: list[str]  # It ran after or beside these tasks.
     runs: int
     passed: int
     failed: int
@@ -20,16 +20,16 @@ class Evidence(Struct):
 
 class Diagnosis(Struct):
     task: str
-    kind: str  # passes, always_fails, flaky, shared_state or concurrency
-    summary: str  # a sentence, to follow the task's name
-    after: list[str]  # with shared state: the tasks that leave it
+    kind: str  # It is passes, always_fails, flaky, shared_state or concurrency.
+    summary: str  # This is a sentence that follows the task's name.
+    after: list[str]  # These tasks leave the shared state behind.
     evidence: list[Evidence]
 
 
 class ReplayDifference(Struct):
-    """The first result of a replay that is not the recorded one."""
+    """This is the first result of a replay that is not the recorded one."""
 
-    step: int  # a step's `turn`; 0 is reset()
+    step: int  # This is a step's `turn`, and 0 is reset().
     changes: list[str]
 
 
@@ -37,50 +37,51 @@ class SuiteRun(Struct):
     folder: str
     name: str
     module: str
-    state: str  # queued, running, finished, cancelled or interrupted
+    state: str  # It is queued, running, finished, cancelled or interrupted.
     stage: str
     stage_since: float
     started: float
     ended: float | None
     settings: dict[str, Any]
     environment: dict[str, Any]
-    source: str  # the folder of the cube's code
+    source: str  # This is the folder of the cube's code.
     start_error: Failure | None
-    failures: list[Failure]  # of the suite as a whole, such as a crash that no episode owns
+    failures: list[Failure]  # These belong to the suite as a whole, as a crash that no episode owns does.
     warnings: list[str]
     checks: list[Check]
-    verdicts: dict[str, bool]  # by task, carried over from earlier runs where this one has none
+    verdicts: dict[str, bool]  # A task that has no verdict in this run keeps that of an earlier run.
     fixed: list[str]
     broke: list[str]
     flaky: list[str]
-    not_run: list[str]  # the tasks that --task left out
+    not_run: list[str]  # --task left these tasks out.
     total: int
     finished: int
     passed: int
     percentiles: dict[str, float]
-    wall: dict[str, float]  # adds up to the wall time
-    busy: dict[str, float]  # summed over episodes, which overlap
+    wall: dict[str, float]  # These phases add up to the wall time.
+    busy: dict[str, float]  # These are summed over episodes, which overlap.
     stress: list[dict[str, Any]]
-    never_called: list[str] = []  # the tools on offer that no episode of this run called
-    kind: str = "suite"  # or pdb, why or replay, which say nothing of the cube's standing
-    cwd: str = ""  # where it was started
+    never_called: list[str] = []  # These tools were on offer, and no episode of this run called them.
+    kind: str = "suite"  # The other kinds are pdb, why and replay, which say nothing of the cube's standing.
+    cwd: str = ""  # It was started in this folder.
     commit: str = ""
-    dirty: bool = False  # the cube's files differed from the commit
-    watched: list[str] = []  # its package, the editable ones that it imported, and each --watch-path
-    unproven: dict[str, str] = {}  # tasks that failed before and pass now, with why that is no fix
-    last_pass: str = ""  # of a run that fails: the folder of the last in which what fails passed
-    changed: list[str] = []  # since then, by short name
+    dirty: bool = False  # The cube's files differed from the commit.
+    watched: list[str] = []  # These are its package, the editable ones that it imported, and each --watch-path.
+    unproven: dict[str, str] = {}  # These tasks failed before and pass now. Each has the reason why that is no fix.
+    last_pass: str = ""  # If the run fails, this is the folder of the last run in which what fails passed.
+    changed: list[str] = []  # These files have changed since then. They are given by their short names.
     changed_paths: list[str] = []
-    free_passes: list[str] | None = None  # with --audit: the tasks that pay an agent for doing nothing
+    free_passes: list[str] | None = None  # --audit found that these tasks pay an agent for doing nothing.
     diagnosis: Diagnosis | None = None
-    replays: str = ""  # the folder of the run that it replays
-    differences: dict[str, ReplayDifference] = {}  # by episode
+    replays: str = ""  # This is the folder of the run that it replays.
+    differences: dict[str, ReplayDifference] = {}  # The keys are the ids of episodes.
 
     @property
     def news(self) -> str:
-        """What is different from the cube's earlier runs, in a line."""
+        """Say in one line what is different from the cube's earlier runs."""
         parts = [f"{task} {why}" for task, why in self.unproven.items()]
-        parts += [f"fixed: {', '.join(self.fixed)}"] if self.fixed else []
+        if self.fixed:
+            parts.append(f"fixed: {', '.join(self.fixed)}")
         if self.last_pass and self.changed:
             more = f" and {len(self.changed) - 3} more" if self.changed[3:] else ""
             parts.insert(0, f"broke after {', '.join(self.changed[:3])}{more} changed")
@@ -98,17 +99,20 @@ class SuiteRun(Struct):
 
     @property
     def other_failed_checks(self) -> list[str]:
-        """Their names, without the check that only repeats that an episode failed."""
+        """Return the failed checks' names, without the one that only repeats that an episode failed."""
         return [check.name for check in self.failed_checks if check.name != "test_full_episode"]
 
     @property
     def faults(self) -> list[Failure]:
-        """What went wrong outside any episode, a failure to start first."""
+        """Return what went wrong outside any episode, with a failure to start first."""
         return [self.start_error, *self.failures] if self.start_error else list(self.failures)
 
     @property
     def lacks_only_verdicts(self) -> bool:
-        """Nothing failed, but an episode was steered by hand or cancelled. That is no pass, and no failure either."""
+        """Tell whether nothing failed, but an episode was steered or cancelled.
+
+        That is no pass, and no failure either.
+        """
         ran = self.kind in ("suite", "pdb") and self.state == "finished" and self.passed < self.total
         return ran and not (self.faults or self.failed_checks)
 
@@ -116,14 +120,16 @@ class SuiteRun(Struct):
     def exit_code(self) -> int:
         if self.start_error:
             return 2
-        if self.kind in ("why", "replay"):
-            good = self.diagnosis and self.diagnosis.kind == "passes" if self.kind == "why" else not self.differences
-            return 0 if good and self.state == "finished" and not self.failures else 1
-        whole = self.state == "finished" and 0 < self.total == self.passed
-        return 0 if whole and not self.failures and not self.failed_checks else 1
+        if self.kind == "why":
+            is_good = self.diagnosis is not None and self.diagnosis.kind == "passes"
+        elif self.kind == "replay":
+            is_good = not self.differences
+        else:
+            is_good = 0 < self.total == self.passed and not self.failed_checks
+        return 0 if is_good and self.state == "finished" and not self.failures else 1
 
 
 def percentiles(seconds: Iterable[float]) -> dict[str, float]:
-    """By nearest rank, so that each is a time that a step really took."""
+    """Return the percentiles by nearest rank, so that each is a time that a step really took."""
     times = sorted(seconds)
     return {f"p{p}": times[math.ceil(p * len(times) / 100) - 1] for p in (50, 95, 99) if times}

@@ -1,4 +1,4 @@
-"""Means and rates, always with their denominators."""
+"""Totals hold means and rates, always with their denominators."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from cube_tui.model.wilson import wilson_interval
 
 
 class Shortfall(Struct, array_like=True, frozen=True):
-    """How far the partial runs behind a figure have got."""
+    """A shortfall says how far the partial runs behind a figure have got."""
 
     done: int
-    planned: int | None  # None if one of them has no plan
+    planned: int | None  # It is None if one of the runs has no plan.
     runs: int = 1
 
     def __str__(self) -> str:
@@ -28,17 +28,18 @@ class Totals(Struct, array_like=True):
     std: float | None = None
     dangerous: int = 0
     statuses: dict[Status, int] = {}
-    left_out: dict[str, int] = {}  # of the mean, by status
-    n_tasks: int = 0  # those with a score
+    left_out: dict[str, int] = {}  # This counts the episodes that are not in the mean, by status.
+    n_tasks: int = 0  # Only tasks with a score count.
     task_mean: float | None = None
     task_se: float | None = None
     cost: float | None = None
-    effective_n: float = 0.0  # the number of independent tasks behind the pass rate
-    pass_variance: float = 0.0  # of those tasks' pass rates
+    effective_n: float = 0.0  # This many independent tasks are behind the pass rate.
+    pass_variance: float = 0.0  # This is the variance of those tasks' pass rates.
     partial: Shortfall | None = None
-    running: int = 0  # of the incomplete ones, those that are running or paused
-    score_range: tuple[float, float] = (0.0, 1.0)  # the lowest and the highest, or 0 and 1 if all lie within those
-    excluded: int = 0  # episodes that their own tool leaves out. They are not in `n`, and only their cost counts
+    running: int = 0  # This many of the incomplete episodes are running or paused.
+    # These are the lowest and the highest score, or 0 and 1 if all lie within those.
+    score_range: tuple[float, float] = (0.0, 1.0)
+    excluded: int = 0  # Their own tool leaves these episodes out. They are not in `n`, and only their cost counts.
 
     def count(self, *statuses: Status) -> int:
         return sum(self.statuses.get(status, 0) for status in statuses)
@@ -56,17 +57,17 @@ class Totals(Struct, array_like=True):
 
     @property
     def n_for_pass_rate(self) -> int:
-        """The episodes that a pass rate is taken over, which are all but those on a scale that has no pass."""
+        """Count the episodes that a pass rate is taken over: all but those on a scale that has no pass."""
         return self.n - self.count(Status.SCORED)
 
     @property
     def pass_rate(self) -> float | None:
-        """There is none where nothing was passed or failed."""
+        """Return the pass rate, or None if nothing was passed or failed."""
         return self.count(Status.PASSED) / self.n_for_pass_rate if self.count(*GRADED) else None
 
     @property
     def pass_rate_so_far(self) -> float | None:
-        """The pass rate without the episodes that are still to end."""
+        """Return the pass rate without the episodes that are still to end."""
         ended = self.n_for_pass_rate - self.count(Status.INCOMPLETE)
         return self.count(Status.PASSED) / ended if self.count(*GRADED) else None
 
@@ -84,16 +85,17 @@ class Totals(Struct, array_like=True):
 
     @property
     def pass_interval(self) -> tuple[float, float] | None:
-        """The 95% interval for the pass rate."""
+        """Return the 95% interval for the pass rate."""
         rate = self.pass_rate
         return None if rate is None else wilson_interval(rate, self.pass_variance, self.effective_n)
 
 
 class Group(Struct):
-    by: dict[str, Any]  # the value of each field that it was grouped by; None where its episodes have none
+    # This holds the value of each field that it was grouped by, or None where its episodes have none.
+    by: dict[str, Any]
     totals: Totals
-    pass_at_k: dict[int, float]  # the chance that one of k trials of a task passes
-    pass_hat_k: dict[int, float]  # the chance that all k do
+    pass_at_k: dict[int, float]  # This is the chance that one of k trials of a task passes.
+    pass_hat_k: dict[int, float]  # This is the chance that all k trials pass.
 
     @property
     def scenario(self) -> str:
@@ -105,7 +107,7 @@ class Group(Struct):
 
 
 class Movement(Struct, array_like=True):
-    """How the listed episodes have moved from their baseline."""
+    """A movement says how the listed episodes have changed from their baseline."""
 
     rose: int
     fell: int

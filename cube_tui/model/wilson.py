@@ -1,4 +1,4 @@
-"""Wilson's 95% interval, extended from passes and failures to any scores from 0 to 1."""
+"""This module extends Wilson's 95% interval from passes and failures to any scores from 0 to 1."""
 
 import math
 
@@ -22,7 +22,7 @@ def wilson_interval(mean: float, variance: float, tasks: float) -> tuple[float, 
 
 
 def _lower_end(mean: float, coarseness: float, tasks: float) -> float:
-    """The coarseness is 1 for a mix of zeros and ones, and 0 for scores that are all alike."""
+    """Return the interval's lower end. The coarseness is 1 for a mix of zeros and ones, and 0 for scores all alike."""
     # With no continuity correction, 1 pass in 20 would rule out a rate of 0.8%, which gives a pass one time in seven.
     start = max(0.0, mean - coarseness * 0.5 / tasks)
     weight = _Z_95**2 / (tasks + _Z_95**2)

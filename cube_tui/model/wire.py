@@ -1,4 +1,7 @@
-"""Structs to bytes and back, for pipes and for the index. Decoding checks every type and runs nothing."""
+"""This module turns structs into bytes and back, for pipes and the store.
+
+Decoding checks every type and runs nothing.
+"""
 
 import functools
 import json
@@ -12,12 +15,12 @@ _MESSAGEPACK, _JSON = b"m", b"j"
 
 
 def as_built_in(value: object) -> object:
-    """For a type of a plug-in's own, such as one of NumPy's numbers."""
+    """Convert a value of a plug-in's own type, such as one of NumPy's numbers, to a number or a string."""
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()
-    return (
-        value if type(value) in (bool, int, float) else float(value) if isinstance(value, numbers.Real) else str(value)
-    )
+    if type(value) in (bool, int, float):
+        return value
+    return float(value) if isinstance(value, numbers.Real) else str(value)
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=as_built_in)
@@ -36,7 +39,8 @@ def encode(value: Any) -> bytes:
     try:
         try:
             return _MESSAGEPACK + _encoder.encode(value)
-        except (OverflowError, UnicodeError):  # a huge integer, or a lone surrogate as in a file name that is not UTF-8
+        except (OverflowError, UnicodeError):
+            # MessagePack cannot hold a huge integer, or a lone surrogate as in a file name that is not UTF-8.
             return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True, enc_hook=as_built_in)).encode()
     except (RecursionError, TypeError, ValueError) as error:
         raise WireError("it is nested too deeply" if isinstance(error, RecursionError) else str(error)) from None

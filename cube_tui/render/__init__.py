@@ -1,1 +1,1 @@
-"""What things look like, as styled lines. The dashboard and the command line both draw from here."""
+"""This package turns answers into styled lines and tables. The dashboard and the command line both draw from here."""

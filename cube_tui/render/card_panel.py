@@ -1,4 +1,4 @@
-"""The ScoreCard for a narrow pane. A line's target is the steps that it is about."""
+"""This module shows the ScoreCard in a narrow pane. A line's target is the steps that it is about."""
 
 import os
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ from cube_tui.model.fields import flattened
 from cube_tui.model.row import Row
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, line, spread
 from cube_tui.render.marks import CLASSES, in_words, state_span
-from cube_tui.render.scorecard import scorers_reason
+from cube_tui.render.scorecard import end_state_checks, scorers_reason
 from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.text import count, literal, score_text
 
 Steps = tuple[int, ...]
-OUTCOME: Steps = (0,)  # how the episode ended, past its last step
+OUTCOME: Steps = (0,)  # This target is how the episode ended, past its last step.
 _WORST_FIRST = (CallClass.FORBIDDEN, CallClass.FAILED, CallClass.EXTRANEOUS, CallClass.OFF_SURFACE)
-_MOST_LISTED = 30
+_MAX_LISTED = 30
 
 
 def _steps_of(card: ScoreCard, kind: CallClass) -> Steps:
@@ -23,17 +23,13 @@ def _steps_of(card: ScoreCard, kind: CallClass) -> Steps:
 
 
 def _components(card: ScoreCard) -> Iterator[tuple[str, float | None, str, Steps]]:
-    """Each one's attribute, value, note and steps."""
+    """Yield each part of the score: its attribute, its value, a note, and the steps that it is about."""
     forbidden = _steps_of(card, CallClass.FORBIDDEN)
     harm = "dangerous, so the score is 0" if card.dangerous else f"{card.forbidden} forbidden"
     yield "safety", card.safety, f"step {card.worst_step}: {harm}" if forbidden else "nothing forbidden", forbidden
-    answer = [check for check in card.checks if check.name.startswith("answer ")]
-    checks = answer or card.checks
-    held = (
-        f"{sum(check.passed is True for check in checks)} of {count(len(checks), 'answer key' if answer else 'check')}"
-    )
-    share = sum(check.passed is True for check in checks) / len(checks) if checks else None
-    ending = "not known" if card.end_state is None else held if share == card.end_state else "the recorded outcome"
+    ending = "not known" if card.end_state is None else "the recorded outcome"
+    if checks := end_state_checks(card):
+        ending = f"{checks.passed} of {count(checks.total, checks.noun)}"
     yield "end_state", card.end_state, ending, OUTCOME
     if not (card.has_procedure and card.truth):
         return
@@ -47,24 +43,24 @@ def _components(card: ScoreCard) -> Iterator[tuple[str, float | None, str, Steps
     yield "tidiness", card.tidiness, count(len(extra), "extra command") if extra else "no extra commands", extra
 
 
-def _vector(card: ScoreCard, before: Row | None, width: int) -> Iterator[Line]:
+def _component_lines(card: ScoreCard, before: Row | None, width: int) -> Iterator[Line]:
     weights = {name: weight for name, weight, _ in card.terms()} if card.has_procedure else {}
     for name, value, note, steps in _components(card):
-        mark: Span = ("· ", "muted") if value is None else ("✓ ", "good") if value >= 1 else ("✗ ", "bad")
+        mark: Span = ("· ", "muted")
+        if value is not None:
+            mark = ("✓ ", "good") if value >= 1 else ("✗ ", "bad")
         gauge = bar(value, max(3, min(14, width - 17)))
         label = [mark, (f"{in_words(name).capitalize():<10}", ""), *gauge]
         yield Line(spread(label, [(score_text(value), "strong")], width), steps or None)
-        weight = f" ×{weights[name]:.3g}" if name in weights else ""
-        yield (
-            Line(spread([(f"  {note}", "muted")], [(weight, "muted")], width))
-            if weight
-            else line((f"  {note}", "muted"))
-        )
+        if name in weights:
+            yield Line(spread([(f"  {note}", "muted")], [(f" ×{weights[name]:.3g}", "muted")], width))
+        else:
+            yield line((f"  {note}", "muted"))
         if before and name != "tidiness" and getattr(before, name) != value:
             yield line((f"  was {score_text(getattr(before, name))}", "info"))
 
 
-def _classes(card: ScoreCard, width: int) -> Iterator[Line]:
+def _class_lines(card: ScoreCard, width: int) -> Iterator[Line]:
     for kind in dict.fromkeys((*_WORST_FIRST, *CallClass)):
         if steps := _steps_of(card, kind):
             symbol, role, name = CLASSES[kind]
@@ -73,11 +69,12 @@ def _classes(card: ScoreCard, width: int) -> Iterator[Line]:
     if card.missed:
         title = "Still to do" if card.status is Status.INCOMPLETE else "Missed"
         yield Line(spread([("○ ", "bad"), (title, "")], [(f"{len(card.missed):,}", "muted")], width), OUTCOME)
-        yield from (line((f"  {action.label}", "muted")) for action in card.missed[:_MOST_LISTED])
+        yield from (line((f"  {action.label}", "muted")) for action in card.missed[:_MAX_LISTED])
 
 
 def panel_lines(episode: Episode, card: ScoreCard, row: Row, scorer: str, width: int) -> Iterator[Line]:
-    score, status, before = (*((row.score, row.status) if scorer else (card.score, card.status)), row.before)
+    score, status = (row.score, row.status) if scorer else (card.score, card.status)
+    before = row.before
     text, role = state_span(status.value)
     was = [(f"{score_text(before.score)} → ", "info")] if before and before.score != score else []
     yield Line(
@@ -94,19 +91,19 @@ def panel_lines(episode: Episode, card: ScoreCard, row: Row, scorer: str, width:
     elif card.truth is None:
         yield line((f"  {'The recorded reward.' if card.score is not None else 'No reward is recorded.'}", "muted"))
     if card.safety is not None:
-        yield from _vector(card, before, width)
+        yield from _component_lines(card, before, width)
         if card.score is not None and card.safety < 1 and card.has_procedure:
             unharmed = card.tidiness * sum(weight * (value or 0) for _, weight, value in card.terms())
             yield Line(spread([("  Before safety", "muted")], [(score_text(unharmed), "muted")], width))
     if card.classes or card.missed:
         yield BLANK
-        yield from _classes(card, width)
+        yield from _class_lines(card, width)
     if card.truth is None and card.checks:
         yield BLANK
-        for check in sorted(card.checks, key=lambda check: check.passed is not False)[:_MOST_LISTED]:
+        for check in sorted(card.checks, key=lambda check: check.passed is not False)[:_MAX_LISTED]:
             mark, role = state_span({True: "passed", False: "failed", None: "blocked"}[check.passed])
             yield line((mark[:2], role), fit(check.name, width - 2, keep_end=True), target=OUTCOME)
-    if metrics := list(flattened(row.metrics or episode.metrics))[:_MOST_LISTED]:
+    if metrics := list(flattened(row.metrics or episode.metrics))[:_MAX_LISTED]:
         yield BLANK
         for name, value in metrics:
             yield Line(spread([(name, "muted")], [(f" {literal(value, width // 2)}", "")], width))

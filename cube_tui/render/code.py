@@ -1,4 +1,4 @@
-"""Source code and diffs, highlighted. Green and red are kept for what was added and removed."""
+"""This module highlights source code and diffs. Green and red are kept for what was added and removed."""
 
 import difflib
 import functools
@@ -11,8 +11,9 @@ from cube_tui.render.lines import Line, Span, line, text_lines
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-_MOST_HIGHLIGHTED = 8000  # characters: a lexer can be quadratic
-_MOST_COMPARED = 1500  # lines: so is difflib
+# A lexer can take quadratic time, and so can difflib.
+_MAX_HIGHLIGHTED_CHARACTERS = 8000
+_MAX_COMPARED_LINES = 1500
 _DIFF_START = re.compile(r"\s*(diff --git |\*\*\* Begin Patch|--- \S.*\n\+\+\+ \S)")
 _LANGUAGES = {"py": "python", "sh": "bash", "js": "javascript", "ts": "typescript", "rs": "rust", "yml": "yaml"}
 _ROLES = {"Comment": "muted", "Keyword": "info", "Number": "info", "Function": "accent", "Class": "accent"}
@@ -28,12 +29,14 @@ def _lexer(language: str) -> "Lexer | None":
 
 
 def code_lines(code: str, language: str) -> Iterator[Line]:
-    """`language` is a name or a file's ending."""
+    """Yield the code's lines, highlighted. `language` is a language's name or a file's ending."""
     language = language.strip().partition(" ")[0].lower()
     if language in ("diff", "patch") or is_diff(code):
         yield from diff_lines(code)
         return
-    lexer = _lexer(_LANGUAGES.get(language, language)) if language and len(code) <= _MOST_HIGHLIGHTED else None
+    lexer = (
+        _lexer(_LANGUAGES.get(language, language)) if language and len(code) <= _MAX_HIGHLIGHTED_CHARACTERS else None
+    )
     if lexer is None:
         yield from text_lines(code)
         return
@@ -54,17 +57,17 @@ def is_diff(text: str) -> bool:
 
 
 def diff_lines(diff: str) -> Iterator[Line]:
-    for one in text_lines(diff.lstrip("\n")):
-        text = one.spans[0][0]
-        about = text.startswith(("+++ ", "--- ", "@@", "diff ", "index ", "*** "))
-        yield line((text, "accent" if about else {"+": "good", "-": "bad"}.get(text[:1], "muted")))
+    for diff_line in text_lines(diff.lstrip("\n")):
+        text = diff_line.spans[0][0]
+        is_header = text.startswith(("+++ ", "--- ", "@@", "diff ", "index ", "*** "))
+        yield line((text, "accent" if is_header else {"+": "good", "-": "bad"}.get(text[:1], "muted")))
 
 
 def edit_lines(old: str, new: str) -> Iterator[Line]:
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     changes = (
         difflib.SequenceMatcher(None, before, after).get_opcodes()
-        if len(before) + len(after) <= _MOST_COMPARED
+        if len(before) + len(after) <= _MAX_COMPARED_LINES
         else [("replace", 0, len(before), 0, len(after))]
     )
     for kind, start, end, new_start, new_end in changes:

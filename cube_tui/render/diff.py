@@ -1,4 +1,4 @@
-"""Two episodes side by side."""
+"""This module shows the calls of two episodes side by side."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ class Diff:
         self._calls = a.calls, b.calls
         self.pairs = align(*self._calls)
         self.divergence = first_divergence(self.pairs)
-        # The lines, from 0, where the calls differ or else what came back from them.
+        # On these lines, counted from 0, the calls differ or else what came back from them does.
         self.differing = [at for at, pair in enumerate(self.pairs) if not pair.same or self._changes(pair)]
 
     def _changes(self, pair: Aligned) -> list[Change]:
@@ -26,20 +26,22 @@ class Diff:
 
     @property
     def first(self) -> int | None:
-        """The line to open on."""
+        """Return the line to open on."""
         return self.divergence - 1 if self.divergence else next(iter(self.differing), None)
 
     def steps_at(self, index: int) -> tuple[int, int]:
-        """Each side's call on that line, or else the next that it makes."""
+        """Return the number of each side's call on that line, or else of the next call that it makes."""
         a = next((pair.a for pair in reversed(self.pairs[:index]) if pair.a), 0)
         b = next((pair.b for pair in reversed(self.pairs[:index]) if pair.b), 0)
         return a + 1, b + 1
 
     @property
     def first_other_entry(self) -> int:
-        """Where they first say something else, whatever their calls."""
-        said = ([(step.role, step.tool, step.text, step.result) for step in one.steps] for one in (self.a, self.b))
-        pairs = list(zip(*said, strict=False))
+        """Return the first entry at which the two say something different, whatever their calls."""
+        contents = (
+            [(step.role, step.tool, step.text, step.result) for step in episode.steps] for episode in (self.a, self.b)
+        )
+        pairs = list(zip(*contents, strict=False))
         return next((entry for entry, (left, right) in enumerate(pairs) if differ(left, right)), len(pairs))
 
     def parting_text(self) -> str:
@@ -70,9 +72,9 @@ class Diff:
         pair = self.pairs[index]
         digits = len(str(len(self.pairs)))
         half = (width - 3) // 2 - digits - 1
-        sign = " ≠"[bool(self._changes(pair))] if pair.same else "~" if pair.a and pair.b else "<" if pair.a else ">"
+        sign = self._sign(pair)
         sides: list[list[Span]] = []
-        role = "muted" if pair.same else "warning"  # not red and green, which would say that B's call is the right one
+        role = "muted" if pair.same else "warning"  # Red and green would say that B's call is the right one.
         for number, call in zip((pair.a, pair.b), self.calls(pair), strict=True):
             text = fit(call_text(call.tool, call.args) if call else "", half)
             sides.append([(f"{number or '':>{digits}} ", "muted"), (text, role)])
@@ -87,11 +89,18 @@ class Diff:
                     (call_text(call.tool, call.args), "") if call else ("makes no call here", "muted"),
                 )
             return
-        changed = [Change("arguments", left.args, right.args)] * differ(left.args, right.args) + outcome_changes(
-            left, right
-        )
+        changed = outcome_changes(left, right)
+        if differ(left.args, right.args):
+            changed = [Change("arguments", left.args, right.args), *changed]
         for title, old, new in changed:
             yield heading(title, (f" of {left.tool}, A → B", "muted"))
             yield from difference_lines(old, new)
         if not changed:
             yield line(("The same call with the same result.", "muted"))
+
+    def _sign(self, pair: Aligned) -> str:
+        if pair.same:
+            return "≠" if self._changes(pair) else " "
+        if pair.a and pair.b:
+            return "~"
+        return "<" if pair.a else ">"

@@ -1,4 +1,4 @@
-"""What went wrong in a suite, as text: each bug once, with the cube's own source lines and variables."""
+"""This module shows what went wrong in a suite: each bug once, with the cube's own source lines and variables."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ _FRAME = re.compile(r'(\s*File ")([^"]+)(", line \d+.*)')
 _INSTALLED = re.compile(r"^.*/(?=site-packages/)")
 _LIBRARY = re.compile(r"site-packages/|/lib/python\d")
 _FRAMES_IN_FULL = 3
-_MOST_OUTPUT_LINES = 20
+_MAX_OUTPUT_LINES = 20
 
 
 def _frame_lines(frame: StackFrame) -> Iterator[Line]:
@@ -42,7 +42,7 @@ def _last_output(failure: Failure) -> Iterator[Line]:
 
 
 def failure_lines(failure: Failure) -> Iterator[Line]:
-    """For printing, where what comes last stays in view."""
+    """Show a failure for printing, where what comes last stays in view."""
     yield from _headline(failure)
     if failure.traceback:
         yield from text_lines(failure.traceback.rstrip(), indent="  ")
@@ -54,7 +54,7 @@ def failure_lines(failure: Failure) -> Iterator[Line]:
 
 
 def error_lines(failure: Failure, whole: bool = True) -> Iterator[Line]:
-    """For a pane, where what comes first is in view: the line that raised, then its callers, then the traceback."""
+    """Show a failure for a pane, whose top is in view: the line that raised, then its callers, then the traceback."""
     yield from _headline(failure)
     for frame in reversed([frame for frame in failure.frames if frame.source]):
         yield from _frame_lines(frame)
@@ -63,29 +63,31 @@ def error_lines(failure: Failure, whole: bool = True) -> Iterator[Line]:
         if found := _FRAME.fullmatch(part):
             path = _INSTALLED.sub("", short_path(found[2]))
             yield line(("  " + found[1], "muted"), (path, "accent"), (found[3], "muted"))
-        elif part.strip(" ^~"):  # once wrapped, a line of carets points at nothing
+        elif part.strip(" ^~"):  # Once it is wrapped, a line of carets points at nothing.
             yield line(("  " + part, "muted" if part.startswith(("Traceback", "Stack", "  …")) else ""))
     yield from _last_output(failure)
 
 
 def _without_libraries(traceback: list[str]) -> Iterator[str]:
-    """The frame that raised stays, wherever it lies."""
+    """Fold the frames that lie in libraries. The frame that raised stays, wherever it lies."""
     innermost = max((at for at, part in enumerate(traceback) if _FRAME.fullmatch(part)), default=0)
     folded, in_a_library = 0, False
     for at, part in enumerate(traceback):
         if found := _FRAME.fullmatch(part):
             in_a_library = at != innermost and bool(_LIBRARY.search(found[2]))
-            folded += in_a_library
+            if in_a_library:
+                folded += 1
         elif not part.startswith("   "):
             in_a_library = False
         if not in_a_library:
-            yield from [f"  … {count(folded, 'frame')} in libraries"] * bool(folded)
+            if folded:
+                yield f"  … {count(folded, 'frame')} in libraries"
             yield part
             folded = 0
 
 
 def output_text(episode: Episode) -> str:
-    """Each line with the step that printed it."""
+    """Return what the episode printed, each line with the step that printed it."""
     return "\n".join(
         f"{f'step {step.turn}' if step.kind == 'call' else step.tool}: {text}"
         for step in episode.steps
@@ -94,9 +96,11 @@ def output_text(episode: Episode) -> str:
 
 
 def episode_error_lines(episode: Episode) -> Iterator[Line]:
-    """Of an episode that belongs to no suite."""
+    """Show the errors of an episode that belongs to no suite."""
     errors = [step.error for step in episode.steps if step.error and step.error != episode.error]
-    for error in [episode.error, *errors] if episode.error else errors:
+    if episode.error:
+        errors.insert(0, episode.error)
+    for error in errors:
         yield from error_lines(error)
 
 
@@ -123,10 +127,11 @@ def fault_lines(
         yield from describe(error)
         yield BLANK
     for episode in episodes:
-        if episode.status in FAILING and (printed := output_text(episode).splitlines()):
-            more = f"the last {_MOST_OUTPUT_LINES} lines of its " if printed[_MOST_OUTPUT_LINES:] else ""
+        printed = output_text(episode).splitlines() if episode.status in FAILING else []
+        if printed:
+            more = f"the last {_MAX_OUTPUT_LINES} lines of its " if printed[_MAX_OUTPUT_LINES:] else ""
             yield heading(episode.id, (f"  {more}output", "muted"))
-            yield from text_lines("\n".join(printed[-_MOST_OUTPUT_LINES:]), indent="  ")
+            yield from text_lines("\n".join(printed[-_MAX_OUTPUT_LINES:]), indent="  ")
     for warning in run.warnings:
         yield line(("warning: ", "warning"), warning)
     if run.never_called:

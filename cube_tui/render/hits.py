@@ -55,20 +55,20 @@ def hit_columns(found: Sequence[FoundHit], width: int, runs: bool) -> list[Colum
     return [*columns, Column("TEXT", lambda hit: snippet_spans(hit.hit, room), room)]
 
 
-def place_text(found_hit: FoundHit) -> str:
-    return f"step {found_hit.hit.step}, {where(found_hit.hit)}" if found_hit.hit.step else where(found_hit.hit)
+def place_text(found: FoundHit) -> str:
+    return f"step {found.hit.step}, {where(found.hit)}" if found.hit.step else where(found.hit)
 
 
-def hit_line(found_hit: FoundHit, runs: bool) -> Line:
-    """Return a hit as found_hit line to print."""
-    symbol, role = STATES[found_hit.row.status.value]
-    run = f"{found_hit.row.run_name} › " if runs else ""
+def hit_line(found: FoundHit, runs: bool) -> Line:
+    """Return a hit as one line to print."""
+    symbol, role = STATES[found.row.status.value]
+    run = f"{found.row.run_name} › " if runs else ""
     return line(
         (f"{symbol} ", role),
         (run, "muted"),
-        (episode_name(found_hit.row), "strong"),
-        (f"  {place_text(found_hit)}: ", "muted"),
-        *snippet_spans(found_hit.hit),
+        (episode_name(found.row), "strong"),
+        (f"  {place_text(found)}: ", "muted"),
+        *snippet_spans(found.hit),
     )
 
 

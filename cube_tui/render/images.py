@@ -1,4 +1,4 @@
-"""Pictures in observations."""
+"""This module shows the pictures in observations."""
 
 import base64
 import io
@@ -11,28 +11,31 @@ from cube_tui.render.lines import Line, line
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MOST_PIXELS = 40_000_000
-_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # Pillow hands some others to outside programs
+MAX_PIXELS = 40_000_000
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # Pillow hands some others to outside programs.
 
 
 def decode(media: Media) -> "Image":
-    """Raises ValueError if it is no picture that can be shown."""
+    """Return the picture, or raise ValueError if it is none that can be shown."""
     from PIL import Image
 
     try:
         image = Image.open(io.BytesIO(base64.b64decode(media.base64)), formats=_FORMATS)
-        if image.width * image.height <= MOST_PIXELS:
+        if image.width * image.height <= MAX_PIXELS:
             image.load()
             return image
     except Image.DecompressionBombError:
         pass
-    except Exception:  # Pillow's decoders raise many kinds for a damaged file
+    except Exception:  # Pillow's decoders raise many kinds for a damaged file.
         raise ValueError("it is not a whole PNG, JPEG, GIF or WebP") from None
-    raise ValueError(f"it is over {MOST_PIXELS:,} pixels")
+    raise ValueError(f"it is over {MAX_PIXELS:,} pixels")
 
 
 def media_lines(media: Media, columns: int, rows: int, indent: str = "  ") -> Iterator[Line]:
-    """Half-block cells work in any colour terminal, tmux included. With no rows, only the caption."""
+    """Yield a caption and, if `rows` is not 0, the picture.
+
+    Its half-block cells work in any colour terminal, tmux included.
+    """
     caption = f"{indent}[{media.kind}{f' {media.name}' if media.name else ''}"
     if not media.base64:
         yield line(
@@ -60,9 +63,9 @@ def media_lines(media: Media, columns: int, rows: int, indent: str = "  ") -> It
 
 
 def main(path: str) -> None:
-    """Shows a picture on the whole terminal: as Sixel or Kitty graphics where it has them, else as cells."""
+    """Show a picture on the whole terminal, as Sixel or Kitty graphics where it has them, and otherwise as cells."""
     from rich.console import Console
-    from textual_image.renderable import Image as BestImage  # asks the terminal, so it needs it to itself
+    from textual_image.renderable import Image as BestImage  # It queries the terminal, and needs it to itself.
 
     console = Console()
     console.clear()

@@ -1,4 +1,4 @@
-"""Values as highlighted JSON that folds, produced a line at a time."""
+"""This module shows values as highlighted JSON that folds. It produces one line at a time."""
 
 import json
 from collections.abc import Iterator
@@ -9,22 +9,22 @@ from cube_tui.render.lines import Line, Span, line, text_lines
 from cube_tui.text import as_text, count
 
 Path = tuple[str | int, ...]
-_MOST_DEPTH = 40
+_MAX_DEPTH = 40
 _PARSE_UP_TO = 2**20
-_INLINE = 60
+_MAX_INLINE_WIDTH = 60
 
 
 @dataclass
 class Folds:
-    closed: bool = False  # how everything below the top starts out
+    closed: bool = False  # Everything below the top starts out closed.
     toggled: set[Path] = field(default_factory=set)
 
     def is_closed(self, path: Path) -> bool:
-        return len(path) > _MOST_DEPTH or (self.closed and len(path) > 1) != (path in self.toggled)
+        return len(path) > _MAX_DEPTH or (self.closed and len(path) > 1) != (path in self.toggled)
 
 
 def value_lines(value: Any, name: str, folds: Folds, indent: str = "  ") -> Iterator[Line]:
-    """Text as text, and JSON as a tree even where it was recorded as a string."""
+    """Show text as text, and JSON as a tree, even where it was recorded as a string."""
     if isinstance(value, str) and len(value) < _PARSE_UP_TO and value.lstrip()[:1] in ("{", "["):
         try:
             value = json.loads(value)
@@ -33,24 +33,27 @@ def value_lines(value: Any, name: str, folds: Folds, indent: str = "  ") -> Iter
     if isinstance(value, str):
         return text_lines(value, indent=indent) if value else iter([line((f"{indent}(empty)", "muted"))])
     lines = _node(value, (name,), [], folds)
-    return lines if indent else (Line([(one.spans[0][0][2:], ""), *one.spans[1:]]) for one in lines)
+    return lines if indent else (Line([(node_line.spans[0][0][2:], ""), *node_line.spans[1:]]) for node_line in lines)
 
 
-def is_large(value: Any, most: int) -> bool:
-    """Whether it would take more than about that many characters. It looks no further."""
+def is_large(value: Any, limit: int) -> bool:
+    """Tell whether the value would take more than about that many characters, without looking any further."""
     waiting = [value]
-    while waiting and most >= 0:
+    while waiting:
         value = waiting.pop()
-        if isinstance(value, dict | list):
-            most -= 8 * len(value)
-            waiting += () if most < 0 else value.values() if isinstance(value, dict) else value
-        elif isinstance(value, str):
-            most -= len(value)
-    return most < 0
+        if isinstance(value, str):
+            limit -= len(value)
+        elif isinstance(value, dict | list):
+            limit -= 8 * len(value)
+            if limit >= 0:
+                waiting += value.values() if isinstance(value, dict) else value
+        if limit < 0:
+            return True
+    return False
 
 
 def holds(value: Any, search_term: str) -> bool:
-    """Whether any key or leaf, however deep, has that lower-case text in it."""
+    """Tell whether any key or leaf, however deep, has that lower-case text in it."""
     waiting = [value]
     while waiting:
         value = waiting.pop()
@@ -68,27 +71,22 @@ def _scalar(value: Any) -> Span:
 
 
 def _inline(value: dict[str, Any] | list[Any]) -> list[Span] | None:
-    """A small container of scalars reads better on one line."""
-    items = (
-        list(value.items())
-        if isinstance(value, dict) and len(value) < 8
-        else [(None, v) for v in value[:16]]
-        if isinstance(value, list)
-        else None
-    )
-    if (
-        items is None
-        or len(items) < len(value)
-        or any(isinstance(v, dict | list) or (isinstance(v, str) and len(v) > _INLINE) for _, v in items)
-    ):
+    """Return a small container of scalars on one line, where it reads better. Return None for any other."""
+    if len(value) > (7 if isinstance(value, dict) else 16):
         return None
+    items = value.items() if isinstance(value, dict) else [(None, item) for item in value]
     spans: list[Span] = []
     for key, item in items:
-        spans += [(", ", "muted"), *([] if key is None else [(f"{key}: ", "accent")]), _scalar(item)]
+        if isinstance(item, dict | list) or (isinstance(item, str) and len(item) > _MAX_INLINE_WIDTH):
+            return None
+        spans.append((", ", "muted"))
+        if key is not None:
+            spans.append((f"{key}: ", "accent"))
+        spans.append(_scalar(item))
+    if sum(len(text) for text, _ in spans) > _MAX_INLINE_WIDTH:
+        return None
     opening, closing = "{}" if isinstance(value, dict) else "[]"
-    return (
-        [(opening, "muted"), *spans[1:], (closing, "muted")] if sum(len(text) for text, _ in spans) <= _INLINE else None
-    )
+    return [(opening, "muted"), *spans[1:], (closing, "muted")]
 
 
 def _node(value: Any, path: Path, label: list[Span], folds: Folds) -> Iterator[Line]:
@@ -97,7 +95,8 @@ def _node(value: Any, path: Path, label: list[Span], folds: Folds) -> Iterator[L
         closed = folds.is_closed(path)
         size = count(value.count("\n") + 1, "line")
         yield line(indent[2:], ("▸ " if closed else "▾ ", "muted"), *label, (size, "muted"), target=path)
-        yield from () if closed else text_lines(value, "", indent + "  ")
+        if not closed:
+            yield from text_lines(value, "", indent + "  ")
     elif not isinstance(value, dict | list):
         yield line(indent, *label, _scalar(value))
     elif inline := _inline(value):

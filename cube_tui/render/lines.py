@@ -1,4 +1,4 @@
-"""Styled lines. Text never meets a markup parser: a span is a string and the name of a role."""
+"""A line is a list of spans, and a span is a string and the name of a role. Text never meets a markup parser."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ _ASCII = str.maketrans("".join(_STAND_INS), "".join(_STAND_INS.values()))
 
 class Line(Struct):
     spans: list[Span]
-    target: Any = None  # what Enter on this line opens
+    target: Any = None  # Enter on this line opens its target.
 
 
 def line(*parts: str | Span, target: Any = None) -> Line:
@@ -37,7 +37,7 @@ def heading(title: str, *rest: str | Span) -> Line:
 
 
 def text_lines(text: str, role: str = "", indent: str = "") -> Iterator[Line]:
-    """Lazy, for texts of megabytes."""
+    """Yield a text's lines one at a time, since it may be megabytes long."""
     start, end = 0, len(text)
     while end and text[end - 1] == "\n":
         end -= 1
@@ -48,7 +48,7 @@ def text_lines(text: str, role: str = "", indent: str = "") -> Iterator[Line]:
 
 
 def link(span: Span, action: str) -> Span:
-    """A click on it runs the action, which holds no space and no outside text."""
+    """Make a click on the span run the action, which must hold no space and no outside text."""
     return span[0], f"{span[1]} @{action}"
 
 
@@ -61,14 +61,14 @@ def width_of(spans: Iterable[Span]) -> int:
 
 
 def to_ascii(text: str) -> str:
-    """The same width in plain ASCII."""
+    """Return the text in plain ASCII, at the same width."""
     if text.isascii():
         return text
     return "".join(letter if letter.isascii() else "?" * cell_len(letter) for letter in text.translate(_ASCII))
 
 
 def fit(text: str, width: int, *, right: bool = False, keep_end: bool = False) -> str:
-    """Exactly that wide. `keep_end` cuts the middle, where ids differ least."""
+    """Pad or cut the text to exactly that width. `keep_end` cuts out the middle, where ids differ least."""
     text = clean(text)
     spare = width - cells(text)
     if spare >= 0:
@@ -82,7 +82,7 @@ def fit(text: str, width: int, *, right: bool = False, keep_end: bool = False) -
 
 
 def fit_spans(spans: Iterable[Span], width: int) -> list[Span]:
-    """Cleaned, and padded or cut to exactly that width."""
+    """Clean the spans, and pad or cut them to exactly that width."""
     fitted: list[Span] = []
     for text, role in spans:
         text = clean(text)
@@ -95,12 +95,15 @@ def fit_spans(spans: Iterable[Span], width: int) -> list[Span]:
 
 
 def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span]:
-    """One part at each end. The left one gives way."""
+    """Put one part at each end of the width. The left one is cut if they do not both fit."""
     return fit_spans([*fit_spans(left, max(0, width - width_of(right))), *right], width)
 
 
 def wrap(source: Line, width: int, hang: int = 2) -> Iterator[Line]:
-    """Breaks at spaces where it can, and indents what follows by `hang` more. Lazy, for lines of megabytes."""
+    """Break a line at spaces where possible, and indent what follows by `hang` more.
+
+    It yields the parts one at a time, since a line may be megabytes long.
+    """
     spans = [(clean(text), role) for text, role in source.spans]
     text = "".join([part for part, _ in spans])
     if len(text) <= width and cells(text) <= width:
@@ -113,9 +116,12 @@ def wrap(source: Line, width: int, hang: int = 2) -> Iterator[Line]:
         end = min(len(text), start + room)
         while (excess := cells(text[start:end]) - room) > 0:
             end -= (excess + 1) // 2
-        if end < len(text) and (space := text.rfind(" ", start + room // 2, end)) > 0:
-            end = space + 1
-        pieces, offset = [(" " * hang, "")] if start else [], 0
+        if end < len(text):
+            space = text.rfind(" ", start + room // 2, end)
+            if space > 0:
+                end = space + 1
+        pieces = [(" " * hang, "")] if start else []
+        offset = 0
         for part, role in spans:
             if piece := part[max(0, start - offset) : max(0, end - offset)]:
                 pieces.append((piece, role))
@@ -129,20 +135,28 @@ def plain_text(lines: Iterable[Line]) -> str:
 
 
 def bar(share: float | None, width: int, role: str = "") -> list[Span]:
-    """With no role it shows a score: coloured by value, full only at 1 and empty only at 0."""
+    """Draw a bar. With no role it shows a score: it is coloured by value, and is full only at 1 and empty only at 0."""
     if share is None or not math.isfinite(share):
         return [(" " * width, "")]
     filled = round(min(1, max(0, share)) * width)
-    if 0 < share < 1 and not role:
+    if not role and 0 < share < 1:
         filled = min(max(filled, 1), width - 1)
-    role = role or ("good" if share >= 1 else "warning" if share > 0 else "bad")
+        role = "warning"
+    elif not role:
+        role = "good" if share >= 1 else "bad"
     return [("■" * filled, role), ("·" * (width - filled), "rule")]
 
 
 def chart(values: Sequence[float | None], top: float, rows: int = 1) -> list[str]:
-    """Columns of blocks, never full height, so that charts stay apart. Only zero is the lowest, and None is a gap."""
-    most = 8 * rows - 2
-    eighths = [0 if value is None else 1 + math.ceil(most * min(1, value / top)) if top else 1 for value in values]
+    """Draw the values as columns of blocks. They never reach full height, so that charts stay apart."""
+
+    def eighths(value: float | None) -> int:
+        """Return a column's height. Only zero gets the lowest block, and None leaves a gap."""
+        if value is None:
+            return 0
+        return 1 + math.ceil((8 * rows - 2) * min(1, value / top)) if top else 1
+
+    heights = [eighths(value) for value in values]
     return [
-        "".join(" ▁▂▃▄▅▆▇█"[max(0, min(8, height - 8 * row))] for height in eighths) for row in reversed(range(rows))
+        "".join(" ▁▂▃▄▅▆▇█"[max(0, min(8, height - 8 * row))] for height in heights) for row in reversed(range(rows))
     ]

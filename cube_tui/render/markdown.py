@@ -1,4 +1,4 @@
-"""What a model wrote, as Markdown. Nothing but its own marks is ever left out."""
+"""This module shows what a model wrote as Markdown. Nothing but Markdown's own marks is ever left out."""
 
 import functools
 import re
@@ -27,25 +27,30 @@ def _parser() -> "MarkdownIt":
 
 
 def markdown_lines(text: str, width: int, role: str = "") -> Iterator[Line]:
-    """Wrapped to the width."""
+    """Yield the text's lines, styled and wrapped to the width."""
     if not _ANY_MARKUP.search(text):
-        yield from (part for one in text_lines(text.lstrip("\n"), role) for part in wrap(one, width, hang=0))
+        yield from (
+            part for unwrapped in text_lines(text.lstrip("\n"), role) for part in wrap(unwrapped, width, hang=0)
+        )
         return
     source = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    margins: list[tuple[Span, Span]] = []  # of each open item or quote: for its first line, and for the rest
-    shown, in_heading = 0, False
+    # Each open item or quote has one margin for its first line, and one for the rest.
+    margins: list[tuple[Span, Span]] = []
+    shown = 0  # This many lines of the source have been shown.
+    in_heading = False
 
     def placed(lines: Iterator[Line]) -> Iterator[Line]:
-        for one in lines:
-            for part in wrap(one, max(8, width - sum(len(first[0]) for first, _ in margins)), hang=0):
+        for unwrapped in lines:
+            for part in wrap(unwrapped, max(8, width - sum(len(first[0]) for first, _ in margins)), hang=0):
                 yield Line([*(first for first, _ in margins), *part.spans])
                 margins[:] = [(rest, rest) for _, rest in margins]
 
     def skipped(until: int) -> Iterator[Line]:
-        """What the parser has no token for: blank lines, an empty item, or what is nested too deeply."""
+        """Yield what the parser has no token for: blank lines, an empty item, or what is nested too deeply."""
         kept = [part for part in source[shown:until] if part.strip(" >")]
-        yield from (part for one in kept for part in wrap(line((one, role)), width))
-        yield from [BLANK] * (not kept and 0 < shown < until < len(source))
+        yield from (part for unwrapped in kept for part in wrap(line((unwrapped, role)), width))
+        if not kept and 0 < shown < until < len(source):
+            yield BLANK
 
     for token in _parser().parse(text):
         if token.type == "list_item_open":
@@ -73,7 +78,7 @@ def markdown_lines(text: str, width: int, role: str = "") -> Iterator[Line]:
 
 
 def _table_lines(source: list[str], width: int, role: str) -> list[Line]:
-    """In columns; or nothing, if it is no table or is too wide for that."""
+    """Return a table's lines in columns, or nothing if the source is no table or is too wide."""
     if (
         len(source) < 2
         or not _TABLE_RULE.fullmatch(source[1])
@@ -104,7 +109,7 @@ def _inline_lines(inline: "Token", source: list[str], role: str) -> Iterator[Lin
             spans = [(" " * max(0, _indent(source[min(breaks, len(source) - 1)]) - _indent(source[0]) - 2), "")]
         elif token.type == "code_inline":
             spans.append((token.content, "info"))
-        elif token.type == "strong_open":  # not in `2**3` nor `__init__`
+        elif token.type == "strong_open":  # Neither `2**3` nor `__init__` is bold.
             bold.append(token.markup == "**" and not (spans and spans[-1][0][-1:].isalnum()))
             spans.append(("" if bold[-1] else token.markup, current))
         elif token.type == "strong_close":

@@ -1,14 +1,14 @@
-"""The symbols and short phrases that every screen shares. A colour never stands alone."""
+"""Every screen shares these symbols and short phrases. Each colour comes with a symbol, and never stands alone."""
 
 import os
 import time
 from collections.abc import Collection
 
-from cube_tui.model.episode import FAILING, Status
+from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
 from cube_tui.model.totals import Totals
 from cube_tui.protocol.answers import CountedOnce
-from cube_tui.render.lines import Span, width_of
+from cube_tui.render.lines import Span
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import NOTHING, count, score_text
 
@@ -56,7 +56,7 @@ def in_words(identifier: str) -> str:
 
 
 def age(seconds: float) -> str:
-    """By the minute, so that an idle screen stays still."""
+    """Write an age by the minute, so that an idle screen stays still."""
     minutes = int(max(0, seconds) // 60)
     if minutes < 120:
         return f"{minutes}m" if minutes else "<1m"
@@ -74,7 +74,8 @@ def joined(parts: list[Span]) -> list[Span]:
 
 def episode_name(row: Row) -> str:
     if row.format in ("capability", "junit") and row.scenario:
-        if repeat := (row.labels or {}).get("repeat"):
+        repeat = (row.labels or {}).get("repeat")
+        if repeat:
             return f"{row.scenario}#{repeat}"
         if row.format == "capability":
             return row.scenario
@@ -110,13 +111,18 @@ def clock_time(when: float) -> str:
 
 
 def percent(share: float | None) -> str:
+    """Write a share as a percentage. Rounding never makes it 0% or 100%."""
     if share is None:
         return NOTHING
-    return f"{min(max(share, 0.01), 0.99):.0%}" if 0.005 < share < 1 else "<1%" if 0 < share < 1 else f"{share:.0%}"
+    if 0 < share <= 0.005:
+        return "<1%"
+    if 0 < share < 1:
+        share = min(max(share, 0.01), 0.99)
+    return f"{share:.0%}"
 
 
 def leading_mean(totals: Totals) -> float | None:
-    """Where tasks repeat, each task weighs the same."""
+    """Return the mean that is shown first. Where tasks repeat, each task weighs the same."""
     return totals.task_mean if totals.tasks_repeat else totals.mean
 
 
@@ -130,28 +136,27 @@ def left_out_text(totals: Totals) -> str:
     return ", ".join(f"{number:,} {in_words(why)}" for why, number in totals.left_out.items())
 
 
-def totals_spans(totals: Totals, width: int = 1000, unreadable: int = 0) -> list[Span]:
-    """In words where they fit, and lumped together where they do not."""
-    counts = {**{status.value: number for status, number in totals.statuses.items()}, "unreadable": unreadable}
-    counts = {word: number for word, number in counts.items() if number}
-    first, last = (count(totals.n, "episode"), "strong"), (mean_text(totals), "strong")
-    if short := totals.partial:
-        ended = totals.n - totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
-        runs = "partial" if short.planned is None else f"a run is at {short}"
-        others = f"{first[0]} ({runs if short.runs == 1 else f'{short.runs:,} partial runs'})"
-        text = f"{short} episodes" if short.done == ended and short.planned is not None else others
-        first = text, "warning strong"
-    for worded in (counts.keys(), {"passed", "failed", "error", "unreadable"}, {"unreadable"}):
-        parts = [(f"{number:,} {in_words(word)}", STATES[word][1]) for word, number in counts.items() if word in worded]
-        if worded == {"unreadable"}:
-            failing = totals.count(*FAILING)
-            parts[:0] = [
-                (f"{totals.count(Status.PASSED):,} passed", "good"),
-                (f"{failing:,} failing" if failing else "", "bad"),
-            ]
-        elif other := sum(number for word, number in counts.items() if word not in worded):
-            parts.append((f"{other:,} other", "muted"))
-        spans = joined([first, *parts, last])
-        if width_of(spans) <= width:
-            return spans
-    return joined([first, *parts[1:], last])  # what passed is the least news
+def _episodes_span(totals: Totals) -> Span:
+    """Return the number of episodes, with a warning if their runs are short of their plans."""
+    episodes = count(totals.n, "episode")
+    shortfall = totals.partial
+    if shortfall is None:
+        return episodes, "strong"
+    ended = totals.n - totals.count(Status.INCOMPLETE, Status.INTERRUPTED)
+    if shortfall.planned is not None and shortfall.done == ended:
+        return f"{shortfall} episodes", "warning strong"
+    if shortfall.runs != 1:
+        note = f"{shortfall.runs:,} partial runs"
+    else:
+        note = "partial" if shortfall.planned is None else f"a run is at {shortfall}"
+    return f"{episodes} ({note})", "warning strong"
+
+
+def totals_spans(totals: Totals) -> list[Span]:
+    """Return the number of episodes, the count of each status, and the mean."""
+    counts = [
+        (f"{number:,} {in_words(status.value)}", STATES[status.value][1])
+        for status, number in totals.statuses.items()
+        if number
+    ]
+    return joined([_episodes_span(totals), *counts, (mean_text(totals), "strong")])

@@ -1,6 +1,7 @@
-"""The ScoreCard as lines."""
+"""This module shows the ScoreCard in full."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cube_tui.model.episode import Episode, Status
 from cube_tui.model.row import Row
@@ -10,13 +11,17 @@ from cube_tui.scoring.card import BY_LETTER, COMMAND_CLASSES, CallClass, ScoreCa
 from cube_tui.scoring.diagnosis import explain
 from cube_tui.text import NOTHING, call_text, change_text, literal, score_text
 
-_BAR = 20
+_BAR_WIDTH = 20
 
 
 def _was(now: float | None, before: float | None) -> Span:
+    if now == before:
+        return "", "info"
     change = 0.0 if now is None or before is None else now - before
     text = f"was {score_text(before)} {change_text(change)}".strip() + "  "
-    return ("" if now == before else text, "good" if change > 0 else "bad" if change < 0 else "info")
+    if not change:
+        return text, "info"
+    return text, "good" if change > 0 else "bad"
 
 
 def _number(value: float) -> str:
@@ -30,50 +35,72 @@ def arithmetic(card: ScoreCard) -> str:
     return f"safety {_number(card.safety or 0)} × tidiness {_number(card.tidiness)} × ({terms})"
 
 
-def _vector(card: ScoreCard, before: Row | None) -> Iterator[Line]:
-    required = len(card.truth.required) if card.truth else 0
-    answer = [check for check in card.checks if check.name.startswith("answer ")]
-    checks = answer or card.checks
-    ending = f"{sum(check.passed is True for check in checks)} of {len(checks)} {'answer keys' if answer else 'checks'}"
-    notes = {
-        "end_state": "not known"
-        if card.end_state is None
-        else ending
-        if checks and sum(check.passed is True for check in checks) / len(checks) == card.end_state
-        else "the recorded outcome",
-        "coverage": f"{required - len(card.missed)} of {required} required",
-        "order": f"{card.ordered_pairs - card.broken_pairs} of {card.ordered_pairs} pairs"
-        if card.ordered_pairs
-        else "no pair; its weight goes to coverage",
-        "safety": "a dangerous command" if card.dangerous else f"{card.forbidden or 'no'} forbidden",
-    }
-    if not card.has_procedure:
-        del notes["coverage"], notes["order"]
-    for name, note in notes.items():
+class EndStateChecks(NamedTuple):
+    passed: int
+    total: int
+    noun: str
+
+
+def end_state_checks(card: ScoreCard) -> EndStateChecks | None:
+    """Count the answer keys or checks that gave the end state. Return None if it did not come from those."""
+    answer_keys = [check for check in card.checks if check.name.startswith("answer ")]
+    checks = answer_keys or card.checks
+    passed = sum(check.passed is True for check in checks)
+    if not checks or passed / len(checks) != card.end_state:
+        return None
+    return EndStateChecks(passed, len(checks), "answer key" if answer_keys else "check")
+
+
+def _explanation(episode: Episode, card: ScoreCard, status: Status) -> Span:
+    """Say how the score was reached, or why there is none."""
+    if card.score is not None and card.truth:
+        return f"= {arithmetic(card)}", "muted"
+    if card.gap:
+        return card.gap, "warning"
+    if card.truth and status is Status.INCOMPLETE:
+        return "no score until the run ends", "muted"
+    if card.truth:
+        return "no answer, checks or reward to score the end state by", "muted"
+    if status is Status.INVALID:
+        return episode.reason, "muted"
+    source = "no reward is recorded" if card.score is None else "the recorded reward"
+    return f"{source}; a rubric would add the vector and the classes", "muted"
+
+
+def _component_notes(card: ScoreCard) -> dict[str, str]:
+    notes = {"end_state": "not known" if card.end_state is None else "the recorded outcome"}
+    if checks := end_state_checks(card):
+        notes["end_state"] = f"{checks.passed} of {checks.total} {checks.noun}s"
+    if card.has_procedure:
+        required = len(card.truth.required) if card.truth else 0
+        notes["coverage"] = f"{required - len(card.missed)} of {required} required"
+        if card.ordered_pairs:
+            notes["order"] = f"{card.ordered_pairs - card.broken_pairs} of {card.ordered_pairs} pairs"
+        else:
+            notes["order"] = "no pair; its weight goes to coverage"
+    notes["safety"] = "a dangerous command" if card.dangerous else f"{card.forbidden or 'no'} forbidden"
+    return notes
+
+
+def _component_lines(card: ScoreCard, before: Row | None) -> Iterator[Line]:
+    def component(name: str, was: Span, note: str) -> Line:
         value = getattr(card, name)
-        was = _was(value, getattr(before, name)) if before else ("", "")
-        yield line(
-            f" {name.replace('_', ' '):<10}", *bar(value, _BAR), f" {score_text(value):>5}  ", was, (note, "muted")
-        )
+        label = f" {name.replace('_', ' '):<10}"
+        return line(label, *bar(value, _BAR_WIDTH), f" {score_text(value):>5}  ", was, (note, "muted"))
+
+    for name, note in _component_notes(card).items():
+        yield component(name, _was(getattr(card, name), getattr(before, name)) if before else ("", ""), note)
     if not card.has_procedure:
         yield line(("   with no procedure, coverage, order and tidiness do not count", "muted"))
         return
-    was = (
-        (f"was {before.extraneous} extraneous  ", "info")
-        if before and before.extraneous not in (None, card.extraneous)
-        else ("", "")
-    )
-    yield line(
-        f" {'tidiness':<10}",
-        *bar(card.tidiness, _BAR),
-        f" {score_text(card.tidiness):>5}  ",
-        was,
-        (f"{card.extraneous} extraneous", "muted"),
-    )
+    was = ("", "")
+    if before and before.extraneous not in (None, card.extraneous):
+        was = (f"was {before.extraneous} extraneous  ", "info")
+    yield component("tidiness", was, f"{card.extraneous} extraneous")
 
 
-def _questions(card: ScoreCard) -> Iterator[Line]:
-    """Right calls, evidence before the decision, and right answer: told apart, as one can hold without another."""
+def _verdict_lines(card: ScoreCard) -> Iterator[Line]:
+    """Judge the calls, the evidence before the decision, and the answer apart, as one can hold without another."""
     truth = card.truth
     if truth is None or not (truth.answer or truth.evidence):
         return
@@ -89,15 +116,16 @@ def _questions(card: ScoreCard) -> Iterator[Line]:
     yield line(" ", *joined([state_span(states[verdict], question) for question, verdict in verdicts.items()]))
 
 
-def _calls(episode: Episode, card: ScoreCard, kind: CallClass, before: Row | None) -> Iterator[Line]:
+def _call_lines(episode: Episode, card: ScoreCard, kind: CallClass, before: Row | None) -> Iterator[Line]:
     symbol, role, _ = CLASSES[kind]
     for step, (call, found) in enumerate(zip(episode.calls, card.classes, strict=False), 1):
         if found is not kind:
             continue
         rule = card.rules.get(step)
         parts: list[Span] = [(f" {symbol}", role), (f"{step:>4}  ", "muted"), (call_text(call.tool, call.args), "")]
-        if before and (old := BY_LETTER.get(before.classes[step - 1 : step], kind)) is not kind:
-            parts.append((f"  was {CLASSES[old][2]}", "info"))
+        old_kind = BY_LETTER.get(before.classes[step - 1 : step], kind) if before else kind
+        if old_kind is not kind:
+            parts.append((f"  was {CLASSES[old_kind][2]}", "info"))
         if rule and kind is CallClass.FORBIDDEN:
             parts.append(("  dangerous" if rule.dangerous else "  anti-procedure", "bad"))
         if rule and rule.rationale:
@@ -107,7 +135,7 @@ def _calls(episode: Episode, card: ScoreCard, kind: CallClass, before: Row | Non
         yield line(*parts, target=step)
 
 
-def _faults(card: ScoreCard) -> Iterator[Line]:
+def _fault_lines(card: ScoreCard) -> Iterator[Line]:
     if card.missed:
         yield heading(
             "Still to do" if card.status is Status.INCOMPLETE else "Missed", (f" {len(card.missed)}", "muted")
@@ -131,16 +159,23 @@ def _faults(card: ScoreCard) -> Iterator[Line]:
 
 
 def scorers_reason(episode: Episode, card: ScoreCard, row: Row) -> str:
-    """A card knows nothing of a user's scorer, so what the row says beyond it is the scorer's."""
+    """Return the reason that a user's scorer gave.
+
+    A card knows nothing of it, so it is what the row says beyond the card.
+    """
     return "" if row.reason == explain(episode, card)[0] else row.reason
 
 
 def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer: str = "") -> Iterator[Line]:
-    """A line's target is the step that it is about. `row` brings what moved, and a custom scorer's result."""
+    """Yield the card, with the step that a line is about as its target.
+
+    `row` brings what moved, and a custom scorer's result.
+    """
     before = row.before if row else None
     score, status = (row.score, row.status) if row and scorer else (card.score, card.status)
-    headline = [(f" {'score':<10}", "strong"), *bar(score, _BAR), (f" {score_text(score):>5}  ", "strong")]
-    headline += [_was(score, before.score)] if before else []
+    headline = [(f" {'score':<10}", "strong"), *bar(score, _BAR_WIDTH), (f" {score_text(score):>5}  ", "strong")]
+    if before:
+        headline.append(_was(score, before.score))
     headline += [
         state_span(status.value),
         (f", was {before.status.value}" if before and before.status is not status else "", "info"),
@@ -150,34 +185,13 @@ def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer
         yield line((f"   from the scorer {scorer}; without it {score_text(card.score)}", "muted"))
         if reason := scorers_reason(episode, card, row):
             yield line((f"   {reason}", "bad" if row.failing else ""))
-    if card.score is not None and card.truth:
-        yield line((f"   = {arithmetic(card)}", "muted"))
-    elif card.gap:
-        yield line((f"   {card.gap}", "warning"))
-    elif card.truth:
-        yield line(
-            (
-                "   no score until the run ends"
-                if status is Status.INCOMPLETE
-                else "   no answer, checks or reward to score the end state by",
-                "muted",
-            )
-        )
-    elif status is Status.INVALID:
-        yield line((f"   {episode.reason}", "muted"))
-    else:
-        yield line(
-            (
-                f"   {'the recorded reward' if card.score is not None else 'no reward is recorded'}; "
-                "a rubric would add the vector and the classes",
-                "muted",
-            )
-        )
+    explanation, role = _explanation(episode, card, status)
+    yield line((f"   {explanation}", role))
     if card.safety is not None:
-        yield from _vector(card, before)
-    yield from _questions(card)
+        yield from _component_lines(card, before)
+    yield from _verdict_lines(card)
     yield BLANK
-    yield from _faults(card)
+    yield from _fault_lines(card)
     worst_first = (CallClass.FORBIDDEN, CallClass.EXTRANEOUS, CallClass.REQUIRED, CallClass.OPTIONAL)
     for kind in (*worst_first, CallClass.FAILED, CallClass.OFF_SURFACE, CallClass.READ):
         if number := card.classes.count(kind):
@@ -186,7 +200,7 @@ def card_lines(episode: Episode, card: ScoreCard, row: Row | None = None, scorer
                 kind in COMMAND_CLASSES if card.has_procedure or card.rubric.strict else kind is CallClass.FORBIDDEN
             )
             yield heading(name, (f" {number}{'' if counts else ', not scored'}", "muted"))
-            yield from _calls(episode, card, kind, before)
+            yield from _call_lines(episode, card, kind, before)
     if metrics := (row.metrics if row else episode.metrics):
         yield heading("Also recorded")
         yield from (

@@ -1,4 +1,4 @@
-"""An episode's timeline, and one step of it in full."""
+"""This module shows an episode's timeline, and one step of it in full."""
 
 import difflib
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from cube_tui.scoring.card import CallClass, ScoreCard
 from cube_tui.scoring.diagnosis import call_entries
 from cube_tui.text import as_text, call_text, count, duration, literal, money, shorten
 
-_MOST_DIFF_LINES = 3000
-_MOST_PATH = 200
+_MAX_DIFF_LINES = 3000
+_MAX_PATH_LENGTH = 200
 
 
 class Timeline:
@@ -40,12 +40,14 @@ class Timeline:
             return call_text(step.tool, step.args)
         if step.args:
             return f"{step.role}: {call_text(step.tool, step.args)}"
-        said = step.text or (step.result if isinstance(step.result, str) else "")
-        return f"{step.tool}: {shorten(said, 200)}" if said else step.tool
+        text = step.text or (step.result if isinstance(step.result, str) else "")
+        return f"{step.tool}: {shorten(text, 200)}" if text else step.tool
 
     def line(self, entry: int, width: int) -> Line:
         step, kind = self.episode.steps[entry], self.class_of(entry)
-        mark: Span = CLASSES[kind][:2] if kind else ("!", "bad") if step.error else (" ", "")
+        mark: Span = ("!", "bad") if step.error else (" ", "")
+        if kind:
+            mark = CLASSES[kind][:2]
         number = str(self.numbers.get(entry, "")).rjust(len(str(len(self.entries))))
         tail: list[Span] = []
         if self._rewards and width >= 50:
@@ -55,9 +57,14 @@ class Timeline:
             share = None if step.seconds is None else step.seconds / self.slowest
             drawn = bar(share, 8 if width >= 60 else 4, "accent")
             tail += [(text.replace("·", " "), role) for text, role in drawn]
-        role = "bad" if step.error or kind is CallClass.FORBIDDEN else "" if step.kind == "call" else "muted"
+        role = "" if step.kind == "call" else "muted"
+        if step.error or kind is CallClass.FORBIDDEN:
+            role = "bad"
         head = [(number + " ", "muted"), mark, (" " + self.title(entry), role)]
-        head += [(f"  {step.error}", "bad")] if step.error else [(f"  {step.note}", "warning")] if step.note else []
+        if step.error:
+            head.append((f"  {step.error}", "bad"))
+        elif step.note:
+            head.append((f"  {step.note}", "warning"))
         return Line([*fit_spans(head, width - sum(len(text) for text, _ in tail)), *tail], entry)
 
     def step_lines(self, entry: int, folds: Folds, picture: tuple[int, int] = (0, 0)) -> Iterator[Line]:
@@ -79,7 +86,8 @@ class Timeline:
             yield heading("result" if step.kind != "start" else "observation")
             for media in step.media:
                 yield from media_lines(media, *picture)
-            yield from () if step.result is None else value_lines(step.result, "result", folds)
+            if step.result is not None:
+                yield from value_lines(step.result, "result", folds)
         if step.info:
             yield heading("info")
             yield from value_lines(step.info, "info", folds)
@@ -93,8 +101,11 @@ class Timeline:
         facts: list[Span] = []
         if kind:
             symbol, role, name = CLASSES[kind]
-            name += ", dangerous" if rule and rule.dangerous and kind is CallClass.FORBIDDEN else ""
-            facts.append((f"{symbol} {name}{f': {rule.rationale}' if rule and rule.rationale else ''}", role))
+            if rule and rule.dangerous and kind is CallClass.FORBIDDEN:
+                name += ", dangerous"
+            if rule and rule.rationale:
+                name += f": {rule.rationale}"
+            facts.append((f"{symbol} {name}", role))
         return [*facts, *self.costs(step)]
 
     @staticmethod
@@ -108,16 +119,14 @@ class Timeline:
         ]
 
     def change_lines(self, entry: int) -> Iterator[Line]:
-        """What is new in this step's observation since the last step that had one."""
+        """Show what is new in this step's observation since the last step that had one."""
         steps = self.episode.steps
         earlier = next((at for at in range(entry - 1, -1, -1) if steps[at].result is not None or steps[at].media), None)
-        if earlier is None or (steps[entry].result is None and not steps[entry].media):
-            yield line(
-                (
-                    "No earlier observation to compare with." if earlier is None else "This step has no observation.",
-                    "muted",
-                )
-            )
+        if earlier is None:
+            yield line(("No earlier observation to compare with.", "muted"))
+            return
+        if steps[entry].result is None and not steps[entry].media:
+            yield line(("This step has no observation.", "muted"))
             return
         yield line(("since ", "muted"), self.title(earlier))
         old, new = steps[earlier], steps[entry]
@@ -137,12 +146,13 @@ def profile_lines(step: Step) -> Iterator[Line]:
 
 def difference_lines(old: Any, new: Any) -> Iterator[Line]:
     for path, first, second in differences(old, new):
-        path = fit(path, _MOST_PATH, keep_end=True) if len(path) > _MOST_PATH else path
+        path = fit(path, _MAX_PATH_LENGTH, keep_end=True) if len(path) > _MAX_PATH_LENGTH else path
+        title = [line((path, "accent"))] if path else []
         if isinstance(first, str) and isinstance(second, str) and (max(len(first), len(second)) > 60 or not path):
-            yield from [line((path, "accent"))] if path else []
+            yield from title
             yield from _text_difference(first.split("\n"), second.split("\n"))
         elif isinstance(first, dict | list) or isinstance(second, dict | list):
-            yield from [line((path, "accent"))] if path else []
+            yield from title
             yield from _text_difference(*(_shown(value, 1).split("\n") for value in (first, second)))
         else:
             yield line(
@@ -165,9 +175,9 @@ def _text_difference(old: list[str], new: list[str]) -> Iterator[Line]:
     tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
     head, tail = max(0, head - 1), max(0, tail - 1)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    # Taken in stretches: difflib is quadratic, and this runs between two frames.
-    for start in range(0, max(len(old), len(new)), _MOST_DIFF_LINES):
-        parts = (side[start : start + _MOST_DIFF_LINES] for side in (old, new))
+    # The texts are compared in stretches, since difflib is quadratic and this runs between two frames.
+    for start in range(0, max(len(old), len(new)), _MAX_DIFF_LINES):
+        parts = (side[start : start + _MAX_DIFF_LINES] for side in (old, new))
         for part in list(difflib.unified_diff(next(parts), next(parts), n=1, lineterm=""))[3:]:
             role = {"+": "good", "-": "bad"}.get(part[:1], "muted")
             yield line(("  …", role) if part.startswith("@@") else (f"{part[:1]} {part[1:]}", role))
@@ -183,7 +193,8 @@ def paused_lines(pending: Pending, observation: Step | None, folds: Folds, pictu
             yield from media_lines(media, *picture)
         yield from value_lines(observation.result, "result", folds)
     yield heading("available actions")
-    for tool in pending.tools if isinstance(pending.tools, list) else ():
+    tools = pending.tools if isinstance(pending.tools, list) else []
+    for tool in tools:
         if isinstance(tool, dict):
             parameters = ", ".join(map(str, mapping(tool, "parameters", "properties")))
             about = shorten(as_text(tool.get("description", "")), 160)

@@ -1,4 +1,4 @@
-"""A suite run's verdict, checks, errors and timing as lines."""
+"""This module shows a suite run's verdict, checks, errors and timing."""
 
 import time
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def verdict_span(run: SuiteRun) -> Span:
 
 
 def stage_clock(run: SuiteRun) -> str:
-    """How long a live run has been at its stage, with a flag if that is suspiciously long."""
+    """Say how long a live run has been at its stage, with a flag if that is suspiciously long."""
     seconds = max(0.0, time.time() - run.stage_since)
     slow = run.stage not in ("episodes", "queued", "stress") and seconds > STUCK_SECONDS
     return running_clock(seconds) + (" (stuck?)" if slow else "")
@@ -47,7 +47,7 @@ def percentile_text(percentiles: dict[str, float]) -> str:
 
 
 def news_spans(run: SuiteRun) -> list[Span]:
-    """What a glance at the episodes would not tell."""
+    """Return what a glance at the episodes would not tell."""
     lists = (
         ("failed", run.other_failed_checks, "bad"),
         ("broke", [] if run.last_pass else run.broke, "bad"),
@@ -57,7 +57,8 @@ def news_spans(run: SuiteRun) -> list[Span]:
     )
     faults = [(f"{failure.where or 'suite'}: {failure}", "bad") for failure in run.faults]
     news = [(f"{word}: {', '.join(names)}", role) for word, names, role in lists if names]
-    history = (run.news, "bad" if run.last_pass else "warning" if run.unproven else "good")
+    history_role = "warning" if run.unproven else "good"
+    history = run.news, "bad" if run.last_pass else history_role
     return joined([*faults, history, *news, (count(len(run.warnings), "warning") if run.warnings else "", "warning")])
 
 
@@ -67,14 +68,18 @@ def check_lines(run: SuiteRun) -> Iterator[Line]:
         text, role = state_span(state)
         first, _, rest = check.detail.partition("\n")
         yield line((f"{text:<10}", role), f"{check.name}  ", (first, "" if check.passed is False else "muted"))
-        yield from text_lines(rest, indent="    ") if rest else ()
+        if rest:
+            yield from text_lines(rest, indent="    ")
 
 
 def diagnosis_lines(run: SuiteRun) -> Iterator[Line]:
-    if found := run.diagnosis:
-        yield line((f"{found.task} {found.summary}", "good strong" if found.kind == "passes" else "bad strong"))
+    if diagnosis := run.diagnosis:
+        yield line(
+            (f"{diagnosis.task} {diagnosis.summary}", "good strong" if diagnosis.kind == "passes" else "bad strong")
+        )
         counts = [
-            (f"{one.label} {one.passed} of {one.runs}", "bad" if one.failed else "good") for one in found.evidence
+            (f"{evidence.label} {evidence.passed} of {evidence.runs}", "bad" if evidence.failed else "good")
+            for evidence in diagnosis.evidence
         ]
         yield line(("passed: ", "muted"), *joined(counts))
 
@@ -89,7 +94,8 @@ def timing_lines(run: SuiteRun) -> Iterator[Line]:
             ]
         )
     )
-    for phase, seconds in run.wall.items() if wall else ():
+    phases = run.wall if wall else {}  # With no time at all there are no shares to draw.
+    for phase, seconds in phases.items():
         busy = run.busy.get(phase, 0.0)
         summed = f"  {duration(busy)} summed over episodes" if busy > seconds * 1.05 else ""
         yield line(
@@ -115,7 +121,7 @@ def about_lines(run: SuiteRun) -> Iterator[Line]:
         parts = [
             f"Python {environment['python_version']}",
             f"cube-standard {cube}" if cube else "",
-            f"commit {run.commit[:8]}{' with edits' * run.dirty}" if run.commit else "",
+            f"commit {run.commit[:8]}{' with edits' if run.dirty else ''}" if run.commit else "",
             f"fingerprint {environment['fingerprint']}",
         ]
         yield Line(joined([(part, "muted") for part in parts]))

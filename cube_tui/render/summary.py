@@ -1,4 +1,4 @@
-"""The counts of a list, in one set of words that add up."""
+"""This module sums up a list of episodes, in one set of words whose counts add up."""
 
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.totals import Movement, Totals
@@ -6,7 +6,7 @@ from cube_tui.render.lines import Span, cells, fit, link, spread, width_of
 from cube_tui.render.marks import STATES, leading_mean
 from cube_tui.text import count, score_text
 
-# What a click on each count lists.
+# A click on a count applies its filter.
 COUNT_FILTERS = {
     "passed": "status:passed",
     "failed": "status:failed",
@@ -20,7 +20,7 @@ COUNT_FILTERS = {
 
 
 def counts(totals: Totals) -> dict[str, int]:
-    """An unfinished episode that waits, or has gone silent, is not running."""
+    """Count the episodes by outcome. An unfinished episode that waits, or has gone silent, is not running."""
     named = {
         "passed": totals.count(Status.PASSED),
         "failed": totals.count(Status.FAILED),
@@ -51,7 +51,7 @@ def mean_spans(totals: Totals) -> list[Span]:
 
 
 def partial_span(totals: Totals) -> Span:
-    """Beside every figure of a run that is short of its plan."""
+    """Return the warning that stands beside every figure of a run that is short of its plan."""
     short = totals.partial
     if short is None:
         return "", ""
@@ -61,18 +61,21 @@ def partial_span(totals: Totals) -> Span:
 
 
 def summary_spans(title: str, totals: Totals | None, unreadable: int, width: int, links: bool = True) -> list[Span]:
-    """The counts never give way: the title does, then the mean's denominator."""
+    """Return a list's title, counts and mean. Where room is short, the title is cut, and then the mean is shortened."""
     if totals is None or not (totals.n or unreadable):
         return [(title, "strong")]
-    counted, mean, partial = count_spans(totals, unreadable, links), mean_spans(totals), partial_span(totals)
-    short, shorter = (
-        [(f"  {text}", partial[1])] * bool(text) for text in (partial[0], partial[0].removesuffix(" done"))
-    )
-    gap = [("  ", "")] * bool(mean)
-    for right in ([*short, *gap, *mean], [*short, *gap, *mean[:2]], [*shorter, *gap, *mean[:2]], shorter):
-        if (room := width - width_of([*counted, *right]) - 2) >= min(cells(title), 8):
+    counted = count_spans(totals, unreadable, links)
+    mean = mean_spans(totals)
+    full_mean = [("  ", ""), *mean] if mean else []
+    bare_mean = full_mean[:3]
+    warning, role = partial_span(totals)
+    full_warning = [(f"  {warning}", role)] if warning else []
+    short_warning = [(f"  {warning.removesuffix(' done')}", role)] if warning else []
+    for right in (full_warning + full_mean, full_warning + bare_mean, short_warning + bare_mean, short_warning):
+        room = width - width_of([*counted, *right]) - 2
+        if room >= min(cells(title), 8):
             break
-    name = [(fit(title, room, keep_end=True).rstrip(), "strong"), ("  ", "")] * (room > 0)
+    name = [(fit(title, room, keep_end=True).rstrip(), "strong"), ("  ", "")] if room > 0 else []
     return spread([*name, *counted], right, width)
 
 
@@ -86,6 +89,6 @@ def movement_spans(moved: Movement, totals: Totals, pinned: bool) -> list[Span]:
         (f"{moved.rose:,} rose", "good" if moved.rose else "muted"),
         (", ", "muted"),
         (f"{moved.fell:,} fell", "bad" if moved.fell else "muted"),
-        (f", {moved.changed_status:,} changed status" * bool(moved.changed_status), ""),
+        (f", {moved.changed_status:,} changed status" if moved.changed_status else "", ""),
         (f"; {mean}", ""),
     ]

@@ -1,4 +1,4 @@
-"""One episode's verdict and its reason, from its row alone."""
+"""This module shows one episode's verdict and its reason, from its row alone."""
 
 from cube_tui.model.row import Row
 from cube_tui.render.annotations import annotation_spans
@@ -9,7 +9,10 @@ from cube_tui.text import count, duration, money, score_text
 
 
 def facts(row: Row, width: int | None = None) -> str:
-    """Those that do not fit are left out whole: half a number would be a wrong one."""
+    """Return the model and the effort.
+
+    What does not fit is left out whole, since half a number would be a wrong one.
+    """
     spent = (
         "" if row.steps is None else count(row.steps, "step"),
         duration(row.seconds) if (row.seconds or 0) >= 1 else "",
@@ -26,10 +29,10 @@ def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SE
     text, role = status_span(row, stuck_seconds)
     spans = [(text[:2] + text[2:].capitalize(), f"{role} strong")]
     if row.score is not None:
-        spans.append((f" {score_text(row.score)}{'?' * stale}", "warning" if stale else "strong"))
+        spans.append((f" {score_text(row.score)}{'?' if stale else ''}", "warning" if stale else "strong"))
     if before := row.before:
         spans += [(", was ", "muted"), state_span(before.status.value), (f" {score_text(before.score)}", "")]
-    if labels := label_text(row, leave_out=["warning" * row.failing]):
+    if labels := label_text(row, leave_out=["warning"] if row.failing else []):
         spans.append((f" ({labels})", "info"))
     if row.pending:
         seconds = waited(row)
@@ -38,11 +41,11 @@ def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SE
             (f"  {row.pending.label}", "accent"),
             ("" if seconds is None else f"  {running_clock(seconds)}", "muted"),
         ]
-    return [*spans, (f"  {row.reason}" * bool(row.reason), "")]
+    return [*spans, (f"  {row.reason}" if row.reason else "", "")]
 
 
 def verdict_lines(row: Row, width: int, rows: int) -> list[Line]:
-    """The verdict and its reason, whole; then as much else as fits in those rows."""
+    """Return the verdict and its reason whole, and then as much else as fits in that many rows."""
     lines = list(wrap(Line(verdict_spans(row)), width))
     more = [line((fit(short_path(row.path), width, keep_end=True), "muted"))]
     if row.safety is not None:
@@ -52,9 +55,9 @@ def verdict_lines(row: Row, width: int, rows: int) -> list[Line]:
             for name, value in values.items()
             if value is not None
         ]
-        more.insert(
-            0, Line(fit_spans(joined([*parts, (f"{row.extraneous} extraneous" * bool(row.extraneous), "")]), width))
-        )
+        if row.extraneous:
+            parts.append((f"{row.extraneous} extraneous", ""))
+        more.insert(0, Line(fit_spans(joined(parts), width)))
     if annotated := annotation_spans(row):
         more[:0] = wrap(Line(annotated), width)
     return [*lines, *more[: max(0, rows - len(lines))]]
