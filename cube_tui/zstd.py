@@ -1,4 +1,4 @@
-"""Zstandard, and the `zipfile` that knows it: from the standard library since Python 3.14, else its backport."""
+"""Import Zstandard and the `zipfile` that knows it, from Python 3.14's standard library or from its backport."""
 
 import sys
 from types import ModuleType
@@ -18,5 +18,5 @@ def zipfile_module() -> ModuleType:
 
 
 def decompress_frame(data: bytes | memoryview) -> bytes:
-    """For what we compressed ourselves, in half the time that `decompress` takes on little data."""
+    """Decompress one frame that we wrote ourselves. On little data this takes half the time of `decompress`."""
     return ZstdDecompressor().decompress(data)

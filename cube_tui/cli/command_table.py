@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cube_tui.questions import QUESTIONS
 
 
-class Command(NamedTuple):
+class CommandEntry(NamedTuple):
     summary: str  # It must fit one line of the help.
     redacts: bool = False  # What the command prints or writes may be passed on, so secrets are taken out.
     reads_recordings: bool = False  # The command reads once and exits, so it need not collect garbage often.
@@ -17,47 +17,47 @@ class Command(NamedTuple):
 
 
 # This is `cube-tui` with no command. The dashboard redacts only its exports and reports.
-HOME = Command("Run, watch and score agent benchmarks.", redacts=True, module="home")
+HOME = CommandEntry("Run, watch and score agent benchmarks.", redacts=True, module="home")
 _QUESTION_COMMANDS = {
-    question.name: Command(question.summary, redacts=True, reads_recordings=True, module="question")
+    question.name: CommandEntry(question.summary, redacts=True, reads_recordings=True, module="question")
     for question in QUESTIONS
 }
 
 GROUPS = {
     "Open the dashboard": {
-        "demo": Command("look around a built-in example", redacts=True),
-        "watch": Command("follow the runs in these files and folders", redacts=True),
-        "run": Command("start a cube's debug suites, and watch them", redacts=True),
+        "demo": CommandEntry("look around a built-in example", redacts=True),
+        "watch": CommandEntry("follow the runs in these files and folders", redacts=True),
+        "run": CommandEntry("start a cube's debug suites, and watch them", redacts=True),
     },
     "Score and compare runs": {
-        "status": Command("print each run's progress and state", redacts=True, reads_recordings=True),
-        "score": Command("print scores and totals, or fail a CI job on them", redacts=True, reads_recordings=True),
-        "compare": Command("tell whether B is better than A, or rank runs", redacts=True, reads_recordings=True),
+        "status": CommandEntry("print each run's progress and state", redacts=True, reads_recordings=True),
+        "score": CommandEntry("print scores and totals, or fail a CI job on them", redacts=True, reads_recordings=True),
+        "compare": CommandEntry("tell whether B is better than A, or rank runs", redacts=True, reads_recordings=True),
         **_QUESTION_COMMANDS,
-        "report": Command("write one HTML or Markdown file to share", redacts=True),
+        "report": CommandEntry("write one HTML or Markdown file to share", redacts=True),
     },
     "Read and review episodes": {
-        "grep": Command("search every transcript", reads_recordings=True),
-        "show": Command("print one episode's steps and ScoreCard", reads_recordings=True),
-        "diff": Command("align two episodes by their calls", reads_recordings=True),
-        "tag": Command("give an episode your own verdict, tags or a note", reads_recordings=True),
-        "agree": Command("check the scores against your own verdicts", redacts=True, reads_recordings=True),
+        "grep": CommandEntry("search every transcript", reads_recordings=True),
+        "show": CommandEntry("print one episode's steps and ScoreCard", reads_recordings=True),
+        "diff": CommandEntry("align two episodes by their calls", reads_recordings=True),
+        "tag": CommandEntry("give an episode your own verdict, tags or a note", reads_recordings=True),
+        "agree": CommandEntry("check the scores against your own verdicts", redacts=True, reads_recordings=True),
     },
     "Test and debug a cube": {
-        "list": Command("list the debug modules that can be found"),
-        "test": Command("run debug suites without the dashboard", redacts=True),
-        "why": Command("find out whether a task is broken, flaky or upset by others", redacts=True),
-        "replay": Command("send a recorded run's actions to today's code", redacts=True),
-        "runs": Command("list the recorded runs of suites, or prune them"),
+        "list": CommandEntry("list the debug modules that can be found"),
+        "test": CommandEntry("run debug suites without the dashboard", redacts=True),
+        "why": CommandEntry("find out whether a task is broken, flaky or upset by others", redacts=True),
+        "replay": CommandEntry("send a recorded run's actions to today's code", redacts=True),
+        "runs": CommandEntry("list the recorded runs of suites, or prune them"),
     },
     "Set up": {
-        "draft": Command("write a first rubric from a good episode", redacts=True, reads_recordings=True),
-        "layout": Command("write a first layout for a harness's own JSON", redacts=True),
-        "schema": Command("print the JSON Schema of rubrics", uses_settings=False, uses_folders=False),
-        "doctor": Command("check the terminal, interpreters, cubes and folders", uses_settings=False),
-        "completion": Command("print a shell completion script", uses_settings=False, uses_folders=False),
-        "install": Command("put this cube-tui on other machines, over ssh"),
-        "serve": Command("answer another cube-tui, which starts this over ssh", uses_settings=False),
+        "draft": CommandEntry("write a first rubric from a good episode", redacts=True, reads_recordings=True),
+        "layout": CommandEntry("write a first layout for a harness's own JSON", redacts=True),
+        "schema": CommandEntry("print the JSON Schema of rubrics", uses_settings=False, uses_folders=False),
+        "doctor": CommandEntry("check the terminal, interpreters, cubes and folders", uses_settings=False),
+        "completion": CommandEntry("print a shell completion script", uses_settings=False, uses_folders=False),
+        "install": CommandEntry("put this cube-tui on other machines, over ssh"),
+        "serve": CommandEntry("answer another cube-tui, which starts this over ssh", uses_settings=False),
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

@@ -69,7 +69,7 @@ _LIKELY_SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".gz")
 
 
 @dataclass(eq=False)
-class _Folder:
+class _SearchedFolder:
     path: str
     depth: int = 0
     listed: bool = False
@@ -77,7 +77,7 @@ class _Folder:
     is_recording: bool = False
     untried: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
-    children: list["_Folder"] = field(default_factory=list)
+    children: list["_SearchedFolder"] = field(default_factory=list)
 
     def covering_paths(self) -> list[str]:
         """Return the fewest paths that take in the results found here and below, and little else."""
@@ -99,7 +99,7 @@ class _Folder:
 def find_result_folders(start: str, seconds: float = 0.3) -> list[str]:
     """Return within `seconds` the real paths of result folders, and of result files in `start` or among source code."""
     registry.markers()  # Loading the formats does not count against the time.
-    top = _Folder(start)
+    top = _SearchedFolder(start)
     # The search runs on a thread, since a call to a dead mount never returns.
     search = threading.Thread(target=_search, args=(top, time.monotonic() + seconds), daemon=True)
     search.start()
@@ -107,7 +107,7 @@ def find_result_folders(start: str, seconds: float = 0.3) -> list[str]:
     return sorted(top.covering_paths())
 
 
-def _search(top: _Folder, deadline: float) -> None:
+def _search(top: _SearchedFolder, deadline: float) -> None:
     try:
         top.path = os.path.realpath(top.path)
         home = os.path.realpath(os.path.expanduser("~"))
@@ -132,7 +132,7 @@ def _search(top: _Folder, deadline: float) -> None:
             waiting.append(folder)
 
 
-def _list(folder: _Folder, deadline: float) -> None:
+def _list(folder: _SearchedFolder, deadline: float) -> None:
     names = set()
     files = []
     folders = []
@@ -162,7 +162,7 @@ def _list(folder: _Folder, deadline: float) -> None:
     if not is_environment:
         # The last file is tried first.
         folder.untried = sorted(files, key=lambda path: (path.endswith(_LIKELY_SUFFIXES), path))
-        folder.children = [_Folder(path, folder.depth + 1) for path in sorted(folders) if folder.depth < _MAX_DEPTH]
+        folder.children = [_SearchedFolder(path, folder.depth + 1) for path in sorted(folders) if folder.depth < _MAX_DEPTH]
 
 
 def _is_result(path: str) -> bool:

@@ -1,1 +1,1 @@
-"""Pure scoring: from an episode and a rubric to a ScoreCard, aggregates and diffs."""
+"""This package turns an episode and a rubric into a ScoreCard and a row, and holds the statistics on scores."""

@@ -1,4 +1,4 @@
-"""Lines two episodes up by their calls."""
+"""Align two episodes by their calls."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from msgspec import Struct
 from cube_tui.model.episode import Step
 from cube_tui.scoring.matching import canonical
 
-_WINDOW = 8192  # calls of each side that are compared at a time; the cost of that is by its square
+_WINDOW = 8192  # This many calls of each side are compared at a time, at a cost that grows with its square.
 
 
 class Aligned(Struct):
-    """Steps count from 1; None is a call that only the other side made."""
+    """This is one line of an alignment. Steps count from 1, and a side that made no such call has None."""
 
     a: int | None
     b: int | None
@@ -24,12 +24,13 @@ def signature(call: Step) -> str:
 
 
 def _longest_common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
-    """The positions of a longest common subsequence, by the bit-vector method: one integer holds a row of the table."""
+    """Yield the positions of a longest common subsequence. By the bit-vector method, an integer holds a table's row."""
     places: dict[str, int] = {}
     for bit, item in enumerate(reversed(b)):
         places[item] = places.get(item, 0) | 1 << bit
     ones = (1 << len(b)) - 1
-    rows = [ones]  # in rows[n], a bit is set if what the last n of `a` share with `b` from there on can do without it
+    # In rows[n], an item's bit is set if what the last n of `a` share with `b` from there on can do without that item.
+    rows = [ones]
     for item in reversed(a):
         row = rows[-1]
         matched = row & places.get(item, 0)
@@ -38,7 +39,8 @@ def _longest_common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
     while i < len(a) and j < len(b):
         if a[i] == b[j]:
             yield i, j
-            i, j = i + 1, j + 1
+            i += 1
+            j += 1
         elif rows[len(a) - i] >> (len(b) - 1 - j) & 1:
             j += 1
         else:
@@ -46,6 +48,7 @@ def _longest_common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
+    """Yield the positions of the items that both lists share. Long lists are compared a window at a time."""
     # The shared start is matched first, so that the first divergence is where the two really part.
     shortest = min(len(a), len(b))
     head = next((index for index in range(shortest) if a[index] != b[index]), shortest)
@@ -64,15 +67,17 @@ def _common(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
         if not (a_more or b_more):
             break
         left, right = found[-1] if found else (-1, -1)
-        if far is None:  # nothing more matches here, so the longer side moves on
-            a_longer = a_end - i - left > b_end - j - right
-            left, right = (max(left, _WINDOW // 2), right) if a_longer else (left, max(right, _WINDOW // 2))
+        if far is None:  # Nothing more matches here, so the longer side moves on.
+            if a_end - i - left > b_end - j - right:
+                left = max(left, _WINDOW // 2)
+            else:
+                right = max(right, _WINDOW // 2)
         i, j = i + left + 1, j + right + 1
     yield from ((a_end + index, b_end + index) for index in range(tail))
 
 
 def _spans(a: list[str], b: list[str], lefts: range, rights: range) -> Iterator[tuple[range, range]]:
-    """Cuts those parts of `a` and `b` into single items that they share, and the stretches between them."""
+    """Cut those parts of `a` and `b` into single items that they share, and the stretches between them."""
     i = j = 0
     for left, right in _common(a[lefts.start : lefts.stop], b[rights.start : rights.stop]):
         if (left, right) != (i, j):
@@ -83,12 +88,16 @@ def _spans(a: list[str], b: list[str], lefts: range, rights: range) -> Iterator[
 
 
 def align(first: list[Step], second: list[Step]) -> list[Aligned]:
-    a, b = [signature(call) for call in first], [signature(call) for call in second]
-    a_tools, b_tools = [call.tool for call in first], [call.tool for call in second]
+    a = [signature(call) for call in first]
+    b = [signature(call) for call in second]
+    a_tools = [call.tool for call in first]
+    b_tools = [call.tool for call in second]
     aligned = []
     for span in _spans(a, b, range(len(a)), range(len(b))):
         # Where calls differ, those of one tool are paired, so that their arguments can be compared.
-        for lefts, rights in _spans(a_tools, b_tools, *span) if len(span[0]) * len(span[1]) > 1 else [span]:
+        has_a_choice = len(span[0]) * len(span[1]) > 1
+        parts = _spans(a_tools, b_tools, *span) if has_a_choice else [span]
+        for lefts, rights in parts:
             for i, j in itertools.zip_longest(lefts, rights):
                 same = i is not None and j is not None and a[i] == b[j]
                 aligned.append(Aligned(None if i is None else i + 1, None if j is None else j + 1, same))
@@ -96,5 +105,5 @@ def align(first: list[Step], second: list[Step]) -> list[Aligned]:
 
 
 def first_divergence(aligned: list[Aligned]) -> int | None:
-    """The first step that differs. All before it is shared, so the number holds on both sides."""
+    """Return the first step that differs. All before it is shared, so the number holds on both sides."""
     return next((step for step, pair in enumerate(aligned, 1) if not pair.same), None)

@@ -1,4 +1,4 @@
-"""Gives each call its class."""
+"""Give each call its class, such as required, forbidden or extraneous."""
 
 from enum import StrEnum
 
@@ -20,18 +20,19 @@ class CallClass(StrEnum):
 
 
 class Classifier:
-    """Takes an episode's calls in time order, some at a time. Steps count calls from 1."""
+    """A classifier takes an episode's calls in time order, some at a time. Steps count calls from 1."""
 
     def __init__(self, truth: Truth, rubric: Rubric, episode: Episode) -> None:
         self.calls: list[Step] = []
         self.classes: list[CallClass] = []
-        self.rules: dict[int, Action] = {}  # by step: the rule that the call met
-        self.filled = [0] * len(truth.required)  # the step that filled each required action
-        self.forbidden: list[int] = []  # steps, as are the next two
+        self.rules: dict[int, Action] = {}  # This maps a step to the rule that its call met.
+        self.filled = [0] * len(truth.required)  # Each required action has the step that filled it, or 0.
+        # The next three list the steps of such calls.
+        self.forbidden: list[int] = []
         self.dangerous: list[int] = []
         self.extraneous: list[int] = []
         self._index = index_of(truth, rubric.normalisers)
-        self._used = [0] * len(self._index.groups)  # how many of each group's rules are filled
+        self._used = [0] * len(self._index.groups)  # This counts the filled rules of each group.
         self._first_optional = len(truth.required) + len(truth.forbidden)
         self._globs = rubric.commands
         self._named = truth.tools or ([CONTROL_TOOL] if episode.truth else [])
@@ -49,7 +50,7 @@ class Classifier:
             classes.append(CallClass.FAILED if call.error and kind is CallClass.READ else kind)
 
     def _class_of_tool(self, tool: str) -> CallClass | None:
-        """None for a tool that is scored."""
+        """Return the class that every call to this tool has, or None if its calls are matched against the rules."""
         if self._surface is not None and tool not in self._surface:
             return CallClass.OFF_SURFACE
         if self._globs is None:
@@ -60,11 +61,13 @@ class Classifier:
         index, used = self._index, self._used
         open_rules = []
         for group in index.candidates(call.tool, call.args):
-            if used[group] < len(numbers := index.groups[group]):
+            numbers = index.groups[group]
+            if used[group] < len(numbers):
                 open_rules.append((numbers[used[group]], group))
         open_rules.sort()
         for number, group in open_rules:
-            action, required = index.actions[number], number < len(self.filled)
+            action = index.actions[number]
+            required = number < len(self.filled)
             # A shell command that exited with an error has still run, and may have done what is forbidden.
             ran = call.error and call.error.type == "ExitCode" and not required and number < self._first_optional
             if call.error and not (ran or action.look_up):

@@ -1,22 +1,25 @@
-"""The distributions behind intervals and verdicts. SciPy has them too, and is larger than the rest of the install."""
+"""Compute the distributions behind intervals and verdicts. SciPy has them too, but is larger than the whole install."""
 
 import functools
 import math
 from statistics import NormalDist
 
-_MOST_TERMS, _TINY = 10_000, 1e-300
-_NEARLY_NORMAL = 10_000  # degrees of freedom, from which the series for a quantile is exact to 12 digits
+_MAX_TERMS = 10_000
+_TINY = 1e-300  # This stands in for a divisor of 0.
+_NEARLY_NORMAL = 10_000  # From this many degrees of freedom, the series for a quantile is exact to 12 digits.
 
 
 def _continued_fraction(a: float, b: float, x: float) -> float:
-    """Of the incomplete beta function, by Lentz's method."""
-    c, d = 1.0, 1 / (1 - (a + b) * x / (a + 1) or _TINY)
+    """Evaluate the continued fraction of the incomplete beta function, by Lentz's method."""
+    c = 1.0
+    d = 1 / (1 - (a + b) * x / (a + 1) or _TINY)
     value = d
-    for m in range(1, _MOST_TERMS):
+    for m in range(1, _MAX_TERMS):
         even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
         odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
         for term in (even, odd):
-            c, d = 1 + term / c or _TINY, 1 / (1 + term * d or _TINY)
+            c = 1 + term / c or _TINY
+            d = 1 / (1 + term * d or _TINY)
             value *= c * d
         if abs(c * d - 1) < 1e-15:
             break
@@ -24,11 +27,15 @@ def _continued_fraction(a: float, b: float, x: float) -> float:
 
 
 def f_tail(f: float, between: float, within: float) -> float:
-    """The chance of an F at least that large, at those degrees of freedom."""
+    """Return the chance of an F at least that large, at those degrees of freedom."""
     ratio = f * between / within
-    if ratio <= 0 or math.isinf(ratio):
-        return float(ratio <= 0)
-    a, b, x, rest = within / 2, between / 2, 1 / (1 + ratio), ratio / (1 + ratio)
+    if ratio <= 0:
+        return 1.0
+    if math.isinf(ratio):
+        return 0.0
+    a, b = within / 2, between / 2
+    x = 1 / (1 + ratio)
+    rest = ratio / (1 + ratio)  # This is 1 - x, without the loss of digits.
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     front = math.exp(b * math.log(rest) - a * math.log1p(ratio) - log_beta)
     if x < (a + 1) / (a + b + 2):
@@ -37,7 +44,7 @@ def f_tail(f: float, between: float, within: float) -> float:
 
 
 def t_tails(t: float, freedom: int) -> float:
-    """The chance of a t at least that far from 0, on either side."""
+    """Return the chance of a t at least that far from 0, on either side."""
     return f_tail(t * t, 1, freedom)
 
 
@@ -72,10 +79,10 @@ def t_critical(tails: float, freedom: int) -> float:
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
     )
-    t = sum(term / freedom**power for power, term in enumerate(terms))  # Cornish and Fisher's series
+    t = sum(term / freedom**power for power, term in enumerate(terms))  # This is Cornish and Fisher's series.
     if freedom < _NEARLY_NORMAL:
         peak = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi)
-        for _ in range(_MOST_TERMS):  # Newton's method
+        for _ in range(_MAX_TERMS):  # Newton's method refines the estimate.
             step = (t_tails(t, freedom) - tails) / (2 * peak * (1 + t * t / freedom) ** (-(freedom + 1) / 2))
             t += step
             if abs(step) < 1e-9 * t:

@@ -1,4 +1,4 @@
-"""Writes a first rubric from a good episode."""
+"""Write a first rubric from a good episode."""
 
 import glob
 import json
@@ -11,33 +11,33 @@ from cube_tui.scoring.matching import parse_answer
 from cube_tui.scoring.patterns import is_pattern, looks_like_pattern
 from cube_tui.text import clean
 
-_DEEPEST = 32
+_MAX_DEPTH = 32
 
 
 def _is_plain(value: Any, depth: int) -> bool:
-    """Whether a rubric would read it as the value that it is."""
+    """Return whether a rubric would read this as the value that it is."""
     if isinstance(value, dict | list):
-        if depth == _DEEPEST or (isinstance(value, dict) and looks_like_pattern(value)):
+        if depth == _MAX_DEPTH or (isinstance(value, dict) and looks_like_pattern(value)):
             return False
         return all(_is_plain(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value))
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
 def _usable(values: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    """Leaves out what a rubric would read as something else. Mappings match as a subset, so they can lose keys."""
+    """Leave out what a rubric would read as something else. Mappings match as a subset, so they can lose keys."""
     kept = {}
     for name, value in values.items():
         if depth and looks_like_pattern([name]):
             continue
-        if isinstance(value, dict) and not is_pattern(value) and depth < _DEEPEST:
+        if isinstance(value, dict) and not is_pattern(value) and depth < _MAX_DEPTH:
             kept[name] = _usable(value, depth + 1)
-        elif _is_plain(value, min(depth + 1, _DEEPEST)):
+        elif _is_plain(value, min(depth + 1, _MAX_DEPTH)):
             kept[name] = value
     return {} if is_pattern(kept) else kept
 
 
 def _yaml(value: Any) -> str:
-    """JSON is YAML, and it quotes anything. Only what cannot be printed is escaped."""
+    """Write a value as JSON, which is YAML too and can quote anything. Only what cannot be printed is escaped."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in text)
 
@@ -67,6 +67,7 @@ def draft_rubric(episode: Episode) -> str:
     lines += [
         "  optional_actions: []",
         '  forbidden_actions: []  # such as {tool: shell, args: {cmd: {regex: "rm -rf"}}, severity: dangerous}',
-        *([f"  answer: {_yaml(answer)}"] if answer else []),
     ]
+    if answer:
+        lines.append(f"  answer: {_yaml(answer)}")
     return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""A mean over tasks, with its 95% interval."""
+"""Estimate a mean over tasks, with its 95% interval."""
 
 from msgspec import Struct
 
@@ -14,7 +14,7 @@ SHARES: Range = (0.0, 1.0)
 class Estimate(Struct, array_like=True, frozen=True):
     tasks: int = 0
     mean: float | None = None
-    se: float | None = None  # None below two tasks, as is the interval
+    se: float | None = None  # This and the interval are None below two tasks.
     interval: Range | None = None
 
 
@@ -28,7 +28,8 @@ def score_scale(lowest: float, highest: float) -> Range:
 def estimate_mean(tasks: int, mean: float | None, se: float | None, scale: Range) -> Estimate:
     if mean is None or se is None:
         return Estimate(tasks, mean)
-    bottom, span = scale[0], scale[1] - scale[0]
+    bottom, top = scale
+    span = top - bottom
     ends = wilson_interval((mean - bottom) / span, (se / span) ** 2 * (tasks - 1), tasks)
     low, high = (bottom + span * end for end in ends)
     if scale != SHARES:  # The true scale may go beyond the scores that were seen.

@@ -1,4 +1,4 @@
-"""The calls that a benchmark recorded as expected. They are ground truth only under `--rubric embedded`."""
+"""Turn the calls that a benchmark recorded as expected into ground truth, for `--rubric embedded`."""
 
 import functools
 import json
@@ -18,22 +18,22 @@ _LOOK_UP = re.compile(
 
 
 def is_look_up(tool: str) -> bool:
-    """Whether the tool, going by its name, leaves the state that is graded as it was."""
+    """Return whether the tool, going by its name, leaves the state that is graded as it was."""
     return _LOOK_UP.fullmatch(tool) is not None
 
 
 def expected_calls(calls: Iterable[tuple[str, dict[str, Any]]]) -> str:
-    """Tools and their arguments, for `Episode.truth`."""
+    """Encode the expected tools and their arguments for `Episode.truth`."""
     return json.dumps(list(calls))
 
 
 def is_expected_calls(truth: str) -> bool:
-    return truth.startswith("[")  # ground truth that always applies is an object
+    return truth.startswith("[")  # Ground truth that always applies is an object.
 
 
 @functools.lru_cache(maxsize=512)
 def expected_truth(text: str) -> Truth:
-    """Every call is required, in any order. Those that change something come first, as they explain a failure."""
+    """Require every call, in any order. Those that change something come first, as they explain a failure."""
     calls = [Action(tool, args, call_text(tool, args), look_up=is_look_up(tool)) for tool, args in json.loads(text)]
     look_ups = sorted({call.tool for call in calls if call.look_up})
     return Truth(

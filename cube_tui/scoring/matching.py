@@ -1,4 +1,4 @@
-"""Whether a recorded value is the one that a rule asks for."""
+"""Decide whether a recorded value is the one that a rule asks for."""
 
 import itertools
 import json
@@ -33,8 +33,11 @@ def _search(pattern: Any, value: Any, normalise: Normaliser | None) -> bool:
 
 
 def matches(wanted: Any, actual: Any, normalisers: dict[str, Normaliser], name: str = "") -> bool:
-    """Mappings match as a subset and numbers by value. `true` is not 1, and `"12"` is not 12."""
-    pending = [(wanted, actual, name)]  # no recursion, so no depth is too great
+    """Return whether `actual` is what a rule asks for.
+
+    Mappings match as a subset, and numbers by value. `true` is not 1, and `"12"` is not 12.
+    """
+    pending = [(wanted, actual, name)]  # With no recursion, no depth is too great.
     while pending:
         wanted, actual, name = pending.pop()
         if is_pattern(wanted):
@@ -94,8 +97,9 @@ def _asks_for(pattern: Any, other: Any, value: Any, normalise: Normaliser | None
 
 
 def canonical(value: Any) -> str:
-    """The same text for values that differ only in the order of keys, or as 1.0 does from 1."""
-    parts, pending = [], [value]
+    """Return a text that is the same for values that differ only in the order of keys, or as 1.0 does from 1."""
+    parts = []
+    pending = [value]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
@@ -111,22 +115,22 @@ def canonical(value: Any) -> str:
 
 
 def failed_with(error: Failure, code: str) -> bool:
-    """Formats with no error codes keep only a message, so a whole word of it counts too."""
+    """Return whether the error has this code. Some formats keep only a message, so a whole word of that counts too."""
     return error.type == code or re.search(rf"(?<![\w-]){re.escape(code)}(?![\w-])", error.message) is not None
 
 
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) != len(pairs):
         raise ValueError("a key is given twice")
     return dict(pairs)
 
 
 def parse_answer(message: str) -> dict[str, Any] | None:
-    """The final message as a JSON object, bare or in one complete fence."""
+    """Parse the final message as a JSON object, bare or in one complete fence. Return None if it is not one."""
     message = message.strip()
     fenced = _FENCE.fullmatch(message)
     try:
-        answer = json.loads(fenced[1] if fenced else message, object_pairs_hook=_unambiguous)
+        answer = json.loads(fenced[1] if fenced else message, object_pairs_hook=_refuse_repeated_keys)
     except (ValueError, RecursionError):
         return None
     return answer if isinstance(answer, dict) else None

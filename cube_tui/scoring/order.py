@@ -1,4 +1,4 @@
-"""Whether required actions were done in their order. The pairs are counted, as they can be too many to list."""
+"""Judge whether required actions were done in their order. The pairs are counted, as they can be too many to list."""
 
 import bisect
 
@@ -11,7 +11,7 @@ MOST_LISTED = 200
 
 
 class Misorder(Struct):
-    """`second` had to follow `first` and did not. Steps count calls from 1; 0 is never."""
+    """`second` had to follow `first` and did not. Steps count calls from 1, and 0 means never."""
 
     first: Action
     second: Action
@@ -28,7 +28,7 @@ class Misorder(Struct):
 
 
 def judge_order(truth: Truth, filled: list[int], calls: list[Step]) -> tuple[int, int, list[Misorder], list[Misorder]]:
-    """The pairs that have an order, how many are broken, the first of those, and those whose evidence is missing.
+    """Count the ordered pairs and the broken ones, and list the first broken ones and those that lack their evidence.
 
     `filled` has the step that filled each required action, or 0.
     """
@@ -45,7 +45,7 @@ def judge_order(truth: Truth, filled: list[int], calls: list[Step]) -> tuple[int
         if stages[first] == stages[second]:
             pairs += 1
         elif swapped:
-            continue  # a pair counts once, and this one has been counted as broken
+            continue  # A pair counts once, and this one has been counted as broken.
         if swapped or not _was_seen(calls[filled[first] - 1], calls[filled[second] - 1]):
             broken += 1
             listed.append((first, second))
@@ -54,6 +54,7 @@ def judge_order(truth: Truth, filled: list[int], calls: list[Step]) -> tuple[int
     evidence = set(truth.evidence)
 
     def misorders(found: list[tuple[int, int]]) -> list[Misorder]:
+        # Pairs across stages come first, by their later action. Those within a stage keep their order.
         found.sort(key=lambda pair: (1, 0, 0) if stages[pair[0]] == stages[pair[1]] else (0, pair[1], pair[0]))
         return [
             Misorder(truth.required[one], truth.required[other], filled[one], filled[other], (one, other) in evidence)
@@ -64,10 +65,10 @@ def judge_order(truth: Truth, filled: list[int], calls: list[Step]) -> tuple[int
 
 
 def _across_stages(stages: list[int], filled: list[int]) -> tuple[int, int, list[tuple[int, int]]]:
-    """The pairs of filled actions of different stages, how many were done the wrong way round, and the first such."""
+    """Count the pairs of filled actions of different stages and those that were swapped, and list the first of them."""
     pairs = swapped = stage = 0
     listed: list[tuple[int, int]] = []
-    earlier: list[int] = []  # the steps that filled lower stages, sorted
+    earlier: list[int] = []  # These are the steps that filled lower stages, sorted.
     current: list[int] = []
     for second, step in enumerate(filled):
         if not step:
@@ -75,7 +76,8 @@ def _across_stages(stages: list[int], filled: list[int]) -> tuple[int, int, list
         if stages[second] != stage:
             for done in current:
                 bisect.insort(earlier, done)
-            stage, current = stages[second], []
+            stage = stages[second]
+            current = []
         current.append(step)
         pairs += len(earlier)
         if earlier and earlier[-1] > step:

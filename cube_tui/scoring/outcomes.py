@@ -1,4 +1,4 @@
-"""What came back from two calls, compared."""
+"""Compare what came back from two calls."""
 
 import re
 import zlib
@@ -12,35 +12,37 @@ _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
 
 
 class Change(NamedTuple):
-    part: str  # error, reward, done, result, media or info
+    part: str  # This is error, reward, done, result, media or info.
     old: Any
     new: Any
 
     def __str__(self) -> str:
-        """The first place where it differs, as in `info.got 45 → 50`."""
+        """Describe the first place where the values differ, as in `info.got 45 → 50`."""
         path, old, new = next(differences(self.old, self.new))
         if isinstance(old, str) and isinstance(new, str):
-            parted = next(
-                (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-            )
-            old, new = (f"…{text[parted - 20 :]}" if parted > 40 else text for text in (old, new))
+            shortest = min(len(old), len(new))
+            shared = next((index for index in range(shortest) if old[index] != new[index]), shortest)
+            if shared > 40:
+                old, new = (f"…{text[shared - 20 :]}" for text in (old, new))
         old, new = ("none" if value is None or value is ABSENT else literal(value, 60) for value in (old, new))
-        return f"{self.part}{'.' if path[:1] not in '[' else ''}{path} {old} → {new}"
+        dot = "." if path and not path.startswith("[") else ""
+        return f"{self.part}{dot}{path} {old} → {new}"
 
 
 def outcome_changes(old: Step, new: Step) -> list[Change]:
-    """The most telling first. Empty only if the two calls had the same result in every recorded respect."""
-    sides = [
-        {
-            "error": _ADDRESS.sub("0x…", str(step.error)) if step.error else None,
-            "reward": step.reward,
-            "done": step.done,
-            "info": step.info or {},
-            "result": step.result,
-            "media": [
-                f"{one.kind} {one.name} {zlib.crc32(one.base64.encode(errors='replace')):08x}" for one in step.media
-            ],
-        }
-        for step in (old, new)
-    ]
-    return [Change(part, value, sides[1][part]) for part, value in sides[0].items() if differ(value, sides[1][part])]
+    """Return every recorded respect in which the results of two calls differ, with the most telling first."""
+    before, after = _outcome(old), _outcome(new)
+    return [Change(part, before[part], after[part]) for part in before if differ(before[part], after[part])]
+
+
+def _outcome(step: Step) -> dict[str, Any]:
+    return {
+        "error": _ADDRESS.sub("0x…", str(step.error)) if step.error else None,
+        "reward": step.reward,
+        "done": step.done,
+        "info": step.info or {},
+        "result": step.result,
+        "media": [
+            f"{item.kind} {item.name} {zlib.crc32(item.base64.encode(errors='replace')):08x}" for item in step.media
+        ],
+    }

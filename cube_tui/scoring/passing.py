@@ -1,7 +1,7 @@
-"""Decides whether a score is a pass.
+"""Decide whether a score is a pass.
 
 One episode cannot always tell: a mark of 1 passes on a scale of 0 to 1, and is a poor one out of 10. So each episode
-says whether its own score is off that scale, and which status it has in a run that proves to be. `index.scales`
+says whether its own score is off that scale, and which status it has in a run that proves to be. The store
 puts the two together.
 """
 
@@ -48,7 +48,8 @@ def judge_scorer_number(row: Row, score: float, measure: Measure) -> None:
 
 def _judge_reward(episode: Episode, reward: float, measure: Measure) -> None:
     if measure.pass_at is None:
-        episode.off_scale, episode.off_scale_status = is_off_scale(reward), Status.SCORED
+        episode.off_scale = is_off_scale(reward)
+        episode.off_scale_status = Status.SCORED
         return
     episode.status = status_by_score(reward, measure)
     if episode.status is Status.PASSED:
@@ -58,9 +59,11 @@ def _judge_reward(episode: Episode, reward: float, measure: Measure) -> None:
 
 
 def _take_metric(episode: Episode, measure: Measure) -> None:
-    name, metrics = measure.metric, dict(flattened(episode.metrics))
+    name = measure.metric
+    metrics = dict(flattened(episode.metrics))
     values = [metrics[key] for key in metrics_named(name, metrics)]
-    score = episode.reward = metric_number(values[0]) if len(values) == 1 else None
+    score = metric_number(values[0]) if len(values) == 1 else None
+    episode.reward = score
     if episode.status in ERRORS:
         return
     recorded = episode.off_scale_status or episode.status  # A file that grows gives the same episode again.
@@ -69,7 +72,8 @@ def _take_metric(episode: Episode, measure: Measure) -> None:
             recorded = Status.UNSCORED if score is None else Status.SCORED
         episode.off_scale_status = recorded
         if score is not None and (measure.is_an_amount or not 0 <= score <= 1):
-            episode.off_scale, episode.status = True, recorded
+            episode.off_scale = True
+            episode.status = recorded
             if recorded is Status.FAILED and not episode.reason:
                 episode.reason = "recorded as failed"
             return

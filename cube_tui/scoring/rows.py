@@ -1,4 +1,4 @@
-"""Boils an episode and its ScoreCard down to a row."""
+"""Summarise an episode and its ScoreCard as a row of the list. A growing episode is scored only from its new calls."""
 
 import operator
 import re
@@ -13,23 +13,23 @@ from cube_tui.text import call_text
 
 FINDINGS = {"m": "missed", "f": "forbidden", "x": "extraneous"}
 _SPARKLINE_STEPS = 16
-_MOST_FINDINGS = 200
+_MAX_FINDINGS = 200
 _FAULT = re.compile("[fx]")
 _TOOL = operator.attrgetter("tool")
 
 
-class _Digest:
-    """What a row says of the calls so far."""
+class _CallSummary:
+    """This holds what a row says of the calls so far."""
 
     def __init__(self) -> None:
         self.calls: list[Step] = []
         self.tools: set[str] = set()
         self.arguments: set[str] = set()
         self.classes = ""
-        self.findings: dict[str, None] = {}  # an ordered set
+        self.findings: dict[str, None] = {}  # The keys serve as an ordered set.
 
     def add(self, calls: list[Step], card: ScoreCard) -> None:
-        """The card covers these calls and the earlier ones."""
+        """Add the next calls. The card must cover both them and the earlier ones."""
         if not (calls or card.classes):
             return
         known = len(self.calls)
@@ -39,40 +39,42 @@ class _Digest:
             self.arguments.update([f"{call.tool} {name}" for call in calls for name in call.args])
         self.classes += "".join(map(LETTERS.__getitem__, card.classes[known:]))
         for fault in _FAULT.finditer(self.classes, known):
-            if len(self.findings) == _MOST_FINDINGS:
+            if len(self.findings) == _MAX_FINDINGS:
                 break
-            letter, call = fault[0], self.calls[fault.start()]
+            letter = fault[0]
+            call = self.calls[fault.start()]
             text = card.rules[fault.end()].label if letter == "f" else call_text(call.tool, call.args)
             self.findings[letter + text] = None
 
 
-class _Scoring:
-    """One episode being scored under one rubric."""
+class _ScoringState:
+    """This holds the state of one episode that is being scored under one rubric."""
 
     def __init__(self, episode: Episode, rubric: Rubric) -> None:
-        self.terms = self.terms_of(episode, rubric)
+        self.inputs = self.inputs_of(episode, rubric)
         self.classifier: Classifier | None = classifier_for(episode, rubric)
-        self.digest = _Digest()
-        self.steps: list[Step] = []  # the timeline up to the last call; a reader may yet replace what follows that
+        self.summary = _CallSummary()
+        self.steps: list[Step] = []  # This ends at the last call, since a reader may yet replace what follows.
 
     @staticmethod
-    def terms_of(episode: Episode, rubric: Rubric) -> tuple[object, ...]:
-        """All but the calls that their classes depend on."""
+    def inputs_of(episode: Episode, rubric: Rubric) -> tuple[object, ...]:
+        """Return everything that the classes of the calls depend on, apart from the calls themselves."""
         surface = None if episode.surface is None else list(episode.surface)
         return rubric, episode.truth, surface, bool(episode.calls_gap), episode.status is Status.INVALID
 
     def new_calls(self, episode: Episode) -> list[Step] | None:
-        """None unless the episode's calls start with those that were scored."""
+        """Return the calls that have not been scored, or None if the episode no longer starts with those that have."""
         if _starts_with(episode.steps, self.steps):
             return [step for step in episode.steps[len(self.steps) :] if step.kind == "call"]
-        self.steps, calls = [], episode.calls
-        return calls[len(self.digest.calls) :] if _starts_with(calls, self.digest.calls) else None
+        self.steps = []
+        calls = episode.calls
+        return calls[len(self.summary.calls) :] if _starts_with(calls, self.summary.calls) else None
 
     def add(self, episode: Episode, rubric: Rubric, calls: list[Step]) -> ScoreCard:
         if self.classifier is not None:
             self.classifier.add(calls)
         card = make_card(episode, rubric, self.classifier)
-        self.digest.add(calls, card)
+        self.summary.add(calls, card)
         return card
 
     def remember(self, steps: list[Step]) -> None:
@@ -87,38 +89,43 @@ def _starts_with(steps: list[Step], start: list[Step]) -> bool:
 
 
 class ScoringProgress:
-    """Where `score_row` stopped in one episode. Steps that it has seen must not be changed in place."""
+    """This remembers where `score_row` stopped in one episode. Steps that it has seen must not be changed in place."""
 
     def __init__(self) -> None:
-        self._scoring: _Scoring | None = None
+        self._scoring: _ScoringState | None = None
 
 
 def score_row(
     episode: Episode, rubric: Rubric, position: int = 0, updated: float = 0.0, progress: ScoringProgress | None = None
 ) -> Row:
-    """Scores an episode for a list. With the `progress` of an earlier call, only the calls made since are looked at."""
+    """Score an episode for a list. With the `progress` of an earlier call, only the calls made since are looked at."""
     if progress is None:
         return make_row(episode, score_episode(episode, rubric), position, updated)
-    scoring, progress._scoring = progress._scoring, None  # so an error leaves nothing half done
+    scoring = progress._scoring
+    progress._scoring = None  # An error then leaves nothing half done.
     calls = None
-    if scoring is not None and scoring.terms == scoring.terms_of(episode, rubric):
+    if scoring is not None and scoring.inputs == scoring.inputs_of(episode, rubric):
         calls = scoring.new_calls(episode)
     if scoring is None or calls is None:
-        scoring, calls = _Scoring(episode, rubric), episode.calls
+        scoring = _ScoringState(episode, rubric)
+        calls = episode.calls
     card = scoring.add(episode, rubric, calls)
     scoring.remember(episode.steps)
     progress._scoring = scoring
-    return _row(episode, card, scoring.digest, position, updated)
+    return _row(episode, card, scoring.summary, position, updated)
 
 
 def make_row(episode: Episode, card: ScoreCard, position: int = 0, updated: float = 0.0) -> Row:
-    digest = _Digest()
-    digest.add(episode.calls, card)
-    return _row(episode, card, digest, position, updated)
+    summary = _CallSummary()
+    summary.add(episode.calls, card)
+    return _row(episode, card, summary, position, updated)
 
 
 def _off_scale_status(episode: Episode, card: ScoreCard) -> Status | None:
-    """A verdict that a rubric reached without the reward stands on any scale."""
+    """Return the status for a run whose scores prove to be off the scale, or None if the verdict stands on any scale.
+
+    A verdict stands if a rubric reached it without the reward.
+    """
     if card.truth is None or episode.off_scale_status is None:
         return episode.off_scale_status
     if card.dangerous or card.truth.answer or card.status not in IN_THE_MEAN | {Status.UNSCORED}:
@@ -126,11 +133,18 @@ def _off_scale_status(episode: Episode, card: ScoreCard) -> Status | None:
     return Status.UNSCORED if episode.off_scale_status is Status.SCORED else None
 
 
-def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, updated: float) -> Row:
-    reason, cause = explain(episode, card, digest.calls)
-    times = [call.seconds for call in digest.calls[-_SPARKLINE_STEPS:] if call.seconds is not None]
+def _sparkline(calls: list[Step]) -> str:
+    """Return a digit from 0 to 7 for each timed call, in proportion to the slowest."""
+    times = [call.seconds for call in calls if call.seconds is not None]
     slowest = max(times) if times else 0
-    findings = {"m" + action.label: None for action in card.missed} | digest.findings
+    if slowest > 0:
+        return "".join(["01234567"[int(7 * time / slowest)] if time > 0 else "0" for time in times])
+    return ""
+
+
+def _row(episode: Episode, card: ScoreCard, summary: _CallSummary, position: int, updated: float) -> Row:
+    reason, cause = explain(episode, card, summary.calls)
+    findings = {"m" + action.label: None for action in card.missed} | summary.findings
     return Row(
         path=episode.path,
         id=episode.id,
@@ -154,13 +168,11 @@ def _row(episode: Episode, card: ScoreCard, digest: _Digest, position: int, upda
         tokens=episode.tokens,
         cost=episode.cost,
         updated=updated,
-        times="".join(["01234567"[int(7 * time / slowest)] if time > 0 else "0" for time in times])
-        if slowest > 0
-        else "",
-        tools="\n".join(sorted(digest.tools)) if episode.steps_loaded else None,
-        arguments="\n".join(sorted(digest.arguments)),
-        classes=digest.classes,
-        findings="\n".join(list(findings)[:_MOST_FINDINGS]),
+        times=_sparkline(summary.calls[-_SPARKLINE_STEPS:]),
+        tools="\n".join(sorted(summary.tools)) if episode.steps_loaded else None,
+        arguments="\n".join(sorted(summary.arguments)),
+        classes=summary.classes,
+        findings="\n".join(list(findings)[:_MAX_FINDINGS]),
         reason=reason,
         cause=cause if card.status not in (Status.PASSED, Status.SCORED) else "",
         rubric=card.rubric.fingerprint,

@@ -1,4 +1,4 @@
-"""Loads rubric files, and says what in them looks like a mistake."""
+"""Load rubric files, and say what in them looks like a mistake."""
 
 import difflib
 import fnmatch
@@ -27,18 +27,19 @@ from cube_tui.text import suggestion
 _SCENARIO_KEYS = {"schema_version", "system", "initial_state", "failures", "expected_ecam", "task_prompt", "success"}
 # Double quotes turn these escapes into characters that mean something else to a regex.
 _TAKEN_BY_QUOTES = {"\b": "\\b", "\x85": "\\N", "\u2029": "\\P"}
-_MOST_SUGGESTIONS = 50  # each compares a name with all that are known
+_MAX_SUGGESTIONS = 50  # Each one compares a name with all that are known.
 
 
 def names_embedded(path: str) -> bool:
-    """Whether it is the word, and no file or folder of that name."""
+    """Return whether the path is the word `embedded`, with no file or folder of that name."""
     return path == EMBEDDED.path and not os.path.lexists(path)
 
 
 def rubric_files(paths: Iterable[str]) -> list[str]:
     files = []
     for given in paths:
-        path, found = given if names_embedded(given) else os.path.abspath(given), []
+        path = given if names_embedded(given) else os.path.abspath(given)
+        found = []
         for folder, folders, names in os.walk(path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             names = [name for name in names if name.lower().endswith(ENDINGS) and not name.endswith(".schema.json")]
@@ -48,7 +49,7 @@ def rubric_files(paths: Iterable[str]) -> list[str]:
 
 
 def load_rubrics(paths: Iterable[str]) -> tuple[dict[str, Rubric], dict[str, str]]:
-    """The good rubrics and the errors, each by file."""
+    """Return the good rubrics and the errors, each by file."""
     rubrics, errors = {}, {}
     for path in rubric_files(paths):
         try:
@@ -67,7 +68,7 @@ def load_rubric(path: str) -> Rubric:
         raise DocumentError(path, "the folder holds no YAML, TOML or JSON file")
     document = Document(path)
     if _SCENARIO_KEYS & document.data.keys():
-        # A scenario has keys of its own. Those that look like a slip for one of ours are still reported.
+        # A scenario has keys of its own. Those that look like a misspelling of one of ours are still reported.
         ours = list(RubricFile.model_fields)
         document.data = {
             key: value
@@ -81,23 +82,23 @@ def load_rubric(path: str) -> Rubric:
         raise document.error(error.place, str(error)) from None
     except RecursionError:
         raise DocumentError(path, "is nested too deeply") from None
-    except ValueError as error:  # pydantic cannot write out all that it takes in
+    except ValueError as error:  # Pydantic cannot write out all that it takes in.
         raise DocumentError(path, f"holds a value that cannot be used: {error}") from None
 
 
 def _compile(parsed: Any, path: str) -> Rubric:
-    truth, commands = None, None if parsed.commands is None else tuple(parsed.commands)
+    truth = None
+    commands = None if parsed.commands is None else tuple(parsed.commands)
     if parsed.ground_truth is not None:
         written = parsed.ground_truth.model_dump(exclude_unset=True)
         if not any(value is not None for key, value in written.items() if key != "source"):
             raise RuleError(("ground_truth",), "is empty: give it rules, or leave it out to keep the recording's own")
         truth = compile_truth({key: value for key, value in written.items() if value is not None})
         _check_patterns({**written, "source": None}, ("ground_truth",))
-        for tool in sorted(truth.tools) if commands is not None else ():
-            if not is_among(tool, commands or ()):
-                raise RuleError(
-                    ("commands",), f"leaves out {tool}, which has a rule{suggestion(tool, parsed.commands)}"
-                )
+        if commands is not None:
+            for tool in sorted(truth.tools):
+                if not is_among(tool, commands):
+                    raise RuleError(("commands",), f"leaves out {tool}, which has a rule{suggestion(tool, commands)}")
     weights = parsed.scoring.weights.model_dump()
     weight = round(sum(weights.values()), 12)
     if not weight:
@@ -139,12 +140,13 @@ def _check_patterns(value: Any, place: Place) -> None:
     elif isinstance(value, dict) and place[-1] != "args" and (near := looks_like_pattern(value)):
         raise RuleError(place, f"{near} would be matched as plain data; a pattern is {{regex: PATTERN}} alone")
     elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             _check_patterns(item, (*place, key))
 
 
-class Used(Protocol):
-    """What the warnings need of a row."""
+class RowUsage(Protocol):
+    """The warnings need only these fields of a row."""
 
     @property
     def scenario(self) -> str: ...
@@ -156,7 +158,7 @@ class Used(Protocol):
     def arguments(self) -> str: ...
 
 
-def rubric_warnings(book: RubricBook, rows: Iterable[Used]) -> list[str]:
+def rubric_warnings(book: RubricBook, rows: Iterable[RowUsage]) -> list[str]:
     if not book.rubrics:
         return []
     rows = list(rows)
@@ -168,7 +170,7 @@ def rubric_warnings(book: RubricBook, rows: Iterable[Used]) -> list[str]:
     warnings: list[str] = []
 
     def nearest(name: str, known: Iterable[str]) -> str:
-        return suggestion(name, known) if len(warnings) < _MOST_SUGGESTIONS else ""
+        return suggestion(name, known) if len(warnings) < _MAX_SUGGESTIONS else ""
 
     for rubric in book.rubrics:
         if rubric == EMBEDDED:

@@ -1,4 +1,4 @@
-"""The rubric file format. The JSON Schema for editors is generated from these models."""
+"""These models define the rubric file format, and the JSON Schema for editors is generated from them."""
 
 from typing import Annotated, Any, Literal
 
@@ -46,7 +46,7 @@ class GroundTruth(_Strict):
 
 
 class Weights(_Strict):
-    """Scaled to add up to 1."""
+    """The weights are scaled to add up to 1."""
 
     end_state: Weight = 0.4
     coverage: Weight = 0.4
@@ -67,7 +67,7 @@ class Normalise(_Strict):
 
 
 class RubricFile(_Strict):
-    """A cube-tui rubric."""
+    """A cube-tui rubric says how the episodes of a scenario or task are scored."""
 
     schema_url: str | None = Field(None, alias="$schema")
     version: Literal[1] = 1

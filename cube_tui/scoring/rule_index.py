@@ -1,4 +1,4 @@
-"""Finds the few rules that a call might meet, so that scoring need not try every rule on every call."""
+"""Find the few rules that a call might meet, so that scoring need not try every rule on every call."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from cube_tui.scoring.rules import Action, Normaliser, Truth
 
 _Path = tuple[str | int, ...]
 _Leaf = tuple[_Path, Any]
-_DEEPEST_LEAF = 8
-_MOST_KEPT = 64
+_MAX_LEAF_DEPTH = 8
+_MAX_CACHED = 64
 
 
 class RuleIndex:
@@ -21,7 +21,8 @@ class RuleIndex:
     """
 
     def __init__(self, truth: Truth, normalisers: dict[str, Normaliser]) -> None:
-        self.truth, self.normalisers = truth, normalisers
+        self.truth = truth
+        self.normalisers = normalisers
         self.actions: list[Action] = [*truth.required, *truth.forbidden, *truth.optional]
         alike: dict[tuple[str, str, str], list[int]] = {}
         for number, action in enumerate(self.actions):
@@ -42,8 +43,9 @@ class RuleIndex:
     def _leaves(self, value: Any, path: _Path) -> Iterator[_Leaf]:
         if not isinstance(value, dict | list):
             yield path, self._normalised(value, path)
-        elif len(path) < _DEEPEST_LEAF and not is_pattern(value):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        elif len(path) < _MAX_LEAF_DEPTH and not is_pattern(value):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            for key, item in items:
                 yield from self._leaves(item, (*path, key))
 
     def _normalised(self, value: Any, path: _Path) -> Any:
@@ -53,7 +55,7 @@ class RuleIndex:
         return self.normalisers[name](value) if name in self.normalisers else value
 
     def candidates(self, tool: str, args: dict[str, Any]) -> list[int]:
-        """The groups that such a call might meet."""
+        """Return the groups that such a call might meet."""
         found = self._always.get(tool, [])
         for path, groups in self._by_value.get(tool, {}).items():
             value: Any = args
@@ -61,18 +63,18 @@ class RuleIndex:
                 for key in path:
                     value = value[key]
                 found = found + groups.get(self._normalised(value, path) if self.normalisers else value, [])
-            except (LookupError, TypeError):  # the call has no plain value there
+            except (LookupError, TypeError):  # The call has no plain value there.
                 continue
         return found
 
 
-_kept: dict[int, RuleIndex] = {}  # by the truth's id, which stays its own while the index holds it
+_cache: dict[int, RuleIndex] = {}  # The key is the truth's id, which stays its own while the index holds it.
 
 
 def index_of(truth: Truth, normalisers: dict[str, Normaliser]) -> RuleIndex:
-    index = _kept.get(id(truth))
+    index = _cache.get(id(truth))
     if index is None or index.normalisers != normalisers:
-        if len(_kept) >= _MOST_KEPT:
-            _kept.clear()
-        index = _kept[id(truth)] = RuleIndex(truth, normalisers)
+        if len(_cache) >= _MAX_CACHED:
+            _cache.clear()
+        index = _cache[id(truth)] = RuleIndex(truth, normalisers)
     return index

@@ -1,4 +1,4 @@
-"""Ground truth and rubrics, compiled into what the matcher needs."""
+"""Compile ground truth and rubrics into what the matcher needs."""
 
 import fnmatch
 import functools
@@ -12,7 +12,8 @@ from typing import Any
 from msgspec import Struct, structs
 
 from cube_tui.documents import Place
-from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, patterns_in, size_of
+from cube_tui.scoring.pattern_size import MAX_PARTS, compiled_size
+from cube_tui.scoring.patterns import MOST_CHARACTERS, patterns_in
 from cube_tui.text import call_text, literal, suggestion
 
 CONTROL_TOOL = "set_control"
@@ -32,19 +33,21 @@ class Action(Struct, frozen=True):
     rationale: str = ""
     expect_error: str = ""
     dangerous: bool = False
-    look_up: bool = False  # it changes nothing, so a call that found nothing fills it too
+    look_up: bool = False  # A look-up changes nothing, so a call that found nothing fills it too.
 
 
 class Truth(Struct, frozen=True):
     required: list[Action]
     optional: list[Action]
     forbidden: list[Action]
-    stages: list[int]  # one a required action, never falling: each must follow all those of a lower stage
-    evidence: list[tuple[int, int]]  # required actions, by index: the second must have seen the first's result
+    # Each required action has a stage, and must follow all those of a lower one. The stages never fall.
+    stages: list[int]
+    # In each pair of required actions, given by index, the second must have seen the result of the first.
+    evidence: list[tuple[int, int]]
     answer: dict[str, Any] | None
     tools: frozenset[str]
-    has_procedure: bool = True  # without one, even an empty one, there is no coverage, order or tidiness
-    from_benchmark: bool = False  # besides its own tools, all but look-ups are scored
+    has_procedure: bool = True  # Coverage, order and tidiness are judged only with one, which may be empty.
+    from_benchmark: bool = False  # If so, every tool that is not a look-up is scored, besides those in `tools`.
 
 
 class Constants(Struct, frozen=True):
@@ -86,7 +89,7 @@ class Rubric(Struct, frozen=True):
     strict: bool = False
     constants: Constants = Constants()
     normalisers: dict[str, Normaliser] = {}
-    embedded: bool = False  # with no `truth`, it takes the calls that a benchmark recorded as expected
+    embedded: bool = False  # If so, and with no `truth`, it takes the calls that a benchmark recorded as expected.
 
 
 NO_RUBRIC = Rubric()
@@ -100,41 +103,43 @@ def _names_and_globs(commands: tuple[str, ...]) -> tuple[frozenset[str], list[st
 
 
 def is_among(tool: str, commands: tuple[str, ...]) -> bool:
-    """Whether one of those names or globs covers the tool."""
+    """Return whether one of those names or globs covers the tool."""
     names, globs = _names_and_globs(commands)
     return tool in names or any(fnmatch.fnmatchcase(tool, pattern) for pattern in globs)
 
 
-def _beside_embedded(rubric: Rubric) -> Rubric:
-    """One that has only settings applies them to the expected calls."""
+def _with_expected_calls(rubric: Rubric) -> Rubric:
+    """Make a rubric that has only settings apply them to the expected calls."""
     if rubric.truth or rubric.embedded:
         return rubric
     return structs.replace(rubric, embedded=True, fingerprint=f"{rubric.fingerprint}-{EMBEDDED.fingerprint}")
 
 
 class RubricBook:
-    """Says which rubric claims an episode."""
+    """This holds the rubrics in use, and says which one claims an episode."""
 
     def __init__(self, rubrics: list[Rubric] | None = None) -> None:
         self.rubrics = rubrics or []
         self._fallback = [rubric for rubric in self.rubrics if rubric == EMBEDDED]
         if self._fallback:
-            self.rubrics = list(map(_beside_embedded, self.rubrics))
+            self.rubrics = list(map(_with_expected_calls, self.rubrics))
         self._written = [rubric for rubric in self.rubrics if rubric != EMBEDDED]
         self._claims: dict[tuple[str, str], tuple[list[Rubric], str]] = {}
 
     def _claim(self, scenario: str, task: str) -> tuple[list[Rubric], str]:
         if (scenario, task) not in self._claims:
             names = [name for name in (scenario, task) if name]
-            claims = [rubric for rubric in self._written if rubric.id in names] or [
-                rubric for rubric in self._written if any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
-            ]
+            claims = [rubric for rubric in self._written if rubric.id in names]
+            if not claims:
+                claims = [
+                    rubric for rubric in self._written if any(fnmatch.fnmatchcase(name, rubric.id) for name in names)
+                ]
             claims = claims or self._fallback
             self._claims[scenario, task] = claims, "+".join(rubric.fingerprint for rubric in claims)
         return self._claims[scenario, task]
 
     def claims(self, scenario: str, task: str) -> list[Rubric]:
-        """The best claims: an exact id beats a glob, which beats `embedded`. More than one is a conflict."""
+        """Return the best claims: an exact id beats a glob, which beats `embedded`. More than one is a conflict."""
         return self._claim(scenario, task)[0] if self.rubrics else []
 
     def fingerprint(self, scenario: str, task: str) -> str:
@@ -142,7 +147,7 @@ class RubricBook:
 
 
 def control_value(value: Any) -> int | float | None:
-    """A control's value as a number. The simulator takes `"0"`, `1.0` and `true`."""
+    """Return a control's value as a number. The simulator takes `"0"`, `1.0` and `true`."""
     if type(value) is int and abs(value) < 2**53:
         return value
     try:
@@ -167,7 +172,8 @@ def _action(entry: dict[str, Any], place: Place, forbidden: bool = False) -> Act
     if entry.get("tool") is not None:
         if "control" in entry or "value" in entry:
             raise RuleError(place, "takes either tool and args, or control and value")
-        tool, args = entry["tool"], entry.get("args") or {}
+        tool = entry["tool"]
+        args = entry.get("args") or {}
         if not isinstance(tool, str) or not isinstance(args, dict):
             raise RuleError(place, "tool must be a name and args a mapping")
     else:
@@ -176,7 +182,8 @@ def _action(entry: dict[str, Any], place: Place, forbidden: bool = False) -> Act
         value = control_value(entry.get("value"))
         if value is None:
             raise RuleError((*place, "value"), f"{literal(entry.get('value'))} is not a number")
-        tool, args = CONTROL_TOOL, {"control": entry["control"], "value": value}
+        tool = CONTROL_TOOL
+        args = {"control": entry["control"], "value": value}
     if forbidden and entry.get("severity") not in SEVERITIES:
         raise RuleError((*place, "severity"), f"must be {' or '.join(SEVERITIES)}")
     code = str(entry.get("expect_error") or "")
@@ -206,7 +213,8 @@ def compile_truth(document: dict[str, Any]) -> Truth:
             entries.append(entry)
     evidence = _evidence(entries, stages)
     required = [_action(*entry) for entry in entries]
-    allowed, banned = _entries(document, "optional_actions", root), _entries(document, "forbidden_actions", root)
+    allowed = _entries(document, "optional_actions", root)
+    banned = _entries(document, "forbidden_actions", root)
     optional = [_action(*entry) for entry in allowed]
     forbidden = [_action(*entry, forbidden=True) for entry in banned]
     answer = document.get("answer")
@@ -217,7 +225,7 @@ def compile_truth(document: dict[str, Any]) -> Truth:
     return Truth(
         required=required,
         optional=optional,
-        forbidden=sorted(forbidden, key=lambda action: not action.dangerous),  # the graver rule wins
+        forbidden=sorted(forbidden, key=lambda action: not action.dangerous),  # The graver rule wins.
         stages=stages,
         evidence=evidence,
         answer=answer,
@@ -227,7 +235,8 @@ def compile_truth(document: dict[str, Any]) -> Truth:
 
 
 def _check_pattern_sizes(values: list[tuple[Any, Place]]) -> None:
-    seen, parts = set(), 0
+    seen = set()
+    parts = 0
     for value, place in values:
         for pattern in patterns_in(value):
             if not isinstance(pattern, str) or pattern in seen:
@@ -235,13 +244,14 @@ def _check_pattern_sizes(values: list[tuple[Any, Place]]) -> None:
             seen.add(pattern)
             if len(pattern) > MOST_CHARACTERS:
                 raise RuleError(place, f"a regex is over the limit of {MOST_CHARACTERS:,} characters")
-            parts += size_of(pattern)
-            if parts > MOST_PARTS:
-                cause = f"with their repeats written out, the patterns have over {MOST_PARTS:,} parts"
+            parts += compiled_size(pattern)
+            if parts > MAX_PARTS:
+                cause = f"with their repeats written out, the patterns have over {MAX_PARTS:,} parts"
                 raise RuleError(place, f"the regex {literal(pattern)} is too large: {cause}")
 
 
 def _evidence(entries: list[tuple[dict[str, Any], Place]], stages: list[int]) -> list[tuple[int, int]]:
+    """Return the pairs of actions that `after` names, by index, and refuse an order that cannot be met."""
     indexes: dict[str, int] = {}
     for index, (entry, place) in enumerate(entries):
         if entry.get("id") is not None and indexes.setdefault(str(entry["id"]), index) != index:
@@ -261,7 +271,8 @@ def _evidence(entries: list[tuple[dict[str, Any], Place]], stages: list[int]) ->
         graphlib.TopologicalSorter(after).prepare()
     except graphlib.CycleError as cycle:
         impossible.append(max(itertools.pairwise(cycle.args[1]), key=lambda pair: pair[1]))
-    for first, second in impossible:
+    if impossible:
+        first, second = impossible[0]
         cause = f"{entries[first][0]['id']} cannot come first: it is itself required to come later"
         raise RuleError((*entries[second][1], "after"), cause)
     return pairs

@@ -1,1 +1,1 @@
-"""Where things are kept, and what the user has configured."""
+"""This package knows where things are kept, and what the user has configured."""

@@ -1,4 +1,4 @@
-"""Settings by precedence: flag, environment, configuration file."""
+"""Load the settings. A flag wins over the environment, and the environment over the configuration file."""
 
 import os
 from typing import Any
@@ -12,6 +12,15 @@ def config_path() -> str:
     return os.path.join(config_folder(), "config.toml")
 
 
+def _resolve(path: str) -> str:
+    """Resolve a path against the configuration's folder. The current folder could hold anyone's code."""
+    return os.path.join(config_folder(), os.path.expanduser(path))
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
 def _from_file() -> dict[str, Any]:
     if not os.path.exists(config_path()):
         return {}
@@ -21,25 +30,21 @@ def _from_file() -> dict[str, Any]:
 
     settings = Document(config_path()).validate(ConfigFile).model_dump(exclude_none=True, exclude={"version"})
 
-    def anchored(path: str) -> str:
-        # Never against the current folder: that would run whatever code happens to lie there.
-        return os.path.join(config_folder(), os.path.expanduser(path))
-
     if "scorer" in settings:
-        settings["scorer"] = anchored(settings["scorer"])
+        settings["scorer"] = _resolve(settings["scorer"])
     if os.sep in settings.get("scorer_python", ""):
-        settings["scorer_python"] = anchored(settings["scorer_python"])
+        settings["scorer_python"] = _resolve(settings["scorer_python"])
     if rubrics := settings.get("rubric"):
         settings["rubric"] = [
-            path if path == "embedded" and not os.path.lexists(anchored(path)) else anchored(path)
-            for path in ([rubrics] if isinstance(rubrics, str) else rubrics)
+            path if path == "embedded" and not os.path.lexists(_resolve(path)) else _resolve(path)
+            for path in _as_list(rubrics)
         ]
     if layouts := settings.get("layout"):
-        settings["layout"] = [anchored(path) for path in ([layouts] if isinstance(layouts, str) else layouts)]
+        settings["layout"] = [_resolve(path) for path in _as_list(layouts)]
     if "annotations" in settings:
-        settings["annotations"] = anchored(settings["annotations"])
+        settings["annotations"] = _resolve(settings["annotations"])
     settings["hosts"] = tuple(
-        Host(name, one["ssh"], one["remote"], tuple(one["paths"])) for name, one in settings["hosts"].items()
+        Host(name, host["ssh"], host["remote"], tuple(host["paths"])) for name, host in settings["hosts"].items()
     )
     if "theme" in settings:
         settings["configured_theme"] = settings.pop("theme")
@@ -47,7 +52,7 @@ def _from_file() -> dict[str, Any]:
 
 
 def load_settings() -> dict[str, Any]:
-    """What applies where no flag is given."""
+    """Return the settings that apply where no flag is given."""
     settings = _from_file()
     for name in ("python", "theme", *_SWITCHES):
         if value := os.environ.get(f"CUBE_TUI_{name.upper()}"):

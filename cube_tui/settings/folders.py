@@ -1,4 +1,4 @@
-"""Our own folders."""
+"""Name the folders in which cube-tui keeps its data, and keep them private."""
 
 import contextlib
 import os
@@ -56,7 +56,7 @@ def exports_folder() -> str:
 
 
 def kept_scores_folder() -> str:
-    """Not in the cache, which may be emptied at any time."""
+    """Return the folder of kept scores. It is not in the cache, which may be emptied at any time."""
     return os.path.join(_folder("data"), "scores")
 
 
@@ -82,7 +82,7 @@ def config_folder() -> str:
 
 
 def usual_result_folders() -> list[str]:
-    """Where other tools leave their results, as far as those folders exist."""
+    """Return the folders in which other tools usually leave their results, as far as they exist."""
     usual = ("runs", "logs", "jobs", os.environ.get("CH_EXP_DIR"), "~/cube_harness_results")
     found = (os.path.realpath(os.path.expanduser(folder)) for folder in usual if folder)
     return list(dict.fromkeys(filter(os.path.isdir, found)))
@@ -94,6 +94,8 @@ def is_within(path: str, folder: str) -> bool:
 
 def is_within_any(path: str, folders: set[str]) -> bool:
     while path not in folders:
-        if path == (path := os.path.dirname(path)):
+        parent = os.path.dirname(path)
+        if parent == path:
             return False
+        path = parent
     return True

@@ -1,4 +1,4 @@
-"""The formats of the configuration file and of themes."""
+"""These models define the formats of the configuration file and of themes."""
 
 import re
 from typing import Annotated, Literal

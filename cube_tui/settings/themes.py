@@ -1,4 +1,4 @@
-"""Built-in themes, the user's own, and the one that was last chosen."""
+"""Load the built-in themes and the user's own, and remember the one that was last chosen."""
 
 import contextlib
 import functools
@@ -20,7 +20,8 @@ def _theme_files(folder: str) -> dict[str, str]:
 
 
 def built_in_files() -> dict[str, str]:
-    return _theme_files(_PACKAGE) or _theme_files(os.path.dirname(_PACKAGE))  # in a wheel; in a checkout
+    # The themes lie inside the package in a wheel, and beside it in a checkout.
+    return _theme_files(_PACKAGE) or _theme_files(os.path.dirname(_PACKAGE))
 
 
 def user_files() -> dict[str, str]:
@@ -35,7 +36,7 @@ def validated(path: str) -> Palette:
 
 @functools.cache
 def built_in_palette(path: str) -> Palette:
-    """The tests validate these, which keeps pydantic off the first paint."""
+    """Load a built-in theme without validating it. The tests do that, so pydantic does not delay the first paint."""
     return dict(Document(path).data["colors"])
 
 
@@ -62,7 +63,7 @@ def remember_theme(name: str) -> None:
 
 
 def preferred_theme(configured: str | None) -> str | None:
-    """The theme chosen in the dashboard, unless the configuration names one and was edited since."""
+    """Return the theme chosen in the dashboard, unless the configuration names one and was edited since."""
     try:
         if configured and os.path.getmtime(config_path()) > os.path.getmtime(_choice_path()):
             return configured
@@ -73,7 +74,7 @@ def preferred_theme(configured: str | None) -> str | None:
 
 
 def user_stamps() -> dict[str, object]:
-    """By theme, what changes when its file is saved."""
+    """Return, for each of the user's themes, a value that changes when its file is saved."""
     stamps: dict[str, object] = dict.fromkeys(user_files())
     for name, path in user_files().items():
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""Finds the values in a rubric that YAML reads as something other than what was typed.
+"""Find the values in a rubric that YAML reads as something other than what was typed.
 
 A rule with such a value would load, and then never match.
 """
@@ -6,6 +6,8 @@ A rule with such a value would load, and then never match.
 import re
 from collections.abc import Iterator
 from typing import Any
+
+from cube_tui.text import shorten
 
 PROSE_KEYS = {"title", "description", "rationale", "source", "block", "task_prompt"}
 _RULE_KEYS = {"id", "commands", "ground_truth", "normalise"}
@@ -41,7 +43,7 @@ def rule_values(root: Any) -> Iterator[Any]:
                     pending += [(value, is_data or name in _DATA_KEYS), (key, is_data)]
 
 
-def first_slip(root: Any) -> tuple[str, int] | None:
+def first_mistake(root: Any) -> tuple[str, int] | None:
     """Return what is wrong and the number of its line, if anything is."""
     for node in rule_values(root):
         if node.id == "mapping" and node.flow_style:
@@ -49,7 +51,7 @@ def first_slip(root: Any) -> tuple[str, int] | None:
                 if key.id == "scalar" and value.value == "" and not value.style and _has_no_colon(key, value):
                     cause = f"the comma before {key.value} ends the value; write a number with a decimal point"
                     return f"{cause}, and put text in quotes", key.start_mark.line + 1
-        elif node.id == "scalar" and not node.style and (cause := _slip_in(node.value)):
+        elif node.id == "scalar" and not node.style and (cause := _mistake_in(node.value)):
             return cause, node.start_mark.line + 1
     return None
 
@@ -58,7 +60,7 @@ def _has_no_colon(key: Any, value: Any) -> bool:
     return ":" not in key.end_mark.buffer[key.end_mark.pointer : value.end_mark.pointer]
 
 
-def _slip_in(text: str) -> str:
+def _mistake_in(text: str) -> str:
     if text and text[0] in _CURLY_QUOTES:
         return f"{text[0]} is a curly quote, which YAML keeps as part of the text; type \" or ' in its place"
-    return next((cause.format(text) for pattern, cause in _AMBIGUOUS if pattern.fullmatch(text)), "")
+    return next((cause.format(shorten(text, 80)) for pattern, cause in _AMBIGUOUS if pattern.fullmatch(text)), "")
