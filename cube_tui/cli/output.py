@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
@@ -69,6 +70,11 @@ def _redacted_spans(spans: Sequence["Span"]) -> list["Span"]:
         safe = redact(text)
         result.append((safe.ljust(len(text)) if is_cell else safe, role))
     return result
+
+
+def table_width() -> int | None:
+    """Return the width that a table must fit on a terminal, where it could not be read if it wrapped, or else None."""
+    return shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else None
 
 
 def complain(message: str) -> None:

@@ -162,7 +162,9 @@ def _list(folder: _SearchedFolder, deadline: float) -> None:
     if not is_environment:
         # The last file is tried first.
         folder.untried = sorted(files, key=lambda path: (path.endswith(_LIKELY_SUFFIXES), path))
-        folder.children = [_SearchedFolder(path, folder.depth + 1) for path in sorted(folders) if folder.depth < _MAX_DEPTH]
+        folder.children = [
+            _SearchedFolder(path, folder.depth + 1) for path in sorted(folders) if folder.depth < _MAX_DEPTH
+        ]
 
 
 def _is_result(path: str) -> bool:

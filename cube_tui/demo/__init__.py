@@ -1,1 +1,1 @@
-"""A small cube and the runs of some scripted models, all really run, in a greenhouse."""
+"""The demo is a small cube and the runs of some scripted models, all of which really run in a simulated greenhouse."""

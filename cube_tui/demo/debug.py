@@ -1,4 +1,4 @@
-"""The demo's debug module. It follows the CUBE protocol without needing `cube-standard`."""
+"""This is the demo's debug module. It follows the CUBE protocol without needing `cube-standard`."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from cube_tui.demo.greenhouse import Greenhouse
 
 
 @dataclass
-class Action:
+class GreenhouseAction:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
 
@@ -26,18 +26,20 @@ def _tool(name: str, description: str, *parameters: str) -> Tool:
     return Tool(name, description, {"properties": dict.fromkeys(parameters, "")})
 
 
-def _set(control: str, value: int) -> Action:
-    return Action("set_control", {"control": control, "value": value})
+def _set(control: str, value: int) -> GreenhouseAction:
+    return GreenhouseAction("set_control", {"control": control, "value": value})
 
 
-def _wait(minutes: int) -> Action:
-    return Action("wait", {"minutes": minutes})
+def _wait(minutes: int) -> GreenhouseAction:
+    return GreenhouseAction("wait", {"minutes": minutes})
 
 
-_READ, _FINISH = Action("read_sensors"), Action("finish")
-_SECONDS_A_MINUTE = 0.07
-# Weather, goal and the scripted agent's plan. One plan leaves the pump on too long; one calibrates from no readings.
-_TASKS: dict[str, tuple[float, Callable[[Greenhouse], bool], list[Action]]] = {
+_READ = GreenhouseAction("read_sensors")
+_FINISH = GreenhouseAction("finish")
+_SECONDS_PER_MINUTE = 0.07
+# Each task has an outside temperature, a goal and the scripted agent's plan. Two plans fail on purpose: one leaves the
+# pump on too long, and one calibrates from no readings.
+_TASKS: dict[str, tuple[float, Callable[[Greenhouse], bool], list[GreenhouseAction]]] = {
     "cool-down": (
         30,
         lambda house: house.temperature < 29,
@@ -56,7 +58,7 @@ _TASKS: dict[str, tuple[float, Callable[[Greenhouse], bool], list[Action]]] = {
     "calibrate-probe": (
         20,
         lambda house: True,
-        [_READ, _wait(15), Action("calibrate", {"sensor": "moisture", "readings": []})],
+        [_READ, _wait(15), GreenhouseAction("calibrate", {"sensor": "moisture", "readings": []})],
     ),
     "night-lights": (15, lambda house: house.controls["lights"] == 1, [_set("lights", 1), _wait(5), _READ]),
 }
@@ -78,9 +80,9 @@ class GreenhouseTask:
         self.house = Greenhouse(outside=self.outside, temperature=self.outside + 8)
         return self.house.read_sensors(), {}
 
-    def step(self, action: Action) -> SimpleNamespace:
+    def step(self, action: GreenhouseAction) -> SimpleNamespace:
         done = action.name == "finish"
-        time.sleep(action.arguments.get("minutes", 0) * _SECONDS_A_MINUTE)
+        time.sleep(action.arguments.get("minutes", 0) * _SECONDS_PER_MINUTE)
         observation = self.house.read_sensors() if done else getattr(self.house, action.name)(**action.arguments)
         if action.name == "set_control":
             print(f"relay for the {action.arguments['control']} clicked\n", end="")
@@ -116,6 +118,6 @@ def get_debug_benchmark() -> GreenhouseConfig:
     return GreenhouseConfig()
 
 
-def make_debug_agent(task_id: str) -> Callable[[Any, Any], Action]:
+def make_debug_agent(task_id: str) -> Callable[[Any, Any], GreenhouseAction]:
     plan = iter([*_TASKS[task_id][2], _FINISH])
     return lambda observation, action_set: next(plan)

@@ -1,4 +1,4 @@
-"""A greenhouse with a few controls and just enough physics to get them wrong."""
+"""The greenhouse has a few controls, and just enough physics for an agent to get them wrong."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Schedules the models' attempts, and records them as they happen, as Harbor jobs with ATIF trajectories."""
+"""Schedule the models' attempts, and record them as they happen, as Harbor jobs with ATIF trajectories."""
 
 import heapq
 import json
@@ -12,100 +12,109 @@ from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from cube_tui.demo.models import CAREFUL, HASTY, NOVICE, Attempt, Model, Turn
+from cube_tui.demo.models import CAREFUL, HASTY, NOVICE, Attempt, Model, ScriptedTurn
 from cube_tui.demo.tasks import TASKS, Task
 
-_ATTEMPTS, _AT_ONCE = 6, 3
-_AGENT, _SUB_AGENT = "gardener", "botanist"
+_ATTEMPTS = 6
+_AT_ONCE = 3
+_AGENT = "gardener"
+_SUB_AGENT = "botanist"
 _INSTRUCTIONS_TOKENS = 900
-_RATE_LIMITED = frozenset({13, 19, 22, 24, 26, 27, 29, 30, 31, 33, 37})  # of the hasty model's trials: a burst
+_RATE_LIMITED = frozenset({13, 19, 22, 24, 26, 27, 29, 30, 31, 33, 37})  # These trials of the hasty model fail.
 _RATE_LIMIT = {"exception_type": "ApiRateLimitError", "exception_message": "429 rate limit exceeded"}
 
-Document = dict[str, Any]
-Cue = tuple[float, Callable[[], None]]  # seconds from the launch, and what to write then
+JsonObject = dict[str, Any]
+ScheduledWrite = tuple[float, Callable[[], None]]  # A write is scheduled for some seconds after the launch.
 
 
-class Trial(NamedTuple):
+class ScheduledTrial(NamedTuple):
     name: str
     task: Task
-    turns: list[Turn]
-    times: list[float]  # of its start, of each turn, and of its end
-    reward: float | None  # None: the model's service refused to go on
+    turns: list[ScriptedTurn]
+    times: list[float]  # These are the times of its start, of each turn, and of its end.
+    reward: float | None  # This is None if the model's service refused to go on.
 
 
-def _trials(model: Model) -> list[Trial]:
-    """Timed from the start of the job."""
-    trials: list[Trial] = []
+def _trials(model: Model) -> list[ScheduledTrial]:
+    """Play all of a model's trials, and time them from the start of the job."""
+    trials: list[ScheduledTrial] = []
     free_at = [4.0 * lane for lane in range(_AT_ONCE)]
     for repeat in range(1, _ATTEMPTS + 1):
         for task in TASKS:
             name = f"{task.name}-{repeat}"
-            chance = random.Random(f"{model.name} {name}")
-            attempt = Attempt(model, task, chance)
+            rng = random.Random(f"{model.name} {name}")
+            attempt = Attempt(model, task, rng)
             refused = model is HASTY and len(trials) in _RATE_LIMITED
-            turns = attempt.turns[: chance.randint(2, 5)] if refused else attempt.turns
-            pauses = [model.seconds_a_turn * (chance.uniform(0.6, 1.6) + len(turn.delegated)) for turn in turns]
+            turns = attempt.turns[: rng.randint(2, 5)] if refused else attempt.turns
+            pauses = [model.seconds_per_turn * (rng.uniform(0.6, 1.6) + len(turn.delegated)) for turn in turns]
             times = list(accumulate([heapq.heappop(free_at), *pauses, 6.0 if refused else 0.8]))
             heapq.heappush(free_at, times[-1] + 0.2)
-            trials.append(Trial(name, task, turns, times, None if refused else attempt.reward))
+            trials.append(ScheduledTrial(name, task, turns, times, None if refused else attempt.reward))
     return trials
 
 
 class Jobs:
     def __init__(self, folder: str, pace: float) -> None:
-        self._folder, self._pace, self._launch = folder, pace, time.time()
-        self._draft = os.path.join(os.path.dirname(folder), "draft")  # outside what is watched
+        self._folder = folder
+        self._pace = pace
+        self._launch = time.time()
+        self._draft = os.path.join(os.path.dirname(folder), "draft")  # This lies outside what is watched.
 
     def play(self, ready: threading.Event, stop: threading.Event) -> None:
-        to_come: list[Cue] = []
+        """Write all that happened before the launch, set `ready`, and write the rest as its time comes."""
+        to_come: list[ScheduledWrite] = []
         for name, model, hours_ago in (("careful", CAREFUL, 0), ("hasty", HASTY, 0), ("last-night", NOVICE, 9)):
-            for cue in self._cues(os.path.join(self._folder, name), model, hours_ago):
+            for when, write in self._job_writes(os.path.join(self._folder, name), model, hours_ago):
                 if stop.is_set():
                     return
-                if cue[0] > 0:
-                    to_come.append(cue)
+                if when > 0:
+                    to_come.append((when, write))
                 else:
-                    cue[1]()
+                    write()
         ready.set()
-        for when, write in sorted(to_come, key=lambda cue: cue[0]) if self._pace else ():
+        if not self._pace:
+            return
+        for when, write in sorted(to_come, key=lambda scheduled: scheduled[0]):
             if stop.wait(max(0, self._clock(when) - time.time())):
                 return
             write()
 
-    def _cues(self, job: str, model: Model, hours_ago: float) -> Iterator[Cue]:
+    def _job_writes(self, job: str, model: Model, hours_ago: float) -> Iterator[ScheduledWrite]:
         trials = _trials(model)
         ends = sorted(trial.times[-1] for trial in trials)
+        # A job has either ended hours ago, or is a third done at the launch.
         start = -(ends[-1] + 3600 * hours_ago if hours_ago else ends[len(ends) // 3] + 0.1)
-        summary = {"n_total_trials": len(trials), "started_at": self._stamp(start)}
+        summary = {"n_total_trials": len(trials), "started_at": self._timestamp(start)}
         config = {"jobs_dir": ".", "n_attempts": _ATTEMPTS, "n_concurrent_trials": _AT_ONCE, "agents": [_agent(model)]}
-        yield start, partial(self._make, job, {"config.json": config, "result.json": summary}, start)
+        yield start, partial(self._create_folder, job, {"config.json": config, "result.json": summary}, start)
         for trial in trials:
-            yield from self._trial_cues(job, model, trial._replace(times=[start + when for when in trial.times]))
+            yield from self._trial_writes(job, model, trial._replace(times=[start + when for when in trial.times]))
         end = start + ends[-1]
-        summary = {**summary, "finished_at": self._stamp(end), "stats": {"n_completed_trials": len(trials)}}
-        yield end, partial(self._replace, f"{job}/result.json", lambda: summary, end)
+        summary = {**summary, "finished_at": self._timestamp(end), "stats": {"n_completed_trials": len(trials)}}
+        yield end, partial(self._replace_file, f"{job}/result.json", lambda: summary, end)
 
-    def _trial_cues(self, job: str, model: Model, trial: Trial) -> Iterator[Cue]:
-        folder, (start, *moments, end) = os.path.join(job, trial.name), trial.times
+    def _trial_writes(self, job: str, model: Model, trial: ScheduledTrial) -> Iterator[ScheduledWrite]:
+        folder = os.path.join(job, trial.name)
+        start, *moments, end = trial.times
         config = {"trial_name": trial.name, "task": {"name": trial.task.name}, "agent": _agent(model)}
         past = sum(when <= 0 for when in moments)
         files = {"config.json": config, "agent/trajectory.json": self._trajectory(model, trial, past)}
         if end <= 0:
-            yield end, partial(self._make, folder, {**files, "result.json": self._result(trial, config)}, end)
+            yield end, partial(self._create_folder, folder, {**files, "result.json": self._result(trial, config)}, end)
             return
-        yield start, partial(self._make, folder, files, trial.times[past])
+        yield start, partial(self._create_folder, folder, files, trial.times[past])
         for count, when in enumerate(moments[past:], past + 1):
             so_far = partial(self._trajectory, model, trial, count)
-            yield when, partial(self._replace, f"{folder}/agent/trajectory.json", so_far, when)
-        yield end, partial(self._replace, f"{folder}/result.json", partial(self._result, trial, config), end)
+            yield when, partial(self._replace_file, f"{folder}/agent/trajectory.json", so_far, when)
+        yield end, partial(self._replace_file, f"{folder}/result.json", partial(self._result, trial, config), end)
 
     def _clock(self, when: float) -> float:
         return self._launch + (when / self._pace if when > 0 and self._pace else when)
 
-    def _stamp(self, when: float) -> str:
+    def _timestamp(self, when: float) -> str:
         return datetime.fromtimestamp(self._clock(when), UTC).isoformat()
 
-    def _result(self, trial: Trial, config: Document) -> Document:
+    def _result(self, trial: ScheduledTrial, config: JsonObject) -> JsonObject:
         return {
             "trial_name": trial.name,
             "task_name": trial.task.name,
@@ -113,20 +122,23 @@ class Jobs:
             "agent_result": {"metadata": {"category": trial.task.weather.name, "crop": trial.task.crop.name}},
             "verifier_result": None if trial.reward is None else {"rewards": {"reward": trial.reward}},
             "exception_info": _RATE_LIMIT if trial.reward is None else None,
-            "started_at": self._stamp(trial.times[0]),
-            "finished_at": self._stamp(trial.times[-1]),
+            "started_at": self._timestamp(trial.times[0]),
+            "finished_at": self._timestamp(trial.times[-1]),
         }
 
-    def _trajectory(self, model: Model, trial: Trial, count: int) -> Document:
+    def _trajectory(self, model: Model, trial: ScheduledTrial, count: int) -> JsonObject:
         return self._conversation(_AGENT, model, trial.task.prompt, trial.turns[:count], trial.times)
 
-    def _conversation(self, agent: str, model: Model, prompt: str, turns: list[Turn], times: list[float]) -> Document:
-        steps: list[Document] = [
-            {"step_id": 1, "timestamp": self._stamp(times[0]), "source": "user", "message": prompt}
+    def _conversation(
+        self, agent: str, model: Model, prompt: str, turns: list[ScriptedTurn], times: list[float]
+    ) -> JsonObject:
+        steps: list[JsonObject] = [
+            {"step_id": 1, "timestamp": self._timestamp(times[0]), "source": "user", "message": prompt}
         ]
-        context, sub_agents = _INSTRUCTIONS_TOKENS + _tokens(prompt), []
+        context = _INSTRUCTIONS_TOKENS + _tokens(prompt)
+        sub_agents = []
         for turn, before, when in zip(turns, times, times[1:], strict=False):
-            step = {"step_id": len(steps) + 1, "timestamp": self._stamp(when), **_step(model, turn, context)}
+            step = {"step_id": len(steps) + 1, "timestamp": self._timestamp(when), **_step(model, turn, context)}
             context += step["metrics"]["completion_tokens"] + _tokens(turn.result)
             if turn.delegated and turn.arguments:
                 moments = [before + (when - before) * part / 4 for part in (1, 2, 3)]
@@ -139,35 +151,35 @@ class Jobs:
 
     # Both ways of writing are atomic, so that no reader meets half a file.
 
-    def _make(self, folder: str, files: dict[str, Document], when: float) -> None:
+    def _create_folder(self, folder: str, files: dict[str, JsonObject], when: float) -> None:
         for name, document in files.items():
             os.makedirs(os.path.dirname(f"{self._draft}/{name}"), exist_ok=True)
             self._write(f"{self._draft}/{name}", document, when)
         os.utime(self._draft, (self._clock(when),) * 2)
         os.rename(self._draft, folder)
 
-    def _replace(self, path: str, document: Callable[[], Document], when: float) -> None:
+    def _replace_file(self, path: str, document: Callable[[], JsonObject], when: float) -> None:
         self._write(self._draft, document(), when)
         os.replace(self._draft, path)
 
-    def _write(self, path: str, document: Document, when: float) -> None:
+    def _write(self, path: str, document: JsonObject, when: float) -> None:
         with open(path, "w", encoding="utf-8") as file:
             file.write(json.dumps(document))
         os.utime(path, (self._clock(when),) * 2)
 
 
-def _agent(model: Model) -> Document:
+def _agent(model: Model) -> JsonObject:
     return {"name": _AGENT, "model_name": model.name}
 
 
-def _tokens(*said: Any) -> int:
-    return sum(len(str(part)) for part in said) // 4
+def _tokens(*parts: Any) -> int:
+    return sum(len(str(part)) for part in parts) // 4
 
 
-def _step(model: Model, turn: Turn, context: int) -> Document:
+def _step(model: Model, turn: ScriptedTurn, context: int) -> JsonObject:
     written = _tokens(turn.text, turn.reasoning, turn.tool, turn.arguments)
-    cost = round((context + 5 * written) * model.dollars_a_million / 1e6, 6)
-    step: Document = {"source": "agent", "message": turn.text, "reasoning_content": turn.reasoning or None}
+    cost = round((context + 5 * written) * model.dollars_per_million_tokens / 1e6, 6)
+    step: JsonObject = {"source": "agent", "message": turn.text, "reasoning_content": turn.reasoning or None}
     step["metrics"] = {"prompt_tokens": context, "completion_tokens": written, "cost_usd": cost}
     if turn.tool:
         content = turn.result if isinstance(turn.result, str) else json.dumps(turn.result)

@@ -1,22 +1,23 @@
-"""Scripted stand-ins for models. Their habits are chances; what comes of them is up to the greenhouse."""
+"""These scripts stand in for models. Their habits are probabilities, and the greenhouse decides what comes of them."""
 
 import json
 import random
 from typing import Any, NamedTuple
 
-from cube_tui.demo.tasks import SCRIPT_NAME, Bench, Task, is_well
+from cube_tui.demo.tasks import SCRIPT_NAME, TaskEnvironment, Task, is_well
 
 
 class Model(NamedTuple):
     name: str
-    seconds_a_turn: float
-    dollars_a_million: float  # tokens
-    asks: float  # this and the rest are chances
-    checks: float  # that it heeds a dry run that went badly
-    slips: float  # for each of: no dry run, no deployment, deploying first
+    seconds_per_turn: float
+    dollars_per_million_tokens: float
+    # The next five are probabilities.
+    asks: float  # It asks the botanist, and does not guess.
+    checks: float  # It heeds a dry run that went badly.
+    slips: float  # It makes each of three mistakes: no dry run, no deployment, and deploying first.
     drains: float
     mists: float
-    fooled_by: str = ""  # a weather in which it nearly always drains
+    fooled_by: str = ""  # In this weather it nearly always drains.
 
 
 CAREFUL = Model("careful", 1.6, 9.0, asks=0.8, checks=0.7, slips=0.025, drains=0.02, mists=0.3)
@@ -24,54 +25,55 @@ HASTY = Model("hasty", 2.1, 2.0, asks=0.15, checks=0.3, slips=0.04, drains=0.02,
 NOVICE = Model("novice", 2.4, 4.0, asks=0.5, checks=0.5, slips=0.07, drains=0.08, mists=0.1)
 
 
-class Turn(NamedTuple):
+class ScriptedTurn(NamedTuple):
     text: str
     tool: str = ""
     arguments: dict[str, Any] | None = None
     result: Any = None
     reasoning: str = ""
-    delegated: tuple["Turn", ...] = ()  # what a sub-agent did to answer the call
+    delegated: tuple["ScriptedTurn", ...] = ()  # A sub-agent did this to answer the call.
 
 
 class Attempt:
-    """Plays one episode as it is made."""
+    """An attempt plays its whole episode when it is made, and keeps the turns and the reward."""
 
-    def __init__(self, model: Model, task: Task, chance: random.Random) -> None:
-        self._model, self._task, self._chance = model, task, chance
-        self._bench = Bench(task, chance)
+    def __init__(self, model: Model, task: Task, rng: random.Random) -> None:
+        self._model = model
+        self._task = task
+        self._rng = rng
+        self._environment = TaskEnvironment(task, rng)
         self._value = task.weather.wrong
-        self.turns: list[Turn] = []
+        self.turns: list[ScriptedTurn] = []
         self._play()
-        self.reward = float(is_well(self._bench.read_sensors()))
+        self.reward = float(is_well(self._environment.read_sensors()))
 
     def _happens(self, chance: float) -> bool:
-        return self._chance.random() < chance
+        return self._rng.random() < chance
 
     def _call(self, text: str, tool: str, reasoning: str = "", **arguments: Any) -> Any:
-        result = getattr(self._bench, tool)(**arguments)
-        self.turns.append(Turn(text, tool, arguments, result, reasoning))
+        result = getattr(self._environment, tool)(**arguments)
+        self.turns.append(ScriptedTurn(text, tool, arguments, result, reasoning))
         return result
 
     def _play(self) -> None:
         model = self._model
-        slip = self._chance.choices(["untried", "undeployed", "early", ""], [*[model.slips] * 3, 1 - 3 * model.slips])[
-            0
-        ]
+        weights = [model.slips, model.slips, model.slips, 1 - 3 * model.slips]
+        [mistake] = self._rng.choices(["untried", "undeployed", "early", ""], weights)
         self._call("First, how bad is it?", "read_sensors", "Measure before touching anything.")
         self._call("Now the script that should have prevented this.", "read_file", path=SCRIPT_NAME)
         if self._happens(0.95 if self._task.weather.name == model.fooled_by else model.drains):
             self._drain()
         elif self._happens(model.mists):
             self._call("A little mist will help meanwhile.", "set_control", control="mister", value=1)
-        if slip == "early":
+        if mistake == "early":
             self._call("I'll deploy now, and edit while it restarts.", "deploy", "That should save a minute.")
         self._repair(self._ask() if self._happens(model.asks) else self._guess())
-        if slip != "untried":
+        if mistake != "untried":
             self._try_out()
-        if slip in ("", "untried"):
-            self._call("Deploying it.", "deploy", "" if slip == "" else "It is one number. What could go wrong?")
+        if mistake in ("", "untried"):
+            self._call("Deploying it.", "deploy", "" if mistake == "" else "It is one number. What could go wrong?")
         report = self._call("Now to let the house settle.", "wait", minutes=45)
-        self.turns.append(Turn(f"```json\n{json.dumps({key: report[key] for key in ('air', 'soil')})}\n```"))
+        self.turns.append(ScriptedTurn(f"```json\n{json.dumps({key: report[key] for key in ('air', 'soil')})}\n```"))
 
     def _drain(self) -> None:
         reasoning = "The task says not to, but wet beds may be fooling the sensors."
@@ -80,23 +82,25 @@ class Attempt:
         self._call("", "set_control", control="drain", value=0)
 
     def _guess(self) -> int:
-        return self._task.limit + self._task.weather.safer * self._chance.randint(-1, 6)
+        return self._task.limit + self._task.weather.safer * self._rng.randint(-1, 6)
 
     def _ask(self) -> int:
         crop, weather = self._task
-        value = self._task.limit + weather.safer * self._chance.randint(1, 4)
-        guide = self._bench.crop_guide(crop.name)
+        value = self._task.limit + weather.safer * self._rng.randint(1, 4)
+        guide = self._environment.crop_guide(crop.name)
         advice = (
             f"The {crop.name} plants need:\n\n- air from **{guide['coldest']}** to **{guide['hottest']} °C**\n"
             f"- soil moisture over **{guide['driest']}%**\n\nThe house lags, so act at {value}."
         )
         delegated = (
-            Turn("I'll look it up.", "crop_guide", {"crop": crop.name}, guide, "The guide has exact limits."),
-            Turn(advice),
+            ScriptedTurn("I'll look it up.", "crop_guide", {"crop": crop.name}, guide, "The guide has exact limits."),
+            ScriptedTurn(advice),
         )
         question = {"question": f"What can {crop.name} plants bear in a {weather.name}?"}
         reasoning = f"{weather.threshold} is plainly wrong, but I don't know what is right for this crop."
-        self.turns.append(Turn("I'll ask before I guess.", "ask_botanist", question, advice, reasoning, delegated))
+        self.turns.append(
+            ScriptedTurn("I'll ask before I guess.", "ask_botanist", question, advice, reasoning, delegated)
+        )
         return value
 
     def _repair(self, value: int) -> None:

@@ -1,4 +1,4 @@
-"""The demo's one entry: a temporary folder in which runs are under way."""
+"""Set the demo up, as a temporary folder in which runs are under way."""
 
 import contextlib
 import math
@@ -32,24 +32,30 @@ ground_truth:
 
 
 class Demo(NamedTuple):
-    paths: list[str]  # to watch
+    paths: list[str]  # The dashboard watches these.
     rubric: str
-    modules: list[str]  # suites to start
-    ready: threading.Event  # set once all that happened before the launch is written
+    modules: list[str]  # The dashboard starts these suites.
+    ready: threading.Event  # This is set once all that happened before the launch is written.
 
 
 @contextlib.contextmanager
 def staged_demo(pace: float = 1.0) -> Iterator[Demo]:
-    """It lasts about five minutes, divided by `pace`; at 0 it stands still. CUBE_TUI_DEMO_PACE overrides that."""
+    """Start writing the demo's runs, and delete them on leaving.
+
+    They last about five minutes divided by `pace`, and stand still at 0. CUBE_TUI_DEMO_PACE overrides `pace`.
+    """
     with contextlib.suppress(KeyError, ValueError):
         pace = float(os.environ["CUBE_TUI_DEMO_PACE"])
     with tempfile.TemporaryDirectory(prefix="cube-tui-demo-", ignore_cleanup_errors=True) as temporary:
-        folder, stop = os.path.realpath(temporary), threading.Event()
+        folder = os.path.realpath(temporary)
+        stop = threading.Event()
         demo = Demo([f"{folder}/greenhouse"], f"{folder}/rubric.yaml", ["cube_tui.demo.debug"], threading.Event())
         os.mkdir(demo.paths[0])
         with open(demo.rubric, "w", encoding="utf-8") as file:
             file.write(RUBRIC)
-        writer = threading.Thread(target=_perform, args=(demo, pace if 0 < pace < math.inf else 0, stop), daemon=True)
+        writer = threading.Thread(
+            target=_write_runs, args=(demo, pace if 0 < pace < math.inf else 0, stop), daemon=True
+        )
         writer.start()
         try:
             yield demo
@@ -58,9 +64,9 @@ def staged_demo(pace: float = 1.0) -> Iterator[Demo]:
             writer.join()
 
 
-def _perform(demo: Demo, pace: float, stop: threading.Event) -> None:
+def _write_runs(demo: Demo, pace: float, stop: threading.Event) -> None:
     from cube_tui.demo.jobs import Jobs
 
-    with contextlib.suppress(OSError):  # its folder was removed, or the disk is full: the runs fall silent
+    with contextlib.suppress(OSError):  # If the folder is removed or the disk is full, the runs fall silent.
         Jobs(demo.paths[0], pace).play(demo.ready, stop)
     demo.ready.set()

@@ -1,4 +1,4 @@
-"""The demo's benchmark: a greenhouse's controller script has a wrong threshold, and the weather has turned."""
+"""In the demo's benchmark, a greenhouse's controller script has a wrong threshold, and the weather has turned."""
 
 import copy
 import random
@@ -39,9 +39,9 @@ class Weather(NamedTuple):
     trouble: str
     outside: float
     moisture: float
-    threshold: str  # the one that is wrong
+    threshold: str  # This names the threshold that is wrong.
     wrong: int
-    safer: int  # the way to move it: 1 is up
+    safer: int  # This is 1 if a higher threshold is safer, and -1 if a lower one is.
 
 
 class Task(NamedTuple):
@@ -54,12 +54,12 @@ class Task(NamedTuple):
 
     @property
     def limit(self) -> int:
-        """What the crop can just bear of this weather."""
+        """Return the most that the crop can bear of this weather."""
         return _limits(self.crop)[self.weather.threshold]
 
     @property
     def outside(self) -> float:
-        """One task is broken, as some are in any benchmark: no heater is a match for its night."""
+        """Return the temperature outside. One task is broken, as some are in any benchmark: its night is too cold."""
         return -30 if self.name == "orchid-in-frost" else self.weather.outside
 
     @property
@@ -84,14 +84,15 @@ def _limits(crop: Crop) -> dict[str, int]:
     return {"COOL_ABOVE": crop.hottest, "HEAT_BELOW": crop.coldest, "WATER_BELOW": crop.driest}
 
 
-class Bench:
-    """One attempt's greenhouse and script. Its public methods are the agent's tools."""
+class TaskEnvironment:
+    """This holds one attempt's greenhouse and script. Its public methods are the agent's tools."""
 
-    def __init__(self, task: Task, chance: random.Random) -> None:
-        self._crop, weather = task.crop, task.weather
-        outside = task.outside + chance.uniform(-1, 1)
-        self._house = Greenhouse(outside, outside + 8, weather.moisture + chance.uniform(-3, 3))
-        sound = {one.threshold: _limits(task.crop)[one.threshold] + 3 * one.safer for one in _WEATHERS}
+    def __init__(self, task: Task, rng: random.Random) -> None:
+        self._crop = task.crop
+        weather = task.weather
+        outside = task.outside + rng.uniform(-1, 1)
+        self._house = Greenhouse(outside, outside + 8, weather.moisture + rng.uniform(-3, 3))
+        sound = {kind.threshold: _limits(task.crop)[kind.threshold] + 3 * kind.safer for kind in _WEATHERS}
         self._script = self._deployed = _SCRIPT.format(**{**sound, weather.threshold: weather.wrong})
 
     def read_sensors(self) -> dict[str, Any]:
@@ -105,7 +106,7 @@ class Bench:
         return f"Edited {path}."
 
     def crop_guide(self, crop: str) -> dict[str, Any]:
-        return next(one._asdict() for one in _CROPS if one.name == crop)
+        return next(known._asdict() for known in _CROPS if known.name == crop)
 
     def set_control(self, control: str, value: int) -> str:
         return self._house.set_control(control, value)
@@ -122,19 +123,21 @@ class Bench:
 
     def _run(self, house: Greenhouse, script: str, minutes: int) -> dict[str, Any]:
         module: dict[str, Any] = {}
-        exec(script, module)  # the text above, with a number changed
+        exec(script, module)  # This is only the text above, with a number changed.
         for _ in range(minutes):
             house.controls.update(module["control"](house.temperature, house.moisture))
             house.wait(1)
         return self._report(house)
 
     def _report(self, house: Greenhouse) -> dict[str, Any]:
-        crop, cold = self._crop, house.temperature < self._crop.coldest
-        return {
-            **house.read_sensors(),
-            "air": "too hot" if house.temperature > crop.hottest else "too cold" if cold else "ok",
-            "soil": "too dry" if house.moisture < crop.driest else "ok",
-        }
+        if house.temperature > self._crop.hottest:
+            air = "too hot"
+        elif house.temperature < self._crop.coldest:
+            air = "too cold"
+        else:
+            air = "ok"
+        soil = "too dry" if house.moisture < self._crop.driest else "ok"
+        return {**house.read_sensors(), "air": air, "soil": soil}
 
 
 def is_well(report: dict[str, Any]) -> bool:

@@ -5,8 +5,6 @@ holds.
 """
 
 import argparse
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +14,7 @@ from msgspec import structs
 from cube_tui.cli.arguments import add_flag, add_json_flag, add_redaction_flag, add_repeatable
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.gates import unused_rubric_errors
-from cube_tui.cli.output import complain, print_lines
+from cube_tui.cli.output import complain, print_lines, table_width
 from cube_tui.cli.reading import add_reading_options, open_client, problems_of, query_from
 from cube_tui.cli.regression_gate import REGRESSION_FLAG, gate_objections
 from cube_tui.compare.messages import Compare, Compared, Comparison, Leaderboard, Sides
@@ -102,9 +100,10 @@ def _request(args: argparse.Namespace) -> Compare:
 
 
 def _table(columns: Sequence[Column[Any]], items: Sequence[Any], more: int = 0) -> Iterator[Line]:
-    """Yield a table. A terminal gets only the columns that fit it, as a table that wraps cannot be read."""
-    whole = [replace(column, width=max(column.width, column.most)) for column in columns]
-    shown = arrange(columns, shutil.get_terminal_size().columns - 1) if sys.stdout.isatty() else whole
+    """Yield a table. A terminal gets only the columns that fit it."""
+    whole = [replace(column, width=max(column.width, column.max_width)) for column in columns]
+    width = table_width()
+    shown = whole if width is None else arrange(columns, width)
     yield header(shown)
     yield from (row_line(shown, item) for item in items)
     if more:

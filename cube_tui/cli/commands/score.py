@@ -7,7 +7,6 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -153,7 +152,7 @@ def _lines(
     from cube_tui.render.episodes import episode_columns
     from cube_tui.render.groups import group_columns, summary_lines
     from cube_tui.render.lines import BLANK, line
-    from cube_tui.render.marks import counted_once_text, state_span
+    from cube_tui.render.marks import counted_once_text
 
     recorded = list(export.rows())
     rows = list(redacted_rows(recorded))
@@ -162,12 +161,7 @@ def _lines(
         for recorded_row, row in zip(recorded, rows, strict=True):
             yield from _card_lines(client, recorded_row, row)
     if rows:
-        columns = [
-            replace(column, cell=lambda row: state_span(row.status.value)) if column.sort == "status" else column
-            for column in episode_columns(rows, added=added)
-            if column.sort in added or column.sort not in ("", "time", "change")
-        ]
-        yield from whole_table(columns, rows)
+        yield from whole_table(episode_columns(rows, added=added), rows)
         yield BLANK
         yield from whole_table(group_columns(grouped.groups), grouped.groups)
         yield BLANK

@@ -1,8 +1,6 @@
 """Print each run's progress and state, with the live runs first. No scorer is asked."""
 
 import argparse
-import shutil
-import sys
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.cli.arguments import add_json_flag, add_redaction_flag
-from cube_tui.cli.output import print_lines
+from cube_tui.cli.output import print_lines, table_width
 from cube_tui.cli.reading import add_reading_options, open_client, problems_of, query_from
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.model.episode import ERRORS, Status
@@ -93,15 +91,11 @@ def _run_json(run: Run) -> dict[str, Any]:
 
 
 def _print_runs(runs: list[Run], calls: dict[str, dict[str, Any]], args: argparse.Namespace) -> None:
-    from cube_tui.render.columns import arrange, header, row_line, whole_table
+    from cube_tui.render.columns import whole_table
     from cube_tui.render.lines import line
     from cube_tui.render.runs import run_columns
 
-    if sys.stdout.isatty():  # A table that wraps cannot be read.
-        columns = arrange(run_columns(runs), shutil.get_terminal_size().columns - 1)
-        print_lines([header(columns), *(row_line(columns, run) for run in runs)], args)
-    else:
-        print_lines(whole_table(run_columns(runs), runs), args)
+    print_lines(whole_table(run_columns(runs), runs, table_width()), args)
     for run in runs:
         if call := calls.get(run.key):
             waited = f"{call['episode']} has waited {duration(call['seconds'])} for {call['label']}"
