@@ -1,4 +1,4 @@
-"""Installs cube-tui into an environment beside the checkout, then opens the demo or runs the tests."""
+"""Install cube-tui into an environment beside the checkout, then open the demo, or run the tests or the linters."""
 
 import compileall
 import hashlib
@@ -10,24 +10,28 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# Not `.venv`, which cube-tui would take for a cube's environment.
+# This is not named `.venv`, which cube-tui would take for a cube's environment.
 ENVIRONMENT = ROOT / ".venv-cube-tui"
 CUBES = ENVIRONMENT / "cubes"
 CUBE_PACKAGES = ["cube-standard>=0.1.0rc10", "arithmetic-cube"]
+# Each command has the extras that it needs, and the program that it runs.
 COMMANDS = {
     "demo": ("", ["cube-tui", "demo"]),
+    "quick": ("[test]", ["pytest", "-n", "4", "--quick"]),
     "test": ("[test]", ["pytest", "-n", "4"]),
     "lint": ("[test,lint]", ["bash", str(ROOT / "scripts" / "lint.sh")]),
 }
-# The groups of tests that need more than cube-tui.
-NEEDS = {
+# Tests that need more than cube-tui are skipped unless these variables are set.
+TEST_VARIABLES = {
     "CUBE_TUI_TEST_PYTHON": "real cubes, which need Python 3.12 or later with cube-standard",
     "CUBE_TUI_TOOLS_PYTHON": "the real Inspect, Harbor and pytest plug-ins (tests/tools/requirements-*.txt)",
+    "CUBE_TUI_TOOLS_APART": "verifiers, the OpenHands SDK and swebench (an environment each: tests/tools/apart/*.txt)",
     "CUBE_TUI_SAMPLES": "sample recordings, which are kept outside the repository",
 }
 
 
-def receipt(environment: Path, wanted: str) -> Path:
+def installed_marker(environment: Path, wanted: str) -> Path:
+    """Return the path of a file that exists once the environment holds what `wanted` describes."""
     return environment / f"installed-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
 
 
@@ -36,7 +40,7 @@ def pip_install(environment: Path, *requirements: str) -> None:
 
 
 def install(extras: str) -> None:
-    done = receipt(ENVIRONMENT, f"{(ROOT / 'pyproject.toml').read_text('utf-8')}{ROOT}{extras}")
+    done = installed_marker(ENVIRONMENT, f"{(ROOT / 'pyproject.toml').read_text('utf-8')}{ROOT}{extras}")
     if not done.exists():
         print(f"Installing into {ENVIRONMENT.name}/ ...", flush=True)
         if not (ENVIRONMENT / "bin" / "pip").exists():
@@ -46,7 +50,7 @@ def install(extras: str) -> None:
 
 
 def pythons_for_cubes() -> list[str]:
-    """Each is run, as a name on the PATH may be a shim for a version that is not active."""
+    """Find Python 3.12 or later. Each candidate is run, as a name on the PATH may be a shim for an inactive version."""
     pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
     named = [shutil.which(name) for name in (*(f"python3.{minor}" for minor in range(12, 20)), "python3")]
     found = [sys.executable, *filter(None, named), *sorted(map(str, pyenv.glob("versions/3.1[2-9]*/bin/python")))]
@@ -55,10 +59,11 @@ def pythons_for_cubes() -> list[str]:
 
 
 def install_cubes() -> Path | None:
-    """Returns an interpreter that has real cubes, if one can be had."""
-    done = receipt(CUBES, f"{CUBE_PACKAGES}{ROOT}")
+    """Return an interpreter that has real cubes, if one can be had."""
+    done = installed_marker(CUBES, f"{CUBE_PACKAGES}{ROOT}")
     if not done.exists():
-        if not (pythons := pythons_for_cubes()):
+        pythons = pythons_for_cubes()
+        if not pythons:
             return None
         print(f"Installing cube-standard into {CUBES.relative_to(ROOT)}/ ...", flush=True)
         try:
@@ -72,12 +77,13 @@ def install_cubes() -> Path | None:
 
 
 def prepare_tests() -> None:
-    import loopback_hosts  # only now that the version of Python is checked
+    import loopback_hosts  # It is imported only after the version of Python has been checked.
 
-    compileall.compile_dir(ROOT / "cube_tui", quiet=1)  # once, where each process would not keep its bytecode
-    if not os.environ.get("CUBE_TUI_TEST_PYTHON") and (python := install_cubes()):
-        os.environ["CUBE_TUI_TEST_PYTHON"] = str(python)
-    for variable, what in NEEDS.items():
+    # Where writing bytecode is turned off, each process would otherwise compile the package again.
+    compileall.compile_dir(ROOT / "cube_tui", quiet=1)
+    if not os.environ.get("CUBE_TUI_TEST_PYTHON"):
+        os.environ["CUBE_TUI_TEST_PYTHON"] = str(install_cubes() or "")
+    for variable, what in TEST_VARIABLES.items():
         if not os.environ.get(variable):
             print(f"Skipping the tests with {what}. Set {variable} to run them.", flush=True)
     if not (ENVIRONMENT / "bin" / "dask").exists():
@@ -94,7 +100,7 @@ def main() -> None:
         sys.exit(f"usage: python3 scripts/bootstrap.py {'|'.join(COMMANDS)} [arguments]")
     extras, command = COMMANDS[sys.argv[1]]
     install(extras)
-    if sys.argv[1] == "test":
+    if command[0] == "pytest":
         prepare_tests()
     os.chdir(ROOT)
     os.environ["PATH"] = f"{ENVIRONMENT / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"

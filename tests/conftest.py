@@ -21,6 +21,20 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the first test of each file")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --quick, keep the first test of each file. So begin a file with a short test of its main case."""
+    if config.getoption("quick"):
+        first_tests = {}
+        for item in items:
+            first_tests.setdefault(item.path, item)
+        config.hook.pytest_deselected(items=[item for item in items if item is not first_tests[item.path]])
+        items[:] = first_tests.values()
+
+
 @pytest.fixture
 def samples():
     return needed("CUBE_TUI_SAMPLES", "the folder of sample recordings").resolve()
@@ -38,14 +52,14 @@ def tools_python():
 
 @pytest.fixture(autouse=True)
 def work(tmp_path, monkeypatch):
-    """An empty current folder and a home of its own. No process may outlive the test."""
+    """Give each test an empty current folder and a home of its own. No process may outlive the test."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "CH_EXP_DIR", "NO_COLOR", "CUBE_TUI_PYTHON", "CUBE_TUI_THEME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUBE_TUI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    monkeypatch.setenv("CUBE_TUI_SSH", "false")  # so that only a test with hosts of its own can reach one
+    monkeypatch.setenv("CUBE_TUI_SSH", "false")  # Only a test with hosts of its own can reach one.
     monkeypatch.setenv("COLORTERM", "truecolor")
     monkeypatch.setenv("TEST_OWNER", str(tmp_path))
     yield tmp_path / "work"
@@ -66,7 +80,7 @@ def _processes_of(tmp_path):
 
 @pytest.fixture
 def processes(tmp_path):
-    """The live processes that this test has caused."""
+    """Return a function that lists the live processes that this test has caused."""
     return lambda: _processes_of(tmp_path)
 
 
@@ -101,7 +115,10 @@ def score(cli):
 
 @pytest.fixture
 def cube(work):
-    """Writes a debug module with tasks ok-1, bad and ok-2. `code` defines the hooks that `bad` misbehaves in."""
+    """Return a function that writes a debug module with tasks ok-1, bad and ok-2.
+
+    Its `code` defines the hooks that `bad` misbehaves in.
+    """
 
     def write(code="", name="mine"):
         (work / name).mkdir(exist_ok=True)
@@ -114,7 +131,7 @@ def cube(work):
 
 @pytest.fixture
 def dashboard(home):
-    """The installed command on a pseudo-terminal."""
+    """Return a context manager that runs the installed command on a pseudo-terminal."""
 
     @contextlib.contextmanager
     def start(*arguments, size=(80, 24), env=None):
