@@ -1,4 +1,4 @@
-"""Measures each speed target beside its baseline, through the installed command. Linux only."""
+"""Measure each speed target beside its baseline, through the installed command. This works only on Linux."""
 
 import argparse
 import os
@@ -19,9 +19,9 @@ from benchmark_search import Searching
 from measuring import (
     JSON_LOOP,
     answer_time,
-    checked,
     cpu_seconds,
     empty_app_time,
+    final_count,
     key_times,
     medians,
     megabytes,
@@ -40,10 +40,10 @@ from terminal import CUBE_TUI, Terminal
 
 class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterBench):
     def first_paint(self) -> None:
-        root = data.folder(self.scratch, self.most)
+        root = data.folder(self.scratch, self.files)
         ours, empty = medians(lambda: paint_time([CUBE_TUI, "watch", root], b"Runs"), empty_app_time, times=9)
         report(
-            f"First paint, {self.most:,} files",
+            f"First paint, {self.files:,} files",
             "≤ 1.6x an empty Textual app",
             f"{ours:.2f} s against {empty:.2f} s: {ours / empty:.2f}x",
             ours <= 1.6 * empty,
@@ -66,29 +66,29 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
                 )
 
     def large(self) -> None:
-        root = data.folder(self.scratch, self.most)
-        self.forget()
+        root = data.folder(self.scratch, self.files)
+        self.delete_index()
         with Terminal([CUBE_TUI, "watch", root]) as terminal:
-            until_shown(terminal, checked(self.most))
+            until_shown(terminal, final_count(self.files))
             memory = megabytes(terminal)
 
         def warm_open() -> float:
-            with self.watching(self.most) as (_, took):
+            with self.watching(self.files) as (_, took):
                 return took
 
         ours, walk = medians(warm_open, lambda: walk_time(root), times=9)
         report(
-            f"Warm open, {self.most:,} files",
+            f"Warm open, {self.files:,} files",
             "checked within 2.5x a `scandir` and `stat` walk",
             f"{ours:.2f} s against {walk:.2f} s: {ours / walk:.1f}x",
             ours <= 2.5 * walk,
         )
-        report(f"Memory, {self.most:,} episodes", "< 400 MB", f"{memory:.0f} MB, helpers included", memory < 400)
+        report(f"Memory, {self.files:,} episodes", "< 400 MB", f"{memory:.0f} MB, helpers included", memory < 400)
 
     def keys(self) -> None:
         rubric = self.rubric(0.05)
-        seconds(CUBE_TUI, "score", "--json", data.folder(self.scratch, self.most), "--rubric", rubric)
-        with self.watching(self.most, "--rubric", rubric) as (terminal, _):
+        seconds(CUBE_TUI, "score", "--json", data.folder(self.scratch, self.files), "--rubric", rubric)
+        with self.watching(self.files, "--rubric", rubric) as (terminal, _):
             open_list(terminal)
             terminal.linger(5)
             self.rubric(0.06)
@@ -105,13 +105,13 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
             rounds = [[answer_time(terminal, *change) for change in changes] for _ in range(5)]
             slowest = max(map(statistics.median, zip(*rounds, strict=True)))
         report(
-            f"Key to frame, {self.most:,} rows, while scoring",
+            f"Key to frame, {self.files:,} rows, while scoring",
             "p95 < 50 ms",
             f"{p95(frames) * 1e3:.0f} ms over {len(frames)} keys",
             p95(frames) < 0.05,
         )
         report(
-            f"Sort or filter, {self.most:,} rows",
+            f"Sort or filter, {self.files:,} rows",
             "< 300 ms",
             f"{slowest * 1e3:.0f} ms for the slowest kind; the worst of 25 took {max(map(max, rounds)) * 1e3:.0f} ms",
             slowest < 0.3,
@@ -122,8 +122,9 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         with self.watching(10_000) as (terminal, _):
             open_list(terminal, "o", "path", "enter")
             delays = []
-            for number in range(60):  # of one model, so that the row stays in its run
-                text, started = data.trajectory(3 * number, name=f"new-{number:03}"), time.perf_counter()
+            for number in range(60):  # All are of one model, so that the row stays in its run.
+                text = data.trajectory(3 * number, name=f"new-{number:03}")
+                started = time.perf_counter()
                 data.write(path, text)
                 delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
                 terminal.linger(0.05 + number % 7 * 0.03)
@@ -139,9 +140,10 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         report("Terminal output, idle", "< 100 B/s", f"{idle:.0f} B/s over a minute", idle < 100)
 
     def rescore(self) -> None:
-        rubric, visible, everything, cold = self.rubric(0.05), [], [], []
+        rubric = self.rubric(0.05)
+        visible, everything, cold = [], [], []
         for turn in range(5):
-            self.forget()
+            self.delete_index()
             with self.watching(10_000, "--rubric", rubric) as (terminal, took):
                 open_list(terminal)
                 assert terminal.text
@@ -166,7 +168,8 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
             until_shown(terminal, "running 0/16")
             terminal.linger(3)
             before = cpu_seconds(terminal)
-            rate, load = terminal.linger(15) / 15e3, (cpu_seconds(terminal) - before) / 15
+            rate = terminal.linger(15) / 15e3
+            load = (cpu_seconds(terminal) - before) / 15
             terminal.type("q", "s")
             terminal.wait_for_exit()
         report(
@@ -177,12 +180,13 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         )
 
     def overview(self) -> None:
-        """Each run ends an episode every two seconds, and always has one in flight."""
-        root, texts = os.path.join(self.home, "twenty"), [data.trajectory(number) for number in range(97)]
+        """Measure the overview of twenty runs. Each ends an episode every two seconds, and always has one in flight."""
+        root = os.path.join(self.home, "twenty")
+        texts = [data.trajectory(number) for number in range(97)]
         model = re.compile(r'"model": "[^"]*"')
 
         def advance(number: int) -> None:
-            run, episode = number % 20, number // 20
+            episode, run = divmod(number, 20)
             for offset, text in enumerate((texts[number % 97], "".join(texts[0].splitlines(keepends=True)[:9]))):
                 data.write(
                     os.path.join(root, f"run-{run:02}", f"{episode + offset}.jsonl"), model.sub('"model": "m"', text)
@@ -193,12 +197,15 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         with Terminal([CUBE_TUI, "watch", root], (160, 45)) as terminal:
             until_shown(terminal, "20 live")
             terminal.linger(2)
-            started, before, sent = time.perf_counter(), cpu_seconds(terminal), 0
+            started = time.perf_counter()
+            before = cpu_seconds(terminal)
+            sent = 0
             for number in range(200, 500):
                 advance(number)
                 sent += terminal.linger(0.1)
             took = time.perf_counter() - started
-            rate, load = sent / took / 1e3, (cpu_seconds(terminal) - before) / took
+            rate = sent / took / 1e3
+            load = (cpu_seconds(terminal) - before) / took
         report(
             "The overview of 20 live runs at 160x45", "< 5 KB/s", f"{rate:.1f} KB/s, and {load:.0%} of a core", rate < 5
         )
@@ -226,8 +233,9 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         )
 
     def endurance(self) -> None:
-        """An hour at ten writes a second, played faster."""
-        root, sizes = os.path.join(self.home, "churn"), []
+        """Measure the memory over as many writes as an hour has at ten a second."""
+        root = os.path.join(self.home, "churn")
+        sizes = []
         texts = [data.trajectory(number) for number in range(97)]
         os.makedirs(root)
         with Terminal([CUBE_TUI, "watch", root]) as terminal:
@@ -248,7 +256,8 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         if not self.cube_python:
             print("| `test arithmetic-cube` | | not measured: give --cube-python | |")
             return
-        python, cube = self.cube_python, os.path.join(os.path.dirname(self.cube_python), "cube")
+        python = self.cube_python
+        cube = os.path.join(os.path.dirname(python), "cube")
         ours, theirs = medians(
             lambda: seconds(CUBE_TUI, "test", "arithmetic-cube", "--python", python),
             lambda: seconds(cube, "test", "arithmetic-cube", "--ci"),
@@ -262,12 +271,12 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
         )
 
     def scaling(self) -> None:
-        roots = [data.folder(self.scratch, files) for files in (self.most // 10, self.most)]
+        roots = [data.folder(self.scratch, files) for files in (self.files // 10, self.files)]
         long = [
             data.write(os.path.join(self.home, f"{calls}.jsonl"), data.trajectory(0, calls))
             for calls in (10_000, 100_000)
         ]
-        for what, paths in ((f"files, {self.most:,}", roots), ("steps, 100,000", long)):
+        for what, paths in ((f"files, {self.files:,}", roots), ("steps, 100,000", long)):
             small, big = medians(*(lambda path=path: self.cold_score(path) for path in paths), times=3)
             report(
                 f"Cold `score` of ten times the {what}",
@@ -292,7 +301,8 @@ class Benchmark(Scale, Formats, CubeBench, Comparing, Searching, Hosts, ClusterB
             frames = []
             for key in ["\x04"] * 40 + ["]"] * 40:
                 terminal.linger(0.03)
-                since, started = len(terminal.output), time.perf_counter()
+                since = len(terminal.output)
+                started = time.perf_counter()
                 terminal.type(key)
                 frames.append(until_sent(terminal, rb"\d", since) - started)
         report(

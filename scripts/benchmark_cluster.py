@@ -1,4 +1,4 @@
-"""A suite whose tasks wait, as on a VM or a model, on one Dask worker and on four."""
+"""Measure a suite whose tasks wait, as for a VM or a model, on one Dask worker and on four."""
 
 import contextlib
 import tempfile
@@ -15,7 +15,7 @@ _PLAIN_CUBE = Path(__file__).parent.parent / "tests" / "cubes" / "plain_cube.py"
 
 class ClusterBench(Bench):
     def cluster_speed_up(self, tasks: int = 24, wait: float = 3.0) -> None:
-        """Of the whole command, from its start to its verdict. Each worker has one thread."""
+        """Time the whole command, from its start to its verdict. Each worker has one thread."""
         if find_spec("distributed") is None:
             print(f"| {_MEASURE} | | not measured: it needs the extra `cluster` | |")
             return

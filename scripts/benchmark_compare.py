@@ -1,18 +1,20 @@
-"""The benchmark's measures on comparing two large runs, in the dashboard and as a command."""
+"""Measure the comparison of two large runs, in the dashboard and as a command."""
 
 import json
 import os
 import random
 import time
 
-from measuring import Bench, answer_time, checked, medians, report, seconds, until_shown
+from measuring import Bench, answer_time, final_count, medians, report, seconds, until_shown
 from terminal import CUBE_TUI, Terminal
 
 
 def _rollout(model: str, number: int, rng: random.Random) -> str:
-    """B is better at the first topic, and worse at the second."""
+    """Return one line of a log. B is better at the first topic, and worse at the second."""
     topic = number % 7
-    chance = 0.5 + (model == "b") * {0: 0.3, 1: -0.3}.get(topic, 0)
+    chance = 0.5
+    if model == "b":
+        chance += {0: 0.3, 1: -0.3}.get(topic, 0)
     call = {"id": "c", "type": "function", "function": {"name": f"tool_{rng.randrange(9)}", "arguments": "{}"}}
     messages = [
         {"role": "user", "content": f"Case {number}"},
@@ -25,7 +27,7 @@ def _rollout(model: str, number: int, rng: random.Random) -> str:
 
 
 def two_runs(parent: str, episodes: int) -> str:
-    """Every episode is a task of its own, which makes the most pairs. Each run has an order of its own."""
+    """Write two runs, each in an order of its own. Every episode is a task of its own, which makes the most pairs."""
     root = os.path.join(parent, f"two-runs-{episodes}")
     if not os.path.exists(root):
         os.makedirs(root + ".part", exist_ok=True)
@@ -39,22 +41,22 @@ def two_runs(parent: str, episodes: int) -> str:
 
 class Comparing(Bench):
     def compared_in_the_dashboard(self) -> None:
-        root = two_runs(self.scratch, self.most)
+        root = two_runs(self.scratch, self.files)
         with Terminal([CUBE_TUI, "watch", root]) as terminal:
-            until_shown(terminal, checked(2 * self.most))
-            terminal.linger(3)  # the index is saved meanwhile
+            until_shown(terminal, final_count(2 * self.files))
+            terminal.linger(3)  # The index is saved meanwhile.
             started = time.perf_counter()
             terminal.type("3")
-            verdict = until_shown(terminal, f"(?s){self.most:,} tasks scored in both.*By topic.*▸ task-") - started
+            verdict = until_shown(terminal, f"(?s){self.files:,} tasks scored in both.*By topic.*▸ task-") - started
             regrouped = answer_time(terminal, ["=", "level"], r"\[by level\]")
         measured = f"{verdict:.2f} s to the verdict, its split and the tasks; {regrouped:.2f} s to another breakdown"
-        report(f"Compare, two runs of {self.most:,}", "< 1 s", measured, max(verdict, regrouped) < 1)
+        report(f"Compare, two runs of {self.files:,}", "< 1 s", measured, max(verdict, regrouped) < 1)
 
     def compared_by_the_command(self) -> None:
-        root = two_runs(self.scratch, self.most)
+        root = two_runs(self.scratch, self.files)
         command = [CUBE_TUI, "compare", *(os.path.join(root, f"{model}.jsonl") for model in "ab")]
-        self.forget()
+        self.delete_index()
         cold = seconds(*command)
         text, as_json = medians(lambda: seconds(*command), lambda: seconds(*command, "--json"), times=3)
         measured = f"{text:.2f} s, or {as_json:.2f} s with `--json`; {cold:.1f} s if both must be read first"
-        report(f"Warm `compare`, two runs of {self.most:,}", "< 1 s", measured, max(text, as_json) < 1)
+        report(f"Warm `compare`, two runs of {self.files:,}", "< 1 s", measured, max(text, as_json) < 1)

@@ -1,4 +1,4 @@
-"""From saving a cube's file to its verdict. It is timed by the journals, so it needs no text of a screen."""
+"""Measure the time from saving a cube's file to its verdict. The journals give the times, so no screen is read."""
 
 import contextlib
 import os
@@ -19,15 +19,18 @@ from measuring import Bench, medians, report, seconds
 from terminal import CUBE_TUI, Terminal
 
 _NAME = "arithmetic_cube.debug"
-_THINKING_SECONDS = 2.0  # between a verdict and the next save
-_MOST_SECONDS = 60
-_Idle = Callable[[float], object]  # lets that many seconds pass, during which the watcher works
+_THINKING_SECONDS = 2.0  # This long passes between a verdict and the next save.
+_TIMEOUT_SECONDS = 60
+_Idle = Callable[[float], object]  # It lets that many seconds pass, during which the watcher works.
 
 
 def _verdict_after(known: list[str], idle: _Idle) -> float:
-    """When the first run that is not among these ended."""
-    deadline = time.monotonic() + _MOST_SECONDS
-    while not (new := [folder for folder in recorded_runs() if folder not in known]) or is_alive(new[0]):
+    """Wait for the first run that is not among the known ones, and return the time at which it ended."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while True:
+        new = [folder for folder in recorded_runs() if folder not in known]
+        if new and not is_alive(new[0]):
+            break
         if time.monotonic() > deadline:
             raise TimeoutError("no run came to its end")
         idle(POLL_SECONDS)
@@ -44,7 +47,8 @@ def _dashboard(python: str) -> Iterator[_Idle]:
 
 @contextlib.contextmanager
 def _bare_watcher(python: str) -> Iterator[_Idle]:
-    watch, options = SaveWatch(), SuiteOptions(python=python)
+    watch = SaveWatch()
+    options = SuiteOptions(python=python)
     folders = [launch(_NAME, options)]
     with contextlib.closing(Spares()) as spares:
 
@@ -52,7 +56,8 @@ def _bare_watcher(python: str) -> Iterator[_Idle]:
             for _ in range(round(duration / POLL_SECONDS)):
                 time.sleep(POLL_SECONDS)
                 if not is_alive(folders[-1]):
-                    spares.prepare(run := read_run(folders[-1])[0])
+                    run = read_run(folders[-1])[0]
+                    spares.prepare(run)
                     if watch.saved_since(run):
                         folders.append(launch(_NAME, options, spares=spares))
 
@@ -61,7 +66,7 @@ def _bare_watcher(python: str) -> Iterator[_Idle]:
 
 class CubeBench(Bench):
     def save_to_verdict(self) -> None:
-        """On a copy of arithmetic-cube, as its author would have it."""
+        """Time the saves on a copy of arithmetic-cube, as its author would have it."""
         if not self.cube_python:
             print("| Save to verdict | | not measured: give --cube-python | |")
             return
@@ -78,13 +83,14 @@ class CubeBench(Bench):
     ) -> None:
         def save() -> float:
             idle(_THINKING_SECONDS)
-            known, saved = recorded_runs(), time.time()
+            known = recorded_runs()
+            saved = time.time()
             with open("arithmetic_cube/task.py", "a", encoding="utf-8") as file:
                 file.write("# saved\n")
             return _verdict_after(known, idle) - saved
 
         def cube_test() -> float:
-            idle(_THINKING_SECONDS)  # until the spare is ready, which would slow it
+            idle(_THINKING_SECONDS)  # Warming up the next run would otherwise slow this one.
             return seconds(os.path.join(os.path.dirname(python), "cube"), "test", "arithmetic-cube", "--ci")
 
         earlier = recorded_runs()

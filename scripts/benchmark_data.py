@@ -1,4 +1,4 @@
-"""Makes the benchmark's trajectories and its busy cube."""
+"""Make the benchmark's trajectories and its busy cube."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def make_debug_agent(task_id):
 
 
 def trajectory(number: int, calls: int = 16, name: str = "", variables: int = 660) -> str:
-    """About 60 KB at 16 calls: two snapshots of 660 variables, and commands that differ from file to file."""
+    """Return a trajectory with two snapshots and commands of its own. At 16 calls and 660 variables it has 60 KB."""
     rng = random.Random(number)
 
     def with_snapshot(record: dict[str, object]) -> str:
@@ -60,12 +60,11 @@ def trajectory(number: int, calls: int = 16, name: str = "", variables: int = 66
     lines = [json.dumps({**meta, "tool_surface": ["set_control", "advance"]}), with_snapshot({"type": "setup"})]
     plan = [action for action in _REQUIRED if rng.random() < 0.85]
     for turn in range(1, calls + 1):
-        tool, args = "advance", {"seconds": 2}
+        tool = "advance"
+        args = {"seconds": 2}
         if turn % 2 and (plan or rng.random() < 0.3):
-            tool, args = (
-                "set_control",
-                plan.pop(0) if plan else {"control": rng.choice(CONTROLS), "value": rng.randrange(2)},
-            )
+            tool = "set_control"
+            args = plan.pop(0) if plan else {"control": rng.choice(CONTROLS), "value": rng.randrange(2)}
         lines.append(f'{{"type": "assistant", "step": {turn}, "text": "Checking the plant before the next move."}}')
         call = {"type": "tool_call", "step": turn, "call_index": 0, "name": tool, "args": args, "result": "done"}
         lines.append(json.dumps({**call, "is_error": False, "wall_ms": rng.randrange(1, 90)}))
@@ -87,7 +86,7 @@ def write(path: str, text: str) -> str:
 
 
 def folder(parent: str, files: int, small: bool = False) -> str:
-    """Reused if an earlier run left it whole. A `small` trajectory has 8 calls and under 4 KB."""
+    """Write a folder of trajectories, unless an earlier run left it whole. A `small` one has 8 calls and under 4 KB."""
     root = os.path.join(parent, f"{'small' if small else 'runs'}-{files}")
     if not os.path.exists(path_of(root, files - 1)):
         for number in range(files):
@@ -103,7 +102,8 @@ def _inspect_header(model: str, samples: int, epochs: int) -> dict[str, object]:
 
 
 def _inspect_summary(rng: random.Random, number: int, epoch: int) -> dict[str, object]:
-    right, wanted = rng.random() < 0.6, rng.randrange(10**6)
+    right = rng.random() < 0.6
+    wanted = rng.randrange(10**6)
     explanation = f"wanted {wanted}, got {wanted if right else rng.randrange(10**6)}"
     return {
         "id": f"q-{number:05}",
@@ -120,10 +120,13 @@ def _inspect_summary(rng: random.Random, number: int, epoch: int) -> dict[str, o
 
 
 def inspect_logs(parent: str, episodes: int, files: int = 200) -> str:
-    """Logs of one task by different models, two epochs each, that keep only their samples' summaries."""
-    root, samples = os.path.join(parent, f"logs-{episodes}"), episodes // files // 2
+    """Write logs of one task by different models, two epochs each, that keep only their samples' summaries."""
+    root = os.path.join(parent, f"logs-{episodes}")
+    samples = episodes // files // 2
     paths = [os.path.join(root, f"quiz-{number:03}.eval") for number in range(files)]
-    for number, path in enumerate(paths) if not os.path.exists(paths[-1]) else ():
+    if os.path.exists(paths[-1]):
+        return root
+    for number, path in enumerate(paths):
         rng = random.Random(number)
         summaries = [_inspect_summary(rng, sample, epoch) for epoch in (1, 2) for sample in range(samples)]
         os.makedirs(root, exist_ok=True)
@@ -134,8 +137,9 @@ def inspect_logs(parent: str, episodes: int, files: int = 200) -> str:
 
 
 def inspect_json(parent: str, samples: int = 18_500) -> str:
-    """About 335 MB."""
-    path, rng = os.path.join(parent, "large-inspect.json"), random.Random(0)
+    """Write one Inspect log as JSON. With the usual number of samples it has about 335 MB."""
+    path = os.path.join(parent, "large-inspect.json")
+    rng = random.Random(0)
     if os.path.exists(path):
         return path
     with open(f"{path}.tmp", "w", encoding="ascii") as file:
@@ -147,7 +151,9 @@ def inspect_json(parent: str, samples: int = 18_500) -> str:
                 page = " ".join(rng.sample(_VARIABLES, 46))
                 messages.append({"role": "assistant", "content": "Looking it up.", "tool_calls": [call]})
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": page})
-            file.write(", " * bool(number) + json.dumps({**_inspect_summary(rng, number, 1), "messages": messages}))
+            if number:
+                file.write(", ")
+            file.write(json.dumps({**_inspect_summary(rng, number, 1), "messages": messages}))
         file.write("]}")
     os.rename(f"{path}.tmp", path)
     return path

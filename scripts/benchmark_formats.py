@@ -1,4 +1,4 @@
-"""The benchmark's measure of listing one large JSON Lines file in each format that has them, but for chat logs."""
+"""Measure the listing of one large JSON Lines file, in each format that has such files apart from chat logs."""
 
 import json
 import os
@@ -12,7 +12,9 @@ from measuring import report, seconds
 from terminal import CUBE_TUI
 
 Messages = list[dict[str, Any]]
-_NUMBER, _TRACE = "<number>", "<trace>"
+# Each line has these placeholders filled in.
+_NUMBER = "<number>"
+_TRACE = "<trace>"
 _VARIANTS = 50
 _START = 1_700_000_000 * 10**9
 
@@ -51,8 +53,9 @@ def _span(number: int, start: int, end: int, attributes: dict[str, Any]) -> dict
 
 
 def otlp_record(messages: Messages) -> dict[str, Any]:
-    """Seven spans: an agent, its three requests, each of which repeats the conversation, and the calls they ask for."""
-    spans, prompt = [], [{"role": "user", "parts": [{"type": "text", "content": messages[1]["content"]}]}]
+    """Return a trace of an agent, its three requests, which each repeat the conversation, and their three calls."""
+    spans = []
+    prompt = [{"role": "user", "parts": [{"type": "text", "content": messages[1]["content"]}]}]
     for turn in range(1, 4):
         reply, result = messages[2 * turn : 2 * turn + 2]
         call = {"id": result["tool_call_id"], **reply["tool_calls"][0]["function"]}
@@ -97,13 +100,13 @@ class Formats(Logs):
     def _format_listed(self, name: str, path: str) -> None:
         what = f"{self.lines:,} episodes in {os.path.getsize(path) / 1e6:,.0f} MB of {name}"
         loop = seconds(sys.executable, "-c", JSON_LOOP, path)
-        self.forget()
+        self.delete_index()
         with peak_of_children() as headless:
             listed = seconds(CUBE_TUI, "status", "--json", path)
         loop = (loop + seconds(sys.executable, "-c", JSON_LOOP, path)) / 2
         measured = f"{listed:.1f} s against {loop:.1f} s: {listed / loop:.2f}x"
         report(f"Cold `status`, {what}", "≤ a `json.loads` loop", measured, listed <= loop)
-        self.forget()
+        self.delete_index()
         with peak_of_children() as watched, watching_folder_of(path) as client:
             assert until_listed(client, self.lines).rows[0].format == name.lower()
         measured = f"at most {headless[0]:.0f} MB in `status`, and {watched[0]:.0f} MB in the dashboard's service"

@@ -1,4 +1,4 @@
-"""The benchmark's measures of hosts, through a real sshd on 127.0.0.1. Both sides share this machine's cores."""
+"""Measure hosts, through a real sshd on 127.0.0.1. Both sides share this machine's cores."""
 
 import contextlib
 import os
@@ -12,10 +12,11 @@ from pathlib import Path
 
 import benchmark_data as data
 from loopback_hosts import Boxes, Sshd, lacking
-from measuring import Bench, checked, key_times, open_list, p95, report, until_shown
+from measuring import Bench, final_count, key_times, open_list, p95, report, until_shown
 from terminal import CUBE_TUI, Terminal
 
-_MANY_HOSTS, _FILES_ON_EACH = 20, 500
+_MANY_HOSTS = 20
+_FILES_ON_EACH = 500
 
 
 @contextlib.contextmanager
@@ -33,10 +34,11 @@ def _watch(boxes: Boxes, *paths: str) -> Terminal:
 
 
 def _delays(terminal: Terminal, path: str, writes: int) -> list[float]:
-    """From each write to its row, which must be in view. Every third trajectory is of the same model and run."""
+    """Time each write until its row, which must be in view, shows it. Every third trajectory is of the same run."""
     delays = []
     for number in range(writes):
-        text, started = data.trajectory(3 * number, name=f"new-{number:03}"), time.perf_counter()
+        text = data.trajectory(3 * number, name=f"new-{number:03}")
+        started = time.perf_counter()
         data.write(path, text)
         delays.append(until_shown(terminal, f"┃..[✓✗] \\S*new-{number:03} ") - started)
         terminal.linger(0.05 + number % 7 * 0.03)
@@ -55,7 +57,7 @@ class Hosts(Bench):
                 relay = boxes.add("gpu1", delay=round_trip / 2)
                 _fill(boxes.far / "runs", 1000)
                 with _watch(boxes, "gpu1:runs") as terminal:
-                    until_shown(terminal, checked(1000))
+                    until_shown(terminal, final_count(1000))
                     open_list(terminal, "o", "path", "enter")
                     delays = _delays(terminal, data.path_of(str(boxes.far / "runs"), 0), 40)
                     report(
@@ -72,25 +74,26 @@ class Hosts(Bench):
                         report("An idle host", "< 100 B/s", f"{idle:.0f} B/s both ways, ssh's own included", idle < 100)
 
     def host_large(self) -> None:
-        root = data.folder(self.scratch, self.most)
+        root = data.folder(self.scratch, self.files)
         size = sum(entry.stat().st_size for folder, _, _ in os.walk(root) for entry in os.scandir(folder))
         with _boxes() as boxes:
             relay = boxes.add("gpu1")
 
             def open_it(until_whole: bool) -> tuple[float, float, int]:
-                """The times to the first run with its figures, and to all; and the bytes that it sent."""
-                before, started = relay.sent, time.perf_counter()
+                """Return the seconds until the first run has its figures and until all have, and the bytes sent."""
+                before = relay.sent
+                started = time.perf_counter()
                 with _watch(boxes, f"gpu1:{root}") as terminal:
                     first = whole = until_shown(terminal, r"[\d,]+ episodes(?s:.*) gpu1 .*\d") - started
                     if until_whole:
-                        whole = until_shown(terminal, checked(self.most)) - started
+                        whole = until_shown(terminal, final_count(self.files)) - started
                 return first, whole, relay.sent - before
 
             cold, _, _ = open_it(until_whole=False)
             there = {**os.environ, **boxes.variables}
             subprocess.run([CUBE_TUI, "status", root], env=there, stdout=subprocess.DEVNULL, check=True)
             warm, whole, sent = map(statistics.median, zip(*(open_it(until_whole=True) for _ in range(3)), strict=True))
-        what = f"A host with {self.most:,} episodes"
+        what = f"A host with {self.files:,} episodes"
         measured = (
             f"{cold:.1f} s if it has never read them, else {warm:.1f} s; all are here and checked in {whole:.1f} s"
         )
@@ -105,10 +108,10 @@ class Hosts(Bench):
                 boxes.add(name)
                 _fill(boxes.far / name, _FILES_ON_EACH)
             with _watch(boxes, *(f"{name}:{name}" for name in names)) as terminal:
-                terminal.wait_for(re.escape(checked(_MANY_HOSTS * _FILES_ON_EACH)), 300)
+                terminal.wait_for(re.escape(final_count(_MANY_HOSTS * _FILES_ON_EACH)), 300)
                 open_list(terminal)
                 frames = []
-                for number in range(60):  # a file changes on one of them before every fifth key
+                for number in range(60):  # A file changes on one of the hosts before every fifth key.
                     path = data.path_of(str(boxes.far / names[number % _MANY_HOSTS]), 0)
                     data.write(path, data.trajectory(number, 8, variables=1))
                     frames += key_times(terminal, most=5)

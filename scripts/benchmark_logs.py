@@ -1,4 +1,4 @@
-"""The benchmark's measures on one JSON Lines file of many episodes: listing it, opening one, and an append."""
+"""Measure one JSON Lines file of many episodes: listing it, opening one episode, and appending one."""
 
 import contextlib
 import json
@@ -7,7 +7,6 @@ import random
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -16,7 +15,7 @@ import psutil
 from cube_tui.client.pipe import PipeClient
 from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import ListEpisodes, OpenEpisode, Query, Sources
-from measuring import Bench, medians, report, seconds
+from measuring import Bench, medians, peak_of, report, seconds
 from terminal import CUBE_TUI
 
 JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
@@ -24,7 +23,7 @@ _WORDS = "the order was not found in table so I will look at its history and the
 
 
 def chat_line(number: int) -> str:
-    """A rollout of 10 kB: twelve calls and their results."""
+    """Return a rollout of 10 kB, with twelve calls and their results."""
     rng = random.Random(number % 500)
 
     def words(count: int) -> str:
@@ -52,7 +51,7 @@ def chat_log(folder: str, episodes: int) -> str:
 
 
 def _total(measure: Callable[[psutil.Process], float]) -> float:
-    """Over all that this process has started."""
+    """Add up a measure over every process that this one has started."""
     total = 0.0
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
@@ -60,29 +59,19 @@ def _total(measure: Callable[[psutil.Process], float]) -> float:
     return total
 
 
-@contextlib.contextmanager
-def peak_of_children() -> Iterator[list[float]]:
-    peak, stop = [0.0], threading.Event()
-
-    def sample() -> None:
-        while not stop.wait(0.1):
-            peak[0] = max(peak[0], _total(lambda process: process.memory_info().rss) / 1e6)
-
-    (thread := threading.Thread(target=sample)).start()
-    try:
-        yield peak
-    finally:
-        stop.set()
-        thread.join()
+def peak_of_children() -> contextlib.AbstractContextManager[list[float]]:
+    return peak_of(lambda: _total(lambda process: process.memory_info().rss) / 1e6, every=0.1)
 
 
 def until_listed(client: PipeClient, episodes: int) -> Window:
     deadline = time.monotonic() + 120
-    while (window := client.ask(ListEpisodes(Query(), place=episodes // 2, count=1), Window)).size != episodes:
+    while True:
+        window = client.ask(ListEpisodes(Query(), place=episodes // 2, count=1), Window)
+        if window.size == episodes:
+            return window
         if time.monotonic() > deadline:
             raise TimeoutError(f"{window.size:,} of {episodes:,} are listed")
         time.sleep(0.02)
-    return window
 
 
 @contextlib.contextmanager
@@ -102,7 +91,7 @@ class Logs(Bench):
         what = f"{self.lines:,} episodes in {os.path.getsize(path) / 1e6:,.0f} MB of JSON Lines"
 
         def status() -> float:
-            self.forget()
+            self.delete_index()
             return seconds(CUBE_TUI, "status", "--json", path)
 
         listed, loop = medians(status, lambda: seconds(sys.executable, "-c", JSON_LOOP, path), times=3)
@@ -110,7 +99,7 @@ class Logs(Bench):
         report(f"Cold `status`, {what}", "≤ a `json.loads` loop", measured, listed <= loop)
         with peak_of_children() as headless:
             status()
-        self.forget()
+        self.delete_index()
         with peak_of_children() as watched, watching_folder_of(path) as client:
             until_listed(client, self.lines)
         measured = f"at most {headless[0]:.0f} MB in `status`, and {watched[0]:.0f} MB in the dashboard's service"
@@ -120,8 +109,9 @@ class Logs(Bench):
         path = chat_log(self.scratch, self.lines)
         with watching_folder_of(path) as client:
             row = until_listed(client, self.lines).rows[0]
-            time.sleep(3)  # the index is saved meanwhile
-            before, started = _total(lambda process: process.io_counters().read_chars), time.perf_counter()
+            time.sleep(3)  # The index is saved meanwhile.
+            before = _total(lambda process: process.io_counters().read_chars)
+            started = time.perf_counter()
             assert client.ask(OpenEpisode(row.key), Opened).episode.calls
             took = time.perf_counter() - started
             read = (_total(lambda process: process.io_counters().read_chars) - before) / 1e6
@@ -132,10 +122,10 @@ class Logs(Bench):
 
     def chat_appended(self) -> None:
         def cost(episodes: int) -> float:
-            """Milliseconds of all the service's processes."""
+            """Return the CPU milliseconds that one append costs all of the service's processes."""
             path = chat_log(self.scratch, episodes)
             size = os.path.getsize(path)
-            self.forget()
+            self.delete_index()
             try:
                 with watching_folder_of(path) as client, open(path, "ab", buffering=0) as file:
                     until_listed(client, episodes)

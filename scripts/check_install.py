@@ -1,4 +1,4 @@
-"""Runs an installed cube-tui's demo from an empty folder: it needs the runner, the themes and every dependency."""
+"""Run an installed cube-tui's demo from an empty folder, which needs the runner, the themes and every dependency."""
 
 import sys
 import tempfile

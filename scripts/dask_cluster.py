@@ -1,4 +1,4 @@
-"""A real Dask scheduler and workers on loopback, for the tests and the benchmark."""
+"""Start a real Dask scheduler and workers on loopback, for the tests and the benchmark."""
 
 import json
 import os

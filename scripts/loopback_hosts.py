@@ -1,4 +1,4 @@
-"""A real sshd on 127.0.0.1 with throwaway keys, and relays before it that can be cut, silenced or slowed."""
+"""Start a real sshd on 127.0.0.1 with throwaway keys, behind relays that can be cut, silenced or slowed."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ def find_sshd() -> str | None:
 
 
 def lacking() -> str:
-    """What must be done before an sshd can be started; empty if nothing."""
+    """Return what must be done before an sshd can be started, or "" if nothing."""
     if not find_sshd():
         return "install OpenSSH's server and client"
     if os.geteuid() == 0 and not any(map(os.path.isdir, ("/run/sshd", "/var/empty"))):
@@ -30,13 +30,13 @@ def lacking() -> str:
 
 
 def make_key(path: Path, passphrase: str = "") -> str:
-    """Returns its public half."""
+    """Write a private key, and return its public half."""
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", path], check=True)
     return Path(f"{path}.pub").read_text()
 
 
 class Sshd:
-    """One is started for each connection, as under inetd, so it listens nowhere itself."""
+    """This starts an sshd for each connection, as inetd does, so that none of them listens anywhere."""
 
     PASSPHRASE = "open sesame"
 
@@ -69,14 +69,19 @@ class Sshd:
 
 
 class Relay:
-    """A host's port. `delay` is each way."""
+    """A relay is a host's port, and passes each connection to an sshd. Its `delay` applies in each direction."""
 
     def __init__(self, sshd: Sshd, variables: Mapping[str, object], delay: float = 0.0) -> None:
-        self._sshd, self._variables, self._delay = sshd, variables, delay
+        self._sshd = sshd
+        self._variables = variables
+        self._delay = delay
         self._listener = socket.create_server((LOOPBACK, 0))
         self.port = self._listener.getsockname()[1]
-        self.sent = self.received = self.connections = 0  # bytes from the host, and to it
-        self.down = self.silent = False
+        self.sent = 0  # This counts the bytes from the host.
+        self.received = 0  # This counts the bytes to the host.
+        self.connections = 0
+        self.down = False
+        self.silent = False
         self._open: list[socket.socket] = []
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -119,7 +124,7 @@ class Relay:
                 sink.sendall(data)
 
     def cut(self) -> None:
-        """And it stays down."""
+        """Close every connection, and refuse new ones."""
         self.down = True
         while self._open:
             with contextlib.suppress(OSError), self._open.pop() as end:
@@ -132,26 +137,32 @@ class Relay:
 
 
 class Boxes:
-    """Aliases in an ssh configuration of their own. `far` is the home folder on the other side."""
+    """These hosts are aliases in an ssh configuration of their own. `far` is the home folder on the other side."""
 
     def __init__(self, sshd: Sshd, folder: Path, command: str, **environment: str) -> None:
-        self._sshd, self._config, self.known_hosts = sshd, folder / "ssh_config", folder / "known_hosts"
-        self.far, self.relays = folder / "far", dict[str, Relay]()
+        self._sshd = sshd
+        self._config = folder / "ssh_config"
+        self.known_hosts = folder / "known_hosts"
+        self.far = folder / "far"
+        self.relays: dict[str, Relay] = {}
         self.far.mkdir(parents=True, exist_ok=True)
-        self._config.write_text("Host *\nProxyCommand false\n")  # any other name fails, and is never looked up
+        self._config.write_text("Host *\nProxyCommand false\n")  # Any other name fails, and is never looked up.
         self.known_hosts.write_text(f"box {sshd.host_key}")
-        self.variables = {"HOME": self.far, "CUBE_TUI_HOME": self.far / ".cube-tui", **environment}  # of its logins
+        # A login on one of the hosts has these variables.
+        self.variables = {"HOME": self.far, "CUBE_TUI_HOME": self.far / ".cube-tui", **environment}
         self.environment = {
             "CUBE_TUI_SSH": shlex.join(["ssh", "-F", str(self._config)]),
             "CUBE_TUI_REMOTE": f"cd && {shlex.quote(command)}",
         }
 
     def add(self, name: str, *settings: str, delay: float = 0.0, key: str = "key") -> Relay:
-        self.relays[name] = relay = Relay(self._sshd, self.variables, delay)
+        relay = Relay(self._sshd, self.variables, delay)
+        self.relays[name] = relay
+        if not any(line.startswith("ProxyJump") for line in settings):
+            settings += ("ProxyCommand none",)
         lines = [
             f"Host {name}",
             *settings,
-            *["ProxyCommand none"] * (not any(line.startswith("ProxyJump") for line in settings)),
             f"HostName {LOOPBACK}",
             f"Port {relay.port}",
             "HostKeyAlias box",

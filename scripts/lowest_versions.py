@@ -1,4 +1,4 @@
-"""Prints pip constraints that hold each dependency at the lowest version that pyproject.toml allows."""
+"""Print pip constraints that hold each dependency at the lowest version that pyproject.toml allows."""
 
 import re
 import sys

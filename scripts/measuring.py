@@ -1,4 +1,4 @@
-"""The benchmark's baselines, and its ways of timing the installed command."""
+"""These are the benchmark's baselines, and its ways of timing the installed command."""
 
 import contextlib
 import json
@@ -40,7 +40,7 @@ Empty().run()
 """
 
 
-TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-7]);\d+H"  # the cursor moves into the rows of the table
+TABLE_REDRAWN = rb"\x1b\[(?:[5-9]|1[0-7]);\d+H"  # This is sent when the cursor moves into the rows of the table.
 
 
 def report(measure: str, target: str, measured: str, met: bool) -> None:
@@ -58,15 +58,13 @@ def seconds(*command: str) -> float:
 
 
 def medians(*measures: Callable[[], float], times: int = 5) -> list[float]:
-    """Taken in turns, so that a slow spell of the machine hits them alike."""
-    return [
-        statistics.median(column)
-        for column in zip(*([measure() for measure in measures] for _ in range(times)), strict=True)
-    ]
+    """Return each measure's median. They are taken in turns, so that a slow spell of the machine hits them alike."""
+    rounds = [[measure() for measure in measures] for _ in range(times)]
+    return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
 
 def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
-    """Looks at the raw bytes, as drawing them would take longer than what is measured. Returns the time."""
+    """Return the time at which the raw output matches. Drawing it would take longer than what is measured."""
     deadline = time.perf_counter() + 30
     while not re.search(pattern, terminal.output[since:]):
         if time.perf_counter() > deadline:
@@ -76,7 +74,7 @@ def until_sent(terminal: Terminal, pattern: bytes, since: int = 0) -> float:
 
 
 def until_shown(terminal: Terminal, pattern: str) -> float:
-    """When the bytes arrived that made the screen match."""
+    """Return the time at which the bytes arrived that made the screen match."""
     arrived = time.perf_counter()
     while not re.search(pattern, terminal.text):
         if not terminal.read(60):
@@ -86,7 +84,7 @@ def until_shown(terminal: Terminal, pattern: str) -> float:
 
 
 def answer_time(terminal: Terminal, keys: list[str], shown: str, last_key: str = "enter") -> float:
-    """From the last key."""
+    """Type the keys, and return the seconds from `last_key` until the screen shows the pattern."""
     terminal.type(*keys)
     terminal.linger(0.5)
     assert not re.search(shown, terminal.text), f"{shown!r} is there before the last key"
@@ -95,18 +93,18 @@ def answer_time(terminal: Terminal, keys: list[str], shown: str, last_key: str =
     return until_shown(terminal, shown) - started
 
 
-def family(terminal: Terminal) -> list[psutil.Process]:
-    """The dashboard and its helpers, but not a suite, which runs in a session of its own."""
+def dashboard_processes(terminal: Terminal) -> list[psutil.Process]:
+    """Return the dashboard and its helpers, but not a suite, which runs in a session of its own."""
     root = psutil.Process(terminal.process.pid)
     return [root, *(child for child in root.children(recursive=True) if os.getsid(child.pid) == root.pid)]
 
 
 def megabytes(terminal: Terminal) -> float:
-    return sum(process.memory_info().rss for process in family(terminal)) / 1e6
+    return sum(process.memory_info().rss for process in dashboard_processes(terminal)) / 1e6
 
 
 def cpu_seconds(terminal: Terminal) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in family(terminal))
+    return sum(sum(process.cpu_times()[:2]) for process in dashboard_processes(terminal))
 
 
 def paint_time(command: list[str], word: bytes) -> float:
@@ -123,39 +121,47 @@ def walk_time(root: str) -> float:
     return seconds(sys.executable, "-c", STAT_WALK, root)
 
 
-def checked(episodes: int) -> str:
-    """The overview's count when it is whole, and no longer marked as unchecked."""
+def final_count(episodes: int) -> str:
+    """Return the overview's count as it reads when it is whole, and no longer marked as unchecked."""
     return f"━ {episodes:,} episodes"
 
 
 def open_list(terminal: Terminal, *keys: str) -> None:
-    """From the overview to all episodes."""
+    """Go from the overview to the list of all episodes, and type the keys there."""
     terminal.type("2", *keys)
     until_shown(terminal, "EPISODE(?s:.*)▸")
     terminal.linger(1)
 
 
 def key_times(terminal: Terminal, while_shown: str = "", most: int = 300) -> list[float]:
+    """Move the cursor down again and again, and return the seconds that each key took to reach the screen."""
     frames: list[float] = []
     while while_shown in terminal.text and len(frames) < most:
-        since, started = len(terminal.output), time.perf_counter()
+        since = len(terminal.output)
+        started = time.perf_counter()
         terminal.type("j")
         frames.append(until_sent(terminal, TABLE_REDRAWN, since) - started)
         terminal.linger(0.03)
     return frames
 
 
+def peak_megabytes(terminal: Terminal, every: float = 0.25) -> contextlib.AbstractContextManager[list[float]]:
+    return peak_of(lambda: megabytes(terminal), every)
+
+
 @contextlib.contextmanager
-def peak_megabytes(terminal: Terminal, every: float = 0.25) -> Iterator[list[float]]:
-    """The list's one item is the most so far."""
-    peak, stop = [0.0], threading.Event()
+def peak_of(measure: Callable[[], float], every: float) -> Iterator[list[float]]:
+    """Take the measure every so many seconds, and yield a list whose one item is the highest value so far."""
+    peak = [0.0]
+    stop = threading.Event()
 
     def sample() -> None:
         while not stop.wait(every):
             with contextlib.suppress(psutil.Error, OSError):
-                peak[0] = max(peak[0], megabytes(terminal))
+                peak[0] = max(peak[0], measure())
 
-    (thread := threading.Thread(target=sample)).start()
+    thread = threading.Thread(target=sample)
+    thread.start()
     try:
         yield peak
     finally:
@@ -164,25 +170,30 @@ def peak_megabytes(terminal: Terminal, every: float = 0.25) -> Iterator[list[flo
 
 
 class Bench:
-    def __init__(self, scratch: str, home: str, most: int, episodes: int, cube_python: str | None) -> None:
-        self.scratch, self.home, self.most, self.cube_python = scratch, home, most, cube_python
+    """Each subclass adds some measures, as methods that print their rows of the table."""
+
+    def __init__(self, scratch: str, home: str, files: int, episodes: int, cube_python: str | None) -> None:
+        self.scratch = scratch
+        self.home = home
+        self.files = files  # The largest folder has this many.
+        self.cube_python = cube_python
         self.episodes = episodes
         os.environ["CUBE_TUI_HOME"] = home
 
-    def forget(self) -> None:
+    def delete_index(self) -> None:
         shutil.rmtree(os.path.join(self.home, "cache"), ignore_errors=True)
 
     def cold_score(self, root: str) -> float:
-        self.forget()
+        self.delete_index()
         return seconds(CUBE_TUI, "score", "--json", root)
 
     @contextlib.contextmanager
     def watching(self, files: int, *options: str) -> Iterator[tuple[Terminal, float]]:
-        """A complete overview, and how long it took."""
+        """Open the dashboard on that many files, and yield it with the seconds that its overview took to complete."""
         root = data.folder(self.scratch, files)
         started = time.perf_counter()
         with Terminal([CUBE_TUI, "watch", root, *options]) as terminal:
-            yield terminal, until_shown(terminal, checked(files)) - started
+            yield terminal, until_shown(terminal, final_count(files)) - started
 
     def rubric(self, cost: float, order: float = 0.2) -> str:
         scoring = {"extraneous_cost": cost, "weights": {"order": order}}

@@ -1,4 +1,4 @@
-"""Makes screenshots/ again, by running the real demo in a pseudo-terminal and drawing what it shows."""
+"""Make screenshots/ again, by running the real demo in a pseudo-terminal and drawing what it shows."""
 
 import argparse
 import contextlib
@@ -18,7 +18,7 @@ SUITE_ENDED = r"5/5 +60%"
 
 @contextlib.contextmanager
 def demo(size: tuple[int, int], pace: float = 1) -> Iterator[tuple[Terminal, Path]]:
-    """The demo once its runs are listed, and its rubric."""
+    """Start the demo, and yield its terminal and its rubric's path once its runs are listed."""
     with tempfile.TemporaryDirectory() as home:
         env = {"CUBE_TUI_HOME": home, "TMPDIR": home, "CUBE_TUI_DEMO_PACE": str(pace)}
         with Terminal([CUBE_TUI, "demo"], size, env, cwd=home) as terminal:
@@ -71,7 +71,7 @@ class Camera:
             self.shoot(terminal, "compare", "they part")
 
     def animation(self) -> None:
-        """Live runs, a failure opened, then a rubric saved."""
+        """Film the live runs, the opening of a failure, and the saving of a rubric."""
         frames: list[Image.Image] = []
 
         def film(seconds: float, once: str = "") -> None:
@@ -93,8 +93,9 @@ class Camera:
             edit_as_invited(rubric)
             film(3.5, "Moved")
         sheet = Image.new("RGB", (frames[0].width, 2 * frames[0].height))
-        sheet.paste(frames[0]), sheet.paste(frames[-1], (0, frames[0].height))
-        palette = sheet.quantize(48)  # one for all, so that a frame stores only what has changed
+        sheet.paste(frames[0])
+        sheet.paste(frames[-1], (0, frames[0].height))
+        palette = sheet.quantize(48)  # With one palette for all, a frame stores only what has changed.
         frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
         frames[0].save(
             FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=500, loop=0, optimize=True

@@ -1,4 +1,4 @@
-"""A real pseudo-terminal around a real process, read as a screen. For the tests, the benchmark and the screenshots."""
+"""Run a real process on a real pseudo-terminal and read its screen, for the tests, the benchmark and the pictures."""
 
 import contextlib
 import fcntl
@@ -73,7 +73,7 @@ class Terminal:
             self.process.wait()
 
     def hang_up(self) -> None:
-        """What a dropped SSH connection does."""
+        """Close the terminal, as a dropped SSH connection does."""
         if self.master >= 0:
             os.close(self.master)
             self.master = -1
@@ -83,17 +83,18 @@ class Terminal:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def read(self, timeout: float) -> bytes:
-        """What arrives within that time. It is drawn only when the text is asked for."""
+        """Return what arrives within that time. It is drawn only when the text is asked for."""
         data = b""
-        with contextlib.suppress(OSError):  # the other side has closed
+        with contextlib.suppress(OSError):  # The other side has closed.
             while select.select([self.master], [], [], 0 if data else timeout)[0]:
                 data += os.read(self.master, 2**16)
         self.output += data
         return data
 
     def linger(self, seconds: float) -> int:
-        """Returns the bytes that were written meanwhile."""
-        deadline, before = time.monotonic() + seconds, len(self.output)
+        """Read for that long, and return how many bytes came."""
+        deadline = time.monotonic() + seconds
+        before = len(self.output)
         while (left := deadline - time.monotonic()) > 0:
             self.read(left)
         return len(self.output) - before
@@ -111,12 +112,12 @@ class Terminal:
         os.write(self.master, "".join(KEYS.get(key, key) for key in keys).encode())
 
     def find(self, text: str) -> tuple[int, int]:
-        """The column and the row where it starts, once it is there."""
+        """Wait for the text, and return the column and the row where it starts."""
         self.wait_for(lambda: text in self.text)
         return next((row.index(text), y) for y, row in enumerate(self.text.split("\n")) if text in row)
 
     def mouse(self, button: int, place: tuple[int, int], released: bool = False) -> None:
-        """Buttons 64 and 65 are the wheel, and 32 is a drag."""
+        """Send a mouse event. Buttons 64 and 65 are the wheel, and 32 is a drag."""
         self.type(f"\x1b[<{button};{place[0] + 1};{place[1] + 1}{'m' if released else 'M'}")
 
     def click(self, text: str) -> None:
@@ -125,7 +126,7 @@ class Terminal:
         self.mouse(0, place, released=True)
 
     def wait_for(self, wanted: str | Callable[[], object], timeout: float = 60) -> None:
-        """Until the screen matches the pattern, or the function says so."""
+        """Wait until the screen matches the pattern, or the function says so."""
         deadline = time.monotonic() + timeout
         while not (re.search(wanted, self.text) if isinstance(wanted, str) else wanted()):
             if time.monotonic() > deadline:

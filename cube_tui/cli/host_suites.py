@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from cube_tui.cli.errors import CommandError
 from cube_tui.cli.following import Machine, catch_interrupts, follow
@@ -10,14 +10,15 @@ from cube_tui.cli.hosts import find_suites
 from cube_tui.cli.output import complain
 from cube_tui.cli.suite_options import host_suite_options
 from cube_tui.cli.suite_reports import ProgressPrinter, SuiteRecord
-from cube_tui.client import Client, Kind
+from cube_tui.client import Client
 from cube_tui.client.local import LocalClient
 from cube_tui.model.episode import ScoringError
-from cube_tui.protocol.answers import Done
+from cube_tui.protocol.answers import Answer, Done
 from cube_tui.protocol.hosts import AwaitHosts, HostStates, OrderSuite, ReadSuite, StartSuite, SuiteResult
 from cube_tui.protocol.requests import Request, Sources
 from cube_tui.suites.supervision.launch import new_folder, unusual
 
+_Answer = TypeVar("_Answer", bound=Answer)
 _POLL_SECONDS = 0.25
 _RECONNECT_SECONDS = 30.0  # A lost host has this long to come back.
 
@@ -45,7 +46,7 @@ class _RemoteMachine(Machine):
     def _is_connected(self) -> bool:
         return self._client.ask(AwaitHosts(0), HostStates).hosts[0].phase == "connected"
 
-    def ask(self, request: Request, kind: type[Kind]) -> Kind:
+    def ask(self, request: Request, kind: type[_Answer]) -> _Answer:
         """Ask the host, and ask again once it is back if the link is lost meanwhile."""
         while True:
             try:

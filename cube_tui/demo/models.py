@@ -4,7 +4,7 @@ import json
 import random
 from typing import Any, NamedTuple
 
-from cube_tui.demo.tasks import SCRIPT_NAME, TaskEnvironment, Task, is_well
+from cube_tui.demo.tasks import SCRIPT_NAME, Task, TaskEnvironment, is_well
 
 
 class Model(NamedTuple):

@@ -80,6 +80,9 @@ def test_pairs_beyond_those_listed_are_counted(cli):
         ["(?x) (?: a {1000} # )\n ) {1000}"],
         ["(?=(?:[)]{1000}){1000}+)"],
         ["(?f)[\\w-]{50000}"],
+        ["(?x:(?:a{1 000} # (\n){1000})"],
+        ["(?:a{1000}\\)(?#()[[:alpha:])]){1000}"],
+        ["(?V1)(?:a{1000}[[a](]){1000}"],
         ["()" * 20_000],
         ["a" * 100_001],
         [f"{letter}{{200000}}" for letter in "abc"],
@@ -100,6 +103,7 @@ def test_a_recording_s_own_patterns_have_the_limit_too():
 
 def test_long_repeats_that_cost_nothing_are_kept():
     patterns = ["(?:x{0,1000000}y){0,1000}z", "(?:[0-9a-f]{64}\\s+){100}", "|".join(f"w{n}w" for n in range(3000))]
+    patterns.append("|".join(f"tool{n}(\\s+-\\w+)+ x{{1000}}" for n in range(40)))  # Repeats side by side only add up.
     assert api.score(episode_of(("shell", {"cmd": "a w2999w"})), forbidding(*patterns)).dangerous
 
 
@@ -124,11 +128,12 @@ def multiplied(form, first="{x: 1}", levels=12):
         ("r.yaml", multiplied("[%s]") + "? *a11\n: 1", "over 200,000 values"),
         ("r.yaml", multiplied("[%s]", "x" * 9000, levels=5), "over 16 MiB"),
         ("r.yaml", "a: &a {<<: *a}", "nested too deeply"),
-        ("r.yaml", "id: 0x" + "f" * 5000, "thousands of digits"),
+        ("r.yaml", "version: 0x" + "f" * 5000, "thousands of digits"),
+        ("r.yaml", "id: 0x" + "f" * 5000, "f… as a number"),
         ("r.toml", "a" + ".a" * 200_000 + " = 1", "nested too deeply"),
         ("r.json", json.dumps({"id": "*", "ground_truth": {"answer": {"a": nested(700)}}}), "nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_documents_that_would_be_huge_are_refused(name, text, said):
     assert said in refusal(write(name, text))

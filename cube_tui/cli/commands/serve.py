@@ -13,6 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if sys.stdin.isatty():
         raise CommandError("another cube-tui starts this over ssh. Name HOST:PATH, as in: cube-tui watch gpu1:runs")
-    from cube_tui.remote.serving import main
+    from cube_tui.service.far_end.main import main
 
     main()
