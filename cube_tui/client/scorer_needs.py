@@ -67,7 +67,8 @@ def choose_episodes(index: Queries, queries: Sequence[Query], recorded: Collecti
     frame = index.frame
     needed = np.zeros(frame.size, np.bool_)
     for query in queries:
-        selection, terms = index.select(without_scored_terms(query, recorded)), [term for _, term in _terms(query)]
+        selection = index.select(without_scored_terms(query, recorded))
+        terms = [term for _, term in _terms(query)]
         names_uncounted = any(_has_flag(term, ("superseded", "excluded")) for term in terms)
         needed |= selection.listed if names_uncounted else selection.counted
         if trials or any(_has_flag(term, ("mixed",)) for term in terms):
