@@ -1,1 +1,1 @@
-"""From files to the index, once or while watching."""
+"""This package finds files, reads them and puts their rows into the store, either once or while watching."""

@@ -1,4 +1,4 @@
-"""Where the stored index lies, and whether what it holds is of this version."""
+"""This module decides where the disk cache's file lies, and whether its contents were written by this version."""
 
 import contextlib
 import glob
@@ -18,7 +18,7 @@ from cube_tui.store.schema import TABLES, UNUSED_SECONDS
 
 
 def _generation() -> str:
-    """Changes with our code and with any reader's version."""
+    """Return a text that changes with our code and with any reader's version."""
     parts = ("formats", "scoring", "model", "runner", "store", "search", "ingest")
     files = [path for part in parts for path in glob.glob(f"{glob.escape(PACKAGE)}/{part}/**/*.py", recursive=True)]
     code = sorted((status.st_size, status.st_mtime_ns) for status in map(os.stat, files))
@@ -28,7 +28,7 @@ def _generation() -> str:
 
 def open_database(roots: Iterable[str], megabytes: float | None) -> Database:
     folder = cache_folder()
-    if megabytes == 0 or any(is_within(folder, root) for root in roots):  # nothing is written into a watched folder
+    if megabytes == 0 or any(is_within(folder, root) for root in roots):  # Nothing is written into a watched folder.
         return Database()
     with contextlib.suppress(OSError):
         os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -41,7 +41,8 @@ def open_database(roots: Iterable[str], megabytes: float | None) -> Database:
 
 def _is_local(folder: str) -> bool:
     """Return whether the folder is on this machine. A note there spares later starts the time that it takes to tell."""
-    note, place = Path(folder, "local-to"), b""
+    note = Path(folder, "local-to")
+    place = b""
     with contextlib.suppress(OSError):
         place = os.fsencode(f"{os.uname().nodename} {os.stat(folder).st_dev}\n")
         if note.read_bytes() == place:
@@ -54,7 +55,7 @@ def _is_local(folder: str) -> bool:
 
 
 def _remove_abandoned(folder: str, ours: str) -> None:
-    """The cache of version 0.1, and the indexes of machines that have not been here for long."""
+    """Delete the cache of version 0.1, and those of machines that have not used theirs for a long time."""
     for entry in os.scandir(folder):
         if re.match(r"(readings|index.*)\.sqlite", entry.name) and not entry.name.startswith(ours):
             with contextlib.suppress(OSError):

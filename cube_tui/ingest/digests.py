@@ -1,4 +1,4 @@
-"""Computes a 64-bit digest of a recording's bytes, by which its copies are known wherever they lie.
+"""This module computes a 64-bit digest of a recording's bytes, by which its copies are known wherever they lie.
 
 Text is hashed as UTF-8 with no byte order mark and no carriage returns, so a copy that an editor saved is known too.
 """
@@ -7,7 +7,6 @@ import codecs
 import contextlib
 import functools
 import itertools
-import json
 import os
 import struct
 import zlib
@@ -16,18 +15,19 @@ from typing import IO, NamedTuple
 
 from xxhash import xxh3_64
 
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt
+from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, decode, encoding_of
 from cube_tui.formats.io.source import Source
 from cube_tui.settings.folders import is_within
 
 _CHUNK_BYTES = 2**18
-_GZIP, _ZIP = b"\x1f\x8b", b"PK"
-# The last record of a zip archive, with its signature and the offset of the archive's directory.
+_GZIP = b"\x1f\x8b"
+_ZIP = b"PK"
+# The last record of a zip archive has a signature and the offset of the archive's directory.
 _ZIP_END = struct.Struct("<4s12xI2x")
 
 
 class TrackedSource(Source):
-    """A source that also remembers which other files were opened through it."""
+    """This source also remembers which other files were opened through it."""
 
     @functools.cached_property
     def opened(self) -> set[str]:
@@ -41,7 +41,7 @@ class TrackedSource(Source):
 
 
 class HashedPart(NamedTuple):
-    """How far a growing file has been hashed. It holds for as long as its reader goes on with the same fold."""
+    """This says how far a growing file has been hashed. It holds while the reader goes on with the same fold."""
 
     fold: object
     offset: int
@@ -73,14 +73,17 @@ def _as_number(state: xxh3_64) -> int:
 def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3_64:
     earlier = hashed.pop(path, None)
     is_in_memory = path == source.path and 0 < source.size < _CHUNK_BYTES
-    if is_in_memory and not (data := source.raw()).startswith((_GZIP, _ZIP)):
-        return xxh3_64(b"".join(_as_plain_text([data])))
+    if is_in_memory:
+        data = source.raw()
+        if not data.startswith((_GZIP, _ZIP)):
+            return xxh3_64(b"".join(_as_plain_text([data])))
     state = xxh3_64()
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # it may have become a FIFO
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # It may have become a FIFO.
         opening = os.pread(file.fileno(), 2, 0)
+        bookmark = source.bookmarks.get(path) if source.bookmarks else None
         if opening == _ZIP:
             file.seek(_zip_directory_offset(file))
-        elif opening != _GZIP and source.bookmarks and (bookmark := source.bookmarks.get(path)):
+        elif opening != _GZIP and bookmark:
             if source.resumed and earlier and earlier.fold is bookmark.fold:
                 state = earlier.state
                 file.seek(earlier.offset)
@@ -90,7 +93,9 @@ def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3
                 state.update((chunk.removeprefix(codecs.BOM_UTF8) if is_first else chunk).replace(b"\r", b""))
             hashed[path] = HashedPart(bookmark.fold, file.tell(), state.copy())
         chunks = _decompressed(file) if opening == _GZIP else iter(lambda: file.read(_CHUNK_BYTES), b"")
-        for chunk in chunks if opening == _ZIP else _as_plain_text(chunks):
+        if opening != _ZIP:
+            chunks = _as_plain_text(chunks)
+        for chunk in chunks:
             state.update(chunk)
     return state
 
@@ -98,10 +103,10 @@ def _hash_file(source: Source, path: str, hashed: dict[str, HashedPart]) -> xxh3
 def _as_plain_text(chunks: Iterable[bytes]) -> Iterator[bytes]:
     rest = iter(chunks)
     first = next(rest, b"")
-    encoding, text = json.detect_encoding(first), itertools.chain([first], rest)
-    if encoding == "utf-8":
-        return (chunk.replace(b"\r", b"") for chunk in text)
-    return (piece.replace("\r", "").encode() for piece in codecs.iterdecode(text, encoding, "replace"))
+    all_chunks = itertools.chain([first], rest)
+    if encoding_of(first) == "utf-8":
+        return (chunk.replace(b"\r", b"") for chunk in all_chunks)
+    return (text.replace("\r", "").encode() for text in decode(all_chunks, "replace"))
 
 
 def _decompressed(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""File events, as hints. They come from a process of their own: setting up many watches holds the GIL."""
+"""The watcher gets file events from a process of its own, since setting up many watches holds the GIL."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ _EVENT_OVERDUE_SECONDS = 2.0
 
 class Watcher:
     def __init__(self, poll: bool) -> None:
-        self.polling = "--poll" if poll else ""  # why events are not relied on
+        self.polling = "--poll" if poll else ""  # If events are not relied on, this says why.
         self.ready_since: float | None = None
         self._forced = poll
         self._expected: tuple[str, float] | None = None
@@ -35,27 +35,35 @@ class Watcher:
             self._helper.send(folders)
 
     def changes(self) -> tuple[list[str], bool]:
-        """The paths that were reported, and whether anything may have gone unreported."""
-        paths, gap = [], False
+        """Return the paths that were reported, and whether anything may have gone unreported."""
+        paths = []
+        may_have_missed = False
         while self._helper and self._helper.connection.poll():
             message = self._helper.receive()
             if isinstance(message, list):
                 paths += message
                 if self.ready_since is None:
-                    self.ready_since, gap = time.time(), True
+                    self.ready_since = time.time()
+                    may_have_missed = True
             else:
-                self.polling, gap = message or "the watcher died", True
+                self.polling = message or "the watcher died"
+                may_have_missed = True
                 self.stop()
-        if self._expected and any(
-            is_within(path, self._expected[0]) or is_within(self._expected[0], path) for path in paths
-        ):
+        self._check_expected_event(paths)
+        return list(dict.fromkeys(paths)), may_have_missed
+
+    def _check_expected_event(self, reported: list[str]) -> None:
+        if self._expected is None:
+            return
+        expected, deadline = self._expected
+        if any(is_within(path, expected) or is_within(expected, path) for path in reported):
             self._expected = None
-        if self._expected and time.monotonic() > self._expected[1]:
-            self.polling, self._expected = self.polling or "events were missed", None
-        return list(dict.fromkeys(paths)), gap
+        elif time.monotonic() > deadline:
+            self.polling = self.polling or "events were missed"
+            self._expected = None
 
     def expect_event(self, path: str) -> None:
-        """A routine sweep found this change first. If no event follows, the file system sends none."""
+        """Note a change that a routine sweep found first. If no event follows, the file system sends none."""
         with contextlib.suppress(OSError):
             if self.ready_since and not self._expected and os.stat(path).st_ctime > self.ready_since:
                 self._expected = path, time.monotonic() + _EVENT_OVERDUE_SECONDS
@@ -66,7 +74,7 @@ class Watcher:
         self._helper = self.ready_since = self._expected = None
 
 
-def _real(path: str) -> str:
+def _in_real_folder(path: str) -> str:
     folder, name = os.path.split(path)
     return os.path.join(os.path.realpath(folder), name)
 
@@ -77,7 +85,7 @@ def main(descriptor: str) -> None:
     parent = parent_connection(descriptor)
     with contextlib.suppress(EOFError, BrokenPipeError):
         folders = parent.recv()
-        while not parent.poll():  # it becomes readable only when the parent has gone
+        while not parent.poll():  # It becomes readable only when the parent has gone.
             try:
                 announced = False
                 for changes in watchfiles.watch(
@@ -91,11 +99,11 @@ def main(descriptor: str) -> None:
                     ignore_permission_denied=False,
                 ):
                     if changes or not announced:
-                        parent.send([_real(path) for _, path in changes])
+                        parent.send([_in_real_folder(path) for _, path in changes])
                     announced = True
                     if parent.poll():
                         return
-            except FileNotFoundError:  # a folder went away while the watches were set
+            except FileNotFoundError:  # A folder went away while the watches were being set.
                 time.sleep(0.2)
             except Exception as error:
                 limit = "limit" in str(error) or "Too many open files" in str(error)

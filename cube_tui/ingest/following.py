@@ -1,4 +1,4 @@
-"""What a worker remembers of the files that are still being written, so that it can go on where it stopped."""
+"""A worker remembers the files that are still being written, so that it can go on where it stopped."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -10,16 +10,17 @@ from cube_tui.model.row import Row
 from cube_tui.scoring.rows import ScoringProgress
 
 _MOST_FILES = 512
-_MOST_BYTES = 2**28  # of the files. What is kept of them is far less, unless a scorer needs their whole steps
-MOST_LAST_ROWS, FEWEST_LAST_ROWS = 768, 256
+_MOST_BYTES = 2**28  # This counts the files' sizes. Far less is kept of them, unless a scorer needs their whole steps.
+MOST_LAST_ROWS = 768
+FEWEST_LAST_ROWS = 256
 
 
 class LastRows:
-    """Of a file of many episodes. Only these are handed over again at each append, and only these can change."""
+    """In a file of many episodes, only the last rows can change, and only they are handed over again at each append."""
 
     def __init__(self) -> None:
         self._rows: dict[str, Row] = {}
-        self.earlier = 0  # how many rows lie before them
+        self.earlier = 0  # This many rows lie before the last ones.
         self.stamp = 0
         self.was_whole = False
 
@@ -31,25 +32,29 @@ class LastRows:
         return bool(rows or self._rows or not self.earlier) and all(name in self._rows for name in replaced)
 
     def add(self, rows: list[Row], replaced: Collection[str]) -> tuple[list[Row], list[Row]]:
-        """Returns the rows that cease to be among the last, and those that are."""
+        """Add the rows of an append. Return the rows that cease to be among the last, and those that now are."""
         for name in replaced:
             del self._rows[name]
         rows = [*self._rows.values(), *rows]
         for position, row in enumerate(rows, self.earlier):
             row.position = position
         done = len(rows) - FEWEST_LAST_ROWS if len(rows) > MOST_LAST_ROWS else 0
-        self._rows, self.earlier = {row.id: row for row in rows[done:]}, self.earlier + done
+        self._rows = {row.id: row for row in rows[done:]}
+        self.earlier += done
         return rows[:done], rows[done:]
 
 
 @dataclass
 class Followed:
+    """This is what a worker remembers of one growing file."""
+
     bookmarks: dict[str, Any] = field(default_factory=dict)
-    progress: dict[str, ScoringProgress] = field(default_factory=lambda: defaultdict(ScoringProgress))  # by episode
-    full: bool = False  # whether the bookmarks are of a read with whole steps
-    has_calls: bool = False  # whether its rows have their tools, as those of some cheap listings do too
+    # The keys are episode ids.
+    progress: dict[str, ScoringProgress] = field(default_factory=lambda: defaultdict(ScoringProgress))
+    full: bool = False  # The bookmarks are from a read with whole steps.
+    has_calls: bool = False  # The rows have their tools, as those of some cheap listings do too.
     last_rows: LastRows | None = None
-    hashed: dict[str, HashedPart] = field(default_factory=dict)  # by path
+    hashed: dict[str, HashedPart] = field(default_factory=dict)  # The keys are paths.
 
     @property
     def size(self) -> int:
@@ -60,7 +65,7 @@ class Followed:
 
 class Following:
     def __init__(self) -> None:
-        self._files: dict[str, Followed] = {}  # the least recent first
+        self._files: dict[str, Followed] = {}  # The least recently read comes first.
         self._size = 0
 
     def paths(self) -> set[str]:
@@ -68,7 +73,8 @@ class Following:
 
     def take(self, path: str) -> Followed | None:
         followed = self._files.pop(path, None)
-        self._size -= followed.size if followed else 0
+        if followed:
+            self._size -= followed.size
         return followed
 
     def keep(self, path: str, followed: Followed) -> None:
@@ -78,6 +84,6 @@ class Following:
             self.take(next(iter(self._files)))
 
     def forget_rows(self) -> None:
-        """When they would be scored otherwise."""
+        """Stop following the files whose rows are kept, since those would now be scored otherwise."""
         for path in [path for path, followed in self._files.items() if followed.last_rows]:
             self.take(path)

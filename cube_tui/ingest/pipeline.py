@@ -94,7 +94,7 @@ class Pipeline:
             return path not in pool.in_flight and not pool.is_followed_elsewhere(path, worker)
 
         job = ReadJob(backlog.take_urgent(most, can_go), watching=self._watching)
-        job.keep_traces = self._store.has_disk_cache
+        job.cache_calls = self._store.has_disk_cache
         job.just_written = bool(job.paths)
         while not job.paths:
             taken = backlog.take(most)
@@ -103,7 +103,7 @@ class Pipeline:
             job.paths = [path for path in taken if path not in pool.in_flight]
             backlog.urgent.update(dict.fromkeys(pool.in_flight.intersection(taken)))
         if not (job.just_written or self.scoring_config.scorer):
-            job.traces, covered = self._store.cached_calls(job.paths, _MOST_CACHED_BYTES_IN_A_JOB)
+            job.cached_calls, covered = self._store.cached_calls(job.paths, _MOST_CACHED_BYTES_IN_A_JOB)
             backlog.put_back(job.paths[covered:])
             del job.paths[covered:]
         self._polling.begin_job(job.paths)
@@ -159,7 +159,7 @@ class Pipeline:
         for path in self.volatile.keys() & done:
             del self.volatile[path]
         seconds_each = self._polling.end_job(job.paths, done)
-        self._store.cache_calls(result.traces)
+        self._store.cache_calls(result.calls_to_cache)
         self._files.drop(self._files.find(result.vanished))
         if self._watching:
             for path in result.vanished:

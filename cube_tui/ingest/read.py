@@ -1,4 +1,4 @@
-"""Reads paths and scores what they hold. Nothing that a file contains makes this raise."""
+"""This module reads paths and scores what they hold. Nothing that a file contains makes it raise."""
 
 import os
 import stat
@@ -25,33 +25,36 @@ from cube_tui.settings.folders import is_within
 from cube_tui.store.results import PackedResults, Pieces, pack_results
 
 STILL_WRITTEN_SECONDS = 60.0
-_JOB_SECONDS, _JOB_ROWS = 0.25, 4000  # what is not begun by then is handed back
+# Once a job has taken this long or made this many rows, the paths that it has not begun are handed back.
+_JOB_SECONDS = 0.25
+_JOB_ROWS = 4000
 _WORTH_FOLLOWING_BYTES = 2**17
-_TOO_SHORT_TO_TELL_BYTES, _FEWEST_BYTES = 2**12, 16
-_LARGE_BYTES = 2**22  # a file of many lines that is this large keeps no trace
+_TOO_SHORT_TO_TELL_BYTES = 2**12
+_SMALLEST_EPISODE_BYTES = 16
+_LARGE_BYTES = 2**22  # The calls of a file of many lines that is this large are not cached.
 
 
 @dataclass
 class ReadJob:
     paths: list[str]
-    traces: dict[str, bytes] = field(default_factory=dict)
-    named: Collection[str] = ()  # by the user, so they are read whatever they are called
+    cached_calls: dict[str, bytes] = field(default_factory=dict)  # These may spare reading the files.
+    named: Collection[str] = ()  # The user has named these, so they are read whatever they are called.
     steps_wanted: Collection[str] = ()
-    afresh: Collection[str] = ()  # to be read from their start
-    had_many: Collection[str] = ()  # these held several episodes when they were last read
+    afresh: Collection[str] = ()  # These are read from their start.
+    had_many: Collection[str] = ()  # These held several episodes when they were last read.
     watching: bool = False
     just_written: bool = False
-    keep_traces: bool = False
-    may_fork: bool = True  # to share a large file out
+    cache_calls: bool = False
+    may_fork: bool = True  # If so, a large file may be shared out among several processes.
 
 
 @dataclass
 class JobResult:
     packed: PackedResults | None = None
-    traces: list[tuple[str, bytes]] = field(default_factory=list)
-    vanished: list[str] = field(default_factory=list)  # gone, or no longer a recording of their own
+    calls_to_cache: list[tuple[str, bytes]] = field(default_factory=list)
+    vanished: list[str] = field(default_factory=list)  # These are gone, or are no longer recordings of their own.
     undone: list[str] = field(default_factory=list)
-    following: set[str] = field(default_factory=set)
+    following: set[str] = field(default_factory=set)  # The reader can go on with these from where it stopped.
     pieces: dict[str, Pieces] = field(default_factory=dict)
 
 
@@ -68,207 +71,232 @@ def failed_reading(path: str, error: str) -> FileResult:
 
 
 class FileReader:
+    """A file reader does one job after another, and remembers between them where it stopped in growing files."""
+
     def __init__(self, scoring_config: ScoringConfig) -> None:
-        self._scoring_config, self._rows = scoring_config, RowMaker(scoring_config)
+        self._scoring_config = scoring_config
+        self._row_maker = RowMaker(scoring_config)
         self._following = Following()
 
     def use(self, scoring_config: ScoringConfig) -> None:
         self.close()
         self._following.forget_rows()
-        self._scoring_config, self._rows = scoring_config, RowMaker(scoring_config)
+        self._scoring_config = scoring_config
+        self._row_maker = RowMaker(scoring_config)
 
     def close(self) -> None:
-        self._rows.close()
+        self._row_maker.close()
 
     def do(self, job: ReadJob) -> JobResult:
-        self._job, self._outcome = job, JobResult()
+        return _JobReader(job, self._scoring_config, self._row_maker, self._following).read()
+
+
+class _JobReader:
+    """This reads the paths of a single job."""
+
+    def __init__(self, job: ReadJob, scoring_config: ScoringConfig, row_maker: RowMaker, following: Following) -> None:
+        self._job = job
+        self._scoring_config = scoring_config
+        self._row_maker = row_maker
+        self._following = following
+        self._result = JobResult()
+        self._files: list[FileResult] = []
         self._plain_folders: dict[str, bool] = {}
-        self._must_stay_alone = False
-        readings: list[FileResult] = []
-        rows, deadline = 0, time.monotonic() + _JOB_SECONDS
+        self._is_full = False  # This is set when the first file must be packed on its own.
+
+    def read(self) -> JobResult:
+        job, result = self._job, self._result
+        row_count = 0
+        deadline = time.monotonic() + _JOB_SECONDS
         for number, path in enumerate(job.paths):
-            late = number and time.monotonic() > deadline and not self._rows.scorer_has_room
-            if rows > _JOB_ROWS or self._must_stay_alone or late:
-                self._outcome.undone = job.paths[number:]
+            is_late = number > 0 and time.monotonic() > deadline and not self._row_maker.scorer_has_room
+            if row_count > _JOB_ROWS or self._is_full or is_late:
+                result.undone = job.paths[number:]
                 break
-            self._is_alone = not readings
-            if reading := self._from_trace(path) or self._from_disk(path):
-                readings.append(reading)
-                rows += len(reading.rows)
+            if file := self._from_cached_calls(path) or self._from_disk(path):
+                self._files.append(file)
+                row_count += len(file.rows)
             else:
-                self._outcome.vanished.append(path)
-        if readings:
-            self._outcome.packed = self._packed([self._settled(reading) for reading in readings])
-        self._outcome.following = self._following.paths()
-        return self._outcome
+                result.vanished.append(path)
+        if self._files:
+            result.packed = self._pack([self._wait_for_scorer(file) for file in self._files])
+        result.following = self._following.paths()
+        return result
 
-    def _settled(self, reading: FileResult) -> FileResult:
-        if errors := self._rows.settle(reading.path):
-            remarks = reading.remarks or NO_NOTES
-            remarks = structs.replace(remarks, errors=tuple(dict.fromkeys((*remarks.errors, *errors))))
-            return structs.replace(reading, remarks=remarks)
-        return reading
+    def _wait_for_scorer(self, file: FileResult) -> FileResult:
+        """Return the file's result once its rows are final, with any errors that the scorer has added."""
+        errors = self._row_maker.wait_for_scorer(file.path)
+        if not errors:
+            return file
+        notes = file.remarks or NO_NOTES
+        notes = structs.replace(notes, errors=tuple(dict.fromkeys((*notes.errors, *errors))))
+        return structs.replace(file, remarks=notes)
 
-    def _packed(self, readings: list[FileResult]) -> PackedResults:
-        return pack_results(readings, self._scoring_config.scoring_key, self._scoring_config.book_key)
+    def _pack(self, files: list[FileResult]) -> PackedResults:
+        return pack_results(files, self._scoring_config.scoring_key, self._scoring_config.book_key)
 
-    def _from_trace(self, path: str) -> FileResult | None:
-        if path not in self._job.traces:
+    def _from_cached_calls(self, path: str) -> FileResult | None:
+        """Score the file from its cached calls. Return None if there are none, or they will not do."""
+        if path not in self._job.cached_calls:
             return None
         source = Source(path)
         try:
-            trace = unpack_calls(self._job.traces[path])
-            if trace.layouts != self._scoring_config.layout_key or not trace.is_unchanged():
+            cached = unpack_calls(self._job.cached_calls[path])
+            if cached.layout_key != self._scoring_config.layout_key or not cached.is_unchanged():
                 return None
-            source.modified, source.full = trace.modified, trace.steps_read
-            rows = self._score(source, trace.episodes(), None, None)
+            source.modified = cached.modified
+            source.full = cached.steps_read
+            rows = self._score(source, cached.episodes(), None, None)
         except (_StepsNeeded, wire.WireError):
             return None
-        return None if source.errors else structs.replace(trace.reading, rows=rows)
+        return None if source.errors else structs.replace(cached.result, rows=rows)
 
     def _from_disk(self, path: str) -> FileResult | None:
         followed = self._following.take(path)
         lacks_steps = followed and followed.last_rows and path in self._job.steps_wanted and not followed.has_calls
-        followed = None if path in self._job.afresh or lacks_steps else followed
-        reading = self._read(path, followed)
+        if path in self._job.afresh or lacks_steps:
+            followed = None
+        file = self._read(path, followed)
         # A resumed read takes the start of the file on trust, which will do for progress but not for a verdict.
         # A file of many episodes is the exception: it has verdicts all along, and is read whole once it is quiet.
-        has_many = path in self._outcome.pieces or (followed and followed.last_rows)
-        if reading and reading.resumed and not has_many and not _is_unfinished(reading):
+        has_many = path in self._result.pieces or (followed and followed.last_rows)
+        if file and file.resumed and not has_many and not _is_unfinished(file):
             self._following.take(path)
             return self._read(path, None)
-        return reading
+        return file
 
     def _read(self, path: str, followed: Followed | None) -> FileResult | None:
-        job = self._job
-        source = TrackedSource(path, full=self._scoring_config.scorer is not None, layouts=self._scoring_config.layouts)
-        source.may_fork, source.counts_calls = job.may_fork, self._scoring_config.count_steps
-        self._outcome.pieces.pop(path, None)  # those of a read that this one replaces
-        source.needs_calls = bool(self._scoring_config.book.rubrics) or path in job.steps_wanted
+        """Read the path, turning any failure into a result. Return None if it is gone or is no recording itself."""
+        config = self._scoring_config
+        source = TrackedSource(path, full=config.scorer is not None, layouts=config.layouts)
+        source.may_fork = self._job.may_fork
+        source.counts_calls = config.count_steps
+        source.needs_calls = bool(config.book.rubrics) or path in self._job.steps_wanted
+        self._result.pieces.pop(path, None)  # Any pieces are from a read that this one replaces.
         try:
-            status = os.lstat(path)
-            source.take_status(status)
-            if why := _nothing_to_read(source, status.st_mode):
-                return self._reading(source, passed_over=why)
-            if why := why_a_copy(source):
-                named = path in job.named
-                reading = self._read_episodes(source, None, False) if named else self._reading(source, passed_over=why)
-                return structs.replace(reading, is_a_copy=True)
-            if not source.is_folder and path not in job.named and not self._stands_alone(path):
-                return None
-            if path in job.had_many and _has_barely_begun(source, status) and self._still_written(source):
-                return self._reading(source, passed_over="it is being written again", half_written=True)
-            if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
-                followed = followed or Followed()
-            return self._read_episodes(source, followed, job.keep_traces and not self._scoring_config.scorer)
+            return self._read_source(source, followed)
         except _WholeReadNeeded:
             return self._read(path, None)
         except UnknownFormat as unknown:
-            if source.is_folder:
-                return None
-            fresh = unknown.half_written and self._still_written(source)
-            if unknown.half_written and not fresh:
-                _note_lost_recording(source)
-            why = str(unknown)
-            if unknown.half_written and _is_too_short_to_tell(source):
-                why = BARELY_BEGUN if source.size else EMPTY
-            return self._reading(source, passed_over="" if source.errors else why, half_written=fresh)
+            return None if source.is_folder else _unknown_format_result(source, unknown)
         except CutShort as error:
-            if self._still_written(source):
-                row = Row(path, os.path.basename(path), Status.INCOMPLETE, format=source.format, run=path)
-                row.reason, row.updated, row.tools = f"being written: {error}", source.modified, ""
-                source.notes.append(row.reason)
-                return self._reading(source, [row], half_written=True)
+            if _mark_if_still_written(source):
+                return _being_written_result(source, error)
             source.errors.append(f"{error}, and it is no longer being written")
         except Exception as error:
             if _is_gone(path):
                 return None
             source.errors.append(registry.cause_of(error))
-        source.runs, source.suite = [], None
-        return self._reading(source)
+        source.runs = []
+        source.suite = None
+        return _file_result(source)
+
+    def _read_source(self, source: TrackedSource, followed: Followed | None) -> FileResult | None:
+        job, path = self._job, source.path
+        status = os.lstat(path)
+        source.take_status(status)
+        if why := _why_nothing_to_read(source, status.st_mode):
+            return _file_result(source, passed_over=why)
+        if why := why_a_copy(source):
+            if path in job.named:
+                return structs.replace(self._read_episodes(source, None, cache_calls=False), is_a_copy=True)
+            return structs.replace(_file_result(source, passed_over=why), is_a_copy=True)
+        if not source.is_folder and path not in job.named and not self._stands_alone(path):
+            return None
+        if path in job.had_many and _has_barely_begun(source, status) and _mark_if_still_written(source):
+            return _file_result(source, passed_over="it is being written again", half_written=True)
+        if job.watching and (job.just_written or status.st_size >= _WORTH_FOLLOWING_BYTES):
+            followed = followed or Followed()
+        return self._read_episodes(source, followed, cache_calls=job.cache_calls and not self._scoring_config.scorer)
 
     def _stands_alone(self, path: str) -> bool:
-        """Since it was found, its folder may have become a recording, or been replaced by a link."""
+        """Return False if, since the file was found, its folder has become a recording or been replaced by a link."""
         folder = os.path.dirname(path)
         if folder not in self._plain_folders:
             self._plain_folders[folder] = os.path.realpath(folder) == folder and registry.recording_of(path) == path
         return self._plain_folders[folder]
 
-    @staticmethod
-    def _still_written(source: Source) -> bool:
-        fresh = abs(time.time() - source.modified) < STILL_WRITTEN_SECONDS
-        source.volatile |= fresh
-        return fresh
-
-    def _read_episodes(self, source: TrackedSource, followed: Followed | None, keeps_trace: bool) -> FileResult:
-        packed: list[bytes] | None = [] if keeps_trace else None
+    def _read_episodes(self, source: TrackedSource, followed: Followed | None, cache_calls: bool) -> FileResult:
+        calls: list[bytes] | None = [] if cache_calls else None
         if followed:
-            source.bookmarks, source.full = followed.bookmarks, source.full or followed.full
+            source.bookmarks = followed.bookmarks
+            source.full = source.full or followed.full
             source.takes_appends = True
-        failures = self._rows.failures
+        failures_before = self._row_maker.failures
         try:
-            rows = self._score(source, registry.read_episodes(source), followed, packed)
+            rows = self._score(source, registry.read_episodes(source), followed, calls)
             opened = source.opened
         except _StepsNeeded:
-            opened = source.opened.copy()  # a folder's digest must not depend on whether its steps were wanted
-            packed = [] if keeps_trace else None
-            rows = self._score_with_steps(source, followed, packed)
-        if followed and source.goes_by_appends:  # its rows may be packed at once
-            source.errors += self._rows.settle(source.path)
-        goes_on = source.goes_by_appends and self._rows.failures == failures
-        if (
-            followed
-            and followed.last_rows
-            and source.appended
-            and not (goes_on and followed.last_rows.can_take(rows, source.replaced))
-        ):
-            raise _WholeReadNeeded
+            opened = source.opened.copy()  # A folder's digest must not depend on whether its steps were wanted.
+            calls = [] if cache_calls else None
+            rows = self._score_with_steps(source, followed, calls)
         if followed:
-            followed.last_rows = (followed.last_rows if source.appended else LastRows()) if goes_on else None
-        if followed and followed.last_rows:
-            rows = self._last_of(rows, followed.last_rows, source)
-        reading = self._reading(source, rows)
-        if followed and followed.last_rows and source.path in self._outcome.pieces:
-            for unreadable in reading.rows[len(rows) :]:
-                unreadable.position += followed.last_rows.earlier
+            rows = self._follow_appends(source, followed, rows, failures_before)
+        file = _file_result(source, rows)
         if any(row.format != UNREADABLE for row in rows):
-            reading.digest = digest_of(source, opened, followed.hashed if followed else {})
-        if followed and followed.bookmarks and (goes_on or (_is_unfinished(reading) and not source.goes_by_appends)):
-            followed.full, followed.has_calls = source.full, source.full or source.path in self._job.steps_wanted
-            self._following.keep(source.path, followed)
-        if packed and len(packed) == len(rows) and not (source.volatile or source.errors or source.resumed):
-            trace = CachedCalls(
-                structs.replace(reading, rows=[]), source.modified, source.full, packed, self._scoring_config.layout_key
-            )
-            self._outcome.traces.append((source.path, pack_calls(trace)))
-        return reading
+            file.digest = digest_of(source, opened, followed.hashed if followed else {})
+        if followed:
+            if followed.last_rows and source.path in self._result.pieces:
+                for unreadable in file.rows[len(rows) :]:
+                    unreadable.position += followed.last_rows.earlier
+            self._keep_following(source, followed, file, failures_before)
+        if calls and len(calls) == len(rows) and not (source.volatile or source.errors or source.resumed):
+            without_rows = structs.replace(file, rows=[])
+            cached = CachedCalls(without_rows, source.modified, source.full, calls, self._scoring_config.layout_key)
+            self._result.calls_to_cache.append((source.path, pack_calls(cached)))
+        return file
 
-    def _last_of(self, rows: list[Row], last: LastRows, source: Source) -> list[Row]:
-        """Those for the reading. The others are in the table already, or go there as a piece."""
-        pieces, stamp = Pieces(last.earlier, last.stamp, last.was_whole), source.stamps[source.path]
-        last.stamp = stamp
-        # Only a whole reading is stored. With a segment of its own and no errors to take back, it can become a piece.
-        settled = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not source.appended
-        last.was_whole = settled and not source.errors and len(rows) > MOST_LAST_ROWS
+    def _follow_appends(self, source: Source, followed: Followed, rows: list[Row], failures_before: int) -> list[Row]:
+        """Join the rows of an append to the file's earlier ones, and return those that go into its result."""
+        if source.goes_by_appends:  # Its rows may be packed at once, so they must be final.
+            source.errors += self._row_maker.wait_for_scorer(source.path)
+        can_go_on = source.goes_by_appends and self._row_maker.failures == failures_before
+        last_rows = followed.last_rows
+        if last_rows and source.appended and not (can_go_on and last_rows.can_take(rows, source.replaced)):
+            raise _WholeReadNeeded
+        if not can_go_on:
+            followed.last_rows = None
+        elif not source.appended:
+            followed.last_rows = LastRows()
+        return self._split_off_pieces(rows, followed.last_rows, source) if followed.last_rows else rows
+
+    def _keep_following(self, source: Source, followed: Followed, file: FileResult, failures_before: int) -> None:
+        """Remember the file, if the next read can go on from this one."""
+        can_go_on = self._row_maker.failures == failures_before if source.goes_by_appends else _is_unfinished(file)
+        if followed.bookmarks and can_go_on:
+            followed.full = source.full
+            followed.has_calls = source.full or source.path in self._job.steps_wanted
+            self._following.keep(source.path, followed)
+
+    def _split_off_pieces(self, rows: list[Row], last: LastRows, source: Source) -> list[Row]:
+        """Return the file's last rows. The earlier ones are in the store already, or go there as a piece."""
+        pieces = Pieces(last.earlier, last.stamp, last.was_whole)
+        last.stamp = source.stamps[source.path]
+        is_quiet = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not source.appended
+        # Only a whole result is cached. If it is packed alone and has no errors to take back, it can become a piece.
+        last.was_whole = is_quiet and not source.errors and len(rows) > MOST_LAST_ROWS
         if last.was_whole:
-            last.earlier, self._must_stay_alone = len(rows), self._is_alone
+            last.earlier = len(rows)
+            self._is_full = not self._files
             return rows
-        done, rows = last.add(rows, source.replaced)
+        piece_rows, rows = last.add(rows, source.replaced)
         for row in rows:
             row.updated = source.modified
-        if done:
-            pieces.new.append(self._packed([FileResult(source.path, stamp, done, resumed=True)]))
+        if piece_rows:
+            pieces.new.append(self._pack([FileResult(source.path, last.stamp, piece_rows, resumed=True)]))
         if last.earlier:
-            # Either its errors or this keep it from being stored. This also has it read whole once it is quiet.
-            self._outcome.pieces[source.path], source.resumed = pieces, not settled
+            self._result.pieces[source.path] = pieces
+            # Mark the result as partial, so that it is not cached and the file is read whole once it is quiet.
+            # A file that is quiet already gets here only with errors, and those keep it out of the cache.
+            source.resumed = not is_quiet
         return rows
 
-    def _score_with_steps(self, source: Source, followed: Followed | None, packed: list[bytes] | None) -> list[Row]:
-        """If the steps are damaged, the episodes stay as the cheap files have them, and the damage is reported."""
+    def _score_with_steps(self, source: Source, followed: Followed | None, calls: list[bytes] | None) -> list[Row]:
+        """Read the episodes with their steps. If the steps are damaged, list the episodes without, and report it."""
         source.forget_findings()
         source.full = True
         try:
-            return self._score(source, registry.read_episodes(source), followed, packed)
+            return self._score(source, registry.read_episodes(source), followed, calls)
         except CutShort:
             raise
         except Exception as error:
@@ -280,54 +308,83 @@ class FileReader:
             return self._score(source, listed, None, None)
 
     def _score(
-        self, source: Source, episodes: Iterable[Episode], followed: Followed | None, packed: list[bytes] | None
+        self, source: Source, episodes: Iterable[Episode], followed: Followed | None, calls: list[bytes] | None
     ) -> list[Row]:
-        """One episode at a time: a whole log's steps need not fit in memory."""
+        """Score one episode at a time, since a whole log's steps may not fit in memory. Add its calls to `calls`."""
         rows: list[Row] = []
         for episode in episodes:
-            if not (source.full or episode.steps_loaded) and (
-                source.path in self._job.steps_wanted or self._scoring_config.needs_steps(episode)
-            ):
+            lacks_steps = not (source.full or episode.steps_loaded)
+            if lacks_steps and (source.path in self._job.steps_wanted or self._scoring_config.needs_steps(episode)):
                 raise _StepsNeeded
-            if packed is not None and not (source.resumed or (source.place and source.size > _LARGE_BYTES)):
+            if calls is not None and not (source.resumed or (source.place and source.size > _LARGE_BYTES)):
                 try:
-                    packed.append(wire.encode(calls_only(episode)))
+                    calls.append(wire.encode(calls_only(episode)))
                 except (wire.WireError, AttributeError, TypeError):
-                    packed = None
+                    calls = None
             progress = followed.progress[episode.id] if followed and episode.status is Status.INCOMPLETE else None
-            if row := self._rows.row(episode, len(rows), source, progress):
+            if row := self._row_maker.row(episode, len(rows), source, progress):
                 rows.append(row)
         return rows
 
-    @staticmethod
-    def _reading(
-        source: Source, rows: list[Row] | None = None, passed_over: str = "", half_written: bool = False
-    ) -> FileResult:
-        path, rows = source.path, rows or []
-        needs = tuple((needed, stamp) for needed, stamp in source.stamps.items() if needed != path)
-        remarks = None
-        if needs or source.errors or source.notes or source.parts or source.runs or source.suite:
-            remarks = _remarks(source, needs)
-            rows = [*rows, *unreadable_rows(path, rows, remarks.errors)] if remarks.errors else rows
-        return FileResult(
-            path=path,
-            stamp=source.stamps.get(path, MISSING),
-            rows=rows,
-            needs=needs,
-            remarks=None if remarks == NO_NOTES else remarks,
-            passed_over=passed_over,
-            half_written=half_written,
-            volatile=source.volatile,
-            resumed=source.resumed,
-        )
+
+def _file_result(
+    source: Source, rows: list[Row] | None = None, passed_over: str = "", half_written: bool = False
+) -> FileResult:
+    path = source.path
+    rows = rows or []
+    dependencies = tuple((other, stamp) for other, stamp in source.stamps.items() if other != path)
+    notes = None
+    if dependencies or source.errors or source.notes or source.parts or source.runs or source.suite:
+        notes = _file_notes(source, dependencies)
+        if notes.errors:
+            rows = [*rows, *unreadable_rows(path, rows, notes.errors)]
+    return FileResult(
+        path=path,
+        stamp=source.stamps.get(path, MISSING),
+        rows=rows,
+        needs=dependencies,
+        remarks=None if notes == NO_NOTES else notes,
+        passed_over=passed_over,
+        half_written=half_written,
+        volatile=source.volatile,
+        resumed=source.resumed,
+    )
+
+
+def _unknown_format_result(source: Source, unknown: UnknownFormat) -> FileResult:
+    still_written = unknown.half_written and _mark_if_still_written(source)
+    why = str(unknown)
+    if unknown.half_written:
+        if not still_written:
+            _note_lost_recording(source)
+        if _is_too_short_to_tell(source):
+            why = BARELY_BEGUN if source.size else EMPTY
+    return _file_result(source, passed_over="" if source.errors else why, half_written=still_written)
+
+
+def _being_written_result(source: Source, error: CutShort) -> FileResult:
+    """Return a result with one incomplete row, which stands in for the episodes until they can be read."""
+    row = Row(source.path, os.path.basename(source.path), Status.INCOMPLETE, format=source.format, run=source.path)
+    row.reason = f"being written: {error}"
+    row.updated = source.modified
+    row.tools = ""
+    source.notes.append(row.reason)
+    return _file_result(source, [row], half_written=True)
+
+
+def _mark_if_still_written(source: Source) -> bool:
+    """Return whether the file was written just now. If so, mark it to be read again soon."""
+    is_recent = abs(time.time() - source.modified) < STILL_WRITTEN_SECONDS
+    source.volatile |= is_recent
+    return is_recent
 
 
 def _has_barely_begun(source: Source, status: os.stat_result) -> bool:
     """Return whether a file is too short to hold an episode. It would be taken for one run that has just begun."""
-    return not source.is_folder and status.st_size < _FEWEST_BYTES and b"\n" not in source.head()
+    return not source.is_folder and status.st_size < _SMALLEST_EPISODE_BYTES and b"\n" not in source.head()
 
 
-def _nothing_to_read(source: Source, mode: int) -> str:
+def _why_nothing_to_read(source: Source, mode: int) -> str:
     if stat.S_ISLNK(mode):
         source.stamps[source.path] = MISSING
         try:
@@ -345,7 +402,7 @@ def _is_too_short_to_tell(source: Source) -> bool:
 
 
 def _note_lost_recording(source: Source) -> None:
-    """A writer that died, or a full disk, leaves too little to tell the format by."""
+    """Report a file that is too short to tell its format by, as a writer that died or a full disk leaves it."""
     if source.path.endswith(".eval") and not source.size:
         source.errors.append("is empty, and it is no longer being written")
     elif _is_too_short_to_tell(source):
@@ -353,32 +410,31 @@ def _note_lost_recording(source: Source) -> None:
         source.notes.append(f"it {state}, and is no longer being written; it may have been meant to hold results")
 
 
-def _remarks(source: Source, needs: tuple[tuple[str, int], ...]) -> FileNotes:
-    remarks = FileNotes(
+def _file_notes(source: Source, dependencies: tuple[tuple[str, int], ...]) -> FileNotes:
+    notes = FileNotes(
         errors=tuple(dict.fromkeys(map(str, source.errors))),
         notes=tuple(dict.fromkeys(map(str, source.notes))),
         parts=tuple(dict.fromkeys(source.parts)),
-        neighbours=tuple(needed for needed, _ in needs if not is_within(needed, source.path)),
+        neighbours=tuple(other for other, _ in dependencies if not is_within(other, source.path)),
     )
     if not (source.runs or source.suite):
-        return remarks
+        return notes
     for record in source.runs:
-        record.settings, record.updated = plain_data(record.settings), record.updated or source.modified
+        record.settings = plain_data(record.settings)
+        record.updated = record.updated or source.modified
     try:
-        return wire.decode(
-            wire.encode(structs.replace(remarks, runs=tuple(source.runs), suite=source.suite)), FileNotes
-        )
+        return wire.decode(wire.encode(structs.replace(notes, runs=tuple(source.runs), suite=source.suite)), FileNotes)
     except wire.WireError as error:
-        return structs.replace(remarks, errors=(*remarks.errors, f"what it says of its run has a wrong type: {error}"))
+        return structs.replace(notes, errors=(*notes.errors, f"what it says of its run has a wrong type: {error}"))
 
 
-def _is_unfinished(reading: FileResult) -> bool:
-    suite = reading.remarks and reading.remarks.suite
-    return suite.live if suite else any(row.status is Status.INCOMPLETE for row in reading.rows)
+def _is_unfinished(file: FileResult) -> bool:
+    suite = file.remarks and file.remarks.suite
+    return suite.live if suite else any(row.status is Status.INCOMPLETE for row in file.rows)
 
 
 def _is_gone(path: str) -> bool:
-    """What cannot be looked at, as in a folder that cannot be entered, is not gone."""
+    """Return whether the path no longer exists. One in a folder that cannot be entered does not count as gone."""
     try:
         os.lstat(path)
     except OSError as error:

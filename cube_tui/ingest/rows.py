@@ -1,4 +1,4 @@
-"""Scores an episode into a row that every later stage can take, whatever its file or its reader put into it."""
+"""This module scores an episode into a row that every later stage can take, whatever its reader put into it."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _SCALARS = (str, int, float, type(None))
 
 
 def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
-    """Only what JSON holds, and not so deep that anything later runs out of stack."""
+    """Return the value with only types that JSON has, and not so deep that anything later runs out of stack."""
     if isinstance(value, _SCALARS):
         return value
     if not isinstance(value, dict | list | tuple):
@@ -35,25 +35,28 @@ def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
 
 
 def _plain_row(row: Row) -> Row:
-    row.metadata, row.metrics = plain_data(row.metadata), plain_data(row.metrics)
+    row.metadata = plain_data(row.metadata)
+    row.metrics = plain_data(row.metrics)
     if row.pending:
-        row.pending.proposal, row.pending.tools = plain_data(row.pending.proposal), plain_data(row.pending.tools)
+        row.pending.proposal = plain_data(row.pending.proposal)
+        row.pending.tools = plain_data(row.pending.tools)
     return row
 
 
 def checked_row(row: Row) -> Row:
-    """Raises WireError for a field of the wrong type."""
+    """Return a copy of the row that holds plain data. Raise WireError if a field has the wrong type."""
     return wire.decode(wire.encode(_plain_row(row)), Row)
 
 
 def unreadable_rows(path: str, rows: list[Row], errors: tuple[str, ...]) -> Iterator[Row]:
-    """One for each error that no episode's row shows."""
+    """Yield a row for each error that no episode's row shows."""
     shown = {f"{row.id}: {row.reason}" for row in rows}
     name = os.sep.join(path.split(os.sep)[-2:])
     for number, error in enumerate(error for error in errors if error not in shown):
         position = len(rows) + number
         row = Row(path, f"{name} ({number + 1})" if position else name, Status.ERROR, position, UNREADABLE)
-        row.reason, row.cause = error, "the file could not be read"
+        row.reason = error
+        row.cause = "the file could not be read"
         yield row
 
 
@@ -67,8 +70,8 @@ class RowMaker:
     def scorer_has_room(self) -> bool:
         return bool(self._scorer and 0 < self._scorer.sent < self._scoring_config.scored_at_once)
 
-    def settle(self, path: str) -> list[str]:
-        """Rows are final only after this, as a scorer answers in its own time. Returns that file's further errors."""
+    def wait_for_scorer(self, path: str) -> list[str]:
+        """Wait until the scorer has answered and the file's rows are final. Return the errors that this adds."""
         errors = self._scorer.settle(path) if self._scorer else []
         self.failures += len(errors)
         return errors
@@ -80,7 +83,7 @@ class RowMaker:
     def row(
         self, episode: Episode, position: int, source: Source, progress: ScoringProgress | None = None
     ) -> Row | None:
-        """What goes wrong is added to the source's errors, and costs no other episode."""
+        """Return the episode's row. If that fails, add to the source's errors and return None, to spare the rest."""
         try:
             row = self._score(episode, position, source, progress)
             row.place = source.place
@@ -109,5 +112,5 @@ class RowMaker:
             row.rubric = scoring_config.book.fingerprint(episode.scenario, episode.task)
             source.errors.append(f"{episode.id}: {error}")
         if source.full and row.tools is None:
-            row.tools = ""  # there is no more to be had
+            row.tools = ""  # No further read could give its tools.
         return row

@@ -1,4 +1,4 @@
-"""What episodes are scored by: rubrics, a scorer, a metric and layouts, reloaded as their files are saved."""
+"""Episodes are scored by rubrics, a scorer, a metric and layouts, which are loaded again when they are saved."""
 
 import os
 from dataclasses import dataclass, field
@@ -12,8 +12,7 @@ from cube_tui.documents import DocumentError
 from cube_tui.formats.io.source import current_stamp
 from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode, ScoringError
-from cube_tui.model.file_result import LAYOUTS, make_scoring_key
-from cube_tui.model.measure import Measure
+from cube_tui.model.measure import Measure, ScoringKey
 from cube_tui.protocol.answers import ScoringSummary
 from cube_tui.protocol.requests import Sources
 from cube_tui.scorers.choice import EpisodeChoice
@@ -34,24 +33,24 @@ class ScoringConfig:
     measure: Measure = field(default_factory=Measure)
     count_steps: bool = False
     layouts: tuple[Layout, ...] = ()
-    scorer_address: str = ""  # of the pool that runs it
+    scorer_address: str = ""  # The pool that runs the scorer listens here.
     asked_about: EpisodeChoice = field(default_factory=EpisodeChoice)  # The other episodes are left unscored.
 
     @property
     def scored_at_once(self) -> int:
-        """How many episodes a job should hold to keep the scorer busy."""
+        """Return how many episodes a job should hold to keep the scorer busy."""
         return max(1, self.scorer.workers) if self.scorer else 1
 
     @cached_property
     def scoring_key(self) -> str:
-        """What every row depends on. A rubric affects only the rows that it claims."""
+        """Return a key for all that every row depends on. Rubrics are left out, as each affects only some rows."""
         scorer = f"{self.scorer.source_key} {self.scorer.attempt}" if self.scorer else ""
-        return make_scoring_key(self.measure, scorer) + self.layout_key
+        return ScoringKey(self.measure, scorer, self.layout_key).encode()
 
     @cached_property
     def layout_key(self) -> str:
-        """The end of the scoring key. Which files are recordings at all depends on it."""
-        return LAYOUTS + blake2b(repr(self.layouts).encode(), digest_size=12).hexdigest() if self.layouts else ""
+        """Return a digest of the layouts, which decide what files are recordings at all."""
+        return blake2b(repr(self.layouts).encode(), digest_size=12).hexdigest() if self.layouts else ""
 
     @cached_property
     def book_key(self) -> str:
@@ -82,13 +81,13 @@ class ScoringConfig:
     def needs_steps(self, episode: Episode) -> bool:
         if episode.steps_loaded:
             return False
-        return (self.count_steps and episode.call_count is None) or bool(
-            self.book.claims(episode.scenario, episode.task)
-        )
+        if self.count_steps and episode.call_count is None:
+            return True
+        return bool(self.book.claims(episode.scenario, episode.task))
 
 
 class ScoringFiles:
-    """A file that breaks keeps its last good version in force."""
+    """This loads a `ScoringConfig` from files. If a file breaks, its last good version stays in force."""
 
     def __init__(self, sources: Sources) -> None:
         self.rubric_paths = list(sources.rubrics)
@@ -104,7 +103,7 @@ class ScoringFiles:
 
     @property
     def errors(self) -> dict[str, str]:
-        """By file. That a scorer cannot be imported shows only once an episode has needed it."""
+        """Return each broken file's error. A scorer that cannot be imported shows only once an episode needs it."""
         pool = self._pool
         return {pool.scorer.path: pool.trouble, **self._errors} if pool and pool.trouble else self._errors
 
@@ -119,7 +118,7 @@ class ScoringFiles:
     def stamps(self) -> dict[str, int]:
         scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
         stamps = {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
-        if scorer:  # Saving a module that the scorer imports is as saving the scorer.
+        if scorer:  # Saving a module that the scorer imports counts as saving the scorer.
             stamps[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
         return stamps
 
@@ -132,22 +131,23 @@ class ScoringFiles:
         self._stamps = stamps
         if sources.scorer:
             try:
-                self._use(load_scorer(sources))
+                self._use_scorer(load_scorer(sources))
             except (ScoringError, OSError) as error:
                 self._errors[scorer_file(sources.scorer)] = str(error)
         book = RubricBook(list(self._rubrics.values()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
         return ScoringConfig(book, scorer, sources.measure, sources.count_steps, self._load_layouts(), address)
 
-    def _use(self, scorer: Scorer) -> None:
+    def _use_scorer(self, scorer: Scorer) -> None:
         from cube_tui.scorers.pool import ScorerPool
 
         if self._pool:
-            self._module_edits += self._pool.is_outdated
-            starts_again = (
-                bool(self._pool.trouble) or self._pool.is_outdated
-            )  # A package may have been installed since.
-            scorer = structs.replace(scorer, attempt=self._pool.scorer.attempt + starts_again)
+            if self._pool.is_outdated:
+                self._module_edits += 1
+            attempt = self._pool.scorer.attempt
+            if self._pool.trouble or self._pool.is_outdated:  # A missing package may have been installed since.
+                attempt += 1
+            scorer = structs.replace(scorer, attempt=attempt)
         if not self._pool or self._pool.scorer != scorer:
             pool = ScorerPool(scorer)
             self.close()
@@ -164,8 +164,9 @@ class ScoringFiles:
         return tuple(filter(None, self._layouts.values()))
 
     def load_whole(self) -> ScoringConfig:
-        """For a caller that cannot go on with a broken file."""
+        """Load the configuration, and raise ScoringError if any file is broken."""
         scoring_config = self.load()
-        for path, cause in self.errors.items():
+        if self.errors:
+            path, cause = next(iter(self.errors.items()))
             raise ScoringError(f"{path}: {cause}")
         return scoring_config

@@ -1,4 +1,4 @@
-"""Files and folders that are working copies or exports, and so hold no episodes of their own."""
+"""Some files and folders are working copies or exports, and so hold no episodes of their own."""
 
 import os
 import re
@@ -26,6 +26,7 @@ USUAL_ENDINGS = (".jsonl", ".json", ".eval", ".xml")
 
 
 def why_a_copy(source: Source) -> str:
+    """Return what kind of copy the source is, or an empty string if it is none."""
     folder, name = os.path.split(source.path)
     if source.is_folder:
         return "a folder of another program's copies" if name in SKIPPED_FOLDERS else ""
@@ -38,9 +39,10 @@ def why_a_copy(source: Source) -> str:
 
 
 def _exports_neighbours(source: Source) -> bool:
-    """Whether `score --junit` wrote it from a recording in its own folder, which is found whenever it is."""
+    """Return whether `score --junit` wrote the file from a recording in its folder, which a walk finds too."""
     head = source.head().decode(errors="replace")
-    if not (f'<testsuite name="{SCORE_EXPORT}"' in head and (found := _EXPORTED_FROM.search(head))):
+    found = _EXPORTED_FROM.search(head)
+    if f'<testsuite name="{SCORE_EXPORT}"' not in head or not found:
         return False
     from html import unescape
 

@@ -1,4 +1,4 @@
-"""Finds what there is to read below some paths, under real paths so that nothing is found twice."""
+"""A walk finds what there is to read below some paths. It reports real paths, so that nothing is found twice."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.processes.helper import Helper, parent_connection
 from cube_tui.settings.folders import is_within, is_within_any
 
-_BATCH = 4000
+_BATCH_SIZE = 4000
 _MOST_BATCHES_AHEAD = 50
 
 
@@ -27,7 +27,7 @@ _MOST_BATCHES_AHEAD = 50
 class WalkBatch:
     paths: list[str] = field(default_factory=list)
     stamps: "array[int]" = field(default_factory=lambda: array("q"))
-    links: dict[str, str] = field(default_factory=dict)  # each with where it leads
+    links: dict[str, str] = field(default_factory=dict)  # This maps each link to its target.
 
     def add(self, path: str, stamp: int) -> None:
         self.paths.append(path)
@@ -39,8 +39,9 @@ def real_root(path: str) -> str:
 
 
 def walk(roots: Iterable[str]) -> Iterator[WalkBatch]:
-    """Files, and folders that are one recording. What cannot be read is found too: reading says why."""
-    found, walked = WalkBatch(), set[str]()
+    """Yield the files, and the folders that are one recording. Unreadable ones are included: reading says why."""
+    found = WalkBatch()
+    walked: set[str] = set()
     waiting = list(roots)[::-1]
     while waiting:
         root = waiting.pop()
@@ -52,9 +53,11 @@ def walk(roots: Iterable[str]) -> Iterator[WalkBatch]:
             if path in walked:
                 continue
             inner: list[str] = []
-            for _ in _list(path, found, inner, waiting):
+            for _ in _list_folder(path, found, inner, waiting):
                 yield WalkBatch(found.paths, found.stamps, found.links)
-                found.paths, found.stamps, found.links = [], array("q"), {}
+                found.paths = []
+                found.stamps = array("q")
+                found.links = {}
             stack += reversed(inner)
         walked.add(root)
     yield found
@@ -64,8 +67,11 @@ def _is_skipped(path: str) -> bool:
     return not SKIPPED_FOLDERS.isdisjoint(path.split(os.sep))
 
 
-def _list(path: str, found: WalkBatch, inner: list[str], linked: list[str]) -> Iterator[None]:
-    """Adds one folder's files. It yields whenever a batch is full."""
+def _list_folder(path: str, found: WalkBatch, inner: list[str], linked: list[str]) -> Iterator[None]:
+    """Add a folder's files to `found`, its folders to `inner` and its links' targets to `linked`.
+
+    Yield whenever the batch is full.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     except FileNotFoundError:
@@ -79,9 +85,9 @@ def _list(path: str, found: WalkBatch, inner: list[str], linked: list[str]) -> I
             found.add(path, current_stamp(path))
             names = []
         prefix = os.path.join(path, "")
-        for start in range(0, len(names) or 1, _BATCH):
-            _add(prefix, names[start : start + _BATCH], descriptor, found, inner, linked)
-            if len(found.paths) >= _BATCH:
+        for start in range(0, len(names) or 1, _BATCH_SIZE):
+            _add_entries(prefix, names[start : start + _BATCH_SIZE], descriptor, found, inner, linked)
+            if len(found.paths) >= _BATCH_SIZE:
                 yield
     except OSError:
         found.add(path, current_stamp(path))
@@ -89,8 +95,10 @@ def _list(path: str, found: WalkBatch, inner: list[str], linked: list[str]) -> I
         os.close(descriptor)
 
 
-def _add(prefix: str, names: list[str], folder: int, found: WalkBatch, inner: list[str], linked: list[str]) -> None:
-    with contextlib.suppress(OSError):  # most folders hold nothing but files, which go in with no loop of ours
+def _add_entries(
+    prefix: str, names: list[str], folder: int, found: WalkBatch, inner: list[str], linked: list[str]
+) -> None:
+    with contextlib.suppress(OSError):  # Most folders hold only files, which are added with no Python loop, for speed.
         statuses = list(map(partial(os.lstat, dir_fd=folder), names))
         if all(map(stat.S_ISREG, set(map(attrgetter("st_mode"), statuses)))):
             found.paths += map(prefix.__add__, names)
@@ -98,13 +106,13 @@ def _add(prefix: str, names: list[str], folder: int, found: WalkBatch, inner: li
             return
     for name in names:
         try:
-            _sort_out(prefix + name, os.lstat(name, dir_fd=folder), found, inner, linked)
+            _add_entry(prefix + name, os.lstat(name, dir_fd=folder), found, inner, linked)
         except OSError as error:
             if not isinstance(error, FileNotFoundError):
                 found.add(prefix + name, MISSING)
 
 
-def _sort_out(path: str, status: os.stat_result, found: WalkBatch, inner: list[str], linked: list[str]) -> None:
+def _add_entry(path: str, status: os.stat_result, found: WalkBatch, inner: list[str], linked: list[str]) -> None:
     if stat.S_ISLNK(status.st_mode):
         target = os.path.realpath(path)
         if os.path.exists(target) and not is_within(path, target):
@@ -119,7 +127,7 @@ def _sort_out(path: str, status: os.stat_result, found: WalkBatch, inner: list[s
 
 
 class WalkProcess:
-    """Walks on the other core, and where a dead mount can hold up nothing else."""
+    """This walks in another process, which uses another core and in which a dead mount holds up nothing else."""
 
     def __init__(self) -> None:
         self._helper = Helper(__name__, nice=2, may_fork=True)
@@ -130,8 +138,8 @@ class WalkProcess:
         return [self._helper.connection] if self.walking else []
 
     def walk(self, roots: list[str]) -> Iterator[WalkBatch | None]:
-        """It starts at once, in place of any walk under way. The results hold None while it waits."""
-        if self.walking or self._helper.connection.poll():  # an idle one is readable only if it has died
+        """Start a walk at once, in place of any under way. The iterator yields None while no batch is ready."""
+        if self.walking or self._helper.connection.poll():  # An idle process is readable only if it has died.
             self._restart()
         self._helper.send(roots)
         self.walking = True
@@ -139,17 +147,21 @@ class WalkProcess:
 
     def _restart(self) -> None:
         self._helper.kill()
-        self._helper, self.walking = Helper(__name__), False
+        self._helper = Helper(__name__)
+        self.walking = False
 
     def _results(self, roots: list[str]) -> Iterator[WalkBatch | None]:
         while self.walking:
             if not self._helper.connection.poll():
                 yield None
-            elif (message := self._helper.receive()) is None:  # it was killed
+                continue
+            message = self._helper.receive()
+            if message is None:  # The process was killed.
                 self._restart()
                 yield from walk(roots)
             elif message:
-                yield WalkBatch(message[0].split("\0") if message[0] else [], *message[1:])
+                paths, stamps, links = message
+                yield WalkBatch(paths.split("\0") if paths else [], stamps, links)
             else:
                 self.walking = False
 
@@ -159,7 +171,7 @@ class WalkProcess:
 
 def main(descriptor: str) -> None:
     parent = parent_connection(descriptor)
-    # Sent from a thread, so that the walk goes on while the parent is busy with its index.
+    # A thread sends the batches, so that the walk goes on while the parent is busy.
     outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(_MOST_BATCHES_AHEAD)
 
     def send() -> None:

@@ -1,1 +1,1 @@
-"""Hosts over the user's own ssh. The far side reads, watches and scores; this side mirrors its rows."""
+"""This package reaches hosts over the user's own ssh. The far end reads and scores, and this side mirrors its rows."""

@@ -1,4 +1,4 @@
-"""An answer that another machine has yet to give. Whoever serves many requests must not wait for it."""
+"""An awaited answer is one that another machine has yet to give. A server of many requests must not wait for it."""
 
 import queue
 import threading
@@ -15,18 +15,21 @@ class Awaited:
 
     def give(self, answer: Answer) -> None:
         with self._lock:
-            self._answer, then = answer, self._then
+            self._answer = answer
+            then = self._then
         if then:
             then(answer)
 
     def then(self, take: Callable[[Answer], None]) -> None:
-        """It may run on another thread."""
+        """Call `take` with the answer once it is there. That may happen on another thread."""
         with self._lock:
-            self._then, answer = take, self._answer
+            self._then = take
+            answer = self._answer
         if answer is not None:
             take(answer)
 
     def __call__(self) -> Answer:
+        """Wait for the answer, and return it."""
         arrived: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self.then(arrived.put)
         return arrived.get()

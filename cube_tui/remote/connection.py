@@ -1,4 +1,4 @@
-"""One run of ssh, with cube-tui at its other end."""
+"""A connection is one run of ssh, with cube-tui at its other end."""
 
 import contextlib
 import os
@@ -19,33 +19,36 @@ from cube_tui.remote.ssh import LinkError, failure, how_to_install, serving_comm
 
 _GREETING_SECONDS = 30.0
 _SILENCE_SECONDS = 3 * PULSE_SECONDS
-_MOST_LOGIN_OUTPUT, _MOST_STDERR = 2**20, 2**12
-_SAME_CLOCK_SECONDS = 2.0  # a smaller difference may be only the link's delay
+_MOST_LOGIN_OUTPUT = 2**20
+_MOST_STDERR = 2**12
+_SAME_CLOCK_SECONDS = 2.0  # A smaller difference may be only the link's delay.
 
 
 class SshConnection:
-    """One thread greets, receives and closes. Any may send or cut, and neither waits."""
+    """One thread calls `greet`, `receive` and `close`. Any thread may call `send` and `cut`, which never wait."""
 
     def __init__(self, host: Host, socket: str) -> None:
-        self._host, pipe = host, subprocess.PIPE
+        self._host = host
         # With no terminal, not even the ssh of a jump host can put a question over the dashboard.
         self._process = subprocess.Popen(
             serving_command(host, socket),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**os.environ, "SSH_ASKPASS_REQUIRE": "never"},
             start_new_session=True,
         )
         assert self._process.stdout and self._process.stderr
-        self._output, self._errors = self._process.stdout, self._process.stderr
+        self._output = self._process.stdout
+        self._errors = self._process.stderr
         self._selector = selectors.DefaultSelector()
         for stream in (self._output, self._errors):
             self._selector.register(stream, selectors.EVENT_READ)
-        self._received, self._stderr_tail = bytearray(), b""
+        self._received = bytearray()
+        self._stderr_tail = b""
         self._outbox: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
-        self.version = ""  # of its cube-tui
-        self.lag = 0.0  # how far its clock is behind ours
+        self.version = ""  # This is the version of the host's cube-tui.
+        self.lag = 0.0  # The host's clock is this many seconds behind ours.
         self.heard: float | None = None
 
     def greet(self) -> None:
@@ -54,18 +57,22 @@ class SshConnection:
             if len(self._received) > _MOST_LOGIN_OUTPUT:
                 raise LinkError("its login prints without end")
             self._read(deadline, f"cube-tui did not answer within {_GREETING_SECONDS:g} s")
-        link, version, lag = int(found[1]), found[2].decode(), time.time() - float(found[3])
+        link = int(found[1])
+        version = found[2].decode()
+        lag = time.time() - float(found[3])
         if link != LINK_VERSION:
             why = f"its cube-tui {version} speaks version {link} of the link, and this one {LINK_VERSION}"
             raise LinkError(why, how_to_install(self._host))
         self._received = self._received[found.end() :]
-        self.version, self.heard = version, time.time()
+        self.version = version
+        self.heard = time.time()
         self.lag = lag if abs(lag) > _SAME_CLOCK_SECONDS else 0.0
         threading.Thread(target=self._write, daemon=True).start()
 
     def receive(self, most: Callable[[], int]) -> Report:
         size = int.from_bytes(self._take(LENGTH_BYTES), "big")
-        if size > (limit := most()):
+        limit = most()  # It is asked only now, since it may have changed during the wait.
+        if size > limit:
             raise WireError(f"a message of {size:,} bytes is over the limit of {limit >> 20} MiB")
         report: Report = messages.unpacked(self._take(size), Report, limit)
         self.heard = time.time()
@@ -84,7 +91,8 @@ class SshConnection:
             if self._errors in ready:
                 self._read_errors()
             if self._output in ready:
-                if not (more := os.read(self._output.fileno(), 2**18)):
+                more = os.read(self._output.fileno(), 2**18)
+                if not more:
                     raise self._why_it_ended()
                 self._received += more
                 return
@@ -99,12 +107,15 @@ class SshConnection:
     def _why_it_ended(self) -> LinkError:
         self._selector.unregister(self._output)
         deadline = time.monotonic() + 1
-        while self._selector.get_map() and (left := deadline - time.monotonic()) > 0 and self._selector.select(left):
+        while self._selector.get_map() and time.monotonic() < deadline:
+            if not self._selector.select(deadline - time.monotonic()):
+                break
             self._read_errors()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         status = self._process.returncode
-        status = None if status is None or status < 0 else status
+        if status is not None and status < 0:  # It was ended by a signal.
+            status = None
         return failure(self._host, status, self._stderr_tail.decode(errors="replace"), bool(self.version))
 
     def send(self, order: Order) -> None:
@@ -112,7 +123,8 @@ class SshConnection:
 
     def _write(self) -> None:
         assert self._process.stdin is not None
-        with contextlib.suppress(OSError, ValueError), self._process.stdin as stream:  # its end shows on the other
+        # If ssh has ended, its output shows that.
+        with contextlib.suppress(OSError, ValueError), self._process.stdin as stream:
             while order := self._next_order():
                 write_frame(stream, messages.packed(order, MOST_ANSWER_BYTES))
 
@@ -123,7 +135,7 @@ class SshConnection:
             return Pulse()
 
     def cut(self) -> None:
-        """The other side ends when its input does."""
+        """End the connection. The far end exits when its input closes."""
         self._outbox.put(None)
         if self._process.returncode is None:
             with contextlib.suppress(OSError):
@@ -132,9 +144,10 @@ class SshConnection:
     def close(self) -> None:
         self.cut()
         self._selector.close()
-        for stream in (self._output, self._errors, None if self.version else self._process.stdin):
-            if stream:
-                stream.close()
+        self._output.close()
+        self._errors.close()
+        if self._process.stdin and not self.version:  # After the greeting, the writing thread closes it.
+            self._process.stdin.close()
         try:
             self._process.wait(2)
         except subprocess.TimeoutExpired:

@@ -162,12 +162,12 @@ class Hosts:
         if not self.mirrors:
             return state
         mirrors = self.mirrors.values()
-        scored = [one for one in (state.scored, *(mirror.read_state.scored for mirror in mirrors)) if one]
+        scored = list(filter(None, [state.scored, *(mirror.read_state.scored for mirror in mirrors)]))
         return structs.replace(
             state,
             checked=state.checked and all(mirror.checked for mirror in mirrors),
             waiting=state.waiting + self.waiting,
-            scored=(sum(done for done, _ in scored), sum(of for _, of in scored)) if scored else None,
+            scored=(sum(done for done, _ in scored), sum(total for _, total in scored)) if scored else None,
             hosts=tuple(structs.replace(one.state, slow=one.link.is_slow, behind=one.is_behind) for one in mirrors),
         )
 

@@ -1,4 +1,4 @@
-"""Puts this very cube-tui on a host, so that both sides are of one version wherever this one came from."""
+"""This module installs this very cube-tui on a host, so that both sides are of one version wherever it came from."""
 
 import base64
 import hashlib
@@ -16,7 +16,8 @@ from cube_tui.remote.ssh import LinkError, ssh_command
 from cube_tui.settings.themes import built_in_files
 from cube_tui.text import clean, shorten
 
-ENVIRONMENT, COMMAND = "~/.local/lib/cube-tui", "~/.local/bin/cube-tui"
+ENVIRONMENT = "~/.local/lib/cube-tui"
+COMMAND = "~/.local/bin/cube-tui"
 _NAME = f"cube_tui-{__version__}"
 _PYTHONS = " ".join(("python3", *(f"python3.{minor}" for minor in range(14, 10, -1))))
 _IS_RECENT = '-c "import ensurepip, sys; sys.exit(sys.version_info < (3, 11))" 2>/dev/null'
@@ -38,13 +39,15 @@ _STEPS = (
 
 
 def _files() -> Iterator[tuple[str, bytes]]:
-    package, installed = Path(__file__).parent.parent, importlib.metadata.distribution("cube-tui")
+    """Yield the name and the content of each file of the wheel."""
+    package = Path(__file__).parent.parent
+    installed = importlib.metadata.distribution("cube-tui")
     paths = {f"cube_tui/{path.relative_to(package)}": path for path in sorted(package.rglob("*")) if path.is_file()}
     paths |= {f"cube_tui/themes/{name}.toml": Path(path) for name, path in built_in_files().items()}
     yield from ((name, path.read_bytes()) for name, path in paths.items() if path.suffix != ".pyc")
-    needs = "".join(f"Requires-Dist: {need}\n" for need in installed.requires or ())
+    requirements = "".join(f"Requires-Dist: {one}\n" for one in installed.requires or ())
     about = {
-        "METADATA": f"Metadata-Version: 2.1\nName: cube-tui\nVersion: {__version__}\n{needs}",
+        "METADATA": f"Metadata-Version: 2.1\nName: cube-tui\nVersion: {__version__}\n{requirements}",
         "WHEEL": "Wheel-Version: 1.0\nGenerator: cube-tui\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "entry_points.txt": installed.read_text("entry_points.txt") or "",
     }
@@ -52,7 +55,8 @@ def _files() -> Iterator[tuple[str, bytes]]:
 
 
 def _wheel() -> bytes:
-    data, record = io.BytesIO(), ""
+    data = io.BytesIO()
+    record = ""
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as wheel:
         for name, content in _files():
             wheel.writestr(name, content)
@@ -63,7 +67,7 @@ def _wheel() -> bytes:
 
 
 def install(host: Host) -> None:
-    """The host's own pip fetches the dependencies. Any question of ssh's goes to the terminal."""
+    """Install cube-tui on the host, whose own pip fetches the dependencies. ssh asks its questions on the terminal."""
     command = ssh_command(host, (), f"sh -c {shlex.quote('; '.join(_STEPS))}")
     done = subprocess.run(command, input=_wheel(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     if done.returncode:

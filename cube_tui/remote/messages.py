@@ -1,4 +1,4 @@
-"""What crosses a link: a greeting line, and then frames of compressed MessagePack."""
+"""A link carries a greeting line, and then these messages as frames of compressed MessagePack."""
 
 import re
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,7 +19,8 @@ LINK_VERSION = 2
 GREETING = re.compile(rb"\ncube-tui link (\d{1,9}) ([!-~]{1,40}) (\d{1,12}\.\d{3})\n")
 PULSE_SECONDS = 5.0
 # Both hold before and after decompression. The larger applies only while an answer is awaited.
-MOST_BYTES, MOST_ANSWER_BYTES = 2**24, 2**28
+MOST_BYTES = 2**24
+MOST_ANSWER_BYTES = 2**28
 MOST_ROWS_IN_A_MESSAGE = 2048
 
 if TYPE_CHECKING:
@@ -41,18 +42,20 @@ class Message(Struct, tag=True, omit_defaults=True):
 
 
 class Pulse(Message):
-    """Says only that the link is alive."""
+    """A pulse says only that the link is alive."""
 
 
 class Want(Message):
-    """All that is to be read, and how. It takes the place of the one before."""
+    """This order says what the host is to read, and how. It replaces the previous one."""
 
     sources: Sources
     scoring_config: bytes
-    suites: bool = False  # also the runs folder
+    suites: bool = False  # If so, the folder of suite runs is read too.
 
 
 class ReadFurther(Message):
+    """This order asks for the steps of these files."""
+
     paths: list[str]
 
 
@@ -67,7 +70,7 @@ class Reply(Message):
 
 
 class Files(Message):
-    """Files with their rows, which go by column: that compresses far better."""
+    """This message holds files with their rows. The rows go by column, since that compresses far better."""
 
     scoring: str
     book: str
@@ -78,10 +81,11 @@ class Files(Message):
     passed_over: dict[int, str] = {}
     stale: list[int] = []
     half_written: list[int] = []
-    digests: list[int] = []  # one for each path
-    # Of a single file. `more`: its rows go on in the next message. `piece`: these end a piece of a growing file.
+    digests: list[int] = []  # There is one for each path.
+    # The last two fields are for a single file. With `more`, its rows go on in the next message. With `piece`, these
+    # rows end a piece of a growing file.
     then: Literal["", "more", "piece"] = ""
-    keeps: int = 0  # how many of its pieces from before still hold
+    keeps: int = 0  # This many of the file's earlier pieces still hold.
 
 
 class Gone(Message):
@@ -89,16 +93,16 @@ class Gone(Message):
 
 
 class ReadState(Message):
-    """It holds for the files that were sent before it."""
+    """This message says how far the host's reading has got, as of the files that were sent before it."""
 
-    obeyed: int = 0  # how many of `Want` and `ReadFurther`
-    checked: bool = False  # no row is left that the files may not bear out
-    whole: bool = False  # every file has been sent at least once
+    obeyed: int = 0  # This counts the `Want` and `ReadFurther` orders that were obeyed.
+    checked: bool = False  # No row is left that the files may not bear out.
+    whole: bool = False  # Every file has been sent at least once.
     busy: bool = True
     waiting: int = 0
     scored: tuple[int, int] | None = None
-    roots: dict[str, list[str]] = {}  # for each path that is wanted, the real ones
-    troubles: dict[str, str] = {}  # by such a path
+    roots: dict[str, list[str]] = {}  # This maps each wanted path to the real paths that it leads to.
+    troubles: dict[str, str] = {}  # The keys are wanted paths.
     scorer_trouble: str = ""
 
 

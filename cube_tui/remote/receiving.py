@@ -21,10 +21,11 @@ from cube_tui.protocol.hosts import SuiteResult
 from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
 from cube_tui.suites.options import SuiteOptions
 
-# The fields of a row that are of use only there, or are for this side alone to fill in.
+# These fields of a row are of use only on the host, or are for this side alone to fill in.
 NOT_SENT = frozenset({"path", "place", "stale", "before", "run_name", "superseded", "host", "verdict", "note", "tags"})
 ROW_DEFAULTS = {field.name: field.default for field in structs.fields(Row)}
-_LAST_TIME, _LARGEST = 2.0**37, 2**48
+_LAST_TIME = 2.0**37
+_LARGEST = 2**48
 _SUITE_STATES = ("queued", "running", "finished", "cancelled", "interrupted")
 
 
@@ -41,6 +42,7 @@ class _StressResult(msgspec.Struct):
 
 
 def _count(number: int | None) -> int | None:
+    """Return the number if it is a possible count, and otherwise None."""
     return number if number is not None and 0 <= number < _LARGEST else None
 
 
@@ -50,7 +52,7 @@ def _check_activity(activity: str) -> None:
 
 
 def _check_suite(suite: SuiteRun) -> None:
-    """What its types leave open, and the screens rely on."""
+    """Raise an error for a value that the suite's types allow but the screens cannot take."""
     if suite.state not in _SUITE_STATES:
         raise WireError(f"{suite.state!r} is no state of a suite")
     if None in map(_count, (suite.total, suite.finished, suite.passed)):
@@ -63,7 +65,7 @@ def _check_suite(suite: SuiteRun) -> None:
 
 
 def _settings(given: dict[str, Any]) -> dict[str, Any]:
-    """Each that this version knows is there, and of its usual type."""
+    """Return a suite's settings, with the default for each one that is missing or has the wrong type."""
     settings: dict[str, Any] = plain_data(given)
     for name, usual in SuiteOptions()._asdict().items():
         try:
@@ -75,7 +77,8 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
 
 class Receiver:
     def __init__(self, host: str, lag: float) -> None:
-        self.host, self._lag = host, lag
+        self.host = host
+        self._lag = lag
 
     def path(self, path: str) -> str:
         return on_host(self.host, path)
@@ -108,6 +111,7 @@ class Receiver:
         given |= {name: list(map(plain_data, given[name])) for name in ("metadata", "metrics") if name in given}
         columns = [given.get(name, repeat(default)) for name, default in ROW_DEFAULTS.items()]
         rows = msgspec.convert(list(zip(*columns, strict=False)), list[Row])
+        # Each column is first checked as a whole, which is far quicker than checking each row.
         for name in FIGURES:
             if not math.isfinite(sum(filter(None, given.get(name, ())))):
                 for row in rows:
@@ -120,12 +124,15 @@ class Receiver:
             _check_activity(activity)
         runs = {run: self.path(run) for run in {row.run for row in rows}}
         for row in rows:
-            row.run, row.updated, row.ended = runs[row.run], self._time(row.updated) or 0.0, self._time(row.ended)
+            row.run = runs[row.run]
+            row.updated = self._time(row.updated) or 0.0
+            row.ended = self._time(row.ended)
             if row.identity.startswith("/"):  # A path says nothing about another machine.
                 row.identity = f"{self.host}:{row.identity}"
             if pending := row.pending:
                 pending.since = self._time(pending.since) or 0.0
-                pending.proposal, pending.tools = plain_data(pending.proposal), plain_data(pending.tools)
+                pending.proposal = plain_data(pending.proposal)
+                pending.tools = plain_data(pending.tools)
         return rows
 
     def _notes(self, notes: FileNotes) -> FileNotes:
@@ -138,9 +145,12 @@ class Receiver:
         )
 
     def _record(self, record: RunRecord) -> RunRecord:
-        record.path, record.settings = self.path(record.path or "/"), plain_data(record.settings)
-        record.started, record.updated = self._time(record.started), self._time(record.updated) or 0.0
-        record.planned, record.reported = _count(record.planned), finite(record.reported)
+        record.path = self.path(record.path or "/")
+        record.settings = plain_data(record.settings)
+        record.started = self._time(record.started)
+        record.updated = self._time(record.updated) or 0.0
+        record.planned = _count(record.planned)
+        record.reported = finite(record.reported)
         record.spent = finite(record.spent)
         return record
 
@@ -151,7 +161,8 @@ class Receiver:
             setattr(suite, name, self.path(getattr(suite, name)))
         for name in ("watched", "changed_paths"):
             setattr(suite, name, list(map(self.path, getattr(suite, name))))
-        suite.started, suite.stage_since = self._time(suite.started) or 0.0, self._time(suite.stage_since) or 0.0
+        suite.started = self._time(suite.started) or 0.0
+        suite.stage_since = self._time(suite.stage_since) or 0.0
         suite.ended = self._time(suite.ended)
         suite.settings = _settings(suite.settings)
         suite.environment = plain_data(suite.environment)
@@ -159,7 +170,8 @@ class Receiver:
 
     def _episode(self, episode: Episode) -> Episode:
         _check_activity(episode.activity)
-        episode.path, episode.run = self.path(episode.path or "/"), self.path(episode.run)
+        episode.path = self.path(episode.path or "/")
+        episode.run = self.path(episode.run)
         episode.ended_at = self._time(episode.ended_at)
         if episode.pending:
             episode.pending.since = self._time(episode.pending.since) or 0.0
@@ -168,12 +180,14 @@ class Receiver:
     def answer(self, answer: Answer) -> Answer:
         match answer:
             case Opened():
-                answer.row, answer.episode = None, self._episode(answer.episode)
+                answer.row = None
+                answer.episode = self._episode(answer.episode)
                 answer.suite = answer.suite and self._suite(answer.suite)
             case OpenedFile():
                 answer.episodes = list(map(self._episode, answer.episodes))
             case RunOutput():
                 answer.path = self.path(answer.path)
             case SuiteResult():
-                answer.run, answer.episodes = self._suite(answer.run), list(map(self._episode, answer.episodes))
+                answer.run = self._suite(answer.run)
+                answer.episodes = list(map(self._episode, answer.episodes))
         return answer

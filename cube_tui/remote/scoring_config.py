@@ -45,7 +45,7 @@ class SentScoringFiles(ScoringFiles):
     def load(self) -> ScoringConfig:
         sent = wire.decode(self.packed_config, _SentConfig)
         if sent.scorer:
-            self._use(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
+            self._use_scorer(structs.replace(sent.scorer, kept_in=sent.scorer.kept_in and kept_scores_folder()))
         scorer, address = (self._pool.scorer, self._pool.address) if self._pool else (None, "")
         book = RubricBook(sent.rubrics)
         return ScoringConfig(book, scorer, sent.measure, sent.count_steps, sent.layouts, address, sent.asked_about)

@@ -1,4 +1,4 @@
-"""Lets ssh put its questions on the real terminal, once for each host.
+"""Signing in lets ssh ask its questions on the real terminal, once for each host.
 
 The connection that comes of it is shared with the links, which ask nothing. It ends when this process does.
 """
@@ -32,7 +32,7 @@ def can_ask() -> bool:
 
 
 def sign_in(host: Host) -> str:
-    """Returns the socket of the shared connection; empty if there is none."""
+    """Sign in to the host. Return the socket of the shared connection, or an empty string if that failed."""
     if host.name in _shared and _shared[host.name][0].poll() is None:
         return _shared[host.name][1]
     folder = tempfile.mkdtemp(prefix="cube-tui-")
@@ -41,18 +41,19 @@ def sign_in(host: Host) -> str:
     # Ctrl-C must leave it be, so that a cancel still gets through.
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        pipe, command = subprocess.PIPE, ssh_command(host, options, f"echo {_SIGNED_IN}; exec cat", master=True)
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+        command = ssh_command(host, options, f"echo {_SIGNED_IN}; exec cat", master=True)
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     finally:
         signal.signal(signal.SIGINT, previous)
     atexit.register(_sign_out, process, folder)
     asking = threading.Event()
     asking.set()
-    (remarks := threading.Thread(target=_pass_on_remarks, args=(process, asking), daemon=True)).start()
+    relay = threading.Thread(target=_relay_messages, args=(process, asking), daemon=True)
+    relay.start()
     try:
         if not _has_signed_in(process):
             _sign_out(process, folder)
-            remarks.join(1)
+            relay.join(1)
             return ""
     finally:
         asking.clear()
@@ -65,13 +66,14 @@ def _has_signed_in(process: "subprocess.Popen[bytes]") -> bool:
     printed = b""
     while _SIGNED_IN.encode() not in printed:
         more = os.read(process.stdout.fileno(), 2**16)
-        if not more or len(printed := printed + more) > _MOST_LOGIN_OUTPUT:
+        printed += more
+        if not more or len(printed) > _MOST_LOGIN_OUTPUT:
             return False
     return True
 
 
-def _pass_on_remarks(process: "subprocess.Popen[bytes]", asking: threading.Event) -> None:
-    """Such as that a password was wrong. Later ones would land on the dashboard."""
+def _relay_messages(process: "subprocess.Popen[bytes]", asking: threading.Event) -> None:
+    """Show ssh's messages, such as that a password was wrong, while it asks. Later ones would hit the dashboard."""
     assert process.stderr is not None
     while printed := os.read(process.stderr.fileno(), 2**16):
         if asking.is_set():

@@ -1,4 +1,4 @@
-"""The ssh command, and what its failures mean."""
+"""This module builds the ssh command, and explains its failures."""
 
 import os
 import re
@@ -10,18 +10,21 @@ from cube_tui.remote.sharing import NOT_MASTER, jump_options, with_first_option
 from cube_tui.text import clean, shorten
 
 _CONNECT_SECONDS = 10
-# No terminal, no port, and none of the user's keys or display within the other side's reach.
+# These options put no terminal, no port, and none of the user's keys or display within the host's reach.
 _PLAIN = ("-T", "-a", "-x", "-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none")
 _QUESTION = re.compile(r"Permission denied \(.*(password|keyboard-interactive|publickey)|Host key verification failed")
 # Only a login shell has ~/.local/bin on its PATH. The user's shell may be any, so sh sets it.
 _USUAL_SERVING = "sh -c 'PATH=~/.local/bin:$PATH exec cube-tui serve'"
-_SSH_FAILED, _NOT_FOUND = 255, (126, 127)
+_SSH_FAILED = 255
+_NOT_FOUND = (126, 127)
 
 
 class LinkError(Exception):
     def __init__(self, why: str, advice: str = "", needs_answer: bool = False) -> None:
         super().__init__(why)
-        self.why, self.advice, self.needs_answer = why, advice, needs_answer
+        self.why = why
+        self.advice = advice
+        self.needs_answer = needs_answer  # ssh has a question for the user, such as a password.
 
 
 def _ssh(host: Host) -> str:
@@ -29,7 +32,7 @@ def _ssh(host: Host) -> str:
 
 
 def named_remote(host: Host) -> str:
-    """The command there, if the user has named one."""
+    """Return the command that runs cube-tui on the host, if the user has named one."""
     return host.remote or os.environ.get("CUBE_TUI_REMOTE", "")
 
 
@@ -44,7 +47,8 @@ def ssh_command(host: Host, options: Sequence[str], there: str, master: bool = F
     `options`. Otherwise the user's other sessions could come to depend on it, and would end when we quit.
     """
     sharing = "ControlMaster=yes" if master else NOT_MASTER
-    ssh, destination = with_first_option(_ssh(host), sharing), _destination(host)
+    ssh = with_first_option(_ssh(host), sharing)
+    destination = _destination(host)
     ours = [*_PLAIN, "-o", f"ConnectTimeout={_CONNECT_SECONDS}", "-o", "ServerAliveInterval=30"]
     ours += ["-o", sharing, *jump_options(_ssh(host), destination), *options]
     return ["/bin/sh", "-c", f'{ssh} "$@"', "ssh", *ours, "--", destination, there]
@@ -52,7 +56,8 @@ def ssh_command(host: Host, options: Sequence[str], there: str, master: bool = F
 
 def serving_command(host: Host, socket: str) -> list[str]:
     shared = ("-S", socket) if socket else ()
-    there = f"{remote} serve" if (remote := named_remote(host)) else _USUAL_SERVING
+    remote = named_remote(host)
+    there = f"{remote} serve" if remote else _USUAL_SERVING
     return ssh_command(host, ("-o", "BatchMode=yes", *shared), there)
 
 
@@ -65,9 +70,10 @@ def how_to_install(host: Host) -> str:
 
 
 def failure(host: Host, status: int | None, printed: str, greeted: bool) -> LinkError:
-    """Why ssh has ended. `printed` is the end of its standard error."""
+    """Return the error that says why ssh has ended. `printed` is the end of its standard error."""
     lines = [clean(line).strip() for line in printed.splitlines() if line.strip()]
-    last, remote = shorten(lines[-1], 200) if lines else "", named_remote(host) or "cube-tui"
+    last = shorten(lines[-1], 200) if lines else ""
+    remote = named_remote(host) or "cube-tui"
     if greeted:
         return LinkError("the connection was lost" if status in (_SSH_FAILED, None) else "cube-tui has ended there")
     if status == _SSH_FAILED:
@@ -76,7 +82,7 @@ def failure(host: Host, status: int | None, printed: str, greeted: bool) -> Link
         why = why.removeprefix("ssh: ")
         advice = f"Check that `ssh {_destination(host)}` works. Its questions need a terminal"
         return LinkError(why or "ssh failed", advice if question else "", needs_answer=bool(question))
-    if status in _NOT_FOUND and re.match(r"ssh: (line )?\d+: ", last):  # from the shell on this side
+    if status in _NOT_FOUND and re.match(r"ssh: (line )?\d+: ", last):  # The shell on this side printed that.
         return LinkError(f"{_ssh(host)} cannot be run here", "Install OpenSSH, or set CUBE_TUI_SSH")
     if status in _NOT_FOUND or "Command not found" in last:
         return LinkError(f"{remote} was not found there", how_to_install(host))

@@ -32,5 +32,5 @@ class ServiceStartup:
             return
         share = min(MOST_IN_A_JOB, len(paths) // self.pool.size)
         for number, worker in enumerate(self.pool.free_places()):
-            job = ReadJob(paths[number * share :][:share], named=self.roots.real, keep_traces=self.database.available)
+            job = ReadJob(paths[number * share :][:share], named=self.roots.real, cache_calls=self.database.available)
             self.pool.submit(worker, self.scoring_config, job)

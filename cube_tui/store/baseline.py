@@ -1,4 +1,4 @@
-"""What each episode's change is measured from, carried from one reading of its file to the next."""
+"""An episode's change is measured from its baseline, which is carried from one result of its file to the next."""
 
 import numpy as np
 
@@ -11,15 +11,18 @@ _INCOMPLETE = STATUSES.index(Status.INCOMPLETE)
 
 
 def _pair_rows(old: Segment, old_files: Array, new: Segment, new_files: Array) -> tuple[Array, Array]:
+    """Return the old and the new row of each readable episode that both results have."""
     # A file that holds one episode keeps its place in the comparison even if the id inside changes.
     single = (old.row_counts[old_files] == 1) & (new.row_counts[new_files] == 1)
-    old_rows, new_rows = old.first_rows[old_files[single]].tolist(), new.first_rows[new_files[single]].tolist()
+    old_rows = old.first_rows[old_files[single]].tolist()
+    new_rows = new.first_rows[new_files[single]].tolist()
     if not single.all():
         old_ids, new_ids = old.rows.unkept_texts("id"), new.rows.unkept_texts("id")
         for old_file, new_file in zip(old_files[~single, None], new_files[~single, None], strict=True):
             by_id = {old_ids.at(row): row for row in old.rows_of(old_file).tolist()}
             for row in new.rows_of(new_file).tolist():
-                if (earlier := by_id.get(new_ids.at(row))) is not None:
+                earlier = by_id.get(new_ids.at(row))
+                if earlier is not None:
                     old_rows.append(earlier)
                     new_rows.append(row)
     pairs = np.array([old_rows, new_rows], np.intp)
@@ -35,9 +38,13 @@ def _rubrics(segment: Segment, rows: Array) -> Array:
 
 
 def carry_over(old: Segment, old_files: Array, new: Segment, new_files: Array, pinned: bool) -> None:
-    """An episode is measured from its last verdict; while pinned, or while it is rescored, from the first."""
+    """Give the new rows their baselines.
+
+    That is an episode's previous verdict. While the baseline is pinned, and during a rescoring, it is the first.
+    """
     old_rows, new_rows = _pair_rows(old, old_files, new, new_files)
-    old_verdicts, new_verdicts = old.rows.integers("#verdict")[old_rows], new.rows.integers("#verdict")[new_rows]
+    old_verdicts = old.rows.integers("#verdict")[old_rows]
+    new_verdicts = new.rows.integers("#verdict")[new_rows]
     statuses = old.rows.integers("#status")[old_rows]
     moves = (statuses != _INCOMPLETE) & (old_verdicts != new_verdicts)
     if old.baseline is None and not moves.any():

@@ -1,4 +1,4 @@
-"""Keeps segments and traces between sessions, in SQLite. Disposable: whatever goes wrong with it costs only time."""
+"""The disk cache keeps segments and episodes' calls between sessions. Whatever goes wrong with it costs only time."""
 
 import secrets
 import sqlite3
@@ -16,7 +16,7 @@ from cube_tui.store.schema import DAY, UNUSED_SECONDS, path_key, span_below
 from cube_tui.store.segment import Segment
 from cube_tui.store.values import NEVER_STORED
 
-_EVICTED_AT_ONCE = 200
+_OLDEST_CALLS = "SELECT rowid FROM traces ORDER BY rowid LIMIT 200"  # This many are evicted at once.
 
 
 def with_checksum(data: bytes) -> bytes:
@@ -29,13 +29,14 @@ def verify_checksum(blob: object) -> memoryview | None:
     return None
 
 
-def _bits(blob: object, size: int) -> Mask:
+def _unpack_bits(blob: object, size: int) -> Mask:
     return np.unpackbits(np.frombuffer(blob if isinstance(blob, bytes) else b"", np.uint8), count=size).view(np.bool_)
 
 
 class DiskCache:
     def __init__(self, database: Database, megabytes: float) -> None:
-        self._database, self._most_bytes = database, megabytes * 1e6
+        self._database = database
+        self._most_bytes = megabytes * 1e6
 
     @property
     def available(self) -> bool:
@@ -45,19 +46,22 @@ class DiskCache:
         self._database.close()
 
     def segments(self, roots: Sequence[str], scoring: str, rubrics: Collection[str]) -> Iterator[Segment]:
-        """Those that may hold files below the roots, scored by no rubric but these. The newest comes first."""
+        """Yield the segments that may hold files below the roots and used no other rubrics, the newest first."""
         spans = [span_below(root) for root in roots]
         wanted = []
         with self._database.transaction() as db:
             query = "SELECT id, first, last, rubrics, used FROM segments WHERE scoring = ? ORDER BY written DESC"
-            for number, first, last, used_rubrics, used in db.execute(query, [scoring]) if db else ():
+            candidates = db.execute(query, [scoring]).fetchall() if db else []
+            for number, first, last, used_rubrics, used in candidates:
                 overlaps = any(first < end and start <= last for start, end in spans)
                 if overlaps and all(rubric in rubrics for rubric in used_rubrics.split()):
                     wanted.append((number, used))
         for number, _ in wanted:
             if segment := self._segment(number):
                 yield segment
-        if unmarked := [(time.time(), number) for number, used in wanted if used < time.time() - DAY / 24]:
+        now = time.time()
+        unmarked = [(now, number) for number, used in wanted if used < now - DAY / 24]
+        if unmarked:
             with self._database.transaction(write=True) as db:
                 if db:
                     db.executemany("UPDATE segments SET used = ? WHERE id = ?", unmarked)
@@ -77,12 +81,12 @@ class DiskCache:
                     _delete(db, [number])
             return None
         segment.cache_id = number
-        segment.state["gone"] = _bits(found[0], segment.files.size)
+        segment.state["gone"] = _unpack_bits(found[0], segment.files.size)
         segment.state["live"] = ~segment.state["gone"]
         return segment
 
     def cached_calls(self, paths: Sequence[str], most_bytes: int) -> tuple[dict[str, bytes], int]:
-        """Those of the first paths, up to about that size, and how many paths that covers."""
+        """Return the calls of the first paths, up to about that size, and how many paths were looked up."""
         found: dict[str, bytes] = {}
         with self._database.transaction() as db:
             ends = path_key(min(paths)), path_key(max(paths))
@@ -91,20 +95,22 @@ class DiskCache:
                     if most_bytes <= 0:
                         return found, number
                     row = db.execute("SELECT blob FROM traces WHERE path = ?", [path_key(path)]).fetchone()
-                    if row and (trace := verify_checksum(row[0])):
-                        found[path] = bytes(trace)
-                        most_bytes -= len(trace)
+                    calls = verify_checksum(row[0]) if row else None
+                    if calls:
+                        found[path] = bytes(calls)
+                        most_bytes -= len(calls)
         return found, len(paths)
 
     def save(
         self,
         new: Sequence[Segment],
         outdated: Iterable[Segment],
-        traces: Sequence[tuple[str, bytes]],
+        calls: Sequence[tuple[str, bytes]],
         deleted: Sequence[str],
     ) -> bool:
-        """Returns whether it could."""
-        numbers, now = {}, time.time()
+        """Write new segments and calls, and forget what is outdated or deleted. Return whether that succeeded."""
+        numbers = {}
+        now = time.time()
         with self._database.transaction(write=True) as db:
             if db is None:
                 return False
@@ -114,39 +120,45 @@ class DiskCache:
             db.executemany(
                 "INSERT OR REPLACE INTO traces VALUES (?, ?, ?)",
                 [
-                    (path_key(path), now, with_checksum(trace))
-                    for path, trace in traces
-                    if len(trace) < self._most_bytes / 4
+                    (path_key(path), now, with_checksum(packed))
+                    for path, packed in calls
+                    if len(packed) < self._most_bytes / 4
                 ],
             )
             numbers = {segment: _insert(db, segment, now) for segment in new}
             self._make_room(db, now)
-        for segment, number in numbers.items() if self._database.committed else ():
-            segment.cache_id = number
+        if self._database.committed:
+            for segment, number in numbers.items():
+                segment.cache_id = number
         return self._database.committed
 
     def _make_room(self, db: sqlite3.Connection, now: float) -> None:
-        long_ago = now - UNUSED_SECONDS
-        _delete(db, [number for (number,) in db.execute("SELECT id FROM segments WHERE used < ?", [long_ago])])
-        oldest_traces = f"SELECT rowid FROM traces ORDER BY rowid LIMIT {_EVICTED_AT_ONCE}"
-        while db.execute(f"DELETE FROM traces WHERE rowid IN ({oldest_traces}) AND written < ?", [long_ago]).rowcount:
-            pass
-        delete_texts(db, [number for (number,) in db.execute("SELECT id FROM texts WHERE used < ?", [long_ago])])
+        _delete_unused(db, now - UNUSED_SECONDS)
         while size_of(db) > self._most_bytes:
-            # Text only speeds a search up, and takes the most room.
-            if oldest_text := db.execute("SELECT id FROM texts ORDER BY used LIMIT 1").fetchone():
-                delete_texts(db, oldest_text)
-                continue
-            # Traces only spare a read when a rubric changes, so they go first, unless segments crowd them out.
-            crowded = db.execute("SELECT total(size) FROM segments").fetchone()[0] > self._most_bytes / 2
-            oldest = [number for (number,) in db.execute("SELECT id FROM segments ORDER BY used, written LIMIT 1")]
-            unused = db.execute("SELECT min(used) FROM segments").fetchone()[0] or now
-            if (crowded and unused < now - DAY) or not db.execute(
-                f"DELETE FROM traces WHERE rowid IN ({oldest_traces})"
-            ).rowcount:
-                if not oldest:
-                    return
-                _delete(db, oldest)
+            if not self._evict_some(db, now):
+                return
+
+    def _evict_some(self, db: sqlite3.Connection, now: float) -> bool:
+        """Delete a little of what is least needed. Return False if there is nothing left to delete."""
+        # Text only speeds a search up, and takes the most room.
+        if oldest_text := db.execute("SELECT id FROM texts ORDER BY used LIMIT 1").fetchone():
+            delete_texts(db, oldest_text)
+            return True
+        # Calls only spare a read when a rubric changes, so they go next, unless unused segments crowd them out.
+        total_size, least_used = db.execute("SELECT total(size), min(used) FROM segments").fetchone()
+        is_crowded = total_size > self._most_bytes / 2 and least_used < now - DAY
+        if not is_crowded and db.execute(f"DELETE FROM traces WHERE rowid IN ({_OLDEST_CALLS})").rowcount:
+            return True
+        oldest = [number for (number,) in db.execute("SELECT id FROM segments ORDER BY used, written LIMIT 1")]
+        _delete(db, oldest)
+        return bool(oldest)
+
+
+def _delete_unused(db: sqlite3.Connection, since: float) -> None:
+    _delete(db, [number for (number,) in db.execute("SELECT id FROM segments WHERE used < ?", [since])])
+    while db.execute(f"DELETE FROM traces WHERE rowid IN ({_OLDEST_CALLS}) AND written < ?", [since]).rowcount:
+        pass
+    delete_texts(db, [number for (number,) in db.execute("SELECT id FROM texts WHERE used < ?", [since])])
 
 
 def size_of(db: sqlite3.Connection) -> int:
@@ -170,9 +182,9 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
 
 
 def _mark_gone(db: sqlite3.Connection, segment: Segment) -> None:
-    """Adds to what other sessions have marked."""
+    """Mark the segment's files that are gone, in addition to those that other sessions have marked."""
     for (marked,) in db.execute("SELECT gone FROM segments WHERE id = ?", [segment.cache_id]).fetchall():
-        gone = _bits(marked, segment.files.size) | segment.state["gone"]
+        gone = _unpack_bits(marked, segment.files.size) | segment.state["gone"]
         if gone.all():
             _delete(db, [segment.cache_id])
         else:

@@ -1,4 +1,4 @@
-"""Merges the columns of several segments into those of one."""
+"""This module merges the columns of several segments into those of one."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +10,7 @@ from cube_tui.store.arrays import Array
 from cube_tui.store.columns import ColumnSet
 from cube_tui.store.packing import Columns, code_type, is_rare, pack_numbers, pack_rare, pack_texts
 
-Parts = Sequence[tuple[ColumnSet, Array]]  # each set of columns, with the entries that are kept of it
+Parts = Sequence[tuple[ColumnSet, Array]]  # Each part is a set of columns, with the entries that are kept of it.
 
 
 def merge_columns(parts: Parts, order: Array) -> Columns:
@@ -75,10 +75,12 @@ def _count_recorded_values(parts: Parts) -> Counter[str]:
 
 
 def _merge_rare(parts: Parts, order: Array, names: Collection[str]) -> Columns | None:
-    new_entries, values = np.argsort(order), list[tuple[str, int, str, float | None]]()
+    new_entries = np.argsort(order)
+    values: list[tuple[str, int, str, float | None]] = []
     for columns, entries in parts:
         moved_to = np.full(columns.size, -1)
-        moved_to[entries], new_entries = new_entries[: len(entries)], new_entries[len(entries) :]
+        moved_to[entries] = new_entries[: len(entries)]
+        new_entries = new_entries[len(entries) :]
         values += _values_named(columns, names, moved_to)
     return pack_rare(values)
 
@@ -89,7 +91,8 @@ def _values_named(
     """Yield the kept values of those fields, as `pack_rare` takes them. `moved_to` is -1 for an entry that goes."""
     for name in _column_names(columns):
         if name in names:
-            entries, texts = np.flatnonzero(columns.present(name) & (moved_to >= 0)), columns.unkept_texts(name)
+            entries = np.flatnonzero(columns.present(name) & (moved_to >= 0))
+            texts = columns.unkept_texts(name)
             for entry, number in zip(entries.tolist(), columns.floats(name)[entries].tolist(), strict=True):
                 yield name, moved_to.item(entry), texts.at(entry), number
     if rare := columns.rare:

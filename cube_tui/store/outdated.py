@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cube_tui.model.file_result import LAYOUTS
+from cube_tui.model.measure import ScoringKey
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.store.arrays import Mask
 from cube_tui.store.segment import Segment
@@ -39,7 +39,7 @@ def _files_with(segment: Segment, rows: Mask) -> Mask:
 def scored_otherwise(segment: Segment, rules: ScoringRules) -> Mask:
     """Return a mask of the files that were scored by other rules."""
     if segment.packed.scoring != rules.scoring_key:
-        other_layouts = "".join(segment.packed.scoring.partition(LAYOUTS)[1:]) != rules.layout_key
+        other_layouts = ScoringKey.decode(segment.packed.scoring).layouts != rules.layout_key
         outdated: Mask = (segment.row_counts > 0) | other_layouts  # A file that was passed over may now be known.
         return outdated
     if segment.packed.book == rules.book_key or not segment.rows.size:

@@ -1,4 +1,4 @@
-"""Packs readings into a segment: compressed columns to query, and compressed blocks of whole rows.
+"""Files' results are packed into a segment, as compressed columns to query and compressed blocks of whole rows.
 
 Workers do this, so it needs no NumPy.
 """
@@ -45,12 +45,13 @@ _ORDERED_WHEN_PACKED = ("path", "id", "task")
 
 
 class PackedTexts(msgspec.Struct, array_like=True, gc=False):
-    """A dictionary of distinct texts in order, and for each entry the place of its text there."""
+    """A column of text is a sorted dictionary of its distinct texts, and the place there of each entry's text."""
 
-    prefix: bytes  # that they all share
-    texts: bytes  # each ends in a NUL
+    prefix: bytes  # All the texts start with this.
+    texts: bytes  # Each text ends in a NUL.
     codes: bytes
-    natural_order: bytes | None = None  # the texts' places; empty if they are in that order, None if it is not known
+    # This has the texts' places in natural order. It is empty if they are in that order, and None if it is not known.
+    natural_order: bytes | None = None
 
 
 class Columns(msgspec.Struct, array_like=True):
@@ -59,20 +60,20 @@ class Columns(msgspec.Struct, array_like=True):
     size: int
     numbers: dict[str, bytes] = {}
     texts: dict[str, PackedTexts] = {}
-    # The metadata and metrics that few entries have, which would be mostly empty as columns. It has one entry for
-    # each such value, with the columns `name`, `entry`, `number` and `text`.
+    # This has the metadata and metrics that few entries have, which would be mostly empty as columns. It has one
+    # entry for each such value, with the columns `name`, `entry`, `number` and `text`.
     rare: "Columns | None" = None
 
 
 class PackedSegment(msgspec.Struct, array_like=True):
     """Files are in the order of their paths, and rows in that of their files."""
 
-    scoring: str  # what it was scored by, apart from rubrics
-    book: str  # the rubrics that were in force, if the same for all of it
+    scoring: str  # This key says what the rows were scored by, apart from rubrics.
+    book: str  # This key says which rubrics were in force, if they were the same for all rows.
     files: Columns
     rows: Columns
     blocks: list[bytes]
-    remarks: dict[int, FileNotes]  # by file
+    remarks: dict[int, FileNotes]  # The keys are the files' numbers.
 
 
 def pack_numbers(typecode: str, data: bytes) -> bytes:
@@ -80,11 +81,15 @@ def pack_numbers(typecode: str, data: bytes) -> bytes:
 
 
 def code_type(distinct: int) -> str:
-    return "B" if distinct <= 2**8 else "H" if distinct <= 2**16 else "I"
+    """Return the smallest `array` type code that can number so many distinct values."""
+    if distinct <= 2**8:
+        return "B"
+    return "H" if distinct <= 2**16 else "I"
 
 
 def pack_natural_order(distinct: Sequence[str]) -> bytes:
-    places, typecode = natural_order(distinct), code_type(len(distinct))
+    places = natural_order(distinct)
+    typecode = code_type(len(distinct))
     return b"" if places is None else pack_numbers(typecode, array(typecode, places).tobytes())
 
 
@@ -109,17 +114,20 @@ _hash_of_common = functools.lru_cache(maxsize=2**14)(_hash)
 def _row_flags(row: Row) -> int:
     if row.format == UNREADABLE:
         return IS_UNREADABLE
-    return row.dangerous * IS_DANGEROUS + (row.tools is None) * STEPS_UNREAD
+    flags = IS_DANGEROUS if row.dangerous else 0
+    if row.tools is None:
+        flags |= STEPS_UNREAD
+    return flags
 
 
 def _verdict(row: Row) -> int:
-    """Changes when the episode counts as having moved."""
-    score = None if row.score is None else row.score + 0.0  # to the cache, -0.0 is 0.0
+    """Return a hash of the row's verdict. The episode counts as changed when this does."""
+    score = None if row.score is None else row.score + 0.0  # This turns -0.0 into 0.0, as the cache would.
     digest = _hash if row.classes else _hash_of_common
     return digest(row.status.value, score, row.coverage, row.order, row.end_state, row.safety, row.classes)
 
 
-# Columns that the index needs for itself. The `#` keeps them apart from fields.
+# The store needs these columns for itself. The `#` keeps them apart from fields.
 _OWN_INTEGERS: dict[str, tuple[str, Callable[[Row], int]]] = {
     "#status": ("B", lambda row: _STATUS_NUMBERS[row.status]),
     "#flags": ("B", _row_flags),
@@ -141,7 +149,8 @@ _OWN_TEXTS: dict[str, Callable[[Row], str]] = {
 
 
 def _add_integers(columns: Columns, name: str, typecode: str, values: Iterable[int]) -> None:
-    if any(packed := array(typecode, values)):
+    packed = array(typecode, values)
+    if any(packed):
         columns.numbers[name] = pack_numbers(typecode, packed.tobytes())
 
 
@@ -204,8 +213,9 @@ def pack_rare(values: Iterable[tuple[str, int, str, float | None]]) -> Columns |
 def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
     recorded: dict[str, dict[int, Any]] = {}
     for number, row in enumerate(rows):
-        for name, value in recorded_values(row) if row.metadata or row.metrics else ():
-            recorded.setdefault(name, {})[number] = value
+        if row.metadata or row.metrics:
+            for name, value in recorded_values(row):
+                recorded.setdefault(name, {})[number] = value
     rare: list[tuple[str, int, str, float | None]] = []
     for name, values in recorded.items():
         # The list of rare names is a column of text, which cannot hold a NUL.
@@ -221,38 +231,48 @@ def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
     columns.rare = pack_rare(rare)
 
 
-def _file_flags(reading: FileResult) -> int:
-    return (
-        HAS_NEEDS * bool(reading.needs)
-        | HALF_WRITTEN * reading.half_written
-        | VOLATILE * reading.volatile
-        | IS_A_COPY * reading.is_a_copy
-        | RESUMED * reading.resumed
-        | HAS_ERRORS * bool(reading.remarks and reading.remarks.errors)
-    )
+def _file_flags(result: FileResult) -> int:
+    flags = 0
+    if result.needs:
+        flags |= HAS_NEEDS
+    if result.half_written:
+        flags |= HALF_WRITTEN
+    if result.volatile:
+        flags |= VOLATILE
+    if result.is_a_copy:
+        flags |= IS_A_COPY
+    if result.resumed:
+        flags |= RESUMED
+    if result.remarks and result.remarks.errors:
+        flags |= HAS_ERRORS
+    return flags
 
 
-def _dated(rows: list[Row]) -> list[Row]:
-    """A recording of one episode was last written when that ended."""
-    if len(rows) == 1 and (row := rows[0]).ended is None and not row.position and row.status is not Status.INCOMPLETE:
-        return [msgspec.structs.replace(row, ended=row.updated or None)]  # the reader keeps it, and the file may grow
-    return rows
+def _with_end_time(rows: list[Row]) -> list[Row]:
+    """Give the only episode of a file an end time if it has none: the file was last written when that ended."""
+    if len(rows) != 1:
+        return rows
+    row = rows[0]
+    if row.ended is not None or row.position or row.status is Status.INCOMPLETE:
+        return rows
+    # The row is copied, since the reader keeps it and the file may grow.
+    return [msgspec.structs.replace(row, ended=row.updated or None)]
 
 
-def pack_segment(readings: Iterable[FileResult], scoring: str = "", book: str = "") -> PackedSegment:
-    readings = sorted(readings, key=attrgetter("path"))
-    files = Columns(len(readings))
-    _add_texts(files, "path", [reading.path for reading in readings])
-    _add_texts(files, "passed_over", [reading.passed_over for reading in readings])
-    _add_texts(files, "needs", [json.dumps(reading.needs) if reading.needs else "" for reading in readings])
-    _add_integers(files, "stamp", "q", [reading.stamp for reading in readings])
-    _add_integers(files, "digest", "q", [reading.digest for reading in readings])
-    _add_integers(files, "rows", "I", [len(reading.rows) for reading in readings])
-    _add_integers(files, "flags", "B", map(_file_flags, readings))
-    rows = [row for reading in readings for row in _dated(reading.rows)]
+def pack_segment(results: Iterable[FileResult], scoring: str = "", book: str = "") -> PackedSegment:
+    results = sorted(results, key=attrgetter("path"))
+    files = Columns(len(results))
+    _add_texts(files, "path", [result.path for result in results])
+    _add_texts(files, "passed_over", [result.passed_over for result in results])
+    _add_texts(files, "needs", [json.dumps(result.needs) if result.needs else "" for result in results])
+    _add_integers(files, "stamp", "q", [result.stamp for result in results])
+    _add_integers(files, "digest", "q", [result.digest for result in results])
+    _add_integers(files, "rows", "I", [len(result.rows) for result in results])
+    _add_integers(files, "flags", "B", map(_file_flags, results))
+    rows = [row for result in results for row in _with_end_time(result.rows)]
     blocks = [
         zstd.compress(msgspec.msgpack.encode([wire.encode(row) for row in rows[start : start + ROWS_IN_A_BLOCK]]), 1)
         for start in range(0, len(rows), ROWS_IN_A_BLOCK)
     ]
-    remarks = {number: reading.remarks for number, reading in enumerate(readings) if reading.remarks}
-    return PackedSegment(scoring, book, files, _row_columns(rows), blocks, remarks)
+    notes = {number: result.remarks for number, result in enumerate(results) if result.remarks}
+    return PackedSegment(scoring, book, files, _row_columns(rows), blocks, notes)

@@ -56,8 +56,8 @@ def test_a_folder_has_that_of_its_files_whether_or_not_its_steps_are_read():
 
 def test_it_survives_a_trace_and_a_merge():
     paths = [str(make.procedure(f"{number}.jsonl", make.FULL[:number]).resolve()) for number in (1, 2)]
-    traces = dict(until(lambda path=path: read(path, keep_traces=True).traces)[0] for path in paths)
-    merged = merge([Segment(read(path, traces=traces).packed) for path in paths])
+    calls = dict(until(lambda path=path: read(path, cache_calls=True).calls_to_cache)[0] for path in paths)
+    merged = merge([Segment(read(path, cached_calls=calls).packed) for path in paths])
     assert list(Segment(merged.packed).state["digest"]) == list(merged.state["digest"]) == list(map(digest, paths))
 
 

@@ -177,7 +177,8 @@ def test_one_episode_opens_without_the_rest():
 
 SHARED_OUT = """
 import os, sys
-from cube_tui.formats import record_reader, registry, side_by_side
+from cube_tui.formats import record_reader, registry
+from cube_tui.formats.io import side_by_side
 from cube_tui.formats.io.source import Source
 
 side_by_side.BLOCK_BYTES, record_reader.WORTH_SHARING_BYTES = 2000, 0
@@ -192,8 +193,8 @@ def read(may_fork):
 
 alone = read(False)
 assert read(True) == alone and len(forks) == 2
-share = record_reader.RecordReader._share
-record_reader.RecordReader._share = lambda *given: os._exit(1) if given[-1].offset > 9000 else share(*given)
+share = record_reader.RecordReader._read_block
+record_reader.RecordReader._read_block = lambda *given: os._exit(1) if given[-1].offset > 9000 else share(*given)
 assert read(True) == alone
 print(len(alone[0]), len(alone[1]))
 """

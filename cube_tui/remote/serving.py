@@ -1,1 +1,0 @@
-from cube_tui.service.far_end.main import main as main  # TEMPORARY
