@@ -97,7 +97,7 @@ class ClusterPool(ReaderPool):
         self._cluster.submit(
             submitted, pickle.dumps((self._pickled[1], job, [submitted.signatures[path] for path in job.paths]))
         )
-        job.traces = {}
+        job.cached_calls = {}
         self.in_flight.update(job.paths)
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> list[tuple[ReadJob, JobResult]]:

@@ -29,7 +29,7 @@ class Worker(PoolWorker[ReadJob]):
         """Send the job, with the scoring configuration if the worker does not have that yet."""
         new_config = None if self.scoring_config is scoring_config else scoring_config
         self.start_task(job, (new_config, job))
-        job.traces = {}
+        job.cached_calls = {}
         self.scoring_config = scoring_config
 
 
