@@ -1,12 +1,12 @@
-"""Finds the table's rows that annotations belong to, and lays these over its segments as columns.
+"""This module finds the rows that annotations belong to, and gives them to the store's overlay.
 
-Only a row whose id the file names, apart from its numbering, is looked at. With no annotations there is nothing to do.
+An entry is filed under a name, which is mostly its episode's id without its numbering. Only the rows that some name
+points to are looked at, so with no annotations there is nothing to do.
 """
 
 import os
-import time
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,29 +25,31 @@ from cube_tui.annotations.messages import Candidate, Fingerprint
 from cube_tui.annotations.moves import Relatives, may_number_tasks, share_out
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
-from cube_tui.store.arrays import Array
-from cube_tui.store.overlay import lay_over
-from cube_tui.store.segment import Segment
+from cube_tui.store.arrays import Mask
+from cube_tui.store.frame import Frame
+from cube_tui.store.overlay import Overlay, RowAnnotation
+from cube_tui.store.row_hashes import reading_versions
 from cube_tui.store.store import Store
 from cube_tui.store.values import column_text
 
-_LOOKUPS_TO_A_LISTING = 128  # looking one name up costs as much as testing this many ids
+_TESTS_PER_LOOKUP = 128  # Looking one name up costs as much as testing this many ids.
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """What came of looking at one row's episode."""
+    """A finding is what came of reading one row's episode to take its fingerprint."""
 
-    edition: int  # of the reading that gave the row
+    edition: int  # This is the row's number from `reading_versions`.
     look: RowSummary
     fingerprint: Fingerprint | None = None
-    sizes: frozenset[int] | None = None  # with no fingerprint: those that its record does not have
+    sizes: frozenset[int] | None = None  # If no fingerprint was taken, its record has none of these sizes.
     error: str = ""
-    former_ids: frozenset[str] = frozenset()  # that were tried
-    former: Sequence[str] = ()  # the digests that it had under those
-    is_a_line: bool = False  # A host's rows do not tell.
+    former_ids: frozenset[str] = frozenset()  # These are the other ids that were tried for it.
+    former: Sequence[str] = ()  # These are the digests that it would have had under those ids.
+    is_a_line: bool = False  # The episode is one line of its file, which a host's rows do not say.
 
     def settles(self, edition: int, candidate: Candidate) -> bool:
+        """Return whether this finding answers all that the candidate asks, so that it need not be read again."""
         if edition != self.edition:
             return False
         if self.fingerprint:
@@ -58,95 +60,58 @@ class Finding:
         return ruled_out or bool(self.error)
 
 
-@dataclass
-class _Cover:
-    """Of one segment."""
-
-    due: set[str] | None = None  # the names to look at again. None: all
-    annotated: dict[int, Row] = field(default_factory=dict)
-    entries: dict[int, tuple[RowKey, list[Entry]]] = field(default_factory=dict)
-
-
-def edition_of(segment: Segment, files: Iterable[int]) -> list[int]:
-    """For each file, a number that changes with it, and with any other that it was read from."""
-    needs = segment.files.unkept_texts("needs")
-    return [hash((int(segment.state["stamp"][file]), needs.at(file))) for file in files]
-
-
 class Joining:
+    """This class joins the entries of the annotations file to the rows of the store."""
+
     def __init__(self, store: Store, file: AnnotationsFile) -> None:
-        self._store, self._table, self._file = store, store.table, file
+        self._file = file
+        self._overlay = Overlay[list[Entry]](store, self._annotate)
         self.findings: dict[RowKey, Finding] = {}
-        self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # each with its edition
-        self._covers: dict[object, _Cover] = {}
-        self._relatives: dict[tuple[str, str], Relatives] = {}  # by name and model
-        self._models_with_numbers: set[str] = set()  # of the entries whose id has been a number
+        self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # These rows need a fingerprint. Each has its edition.
+        self._relatives: dict[tuple[str, str], Relatives] = {}  # The key is a name and a model.
+        self._models_with_numbers: set[str] = set()  # These models have entries whose id is a number.
 
     def look_again(self, names: Collection[str]) -> None:
-        if not names:
-            return
-        self._relatives.clear()
-        self._models_with_numbers.update(entry.look.model for entry in self._file.by_name.get(BY_NUMBER, ()))
-        for cover in self._covers.values():
-            if cover.due is not None:
-                cover.due.update(names)
+        """Note that the entries under these names have changed."""
+        if names:
+            self._relatives.clear()
+            self._models_with_numbers.update(entry.look.model for entry in self._file.by_name.get(BY_NUMBER, ()))
+            self._overlay.invalidate(names)
 
     def take(self, findings: dict[RowKey, Finding | None]) -> None:
-        """None forgets one."""
-        by_path: dict[str, set[str]] = {}
+        """Record new findings. None in the place of a finding forgets the row's earlier one."""
+        names_by_path: dict[str, set[str]] = {}
         for key, finding in findings.items():
-            by_path.setdefault(key[0], set()).add(stem_of(key[1]))
+            path, episode_id = key
+            names_by_path.setdefault(path, set()).add(stem_of(episode_id))
             self.findings.pop(key, None)
             if finding:
                 self.findings[key] = finding
-        paths = sorted(by_path)
-        for segment, _, places in self._table.locate(paths):
-            if (cover := self._covers.get(segment.token)) and cover.due is not None:
-                cover.due.update(*(by_path[paths[place]] for place in places.tolist()))
+        self._overlay.invalidate_in_files(names_by_path)
 
     def catch_up(self, seconds: float) -> bool:
-        """Returns whether it ran out of time first."""
-        if not (self._file.by_name or self._covers):
+        """Bring the rows' annotations up to date. Return True if the time ran out first."""
+        if not (self._file.by_name or self._overlay.is_in_use):
             return False
-        deadline, covers = time.monotonic() + seconds, self._covers
-        self._covers = {one.token: covers.get(one.token) or _Cover() for one in self._table.segments}
-        for segment in self._table.segments:
-            cover = self._covers[segment.token]
-            if cover.due is None or cover.due:
-                if time.monotonic() > deadline:
-                    return True
-                self._examine(segment, cover)
-        return False
+        return self._overlay.update(seconds)
 
     @property
     def entries(self) -> dict[RowKey, list[Entry]]:
-        """The entries of each row that has any."""
-        found = {}
-        for segment in self._table.segments:
-            if cover := self._covers.get(segment.token):
-                live = segment.per_row(segment.live)
-                found.update({key: entries for number, (key, entries) in cover.entries.items() if live[number]})
-        return found
+        """Return the entries of each row that has any."""
+        return self._overlay.sources()
 
-    def _examine(self, segment: Segment, cover: _Cover) -> None:
-        names = self._file.by_name if cover.due is None else cover.due
-        numbers = _rows_named(segment, names, self._models_with_numbers)
-        editions = edition_of(segment, segment.file_of[numbers].tolist()) if len(numbers) else []
-        rows, own, moved = segment.fetch(numbers), {}, {}
-        for row, edition in zip(rows, editions, strict=True):
+    def _annotate(self, frame: Frame, names: Collection[str] | None) -> dict[int, RowAnnotation[list[Entry]] | None]:
+        """Return the annotation of each row that these names point to, or that any name does if they are None."""
+        named = _rows_named(frame, self._file.by_name if names is None else names, self._models_with_numbers)
+        numbers = np.flatnonzero(named & frame.files.rows())
+        rows = frame.fetch_as_read(numbers)
+        own, moved = {}, {}
+        for row, edition in zip(rows, reading_versions(frame, numbers), strict=True):
             own[row.key], moved[row.key] = self._entries_of(row, edition)
-        given, annotated, cover.due = share_out(own, moved), dict(cover.annotated), set()
-        for number, row in zip(numbers.tolist(), rows, strict=True):
-            annotated.pop(number, None)
-            cover.entries.pop(number, None)
-            if entries := given.get(row.key):
-                cover.entries[number] = row.key, entries
-                if (annotation := added_up(entries)) != Annotation():
-                    annotated[number] = annotation.on(row)
-        if annotated != cover.annotated:
-            cover.annotated = annotated
-            lay_over(segment, annotated)
-            self._store.note_change()
+        given = share_out(own, moved)
+        return {
+            number: _row_annotation(row, given.get(row.key)) for number, row in zip(numbers.tolist(), rows, strict=True)
+        }
 
     def _relatives_of(self, row: Row) -> Relatives | None:
         """Return the entries that the row may have got under another id."""
@@ -156,21 +121,23 @@ class Joining:
             entries = [entry for entry in self._file.by_name.get(name, ()) if entry.look.model == row.model]
             self._relatives[name, row.model] = Relatives(entries)
         relatives = self._relatives[name, row.model]
-        has_other_ids = len(relatives.ids) > (row.id in relatives.ids)
+        has_other_ids = any(other != row.id for other in relatives.ids)
         return relatives if has_other_ids and row.status is not Status.INCOMPLETE else None
 
     def _entries_of(self, row: Row, edition: int) -> tuple[list[Entry], list[Entry]]:
-        """Return its entries under its id, and under others, as far as is known. The rest is added to `wanted`."""
-        look, entries, relatives = RowSummary.of(row), self._file.entries_for(row), self._relatives_of(row)
+        """Return the row's entries under its own id and under others. Add it to `wanted` if it must be read."""
+        entries = self._file.entries_for(row)
+        relatives = self._relatives_of(row)
         if row.status is Status.INCOMPLETE:
             entries = tuple(entry for entry in entries if entry.look.unfinished)
         if not (entries or relatives) or row.format == UNREADABLE:
             return [], []
-        candidate, finding = _candidate(row, entries, relatives), self.findings.get(row.key)
+        candidate = _candidate(row, entries, relatives)
+        finding = self.findings.get(row.key)
         if not (row.stale or (finding and finding.settles(edition, candidate))):
             self.wanted[row.key] = candidate, edition
-        # In a file that grows, it would otherwise go and come back with every write.
-        if not (finding and finding.fingerprint and (finding.edition == edition or finding.look == look)):
+        # An older finding holds while the row looks the same, or a growing file's annotations would flicker.
+        if not (finding and finding.fingerprint and (finding.edition == edition or finding.look == RowSummary.of(row))):
             return [], []
         digests = {finding.fingerprint.content, finding.fingerprint.record, *finding.former}
         own = entries_about(finding.fingerprint, entries)
@@ -178,37 +145,46 @@ class Joining:
         return own, relatives.moved_to(row, digests, finding.is_a_line) if relatives else []
 
 
-def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) -> Candidate:
-    """A row that looks like an entry is read in any case.
+def _row_annotation(row: Row, entries: list[Entry] | None) -> RowAnnotation[list[Entry]] | None:
+    if not entries:
+        return None
+    annotation = added_up(entries)
+    return RowAnnotation(row.key, entries, None if annotation == Annotation() else annotation.on(row))
 
-    One that does not may still be the same record, read by another release or from a renamed folder, and its size
-    tells that cheaply. So it does for a line that has moved.
+
+def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) -> Candidate:
+    """Return the request for a row's fingerprint.
+
+    A row that resembles an entry is always read. Any other may still be the same record, read by another release or
+    from a renamed folder, or a line that has moved. It is read only if its size is that of an entry, which is cheap to
+    tell.
     """
-    look, former_ids = RowSummary.of(row), relatives.ids if relatives else frozenset[str]()
-    looks = [entry.look for entry in entries]
+    summary = RowSummary.of(row)
+    former_ids = relatives.ids if relatives else frozenset[str]()
+    summaries = [entry.look for entry in entries]
     if relatives and not row.place:
-        looks += relatives.looks
-    if any(one.resembles(look) for one in looks):
+        summaries += relatives.looks
+    if any(one.resembles(summary) for one in summaries):
         return Candidate(row, None, former_ids)
     sizes = relatives.sizes if relatives and (row.place or row.host) else frozenset[int]()
     return Candidate(row, sizes | {entry.fingerprint.size for entry in entries} if entries else sizes, former_ids)
 
 
-def _rows_named(segment: Segment, names: Collection[str], models_with_numbers: Collection[str]) -> Array:
+def _rows_named(frame: Frame, names: Collection[str], models_with_numbers: Collection[str]) -> Mask:
     """Return the rows that entries under these names may be about. All that could swap ids come together."""
-    texts = segment.rows.unkept_texts("id")
-    if len(names) * _LOOKUPS_TO_A_LISTING < len(texts):
-        stems = map(column_text, names)
-        # In order, "$" follows "#" and "A" follows "@".
-        ranges = [(stem + start, stem + end) for stem in stems for start, end in (("", "\1"), ("#", "$"), ("@", "A"))]
-        codes = [code for start, end in ranges for code in range(texts.place(start), texts.place(end))]
-        named = np.isin(texts.codes, codes)
+    if len(names) * _TESTS_PER_LOOKUP < frame.size:
+        # An id is its name, perhaps followed by "#" or "@" and more. "$" sorts just after "#", and "A" after "@".
+        endings = (("", "\1"), ("#", "$"), ("@", "A"))
+        named = frame.between(
+            "id", [(stem + low, stem + high) for stem in map(column_text, names) for low, high in endings]
+        )
     else:
-        named = texts.where(lambda episode_id: stem_of(episode_id) in names)
+        named = frame.where("id", lambda episode_id: stem_of(episode_id) in names)
     if BY_NUMBER in names or (models_with_numbers and any(map(str.isdecimal, names))):
-        starts_with_a_digit = (texts.codes >= texts.place("0")) & (texts.codes < texts.place(":"))
-        has_the_model = segment.texts("model").where(models_with_numbers.__contains__)
-        named |= starts_with_a_digit & has_the_model & segment.texts("format").where(may_number_tasks)
-    if files := tuple(os.sep + name[1:] for name in names if name.startswith(BY_FILE)):
-        named |= segment.per_row(segment.paths.where(lambda path: path.endswith(files)))
-    return np.flatnonzero(named & segment.per_row(segment.live))
+        starts_with_a_digit = frame.between("id", [("0", ":")])
+        has_the_model = frame.where("model", lambda model: model in models_with_numbers)
+        named |= starts_with_a_digit & has_the_model & frame.where("format", may_number_tasks)
+    file_names = tuple(os.sep + name[1:] for name in names if name.startswith(BY_FILE))
+    if file_names:
+        named |= frame.where("path", lambda path: path.endswith(file_names))
+    return named

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from msgspec import structs
 
 from cube_tui.annotations.agreement import fill_agreement
 from cube_tui.annotations.entries import Entry, RowSummary, nameless_file
 from cube_tui.annotations.file import AnnotationsFile
-from cube_tui.annotations.joining import Finding, Joining, edition_of
+from cube_tui.annotations.joining import Finding, Joining
 from cube_tui.annotations.lost import lost_annotations
 from cube_tui.annotations.messages import (
     Agreement,
@@ -29,7 +30,8 @@ from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.protocol.answers import Answer, Notice, Refused
 from cube_tui.protocol.requests import Query, Sources
 from cube_tui.query.queries import Queries
-from cube_tui.store.table import Table
+from cube_tui.store.row_hashes import reading_versions
+from cube_tui.store.store import Store
 
 _SLICE_SECONDS = 0.02  # between a watching service's answers
 _RETRY_SECONDS = 15.0
@@ -57,15 +59,15 @@ class Review:
     def __init__(
         self,
         sources: Sources,
-        table: Table,
+        store: Store,
         queries: Queries,
         layouts: Callable[[], tuple[Layout, ...]],
         ask_host: Callable[[TakeFingerprints], Answer] = lambda _: Refused("its host is not known"),
     ) -> None:
-        self._table, self._queries, self._layouts, self._watching = table, queries, layouts, sources.watch
+        self._store, self._queries, self._layouts, self._watching = store, queries, layouts, sources.watch
         self.ask_host = ask_host
         self._file = AnnotationsFile(sources.annotations)
-        self._joining = Joining(table, self._file)
+        self._joining = Joining(store, self._file)
         self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
         self._round: threading.Thread | None = None
         self._in_round: list[RowKey] = []
@@ -82,10 +84,11 @@ class Review:
         joining.look_again(self._file.refresh())
         if self._file.notices != self._told:
             self._told = self._file.notices
-            self._table.change += 1
+            self._store.note_change()
         self._take_findings()
         was_behind, self._is_behind = self._is_behind, joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
-        self._table.change += was_behind and not self._is_behind
+        if was_behind and not self._is_behind:
+            self._store.note_change()
         if joining.wanted and not self._watching:
             wanted, joining.wanted = joining.wanted, {}
             self._identify(wanted)
@@ -106,7 +109,7 @@ class Review:
     def _take_findings(self) -> None:
         if self._round and not self._round.is_alive():
             self._round, self._in_round = None, []
-            self._table.change += 1
+            self._store.note_change()
         findings: dict[RowKey, Finding | None] = {}
         if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # a host may be back
             findings, self._retried_at = dict.fromkeys(self._failed), time.monotonic()
@@ -158,13 +161,13 @@ class Review:
 
     def annotate(self, request: Annotate) -> Callable[[], Answer] | Refused:
         """The work for it, which can be done on another thread."""
-        row, latest = self._queries.row(request.key), self._queries.unfrozen().row(request.key)
-        holder = self._table.find(request.key[0])
+        current = self._queries.unfrozen()
+        row, latest = self._queries.row(request.key), current.row(request.key)
         if not self._file.path:
             return Refused("there is no file for annotations")
         if request.edit.fault:
             return Refused(request.edit.fault)
-        if not (row and latest and holder) or row.format == UNREADABLE:
+        if not (row and latest) or row.format == UNREADABLE:
             return Refused("that episode is no longer there")
         if latest.state(time.time()) in _UNDER_WAY or latest.stale:
             return Refused(f"{row.id} is still being written. It can be annotated once it has ended")
@@ -174,7 +177,8 @@ class Review:
             return _replaced(row)
         entries = [] if nameless_file(latest) else self._joining.entries.get(latest.key, [])
         moved = [entry for entry in entries if entry.id != latest.id]
-        return partial(self._write, latest, edition_of(holder[0], [holder[1]])[0], request, moved)
+        [edition] = reading_versions(current.frame, np.array([current.frame.find(request.key)]))
+        return partial(self._write, latest, edition, request, moved)
 
     def _write(self, row: Row, edition: int, request: Annotate, moved: list[Entry]) -> Annotated | Refused:
         from cube_tui.annotations.merging import let_git_merge
@@ -207,7 +211,9 @@ class Review:
 
     @property
     def notices(self) -> list[Notice]:
-        failed = [(key, why) for key, why in self._failed.items() if self._table.find(key[0])][:_MOST_NOTICES]
+        failed = [(key, why) for key, why in self._failed.items() if self._queries.frame.find(key) is not None][
+            :_MOST_NOTICES
+        ]
         return self._file.notices + [
             Notice("error", path, f"{name}: cannot tell whether it has annotations: {why}")
             for (path, name), why in failed

@@ -137,9 +137,6 @@ class ManySides:
         self.caveats = [*self._other_metrics, *caveats_of(self.episodes, self._tasks)]
         self._judge: TwoSides | Ranking | None = None
 
-    def is_of(self, sides: Sides, selections: Sequence[Selection]) -> bool:
-        return (self.episodes.asked, self.episodes.selections) == (sides, selections)
-
     def answer(self, request: Compare) -> Comparison | Leaderboard:
         kind = TwoSides if len(self.episodes.sides) == 2 and not request.leaderboard else Ranking
         if self._judge is None or not isinstance(self._judge, kind):
@@ -168,15 +165,14 @@ def _read_far_enough(queries: Queries, request: Compare) -> tuple[int, str]:
     return max(waiting, fields.undecided), fields.doubt
 
 
-def compare(queries: Queries, request: Compare, kept: dict[type, object]) -> Comparison | Leaderboard:
-    """`kept` is emptied when the index changes."""
+def compare(queries: Queries, request: Compare, _: object = None) -> Comparison | Leaderboard:
     undecided, doubt = _read_far_enough(queries, request)
     if doubt:
         return Leaderboard(change=queries.change, undecided=undecided, doubt=doubt)
     sides, selections = request.sides, list(map(queries.select, queries_of(request.sides)))
-    contest = kept.get(ManySides)
-    if not (isinstance(contest, ManySides) and contest.is_of(sides, selections)):
-        kept[ManySides] = contest = ManySides(sides, selections, queries.watched_since)
+    contest = queries.cached(
+        ManySides, (sides, selections), lambda: ManySides(sides, selections, queries.watched_since)
+    )
     answer = contest.answer(request)
     answer.change, answer.undecided, answer.totals = queries.change, undecided, selections[0].totals
     return answer

@@ -209,17 +209,8 @@ class Episodes:
         return list(map(field_named(name).value, self.selection.fetch(self.rows[episodes])))
 
     def texts(self, name: str, episodes: Array) -> list[str]:
-        """From a column of text, which is far quicker than `values`."""
-        rows = self.rows[episodes]
-        order = np.argsort(rows, kind="stable")
-        found = np.empty(len(rows), np.object_)
-        found[order] = [
-            text
-            for segment, own in self.frame.split(rows[order])
-            for text in segment.texts(name).pick(segment.texts(name).codes[own])
-        ]
-        texts: list[str] = found.tolist()
-        return texts
+        """Return the texts of these episodes. For a column of text this is far quicker than `values`."""
+        return self.frame.texts(name, self.rows[episodes])
 
     def add_figures(self, counted: Mask) -> None:
         """To each side, over those of its episodes."""

@@ -18,20 +18,9 @@ _FEWEST_TASKS = 6
 
 
 def _has_few_values(episodes: Episodes, name: str) -> bool:
-    """But more than one. It gives up early on a field such as the question's text."""
-    seen: set[object] = set()
-    for segment, span in episodes.frame.spans():
-        if (own := episodes.mask[span]).any():
-            texts = segment.rows.unkept_texts(name)
-            codes = np.flatnonzero(np.bincount(texts.codes[own]))
-            numbers = segment.rows.floats(name)[own]
-            seen.update(
-                texts.pick(codes[: _MOST_VALUES + 1]),
-                np.unique(numbers[~np.isnan(numbers)])[: _MOST_VALUES + 1].tolist(),
-            )
-            if len(seen) > _MOST_VALUES:
-                return False
-    return len(seen) > 1
+    """Return whether the field has more than one value but not many, unlike one such as the question's text."""
+    count = episodes.frame.count_values(name, episodes.mask, _MOST_VALUES)
+    return count is not None and count > 1
 
 
 def _candidates(episodes: Episodes) -> Iterator[str]:

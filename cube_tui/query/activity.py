@@ -64,7 +64,7 @@ class ActivityLog:
         self._take_roots()
 
     def _take_roots(self) -> None:
-        self._queries.watched_since = min(self._queries.watched_since, time.time())
+        self._queries.note_watching()
         checked = (*self.checked_roots, *self._checked_on_hosts)
         if not set(checked) <= set(self._arrivals.roots):
             self._checked_at, self._unchecked, self._change = time.time(), True, None
@@ -138,7 +138,7 @@ class ActivityLog:
         everything = self._queries.unfrozen().select(Query())
         frame, rows = everything.frame, everything.counted
         codes, keys = frame.runs
-        runs = np.unique(codes[rows & frame.before("moved", False)])
+        runs = np.unique(codes[rows & frame.moved()])
         rows &= np.isin(codes, runs)
         mean = GroupTotals(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
         text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._store.pinned)

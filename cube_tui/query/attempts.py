@@ -13,9 +13,8 @@ from cube_tui.model.episode import IN_THE_MEAN, STAND_IN
 from cube_tui.model.exports import EXPORTED_FROM
 from cube_tui.model.host_paths import host_of
 from cube_tui.query.copies import find_copies
-from cube_tui.store.arrays import Array, Mask, add_up, repeated
+from cube_tui.store.arrays import Array, Mask, duplicates, sum_by_group
 from cube_tui.store.frame import Frame
-from cube_tui.store.ordering import TextKey
 
 
 class Repeat(StrEnum):
@@ -33,7 +32,7 @@ class Attempts:
         self.superseded, self._originals = find_copies(frame, among)
         self._copied = self.superseded.copy()
         # These rows only stood in for an episode, as a summary's line does, and so were no attempts.
-        self.needless = np.zeros(frame.size, np.bool_)
+        self.placeholders = np.zeros(frame.size, np.bool_)
         # For each row, this is what its superseded attempts cost. It is None if none of them cost anything.
         self.replaced_spend: Array | None = None
         # These pairs of files hold the same attempt with different scores. The second counts, by its name alone.
@@ -45,7 +44,7 @@ class Attempts:
 
     @property
     def replaced(self) -> Mask:
-        return self.superseded | self.needless
+        return self.superseded | self.placeholders
 
     def repeats(self) -> dict[tuple[str, Repeat, str], int]:
         """Count the rows that give way, by their path, the reason, and the path of the rows that count for them."""
@@ -56,22 +55,20 @@ class Attempts:
         return counts
 
     def _paths(self, rows: Array) -> list[str]:
-        ascending, places = np.unique(rows, return_inverse=True)
-        paths = TextKey(self._frame, "path").values(ascending)
-        return [paths[place] for place in places.tolist()]
+        return self._frame.texts("path", rows)
 
     def _drop_summaries_of_copies(self) -> None:
-        """A summary's line is needless also where the episode that it stands in for is a copy."""
+        """A summary's line is placeholders also where the episode that it stands in for is a copy."""
         frame = self._frame
-        if not (self._originals and frame.has_numbers("#identity")):
+        if not (self._originals and frame.has_identities):
             return
-        identities, stands_in = frame.integers("#identity"), frame.floats("#attempted_at") <= STAND_IN
+        identities, stands_in = frame.identities(), frame.attempt_times() <= STAND_IN
         copied = identities[self._copied & ~stands_in & (identities != 0)]
-        self.needless = self._among & stands_in & np.isin(identities, copied)
-        self.superseded &= ~self.needless
+        self.placeholders = self._among & stands_in & np.isin(identities, copied)
+        self.superseded &= ~self.placeholders
 
     def _drop_exports(self) -> None:
-        """A case that `score` exported is needless beside its recording, unless that has been written to since."""
+        """A case that `score` exported is placeholders beside its recording, unless that has been written to since."""
         frame, column = self._frame, f"meta.{EXPORTED_FROM}"
         if not frame.has_texts(column):
             return
@@ -80,23 +77,23 @@ class Attempts:
         others = np.flatnonzero(self._among & frame.readable & ~is_case)
         row_in = dict(zip(self._paths(others), others.tolist(), strict=True))
         # A path in an export holds only on the machine where the export lies.
-        named = zip(self._paths(cases), TextKey(frame, column).values(cases), strict=True)
+        named = zip(self._paths(cases), frame.texts(column, cases), strict=True)
         full = np.array([-1 if host_of(export) else row_in.get(path, -1) for export, path in named], np.intp)
         updated = frame.floats("updated")
         is_repeated = (full >= 0) & (updated[full] <= updated[cases])
-        self.needless[cases[is_repeated]] = True
+        self.placeholders[cases[is_repeated]] = True
         self._give_way(Repeat.SUMMARY, cases[is_repeated], full[is_repeated])
 
     def _apply_identities(self, among: Mask) -> None:
         frame = self._frame
-        if not frame.has_numbers("#identity"):
+        if not frame.has_identities:
             return
-        identities = frame.integers("#identity")
+        identities = frame.identities()
         identities[~among] = 0
-        if not len(shared := repeated(identities)):
+        if not len(shared := duplicates(identities)):
             return
         rows = np.flatnonzero(np.isin(identities, shared))
-        times, paths = np.nan_to_num(frame.floats("#attempted_at")[rows]), self._paths(rows)
+        times, paths = np.nan_to_num(frame.attempt_times()[rows]), self._paths(rows)
         # Between equals, a file on this machine wins, and then the later in path order.
         ordered_paths = sorted(set(paths), key=lambda path: (not host_of(path), path))
         places = {path: place for place, path in enumerate(ordered_paths)}
@@ -110,7 +107,7 @@ class Attempts:
         last = rows[is_last][np.cumsum(is_last)[earlier]]
         this, following = rows[earlier], rows[earlier + 1]
         stands_in, tied = times[earlier] <= STAND_IN, times[earlier] == times[earlier + 1]
-        self.needless[this[stands_in]] = True
+        self.placeholders[this[stands_in]] = True
         self.superseded[this[~stands_in]] = True
 
         in_two_files = files[earlier] != files[earlier + 1]
@@ -137,7 +134,7 @@ class Attempts:
     def _give_way(self, why: Repeat, rows: Array, last: Array) -> None:
         self._gave_way.append((why, rows, last))
         if why is Repeat.RETRY and (costs := np.nan_to_num(self._frame.spend[rows])).any():
-            spend = add_up(last, self._frame.size, costs)
+            spend = sum_by_group(last, self._frame.size, costs)
             self.replaced_spend = spend if self.replaced_spend is None else self.replaced_spend + spend
 
     def _follow_retries(self, earlier: Array, later: Array) -> None:
@@ -145,12 +142,11 @@ class Attempts:
         frame, runs = self._frame, self._frame.runs[0]
         retries = {pair for pair in zip(runs[earlier].tolist(), runs[later].tolist(), strict=True) if len({*pair}) == 2}
         has_no_score = self._among & frame.readable & ~frame.has_status(*IN_THE_MEAN)
-        ids = TextKey(frame, "id")
         for run, retry in sorted(retries):
             left_over = np.flatnonzero(has_no_score & ~self.replaced & (runs == run))
             if len(left_over):
                 rows = np.flatnonzero(self._among & ~self.replaced & (runs == retry))
-                run_again = dict(zip(ids.values(rows), rows.tolist(), strict=True))
-                last = np.array([run_again.get(episode_id, -1) for episode_id in ids.values(left_over)], np.intp)
+                run_again = dict(zip(frame.texts("id", rows), rows.tolist(), strict=True))
+                last = np.array([run_again.get(episode_id, -1) for episode_id in frame.texts("id", left_over)], np.intp)
                 self.superseded[left_over[last >= 0]] = True
                 self._give_way(Repeat.RETRY, left_over[last >= 0], last[last >= 0])

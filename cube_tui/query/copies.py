@@ -7,9 +7,8 @@ import numpy as np
 from cube_tui.model.episode import Status
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.run import split_key
-from cube_tui.store.arrays import Array, Mask, add_up, repeated
+from cube_tui.store.arrays import Array, Mask, duplicates, sum_by_group
 from cube_tui.store.frame import Frame
-from cube_tui.store.ordering import TextKey
 
 _SIGNS_OF_A_TRANSCRIPT = ("steps", "tokens", "seconds", "cost")
 
@@ -26,7 +25,7 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
     rows, digests = _rows_of_alike_files(frame, among)
     if not len(rows):
         return is_copy, {}
-    paths = TextKey(frame, "path").values(rows)
+    paths = frame.texts("path", rows)
     files: dict[str, list[int]] = defaultdict(list)
     for place, path in enumerate(paths):
         files[path].append(place)
@@ -36,7 +35,7 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
 
     differences = _Differences(frame, among)
     first_rows = {path: int(rows[places[0]]) for path, places in files.items()}
-    run_sizes = add_up(frame.runs[0][among], len(frame.runs[1]))
+    run_sizes = sum_by_group(frame.runs[0][among], len(frame.runs[1]))
 
     def original_first(path: str) -> tuple[bool, int, bool, int, str]:
         """The file that counts has a verdict, which may lie beside it, and is of the run that has got further.
@@ -62,21 +61,12 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
     return is_copy, originals
 
 
-def _row_digests(frame: Frame) -> Array:
-    return frame.gather(lambda segment: segment.per_row(segment.state["digest"]), np.int64)
-
-
 def _rows_of_alike_files(frame: Frame, among: Mask) -> tuple[Array, Array]:
     """Return the rows whose file has the same bytes as another, and the digest of each row's file."""
-    of_files = [np.zeros(0, np.int64)]
-    for segment, span in frame.spans():
-        if not segment.is_piece:
-            has_rows = np.flatnonzero(segment.row_counts)
-            of_files.append(segment.state["digest"][has_rows[among[span][segment.first_rows[has_rows]]]])
-    shared = repeated(np.concatenate(of_files))
+    shared = duplicates(frame.digests_of_files(among))
     if not len(shared):
         return np.zeros(0, np.intp), shared
-    digests = _row_digests(frame)
+    digests = frame.file_digests()
     rows = np.flatnonzero(np.isin(digests, shared) & among & frame.readable)
     return rows, digests[rows]
 
@@ -100,8 +90,8 @@ class _Differences:
         rows = np.flatnonzero(among & frame.readable & ~frame.has_status(Status.INCOMPLETE))
         self._rows = rows[np.argsort(frame.runs[0][rows], kind="stable")]
         self._bounds = np.searchsorted(frame.runs[0][self._rows], np.arange(len(frame.runs[1]) + 1))
-        self._digests = _row_digests(frame)
-        self._has_identity = frame.integers("#identity") != 0
+        self._digests = frame.file_digests()
+        self._has_identity = frame.identities() != 0
         self._known: dict[tuple[int, int], bool] = {}
 
     def tell_apart(self, first: int, second: int) -> bool:

@@ -1,11 +1,11 @@
-"""Which rows a filter's term, or an exact match, holds for."""
+"""This module finds the rows for which one term of a filter, or one exact match, holds."""
 
 import contextlib
 import fnmatch
 import json
 import operator
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -16,21 +16,27 @@ from cube_tui.model.fields import META, METRIC, QueryError, UnknownField, field_
 from cube_tui.model.filters import ACTIVITIES, ORDERING, Term, ambiguous_number, as_number, one_of
 from cube_tui.model.row import UNREADABLE
 from cube_tui.model.run import split_key
-from cube_tui.query.oddities import at_a_limit, mixed
+from cube_tui.query.oddities import stopped_at_a_limit, with_mixed_results
 from cube_tui.query.runs import RunList
 from cube_tui.query.scope import Scope
 from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.scoring.card import LETTERS
-from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, ODDITIES, SearchTerm
 from cube_tui.store.arrays import Mask
-from cube_tui.store.columns import Texts
-from cube_tui.store.values import IS_DANGEROUS, column_text, column_values
+from cube_tui.store.values import (
+    ANNOTATION_FIELDS,
+    CLASSES,
+    FINDINGS,
+    IS_DANGEROUS,
+    LABELS,
+    RUN_KEY,
+    column_text,
+    column_values,
+)
 from cube_tui.text import as_text
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
 _CLASS_LETTERS = {"required": "m", **{kind.value: letter for kind, letter in LETTERS.items()}}
 _ALSO_SEARCHED = ("model", "status", "reason")
-_FLAGS = ("moved", "dangerous", "failing", "superseded", *ODDITIES)
 _USUAL_LABELS = ("flaky", "fixed", "broke", "overridden", "warning", "attempt", "resumes", "regressions")
 
 
@@ -39,7 +45,7 @@ def _either(masks: list[Mask]) -> Mask:
 
 
 def _items(text: str) -> list[str]:
-    """A value with its lines, or with its items if it is a list."""
+    """Return the text itself, followed by its lines, or by its items if it is a JSON list."""
     if text[:1] + text[-1:] == "[]":
         with contextlib.suppress(ValueError, RecursionError):
             return [text, *map(as_text, json.loads(text))]
@@ -50,10 +56,13 @@ def _text_test(value: str, whole: bool) -> Callable[[str], bool]:
     if "*" in value:
         fits = re.compile(fnmatch.translate(value), re.IGNORECASE).match
         return lambda text: any(map(fits, _items(text)))
-    return (lambda text: value in _items(text.lower())) if whole else lambda text: value in text.lower()
+    if whole:
+        return lambda text: value in _items(text.lower())
+    return lambda text: value in text.lower()
 
 
 def may_hold_for_run(term: Term, key: str, name: str) -> bool:
+    """Return False if the term rules out all episodes of this run, by its name, path, model or agent."""
     path, model, agent = split_key(key)
     texts = {"run": (name, path), "model": (model,), "agent": (agent,)}.get(term.field)
     if texts is None:
@@ -62,43 +71,42 @@ def may_hold_for_run(term: Term, key: str, name: str) -> bool:
 
 
 class Filtering:
-    def __init__(self, scope: Scope, runs: RunList, depth: TranscriptFilter) -> None:
-        self._scope, self._frame, self._runs, self.depth = scope, scope.frame, runs, depth
+    """This class turns terms and matches into masks over the rows of a scope's frame."""
 
-    def _texts(self, name: str, key: Hashable, test: Callable[[Texts], Mask]) -> Mask:
-        """A segment never changes, so it keeps the outcome."""
-        return self._frame.gather(lambda segment: segment.rows.keep((name, key), lambda: test(segment.texts(name))))
+    def __init__(self, scope: Scope, runs: RunList, transcripts: TranscriptFilter) -> None:
+        self._scope = scope
+        self._frame = scope.frame
+        self._runs = runs
+        self.transcripts = transcripts
 
     def _text(self, name: str, value: str, whole: bool = False) -> Mask:
-        def test(texts: Texts) -> Mask:
-            if "*" in value:
-                return texts.where(_text_test(value, whole))
-            found = texts.containing(value)
-            return texts.where(_text_test(value, whole)) if whole and found.any() else found
-
-        return self._texts(name, (value, whole), test)
-
-    def _containing(self, name: str, part: str) -> Mask:
-        return self._texts(name, part, lambda texts: texts.containing(part))
+        """Return the rows whose text contains the value, fits it as a pattern, or has it as a `whole` item."""
+        if "*" in value:
+            return self._frame.where(name, _text_test(value, whole), cache_key=("pattern", value))
+        if whole:
+            return self._frame.where(name, _text_test(value, whole), cache_key=("whole", value), containing=value)
+        return self._frame.containing(name, value)
 
     def _having_line(self, name: str, line: str) -> Mask:
-        return self._texts(name, ("line", line), lambda texts: texts.where(lambda text: line in text.split("\n")))
+        return self._frame.where(name, lambda text: line in text.split("\n"), cache_key=("line", line))
 
     def term(self, term: Term, name: str) -> Mask:
-        """`name` is the full name of the term's field."""
+        """Return the rows for which the term holds. `name` is the full name of its field."""
         if name.startswith((META, METRIC)):
             self._check_comma(term, name)
         if term.sign == "!=":
             equal = _either([self._value(name, "=", value) for value in term.values])
-            found = ~equal & (~np.isnan(self._frame.floats(name)) if name == "change" else self._frame.present(name))
+            has_a_value = ~np.isnan(self._frame.floats(name)) if name == "change" else self._frame.present(name)
+            found = has_a_value & ~equal
         else:
             found = _either([self._value(name, term.sign, value) for value in term.values])
         return ~found if term.negated else found
 
     def _check_comma(self, term: Term, name: str) -> None:
-        """`seed=0,7` asks for either seed. `temperature=0,7` may not, as that field holds fractions."""
+        """Refuse a comma that may be part of a number, as in `temperature=0,7`. `seed=0,7` asks for either seed."""
         if len(term.values) == 2 and all(value.lstrip("-").isdecimal() for value in term.values):
-            numbers, (first, second) = self._frame.floats(name), term.values
+            numbers = self._frame.floats(name)
+            first, second = term.values
             as_thousands = len(second) == 3 and second.isdecimal() and (numbers == float(first + second)).any()
             if as_thousands or (numbers % 1 > 0).any():
                 raise ambiguous_number(term.field, term.sign, ",".join(term.values))
@@ -109,12 +117,12 @@ class Filtering:
             "status": self._status,
             "class": self._class,
             "episode": self._episode,
-            "is": self._is,
+            "is": self.flag,
             "text": self._transcript,
         }
         if name in special:
             return special[name](value)
-        if name in ("verdict", "note", "tag", "agreement"):  # the user's own
+        if name in ANNOTATION_FIELDS:
             return self._annotation(name, sign, value)
         if name == "run":
             return self._run(_text_test(value, sign == "="))
@@ -125,122 +133,116 @@ class Filtering:
         numbers = self._frame.floats(name)
         fits: Mask = _COMPARE.get(sign, operator.eq)(numbers, number)
         if kind == "any" and sign not in ORDERING and self._frame.has_texts(name):
-            if name.startswith(META):  # the text "1.10" is not "1.1"
+            if name.startswith(META):  # The text "1.10" is not the number 1.1.
                 fits &= self._frame.equals(name, "")
             fits |= self._text(name, value, whole=True) | (self._text(name, value, sign == "=") & np.isnan(numbers))
         return fits
 
     def _annotation(self, name: str, sign: str, value: str) -> Mask:
-        """With no value, or `*`, any will do. A tag is matched whole."""
+        """Match an annotation. An empty value or `*` stands for any, and a tag is matched whole."""
         if value in ("", "*") or (name, value) == ("verdict", "none"):
             found: Mask = self._frame.present(name) != (value == "none")
             return found
         return self._text(name, value, whole=sign == "=" or name == "tag")
 
     def _transcript(self, text: str) -> Mask:
-        return self._holding(SearchTerm("text", text)) if text else np.ones(self._frame.size, np.bool_)
+        return self.transcripts.text(text).counts > 0 if text else np.ones(self._frame.size, np.bool_)
 
-    def _holding(self, search_term: SearchTerm) -> Mask:
-        return self.depth.look(search_term).counts > 0
+    def _looping(self) -> Mask:
+        too_short = self._frame.floats("steps") < self.transcripts.calls_in_a_loop
+        candidates = self._frame.readable & ~too_short
+        return candidates & self.transcripts.calls(candidates).with_loops()
 
-    def oddity(self, word: str) -> Mask:
-        frame = self._frame
-        if word == "limit":
-            return at_a_limit(frame)
-        if word == "mixed":
-            return mixed(self._scope)
-        steps = frame.floats("steps")
-        if word == "loop":
-            return self._marked(LOOPS, ~(steps < LOOP_CALLS))
-        passed = frame.has_status(Status.PASSED)
-        found: Mask = passed & ((steps == 0) | self._marked(HAS_NO_CALL, passed & np.isnan(steps)))
-        return found
-
-    def calling(self) -> Mask:
-        """The episodes that are known to make a call."""
+    def _passed_with_no_call(self) -> Mask:
         steps = self._frame.floats("steps")
-        look = self.depth.look(CALLS, np.zeros(len(steps), np.bool_))
-        found: Mask = (steps > 0) | (look.known & (look.counts & ~LOOPS == 0))
+        passed = self._frame.has_status(Status.PASSED)
+        uncounted = passed & self._frame.readable & np.isnan(steps)
+        found: Mask = (passed & (steps == 0)) | (uncounted & self.transcripts.calls(uncounted).without_calls())
         return found
 
-    def _marked(self, mark: int, among: Mask) -> Mask:
-        among &= self._frame.readable
-        found: Mask = among & (self.depth.look(CALLS, among).counts & mark != 0)
+    def with_calls(self) -> Mask:
+        """Return the episodes that are known to make a call, without having any more of them read."""
+        calls = self.transcripts.calls(needed=np.zeros(self._frame.size, np.bool_))
+        found: Mask = (self._frame.floats("steps") > 0) | calls.with_calls()
         return found
 
     def _word(self, word: str) -> Mask:
-        return _either([self._episode(word), *(self._containing(name, word) for name in _ALSO_SEARCHED)])
+        return _either([self._episode(word), *(self._frame.containing(name, word) for name in _ALSO_SEARCHED)])
 
     def _episode(self, word: str) -> Mask:
-        found = [self._containing(name, word) for name in ("scenario", "id")]
-        for slash in re.finditer("/", word):  # a list shows an episode as `scenario/id`
+        frame = self._frame
+        found = [frame.containing(name, word) for name in ("scenario", "id")]
+        for slash in re.finditer("/", word):  # A list shows an episode as `scenario/id`.
             head, tail = word[: slash.start()], word[slash.end() :]
-            ends = self._texts("scenario", ("end", head), partial(Texts.where, test=partial(_ends_with, head)))
+            ends = frame.where("scenario", partial(_ends_with, head), cache_key=("end", head))
             if ends.any():
-                starts = self._texts("id", ("start", tail), partial(Texts.where, test=partial(_starts_with, tail)))
-                found.append(ends & starts)
+                found.append(ends & frame.where("id", partial(_starts_with, tail), cache_key=("start", tail)))
         return _either(found)
 
     def _status(self, value: str) -> Mask:
         frame = self._frame
         if value in ACTIVITIES:
-            return frame.activity(value)
+            return frame.in_state(value)
         return ~frame.readable if value == UNREADABLE else frame.has_status(Status(value)) & frame.readable
 
     def _class(self, value: str) -> Mask:
         if value == "missed":
-            return self._texts("#findings", "missed", lambda texts: texts.where(lambda text: text[:1] == "m"))
-        return self._containing("#classes", _CLASS_LETTERS[value])
+            return self._frame.where(FINDINGS, lambda text: text.startswith("m"), cache_key=("start", "m"))
+        return self._frame.containing(CLASSES, _CLASS_LETTERS[value])
 
-    def _is(self, value: str) -> Mask:
+    def flag(self, word: str) -> Mask:
+        """Return the rows for which `is:WORD` holds. The word, which may be cut short, names a flag or a label."""
         frame = self._frame
-        labels = {
-            label for one in frame.segments for text in one.texts("#labels").values() for label in text.split("\n")
-        }
-        try:
-            value = one_of("is", value, (*_FLAGS, *_USUAL_LABELS, *sorted(labels - {"", *_USUAL_LABELS})))
-        except QueryError as error:
-            raise UnknownField(str(error)) from None
-        if value in ODDITIES:
-            return self.oddity(value)
         flags: dict[str, Callable[[], Mask]] = {
-            "moved": lambda: frame.before("moved", False),
+            "moved": frame.moved,
             "dangerous": lambda: frame.flags & IS_DANGEROUS != 0,
             "failing": lambda: frame.has_status(*FAILING),
             "superseded": lambda: self._scope.superseded,
+            "loop": self._looping,
+            "limit": lambda: stopped_at_a_limit(frame),
+            "no_call": self._passed_with_no_call,
+            "mixed": lambda: with_mixed_results(self._scope),
         }
-        return flags[value]() if value in flags else self._having_line("#labels", value)
+        if word not in flags:
+            labels = {label for text in frame.distinct_texts(LABELS) for label in text.split("\n")}
+            try:
+                word = one_of("is", word, (*flags, *_USUAL_LABELS, *sorted(labels - {"", *_USUAL_LABELS})))
+            except QueryError as error:
+                raise UnknownField(str(error)) from None
+        return flags[word]() if word in flags else self._having_line(LABELS, word)
 
     def _run(self, test: Callable[[str], bool]) -> Mask:
-        """By its name or by its path."""
-        (codes, keys), names = self._frame.runs, self._runs.names
+        """Return the rows whose run passes the test by its name or by its path."""
+        codes, keys = self._frame.runs
+        names = self._runs.names
         found: Mask = np.array([test(names.get(key, "")) or test(split_key(key)[0]) for key in keys], np.bool_)[codes]
         return found
 
     def match(self, name: str, values: tuple[Any, ...]) -> Mask:
+        """Return the rows that have exactly one of these values."""
         return _either([np.zeros(self._frame.size, np.bool_), *(self._exactly(name, value) for value in values)])
 
     def _exactly(self, name: str, value: Any) -> Mask:
         frame = self._frame
         if name.startswith(("#text ", "#regex ")):
-            return self._holding(
-                SearchTerm("regex" if name.startswith("#regex") else "text", value, name.split(" ")[1])
-            )
+            kind, section = name.split(" ")
+            return self.transcripts.text(value, kind == "#regex", section).counts > 0
         if name == "#is":
-            return self._is(value)
-        if name == "#tool":  # among others
+            return self.flag(value)
+        if name == "#tool":  # The episode may call other tools too.
             return self._having_line("tool", column_text(value))
         if name == "finding":
-            return self._having_line("#findings", column_text(value))
+            return self._having_line(FINDINGS, column_text(value))
         if name == "run_key":
-            return frame.equals("#run", column_text(value))
+            return frame.equals(RUN_KEY, column_text(value))
         if name == "run":
             keys = tuple(key for key, known in self._runs.names.items() if known == value)
             return self.match("run_key", keys)
         kind = field_named(name).kind
-        text, number = (
-            column_values(name, value) if kind == "any" and value is not None else (column_text(value), value)
-        )
+        if kind == "any" and value is not None:
+            text, number = column_values(name, value)
+        else:
+            text, number = column_text(value), value
         if kind in ("text", "lines") or (kind == "any" and text):
             return frame.equals(name, text)
         numbers = frame.floats(name)

@@ -1,7 +1,7 @@
 """The errors and warnings of all files and runs, and what was passed over."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _MOST_REPEATS_NAMED = 20
 def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices:
     """`most` limits the files that are listed as passed over."""
     answer = answers.Notices()
-    for path, remarks in sorted(scope.remarks(), key=lambda item: natural_key(item[0])):
+    for path, remarks in sorted(scope.files.notes(), key=lambda item: natural_key(item[0])):
         answer.notices += [Notice("error", path, error) for error in remarks.errors]
         answer.notices += [Notice("warning", path, note) for note in remarks.notes]
         answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
@@ -38,16 +38,9 @@ def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices
         ):
             name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
             answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
-    counts: Counter[str] = Counter()
-    for segment, shown in zip(scope.frame.segments, scope.files, strict=True):
-        if "passed_over" in segment.packed.files.texts:
-            reasons = segment.files.unkept_texts("passed_over")
-            files = np.flatnonzero(shown & ~reasons.equals(""))
-            counts.update({reasons[code]: n for code, n in enumerate(np.bincount(reasons.codes[files]).tolist())})
-            room = None if most is None else max(0, most - len(answer.passed_over))
-            answer.passed_over += [(segment.paths[file], reasons.at(file)) for file in files[:room].tolist()]
+    answer.passed_over, counts = scope.files.passed_over(most)
     answer.passed_over.sort(key=lambda item: natural_key(item[0]))
-    answer.passed_over_counts = dict(sorted((+counts).items()))
+    answer.passed_over_counts = dict(sorted(counts.items()))
     return answer
 
 

@@ -13,8 +13,9 @@ from cube_tui.protocol.answers import UNREADABLE_HEADING, GroupHeading
 from cube_tui.protocol.requests import Outline
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import GroupTotals
-from cube_tui.store.arrays import Array, Mask, add_up, look_up, picker
-from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
+from cube_tui.store.arrays import Array, Mask, indexer, look_up, sum_by_group
+from cube_tui.store.ordering import Key, NumberKey, Order
+from cube_tui.store.values import RUN_KEY
 
 _UNREADABLE_TITLE = "unreadable files"
 
@@ -27,10 +28,12 @@ class Grouping:
         frame, listed = selection.frame, selection.listed
         readable = listed & frame.readable
         groups, size = selection.group_numbers([name], readable)
-        sizes, examples = add_up(groups, size), np.zeros(size, np.intp)
+        sizes, examples = sum_by_group(groups, size), np.zeros(size, np.intp)
         examples[groups] = np.flatnonzero(readable)
         if failing_first:
-            order = np.argsort(add_up(groups[frame.has_status(*FAILING)[picker(readable)]], size) == 0, kind="stable")
+            order = np.argsort(
+                sum_by_group(groups[frame.has_status(*FAILING)[indexer(readable)]], size) == 0, kind="stable"
+            )
             if (np.diff(order) < 0).any():
                 groups, sizes, examples = (
                     look_up(np.argsort(order).astype(np.int32), groups),
@@ -40,18 +43,16 @@ class Grouping:
         if len(unreadable := np.flatnonzero(listed & ~readable)):
             groups, sizes, examples = groups + 1, np.append(len(unreadable), sizes), np.append(unreadable[0], examples)
         self.of_row = np.zeros(frame.size, np.int32)
-        self.of_row[picker(readable)] = groups
+        self.of_row[indexer(readable)] = groups
         self.sizes, self._examples = sizes, examples
         self._totals: dict[int, Totals] = {}
 
     def _keys(self, groups: Array) -> list[str]:
         frame, kind = self.selection.frame, field_named(self.name).kind
         examples = self._examples[groups]
-        ascending = np.sort(examples)
         keys = [""] * len(groups)
         if kind != "number":
-            texts = TextKey(frame, "#run" if self.name == "run" else self.name).values(ascending)
-            keys = [texts[place] for place in np.searchsorted(ascending, examples).tolist()]
+            keys = frame.texts(RUN_KEY if self.name == "run" else self.name, examples)
         if kind in ("number", "any"):  # the number 3 is not the text "3"
             numbers = (frame.floats(self.name)[examples] + 0.0).tolist()
             keys = [

@@ -1,8 +1,9 @@
-"""Answers the requests that need nothing but the table."""
+"""This module answers the requests that list, group and total episodes. Other questions build on its selections."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import structs
@@ -20,20 +21,23 @@ from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.runs import RunList
 from cube_tui.query.scope import Scope
 from cube_tui.query.selection import SORTS_OF_NO_FIELD, Selection
+from cube_tui.query.transcript_filter import NoTranscripts, TranscriptSearch
 from cube_tui.query.trends import fill_trends
 from cube_tui.query.windows import fill_window
-from cube_tui.search.progress import Searches
 from cube_tui.store.arrays import Mask
 from cube_tui.store.frame import Frame
 from cube_tui.store.ordering import NumberKey, Order
 from cube_tui.store.store import Store
+from cube_tui.store.values import ARGUMENTS
 
 Selected = TypeVar("Selected", bound=answers.Selected)
-_MOST_SELECTIONS, _MOST_GROUPINGS = 8, 2
+Cached = TypeVar("Cached")
+_MAX_SELECTIONS = 8
+_MAX_GROUPINGS = 2
 
 
 class Usage(NamedTuple):
-    """What rubrics are checked against."""
+    """A usage says which tools and arguments an episode of a task used. Rubrics are checked against these."""
 
     scenario: str
     task: str
@@ -41,85 +45,140 @@ class Usage(NamedTuple):
     arguments: str
 
 
+class _FrameCache:
+    """This holds a frame with all that has been worked out from it, so that they are dropped together."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
+        self.selections: dict[Query, Selection] = {}  # The one that was used last comes last.
+        self.groupings: dict[tuple[Selection, str, bool], Grouping] = {}
+        self.others: dict[type, tuple[object, Any]] = {}
+
+
 class Queries:
     def __init__(
         self,
         store: Store,
         roots_of: Callable[[Sequence[str]], tuple[str, ...]] = tuple,
-        searches: Searches | None = None,
+        transcript_search: TranscriptSearch | None = None,
     ) -> None:
-        """`roots_of` gives the real paths that a query's paths stand for."""
-        self._store, self._roots_of, self.searches = store, roots_of, searches or Searches()
-        self.still_reading = False  # so a field that no episode has may yet turn up
-        self.frozen = False
-        self.watched_since = math.inf  # A command that reads once never sets this.
-        self.kept: dict[type, object] = {}  # what others have worked out from the frame
-        self._frame: Frame | None = None
-        self._scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
-        self._selections: dict[Query, Selection] = {}
-        self._groupings: dict[tuple[Selection, str, bool], Grouping] = {}
-        self._run_totals = {errors: RunTotals(errors) for errors in (False, True)}
+        """`roots_of` returns the real paths that a query's paths stand for."""
+        self._store = store
+        self._roots_of = roots_of
+        self.transcript_search = transcript_search or NoTranscripts()
+        self.still_reading = False
+        self._is_frozen = False
+        self._watched_since = math.inf
+        self._latest_cache: _FrameCache | None = None
+        self._run_totals = {include_errors: RunTotals(include_errors) for include_errors in (False, True)}
+
+    kept: Any = None
+
+    @property
+    def is_reading(self) -> bool:
+        return self.still_reading
+
+    def set_reading(self, is_reading: bool) -> None:
+        """Say whether files are still being read. While they are, a field that no episode has is no error."""
+        self.still_reading = is_reading
+
+    @property
+    def watched_since(self) -> float:
+        """Return when the files began to be watched, or infinity in a command that reads them once."""
+        return self._watched_since
+
+    def note_watching(self) -> None:
+        self._watched_since = min(self._watched_since, time.time())
 
     @property
     def change(self) -> int:
-        return (self.frame.change if self.frozen else self._store.change) + self.searches.change
+        """Return a number that rises whenever an answer may have changed."""
+        rows_change = self.frame.change if self._is_frozen else self._store.change
+        return rows_change + self.transcript_search.change
+
+    @property
+    def _cache(self) -> _FrameCache:
+        if self._latest_cache and self._latest_cache.frame.change != self._store.change and not self._is_frozen:
+            self._latest_cache = None  # This frees the old frame before the new one is made.
+        if self._latest_cache is None:
+            self._latest_cache = _FrameCache(self._store.frame())
+        return self._latest_cache
 
     @property
     def frame(self) -> Frame:
-        if self._frame is None or (self._frame.change != self._store.change and not self.frozen):
-            self._frame, self._scopes, self._selections, self._groupings = None, {}, {}, {}  # freed before the next
-            self.kept.clear()
-            self._frame = self._store.frame()
-        return self._frame
+        return self._cache.frame
+
+    def cached(self, kind: type[Cached], key: object, make: Callable[[], Cached]) -> Cached:
+        """Return the object of this kind that was made last, or make another if the key or the frame has changed."""
+        others = self._cache.others
+        if kind not in others or others[kind][0] != key:
+            others[kind] = key, make()
+        value: Cached = others[kind][1]
+        return value
 
     def freeze(self, frozen: bool) -> None:
-        if frozen and not self.frozen:
+        """Keep answering from the rows as they are now, or follow the store again."""
+        if frozen and not self._is_frozen:
             self.frame.freeze()
-        self.frozen = frozen
+        self._is_frozen = frozen
 
     def unfrozen(self) -> "Queries":
-        return Queries(self._store, self._roots_of) if self.frozen else self
+        """Return queries over the latest rows, even while these are frozen."""
+        return Queries(self._store, self._roots_of) if self._is_frozen else self
 
     def _scope(self, paths: Sequence[str] = ()) -> tuple[Scope, RunList]:
-        frame, roots = self.frame, self._roots_of(paths) if paths else None
-        if roots not in self._scopes:
-            scope = Scope(frame, roots)
-            self._scopes[roots] = scope, RunList(scope)
-        return self._scopes[roots]
+        cache = self._cache
+        roots = self._roots_of(paths) if paths else None
+        if roots not in cache.scopes:
+            scope = Scope(cache.frame, roots)
+            cache.scopes[roots] = scope, RunList(scope)
+        return cache.scopes[roots]
 
     def select(self, query: Query) -> Selection:
         scope, runs = self._scope(query.paths)
-        key = structs.replace(query, sort="path", descending=False)
         if any(isinstance(value, list | dict) for match in query.matches for value in match.values):
-            return Selection(scope, runs, query, self.searches)  # it cannot be a key
-        selection = self._selections.pop(key, None)
-        if not (selection and selection.scope is scope and selection.depth.renew()):
-            selection = Selection(scope, runs, query, self.searches)
-        self._selections[key] = selection
-        if len(self._selections) > _MOST_SELECTIONS:
-            del self._selections[next(iter(self._selections))]
+            return Selection(scope, runs, query, self.transcript_search)  # Such a query cannot be hashed.
+        selections = self._cache.selections
+        key = structs.replace(query, sort="path", descending=False)
+        selection = selections.pop(key, None)
+        if selection and selection.scope is scope and not selection.transcripts.is_outdated:
+            selection.transcripts.keep_alive()
+        else:
+            selection = Selection(scope, runs, query, self.transcript_search)
+        selections[key] = selection
+        if len(selections) > _MAX_SELECTIONS:
+            del selections[next(iter(selections))]
         return selection
 
     def answer(self, kind: type[Selected], selection: Selection, uses: Sequence[str] = ()) -> Selected:
-        """What every answer has. The episodes that it cannot do without are sent to be read further."""
-        undecided, unknown = selection.undecided, selection.unknown
+        """Begin an answer of this kind, with the totals and the rest that every answer has.
+
+        The episodes that must be read further, for the filter or for the fields that it `uses`, are sent to be read.
+        """
+        undecided = selection.undecided
+        unknown_field = selection.unknown_field
         for name in uses:
             try:
                 undecided = undecided | (selection.unread(selection.full_name(name)) & selection.listed)
             except UnknownField as error:
-                undecided, unknown = undecided | (selection.unread(META) & selection.scope.rows), error
-        number = int(np.count_nonzero(undecided))
-        if unknown and not number and not self.still_reading:
-            raise unknown
-        if number:
+                undecided = undecided | (selection.unread(META) & selection.scope.rows)
+                unknown_field = error
+        undecided_count = int(np.count_nonzero(undecided))
+        if undecided_count:
             self._want_steps(undecided)
-        number += selection.depth.waiting
-        hint = "" if selection.totals.n else selection.hint
-        return kind(change=self.change, undecided=number, doubt=str(unknown or ""), hint=hint, totals=selection.totals)
+        elif unknown_field and not self.is_reading:
+            raise unknown_field
+        return kind(
+            change=self.change,
+            undecided=undecided_count + selection.transcripts.waiting,
+            doubt=str(unknown_field or ""),
+            hint="" if selection.totals.n else selection.hint,
+            totals=selection.totals,
+        )
 
     def _want_steps(self, rows: Mask) -> None:
-        for segment, own in self.frame.split(np.flatnonzero(rows)):
-            paths = [segment.paths[file] for file in np.unique(segment.file_of[own]).tolist()]
+        for paths in self.frame.paths_in_batches(rows):
             self._store.want_steps(paths)
 
     def _unfiltered(self, query: Query) -> Selection:
@@ -133,9 +192,12 @@ class Queries:
         if not name:
             return None
         key = selection, name, query.sort == WORST_FIRST
-        if key not in self._groupings:
-            self._groupings = dict(list(self._groupings.items())[1 - _MOST_GROUPINGS :]) | {key: Grouping(*key)}
-        return self._groupings[key]
+        groupings = self._cache.groupings
+        if key not in groupings:
+            if len(groupings) >= _MAX_GROUPINGS:
+                del groupings[next(iter(groupings))]
+            groupings[key] = Grouping(*key)
+        return groupings[key]
 
     def list_episodes(self, request: requests.ListEpisodes) -> answers.Window:
         query, outline, selection = request.query, request.outline, self.select(request.query)
@@ -225,23 +287,15 @@ class Queries:
         return next(iter(selection.fetch(order.window(rows, 0, 1))), None)
 
     def suites(self) -> dict[str, SuiteRun]:
-        segments = self.frame.segments if self.frozen else self._store.table.segments
-        return {
-            segment.paths[file]: remarks.suite
-            for segment in segments
-            for file, remarks in segment.packed.remarks.items()
-            if remarks.suite and segment.live[file]
-        }
+        """Return the runs of suites, by the path of their journal."""
+        return self.frame.files.suites()
 
     def usage(self) -> Iterator[Usage]:
-        """Enough rows to show each task, each set of tools and each set of arguments."""
-        seen: set[Usage] = set()
-        for segment, rows in self.frame.split(np.flatnonzero(self._scope()[0].counted)):
-            columns = [segment.rows.unkept_texts(name) for name in ("scenario", "task", "tool", "#arguments")]
-            values = [texts.values() for texts in columns]
-            for codes in set(zip(*(texts.codes[rows].tolist() for texts in columns), strict=True)):
-                seen.add(Usage(*map(list.__getitem__, values, codes)))
-        return iter(seen)
+        """Yield each distinct usage among the episodes that count."""
+        scope, _ = self._scope()
+        return map(
+            Usage._make, self.frame.distinct_combinations(("scenario", "task", "tool", ARGUMENTS), scope.counted)
+        )
 
     def notices(self, most_passed_over: int | None) -> answers.Notices:
         return notices_of(*self._scope(), most_passed_over)

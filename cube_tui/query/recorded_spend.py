@@ -7,9 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from cube_tui.model.run import RunRecord, split_key
-from cube_tui.store.arrays import Array, Mask, add_up, look_up
+from cube_tui.store.arrays import Array, Mask, look_up, sum_by_group
 from cube_tui.store.frame import Frame
-from cube_tui.store.ordering import TextKey
 
 _ROUNDING = 1e-9  # Two sums of the same costs may differ by this share.
 
@@ -27,16 +26,16 @@ def with_recorded_spend(
     runs = look_up(np.array([numbers.get(split_key(key)[0], len(paths)) for key in keys], np.intp), codes)
     replaced = np.zeros(frame.size) if replaced_spend is None else replaced_spend
     totals = np.array([*recorded.values(), 0.0])
-    missing = totals - add_up(runs[billed], size, (np.nan_to_num(frame.spend) + replaced)[billed])
+    missing = totals - sum_by_group(runs[billed], size, (np.nan_to_num(frame.spend) + replaced)[billed])
     missing[(missing <= totals * _ROUNDING) | (totals == 0)] = 0
     # If a run's own file gave way to files elsewhere, as to a retry in another folder, its spend is counted there.
     rows = np.flatnonzero(gave_way & (missing[runs] > 0))
-    for run, path in zip(runs[rows].tolist(), TextKey(frame, "path").values(rows), strict=True):
+    for run, path in zip(runs[rows].tolist(), frame.texts("path", rows), strict=True):
         if paths[run] in (path, os.path.dirname(path)):
             missing[run] = 0
     if not missing.any():
         return replaced_spend
-    shares = missing / np.maximum(add_up(runs[billed], size), 1)
+    shares = missing / np.maximum(sum_by_group(runs[billed], size), 1)
     topped_up: Array = replaced + shares[runs] * billed
     return topped_up
 

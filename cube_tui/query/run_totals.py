@@ -1,4 +1,4 @@
-"""Each run's totals, kept from one frame to the next: while a few runs are live, most do not change."""
+"""This module keeps each run's totals from one frame to the next, since only the few live runs change."""
 
 from typing import NamedTuple
 
@@ -7,69 +7,62 @@ import numpy as np
 from cube_tui.model.totals import Totals
 from cube_tui.query.scope import Scope
 from cube_tui.query.totals import GroupTotals
-from cube_tui.store.arrays import Array, Mask, look_up
-from cube_tui.store.columns import Texts
+from cube_tui.store.arrays import Array, Mask, look_up, sum_by_group
+from cube_tui.store.row_moves import RowMoves, RowNumbering
 
 
 class _Inputs(NamedTuple):
-    """What a segment's rows add to the totals, apart from their own columns, which never change."""
+    """These are the columns that the totals were made from, apart from those which never change for a row."""
 
-    runs: Texts
+    numbering: RowNumbering
+    run_codes: Array
+    run_keys: list[str]
     rows: Mask
     running: Mask
     statuses: Array
-    replaced_spend: Array | float
+    replaced_spend: Array | None
 
-    def differences(self, other: "_Inputs") -> Mask:
-        changed = (self.statuses != other.statuses) | (self.replaced_spend != other.replaced_spend)
-        differences: Mask = (self.rows ^ other.rows) | (self.running ^ other.running) | (changed & self.rows)
-        return differences
+    def runs_of(self, rows: Mask) -> set[str]:
+        counts = sum_by_group(self.run_codes[rows], len(self.run_keys))
+        return {self.run_keys[code] for code in np.flatnonzero(counts).tolist()}
 
 
 class RunTotals:
     def __init__(self, include_errors: bool) -> None:
         self.include_errors = include_errors
         self._totals: dict[str, Totals] = {}
-        self._inputs: dict[object, _Inputs] = {}  # by segment
+        self._inputs: _Inputs | None = None
 
-    def of(self, scope: Scope, rows: Mask) -> dict[str, Totals]:
-        """By the key of each run that has any of these rows. They are shared, and must not be changed."""
-        frame, replaced_spend = scope.frame, scope.replaced_spend
-        running = rows & frame.running
-        inputs = {
-            segment.token: _Inputs(
-                segment.texts("#run"),
-                rows[span],
-                running[span],
-                frame.statuses[span],
-                0.0 if replaced_spend is None else replaced_spend[span],
-            )
-            for segment, span in frame.spans()
-        }
-        outdated = _outdated(self._inputs, inputs)
+    def by_run(self, scope: Scope, rows: Mask) -> dict[str, Totals]:
+        """Return the totals of these rows by the key of their run. They are shared, and must not be changed."""
+        frame = scope.frame
+        codes, keys = frame.runs
+        inputs = _Inputs(frame.numbering, codes, keys, rows, rows & frame.running, frame.statuses, scope.replaced_spend)
+        outdated = _changed_runs(self._inputs, inputs) if self._inputs else set(keys)
         totals = {key: kept for key, kept in self._totals.items() if key not in outdated}
         if outdated:
-            codes, keys = frame.runs
             wanted = np.array([key in outdated for key in keys], np.bool_)
-            rows, numbers = rows & look_up(wanted, codes), np.cumsum(wanted, dtype=np.int32) - 1
-            size = max(1, int(wanted.sum()))
-            tally = GroupTotals(scope, rows, look_up(numbers, codes[rows]), size, self.include_errors)
-            for number, run in enumerate(np.flatnonzero(wanted).tolist()):
-                run_totals = tally.totals(number)
+            wanted_rows = rows & look_up(wanted, codes)
+            groups = look_up(np.cumsum(wanted, dtype=np.int32) - 1, codes[wanted_rows])
+            group_totals = GroupTotals(scope, wanted_rows, groups, max(1, int(wanted.sum())), self.include_errors)
+            for group, run in enumerate(np.flatnonzero(wanted).tolist()):
+                run_totals = group_totals.totals(group)
                 if run_totals.n or run_totals.excluded:
                     totals[keys[run]] = run_totals
-        self._totals, self._inputs = totals, inputs
+        self._totals = totals
+        self._inputs = inputs
         return totals
 
 
-def _outdated(earlier: dict[object, _Inputs], later: dict[object, _Inputs]) -> set[str]:
-    """Return the keys of the runs whose rows differ."""
-    outdated: set[str] = set()
-    for token in earlier.keys() | later.keys():
-        old, new = earlier.get(token), later.get(token)
-        either = old or later[token]
-        differs = old.differences(new) if old and new else either.rows
-        if differs.any():
-            codes = np.flatnonzero(np.bincount(either.runs.codes[differs]))
-            outdated.update(either.runs[code] for code in codes.tolist())
-    return outdated
+def _changed_runs(earlier: _Inputs, later: _Inputs) -> set[str]:
+    """Return the keys of the runs whose inputs differ."""
+    moves = RowMoves(earlier.numbering, later.numbering)
+    values_differ = moves.carry(earlier.statuses) != later.statuses
+    if earlier.replaced_spend is not None or later.replaced_spend is not None:
+        spend_before = 0.0 if earlier.replaced_spend is None else moves.carry(earlier.replaced_spend)
+        spend_now = 0.0 if later.replaced_spend is None else later.replaced_spend
+        values_differ |= spend_before != spend_now
+    changed = values_differ & later.rows
+    changed |= moves.carry(earlier.rows) ^ later.rows
+    changed |= moves.carry(earlier.running) ^ later.running
+    return later.runs_of(changed) | earlier.runs_of(earlier.rows & moves.removed)

@@ -11,7 +11,6 @@ from msgspec import structs
 
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import metrics_named
-from cube_tui.model.file_result import measure_and_scorer
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
@@ -21,7 +20,7 @@ from cube_tui.query.plans import Plan, Plans, shortfall_of
 from cube_tui.query.run_names import Named, run_names
 from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.scope import Scope
-from cube_tui.store.arrays import Array, Mask, add_to, add_up, chunks, look_up
+from cube_tui.store.arrays import Array, Mask, accumulate, chunks, look_up, sum_by_group
 from cube_tui.store.values import STATUSES
 
 Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
@@ -48,7 +47,7 @@ class RunProgress(NamedTuple):
 class RunList:
     def __init__(self, scope: Scope) -> None:
         self._scope, self._frame = scope, scope.frame
-        self._records = [record for remarks in scope.remarks_alone() for record in remarks.runs]
+        self._records = scope.files.run_records()
 
     @property
     def has_figures(self) -> bool:
@@ -61,15 +60,15 @@ class RunList:
         (codes, keys), counted = self._frame.runs, self._scope.counted
         counts, statuses = np.zeros(len(keys) * len(STATUSES), np.int64), self._frame.statuses
         for chunk in chunks(len(codes)):
-            add_to(counts, (codes[chunk] * len(STATUSES) + statuses[chunk])[counted[chunk]])
+            accumulate(counts, (codes[chunk] * len(STATUSES) + statuses[chunk])[counted[chunk]])
         return counts.reshape(len(keys), len(STATUSES))
 
     @cached_property
     def _plans(self) -> Plans:
         codes, keys = self._frame.runs
-        begun = self._statuses.sum(axis=1) + add_up(codes[self._excluded_from_plans()], len(keys))
+        begun = self._statuses.sum(axis=1) + sum_by_group(codes[self._excluded_from_plans()], len(keys))
         done = begun - self._statuses[:, _INCOMPLETE] - self._statuses[:, _INTERRUPTED]
-        present = begun + add_up(codes[self._scope.attempts.replaced], len(keys))
+        present = begun + sum_by_group(codes[self._scope.attempts.replaced], len(keys))
         numbered = {number: keys[number] for number in np.flatnonzero(present).tolist()}
         return Plans(self._records, numbered, begun.tolist(), done.tolist())
 
@@ -125,13 +124,10 @@ class RunList:
         """By number. A run that is made only of earlier attempts has none."""
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
-        last_writes, last_ends = np.zeros(size), np.zeros(size)
-        for segment, span in frame.spans():
-            own = counted[span]
-            np.fmax.at(last_writes, codes[span][own], segment.rows.floats("updated")[own])
-            np.fmax.at(last_ends, codes[span][own], segment.rows.floats("ended")[own])
-        running = add_up(codes[frame.running & counted], size).tolist()
-        queued = add_up(codes[frame.activity("queued") & counted], size).tolist()
+        last_writes = frame.max_by_group("updated", counted, codes, size)
+        last_ends = frame.max_by_group("ended", counted, codes, size)
+        running = sum_by_group(codes[frame.running & counted], size).tolist()
+        queued = sum_by_group(codes[frame.in_state("queued") & counted], size).tolist()
         statuses = np.pad(self._statuses, ((0, size - len(self._statuses)), (0, 0))).tolist()
         found = {}
         for number, key in plans.keys.items():
@@ -163,9 +159,7 @@ class RunList:
     def _rescored(self) -> Mask:
         """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
         frame, size = self._frame, len(self._plans.begun)
-        scorings = {one.packed.scoring: measure_and_scorer(one.packed.scoring) for one in frame.segments}
-        rows = frame.gather(lambda one: ~one.texts("rubric").equals("") | bool(scorings[one.packed.scoring][1]))
-        rescored: Mask = add_up(frame.runs[0][rows & self._scope.counted], size) > 0
+        rescored: Mask = sum_by_group(frame.runs[0][frame.rescored() & self._scope.counted], size) > 0
         if metric := frame.measure.metric:
             for number, plan in self._plans.of_run.items():
                 rescored[number] |= not metrics_named(metric, [plan.record.reported_metric])
@@ -173,10 +167,10 @@ class RunList:
 
     def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
         """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
-        as_recorded = tallied = tallies.of(self._scope, rows)
+        as_recorded = tallied = tallies.by_run(self._scope, rows)
         rescored = self._rescored() if everything and self.has_figures else None
         if tallies.include_errors and rescored is not None:
-            as_recorded = RunTotals(include_errors=False).of(self._scope, rows)
+            as_recorded = RunTotals(include_errors=False).by_run(self._scope, rows)
         times_to_go, described = self._times_to_go(), []
         for number, standing in self.standings.items():
             key, plan = standing.key, standing.plan

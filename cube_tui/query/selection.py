@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,10 @@ from cube_tui.query.filtering import Filtering, may_hold_for_run
 from cube_tui.query.runs import RunList
 from cube_tui.query.scope import Scope
 from cube_tui.query.totals import GroupTotals, movement
-from cube_tui.query.transcript_filter import TranscriptFilter
-from cube_tui.search.progress import Searches
-from cube_tui.store.arrays import Array, Mask, look_up, number_distinct, pair_up, picker
+from cube_tui.query.transcript_filter import TranscriptFilter, TranscriptSearch
+from cube_tui.store.arrays import Array, Mask, factorize, indexer, look_up, pair_up
 from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
-from cube_tui.store.values import STATUSES, STEPS_UNREAD
+from cube_tui.store.values import FINDINGS, RUN_KEY, STATUSES, STEPS_UNREAD
 
 _BY_STATUS = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
@@ -34,53 +34,68 @@ _FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
 _URGENCIES = np.array(
     [_FAILING if status in FAILING else _PASSED if status is Status.PASSED else _OTHER for status in STATUSES], np.uint8
 )
-_COLUMNS_THAT_VARY = {"run": "#run", "scenario": "scenario", "model": "model"}
+_COLUMNS_THAT_VARY = {"run": RUN_KEY, "scenario": "scenario", "model": "model"}
+
+
+class _Filtered(NamedTuple):
+    candidates: Mask  # No term that can be decided from the rows has ruled these out.
+    undecided: Mask
+    # The terms that search transcripts hold for these rows. They are kept apart, so that only candidates are searched.
+    in_transcripts: Mask | bool
+    unknown_field: UnknownField | None
+
+
+def _asks_for_superseded(term: Term) -> bool:
+    names_it = any(value and "superseded".startswith(value) for value in term.values)
+    return term.field == "is" and not term.negated and names_it
 
 
 class Selection:
-    """A row that is not read far enough to tell is left out, and counted as undecided."""
+    """A selection holds the rows that a query lists.
 
-    def __init__(self, scope: Scope, runs: RunList, query: Query, searches: Searches | None = None) -> None:
-        self.scope, self.frame, self.runs = scope, scope.frame, runs
+    A row that has not been read far enough to tell whether it matches is not listed, and is counted as undecided.
+    """
+
+    def __init__(self, scope: Scope, runs: RunList, query: Query, search: TranscriptSearch) -> None:
+        self.scope = scope
+        self.frame = scope.frame
+        self.runs = runs
         # Where lower is better, an error that counted as 0 would count as the best.
         self.include_errors = query.include_errors and self.frame.measure.direction != "lower"
         self.everything = not (query.matches or any(query.filters))
-        self.unknown: UnknownField | None = None
-        self._searches = searches or Searches()
-        filtering = self.filtering()
-        self.depth = depth = filtering.depth
+        self.transcripts = TranscriptFilter(search, self.frame)
         self._matches = query.matches
-        self._terms = terms = [self._as_meant(term) for text in query.filters for term in parse_filter(text)]
-        asks_for_attempts = any(
-            term.field == "is" and not term.negated and "superseded".startswith(value or "?")
-            for term in terms
-            for value in term.values
-        )
-        possible, undecided = scope.rows.copy(), np.zeros(self.frame.size, np.bool_)
-        in_depth: Mask | bool = True  # kept apart, so that only what the other terms leave is searched
-        try:
-            for name, test in self._tests(filtering):
-                uses, unread = depth.uses, self.unread(name)
-                holds = test()
-                if depth.uses > uses:
-                    in_depth = in_depth & holds
-                else:
-                    possible &= holds | unread
-                    undecided |= unread
-        except UnknownField as error:
-            self.unknown, undecided = error, self.unread(META)
-            possible &= undecided
-        self.superseded = int(np.count_nonzero(possible & in_depth & ~undecided & scope.superseded))
-        if not asks_for_attempts:
-            possible &= ~scope.superseded
-        if depth.looks:
-            possible = (possible & undecided) | depth.settle(possible & ~undecided, in_depth)
-        self.undecided: Mask = possible & undecided
-        self.listed: Mask = possible & ~undecided
+        self._terms = [self._as_meant(term) for text in query.filters for term in parse_filter(text)]
         self._whole_order: tuple[object, Array] | None = None
 
-    def filtering(self, patient: bool = False) -> Filtering:
-        return Filtering(self.scope, self.runs, TranscriptFilter(self._searches, self.frame, patient))
+        candidates, undecided, in_transcripts, self.unknown_field = self._filter()
+        # This counts the earlier attempts that match, whether or not they are listed.
+        self.superseded = int(np.count_nonzero(candidates & in_transcripts & ~undecided & scope.superseded))
+        if not any(map(_asks_for_superseded, self._terms)):
+            candidates &= ~scope.superseded
+        self.undecided: Mask = candidates & undecided
+        self.listed: Mask = candidates & ~undecided
+        if self.transcripts.uses:
+            self.listed = self.transcripts.resolve(self.listed, in_transcripts)
+
+    def _filter(self) -> _Filtered:
+        candidates = self.scope.rows.copy()
+        undecided = np.zeros(self.frame.size, np.bool_)
+        in_transcripts: Mask | bool = True
+        try:
+            for name, test in self._tests(Filtering(self.scope, self.runs, self.transcripts)):
+                uses_before = self.transcripts.uses
+                holds = test()
+                if self.transcripts.uses > uses_before:
+                    in_transcripts = in_transcripts & holds
+                else:
+                    unread = self.unread(name)
+                    candidates &= holds | unread
+                    undecided |= unread
+        except UnknownField as error:  # The field may yet turn up among the metadata that is unread.
+            undecided = self.unread(META)
+            return _Filtered(candidates & undecided, undecided, in_transcripts, error)
+        return _Filtered(candidates, undecided, in_transcripts, None)
 
     def _tests(self, filtering: Filtering) -> Iterator[tuple[str, Callable[[], Mask]]]:
         """Each term and match, with the field that it reads."""
@@ -194,7 +209,7 @@ class Selection:
         scores = frame.scores
         if (left_out := (urgencies == _OTHER) | np.isnan(scores)).any():
             scores = np.where(left_out, 0, scores)
-        urgencies[frame.running], urgencies[frame.activity("queued")] = _RUNNING, _QUEUED
+        urgencies[frame.running], urgencies[frame.in_state("queued")] = _RUNNING, _QUEUED
         return [NumberKey(urgencies), NumberKey(scores)]
 
     def order(self, name: str, descending: bool) -> Order:
@@ -234,10 +249,10 @@ class Selection:
         frame, kind = self.frame, field_named(name).kind
         if name == "run":
             ranks, size = self._run_ranks()
-            yield ranks[picker(rows)], size
+            yield ranks[indexer(rows)], size
             return
         if kind in ("number", "any") and (name == "change" or frame.has_numbers(name)):
-            yield number_distinct(np.nan_to_num(frame.floats(name)[rows], copy=False, nan=np.inf))
+            yield factorize(np.nan_to_num(frame.floats(name)[rows], copy=False, nan=np.inf))
         if kind != "number" and (name == "path" or frame.has_texts(name)):
             places, texts = frame.codes(name)
             if len(texts) > 1:
@@ -277,14 +292,12 @@ class Selection:
         return found, len(ordered)
 
     def findings(self) -> list[tuple[str, int]]:
-        """Missed, forbidden and extraneous commands, each with its number of episodes, the most frequent first."""
-        frame, counts = self.frame, Counter[str]()
-        for segment, rows in frame.split(np.flatnonzero(self.counted)):
-            texts = segment.texts("#findings")
-            unfinished = segment.rows.integers("#status")[rows] == STATUSES.index(Status.INCOMPLETE)
-            cells = np.bincount(texts.codes[rows].astype(np.intp) * 2 + unfinished)
-            for cell in np.flatnonzero(cells).tolist():
-                for finding in filter(None, texts[cell // 2].split("\n")):
-                    if finding[0] != "m" or not cell % 2:  # an unfinished episode may yet do it
-                        counts[finding] += int(cells[cell])
+        """Count the episodes with each missed, forbidden and extraneous command. The most frequent come first."""
+        counts = Counter[str]()
+        unfinished = self.frame.has_status(Status.INCOMPLETE)
+        for has_ended, rows in ((True, ~unfinished), (False, unfinished)):
+            for text, episodes in self.frame.count_texts(FINDINGS, self.counted & rows).items():
+                for finding in filter(None, text.split("\n")):
+                    if has_ended or not finding.startswith("m"):  # An unfinished episode may yet run what it lacks.
+                        counts[finding] += episodes
         return sorted(counts.items(), key=lambda item: ("mfx".find(item[0][0]), -item[1], item[0]))

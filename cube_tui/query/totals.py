@@ -12,15 +12,15 @@ from cube_tui.store.arrays import (
     Array,
     ExactSums,
     Mask,
-    add_to,
-    add_up,
+    accumulate,
     chunks,
     clusters,
-    largest_size,
+    indexer,
     look_up,
-    picker,
+    max_magnitude,
+    sum_by_group,
 )
-from cube_tui.store.frame import Frame, status_table
+from cube_tui.store.frame import Baseline, Frame, status_table
 from cube_tui.store.values import IS_DANGEROUS, STATUSES
 
 _PASSED, _FAILED = STATUSES.index(Status.PASSED), STATUSES.index(Status.FAILED)
@@ -53,18 +53,18 @@ class GroupTotals:
 
     def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
         self.size, frame = size, scope.frame
-        every = picker(rows)
+        every = indexer(rows)
         statuses, scores, flags = frame.statuses[every], frame.scores[every], frame.flags[every]
         self._tasks, self._task_groups = tasks, _ = clusters(groups, size, frame.tasks[0][every], frame.tasks[1])
-        number, largest = len(self._task_groups), largest_size(scores)
+        number, largest = len(self._task_groups), max_magnitude(scores)
         by_status = np.zeros(size * len(STATUSES) * 2, np.int64)
         by_task = np.zeros(number * 4, np.int64 if number < 2**12 else np.int32)
         sums, task_sums = ExactSums(size, largest), ExactSums(number, largest)
         for chunk in chunks(len(groups)):
             scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
             group, task = groups[chunk].astype(np.intp), tasks[chunk].astype(np.intp)
-            add_to(by_status, (group * len(STATUSES) + statuses[chunk]) * 2 + scored)
-            add_to(by_task, task * 4 + (scored.view(np.uint8) * 2 + (statuses[chunk] == _PASSED)))
+            accumulate(by_status, (group * len(STATUSES) + statuses[chunk]) * 2 + scored)
+            accumulate(by_task, task * 4 + (scored.view(np.uint8) * 2 + (statuses[chunk] == _PASSED)))
             sums.add(group, values)
             task_sums.add(task, values)
         cells = by_status.reshape(size, len(STATUSES), 2)
@@ -72,8 +72,8 @@ class GroupTotals:
         cells[:, _EXCLUDED] = 0
         self._statuses, self._left_out = cells.sum(axis=2), cells[:, :, 0]
         self.n, self._n_scored = self._statuses.sum(axis=1), cells[:, :, 1].sum(axis=1)
-        self._dangerous = add_up(groups[flags & IS_DANGEROUS != 0], size)
-        self._running = add_up(groups[frame.running[every]], size)
+        self._dangerous = sum_by_group(groups[flags & IS_DANGEROUS != 0], size)
+        self._running = sum_by_group(groups[frame.running[every]], size)
         self._lowest, self._highest = _score_ranges(scores, groups, size)
         self._mean = _ratio(sums.totals, self._n_scored)
 
@@ -88,7 +88,7 @@ class GroupTotals:
         self._passes = unscored_passes + scored_passes
         self._trials = unscored_others + scored_others + self._passes
         if self._excluded.any() or self._statuses[:, _SCORED].any():  # These are in no pass rate.
-            self._trials = self._trials - add_up(tasks[(statuses == _EXCLUDED) | (statuses == _SCORED)], number)
+            self._trials = self._trials - sum_by_group(tasks[(statuses == _EXCLUDED) | (statuses == _SCORED)], number)
         self._row_statuses = statuses
         self._average_tasks(task_sums.totals, scored_others + scored_passes)
         self._effective_n, self._pass_variance = self._spread_of_passes()
@@ -96,10 +96,10 @@ class GroupTotals:
     def _average_tasks(self, sums: Array, n_scored: Array) -> None:
         has_score = n_scored > 0
         means, groups = sums[has_score] / n_scored[has_score], self._task_groups[has_score]
-        self._n_tasks = add_up(groups, self.size)
-        self._task_mean = _ratio(_add_up_exactly(groups, self.size, means), self._n_tasks)
+        self._n_tasks = sum_by_group(groups, self.size)
+        self._task_mean = _ratio(_exact_sum_by_group(groups, self.size, means), self._n_tasks)
         means -= look_up(self._task_mean, groups)
-        squares = _add_up_exactly(groups, self.size, np.square(means, out=means))
+        squares = _exact_sum_by_group(groups, self.size, np.square(means, out=means))
         self._task_se = np.sqrt(_ratio(squares, self._n_tasks * (self._n_tasks - 1.0)))
 
     def _spread_of_passes(self) -> tuple[Array, Array]:
@@ -108,12 +108,14 @@ class GroupTotals:
         n = (self.n - self._statuses[:, _SCORED]).astype(np.float64)
         rate = np.nan_to_num(_ratio(self._statuses[:, _PASSED], n))
         # The trials of a lone task are all that there is to go by, so its interval is about that task.
-        clustered = (add_up(groups[trials > 1], self.size) > 0) & (add_up(groups[trials > 0], self.size) > 1)
+        clustered = (sum_by_group(groups[trials > 1], self.size) > 0) & (
+            sum_by_group(groups[trials > 0], self.size) > 1
+        )
         if not clustered.any():
             return n, rate * (1 - rate)
         # The sum of (passes - rate * trials)², from sums of whole numbers, which are exact.
         pp, pt, tt = (
-            add_up(groups, self.size, np.multiply(first, second, dtype=np.float64))
+            sum_by_group(groups, self.size, np.multiply(first, second, dtype=np.float64))
             for first, second in ((passes, passes), (passes, trials), (trials, trials))
         )
         residuals = np.maximum(0, pp - 2 * rate * pt + rate**2 * tt)
@@ -153,8 +155,8 @@ class GroupTotals:
         if agents is not None and agents.any():
             sets, tasks = clusters(sets, len(groups), agents, int(agents.max()) + 1)
             groups = groups[tasks]
-        passes = add_up(sets[self._row_statuses == _PASSED], len(groups))
-        trials = passes + add_up(sets[self._row_statuses == _FAILED], len(groups))
+        passes = sum_by_group(sets[self._row_statuses == _PASSED], len(groups))
+        trials = passes + sum_by_group(sets[self._row_statuses == _FAILED], len(groups))
         chosen = np.zeros(self.size, np.bool_)
         chosen[wanted] = True
         base = int(trials.max(initial=0)) + 1
@@ -170,8 +172,8 @@ class GroupTotals:
         return {group: _chances(found) for group, found in by_group.items()}
 
 
-def _add_up_exactly(groups: Array, size: int, values: Array) -> Array:
-    sums = ExactSums(size, largest_size(values))
+def _exact_sum_by_group(groups: Array, size: int, values: Array) -> Array:
+    sums = ExactSums(size, max_magnitude(values))
     for chunk in chunks(len(values)):
         sums.add(groups[chunk], values[chunk])
     return sums.totals
@@ -179,7 +181,7 @@ def _add_up_exactly(groups: Array, size: int, values: Array) -> Array:
 
 def _score_ranges(scores: Array, groups: Array, size: int) -> tuple[Array, Array]:
     """Return each group's lowest and highest score, or 0 and 1 for one whose scores all lie within those."""
-    beyond = add_up(groups[(scores < 0) | (scores > 1)], size) > 0
+    beyond = sum_by_group(groups[(scores < 0) | (scores > 1)], size) > 0
     lowest, highest = np.where(beyond, np.nan, 0.0), np.where(beyond, np.nan, 1.0)
     if beyond.any():
         np.fmin.at(lowest, groups, scores)
@@ -192,7 +194,7 @@ def _costs(costs: Array, groups: Array, size: int) -> Array:
     unknown = np.isnan(costs)
     if unknown.any():
         costs, groups = costs[~unknown], groups[~unknown]
-    return np.where(add_up(groups, size), _add_up_exactly(groups, size, costs), np.nan)
+    return np.where(sum_by_group(groups, size), _exact_sum_by_group(groups, size, costs), np.nan)
 
 
 def _chances(tasks: list[tuple[int, int, int]]) -> tuple[Chances, Chances]:
@@ -206,26 +208,33 @@ def _chances(tasks: list[tuple[int, int, int]]) -> tuple[Chances, Chances]:
 
 
 def movement(frame: Frame, rows: Mask, include_errors: bool) -> Movement | None:
-    if all(segment.baseline is None for segment in frame.segments):
+    """Return how these rows have moved from their baseline, or None if none of them has."""
+    baseline = frame.baseline
+    chosen = rows[baseline.rows]
+    if not chosen.any():
         return None
-    rose = fell = changed = moved = counted = now_pass = no_longer_pass = 0
-    sums = []
-    for segment, span in frame.spans():
-        own = rows[span]
-        statuses, scores = frame.statuses[span][own], frame.scores[span][own]
-        old_statuses, old_scores = statuses, scores
-        if (baseline := segment.baseline) is not None:
-            has_moved = baseline["moved"][own]
-            old_statuses = np.where(has_moved, baseline["status"][own], statuses)
-            old_scores = np.where(has_moved, baseline["score"][own], scores)
-            moved += int(np.count_nonzero(has_moved))
-            rose += int(np.count_nonzero(scores > old_scores))
-            fell += int(np.count_nonzero(scores < old_scores))
-            changed += int(np.count_nonzero(statuses != old_statuses))
-            now_pass += int(np.count_nonzero((statuses == _PASSED) & (old_statuses != _PASSED)))
-            no_longer_pass += int(np.count_nonzero((statuses != _PASSED) & (old_statuses == _PASSED)))
-        counts, values = in_the_mean(old_statuses, old_scores, include_errors)
+    moved, old_statuses, old_scores = (column[chosen] for column in baseline)
+    statuses, scores = frame.statuses[moved], frame.scores[moved]
+    return Movement(
+        int(np.count_nonzero(scores > old_scores)),
+        int(np.count_nonzero(scores < old_scores)),
+        int(np.count_nonzero(statuses != old_statuses)),
+        _mean_before(frame, rows, Baseline(moved, old_statuses, old_scores), include_errors),
+        int(np.count_nonzero((statuses == _PASSED) & (old_statuses != _PASSED))),
+        int(np.count_nonzero((statuses != _PASSED) & (old_statuses == _PASSED))),
+    )
+
+
+def _mean_before(frame: Frame, rows: Mask, baseline: Baseline, include_errors: bool) -> float | None:
+    """Return the mean that the rows would have if those in the baseline had not moved."""
+    counts, scores = in_the_mean(baseline.statuses, baseline.scores, include_errors)
+    counted = int(np.count_nonzero(counts))
+    sums = [scores.sum()]
+    unmoved = rows.copy()
+    unmoved[baseline.rows] = False
+    for chunk in chunks(frame.size):
+        own = unmoved[chunk]
+        counts, scores = in_the_mean(frame.statuses[chunk][own], frame.scores[chunk][own], include_errors)
         counted += int(np.count_nonzero(counts))
-        sums.append(values.sum())
-    mean_before = _figure(math.fsum(sums) / counted) if counted else None
-    return Movement(rose, fell, changed, mean_before, now_pass, no_longer_pass) if moved else None
+        sums.append(scores.sum())
+    return _figure(math.fsum(sums) / counted) if counted else None

@@ -1,55 +1,130 @@
-"""The part of a filter that takes whole transcripts to decide."""
+"""This module applies the terms of a filter that only whole transcripts can decide.
+
+Queries do no searching of their own. They are given a `TranscriptSearch`, which works in the background.
+"""
+
+from collections.abc import Hashable
+from typing import Protocol
 
 import numpy as np
 
-from cube_tui.search.progress import Searches, SearchProgress
-from cube_tui.search.terms import SearchTerm
-from cube_tui.store.arrays import Mask
+from cube_tui.model.fields import QueryError
+from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame
 
 
+class SearchResults(Protocol):
+    """Search results say what one search had found in a frame's rows when they were made."""
+
+    waiting: Mask  # These rows have not been searched as they are now.
+    known: Mask  # These rows have a result, though it may be from before their file changed.
+
+    def want(self, rows: Mask) -> None:
+        """Have these rows searched."""
+
+    def keep_alive(self) -> None:
+        """Keep the search from being abandoned."""
+
+
+class TextResults(SearchResults, Protocol):
+    counts: Array  # This is the number of hits in each row.
+
+
+class CallResults(SearchResults, Protocol):
+    """Each method returns the rows of which that much is known."""
+
+    def with_loops(self) -> Mask: ...
+
+    def with_calls(self) -> Mask: ...
+
+    def without_calls(self) -> Mask: ...
+
+
+class TranscriptSearch(Protocol):
+    change: int  # This rises whenever a search has got further.
+    calls_in_a_loop: int  # An episode with fewer steps has no loop.
+
+    def find_text(self, frame: Frame, text: str, is_regex: bool, section: str) -> TextResults:
+        """Search the transcripts, or only one section of them. Raise QueryError for a regex that cannot be used."""
+
+    def check_calls(self, frame: Frame, in_background: bool = False) -> CallResults:
+        """Examine the transcripts' calls. With `in_background`, only report what has been found without asking."""
+
+
+class NoTranscripts:
+    """This stands in for the search where there are rows but no files to read."""
+
+    change = 0
+    calls_in_a_loop = 0
+
+    def find_text(self, frame: Frame, text: str, is_regex: bool, section: str) -> TextResults:
+        raise QueryError("there are no transcripts to search")
+
+    def check_calls(self, frame: Frame, in_background: bool = False) -> CallResults:
+        raise QueryError("there are no transcripts to search")
+
+
 class TranscriptFilter:
-    """A row that has not been searched is neither in nor out: it is left unlisted, and counted."""
+    """This class tracks the searches of one filter. A row that has not been searched is not listed, but is counted."""
 
-    def __init__(self, searches: Searches, frame: Frame, patient: bool = False) -> None:
-        """A `patient` one makes do with what the background has found."""
-        self._searches, self._frame, self._patient = searches, frame, patient
-        self._change = searches.change
-        self.looks: dict[SearchTerm, SearchProgress] = {}
-        self._needed: dict[SearchTerm, Mask] = {}
-        self.uses = 0
-        self.searched = self.waiting = self.unsearched = 0
+    def __init__(self, search: TranscriptSearch, frame: Frame, in_background: bool = False) -> None:
+        """With `in_background`, the filter asks for no work, and makes do with what the background has found."""
+        self._search = search
+        self._frame = frame
+        self._in_background = in_background
+        self._change = search.change
+        self._texts: dict[Hashable, TextResults] = {}
+        self._calls: CallResults | None = None
+        self._needed: dict[SearchResults, Mask] = {}  # Each search matters for these rows.
+        self.uses = 0  # This counts the terms that have needed a search.
+        # `resolve` sets these counts of rows.
+        self.searched = 0
+        self.waiting = 0
+        self.unsearched = 0
 
-    def look(self, search_term: SearchTerm, among: Mask | None = None) -> SearchProgress:
-        """`among` are the rows for which it matters."""
-        searches, frame = self._searches, self._frame
-        if search_term not in self.looks:
-            self.looks[search_term] = (
-                searches.look_in_background(frame) if self._patient else searches.look(search_term, frame)
-            )
-        self._needed[search_term] = self._needed.get(search_term, False) | (frame.readable if among is None else among)
+    @property
+    def calls_in_a_loop(self) -> int:
+        return self._search.calls_in_a_loop
+
+    def text(self, text: str, is_regex: bool = False, section: str = "") -> TextResults:
+        key = text, is_regex, section
+        if key not in self._texts:
+            self._texts[key] = self._search.find_text(self._frame, text, is_regex, section)
+        self._note_use(self._texts[key], self._frame.readable)
+        return self._texts[key]
+
+    def calls(self, needed: Mask) -> CallResults:
+        """Return what is known of the calls. Only the `needed` rows will be waited for."""
+        if self._calls is None:
+            self._calls = self._search.check_calls(self._frame, self._in_background)
+        self._note_use(self._calls, needed)
+        return self._calls
+
+    def _note_use(self, results: SearchResults, needed: Mask) -> None:
+        self._needed[results] = self._needed.get(results, False) | needed
         self.uses += 1
-        return self.looks[search_term]
 
-    def settle(self, possible: Mask, holds: Mask | bool = True) -> Mask:
-        """Has the possible rows searched. Returns those that are known to hold."""
-        waiting, unknown = np.zeros_like(possible), np.zeros_like(possible)
-        for search_term, look in self.looks.items():
-            needed = possible & self._needed[search_term]
-            if not self._patient:
-                look.want(needed)
-            waiting |= needed & look.waiting
-            unknown |= needed & ~look.known
-        unsearched = (unknown & ~waiting) | (possible & ~self._frame.readable)
-        self.waiting, self.unsearched = int(np.count_nonzero(waiting)), int(np.count_nonzero(unsearched))
-        self.searched = int(np.count_nonzero(possible)) - self.waiting - self.unsearched
-        found: Mask = possible & holds & ~unknown & self._frame.readable
+    def resolve(self, candidates: Mask, matching: Mask | bool = True) -> Mask:
+        """Have the candidates searched, and return those among the `matching` rows whose results are known."""
+        waiting, unknown = np.zeros_like(candidates), np.zeros_like(candidates)
+        for results, rows in self._needed.items():
+            needed = candidates & rows
+            if not self._in_background:
+                results.want(needed)
+            waiting |= needed & results.waiting
+            unknown |= needed & ~results.known
+        unsearched = (unknown & ~waiting) | (candidates & ~self._frame.readable)
+        self.waiting = int(np.count_nonzero(waiting))
+        self.unsearched = int(np.count_nonzero(unsearched))
+        self.searched = int(np.count_nonzero(candidates)) - self.waiting - self.unsearched
+        found: Mask = candidates & matching & ~unknown & self._frame.readable
         return found
 
-    def renew(self) -> bool:
-        """Keeps its searches going. Returns whether they have got no further since it was made."""
-        if self.looks and self._change != self._searches.change:
-            return False
-        for look in self.looks.values():
-            self._searches.renew(look.search)
-        return True
+    @property
+    def is_outdated(self) -> bool:
+        """Return whether its searches may have got further since it was made."""
+        return bool(self._needed) and self._change != self._search.change
+
+    def keep_alive(self) -> None:
+        for results in self._needed:
+            results.keep_alive()

@@ -12,7 +12,7 @@ from cube_tui.protocol.answers import Bucket, Trends
 from cube_tui.query.runs import UNENDED
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import in_the_mean
-from cube_tui.store.arrays import Array, Mask, add_up
+from cube_tui.store.arrays import Array, Mask, sum_by_group
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _SPREAD_PARTS = 10
@@ -41,7 +41,7 @@ def fill_trends(trends: Trends, selection: Selection, buckets: int) -> None:
 def _spread(scores: Array) -> tuple[list[int], tuple[float, float]]:
     low, high = min(0.0, float(scores.min())), max(1.0, float(scores.max()))
     parts = ((scores - low) * (_SPREAD_PARTS / (high - low)) + 1e-9).astype(np.intp)  # 0.7 is in the eighth
-    return add_up(np.minimum(parts, _SPREAD_PARTS - 1), _SPREAD_PARTS).tolist(), (low, high)
+    return sum_by_group(np.minimum(parts, _SPREAD_PARTS - 1), _SPREAD_PARTS).tolist(), (low, high)
 
 
 def _fill_buckets(trends: Trends, selection: Selection, rows: Mask, most: int) -> None:
@@ -64,7 +64,7 @@ def _fill_buckets(trends: Trends, selection: Selection, rows: Mask, most: int) -
         )
         numbers = by_row[rows]
     passed, errors = frame.has_status(Status.PASSED)[rows], frame.has_status(*ERRORS)[rows]
-    counts = (add_up(some, size).tolist() for some in (numbers, numbers[passed], numbers[errors]))
+    counts = (sum_by_group(some, size).tolist() for some in (numbers, numbers[passed], numbers[errors]))
     trends.buckets = list(map(Bucket, *counts))
 
 
@@ -72,7 +72,7 @@ def _life(selection: Selection, rows: Mask, times: Array) -> tuple[float, float]
     """From when to when their runs have gone on. None if all ended at once, as files that were copied seem to."""
     codes, keys = selection.frame.runs
     standings = selection.runs.standings
-    runs = [standings[number] for number in np.flatnonzero(add_up(codes[rows], len(keys))).tolist()]
+    runs = [standings[number] for number in np.flatnonzero(sum_by_group(codes[rows], len(keys))).tolist()]
     starts = [started for run in runs if (started := run.plan.record.started) and 0 < started < np.inf]
     start, end = min([float(times.min()), *starts]), float(times.max())
     if any(run.state == "running" for run in runs):

@@ -1,165 +1,161 @@
-"""Answers the requests that need whole transcripts, from what the searches have found so far."""
+"""This module answers the requests that need whole transcripts, from what the searches have found so far."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from cube_tui.model.episode import Status
 from cube_tui.model.fields import QueryError
 from cube_tui.protocol.answers import Notice
-from cube_tui.protocol.requests import Query
+from cube_tui.query.filtering import Filtering
 from cube_tui.query.queries import Queries
 from cube_tui.query.selection import Selection
-from cube_tui.search import messages as searching
-from cube_tui.search.call_blocks import unpack_uses, uses_by_slot
+from cube_tui.query.transcript_filter import TranscriptFilter
+from cube_tui.search import messages
+from cube_tui.search.call_blocks import uses_by_slot
 from cube_tui.search.coordinator import SearchCoordinator
 from cube_tui.search.indexing import MOST_IN_THE_BACKGROUND
 from cube_tui.search.progress import SearchProgress
-from cube_tui.search.terms import CALLS, CALLS_UNKNOWN, ODDITIES, Hit, Searched, SearchTerm
-from cube_tui.store.arrays import Array, Mask
+from cube_tui.search.terms import ODDITIES, Hit, Searched, SearchTerm
+from cube_tui.store.arrays import Array
 
-_MOST_RUNS = 8
+_MAX_RUNS = 8
 
 
 class SearchAnswers:
-    def __init__(self, queries: Queries, searcher: SearchCoordinator) -> None:
-        self._queries, self._searcher = queries, searcher
+    def __init__(self, queries: Queries, coordinator: SearchCoordinator) -> None:
+        self._queries = queries
+        self._searches = coordinator.searches
+        self._index = coordinator.index
 
-    def answer(self, request: searching.SearchRequest) -> searching.SearchAnswer:
+    def answer(self, request: Any) -> Any:
+        from cube_tui.tools.counting import count_tools
+
         match request:
-            case searching.SearchText():
-                return self._search(request)
-            case searching.CountOddities():
-                return self._oddities(request)
-            case searching.CountTools():
-                return self._tools(request)
-            case searching.SearchFiles():
-                return self._files(request)
+            case messages.SearchText():
+                return self.search_text(request)
+            case messages.CountOddities():
+                return self.count_oddities(request)
+            case messages.SearchFiles():
+                return self.search_files(request)
+        return count_tools(self._queries, request)
 
-    def _hits(self, look: SearchProgress, rows: Array) -> dict[int, list[Hit]]:
-        """By row. Those whose block has gone are left out, and searched again."""
-        found: dict[int, list[Hit]] = {}
-        for result, some, slots in list(look.by_result(np.sort(rows))):
-            if (hits := self._searcher.index.hits(look.search.search_term, result, slots.tolist())) is None:
-                look.search.forget(result)
-            else:
-                found |= {row: hits[slot] for row, slot in zip(some.tolist(), slots.tolist(), strict=True)}
-        return found
-
-    def _search(self, request: searching.SearchText) -> searching.Hits:
+    def search_text(self, request: messages.SearchText) -> messages.Hits:
+        """Return one window of the hits, in the order of their episodes' paths."""
         if not request.text:
             raise QueryError("there is nothing to search for")
-        queries, search_term = (
-            self._queries,
-            SearchTerm("regex" if request.regex else "text", request.text, request.only),
-        )
-        query = structs.replace(request.query, matches=(*request.query.matches, searching.holding(search_term)))
-        selection = queries.select(query)
-        answer = queries.answer(searching.Hits, selection)
-        if (look := selection.depth.looks.get(search_term)) is None:  # a field of the filter is still in doubt
+        search_term = SearchTerm("regex" if request.regex else "text", request.text, request.only)
+        query = structs.replace(request.query, matches=(*request.query.matches, messages.holding(search_term)))
+        selection = self._queries.select(query)
+        answer = self._queries.answer(messages.Hits, selection)
+        if selection.unknown_field:
             return answer
-        rows = selection.in_order("path", False)
-        ends = np.cumsum(look.counts[rows], dtype=np.int64)
-        answer.episodes, answer.size = len(rows), int(ends[-1]) if len(rows) else 0
-        answer.searched, answer.unsearched = selection.depth.searched, selection.depth.unsearched
-        answer.runs = int(np.count_nonzero(np.bincount(selection.frame.runs[0][queries.select(request.query).counted])))
-        answer.by_run = _by_run(selection)
+        rows = selection.in_order("path", descending=False)
+        counts = selection.transcripts.text(request.text, request.regex, request.only).counts
+        hit_ends = np.cumsum(counts[rows], dtype=np.int64)
+        answer.episodes = len(rows)
+        answer.size = int(hit_ends[-1]) if len(rows) else 0
+        answer.searched = selection.transcripts.searched
+        answer.unsearched = selection.transcripts.unsearched
+        searched_runs = selection.frame.runs[0][self._queries.select(request.query).counted]
+        answer.runs = int(np.count_nonzero(np.bincount(searched_runs)))
+        answer.by_run = _episodes_by_run(selection)
         answer.start = start = max(0, min(request.place, answer.size))
         stop = answer.size if request.count is None else min(answer.size, start + request.count)
-        first, last = ends.searchsorted(start, "right"), ends.searchsorted(stop)
-        shown = rows[first : last + 1] if start < stop else rows[:0]
-        hits = self._hits(look, shown)
+        if start >= stop:
+            return answer
+
+        first, last = hit_ends.searchsorted(start, "right"), hit_ends.searchsorted(stop)
+        shown = rows[first : last + 1]
+        hits = self._hits_by_row(self._searches.progress(search_term, selection.frame), shown)
         if len(hits) < len(shown):
             answer.undecided += len(shown) - len(hits)
             return answer
         found = [
-            searching.FoundHit(row, hit, number, len(hits[place]))
-            for place, row in zip(shown.tolist(), selection.fetch(shown), strict=True)
-            for number, hit in enumerate(hits[place])
+            messages.FoundHit(row, hit, place, len(hits[number]))
+            for number, row in zip(shown.tolist(), selection.fetch(shown), strict=True)
+            for place, hit in enumerate(hits[number])
         ]
-        skipped = start - (int(ends[first - 1]) if first else 0)
+        skipped = start - (int(hit_ends[first - 1]) if first else 0)
         answer.found = found[skipped : skipped + stop - start]
         return answer
 
-    def _oddities(self, request: searching.CountOddities) -> searching.Oddities:
+    def _hits_by_row(self, progress: SearchProgress, rows: Array) -> dict[int, list[Hit]]:
+        """Return the hits of these rows. A row whose block has gone is left out, and will be searched again."""
+        search = progress.search
+        found: dict[int, list[Hit]] = {}
+        for result, its_rows, slots in list(progress.hits.by_result(np.sort(rows))):
+            hits = self._index.hits(search.search_term, result, slots.tolist())
+            if hits is None:
+                search.remove_result(result)
+            else:
+                found |= {row: hits[slot] for row, slot in zip(its_rows.tolist(), slots.tolist(), strict=True)}
+        return found
+
+    def count_oddities(self, request: messages.CountOddities) -> messages.Oddities:
         selection = self._queries.select(request.query)
-        answer = self._queries.answer(searching.Oddities, selection)
+        answer = self._queries.answer(messages.Oddities, selection)
         if request.patient and selection.frame.size > MOST_IN_THE_BACKGROUND:
             return answer
-        filtering, rows = selection.filtering(patient=request.patient), selection.counted
-        counts = {word: int(np.count_nonzero(filtering.oddity(word) & rows)) for word in ODDITIES}
+        transcripts = TranscriptFilter(self._searches, selection.frame, in_background=request.patient)
+        filtering = Filtering(selection.scope, selection.runs, transcripts)
+        rows = selection.counted
+        counts = {word: int(np.count_nonzero(filtering.flag(word) & rows)) for word in ODDITIES}
         # Where no episode makes a call, as in a quiz or a test report, a pass with none is not odd.
-        if counts["no_call"] and not (filtering.calling() & selection.scope.counted).any():
+        if counts["no_call"] and not (filtering.with_calls() & selection.scope.counted).any():
             counts["no_call"] = 0
-        filtering.depth.settle(rows)
+        transcripts.resolve(rows)
         answer.counts = {word: number for word, number in counts.items() if number}
-        answer.undecided = max(answer.undecided, filtering.depth.waiting)
-        answer.incomplete = ["loop", "no_call"] if filtering.depth.waiting or filtering.depth.unsearched else []
+        answer.undecided = max(answer.undecided, transcripts.waiting)
+        answer.incomplete = ["loop", "no_call"] if transcripts.waiting or transcripts.unsearched else []
         return answer
 
-    def _tools(self, request: searching.CountTools) -> searching.Tools:
-        selection = self._queries.select(request.query)
-        answer, frame, rows = self._queries.answer(searching.Tools, selection), selection.frame, selection.counted
-        look = self._searcher.searches.look(CALLS, frame)
-        look.want(rows)
-        answer.undecided = max(answer.undecided, int(np.count_nonzero(rows & look.waiting)))
-        known = rows & look.known & (look.counts & CALLS_UNKNOWN == 0)
-        passed, failed = frame.has_status(Status.PASSED), frame.has_status(Status.FAILED)
-        answer.passes, answer.failures = (int(np.count_nonzero(known & one)) for one in (passed, failed))
-        answer.unknown = int(np.count_nonzero(rows & ~known & ~look.waiting))
-        answer.tools = sorted(_tool_totals(look, known, passed, failed), key=lambda one: (-one.calls, one.tool))
-        answer.size = len(answer.tools)
-        return answer
+    def search_files(self, request: messages.SearchFiles) -> messages.SearchedFiles:
+        """Answer another machine at once, with those of its files that have been searched to the end."""
+        frame = self._queries.frame
+        progress = self._searches.progress(request.search_term, frame)
+        rows, _ = frame.rows_in_files(sorted(set(request.paths)))
+        asked = np.zeros(frame.size, np.bool_)
+        asked[rows] = True
+        progress.want(asked)
+        found = self._searched_by_row(progress, np.flatnonzero(asked & progress.known & ~progress.waiting))
 
-    def _files(self, request: searching.SearchFiles) -> searching.SearchedFiles:
-        queries, answer = self._queries, searching.SearchedFiles()
-        frame = queries.frame
-        look, asked = self._searcher.searches.look(request.search_term, frame), np.zeros(frame.size, np.bool_)
-        held = list(frame.locate(sorted(set(request.paths))))
-        for segment, files, offset in held:
-            asked[segment.rows_of(files) + offset] = True
-        look.want(asked)
-        rows = np.flatnonzero(asked & look.known & ~look.waiting)
-        found = self._searched(look, rows)
-        answer.done, waiting = {path: [] for path in request.paths}, set()
-        for segment, files, offset in held:
-            own, ids = segment.rows_of(files), segment.texts("id")
-            paths = segment.paths.pick(segment.file_of[own])
-            for row, path, name in zip((own + offset).tolist(), paths, ids.pick(ids.codes[own]), strict=True):
-                if row in found:
-                    answer.done[path].append(structs.replace(found[row], id=name))
-                elif look.waiting[row] or look.known[row]:
-                    waiting.add(path)
-        for result, _, _ in look.by_result(np.flatnonzero(asked & ~look.known & ~look.waiting)):
-            answer.failed[result.first] = result.why
-        if queries.still_reading:  # those that it lacks may be on their way
-            waiting |= {path for path, episodes in answer.done.items() if not episodes and path not in answer.failed}
-        answer.done = {path: episodes for path, episodes in answer.done.items() if path not in waiting}
-        answer.failed = {path: why for path, why in answer.failed.items() if path not in waiting}
-        return answer
+        done: dict[str, list[Searched]] = {path: [] for path in request.paths}
+        waiting = set()
+        for row, (path, episode_id) in zip(rows.tolist(), frame.keys(rows), strict=True):
+            if row in found:
+                done[path].append(structs.replace(found[row], id=episode_id))
+            elif progress.waiting[row] or progress.known[row]:
+                waiting.add(path)
+        failed_rows = np.flatnonzero(asked & ~progress.known & ~progress.waiting)
+        failed = {result.first: result.why for result, _, _ in progress.hits.by_result(failed_rows)}
+        if self._queries.is_reading:  # A file that has no rows here may not have been read yet.
+            waiting |= {path for path, episodes in done.items() if not episodes and path not in failed}
+        return messages.SearchedFiles(
+            done={path: episodes for path, episodes in done.items() if path not in waiting},
+            failed={path: why for path, why in failed.items() if path not in waiting},
+        )
 
-    def _searched(self, look: SearchProgress, rows: Array) -> dict[int, Searched]:
-        if look.search.search_term.kind != "calls":
-            found = dict.fromkeys(rows[look.counts[rows] == 0].tolist(), Searched(""))
-            return found | {
-                row: Searched("", hits) for row, hits in self._hits(look, rows[look.counts[rows] > 0]).items()
-            }
-        return {
-            row: Searched("", [], int(look.counts[row]), uses[slot])
-            for result, some, slots in look.by_result(rows)
-            for uses in [uses_by_slot(result.detail, slots.tolist())]
-            for row, slot in zip(some.tolist(), slots.tolist(), strict=True)
-        }
+    def _searched_by_row(self, progress: SearchProgress, rows: Array) -> dict[int, Searched]:
+        """Return what was found in each row, with its id left empty."""
+        if progress.search.search_term.kind != "calls":
+            found = dict.fromkeys(rows[progress.counts[rows] == 0].tolist(), Searched(""))
+            hits = self._hits_by_row(progress, rows[progress.counts[rows] > 0])
+            return found | {row: Searched("", its_hits) for row, its_hits in hits.items()}
+        found = {}
+        for result, its_rows, slots in progress.hits.by_result(rows):
+            uses = uses_by_slot(result.detail, slots.tolist())
+            for row, slot in zip(its_rows.tolist(), slots.tolist(), strict=True):
+                found[row] = Searched("", [], int(progress.counts[row]), uses[slot])
+        return found
 
     def notices(self) -> list[Notice]:
-        """An error for each file that a search could not read, unless listing it gave one already."""
-        causes = dict(cause for search in self._searcher.searches.asked.values() for cause in search.failures())
+        """Return an error for each file that a search could not read, unless listing it gave the same one already."""
+        causes = dict(failure for search in self._searches.asked.values() for failure in search.failures())
         if not causes:
             return []
-        scope = self._queries.select(Query()).scope
-        known = {(path, error) for path, remarks in scope.remarks() for error in remarks.errors}
+        known = {(path, error) for path, notes in self._queries.frame.files.notes() for error in notes.errors}
         return [
             Notice("error", path, f"it was not searched: {why}")
             for path, why in sorted(causes.items())
@@ -167,26 +163,8 @@ class SearchAnswers:
         ]
 
 
-def _by_run(selection: Selection) -> list[tuple[str, int]]:
+def _episodes_by_run(selection: Selection) -> list[tuple[str, int]]:
+    """Return the names of the runs with the most listed episodes, and how many each has."""
     codes, keys = selection.frame.runs
     counts = Counter(dict(enumerate(np.bincount(codes[selection.listed]).tolist())))
-    return [(selection.runs.names.get(keys[code], ""), n) for code, n in counts.most_common(_MOST_RUNS) if n]
-
-
-def _tool_totals(look: SearchProgress, rows: Mask, passed: Mask, failed: Mask) -> Iterator[searching.ToolTotals]:
-    sums: dict[str, Array] = defaultdict(lambda: np.zeros(7))
-    for result, some, slots in look.by_result(np.flatnonzero(rows)):
-        names, uses = unpack_uses(result.detail)
-        row_of = np.full(len(result.names), -1)
-        row_of[slots] = some
-        uses = uses[row_of[uses["slot"]] >= 0]
-        own, tools = row_of[uses["slot"]], uses["tool"].astype(np.intp)
-        columns = (uses["calls"], uses["errors"], uses["timed"], None, passed[own], failed[own], uses["seconds"])
-        totals = np.array([np.bincount(tools, column, len(names)) for column in columns]).T
-        for tool in np.flatnonzero(totals[:, 0]).tolist():
-            sums[names[tool]] += totals[tool]
-    for name, (*whole, seconds) in sums.items():
-        calls, errors, timed, episodes, passes, failures = map(int, whole)
-        yield searching.ToolTotals(
-            name, calls, errors, round(float(seconds), 9) if timed else None, timed, episodes, passes, failures
-        )
+    return [(selection.runs.names.get(keys[code], ""), n) for code, n in counts.most_common(_MAX_RUNS) if n]

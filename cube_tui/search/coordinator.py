@@ -8,6 +8,8 @@ from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
 
+import numpy as np
+
 from cube_tui.formats.layout import Layout
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.model.host_paths import without_host
@@ -15,12 +17,13 @@ from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.search import worker as scanning
 from cube_tui.search.messages import SearchedFiles, SearchFiles
 from cube_tui.search.pool import SearchPool
-from cube_tui.search.progress import OUT_OF_REACH, FileHits, Search, Searches, SegmentHits
-from cube_tui.search.tasks import Share, next_share
+from cube_tui.search.progress import OUT_OF_REACH, FileHits, Search, Searches
+from cube_tui.search.tasks import MAX_ROWS_TO_DIVIDE, SearchTask, next_task
 from cube_tui.search.text_blocks import BlockSearch, Excerpt
 from cube_tui.search.text_index import TextBlock, TextIndex
 from cube_tui.search.text_store import TextStore
 from cube_tui.search.worker import Ended, ScanBlock, ScanFiles, Scanned, findings_in, is_quick
+from cube_tui.store.row_hashes import hosts_of
 
 AskHost = Callable[[str, SearchFiles, Callable[[Any], None]], None]
 _SLICE_SECONDS = 0.012  # between answers
@@ -47,8 +50,8 @@ class SearchCoordinator:
         self.ask_host = ask_host
         self.progress: Callable[[int, int], None] | None = None  # of `finish`
         self._layouts: tuple[Layout, ...] = ()
-        self._scanners: SearchPool[Share | _InBlock] = SearchPool(workers, may_fork=not watching)
-        self._abroad: dict[str, Share] = {}  # by host
+        self._scanners: SearchPool[SearchTask | _InBlock] = SearchPool(workers, may_fork=not watching)
+        self._abroad: dict[str, SearchTask] = {}  # by host
         self._next_poll: dict[str, float] = {}
         self._from_abroad: queue.SimpleQueue[tuple[str, Answer]] = queue.SimpleQueue()
         self._suspects: set[str] = set()  # a worker died with them, so each is read again, alone
@@ -95,7 +98,7 @@ class SearchCoordinator:
         had_work, most, progress = bool(self._wanted()), 0, progress or self.progress
         while (wanted := self._wanted()) or self._scanners.tasks:
             if progress and self._scanners.tasks:
-                due = sum(int(ledger.due.sum()) for search in wanted for ledger in search.ledgers.values())
+                due = sum(int(np.count_nonzero(search.hits.pending)) for search in wanted)
                 most = max(most, due)
                 progress(most - due, most)
             if not self.turn() and (self.connections or self._abroad or self._next_poll):
@@ -123,35 +126,38 @@ class SearchCoordinator:
         if not search.has_begun:
             search.has_begun = True
             self.index.refresh()
-        blocks = self.index.blocks
-        for ledger in search.ledgers.values():
-            while ledger.blocks_seen < len(blocks) and not search.refusal:
-                block = blocks[ledger.blocks_seen]
-                if not ledger.spans(block.listed.first, block.listed.last):
-                    ledger.blocks_seen += 1
-                    continue
-                if not self._look_in(block, search, ledger):
+            search.blocks_seen = len(self.index.blocks)  # No pass over the index is under way.
+        blocks, hits = self.index.blocks, search.hits
+        while not search.refusal:
+            bounds = hits.lookup_bounds()
+            while search.blocks_seen < len(blocks) and not search.refusal:
+                block = blocks[search.blocks_seen]
+                is_of_use = bounds.may_overlap(block.listed.first, block.listed.last)
+                if is_of_use and not self._look_in(block, search):
                     return
-                ledger.blocks_seen += 1
+                search.blocks_seen += 1
+                if is_of_use:
+                    yield
+            hits.end_lookup()
+            if any(isinstance(task, _InBlock) and task.search is search for task in self._scanners.tasks):
+                return
+            for host in filter(None, hosts_of(hits.frame, hits.to_read)):
+                self._send_abroad(search, host)
+            while not search.refusal and self._read_files(search):
                 yield
-        if any(isinstance(task, _InBlock) and task.search is search for task in self._scanners.tasks):
-            return
-        for ledger in search.ledgers.values():
-            if ledger.segment.host:
-                self._send_abroad(search, ledger)
-                continue
-            while not search.refusal and self._read_files(search, ledger):
-                yield
+            if not hits.begin_lookup():
+                return
+            search.blocks_seen = 0
 
-    def _look_in(self, block: TextBlock, search: Search, ledger: SegmentHits) -> bool:
+    def _look_in(self, block: TextBlock, search: Search) -> bool:
         """False if that has to wait for a worker."""
         index, search_term = self.index, search.search_term
         if block.is_lost or (block.names is None and not index.is_sound(block)):
             return True
-        rows, slots = block.rows_in(ledger)
+        rows, slots = block.rows_in(search.hits)
         if len(rows):
             index.in_use.add(block.listed.id)
-        if not (ledger.wanted[rows] & ~ledger.fresh[rows]).any() or not index.is_sound(block):
+        if not search.hits.any_pending(rows) or not index.is_sound(block):
             return True
         quick = search_term.kind == "calls" or is_quick(search_term, block.listed.characters)
         if not quick and self._scanners.size and not self._has_a_place(search):
@@ -164,39 +170,39 @@ class SearchCoordinator:
                 return True
             findings = BlockSearch(findings, search_term).findings(block_is_kept=True)
         if findings is not None:
-            ledger.enter(block.result(findings), rows, slots)
+            search.hits.set_result(block.result(findings), rows, slots)
             search.has_news = True
         return True
 
-    def _start(self, job: ScanFiles | ScanBlock, task: Share | _InBlock, here: bool) -> None:
+    def _start(self, job: ScanFiles | ScanBlock, task: SearchTask | _InBlock, here: bool) -> None:
         if here:
             for message in scanning.do(job):
                 self._take(task, message)
         else:
             self._scanners.submit(job, task)
 
-    def _read_files(self, search: Search, ledger: SegmentHits) -> bool:
+    def _read_files(self, search: Search) -> bool:
         """Hands some out, if it can."""
         size = self._scanners.size
         if size and not self._has_a_place(search):
             return False
         tasks = self._scanners.tasks
-        here = not size or not (self._watching or tasks or ledger.due.sum() > _WORTH_WORKERS)
-        busy = {path for task in tasks if isinstance(task, Share) for path in task.paths}
-        ways = ledger.segment.files.size if self._suspects else 1 if here else size - len(tasks)
-        if (share := next_share(search, ledger, busy, ways, here=True)) is None:
+        here = not size or not (self._watching or tasks or np.count_nonzero(search.hits.to_read) > _WORTH_WORKERS)
+        busy = {path for task in tasks if isinstance(task, SearchTask) for path in task.paths}
+        ways = MAX_ROWS_TO_DIVIDE if self._suspects else 1 if here else size - len(tasks)
+        if (share := next_task(search, "", busy, ways)) is None:
             return False
         to_keep = share.is_settled and self.index.store.has_room
-        self._start(ScanFiles(search.search_term, share.needs, self._layouts, to_keep), share, here)
+        self._start(ScanFiles(search.search_term, share.dependencies, self._layouts, to_keep), share, here)
         return True
 
-    def _take(self, task: Share | _InBlock, message: Scanned | Ended | None) -> None:
+    def _take(self, task: SearchTask | _InBlock, message: Scanned | Ended | None) -> None:
         search = task.search
         if isinstance(message, Ended) and message.refusal:
             search.refusal, search.has_news = message.refusal, True
         elif isinstance(task, _InBlock):
             if isinstance(message, Ended) and message.findings:
-                search.take(task.block.result(message.findings), only_if_fresh=True)
+                search.add_result(task.block.result(message.findings), only_if_current=True)
         elif isinstance(message, Scanned):
             self._take_block(task, message)
         elif message is None and (len(task.paths) > 1 or task.paths[0] not in self._suspects):
@@ -206,22 +212,21 @@ class SearchCoordinator:
             why = {path: message.errors.get(path, "") for path in task.paths[: message.done]} if message else death
             self._suspects -= why.keys()
             for result in task.failures(why):
-                search.take(result)
+                search.add_result(result)
             task.end()
 
-    def _take_block(self, share: Share, scanned: Scanned) -> None:
+    def _take_block(self, share: SearchTask, scanned: Scanned) -> None:
         keys, findings, search_term = share.keys_of(scanned.names), scanned.findings, share.search.search_term
         block = self.index.add(scanned, keys)
         if block is None and scanned.parts and not findings.detail and findings.counts.any():
             findings = findings_in(scanned.parts[1], len(keys), search_term, block_is_kept=False, spans=findings.spans)
         unkept = FileHits(scanned.first, scanned.last, scanned.names, keys, findings.counts, findings.detail)
-        share.search.take(block.result(findings) if block else unkept)
+        share.search.add_result(block.result(findings) if block else unkept)
 
-    def _send_abroad(self, search: Search, ledger: SegmentHits) -> None:
-        host = ledger.segment.host
+    def _send_abroad(self, search: Search, host: str) -> None:
         if host in self._abroad or time.monotonic() < self._next_poll.get(host, 0):
             return
-        if (share := next_share(search, ledger, (), 1, here=False)) is not None:
+        if (share := next_task(search, host, (), 1)) is not None:
             self._abroad[host] = share
             self._next_poll.pop(host, None)
             request = SearchFiles(search.search_term, tuple(map(without_host, share.paths)))
@@ -237,7 +242,7 @@ class SearchCoordinator:
             done = {f"{host}:{path}": episodes for path, episodes in answer.done.items()}
             why = dict.fromkeys(done, "") | {f"{host}:{path}": cause for path, cause in answer.failed.items()}
             for result in (share.result_from(done), *share.failures(why)) if done else ():
-                search.take(result)
+                search.add_result(result)
             if len(done) < len(share.paths):
                 self._next_poll[host] = time.monotonic() + _POLL_SECONDS
             else:
@@ -247,4 +252,4 @@ class SearchCoordinator:
         else:
             cause = getattr(answer, "why", f"{host} cannot search")
             for result in share.failures(dict.fromkeys(share.paths, cause), OUT_OF_REACH):
-                search.take(result)
+                search.add_result(result)

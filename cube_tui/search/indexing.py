@@ -32,7 +32,7 @@ class Indexing:
                 return True
             self._tidying = None
         if self._is_under_way and self._searcher.searches.background.is_done:
-            self._is_under_way, self._next = False, now  # segments that have merged meanwhile were not wanted
+            self._is_under_way, self._next = False, now  # Rows that the store has repacked are no longer wanted.
         if now < self._next or change == self._whole_at:
             return False
         self._next, self._rest = now + self._rest, min(2 * self._rest, _MOST_REST_SECONDS)
@@ -42,9 +42,9 @@ class Indexing:
         self._whole_at = change
         if frame.size > (MOST_IN_THE_BACKGROUND if index.store.has_room else _MOST_UNKEPT):
             return False
-        rows = frame.rows_of(frame.shown_files)
+        rows = frame.files.rows()
         young = abs(time.time() - frame.floats("updated")) < _QUIET_SECONDS
-        look = self._searcher.searches.look_in_background(frame)
+        look = self._searcher.searches.background_progress(frame)
         look.want(rows & ~young)
         self._is_under_way = not look.search.is_done
         if self._is_under_way or still_reading or (rows & young).any():

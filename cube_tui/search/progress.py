@@ -1,51 +1,42 @@
-"""What each search has found in each row, and which rows it has yet to reach. `ingest.searcher` does the work.
+"""This module records what each search has found in each row, and which rows it has yet to reach.
 
-A row has a name, from its path and id, and a key, which also changes with its files. A result counts for the rows
-whose keys it has. A row whose file has changed keeps its earlier result until it has been searched again.
+`search.coordinator` does the searching. A result names its episodes by the hashes of `store.row_hashes`, and is current
+for the rows whose keys it has. A row whose file has changed shows its earlier result until it has been searched again.
 """
 
 import itertools
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from hashlib import blake2b
 
 import numpy as np
 
 from cube_tui.model.fields import QueryError
-from cube_tui.search.matching import compiled, encoded
-from cube_tui.search.terms import CALLS, SearchTerm
-from cube_tui.store.arrays import Array, Mask
-from cube_tui.store.columns import Texts
+from cube_tui.search.matching import compiled
+from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, SearchTerm
+from cube_tui.store.arrays import Array, Mask, split_by
 from cube_tui.store.frame import Frame
-from cube_tui.store.segment import Segment, ranges
-from cube_tui.store.values import VOLATILE
+from cube_tui.store.row_hashes import PathBounds, RowHashes
+from cube_tui.store.row_moves import RowMoves
 
-FAILED, OUT_OF_REACH = -1, -2  # in the place of a count
-_MOST_SEARCHES, _IN_USE_SECONDS = 4, 2.0
+# These stand in the place of a count of hits.
+FAILED, OUT_OF_REACH = -1, -2
+_NO_RESULT = -1
+# A row is looked up in the text index before its file is read. These are the stages of that.
+_NOT_LOOKED_UP, _BEING_LOOKED_UP, _LOOKED_UP = range(3)
+
+_MAX_IDLE_SEARCHES = 4
+_IN_USE_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-
-
-def _hashes(texts: Iterable[str]) -> Array:
-    return np.frombuffer(b"".join([blake2b(encoded(text), digest_size=8).digest() for text in texts]), np.uint64)
-
-
-def names_of(paths: Iterable[str], ids: Iterable[str]) -> Array:
-    names: Array = _hashes(paths) * _ODD + _hashes(ids)
-    return names
-
-
-def _hashed(texts: Texts) -> Array:
-    hashes: Array = _hashes(texts.values())[texts.codes]
-    return hashes
 
 
 @dataclass(eq=False)
 class FileHits:
-    """Of searching some episodes, which lie between two paths."""
+    """This is the result of searching some episodes, whose paths lie from `first` to `last`.
+
+    An episode's place in `names`, `keys` and `counts` is called its slot.
+    """
 
     first: str
     last: str
@@ -53,223 +44,248 @@ class FileHits:
     keys: Array
     counts: Array
     detail: bytes = b""
-    block: int | None = None  # in the stored index
+    block: int | None = None  # This is the id of the block that holds their text in the stored index.
     spans: bytes = b""
-    why: str = ""  # they could not be searched
+    why: str = ""  # This says why they could not be searched.
     number: int = field(default_factory=itertools.count().__next__)
 
 
-class SegmentHits:
-    """One search, in one segment."""
+class RowHits:
+    """This class holds the state of one search as columns over the rows of one frame."""
 
-    def __init__(self, segment: Segment, salt: int) -> None:
-        self.segment, size = segment, segment.rows.size
-        self.counts, self.slots = np.zeros(size, np.int32), np.zeros(size, np.int32)
-        self.result_of = np.full(size, -1, np.int32)
-        self.fresh, self.wanted = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
-        self.results: dict[int, FileHits] = {}
-        self.blocks_seen = 0  # of the searcher's list
-        self._versions = self._current_versions(salt)
+    def __init__(self, hashes: RowHashes, earlier: "RowHits | None" = None) -> None:
+        """Start from what was known in an earlier frame, if there was one."""
+        self.hashes = hashes
+        self.frame = hashes.frame
+        self.shown = self.frame.files.rows()
+        self.counts: Array = np.zeros(self.frame.size, np.int32)
+        self._slots: Array = np.zeros(self.frame.size, np.int32)
+        self._result_numbers: Array = np.full(self.frame.size, _NO_RESULT, np.int32)
+        self._lookup_stages: Array = np.full(self.frame.size, _NOT_LOOKED_UP, np.uint8)
+        self.current: Mask = np.zeros(self.frame.size, np.bool_)  # These rows' results are of their files as they are.
+        self._wanted: Mask = np.zeros(self.frame.size, np.bool_)
+        self._results: dict[int, FileHits] = {}
+        if earlier:
+            self._carry_over(earlier)
 
-    def _current_versions(self, salt: int) -> Array:
-        segment = self.segment
-        versions: Array = segment.state["stamp"].astype(np.uint64) + np.uint64(salt)
-        if "needs" in segment.packed.files.texts:
-            versions += segment.files.keep("#needs", lambda: _hashed(segment.files.unkept_texts("needs")))
-        if len(volatile := np.flatnonzero(segment.state["flags"] & VOLATILE)):  # a stamp does not tell for these
-            rows = segment.rows_of(volatile)
-            np.add.at(versions, segment.file_of[rows], segment.rows.floats("updated")[rows].view(np.uint64))
-        return versions
+    def _carry_over(self, earlier: "RowHits") -> None:
+        moves = RowMoves(earlier.frame.numbering, self.frame.numbering)
+        changed = self.hashes.changed_since(earlier.hashes)
+        self.counts = moves.carry(earlier.counts)
+        self._slots = moves.carry(earlier._slots)
+        self._result_numbers = moves.carry(earlier._result_numbers, _NO_RESULT)
+        self._lookup_stages = moves.carry(earlier._lookup_stages, _NOT_LOOKED_UP)
+        self._lookup_stages[changed] = _NOT_LOOKED_UP
+        self.current = moves.carry(earlier.current) & ~changed
+        self._wanted = moves.carry(earlier._wanted) & self.shown
+        self._results = earlier._results_in_use()
+        added = PathBounds(self.frame, moves.added)
+        for result in list(self._results.values()):
+            if added.may_overlap(result.first, result.last):
+                self.add_result(result, among=moves.added)
 
-    def follow(self, segment: Segment, salt: int) -> None:
-        """A growing file's earlier rows stay in their segment, under a new stamp."""
-        self.segment = segment
-        before, self._versions = self._versions, self._current_versions(salt)
-        if (changed := before != self._versions).any():
-            self.fresh &= ~segment.per_row(changed)
-            self.blocks_seen = 0
-
-    @cached_property
-    def _names(self) -> tuple[Array, Array]:
-        """Each row's, and their order."""
-
-        def make() -> tuple[Array, Array]:
-            names = _hashed(self.segment.paths)[self.segment.file_of] * _ODD + _hashed(self.segment.texts("id"))
-            return names, np.argsort(names)
-
-        return self.segment.rows.keep("#names", make)
-
-    def names(self, rows: Array) -> Array:
-        names: Array = self._names[0][rows]
-        return names
-
-    def keys(self, rows: Array) -> Array:
-        keys: Array = self._names[0][rows] + self._versions[self.segment.file_of[rows]]
-        return keys
-
-    def spans(self, first: str, last: str) -> bool:
-        return first <= self.segment.last_path and self.segment.first_path <= last
-
-    def locate(self, names: Array) -> tuple[Array, Array]:
-        """The rows that have those names, and the place of each among the names."""
-        own, order = self._names
-        starts = own.searchsorted(names, sorter=order)
-        lengths = own.searchsorted(names, "right", order) - starts
-        return order[ranges(starts, lengths)], np.repeat(np.arange(len(names)), lengths)
-
-    def take(self, result: FileHits, only_if_fresh: bool = False) -> None:
-        rows, slots = self.locate(result.names)
-        fresh = self.keys(rows) == result.keys[slots]
-        better = fresh if only_if_fresh else fresh | ~self.fresh[rows]
-        if result.why:
-            better = better & ~self.fresh[rows]
-        self.enter(result, rows[better], slots[better], fresh[better])
-
-    def enter(self, result: FileHits, rows: Array, slots: Array, fresh: Mask | bool = True) -> None:
-        if not len(rows):
-            return
-        replaces = self.result_of[rows].max() >= 0
-        self.counts[rows], self.slots[rows], self.fresh[rows] = result.counts[slots], slots, fresh
-        self.result_of[rows], self.results[result.number] = result.number, result
-        if replaces:
-            self.results = {one: self.results[one] for one in np.unique(self.result_of).tolist() if one >= 0}
+    def _results_in_use(self) -> dict[int, FileHits]:
+        """Return the results that some row still has, the oldest first."""
+        numbers = self._result_numbers
+        # Neighbouring rows mostly share a result, so there are few numbers left to sort.
+        in_use = np.unique(np.append(numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]))
+        return {number: self._results[number] for number in in_use.tolist() if number != _NO_RESULT}
 
     @property
-    def due(self) -> Mask:
-        return self.wanted & ~self.fresh
+    def has_result(self) -> Mask:
+        """Return the rows that have a result, though it may be outdated or a failure."""
+        found: Mask = self._result_numbers != _NO_RESULT
+        return found
 
-    def by_result(self, rows: Array) -> Iterator[tuple[FileHits, Array]]:
-        """Those of the rows that have one."""
-        rows = rows[self.result_of[rows] >= 0]
-        rows = rows[np.argsort(self.result_of[rows], kind="stable")]
-        for some in np.split(rows, np.flatnonzero(np.diff(self.result_of[rows])) + 1) if len(rows) else ():
-            yield self.results[int(self.result_of[some[0]])], some
+    @property
+    def pending(self) -> Mask:
+        """Return the rows that are wanted and have no current result."""
+        return self._wanted & ~self.current
+
+    def any_pending(self, rows: Array) -> bool:
+        return bool((self._wanted[rows] & ~self.current[rows]).any())
+
+    def want(self, rows: Mask) -> None:
+        new = rows & self.shown & ~self._wanted
+        self._wanted |= new
+        self._lookup_stages[new] = _NOT_LOOKED_UP
+
+    def begin_lookup(self) -> bool:
+        """Begin a pass over the text index for the rows that need one. Return False if there are none."""
+        new = self._lookup_stages == _NOT_LOOKED_UP
+        self._lookup_stages[new] = _BEING_LOOKED_UP
+        return bool(new.any())
+
+    def lookup_bounds(self) -> PathBounds:
+        """Return the paths in which a block of the text index may be of use."""
+        return PathBounds(self.frame, self.pending | (self._lookup_stages == _BEING_LOOKED_UP))
+
+    def end_lookup(self) -> None:
+        self._lookup_stages[self._lookup_stages == _BEING_LOOKED_UP] = _LOOKED_UP
+
+    @property
+    def to_read(self) -> Mask:
+        """Return the pending rows that the text index has proved not to hold."""
+        found: Mask = self.pending & (self._lookup_stages == _LOOKED_UP)
+        return found
+
+    def add_result(self, result: FileHits, only_if_current: bool = False, among: Mask | None = None) -> None:
+        """Give the result to the rows that it names, unless they have a better one."""
+        rows, slots, keys = self.hashes.find(result.names, result.first, result.last)
+        is_current = keys == result.keys[slots]
+        is_better = is_current if only_if_current else is_current | ~self.current[rows]
+        if result.why:
+            is_better = is_better & ~self.current[rows]
+        if among is not None:
+            is_better = is_better & among[rows]
+        self.set_result(result, rows[is_better], slots[is_better], is_current[is_better])
+
+    def set_result(self, result: FileHits, rows: Array, slots: Array, is_current: Mask | bool = True) -> None:
+        if len(rows):
+            self.counts[rows] = result.counts[slots]
+            self._slots[rows] = slots
+            self.current[rows] = is_current
+            self._result_numbers[rows] = result.number
+            self._results[result.number] = result
+
+    def remove_result(self, result: FileHits) -> None:
+        if self._results.pop(result.number, None):
+            rows = self._result_numbers == result.number
+            self._result_numbers[rows] = _NO_RESULT
+            self.counts[rows] = 0
+            self.current[rows] = False
+            self._lookup_stages[rows] = _NOT_LOOKED_UP
+
+    def by_result(self, rows: Array) -> Iterator[tuple[FileHits, Array, Array]]:
+        """Yield each result that any of these rows has, with those rows and their slots in it."""
+        rows = rows[self._result_numbers[rows] != _NO_RESULT]
+        for number, its_rows in split_by(self._result_numbers[rows], rows):
+            yield self._results[number], its_rows, self._slots[its_rows]
 
 
 class Search:
     def __init__(self, search_term: SearchTerm) -> None:
         self.search_term = search_term
-        self.ledgers: dict[object, SegmentHits] = {}  # by their segments' tokens
-        self.frame: Frame | None = None
-        self.asked_at = self.rests_until = self._retry_at = 0.0
-        self.has_begun = self.has_news = False
+        self._hits: RowHits | None = None
+        self.blocks_seen = 0  # The present pass over the text index has got this far.
+        self.asked_at = 0.0
+        self.rests_until = 0.0
+        self._retry_at = 0.0
+        self.has_begun = False
+        self.has_news = False
         self.refusal = ""
 
-    def follow(self, frame: Frame, salt: int) -> None:
-        """Carries what was found over to the segments that hold those rows now."""
-        if frame is self.frame:
+    @property
+    def hits(self) -> RowHits:
+        assert self._hits is not None, "no frame has been searched yet"
+        return self._hits
+
+    def move_to(self, hashes: RowHashes) -> None:
+        """Carry what has been found over to the frame of these hashes."""
+        if self._hits and self._hits.frame is hashes.frame:
             return
-        old, self.frame, self.ledgers = self.ledgers, frame, {}
-        results: list[FileHits] | None = None
-        retries = time.monotonic() > self._retry_at
-        for segment, _ in frame.spans():
-            if ledger := old.get(segment.token):
-                ledger.follow(segment, salt)
-            else:
-                ledger = SegmentHits(segment, salt)
-                if results is None:
-                    known = {number: one for other in old.values() for number, one in other.results.items()}
-                    results = [known[number] for number in sorted(known)]
-                for result in results:
-                    if ledger.spans(result.first, result.last):
-                        ledger.take(result)
-            if retries:
-                ledger.fresh &= ledger.counts != OUT_OF_REACH
-            ledger.wanted &= segment.per_row(segment.live)
-            self.ledgers[segment.token] = ledger
-        if retries:
+        self._hits = RowHits(hashes, self._hits)
+        if time.monotonic() > self._retry_at:
+            self._hits.current &= self._hits.counts != OUT_OF_REACH
             self._retry_at = time.monotonic() + _RETRY_SECONDS
 
-    def take(self, result: FileHits, only_if_fresh: bool = False) -> None:
-        for ledger in self.ledgers.values():
-            if ledger.spans(result.first, result.last):
-                ledger.take(result, only_if_fresh)
+    def add_result(self, result: FileHits, only_if_current: bool = False) -> None:
+        self.hits.add_result(result, only_if_current)
         self.has_news = True
 
-    def forget(self, result: FileHits) -> None:
-        """Its block is gone, and its hits with it."""
-        for ledger in self.ledgers.values():
-            if ledger.results.pop(result.number, None):
-                rows = ledger.result_of == result.number
-                ledger.result_of[rows], ledger.counts[rows], ledger.fresh[rows], ledger.blocks_seen = -1, 0, False, 0
+    def remove_result(self, result: FileHits) -> None:
+        """Have the rows of a result searched again, since the block that held their hits has gone."""
+        self.hits.remove_result(result)
         self.has_news = True
 
     def failures(self) -> Iterator[tuple[str, str]]:
-        """The files that could not be searched as they are now, and why."""
-        for ledger in self.ledgers.values():
-            rows = np.flatnonzero(ledger.counts < 0)
-            rows = rows[ledger.segment.live[ledger.segment.file_of[rows]]]
-            yield from ((result.first, result.why) for result, _ in ledger.by_result(rows))
+        """Yield the path of each file that could not be searched as it is now, and the cause."""
+        if self._hits:
+            for result, _, _ in self._hits.by_result(np.flatnonzero((self._hits.counts < 0) & self._hits.shown)):
+                yield result.first, result.why
 
     @property
     def is_done(self) -> bool:
-        last_reached_first = reversed(self.ledgers.values())
-        return bool(self.refusal) or not any(ledger.due.any() for ledger in last_reached_first)
+        return bool(self.refusal) or self._hits is None or not self._hits.pending.any()
 
 
 class SearchProgress:
-    """How a search stands in a frame."""
+    """This class says how far a search had got at one moment. Its masks do not change as the search goes on."""
 
-    def __init__(self, search: Search, frame: Frame) -> None:
-        self.search, self._frame, self._ledgers = search, frame, search.ledgers
-        ledgers = search.ledgers
-        counts = frame.gather(lambda segment: ledgers[segment.token].counts, np.int32)
-        self.waiting: Mask = ~frame.gather(lambda segment: ledgers[segment.token].fresh) & frame.readable
-        self.known: Mask = frame.gather(lambda segment: ledgers[segment.token].result_of >= 0) & (counts >= 0)
-        self.counts: Array = np.maximum(counts, 0, out=counts)
+    def __init__(self, search: Search, searches: "Searches") -> None:
+        self.search = search
+        self._searches = searches
+        self.hits = search.hits
+        self.waiting: Mask = ~self.hits.current & self.hits.frame.readable
+        self.known: Mask = self.hits.has_result & (self.hits.counts >= 0)
+        # In a search for CALLS, a count is a set of flags, such as LOOPS.
+        self.counts: Array = np.maximum(self.hits.counts, 0)
 
     def want(self, rows: Mask) -> None:
-        rows = rows & self._frame.readable
-        for segment, span in self._frame.spans():
-            ledger = self._ledgers[segment.token]
-            if (rows[span] & ~ledger.wanted).any():
-                ledger.wanted |= rows[span]
-                ledger.blocks_seen = 0
+        self.hits.want(rows & self.hits.frame.readable)
 
-    def ledgers_with_files(self) -> list[tuple[SegmentHits, Mask]]:
-        """The files that the frame shows. A segment's own mask says nothing once it has been merged into another."""
-        shown = dict(zip(self._frame.segments, self._frame.shown_files, strict=True))
-        return [(self._ledgers[segment.token], shown[segment]) for segment, _ in self._frame.spans()]
+    def keep_alive(self) -> None:
+        self._searches.keep_alive(self.search)
 
-    def by_result(self, rows: Array) -> Iterator[tuple[FileHits, Array, Array]]:
-        """For rows in ascending order: each result, with the rows that it holds and their slots in it."""
-        starts = {segment.token: span.start for segment, span in self._frame.spans()}
-        for segment, own in self._frame.split(rows):
-            ledger = self._ledgers[segment.token]
-            for result, some in ledger.by_result(own):
-                yield result, some + starts[segment.token], ledger.slots[some]
+    def with_loops(self) -> Mask:
+        found: Mask = self.counts & LOOPS != 0
+        return found
+
+    def with_calls(self) -> Mask:
+        found: Mask = self.known & (self.counts & ~LOOPS == 0)
+        return found
+
+    def without_calls(self) -> Mask:
+        found: Mask = self.counts & HAS_NO_CALL != 0
+        return found
 
 
 class Searches:
+    """This class holds a session's searches. It is the `TranscriptSearch` that filters use."""
+
+    calls_in_a_loop = LOOP_CALLS
+
     def __init__(self) -> None:
-        self.change = 0  # rises when they have got further
-        self.asked: dict[SearchTerm, Search] = {}  # the latest last
+        self.change = 0  # This rises whenever the searches have got further.
+        self.asked: dict[SearchTerm, Search] = {}  # The search that was asked about last comes last.
         self.background = Search(CALLS)
         self._salt = 0
+        self._hashes: RowHashes | None = None
 
     def read_under(self, layouts: str) -> None:
-        """Another layout finds other text in the same file."""
+        """Give every row a new key if the layouts have changed, since another layout finds other text in a file."""
         self._salt = zlib.crc32(layouts.encode())
 
-    def look(self, search_term: SearchTerm, frame: Frame) -> SearchProgress:
-        """Raises QueryError for a regex that is not valid, or has proved too slow."""
+    def find_text(self, frame: Frame, text: str, is_regex: bool, section: str) -> SearchProgress:
+        return self.progress(SearchTerm("regex" if is_regex else "text", text, section), frame)
+
+    def check_calls(self, frame: Frame, in_background: bool = False) -> SearchProgress:
+        return self.background_progress(frame) if in_background else self.progress(CALLS, frame)
+
+    def progress(self, search_term: SearchTerm, frame: Frame) -> SearchProgress:
+        """Start or continue a search. Raise QueryError for a regex that is not valid, or has proved too slow."""
         if search_term.kind == "regex":
             compiled(search_term.text)
         search = self.asked.get(search_term) or Search(search_term)
-        self.renew(search)
-        for old in list(self.asked.values())[:-_MOST_SEARCHES]:
+        self.keep_alive(search)
+        for old in list(self.asked.values())[:-_MAX_IDLE_SEARCHES]:
             if search.asked_at - old.asked_at > _IN_USE_SECONDS:
                 del self.asked[old.search_term]
         if search.refusal:
             raise QueryError(search.refusal)
-        search.follow(frame, self._salt)
-        return SearchProgress(search, frame)
+        return self._progress_in(search, frame)
 
-    def look_in_background(self, frame: Frame) -> SearchProgress:
-        self.background.follow(frame, self._salt)
-        return SearchProgress(self.background, frame)
+    def background_progress(self, frame: Frame) -> SearchProgress:
+        return self._progress_in(self.background, frame)
 
-    def renew(self, search: Search) -> None:
-        """Only a search that is still asked about goes on."""
+    def _progress_in(self, search: Search, frame: Frame) -> SearchProgress:
+        if not (self._hashes and self._hashes.frame is frame and self._hashes.salt == self._salt):
+            self._hashes = RowHashes(frame, self._salt)
+        search.move_to(self._hashes)
+        return SearchProgress(search, self)
+
+    def keep_alive(self, search: Search) -> None:
+        """Note that the search has been asked about. One that nobody asks about is abandoned."""
         self.asked.pop(search.search_term, None)
-        self.asked[search.search_term], search.asked_at = search, time.monotonic()
+        self.asked[search.search_term] = search
+        search.asked_at = time.monotonic()

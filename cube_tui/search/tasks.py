@@ -1,119 +1,97 @@
-"""Shares of a search: the files that go to one worker or one host, and what is made of their answers."""
+"""This module divides a search into tasks, each for one worker or one host, and makes results of their answers."""
 
+import math
 import time
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cube_tui.model.host_paths import host_of
 from cube_tui.search.call_blocks import call_findings, pack_calls
-from cube_tui.search.progress import FAILED, FileHits, Search, SegmentHits, names_of
+from cube_tui.search.progress import FAILED, FileHits, Search
 from cube_tui.search.terms import Searched
 from cube_tui.search.text_blocks import BlockHits, pack_hits
-from cube_tui.store.arrays import Array
-from cube_tui.store.table import files_at
-from cube_tui.store.values import HALF_WRITTEN, RESUMED, VOLATILE, column_text
+from cube_tui.store.arrays import Array, split_by
+from cube_tui.store.row_hashes import SourceFile, row_names, source_files
+from cube_tui.store.values import column_text
 
-_MOST_FILES = 1000
-_CHANGING = HALF_WRITTEN | RESUMED | VOLATILE
-_LEAST_REST_SECONDS, _REST = 0.5, 4
+MAX_ROWS_TO_DIVIDE = 8192  # The workers share the files of about this many rows at a time.
+_MAX_FILES = 1000
+_MIN_REST_SECONDS = 0.5
+_REST_TO_WORK_RATIO = 4
 
 
-@dataclass(eq=False)
-class Share:
-    """Some files, with the rows that they had when they were handed out."""
+class SearchTask:
+    """A task is some files to search. It remembers the keys that their rows had when it was handed out."""
 
-    search: Search
-    needs: dict[str, str]  # by path, in order
-    is_settled: bool
-    is_a_repeat: bool
-    names: Array  # in order
-    keys: Array
-    files: Array  # the place of each row's path
-    started: float = field(default_factory=time.monotonic)
-
-    def __post_init__(self) -> None:
-        self.paths = list(self.needs)
-        self._answered = np.zeros(len(self.names), np.bool_)
+    def __init__(self, search: Search, files: Sequence[SourceFile]) -> None:
+        self.search = search
+        self.paths = [file.path for file in files]
+        self.dependencies = {file.path: file.dependencies for file in files}
+        self.is_settled = not files[0].is_changing
+        self._started = time.monotonic()
+        rows, path_places = search.hits.frame.rows_in_files(self.paths)
+        names, keys = search.hits.hashes.names_and_keys(rows)
+        self._is_a_repeat = bool(search.hits.has_result[rows].any())
+        self._names, first_rows = np.unique(names, return_index=True)
+        self._keys = keys[first_rows]
+        self._path_places = path_places[first_rows]
+        self._answered = np.zeros(len(self._names), np.bool_)
 
     def keys_of(self, names: Array) -> Array:
-        """0 for an episode that has come since."""
-        places = np.minimum(self.names.searchsorted(names), len(self.names) - 1)
-        known = self.names[places] == names
+        """Mark these episodes as answered, and return their keys. One that is newer than the task gets 0."""
+        places = np.minimum(self._names.searchsorted(names), len(self._names) - 1)
+        known = self._names[places] == names
         self._answered[places[known]] = True
-        return np.where(known, self.keys[places], np.uint64(0))
+        return np.where(known, self._keys[places], np.uint64(0))
 
-    def failures(self, why: dict[str, str], code: int = FAILED) -> Iterator[FileHits]:
-        """For the rows of those files that no answer has covered."""
-        left = np.flatnonzero(~self._answered)
-        left = left[np.argsort(self.files[left], kind="stable")]
-        for rows in np.split(left, np.flatnonzero(np.diff(self.files[left])) + 1) if len(left) else ():
-            if (path := self.paths[self.files[rows[0]]]) in why:
-                cause = why[path] or "its steps could not be read"
-                yield FileHits(path, path, self.names[rows], self.keys[rows], np.full(len(rows), code), why=cause)
+    def failures(self, causes: dict[str, str], code: int = FAILED) -> Iterator[FileHits]:
+        """Yield a failure for each path in `causes` that has rows which no answer has covered."""
+        unanswered = np.flatnonzero(~self._answered)
+        for place, rows in split_by(self._path_places[unanswered], unanswered):
+            path = self.paths[place]
+            if path in causes:
+                cause = causes[path] or "its steps could not be read"
+                yield FileHits(path, path, self._names[rows], self._keys[rows], np.full(len(rows), code), why=cause)
 
     def result_from(self, done: dict[str, list[Searched]]) -> FileHits:
-        """Of another host's answer."""
-        episodes = [(path, one) for path, some in done.items() for one in some]
-        names = names_of((path for path, _ in episodes), (column_text(one.id) for _, one in episodes))
+        """Make a result of another host's answer, which lists the episodes of each path."""
+        paths = [path for path, in_file in done.items() for _ in in_file]
+        episodes = [episode for in_file in done.values() for episode in in_file]
+        names = row_names(paths, (column_text(episode.id) for episode in episodes))
         if self.search.search_term.kind == "calls":
-            findings = call_findings(pack_calls([(one.marks, one.tools) for _, one in episodes]))
+            found = call_findings(pack_calls([(episode.marks, episode.tools) for episode in episodes]))
         else:
-            hits = {slot: one.hits for slot, (_, one) in enumerate(episodes) if one.hits}
-            findings = BlockHits(np.array([len(one.hits) for _, one in episodes], np.int32), pack_hits(hits))
-        return FileHits(self.paths[0], self.paths[-1], names, self.keys_of(names), findings.counts, findings.detail)
+            hits = {slot: episode.hits for slot, episode in enumerate(episodes) if episode.hits}
+            found = BlockHits(np.array([len(episode.hits) for episode in episodes], np.int32), pack_hits(hits))
+        return FileHits(self.paths[0], self.paths[-1], names, self.keys_of(names), found.counts, found.detail)
 
     def end(self) -> None:
-        """A file that keeps changing must not keep a core busy."""
-        if self.is_a_repeat and len(self.paths) < _MOST_FILES:
+        """Make the search rest if it had read these files before, so that a changing file keeps no core busy."""
+        if self._is_a_repeat and len(self.paths) < _MAX_FILES:
             now = time.monotonic()
-            self.search.rests_until = now + max(_LEAST_REST_SECONDS, _REST * (now - self.started))
+            self.search.rests_until = now + max(_MIN_REST_SECONDS, _REST_TO_WORK_RATIO * (now - self._started))
 
 
-def next_share(search: Search, ledger: SegmentHits, busy: Collection[str], ways: int, here: bool) -> Share | None:
-    """Of the files that are due in that ledger, on this machine or on one other. They are split so many ways."""
-    segment, due = ledger.segment, ledger.due
+def next_task(search: Search, host: str, busy: Collection[str], workers: int) -> SearchTask | None:
+    """Return one worker's share of the files to be read on a host, or on this machine if `host` is empty.
+
+    The `busy` paths are being searched already.
+    """
+    rows = search.hits.to_read
     if time.monotonic() < search.rests_until:
-        due &= ledger.result_of < 0
-    if not due.any() or (not here and segment.first_path.startswith("/") and segment.last_path.startswith("/")):
-        return None
-    files = np.unique(segment.file_of[due])
-    changing = segment.state["flags"][files] & _CHANGING != 0
-    chosen: dict[str, int] = {}
-    kind = None
-    most = min(_MOST_FILES, -(-len(files) // ways))
-    for file, path, changes in zip(files.tolist(), segment.paths.pick(files), changing.tolist(), strict=True):
-        if path not in busy and path.startswith("/") == here:
-            kind = kind or (changes, host_of(path))
-            if kind == (changes, host_of(path)):
-                chosen[path] = file
-                if len(chosen) == most:
-                    break
-    if kind is None:
-        return None
-    paths, own = list(chosen), np.array(list(chosen.values()))
-    held = [(ledger, own, np.arange(len(own)))]
-    for other in search.ledgers.values():  # a growing file's rows lie in several segments
-        if other is not ledger and other.spans(paths[0], paths[-1]):
-            found = files_at(other.segment, paths)
-            places = np.flatnonzero((found >= 0) & other.segment.live[found])
-            held.append((other, found[places], places))
-    parts = [
-        (one.names(rows), one.keys(rows), np.repeat(places, one.segment.row_counts[some]))
-        for one, some, places in held
-        for rows in [one.segment.rows_of(some)]
-    ]
-    names, keys, of_rows = map(np.concatenate, zip(*parts, strict=True))
-    names, first = np.unique(names, return_index=True)
-    needs = segment.files.unkept_texts("needs")
-    is_a_repeat = bool((ledger.result_of[segment.rows_of(own)] >= 0).any())
-    return Share(
-        search,
-        dict(zip(paths, needs.pick(needs.codes[own]), strict=True)),
-        not kind[0],
-        is_a_repeat,
-        names,
-        keys[first],
-        of_rows[first],
-    )
+        rows &= ~search.hits.has_result
+    files = _next_files(source_files(search.hits.frame, rows, host), busy, workers)
+    return SearchTask(search, files) if files else None
+
+
+def _next_files(files: Iterable[SourceFile], busy: Collection[str], workers: int) -> list[SourceFile]:
+    """Choose files in ascending order of path. All or none are changing, since only settled text is stored."""
+    free: list[SourceFile] = []
+    row_count = 0
+    for file in files:
+        if free and (file.path <= free[-1].path or row_count >= MAX_ROWS_TO_DIVIDE):
+            break
+        if file.path not in busy and (not free or file.is_changing == free[0].is_changing):
+            free.append(file)
+            row_count += file.row_count
+    return free[: min(_MAX_FILES, math.ceil(len(free) / workers))]

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,15 +10,13 @@ from cube_tui.formats.io.source import current_stamp
 from cube_tui.model import wire
 from cube_tui.search.call_blocks import call_findings
 from cube_tui.search.ngram_filter import Damaged
-from cube_tui.search.progress import FileHits, SearchProgress, SegmentHits
+from cube_tui.search.progress import FileHits, RowHits, SearchProgress
 from cube_tui.search.terms import Hit, SearchTerm
 from cube_tui.search.text_blocks import BlockHits, BlockSearch, Excerpt, unpack_hits
 from cube_tui.search.text_store import Head, StoredBlock, TextStore
 from cube_tui.search.worker import Scanned
 from cube_tui.settings.folders import is_within
 from cube_tui.store.arrays import Array
-
-_MOST_LOCATED = 8
 
 
 @dataclass(eq=False)
@@ -28,23 +26,22 @@ class TextBlock:
     keys: Array | None = None
     has_needs: bool = True
     is_lost: bool = False
-    located: dict[object, tuple[Array, Array]] = field(default_factory=dict)  # by a segment's token
+    _located: tuple[object, Array, Array] | None = None  # `rows_in` keeps its answer for the latest frame.
 
     def result(self, findings: BlockHits) -> FileHits:
         assert self.names is not None and self.keys is not None
         listed, counts, detail = self.listed, findings.counts, findings.detail
         return FileHits(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
 
-    def rows_in(self, ledger: SegmentHits) -> tuple[Array, Array]:
-        """Those whose text it holds as it is now, and their slots."""
+    def rows_in(self, hits: RowHits) -> tuple[Array, Array]:
+        """Return the rows whose text this block holds as it is now, and their slots in the block."""
         assert self.names is not None and self.keys is not None
-        if (token := ledger.segment.token) not in self.located:
-            if len(self.located) >= _MOST_LOCATED:
-                del self.located[next(iter(self.located))]
-            self.located[token] = ledger.locate(self.names)
-        rows, slots = self.located[token]
-        same = ledger.keys(rows) == self.keys[slots]
-        return rows[same], slots[same]
+        version = hits.frame.numbering, hits.hashes.salt
+        if self._located is None or self._located[0] != version:
+            rows, slots, keys = hits.hashes.find(self.names, self.listed.first, self.listed.last)
+            is_current = keys == self.keys[slots]
+            self._located = version, rows[is_current], slots[is_current]
+        return self._located[1:]
 
 
 class TextIndex:
@@ -146,17 +143,12 @@ class TextIndex:
 
     def tidy(self, look: SearchProgress, roots: Sequence[str]) -> Iterator[None]:
         """Forgets the blocks whose files have mostly changed or gone. The look must cover all below the roots."""
-        ledgers = look.ledgers_with_files()
         for block in list(self.blocks):
             first, last = block.listed.first, block.listed.last
             if block.is_lost or not any(is_within(first, root) and is_within(last, root) for root in roots):
                 continue
             if block.names is not None or self.is_sound(block):
-                live = sum(
-                    int(files[ledger.segment.file_of[block.rows_in(ledger)[0]]].sum())
-                    for ledger, files in ledgers
-                    if ledger.spans(first, last)
-                )
+                live = np.count_nonzero(look.hits.shown[block.rows_in(look.hits)[0]])
                 if block.names is not None and 2 * live < len(block.names):
                     self._drop(block)
             yield

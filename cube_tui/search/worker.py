@@ -13,11 +13,11 @@ from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode
 from cube_tui.search.call_blocks import call_findings, call_flags, pack_calls, tool_uses
 from cube_tui.search.matching import TooSlow
-from cube_tui.search.progress import names_of
 from cube_tui.search.terms import SearchTerm, ToolUse
 from cube_tui.search.text_blocks import BlockBuilder, BlockHits, BlockSearch, Excerpt, PackedText, excerpt_of
 from cube_tui.search.transcript import searched_passages
 from cube_tui.store.arrays import Array
+from cube_tui.store.row_hashes import row_names
 from cube_tui.store.values import column_text
 
 QUICK_CHARACTERS = 2**23  # A larger block is searched only by a worker.
@@ -134,7 +134,7 @@ class _Batch:
         else:
             findings = findings_in(text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS)
         parts = (calls, text) if self._to_keep else None
-        names = names_of(self.paths, self._ids)
+        names = row_names(self.paths, self._ids)
         return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._dependencies, parts)
 
 

@@ -17,13 +17,13 @@ def chunks(size: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, size, _CHUNK))
 
 
-def picker(rows: Mask) -> Array | slice:
+def indexer(rows: Mask) -> Array | slice:
     """The quickest way to take those entries from several columns."""
     number = np.count_nonzero(rows)
     return slice(None) if number == len(rows) else np.flatnonzero(rows) if 8 * number < len(rows) else rows
 
 
-def add_to(sums: Array, groups: Array, values: Array | int = 1) -> None:
+def accumulate(sums: Array, groups: Array, values: Array | int = 1) -> None:
     if len(sums) == 1:
         sums += len(groups) if isinstance(values, int) else values.sum()
     elif len(sums) <= _CHUNK // 4:
@@ -32,11 +32,11 @@ def add_to(sums: Array, groups: Array, values: Array | int = 1) -> None:
         np.add.at(sums, groups, sums.dtype.type(values) if isinstance(values, int) else values)
 
 
-def add_up(groups: Array, size: int, values: Array | None = None) -> Array:
+def sum_by_group(groups: Array, size: int, values: Array | None = None) -> Array:
     """With no values, it counts."""
     sums = np.zeros(size, np.int64 if values is None else np.float64)
     for chunk in chunks(len(groups)):
-        add_to(sums, groups[chunk], 1 if values is None else values[chunk].astype(np.float64, copy=False))
+        accumulate(sums, groups[chunk], 1 if values is None else values[chunk].astype(np.float64, copy=False))
     return sums
 
 
@@ -49,21 +49,21 @@ class ExactSums:
 
     def add(self, groups: Array, values: Array) -> None:
         leading = (values + self._shift) - self._shift
-        add_to(self._leading, groups, leading)
+        accumulate(self._leading, groups, leading)
         if (rest := values - leading).any():
-            add_to(self._rest, groups, rest)
+            accumulate(self._rest, groups, rest)
 
     @property
     def totals(self) -> Array:
         return self._leading + self._rest
 
 
-def largest_size(values: Array) -> float:
+def max_magnitude(values: Array) -> float:
     """NaN is left out."""
     return float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
 
 
-def number_distinct(values: Array) -> tuple[Array, int]:
+def factorize(values: Array) -> tuple[Array, int]:
     """Each value's place among the distinct ones, and how many there are. It takes a third of `np.unique`'s memory."""
     order = np.argsort(values)
     codes, size = np.empty(len(values), np.int32), 0
@@ -76,7 +76,7 @@ def number_distinct(values: Array) -> tuple[Array, int]:
     return codes, size
 
 
-def repeated(values: Array) -> Array:
+def duplicates(values: Array) -> Array:
     """Return the values other than 0 that occur more than once."""
     ordered = np.sort(values)
     found: Array = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
@@ -86,7 +86,7 @@ def repeated(values: Array) -> Array:
 def renumber(codes: Array, size: int) -> tuple[Array, int]:
     """Codes below `size` as 0, 1, 2... in the same order, and how many there are."""
     if size > 4 * len(codes) + 1000:
-        return number_distinct(codes)
+        return factorize(codes)
     used = np.zeros(size, np.bool_)
     for chunk in chunks(len(codes)):
         used[codes[chunk]] = True
@@ -99,6 +99,13 @@ def look_up(table: Array, codes: Array) -> Array:
     for chunk in chunks(len(codes)):
         found[chunk] = table.take(codes[chunk])
     return found
+
+
+def split_by(keys: Array, values: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each distinct key, in ascending order, with the values that have it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
 
 
 def pair_up(first: Array, first_size: int, second: Array, second_size: int) -> tuple[Array, int]:

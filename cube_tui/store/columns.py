@@ -140,14 +140,14 @@ class ColumnSet:
         self.overlay: dict[str, PackedTexts] = {}  # columns that may change, and are no part of what is packed
         self._kept: dict[Hashable, Any] = {}
 
-    def lay_over(self, columns: dict[str, PackedTexts]) -> None:
+    def set_overlay(self, columns: dict[str, PackedTexts]) -> None:
         """What is kept under a column's name, or under a pair that starts with it, is dropped with the column."""
         names, self.overlay = {*self.overlay, *columns}, columns
         self._kept = {
             key: value for key, value in self._kept.items() if (key[0] if isinstance(key, tuple) else key) not in names
         }
 
-    def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def cached(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         value: Kept = self._kept.pop(key) if key in self._kept else make()
         self._kept[key] = value
         if len(self._kept) > _MOST_KEPT:
@@ -196,7 +196,7 @@ class ColumnSet:
         return np.full(self.size, nothing) if packed is None else _unpack_numbers(packed)
 
     def texts(self, name: str) -> Texts:
-        return self.keep(name, lambda: self.unkept_texts(name))
+        return self.cached(name, lambda: self.unkept_texts(name))
 
     def unkept_texts(self, name: str) -> Texts:
         if rare := self._rare_for(name):

@@ -62,23 +62,16 @@ class TextKey:
 
     def ranks(self, rows: Array) -> Array:
         if 8 * len(rows) < self._frame.size:  # spares sorting the texts of all the others
-            texts = self.values(rows)
+            texts = self._frame.texts(self._name, rows)
             places = {text: place for place, text in enumerate(naturally_sorted(set(texts)))}
             return np.fromiter(map(places.__getitem__, texts), np.int32)
         ranks: Array = self._frame.codes(self._name)[0][rows]
         return ranks
 
     def comparable(self, rows: Array) -> list[Any]:
-        texts = self.values(rows)
+        texts = self._frame.texts(self._name, rows)
         keys = {text: natural_key(text) for text in set(texts)}
         return [keys[text] for text in texts]
-
-    def values(self, rows: Array) -> list[str]:
-        found: list[str] = []
-        for segment, own in self._frame.split(rows):
-            texts = segment.texts(self._name)
-            found += texts.pick(texts.codes[own])
-        return found
 
     def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
         counts = np.diff(np.searchsorted(rows, self._frame.offsets))

@@ -21,7 +21,7 @@ def in_off_scale_runs(runs: Array, run_keys: list[str], off_scale: Mask, measure
     return look_up(np.array([split_key(key)[0] in paths for key in run_keys], np.bool_), runs)
 
 
-def take_off_scale_status(row: Row) -> None:
+def apply_off_scale_status(row: Row) -> None:
     row.off_scale = True
     if row.off_scale_status is None or row.off_scale_status is row.status:
         return

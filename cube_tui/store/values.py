@@ -16,6 +16,16 @@ NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
 # A row's flags
 IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
 
+# These columns of text are no fields of the user's. The `#` keeps them apart from those.
+RUN_KEY = "#run"
+ACTIVITY = "#activity"
+LABELS = "#labels"  # It holds one label a line.
+CLASSES = "#classes"  # It holds a letter for each class of call that the episode has.
+FINDINGS = "#findings"
+ARGUMENTS = "#arguments"
+# These fields come from the user's annotations, and are never stored with the rows.
+ANNOTATION_FIELDS = ("verdict", "note", "tag", "agreement")
+
 
 def column_text(value: Any) -> str:
     """A value as a column of text holds it."""

@@ -9,7 +9,7 @@ from cube_tui.model.episode import Status
 from cube_tui.query.queries import Queries
 from cube_tui.search.call_blocks import unpack_uses
 from cube_tui.search.progress import SearchProgress
-from cube_tui.search.terms import CALLS, CALLS_UNKNOWN
+from cube_tui.search.terms import CALLS_UNKNOWN
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.tools.messages import CountTools, Tools, ToolTotals
 
@@ -18,7 +18,8 @@ def count_tools(queries: Queries, request: CountTools) -> Tools:
     selection = queries.select(request.query)
     frame, rows = selection.frame, selection.counted
     answer = queries.answer(Tools, selection)
-    progress = queries.searches.look(CALLS, frame)
+    progress = queries.transcript_search.check_calls(frame)
+    assert isinstance(progress, SearchProgress)  # Queries know it only by the part that filters need.
     progress.want(rows)
     known = rows & progress.known & (progress.counts & CALLS_UNKNOWN == 0)
     passed, failed = frame.has_status(Status.PASSED), frame.has_status(Status.FAILED)
@@ -33,7 +34,7 @@ def count_tools(queries: Queries, request: CountTools) -> Tools:
 
 def _tool_totals(progress: SearchProgress, rows: Mask, passed: Mask, failed: Mask) -> Iterator[ToolTotals]:
     sums: dict[str, Array] = defaultdict(lambda: np.zeros(7))
-    for result, result_rows, slots in progress.by_result(np.flatnonzero(rows)):
+    for result, result_rows, slots in progress.hits.by_result(np.flatnonzero(rows)):
         names, uses = unpack_uses(result.detail)
         row_of_slot = np.full(len(result.names), -1)
         row_of_slot[slots] = result_rows

@@ -264,7 +264,7 @@ def test_text_stays_when_the_segments_of_its_rows_are_merged(home, monkeypatch):
         assert ids(search(client, "needle")) == ["a"]
         service = client._service
         searcher, table = service.pipeline.searcher, service.pipeline.table
-        look = searcher.searches.look_in_background(service.queries.frame)
+        look = searcher.searches.background_progress(service.queries.frame)
         monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 0)
         assert table.compact(busy=False)
         list(searcher.index.tidy(look, service.roots.all))
