@@ -1,4 +1,4 @@
-"""Checks the episodes' statuses against the user's verdicts."""
+"""This module checks the episodes' statuses against the user's verdicts."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,8 @@ def fill_agreement(
     numbers = np.flatnonzero(selection.counted & selection.frame.present("verdict"))
     rows = _one_for_each_verdict(selection.fetch(numbers), entries)
     cells = list(map(cell_of, rows))
-    answer.cells, answer.size = dict(Counter(filter(None, cells))), len(rows)
+    answer.cells = dict(Counter(filter(None, cells)))
+    answer.size = len(rows)
     answer.left_out = dict(Counter(row.status.value for row, cell in zip(rows, cells, strict=True) if not cell))
     answer.disagreements = [row for row, cell in zip(rows, cells, strict=True) if cell in DISAGREEING][:most]
 
@@ -28,7 +29,7 @@ def _place(row: Row) -> tuple[str, int]:
 
 
 def _one_for_each_verdict(rows: list[Row], entries: Mapping[RowKey, Sequence[Entry]]) -> list[Row]:
-    """A verdict shows on every copy of its episode. As with attempts, the last copy counts, if that is graded."""
+    """Return one row for each verdict, though it shows on every copy of its episode. The last graded copy counts."""
     chosen: dict[Entry | RowKey, Row] = {}
     for row in sorted(rows, key=lambda row: (bool(cell_of(row)), _place(row))):
         verdicts = [entry for entry in entries.get(row.key, ()) if entry.verdict]

@@ -1,4 +1,4 @@
-"""Reports annotations that were made on what is being read, and that no longer find their episode."""
+"""This module reports annotations that were made on what is being read, and no longer find their episode."""
 
 import os
 from collections import defaultdict
@@ -18,7 +18,10 @@ _MOST_NAMED = 5
 def lost_annotations(
     file: AnnotationsFile, found: Mapping[RowKey, Sequence[Entry]], roots: set[str], runs: Mapping[str, str]
 ) -> list[Notice]:
-    """`found` has the entries of each annotated row, and `runs` the name of each run by its key."""
+    """Return a warning for each run that has lost annotations.
+
+    `found` has the entries of each annotated row, and `runs` has the name of each run by its key.
+    """
     placed = {entry for entries in found.values() for entry in entries}
     # A recording that was moved or renamed is known by the annotations that it still has.
     moved_paths = {entry.path for entry in placed}
@@ -45,12 +48,12 @@ def lost_annotations(
 
 
 def _bare_name(run_name: str) -> str:
-    """A run's name gets its folders in front of it when a namesake is in view."""
+    """Return a run's name without the folders that are put before it when another run has the same name."""
     return run_name.rpartition("/")[2]
 
 
 def _message(run: str, ids: list[str], has_path: bool) -> str:
-    named = ", ".join(ids[:_MOST_NAMED]) + (", …" if ids[_MOST_NAMED:] else "")
+    named = ", ".join(ids[:_MOST_NAMED]) + (", …" if len(ids) > _MOST_NAMED else "")
     advice = "delete their lines to forget them" if has_path else "they may be those of another run with that name"
     return (
         f"{count(len(ids), 'annotated episode')} of {run} can no longer be found, having changed or gone: {named}. "

@@ -1,4 +1,4 @@
-"""The episodes on each side of a comparison."""
+"""This module gathers the episodes on each side of a comparison."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,60 +10,66 @@ import numpy as np
 from msgspec import structs
 
 from cube_tui.compare.differences import Terms
-from cube_tui.compare.liveness import live_runs
 from cube_tui.compare.messages import Side, Sides
 from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.fields import field_named
 from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import split_key
+from cube_tui.model.totals import Shortfall
 from cube_tui.protocol.requests import Match, Query
+from cube_tui.query.runs import RunProgress
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import in_the_mean
+from cube_tui.query.totals import ratio as ratio
 from cube_tui.scoring.estimates import SHARES, Range, score_scale
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.values import STATUSES, STEPS_UNREAD
 from cube_tui.text import NOTHING, as_text
 
 _MEANS = ("steps", "seconds", "tokens", "cost")
+_LONGEST_PAUSE_SECONDS = 30 * 60  # An agent may work on one task for far longer than it takes a run to look silent.
 
 
 def queries_of(sides: Sides) -> list[Query]:
-    """One that selects all the episodes, and then one for each path.
+    """Return a query that selects all the episodes, and then one for each path.
 
     A path has its own, since a rescored copy of a run would otherwise be taken for another attempt at it.
     """
     query = sides.query
     if sides.paths:
-        return [structs.replace(query, paths=paths) for paths in (sides.paths, *zip(sides.paths))]
+        return [structs.replace(query, paths=paths) for paths in (sides.paths, *((path,) for path in sides.paths))]
     if len(sides.runs) == 2:
         return [structs.replace(query, matches=(*query.matches, Match("run_key", tuple(sorted(sides.runs)))))]
     return [query]
 
 
-def ratio(above: Array, below: Array) -> Array:
-    ratios: Array = np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
-    return ratios
-
-
 def figure(value: float) -> float | None:
+    """Return the value as a plain float with no negative zero, or None if it is not finite."""
     return float(value) + 0.0 if np.isfinite(value) else None
 
 
 class Episodes:
-    """Arrays with an entry for each episode of each side. One that lies below two of the paths has two."""
+    """This class holds arrays with an entry for each episode of each side.
+
+    `rows` gives each entry's row in the frame, and `side` its side. An episode below two of the paths has two entries.
+    """
 
     def __init__(self, asked: Sides, selections: Sequence[Selection], watched_since: float) -> None:
-        self.asked, self.selections = asked, selections
-        self.selection, self.frame = selections[0], selections[0].frame
+        self.asked = asked
+        self.selections = selections
+        self.selection = selections[0]
+        self.frame = self.selection.frame
         if asked.paths:
             self._take_paths()
         elif asked.runs or asked.across == "run":
             self._take_runs(asked.runs or self._runs_in_order())
         else:
             self._take_values(self.selection.full_name(asked.across))
-        self.statuses, include_errors = self.frame.statuses[self.rows], self.selection.include_errors
+        self.statuses = self.frame.statuses[self.rows]
+        include_errors = self.selection.include_errors
         self.scored, self.scores = in_the_mean(self.statuses, self.frame.scores[self.rows], include_errors)
-        self.passed, self.errors = self.has_status(Status.PASSED), self.has_status(*ERRORS)
+        self.passed = self.has_status(Status.PASSED)
+        self.errors = self.has_status(*ERRORS)
         self.graded = self.scored & ~self.has_status(Status.SCORED)
         self._describe()
         self._mark_live_sides(watched_since)
@@ -78,7 +84,7 @@ class Episodes:
         ]
 
     def _runs_in_order(self) -> list[str]:
-        """The earlier first. One that has only just begun is among them, unless the query rules it out."""
+        """Return the runs' keys, the earliest first. One with no episode yet is listed if the query allows it."""
         selection, runs = self.selection, self.selection.runs
         present = set(np.unique(self.frame.runs[0][selection.counted]).tolist())
         listed = [
@@ -92,7 +98,8 @@ class Episodes:
         ]
 
     def _take_runs(self, keys: Sequence[str]) -> None:
-        (codes, known), runs = self.frame.runs, self.selection.runs
+        codes, known = self.frame.runs
+        runs = self.selection.runs
         places = {key: place for place, key in enumerate(keys)}
         sides = np.array([places.get(key, -1) for key in known], np.intp)[codes]
         self.rows = np.flatnonzero(self.selection.counted & (sides >= 0))
@@ -114,9 +121,11 @@ class Episodes:
             places = np.array([values.index(value) if value in values else -1 for value in found], np.intp)
         else:
             is_a_side = np.bincount(numbers[counted], minlength=size) > 0
-            values, places = list(compress(found, is_a_side)), np.where(is_a_side, np.cumsum(is_a_side) - 1, -1)
+            values = list(compress(found, is_a_side))
+            places = np.where(is_a_side, np.cumsum(is_a_side) - 1, -1)
         sides = places[numbers]
-        self.rows, self.side = rows[counted & (sides >= 0)], sides[counted & (sides >= 0)]
+        self.rows = rows[counted & (sides >= 0)]
+        self.side = sides[counted & (sides >= 0)]
         self.sides = [Side(name=NOTHING if value is None else as_text(value), value=value) for value in values]
         self._add_spend(rows[sides >= 0], sides[sides >= 0])
 
@@ -129,36 +138,44 @@ class Episodes:
                 self.sides[number].cost = figure(totals[number])
 
     def _describe(self) -> None:
-        (codes, keys), size = self.frame.runs, len(self.sides)
+        """Give each side its runs, its model and agent, and its counts of episodes."""
+        codes, keys = self.frame.runs
+        size = len(self.sides)
         for pair in np.unique(self.side * len(keys) + codes[self.rows]).tolist():
             side = self.sides[pair // len(keys)]
-            side.runs += [key] if (key := keys[pair % len(keys)]) not in side.runs[:1] else []
+            key = keys[pair % len(keys)]
+            if key not in side.runs[:1]:  # A side that is one run has its key already.
+                side.runs.append(key)
         cells = (self.side * len(STATUSES) + self.statuses)[~self.scored]
         left_out = np.bincount(cells, minlength=size * len(STATUSES)).reshape(size, len(STATUSES))
         counts, errors = self.by_side(), self.by_side(self.errors)
         partial = {one.key for one in self.selection.runs.standings.values() if one.plan.partial}
         for number, side in enumerate(self.sides):
-            models, agents = ({split_key(key)[part] for key in side.runs} for part in (1, 2))
-            side.model, side.agent = (names.pop() if len(names) == 1 else "" for names in (models, agents))
-            side.n, side.errors = int(counts[number]), int(errors[number])
+            side.model = _only_one({split_key(key)[1] for key in side.runs})
+            side.agent = _only_one({split_key(key)[2] for key in side.runs})
+            side.n = int(counts[number])
+            side.errors = int(errors[number])
             side.left_out = _reasons(left_out[number])
-            if not self.asked.paths and (own := partial.intersection(side.runs)):
-                side.partial = self.selection.runs.shortfall(lambda key, _: key in own)
+            if not self.asked.paths and not partial.isdisjoint(side.runs):
+                side.partial = self._shortfall_of(set(side.runs))
+
+    def _shortfall_of(self, run_keys: set[str]) -> Shortfall | None:
+        return self.selection.runs.shortfall(lambda key, _: key in run_keys)
 
     def _mark_live_sides(self, watched_since: float) -> None:
         if self.asked.paths:
             for side, selection in zip(self.sides, self.selections[1:], strict=True):
-                live = live_runs(selection, watched_since)
+                live = _live_runs(selection, watched_since)
                 # A partial side may be waiting for a run that has no episode yet.
                 side.is_live = bool(live) if side.partial else not live.isdisjoint(side.runs)
         else:
-            live = live_runs(self.selection, watched_since)
+            live = _live_runs(self.selection, watched_since)
             for side in self.sides:
                 side.is_live = not live.isdisjoint(side.runs)
 
     @cached_property
     def scales(self) -> list[Range]:
-        """The range that each side's scores are taken to lie in."""
+        """Return the range that each side's scores are taken to lie in."""
         lowest, highest = np.full((2, len(self.sides)), np.nan)
         np.fmin.at(lowest, self.side[self.scored], self.scores[self.scored])
         np.fmax.at(highest, self.side[self.scored], self.scores[self.scored])
@@ -166,7 +183,7 @@ class Episodes:
 
     @cached_property
     def terms(self) -> Terms:
-        """The circumstances in which any two of the sides are compared."""
+        """Return the circumstances in which any two of the sides are compared."""
         scores = self.scores[self.scored]
         scale = score_scale(float(scores.min()), float(scores.max())) if len(scores) else SHARES
         return Terms(scale, self.frame.measure.better(scale == SHARES), any(side.is_live for side in self.sides))
@@ -179,29 +196,30 @@ class Episodes:
         return np.isin(self.statuses, [STATUSES.index(status) for status in statuses])
 
     def by_side(self, values: Array | None = None) -> Array:
+        """Return the sum of the values on each side, or the number of episodes if there are no values."""
         return np.bincount(self.side, values, len(self.sides))
 
     @cached_property
     def mask(self) -> Mask:
-        """Over the frame."""
+        """Return a mask of the frame's rows that are on any side."""
         mask = np.zeros(self.frame.size, np.bool_)
         mask[self.rows] = True
         return mask
 
     @cached_property
     def _places(self) -> Array:
-        """Of each episode among the rows that the mask picks."""
+        """Return the place of each episode among the rows that the mask picks."""
         places: Array = (np.cumsum(self.mask) - 1)[self.rows]
         return places
 
     @cached_property
     def unread(self) -> Mask:
-        """Their steps, and perhaps some of their metadata, are not known yet."""
+        """Return the episodes whose steps, and perhaps some of whose metadata, are not known yet."""
         unread: Mask = self.frame.flags[self.rows] & STEPS_UNREAD != 0
         return unread
 
     def codes(self, names: Sequence[str]) -> tuple[Array, int]:
-        """A number for each episode's values of these fields, in the order of the values, and how many there are."""
+        """Return a code for each episode's values of these fields, in the order of the values, and their number."""
         numbers, size = self.selection.group_numbers(names, self.mask)
         return numbers[self._places], size
 
@@ -213,11 +231,13 @@ class Episodes:
         return self.frame.texts(name, self.rows[episodes])
 
     def add_figures(self, counted: Mask) -> None:
-        """To each side, over those of its episodes."""
+        """Give each side its counts and means, over those of its episodes that are `counted`."""
         scored, passed = self.by_side(counted), self.by_side(counted & self.passed)
         graded = self.by_side(counted & self.graded)
         for number, side in enumerate(self.sides):
-            side.scored, side.passed, side.graded = int(scored[number]), int(passed[number]), int(graded[number])
+            side.scored = int(scored[number])
+            side.passed = int(passed[number])
+            side.graded = int(graded[number])
         for name in filter(self.frame.has_numbers, _MEANS):
             values = self.floats(name)
             known = counted & ~np.isnan(values)
@@ -229,16 +249,43 @@ class Episodes:
 
 
 def examples(codes: Array, size: int) -> Array:
-    """The place of each code's first entry."""
+    """Return the place of each code's first entry."""
     first = np.zeros(size, np.intp)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return first
 
 
+def _only_one(names: set[str]) -> str:
+    return next(iter(names)) if len(names) == 1 else ""
+
+
 def _reasons(by_status: Array) -> dict[str, int]:
+    """Count the episodes that are left out of a mean by their reason, given their counts by status."""
     reasons = Counter[str]()
     for place in np.flatnonzero(by_status).tolist():
         status = STATUSES[place]
-        word = "unscored" if status in IN_THE_MEAN else "error" if status in ERRORS else status.value
-        reasons[word] += int(by_status[place])
+        if status in IN_THE_MEAN:
+            reason = "unscored"
+        elif status in ERRORS:
+            reason = "error"
+        else:
+            reason = status.value
+        reasons[reason] += int(by_status[place])
     return dict(reasons)
+
+
+def _live_runs(selection: Selection, watched_since: float) -> set[str]:
+    """Return the keys of the runs that may still get episodes. A verdict on those must be safe to check repeatedly."""
+    return {run.key for run in selection.runs.standings.values() if _is_live(run, watched_since, selection.frame.now)}
+
+
+def _is_live(run: RunProgress, watched_since: float, now: float) -> bool:
+    if run.state == "running":
+        return True
+    if run.state == "interrupted" or now - run.updated > _LONGEST_PAUSE_SECONDS:
+        return False
+    if run.state == "silent":
+        return True
+    # With no plan and no recorded end, a run looks finished after every episode. Only watching shows that it grows.
+    record = run.plan.record
+    return not (record.state or record.planned) and run.updated > watched_since

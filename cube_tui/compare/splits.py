@@ -1,6 +1,7 @@
-"""Finds the fields along which the difference between two sides itself differs."""
+"""This module finds the fields along which the difference between two sides itself differs."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -24,33 +25,35 @@ def _has_few_values(episodes: Episodes, name: str) -> bool:
 
 
 def _candidates(episodes: Episodes) -> Iterator[str]:
-    """What describes a task. A metric is an outcome, and would only say that the scores changed where they did."""
+    """Yield the fields that describe a task. A metric is an outcome, and would only restate the change in scores."""
     metadata = sorted(name for name in episodes.selection.scope.recorded_fields if name.startswith(META))
     return (name for name in ("scenario", "variant", *metadata) if _has_few_values(episodes, name))
 
 
 def _variance_analysis(whole: Means, parts: Means) -> tuple[float, float] | None:
-    """The share of the variance that lies between the groups (omega squared), and the chance of that by luck."""
+    """Return the share of the variance that lies between the groups (omega squared), and its p-value."""
     between = int(np.count_nonzero(parts.n)) - 1
-    within, total = int(whole.n[0]) - between - 1, float(whole.squares[0])
+    within = int(whole.n[0]) - between - 1  # This and `between` are degrees of freedom.
+    total = float(whole.squares[0])
     if not between or within <= between:
         return None
     noise = float(parts.squares.sum()) / within
     explained = max(0.0, total - noise * within)
-    return (explained - between * noise) / (total + noise), f_tail(
-        explained / between / noise if noise else np.inf, between, within
-    )
+    omega_squared = (explained - between * noise) / (total + noise)
+    f_statistic = explained / between / noise if noise else np.inf
+    return omega_squared, f_tail(f_statistic, between, within)
 
 
 def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Split]:
+    """Return the few fields that explain most of how the difference varies, allowing for how many were tried."""
     if whole.paired_means.n[0] < _FEWEST_TASKS or not whole.paired_means.squares[0]:
         return []
     tried = []
-    for name, _ in zip(_candidates(episodes), range(_MOST_FIELDS), strict=False):
+    for name in islice(_candidates(episodes), _MOST_FIELDS):
         codes, size, having = task_codes(episodes, tasks, name)
         of_task = np.zeros(tasks.size, np.intp)
         of_task[tasks.of_episode] = codes
-        if np.array_equal(of_task[tasks.of_episode], codes):
+        if np.array_equal(of_task[tasks.of_episode], codes):  # All episodes of each task have one value.
             parts = PairedMeans(whole.cells.means[::2], whole.cells.means[1::2], of_task[whole.task], size)
             if analysis := _variance_analysis(whole.paired_means, parts):
                 tried.append((analysis, name, parts, having))
@@ -64,6 +67,6 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
                 (value, one) for value, one in zip(episodes.values(name, having), changes, strict=True) if one.sign
             ]
             clear.sort(key=lambda group: -abs(group[1].mean or 0))
-            if clear:  # one odd task in a group of its own is no split
+            if clear:  # One odd task in a group of its own is no split.
                 splits.append(Split(field=field, share=share, p=p * len(tried), clear=clear))
     return splits

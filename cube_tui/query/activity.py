@@ -1,4 +1,4 @@
-"""What has happened since the watching began, followed by the last of what had happened before."""
+"""This module logs what has happened since the watching began, and adds the last of what had happened before."""
 
 import time
 from collections import deque
@@ -12,7 +12,7 @@ from cube_tui.model.episode import FAILING
 from cube_tui.model.run import QUIET_SECONDS, RunState, split_key
 from cube_tui.protocol.answers import Activity, Event
 from cube_tui.protocol.requests import Query
-from cube_tui.query.event_text import ending, failure_event, rescoring_text, start_text
+from cube_tui.query.event_text import end_event, failure_event, rescoring_text, start_text
 from cube_tui.query.queries import Queries
 from cube_tui.query.runs import RunProgress
 from cube_tui.query.selection import Selection
@@ -21,55 +21,66 @@ from cube_tui.settings.folders import is_within_any
 from cube_tui.store.arrays import Array
 from cube_tui.store.store import Store
 
-_MOST_EVENTS = 1000  # of failures, and as many of the rest, so that a burst of one kind spares the other
+# This many failures are kept, and as many other events, so that a burst of one kind does not push out the other.
+_MOST_EVENTS = 1000
 _MOST_GONE_RUNS = 10_000
 
 
-class _Entry(NamedTuple):
-    path: str  # empty if it concerns all
+class _LoggedEvent(NamedTuple):
+    path: str  # This is empty if the event concerns all paths.
     event: Event
 
 
-def _is_recorded(run: RunProgress) -> bool:
-    """Otherwise it looks finished after every episode, and its end cannot be told."""
+def _records_its_end(run: RunProgress) -> bool:
+    """Return whether the run records a state or a plan. One that does not looks finished after every episode."""
     return bool(run.plan.record.state or run.plan.record.planned)
 
 
 def _is_a_start(run: RunProgress, before: RunState | None) -> bool:
-    return run.state == "running" or (before is None and not _is_recorded(run))
+    return run.state == "running" or (before is None and not _records_its_end(run))
 
 
 class ActivityLog:
     def __init__(self, store: Store, queries: Queries) -> None:
-        self._store, self._queries = store, queries
+        self._store = store
+        self._queries = queries
         self._arrivals = store.arrivals
-        self._failures: deque[_Entry] = deque(maxlen=_MOST_EVENTS)
-        self._others: deque[_Entry] = deque(maxlen=_MOST_EVENTS)
-        self._number = self._new_failures = 0
-        self._states: dict[str, RunState] = {}  # by key, also of the runs that have gone and may be back
-        self._unchecked = True  # whether a root has yet to be read once
-        self.checked_roots: Sequence[str] = ()  # on this machine
+        self._failures: deque[_LoggedEvent] = deque(maxlen=_MOST_EVENTS)
+        self._others: deque[_LoggedEvent] = deque(maxlen=_MOST_EVENTS)
+        self._last_number = 0
+        self._new_failures = 0
+        self._states: dict[str, RunState] = {}  # This also has the keys of runs that have gone, and may come back.
+        # A root is checked once it has been read from end to end. Only what changes after that is news.
+        self.checked_roots: Sequence[str] = ()
         self._checked_on_hosts: Sequence[str] = ()
-        self._complete, self._complete_on_hosts = False, True
+        self._complete = False
+        self._complete_on_hosts = True
+        self._has_unchecked_roots = True
         self._checked_at = np.inf
         self._change: int | None = None
 
     def set_roots(self, checked: Sequence[str], complete: bool) -> None:
-        """From now on, what changes below these is news. Unless they are `complete`, others are being read."""
-        self.checked_roots, self._complete = checked, complete
+        """Take what changes below these local roots for news. Unless they are `complete`, others are being read."""
+        self.checked_roots = checked
+        self._complete = complete
         self._take_roots()
 
     def set_roots_on_hosts(self, checked: Sequence[str], complete: bool) -> None:
-        self._checked_on_hosts, self._complete_on_hosts = checked, complete
+        self._checked_on_hosts = checked
+        self._complete_on_hosts = complete
         self._take_roots()
 
     def _take_roots(self) -> None:
         self._queries.note_watching()
         checked = (*self.checked_roots, *self._checked_on_hosts)
         if not set(checked) <= set(self._arrivals.roots):
-            self._checked_at, self._unchecked, self._change = time.time(), True, None
+            # The runs below the new roots are noted as they stand, without being logged.
+            self._checked_at = time.time()
+            self._has_unchecked_roots = True
+            self._change = None
             self._catch_up()
-        self._arrivals.roots, self._unchecked = checked, not (self._complete and self._complete_on_hosts)
+        self._arrivals.roots = checked
+        self._has_unchecked_roots = not (self._complete and self._complete_on_hosts)
 
     def update(self) -> None:
         if self._arrivals.roots:
@@ -85,24 +96,28 @@ class ActivityLog:
             self._add_failures(everything)
             self._add_run_events(queries, [change for change in changes if not _is_a_start(*change)])
 
-    def _add(self, entries: deque[_Entry], path: str, event: Event) -> None:
-        event.number = self._number = self._number + 1
-        entries.append(_Entry(path, event))
+    def _add(self, entries: deque[_LoggedEvent], path: str, event: Event) -> None:
+        self._last_number += 1
+        event.number = self._last_number
+        entries.append(_LoggedEvent(path, event))
 
     def _add_failures(self, everything: Selection) -> None:
         rows = self._arrivals.take_failures(
             everything.frame, everything.scope.counted, everything.scope.attempts.replaced
         )
         if len(rows):
-            listed, now = _latest(everything, rows, _MOST_EVENTS)[0][::-1], time.time()
+            latest, _ = _latest(everything, rows, _MOST_EVENTS)
+            listed = latest[::-1]
+            now = time.time()
             self._new_failures += len(rows)
-            self._number += len(rows) - len(listed)
+            self._last_number += len(rows) - len(listed)
             for row in everything.fetch(listed):
                 self._add(self._failures, row.path, failure_event(row, now))
 
     def _run_changes(self, everything: Selection) -> Iterator[tuple[RunProgress, RunState | None]]:
-        """Each run whose state is news, and the state that it had."""
-        known, runs = self._states, {run.key: run for run in everything.runs.standings.values()}
+        """Yield each run whose state is news, with the state that it had before."""
+        known = self._states
+        runs = {run.key: run for run in everything.runs.standings.values()}
         checked = set(self._arrivals.roots)
         gone = [key for key in known if key not in runs]
         for key in gone[:-_MOST_GONE_RUNS]:
@@ -110,30 +125,33 @@ class ActivityLog:
         # Before its first episode, a run may not say its model and agent, and so has another key.
         awaited = {split_key(key)[0] for key in gone if known.get(key) == "running" and "" in split_key(key)}
         for key, run in runs.items():
-            if (before := known.get(key)) == run.state:
+            before = known.get(key)
+            if before == run.state:
                 continue
             path = split_key(key)[0]
-            if before is None and not (run.done or _is_recorded(run)) and self._store.is_half_written(path):
-                continue  # a stand-in, until the file can say which run it is of
+            if before is None and not (run.done or _records_its_end(run)) and self._store.is_half_written(path):
+                continue  # This run is a stand-in, until the file can say which run it belongs to.
             known[key] = run.state
-            if self._unchecked and not is_within_any(path, checked):
+            if self._has_unchecked_roots and not is_within_any(path, checked):
                 continue
-            before = before or ("running" if path in awaited else None)
-            if before != run.state and (before is None or run.state == "silent" or _is_recorded(run)):
+            if before is None and path in awaited:
+                before = "running"
+            if before != run.state and (before is None or run.state == "silent" or _records_its_end(run)):
                 yield run, before
 
     def _add_run_events(self, queries: Queries, changes: list[tuple[RunProgress, RunState | None]]) -> None:
-        suites, now = queries.suites() if changes else {}, time.time()
+        suites = queries.suites() if changes else {}
+        now = time.time()
         for run, before in changes:
             path = split_key(run.key)[0]
             if _is_a_start(run, before):
                 event = Event(number=0, time=now, kind="started", text=start_text(run, before), run_key=run.key)
             else:
-                event = ending(run, suites.get(path), now)
+                event = end_event(run, suites.get(path), now)
             self._add(self._others, path, event)
 
     def note_rescoring(self, what: str) -> None:
-        """Once it has ended. `what` was saved."""
+        """Log a rescoring that has ended. `what` names the rubric or scorer whose saving caused it."""
         self.update()
         everything = self._queries.unfrozen().select(Query())
         frame, rows = everything.frame, everything.counted
@@ -146,29 +164,32 @@ class ActivityLog:
         self._add(self._others, "", Event(number=0, time=time.time(), kind="rescored", text=text, run_key=key))
 
     def activity(self, query: Query, roots: set[str], most: int) -> Activity:
-        """`roots` are the real paths that the query covers."""
+        """Return the latest events, the newest first. `roots` are the real paths that the query covers."""
         self.update()
         queries = self._queries.unfrozen()
         selection = queries.select(Query(paths=query.paths))
-        runs, suites = {run.key: run for run in selection.runs.standings.values()}, queries.suites()
+        runs = {run.key: run for run in selection.runs.standings.values()}
+        suites = queries.suites()
         events = [
             event
             for path, event in (*self._failures, *self._others)
             if not path or is_within_any(path, roots) or (event.kind != "failure" and event.run_key in runs)
         ]
         events.sort(key=lambda event: -event.number)
-        told: set[str] = set()
+        logged: set[str] = set()
         for event in events:
-            if event.kind not in ("failure", "rescored") and event.run_key not in told:
-                told.add(event.run_key)
+            if event.kind not in ("failure", "rescored") and event.run_key not in logged:
+                logged.add(event.run_key)
                 # A run's last episodes can be read after the record of its end.
-                if event.kind == "ended" and (run := runs.get(event.run_key)) and run.state == "finished":
-                    current = ending(run, suites.get(split_key(run.key)[0]), event.time)
+                run = runs.get(event.run_key)
+                if event.kind == "ended" and run and run.state == "finished":
+                    current = end_event(run, suites.get(split_key(run.key)[0]), event.time)
                     event.text, event.status = current.text, current.status
-        if (room := most - len(events)) > 0:
-            ended = [run for run in runs.values() if run.key not in told and _has_ended(run)]
+        room = most - len(events)
+        if room > 0:
+            ended = [run for run in runs.values() if run.key not in logged and _has_ended(run)]
             ended.sort(key=_end_time, reverse=True)
-            past = [ending(run, suites.get(split_key(run.key)[0]), _end_time(run)) for run in ended[:room]]
+            past = [end_event(run, suites.get(split_key(run.key)[0]), _end_time(run)) for run in ended[:room]]
             past += self._past_failures(selection, events, room)
             events += sorted(past, key=lambda event: -event.time)
         names = selection.runs.names
@@ -177,29 +198,31 @@ class ActivityLog:
         return Activity(events=named, new_failures=self._new_failures - elsewhere)
 
     def _past_failures(self, selection: Selection, listed: list[Event], most: int) -> list[Event]:
-        told = {event.row for event in listed if event.row}
+        logged = {event.row for event in listed if event.row}
         failing = np.flatnonzero(selection.counted & selection.frame.has_status(*FAILING))
-        rows, times = _latest(selection, failing, most + len(told))
+        rows, times = _latest(selection, failing, most + len(logged))
+        # A growing file has a later time than its episodes, but they all ended before the watching began.
         return [
-            failure_event(row, min(when, self._checked_at))  # a file that grows has a later time than its episodes
+            failure_event(row, min(when, self._checked_at))
             for row, when in zip(selection.fetch(rows), times.tolist(), strict=True)
-            if row.key not in told
+            if row.key not in logged
         ]
 
 
 def _has_ended(run: RunProgress) -> bool:
-    is_over = _is_recorded(run) or time.time() - run.updated > QUIET_SECONDS
+    is_over = _records_its_end(run) or time.time() - run.updated > QUIET_SECONDS
     return run.state != "running" and run.updated > 0 and is_over
 
 
 def _end_time(run: RunProgress) -> float:
-    return run.updated + QUIET_SECONDS * (run.state == "silent")
+    return run.updated + QUIET_SECONDS if run.state == "silent" else run.updated
 
 
 def _latest(selection: Selection, rows: Array, most: int) -> tuple[Array, Array]:
-    """Those that ended last, the very last first, and when. Where that is not recorded, their file's time does."""
+    """Return the rows that ended last, the latest first, and their times. A file's time stands in for a missing one."""
     times = selection.frame.floats("ended")[rows]
-    if (undated := ~(times > 0)).any():
+    undated = ~(times > 0)
+    if undated.any():
         times[undated] = np.nan_to_num(selection.frame.floats("updated")[rows[undated]])
     if len(rows) > most:
         late = times >= np.partition(times, -most)[-most]

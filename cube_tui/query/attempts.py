@@ -1,4 +1,4 @@
-"""The one rule by which an episode counts once, whatever its format and wherever it lies.
+"""This module holds the one rule by which an episode counts once, whatever its format and wherever it lies.
 
 A copy of a file gives way to the file. Of the rows that then share an identity, a summary's line gives way to the
 episode in full, and an attempt to a later one. What an attempt spent is added to the row that counts.
@@ -18,7 +18,7 @@ from cube_tui.store.frame import Frame
 
 
 class Repeat(StrEnum):
-    """Why a row gives way to another."""
+    """A repeat says why a row gives way to another."""
 
     COPY = "a copy of"
     SUMMARY = "held in full in"
@@ -27,8 +27,11 @@ class Repeat(StrEnum):
 
 
 class Attempts:
+    """This class works out which of the rows `among` a frame's give way to others."""
+
     def __init__(self, frame: Frame, among: Mask) -> None:
-        self._frame, self._among = frame, among
+        self._frame = frame
+        self._among = among
         self.superseded, self._originals = find_copies(frame, among)
         self._copied = self.superseded.copy()
         # These rows only stood in for an episode, as a summary's line does, and so were no attempts.
@@ -37,7 +40,8 @@ class Attempts:
         self.replaced_spend: Array | None = None
         # These pairs of files hold the same attempt with different scores. The second counts, by its name alone.
         self.conflicts: set[tuple[str, str]] = set()
-        self._gave_way: list[tuple[Repeat, Array, Array]] = []  # each with the rows, and those that count for them
+        # Each entry has a reason, the rows that gave way for it, and the rows that count in their place.
+        self._gave_way: list[tuple[Repeat, Array, Array]] = []
         self._drop_summaries_of_copies()
         self._drop_exports()
         self._apply_identities(among & ~self.replaced)
@@ -58,18 +62,20 @@ class Attempts:
         return self._frame.texts("path", rows)
 
     def _drop_summaries_of_copies(self) -> None:
-        """A summary's line is placeholders also where the episode that it stands in for is a copy."""
+        """Drop a summary's line also where the episode that it stands in for is a copy."""
         frame = self._frame
         if not (self._originals and frame.has_identities):
             return
-        identities, stands_in = frame.identities(), frame.attempt_times() <= STAND_IN
+        identities = frame.identities()
+        stands_in = frame.attempt_times() <= STAND_IN
         copied = identities[self._copied & ~stands_in & (identities != 0)]
         self.placeholders = self._among & stands_in & np.isin(identities, copied)
         self.superseded &= ~self.placeholders
 
     def _drop_exports(self) -> None:
-        """A case that `score` exported is placeholders beside its recording, unless that has been written to since."""
-        frame, column = self._frame, f"meta.{EXPORTED_FROM}"
+        """Drop a test case that `score` exported if its recording is here, and has not been written to since."""
+        frame = self._frame
+        column = f"meta.{EXPORTED_FROM}"
         if not frame.has_texts(column):
             return
         is_case = frame.present(column) & frame.equals("format", "junit")
@@ -85,15 +91,18 @@ class Attempts:
         self._give_way(Repeat.SUMMARY, cases[is_repeated], full[is_repeated])
 
     def _apply_identities(self, among: Mask) -> None:
+        """Of the rows that share an identity, let only the latest attempt count."""
         frame = self._frame
         if not frame.has_identities:
             return
         identities = frame.identities()
         identities[~among] = 0
-        if not len(shared := duplicates(identities)):
+        shared = duplicates(identities)
+        if not len(shared):
             return
         rows = np.flatnonzero(np.isin(identities, shared))
-        times, paths = np.nan_to_num(frame.attempt_times()[rows]), self._paths(rows)
+        times = np.nan_to_num(frame.attempt_times()[rows])
+        paths = self._paths(rows)
         # Between equals, a file on this machine wins, and then the later in path order.
         ordered_paths = sorted(set(paths), key=lambda path: (not host_of(path), path))
         places = {path: place for place, path in enumerate(ordered_paths)}
@@ -106,7 +115,8 @@ class Attempts:
         earlier = np.flatnonzero(~is_last)
         last = rows[is_last][np.cumsum(is_last)[earlier]]
         this, following = rows[earlier], rows[earlier + 1]
-        stands_in, tied = times[earlier] <= STAND_IN, times[earlier] == times[earlier + 1]
+        stands_in = times[earlier] <= STAND_IN
+        tied = times[earlier] == times[earlier + 1]
         self.placeholders[this[stands_in]] = True
         self.superseded[this[~stands_in]] = True
 
@@ -124,7 +134,8 @@ class Attempts:
 
     def _recorded_again(self, rows: Array, identities: Array) -> Mask:
         """Mark each row whose cost and time of ending a later row of its identity has too. They are one attempt."""
-        costs, ends = np.nan_to_num(self._frame.spend[rows]), self._frame.floats("ended")[rows]
+        costs = np.nan_to_num(self._frame.spend[rows])
+        ends = self._frame.floats("ended")[rows]
         order = np.lexsort([ends, costs, identities])
         this, following = order[:-1], order[1:]
         again = np.zeros(len(rows), np.bool_)
@@ -132,15 +143,20 @@ class Attempts:
         return again
 
     def _give_way(self, why: Repeat, rows: Array, last: Array) -> None:
+        """Note that each row gives way to its partner in `last`, which takes on a retried attempt's cost."""
         self._gave_way.append((why, rows, last))
-        if why is Repeat.RETRY and (costs := np.nan_to_num(self._frame.spend[rows])).any():
+        if why is not Repeat.RETRY:
+            return
+        costs = np.nan_to_num(self._frame.spend[rows])
+        if costs.any():
             spend = sum_by_group(last, self._frame.size, costs)
             self.replaced_spend = spend if self.replaced_spend is None else self.replaced_spend + spend
 
     def _follow_retries(self, earlier: Array, later: Array) -> None:
-        """A run that took over another's episodes is its retry, so it also stands in for those that it ran again."""
+        """Let a run that took over some of another's episodes also replace the unscored ones that it ran again."""
         frame, runs = self._frame, self._frame.runs[0]
-        retries = {pair for pair in zip(runs[earlier].tolist(), runs[later].tolist(), strict=True) if len({*pair}) == 2}
+        run_pairs = zip(runs[earlier].tolist(), runs[later].tolist(), strict=True)
+        retries = {(run, retry) for run, retry in run_pairs if run != retry}
         has_no_score = self._among & frame.readable & ~frame.has_status(*IN_THE_MEAN)
         for run, retry in sorted(retries):
             left_over = np.flatnonzero(has_no_score & ~self.replaced & (runs == run))

@@ -1,4 +1,4 @@
-"""Finds the files that are copies of another, so that their episodes count once."""
+"""This module finds the files that are copies of another, so that their episodes count once."""
 
 from collections import defaultdict
 
@@ -29,7 +29,8 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
     files: dict[str, list[int]] = defaultdict(list)
     for place, path in enumerate(paths):
         files[path].append(place)
-    keys, alike = _keys(frame, rows, digests), defaultdict(list)
+    keys = _keys(frame, rows, digests)
+    alike = defaultdict(list)
     for path, places in files.items():
         alike[keys[places[0]], len(places)].append(path)
 
@@ -38,7 +39,7 @@ def find_copies(frame: Frame, among: Mask) -> tuple[Mask, dict[str, str]]:
     run_sizes = sum_by_group(frame.runs[0][among], len(frame.runs[1]))
 
     def original_first(path: str) -> tuple[bool, int, bool, int, str]:
-        """The file that counts has a verdict, which may lie beside it, and is of the run that has got further.
+        """Sort first the file that has a verdict, which may lie beside it, and whose run has got further.
 
         Otherwise a copy tends to lie on a host, or to have a longer name, such as `results (1).json`.
         """
@@ -82,7 +83,7 @@ def _keys(frame: Frame, rows: Array, digests: Array) -> list[tuple[int, int, int
 
 
 class _Differences:
-    """Finds what lies outside two files with the same bytes, and shows that they are not copies."""
+    """This class looks outside two files with the same bytes for signs that they are not copies."""
 
     def __init__(self, frame: Frame, among: Mask) -> None:
         self._frame = frame
@@ -115,6 +116,7 @@ class _Differences:
         return self._known[first, second]
 
     def _tasks_only_in(self, run: int, other: int) -> Array:
+        """Return the tasks of the run's episodes whose files the other run has no copy of."""
         rows, others = (self._rows[self._bounds[one] : self._bounds[one + 1]] for one in (run, other))
         tasks: Array = self._frame.tasks[0][rows[~np.isin(self._digests[rows], self._digests[others])]]
         return tasks

@@ -1,4 +1,4 @@
-"""Where a run's own tool recorded other figures than its episodes give."""
+"""This module finds where a run's own tool recorded other figures than its episodes give."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from cube_tui.model.totals import Totals
 
 
 def _agrees(ours: float | None, theirs: float) -> bool:
-    """A tool may have rounded its figure, but to no fewer than three decimals."""
+    """Return whether the figures agree. A tool may have rounded its own, but to no fewer than three decimals."""
     if ours is None:
         return False
     if 0 <= ours <= 1 < theirs:  # It may be a percentage, which tools round to whole numbers too.
@@ -25,7 +25,7 @@ def _shown(figure: float) -> str:
 
 
 def disagreements(record: RunRecord, totals: Totals, rescored: bool) -> Iterator[str]:
-    """Some tools' summaries are wrong, so these accuse neither side."""
+    """Yield a warning for each difference. Some tools' summaries are wrong, so the wording blames neither side."""
     reported = None if rescored else record.reported
     if reported is not None and not (_agrees(totals.mean, reported) or _agrees(totals.task_mean, reported)):
         ours = "have no score" if totals.mean is None else f"give a mean of {_shown(totals.mean)}"

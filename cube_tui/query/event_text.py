@@ -1,4 +1,6 @@
-"""Puts events into words."""
+"""This module puts the events of the activity log into words."""
+
+from collections.abc import Iterator
 
 from cube_tui.model.episode import ERRORS, FAILING, Status
 from cube_tui.model.row import Row
@@ -47,33 +49,52 @@ def _planned(run: RunProgress) -> int | None:
     return run.plan.record.planned if len(run.plan.runs) == 1 else None
 
 
-def ending(run: RunProgress, suite: SuiteRun | None, when: float) -> Event:
-    """For a run that has ended, was interrupted or has gone silent."""
+def end_event(run: RunProgress, suite: SuiteRun | None, when: float) -> Event:
+    """Return the event for a run that has ended, was interrupted or has gone silent."""
     event = Event(number=0, time=when, kind="ended", text="", run_key=run.key)
-    planned, passed = _planned(run), run.count(Status.PASSED)
-    progress = f"{run.done:,} of {planned:,} done" if planned else f"{run.done:,} done"
+    passed = run.count(Status.PASSED)
     if run.state == "silent":
-        event.kind, event.text = "silent", f"nothing written for {QUIET_SECONDS / 60:.0f}m, with {progress}"
+        event.kind = "silent"
+        event.text = f"nothing written for {QUIET_SECONDS / 60:.0f}m, with {_progress_text(run)}"
     elif run.state == "interrupted":
-        event.kind, event.text = "interrupted", f"interrupted with {progress}, {passed:,} passed"
+        event.kind = "interrupted"
+        event.text = f"interrupted with {_progress_text(run)}, {passed:,} passed"
     else:
-        unscored = run.count(Status.UNSCORED)
-        parts = [f"{passed:,} of {run.done:,} passed"] if run.count(Status.PASSED, *FAILING) else []
-        parts += [f"{scored:,} scored"] if (scored := run.count(Status.SCORED)) else []
-        parts += [] if run.done else ["no episode ran"]
-        parts += [f"{unscored:,} unscored"] if unscored else []
-        parts += [count(errors, "error")] if (errors := run.count(*ERRORS)) else []
-        parts += [progress if planned else "some are unfinished"] if run.plan.partial else []
-        parts += [f"{name} failed" for name in suite.other_failed_checks] if suite else []
-        parts += map(str, suite.faults[:1]) if suite else []
-        event.text = _one_line(f"ended: {', '.join(parts)}")
+        event.text = _one_line(f"ended: {', '.join(_outcomes(run, suite))}")
         if run.count(*FAILING) or (suite and suite.exit_code and not suite.lacks_only_verdicts):
             event.status = Status.FAILED
         elif 0 < passed == run.done and not run.plan.partial:
             event.status = Status.PASSED
     if suite and suite.start_error:
-        event.text, event.status = _one_line(f"could not start: {suite.start_error}"), Status.FAILED
+        event.text = _one_line(f"could not start: {suite.start_error}")
+        event.status = Status.FAILED
     return event
+
+
+def _progress_text(run: RunProgress) -> str:
+    planned = _planned(run)
+    return f"{run.done:,} of {planned:,} done" if planned else f"{run.done:,} done"
+
+
+def _outcomes(run: RunProgress, suite: SuiteRun | None) -> Iterator[str]:
+    """Yield the phrases that sum up a run which has ended."""
+    if run.count(Status.PASSED, *FAILING):
+        yield f"{run.count(Status.PASSED):,} of {run.done:,} passed"
+    if scored := run.count(Status.SCORED):
+        yield f"{scored:,} scored"
+    if not run.done:
+        yield "no episode ran"
+    if unscored := run.count(Status.UNSCORED):
+        yield f"{unscored:,} unscored"
+    if errors := run.count(*ERRORS):
+        yield count(errors, "error")
+    if run.plan.partial:
+        yield _progress_text(run) if _planned(run) else "some are unfinished"
+    if suite:
+        for name in suite.other_failed_checks:
+            yield f"{name} failed"
+        if suite.faults:
+            yield str(suite.faults[0])
 
 
 def rescoring_text(what: str, moved: Movement | None, mean: float | None, runs: int, pinned: bool) -> str:
@@ -85,10 +106,11 @@ def rescoring_text(what: str, moved: Movement | None, mean: float | None, runs: 
         (moved.no_longer_pass, "no longer passes", "no longer pass"),
     )
     parts = [f"{number:,} {one if number == 1 else many}" for number, one, many in verdicts if number]
-    parts = parts or [f"{number:,} {verb}" for number, verb in ((moved.rose, "rose"), (moved.fell, "fell")) if number]
+    if not parts:
+        parts = [f"{number:,} {verb}" for number, verb in ((moved.rose, "rose"), (moved.fell, "fell")) if number]
     if mean != moved.mean_before:
         parts.append(f"mean {score_text(moved.mean_before)} → {score_text(mean)}")
-    text = ", ".join(parts) or (
-        f"{moved.changed_status:,} changed status" if moved.changed_status else "no score changed"
-    )
-    return f"{what} saved: {text}{f' over {runs:,} runs' if runs > 1 else ''}{since}"
+    if not parts:
+        parts = [f"{moved.changed_status:,} changed status" if moved.changed_status else "no score changed"]
+    over = f" over {runs:,} runs" if runs > 1 else ""
+    return f"{what} saved: {', '.join(parts)}{over}{since}"

@@ -1,4 +1,4 @@
-"""The errors and warnings of all files and runs, and what was passed over."""
+"""This module gathers the errors and warnings of all files and runs, and lists the files that were passed over."""
 
 import os
 from collections import defaultdict
@@ -21,21 +21,20 @@ _MOST_REPEATS_NAMED = 20
 
 
 def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices:
-    """`most` limits the files that are listed as passed over."""
+    """Return the scope's notices, listing no more than `most` files as passed over."""
     answer = answers.Notices()
-    for path, remarks in sorted(scope.files.notes(), key=lambda item: natural_key(item[0])):
-        answer.notices += [Notice("error", path, error) for error in remarks.errors]
-        answer.notices += [Notice("warning", path, note) for note in remarks.notes]
-        answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(remarks.suite)]
+    for path, notes in sorted(scope.files.notes(), key=lambda item: natural_key(item[0])):
+        answer.notices += [Notice("error", path, error) for error in notes.errors]
+        answer.notices += [Notice("warning", path, note) for note in notes.notes]
+        answer.notices += [Notice("suite fault", path, fault) for fault in _suite_faults(notes.suite)]
     for copy, counted in sorted(scope.attempts.conflicts):
         message = f"{counted} holds the same episodes with other scores, and is the one counted; name either alone"
         answer.notices.append(Notice("warning", copy, message))
     answer.notices += _scale_warnings(scope)
     answer.counted_once = _counted_once(scope)
     if runs.has_figures:
-        for run in runs.describe(
-            scope.billed, RunTotals(include_errors=False), everything=True, concerns=lambda *_: True
-        ):
+        run_totals = RunTotals(include_errors=False)
+        for run in runs.describe(scope.billed, run_totals, everything=True, concerns=lambda *_: True):
             name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
             answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
     answer.passed_over, counts = scope.files.passed_over(most)
@@ -56,12 +55,12 @@ def _scale_warnings(scope: Scope) -> list[Notice]:
 
 
 def _counted_once(scope: Scope) -> list[answers.CountedOnce]:
-    """Many files that give way for one reason are named by the folder that they share."""
-    alike: dict[tuple[Repeat, str], list[tuple[str, str, int]]] = defaultdict(list)
+    """List the files that give way to others. Many that do so for one reason are named by their common folder."""
+    alike: dict[tuple[Repeat, str, str], list[tuple[str, str, int]]] = defaultdict(list)
     for (path, why, other), number in scope.attempts.repeats().items():
-        alike[why, host_of(path) + "\n" + host_of(other)].append((path, other, number))
+        alike[why, host_of(path), host_of(other)].append((path, other, number))
     found = []
-    for (why, _), repeats in alike.items():
+    for (why, _, _), repeats in alike.items():
         if len(repeats) > _MOST_REPEATS_NAMED:
             paths, others, numbers = zip(*repeats, strict=True)
             repeats = [(os.path.commonpath(paths), os.path.commonpath(others), sum(numbers))]
@@ -70,7 +69,7 @@ def _counted_once(scope: Scope) -> list[answers.CountedOnce]:
 
 
 def _suite_faults(suite: SuiteRun | None) -> list[str]:
-    """What failed a run apart from its episodes."""
+    """Return what failed a suite's run, apart from its episodes."""
     if suite is None:
         return []
     faults = [f"could not start: {suite.start_error}"] if suite.start_error else []

@@ -1,4 +1,4 @@
-"""What was planned for each run, from the records that describe it, and how long the rest may take."""
+"""This module works out from the runs' records what was planned for each, and how long the rest may take."""
 
 import os
 from collections import defaultdict
@@ -14,12 +14,12 @@ from cube_tui.store.arrays import Array
 
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
 _LEAST_OVERDUE_SECONDS = 60
-_FEWEST_FOR_A_PACE = 20  # episodes that run side by side end in bursts
+_FEWEST_FOR_A_PACE = 20  # Episodes that run side by side end in bursts.
 
 
 @dataclass(eq=False)
 class Plan:
-    """One record, and the runs that it describes: mostly one."""
+    """A plan joins one record to the runs that it describes. There is usually only one."""
 
     record: RunRecord
     runs: list[int] = field(default_factory=list)
@@ -33,12 +33,14 @@ class Plan:
         return self.done < self.record.planned
 
     def time_to_go(self, ends: Array, now: float) -> float | None:
-        """At the pace of the last third of the episodes that are done, which ended at these times.
+        """Estimate the seconds left, given the times at which the finished episodes ended.
 
-        So a slow start is forgotten, and what a retry took over from before its start does not pass for speed.
-        There is no estimate once it has gone for longer than that with no episode ending.
+        The pace is that of the last third of those. So a slow start is forgotten, and what a retry took over from
+        before its start does not pass for speed. There is no estimate once no episode has ended for longer than that.
         """
-        planned, since, done = self.record.planned, self.record.started, self.done
+        planned = self.record.planned
+        since = self.record.started
+        done = self.done
         if planned is None or not 0 < done <= planned:
             return None
         if (ends > 0).all():
@@ -60,10 +62,11 @@ def shortfall_of(plans: set[Plan]) -> Shortfall:
 
 
 def _combined(records: list[RunRecord]) -> RunRecord:
-    """The last record of each shard holds, and their plans add up."""
+    """Combine the records of one run. The last record of each shard holds, and the shards' plans add up."""
     if len(records) == 1:
         return records[0]
-    shards = list({one.shard: one for one in sorted(records, key=lambda one: (one.started or 0, one.updated))}.values())
+    in_order = sorted(records, key=lambda record: (record.started or 0, record.updated))
+    shards = list({record.shard: record for record in in_order}.values())
     last = structs.replace(shards[-1], updated=max(record.updated for record in records))
     if len(shards) == 1:
         return last
@@ -79,13 +82,15 @@ def _combined(records: list[RunRecord]) -> RunRecord:
 
 
 def _with_queues(records: list[RunRecord]) -> list[RunRecord]:
-    """A run that waits for the others in its folder is as alive as they are."""
+    """Return the records, with each run that waits for the others in its folder made as alive as they are."""
     folders = {os.path.dirname(record.path) for record in records if record.queued}
     if not folders:
         return records
-    alive, updated = set(), dict.fromkeys(folders, 0.0)
+    alive = set()
+    updated = dict.fromkeys(folders, 0.0)
     for record in records:
-        if (folder := os.path.dirname(record.path)) in folders:
+        folder = os.path.dirname(record.path)
+        if folder in folders:
             updated[folder] = max(updated[folder], record.updated)
             if record.state == "alive":
                 alive.add(folder)
@@ -98,19 +103,25 @@ def _with_queues(records: list[RunRecord]) -> list[RunRecord]:
 
 
 class Plans:
-    """By run number. A run that has a record and no episode yet gets a number past those that are given."""
+    """This class finds each run's plan, by the run's number.
+
+    A run that has a record and no episode yet gets a new number, after those that are given.
+    """
 
     def __init__(self, records: Iterable[RunRecord], keys: dict[int, str], begun: list[int], done: list[int]) -> None:
-        self.keys, self.begun, self.done = dict(keys), list(begun), list(done)
+        self.keys = dict(keys)
+        self.begun = list(begun)
+        self.done = list(done)
         self.of_run: dict[int, Plan] = {}
         self._first_awaited = len(begun)
         alike: dict[tuple[str, str | None, str | None], list[RunRecord]] = defaultdict(list)
         for record in _with_queues(list(records)):
             alike[record.path, record.model, record.agent].append(record)
         self._at_path: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        for number, key in keys.items() if alike else ():
-            path, model, agent = split_key(key)
-            self._at_path[path].append((number, model, agent))
+        if alike:
+            for number, key in keys.items():
+                path, model, agent = split_key(key)
+                self._at_path[path].append((number, model, agent))
         # The record that names a run's model and agent wins over one that leaves them open.
         for named in sorted(alike, key=lambda named: named.count(None)):
             self._add(_combined(alike[named]))
@@ -126,9 +137,10 @@ class Plans:
         ]
         plan = Plan(record, runs, sum(self.done[run] for run in runs), sum(self.begun[run] for run in runs))
         if runs and max(runs) < self._first_awaited and not plan.begun:
-            return  # a copy or a retry stands in for all of it
+            return  # A copy or a retry stands in for all of this run.
         if not runs and (plan.partial or not here):
-            number, model, agent = len(self.begun), record.model or "", record.agent or ""
+            number = len(self.begun)
+            model, agent = record.model or "", record.agent or ""
             runs.append(number)
             here.append((number, model, agent))
             self.keys[number] = run_key(record.path, model, agent)

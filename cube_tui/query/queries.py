@@ -200,12 +200,18 @@ class Queries:
         return groupings[key]
 
     def list_episodes(self, request: requests.ListEpisodes) -> answers.Window:
-        query, outline, selection = request.query, request.outline, self.select(request.query)
-        uses = [] if query.sort in SORTS_OF_NO_FIELD else [query.sort]
-        uses += [outline.by] if outline and outline.by not in ("", AUTOMATIC) else []
+        query, outline = request.query, request.outline
+        selection = self.select(query)
+        uses = []
+        if query.sort not in SORTS_OF_NO_FIELD:
+            uses.append(query.sort)
+        if outline and outline.by not in ("", AUTOMATIC):
+            uses.append(outline.by)
         window = self.answer(answers.Window, selection, uses)
+        # While a field is in doubt, the list is neither sorted nor grouped by one.
         sort = "path" if window.doubt and query.sort in uses else selection.sort_name(query.sort)
-        outline = None if window.doubt and outline and outline.by in uses else outline
+        if window.doubt and outline and outline.by in uses:
+            outline = None
         fill_window(window, request, selection, sort, self._grouping(query, outline))
         if request.before:
             window.varies = self._unfiltered(query).varies
@@ -228,23 +234,28 @@ class Queries:
         selection = self.select(request.query)
         answer = self.answer(answers.Findings, selection)
         counts = selection.findings()
-        answer.counts, answer.size = counts[: request.most], len(counts)
+        answer.counts = counts[: request.most]
+        answer.size = len(counts)
         return answer
 
     def list_runs(self, request: requests.ListRuns) -> answers.Runs:
         selection = self.select(request.query)
         answer = self.answer(answers.Runs, selection)
-        # Kept for the overview, which asks for them all. Another query would only push those out.
-        tallies = self._run_totals[selection.include_errors] if selection.everything else None
-        tallies = tallies or RunTotals(selection.include_errors)
-        answer.runs = selection.runs.describe(selection.billed, tallies, selection.everything, selection.concerns)
-        answer.size, answer.unreadable = len(answer.runs), selection.unreadable
+        # The totals are kept for the overview, which asks for all runs. Another query would only push those out.
+        if selection.everything:
+            run_totals = self._run_totals[selection.include_errors]
+        else:
+            run_totals = RunTotals(selection.include_errors)
+        answer.runs = selection.runs.describe(selection.billed, run_totals, selection.everything, selection.concerns)
+        answer.size = len(answer.runs)
+        answer.unreadable = selection.unreadable
         return answer
 
     def list_fields(self, request: requests.ListFields) -> answers.Fields:
         selection = self.select(request.query)
         answer = self.answer(answers.Fields, selection, request.resolve)
-        if request.whole and (unread := selection.unread(META) & selection.listed).any():
+        if request.whole:
+            unread = selection.unread(META) & selection.listed
             answer.undecided = max(answer.undecided, int(np.count_nonzero(unread)))
             self._want_steps(unread)
         answer.recorded = sorted(selection.scope.recorded_fields, key=natural_key)
@@ -256,27 +267,33 @@ class Queries:
         return None if number is None else self.select(Query()).fetch(np.array([number]))[0]
 
     def next_failure(self, request: requests.NextFailure) -> Row | None:
+        """Return the failure that is listed after the given episode, or before it. The list wraps around."""
         query = request.query
-        selection, frame = self.select(query), self.frame
-        rows, here = (
-            np.flatnonzero(selection.listed & frame.readable & frame.has_status(*FAILING)),
-            frame.find(request.key),
-        )
+        selection = self.select(query)
+        frame = selection.frame
+        here = frame.find(request.key)
+        rows = np.flatnonzero(selection.listed & frame.readable & frame.has_status(*FAILING))
         rows = rows[rows != here]
         if not len(rows):
             return None
         keys = selection.sort_keys(selection.sort_name(query.sort), query.descending)
         grouping = self._grouping(query, request.outline)
         order = grouping.order(keys, query.descending) if grouping else Order(frame, keys, query.descending)
-        place = ((0 if here is None else order.place(rows, here)) - request.backwards) % len(rows)
+        place = 0 if here is None else order.place(rows, here)
+        if request.backwards:
+            place -= 1
+        place %= len(rows)
         return selection.fetch(order.window(rows, place, place + 1))[0]
 
     def best_pass(self, key: RowKey) -> Row | None:
+        """Return the other pass of the same task that has the highest score, and among those the fewest steps."""
         row, frame = self.row(key), self.frame
         if row is None:
             return None
-        of_a_suite = any(path == row.path for path in self.suites())
-        alike = ("scenario", "task", "variant", "format", *(["model"] if of_a_suite else []))
+        of_a_suite = row.path in self.suites()
+        alike = ["scenario", "task", "variant", "format"]
+        if of_a_suite:
+            alike.append("model")
         matches = tuple(Match(name, (getattr(row, name),)) for name in alike)
         selection = self.select(Query(filters=("status:passed",), matches=matches))
         rows = selection.rows
@@ -291,7 +308,7 @@ class Queries:
         return self.frame.files.suites()
 
     def usage(self) -> Iterator[Usage]:
-        """Yield each distinct usage among the episodes that count."""
+        """Return each distinct usage among the episodes that count."""
         scope, _ = self._scope()
         return map(
             Usage._make, self.frame.distinct_combinations(("scenario", "task", "tool", ARGUMENTS), scope.counted)

@@ -1,4 +1,7 @@
-"""Finds the spend that a run's own total has and its episodes lack, as after a retry whose earlier log was deleted."""
+"""This module finds the spend that a run's own total has and its episodes lack.
+
+That happens after a retry whose earlier log was deleted.
+"""
 
 import os
 from collections import defaultdict
@@ -17,7 +20,8 @@ def with_recorded_spend(
     frame: Frame, records: Iterable[RunRecord], billed: Mask, gave_way: Mask, replaced_spend: Array | None
 ) -> Array | None:
     """Add to each row's `replaced_spend` an equal share of what its run recorded beyond its billed rows' spend."""
-    if not (recorded := _totals_by_path(records)):
+    recorded = _totals_by_path(records)
+    if not recorded:
         return replaced_spend
     codes, keys = frame.runs
     paths = list(recorded)
@@ -36,12 +40,12 @@ def with_recorded_spend(
     if not missing.any():
         return replaced_spend
     shares = missing / np.maximum(sum_by_group(runs[billed], size), 1)
-    topped_up: Array = replaced + shares[runs] * billed
+    topped_up: Array = replaced + np.where(billed, shares[runs], 0)
     return topped_up
 
 
 def _totals_by_path(records: Iterable[RunRecord]) -> dict[str, float]:
-    """A retry's total includes those before it, and the totals of shards add up."""
+    """Return what each run recorded. A retry's total includes those before it, and the totals of shards add up."""
     by_shard: dict[tuple[str, str], float] = {}
     for record in records:
         if record.spent:

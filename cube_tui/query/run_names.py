@@ -1,4 +1,4 @@
-"""Gives each run the shortest name that tells it from its neighbours."""
+"""This module gives each run the shortest name that tells it from its neighbours."""
 
 import functools
 import os
@@ -12,9 +12,9 @@ from cube_tui.model.run import split_key
 _ENDINGS = (".gz", ".json", ".jsonl", ".xml", ".eval")
 
 
-class Named(NamedTuple):
+class RunToName(NamedTuple):
     key: str
-    given: str  # by its recording, if at all
+    given: str  # This is the name that its recording gives it, if any.
     variant: str
 
 
@@ -35,7 +35,8 @@ def _stem(path: str) -> str:
 
 
 @functools.lru_cache(maxsize=2)
-def run_names(runs: tuple[Named, ...]) -> dict[str, str]:
+def run_names(runs: tuple[RunToName, ...]) -> dict[str, str]:
+    """Return the name of each run, by its key."""
     alike: dict[str, list[_Run]] = defaultdict(list)
     for key, given, variant in runs:
         path, model, agent = split_key(key)
@@ -51,11 +52,16 @@ def run_names(runs: tuple[Named, ...]) -> dict[str, str]:
 
 
 def _with_folders(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+    """Return a function that puts as many folders before the name as it takes to tell these runs' folders apart."""
     folders = {os.path.dirname(run.path) for run in runs}
     depth = 0
-    while len({tuple(folder.split("/")[::-1][:depth]) for folder in folders}) < len(folders):
+    while len({_last_parts(folder, depth) for folder in folders}) < len(folders):
         depth += 1
-    return lambda run: "/".join([*os.path.dirname(run.path).split("/")[::-1][:depth][::-1], name])
+    return lambda run: "/".join([*_last_parts(os.path.dirname(run.path), depth), name])
+
+
+def _last_parts(folder: str, count: int) -> tuple[str, ...]:
+    return tuple(folder.split("/")[-count:]) if count else ()
 
 
 def _with_file(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
@@ -67,7 +73,7 @@ def _with_file(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
     return lambda run: f"{name} {os.path.basename(run.path)}"
 
 
-def _with(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
+def _with_attribute(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
     def lengthen(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
         differs = len({getattr(run, attribute) for run in runs}) > 1
         return lambda run: f"{name} {getattr(run, attribute)}".strip() if differs else name
@@ -75,7 +81,8 @@ def _with(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
     return lengthen
 
 
-_WAYS = (_with_folders, _with("model"), _with("agent"), _with("variant"), _with_file)
+# Each of these takes a name and the runs that share it, and returns a function that lengthens it for one of them.
+_WAYS = (_with_folders, _with_attribute("model"), _with_attribute("agent"), _with_attribute("variant"), _with_file)
 
 
 def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:
@@ -90,9 +97,11 @@ def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:
 
 
 def _tell_apart(name: str, runs: list[_Run], way: int) -> list[tuple[_Run, str]]:
+    """Lengthen the name in one way after another, from this one on, until no two of the runs share it."""
     if len(runs) == 1 or way == len(_WAYS):
         return [(run, name) for run in runs]
-    longer, alike = _WAYS[way](name, runs), defaultdict(list)
+    longer = _WAYS[way](name, runs)
+    alike = defaultdict(list)
     for run in runs:
         alike[longer(run)].append(run)
     return [named for name, namesakes in alike.items() for named in _tell_apart(name, namesakes, way + 1)]

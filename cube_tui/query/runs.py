@@ -1,4 +1,4 @@
-"""Runs: their episodes' totals, set against what their own tools recorded."""
+"""This module describes runs: their progress, and their episodes' totals beside what their own tools recorded."""
 
 import time
 from collections import defaultdict
@@ -17,20 +17,20 @@ from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_ke
 from cube_tui.model.totals import Shortfall, Totals
 from cube_tui.query.disagreements import disagreements
 from cube_tui.query.plans import Plan, Plans, shortfall_of
-from cube_tui.query.run_names import Named, run_names
+from cube_tui.query.run_names import RunToName, run_names
 from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.scope import Scope
 from cube_tui.store.arrays import Array, Mask, accumulate, chunks, look_up, sum_by_group
 from cube_tui.store.values import STATUSES
 
-Concerns = Callable[[str, str], bool]  # whether a query concerns the run with that key and name
+Concerns = Callable[[str, str], bool]  # It says whether a query concerns the run with that key and name.
 UNENDED = (Status.INCOMPLETE, Status.INTERRUPTED)
 _INCOMPLETE, _INTERRUPTED = map(STATUSES.index, UNENDED)
 _NO_RECORD = Plan(RunRecord(path=""))
 
 
 class RunProgress(NamedTuple):
-    """How far a run has got, whatever a query selects of it."""
+    """This says how far a run has got, whatever a query selects of it."""
 
     key: str
     plan: Plan
@@ -38,27 +38,31 @@ class RunProgress(NamedTuple):
     done: int
     running: int
     updated: float
-    statuses: list[int]  # how many of its episodes have each of STATUSES
+    statuses: list[int]  # This counts its episodes that have each of STATUSES.
 
     def count(self, *statuses: Status) -> int:
         return sum(self.statuses[STATUSES.index(status)] for status in statuses)
 
 
 class RunList:
+    """A run list holds the runs of one scope. A run's number is its code in `Frame.runs`."""
+
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._frame = scope, scope.frame
+        self._scope = scope
+        self._frame = scope.frame
         self._records = scope.files.run_records()
 
     @property
     def has_figures(self) -> bool:
-        """Whether there is anything recorded to set the totals against."""
+        """Return whether any tool recorded a figure to check the totals against."""
         return any(record.reported is not None or record.declared for record in self._records)
 
     @cached_property
     def _statuses(self) -> Array:
-        """For each run, how many of its counted episodes have each status."""
-        (codes, keys), counted = self._frame.runs, self._scope.counted
-        counts, statuses = np.zeros(len(keys) * len(STATUSES), np.int64), self._frame.statuses
+        """Return for each run how many of its counted episodes have each status."""
+        codes, keys = self._frame.runs
+        counted, statuses = self._scope.counted, self._frame.statuses
+        counts = np.zeros(len(keys) * len(STATUSES), np.int64)
         for chunk in chunks(len(codes)):
             accumulate(counts, (codes[chunk] * len(STATUSES) + statuses[chunk])[counted[chunk]])
         return counts.reshape(len(keys), len(STATUSES))
@@ -78,7 +82,8 @@ class RunList:
         excluded = np.flatnonzero(scope.billed & ~scope.counted)
         if not len(excluded):
             return excluded
-        runs, tasks, trials = frame.runs[0], frame.tasks[0], np.nan_to_num(frame.floats("trial"), nan=-1)
+        runs, tasks = frame.runs[0], frame.tasks[0]
+        trials = np.nan_to_num(frame.floats("trial"), nan=-1)
         counted = np.flatnonzero(scope.counted & np.isin(tasks, tasks[excluded]) & (trials >= 0))
         taken = set(zip(runs[counted].tolist(), tasks[counted].tolist(), trials[counted].tolist(), strict=True))
         places = zip(runs[excluded].tolist(), tasks[excluded].tolist(), trials[excluded].tolist(), strict=True)
@@ -87,10 +92,10 @@ class RunList:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """By key."""
+        """Return the name of each run, by its key."""
         plans = self._plans
         records = {key: plans.of_run.get(number, _NO_RECORD).record for number, key in plans.keys.items()}
-        return run_names(tuple(Named(key, record.name, record.variant) for key, record in records.items()))
+        return run_names(tuple(RunToName(key, record.name, record.variant) for key, record in records.items()))
 
     @cached_property
     def _partial(self) -> dict[int, Plan]:
@@ -99,7 +104,7 @@ class RunList:
         return {number: plan for number, plan in self._plans.of_run.items() if plan.partial}
 
     def shortfall(self, concerns: Concerns) -> Shortfall | None:
-        """Of the partial runs that it concerns, though they may have no episode to show for it yet."""
+        """Return what the partial runs that a query concerns still lack, even if it lists none of their episodes."""
         plans = {plan for number, plan in self._partial.items() if self._is_concerned(number, concerns)}
         return shortfall_of(plans) if plans else None
 
@@ -108,8 +113,9 @@ class RunList:
         return concerns(key, self.names[key])
 
     def shortfalls(self, rows: Mask, groups: Array) -> dict[int, Shortfall]:
-        """For each group that draws on partial runs."""
-        if not (partial := self._partial):
+        """Return what its runs still lack, for each group that has rows of partial runs."""
+        partial = self._partial
+        if not partial:
             return {}
         codes, keys = self._frame.runs
         drawn_on: dict[int, set[Plan]] = defaultdict(set)
@@ -121,7 +127,7 @@ class RunList:
 
     @cached_property
     def standings(self) -> dict[int, RunProgress]:
-        """By number. A run that is made only of earlier attempts has none."""
+        """Return the progress of each run, by its number. A run that is made only of earlier attempts is left out."""
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
         last_writes = frame.max_by_group("updated", counted, codes, size)
@@ -132,7 +138,8 @@ class RunList:
         found = {}
         for number, key in plans.keys.items():
             if plans.begun[number] or number in plans.of_run:
-                plan, busy = plans.of_run.get(number, _NO_RECORD), running[number]
+                plan = plans.of_run.get(number, _NO_RECORD)
+                busy = running[number]
                 # Copying a finished run gives its files new times, and does not make it end again.
                 last = last_ends if plan.record.state == "finished" and last_ends[number] else last_writes
                 updated = max(last.item(number), plan.record.updated)
@@ -157,7 +164,7 @@ class RunList:
         }
 
     def _rescored(self) -> Mask:
-        """The runs that a rubric, a scorer, or another metric than their headline's has scored."""
+        """Return a mask of the runs that a rubric, a scorer, or a metric other than their headline's has scored."""
         frame, size = self._frame, len(self._plans.begun)
         rescored: Mask = sum_by_group(frame.runs[0][frame.rescored() & self._scope.counted], size) > 0
         if metric := frame.measure.metric:
@@ -165,19 +172,23 @@ class RunList:
                 rescored[number] |= not metrics_named(metric, [plan.record.reported_metric])
         return rescored
 
-    def describe(self, rows: Mask, tallies: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
-        """The runs of these rows. Unless they are `everything`, their figures are not set against the recorded ones."""
-        as_recorded = tallied = tallies.by_run(self._scope, rows)
+    def describe(self, rows: Mask, run_totals: RunTotals, everything: bool, concerns: Concerns) -> list[Run]:
+        """Return the runs of these rows. Their figures are checked against the recorded ones only for `everything`."""
+        totals_by_run = run_totals.by_run(self._scope, rows)
+        as_recorded = totals_by_run
         rescored = self._rescored() if everything and self.has_figures else None
-        if tallies.include_errors and rescored is not None:
+        if run_totals.include_errors and rescored is not None:
             as_recorded = RunTotals(include_errors=False).by_run(self._scope, rows)
-        times_to_go, described = self._times_to_go(), []
-        for number, standing in self.standings.items():
-            key, plan = standing.key, standing.plan
-            if not (key in tallied or ((everything or plan.partial) and self._is_concerned(number, concerns))):
+        times_to_go = self._times_to_go()
+        described = []
+        for number, progress in self.standings.items():
+            key, plan = progress.key, progress.plan
+            if not (key in totals_by_run or ((everything or plan.partial) and self._is_concerned(number, concerns))):
                 continue
             path, model, agent = split_key(key)
-            record, totals, alone = plan.record, tallied.get(key) or Totals(), len(plan.runs) == 1
+            record = plan.record
+            totals = totals_by_run.get(key) or Totals()
+            alone = len(plan.runs) == 1  # A record that several runs share gives figures for none of them.
             if plan.partial:
                 totals = structs.replace(totals, partial=shortfall_of({plan}))
             run = Run(
@@ -187,16 +198,16 @@ class RunList:
                 model=model,
                 agent=agent,
                 settings=record.settings,
-                state=standing.state,
+                state=progress.state,
                 planned=record.planned if alone else None,
-                done=standing.done,
-                running=standing.running,
+                done=progress.done,
+                running=progress.running,
                 partial=plan.partial,
                 totals=totals,
                 reported=record.reported if alone else None,
                 started=record.started,
-                updated=standing.updated or None,
-                eta_seconds=times_to_go.get(plan) if standing.state == "running" else None,
+                updated=progress.updated or None,
+                eta_seconds=times_to_go.get(plan) if progress.state == "running" else None,
                 warnings=[],
                 host=host_of(path) or None,
             )
@@ -206,12 +217,12 @@ class RunList:
         return sorted(described, key=lambda run: natural_key(run.name))
 
 
-def _state(plan: Plan, statuses: list[int], active: bool, quiet: float) -> RunState:
+def _state(plan: Plan, statuses: list[int], active: bool, quiet_seconds: float) -> RunState:
     recorded = plan.record.state
     if recorded == "finished" or recorded == "interrupted":
         return recorded
     if recorded == "alive" or active:
         return "running"
     if recorded == "running" or statuses[_INCOMPLETE] or (plan.partial and plan.record.planned):
-        return "running" if quiet < QUIET_SECONDS else "silent"
+        return "running" if quiet_seconds < QUIET_SECONDS else "silent"
     return "interrupted" if statuses[_INTERRUPTED] else "finished"

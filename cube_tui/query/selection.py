@@ -1,4 +1,4 @@
-"""The rows that a query selects, with their order, totals and groups."""
+"""This module finds the rows that a query selects, and gives their order, totals and groups."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -20,20 +20,29 @@ from cube_tui.query.scope import Scope
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.query.transcript_filter import TranscriptFilter, TranscriptSearch
 from cube_tui.store.arrays import Array, Mask, factorize, indexer, look_up, pair_up
-from cube_tui.store.ordering import Key, NumberKey, Order, TextKey
+from cube_tui.store.frame import status_table
+from cube_tui.store.ordering import NumberKey, Order, SortKey, TextKey
 from cube_tui.store.values import FINDINGS, RUN_KEY, STATUSES, STEPS_UNREAD
 
+# Sorting by status lists the worst first.
 _BY_STATUS = list(
     dict.fromkeys((Status.ERROR, Status.PROVIDER_ERROR, Status.FAILED, Status.INCOMPLETE, *reversed(Status)))
 )
 _STATUS_RANKS = np.array([_BY_STATUS.index(status) for status in STATUSES], np.uint8)
 _TERMS_OF_NO_FIELD = ("", "is", "class", "episode", "text")
-_MATCHES_OF_NO_FIELD = ("run_key", "finding", "#is", "#text", "#regex", "#tool")  # by their first word
+_MATCHES_OF_NO_FIELD = (
+    "run_key",
+    "finding",
+    "#is",
+    "#text",
+    "#regex",
+    "#tool",
+)  # Only a match's first word is compared.
 SORTS_OF_NO_FIELD = ("episode", WORST_FIRST)
 _FAILING, _RUNNING, _QUEUED, _OTHER, _PASSED = range(5)
-_URGENCIES = np.array(
-    [_FAILING if status in FAILING else _PASSED if status is Status.PASSED else _OTHER for status in STATUSES], np.uint8
-)
+_URGENCIES = np.full(len(STATUSES), _OTHER, np.uint8)  # This gives each status its place when the worst come first.
+_URGENCIES[status_table(FAILING)] = _FAILING
+_URGENCIES[STATUSES.index(Status.PASSED)] = _PASSED
 _COLUMNS_THAT_VARY = {"run": RUN_KEY, "scenario": "scenario", "model": "model"}
 
 
@@ -98,7 +107,7 @@ class Selection:
         return _Filtered(candidates, undecided, in_transcripts, None)
 
     def _tests(self, filtering: Filtering) -> Iterator[tuple[str, Callable[[], Mask]]]:
-        """Each term and match, with the field that it reads."""
+        """Yield for each term and match the field that it reads, and a function that finds the rows it holds for."""
         for term in self._terms:
             name = term.field if term.field in _TERMS_OF_NO_FIELD else self.full_name(term.field)
             yield name, partial(filtering.term, term, name)
@@ -113,7 +122,7 @@ class Selection:
         return name if name in SORTS_OF_NO_FIELD else self.full_name(name)
 
     def _as_meant(self, term: Term) -> Term:
-        """`12:30` and `click(id=3)` are words, unless an episode has a field of such a name."""
+        """Settle an ambiguous term. `12:30` and `click(id=3)` are words, unless an episode has such a field."""
         if term.or_built_in and not {META + term.field, METRIC + term.field} & self.scope.recorded_fields:
             return term.or_built_in
         try:
@@ -124,18 +133,18 @@ class Selection:
         return term
 
     def concerns(self, run_key: str, run_name: str) -> bool:
-        """Unless the filter rules the run out by its name, model or agent, any episode to come may match."""
+        """Return whether a run's future episodes may match: the filter does not rule out its name, model or agent."""
         return not self._matches and all(may_hold_for_run(term, run_key, run_name) for term in self._terms)
 
     @property
     def hint(self) -> str:
-        """For a filter that matches nothing."""
+        """Return advice for a filter that matches nothing, if a built-in field hides a recorded one of its name."""
         hidden = [f"{prefix}{term.field}" for term in self._terms if term.field in FIELDS for prefix in (META, METRIC)]
         known = [name for name in hidden if name in self.scope.recorded_fields]
         return f"did you mean {known[0]}?" if known else ""
 
     def unread(self, name: str) -> Mask:
-        """The rows whose value there is not known until their steps are read."""
+        """Return the rows whose value in this field is not known until their steps are read."""
         frame = self.frame
         if not (name.startswith(META) or (name in FIELDS and FIELDS[name].needs_steps)):
             return np.zeros(frame.size, np.bool_)
@@ -156,6 +165,7 @@ class Selection:
 
     @property
     def unreadable(self) -> int:
+        """Return how many of the listed rows stand for files that could not be read."""
         return int(np.count_nonzero(self.listed & ~self.frame.readable))
 
     @cached_property
@@ -177,10 +187,12 @@ class Selection:
     def fetch(self, rows: Array) -> list[Row]:
         found = self.frame.fetch(rows)
         for row, superseded in zip(found, self.scope.superseded[rows].tolist(), strict=True):
-            row.run_name, row.superseded = self.runs.names.get(row.run_key, ""), superseded
+            row.run_name = self.runs.names.get(row.run_key, "")
+            row.superseded = superseded
         return found
 
     def _run_ranks(self) -> tuple[Array, int]:
+        """Return the place of each row's run in the natural order of the runs' names, and the number of runs."""
         codes, keys = self.frame.runs
         names = [self.runs.names.get(key, "") for key in keys]
         ranks = np.argsort(np.array(natural_argsort(names), np.intp))
@@ -188,12 +200,13 @@ class Selection:
 
     @cached_property
     def varies(self) -> list[str]:
+        """Return those of run, scenario and model that differ among the counted rows."""
         rows = self.counted
         return [name for name, column in _COLUMNS_THAT_VARY.items() if self.frame.varies(column, rows)]
 
     @cached_property
     def natural_grouping(self) -> str:
-        """The field that it is best grouped by. Headings with one row each would only be in the way."""
+        """Return the field that is best to group by, or "" if the groups would have fewer than two rows each."""
         rows = self.counted
         for name in ("run", "scenario"):
             if name in self.varies and (
@@ -202,23 +215,25 @@ class Selection:
                 return name
         return ""
 
-    def _worst_first(self) -> list[Key]:
+    def _worst_first(self) -> list[SortKey]:
         frame = self.frame
         urgencies = look_up(_URGENCIES, frame.statuses)
-        # The others' scores are left out, or a running episode would move at every step.
+        # Only passes and failures are sorted by score, or a running episode would move at every step.
         scores = frame.scores
-        if (left_out := (urgencies == _OTHER) | np.isnan(scores)).any():
+        left_out = (urgencies == _OTHER) | np.isnan(scores)
+        if left_out.any():
             scores = np.where(left_out, 0, scores)
-        urgencies[frame.running], urgencies[frame.in_state("queued")] = _RUNNING, _QUEUED
+        urgencies[frame.running] = _RUNNING
+        urgencies[frame.in_state("queued")] = _QUEUED
         return [NumberKey(urgencies), NumberKey(scores)]
 
     def order(self, name: str, descending: bool) -> Order:
         return Order(self.frame, self.sort_keys(name, descending), descending)
 
-    def sort_keys(self, name: str, descending: bool) -> list[Key]:
-        """Rows with no number come last either way."""
+    def sort_keys(self, name: str, descending: bool) -> list[SortKey]:
+        """Return the keys that sort by this field. Rows with no number come last in either direction."""
         frame = self.frame
-        keys: list[Key] = []
+        keys: list[SortKey] = []
         if name == "episode":
             keys = [TextKey(frame, "scenario"), TextKey(frame, "id")]
         elif name == WORST_FIRST:
@@ -240,12 +255,13 @@ class Selection:
         return keys
 
     def in_order(self, name: str, descending: bool) -> Array:
+        """Return all the listed rows, sorted. The last order is kept, for paging through it."""
         if self._whole_order is None or self._whole_order[0] != (name, descending):
-            self._whole_order = (name, descending), self.order(name, descending).everything(self.rows)
+            self._whole_order = (name, descending), self.order(name, descending).sort(self.rows)
         return self._whole_order[1]
 
     def _codes(self, name: str, rows: Mask) -> Iterator[tuple[Array, int]]:
-        """Numbers that follow the order of the rows' values, and how many there are, for each kind of value."""
+        """Yield codes in the order of the rows' numbers, and then of their texts, each with the number of codes."""
         frame, kind = self.frame, field_named(name).kind
         if name == "run":
             ranks, size = self._run_ranks()
@@ -259,33 +275,36 @@ class Selection:
                 yield places[rows], len(texts)
 
     def group_numbers(self, names: Sequence[str], rows: Mask) -> tuple[Array, int]:
-        """For each of the rows, in the order of the groups' values, and how many groups there are."""
+        """Return each row's group, numbered in the order of the groups' values, and how many groups there are."""
         groups: Array = np.zeros(np.count_nonzero(rows), np.int32)
         size = min(1, len(groups))
-        for name in names if size else ():
+        if not size:
+            return groups, size
+        for name in names:
             for codes in self._codes(name, rows):
                 groups, size = pair_up(groups, size, *codes)
         return groups, size
 
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
-        """`by` holds names as the user wrote them. Also returns how many groups there are."""
+        """Return up to `most` groups, and how many there are in all. `by` holds names as the user wrote them."""
         frame, rows = self.frame, self.billed
         names = [self.full_name(name) for name in by]
         groups, size = self.group_numbers(names, rows)
         if not size:
             return [], 0
-        tally = GroupTotals(self.scope, rows, groups, size, self.include_errors)
-        ordered = np.argsort(-tally.n, kind="stable") if largest_first else np.arange(size)
-        ordered = ordered[tally.n[ordered] > 0]  # Excluded episodes alone make no group.
+        group_totals = GroupTotals(self.scope, rows, groups, size, self.include_errors)
+        ordered = np.argsort(-group_totals.n, kind="stable") if largest_first else np.arange(size)
+        ordered = ordered[group_totals.n[ordered] > 0]  # Excluded episodes alone make no group.
         wanted = ordered[:most]
         agents = None if {"model", "agent"} <= {*names} or "run" in names else frame.agents[rows]
-        chances = tally.pass_chances(wanted, agents)
+        chances = group_totals.pass_chances(wanted, agents)
         shortfalls = self.runs.shortfalls(rows, groups)
         examples = np.zeros(size, np.intp)
         examples[groups] = np.flatnonzero(rows)
-        fields, found = [field_named(name) for name in names], []
+        fields = [field_named(name) for name in names]
+        found = []
         for group, row in zip(wanted.tolist(), self.fetch(examples[wanted]), strict=True):
-            totals = tally.totals(group)
+            totals = group_totals.totals(group)
             totals.partial = shortfalls.get(group)
             values = {name: field.value(row) for name, field in zip(by, fields, strict=True)}
             found.append(Group(values, totals, *chances.get(group, ({}, {}))))

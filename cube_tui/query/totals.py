@@ -1,4 +1,7 @@
-"""Totals of many groups at once. Trials of one task are not independent, so errors are clustered by task."""
+"""This module works out the totals of many groups at once.
+
+Trials of one task are not independent, so standard errors are clustered by task.
+"""
 
 import math
 from collections import defaultdict
@@ -29,17 +32,19 @@ _IS_ERROR = status_table(ERRORS)
 Chances = dict[int, float]
 
 
-def _ratio(above: Array, below: Array) -> Array:
+def ratio(above: Array, below: Array) -> Array:
+    """Divide, giving NaN wherever the divisor is not positive."""
     ratios: Array = np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
     return ratios
 
 
 def _figure(value: float) -> float | None:
+    """Return the value without rounding noise or a negative zero, or None if it is not finite."""
     return round(float(value), 12) + 0.0 if math.isfinite(value) else None
 
 
 def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[Mask, Array]:
-    """Which rows count, and their scores with 0 for the rest."""
+    """Return a mask of the rows that count in the mean, and the scores with 0 for all other rows."""
     has_score = ~np.isnan(scores)
     counts = ((statuses == _PASSED) | (statuses == _FAILED) | (statuses == _SCORED)) & has_score
     if include_errors:
@@ -49,17 +54,26 @@ def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[M
 
 
 class GroupTotals:
-    """`groups` gives each of the chosen rows a number below `size`. An excluded episode adds only its cost."""
+    """This class holds the totals of some groups, as arrays. An excluded episode adds only its cost."""
 
     def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
-        self.size, frame = size, scope.frame
-        every = indexer(rows)
-        statuses, scores, flags = frame.statuses[every], frame.scores[every], frame.flags[every]
-        self._tasks, self._task_groups = tasks, _ = clusters(groups, size, frame.tasks[0][every], frame.tasks[1])
-        number, largest = len(self._task_groups), max_magnitude(scores)
+        """`groups` gives each of the chosen rows a number below `size`."""
+        self.size = size
+        frame = scope.frame
+        chosen = indexer(rows)
+        statuses, scores = frame.statuses[chosen], frame.scores[chosen]
+        self._row_statuses = statuses
+        # A task that is in several groups is numbered apart in each.
+        tasks, self._task_groups = clusters(groups, size, frame.tasks[0][chosen], frame.tasks[1])
+        self._tasks = tasks
+        task_count = len(self._task_groups)
+        largest = max_magnitude(scores)
+
+        # For speed, one pass fills two tables of counts: by group, status and whether the row is in the mean, and by
+        # task, whether it is in the mean and whether it passed. A cell's index is made of those by arithmetic.
         by_status = np.zeros(size * len(STATUSES) * 2, np.int64)
-        by_task = np.zeros(number * 4, np.int64 if number < 2**12 else np.int32)
-        sums, task_sums = ExactSums(size, largest), ExactSums(number, largest)
+        by_task = np.zeros(task_count * 4, np.int64 if task_count < 2**12 else np.int32)
+        sums, task_sums = ExactSums(size, largest), ExactSums(task_count, largest)
         for chunk in chunks(len(groups)):
             scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
             group, task = groups[chunk].astype(np.intp), tasks[chunk].astype(np.intp)
@@ -67,59 +81,70 @@ class GroupTotals:
             accumulate(by_task, task * 4 + (scored.view(np.uint8) * 2 + (statuses[chunk] == _PASSED)))
             sums.add(group, values)
             task_sums.add(task, values)
+
         cells = by_status.reshape(size, len(STATUSES), 2)
         self._excluded = cells[:, _EXCLUDED].sum(axis=1)
         cells[:, _EXCLUDED] = 0
-        self._statuses, self._left_out = cells.sum(axis=2), cells[:, :, 0]
-        self.n, self._n_scored = self._statuses.sum(axis=1), cells[:, :, 1].sum(axis=1)
-        self._dangerous = sum_by_group(groups[flags & IS_DANGEROUS != 0], size)
-        self._running = sum_by_group(groups[frame.running[every]], size)
+        self._statuses = cells.sum(axis=2)
+        self._left_out = cells[:, :, 0]
+        self.n = self._statuses.sum(axis=1)
+        self._n_scored = cells[:, :, 1].sum(axis=1)
+        self._dangerous = sum_by_group(groups[frame.flags[chosen] & IS_DANGEROUS != 0], size)
+        self._running = sum_by_group(groups[frame.running[chosen]], size)
         self._lowest, self._highest = _score_ranges(scores, groups, size)
-        self._mean = _ratio(sums.totals, self._n_scored)
+        self._mean = ratio(sums.totals, self._n_scored)
+        self._cost = np.full(size, np.nan) if scope.spend is None else _costs(scope.spend[chosen], groups, size)
 
-        squares, means = ExactSums(size, 4 * largest**2), np.nan_to_num(self._mean)
+        squares = ExactSums(size, 4 * largest**2)
+        means = np.nan_to_num(self._mean)
         for chunk in chunks(len(groups)):
             scored, values = in_the_mean(statuses[chunk], scores[chunk], include_errors)
+            # Multiplying by the mask is quicker than selecting with it.
             squares.add(groups[chunk], np.square(values - means.take(groups[chunk])) * scored)
-        self._std = np.sqrt(_ratio(squares.totals, self._n_scored - 1))
-        self._cost = np.full(size, np.nan) if scope.spend is None else _costs(scope.spend[every], groups, size)
+        self._std = np.sqrt(ratio(squares.totals, self._n_scored - 1))
 
-        unscored_others, unscored_passes, scored_others, scored_passes = by_task.reshape(number, 4).T
+        unscored_others, unscored_passes, scored_others, scored_passes = by_task.reshape(task_count, 4).T
         self._passes = unscored_passes + scored_passes
         self._trials = unscored_others + scored_others + self._passes
         if self._excluded.any() or self._statuses[:, _SCORED].any():  # These are in no pass rate.
-            self._trials = self._trials - sum_by_group(tasks[(statuses == _EXCLUDED) | (statuses == _SCORED)], number)
-        self._row_statuses = statuses
-        self._average_tasks(task_sums.totals, scored_others + scored_passes)
+            in_no_rate = (statuses == _EXCLUDED) | (statuses == _SCORED)
+            self._trials = self._trials - sum_by_group(tasks[in_no_rate], task_count)
+        self._n_tasks, self._task_mean, self._task_se = self._average_tasks(
+            task_sums.totals, scored_others + scored_passes
+        )
         self._effective_n, self._pass_variance = self._spread_of_passes()
 
-    def _average_tasks(self, sums: Array, n_scored: Array) -> None:
+    def _average_tasks(self, sums: Array, n_scored: Array) -> tuple[Array, Array, Array]:
+        """Return each group's number of scored tasks, the mean of those tasks' means, and its standard error."""
         has_score = n_scored > 0
-        means, groups = sums[has_score] / n_scored[has_score], self._task_groups[has_score]
-        self._n_tasks = sum_by_group(groups, self.size)
-        self._task_mean = _ratio(_exact_sum_by_group(groups, self.size, means), self._n_tasks)
-        means -= look_up(self._task_mean, groups)
+        means = sums[has_score] / n_scored[has_score]
+        groups = self._task_groups[has_score]
+        n_tasks = sum_by_group(groups, self.size)
+        task_mean = ratio(_exact_sum_by_group(groups, self.size, means), n_tasks)
+        means -= look_up(task_mean, groups)
         squares = _exact_sum_by_group(groups, self.size, np.square(means, out=means))
-        self._task_se = np.sqrt(_ratio(squares, self._n_tasks * (self._n_tasks - 1.0)))
+        return n_tasks, task_mean, np.sqrt(ratio(squares, n_tasks * (n_tasks - 1.0)))
 
     def _spread_of_passes(self) -> tuple[Array, Array]:
         """Return the number of independent tasks behind each pass rate, and the variance of their own rates."""
         groups, trials, passes = self._task_groups, self._trials, self._passes
         n = (self.n - self._statuses[:, _SCORED]).astype(np.float64)
-        rate = np.nan_to_num(_ratio(self._statuses[:, _PASSED], n))
+        rate = np.nan_to_num(ratio(self._statuses[:, _PASSED], n))
         # The trials of a lone task are all that there is to go by, so its interval is about that task.
         clustered = (sum_by_group(groups[trials > 1], self.size) > 0) & (
             sum_by_group(groups[trials > 0], self.size) > 1
         )
         if not clustered.any():
             return n, rate * (1 - rate)
-        # The sum of (passes - rate * trials)², from sums of whole numbers, which are exact.
-        pp, pt, tt = (
+        # The sum of (passes - rate * trials)² is expanded into sums of whole numbers, which are exact.
+        passes_squared, products, trials_squared = (
             sum_by_group(groups, self.size, np.multiply(first, second, dtype=np.float64))
             for first, second in ((passes, passes), (passes, trials), (trials, trials))
         )
-        residuals = np.maximum(0, pp - 2 * rate * pt + rate**2 * tt)
-        return np.where(clustered, _ratio(n**2, tt), n), np.where(clustered, _ratio(residuals, tt), rate * (1 - rate))
+        residuals = np.maximum(0, passes_squared - 2 * rate * products + rate**2 * trials_squared)
+        return np.where(clustered, ratio(n**2, trials_squared), n), np.where(
+            clustered, ratio(residuals, trials_squared), rate * (1 - rate)
+        )
 
     def totals(self, group: int = 0) -> Totals:
         left_out: dict[str, int] = defaultdict(int)
@@ -147,9 +172,9 @@ class GroupTotals:
         )
 
     def pass_chances(self, wanted: Array, agents: Array | None) -> dict[int, tuple[Chances, Chances]]:
-        """pass@k and pass^k of those groups, over the trials that have a verdict. A group with none is left out.
+        """Return pass@k and pass^k of the wanted groups, over the trials that have a verdict.
 
-        Only one model and agent's trials of a task are trials of one thing.
+        A group with no such trial is left out. With `agents`, each model and agent's trials of a task are kept apart.
         """
         groups, sets = self._task_groups, self._tasks
         if agents is not None and agents.any():
@@ -161,6 +186,7 @@ class GroupTotals:
         chosen[wanted] = True
         base = int(trials.max(initial=0)) + 1
         kept = look_up(chosen, groups) & (trials > 0)
+        # Each task becomes one number whose digits are its group, trials and passes, so that like ones can be counted.
         codes = groups[kept].astype(np.int64)
         for digit in (trials, passes):
             codes *= base
@@ -190,7 +216,7 @@ def _score_ranges(scores: Array, groups: Array, size: int) -> tuple[Array, Array
 
 
 def _costs(costs: Array, groups: Array, size: int) -> Array:
-    """NaN for a group in which none is known."""
+    """Return each group's cost, or NaN for a group in which none is known."""
     unknown = np.isnan(costs)
     if unknown.any():
         costs, groups = costs[~unknown], groups[~unknown]
@@ -198,8 +224,9 @@ def _costs(costs: Array, groups: Array, size: int) -> Array:
 
 
 def _chances(tasks: list[tuple[int, int, int]]) -> tuple[Chances, Chances]:
-    """From tasks as their trials, their passes, and how many are alike."""
-    fewest, number = min(trials for trials, _, _ in tasks), sum(alike for _, _, alike in tasks)
+    """Return pass@k and pass^k by k. Each item gives a task's trials, its passes, and how many tasks have those."""
+    fewest = min(trials for trials, _, _ in tasks)
+    number = sum(alike for _, _, alike in tasks)
     any_passes, all_pass = {}, {}
     for k in sorted({k for k in (1, 2, 3, 5, min(fewest, 10)) if k <= fewest}):
         any_passes[k] = sum(alike * (1 - math.comb(n - c, k) / math.comb(n, k)) for n, c, alike in tasks) / number

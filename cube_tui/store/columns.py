@@ -1,4 +1,4 @@
-"""Packed columns, unpacked into arrays when they are first asked for."""
+"""This module unpacks a segment's columns into arrays when they are first asked for."""
 
 import bisect
 from collections.abc import Callable, Hashable, Sequence
@@ -14,8 +14,8 @@ from cube_tui.model.natural_order import natural_key
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.packing import Columns, PackedTexts, code_type, pack_natural_order, pack_texts
 
-Kept = TypeVar("Kept")
-_MOST_KEPT = 24
+Cached = TypeVar("Cached")
+_MAX_CACHED = 24
 
 
 def _unpack_numbers(packed: bytes) -> Array:
@@ -23,9 +23,10 @@ def _unpack_numbers(packed: bytes) -> Array:
 
 
 class Texts:
-    """A column of text. Its distinct values are in order, so codes compare as their texts do.
+    """This is a column of text, held as its distinct values in sorted order and a code for each entry.
 
-    They stay one block of bytes: as Python strings, a million would take several times the room.
+    Codes therefore compare as their texts do. The values stay one block of bytes, since a million Python strings would
+    take several times the room.
     """
 
     def __init__(self, packed: PackedTexts | None, size: int) -> None:
@@ -51,16 +52,16 @@ class Texts:
 
     @property
     def identity(self) -> Hashable:
-        """Equal for two columns with the same distinct values."""
+        """Return a value that is equal for two columns with the same distinct texts."""
         return self._prefix, self.data
 
     @cached_property
     def hashes(self) -> Array:
-        """Of the distinct values."""
+        """Return the hash of each distinct text."""
         return np.fromiter(map(hash, self.values()), np.int64)
 
     def joined(self, start: int = 0, stop: int | None = None) -> str:
-        """Distinct values, with a NUL between them."""
+        """Return a range of the distinct texts as one string, with a NUL between them."""
         data = self.data[:-1] if stop is None else self.data[self._starts[start] : self._starts[stop] - 1]
         text = data.decode(errors="surrogatepass")
         return self._prefix + text.replace("\0", "\0" + self._prefix) if self._prefix else text
@@ -69,19 +70,20 @@ class Texts:
         return [] if stop == start else self.joined(start, stop).split("\0")
 
     def pick(self, codes: Array) -> list[str]:
-        """Their texts. Unpacking all at once is some ten times as quick for each."""
+        """Return the texts of these codes."""
+        # Unpacking all the texts at once is about ten times as quick for each.
         text_of = self.values().__getitem__ if 10 * len(codes) > len(self) else self.__getitem__
         return list(map(text_of, codes.tolist()))
 
     def place(self, text: str) -> int:
-        """How many distinct values come before the text."""
+        """Return how many distinct texts sort before this one."""
         if text <= self[0]:
             return 0
         return len(self) if text > self[len(self) - 1] else bisect.bisect_left(self, text)
 
     @cached_property
     def _natural_order(self) -> Array | None:
-        """The codes in the natural order of their texts, or None if they are in that order already."""
+        """Return the codes in the natural order of their texts, or None if they are in that order already."""
         packed = pack_natural_order(self.values()) if self._packed_order is None else self._packed_order
         return _unpack_numbers(packed) if packed else None
 
@@ -116,42 +118,46 @@ class Texts:
         return np.zeros(len(self.codes), np.bool_) if code is None else self.codes == code
 
     def containing(self, part: str) -> Mask:
-        """In any case of letters. `part` is in lower case."""
+        """Return the entries whose text contains `part`, whatever its case. `part` must be in lower case."""
         if not part:
             return np.ones(len(self.codes), np.bool_)
         *before_hits, _ = self.joined().lower().split(part)
         if not before_hits or "\0" in part:
             return np.zeros(len(self.codes), np.bool_)
         found = np.zeros(len(self), np.bool_)
+        # The number of NULs before a hit is the code of the text that it lies in.
         found[np.cumsum(np.fromiter(map(str.count, before_hits, repeat("\0")), np.intp))] = True
         return found.take(self.codes)
 
     def where(self, test: Callable[[str], object]) -> Mask:
-        """The entries whose text passes."""
+        """Return the entries whose text passes the test."""
         passes: Mask = np.fromiter(map(test, self.values()), np.bool_)[self.codes]
         return passes
 
 
 class ColumnSet:
-    """Keeps what was last unpacked or worked out from it, up to a number."""
+    """A column set gives the columns of a segment's rows or files, and caches those that were used last."""
 
     def __init__(self, packed: Columns) -> None:
-        self.packed, self.size = packed, packed.size
-        self.overlay: dict[str, PackedTexts] = {}  # columns that may change, and are no part of what is packed
-        self._kept: dict[Hashable, Any] = {}
+        self.packed = packed
+        self.size = packed.size
+        self.overlay: dict[str, PackedTexts] = {}  # These columns may change, and are never stored.
+        self._cache: dict[Hashable, Any] = {}
 
     def set_overlay(self, columns: dict[str, PackedTexts]) -> None:
-        """What is kept under a column's name, or under a pair that starts with it, is dropped with the column."""
-        names, self.overlay = {*self.overlay, *columns}, columns
-        self._kept = {
-            key: value for key, value in self._kept.items() if (key[0] if isinstance(key, tuple) else key) not in names
-        }
+        """Replace the overlay, and drop what is cached under its columns' names or under pairs that start with them."""
+        names = {*self.overlay, *columns}
+        self.overlay = columns
+        for key in list(self._cache):
+            name = key[0] if isinstance(key, tuple) else key
+            if name in names:
+                del self._cache[key]
 
-    def cached(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        value: Kept = self._kept.pop(key) if key in self._kept else make()
-        self._kept[key] = value
-        if len(self._kept) > _MOST_KEPT:
-            del self._kept[next(iter(self._kept))]
+    def cached(self, key: Hashable, make: Callable[[], Cached]) -> Cached:
+        value: Cached = self._cache.pop(key) if key in self._cache else make()
+        self._cache[key] = value
+        if len(self._cache) > _MAX_CACHED:
+            del self._cache[next(iter(self._cache))]
         return value
 
     @cached_property
@@ -179,11 +185,11 @@ class ColumnSet:
         found: Mask = ~np.isnan(self.floats(name))
         if self.has_packed_texts(name):
             texts = self.unkept_texts(name)
-            found |= texts.codes >= (texts[0] == "")
+            found |= ~texts.equals("")
         return found
 
     def floats(self, name: str) -> Array:
-        """NaN where there is none."""
+        """Return the column's numbers, with NaN where an entry has none."""
         rare = self._rare_for(name)
         return rare.as_numbers(name, self.size) if rare else self._numbers(name, np.float64(np.nan))
 
@@ -192,7 +198,7 @@ class ColumnSet:
 
     def _numbers(self, name: str, nothing: np.generic) -> Array:
         packed = self.packed.numbers.get(name)
-        # Unpacked afresh each time: that takes a few milliseconds a million, and keeping them all takes 8 MB each.
+        # Numbers are not cached. Unpacking a million takes a few milliseconds, and keeping them would take 8 MB.
         return np.full(self.size, nothing) if packed is None else _unpack_numbers(packed)
 
     def texts(self, name: str) -> Texts:
@@ -205,16 +211,18 @@ class ColumnSet:
 
 
 class RareValues:
-    """The values of the fields that have no column, as few entries have them."""
+    """These are the values of the fields that so few entries have that they get no column."""
 
     def __init__(self, packed: Columns) -> None:
         columns = ColumnSet(packed)
-        self.names, self.texts = columns.unkept_texts("name"), columns.unkept_texts("text")
-        self.entries, self.numbers = columns.integers("entry"), columns.floats("number")
+        self.names = columns.unkept_texts("name")
+        self.texts = columns.unkept_texts("text")
+        self.entries = columns.integers("entry")
+        self.numbers = columns.floats("number")
 
     @cached_property
     def _by_name(self) -> tuple[Array, Array]:
-        """The values' places in the order of their names, and where each name's begin and end among those."""
+        """Return the values' places sorted by name, and where each name's places begin and end among those."""
         codes = self.names.codes
         bounds = np.concatenate([[0], np.cumsum(np.bincount(codes))])
         return np.argsort(codes, kind="stable").astype(np.uint32), bounds.astype(np.uint32)
@@ -232,7 +240,8 @@ class RareValues:
         return any(map(self.texts.at, self.places_of(name).tolist()))
 
     def as_numbers(self, name: str, size: int) -> Array:
-        column, places = np.full(size, np.nan), self.places_of(name)
+        column = np.full(size, np.nan)
+        places = self.places_of(name)
         column[self.entries[places]] = self.numbers[places]
         return column
 

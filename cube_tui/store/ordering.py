@@ -1,4 +1,4 @@
-"""Finds a window of a sorted list without sorting the list.
+"""This module finds a window of a sorted list of rows without sorting the list.
 
 Pivots from a random sample cut away what lies before and after the window, so a query costs a few passes over the
 columns, however the rows have changed since the last one.
@@ -15,27 +15,27 @@ from cube_tui.model.natural_order import natural_key, naturally_sorted
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame
 
-_SAMPLE = 600
+_SAMPLE_SIZE = 600
 _FEW_ENOUGH_TO_SORT = 1000
-_MOST_TO_SORT_AS_TUPLES = 2000
+_MAX_TO_SORT_AS_TUPLES = 2000
 
 
-class Key(Protocol):
-    """Rows are given in ascending order."""
+class SortKey(Protocol):
+    """A sort key gives one value for each row. Its methods take rows in ascending order of their numbers."""
 
     def comparable(self, rows: Array) -> list[Any]:
         """Return values that Python sorts as the rows are to be sorted."""
 
     def compare(self, rows: Array, value: Any) -> tuple[Mask, Mask]:
-        """Which rows are less, and which are equal."""
+        """Return a mask of the rows that are less than the value, and one of those that equal it."""
 
     def ranks(self, rows: Array) -> Array:
-        """Numbers in the same order as the values."""
+        """Return numbers that sort as the rows' values do."""
 
 
 class NumberKey:
     def __init__(self, numbers: Array | None) -> None:
-        """With None, the rows' own numbers, which follow their order in their file."""
+        """With None, sort by the rows' own numbers, which follow their order in their file."""
         self._numbers = numbers
 
     def ranks(self, rows: Array) -> Array:
@@ -50,18 +50,19 @@ class NumberKey:
 
 
 class TextKey:
-    """A column of text, which sorts naturally."""
+    """This key sorts a column of text in natural order, so that `task-2` comes before `task-10`."""
 
     def __init__(self, frame: Frame, name: str) -> None:
-        self._frame, self._name = frame, name
+        self._frame = frame
+        self._name = name
 
     @cached_property
     def _doubled_ranks(self) -> Array:
-        """The odd numbers stand for texts that fall between two of a segment's own."""
+        """Return twice each row's rank in its own segment. That leaves odd numbers for texts that the segment lacks."""
         return 2 * self._frame.gather(lambda segment: segment.texts(self._name).natural_ranks(), np.int32)
 
     def ranks(self, rows: Array) -> Array:
-        if 8 * len(rows) < self._frame.size:  # spares sorting the texts of all the others
+        if 8 * len(rows) < self._frame.size:  # This spares sorting the texts of all the other rows.
             texts = self._frame.texts(self._name, rows)
             places = {text: place for place, text in enumerate(naturally_sorted(set(texts)))}
             return np.fromiter(map(places.__getitem__, texts), np.int32)
@@ -84,31 +85,39 @@ class TextKey:
 
 
 class Order:
-    def __init__(self, frame: Frame, keys: Sequence[Key], descending: bool) -> None:
+    """An order sorts rows by some keys. Ties go by path, and then by place in the file."""
+
+    def __init__(self, frame: Frame, keys: Sequence[SortKey], descending: bool) -> None:
         self._keys = [*keys, TextKey(frame, "path"), NumberKey(None)]
         self._descending = descending
 
     def _sorted(self, rows: Array) -> list[tuple[Any, ...]]:
-        """Each row's keys. The last is its number."""
+        """Return the rows' tuples of keys, sorted. The last key is the row's number."""
         return sorted(zip(*(key.comparable(rows) for key in self._keys), strict=True))
 
     def _precede(self, rows: Array, pivot: tuple[Any, ...], depth: int = 0) -> Mask:
+        """Return a mask of the rows whose keys sort before the pivot's."""
         less, equal = self._keys[depth].compare(rows, pivot[depth])
-        if depth + 1 < len(self._keys) and len(tied := np.flatnonzero(equal)):
+        if depth + 1 < len(self._keys) and equal.any():
+            tied = np.flatnonzero(equal)
             less[tied] = self._precede(rows[tied], pivot, depth + 1)
         return less
 
     def place(self, rows: Array, row: int) -> int:
-        """How many of the rows are listed before that one, which need not be among them."""
+        """Return how many of the rows are listed before that one, which need not be among them."""
         less = int(np.count_nonzero(self._precede(rows, self._sorted(np.array([row]))[0])))
-        return len(rows) - less - contains(rows, row) if self._descending else less
+        if not self._descending:
+            return less
+        others = len(rows) - 1 if contains(rows, row) else len(rows)
+        return others - less
 
     def window(self, rows: Array, start: int, stop: int) -> Array:
+        """Return the rows that are listed from place `start` up to place `stop`."""
         stop = min(stop, len(rows))
         if start >= stop:
             return rows[:0]
-        if stop - start > _MOST_TO_SORT_AS_TUPLES:
-            return self.everything(rows)[start:stop]
+        if stop - start > _MAX_TO_SORT_AS_TUPLES:
+            return self.sort(rows)[start:stop]
         if self._descending:
             return self._ascending_window(rows, len(rows) - stop, len(rows) - start)[::-1]
         return self._ascending_window(rows, start, stop)
@@ -116,20 +125,31 @@ class Order:
     def _ascending_window(self, rows: Array, start: int, stop: int) -> Array:
         random = np.random.default_rng(0)
         while len(rows) > _FEW_ENOUGH_TO_SORT + 3 * (stop - start):
-            sample = self._sorted(rows[np.unique(random.integers(len(rows), size=_SAMPLE))])
-            scale, margin = len(sample) / len(rows), math.sqrt(len(sample))
-            low, high = math.floor(start * scale - margin), math.ceil(stop * scale + margin)
-            if high < len(sample) and np.count_nonzero(kept := self._precede(rows, sample[high])) >= stop:
-                rows = rows[kept]
-            if low > 0 and (skipped := np.count_nonzero(before := self._precede(rows, sample[low]))) <= start:
-                rows, start, stop = rows[~before], start - int(skipped), stop - int(skipped)
+            sample = self._sorted(rows[np.unique(random.integers(len(rows), size=_SAMPLE_SIZE))])
+            scale = len(sample) / len(rows)
+            margin = math.sqrt(len(sample))
+            low = math.floor(start * scale - margin)
+            high = math.ceil(stop * scale + margin)
+            # A pivot that proves to lie inside the window is not used, and the next round draws another.
+            if high < len(sample):
+                kept = self._precede(rows, sample[high])
+                if np.count_nonzero(kept) >= stop:
+                    rows = rows[kept]
+            if low > 0:
+                before = self._precede(rows, sample[low])
+                skipped = int(np.count_nonzero(before))
+                if skipped <= start:
+                    rows = rows[~before]
+                    start -= skipped
+                    stop -= skipped
         return np.array([keys[-1] for keys in self._sorted(rows)[start:stop]], np.intp)
 
-    def everything(self, rows: Array) -> Array:
+    def sort(self, rows: Array) -> Array:
         ordered: Array = rows[np.lexsort([key.ranks(rows) for key in reversed(self._keys)])]
         return ordered[::-1] if self._descending else ordered
 
 
 def contains(rows: Array, row: int) -> bool:
+    """Return whether the row is among these ascending rows."""
     place = np.searchsorted(rows, row)
     return bool(place < len(rows) and rows[place] == row)

@@ -1,4 +1,4 @@
-"""Finds the runs that are not scored from 0 to 1, in which a score of 0 or 1 is no verdict either."""
+"""This module finds the runs that are not scored from 0 to 1. In those, a score of 0 or 1 is no verdict either."""
 
 import numpy as np
 
@@ -22,6 +22,7 @@ def in_off_scale_runs(runs: Array, run_keys: list[str], off_scale: Mask, measure
 
 
 def apply_off_scale_status(row: Row) -> None:
+    """Give the row the status that it has in a run which is off the scale."""
     row.off_scale = True
     if row.off_scale_status is None or row.off_scale_status is row.status:
         return

@@ -7,14 +7,22 @@ from cube_tui.model.episode import Status
 from cube_tui.model.fields import METRIC, metric_number
 from cube_tui.text import as_text
 
-STATUSES = list(Status)
+STATUSES = list(Status)  # A column holds a status as its place in this list.
 _EXACT_IN_A_FLOAT = 2**53
 
-# A file's flags
-HAS_NEEDS, HALF_WRITTEN, VOLATILE, RESUMED, HAS_ERRORS, IS_A_COPY = 1, 2, 4, 8, 16, 32
+# These are the flags of a file. They mirror the attributes of `FileResult`.
+HAS_NEEDS = 1  # It was read together with other files.
+HALF_WRITTEN = 2
+VOLATILE = 4  # Its rows may change although its stamp does not.
+RESUMED = 8  # Only the part that it had grown by was read.
+HAS_ERRORS = 16
+IS_A_COPY = 32
 NEVER_STORED = HALF_WRITTEN | VOLATILE | RESUMED | HAS_ERRORS | IS_A_COPY
-# A row's flags
-IS_UNREADABLE, IS_DANGEROUS, STEPS_UNREAD = 1, 2, 4
+
+# These are the flags of a row.
+IS_UNREADABLE = 1  # It stands for a file that could not be read.
+IS_DANGEROUS = 2
+STEPS_UNREAD = 4
 
 # These columns of text are no fields of the user's. The `#` keeps them apart from those.
 RUN_KEY = "#run"
@@ -28,12 +36,12 @@ ANNOTATION_FIELDS = ("verdict", "note", "tag", "agreement")
 
 
 def column_text(value: Any) -> str:
-    """A value as a column of text holds it."""
+    """Return the value as a column of text holds it. A NUL is replaced, since it separates the column's texts."""
     return "" if value is None else as_text(value).replace("\0", "\ufffd")
 
 
 def column_values(name: str, value: Any) -> tuple[str, float | None]:
-    """A metadata value or a metric as text, as a number, or as both: `"3"` and the grade `C` are both."""
+    """Return the text and the number that a metadata value or a metric is stored as. `"3"` and grade `C` have both."""
     if isinstance(value, float) or (type(value) is int and abs(value) <= _EXACT_IN_A_FLOAT):
         return "", value if math.isfinite(value) else None
     is_numeral = isinstance(value, str) and value.lstrip("+-.")[:1].isdigit() and len(value) < 17
