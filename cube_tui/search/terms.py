@@ -1,13 +1,15 @@
-"""What is looked for in transcripts, and what is found there."""
+"""This module defines what is looked for in transcripts, and what is found there."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-# What a look at an episode's calls can mark it with
+# A search for CALLS gives each episode some of these flags.
 LOOPS, HAS_NO_CALL, CALLS_UNKNOWN = 1, 2, 4
-LOOP_CALLS = 3
-SECTIONS = ("prompts", "agent", "calls", "results", "errors")  # of a transcript. Each passage is in one
+LOOP_CALLS = 3  # It takes this many repeats of a call to make a loop.
+# Each passage of a transcript is in one of these sections.
+SECTIONS = ("prompts", "agent", "calls", "results", "errors")
+# These words follow `is:` in a filter. Each has its description.
 ODDITIES = {
     "loop": "repeats a call in a loop",
     "limit": "stopped at a limit",
@@ -19,19 +21,19 @@ ODDITIES = {
 class SearchTerm(Struct, frozen=True, array_like=True):
     kind: Literal["text", "regex", "calls"]
     text: str = ""
-    only: str = ""  # one of the SECTIONS
+    only: str = ""  # This names one of the SECTIONS, or is empty for all of them.
 
 
 CALLS = SearchTerm("calls")
 
 
 class Hit(Struct, array_like=True, gc=False):
-    """The first match in one part of one step."""
+    """A hit is the first match in one part of one step."""
 
-    entry: int  # in the timeline. Its length stands for the outcome
-    step: int | None  # the number of the call, if it is one
+    entry: int  # This is a place in the timeline. The place after the last entry stands for the outcome.
+    step: int | None  # This is the number of the call, if the entry is one.
     role: str
-    part: str  # text, reasoning, call, result, error or output
+    part: str  # This is text, reasoning, call, result, error or output.
     before: str
     match: str
     after: str
@@ -42,7 +44,7 @@ class Hit(Struct, array_like=True, gc=False):
 
 
 class ToolUse(Struct, array_like=True, gc=False):
-    """In one episode."""
+    """A tool use sums up one episode's calls of one tool."""
 
     tool: str
     calls: int = 0
@@ -52,9 +54,9 @@ class ToolUse(Struct, array_like=True, gc=False):
 
 
 class Searched(Struct, array_like=True, gc=False):
-    """What one episode holds of what was sought."""
+    """This holds what a search found in one episode."""
 
     id: str
     hits: list[Hit] = []
-    marks: int = 0
+    marks: int = 0  # These are the flags from a search for CALLS.
     tools: list[ToolUse] = []

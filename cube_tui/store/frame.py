@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.model.file_result import measure_and_scorer
-from cube_tui.model.measure import Measure
+from cube_tui.model.measure import Measure, ScoringKey
 from cube_tui.model.natural_order import naturally_sorted
 from cube_tui.model.row import Row, RowKey, is_recent, unfinished_state
 from cube_tui.model.run import split_key
@@ -288,7 +287,7 @@ class Frame:
 
     def rescored(self) -> Mask:
         """Return the rows that a rubric or a scorer has scored."""
-        scorers = {key: measure_and_scorer(key)[1] for key in {segment.packed.scoring for segment in self.segments}}
+        scorers = {key: ScoringKey.decode(key).scorer for key in {segment.packed.scoring for segment in self.segments}}
         return self.gather(lambda segment: ~segment.texts("rubric").equals("") | bool(scorers[segment.packed.scoring]))
 
     # These methods sum up a column.
@@ -367,7 +366,7 @@ class Frame:
     @cached_property
     def measure(self) -> Measure:
         """Return the measure that the rows were scored by. It stays the same for a whole session."""
-        return measure_and_scorer(self.segments[0].packed.scoring)[0] if self.segments else Measure()
+        return ScoringKey.decode(self.segments[0].packed.scoring).measure if self.segments else Measure()
 
     @cached_property
     def statuses(self) -> Array:

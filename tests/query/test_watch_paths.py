@@ -53,7 +53,7 @@ def test_a_restarted_service_is_told_the_paths(work):
     make.procedure("one/a.jsonl"), make.procedure("two/b.jsonl")
     with Watch(work / "one") as watching:
         watch(watching, "two")
-        next(child for child in psutil.Process().children() if "ingest.server" in " ".join(child.cmdline())).kill()
+        next(child for child in psutil.Process().children() if "service.server" in " ".join(child.cmdline())).kill()
         make.procedure("two/c.jsonl")
         until(lambda: [row.id for row in watching.rows()] == ["b", "c"])
 
