@@ -1,0 +1,1 @@
+"""This is the smallest whole question: it counts each model's episodes."""
