@@ -1,4 +1,4 @@
-"""A client that reads the files once, in this process: for the commands and the API."""
+"""This is the client of the commands and the API. It reads the files once, in this process."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ def with_each_path(query: Query, sides: Sequence[str]) -> list[Query]:
 
 
 class LocalClient(Client):
-    """Its answers are whole: it reads as much more as a query turns out to need.
+    """This client's answers are whole, since it reads as much more as a query turns out to need.
 
     A scorer may cost money. With `score_later`, the client answers as if there were none, until `score_for` or
     `score_only` says which episodes are needed. From then on, the other episodes are unscored.
@@ -38,7 +38,7 @@ class LocalClient(Client):
         workers: bool = True,
         score_later: bool = False,
     ) -> None:
-        """Without `workers` it starts no process, and leaves NumPy's settings to the program that it runs in."""
+        """Start a service. Without `workers`, start no process, and leave NumPy's settings to the calling program."""
         startup = ServiceStartup(sources)
         self._scoring_config = startup.scoring_config
         self.awaits_scorer = score_later and self._scoring_config.scorer is not None
@@ -47,13 +47,16 @@ class LocalClient(Client):
         if workers:
             startup.start_reading()
             import_numpy()
+        # These import NumPy, which is slow, so they wait until the workers have begun to read.
         from cube_tui.service.handlers import Handlers
         from cube_tui.service.service import Service
 
-        self._service, self._progress, self._workers = Service(startup), progress, workers
+        self._progress = progress
+        self._workers = workers
+        self._service = Service(startup)
         self._handlers = Handlers(self._service)
         self._has_read = False
-        self._before_answering: Callable[[], None] | None = None
+        self._deferred_scoring: Callable[[], None] | None = None
         if workers and self._service.hosts.mirrors:
             from cube_tui.client.hosts import greet_hosts
 
@@ -74,7 +77,7 @@ class LocalClient(Client):
         """
         if self.awaits_scorer:
             self.awaits_scorer = False
-            self._before_answering = partial(self._score_for, queries, trials)
+            self._deferred_scoring = partial(self._score_for, queries, trials)
 
     def score_only(self, rows: Iterable[Row]) -> None:
         """Have the scorer asked about these episodes alone. `rows` is not consumed if there is no scorer to ask."""
@@ -131,25 +134,33 @@ class LocalClient(Client):
         self._has_read = False
 
     def answer(self, request: Request) -> Answer:
-        service = self._service
-        if isinstance(request, AwaitHosts | Reconnect):  # these come before the reading
+        if isinstance(request, AwaitHosts | Reconnect):  # Hosts are reached before anything is read.
             answer = self._handlers.prepare(request)
-            return answer() if callable(answer) else answer
-        if work := self._before_answering:
-            self._before_answering = None
+        else:
+            self._do_deferred_scoring(request)
+            answer = self._read_and_prepare(request)
+        return answer() if callable(answer) else answer
+
+    def _do_deferred_scoring(self, request: Request) -> None:
+        if work := self._deferred_scoring:
+            self._deferred_scoring = None
             if isinstance(request, Compare):
                 self._check_sides(request.sides)
             work()
+
+    def _read_and_prepare(self, request: Request) -> Answer | Callable[[], Answer]:
+        """Read and ask in turn, until the answer is whole or nothing more is left to read."""
+        service = self._service
         while True:
             if not self._has_read:
                 service.read_all(self._progress, self._workers)
                 service.hosts.read_all(self._progress)
             answer = self._handlers.prepare(request)
             undecided = isinstance(answer, Selected) and answer.undecided
-            self._has_read = not (undecided and (service.pipeline.waiting or service.hosts.busy))
-            if self._has_read:
-                self._has_read = not isinstance(request, WatchPaths)
-                return answer() if callable(answer) else answer
+            must_read_on = undecided and (service.pipeline.waiting or service.hosts.busy)
+            self._has_read = not (must_read_on or isinstance(request, WatchPaths))
+            if not must_read_on:
+                return answer
 
     def close(self) -> None:
         self._service.close()
