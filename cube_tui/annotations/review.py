@@ -1,4 +1,4 @@
-"""A service's annotations: keeps the table's in step with their file, and adds to that."""
+"""This module keeps the annotations of a service's rows in step with the annotations file, and adds to that file."""
 
 import math
 import queue
@@ -33,20 +33,20 @@ from cube_tui.query.queries import Queries
 from cube_tui.store.row_hashes import reading_versions
 from cube_tui.store.store import Store
 
-_SLICE_SECONDS = 0.02  # between a watching service's answers
+_SLICE_SECONDS = 0.02  # A watching service works this long between two answers.
 _RETRY_SECONDS = 15.0
 _MOST_IN_A_ROUND = 2000
 _MOST_NOTICES = 10
 _UNDER_WAY = ("queued", "running", "paused")
-Wanted = dict[RowKey, tuple[Candidate, int]]
+Wanted = dict[RowKey, tuple[Candidate, int]]  # Each candidate has the edition of the reading that gave its row.
 
 
 def _bare(row: Row) -> Row:
-    """What it takes to find its episode in its file. A note is not for another machine."""
+    """Return only what it takes to find the episode in its file, since a note is not for another machine."""
     return Row("", row.id, row.status, row.position, task=row.task, trial=row.trial, place=row.place)
 
 
-def _may_be_one(seen: Row, latest: Row) -> bool:
+def _may_be_the_same(seen: Row, latest: Row) -> bool:
     ends = {seen.ended, latest.ended} - {None}
     return len(ends) < 2 and RowSummary.of(seen).resembles(RowSummary.of(latest))
 
@@ -56,16 +56,24 @@ def _replaced(row: Row) -> Refused:
 
 
 class Review:
+    """A review finds the episodes that annotations belong to, and writes new annotations.
+
+    Episodes are read for their fingerprints in rounds, which a watching service runs on a thread.
+    """
+
     def __init__(
         self,
         sources: Sources,
         store: Store,
         queries: Queries,
         layouts: Callable[[], tuple[Layout, ...]],
-        ask_host: Callable[[TakeFingerprints], Answer] = lambda _: Refused("its host is not known"),
+        ask_host: Callable[[TakeFingerprints], Answer],
     ) -> None:
-        self._store, self._queries, self._layouts, self._watching = store, queries, layouts, sources.watch
-        self.ask_host = ask_host
+        self._store = store
+        self._queries = queries
+        self._layouts = layouts
+        self._watching = sources.watch
+        self._ask_host = ask_host
         self._file = AnnotationsFile(sources.annotations)
         self._joining = Joining(store, self._file)
         self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
@@ -74,19 +82,23 @@ class Review:
         self._is_behind = False
         self._failed: dict[RowKey, str] = {}
         self._retried_at = time.monotonic()
-        self._told: list[Notice] = []
+        self._file_notices: list[Notice] = []
 
     def update(self) -> bool:
-        """A service that watches does a little, and returns whether there is more at hand. Any other does it all."""
+        """Catch up with the file and the rows, and return whether more can be done at once.
+
+        A service that watches does only a slice of the work. Any other does it all.
+        """
         if not self._file.path:
             return False
         joining = self._joining
         joining.look_again(self._file.refresh())
-        if self._file.notices != self._told:
-            self._told = self._file.notices
+        if self._file.notices != self._file_notices:
+            self._file_notices = self._file.notices
             self._store.note_change()
         self._take_findings()
-        was_behind, self._is_behind = self._is_behind, joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
+        was_behind = self._is_behind
+        self._is_behind = joining.catch_up(_SLICE_SECONDS if self._watching else math.inf)
         if was_behind and not self._is_behind:
             self._store.note_change()
         if joining.wanted and not self._watching:
@@ -94,36 +106,39 @@ class Review:
             self._identify(wanted)
             return self.update()
         if joining.wanted and not self._round:
-            keys = list(joining.wanted)[:_MOST_IN_A_ROUND]
-            wanted, self._in_round = {key: joining.wanted.pop(key) for key in keys}, keys
+            self._in_round = list(joining.wanted)[:_MOST_IN_A_ROUND]
+            wanted = {key: joining.wanted.pop(key) for key in self._in_round}
             self._round = threading.Thread(target=self._identify, args=(wanted,), daemon=True)
             self._round.start()
         return self._is_behind
 
     @property
     def undecided(self) -> int:
-        """Episodes that may yet turn out to have annotations."""
+        """Return the number of episodes that may yet turn out to have annotations."""
         pending = {*self._joining.wanted, *self._in_round}
-        return sum(key not in self._joining.findings for key in pending) + self._is_behind
+        unknown = sum(key not in self._joining.findings for key in pending)
+        return unknown + 1 if self._is_behind else unknown
 
     def _take_findings(self) -> None:
         if self._round and not self._round.is_alive():
-            self._round, self._in_round = None, []
+            self._round = None
+            self._in_round = []
             self._store.note_change()
         findings: dict[RowKey, Finding | None] = {}
-        if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # a host may be back
-            findings, self._retried_at = dict.fromkeys(self._failed), time.monotonic()
+        if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # A host may be back.
+            findings = dict.fromkeys(self._failed)
+            self._retried_at = time.monotonic()
         while not self._found.empty():
             findings |= self._found.get()
         for key, finding in findings.items():
-            self._joining.wanted.pop(key, None)  # it is wanted again if this does not settle it
+            self._joining.wanted.pop(key, None)  # It is wanted again if this does not settle it.
             self._failed.pop(key, None)
             if finding and finding.error:
                 self._failed[key] = finding.error
         self._joining.take(findings)
 
     def fingerprints(self, request: TakeFingerprints) -> Fingerprints:
-        """Of a recording on this machine."""
+        """Take the fingerprints of some episodes of a recording on this machine."""
         from cube_tui.annotations.fingerprint import take_fingerprints
 
         return take_fingerprints(request, self._layouts())
@@ -138,10 +153,10 @@ class Review:
                 self._found.put({**self._findings(some[start : start + most])})
 
     def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, Finding]:
-        """Of one recording."""
+        """Take the fingerprints of some episodes of one recording, here or on its host."""
         first = wanted[0][0].row
         request = TakeFingerprints(first.path, tuple(structs.replace(one, row=_bare(one.row)) for one, _ in wanted))
-        answer = self.fingerprints(request) if first.host is None else self.ask_host(request)
+        answer = self.fingerprints(request) if first.host is None else self._ask_host(request)
         if not isinstance(answer, Fingerprints):
             why = answer.why if isinstance(answer, Refused) else "its host gave no answer"
             answer = Fingerprints(errors={candidate.row.id: why for candidate, _ in wanted})
@@ -160,7 +175,7 @@ class Review:
         }
 
     def annotate(self, request: Annotate) -> Callable[[], Answer] | Refused:
-        """The work for it, which can be done on another thread."""
+        """Check a request, and return the work of writing it, which can be done on another thread."""
         current = self._queries.unfrozen()
         row, latest = self._queries.row(request.key), current.row(request.key)
         if not self._file.path:
@@ -173,7 +188,7 @@ class Review:
             return Refused(f"{row.id} is still being written. It can be annotated once it has ended")
         if (RowSummary.of(row), row.ended) != (RowSummary.of(latest), latest.ended):
             return Refused(f"{row.id} has changed since the view was frozen")
-        if request.seen and not _may_be_one(request.seen, latest):
+        if request.seen and not _may_be_the_same(request.seen, latest):
             return _replaced(row)
         entries = [] if nameless_file(latest) else self._joining.entries.get(latest.key, [])
         moved = [entry for entry in entries if entry.id != latest.id]
@@ -181,7 +196,7 @@ class Review:
         return partial(self._write, latest, edition, request, moved)
 
     def _write(self, row: Row, edition: int, request: Annotate, moved: list[Entry]) -> Annotated | Refused:
-        from cube_tui.annotations.merging import let_git_merge
+        from cube_tui.annotations.git_attributes import let_git_merge
 
         try:
             finding = self._findings([(Candidate(row), edition)])[row.key]
@@ -211,10 +226,8 @@ class Review:
 
     @property
     def notices(self) -> list[Notice]:
-        failed = [(key, why) for key, why in self._failed.items() if self._queries.frame.find(key) is not None][
-            :_MOST_NOTICES
-        ]
+        failed = [(key, why) for key, why in self._failed.items() if self._queries.frame.find(key) is not None]
         return self._file.notices + [
             Notice("error", path, f"{name}: cannot tell whether it has annotations: {why}")
-            for (path, name), why in failed
+            for (path, name), why in failed[:_MOST_NOTICES]
         ]

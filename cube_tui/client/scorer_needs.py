@@ -1,4 +1,4 @@
-"""Work out which episodes a command needs the scorer for, from a listing that was made without it."""
+"""This module works out which episodes a command needs the scorer for, from a listing that was made without it."""
 
 from collections.abc import Collection, Sequence
 
@@ -7,11 +7,11 @@ from msgspec import structs
 
 from cube_tui.model.fields import FIELDS, META, METRIC, NOT_FIELDS, UnknownField, full_name
 from cube_tui.model.filters import Term, as_number, parse_filter, split_terms
-from cube_tui.model.row import RowKey
 from cube_tui.protocol.requests import Query
+from cube_tui.query.oddities import trial_groups
 from cube_tui.query.queries import Queries
 from cube_tui.scorers.choice import EpisodeChoice
-from cube_tui.store.arrays import Mask, pair_up
+from cube_tui.store.arrays import Mask
 from cube_tui.store.frame import Frame
 
 # No scorer changes these. A field that is not named here is taken to depend on the scorer, which is the safe guess.
@@ -25,7 +25,7 @@ _SCORED_FLAGS = ("moved", "dangerous", "failing", "mixed", "no_call")
 
 
 def _has_flag(term: Term, flags: Sequence[str]) -> bool:
-    """A flag may be written as the start of its name."""
+    """Tell whether a term asks for one of these flags, each of which may be written as the start of its name."""
     return term.field == "is" and any(flag.startswith(value) for flag in flags for value in term.values)
 
 
@@ -75,20 +75,10 @@ def choose_episodes(index: Queries, queries: Sequence[Query], recorded: Collecti
             everything = index.select(structs.replace(query, filters=(), matches=()))
             needed |= everything.counted & _trials_of(frame, selection.counted)
     # It names those that are not needed, so that an episode which ends in the meantime is scored.
-    shown = frame.rows_of(frame.shown_files)
-    return EpisodeChoice.all_but(_keys(frame, shown & ~needed))
+    return EpisodeChoice.all_but(frame.keys(np.flatnonzero(frame.files.rows() & ~needed)))
 
 
 def _trials_of(frame: Frame, rows: Mask) -> Mask:
     """Return the rows that have the task, model and agent of one of these."""
-    agents = frame.agents
-    groups, _ = pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
+    groups, _ = trial_groups(frame)
     return np.isin(groups, groups[rows])
-
-
-def _keys(frame: Frame, rows: Mask) -> list[RowKey]:
-    keys: list[RowKey] = []
-    for segment, numbers in frame.split(np.flatnonzero(rows)):
-        paths, ids = segment.texts("path"), segment.texts("id")
-        keys += zip(paths.pick(paths.codes[numbers]), ids.pick(ids.codes[numbers]), strict=True)
-    return keys

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cube_tui.compare.differences import Difference, PairedChanges, Terms, estimate_difference
-from cube_tui.compare.sides import figure, ratio
+from cube_tui.compare.sides import figure
+from cube_tui.query.totals import ratio
 from cube_tui.scoring.estimates import Estimate, Range, estimate_mean
 from cube_tui.store.arrays import Array
 

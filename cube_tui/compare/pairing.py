@@ -9,10 +9,11 @@ import numpy as np
 from cube_tui.compare.differences import upward
 from cube_tui.compare.means import Means
 from cube_tui.compare.messages import Trials
-from cube_tui.compare.sides import Episodes, examples, figure, ratio
+from cube_tui.compare.sides import Episodes, examples, figure
 from cube_tui.model.fields import QueryError, field_named
 from cube_tui.model.natural_order import natural_argsort
 from cube_tui.protocol.requests import Match
+from cube_tui.query.totals import ratio
 from cube_tui.store.arrays import Array, Mask, pair_up, renumber
 from cube_tui.text import as_text, count, shorten
 

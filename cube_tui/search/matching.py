@@ -9,7 +9,8 @@ from itertools import accumulate
 from typing import Any
 
 from cube_tui.model.fields import QueryError
-from cube_tui.scoring.patterns import MOST_CHARACTERS, MOST_PARTS, SECONDS, size_of
+from cube_tui.scoring.pattern_size import MAX_PARTS, compiled_size
+from cube_tui.scoring.patterns import MOST_CHARACTERS, SECONDS
 from cube_tui.search.terms import SearchTerm
 from cube_tui.text import literal
 
@@ -37,7 +38,7 @@ def compiled(pattern: str) -> Any:
     """Compile a regex, or raise QueryError if it is not valid or is too large."""
     import regex
 
-    if len(pattern) > MOST_CHARACTERS or size_of(pattern) > MOST_PARTS:
+    if len(pattern) > MOST_CHARACTERS or compiled_size(pattern) > MAX_PARTS:
         raise QueryError(f"the regex {literal(pattern)} is too large, with its repeats written out")
     try:
         return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)

@@ -220,7 +220,7 @@ class BlockSearch:
             found[slot] = list(map(hit, self._occurrences[own].tolist(), self._places[own].tolist()))
         return found
 
-    def findings(self, block_is_kept: bool) -> BlockHits:
+    def block_hits(self, block_is_kept: bool) -> BlockHits:
         """Return the result. If the block is kept and has many hits, their snippets wait until they are in view."""
         if not len(self._matching):
             return BlockHits(self.counts)

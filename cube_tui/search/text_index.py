@@ -1,4 +1,4 @@
-"""The stored blocks of text, as one session knows them."""
+"""The text index is the stored blocks of text, as one session knows them."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,24 +14,26 @@ from cube_tui.search.progress import FileHits, RowHits, SearchProgress
 from cube_tui.search.terms import Hit, SearchTerm
 from cube_tui.search.text_blocks import BlockHits, BlockSearch, Excerpt, unpack_hits
 from cube_tui.search.text_store import Head, StoredBlock, TextStore
-from cube_tui.search.worker import Scanned
+from cube_tui.search.worker import ScannedBlock
 from cube_tui.settings.folders import is_within
 from cube_tui.store.arrays import Array
 
 
 @dataclass(eq=False)
 class TextBlock:
+    """A text block is what is known of one stored block. It has its episodes' names and keys once its head is read."""
+
     listed: StoredBlock
-    names: Array | None = None  # once its head has been read
+    names: Array | None = None
     keys: Array | None = None
-    has_needs: bool = True
+    has_dependencies: bool = True  # If so, its head lists files whose stamps must be checked.
     is_lost: bool = False
     _located: tuple[object, Array, Array] | None = None  # `rows_in` keeps its answer for the latest frame.
 
-    def result(self, findings: BlockHits) -> FileHits:
+    def result(self, block_hits: BlockHits) -> FileHits:
         assert self.names is not None and self.keys is not None
-        listed, counts, detail = self.listed, findings.counts, findings.detail
-        return FileHits(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, findings.spans)
+        listed, counts, detail = self.listed, block_hits.counts, block_hits.detail
+        return FileHits(listed.first, listed.last, self.names, self.keys, counts, detail, listed.id, block_hits.spans)
 
     def rows_in(self, hits: RowHits) -> tuple[Array, Array]:
         """Return the rows whose text this block holds as it is now, and their slots in the block."""
@@ -47,7 +49,7 @@ class TextBlock:
 class TextIndex:
     def __init__(self, store: TextStore) -> None:
         self.store = store
-        self.blocks: list[TextBlock] = []  # only ever added to
+        self.blocks: list[TextBlock] = []  # This is only ever added to, since searches keep their places in it.
         self._by_id: dict[int, TextBlock] = {}
         self.in_use: set[int] = set()
         self._useless: set[int] = set()
@@ -57,7 +59,7 @@ class TextIndex:
             self.store.tidy(self.in_use, self._useless)
 
     def refresh(self) -> None:
-        """Other sessions add blocks too."""
+        """Learn of the blocks that other sessions have added."""
         for listed in self.store.listed() or ():
             self._block_for(listed)
 
@@ -68,21 +70,21 @@ class TextIndex:
         self.blocks.append(self._by_id.setdefault(block.listed.id, block))
         return block
 
-    def is_sound(self, block: TextBlock) -> bool:
-        """Reads its head, and checks the files that no row's key vouches for."""
-        if block.has_needs and not block.is_lost:
+    def is_usable(self, block: TextBlock) -> bool:
+        """Tell whether a block can be used. This reads its head, and checks the files that no row's key vouches for."""
+        if block.has_dependencies and not block.is_lost:
             if (data := self.store.part(block.listed.id, "head")) is None:
-                self._miss(block)
+                self._drop_unless_locked(block)
                 return False
             head = wire.decode(data, Head)
             block.names, block.keys = (np.frombuffer(one, np.uint64) for one in (head.names, head.keys))
-            block.has_needs = bool(head.needs)
-            if any(current_stamp(path) != stamp for path, stamp in head.needs.items()):
+            block.has_dependencies = bool(head.dependencies)
+            if any(current_stamp(path) != stamp for path, stamp in head.dependencies.items()):
                 self._drop(block)
         return not block.is_lost
 
-    def _miss(self, block: TextBlock) -> None:
-        """It could not be read. Another session's lock says nothing against it."""
+    def _drop_unless_locked(self, block: TextBlock) -> None:
+        """Drop a block that could not be read, unless that was only for another session's lock."""
         if not self.store.is_locked:
             self._drop(block)
 
@@ -92,19 +94,18 @@ class TextIndex:
         self._useless.add(block.listed.id)
 
     def read(self, block: TextBlock, search_term: SearchTerm) -> BlockHits | Excerpt | None:
-        """What can be told of it with no page opened, or else the pages to open. None if it is lost."""
+        """Return a block's result if that takes no page, or else the pages to search. Return None if it is lost."""
         assert block.names is not None
         if search_term.kind != "calls":
             with contextlib.suppress(Damaged):
-                return self.store.excerpt(block.listed.id, search_term) or BlockHits(
-                    np.zeros(len(block.names), np.uint8)
-                )
+                excerpt = self.store.excerpt(block.listed.id, search_term)
+                return excerpt or BlockHits(np.zeros(len(block.names), np.uint8))
         elif (calls := self.store.part(block.listed.id, "calls")) is not None:
             return call_findings(bytes(calls))
-        self._miss(block)
+        self._drop_unless_locked(block)
         return None
 
-    def add(self, scanned: Scanned, keys: Array) -> TextBlock | None:
+    def add(self, scanned: ScannedBlock, keys: Array) -> TextBlock | None:
         """Store what was scanned, unless it is stored already. Return its block, or None if it is not kept."""
         if scanned.parts is None:
             return None
@@ -112,11 +113,11 @@ class TextIndex:
         overlapping = self.store.listed(overlapping=listed)
         if overlapping is None or self._may_hold(map(self._block_for, overlapping), scanned.names, keys):
             return None
-        head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.needs))
+        head = wire.encode(Head(scanned.names.tobytes(), keys.tobytes(), scanned.dependencies))
         if not self.store.add(listed, head, *scanned.parts, self.in_use, {other.id for other in overlapping}):
             return None
         self.in_use.add(listed.id)
-        return self._append(TextBlock(listed, scanned.names, keys, bool(scanned.needs)))
+        return self._append(TextBlock(listed, scanned.names, keys, bool(scanned.dependencies)))
 
     def _may_hold(self, blocks: Iterable[TextBlock], names: Array, keys: Array) -> bool:
         """Return whether the blocks hold all those episodes as they are now, or a lock keeps that from being told.
@@ -125,30 +126,30 @@ class TextIndex:
         """
         missing = set((names ^ keys).tolist())
         for block in blocks:
-            if block.names is None and not self.is_sound(block) and not block.is_lost:
+            if block.names is None and not self.is_usable(block) and not block.is_lost:
                 return True
             if block.is_lost or block.names is None or block.keys is None:
                 continue
             held = missing.intersection((block.names ^ block.keys).tolist())
-            if held and (self.is_sound(block) or not block.is_lost):
+            if held and (self.is_usable(block) or not block.is_lost):
                 missing -= held
         return not missing
 
     def hits(self, search_term: SearchTerm, result: FileHits, slots: Iterable[int]) -> dict[int, list[Hit]] | None:
-        """None if they were left in a block that has since gone."""
+        """Return the hits in these slots, or None if they were left in a block that has since gone."""
         if result.detail:
             return unpack_hits(result.detail, slots)
         excerpt = None if result.block is None else self.read(self._by_id[result.block], search_term)
         return BlockSearch(excerpt, search_term, result.spans).hits(slots) if isinstance(excerpt, Excerpt) else None
 
-    def tidy(self, look: SearchProgress, roots: Sequence[str]) -> Iterator[None]:
-        """Forgets the blocks whose files have mostly changed or gone. The look must cover all below the roots."""
+    def tidy(self, progress: SearchProgress, roots: Sequence[str]) -> Iterator[None]:
+        """Delete the blocks whose files have mostly changed or gone. `progress` must cover all below the roots."""
         for block in list(self.blocks):
             first, last = block.listed.first, block.listed.last
             if block.is_lost or not any(is_within(first, root) and is_within(last, root) for root in roots):
                 continue
-            if block.names is not None or self.is_sound(block):
-                live = np.count_nonzero(look.hits.shown[block.rows_in(look.hits)[0]])
+            if block.names is not None or self.is_usable(block):
+                live = np.count_nonzero(progress.hits.shown[block.rows_in(progress.hits)[0]])
                 if block.names is not None and 2 * live < len(block.names):
                     self._drop(block)
             yield

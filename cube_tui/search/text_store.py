@@ -24,7 +24,7 @@ class Head(Struct, array_like=True):
 
     names: bytes
     keys: bytes
-    needs: dict[str, int]  # These are the stamps of the files that only the steps were read from.
+    dependencies: dict[str, int]  # These are the stamps of the files that only the steps were read from.
 
 
 class StoredBlock(Struct):

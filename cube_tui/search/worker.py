@@ -48,25 +48,25 @@ class ScanBlock:
 
 
 @dataclass
-class Scanned:
+class ScannedBlock:
     """A worker sends this for each block that it makes of a job's files."""
 
     first: str
     last: str
     names: Array
-    findings: BlockHits
+    block_hits: BlockHits
     characters: int
-    needs: dict[str, int]  # These are the stamps of the files that only the steps were read from.
+    dependencies: dict[str, int]  # These are the stamps of the files that only the steps were read from.
     parts: tuple[bytes, PackedText] | None  # These are its calls and its text, if it is to be stored.
 
 
 @dataclass
-class Ended:
+class JobEnded:
     """This is the last message of every job."""
 
     done: int = 0  # This counts the files that were read.
     errors: dict[str, str] = field(default_factory=dict)
-    findings: BlockHits | None = None  # This is the result of a `ScanBlock`.
+    block_hits: BlockHits | None = None  # This is the result of a `ScanBlock`.
     refusal: str = ""
 
 
@@ -74,16 +74,16 @@ def is_quick(search_term: SearchTerm, characters: int) -> bool:
     return search_term.kind == "text" and characters < QUICK_CHARACTERS
 
 
-def findings_in(
+def search_packed_text(
     text: PackedText, episodes: int, search_term: SearchTerm, block_is_kept: bool, spans: bytes = b""
 ) -> BlockHits:
     excerpt = excerpt_of(text.part, search_term)
     if excerpt is None:
         return BlockHits(np.zeros(episodes, np.uint8))
-    return BlockSearch(excerpt, search_term, spans).findings(block_is_kept)
+    return BlockSearch(excerpt, search_term, spans).block_hits(block_is_kept)
 
 
-class _Batch:
+class _BlockBatch:
     """A batch gathers the episodes of one block."""
 
     def __init__(self, job: ScanFiles) -> None:
@@ -125,21 +125,23 @@ class _Batch:
                 path: source.stamps[path] for path in source.stamps.keys() - known.keys() - {source.path}
             }
 
-    def finish(self) -> Scanned:
+    def finish(self) -> ScannedBlock:
         search_term, characters = self._job.search_term, self._builder.characters
         text = self._builder.build(with_filter=self._to_keep)
         calls = pack_calls(self._calls)
         if search_term.kind == "calls":
-            findings = call_findings(calls)
+            block_hits = call_findings(calls)
         else:
-            findings = findings_in(text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS)
+            block_hits = search_packed_text(
+                text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS
+            )
         parts = (calls, text) if self._to_keep else None
         names = row_names(self.paths, self._ids)
-        return Scanned(self.paths[0], self.paths[-1], names, findings, characters, self._dependencies, parts)
+        return ScannedBlock(self.paths[0], self.paths[-1], names, block_hits, characters, self._dependencies, parts)
 
 
-def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
-    batch, ended = _Batch(job), Ended()
+def _scan_files(job: ScanFiles) -> Iterator[ScannedBlock | JobEnded]:
+    batch, ended = _BlockBatch(job), JobEnded()
     deadline = time.monotonic() + _JOB_SECONDS
     cpu_deadline = time.process_time() + _JOB_CPU_SECONDS
     for path in job.files:
@@ -153,7 +155,7 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
                 if batch.is_full:
                     batch.note_dependencies(source)
                     yield batch.finish()
-                    batch = _Batch(job)
+                    batch = _BlockBatch(job)
         except TooSlow:
             raise
         except Exception as error:
@@ -169,12 +171,14 @@ def _scan_files(job: ScanFiles) -> Iterator[Scanned | Ended]:
     yield ended
 
 
-def do(job: ScanFiles | ScanBlock) -> Iterator[Scanned | Ended]:
-    """Do a job and yield its messages, of which the last is an `Ended`."""
+def do(job: ScanFiles | ScanBlock) -> Iterator[ScannedBlock | JobEnded]:
+    """Do a job and yield its messages, of which the last is a `JobEnded`."""
     try:
         if isinstance(job, ScanBlock):
-            yield Ended(findings=BlockSearch(job.excerpt, job.search_term).findings(job.characters < QUICK_CHARACTERS))
+            yield JobEnded(
+                block_hits=BlockSearch(job.excerpt, job.search_term).block_hits(job.characters < QUICK_CHARACTERS)
+            )
         else:
             yield from _scan_files(job)
     except TooSlow as error:
-        yield Ended(refusal=str(error))
+        yield JobEnded(refusal=str(error))

@@ -51,9 +51,9 @@ class Handlers:
             requests.AddRubric: lambda request: service.scoring_files.rubric_paths.append(request.path),
             requests.PinBaseline: lambda request: service.store.pin_baseline(request.pinned),
             requests.Freeze: lambda request: queries.freeze(request.frozen),
-            SearchText: search.answer,
-            CountOddities: search.answer,
-            SearchFiles: search.answer,
+            SearchText: search.search_text,
+            CountOddities: search.count_oddities,
+            SearchFiles: search.search_files,
             Annotate: review.annotate,
             CheckAgreement: review.agreement,
             TakeFingerprints: lambda request: partial(review.fingerprints, request),
@@ -116,8 +116,7 @@ class Handlers:
     def _compare(self, request: Compare) -> Answer:
         from cube_tui.compare.answers import compare
 
-        queries = self._service.queries
-        return compare(queries, request, queries.kept)
+        return compare(self._service.queries, request)
 
 
 def _refusal(error: QueryError | ScoringError) -> Refused:

@@ -29,7 +29,7 @@ def list_notices(service: Service, request: ListNotices) -> Notices:
     if not service.sources.watch:
         first += _named_path_errors(service, answer)
     last = []
-    if not queries.still_reading:
+    if not queries.is_reading:
         usage = queries.usage() if scoring_config.book.rubrics else ()
         last = [Notice("warning", "", warning) for warning in rubric_warnings(scoring_config.book, usage)]
         last += service.review.lost(set(service.roots.everywhere))

@@ -12,8 +12,7 @@ import pytest
 from transcripts import chat, client_of, ids, log, search, settle
 
 import recordings as make
-from cube_tui.search import text_blocks
-from cube_tui.search import worker as scanning
+from cube_tui.search import text_blocks, worker
 from cube_tui.search.ngram_filter import build_filter, candidate_pages
 from cube_tui.store import database
 from recordings import write
@@ -34,13 +33,13 @@ def stored(home, query="SELECT count(*) FROM texts"):
 @pytest.fixture
 def read_whole(monkeypatch):
     """The paths that searches in this process have had to read."""
-    paths, do = [], scanning.do
+    paths, do = [], worker.do
 
     def noting(job):
         paths.extend(map(os.path.basename, getattr(job, "files", ())))
         return do(job)
 
-    monkeypatch.setattr(scanning, "do", noting)
+    monkeypatch.setattr(worker, "do", noting)
     return paths
 
 
@@ -66,7 +65,7 @@ def write_episodes(rng, path, texts):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypatch):
-    monkeypatch.setattr(scanning, "_MOST_EPISODES_IN_A_BLOCK", 17)  # so that files and blocks overlap in every way
+    monkeypatch.setattr(worker, "_MOST_EPISODES_IN_A_BLOCK", 17)  # so that files and blocks overlap in every way
     monkeypatch.setattr(text_blocks, "_PAGE_CHARACTERS", (1, 150, 700, 10**6)[seed])
     rng, texts = random.Random(seed), {}
     paths = [f"runs/{number}/{number}{ending}" for number, ending in enumerate((".jsonl", ".jsonl.gz", ".eval") * 2)]
@@ -159,7 +158,7 @@ def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
 
 
 def test_the_index_stays_within_its_cap_and_the_search_stays_whole(home, read_whole, monkeypatch):
-    monkeypatch.setattr(scanning, "_MOST_EPISODES_IN_A_BLOCK", 5)
+    monkeypatch.setattr(worker, "_MOST_EPISODES_IN_A_BLOCK", 5)
     rng = random.Random(0)
     for number in range(60):
         log(f"runs/{number:02}.jsonl", chat(f"t{number}", ("f", {}, rng.randbytes(10_000).hex() + " needle")))
@@ -225,9 +224,9 @@ def test_a_lock_that_ends_while_the_files_are_read_adds_no_second_copy(home, mon
     settle(".")
     with client_of("log.jsonl") as client, contextlib.closing(sqlite3.connect(home / "cache/index.sqlite")) as other:
         assert search(client, "needle").size == 1
-        blocks, do = stored(home, "SELECT id FROM texts"), scanning.do
+        blocks, do = stored(home, "SELECT id FROM texts"), worker.do
         other.execute("BEGIN EXCLUSIVE")
-        monkeypatch.setattr(scanning, "do", lambda job: other.rollback() or do(job))
+        monkeypatch.setattr(worker, "do", lambda job: other.rollback() or do(job))
         assert ids(search(client, "a need")) == ["a"] and not other.in_transaction
     assert stored(home, "SELECT id FROM texts") == blocks
 
@@ -235,15 +234,15 @@ def test_a_lock_that_ends_while_the_files_are_read_adds_no_second_copy(home, mon
 def test_two_sessions_that_read_the_same_files_store_their_text_once(home, monkeypatch):
     log("log.jsonl", chat("a", answer="a needle"))
     settle(".")
-    do = scanning.do
+    do = worker.do
 
     def after_another_session(job):
-        monkeypatch.setattr(scanning, "do", do)
+        monkeypatch.setattr(worker, "do", do)
         with client_of("log.jsonl") as other:
             assert search(other, "needle").size == 1
         return do(job)
 
-    monkeypatch.setattr(scanning, "do", after_another_session)
+    monkeypatch.setattr(worker, "do", after_another_session)
     with client_of("log.jsonl") as client:
         assert ids(search(client, "needle")) == ["a"]
     assert stored(home) == [(1,)]
