@@ -262,9 +262,9 @@ def test_text_stays_when_the_segments_of_its_rows_are_merged(home, monkeypatch):
     with client_of("runs") as client:
         assert ids(search(client, "needle")) == ["a"]
         service = client._service
-        searcher, table = service.pipeline.searcher, service.pipeline.table
-        look = searcher.searches.background_progress(service.queries.frame)
-        monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 0)
-        assert table.compact(busy=False)
-        list(searcher.index.tidy(look, service.roots.all))
+        searcher, table = service.searcher, service.store.local
+        progress = searcher.searches.background_progress(service.queries.frame)
+        monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS_WHILE_BUSY", 0)
+        assert table.compact(busy=True)
+        list(searcher.index.tidy(progress, service.roots.all))
     assert stored(home) == [(1,)]
