@@ -166,7 +166,7 @@ class WatchLoop:
             self._checked = not (busy and self._store.local.has_unconfirmed)
         if self._checked and service.feed.checked_roots != self._roots.all and self._has_read_each_file():
             service.feed.set_roots(self._roots.all, complete=True)
-        service.queries.still_reading = busy
+        service.queries.set_reading(busy)
         self.state = State(
             change=service.queries.change,
             checked=self._checked,

@@ -152,7 +152,7 @@ class Arrivals:
         self._tokens.clear()
         rows = np.flatnonzero(arrived & counted & frame.has_status(*FAILING))
         if replaced.any():  # A retry's log, or a copy, repeats the failures that were known.
-            identities = frame.integers("#identity")
+            identities = frame.identities()
             known = identities[replaced & ~arrived & frame.has_status(*FAILING)]
             rows = rows[~np.isin(identities[rows], known[known != 0])]
         return rows

@@ -172,9 +172,6 @@ class Segment:
     def within_any(self, roots: Iterable[str]) -> Mask:
         return reduce(np.logical_or, map(self.within, roots), np.zeros(self.files.size, np.bool_))
 
-    def live_remarks(self, among: Mask) -> list[tuple[str, FileNotes]]:  # TEMPORARY
-        return [(self.paths[file], remarks) for file, remarks in self.packed.remarks.items() if among[file]]
-
     def snapshot(self) -> "Segment":
         frozen = copy.copy(self)
         frozen.state = self.state.copy()

@@ -47,14 +47,6 @@ class Store:
         """Return a number that grows whenever the answer to a query may have changed."""
         return self.table.change
 
-    @change.setter
-    def change(self, number: int) -> None:  # TEMPORARY
-        if number != self.change:
-            self.note_change()
-
-    def find(self, path: str) -> object:  # TEMPORARY
-        return next(((segment, int(files[0])) for segment, files, _ in self.table.locate([path])), None)
-
     def note_change(self) -> None:
         """Raise the change number, for a change that lies outside the rows."""
         self.table.note_change()
