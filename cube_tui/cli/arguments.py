@@ -34,9 +34,8 @@ class _HelpFormatter(argparse.HelpFormatter):
 
     def add_usage(self, usage: str | None, actions: Any, groups: Any, prefix: str | None = None) -> None:
         needed = [action for action in actions if action.required or not action.option_strings]
-        if usage is None:
-            self._prog += " [options]"
-        super().add_usage(usage, needed, [], prefix)
+        the_rest = argparse.Action(["options"], dest="options", nargs=0)  # This is printed as "[options]".
+        super().add_usage(usage, [the_rest, *needed], [], prefix)
 
     def add_text(self, text: str | None) -> None:
         for paragraph in (text or "").split("\n\n"):
