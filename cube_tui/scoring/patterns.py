@@ -18,7 +18,6 @@ _SECONDS_PER_CHARACTER = 1e-6
 _compiled: dict[tuple[str, bool], Any] = {}
 _compiled_parts = 0
 _timeouts: Counter[str] = Counter()
-MOST_PARTS, size_of = MAX_PARTS, compiled_size
 
 
 def is_pattern(value: Any) -> bool:
