@@ -77,7 +77,7 @@ def _paths(given: _Paths | None) -> tuple[str, ...]:
 def _texts(given: _Paths | None) -> tuple[str, ...]:
     if isinstance(given, str | os.PathLike):
         return (os.fspath(given),)
-    return tuple(map(os.fspath, given or ()))
+    return tuple(os.fspath(one) for one in given or ())
 
 
 def _sources(paths: tuple[str, ...], options: _Options) -> Sources:
