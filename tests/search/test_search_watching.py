@@ -81,6 +81,6 @@ def test_a_search_outlives_its_worker(processes):
     log("runs/a.jsonl", chat("a", answer="needle"))
     with Watch("runs", index_megabytes=0) as watch:
         finds(watch, "needle", "a")
-        (scanner,) = [one for one in processes() if "ingest.scanners" in " ".join(one.cmdline())]
+        (scanner,) = [one for one in processes() if "search.pool" in " ".join(one.cmdline())]
         scanner.kill()
         finds(watch, "need", "a")
