@@ -59,7 +59,7 @@ def _totals_columns(items: Sequence[Run] | Sequence[Group], role_of: Callable[[A
         totals_columns.EPISODES,
         totals_columns.TASKS,
         totals_columns.MEAN,
-        totals_columns.MEAN_INTERVAL,
+        replace(totals_columns.MEAN_INTERVAL, title="95% INTERVAL"),  # No pass rate's interval stands beside it here.
     ]
     after_drawing = [*PASS_COLUMNS, totals_columns.ERROR_COUNT]
     return [
