@@ -56,14 +56,14 @@ class StackFrame(Struct, array_like=True, gc=False):
     globals: dict[str, str] = {}  # Only those that the line names are kept.
 
 
-class _Error(Struct, array_like=True, gc=False):
+class _FailureBase(Struct, array_like=True, gc=False):
     type: str
     message: str = ""
     traceback: str = ""
     where: str = ""
 
 
-class Failure(_Error, kw_only=True):
+class Failure(_FailureBase, kw_only=True):
     """A failure is an error that an episode met. The fields that only a debug suite records are given by keyword."""
 
     frames: tuple[StackFrame, ...] = ()  # The innermost frame is last.

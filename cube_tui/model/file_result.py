@@ -1,26 +1,13 @@
 """A file's result is all that came of reading one file, or one folder that holds an episode."""
 
-from msgspec import Struct, json
+from msgspec import Struct
 
-from cube_tui.model.measure import Measure
 from cube_tui.model.row import Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 
-LAYOUTS = "\nlayouts "
 # These are the reasons for passing over a file that may have been meant to hold results.
 EMPTY, BARELY_BEGUN = "it is empty, though named as results are", "it ends before its format can be told"
-
-
-def make_scoring_key(measure: Measure, scorer: str) -> str:
-    """A scoring key has a line for the measure, one for the scorer, and then one for the layouts."""
-    measure_line = "" if measure == Measure() else json.encode(measure).decode()
-    return f"{measure_line}\n{scorer}".rstrip("\n")
-
-
-def measure_and_scorer(scoring_key: str) -> tuple[Measure, str]:
-    measure_line, _, scorer = scoring_key.partition(LAYOUTS)[0].partition("\n")
-    return json.decode(measure_line, type=Measure) if measure_line else Measure(), scorer
 
 
 class FileNotes(Struct, omit_defaults=True, gc=False):

@@ -44,7 +44,7 @@ def _edits(args: dict[str, Any]) -> tuple[list[tuple[str, str]], tuple[str, ...]
     return [], ()
 
 
-class Call:
+class CallView:
     def __init__(self, tool: str, args: dict[str, Any]) -> None:
         self._tool, self._args = tool, args
         self._edits, self._in_edits = _edits(args)

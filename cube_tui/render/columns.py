@@ -96,10 +96,6 @@ class Column(Generic[Item]):
         number = _LEADING_NUMBER.match(text.replace(",", ""))
         return float(number[1]) if number else -math.inf, natural_key(text)
 
-    @property
-    def most(self) -> int:
-        return self.max_width
-
 
 def sized(columns: Iterable[Column[Item]], items: Sequence[Item]) -> list[Column[Item]]:
     """Make each column that has no width as wide as its contents, and leave it out if it has no contents."""

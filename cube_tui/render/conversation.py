@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from cube_tui.model.episode import Pending, Status, Step
-from cube_tui.render.calls import Call, result_summary
+from cube_tui.render.calls import CallView, result_summary
 from cube_tui.render.code import diff_lines, is_diff
 from cube_tui.render.faults import error_lines
 from cube_tui.render.images import media_lines
@@ -125,7 +125,7 @@ class Conversation:
         if step.kind == "call":
             yield from self._call(entry, step, room, is_open, "args" in long)
         elif _is_a_users_call(step):
-            yield from self._labelled(label, [Line(spread(Call(step.tool, step.args).headline(""), [], room))])
+            yield from self._labelled(label, [Line(spread(CallView(step.tool, step.args).headline(""), [], room))])
         elif speaker[0] == step.tool and not is_open and _has_only_a_result(step):
             summary = spread(result_summary(step.result, room - 16), self._tail(entry, step, room), room)
             yield from self._labelled(speaker, [Line(summary)])
@@ -181,7 +181,7 @@ class Conversation:
         return step.kind if step.kind in ("start", "end") else "env", "muted"
 
     def _call(self, entry: int, step: Step, room: int, is_open: bool, long_arguments: bool) -> Iterator[Line]:
-        kind, call = self.timeline.class_of(entry), Call(step.tool, step.args)
+        kind, call = self.timeline.class_of(entry), CallView(step.tool, step.args)
         wrong = bool(step.error) or kind is CallClass.FORBIDDEN
         mark: Span = ("!" if step.error else " ", "warning")
         if kind and kind is not CallClass.READ:

@@ -23,7 +23,7 @@ class Bar(Drawing):
 
 
 @dataclass
-class Table:
+class ReportTable:
     columns: Sequence[Column[Any]]
     items: Sequence[Any]
     more: int = 0  # This many rows are left out.
@@ -66,7 +66,7 @@ class Histograms:
 
 
 @dataclass
-class Turn:
+class TranscriptTurn:
     who: str
     text: str
     role: str = ""  # It is thought, call, result, gap or bad.
@@ -81,7 +81,7 @@ class Transcript:
     chosen_as: str
     reason: str
     facts: Sequence[tuple[str, str]]
-    turns: Sequence[Turn]
+    turns: Sequence[TranscriptTurn]
 
 
 @dataclass
@@ -89,11 +89,11 @@ class Facts:
     pairs: Sequence[tuple[str, str]]
 
 
-Block = Line | Note | Callout | Cards | Table | Histograms | Transcript | Facts
+Block = Line | Note | Callout | Cards | ReportTable | Histograms | Transcript | Facts
 
 
 @dataclass
-class Document:
+class Report:
     title: str
     subtitle: str
     opening: Sequence[Block]

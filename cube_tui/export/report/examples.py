@@ -7,7 +7,7 @@ from msgspec import structs
 
 from cube_tui.compare.messages import Comparison
 from cube_tui.export.redacting_data import redacted_episode
-from cube_tui.export.report.blocks import Block, Note, Transcript, Turn
+from cube_tui.export.report.blocks import Block, Note, Transcript, TranscriptTurn
 from cube_tui.export.report.facts import ReportData
 from cube_tui.model.episode import ScoringError, Step
 from cube_tui.model.fields import QueryError
@@ -101,7 +101,7 @@ def _transcript(data: ReportData, row: Row, chosen_as: str) -> Transcript:
             reason = explain(episode, opened.card)[0]
         turns = list(_turns(Timeline(episode, opened.card), row.failing))
     except ScoringError as error:
-        turns = [Turn("", f"It could not be opened: {error}", "gap")]
+        turns = [TranscriptTurn("", f"It could not be opened: {error}", "gap")]
     effort = [
         "" if row.steps is None else count(row.steps, "call"),
         "" if row.seconds is None else duration(row.seconds),
@@ -122,7 +122,7 @@ def _transcript(data: ReportData, row: Row, chosen_as: str) -> Transcript:
     return Transcript(episode_name(row), run, state_span(row.status.value), chosen_as, reason, known, turns)
 
 
-def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
+def _turns(timeline: Timeline, failing: bool) -> Iterator[TranscriptTurn]:
     episode = timeline.episode
     size = len(episode.steps)
     faults = problems(episode, timeline.card)[:1] if failing else []
@@ -134,7 +134,7 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
 
     for shown, entries in itertools.groupby(range(size), is_shown):
         if not shown:
-            yield Turn("", f"{count(len(list(entries)), 'step')} left out", "gap")
+            yield TranscriptTurn("", f"{count(len(list(entries)), 'step')} left out", "gap")
             continue
         for entry in entries:
             for turn in _step_turns(timeline, entry):
@@ -142,9 +142,9 @@ def _turns(timeline: Timeline, failing: bool) -> Iterator[Turn]:
                 turn.marked = entry in faults and turn.role in ("call", "bad")
                 yield turn
     if episode.error and not any(step.error == episode.error for step in episode.steps):
-        yield Turn("error", _cut(episode.error.traceback or str(episode.error)), "bad")
+        yield TranscriptTurn("error", _cut(episode.error.traceback or str(episode.error)), "bad")
     if not size:
-        yield Turn("", "No steps are recorded.", "gap")
+        yield TranscriptTurn("", "No steps are recorded.", "gap")
 
 
 def _cut(text: str, limit: int = _MAX_CHARACTERS) -> str:
@@ -161,21 +161,23 @@ def _call(step: Step) -> str:
     return "\n".join([step.tool, *(f"{name}: {value}" for name, value in values.items())])
 
 
-def _step_turns(timeline: Timeline, entry: int) -> Iterator[Turn]:
+def _step_turns(timeline: Timeline, entry: int) -> Iterator[TranscriptTurn]:
     step, kind = timeline.episode.steps[entry], timeline.class_of(entry)
     who = shorten(step.sub_agent or step.role, 24)
     if step.reasoning:
-        yield Turn("thinks", step.reasoning, "thought")
+        yield TranscriptTurn("thinks", step.reasoning, "thought")
     if step.text:
-        yield Turn(who, step.text)
+        yield TranscriptTurn(who, step.text)
     if step.kind == "call" or step.args:
         number = f"call {timeline.numbers[entry]}" if entry in timeline.numbers else who
         forbidden = f", {CLASSES[kind][2]}" if kind in (CallClass.FORBIDDEN, CallClass.EXTRANEOUS) else ""
-        yield Turn(number + forbidden, _call(step), "call")
+        yield TranscriptTurn(number + forbidden, _call(step), "call")
     if step.result not in (None, "", {}, []):
         is_said = step.kind != "call" and step.role in ("system", "user") and isinstance(step.result, str)
-        yield Turn("result" if step.kind == "call" else who, as_text(step.result), "" if is_said else "result")
+        yield TranscriptTurn(
+            "result" if step.kind == "call" else who, as_text(step.result), "" if is_said else "result"
+        )
     if step.media:
-        yield Turn("", f"{count(len(step.media), 'attachment')} left out", "gap")
+        yield TranscriptTurn("", f"{count(len(step.media), 'attachment')} left out", "gap")
     if step.error:
-        yield Turn("error", str(step.error), "bad")
+        yield TranscriptTurn("error", str(step.error), "bad")

@@ -80,7 +80,7 @@ def _cell(column: Column[Any], item: Any) -> str:
     return f"<td>{_span(span)}</td>"
 
 
-def _table(table: blocks.Table) -> Iterator[str]:
+def _table(table: blocks.ReportTable) -> Iterator[str]:
     if table.title:
         yield f"<h3>{_text(table.title)}</h3>"
     headings = "".join(_heading(column, table.items) for column in table.columns)
@@ -141,7 +141,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
                 yield f'<div class="callout is-{block.role}">{_lines(block.lines)}</div>'
             case blocks.Cards():
                 yield f'<div class="cards">{"".join(map(_card, block.cards))}</div>'
-            case blocks.Table():
+            case blocks.ReportTable():
                 yield from _table(block)
             case blocks.Histograms():
                 yield from _histograms(block)
@@ -151,7 +151,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
                 yield _facts(block.pairs)
 
 
-def as_html(document: blocks.Document) -> str:
+def as_html(document: blocks.Report) -> str:
     with open(os.path.join(os.path.dirname(__file__), "report.css"), encoding="utf-8") as file:
         style = file.read()
     links = "".join(f'<a href="#{title.lower()}">{title}</a>' for title in document.sections)

@@ -10,7 +10,7 @@ from cube_tui.render.columns import Column
 from cube_tui.render.lines import Line
 
 
-def _table(table: blocks.Table) -> Iterator[str]:
+def _table(table: blocks.ReportTable) -> Iterator[str]:
     if table.title:
         yield f"### {escaped(table.title)}"
     yield markdown_table(table.columns, table.items, table.more)
@@ -65,7 +65,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
                     lines = [escaped(card.detail), f"**{escaped(card.figure)}**: {escaped(card.meaning)}"]
                     lines += [markdown_spans(line.spans) for line in card.lines]
                     yield "\n".join(f"- {text}" for text in lines if text)
-            case blocks.Table():
+            case blocks.ReportTable():
                 yield from _table(block)
             case blocks.Histograms():
                 yield _histograms(block)
@@ -75,7 +75,7 @@ def _blocks(listed: Sequence[blocks.Block]) -> Iterator[str]:
                 yield _facts(block.pairs)
 
 
-def as_markdown(document: blocks.Document) -> str:
+def as_markdown(document: blocks.Report) -> str:
     pieces = [f"# {escaped(document.title)}", escaped(document.subtitle), *_blocks(document.opening)]
     for title, listed in document.sections.items():
         pieces += [f"## {title}", *_blocks(listed)]

@@ -19,10 +19,10 @@ from cube_tui.export.report.blocks import (
     Callout,
     Card,
     Cards,
-    Document,
     Facts,
     Histograms,
     Note,
+    Report,
 )
 from cube_tui.export.report.examples import example_blocks
 from cube_tui.export.report.facts import MAX_GROUPS, MAX_ROWS, ReportData
@@ -47,7 +47,7 @@ _METHOD = (
 )
 
 
-def document_of(data: ReportData) -> Document:
+def document_of(data: ReportData) -> Report:
     data.compared = redacted(data.compared)
     sections = {
         "Leaderboard" if isinstance(data.compared, Leaderboard) else "Comparison": _comparison(data),
@@ -62,7 +62,7 @@ def document_of(data: ReportData) -> Document:
     listed = {title: list(blocks) for title, blocks in sections.items()}
     filled = {title: blocks for title, blocks in listed.items() if blocks}
     facts = f"{count(data.totals.n, 'episode')} in {count(len(data.runs), 'run')} · {time.strftime('%Y-%m-%d')}"
-    return Document(data.wanted.title or _title(data), facts, list(_opening(data)), filled)
+    return Report(data.wanted.title or _title(data), facts, list(_opening(data)), filled)
 
 
 def _side_names(data: ReportData, answer: Comparison) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from cube_tui.compare.messages import Side
 from cube_tui.export.markdown_text import DRAWING_WIDTH
 from cube_tui.export.redacting import is_redacting
-from cube_tui.export.report.blocks import Bar, Table
+from cube_tui.export.report.blocks import Bar, ReportTable
 from cube_tui.export.report.facts import MAX_GROUPS, MAX_ROWS, ReportData
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
@@ -27,10 +27,10 @@ PASS_COLUMNS = (totals_columns.PASS_RATE_WITH_INTERVAL, totals_columns.DANGEROUS
 _RUN_ROLES = ("accent", "info", "warning", "muted")
 
 
-def table(columns: Sequence[Column[Item]], items: Sequence[Item], more: int = 0, title: str = "") -> Table:
+def table(columns: Sequence[Column[Item]], items: Sequence[Item], more: int = 0, title: str = "") -> ReportTable:
     """Return a table without the columns that have nothing in them."""
     filled = [column for column in columns if any(column.span(item)[0] for item in items)]
-    return Table(filled, items, more, title)
+    return ReportTable(filled, items, more, title)
 
 
 def in_sentence_case(columns: Sequence[Column[Item]]) -> list[Column[Item]]:
@@ -69,13 +69,13 @@ def _totals_columns(items: Sequence[Run] | Sequence[Group], role_of: Callable[[A
     ]
 
 
-def runs_table(all_runs: Sequence[Run]) -> Table:
+def runs_table(all_runs: Sequence[Run]) -> ReportTable:
     shown = all_runs[:MAX_GROUPS]
     columns = [*in_sentence_case([runs.NAME, runs.MODEL]), *_totals_columns(shown, lambda _: "accent")]
     return table(columns, shown, len(all_runs) - len(shown))
 
 
-def groups_table(data: ReportData) -> Table:
+def groups_table(data: ReportData) -> ReportTable:
     """Return the groups, with each value named once, above its runs."""
     run_places = {run.name: place for place, run in enumerate(data.runs)}
     by_value: dict[str, list[Group]] = {}
@@ -105,7 +105,7 @@ def groups_table(data: ReportData) -> Table:
     return table(columns, listed, data.groups.size - len(listed))
 
 
-def causes_table(data: ReportData) -> Table:
+def causes_table(data: ReportData) -> ReportTable:
     causes = data.causes.groups
 
     def counted(group: Group) -> sheets.Counted:
@@ -126,7 +126,7 @@ def causes_table(data: ReportData) -> Table:
     return table([cause, *counts, share, Column("", bar)], causes, data.causes.size - len(causes))
 
 
-def oddities_table(data: ReportData) -> Table:
+def oddities_table(data: ReportData) -> ReportTable:
     titles = [run.name for run in data.runs] if len(data.oddities) > 1 else ["Episodes"]
 
     def count_column(title: str, counts: dict[str, int]) -> Column[str]:
@@ -137,12 +137,12 @@ def oddities_table(data: ReportData) -> Table:
     return table(columns, [kind for kind in ODDITIES if any(answer.counts.get(kind) for answer in data.oddities)])
 
 
-def tools_table(data: ReportData) -> Table:
+def tools_table(data: ReportData) -> ReportTable:
     shown = data.tools.tools[:MAX_ROWS]
     return table(in_sentence_case(tool_columns(data.tools)), shown, len(data.tools.tools) - len(shown))
 
 
-def cost_table(data: ReportData) -> Table:
+def cost_table(data: ReportData) -> ReportTable:
     shown = data.runs[:MAX_GROUPS]
     highest_cost = max(run.totals.cost or 0 for run in data.runs)
 
