@@ -25,7 +25,7 @@ class _MainParser(Parser):
 
 
 class _CommandParser(Parser):
-    """The parser of one command, which imports the command's module only when it is needed."""
+    """This parses one command's arguments, and imports the command's module only when it is needed."""
 
     def __init__(self, command: str, **options: Any) -> None:
         super().__init__(**options)

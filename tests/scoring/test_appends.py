@@ -41,7 +41,7 @@ class Follower:
 
 def outcome(read):
     try:
-        return msgspec.json.encode(read())  # as JSON, 1 and true differ
+        return msgspec.json.encode(read())  # As JSON, 1 and true differ.
     except api.Corrupt as error:
         return str(error)
 
@@ -101,7 +101,7 @@ def test_after_any_changes_the_result_is_that_of_a_fresh_read(seed, full):
         assert outcome(follower.read) == outcome(follower.fresh)
         resumed += follower.resumed
         if before:
-            assert msgspec.json.encode(before[0]) == before[1]  # what was handed out does not change
+            assert msgspec.json.encode(before[0]) == before[1]  # What was handed out does not change.
         with contextlib.suppress(api.Corrupt):
             result = follower.read()
             before = result, msgspec.json.encode(result)

@@ -1,4 +1,4 @@
-"""Seeded simulations of the intervals and verdicts. Each group of a `Means` is an experiment of its own."""
+"""Run seeded simulations of the intervals and verdicts. Each group of a `Means` is an experiment of its own."""
 
 import numpy as np
 import pytest

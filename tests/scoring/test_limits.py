@@ -1,4 +1,4 @@
-"""Large and awkward rubrics and calls. Cost is counted in lines of Python run, or shown by a refusal."""
+"""Score large and awkward rubrics and calls. Cost is counted in lines of Python run, or shown by a refusal."""
 
 import itertools
 import json
@@ -57,7 +57,7 @@ def test_a_long_procedure_done_backwards_costs_its_length(shape):
         rubric = write("r.json", {"id": "*", "ground_truth": {"procedure": procedure}})
         return lines_run(lambda: api.score(episode_of(*calls[::-1]), rubric))
 
-    cost(2)  # imports
+    cost(2)  # This leaves the imports out of the count.
     assert cost(800) < 5 * cost(200)
 
 

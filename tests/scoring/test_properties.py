@@ -1,4 +1,4 @@
-"""Seeded random procedures and runs, scored through the real reader."""
+"""Score seeded random procedures and runs through the real reader."""
 
 import random
 
