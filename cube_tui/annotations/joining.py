@@ -37,10 +37,10 @@ _TESTS_PER_LOOKUP = 128  # Looking one name up costs as much as testing this man
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A finding is what came of reading one row's episode to take its fingerprint."""
+    """This holds what came of reading one row's episode to take its fingerprint."""
 
-    edition: int  # This is the row's number from `reading_versions`.
-    look: RowSummary
+    version: int  # This is the row's number from `reading_versions`.
+    summary: RowSummary
     fingerprint: Fingerprint | None = None
     sizes: frozenset[int] | None = None  # If no fingerprint was taken, its record has none of these sizes.
     error: str = ""
@@ -48,9 +48,9 @@ class Finding:
     former: Sequence[str] = ()  # These are the digests that it would have had under those ids.
     is_a_line: bool = False  # The episode is one line of its file, which a host's rows do not say.
 
-    def settles(self, edition: int, candidate: Candidate) -> bool:
+    def settles(self, version: int, candidate: Candidate) -> bool:
         """Return whether this finding answers all that the candidate asks, so that it need not be read again."""
-        if edition != self.edition:
+        if version != self.version:
             return False
         if self.fingerprint:
             needs_no_former_ids = bool(self.former_ids) and not self.former
@@ -67,7 +67,7 @@ class Joining:
         self._file = file
         self._overlay = Overlay[list[Entry]](store, self._annotate)
         self.findings: dict[RowKey, Finding] = {}
-        self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # These rows need a fingerprint. Each has its edition.
+        self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # These rows need a fingerprint of this version.
         self._relatives: dict[tuple[str, str], Relatives] = {}  # The key is a name and a model.
         self._models_with_numbers: set[str] = set()  # These models have entries whose id is a number.
 
@@ -106,8 +106,8 @@ class Joining:
         numbers = np.flatnonzero(named & frame.files.rows())
         rows = frame.fetch_as_read(numbers)
         own, moved = {}, {}
-        for row, edition in zip(rows, reading_versions(frame, numbers), strict=True):
-            own[row.key], moved[row.key] = self._entries_of(row, edition)
+        for row, version in zip(rows, reading_versions(frame, numbers), strict=True):
+            own[row.key], moved[row.key] = self._entries_of(row, version)
         given = share_out(own, moved)
         return {
             number: _row_annotation(row, given.get(row.key)) for number, row in zip(numbers.tolist(), rows, strict=True)
@@ -124,7 +124,7 @@ class Joining:
         has_other_ids = any(other != row.id for other in relatives.ids)
         return relatives if has_other_ids and row.status is not Status.INCOMPLETE else None
 
-    def _entries_of(self, row: Row, edition: int) -> tuple[list[Entry], list[Entry]]:
+    def _entries_of(self, row: Row, version: int) -> tuple[list[Entry], list[Entry]]:
         """Return the row's entries under its own id and under others. Add it to `wanted` if it must be read."""
         entries = self._file.entries_for(row)
         relatives = self._relatives_of(row)
@@ -134,10 +134,12 @@ class Joining:
             return [], []
         candidate = _candidate(row, entries, relatives)
         finding = self.findings.get(row.key)
-        if not (row.stale or (finding and finding.settles(edition, candidate))):
-            self.wanted[row.key] = candidate, edition
-        # An older finding holds while the row looks the same, or a growing file's annotations would flicker.
-        if not (finding and finding.fingerprint and (finding.edition == edition or finding.look == RowSummary.of(row))):
+        if not (row.stale or (finding and finding.settles(version, candidate))):
+            self.wanted[row.key] = candidate, version
+        # An older result holds while the row looks the same, or a growing file's annotations would flicker.
+        if not (
+            finding and finding.fingerprint and (finding.version == version or finding.summary == RowSummary.of(row))
+        ):
             return [], []
         digests = {finding.fingerprint.content, finding.fingerprint.record, *finding.former}
         own = entries_about(finding.fingerprint, entries)

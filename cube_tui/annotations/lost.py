@@ -12,7 +12,7 @@ from cube_tui.protocol.answers import Notice
 from cube_tui.settings.folders import is_within_any
 from cube_tui.text import count
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def lost_annotations(
@@ -53,7 +53,7 @@ def _bare_name(run_name: str) -> str:
 
 
 def _message(run: str, ids: list[str], has_path: bool) -> str:
-    named = ", ".join(ids[:_MOST_NAMED]) + (", …" if len(ids) > _MOST_NAMED else "")
+    named = ", ".join(ids[:_MAX_NAMED]) + (", …" if len(ids) > _MAX_NAMED else "")
     advice = "delete their lines to forget them" if has_path else "they may be those of another run with that name"
     return (
         f"{count(len(ids), 'annotated episode')} of {run} can no longer be found, having changed or gone: {named}. "

@@ -19,8 +19,7 @@ from cube_tui.model.totals import Shortfall
 from cube_tui.protocol.requests import Match, Query
 from cube_tui.query.runs import RunProgress
 from cube_tui.query.selection import Selection
-from cube_tui.query.totals import in_the_mean
-from cube_tui.query.totals import ratio as ratio
+from cube_tui.query.totals import in_the_mean, ratio
 from cube_tui.scoring.estimates import SHARES, Range, score_scale
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.values import STATUSES, STEPS_UNREAD
@@ -89,7 +88,7 @@ class Episodes:
         present = set(np.unique(self.frame.runs[0][selection.counted]).tolist())
         listed = [
             one
-            for number, one in runs.standings.items()
+            for number, one in runs.progress.items()
             if number in present or (one.plan.partial and selection.concerns(one.key, runs.names[one.key]))
         ]
         return [
@@ -104,7 +103,7 @@ class Episodes:
         sides = np.array([places.get(key, -1) for key in known], np.intp)[codes]
         self.rows = np.flatnonzero(self.selection.counted & (sides >= 0))
         self.side = sides[self.rows]
-        starts = {one.key: one.plan.record.started for one in runs.standings.values()}
+        starts = {one.key: one.plan.record.started for one in runs.progress.values()}
         self.sides = [
             Side(name=runs.names.get(key, split_key(key)[0]), runs=[key], started=starts.get(key)) for key in keys
         ]
@@ -131,7 +130,8 @@ class Episodes:
 
     def _add_spend(self, rows: Array, sides: Array) -> None:
         """Give each side what those rows cost, with the attempts that they replaced."""
-        if (spend := self.selection.scope.spend) is not None:
+        spend = self.selection.scope.spend
+        if spend is not None:
             known = ~np.isnan(spend[rows])
             totals = np.bincount(sides[known], spend[rows[known]], len(self.sides))
             for number in np.flatnonzero(np.bincount(sides[known])).tolist():
@@ -149,7 +149,7 @@ class Episodes:
         cells = (self.side * len(STATUSES) + self.statuses)[~self.scored]
         left_out = np.bincount(cells, minlength=size * len(STATUSES)).reshape(size, len(STATUSES))
         counts, errors = self.by_side(), self.by_side(self.errors)
-        partial = {one.key for one in self.selection.runs.standings.values() if one.plan.partial}
+        partial = {one.key for one in self.selection.runs.progress.values() if one.plan.partial}
         for number, side in enumerate(self.sides):
             side.model = _only_one({split_key(key)[1] for key in side.runs})
             side.agent = _only_one({split_key(key)[2] for key in side.runs})
@@ -276,7 +276,7 @@ def _reasons(by_status: Array) -> dict[str, int]:
 
 def _live_runs(selection: Selection, watched_since: float) -> set[str]:
     """Return the keys of the runs that may still get episodes. A verdict on those must be safe to check repeatedly."""
-    return {run.key for run in selection.runs.standings.values() if _is_live(run, watched_since, selection.frame.now)}
+    return {run.key for run in selection.runs.progress.values() if _is_live(run, watched_since, selection.frame.now)}
 
 
 def _is_live(run: RunProgress, watched_since: float, now: float) -> bool:

@@ -14,13 +14,13 @@ from cube_tui.model.fields import META, short_name
 from cube_tui.scoring.distributions import f_tail
 from cube_tui.scoring.estimates import ALPHA
 
-_MOST_VALUES, _MOST_FIELDS, _MOST_SPLITS = 64, 24, 3
+_MAX_VALUES, _MAX_FIELDS, _MAX_SPLITS = 64, 24, 3
 _FEWEST_TASKS = 6
 
 
 def _has_few_values(episodes: Episodes, name: str) -> bool:
     """Return whether the field has more than one value but not many, unlike one such as the question's text."""
-    count = episodes.frame.count_values(name, episodes.mask, _MOST_VALUES)
+    count = episodes.frame.count_values(name, episodes.mask, _MAX_VALUES)
     return count is not None and count > 1
 
 
@@ -49,7 +49,7 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
     if whole.paired_means.n[0] < _FEWEST_TASKS or not whole.paired_means.squares[0]:
         return []
     tried = []
-    for name in islice(_candidates(episodes), _MOST_FIELDS):
+    for name in islice(_candidates(episodes), _MAX_FIELDS):
         codes, size, having = task_codes(episodes, tasks, name)
         of_task = np.zeros(tasks.size, np.intp)
         of_task[tasks.of_episode] = codes
@@ -59,7 +59,7 @@ def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Spli
                 tried.append((analysis, name, parts, having))
     splits: list[Split] = []
     for (share, p), name, parts, having in sorted(tried, key=lambda one: -one[0][0]):
-        if p * len(tried) < ALPHA and len(splits) < _MOST_SPLITS:
+        if p * len(tried) < ALPHA and len(splits) < _MAX_SPLITS:
             field = short_name(name, episodes.selection.scope.recorded_fields)
             terms = episodes.terms._replace(comparisons=parts.testable)
             changes = [parts.difference(group, terms) for group in range(len(having))]

@@ -22,8 +22,8 @@ from cube_tui.store.arrays import Array
 from cube_tui.store.store import Store
 
 # This many failures are kept, and as many other events, so that a burst of one kind does not push out the other.
-_MOST_EVENTS = 1000
-_MOST_GONE_RUNS = 10_000
+_MAX_EVENTS = 1000
+_MAX_GONE_RUNS = 10_000
 
 
 class _LoggedEvent(NamedTuple):
@@ -45,8 +45,8 @@ class ActivityLog:
         self._store = store
         self._queries = queries
         self._arrivals = store.arrivals
-        self._failures: deque[_LoggedEvent] = deque(maxlen=_MOST_EVENTS)
-        self._others: deque[_LoggedEvent] = deque(maxlen=_MOST_EVENTS)
+        self._failures: deque[_LoggedEvent] = deque(maxlen=_MAX_EVENTS)
+        self._others: deque[_LoggedEvent] = deque(maxlen=_MAX_EVENTS)
         self._last_number = 0
         self._new_failures = 0
         self._states: dict[str, RunState] = {}  # This also has the keys of runs that have gone, and may come back.
@@ -91,7 +91,7 @@ class ActivityLog:
             self._change = self._store.change
             queries = self._queries.unfrozen()
             everything = queries.select(Query())
-            changes = list(self._run_changes(everything))[-_MOST_EVENTS:]
+            changes = list(self._run_changes(everything))[-_MAX_EVENTS:]
             self._add_run_events(queries, [change for change in changes if _is_a_start(*change)])
             self._add_failures(everything)
             self._add_run_events(queries, [change for change in changes if not _is_a_start(*change)])
@@ -106,7 +106,7 @@ class ActivityLog:
             everything.frame, everything.scope.counted, everything.scope.attempts.replaced
         )
         if len(rows):
-            latest, _ = _latest(everything, rows, _MOST_EVENTS)
+            latest, _ = _latest(everything, rows, _MAX_EVENTS)
             listed = latest[::-1]
             now = time.time()
             self._new_failures += len(rows)
@@ -117,10 +117,10 @@ class ActivityLog:
     def _run_changes(self, everything: Selection) -> Iterator[tuple[RunProgress, RunState | None]]:
         """Yield each run whose state is news, with the state that it had before."""
         known = self._states
-        runs = {run.key: run for run in everything.runs.standings.values()}
+        runs = {run.key: run for run in everything.runs.progress.values()}
         checked = set(self._arrivals.roots)
         gone = [key for key in known if key not in runs]
-        for key in gone[:-_MOST_GONE_RUNS]:
+        for key in gone[:-_MAX_GONE_RUNS]:
             del known[key]
         # Before its first episode, a run may not say its model and agent, and so has another key.
         awaited = {split_key(key)[0] for key in gone if known.get(key) == "running" and "" in split_key(key)}
@@ -168,7 +168,7 @@ class ActivityLog:
         self.update()
         queries = self._queries.unfrozen()
         selection = queries.select(Query(paths=query.paths))
-        runs = {run.key: run for run in selection.runs.standings.values()}
+        runs = {run.key: run for run in selection.runs.progress.values()}
         suites = queries.suites()
         events = [
             event

@@ -26,7 +26,7 @@ class Repeat(StrEnum):
     RETRY = "tried again in"
 
 
-class Attempts:
+class RepeatedEpisodes:
     """This class works out which of the rows `among` a frame's give way to others."""
 
     def __init__(self, frame: Frame, among: Mask) -> None:

@@ -18,7 +18,7 @@ from cube_tui.model.row import UNREADABLE
 from cube_tui.model.run import split_key
 from cube_tui.query.oddities import stopped_at_a_limit, with_mixed_results
 from cube_tui.query.runs import RunList
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.scoring.card import LETTERS
 from cube_tui.store.arrays import Mask
@@ -73,7 +73,7 @@ def may_hold_for_run(term: Term, key: str, name: str) -> bool:
 class Filtering:
     """This class turns terms and matches into masks over the rows of a scope's frame."""
 
-    def __init__(self, scope: Scope, runs: RunList, transcripts: TranscriptFilter) -> None:
+    def __init__(self, scope: QueryScope, runs: RunList, transcripts: TranscriptFilter) -> None:
         self._scope = scope
         self._frame = scope.frame
         self._runs = runs

@@ -15,12 +15,12 @@ from cube_tui.protocol.answers import Notice
 from cube_tui.query.attempts import Repeat
 from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.runs import RunList
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 
-_MOST_REPEATS_NAMED = 20
+_MAX_REPEATS_NAMED = 20
 
 
-def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices:
+def notices_of(scope: QueryScope, runs: RunList, most: int | None) -> answers.Notices:
     """Return the scope's notices, listing no more than `most` files as passed over."""
     answer = answers.Notices()
     for path, notes in sorted(scope.files.notes(), key=lambda item: natural_key(item[0])):
@@ -43,7 +43,7 @@ def notices_of(scope: Scope, runs: RunList, most: int | None) -> answers.Notices
     return answer
 
 
-def _scale_warnings(scope: Scope) -> list[Notice]:
+def _scale_warnings(scope: QueryScope) -> list[Notice]:
     frame = scope.frame
     scored = scope.counted & frame.has_status(Status.SCORED)
     if not scored.any():
@@ -54,14 +54,14 @@ def _scale_warnings(scope: Scope) -> list[Notice]:
     return [Notice("warning", path, message) for path in paths]
 
 
-def _counted_once(scope: Scope) -> list[answers.CountedOnce]:
+def _counted_once(scope: QueryScope) -> list[answers.CountedOnce]:
     """List the files that give way to others. Many that do so for one reason are named by their common folder."""
     alike: dict[tuple[Repeat, str, str], list[tuple[str, str, int]]] = defaultdict(list)
     for (path, why, other), number in scope.attempts.repeats().items():
         alike[why, host_of(path), host_of(other)].append((path, other, number))
     found = []
     for (why, _, _), repeats in alike.items():
-        if len(repeats) > _MOST_REPEATS_NAMED:
+        if len(repeats) > _MAX_REPEATS_NAMED:
             paths, others, numbers = zip(*repeats, strict=True)
             repeats = [(os.path.commonpath(paths), os.path.commonpath(others), sum(numbers))]
         found += [answers.CountedOnce(path, number, why.value, other) for path, other, number in repeats]

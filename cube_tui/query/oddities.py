@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.store.arrays import Array, Mask, pair_up
 from cube_tui.store.frame import Frame
 from cube_tui.store.values import LABELS
@@ -26,7 +26,7 @@ def trial_groups(frame: Frame) -> tuple[Array, int]:
     return pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
 
 
-def with_mixed_results(scope: Scope) -> Mask:
+def with_mixed_results(scope: QueryScope) -> Mask:
     """Return the episodes of the tasks that one model and agent both passes and fails. An error is neither."""
     frame = scope.frame
     groups, size = trial_groups(frame)

@@ -88,7 +88,8 @@ class Grouping:
 
     def describe(self, groups: Array) -> list[tuple[str, str, Totals]]:
         """Return the key, the title and the totals of each of these groups."""
-        if missing := [group for group in groups.tolist() if group not in self._totals]:
+        missing = [group for group in groups.tolist() if group not in self._totals]
+        if missing:
             self._add_totals(missing)
         titles = map(self._title, self.selection.fetch(self._examples[groups]))
         return list(zip(self._keys(groups), titles, map(self._totals.__getitem__, groups.tolist()), strict=True))

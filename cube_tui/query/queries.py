@@ -19,7 +19,7 @@ from cube_tui.query.notices import notices_of
 from cube_tui.query.outline import Grouping
 from cube_tui.query.run_totals import RunTotals
 from cube_tui.query.runs import RunList
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.query.selection import SORTS_OF_NO_FIELD, Selection
 from cube_tui.query.transcript_filter import NoTranscripts, TranscriptSearch
 from cube_tui.query.trends import fill_trends
@@ -50,7 +50,7 @@ class _FrameCache:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.scopes: dict[tuple[str, ...] | None, tuple[Scope, RunList]] = {}
+        self.scopes: dict[tuple[str, ...] | None, tuple[QueryScope, RunList]] = {}
         self.selections: dict[Query, Selection] = {}  # The one that was used last comes last.
         self.groupings: dict[tuple[Selection, str, bool], Grouping] = {}
         self.others: dict[type, tuple[object, Any]] = {}
@@ -67,21 +67,19 @@ class Queries:
         self._store = store
         self._roots_of = roots_of
         self.transcript_search = transcript_search or NoTranscripts()
-        self.still_reading = False
+        self._is_reading = False
         self._is_frozen = False
         self._watched_since = math.inf
         self._latest_cache: _FrameCache | None = None
         self._run_totals = {include_errors: RunTotals(include_errors) for include_errors in (False, True)}
 
-    kept: Any = None
-
     @property
     def is_reading(self) -> bool:
-        return self.still_reading
+        return self._is_reading
 
     def set_reading(self, is_reading: bool) -> None:
         """Say whether files are still being read. While they are, a field that no episode has is no error."""
-        self.still_reading = is_reading
+        self._is_reading = is_reading
 
     @property
     def watched_since(self) -> float:
@@ -127,11 +125,11 @@ class Queries:
         """Return queries over the latest rows, even while these are frozen."""
         return Queries(self._store, self._roots_of) if self._is_frozen else self
 
-    def _scope(self, paths: Sequence[str] = ()) -> tuple[Scope, RunList]:
+    def _scope(self, paths: Sequence[str] = ()) -> tuple[QueryScope, RunList]:
         cache = self._cache
         roots = self._roots_of(paths) if paths else None
         if roots not in cache.scopes:
-            scope = Scope(cache.frame, roots)
+            scope = QueryScope(cache.frame, roots)
             cache.scopes[roots] = scope, RunList(scope)
         return cache.scopes[roots]
 

@@ -18,7 +18,7 @@ class RunToName(NamedTuple):
     variant: str
 
 
-class _Run(NamedTuple):
+class _RunParts(NamedTuple):
     key: str
     path: str
     model: str
@@ -37,10 +37,10 @@ def _stem(path: str) -> str:
 @functools.lru_cache(maxsize=2)
 def run_names(runs: tuple[RunToName, ...]) -> dict[str, str]:
     """Return the name of each run, by its key."""
-    alike: dict[str, list[_Run]] = defaultdict(list)
+    alike: dict[str, list[_RunParts]] = defaultdict(list)
     for key, given, variant in runs:
         path, model, agent = split_key(key)
-        run = _Run(key, without_host(path), model, agent, variant, host_of(path))
+        run = _RunParts(key, without_host(path), model, agent, variant, host_of(path))
         alike[given or _stem(run.path)].append(run)
     names: dict[str, str] = {}
     taken: set[str] = set()
@@ -51,7 +51,7 @@ def run_names(runs: tuple[RunToName, ...]) -> dict[str, str]:
     return names
 
 
-def _with_folders(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+def _with_folders(name: str, runs: list[_RunParts]) -> Callable[[_RunParts], str]:
     """Return a function that puts as many folders before the name as it takes to tell these runs' folders apart."""
     folders = {os.path.dirname(run.path) for run in runs}
     depth = 0
@@ -64,7 +64,7 @@ def _last_parts(folder: str, count: int) -> tuple[str, ...]:
     return tuple(folder.split("/")[-count:]) if count else ()
 
 
-def _with_file(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+def _with_file(name: str, runs: list[_RunParts]) -> Callable[[_RunParts], str]:
     files = {os.path.basename(run.path) for run in runs}
     if len(files) == 1:
         return lambda run: name
@@ -73,8 +73,8 @@ def _with_file(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
     return lambda run: f"{name} {os.path.basename(run.path)}"
 
 
-def _with_attribute(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Run], str]]:
-    def lengthen(name: str, runs: list[_Run]) -> Callable[[_Run], str]:
+def _with_attribute(attribute: str) -> Callable[[str, list[_RunParts]], Callable[[_RunParts], str]]:
+    def lengthen(name: str, runs: list[_RunParts]) -> Callable[[_RunParts], str]:
         differs = len({getattr(run, attribute) for run in runs}) > 1
         return lambda run: f"{name} {getattr(run, attribute)}".strip() if differs else name
 
@@ -85,7 +85,7 @@ def _with_attribute(attribute: str) -> Callable[[str, list[_Run]], Callable[[_Ru
 _WAYS = (_with_folders, _with_attribute("model"), _with_attribute("agent"), _with_attribute("variant"), _with_file)
 
 
-def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:
+def _tell_hosts_apart(name: str, runs: list[_RunParts]) -> list[tuple[_RunParts, str]]:
     by_host = defaultdict(list)
     for run in runs:
         by_host[run.host].append(run)
@@ -96,7 +96,7 @@ def _tell_hosts_apart(name: str, runs: list[_Run]) -> list[tuple[_Run, str]]:
     ]
 
 
-def _tell_apart(name: str, runs: list[_Run], way: int) -> list[tuple[_Run, str]]:
+def _tell_apart(name: str, runs: list[_RunParts], way: int) -> list[tuple[_RunParts, str]]:
     """Lengthen the name in one way after another, from this one on, until no two of the runs share it."""
     if len(runs) == 1 or way == len(_WAYS):
         return [(run, name) for run in runs]

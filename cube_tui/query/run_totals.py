@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cube_tui.model.totals import Totals
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.query.totals import GroupTotals
 from cube_tui.store.arrays import Array, Mask, look_up, sum_by_group
 from cube_tui.store.row_moves import RowMoves, RowNumbering
@@ -33,7 +33,7 @@ class RunTotals:
         self._totals: dict[str, Totals] = {}
         self._inputs: _Inputs | None = None
 
-    def by_run(self, scope: Scope, rows: Mask) -> dict[str, Totals]:
+    def by_run(self, scope: QueryScope, rows: Mask) -> dict[str, Totals]:
         """Return the totals of these rows by the key of their run. They are shared, and must not be changed."""
         frame = scope.frame
         codes, keys = frame.runs

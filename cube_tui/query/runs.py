@@ -19,7 +19,7 @@ from cube_tui.query.disagreements import disagreements
 from cube_tui.query.plans import Plan, Plans, shortfall_of
 from cube_tui.query.run_names import RunToName, run_names
 from cube_tui.query.run_totals import RunTotals
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.store.arrays import Array, Mask, accumulate, chunks, look_up, sum_by_group
 from cube_tui.store.values import STATUSES
 
@@ -47,7 +47,7 @@ class RunProgress(NamedTuple):
 class RunList:
     """A run list holds the runs of one scope. A run's number is its code in `Frame.runs`."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: QueryScope) -> None:
         self._scope = scope
         self._frame = scope.frame
         self._records = scope.files.run_records()
@@ -126,7 +126,7 @@ class RunList:
         return {group: shortfall_of(plans) for group, plans in drawn_on.items()}
 
     @cached_property
-    def standings(self) -> dict[int, RunProgress]:
+    def progress(self) -> dict[int, RunProgress]:
         """Return the progress of each run, by its number. A run that is made only of earlier attempts is left out."""
         frame, plans, counted = self._frame, self._plans, self._scope.counted
         codes, size = frame.runs[0], len(plans.begun)
@@ -148,7 +148,7 @@ class RunList:
         return found
 
     def _times_to_go(self) -> dict[Plan, float | None]:
-        plans = {one.plan for one in self.standings.values() if one.state == "running" and one.plan.record.planned}
+        plans = {one.plan for one in self.progress.values() if one.state == "running" and one.plan.record.planned}
         if not plans:
             return {}
         frame, now = self._frame, time.time()
@@ -181,7 +181,7 @@ class RunList:
             as_recorded = RunTotals(include_errors=False).by_run(self._scope, rows)
         times_to_go = self._times_to_go()
         described = []
-        for number, progress in self.standings.items():
+        for number, progress in self.progress.items():
             key, plan = progress.key, progress.plan
             if not (key in totals_by_run or ((everything or plan.partial) and self._is_concerned(number, concerns))):
                 continue

@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.query.attempts import Attempts
+from cube_tui.query.attempts import RepeatedEpisodes
 from cube_tui.query.recorded_spend import with_recorded_spend
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame
 
 
-class Scope:
+class QueryScope:
     def __init__(self, frame: Frame, roots: Sequence[str] | None) -> None:
         """With no roots, the scope is the whole frame."""
         self.frame = frame
         self.files = frame.files if roots is None else frame.files.within(roots)
         self.rows = self.files.rows()
-        self.attempts = Attempts(frame, self.rows)
+        self.attempts = RepeatedEpisodes(frame, self.rows)
         self.rows &= ~self.attempts.placeholders
 
     @cached_property

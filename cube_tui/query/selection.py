@@ -16,7 +16,7 @@ from cube_tui.model.totals import Group, Movement, Totals
 from cube_tui.protocol.requests import WORST_FIRST, Query
 from cube_tui.query.filtering import Filtering, may_hold_for_run
 from cube_tui.query.runs import RunList
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.query.transcript_filter import TranscriptFilter, TranscriptSearch
 from cube_tui.store.arrays import Array, Mask, factorize, indexer, look_up, pair_up
@@ -65,7 +65,7 @@ class Selection:
     A row that has not been read far enough to tell whether it matches is not listed, and is counted as undecided.
     """
 
-    def __init__(self, scope: Scope, runs: RunList, query: Query, search: TranscriptSearch) -> None:
+    def __init__(self, scope: QueryScope, runs: RunList, query: Query, search: TranscriptSearch) -> None:
         self.scope = scope
         self.frame = scope.frame
         self.runs = runs

@@ -10,7 +10,7 @@ import numpy as np
 
 from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.totals import Movement, Totals
-from cube_tui.query.scope import Scope
+from cube_tui.query.scope import QueryScope
 from cube_tui.store.arrays import (
     Array,
     ExactSums,
@@ -56,7 +56,7 @@ def in_the_mean(statuses: Array, scores: Array, include_errors: bool) -> tuple[M
 class GroupTotals:
     """This class holds the totals of some groups, as arrays. An excluded episode adds only its cost."""
 
-    def __init__(self, scope: Scope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
+    def __init__(self, scope: QueryScope, rows: Mask, groups: Array, size: int, include_errors: bool) -> None:
         """`groups` gives each of the chosen rows a number below `size`."""
         self.size = size
         frame = scope.frame

@@ -16,7 +16,7 @@ from cube_tui.store.arrays import Array, Mask, sum_by_group
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _SPREAD_PARTS = 10
-_MOST_BUCKETS = 1000
+_MAX_BUCKETS = 1000
 _LEAST_DATED = 0.9  # If a smaller share of the episodes has an end time, a chart over time would mislead.
 _AT_ONCE_SECONDS = 2.0
 
@@ -29,7 +29,7 @@ def fill_trends(trends: Trends, selection: Selection, buckets: int) -> None:
         trends.n_costed = int(np.count_nonzero(selection.counted & ~np.isnan(frame.costs)))
     if not trends.size:
         return
-    _fill_buckets(trends, selection, ended, max(1, min(buckets, _MOST_BUCKETS)))
+    _fill_buckets(trends, selection, ended, max(1, min(buckets, _MAX_BUCKETS)))
     counts, scores = in_the_mean(frame.statuses[ended], frame.scores[ended], selection.include_errors)
     if counts.any():
         trends.spread, trends.score_range = _spread(scores[counts])
@@ -77,8 +77,8 @@ def _fill_buckets(trends: Trends, selection: Selection, rows: Mask, most: int) -
 def _period(selection: Selection, rows: Mask, times: Array) -> tuple[float, float] | None:
     """Return when the rows' runs began and ended, or None if all ended at once, as copied files seem to."""
     codes, keys = selection.frame.runs
-    standings = selection.runs.standings
-    runs = [standings[number] for number in np.flatnonzero(sum_by_group(codes[rows], len(keys))).tolist()]
+    progress = selection.runs.progress
+    runs = [progress[number] for number in np.flatnonzero(sum_by_group(codes[rows], len(keys))).tolist()]
     recorded_starts = [run.plan.record.started for run in runs]
     starts = [started for started in recorded_starts if started and 0 < started < np.inf]
     start, end = min([float(times.min()), *starts]), float(times.max())

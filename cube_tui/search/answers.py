@@ -1,7 +1,6 @@
 """This module answers the requests that need whole transcripts, from what the searches have found so far."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -28,18 +27,6 @@ class SearchAnswers:
         self._queries = queries
         self._searches = coordinator.searches
         self._index = coordinator.index
-
-    def answer(self, request: Any) -> Any:
-        from cube_tui.tools.counting import count_tools
-
-        match request:
-            case messages.SearchText():
-                return self.search_text(request)
-            case messages.CountOddities():
-                return self.count_oddities(request)
-            case messages.SearchFiles():
-                return self.search_files(request)
-        return count_tools(self._queries, request)
 
     def search_text(self, request: messages.SearchText) -> messages.Hits:
         """Return one window of the hits, in the order of their episodes' paths."""

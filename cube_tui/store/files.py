@@ -12,16 +12,16 @@ from cube_tui.store.arrays import Mask
 from cube_tui.store.segment import Segment
 
 
-class FileSet:
-    """A file set holds some of the files of one frame."""
+class FrameFiles:
+    """This class holds some of the files of one frame."""
 
     def __init__(self, masks: Mapping[Segment, Mask]) -> None:
         """Take a mask of files for every segment of the frame, in the frame's order."""
         self._masks = masks
 
-    def within(self, roots: Sequence[str]) -> "FileSet":
+    def within(self, roots: Sequence[str]) -> "FrameFiles":
         """Return the files that are one of these paths, or lie below one."""
-        return FileSet({segment: files & segment.within_any(roots) for segment, files in self._masks.items()})
+        return FrameFiles({segment: files & segment.within_any(roots) for segment, files in self._masks.items()})
 
     def rows(self) -> Mask:
         """Return a new mask of the frame's rows that belong to these files."""

@@ -21,7 +21,7 @@ from cube_tui.model.row import Row, RowKey, is_recent, unfinished_state
 from cube_tui.model.run import split_key
 from cube_tui.store.arrays import Array, Mask, factorize, look_up
 from cube_tui.store.columns import Texts
-from cube_tui.store.files import FileSet
+from cube_tui.store.files import FrameFiles
 from cube_tui.store.row_moves import RowNumbering
 from cube_tui.store.scales import apply_off_scale_status, in_off_scale_runs
 from cube_tui.store.segment import Segment
@@ -51,18 +51,11 @@ class Frame:
         self.change = table.change
         self.now = time.time()
         self._shown = _shown_files(table) if only is None else {only: only.live.copy()}
-        self.files = FileSet(self._shown)
+        self.files = FrameFiles(self._shown)
         self.segments = list(self._shown)
         self.offsets = np.cumsum([0, *(segment.rows.size for segment in self.segments)])
         # The columns also have entries for rows that have been replaced or hidden. `files.rows()` leaves those out.
         self.size = int(self.offsets[-1])
-
-    @property
-    def shown_files(self) -> FileSet:
-        return self.files
-
-    def rows_of(self, files: FileSet) -> Mask:
-        return files.rows()
 
     def freeze(self) -> None:
         """Keep later changes to the files' state from showing in this frame."""

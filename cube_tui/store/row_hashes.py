@@ -1,7 +1,7 @@
 """This module recognises episodes across readings of their files, and across sessions, by two hashes.
 
 A row's name is a hash of its path and id. Its key is a hash that also changes whenever its file does, or any other file
-that it was read from. Both are written into the stored text index, so the way that they are made must not change.
+that it was read from. Both are written into the stored text index, so they must be the same in every process.
 """
 
 import bisect
