@@ -1,1 +1,5 @@
-"""The dashboard. Only `app` and `canvas` touch Textual; the pages are plain state and lines."""
+"""The dashboard is a Textual app.
+
+`app` switches between the `screens`. Each screen inherits from `view.View`, lays out some `widgets`, and lists the
+groups of `actions` that it offers. `keys` gives each action its key, and `state` holds the service's latest answers.
+"""

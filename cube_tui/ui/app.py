@@ -1,11 +1,10 @@
-"""Wires the screens together: where to go, when to update, and how it all looks."""
+"""The app switches between the screens, feeds them keys and updates, and applies the theme."""
 
 import contextlib
 import gc
 import importlib
 import os
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -20,22 +19,23 @@ from textual.message import Message
 from cube_tui.model.episode import ScoringError
 from cube_tui.suites.supervision.launch import LaunchError
 from cube_tui.text import clean
-from cube_tui.ui.navigation import VIEWS, ShowDiff, ShowEpisode, ShowView, StartDemo, Trail
-from cube_tui.ui.opening import Opening, first_view
+from cube_tui.ui.navigation import VIEWS, ShowDiff, ShowEpisode, ShowView, StartDemo, ViewHistory
 from cube_tui.ui.setup import Setup
+from cube_tui.ui.startup import Startup, first_view
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.styles import AsciiOnly, Styles
 from cube_tui.ui.terminal import TerminalApp
-from cube_tui.ui.typeahead import TypeAhead, Typed
+from cube_tui.ui.typeahead import TypeAhead, UserInput
+from cube_tui.ui.updates import TICK_SECONDS, UpdateSchedule
 from cube_tui.ui.view import TALL, WIDE, View
 
 if TYPE_CHECKING:
     from cube_tui.ui.screens.episode import EpisodeScreen
 
-START_THE_DEMO = "\0demo"  # in the place of a last line
-_NEED_NO_ANSWER = ("quit", "overview", "theme")
-_SOON_SECONDS, _TICK_SECONDS, _THEME_SECONDS = 0.025, 0.125, 0.5
+START_THE_DEMO = "\0demo"  # The dashboard returns this in place of a last line.
+_NEED_NO_ANSWER = {"quit", "overview", "theme"}  # These actions do not depend on what the view shows.
+_THEME_SECONDS = 0.5
 
 
 class _Arrived(Message):
@@ -43,125 +43,106 @@ class _Arrived(Message):
         return isinstance(message, _Arrived)
 
 
-def _colours() -> int:
-    """0, 16, or 256 for that many or more."""
+def _colour_count() -> int:
+    """Return 0, 16, or 256 for a terminal with that many colours or more."""
     if os.environ.get("NO_COLOR"):
         return 0
     return 256 if Console(force_terminal=True).color_system in ("256", "truecolor") else 16
 
 
+def _make_screen(name: str, *arguments: Any) -> View:
+    """Import a screen when it is first shown, which keeps the others off the first paint."""
+    module = importlib.import_module(f"cube_tui.ui.screens.{name}")
+    return cast(View, getattr(module, f"{name.capitalize()}Screen")(*arguments))
+
+
 class Dashboard(TerminalApp):
     CSS_PATH = "styles.tcss"
-    ENABLE_COMMAND_PALETTE = False  # the views open it, by a key that can be rebound
+    ENABLE_COMMAND_PALETTE = False  # The views open it, by a key that can be rebound.
     ESCAPE_TO_MINIMIZE = False
 
     def __init__(self, setup: Setup) -> None:
         self._listening = False
-        self.workspace = Workspace(setup, _colours(), self._wake, self.bell)
-        self.looks = Styles(self.workspace.theming.palette)  # Textual reads its colours as it starts
+        self.workspace = Workspace(setup, _colour_count(), self._wake, self.bell, self._report_restart)
+        self.theme_styles = Styles(self.workspace.themes.palette)  # Textual reads its colours as it starts.
         self.DEFAULT_MODE = first_view(setup)  # type: ignore[misc]
         super().__init__(ansi_color=True)
         self.animation_level = "none"
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
-        self.workspace.session.on_restart = self._restarted
-        self._ascii = [AsciiOnly()] * setup.ascii
-        self._opening, self._trail = Opening(self.workspace), Trail()
-        self._keys = TypeAhead(self, self._deliver, self._must_wait)
-        self._updated_at = self._rows_changed_at = 0.0
-        self._outdated, self._looks_again = True, False
+        self._own_filters = [AsciiOnly()] if setup.ascii else []
+        self._startup = Startup(self.workspace)
+        self._history = ViewHistory()
+        self._typeahead = TypeAhead(self, self._deliver, self._must_wait)
+        self._schedule = UpdateSchedule(self.workspace.session, self.set_timer, self._catch_up)
         for name in (*VIEWS, "agreement", "search"):
-            self.add_mode(name, partial(self._view, name, self.workspace))
+            self.add_mode(name, partial(_make_screen, name, self.workspace))
 
     def on_mount(self) -> None:
-        workspace = self.workspace
-        self.set_keymap(workspace.keymap.overrides)
-        with self._reporting():
-            self._opening.start()
-        self.run_worker(self._keys.run(), "keys")
-        self.set_interval(_TICK_SECONDS, self._catch_up)
+        with self._reporting_errors():
+            self._startup.start()
+        self.run_worker(self._typeahead.run(), "keys")
+        self.set_interval(TICK_SECONDS, self._catch_up)
         self.set_interval(_THEME_SECONDS, self._reload_themes)
         self._listening = True
         self._wake()
-        for problem in workspace.own_problems[:1]:
-            self._say(problem)
+        if problems := self.workspace.settings_problems:
+            self._warn(problems[0])
 
     def on_unmount(self) -> None:
         self._listening = False
         self.workspace.session.client.close()
 
-    @staticmethod
-    def _view(name: str, *arguments: Any) -> View:
-        """Imported when first shown, which keeps the others off the first paint."""
-        module = importlib.import_module(f"cube_tui.ui.screens.{name}")
-        return cast(View, getattr(module, f"{name.capitalize()}Screen")(*arguments))
-
     @property
     def view(self) -> View | None:
-        """The one on show, though a dialog may float over it."""
+        """Return the view on show, though a dialog may float over it."""
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, View)), None)
 
-    def _say(self, text: str) -> None:
+    def _warn(self, text: str) -> None:
         self.notify(clean(text), severity="warning", timeout=10, markup=False)
 
     @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except (LaunchError, ScoringError) as error:
-            self._say(str(error))
+            self._warn(str(error))
         except OSError as error:
-            self._say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            self._warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
-    def _restarted(self) -> None:
-        self.workspace.news.forget()
-        self.clear_notifications()  # a service that keeps failing would fill the screen with them
-        self._say("The process that reads the files died and was restarted. Changes are measured from now.")
+    def _report_restart(self) -> None:
+        self.workspace.activity.reset()
+        self.clear_notifications()  # A service that keeps failing would fill the screen with them.
+        self._warn("The process that reads the files died and was restarted. Changes are measured from now.")
 
     def _wake(self) -> None:
-        """Any thread may call it."""
+        """Have the app take in what has arrived. Any thread may call this."""
         if self._listening:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
                 self.post_message(_Arrived())
 
     def on__arrived(self) -> None:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        session, view = self.workspace.session, self.view
-        with self._reporting():
-            self._outdated |= session.catch_up()
+        with self._reporting_errors():
+            if self.workspace.session.catch_up():
+                self._schedule.mark_outdated()
             self.workspace.suites.tick()
-        if view is None:
-            return
-        since = time.monotonic() - self._updated_at
-        self._outdated |= not session.frozen and (view.has_clock or since >= 1)
-        # New rows have a pace of their own, so that they do not wait because the top bar has just said "reading".
-        is_prompt = not session.state.busy  # while files are read, keys come first
-        rows_are_due = is_prompt and session.has_new_rows and time.monotonic() - self._rows_changed_at >= view.pace
-        is_due = rows_are_due or since >= view.pace - 0.02 or self._opening.holds_keys
-        if session.urgent or (self._outdated and is_due):
-            self.update_view()
-        is_behind = session.has_new_rows or session.rows_are_behind
-        if is_prompt and is_behind and view.pace < _TICK_SECONDS and not self._looks_again:
-            self._looks_again = True
-            self.set_timer(_SOON_SECONDS, self._look_again)
-
-    def _look_again(self) -> None:
-        """What was put off for a moment should not wait for the next tick."""
-        self._looks_again = False
-        self._catch_up()
+        if view := self.view:
+            # Keys wait until the first view is chosen, so each answer is shown at once until then.
+            interval = 0 if self._startup.delays_keys else view.update_interval
+            if self._schedule.is_due(interval, view.has_clock):
+                self.update_view()
+            self._schedule.recheck_if_behind(view.update_interval)
 
     def update_view(self) -> None:
-        session = self.workspace.session
-        session.urgent, self._outdated, self._updated_at = False, False, time.monotonic()
-        if session.has_new_rows:
-            session.has_new_rows, self._rows_changed_at = False, self._updated_at
+        self._schedule.mark_updated()
         if view := self.view:
             view.update()
-        if chosen := self._opening.decide():
+        if chosen := self._startup.choose_view():
             self.post_message(chosen)
-        unseen = self.workspace.news.unseen
+        unseen = self.workspace.activity.unseen
         self.set_terminal_title(f"({unseen:,}) cube-tui" if unseen else "cube-tui")
 
     async def run_action(
@@ -170,111 +151,118 @@ class Dashboard(TerminalApp):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
+        """Run a key's, a click's or the palette's action, report its errors, and show its effect."""
         handled = True
-        with self._reporting():
+        with self._reporting_errors():
             handled = await super().run_action(action, default_namespace, namespaces)
         if handled:
-            self._use_theme()
+            self._apply_theme()
             self.update_view()
         return handled
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, Typed) and not event.is_forwarded:
-            self._keys.put(event, in_a_hurry=isinstance(event, events.Key) and event.key == "ctrl+c")
-        elif not isinstance(event, events.AppBlur):  # its panes keep their focus while a rubric is edited beside it
+        if isinstance(event, UserInput) and not event.is_forwarded:
+            self._typeahead.put(event, urgent=isinstance(event, events.Key) and event.key == "ctrl+c")
+        elif not isinstance(event, events.AppBlur):  # Panes keep their focus while a rubric is edited beside them.
             await super().on_event(event)
 
-    def _must_wait(self, event: Typed) -> bool:
-        """Text goes into a prompt at once, and nothing holds up quitting."""
+    def _must_wait(self, event: UserInput) -> bool:
+        """Tell whether a key has to wait for an answer. Text goes into a prompt at once, and so does quitting."""
         if not isinstance(event, events.Key):
             return False
         screen, session = self.screen, self.workspace.session
-        if isinstance(screen, View):
-            at_once = {key for name in _NEED_NO_ANSWER for key in self.workspace.keymap.keys(name)}
-            if event.key in at_once or event.character in at_once:
-                return session.awaits_answer
-            return screen.holds_keys or session.holds_keys or self._opening.holds_keys
-        return not event.is_printable and getattr(screen, "holds_keys", False)
+        if not isinstance(screen, View):
+            return not event.is_printable and getattr(screen, "delays_keys", False)
+        if _NEED_NO_ANSWER.intersection(self.workspace.keymap.actions_pressed(event)):
+            return session.awaits_answer
+        return screen.delays_keys or session.delays_keys or self._startup.delays_keys
 
-    async def _deliver(self, event: Typed) -> None:
+    async def _deliver(self, event: UserInput) -> None:
         if isinstance(event, events.Key | events.MouseDown):
-            self._opening.give_up()
+            self._startup.keep_view()
             self.clear_notifications()
         if isinstance(event, events.Key):
             self.screen.clear_selection()
-        takes = getattr(self.screen, "takes", None)
-        if not (takes and isinstance(event, events.Key) and takes(event)):
-            await super().on_event(event)
+            intercept = getattr(self.screen, "intercept_key", None)
+            if intercept and intercept(event):
+                return
+        await super().on_event(event)
 
-    def _close_what_is_open(self) -> None:
+    def _pop_to_view(self) -> None:
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
-    def on_show_view(self, asked: ShowView) -> None:
+    def on_show_view(self, message: ShowView) -> None:
         workspace = self.workspace
-        kept = workspace.everything if asked.name == "overview" else workspace.listing  # there, no run is chosen
-        here, there = (self.current_mode, workspace.listing), (asked.name, asked.listing or kept)
+        kept = workspace.everything if message.name == "overview" else workspace.listing
+        here = (self.current_mode, workspace.listing)
+        there = (message.name, message.listing or kept)
         if here != there:
-            self._trail.leave(here, there)
-        workspace.wanted_tab = asked.tab
-        self._go(*there)
+            self._history.leave(here, there)
+        workspace.requested_tab = message.tab
+        self._switch_to(*there)
 
     def on_go_back(self) -> None:
         if len(self.screen_stack) > 1:
             self.pop_screen()
         else:
-            self._go(*self._trail.back() or ("overview", self.workspace.everything))
+            name, listing = self._history.back() or ("overview", self.workspace.everything)
+            self._switch_to(name, listing)
 
-    def _go(self, name: str, listing: Listing) -> None:
+    def _switch_to(self, name: str, listing: Listing) -> None:
         self.workspace.listing = listing
-        self._close_what_is_open()
+        self._pop_to_view()
         self.switch_mode(name)
         self.update_view()
 
-    def on_show_episode(self, asked: ShowEpisode) -> None:
-        if asked.listing.row and asked.listing.row.key == asked.row.key:
-            asked.listing.hold()
+    def on_show_episode(self, message: ShowEpisode) -> None:
+        if message.listing.row and message.listing.row.key == message.row.key:
+            message.listing.anchor_cursor()
         if self.is_screen_installed("episode"):
-            cast("EpisodeScreen", self.get_screen("episode")).open(asked)
+            cast("EpisodeScreen", self.get_screen("episode")).open(message)
         else:
-            self.install_screen(self._view("episode", self.workspace, asked), "episode")
-        self._close_what_is_open()
+            self.install_screen(_make_screen("episode", self.workspace, message), "episode")
+        self._pop_to_view()
         self.push_screen("episode")
 
-    def on_show_diff(self, asked: ShowDiff) -> None:
-        self.push_screen(self._view("diff", self.workspace, asked.a, asked.b))
+    def on_show_diff(self, message: ShowDiff) -> None:
+        self.push_screen(_make_screen("diff", self.workspace, message))
 
     def on_start_demo(self, _: StartDemo) -> None:
         self.exit(START_THE_DEMO)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._ascii]
+        return [*super().get_line_filters(), *self._own_filters]
 
     def get_css_variables(self) -> dict[str, str]:
-        self.theme_variables = self.looks.css_variables
+        self.theme_variables = self.theme_styles.css_variables
         return self.theme_variables
 
     def refresh_css(self, animate: bool = True) -> None:
-        """Textual would read all the styles again for each new view. Only new colours call for that."""
-        if self.theme_variables != self.looks.css_variables:
+        """Read the styles again only for new colours. Textual would do so for each new view."""
+        if self.theme_variables != self.theme_styles.css_variables:
             super().refresh_css(animate=False)
 
-    def _use_theme(self) -> None:
-        if (palette := self.workspace.theming.palette) != self.looks.palette:
-            self.looks = Styles(palette)
+    def action_use_theme(self, name: str) -> None:
+        self.workspace.themes.choose(name)
+
+    def _apply_theme(self) -> None:
+        palette = self.workspace.themes.palette
+        if palette != self.theme_styles.palette:
+            self.theme_styles = Styles(palette)
             self.refresh_css()
 
     def _reload_themes(self) -> None:
-        if self.workspace.theming.reload():
-            self._use_theme()
+        if self.workspace.themes.reload():
+            self._apply_theme()
             self.update_view()
-            for problem in self.workspace.theming.problems[:1]:
-                self._say(problem)
+            if problems := self.workspace.themes.problems:
+                self._warn(problems[0])
 
 
 def run_dashboard(setup: Setup) -> str:
-    """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
-    sys.setswitchinterval(0.0005)  # a key should not wait on a thread that loads an episode
+    """Run the dashboard, and return a last line for the user. A crash is raised once the terminal is restored."""
+    sys.setswitchinterval(0.0005)  # A key should not wait on a thread that loads an episode.
     gc.freeze()
     gc.set_threshold(20_000, 5, 500)
     gc.enable()

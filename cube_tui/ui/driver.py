@@ -1,4 +1,4 @@
-"""Textual's driver, made to withstand a real terminal: any bytes, job control, and a line that goes dead."""
+"""This driver extends Textual's to withstand a real terminal: any bytes, job control, and a line that goes dead."""
 
 import codecs
 import contextvars
@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from textual._xterm_parser import XTermParser  # no public module has it
+from textual._xterm_parser import XTermParser  # No public module has it.
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
@@ -20,44 +20,46 @@ from cube_tui.ui.screen_diff import ScreenDiff
 
 _POLL_SECONDS = 0.1
 _RESIZE_SECONDS = 0.5
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\x1b\\\x1b[23;2t"  # blank, where titles are not kept
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b]2;\x1b\\\x1b[23;2t"  # It first blanks the title, for a terminal that has not saved one.
 _OLD_MOUSE_REPORT = re.compile(rb"\x1b\[M(.)(.)(.)", re.DOTALL)
 _PART_OF_A_REPORT = re.compile(rb"\x1b\[M.{0,2}\Z", re.DOTALL)
 
 
 def hang_up(*_: object) -> NoReturn:
-    """There is no terminal left to restore. Suites carry on; helpers end when their pipes close."""
+    """Exit at once, as no terminal is left to restore. Suites carry on, and helpers end when their pipes close."""
     os._exit(128 + signal.SIGHUP)
 
 
 def _as_sgr(report: re.Match[bytes]) -> bytes:
-    """A terminal with no SGR mouse mode sends raw bytes, which are not UTF-8 from the 96th column on."""
+    """Rewrite an old mouse report in SGR form. Its raw bytes are not UTF-8 from the 96th column on."""
     buttons, x, y = (max(0, ord(byte) - 32) for byte in report.groups())
-    released = buttons & 0b1100011 == 3  # it does not say which button
+    released = buttons & 0b1100011 == 3  # The report does not say which button.
     return b"\x1b[<%d;%d;%d%s" % (buttons & ~3 if released else buttons, x, y, b"m" if released else b"M")
 
 
 class _Input:
-    """Turns bytes into events. What makes no sense is dropped, and the next key still counts."""
+    """This parser turns bytes into events. What makes no sense is dropped, and the next key still counts."""
 
     def __init__(self) -> None:
         self._parser = XTermParser()
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._held = b""
+        self._unfinished_report = b""
 
     def feed(self, data: bytes) -> Iterator[Message]:
-        data, self._held = _OLD_MOUSE_REPORT.sub(_as_sgr, self._held + data), b""
+        data = _OLD_MOUSE_REPORT.sub(_as_sgr, self._unfinished_report + data)
+        self._unfinished_report = b""
         if part := _PART_OF_A_REPORT.search(data):
-            data, self._held = data[: part.start()], part[0]
+            data, self._unfinished_report = data[: part.start()], part[0]
         for character in self._decode(data):
             try:
                 yield from self._parser.feed(character)
-            except Exception:  # a key code beyond Unicode, say; the parser cannot go on after it
+            except Exception:  # The parser cannot go on after, say, a key code beyond Unicode.
                 self._parser = XTermParser()
 
     def pause(self) -> Iterator[Message]:
-        """Nothing more came, so an escape was the key itself."""
-        self._held = b""
+        """Note that nothing more came, so that a lone escape is the Esc key itself."""
+        self._unfinished_report = b""
         yield from self._parser.tick()
 
 
@@ -65,11 +67,12 @@ class TerminalDriver(LinuxDriver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
         self._file = sys.__stdout__  # Textual draws on standard error, which may be redirected to a log.
-        self._context = contextvars.copy_context()  # Textual finds the app through it
-        self._has_terminal = False  # its modes are set, and its keys are read
-        self._in_background = False  # stopped or put behind the shell, until `fg`
+        self._context = contextvars.copy_context()  # Textual finds the app through it.
+        self._has_terminal = False  # The terminal's modes are set, and its keys are read.
+        self._in_background = False  # The process is stopped or behind the shell, until `fg`.
         self._title = ""
-        self._thrift, self._resizing_until = ScreenDiff(), 0.0
+        self._screen_diff = ScreenDiff()
+        self._resizing_until = 0.0
         signal.signal(signal.SIGTSTP, self._on_stop)
         signal.signal(signal.SIGCONT, self._on_continue)
 
@@ -81,7 +84,7 @@ class TerminalDriver(LinuxDriver):
                 self.process_message(message)
 
     def _read(self) -> bytes:
-        """SIGHUP comes only from a controlling terminal, and only if the shell passes it on."""
+        """Read input, or exit if the terminal is gone. SIGHUP comes only from a controlling terminal, if at all."""
         try:
             return os.read(self.fileno, 4096) or hang_up()
         except BlockingIOError:
@@ -91,14 +94,14 @@ class TerminalDriver(LinuxDriver):
 
     def write(self, data: str) -> None:
         if time.monotonic() < self._resizing_until:
-            self._thrift.forget()
-        if not self._in_background and (data := self._thrift.shorten(data)):
+            self._screen_diff.forget()
+        if not self._in_background and (data := self._screen_diff.shorten(data)):
             super().write(data)
 
     def forget_screen(self) -> None:
-        """For a moment all is sent, as what was painted for another size may land anywhere."""
+        """Send everything for a moment, as what was painted for another size may land anywhere."""
         self._resizing_until = time.monotonic() + _RESIZE_SECONDS
-        self._thrift.forget()
+        self._screen_diff.forget()
 
     def set_title(self, title: str) -> None:
         if self._has_terminal and title != self._title:
@@ -107,8 +110,9 @@ class TerminalDriver(LinuxDriver):
 
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
-        self._has_terminal, self._title = True, ""
-        self._thrift.forget()
+        self._has_terminal = True
+        self._title = ""
+        self._screen_diff.forget()
         self.write(_SAVE_TITLE)
 
     def stop_application_mode(self) -> None:
@@ -122,13 +126,13 @@ class TerminalDriver(LinuxDriver):
             super().disable_input()
 
     def _on_stop(self, *_: object) -> None:
-        if self._has_terminal:  # not from the handler, which may have interrupted a write
+        if self._has_terminal:  # The handler itself must not write, as it may have interrupted a write.
             self._loop.call_soon_threadsafe(self._stop, context=self._context)
         else:
             os.kill(os.getpid(), signal.SIGSTOP)
 
     def _on_continue(self, *_: object) -> None:
-        if self._has_terminal and not self._in_background:  # SIGSTOP gives no warning
+        if self._has_terminal and not self._in_background:  # SIGSTOP gives no warning.
             self._in_background = True
             self._loop.call_soon_threadsafe(self._come_back, context=self._context)
 
@@ -140,11 +144,11 @@ class TerminalDriver(LinuxDriver):
             os.kill(os.getpid(), signal.SIGSTOP)
 
     def _come_back(self) -> None:
-        if not self._is_foreground():  # `fg` sends no signal to a job that `bg` has set running
+        if not self._is_foreground():  # `fg` sends no signal to a job that `bg` has set running.
             self._loop.call_later(_POLL_SECONDS, self._come_back)
             return
         self._in_background = False
-        if self._has_terminal:  # the shell has changed its modes meanwhile
+        if self._has_terminal:  # The shell has changed the terminal's modes meanwhile.
             self.suspend_application_mode()
         self.resume_application_mode()
         self.send_message(self.SignalResume())
@@ -153,5 +157,5 @@ class TerminalDriver(LinuxDriver):
     def _is_foreground(self) -> bool:
         try:
             return os.tcgetpgrp(self.fileno) == os.getpgrp()
-        except OSError:  # not the controlling terminal, so there is no job control
+        except OSError:  # It is not the controlling terminal, so there is no job control.
             return True

@@ -1,149 +1,172 @@
-"""Every action, with its keys and its name. Two actions may share a key if no screen offers both at once."""
+"""This table gives every action its name, its keys and its title.
+
+A key belongs to one action, on every screen. An action that is seldom used has no key: the palette runs it by name.
+A to D stay unbound, because over a slow link an arrow key can arrive as Esc, [ and one of them.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from textual.binding import Binding, BindingType
+from textual import events
 
 from cube_tui.text import suggestion
 
 
-class KeyAction(NamedTuple):
+class ActionSpec(NamedTuple):
     keys: str
     title: str
-    runs: str = ""  # in Textual's terms, where that is not just its name
+    needs: str = ""  # This ends the sentence "It needs ...", which a key shows when it cannot act.
 
 
-# A to D stay unbound: over a slow link an arrow key can arrive as Esc, [ and one of them.
-ACTIONS = {
-    "down": KeyAction("j down", "Move down"),
-    "up": KeyAction("k up", "Move up"),
-    "top": KeyAction("g home", "Go to the top"),
-    "bottom": KeyAction("G end", "Go to the end"),
-    "page_down": KeyAction("pagedown ctrl+d ctrl+f", "Page down"),
-    "page_up": KeyAction("pageup ctrl+u ctrl+b", "Page up"),
-    "left": KeyAction("left h", "Show the tab before"),
-    "right": KeyAction("right l", "Show the next tab"),
-    **{f"tab_{number}": KeyAction(f"f{number}", f"Show tab {number}", f"tab({number - 1})") for number in range(1, 7)},
-    "open": KeyAction("enter", "Open"),
-    "back": KeyAction("escape", "Go back"),
-    "next_pane": KeyAction("tab", "Focus the next pane"),
-    "previous_pane": KeyAction("shift+tab", "Focus the pane before"),
-    "zoom": KeyAction("z", "Zoom the pane"),
-    "overview": KeyAction("1", "Show the overview"),
-    "episodes": KeyAction("2", "Show episodes"),
-    "compare": KeyAction("3", "Compare runs"),
-    "totals": KeyAction("4", "Show totals"),
-    "find": KeyAction("F", "Search every transcript"),
-    "newest_failure": KeyAction("n", "Open the newest failure"),
-    "mark_seen": KeyAction("N", "Mark all failures seen"),
-    "freeze": KeyAction("p", "Freeze or thaw the view"),
-    "redraw": KeyAction("ctrl+l", "Draw the screen again", "app.redraw"),
-    "notices": KeyAction("!", "Show warnings"),
-    "palette": KeyAction(": ctrl+p", "Find a command"),
-    "theme": KeyAction("T", "Choose a theme"),
-    "help": KeyAction("?", "Show help"),
-    "quit": KeyAction("q ctrl+c", "Quit"),
-    "add_folder": KeyAction("+", "Watch a folder"),
-    "add_host": KeyAction("@", "Watch a host over ssh"),
-    "remove_folder": KeyAction("-", "Stop watching a folder"),
-    "filter": KeyAction("/", "Filter"),
-    "failures": KeyAction("f", "Show only failures"),
-    "moved": KeyAction("v", "Show only what moved"),
-    "sort": KeyAction("o", "Sort by a field"),
-    "reverse": KeyAction("O", "Reverse the order"),
-    "columns": KeyAction("+", "Add or remove a column"),
-    "group_by": KeyAction("=", "Group by a field"),
-    "scorecard": KeyAction("s", "Show or hide the ScoreCard"),
-    "mark": KeyAction("space", "Mark for comparing"),
-    "diff": KeyAction("d", "Diff with a pass or a mark"),
-    "swap": KeyAction("s", "Swap A and B"),
-    "list_episodes": KeyAction("e", "List its episodes"),
-    "across": KeyAction("o", "Compare by another field"),
-    "aggregates": KeyAction("a", "Add up these episodes"),
-    "causes": KeyAction("c", "Group failures by cause"),
-    "include_errors": KeyAction("i", "Count errors in the mean"),
-    "pin": KeyAction("b", "Pin scores as the baseline"),
-    "verdict_pass": KeyAction("J", "Give your verdict: pass"),
-    "verdict_fail": KeyAction("K", "Give your verdict: fail"),
-    "verdict_none": KeyAction("M", "Take your verdict back"),
-    "tag": KeyAction("#", "Tag the episode"),
-    "note": KeyAction('"', "Write a note on it"),
-    "undo": KeyAction("u", "Undo a verdict, tag or note"),
-    "agreement": KeyAction("V", "Check the scorer by verdicts"),
-    "draft_rubric": KeyAction("m", "Draft a rubric from it"),
-    "edit_rubric": KeyAction("E", "Edit the rubric"),
-    "export": KeyAction("W", "Export these episodes"),
-    "report": KeyAction("w", "Write a bug report"),
-    "copy": KeyAction("y", "Copy step, error, command"),
-    "save": KeyAction("Y", "Save step, error, command"),
-    "run": KeyAction("r", "Run the suite"),
-    "run_all": KeyAction("*", "Run every cube"),
-    "rerun_failures": KeyAction("R", "Run the failed tasks"),
-    "run_task": KeyAction("t", "Run this task alone"),
-    "step_task": KeyAction("P", "Step through this task"),
-    "audit": KeyAction("U", "Audit with an idle agent"),
-    "why": KeyAction("H", "Find out why it fails"),
-    "pdb": KeyAction("S", "Run this task under pdb"),
-    "replay": KeyAction("L", "Replay on today's code"),
-    "cancel": KeyAction("x", "Cancel the suite"),
-    "cancel_episode": KeyAction("X", "Cancel this episode"),
-    "next_step": KeyAction("]", "Go to the next step"),
-    "previous_step": KeyAction("[", "Go to the step before"),
-    "next_problem": KeyAction("e", "Go to the next problem"),
-    "next_failure": KeyAction("f", "Open the next failure"),
-    "previous_failure": KeyAction("F", "Open the failure before"),
-    "search": KeyAction("/", "Search the episode"),
-    "next_match": KeyAction("n", "Go to the next match"),
-    "fold": KeyAction("-", "Fold or unfold everything"),
-    "editor": KeyAction("o", "Open the line in $EDITOR"),
-    "view_image": KeyAction("v", "View the picture"),
-    "save_image": KeyAction("i", "Save the picture"),
-    "advance": KeyAction(".", "Send the action, and pause"),
-    "resume": KeyAction("c", "Continue to the end"),
-    "console": KeyAction(">", "Try calls in the console"),
-    "override": KeyAction("O", "Send another action"),
+_TABS = "a pane with tabs"
+_EPISODE = "an episode at the cursor"
+_OPEN_EPISODE = "an open episode"
+_LIST = "the list of episodes"
+_ENDED_SUITE = "a suite that has ended"
+_TASK = "a task of a suite that has ended"
+_PAUSED = "an open episode that is paused"
+
+MOVING = {
+    "down": ActionSpec("j down", "Move down"),
+    "up": ActionSpec("k up", "Move up"),
+    "top": ActionSpec("g home", "Go to the top"),
+    "bottom": ActionSpec("G end", "Go to the end"),
+    "page_down": ActionSpec("pagedown ctrl+d ctrl+f", "Page down"),
+    "page_up": ActionSpec("pageup ctrl+u ctrl+b", "Page up"),
+    "left": ActionSpec("left h", "Show the tab before", _TABS),
+    "right": ActionSpec("right l", "Show the next tab", _TABS),
+    **{f"tab_{number}": ActionSpec("", f"Show tab {number}", "a pane with that tab") for number in range(1, 7)},
+    "next_pane": ActionSpec("tab", "Focus the next pane"),
+    "previous_pane": ActionSpec("shift+tab", "Focus the pane before"),
+    "zoom": ActionSpec("z", "Zoom the pane"),
+    "back": ActionSpec("escape", "Go back", "somewhere to go back to"),
 }
+
+EVERYWHERE = {
+    "overview": ActionSpec("1", "Show the overview"),
+    "episodes": ActionSpec("2", "Show episodes"),
+    "compare": ActionSpec("3", "Compare runs"),
+    "totals": ActionSpec("4", "Show totals"),
+    "find": ActionSpec("F", "Search every transcript"),
+    "newest_failure": ActionSpec("N", "Open the newest failure", "a failure that arrived while you watched"),
+    "mark_seen": ActionSpec("", "Mark all failures seen", "a failure that you have not seen"),
+    "add_folder": ActionSpec("", "Watch a folder"),
+    "add_host": ActionSpec("@", "Watch a host over ssh"),
+    "remove_folder": ActionSpec("", "Stop watching a folder", "a folder that is watched"),
+    "freeze": ActionSpec("", "Freeze or thaw the view"),
+    "notices": ActionSpec("!", "Show warnings"),
+    "palette": ActionSpec(": ctrl+p", "Find any other command"),
+    "theme": ActionSpec("", "Choose a theme"),
+    "redraw": ActionSpec("ctrl+l", "Draw the screen again"),
+    "help": ActionSpec("?", "Show help"),
+    "quit": ActionSpec("q ctrl+c", "Quit"),
+}
+
+_ON_SOME_SCREENS = {
+    "open": ActionSpec("enter", "Open", "something at the cursor"),
+    "filter": ActionSpec("/", "Filter", "episodes, a comparison or the hits of a search"),
+    "failures": ActionSpec("f", "Show only failures", "a run in the overview, or its episodes"),
+    "next_failure": ActionSpec("n", "Open the next failure", _EPISODE),
+    "previous_failure": ActionSpec("", "Open the failure before", _EPISODE),
+    "moved": ActionSpec("v", "Show only what moved", "scores that have moved, in the overview or the list"),
+    "sort": ActionSpec("o", "Sort by a field", _LIST),
+    "reverse": ActionSpec("", "Reverse the order", _LIST),
+    "columns": ActionSpec("", "Add or remove a column", _LIST),
+    "group_by": ActionSpec("=", "Group by a field", "the list of episodes, the totals or two compared runs"),
+    "fold": ActionSpec("-", "Fold or unfold everything", "a list with groups, or a conversation"),
+    "next_step": ActionSpec("]", "Go to the next step", "a step, group or run after this one"),
+    "previous_step": ActionSpec("[", "Go to the step before", "a step, group or run before this one"),
+    "next_problem": ActionSpec("e", "Go to the next problem", "an open episode or diff that has one"),
+    "search": ActionSpec("", "Search the episode", _OPEN_EPISODE),
+    "next_match": ActionSpec("m", "Go to the next match", "a search of the open episode"),
+    "scorecard": ActionSpec("s", "Show or hide the ScoreCard", _EPISODE),
+    "editor": ActionSpec("O", "Open the line in $EDITOR", "a traceback that names a line of your code"),
+    "view_image": ActionSpec("", "View the picture", "a step with a picture"),
+    "save_image": ActionSpec("", "Save the picture", "a step with a picture"),
+    # These compare and add up.
+    "mark": ActionSpec("space", "Mark for comparing", "an episode, or one of several runs"),
+    "diff": ActionSpec("d", "Diff with a pass or a mark", "an episode, a task of both runs, or a marked run"),
+    "list_episodes": ActionSpec("L", "List its episodes", "a line of a comparison, or the hits of a search"),
+    "swap": ActionSpec("", "Swap A and B", "two compared runs"),
+    "across": ActionSpec("", "Compare by another field", "the Compare view"),
+    "aggregates": ActionSpec("", "Add up these episodes", "a run or a list of episodes"),
+    "causes": ActionSpec("", "Group failures by cause", "a run or a list of episodes"),
+    # These review episodes.
+    "review": ActionSpec("V", "Start reviewing", "episodes, in a list or open"),
+    "verdict_pass": ActionSpec("p", "Give your verdict: pass", _EPISODE),
+    "verdict_fail": ActionSpec("b", "Give your verdict: fail", _EPISODE),
+    "verdict_none": ActionSpec("", "Take your verdict back", "an episode that has your verdict"),
+    "tag": ActionSpec("#", "Tag the episode", _EPISODE),
+    "note": ActionSpec('"', "Write a note on it", _EPISODE),
+    "undo": ActionSpec("u", "Undo a verdict, tag or note", "one that you have just given, and episodes in view"),
+    "agreement": ActionSpec("", "Check the scorer by verdicts", "episodes, in a list or open"),
+    # These change the scoring.
+    "edit_rubric": ActionSpec("E", "Edit the rubric", "scores that come from a rubric"),
+    "draft_rubric": ActionSpec("", "Draft a rubric from it", _EPISODE),
+    "include_errors": ActionSpec("", "Count errors in the mean", "a view with scores"),
+    "pin": ActionSpec("", "Pin scores as the baseline", "a view with scores"),
+    # These write to a file or the clipboard.
+    "copy": ActionSpec("y", "Copy step, error, command", _EPISODE),
+    "save": ActionSpec("", "Save step, error, command", _EPISODE),
+    "report": ActionSpec("w", "Write a bug report", "an episode or a comparison"),
+    "export": ActionSpec("", "Export these episodes", _LIST),
+    # These run and steer suites.
+    "run": ActionSpec("r", "Run the suite", "a cube or an ended suite, in the overview or the list"),
+    "rerun_failures": ActionSpec("R", "Run the failed tasks", "the list of a suite that has ended with failures"),
+    "run_all": ActionSpec("", "Run every cube", "cubes in the overview"),
+    "run_task": ActionSpec("", "Run this task alone", _TASK),
+    "step_task": ActionSpec("", "Step through this task", _TASK),
+    "why": ActionSpec("", "Find out why it fails", f"{_TASK} on this machine"),
+    "pdb": ActionSpec("", "Run this task under pdb", f"{_TASK} on this machine"),
+    "replay": ActionSpec("", "Replay on today's code", f"{_ENDED_SUITE} on this machine"),
+    "audit": ActionSpec("", "Audit with an idle agent", _ENDED_SUITE),
+    "cancel": ActionSpec("x", "Cancel the suite", "a suite that is running"),
+    "cancel_episode": ActionSpec("", "Cancel this episode", "a suite's episode that is running"),
+    "advance": ActionSpec(".", "Send the action, and pause", _PAUSED),
+    "resume": ActionSpec("c", "Continue to the end", _PAUSED),
+    "console": ActionSpec("", "Try calls in the console", _PAUSED),
+    "override": ActionSpec("", "Send another action", _PAUSED),
+}
+
+ACTIONS = {**_ON_SOME_SCREENS, **EVERYWHERE, **MOVING}
+_VERDICTS = ("verdict_pass", "verdict_fail")
 _LABELS = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup", "left": "←", "right": "→", "up": "↑", "down": "↓"}
 
 
-def bindings(names: str) -> list[BindingType]:
-    """The action's name is also the id by which a user rebinds it."""
-    return [
-        Binding(",".join(ACTIONS[name].keys.split()), ACTIONS[name].runs or name, show=False, id=name)
-        for name in names.split()
-    ]
-
-
 class Keymap:
-    def __init__(self, rebound: Mapping[str, str | list[str]]) -> None:
-        self.problems = [
-            f"keys.{name}: no such action{suggestion(name, ACTIONS)}" for name in rebound if name not in ACTIONS
-        ]
-        self._own = {
-            name: [keys] if isinstance(keys, str) else keys for name, keys in rebound.items() if name in ACTIONS
-        }
+    """A keymap holds the default keys, with the user's `[keys]` laid over them."""
+
+    def __init__(self, configured: Mapping[str, str | list[str]]) -> None:
+        self.problems: list[str] = []
+        self._rebound: dict[str, list[str]] = {}
+        for name, keys in configured.items():
+            if name in ACTIONS:
+                self._rebound[name] = [keys] if isinstance(keys, str) else keys
+            else:
+                self.problems.append(f"keys.{name}: no such action{suggestion(name, ACTIONS)}")
 
     def keys(self, action: str) -> list[str]:
-        return self._own.get(action, ACTIONS[action].keys.split())
+        return [key for key in self._rebound.get(action, ACTIONS[action].keys.split()) if key]
 
-    @property
-    def overrides(self) -> dict[str, str]:
-        """For Textual. It frees a rebound action's default keys from all actions, so their sharers are named too."""
-        freed = {key for name in self._own for key in ACTIONS[name].keys.split()}
-        taken = {key for keys in self._own.values() for key in keys}
-        sharers = {
-            name: self.keys(name)
-            for name in ACTIONS
-            if name not in self._own and freed & set(self.keys(name)) and not taken & set(self.keys(name))
-        }
-        return {
-            name: ",".join("comma" if key == "," else key for key in keys if key) or "unbound"
-            for name, keys in {**sharers, **self._own}.items()
-        }
+    def is_rebound(self, action: str) -> bool:
+        return action in self._rebound
 
-    def labels(self, action: str) -> list[str]:
-        return [_LABELS.get(key, key) for key in self.keys(action)]
+    def actions_of(self, *spellings: str) -> list[str]:
+        """Return the actions of a key that has these spellings. Those that the user has bound to it come first."""
+        names = dict.fromkeys((*self._rebound, *ACTIONS))
+        return [name for name in names if any(key in spellings for key in self.keys(name))]
+
+    def actions_pressed(self, event: events.Key) -> list[str]:
+        if event.is_printable and event.character:
+            return self.actions_of(event.key, event.character)
+        return self.actions_of(event.key)
+
+    def needs_review_mode(self, action: str) -> bool:
+        """Tell whether the action's key works only in review mode. A key that the user has chosen always works."""
+        return action in _VERDICTS and not self.is_rebound(action)
 
     def label(self, action: str) -> str:
-        return next(iter(self.labels(action)), "(unbound)")
+        """Return what to type for the action: its first key, or else its name in the palette."""
+        if keys := self.keys(action):
+            return _LABELS.get(keys[0], keys[0])
+        return f":{action}"

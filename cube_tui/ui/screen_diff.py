@@ -1,4 +1,4 @@
-"""Sends the terminal only what it does not show already.
+"""Send the terminal only what it does not show already.
 
 Textual repaints a line from its widget's left edge, a whole screen for a dialog, and a full style for every piece of
 text. Over SSH that is most of the wait. This remembers the cells, and passes on the words that differ.
@@ -17,7 +17,7 @@ _UNKNOWN = "\0"
 
 @functools.lru_cache(4096)
 def _parts(style: str) -> tuple[str, str, str]:
-    """Its attributes, ink and ground."""
+    """Split a style into its attributes, its foreground and its background."""
     colours = {"3": "39", "4": "49"}
     for code, extended, plain, bright in _COLOUR.findall(style):
         colours[extended or plain or {"9": "3", "10": "4"}[bright]] = code
@@ -34,20 +34,24 @@ def _change(old: str | None, new: str) -> str:
 
 class ScreenDiff:
     def __init__(self) -> None:
-        self._letters: dict[int, str] = {}  # by row; one for each cell
+        # Both are by row, with one item for each cell.
+        self._letters: dict[int, str] = {}
         self._styles: dict[int, list[str]] = {}
 
     def forget(self) -> None:
-        """The terminal no longer shows what was sent."""
+        """Forget the cells, because the terminal no longer shows what was sent."""
         self._letters, self._styles = {}, {}
 
     def shorten(self, data: str) -> str:
-        """Anything but a paint that starts at a known place passes as it is."""
-        if not (_PAINT.fullmatch(data) and (first := _PIECE.match(data)) and first[1]):
+        """Return the part of a paint that is new. Anything but a paint that starts at a known place passes as it is."""
+        first = _PIECE.match(data)
+        if not (first and first[1] and _PAINT.fullmatch(data)):
             return data
         sent: list[str] = []
         x = y = 0
-        style, pen, place = "", None, None
+        style = ""
+        sent_style: str | None = None  # This is the terminal's style, and `sent_to` its cursor, where they are known.
+        sent_to: tuple[int, int] | None = None
         for row, column, codes, newline, text in _PIECE.findall(data):
             if row:
                 x, y = int(column) - 1, int(row) - 1
@@ -59,29 +63,33 @@ class ScreenDiff:
                 width = len(text) if text.isascii() else cell_len(text)
                 start, changed = self._record(x, y, text, width, style)
                 if changed:
-                    sent += [f"\x1b[{y + 1};{x + start + 1}H" * (place != (x + start, y)), _change(pen, style), changed]
-                    pen, place = style, (x + start + len(changed), y) if width == len(text) else None
+                    if sent_to != (x + start, y):
+                        sent.append(f"\x1b[{y + 1};{x + start + 1}H")
+                    sent += [_change(sent_style, style), changed]
+                    sent_style = style
+                    sent_to = (x + start + len(changed), y) if width == len(text) else None
                 x += width
         return "".join([*sent, f"\x1b[0m\x1b[{y + 1};{x + 1}H"]) if sent else ""
 
     def _record(self, x: int, y: int, text: str, width: int, style: str) -> tuple[int, str]:
-        """Returns the part of the text that is new, in whole words, and where in the text that starts."""
-        letters, styles = self._letters.get(y, "").ljust(x + width, _UNKNOWN), self._styles.setdefault(y, [])
+        """Remember a text's cells, and return where its new part starts and that part, in whole words."""
+        letters = self._letters.get(y, "").ljust(x + width, _UNKNOWN)
+        styles = self._styles.setdefault(y, [])
         styles += [""] * (x + width - len(styles))
-        before, same_style = letters[x : x + width], styles[x : x + width].count(style) == width
-        if before == text and same_style:
+        before, old_styles = letters[x : x + width], styles[x : x + width]
+        if before == text and old_styles.count(style) == width:
             return 0, ""
         is_plain = text.isascii() or (width == len(text) and all(cell_len(letter) == 1 for letter in set(text)))
         self._letters[y] = letters[:x] + (text if is_plain else _UNKNOWN * width) + letters[x + width :]
-        old_styles, styles[x : x + width] = styles[x : x + width], [style] * width
+        styles[x : x + width] = [style] * width
         if not is_plain:
             return 0, text
-        ground = _parts(style)[::2]
+        look_of_a_blank = _parts(style)[::2]  # A blank does not show its foreground.
 
         def differs(at: int) -> bool:
             if text[at] != before[at]:
                 return True
-            return old_styles[at] != style and (text[at] != " " or _parts(old_styles[at])[::2] != ground)
+            return old_styles[at] != style and (text[at] != " " or _parts(old_styles[at])[::2] != look_of_a_blank)
 
         start = next((at for at in range(width) if differs(at)), width)
         end = next((at + 1 for at in range(width - 1, start - 1, -1) if differs(at)), start)

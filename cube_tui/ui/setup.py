@@ -1,4 +1,4 @@
-"""What the dashboard is started with."""
+"""The setup holds what the dashboard is started with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +12,10 @@ class Setup:
     client: PipeClient
     paths: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
-    find_results: Callable[[], list[str]] | None = None  # given where the user named nothing; it may be slow
+    find_results: Callable[[], list[str]] | None = None  # It is given if the user named nothing, and may be slow.
     demo: bool = False
     options: SuiteOptions = field(default_factory=SuiteOptions)
-    host_runs: str = ""  # the runs folder of the host on which suites are started, if not here
+    host_runs: str = ""  # If suites are started on another host, this is that host's runs folder.
     rerun_on_save: bool = False
     include_errors: bool = False
     theme: str | None = None
@@ -26,5 +26,5 @@ class Setup:
 
     @property
     def home(self) -> bool:
-        """Whether to show all that can be found: cubes, recorded runs and results."""
+        """Tell whether to show all that can be found: cubes, recorded runs and results."""
         return self.find_results is not None

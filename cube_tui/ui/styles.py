@@ -1,4 +1,4 @@
-"""Turns a theme's ten colours into Textual's CSS variables, and the roles of `render` into styles."""
+"""Turn a theme's ten colours into Textual's CSS variables, and the roles of `render` into styles."""
 
 import re
 from collections.abc import Iterable
@@ -17,26 +17,26 @@ from cube_tui.render.lines import Span, to_ascii
 from cube_tui.settings.themes import Palette
 from cube_tui.text import clean
 
-_GROUNDS = ("bar", "cursor")
+_BACKGROUNDS = ("bar", "cursor")
 _LINKED = re.compile(r" @(\S+)")
 
 
 class Styles:
     def __init__(self, palette: Palette) -> None:
         self.palette = palette
-        muted, ground = palette["muted"], palette["background"]
-        true_colour = muted.startswith("#") and ground.startswith("#")
-        rule = Color.parse(muted).blend(Color.parse(ground), 0.5).hex if true_colour else muted
+        muted, background = palette["muted"], palette["background"]
+        true_colour = muted.startswith("#") and background.startswith("#")
+        rule = Color.parse(muted).blend(Color.parse(background), 0.5).hex if true_colour else muted
         self._colours = {**palette, "rule": rule}
         self._styles: dict[str, Style] = {}
 
     @cached_property
     def css_variables(self) -> dict[str, str]:
-        """Ours, and Textual's for its own widgets. As an ANSI theme, it leaves terminal colours as they are."""
+        """Return our variables and Textual's own. The theme is an ANSI one, so terminal colours stay as they are."""
         colours = {role: _for_textual(value) for role, value in self._colours.items()}
         variables = {f"cube-{role}": value for role, value in colours.items()}
         variables |= {
-            f"cube-{name}-style": "reverse" if self.palette[name] == "default" else "none" for name in _GROUNDS
+            f"cube-{name}-style": "reverse" if self.palette[name] == "default" else "none" for name in _BACKGROUNDS
         }
         variables |= {"ansi-background": colours["background"], "ansi-foreground": colours["text"]}
         theme = Theme(
@@ -55,55 +55,58 @@ class Styles:
         return {**theme.to_color_system().generate(), **variables}
 
     def style(self, role: str) -> Style:
-        if role.startswith("="):  # a picture's own colours
+        if role.startswith("="):  # The role gives a picture's own colours.
             return self.style("") + Style.parse(role[1:])
         if role not in self._styles:
             self._styles[role] = self._style(role)
         return self._styles[role]
 
-    def _ink_name(self, role: str) -> str:
+    def _foreground_name(self, role: str) -> str:
         names = role.replace("heading", "accent").split()
-        return next((name for name in names if name in self._colours and name not in _GROUNDS), "text")
+        return next((name for name in names if name in self._colours and name not in _BACKGROUNDS), "text")
 
     def _style(self, role: str) -> Style:
-        colours, names, ink = self._colours, role.split(), self._ink_name(role)
-        ground = next((name for name in names if name in _GROUNDS), "background")
-        inverted = ground != "background" and colours[ground] == "default"
-        faint = ink in ("muted", "rule") and colours[ink] == "default"
-        return Style(
-            color="default" if inverted else colours[ink],
-            bgcolor=colours[ground],
+        colours, names, foreground = self._colours, role.split(), self._foreground_name(role)
+        background = next((name for name in names if name in _BACKGROUNDS), "background")
+        inverted = background != "background" and colours[background] == "default"
+        faint = foreground in ("muted", "rule") and colours[foreground] == "default"
+        style = Style(
+            color="default" if inverted else colours[foreground],
+            bgcolor=colours[background],
             bold="strong" in names or "heading" in names or None,
             dim=(faint and not inverted) or None,
             reverse=inverted != ("reverse" in names) or None,
-        ) + (Style.from_meta({"@click": found[1]}) if (found := _LINKED.search(role)) else None)
+        )
+        if link := _LINKED.search(role):
+            style += Style.from_meta({"@click": link[1]})
+        return style
 
     def strip(self, spans: Iterable[Span]) -> Strip:
-        """Of spans that are clean already."""
+        """Return a strip of spans whose text is already free of control characters."""
         segments: list[Segment] = []
         for text, role in spans:
             style, last = self.style(role), segments[-1].style if segments else None
-            # Blanks need only the right ground, and each change of style costs bytes.
-            same_ground = last and (last.bgcolor, last.reverse) == (style.bgcolor, style.reverse)
-            if last == style or (same_ground and not text.strip(" ") and "@" not in role):
+            # Blanks need only the right background, and each change of style costs bytes.
+            same_background = last and (last.bgcolor, last.reverse) == (style.bgcolor, style.reverse)
+            if last == style or (same_background and not text.strip(" ") and "@" not in role):
                 segments[-1] = Segment(segments[-1].text + text, last)
             elif text:
                 segments.append(Segment(text, style))
         return Strip(segments)
 
-    def ink(self, role: str) -> Style:
-        """For text on a ground that Textual paints."""
+    def foreground(self, role: str) -> Style:
+        """Return a role's style without its background, for text on one that Textual paints."""
         style = self.style(role)
         return Style(color=style.color, bold=style.bold, dim=style.dim, meta=style.meta or None)
 
     def content(self, spans: Iterable[Span]) -> Content:
-        """For Textual's own widgets and borders. Unlike a string, it is never taken for markup."""
+        """Return content for Textual's own widgets and borders. Unlike a string, it is never taken for markup."""
         return Content.assemble(*((clean(text), self._visual(role)) for text, role in spans if text))
 
     def _visual(self, role: str) -> VisualStyle:
-        style, name = self.style(role), self._colours[self._ink_name(role)]
-        ink = VisualStyle(foreground=Color.parse(_for_textual(name)), bold=style.bold, dim=style.dim)
-        return ink + VisualStyle.from_meta(style.meta) if style.meta else ink
+        style, name = self.style(role), self._colours[self._foreground_name(role)]
+        foreground = VisualStyle(foreground=Color.parse(_for_textual(name)), bold=style.bold, dim=style.dim)
+        return foreground + VisualStyle.from_meta(style.meta) if style.meta else foreground
 
 
 def _for_textual(colour: str) -> str:
@@ -111,7 +114,7 @@ def _for_textual(colour: str) -> str:
 
 
 class AsciiOnly(LineFilter):
-    """Reaches Textual's borders and scrollbars too."""
+    """This filter turns all output into ASCII, including Textual's borders and scrollbars."""
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(to_ascii(text), style, control) for text, style, control in segments]

@@ -1,4 +1,4 @@
-"""An app's life on a terminal: signals, lending the terminal to another program, and crashes."""
+"""This base of the app handles signals and crashes, and lends the terminal to other programs."""
 
 import asyncio
 import contextlib
@@ -24,14 +24,14 @@ class TerminalApp(App[str], inherit_bindings=False):
         if isinstance(self._driver, TerminalDriver):
             self._driver.set_title(title)
 
-    def action_redraw(self) -> None:
+    def redraw(self) -> None:
         if isinstance(self._driver, TerminalDriver):
             self._driver.forget_screen()
         self.refresh(layout=True)
 
     @contextlib.contextmanager
     def batch_update(self) -> Generator[None, None, None]:
-        """Textual's does not wake the screen at its end, so what changed meanwhile would wait for the next change."""
+        """Wake the screen after a batch. Textual does not, so what changed meanwhile would wait for the next change."""
         try:
             with super().batch_update():
                 yield
@@ -40,16 +40,16 @@ class TerminalApp(App[str], inherit_bindings=False):
                 self.screen.check_idle()
 
     def delay_update(self, delay: float = 0.05) -> None:
-        """Textual's timer is skipped if the process is held up as it starts, and nothing would be drawn again."""
+        """Hold back painting. Textual's timer is skipped if the process stalls, and nothing would be drawn again."""
         batch = contextlib.ExitStack()
         batch.enter_context(self.batch_update())
         asyncio.get_running_loop().call_later(delay, batch.close)
 
     def on_resize(self) -> None:
-        self.action_redraw()
+        self.redraw()
 
     def run_on_terminal(self) -> str:
-        """Returns a last line for the user. Raises what crashed it, once the terminal is restored."""
+        """Run the app, and return a last line for the user. A crash is raised once the terminal is restored."""
         signal.signal(signal.SIGHUP, hang_up)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
             signal.signal(number, self._terminate)
@@ -62,21 +62,21 @@ class TerminalApp(App[str], inherit_bindings=False):
             raise self.crash
         return farewell or ""
 
-    def hand_over(self, command: list[str], folder: str = "") -> None:
-        """Lends the terminal to an editor or a debugger."""
+    def run_in_terminal(self, command: list[str], folder: str = "") -> None:
+        """Lend the terminal to an editor or a debugger."""
         failure = None
-        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the other program's for now
+        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C belongs to the other program for now.
         with self.suspend():
             try:
                 subprocess.run(command, cwd=folder or None, check=False)
-            except OSError as error:  # raised inside, it would leave the dashboard suspended
+            except OSError as error:  # If it were raised here, it would leave the dashboard suspended.
                 failure = error
         signal.signal(signal.SIGINT, previous)
         if failure:
             raise failure
 
     def fail(self, error: BaseException) -> None:
-        """Ends the app with this error. Any thread may call it."""
+        """End the app with this error. Any thread may call this."""
         self.crash = self.crash or error
         self.exit(return_code=1)
 
@@ -90,11 +90,11 @@ class TerminalApp(App[str], inherit_bindings=False):
 
     def _terminate(self, *_: object) -> None:
         self.exit()
-        with contextlib.suppress(RuntimeError):  # no loop yet, or no longer
-            asyncio.get_running_loop().call_soon_threadsafe(lambda: None)  # it may be asleep
+        with contextlib.suppress(RuntimeError):  # The loop has not started, or has ended.
+            asyncio.get_running_loop().call_soon_threadsafe(lambda: None)  # This wakes the loop.
 
     def _thread_failed(self, failure: threading.ExceptHookArgs) -> None:
-        if failure.thread and failure.thread.name == "textual-output":  # nothing can be drawn any more
+        if failure.thread and failure.thread.name == "textual-output":  # Nothing can be drawn any more.
             hang_up()
         if isinstance(failure.exc_value, Exception):
             self.fail(failure.exc_value)

@@ -1,4 +1,4 @@
-"""Exports the rows of a list."""
+"""Export the rows of a list, or write a report of what a screen shows."""
 
 import csv
 import time
@@ -9,52 +9,96 @@ from cube_tui.compare.messages import Sides
 from cube_tui.export import file_kinds
 from cube_tui.export.files import FileKind
 from cube_tui.export.scores import Export
+from cube_tui.model.episode import ScoringError
+from cube_tui.model.fields import QueryError
 from cube_tui.protocol.answers import Fields
 from cube_tui.protocol.requests import Freeze, ListFields, Query
 from cube_tui.text import count
 from cube_tui.ui.actions import files
-from cube_tui.ui.actions.report import write_report
+from cube_tui.ui.actions.context import ActionContext
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.view import View
+
+_WAIT_SECONDS = 10.0
+_NOT_FINAL = "These scores are not final (scoring, frozen, or a broken rubric)"
 
 
-def offer_export(view: View, listing: Listing) -> None:
-    session, query, window = view.session, listing.query, listing.window
+def offer_export(context: ActionContext, listing: Listing) -> None:
+    session, query, window = context.session, listing.query, listing.window
     if session.state.busy or session.frozen or session.state.scoring_errors or window.undecided:
-        view.say("These scores are not final (scoring, frozen, or a broken rubric), so nothing is exported.", "warning")
+        context.say(f"{_NOT_FINAL}, so nothing is exported.", "warning")
+        return
+    if listing.live.refusal:
+        context.say(f"Nothing is exported: {listing.live.refusal}", "warning")
         return
 
-    def make(pieces: Callable[[Export], Iterable[str]]) -> str:
+    def make(write: Callable[[Export], Iterable[str]]) -> str:
         client = session.client
-        # Steps are counted, and all metadata known, only once every episode is read whole.
-        while client.ask(ListFields(query, whole=pieces is not Export.junit), Fields).undecided:
+        # Steps are counted, and all metadata is known, only once every episode has been read whole.
+        while client.ask(ListFields(query, whole=write is not Export.junit), Fields).undecided:
             time.sleep(0.1)
-        client.answer(Freeze(True))  # so that its rows and its totals are of one moment
+        client.answer(Freeze(True))  # The rows and the totals must be of one moment.
         try:
-            # Whatever the filter: what cannot be read might have matched it.
-            unreadable = client.rows(Query(paths=query.paths, filters=("status:unreadable",)))
-            return "".join(
-                pieces(Export(client, query, session.scoring_config, [(row.path, row.reason) for row in unreadable]))
-            )
+            # Unreadable files are named whatever the filter, because they might have matched it.
+            rows = client.rows(Query(paths=query.paths, filters=("status:unreadable",)))
+            unreadable = [(row.path, row.reason) for row in rows]
+            return "".join(write(Export(client, query, session.scoring_config, unreadable)))
         finally:
             client.send(Freeze(session.frozen))
 
     def save(ending: str, kind: FileKind, text: str) -> None:
         check = None
         if kind is file_kinds.CSV:
-            check = partial(file_kinds.check_no_column_is_lost, columns=next(csv.reader([text[: text.index("\r")]])))
-        files.save_as(view, f"scores.{ending}", text, kind=kind, check=check)
+            columns = next(csv.reader([text[: text.index("\r")]]))
+            check = partial(file_kinds.check_no_column_is_lost, columns=columns)
+        files.save_as(context, f"scores.{ending}", text, kind=kind, check=check)
 
-    def offer(ending: str, kind: FileKind, pieces: Callable[[Export], Iterable[str]]) -> None:
-        session.background(partial(make, pieces), partial(save, ending, kind), before_more_keys=True)
+    def export(ending: str, kind: FileKind, write: Callable[[Export], Iterable[str]]) -> None:
+        session.background(partial(make, write), partial(save, ending, kind), before_more_keys=True)
 
     answers = {
-        "c": ("CSV", partial(offer, "csv", file_kinds.CSV, Export.csv)),
-        "u": ("JUnit XML", partial(offer, "xml", file_kinds.JUNIT, Export.junit)),
-        "j": ("JSON", partial(offer, "json", file_kinds.JSON, Export.json)),
-        "h": ("HTML report", partial(write_report, view, Sides(query=query), (), "html")),
+        "c": ("CSV", partial(export, "csv", file_kinds.CSV, Export.csv)),
+        "u": ("JUnit XML", partial(export, "xml", file_kinds.JUNIT, Export.junit)),
+        "j": ("JSON", partial(export, "json", file_kinds.JSON, Export.json)),
+        "h": ("HTML report", partial(_write_report, context, Sides(query=query), (), "html")),
     }
     noun = "filtered episode" if listing.filter_text else "episode"
-    if not listing.live.refusal:
-        view.app.push_screen(Choice(f"Export {count(window.totals.n, noun)}:", answers))
+    context.show_dialog(Choice(f"Export {count(window.totals.n, noun)}:", answers))
+
+
+def offer_report(context: ActionContext, sides: Sides, by: tuple[str, ...]) -> None:
+    answers = {
+        "h": ("HTML", partial(_write_report, context, sides, by, "html")),
+        "m": ("Markdown", partial(_write_report, context, sides, by, "md")),
+    }
+    context.show_dialog(Choice("Write a report:", answers))
+
+
+def _write_report(context: ActionContext, sides: Sides, by: tuple[str, ...], ending: str) -> None:
+    session = context.session
+    if not session.state.checked or session.state.scored or session.frozen or session.state.scoring_errors:
+        context.say(f"{_NOT_FINAL}, so no report is made.", "warning")
+        return
+
+    def make() -> str | Exception:
+        from cube_tui.export.report import Wanted, make_report
+
+        client, markdown = session.client, ending == "md"
+        try:
+            # The first report has the service read all that it needs. The second is of one frozen moment.
+            make_report(client, session.scoring_config, Wanted(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
+            client.answer(Freeze(True))
+            return make_report(client, session.scoring_config, Wanted(sides, by), markdown)
+        except (QueryError, ScoringError) as error:
+            return error
+        finally:
+            client.send(Freeze(session.frozen))
+
+    def done(report: str | Exception) -> None:
+        if isinstance(report, str):
+            files.save_as(context, f"report.{ending}", report, kind=file_kinds.REPORT)
+        else:
+            context.say(f"No report: {report}", "warning")
+
+    context.say("Making the report…")
+    session.background(make, done)

@@ -1,4 +1,4 @@
-"""Saving, copying and editing."""
+"""Save a file, copy to the clipboard, or open an editor."""
 
 import os
 import re
@@ -10,14 +10,23 @@ from cube_tui.export.files import FileKind, OutputError, OutputFile
 from cube_tui.render.marks import short_path
 from cube_tui.settings.folders import exports_folder
 from cube_tui.text import clean_lines, count
+from cube_tui.ui.actions.context import ActionContext
 from cube_tui.ui.terminal import TerminalApp
-from cube_tui.ui.view import View
 
-_MOST_CLIPBOARD_BYTES = 70_000  # what terminals commonly accept in one OSC 52
+_MAX_CLIPBOARD_BYTES = 70_000  # Terminals commonly accept this much in one OSC 52.
+
+
+def _unused_path(folder: str, name: str) -> str:
+    stem, ending = os.path.splitext(re.sub(r"[^\w.-]+", "-", name).lstrip(".-")[-100:])
+    path, number = os.path.join(folder, stem + ending), 1
+    while os.path.lexists(path):
+        number += 1
+        path = os.path.join(folder, f"{stem}-{number}{ending}")
+    return path
 
 
 def save_as(
-    view: View,
+    context: ActionContext,
     name: str,
     content: str | bytes,
     then: Callable[[str], None] | None = None,
@@ -26,17 +35,18 @@ def save_as(
     check: Callable[[OutputFile], None] | None = None,
 ) -> None:
     """Ask where, and save there. It replaces only an earlier file of this kind, and never one in a watched folder."""
-    session = view.session
+    from cube_tui.ui.dialogs.prompt import Prompt
+
+    session = context.session
     folder = exports_folder() if session.is_watched(os.path.realpath(os.getcwd())) else os.getcwd()
-    stem, ending = os.path.splitext(re.sub(r"[^\w.-]+", "-", name).lstrip(".-")[-100:])
-    names = (os.path.join(folder, f"{stem}{f'-{number}' if number > 1 else ''}{ending}") for number in range(1, 10_000))
+    suggested = _unused_path(folder, name)
 
     def write(answer: str) -> str:
-        """Returns why it could not."""
+        """Write the file, or return why it could not be written."""
         path = os.path.realpath(os.path.expanduser(answer.strip()))
         if session.is_watched(path):
             return f"{short_path(path)} is in a watched folder, where nothing is written."
-        output = OutputFile(path, kind or FileKind(f"{ending} file"))
+        output = OutputFile(path, kind or FileKind(f"{os.path.splitext(suggested)[1]} file"))
         if answer.strip() == "-" or output.is_stream:  # The terminal is in use, and a pipe could block the screen.
             return "Name a file."
         try:
@@ -49,44 +59,43 @@ def save_as(
             return str(error).replace(path, short_path(path)) + "."
         except OSError as error:
             return f"{short_path(path)}: {error.strerror}"
-        then(path) if then else view.say(f"Saved {short_path(path)}")
+        if then:
+            then(path)
+        else:
+            context.say(f"Saved {short_path(path)}")
         return ""
 
-    from cube_tui.ui.dialogs.prompt import Prompt
-
-    view.app.push_screen(
-        Prompt("save as: ", short_path(next(path for path in names if not os.path.lexists(path))), write)
-    )
+    context.show_dialog(Prompt("save as: ", short_path(suggested), write))
 
 
-def copy(view: View, name: str, text: str, to_file: bool) -> None:
+def copy(context: ActionContext, name: str, text: str, to_file: bool) -> None:
     text = clean_lines(text)
-    if to_file or len(text.encode()) > _MOST_CLIPBOARD_BYTES:
-        save_as(view, f"{name}.txt", text + "\n")
+    if to_file or len(text.encode()) > _MAX_CLIPBOARD_BYTES:
+        save_as(context, f"{name}.txt", text + "\n")
         return
-    view.app.copy_to_clipboard(text)
-    save = view.workspace.keymap.label("save")
-    view.say(f"Sent {count(len(text), 'character')} to the clipboard. If none arrive, {save} saves to a file.")
+    context.screen.app.copy_to_clipboard(text)
+    save = context.workspace.keymap.label("save")
+    context.say(f"Sent {count(len(text), 'character')} to the clipboard. If none arrive, {save} saves to a file.")
 
 
-def hand_over(view: View, command: list[str], folder: str = "") -> None:
-    cast(TerminalApp, view.app).hand_over(command, folder)
+def run_in_terminal(context: ActionContext, command: list[str], folder: str = "") -> None:
+    cast(TerminalApp, context.screen.app).run_in_terminal(command, folder)
 
 
-def edit(view: View, path: str, line: int = 1, host: str | None = None) -> None:
-    """The path comes from a recording, so it is made absolute and passed as one argument, with no shell."""
-    if host:  # whatever lies at that path here is another file
-        view.say(f"It is on {host}: {path}:{line}", "warning")
+def edit(context: ActionContext, path: str, line: int = 1, host: str | None = None) -> None:
+    """Open a file in $EDITOR. The path comes from a recording, so it is made absolute and passed with no shell."""
+    if host:  # Whatever lies at that path on this machine is another file.
+        context.say(f"It is on {host}: {path}:{line}", "warning")
         return
     path = os.path.abspath(path)
     try:
         editor = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi") or ["vi"]
     except ValueError as error:
-        view.say(f"$EDITOR cannot be read: {error}", "bad")
+        context.say(f"$EDITOR cannot be read: {error}", "error")
         return
     if not os.path.isfile(path):
-        view.say(f"{path} is not on this machine.", "warning")
+        context.say(f"{path} is not on this machine.", "warning")
     elif os.path.basename(editor[0]) in ("code", "codium", "cursor"):
-        hand_over(view, [*editor, "--goto", f"{path}:{line}"])
+        run_in_terminal(context, [*editor, "--goto", f"{path}:{line}"])
     else:
-        hand_over(view, [*editor, f"+{line}", path])
+        run_in_terminal(context, [*editor, f"+{line}", path])

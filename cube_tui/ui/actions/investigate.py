@@ -1,69 +1,61 @@
-"""Running a suite's task again, to look closer: alone, paused, under pdb, with `why`, or as a replay."""
+"""These actions run a suite's task again to look closer: paused, under pdb, with `why`, or as a replay."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 from cube_tui.model.episode import Status
 from cube_tui.model.row import Row
+from cube_tui.model.suite import SuiteRun
 from cube_tui.suites.investigation import commands as investigations
 from cube_tui.ui.actions import files
-from cube_tui.ui.actions.episode import EpisodeActions
-from cube_tui.ui.keys import bindings
+from cube_tui.ui.actions.context import ActionContext, ViewAction
 from cube_tui.ui.navigation import ShowEpisode, ShowView
-from cube_tui.ui.view import Hints
+from cube_tui.ui.widgets.footer import Hints
 
 
-class Investigations(EpisodeActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("step_task pdb why replay")
+def investigation_hints(row: Row | None) -> Hints:
+    """Return the footer's hints for an episode that has failed or is suspect."""
+    if row and (row.failing or {"unproven", "flaky"}.intersection(row.labels or ())):
+        return [("why", "why"), ("pdb", "pdb")]
+    return []
 
-    @property
-    def may_run_task(self) -> bool:
-        return self.may_rerun and self.row is not None
 
-    may_step_task = may_run_task
+@dataclass
+class InvestigateActions:
+    context: ActionContext
+    suite: SuiteRun
+    row: Row | None
 
-    @property
-    def may_investigate(self) -> bool:
-        """These run on this machine."""
-        return self.may_rerun and self.suite is not None and investigations.is_ours(self.suite)
+    def actions(self) -> Iterator[ViewAction]:
+        suite = self.suite
+        can_rerun = self.context.workspace.suites.can_rerun(suite)
+        is_local = can_rerun and investigations.is_ours(suite)
+        yield ViewAction("replay", self._replay, is_local and suite.kind == "suite" and bool(suite.finished))
+        if self.row:
+            task = self.row.scenario
+            yield ViewAction("step_task", partial(self._step_through, task), can_rerun)
+            yield ViewAction("pdb", partial(self._debug, task), is_local)
+            yield ViewAction("why", partial(self._diagnose, task), is_local)
 
-    @property
-    def may_pdb(self) -> bool:
-        return self.may_investigate and self.row is not None
+    def _step_through(self, task: str) -> None:
+        workspace = self.context.workspace
+        folder = workspace.suites.rerun(
+            self.suite, tasks=(task,), paused=True, repeat=1, stress=False, reset_check="none"
+        )
+        queued = Row(folder, task, Status.INCOMPLETE, scenario=task, activity="queued")
+        self.context.go(ShowEpisode(queued, workspace.listing))
 
-    may_why = may_pdb
+    def _debug(self, task: str) -> None:
+        files.run_in_terminal(self.context, *investigations.pdb_command(self.suite, task))
 
-    def investigation_hints(self) -> Hints:
-        """For an episode that gives cause to."""
-        row = self.row
-        suspect = row is not None and (row.failing or bool({"unproven", "flaky"} & {*(row.labels or ())}))
-        return [("why", "why"), ("pdb", "pdb")] * suspect
+    def _diagnose(self, task: str) -> None:
+        self._follow(f"why {task}", investigations.start_why(self.suite, task))
 
-    def action_step_task(self) -> None:
-        if row := self.row:
-            folder = self.rerun(tasks=(row.scenario,), paused=True, repeat=1, stress=False, reset_check="none")
-            awaited = Row(folder, row.scenario, Status.INCOMPLETE, scenario=row.scenario, activity="queued")
-            self.post_message(ShowEpisode(awaited, self.workspace.listing))
-
-    def action_pdb(self) -> None:
-        if self.row and self.suite:
-            files.hand_over(self, *investigations.pdb_command(self.suite, self.row.scenario))
+    def _replay(self) -> None:
+        self._follow(f"replay of {self.suite.name}", investigations.start_replay(self.suite))
 
     def _follow(self, title: str, folder: str) -> None:
-        self.workspace.suites.investigate(folder)
-        self.post_message(ShowView("episodes", self.workspace.listing_of_suites(title, [folder])))
-
-    def action_why(self) -> None:
-        if self.row and self.suite:
-            self._follow(f"why {self.row.scenario}", investigations.start_why(self.suite, self.row.scenario))
-
-    @property
-    def may_replay(self) -> bool:
-        return (
-            self.may_investigate and self.suite is not None and self.suite.kind == "suite" and bool(self.suite.finished)
-        )
-
-    def action_replay(self) -> None:
-        if self.suite:
-            self._follow(f"replay of {self.suite.name}", investigations.start_replay(self.suite))
+        workspace = self.context.workspace
+        workspace.suites.investigate(folder)
+        self.context.go(ShowView("episodes", workspace.listing_of_suite(title, folder)))

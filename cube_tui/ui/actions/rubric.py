@@ -1,49 +1,46 @@
-"""Editing the rubric, and what the scores are measured from."""
+"""These actions edit the rubric, and choose what the scores count and are measured from."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from cube_tui.model.row import Row
 from cube_tui.ui.actions import files
-from cube_tui.ui.keys import bindings
-from cube_tui.ui.view import View
+from cube_tui.ui.actions.context import ActionContext, ViewAction
 
 
-class RubricActions(View):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("edit_rubric include_errors pin")
+@dataclass
+class RubricActions:
+    context: ActionContext
+    row: Row | None = None
 
-    @property
-    def row(self) -> Row | None:
-        """The episode at hand."""
-        return None
+    def actions(self) -> Iterator[ViewAction]:
+        session = self.context.session
+        yield ViewAction("edit_rubric", self._edit, bool(session.state.scoring_errors or session.rubrics.rubrics))
+        yield ViewAction("include_errors", self._toggle_errors)
+        yield ViewAction("pin", self._toggle_pin)
 
-    def _rubric_files(self) -> list[str]:
-        """A broken one first, then the one that scores the episode at hand."""
-        session, row = self.session, self.row
-        claims = session.book.claims(row.scenario, row.task) if row else []
-        return [
-            *session.state.scoring_errors,
-            *(rubric.path for rubric in (*claims, *session.book.rubrics) if rubric.path),
-        ]
+    def _edit(self) -> None:
+        """Open a broken rubric at its fault, or else the rubric that scores the episode at the cursor."""
+        session, row = self.context.session, self.row
+        errors = session.state.scoring_errors
+        claims = session.rubrics.claims(row.scenario, row.task) if row else []
+        paths = [*errors, *(rubric.path for rubric in (*claims, *session.rubrics.rubrics) if rubric.path)]
+        if paths:
+            number = errors.get(paths[0], "").removeprefix("line ").partition(":")[0]
+            files.edit(self.context, paths[0], int(number) if number.isdigit() else 1)
 
-    @property
-    def may_edit_rubric(self) -> bool:
-        return bool(self.session.state.scoring_errors or self.session.book.rubrics)
+    def _toggle_errors(self) -> None:
+        session = self.context.session
+        session.include_errors = not session.include_errors
+        if session.include_errors:
+            self.context.say("Errors now count in the mean.")
+        else:
+            self.context.say("Errors are left out of the mean.")
 
-    def action_edit_rubric(self) -> None:
-        for path in self._rubric_files()[:1]:
-            number = self.session.state.scoring_errors.get(path, "").removeprefix("line ").partition(":")[0]
-            files.edit(self, path, int(number) if number.isdigit() else 1)
-
-    def action_include_errors(self) -> None:
-        self.session.include_errors = not self.session.include_errors
-        self.say("Errors now count in the mean." if self.session.include_errors else "Errors are left out of the mean.")
-
-    def action_pin(self) -> None:
-        self.session.pin(not self.session.pinned)
-        self.say(
-            "Changes are now measured from these scores."
-            if self.session.pinned
-            else "Changes show the last move again."
-        )
+    def _toggle_pin(self) -> None:
+        session = self.context.session
+        session.pin(not session.pinned)
+        if session.pinned:
+            self.context.say("Changes are now measured from these scores.")
+        else:
+            self.context.say("Changes show the last move again.")

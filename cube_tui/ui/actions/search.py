@@ -1,60 +1,62 @@
-"""Searching the episode that is open."""
+"""Search the episode that is open."""
 
 from functools import partial
 
 from cube_tui.model.episode import Step
 from cube_tui.render.json_tree import holds
-from cube_tui.ui.state.feed import Loaded
-from cube_tui.ui.view import View
+from cube_tui.ui.actions.context import ActionContext
+from cube_tui.ui.state.episode_loader import LoadedEpisode
 from cube_tui.ui.widgets.conversation import ConversationPane
 
 
-def _mentions(step: Step, search_term: str) -> bool:
+def _mentions(step: Step, text: str) -> bool:
     error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
     parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, step.info, step.output, *error)
-    return any(holds(part, search_term) for part in parts if part is not None)
+    return any(holds(part, text) for part in parts if part is not None)
 
 
-class Search:
-    def __init__(self, view: View, pane: ConversationPane) -> None:
-        self._view, self._pane = view, pane
-        self._searched: tuple[str, str] | None = None  # an episode's edition, and the text
+class EpisodeSearch:
+    def __init__(self, context: ActionContext, pane: ConversationPane) -> None:
+        self._context = context
+        self._pane = pane
+        self._searched: tuple[str, str] | None = None  # The matches are for this edition of an episode and this text.
         self._matches: list[int] = []
 
-    def start(self, search_term: str) -> None:
-        self._pane.highlight = search_term
+    def start(self, text: str) -> None:
+        self._pane.highlight = text
         self._find(from_here=True)
 
     def open_on_match(self) -> None:
-        """For the next episode of a search of them all. Where the match is another text, it stays as it opened."""
+        """Go to the first match in a newly opened episode. If it has none, stay where it opened."""
         self._find(from_here=True, quietly=True)
 
-    def go_on(self) -> None:
+    def next_match(self) -> None:
         if not self._pane.show_match(below=True):
             self._find(from_here=False)
 
     def _find(self, from_here: bool, quietly: bool = False) -> None:
-        loaded, search_term = self._pane.loaded, self._pane.highlight
-        if loaded is None or not search_term:
+        loaded, text = self._pane.loaded, self._pane.highlight
+        if loaded is None or not text:
             return
 
-        def look() -> list[int]:
-            return [entry for entry, step in enumerate(loaded.episode.steps) if _mentions(step, search_term)]
+        def scan() -> list[int]:
+            return [entry for entry, step in enumerate(loaded.episode.steps) if _mentions(step, text)]
 
-        show = partial(self._show, loaded, search_term, from_here, quietly)
-        if self._searched == (loaded.edition, search_term):
+        show = partial(self._show, loaded, text, from_here, quietly)
+        if self._searched == (loaded.edition, text):
             show(self._matches)
         else:
-            self._view.session.background(look, show, before_more_keys=True)
+            self._context.session.background(scan, show, before_more_keys=True)
 
-    def _show(self, loaded: Loaded, search_term: str, from_here: bool, quietly: bool, matches: list[int]) -> None:
+    def _show(self, loaded: LoadedEpisode, text: str, from_here: bool, quietly: bool, matches: list[int]) -> None:
         pane = self._pane
-        if not (pane.loaded and pane.loaded.row.key == loaded.row.key and pane.highlight == search_term):
+        if not (pane.loaded and pane.loaded.row.key == loaded.row.key and pane.highlight == text):
             return
-        self._searched, self._matches = (loaded.edition, search_term), matches
+        self._searched = (loaded.edition, text)
+        self._matches = matches
         if not matches:
             if not quietly:
-                self._view.say(f"No step holds {search_term}.")
+                self._context.say(f"No step holds {text}.")
             return
         if not (from_here and pane.entry in matches):
             pane.go_to_next_of(matches)

@@ -1,64 +1,62 @@
-"""Running and cancelling the suite that a view shows."""
+"""These actions run a suite again, cancel it, or open the line that kept it from starting."""
 
-from typing import Any, ClassVar
-
-from textual.binding import BindingType
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 from cube_tui.model.host_paths import host_of
+from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.scoring.diagnosis import origin
 from cube_tui.ui.actions import files
-from cube_tui.ui.actions.rubric import RubricActions
-from cube_tui.ui.keys import bindings
+from cube_tui.ui.actions.context import ActionContext, ViewAction
 
 
-class SuiteActions(RubricActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("cancel")
+@dataclass
+class SuiteActions:
+    context: ActionContext
+    suite: SuiteRun
+    row: Row | None = None
 
-    @property
-    def suite(self) -> SuiteRun | None:
-        raise NotImplementedError
+    def actions(self) -> Iterator[ViewAction]:
+        context, suite, row = self.context, self.suite, self.row
+        suites = context.workspace.suites
+        yield ViewAction("cancel", partial(cancel_suites, context, [suite.folder]), suite.live)
+        if row and context.session.is_running_in_suite(row):
+            yield ViewAction("cancel_episode", partial(suites.order, suite.folder, "cancel", episode=row.id))
+        frame = origin(suite.start_error) if suite.start_error else None
+        if frame:
+            yield ViewAction("editor", partial(files.edit, context, frame[0], frame[1], host_of(suite.folder)))
 
-    def live_suites(self) -> list[str]:
-        """The folders that cancelling stops."""
-        return [self.suite.folder] if self.suite and self.suite.live else []
 
-    @property
-    def may_rerun(self) -> bool:
-        suites = self.workspace.suites
-        return self.suite is not None and suites.is_ours(self.suite) and not suites.is_going(self.suite)
+@dataclass
+class RerunActions:
+    context: ActionContext
+    suite: SuiteRun
+    row: Row | None
 
-    def rerun(self, **changes: Any) -> str:
-        assert self.suite is not None
-        return self.workspace.suites.start(self.suite.name, self.suite, **changes)
+    def actions(self) -> Iterator[ViewAction]:
+        suites = self.context.workspace.suites
+        if not suites.can_rerun(self.suite):
+            return
+        rerun = partial(suites.rerun, self.suite)
+        failed = tuple(task for task, passed in self.suite.verdicts.items() if not passed)
+        yield ViewAction("run", rerun, title="Run the suite again")
+        yield ViewAction("audit", partial(rerun, audit=True))
+        yield ViewAction("rerun_failures", partial(rerun, tasks=failed), bool(failed))
+        if self.row:
+            yield ViewAction("run_task", partial(rerun, tasks=(self.row.scenario,)))
 
-    @property
-    def broken_at(self) -> tuple[str, int] | None:
-        """The line that kept the suite from starting."""
-        frame = origin(self.suite.start_error) if self.suite and self.suite.start_error else None
-        return frame[:2] if frame else None
 
-    @property
-    def may_editor(self) -> bool:
-        return self.broken_at is not None
+def cancel_suites(context: ActionContext, folders: list[str]) -> None:
+    known, suites = context.session.suites, context.workspace.suites
+    if unreachable := [folder for folder in folders if suites.is_out_of_reach(folder)]:
+        context.say(f"Nothing is cancelled, as {host_of(unreachable[0])} is out of reach.", "warning")
+    elif any(folder in known and known[folder].stage == "close" for folder in folders):
+        from cube_tui.ui.dialogs.choice import Choice
 
-    def action_editor(self) -> None:
-        if place := self.broken_at:
-            files.edit(self, *place, host_of(self.suite.folder) if self.suite else None)
-
-    @property
-    def may_cancel(self) -> bool:
-        return bool(self.live_suites())
-
-    def action_cancel(self) -> None:
-        folders, known, suites = self.live_suites(), self.session.suites, self.workspace.suites
-        if lost := next(filter(suites.is_out_of_reach, folders), ""):
-            self.say(f"Nothing is cancelled, as {host_of(lost)} is out of reach.", "warning")
-        elif any(folder in known and known[folder].stage == "close" for folder in folders):
-            from cube_tui.ui.dialogs.choice import Choice
-
-            answer = ("kill it", lambda: suites.cancel(folders, force=True))
-            self.app.push_screen(Choice("benchmark.close() is still running.", {"k": answer}))
-        else:
-            suites.cancel(folders)
-            self.say("Cancelling; benchmark.close() still runs.")
+        kill = partial(suites.cancel, folders, force=True)
+        context.show_dialog(Choice("benchmark.close() is still running.", {"k": ("kill it", kill)}))
+    else:
+        suites.cancel(folders)
+        context.say("Cancelling; benchmark.close() still runs.")

@@ -1,1 +1,1 @@
-"""What floats over a view."""
+"""A dialog floats over a view, which stays visible and live behind it."""

@@ -1,4 +1,4 @@
-"""Asks for an episode's tags, or for its note."""
+"""This prompt asks for an episode's tags, or for its note."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -14,13 +14,13 @@ class AnnotationPrompt(Prompt):
 
     def __init__(self, label: str, text: str, edit_from: Callable[[str], Edit]) -> None:
         super().__init__(label, text, lambda typed: edit_from(typed).fault)
-        self.stays = False  # on the same episode
+        self.stays = False  # The user chose to stay on the same episode.
 
     def on_mount(self) -> None:
         self.remark(("enter saves and goes on, tab saves and stays, esc cancels", "muted"))
 
     def action_stay(self) -> None:
-        if objection := self._take(self.input.value):
+        if objection := self._accept(self.input.value):
             self.remark((objection, "warning"))
         else:
             self.stays = True

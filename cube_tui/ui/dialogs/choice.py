@@ -1,4 +1,4 @@
-"""A question that is answered with one key, or a click."""
+"""A choice is a question that is answered with one key, or a click."""
 
 from collections.abc import Callable, Mapping
 
@@ -7,16 +7,18 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from cube_tui.render.lines import Span, link
-from cube_tui.ui.dialogs.floating import Floating
+from cube_tui.ui.dialogs.dialog import Dialog
 from cube_tui.ui.widgets.styled import Lines
 
 
-class Choice(Floating[None], inherit_bindings=False):
-    """Any other key declines."""
+class Choice(Dialog[None], inherit_bindings=False):
+    """Each answer is a key with a label and what to do. Any other key declines."""
 
     def __init__(self, question: str, answers: Mapping[str, tuple[str, Callable[[], object]]]) -> None:
         super().__init__()
-        self._question, self._answers, self._line = question, answers, Lines("bar")
+        self._question = question
+        self._answers = answers
+        self._line = Lines("bar")
 
     def compose(self) -> ComposeResult:
         yield Vertical(self._line, classes="bottom-bar")
@@ -25,10 +27,8 @@ class Choice(Floating[None], inherit_bindings=False):
         spans: list[Span] = [(f" {self._question}", "warning strong")]
         labels = {key: label for key, (label, _) in self._answers.items() if label}
         for key, label in {**labels, "esc": "back"}.items():
-            spans += [
-                ("  ", ""),
-                *(link(span, f"screen.answer({key!r})") for span in ((key, "accent strong"), (f" {label}", ""))),
-            ]
+            action = f"screen.answer({key!r})"
+            spans += [("  ", ""), link((key, "accent strong"), action), link((f" {label}", ""), action)]
         self._line.show([spans])
 
     def on_key(self, event: events.Key) -> None:

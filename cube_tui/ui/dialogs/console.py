@@ -1,4 +1,4 @@
-"""The console of a paused episode. It stays open, and each call's result appears in the conversation above it."""
+"""The console of a paused episode stays open, and each call's result appears in the conversation above it."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -19,16 +19,19 @@ class Console(Prompt):
 
     def __init__(self, tools: Any, history: History, send: Callable[[Call], None]) -> None:
         super().__init__("> ")
-        self._tools, self._history, self._send = tools, history, send
+        self._tools = tools
+        self._history = history
+        self._send = send
 
     def on_mount(self) -> None:
         self.on_input_changed()
 
     def on_input_changed(self) -> None:
         text = self.input.value
-        offers = "  ".join(one[text.rfind(" ") + 1 :] for one in completions(text, self._tools)[:20])
+        offers = "  ".join(completion[text.rfind(" ") + 1 :] for completion in completions(text, self._tools)[:20])
         hint = signature(text, self._tools) if "(" in text else offers
-        self.remark(("tab  " * bool(offers), "accent strong"), (hint or "Write a call, as in scan(item=tea).", "muted"))
+        key = "tab  " if offers else ""
+        self.remark((key, "accent strong"), (hint or "Write a call, as in scan(item=tea).", "muted"))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.prevent_default()
@@ -41,9 +44,10 @@ class Console(Prompt):
             self.set_text("")
 
     def action_complete(self) -> None:
-        text, found = self.input.value, completions(self.input.value, self._tools)
-        if found:
-            self.set_text(common if len(common := common_start(found)) > len(text) else found[0])
+        text = self.input.value
+        if found := completions(text, self._tools):
+            common = common_start(found)
+            self.set_text(common if len(common) > len(text) else found[0])
 
     def action_recall(self, by: int) -> None:
         self.set_text(self._history.move(by, self.input.value))

@@ -1,4 +1,4 @@
-"""The filter: it completes fields and values with Tab, and recalls earlier filters with the arrows."""
+"""The filter prompt completes fields and values with Tab, and recalls earlier filters with the arrows."""
 
 import asyncio
 import re
@@ -30,10 +30,10 @@ _FIXED_VALUES = {
 }
 _USUAL_FIELDS = ("status", "model", "run", "scenario", "score", "steps", "tool", "class", "is", "text")
 _EXAMPLES = "Words, or terms such as status:failed score<0.5 text:sorry. Tab completes."
-_MOST_VALUES = 500
+_MAX_VALUES = 500
 
 
-def _objection(text: str) -> str:
+def _syntax_error(text: str) -> str:
     try:
         parse_filter(text)
     except QueryError as error:
@@ -55,30 +55,36 @@ class FilterPrompt(Prompt):
     def __init__(
         self, session: Session, query: Query, text: str, history: list[str], preview: Callable[[str, bool], None]
     ) -> None:
-        """`query` gives the fields and values on offer. `preview` gets each filter typed, and if it is the last."""
-        super().__init__("/", text, self._take_filter)
-        self._session, self._query, self._preview = session, query, preview
-        self._history, self._recalled = [text, *(one for one in reversed(history) if one != text)], 0
+        """`query` gives the fields and values to complete. `preview` gets each filter, and whether it is final."""
+        super().__init__("/", text, self._accept_filter)
+        self._session = session
+        self._query = query
+        self._preview = preview
+        self._history = [text, *(earlier for earlier in reversed(history) if earlier != text)]
+        self._recalled = 0
         self._values: dict[str, list[str]] = {name: list(values) for name, values in _FIXED_VALUES.items()}
         self._asked: dict[str, asyncio.Task[AnyAnswer]] = {}
-        self._cycle: list[str] = []  # the texts that Tab goes round
-        self._stem, self._words = "", list[str]()
+        self._cycle: list[str] = []  # Tab goes round these texts, each of which is the stem and one of the words.
+        self._stem = ""
+        self._words: list[str] = []
 
-    def _take_filter(self, text: str) -> str:
-        if not (objection := _objection(text)):
+    def _accept_filter(self, text: str) -> str:
+        error = _syntax_error(text)
+        if not error:
             self._preview(text.strip(), True)
-        return objection
+        return error
 
     @property
-    def holds_keys(self) -> bool:
+    def delays_keys(self) -> bool:
         return any(worker.node is self and worker.group == "complete" for worker in self.workers)
 
     async def _known(self, field: str) -> list[str]:
-        """The values of a field; or, with none, the fields."""
+        """Return the values of a field or, if no field is given, the names of the fields."""
         if field not in self._values:
-            if field not in self._asked:  # once, though each key cancels the wait: a million rows take a while
+            # Each key cancels the wait, but the request is sent only once, since a million rows take a while.
+            if field not in self._asked:
                 query = self._query
-                request = GroupEpisodes(query, (field,), _MOST_VALUES, True) if field else ListFields(query)
+                request = GroupEpisodes(query, (field,), _MAX_VALUES, True) if field else ListFields(query)
                 self._asked[field] = asyncio.create_task(self._session.answer(request))
             answer = await asyncio.shield(self._asked[field])
             if isinstance(answer, Fields):
@@ -91,7 +97,7 @@ class FilterPrompt(Prompt):
         return self._values[field]
 
     async def _completions(self, text: str) -> tuple[str, list[str]]:
-        """What stays of the text, and the words that could end it."""
+        """Return the part of the text that stays, and the words that could end it."""
         found = _LAST_TERM.search(text[-400:])
         if found is None:
             return text, []
@@ -99,17 +105,16 @@ class FilterPrompt(Prompt):
         fitting = [word for word in await self._known(field) if word.lower().startswith(start)]
         if field:
             fitting += [word for word in await self._known(field) if start in word.lower() and word not in fitting]
-        words = [
-            _quoted(word) if field else word + ("" if word in FIELDS and FIELDS[word].kind == "number" else ":")
-            for word in fitting
-        ]
+            words = [_quoted(word) for word in fitting]
+        else:  # A number's name is followed by a comparison, and any other by a colon.
+            words = [word if word in FIELDS and FIELDS[word].kind == "number" else f"{word}:" for word in fitting]
         return text[: len(text) - len(found[4])], words
 
     def on_input_changed(self) -> None:
         text = self.input.value
         last = text.rpartition(" ")[2].lstrip("!")
         may_become_a_field = last and any(name.startswith(last) for name in self._values.get("", _USUAL_FIELDS))
-        if not (_objection(text) or may_become_a_field):
+        if not (_syntax_error(text) or may_become_a_field):
             self._preview(text.strip(), False)
         if text not in self._cycle:
             self._cycle = []
@@ -119,11 +124,13 @@ class FilterPrompt(Prompt):
     async def _offer(self, text: str) -> None:
         _, words = await self._completions(text) if text.strip() else ("", [])
         if words:
-            self._list(words, "")
+            self._show_words(words, "")
+        elif error := _syntax_error(text):
+            self.remark((error, "warning"))
         else:
-            self.remark((_objection(text), "warning") if _objection(text) else (_EXAMPLES, "muted"))
+            self.remark((_EXAMPLES, "muted"))
 
-    def _list(self, words: list[str], chosen: str) -> None:
+    def _show_words(self, words: list[str], chosen: str) -> None:
         spans: list[Span] = [("tab", "accent strong")]
         for word in words[max(0, words.index(chosen) - 2) if chosen else 0 :]:
             if width_of(spans) + len(word[:60]) + 6 > self.app.size.width:
@@ -149,7 +156,7 @@ class FilterPrompt(Prompt):
                 self._cycle = [self._stem + word for word in self._words]
                 text = self._cycle[0]
         if self._cycle:
-            self._list(self._words, text[len(self._stem) :])
+            self._show_words(self._words, text[len(self._stem) :])
         self.set_text(text)
 
     def action_recall(self, by: int) -> None:

@@ -1,4 +1,4 @@
-"""Choosing a folder to watch."""
+"""This dialog asks for a folder to watch."""
 
 import contextlib
 import os
@@ -14,23 +14,24 @@ from textual.widgets import OptionList
 from cube_tui.model.host_paths import host_named
 from cube_tui.model.natural_order import natural_key
 from cube_tui.text import clean
-from cube_tui.ui.dialogs.floating import Floating
+from cube_tui.ui.dialogs.dialog import Dialog
 from cube_tui.ui.dialogs.prompt import PlainInput, common_start
 
-_MOST_ENTRIES, _MOST_LISTED = 5000, 200
+_MAX_ENTRIES = 5000
+_MAX_LISTED = 200
 
 
 def _folders_starting(text: str) -> list[str]:
     parent, start = os.path.split(text)
     found = []
     with contextlib.suppress(OSError, ValueError), os.scandir(os.path.expanduser(parent) or ".") as entries:
-        for entry in islice(entries, _MOST_ENTRIES):
+        for entry in islice(entries, _MAX_ENTRIES):
             if entry.name.startswith(start) and (start or entry.name[0] != ".") and entry.is_dir():
                 found.append(os.path.join(parent, entry.name, ""))
-    return sorted(found, key=natural_key)[:_MOST_LISTED]
+    return sorted(found, key=natural_key)[:_MAX_LISTED]
 
 
-class FolderPicker(Floating[str]):
+class FolderPicker(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down", "move(1)"),
         Binding("up", "move(-1)"),
@@ -39,7 +40,8 @@ class FolderPicker(Floating[str]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._input, self._list = PlainInput(placeholder="Type a path, or choose below"), OptionList(compact=True)
+        self._input = PlainInput(placeholder="Type a path, or choose below")
+        self._list = OptionList(compact=True)
         self._list.can_focus = False
         self._frame = Vertical(self._input, self._list)
         self._folders: list[str] = []
@@ -57,7 +59,10 @@ class FolderPicker(Floating[str]):
         self.on_input_changed()
 
     def action_move(self, by: int) -> None:
-        self._list.action_cursor_down() if by > 0 else self._list.action_cursor_up()
+        if by > 0:
+            self._list.action_cursor_down()
+        else:
+            self._list.action_cursor_up()
 
     @property
     def _highlighted(self) -> str | None:

@@ -1,4 +1,4 @@
-"""Naming a path on another machine to watch."""
+"""This prompt asks for a path to watch on another machine."""
 
 import contextlib
 import signal
@@ -23,15 +23,18 @@ class HostPrompt(Prompt):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete")]
 
     def __init__(self, session: Session) -> None:
-        super().__init__("watch HOST:PATH: ", take=self._watch)
+        super().__init__("watch HOST:PATH: ", accept=self._watch)
         self._session = session
         configured = [host.name for host in session.client.sources.hosts]
         self._known = list(dict.fromkeys([*configured, *(host.name for host in session.state.hosts)]))
 
     def on_mount(self) -> None:
-        known = f" Tab completes {', '.join(self._known)}." if self._known else ""
-        again = f" Enter alone tries {', '.join(lost)} again." if (lost := self._lost()) else ""
-        self.remark((f"As in gpu1:runs.{known}{again}", "muted"))
+        text = "As in gpu1:runs."
+        if self._known:
+            text += f" Tab completes {', '.join(self._known)}."
+        if lost := self._lost():
+            text += f" Enter alone tries {', '.join(lost)} again."
+        self.remark((text, "muted"))
 
     def _lost(self) -> list[str]:
         return [host.name for host in self._session.state.hosts if host.phase == "lost"]
@@ -59,12 +62,12 @@ class HostPrompt(Prompt):
 
 
 def _connect(app: App[Any], session: Session, name: str) -> None:
-    """If ssh turns out to have a question, the dashboard steps aside for it."""
+    """Connect to a host. If ssh turns out to have a question, the dashboard lends it the terminal."""
 
     def tried(answer: AnyAnswer) -> None:
         if not (isinstance(answer, HostStates) and any(host.needs_answer for host in answer.hosts)):
             return
-        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is ssh's for now
+        previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C belongs to ssh for now.
         with app.suspend(), contextlib.suppress(OSError):
             print(f"Signing in to {name}", file=sys.__stdout__, flush=True)
             if socket := sign_in(settings_of(name, session.client.sources.hosts)):

@@ -1,4 +1,4 @@
-"""Textual's command palette, for commands and for every other list to pick from."""
+"""A picker is Textual's command palette, used for the commands and for every other list to pick from."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar, NamedTuple
@@ -10,58 +10,73 @@ from textual.command import CommandInput, CommandList, CommandPalette, Discovery
 from textual.fuzzy import FuzzySearch
 from textual.timer import Timer
 
-from cube_tui.render.lines import fit, width_of
+from cube_tui.render.lines import cells, fit
 from cube_tui.text import clean
 from cube_tui.ui.widgets.styled import styles_of
 
 _WIDTH = 56
 _PAUSE_AFTER_Q = 0.5
-_MOST_OPTIONS = 60
-_MOST_REPEATS = 8  # of one letter in a name; past that, loose matching can take very long
+_MAX_OPTIONS = 60
+_MAX_REPEATS = 8  # If a name has one letter more often than this, loose matching can take very long.
+_EXACT, _ALIAS, _AT_THE_START, _AT_A_WORD, _WITHIN = 5000, 4000, 2500, 1500, 1000  # These rank the matches.
 
 
 class Option(NamedTuple):
     name: str
     remark: str
     choose: Callable[[], object]
+    alias: str = ""  # Typing exactly this finds the option too.
 
 
-class _Options(Provider):
+class _OptionProvider(Provider):
     @property
     def _picker(self) -> "Picker":
         return next(screen for screen in reversed(self.app.screen_stack) if isinstance(screen, Picker))
 
     def _row(self, option: Option, matched: Sequence[int] = ()) -> Text:
-        """Rich's text is the one thing that the palette does not take for markup."""
-        looks, remark = styles_of(self.screen), [(f" {fit(option.remark, 24).rstrip()}", "muted")]
-        name = fit(option.name, min(_WIDTH, self.app.size.width - 8) - width_of(remark))
-        text = Text.assemble(name, (remark[0][0], looks.ink("muted")), no_wrap=True)
-        for at in matched:
-            text.stylize(looks.ink("accent strong"), at, at + 1)
+        """Return an option's line as Rich's text, which is the one thing that the palette does not take for markup."""
+        styles = styles_of(self.screen)
+        remark = f" {fit(option.remark, 24).rstrip()}"
+        name = fit(option.name, min(_WIDTH, self.app.size.width - 8) - cells(remark))
+        text = Text.assemble(name, (remark, styles.foreground("muted")), no_wrap=True)
+        for index in matched:
+            text.stylize(styles.foreground("accent strong"), index, index + 1)
         return text
 
     async def discover(self) -> Hits:
-        for option in self._picker.options[: 3 * _MOST_OPTIONS]:
+        for option in self._picker.options[: 3 * _MAX_OPTIONS]:
             yield DiscoveryHit(self._row(option), option.choose, "")
 
     async def search(self, query: str) -> Hits:
-        picker, fuzzy, query = self._picker, FuzzySearch(), query.lower()[:_WIDTH]
-        scored = [(*_match(fuzzy, query, clean(option.name[:120]).lower()), option) for option in picker.options]
-        found = sorted((one for one in scored if one[0]), key=lambda one: -one[0])[:_MOST_OPTIONS]
-        for score, matched, option in found:
-            yield Hit(score, self._row(option, matched), option.choose, "")
-        for option in await picker.more(picker.query_one(CommandInput).value.strip()) if picker.more else ():
-            yield Hit(0, self._row(option), option.choose, "")
+        picker, fuzzy = self._picker, FuzzySearch()
+        query = query.lower()[:_WIDTH]
+        scored = [(*_match(fuzzy, query, option), option) for option in picker.options]
+        scored.sort(key=lambda match: match[0], reverse=True)
+        for score, matched, option in scored[:_MAX_OPTIONS]:
+            if score:
+                yield Hit(score, self._row(option, matched), option.choose, "")
+        if picker.more:
+            for option in await picker.more(picker.query_one(CommandInput).value.strip()):
+                yield Hit(0, self._row(option), option.choose, "")
 
 
-def _match(fuzzy: FuzzySearch, query: str, name: str) -> tuple[float, Sequence[int]]:
-    """The very name, then a part of it, then its letters in order."""
-    if (at := name.find(query)) >= 0:
-        at_a_word = at == 0 or not name[at - 1].isalnum()
-        return 3000 * (name == query) + 1000 * (1 + (at == 0)) + 500 * at_a_word + 1 / len(name), range(
-            at, at + len(query)
-        )
-    if any(name.count(letter) > _MOST_REPEATS for letter in query):
+def _match(fuzzy: FuzzySearch, query: str, option: Option) -> tuple[float, Sequence[int]]:
+    """Return how well an option matches, and which letters do. A part of its name beats its letters in order."""
+    name = clean(option.name[:120]).lower()
+    if query == name:
+        return _EXACT, range(len(name))
+    if query == option.alias:
+        return _ALIAS, ()
+    if query in name:
+        start = name.index(query)
+        if start == 0:
+            rank = _AT_THE_START
+        else:
+            rank = _WITHIN if name[start - 1].isalnum() else _AT_A_WORD
+        return rank + 1 / len(name), range(start, start + len(query))
+    if option.alias.startswith(query):
+        return _WITHIN, ()
+    if any(name.count(letter) > _MAX_REPEATS for letter in query):
         return float(all(word in name for word in query.split())), ()
     return fuzzy.match(query, name)
 
@@ -83,8 +98,9 @@ class Picker(CommandPalette):
         more: Callable[[str], Awaitable[Sequence[Option]]] | None = None,
     ) -> None:
         """`more` gives further options for what has been typed."""
-        super().__init__([_Options], placeholder=placeholder)
-        self.options, self.more = options, more
+        super().__init__([_OptionProvider], placeholder=placeholder)
+        self.options = options
+        self.more = more
         self._lone_q: Timer | None = None
 
     def on_mount(self) -> None:
@@ -92,16 +108,17 @@ class Picker(CommandPalette):
         self.query_one(CommandInput).cursor_blink = False
 
     @property
-    def holds_keys(self) -> bool:
+    def delays_keys(self) -> bool:
         return any(worker.node is self for worker in self.workers)
 
     def action_skip(self, by: int) -> None:
-        """Textual's own paging raises in a list that has not been drawn yet."""
-        if (options := self.query_one(CommandList)).highlighted is not None:
+        """Move by several options. Textual's own paging raises in a list that has not been drawn yet."""
+        options = self.query_one(CommandList)
+        if options.highlighted is not None:
             options.highlighted = max(0, min(options.highlighted + by, options.option_count - 1))
 
-    def takes(self, event: events.Key) -> bool:
-        """`q` alone closes it. Where a name starts with q, that waits a moment for the rest of the word."""
+    def intercept_key(self, event: events.Key) -> bool:
+        """Close on `q` alone, and return whether the key is used up. If a name starts with q, wait for more first."""
         if self._lone_q:
             self._lone_q.stop()
         if event.key != "q" or self.query_one(CommandInput).value:

@@ -1,4 +1,4 @@
-"""A line of input at the bottom of the screen."""
+"""A prompt is a line of input at the bottom of the screen."""
 
 import os
 from collections.abc import Callable
@@ -10,16 +10,16 @@ from textual.widgets import Input, Label
 
 from cube_tui.render.lines import Line, Span, wrap
 from cube_tui.text import clean
-from cube_tui.ui.dialogs.floating import Floating
+from cube_tui.ui.dialogs.dialog import Dialog
 from cube_tui.ui.widgets.styled import Lines
 
 
 def common_start(texts: list[str]) -> str:
-    return os.path.commonprefix(texts)  # noqa: RUF071 (completion goes by letters)
+    return os.path.commonprefix(texts)  # noqa: RUF071 (Completion goes by letters.)
 
 
 class PlainInput(Input):
-    """It never blinks, so that an idle dashboard sends nothing, and it takes no control characters."""
+    """This input never blinks, so that an idle dashboard sends nothing, and it takes no control characters."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
         super().__init__(value, placeholder, select_on_focus=False, compact=True)
@@ -29,12 +29,14 @@ class PlainInput(Input):
         return clean(value)
 
 
-class Prompt(Floating[str]):
-    def __init__(self, label: str, text: str = "", take: Callable[[str], str] = lambda _: "") -> None:
-        """`take` acts on the answer, or returns why it cannot, and the prompt then stays open."""
+class Prompt(Dialog[str]):
+    def __init__(self, label: str, text: str = "", accept: Callable[[str], str] = lambda _: "") -> None:
+        """`accept` acts on the answer, or returns why it cannot, and the prompt then stays open."""
         super().__init__()
-        self._label, self._take = label, take
-        self.input, self._remark = PlainInput(text), Lines("bar")
+        self._label = label
+        self._accept = accept
+        self.input = PlainInput(text)
+        self._remark = Lines("bar")
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="bottom-bar"):
@@ -44,19 +46,18 @@ class Prompt(Floating[str]):
                 yield self.input
 
     def remark(self, *spans: Span) -> None:
-        lines = (
-            list(wrap(Line([(" ", ""), *spans]), self.app.size.width - 1, hang=0))[:3]
-            if any(text for text, _ in spans)
-            else []
-        )
-        self._remark.show([one.spans for one in lines])
+        """Show up to three lines above the input."""
+        lines = []
+        if any(text for text, _ in spans):
+            lines = list(wrap(Line([(" ", ""), *spans]), self.app.size.width - 1, hang=0))
+        self._remark.show([line.spans for line in lines[:3]])
 
     def set_text(self, text: str) -> None:
         self.input.value = text
         self.input.action_end()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if objection := self._take(self.input.value):
+        if objection := self._accept(self.input.value):
             self.remark((objection, "warning"))
         elif self.is_active:
             self.dismiss(self.input.value)

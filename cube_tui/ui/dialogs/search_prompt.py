@@ -1,4 +1,4 @@
-"""What to look for in every transcript. Tab switches to a regex, and the arrows recall earlier searches."""
+"""This prompt asks what to find in every transcript. Tab switches to a regex, and the arrows recall searches."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -26,15 +26,17 @@ class SearchPrompt(Prompt):
     ]
 
     def __init__(self, where: str, history: Sequence[SearchTerm]) -> None:
-        super().__init__("find: ", take=self._objection)
-        self._where, self._regex = where, False
-        self._history, self._recalled = [SearchTerm("text"), *reversed(history)], 0
+        super().__init__("find: ", accept=self._syntax_error)
+        self._where = shorten(where, 32)
+        self._regex = False
+        self._history = [SearchTerm("text"), *reversed(history)]
+        self._recalled = 0
 
     @property
     def search_term(self) -> SearchTerm:
         return SearchTerm("regex" if self._regex else "text", self.input.value)
 
-    def _objection(self, text: str) -> str:
+    def _syntax_error(self, text: str) -> str:
         try:
             if self._regex:
                 compiled(text)
@@ -61,14 +63,4 @@ class SearchPrompt(Prompt):
         self._explain()
 
 
-def ask_what_to_find(view: Screen[None], workspace: Workspace, listing: Listing) -> None:
-    """And shows its hits among those episodes."""
-    history = workspace.search_history
-    prompt = SearchPrompt(shorten(listing.title, 32), history)
 
-    def closed(text: str | None) -> None:
-        if text:
-            history[:] = [*(one for one in history if one != prompt.search_term), prompt.search_term]
-            view.post_message(ShowView("search", listing, "All"))
-
-    view.app.push_screen(prompt, closed)

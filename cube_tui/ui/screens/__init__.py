@@ -1,1 +1,1 @@
-"""The views. None imports another: they post a message from `navigation`."""
+"""Each module holds one screen. None imports another: to go elsewhere, a screen posts a message from `navigation`."""

@@ -1,31 +1,53 @@
-"""The keys of the Compare view: two runs, task by task; or a leaderboard of more, from which two are chosen."""
+"""The Compare screen shows two runs task by task, or a leaderboard of more, from which two are chosen."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 
 from msgspec import structs
-from textual.binding import BindingType
+from textual.app import ComposeResult
 
 from cube_tui.compare.messages import (
+    Compare,
+    Compared,
+    Comparison,
     GridRow,
     GroupChange,
+    Kind,
+    Leaderboard,
     Side,
     Standing,
     TaskChange,
 )
-from cube_tui.model.row import Row
 from cube_tui.protocol.requests import Match
-from cube_tui.render import comparison
-from cube_tui.render.lines import Line, line
-from cube_tui.ui.compare_view import GRID_TAB, GROUPS_TAB, KINDS, CompareView
-from cube_tui.ui.keys import bindings
+from cube_tui.render import comparison, leaderboard
+from cube_tui.render.lines import Line, Span, line
+from cube_tui.render.marks import joined
+from cube_tui.text import shorten
+from cube_tui.ui.actions.context import ActionGroup, ViewAction
+from cube_tui.ui.actions.fields import ask_for_filter, pick_field
+from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.navigation import ShowDiff, ShowEpisode, ShowView
+from cube_tui.ui.state.compare_state import CompareState
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.scope import ListScope
+from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints
+from cube_tui.ui.view import View
+from cube_tui.ui.widgets.comparison import CompareDetail, CompareSummary
+from cube_tui.ui.widgets.footer import Hints
+from cube_tui.ui.widgets.header import filter_banner
+from cube_tui.ui.widgets.pane import tab_spans
+from cube_tui.ui.widgets.window_table import WINDOW, WindowTable
 
-_GROUPINGS, _CONTESTANTS = ("scenario", "variant", "trial"), ("run", "model", "agent", "variant", "host")
+_KINDS: tuple[Kind, ...] = ("regressed", "improved", "errors", "same", "unpaired")  # Two runs have a tab for each.
+_ALWAYS_SHOWN = ("regressed", "improved")
+_GROUPS_TAB = len(_KINDS)
+_GRID_TAB = 1  # It is the leaderboard's second tab.
+_MAX_GROUPS = 500
+_GROUP_ROWS = 6
+_GROUPINGS = ("scenario", "variant", "trial")
+_ACROSS = ("run", "model", "agent", "variant", "host")
 _NOTES = (
     "B − A is the mean, over the tasks scored in both, of the task's difference.",
     "The verdict is clear only if the whole 95% interval is on one side of 0.",
@@ -35,39 +57,81 @@ _NOTES = (
 )
 
 
-class CompareScreen(CompareView):
-    BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open mark diff swap group_by filter list_episodes across next_step previous_step report"
-    )
-    TOP_VIEW = "compare"
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Open the task, group or run",
-        "mark": "Choose runs",
-        "diff": "Diff it, or choose the run",
-        "group_by": "Break it down by a field",
-        "report": "Write a report",
-        "next_step": "Show later runs of the grid",
-        "previous_step": "Show earlier runs",
-    }
+def _tab_word(kind: Kind, pair: Comparison) -> str:
+    return "errored" if kind == "errors" else comparison.kind_word(kind, pair.better)
 
+
+class CompareScreen(View):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+        super().__init__(workspace, "compare")
+        self.main = self._table = WindowTable()
+        self._summary = CompareSummary()
+        self._groups = WindowTable()
+        self._detail = CompareDetail(self.session)
+        self._state = CompareState(workspace.overview)
+        self._live = LiveQuery(self.session, Compared, keys_wait=True, backoff=4, min_interval=0.3)
+        self._answer: Compared | None = None
+        self._sides = ""  # The answer is about these sides.
+        self._filled_from: object = None
+        self._tab_is_chosen = False
         self._came_from_leaderboard = False
+        self._first_column = 0
+
+    def body(self) -> ComposeResult:
+        self._groups.display = False
+        yield from (self._summary, self._groups, self._table, self._detail)
+
+    @property
+    def _pair(self) -> Comparison | None:
+        return self._answer if isinstance(self._answer, Comparison) else None
+
+    @property
+    def _ranking(self) -> Leaderboard | None:
+        return self._answer if isinstance(self._answer, Leaderboard) else None
+
+    @property
+    def _kind(self) -> Kind:
+        return _KINDS[self.tab % len(_KINDS)]
+
+    @property
+    def _item(self) -> object:
+        return (self._groups if self._groups.in_focus else self._table).item
+
+    def shared_actions(self) -> Iterator[ActionGroup]:
+        yield RubricActions(self.context)
+
+    def own_actions(self) -> Iterator[ViewAction]:
+        item, pair = self._item, self._pair
+        yield ViewAction("open", self._open, item is not None, "Open the task, group or run")
+        yield ViewAction("list_episodes", self._list_episodes, item is not None)
+        yield ViewAction("mark", self._mark, pair is not None or isinstance(item, Standing), "Choose runs")
+        if isinstance(item, TaskChange) and item.a.row and item.b.row:
+            diff = ShowDiff(item.a.row, item.b.row, top_view="compare")
+            yield ViewAction("diff", partial(self.post_message, diff), title="Diff its two episodes")
+        elif isinstance(item, Standing) and len(self._state.marked) == 1:
+            yield ViewAction("diff", self._mark, title="Compare with the marked run")
+        if pair:
+            yield ViewAction("swap", partial(self._swap, pair))
+            yield ViewAction("group_by", partial(self._break_down, pair), title="Break it down by a field")
+        if self._ranking and self.tab == _GRID_TAB:
+            yield ViewAction("next_step", partial(self._shift_grid, 1), self._table.is_cut, "Show later runs")
+            yield ViewAction("previous_step", partial(self._shift_grid, -1), self._first_column > 0, "Show earlier runs")
+        yield ViewAction("across", self._choose_across)
+        yield ViewAction("filter", self._filter)
+        yield ViewAction("report", self._report, self._answer is not None, "Write a report")
 
     def hints(self) -> Hints:
         if self._ranking:
-            opens = "episodes" if self.tab == GRID_TAB else "compare"
             return [
-                ("open", opens),
+                ("open", "episodes" if self.tab == _GRID_TAB else "compare"),
                 ("mark", "choose"),
                 ("right", "tab"),
                 ("next_step", "more runs"),
                 ("report", "report"),
                 ("across", "across"),
             ]
-        opens = "its tasks" if isinstance(self._item, GroupChange) else "open"
         return [
-            ("open", opens),
+            ("open", "its tasks" if isinstance(self._item, GroupChange) else "open"),
             ("right", "tab"),
             ("group_by", "by"),
             ("swap", "swap"),
@@ -75,73 +139,192 @@ class CompareScreen(CompareView):
             ("mark", "other runs"),
             ("list_episodes", "episodes"),
             ("filter", "filter"),
-            ("include_errors", "count errors"),
         ]
 
     def help_notes(self) -> dict[str, list[Line]]:
         return {"Figures": list(map(line, _NOTES))}
 
-    def undo(self) -> bool:
-        contest = self._contest
-        if super().undo():
-            return True
-        if contest.within is not None:
-            contest.within = None
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        return filter_banner(self._state.filter)
+
+    def tabs(self) -> Sequence[str]:
+        if ranking := self._ranking:
+            has_grid = len(ranking.sides) > 1 and ranking.size > 0
+            return ["Leaderboard", "Tasks by run" if has_grid else ""]
+        if not (pair := self._pair):
+            return ()
+        names = []
+        for number, kind in enumerate(_KINDS):
+            is_shown = pair.counts[kind] or kind in _ALWAYS_SHOWN or number == self.tab
+            names.append(f"{pair.counts[kind]:,} {_tab_word(kind, pair)}" if is_shown else "")
+        names.append(f"by {', '.join(pair.by)}" if pair.by and not self.is_tall else "")
+        return names
+
+    def action_tab(self, number: int) -> None:
+        self.tab = number
+        self._tab_is_chosen = True
+
+    def update_panes(self) -> None:
+        self._ask()
+        answer, pair, table, groups = self._answer, self._pair, self._table, self._groups
+        self._summary.update(answer, self._remarks(), self._state.across, self.size.height // 2 - 2)
+        groups.display = bool(pair and pair.by and self.is_tall)
+        if pair and groups.display:
+            groups.styles.height = min(len(pair.groups), _GROUP_ROWS) + 3
+            groups.redraw()
+            remark = [(comparison.CORRECTED, "muted")]
+            groups.label([(f"By {', '.join(pair.by)}", "strong")], remark, self._group_position(groups))
+        table.when_empty = self._empty_text()
+        table.marked = self._state.marked if self._ranking else ()
+        table.redraw()
+        title = tab_spans(self.tabs(), self.tab)
+        if within := " · ".join(map(comparison.value_text, self._state.within or ())):
+            title.insert(0, (f"{shorten(within, 20)}: ", "info strong"))
+        table.label(title, position=self._group_position(table) if pair and self.tab == _GROUPS_TAB else table.position)
+        self._detail.update(answer, self._item, self.is_tall, self.is_wide)
+
+    def _request(self) -> Compare:
+        state = self._state
+        return Compare(
+            sides=state.sides,
+            by=state.by,
+            by_best_split=True,
+            within=state.within,
+            kind=self._kind,
+            start=self._table.wanted_start,
+            count=WINDOW,
+            grid_count=WINDOW if self.tab == _GRID_TAB else 0,
+            with_rows=True,
+            most_groups=_MAX_GROUPS,
+            leaderboard=state.is_a_leaderboard,
+        )
+
+    def _ask(self) -> None:
+        """Ask for the comparison that the screen now calls for, and fill the tables once it has come."""
+        state, has_runs = self._state, bool(self.workspace.overview.runs)
+        sides = repr((state.across, state.chosen))
+        if sides != self._sides:
+            self._sides = sides
+            self._answer = None
+            self.tab = 0
+            self._tab_is_chosen = False
+            state.within = None
+        if not has_runs:
+            self._answer = None
+        subject = (sides, type(self._answer), self.tab, repr(state.within))
+        self._table.turn_to(subject)
+        request = self._request()
+        answer = self._live.get(request) if has_runs else None
+        if answer is None:
+            self._filled_from = None
+            if self._live.refusal and self._live.subject == request:
+                self._answer = None
+            return
+        before = (type(self._answer), self.tab)
+        self._answer = answer
+        self.tab = self._fitting_tab()
+        source = (id(answer), subject, self._first_column, self.is_wide)
+        if before != (type(answer), self.tab):
+            self._ask()
+        elif source != self._filled_from:
+            self._filled_from = source
+            self._fill_tables()
+
+    def _fitting_tab(self) -> int:
+        """Return the tab that the user has chosen or, until then, the first that has a task."""
+        tabs, pair = self.tabs(), self._pair
+        exists = self.tab < len(tabs) and bool(tabs[self.tab])
+        if pair and not (self._tab_is_chosen and exists):
+            return next((number for number, kind in enumerate(_KINDS) if pair.counts[kind]), 0)
+        return self.tab if exists else 0
+
+    def _fill_tables(self) -> None:
+        table, ranking, name = self._table, self._ranking, attrgetter("name")
+        if pair := self._pair:
+            self._groups.turn_to(pair.by)
+            groups = table if self.tab == _GROUPS_TAB else self._groups
+            groups.show(pair.groups, comparison.group_columns(pair, 41 if self.is_wide else 21), comparison.group_name)
+            if groups is not table:
+                tasks = pair.tasks.get(self._kind, [])
+                table.show(tasks, comparison.task_columns(tasks, pair.better), name, pair.start, pair.size)
+        elif ranking and self.tab == _GRID_TAB:
+            columns = leaderboard.grid_columns(ranking, ranking.grid, self._first_column)
+            table.show(ranking.grid, columns, name, ranking.start, ranking.size)
+        elif ranking:
+            standings = leaderboard.standing_columns(ranking, 31 if self.is_wide else 15)
+            table.show(ranking.standings, standings, lambda standing: self._state.key_of(ranking.sides[standing.side]))
+
+    def _group_position(self, table: WindowTable) -> str:
+        unlisted = self._pair.n_groups - len(self._pair.groups) if self._pair else 0
+        return f"{table.position}, and {unlisted:,} not listed" if unlisted else table.position
+
+    def _remarks(self) -> list[Span]:
+        if self._answer is None:
+            return []
+        remarks = self.session.progress_remarks(self._answer, self._answer.undecided)
+        if self.session.include_errors and self._answer.better != "lower":
+            remarks.append(("errors count", "info"))
+        return joined(remarks)
+
+    def _empty_text(self) -> str:
+        overview = self.workspace.overview
+        if not overview.runs:
+            return "It takes two runs to compare." if overview.is_complete else "Looking for runs…"
+        if self._answer is None or self._answer.doubt or not self._live.is_current:
+            return self._live.refusal or "Comparing…"
+        if self._pair and self.tab < len(_ALWAYS_SHOWN):
+            return f"No task is {_tab_word(self._kind, self._pair)} in B."
+        return "No episodes." if self._ranking else "No tasks."
+
+    def back_within(self) -> bool:
+        state = self._state
+        if state.within is not None:
+            state.within = None
             self._show_groups()
-        elif contest.filter:
-            contest.filter = ""
+        elif state.filter:
+            state.filter = ""
         elif self._pair and self._came_from_leaderboard:
-            self.action_mark()
-        elif self._answer is None and contest.by:
-            contest.by = ()
+            self._mark()
+        elif self._answer is None and state.by:
+            state.by = ()
         else:
             return False
         return True
 
     def _show_groups(self) -> None:
-        self.action_tab(0 if self.is_tall else GROUPS_TAB)
+        self.action_tab(0 if self.is_tall else _GROUPS_TAB)
 
     def _listing(self, title: str, sides: list[Side], matches: Sequence[Match] = ()) -> Listing:
-        contest = self._contest
-        query = contest.sides.query
-        scope = ListScope(title, list(query.paths), (contest.match(sides), *matches), query.filters, contest.filter)
+        state = self._state
+        query = state.sides.query
+        scope = ListScope(title, list(query.paths), (state.match(sides), *matches), query.filters, state.filter)
         return Listing(self.session, scope)
 
-    def _show_diff(self, a: Row, b: Row, tab: str) -> None:
-        self.workspace.wanted_tab = tab
-        self.post_message(ShowDiff(a, b))
-
-    @property
-    def may_open(self) -> bool:
-        return self._item is not None
-
-    def action_open(self) -> None:
-        item, pair, ranking, contest = self._item, self._pair, self._ranking, self._contest
+    def _open(self) -> None:
+        item, pair, ranking, state = self._item, self._pair, self._ranking, self._state
         if isinstance(item, TaskChange) and pair:
             if item.a.row and item.b.row:
-                self._show_diff(item.a.row, item.b.row, "Conversations")
+                self.post_message(ShowDiff(item.a.row, item.b.row, on_conversations=True, top_view="compare"))
             elif row := item.a.row or item.b.row:
                 self.post_message(ShowEpisode(row, self._listing(item.name, pair.sides, item.matches)))
         elif isinstance(item, GroupChange) and pair:
-            contest.by, contest.within = pair.by, tuple(item.by.values())
-            self.action_tab(KINDS.index(max(KINDS, key=item.counts.__getitem__)))
+            state.by = pair.by
+            state.within = tuple(item.by.values())
+            self.action_tab(_KINDS.index(max(_KINDS, key=lambda kind: item.counts[kind])))
             self.set_focus(self._table)
-        elif isinstance(item, Standing) and ranking and len(ranking.sides) > 1 and not contest.marked:
-            other = ranking.standings[item is ranking.standings[0]]
-            order = (other, item) if other is ranking.standings[0] else (item, other)
-            contest.mark([contest.key_of(ranking.sides[one.side]) for one in order])
+        elif isinstance(item, Standing) and ranking and len(ranking.sides) > 1 and not state.marked:
+            leader, second = ranking.standings[:2]
+            other = second if item is leader else item
+            state.mark([state.key_of(ranking.sides[standing.side]) for standing in (leader, other)])
             self._came_from_leaderboard = True
-        elif isinstance(item, Standing) and contest.marked:
-            self.action_mark()
+        elif isinstance(item, Standing) and state.marked:
+            self._mark()
         else:
-            self.action_list_episodes()
+            self._list_episodes()
 
-    @property
-    def may_list_episodes(self) -> bool:
-        return self._item is not None
-
-    def action_list_episodes(self) -> None:
-        item, sides = self._item, self._answer.sides if self._answer else []
+    def _list_episodes(self) -> None:
+        item = self._item
+        sides = self._answer.sides if self._answer else []
         if isinstance(item, TaskChange | GridRow):
             listing = self._listing(item.name, sides, item.matches)
         elif isinstance(item, GroupChange):
@@ -153,99 +336,45 @@ class CompareScreen(CompareView):
             return
         self.post_message(ShowView("episodes", listing))
 
-    @property
-    def may_mark(self) -> bool:
-        return self._pair is not None or isinstance(self._item, Standing)
-
-    def action_mark(self) -> None:
-        contest, item = self._contest, self._item
+    def _mark(self) -> None:
+        """Mark the run at the cursor of the leaderboard or, from two runs, go to the leaderboard."""
+        state, item = self._state, self._item
         self._came_from_leaderboard = self._pair is None
         if self._pair:
-            contest.mark([])
-            contest.choosing, self.tab = True, 0
+            state.mark([])
+            state.choosing = True
+            self.tab = 0
         elif self._answer and isinstance(item, Standing):
-            contest.toggle_mark(contest.key_of(self._answer.sides[item.side]))
+            state.toggle_mark(state.key_of(self._answer.sides[item.side]))
 
-    @property
-    def may_diff(self) -> bool:
-        item = self._item
-        if isinstance(item, TaskChange):
-            return bool(item.a.row and item.b.row)
-        return isinstance(item, Standing) and len(self._contest.marked) == 1
+    def _swap(self, pair: Comparison) -> None:
+        self._state.mark([self._state.key_of(side) for side in reversed(pair.sides)])
 
-    def action_diff(self) -> None:
-        if isinstance(item := self._item, TaskChange) and item.a.row and item.b.row:
-            self._show_diff(item.a.row, item.b.row, "Calls")
-        else:
-            self.action_mark()
+    def _shift_grid(self, by: int) -> None:
+        self._first_column += by
 
-    @property
-    def may_swap(self) -> bool:
-        return self._pair is not None
-
-    def action_swap(self) -> None:
-        if pair := self._pair:
-            self._contest.mark([self._contest.key_of(side) for side in reversed(pair.sides)])
-
-    may_group_by = may_swap
-
-    def action_group_by(self) -> None:
-        from cube_tui.ui.actions.fields import pick_field
-
+    def _break_down(self, pair: Comparison) -> None:
         def choose(name: str, _: str) -> None:
-            self._contest.by, self._contest.within = (name,), None
+            self._state.by = (name,)
+            self._state.within = None
             self._show_groups()
 
-        if pair := self._pair:
-            best = {split.field: f"{split.share:.0%} of variance" for split in pair.splits}
-            pick_field(self, "Break down by", self._contest.query, (*best, *_GROUPINGS), pair.by, choose, best)
+        best = {split.field: f"{split.share:.0%} of variance" for split in pair.splits}
+        pick_field(self.context, "Break down by", self._state.query, (*best, *_GROUPINGS), pair.by, choose, best)
 
-    @property
-    def may_report(self) -> bool:
-        return self._answer is not None
+    def _choose_across(self) -> None:
+        def choose(name: str, _: str) -> None:
+            self._state.compare_across(name)
 
-    def action_report(self) -> None:
-        from cube_tui.ui.actions.report import offer_report
+        pick_field(self.context, "Compare across", self._state.query, _ACROSS, [self._state.across], choose)
 
-        offer_report(self, self._contest.sides, self._contest.by)
+    def _filter(self) -> None:
+        def apply(text: str) -> None:
+            self._state.filter = text
 
-    def action_across(self) -> None:
-        from cube_tui.ui.actions.fields import pick_field
+        ask_for_filter(self.context, structs.replace(self._state.query, filters=()), self._state.filter, apply)
 
-        contest = self._contest
-        pick_field(
-            self,
-            "Compare across",
-            contest.query,
-            _CONTESTANTS,
-            [contest.across],
-            lambda name, _: contest.compare_across(name),
-        )
+    def _report(self) -> None:
+        from cube_tui.ui.actions.export import offer_report
 
-    def action_filter(self) -> None:
-        from cube_tui.ui.dialogs.filter_prompt import FilterPrompt
-
-        contest, history = self._contest, self.workspace.filter_history
-
-        def take(text: str, final: bool) -> None:
-            if final:
-                contest.filter = text
-                history[:] = [*(one for one in history if one != text), *filter(None, [text])]
-                self.update()
-
-        everything = structs.replace(contest.query, filters=())
-        self.app.push_screen(FilterPrompt(self.session, everything, contest.filter, history, take))
-
-    @property
-    def may_next_step(self) -> bool:
-        return bool(self._ranking and self.tab == GRID_TAB and self._table.is_cut)
-
-    def action_next_step(self) -> None:
-        self._first_column += 1
-
-    @property
-    def may_previous_step(self) -> bool:
-        return bool(self._ranking and self.tab == GRID_TAB and self._first_column)
-
-    def action_previous_step(self) -> None:
-        self._first_column -= 1
+        offer_report(self.context, self._state.sides, self._state.by)

@@ -1,18 +1,16 @@
-"""One episode as a conversation, with its ScoreCard beside it."""
+"""This screen shows one episode as a conversation, with its ScoreCard beside it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from cube_tui.model.episode import Failure, Step
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import FoundRow
-from cube_tui.protocol.messages import AnyAnswer
-from cube_tui.protocol.requests import GetRow, NextFailure
+from cube_tui.protocol.requests import GetRow
 from cube_tui.render.annotations import annotation_lines
 from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
 from cube_tui.render.json_tree import Folds, value_lines
@@ -22,213 +20,112 @@ from cube_tui.render.scorecard import card_lines
 from cube_tui.render.verdict import facts, verdict_spans
 from cube_tui.scoring.card import score_so_far
 from cube_tui.text import count
-from cube_tui.ui.actions.search import Search
-from cube_tui.ui.actions.step import StepActions
+from cube_tui.ui.actions.context import ActionGroup, ViewAction
+from cube_tui.ui.actions.episode import EpisodeActions, FailureActions
+from cube_tui.ui.actions.investigate import InvestigateActions, investigation_hints
+from cube_tui.ui.actions.review import ReviewActions, review_banner, review_hints
+from cube_tui.ui.actions.rubric import RubricActions
+from cube_tui.ui.actions.search import EpisodeSearch
+from cube_tui.ui.actions.step import PausedActions, StepActions
+from cube_tui.ui.actions.suite import SuiteActions
 from cube_tui.ui.dialogs.prompt import Prompt
-from cube_tui.ui.keys import bindings
-from cube_tui.ui.navigation import GoBack, ShowEpisode
-from cube_tui.ui.state.feed import Loaded
-from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.session import Live
+from cube_tui.ui.navigation import GoBack, ShowEpisode, ShowView
+from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints
+from cube_tui.ui.view import View
 from cube_tui.ui.widgets.conversation import ConversationPane
+from cube_tui.ui.widgets.footer import Hints
 from cube_tui.ui.widgets.pane import tab_spans
-from cube_tui.ui.widgets.scorecard import ScoreCardPane
+from cube_tui.ui.widgets.scorecard import ScoreCardPane, says_more_than_the_reward
 from cube_tui.ui.widgets.text_pane import TextPane
 
 _TABS = ("Conversation", "Changes", "Score so far", "Raw")
-_LEAST_WIDTH_FOR_CARD = 76
+_CONVERSATION, _CHANGES, _SCORE_SO_FAR, _RAW = range(4)
+_MIN_WIDTH_FOR_CARD = 76
 
 
-class EpisodeScreen(StepActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open next_step previous_step next_problem next_failure previous_failure search next_match newest_failure "
-        "fold scorecard"
-    )
-    TITLES: ClassVar[dict[str, str]] = {"open": "Unfold it, or go to it"}
-
-    def __init__(self, workspace: Workspace, asked: ShowEpisode) -> None:
-        super().__init__(workspace)
+class EpisodeScreen(View):
+    def __init__(self, workspace: Workspace, request: ShowEpisode) -> None:
+        super().__init__(workspace, "episodes")
         pictures = bool(workspace.colours) and not workspace.setup.ascii
-        self.main = self._talk = ConversationPane(pictures=pictures)
-        self._detail, self._card = TextPane(id="detail"), ScoreCardPane()
-        self._latest = Live(self.session, FoundRow)
-        self._search = Search(self, self._talk)
-        self._card_wanted: bool | None = None  # None: if there is a rubric to show
-        self.open(asked)
+        self.main = self._conversation = ConversationPane(pictures=pictures)
+        self._detail = TextPane(id="detail")
+        self._card = ScoreCardPane()
+        self._latest_row = LiveQuery(self.session, FoundRow)
+        self._search = EpisodeSearch(self.context, self._conversation)
+        self._card_wanted: bool | None = None  # Until the user chooses, the card is shown if it is worth its room.
+        self.open(request)
 
-    def open(self, asked: ShowEpisode) -> None:
-        """One screen serves every episode, as building it takes longer than reading most."""
-        self._listing, self._row, self._wanted_entry = asked.listing, asked.row, asked.entry
-        self._card_wanted, self._focus_card = asked.on_card or self._card_wanted, asked.on_card
-        self.tab, self._folds = 0, Folds()
-        self._talk.highlight = self._detail.highlight = self._opened_on = asked.highlight
-        self._phrases = asked.phrases
+    def open(self, request: ShowEpisode) -> None:
+        """Turn to another episode. One screen serves them all, as building it takes longer than reading most."""
+        self._request = request
+        self._row = request.row
+        self._wanted_entry = request.entry
+        self._focus_card = request.on_card
+        if request.on_card:
+            self._card_wanted = True
+        self.tab = _CONVERSATION
+        self._folds = Folds()
+        self._conversation.highlight = self._detail.highlight = request.highlight
         if self.is_mounted:
-            self._talk.show(None)
+            self._conversation.show(None)
             self.minimize()
             self.set_focus(self.main)
 
     def body(self) -> ComposeResult:
         self._detail.display = self._card.display = False
-        yield Horizontal(self._talk, self._detail, self._card, id="columns")
+        yield Horizontal(self._conversation, self._detail, self._card, id="columns")
 
-    @property
-    def row(self) -> Row:
-        return self._row
+    def shared_actions(self) -> Iterator[ActionGroup]:
+        context, row, listing = self.context, self._row, self._request.listing
+        yield RubricActions(context, row)
+        yield EpisodeActions(context, row, self._conversation.entry)
+        yield FailureActions(context, row, listing, self._go_to)
+        yield ReviewActions(context, row, listing, self._go_to)
+        yield StepActions(context, row, self._step, self._error)
+        if suite := self.session.suite_of(row):
+            yield SuiteActions(context, suite, row)
+            yield InvestigateActions(context, suite, row)
+            yield PausedActions(context, suite, row, lambda: self.session.is_running_in_suite(self._row))
 
-    @property
-    def listing(self) -> Listing:
-        return self._listing
-
-    def go_on_to(self, row: Row) -> None:
-        self._listing.go_to(row)
-        self._row, self._wanted_entry = row, None
-
-    @property
-    def _loaded(self) -> Loaded | None:
-        return self._talk.loaded
-
-    @property
-    def step(self) -> Step | None:
-        steps = self._loaded.episode.steps if self._loaded else []
-        return steps[min(self._talk.entry, len(steps) - 1)] if steps else None
-
-    @property
-    def error(self) -> Failure | None:
-        return (self.step.error if self.step else None) or (self._loaded.episode.error if self._loaded else None)
-
-    def entry_of(self, loaded: Loaded) -> int:
-        return min(self._talk.entry, len(loaded.episode.steps) - 1)
-
-    @property
-    def holds_keys(self) -> bool:
-        return self._loaded is None and self.workspace.feed.loading and not self.session.has_slow_host
-
-    def tabs(self) -> Sequence[str]:
-        loaded = self._loaded
-        if loaded is None or not loaded.episode.steps:
-            return _TABS[:1]
-        return [name * (name != "Score so far" or loaded.card.truth is not None) for name in _TABS]
-
-    def update_panes(self) -> None:
-        found, talk = self._latest.get(GetRow(self._row.key)), self._talk
-        row = self._row = found.row if found and found.row else self._row
-        self.workspace.news.see(row.key)
-        self.has_clock, self.pace = row.pending is not None, 0.25 if row.pending else 0.1
-        before = talk.loaded if talk.loaded and talk.loaded.row.key == row.key else None
-        loaded = (self.workspace.feed.get(row) if row.format else None) or before
-        talk.placeholder = self._why_empty()
-        talk.show(loaded, "" if (seconds := waited(row)) is None else running_clock(seconds))
-        if loaded and not before:
-            talk.go_to(loaded.landing if self._wanted_entry is None else self._wanted_entry, centred=True)
-            if talk.highlight and self._wanted_entry is None:
-                self._search.open_on_match()
-            elif talk.highlight:
-                self.call_after_refresh(self._show_match)
-        self._arrange(loaded)
-        if loaded and self.tab:
-            subject = (row.key, talk.entry, self.tab)
-            version = (loaded, self._folds.closed, frozenset(self._folds.toggled))
-            self._detail.show(lambda _: self._detail_lines(loaded), subject, version)
-        self.main.redraw()
-        self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
-        self._card.update(loaded, self.session.scoring_config.scorer)
-
-    def _show_match(self) -> None:
-        self._talk.show_match(below=False, phrases=self._phrases)
-        self.update()
-
-    def _arrange(self, loaded: Loaded | None) -> None:
-        self.tab = self.tab if self.tab < len(self.tabs()) and self.tabs()[self.tab] else 0
-        main = self._detail if self.tab else self._talk
-        if main is not self.main:
-            self.main.display, main.display, self.main = False, True, main
-            if self.maximized:
-                self.maximize(main, container=False)
-            self.set_focus(main)
-        if loaded is None:
-            return
-        worth_showing = loaded.card.truth is not None and self.size.width >= _LEAST_WIDTH_FOR_CARD
-        wanted = worth_showing or self.is_wide if self._card_wanted is None else self._card_wanted
-        if self._card.display != wanted:
-            self._card.display = wanted
-        if self._focus_card:
-            self._focus_card = False
-            self.set_focus(self._card)
-
-    def _why_empty(self) -> Line:
-        suite, error = self.suite, self.workspace.feed.error
-        if suite and suite.start_error:
-            return line((str(suite.start_error), "bad"))
-        return line((error, "bad") if error and self._row.format else ("Loading…", "muted"))
-
-    def _detail_lines(self, loaded: Loaded) -> Iterable[Line]:
-        episode, entry = loaded.episode, self.entry_of(loaded)
-        yield line((loaded.timeline.title(entry), "strong"))
-        if self.tab == 1:
-            yield from loaded.timeline.change_lines(entry)
-        elif self.tab == 2:
-            yield from card_lines(episode, score_so_far(episode, loaded.card.rubric, entry + 1))
-        else:
-            yield from value_lines(episode.steps[entry].raw, "raw", self._folds)
-
-    def _position(self) -> str:
-        talk, loaded = self._talk, self._loaded
-        if loaded is None:
-            return ""
-        number, calls = loaded.timeline.numbers.get(talk.entry), len(loaded.timeline.entries)
-        place = f"step {number:,} of {calls:,}" if number else count(calls, "step")
-        if not loaded.is_unfinished:
-            return place
-        return f"{place} · " + ("following" if talk.following else f"{self.workspace.keymap.label('bottom')} follows")
-
-    def banner(self, width: int) -> Iterator[list[Span]]:
-        row = self._row
-        crumb = link(
-            (self.suite.name if self.suite else row.run_name or self._listing.scope.title, "muted"), "screen.leave"
-        )
-        yield spread(
-            [crumb, (" › ", "muted"), (episode_name(row), "strong")],
-            [(f"  {facts(row, width // 2)}", "muted")],
-            width,
-        )
-        stuck = stuck_after(self.suite) if self.suite else STUCK_SECONDS
-        verdict = Line(verdict_spans(row, self.session.is_stale(row), stuck))
-        lines = list(islice(wrap(verdict, width), 3))
-        yield from [verdict.spans] if row.pending else (one.spans for one in lines[:1])
-        if lines[1:] and not row.pending:
-            yield [span for one in lines[1:] for span in one.spans]
-        yield from annotation_lines(row, width)
-
-    def action_leave(self) -> None:
-        self.post_message(GoBack())
+    def own_actions(self) -> Iterator[ViewAction]:
+        conversation = self._conversation
+        problems = self._loaded.problems if self._loaded else []
+        yield ViewAction("open", self._open, title="Unfold it, or go to it")
+        yield ViewAction("fold", self._fold)
+        yield ViewAction("next_step", partial(conversation.go_to, conversation.entry + 1))
+        yield ViewAction("previous_step", partial(conversation.go_to, conversation.entry - 1))
+        yield ViewAction("next_problem", partial(conversation.go_to_next_of, problems), bool(problems))
+        yield ViewAction("scorecard", self._toggle_card)
+        yield ViewAction("failures", self._list_failures, title="List the failures")
+        yield ViewAction("next_match", self._next_match, bool(conversation.highlight))
+        # To filter one episode is to search it, unless the user has given the search a key of its own.
+        search = "search" if self.workspace.keymap.is_rebound("search") else "filter"
+        yield ViewAction(search, self._ask_to_search, title="Search the episode")
 
     def hints(self) -> Hints:
-        if self.paused:
-            return [
-                ("advance", "advance"),
-                ("resume", "continue"),
-                ("console", "console"),
-                ("override", "send another"),
-                ("cancel_episode", "cancel"),
-            ]
-        opens = "go to it" if self.pane is self._card else "fold" if self.tab else "unfold"
+        if self._row.activity == "paused" and self.session.is_running_in_suite(self._row):
+            return [("advance", "advance"), ("resume", "continue"), ("console", "console"), ("override", "override")]
+        if self.pane is self._card:
+            opens = "go to it"
+        else:
+            opens = "unfold" if self.tab == _CONVERSATION else "fold"
         return [
+            *review_hints(self.workspace),
             ("next_match", "next match"),
             ("open", opens),
             ("editor", "editor"),
-            *self.investigation_hints(),
+            *investigation_hints(self._row),
             ("view_image", "view"),
-            *self.review_hints(),
             ("next_failure", "next failure"),
             ("next_problem", "problem"),
             ("diff", "diff"),
+            ("filter", "search"),
             ("search", "search"),
             ("scorecard", "ScoreCard"),
             ("right", "tab"),
-            *self.review_hints(begun=False),
+            ("review", "review"),
             ("copy", "copy"),
             ("report", "report"),
             ("next_pane", "pane"),
@@ -237,82 +134,197 @@ class EpisodeScreen(StepActions):
     def help_notes(self) -> dict[str, list[Line]]:
         return {"Marks": [Line(joined([(f"{symbol} {name}", role) for symbol, role, name in CLASSES.values()]))]}
 
-    def undo(self) -> bool:
-        if super().undo():
-            return True
-        searching = self._talk.highlight not in ("", self._opened_on)
-        self._talk.highlight = self._detail.highlight = ""
-        return searching
+    @property
+    def _loaded(self) -> LoadedEpisode | None:
+        return self._conversation.loaded
 
-    def action_next_step(self) -> None:
-        self._talk.go_to(self._talk.entry + 1)
-
-    def action_previous_step(self) -> None:
-        self._talk.go_to(self._talk.entry - 1)
+    def _step_index(self, loaded: LoadedEpisode) -> int:
+        """Return the index of the step at the cursor. On the outcome, that is the last step."""
+        return min(self._conversation.entry, len(loaded.episode.steps) - 1)
 
     @property
-    def may_next_problem(self) -> bool:
-        return bool(self._loaded and self._loaded.problems)
+    def _step(self) -> Step | None:
+        loaded = self._loaded
+        return loaded.episode.steps[self._step_index(loaded)] if loaded and loaded.episode.steps else None
 
-    def action_next_problem(self) -> None:
-        if self._loaded:
-            self._talk.go_to_next_of(self._loaded.problems)
+    @property
+    def _error(self) -> Failure | None:
+        if self._step and self._step.error:
+            return self._step.error
+        return self._loaded.episode.error if self._loaded else None
 
-    def _other_failure(self, backwards: bool) -> None:
-        def arrived(answer: AnyAnswer) -> None:
-            if isinstance(answer, FoundRow) and answer.row:
-                self.go_on_to(answer.row)
-            else:
-                self.say("There is no other failing episode in the list.")
+    @property
+    def delays_keys(self) -> bool:
+        return self._loaded is None and self.workspace.episode_loader.loading and not self.session.has_slow_host
 
-        listing = self._listing
-        self.session.ask_before_more_keys(
-            NextFailure(listing.query, self._row.key, backwards, listing.outline), arrived
-        )
+    def tabs(self) -> Sequence[str]:
+        loaded = self._loaded
+        if loaded is None or not loaded.episode.steps:
+            return _TABS[:1]
+        names = list(_TABS)
+        if loaded.card.truth is None:
+            names[_SCORE_SO_FAR] = ""
+        return names
 
-    def action_next_failure(self) -> None:
-        self._other_failure(backwards=False)
+    def update_panes(self) -> None:
+        found = self._latest_row.get(GetRow(self._row.key))
+        if found and found.row:
+            self._row = found.row
+        row = self._row
+        self.workspace.activity.mark_seen(row.key)
+        self.has_clock = row.pending is not None
+        self.update_interval = 0.25 if self.has_clock else 0.1
+        loaded = self._update_conversation(row)
+        self._show_panes(loaded)
+        if loaded and self.tab != _CONVERSATION:
+            subject = (row.key, self._conversation.entry, self.tab)
+            version = (loaded, self._folds.closed, frozenset(self._folds.toggled))
+            self._detail.show(lambda _: self._detail_lines(loaded), subject, version)
+        self.main.redraw()
+        self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
+        self._card.update(loaded, self.session.scoring_config.scorer)
 
-    def action_previous_failure(self) -> None:
-        self._other_failure(backwards=True)
+    def _update_conversation(self, row: Row) -> LoadedEpisode | None:
+        pane = self._conversation
+        before = pane.loaded if pane.loaded and pane.loaded.row.key == row.key else None
+        latest = self.workspace.episode_loader.get(row) if row.format else None
+        loaded = latest or before
+        seconds = waited(row)
+        pane.placeholder = self._placeholder()
+        pane.show(loaded, "" if seconds is None else running_clock(seconds))
+        if loaded and not before:
+            pane.go_to(loaded.opening_entry if self._wanted_entry is None else self._wanted_entry, centred=True)
+            if pane.highlight and self._wanted_entry is None:
+                self._search.open_on_match()
+            elif pane.highlight:
+                self.call_after_refresh(self._show_match)
+        return loaded
 
-    def action_scorecard(self) -> None:
+    def _show_match(self) -> None:
+        self._conversation.show_match(below=False, phrases=self._request.phrases)
+        self.update()
+
+    def _show_panes(self, loaded: LoadedEpisode | None) -> None:
+        tabs = self.tabs()
+        if self.tab >= len(tabs) or not tabs[self.tab]:
+            self.tab = _CONVERSATION
+        main = self._conversation if self.tab == _CONVERSATION else self._detail
+        if main is not self.main:
+            self.main.display = False
+            self.main = main
+            main.display = True
+            if self.maximized:
+                self.maximize(main, container=False)
+            self.set_focus(main)
+        if loaded is None:
+            return
+        self._card.display = self._card_is_worth_its_room(loaded) if self._card_wanted is None else self._card_wanted
+        if self._focus_card:
+            self._focus_card = False
+            self.set_focus(self._card)
+
+    def _card_is_worth_its_room(self, loaded: LoadedEpisode) -> bool:
+        if self.is_wide:
+            return says_more_than_the_reward(loaded, self.session.scoring_config.scorer)
+        return loaded.card.truth is not None and self.size.width >= _MIN_WIDTH_FOR_CARD
+
+    def _placeholder(self) -> Line:
+        suite, error = self.session.suite_of(self._row), self.workspace.episode_loader.error
+        if suite and suite.start_error:
+            return line((str(suite.start_error), "bad"))
+        return line((error, "bad") if error and self._row.format else ("Loading…", "muted"))
+
+    def _detail_lines(self, loaded: LoadedEpisode) -> Iterable[Line]:
+        episode, index = loaded.episode, self._step_index(loaded)
+        yield line((loaded.timeline.title(index), "strong"))
+        if self.tab == _CHANGES:
+            yield from loaded.timeline.change_lines(index)
+        elif self.tab == _SCORE_SO_FAR:
+            yield from card_lines(episode, score_so_far(episode, loaded.card.rubric, index + 1))
+        else:
+            yield from value_lines(episode.steps[index].raw, "raw", self._folds)
+
+    def _position(self) -> str:
+        loaded = self._loaded
+        if loaded is None:
+            return ""
+        number, calls = loaded.timeline.numbers.get(self._conversation.entry), len(loaded.timeline.entries)
+        place = f"step {number:,} of {calls:,}" if number else count(calls, "step")
+        if not loaded.is_unfinished:
+            return place
+        if self._conversation.following:
+            return f"{place} · following"
+        return f"{place} · {self.workspace.keymap.label('bottom')} follows"
+
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        row = self._row
+        suite = self.session.suite_of(row)
+        run_name = suite.name if suite else row.run_name or self._request.listing.scope.title
+        crumbs = [link((run_name, "muted"), "screen.leave"), (" › ", "muted"), (episode_name(row), "strong")]
+        yield spread(crumbs, [(f"  {facts(row, width // 2)}", "muted")], width)
+        verdict = verdict_spans(row, self.session.is_stale(row), stuck_after(suite) if suite else STUCK_SECONDS)
+        if row.pending:  # Its clock must not make the banner grow.
+            yield verdict
+        else:
+            lines = list(islice(wrap(Line(verdict), width), 3))
+            yield from (first.spans for first in lines[:1])
+            if len(lines) > 1:  # The rest is joined again, so that the banner cuts it with an ellipsis.
+                yield [span for rest in lines[1:] for span in rest.spans]
+        yield from annotation_lines(row, width)
+        yield from review_banner(self.workspace)
+
+    def action_leave(self) -> None:
+        self.post_message(GoBack())
+
+    def back_within(self) -> bool:
+        was_searching = self._conversation.highlight not in ("", self._request.highlight)
+        self._conversation.highlight = self._detail.highlight = ""
+        return was_searching
+
+    def _go_to(self, row: Row) -> None:
+        self._request.listing.go_to(row)
+        self._row = row
+        self._wanted_entry = None
+
+    def _list_failures(self) -> None:
+        self._request.listing.show_failures(True)
+        self.post_message(ShowView("episodes", self._request.listing))
+
+    def _toggle_card(self) -> None:
         if self.maximized:
             self.minimize()
         self._card_wanted = not self._card.display
 
-    def action_open(self) -> None:
+    def _open(self) -> None:
+        loaded, target = self._loaded, self._detail.target
         if self.pane is self._card:
-            if self._loaded and (steps := self._card.steps):
+            if loaded and self._card.steps:
                 self.minimize()
-                self.tab = 0
-                self._talk.go_to_next_of(list(map(self._loaded.entry_of_step, steps)))
-        elif not self.tab:
-            self._talk.toggle()
-        elif isinstance(target := self._detail.target, tuple):
+                self.tab = _CONVERSATION
+                self._conversation.go_to_next_of([loaded.entry_of_step(step) for step in self._card.steps])
+        elif self.tab == _CONVERSATION:
+            self._conversation.toggle()
+        elif isinstance(target, tuple):
             self._folds.toggled ^= {target}
-        elif isinstance(target, int) and self._loaded:
-            self.tab = 0
-            self._talk.go_to(self._loaded.entry_of_step(target), centred=True)
+        elif isinstance(target, int) and loaded:
+            self.tab = _CONVERSATION
+            self._conversation.go_to(loaded.entry_of_step(target), centred=True)
 
-    def action_fold(self) -> None:
-        if self.tab:
-            self._folds = Folds(closed=not self._folds.closed)
+    def _fold(self) -> None:
+        if self.tab == _CONVERSATION:
+            self._conversation.toggle_all()
         else:
-            self._talk.toggle_all()
+            self._folds = Folds(closed=not self._folds.closed)
 
-    def action_search(self) -> None:
+    def _ask_to_search(self) -> None:
         def search(text: str | None) -> None:
             if text is not None:
-                self._detail.highlight, self.tab = text.lower(), 0
+                self.tab = _CONVERSATION
+                self._detail.highlight = text.lower()
                 self._search.start(text.lower())
 
-        self.app.push_screen(Prompt("search: "), search)
+        self.context.show_dialog(Prompt("search: "), search)
 
-    @property
-    def may_next_match(self) -> bool:
-        return bool(self._talk.highlight)
-
-    def action_next_match(self) -> None:
-        self.tab = 0
-        self._search.go_on()
+    def _next_match(self) -> None:
+        self.tab = _CONVERSATION
+        self._search.next_match()

@@ -1,34 +1,40 @@
-"""The list of episodes: what failed, and why."""
+"""The Episodes screen lists what failed, and why."""
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from functools import partial
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import GroupHeading
 from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
-from cube_tui.render.lines import Line, Span, line, link, spread, width_of, wrap
+from cube_tui.render.lines import Line, Span, line, spread, width_of, wrap
 from cube_tui.render.marks import STATES, joined, state_span
 from cube_tui.render.suite import diagnosis_lines, news_spans, percentile_text, stage_clock, verdict_span
 from cube_tui.render.summary import movement_spans, summary_spans
 from cube_tui.text import duration
+from cube_tui.ui.actions.context import ActionGroup, ViewAction, is_episode
+from cube_tui.ui.actions.episode import EpisodeActions, FailureActions
+from cube_tui.ui.actions.investigate import InvestigateActions, investigation_hints
 from cube_tui.ui.actions.listing import ListActions
-from cube_tui.ui.keys import bindings
+from cube_tui.ui.actions.review import ReviewActions, review_banner, review_hints
+from cube_tui.ui.actions.rubric import RubricActions
+from cube_tui.ui.actions.suite import RerunActions, SuiteActions, cancel_suites
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints
+from cube_tui.ui.view import View
 from cube_tui.ui.widgets.episode_table import EpisodeTable
+from cube_tui.ui.widgets.footer import Hints
 from cube_tui.ui.widgets.preview import Preview
 from cube_tui.ui.widgets.side_bar import SideBar
+from cube_tui.ui.widgets.styled import action_link
 
-_CLOCK_PACE, _CROWDED_PACE, _CROWD = 0.25, 0.5, 8  # seconds between updates, with few and many episodes in flight
-_LAST_TAB_FOR_A_FAULT = 2  # steps, errors and output say why a suite did not start
+_MANY_RUNNING = 8  # With more episodes than this in flight, their clocks tick more slowly.
+_LAST_TAB_FOR_A_FAULT = 2  # The steps, the errors and the output say why a suite did not start.
 _FILTER_HELP = (
     "Words search names, models and reasons. All terms must hold.",
     "! negates a term, and a comma means or. Any metadata key is a field.",
@@ -38,128 +44,80 @@ _FILTER_HELP = (
 )
 
 
-class EpisodesScreen(ListActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("open failures fold next_step previous_step scorecard")
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Open the episode",
-        "scorecard": "Open its ScoreCard",
-        "fold": "Fold or unfold all groups",
-        "next_step": "Go to the next group",
-        "previous_step": "Go to the group before",
-        "run": "Run the suite again",
-    }
-
+class EpisodesScreen(View):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+        super().__init__(workspace, "episodes")
         self.main = self._table = EpisodeTable(workspace)
-        self._preview, self._side = Preview(workspace), SideBar(workspace)
+        self._preview = Preview(workspace)
+        self._side_bar = SideBar(workspace)
         self._suites: list[SuiteRun] = []
         self._table_height: int | None = None
 
     def body(self) -> ComposeResult:
-        yield Horizontal(self._side, Vertical(self._table, self._preview), id="columns")
+        yield Horizontal(self._side_bar, Vertical(self._table, self._preview), id="columns")
 
     @property
-    def row(self) -> Row | None:
-        return self.listing.row
+    def _listing(self) -> Listing:
+        return self.workspace.listing
 
     @property
-    def suite(self) -> SuiteRun | None:
-        return super().suite or (self._suites[0] if self._suites and self.row is None else None)
+    def _suite(self) -> SuiteRun | None:
+        """Return the suite of the episode at the cursor or, if no episode is there, the first suite in the list."""
+        if row := self._listing.row:
+            return self.session.suite_of(row)
+        return self._suites[0] if self._suites else None
 
-    def live_suites(self) -> list[str]:
-        starting = [folder for folder in self.workspace.suites.started.values() if folder not in self.session.suites]
-        live = [suite.folder for suite in self._suites if suite.live]
-        return [*live, *filter(self.listing.scope.covers, starting)]
+    def shared_actions(self) -> Iterator[ActionGroup]:
+        context, listing, row = self.context, self._listing, self._listing.row
+        yield ListActions(context, listing)
+        yield RubricActions(context, row)
+        yield ReviewActions(context, row, listing, listing.go_to_in_place, shows_list=True)
+        if row:
+            yield EpisodeActions(context, row)
+            yield FailureActions(context, row, listing, self._open_failure)
+        if suite := self._suite:
+            yield SuiteActions(context, suite, row)
+            yield RerunActions(context, suite, row)
+            yield InvestigateActions(context, suite, row)
 
-    @property
-    def holds_keys(self) -> bool:
-        """The first rows are about to come, and the next key is meant for them."""
-        listing = self.listing
-        return not (listing.window.size or listing.is_filtered) and (
-            self.session.state.busy or listing.may_have_filled or not listing.live.is_current
-        )
-
-    def tabs(self) -> Sequence[str]:
-        return Preview.tabs(self.row, self.suite)
-
-    def update_panes(self) -> None:
-        self._side.update(shown=self.is_wide)
-        listing, known = self.listing, self.session.suites
-        listing.update()
-        self._suites = [
-            run for path in listing.scope.paths if (run := known.get(path) or known.get(os.path.realpath(path)))
-        ]
-        self.has_clock = any(run.live for run in self._suites) or any(row.pending for row in listing.in_view())
-        self.pace = (
-            (_CROWDED_PACE if listing.window.totals.running > _CROWD else _CLOCK_PACE) if self.has_clock else 0.1
-        )
-        self._table.stuck_seconds = stuck_after(self.suite) if self.suite else STUCK_SECONDS
-        self._table.update()
-        self._open_a_replays_difference()
-        did_not_start = self.suite is not None and self.suite.start_error is not None
-        if (listing.entry and not self.tabs()[self.tab]) or (did_not_start and self.tab > _LAST_TAB_FOR_A_FAULT):
-            self.tab = 0
-        zoomed = self.maximized is not None and self.maximized.parent is self._preview
-        roomy = self.is_tall or bool(self._suites) or bool(self.tab)
-        self._preview.set_class(roomy, "-roomy")
-        self._fit_table()
-        self._preview.update(listing.entry, self.suite, self.tab, roomy or zoomed, self.is_wide)
-
-    def _open_a_replays_difference(self) -> None:
-        replay = self.workspace.suites.take_finished_investigation()
-        if replay and replay.differences and replay in self._suites and self.is_active:
-            self.open_row((replay.folder, next(iter(replay.differences))), self.listing)
-
-    def _fit_table(self) -> None:
-        """A suite says at its start how many rows it needs, and its steps get the rest."""
-        suites, listing = self._suites, self.listing
-        known = len(suites) == len(listing.scope.paths) == 1 and suites[0].total and suites[0].kind != "why"
-        rows = max(suites[0].total, listing.most_rows, 4) + 3 if known else 0
-        height = rows if 0 < rows < self.size.height // 2 else None
-        if height != self._table_height:
-            self._table_height = self._table.styles.height = height
-            self._preview.set_class(height is not None, "-filling")
-
-    def banner(self, width: int) -> Iterator[list[Span]]:
-        listing, keys = self.listing, self.workspace.keymap
-        window = listing.window
-        yield summary_spans(listing.title, window.totals if listing.live.answer else None, window.unreadable, width)
-        for run in sorted(self._suites, key=lambda run: (run.state != "running", run.exit_code == 0))[:2]:
-            name = (run.name if len(listing.scope.paths) > 1 else "", "")
-            timing = (stage_clock(run) if run.live else duration(sum(run.wall.values())), "muted")
-            head = joined([name, verdict_span(run), timing])
-            news = news_spans(run) or [(percentile_text(run.percentiles), "muted")]
-            yield from [[*head, ("   ", ""), *news]] if width_of([*head, *news]) + 3 <= width else [head, news]
-            yield from (part.spans for one in diagnosis_lines(run) for part in wrap(one, width))
-        if moved := window.movement:
-            offers = [
-                link((keys.label("moved"), "accent strong"), "screen.moved"),
-                link((" show", "muted"), "screen.moved"),
-            ]
-            yield spread(movement_spans(moved, window.totals, self.session.pinned), offers, width)
+    def own_actions(self) -> Iterator[ViewAction]:
+        listing, row, live = self._listing, self._listing.row, self._live_suites()
+        yield ViewAction("open", self._open, listing.entry is not None or self._is_in_side_bar, "Open the episode")
+        yield ViewAction("failures", self._toggle_failures)
+        yield ViewAction("cancel", partial(cancel_suites, self.context, live), bool(live))
+        if row and is_episode(row):
+            on_card = ShowEpisode(row, listing, on_card=True)
+            yield ViewAction("scorecard", partial(self.post_message, on_card), title="Open its ScoreCard")
+        if listing.window.grouped_by:
+            yield ViewAction("fold", listing.toggle_all, title="Fold or unfold all groups")
+            yield ViewAction("next_step", self._next_group, title="Go to the next group")
+            yield ViewAction("previous_step", self._previous_group, title="Go to the group before")
 
     def hints(self) -> Hints:
-        if self.pane in self._side.panes:
+        if self._is_in_side_bar:
             return [("open", "open"), ("next_pane", "pane"), ("zoom", "zoom")]
-        return [
+        suite = self._suite
+        hints = [
+            *review_hints(self.workspace),
             ("open", "open"),
             ("editor", "editor"),
-            *self.investigation_hints(),
-            *self.review_hints(),
-            ("failures", "all" if self.listing.failures_only else "failures"),
+            *investigation_hints(self._listing.row),
+            ("failures", "all" if self._listing.failures_only else "failures"),
             ("cancel", "cancel"),
             ("run", "run"),
-            *[("audit", "audit")] * bool(self.suite and self.suite.exit_code == 0 and self.suite.free_passes is None),
+        ]
+        if suite and suite.exit_code == 0 and suite.free_passes is None:
+            hints.append(("audit", "audit"))
+        return [
+            *hints,
             ("filter", "filter"),
-            *([("right", "tab")] if self.suite else [("edit_rubric", "rubric")]),
+            ("right", "tab") if suite else ("edit_rubric", "rubric"),
             ("sort", "sort"),
             ("find", "find"),
             ("replay", "replay"),
             ("rerun_failures", "run failed"),
-            *self.review_hints(begun=False),
+            ("review", "review"),
             ("group_by", "group"),
-            ("columns", "column"),
             ("newest_failure", "newest failure"),
             ("next_pane", "pane"),
             ("zoom", "zoom"),
@@ -170,64 +128,136 @@ class EpisodesScreen(ListActions):
         others = [("• a failure not yet seen", "bad"), ("◆ marked", "info"), ("0.50? a stale score", "warning")]
         return {"Filters": list(map(line, _FILTER_HELP)), "Marks": [Line(joined([*map(state_span, named), *others]))]}
 
-    def undo(self) -> bool:
-        if super().undo():
-            return True
-        if filtered := self.listing.is_filtered:
-            self.listing.clear_filters()
-        return filtered
+    @property
+    def _is_in_side_bar(self) -> bool:
+        return self.pane in self._side_bar.panes
 
-    def action_open(self) -> None:
-        entry = self.listing.entry
-        if self.pane in self._side.panes:
-            self._open_from_the_side()
+    def _live_suites(self) -> list[str]:
+        """Return the folders of the list's suites that are running or starting."""
+        live = [suite.folder for suite in self._suites if suite.live]
+        return [*live, *filter(self._listing.scope.covers, self.workspace.suites.starting())]
+
+    @property
+    def delays_keys(self) -> bool:
+        """Tell whether the first rows are about to come, for which the next key is meant."""
+        listing = self._listing
+        if listing.window.size or listing.is_filtered:
+            return False
+        return self.session.state.busy or listing.may_have_filled or not listing.live.is_current
+
+    def tabs(self) -> Sequence[str]:
+        return Preview.tabs(self._listing.row, self._suite)
+
+    def update_panes(self) -> None:
+        if self.is_wide:
+            self._side_bar.update()
+        listing, known = self._listing, self.session.suites
+        listing.update()
+        found = (known.get(path) or known.get(os.path.realpath(path)) for path in listing.scope.paths)
+        self._suites = [suite for suite in found if suite]
+        self.has_clock = any(suite.live for suite in self._suites) or any(row.pending for row in listing.in_view())
+        if self.has_clock:
+            self.update_interval = 0.5 if listing.window.totals.running > _MANY_RUNNING else 0.25
+        else:
+            self.update_interval = 0.1
+        self._table.update(stuck_after(self._suite) if self._suite else STUCK_SECONDS)
+        self._open_replay_difference()
+        self._fit_table()
+        self._update_preview()
+
+    def _update_preview(self) -> None:
+        entry, suite = self._listing.entry, self._suite
+        did_not_start = suite is not None and suite.start_error is not None
+        if (entry and not self.tabs()[self.tab]) or (did_not_start and self.tab > _LAST_TAB_FOR_A_FAULT):
+            self.tab = 0
+        zoomed = self.maximized is not None and self.maximized.parent is self._preview
+        roomy = self.is_tall or bool(self._suites) or bool(self.tab)
+        self._preview.set_class(roomy, "-roomy")
+        self._preview.update(entry, suite, self.tab, roomy or zoomed, self.is_wide)
+
+    def _open_replay_difference(self) -> None:
+        """Once a replay has ended, open the first episode in which it differs."""
+        replay = self.workspace.suites.take_finished_investigation()
+        if replay and replay.differences and replay in self._suites and self.is_active:
+            self.context.open_episode((replay.folder, next(iter(replay.differences))), self._listing)
+
+    def _fit_table(self) -> None:
+        """Give a suite's table the rows that it says it needs at its start, and its steps the rest."""
+        suites, listing = self._suites, self._listing
+        height = None
+        if len(suites) == len(listing.scope.paths) == 1 and suites[0].total and suites[0].kind != "why":
+            rows = max(suites[0].total, listing.most_rows, 4) + 3
+            height = rows if rows < self.size.height // 2 else None
+        if height != self._table_height:
+            self._table_height = self._table.styles.height = height
+            self._preview.set_class(height is not None, "-filling")
+
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        listing, window = self._listing, self._listing.window
+        yield summary_spans(listing.title, window.totals if listing.live.answer else None, window.unreadable, width)
+        for suite in sorted(self._suites, key=lambda suite: (suite.state != "running", suite.exit_code == 0))[:2]:
+            yield from _suite_banner(suite, suite.name if len(listing.scope.paths) > 1 else "", width)
+        if window.movement:
+            key = (self.workspace.keymap.label("moved"), "accent strong")
+            offer = [action_link(key, "moved"), action_link((" show", "muted"), "moved")]
+            yield spread(movement_spans(window.movement, window.totals, self.session.pinned), offer, width)
+        yield from review_banner(self.workspace)
+
+    def action_only(self, word: str) -> None:
+        """List only the episodes behind the count that was clicked."""
+        self._listing.show_only(word)
+
+    def back_within(self) -> bool:
+        was_filtered = self._listing.is_filtered
+        self._listing.clear_filters()
+        return was_filtered
+
+    def _open(self) -> None:
+        listing, entry = self._listing, self._listing.entry
+        if self._is_in_side_bar:
+            self._open_from_side_bar()
         elif isinstance(entry, GroupHeading):
-            self.listing.hold()
-            self.listing.toggle(entry)
+            listing.anchor_cursor()
+            listing.toggle(entry)
         elif entry:
-            self.post_message(ShowEpisode(entry, self.listing, entry=self._entry_chosen()))
+            self.post_message(ShowEpisode(entry, listing, entry=self._preview.chosen_entry))
 
-    def _entry_chosen(self) -> int | None:
-        """The entry to open on, if one was chosen in the preview."""
-        preview = self._preview
-        if self.pane is preview.card and preview.card.steps and preview.conversation.loaded:
-            return preview.conversation.loaded.entry_of_step(preview.card.steps[0])
-        return preview.conversation.entry if self.pane is preview.conversation else None
+    def _open_failure(self, row: Row) -> None:
+        self._listing.go_to(row)
+        self.post_message(ShowEpisode(row, self._listing))
 
-    def _open_from_the_side(self) -> None:
-        side = self._side
-        if self.pane is side.causes and (scope := side.causes.chosen):
+    def _open_from_side_bar(self) -> None:
+        causes, activity = self._side_bar.causes, self._side_bar.activity
+        if self.pane is causes and (scope := causes.chosen):
             self.post_message(ShowView("episodes", Listing(self.session, scope)))
-        elif self.pane is side.activity and (event := side.activity.event):
+        elif self.pane is activity and (event := activity.event):
             if event.row:
-                self.open_row(event.row)
+                self.context.open_episode(event.row)
                 return
             self.post_message(ShowView("episodes", self.workspace.listing_for(event)))
         self.set_focus(self._table)
 
-    may_scorecard = ListActions.has_episode
-
-    def action_scorecard(self) -> None:
-        if row := self.row:
-            self.post_message(ShowEpisode(row, self.listing, on_card=True))
-
-    def action_failures(self) -> None:
-        self.listing.show_failures(not self.listing.failures_only)
+    def _toggle_failures(self) -> None:
+        self._listing.show_failures(not self._listing.failures_only)
         self.set_focus(self._table)
 
-    @property
-    def may_fold(self) -> bool:
-        return bool(self.listing.window.grouped_by)
+    def _next_group(self) -> None:
+        if heading := self._listing.heading_of(self._table.index):
+            self._table.go_to(heading.place + 1 + (0 if heading.closed else heading.size))
 
-    may_next_step = may_previous_step = may_fold
-
-    def action_fold(self) -> None:
-        self.listing.toggle_all()
-
-    def action_next_step(self) -> None:
-        if heading := self.listing.heading_of(self._table.index):
-            self._table.go_to(heading.place + 1 + heading.size * (not heading.closed))
-
-    def action_previous_step(self) -> None:
-        if heading := self.listing.heading_of(max(0, self._table.index - 1)):
+    def _previous_group(self) -> None:
+        if heading := self._listing.heading_of(max(0, self._table.index - 1)):
             self._table.go_to(heading.place)
+
+
+def _suite_banner(suite: SuiteRun, name: str, width: int) -> Iterator[list[Span]]:
+    timing = stage_clock(suite) if suite.live else duration(sum(suite.wall.values()))
+    head = joined([(name, ""), verdict_span(suite), (timing, "muted")])
+    news = news_spans(suite) or [(percentile_text(suite.percentiles), "muted")]
+    if width_of([*head, *news]) + 3 <= width:
+        yield [*head, ("   ", ""), *news]
+    else:
+        yield head
+        yield news
+    for diagnosis in diagnosis_lines(suite):
+        yield from (part.spans for part in wrap(diagnosis, width))

@@ -1,128 +1,108 @@
-"""Every run and cube: how far it has got, how it is going, and what has just failed."""
+"""The Overview shows every run and cube: how far it has got, how it is going, and what has just failed."""
 
-import os
+import math
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from cube_tui.model.episode import FAILING
-from cube_tui.model.suite import SuiteRun
-from cube_tui.render.lines import Line, Span, line, link
-from cube_tui.render.marks import joined, short_path, state_span
+from cube_tui.render.lines import Line, Span, line
+from cube_tui.render.marks import joined, state_span
 from cube_tui.render.overview import Entry
+from cube_tui.ui.actions import files
+from cube_tui.ui.actions.context import ActionGroup, ViewAction
+from cube_tui.ui.actions.everywhere import FolderActions
+from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.actions.suite import SuiteActions
-from cube_tui.ui.keys import bindings
 from cube_tui.ui.navigation import ShowView, StartDemo
 from cube_tui.ui.state.listing import Listing
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints
+from cube_tui.ui.view import View
 from cube_tui.ui.widgets.activity import ActivityPane
 from cube_tui.ui.widgets.causes import Causes
+from cube_tui.ui.widgets.footer import Hints
 from cube_tui.ui.widgets.run_detail import RunDetail
 from cube_tui.ui.widgets.runs import RunTable
+from cube_tui.ui.widgets.styled import action_link
 
-_PACE = 0.5
-_RESCORED_SECONDS = 120
-_LEAST_PANE = 3  # rows
+_RESCORED_SECONDS = 120  # The banner tells of a rescoring for this long.
+_MIN_PANE_ROWS = 3
 _RUN_STATES = (
     ("running", "live"),
     ("stale", "silent, or held up by one call"),
     ("interrupted", "stopped short"),
-    ("failed", "has failures"),
+    ("error", "has errors"),
+    ("failed", "a suite that failed"),
     ("passed", "all passed"),
 )
 
 
-class OverviewScreen(SuiteActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "open failures moved mark diff aggregates causes add_folder add_host remove_folder run run_all editor"
-    )
-    TOP_VIEW = "overview"
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Open its episodes",
-        "failures": "List the failures",
-        "mark": "Mark two runs to compare",
-        "diff": "Compare with the marked run",
-        "aggregates": "Add up this run",
-    }
-
+class OverviewScreen(View):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self._board, self.pace = workspace.board, _PACE
-        self.main = self._runs = RunTable(workspace.board)
-        self._detail, self._causes, self._activity = (
-            RunDetail(workspace),
-            Causes(self.session),
-            ActivityPane(workspace.news),
-        )
+        super().__init__(workspace, "overview")
+        self.update_interval = 0.5
+        self._overview = workspace.overview
+        self.main = self._runs = RunTable(workspace.overview)
+        self._detail = RunDetail(workspace)
+        self._causes = Causes(self.session)
+        self._activity = ActivityPane(workspace.activity)
         self._selected = Horizontal(self._detail, self._causes, id="selected-run")
 
     def body(self) -> ComposeResult:
-        yield self._runs
-        yield self._selected
-        yield self._activity
+        yield from (self._runs, self._selected, self._activity)
 
-    def update_panes(self) -> None:
-        board, session = self._board, self.session
-        if self.workspace.setup.home and board.live.answer:
-            session.discover()
-        self._fit_table()
-        scope = board.scope_of(board.entry) if board.entry else None
-        checking = board.live.answer is not None and session.is_unchecked(board.live.answer)
-        self._runs.update(("checking · " * checking + "errors count · " * session.include_errors, "warning"))
-        self._detail.update(board.entry, scope)
-        self._causes.update(scope)
-        self._activity.update()
+    def shared_actions(self) -> Iterator[ActionGroup]:
+        entry = self._overview.entry
+        yield RubricActions(self.context)
+        if entry and entry.suite:
+            yield SuiteActions(self.context, entry.suite)
 
-    def _fit_table(self) -> None:
-        """It grows in steps, and never shrinks, so that the frames stay still."""
-        least, most = (7, self.size.height * 2 // 5 + 2) if not self.is_tall else (9, self.size.height // 2)
-        step = 4 if self.is_tall else 1
-        wanted = max(least, self._runs.outer_size.height, 3 + -(-len(self._board.entries) // step) * step)
-        if not self.maximized and self._runs.outer_size.height != min(wanted, most):
-            self._runs.styles.height = min(wanted, most)
-
-    def fit_panes(self, rows: int) -> None:
-        """The selected run gives way, so that the activity keeps its frame and a line."""
-        table = self._runs.styles.height
-        left = rows - int(table.value if table else 0) - _LEAST_PANE
-        self._selected.styles.max_height = None if self.maximized else max(_LEAST_PANE, left)
-
-    def banner(self, width: int) -> Iterator[list[Span]]:
-        rescored = next((event for event in self.workspace.news.events if event.kind == "rescored"), None)
-        if rescored and time.time() - rescored.time < _RESCORED_SECONDS:
-            yield [link((f"◆ {rescored.text[:1].upper()}{rescored.text[1:]}", "info strong"), "screen.moved")]
-        elif self.workspace.setup.demo:
-            keys = self.workspace.keymap
-            yield [
-                ("Demo. ", "info strong"),
-                link((keys.label("newest_failure"), "accent strong"), "screen.newest_failure"),
-                (" opens the newest failure. ", "muted"),
-                link((keys.label("edit_rubric"), "accent strong"), "screen.edit_rubric"),
-                (" edits the rubric: save, and scores move.", "muted"),
-            ]
+    def own_actions(self) -> Iterator[ViewAction]:
+        overview, entry, discovery = self._overview, self._overview.entry, self.session.discovery
+        has_unreadable = bool(overview.live.answer and overview.live.answer.unreadable)
+        was_rescored = any(event.kind == "rescored" for event in self.workspace.activity.events)
+        is_at_rest = not (self.maximized or overview.marked or overview.order) and self.pane is self._runs
+        yield ViewAction("back", self._back_to_runs, not is_at_rest)
+        yield ViewAction("failures", self._list_failures, bool(overview.runs) or has_unreadable, "List the failures")
+        yield ViewAction("moved", self._list_moved, was_rescored)
+        yield ViewAction("run_all", self._run_all, bool(discovery and discovery.cubes))
+        if entry is None:
+            return
+        can_run = self.workspace.suites.can_rerun(entry.suite) if entry.suite else entry.cube is not None
+        yield ViewAction("open", partial(self._open, entry), title="Open its episodes")
+        yield ViewAction("run", partial(self._run, entry), can_run)
+        if entry.cube and entry.cube.place and not (entry.suite and entry.suite.start_error):
+            yield ViewAction("editor", partial(files.edit, self.context, *entry.cube.place))
+        if entry.run:
+            yield ViewAction("aggregates", partial(self._show_totals, entry, "Groups"), title="Add up this run")
+            yield ViewAction("causes", partial(self._show_totals, entry, "Causes"))
+        if entry.run and len(overview.runs) > 1:
+            yield ViewAction("mark", self._mark, title="Mark two runs to compare")
+            yield ViewAction("diff", self._mark, len(overview.marked) == 1, "Compare with the marked run")
 
     def hints(self) -> Hints:
-        entry = self._board.entry
-        opens = "open" if self.pane is not self._runs or not (entry and (entry.run or entry.suite)) else "episodes"
+        entry = self._overview.entry
+        opens = "open"
+        if entry and self.pane is self._runs:
+            if entry.cube and not entry.suite:
+                opens = "run"
+            elif entry.run or entry.suite:
+                opens = "episodes"
+        hints = [("open", opens), ("editor", "editor"), ("failures", "failures"), ("moved", "what moved")]
+        if entry and entry.suite:
+            hints.append(("run", "run"))
         return [
-            ("open", "run" if entry and entry.cube and not entry.suite and self.pane is self._runs else opens),
-            ("editor", "editor"),
-            ("failures", "failures"),
-            ("moved", "what moved"),
-            *([("run", "run")] if entry and entry.suite else []),
+            *hints,
             ("cancel", "cancel"),
             ("mark", "compare"),
             ("find", "find"),
-            ("add_folder", "folder"),
             ("newest_failure", "newest failure"),
             ("run_all", "run all"),
             ("edit_rubric", "rubric"),
+            ("add_folder", "folder"),
             ("next_pane", "pane"),
             ("zoom", "zoom"),
         ]
@@ -134,153 +114,133 @@ class OverviewScreen(SuiteActions):
             "Marks": [Line(states), Line(bar), line("PASS is of all episodes that are done; MEAN leaves errors out.")]
         }
 
-    @property
-    def may_back(self) -> bool:
-        return bool(self.maximized or self._board.marked or self._board.order or self.pane is not self._runs)
+    def update_panes(self) -> None:
+        overview, session = self._overview, self.session
+        if self.workspace.setup.home and overview.live.answer:
+            session.discover()
+        self._fit_table()
+        remark = ""
+        if overview.live.answer is not None and session.is_unchecked(overview.live.answer):
+            remark += "checking · "
+        if session.include_errors:
+            remark += "errors count · "
+        scope = overview.scope_of(overview.entry) if overview.entry else None
+        self._runs.update((remark, "warning"))
+        self._detail.update(overview.entry, scope)
+        self._causes.update(scope)
+        self._activity.update()
+        if overview.is_complete:
+            self._hide_empty_panes()
 
-    def action_back(self) -> None:
-        if self.undo():
+    def _hide_empty_panes(self) -> None:
+        """Judge by all runs, not the one at the cursor, so that moving the cursor seldom moves a frame."""
+        overview = self._overview
+        self._causes.display = overview.has_failures or bool(self._causes.length())
+        self._activity.display = self.workspace.has_activity
+        self.set_class(not self._activity.display, "-no-activity")
+
+    def _fit_table(self) -> None:
+        """Grow the table in steps, and never shrink it, so that the frames stay still."""
+        if self.is_tall:
+            least, most, step = 9, self.size.height // 2, 4
+        else:
+            least, most, step = 7, self.size.height * 2 // 5 + 2, 1
+        current = self._runs.outer_size.height
+        needed = 3 + math.ceil(len(self._overview.entries) / step) * step
+        height = min(max(least, current, needed), most)
+        if not self.maximized and height != current:
+            self._runs.styles.height = height
+
+    def fit_panes(self, rows: int) -> None:
+        """Shrink the selected run's panes, so that the activity keeps its frame and a line."""
+        if self.maximized or not self._activity.display:
+            self._selected.styles.max_height = None
             return
-        if self.pane is self._runs:
-            self._board.marked = []
-            self._board.sort_as_usual()
-        self.set_focus(self._runs)
+        table = self._runs.styles.height
+        left = rows - int(table.value if table else 0) - _MIN_PANE_ROWS
+        self._selected.styles.max_height = max(_MIN_PANE_ROWS, left)
 
-    @property
-    def _listing(self) -> Listing | None:
-        return self.workspace.listing_of(self._board.entry) if self._board.entry else None
+    def banner(self, width: int) -> Iterator[list[Span]]:
+        rescored = next((event for event in self.workspace.activity.events if event.kind == "rescored"), None)
+        if rescored and time.time() - rescored.time < _RESCORED_SECONDS:
+            yield [action_link((f"◆ {rescored.text[:1].upper()}{rescored.text[1:]}", "info strong"), "moved")]
+        elif self.workspace.setup.demo:
+            label = self.workspace.keymap.label
+            yield [
+                ("Demo. ", "info strong"),
+                action_link((label("newest_failure"), "accent strong"), "newest_failure"),
+                (" opens the newest failure. ", "muted"),
+                action_link((label("edit_rubric"), "accent strong"), "edit_rubric"),
+                (" edits the rubric: save, and scores move.", "muted"),
+            ]
 
-    @property
-    def may_open(self) -> bool:
-        return self._board.entry is not None
+    def _back_to_runs(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.pane is self._runs:
+            self._overview.marked = []
+            self._overview.sort_as_usual()
+        else:
+            self.set_focus(self._runs)
 
-    def action_open(self) -> None:
-        entry, event = self._board.entry, self._activity.event
+    def _open(self, entry: Entry) -> None:
+        event = self._activity.event
         if self.pane is self._activity:
             if event and event.row:
-                self.open_row(event.row)
+                self.context.open_episode(event.row)
             elif event:
                 self.post_message(ShowView("episodes", self.workspace.listing_for(event)))
         elif self.pane is self._causes and (scope := self._causes.chosen):
             self.post_message(ShowView("episodes", Listing(self.session, scope)))
-        elif entry:
-            self._board.hold()
-            self._open(entry)
+        else:
+            self._overview.anchor_cursor()
+            self._open_entry(entry)
 
-    def _open(self, entry: Entry) -> None:
+    def _open_entry(self, entry: Entry) -> None:
         if entry.offer == "demo":
             self.post_message(StartDemo())
+        elif entry.offer == "here":
+            FolderActions(self.context).watch(".")
         elif entry.offer:
-            self._watch(".") if entry.offer == "here" else self.action_add_folder()
+            FolderActions(self.context).add_folder()
         elif entry.history:
-            self._board.toggle_history(entry.name)
-        elif listing := self._listing:
+            self._overview.toggle_history(entry.name)
+        elif listing := self.workspace.listing_of(entry):
             self.post_message(ShowView("episodes", listing))
         else:
-            self.action_run()
+            self._run(entry)
 
-    @property
-    def may_failures(self) -> bool:
-        return bool(self._board.runs or (self._board.live.answer and self._board.live.answer.unreadable))
-
-    def action_failures(self) -> None:
-        """Of the run at the cursor; or, if it has none, of all."""
-        run = self._board.entry.run if self._board.entry else None
-        listing = (self._listing if run and run.totals.count(*FAILING) else None) or self.workspace.everything
-        listing.filter, listing.moved_only = "", False
+    def _list_failures(self) -> None:
+        """List the failures of the run at the cursor or, if it has none, those of all runs."""
+        entry, listing = self._overview.entry, self.workspace.everything
+        if entry and entry.run and entry.run.totals.count(*FAILING):
+            listing = self.workspace.listing_of(entry) or listing
+        listing.clear_filters()
         listing.show_failures(True)
         self.post_message(ShowView("episodes", listing))
 
-    @property
-    def may_moved(self) -> bool:
-        return any(event.kind == "rescored" for event in self.workspace.news.events)
-
-    def action_moved(self) -> None:
+    def _list_moved(self) -> None:
         self.workspace.everything.moved_only = True
         self.post_message(ShowView("episodes", self.workspace.everything))
 
-    @property
-    def may_aggregates(self) -> bool:
-        return bool(self._board.entry and self._board.entry.run)
+    def _show_totals(self, entry: Entry, tab: str) -> None:
+        self.post_message(ShowView("totals", self.workspace.listing_of(entry), tab))
 
-    may_causes = may_aggregates
-
-    def action_aggregates(self) -> None:
-        self.post_message(ShowView("totals", self._listing, "Groups"))
-
-    def action_causes(self) -> None:
-        self.post_message(ShowView("totals", self._listing, "Causes"))
-
-    @property
-    def may_mark(self) -> bool:
-        return self.may_aggregates and len(self._board.runs) > 1
-
-    @property
-    def may_diff(self) -> bool:
-        return self.may_mark and len(self._board.marked) == 1
-
-    def action_mark(self) -> None:
-        if self._board.toggle_mark():
+    def _mark(self) -> None:
+        self._overview.toggle_mark()
+        if len(self._overview.marked) == 2:
             self.post_message(ShowView("compare"))
-        elif self._board.marked:
-            self.say(f"Move to another run, and press {self.workspace.keymap.label('mark')} to compare the two.")
+        elif self._overview.marked:
+            key = self.workspace.keymap.label("mark")
+            self.context.say(f"Move to another run, and press {key} to compare the two.")
 
-    action_diff = action_mark
+    def _run(self, entry: Entry) -> None:
+        name = entry.cube.name if entry.cube else entry.name
+        folder = self.workspace.suites.start(name, like=None if entry.cube else entry.suite)
+        self.post_message(ShowView("episodes", self.workspace.listing_of_suite(name, folder)))
 
-    def _watch(self, path: str | None) -> None:
-        if path:
-            self.session.watch([*self.session.folders, path])
-            self.say(f"Watching {short_path(self.session.folders[-1]) if path != '.' else os.getcwd()}")
-
-    def action_add_folder(self) -> None:
-        from cube_tui.ui.dialogs.folders import FolderPicker
-
-        self.app.push_screen(FolderPicker(), self._watch)
-
-    def action_add_host(self) -> None:
-        from cube_tui.ui.dialogs.hosts import HostPrompt
-
-        self.app.push_screen(HostPrompt(self.session))
-
-    @property
-    def may_remove_folder(self) -> bool:
-        return bool(self.session.folders)
-
-    def action_remove_folder(self) -> None:
-        from cube_tui.ui.dialogs.picker import Option, Picker
-
-        def remove(folder: str) -> None:
-            self.session.watch([other for other in self.session.folders if other != folder])
-            self.say(f"No longer watching {short_path(folder)}. Its files are untouched.")
-
-        options = [Option(short_path(folder), "", partial(remove, folder)) for folder in self.session.folders]
-        self.app.push_screen(Picker("Stop watching", options))
-
-    @property
-    def suite(self) -> SuiteRun | None:
-        return self._board.entry.suite if self._board.entry else None
-
-    @property
-    def broken_at(self) -> tuple[str, int] | None:
-        entry = self._board.entry
-        return super().broken_at or (entry.cube.place if entry and entry.cube else None)
-
-    @property
-    def may_run(self) -> bool:
-        return self.may_rerun if self.suite else bool(self._board.entry and self._board.entry.cube)
-
-    def action_run(self) -> None:
-        if entry := self._board.entry:
-            like = None if entry.cube else entry.suite
-            name = entry.cube.name if entry.cube else entry.name
-            folder = self.workspace.suites.start(name, like)
-            self.post_message(ShowView("episodes", self.workspace.listing_of_suites(name, [folder])))
-
-    @property
-    def may_run_all(self) -> bool:
-        return bool(self.session.discovery and self.session.discovery.cubes)
-
-    def action_run_all(self) -> None:
-        idle = (one for one in self._board.entries if not (one.suite and self.workspace.suites.is_going(one.suite)))
-        for name in [entry.cube.name for entry in idle if entry.cube]:
-            self.workspace.suites.start(name)
+    def _run_all(self) -> None:
+        suites = self.workspace.suites
+        for entry in self._overview.entries:
+            if entry.cube and not (entry.suite and suites.is_running(entry.suite)):
+                suites.start(entry.cube.name)

@@ -1,11 +1,10 @@
-"""The hits of a search of every transcript, as they come in. Enter opens the step."""
+"""This screen lists the hits of a search of every transcript as they come in. Enter opens a hit's step."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar
+from functools import partial
 
 from msgspec import structs
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from cube_tui.model.row import Row
 from cube_tui.protocol.requests import Query
@@ -17,27 +16,34 @@ from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
 from cube_tui.search.messages import FoundHit, Hits, SearchText, holding
 from cube_tui.search.terms import SECTIONS, SearchTerm
-from cube_tui.ui.actions.review import ReviewActions
-from cube_tui.ui.keys import bindings
+from cube_tui.ui.actions.context import ActionGroup, ViewAction
+from cube_tui.ui.actions.fields import ask_for_filter
+from cube_tui.ui.actions.review import ReviewActions, review_banner, review_hints
+from cube_tui.ui.actions.rubric import RubricActions
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.session import Live
+from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
-from cube_tui.ui.view import Hints
+from cube_tui.ui.view import View
+from cube_tui.ui.widgets.footer import Hints
+from cube_tui.ui.widgets.header import filter_banner
 from cube_tui.ui.widgets.list_pane import ListPane
 from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.text_pane import TextPane
 
-_PAGE = 100  # hits. The page at the cursor is fetched with the one on each side
-_NEIGHBOURS = 8  # characters
+_PAGE = 100  # The page of hits at the cursor is fetched with the page on each side of it.
+_CONTEXT_CHARACTERS = 8
 
 
 def _phrases(found: FoundHit) -> tuple[str, ...]:
-    """The match with what is on each side of it, as a line may break on the other. A call is shown in other words."""
+    """Return the match with the text before it, and with the text after it, since a line may break on either side.
+
+    A call has no phrases, because the conversation shows it in other words.
+    """
     hit = found.hit
     if not found.number or hit.part == "call":
         return ()
-    sides = hit.before[-_NEIGHBOURS:] + hit.match, hit.match + hit.after[:_NEIGHBOURS]
+    sides = hit.before[-_CONTEXT_CHARACTERS:] + hit.match, hit.match + hit.after[:_CONTEXT_CHARACTERS]
     return tuple(side.strip().lower() for side in sides if side.strip() != hit.match.strip())
 
 
@@ -46,21 +52,27 @@ class _HitList(ListPane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.hits, self.when_empty = Hits(), line()
-        self.has_moved = False
+        self.hits = Hits()
+        self.when_empty = line()
+        self._has_moved = False
         self._columns: list[Column[FoundHit]] = []
 
-    def show(self, hits: Hits) -> None:
-        """A cursor that has been moved stays on its hit, while others arrive above it."""
-        held, self.hits = self.found, hits
-        if held and self.has_moved:
-            for index, one in enumerate(hits.found, hits.start):
-                if (one.row.key, one.number) == (held.row.key, held.number):
-                    self.cursor.top += index - self.cursor.index
-                    self.cursor.index = index
+    def start_over(self) -> None:
+        self.hits = Hits()
+        self._has_moved = False
+        self.cursor.index = 0
 
-    def moved(self) -> None:
-        self.has_moved = True
+    def show(self, hits: Hits) -> None:
+        """Show these hits. A cursor that has been moved stays on its hit while others arrive above it."""
+        current = self.found
+        self.hits = hits
+        if current and self._has_moved:
+            for index, found in enumerate(hits.found, hits.start):
+                if (found.row.key, found.number) == (current.row.key, current.number):
+                    self.cursor.keep_line(index)
+
+    def cursor_moved(self) -> None:
+        self._has_moved = True
 
     def at(self, index: int) -> FoundHit | None:
         place = index - self.hits.start
@@ -69,6 +81,25 @@ class _HitList(ListPane):
     @property
     def found(self) -> FoundHit | None:
         return self.at(self.index)
+
+    def next_episode(self) -> None:
+        if found := self.found:
+            after = self.index + found.of - found.number
+            if after < self.length():
+                self.go_to(after)
+
+    def previous_episode(self) -> None:
+        if found := self.found:
+            index = self.index - (found.number or 1)
+            earlier = self.at(index)
+            self.go_to(index - earlier.number if earlier else index)
+
+    def go_to_episode(self, row: Row) -> None:
+        for index, found in enumerate(self.hits.found, self.hits.start):
+            if found.row.key == row.key:
+                self.go_to(index - found.number)
+                return
+        self.next_episode()  # The episode at the cursor has more hits than were fetched.
 
     def length(self) -> int:
         return self.hits.size
@@ -81,63 +112,79 @@ class _HitList(ListPane):
         found = self.at(index)
         return [row_line(self._columns, found) if found else line(("…", "muted"))]
 
-    def why_empty(self) -> Iterable[Line]:
+    def empty_lines(self) -> Iterable[Line]:
         return [self.when_empty]
 
 
-class SearchScreen(ReviewActions):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("open filter next_step previous_step list_episodes aggregates")
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Open the step",
-        "filter": "Filter what is searched",
-        "next_step": "Go to the next episode",
-        "previous_step": "Go to the episode before",
-        "list_episodes": "List the episodes with a hit",
-    }
-
+class SearchScreen(View):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+        super().__init__(workspace, "episodes")
         self.main = self._list = _HitList()
         self._snippet = TextPane()
         self._snippet.styles.height = 5
-        self._live = Live(self.session, Hits, steers_keys=True)
+        self._live = LiveQuery(self.session, Hits, keys_wait=True)
         self._subject: tuple[SearchTerm, Query] | None = None
         self._answer: Hits | None = None
 
     def body(self) -> ComposeResult:
         yield from (self._list, self._snippet)
 
-    @property
-    def _sought(self) -> SearchTerm:
-        return structs.replace(self.workspace.search_history[-1], only=("", *SECTIONS)[self.tab])
+    def shared_actions(self) -> Iterator[ActionGroup]:
+        row = self._list.found.row if self._list.found else None
+        yield RubricActions(self.context, row)
+        yield ReviewActions(self.context, row, self._in_order_of_hits(), self._list.go_to_episode)
+
+    def own_actions(self) -> Iterator[ViewAction]:
+        yield ViewAction("filter", self._filter, title="Filter what is searched")
+        if found := self._list.found:
+            yield ViewAction("open", partial(self._open, found), title="Open the step")
+            yield ViewAction("next_step", self._list.next_episode, title="Go to the next episode")
+            yield ViewAction("previous_step", self._list.previous_episode, title="Go to the episode before")
+            yield ViewAction("list_episodes", partial(self._show_in, "episodes"), title="List the episodes with a hit")
+            yield ViewAction("aggregates", partial(self._show_in, "totals", "Groups"))
+
+    def hints(self) -> Hints:
+        return [
+            *review_hints(self.workspace),
+            ("open", "open"),
+            ("right", "where"),
+            ("find", "find"),
+            ("filter", "filter"),
+            ("list_episodes", "episodes"),
+            ("next_step", "next episode"),
+        ]
 
     def tabs(self) -> Sequence[str]:
         return ["All", *map(str.capitalize, SECTIONS)]
 
     @property
-    def _is_listing_files(self) -> bool:
-        """More episodes may yet turn up."""
-        session = self.session
-        return self._live.asked_while_busy or bool(self._answer and session.is_unchecked(self._answer))
+    def _term(self) -> SearchTerm:
+        return structs.replace(self.workspace.search_history[-1], only=("", *SECTIONS)[self.tab])
+
+    @property
+    def _may_get_more_episodes(self) -> bool:
+        return self._live.asked_while_busy or bool(self._answer and self.session.is_unchecked(self._answer))
 
     def update_panes(self) -> None:
-        if self.workspace.wanted_tab:  # a new search
-            self.tab, self.workspace.wanted_tab = 0, ""
-        pane, search_term = self._list, self._sought
-        query = structs.replace(self.workspace.listing.query, sort="path", descending=False)
-        if (search_term, query) != self._subject:
-            self._subject, self._answer = (search_term, query), None
-            pane.hits, pane.has_moved, pane.cursor.index = Hits(), False, 0
-        place = max(0, pane.index // _PAGE - 1) * _PAGE
-        answer = self._live.get(
-            SearchText(query, search_term.text, search_term.kind == "regex", place, 3 * _PAGE, search_term.only)
-        )
+        if self.workspace.take_requested_tab():  # A new search starts on the first tab.
+            self.tab = 0
+        pane, term = self._list, self._term
+        query = self.workspace.listing.unsorted
+        if (term, query) != self._subject:
+            self._subject = (term, query)
+            self._answer = None
+            pane.start_over()
+        start = max(0, pane.index // _PAGE - 1) * _PAGE
+        answer = self._live.get(SearchText(query, term.text, term.kind == "regex", start, 3 * _PAGE, term.only))
         if answer is not None and answer is not self._answer:
             pane.show(answer)
             self._answer = answer
-        if refusal := self._live.refusal if self._live.is_current else "":
-            pane.hits, self._answer = Hits(), None
-        self.pace = 0.1 if self._answer and not self._answer.undecided else 0  # the rest of an answer shows at once
+        refusal = self._live.refusal if self._live.is_current else ""
+        if refusal:
+            pane.hits = Hits()
+            self._answer = None
+        # While the search goes on, each part of the answer is shown at once.
+        self.update_interval = 0.1 if self._answer and not self._answer.undecided else 0
         pane.when_empty = line((refusal, "bad") if refusal else self._why_no_hit())
         pane.redraw()
         pane.label(tab_spans(self.tabs(), self.tab), position=pane.position)
@@ -145,13 +192,14 @@ class SearchScreen(ReviewActions):
 
     def _why_no_hit(self) -> Span:
         answer = self._answer
-        if answer is None or answer.undecided or answer.doubt or self._is_listing_files:
+        if answer is None or answer.undecided or answer.doubt or self._may_get_more_episodes:
             return "Searching…", "muted"
         if answer.unsearched:
-            why = self.workspace.keymap.label("notices")
-            return f"No match in those that could be read. {why} tells what is wrong with the others.", "warning"
-        elsewhere = " here. The other tabs may have one" * bool(self.tab)
-        return (f"No match{elsewhere}." if answer.searched else "There is no episode to search."), "muted"
+            key = self.workspace.keymap.label("notices")
+            return f"No match in those that could be read. {key} tells what is wrong with the others.", "warning"
+        if not answer.searched:
+            return "There is no episode to search.", "muted"
+        return "No match here. The other tabs may have one." if self.tab else "No match.", "muted"
 
     def _show_snippet(self, found: FoundHit | None) -> None:
         parts = [annotation_spans(found.row), snippet_spans(found.hit)] if found else []
@@ -160,105 +208,48 @@ class SearchScreen(ReviewActions):
         if found is None:
             self._snippet.label([])
             return
-        place = (f", {place_text(found)}", "muted")
-        others = f"{found.number + 1:,} of {found.of:,} in this episode" * (found.of > 1)
-        self._snippet.label([(episode_name(found.row), "strong"), place], [state_span(found.row.status.value)], others)
+        title = [(episode_name(found.row), "strong"), (f", {place_text(found)}", "muted")]
+        position = f"{found.number + 1:,} of {found.of:,} in this episode" if found.of > 1 else ""
+        self._snippet.label(title, [state_span(found.row.status.value)], position)
 
     def banner(self, width: int) -> Iterator[list[Span]]:
-        listing, search_term, hits = self.workspace.listing, self._sought, self._list.hits
+        listing, term, hits = self.workspace.listing, self._term, self._list.hits
         counts = count_spans(hits.totals) if hits.size else []
-        written = f"/{search_term.text}/" if search_term.kind == "regex" else f'"{search_term.text}"'
+        written = f"/{term.text}/" if term.kind == "regex" else f'"{term.text}"'
         title = fit(listing.scope.title, max(8, (width - width_of(counts)) // 3), keep_end=True).rstrip()
         yield spread([(title, "muted"), (" › ", "muted"), (written, "strong")], [("  ", ""), *counts], width)
-        if listing.filter_text:
-            yield [("Only what the filter lists: ", "warning"), (listing.filter_text, "warning strong")]
-        progress = progress_spans(self._answer, self._is_listing_files) if self._answer else []
+        yield from filter_banner(listing.filter_text)
+        progress = progress_spans(self._answer, self._may_get_more_episodes) if self._answer else []
         yield spread(found_spans(hits, width - width_of(progress) - 2), progress, width)
+        yield from review_banner(self.workspace)
 
-    def hints(self) -> Hints:
-        return [
-            ("open", "open"),
-            *self.review_hints(),
-            ("right", "where"),
-            ("find", "find"),
-            ("filter", "filter"),
-            ("list_episodes", "episodes"),
-            ("next_step", "next episode"),
-        ]
+    def _episodes_with_a_hit(self) -> Listing:
+        scope, term = self.workspace.listing.as_scope, self._term
+        return Listing(self.session, scope.narrowed(f"{scope.title} › {term.text}", holding(term)))
 
-    @property
-    def _with_a_hit(self) -> Listing:
-        scope, search_term = self.workspace.listing.as_scope, self._sought
-        title = f"{scope.title} › {search_term.text}"
-        return Listing(self.session, scope.narrowed(title, holding(search_term)))
-
-    @property
-    def suite(self) -> None:
-        return None
-
-    @property
-    def row(self) -> Row | None:
-        return self._list.found.row if self._list.found else None
-
-    @property
-    def listing(self) -> Listing:
-        """In the order of the hits, so that going on to the next episode passes over none."""
-        listing = self._with_a_hit
-        listing.sort, listing.outline = "path", None
+    def _in_order_of_hits(self) -> Listing:
+        """Return the episodes in the order of their hits, so that going on to the next one passes over none."""
+        listing = self._episodes_with_a_hit()
+        listing.use_file_order()
         return listing
 
-    def go_on_to(self, row: Row) -> None:
-        hits = self._list.hits
-        places = (place - one.number for place, one in enumerate(hits.found, hits.start) if one.row.key == row.key)
-        if (place := next(places, None)) is None:
-            self.action_next_step()  # the episode at hand has more hits than are fetched
-        else:
-            self._list.go_to(place)
+    def _open(self, found: FoundHit) -> None:
+        self._list.cursor_moved()
+        highlight = found.hit.match.strip().lower()
+        listing = self._in_order_of_hits()
+        self.post_message(
+            ShowEpisode(found.row, listing, entry=found.hit.entry, highlight=highlight, phrases=_phrases(found))
+        )
 
-    @property
-    def may_open(self) -> bool:
-        return self._list.found is not None
-
-    may_next_step = may_previous_step = may_list_episodes = may_aggregates = may_open
-
-    def action_open(self) -> None:
-        if found := self._list.found:
-            self._list.moved()
-            hit, marked = found.hit, found.hit.match.strip().lower()
-            self.post_message(
-                ShowEpisode(found.row, self.listing, entry=hit.entry, highlight=marked, phrases=_phrases(found))
-            )
-
-    def action_next_step(self) -> None:
-        if (found := self._list.found) and (after := self._list.index + found.of - found.number) < self._list.length():
-            self._list.go_to(after)
-
-    def action_previous_step(self) -> None:
-        if found := self._list.found:
-            index = self._list.index - (found.number or 1)
-            self._list.go_to(index - (earlier.number if (earlier := self._list.at(index)) else 0))
-
-    def action_list_episodes(self) -> None:
-        self.post_message(ShowView("episodes", self._with_a_hit))
-
-    def action_aggregates(self) -> None:
-        self.post_message(ShowView("totals", self._with_a_hit, "Groups"))
+    def _show_in(self, view: str, tab: str = "") -> None:
+        self.post_message(ShowView(view, self._episodes_with_a_hit(), tab))
 
     def action_only(self, word: str) -> None:
-        """A click on a count."""
-        listing = self._with_a_hit
+        """List the episodes behind the count that was clicked."""
+        listing = self._episodes_with_a_hit()
         listing.show_only(word)
         self.post_message(ShowView("episodes", listing))
 
-    def action_filter(self) -> None:
-        from cube_tui.ui.dialogs.filter_prompt import FilterPrompt
-
-        listing, history = self.workspace.listing, self.workspace.filter_history
-
-        def take(text: str, final: bool) -> None:
-            if final:
-                listing.filter = text
-                history[:] = [*(one for one in history if one != text), *filter(None, [text])]
-                self.update()
-
-        self.app.push_screen(FilterPrompt(self.session, listing.unfiltered, listing.filter, history, take))
+    def _filter(self) -> None:
+        listing = self.workspace.listing
+        ask_for_filter(self.context, listing.unfiltered, listing.filter, listing.set_filter)

@@ -1,1 +1,1 @@
-"""What the screens show, apart from how: the answers of the client, cursors, and what has been seen."""
+"""These objects hold what the screens show: the client's answers, the cursors, and what the user has seen."""

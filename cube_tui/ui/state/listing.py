@@ -1,4 +1,4 @@
-"""A window on a list of episodes, with a cursor that stays on its episode, whatever happens to the rest."""
+"""A listing is a window on a list of episodes. Its cursor stays on its episode, whatever happens to the rest."""
 
 from msgspec import structs
 
@@ -9,12 +9,14 @@ from cube_tui.render.episode_list import Contents
 from cube_tui.render.summary import COUNT_FILTERS
 from cube_tui.ui.state.cursor import Cursor
 from cube_tui.ui.state.scope import ListScope
-from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.session import LiveQuery, Session
 
-_LEAST_MARGIN = 60  # rows fetched on each side of the cursor
-_FAILURES, _MOVED = "is:failing ", "is:moved "  # with a space, which no typed filter ends in
+_MIN_MARGIN = 60  # At least this many rows are fetched on each side of the cursor.
+# The built-in filters end in a space, which tells them from any that the user has typed.
+_FAILURES = "is:failing "
+_MOVED = "is:moved "
 _SHOWN_AS = {_FAILURES: "failures", _MOVED: "moved", **{f"{text} ": word for word, text in COUNT_FILTERS.items()}}
-_NOWHERE = "/dev/null"  # an empty list of paths would mean all that is read
+_NOWHERE = "/dev/null"  # An empty list of paths would mean everything that has been read.
 
 
 def _key(entry: Row | GroupHeading | None) -> RowKey | str | None:
@@ -23,54 +25,72 @@ def _key(entry: Row | GroupHeading | None) -> RowKey | str | None:
 
 class Listing:
     def __init__(self, session: Session, scope: ListScope) -> None:
-        self._session, self.scope = session, scope
+        self._session = session
+        self.scope = scope
         self.filter = ""
-        self.failures_only = self.moved_only = False
-        self.sort, self.descending = WORST_FIRST, False
+        self.failures_only = False
+        self.moved_only = False
+        self.sort = WORST_FIRST
+        self.descending = False
         self.outline: Outline | None = Outline()
-        self.added_columns: dict[str, str] = {}  # each with its field's full name
+        self.added_columns: dict[str, str] = {}  # Each column's name maps to its field's full name.
         self.sort_column: dict[str, str] = {}
-        self.cursor, self.contents = Cursor(), Contents()
-        self.window, self.shown = Window(), self.query  # the last answer, and the query that it is for
+        self.cursor = Cursor()
+        self.contents = Contents()
+        self.window = Window()  # This is the last answer, and `shown` is the query that it answers.
+        self.shown = self.query
         self.most_rows = 0
-        self.live = Live(session, Window, steers_keys=True)
+        self.live = LiveQuery(session, Window, keys_wait=True)
         self._entries: dict[int, Row | GroupHeading] = {}
-        self._held: RowKey | str | None = None
-        self._jumps = 0  # to places outside the window
+        self._anchor: RowKey | str | None = None
+        self._jumps = 0  # It counts the moves to places outside the window, each of which needs a new answer.
         self._has_moved = False
         self._empty_at = session.version
         self._taken: object = None
 
     @property
     def query(self) -> Query:
-        own = (_FAILURES * self.failures_only, _MOVED * self.moved_only, self.filter)
         return Query(
             paths=tuple(self.scope.paths) or (_NOWHERE,),
-            filters=(*self.scope.filters, *filter(None, own)),
+            filters=(*self.scope.filters, *self._own_filters()),
             matches=self.scope.matches,
             sort=self.sort,
             descending=self.descending,
             include_errors=self._session.include_errors,
         )
 
+    def _own_filters(self) -> list[str]:
+        filters = []
+        if self.failures_only:
+            filters.append(_FAILURES)
+        if self.moved_only:
+            filters.append(_MOVED)
+        if self.filter:
+            filters.append(self.filter)
+        return filters
+
+    @property
+    def unsorted(self) -> Query:
+        return structs.replace(self.query, sort="path", descending=False)
+
     @property
     def unfiltered(self) -> Query:
-        return structs.replace(self.query, filters=self.scope.filters, sort="path", descending=False)
+        return structs.replace(self.unsorted, filters=self.scope.filters)
 
     @property
     def filters(self) -> list[str]:
-        """Its own, as they hold for the rows on show."""
+        """Return the listing's own filters, as they anchored for the rows on show."""
         return [_SHOWN_AS.get(text, text) for text in self.shown.filters[len(self.scope.filters) :]]
 
     @property
     def filter_text(self) -> str:
-        """All that narrows it, for whatever shows totals of it."""
-        own = ("failures" * self.failures_only, "moved" * self.moved_only, _SHOWN_AS.get(self.filter, self.filter))
+        """Return all that narrows the listing, for a screen that shows totals of it."""
+        own = (_SHOWN_AS.get(text, text) for text in self._own_filters())
         return " ".join(filter(None, (self.scope.filter_text, *own)))
 
     @property
     def title(self) -> str:
-        """For its counts, which are of what the filters leave."""
+        """Return the title that stands beside the counts, which are of what the filters leave."""
         if not self.filters:
             return self.scope.title
         return f"{self.scope.title} › {'failures' if self.filters == ['failures'] else 'filtered'}"
@@ -80,7 +100,15 @@ class Listing:
         return bool(self.filter or self.failures_only or self.moved_only)
 
     def clear_filters(self) -> None:
-        self.filter, self.failures_only, self.moved_only = "", False, False
+        self.filter = ""
+        self.failures_only = self.moved_only = False
+
+    def set_filter(self, text: str) -> None:
+        self.filter = text
+
+    def use_file_order(self) -> None:
+        self.sort = "path"
+        self.outline = None
 
     @property
     def as_scope(self) -> ListScope:
@@ -100,8 +128,8 @@ class Listing:
     def heading_of(self, index: int) -> GroupHeading | None:
         return next((one for one in reversed(self.window.headings) if one.place <= index), self.window.above)
 
-    def moved(self) -> None:
-        self.hold()
+    def cursor_moved(self) -> None:
+        self.anchor_cursor()
         window, index, margin = self.window, self.cursor.index, self.cursor.rows + 4
         end = window.start + len(self._entries)
         if self.entry is None:
@@ -110,16 +138,27 @@ class Listing:
             self.live.ask_again()
 
     def go_to(self, row: Row) -> None:
-        self._held, self._has_moved = row.key, True
+        self._anchor = row.key
+        self._has_moved = True
         self._jumps += 1
         self.update()
 
+    def go_to_in_place(self, row: Row) -> None:
+        """Move the cursor and not the list if the row is in view, so that what was just done stays in view too."""
+        for place in range(self.cursor.top, self.cursor.top + self.cursor.rows + 2):
+            if _key(self.entry_at(place)) == row.key:
+                self.cursor.index = place
+        self.go_to(row)
+
     def to_the_top(self) -> None:
-        self._held, self._has_moved, self.cursor.index, self.cursor.top = None, False, 0, 0
+        self._anchor = None
+        self._has_moved = False
+        self.cursor.index = self.cursor.top = 0
         self._jumps += 1
 
     def sort_by(self, name: str, descending: bool) -> None:
-        self.sort, self.descending = name, descending
+        self.sort = name
+        self.descending = descending
         self.to_the_top()
 
     def show_failures(self, only: bool) -> None:
@@ -129,9 +168,10 @@ class Listing:
             self.to_the_top()
 
     def show_only(self, word: str) -> None:
-        """The episodes behind one of the counts; or, a second time, all again."""
+        """Show only the episodes behind one of the counts or, if those are on show, all of them again."""
         wanted = f"{COUNT_FILTERS[word]} "
-        self.filter, self.failures_only = "" if self.filter == wanted else wanted, False
+        self.filter = "" if self.filter == wanted else wanted
+        self.failures_only = False
 
     def toggle(self, heading: GroupHeading) -> None:
         if self.outline:
@@ -139,13 +179,14 @@ class Listing:
 
     def toggle_all(self) -> None:
         if self.outline:
-            self._held = _key(self.heading_of(self.cursor.index))
+            self._anchor = _key(self.heading_of(self.cursor.index))
             self.outline = Outline(self.outline.by, not self.outline.closed)
 
     def _request(self) -> ListEpisodes:
-        query, margin, held = self.query, max(_LEAST_MARGIN, 2 * self.cursor.rows + 8), self._held
+        query, anchor = self.query, self._anchor
+        margin = max(_MIN_MARGIN, 2 * self.cursor.rows + 8)
         same_rows = (query.paths, query.filters) == (self.shown.paths, self.shown.filters)
-        row, heading = (None, held) if isinstance(held, str) else (held, None)
+        row, heading = (None, anchor) if isinstance(anchor, str) else (anchor, None)
         return ListEpisodes(
             query,
             self.cursor.index if same_rows and self._has_moved else 0,
@@ -158,7 +199,7 @@ class Listing:
 
     @property
     def may_have_filled(self) -> bool:
-        """It is empty, and has not asked since the index last changed."""
+        """Tell whether the listing is empty, and has not asked since the index last changed."""
         return not (self.window.size or self.query.filters) and self._empty_at != self._session.version
 
     def update(self) -> None:
@@ -167,7 +208,8 @@ class Listing:
             self._taken = live.request
             self._take(live.request, live.answer or Window())
         if self.may_have_filled:
-            self._empty_at = self._session.version  # the first rows may have come, and the next key is meant for them
+            # The first rows may have come, and the next key is meant for them.
+            self._empty_at = self._session.version
             self._jumps += 1
         live.follow(self._subject, self._request)
 
@@ -176,28 +218,34 @@ class Listing:
         return self.query, self.outline, self._jumps
 
     def _take(self, request: ListEpisodes, window: Window) -> None:
-        self.window, self.shown, self.most_rows = window, request.query, max(self.most_rows, window.size)
+        self.window = window
+        self.shown = request.query
+        self.most_rows = max(self.most_rows, window.size)
         self.contents.take((*window.rows, *window.sample))
-        headings, rows = {heading.place: heading for heading in window.headings}, iter(window.rows)
+        headings = {heading.place: heading for heading in window.headings}
+        rows = iter(window.rows)
         places = range(window.start, window.start + len(window.rows) + len(headings))
         self._entries = {place: headings.get(place) or next(rows) for place in places}
-        held = next((place for place, entry in self._entries.items() if entry.key == self._held), None)
-        if held is not None:
-            self.cursor.keep_line(held)
+        anchored = next((place for place, entry in self._entries.items() if entry.key == self._anchor), None)
+        if anchored is not None:
+            self.cursor.keep_line(anchored)
         elif self.live.subject != self._subject:
             return
-        elif (request.around or request.around_heading) == self._held:
+        elif (request.around or request.around_heading) == self._anchor:
             self.cursor.index = window.place
-            if not isinstance(self._held, str) and isinstance(self.entry, GroupHeading) and not self.entry.closed:
-                self.cursor.index += self._held is not None or not self._has_moved
+            on_open_heading = isinstance(self.entry, GroupHeading) and not self.entry.closed
+            wants_a_row = isinstance(self._anchor, tuple) or (self._anchor is None and not self._has_moved)
+            if on_open_heading and wants_a_row:
+                self.cursor.index += 1
             if self._has_moved:
-                self._held = _key(self.entry)
-        else:  # the cursor has gone on meanwhile
+                self._anchor = _key(self.entry)
+        else:  # The cursor has moved on meanwhile.
             self.live.ask_again()
 
-    def hold(self) -> None:
-        """Until the user has moved, the cursor stays on the first row, whichever that is."""
-        self._held, self._has_moved = _key(self.entry), True
+    def anchor_cursor(self) -> None:
+        """Keep the cursor on its entry from now on. Until then it stays on the first row, whichever that is."""
+        self._anchor = _key(self.entry)
+        self._has_moved = True
 
     def in_view(self) -> list[Row]:
         shown = (self._entries.get(place) for place in range(self.cursor.top, self.cursor.top + self.cursor.rows))

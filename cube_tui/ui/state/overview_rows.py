@@ -1,10 +1,11 @@
-"""The rows of the overview: a run, a cube that has not run, or something to do about an empty list."""
+"""A row of the overview is a run, a cube that has not run, or something to do about an empty list."""
 
 from collections.abc import Callable
 from typing import Any
 
 from msgspec import structs
 
+from cube_tui.model.episode import FAILING
 from cube_tui.model.natural_order import natural_key
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
@@ -16,17 +17,24 @@ from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history.runs import by_cube
 from cube_tui.ui.state.cursor import Cursor
 from cube_tui.ui.state.scope import ListScope
-from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.session import LiveQuery, Session
 from cube_tui.ui.state.suite_control import SuiteControl
 
 OFFERS = {"here": "Watch this folder", "choose": "Choose a folder…", "demo": "Try the demo"}
-_PACE = 0.8  # the least time between two lists of runs
-_MOST_IN_FLIGHT = 500
+_MIN_INTERVAL = 0.8  # Once all runs are listed, the list is fetched at most once in this many seconds.
+_MAX_IN_FLIGHT = 500
 _STATE_ORDER = {"running": 0, "silent": 1}
 
 
+def toggled_mark(marked: list[Any], key: Any) -> list[Any]:
+    """Return the marks after one more: a second makes a pair, the same again clears it, and a third starts anew."""
+    if marked == [key]:
+        return []
+    return [*marked, key] if len(marked) == 1 else [key]
+
+
 def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
-    """In a monorepo, several cubes may have one module name."""
+    """Tell whether a suite is a run of this cube. In a monorepo, several cubes may have one module name."""
     same_place = not cube.folder or cube.folder == suite.settings.get("folder")
     return cube.name == suite.name or (cube.module == suite.module and same_place)
 
@@ -41,24 +49,28 @@ def _state(entry: Entry) -> str:
 
 class OverviewRows:
     def __init__(self, session: Session, suites: SuiteControl) -> None:
-        self._session, self._suites = session, suites
-        self.live = Live(session, Runs, steers_keys=True, rest=4)
+        self._session = session
+        self._suites = suites
+        self.live = LiveQuery(session, Runs, keys_wait=True, backoff=4)
         self.entries: list[Entry] = []
         # These follow from the entries. There may be thousands of those, and keys must not wait for them.
-        self.listed: list[Entry] = []  # the runs and suites, leaving out a cube's earlier ones
+        self.listed: list[Entry] = []  # These are the runs and suites, without a cube's earlier ones.
         self.runs: list[Run] = []
         self.live_entries: list[Entry] = []
         self._suite_folders: list[str] = []
-        self.episodes = self.silent = self.version = 0
+        self.episodes = 0
+        self.silent = 0
+        self.has_failures = False
+        self.version = 0
         self._runs_folder = session.setup.host_runs or runs_folder()
         self.cursor = Cursor()
-        self.searching = session.setup.home  # for result folders
-        self.marked: list[str] = []  # the keys of the runs to compare
-        self._with_history: set[str] = set()  # the cubes whose earlier runs are listed
-        self._held: str | None = None
+        self.searching = session.setup.home  # The search for result folders is still going on.
+        self.marked: list[str] = []  # These are the keys of the runs to compare.
+        self._with_history: set[str] = set()  # The earlier runs of these cubes are listed.
+        self._anchor: str | None = None
         self._made_from: object = None
         self._began: dict[str, float] = {}
-        self._in_flight = Live(session, Window, rest=10, least_rest=2)
+        self._in_flight = LiveQuery(session, Window, backoff=10, min_interval=2)
         self.order: tuple[str, bool] | None = None
         self._sort_key: Callable[[Entry], Any] = self._rank
 
@@ -72,22 +84,20 @@ class OverviewRows:
 
     @property
     def is_complete(self) -> bool:
-        """Whether all that there is to find has been listed."""
+        """Tell whether all that there is to find has been listed."""
         session, answer = self._session, self.live.answer
         starting = not self._suites.ever_started <= session.suites.keys()
         looking = starting or self.searching or (session.setup.home and session.discovery is None)
         whole = answer is not None and self.live.request == ListRuns(self.query) and not self.live.asked_while_busy
         return whole and not looking
 
-    def hold(self) -> None:
-        self._held = self.entry.key if self.entry else None
+    def anchor_cursor(self) -> None:
+        self._anchor = self.entry.key if self.entry else None
 
-    def toggle_mark(self) -> bool:
-        """On the run at the cursor. Returns whether that makes two."""
-        if self.entry and (run := self.entry.run):
-            known = [key for key in self.marked if any(one.key == key for one in self.runs)]
-            self.marked = [] if known == [run.key] else [*known, run.key] if len(known) == 1 else [run.key]
-        return len(self.marked) == 2
+    def toggle_mark(self) -> None:
+        if self.entry and self.entry.run:
+            known = {run.key for run in self.runs}
+            self.marked = toggled_mark([key for key in self.marked if key in known], self.entry.run.key)
 
     def toggle_history(self, name: str) -> None:
         self._with_history ^= {name}
@@ -95,8 +105,8 @@ class OverviewRows:
 
     def update(self, in_view: bool) -> None:
         session = self._session
-        self.live.rest = 4 if in_view else 30
-        self.live.least_rest = _PACE if self.is_complete else 0.1
+        self.live.backoff = 4 if in_view else 30
+        self.live.min_interval = _MIN_INTERVAL if self.is_complete else 0.1
         self.live.get(ListRuns(self.query))
         made_from = (
             id(self.live.answer),
@@ -115,33 +125,40 @@ class OverviewRows:
         live = [entry for entry in self.live_entries if entry.run and entry.run.running and not entry.suite]
         if live:
             running = structs.replace(self.query, filters=("status:running",), sort="updated")
-            self._in_flight.get(ListEpisodes(running, count=_MOST_IN_FLIGHT))
+            self._in_flight.get(ListEpisodes(running, count=_MAX_IN_FLIGHT))
             calls = (row for row in (self._in_flight.answer or Window()).rows if row.pending)
             longest = {row.run_key: row for row in sorted(calls, key=lambda row: waited(row) or 0)}
             for entry in live:
                 entry.longest_call = longest.get(entry.key)
 
     def sort_by(self, order: tuple[str, bool], key: Callable[[Entry], Any]) -> None:
-        """`order` is a column's title, and whether from the largest down."""
-        self.order, self._sort_key, self._made_from = order, key, None
+        """Sort the rows by `key`. `order` has the column's title, and whether the order is descending."""
+        self.order = order
+        self._sort_key = key
+        self._made_from = None
 
     def sort_as_usual(self) -> None:
-        self.order, self._sort_key, self._made_from = None, self._rank, None
+        self.order = None
+        self._sort_key = self._rank
+        self._made_from = None
 
     def _remake(self, made_from: object) -> None:
-        self._made_from, self.entries = made_from, self._list(self.live.answer or Runs())
+        self._made_from = made_from
+        self.entries = self._list(self.live.answer or Runs())
         self.version += 1
-        lost = {host.name: host for host in self._session.state.hosts if host.phase == "lost"}
-        for entry in self.entries if lost else ():
-            entry.lost = lost.get(entry.host)
+        if lost := {host.name: host for host in self._session.state.hosts if host.phase == "lost"}:
+            for entry in self.entries:
+                entry.lost = lost.get(entry.host)
         self.listed = [entry for entry in self.entries if (entry.run or entry.suite) and not entry.is_earlier]
         self.runs = [entry.run for entry in self.entries if entry.run]
         self.live_entries = [entry for entry in self.entries if _state(entry) == "running"]
         self._suite_folders = [entry.suite.folder for entry in self.listed if entry.suite]
         self.episodes = sum(entry.run.totals.n for entry in self.listed if entry.run)
         self.silent = sum(run.state == "silent" for run in self.runs)
-        if (held := next((at for at, entry in enumerate(self.entries) if entry.key == self._held), None)) is not None:
-            self.cursor.keep_line(held)
+        self.has_failures = any(run.totals.count(*FAILING) for run in self.runs)
+        keys = [entry.key for entry in self.entries]
+        if self._anchor in keys:
+            self.cursor.keep_line(keys.index(self._anchor))
 
     def _list(self, answer: Runs) -> list[Entry]:
         session = self._session
@@ -177,10 +194,11 @@ class OverviewRows:
         return list(self._session.discovery.cubes) if self._session.discovery else []
 
     def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
-        """One row for a cube, with its earlier runs folded below."""
+        """Return one row for a cube, with its earlier runs folded below."""
         # A run that was stepped through, or of `why`, `replay` or pdb, says nothing of its standing.
         latest = next((one for one in suites if one.kind == "suite" and not one.settings["paused"]), suites[0])
-        name, earlier = cube.name if cube else latest.name, [one for one in suites if one is not latest]
+        name = cube.name if cube else latest.name
+        earlier = [suite for suite in suites if suite is not latest]
         rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
         if earlier:
             is_open = name in self._with_history
@@ -190,7 +208,7 @@ class OverviewRows:
         return rows
 
     def _rank(self, entry: Entry) -> tuple[int, float, str]:
-        """Live ones first, then the latest. A run keeps its place however often it is written to."""
+        """LiveQuery ones first, then the latest. A run keeps its place however often it is written to."""
         run, suite = entry.run, entry.suite
         began = suite.started if suite else (run.started or run.updated or 0) if run else 0
         return (
@@ -206,12 +224,11 @@ class OverviewRows:
             return ListScope(f"all runs of {entry.name}", entry.history)
         if entry.unreadable:
             return ListScope("unreadable files", list(self.query.paths), filters=("status:unreadable",))
-        return (
-            ListScope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),)) if entry.run else None
-        )
+        if entry.run:
+            return ListScope(entry.name, list(self.query.paths), (Match("run_key", (entry.run.key,)),))
+        return None
 
     @property
     def paths(self) -> list[str]:
-        """Of all that is listed, leaving out a cube's earlier runs."""
-        starting = [folder for folder in self._suites.started.values() if folder not in self._session.suites]
-        return list(dict.fromkeys([*self._session.folders, *self._suite_folders, *starting]))
+        """Return the paths of all that is listed, without a cube's earlier runs."""
+        return list(dict.fromkeys([*self._session.folders, *self._suite_folders, *self._suites.starting()]))

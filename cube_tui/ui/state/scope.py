@@ -1,4 +1,4 @@
-"""Which episodes a list covers."""
+"""A scope says which episodes a list covers."""
 
 import os
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ class ListScope:
     title: str
     paths: list[str]
     matches: tuple[Match, ...] = ()
-    filters: tuple[str, ...] = ()  # of the list that this one was opened from
-    filter_text: str = ""  # how that list showed them
+    filters: tuple[str, ...] = ()  # These are the filters of the list that this one was opened from.
+    filter_text: str = ""  # That list showed its filters in these words.
 
     def narrowed(self, title: str, *matches: Match) -> "ListScope":
         return ListScope(title, self.paths, (*self.matches, *matches), self.filters, self.filter_text)
 
     def follow(self, old: str, new: str) -> None:
-        """A rerun takes the place of the run that it repeats."""
+        """Put a rerun's folder in the place of the run that it repeats."""
         if old in self.paths:
             self.paths[self.paths.index(old)] = new
 

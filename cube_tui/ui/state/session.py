@@ -1,4 +1,4 @@
-"""The dashboard's side of the client: what it was last told, and work done off the UI thread."""
+"""The session is the dashboard's side of the client: it keeps the latest state, and does work off the UI thread."""
 
 import asyncio
 import os
@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cube_tui.annotations.messages import Annotate
 from cube_tui.client import ServiceError
+from cube_tui.model.episode import Status
 from cube_tui.model.host_paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, Notices, Refused, ScoringSummary, Selected, State, StateUpdate
 from cube_tui.protocol.messages import AnyAnswer, AnyRequest
 from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, WatchPaths
+from cube_tui.render.lines import Span
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.settings.folders import is_within, runs_folder
 from cube_tui.ui.setup import Setup
@@ -27,80 +29,89 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Answer)
-_MOST_NOTICES = 2000
+_MAX_NOTICES = 2000
 _EAGER_SECONDS = 0.3
 
 
 def absolute(path: str) -> str:
-    """Not resolved, so that a link that is pointed elsewhere is followed."""
+    """Make a path absolute without resolving it, so that a link is still followed after it is pointed elsewhere."""
     if host_named(path):
         return path
     return os.path.join(os.getcwd(), os.path.expanduser(path)).removesuffix("/.").rstrip("/") or "/"
 
 
 class Session:
-    def __init__(self, setup: Setup, wake: Callable[[], None]) -> None:
-        self.setup, self.client, self._wake = setup, setup.client, wake
+    def __init__(self, setup: Setup, wake: Callable[[], None], on_restart: Callable[[], None]) -> None:
+        self.setup = setup
+        self.client = setup.client
+        self._wake = wake
+        self._on_restart = on_restart
         self.folders = list(dict.fromkeys(map(absolute, setup.paths)))
-        self.state, self.scoring_config, self.book = State(), ScoringSummary(), RubricBook()
+        self.state = State()
+        self.scoring_config = ScoringSummary()
+        self.rubrics = RubricBook()
         self.rubric_paths = list(self.client.sources.rubrics)
         self.suites: dict[str, SuiteRun] = {}
-        self.version = 0  # rises when an answer may have changed
+        self.version = 0  # It rises whenever an answer may have changed.
         self.discovery: Discovery | None = None
         self.frozen = self.pinned = False
         self.include_errors = setup.include_errors
         self.marked: list[Row] = []
-        self.undoable: list[Annotate] = []  # what takes back each annotation, the latest last
-        self.urgent = False  # something that a key asked for has arrived
-        self.has_new_rows = False  # that the screen has yet to show
-        self.questions: weakref.WeakSet[Live[Any]] = weakref.WeakSet()
-        self._notices = Live(self, Notices, rest=20, least_rest=1.0)
+        self.undoable: list[Annotate] = []  # Each request takes back one annotation. The latest is last.
+        self.urgent = False  # Something that a key asked for has arrived.
+        self.has_new_rows = False  # Rows have arrived that the screen has yet to show.
+        self.live_queries: weakref.WeakSet[LiveQuery[Any]] = weakref.WeakSet()
+        self._notices = LiveQuery(self, Notices, backoff=20, min_interval=1.0)
         self._checked_change = 0
-        self.eager_until = 0.0  # after a rubric is saved or the files are checked, the list gets no rest
+        self.eager_until = 0.0  # Just after a rubric is saved or the files are checked, lists do not back off.
         self._finished: queue.SimpleQueue[Callable[[], bool | None]] = queue.SimpleQueue()
         self._discovering = False
         self._answers_awaited = 0
-        self.on_restart: Callable[[], None] = lambda: None
-        self.client.listen(lambda news: self.post(partial(self._take_news, news)))
+        self.client.listen(lambda update: self.post(partial(self._take_update, update)))
 
     def post(self, work: Callable[[], bool | None]) -> None:
-        """To be done on the UI thread. It returns False if it has changed nothing on screen."""
+        """Have `work` run on the UI thread. It returns False if it has changed nothing on screen."""
         self._finished.put(work)
         self._wake()
 
-    def _take_news(self, news: StateUpdate | Crashed) -> bool:
-        if isinstance(news, Crashed):
-            raise ServiceError(news.why)
-        if news.restarted:
-            self.state, self.suites, self.frozen, self.pinned = State(), {}, False, False
-            self.on_restart()
-        old, self.state = self.state, news.state
-        if news.state.checked and not old.checked:
-            self._checked_change = news.state.change
-            self.urgent, self.eager_until = True, time.monotonic() + _EAGER_SECONDS
-            for question in self.questions:
-                question.end_rest()
-        if (old.change, old.busy) != (news.state.change, news.state.busy) or news.scoring_config:
-            self.version += 1
-        if news.scoring_config:
-            self.scoring_config, self.book = news.scoring_config, RubricBook(news.scoring_config.rubrics)
+    def _take_update(self, update: StateUpdate | Crashed) -> bool:
+        if isinstance(update, Crashed):
+            raise ServiceError(update.why)
+        if update.restarted:
+            self.state = State()
+            self.suites = {}
+            self.frozen = self.pinned = False
+            self._on_restart()
+        old, self.state = self.state, update.state
+        if update.state.checked and not old.checked:
+            self._checked_change = update.state.change
+            self.urgent = True
             self.eager_until = time.monotonic() + _EAGER_SECONDS
-        for folder, suite in news.suites.items():
+            for query in self.live_queries:
+                query.end_backoff()
+        if (old.change, old.busy) != (update.state.change, update.state.busy) or update.scoring_config:
+            self.version += 1
+        if update.scoring_config:
+            self.scoring_config = update.scoring_config
+            self.rubrics = RubricBook(update.scoring_config.rubrics)
+            self.eager_until = time.monotonic() + _EAGER_SECONDS
+        for folder, suite in update.suites.items():
             if suite:
                 self.suites[folder] = suite
             else:
                 self.suites.pop(folder, None)
-        old.change, old.waiting = news.state.change, news.state.waiting  # these show with the answers that follow
-        return old != news.state or bool(news.scoring_config)
+        # These two are no reason to update the screen, since they show with the answers that follow.
+        old.change, old.waiting = update.state.change, update.state.waiting
+        return old != update.state or bool(update.scoring_config)
 
     def ask(self, request: AnyRequest, done: Callable[[AnyAnswer], None] = lambda _: None) -> None:
-        """`done` runs on the UI thread."""
+        """Send a request, and have `done` take its answer on the UI thread."""
         self.client.send(request, lambda answer: self.post(partial(done, answer)))
 
     def ask_before_more_keys(self, request: AnyRequest, done: Callable[[AnyAnswer], None]) -> None:
-        self.ask(request, self._holding_keys(done))
+        self.ask(request, self._delaying_keys(done))
 
-    def _holding_keys(self, done: Callable[[Result], None]) -> Callable[[Result], None]:
+    def _delaying_keys(self, done: Callable[[Result], None]) -> Callable[[Result], None]:
         def arrived(result: Result) -> None:
             self._answers_awaited -= 1
             self.urgent = True
@@ -119,20 +130,21 @@ class Session:
         self.ask(WatchPaths((*self.folders, runs_folder())))
 
     def discover(self) -> None:
-        """Put off until cubes are shown: it costs a process, which a big folder's first seconds can do without."""
+        """Look for cubes, once. That costs a process, so it is put off until they are to be shown."""
         if not self._discovering:
             from cube_tui.suites.discovery.cubes import list_cubes
 
+            def found(discovery: "Discovery") -> None:
+                self.discovery = discovery
+
             self._discovering = True
-            self.background(
-                lambda: list_cubes(self.setup.options.python), lambda found: setattr(self, "discovery", found)
-            )
+            self.background(partial(list_cubes, self.setup.options.python), found)
 
     def background(
         self, work: Callable[[], Result], done: Callable[[Result], None], before_more_keys: bool = False
     ) -> None:
-        """`done` runs on the UI thread. A daemon thread: one of Textual's workers would delay the exit."""
-        done = self._holding_keys(done) if before_more_keys else done
+        """Run `work` on a daemon thread, then `done` on the UI thread. A worker of Textual's would delay the exit."""
+        done = self._delaying_keys(done) if before_more_keys else done
 
         def run() -> None:
             try:
@@ -143,17 +155,17 @@ class Session:
         threading.Thread(target=run, daemon=True).start()
 
     def catch_up(self) -> bool:
-        """Takes in what has happened. Returns whether the screen may have changed."""
+        """Take in what has arrived, and return whether the screen may have changed."""
         changed = False
         while not self._finished.empty():
             changed |= self._finished.get()() is not False
-        for question in sorted(self.questions, key=lambda question: question.rest):
-            question.refresh()
+        for question in sorted(self.live_queries, key=lambda query: query.backoff):
+            query.refresh()
         return changed
 
     @property
     def awaits_answer(self) -> bool:
-        """One that may open a dialog."""
+        """Tell whether an answer that may open a dialog is still to come."""
         return self._answers_awaited > 0 and not self.has_slow_host
 
     @property
@@ -161,22 +173,20 @@ class Session:
         return any(host.slow for host in self.state.hosts)
 
     @property
-    def holds_keys(self) -> bool:
-        """Whether an answer that the next key would act on is still to come."""
-        return self.awaits_answer or any(question.holds_keys for question in self.questions)
+    def delays_keys(self) -> bool:
+        """Tell whether an answer that the next key would act on is still to come."""
+        return self.awaits_answer or any(query.delays_keys for query in self.live_queries)
 
     @property
     def rows_are_behind(self) -> bool:
-        """Whether a list in view is resting, though the index has changed."""
-        return any(question.is_resting for question in self.questions)
+        """Tell whether a list in view is backing off, though the index has changed."""
+        return any(query.is_backing_off for query in self.live_queries)
 
     @property
     def notices(self) -> Notices:
-        return (
-            self._notices.get(ListNotices(_MOST_NOTICES, _MOST_NOTICES)) or Notices()
-            if self.state.checked
-            else Notices()
-        )
+        if not self.state.checked:
+            return Notices()
+        return self._notices.get(ListNotices(_MAX_NOTICES, _MAX_NOTICES)) or Notices()
 
     def freeze(self, frozen: bool) -> None:
         self.frozen = frozen
@@ -187,14 +197,30 @@ class Session:
         self.ask(PinBaseline(pinned))
 
     def is_unchecked(self, answer: Selected) -> bool:
-        """Whether it may hold rows from the stored index that the files no longer bear out."""
+        """Tell whether an answer may hold rows from the stored index that the files no longer bear out."""
         return not self.state.checked or answer.change < self._checked_change
 
+    def progress_remarks(self, answer: Selected | None, undecided: int) -> list[Span]:
+        """Return the warnings that an answer is not final, for the frame of the pane that shows it."""
+        remarks = []
+        if answer is not None and self.is_unchecked(answer):
+            remarks.append(("checking", "warning"))
+        if undecided:
+            remarks.append((f"still reading {undecided:,}", "warning"))
+        return remarks
+
+    def suite_of(self, row: Row) -> SuiteRun | None:
+        return self.suites.get(row.path)
+
+    def is_running_in_suite(self, row: Row) -> bool:
+        suite = self.suite_of(row)
+        return suite is not None and suite.live and row.status is Status.INCOMPLETE
+
     def is_stale(self, row: Row) -> bool:
-        """Whether the score on show may not be what the files now say."""
+        """Tell whether the score on show may not be what the files now say."""
         if row.stale:
             return True
-        errors, book = self.state.scoring_errors, self.book
+        errors, book = self.state.scoring_errors, self.rubrics
         # A file that has never loaded might claim any episode.
         unknown = errors.keys() - {rubric.path for rubric in book.rubrics}
         broken = bool(unknown) or any(rubric.path in errors for rubric in book.claims(row.scenario, row.task))
@@ -210,41 +236,50 @@ def _reraise(error: Exception) -> None:
     raise error
 
 
-class Live(Generic[Kind]):
-    """The latest answer to a question, which is asked again as the index changes, for as long as it is looked at."""
+class LiveQuery(Generic[Kind]):
+    """A live query keeps the latest answer to a request, and asks again as the index changes while it is looked at."""
 
     def __init__(
-        self, session: Session, kind: type[Kind], *, steers_keys: bool = False, rest: float = 1, least_rest: float = 0
+        self, session: Session, kind: type[Kind], *, keys_wait: bool = False, backoff: float = 1, min_interval: float = 0
     ) -> None:
-        """Between two askings it rests for `rest` times as long as the last one took, or that many seconds."""
-        self.least_rest = least_rest
-        self._session, self._kind, self._steers_keys, self.rest = session, kind, steers_keys, rest
+        """Make a query that expects answers of this kind.
+
+        After an answer it waits `backoff` times as long as that took, and at least `min_interval` seconds.
+        With `keys_wait`, keys are delayed until the answer about a new subject has come.
+        """
+        self._session = session
+        self._kind = kind
+        self._keys_wait = keys_wait
+        self.backoff = backoff
+        self.min_interval = min_interval
         self.answer: Kind | None = None
         self.refusal = ""
-        self.request: AnyRequest | None = None  # the one that was answered
+        self.request: AnyRequest | None = None  # This is the request that was last answered.
         self.subject: object = None
         self.asked_at = self._not_before = 0.0
         self._wanted: tuple[object, Callable[[], AnyRequest]] | None = None
         self._version: int | None = None
         self._in_flight = self._looked_at = self.asked_while_busy = False
-        session.questions.add(self)
+        session.live_queries.add(self)
 
     def get(self, request: AnyRequest) -> Kind | None:
-        """None until this very request is answered."""
+        """Return the answer, or None until this very request has been answered."""
         self.follow(request, lambda: request)
         return self.answer if self.subject == request else None
 
     def follow(self, subject: object, make_request: Callable[[], AnyRequest]) -> None:
-        """For a request that can vary, as with the cursor, while its subject stays the same."""
-        self._wanted, self._looked_at = (subject, make_request), True
+        """Keep asking about a subject whose request can vary, as a window does with the cursor."""
+        self._wanted = (subject, make_request)
+        self._looked_at = True
         self.refresh()
 
     def ask_again(self) -> None:
-        self._version, self._not_before = None, 0.0
+        self._version = None
+        self._not_before = 0.0
         self.refresh()
 
-    def end_rest(self) -> None:
-        if self._steers_keys:
+    def end_backoff(self) -> None:
+        if self._keys_wait:
             self._not_before = 0.0
 
     @property
@@ -252,30 +287,35 @@ class Live(Generic[Kind]):
         return not self._in_flight and not (self._looked_at and self._version != self._session.version)
 
     @property
-    def is_resting(self) -> bool:
-        return self._steers_keys and not (self._in_flight or self.is_current)
+    def is_backing_off(self) -> bool:
+        return self._keys_wait and not (self._in_flight or self.is_current)
 
     @property
-    def holds_keys(self) -> bool:
-        return self._steers_keys and self._in_flight and self._wanted is not None and self._wanted[0] != self.subject
+    def delays_keys(self) -> bool:
+        return self._keys_wait and self._in_flight and self._wanted is not None and self._wanted[0] != self.subject
 
     def refresh(self) -> None:
         if self._wanted is None or self._in_flight or not self._looked_at:
             return
         subject, make_request = self._wanted
         if subject != self.subject or (self._version != self._session.version and time.monotonic() >= self._not_before):
-            self._in_flight, self._looked_at = True, False
-            self._version, self.asked_at = self._session.version, time.monotonic()
+            self._in_flight = True
+            self._looked_at = False
+            self._version = self._session.version
+            self.asked_at = time.monotonic()
             request = make_request()
             self._session.ask(request, partial(self._arrived, subject, request, self._session.state.busy))
 
     def _arrived(self, subject: object, request: AnyRequest, busy: bool, answer: AnyAnswer) -> None:
-        now, self.asked_while_busy = time.monotonic(), busy
-        eager = self._steers_keys and now < self._session.eager_until
+        now = time.monotonic()
+        self.asked_while_busy = busy
+        eager = self._keys_wait and now < self._session.eager_until
         self._session.urgent |= eager or subject != self.subject
-        self.subject, self.request, self._in_flight = subject, request, False
-        self._not_before = now if eager else now + max(self.least_rest, min(5.0, self.rest * (now - self.asked_at)))
-        if self._steers_keys and isinstance(answer, Selected) and isinstance(self.answer, Selected):
+        self.subject = subject
+        self.request = request
+        self._in_flight = False
+        self._not_before = now if eager else now + max(self.min_interval, min(5.0, self.backoff * (now - self.asked_at)))
+        if self._keys_wait and isinstance(answer, Selected) and isinstance(self.answer, Selected):
             self._session.has_new_rows |= answer.change != self.answer.change
         self.answer = answer if isinstance(answer, self._kind) else None
         self.refusal = answer.why if isinstance(answer, Refused) else ""

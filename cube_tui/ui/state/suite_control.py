@@ -1,4 +1,4 @@
-"""Starts, follows and stops suites on the dashboard's behalf."""
+"""Start, follow and stop suites on the dashboard's behalf."""
 
 import os
 import threading
@@ -29,12 +29,14 @@ def _raise_if_refused(answer: AnyAnswer) -> None:
 
 class SuiteControl:
     def __init__(self, session: Session, on_rerun: Callable[[str, str], None], bell: Callable[[], None]) -> None:
-        self._session, self._on_rerun, self._bell = session, on_rerun, bell
-        self.started: dict[str, str] = {}  # the latest folder of each module started here
+        self._session = session
+        self._on_rerun = on_rerun
+        self._bell = bell
+        self.started: dict[str, str] = {}  # Each module that was started here maps to its latest folder.
         self._host_runs = session.setup.host_runs
         self.ever_started: set[str] = set()
-        self.investigations: set[str] = set()  # the runs of `why` and `replay` started here
-        self._awaited = ""  # the last of them, until its end has been acted on
+        self.investigations: set[str] = set()  # These runs of `why` and `replay` were started here.
+        self._awaited = ""  # This is the last of them, until its end has been acted on.
         self._watched: list[SuiteRun] = []
         self._spares = None
         if session.setup.rerun_on_save:
@@ -42,13 +44,13 @@ class SuiteControl:
 
             self._spares = Spares()
             threading.Thread(target=self._watch_saves, args=(self._spares,), daemon=True).start()
-        self._heard: dict[str, bool] = {}  # live runs, and whether each has failed yet
+        self._has_failed: dict[str, bool] = {}  # Each live run maps to whether it has failed yet.
 
     def all(self) -> list[SuiteRun]:
         return sorted(self._session.suites.values(), key=lambda run: -run.started)
 
     def latest(self, *names: str) -> SuiteRun | None:
-        """On the machine where suites are started."""
+        """Return the latest run with one of these names, on the machine where suites are started."""
         runs = (run for run in self.all() if run.kind == "suite" and host_of(run.folder) == host_of(self._host_runs))
         return next((run for run in runs if run.name in names or run.module in names), None)
 
@@ -60,8 +62,12 @@ class SuiteControl:
             if self._is_alive(folder)
         ]
 
+    def starting(self) -> list[str]:
+        """Return the folders of the suites that were started here, and of which nothing has been read yet."""
+        return [folder for folder in self.started.values() if folder not in self._session.suites]
+
     def _is_alive(self, folder: str) -> bool:
-        """And within reach."""
+        """Tell whether a suite is running and within reach."""
         if not host_of(folder):
             return is_alive(folder)
         run = self._session.suites.get(folder)
@@ -71,13 +77,20 @@ class SuiteControl:
         return any(host.name == host_of(folder) and host.phase == "lost" for host in self._session.state.hosts)
 
     def is_ours(self, run: SuiteRun) -> bool:
-        """A host's run is only ever run again on that host, and only if the user has named it with --host."""
+        """Tell whether we may run it again. A host's run is repeated only there, and only if --host names that host."""
         return os.path.dirname(run.folder) == self._host_runs if self._host_runs else is_ours(run)
 
+    def can_rerun(self, run: SuiteRun) -> bool:
+        return self.is_ours(run) and not self.is_running(run)
+
+    def rerun(self, run: SuiteRun, **changes: Any) -> str:
+        return self.start(run.name, run, **changes)
+
     def start(self, name: str, like: SuiteRun | None = None, **changes: Any) -> str:
-        """`like` is the run to repeat: it lends its settings, and its place on screen."""
+        """Start a suite and return its folder. It takes its settings, and its place on screen, from the run `like`."""
         options, shown = self._session.setup.options, like
-        like = self.latest(name) or like if like and like.kind != "suite" else like
+        if like and like.kind != "suite":
+            like = self.latest(name) or like
         if like is not None and name not in self.started and not self._host_runs:
             options = options_of(like)._replace(**unusual(options))
         earlier = like or self.latest(name)
@@ -85,7 +98,8 @@ class SuiteControl:
         suites = self._session.suites
         after = [folder for folder in self.live() if folder not in suites or not suites[folder].settings["paused"]]
         after = [folder for folder in after if host_of(folder) == host_of(self._host_runs)]
-        options, verdicts = options._replace(**changes), earlier.verdicts if earlier else None
+        options = options._replace(**changes)
+        verdicts = earlier.verdicts if earlier else None
         if self._host_runs:
             folder = new_folder(self._host_runs, name)
             request = StartSuite(folder, name, unusual(options), tuple(after), verdicts)
@@ -94,7 +108,7 @@ class SuiteControl:
             folder = launch(name, options, after=after, earlier=verdicts, spares=self._spares)
         self.started[name] = folder
         self.ever_started.add(folder)
-        self._heard[folder] = False
+        self._has_failed[folder] = False
         self._session.ask(LookAt(folder))
         for replaced in filter(None, (earlier, shown)):
             self._on_rerun(replaced.folder, folder)
@@ -119,13 +133,13 @@ class SuiteControl:
         self._awaited = ""
         return run
 
-    def is_going(self, run: SuiteRun) -> bool:
-        """It, or a later run of its cube that was started here."""
+    def is_running(self, run: SuiteRun) -> bool:
+        """Tell whether the run is live, or a later run of its cube that was started here is."""
         latest = self.started.get(run.name, run.folder)
         return run.live or (latest != run.folder and latest in self.live())
 
     def cancel(self, folders: Iterable[str], force: bool = False) -> None:
-        for folder in sorted(folders, reverse=True):  # the queued first, or they would start
+        for folder in sorted(folders, reverse=True):  # Queued runs go first, or they would start.
             self.order(folder, "kill" if force else "cancel")
 
     def order(self, folder: str, do: str, **details: Any) -> None:
@@ -135,19 +149,20 @@ class SuiteControl:
             send_order(folder, do, **details)
 
     def tick(self) -> None:
+        """Ring the bell for a first failure or an ending, and note which runs to repeat when a file is saved."""
         suites = self._session.suites
         for folder, run in suites.items():
-            if run.live or folder in self._heard:
+            if run.live or folder in self._has_failed:
                 failed = run.finished > run.passed
-                if self._session.setup.bell and (not run.live or failed > self._heard.get(folder, False)):
+                if self._session.setup.bell and (not run.live or (failed and not self._has_failed.get(folder))):
                     self._bell()
-                self._heard[folder] = failed
+                self._has_failed[folder] = failed
                 if not run.live:
-                    del self._heard[folder]
+                    del self._has_failed[folder]
         self._watched = [suites[folder] for folder in self.started.values() if folder in suites]
 
     def _watch_saves(self, spares: "Spares") -> None:
-        """On a thread of its own, as the time from a save to its verdict starts here."""
+        """Poll for saved files. This has a thread of its own, as the time from a save to its verdict starts here."""
         from cube_tui.suites.supervision.saves import POLL_SECONDS, SaveWatch
 
         saves = SaveWatch()
@@ -156,9 +171,10 @@ class SuiteControl:
             for run in self._watched:
                 spares.prepare(run)
                 if saves.saved_since(run):
-                    self._session.post(partial(self._rerun, run))
+                    self._session.post(partial(self._rerun_after_save, run))
 
-    def _rerun(self, run: SuiteRun) -> None:
+    def _rerun_after_save(self, run: SuiteRun) -> None:
         if self.started.get(run.name) == run.folder:
-            self.cancel([run.folder] if run.live else [])
-            self.start(run.name, run, first=tuple(task for task, passed in run.verdicts.items() if not passed))
+            if run.live:
+                self.cancel([run.folder])
+            self.rerun(run, first=tuple(task for task, passed in run.verdicts.items() if not passed))

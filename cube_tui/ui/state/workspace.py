@@ -1,4 +1,4 @@
-"""All that the screens share."""
+"""The workspace holds all that the screens share."""
 
 import os
 from collections.abc import Callable
@@ -10,36 +10,38 @@ from cube_tui.render.overview import Entry
 from cube_tui.search.terms import SearchTerm
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
-from cube_tui.ui.state.feed import EpisodeLoader
+from cube_tui.ui.state.episode_loader import EpisodeLoader
 from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.news import News
+from cube_tui.ui.state.activity_feed import ActivityFeed
 from cube_tui.ui.state.overview_rows import OverviewRows
 from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Session
 from cube_tui.ui.state.suite_control import SuiteControl
-from cube_tui.ui.state.theming import Theming
+from cube_tui.ui.state.theme_state import ThemeState
 
 if TYPE_CHECKING:
     from cube_tui.suites.investigation.console import History
 
-_MOST_LISTINGS = 200
+_MAX_LISTINGS = 200
 
 
 class Workspace:
-    def __init__(self, setup: Setup, colours: int, wake: Callable[[], None], bell: Callable[[], None]) -> None:
-        self.setup, self.colours = setup, colours
-        self.session = Session(setup, wake)
-        self.feed = EpisodeLoader(self.session)
+    def __init__(self, setup: Setup, colours: int, wake: Callable[[], None], bell: Callable[[], None], on_restart: Callable[[], None]) -> None:
+        self.setup = setup
+        self.colours = colours
+        self.session = Session(setup, wake, on_restart)
+        self.episode_loader = EpisodeLoader(self.session)
         self.suites = SuiteControl(self.session, self._follow_rerun, bell)
-        self.board = OverviewRows(self.session, self.suites)
-        self.news = News(self.session)
+        self.overview = OverviewRows(self.session, self.suites)
+        self.activity = ActivityFeed(self.session)
         self.keymap = Keymap(setup.keys)
-        self.theming = Theming(setup.theme, setup.configured_theme, colours)
+        self.themes = ThemeState(setup.theme, setup.configured_theme, colours)
         self.everything = Listing(self.session, ListScope("all runs", list(self.session.folders)))
-        self.listing = self.everything  # what Episodes and Totals show
+        self.listing = self.everything  # Episodes and Totals show this listing.
         self.filter_history: list[str] = []
-        self.search_history: list[SearchTerm] = []  # the last is the one on show
-        self.wanted_tab = ""  # of the view that is being opened
+        self.search_history: list[SearchTerm] = []  # The last one is on show.
+        self.requested_tab = ""  # The view that is being opened starts on this tab.
+        self.reviewing = False
         self._listings: dict[str, Listing] = {}
 
     @cached_property
@@ -48,36 +50,46 @@ class Workspace:
 
         return History()
 
+    def take_requested_tab(self) -> str:
+        tab, self.requested_tab = self.requested_tab, ""
+        return tab
+
+    @property
+    def has_activity(self) -> bool:
+        """Tell whether anything has happened in the runs, or is likely to."""
+        return bool(self.activity.events or self.overview.live_entries or self.overview.silent)
+
     def update(self, runs_in_view: bool) -> None:
-        self.board.update(runs_in_view)
-        self.everything.scope.paths[:] = paths = self.board.paths
+        self.overview.update(runs_in_view)
+        paths, folders = self.overview.paths, self.session.folders
+        self.everything.scope.paths[:] = paths
         self.everything.scope.title = self._title()
-        self.news.update(
-            [*self.session.folders, *sorted(self.suites.ever_started | {*paths} - {*self.session.folders})]
-        )
+        suite_folders = self.suites.ever_started | (set(paths) - set(folders))
+        self.activity.update([*folders, *sorted(suite_folders)])
 
     def _title(self) -> str:
-        listed = self.board.listed
+        listed = self.overview.listed
         names = [*self.setup.modules, *(os.path.basename(folder) or folder for folder in self.session.folders)]
         if len(listed) == 1 and not any(map(os.path.isfile, self.session.folders[:1])):
             return listed[0].name
         return names[0] if len(names) == 1 and len(listed) < 2 else "all runs"
 
     def listing_of(self, entry: Entry) -> Listing | None:
-        """Each run keeps its cursor, sort and filter."""
-        scope = self.board.scope_of(entry)
+        """Return the listing of a row of the overview. Each run keeps its cursor, sort and filter."""
+        scope = self.overview.scope_of(entry)
         if scope is None:
             return None
         listing = self._listings.pop(entry.key, None) or Listing(self.session, scope)
-        listing.scope.title, listing.scope.paths[:] = scope.title, scope.paths
+        listing.scope.title = scope.title
+        listing.scope.paths[:] = scope.paths
         self._listings[entry.key] = listing
-        if len(self._listings) > _MOST_LISTINGS:
+        if len(self._listings) > _MAX_LISTINGS:
             del self._listings[next(iter(self._listings))]
         return listing
 
     def listing_for(self, event: Event) -> Listing:
-        """Of the run that it is about; or, after a rescoring, of what moved."""
-        entry = next((one for one in self.board.entries if one.run and one.run.key == event.run_key), None)
+        """Return the listing of the run that an event is about or, for a rescoring, of what moved."""
+        entry = next((one for one in self.overview.entries if one.run and one.run.key == event.run_key), None)
         listing = (self.listing_of(entry) if entry else None) or self.everything
         listing.moved_only |= event.kind == "rescored"
         return listing
@@ -85,26 +97,25 @@ class Workspace:
     def key_of(self, listing: Listing) -> str | None:
         return next((key for key, known in self._listings.items() if known is listing), None)
 
-    def listing_of_suites(self, title: str, folders: list[str]) -> Listing:
-        listing = Listing(self.session, ListScope(title, folders))
-        if len(folders) == 1:
-            self._listings[f"cube {title}"] = listing
+    def listing_of_suite(self, title: str, folder: str) -> Listing:
+        listing = Listing(self.session, ListScope(title, [folder]))
+        self._listings[f"cube {title}"] = listing
         return listing
 
     def _follow_rerun(self, old: str, new: str) -> None:
         for listing in {self.listing, self.everything}:
             listing.scope.follow(old, new)
-        self.news.note_rerun(old)
+        self.activity.note_rerun(old)
 
     @property
-    def own_problems(self) -> list[str]:
-        return [*self.keymap.problems, *self.theming.problems]
+    def settings_problems(self) -> list[str]:
+        return [*self.keymap.problems, *self.themes.problems]
 
     @property
     def notice_count(self) -> int:
-        return len(self.own_problems) + sum(self.session.notices.counts.get(kind, 0) for kind in ("error", "warning"))
+        return len(self.settings_problems) + sum(self.session.notices.counts.get(kind, 0) for kind in ("error", "warning"))
 
     def live_suites_in_view(self) -> list[str]:
-        """Those that are this dashboard's concern: started here, or open in its list."""
+        """Return the live suites that concern this dashboard: those that it started, and those in its list."""
         started = {*self.suites.started.values(), *self.suites.investigations}
         return [folder for folder in self.suites.live() if folder in started or self.listing.scope.covers(folder)]

@@ -1,1 +1,1 @@
-"""The parts of the screens, named for what people see."""
+"""The widgets are the parts of the screens, named for what people see."""

@@ -1,4 +1,4 @@
-"""Why it fails: the failures of a list, grouped by cause, and then what is odd about its episodes."""
+"""The "Why it fails" pane groups a list's failures by cause, and then lists what is odd about its episodes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,11 +14,11 @@ from cube_tui.render.trends import cause_line
 from cube_tui.search.messages import CountOddities, Oddities
 from cube_tui.text import count
 from cube_tui.ui.state.scope import ListScope
-from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.session import LiveQuery, Session
 from cube_tui.ui.widgets.list_pane import ListPane
 
 FAILING_MATCH = Match("status", tuple(sorted(FAILING)))
-_MOST_CAUSES = 50
+_MAX_CAUSES = 50
 
 
 class Causes(ListPane):
@@ -27,8 +27,8 @@ class Causes(ListPane):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._live = Live(session, Groups, rest=8, least_rest=2)
-        self._live_oddities = Live(session, Oddities, rest=40, least_rest=2)
+        self._live = LiveQuery(session, Groups, backoff=8, min_interval=2)
+        self._live_oddities = LiveQuery(session, Oddities, backoff=40, min_interval=2)
         self._answer: Groups | None = None
         self._oddities: Oddities | None = None
         self._scope: ListScope | None = None
@@ -53,29 +53,32 @@ class Causes(ListPane):
         at_least = bool(self._oddities and word in self._oddities.incomplete)
         return [oddity_line(word, number, at_least, most, self.text_width)]
 
-    def why_empty(self) -> Iterable[Line]:
+    def empty_lines(self) -> Iterable[Line]:
         return [line(("No episode has failed." if self._answer else "", "muted"))]
 
     def update(self, scope: ListScope | None) -> None:
-        if not self.is_shown:
-            return
-        self._scope, self._answer, self._oddities = scope, None, None
+        self._scope = scope
+        self._answer = self._oddities = None
         if scope and scope.paths:
             query = Query(paths=tuple(scope.paths), filters=scope.filters, matches=scope.matches)
             failing = structs.replace(query, matches=(*scope.matches, FAILING_MATCH))
-            self._answer = self._live.get(GroupEpisodes(failing, ("cause",), _MOST_CAUSES, largest_first=True))
-            if self._answer and self._session.state.checked:  # the first paint does not wait for them
+            self._answer = self._live.get(GroupEpisodes(failing, ("cause",), _MAX_CAUSES, largest_first=True))
+            if self._answer and self._session.state.checked:  # The first paint does not wait for the oddities.
                 self._oddities = self._live_oddities.get(CountOddities(query, patient=True))
         self.redraw()
         totals = self._answer.totals if self._answer else None
         failed, errors = (totals.count(Status.FAILED), totals.count(*ERRORS)) if totals else (0, 0)
-        remark = ", ".join(filter(None, (f"{failed:,} failed" * bool(failed), count(errors, "error") * bool(errors))))
+        counts = []
+        if failed:
+            counts.append(f"{failed:,} failed")
+        if errors:
+            counts.append(count(errors, "error"))
         below = oddities_in_brief(self._oddities) if self._oddities and self.length() > self.rows else ""
-        self.label([("Why it fails", "strong")], [(remark, "muted")] * bool(remark), below)
+        self.label([("Why it fails", "strong")], [(", ".join(counts), "muted")] if counts else [], below)
 
     @property
     def chosen(self) -> ListScope | None:
-        """The episodes of the cause at the cursor."""
+        """Return the episodes of the cause at the cursor."""
         if not (self._scope and self.length()):
             return None
         if self.index < len(self._groups):

@@ -1,4 +1,4 @@
-"""The panes above and below Compare's table: the verdict, and the detail of the line at the cursor."""
+"""The verdict stands above Compare's table, and the detail of the line at the cursor stands below it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,21 +36,22 @@ def _summary_lines(answer: Compared | None, width: int) -> Iterator[Line]:
         yield line(("It takes two runs to compare.", "strong"))
 
 
-class Summary(TextPane):
+class CompareSummary(TextPane):
     def __init__(self) -> None:
         super().__init__(id="summary")
         self.styles.height = 3
         self._sized_for: object = None
 
     def update(self, answer: Compared | None, notes: list[Span], across: str, most_rows: int) -> None:
-        """It grows to hold what it has to say, and does not shrink again while the same sides are followed."""
+        """Show the verdict. The pane grows to hold it, and does not shrink again while the same sides are compared."""
         self.show(lambda width: _summary_lines(answer, width), None, [id(answer)])
         names = [side.name for side in answer.sides] if answer else []
         if answer:
             rows = sum(1 for one in _summary_lines(answer, self.text_width) for _ in wrap(one, self.text_width))
             subject = type(answer), names, self.text_width, most_rows
             rows = min(most_rows, max(rows, self.rows if subject == self._sized_for else 1))
-            self._sized_for, self.styles.height = subject, rows + 2
+            self._sized_for = subject
+            self.styles.height = rows + 2
         self.redraw()
         if isinstance(answer, Comparison):
             paired = (f"{count(answer.difference.tasks, 'task')} scored in both", "muted")
@@ -63,31 +64,35 @@ class Summary(TextPane):
 def _title(label: str, row: Row | None) -> list[Span]:
     if row is None:
         return [(f"{label} ", "accent strong")]
-    verdict = state_span(row.status.value, score_text(row.score) * (row.score is not None))
+    verdict = state_span(row.status.value, "" if row.score is None else score_text(row.score))
     return [(f"{label} ", "accent strong"), verdict, (f" {episode_name(row)}", "strong")]
 
 
-class Detail(Vertical):
-    """For a task, where its two episodes part: as their calls, or with room to spare as whole conversations."""
+class CompareDetail(Vertical):
+    """For a task, the detail shows where its two episodes part: as calls or, given room, as whole conversations."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.styles.height = session, _DETAIL_HEIGHT
-        self._text, self._talks = TextPane(id="detail"), Conversations()
+        self.styles.height = _DETAIL_HEIGHT
+        self._session = session
+        self._text = TextPane(id="detail")
+        self._conversations = Conversations()
         self._loaded: tuple[tuple[Row, Row], TwoEpisodes | str] | None = None
         self._loading = False
 
     def compose(self) -> ComposeResult:
-        self._talks.display = False
-        yield from (self._text, self._talks)
+        self._conversations.display = False
+        yield from (self._text, self._conversations)
 
     def _episodes(self, a: Row, b: Row) -> TwoEpisodes | str:
-        """One pair is read at a time, and a large recording not at all, as the cursor may be passing by."""
+        """Return both episodes, or a message. As the cursor may be passing by, only one small pair is read at a time."""
         if max(a.steps or 0, b.steps or 0) > _PREVIEW_STEPS:
             return "They are long, so they are read only when opened."
 
         def arrived(result: TwoEpisodes | str) -> None:
-            self._loading, self._loaded, self._session.urgent = False, ((a, b), result), True
+            self._loading = False
+            self._loaded = ((a, b), result)
+            self._session.urgent = True
 
         if not self._loading and not (self._loaded and self._loaded[0] == (a, b)):
             self._loading = True
@@ -99,20 +104,27 @@ class Detail(Vertical):
         self.styles.height = _TALL_DETAIL_HEIGHT if tall else _DETAIL_HEIGHT
         task = item if isinstance(item, TaskChange) else None
         two = self._episodes(task.a.row, task.b.row) if task and task.a.row and task.b.row else None
-        if self._talks.display != (as_talks := tall and wide and two is not None):
-            self._talks.display, self._text.display = as_talks, not as_talks
+        self._conversations.display = tall and wide and two is not None
+        self._text.display = not self._conversations.display
         parting = two.diff.parting_text() if isinstance(two, TwoEpisodes) else ""
-        if task and as_talks:
-            self._talks.show(*((two, "") if isinstance(two, TwoEpisodes) else (None, two or "")))
-            self._talks.update([_title("A", task.a.row), _title("B", task.b.row)], parting)
+        if task and self._conversations.display:
+            if isinstance(two, TwoEpisodes):
+                self._conversations.show(two)
+            else:
+                self._conversations.show(None, two or "")
+            self._conversations.update([_title("A", task.a.row), _title("B", task.b.row)], parting)
             return
-        title, text = _name_of(answer, item), self._text
-        version = [id(answer), two, text.rows]
-        text.show(
-            lambda width: _task_lines(task, two, width, text.rows) if task else _lines(answer, item), title, version
-        )
-        text.redraw()
-        text.label([(title, "strong"), (f": {parting}" * bool(parting), "")] * bool(title))
+        name, pane = _name_of(answer, item), self._text
+
+        def lines(width: int) -> Iterable[Line]:
+            return _task_lines(task, two, width, pane.rows) if task else _item_lines(answer, item)
+
+        pane.show(lines, name, [id(answer), two, pane.rows])
+        pane.redraw()
+        title = [(name, "strong")] if name else []
+        if parting:
+            title.append((f": {parting}", ""))
+        pane.label(title)
 
 
 def _name_of(answer: Compared | None, item: object) -> str:
@@ -129,7 +141,7 @@ def _task_lines(task: TaskChange, two: TwoEpisodes | str | None, width: int, row
     return [line((two or f"Only {'A' if task.a.row else 'B'} has an episode of it.", "muted"))]
 
 
-def _lines(answer: Compared | None, item: object) -> Iterable[Line]:
+def _item_lines(answer: Compared | None, item: object) -> Iterable[Line]:
     if isinstance(item, GroupChange):
         return comparison.group_lines(item)
     if isinstance(answer, Leaderboard) and isinstance(item, Standing):

@@ -1,48 +1,55 @@
-"""An episode as one scrolling transcript. Its place is a passage and a line in it, so any step opens at once."""
+"""This pane shows an episode as one scrolling transcript.
+
+A place in it is a passage and a line within that passage. Lines above the view are never made, so any step opens at once.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 
 from cube_tui.render.conversation import Conversation, Passage, Unfolding
 from cube_tui.render.lines import Line, line, wrap
-from cube_tui.ui.state.feed import Loaded
+from cube_tui.ui.state.episode_loader import LoadedEpisode
 from cube_tui.ui.widgets.pane import FAR, Pane
 
-Place = tuple[int, int]  # the index of a passage, and a line of it
-_MOST_KEPT = 400  # passages
-_LEAST_JUMP = 2000  # lines: a longer scroll goes by passages
+Place = tuple[int, int]  # A place is the index of a passage, and a line of it.
+_MAX_CACHED_PASSAGES = 400
+_MIN_JUMP = 2000  # A scroll of this many lines or more goes by passages.
 
 
 class ConversationPane(Pane):
     def __init__(self, id: str | None = None, pictures: bool = False) -> None:
         super().__init__(id)
         self.unfolding = Unfolding()
-        self.loaded: Loaded | None = None
-        self.entry = 0  # that the cursor is on
+        self.loaded: LoadedEpisode | None = None
+        self.entry = 0  # The cursor is on this entry of the timeline.
         self.following = False
         self.placeholder = line()
         self._pictures = pictures
         self._conversation: Conversation | None = None
         self._passages: list[Passage] = []
-        self._made: dict[Passage, list[Line]] = {}
-        self._made_for = (0, 0)
+        self._cache: dict[Passage, list[Line]] = {}
+        self._cached_size = (0, 0)
         self._top: Place = (0, 0)
-        self._reveal: float | None = None  # how far down the pane the cursor is to come, at the next redraw
+        self._reveal: float | None = None  # The next redraw brings the cursor into view, this share of the way down.
 
-    def show(self, loaded: Loaded | None, clock: str = "") -> None:
+    def show(self, loaded: LoadedEpisode | None, clock: str = "") -> None:
         if loaded is not self.loaded:
             if not (loaded and self.loaded and loaded.row.key == self.loaded.row.key):
-                self.unfolding, self._passages, self._top, self.entry = Unfolding(), [], (0, 0), 0
+                self.unfolding = Unfolding()
+                self._passages = []
+                self._top = (0, 0)
+                self.entry = 0
             self.loaded = loaded
             self._rebuild()
         if self._conversation and clock != self._conversation.clock:
             self._conversation.clock = clock
-            self._made.pop((self.last, 0), None)
+            self._cache.pop((self.last, 0), None)
 
     def _rebuild(self) -> None:
         top = self._passages[self._top[0]] if self._passages else (0, 0)
-        self._made, self._made_for = {}, (self.text_width, self.rows)
-        rows = max(6, self.rows - 4) * self._pictures
+        self._cache = {}
+        self._cached_size = (self.text_width, self.rows)
+        rows = max(6, self.rows - 4) if self._pictures else 0
         self._conversation = Conversation(self.loaded.timeline, self.unfolding, rows) if self.loaded else None
         self._passages = self._conversation.passages() if self._conversation else []
         index = min(bisect_left(self._passages, top), max(0, len(self._passages) - 1))
@@ -55,11 +62,11 @@ class ConversationPane(Pane):
 
     def _lines(self, index: int) -> list[Line]:
         passage = self._passages[index]
-        if passage not in self._made and self._conversation:
-            if len(self._made) > _MOST_KEPT:
-                self._made.clear()
-            self._made[passage] = self._conversation.lines(passage, self.text_width)
-        return self._made[passage]
+        if passage not in self._cache and self._conversation:
+            if len(self._cache) > _MAX_CACHED_PASSAGES:
+                self._cache.clear()
+            self._cache[passage] = self._conversation.lines(passage, self.text_width)
+        return self._cache[passage]
 
     def _shifted(self, place: Place, by: int) -> Place:
         index, offset = place[0], place[1] + by
@@ -72,7 +79,7 @@ class ConversationPane(Pane):
         return index, max(0, min(offset, len(self._lines(index)) - 1))
 
     def _places(self) -> list[Place]:
-        """Those in view."""
+        """Return the places that are in view."""
         found: list[Place] = []
         index, offset = self._top
         while index < len(self._passages) and len(found) < self.rows:
@@ -91,16 +98,17 @@ class ConversationPane(Pane):
         return self._shifted(self._end_of(len(self._passages) - 1), 1 - self.rows)
 
     def _top_that_shows(self, cursor: Place, share: float) -> Place:
-        """As much of the cursor's passage as fits, and its own line in any case."""
+        """Return a top that shows the cursor's line, and as much of its passage as fits."""
         top = self._shifted(cursor, -int(share * self.rows)) if share else min(self._top, (cursor[0], 0))
         with_its_end = min(self._shifted(self._end_of(cursor[0]), 1 - self.rows), self._shifted(cursor, -1))
         return max(top, with_its_end, self._shifted(cursor, 2 - self.rows))
 
-    def _settle(self) -> None:
-        if self._made_for != (self.text_width, self.rows):
+    def _place_top(self) -> None:
+        if self._cached_size != (self.text_width, self.rows):
             self._rebuild()
             self._reveal = self._reveal or 0
-        cursor, self._top = self._cursor_place(), self._shifted(self._top, 0)
+        cursor = self._cursor_place()
+        self._top = self._shifted(self._top, 0)
         if self.following:
             self._top = min(self._last_top(), cursor)
         elif self._reveal is not None:
@@ -112,12 +120,12 @@ class ConversationPane(Pane):
     def lines_in_view(self) -> Sequence[tuple[Line, bool]]:
         if not self._passages:
             return [(part, False) for part in wrap(self.placeholder, self.text_width)]
-        self._settle()
+        self._place_top()
         cursor = self._cursor_place()
         return [(self._lines(place[0])[place[1]], place == cursor) for place in self._places()]
 
     def extent(self) -> tuple[int, int]:
-        """Passages that are out of view count as the average of those in it."""
+        """Estimate the extent, taking each passage that is out of view to be as long as the average one in view."""
         places = self._places()
         if not places:
             return 0, 0
@@ -127,29 +135,30 @@ class ConversationPane(Pane):
         return above, above + len(places) + len(self._lines(last)) - 1 - end + (len(self._passages) - 1 - last) * each
 
     def go_to(self, entry: int, centred: bool = False) -> None:
-        self.entry, self._reveal = max(0, min(entry, self.last)), 0.45 if centred else 0
+        self.entry = max(0, min(entry, self.last))
+        self._reveal = 0.45 if centred else 0
         self.following = self.entry == self.last and bool(self.loaded and self.loaded.is_unfinished)
 
     def go_to_next_of(self, entries: Sequence[int]) -> None:
-        """Past the last, it starts again."""
+        """Go to the next of these entries or, from the last one, to the first."""
         self.go_to(min((one for one in entries if one > self.entry), default=min(entries)), centred=True)
 
     def scroll_lines(self, by: int) -> None:
         if not self._passages:
             return
-        self._settle()
-        if abs(by) >= _LEAST_JUMP:
+        self._place_top()
+        if abs(by) >= _MIN_JUMP:
             top, total = self.extent()
             self._top = max(0, min(len(self._passages) - 1, (top + by) * len(self._passages) // total)), 0
         else:
             self._top = self._shifted(self._top, by)
         self.following = False
-        self._settle()
+        self._place_top()
         entries = [self._passages[index][0] for index, _ in self._places()]
         self.entry = max(entries[0], min(self.entry, entries[-1]))
 
     def move(self, by: int) -> None:
-        """To the next step, once the rest of this one has been scrolled into view."""
+        """Move to the next step, once the rest of this one has been scrolled into view."""
         if not self._passages:
             return
         if abs(by) >= FAR:
@@ -157,7 +166,7 @@ class ConversationPane(Pane):
             self._top = (0, 0) if by < 0 else self._last_top()
             self._reveal = None
             return
-        self._settle()
+        self._place_top()
         entry, places = self.entry, self._places()
         edge = places[-1 if by > 0 else 0]
         beyond = self._shifted(edge, by)
@@ -190,10 +199,11 @@ class ConversationPane(Pane):
             entry = self._passages[places[y][0]][0]
             if entry == self.entry:
                 self.post_message(self.Opened())
-            self.entry, self.following = entry, False
+            self.entry = entry
+            self.following = False
 
     def _match_from(self, place: Place, phrases: Sequence[str] = ()) -> Place | None:
-        """The first in the cursor's entry; with phrases, the first on a line that holds one."""
+        """Return the next match in the cursor's entry. Given phrases, its line must hold one of them."""
         for index in range(place[0], bisect_left(self._passages, (self.entry + 1, 0))):
             if self._conversation and self._conversation.may_hold(self._passages[index], self.highlight):
                 for at, one in enumerate(self._lines(index)):
@@ -203,17 +213,21 @@ class ConversationPane(Pane):
         return None
 
     def show_match(self, below: bool, phrases: Sequence[str] = ()) -> bool:
-        """Unfolds the cursor's entry if need be. `below` passes over what is in view. Returns whether there is one."""
+        """Scroll to a match in the cursor's entry, unfolding it if need be, and return whether there is one.
+
+        With `below`, the matches that are already in view are passed over.
+        """
         if not self._passages:
             return False
-        self._settle()
+        self._place_top()
         start = (self._cursor_place()[0], 0)
         if not below and not self.unfolding.is_open(self.entry) and self._match_from(start, phrases) is None:
             self.toggle()
-            self._settle()
+            self._place_top()
         places = self._places()
         start = (places[-1][0], places[-1][1] + 1) if below else start
         found = (self._match_from(start, phrases) if phrases else None) or self._match_from(start)
         if found and found not in places:
-            self._top, self.following = self._shifted(found, -2), False
+            self._top = self._shifted(found, -2)
+            self.following = False
         return found is not None

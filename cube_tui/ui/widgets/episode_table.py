@@ -1,4 +1,4 @@
-"""The list of episodes."""
+"""This table lists the episodes, under a heading for each group."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from cube_tui.render.marks import STATES, in_words, joined, short_path
 from cube_tui.text import count
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.list_pane import ListPane
+from cube_tui.ui.widgets.styled import action_link
 
 
 class EpisodeTable(ListPane):
@@ -22,8 +23,9 @@ class EpisodeTable(ListPane):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self.listing = workspace, workspace.listing
-        self.stuck_seconds = STUCK_SECONDS
+        self._workspace = workspace
+        self.listing = workspace.listing
+        self._stuck_seconds = STUCK_SECONDS
         self._columns: list[Column[Row]] = []
         self._unseen: set[RowKey] = set()
 
@@ -35,7 +37,7 @@ class EpisodeTable(ListPane):
         window, shown = listing.window, listing.shown
         added = {**listing.added_columns, **listing.sort_column}
         style = ListStyle(
-            window.varies, window.grouped_by, bool(window.movement), shown.sort, added, self.stuck_seconds
+            window.varies, window.grouped_by, bool(window.movement), shown.sort, added, self._stuck_seconds
         )
         sample, is_stale = window.sample or window.rows, self._workspace.session.is_stale
         self._columns = list_columns(listing.contents, style, sample, is_stale, self.text_width)
@@ -54,48 +56,56 @@ class EpisodeTable(ListPane):
 
     def gutter_of(self, line: Line, at_cursor: bool) -> list[Span]:
         key = line.target.key if isinstance(line.target, Row) else None
-        marked = any(row.key == key for row in self._workspace.session.marked)
-        flag = ("◆", "info") if marked else ("•", "bad strong") if key in self._unseen else (" ", "")
+        if any(row.key == key for row in self._workspace.session.marked):
+            flag = ("◆", "info")
+        elif key in self._unseen:
+            flag = ("•", "bad strong")
+        else:
+            flag = (" ", "")
         return [("▸" if at_cursor else " ", "accent"), flag]
 
-    def moved(self) -> None:
-        self.listing.moved()
+    def cursor_moved(self) -> None:
+        self.listing.cursor_moved()
         if row := self.listing.row:
-            self._workspace.news.see(row.key)
+            self._workspace.activity.mark_seen(row.key)
 
     def action_choose_column(self, number: int) -> None:
-        """A click on a header sorts by it, and a second reverses that."""
+        """Sort by the header that was clicked. A second click reverses the order."""
         if number < len(self._columns):
             name = self._columns[number].sort
             self.listing.sort_by(name, descending=self.listing.sort == name and not self.listing.descending)
 
-    def update(self) -> None:
+    def update(self, stuck_seconds: float) -> None:
         workspace = self._workspace
-        self.listing, self.cursor, self._unseen = (
-            workspace.listing,
-            workspace.listing.cursor,
-            workspace.news.unseen_rows,
-        )
+        self.listing = workspace.listing
+        self.cursor = workspace.listing.cursor
+        self._unseen = workspace.activity.unseen_rows
+        self._stuck_seconds = stuck_seconds
         self.redraw()
-        listing, window, shown = self.listing, self.listing.window, self.listing.shown
-        order = "worst first" if shown.sort == WORST_FIRST else f"by {shown.sort}"
-        order = order.replace("worst", "best") if shown.descending else order
-        grouping = f" by {in_words(window.grouped_by.rpartition('.')[2])}" * bool(window.grouped_by)
-        title = [
-            link((f"Episodes{grouping}", "strong"), "screen.group_by"),
-            link((f", {order}", "muted"), "screen.sort"),
-        ]
-        narrowing = " ".join(filter(None, (listing.scope.filter_text, *listing.filters)))
-        notes = [
-            ("checking" * workspace.session.is_unchecked(window), "warning"),
-            (f"still reading {window.undecided:,}" if window.undecided else "", "warning"),
-            ("errors count" * shown.include_errors, "info"),
-            link((narrowing, "warning strong"), "screen.filter"),
-        ]
-        remark = joined(notes) or [link((f"{workspace.keymap.label('filter')} filter", "muted"), "screen.filter")]
-        if joined(notes) and sum(len(text) for text, _ in (*title, *remark)) > self.outer_size.width - 9:
-            title, remark = remark, []  # what narrows the list outranks how it is ordered
+        title, remark = self._title(), self._remark()
+        if not remark:
+            remark = [action_link((f"{workspace.keymap.label('filter')} filter", "muted"), "filter")]
+        elif sum(len(text) for text, _ in (*title, *remark)) > self.outer_size.width - 9:
+            title, remark = remark, []  # What narrows the list outranks how it is ordered.
         self.label(title, remark, " · ".join(filter(None, (self._earlier, self._place))))
+
+    def _title(self) -> list[Span]:
+        grouped_by, shown = self.listing.window.grouped_by, self.listing.shown
+        name = f"Episodes by {in_words(grouped_by.rpartition('.')[2])}" if grouped_by else "Episodes"
+        if shown.sort == WORST_FIRST:
+            order = "best first" if shown.descending else "worst first"
+        else:
+            order = f"by {shown.sort}"
+        return [action_link((name, "strong"), "group_by"), action_link((f", {order}", "muted"), "sort")]
+
+    def _remark(self) -> list[Span]:
+        listing = self.listing
+        remarks = self._workspace.session.progress_remarks(listing.window, listing.window.undecided)
+        if listing.shown.include_errors:
+            remarks.append(("errors count", "info"))
+        if filters := " ".join(filter(None, (listing.scope.filter_text, *listing.filters))):
+            remarks.append(action_link((filters, "warning strong"), "filter"))
+        return joined(remarks)
 
     @property
     def _earlier(self) -> str:
@@ -104,7 +114,7 @@ class EpisodeTable(ListPane):
 
     @property
     def _place(self) -> str:
-        """Headings take a place in the list, but are no episodes."""
+        """Return the cursor's position. Headings take a place in the list, but are not counted as episodes."""
         listing, window = self.listing, self.listing.window
         if window.size <= self.cursor.rows:
             return ""
@@ -113,7 +123,7 @@ class EpisodeTable(ListPane):
             return f"{within:,} of {heading.size:,} in {heading.title[-30:] or 'this group'}" if within else ""
         return self.position
 
-    def why_empty(self) -> Iterator[Line]:
+    def empty_lines(self) -> Iterator[Line]:
         workspace, listing = self._workspace, self.listing
         keys, session, window = workspace.keymap, workspace.session, listing.window
         suites = [session.suites[path] for path in listing.scope.paths if path in session.suites]
@@ -151,7 +161,7 @@ class EpisodeTable(ListPane):
             yield line(f"No episode in {short_path(path)}{', which does not exist yet.' if missing else '.'}")
         if passed_over := sum(session.notices.passed_over_counts.values()):
             yield line(f"Passed over {count(passed_over, 'file')}; {keys.label('notices')} says which and why.")
-        yield from [BLANK] * bool(session.folders)
-        way = f"{keys.label('overview')} then {keys.label('add_folder')}"
-        advice = f"Episodes appear here as they are written. {way} watches another folder."
+        if session.folders:
+            yield BLANK
+        advice = f"Episodes appear here as they are written. {keys.label('add_folder')} watches another folder."
         yield line((advice, "muted"))

@@ -1,4 +1,4 @@
-"""A framed pane of lines, of which only those in view are ever made."""
+"""A pane is a frame around lines, of which only those in view are ever made."""
 
 import re
 from collections.abc import Sequence
@@ -18,19 +18,22 @@ from textual.strip import Strip
 from cube_tui.render.lines import Line, Span, fit_spans, link, width_of
 from cube_tui.ui.widgets.styled import changed_lines, styles_of
 
-FAR = 10**9
+FAR = 10**9  # A move of this many lines reaches the end of any pane.
 _WHEEL_LINES = 3
 
 
 class ThinThumb(ScrollBarRender):
-    """Half a cell wide, so that it does not touch the text."""
+    """The scrollbar's thumb is half a cell wide, so that it does not touch the text."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         size, look = options.height or console.height, console.get_style(self.style)
         length = max(1, round(size * min(1, self.window_size / max(1, self.virtual_size))))
         start = round((size - length) * self.position / max(1, self.virtual_size - self.window_size))
         for y in range(size):
-            action = "scroll_up" if y < start else "grab" if y < start + length else "scroll_down"
+            if y < start:
+                action = "scroll_up"
+            else:
+                action = "grab" if y < start + length else "scroll_down"
             yield Segment("▐" if action == "grab" else " ", look + Style.from_meta({"@mouse.down": action}))
             yield Segment.line()
 
@@ -39,32 +42,35 @@ ScrollBar.renderer = ThinThumb
 
 
 class Pane(ScrollView, can_focus=True, inherit_bindings=False):
-    """Its keys are bound on the screen, where a user's own bindings replace them."""
+    """A pane binds no keys. The screen handles them all, so that the user can rebind any."""
 
     GUTTER: ClassVar[int] = 1
     ALLOW_SELECT = True
-    _narrowed_to: list[Region] | None = None
+    _repaint_only: list[Region] | None = None
 
     class Changed(Message):
-        """By the mouse, or by a new size."""
+        """The mouse, the focus or a new size has changed what the pane should show."""
 
     class Opened(Message):
-        """A click on what the cursor is on, which does what Enter does."""
+        """The user has clicked what the cursor is on, which does what Enter does."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.auto_links = False
         self.highlight = ""
-        self.text_width, self.rows = 1, 1  # as of the last redraw: asking Textual each time is slow
+        # The size is kept from the last redraw, because asking Textual each time is slow.
+        self.text_width = 1
+        self.rows = 1
         self._rows: list[list[Span]] = []
-        self._labels: tuple[object, ...] = ((), (), 0, None)
+        self._drawn_title: object = None
+        self._drawn_position: object = None
 
     def lines_in_view(self) -> Sequence[tuple[Line, bool]]:
-        """Each with whether the cursor is on it."""
+        """Return each line in view, with whether the cursor is on it."""
         raise NotImplementedError
 
     def extent(self) -> tuple[int, int]:
-        """The first line in view and the number of lines, as far as they are known."""
+        """Return the first line in view and the number of lines, as far as they are known."""
         raise NotImplementedError
 
     def scroll_lines(self, by: int) -> None:
@@ -77,23 +83,29 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         self.move(direction * max(2, self.rows - 1))
 
     def click_line(self, y: int) -> None:
-        """On the line that far down the pane."""
+        """Handle a click on the line that is `y` rows down the pane."""
 
     def gutter_of(self, line: Line, at_cursor: bool) -> list[Span]:
         return [(("▸" if at_cursor else " ").ljust(self.GUTTER), "accent")]
 
     @property
     def in_focus(self) -> bool:
-        """Unlike `has_focus`, it does not wait for a message."""
+        """Tell whether the pane has the focus. Unlike `has_focus`, this does not wait for a message."""
         return self.screen.focused is self
 
     @property
     def is_shown(self) -> bool:
         return bool(self.size.width and self.size.height)
 
+    @property
+    def is_displayed(self) -> bool:
+        """Tell whether neither the pane nor a container of it is hidden. A zoom of another pane does not count."""
+        return all(node.display for node in self.ancestors_with_self)
+
     def _measure(self) -> None:
         region = self.scrollable_content_region
-        self.text_width, self.rows = max(1, region.width - self.GUTTER), max(1, region.height)
+        self.text_width = max(1, region.width - self.GUTTER)
+        self.rows = max(1, region.height)
 
     def redraw(self) -> None:
         if not self.is_shown:
@@ -108,14 +120,14 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
             self._rows.append(spans)
         if regions := changed_lines(old, self._rows, width):
             self.refresh(*regions)
-        self._tell_scrollbar()
+        self._update_scrollbar()
 
     def render_line(self, y: int) -> Strip:
         spans = self._rows[y] if y < len(self._rows) else []
         if (selection := self.text_selection) and (selected := selection.get_span(y)):
             spans = _selected(spans, *selected)
-        looks = styles_of(self)
-        strip = looks.strip(spans).adjust_cell_length(self.text_width + self.GUTTER + 1, looks.style(""))
+        theme_styles = styles_of(self)
+        strip = theme_styles.strip(spans).adjust_cell_length(self.text_width + self.GUTTER + 1, theme_styles.style(""))
         return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -123,38 +135,44 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         return "\n".join(part.rstrip() for part in selection.extract(text).split("\n")), "\n"
 
     def label(self, title: Sequence[Span], remark: Sequence[Span] = (), position: str = "") -> None:
-        """Writes on the frame: the title, a remark at the other end of the top, and a position at the bottom."""
-        width, looks, old = self.outer_size.width, styles_of(self), self._labels
-        self._labels = (*title, *remark, self.in_focus), position, width, looks
+        """Write on the frame: the title, a remark at the other end of the top, and a position at the bottom."""
+        width, theme_styles = self.outer_size.width, styles_of(self)
         room = width - 6
-        if self._labels[0] != old[0] or self._labels[2:] != old[2:]:
+        new_title = (*title, *remark, self.in_focus, width, theme_styles)
+        new_position = (position, width, theme_styles)
+        if new_title != self._drawn_title:
+            self._drawn_title = new_title
             spare = room - width_of((*title, *remark)) - 2
             if remark and spare > 0:
-                rule = ("━", "accent") if self.in_focus else ("─", "rule")
-                title = [*title, (" " + rule[0] * spare + " ", rule[1]), *remark]
-            self._narrowed_to = [Region(-2, -1, width + 2, 1)]
-            self.border_title = looks.content(fit_spans(title, room) if width_of(title) > room > 0 else title)
-        if self._labels[1:] != old[1:]:
-            self._narrowed_to = [Region(-2, self.size.height, width + 2, 1)]
-            self.border_subtitle = looks.content([(position, "muted")])
-        self._narrowed_to = None
+                rule, role = ("━", "accent") if self.in_focus else ("─", "rule")
+                title = [*title, (f" {rule * spare} ", role), *remark]
+            self._repaint_only = [Region(-2, -1, width + 2, 1)]
+            self.border_title = theme_styles.content(fit_spans(title, room) if width_of(title) > room > 0 else title)
+        if new_position != self._drawn_position:
+            self._drawn_position = new_position
+            self._repaint_only = [Region(-2, self.size.height, width + 2, 1)]
+            self.border_subtitle = theme_styles.content([(position, "muted")])
+        self._repaint_only = None
 
     def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
         # Textual repaints a whole widget for a new title or length. We know which lines those touch.
-        if self._narrowed_to is not None and not regions:
-            regions, repaint = tuple(self._narrowed_to), bool(self._narrowed_to)
+        if self._repaint_only is not None and not regions:
+            regions = tuple(self._repaint_only)
+            repaint = bool(regions)
         return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
-    def _tell_scrollbar(self) -> None:
-        """A new length costs a layout, so the scrollbar's is only kept near the true one."""
-        (top, total), rows, told = self.extent(), self.rows, self.virtual_size.height
+    def _update_scrollbar(self) -> None:
+        """Move the scrollbar's thumb. A new length costs a layout, so the scrollbar's is only kept near the truth."""
+        top, total = self.extent()
+        rows, length = self.rows, self.virtual_size.height
         total = max(total, rows)
-        self._narrowed_to = []
-        if (total > rows) != (told > rows) or abs(total - told) > told // 8:
-            self.virtual_size = Size(1, told := total)
+        self._repaint_only = []
+        if (total > rows) != (length > rows) or abs(total - length) > length // 8:
+            length = total
+            self.virtual_size = Size(1, length)
         if total > rows:
-            self.vertical_scrollbar.position = top * (told - rows) / (total - rows)
-        self._narrowed_to = None
+            self.vertical_scrollbar.position = top * (length - rows) / (total - rows)
+        self._repaint_only = None
 
     def _scroll_by_mouse(self, message: Message, lines: int) -> None:
         message.prevent_default().stop()
@@ -174,14 +192,16 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         self._scroll_by_mouse(message, 1 - self.rows)
 
     def on_scroll_to(self, message: ScrollTo) -> None:
-        (top, total), share = self.extent(), (message.y or 0) / max(1, self.max_scroll_y)
+        top, total = self.extent()
+        share = (message.y or 0) / max(1, self.max_scroll_y)
         self._scroll_by_mouse(message, round(max(0, min(share, 1)) * (total - self.rows)) - top)
 
     def on_click(self, event: events.Click) -> None:
         if "@click" in event.style.meta:
             return
-        event.prevent_default()  # a double click would select all the text
-        if (place := event.get_content_offset(self)) and not self.text_selection:
+        event.prevent_default()  # A double click would select all the text.
+        place = event.get_content_offset(self)
+        if place and not self.text_selection:
             self.click_line(place.y)
             self.post_message(self.Changed())
 
@@ -195,15 +215,18 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
 
 def tab_spans(names: Sequence[str], chosen: int, alerts: Sequence[str] = ()) -> list[Span]:
-    """For a pane's title. An empty name is a tab that does not apply."""
+    """Return the tabs for a pane's title. An empty name is a tab that does not apply."""
     spans: list[Span] = []
     for number, name in enumerate(names):
-        role = "warning" if name in alerts else "accent" if number == chosen else "muted"
-        text = name + "!" * (name in alerts)
+        if not name:
+            continue
+        if name in alerts:
+            text, role = f"{name}!", "warning"
+        else:
+            text, role = name, "accent" if number == chosen else "muted"
         label = (f"[{text}]", f"{role} strong") if number == chosen else (f" {text} ", role)
-        spans += [link(label, f"screen.tab({number})")] if name else []
+        spans.append(link(label, f"screen.tab({number})"))
     return spans
-
 
 def _highlighted(spans: list[Span], search_term: str) -> list[Span]:
     if not search_term:

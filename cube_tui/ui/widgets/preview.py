@@ -1,4 +1,4 @@
-"""Below the list: the episode at the cursor, and for a suite, its errors, output, checks and timing."""
+"""The preview below a list shows the episode at the cursor and, for a suite, its errors, output, checks and timing."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -22,18 +22,18 @@ from cube_tui.render.summary import count_spans, mean_spans
 from cube_tui.render.verdict import facts, verdict_lines
 from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count
-from cube_tui.ui.state.feed import Loaded
-from cube_tui.ui.state.session import Live
+from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.conversation import ConversationPane
 from cube_tui.ui.widgets.pane import tab_spans
-from cube_tui.ui.widgets.scorecard import ScoreCardPane
+from cube_tui.ui.widgets.scorecard import ScoreCardPane, says_more_than_the_reward
 from cube_tui.ui.widgets.text_pane import TextPane
 
 TABS = ("Steps", "Errors", "Output", "Checks", "Timing", "Edits")
 _PREVIEW_STEPS = 2000
 _OUTPUT_SECONDS = 0.5
-_WITH_A_FOLDER = ("cube-harness", "harbor")  # and so perhaps a log
+_WITH_A_FOLDER = ("cube-harness", "harbor")  # An episode of these formats has a folder, which may hold a log.
 
 
 def _note(text: str) -> Line:
@@ -43,87 +43,104 @@ def _note(text: str) -> Line:
 class Preview(Horizontal):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._session, self._feed = workspace.session, workspace.feed
-        self.conversation, self.text, self.card = ConversationPane(), TextPane(id="detail"), ScoreCardPane()
-        self._run_episodes, self._output = Live(self._session, OpenedFile, rest=3), Live(self._session, RunOutput)
-
+        self._session = workspace.session
+        self._loader = workspace.episode_loader
+        self.conversation = ConversationPane()
+        self.text = TextPane(id="detail")
+        self.card = ScoreCardPane()
+        self._card_says_more = False
+        self._run_episodes = LiveQuery(self._session, OpenedFile, backoff=3)
+        self._output = LiveQuery(self._session, RunOutput)
     def compose(self) -> ComposeResult:
         yield from (self.conversation, self.text, self.card)
 
     @staticmethod
     def tabs(row: Row | None, run: SuiteRun | None) -> list[str]:
         if run:
-            return [*TABS[:-1], TABS[-1] * bool(run.last_pass and run.changed)]
-        ours = row is not None and row.format != UNREADABLE
-        applies = (
-            True,
-            ours,
-            row is not None and row.format in _WITH_A_FOLDER,
-            False,
-            row is not None and bool(row.times),
-            False,
-        )
-        return [name * wanted for name, wanted in zip(TABS, applies, strict=True)]
+            hidden = set() if run.last_pass and run.changed else {"Edits"}
+        else:
+            hidden = {"Checks", "Edits"}
+            if row is None or row.format == UNREADABLE:
+                hidden.add("Errors")
+            if row is None or row.format not in _WITH_A_FOLDER:
+                hidden.add("Output")
+            if row is None or not row.times:
+                hidden.add("Timing")
+        return ["" if name in hidden else name for name in TABS]
 
-    def _loaded(self, row: Row | None) -> Loaded | None:
-        """A large recording is not read just because the cursor passes over it."""
+    @property
+    def chosen_entry(self) -> int | None:
+        """Return the entry of the timeline that the user has moved to in the preview, if it has the focus."""
+        if self.card.in_focus and self.card.steps and self.conversation.loaded:
+            return self.conversation.loaded.entry_of_step(self.card.steps[0])
+        return self.conversation.entry if self.conversation.in_focus else None
+
+    def _loaded(self, row: Row | None) -> LoadedEpisode | None:
+        """Return the row's episode once it is loaded. A large one is not read just because the cursor passes by."""
         if row is None or row.format == UNREADABLE or (row.steps or 0) > _PREVIEW_STEPS:
             return None
-        return self._feed.get(row, only_if_small=True)
+        return self._loader.get(row, only_if_small=True)
 
     def update(self, entry: Row | GroupHeading | None, run: SuiteRun | None, tab: int, roomy: bool, wide: bool) -> None:
-        """With little room, and no suite to follow, the steps give way to a few lines on the verdict."""
+        """Show the entry. With little room, and no suite to follow, a few lines on the verdict replace the steps."""
         row = entry if isinstance(entry, Row) else None
         loaded = self._loaded(row) if roomy or tab else None
-        awaited = row is not None and self._feed.is_awaited(row) and self.conversation.display
+        awaited = row is not None and self._loader.is_awaited(row) and self.conversation.display
         in_steps = not tab and roomy and (loaded is not None or awaited)
-        self._arrange(in_steps, with_card=wide and roomy and not run)
+        if loaded:  # Otherwise the card stays as it is, so that no frame moves while the next episode loads.
+            self._card_says_more = says_more_than_the_reward(loaded, self._session.scoring_config.scorer)
+        self.card.display = wide and roomy and not run and self._card_says_more
+        self._show_pane(in_steps)
         if in_steps:
             self._show_steps(row, loaded)
         else:
             self._show_text(TABS[tab], entry, run, loaded)
         if self.card.display:
             self.card.update(loaded, self._session.scoring_config.scorer)
-        pane, tabs = self.conversation if in_steps else self.text, self.tabs(row, run)
+        pane = self.conversation if in_steps else self.text
         pane.redraw()
-        alerts = ["Checks"] * bool(run and run.other_failed_checks) + ["Errors"] * bool(
-            run and (run.faults or run.warnings)
-        )
-        name = episode_name(row) if row else entry.title if isinstance(entry, GroupHeading) else ""
+        name = _name_of(entry)
         if run or roomy or tab:
-            pane.label(tab_spans(tabs, tab, alerts), [(name, "muted")] * bool(name and (not tab or not run)))
+            remark = [(name, "muted")] if name and not (tab and run) else []
+            pane.label(tab_spans(self.tabs(row, run), tab, _tabs_with_trouble(run)), remark)
         else:
             pane.label([(name, "strong")], [(facts(row), "muted")] if row and facts(row) else [])
 
-    def _arrange(self, in_steps: bool, with_card: bool) -> None:
-        shown, hidden = (self.conversation, self.text)[:: 1 if in_steps else -1]
+    def _show_pane(self, in_steps: bool) -> None:
+        """Show the conversation or the text. It takes over the other's focus and zoom."""
+        shown, hidden = (self.conversation, self.text) if in_steps else (self.text, self.conversation)
         if hidden.display:
-            had_focus, shown.display, hidden.display = hidden.in_focus, True, False
+            had_focus = hidden.in_focus
+            shown.display = True
+            hidden.display = False
             if self.screen.maximized is hidden:
                 self.screen.maximize(shown, container=False)
             if had_focus:
                 self.screen.set_focus(shown)
-        if self.card.display != with_card:
-            self.card.display = with_card
 
-    def _show_steps(self, row: Row | None, loaded: Loaded | None) -> None:
+    def _show_steps(self, row: Row | None, loaded: LoadedEpisode | None) -> None:
         pane, before = self.conversation, self.conversation.loaded
-        pane.show(loaded, running_clock(seconds) if row and (seconds := waited(row)) is not None else "")
+        seconds = waited(row) if row else None
+        pane.show(loaded, "" if seconds is None else running_clock(seconds))
         if loaded and not (before and (before.row.key, before.is_unfinished) == (loaded.row.key, loaded.is_unfinished)):
             pane.go_to(
-                pane.last if loaded.episode.format == "cube-tui" and not loaded.problems else loaded.landing,
+                pane.last if loaded.episode.format == "cube-tui" and not loaded.problems else loaded.opening_entry,
                 centred=True,
             )
 
     def _show_text(
-        self, tab: str, entry: Row | GroupHeading | None, run: SuiteRun | None, loaded: Loaded | None
+        self, tab: str, entry: Row | GroupHeading | None, run: SuiteRun | None, loaded: LoadedEpisode | None
     ) -> None:
         row = entry if isinstance(entry, Row) else None
         subject = (tab, run.folder if run and tab != "Steps" else entry and entry.key)
         if tab == "Output":
-            self._show_output(run.folder if run else row.path if row else "", subject)
+            path = row.path if row else ""
+            self._show_output(run.folder if run else path, subject)
             return
-        episodes = self._episodes_of(run) if run and tab == "Errors" else [loaded.episode] if loaded else []
+        if run and tab == "Errors":
+            episodes = self._episodes_of(run)
+        else:
+            episodes = [loaded.episode] if loaded else []
 
         def lines(width: int) -> Iterable[Line]:
             if tab == "Errors":
@@ -137,25 +154,38 @@ class Preview(Horizontal):
                 return [*timing_lines(run), *about_lines(run)] if run else _step_times(loaded)
             if isinstance(entry, GroupHeading):
                 return [Line(count_spans(entry.totals, links=False)), Line(mean_spans(entry.totals))]
-            return (
-                verdict_lines(row, width, self.text.rows) if row else fault_lines(run, [], error_lines) if run else ()
-            )
+            if row:
+                return verdict_lines(row, width, self.text.rows)
+            return fault_lines(run, [], error_lines) if run else ()
 
-        self.text.show(
-            lines,
-            subject,
-            (entry, run, loaded, list(map(id, episodes)), row and row.status is Status.INCOMPLETE and time.time()),
-        )
+        # An unfinished episode has a clock, so its lines are made again each time.
+        now = time.time() if row and row.status is Status.INCOMPLETE else None
+        self.text.show(lines, subject, (entry, run, loaded, list(map(id, episodes)), now))
 
     def _show_output(self, folder: str, subject: object) -> None:
         output = self._output.get(ReadOutput(folder)) if folder else RunOutput()
-        if time.monotonic() - self._output.asked_at > _OUTPUT_SECONDS:  # a log grows with no change to the index
+        if time.monotonic() - self._output.asked_at > _OUTPUT_SECONDS:  # A log grows with no change to the index.
             self._output.ask_again()
         self.text.show(lambda _: _output_lines(output), subject, [output], tail=True)
 
     def _episodes_of(self, run: SuiteRun) -> list[Episode]:
         opened = self._run_episodes.get(OpenFile(run.folder))
         return opened.episodes if opened else []
+
+
+def _name_of(entry: Row | GroupHeading | None) -> str:
+    if isinstance(entry, Row):
+        return episode_name(entry)
+    return entry.title if entry else ""
+
+
+def _tabs_with_trouble(run: SuiteRun | None) -> list[str]:
+    tabs = []
+    if run and run.other_failed_checks:
+        tabs.append("Checks")
+    if run and (run.faults or run.warnings):
+        tabs.append("Errors")
+    return tabs
 
 
 def _output_lines(output: RunOutput | None) -> Iterator[Line]:
@@ -170,8 +200,10 @@ def _never_called(run: SuiteRun) -> Iterator[Line]:
         yield line(("No episode called: ", "warning"), ", ".join(run.never_called))
 
 
-def _step_times(loaded: Loaded | None) -> Iterator[Line]:
-    if loaded and (times := [call.seconds for call in loaded.episode.calls if call.seconds is not None]):
+def _step_times(loaded: LoadedEpisode | None) -> Iterator[Line]:
+    if loaded is None:
+        return
+    if times := [call.seconds for call in loaded.episode.calls if call.seconds is not None]:
         yield line(f"{count(len(times), 'timed step')}: {percentile_text(percentiles(times))}")
-    elif loaded:
+    else:
         yield _note("No step times.")

@@ -1,4 +1,4 @@
-"""The runs and cubes, as the overview's table and as a side bar."""
+"""The runs and cubes are listed in the overview's table, and more briefly in the side bar."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -16,80 +16,81 @@ from cube_tui.ui.widgets.list_pane import ListPane
 class RunTable(ListPane):
     GUTTER = 2
 
-    def __init__(self, board: OverviewRows) -> None:
+    def __init__(self, overview: OverviewRows) -> None:
         super().__init__()
-        self._board, self.cursor = board, board.cursor
+        self._overview = overview
+        self.cursor = overview.cursor
         self._columns: list[Column[Entry]] = []
         self._arranged_for: object = None
 
     def length(self) -> int:
-        return len(self._board.entries)
+        return len(self._overview.entries)
 
     def header_line(self) -> Line | None:
-        entries = self._board.entries
-        if (arranged_for := (self._board.version, self.text_width, int(time.time()) // 10)) != self._arranged_for:
-            self._arranged_for, self._columns = arranged_for, overview_columns(entries, self.text_width)
-        return (
-            line(("No result or cube was found here.", "muted"))
-            if entries[0].offer
-            else header(self._columns, *self._board.order or ())
-        )
+        entries = self._overview.entries
+        arranged_for = (self._overview.version, self.text_width, int(time.time()) // 10)  # Ages widen with time.
+        if arranged_for != self._arranged_for:
+            self._arranged_for = arranged_for
+            self._columns = overview_columns(entries, self.text_width)
+        if entries[0].offer:
+            return line(("No result or cube was found here.", "muted"))
+        return header(self._columns, *self._overview.order or ())
 
     def item_lines(self, index: int) -> Sequence[Line]:
-        return [entry_line(self._columns, self._board.entries[index])]
+        return [entry_line(self._columns, self._overview.entries[index])]
 
     def gutter_of(self, line: Line, at_cursor: bool) -> list[Span]:
         run = line.target.run if isinstance(line.target, Entry) else None
-        marked = run is not None and run.key in self._board.marked
+        marked = run is not None and run.key in self._overview.marked
         return [("▸" if at_cursor else " ", "accent"), ("◆" if marked else " ", "info")]
 
-    def why_empty(self) -> Iterable[Line]:
+    def empty_lines(self) -> Iterable[Line]:
         return [line(("Looking for runs…", "muted"))]
 
-    def moved(self) -> None:
-        self._board.hold()
+    def cursor_moved(self) -> None:
+        self._overview.anchor_cursor()
 
     def action_choose_column(self, number: int) -> None:
-        """A click on a header sorts by it, and a second reverses that."""
+        """Sort by the header that was clicked. A second click reverses the order."""
         if number < len(self._columns):
             column = self._columns[number]
             key = column.sort_key if number else lambda entry: natural_key(entry.name)
-            self._board.sort_by((column.title, self._board.order == (column.title, False)), key)
+            self._overview.sort_by((column.title, self._overview.order == (column.title, False)), key)
 
     def update(self, remark: Span) -> None:
         self.redraw()
-        episodes = count(self._board.episodes, "episode")
-        self.label([("Runs", "strong")], [remark, (episodes, "muted")] if self._board.runs else [], self.position)
+        episodes = count(self._overview.episodes, "episode")
+        self.label([("Runs", "strong")], [remark, (episodes, "muted")] if self._overview.runs else [], self.position)
 
 
 class RunBar(ListPane):
     ITEM_HEIGHT = 2
 
-    def __init__(self, board: OverviewRows) -> None:
+    def __init__(self, overview: OverviewRows) -> None:
         super().__init__()
-        self._board, self.cursor = board, Cursor()
-        self.has_moved = False  # and the list beside it has yet to follow
+        self._overview = overview
+        self.has_moved = False  # The cursor has moved, and the list beside the bar has yet to follow.
 
     def length(self) -> int:
-        return len(self._board.entries) + 1
+        return len(self._overview.entries) + 1
 
     @property
     def entry(self) -> Entry | None:
-        """None on the first row, which stands for all runs."""
-        return self._board.entries[self.index - 1] if self.index else None
+        """Return the entry at the cursor, or None on the first row, which stands for all runs."""
+        return self._overview.entries[self.index - 1] if self.index else None
 
     def item_lines(self, index: int) -> Sequence[Line]:
         if index:
-            return brief_lines(self._board.entries[index - 1], self.text_width)
-        return line("  All runs"), line((f"  {count(self._board.episodes, 'episode')}", "muted"))
+            return brief_lines(self._overview.entries[index - 1], self.text_width)
+        return line("  All runs"), line((f"  {count(self._overview.episodes, 'episode')}", "muted"))
 
-    def moved(self) -> None:
+    def cursor_moved(self) -> None:
         self.has_moved = True
 
     def update(self, key: str | None) -> None:
-        """`key` is that of the run on show."""
+        """Redraw the bar. Unless it has the focus, its cursor goes to the run with this key."""
         if not self.in_focus:
-            entries = self._board.entries
+            entries = self._overview.entries
             self.cursor.index = next((at for at, entry in enumerate(entries, 1) if entry.key == key), 0)
         self.redraw()
         self.label([("Runs", "strong")])

@@ -1,18 +1,26 @@
-"""The ScoreCard beside a conversation."""
+"""This pane shows the ScoreCard beside a conversation."""
 
 from collections.abc import Iterator
 
 from cube_tui.render.card_panel import Steps, panel_lines, scored_by
 from cube_tui.render.lines import Line
 from cube_tui.render.scorecard import card_lines
-from cube_tui.ui.state.feed import Loaded
+from cube_tui.ui.state.episode_loader import LoadedEpisode
 from cube_tui.ui.widgets.text_pane import TextPane
 
-_WHOLE_FROM = 70  # columns: given room, it lists every command
+_WHOLE_FROM = 70  # From this many columns, the card lists every command.
+
+
+def says_more_than_the_reward(loaded: LoadedEpisode, scorer: str) -> bool:
+    """Tell whether the episode's card has anything to add to the verdict that the screen shows anyway."""
+    card, row = loaded.card, loaded.row
+    metrics = row.metrics or loaded.episode.metrics
+    has_parts = card.truth is not None or card.safety is not None or card.checks or set(metrics or ()) - {"reward"}
+    return bool(has_parts or scorer or card.gap or row.before)
 
 
 class ScoreCardPane(TextPane):
-    def update(self, loaded: Loaded | None, scorer: str) -> None:
+    def update(self, loaded: LoadedEpisode | None, scorer: str) -> None:
         def lines(width: int) -> Iterator[Line]:
             if loaded and width >= _WHOLE_FROM:
                 yield from card_lines(loaded.episode, loaded.card, loaded.row, scorer)
@@ -25,6 +33,8 @@ class ScoreCardPane(TextPane):
 
     @property
     def steps(self) -> Steps:
-        """Those that the line at the cursor is about."""
+        """Return the steps that the line at the cursor is about."""
         target = self.target
-        return (target,) if isinstance(target, int) else target if isinstance(target, tuple) else ()
+        if isinstance(target, int):
+            return (target,)
+        return target if isinstance(target, tuple) else ()

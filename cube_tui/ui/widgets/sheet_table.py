@@ -1,4 +1,4 @@
-"""A table of totals, and the detail of the line at its cursor."""
+"""These panes show a table of totals, and the detail of the line at its cursor."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, fit, line
 from cube_tui.render.marks import state_span
 from cube_tui.render.sheets import Sheet
-from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.session import LiveQuery, Session
 from cube_tui.ui.widgets.list_pane import ListPane
 from cube_tui.ui.widgets.text_pane import TextPane
 
@@ -24,20 +24,24 @@ class SheetTable(ListPane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sheet, self.when_empty = Sheet(), ""
-        self.order: tuple[str, bool] | None = None  # a column's title, and whether from the largest down
+        self.sheet = Sheet()
+        self.when_empty = ""
+        self.order: tuple[str, bool] | None = None  # It holds a column's title, and whether the order is descending.
         self._columns: list[Column[Any]] = []
 
     def show(self, sheet: Sheet) -> None:
         self.sheet = sheet
-        if self.order and (column := next((one for one in sheet.columns if one.title == self.order[0]), None)):
-            sheet.items = sorted(sheet.items, key=column.sort_key, reverse=self.order[1])
+        if self.order:
+            title, descending = self.order
+            if column := next((column for column in sheet.columns if column.title == title), None):
+                sheet.items = sorted(sheet.items, key=column.sort_key, reverse=descending)
 
     def action_choose_column(self, number: int) -> None:
-        """A click on a header sorts by it, and a second reverses that."""
+        """Sort by the header that was clicked. A second click reverses the order."""
         if number < len(self._columns):
             title = self._columns[number].title
-            self.order, self.cursor.index = (title, self.order == (title, False)), 0
+            self.order = (title, self.order == (title, False))
+            self.cursor.index = 0
             self.show(self.sheet)
 
     def length(self) -> int:
@@ -54,14 +58,14 @@ class SheetTable(ListPane):
     def item_lines(self, index: int) -> Sequence[Line]:
         return [row_line(self._columns, self.sheet.items[index])]
 
-    def why_empty(self) -> Iterable[Line]:
+    def empty_lines(self) -> Iterable[Line]:
         return [line((self.when_empty, "muted"))]
 
 
 class SheetDetail(TextPane):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._examples = Live(session, Window, rest=2)
+        self._examples = LiveQuery(session, Window, backoff=2)
 
     def update(self, table: SheetTable, query: Query, names_runs: bool) -> None:
         sheet, item = table.sheet, table.item
@@ -76,10 +80,11 @@ class SheetDetail(TextPane):
         self.label([(title, "strong")])
 
 
-def _examples(window: Window | None, width: int, runs: bool) -> Iterable[Line]:
+def _examples(window: Window | None, width: int, names_runs: bool) -> Iterable[Line]:
     rows = window.rows if window else []
     scenarios = len({row.scenario for row in rows}) > 1
     for row in rows:
         mark, role = state_span(row.status.value)
-        name = fit(f"{row.run_name} › " * runs + short_name(row, scenarios), width // 2, keep_end=True).rstrip()
+        run = f"{row.run_name} › " if names_runs else ""
+        name = fit(run + short_name(row, scenarios), width // 2, keep_end=True).rstrip()
         yield line((mark[:2], role), name + "  ", (fit(row.reason, width - len(name) - 4), "muted"))

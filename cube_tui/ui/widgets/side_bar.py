@@ -12,22 +12,22 @@ class SideBar(Vertical):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.runs, self.causes, self.activity = (
-            RunBar(workspace.board),
-            Causes(workspace.session),
-            ActivityBar(workspace.news),
-        )
+        self.runs = RunBar(workspace.overview)
+        self.causes = Causes(workspace.session)
+        self.activity = ActivityBar(workspace.activity)
         self.panes = (self.runs, self.causes, self.activity)
 
-    def update(self, shown: bool) -> None:
-        if not shown:
-            return
-        if not self.children:  # a narrow terminal never pays for them
+    def update(self) -> None:
+        if not self.children:  # They are mounted late, so that a narrow terminal never pays for them.
             self.mount(*self.panes)
         workspace = self._workspace
         if self.runs.has_moved:
-            self.runs.has_moved, entry = False, self.runs.entry
+            self.runs.has_moved = False
+            entry = self.runs.entry
             workspace.listing = (workspace.listing_of(entry) if entry else workspace.everything) or workspace.listing
         self.runs.update(workspace.key_of(workspace.listing))
         self.causes.update(workspace.listing.scope)
         self.activity.update()
+        if workspace.overview.is_complete:
+            self.causes.display = workspace.overview.has_failures or bool(self.causes.length())
+            self.activity.display = workspace.has_activity

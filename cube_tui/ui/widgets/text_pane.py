@@ -1,4 +1,4 @@
-"""A text that is wrapped only as far as it is scrolled."""
+"""A text pane wraps its text only as far as it is scrolled."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,13 +10,13 @@ _SLICE_SECONDS = 0.02
 
 
 class TextPane(Pane):
-    """While it has the focus, a cursor stops on the lines that have a target."""
+    """While the pane has the focus, a cursor stops on the lines that have a target."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id)
         self.top = 0
         self._cursor: int | None = None
-        self._at_end = False  # stays on the last lines as more come
+        self._at_end = False  # The pane stays on the last lines as more come.
         self._make: Callable[[int], Iterable[Line]] = lambda _: ()
         self._subject: object = None
         self._version: object = None
@@ -27,16 +27,24 @@ class TextPane(Pane):
     def show(
         self, make: Callable[[int], Iterable[Line]], subject: object = None, version: object = None, tail: bool = False
     ) -> None:
-        """`make` is given the width. A new subject starts from the top; a new version of one keeps its place."""
+        """Show what `make` returns for the width. A new subject starts at the top; a new version keeps its place."""
         if subject != self._subject:
-            self.top, self._cursor, self._at_end = 0, None, tail
+            self.top = 0
+            self._cursor = None
+            self._at_end = tail
         elif version == self._version and version is not None:
             return
-        self._make, self._subject, self._version, self._wrapped_to = make, subject, version, 0
+        self._make = make
+        self._subject = subject
+        self._version = version
+        self._wrapped_to = 0
 
     def _fill(self, wanted: float, seconds: float) -> None:
-        if (width := self.text_width) != self._wrapped_to:
-            self._lines, self._wrapped_to = [], width
+        """Wrap more lines, until there are as many as are wanted or the time is up."""
+        width = self.text_width
+        if width != self._wrapped_to:
+            self._lines = []
+            self._wrapped_to = width
             self._rest = (part for line in self._make(width) for part in wrap(line, width))
         deadline = time.monotonic() + seconds
         while self._rest and len(self._lines) < wanted and time.monotonic() < deadline:
@@ -46,7 +54,10 @@ class TextPane(Pane):
                 self._lines.append(line)
 
     def lines_in_view(self) -> Sequence[tuple[Line, bool]]:
-        self._fill(*((float("inf"), _SLICE_SECONDS) if self._at_end else (self.top + 3 * self.rows, 0.5)))
+        if self._at_end:
+            self._fill(float("inf"), _SLICE_SECONDS)
+        else:
+            self._fill(self.top + 3 * self.rows, 0.5)
         if self._at_end and self._rest:
             self.set_timer(0.005, lambda: self.post_message(self.Changed()))
         last = max(0, len(self._lines) - self.rows)
@@ -65,9 +76,9 @@ class TextPane(Pane):
 
     @property
     def target(self) -> object:
-        return (
-            self._lines[self._cursor].target if self._cursor in self._targets() and self._cursor is not None else None
-        )
+        if self._cursor is None or self._cursor not in self._targets():
+            return None
+        return self._lines[self._cursor].target
 
     @property
     def overflows(self) -> bool:
@@ -83,7 +94,8 @@ class TextPane(Pane):
         if not self._step_cursor(by):
             self.scroll_lines(by)
             if not self._step_cursor(by) and abs(by) > 1:
-                self._cursor = next(iter(self._targets()[:: -1 if by > 0 else 1]), None)
+                furthest = max if by > 0 else min
+                self._cursor = furthest(self._targets(), default=None)
 
     def _step_cursor(self, by: int) -> bool:
         if abs(by) != 1 or not self.in_focus:

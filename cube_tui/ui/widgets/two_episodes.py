@@ -1,4 +1,4 @@
-"""Two episodes side by side, from where they part."""
+"""These panes show two episodes side by side, from where they part."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,25 +10,25 @@ from cube_tui.client import Client
 from cube_tui.model.row import Row
 from cube_tui.render.diff import Diff
 from cube_tui.render.lines import Line, Span, fit_spans, line
-from cube_tui.ui.state.feed import Loaded, load
+from cube_tui.ui.state.episode_loader import LoadedEpisode, load_episode
 from cube_tui.ui.widgets.conversation import ConversationPane
 
 
 @dataclass(eq=False)
 class TwoEpisodes:
-    a: Loaded
-    b: Loaded
+    a: LoadedEpisode
+    b: LoadedEpisode
     diff: Diff
 
     def entries(self, index: int | None) -> tuple[int, int]:
-        """Of each timeline, for a line of the alignment. With none, where they first say something else."""
+        """Return each timeline's entry for a line of the alignment or, with no line, where their words first differ."""
         if index is None:
-            return (self.diff.first_other_entry,) * 2
+            return self.diff.first_other_entry, self.diff.first_other_entry
         first, second = self.diff.steps_at(index)
         return self.a.entry_of_step(first), self.b.entry_of_step(second)
 
     def parting_lines(self, width: int, rows: int) -> Iterator[Line]:
-        """The calls around that place; or, if those are the same, how each ended."""
+        """Yield the calls around where the episodes part or, if their calls are the same, how each ended."""
         diff = self.diff
         if diff.first is not None:
             start = max(0, min(diff.first - 1, len(diff.pairs) - rows))
@@ -41,10 +41,12 @@ class TwoEpisodes:
 
 
 def load_both(client: Client, a: Row, b: Row, only_if_small: bool = False) -> TwoEpisodes | str:
-    """Or why they cannot be had."""
-    first, second = (load(client, row, only_if_small=only_if_small) for row in (a, b))
-    if isinstance(first, str) or isinstance(second, str):
-        return first if isinstance(first, str) else str(second)
+    """Load both episodes, or return a message that says why one could not be read."""
+    first, second = (load_episode(client, row, only_if_small=only_if_small) for row in (a, b))
+    if isinstance(first, str):
+        return first
+    if isinstance(second, str):
+        return second
     return TwoEpisodes(first, second, Diff(first.episode, second.episode))
 
 
@@ -66,10 +68,11 @@ class Conversations(Horizontal):
             self.go_to(two.diff.first if two else None)
 
     def go_to(self, index: int | None) -> None:
-        for pane, entry in zip(self.panes, self._shown.entries(index) if self._shown else (), strict=False):
-            pane.go_to(entry, centred=True)
+        if self._shown:
+            for pane, entry in zip(self.panes, self._shown.entries(index), strict=True):
+                pane.go_to(entry, centred=True)
 
     def update(self, titles: Sequence[Sequence[Span]], remark: str = "") -> None:
         for pane, title in zip(self.panes, titles, strict=True):
             pane.redraw()
-            pane.label(title, position=remark * (pane is self.panes[1]))
+            pane.label(title, position=remark if pane is self.panes[1] else "")

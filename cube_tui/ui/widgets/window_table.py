@@ -1,4 +1,4 @@
-"""A table of which only a window has been fetched."""
+"""This table shows a long list, of which only a window around the cursor has been fetched."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
@@ -20,19 +20,22 @@ class WindowTable(ListPane):
     def __init__(self) -> None:
         super().__init__()
         self.when_empty = ""
-        self.marked: Container[object] = ()  # by key
+        self.marked: Container[object] = ()  # It holds the keys of the marked items.
         self._items: Sequence[Any] = ()
         self._columns: Sequence[Column[Any]] = ()
         self._arranged: tuple[int, list[Column[Any]]] = 0, []
         self._key: Callable[[Any], object] = repr
         self._start = self._length = 0
         self._subject: object = None
-        self._held: object = None
+        self._anchor: object = None
         self._cursors: dict[object, Cursor] = {}
 
     def turn_to(self, subject: object) -> None:
         if subject != self._subject:
-            self._subject, self._held, self._items, self._length = subject, None, (), 0
+            self._subject = subject
+            self._anchor = None
+            self._items = ()
+            self._length = 0
             self.cursor = self._cursors.setdefault(subject, Cursor())
 
     def show(
@@ -43,14 +46,19 @@ class WindowTable(ListPane):
         start: int = 0,
         length: int | None = None,
     ) -> None:
-        self._items, self._columns, self._key, self._start, self._arranged = items, columns, key, start, (0, [])
+        self._items = items
+        self._columns = columns
+        self._key = key
+        self._start = start
+        self._arranged = (0, [])
         self._length = len(items) if length is None else length
-        if self._held is not None and self._held in (keys := list(map(key, items))):
-            self.cursor.keep_line(start + keys.index(self._held))
+        keys = [] if self._anchor is None else list(map(key, items))
+        if self._anchor in keys:
+            self.cursor.keep_line(start + keys.index(self._anchor))
 
     @property
     def wanted_start(self) -> int:
-        """Of the window around the cursor."""
+        """Return the index at which the window around the cursor should start."""
         return max(0, (self.index if self._length else self.cursor.index) // _PAGE - 1) * _PAGE
 
     def _at(self, index: int) -> Any:
@@ -62,14 +70,14 @@ class WindowTable(ListPane):
 
     @property
     def is_cut(self) -> bool:
-        """Whether it has no room for some columns."""
+        """Tell whether some columns are left out for lack of room."""
         return 0 < len(self._arranged[1]) < len(self._columns)
 
     def length(self) -> int:
         return self._length
 
-    def moved(self) -> None:
-        self._held = None if self.item is None else self._key(self.item)
+    def cursor_moved(self) -> None:
+        self._anchor = None if self.item is None else self._key(self.item)
 
     def header_line(self) -> Line:
         if self._arranged[0] != self.text_width:
@@ -84,5 +92,5 @@ class WindowTable(ListPane):
         marked = line.target is not None and self._key(line.target) in self.marked
         return [("▸" if at_cursor else " ", "accent"), ("◆" if marked else " ", "info")]
 
-    def why_empty(self) -> Iterable[Line]:
+    def empty_lines(self) -> Iterable[Line]:
         return [line((self.when_empty, "muted"))]

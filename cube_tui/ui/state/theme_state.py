@@ -1,10 +1,10 @@
-"""The theme in use. The user's own themes reload as they are saved."""
+"""This state holds the theme in use. The user's own themes reload as they are saved."""
 
 from cube_tui.settings import themes
 from cube_tui.text import suggestion
 
 
-class Theming:
+class ThemeState:
     def __init__(self, asked: str | None, configured: str | None, colours: int) -> None:
         self._built_in = themes.built_in_files()
         self._own: dict[str, themes.Palette] = {}
@@ -32,7 +32,7 @@ class Theming:
         return self._errors if known else [*self._errors, f"no theme {self.name}{suggestion(self.name, self.names)}"]
 
     def reload(self) -> bool:
-        """Returns whether a file changed. A theme that breaks keeps its last good colours."""
+        """Read the user's themes if a file has changed, and return whether one has. A broken one keeps its colours."""
         stamps = themes.user_stamps()
         if stamps == self._stamps:
             return False

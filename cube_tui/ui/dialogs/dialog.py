@@ -1,4 +1,4 @@
-"""What the dialogs have in common."""
+"""The prompts, choices and text dialogs inherit from `Dialog`."""
 
 from typing import ClassVar, TypeVar
 
@@ -9,8 +9,8 @@ from textual.screen import ModalScreen
 Result = TypeVar("Result")
 
 
-class Floating(ModalScreen[Result | None], inherit_bindings=False):
-    """The view stays visible, and live, behind it. A click there closes it."""
+class Dialog(ModalScreen[Result | None], inherit_bindings=False):
+    """Esc closes a dialog, and so does a click on the view behind it."""
 
     CSS_PATH = "styles.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", priority=True)]

@@ -1,31 +1,35 @@
-"""What has happened lately, and which failures the user has yet to see."""
+"""The activity feed holds what has happened lately, and which failures the user has yet to see."""
 
 from cube_tui.model.row import RowKey
 from cube_tui.model.run import split_key
 from cube_tui.protocol.answers import Activity, Event
 from cube_tui.protocol.requests import ListActivity, Query
-from cube_tui.ui.state.session import Live, Session
+from cube_tui.ui.state.session import LiveQuery, Session
 
-_MOST_EVENTS = 200
+_MAX_EVENTS = 200
 
 
-class News:
+class ActivityFeed:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._live = Live(session, Activity, rest=8, least_rest=0.8)
+        self._live = LiveQuery(session, Activity, backoff=8, min_interval=0.8)
         self.events: list[Event] = []
         self._answer: Activity | None = None
-        self._seen: set[int] = set()  # the failures' numbers, above `_seen_up_to`
-        self._seen_up_to = self._cleared = 0  # the last event, and how many failures, when all were marked seen
+        self._seen: set[int] = set()  # These are the numbers of the failures that were seen one by one.
+        self._seen_up_to = 0  # This was the last event's number when all were marked seen.
+        self._cleared = 0  # There were this many failures when all were marked seen.
         self._total = 0
         self._replaced: set[str] = set()
 
     def update(self, paths: list[str]) -> None:
         if paths:
-            self._live.get(ListActivity(Query(paths=tuple(paths)), _MOST_EVENTS))
-        if (answer := self._live.answer) is not None and answer is not self._answer:
-            self._answer, self.events, self._total = answer, answer.events, answer.new_failures
-            for event in self.events:  # a cube goes by its name alone, however many runs of it there are
+            self._live.get(ListActivity(Query(paths=tuple(paths)), _MAX_EVENTS))
+        answer = self._live.answer
+        if answer is not None and answer is not self._answer:
+            self._answer = answer
+            self.events = answer.events
+            self._total = answer.new_failures
+            for event in self.events:  # A cube goes by its name alone, however many runs of it there are.
                 if suite := self._session.suites.get(split_key(event.run_key)[0]):
                     event.run_name = suite.name
             self._seen |= {
@@ -33,12 +37,14 @@ class News:
                 for event in self.events
                 if self.is_new(event) and event.row and event.row[0] in self._replaced
             }
-            if self._total < self._cleared + len(self._seen):  # a folder was removed, or the service restarted
+            if self._total < self._cleared + len(self._seen):  # A folder was removed, or the service restarted.
                 self._cleared = max(0, self._total - len(self._seen) - sum(map(self.is_new, self.events)))
 
-    def forget(self) -> None:
-        """A new service numbers its events from the start."""
-        self._seen, self._seen_up_to, self._cleared, self._total, self.events = set(), 0, 0, 0, []
+    def reset(self) -> None:
+        """Forget every event, because a new service numbers its events from the start."""
+        self.events = []
+        self._seen = set()
+        self._seen_up_to = self._cleared = self._total = 0
 
     def is_new(self, event: Event) -> bool:
         return event.kind == "failure" and event.number > self._seen_up_to and event.number not in self._seen
@@ -53,18 +59,19 @@ class News:
 
     @property
     def newest_failure(self) -> Event | None:
-        """One that is unseen, if there is any."""
+        """Return the newest failure that is unseen or, if all have been seen, the newest of all."""
         failures = [event for event in self.events if event.row]
         return next(filter(self.is_new, failures), failures[0] if failures else None)
 
-    def see(self, row: RowKey) -> None:
+    def mark_seen(self, row: RowKey) -> None:
         self._seen |= {event.number for event in self.events if event.row == row and self.is_new(event)}
 
     def note_rerun(self, folder: str) -> None:
-        """The failures of a suite that has been run again are no longer news."""
+        """Count the failures of a suite as seen, now that it has been run again."""
         self._replaced.add(folder)
         self._answer = None
 
-    def see_all(self) -> None:
+    def mark_all_seen(self) -> None:
         self._seen_up_to = max((event.number for event in self.events), default=0)
-        self._seen, self._cleared = set(), self._total
+        self._seen = set()
+        self._cleared = self._total

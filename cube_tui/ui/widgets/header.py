@@ -1,0 +1,84 @@
+"""The header has the top bar, with the views and the signs of life, and below it the screen's banner."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Tab, Tabs
+
+from cube_tui.render.lines import Span, spread, width_of
+from cube_tui.text import count
+from cube_tui.ui.navigation import VIEWS, ShowView
+from cube_tui.ui.state.workspace import Workspace
+from cube_tui.ui.widgets.styled import Lines, action_link
+
+_NOTABLE_BACKLOG = 20  # The bar tells of scoring once more episodes than this wait for it.
+
+
+def filter_banner(filter_text: str) -> Iterator[list[Span]]:
+    if filter_text:
+        yield [("Only what the filter lists: ", "warning"), (filter_text, "warning strong")]
+
+
+class ViewTabs(Tabs, can_focus=False):
+    """Each view has tabs of its own, on which that view always stays chosen."""
+
+    def __init__(self, view: str, workspace: Workspace) -> None:
+        labels = {name: f"{workspace.keymap.label(name)} {name.capitalize()}" for name in VIEWS}
+        tabs = (Tab(Content(f"[{text}]" if name == view else f" {text} "), id=name) for name, text in labels.items())
+        super().__init__(*tabs, active=view)
+        self.styles.width = sum(len(text) + 2 for text in labels.values())
+
+    def on_tab_clicked(self, event: Tab.Clicked) -> None:
+        event.prevent_default().stop()
+        self.post_message(ShowView(event.tab.id or ""))
+
+
+class ViewHeader(Vertical):
+    def __init__(self, view: str, workspace: Workspace) -> None:
+        super().__init__()
+        self._view = view
+        self._workspace = workspace
+        self._status = Lines("bar", id="status")
+        self._banner = Lines(id="banner")
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="top-bar"):
+            yield ViewTabs(self._view, self._workspace)
+            yield self._status
+        yield self._banner
+
+    def update(self, banner: Sequence[list[Span]]) -> None:
+        signs = list(self._signs())
+        width = self._status.size.width
+        while len(signs) > 1 and width_of(signs) + 2 * len(signs) > width:
+            signs.pop()
+        spans = [span for sign in signs for span in (("  ", ""), sign)][1:]
+        self._status.show([spread([], [*spans, (" ", "")], width)])
+        self._banner.show([[(" ", ""), *row] for row in banner])
+
+    def _signs(self) -> Iterator[Span]:
+        """Yield the signs of life, the most important first. The last are dropped if there is no room."""
+        workspace = self._workspace
+        session, overview, state = workspace.session, workspace.overview, workspace.session.state
+        if session.frozen:
+            yield action_link(("FROZEN", "info strong"), "freeze")
+        if state.scored:
+            yield "scoring {:,} of {:,}".format(*state.scored), "accent"
+        elif state.waiting > _NOTABLE_BACKLOG:
+            yield f"scoring {state.waiting:,}", "accent"
+        if unseen := workspace.activity.unseen:
+            yield action_link((f"✗ {unseen:,} new", "bad strong"), "newest_failure")
+        if notices := workspace.notice_count:
+            yield action_link((f"! {count(notices, 'notice')}", "warning"), "notices")
+        if overview.live_entries:
+            yield action_link((f"● {len(overview.live_entries)} live", "accent"), "overview")
+        if overview.silent:
+            yield action_link((f"? {overview.silent} silent", "warning"), "overview")
+        if session.pinned:
+            yield "pinned", "info"
+        if state.mode and state.mode != "events":
+            yield state.mode, "muted"
+        yield time.strftime("%H:%M"), "muted"
