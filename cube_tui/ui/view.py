@@ -14,7 +14,7 @@ from cube_tui.render.lines import Line, Span
 from cube_tui.text import count
 from cube_tui.ui.actions.context import ActionContext, ActionGroup, ViewAction
 from cube_tui.ui.actions.everywhere import AppActions, FolderActions
-from cube_tui.ui.keys import ACTIONS
+from cube_tui.ui.keys import ACTIONS, EVERYWHERE
 from cube_tui.ui.navigation import GoBack
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.footer import Hints, KeyHints
@@ -164,9 +164,9 @@ class View(Screen[None], inherit_bindings=False):
     def _actions(self) -> dict[str, ViewAction]:
         """Return every action of this screen by name, whether or not it applies now."""
         searched = self.workspace.everything if self._shows_all_runs else self.workspace.listing
-        groups = [AppActions(self.context, searched), FolderActions(self.context), *self.shared_actions()]
+        everywhere: list[ActionGroup] = [AppActions(self.context, searched), FolderActions(self.context)]
         actions = list(self._base_actions())
-        for group in groups:
+        for group in (*everywhere, *self.shared_actions()):
             actions += group.actions()
         return {action.name: action for action in (*actions, *self.own_actions())}
 
@@ -190,8 +190,11 @@ class View(Screen[None], inherit_bindings=False):
         yield ViewAction("help", self._show_help)
 
     def _choose(self, names: list[str], actions: dict[str, ViewAction]) -> str:
-        """Return which of a key's actions it runs here. It has several only if the user has bound it."""
-        here = [name for name in names if name in actions]
+        """Return which of a key's actions it runs here. A key has several only if the user has bound it.
+
+        The user's bindings win over the default one, and the screen's actions over those that work everywhere.
+        """
+        here = sorted((name for name in actions if name in names), key=lambda name: name in EVERYWHERE)
         rebound = [name for name in here if self.workspace.keymap.is_rebound(name)]
         applying = [name for name in rebound if actions[name].applies]
         return (applying or rebound or here or names)[0]

@@ -14,7 +14,7 @@ from recordings import write
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 HOSTILE = "[/bold] [@click=app.quit]x[/] \x1b[2J\x1b]0;t\x07\x1bc\x9b\u202e\r\t"
 TOUR = {
-    "overview": ([], "pass rate"),
+    "overview": ([], "Why it fails"),
     "episodes": (["2"], "worst first"),
     "episode": (["enter"], "[Conversation]"),
     "raw": (["left"], "[Raw]"),
@@ -84,7 +84,7 @@ def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, s
             return app.text and all(rows[y][size[0] - 1].data.strip() for y in range(4, size[1] - 1))
 
         for name, (keys, shown) in TOUR.items():
-            app.press(*keys, *["f"] * (name == "episodes"))
+            app.press(*keys, *(["f"] if name == "episodes" else []))
             app.sees("[/bold]" if name in ("overview", "episodes", "episode") else shown)
             app.until(frames_are_whole)
         app.press("bold")
@@ -143,7 +143,7 @@ def test_a_users_theme_reloads_is_remembered_and_blocks_nothing_when_bad(dashboa
         app.sees("No episode")
         app.press("!")
         app.matches(r"colors.background:[\s┃]+beige")
-        app.press("qT", "mine", "enter")
+        app.press("q", ":theme", "enter", "mine", "enter")
         has_ground(app, "111111")
         write(home / "themes/mine.toml", light.replace("#fcfcfa", "#222222"))
         has_ground(app, "222222")

@@ -38,9 +38,9 @@ def test_enter_lands_on_the_step_that_explains_the_failure(dashboard):
         for name, (calls, step) in cases.items():
             app.sees(f"leak/{name}", f"step {step} of {len(calls)}")
             app.is_on(f" {step} ")
-            app.press("f")
+            app.press("n")
         app.sees("leak/a")
-        app.press("F", "escape")
+        app.press(":previous_failure", "enter", "escape")
         app.is_on(" d ")
 
 
@@ -102,7 +102,7 @@ def test_folding_searching_and_what_changed(dashboard):
         app.enter("/needle")
         app.sees("step 3 of 3", "the Needle")
         assert app.cell("Needle").reverse
-        app.press("n")
+        app.press("m")
         app.sees("a needle again")
 
 
@@ -147,7 +147,7 @@ def test_pictures_are_drawn_and_saved_and_other_media_named(dashboard, work):
         app.press("enter", "]", "enter")
         app.sees("[image, 8×4]", "[audio: cannot be played here]", "not a whole PNG")
         assert app.cell("▄▄▄▄▄▄▄▄").fg == "ff0080"
-        app.press("i", "enter")
+        app.press(":save_image", "enter", "enter")
         app.sees("Saved")
     assert (work / "t_ep0.png").read_bytes() == buffer.getvalue()
 
@@ -174,7 +174,7 @@ def test_copying_saving_and_the_report(dashboard, work, opened):
         assert "\x1b" not in copied(app)
         app.press("yc")
         app.until(lambda: copied(app) == f"cube-tui show '{work}/my job/t__x1' --episode=t__x1")
-        app.press("Ys", "enter", "w")
+        app.press(":save", "enter", "s", "enter", "w")
         app.sees("save as: t__x1.md")
         app.press("enter")
         app.sees("Saved t__x1.md")

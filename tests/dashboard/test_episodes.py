@@ -38,7 +38,7 @@ def test_a_changed_file_shows_its_change_and_a_corrupt_one_its_line(dashboard, r
 
 def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, runs, score):
     with dashboard("watch", runs) as app:
-        app.press("o", "score", "enter", "jjp")
+        app.press("o", "score", "enter", "jj", ":freeze", "enter")
         app.sees("FROZEN", "SCORE↑")
         app.is_on(" b ")
         make.procedure("runs/b.jsonl", []), make.procedure("runs/0.jsonl")
@@ -46,10 +46,10 @@ def test_the_cursor_stays_on_its_episode_and_freezing_holds_the_view(dashboard, 
         app.press("k")
         app.is_on(" d ")
         assert app.listed == list("cdba")
-        app.press("jp")
+        app.press("j", ":freeze", "enter")
         app.lists("cbd0a")
         app.is_on(" b ")
-        app.press("O")
+        app.press(":reverse", "enter")
         app.lists("a0dbc")
 
 
@@ -134,7 +134,7 @@ def test_a_pinned_baseline_outlasts_saves(dashboard, runs):
     rubric = write("rubric.json", RUBRIC)
     with dashboard("watch", f"{runs}/b.jsonl", "--rubric", rubric) as app:
         app.lists("b")
-        app.press("b")
+        app.press(":pin", "enter")
         app.sees("pinned")
         for weight, change in ((1, "-0.15"), (0.8, "-0.10")):
             write(rubric, {**RUBRIC, "scoring": {"weights": {"coverage": weight, "end_state": 1 - weight, "order": 0}}})
@@ -156,11 +156,11 @@ def test_a_newer_save_of_a_scorer_supersedes_a_pass_that_hangs(dashboard, runs, 
 def test_a_draft_is_saved_outside_the_watched_folder_and_takes_effect(dashboard, runs, work):
     with dashboard("watch", runs) as app:
         app.lists("cdba")
-        app.press("jjm")
+        app.press("jj", ":draft_rubric", "enter")
         app.sees("save as: leak.rubric.yaml")
         app.press("ctrl+u", "runs/mine.yaml", "enter")
         app.sees("in a watched folder")
-        app.press("escape", "m", "enter")
+        app.press("escape", ":draft_rubric", "enter", "enter")
         app.sees("+0.10")
     assert sorted(os.listdir(runs)) == [f"{name}.jsonl" for name in "abcd"]
     assert (work / "leak.rubric.yaml").exists()
@@ -205,13 +205,13 @@ def test_any_field_is_a_column_a_sort_and_a_group(dashboard):
     samples = [make.inspect_sample(name, metadata={"level": level}) for name, level in (("p", 10), ("q", 9), ("r", 10))]
     write("logs/a.eval", make.inspect_eval(samples))
     with dashboard("watch", "logs") as app:
-        app.press("+", "level", "enter")
+        app.press(":columns", "enter", "level", "enter")
         app.matches(r"LEVEL(?s:.*)q.* 9\b")
         app.click("LEVEL")
         app.until(lambda: "LEVEL↑" in app.text and [name[0] for name in app.listed] == list("qpr"))
         app.press("=", "level", "enter")
         app.sees("Episodes by level", "▾ 10")
-        app.press("a=", "level", "enter", "G", "enter")
+        app.press("4=", "level", "enter", "G", "enter")
         app.until(lambda: [name[0] for name in app.listed] == list("pr"))
 
 
@@ -219,9 +219,9 @@ def test_metadata_that_a_listing_leaves_out_is_found_and_exported(dashboard):
     log = make.inspect_eval([make.inspect_sample("a", metadata={"notes": "long..."})])  # as a summary cuts text
     write("logs/a.eval", log), write("logs/broken.jsonl", make.lines(make.procedure_records()[:2]) + "?\n")
     with dashboard("watch", "logs") as app:
-        app.press("2+", "notes", "enter")
+        app.press("2", ":columns", "enter", "notes", "enter")
         app.sees("NOTES", "long...")
-        app.press("/status:passed", "enter", "W")
+        app.press("/status:passed", "enter", ":export", "enter")
         app.sees("Export 1 filtered episode")
         app.press("j")
         app.sees("save as")

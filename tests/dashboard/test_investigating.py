@@ -21,8 +21,8 @@ def test_the_line_that_raised_and_its_variables_are_one_key_away(dashboard, cube
 
 def test_pdb_stops_at_the_exception_and_then_the_dashboard_returns(dashboard, cube):
     with dashboard("run", cube(RAISES)) as app:
-        app.sees("2/3 passed", "S pdb")
-        app.press("S")
+        app.sees("2/3 passed", ":pdb")
+        app.press(":pdb", "enter")
         app.until(lambda: b"(Pdb)" in app.output)
         app.enter("p shelf['tea'] * 111")
         app.until(lambda: b"333" in app.output)
@@ -34,8 +34,8 @@ def test_pdb_stops_at_the_exception_and_then_the_dashboard_returns(dashboard, cu
 
 def test_why_names_the_kind_of_failure_and_leaves_the_cubes_standing_alone(dashboard, cube):
     with dashboard("run", cube("def on_reward(): return 0")) as app:
-        app.sees("2/3 passed", "H why")
-        app.press("H")
+        app.sees("2/3 passed", ":why")
+        app.press(":why", "enter")
         app.sees("why bad", "always fails", "alone 0 of")
         app.press("escape")
         app.sees("2/3 passed")
@@ -48,7 +48,7 @@ def test_a_replay_opens_on_the_first_result_that_differs(dashboard, cube):
     with dashboard("run", cube()) as app:
         app.sees("passed 3/3", "r run")
         cube("def on_reward(): return 0")
-        app.press("L")
+        app.press(":replay", "enter")
         app.sees("[Conversation]", "step 2 of 2", "reward 1.0 → 0")
         app.press("escape")
         app.sees("1 of 3 differ")
@@ -67,7 +67,7 @@ def test_the_diff_of_the_same_calls_shows_what_came_back_differently(dashboard, 
 def test_the_console_completes_probes_and_leaves_the_agent_its_action(dashboard, cube):
     with dashboard("run", cube(), "--paused", "--task", "bad", size=(80, 30)) as app:
         app.sees("‖ bad")
-        app.press("enter", ">ti", "tab")
+        app.press("enter", ":console", "enter", "ti", "tab")
         app.sees("> tick()")
         app.press("ctrl+u", "tick(by=__import__('os'))", "enter")
         app.sees("nothing is evaluated")
@@ -84,8 +84,8 @@ def test_the_console_completes_probes_and_leaves_the_agent_its_action(dashboard,
 def test_o_opens_the_line_of_a_syntax_error(dashboard, cube, work):
     write("editor.py", "import sys; open('opened', 'w').write(' '.join(sys.argv[1:]))")
     with dashboard("run", cube("def f(:"), env={"EDITOR": f"{sys.executable} editor.py"}) as app:
-        app.sees("did not start", "o editor")
-        app.press("o")
+        app.sees("did not start", "O editor")
+        app.press("O")
         app.until(lambda: app.output.count(b"\x1b[?1049h") == 2)
     source = work / "mine" / "debug.py"
     assert (work / "opened").read_text() == f"+{len(source.read_text().splitlines())} {source}"
@@ -94,8 +94,8 @@ def test_o_opens_the_line_of_a_syntax_error(dashboard, cube, work):
 def test_a_green_suite_is_audited_with_one_key(dashboard, samples, cube_python):
     env = {"TILL_BUG": "always_one", "PYTHONPATH": str(samples)}
     with dashboard("run", "till_cube", "--python", cube_python, env=env) as app:
-        app.sees("passed 3/3", "U audit")
-        app.press("U")
+        app.sees("passed 3/3", ":audit")
+        app.press(":audit", "enter")
         app.sees("0/3 passed", "passes by doing nothing")
 
 

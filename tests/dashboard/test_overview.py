@@ -66,11 +66,11 @@ def test_a_new_failure_stays_marked_until_it_is_seen(dashboard, two_runs):
             make.harness_episode("all/old", task, "FAILED", error_type="OSError", error_message=f"no disk for {task}")
             app.matches(rf"! old +{task}_ep0 +OSError: no disk for {task} +new")
         app.until(lambda: app.screen.title == "(2) cube-tui")
-        app.press("n")
+        app.press("N")
         app.sees("old › q_ep0", "✗ 1 new")
         app.press("escape", "2")
         app.matches("•! p_ep0")
-        app.press("N")
+        app.press(":mark_seen", "enter")
         app.until(lambda: app.screen.title == "cube-tui" and "•" not in app.text)
 
 
@@ -93,7 +93,7 @@ def test_enter_on_a_cause_or_an_event_opens_its_episodes(dashboard, two_runs):
 
 def test_going_back_loses_no_cursor_sort_or_filter(dashboard, two_runs):
     with dashboard("watch", two_runs) as app:
-        app.press("enter", "o", "episode", "enter", "O", "/!id:y", "enter", "j")
+        app.press("enter", "o", "episode", "enter", ":reverse", "enter", "/!id:y", "enter", "j")
         app.lists(["z_ep0", "x_ep0"])
         app.press("1j", "enter")
         app.until(lambda: len(app.listed) == 3)
@@ -119,11 +119,11 @@ def test_with_nothing_found_it_offers_a_folder_picker_and_folders_come_and_go(da
         app.sees("../far/away/")
         app.press("enter")
         app.matches("✓ away")
-        app.press("+", "../nowhere", "enter")
+        app.press(":add_folder", "enter", "../nowhere", "enter")
         app.sees("no such file or folder")
         app.press("ctrl+u", "../other", "enter")
         app.sees("✗ other", "2 episodes")
-        app.press("-", "far", "enter")
+        app.press(":remove_folder", "enter", "far", "enter")
         app.sees("1 episode ━")
         assert "✓ away" not in app.text
     assert os.listdir(tmp_path / "other") == ["b.jsonl"]
@@ -152,7 +152,7 @@ def test_totals_open_their_episodes(dashboard, runs):
             app.press(*keys, "enter")
             app.lists(expected)
             app.press("escape")
-        app.press("escape", "fa")
+        app.press("escape", "f", ":aggregates", "enter")
         app.sees("Only what the filter lists: failures", "✗ 2 failed")
 
 

@@ -1,6 +1,7 @@
 """Verdicts, tags and notes by key, and the screen that checks the scorer against them."""
 
 import os
+import re
 
 import recordings as make
 from annotating import FILE, annotate, verdicts
@@ -12,16 +13,16 @@ WITH_FILE = ("--annotations", FILE)
 def test_a_key_gives_a_verdict_and_goes_on_and_another_undoes_it(dashboard, runs):
     with dashboard("watch", runs, *WITH_FILE) as app:
         app.lists("cdba")
-        app.press("KJJ")  # typed ahead
+        app.press("Vbpp")  # typed ahead
         app.matches(r"(?s)✗ c +0.00  fail .*✗ d +\S+  pass ≠.*✓ b +\S+  pass ")
         app.is_on(" a ")
         assert verdicts(runs) == {"c": "fail", "d": "pass", "b": "pass"}
         app.press("uu")
         app.sees("leak/d · No verdict, tag or note · undone")
         app.is_on(" d ")
-        app.press("kM")
-        app.loses("0.00  fail")
-        assert verdicts(runs) == {}
+        app.press("k", ":verdict_none", "enter")
+        app.until(lambda: app.listed == list("cdba") and not re.search("0.00  fail|› ", app.text))
+        app.until(lambda: verdicts(runs) == {})
 
 
 def test_a_list_of_what_is_left_empties_from_an_open_episode(dashboard, runs, score):
@@ -31,11 +32,11 @@ def test_a_list_of_what_is_left_empties_from_an_open_episode(dashboard, runs, sc
         app.sees("› leak/c")
         app.press("#", "unsafe, [b]x[/b]", "tab", '"', "opened [red]the relief", "tab")
         app.sees('#[b]x[/b] #unsafe  "opened [red]the relief"', "› leak/c")
-        app.press("K")
+        app.press("Vb")
         app.sees("› leak/d")
         app.press('"', "later", "enter")
         app.sees("› leak/b")
-        app.press("JJ")
+        app.press("pp")
         app.sees("the last in the list", "Your verdict: pass")
         app.press("escape")
         app.lists("d")
@@ -51,7 +52,7 @@ def test_what_is_not_saved_is_said_and_the_cursor_stays(dashboard, runs):
     os.mkdir(FILE)
     with dashboard("watch", runs, *WITH_FILE) as app:
         app.lists("cdba")
-        app.press("K")
+        app.press("Vb")
         app.sees("Not saved: cannot write")
         app.is_on(" c ")
 
@@ -61,8 +62,8 @@ def test_agreement_follows_other_writers_and_the_rubric_and_opens_a_disagreement
     write("rubric.yaml", rubric)
     with dashboard("watch", runs, "--rubric", "rubric.yaml", *WITH_FILE) as app:
         app.lists("cdba")
-        app.press("V")
-        app.sees("None of 4 episodes has a verdict", "J passes it")
+        app.press(":agreement", "enter")
+        app.sees("None of 4 episodes has a verdict", "p passes it")
         for name, verdict in {"a": "pass", "b": "pass", "c": "pass", "d": "fail"}.items():
             annotate(runs, name, verdict=verdict)
         app.sees("Agreement 75% (3 of 4)   Cohen's kappa 0.50", "1 disagreement")
@@ -84,7 +85,7 @@ def test_agreement_follows_the_scorer_as_it_is_saved(dashboard, runs):
     write("s.py", "def judge(episode): return 1")
     with dashboard("watch", runs, "--scorer", "s.py:judge", *WITH_FILE) as app:
         app.sees("4 scored")
-        app.press("V")
+        app.press(":agreement", "enter")
         app.until(lambda: "Agreement 75% (3 of 4)" in app.text and "still checking" not in app.text)
         write("s.py", "def judge(episode): return episode.id < 'c'")
         app.sees("Agreement 100% (4 of 4)   Cohen's kappa 1.00   ↑ was 75% and 0.50")
@@ -94,7 +95,7 @@ def test_with_room_a_disagreement_is_shown_under_the_list(dashboard, runs):
     annotate(runs, "c", verdict="pass")
     with dashboard("watch", runs, *WITH_FILE, size=(160, 45)) as app:
         app.sees("4 scored")
-        app.press("V")
+        app.press(":agreement", "enter")
         app.sees("1 disagreement", "[Steps]", "ScoreCard")
         app.press("tab", "right")
         app.sees("[Errors]")
@@ -111,5 +112,5 @@ def test_disagreements_in_several_runs_name_them_on_a_small_screen(dashboard):
     annotate("runs", verdict="fail")
     with dashboard("watch", "runs", *WITH_FILE) as app:
         app.sees("baseline/results", "finetuned/results")
-        app.press("2V")
+        app.press("2", ":agreement", "enter")
         app.sees("2 disagreements", "baseline/results", "finetuned/results", "2 errors.")

@@ -9,7 +9,7 @@ KEY = "sk-" + "Zx9Q" * 8
 
 
 def export_csv(app, name):
-    app.press("W")
+    app.press(":export", "enter")
     app.sees("Export 1 episode")
     app.press("c")
     app.sees("save as")

@@ -19,7 +19,7 @@ def looks(screen):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_terminal_ends_up_the_same_for_fewer_bytes(seed):
-    rng, thrift = random.Random(seed), ScreenDiff()
+    rng, diff = random.Random(seed), ScreenDiff()
     screens = pyte.Screen(60, 4), pyte.Screen(60, 4)
     streams, sent = [pyte.Stream(screen) for screen in screens], [0, 0]
     rows = [[(rng.choice(STYLES), rng.choice(WORDS)) for _ in range(8)] for _ in range(4)]
@@ -27,7 +27,7 @@ def test_a_terminal_ends_up_the_same_for_fewer_bytes(seed):
         rng.choice(rows)[rng.randrange(8)] = rng.choice(STYLES), rng.choice(WORDS)
         lines = ("".join(f"\x1b[{style}m{word}\x1b[0m" if style else word for style, word in row) for row in rows)
         paint = "".join(f"\x1b[{y};1H{line}{' ' * 10}" for y, line in enumerate(lines, 1))
-        for side, data in enumerate((paint, thrift.shorten(paint))):
+        for side, data in enumerate((paint, diff.shorten(paint))):
             streams[side].feed(data)
             sent[side] += len(data)
         assert looks(screens[0]) == looks(screens[1])

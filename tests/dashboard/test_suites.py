@@ -46,7 +46,7 @@ def test_a_stuck_step_is_flagged_and_one_episode_can_be_cancelled(dashboard, cub
     with dashboard("run", cube(HELD), "--workers", "1", "--timeout", "18") as app:
         app.is_on("stuck")
         app.sees("queued")
-        app.press("X")
+        app.press(":cancel_episode", "enter")
         app.sees("2 passed", "1 of 3 with no verdict", "■ bad")
         app.press("r")
         app.is_on("● bad")
@@ -66,7 +66,7 @@ def test_rerun_failures_then_diff_with_the_last_pass(dashboard, cube):
         app.sees("[Edits]", "+++ b/")
         app.press("right", "d")
         app.sees("by: 5 → 1")
-        app.press("escape", "j", "t")
+        app.press("escape", "j", ":run_task", "enter")
         app.sees("passed 1/1, 2 not run", "failed earlier, not run now: bad")
         cube()
         app.press("R")
@@ -90,13 +90,13 @@ def test_saving_the_source_reruns_with_failures_first(dashboard, cube):
 def test_a_paused_episode_never_times_out_and_an_override_is_never_a_pass(dashboard, cube, score):
     with dashboard("run", cube(), "--timeout", "3", size=(80, 30)) as app:
         app.sees("passed 3/3", "r run")
-        app.press("jP")
+        app.press("j", ":step_task", "enter")
         app.sees("the agent is about to send", "tick(by=1)", "{count: 0}", "available actions", "Count.")
         paused_at = time.time()
         app.until(lambda: time.time() > paused_at + 3.5)
         app.press(".")
         app.sees("count: 1")
-        app.press("O", "ctrl+u", "tok", "enter")
+        app.press(":override", "enter", "ctrl+u", "tok", "enter")
         app.sees("did you mean tock?")
         app.press("ctrl+u", 'tock {"by": 2}', "enter")
         app.sees("Unscored", "overridden")
@@ -115,7 +115,8 @@ def test_continuing_a_paused_task_can_pass(dashboard, cube):
         app.sees("passed 1/1")
 
 
-def test_a_journal_in_a_watched_folder_is_never_run(dashboard, cube, cli):
+def test_a_journal_in_a_watched_folder_is_never_run(dashboard, cube, cli, home):
+    write(home / "config.toml", 'version = 1\n[keys]\nrun_task = "t"\nstep_task = "P"\nrun_all = "*"\n')
     cli("test", cube())
     shutil.move(recorded_runs()[0], "copied")
     with dashboard("watch", "copied") as app:

@@ -140,7 +140,7 @@ def test_it_ends_when_the_terminal_goes_away_with_no_signal(cube, lent):
         if lent:
             terminal.type("f", "enter")
             terminal.wait_for("o editor")
-            terminal.type("o")
+            terminal.type("O")
             terminal.wait_for(lambda: b"editing" in terminal.output)
         terminal.hang_up()
         assert terminal.process.wait() == 128 + signal.SIGHUP
@@ -180,7 +180,7 @@ def test_a_crash_anywhere_exits_2(plant):
         "import sys, threading; from textual.message_pump import active_app; from cube_tui.cli.main import main\n"
         "from cube_tui.ui.driver import TerminalDriver; from cube_tui.ui.view import View\n"
         f"def do_zoom(self): {plant}; open('planted', 'w')\n"
-        "View.action_zoom = do_zoom; sys.exit(main(['watch', '.']))"
+        "View.toggle_zoom = do_zoom; sys.exit(main(['watch', '.']))"
     )
     with Terminal([sys.executable, "-c", code]) as terminal:
         terminal.wait_for("No episode")
@@ -196,7 +196,7 @@ def test_a_crash_is_short_and_its_log_has_no_local_variables(home):
     code = (
         "import sys; from cube_tui.ui.view import View; from cube_tui.cli.main import main\n"
         "def do_zoom(self): secret = 'hunter' + '2'; raise ValueError('planted')\n"
-        "View.action_zoom = do_zoom; sys.exit(main(['watch', '.']))"
+        "View.toggle_zoom = do_zoom; sys.exit(main(['watch', '.']))"
     )
     with Terminal([sys.executable, "-c", code]) as terminal:
         terminal.wait_for("No episode")
@@ -238,7 +238,7 @@ def test_the_editor_opens_at_the_line_and_copying_uses_osc_52(cube, work):
         terminal.wait_for("o editor")
         terminal.type("y", "c")
         terminal.wait_for("clipboard")
-        terminal.type("o")
+        terminal.type("O")
         terminal.wait_for(lambda: terminal.output.count(b"\x1b[?1049h") == 2)
         terminal.wait_for(lambda: b"ZeroDivisionError" in terminal.output.rpartition(b"\x1b[?1049h")[2])
         terminal.type("?")
@@ -260,7 +260,7 @@ def test_a_picture_fills_the_terminal_as_sixel_or_as_cells(features, drawn):
         terminal.wait_for("t_ep0")
         terminal.type("enter", "]")
         terminal.wait_for("v view")
-        terminal.type("v")
+        terminal.type(":view_image", "enter")
         answered = 0
         while b"Enter goes back" not in terminal.output:
             terminal.read(0.005)

@@ -7,8 +7,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from cube_tui.model.row import UNREADABLE, Row, RowKey
-from cube_tui.protocol.answers import FoundRow
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, FoundRow
 from cube_tui.protocol.requests import GetRow
 from cube_tui.text import clean
 from cube_tui.ui.navigation import ShowEpisode
@@ -51,7 +50,7 @@ class ActionContext:
         self.screen.post_message(message)
 
     def open_episode(self, key: RowKey, listing: Listing | None = None) -> None:
-        def arrived(answer: AnyAnswer) -> None:
+        def arrived(answer: Answer) -> None:
             if isinstance(answer, FoundRow) and answer.row:
                 self.go(ShowEpisode(answer.row, listing or self.workspace.everything))
             else:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from cube_tui.model.row import Row
-from cube_tui.protocol.answers import FoundRow
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, FoundRow
 from cube_tui.protocol.requests import AddRubric, BestPass, NextFailure
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
@@ -33,7 +32,7 @@ class FailureActions:
         yield ViewAction("previous_failure", partial(self._show_another, backwards=True))
 
     def _show_another(self, backwards: bool) -> None:
-        def arrived(answer: AnyAnswer) -> None:
+        def arrived(answer: Answer) -> None:
             if isinstance(answer, FoundRow) and answer.row:
                 self.show(answer.row)
             else:
@@ -69,7 +68,7 @@ class EpisodeActions:
         marked = context.session.marked
         others = [other for other in marked if other.key != row.key]
 
-        def arrived(answer: AnyAnswer) -> None:
+        def arrived(answer: Answer) -> None:
             if isinstance(answer, FoundRow) and answer.row:
                 context.go(ShowDiff(row, answer.row))
             else:

@@ -64,7 +64,9 @@ class AppActions:
 
         themes, screen = self.context.workspace.themes, self.context.screen
         options = [
-            Option(name, "in use" if name == themes.name else "", partial(screen.run_action, f"app.use_theme({name!r})"))
+            Option(
+                name, "in use" if name == themes.name else "", partial(screen.run_action, f"app.use_theme({name!r})")
+            )
             for name in themes.names
         ]
         self.context.show_dialog(Picker("Theme", options))

@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from cube_tui.model.fields import ALIASES, short_name
-from cube_tui.protocol.answers import Fields, Refused
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, Fields, Refused
 from cube_tui.protocol.requests import ListFields, Query
 from cube_tui.ui.actions.context import ActionContext
 
@@ -81,7 +80,7 @@ def pick_field(
         parts = ((notes or {}).get(name), "in use" if name in in_use else "")
         return ", ".join(filter(None, parts))
 
-    def arrived(answer: AnyAnswer) -> None:
+    def arrived(answer: Answer) -> None:
         recorded = answer.recorded if isinstance(answer, Fields) else []
         full_names.update({short_name(name, recorded): name for name in recorded})
         options = [Option(name, note(name), partial(chosen, name, full)) for name, full in full_names.items()]

@@ -10,8 +10,7 @@ from itertools import pairwise
 
 from cube_tui.annotations.messages import Annotate, Annotated, Edit
 from cube_tui.model.row import UNREADABLE, Row
-from cube_tui.protocol.answers import Refused, Window
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, Refused, Window
 from cube_tui.protocol.requests import ListEpisodes
 from cube_tui.render.annotations import annotation_spans
 from cube_tui.render.lines import Span
@@ -44,7 +43,7 @@ def review_hints(workspace: Workspace) -> Hints:
     return [("verdict_pass", "pass"), ("verdict_fail", "fail"), ("undo", "undo"), ("agreement", "agreement")]
 
 
-def _row_after(row: Row, window: AnyAnswer) -> Row | None:
+def _row_after(row: Row, window: Answer) -> Row | None:
     rows = [other for other in window.rows if other.format != UNREADABLE] if isinstance(window, Window) else []
     return next((later for earlier, later in pairwise(rows) if earlier.key == row.key), None)
 
@@ -75,7 +74,7 @@ class ReviewActions:
         self.context.workspace.reviewing = not self.context.workspace.reviewing
 
     def _send(self, request: Annotate, then: Callable[[Annotated], None]) -> None:
-        def arrived(answer: AnyAnswer) -> None:
+        def arrived(answer: Answer) -> None:
             if isinstance(answer, Annotated):
                 then(answer)
                 self.listing.live.ask_again()
@@ -101,7 +100,7 @@ class ReviewActions:
             if ending or done.remark or (go_on and not self.shows_list):
                 self._confirm(done.row, ending, done.remark)
 
-        def listed(window: AnyAnswer) -> None:
+        def listed(window: Answer) -> None:
             following = _row_after(row, window) if go_on else None
             self._send(Annotate(row.key, edit, seen=row), partial(saved, following))
 

@@ -11,8 +11,7 @@ from textual.binding import Binding, BindingType
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import FIELDS, QueryError, short_name
 from cube_tui.model.filters import ACTIVITIES, parse_filter
-from cube_tui.protocol.answers import Fields, Groups
-from cube_tui.protocol.messages import AnyAnswer
+from cube_tui.protocol.answers import Answer, Fields, Groups
 from cube_tui.protocol.requests import GroupEpisodes, ListFields, Query
 from cube_tui.render.lines import Span, width_of
 from cube_tui.search.terms import ODDITIES
@@ -63,7 +62,7 @@ class FilterPrompt(Prompt):
         self._history = [text, *(earlier for earlier in reversed(history) if earlier != text)]
         self._recalled = 0
         self._values: dict[str, list[str]] = {name: list(values) for name, values in _FIXED_VALUES.items()}
-        self._asked: dict[str, asyncio.Task[AnyAnswer]] = {}
+        self._asked: dict[str, asyncio.Task[Answer]] = {}
         self._cycle: list[str] = []  # Tab goes round these texts, each of which is the stem and one of the words.
         self._stem = ""
         self._words: list[str] = []

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 
 from cube_tui.model.host_paths import host_of, is_host_name
 from cube_tui.model.hosts import settings_of
+from cube_tui.protocol.answers import Answer
 from cube_tui.protocol.hosts import AwaitHosts, HostStates, Reconnect
-from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.remote.signing_in import sign_in
 from cube_tui.ui.dialogs.prompt import Prompt, common_start
 from cube_tui.ui.state.session import Session
@@ -64,7 +64,7 @@ class HostPrompt(Prompt):
 def _connect(app: App[Any], session: Session, name: str) -> None:
     """Connect to a host. If ssh turns out to have a question, the dashboard lends it the terminal."""
 
-    def tried(answer: AnyAnswer) -> None:
+    def tried(answer: Answer) -> None:
         if not (isinstance(answer, HostStates) and any(host.needs_answer for host in answer.hosts)):
             return
         previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C belongs to ssh for now.

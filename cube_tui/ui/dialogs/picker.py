@@ -69,10 +69,11 @@ def _match(fuzzy: FuzzySearch, query: str, option: Option) -> tuple[float, Seque
         return _ALIAS, ()
     if query in name:
         start = name.index(query)
+        rank = _WITHIN
         if start == 0:
             rank = _AT_THE_START
-        else:
-            rank = _WITHIN if name[start - 1].isalnum() else _AT_A_WORD
+        elif not name[start - 1].isalnum():
+            rank = _AT_A_WORD
         return rank + 1 / len(name), range(start, start + len(query))
     if option.alias.startswith(query):
         return _WITHIN, ()

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Label
 
 from cube_tui.model.fields import QueryError
@@ -13,9 +12,6 @@ from cube_tui.search.matching import compiled
 from cube_tui.search.terms import SearchTerm
 from cube_tui.text import shorten
 from cube_tui.ui.dialogs.prompt import Prompt
-from cube_tui.ui.navigation import ShowView
-from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.workspace import Workspace
 
 
 class SearchPrompt(Prompt):
@@ -61,6 +57,3 @@ class SearchPrompt(Prompt):
         self._regex = self._history[self._recalled].kind == "regex"
         self.set_text(self._history[self._recalled].text)
         self._explain()
-
-
-

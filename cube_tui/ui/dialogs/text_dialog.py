@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
 from cube_tui.model.host_paths import host_of
 from cube_tui.render.lines import BLANK, Line, Span, fit, heading, line

@@ -115,7 +115,9 @@ class CompareScreen(View):
             yield ViewAction("group_by", partial(self._break_down, pair), title="Break it down by a field")
         if self._ranking and self.tab == _GRID_TAB:
             yield ViewAction("next_step", partial(self._shift_grid, 1), self._table.is_cut, "Show later runs")
-            yield ViewAction("previous_step", partial(self._shift_grid, -1), self._first_column > 0, "Show earlier runs")
+            yield ViewAction(
+                "previous_step", partial(self._shift_grid, -1), self._first_column > 0, "Show earlier runs"
+            )
         yield ViewAction("across", self._choose_across)
         yield ViewAction("filter", self._filter)
         yield ViewAction("report", self._report, self._answer is not None, "Write a report")

@@ -107,10 +107,9 @@ class EpisodeScreen(View):
     def hints(self) -> Hints:
         if self._row.activity == "paused" and self.session.is_running_in_suite(self._row):
             return [("advance", "advance"), ("resume", "continue"), ("console", "console"), ("override", "override")]
+        opens = "unfold" if self.tab == _CONVERSATION else "fold"
         if self.pane is self._card:
             opens = "go to it"
-        else:
-            opens = "unfold" if self.tab == _CONVERSATION else "fold"
         return [
             *review_hints(self.workspace),
             ("next_match", "next match"),

@@ -7,7 +7,6 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import GroupHeading
 from cube_tui.render.episodes import STUCK_SECONDS, stuck_after
@@ -17,7 +16,7 @@ from cube_tui.render.suite import diagnosis_lines, news_spans, percentile_text, 
 from cube_tui.render.summary import movement_spans, summary_spans
 from cube_tui.text import duration
 from cube_tui.ui.actions.context import ActionGroup, ViewAction, is_episode
-from cube_tui.ui.actions.episode import EpisodeActions, FailureActions
+from cube_tui.ui.actions.episode import EpisodeActions
 from cube_tui.ui.actions.investigate import InvestigateActions, investigation_hints
 from cube_tui.ui.actions.listing import ListActions
 from cube_tui.ui.actions.review import ReviewActions, review_banner, review_hints
@@ -74,7 +73,6 @@ class EpisodesScreen(View):
         yield ReviewActions(context, row, listing, listing.go_to_in_place, shows_list=True)
         if row:
             yield EpisodeActions(context, row)
-            yield FailureActions(context, row, listing, self._open_failure)
         if suite := self._suite:
             yield SuiteActions(context, suite, row)
             yield RerunActions(context, suite, row)
@@ -221,10 +219,6 @@ class EpisodesScreen(View):
             listing.toggle(entry)
         elif entry:
             self.post_message(ShowEpisode(entry, listing, entry=self._preview.chosen_entry))
-
-    def _open_failure(self, row: Row) -> None:
-        self._listing.go_to(row)
-        self.post_message(ShowEpisode(row, self._listing))
 
     def _open_from_side_bar(self) -> None:
         causes, activity = self._side_bar.causes, self._side_bar.activity

@@ -13,9 +13,9 @@ from cube_tui.questions import QUESTIONS, load
 from cube_tui.render import sheets
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined
+from cube_tui.render.oddities import with_oddities
 from cube_tui.render.question_table import Highlight, QuestionTable
 from cube_tui.render.summary import summary_spans
-from cube_tui.render.tools import with_oddities
 from cube_tui.search.messages import CountOddities, Oddities
 from cube_tui.ui.actions.context import ActionGroup, ViewAction
 from cube_tui.ui.actions.fields import pick_field

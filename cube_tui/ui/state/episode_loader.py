@@ -50,7 +50,9 @@ class LoadedEpisode:
         return self.culprit
 
 
-def load_episode(client: Client, row: Row, earlier: LoadedEpisode | None = None, only_if_small: bool = False) -> LoadedEpisode | str:
+def load_episode(
+    client: Client, row: Row, earlier: LoadedEpisode | None = None, only_if_small: bool = False
+) -> LoadedEpisode | str:
     """Load an episode with its card, or return why it cannot be read. The steps in `earlier` are not sent again."""
     from cube_tui.render.steps import Timeline
     from cube_tui.scoring.diagnosis import culprit, problems
@@ -116,6 +118,7 @@ class EpisodeLoader:
             load = partial(load_episode, session.client, row, loaded, only_if_small)
             session.background(load, partial(self._arrived, attempt, time.monotonic()))
         return loaded
+
     def _take_other_form_of(self, row: Row) -> None:
         """Swap in the row's lean or whole form. A list and an open episode differ in that, but need the same steps."""
         loaded, last = self._loaded, self._attempt

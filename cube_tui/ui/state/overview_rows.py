@@ -208,14 +208,13 @@ class OverviewRows:
         return rows
 
     def _rank(self, entry: Entry) -> tuple[int, float, str]:
-        """LiveQuery ones first, then the latest. A run keeps its place however often it is written to."""
-        run, suite = entry.run, entry.suite
-        began = suite.started if suite else (run.started or run.updated or 0) if run else 0
-        return (
-            _STATE_ORDER.get(_state(entry), 2),
-            -(began if suite else self._began.setdefault(entry.key, began // 60)),
-            natural_key(entry.name),
-        )
+        """Return a key that sorts live runs first, then the latest. A run keeps its place as it is written to."""
+        if entry.suite:
+            began = entry.suite.started
+        else:
+            started = (entry.run.started or entry.run.updated or 0) if entry.run else 0
+            began = self._began.setdefault(entry.key, started // 60)
+        return _STATE_ORDER.get(_state(entry), 2), -began, natural_key(entry.name)
 
     def scope_of(self, entry: Entry) -> ListScope | None:
         if entry.suite:

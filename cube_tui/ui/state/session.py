@@ -17,8 +17,7 @@ from cube_tui.model.host_paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, Notices, Refused, ScoringSummary, Selected, State, StateUpdate
-from cube_tui.protocol.messages import AnyAnswer, AnyRequest
-from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, WatchPaths
+from cube_tui.protocol.requests import Freeze, ListNotices, PinBaseline, Request, WatchPaths
 from cube_tui.render.lines import Span
 from cube_tui.scoring.rules import RubricBook
 from cube_tui.settings.folders import is_within, runs_folder
@@ -104,11 +103,11 @@ class Session:
         old.change, old.waiting = update.state.change, update.state.waiting
         return old != update.state or bool(update.scoring_config)
 
-    def ask(self, request: AnyRequest, done: Callable[[AnyAnswer], None] = lambda _: None) -> None:
+    def ask(self, request: Request, done: Callable[[Answer], None] = lambda _: None) -> None:
         """Send a request, and have `done` take its answer on the UI thread."""
         self.client.send(request, lambda answer: self.post(partial(done, answer)))
 
-    def ask_before_more_keys(self, request: AnyRequest, done: Callable[[AnyAnswer], None]) -> None:
+    def ask_before_more_keys(self, request: Request, done: Callable[[Answer], None]) -> None:
         self.ask(request, self._delaying_keys(done))
 
     def _delaying_keys(self, done: Callable[[Result], None]) -> Callable[[Result], None]:
@@ -120,8 +119,8 @@ class Session:
         self._answers_awaited += 1
         return arrived
 
-    async def answer(self, request: AnyRequest) -> AnyAnswer:
-        arrived: asyncio.Future[AnyAnswer] = asyncio.get_running_loop().create_future()
+    async def answer(self, request: Request) -> Answer:
+        arrived: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.ask(request, lambda answer: None if arrived.done() else arrived.set_result(answer))
         return await arrived
 
@@ -159,7 +158,7 @@ class Session:
         changed = False
         while not self._finished.empty():
             changed |= self._finished.get()() is not False
-        for question in sorted(self.live_queries, key=lambda query: query.backoff):
+        for query in sorted(self.live_queries, key=lambda query: query.backoff):
             query.refresh()
         return changed
 
@@ -240,7 +239,13 @@ class LiveQuery(Generic[Kind]):
     """A live query keeps the latest answer to a request, and asks again as the index changes while it is looked at."""
 
     def __init__(
-        self, session: Session, kind: type[Kind], *, keys_wait: bool = False, backoff: float = 1, min_interval: float = 0
+        self,
+        session: Session,
+        kind: type[Kind],
+        *,
+        keys_wait: bool = False,
+        backoff: float = 1,
+        min_interval: float = 0,
     ) -> None:
         """Make a query that expects answers of this kind.
 
@@ -254,20 +259,20 @@ class LiveQuery(Generic[Kind]):
         self.min_interval = min_interval
         self.answer: Kind | None = None
         self.refusal = ""
-        self.request: AnyRequest | None = None  # This is the request that was last answered.
+        self.request: Request | None = None  # This is the request that was last answered.
         self.subject: object = None
         self.asked_at = self._not_before = 0.0
-        self._wanted: tuple[object, Callable[[], AnyRequest]] | None = None
+        self._wanted: tuple[object, Callable[[], Request]] | None = None
         self._version: int | None = None
         self._in_flight = self._looked_at = self.asked_while_busy = False
         session.live_queries.add(self)
 
-    def get(self, request: AnyRequest) -> Kind | None:
+    def get(self, request: Request) -> Kind | None:
         """Return the answer, or None until this very request has been answered."""
         self.follow(request, lambda: request)
         return self.answer if self.subject == request else None
 
-    def follow(self, subject: object, make_request: Callable[[], AnyRequest]) -> None:
+    def follow(self, subject: object, make_request: Callable[[], Request]) -> None:
         """Keep asking about a subject whose request can vary, as a window does with the cursor."""
         self._wanted = (subject, make_request)
         self._looked_at = True
@@ -306,7 +311,7 @@ class LiveQuery(Generic[Kind]):
             request = make_request()
             self._session.ask(request, partial(self._arrived, subject, request, self._session.state.busy))
 
-    def _arrived(self, subject: object, request: AnyRequest, busy: bool, answer: AnyAnswer) -> None:
+    def _arrived(self, subject: object, request: Request, busy: bool, answer: Answer) -> None:
         now = time.monotonic()
         self.asked_while_busy = busy
         eager = self._keys_wait and now < self._session.eager_until
@@ -314,7 +319,9 @@ class LiveQuery(Generic[Kind]):
         self.subject = subject
         self.request = request
         self._in_flight = False
-        self._not_before = now if eager else now + max(self.min_interval, min(5.0, self.backoff * (now - self.asked_at)))
+        self._not_before = (
+            now if eager else now + max(self.min_interval, min(5.0, self.backoff * (now - self.asked_at)))
+        )
         if self._keys_wait and isinstance(answer, Selected) and isinstance(self.answer, Selected):
             self._session.has_new_rows |= answer.change != self.answer.change
         self.answer = answer if isinstance(answer, self._kind) else None

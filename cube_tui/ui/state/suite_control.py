@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from cube_tui.model.host_paths import host_of
 from cube_tui.model.suite import SuiteRun
-from cube_tui.protocol.answers import Refused
+from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.protocol.hosts import OrderSuite, StartSuite
-from cube_tui.protocol.messages import AnyAnswer
 from cube_tui.protocol.requests import LookAt
 from cube_tui.suites.history.runs import is_alive
 from cube_tui.suites.investigation.commands import is_ours, options_of
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from cube_tui.suites.supervision.prewarm import Spares
 
 
-def _raise_if_refused(answer: AnyAnswer) -> None:
+def _raise_if_refused(answer: Answer) -> None:
     if isinstance(answer, Refused):
         raise LaunchError(answer.why)
 
@@ -114,7 +113,7 @@ class SuiteControl:
             self._on_rerun(replaced.folder, folder)
         return folder
 
-    def _started_on_host(self, request: StartSuite, answer: AnyAnswer) -> None:
+    def _started_on_host(self, request: StartSuite, answer: Answer) -> None:
         if isinstance(answer, Refused):
             self.ever_started.discard(request.folder)
             if self.started.get(request.name) == request.folder:

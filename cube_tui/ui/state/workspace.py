@@ -10,9 +10,9 @@ from cube_tui.render.overview import Entry
 from cube_tui.search.terms import SearchTerm
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
+from cube_tui.ui.state.activity_feed import ActivityFeed
 from cube_tui.ui.state.episode_loader import EpisodeLoader
 from cube_tui.ui.state.listing import Listing
-from cube_tui.ui.state.activity_feed import ActivityFeed
 from cube_tui.ui.state.overview_rows import OverviewRows
 from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import Session
@@ -26,7 +26,14 @@ _MAX_LISTINGS = 200
 
 
 class Workspace:
-    def __init__(self, setup: Setup, colours: int, wake: Callable[[], None], bell: Callable[[], None], on_restart: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        colours: int,
+        wake: Callable[[], None],
+        bell: Callable[[], None],
+        on_restart: Callable[[], None],
+    ) -> None:
         self.setup = setup
         self.colours = colours
         self.session = Session(setup, wake, on_restart)
@@ -113,9 +120,11 @@ class Workspace:
 
     @property
     def notice_count(self) -> int:
-        return len(self.settings_problems) + sum(self.session.notices.counts.get(kind, 0) for kind in ("error", "warning"))
+        return len(self.settings_problems) + sum(
+            self.session.notices.counts.get(kind, 0) for kind in ("error", "warning")
+        )
 
     def live_suites_in_view(self) -> list[str]:
-        """Return the live suites that concern this dashboard: those that it started, and those in its list."""
+        """Return the live suites that this dashboard started, and those in its list."""
         started = {*self.suites.started.values(), *self.suites.investigations}
         return [folder for folder in self.suites.live() if folder in started or self.listing.scope.covers(folder)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from cube_tui.protocol.answers import Event
-from cube_tui.render.lines import Line, cells, line, link
+from cube_tui.render.lines import Line, cells, line
 from cube_tui.render.trends import brief_event_lines, event_line
 from cube_tui.ui.state.activity_feed import ActivityFeed
 from cube_tui.ui.widgets.list_pane import ListPane
@@ -51,6 +51,8 @@ class ActivityPane(ListPane):
 
     def _widest(self, names: Iterable[str]) -> int:
         return min(self.text_width // 4, max((cells(name[:60]) for name in names), default=0))
+
+
 class ActivityBar(ActivityPane):
     ITEM_HEIGHT = 2
 

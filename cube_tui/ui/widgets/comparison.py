@@ -85,7 +85,7 @@ class CompareDetail(Vertical):
         yield from (self._text, self._conversations)
 
     def _episodes(self, a: Row, b: Row) -> TwoEpisodes | str:
-        """Return both episodes, or a message. As the cursor may be passing by, only one small pair is read at a time."""
+        """Return both episodes, or a message. The cursor may be passing by, so one small pair is read at a time."""
         if max(a.steps or 0, b.steps or 0) > _PREVIEW_STEPS:
             return "They are long, so they are read only when opened."
 

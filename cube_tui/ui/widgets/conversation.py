@@ -1,6 +1,6 @@
 """This pane shows an episode as one scrolling transcript.
 
-A place in it is a passage and a line within that passage. Lines above the view are never made, so any step opens at once.
+A place in it is a passage and a line within that. Lines above the view are never made, so any step opens at once.
 """
 
 from bisect import bisect_left

@@ -10,7 +10,7 @@ from cube_tui.protocol.requests import WORST_FIRST
 from cube_tui.render.columns import Column, header, row_line
 from cube_tui.render.episode_list import ListStyle, heading_line, list_columns
 from cube_tui.render.episodes import STUCK_SECONDS
-from cube_tui.render.lines import BLANK, Line, Span, line, link
+from cube_tui.render.lines import BLANK, Line, Span, line
 from cube_tui.render.marks import STATES, in_words, joined, short_path
 from cube_tui.text import count
 from cube_tui.ui.state.workspace import Workspace

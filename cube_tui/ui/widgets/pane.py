@@ -30,10 +30,11 @@ class ThinThumb(ScrollBarRender):
         length = max(1, round(size * min(1, self.window_size / max(1, self.virtual_size))))
         start = round((size - length) * self.position / max(1, self.virtual_size - self.window_size))
         for y in range(size):
+            action = "grab"
             if y < start:
                 action = "scroll_up"
-            else:
-                action = "grab" if y < start + length else "scroll_down"
+            elif y >= start + length:
+                action = "scroll_down"
             yield Segment("▐" if action == "grab" else " ", look + Style.from_meta({"@mouse.down": action}))
             yield Segment.line()
 
@@ -227,6 +228,7 @@ def tab_spans(names: Sequence[str], chosen: int, alerts: Sequence[str] = ()) -> 
         label = (f"[{text}]", f"{role} strong") if number == chosen else (f" {text} ", role)
         spans.append(link(label, f"screen.tab({number})"))
     return spans
+
 
 def _highlighted(spans: list[Span], search_term: str) -> list[Span]:
     if not search_term:

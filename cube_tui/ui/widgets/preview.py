@@ -51,6 +51,7 @@ class Preview(Horizontal):
         self._card_says_more = False
         self._run_episodes = LiveQuery(self._session, OpenedFile, backoff=3)
         self._output = LiveQuery(self._session, RunOutput)
+
     def compose(self) -> ComposeResult:
         yield from (self.conversation, self.text, self.card)
 
@@ -137,10 +138,9 @@ class Preview(Horizontal):
             path = row.path if row else ""
             self._show_output(run.folder if run else path, subject)
             return
+        episodes = [loaded.episode] if loaded else []
         if run and tab == "Errors":
             episodes = self._episodes_of(run)
-        else:
-            episodes = [loaded.episode] if loaded else []
 
         def lines(width: int) -> Iterable[Line]:
             if tab == "Errors":

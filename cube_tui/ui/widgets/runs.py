@@ -8,7 +8,6 @@ from cube_tui.render.columns import Column, header
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.overview import Entry, brief_lines, entry_line, overview_columns
 from cube_tui.text import count
-from cube_tui.ui.state.cursor import Cursor
 from cube_tui.ui.state.overview_rows import OverviewRows
 from cube_tui.ui.widgets.list_pane import ListPane
 
