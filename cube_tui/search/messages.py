@@ -70,7 +70,3 @@ class SearchedFiles(Answer):
 
     done: dict[str, list[Searched]] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)  # This says why some episodes of a done file are left out.
-
-
-SearchRequest = SearchText | CountOddities | CountTools | SearchFiles
-SearchAnswer = Hits | Oddities | Tools | SearchedFiles

@@ -46,7 +46,7 @@ def test_an_added_question_is_a_function_of_the_api(added_question, log):
 
 def test_an_added_question_is_a_tab_whose_lines_open_their_episodes(added_question, dashboard, log):
     with dashboard("watch", log) as screen:
-        screen.sees("3 episodes")
+        screen.sees("1 passed", "2 failed")
         screen.press("4", "left")
         screen.sees("[Models]")
         screen.matches(r"large +2 .*\n.*small +1")

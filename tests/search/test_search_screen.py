@@ -40,7 +40,7 @@ def test_hits_open_their_step_and_narrow_down(dashboard):
         screen.sees("No match.", "2 searched")
         log("runs/b/more.jsonl", chat("z", answer="no"))
         screen.sees("1 hit in 1 episode", "3 searched")
-        screen.press("e")
+        screen.press("L")
         screen.lists("z")
 
 
@@ -98,7 +98,7 @@ def test_hits_are_reviewed_an_episode_at_a_time(dashboard):
         screen.sees("6 hits in 3 episodes")
         screen.press("#", "cheat", "tab")
         screen.sees("#cheat")
-        screen.press("KJK")
+        screen.press("Vbpb")
         screen.sees("the last in the list")
         assert verdicts("runs") == {"a": "fail", "b": "pass", "c": "fail"}
         screen.press("uu")
@@ -116,6 +116,7 @@ def test_an_open_hit_goes_on_to_the_next_episodes_hit(dashboard):
         screen.sees("6 hits in 3 episodes")
         screen.press("enter")
         screen.sees("› chat/a", "step 2 of 3")
+        screen.press("V")
         for name in "bc":
-            screen.press("K")
+            screen.press("b")
             screen.sees(f"› chat/{name}", "step 2 of 3")
