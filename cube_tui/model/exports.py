@@ -1,4 +1,4 @@
-"""What those who write an export and those who meet it again must agree on."""
+"""Those who write an export and those who read it again must agree on these names."""
 
-SCORE_EXPORT = "cube-tui score"  # the suite that `score --junit` writes
-EXPORTED_FROM = "exported_from"  # the metadata that names the recording behind one of its cases
+SCORE_EXPORT = "cube-tui score"  # `score --junit` gives its suite this name.
+EXPORTED_FROM = "exported_from"  # This key of an exported case's metadata names the recording behind it.
