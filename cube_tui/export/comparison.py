@@ -122,7 +122,7 @@ def _opening(lines: Iterator[Line]) -> Iterator[str]:
 
 
 def _table(columns: Sequence[Column[Any]], items: Sequence[Any], more: int = 0) -> str:
-    return markdown_table(columns, items, more) + "\n"
+    return markdown_table(columns, items, more, with_bold=False) + "\n"
 
 
 def tasks_by_kind(answer: Comparison) -> Iterator[tuple[str, Sequence[Any], int]]:

@@ -46,21 +46,23 @@ def _title(column: Column[Item], items: Sequence[Item]) -> str:
     return escaped(column.title)
 
 
-def _cell(column: Column[Item], item: Item) -> str:
+def _cell(column: Column[Item], item: Item, with_bold: bool) -> str:
     cell = column.cell(item)
     if not isinstance(cell, Drawing):
-        return markdown_spans([column.span(item)])
+        return markdown_spans([column.span(item)]) if with_bold else escaped(column.span(item)[0])
     # Browsers run spaces together, even in code.
     drawn = "".join(text for text, _ in cell.spans(DRAWING_WIDTH)).replace(" ", "·")
     return f"`{drawn}`" if drawn else ""
 
 
-def markdown_table(columns: Sequence[Column[Item]], items: Sequence[Item], more: int = 0) -> str:
-    """Write a table, and say below it how many `more` rows are left out."""
+def markdown_table(
+    columns: Sequence[Column[Item]], items: Sequence[Item], more: int = 0, with_bold: bool = True
+) -> str:
+    """Write a table, and say below it how many `more` rows are left out. `with_bold` sets strong cells in bold."""
     rows = [
         [_title(column, items) for column in columns],
         ["--:" if column.right else "---" for column in columns],
-        *([_cell(column, item) for column in columns] for item in items),
+        *([_cell(column, item, with_bold) for column in columns] for item in items),
     ]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"{table}\n\nAnd {more:,} more." if more else table

@@ -189,7 +189,7 @@ def redacted_episode(episode: Episode) -> Episode:
 
 
 def redacted_comparison(answer: Answer, across: str | None) -> Answer:
-    """Where the sides are the values of a secret's field, their names are those secrets, also inside sentences."""
+    """Redact a comparison. Where the sides are the values of a secret field, their names go from its sentences too."""
     if is_redacting() and across and is_secret_name(across):
         for side in answer.sides:
             learn_secret(side.value)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cube_tui.protocol.requests import Match
 from cube_tui.render.columns import Cell, Column
 from cube_tui.render.lines import Line, Span, spread
+from cube_tui.render.marks import in_words
 from cube_tui.render.sheets import CAUSE, EPISODES, Counted, Sheet
 from cube_tui.search.messages import Oddities
 from cube_tui.search.terms import ODDITIES
@@ -22,7 +23,7 @@ def oddity_spans(word: str) -> list[Span]:
 
 def oddities_in_brief(oddities: Oddities) -> str:
     """Sum up the oddities in one line, for a pane that is too short to list them."""
-    counts = [f"{_count_text(n, word in oddities.incomplete)} {word}" for word, n in oddities.counts.items()]
+    counts = [f"{_count_text(n, word in oddities.incomplete)} {in_words(word)}" for word, n in oddities.counts.items()]
     return "◆ " + ", ".join(counts) if counts else ""
 
 

@@ -56,7 +56,9 @@ class Entry:
 
     @property
     def host(self) -> str:
-        return host_of(self.suite.folder if self.suite else self.run.path if self.run else "")
+        if self.suite:
+            return host_of(self.suite.folder)
+        return host_of(self.run.path) if self.run else ""
 
     @property
     def title(self) -> str:

@@ -6,9 +6,6 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Answer, Selected
 from cube_tui.protocol.requests import Match, Query, Request
 from cube_tui.search.terms import Hit, Searched, SearchTerm
-from cube_tui.tools.messages import CountTools as CountTools
-from cube_tui.tools.messages import Tools as Tools
-from cube_tui.tools.messages import ToolTotals as ToolTotals
 
 
 def holding(search_term: SearchTerm) -> Match:

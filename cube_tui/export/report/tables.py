@@ -123,7 +123,9 @@ def causes_table(data: ReportData) -> ReportTable:
     shared = in_sentence_case([sheets.CAUSE, sheets.EPISODES, sheets.share_column(data.causes.totals.n)])
     cause, episodes, share = (column.of(counted) for column in shared)
     counts = [*map(run_column, data.runs), replace(episodes, title="All")] if data.causes_by_run else [episodes]
-    return table([cause, *counts, share, Column("", bar)], causes, data.causes.size - len(causes))
+    return table(
+        [cause, *counts, replace(share, title="Share"), Column("", bar)], causes, data.causes.size - len(causes)
+    )
 
 
 def oddities_table(data: ReportData) -> ReportTable:
