@@ -1,3 +1,3 @@
-"""cube-harness result folders, in its three layouts."""
+"""This package reads cube-harness's result folders, in its three layouts."""
 
-ARCHIVED = ".archived_"  # in the name of an attempt that was retried
+ARCHIVED = ".archived_"  # The name of an attempt that was retried contains this.

@@ -1,4 +1,4 @@
-"""Names an episode's agent, so that agents that differ in name or settings are never pooled."""
+"""Name an episode's agent, so that agents that differ in name or settings are never pooled."""
 
 import contextlib
 import functools
@@ -14,9 +14,9 @@ from cube_tui.formats.io.values import mapping, to_str
 from cube_tui.text import as_text
 
 _LONGEST_SETTINGS = 40
-_EPISODES_ASKED = 8
+_EPISODES_TO_CHECK = 8
 # The model has a column of its own. The others change how it is reached, and not what is measured.
-_NOT_THE_AGENTS = ("model_name", "timeout", "num_retries", "retry_strategy", "api_base", "set_cache_control")
+_NOT_AGENT_SETTINGS = ("model_name", "timeout", "num_retries", "retry_strategy", "api_base", "set_cache_control")
 
 
 def agent_of(config: dict[str, Any], name: str) -> str:
@@ -36,7 +36,7 @@ def agent_of(config: dict[str, Any], name: str) -> str:
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
-    model = {key: value for key, value in mapping(config, "llm_config").items() if key not in _NOT_THE_AGENTS}
+    model = {key: value for key, value in mapping(config, "llm_config").items() if key not in _NOT_AGENT_SETTINGS}
     return {
         key: value
         for key, value in (config | model).items()
@@ -46,7 +46,10 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
 
 def name_in_experiment(source: Source) -> str:
     """Return the name that the experiment's first episodes give their agent, for an episode that has not begun."""
-    folder, others = os.path.dirname(source.path), Source(source.path)  # Their writes are no sign of this one's life.
+    folder = os.path.dirname(source.path)
+    others = Source(
+        source.path
+    )  # This is a separate source, since their writes do not show that this episode is alive.
     name = ""
     with contextlib.suppress(Corrupt, OSError):
         for episode in _first_episodes(folder, current_stamp(folder)):
@@ -62,4 +65,4 @@ def name_in_experiment(source: Source) -> str:
 def _first_episodes(folder: str, _stamp: int) -> list[str]:
     numbers = {name: name.rpartition("_ep")[2] for name in os.listdir(folder)}
     numbered = [name for name, number in numbers.items() if number.isdecimal()]
-    return sorted(numbered, key=lambda name: (int(numbers[name]), name))[:_EPISODES_ASKED]
+    return sorted(numbered, key=lambda name: (int(numbers[name]), name))[:_EPISODES_TO_CHECK]

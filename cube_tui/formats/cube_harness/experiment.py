@@ -1,4 +1,4 @@
-"""What the files at the root of an experiment say of its run."""
+"""Read what the files at the root of an experiment say of its run."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ _CAVEAT = "its summary leaves out episodes that crashed, and can add up rewards 
 
 
 def add_run(source: Source) -> None:
-    """The first of the root's files that is there speaks for them all."""
+    """Add the experiment's run to the source. Only the first root file that exists does so, for all of them."""
     root, name = os.path.split(source.path)
     if name not in _FILES or any(source.stat(f"{root}/{other}") for other in _FILES[: _FILES.index(name)]):
         return
@@ -37,7 +37,10 @@ def add_run(source: Source) -> None:
         record.state, record.updated = "finished", finite(driver.get("ended_at")) or 0.0
     elif driver.get("status") == "RUNNING":
         alive = driver_alive(driver)
-        record.state = "running" if alive is None else "alive" if alive else "interrupted"
+        if alive is None:
+            record.state = "running"
+        else:
+            record.state = "alive" if alive else "interrupted"
         source.volatile |= bool(alive)
     elif driver.get("status") == "INTERRUPTED":
         record.state = "interrupted"
@@ -47,16 +50,20 @@ def add_run(source: Source) -> None:
 
 
 def _document(source: Source, path: str) -> dict[str, Any]:
-    with contextlib.suppress(CutShort):  # they are rewritten in place
+    with contextlib.suppress(CutShort):  # These files are rewritten in place.
         return source.optional_json(path)
     return {}
 
 
 def _planned(source: Source, driver: dict[str, Any], about: dict[str, Any], config: dict[str, Any]) -> int | None:
-    """The driver counts only its last round, and the benchmark counts tasks, which may each have several seeds."""
+    """Estimate how many episodes are planned, from the largest of the counts.
+
+    The driver counts only its last round, and the benchmark counts tasks, which may each have several seeds.
+    """
     tasks = to_int(mapping(about, "benchmark_subset").get("n_tasks")) or 0
     tasks = min(tasks, to_int(config.get("debug_limit")) or tasks)
-    if not (known := max(tasks, to_int(driver.get("total_episodes")) or 0)):
+    known = max(tasks, to_int(driver.get("total_episodes")) or 0)
+    if not known:
         return None
     names = source.names(os.path.join(os.path.dirname(source.path), "episodes"))
     return max(known, sum("_ep" in name and ARCHIVED not in name for name in names))

@@ -1,4 +1,4 @@
-"""Reads an episode of cube-harness."""
+"""Read an episode of cube-harness, from its folder or from its JSON Lines file."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ from cube_tui.formats.cube_harness import ARCHIVED
 from cube_tui.formats.cube_harness.agent import agent_of, name_in_experiment
 from cube_tui.formats.cube_harness.experiment import add_run
 from cube_tui.formats.cube_harness.liveness import liveness
-from cube_tui.formats.cube_harness.timeline import Timeline, logged_traceback, read_step_lines
+from cube_tui.formats.cube_harness.timeline import HarnessSteps, logged_traceback, read_step_lines
 from cube_tui.formats.io.decoding import Corrupt, CutShort, unzstd
 from cube_tui.formats.io.source import Source, current_stamp
 from cube_tui.formats.io.values import elapsed, mapping, plain_fields, reward_from, sum_known, to_int, to_str, unix_time
@@ -39,13 +39,14 @@ class CubeHarnessReader(Reader):
             return True
         if "status.json" not in names and "episode_config.json" not in names:
             return False
-        name, keys = (
-            ("status.json", ("task_id", "episode_id")) if "status.json" in names else ("episode_config.json", ())
-        )
         if "episode_config.json" in names and re.search(r"_ep\d+", os.path.basename(folder)):
             return True
+        if "status.json" in names:
+            name, keys = "status.json", ("task_id", "episode_id")
+        else:
+            name, keys = "episode_config.json", ("agent_config", "task_config")
         head = Source(os.path.join(folder, name)).head()
-        return all(f'"{key}"'.encode() in head for key in keys or ("agent_config", "task_config"))
+        return all(f'"{key}"'.encode() in head for key in keys)
 
     def recognises(self, path: str, head: bytes) -> bool:
         if path.endswith(".metadata.json"):
@@ -57,7 +58,8 @@ class CubeHarnessReader(Reader):
     def read(self, source: Source) -> Iterator[Episode]:
         path = source.path
         if ARCHIVED in os.path.basename(path):
-            if os.path.isdir(path) and source.stat(path.rpartition(ARCHIVED)[0]):  # else it would count, for now
+            # Until its retry exists, an archived attempt is skipped, since it would count as the result.
+            if os.path.isdir(path) and source.stat(path.rpartition(ARCHIVED)[0]):
                 yield _read_folder(source)
         elif os.path.isdir(path):
             yield _read_folder(source)
@@ -80,22 +82,23 @@ def _read_folder(source: Source) -> Episode:
     config = source.optional_json(f"{folder}/episode_config.json")
     try:
         metadata = source.optional_json(f"{folder}/episode.metadata.json")
-    except CutShort:  # it is rewritten in place; the status file, which is not, holds the verdict
+    except CutShort:  # It is rewritten in place. The status file is not, and holds the verdict.
         if not status:
             raise
         metadata = {}
     events = _event_files(source, f"{folder}/events") or _event_files(source, f"{folder}/steps")
-    episode = _describe(name, root, metadata, config)
+    episode = _episode_from_metadata(name, root, metadata, config)
     if found and not metadata:
         episode.agent = agent_of(mapping(config, "agent_config"), name_in_experiment(source))
     episode.scenario = to_str(status.get("task_id")) or episode.scenario
-    episode.identity, episode.attempted_at = f"{root}/{name.partition(ARCHIVED)[0]}", float(ARCHIVED not in name)
+    episode.identity = f"{root}/{name.partition(ARCHIVED)[0]}"
+    episode.attempted_at = 0.0 if ARCHIVED in name else 1.0  # The current attempt ranks after the archived ones.
     episode.steps_loaded = False
     episode.call_count = _count_calls(events, metadata)
     if status:
         _apply_status(episode, status)
     if episode.status is Status.INCOMPLETE:
-        _judge_liveness(source, episode, status if status or metadata else {"status": "QUEUED"})
+        _apply_liveness(source, episode, status if status or metadata else {"status": "QUEUED"})
     log = source.tail(f"{folder}/episode.log", _LOG_BYTES) if source.full or episode.error else ""
     if episode.error:
         trace = logged_traceback(log, episode.error.type)
@@ -105,7 +108,7 @@ def _read_folder(source: Source) -> Episode:
     if retries := to_int(status.get("retry_count")):
         episode.labels["attempt"] = str(retries + 1)
     if source.full:
-        timeline = Timeline()
+        timeline = HarnessSteps()
         for position, (_, kind, path) in enumerate(events, 1):
             try:
                 timeline.add(kind, _decode_event(source, path))
@@ -113,8 +116,9 @@ def _read_folder(source: Source) -> Episode:
                 if position < len(events) or episode.status in GRADED:
                     raise Corrupt(f"{os.path.relpath(path, folder)}: the event is cut short or damaged") from None
         timeline.add_logged_errors(log)
-        _attach(episode, timeline)
-        episode.steps[:0] = _earlier_attempts(source, folder) if retries else []
+        _attach_steps(episode, timeline)
+        if retries:
+            episode.steps[:0] = _earlier_attempts(source, folder)
     return episode
 
 
@@ -122,7 +126,7 @@ def _read_lines(source: Source, stem: str) -> Episode:
     folder, name = os.path.split(stem)
     root = folder.removesuffix("/trajectories")
     metadata = source.json(f"{stem}.metadata.json")
-    episode = _describe(name, root, metadata if "metadata" in metadata else {"metadata": metadata}, {})
+    episode = _episode_from_metadata(name, root, metadata if "metadata" in metadata else {"metadata": metadata}, {})
     lines = read_step_lines(source, root, stem)
     timeline, last = lines.timeline, lines.last
     if episode.status is Status.INCOMPLETE and timeline.steps:
@@ -131,21 +135,19 @@ def _read_lines(source: Source, stem: str) -> Episode:
             episode.status = status_by_reward(episode.reward)
         elif "obs" not in last and (error := timeline.steps[-1].error):
             episode.status, episode.error = error_status(error), error
-    _attach(episode, timeline)
+    _attach_steps(episode, timeline)
     episode.call_count, episode.steps_loaded = timeline.call_count, not lines.lacks_replies
     if attempts := [path for path in _archives(stem) if path.endswith(".jsonl")]:
         episode.labels["attempt"] = str(len(attempts) + 1)
     return episode
 
 
-def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, Any]) -> Episode:
-    """What the metadata says. A status file, where there is one, overrules it."""
-    about, stats, agent = (
-        mapping(metadata, "metadata"),
-        mapping(metadata, "summary_stats"),
-        mapping(config, "agent_config"),
-    )
-    kind, task = to_str(agent.get("_type")).rsplit(".", 1)[-1], mapping(config, "task_config")
+def _episode_from_metadata(name: str, root: str, metadata: dict[str, Any], config: dict[str, Any]) -> Episode:
+    """Make an episode of what the metadata says. A status file, where there is one, overrules it later."""
+    about = mapping(metadata, "metadata")
+    stats = mapping(metadata, "summary_stats")
+    agent, task = mapping(config, "agent_config"), mapping(config, "task_config")
+    kind = to_str(agent.get("_type")).rsplit(".", 1)[-1]
     model = mapping(agent, "llm_config").get("model_name") or kind
     facts = {**mapping(task, "metadata"), "seed": task.get("seed"), **about}
     graded = mapping(metadata, "reward_info")
@@ -171,7 +173,8 @@ def _describe(name: str, root: str, metadata: dict[str, Any], config: dict[str, 
 
 
 def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
-    word = episode.source_status = to_str(status.get("status"))
+    word = to_str(status.get("status"))
+    episode.source_status = word
     error = Failure(to_str(status.get("error_type")) or word, to_str(status.get("error_message")))
     episode.reward = None
     episode.seconds = episode.seconds or elapsed(status.get("started_at"), status.get("ended_at"))
@@ -193,7 +196,7 @@ def _apply_status(episode: Episode, status: dict[str, Any]) -> None:
         raise Corrupt(f"status.json: status {word or 'null'} is not one that cube-harness is known to write")
 
 
-def _judge_liveness(source: Source, episode: Episode, status: dict[str, Any]) -> None:
+def _apply_liveness(source: Source, episode: Episode, status: dict[str, Any]) -> None:
     last_write = source.modified
     try:
         driver = source.optional_json(f"{episode.run}/experiment_status.json")
@@ -210,7 +213,7 @@ def _judge_liveness(source: Source, episode: Episode, status: dict[str, Any]) ->
 
 
 def _event_files(source: Source, folder: str) -> list[tuple[int, str, str]]:
-    """In numeric order: by name, 1000 would come before 101."""
+    """Return each event's number, kind and path, in numeric order. By name, 1000 would come before 101."""
     named = filter(None, map(_EVENT_NAME.fullmatch, source.names(folder)))
     return sorted((int(found[1]), found[2], f"{folder}/{found[0]}") for found in named)
 
@@ -218,7 +221,7 @@ def _event_files(source: Source, folder: str) -> list[tuple[int, str, str]]:
 def _count_calls(events: list[tuple[int, str, str]], metadata: dict[str, Any]) -> int:
     kinds = [kind for _, kind, _ in events]
     if "obs" not in kinds:
-        return max(0, kinds.count("tool_call") - 1)  # the first is the reset
+        return max(0, kinds.count("tool_call") - 1)  # The first is the reset.
     recorded = to_int(mapping(metadata, "summary_stats").get("total_actions"))
     return min(kinds.count("act"), kinds.count("obs") - 1) if recorded is None else recorded
 
@@ -232,7 +235,7 @@ def _decode_event(source: Source, path: str) -> dict[str, Any]:
             raise CutShort(str(error)) from None
 
 
-def _attach(episode: Episode, timeline: Timeline) -> None:
+def _attach_steps(episode: Episode, timeline: HarnessSteps) -> None:
     episode.steps, episode.steps_loaded = timeline.snapshot(), True
     episode.answer = timeline.answer or ""
     episode.answer_gap = "no model spoke in this episode, so it has no final message" if timeline.answer is None else ""

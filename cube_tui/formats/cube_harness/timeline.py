@@ -1,4 +1,4 @@
-"""Turns cube-harness's events and steps into a timeline."""
+"""Turn cube-harness's events and steps into a timeline."""
 
 import os
 import re
@@ -19,42 +19,44 @@ _TOOL_ERROR = re.compile(r"Error executing action (\S+?): (.*)")
 _EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*): ", re.MULTILINE)
 
 
-class Timeline:
+class HarnessSteps:
+    """This builds an episode's steps from cube-harness's records, one record at a time."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.answer: str | None = None  # None until a model has spoken
+        self.answer: str | None = None  # This is None until a model has replied.
         self.call_count = 0
         self._turn = 0
         self._turn_of_event: dict[str, int] = {}
-        self._awaiting: list[Step] = []
+        self._awaiting: list[Step] = []  # These calls wait for the next observation.
 
     def add(self, kind: str, record: dict[str, Any]) -> None:
         output = mapping(record, "output") or record
         seconds = elapsed(record.get("start_time"), record.get("end_time"))
         if kind == "tool_call":
-            self._tool_call(output, seconds, record)
+            self._add_tool_call(output, seconds, record)
         elif kind == "llm":
-            self._model([mapping(output, "call")], output, seconds, record)
+            self._add_reply([mapping(output, "call")], output, seconds, record)
         elif kind == "eval":
-            self._evaluation(output, record)
+            self._add_evaluation(output, record)
         elif kind == "agent_error":
-            self._agent_error(output, record)
+            self._add_agent_error(output, record)
         elif kind == "obs":
-            self._observation(output, seconds, record)
+            self._add_observation(output, seconds, record)
         elif kind in ("act", "agent"):
-            self._model(mappings(output.get("llm_calls")), output, seconds, record)
+            self._add_reply(mappings(output.get("llm_calls")), output, seconds, record)
             if kind == "act":
                 actions = mappings(output.get("actions"))
-                self._awaiting = [self._call(action, self._turn, record) for action in actions]
+                self._awaiting = [self._add_call(action, self._turn, record) for action in actions]
         else:
             self.steps.append(Step(kind, kind="message", result=output, raw=record, role="environment"))
 
     def snapshot(self) -> list[Step]:
-        """The steps as they are now. Those that a later record can still change are copies."""
+        """Return the steps as they are now, with copies of those that a later record can still change."""
         settled = max(0, len(self.steps) - max(1, len(self._awaiting)))
         return self.steps[:settled] + [structs.replace(step) for step in self.steps[settled:]]
 
-    def _model(self, calls: list[dict[str, Any]], output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+    def _add_reply(self, calls: list[dict[str, Any]], output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         self._turn += 1
         self._turn_of_event[to_str(output.get("id"))] = self._turn
         replies, usages = [mapping(call, "output") for call in calls], [mapping(call, "usage") for call in calls]
@@ -65,46 +67,50 @@ class Timeline:
         step.tokens = to_int(sum_known(*(usage.get("total_tokens") for usage in usages)))
         step.cost = sum_known(*(usage.get("cost") for usage in usages))
         step.error = step_error(output.get("error"))
-        self.answer = step.text if calls else self.answer
+        if calls:
+            self.answer = step.text
         self.steps.append(step)
 
-    def _call(self, action: dict[str, Any], turn: int, raw: Any) -> Step:
+    def _add_call(self, action: dict[str, Any], turn: int, raw: Any) -> Step:
         step = Step(to_str(action.get("name")), arguments_from(action.get("arguments")), turn, raw=raw, role="agent")
         last = self.steps[-1] if self.steps else None
         if last and last.kind == "message" and last.turn == turn and not last.error:
             self.steps.pop()
             step.text, step.reasoning, step.tokens, step.cost = last.text, last.reasoning, last.tokens, last.cost
-            step.model_seconds, step.raw = last.model_seconds, raw if last.raw is raw else [last.raw, raw]
+            step.model_seconds = last.model_seconds
+            step.raw = raw if last.raw is raw else [last.raw, raw]
         self.steps.append(step)
         self.call_count += 1
         return step
 
-    def _tool_call(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+    def _add_tool_call(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         action = mapping(output, "action")
         if action.get("name") == "_reset":
             step = Step("reset", kind="start", raw=raw, role="environment")
             self.steps.append(step)
         else:
             turn = self._turn_of_event.get(to_str(output.get("parent_event_id")))
-            if turn is None:  # a scripted agent sees each result before it acts again
-                turn = self._turn = self._turn + 1
-            step = self._call(action, turn, raw)
+            if turn is None:  # A scripted agent sees each result before it acts again.
+                self._turn += 1
+                turn = self._turn
+            step = self._add_call(action, turn, raw)
             step.seconds = seconds
-        _fill(step, output.get("obs"), output.get("error"))
+        _set_result(step, output.get("obs"), output.get("error"))
 
-    def _observation(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
+    def _add_observation(self, output: dict[str, Any], seconds: float | None, raw: Any) -> None:
         calls, self._awaiting = self._awaiting, []
         if not calls:
             evaluation = Step("evaluate", kind="end", role="grader")
             calls = [evaluation if self.steps else Step("reset", kind="start", role="environment")]
             self.steps += calls
         step = calls[-1]
-        step.seconds, step.raw = seconds, raw if step.raw is None else [step.raw, raw]
+        step.seconds = seconds
+        step.raw = raw if step.raw is None else [step.raw, raw]
         step.profile = mapping(output, "info").get("profiling")
         step.reward = None if step.kind == "start" else finite(output.get("reward"))
-        _fill(step, output.get("obs"), output.get("error"))
+        _set_result(step, output.get("obs"), output.get("error"))
 
-    def _evaluation(self, output: dict[str, Any], raw: Any) -> None:
+    def _add_evaluation(self, output: dict[str, Any], raw: Any) -> None:
         reward = finite(output.get("reward"))
         if self.steps and self.steps[-1].kind == "call":
             self.steps[-1].reward = reward
@@ -113,34 +119,33 @@ class Timeline:
                 Step("evaluate", kind="end", reward=reward, result=output.get("info"), raw=raw, role="grader")
             )
 
-    def _agent_error(self, output: dict[str, Any], raw: Any) -> None:
+    def _add_agent_error(self, output: dict[str, Any], raw: Any) -> None:
         error = step_error(output.get("error"))
         self.steps.append(Step("raised", kind="message", error=error, raw=raw, role="environment"))
 
     def add_logged_errors(self, log: str) -> None:
-        """Some tools swallow their exceptions, and only the log has them."""
+        """Add the exceptions that tools swallowed, which only the log has."""
         for entry in _LOG_ENTRY.split(clean_lines(log)):
             found = _TOOL_ERROR.search(entry.split("\n", 1)[0])
             if not found:
                 continue
+            tool, message = found.groups()
             trace = _traceback_in(entry)
             kinds = _EXCEPTION.findall(trace)
-            error = Failure(kinds[-1].rsplit(".", 1)[-1] if kinds else "", found[2], trace)
-            calls = [step for step in self.steps if step.kind == "call" and step.tool == found[1]]
-            if any(call.error and found[2] in call.error.message and not call.note for call in calls):
+            error = Failure(kinds[-1].rsplit(".", 1)[-1] if kinds else "", message, trace)
+            calls = [step for step in self.steps if step.kind == "call" and step.tool == tool]
+            if any(call.error and message in call.error.message and not call.note for call in calls):
                 continue
             calls = [call for call in calls if not call.error]
-            calls = [call for call in calls if found[2] in str(call.result)][:1] or calls
+            calls = [call for call in calls if message in str(call.result)][:1] or calls
             if len(calls) == 1:
                 calls[0].error, calls[0].note = error, "this error is only in episode.log"
             else:
                 note = "only in episode.log, which does not say which call it was"
-                self.steps.append(
-                    Step(f"{found[1]} failed", kind="message", error=error, note=note, role="environment")
-                )
+                self.steps.append(Step(f"{tool} failed", kind="message", error=error, note=note, role="environment"))
 
 
-def _fill(step: Step, observation: Any, error: Any) -> None:
+def _set_result(step: Step, observation: Any, error: Any) -> None:
     step.result, step.media = split_observation(observation)
     step.error = step_error(error or mapping(observation).get("error"))
     if step.error is None and isinstance(step.result, str) and step.result.startswith("Invalid arguments for"):
@@ -158,9 +163,11 @@ def logged_traceback(log: str, error_type: str) -> str:
 
 
 class StepLines:
+    """This follows an episode's JSON Lines file as it grows."""
+
     def __init__(self) -> None:
-        self.lacks_replies = False  # the model's lie in files of their own, which only a full read opens
-        self.timeline = Timeline()
+        self.lacks_replies = False  # The model's replies are in files of their own, which only a full read opens.
+        self.timeline = HarnessSteps()
         self.last: dict[str, Any] = {}
         self._new: list[tuple[int, dict[str, Any]]] = []
 
@@ -191,6 +198,6 @@ def read_step_lines(source: Source, root: str, stem: str) -> StepLines:
     try:
         lines.extend_timeline(source, root, os.path.basename(stem))
     except Exception:
-        (source.bookmarks or {}).pop(path, None)  # it is past lines that the timeline lacks
+        (source.bookmarks or {}).pop(path, None)  # The bookmark is past lines that the timeline lacks.
         raise
     return lines

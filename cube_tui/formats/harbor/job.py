@@ -1,4 +1,4 @@
-"""What a job's summary and configuration say of its runs: one for each agent and model."""
+"""Read a job's summary and configuration into runs, one for each agent and model."""
 
 import contextlib
 import itertools
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.harbor.trial import Player, player_of
+from cube_tui.formats.harbor.trial import AgentSetup, setup_of
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import mapping, mappings, to_int, to_str, unix_time
@@ -16,14 +16,14 @@ from cube_tui.model.episode import finite
 from cube_tui.model.run import RunRecord
 
 _SETTINGS = ("n_attempts", "n_concurrent_trials", "timeout_multiplier", "datasets")
-_FEW = 32
+_MAX_RESULTS_WHILE_RUNNING = 32
 
-Stats = dict[str, Any]  # of one agent and model on one dataset
+Stats = dict[str, Any]  # These are the statistics of one agent and model on one dataset.
 Result = dict[str, Any]
 
 
 def config_of(source: Source, folder: str) -> dict[str, Any]:
-    with contextlib.suppress(Corrupt):  # it adds only settings, and the agents that have no trial yet
+    with contextlib.suppress(Corrupt):  # It adds only settings, and the agents that have no trial yet.
         return source.optional_json(f"{folder}/config.json")
     return {}
 
@@ -36,11 +36,11 @@ def trials_without_folders(
     embedded = {to_str(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
     yield from (result for name, result in embedded.items() if name not in present)
     for key, stats in _evals(job).items():
-        if missing := set(trial_names(stats)) - present - embedded.keys():
-            like = next(_results(source, folder, job, key, config))
-            shared = {name: like.get(name) for name in ("agent_info", "source")}
-            shared["config"] = {"agent": mapping(like, "config", "agent")}
-            listed = listed_results(stats, records_validity="schema_version" in job)
+        if missing := set(_trial_names(stats)) - present - embedded.keys():
+            example = next(_results(source, folder, job, key, config))
+            shared = {name: example.get(name) for name in ("agent_info", "source")}
+            shared["config"] = {"agent": mapping(example, "config", "agent")}
+            listed = _listed_results(stats, records_validity="schema_version" in job)
             yield from (shared | result for name, result in listed.items() if name in missing)
 
 
@@ -57,7 +57,7 @@ def job_or_file(path: str) -> str:
 
 def _has_trials(source: Source, folder: str, job: dict[str, Any]) -> bool:
     present = set(source.names(folder))
-    return any(name in present for stats in _evals(job).values() for name in trial_names(stats))
+    return any(name in present for stats in _evals(job).values() for name in _trial_names(stats))
 
 
 def _evals(job: dict[str, Any]) -> dict[str, Stats]:
@@ -65,43 +65,49 @@ def _evals(job: dict[str, Any]) -> dict[str, Stats]:
 
 
 def runs_of(source: Source, folder: str, job: dict[str, Any], config: dict[str, Any]) -> list[RunRecord]:
+    """Return a run for each agent and model of the job."""
     agents, evals = mappings(config.get("agents")), _evals(job)
     settings = shown_settings({name: config.get(name) for name in _SETTINGS})
     if len(agents) == 1 or (not agents and len(evals) <= 1):
-        whole_job = _record(folder, job, config, list(evals.values()), share=1)
+        whole_job = _run_record(folder, job, config, list(evals.values()), share=1)
         whole_job.settings = {**shown_settings(agents[0] if agents else {}), **settings}
         # The total is used only where nothing else is known, since it counts a resumed step's history again.
         if not job.get("trial_results") and not _has_trials(source, folder, job):
             whole_job.spent = finite(mapping(job, "stats").get("cost_usd"))
         return [whole_job]
-    stats_of: dict[tuple[str, str], list[Stats]] = defaultdict(list)  # by name and model, as Harbor pools them
-    renamed: dict[Player, Player] = {}  # an agent may report another name than it was configured under
-    imported = {player_of({}, agent) for agent in agents if agent.get("import_path")}
+    # Harbor pools statistics by the agent's name and model.
+    stats_of: dict[tuple[str, str], list[Stats]] = defaultdict(list)
+    renamed: dict[AgentSetup, AgentSetup] = {}  # An agent may report another name than it was configured under.
+    imported = {setup_of({}, agent) for agent in agents if agent.get("import_path")}
     for key, stats in evals.items():
         # A running job's summary is read again after every trial, so it must stay cheap.
-        most = None if job.get("finished_at") else _FEW
-        results = itertools.islice(_results(source, folder, job, key, config), most)
+        limit = None if job.get("finished_at") else _MAX_RESULTS_WHILE_RUNNING
+        results = itertools.islice(_results(source, folder, job, key, config), limit)
         for number, result in enumerate(results):
             configured = mapping(result, "config", "agent")
-            player = renamed[player_of({}, configured)] = player_of(result, configured)
+            setup = setup_of(result, configured)
+            renamed[setup_of({}, configured)] = setup
             if "trial_name" not in result:  # Only the key is known, and it stands for every agent of that name.
-                namesakes = (player_of({}, agent) for agent in agents)
-                renamed |= {one: player for one in namesakes if (one.name, one.model) == (player.name, player.model)}
-            if not number:
-                stats_of[player.name, player.model].append(stats)
+                namesakes = (setup_of({}, agent) for agent in agents)
+                renamed |= {one: setup for one in namesakes if (one.name, one.model) == (setup.name, setup.model)}
+            if number == 0:
+                stats_of[setup.name, setup.model].append(stats)
             if imported <= renamed.keys():
                 break
-    listed = [(renamed.get(player := player_of({}, agent), player), agent) for agent in agents]
-    shares = Counter(player for player, _ in listed) or Counter(set(renamed.values()))
+    listed = []
+    for agent in agents:
+        setup = setup_of({}, agent)
+        listed.append((renamed.get(setup, setup), agent))
+    shares = Counter(setup for setup, _ in listed) or Counter(set(renamed.values()))
     records = []
-    for player, times in sorted(shares.items()):
-        record = _record(folder, job, config, stats_of[player.name, player.model], share=times / shares.total())
-        record.model, record.agent = player.model, player.agent
-        record.settings = {**shown_settings(dict(listed).get(player)), **settings}
-        if sum((other.name, other.model) == (player.name, player.model) for other in shares) > 1:
+    for setup, times in sorted(shares.items()):
+        record = _run_record(folder, job, config, stats_of[setup.name, setup.model], share=times / shares.total())
+        record.model, record.agent = setup.model, setup.agent
+        record.settings = {**shown_settings(dict(listed).get(setup)), **settings}
+        if sum((other.name, other.model) == (setup.name, setup.model) for other in shares) > 1:
             record.caveat = "Harbor pools agents of one name and model, however they are set up"
         records.append(record)
-    return records or [_record(folder, job, config, [], share=1)]
+    return records or [_run_record(folder, job, config, [], share=1)]
 
 
 def _results(
@@ -110,20 +116,23 @@ def _results(
     """Yield the results behind one entry of `evals`. If none can be read, yield what its key says of them."""
     found = False
     embedded = {to_str(result.get("trial_name")): result for result in mappings(job.get("trial_results"))}
-    for name in (names := trial_names(mapping(job, "stats", "evals", key))):
+    names = _trial_names(mapping(job, "stats", "evals", key))
+    for name in names:
         result = embedded.get(name)
         if not result and (path := source.reference(folder, f"{name}/result.json")):
-            with contextlib.suppress(Corrupt):  # the trial's own read reports it
+            with contextlib.suppress(Corrupt):  # The read of the trial itself reports this.
                 result = source.json(path)
         if result:
             found = True
             yield result
     if names and not found:
-        yield played_by(key, mappings(config.get("agents")))
+        yield _result_from_key(key, mappings(config.get("agents")))
 
 
-def _record(folder: str, job: dict[str, Any], config: dict[str, Any], evals: list[Stats], share: float) -> RunRecord:
-    """Every agent of a job gets the same tasks, so each has its share of the plan."""
+def _run_record(
+    folder: str, job: dict[str, Any], config: dict[str, Any], evals: list[Stats], share: float
+) -> RunRecord:
+    """Describe one run of the job. Every agent gets the same tasks, so each has its share of the plan."""
     stats, total = mapping(job, "stats"), to_int(job.get("n_total_trials"))
     record = RunRecord(path=folder, state=_state(job), started=unix_time(job.get("started_at")))
     record.updated = unix_time(job.get("finished_at")) or 0.0
@@ -156,10 +165,13 @@ def _state(job: dict[str, Any]) -> Literal["running", "finished", "interrupted"]
 
 
 def _mean(stats: Stats, config: dict[str, Any]) -> float | None:
-    """With several rewards a metric has their names for keys, and only the configuration says that it is a mean."""
+    """Return the mean reward that the statistics report.
+
+    With several rewards a metric has their names for keys, and only the configuration says that it is a mean.
+    """
     kinds = [to_str(one.get("type", "mean")) for one in mappings(config.get("metrics"))]
     metrics = mappings(stats.get("metrics"))
-    kinds = ["mean"] * (len(metrics) - len(kinds)) + kinds  # the dataset's own metrics come first
+    kinds = ["mean"] * (len(metrics) - len(kinds)) + kinds  # The dataset's own metrics come first.
     is_known = bool(config) or len(metrics) == 1
     for metric, kind in zip(metrics, kinds, strict=False):
         if "mean" in metric or (is_known and kind == "mean" and "reward" in metric):
@@ -167,12 +179,12 @@ def _mean(stats: Stats, config: dict[str, Any]) -> float | None:
     return None
 
 
-def trial_names(stats: dict[str, Any]) -> list[str]:
+def _trial_names(stats: dict[str, Any]) -> list[str]:
     holders = [*mapping(stats, "reward_stats").values(), stats.get("exception_stats")]
     return list(dict.fromkeys(name for holder in holders for _, name in _entries(holder)))
 
 
-def played_by(key: str, agents: list[dict[str, Any]]) -> Result:
+def _result_from_key(key: str, agents: list[dict[str, Any]]) -> Result:
     """Return the agent, model and dataset of one entry of a summary's `evals`, as a trial's result would have them.
 
     The key joins the three with `__`, which names may also hold, so the configured agents are tried first.
@@ -188,7 +200,7 @@ def played_by(key: str, agents: list[dict[str, Any]]) -> Result:
     return {"config": {"agent": agent}, "source": "" if dataset == "adhoc" else dataset}
 
 
-def listed_results(stats: dict[str, Any], records_validity: bool) -> dict[str, Result]:
+def _listed_results(stats: dict[str, Any], records_validity: bool) -> dict[str, Result]:
     """Return what the summary says of each trial, by name. Current releases list only the rewards that are valid."""
     rewards: dict[str, dict[str, float]] = defaultdict(dict)
     for kind, by_value in mapping(stats, "reward_stats").items():
@@ -208,7 +220,7 @@ def listed_results(stats: dict[str, Any], records_validity: bool) -> dict[str, R
             "reward_valid": bool(rewards[name]) if records_validity else None,
             "step_results": raised[name],
         }
-        for name in trial_names(stats)
+        for name in _trial_names(stats)
     }
 
 

@@ -1,10 +1,10 @@
-"""Tells a trial's files from a job's."""
+"""Tell a Harbor trial's files from a job's, and read either."""
 
 import os
 from collections.abc import Collection, Iterator
 
 from cube_tui.formats.harbor.job import config_of, runs_of, trials_without_folders
-from cube_tui.formats.harbor.trial import identity_of, judged, read_trial
+from cube_tui.formats.harbor.trial import episode_from_result, identity_of, read_trial
 from cube_tui.formats.io.decoding import CutShort, UnknownFormat
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import mapping
@@ -31,11 +31,13 @@ class HarborReader(Reader):
     def read(self, source: Source) -> Iterator[Episode]:
         if os.path.isdir(source.path):
             yield read_trial(source)
-        elif not _is_job_file(head := source.head()):
+            return
+        head = source.head()
+        if not _is_job_file(head):
             result = source.json()
             if "trial_name" not in result:
                 raise UnknownFormat
-            yield judged(result, mapping(result, "config"), source.path)
+            yield episode_from_result(result, mapping(result, "config"), source.path)
         elif _JOB_RESULT in head:
             yield from _read_job(source)
 
@@ -47,7 +49,7 @@ def _is_job_file(head: bytes) -> bool:
 def _read_job(source: Source) -> Iterator[Episode]:
     try:
         job = source.json()
-    except CutShort:  # it is rewritten in place after every trial
+    except CutShort:  # Harbor rewrites it in place after every trial.
         source.notes.append("the job's summary is cut short, so its plan is not known")
         return
     if "n_total_trials" not in job:
@@ -56,7 +58,7 @@ def _read_job(source: Source) -> Iterator[Episode]:
     config = config_of(source, folder)
     source.runs += runs_of(source, folder, job, config)
     for result in trials_without_folders(source, folder, job, config):
-        episode = judged(result, mapping(result, "config"), source.path)
+        episode = episode_from_result(result, mapping(result, "config"), source.path)
         episode.identity, episode.attempted_at = identity_of(job.get("id"), episode.id), STAND_IN
         episode.calls_gap = episode.answer_gap = "the job's summary is here without this trial's folder"
         yield episode

@@ -9,8 +9,8 @@ _TOKENS = ("prompt_tokens", "completion_tokens")
 _COST = ("cost_usd",)
 
 
-class Resumed:
-    """A step's trajectory, seen beside the trajectory of the step before."""
+class ResumedStep:
+    """This compares a step's trajectory with that of the step before, to find the history that it repeats."""
 
     def __init__(self, document: Document, previous: Document) -> None:
         self._document, self._previous = document, previous
@@ -37,7 +37,10 @@ class Resumed:
         return self._new_share(reported, _COST)
 
     def _new_share(self, reported: float | None, names: tuple[str, ...]) -> float | None:
-        """Some agents report a figure for the whole session, and some for the step. It is the one that it is nearer."""
+        """Return the part of a reported figure that belongs to this step.
+
+        Some agents report for the whole session, and some for the step. The figure is taken for whichever it is nearer.
+        """
         if reported is None or not self._repeated:
             return reported
         session, history = _used(self._records, names), _used(self._repeated, names)
@@ -49,7 +52,7 @@ class Resumed:
 
 
 def _is_same(record: Document, other: Document) -> bool:
-    """Results are not compared, since the last one may have arrived after the earlier file was saved."""
+    """Compare two records without their results, since the last may have arrived after the earlier file was saved."""
     return all(record.get(key) == other.get(key) for key in ("source", "timestamp", "message", "tool_calls"))
 
 

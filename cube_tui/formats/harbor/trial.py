@@ -1,4 +1,4 @@
-"""One trial. Its verdict follows Harbor's rule for which rewards count after an exception."""
+"""Read one trial. Its verdict follows Harbor's rule for which rewards count after an exception."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cube_tui.formats.atif import add_trajectory
 from cube_tui.formats.common.provider_errors import error_status
 from cube_tui.formats.common.run_settings import shown_settings
-from cube_tui.formats.harbor.resumed import Resumed
+from cube_tui.formats.harbor.resumed import ResumedStep
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source
@@ -27,21 +27,21 @@ from cube_tui.formats.io.values import (
 from cube_tui.model.episode import Episode, Failure, Status, Step, finite, status_by_reward
 from cube_tui.text import as_text, shorten
 
-# Harbor's own exceptions for what a model's service did to an installed agent.
+# Harbor raises these when a model's service fails an installed agent.
 _PROVIDER_ERROR = re.compile(
     r"(Unknown)?Api\w*Error|(AgentAuthentication|ModelNotFound|UnsupportedModelParameters)Error"
 )
-# The others after which Harbor drops a reward that the verifier gave. Most are litellm's.
-_VOIDING = re.compile(
+# After these too, Harbor drops a reward that the verifier gave. Most are litellm's.
+_VOIDING_ERROR = re.compile(
     r"Timeout|(API(Connection|ResponseValidation)?|Authentication|BadRequest|BudgetExceeded|Cancelled|InternalServer"
     r"|NetworkConnection|NotFound|PermissionDenied|RateLimit|ServiceUnavailable|UnprocessableEntity"
     r"|UnsupportedParams)Error"
 )
-_MOST_ARGUMENT_CHARACTERS = 80
+_MAX_ARGUMENT_CHARACTERS = 80
 
 
-class Player(NamedTuple):
-    """An agent, with its arguments, on a model."""
+class AgentSetup(NamedTuple):
+    """A setup is an agent with its arguments and its model."""
 
     name: str
     arguments: str
@@ -52,22 +52,22 @@ class Player(NamedTuple):
         return f"{self.name}({self.arguments})" if self.arguments else self.name
 
 
-def player_of(result: dict[str, Any], configured: dict[str, Any]) -> Player:
+def setup_of(result: dict[str, Any], configured: dict[str, Any]) -> AgentSetup:
     info = mapping(result, "agent_info")
     name = to_str(info.get("name") or configured.get("name") or configured.get("import_path"))
     model = to_str(configured.get("model_name"))
-    if not configured.get("skip_model_parsing"):  # as its result will have it, without the provider
+    if not configured.get("skip_model_parsing"):  # The result names the model without its provider.
         model = model.split("/", 1)[-1]
-    kwargs = {**_equipment(name, configured), **shown_settings(configured.get("kwargs"))}
+    kwargs = {**_extra_settings(name, configured), **shown_settings(configured.get("kwargs"))}
     arguments = ", ".join(f"{key}={as_text(kwargs[key])}" for key in sorted(kwargs))
-    if len(arguments) > _MOST_ARGUMENT_CHARACTERS:
+    if len(arguments) > _MAX_ARGUMENT_CHARACTERS:
         checksum = zlib.crc32(arguments.encode(errors="replace"))
-        arguments = f"{shorten(arguments, _MOST_ARGUMENT_CHARACTERS)} {checksum:08x}"
-    return Player(name, arguments, to_str(mapping(info, "model_info").get("name")) or model or name)
+        arguments = f"{shorten(arguments, _MAX_ARGUMENT_CHARACTERS)} {checksum:08x}"
+    return AgentSetup(name, arguments, to_str(mapping(info, "model_info").get("name")) or model or name)
 
 
-def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
-    """What else makes it another agent under the same name."""
+def _extra_settings(name: str, configured: dict[str, Any]) -> dict[str, str]:
+    """Return the settings, other than arguments, that make it a different agent under the same name."""
     skills = configured.get("skills")
     names = {
         "skills": [os.path.basename(to_str(one).rstrip("/")) for one in skills] if isinstance(skills, list) else [],
@@ -76,7 +76,7 @@ def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
     # A subclass reports its parent's name, unless its author gave it one.
     path = to_str(configured.get("import_path"))
     own_class = path.rpartition(":")[2]
-    if path and path != name and _bare(own_class) != _bare(name):
+    if path and path != name and _normalised(own_class) != _normalised(name):
         names["class"] = [own_class]
     if configured.get("resume_trajectory"):
         names["resume_trajectory"] = ["true"]
@@ -88,7 +88,7 @@ def _equipment(name: str, configured: dict[str, Any]) -> dict[str, str]:
     return {key: "+".join(sorted(values)) for key, values in names.items() if values}
 
 
-def _bare(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]|agent", "", name.lower())
 
 
@@ -96,7 +96,7 @@ def read_trial(source: Source) -> Episode:
     folder = source.path
     result = source.optional_json(f"{folder}/result.json") or _renamed_result(source)
     config = mapping(result, "config") or source.optional_json(f"{folder}/config.json")
-    episode = judged(result, config, folder)
+    episode = episode_from_result(result, config, folder)
     stages = [to_str(stage.get("step_name")) for stage in mappings(result.get("step_results"))]
     stages += sorted(set(source.names(f"{folder}/steps")) - set(stages))
     # The files of a step move out of `agent` when it ends, so what is still there is the latest.
@@ -115,18 +115,20 @@ def read_trial(source: Source) -> Episode:
 
 
 def _renamed_result(source: Source) -> dict[str, Any]:
-    """People rename a result to tell it from the job's. The trial is then not still running."""
+    """Find a result that someone renamed to tell it from the job's, so that the trial does not seem to be running."""
     for name in matching(source.stamps, source.path, r"[^.]*result.*\.json(\.gz)?"):
         path = source.reference(source.path, name)
-        if path and b'"trial_name"' in Source(path).head() and "task_name" in (result := source.json(path)):
-            return result
+        if path and b'"trial_name"' in Source(path).head():
+            result = source.json(path)
+            if "task_name" in result:
+                return result
     return {}
 
 
 def _add_trajectories(
     source: Source, paths: dict[str, str], episode: Episode, result: dict[str, Any], resumes: bool
 ) -> None:
-    """`paths` has the trajectory of each of the trial's steps, by the step's name."""
+    """Add the trajectories in `paths` to the episode. The keys are the names of the trial's steps."""
     tokens, cost, seconds = episode.tokens, episode.cost, episode.seconds
     episode.tokens = episode.cost = episode.seconds = None
     episode.calls_gap = episode.answer_gap = ""
@@ -142,10 +144,10 @@ def _add_trajectories(
     except Corrupt as error:
         if not result:
             raise
-        source.errors.append(str(error))  # the verdict stands without it
+        source.errors.append(str(error))  # The verdict stands without the trajectory.
         episode.calls_gap = episode.answer_gap = str(error)
         episode.tokens = episode.cost = None
-    # The result's figures hold where it has them: a list goes by the result alone.
+    # The result's figures win where it has them, since a listing reads the result alone.
     if tokens is not None:
         episode.tokens, episode.cost = tokens, cost
     elif cost is not None:
@@ -154,16 +156,16 @@ def _add_trajectories(
         episode.seconds = seconds
 
 
-def _resumed_steps(source: Source, paths: dict[str, str], in_order: bool) -> dict[str, Resumed]:
+def _resumed_steps(source: Source, paths: dict[str, str], in_order: bool) -> dict[str, ResumedStep]:
     documents = {stage: source.json(path) for stage, path in paths.items()}
     stages = list(documents)
     if not in_order:  # Until a result says in which order the steps ran, a longer session is a later one.
         stages.sort(key=lambda stage: len(mappings(documents[stage].get("steps"))))
     previous: list[dict[str, Any]] = [{}, *(documents[stage] for stage in stages)]
-    return {stage: Resumed(documents[stage], before) for stage, before in zip(stages, previous, strict=False)}
+    return {stage: ResumedStep(documents[stage], before) for stage, before in zip(stages, previous, strict=False)}
 
 
-def _usage(result: dict[str, Any], resumed: dict[str, Resumed]) -> tuple[int | None, float | None]:
+def _usage(result: dict[str, Any], resumed: dict[str, ResumedStep]) -> tuple[int | None, float | None]:
     """Return the tokens and the cost that a result records, without the history that resumed steps repeat."""
     tokens = cost = None
     for stage in [result] if result.get("agent_result") else mappings(result.get("step_results")):
@@ -194,8 +196,8 @@ def identity_of(job_id: Any, trial_name: str) -> str:
     return f"harbor {to_str(job_id)} {trial_name}" if job_id else ""
 
 
-def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode:
-    player, task = player_of(result, mapping(config, "agent")), mapping(config, "task")
+def episode_from_result(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode:
+    setup, task = setup_of(result, mapping(config, "agent")), mapping(config, "task")
     stages = mappings(result.get("step_results"))
     tokens, cost = _usage(result, {})
     dataset = to_str(result.get("source") or task.get("source"))
@@ -204,14 +206,14 @@ def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode
         id=to_str(result.get("trial_name") or config.get("trial_name")) or os.path.basename(path),
         status=Status.INCOMPLETE,
         scenario=to_str(result.get("task_name") or task.get("name")) or os.path.basename(to_str(task.get("path"))),
-        model=player.model,
+        model=setup.model,
         seconds=elapsed(result.get("started_at"), result.get("finished_at")),
         tokens=tokens,
         cost=cost,
         calls_gap="the trial has no trajectory",
         answer_gap="the trial has no trajectory",
         run=os.path.dirname(path),
-        agent=player.agent,
+        agent=setup.agent,
         metadata=plain_fields({**mapping(result, "agent_result", "metadata"), **about}, depth=1),
         variant=dataset,
         ended_at=unix_time(result.get("finished_at")),
@@ -225,7 +227,7 @@ def judged(result: dict[str, Any], config: dict[str, Any], path: str) -> Episode
 
 
 def _apply_verdict(episode: Episode, result: dict[str, Any], raised: list[dict[str, Any]]) -> None:
-    """`raised` is the trial and those of its steps that have an exception."""
+    """Set the reward and the status. `raised` holds those of the trial and its steps that have an exception."""
     rewards = mapping(result, "verifier_result", "rewards")
     episode.metrics = plain_fields(rewards)
     name = "reward" if "reward" in rewards or len(rewards) != 1 else next(iter(rewards))
@@ -235,13 +237,15 @@ def _apply_verdict(episode: Episode, result: dict[str, Any], raised: list[dict[s
         raise Corrupt("result.json: reward_valid must be true or false")
     if valid is not False:
         episode.reward = reward_from(rewards.get(name), f"result.json: verifier_result.rewards.{name}")
-    episode.status, episode.source_status = status_by_reward(episode.reward), "errored" if raised else "completed"
+    episode.status = status_by_reward(episode.reward)
+    episode.source_status = "errored" if raised else "completed"
     if episode.reward is None:
         episode.reason = "none of its rewards is named reward" if name not in rewards and rewards else "no valid reward"
     if raised:
         episode.error = _failure((voiding or raised)[0])
         episode.labels["exception"] = episode.error.type
-        if not rewards or not (valid or (valid is None and not voiding)):
+        reward_counts = valid or (valid is None and not voiding)
+        if not rewards or not reward_counts:
             episode.status = _status_after(episode.error)
 
 
@@ -254,12 +258,12 @@ def _failure(holder: dict[str, Any]) -> Failure:
 
 
 def _voids_the_reward(holder: dict[str, Any]) -> bool:
-    """Results from before Harbor recorded its policy are held to the same one."""
+    """Say whether the exception voids the reward. Results that record no policy are held to the current one."""
     recorded = mapping(holder, "exception_info", "policy").get("has_valid_reward")
     if isinstance(recorded, bool):
         return not recorded
     name = _failure(holder).type
-    return bool(_PROVIDER_ERROR.fullmatch(name) or _VOIDING.fullmatch(name))
+    return bool(_PROVIDER_ERROR.fullmatch(name) or _VOIDING_ERROR.fullmatch(name))
 
 
 def _status_after(error: Failure) -> Status:

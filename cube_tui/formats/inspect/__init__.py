@@ -1,1 +1,1 @@
-"""Inspect AI logs, `.eval` and `.json`. An episode is one sample in one epoch."""
+"""This package reads Inspect AI's `.eval` and `.json` logs. An episode is one sample in one epoch."""

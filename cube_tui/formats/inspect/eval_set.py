@@ -14,7 +14,7 @@ from cube_tui.model.run import RunRecord
 from cube_tui.text import shorten
 
 _START = re.compile(rb'\s*\{\s*"eval_set_id"\s*:\s*"[^"]*"\s*,\s*"tasks"')
-_DEEPEST_FOLDER = 2  # Inspect also finds logs that were moved into folders below the set's.
+_MAX_FOLDER_DEPTH = 2  # Inspect also finds logs that were moved into folders below the set's.
 
 Task = dict[str, Any]
 
@@ -26,6 +26,7 @@ def is_eval_set(path: str, head: bytes) -> bool:
 
 
 def add_waiting_runs(source: Source) -> None:
+    """Add a queued run to the source for each task of the eval set that has no log yet."""
     plan = source.json()
     tasks = mappings(plan.get("tasks"))
     if tasks != plan.get("tasks"):
@@ -51,7 +52,7 @@ def _without_a_log(source: Source, tasks: list[Task], set_id: str) -> dict[int, 
     waiting = dict(enumerate(tasks, 1))
     numbers = {to_str(task.get("task_id")): number for number, task in waiting.items()}
     others: dict[str, Header] = {}  # These logs have a `task_id` that is not in the list.
-    for path in _logs_under(source, os.path.dirname(source.path), _DEEPEST_FOLDER):
+    for path in _logs_under(source, os.path.dirname(source.path), _MAX_FOLDER_DEPTH):
         # Inspect ends a log's name with its `task_id`, which spares opening it.
         task_id = os.path.splitext(path)[0].rpartition("_")[2]
         if task_id not in numbers and (header := header_at(source, path)):

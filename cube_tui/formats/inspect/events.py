@@ -1,4 +1,4 @@
-"""A sample's calls to models and tools in order, each with whose it was."""
+"""List a sample's calls to models and tools in order, and work out who made each."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,68 +6,75 @@ from typing import Any, NamedTuple
 from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.model.episode import Role
 
-# The origins of events that are not the agent's doing.
-_JUDGES = frozenset({"scorer", "approval", "review", "sentinel"})
-_SURROUNDINGS = frozenset({"environment", "setup"})
+# Events with these origins are not the agent's doing.
+_GRADER_ORIGINS = frozenset({"scorer", "approval", "review", "sentinel"})
+_ENVIRONMENT_ORIGINS = frozenset({"environment", "setup"})
 
 
-class Scope(NamedTuple):
+class Actor(NamedTuple):
+    """An actor is whoever made a call: the agent, a sub-agent, a grader or the environment."""
+
     role: Role = "agent"
-    conversation: str = ""  # tells a sub-agent's conversation from all others. The agent's own has none
+    conversation: str = ""  # This tells a sub-agent's conversation from all others. It is empty for the main agent.
     name: str = ""
     within_agent: bool = False
-    caller: "Scope | None" = None  # of a tool's own span
+    caller: "Actor | None" = None  # Inside a tool's own span, this is who called the tool.
 
 
-class Event(NamedTuple):
-    kind: str  # model or tool
+class CallEvent(NamedTuple):
+    """This is one call to a model or a tool, with the actor that made it."""
+
+    kind: str  # This is "model" or "tool".
     record: dict[str, Any]
-    scope: Scope
+    actor: Actor
 
     @property
     def reply(self) -> dict[str, Any]:
-        """The model's message, if it gave one."""
+        """Return the model's message, or an empty mapping if it gave none."""
         if self.kind != "model" or self.record.get("error") or self.record.get("pending"):
             return {}
         return mapping(next(iter(mappings(mapping(self.record, "output").get("choices"))), None), "message")
 
 
-def events_in(records: Any, outer: Scope) -> Iterator[Event]:
-    spans: dict[str, Scope] = {}
-    current = outer  # older logs mark steps in place of spans, and keep a tool's events inside its own
+def events_in(records: Any, outer: Actor) -> Iterator[CallEvent]:
+    spans: dict[str, Actor] = {}
+    current = outer  # Older logs mark steps in place of spans, and keep a tool's events inside the tool's event.
     for record in mappings(records):
         kind = record.get("event")
         if kind == "span_begin":
-            parent, span = spans.get(to_str(record.get("parent_id")), current), to_str(record.get("id"))
+            parent = spans.get(to_str(record.get("parent_id")), current)
+            span = to_str(record.get("id"))
             spans[span] = _inside(parent, to_str(record.get("type") or record.get("name")), record.get("name"), span)
         elif kind == "step" and record.get("type") == "scorer":
-            current = Scope("grader") if record.get("action") == "begin" else outer
+            current = Actor("grader") if record.get("action") == "begin" else outer
         elif kind in ("model", "tool", "subtask"):
-            scope = spans.get(to_str(record.get("span_id")), current)
-            if kind == "tool" and scope.caller and scope.name == record.get("function") and "origin" not in record:
-                scope = scope.caller  # some versions put a call in the span that it opens
+            actor = spans.get(to_str(record.get("span_id")), current)
+            if kind == "tool" and actor.caller and actor.name == record.get("function") and "origin" not in record:
+                actor = actor.caller  # Some versions put a call in the span that it opens.
             if kind != "subtask":
-                yield Event(kind, record, _by_origin(scope, kind, to_str(record.get("origin"))))
+                yield CallEvent(kind, record, _by_origin(actor, kind, to_str(record.get("origin"))))
             if record.get("events"):
                 name = record.get("agent") or record.get("function") or record.get("name")
-                yield from events_in(record["events"], _inside(scope, "nested", name, f"nested {id(record)}"))
+                yield from events_in(record["events"], _inside(actor, "nested", name, f"nested {id(record)}"))
 
 
-def _inside(parent: Scope, kind: str, name: Any, span: str) -> Scope:
+def _inside(parent: Actor, kind: str, name: Any, span: str) -> Actor:
+    """Return the actor inside a span of this kind, given the actor outside it."""
     if parent.role != "agent":
         return parent
-    if kind in ("scorer", "scorers"):  # no others: a span's type defaults to the name that its author gave it
-        return Scope("grader")
+    # Only these count, since a span's type defaults to the name that its author gave it.
+    if kind in ("scorer", "scorers"):
+        return Actor("grader")
     if kind == "agent" and not parent.within_agent:
-        return Scope(within_agent=True)
+        return Actor(within_agent=True)
     if kind in ("agent", "tool", "nested"):
-        return Scope("agent", span, to_str(name), True, parent if kind == "tool" else None)
+        return Actor("agent", span, to_str(name), within_agent=True, caller=parent if kind == "tool" else None)
     return parent
 
 
-def _by_origin(scope: Scope, kind: str, origin: str) -> Scope:
-    if origin in _JUDGES:
-        return Scope("grader")
+def _by_origin(actor: Actor, kind: str, origin: str) -> Actor:
+    if origin in _GRADER_ORIGINS:
+        return Actor("grader")
     # A model may be asked on the side, as for a summary. A tool that runs there still acts.
-    aside = origin in _SURROUNDINGS or (kind == "model" and origin not in ("", "agent", "tool"))
-    return Scope("environment") if aside and scope.role == "agent" else scope
+    aside = origin in _ENVIRONMENT_ORIGINS or (kind == "model" and origin not in ("", "agent", "tool"))
+    return Actor("environment") if aside and actor.role == "agent" else actor

@@ -1,4 +1,4 @@
-"""Which of a sample's scores is the one that the log leads with, and what number it is."""
+"""Find the score that a log leads with, and turn a sample's value for it into a number."""
 
 import fnmatch
 import math
@@ -17,19 +17,20 @@ _SPREADS = ("stderr", "std", "var", "bootstrap_stderr", "bootstrap_std")
 
 @dataclass
 class Headline:
-    """One metric of one score."""
+    """A headline is the one metric of one score that a log leads with."""
 
     scorer: str = ""
-    score: str = ""  # the scorer's name again, or a key of its values. Before there are results, it may be a glob
+    # This is the scorer's name again, or a key of its values. Before there are results, it may be a glob.
+    score: str = ""
     metric: str = ""
     reducer: str = ""
     value: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    others: frozenset[str] = frozenset()  # the log's other scorers
+    others: frozenset[str] = frozenset()  # These are the log's other scorers.
 
     @property
     def source(self) -> str:
-        """Its name among an episode's metrics."""
+        """Return the name that this score has among an episode's metrics."""
         return self.scorer if self.score == self.scorer else f"{self.scorer}.{self.score}"
 
     @property
@@ -45,13 +46,13 @@ class Headline:
         return "" if self.metric in _MEANS else f"the metric {self.metric} need not be a mean of the scores"
 
     def scorer_among(self, scores: dict[str, Any]) -> str:
-        """A sample that lacks the headline's score does not get another scorer's in its place."""
+        """Choose the scorer that counts. A sample that lacks the headline's score does not get another's instead."""
         if self.scorer in scores or self.metric:
             return self.scorer
         return next((name for name in scores if name not in self.others), self.scorer)
 
     def part_of(self, value: Any) -> Any:
-        """Of a mapping, the value that counts. If the log does not say which, the mapping itself."""
+        """Return the value that counts in a mapping of values, or the mapping itself if the log does not say which."""
         if not isinstance(value, dict):
             return value
         if self.score in value:
@@ -61,12 +62,12 @@ class Headline:
         return next(iter(value.values())) if len(value) == 1 else value.get(self.metric, value)
 
     def number(self, value: Any) -> tuple[float | None, str]:
-        """The score, and a remark if the value is not plainly that number."""
+        """Return the value as a score, with a remark if it is not plainly that number."""
         if isinstance(value, str) and value in _GRADES:
             return _GRADES[value], ""
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return None, "which is no score"
-        if "to_float" in self.options:  # on a scale of 1 to 5, a 1 is no pass
+        if "to_float" in self.options:  # On a scale of 1 to 5, for example, a 1 is no pass.
             return None, "and the log does not record what number its metric makes of that"
         if (number := _usual_number(value)) is not None:
             return number, ""
@@ -87,7 +88,7 @@ def _usual_number(value: Any) -> float | None:
 
 
 def headline_of(header: dict[str, Any]) -> Headline:
-    """As Inspect chooses: the metric that the task names, else the first of the first score."""
+    """Choose the headline as Inspect does: the metric that the task names, or else the first score's first."""
     about, results = mapping(header, "eval"), mapping(header, "results")
     candidates = list(_computed(results)) or list(_declared(about))
     wanted = mapping(results, "headline") or mapping(about, "headline_metric")
@@ -98,7 +99,7 @@ def headline_of(header: dict[str, Any]) -> Headline:
     headline = next(iter(narrowed or candidates), Headline())
     if narrowed and wanted.get("score") is not None:
         headline.score = to_str(wanted["score"])
-    if headline.metric in _SPREADS:  # that is no figure to hold a mean against
+    if headline.metric in _SPREADS:  # A measure of spread cannot be compared with a mean.
         same = (one for one in candidates if (one.scorer, one.score) == (headline.scorer, headline.score))
         headline = next((one for one in same if one.metric not in _SPREADS), Headline(headline.scorer, headline.score))
     headline.others = frozenset(one.scorer for one in candidates) - {headline.scorer}
@@ -122,7 +123,7 @@ def _computed(results: dict[str, Any]) -> Iterator[Headline]:
 
 
 def _declared(about: dict[str, Any]) -> Iterator[Headline]:
-    """What the results will hold, for a log that has none."""
+    """Yield the metrics that the results will hold, for a log that has no results yet."""
     names: set[str] = set()
     for scorer in mappings(about.get("scorers")):
         name = base = to_str(scorer.get("score_name")) or to_str(scorer.get("name")).rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""A `.json` log, read one sample at a time: parsed whole, it would take ten times its size."""
+"""Read a `.json` log one sample at a time, since parsed whole it would take ten times its size."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,14 @@ from cube_tui.formats.io.json_stream import JsonStream, text_chunks
 from cube_tui.formats.io.values import mapping
 
 _TASK = re.compile(rb'"task"\s*:\s*"')
-_LARGE = {"samples": 1, "reductions": 3}  # by the depth at which their parts are small
+_LARGE_KEYS = {"samples": 1, "reductions": 3}  # Each has the depth at which its parts are small.
 
 
 def is_json_log(head: bytes) -> bool:
-    """Only an `eval` at the top counts: a call's arguments, or a manifest of logs, may hold one further down."""
+    """Say whether a file starts like a `.json` log.
+
+    Only an `eval` at the top counts: a call's arguments, or a manifest of logs, may hold one further down.
+    """
     if b'"eval"' not in head or not _TASK.search(head):
         return False
     stream = JsonStream(iter([head.decode(errors="replace")]))
@@ -44,8 +47,8 @@ class JsonLog:
             # Inspect writes all this before the samples. A file that was saved again may have another order.
             if key == "samples" and self.header.keys() >= {"eval", "status", "stats"}:
                 return
-            if key in _LARGE:
-                stream.skip(_LARGE[key])
+            if key in _LARGE_KEYS:
+                stream.skip(_LARGE_KEYS[key])
             else:
                 self.header[key] = stream.take()
 
@@ -53,7 +56,7 @@ class JsonLog:
         stream = JsonStream(text_chunks(self._file))
         for key in stream.members():
             if key != "samples":
-                stream.skip(_LARGE.get(key, 0))
+                stream.skip(_LARGE_KEYS.get(key, 0))
             elif stream.peek() == "[":
                 yield from (stream.take() for _ in stream.items())
             elif stream.take() is not None:

@@ -1,4 +1,4 @@
-"""Opens a log of either kind, and looks at the logs around one."""
+"""Open a log of either kind, and look at the logs around one."""
 
 import contextlib
 import functools

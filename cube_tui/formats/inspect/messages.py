@@ -1,4 +1,4 @@
-"""The parts of Inspect's chat messages."""
+"""Take Inspect's chat messages apart."""
 
 import contextlib
 from typing import Any, NamedTuple
@@ -11,14 +11,14 @@ from cube_tui.model.episode import Failure, Media
 _REFERENCES = ("attachment://", "tc://")  # Early releases wrote the second.
 
 
-class Content(NamedTuple):
+class MessageContent(NamedTuple):
     text: str = ""
     reasoning: str = ""
     media: tuple[Media, ...] = ()
 
 
 def resolve(value: Any, attachments: dict[str, Any]) -> Any:
-    """With the long texts that a sample keeps apart put back."""
+    """Return the value with each reference to an attachment replaced by the attachment's text."""
     if isinstance(value, str):
         return attachments.get(value.partition("://")[2], value) if value.startswith(_REFERENCES) else value
     if not attachments:
@@ -28,14 +28,14 @@ def resolve(value: Any, attachments: dict[str, Any]) -> Any:
     return {key: resolve(item, attachments) for key, item in value.items()} if isinstance(value, dict) else value
 
 
-def content_of(content: Any) -> Content:
+def content_of(content: Any) -> MessageContent:
     if not isinstance(content, list | dict):
-        return Content(to_str(content))
+        return MessageContent(to_str(content))
     parts = mappings(content if isinstance(content, list) else [content])
     thoughts = [part.get("summary") if part.get("redacted") else part.get("reasoning") for part in parts]
     kinds = [(to_str(part.get("type")), part) for part in parts]
     media = [media_from_uri(kind, "", part.get(kind)) for kind, part in kinds if kind in ("image", "audio", "video")]
-    return Content(
+    return MessageContent(
         "\n".join(to_str(part["text"]) for part in parts if part.get("text")),
         "\n".join(to_str(thought) for thought in thoughts if thought),
         tuple(media),
@@ -43,7 +43,7 @@ def content_of(content: Any) -> Content:
 
 
 def provider_calls(message: dict[str, Any]) -> list[dict[str, Any]]:
-    """The calls that the model's provider ran itself, such as a web search. They come with their results."""
+    """Return the calls that the model's provider ran itself, such as a web search, with their results."""
     calls = [dict(part) for part in mappings(message.get("content")) if part.get("type") == "tool_use"]
     for call in calls:
         with contextlib.suppress(Corrupt, UnicodeError):

@@ -1,4 +1,4 @@
-"""A sample, or its summary, as an episode with its verdict."""
+"""Turn a sample, or its summary, into an episode with its verdict."""
 
 import math
 import re
@@ -24,7 +24,7 @@ def id_of(sample: dict[str, Any]) -> str:
 
 
 def in_current_form(sample: dict[str, Any]) -> dict[str, Any]:
-    """Early releases wrote one `score`, and kept the events and attachments in a `transcript`."""
+    """Convert a sample of an early release, which has one `score`, and its events and attachments in `transcript`."""
     if "score" in sample and "scores" not in sample:
         sample = sample | {"scores": {"score": sample["score"]} if sample["score"] else {}}
     if transcript := mapping(sample, "transcript"):
@@ -38,7 +38,7 @@ def was_overruled(sample: dict[str, Any]) -> bool:
 
 
 def summary_suffices(header: Header, summary: dict[str, Any]) -> bool:
-    """A summary says neither that its sample was invalidated, nor where its error was raised."""
+    """Say whether a summary gives the verdict. It shows neither an invalidation nor where an error was raised."""
     error = summary.get("error")
     return not header.invalidated and (not error or _message(error).startswith(_CANCELLED))
 
@@ -61,9 +61,11 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
     add_usage(episode, header, sample)
     _apply_scores(episode, header.headline, mapping(sample, "scores"))
     if limit := sample.get("limit"):
-        kind = episode.labels["limit"] = to_str(mapping(limit).get("type") or limit)
+        kind = to_str(mapping(limit).get("type") or limit)
+        episode.labels["limit"] = kind
         episode.source_status = "limit"
-        episode.reason = episode.reason and f"hit the {kind} limit; {episode.reason}"
+        if episode.reason:
+            episode.reason = f"hit the {kind} limit; {episode.reason}"
     if sample.get("error"):
         _apply_error(episode, sample)
     elif sample.get("completed") is False and not episode.metrics:
@@ -71,12 +73,15 @@ def episode_from(header: Header, sample: dict[str, Any], *, is_summary: bool) ->
     if (invalidation := sample.get("invalidation")) is not None:
         author, why = (to_str(mapping(invalidation).get(key)) for key in ("author", "reason"))
         episode.status, episode.source_status, episode.reward = Status.INVALID, "invalidated", None
-        episode.error, episode.reason = None, "invalidated" + (author and f" by {author}") + (why and f": {why}")
+        episode.error = None
+        episode.reason = f"invalidated by {author}" if author else "invalidated"
+        if why:
+            episode.reason += f": {why}"
     return episode
 
 
 def _was_cut(value: Any) -> bool:
-    """Whether a summary holds a stand-in for this value. It cuts text at 1,024 characters, between two words."""
+    """Say whether a summary has shortened or dropped this value. It cuts text at 1,024 characters, between words."""
     return isinstance(value, str) and (value == _DROPPED or value.endswith("..."))
 
 
@@ -100,8 +105,10 @@ def _apply_scores(episode: Episode, headline: Headline, scores: dict[str, Any]) 
     # A summary has the explanation on one line.
     episode.reason = " ".join(shorten(to_str(score.get("explanation") or score.get("reason")), 2000).split())
     if remark or not episode.reason:
-        gave = f"{scorer} gave {literal(value)}" + (remark and f", {remark}")
-        episode.reason = gave + (episode.reason and f": {episode.reason}")
+        gave = f"{scorer} gave {literal(value)}"
+        if remark:
+            gave += f", {remark}"
+        episode.reason = f"{gave}: {episode.reason}" if episode.reason else gave
 
 
 def _exclusion(scores: list[Any]) -> str:
@@ -126,7 +133,7 @@ def _message(error: Any) -> str:
 def _apply_error(episode: Episode, sample: dict[str, Any]) -> None:
     message = _message(sample["error"])
     episode.source_status = "error"
-    if episode.reward is not None:  # Inspect counts a score that a sample got in spite of its error
+    if episode.reward is not None:  # Inspect counts a score that a sample got in spite of its error.
         episode.error = failure_from(sample["error"])
         episode.labels["exception"] = episode.error.type or "error"
         return

@@ -1,10 +1,10 @@
-"""What a sample's agent used, apart from what its judges and its earlier attempts did."""
+"""Count what a sample's agent used, apart from what its judges and its earlier attempts used."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from cube_tui.formats.inspect.events import Scope, events_in
+from cube_tui.formats.inspect.events import Actor, events_in
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.io.values import mapping, mappings, sum_known, to_int, unix_time
 from cube_tui.model.episode import Episode
@@ -15,7 +15,10 @@ Usage = dict[str, Any]
 
 
 def summary_has_usage(header: Header, summary: dict[str, Any]) -> bool:
-    """Say whether a summary is enough to share out its usage. It adds a judge's to the agent's, and omits retries'."""
+    """Say whether a summary is enough to tell the agent's usage from the rest.
+
+    A summary adds a judge's usage to the agent's, and leaves out that of retries.
+    """
     models = mapping(summary, "model_usage")
     if summary.get("retries") and header.spent is None and _total(models.values(), "total_cost"):
         return False
@@ -31,8 +34,8 @@ def summary_has_usage(header: Header, summary: dict[str, Any]) -> bool:
 def add_usage(episode: Episode, header: Header, sample: dict[str, Any]) -> None:
     used = mapping(sample, "model_usage").values()
     tokens, cost = _total(used, "total_tokens"), _total(used, "total_cost")
-    events = events_in(sample.get("events"), Scope()) if used else ()
-    judged = _billed(event.record for event in events if event.scope.role == "grader")
+    events = events_in(sample.get("events"), Actor()) if used else ()
+    judged = _billed(event.record for event in events if event.actor.role == "grader")
     if tokens is not None:
         episode.tokens = to_int(max(0, tokens - (_total(judged, "total_tokens") or 0)))
     if cost is not None:
@@ -43,7 +46,7 @@ def add_usage(episode: Episode, header: Header, sample: dict[str, Any]) -> None:
 
 
 def _cost_of_retries(header: Header, sample: dict[str, Any]) -> float | None:
-    """A sample also lists its attempts in earlier logs. Those are left out here, as they have episodes there."""
+    """Return the cost of a sample's failed attempts in this log. Those in earlier logs have episodes there."""
     attempts = mappings(sample.get("error_retries"))
     records = [record for attempt in attempts for record in mappings(attempt.get("events"))]
     since = header.created or 0

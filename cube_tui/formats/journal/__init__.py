@@ -1,10 +1,10 @@
-"""Our own record of a suite run: a folder that holds a journal of events."""
+"""This package reads cube-tui's own record of a suite run, which is a folder that holds a journal of events."""
 
 VERSION = 2
 HEADER_TYPE = "cube-tui-journal"
 JOURNAL = "journal.jsonl"
 OUTPUT = "output.log"
-PRINTED = "printed.log"  # the output of each step, which the journal points into
-PRELOAD = "preload.json"  # the libraries that a spare process may load for the next run
-LOCK = "lock"  # held while the run lives; holds the reason if the journal could not be written
+PRINTED = "printed.log"  # This holds the output of each step, which the journal points into.
+PRELOAD = "preload.json"  # This lists the libraries that a prewarmed process may load for the next run.
+LOCK = "lock"  # This is locked while the run lives. If the journal could not be written, it holds the reason.
 CONTROL = "control.jsonl"

@@ -1,4 +1,4 @@
-"""The types of a journal's fields. A name has one type, whichever record it is in."""
+"""Declare the types of a journal's fields. A name has one type, whichever record it is in."""
 
 from typing import Annotated, Any
 
@@ -7,11 +7,11 @@ from msgspec import Meta, Struct
 
 from cube_tui.model.suite import Diagnosis
 
-_Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # which leaves out NaN too
+_Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # The bounds leave out NaN too.
 _Count = Annotated[int, Meta(ge=0, le=2**40)]
 
 
-class _Frame(Struct, forbid_unknown_fields=True):
+class _FrameFields(Struct, forbid_unknown_fields=True):
     file: str
     line: _Count
     function: str
@@ -21,25 +21,25 @@ class _Frame(Struct, forbid_unknown_fields=True):
     globals: dict[str, str]
 
 
-class _Error(Struct):
+class _ErrorFields(Struct):
     type: str
     message: str
     traceback: str = ""
-    frames: list[_Frame] = []
+    frames: list[_FrameFields] = []
     output: str = ""
 
 
-class _Action(Struct):
+class _ActionFields(Struct):
     name: str
 
 
-class _Planned(Struct):
+class _PlannedEpisodeFields(Struct):
     key: str
     task: str
     trial: Annotated[int, Meta(ge=0, le=2**31)] = 1
 
 
-class _Settings(Struct):
+class _SettingsFields(Struct):
     reset_check: str
     timeout: float = 0
     workers: int = 0
@@ -50,12 +50,12 @@ class _Settings(Struct):
     folder: str = ""
 
 
-class _Record(Struct):
+class _RecordFields(Struct):
     type: str
     t: _Time
     version: int = 0
     name: str = ""
-    settings: _Settings | None = None
+    settings: _SettingsFields | None = None
     earlier: dict[str, bool] = {}
     stage: str = ""
     module: str = ""
@@ -63,7 +63,7 @@ class _Record(Struct):
     python: str = ""
     python_version: str = ""
     packages: dict[str, Any] = {}
-    episodes: list[_Planned] = []
+    episodes: list[_PlannedEpisodeFields] = []
     tasks: list[str] | int = 0
     metadata_error: str = ""
     episode: str = ""
@@ -71,7 +71,7 @@ class _Record(Struct):
     task: str = ""
     phase: str = ""
     step: int = 0
-    actions: list[_Action] = []
+    actions: list[_ActionFields] = []
     seconds: _Time = 0
     agent_seconds: _Time = 0
     reward: float = 0
@@ -83,9 +83,9 @@ class _Record(Struct):
     message: str = ""
     diff: str | None = None
     skipped: str = ""
-    error: _Error | None = None
-    first: _Error | None = None
-    second: _Error | None = None
+    error: _ErrorFields | None = None
+    first: _ErrorFields | None = None
+    second: _ErrorFields | None = None
     workers: int = 0
     tasks_per_minute: float | None = None
     printed: tuple[_Count, _Count] | None = None
@@ -110,5 +110,5 @@ class _Record(Struct):
 
 
 def check_types(record: dict[str, Any]) -> None:
-    """Raises `msgspec.ValidationError`, which names the field."""
-    msgspec.convert(record, _Record)
+    """Raise `msgspec.ValidationError`, which names the field, if a field is missing or has the wrong type."""
+    msgspec.convert(record, _RecordFields)

@@ -1,4 +1,4 @@
-"""Whether a run is still going."""
+"""Find out whether a run is still going."""
 
 import fcntl
 import os
@@ -7,7 +7,7 @@ from cube_tui.formats.journal import LOCK
 
 
 def is_alive(folder: str) -> bool:
-    """The supervisor holds the lock for as long as it lives, so a reused pid cannot fool this."""
+    """Say whether the run's supervisor still holds its lock. Unlike a pid, a lock cannot be reused by mistake."""
     try:
         descriptor = os.open(os.path.join(folder, LOCK), os.O_RDONLY | os.O_NONBLOCK)
     except OSError:

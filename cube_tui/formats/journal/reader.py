@@ -1,10 +1,10 @@
-"""Reads a recorded run. A live journal is followed from where the last read stopped."""
+"""Read a recorded run. A live journal is followed from where the last read stopped."""
 
 import os
 import re
 import threading
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import ValidationError, structs
 
@@ -16,7 +16,7 @@ from cube_tui.formats.journal import HEADER_TYPE, JOURNAL, LOCK, PRINTED, VERSIO
 from cube_tui.formats.journal.fields import check_types
 from cube_tui.formats.journal.lock import is_alive
 from cube_tui.formats.journal.state import RunState
-from cube_tui.formats.journal.trial import Trial, observed
+from cube_tui.formats.journal.trial import Trial, add_observation
 from cube_tui.formats.journal.verdict import summarise
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import GRADED, Episode, Status, finite
@@ -25,12 +25,12 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.runner.report import shortfall
 
 DEBUG_AGENT = "debug agent"
-_MOST_FOLLOWED = 8
-_MOST_PRINTED_BYTES = 2**17
+_MAX_FOLLOWED_RUNS = 8
+_MAX_PRINTED_BYTES = 2**17
 _HEADER = re.compile(rb'\s*\{[^\n]{0,4096}?"type": ?"%s"' % HEADER_TYPE.encode())
 
 
-class _Journal:
+class _JournalParser:
     def __init__(self) -> None:
         self.state: RunState | None = None
 
@@ -53,35 +53,38 @@ class _Journal:
 
 def _read(source: Source, path: str) -> tuple[list[Trial], SuiteRun]:
     folder = os.path.dirname(path)
-    alive = is_alive(folder)  # asked first: a run that ends in between must not look dead
-    state = fold_lines(source, path, _Journal).state
+    alive = is_alive(folder)  # This is asked first, since a run that ends during the read must not look dead.
+    state = fold_lines(source, path, _JournalParser).state
     if state is None:
         raise CutShort(f"{JOURNAL}: line 1: the header is not complete")
     source.volatile |= alive and state.end is None
-    last_words = "" if state.end else source.tail(os.path.join(folder, LOCK), 4096).strip()
-    return list(state.trials.values()), summarise(state, folder, alive, last_words)
+    exit_reason = "" if state.end else source.tail(os.path.join(folder, LOCK), 4096).strip()
+    return list(state.trials.values()), summarise(state, folder, alive, exit_reason)
 
 
-_live_bookmarks: dict[str, Any] = {}  # of the runs that `read_run` follows, the one read longest ago first
-_following = threading.Lock()
+# These are the bookmarks of the runs that `read_run` follows, with the one read longest ago first.
+_live_bookmarks: dict[str, Any] = {}
+_bookmarks_lock = threading.Lock()
 
 
 def read_run(folder: str, *, full: bool = False) -> tuple[SuiteRun, list[Episode], list[dict[str, Any]]]:
-    """The run, its episodes, and each episode's report. Polling a live run reads only what is new.
+    """Return the run, its episodes, and each episode's report. Polling a live run reads only what is new.
 
     `full` also loads each step's output and large observation.
     """
     source, path = Source(folder), os.path.join(folder, JOURNAL)
     source.bookmarks = _live_bookmarks
-    with _following:
+    with _bookmarks_lock:
         trials, suite = _read(source, path)
         if not suite.live:
             _live_bookmarks.pop(path, None)
-        if len(_live_bookmarks) > _MOST_FOLLOWED:
+        if len(_live_bookmarks) > _MAX_FOLLOWED_RUNS:
             del _live_bookmarks[next(iter(_live_bookmarks))]
-        episodes, reports = [_episode(trial, suite) for trial in trials], [dict(trial.report) for trial in trials]
-    for episode in episodes if full else ():
-        _load_the_rest(source, episode, folder)
+        episodes = [_episode(trial, suite) for trial in trials]
+        reports = [dict(trial.report) for trial in trials]
+    if full:
+        for episode in episodes:
+            _load_side_files(source, episode, folder)
     return suite, episodes, reports
 
 
@@ -99,11 +102,11 @@ class JournalReader(Reader):
     def read(self, source: Source) -> Iterator[Episode]:
         trials, suite = _read(source, os.path.join(source.path, JOURNAL) if os.path.isdir(source.path) else source.path)
         source.suite = suite
-        source.runs.append(_run(source.path, suite))
+        source.runs.append(_run_record(source.path, suite))
         for trial in trials:
             episode = _episode(trial, suite)
             if source.full and source.only in (None, episode.id):
-                _load_the_rest(source, episode, suite.folder)
+                _load_side_files(source, episode, suite.folder)
             yield episode
 
 
@@ -111,8 +114,10 @@ def _model(suite: SuiteRun) -> str:
     return f"{suite.module.removesuffix('.debug')} {DEBUG_AGENT}"
 
 
-def _run(path: str, suite: SuiteRun) -> RunRecord:
-    """Its plan is the episodes that it set out to run, which `--task` and `--repeat` decide."""
+def _run_record(path: str, suite: SuiteRun) -> RunRecord:
+    """Describe the run. Its plan is the episodes that it set out to run, which `--task` and `--repeat` decide."""
+    finished = suite.state == "finished"
+    ended_as: Literal["finished", "interrupted"] = "finished" if finished else "interrupted"
     return RunRecord(
         path=path,
         name=suite.name if suite.kind == "suite" else f"{suite.name} ({suite.kind})",
@@ -120,14 +125,14 @@ def _run(path: str, suite: SuiteRun) -> RunRecord:
         agent=DEBUG_AGENT,
         settings=shown_settings(suite.settings),
         planned=suite.total or None,
-        state="alive" if suite.live else "finished" if suite.state == "finished" else "interrupted",
+        state="alive" if suite.live else ended_as,
         started=suite.started,
-        updated=(suite.state == "finished" and suite.ended) or 0.0,
+        updated=suite.ended if finished and suite.ended else 0.0,
     )
 
 
-def _load_the_rest(source: Source, episode: Episode, folder: str) -> None:
-    """What lies beside the journal."""
+def _load_side_files(source: Source, episode: Episode, folder: str) -> None:
+    """Load the steps' printed output and large observations, which are in files beside the journal."""
     printing = [
         (index, step.raw["printed"]) for index, step in enumerate(episode.steps) if step.raw and step.raw.get("printed")
     ]
@@ -135,13 +140,13 @@ def _load_the_rest(source: Source, episode: Episode, folder: str) -> None:
         with source.open(path) as file:
             for index, (start, length) in printing:
                 file.seek(start)
-                output = file.read(min(length, _MOST_PRINTED_BYTES)).decode(errors="replace")
+                output = file.read(min(length, _MAX_PRINTED_BYTES)).decode(errors="replace")
                 episode.steps[index] = structs.replace(episode.steps[index], output=output)
     for index, step in enumerate(episode.steps):
         if step.raw and (name := step.raw.get("obs_file")):
             path = source.reference(folder, name)
             kept = source.json(path) if path else {"obs": f"({name} is missing)"}
-            episode.steps[index] = observed(structs.replace(step), {**step.raw, **kept})
+            episode.steps[index] = add_observation(structs.replace(step), {**step.raw, **kept})
 
 
 def _episode(trial: Trial, suite: SuiteRun) -> Episode:
@@ -168,7 +173,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         episode.reward = finite(report["reward"])
     if status is Status.FAILED:
         episode.reason = trial.reason
-        if not shortfall(report):  # --strict or --audit failed it, so its 1.0 must not lift a mean
+        if not shortfall(report):  # It failed by --strict or --audit, so its 1.0 must not lift a mean.
             episode.reward = None
     elif status is Status.UNSCORED:
         episode.reason = f"an action was overridden, so its reward of {report['reward']:g} does not count"
@@ -178,8 +183,10 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         episode.status, episode.reason = Status.INTERRUPTED, "the run ended before this episode did"
     elif status is Status.INCOMPLETE:
         episode.pending = trial.pending
-        paused = trial.pending is not None and trial.pending.proposal is not None
-        episode.activity = "paused" if paused else "running" if trial.started else "queued"
+        if trial.pending is not None and trial.pending.proposal is not None:
+            episode.activity = "paused"
+        else:
+            episode.activity = "running" if trial.started else "queued"
     for name, tasks in (("flaky", suite.flaky), ("fixed", suite.fixed), ("broke", suite.broke)):
         if trial.task in tasks:
             episode.labels[name] = ""

@@ -1,4 +1,4 @@
-"""Folds a journal's records into the state of the run, one record at a time."""
+"""Fold a journal's records into the state of the run, one record at a time."""
 
 from collections import defaultdict
 
@@ -15,10 +15,10 @@ class RunState:
         self.header = header
         self.strict: bool = header["settings"].get("strict", False)
         self.tools: set[str] = set()
-        self.latest: dict[str, Record] = {}  # of the records that hold one fact each, by type
+        self.latest: dict[str, Record] = {}  # Records that hold one fact each are kept here, the latest of each type.
         self.diagnosis: Diagnosis | None = None
         self.free_passes: list[str] = []
-        self._harmless: set[str] = set()  # the kinds of mishap that passing episodes have met
+        self._harmless: set[str] = set()  # Passing episodes have met these kinds of tool error.
         self.last_time: float = header["t"]
         self.stage, self.stage_since = "queued", self.last_time
         self.stage_seconds: dict[str, float] = defaultdict(float)
@@ -32,10 +32,11 @@ class RunState:
         self.reset_checks: list[Record] = []
         self.stress: list[Record] = []
         self.end: Record | None = None
-        self.step_times: list[float] = []  # of all trials, in no order
+        self.step_times: list[float] = []  # These are the step times of all trials, in no order.
 
     def add(self, record: Record) -> None:
-        kind, self.last_time = record["type"], record["t"]
+        kind = record["type"]
+        self.last_time = record["t"]
         if kind == "rerun":
             old = self.trials[record["episode"]]
             reruns = [*old.reruns, record["message"]]
@@ -47,8 +48,9 @@ class RunState:
             if kind == "step":
                 self.step_times.append(trial.report["step_times_s"][-1])
             elif kind == "episode_end":
-                self._note_harmless(set() if shortfall(trial.report) or trial.overridden else trial.blame.kinds)
-                trial.lay_blame(self._harmless)
+                if not shortfall(trial.report) and not trial.overridden:
+                    self._note_harmless(trial.blame.kinds)
+                trial.assign_blame(self._harmless)
         elif kind in ("stage", "end"):
             self.stage_seconds[self.stage] += record["t"] - self.stage_since
             self.stage, self.stage_since = record.get("stage", ""), record["t"]
@@ -65,9 +67,10 @@ class RunState:
         elif kind == "diagnosis":
             self.diagnosis = convert(record["diagnosis"], Diagnosis)
         elif kind == "audited":
-            self._audited(record)
+            self._add_audit(record)
         elif kind in ("plan", "planned"):
-            self.plan = record if kind == "plan" else self.plan
+            if kind == "plan":
+                self.plan = record
             self.trials |= {
                 one["key"]: Trial(one["key"], one["task"], one.get("trial", 1), self.strict)
                 for one in record["episodes"]
@@ -84,17 +87,19 @@ class RunState:
             self.stress.append({key: value for key, value in record.items() if key not in ("type", "t")})
 
     def _note_harmless(self, kinds: set[str]) -> None:
+        """Record kinds of tool error as harmless, and assign the blame again where that may change it."""
         if kinds - self._harmless:
             self._harmless |= kinds
             for trial in self.trials.values():
                 if trial.blamed:
-                    trial.lay_blame(self._harmless)
+                    trial.assign_blame(self._harmless)
 
-    def _audited(self, record: Record) -> None:
+    def _add_audit(self, record: Record) -> None:
         task = record["task"]
         if "skipped" in record:
             self.warnings.append(f"{task} could not be audited: an agent that does nothing meets {record['skipped']}")
         elif record["reward"] >= 1:
             self.free_passes.append(task)
             for trial in self.trials.values():
-                trial.is_free |= trial.task == task
+                if trial.task == task:
+                    trial.is_free_pass = True

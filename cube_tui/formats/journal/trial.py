@@ -1,4 +1,4 @@
-"""Folds the records of one episode into its steps and its verdict."""
+"""Fold the records of one episode into its steps and its verdict."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -16,8 +16,9 @@ from cube_tui.scoring.diagnosis import DIFFERS
 from cube_tui.text import call_text
 
 Record = dict[str, Any]
-_STRICT = "--strict failed the episode"
-_FREE = "an agent that does nothing is paid in full"
+_STRICT_REASON = "--strict failed the episode"
+_FREE_PASS_REASON = "an agent that does nothing is paid in full"
+_PROFILE_NAMES = {"step": "tool", "make": "task make", "make_agent": "agent", "close": "task close"}
 
 
 def failure_from(error: Record, where: str = "") -> Failure:
@@ -31,15 +32,16 @@ def actions_text(actions: list[Record]) -> str:
 
 
 class Trial:
-    """One episode of the run."""
+    """A trial holds the state of one episode of the run, as its records arrive."""
 
     def __init__(self, key: str, task: str, number: int, strict: bool, reruns: Sequence[str] = ()) -> None:
         self.key, self.task, self.number, self.strict = key, task, number, strict
-        self.reruns, self.notes = reruns, list(reruns)  # why each earlier attempt was dropped
+        self.reruns = reruns  # These say why each earlier attempt was dropped.
+        self.notes = list(reruns)
         self.report = new_report(task)
         self.steps: list[Step] = []
         self.call_count = 0
-        self.worker = ""  # of a cluster
+        self.worker = ""  # This names the cluster's worker that ran it, if any.
         self.started: float | None = None
         self.ended = False
         self.ended_at: float | None = None
@@ -50,14 +52,15 @@ class Trial:
         self.closed: Record | None = None
         self.error: Failure | None = None
         self.error_phase = ""
-        self.blamed: Failure | None = None  # the tool error that the failure goes back to
-        self.is_free = False  # an agent that does nothing passes its task
+        self.blamed: Failure | None = None  # This is the tool error that the failure goes back to.
+        self.is_free_pass = False  # If so, an agent that does nothing passes its task.
         self.difference: ReplayDifference | None = None
         self.called: set[str] = set()
         self.blame = Blame()
-        self._unblamed: tuple[Step, Failure] | None = None  # the step that is blamed, and its error before that
+        # This is the step that is blamed, with the error that it had before.
+        self._before_blame: tuple[Step, Failure] | None = None
         self._failure_record: Record | None = None
-        self._said = ""
+        self._evaluation_text = ""
         self.pending: Pending | None = None
         self.calls_gap = ""
         self.busy: dict[str, float] = defaultdict(float)
@@ -66,7 +69,7 @@ class Trial:
 
     @property
     def status(self) -> Status:
-        if self.overridden and self.ended:  # whatever came of it says nothing about the cube's own agent
+        if self.overridden and self.ended:  # The outcome says nothing about the cube's own agent.
             return Status.UNSCORED
         if self.error:
             return Status.ERROR
@@ -74,44 +77,54 @@ class Trial:
             return Status.INCOMPLETE
         if self.cancelled:
             return Status.INTERRUPTED
-        return Status.FAILED if self.blamed or self.is_free or shortfall(self.report) else Status.PASSED
+        return Status.FAILED if self.blamed or self.is_free_pass or shortfall(self.report) else Status.PASSED
 
     @property
     def reason(self) -> str:
-        """Of a failed episode."""
-        return explained(self.report, self._said) or (_FREE if self.is_free else _STRICT)
+        """Return the reason that a failed episode gives for its failure."""
+        return explained(self.report, self._evaluation_text) or (
+            _FREE_PASS_REASON if self.is_free_pass else _STRICT_REASON
+        )
 
-    def lay_blame(self, harmless: Collection[str]) -> None:
-        """Once it has ended, and again when more kinds of mishap are known to be harmless."""
+    def assign_blame(self, harmless: Collection[str]) -> None:
+        """Find the tool error that the failure goes back to.
+
+        Call this once the episode has ended, and again when more kinds of error are known to be harmless.
+        """
         if self.cancelled or self.overridden or not self.ended:
             return
-        if self._unblamed:
-            self._unblamed[0].error = self._unblamed[1]
-            self.blamed = self._unblamed = None
+        if self._before_blame:
+            blamed_step, original_error = self._before_blame
+            blamed_step.error = original_error
+            self.blamed = self._before_blame = None
         if shortfall(self.report):
-            mishap = self.blame.culprit(self._failure_record, harmless)
-            led_to = consequence(self.report, self._failure_record, self._said)
+            culprit = self.blame.culprit(self._failure_record, harmless)
+            led_to = consequence(self.report, self._failure_record, self._evaluation_text)
         else:
-            mishap, led_to = self.blame.first if self.strict else None, _STRICT
-        if mishap is None:
+            culprit = self.blame.first if self.strict else None
+            led_to = _STRICT_REASON
+        if culprit is None:
             return
         for step in self.steps:
-            error = step.error  # the episode's own, if step() raised on a call that it rejected
-            if error and step.turn == mishap.step and (error.type == mishap.error["type"] or error is self.error):
-                blamed = failure_from(mishap.error, f"step {mishap.step}")
+            error = step.error  # This is the episode's own error, if step() raised on a call that it rejected.
+            if error and step.turn == culprit.step and (error.type == culprit.error["type"] or error is self.error):
+                blamed = failure_from(culprit.error, f"step {culprit.step}")
                 step.error = self.blamed = structs.replace(blamed, led_to=led_to)
-                self._unblamed = step, error
+                self._before_blame = step, error
                 return
 
     def _mark_difference(self, difference: ReplayDifference) -> None:
         self.difference = difference
-        at = [index for index, step in enumerate(self.steps) if step.turn == difference.step]
-        if self.steps:
-            index = (at[-1] if difference.step else at[0]) if at else -1
-            self.steps[index] = structs.replace(self.steps[index], note=f"{DIFFERS}: {'; '.join(difference.changes)}")
+        if not self.steps:
+            return
+        indexes = [index for index, step in enumerate(self.steps) if step.turn == difference.step]
+        index = -1
+        if indexes:
+            index = indexes[-1] if difference.step else indexes[0]
+        self.steps[index] = structs.replace(self.steps[index], note=f"{DIFFERS}: {'; '.join(difference.changes)}")
 
     def _keep_output(self, record: Record) -> None:
-        """Of what is otherwise no step."""
+        """Add a step for a record that would not have one, if something was printed during it."""
         if "printed" in record:
             self.steps.append(
                 Step("close" if record["type"] == "closed" else "end", kind="end", role="environment", raw=record)
@@ -131,7 +144,8 @@ class Trial:
             self.pending = Pending(actions_text(record["actions"]), record["t"], record["actions"], record["tools"])
         elif kind == "resumed" and record["overridden"]:
             when = "before" if record.get("probe") else "in place of"
-            self.overridden, self._step_note = True, f"sent by hand {when} the agent's action"
+            self.overridden = True
+            self._step_note = f"sent by hand {when} the agent's action"
         elif kind == "made":
             self.busy["task make"] += record["seconds"]
         elif kind == "agent_made":
@@ -140,12 +154,12 @@ class Trial:
             self.was_reset = True
             self.busy["reset"] += record["seconds"]
             self.steps.append(
-                observed(Step("reset", kind="start", seconds=record["seconds"], role="environment"), record)
+                add_observation(Step("reset", kind="start", seconds=record["seconds"], role="environment"), record)
             )
         elif kind == "step":
-            self._step(record)
+            self._add_step(record)
         elif kind == "failure":
-            self._failure(record)
+            self._add_failure(record)
         elif kind == "closed":
             self.closed = record
             self._keep_output(record)
@@ -155,42 +169,45 @@ class Trial:
         elif kind == "difference":
             self._mark_difference(ReplayDifference(record["step"], record["changes"]))
         elif kind == "episode_end":
-            self.ended, self.cancelled, self.pending = True, record.get("cancelled", False), None
+            self.ended = True
+            self.cancelled = record.get("cancelled", False)
+            self.pending = None
             self.ended_at = record["t"] if self.started else None
             self._keep_output(record)
 
-    def _calls(self, record: Record) -> list[Step]:
+    def _add_calls(self, record: Record) -> list[Step]:
         actions = record["actions"] or [{"name": "(no action)", "arguments": {}}]
         calls = [
             Step(action["name"], arguments_from(action["arguments"]), record["step"], role="agent")
             for action in actions
         ]
-        calls[0].note, self._step_note = self._step_note, ""
+        calls[0].note = self._step_note
+        self._step_note = ""
         self.steps += calls
         self.call_count += len(calls)
         return calls
 
-    def _step(self, record: Record) -> None:
-        calls = self._calls(record)
-        step = observed(calls[-1], record)
+    def _add_step(self, record: Record) -> None:
+        calls = self._add_calls(record)
+        step = add_observation(calls[-1], record)
         step.seconds, step.model_seconds = record["seconds"], record["agent_seconds"]
         step.reward, step.profile = finite(record["reward"]), record.get("profiling")
         step.done = record["done"]
         self.blame.add(record)
         if record["error"] or "rejected" in record:
-            self._mishaps(calls, record)
+            self._add_call_errors(calls, record)
         for call in calls:
             if not call.rejected:
                 self.called.add(call.tool)
         # Version 1 has the info only.
-        self._said = record.get("said") or (info_text(step.info) if step.done and step.reward != 1 else "")
+        self._evaluation_text = record.get("said") or (info_text(step.info) if step.done and step.reward != 1 else "")
         evaluate = min(record["seconds"], finite(dict(profiled_values(step.profile)).get("evaluate")) or 0.0)
         self.busy["agent"] += record["agent_seconds"]
         self.busy["tool"] += record["seconds"] - evaluate
         self.busy["evaluate"] += evaluate
         self._phase = {}
 
-    def _mishaps(self, calls: list[Step], record: Record) -> None:
+    def _add_call_errors(self, calls: list[Step], record: Record) -> None:
         _mark_rejected(calls, record)
         for call, error in zip(calls, errors_of(record), strict=False):
             call.error = failure_from(error) if error else None
@@ -201,12 +218,12 @@ class Trial:
         if record["error"] and len(calls) > 1:
             self.calls_gap = f"one of the actions sent together at step {record['step']} failed; which is not known"
 
-    def _failure(self, record: Record) -> None:
+    def _add_failure(self, record: Record) -> None:
         phase: str = record["phase"]
         where = {"step": f"step {record['step']}", "agent": f"the agent at step {record['step']}"}.get(phase, phase)
         error = failure_from(record["error"], where)
         if phase == "step" and "actions" in self._phase:
-            calls = self._calls(self._phase)
+            calls = self._add_calls(self._phase)
             step = calls[-1]
             _mark_rejected(calls, record)
             self.called.update(call.tool for call in calls if not call.rejected)
@@ -217,11 +234,9 @@ class Trial:
             self.steps.append(step)
         if self._phase:
             step.seconds = max(0.0, record["t"] - self._phase["t"])
-            bucket = {"step": "tool", "make": "task make", "make_agent": "agent", "close": "task close"}.get(
-                phase, phase
-            )
-            self.busy[bucket] += step.seconds
-        step.error, step.raw, self._phase = error, record, {}
+            self.busy[_PROFILE_NAMES.get(phase, phase)] += step.seconds
+        step.error, step.raw = error, record
+        self._phase = {}
         if self.error is None:
             self.error, self.error_phase, self._failure_record = error, phase, record
 
@@ -231,7 +246,7 @@ def _mark_rejected(calls: list[Step], record: Record) -> None:
         call.rejected = why
 
 
-def observed(step: Step, record: Record) -> Step:
+def add_observation(step: Step, record: Record) -> Step:
     step.result, step.media = split_observation(record.get("obs"))
     step.raw, step.info = record, record.get("info") or None
     return step

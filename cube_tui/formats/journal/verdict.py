@@ -1,4 +1,4 @@
-"""What a run's state amounts to: compliance, flakiness, what was fixed, and where the time went."""
+"""Summarise a run's state: compliance, flakiness, what was fixed, and where the time went."""
 
 import os
 from collections import defaultdict
@@ -20,21 +20,23 @@ CHECK_NAMES = (
     "test_close_idempotent",
     "test_benchmark_metadata",
 )
-_Outcome = tuple[bool | None, str]
+_Outcome = tuple[bool | None, str]  # This says whether a check passed (None if it was not run), with a remark.
 
 
-def _across(trials: list[Trial], tried: list[Trial], faults: list[str], unless: str, over: bool) -> _Outcome:
-    """A check that each episode has a part in."""
+def _check_episodes(
+    trials: list[Trial], tried: list[Trial], faults: list[str], if_none_tried: str, over: bool
+) -> _Outcome:
+    """Return the outcome of a check that each episode takes part in. `tried` has those that got that far."""
     if faults:
         return False, "\n".join(dict.fromkeys(faults))
     if not over:
         return None, "not yet run"
     if not tried:
-        return None, unless
+        return None, if_none_tried
     return True, "" if len(tried) == len(trials) else f"on the {len(tried)} of {len(trials)} episodes that got that far"
 
 
-def _full_episode(trials: list[Trial]) -> _Outcome:
+def _check_full_episode(trials: list[Trial]) -> _Outcome:
     if failing := [trial.key for trial in trials if trial.status in FAILING]:
         return False, f"not passed: {', '.join(failing)}"
     if trials and all(trial.status is Status.PASSED for trial in trials):
@@ -42,7 +44,7 @@ def _full_episode(trials: list[Trial]) -> _Outcome:
     return None, "not every episode has a verdict" if trials else "there are no tasks"
 
 
-def _resets(run: RunState, over: bool) -> _Outcome:
+def _check_resets(run: RunState, over: bool) -> _Outcome:
     faults, skips = [], []
     for check in run.reset_checks:
         if check.get("error"):
@@ -84,11 +86,13 @@ def _checks(run: RunState, over: bool) -> list[Check]:
     bad_close = [f"{task}: the second close() raised {error}\n{error.traceback}".rstrip() for task, error in second]
     outcomes = [
         (bool(trials), "" if trials else "get_task_configs() gave no tasks"),
-        _across(trials, [trial for trial in trials if trial.has_agent], no_agent, "no agent was asked for", over),
-        _full_episode(trials),
-        _resets(run, over),
-        _across(trials, reset, bad_tools, "no task got through reset()", over),
-        _across(
+        _check_episodes(
+            trials, [trial for trial in trials if trial.has_agent], no_agent, "no agent was asked for", over
+        ),
+        _check_full_episode(trials),
+        _check_resets(run, over),
+        _check_episodes(trials, reset, bad_tools, "no task got through reset()", over),
+        _check_episodes(
             trials, [trial for trial, closed in closings if not closed["first"]], bad_close, "no task closed", over
         ),
         (not run.plan["metadata_error"], run.plan["metadata_error"]),
@@ -97,6 +101,7 @@ def _checks(run: RunState, over: bool) -> list[Check]:
 
 
 def _flakiness(trials: list[Trial]) -> str:
+    """Return what differs between the trials of a task: "verdicts", "actions", or "" if nothing does."""
     judged = [trial for trial in trials if trial.ended and trial.status in (Status.PASSED, *FAILING)]
     if len({trial.status for trial in judged}) > 1:
         return "verdicts"
@@ -107,7 +112,10 @@ def _flakiness(trials: list[Trial]) -> str:
 
 
 def _profile(run: RunState) -> tuple[dict[str, float], dict[str, float]]:
-    """Episodes overlap, so their stretch of the wall time is shared out by how busy each phase was."""
+    """Return the wall time and the busy time of each phase.
+
+    Episodes overlap, so their stretch of the wall time is shared out by how busy each phase was.
+    """
     busy: dict[str, float] = defaultdict(float)
     for trial in run.trials.values():
         for phase, seconds in trial.busy.items():
@@ -129,18 +137,21 @@ def _profile(run: RunState) -> tuple[dict[str, float], dict[str, float]]:
     return {**wall, "other": other}, dict(busy)
 
 
-def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> SuiteRun:
+def summarise(run: RunState, folder: str, alive: bool, exit_reason: str) -> SuiteRun:
     if run.end:
         state = "cancelled" if run.end["cancelled"] else "finished"
+    elif not alive:
+        state = "interrupted"
     else:
-        state = "interrupted" if not alive else "queued" if run.stage == "queued" else "running"
+        state = "queued" if run.stage == "queued" else "running"
     failures = list(run.failures)
     if state == "interrupted":
-        failures.append(Failure("interrupted", last_words or "the run's process died before it recorded an end"))
+        failures.append(Failure("interrupted", exit_reason or "the run's process died before it recorded an end"))
     kind = run.header.get("kind", "suite")
     by_task = defaultdict(list)
-    for trial in run.trials.values() if kind in ("suite", "pdb") else ():
-        by_task[trial.task].append(trial)
+    if kind in ("suite", "pdb"):
+        for trial in run.trials.values():
+            by_task[trial.task].append(trial)
     verdicts = {
         task: not any(trial.status in FAILING for trial in trials)
         for task, trials in by_task.items()
@@ -150,17 +161,19 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
     earlier = {task: run.header["earlier"][task] for task in tasks if task in run.header["earlier"]}
     flaky = {task: why for task, trials in by_task.items() if len(trials) > 1 and (why := _flakiness(trials))}
     warnings = [*run.warnings, *(f"{task} is flaky: its trials' {why} differ" for task, why in flaky.items())]
-    failures += [Failure("warning", warning, where="--strict") for warning in warnings if run.strict]
+    if run.strict:
+        failures += [Failure("warning", warning, where="--strict") for warning in warnings]
     called = {tool for trial in run.trials.values() for tool in trial.called}
     history, commit = run.latest.get("history", {}), run.latest.get("commit", {})
-    if run.header["version"] == 1:  # it kept no source, so it cannot tell a fix from luck
+    if run.header["version"] == 1:  # Version 1 kept no source, so it cannot tell a fix from luck.
         history = {
             "fixed": [task for task, passed in verdicts.items() if passed and earlier.get(task) is False],
             "broke": [task for task, passed in verdicts.items() if not passed and earlier.get(task) is True],
         }
     last_pass = os.path.basename(history.get("last_pass", ""))
+    free_passes = [task for task in by_task if task in run.free_passes]
     wall, busy = _profile(run)
-    run.step_times.sort()  # in place, so that after an append there is little left to sort
+    run.step_times.sort()  # They are sorted in place, so that after an append there is little left to sort.
     return SuiteRun(
         folder=folder,
         name=run.header["name"],
@@ -202,9 +215,7 @@ def summarise(run: RunState, folder: str, alive: bool, last_words: str) -> Suite
         last_pass=last_pass and os.path.join(os.path.dirname(folder), last_pass),
         changed=history.get("changed", []),
         changed_paths=history.get("paths", []),
-        free_passes=[task for task in by_task if task in run.free_passes]
-        if run.header["settings"].get("audit")
-        else None,
+        free_passes=free_passes if run.header["settings"].get("audit") else None,
         diagnosis=run.diagnosis,
         replays=run.header.get("replays", ""),
         differences={trial.key: trial.difference for trial in run.trials.values() if trial.difference},

@@ -1,1 +1,1 @@
-"""OpenTelemetry traces, with the attributes of the GenAI conventions or of OpenInference."""
+"""This package reads OpenTelemetry traces that have the attributes of the GenAI conventions or of OpenInference."""

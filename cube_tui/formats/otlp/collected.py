@@ -1,4 +1,4 @@
-"""The lines that a collector writes, parsed by type for speed. Any other line is parsed as plain JSON."""
+"""Parse the lines that a collector writes into typed structs, for speed. Any other line is parsed as plain JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,9 +9,9 @@ from cube_tui.formats.io.decoding import parse_json
 from cube_tui.formats.io.values import to_str
 from cube_tui.formats.otlp.exports import (
     Attributes,
-    Exported,
+    RawSpan,
+    error_message_in,
     events_in,
-    fault_in,
     hex_id,
     is_entry,
     seconds_in,
@@ -20,16 +20,16 @@ from cube_tui.formats.otlp.exports import (
 )
 
 
-class _Known(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=True):
-    """A key that is not declared may be another spelling of one that is."""
+class _OtlpStruct(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=True):
+    """These structs refuse a key that is not declared, since it may be another spelling of one that is."""
 
 
-class _Pair(_Known):
+class _KeyValue(_OtlpStruct):
     key: str
     value: dict[str, Any]
 
 
-class _Span(_Known):
+class _OtlpSpan(_OtlpStruct):
     trace_id: str
     span_id: str
     parent_span_id: str = ""
@@ -38,7 +38,7 @@ class _Span(_Known):
     flags: int = 0
     start_time_unix_nano: int | str = 0
     end_time_unix_nano: int | str = 0
-    attributes: tuple[_Pair, ...] = ()
+    attributes: tuple[_KeyValue, ...] = ()
     events: Any = None
     status: dict[str, Any] | None = None
     trace_state: Any = None
@@ -48,30 +48,30 @@ class _Span(_Known):
     dropped_links_count: Any = None
 
 
-class _Scope(_Known):
-    spans: tuple[_Span, ...] = ()
+class _ScopeSpans(_OtlpStruct):
+    spans: tuple[_OtlpSpan, ...] = ()
     scope: Any = None
     schema_url: Any = None
 
 
-class _Resource(_Known):
-    attributes: tuple[_Pair, ...] = ()
+class _Resource(_OtlpStruct):
+    attributes: tuple[_KeyValue, ...] = ()
     dropped_attributes_count: Any = None
     entity_refs: Any = None
 
 
-class _ResourceSpans(_Known):
-    scope_spans: tuple[_Scope, ...]
+class _ResourceSpans(_OtlpStruct):
+    scope_spans: tuple[_ScopeSpans, ...]
     resource: _Resource | None = None
     schema_url: Any = None
 
 
-class _Export(_Known):
+class _Export(_OtlpStruct):
     resource_spans: tuple[_ResourceSpans, ...]
 
 
-class _Typed(list[_ResourceSpans]):
-    """Told by its class from a line that is an array."""
+class _TypedLine(list[_ResourceSpans]):
+    """This is a line that was parsed into structs. Its class tells it from a line that holds a JSON array."""
 
 
 _decode = msgspec.json.Decoder(_Export).decode
@@ -79,22 +79,22 @@ _decode = msgspec.json.Decoder(_Export).decode
 
 def parse_line(line: bytes, number: int) -> Any:
     try:
-        return _Typed(_decode(line).resource_spans)
+        return _TypedLine(_decode(line).resource_spans)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return parse_json(line, number)
 
 
-def spans_of(value: Any) -> Iterator[Exported]:
-    """Of a record, whichever way it was parsed."""
-    return _typed_spans(value) if isinstance(value, _Typed) else spans_in(value)
+def spans_of(value: Any) -> Iterator[RawSpan]:
+    """Yield the spans of a record, whichever way it was parsed."""
+    return _typed_spans(value) if isinstance(value, _TypedLine) else spans_in(value)
 
 
-def _typed_spans(parts: _Typed) -> Iterator[Exported]:
+def _typed_spans(parts: _TypedLine) -> Iterator[RawSpan]:
     for part in parts:
         service = to_str(_attributes(part.resource.attributes).get("service.name")) if part.resource else ""
         for scope in part.scope_spans:
             for span in scope.spans:
-                yield Exported(
+                yield RawSpan(
                     hex_id(span.trace_id),
                     hex_id(span.span_id),
                     hex_id(span.parent_span_id),
@@ -104,10 +104,10 @@ def _typed_spans(parts: _Typed) -> Iterator[Exported]:
                     _attributes(span.attributes),
                     events_in(span.events) if span.events else [],
                     service,
-                    fault_in(span.status) if span.status else None,
+                    error_message_in(span.status) if span.status else None,
                     is_entry(span.kind, span.flags),
                 )
 
 
-def _attributes(pairs: tuple[_Pair, ...]) -> Attributes:
+def _attributes(pairs: tuple[_KeyValue, ...]) -> Attributes:
     return {pair.key: pair.value.get("stringValue") or value_in(pair.value) for pair in pairs}

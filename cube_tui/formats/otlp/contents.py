@@ -1,4 +1,4 @@
-"""What was said to a model and by it. Each instrumentation has its own way to put messages into a span."""
+"""Read the messages to and from a model. Each instrumentation has its own way to put them into a span."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ from msgspec import Struct
 from cube_tui.formats.chat.steps import Call
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.values import mapping, mappings, to_str
-from cube_tui.formats.otlp.exports import Attributes, Exported
+from cube_tui.formats.otlp.exports import Attributes, RawSpan
 from cube_tui.text import as_text
 
 _ABSENT = (None, "", "__REDACTED__", "[REDACTED]", "<REDACTED>")
@@ -19,20 +19,22 @@ _CALLS = ("function_call", "functionCall", "toolUse")
 _RESULTS = ("function_response", "functionResponse", "toolResult")
 _CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "server_tool_call")
 _RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "server_tool_call_response")
-_OF_A_PART = frozenset({"type", "text", "message_content", *_CALLS, *_RESULTS})
-_DEEPEST_KEY = 12
+_PART_KEYS = frozenset({"type", "text", "message_content", *_CALLS, *_RESULTS})
+_MAX_KEY_DEPTH = 12
 
 
-class Said(Struct):
+class SpanMessage(Struct):
+    """This is one message of a prompt or a reply, in the same form for every instrumentation."""
+
     role: str
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = []
-    results: list[tuple[str, Any]] = []  # each with its call's id
+    results: list[tuple[str, Any]] = []  # Each is a call's id with its result.
 
 
 def parsed(value: Any) -> Any:
-    """An attribute cannot be nested, so a structure is JSON in a string. One that was cut to a limit stays text."""
+    """Parse a string that holds JSON, which is how an attribute stores a structure. One that was cut stays text."""
     if not (isinstance(value, str) and value.startswith(("{", "["))):
         return value
     try:
@@ -42,35 +44,39 @@ def parsed(value: Any) -> Any:
 
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
+    """Return the value of the first of these fields that is present, and neither empty nor redacted."""
     for name in names:
         if name in fields and (value := fields[name]) not in _ABSENT:
             return value
     return None
 
 
-def _instructions(span: Exported) -> Any:
+def _instructions(span: RawSpan) -> Any:
     given = parsed(span.attributes.get("gen_ai.system_instructions"))
     return given or mapping(parsed(span.attributes.get(_ADK_REQUEST)), "config").get("system_instruction")
 
 
-def prompt_of(span: Exported) -> list[Said]:
+def prompt_of(span: RawSpan) -> list[SpanMessage]:
     system = _instructions(span)
-    messages = [{"role": "system", "parts": system}] * bool(system) + _prompt(span)
-    return [_said(message, "user") for message in messages]
+    messages = _prompt(span)
+    if system:
+        messages = [{"role": "system", "parts": system}, *messages]
+    return [_parse_message(message, "user") for message in messages]
 
 
-def calls_answered(span: Exported) -> list[Said]:
-    """Of the prompt, only the ids of the results that follow the model's last reply. Empty only if the prompt is."""
+def calls_answered(span: RawSpan) -> list[SpanMessage]:
+    """Reduce the prompt to the ids of the results after the model's last reply. Only an empty prompt gives []."""
     results: list[tuple[str, Any]] = []
-    for message in reversed(messages := _prompt(span)):
-        said = _said(message, "user")
-        results += [(call_id, None) for call_id, _ in reversed(said.results)]
-        if said.role == "assistant":
+    messages = _prompt(span)
+    for message in reversed(messages):
+        span_message = _parse_message(message, "user")
+        results += [(call_id, None) for call_id, _ in reversed(span_message.results)]
+        if span_message.role == "assistant":
             break
-    return [Said("tool", results=results[::-1])] if messages or _instructions(span) else []
+    return [SpanMessage("tool", results=results[::-1])] if messages or _instructions(span) else []
 
 
-def _prompt(span: Exported) -> list[dict[str, Any]]:
+def _prompt(span: RawSpan) -> list[dict[str, Any]]:
     names = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "ai.prompt.messages")
     return (
         _messages(span.attributes, *names)
@@ -79,8 +85,8 @@ def _prompt(span: Exported) -> list[dict[str, Any]]:
     )
 
 
-def reply_of(span: Exported) -> Said | None:
-    """The first choice, if the model's output was recorded."""
+def reply_of(span: RawSpan) -> SpanMessage | None:
+    """Return the model's first choice, if its output was recorded."""
     attributes = span.attributes
     messages = _messages(attributes, "gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
     if not messages and (content := mapping(parsed(attributes.get("gcp.vertex.agent.llm_response")), "content")):
@@ -89,24 +95,27 @@ def reply_of(span: Exported) -> Said | None:
         messages = [
             {"content": attributes.get("ai.response.text"), "tool_calls": attributes.get("ai.response.toolCalls")}
         ]
-    for name, body in () if messages else _events(span):
-        if name == "gen_ai.choice":
-            message = parsed(body.get("message"))
-            messages = [message if isinstance(message, dict) else {"content": message}]
+    if not messages:
+        for name, body in _events(span):
+            if name == "gen_ai.choice":
+                message = parsed(body.get("message"))
+                messages = [message if isinstance(message, dict) else {"content": message}]
     if not messages:
         return None
     # The Responses API's reasoning, words and calls are listed as messages of their own. Choices each have an ending.
-    said = [_said(message, "assistant") for message in (messages[:1] if "finish_reason" in messages[0] else messages)]
-    return Said(
+    if "finish_reason" in messages[0]:
+        messages = messages[:1]
+    parts = [_parse_message(message, "assistant") for message in messages]
+    return SpanMessage(
         "assistant",
-        "\n".join(filter(None, (one.text for one in said))),
-        "\n".join(filter(None, (one.reasoning for one in said))),
-        [call for one in said for call in one.calls],
-        [result for one in said for result in one.results],
+        "\n".join(filter(None, (part.text for part in parts))),
+        "\n".join(filter(None, (part.reasoning for part in parts))),
+        [call for part in parts for call in part.calls],
+        [result for part in parts for result in part.results],
     )
 
 
-def _events(span: Exported) -> list[tuple[str, Attributes]]:
+def _events(span: RawSpan) -> list[tuple[str, Attributes]]:
     inline = mappings(parsed(span.attributes.get("events")))
     return span.events + [(to_str(event.get("event.name")), event) for event in inline]
 
@@ -116,15 +125,16 @@ def _messages(attributes: Attributes, *names: str) -> list[dict[str, Any]]:
         value = parsed(first_of(attributes, name)) or _unflattened(attributes, f"{name}.")
         if isinstance(value, str) and name in ("gen_ai.prompt", "gen_ai.completion"):
             return [{"content": value}]
-        if messages := mappings(_listed(value)):
+        if messages := mappings(_as_list(value)):
             return [mapping(message, "message") or message for message in messages]
     return []
 
 
 def _unflattened(attributes: Attributes, prefix: str) -> dict[str, Any]:
+    """Rebuild the nested mapping that was flattened into dotted keys under this prefix."""
     tree: dict[str, Any] = {}
     for key in [key for key in attributes if key.startswith(prefix)]:
-        *path, last = key.removeprefix(prefix).split(".", _DEEPEST_KEY)
+        *path, last = key.removeprefix(prefix).split(".", _MAX_KEY_DEPTH)
         branch = tree
         for name in path:
             if not isinstance(branch.get(name), dict):
@@ -134,53 +144,61 @@ def _unflattened(attributes: Attributes, prefix: str) -> dict[str, Any]:
     return tree
 
 
-def _listed(value: Any) -> list[Any]:
-    """A list, or the mapping by position that flattening makes of one."""
+def _as_list(value: Any) -> list[Any]:
+    """Return the items of a list, or of the mapping by position that flattening makes of one."""
     if isinstance(value, dict):
         return [value[key] for key in sorted(filter(str.isdecimal, value), key=lambda key: (len(key), key))]
     return value if isinstance(value, list) else []
 
 
-def _said(message: dict[str, Any], role: str) -> Said:
+def _parse_message(message: dict[str, Any], role: str) -> SpanMessage:
     role = to_str(message.get("role")).lower().removeprefix("messagerole.") or role
-    said = Said(_ROLES.get(role, role))
+    span_message = SpanMessage(_ROLES.get(role, role))
     content = first_of(message, "parts", "contents", "content")
-    blocks = _listed(parsed(content))
+    blocks = _as_list(parsed(content))
     if not (blocks and all(map(_is_part, blocks))):
         blocks = [] if content in (None, []) else [{"text": as_text(content)}]
     for block in blocks:
-        _add_part(said, mapping(block, "message_content") or block)
+        _add_part(span_message, mapping(block, "message_content") or block)
     if "tool_calls" in message or "function_call_name" in message:
-        _add_listed_calls(said, message)
-    if (said.role == "tool" or message.get("tool_call_id")) and not said.results and not said.calls:
-        said.results, said.text = [(to_str(first_of(message, "tool_call_id", "id")), said.text)], ""
-    return said
+        _add_listed_calls(span_message, message)
+    if (
+        (span_message.role == "tool" or message.get("tool_call_id"))
+        and not span_message.results
+        and not span_message.calls
+    ):
+        span_message.results = [(to_str(first_of(message, "tool_call_id", "id")), span_message.text)]
+        span_message.text = ""
+    return span_message
 
 
-def _add_listed_calls(said: Said, message: dict[str, Any]) -> None:
-    calls = [mapping(parsed(call)) for call in _listed(parsed(message.get("tool_calls")))]
+def _add_listed_calls(span_message: SpanMessage, message: dict[str, Any]) -> None:
+    calls = [mapping(parsed(call)) for call in _as_list(parsed(message.get("tool_calls")))]
     if name := message.get("function_call_name"):
         calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
-    known = {call.id for call in said.calls if call.id}  # some record a call both ways
-    said.calls += [call for call in (_call(mapping(one, "tool_call") or one) for one in calls) if call.id not in known]
+    known = {call.id for call in span_message.calls if call.id}  # Some instrumentations record a call both ways.
+    span_message.calls += [
+        call for call in (_call(mapping(one, "tool_call") or one) for one in calls) if call.id not in known
+    ]
 
 
 def _is_part(block: Any) -> bool:
-    return isinstance(block, dict) and not _OF_A_PART.isdisjoint(block)
+    return isinstance(block, dict) and not _PART_KEYS.isdisjoint(block)
 
 
-def _add_part(said: Said, part: dict[str, Any]) -> None:
+def _add_part(span_message: SpanMessage, part: dict[str, Any]) -> None:
     kind = part.get("type")
     if call := mapping(first_of(part, *_CALLS)) or (part if kind in _CALL_TYPES else {}):
-        said.calls += [_call(call)] if first_of(call, "name", "toolName", "function") else []
+        if first_of(call, "name", "toolName", "function"):
+            span_message.calls.append(_call(call))
     elif result := mapping(first_of(part, *_RESULTS)) or (part if kind in _RESULT_TYPES else {}):
         call_id = first_of(result, "id", "tool_use_id", "toolUseId", "toolCallId")
-        said.results.append((to_str(call_id), first_of(result, "response", "result", "content", "output")))
+        span_message.results.append((to_str(call_id), first_of(result, "response", "result", "content", "output")))
     elif isinstance(text := first_of(part, "text", "content", "thinking"), str) and kind not in ("blob", "binary"):
         if kind in ("reasoning", "thinking") or part.get("thought") is True:
-            said.reasoning = f"{said.reasoning}\n{text}" if said.reasoning else text
+            span_message.reasoning = f"{span_message.reasoning}\n{text}" if span_message.reasoning else text
         else:
-            said.text = f"{said.text}\n{text}" if said.text else text
+            span_message.text = f"{span_message.text}\n{text}" if span_message.text else text
 
 
 def _call(call: dict[str, Any]) -> Call:

@@ -1,4 +1,4 @@
-"""Takes the spans out of an export: OTLP's JSON, Jaeger's, or what an SDK prints on the console."""
+"""Take the spans out of an export: OTLP's JSON, Jaeger's, or what an SDK prints on the console."""
 
 import base64
 import re
@@ -18,8 +18,8 @@ _REMOTE_PARENT = 0x200
 Attributes = dict[str, Any]
 
 
-class Exported(Struct, gc=False):
-    """A span, whatever it is about."""
+class RawSpan(Struct, gc=False):
+    """This is a span of any export format, before its attributes are interpreted."""
 
     trace: str
     id: str
@@ -30,12 +30,12 @@ class Exported(Struct, gc=False):
     attributes: Attributes
     events: list[tuple[str, Attributes]]
     service: str
-    fault: str | None  # the message, if its status is an error
-    entry: bool  # its parent, if it has one, is another process's
+    error_message: str | None  # This is None unless the span's status is an error.
+    entry: bool  # If so, any parent that it has belongs to another process.
 
 
 def is_export(value: Any) -> bool:
-    """Whether `spans_in` can take it apart."""
+    """Say whether the value is an export that `spans_in` can take apart."""
     if not isinstance(value, dict):
         return False
     if "trace_id" in mapping(value, "context"):
@@ -46,26 +46,28 @@ def is_export(value: Any) -> bool:
 
 
 def _inner(value: dict[str, Any]) -> Any:
-    if isinstance(wrapped := value.get("trace") or value.get("result"), dict):
+    wrapped = value.get("trace") or value.get("result")
+    if isinstance(wrapped, dict):
         return [wrapped]
     return next((value[key] for key in (*BATCHES, "data") if key in value), None)
 
 
-def spans_in(value: Any) -> Iterator[Exported]:
+def spans_in(value: Any) -> Iterator[RawSpan]:
     if not isinstance(value, dict):
         raise Corrupt("an export must be an object")
     if "trace_id" in mapping(value, "context"):
-        yield _printed(value)
+        yield _console_span(value)
     elif "traceID" in value:
-        yield from (_jaeger(span, mapping(value, "processes")) for span in _objects(value.get("spans"), "spans"))
+        yield from (_jaeger_span(span, mapping(value, "processes")) for span in _objects(value.get("spans"), "spans"))
     elif (inner := _inner(value)) is not None:
         for part in _objects(inner, "resourceSpans"):
             yield from spans_in(part)
-    else:  # one resource's spans, or the metrics and logs that a collector writes into the same file
+    else:
+        # These are one resource's spans, or the metrics and logs that a collector writes into the same file.
         service = to_str(_attributes(mapping(value, "resource").get("attributes")).get("service.name"))
         for key in _SCOPES:
             for scope in _objects(value.get(key), key):
-                yield from (_otlp(span, service) for span in _objects(scope.get("spans"), "spans"))
+                yield from (_otlp_span(span, service) for span in _objects(scope.get("spans"), "spans"))
 
 
 def _objects(value: Any, name: str) -> list[dict[str, Any]]:
@@ -74,8 +76,8 @@ def _objects(value: Any, name: str) -> list[dict[str, Any]]:
     return value or []
 
 
-def _otlp(span: dict[str, Any], service: str) -> Exported:
-    return Exported(
+def _otlp_span(span: dict[str, Any], service: str) -> RawSpan:
+    return RawSpan(
         trace=hex_id(span.get("traceId", span.get("trace_id"))),
         id=hex_id(span.get("spanId", span.get("span_id"))),
         parent=hex_id(span.get("parentSpanId", span.get("parent_span_id"))),
@@ -85,7 +87,7 @@ def _otlp(span: dict[str, Any], service: str) -> Exported:
         attributes=_attributes(span.get("attributes")),
         events=events_in(span.get("events")),
         service=service,
-        fault=fault_in(mapping(span, "status")),
+        error_message=error_message_in(mapping(span, "status")),
         entry=is_entry(span.get("kind"), span.get("flags")),
     )
 
@@ -94,7 +96,7 @@ def events_in(events: Any) -> list[tuple[str, Attributes]]:
     return [(to_str(event.get("name")), _attributes(event.get("attributes"))) for event in mappings(events)]
 
 
-def fault_in(status: dict[str, Any]) -> str | None:
+def error_message_in(status: dict[str, Any]) -> str | None:
     return to_str(status.get("message")) if status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR") else None
 
 
@@ -102,9 +104,9 @@ def is_entry(kind: Any, flags: Any) -> bool:
     return kind in (2, "SPAN_KIND_SERVER") or (isinstance(flags, int) and flags & _REMOTE_PARENT != 0)
 
 
-def _printed(span: dict[str, Any]) -> Exported:
+def _console_span(span: dict[str, Any]) -> RawSpan:
     status = mapping(span, "status") or {"description": span.get("status_message"), **span}
-    return Exported(
+    return RawSpan(
         trace=hex_id(span["context"]["trace_id"]),
         id=hex_id(span["context"].get("span_id")),
         parent=hex_id(span.get("parent_id")),
@@ -114,16 +116,17 @@ def _printed(span: dict[str, Any]) -> Exported:
         attributes={"openinference.span.kind": span.get("span_kind")} | mapping(span, "attributes"),
         events=[(to_str(event.get("name")), mapping(event, "attributes")) for event in mappings(span.get("events"))],
         service=to_str(mapping(span, "resource", "attributes").get("service.name")),
-        fault=to_str(status.get("description")) if status.get("status_code") == "ERROR" else None,
+        error_message=to_str(status.get("description")) if status.get("status_code") == "ERROR" else None,
         entry=span.get("kind") == "SpanKind.SERVER",
     )
 
 
-def _jaeger(span: dict[str, Any], processes: dict[str, Any]) -> Exported:
-    tags, logs = _attributes(span.get("tags")), [_attributes(log.get("fields")) for log in mappings(span.get("logs"))]
+def _jaeger_span(span: dict[str, Any], processes: dict[str, Any]) -> RawSpan:
+    tags = _attributes(span.get("tags"))
+    logs = [_attributes(log.get("fields")) for log in mappings(span.get("logs"))]
     start, seconds = seconds_in(span.get("startTime"), 1e6), seconds_in(span.get("duration"), 1e6)
     failed = tags.get("error") is True or tags.get("otel.status_code") == "ERROR"
-    return Exported(
+    return RawSpan(
         trace=hex_id(span.get("traceID")),
         id=hex_id(span.get("spanID")),
         parent=next((hex_id(reference.get("spanID")) for reference in mappings(span.get("references"))), ""),
@@ -133,13 +136,13 @@ def _jaeger(span: dict[str, Any], processes: dict[str, Any]) -> Exported:
         attributes=tags,
         events=[(to_str(fields.get("event")), fields) for fields in logs],
         service=to_str(mapping(processes, to_str(span.get("processID"))).get("serviceName")),
-        fault=to_str(tags.get("otel.status_description")) if failed else None,
+        error_message=to_str(tags.get("otel.status_description")) if failed else None,
         entry=tags.get("span.kind") == "server",
     )
 
 
 def hex_id(value: Any) -> str:
-    """As hexadecimal, which is how every viewer shows it. Protobuf's own JSON has base64."""
+    """Return an id in hexadecimal, which is how every viewer shows it. Protobuf's own JSON has base64."""
     if type(value) is str and value.isalnum() and "x" not in value:
         return value if value.strip("0") else ""
     text = to_str(value)
@@ -158,7 +161,7 @@ def seconds_in(value: Any, per_second: float) -> float | None:
 
 
 def number_in(value: Any) -> Any:
-    """JSON carries 64-bit numbers as strings."""
+    """Return the number in a string, which is how JSON carries 64-bit numbers. Any other value is left as it is."""
     if isinstance(value, str):
         try:
             return int(value) if value.isdecimal() else float(value)
@@ -170,13 +173,14 @@ def number_in(value: Any) -> Any:
 def _attributes(pairs: Any) -> Attributes:
     if isinstance(pairs, dict):
         return pairs
-    try:  # nearly all values are strings, and this is where a large file's time goes
+    try:  # A large file's time goes here, so strings, which nearly all values are, take no function call.
         return {str(pair["key"]): (value := pair["value"]).get("stringValue") or value_in(value) for pair in pairs}
     except (AttributeError, KeyError, TypeError):
         return {to_str(pair.get("key")): value_in(pair.get("value")) for pair in mappings(pairs)}
 
 
 def value_in(typed: Any) -> Any:
+    """Unwrap one of OTLP's typed values, such as `{"intValue": "3"}`."""
     if not isinstance(typed, dict):
         return typed
     for kind, value in typed.items():

@@ -1,4 +1,4 @@
-"""Gathers a file's spans by trace. Any later line may add to a trace, so all are held to the file's end, packed."""
+"""Gather a file's spans by trace. Any later line may add to a trace, so all are held, packed, to the file's end."""
 
 import pickle
 from collections.abc import Iterable, Iterator
@@ -16,26 +16,26 @@ Place = tuple[int, int, int]
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(list[Span]).decode
 
 
-class Batch(Struct, gc=False):
-    """The spans of one trace in one record."""
+class SpanBatch(Struct, gc=False):
+    """A batch holds the spans of one trace in one record."""
 
     trace: str
-    spans: bytes | None  # None if another trace is wanted
+    spans: bytes | None  # This is None if another trace is wanted.
     is_episode: bool
     line: int
     bookmark: Place | None
 
 
 class _Trace(Struct, gc=False):
-    first: Place | None  # the bookmark of its first line
+    first: Place | None  # This is the bookmark of its first line.
     batches: list[bytes]
     last_line: int = 0
-    is_episode: bool = False  # a file may also hold the traces of health checks and databases
+    is_episode: bool = False  # A file may also hold the traces of health checks and databases.
 
 
 def batches_in(
-    found: Iterable[Record], faults: RecordErrors, detail: Detail, wanted: set[str] | None
-) -> Iterator[Batch]:
+    found: Iterable[Record], record_errors: RecordErrors, detail: Detail, wanted: set[str] | None
+) -> Iterator[SpanBatch]:
     for record in found:
         by_trace: dict[str, list[Span]] = {}
         try:
@@ -46,41 +46,44 @@ def batches_in(
                 if wanted is None or exported.trace in wanted:
                     spans.append(span_from(exported, detail))
             batches = [
-                Batch(name, _packed(spans), any(map(_is_work, spans)), record.line, record.location)
+                SpanBatch(name, _packed(spans), any(map(_is_agent_work, spans)), record.line, record.location)
                 for name, spans in by_trace.items()
             ]
         except Exception as error:
-            faults.add(f"{record.place}: {cause_of(error)}")
+            record_errors.add(f"{record.place}: {cause_of(error)}")
         else:
             yield from batches
 
 
-def _is_work(span: Span) -> bool:
+def _is_agent_work(span: Span) -> bool:
     return span.kind not in ("", "judge")
 
 
 def _packed(spans: list[Span]) -> bytes | None:
     try:
         return _encode(spans) if spans else None
-    except (OverflowError, UnicodeError):  # MessagePack holds neither a huge number nor half a surrogate pair
+    except (OverflowError, UnicodeError):  # MessagePack holds neither a huge number nor half a surrogate pair.
         return pickle.dumps(spans)
 
 
 def _unpacked(data: bytes) -> list[Span]:
-    return pickle.loads(data) if data.startswith(pickle.PROTO) else _decode(data)  # no array begins so
+    # No MessagePack array begins with the byte that a pickle begins with.
+    return pickle.loads(data) if data.startswith(pickle.PROTO) else _decode(data)
 
 
 class Traces:
+    """This holds the packed spans of a file's traces, and makes episodes of them."""
+
     def __init__(self, detail: Detail) -> None:
         self.detail = detail
         self.by_id: dict[str, _Trace] = {}
-        self.faults = RecordErrors()
-        self.given: set[str] = set()
+        self.record_errors = RecordErrors()
+        self.yielded: set[str] = set()
         self.size = 0
-        self.has_others = False  # than the one that is wanted
+        self.has_others = False  # This says whether the file has traces other than the wanted one.
 
-    def add(self, found: Iterable[Batch]) -> list[str]:
-        """Returns the episodes that these add to."""
+    def add(self, found: Iterable[SpanBatch]) -> list[str]:
+        """Add the batches, and return the ids of the episodes that they belong to."""
         touched: dict[str, None] = {}
         for batch in found:
             if batch.spans is None:
@@ -88,11 +91,13 @@ class Traces:
                 continue
             # Traces are in the order of their last spans, so that an append moves only those that it touches.
             name = batch.trace
-            trace = self.by_id[name] = self.by_id.pop(name) if name in self.by_id else _Trace(batch.bookmark, [])
+            trace = self.by_id.pop(name, None) or _Trace(batch.bookmark, [])
+            self.by_id[name] = trace
             touched.pop(name, None)
             trace.batches.append(batch.spans)
             trace.is_episode |= batch.is_episode
-            trace.last_line, touched[name] = batch.line, None
+            trace.last_line = batch.line
+            touched[name] = None
             self.size += len(batch.spans)
         return [name for name in touched if self.by_id[name].is_episode]
 

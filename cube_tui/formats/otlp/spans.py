@@ -1,16 +1,16 @@
-"""What a span means: a request to a model, a tool's run, an agent's, a judge's, or something else."""
+"""Work out what a span records: a request to a model, the run of a tool, an agent or a judge, or something else."""
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from cube_tui.formats.io.values import mapping, sum_known, to_int, to_str
-from cube_tui.formats.otlp.contents import Said, calls_answered, first_of, parsed, prompt_of, reply_of
-from cube_tui.formats.otlp.exports import Attributes, Exported, number_in
+from cube_tui.formats.otlp.contents import SpanMessage, calls_answered, first_of, parsed, prompt_of, reply_of
+from cube_tui.formats.otlp.exports import Attributes, RawSpan, number_in
 from cube_tui.model.episode import Failure, finite
 
 Kind = Literal["model", "tool", "agent", "judge", ""]
-# What is wanted of a span: enough for a row that has no calls, for a rubric, or for the whole conversation.
+# This says how much of a span is wanted: enough for a row without calls, for a rubric, or for the whole conversation.
 Detail = Literal["row", "calls", "steps"]
 _DECLARED_BY = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
 _KINDS: dict[str, Kind] = {
@@ -20,7 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 _JUDGES_DECLARED_BY = (*_DECLARED_BY, "langfuse.observation.type", "mlflow.spanType")
 _JUDGES = frozenset({"evaluator", "evaluation", "evaluate", "guardrail", "apply_guardrail"})
-_OF_A_REQUEST = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "gen_ai.completion.0.role")
+_REQUEST_ATTRIBUTES = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "gen_ai.completion.0.role")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _INPUTS = (
@@ -37,7 +37,7 @@ _TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
 _COST_PARTS = ("llm.cost.prompt", "llm.cost.completion")
 _SCORE = "gen_ai.evaluation.score.value"
-_FRAMEWORKS_OWN = ("ls_", "lc_", "langgraph_", "checkpoint_")
+_FRAMEWORK_PREFIXES = ("ls_", "lc_", "langgraph_", "checkpoint_")
 _METADATA = {
     "session": ("gen_ai.conversation.id", "session.id"),
     "user": ("user.id",),
@@ -48,9 +48,11 @@ _ANY_METADATA = frozenset({"metadata"}).union(*_METADATA.values())
 
 
 class Span(Struct, array_like=True, omit_defaults=True, gc=False):
+    """This holds what an episode needs of a span, in the same form for every convention."""
+
     id: str
     parent: str
-    name: str  # a tool's or an agent's own, where it has one
+    name: str  # This is the name of the tool or the agent, where it has one.
     start: float | None
     end: float | None
     kind: Kind = ""
@@ -60,9 +62,9 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
     model: str = ""
     tokens: int | None = None
     cost: float | None = None
-    key: str = ""  # the id of the model's response, or of the tool's call
-    prompt: list[Said] = []
-    reply: Said | None = None
+    key: str = ""  # This is the id of the model's response, or of the tool's call.
+    prompt: list[SpanMessage] = []
+    reply: SpanMessage | None = None
     arguments: Any = None
     result: Any = None
     metadata: dict[str, Any] = {}
@@ -76,17 +78,18 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
         return round(self.end - self.start, 6)
 
 
-def span_from(exported: Exported, detail: Detail) -> Span:
+def span_from(exported: RawSpan, detail: Detail) -> Span:
     attributes = exported.attributes
     for name, fields in exported.events:
         if name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
             attributes |= fields
-    kind, entry = _kind(attributes), exported.entry or not exported.parent
+    kind = _kind(attributes)
+    entry = exported.entry or not exported.parent
     span = Span(
         exported.id, exported.parent, exported.name, exported.start, exported.end, kind, entry, exported.service
     )
-    if exported.fault is not None:
-        span.error = _error(exported, exported.fault)
+    if exported.error_message is not None:
+        span.error = _error(exported, exported.error_message)
     if exported.events or _SCORE in attributes:
         span.metrics = _evaluations(exported)
     if not kind:
@@ -119,12 +122,13 @@ def _add_usage(span: Span, attributes: Attributes) -> None:
 def _metadata(attributes: Attributes) -> dict[str, Any]:
     named = {name: first_of(attributes, *keys) for name, keys in _METADATA.items()}
     given = mapping(parsed(attributes.get("metadata")))
-    fields = {name: value for name, value in given.items() if not name.startswith(_FRAMEWORKS_OWN)} | named
+    fields = {name: value for name, value in given.items() if not name.startswith(_FRAMEWORK_PREFIXES)} | named
     return {name: value for name, value in fields.items() if isinstance(value, str) or finite(value) is not None}
 
 
 def _kind(attributes: Attributes) -> Kind:
-    if attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):  # Google's ADK sums up parallel calls
+    # Google's ADK adds such a span to sum up parallel calls.
+    if attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):
         return ""
     for name in _JUDGES_DECLARED_BY:
         if name in attributes and str(attributes[name]).strip('"').lower() in _JUDGES:  # MLflow's values are JSON.
@@ -139,17 +143,17 @@ def _kind(attributes: Attributes) -> Kind:
         return "tool"
     if "agent_name" in attributes and "model_name" in attributes:
         return "agent"
-    return "model" if not is_something_else and first_of(attributes, *_OF_A_REQUEST) else ""
+    return "model" if not is_something_else and first_of(attributes, *_REQUEST_ATTRIBUTES) else ""
 
 
-def _error(exported: Exported, fault: str) -> Failure:
+def _error(exported: RawSpan, error_message: str) -> Failure:
     raised = next((fields for name, fields in reversed(exported.events) if name == "exception"), {})
     kind = raised.get("exception.type") or exported.attributes.get("error.type")
-    message = to_str(raised.get("exception.message")) or fault
+    message = to_str(raised.get("exception.message")) or error_message
     return Failure(to_str(kind) or "Error", message, to_str(raised.get("exception.stacktrace")))
 
 
-def _evaluations(exported: Exported) -> dict[str, float]:
+def _evaluations(exported: RawSpan) -> dict[str, float]:
     scores = {}
     for fields in (exported.attributes, *(fields for _, fields in exported.events)):
         if (score := finite(fields.get(_SCORE))) is not None:
@@ -159,9 +163,9 @@ def _evaluations(exported: Exported) -> dict[str, float]:
 
 def _name_request(span: Span, attributes: Attributes) -> None:
     # The name that was asked for comes first, as a request that failed has no other.
-    asked = attributes.get("gen_ai.request.model") or mapping(parsed(attributes.get("llm.invocation_parameters"))).get(
-        "model"
-    )
+    asked = attributes.get("gen_ai.request.model")
+    if not asked:
+        asked = mapping(parsed(attributes.get("llm.invocation_parameters"))).get("model")
     span.model = to_str(asked or first_of(attributes, "llm.model_name", "gen_ai.response.model"))
     span.key = to_str(attributes.get("gen_ai.response.id"))
 
@@ -175,12 +179,13 @@ def _name_run(span: Span, attributes: Attributes) -> None:
         span.key = to_str(first_of(attributes, *_CALL_IDS))
 
 
-def _add_contents(span: Span, exported: Exported, full: bool) -> None:
+def _add_contents(span: Span, exported: RawSpan, full: bool) -> None:
     attributes, events = exported.attributes, dict(exported.events)
     if full:
         span.raw = {"name": exported.name, "span_id": exported.id, "attributes": attributes}
     if span.kind == "model":
-        span.prompt, span.reply = prompt_of(exported) if full else calls_answered(exported), reply_of(exported)
+        span.prompt = prompt_of(exported) if full else calls_answered(exported)
+        span.reply = reply_of(exported)
         return
     if span.kind == "tool":
         span.arguments = _arguments(attributes, events.get("gen_ai.tool.message", {}))
@@ -191,7 +196,8 @@ def _add_contents(span: Span, exported: Exported, full: bool) -> None:
 def _arguments(attributes: Attributes, event: Attributes) -> Any:
     given = parsed(first_of(attributes, *_INPUTS) or event.get("content"))
     if isinstance(given, dict) and isinstance(given.get("kwargs"), dict) and isinstance(given.get("args"), list):
-        return given["kwargs"] | ({"args": given["args"]} if given["args"] else {})  # a decorator's view of the call
-    if isinstance(given, dict) and "input_str" in given:  # LangChain's
+        # A decorator records the call in this form.
+        return given["kwargs"] | ({"args": given["args"]} if given["args"] else {})
+    if isinstance(given, dict) and "input_str" in given:  # LangChain records the call in this form.
         return given.get("inputs") or given["input_str"]
     return given

@@ -1,4 +1,4 @@
-"""A trace's requests and tool runs as steps."""
+"""Turn a trace's requests and tool runs into steps."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cube_tui.formats.chat.steps import Call, Chat
 from cube_tui.formats.chat.written_calls import CALL_IN_TEXT_GAP, has_markup
 from cube_tui.formats.io.values import arguments_from
-from cube_tui.formats.otlp.contents import Said
+from cube_tui.formats.otlp.contents import SpanMessage
 from cube_tui.formats.otlp.spans import Span
 from cube_tui.formats.otlp.tree import Node
 from cube_tui.model.episode import Episode, Role, Step
@@ -16,26 +16,31 @@ _ROLES: dict[str, Role] = {"system": "system", "user": "user"}
 
 
 @dataclass
-class _Conversation:
+class _ChatState:
+    """This holds what has been seen of the conversation of one agent or sub-agent."""
+
     chat: Chat
-    seen: Counter[tuple[str, str]] = field(default_factory=Counter)  # every prompt repeats the earlier ones
-    asked: list[tuple[str, Step]] = field(default_factory=list)  # the last reply's calls, with their ids
-    by_id: dict[tuple[str, str], deque[Step]] = field(default_factory=dict)  # those that no span has run yet
+    seen: Counter[tuple[str, str]] = field(default_factory=Counter)  # Every prompt repeats the earlier ones.
+    asked: list[tuple[str, Step]] = field(default_factory=list)  # These are the last reply's calls, with their ids.
+    by_id: dict[tuple[str, str], deque[Step]] = field(default_factory=dict)  # No span has run these calls yet.
     by_tool: dict[str, deque[Step]] = field(default_factory=dict)
     turn: int = 0
 
 
-class Timeline:
-    """A call is a tool's span, joined to the model's request for it. Many traces have only one of the two."""
+class TraceSteps:
+    """This builds a trace's steps.
+
+    A call is a tool's span, joined to the model's request for it. Many traces have only one of the two.
+    """
 
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
-        self._main = _Conversation(Chat(episode.steps))
-        self._conversations: dict[Node | None, _Conversation] = {None: self._main}
-        self._latest = self._main  # of the last request
+        self._main = _ChatState(Chat(episode.steps))
+        self._conversations: dict[Node | None, _ChatState] = {None: self._main}
+        self._latest = self._main  # This is the conversation of the last request.
         self._requested: list[Step] = []
-        self._ran: set[int] = set()  # the steps that a span ran, by identity
-        self._answered: set[int] = set()  # those whose result a later prompt holds
+        self._ran: set[int] = set()  # These are the `id()`s of the steps that a span ran.
+        self._answered: set[int] = set()  # These are the `id()`s of the steps whose result a later prompt holds.
         self._no_arguments: dict[int, str] = {}
 
     def add_all(self, nodes: list[Node], judging: list[Node]) -> None:
@@ -48,7 +53,7 @@ class Timeline:
             if node.span.kind == "model":
                 self._add_request(node.span, self._conversation(node.owner))
             elif node.span.kind == "tool":
-                self._add_run(node.span, self._conversation(node.owner))
+                self._add_tool_run(node.span, self._conversation(node.owner))
             elif node.owner is node and node.above is not None:
                 # A framework may offer an agent as a tool, and then record only the agent.
                 self._join(node.span, self._conversation(node.above.owner))
@@ -68,15 +73,15 @@ class Timeline:
             step.result, step.reasoning = "\n".join(filter(None, [reply.text, *asked])), reply.reasoning
         self._episode.steps.append(step)
 
-    def _conversation(self, owner: Node | None) -> _Conversation:
+    def _conversation(self, owner: Node | None) -> _ChatState:
         if owner is not None and owner not in self._conversations:
-            self._conversations[owner] = _Conversation(self._main.chat.sub_agent(owner.span.name))
+            self._conversations[owner] = _ChatState(self._main.chat.sub_agent(owner.span.name))
         return self._conversations[owner]
 
-    def _add_request(self, span: Span, conversation: _Conversation) -> None:
+    def _add_request(self, span: Span, conversation: _ChatState) -> None:
         self._add_prompt(span.prompt, conversation)
         self._latest = conversation
-        reply = span.reply or Said("assistant")
+        reply = span.reply or SpanMessage("assistant")
         steps = conversation.chat.turn(
             reply.text,
             reply.calls,
@@ -90,7 +95,7 @@ class Timeline:
             steps[0].error = span.error
         conversation.turn = steps[0].turn
         if span.reply is None and not span.error:
-            return  # nothing says that the earlier calls are given up
+            return  # Nothing says that the earlier calls are given up.
         conversation.asked = [(call.id, step) for call, step in zip(reply.calls, steps, strict=False)]
         conversation.by_id, conversation.by_tool = {}, {}
         for call, step in zip(reply.calls, steps, strict=False):
@@ -101,47 +106,50 @@ class Timeline:
                 self._no_arguments[id(step)] = call.tool
         self._add_results([reply], conversation)
 
-    def _add_prompt(self, prompt: list[Said], conversation: _Conversation) -> None:
-        latest = max((place for place, said in enumerate(prompt) if said.role == "assistant"), default=0)
+    def _add_prompt(self, prompt: list[SpanMessage], conversation: _ChatState) -> None:
+        latest = max((place for place, message in enumerate(prompt) if message.role == "assistant"), default=0)
         self._add_results(prompt[latest:], conversation)
         counts = Counter[tuple[str, str]]()
-        for said in prompt:
-            if said.text and (said.role != "assistant" or not conversation.turn):
-                counts[key := (said.role, said.text)] += 1
+        for message in prompt:
+            if message.text and (message.role != "assistant" or not conversation.turn):
+                key = (message.role, message.text)
+                counts[key] += 1
                 if counts[key] > conversation.seen[key]:
                     conversation.seen[key] += 1
-                    conversation.chat.message(_ROLES.get(said.role, "environment"), said.text)
+                    conversation.chat.message(_ROLES.get(message.role, "environment"), message.text)
 
-    def _add_results(self, messages: list[Said], conversation: _Conversation) -> None:
+    def _add_results(self, messages: list[SpanMessage], conversation: _ChatState) -> None:
         waiting: dict[str, deque[Step]] = {}
         for call_id, step in conversation.asked:
             if id(step) not in self._answered:
                 for key in {call_id, ""}:
                     waiting.setdefault(key, deque()).append(step)
-        for call_id, result in (result for said in messages for result in said.results):
-            if (found := _next_of(waiting.get(call_id), self._answered)) is not None:
-                found.result = result if found.result is None else found.result
+        for call_id, result in (result for message in messages for result in message.results):
+            found = _take_next(waiting.get(call_id), self._answered)
+            if found is not None and found.result is None:
+                found.result = result
 
-    def _join(self, span: Span, conversation: _Conversation) -> Step | None:
-        """Gives the span to the request that it ran, if there is one."""
+    def _join(self, span: Span, conversation: _ChatState) -> Step | None:
+        """Join a span to the requested call that it ran, and return that call's step if there is one."""
         by_id, by_tool = conversation.by_id, conversation.by_tool
-        step = _next_of(by_id.get((span.key, span.name)), self._ran) if span.key else None
+        step = _take_next(by_id.get((span.key, span.name)), self._ran) if span.key else None
         if step is None and ((span.key and by_id.get(("", span.name))) or not span.key):
             waiting = by_tool.get(span.name, deque())
             # Parallel calls of one tool may start in any order.
             alike = deque(one for one in waiting if one.args == span.arguments) if len(waiting) < 64 else None
-            step = _next_of(alike, self._ran) or _next_of(waiting, self._ran)
+            step = _take_next(alike, self._ran) or _take_next(waiting, self._ran)
         if step is not None:
             self._fill(step, span)
         return step
 
-    def _add_run(self, span: Span, conversation: _Conversation) -> None:
+    def _add_tool_run(self, span: Span, conversation: _ChatState) -> None:
         # In a graph, the node that asks the model may count as an agent, with the tools outside it.
         if self._join(span, conversation) is not None or self._join(span, self._latest) is not None:
             return
         chat, answer = conversation.chat, conversation.chat.answer
         [step] = chat.turn(calls=[Call(span.key, span.name, span.arguments)])
-        chat.answer, step.turn = answer, conversation.turn or step.turn
+        chat.answer = answer
+        step.turn = conversation.turn or step.turn
         self._ran.add(id(step))
         self._no_arguments[id(step)] = span.name
         self._fill(step, span)
@@ -156,14 +164,15 @@ class Timeline:
         episode = self._episode
         requests = [node for node in nodes if node.span.kind == "model"]
         has_tool_spans = len(requests) < len(nodes)
-        for step in self._requested if has_tool_spans else ():
-            if id(step) not in self._ran and id(step) not in self._answered:
-                step.kind, step.note = "message", "requested, and the trace does not show it being run"
-                self._no_arguments.pop(id(step), None)
+        if has_tool_spans:
+            for step in self._requested:
+                if id(step) not in self._ran and id(step) not in self._answered:
+                    step.kind, step.note = "message", "requested, and the trace does not show it being run"
+                    self._no_arguments.pop(id(step), None)
         episode.answer, episode.call_count = self._main.chat.answer, len(episode.calls)
-        unheard = [node for node in requests if node.span.reply is None and not node.span.error]
+        without_reply = [node for node in requests if node.span.reply is None and not node.span.error]
         replies = (node.span.reply for node in requests)
-        if not has_tool_spans and (unheard or not requests):
+        if not has_tool_spans and (without_reply or not requests):
             episode.calls_gap, episode.call_count = "the trace has neither tool spans nor the model's replies", None
         elif not has_tool_spans and any(reply and not reply.calls and has_markup(reply.text) for reply in replies):
             episode.calls_gap, episode.call_count = CALL_IN_TEXT_GAP, None
@@ -174,10 +183,11 @@ class Timeline:
             episode.answer_gap = "the trace lacks the model's last reply"
 
 
-def _next_of(steps: deque[Step] | None, taken: set[int]) -> Step | None:
-    """Takes the first that is not yet taken."""
+def _take_next(steps: deque[Step] | None, taken: set[int]) -> Step | None:
+    """Return the first step that is not yet taken, and mark it as taken."""
     while steps:
-        if id(step := steps.popleft()) not in taken:
+        step = steps.popleft()
+        if id(step) not in taken:
             taken.add(id(step))
             return step
     return None

@@ -1,4 +1,4 @@
-"""A trace's spans in time order, each under its agent, and each request and call once."""
+"""Arrange a trace's spans in time order, each under its agent, so that each request and call counts once."""
 
 from msgspec import Struct
 
@@ -6,14 +6,14 @@ from cube_tui.formats.otlp.spans import Span
 
 
 class Node(Struct, eq=False):
-    """A span of a model, a tool or an agent. `above` is the nearest such that encloses it."""
+    """A node is the span of a model, a tool or an agent. `above` is the nearest node that encloses it."""
 
     span: Span
     above: "Node | None"
     below: list["Node"] = []
-    owner: "Node | None" = None  # the sub-agent that it works for, or the tool inside which it ran
-    repeats: bool = False  # another span records the same request or call
-    innermost: Span | None = None  # of a request that repeats: the last one inside it that does not
+    owner: "Node | None" = None  # This is the sub-agent that it works for, or the tool inside which it ran.
+    repeats: bool = False  # If so, another span records the same request or call.
+    innermost: Span | None = None  # For a request that repeats, this is the last one inside it that does not.
 
 
 def split_off_judges(spans: dict[str, Span]) -> tuple[dict[str, Span], dict[str, Span]]:
@@ -33,20 +33,20 @@ def split_off_judges(spans: dict[str, Span]) -> tuple[dict[str, Span], dict[str,
 
 
 def nodes_of(spans: dict[str, Span]) -> list[Node]:
-    """By start. What encloses a node comes before it, unless their clocks differ."""
+    """Return the nodes by start time. What encloses a node comes before it, unless their clocks differ."""
     nodes = _linked(spans)
     for node in reversed(nodes):
         if node.below:
             _merge_wrapper(node)
     by_start = sorted(nodes, key=lambda node: node.span.start or 0)
-    _drop_twins(by_start)
+    _mark_duplicate_requests(by_start)
     _count_usage_once(nodes)
     _assign_owners(nodes)
     return by_start
 
 
 def _linked(spans: dict[str, Span]) -> list[Node]:
-    """Parents first. Spans that claim each other as parents are taken as they come."""
+    """Link the spans into nodes, parents first. Spans that claim each other as parents are taken as they come."""
     children: dict[str, list[Span]] = {}
     ordered = sorted(spans.values(), key=lambda span: span.start or 0)
     for span in ordered:
@@ -60,7 +60,8 @@ def _linked(spans: dict[str, Span]) -> list[Node]:
                 continue
             seen.add(span.id)
             if span.kind:
-                nodes.append(node := Node(span, above))
+                node = Node(span, above)
+                nodes.append(node)
                 if above is not None:
                     above.below.append(node)
                 above = node
@@ -72,44 +73,54 @@ def _linked(spans: dict[str, Span]) -> list[Node]:
 
 
 def _merge_wrapper(node: Node) -> None:
-    """A framework and the client that it calls may each record the same thing, one inside the other."""
+    """Merge a request or call that both a framework and its client recorded, one span inside the other."""
     outer = node.span
     inner = [one for one in node.below if one.span.kind == outer.kind]
     if outer.kind == "tool":
         for one in inner:
             if one.span.name == outer.name:
                 one.repeats = True
-                _complete(outer, one.span)
+                _fill_missing(outer, one.span)
     elif outer.kind == "model" and inner:
-        node.repeats = True  # the inner one has the true time, since the outer may enclose the tools too
+        node.repeats = True  # The inner span has the true time, since the outer may enclose the tools too.
         node.innermost = inner[-1].innermost or inner[-1].span
-        _complete(node.innermost, outer)
+        _fill_missing(node.innermost, outer)
 
 
-def _complete(span: Span, other: Span) -> None:
-    span.prompt, span.model, span.key = span.prompt or other.prompt, span.model or other.model, span.key or other.key
-    span.reply, span.result = span.reply or other.reply, span.result or other.result
-    span.arguments = other.arguments if span.arguments is None else span.arguments
-    span.error = span.error or (other.error if span.kind == "tool" else None)
+def _fill_missing(span: Span, other: Span) -> None:
+    span.prompt = span.prompt or other.prompt
+    span.model = span.model or other.model
+    span.key = span.key or other.key
+    span.reply = span.reply or other.reply
+    span.result = span.result or other.result
+    if span.arguments is None:
+        span.arguments = other.arguments
+    if span.kind == "tool":
+        span.error = span.error or other.error
 
 
-def _drop_twins(by_start: list[Node]) -> None:
-    """Or side by side, with the same id at the same time."""
+def _mark_duplicate_requests(by_start: list[Node]) -> None:
+    """Merge requests that were recorded twice side by side, with the same response id at the same time."""
     last: dict[str, Span] = {}
     for node in by_start:
         span = node.span
         if span.kind == "model" and span.key and not node.repeats:
-            twin = last.get(span.key)
-            if twin is not None and (span.start or 0) < (twin.end or 0):
-                node.repeats, twin.tokens, twin.cost = True, twin.tokens or span.tokens, twin.cost or span.cost
+            original = last.get(span.key)
+            if original is not None and (span.start or 0) < (original.end or 0):
+                node.repeats = True
+                original.tokens = original.tokens or span.tokens
+                original.cost = original.cost or span.cost
                 span.tokens = span.cost = None
-                _complete(twin, span)
+                _fill_missing(original, span)
             else:
                 last[span.key] = span
 
 
 def _count_usage_once(nodes: list[Node]) -> None:
-    """An agent's figures sum up what it encloses, and a request's repeat those of the requests directly inside it."""
+    """Clear the tokens and costs that would count twice.
+
+    An agent's figures sum up what it encloses, and a request's repeat those of the requests directly inside it.
+    """
     for figure in ("tokens", "cost"):
         anywhere: set[Node | None] = set()
         in_requests: set[Node | None] = set()
@@ -126,7 +137,10 @@ def _count_usage_once(nodes: list[Node]) -> None:
 
 
 def _assign_owners(nodes: list[Node]) -> None:
-    """An agent inside another is a sub-agent, unless all that the outer one does is to start it, as a server does."""
+    """Set the owner of each node.
+
+    An agent inside another is a sub-agent, unless all that the outer one does is to start it, as a server does.
+    """
     starters = {
         node
         for node in nodes
@@ -135,7 +149,8 @@ def _assign_owners(nodes: list[Node]) -> None:
         and node.below[0].span.kind == "agent"
     }
     for node in nodes:
-        if (above := node.above) is None:
+        above = node.above
+        if above is None:
             continue
         kind, outer = node.span.kind, above.span.kind
         node.owner = above.owner

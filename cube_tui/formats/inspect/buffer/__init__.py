@@ -1,1 +1,1 @@
-"""Inspect's sample buffer: the samples that are in flight, or have ended and are not in the log yet."""
+"""Inspect's sample buffer holds the samples that are running, or have ended and are not in the log yet."""

@@ -1,9 +1,9 @@
-"""One buffered sample, gathered as its rows arrive, and the episode that it makes."""
+"""Gather the rows of one buffered sample as they arrive, and make an episode of them."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.inspect.events import Scope, events_in
+from cube_tui.formats.inspect.events import Actor, events_in
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.messages import resolve
 from cube_tui.formats.inspect.samples import episode_from, summary_suffices
@@ -13,22 +13,22 @@ from cube_tui.formats.io.values import arguments_from, mapping, mappings, sum_kn
 from cube_tui.model.episode import Episode, Pending, Status
 from cube_tui.text import call_text, shorten
 
-LISTED_CHARACTERS = 200  # of a long text, where steps are not wanted
+LISTED_CHARACTERS = 200  # This much of a long text is kept when steps are not wanted.
 
 Record = dict[str, Any]
 
 
 @dataclass
-class Sample:
+class BufferedSample:
     summary: Record
-    full: bool  # whether its steps are wanted
-    events: dict[str, Record] = field(default_factory=dict)  # an event is written again whenever it changes
+    full: bool  # This says whether its steps are wanted.
+    events: dict[str, Record] = field(default_factory=dict)  # An event is written again whenever it changes.
     attachments: dict[str, str] = field(default_factory=dict)
     messages: list[Any] = field(default_factory=list)
-    metadata: Any = None  # where it is kept whole, beside the summary's
-    marks: dict[str, int] = field(default_factory=dict)  # how far each of its tables has been read
-    size: int = 0  # the bytes that it was read from
-    episode: Episode | None = None  # as it last was, until more arrives
+    metadata: Any = None  # This is the whole metadata, if the buffer has it beside the summary's.
+    last_read: dict[str, int] = field(default_factory=dict)  # Each table maps to the last id read from it.
+    size: int = 0  # This counts the bytes that it was read from.
+    episode: Episode | None = None  # This is cached until more rows arrive.
 
     def needs_events(self, header: Header) -> bool:
         if self.full or not self.summary.get("completed"):
@@ -56,7 +56,7 @@ class Sample:
         return episode
 
     def _as_logged(self) -> Record:
-        """In the shape that the log will give it. Its messages are only in its events."""
+        """Return the sample in the shape that the log will give it. Its messages are only in its events."""
         events = list(self.events.values())
         sample = {**self.summary, "events": events, "attachments": self.attachments}
         sample["events_data"] = {"messages": self.messages}
@@ -67,14 +67,14 @@ class Sample:
             sample["messages"] = given if isinstance(given, list) else [{"role": "user", "content": given}]
         for event in events:
             if event.get("event") == "error" and mapping(event, "error").get("message") == self.summary.get("error"):
-                sample["error"] = event.get("error")  # with its traceback
+                sample["error"] = event.get("error")  # The event also has the traceback.
             elif event.get("event") == "state":
                 _take_output(sample, mappings(event.get("changes")))
         return sample
 
 
 def _take_output(sample: Record, changes: list[Record]) -> None:
-    """A solver may give another answer than the model's last words, as `react()` does."""
+    """Apply changes to the output, since a solver such as `react()` may replace the model's last message."""
     for change in changes:
         if change.get("path") == "/output":
             sample["output"] = change.get("value")
@@ -83,16 +83,16 @@ def _take_output(sample: Record, changes: list[Record]) -> None:
 
 
 def _pending(sample: Record) -> Pending | None:
-    """The call that it has waited for longest. With none, the stage that it is in, since its last sign of life."""
+    """Return the call that the sample has waited for longest, or else its stage, timed from its last event."""
     records = sample["events"]
     ended = {to_str(record.get("id")) for record in records if record.get("event") == "span_end"}
     waiting = [
         event
-        for event in events_in(records, Scope())
+        for event in events_in(records, Actor())
         if event.record.get("pending") and to_str(event.record.get("span_id")) not in ended
     ]
     # A call to a sub-agent only waits for that agent's own calls.
-    innermost = [event.record for event in waiting if event.scope == waiting[-1].scope]
+    innermost = [event.record for event in waiting if event.actor == waiting[-1].actor]
     if innermost:
         record = innermost[0]
         if record.get("event") == "model":
@@ -103,7 +103,12 @@ def _pending(sample: Record) -> Pending | None:
         since = unix_time(record.get("timestamp"))
     else:
         spans = [one for one in records if one.get("event") == "span_begin" and to_str(one.get("id")) not in ended]
-        doing = to_str(spans[-1].get("name")) if spans else "between stages" if records else "starting"
+        if spans:
+            doing = to_str(spans[-1].get("name"))
+        elif records:
+            doing = "between stages"
+        else:
+            doing = "starting"
         times = [unix_time(record.get(key)) for record in records[-1:] for key in ("completed", "timestamp")]
         since = next(filter(None, times), unix_time(sample.get("started_at")))
     return None if since is None else Pending(shorten(doing, LISTED_CHARACTERS), since)

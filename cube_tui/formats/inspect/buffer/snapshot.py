@@ -1,4 +1,4 @@
-"""What a log's buffer holds now, whichever kind it has."""
+"""Keep up with what a log's buffer holds, whether it is a database or a shared copy."""
 
 import os
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from cube_tui.formats.inspect.buffer.database import find_database, read_database
-from cube_tui.formats.inspect.buffer.sample import Sample
+from cube_tui.formats.inspect.buffer.sample import BufferedSample
 from cube_tui.formats.inspect.buffer.shared import manifest_of, read_shared
 from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
@@ -20,13 +20,13 @@ from cube_tui.model.episode import GRADED, Episode, Status
 
 @dataclass
 class Buffer:
-    """Kept between reads of a watched log, so that only new rows are read."""
+    """A buffer is kept between reads of a watched log, so that only new rows are read."""
 
     path: str = ""
-    samples: dict[str, Sample] = field(default_factory=dict)  # by episode id
+    samples: dict[str, BufferedSample] = field(default_factory=dict)  # The keys are episode ids.
     writer: Writer = field(default_factory=Writer)
     last_write: float = 0.0
-    trouble: str = ""
+    warning: str = ""
 
     @property
     def weight(self) -> int:
@@ -36,17 +36,20 @@ class Buffer:
         database = find_database(source.path, header.task_id)
         path = database or manifest_of(source.path)
         earlier = self.samples if path == self.path else {}
-        self.path, self.samples, self.writer, self.trouble = path, {}, Writer(), ""
+        self.path = path
+        self.samples = {}
+        self.writer = Writer()
+        self.warning = ""
         files = {one: _status(one) for one in ([path, f"{path}-wal"] if database else [path])}
         self.last_write = max(status.st_mtime if status else 0.0 for status in files.values())
         if database:
             self.writer = writer_of(database, header.created, self.last_write)
             source.volatile |= self.writer.alive is not False
-            if self.writer.alive:  # where there is such a link, it goes the moment that the process does
+            if self.writer.alive:  # Where this link exists, it disappears the moment that the process ends.
                 link = f"/proc/{self.writer.pid}/exe"
                 source.stamps[link] = current_stamp(link)
 
-        def take(summary: Any) -> Sample | None:
+        def lookup(summary: Any) -> BufferedSample | None:
             if not isinstance(summary, dict) or summary.get("id") is None:
                 raise Corrupt("a sample has no id")
             name = id_of(summary)
@@ -54,26 +57,27 @@ class Buffer:
             sample = earlier.get(name)
             # The summary changes when a sample ends, and when it starts again after an error.
             if sample is None or sample.full != full or sample.summary != summary:
-                sample = Sample(summary, full)
+                sample = BufferedSample(summary, full)
             self.samples[name] = sample
             return sample if sample.needs_events(header) and source.only in (None, name) else None
 
         try:
             if self.last_write:
-                (read_database if database else read_shared)(path, take)
+                read = read_database if database else read_shared
+                read(path, lookup)
         except (Corrupt, OSError, RecursionError) as error:
             self.samples = {name: sample for name, sample in earlier.items() if sample.full == source.full}
             source.volatile = True
-            if os.path.exists(path):  # else the eval has just ended
-                self.trouble = f"its sample buffer {path} cannot be read, so samples may be missing: {cause_of(error)}"
-        # Not by `Source.stat`, which would give the log's own episodes the buffer's time.
-        source.stamps |= {one: _stamp_as_read(one, before) for one, before in files.items()}
+            if os.path.exists(path):  # Otherwise the eval has just ended.
+                self.warning = f"its sample buffer {path} cannot be read, so samples may be missing: {cause_of(error)}"
+        # `Source.stat` is not used, since it would give the log's own episodes the buffer's time.
+        source.stamps |= {one: _stat_hash_as_read(one, before) for one, before in files.items()}
 
     def supersedes(self, logged: Episode) -> bool:
-        """A retry's log starts out with the failed attempts that it is to make again."""
+        """Say whether the buffer has a later attempt. A retry's log starts with the failed attempts that it repeats."""
         sample = self.samples.get(logged.id)
         started = sample and unix_time(sample.summary.get("started_at"))
-        if logged.ended_at is None:  # as for one that was recovered in flight
+        if logged.ended_at is None:  # A sample that was recovered while it ran has no end time.
             return bool(started) and logged.status not in GRADED
         return bool(started and started > logged.ended_at)
 
@@ -95,8 +99,11 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _stamp_as_read(path: str, before: os.stat_result | None) -> int:
-    """Run by root, SQLite gives each file that it opens to its owner again. That moves its change time alone."""
+def _stat_hash_as_read(path: str, before: os.stat_result | None) -> int:
+    """Return the stat hash of the file as it was read.
+
+    When run by root, SQLite sets the owner of each file that it opens. That moves only the change time, and is ignored.
+    """
     after = _status(path)
     if before and after and (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
         return stamp_of(after)
