@@ -204,8 +204,10 @@ def _reader_of(source: Source) -> Reader | None:
 
 def _episode_by(reader: Reader | None, source: Source) -> Episode | None:
     """Read an episode with a known reader, since telling the format costs several times as much as reading a line."""
+    if reader is None:
+        return None
     with contextlib.suppress(Exception):  # The caller then loads it the usual way, which says what is wrong.
-        for episode in registry.episodes_in(source, reader) if reader else ():
+        for episode in registry.episodes_in(source, reader):
             if episode.id == source.only and episode.steps_loaded:
                 return episode
     return None

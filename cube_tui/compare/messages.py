@@ -104,7 +104,7 @@ class GroupChange(Struct, kw_only=True):
 
 
 class Split(Struct, kw_only=True):
-    """A split is a field whose groups change by more unlike amounts than chance would have it."""
+    """A split is a field whose groups differ in their changes by more than chance would explain."""
 
     field: str
     share: float  # It accounts for this share of the variance of the tasks' changes.
