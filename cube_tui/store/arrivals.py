@@ -19,7 +19,8 @@ Part = tuple[Segment, Array]  # A part is a segment with some of its rows.
 
 
 def _failures(segment: Segment, rows: Array) -> Array:
-    statuses, flags = segment.rows.integers("#status")[rows], segment.rows.integers("#flags")[rows]
+    statuses = segment.rows.integers("#status")[rows]
+    flags = segment.rows.integers("#flags")[rows]
     failures: Array = rows[_IS_FAILING[statuses] & (flags & IS_UNREADABLE == 0)]
     return failures
 

@@ -125,8 +125,8 @@ class FileBatch:
             segment.state["confirmed"][files] = True
 
 
-class FileSet:
-    """A set of stored files takes one bit for each file. Only its owner knows what it means.
+class MarkedFiles:
+    """This is a set of stored files, kept as one bit for each file. Only its owner knows what it means.
 
     A file leaves the set when it is dropped. `StoredFiles.new_set` says what happens when it is read again.
     """

@@ -23,13 +23,19 @@ from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.natural_order import natural_order
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.store.values import (
+    ACTIVITY,
+    ARGUMENTS,
+    CLASSES,
+    FINDINGS,
     HALF_WRITTEN,
     HAS_ERRORS,
     HAS_NEEDS,
     IS_A_COPY,
     IS_DANGEROUS,
     IS_UNREADABLE,
+    LABELS,
     RESUMED,
+    RUN_KEY,
     STATUSES,
     STEPS_UNREAD,
     VOLATILE,
@@ -139,12 +145,12 @@ _OWN_INTEGERS: dict[str, tuple[str, Callable[[Row], int]]] = {
     "#verdict": ("q", _verdict),
 }
 _OWN_TEXTS: dict[str, Callable[[Row], str]] = {
-    "#run": lambda row: "" if row.format == UNREADABLE else row.run_key,
-    "#activity": attrgetter("activity"),
-    "#labels": lambda row: "\n".join(row.labels) if row.labels else "",
-    "#classes": lambda row: "".join(sorted(set(row.classes))),
-    "#findings": attrgetter("findings"),
-    "#arguments": attrgetter("arguments"),
+    RUN_KEY: lambda row: "" if row.format == UNREADABLE else row.run_key,
+    ACTIVITY: attrgetter("activity"),
+    LABELS: lambda row: "\n".join(row.labels) if row.labels else "",
+    CLASSES: lambda row: "".join(sorted(set(row.classes))),
+    FINDINGS: attrgetter("findings"),
+    ARGUMENTS: attrgetter("arguments"),
 }
 
 

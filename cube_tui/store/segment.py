@@ -27,7 +27,7 @@ FILE_STATE = np.dtype(
         ("stamp", np.int64),
         ("digest", np.int64),  # It is that of the whole file, also in the pieces of one that has grown since.
         ("flags", np.uint8),
-        ("sets", np.uint8),  # Each `FileSet` has one of these bits.
+        ("sets", np.uint8),  # Each set of `MarkedFiles` has one of these bits.
         ("live", np.bool_),  # If it is not live, the file is gone or a later segment has it.
         ("confirmed", np.bool_),  # It has been compared with the disk.
         ("steps_wanted", np.bool_),  # A query needs more of it than a cheap listing has.

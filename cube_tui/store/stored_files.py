@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cube_tui.store.arrays import Array
-from cube_tui.store.batches import FileBatch, FileSet
+from cube_tui.store.batches import FileBatch, MarkedFiles
 from cube_tui.store.pieces import add_mirrored, add_with_pieces
 from cube_tui.store.results import MirroredResults, PackedResults, Pieces
 from cube_tui.store.segment import Segment
@@ -45,12 +45,12 @@ class StoredFiles:
         self._has_step_requests = False
         self._compacted: tuple[int, bool] | None = None  # At this change number, there was nothing to merge.
 
-    def new_set(self, *, new_results_join: bool = False) -> FileSet:
+    def new_set(self, *, new_results_join: bool = False) -> MarkedFiles:
         """Return an empty set. A file that is added or read again leaves it, or with `new_results_join` joins it."""
         bit = self._free_bits.pop()
         if new_results_join:
             self._sets_of_new_files |= bit
-        return FileSet(self._table, bit)
+        return MarkedFiles(self._table, bit)
 
     @property
     def change(self) -> int:
