@@ -91,7 +91,7 @@ def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube,
         app.sees("‖ bad")
         app.press("enter")
         app.sees("┏━ [Conversation]", "about to send")
-        app.press(">")
+        app.press(":console", "enter")
         app.enter("tick(by=0)")
         app.matches(r"1 +tick\(by=0\)(?s:.*)2 ‖ +.*tick\(by=1\)")
         app.press("escape", ".")
@@ -104,15 +104,17 @@ def test_a_suite_there_is_paused_probed_cancelled_and_run_again(boxes, far_cube,
         app.process.wait()
 
 
-def test_no_key_opens_or_runs_here_what_a_host_names(boxes, far_cube, dashboard, work):
+def test_no_key_opens_or_runs_here_what_a_host_names(boxes, far_cube, dashboard, work, home):
+    with open(home / "config.toml", "a") as config:
+        config.write('\n[keys]\npdb = "S"\nwhy = "H"\nreplay = "L"\n')
     write("editor.py", "open('opened', 'w')")
     module = far_cube("def on_step(*_): boom()")
     with dashboard("run", "--host", "gpu1", module, env={"EDITOR": f"{sys.executable} editor.py"}) as app:
         app.matches(r"1 failed|2/3 passed")
         app.is_on("bad")
         app.press("enter")
-        app.sees("o editor")
-        app.press("S", "H", "L", "o")
+        app.sees("O editor")
+        app.press("S", "H", "L", "O")
         app.sees("It is on gpu1")
     assert not (work / "opened").exists()
     assert len(list((boxes.far / ".cube-tui" / "runs").iterdir())) == 1
