@@ -66,7 +66,7 @@ class _ResourceSpans(_OtlpStruct):
     schema_url: Any = None
 
 
-class _Export(_OtlpStruct):
+class _TracesData(_OtlpStruct):
     resource_spans: tuple[_ResourceSpans, ...]
 
 
@@ -74,7 +74,7 @@ class _TypedLine(list[_ResourceSpans]):
     """This is a line that was parsed into structs. Its class tells it from a line that holds a JSON array."""
 
 
-_decode = msgspec.json.Decoder(_Export).decode
+_decode = msgspec.json.Decoder(_TracesData).decode
 
 
 def parse_line(line: bytes, number: int) -> Any:
