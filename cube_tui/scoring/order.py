@@ -7,7 +7,7 @@ from msgspec import Struct
 from cube_tui.model.episode import Step
 from cube_tui.scoring.rules import Action, Truth
 
-MOST_LISTED = 200
+_MAX_LISTED = 200
 
 
 class Misorder(Struct):
@@ -61,7 +61,7 @@ def judge_order(truth: Truth, filled: list[int], calls: list[Step]) -> tuple[int
             for one, other in found
         ]
 
-    return pairs, broken, misorders(listed)[:MOST_LISTED], misorders(unfounded)
+    return pairs, broken, misorders(listed)[:_MAX_LISTED], misorders(unfounded)
 
 
 def _across_stages(stages: list[int], filled: list[int]) -> tuple[int, int, list[tuple[int, int]]]:
@@ -82,7 +82,7 @@ def _across_stages(stages: list[int], filled: list[int]) -> tuple[int, int, list
         pairs += len(earlier)
         if earlier and earlier[-1] > step:
             swapped += len(earlier) - bisect.bisect(earlier, step)
-            if len(listed) < MOST_LISTED:
+            if len(listed) < _MAX_LISTED:
                 listed += [(first, second) for first in range(second) if filled[first] > step and stages[first] < stage]
     return pairs, swapped, listed
 
