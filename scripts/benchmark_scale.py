@@ -82,7 +82,7 @@ class Scale(Bench):
         check = statistics.median(checks)
         measured = f"{check:.2f} s against a walk of {walk:.2f} s and an empty app of {empty:.2f} s"
         target = "≤ 2.5x a walk, or 4x an empty app if longer"
-        report(f"Warm open until final_count, {what}", target, measured, check <= max(2.5 * walk, 4 * empty))
+        report(f"Warm open until checked, {what}", target, measured, check <= max(2.5 * walk, 4 * empty))
 
     def _one_of_each(self, terminal: Terminal, word: str, narrowing: str, group: str) -> dict[tuple[str, str], float]:
         times = {}
