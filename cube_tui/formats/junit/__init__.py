@@ -1,4 +1,7 @@
-"""JUnit XML: a test is an episode with a verdict and no score. One test can be several `testcase` elements."""
+"""This package reads JUnit XML.
+
+A test is an episode with a verdict and no score. One test can have several `testcase` elements.
+"""
 
 from cube_tui.formats.junit.reader import JunitReader
 

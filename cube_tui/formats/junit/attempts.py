@@ -1,4 +1,4 @@
-"""Which cases are attempts at one test, and which only look like passes."""
+"""Work out which test cases are attempts at the same test, and which only look like passes."""
 
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,14 @@ if TYPE_CHECKING:
 
 TODO = "todo"
 
-Test = list[Episode]  # its attempts; the last one counts
+Test = list[Episode]  # A test is a list of attempts, of which the last one counts.
 
 
-def tests_among(cases: "list[Element]", repeats_are_reruns: bool) -> list[Test]:
-    """pytest writes a case for each attempt, and another for a teardown error that follows a failure."""
+def group_attempts(cases: "list[Element]", repeats_are_reruns: bool) -> list[Test]:
+    """Group the cases into tests.
+
+    pytest writes a case for each attempt, and another for a teardown error that follows a failure.
+    """
     tests: list[Test] = []
     latest: dict[str, Test] = {}
     for case in cases:
@@ -28,7 +31,7 @@ def tests_among(cases: "list[Element]", repeats_are_reruns: bool) -> list[Test]:
         attempts = [*retries_of(case), episode]
         # A recorded failure is set aside only for another failure: two tests may have one name.
         if test and repeats_are_reruns and (test[-1].status not in FAILING or episode.status in FAILING):
-            _note_rerun(test[-1])
+            _mark_rerun(test[-1])
             test += attempts
         else:
             latest[episode.id] = attempts
@@ -36,27 +39,34 @@ def tests_among(cases: "list[Element]", repeats_are_reruns: bool) -> list[Test]:
     return tests
 
 
-def _note_rerun(attempt: Episode) -> None:
-    """An attempt that failed and was run again looks like a pass."""
+def _mark_rerun(attempt: Episode) -> None:
+    """Mark an attempt that was run again as failed, since the report makes it look like a pass."""
     if attempt.status is Status.PASSED:
-        attempt.status, attempt.source_status = Status.FAILED, "rerun"
+        attempt.status = Status.FAILED
+        attempt.source_status = "rerun"
         attempt.reason = "it failed and was run again; the report does not say how it failed"
 
 
-def note_stopped_rerun(tests: list[Test], declared: int | None) -> None:
-    """pytest does not count a test that is stopped in its rerun, and leaves its failed attempt looking like a pass."""
+def mark_stopped_rerun(tests: list[Test], declared: int | None) -> None:
+    """Mark the last test as interrupted if pytest was stopped while running it again.
+
+    pytest does not count such a test, and leaves its failed attempt looking like a pass.
+    """
     named = [test[-1] for test in tests if test[-1].id != UNNAMED]
     if declared == len(named) - 1 and named[-1].status is Status.PASSED:
-        named[-1].status, named[-1].source_status = Status.INTERRUPTED, "rerun"
-        named[-1].reason = "pytest did not count it: the tests were stopped while it was being run again"
-        if tests[-1][-1].id == UNNAMED:  # that rerun
+        stopped = named[-1]
+        stopped.status = Status.INTERRUPTED
+        stopped.source_status = "rerun"
+        stopped.reason = "pytest did not count it: the tests were stopped while it was being run again"
+        if tests[-1][-1].id == UNNAMED:  # This nameless case is the rerun that was stopped.
             tests.pop()
 
 
-def note_todos(tests: list[Test], declared: int | None) -> str:
-    """jest-junit lists a test that is yet to be written as a pass that took no time, and does not count it.
+def mark_todos(tests: list[Test], declared: int | None) -> str:
+    """Mark Jest's todos as skipped, and return a warning if it is unclear which tests they are.
 
-    The counts say how many there are. Return a warning if they do not also say which.
+    jest-junit lists a test that is yet to be written as a pass that took no time, and does not count it. So the counts
+    say how many todos there are, but not always which.
     """
     instant = [test[-1] for test in tests if test[-1].status is Status.PASSED and test[-1].seconds == 0]
     hooks = sum(test[-1].scenario.lstrip().startswith("Test execution failure") for test in tests)
@@ -64,7 +74,9 @@ def note_todos(tests: list[Test], declared: int | None) -> str:
     if not 0 < todos <= len(instant):
         return ""
     for todo in instant[-todos:]:
-        todo.status, todo.source_status, todo.reason = Status.SKIPPED, TODO, "a todo, which Jest did not run"
+        todo.status = Status.SKIPPED
+        todo.source_status = TODO
+        todo.reason = "a todo, which Jest did not run"
     if todos == len(instant):
         return ""
     return (

@@ -1,4 +1,4 @@
-"""One `testcase` element as an episode."""
+"""Turn a `testcase` element into an episode."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _OUTCOMES = {"error": Status.ERROR, "failure": Status.FAILED, "skipped": Status.SKIPPED}
-# How Surefire and nextest keep a test's other attempts.
+# Surefire and nextest keep a test's other attempts in these elements.
 _RETRIES = {
     "flakyFailure": Status.FAILED,
     "flakyError": Status.ERROR,
@@ -27,12 +27,13 @@ UNNAMED = "(unnamed)"
 def retries_of(case: "Element") -> Iterator[Episode]:
     for retry in case:
         if retry.tag in _RETRIES:
-            episode = _described(case, retry)
+            episode = _passed_episode(case, retry)
             _apply_outcome(episode, retry, _RETRIES[retry.tag])
             yield episode
 
 
-def _described(case: "Element", attempt: "Element") -> Episode:
+def _passed_episode(case: "Element", attempt: "Element") -> Episode:
+    """Return an episode for one attempt at a case. It is a pass until an outcome is applied to it."""
     name = case.get("name", "")
     repeat = _REPEAT.search(name)
     output = "\n".join(attempt.findtext(tag, "") for tag in ("system-out", "system-err")).strip()
@@ -52,15 +53,14 @@ def _described(case: "Element", attempt: "Element") -> Episode:
 
 
 def episode_of(case: "Element") -> Episode:
-    episode = _described(case, case)
+    episode = _passed_episode(case, case)
     declared = case.get("status", "run").lower()
-    outcome = next((found for tag in _OUTCOMES if (found := case.find(tag)) is not None), None)
+    outcome = _outcome_element(case)
     if outcome is not None:
-        todo = case.find("skipped[@type='todo']")  # in Node.js it may fail without failing the run
-        outcome = outcome if todo is None else todo
         _apply_outcome(episode, outcome, _OUTCOMES[outcome.tag])
     elif not case.get("name"):
-        episode.status, episode.source_status = Status.INTERRUPTED, ""
+        episode.status = Status.INTERRUPTED
+        episode.source_status = ""
         episode.reason = "a test case with no name: it was running when the tests were stopped"
     elif declared not in ("run", "passed", "pass", "success", "ok"):
         episode.status = Status.FAILED if declared.startswith(("fail", "error")) else Status.SKIPPED
@@ -68,9 +68,20 @@ def episode_of(case: "Element") -> Episode:
     return episode
 
 
+def _outcome_element(case: "Element") -> "Element | None":
+    """Return the child that says why a case did not pass, if it has one."""
+    for tag in _OUTCOMES:
+        found = case.find(tag)
+        if found is not None:
+            todo = case.find("skipped[@type='todo']")  # In Node.js a todo may fail without failing the run.
+            return found if todo is None else todo
+    return None
+
+
 def _apply_outcome(episode: Episode, outcome: "Element", status: Status) -> None:
     detail = outcome.findtext("stackTrace") or outcome.text or ""
-    episode.status, episode.source_status = status, outcome.tag
+    episode.status = status
+    episode.source_status = outcome.tag
     episode.reason = outcome.get("message") or shorten(detail.strip(), 400)
     if status is not Status.SKIPPED:
         episode.error = Failure(outcome.get("type", ""), episode.reason or outcome.tag, detail)
@@ -78,13 +89,14 @@ def _apply_outcome(episode: Episode, outcome: "Element", status: Status) -> None
 
 
 def properties_of(element: "Element") -> dict[str, str]:
-    holder = element.find("properties")
-    listed = () if holder is None else holder
-    return {name: one.get("value", one.text or "") for one in listed if (name := one.get("name"))}
+    properties = element.find("properties")
+    if properties is None:
+        return {}
+    return {one.attrib["name"]: one.get("value", one.text or "") for one in properties if one.get("name")}
 
 
 def _seconds(text: str) -> float | None:
-    """Some writers format it for people: `1,234.5`, `1.234,5` or `0,5`."""
+    """Parse a duration, which some tools format for people, as in `1,234.5`, `1.234,5` or `0,5`."""
     if not text.replace(".", "", 1).isdigit():
         text = re.sub(r"[\s']", "", text)
         if _GROUPED_DIGITS.fullmatch(text):

@@ -1,4 +1,4 @@
-"""A report: its tests, its run, and the counts that it declares."""
+"""Read a JUnit report's tests and its run, and check them against the counts that it declares."""
 
 import itertools
 import re
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import unix_time
 from cube_tui.formats.io.xml_files import parse_xml, root_name
-from cube_tui.formats.junit.attempts import TODO, Test, note_stopped_rerun, note_todos, tests_among
+from cube_tui.formats.junit.attempts import TODO, Test, group_attempts, mark_stopped_rerun, mark_todos
 from cube_tui.formats.junit.cases import UNNAMED, episode_of, properties_of
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import FAILING, Episode, Status
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SUITES = ("testsuite", "testsuites")
 _DECLARED = {"tests": ("tests",), "failures and errors": ("failures", "errors"), "skipped": ("skipped", "disabled")}
 _RECORDING = re.compile(r"path: (.+)")
-_MOST_MISMATCHES = 10
+_MAX_MISMATCHES = 10
 _PYTEST_COUNTS = " (pytest also counts subtests, teardown errors and some reruns)"
 _JEST_COUNTS = " (jest-junit does not count a failed hook, nor a todo, which it lists like a pass)"
 
@@ -36,12 +36,13 @@ class JunitReader(Reader):
 
     def read(self, source: Source) -> Iterator[Episode]:
         root = parse_xml(source.raw())
-        report = _Report(root)
+        report = _JunitReport(root)
         source.runs.append(report.run(source.path))
-        source.notes += report.mismatches[:_MOST_MISMATCHES]
-        if more := len(report.mismatches[_MOST_MISMATCHES:]):
+        source.notes += report.mismatches[:_MAX_MISMATCHES]
+        if more := len(report.mismatches[_MAX_MISMATCHES:]):
             source.notes.append(f"{more} more suites declare counts that their cases do not give")
-        if is_export := root.find(f"testsuite[@name='{SCORE_EXPORT}']") is not None:
+        is_export = root.find(f"testsuite[@name='{SCORE_EXPORT}']") is not None
+        if is_export:
             source.notes.append(
                 "it was exported by `score`; its episodes count twice beside recordings that moved or changed since"
             )
@@ -54,10 +55,12 @@ class JunitReader(Reader):
         for number, (variant, attempts) in enumerate(report.with_variants()):
             for attempt, episode in enumerate(attempts, 1):
                 episode.variant = variant
-                if is_export and (recording := _RECORDING.match(str(episode.steps[0].result))):
+                recording = _RECORDING.match(str(episode.steps[0].result)) if is_export else None
+                if recording:
                     episode.metadata[EXPORTED_FROM] = recording[1]
                 if len(attempts) > 1:
-                    episode.identity, episode.attempted_at = f"{source.path}#{number}", attempt
+                    episode.identity = f"{source.path}#{number}"
+                    episode.attempted_at = attempt
                     episode.labels["attempt"] = str(attempt)
                 if attempt < len(attempts):
                     episode.id += f" (attempt {attempt})"
@@ -66,85 +69,99 @@ class JunitReader(Reader):
             yield from attempts
 
 
-class _Report:
+class _JunitReport:
+    """This collects the tests of a report's nested suites, and the ways in which its counts disagree with them."""
+
     def __init__(self, root: "Element") -> None:
         self._root = root
         self._by_pytest = root.get("name") == "pytest tests" or any(
             suite.get("name") == "pytest" for suite in root.iter("testsuite")
         )
         self._by_jest = root.get("name") == "jest tests"
-        self._tests: list[tuple[str, Test]] = []  # with the name of the suite
+        self._tests: list[tuple[str, Test]] = []  # Each test comes with the name of its suite.
         self.mismatches: list[str] = []
-        self.repeated: set[str] = set()  # the tests that failed, and are listed again for no known reason
+        self.repeated: set[str] = set()  # These tests failed, and are listed again for no known reason.
         self._counts = self._add_suite(root)
 
     def _add_suite(self, suite: "Element") -> Counter[str]:
-        counts, said = Counter[str](), len(self.mismatches)
-        children = Counter[str]()  # as Node.js counts: a suite within is one test
+        """Add the tests of a suite and of the suites in it, and return their counts."""
+        counts = Counter[str]()
+        mismatches_before = len(self.mismatches)
+        node_counts = Counter[str]()  # Node.js counts a nested suite as one test.
         cases: list[Element] = []
         for child in suite:
             if child.tag in _SUITES:
-                counts += (inner := self._add_suite(child))
-                children.update({"tests": 1, "failures and errors": min(1, inner["failures and errors"])})
+                inner = self._add_suite(child)
+                counts += inner
+                node_counts.update({"tests": 1, "failures and errors": min(1, inner["failures and errors"])})
             else:
                 cases += child.iter("testcase")
-        declared = _declared(suite, "tests")
-        tests = tests_among(cases, self._repeats_are_reruns(cases, declared))
+        declared = _declared_count(suite, "tests")
+        tests = group_attempts(cases, self._repeats_are_reruns(cases, declared))
         if self._by_pytest:
-            note_stopped_rerun(tests, declared)
+            mark_stopped_rerun(tests, declared)
         elif self._by_jest:
-            if doubt := note_todos(tests, declared):
-                self.mismatches.append(doubt)
+            if warning := mark_todos(tests, declared):
+                self.mismatches.append(warning)
         else:
             self._note_possible_reruns(tests)
-        if any(child.tag in ("error", "failure") for child in suite):  # such as a fixture of the whole suite
+        if any(child.tag in ("error", "failure") for child in suite):  # A fixture of the whole suite can fail.
             tests.append([episode_of(suite)])
         for test in tests:
             self._tests.append((suite.get("name", ""), test))
-        own = _counted(tests)
-        fits_node = suite.tag == "testsuite" and not _differences(suite, children + own)
-        if len(self.mismatches) == said and not fits_node:  # else an inner suite has said it more exactly
+        own = _count_outcomes(tests)
+        fits_node = suite.tag == "testsuite" and not _differences(suite, node_counts + own)
+        # If an inner suite has reported a mismatch, it has described it more exactly.
+        if len(self.mismatches) == mismatches_before and not fits_node:
             self._compare(suite, counts + own)
         return counts + own
 
     def _repeats_are_reruns(self, cases: "list[Element]", declared: int | None) -> bool:
+        """Return whether cases with the same name are attempts at one test, and not separate tests or trials."""
         names = [(case.get("classname"), case.get("name")) for case in cases]
-        times = Counter(names)
+        occurrences = Counter(names)
         if not self._by_pytest:
-            return not self._by_jest and declared == len(times) < len(cases)
+            return not self._by_jest and declared == len(occurrences) < len(cases)
         # pytest runs all its tests over again for `--keep-duplicates` or `--dist each`, and counts each time.
-        in_rounds = len(set(times.values())) == 1 and len(list(itertools.groupby(names))) > len(times)
+        in_rounds = len(set(occurrences.values())) == 1 and len(list(itertools.groupby(names))) > len(occurrences)
         return not (in_rounds and declared == len(cases))
 
     def _note_possible_reruns(self, tests: list[Test]) -> None:
-        """Gradle and gotestsum list a rerun exactly as they would another test of that name."""
-        times = Counter(test[-1].id for test in tests)
-        self.repeated |= {test[-1].id for test in tests if times[test[-1].id] > 1 and test[-1].status in FAILING}
+        """Remember failed tests that are listed again. Gradle and gotestsum list a rerun just like a namesake."""
+        occurrences = Counter(test[-1].id for test in tests)
+        self.repeated |= {test[-1].id for test in tests if occurrences[test[-1].id] > 1 and test[-1].status in FAILING}
 
     def _compare(self, suite: "Element", counts: Counter[str]) -> None:
         if differences := _differences(suite, counts):
             name = f"suite {suite.get('name')}" if suite.tag == "testsuite" and suite.get("name") else "the report"
-            why = _PYTEST_COUNTS if self._by_pytest else _JEST_COUNTS if self._by_jest else ""
+            why = ""
+            if self._by_pytest:
+                why = _PYTEST_COUNTS
+            elif self._by_jest:
+                why = _JEST_COUNTS
             self.mismatches.append(f"the counts of {name} and its cases differ: {'; '.join(differences)}{why}")
 
     def with_variants(self) -> Iterator[tuple[str, Test]]:
-        """A test's variant is its class, with its suite where the class alone does not tell it from another."""
+        """Yield each test with its variant: its class, and also its suite if the class does not tell it apart."""
         suites = defaultdict(set)
         for suite, test in self._tests:
             suites[test[-1].id].add(suite)
         seen = Counter[tuple[str, str]]()
         for suite, test in self._tests:
-            name, group = test[-1].id, test[-1].variant
+            name = test[-1].id
+            group = test[-1].variant
             variant = f"{suite} {group}".strip() if len(suites[name]) > 1 or not group else group
             seen[suite, name] += 1
             # Jest lists a test once however often it ran, so a namesake is never another trial.
-            yield f"{variant} #{seen[suite, name]}" if self._by_jest and seen[suite, name] > 1 else variant, test
+            if self._by_jest and seen[suite, name] > 1:
+                variant = f"{variant} #{seen[suite, name]}"
+            yield variant, test
 
     def run(self, path: str) -> RunRecord:
         suites = [self._root, *self._root.iterfind("testsuite")]
-        declared = _declared(self._root, "tests")
+        declared = _declared_count(self._root, "tests")
         if declared is None:
-            declared = sum(_declared(suite, "tests") or 0 for suite in suites)
+            declared = sum(_declared_count(suite, "tests") or 0 for suite in suites)
         stopped = any(test[-1].status is Status.INTERRUPTED for _, test in self._tests)
         return RunRecord(
             path=path,
@@ -158,25 +175,32 @@ class _Report:
         )
 
 
-def _declared(suite: "Element", *names: str) -> int | None:
+def _declared_count(suite: "Element", *names: str) -> int | None:
+    """Return the sum of the counts that a suite declares in these attributes, or None if it declares none."""
     texts = [suite.get(name, "").strip().replace(",", "") for name in names]
     numbers = [int(text) for text in texts if text.isdecimal() and len(text) < 16]
     # Some writers always give `disabled="0"` and leave `skipped` out.
     return sum(numbers) if any(numbers) or (numbers and texts[0]) else None
 
 
-def _counted(tests: list[Test]) -> Counter[str]:
+def _count_outcomes(tests: list[Test]) -> Counter[str]:
     counts = Counter[str]()
     for *_, last in tests:
-        counts["tests"] += last.id != UNNAMED and last.source_status != TODO
-        counts["failures and errors"] += last.status in FAILING
-        counts["skipped"] += last.status is Status.SKIPPED and last.source_status != TODO
+        is_todo = last.source_status == TODO
+        if last.id != UNNAMED and not is_todo:
+            counts["tests"] += 1
+        if last.status in FAILING:
+            counts["failures and errors"] += 1
+        if last.status is Status.SKIPPED and not is_todo:
+            counts["skipped"] += 1
     return counts
 
 
 def _differences(suite: "Element", counts: Counter[str]) -> list[str]:
-    return [
-        f"{what}: {declared} declared, {counts[what]} listed"
-        for what, names in _DECLARED.items()
-        if (declared := _declared(suite, *names)) not in (None, counts[what])
-    ]
+    """Describe each count that a suite declares and that its cases do not add up to."""
+    differences = []
+    for what, names in _DECLARED.items():
+        declared = _declared_count(suite, *names)
+        if declared is not None and declared != counts[what]:
+            differences.append(f"{what}: {declared} declared, {counts[what]} listed")
+    return differences

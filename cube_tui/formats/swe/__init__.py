@@ -1,3 +1,1 @@
-"""Coding agents' trajectories, and SWE-bench's reports."""
-
-NOT_JOINED = "no verdict was joined: "
+"""This package reads the trajectories of coding agents, and joins them with the verdicts in SWE-bench's reports."""

@@ -1,4 +1,4 @@
-"""One evaluation by SWE-bench's harness, and the verdicts in its files."""
+"""Describe one evaluation by SWE-bench's harness, and read the verdicts in its files."""
 
 import functools
 import os
@@ -10,68 +10,74 @@ from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import mapping
 from cube_tui.formats.swe import verdicts
-from cube_tui.formats.swe.verdicts import Summary, Verdict
+from cube_tui.formats.swe.verdicts import RunSummary, Verdict
 
 LOG = "run_instance.log"
 REPORTS = ("report.json", "report.json.gz")
 INSTANCE = r"[^/]+__[^/]+-\d+"
-FOLDER = r"(?!.*\.(json|jsonl|gz|log|txt|md|py|yaml|traj)$)[^.].*"  # as far as a name can tell
-EVALUATED_LINES = "output.swebench_eval.jsonl"  # OpenHands'
+FOLDER = r"(?!.*\.(json|jsonl|gz|log|txt|md|py|yaml|traj)$)[^.].*"  # This matches a folder's likely name.
+OPENHANDS_EVAL_FILE = "output.swebench_eval.jsonl"
 _LOG_BYTES = 2**16
-_FILE = re.compile(r"^diff --git ", re.MULTILINE)
-# OpenHands takes these out of a patch before it is evaluated.
-_TAKEN_OUT = ("a/pyproject.toml ", "a/tox.ini ", "a/setup.py ")
+_DIFF_HEADER = re.compile(r"^diff --git ", re.MULTILINE)
+# OpenHands removes these files from a patch before it is evaluated.
+_REMOVED_BY_OPENHANDS = ("a/pyproject.toml ", "a/tox.ini ", "a/setup.py ")
 
 
 class Evaluation(NamedTuple):
-    """A summary, or a folder of instances' reports. Those that agree in `key` are of one run of the harness."""
+    """An evaluation is a summary file, or a folder with a report for each instance.
 
-    home: str  # the folder that the harness ran in, or that its files were moved to
+    Evaluations with the same `key` come from the same run of the harness.
+    """
+
+    workdir: str  # The harness ran in this folder, or its files were moved here.
     model: str = ""
     run_id: str = ""
-    summary: str = ""
-    reports: str = ""
+    summary: str = ""  # This is the path of the summary file.
+    reports: str = ""  # This is the path of the folder of reports.
 
     @property
     def name(self) -> str:
-        """As the harness names its summary."""
+        """Return `MODEL.RUN_ID`, which is how the harness names its summary."""
         return ".".join(filter(None, (self.model.replace("/", "__"), self.run_id)))
 
     @property
     def key(self) -> str:
         name = self.name
-        return os.path.join(self.home, name) if name else self.home
+        return os.path.join(self.workdir, name) if name else self.workdir
 
     @property
     def path(self) -> str:
         return self.summary or self.reports
 
 
-def summary_at(source: Source, path: str) -> Summary | None:
-    """None if the file is no summary. It is parsed once for all of a run's instances."""
-    if (key := f"summary at {path}") not in source.memo:
+def summary_at(source: Source, path: str) -> RunSummary | None:
+    """Return the summary in a file, or None if it holds none. It is parsed once for all of a run's instances."""
+    key = f"summary at {path}"
+    if key not in source.memo:
         source.memo[key] = None
         if status := source.stat(path):
-            parse = _parsed_summary.__wrapped__ if source.volatile and _is_fresh(path) else _parsed_summary
+            # A file that has only just changed could change again with the same times, so it bypasses the cache.
+            parse = _parsed_summary.__wrapped__ if source.volatile and _has_just_changed(path) else _parsed_summary
             source.memo[key] = parse(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-    found: Summary | Corrupt | None = source.memo[key]
+    found: RunSummary | Corrupt | None = source.memo[key]
     if isinstance(found, Corrupt):
         raise type(found)(str(found))
     return found
 
 
-def _is_fresh(path: str) -> bool:
+def _has_just_changed(path: str) -> bool:
     probe = Source(path)
     probe.stat(path)
     return probe.volatile
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed_summary(path: str, edition: tuple[int, int, int]) -> Summary | Corrupt | None:
+def _parsed_summary(path: str, version: tuple[int, int, int]) -> RunSummary | Corrupt | None:
+    """Parse a summary. An error is returned so that it is cached too, and `version` is only a cache key."""
     source = Source(path)
     try:
         head = source.head()
-        if EVALUATED_LINES in path:
+        if OPENHANDS_EVAL_FILE in path:
             lines = (line for _, line in json_lines(source.text()))
             return verdicts.summary_in(
                 {line.get("instance_id"): mapping(line, "test_result", "report") for line in lines}
@@ -86,13 +92,15 @@ def _parsed_summary(path: str, edition: tuple[int, int, int]) -> Summary | Corru
         return Corrupt(error.strerror)
 
 
-class Found(NamedTuple):
+class FoundVerdict(NamedTuple):
+    """This holds a verdict, with the evaluation and the file that it came from."""
+
     verdict: Verdict
     evaluation: Evaluation
     path: str
 
     def patch(self, source: Source) -> str | None:
-        """The one that was evaluated, where the harness kept it."""
+        """Return the patch that was evaluated, if the harness kept it."""
         return patch_in(source, os.path.dirname(self.path)) if self.evaluation.reports else None
 
 
@@ -104,23 +112,28 @@ def patch_in(source: Source, folder: str) -> str | None:
         return None
 
 
-def look_up(source: Source, evaluation: Evaluation, instance: str) -> Found | None:
-    """Raises Corrupt, with the file's path, if what should hold the verdict cannot be read."""
+def look_up(source: Source, evaluation: Evaluation, instance: str) -> FoundVerdict | None:
+    """Return an evaluation's verdict on one instance, or None if it has none.
+
+    Raise `Corrupt`, with the file's path, if the file that should hold the verdict cannot be read.
+    """
     path = evaluation.summary or os.path.join(evaluation.reports, instance)
     try:
         if evaluation.summary:
             summary = summary_at(source, path)
-            verdict = summary and summary.verdicts.get(instance, summary.unlisted)
-            return Found(verdict, evaluation, path) if verdict else None
+            if summary is None:
+                return None
+            verdict = summary.verdicts.get(instance, summary.unlisted)
+            return FoundVerdict(verdict, evaluation, path) if verdict else None
         names = matching(source.stamps, path, "|".join(map(re.escape, (*REPORTS, LOG))))
         if not names:
             return None
         path = os.path.join(path, names[0])
         if names[0] == LOG:
-            return Found(verdicts.verdict_in_log(source.tail(path, _LOG_BYTES)), evaluation, path)
+            return FoundVerdict(verdicts.verdict_in_log(source.tail(path, _LOG_BYTES)), evaluation, path)
         root = _root_of(source, path)
         report = root if verdicts.is_report(root) else root.get(instance)
-        return Found(verdicts.verdict_in(report), evaluation, path) if verdicts.is_report(report) else None
+        return FoundVerdict(verdicts.verdict_in(report), evaluation, path) if verdicts.is_report(report) else None
     except CutShort:
         raise CutShort(f"{path} ends early") from None
     except (Corrupt, OSError) as error:
@@ -128,12 +141,16 @@ def look_up(source: Source, evaluation: Evaluation, instance: str) -> Found | No
 
 
 def _root_of(source: Source, path: str) -> dict[str, object]:
-    if not (text := source.text(path)).strip():
+    text = source.text(path)
+    if not text.strip():
         raise CutShort("it is empty")
     return mapping(parse_json(text))
 
 
-def changes_in(patch: str) -> list[str]:
-    """The lines that it adds and removes. Line endings, hashes and binary files differ between copies of one patch."""
-    parts = (part for part in _FILE.split(patch) if not part.startswith(_TAKEN_OUT))
+def changed_lines(patch: str) -> list[str]:
+    """Return the lines that a patch adds and removes.
+
+    Patches are compared by these, because line endings, hashes and binary files differ between copies of one patch.
+    """
+    parts = (part for part in _DIFF_HEADER.split(patch) if not part.startswith(_REMOVED_BY_OPENHANDS))
     return [line.rstrip() for part in parts for line in part.split("\n") if line.startswith(("+", "-"))]

@@ -1,4 +1,4 @@
-"""Where SWE-bench's harness, and the tools that wrap it, leave an evaluation's files."""
+"""Find the files that SWE-bench's harness, and the tools that wrap it, leave after an evaluation."""
 
 import contextlib
 import functools
@@ -8,7 +8,7 @@ import re
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.source import Source, current_stamp
-from cube_tui.formats.swe.evaluation_files import EVALUATED_LINES, FOLDER, INSTANCE, Evaluation, look_up, summary_at
+from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, OPENHANDS_EVAL_FILE, Evaluation, look_up, summary_at
 
 _LOG_FOLDERS = ("logs", "eval_outputs")
 _RUN_FOLDERS = ("run_evaluation", "run_instance_logs")
@@ -18,63 +18,70 @@ _FOLDERS = "|".join((*_LOG_FOLDERS, *_RUN_FOLDERS, *_SUMMARY_FOLDERS))
 _INSTANCE_FILE = r"(?!.*__.*__)[^.]+__[^.]+(\.js)?-\d+"
 _SUMMARY = (
     rf"(?!.*\.traj\.|\.|{_INSTANCE_FILE}(\.(eval|report|result|pred)s?)?\.json(\.gz)?$)"
-    rf"((.*(report|result|summary|eval|details|swe-bench).*|.+\..+)\.json|{re.escape(EVALUATED_LINES)})(\.gz)?"
+    rf"((.*(report|result|summary|eval|details|swe-bench).*|.+\..+)\.json|{re.escape(OPENHANDS_EVAL_FILE)})(\.gz)?"
 )
 _RENAMED_SUMMARY = rf"{_SUMMARY}|(?!.*pred|metadata\.|config\.|{_INSTANCE_FILE}\.)[^.]+\.json(\.gz)?"
-_REPORT_FOLDER = rf"(?!{INSTANCE}$)(?=.*(report|result|summar|eval)){FOLDER}"  # as given with --report_dir
+# This matches a folder that may have been given with `--report_dir`.
+_REPORT_FOLDER = rf"(?!{INSTANCE}$)(?=.*(report|result|summar|eval)){FOLDER}"
 TRAJECTORY = rf"(.+\.traj(\.json)?|{_INSTANCE_FILE}\.json)(\.gz)?"
-_OF_ITS_FOLDER = ("report", "results", "output.report", "per_instance_details", "output.swebench_eval")
-_SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{_INSTANCE_FILE}\.)(.+__.+|({'|'.join(_OF_ITS_FOLDER)})\..+)"
-_MOST_SUMMARIES = 200
-_MOST_RENAMED = 20
+_GENERIC_SUMMARY_NAMES = ("report", "results", "output.report", "per_instance_details", "output.swebench_eval")
+_SURELY_A_SUMMARY = rf"(?={_SUMMARY}$)(?!{_INSTANCE_FILE}\.)(.+__.+|({'|'.join(_GENERIC_SUMMARY_NAMES)})\..+)"
+_MAX_SUMMARIES = 200
+_MAX_RENAMED_SUMMARIES = 20
 _SB_CLI = re.compile(r"(?:Subset\.)?swe[-_]bench[-\w]*?__[a-z]+__(.+)")
-_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")  # not one inside a version, as in gpt-4.1
-_SAMPLED = 20
-_BEYOND_CHANCE = 20  # two runs do not agree in so many mixed verdicts
+_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")  # This skips a dot inside a version number, as in gpt-4.1.
+_SAMPLE_SIZE = 20
+_MIN_MATCHING_VERDICTS = 20  # Two different runs do not agree by chance on this many mixed verdicts.
 _COPY = re.compile(r"(.+?)( ?\(\d+\)|( - |[ ._-])copy.*)\.json(\.gz)?", re.IGNORECASE)
 
 
-def evaluations_in(source: Source, home: str) -> list[Evaluation]:
-    """Those that may be there. A file that is only named like a summary gives no verdicts."""
-    if (key := f"evaluations in {home}") not in source.memo:
-        folders = matching(source.stamps, home, _FOLDERS)
+def evaluations_in(source: Source, workdir: str) -> list[Evaluation]:
+    """Return the evaluations that a folder may hold. A file that is only named like a summary gives no verdicts."""
+    key = f"evaluations in {workdir}"
+    if key not in source.memo:
+        folders = matching(source.stamps, workdir, _FOLDERS)
         summaries = [
             os.path.join(folder, name)
-            for folder in (home, *(os.path.join(home, name) for name in folders if name in _SUMMARY_FOLDERS))
+            for folder in (workdir, *(os.path.join(workdir, name) for name in folders if name in _SUMMARY_FOLDERS))
             for name in _summaries_in(source, folder)
         ]
-        reports = [home, *(os.path.join(home, name) for name in folders if name in _LOG_FOLDERS)]
-        found = [Evaluation(home, reports=folder) for folder in reports] + _harness_runs(source, home)
-        found += [of_summary(source, path, home) for path in summaries]
-        found += _summaries_set_apart(source, home, found)
-        if matching(source.stamps, home, "trajs") and _home(trajectories := os.path.join(home, "trajs")) == home:
-            found += [one._replace(home=home) for one in evaluations_in(source, trajectories)]
+        reports = [workdir, *(os.path.join(workdir, name) for name in folders if name in _LOG_FOLDERS)]
+        found = [Evaluation(workdir, reports=folder) for folder in reports] + _harness_runs(source, workdir)
+        found += [from_summary(source, path, workdir) for path in summaries]
+        found += _summaries_in_report_folders(source, workdir, found)
+        trajectories = os.path.join(workdir, "trajs")
+        if matching(source.stamps, workdir, "trajs") and _workdir_for(trajectories) == workdir:
+            found += [one._replace(workdir=workdir) for one in evaluations_in(source, trajectories)]
         source.memo[key] = found
     evaluations: list[Evaluation] = source.memo[key]
     return evaluations
 
 
 def _summaries_in(source: Source, folder: str) -> tuple[str, ...]:
-    """Where there are many, they are a run's own files, and each would have to look into all the others."""
-    for pattern, most in ((_RENAMED_SUMMARY, _MOST_RENAMED), (_SUMMARY, _MOST_SUMMARIES)):
-        if len(matching({}, folder, pattern)) <= most:
+    """Return the names of the files in a folder that may be summaries.
+
+    The more files match, the stricter the pattern. Many matches are a run's own files, and reading each of them would
+    otherwise open all the others.
+    """
+    for pattern, limit in ((_RENAMED_SUMMARY, _MAX_RENAMED_SUMMARIES), (_SUMMARY, _MAX_SUMMARIES)):
+        if len(matching({}, folder, pattern)) <= limit:
             return matching(source.stamps, folder, pattern)
     return matching(source.stamps, folder, _SURELY_A_SUMMARY)
 
 
-def _summaries_set_apart(source: Source, home: str, known: list[Evaluation]) -> list[Evaluation]:
-    """Find those that the harness wrote to a folder of their own, by their names."""
-    summed_up = {one.name for one in known if one.summary}
-    lacking = {f"{name}.json": run for name, run in _runs_by_name(source, home).items() if name not in summed_up}
-    if not lacking:
+def _summaries_in_report_folders(source: Source, workdir: str, known: list[Evaluation]) -> list[Evaluation]:
+    """Find, by their names, the summaries that the harness wrote to a separate folder."""
+    summarised = {one.name for one in known if one.summary}
+    missing = {f"{name}.json": run for name, run in _runs_by_name(source, workdir).items() if name not in summarised}
+    if not missing:
         return []
-    folders = [os.path.join(home, name) for name in matching(source.stamps, home, _REPORT_FOLDER)]
+    folders = [os.path.join(workdir, name) for name in matching(source.stamps, workdir, _REPORT_FOLDER)]
     return [
-        lacking[name]._replace(summary=os.path.join(folder, name), reports="")
+        missing[name]._replace(summary=os.path.join(folder, name), reports="")
         for folder in folders
         if not _holds_a_run(folder)
         for name in matching(source.stamps, folder, _SUMMARY)
-        if name in lacking
+        if name in missing
     ]
 
 
@@ -82,52 +89,61 @@ def _holds_a_run(folder: str) -> bool:
     return bool(matching({}, folder, rf"{INSTANCE}|{TRAJECTORY}|{_FOLDERS}|trajs|output\.jsonl(\.gz)?"))
 
 
-def _home(folder: str) -> str:
-    """A run's trajectories may lie in `trajs`, and what lies with them is the run's."""
+def _workdir_for(folder: str) -> str:
+    """Return the folder itself, or its parent if it is the `trajs` folder that holds a run's trajectories."""
     above, name = os.path.split(folder)
     return above if name == "trajs" and matching({}, folder, f"{INSTANCE}|{TRAJECTORY}") else folder
 
 
-def _runs_by_name(source: Source, home: str) -> dict[str, Evaluation]:
-    if (key := f"runs by name in {home}") not in source.memo:
-        source.memo[key] = {run.name: run for run in _harness_runs(source, home) if run.reports}
+def _runs_by_name(source: Source, workdir: str) -> dict[str, Evaluation]:
+    key = f"runs by name in {workdir}"
+    if key not in source.memo:
+        source.memo[key] = {run.name: run for run in _harness_runs(source, workdir) if run.reports}
     runs: dict[str, Evaluation] = source.memo[key]
     return runs
 
 
-def _harness_runs(source: Source, home: str) -> list[Evaluation]:
-    if (key := f"runs in {home}") not in source.memo:
-        source.memo[key] = _find_harness_runs(source, home)
+def _harness_runs(source: Source, workdir: str) -> list[Evaluation]:
+    key = f"runs in {workdir}"
+    if key not in source.memo:
+        source.memo[key] = _find_harness_runs(source, workdir)
     runs: list[Evaluation] = source.memo[key]
     return runs
 
 
-def _find_harness_runs(source: Source, home: str) -> list[Evaluation]:
-    folders = matching(source.stamps, home, _FOLDERS)
-    bases = [os.path.join(home, name) for name in folders if name in _RUN_FOLDERS]
+def _find_harness_runs(source: Source, workdir: str) -> list[Evaluation]:
+    """Find the folders of reports that the harness wrote, which are usually `logs/run_evaluation/RUN_ID/MODEL`."""
+    folders = matching(source.stamps, workdir, _FOLDERS)
+    bases = [os.path.join(workdir, name) for name in folders if name in _RUN_FOLDERS]
+    if "logs" in folders:
+        bases.append(os.path.join(workdir, "logs", "run_evaluation"))
     found = []
-    for base in bases + [os.path.join(home, "logs", "run_evaluation")] * ("logs" in folders):
+    for base in bases:
         for run_id in matching(source.stamps, base, FOLDER):
             run = os.path.join(base, run_id)
             # SWE-smith has no folder for the model, and keeps its summary among the instances.
             names = matching(source.stamps, run, rf"report\.json|(?!.*__.*\.[0-9a-f]{{8}}\.){FOLDER}")
             if "report.json" in names:
-                found += [Evaluation(home, "", run_id, f"{run}/report.json"), Evaluation(home, "", run_id, "", run)]
+                found += [
+                    Evaluation(workdir, run_id=run_id, summary=f"{run}/report.json"),
+                    Evaluation(workdir, run_id=run_id, reports=run),
+                ]
             else:
-                found += [Evaluation(home, _model(name), run_id, reports=f"{run}/{name}") for name in names]
-    return found + _moved_runs(source, home)
+                found += [Evaluation(workdir, _model(name), run_id, reports=f"{run}/{name}") for name in names]
+    return found + _moved_runs(source, workdir)
 
 
-def _moved_runs(source: Source, home: str) -> list[Evaluation]:
+def _moved_runs(source: Source, workdir: str) -> list[Evaluation]:
     """Find each RUN_ID/MODEL that was moved out of the harness's logs, to lie beside its MODEL.RUN_ID.json."""
     found = []
-    for summary in _summaries_in(source, home):
+    for summary in _summaries_in(source, workdir):
         stem = summary.removesuffix(".gz").removesuffix(".json")
         for dot in re.finditer(r"\.", stem):
-            name, run_id = stem[: dot.start()], stem[dot.end() :]
-            run = os.path.join(home, run_id)
-            if matching(source.stamps, home, re.escape(run_id)) and matching(source.stamps, run, re.escape(name)):
-                found.append(Evaluation(home, _model(name), run_id, reports=f"{run}/{name}"))
+            name = stem[: dot.start()]
+            run_id = stem[dot.end() :]
+            run = os.path.join(workdir, run_id)
+            if matching(source.stamps, workdir, re.escape(run_id)) and matching(source.stamps, run, re.escape(name)):
+                found.append(Evaluation(workdir, _model(name), run_id, reports=f"{run}/{name}"))
     return found
 
 
@@ -135,91 +151,98 @@ def _model(name: str) -> str:
     return name.replace("__", "/")
 
 
-def _home_above(base: str) -> str:
+def _workdir_above(base: str) -> str:
     folder = os.path.dirname(base)
-    return _home(os.path.dirname(folder) if os.path.basename(folder) == "logs" else folder)
+    return _workdir_for(os.path.dirname(folder) if os.path.basename(folder) == "logs" else folder)
 
 
-def of_reports(source: Source, folder: str) -> Evaluation:
-    """From the folder that holds a folder for each instance."""
+def from_reports_folder(source: Source, folder: str) -> Evaluation:
+    """Return the evaluation whose reports are in this folder, which holds a subfolder for each instance."""
     run, name = os.path.split(folder)
     base, run_id = os.path.split(run)
     if os.path.basename(base) in _RUN_FOLDERS:
-        return Evaluation(_home_above(base), _model(name), run_id, reports=folder)
+        return Evaluation(_workdir_above(base), _model(name), run_id, reports=folder)
     if run_id in _RUN_FOLDERS:
-        return Evaluation(_home_above(run), "", name, reports=folder)
+        return Evaluation(_workdir_above(run), "", name, reports=folder)
     if matching(source.stamps, base, re.escape(f"{name}.{run_id}") + r"\.json(\.gz)?"):
         return Evaluation(base, _model(name), run_id, reports=folder)
-    return Evaluation(_home(run if name in _LOG_FOLDERS else folder), reports=folder)
+    return Evaluation(_workdir_for(run if name in _LOG_FOLDERS else folder), reports=folder)
 
 
-def of_summary(source: Source, path: str, home: str = "") -> Evaluation:
-    """A summary that was renamed or moved is still of the harness's run whose reports it sums up."""
+def from_summary(source: Source, path: str, workdir: str = "") -> Evaluation:
+    """Return the evaluation that a summary file belongs to.
+
+    A summary that was renamed or moved still belongs to the run of the harness whose reports it sums up.
+    """
     folder, name = os.path.split(path)
     stem = name.removesuffix(".gz").removesuffix(".json")
     run = _runs_by_name(source, folder).get(stem)
     if run is None and not _holds_a_run(folder):
         run = _runs_by_name(source, os.path.dirname(folder)).get(stem)
     if run is None:
-        named = _as_named(source, path, home)
-        runs = _runs_by_name(source, named.home)
-        run = runs.get(named.name) or run_summed_up(source, named, runs) or named
-    return Evaluation(_home(run.home), run.model, run.run_id, path)
+        named = _from_summary_name(source, path, workdir)
+        runs = _runs_by_name(source, named.workdir)
+        run = runs.get(named.name) or run_matching_summary(source, named, runs) or named
+    return Evaluation(_workdir_for(run.workdir), run.model, run.run_id, path)
 
 
-def _as_named(source: Source, path: str, home: str) -> Evaluation:
+def _from_summary_name(source: Source, path: str, workdir: str) -> Evaluation:
+    """Work out a summary's evaluation from its name and its folder, without opening it."""
     folder, name = os.path.split(path)
     stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name, flags=re.IGNORECASE)
     if os.path.basename(os.path.dirname(folder)) in _RUN_FOLDERS:
-        return of_reports(source, folder)._replace(summary=path, reports="")
-    # A folder called results may also be where the harness ran, or a run's own.
+        return from_reports_folder(source, folder)._replace(summary=path, reports="")
+    # A folder called `results` may also be where the harness ran, or a run's own folder.
     if os.path.basename(folder) in _SUMMARY_FOLDERS and not matching(source.stamps, folder, f"{_FOLDERS}|trajs"):
         folder = os.path.dirname(folder)
-    home = home if home == os.path.dirname(path) and home != folder else folder
-    if stem in _OF_ITS_FOLDER:
-        return Evaluation(home, summary=path)
+    if workdir != os.path.dirname(path):
+        workdir = folder
+    if stem in _GENERIC_SUMMARY_NAMES:
+        return Evaluation(workdir, summary=path)
     if named := _SB_CLI.fullmatch(stem):
-        return Evaluation(home, "", named[1], path)
+        return Evaluation(workdir, run_id=named[1], summary=path)
     dots = [dot.start() for dot in re.finditer(r"\.", stem)]
-    if len(dots) > 1:  # MODEL.RUN_ID, and either may hold dots
-        run_ids = matching(source.stamps, os.path.join(home, "logs", "run_evaluation"), FOLDER)
+    if not dots:
+        return Evaluation(workdir, run_id=stem, summary=path)
+    if len(dots) > 1:  # The name is MODEL.RUN_ID, and either part may hold dots.
+        run_ids = matching(source.stamps, os.path.join(workdir, "logs", "run_evaluation"), FOLDER)
         logged = [dot for dot in dots if stem[dot + 1 :] in run_ids]
         dots = logged[:1] or [dot.start() for dot in _DOT.finditer(stem)] or dots
-    return (
-        Evaluation(home, _model(stem[: dots[-1]]), stem[dots[-1] + 1 :], path)
-        if dots
-        else Evaluation(home, "", stem, path)
-    )
+    separator = dots[-1]
+    return Evaluation(workdir, _model(stem[:separator]), run_id=stem[separator + 1 :], summary=path)
 
 
 def named_as_its_summary(source: Source, evaluation: Evaluation) -> Evaluation:
-    """Reports that were moved out of the harness's folders are of the one summary beside them that lists them."""
+    """Name reports that were moved out of the harness's folders after the only nearby summary that lists them."""
     if evaluation.run_id or not evaluation.reports:
         return evaluation
-    instances = matching({}, evaluation.reports, FOLDER)[:_SAMPLED]
+    instances = matching({}, evaluation.reports, FOLDER)[:_SAMPLE_SIZE]
     instances = tuple(name for name in instances if re.fullmatch(INSTANCE, name))
-    others = evaluations_in(source, evaluation.home)
+    others = evaluations_in(source, evaluation.workdir)
     with_reports = {other.key for other in others if other.reports and other.run_id}
     listing = {
         other.key: other
         for other in others
-        if other.summary and other.key not in with_reports and _lists(source, other.summary, instances)
+        if other.summary and other.key not in with_reports and _lists_all(source, other.summary, instances)
     }
     if len(listing) != 1:
         return evaluation
     return listing.popitem()[1]._replace(summary="", reports=evaluation.reports)
 
 
-def _lists(source: Source, path: str, instances: tuple[str, ...]) -> bool:
+def _lists_all(source: Source, path: str, instances: tuple[str, ...]) -> bool:
+    """Return whether the summary at this path has a verdict on each of the instances."""
     try:
         summary = summary_at(source, path)
     except Corrupt:
         return False
-    return summary is not None and (bool(summary.unlisted) or all(map(summary.verdicts.__contains__, instances)))
+    if summary is None:
+        return False
+    return summary.unlisted is not None or all(instance in summary.verdicts for instance in instances)
 
 
-def run_summed_up(source: Source, named: Evaluation, runs: dict[str, Evaluation]) -> Evaluation | None:
-    """Return the one of the runs, which are given by name, whose reports have just this summary's verdicts."""
+def run_matching_summary(source: Source, named: Evaluation, runs: dict[str, Evaluation]) -> Evaluation | None:
+    """Return the only run whose reports have exactly this summary's verdicts. `runs` is keyed by name."""
     copy = _COPY.fullmatch(os.path.basename(named.summary))
     original = runs.get(copy[1]) if copy else None
     names_a_run = bool(named.model) and original is None
@@ -231,14 +254,15 @@ def run_summed_up(source: Source, named: Evaluation, runs: dict[str, Evaluation]
         return None
     if summary is None or summary.unlisted:
         return None
-    tested = {instance: verdict.word for instance, verdict in summary.verdicts.items() if verdict.is_tested}
-    if not tested or (names_a_run and (len(tested) < _BEYOND_CHANCE or len(set(tested.values())) < 2)):
+    tested = {instance: verdict.source_status for instance, verdict in summary.verdicts.items() if verdict.is_tested}
+    if not tested or (names_a_run and (len(tested) < _MIN_MATCHING_VERDICTS or len(set(tested.values())) < 2)):
         return None
     # Only the summary itself is read again as the reports arrive. A run has too many trajectories for that.
     stamps = source.stamps if source.path == named.summary else {}
+    candidates = [original] if original else list(runs.values())
     agreeing = [
         run
-        for run in ([original] if original else runs.values())
+        for run in candidates
         if tested.keys() <= set(matching(stamps, run.reports, FOLDER)) <= summary.verdicts.keys()
         and _reports_agree(run, tuple(tested.items()), current_stamp(run.reports))
     ]
@@ -246,11 +270,12 @@ def run_summed_up(source: Source, named: Evaluation, runs: dict[str, Evaluation]
 
 
 @functools.lru_cache(maxsize=1024)
-def _reports_agree(run: Evaluation, tested: tuple[tuple[str, str], ...], edition: int) -> bool:
+def _reports_agree(run: Evaluation, tested: tuple[tuple[str, str], ...], version: int) -> bool:
+    """Return whether no report of the run contradicts the given verdicts. `version` is only a cache key."""
     source = Source(run.reports)
-    for instance, word in tested:
-        with contextlib.suppress(Corrupt):  # it is reported where it is read itself
+    for instance, source_status in tested:
+        with contextlib.suppress(Corrupt):  # The error is reported when that file is read.
             found = look_up(source, run, instance)
-            if found and found.verdict.is_tested and found.verdict.word != word:
+            if found and found.verdict.is_tested and found.verdict.source_status != source_status:
                 return False
     return True

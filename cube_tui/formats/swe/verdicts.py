@@ -1,4 +1,4 @@
-"""What SWE-bench's harness says of an instance: in its own report, in a run's summary, or in its log."""
+"""Parse the verdict that SWE-bench's harness gives an instance in a report, in a run's summary or in a log."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ from cube_tui.formats.io.values import mapping, to_int, to_str
 from cube_tui.model.episode import Status
 from cube_tui.text import literal
 
-_TESTS_NAMED = 3
+_MAX_TESTS_NAMED = 3
 _FAILURES = {"FAIL_TO_PASS": "still failing", "PASS_TO_PASS": "now failing"}
-_MARKS_OF_A_REPORT = ("patch_exists", "patch_successfully_applied", "tests_status", "empty_generation")
+_REPORT_KEYS = ("patch_exists", "patch_successfully_applied", "tests_status", "empty_generation")
 _LOGGED_FAILURE = re.compile(r"Patch Apply Failed|Test timed out after \d+ seconds|Error building image")
 _LOGGED_ERROR = re.compile(r"EvaluationError|BuildImageError|Error in evaluating model")
 
@@ -19,7 +19,7 @@ _LOGGED_ERROR = re.compile(r"EvaluationError|BuildImageError|Error in evaluating
 @dataclass(frozen=True)
 class Verdict:
     status: Status
-    word: str  # the harness's own
+    source_status: str  # This is the harness's own word for the outcome.
     reason: str = ""
     report: dict[str, Any] | None = None
 
@@ -29,54 +29,66 @@ class Verdict:
 
     @property
     def is_tested(self) -> bool:
-        return self.word in ("resolved", "unresolved")
+        """Return whether the verdict comes from running the tests, and not from an error or an empty patch."""
+        return self.source_status in ("resolved", "unresolved")
 
 
 RESOLVED = Verdict(Status.PASSED, "resolved")
 UNRESOLVED = Verdict(Status.FAILED, "unresolved", "the patch did not resolve it")
 EMPTY = Verdict(Status.FAILED, "empty_patch", "the patch is empty")
-# A patch that does not apply is among these, so SWE-bench counts them against the model.
-ERRED = Verdict(Status.FAILED, "error", "the evaluation ended in an error, which counts as unresolved")
+# SWE-bench counts evaluation errors against the model, because they include patches that do not apply.
+EVALUATION_ERROR = Verdict(Status.FAILED, "error", "the evaluation ended in an error, which counts as unresolved")
 PENDING = Verdict(Status.INCOMPLETE, "pending", "its evaluation has not ended")
 CRASHED = Verdict(Status.ERROR, "incomplete", "the agent's run ended in an error, and was not evaluated")
 _UNTESTED = Verdict(Status.UNSCORED, "submitted", "it was submitted, but not evaluated")
 
-# The harness's lists, sb-cli's, SWE-smith's and the leaderboard's. A later one overrules an earlier.
+# The harness, sb-cli, SWE-smith and the leaderboard write these lists of ids. A later list overrules an earlier one.
 _LISTS = {
     "submitted_ids": _UNTESTED,
     "pending_ids": PENDING,
     "generated": UNRESOLVED,
-    **dict.fromkeys(("failed_ids", "no_logs"), ERRED),
+    **dict.fromkeys(("failed_ids", "no_logs"), EVALUATION_ERROR),
     **dict.fromkeys(("unresolved_ids", "ids_unresolved"), UNRESOLVED),
-    **dict.fromkeys(("error_ids", "no_apply", "install_fail", "reset_failed", "test_errored", "test_timeout"), ERRED),
+    **dict.fromkeys(
+        ("error_ids", "no_apply", "install_fail", "reset_failed", "test_errored", "test_timeout"), EVALUATION_ERROR
+    ),
     **dict.fromkeys(("empty_patch_ids", "no_generation"), EMPTY),
 }
 _RESOLVED_LISTS = ("resolved_ids", "ids_resolved", "resolved")
-_DENIALS = ("unresolved_ids", "ids_unresolved", "empty_patch_ids")
+_NOT_RESOLVED_LISTS = ("unresolved_ids", "ids_unresolved", "empty_patch_ids")
 
 
 @dataclass
-class Summary:
+class RunSummary:
+    """A summary holds the verdicts of a whole run, and the totals that its file declares."""
+
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-    unlisted: Verdict | None = None  # where it does not name the unresolved, and so cannot be counted alone
-    resolved: int | None = None  # these three are its own figures
+    # If the file does not name the unresolved instances, this is their verdict, and it cannot be counted alone.
+    unlisted: Verdict | None = None
+    # The file itself declares these three counts.
+    resolved: int | None = None
     submitted: int | None = None
     data_set: int | None = None
     costs: dict[str, Any] = field(default_factory=dict)
     is_pending: bool = False
-    not_chosen: int = 0  # predictions for instances that the harness was not asked to evaluate
+    not_chosen: int = 0  # This many predictions are for instances that the harness was not asked to evaluate.
 
     @property
     def planned(self) -> int | None:
-        return None if self.unlisted else self.submitted or len(self.verdicts)
+        if self.unlisted:
+            return None
+        return self.submitted or len(self.verdicts)
 
 
 def is_report(value: Any) -> bool:
-    return isinstance(value, dict) and "resolved" in value and any(key in value for key in _MARKS_OF_A_REPORT)
+    return isinstance(value, dict) and "resolved" in value and any(key in value for key in _REPORT_KEYS)
 
 
 def is_summary(root: dict[str, Any]) -> bool:
-    """Other things are resolved too, such as tickets, so one such list is not enough."""
+    """Return whether an object is a run's summary.
+
+    Other things, such as tickets, are resolved too, so a list of resolved ids is not enough.
+    """
     return (
         ("resolved_ids" in root and any(key in root for key in ("submitted_ids", "resolved_instances", "error_ids")))
         or ("submitted_instances" in root and "total_instances" in root)
@@ -86,7 +98,7 @@ def is_summary(root: dict[str, Any]) -> bool:
 
 
 def is_by_instance(root: dict[str, Any]) -> bool:
-    """Reports under their instances' ids, or the leaderboard's `per_instance_details.json`."""
+    """Return whether an object has reports by instance id, or is the leaderboard's `per_instance_details.json`."""
     first = next(iter(root.values()), None)
     return is_report(first) or {"resolved", "cost", "api_calls"} <= mapping(first).keys()
 
@@ -98,9 +110,9 @@ def verdict_in(report: Any) -> Verdict:
     if resolved:
         return Verdict(Status.PASSED, "resolved", report=report)
     if report.get("patch_is_None") or report.get("patch_exists") is False or report.get("empty_generation"):
-        return Verdict(Status.FAILED, EMPTY.word, EMPTY.reason, report)
+        return Verdict(Status.FAILED, EMPTY.source_status, EMPTY.reason, report)
     if report.get("error_eval"):
-        return Verdict(Status.FAILED, ERRED.word, ERRED.reason, report)
+        return Verdict(Status.FAILED, EVALUATION_ERROR.source_status, EVALUATION_ERROR.reason, report)
     return Verdict(Status.FAILED, "unresolved", _failing_tests(report) or _why_untested(report), report)
 
 
@@ -113,8 +125,8 @@ def _failing_tests(report: dict[str, Any]) -> str:
     parts = []
     for group, words in _FAILURES.items():
         if names := tests_in(report, group, "failure"):
-            more = f" and {len(names) - _TESTS_NAMED} more" if names[_TESTS_NAMED:] else ""
-            parts.append(f"{words}: {', '.join(names[:_TESTS_NAMED])}{more}")
+            more = f" and {len(names) - _MAX_TESTS_NAMED} more" if len(names) > _MAX_TESTS_NAMED else ""
+            parts.append(f"{words}: {', '.join(names[:_MAX_TESTS_NAMED])}{more}")
     return "; ".join(parts)
 
 
@@ -128,27 +140,29 @@ def _why_untested(report: dict[str, Any]) -> str:
 
 
 def verdict_in_log(text: str) -> Verdict:
-    """For an instance that has a log and no report."""
+    """Return the verdict on an instance that has a log and no report."""
     if failure := _LOGGED_FAILURE.search(text):
-        return Verdict(Status.FAILED, ERRED.word, f"the evaluation ended in an error: {failure[0]}")
-    return ERRED if _LOGGED_ERROR.search(text) else PENDING
+        return Verdict(Status.FAILED, EVALUATION_ERROR.source_status, f"the evaluation ended in an error: {failure[0]}")
+    return EVALUATION_ERROR if _LOGGED_ERROR.search(text) else PENDING
 
 
-def summary_in(root: dict[str, Any]) -> Summary:
+def summary_in(root: dict[str, Any]) -> RunSummary:
     if not is_summary(root):
         costs = {instance: mapping(report).get("cost") for instance, report in root.items()}
-        return Summary({instance: _named_verdict(instance, report) for instance, report in root.items()}, costs=costs)
+        return RunSummary(
+            {instance: _named_verdict(instance, report) for instance, report in root.items()}, costs=costs
+        )
     resolved_list = next((key for key in _RESOLVED_LISTS if key in root), _RESOLVED_LISTS[0])
     if resolved_list not in root:
         raise Corrupt("resolved_ids is missing, so it does not say which instances were resolved")
-    summary = Summary({instance: verdict for key, verdict in _LISTS.items() for instance in _ids(root, key)})
+    summary = RunSummary({instance: verdict for key, verdict in _LISTS.items() for instance in _ids(root, key)})
     resolved = _ids(root, resolved_list)
-    for key in _DENIALS:
+    for key in _NOT_RESOLVED_LISTS:
         if both := set(resolved).intersection(_ids(root, key)):
             raise Corrupt(f"{min(both)} is in both {resolved_list} and {key}")
     for instance, cause in mapping(root, "failure_reasons").items():
         if verdict := summary.verdicts.get(instance):
-            summary.verdicts[instance] = Verdict(verdict.status, verdict.word, f"{verdict.reason} ({cause})")
+            summary.verdicts[instance] = Verdict(verdict.status, verdict.source_status, f"{verdict.reason} ({cause})")
     summary.verdicts |= dict.fromkeys(resolved, RESOLVED)
     if not any(key in root for key in ("submitted_ids", "unresolved_ids", "ids_unresolved", "generated")):
         summary.unlisted = UNRESOLVED
@@ -157,11 +171,11 @@ def summary_in(root: dict[str, Any]) -> Summary:
     summary.is_pending = PENDING in summary.verdicts.values()
     summary.data_set = to_int(root.get("total_instances"))
     if "pending_ids" not in root and "incomplete_ids" in root:
-        _sort_out_untested(summary, set(_ids(root, "incomplete_ids")))
+        _classify_untested(summary, set(_ids(root, "incomplete_ids")))
     return summary
 
 
-def _sort_out_untested(summary: Summary, incomplete: set[str]) -> None:
+def _classify_untested(summary: RunSummary, incomplete: set[str]) -> None:
     """Settle what became of the instances that are submitted and have no outcome.
 
     OpenHands' benchmarks call a crash incomplete. SWE-bench lists every prediction as submitted, also those outside
@@ -172,10 +186,12 @@ def _sort_out_untested(summary: Summary, incomplete: set[str]) -> None:
     outside = untested - incomplete
     if outside and len((summary.verdicts.keys() - outside) | incomplete) == summary.data_set:
         summary.verdicts = {name: verdict for name, verdict in summary.verdicts.items() if name not in outside}
-        summary.submitted, summary.not_chosen = len(summary.verdicts), len(outside)
+        summary.submitted = len(summary.verdicts)
+        summary.not_chosen = len(outside)
 
 
 def _named_verdict(instance: str, report: Any) -> Verdict:
+    """Return a report's verdict, naming the instance in any error."""
     try:
         return verdict_in(report)
     except Corrupt as error:

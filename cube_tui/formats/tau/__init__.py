@@ -1,1 +1,1 @@
-"""tau-bench and tau2-bench."""
+"""This package reads the results of tau-bench and tau2-bench."""

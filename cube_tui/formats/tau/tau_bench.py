@@ -1,4 +1,4 @@
-"""tau-bench: an array of conversations, each with its reward and the actions that were expected."""
+"""Read tau-bench's results: an array of conversations, each with its reward and the actions that were expected."""
 
 import os
 import re
@@ -28,12 +28,14 @@ _RUN_NAME = re.compile(
 _PUBLISHED_NAME = re.compile(r"(?P<model>[a-z]+-.*\d.*)-(?:airline|retail)\.json")
 _DOMAIN_IN_NAME = re.compile("airline|retail")
 _POLICY = re.compile(r"\s*# (\w+) agent policy", re.IGNORECASE)
-_REPLY = "respond"  # the action that speaks to the user
+_REPLY = "respond"  # This action speaks to the user.
 _TOOL_OUTPUT = "API output: "
-_items = msgspec.json.Decoder(list[Raw]).decode
+_split_array = msgspec.json.Decoder(list[Raw]).decode
 
 
-class _Run(NamedTuple):
+class _TauContext(NamedTuple):
+    """This holds what the conversations of one file share."""
+
     domain: str
     model: str
     agent: str
@@ -47,22 +49,28 @@ class TauReader(RecordReader):
     def claims(self, path: str, shape: Shape) -> bool:
         return shape.has("task_id", "reward", "traj")
 
-    def read_context(self, source: Source) -> _Run:
-        """Only the file's name tells the model, and only the agent's policy the domain."""
-        name, shape = os.path.basename(source.path), shape_of(source)
+    def read_context(self, source: Source) -> _TauContext:
+        """Take the model from the file's name and the domain from the agent's policy, as nothing else has them."""
+        name = os.path.basename(source.path)
+        shape = shape_of(source)
         named = _RUN_NAME.search(name) or _PUBLISHED_NAME.match(name)
         settings = named.groupdict() if named else {}
-        model, agent = settings.pop("model", ""), settings.pop("agent", "")
+        model = settings.pop("model", "")
+        agent = settings.pop("agent", "")
         source.runs.append(RunRecord(path=source.path, settings=settings))
-        domains = [*map(_domain, shape.records if shape else ()), *_DOMAIN_IN_NAME.findall(name), self.name]
-        return _Run(next(filter(None, domains)), model, agent)
+        first_results = shape.records if shape else []
+        domains = [*map(_domain, first_results), *_DOMAIN_IN_NAME.findall(name), self.name]
+        return _TauContext(next(filter(None, domains)), model, agent)
 
-    def episode(self, record: Record, source: Source, context: _Run) -> Episode:
+    def episode(self, record: Record, source: Source, context: _TauContext) -> Episode:
         result = record.value
-        if not (name := task_id(result.get("task_id"))):
+        name = task_id(result.get("task_id"))
+        if not name:
             raise Corrupt("task_id is missing")
-        info, reward = mapping(result, "info"), reward_from(result.get("reward"), "reward")
-        task, trial = mapping(info, "task"), to_int(result.get("trial"))
+        info = mapping(result, "info")
+        reward = reward_from(result.get("reward"), "reward")
+        task = mapping(info, "task")
+        trial = to_int(result.get("trial"))
         episode = Episode(
             "",
             status_by_reward(reward),
@@ -80,37 +88,42 @@ class TauReader(RecordReader):
             episode.identity = f"{source.path}\x1f{episode.scenario}\x1f{name}\x1f{trial}"
         if isinstance(task.get("actions"), list):
             actions = [action for action in mappings(task["actions"]) if action.get("name") != _REPLY]
-            episode.truth = expected_calls(map(_expected, actions))
-        if not isinstance(messages := result.get("traj"), (list, Raw)):
+            episode.truth = expected_calls(map(_expected_call, actions))
+        messages = result.get("traj")
+        if not isinstance(messages, (list, Raw)):
             raise Corrupt("traj must be a list")
-        messages = _with_written_calls(messages) if isinstance(messages, list) else messages
-        if info.get("error") is not None:  # the benchmark counts it, with its reward of 0
+        if isinstance(messages, list):
+            messages = _with_written_calls(messages)
+        if info.get("error") is not None:  # The benchmark still counts the episode, with its reward of 0.
             episode.error = Failure("", to_str(info["error"]) or "it raised", to_str(info.get("traceback")))
             episode.labels["exception"] = "yes"
-            episode.calls_gap = (
-                "" if parse_if_raw(messages) else "tau-bench keeps no messages of an episode that raised"
-            )
-        elif episode.status is Status.FAILED and info.get("reward_info", ...) is None:
+            if not parse_if_raw(messages):
+                episode.calls_gap = "tau-bench keeps no messages of an episode that raised"
+        elif episode.status is Status.FAILED and "reward_info" in info and info["reward_info"] is None:
             episode.reason = "the conversation did not end within the limit of steps"
         if source.full:
             _add_steps(episode, parse_if_raw(messages), info)
         else:
-            episode.steps_loaded, episode.call_count = False, None if episode.calls_gap else count_calls_in(messages)
+            episode.steps_loaded = False
+            episode.call_count = None if episode.calls_gap else count_calls_in(messages)
         return episode
 
 
 def _domain(result: dict[str, Any]) -> str:
+    """Return the domain that the heading of the agent's policy names, or an empty string."""
     messages = result.get("traj")
     if isinstance(messages, Raw):
-        messages = [parse_if_raw(first) for first in _items(messages)[:1]]
+        messages = [parse_if_raw(first) for first in _split_array(messages)[:1]]
     policy = mapping(messages[0]).get("content") if isinstance(messages, list) and messages else None
     found = _POLICY.match(policy) if isinstance(policy, str) else None
     return found[1].lower() if found else ""
 
 
-def _expected(action: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    tool, arguments = to_str(action.get("name")), mapping(action, "kwargs") or mapping(action, "arguments")
-    return tool, {} if tool == "transfer_to_human_agents" else arguments  # its summary is free text
+def _expected_call(action: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    tool = to_str(action.get("name"))
+    if tool == "transfer_to_human_agents":  # Its summary is free text, and so cannot be compared.
+        return tool, {}
+    return tool, mapping(action, "kwargs") or mapping(action, "arguments")
 
 
 def _checks(outcome: dict[str, Any]) -> list[Check]:
@@ -134,16 +147,19 @@ def _add_steps(episode: Episode, messages: list[Any], info: dict[str, Any]) -> N
 
 
 def _with_written_calls(messages: list[Any]) -> list[Any]:
-    """The `act` and `react` agents write a call as text, and get its result as a user's message."""
+    """Return the messages with the calls that were written as text turned into tool calls.
+
+    The `act` and `react` agents write a call as text, and get its result as a user's message.
+    """
     messages = list(messages)
-    for place, message in enumerate(messages[1:], 1):
+    for index, message in enumerate(messages[1:], 1):
         content = message.get("content") if isinstance(message, dict) and message.get("role") == "user" else None
         if isinstance(content, str) and content.startswith(_TOOL_OUTPUT):
-            reply = mapping(messages[place - 1])
+            reply = mapping(messages[index - 1])
             try:
                 action = parse_json(to_str(reply.get("content")).rpartition("Action:")[2].encode(errors="replace"))
             except Corrupt:
-                continue  # the benchmark took it for words to the user
-            messages[place - 1] = {**reply, "tool_calls": [action]}
-            messages[place] = {"role": "tool", "content": content.removeprefix(_TOOL_OUTPUT)}
+                continue  # The benchmark treated this reply as words to the user.
+            messages[index - 1] = {**reply, "tool_calls": [action]}
+            messages[index] = {"role": "tool", "content": content.removeprefix(_TOOL_OUTPUT)}
     return messages

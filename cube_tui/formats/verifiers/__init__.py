@@ -1,1 +1,1 @@
-"""verifiers, which wrote `results.jsonl` up to 0.3 and has written `traces.jsonl` since 0.2."""
+"""This package reads verifiers' rollouts: `results.jsonl` up to version 0.3, and `traces.jsonl` since 0.2."""

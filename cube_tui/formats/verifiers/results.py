@@ -1,4 +1,4 @@
-"""`results.jsonl`: a rollout a line, with `metadata.json` beside it."""
+"""Read `results.jsonl`, which has a rollout on each line, and the `metadata.json` beside it."""
 
 import os
 import re
@@ -24,21 +24,25 @@ from cube_tui.formats.io.values import (
     unix_time,
 )
 from cube_tui.formats.record_reader import RecordReader
-from cube_tui.formats.verifiers.rollouts import digest, disown, numbers, short_fields, variant_of
+from cube_tui.formats.verifiers.rollouts import numeric_fields, reassign_replies, short_fields, short_hash, variant_of
 from cube_tui.model.episode import Episode, Failure, Step, finite, status_by_reward
 from cube_tui.model.run import RunRecord
 
-_NO_METRICS = frozenset({"example_id", "id", "task", "answer", "reward", "generation_ms", "scoring_ms", "total_ms"})
+_NON_METRIC_KEYS = frozenset(
+    {"example_id", "id", "task", "answer", "reward", "generation_ms", "scoring_ms", "total_ms"}
+)
 _SETTINGS = ("env_args", "sampling_args", "num_examples", "rollouts_per_example", "pass_threshold", "version_info")
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
-class _Run(NamedTuple):
+class _ResultsContext(NamedTuple):
+    """This holds what the rollouts of one file share."""
+
     environment: str
     model: str
     variant: str
-    no_metrics: frozenset[str]
-    problems: dict[str, int] | None  # by their digests, where the ids do not tell them apart
+    non_metric_keys: frozenset[str]
+    problems: dict[str, int] | None  # If the ids do not tell the problems apart, this numbers them by their hashes.
 
 
 class ResultsReader(RecordReader):
@@ -47,44 +51,48 @@ class ResultsReader(RecordReader):
     message_paths = ("prompt", "completion", "trajectory", "tool_defs")
 
     def claims(self, path: str, shape: Shape) -> bool:
-        # A training set may have the first three too.
-        telling = (["example_id"], ["total_ms"], ["stop_condition"], ["task", "id"], ["task", "answer"])
-        return any(shape.has("prompt", "completion", "reward", *keys) for keys in telling)
+        # A training set may also have a prompt, a completion and a reward, so one of these is needed too.
+        distinctive = (["example_id"], ["total_ms"], ["stop_condition"], ["task", "id"], ["task", "answer"])
+        return any(shape.has("prompt", "completion", "reward", *keys) for keys in distinctive)
 
-    def read_context(self, source: Source) -> _Run:
-        about = _metadata(source)
+    def read_context(self, source: Source) -> _ResultsContext:
+        metadata = _metadata(source)
         named = os.path.basename(os.path.dirname(os.path.dirname(source.path))).split("--", 1)
         environment, model = named if len(named) == 2 else ("", "")
-        environment = to_str(about.get("env_id") or about.get("env")) or environment
-        examples, rollouts = (max(0, to_int(about.get(key)) or 0) for key in ("num_examples", "rollouts_per_example"))
+        environment = to_str(metadata.get("env_id") or metadata.get("env")) or environment
+        examples, rollouts = (
+            max(0, to_int(metadata.get(key)) or 0) for key in ("num_examples", "rollouts_per_example")
+        )
         source.runs.append(
             RunRecord(
                 path=source.path,
-                name=environment,  # its folder is named by a random id
-                settings=shown_settings({key: about.get(key) for key in _SETTINGS}),
+                name=environment,  # The name of the run's folder is only a random id.
+                settings=shown_settings({key: metadata.get(key) for key in _SETTINGS}),
                 planned=examples * rollouts or None,
-                reported=finite(about.get("avg_reward")),
+                reported=finite(metadata.get("avg_reward")),
                 reported_as="avg_reward",
             )
         )
-        columns = about.get("state_columns")
-        return _Run(
+        columns = metadata.get("state_columns")
+        state_columns = map(to_str, columns) if isinstance(columns, list) else ()
+        return _ResultsContext(
             environment=environment or self.name,
-            model=to_str(about.get("model")) or model.replace("--", "/"),
-            variant=variant_of(mapping(about, "env_args")),
-            no_metrics=_NO_METRICS.union(map(to_str, columns) if isinstance(columns, list) else ()),
-            problems=_problems(source),
+            model=to_str(metadata.get("model")) or model.replace("--", "/"),
+            variant=variant_of(mapping(metadata, "env_args")),
+            non_metric_keys=_NON_METRIC_KEYS.union(state_columns),
+            problems=_problem_numbers(source),
         )
 
-    def episode(self, record: Record, source: Source, context: _Run) -> Episode:
+    def episode(self, record: Record, source: Source, context: _ResultsContext) -> Episode:
         rollout = record.value
         if "completion" not in rollout:
             raise Corrupt("completion is missing")
-        reward, timing = round_to_full_reward(reward_from(rollout.get("reward"), "reward")), mapping(rollout, "timing")
+        reward = round_to_full_reward(reward_from(rollout.get("reward"), "reward"))
+        timing = mapping(rollout, "timing")
         metrics = mapping(rollout, "metrics") or {
             key: value
             for key, value in rollout.items()
-            if type(value) in (int, float) and key not in context.no_metrics
+            if type(value) in (int, float) and key not in context.non_metric_keys
         }
         milliseconds = finite(timing.get("total_ms", rollout.get("total_ms")))
         episode = Episode(
@@ -99,30 +107,30 @@ class ResultsReader(RecordReader):
             seconds=finite(timing.get("total")) if milliseconds is None else milliseconds / 1000,
             tokens=tokens_in(rollout.get("token_usage")),
             ended_at=finite(mapping(timing, "scoring").get("end")) or None,
-            metrics=numbers(metrics),
+            metrics=numeric_fields(metrics),
             metadata=short_fields(mapping(rollout, "info")),
         )
         if rollout.get("task") not in (None, "default"):
             episode.metadata |= short_fields({"task": rollout["task"]})
-        if milliseconds is not None and (start := unix_time(timing.get("start_time"))):
+        start = None if milliseconds is None else unix_time(timing.get("start_time"))
+        if start:
             episode.ended_at = sum_known(start, episode.seconds)
         if rollout.get("is_truncated") is True:
             episode.labels["truncated"] = "yes"
-        if rollout.get("error"):  # verifiers still scores it, and counts it
-            episode.error, episode.labels["exception"] = _failure(rollout["error"]), "yes"
+        if rollout.get("error"):  # verifiers still scores the rollout, and counts it.
+            episode.error = _failure(rollout["error"])
+            episode.labels["exception"] = "yes"
         if source.full:
             _add_steps(episode, rollout)
         else:
-            episode.steps_loaded, episode.call_count = (
-                False,
-                count_calls_in(_messages(rollout["completion"], "assistant")),
-            )
+            episode.steps_loaded = False
+            episode.call_count = count_calls_in(_messages(rollout["completion"], "assistant"))
         return episode
 
 
 def _metadata(source: Source) -> dict[str, Any]:
     folder, name = os.path.split(source.path)
-    if not name.startswith("results."):  # it describes that file, and no other
+    if not name.startswith("results."):  # The metadata describes only the file with this name.
         return {}
     for path in (os.path.join(folder, "metadata.json"), os.path.join(folder, "metadata.json.gz")):
         if source.stat(path):
@@ -134,42 +142,50 @@ def _metadata(source: Source) -> dict[str, Any]:
     return {}
 
 
-def _problem(rollout: dict[str, Any]) -> str:
-    return digest([parse_if_raw(rollout.get(key)) for key in ("prompt", "answer", "info")])
+def _problem_hash(rollout: dict[str, Any]) -> str:
+    return short_hash([parse_if_raw(rollout.get(key)) for key in ("prompt", "answer", "info")])
 
 
-def _problems(source: Source) -> dict[str, int] | None:
-    """Up to 0.1.5 the whole set was run again for each repeat, while `id` counted as if repeats were neighbours."""
+def _problem_numbers(source: Source) -> dict[str, int] | None:
+    """Number the problems by their hashes, or return None if the rollouts' ids can be trusted.
+
+    Up to version 0.1.5 the whole set was run again for each repeat, but `id` counted as if repeats were neighbours.
+    """
     shape = shape_of(source)
     first = shape.records[:2] if shape else []
     if len(first) < 2 or "example_id" in first[0] or first[0].get("id") != first[1].get("id"):
         return None
-    if "id" in first[0] and _problem(first[0]) == _problem(first[1]):
+    if "id" in first[0] and _problem_hash(first[0]) == _problem_hash(first[1]):
         return None
     problems: dict[str, int] = {}
-    for record in records(Source(source.path)):  # a source of its own, so that no fault is reported twice
-        if (problem := _problem(mapping(record.value))) in problems:
+    for record in records(Source(source.path)):  # A separate source keeps errors from being reported twice.
+        problem = _problem_hash(mapping(record.value))
+        if problem in problems:
             break
         problems[problem] = len(problems)
     return problems
 
 
 def _task(rollout: dict[str, Any], problems: dict[str, int] | None) -> str:
-    if problems is None and (given := task_id(rollout.get("example_id", rollout.get("id")))):
-        return given
-    problem = _problem(rollout)
-    return str((problems or {}).get(problem, problem))
+    """Return a rollout's task: its own id if that can be trusted, or else its problem's number or hash."""
+    if problems is None:
+        return task_id(rollout.get("example_id", rollout.get("id"))) or _problem_hash(rollout)
+    problem = _problem_hash(rollout)
+    return str(problems.get(problem, problem))
 
 
 def _add_steps(episode: Episode, rollout: dict[str, Any]) -> None:
     chat = Chat(episode.steps)
     add_messages(chat, _messages(rollout.get("prompt"), "user"))
-    disown(episode.steps, "user")
-    chat.answer, told = "", len(episode.steps)
+    reassign_replies(episode.steps, "user")
+    chat.answer = ""
+    first_new = len(episode.steps)
     completion = with_written_calls(_messages(rollout["completion"], "assistant"))
     add_messages(chat, completion)
-    episode.answer, episode.calls_gap = chat.answer, calls_gap_in(completion)
-    replies = {step.turn: step for step in reversed(episode.steps[told:]) if step.role == "agent"}
+    episode.answer = chat.answer
+    episode.calls_gap = calls_gap_in(completion)
+    # Going backwards leaves the first step of each of the agent's turns.
+    replies = {step.turn: step for step in reversed(episode.steps[first_new:]) if step.role == "agent"}
     spans = mapping(rollout, "timing", "model").get("spans")
     if isinstance(spans, list) and len(spans) == len(replies):
         for step, span in zip(reversed(replies.values()), spans, strict=True):
@@ -181,8 +197,10 @@ def _add_steps(episode: Episode, rollout: dict[str, Any]) -> None:
 
 
 def _messages(value: Any, role: str) -> Any:
-    """A model that only completes text has a string in their place."""
-    return [{"role": role, "content": value}] if isinstance(value, str) else [] if value is None else value
+    """Return the messages of a prompt or a completion. A model that only completes text has a string instead."""
+    if isinstance(value, str):
+        return [{"role": role, "content": value}]
+    return [] if value is None else value
 
 
 def _failure(error: Any) -> Failure:
