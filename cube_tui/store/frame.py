@@ -253,12 +253,19 @@ class Frame:
     def in_state(self, *states: str) -> Mask:
         """Return the incomplete episodes that are in any of these states: queued, running, paused or stale."""
         found = self.has_status(Status.INCOMPLETE)
-        for segment, span in self.spans() if found.any() else []:
-            if found[span].any():
-                activities = segment.texts(ACTIVITY)
-                if_recent = activities.where(lambda activity: unfinished_state(activity, True) in states)
-                if_quiet = activities.where(lambda activity: unfinished_state(activity, False) in states)
-                found[span] &= np.where(is_recent(segment.rows.floats("updated"), self.now), if_recent, if_quiet)
+        for segment, span in self.spans():
+            if not found[span].any():
+                continue
+            activities = segment.texts(ACTIVITY)
+            if_recent = [unfinished_state(activity, True) in states for activity in activities.values()]
+            if_quiet = [unfinished_state(activity, False) in states for activity in activities.values()]
+            if not any(if_recent + if_quiet):  # This spares unpacking the times.
+                found[span] = False
+                continue
+            rows = np.flatnonzero(found[span])
+            codes = activities.codes[rows]
+            recent = is_recent(segment.rows.floats("updated")[rows], self.now)
+            found[rows + span.start] = np.where(recent, np.take(if_recent, codes), np.take(if_quiet, codes))
         return found
 
     @cached_property
