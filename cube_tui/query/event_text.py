@@ -61,8 +61,10 @@ def end_event(run: RunProgress, suite: SuiteRun | None, when: float) -> Event:
         event.text = f"interrupted with {_progress_text(run)}, {passed:,} passed"
     else:
         event.text = _one_line(f"ended: {', '.join(_outcomes(run, suite))}")
-        if run.count(*FAILING) or (suite and suite.exit_code and not suite.lacks_only_verdicts):
+        if suite and (run.count(*FAILING) or (suite.exit_code and not suite.lacks_only_verdicts)):
             event.status = Status.FAILED
+        elif run.count(*ERRORS):  # Wrong answers alone are no trouble with a recorded run.
+            event.status = Status.ERROR
         elif 0 < passed == run.done and not run.plan.partial:
             event.status = Status.PASSED
     if suite and suite.start_error:
