@@ -2,7 +2,6 @@
 
 import math
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -17,11 +16,14 @@ _LEADING_NUMBER = re.compile(r"[ $±<>]*([-+]?\d*\.?\d+)")
 _GAP = "  "
 
 
-class Drawing(ABC):
-    """A drawing is a cell that is a picture, such as a bar, and fills whatever width its column has."""
+class Drawing:
+    """A drawing is a cell that is a picture, such as a bar, and fills whatever width its column has.
 
-    @abstractmethod
-    def spans(self, width: int) -> list[Span]: ...
+    It is no `ABC`, since every cell of a table is tested against it, and `isinstance` is slow for those.
+    """
+
+    def spans(self, width: int) -> list[Span]:
+        raise NotImplementedError
 
 
 Cell = str | Span | list[Span] | Drawing
@@ -54,11 +56,12 @@ class Column(Generic[Item]):
     def span(self, item: Item) -> Span:
         """Return the item's cell as one span, at its full length."""
         cell = self.cell(item)
-        if isinstance(cell, Drawing):
-            cell = cell.spans(self.width)
-        if isinstance(cell, list):
-            return "".join(text for text, _ in cell), ""
-        return (cell, "") if isinstance(cell, str) else cell
+        if isinstance(cell, tuple):
+            return cell
+        if isinstance(cell, str):
+            return cell, ""
+        spans = cell.spans(self.width) if isinstance(cell, Drawing) else cell
+        return "".join([text for text, _ in spans]), ""
 
     def fitted(self, item: Item) -> list[Span]:
         """Return the item's cell, padded or cut to the column's width."""
@@ -74,7 +77,8 @@ class Column(Generic[Item]):
         return [*marks, (fit(text, self.width - width_of(marks), keep_end=True), role)]
 
     def content_width(self, items: Iterable[Item]) -> int:
-        return max((cells(clean(self.span(item)[0])) for item in items), default=0)
+        distinct_texts = {self.span(item)[0] for item in items}
+        return max((cells(clean(text)) for text in distinct_texts), default=0)
 
     def widened_for(self, items: Iterable[Item]) -> "Column[Item]":
         """Return this column wide enough for every item. Numbers must never be cut."""

@@ -34,6 +34,9 @@ class Contents:
     present: set[str] = field(default_factory=set)
     widths: dict[str, int] = field(default_factory=dict)
 
+    def _widen(self, name: str, texts: set[str]) -> None:
+        self.widths[name] = max([self.widths.get(name, 0), *(cells(text[:80]) for text in texts)])
+
     def take(self, rows: Sequence[Row]) -> None:
         """Note which columns these rows fill, and how wide their cells are."""
         ended = [row for row in rows if row.status is not Status.INCOMPLETE] or rows
@@ -43,14 +46,12 @@ class Contents:
             self.present.add("steps")
         for row in rows:
             self.present.update(_filled_by(row, has_steps))
-            for name, text in (
-                ("name", episode_name(row)),
-                ("id", short_name(row, with_scenario=False)),
-                ("score", score_text(row.score) + "?"),  # A stale score has this mark.
-                ("change", change_text(row.change)),
-                *((column.sort, column.span(row)[0]) for column in _MEASURED),
-            ):
-                self.widths[name] = max(self.widths.get(name, 0), cells(text[:80]))
+        self._widen("name", {episode_name(row) for row in rows})
+        self._widen("id", {short_name(row, with_scenario=False) for row in rows})
+        self._widen("score", {score_text(row.score) + "?" for row in rows})  # A stale score has this mark.
+        self._widen("change", {change_text(row.change) for row in rows})
+        for column in _MEASURED:
+            self._widen(column.sort, {column.span(row)[0] for row in rows})
 
 
 @dataclass(frozen=True)
