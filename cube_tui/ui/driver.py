@@ -50,7 +50,8 @@ class _Input:
         data = _OLD_MOUSE_REPORT.sub(_as_sgr, self._unfinished_report + data)
         self._unfinished_report = b""
         if part := _PART_OF_A_REPORT.search(data):
-            data, self._unfinished_report = data[: part.start()], part[0]
+            self._unfinished_report = part[0]
+            data = data[: part.start()]
         for character in self._decode(data):
             try:
                 yield from self._parser.feed(character)

@@ -48,7 +48,7 @@ EVERYWHERE = {
     "compare": ActionSpec("3", "Compare runs"),
     "totals": ActionSpec("4", "Show totals"),
     "find": ActionSpec("F", "Search every transcript"),
-    "newest_failure": ActionSpec("N", "Open the newest failure", "a failure that arrived while you watched"),
+    "newest_failure": ActionSpec("N", "Open the newest failure", "a recent failure in the activity"),
     "mark_seen": ActionSpec("", "Mark all failures seen", "a failure that you have not seen"),
     "add_folder": ActionSpec("", "Watch a folder"),
     "add_host": ActionSpec("@", "Watch a host over ssh"),

@@ -40,7 +40,8 @@ class ScreenDiff:
 
     def forget(self) -> None:
         """Forget the cells, because the terminal no longer shows what was sent."""
-        self._letters, self._styles = {}, {}
+        self._letters.clear()
+        self._styles.clear()
 
     def shorten(self, data: str) -> str:
         """Return the part of a paint that is new. Anything but a paint that starts at a known place passes as it is."""

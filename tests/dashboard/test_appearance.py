@@ -46,6 +46,17 @@ def in_colour(app):
     return "\n".join([text, "", *inks, ""])
 
 
+def test_a_scorecard_that_only_repeats_the_reward_and_the_trend_of_a_short_run_are_hidden(dashboard, two_runs):
+    with dashboard("watch", two_runs, size=(160, 45)) as app:
+        app.sees("Why it fails", "2 passed")
+        assert "pass rate" not in app.text
+        app.press("2", "enter")
+        app.sees("[Conversation]", "Raw")
+        assert "─ ScoreCard" not in app.text
+        app.press("s")
+        app.sees("─ ScoreCard", "The recorded reward.")
+
+
 @pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
 def test_snapshots(dashboard, size):
     troubled = ["look", "spare=1", "relief=0", "!pump=0", "inlet=0", "horn=1", "lamp=1", "fly"]

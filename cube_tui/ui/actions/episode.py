@@ -14,7 +14,7 @@ from cube_tui.ui.actions import files
 from cube_tui.ui.actions.context import ActionContext, ViewAction, is_episode
 from cube_tui.ui.dialogs.choice import Choice
 from cube_tui.ui.navigation import ShowDiff
-from cube_tui.ui.state.episode_loader import LoadedEpisode, load_episode
+from cube_tui.ui.state.episode_loader import EpisodeDetails, load_episode
 from cube_tui.ui.state.listing import Listing
 
 
@@ -82,8 +82,8 @@ class EpisodeActions:
         else:
             context.session.ask_before_more_keys(BestPass(row.key), arrived)
 
-    def _with_steps(self, then: Callable[[LoadedEpisode], None]) -> None:
-        def arrived(result: LoadedEpisode | str) -> None:
+    def _with_steps(self, then: Callable[[EpisodeDetails], None]) -> None:
+        def arrived(result: EpisodeDetails | str) -> None:
             if isinstance(result, str):
                 self.context.say(result, "error")
             else:
@@ -96,14 +96,14 @@ class EpisodeActions:
         else:
             session.background(partial(load_episode, session.client, self.row), arrived, before_more_keys=True)
 
-    def _command(self, loaded: LoadedEpisode) -> str:
+    def _command(self, loaded: EpisodeDetails) -> str:
         from cube_tui.export.bug_report import reproduce_command
 
         session = self.context.session
         suite = session.suite_of(loaded.row)
         return reproduce_command(loaded.episode, suite, session.rubric_paths, session.client.sources.layouts)
 
-    def _offer_texts(self, loaded: LoadedEpisode, to_file: bool) -> None:
+    def _offer_texts(self, loaded: EpisodeDetails, to_file: bool) -> None:
         episode, timeline = loaded.episode, loaded.timeline
         entry = loaded.culprit if self.entry is None else min(self.entry, len(episode.steps) - 1)
         error = (episode.steps[entry].error if episode.steps else None) or episode.error
@@ -124,7 +124,7 @@ class EpisodeActions:
         answers = {name[0]: (name, partial(deliver, name)) for name in texts}
         self.context.show_dialog(Choice("Save:" if to_file else "Copy:", answers))
 
-    def _write_bug_report(self, loaded: LoadedEpisode) -> None:
+    def _write_bug_report(self, loaded: EpisodeDetails) -> None:
         from cube_tui.export.bug_report import markdown_report
 
         session = self.context.session
@@ -132,7 +132,7 @@ class EpisodeActions:
         make = partial(markdown_report, loaded.episode, loaded.card, self._command(loaded), loaded.row, scorer)
         session.background(make, partial(files.save_as, self.context, f"{loaded.episode.id}.md"), before_more_keys=True)
 
-    def _draft_rubric(self, loaded: LoadedEpisode) -> None:
+    def _draft_rubric(self, loaded: EpisodeDetails) -> None:
         from cube_tui.export.drafts import shareable_draft
         from cube_tui.export.file_kinds import RUBRIC
 

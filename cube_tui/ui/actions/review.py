@@ -30,10 +30,10 @@ def review_banner(workspace: Workspace) -> Iterator[list[Span]]:
     if not workspace.reviewing:
         return
     spans: list[Span] = [(" REVIEW MODE ", "warning strong reverse")]
-    for name, does in (("verdict_pass", "passes it,"), ("verdict_fail", "marks it bad,"), ("review", "ends the mode.")):
+    for name, does in (("verdict_pass", "saves a pass,"), ("verdict_fail", "a fail;"), ("review", "ends the mode.")):
         key = action_link((workspace.keymap.label(name), "accent strong"), name)
         spans += [(" ", ""), key, (f" {does}", "")]
-    yield [*spans, (" Each verdict is saved.", "muted")]
+    yield spans
 
 
 def review_hints(workspace: Workspace) -> Hints:

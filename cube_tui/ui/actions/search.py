@@ -5,7 +5,7 @@ from functools import partial
 from cube_tui.model.episode import Step
 from cube_tui.render.json_tree import holds
 from cube_tui.ui.actions.context import ActionContext
-from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.widgets.conversation import ConversationPane
 
 
@@ -48,7 +48,7 @@ class EpisodeSearch:
         else:
             self._context.session.background(scan, show, before_more_keys=True)
 
-    def _show(self, loaded: LoadedEpisode, text: str, from_here: bool, quietly: bool, matches: list[int]) -> None:
+    def _show(self, loaded: EpisodeDetails, text: str, from_here: bool, quietly: bool, matches: list[int]) -> None:
         pane = self._pane
         if not (pane.loaded and pane.loaded.row.key == loaded.row.key and pane.highlight == text):
             return

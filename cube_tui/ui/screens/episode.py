@@ -30,7 +30,7 @@ from cube_tui.ui.actions.step import PausedActions, StepActions
 from cube_tui.ui.actions.suite import SuiteActions
 from cube_tui.ui.dialogs.prompt import Prompt
 from cube_tui.ui.navigation import GoBack, ShowEpisode, ShowView
-from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.view import View
@@ -134,10 +134,10 @@ class EpisodeScreen(View):
         return {"Marks": [Line(joined([(f"{symbol} {name}", role) for symbol, role, name in CLASSES.values()]))]}
 
     @property
-    def _loaded(self) -> LoadedEpisode | None:
+    def _loaded(self) -> EpisodeDetails | None:
         return self._conversation.loaded
 
-    def _step_index(self, loaded: LoadedEpisode) -> int:
+    def _step_index(self, loaded: EpisodeDetails) -> int:
         """Return the index of the step at the cursor. On the outcome, that is the last step."""
         return min(self._conversation.entry, len(loaded.episode.steps) - 1)
 
@@ -183,7 +183,7 @@ class EpisodeScreen(View):
         self.main.label(tab_spans(self.tabs(), self.tab), position=self._position())
         self._card.update(loaded, self.session.scoring_config.scorer)
 
-    def _update_conversation(self, row: Row) -> LoadedEpisode | None:
+    def _update_conversation(self, row: Row) -> EpisodeDetails | None:
         pane = self._conversation
         before = pane.loaded if pane.loaded and pane.loaded.row.key == row.key else None
         latest = self.workspace.episode_loader.get(row) if row.format else None
@@ -203,7 +203,7 @@ class EpisodeScreen(View):
         self._conversation.show_match(below=False, phrases=self._request.phrases)
         self.update()
 
-    def _show_panes(self, loaded: LoadedEpisode | None) -> None:
+    def _show_panes(self, loaded: EpisodeDetails | None) -> None:
         tabs = self.tabs()
         if self.tab >= len(tabs) or not tabs[self.tab]:
             self.tab = _CONVERSATION
@@ -222,7 +222,7 @@ class EpisodeScreen(View):
             self._focus_card = False
             self.set_focus(self._card)
 
-    def _card_is_worth_its_room(self, loaded: LoadedEpisode) -> bool:
+    def _card_is_worth_its_room(self, loaded: EpisodeDetails) -> bool:
         if self.is_wide:
             return says_more_than_the_reward(loaded, self.session.scoring_config.scorer)
         return loaded.card.truth is not None and self.size.width >= _MIN_WIDTH_FOR_CARD
@@ -233,7 +233,7 @@ class EpisodeScreen(View):
             return line((str(suite.start_error), "bad"))
         return line((error, "bad") if error and self._row.format else ("Loading…", "muted"))
 
-    def _detail_lines(self, loaded: LoadedEpisode) -> Iterable[Line]:
+    def _detail_lines(self, loaded: EpisodeDetails) -> Iterable[Line]:
         episode, index = loaded.episode, self._step_index(loaded)
         yield line((loaded.timeline.title(index), "strong"))
         if self.tab == _CHANGES:

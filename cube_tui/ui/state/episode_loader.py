@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class LoadedEpisode:
+class EpisodeDetails:
     row: Row
     episode: Episode
     card: ScoreCard
@@ -51,8 +51,8 @@ class LoadedEpisode:
 
 
 def load_episode(
-    client: Client, row: Row, earlier: LoadedEpisode | None = None, only_if_small: bool = False
-) -> LoadedEpisode | str:
+    client: Client, row: Row, earlier: EpisodeDetails | None = None, only_if_small: bool = False
+) -> EpisodeDetails | str:
     """Load an episode with its card, or return why it cannot be read. The steps in `earlier` are not sent again."""
     from cube_tui.render.steps import Timeline
     from cube_tui.scoring.diagnosis import culprit, problems
@@ -66,7 +66,7 @@ def load_episode(
     episode, card = opened.episode, opened.card
     if earlier:
         episode.steps[:0] = earlier.episode.steps[: opened.steps_held]
-    return LoadedEpisode(
+    return EpisodeDetails(
         row,
         episode,
         card,
@@ -94,13 +94,13 @@ class EpisodeLoader:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._loaded: LoadedEpisode | None = None
+        self._loaded: EpisodeDetails | None = None
         self._attempt: _Attempt | None = None
         self._not_before = 0.0
         self.loading = False
         self.error = ""
 
-    def get(self, row: Row, only_if_small: bool = False) -> LoadedEpisode | None:
+    def get(self, row: Row, only_if_small: bool = False) -> EpisodeDetails | None:
         """Return the row's episode if it is loaded, and start to load it if it is missing or out of date."""
         self._take_other_form_of(row)
         session, last = self._session, self._attempt
@@ -131,14 +131,14 @@ class EpisodeLoader:
         was_tried = self._attempt and self._attempt.row.key == row.key and (self._loaded or self.error)
         return self.loading and not was_tried
 
-    def _arrived(self, attempt: _Attempt, started: float, result: LoadedEpisode | str) -> None:
+    def _arrived(self, attempt: _Attempt, started: float, result: EpisodeDetails | str) -> None:
         if self._attempt is None or self._attempt.row.key != attempt.row.key:
             self._session.urgent = True
         now = time.monotonic()
         self.loading = False
         self._attempt = attempt
         self._not_before = now + 3 * (now - started)  # Following an episode takes at most a quarter of the time.
-        if isinstance(result, LoadedEpisode):
+        if isinstance(result, EpisodeDetails):
             self._loaded = result
             self.error = ""
         else:

@@ -126,7 +126,7 @@ class Listing:
         return self.entry if isinstance(self.entry, Row) else None
 
     def heading_of(self, index: int) -> GroupHeading | None:
-        return next((one for one in reversed(self.window.headings) if one.place <= index), self.window.above)
+        return next((head for head in reversed(self.window.headings) if head.place <= index), self.window.above)
 
     def cursor_moved(self) -> None:
         self.anchor_cursor()

@@ -172,11 +172,11 @@ class OverviewRows:
         ]
         cubes = self._cubes()
         started_here = self._suites.ever_started | self._suites.investigations
-        for suites in by_cube(
-            one for one in own if session.setup.home or one.folder in started_here or self._is_watched(one)
-        ):
-            cube = next((one for one in cubes if _is_run_of(one, suites[0])), None)
-            cubes = [one for one in cubes if one is not cube]
+        shown = [run for run in own if session.setup.home or run.folder in started_here or self._is_watched(run)]
+        for suites in by_cube(shown):
+            cube = next((cube for cube in cubes if _is_run_of(cube, suites[0])), None)
+            if cube:
+                cubes.remove(cube)
             blocks.append(self._history(suites, cube, by_folder))
         blocks.sort(key=lambda block: self._sort_key(block[0]), reverse=bool(self.order and self.order[1]))
         entries = [entry for block in blocks for entry in block]
@@ -196,15 +196,15 @@ class OverviewRows:
     def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
         """Return one row for a cube, with its earlier runs folded below."""
         # A run that was stepped through, or of `why`, `replay` or pdb, says nothing of its standing.
-        latest = next((one for one in suites if one.kind == "suite" and not one.settings["paused"]), suites[0])
+        latest = next((run for run in suites if run.kind == "suite" and not run.settings["paused"]), suites[0])
         name = cube.name if cube else latest.name
         earlier = [suite for suite in suites if suite is not latest]
         rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
         if earlier:
             is_open = name in self._with_history
-            rows.append(Entry(f"history {name}", name, history=[one.folder for one in suites], is_open=is_open))
-            listed = earlier if is_open else [one for one in earlier if one.live]
-            rows += [Entry(one.folder, one.name, runs.get(one.folder), one, is_earlier=True) for one in listed]
+            rows.append(Entry(f"history {name}", name, history=[suite.folder for suite in suites], is_open=is_open))
+            listed = earlier if is_open else [suite for suite in earlier if suite.live]
+            rows += [Entry(old.folder, old.name, runs.get(old.folder), old, is_earlier=True) for old in listed]
         return rows
 
     def _rank(self, entry: Entry) -> tuple[int, float, str]:

@@ -96,7 +96,7 @@ class Workspace:
 
     def listing_for(self, event: Event) -> Listing:
         """Return the listing of the run that an event is about or, for a rescoring, of what moved."""
-        entry = next((one for one in self.overview.entries if one.run and one.run.key == event.run_key), None)
+        entry = next((row for row in self.overview.entries if row.run and row.run.key == event.run_key), None)
         listing = (self.listing_of(entry) if entry else None) or self.everything
         listing.moved_only |= event.kind == "rescored"
         return listing

@@ -47,7 +47,7 @@ class CompareSummary(TextPane):
         self.show(lambda width: _summary_lines(answer, width), None, [id(answer)])
         names = [side.name for side in answer.sides] if answer else []
         if answer:
-            rows = sum(1 for one in _summary_lines(answer, self.text_width) for _ in wrap(one, self.text_width))
+            rows = sum(1 for text in _summary_lines(answer, self.text_width) for _ in wrap(text, self.text_width))
             subject = type(answer), names, self.text_width, most_rows
             rows = min(most_rows, max(rows, self.rows if subject == self._sized_for else 1))
             self._sized_for = subject

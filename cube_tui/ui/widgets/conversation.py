@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cube_tui.render.conversation import Conversation, Passage, Unfolding
 from cube_tui.render.lines import Line, line, wrap
-from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.widgets.pane import FAR, Pane
 
 Place = tuple[int, int]  # A place is the index of a passage, and a line of it.
@@ -20,7 +20,7 @@ class ConversationPane(Pane):
     def __init__(self, id: str | None = None, pictures: bool = False) -> None:
         super().__init__(id)
         self.unfolding = Unfolding()
-        self.loaded: LoadedEpisode | None = None
+        self.loaded: EpisodeDetails | None = None
         self.entry = 0  # The cursor is on this entry of the timeline.
         self.following = False
         self.placeholder = line()
@@ -32,7 +32,7 @@ class ConversationPane(Pane):
         self._top: Place = (0, 0)
         self._reveal: float | None = None  # The next redraw brings the cursor into view, this share of the way down.
 
-    def show(self, loaded: LoadedEpisode | None, clock: str = "") -> None:
+    def show(self, loaded: EpisodeDetails | None, clock: str = "") -> None:
         if loaded is not self.loaded:
             if not (loaded and self.loaded and loaded.row.key == self.loaded.row.key):
                 self.unfolding = Unfolding()
@@ -89,7 +89,7 @@ class ConversationPane(Pane):
 
     def _cursor_place(self) -> Place:
         index = bisect_left(self._passages, (self.entry, 0))
-        return index, next((at for at, one in enumerate(self._lines(index)) if one.target is not None), 0)
+        return index, next((at for at, text in enumerate(self._lines(index)) if text.target is not None), 0)
 
     def _end_of(self, index: int) -> Place:
         return index, len(self._lines(index)) - 1
@@ -141,7 +141,7 @@ class ConversationPane(Pane):
 
     def go_to_next_of(self, entries: Sequence[int]) -> None:
         """Go to the next of these entries or, from the last one, to the first."""
-        self.go_to(min((one for one in entries if one > self.entry), default=min(entries)), centred=True)
+        self.go_to(min((entry for entry in entries if entry > self.entry), default=min(entries)), centred=True)
 
     def scroll_lines(self, by: int) -> None:
         if not self._passages:
@@ -206,8 +206,8 @@ class ConversationPane(Pane):
         """Return the next match in the cursor's entry. Given phrases, its line must hold one of them."""
         for index in range(place[0], bisect_left(self._passages, (self.entry + 1, 0))):
             if self._conversation and self._conversation.may_hold(self._passages[index], self.highlight):
-                for at, one in enumerate(self._lines(index)):
-                    text = "".join(text for text, _ in one.spans).lower()
+                for at, shown in enumerate(self._lines(index)):
+                    text = "".join(text for text, _ in shown.spans).lower()
                     if (index, at) >= place and any(phrase in text for phrase in phrases or (self.highlight,)):
                         return index, at
         return None

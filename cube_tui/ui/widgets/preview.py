@@ -22,7 +22,7 @@ from cube_tui.render.summary import count_spans, mean_spans
 from cube_tui.render.verdict import facts, verdict_lines
 from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count
-from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.state.session import LiveQuery
 from cube_tui.ui.state.workspace import Workspace
 from cube_tui.ui.widgets.conversation import ConversationPane
@@ -76,7 +76,7 @@ class Preview(Horizontal):
             return self.conversation.loaded.entry_of_step(self.card.steps[0])
         return self.conversation.entry if self.conversation.in_focus else None
 
-    def _loaded(self, row: Row | None) -> LoadedEpisode | None:
+    def _loaded(self, row: Row | None) -> EpisodeDetails | None:
         """Return the row's episode once it is loaded. A large one is not read just because the cursor passes by."""
         if row is None or row.format == UNREADABLE or (row.steps or 0) > _PREVIEW_STEPS:
             return None
@@ -119,7 +119,7 @@ class Preview(Horizontal):
             if had_focus:
                 self.screen.set_focus(shown)
 
-    def _show_steps(self, row: Row | None, loaded: LoadedEpisode | None) -> None:
+    def _show_steps(self, row: Row | None, loaded: EpisodeDetails | None) -> None:
         pane, before = self.conversation, self.conversation.loaded
         seconds = waited(row) if row else None
         pane.show(loaded, "" if seconds is None else running_clock(seconds))
@@ -130,7 +130,7 @@ class Preview(Horizontal):
             )
 
     def _show_text(
-        self, tab: str, entry: Row | GroupHeading | None, run: SuiteRun | None, loaded: LoadedEpisode | None
+        self, tab: str, entry: Row | GroupHeading | None, run: SuiteRun | None, loaded: EpisodeDetails | None
     ) -> None:
         row = entry if isinstance(entry, Row) else None
         subject = (tab, run.folder if run and tab != "Steps" else entry and entry.key)
@@ -200,7 +200,7 @@ def _never_called(run: SuiteRun) -> Iterator[Line]:
         yield line(("No episode called: ", "warning"), ", ".join(run.never_called))
 
 
-def _step_times(loaded: LoadedEpisode | None) -> Iterator[Line]:
+def _step_times(loaded: EpisodeDetails | None) -> Iterator[Line]:
     if loaded is None:
         return
     if times := [call.seconds for call in loaded.episode.calls if call.seconds is not None]:

@@ -5,22 +5,25 @@ from collections.abc import Iterator
 from cube_tui.render.card_panel import Steps, panel_lines, scored_by
 from cube_tui.render.lines import Line
 from cube_tui.render.scorecard import card_lines
-from cube_tui.ui.state.episode_loader import LoadedEpisode
+from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.widgets.text_pane import TextPane
 
 _WHOLE_FROM = 70  # From this many columns, the card lists every command.
 
 
-def says_more_than_the_reward(loaded: LoadedEpisode, scorer: str) -> bool:
-    """Tell whether the episode's card has anything to add to the verdict that the screen shows anyway."""
-    card, row = loaded.card, loaded.row
-    metrics = row.metrics or loaded.episode.metrics
-    has_parts = card.truth is not None or card.safety is not None or card.checks or set(metrics or ()) - {"reward"}
-    return bool(has_parts or scorer or card.gap or row.before)
+def says_more_than_the_reward(loaded: EpisodeDetails, scorer: str) -> bool:
+    """Tell whether the card adds to the verdict that the screen shows anyway.
+
+    Checks do not count. The conversation ends with those that failed, and their number varies within a run, so the
+    card would come and go as the cursor moves.
+    """
+    card = loaded.card
+    metrics = loaded.row.metrics or loaded.episode.metrics or {}
+    return bool(card.truth is not None or card.safety is not None or card.gap or scorer or len(metrics) > 1)
 
 
 class ScoreCardPane(TextPane):
-    def update(self, loaded: LoadedEpisode | None, scorer: str) -> None:
+    def update(self, loaded: EpisodeDetails | None, scorer: str) -> None:
         def lines(width: int) -> Iterator[Line]:
             if loaded and width >= _WHOLE_FROM:
                 yield from card_lines(loaded.episode, loaded.card, loaded.row, scorer)

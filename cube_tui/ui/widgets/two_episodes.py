@@ -10,14 +10,14 @@ from cube_tui.client import Client
 from cube_tui.model.row import Row
 from cube_tui.render.diff import Diff
 from cube_tui.render.lines import Line, Span, fit_spans, line
-from cube_tui.ui.state.episode_loader import LoadedEpisode, load_episode
+from cube_tui.ui.state.episode_loader import EpisodeDetails, load_episode
 from cube_tui.ui.widgets.conversation import ConversationPane
 
 
 @dataclass(eq=False)
 class TwoEpisodes:
-    a: LoadedEpisode
-    b: LoadedEpisode
+    a: EpisodeDetails
+    b: EpisodeDetails
     diff: Diff
 
     def entries(self, index: int | None) -> tuple[int, int]:
@@ -34,9 +34,9 @@ class TwoEpisodes:
             start = max(0, min(diff.first - 1, len(diff.pairs) - rows))
             yield from (Line(diff.line(index, width).spans) for index in range(len(diff.pairs))[start:][:rows])
             return
-        for label, one in (("A", self.a), ("B", self.b)):
-            said = (step.text for step in reversed(one.episode.steps) if step.role == "agent" and step.text)
-            words = str(one.episode.answer or next(said, "") or one.latest.reason)[: 2 * width]
+        for label, side in (("A", self.a), ("B", self.b)):
+            said = (step.text for step in reversed(side.episode.steps) if step.role == "agent" and step.text)
+            words = str(side.episode.answer or next(said, "") or side.latest.reason)[: 2 * width]
             yield Line(fit_spans([(f"{label}  ", "muted"), (words, "") if words else ("says nothing", "muted")], width))
 
 
