@@ -48,7 +48,7 @@ def in_colour(app):
 
 def test_a_scorecard_that_only_repeats_the_reward_and_the_trend_of_a_short_run_are_hidden(dashboard, two_runs):
     with dashboard("watch", two_runs, size=(160, 45)) as app:
-        app.sees("Why it fails", "2 passed")
+        app.sees("1 ✗ reward below 1")
         assert "pass rate" not in app.text
         app.press("2", "enter")
         app.sees("[Conversation]", "Raw")
@@ -102,6 +102,15 @@ def test_hostile_long_and_wide_text_stays_text_and_keeps_the_frames(dashboard, s
         app.sees("[/bold] [@click")
         assert not re.search(rb"\x1b\[2J|\x1b\]0;t|\x1bc|\xc2\x9b|\xe2\x80\xae", app.output)
         assert app.output.isascii() or not options
+
+
+def test_a_long_run_shows_its_trend_and_no_causes_if_nothing_failed(dashboard):
+    for number in range(20):
+        make.procedure(f"runs/e{number:02}.jsonl")
+    with dashboard("watch", "runs") as app:
+        app.sees("20 passed")
+        app.press("1")
+        app.until(lambda: "pass rate" in app.text and "Why it fails" not in app.text)
 
 
 def test_the_screen_is_whole_again_after_it_is_resized_or_written_over(dashboard, two_runs):

@@ -1,6 +1,7 @@
 """What looks like a control is one: clicks, the wheel, pickers, help and rebound keys."""
 
 import base64
+import contextlib
 import random
 import re
 
@@ -113,6 +114,14 @@ def test_released_bindings_still_work_and_win_over_the_defaults(dashboard, home,
         assert app.wait_for_exit() == 0
 
 
+def opens_the_palette(app):
+    """The keys may have started the demo, and what is typed while that starts is lost, so this may take two tries."""
+    app.press("escape", "escape", "escape", "1:", "zzz")
+    with contextlib.suppress(TimeoutError):
+        app.wait_for("› zzz", 15)
+    return "› zzz" in app.text
+
+
 @pytest.mark.parametrize(
     ("seed", "size", "path"), [(0, (80, 24), "runs"), (1, (160, 45), "runs"), (2, (40, 12), "nothing")]
 )
@@ -135,7 +144,6 @@ def test_no_run_of_keys_and_clicks_ends_it(dashboard, seed, size, path):
                 else:
                     app.press(rng.choice(keys))
                 app.read(0)
-            app.press("escape", "escape", "escape", "1:", "zzz")
-            app.sees("› zzz")
+            app.until(lambda: opens_the_palette(app))
             app.press("escape")
             app.loses("zzz")

@@ -12,8 +12,8 @@ def test_several_runs_open_on_the_overview_and_f_enter_opens_the_first_failure(d
         app.press("f", "enter")
         app.matches(r"(new › x|old › z)_ep0(?s:.*)Failed(?s:.*)\[Conversation\]")
         app.press("escape", "escape", "escape")
-        app.sees("[1 Overview]", "Why it fails", "1 ✗ reward below 1", "pass rate", "6 episodes")
-        app.matches(r"✗ new +■+□+ +3(/3)? +67% +1 ")
+        app.sees("[1 Overview]", "Why it fails", "1 ✗ reward below 1", "6 episodes")
+        app.matches(r"· new +■+□+ +3(/3)? +67% +1 ")
 
 
 def test_a_run_that_is_short_of_its_plan_never_reads_as_a_pass(dashboard):
@@ -159,6 +159,6 @@ def test_totals_open_their_episodes(dashboard, runs):
 def test_on_a_wide_terminal_the_list_follows_the_runs_beside_it(dashboard, two_runs):
     with dashboard("watch", two_runs, size=(160, 45)) as app:
         app.press("2")
-        app.sees("All runs", "all runs  ✓ 4 passed", "[Steps]", "ScoreCard", "Activity")
-        app.click("✗ old")
+        app.sees("All runs", "all runs  ✓ 4 passed", "[Steps]", "Why it fails", "Activity")
+        app.click("· old")
         app.sees("old  ✓ 2 passed")

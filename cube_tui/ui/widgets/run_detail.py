@@ -11,7 +11,6 @@ from cube_tui.render.lines import Line, fit, line
 from cube_tui.render.marks import age, joined, short_path
 from cube_tui.render.overview import Entry
 from cube_tui.render.suite import about_lines, news_spans, percentile_text, stage_clock, verdict_span
-from cube_tui.render.summary import count_spans, mean_spans
 from cube_tui.render.trends import FIGURE, LABEL, span_text, trend_lines
 from cube_tui.text import duration
 from cube_tui.ui.state.scope import ListScope
@@ -70,9 +69,6 @@ class RunDetail(TextPane):
         yield from (line((warning, "warning")) for warning in run.warnings)
         if trends:
             yield from trend_lines(run, trends, (width, max(1, min(3, (self.rows - 3) // 4))))
-        elif run.done < _MIN_EPISODES_FOR_TRENDS:
-            yield Line(count_spans(run.totals, links=False))
-            yield Line(mean_spans(run.totals))
         makers = " · ".join(dict.fromkeys(filter(None, (run.model, run.agent))))
         for name, value in (("by", makers), ("in", short_path(run.path))):
             if value and len(self._lines) < self.rows:
