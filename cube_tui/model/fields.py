@@ -1,6 +1,6 @@
 """This module declares the fields. Stored columns, filters, sorts, groups and exports all follow from it.
 
-To add a recorded field, give `Episode` and `Row` an attribute of one name and type, and list it in `_BUILT_IN`.
+To add a recorded field, give `Episode` and `Row` an attribute, copy it in `scoring.rows`, and list it in `_BUILT_IN`.
 """
 
 import time
