@@ -163,7 +163,7 @@ def test_space_on_two_runs_of_the_overview_compares_them(dashboard):
         log(name, {"t": digits})
     with dashboard("watch", "logs") as app:
         app.sees("9 episodes")
-        for name in ("✗ gamma", "✗ beta"):
+        for name in ("· gamma", "· beta"):
             if name not in app.cursor_line:
                 app.click(name)
             app.is_on(name)

@@ -139,7 +139,7 @@ def test_it_ends_when_the_terminal_goes_away_with_no_signal(cube, lent):
         terminal.wait_for("2/3 passed")
         if lent:
             terminal.type("f", "enter")
-            terminal.wait_for("o editor")
+            terminal.wait_for("O editor")
             terminal.type("O")
             terminal.wait_for(lambda: b"editing" in terminal.output)
         terminal.hang_up()
@@ -235,7 +235,7 @@ def test_the_editor_opens_at_the_line_and_copying_uses_osc_52(cube, work):
     with Terminal([CUBE_TUI, "run", name], env={"EDITOR": f"{sys.executable} editor.py"}) as terminal:
         terminal.wait_for("2/3 passed")
         terminal.type("f", "enter")
-        terminal.wait_for("o editor")
+        terminal.wait_for("O editor")
         terminal.type("y", "c")
         terminal.wait_for("clipboard")
         terminal.type("O")

@@ -109,7 +109,7 @@ class OverviewScreen(View):
 
     def help_notes(self) -> dict[str, list[Line]]:
         bar = [("■", "good"), (" passed  ", ""), ("□", "bad"), (" did not pass  ", ""), ("·", "rule"), (" to come", "")]
-        states = joined([state_span(state, words) for state, words in _RUN_STATES])
+        states = joined([*(state_span(state, words) for state, words in _RUN_STATES), ("· ended", "muted")])
         return {
             "Marks": [Line(states), Line(bar), line("PASS is of all episodes that are done; MEAN leaves errors out.")]
         }
