@@ -78,7 +78,7 @@ def test_enter_on_a_cause_or_an_event_opens_its_episodes(dashboard, two_runs):
     for task, message in (("p", "vm 3f9a2c77d1 gone after 12 s"), ("q", "vm 88ab01cc2e gone after 7.5 s")):
         make.harness_episode("all/new", task, "FAILED", error_type="OSError", error_message=message)
     with dashboard("watch", two_runs) as app:
-        app.click("· new")
+        app.click("! new")
         app.press("escape")
         app.sees("2 ! OSError: vm N gone")
         app.press("tab", "tab", "enter")

@@ -259,7 +259,7 @@ def test_a_picture_fills_the_terminal_as_sixel_or_as_cells(features, drawn):
     with Terminal([CUBE_TUI, "watch", "exp"]) as terminal:
         terminal.wait_for("t_ep0")
         terminal.type("enter", "]")
-        terminal.wait_for("v view")
+        terminal.wait_for(":view_image")
         terminal.type(":view_image", "enter")
         answered = 0
         while b"Enter goes back" not in terminal.output:
