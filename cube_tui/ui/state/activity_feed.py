@@ -19,6 +19,7 @@ class ActivityFeed:
         self._seen_up_to = 0  # This was the last event's number when all were marked seen.
         self._cleared = 0  # There were this many failures when all were marked seen.
         self._total = 0
+        self.is_loaded = False  # An answer has come that was asked for after the files had been read.
         self._replaced: set[str] = set()
 
     def update(self, paths: list[str]) -> None:
@@ -29,6 +30,7 @@ class ActivityFeed:
             self._answer = answer
             self.events = answer.events
             self._total = answer.new_failures
+            self.is_loaded |= not self._live.asked_while_busy
             for event in self.events:  # A cube goes by its name alone, however many runs of it there are.
                 if suite := self._session.suites.get(split_key(event.run_key)[0]):
                     event.run_name = suite.name

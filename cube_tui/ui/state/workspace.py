@@ -63,8 +63,9 @@ class Workspace:
 
     @property
     def has_activity(self) -> bool:
-        """Tell whether anything has happened in the runs, or is likely to."""
-        return bool(self.activity.events or self.overview.live_entries or self.overview.silent)
+        """Tell whether anything has happened in the runs, or is likely to, or that is not yet known."""
+        activity, overview = self.activity, self.overview
+        return bool(activity.events or overview.live_entries or overview.silent or not activity.is_loaded)
 
     def update(self, runs_in_view: bool) -> None:
         self.overview.update(runs_in_view)
