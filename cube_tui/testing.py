@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from cube_tui.runner.benchmark import open_benchmark
-from cube_tui.runner.blame import Blame, consequence, explained
+from cube_tui.runner.blame import Blame, consequence, reason_with_evaluation
 from cube_tui.runner.checks import RESETS_DIFFER, ContextGuard, check_metadata, first_observations, reset_diff
 from cube_tui.runner.episode import EpisodeRunner
 from cube_tui.runner.observation_diff import format_observation_diff
 from cube_tui.runner.redaction import redact, redact_traceback
-from cube_tui.runner.report import Report, aggregate_profiling, new_report, shortfall, update_report
+from cube_tui.runner.report import Report, aggregate_profiling, failure_reason, new_report, update_report
 from cube_tui.runner.stress_report import StressTestReport, build_stress_test_report
 
 __all__ = [
@@ -58,7 +58,9 @@ class _FailureDetails:
             return f"{error['type']} in step {step_error.step}: {error['message']}; then {then}", error.get(
                 "traceback", ""
             )
-        return explained(report, self.evaluation), self.failure["error"]["traceback"] if self.failure else ""
+        return reason_with_evaluation(report, self.evaluation), self.failure["error"][
+            "traceback"
+        ] if self.failure else ""
 
 
 def _episode_runner(
@@ -157,9 +159,9 @@ def assert_debug_tasks_reward_one(module: Any, *, infra: Any = None, max_steps: 
     results = _run_suite(module.__name__, module, max_steps, infra=infra)
     if not results:
         raise AssertionError(f"{module.__name__} has no debug tasks")
-    harmless = {kind for report, details in results if not shortfall(report) for kind in details.blame.kinds}
+    harmless = {kind for report, details in results if not failure_reason(report) for kind in details.blame.kinds}
     problems = [
-        (report["task_id"], *details.explain(report, harmless)) for report, details in results if shortfall(report)
+        (report["task_id"], *details.explain(report, harmless)) for report, details in results if failure_reason(report)
     ]
     if problems:
         # One bug is one traceback, whatever values its message holds.

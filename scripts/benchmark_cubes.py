@@ -13,7 +13,7 @@ from cube_tui.formats.journal.reader import read_run
 from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.launch import launch
-from cube_tui.suites.supervision.prewarm import Spares
+from cube_tui.suites.supervision.prewarm import Prewarmer
 from cube_tui.suites.supervision.saves import POLL_SECONDS, SaveWatch
 from measuring import Bench, medians, report, seconds
 from terminal import CUBE_TUI, Terminal
@@ -50,16 +50,16 @@ def _bare_watcher(python: str) -> Iterator[_Idle]:
     watch = SaveWatch()
     options = SuiteOptions(python=python)
     folders = [launch(_NAME, options)]
-    with contextlib.closing(Spares()) as spares:
+    with contextlib.closing(Prewarmer()) as prewarmer:
 
         def idle(duration: float) -> None:
             for _ in range(round(duration / POLL_SECONDS)):
                 time.sleep(POLL_SECONDS)
                 if not is_alive(folders[-1]):
                     run = read_run(folders[-1])[0]
-                    spares.prepare(run)
+                    prewarmer.prepare(run)
                     if watch.saved_since(run):
-                        folders.append(launch(_NAME, options, spares=spares))
+                        folders.append(launch(_NAME, options, prewarmer=prewarmer))
 
         yield idle
 

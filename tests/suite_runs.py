@@ -12,5 +12,5 @@ def ended(folder):
     return read_run(folder, full=True)[:2]
 
 
-def run_suite(name, spares=None, **options):
-    return ended(launch(name, SuiteOptions(**options), spares=spares))[0]
+def run_suite(name, prewarmer=None, **options):
+    return ended(launch(name, SuiteOptions(**options), prewarmer=prewarmer))[0]

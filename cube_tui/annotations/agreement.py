@@ -7,7 +7,7 @@ import numpy as np
 
 from cube_tui.annotations.entries import Entry
 from cube_tui.annotations.messages import Agreement
-from cube_tui.model.agreement import DISAGREEING, cell_of
+from cube_tui.model.agreement import DISAGREEING, confusion_cell
 from cube_tui.model.row import Row, RowKey
 from cube_tui.query.selection import Selection
 
@@ -17,7 +17,7 @@ def fill_agreement(
 ) -> None:
     numbers = np.flatnonzero(selection.counted & selection.frame.present("verdict"))
     rows = _one_for_each_verdict(selection.fetch(numbers), entries)
-    cells = list(map(cell_of, rows))
+    cells = list(map(confusion_cell, rows))
     answer.cells = dict(Counter(filter(None, cells)))
     answer.size = len(rows)
     answer.left_out = dict(Counter(row.status.value for row, cell in zip(rows, cells, strict=True) if not cell))
@@ -31,7 +31,7 @@ def _place(row: Row) -> tuple[str, int]:
 def _one_for_each_verdict(rows: list[Row], entries: Mapping[RowKey, Sequence[Entry]]) -> list[Row]:
     """Return one row for each verdict, though it shows on every copy of its episode. The last graded copy counts."""
     chosen: dict[Entry | RowKey, Row] = {}
-    for row in sorted(rows, key=lambda row: (bool(cell_of(row)), _place(row))):
+    for row in sorted(rows, key=lambda row: (bool(confusion_cell(row)), _place(row))):
         verdicts = [entry for entry in entries.get(row.key, ()) if entry.verdict]
         chosen[max(verdicts, key=lambda entry: entry.at) if verdicts else row.key] = row
     return sorted(chosen.values(), key=_place)

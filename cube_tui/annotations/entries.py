@@ -115,7 +115,7 @@ def entries_about(fingerprint: Fingerprint, entries: Sequence[Entry]) -> list[En
         digests |= known
 
 
-def added_up(entries: Iterable[Entry]) -> Annotation:
+def combine_entries(entries: Iterable[Entry]) -> Annotation:
     """Return what the entries add up to. The latest one decides the verdict, the note and each tag separately."""
     verdict = note = ""
     tags: set[str] = set()

@@ -21,22 +21,22 @@ from cube_tui.annotations.entries import (
     Annotation,
     Entry,
     RowSummary,
-    added_up,
+    combine_entries,
     entries_about,
     nameless_file,
     stem_of,
 )
 from cube_tui.annotations.messages import Edit, Fingerprint
-from cube_tui.formats.io.source import MISSING, stamp_of
+from cube_tui.formats.io.source import MISSING, stat_hash_of
 from cube_tui.model.episode import ScoringError
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.protocol.answers import Notice
 
 _LINE_START = b'{"version": '
 _CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
-_MOST_BYTES = 2**30
-_MOST_NOTICES = 10
+_MAX_BYTES = 2**30
+_MAX_NOTICES = 10
 
 
 class AnnotationsFile:
@@ -62,9 +62,9 @@ class AnnotationsFile:
     def _read_if_changed(self) -> None:
         with self._lock:
             try:
-                if stamp_of(os.stat(self.path)) != self._stamp:
+                if stat_hash_of(os.stat(self.path)) != self._stamp:
                     with open(self.path, "rb", opener=_without_waiting) as file:
-                        self._stamp = stamp_of(_checked_status(file))
+                        self._stamp = stat_hash_of(_checked_status(file))
                         self._parse(file.read())
             except OSError as error:
                 self._stamp = MISSING
@@ -119,7 +119,7 @@ class AnnotationsFile:
             return None
 
     def _report(self, kind: Literal["error", "warning"], message: str) -> None:
-        if sum(known.kind == kind for known in self.notices) < _MOST_NOTICES:
+        if sum(known.kind == kind for known in self.notices) < _MAX_NOTICES:
             self.notices = [*self.notices, Notice(kind, self.path, message)]
 
     @property
@@ -183,7 +183,7 @@ class AnnotationsFile:
                 _append(file, entry.line())
         except OSError as error:
             raise ScoringError(f"cannot write {self.path}: {error.strerror}. Nothing was changed") from None
-        return added_up(earlier), added_up([*earlier, entry])
+        return combine_entries(earlier), combine_entries([*earlier, entry])
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[IO[bytes]]:
@@ -209,8 +209,8 @@ def _checked_status(file: IO[bytes]) -> os.stat_result:
     status = os.fstat(file.fileno())
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "it is not a regular file")
-    if status.st_size > _MOST_BYTES:
-        raise OSError(errno.EFBIG, f"it is larger than {_MOST_BYTES >> 20:,} MiB")
+    if status.st_size > _MAX_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {_MAX_BYTES >> 20:,} MiB")
     return status
 
 

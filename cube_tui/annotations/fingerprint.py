@@ -23,7 +23,7 @@ from cube_tui.formats.common.earlier_releases import status_before_scales
 from cube_tui.formats.inspect.archive import JsonZip, is_archive, member_of
 from cube_tui.formats.io.record_lines import LineFile
 from cube_tui.formats.io.records import lines_of
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.layout import Layout
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, ScoringError, Status, Step
@@ -32,9 +32,9 @@ from cube_tui.model.wire import as_built_in
 
 _DIGITS = 32
 _WORTH_A_WHOLE_READ = 32  # For fewer episodes of an archive than this, each is opened alone.
-_MOST_FILES = 20_000
-_MOST_FOLDER_BYTES = 2**31
-_MOST_FORMER_DIGESTS = 100_000  # An annotation that takes more than this to find in one file is reported as lost.
+_MAX_FILES = 20_000
+_MAX_FOLDER_BYTES = 2**31
+_MAX_FORMER_DIGESTS = 100_000  # An annotation that takes more than this to find in one file is reported as lost.
 
 
 def _canonical(value: Any) -> bytes:
@@ -92,9 +92,9 @@ def _file_sizes(top: str) -> dict[str, int]:
         for path in (os.path.join(folder, name) for name in names if not name.startswith(".")):
             if os.path.isfile(path):
                 sizes[os.path.relpath(path, top)] = os.path.getsize(path)
-        if len(sizes) > _MOST_FILES:
+        if len(sizes) > _MAX_FILES:
             return {}
-    return sizes if sum(sizes.values()) <= _MOST_FOLDER_BYTES else {}
+    return sizes if sum(sizes.values()) <= _MAX_FOLDER_BYTES else {}
 
 
 def _folder_digests(top: str) -> dict[str, str]:
@@ -112,7 +112,7 @@ class _Records:
     def __init__(self, path: str, cleanup: contextlib.ExitStack) -> None:
         self._path = path
         self._source = Source(path)
-        self._stamp = current_stamp(path)
+        self._stamp = current_stat_hash(path)
         self._file = None if self._source.is_folder else cleanup.enter_context(self._source.open())
         self.archive = JsonZip(self._file) if self._file and is_archive(path, self._source.head()) else None
 
@@ -161,7 +161,7 @@ class _Records:
     def _record_digest(self, row: Row, episode: Episode, parts: Sequence[str]) -> str:
         """Return the record's digest, or "" if no record is sure to be the one that the episode was read from."""
         own = self._own_record(row) if self._has_own_record(row) else self._whole
-        if not own or (not row.place and current_stamp(self._path) != self._stamp):
+        if not own or (not row.place and current_stat_hash(self._path) != self._stamp):
             return ""
         if _has_transcript(episode):
             continuations = sorted(map(_file_digest, parts)) if episode.format == "atif" else []
@@ -182,7 +182,7 @@ def take_fingerprints(request: TakeFingerprints, layouts: tuple[Layout, ...] = (
             records = _Records(request.path, cleanup)
             wanted = [one.row for one in request.candidates if one.sizes is None or records.size(one.row) in one.sizes]
             former_ids = {one.row.id: one.former_ids for one in request.candidates}
-            most = max(2, _MOST_FORMER_DIGESTS // max(1, len(wanted)))
+            most = max(2, _MAX_FORMER_DIGESTS // max(1, len(wanted)))
             for row, episode, source in _opened(request.path, wanted, layouts, records.archive is not None, answer):
                 try:
                     answer.found[row.id] = records.fingerprint(row, episode, source.parts)

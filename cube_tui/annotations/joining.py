@@ -16,13 +16,13 @@ from cube_tui.annotations.entries import (
     Annotation,
     Entry,
     RowSummary,
-    added_up,
+    combine_entries,
     entries_about,
     stem_of,
 )
 from cube_tui.annotations.file import AnnotationsFile
 from cube_tui.annotations.messages import Candidate, Fingerprint
-from cube_tui.annotations.moves import Relatives, may_number_tasks, share_out
+from cube_tui.annotations.moves import RenumberedEntries, assign_entries, may_number_tasks
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.store.arrays import Mask
@@ -36,7 +36,7 @@ _TESTS_PER_LOOKUP = 128  # Looking one name up costs as much as testing this man
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class FingerprintResult:
     """This holds what came of reading one row's episode to take its fingerprint."""
 
     version: int  # This is the row's number from `reading_versions`.
@@ -60,25 +60,25 @@ class Finding:
         return ruled_out or bool(self.error)
 
 
-class Joining:
+class AnnotationJoin:
     """This class joins the entries of the annotations file to the rows of the store."""
 
     def __init__(self, store: Store, file: AnnotationsFile) -> None:
         self._file = file
         self._overlay = Overlay[list[Entry]](store, self._annotate)
-        self.findings: dict[RowKey, Finding] = {}
+        self.findings: dict[RowKey, FingerprintResult] = {}
         self.wanted: dict[RowKey, tuple[Candidate, int]] = {}  # These rows need a fingerprint of this version.
-        self._relatives: dict[tuple[str, str], Relatives] = {}  # The key is a name and a model.
+        self._relatives: dict[tuple[str, str], RenumberedEntries] = {}  # The key is a name and a model.
         self._models_with_numbers: set[str] = set()  # These models have entries whose id is a number.
 
-    def look_again(self, names: Collection[str]) -> None:
+    def invalidate_names(self, names: Collection[str]) -> None:
         """Note that the entries under these names have changed."""
         if names:
             self._relatives.clear()
             self._models_with_numbers.update(entry.look.model for entry in self._file.by_name.get(BY_NUMBER, ()))
             self._overlay.invalidate(names)
 
-    def take(self, findings: dict[RowKey, Finding | None]) -> None:
+    def take(self, findings: dict[RowKey, FingerprintResult | None]) -> None:
         """Record new findings. None in the place of a finding forgets the row's earlier one."""
         names_by_path: dict[str, set[str]] = {}
         for key, finding in findings.items():
@@ -108,18 +108,18 @@ class Joining:
         own, moved = {}, {}
         for row, version in zip(rows, reading_versions(frame, numbers), strict=True):
             own[row.key], moved[row.key] = self._entries_of(row, version)
-        given = share_out(own, moved)
+        given = assign_entries(own, moved)
         return {
             number: _row_annotation(row, given.get(row.key)) for number, row in zip(numbers.tolist(), rows, strict=True)
         }
 
-    def _relatives_of(self, row: Row) -> Relatives | None:
+    def _relatives_of(self, row: Row) -> RenumberedEntries | None:
         """Return the entries that the row may have got under another id."""
         stem = stem_of(row.id)
         name = BY_NUMBER if stem.isdecimal() and may_number_tasks(row.format) else stem
         if (name, row.model) not in self._relatives:
             entries = [entry for entry in self._file.by_name.get(name, ()) if entry.look.model == row.model]
-            self._relatives[name, row.model] = Relatives(entries)
+            self._relatives[name, row.model] = RenumberedEntries(entries)
         relatives = self._relatives[name, row.model]
         has_other_ids = any(other != row.id for other in relatives.ids)
         return relatives if has_other_ids and row.status is not Status.INCOMPLETE else None
@@ -150,11 +150,11 @@ class Joining:
 def _row_annotation(row: Row, entries: list[Entry] | None) -> RowAnnotation[list[Entry]] | None:
     if not entries:
         return None
-    annotation = added_up(entries)
+    annotation = combine_entries(entries)
     return RowAnnotation(row.key, entries, None if annotation == Annotation() else annotation.on(row))
 
 
-def _candidate(row: Row, entries: Sequence[Entry], relatives: Relatives | None) -> Candidate:
+def _candidate(row: Row, entries: Sequence[Entry], relatives: RenumberedEntries | None) -> Candidate:
     """Return the request for a row's fingerprint.
 
     A row that resembles an entry is always read. Any other may still be the same record, read by another release or

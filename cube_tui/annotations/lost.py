@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from cube_tui.annotations.entries import Annotation, Entry, added_up, entries_about
+from cube_tui.annotations.entries import Annotation, Entry, combine_entries, entries_about
 from cube_tui.annotations.file import AnnotationsFile
 from cube_tui.model.row import RowKey
 from cube_tui.model.run import split_key
@@ -39,7 +39,7 @@ def lost_annotations(
     lost: dict[tuple[str, bool], set[str]] = defaultdict(set)
     for entries in by_id.values():
         for entry in filter(is_being_read, entries):
-            if added_up(entries_about(entry.fingerprint, entries)) != Annotation():
+            if combine_entries(entries_about(entry.fingerprint, entries)) != Annotation():
                 lost[entry.run, bool(entry.path)].add(entry.id)
     return [
         Notice("warning", file.path, _message(run, sorted(ids), has_path))

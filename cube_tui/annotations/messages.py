@@ -10,8 +10,8 @@ from cube_tui.protocol.requests import Query, Request
 from cube_tui.text import clean, literal
 
 Verdict = Literal["pass", "fail", "none"]
-_MOST_NOTE_CHARACTERS = 20_000
-_MOST_TAG_CHARACTERS = 100
+_MAX_NOTE_CHARACTERS = 20_000
+_MAX_TAG_CHARACTERS = 100
 
 
 class Edit(Struct, frozen=True, omit_defaults=True):
@@ -25,11 +25,11 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     @property
     def fault(self) -> str:
         """Return why the edit cannot be kept, or "" if it can."""
-        if len(self.note or "") > _MOST_NOTE_CHARACTERS:
-            return f"a note holds at most {_MOST_NOTE_CHARACTERS:,} characters"
+        if len(self.note or "") > _MAX_NOTE_CHARACTERS:
+            return f"a note holds at most {_MAX_NOTE_CHARACTERS:,} characters"
         for tag in self.add:
-            if not 0 < len(tag) <= _MOST_TAG_CHARACTERS or "," in tag or clean(tag) != tag:
-                rule = f"1 to {_MOST_TAG_CHARACTERS} characters, with no comma or control character"
+            if not 0 < len(tag) <= _MAX_TAG_CHARACTERS or "," in tag or clean(tag) != tag:
+                rule = f"1 to {_MAX_TAG_CHARACTERS} characters, with no comma or control character"
                 return f"{literal(tag)} is no tag: a tag has {rule}"
             if tag in self.remove:
                 return f"the tag {tag} is both added and removed"

@@ -25,7 +25,7 @@ def _trial_in(episode_id: str) -> str:
     return found[0] if found else ""
 
 
-class Relatives:
+class RenumberedEntries:
     """Relatives are the entries of one model whose ids differ only in their numbering. Many rows share them."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
@@ -48,7 +48,7 @@ class Relatives:
         return [entry for entry in found if is_a_line or _trial_in(entry.id) == _trial_in(row.id)]
 
 
-def share_out(own: Mapping[RowKey, list[Entry]], moved: Mapping[RowKey, list[Entry]]) -> dict[RowKey, list[Entry]]:
+def assign_entries(own: Mapping[RowKey, list[Entry]], moved: Mapping[RowKey, list[Entry]]) -> dict[RowKey, list[Entry]]:
     """Give each row its own entries and those that moved to it, such that in one file no entry has two rows.
 
     Where lines are alike to the last byte, the one that has the entry's id keeps it.

@@ -13,7 +13,7 @@ from msgspec import structs
 from cube_tui.annotations.agreement import fill_agreement
 from cube_tui.annotations.entries import Entry, RowSummary, nameless_file
 from cube_tui.annotations.file import AnnotationsFile
-from cube_tui.annotations.joining import Finding, Joining
+from cube_tui.annotations.joining import AnnotationJoin, FingerprintResult
 from cube_tui.annotations.lost import lost_annotations
 from cube_tui.annotations.messages import (
     Agreement,
@@ -35,8 +35,8 @@ from cube_tui.store.store import Store
 
 _SLICE_SECONDS = 0.02  # A watching service works this long between two answers.
 _RETRY_SECONDS = 15.0
-_MOST_IN_A_ROUND = 2000
-_MOST_NOTICES = 10
+_MAX_IN_A_ROUND = 2000
+_MAX_NOTICES = 10
 _UNDER_WAY = ("queued", "running", "paused")
 Wanted = dict[RowKey, tuple[Candidate, int]]  # Each candidate has the edition of the reading that gave its row.
 
@@ -75,8 +75,8 @@ class Review:
         self._watching = sources.watch
         self._ask_host = ask_host
         self._file = AnnotationsFile(sources.annotations)
-        self._joining = Joining(store, self._file)
-        self._found: queue.SimpleQueue[dict[RowKey, Finding | None]] = queue.SimpleQueue()
+        self._joining = AnnotationJoin(store, self._file)
+        self._found: queue.SimpleQueue[dict[RowKey, FingerprintResult | None]] = queue.SimpleQueue()
         self._round: threading.Thread | None = None
         self._in_round: list[RowKey] = []
         self._is_behind = False
@@ -92,7 +92,7 @@ class Review:
         if not self._file.path:
             return False
         joining = self._joining
-        joining.look_again(self._file.refresh())
+        joining.invalidate_names(self._file.refresh())
         if self._file.notices != self._file_notices:
             self._file_notices = self._file.notices
             self._store.note_change()
@@ -106,7 +106,7 @@ class Review:
             self._identify(wanted)
             return self.update()
         if joining.wanted and not self._round:
-            self._in_round = list(joining.wanted)[:_MOST_IN_A_ROUND]
+            self._in_round = list(joining.wanted)[:_MAX_IN_A_ROUND]
             wanted = {key: joining.wanted.pop(key) for key in self._in_round}
             self._round = threading.Thread(target=self._identify, args=(wanted,), daemon=True)
             self._round.start()
@@ -124,7 +124,7 @@ class Review:
             self._round = None
             self._in_round = []
             self._store.note_change()
-        findings: dict[RowKey, Finding | None] = {}
+        findings: dict[RowKey, FingerprintResult | None] = {}
         if self._watching and time.monotonic() - self._retried_at > _RETRY_SECONDS:  # A host may be back.
             findings = dict.fromkeys(self._failed)
             self._retried_at = time.monotonic()
@@ -148,11 +148,11 @@ class Review:
         for (path, _), one in wanted.items():
             by_path.setdefault(path, []).append(one)
         for some in by_path.values():
-            most = _MOST_IN_A_ROUND if some[0][0].row.host else len(some)  # A message to a host has a limit.
+            most = _MAX_IN_A_ROUND if some[0][0].row.host else len(some)  # A message to a host has a limit.
             for start in range(0, len(some), most):
                 self._found.put({**self._findings(some[start : start + most])})
 
-    def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, Finding]:
+    def _findings(self, wanted: list[tuple[Candidate, int]]) -> dict[RowKey, FingerprintResult]:
         """Take the fingerprints of some episodes of one recording, here or on its host."""
         first = wanted[0][0].row
         request = TakeFingerprints(first.path, tuple(structs.replace(one, row=_bare(one.row)) for one, _ in wanted))
@@ -161,7 +161,7 @@ class Review:
             why = answer.why if isinstance(answer, Refused) else "its host gave no answer"
             answer = Fingerprints(errors={candidate.row.id: why for candidate, _ in wanted})
         return {
-            one.row.key: Finding(
+            one.row.key: FingerprintResult(
                 edition,
                 RowSummary.of(one.row),
                 answer.found.get(one.row.id),
@@ -229,5 +229,5 @@ class Review:
         failed = [(key, why) for key, why in self._failed.items() if self._queries.frame.find(key) is not None]
         return self._file.notices + [
             Notice("error", path, f"{name}: cannot tell whether it has annotations: {why}")
-            for (path, name), why in failed[:_MOST_NOTICES]
+            for (path, name), why in failed[:_MAX_NOTICES]
         ]

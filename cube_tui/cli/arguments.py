@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from cube_tui.model.host_paths import is_host_name
+from cube_tui.model.paths import is_host_name
 
 _COMPLETE_FILES = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 # With `--host` these are paths on that host, so the machine that runs the suite expands them.

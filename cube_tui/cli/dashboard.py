@@ -11,7 +11,7 @@ from cube_tui.cli.errors import CommandError
 from cube_tui.cli.output import complain, wants_ascii
 from cube_tui.cli.scoring_options import add_scoring_options, sources_from
 from cube_tui.cli.suite_options import add_suite_options, host_suite_options, suite_options
-from cube_tui.model.host_paths import host_named
+from cube_tui.model.paths import host_named
 from cube_tui.processes.spawn import start_service
 from cube_tui.settings.folders import runs_folder, usual_result_folders
 

@@ -15,7 +15,7 @@ from cube_tui.model.file_result import BARELY_BEGUN, EMPTY
 from cube_tui.model.run import Run
 from cube_tui.protocol.answers import Notices, Runs, Window
 from cube_tui.protocol.requests import ListEpisodes, ListNotices, ListRuns, Match, Query
-from cube_tui.scoring.gates import why_short
+from cube_tui.scoring.gates import gate_failure
 from cube_tui.scoring.rubric_files import rubric_files
 from cube_tui.scoring.rules import EMBEDDED
 from cube_tui.settings.config import load_settings
@@ -41,7 +41,7 @@ def fail_under(client: LocalClient, query: Query, args: argparse.Namespace) -> i
     cut_lines = Counter(notice.path for notice in notices.notices if is_cut_note(notice.message))
     runs = [run for run in answer.runs if _is_judged(run, args.allow_partial)]
     for run in runs:
-        why = why_short(
+        why = gate_failure(
             run.totals, args.fail_under, measure, lost=cut_lines[run.path], allow_partial=args.allow_partial
         )
         if why:

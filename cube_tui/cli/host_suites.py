@@ -16,7 +16,7 @@ from cube_tui.model.episode import ScoringError
 from cube_tui.protocol.answers import Answer, Done
 from cube_tui.protocol.hosts import AwaitHosts, HostStates, OrderSuite, ReadSuite, StartSuite, SuiteResult
 from cube_tui.protocol.requests import Request, Sources
-from cube_tui.suites.supervision.launch import new_folder, unusual
+from cube_tui.suites.supervision.launch import new_folder, non_default_options
 
 _Answer = TypeVar("_Answer", bound=Answer)
 _POLL_SECONDS = 0.25
@@ -88,5 +88,5 @@ def run_on_host(args: argparse.Namespace) -> list[SuiteRecord]:
         for name in names:
             folder = new_folder(parent, name)
             host.folders.append(folder)
-            host.ask(StartSuite(folder, name, unusual(options), tuple(host.folders[:-1])), Done)
+            host.ask(StartSuite(folder, name, non_default_options(options), tuple(host.folders[:-1])), Done)
         return follow(host.folders, args, interrupts, host)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from cube_tui.cli.errors import CommandError
 from cube_tui.client import Client
 from cube_tui.client.hosts import greet_hosts
-from cube_tui.model.host_paths import host_named
 from cube_tui.model.hosts import HostState
+from cube_tui.model.paths import host_named
 from cube_tui.protocol.hosts import FindSuites, SuiteNames
 from cube_tui.protocol.requests import Sources
 

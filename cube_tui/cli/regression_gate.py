@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from cube_tui.compare.differences import upward
+from cube_tui.compare.differences import gain_sign
 from cube_tui.compare.messages import Comparison
 from cube_tui.text import count
 
@@ -26,7 +26,7 @@ def gate_objections(answer: Comparison, args: argparse.Namespace, is_in_order: b
         gaps = [] if args.allow_partial else _work_not_done(answer)
         if gaps:
             yield from ((at_fault, f"{gap}; --allow-partial accepts that") for at_fault, gap in gaps)
-        elif difference.detectable is None and (difference.mean or 0) * upward(answer.better) < 0:
+        elif difference.detectable is None and (difference.mean or 0) * gain_sign(answer.better) < 0:
             yield (
                 REGRESSION_FLAG,
                 f"B is behind, and {difference.tasks} tasks are too few to tell a regression from chance",

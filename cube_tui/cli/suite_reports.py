@@ -15,7 +15,7 @@ from cube_tui.export.junit import Case, junit_xml
 from cube_tui.export.redacting_data import redacted, redacted_episode
 from cube_tui.formats.journal.reader import read_run
 from cube_tui.model.episode import FAILING, Episode, Failure, Status
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render.episodes import stuck_after
 from cube_tui.render.faults import failure_lines, fault_lines, output_text

@@ -11,9 +11,9 @@ from cube_tui.compare.breakdown import Breakdown
 from cube_tui.compare.caveats import caveats_of, other_metrics, refuse_unlike_runs
 from cube_tui.compare.means import PairedMeans
 from cube_tui.compare.messages import KINDS, NOTABLE_KINDS, Compare, Comparison, Leaderboard, Sides, Split
-from cube_tui.compare.pairing import Tasks
+from cube_tui.compare.pairing import TaskPairing
 from cube_tui.compare.ranking import Ranking
-from cube_tui.compare.sides import Episodes, queries_of
+from cube_tui.compare.sides import SideEpisodes, queries_for_sides
 from cube_tui.compare.splits import find_splits
 from cube_tui.model.episode import Status
 from cube_tui.protocol.requests import ListFields
@@ -21,15 +21,15 @@ from cube_tui.query.queries import Queries
 from cube_tui.query.selection import Selection
 from cube_tui.query.totals import ratio
 
-_MOST_READ_FOR_STEPS = 5000  # A verdict on more episodes does not wait for their transcripts to be read.
+_MAX_READ_FOR_STEPS = 5000  # A verdict on more episodes does not wait for their transcripts to be read.
 _LEAST_PAIRED = 0.5  # With less than this share of A's tasks paired, a verdict is not about the benchmark.
-_MOST_LOST = 0.1  # B may lose this share of A's scored tasks, however few the tasks are.
+_MAX_LOST = 0.1  # B may lose this share of A's scored tasks, however few the tasks are.
 
 
 class TwoSides:
     """This compares B with A, task by task."""
 
-    def __init__(self, episodes: Episodes, tasks: Tasks) -> None:
+    def __init__(self, episodes: SideEpisodes, tasks: TaskPairing) -> None:
         self._episodes = episodes
         self._tasks = tasks
         self._whole = whole = Breakdown(episodes, tasks)
@@ -88,7 +88,7 @@ class TwoSides:
         if paired < _LEAST_PAIRED * played:
             return f"Only {paired:,} of A's {played:,} tasks can be compared."
         scored_in_a = int(np.count_nonzero(cells.scored[::2]))
-        if scored_in_a - paired > _MOST_LOST * scored_in_a:
+        if scored_in_a - paired > _MAX_LOST * scored_in_a:
             return f"B has no score for {scored_in_a - paired:,} of the {scored_in_a:,} tasks that A has scored."
         return ""
 
@@ -148,8 +148,8 @@ class _PairedSides:
     """This pairs the tasks of some sides. It is kept for further requests while the index stays as it is."""
 
     def __init__(self, sides: Sides, selections: Sequence[Selection], watched_since: float) -> None:
-        self.episodes = Episodes(sides, selections, watched_since)
-        self._tasks = Tasks(self.episodes)
+        self.episodes = SideEpisodes(sides, selections, watched_since)
+        self._tasks = TaskPairing(self.episodes)
         if sides.paths:
             refuse_unlike_runs(self.episodes, self._tasks)
         self._other_metrics = list(other_metrics(self.episodes))
@@ -171,7 +171,7 @@ class _PairedSides:
 def _read_far_enough(queries: Queries, request: Compare) -> tuple[int, str]:
     """Have the needed files read further. Return how many episodes wait for that, and any doubt about a field."""
     sides = request.sides
-    whole, *each = queries_of(sides)
+    whole, *each = queries_for_sides(sides)
     names = (*request.by, *sides.pair_by, sides.across)
     fields = queries.list_fields(ListFields(whole, names))
     waiting = 0
@@ -180,7 +180,7 @@ def _read_far_enough(queries: Queries, request: Compare) -> tuple[int, str]:
         selection = queries.select(query)
         unread = int(np.count_nonzero(selection.unread("steps") & selection.listed))
         needed = any((selection.unread(name) & selection.listed).any() for name in fields.resolved)
-        read = needed or (0 < unread <= _MOST_READ_FOR_STEPS)
+        read = needed or (0 < unread <= _MAX_READ_FOR_STEPS)
         answer = queries.list_fields(ListFields(query, whole=read))
         waiting += answer.undecided
         doubt = doubt or answer.doubt
@@ -192,7 +192,7 @@ def compare(queries: Queries, request: Compare) -> Comparison | Leaderboard:
     if doubt:
         return Leaderboard(change=queries.change, undecided=undecided, doubt=doubt)
     sides = request.sides
-    selections = [queries.select(query) for query in queries_of(sides)]
+    selections = [queries.select(query) for query in queries_for_sides(sides)]
     paired = queries.cached(
         _PairedSides, (sides, selections), lambda: _PairedSides(sides, selections, queries.watched_since)
     )

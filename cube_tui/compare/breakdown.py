@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from cube_tui.compare.differences import upward
+from cube_tui.compare.differences import gain_sign
 from cube_tui.compare.means import Means, PairedMeans
-from cube_tui.compare.messages import KINDS, NOTABLE_KINDS, GroupChange, Kind, TaskChange
-from cube_tui.compare.pairing import Cells, Tasks
-from cube_tui.compare.sides import Episodes, examples, figure
+from cube_tui.compare.messages import KINDS, NOTABLE_KINDS, ChangeKind, GroupChange, TaskChange
+from cube_tui.compare.pairing import Cells, TaskPairing
+from cube_tui.compare.sides import SideEpisodes, examples, figure
 from cube_tui.model.fields import FIELDS
 from cube_tui.model.natural_order import natural_argsort
-from cube_tui.store.arrays import Array, pair_up
+from cube_tui.store.arrays import Array, combine_codes
 
 REGRESSED, IMPROVED, SAME, ERRORS, UNPAIRED = range(len(KINDS))
 
 
-def task_codes(episodes: Episodes, tasks: Tasks, name: str) -> tuple[Array, int, Array]:
+def task_codes(episodes: SideEpisodes, tasks: TaskPairing, name: str) -> tuple[Array, int, Array]:
     """Return a code for each episode's value of the field, the number of codes, and an episode that has each code.
 
     An episode with no value takes its task's, since the other side may be the only one to record it.
@@ -45,17 +45,17 @@ class Breakdown:
     In `cells`, A's trials of pair `n` lie at `2 * n`, and B's at `2 * n + 1`.
     """
 
-    def __init__(self, episodes: Episodes, tasks: Tasks, fields: Sequence[str] = ()) -> None:
+    def __init__(self, episodes: SideEpisodes, tasks: TaskPairing, fields: Sequence[str] = ()) -> None:
         self._episodes = episodes
         self._tasks = tasks
         self._fields = fields
-        self._sorted_pairs: dict[tuple[int, Kind], Array] = {}
+        self._sorted_pairs: dict[tuple[int, ChangeKind], Array] = {}
         self._codes = [task_codes(episodes, tasks, name) for name in fields]
         groups = np.zeros(len(episodes.rows), np.intp)
         self.size = min(1, len(episodes.rows))  # This counts the groups.
         for codes, size, _ in self._codes:
-            groups, self.size = pair_up(groups, self.size, codes, size)
-        pairs, number = pair_up(tasks.of_episode, tasks.size, groups, self.size)
+            groups, self.size = combine_codes(groups, self.size, codes, size)
+        pairs, number = combine_codes(tasks.of_episode, tasks.size, groups, self.size)
         first = examples(pairs, number)
         self._group_examples = examples(groups, self.size)
         self.group = groups[first].astype(np.intp)
@@ -66,7 +66,7 @@ class Breakdown:
         self.changes = self.paired_means.changes
         self.paired = ~np.isnan(self.changes)
         lost = ((cells.scored == 0) & (cells.errors > 0)).reshape(-1, 2).any(axis=1)
-        gains = upward(episodes.terms.better) * self.changes
+        gains = gain_sign(episodes.terms.better) * self.changes
         conditions = [gains < 0, gains > 0, self.paired, lost]
         self.kinds = np.select(conditions, [REGRESSED, IMPROVED, SAME, ERRORS], UNPAIRED)
 
@@ -81,7 +81,7 @@ class Breakdown:
         cells = np.bincount(self.group * len(KINDS) + self.kinds, minlength=max(1, self.size) * len(KINDS))
         return cells.reshape(-1, len(KINDS))
 
-    def counts(self, group: int) -> dict[Kind, int]:
+    def counts(self, group: int) -> dict[ChangeKind, int]:
         return dict(zip(KINDS, self._counts[group].tolist(), strict=True))
 
     @cached_property
@@ -90,7 +90,7 @@ class Breakdown:
         order = np.argsort(self.group * len(KINDS) + self.kinds, kind="stable")
         return order, [0, *np.cumsum(self._counts).tolist()]
 
-    def _unsorted_pairs(self, group: int, kind: Kind) -> Array:
+    def _unsorted_pairs(self, group: int, kind: ChangeKind) -> Array:
         order, starts = self._order
         at = group * len(KINDS) + KINDS.index(kind)
         return order[starts[at] : starts[at + 1]]
@@ -98,7 +98,7 @@ class Breakdown:
     def _names_of(self, pairs: Array) -> list[str]:
         return list(map(self._tasks.names.__getitem__, self.task[pairs].tolist()))
 
-    def pairs(self, group: int, kind: Kind) -> Array:
+    def pairs(self, group: int, kind: ChangeKind) -> Array:
         """Return a group's pairs of one kind, by size of change and then by name.
 
         Names are slow to sort, so only the pairs that are asked for are sorted.
@@ -112,7 +112,7 @@ class Breakdown:
             self._sorted_pairs[group, kind] = pairs[np.argsort(-sizes, kind="stable")]
         return self._sorted_pairs[group, kind]
 
-    def names(self, group: int) -> dict[Kind, list[str]]:
+    def names(self, group: int) -> dict[ChangeKind, list[str]]:
         return {kind: self._names_of(self.pairs(group, kind)) for kind in NOTABLE_KINDS}
 
     def task_changes(self, pairs: Array, with_rows: bool) -> list[TaskChange]:
@@ -138,7 +138,7 @@ class Breakdown:
     @cached_property
     def groups_in_order(self) -> Array:
         """Return the groups from the greatest gain to the greatest loss. Those with no paired task come last."""
-        gains = upward(self._episodes.terms.better) * self.paired_means.means[: self.size]
+        gains = gain_sign(self._episodes.terms.better) * self.paired_means.means[: self.size]
         order: Array = np.argsort(-gains.astype(np.float32), kind="stable")
         return order
 

@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cube_tui.compare.pairing import Tasks
-from cube_tui.compare.sides import Episodes
+from cube_tui.compare.pairing import TaskPairing
+from cube_tui.compare.sides import SideEpisodes
 from cube_tui.model.fields import ALIASES, METRIC, QueryError
 from cube_tui.model.filters import parse_filter
 from cube_tui.model.run import split_key
-from cube_tui.store.arrays import Mask, pair_up
+from cube_tui.store.arrays import Mask, combine_codes
 from cube_tui.text import count
 
 _OUTCOMES = frozenset(
     "status score reason cause is class change coverage order end_state safety extraneous dangerous "  # noqa: SIM905
     "steps seconds tokens cost tool".split()
 )
-_MOST_METRICS = 40
+_MAX_METRICS = 40
 
 
-def _label(episodes: Episodes, side: int) -> str:
+def _label(episodes: SideEpisodes, side: int) -> str:
     return "AB"[side] if len(episodes.sides) == 2 else episodes.sides[side].name
 
 
-def _agents_share_a_scenario(episodes: Episodes, own: Mask) -> bool:
+def _agents_share_a_scenario(episodes: SideEpisodes, own: Mask) -> bool:
     """Tell whether two agents have split a benchmark between them. A set of benchmarks may give each its own agent."""
     codes, keys = episodes.frame.runs
     scenarios = episodes.codes(["scenario"])[0][own].astype(np.int64)
@@ -36,7 +36,7 @@ def _agents_share_a_scenario(episodes: Episodes, own: Mask) -> bool:
     return len(named) > len({scenario for scenario, _ in named})
 
 
-def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
+def refuse_unlike_runs(episodes: SideEpisodes, tasks: TaskPairing) -> None:
     """Raise QueryError if a path holds runs of two models, or of two agents at one job.
 
     A path may hold several runs only as parts or repeats of one.
@@ -46,7 +46,7 @@ def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
             continue
         own = episodes.side == number
         agents = episodes.frame.agents[episodes.rows[own]]
-        played = pair_up(tasks.of_episode[own], tasks.size, agents, int(agents.max()) + 1)[1]
+        played = combine_codes(tasks.of_episode[own], tasks.size, agents, int(agents.max()) + 1)[1]
         models = {split_key(key)[1] for key in side.runs}
         if len(models) > 1 or played > len(np.unique(tasks.of_episode[own])) or _agents_share_a_scenario(episodes, own):
             names = [episodes.selections[number + 1].runs.names[key] for key in side.runs]
@@ -58,17 +58,17 @@ def refuse_unlike_runs(episodes: Episodes, tasks: Tasks) -> None:
             )
 
 
-def _repeats(episodes: Episodes, tasks: Tasks) -> Iterator[str]:
+def _repeats(episodes: SideEpisodes, tasks: TaskPairing) -> Iterator[str]:
     codes, keys = episodes.frame.runs
     for number, side in enumerate(episodes.sides):
         if len(side.runs) > 1:
             own = episodes.side == number
-            played = pair_up(tasks.of_episode[own], tasks.size, codes[episodes.rows[own]], len(keys))[1]
+            played = combine_codes(tasks.of_episode[own], tasks.size, codes[episodes.rows[own]], len(keys))[1]
             if played > len(np.unique(tasks.of_episode[own])):
                 yield f"{_label(episodes, number)} is {len(side.runs):,} runs, counted as trials of each task."
 
 
-def other_metrics(episodes: Episodes) -> Iterator[str]:
+def other_metrics(episodes: SideEpisodes) -> Iterator[str]:
     """Yield a caveat if the sides' scores are different metrics, as each tool chooses its own headline.
 
     A side's metric is the recorded one that all its scores equal.
@@ -77,7 +77,7 @@ def other_metrics(episodes: Episodes) -> Iterator[str]:
     graded = episodes.scored & ~episodes.errors
     fields = set[str]().union(*(one.scope.recorded_fields for one in episodes.selections))
     metrics = sorted(name for name in fields if name.startswith(METRIC) and frame.has_numbers(name))
-    if not 1 < len(metrics) <= _MOST_METRICS:
+    if not 1 < len(metrics) <= _MAX_METRICS:
         return
     equal: dict[int, list[str]] = {}
     has_scores = episodes.by_side(graded) > 0
@@ -94,7 +94,7 @@ def other_metrics(episodes: Episodes) -> Iterator[str]:
         )
 
 
-def _other_scales(episodes: Episodes) -> Iterator[str]:
+def _other_scales(episodes: SideEpisodes) -> Iterator[str]:
     if episodes.frame.measure.is_an_amount:  # A run that stays below a second or a dollar is merely quick or cheap.
         return
     tops = np.full(len(episodes.sides), np.nan)
@@ -108,7 +108,7 @@ def _other_scales(episodes: Episodes) -> Iterator[str]:
         )
 
 
-def _filtered_by_outcome(episodes: Episodes) -> Iterator[str]:
+def _filtered_by_outcome(episodes: SideEpisodes) -> Iterator[str]:
     for term in (term for text in episodes.asked.query.filters for term in parse_filter(text)):
         name = ALIASES.get(term.field, term.field)
         if name in _OUTCOMES or name.startswith(METRIC) or METRIC + name in episodes.selection.scope.recorded_fields:
@@ -116,12 +116,12 @@ def _filtered_by_outcome(episodes: Episodes) -> Iterator[str]:
             return
 
 
-def _overlap(episodes: Episodes) -> Iterator[str]:
+def _overlap(episodes: SideEpisodes) -> Iterator[str]:
     if twice := len(episodes.rows) - int(np.count_nonzero(episodes.mask)):
         yield f"The paths overlap: {count(twice, 'episode')} on more than one side."
 
 
-def caveats_of(episodes: Episodes, tasks: Tasks) -> list[str]:
+def caveats_of(episodes: SideEpisodes, tasks: TaskPairing) -> list[str]:
     return [
         *tasks.caveats,
         *_overlap(episodes),

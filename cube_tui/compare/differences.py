@@ -52,7 +52,7 @@ class PairedChanges(NamedTuple):
         return self.usual_size / self.tasks / 2 if self.are_of_one_size else 0.0
 
 
-class Terms(NamedTuple):
+class DifferenceContext(NamedTuple):
     """These are the circumstances that a difference is judged in."""
 
     scale: Range = SHARES  # This is the range of the scores.
@@ -80,7 +80,7 @@ class Difference(Estimate, array_like=True, frozen=True):
     @property
     def gain(self) -> int:
         """Return 1 if B is clearly better, -1 if clearly worse, and 0 if that is unclear or neither way is better."""
-        return self.sign * upward(self.better) if self.better else 0
+        return self.sign * gain_sign(self.better) if self.better else 0
 
     @property
     def verdict(self) -> str:
@@ -92,7 +92,7 @@ class Difference(Estimate, array_like=True, frozen=True):
         return not self.sign and self.p is not None and self.p < ALPHA
 
 
-def upward(better: Direction) -> int:
+def gain_sign(better: Direction) -> int:
     """Return the sign of a change that is listed as a gain. Where neither way is better, that is a rise."""
     return -1 if better == "lower" else 1
 
@@ -101,10 +101,10 @@ def change_word(sign: int, better: Direction) -> str:
     """Return the word for a rise (1) or a fall (-1) in the score."""
     if not better:
         return "higher" if sign > 0 else "lower"
-    return "better" if sign == upward(better) else "worse"
+    return "better" if sign == gain_sign(better) else "worse"
 
 
-def estimate_difference(changes: PairedChanges, terms: Terms) -> Difference:
+def estimate_difference(changes: PairedChanges, terms: DifferenceContext) -> Difference:
     tasks = changes.tasks
     if tasks < 2:
         return Difference(tasks, changes.mean if tasks else None, is_live=terms.is_live, better=terms.better)

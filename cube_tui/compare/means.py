@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cube_tui.compare.differences import Difference, PairedChanges, Terms, estimate_difference
+from cube_tui.compare.differences import Difference, DifferenceContext, PairedChanges, estimate_difference
 from cube_tui.compare.sides import figure
 from cube_tui.query.totals import ratio
 from cube_tui.scoring.estimates import Estimate, Range, estimate_mean
@@ -64,7 +64,7 @@ class PairedMeans(Means):
         """Return the number of groups with enough tasks for a p."""
         return max(1, int(np.count_nonzero(self.n > 1)))
 
-    def difference(self, group: int, terms: Terms) -> Difference:
+    def difference(self, group: int, terms: DifferenceContext) -> Difference:
         changes = PairedChanges(
             tasks=self.n.item(group),
             rises=self._rises.item(group),

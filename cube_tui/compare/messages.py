@@ -14,9 +14,9 @@ from cube_tui.scoring.estimates import Estimate
 
 # A kind says what became of a task. The last two have no score on one side: for an error, or for any other reason.
 # Where neither way is better, a task that fell is listed as regressed, and one that rose as improved.
-Kind = Literal["regressed", "improved", "same", "errors", "unpaired"]
-KINDS: tuple[Kind, ...] = ("regressed", "improved", "same", "errors", "unpaired")
-NOTABLE_KINDS: tuple[Kind, ...] = ("regressed", "improved", "errors", "unpaired")
+ChangeKind = Literal["regressed", "improved", "same", "errors", "unpaired"]
+KINDS: tuple[ChangeKind, ...] = ("regressed", "improved", "same", "errors", "unpaired")
+NOTABLE_KINDS: tuple[ChangeKind, ...] = ("regressed", "improved", "errors", "unpaired")
 
 
 class Sides(Struct, frozen=True, kw_only=True):
@@ -35,7 +35,7 @@ class Compare(Request, frozen=True, kw_only=True):
     by: tuple[str, ...] = ()
     by_best_split: bool = False  # If `by` is empty, group by the field that best explains the changes.
     within: tuple[Any, ...] | None = None  # Only the tasks of the group with these values are listed and counted.
-    kind: Kind | None = None  # Only tasks of this kind are listed. None lists every notable kind.
+    kind: ChangeKind | None = None  # Only tasks of this kind are listed. None lists every notable kind.
     start: int = 0  # The window on the tasks starts here.
     count: int | None = 0  # None lists all. With 0 and no kind, the answer has the notable tasks' names instead.
     grid_count: int | None = 0  # This is the count for a leaderboard's grid.
@@ -99,8 +99,8 @@ class GroupChange(Struct, kw_only=True):
     # These are each side's mean over the group's paired tasks.
     a: float | None
     b: float | None
-    counts: dict[Kind, int]
-    names: dict[Kind, list[str]] = {}  # These name its notable tasks.
+    counts: dict[ChangeKind, int]
+    names: dict[ChangeKind, list[str]] = {}  # These name its notable tasks.
 
 
 class Split(Struct, kw_only=True):
@@ -129,10 +129,10 @@ class Comparison(Compared, kw_only=True):
     by: tuple[str, ...] = ()  # The groups are by these fields.
     groups: list[GroupChange] = field(default_factory=list)
     n_groups: int = 0
-    counts: dict[Kind, int] = field(default_factory=dict)
+    counts: dict[ChangeKind, int] = field(default_factory=dict)
     # `tasks` has a window of each kind and `names` has every notable task. In both, the largest change comes first.
-    tasks: dict[Kind, list[TaskChange]] = field(default_factory=dict)
-    names: dict[Kind, list[str]] = field(default_factory=dict)
+    tasks: dict[ChangeKind, list[TaskChange]] = field(default_factory=dict)
+    names: dict[ChangeKind, list[str]] = field(default_factory=dict)
 
 
 class Standing(Struct, array_like=True):

@@ -6,22 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from cube_tui.compare.differences import upward
+from cube_tui.compare.differences import gain_sign
 from cube_tui.compare.means import Means
 from cube_tui.compare.messages import Trials
-from cube_tui.compare.sides import Episodes, examples, figure
+from cube_tui.compare.sides import SideEpisodes, examples, figure
 from cube_tui.model.fields import QueryError, field_named
 from cube_tui.model.natural_order import natural_argsort
 from cube_tui.protocol.requests import Match
 from cube_tui.query.totals import ratio
-from cube_tui.store.arrays import Array, Mask, pair_up, renumber
+from cube_tui.store.arrays import Array, Mask, combine_codes, renumber
 from cube_tui.text import as_text, count, shorten
 
 _USUAL_FIELDS = ("scenario", "task", "variant")
 _LOOSER_FIELDS = (("scenario", "task"), ("task", "variant"), ("task",))
 
 
-class Tasks:
+class TaskPairing:
     """This numbers the tasks, and gives each episode its task's number. A task is a scenario, a task id and a variant.
 
     Some tools put the agent's name in the scenario, or a prompt in the variant. So where the sides share no task, one
@@ -29,7 +29,7 @@ class Tasks:
     by unrelated benchmarks, and are never paired across scenarios unasked.
     """
 
-    def __init__(self, episodes: Episodes) -> None:
+    def __init__(self, episodes: SideEpisodes) -> None:
         self._episodes = episodes
         self.caveats: list[str] = []
         self.fields = tuple(map(episodes.selection.full_name, episodes.asked.pair_by)) or _USUAL_FIELDS
@@ -51,7 +51,7 @@ class Tasks:
                 raise QueryError(f"cannot pair by {name}: it is missing from {count(int(lacking.sum()), 'episode')}")
 
     def _any_shared(self, tasks: Array, size: int) -> bool:
-        return pair_up(tasks, size, self._episodes.side, len(self._episodes.sides))[1] > size
+        return combine_codes(tasks, size, self._episodes.side, len(self._episodes.sides))[1] > size
 
     def _loosen(self) -> None:
         """Pair by the first of the looser sets of fields under which the sides share a task, if that is safe."""
@@ -67,7 +67,9 @@ class Tasks:
             varies_in_a_run = len(set(zip(runs, *(texts[name] for name in dropped), strict=True))) > len(set(runs))
             if varies_in_a_run or ("scenario" in dropped and not all(texts["task"])):
                 continue
-            merges_own_tasks = pair_up(merged, len(numbers), episodes.side[first], len(episodes.sides))[1] < self.size
+            merges_own_tasks = (
+                combine_codes(merged, len(numbers), episodes.side[first], len(episodes.sides))[1] < self.size
+            )
             if merges_own_tasks or not self._any_shared(merged[self.of_episode], len(numbers)):
                 continue
             by_side = np.argsort(episodes.side[first], kind="stable").tolist()
@@ -124,7 +126,7 @@ def _first_few(texts: Sequence[str]) -> str:
 class Cells:
     """A cell adds up one side's trials of one task. `of_episode` gives each episode's cell, of `size` in all."""
 
-    def __init__(self, episodes: Episodes, of_episode: Array, size: int) -> None:
+    def __init__(self, episodes: SideEpisodes, of_episode: Array, size: int) -> None:
         self._episodes = episodes
         self.of_episode = of_episode
         self.size = size
@@ -153,7 +155,7 @@ class Cells:
         own = np.flatnonzero(places[self.of_episode] >= 0)
         place = places[self.of_episode[own]]
         sign = np.where(best[place], -1, 1)
-        merits = upward(episodes.terms.better) * episodes.scores[own]
+        merits = gain_sign(episodes.terms.better) * episodes.scores[own]
         keys = (sign * episodes.passed[own], sign * merits, ~episodes.errors[own] & ~episodes.scored[own])
         order = np.lexsort([*keys, ~episodes.scored[own], place])
         found, first = np.unique(place[order], return_index=True)

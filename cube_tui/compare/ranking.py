@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cube_tui.compare.differences import upward
+from cube_tui.compare.differences import gain_sign
 from cube_tui.compare.means import Means, PairedMeans
 from cube_tui.compare.messages import Compare, GridRow, Leaderboard, Standing
-from cube_tui.compare.pairing import Cells, Tasks
-from cube_tui.compare.sides import Episodes, examples
-from cube_tui.store.arrays import Array, Mask, pair_up
+from cube_tui.compare.pairing import Cells, TaskPairing
+from cube_tui.compare.sides import SideEpisodes, examples
+from cube_tui.store.arrays import Array, Mask, combine_codes
 from cube_tui.text import count
 
 _LEAST_SHARED = 0.8  # Two sides are ranked together only if they have this share of their tasks in common.
@@ -19,11 +19,11 @@ _LEAST_SHARED = 0.8  # Two sides are ranked together only if they have this shar
 class Ranking:
     """A ranking is worked out from cells, each a side's trials of a task. Only cells with an episode are kept."""
 
-    def __init__(self, episodes: Episodes, tasks: Tasks) -> None:
+    def __init__(self, episodes: SideEpisodes, tasks: TaskPairing) -> None:
         self._episodes = episodes
         self._tasks = tasks
         self._size = len(episodes.sides)
-        codes, number = pair_up(tasks.of_episode, tasks.size, episodes.side, self._size)
+        codes, number = combine_codes(tasks.of_episode, tasks.size, episodes.side, self._size)
         first = examples(codes, number)
         self._cells = Cells(episodes, codes, number)
         # These give each cell's task and side.
@@ -33,7 +33,7 @@ class Ranking:
         self._scored_by = self._by_task(self._scored)
         self._solved_by = self._by_task(self._cells.passed > 0)
         self._graded_by = self._by_task(self._cells.graded > 0)
-        self._upward = upward(episodes.terms.better)
+        self._upward = gain_sign(episodes.terms.better)
         self._scores = Means(self._cells.means, self._side, self._size)
         episodes.add_figures(episodes.scored)
         for place, side in enumerate(episodes.sides):

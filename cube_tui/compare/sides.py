@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from cube_tui.compare.differences import Terms
+from cube_tui.compare.differences import DifferenceContext
 from cube_tui.compare.messages import Side, Sides
 from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Status
 from cube_tui.model.fields import field_named
@@ -29,7 +29,7 @@ _MEANS = ("steps", "seconds", "tokens", "cost")
 _LONGEST_PAUSE_SECONDS = 30 * 60  # An agent may work on one task for far longer than it takes a run to look silent.
 
 
-def queries_of(sides: Sides) -> list[Query]:
+def queries_for_sides(sides: Sides) -> list[Query]:
     """Return a query that selects all the episodes, and then one for each path.
 
     A path has its own, since a rescored copy of a run would otherwise be taken for another attempt at it.
@@ -47,7 +47,7 @@ def figure(value: float) -> float | None:
     return float(value) + 0.0 if np.isfinite(value) else None
 
 
-class Episodes:
+class SideEpisodes:
     """This class holds arrays with an entry for each episode of each side.
 
     `rows` gives each entry's row in the frame, and `side` its side. An episode below two of the paths has two entries.
@@ -182,11 +182,13 @@ class Episodes:
         return list(map(score_scale, np.nan_to_num(lowest).tolist(), np.nan_to_num(highest).tolist()))
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> DifferenceContext:
         """Return the circumstances in which any two of the sides are compared."""
         scores = self.scores[self.scored]
         scale = score_scale(float(scores.min()), float(scores.max())) if len(scores) else SHARES
-        return Terms(scale, self.frame.measure.better(scale == SHARES), any(side.is_live for side in self.sides))
+        return DifferenceContext(
+            scale, self.frame.measure.better(scale == SHARES), any(side.is_live for side in self.sides)
+        )
 
     def floats(self, name: str) -> Array:
         values: Array = self.frame.floats(name)[self.rows]

@@ -8,23 +8,23 @@ import numpy as np
 from cube_tui.compare.breakdown import Breakdown, task_codes
 from cube_tui.compare.means import Means, PairedMeans
 from cube_tui.compare.messages import Split
-from cube_tui.compare.pairing import Tasks
-from cube_tui.compare.sides import Episodes
+from cube_tui.compare.pairing import TaskPairing
+from cube_tui.compare.sides import SideEpisodes
 from cube_tui.model.fields import META, short_name
 from cube_tui.scoring.distributions import f_tail
 from cube_tui.scoring.estimates import ALPHA
 
 _MAX_VALUES, _MAX_FIELDS, _MAX_SPLITS = 64, 24, 3
-_FEWEST_TASKS = 6
+_MIN_TASKS = 6
 
 
-def _has_few_values(episodes: Episodes, name: str) -> bool:
+def _has_few_values(episodes: SideEpisodes, name: str) -> bool:
     """Return whether the field has more than one value but not many, unlike one such as the question's text."""
     count = episodes.frame.count_values(name, episodes.mask, _MAX_VALUES)
     return count is not None and count > 1
 
 
-def _candidates(episodes: Episodes) -> Iterator[str]:
+def _candidates(episodes: SideEpisodes) -> Iterator[str]:
     """Yield the fields that describe a task. A metric is an outcome, and would only restate the change in scores."""
     metadata = sorted(name for name in episodes.selection.scope.recorded_fields if name.startswith(META))
     return (name for name in ("scenario", "variant", *metadata) if _has_few_values(episodes, name))
@@ -44,9 +44,9 @@ def _variance_analysis(whole: Means, parts: Means) -> tuple[float, float] | None
     return omega_squared, f_tail(f_statistic, between, within)
 
 
-def find_splits(episodes: Episodes, tasks: Tasks, whole: Breakdown) -> list[Split]:
+def find_splits(episodes: SideEpisodes, tasks: TaskPairing, whole: Breakdown) -> list[Split]:
     """Return the few fields that explain most of how the difference varies, allowing for how many were tried."""
-    if whole.paired_means.n[0] < _FEWEST_TASKS or not whole.paired_means.squares[0]:
+    if whole.paired_means.n[0] < _MIN_TASKS or not whole.paired_means.squares[0]:
         return []
     tried = []
     for name in islice(_candidates(episodes), _MAX_FIELDS):

@@ -13,7 +13,7 @@ from cube_tui.render.faults import error_lines
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import plain_text
 from cube_tui.render.scorecard import card_lines, scorers_reason
-from cube_tui.render.steps import Timeline
+from cube_tui.render.steps import StepTimeline
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.scoring.diagnosis import culprit, explain
 from cube_tui.text import clean_lines, score_text, shorten
@@ -55,7 +55,7 @@ def markdown_report(episode: Episode, card: ScoreCard, command: str, row: Row | 
     scorer_reason = scorers_reason(episode, card, row) if row and scorer else ""
     episode = redacted_episode(episode)
     steps = episode.steps
-    timeline = Timeline(episode, card)
+    timeline = StepTimeline(episode, card)
     facts = {
         "episode": episode.id,
         "scenario": episode.scenario,

@@ -11,8 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from cube_tui.model.episode import ERRORS, Status
-from cube_tui.model.exports import SCORE_EXPORT
+from cube_tui.model.episode import ERRORS, SCORE_EXPORT, Status
 from cube_tui.text import clean, clean_lines
 
 if TYPE_CHECKING:

@@ -15,8 +15,7 @@ from cube_tui.export.json_text import SCHEMA, strict_json, strict_json_quickly
 from cube_tui.export.junit import Case, junit_xml
 from cube_tui.export.redacting import redact
 from cube_tui.export.redacting_data import redacted, redacted_rows
-from cube_tui.model.episode import ScoringError, Status
-from cube_tui.model.exports import SCORE_EXPORT
+from cube_tui.model.episode import SCORE_EXPORT, ScoringError, Status
 from cube_tui.model.fields import FIELDS, USUAL_GROUPS, recorded_values, short_name
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.totals import Group, Totals

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cube_tui.formats.chat.steps import Call, Chat, add_result, tool_error
+from cube_tui.formats.chat.steps import Chat, ToolCall, add_result, tool_error
 from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import elapsed, mapping, mappings, plain_fields, sum_known, to_int, to_str
@@ -191,7 +191,7 @@ class _TrajectoryMerger:
         # A result belongs to a call of its own step, whichever ids other steps use.
         scope = f"{len(chat.steps)}:"
         calls = [
-            Call(scope + to_str(call.get("tool_call_id")), to_str(call.get("function_name")), call.get("arguments"))
+            ToolCall(scope + to_str(call.get("tool_call_id")), to_str(call.get("function_name")), call.get("arguments"))
             for call in mappings(record.get("tool_calls"))
         ]
         answer = chat.answer

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from cube_tui.formats.io.decoding import Corrupt, cause_of
+from cube_tui.formats.io.parallel_lines import MIN_PARALLEL_BYTES, LineBlock, map_blocks
 from cube_tui.formats.io.record_lines import LineFile, LineParser, partial_parser
 from cube_tui.formats.io.records import Record, RecordErrors, cut_note, records
 from cube_tui.formats.io.shape import shape_of
-from cube_tui.formats.io.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.reader import ShapeReader
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode
@@ -54,7 +54,7 @@ class _BlockResult(Struct, array_like=True):
     errors: tuple[list[str], int]
     non_episodes: tuple[list[str], int]
     findings: _Findings
-    stamps: dict[str, int]
+    stat_hashes: dict[str, int]
     volatile: bool
 
 
@@ -63,7 +63,9 @@ class FileState:
 
     def __init__(self, context: Any) -> None:
         self.context = context
-        self.stamps: dict[str, int] = {}  # These are the stat hashes of the other files that the episodes came from.
+        self.stat_hashes: dict[
+            str, int
+        ] = {}  # These are the stat hashes of the other files that the episodes came from.
         self.findings = _Findings([], [], [])
         self.errors = RecordErrors()
         self.non_episodes = RecordErrors(limit=1, said_of_the_rest="hold no episode")
@@ -145,7 +147,7 @@ class RecordReader(ShapeReader):
         """Return whether the episodes of the last read are still valid, so that only new lines need be read."""
         if self.context_has_all_inputs:
             return bool(old.context == context)
-        return all(current_stamp(path) == stat_hash for path, stat_hash in old.stamps.items())
+        return all(current_stat_hash(path) == stat_hash for path, stat_hash in old.stat_hashes.items())
 
     def read(self, source: Source) -> Iterator[Episode]:
         context = self.read_context(source)
@@ -161,11 +163,13 @@ class RecordReader(ShapeReader):
                 return
             purpose = (type(self), source.full, source.only)
             state = lines.resume(purpose, lambda old: self.can_resume(old, context)) or state
-            source.stamps = state.stamps | source.stamps
+            source.stat_hashes = state.stat_hashes | source.stat_hashes
             yield from self._finish(self._list_lines(lines, file.fileno(), source, state), source, state)
             if lines.cut_line:
                 source.notes.append(cut_note(lines.cut_line))
-            state.stamps = {path: stat_hash for path, stat_hash in source.stamps.items() if path != source.path}
+            state.stat_hashes = {
+                path: stat_hash for path, stat_hash in source.stat_hashes.items() if path != source.path
+            }
             lines.save_bookmark(purpose, state, len(state.id_counts))
 
     def _finish(self, listed: Iterator[ListedEpisode], source: Source, state: FileState) -> Iterator[Episode]:
@@ -203,13 +207,13 @@ class RecordReader(ShapeReader):
         may_fork = source.may_fork and not source.full
         for listed in self._list(lines.records(state.errors, parse), source, state):
             yield listed
-            if may_fork and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
+            if may_fork and lines.offset and source.size - lines.offset > MIN_PARALLEL_BYTES:
                 if state.unseen_fields:  # Only this process can tick those off.
                     continue
                 work = functools.partial(self._read_block, lines, parse, source, state.context)
                 # A field of the wrong type fails its whole block. If read here, it costs only its episode.
                 with contextlib.suppress(wire.WireError):
-                    for packed in shared_out(descriptor, lines.offset, lines.line_count, work):
+                    for packed in map_blocks(descriptor, lines.offset, lines.line_count, work):
                         yield from _take_block(wire.decode(packed, _BlockResult), lines, source, state)
                 yield from self._list(lines.records(state.errors, parse), source, state)
                 break
@@ -219,11 +223,11 @@ class RecordReader(ShapeReader):
         )
 
     def _read_block(
-        self, lines: LineFile, parse: LineParser | None, source: Source, context: Any, block: Block
+        self, lines: LineFile, parse: LineParser | None, source: Source, context: Any, block: LineBlock
     ) -> bytes:
         """List a block of lines in a forked process, and return the packed `_BlockResult`."""
         source.parts, source.notes, source.errors = [], [], []
-        source.stamps = {}
+        source.stat_hashes = {}
         state = FileState(context)
         listed = self._list(lines.records_in(block, state.errors, parse), source, state)
         episodes: list[Any] = [(record.location, episode, summary) for record, episode, summary in listed]
@@ -234,7 +238,7 @@ class RecordReader(ShapeReader):
             errors=(state.errors.first, state.errors.more),
             non_episodes=(state.non_episodes.first, state.non_episodes.more),
             findings=_findings_of(source),
-            stamps=source.stamps,
+            stat_hashes=source.stat_hashes,
             volatile=source.volatile,
         )
         return wire.encode(result)
@@ -268,8 +272,8 @@ def _take_block(result: _BlockResult, lines: LineFile, source: Source, state: Fi
     state.errors.extend(*result.errors)
     state.non_episodes.extend(*result.non_episodes)
     _findings_of(source).extend(result.findings)
-    for path, stat_hash in result.stamps.items():
-        source.stamps.setdefault(path, stat_hash)
+    for path, stat_hash in result.stat_hashes.items():
+        source.stat_hashes.setdefault(path, stat_hash)
     source.volatile |= result.volatile
     for location, episode, summary in result.episodes:
         number = location[1]

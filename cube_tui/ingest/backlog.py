@@ -8,7 +8,7 @@ from cube_tui import zstd
 from cube_tui.store.batches import FileBatch
 from cube_tui.store.stored_files import StoredFiles
 
-_MOST_ROWS_IN_A_JOB = 2000
+_MAX_ROWS_IN_A_JOB = 2000
 
 
 class Backlog:
@@ -75,7 +75,7 @@ class Backlog:
         if not self.may_have_due:
             return []
         in_view = self._due.members_of(self._files.find(set(self.in_view))).first(most)
-        batch = in_view or self._due.some_members(most, _MOST_ROWS_IN_A_JOB)
+        batch = in_view or self._due.some_members(most, _MAX_ROWS_IN_A_JOB)
         self.may_have_due = bool(batch)
         self._due.remove(batch)
         return list(dict.fromkeys(batch.paths()))

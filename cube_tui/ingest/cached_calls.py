@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from cube_tui import zstd
-from cube_tui.formats.io.source import current_stamp
+from cube_tui.formats.io.source import current_stat_hash
 from cube_tui.model import wire
 from cube_tui.model.episode import Episode, Step
 from cube_tui.model.file_result import FileResult
@@ -26,7 +26,9 @@ class CachedCalls(Struct, array_like=True):
 
     def is_unchanged(self) -> bool:
         result = self.result
-        return all(current_stamp(path) == stamp for path, stamp in ((result.path, result.stamp), *result.needs))
+        return all(
+            current_stat_hash(path) == stamp for path, stamp in ((result.path, result.stat_hash), *result.dependencies)
+        )
 
 
 def calls_only(episode: Episode) -> Episode:

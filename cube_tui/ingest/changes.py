@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cube_tui.formats import registry
 from cube_tui.formats.io.listings import SEPARATOR
-from cube_tui.formats.io.source import current_stamp
+from cube_tui.formats.io.source import current_stat_hash
 from cube_tui.ingest.backlog import Backlog
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
@@ -107,7 +107,7 @@ class ChangeDetector:
         return folder in self._roots.all or registry.recording_of(folder) == folder
 
     def _compare(self, found: WalkBatch, on_missed: OnMissed | None) -> Iterator[bool]:
-        comparison = self._files.compare_with_disk(found.paths, found.stamps)
+        comparison = self._files.compare_with_disk(found.paths, found.stat_hashes)
         self._seen_in_sweep.add(comparison.known)
         self._seen_in_folder.add(comparison.known)
         self._queue_changed(comparison.changed, on_missed)
@@ -207,10 +207,10 @@ class ChangeDetector:
         """Check the roots that are files. They get no watch, since replacing the file would end it."""
         for path in self._roots.all:
             stamp = self._files.stamp_of(path)
-            changed = os.path.isfile(path) if stamp is None else stamp != current_stamp(path)
+            changed = os.path.isfile(path) if stamp is None else stamp != current_stat_hash(path)
             if changed and path not in self._pool.in_flight:
                 self._backlog.add_urgent(path)
 
 
 def _are_unchanged(dependencies: str) -> bool:
-    return all(current_stamp(path) == stamp for path, stamp in json.loads(dependencies))
+    return all(current_stat_hash(path) == stamp for path, stamp in json.loads(dependencies))

@@ -13,7 +13,7 @@ from cube_tui.cluster.worker_set import ClusterWorker, WorkerSet
 from cube_tui.ingest.cluster_reader import FileSignature, ReaderSession, ReaderSettings, file_signature, readers
 from cube_tui.ingest.read import JobResult, ReadJob
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.ingest.workers import ReaderPool, Worker, failed_outcome
+from cube_tui.ingest.workers import ReaderPool, Worker, failed_job_result
 from cube_tui.protocol.answers import Notice
 from cube_tui.text import shorten
 
@@ -84,7 +84,7 @@ class ClusterPool(ReaderPool):
                 cluster.start_session(member)
         self.size = max(1, _JOBS_PER_THREAD * cluster.threads)
 
-    def free_places(self) -> list[Worker | None]:
+    def free_workers(self) -> list[Worker | None]:
         return [None] * (self.size - len(self._in_progress))
 
     def submit(self, worker: Worker | None, scoring_config: ScoringConfig, job: ReadJob) -> None:
@@ -137,12 +137,12 @@ class ClusterPool(ReaderPool):
                 self._growing.add(path)
             else:
                 errors[path] = f"worker {member.name} {'sees something else there' if there else 'cannot see it'}"
-        result = failed_outcome(errors, submitted.scoring_config)
+        result = failed_job_result(errors, submitted.scoring_config)
         result.undone = [path for path in submitted.job.paths if path not in errors]
         return result
 
     def on_given_up(self, submitted: _SubmittedJob, why: str) -> None:
-        self._finish(submitted, failed_outcome(dict.fromkeys(submitted.job.paths, why), submitted.scoring_config))
+        self._finish(submitted, failed_job_result(dict.fromkeys(submitted.job.paths, why), submitted.scoring_config))
 
     def on_unusable(self, member: ClusterWorker, why: str) -> None:
         self._notices.append(Notice("warning", f"worker {member.name}", f"not used, as {why}"))

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from xxhash import xxh3_64
 
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, decode, encoding_of
+from cube_tui.formats.io.decoding import MAX_BYTES, Corrupt, decode, encoding_of
 from cube_tui.formats.io.source import Source
 from cube_tui.settings.folders import is_within
 
@@ -114,7 +114,7 @@ def _decompressed(file: IO[bytes]) -> Iterator[bytes]:
     import gzip
 
     with gzip.GzipFile(fileobj=file) as stream, contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error):
-        while stream.tell() <= MOST_BYTES and (chunk := stream.read1(_CHUNK_BYTES)):
+        while stream.tell() <= MAX_BYTES and (chunk := stream.read1(_CHUNK_BYTES)):
             yield chunk
 
 

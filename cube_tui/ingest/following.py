@@ -9,10 +9,10 @@ from cube_tui.ingest.digests import HashedPart
 from cube_tui.model.row import Row
 from cube_tui.scoring.rows import ScoringProgress
 
-_MOST_FILES = 512
-_MOST_BYTES = 2**28  # This counts the files' sizes. Far less is kept of them, unless a scorer needs their whole steps.
-MOST_LAST_ROWS = 768
-FEWEST_LAST_ROWS = 256
+_MAX_FILES = 512
+_MAX_BYTES = 2**28  # This counts the files' sizes. Far less is kept of them, unless a scorer needs their whole steps.
+MAX_LAST_ROWS = 768
+MIN_LAST_ROWS = 256
 
 
 class LastRows:
@@ -38,7 +38,7 @@ class LastRows:
         rows = [*self._rows.values(), *rows]
         for position, row in enumerate(rows, self.earlier):
             row.position = position
-        done = len(rows) - FEWEST_LAST_ROWS if len(rows) > MOST_LAST_ROWS else 0
+        done = len(rows) - MIN_LAST_ROWS if len(rows) > MAX_LAST_ROWS else 0
         self._rows = {row.id: row for row in rows[done:]}
         self.earlier += done
         return rows[:done], rows[done:]
@@ -80,7 +80,7 @@ class Following:
     def keep(self, path: str, followed: Followed) -> None:
         self._files[path] = followed
         self._size += followed.size
-        while len(self._files) > 1 and (len(self._files) > _MOST_FILES or self._size > _MOST_BYTES):
+        while len(self._files) > 1 and (len(self._files) > _MAX_FILES or self._size > _MAX_BYTES):
             self.take(next(iter(self._files)))
 
     def forget_rows(self) -> None:

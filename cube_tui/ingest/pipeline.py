@@ -10,11 +10,11 @@ from cube_tui.ingest.polling import Polling
 from cube_tui.ingest.read import FileReader, JobResult, ReadJob
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.ingest.workers import FEWEST_IN_A_JOB, MOST_IN_A_JOB, ReaderPool, Worker
+from cube_tui.ingest.workers import MAX_FILES_PER_JOB, MIN_FILES_PER_JOB, ReaderPool, Worker
 from cube_tui.store.batches import FileBatch
 from cube_tui.store.store import Store
 
-_MOST_CACHED_BYTES_IN_A_JOB = 2**22
+_MAX_CACHED_BYTES_IN_A_JOB = 2**22
 _QUIET_SECONDS = 60.0
 
 
@@ -103,7 +103,7 @@ class Pipeline:
             job.paths = [path for path in taken if path not in pool.in_flight]
             backlog.urgent.update(dict.fromkeys(pool.in_flight.intersection(taken)))
         if not (job.just_written or self.scoring_config.scorer):
-            job.cached_calls, covered = self._store.cached_calls(job.paths, _MOST_CACHED_BYTES_IN_A_JOB)
+            job.cached_calls, covered = self._store.cached_calls(job.paths, _MAX_CACHED_BYTES_IN_A_JOB)
             backlog.put_back(job.paths[covered:])
             del job.paths[covered:]
         self._polling.begin_job(job.paths)
@@ -120,7 +120,7 @@ class Pipeline:
         backlog = self.backlog
         if not (backlog.urgent or backlog.new or backlog.may_have_due):
             return
-        for worker in self.pool.free_places():
+        for worker in self.pool.free_workers():
             if job := self._next_job(worker, self._job_size()):
                 self.pool.submit(worker, self.scoring_config, job)
 
@@ -130,7 +130,7 @@ class Pipeline:
             return self.scoring_config.scored_at_once
         # Jobs shrink towards the end, so that the workers finish together.
         each = (len(self.backlog.urgent) + self.backlog.new + self.backlog.due) // self.pool.size
-        return max(1, min(each, FEWEST_IN_A_JOB), min(each // 2, MOST_IN_A_JOB))
+        return max(1, min(each, MIN_FILES_PER_JOB), min(each // 2, MAX_FILES_PER_JOB))
 
     def collect(self, timeout: float, also: Sequence[Any] = ()) -> None:
         """Wait for finished jobs and add their results. Return early if one of `also` can be read."""
@@ -143,7 +143,7 @@ class Pipeline:
 
     def read_here(self) -> None:
         """Do one job in this process."""
-        if job := self._next_job(None, MOST_IN_A_JOB):
+        if job := self._next_job(None, MAX_FILES_PER_JOB):
             job.may_fork = self._may_fork
             self._finish_job(job, FileReader(self.scoring_config).do(job))
 

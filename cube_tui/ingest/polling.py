@@ -4,7 +4,7 @@ import json
 import time
 from typing import NamedTuple
 
-from cube_tui.formats.io.source import MISSING, current_stamp
+from cube_tui.formats.io.source import MISSING, current_stat_hash
 from cube_tui.ingest.roots import Roots
 
 _SHARE_OF_A_CORE = 0.1
@@ -13,7 +13,7 @@ _UNCHANGED_SECONDS = 10.0  # A process can die with no file changing.
 
 
 class _Polled(NamedTuple):
-    stamps: list[tuple[str, int]]
+    stat_hashes: list[tuple[str, int]]
     read_at: float
     cost: float  # This is the seconds of the quicker of two reads, since one may have waited for a worker to start.
 
@@ -36,9 +36,9 @@ class Polling:
         return (now - self._begun.pop(paths[0], now)) / max(1, len(done))
 
     def add(self, path: str, dependencies: str, cost: float) -> None:
-        stamps = [(other, stamp) for other, stamp in json.loads(dependencies) if not self._roots.covers(other)]
-        if any(other.endswith(".db") for other, _ in stamps):
-            self._polled[path] = _Polled(stamps, time.monotonic(), min(cost, self._last_costs.get(path, 0.0)))
+        stat_hashes = [(other, stamp) for other, stamp in json.loads(dependencies) if not self._roots.covers(other)]
+        if any(other.endswith(".db") for other, _ in stat_hashes):
+            self._polled[path] = _Polled(stat_hashes, time.monotonic(), min(cost, self._last_costs.get(path, 0.0)))
             self._last_costs[path] = cost
 
     def is_due(self, path: str) -> bool:
@@ -46,7 +46,7 @@ class Polling:
         polled = self._polled.get(path)
         if polled is None:
             return True
-        current = [(current_stamp(other), stamp) for other, stamp in polled.stamps]
+        current = [(current_stat_hash(other), stamp) for other, stamp in polled.stat_hashes]
         changed = [now for now, before in current if now != before]
         pause = min(polled.cost * len(self._polled) / _SHARE_OF_A_CORE, _LONGEST_PAUSE_SECONDS) + polled.cost
         waited = time.monotonic() - polled.read_at

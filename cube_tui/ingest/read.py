@@ -10,10 +10,10 @@ from msgspec import structs
 
 from cube_tui.formats import registry
 from cube_tui.formats.io.decoding import CutShort, UnknownFormat
-from cube_tui.formats.io.source import MISSING, Source, current_stamp
+from cube_tui.formats.io.source import MISSING, Source, current_stat_hash
 from cube_tui.ingest.cached_calls import CachedCalls, calls_only, pack_calls, unpack_calls
 from cube_tui.ingest.digests import TrackedSource, digest_of
-from cube_tui.ingest.following import MOST_LAST_ROWS, Followed, Following, LastRows
+from cube_tui.ingest.following import MAX_LAST_ROWS, Followed, Following, LastRows
 from cube_tui.ingest.rows import RowMaker, plain_data, unreadable_rows
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.temporary_files import USUAL_ENDINGS, why_a_copy
@@ -66,8 +66,10 @@ class _WholeReadNeeded(Exception):
     pass
 
 
-def failed_reading(path: str, error: str) -> FileResult:
-    return FileResult(path, current_stamp(path), list(unreadable_rows(path, [], (error,))), remarks=FileNotes((error,)))
+def failed_file_result(path: str, error: str) -> FileResult:
+    return FileResult(
+        path, current_stat_hash(path), list(unreadable_rows(path, [], (error,))), notes=FileNotes((error,))
+    )
 
 
 class FileReader:
@@ -128,12 +130,12 @@ class _JobReader:
         errors = self._row_maker.wait_for_scorer(file.path)
         if not errors:
             return file
-        notes = file.remarks or NO_NOTES
+        notes = file.notes or NO_NOTES
         notes = structs.replace(notes, errors=tuple(dict.fromkeys((*notes.errors, *errors))))
-        return structs.replace(file, remarks=notes)
+        return structs.replace(file, notes=notes)
 
     def _pack(self, files: list[FileResult]) -> PackedResults:
-        return pack_results(files, self._scoring_config.scoring_key, self._scoring_config.book_key)
+        return pack_results(files, self._scoring_config.scoring_key, self._scoring_config.rubrics_key)
 
     def _from_cached_calls(self, path: str) -> FileResult | None:
         """Score the file from its cached calls. Return None if there are none, or they will not do."""
@@ -248,9 +250,9 @@ class _JobReader:
 
     def _follow_appends(self, source: Source, followed: Followed, rows: list[Row], failures_before: int) -> list[Row]:
         """Join the rows of an append to the file's earlier ones, and return those that go into its result."""
-        if source.goes_by_appends:  # Its rows may be packed at once, so they must be final.
+        if source.next_read_may_append:  # Its rows may be packed at once, so they must be final.
             source.errors += self._row_maker.wait_for_scorer(source.path)
-        can_go_on = source.goes_by_appends and self._row_maker.failures == failures_before
+        can_go_on = source.next_read_may_append and self._row_maker.failures == failures_before
         last_rows = followed.last_rows
         if last_rows and source.appended and not (can_go_on and last_rows.can_take(rows, source.replaced)):
             raise _WholeReadNeeded
@@ -262,7 +264,7 @@ class _JobReader:
 
     def _keep_following(self, source: Source, followed: Followed, file: FileResult, failures_before: int) -> None:
         """Remember the file, if the next read can go on from this one."""
-        can_go_on = self._row_maker.failures == failures_before if source.goes_by_appends else _is_unfinished(file)
+        can_go_on = self._row_maker.failures == failures_before if source.next_read_may_append else _is_unfinished(file)
         if followed.bookmarks and can_go_on:
             followed.full = source.full
             followed.has_calls = source.full or source.path in self._job.steps_wanted
@@ -271,10 +273,10 @@ class _JobReader:
     def _split_off_pieces(self, rows: list[Row], last: LastRows, source: Source) -> list[Row]:
         """Return the file's last rows. The earlier ones are in the store already, or go there as a piece."""
         pieces = Pieces(last.earlier, last.stamp, last.was_whole)
-        last.stamp = source.stamps[source.path]
+        last.stamp = source.stat_hashes[source.path]
         is_quiet = abs(time.time() - source.modified) > STILL_WRITTEN_SECONDS and not source.appended
         # Only a whole result is cached. If it is packed alone and has no errors to take back, it can become a piece.
-        last.was_whole = is_quiet and not source.errors and len(rows) > MOST_LAST_ROWS
+        last.was_whole = is_quiet and not source.errors and len(rows) > MAX_LAST_ROWS
         if last.was_whole:
             last.earlier = len(rows)
             self._is_full = not self._files
@@ -332,7 +334,7 @@ def _file_result(
 ) -> FileResult:
     path = source.path
     rows = rows or []
-    dependencies = tuple((other, stamp) for other, stamp in source.stamps.items() if other != path)
+    dependencies = tuple((other, stamp) for other, stamp in source.stat_hashes.items() if other != path)
     notes = None
     if dependencies or source.errors or source.notes or source.parts or source.runs or source.suite:
         notes = _file_notes(source, dependencies)
@@ -340,10 +342,10 @@ def _file_result(
             rows = [*rows, *unreadable_rows(path, rows, notes.errors)]
     return FileResult(
         path=path,
-        stamp=source.stamps.get(path, MISSING),
+        stat_hash=source.stat_hashes.get(path, MISSING),
         rows=rows,
-        needs=dependencies,
-        remarks=None if notes == NO_NOTES else notes,
+        dependencies=dependencies,
+        notes=None if notes == NO_NOTES else notes,
         passed_over=passed_over,
         half_written=half_written,
         volatile=source.volatile,
@@ -386,7 +388,7 @@ def _has_barely_begun(source: Source, status: os.stat_result) -> bool:
 
 def _why_nothing_to_read(source: Source, mode: int) -> str:
     if stat.S_ISLNK(mode):
-        source.stamps[source.path] = MISSING
+        source.stat_hashes[source.path] = MISSING
         try:
             os.stat(source.path)
         except PermissionError:
@@ -429,7 +431,7 @@ def _file_notes(source: Source, dependencies: tuple[tuple[str, int], ...]) -> Fi
 
 
 def _is_unfinished(file: FileResult) -> bool:
-    suite = file.remarks and file.remarks.suite
+    suite = file.notes and file.notes.suite
     return suite.live if suite else any(row.status is Status.INCOMPLETE for row in file.rows)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from cube_tui.ingest.walk import real_root
-from cube_tui.model.host_paths import host_named
+from cube_tui.model.paths import host_named
 from cube_tui.settings.folders import is_within, is_within_any
 
 

@@ -14,11 +14,11 @@ from cube_tui.scoring.passing import apply_measure
 from cube_tui.scoring.rows import ScoringProgress, make_row, score_row
 from cube_tui.text import shorten
 
-_MOST_LEVELS = 32
+_MAX_LEVELS = 32
 _SCALARS = (str, int, float, type(None))
 
 
-def plain_data(value: Any, levels: int = _MOST_LEVELS) -> Any:
+def plain_data(value: Any, levels: int = _MAX_LEVELS) -> Any:
     """Return the value with only types that JSON has, and not so deep that anything later runs out of stack."""
     if isinstance(value, _SCALARS):
         return value

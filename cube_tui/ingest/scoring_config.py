@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from cube_tui.documents import DocumentError
-from cube_tui.formats.io.source import current_stamp
+from cube_tui.formats.io.source import current_stat_hash
 from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode, ScoringError
 from cube_tui.model.measure import Measure, ScoringKey
@@ -22,7 +22,7 @@ from cube_tui.scoring.rubric_files import load_rubrics, rubric_files
 from cube_tui.scoring.rules import NO_RUBRIC, Rubric, RubricBook
 
 if TYPE_CHECKING:
-    from cube_tui.scorers.asking import Asker
+    from cube_tui.scorers.client import ScorerClient
     from cube_tui.scorers.pool import ScorerPool
 
 
@@ -53,7 +53,7 @@ class ScoringConfig:
         return blake2b(repr(self.layouts).encode(), digest_size=12).hexdigest() if self.layouts else ""
 
     @cached_property
-    def book_key(self) -> str:
+    def rubrics_key(self) -> str:
         return " ".join(rubric.fingerprint for rubric in self.book.rubrics)
 
     @property
@@ -62,12 +62,12 @@ class ScoringConfig:
         name = f"{os.path.basename(scorer.path)}:{scorer.function} ({scorer.fingerprint})" if scorer else ""
         return ScoringSummary(self.book.rubrics, name, self.measure)
 
-    def asker(self) -> "Asker | None":
+    def asker(self) -> "ScorerClient | None":
         if self.scorer is None:
             return None
-        from cube_tui.scorers.asking import Asker
+        from cube_tui.scorers.client import ScorerClient
 
-        return Asker(self.scorer, self.scorer_address, self.measure, self.asked_about)
+        return ScorerClient(self.scorer, self.scorer_address, self.measure, self.asked_about)
 
     def rubric_for(self, episode: Episode) -> Rubric:
         claims = self.book.claims(episode.scenario, episode.task)
@@ -115,20 +115,24 @@ class ScoringFiles:
             self._pool.close()
         self._pool = None
 
-    def stamps(self) -> dict[str, int]:
+    def stat_hashes(self) -> dict[str, int]:
         scorer = [scorer_file(self._sources.scorer)] if self._sources.scorer else []
-        stamps = {path: current_stamp(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]}
+        stat_hashes = {
+            path: current_stat_hash(path) for path in [*rubric_files(self.rubric_paths), *scorer, *self._layouts]
+        }
         if scorer:  # Saving a module that the scorer imports counts as saving the scorer.
-            stamps[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
-        return stamps
+            stat_hashes[scorer[0]] += self._module_edits + bool(self._pool and self._pool.is_outdated)
+        return stat_hashes
 
     def load(self) -> ScoringConfig:
         sources = self._sources
-        stamps = {path: current_stamp(path) for path in rubric_files(self.rubric_paths)}
-        changed = [path for path in stamps if stamps[path] != self._stamps.get(path) or path in self._errors]
+        stat_hashes = {path: current_stat_hash(path) for path in rubric_files(self.rubric_paths)}
+        changed = [path for path in stat_hashes if stat_hashes[path] != self._stamps.get(path) or path in self._errors]
         loaded, self._errors = load_rubrics(changed)
-        self._rubrics = {path: rubric for path in stamps if (rubric := loaded.get(path) or self._rubrics.get(path))}
-        self._stamps = stamps
+        self._rubrics = {
+            path: rubric for path in stat_hashes if (rubric := loaded.get(path) or self._rubrics.get(path))
+        }
+        self._stamps = stat_hashes
         if sources.scorer:
             try:
                 self._use_scorer(load_scorer(sources))

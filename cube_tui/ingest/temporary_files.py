@@ -4,7 +4,7 @@ import os
 import re
 
 from cube_tui.formats.io.source import Source
-from cube_tui.model.exports import SCORE_EXPORT
+from cube_tui.model.episode import SCORE_EXPORT
 from cube_tui.settings.folders import is_within
 
 SKIPPED_FOLDERS = frozenset(

@@ -14,24 +14,24 @@ from typing import Any
 
 from cube_tui.formats import registry
 from cube_tui.formats.harbor.job import job_or_file
-from cube_tui.formats.io.source import MISSING, current_stamp, stamp_of, stamps_of
+from cube_tui.formats.io.source import MISSING, current_stat_hash, stat_hash_of, stat_hashes_of
 from cube_tui.ingest.temporary_files import SKIPPED_FOLDERS
 from cube_tui.processes.helper import Helper, parent_connection
 from cube_tui.settings.folders import is_within, is_within_any
 
 _BATCH_SIZE = 4000
-_MOST_BATCHES_AHEAD = 50
+_MAX_BATCHES_AHEAD = 50
 
 
 @dataclass
 class WalkBatch:
     paths: list[str] = field(default_factory=list)
-    stamps: "array[int]" = field(default_factory=lambda: array("q"))
+    stat_hashes: "array[int]" = field(default_factory=lambda: array("q"))
     links: dict[str, str] = field(default_factory=dict)  # This maps each link to its target.
 
     def add(self, path: str, stamp: int) -> None:
         self.paths.append(path)
-        self.stamps.append(stamp)
+        self.stat_hashes.append(stamp)
 
 
 def real_root(path: str) -> str:
@@ -54,9 +54,9 @@ def walk(roots: Iterable[str]) -> Iterator[WalkBatch]:
                 continue
             inner: list[str] = []
             for _ in _list_folder(path, found, inner, waiting):
-                yield WalkBatch(found.paths, found.stamps, found.links)
+                yield WalkBatch(found.paths, found.stat_hashes, found.links)
                 found.paths = []
-                found.stamps = array("q")
+                found.stat_hashes = array("q")
                 found.links = {}
             stack += reversed(inner)
         walked.add(root)
@@ -77,12 +77,12 @@ def _list_folder(path: str, found: WalkBatch, inner: list[str], linked: list[str
     except FileNotFoundError:
         return
     except OSError:
-        found.add(path, current_stamp(path))
+        found.add(path, current_stat_hash(path))
         return
     try:
         names = sorted(os.listdir(descriptor))
         if not registry.markers().isdisjoint(names) and registry.owner(path, set(names)):
-            found.add(path, current_stamp(path))
+            found.add(path, current_stat_hash(path))
             names = []
         prefix = os.path.join(path, "")
         for start in range(0, len(names) or 1, _BATCH_SIZE):
@@ -90,7 +90,7 @@ def _list_folder(path: str, found: WalkBatch, inner: list[str], linked: list[str
             if len(found.paths) >= _BATCH_SIZE:
                 yield
     except OSError:
-        found.add(path, current_stamp(path))
+        found.add(path, current_stat_hash(path))
     finally:
         os.close(descriptor)
 
@@ -102,7 +102,7 @@ def _add_entries(
         statuses = list(map(partial(os.lstat, dir_fd=folder), names))
         if all(map(stat.S_ISREG, set(map(attrgetter("st_mode"), statuses)))):
             found.paths += map(prefix.__add__, names)
-            found.stamps.extend(stamps_of(statuses))
+            found.stat_hashes.extend(stat_hashes_of(statuses))
             return
     for name in names:
         try:
@@ -123,7 +123,7 @@ def _add_entry(path: str, status: os.stat_result, found: WalkBatch, inner: list[
     elif stat.S_ISDIR(status.st_mode) and os.path.basename(path) not in SKIPPED_FOLDERS:
         inner.append(path)
     else:
-        found.add(path, stamp_of(status))
+        found.add(path, stat_hash_of(status))
 
 
 class WalkProcess:
@@ -160,8 +160,8 @@ class WalkProcess:
                 self._restart()
                 yield from walk(roots)
             elif message:
-                paths, stamps, links = message
-                yield WalkBatch(paths.split("\0") if paths else [], stamps, links)
+                paths, stat_hashes, links = message
+                yield WalkBatch(paths.split("\0") if paths else [], stat_hashes, links)
             else:
                 self.walking = False
 
@@ -172,7 +172,7 @@ class WalkProcess:
 def main(descriptor: str) -> None:
     parent = parent_connection(descriptor)
     # A thread sends the batches, so that the walk goes on while the parent is busy.
-    outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(_MOST_BATCHES_AHEAD)
+    outbox: queue.Queue[tuple[Any, ...]] = queue.Queue(_MAX_BATCHES_AHEAD)
 
     def send() -> None:
         with contextlib.suppress(OSError):
@@ -184,5 +184,5 @@ def main(descriptor: str) -> None:
     with contextlib.suppress(EOFError, OSError):
         while True:
             for found in walk(parent.recv()):
-                outbox.put(("\0".join(found.paths), found.stamps, found.links))
+                outbox.put(("\0".join(found.paths), found.stat_hashes, found.links))
             outbox.put(())

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import wait
 from typing import Any
 
-from cube_tui.ingest.read import FileReader, JobResult, ReadJob, failed_reading
+from cube_tui.ingest.read import FileReader, JobResult, ReadJob, failed_file_result
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.processes.forking import usable_cores
 from cube_tui.processes.pool import PoolWorker, ProcessPool, serve_tasks
 from cube_tui.protocol.answers import Notice
 from cube_tui.store.results import pack_results
 
-WORTH_WORKERS = 300  # With fewer files than this, starting workers takes longer than it saves.
-FEWEST_IN_A_JOB = 40
-MOST_IN_A_JOB = 400
+MIN_FILES_FOR_WORKERS = 300  # With fewer files than this, starting workers takes longer than it saves.
+MIN_FILES_PER_JOB = 40
+MAX_FILES_PER_JOB = 400
 _MAX_WORKERS = 8
 _IDLE_SECONDS = 3.0
 _LONG_JOB_SECONDS = 1.0
@@ -33,9 +33,11 @@ class Worker(PoolWorker[ReadJob]):
         self.scoring_config = scoring_config
 
 
-def failed_outcome(errors: dict[str, str], scoring_config: ScoringConfig) -> JobResult:
-    readings = [failed_reading(path, error) for path, error in errors.items()]
-    return JobResult(pack_results(readings, scoring_config.scoring_key, scoring_config.book_key) if readings else None)
+def failed_job_result(errors: dict[str, str], scoring_config: ScoringConfig) -> JobResult:
+    readings = [failed_file_result(path, error) for path, error in errors.items()]
+    return JobResult(
+        pack_results(readings, scoring_config.scoring_key, scoring_config.rubrics_key) if readings else None
+    )
 
 
 class ReaderPool:
@@ -61,7 +63,7 @@ class ReaderPool:
         while len(self._pool.workers) < min(workers, self.size):
             self._pool.add_worker()
 
-    def free_places(self) -> list[Worker | None]:
+    def free_workers(self) -> list[Worker | None]:
         """Return the idle workers, and None for each worker that can still be started."""
         unstarted = [None] * (self.size - len(self._pool.workers))
         return [*self._pool.idle, *unstarted]
@@ -117,7 +119,7 @@ class ReaderPool:
             if self.suspects[path] == 2:
                 del self.suspects[path]
                 error = "the process that read it died twice, perhaps for lack of memory"
-                return failed_outcome({path: error}, scoring_config)
+                return failed_job_result({path: error}, scoring_config)
         return JobResult(undone=paths)
 
     def shrink(self) -> None:

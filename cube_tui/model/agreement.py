@@ -10,7 +10,7 @@ TRUE_PASS, FALSE_PASS, FALSE_FAIL, TRUE_FAIL = CELLS = ("true_pass", "false_pass
 DISAGREEING = (FALSE_PASS, FALSE_FAIL)
 
 
-def cell_of(row: Row) -> str:
+def confusion_cell(row: Row) -> str:
     """Return the row's cell of the confusion table. It is "" unless both the user and the scorer gave a verdict."""
     if not row.verdict or row.status not in GRADED:
         return ""

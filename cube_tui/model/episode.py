@@ -37,7 +37,7 @@ IN_THE_MEAN = GRADED | {Status.SCORED}
 #   grader       the verdict
 Role = Literal["", "system", "user", "agent", "environment", "grader"]
 
-STAND_IN = -1.0  # As `attempted_at`, this or less marks a summary's line, which gives way to the episode in full.
+SUMMARY_ONLY = -1.0  # As `attempted_at`, this or less marks a summary's line, which gives way to the episode in full.
 
 
 class ScoringError(Exception):
@@ -193,3 +193,7 @@ def status_by_reward(reward: float | None) -> Status:
     if is_off_scale(reward):
         return Status.SCORED
     return Status.PASSED if reward >= 1 else Status.FAILED
+
+
+SCORE_EXPORT = "cube-tui score"  # `score --junit` gives its suite this name.
+EXPORTED_FROM = "exported_from"  # This key of an exported case's metadata names the recording behind it.

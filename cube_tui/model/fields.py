@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal
 
-from cube_tui.model.agreement import cell_of
+from cube_tui.model.agreement import confusion_cell
 from cube_tui.model.episode import finite
 from cube_tui.model.row import Row
 from cube_tui.text import as_text, change_text, duration, money, score_text, suggestion
@@ -108,7 +108,7 @@ _BUILT_IN = (
     _attribute("verdict", exported=False, stored=False),
     _attribute("note", exported=False, stored=False),
     Field("tag", "lines", _tags, lambda tags: tags.replace("\n", ", "), exported=False, stored=False),
-    Field("agreement", "text", cell_of, exported=False, stored=False),
+    Field("agreement", "text", confusion_cell, exported=False, stored=False),
     Field(
         "tool", "lines", attrgetter("tools"), lambda tools: tools.replace("\n", " "), exported=False, needs_steps=True
     ),

@@ -26,10 +26,12 @@ NO_NOTES = FileNotes()
 
 class FileResult(Struct, array_like=True, gc=False):
     path: str
-    stamp: int  # This is a hash of the file's size, times and inode.
+    stat_hash: int  # This is a hash of the file's size, times and inode.
     rows: list[Row] = []
-    needs: tuple[tuple[str, int], ...] = ()  # It was also read from these paths, each of which has its stat hash.
-    remarks: FileNotes | None = None
+    dependencies: tuple[
+        tuple[str, int], ...
+    ] = ()  # It was also read from these paths, each of which has its stat hash.
+    notes: FileNotes | None = None
     passed_over: str = ""  # This says why it is no recording.
     half_written: bool = False
     volatile: bool = False  # It may change though no file does, so it must be read again soon.

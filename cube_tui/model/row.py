@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cube_tui.model.episode import FAILING, Pending, Status
 from cube_tui.model.run import QUIET_SECONDS, run_key
+from cube_tui.text import shorten
 
 UNREADABLE = "unreadable"  # This is the `format` of a row that stands for a file that could not be read.
 RowKey = tuple[str, str]  # A key is a path and an id.
@@ -107,3 +108,23 @@ class Row(Struct, array_like=True, omit_defaults=True, gc=False):
 # These optional numbers are measurements and counts, which a row from a host must keep within bounds.
 FIGURES = tuple(name for name, kind in Row.__annotations__.items() if kind == float | None and name != "ended")
 COUNTS = tuple(name for name, kind in Row.__annotations__.items() if kind == int | None and name != "trial")
+
+
+_LONGEST_VALUE = 400  # A recorded text is cut to this many characters.
+
+
+def lean(row: Row) -> Row:
+    """Return the row without what no column shows, which can be far the larger part."""
+    before = row.before and structs.replace(lean(row.before), metadata=None, metrics=None, tools=None)
+    metadata, metrics = _shortened(row.metadata), _shortened(row.metrics)
+    return structs.replace(
+        row, arguments="", classes="", findings="", identity="", metadata=metadata, metrics=metrics, before=before
+    )
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_shortened, value[:_LONGEST_VALUE]))
+    return shorten(value, _LONGEST_VALUE) if isinstance(value, str) else value

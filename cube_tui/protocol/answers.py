@@ -107,7 +107,7 @@ class Trends(Selected, kw_only=True):
     undated: int = 0  # This counts the few episodes that lie in no bucket, as their end is not recorded.
 
 
-class Event(Struct, kw_only=True):
+class ActivityEvent(Struct, kw_only=True):
     number: int  # Events count from 1 as they are noticed. What happened before the watching began has 0.
     time: float
     kind: Literal["failure", "started", "ended", "silent", "interrupted", "rescored"]
@@ -121,7 +121,7 @@ class Event(Struct, kw_only=True):
 
 
 class Activity(Answer):
-    events: list[Event] = []  # The newest comes first.
+    events: list[ActivityEvent] = []  # The newest comes first.
     new_failures: int = 0  # This counts all since the watching began, listed or not.
 
 

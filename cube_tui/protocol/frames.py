@@ -4,7 +4,7 @@ from typing import IO
 
 from cube_tui.model.wire import WireError
 
-MOST_BYTES = 2**31
+MAX_BYTES = 2**31
 LENGTH_BYTES = 4
 
 
@@ -20,7 +20,7 @@ def read_frame(stream: IO[bytes]) -> bytes | None:
     if len(header) < LENGTH_BYTES:
         return None
     size = int.from_bytes(header, "big")
-    if size > MOST_BYTES:
+    if size > MAX_BYTES:
         raise WireError(f"a message of {size:,} bytes is over the limit")
     data = stream.read(size)
     return data if len(data) == size else None

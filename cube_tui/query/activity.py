@@ -10,7 +10,7 @@ from msgspec import structs
 
 from cube_tui.model.episode import FAILING
 from cube_tui.model.run import QUIET_SECONDS, RunState, split_key
-from cube_tui.protocol.answers import Activity, Event
+from cube_tui.protocol.answers import Activity, ActivityEvent
 from cube_tui.protocol.requests import Query
 from cube_tui.query.event_text import end_event, failure_event, rescoring_text, start_text
 from cube_tui.query.queries import Queries
@@ -28,7 +28,7 @@ _MAX_GONE_RUNS = 10_000
 
 class _LoggedEvent(NamedTuple):
     path: str  # This is empty if the event concerns all paths.
-    event: Event
+    event: ActivityEvent
 
 
 def _records_its_end(run: RunProgress) -> bool:
@@ -96,7 +96,7 @@ class ActivityLog:
             self._add_failures(everything)
             self._add_run_events(queries, [change for change in changes if not _is_a_start(*change)])
 
-    def _add(self, entries: deque[_LoggedEvent], path: str, event: Event) -> None:
+    def _add(self, entries: deque[_LoggedEvent], path: str, event: ActivityEvent) -> None:
         self._last_number += 1
         event.number = self._last_number
         entries.append(_LoggedEvent(path, event))
@@ -145,7 +145,7 @@ class ActivityLog:
         for run, before in changes:
             path = split_key(run.key)[0]
             if _is_a_start(run, before):
-                event = Event(number=0, time=now, kind="started", text=start_text(run, before), run_key=run.key)
+                event = ActivityEvent(number=0, time=now, kind="started", text=start_text(run, before), run_key=run.key)
             else:
                 event = end_event(run, suites.get(path), now)
             self._add(self._others, path, event)
@@ -161,7 +161,7 @@ class ActivityLog:
         mean = GroupTotals(everything.scope, rows, np.zeros(np.count_nonzero(rows), np.uint8), 1, False).totals().mean
         text = rescoring_text(what, movement(frame, rows, False), mean, len(runs), self._store.pinned)
         key = keys[runs[0]] if len(runs) == 1 else ""
-        self._add(self._others, "", Event(number=0, time=time.time(), kind="rescored", text=text, run_key=key))
+        self._add(self._others, "", ActivityEvent(number=0, time=time.time(), kind="rescored", text=text, run_key=key))
 
     def activity(self, query: Query, roots: set[str], most: int) -> Activity:
         """Return the latest events, the newest first. `roots` are the real paths that the query covers."""
@@ -197,7 +197,7 @@ class ActivityLog:
         elsewhere = sum(not is_within_any(path, roots) for path, _ in self._failures)
         return Activity(events=named, new_failures=self._new_failures - elsewhere)
 
-    def _past_failures(self, selection: Selection, listed: list[Event], most: int) -> list[Event]:
+    def _past_failures(self, selection: Selection, listed: list[ActivityEvent], most: int) -> list[ActivityEvent]:
         logged = {event.row for event in listed if event.row}
         failing = np.flatnonzero(selection.counted & selection.frame.has_status(*FAILING))
         rows, times = _latest(selection, failing, most + len(logged))

@@ -9,9 +9,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from cube_tui.model.episode import IN_THE_MEAN, STAND_IN
-from cube_tui.model.exports import EXPORTED_FROM
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.episode import EXPORTED_FROM, IN_THE_MEAN, SUMMARY_ONLY
+from cube_tui.model.paths import host_of
 from cube_tui.query.copies import find_copies
 from cube_tui.store.arrays import Array, Mask, duplicates, sum_by_group
 from cube_tui.store.frame import Frame
@@ -67,7 +66,7 @@ class RepeatedEpisodes:
         if not (self._originals and frame.has_identities):
             return
         identities = frame.identities()
-        stands_in = frame.attempt_times() <= STAND_IN
+        stands_in = frame.attempt_times() <= SUMMARY_ONLY
         copied = identities[self._copied & ~stands_in & (identities != 0)]
         self.placeholders = self._among & stands_in & np.isin(identities, copied)
         self.superseded &= ~self.placeholders
@@ -115,7 +114,7 @@ class RepeatedEpisodes:
         earlier = np.flatnonzero(~is_last)
         last = rows[is_last][np.cumsum(is_last)[earlier]]
         this, following = rows[earlier], rows[earlier + 1]
-        stands_in = times[earlier] <= STAND_IN
+        stands_in = times[earlier] <= SUMMARY_ONLY
         tied = times[earlier] == times[earlier + 1]
         self.placeholders[this[stands_in]] = True
         self.superseded[this[~stands_in]] = True

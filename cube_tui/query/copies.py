@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.run import split_key
 from cube_tui.store.arrays import Array, Mask, duplicates, sum_by_group
 from cube_tui.store.frame import Frame

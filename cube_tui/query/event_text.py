@@ -7,7 +7,7 @@ from cube_tui.model.row import Row
 from cube_tui.model.run import QUIET_SECONDS, RunState
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.totals import Movement
-from cube_tui.protocol.answers import Event
+from cube_tui.protocol.answers import ActivityEvent
 from cube_tui.query.runs import RunProgress
 from cube_tui.text import count, score_text, shorten
 
@@ -18,13 +18,13 @@ def _one_line(text: str) -> str:
     return shorten(" ".join(text.split()), _LONGEST_TEXT)
 
 
-def failure_event(row: Row, when: float) -> Event:
+def failure_event(row: Row, when: float) -> ActivityEvent:
     reason = row.reason
     # A tool's own name for an outcome often stands first in a reason, or for one.
     for name in (row.status.value, row.source_status):
         if name and reason.partition(":")[0] == name:
             reason = name.replace("_", " ") + reason[len(name) :]
-    return Event(
+    return ActivityEvent(
         number=0,
         time=when,
         kind="failure",
@@ -49,9 +49,9 @@ def _planned(run: RunProgress) -> int | None:
     return run.plan.record.planned if len(run.plan.runs) == 1 else None
 
 
-def end_event(run: RunProgress, suite: SuiteRun | None, when: float) -> Event:
+def end_event(run: RunProgress, suite: SuiteRun | None, when: float) -> ActivityEvent:
     """Return the event for a run that has ended, was interrupted or has gone silent."""
-    event = Event(number=0, time=when, kind="ended", text="", run_key=run.key)
+    event = ActivityEvent(number=0, time=when, kind="ended", text="", run_key=run.key)
     passed = run.count(Status.PASSED)
     if run.state == "silent":
         event.kind = "silent"

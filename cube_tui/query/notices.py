@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from cube_tui.model.episode import Status
-from cube_tui.model.host_paths import host_of
 from cube_tui.model.natural_order import natural_key
+from cube_tui.model.paths import host_of
 from cube_tui.model.run import split_key
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol import answers

@@ -6,7 +6,7 @@ import numpy as np
 
 from cube_tui.model.episode import Status
 from cube_tui.query.scope import QueryScope
-from cube_tui.store.arrays import Array, Mask, pair_up
+from cube_tui.store.arrays import Array, Mask, combine_codes
 from cube_tui.store.frame import Frame
 from cube_tui.store.values import LABELS
 
@@ -23,7 +23,7 @@ def stopped_at_a_limit(frame: Frame) -> Mask:
 def trial_groups(frame: Frame) -> tuple[Array, int]:
     """Return a number for each row that the trials of one task by one model and agent share, and how many there are."""
     agents = frame.agents
-    return pair_up(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
+    return combine_codes(*frame.tasks, agents, int(agents.max(initial=0)) + 1)
 
 
 def with_mixed_results(scope: QueryScope) -> Mask:

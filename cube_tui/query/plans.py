@@ -14,7 +14,7 @@ from cube_tui.store.arrays import Array
 
 _WORST_STATE_FIRST = ("alive", "running", "interrupted", "", "finished")
 _LEAST_OVERDUE_SECONDS = 60
-_FEWEST_FOR_A_PACE = 20  # Episodes that run side by side end in bursts.
+_MIN_FOR_A_PACE = 20  # Episodes that run side by side end in bursts.
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Plan:
         if planned is None or not 0 < done <= planned:
             return None
         if (ends > 0).all():
-            earlier = max(0, done - max(_FEWEST_FOR_A_PACE, done // 3))
+            earlier = max(0, done - max(_MIN_FOR_A_PACE, done // 3))
             if earlier or since is None:
                 since = max(since or 0, float(np.partition(ends, earlier)[: earlier or 1].max()))
             done = int(np.count_nonzero(ends > since))

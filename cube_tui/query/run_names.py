@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cube_tui.model.host_paths import host_of, without_host
+from cube_tui.model.paths import host_of, without_host
 from cube_tui.model.run import split_key
 
 _ENDINGS = (".gz", ".json", ".jsonl", ".xml", ".eval")

@@ -11,8 +11,8 @@ from msgspec import structs
 
 from cube_tui.model.episode import Status
 from cube_tui.model.fields import metrics_named
-from cube_tui.model.host_paths import host_of
 from cube_tui.model.natural_order import natural_key
+from cube_tui.model.paths import host_of
 from cube_tui.model.run import QUIET_SECONDS, Run, RunRecord, RunState, split_key
 from cube_tui.model.totals import Shortfall, Totals
 from cube_tui.query.disagreements import disagreements

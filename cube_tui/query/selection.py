@@ -19,7 +19,7 @@ from cube_tui.query.runs import RunList
 from cube_tui.query.scope import QueryScope
 from cube_tui.query.totals import GroupTotals, movement
 from cube_tui.query.transcript_filter import TranscriptFilter, TranscriptSearch
-from cube_tui.store.arrays import Array, Mask, factorize, indexer, look_up, pair_up
+from cube_tui.store.arrays import Array, Mask, combine_codes, factorize, indexer, look_up
 from cube_tui.store.frame import status_table
 from cube_tui.store.ordering import NumberKey, Order, SortKey, TextKey
 from cube_tui.store.values import FINDINGS, RUN_KEY, STATUSES, STEPS_UNREAD
@@ -282,7 +282,7 @@ class Selection:
             return groups, size
         for name in names:
             for codes in self._codes(name, rows):
-                groups, size = pair_up(groups, size, *codes)
+                groups, size = combine_codes(groups, size, *codes)
         return groups, size
 
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:

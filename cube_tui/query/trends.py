@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cube_tui.model.episode import ERRORS, Status
-from cube_tui.model.lean_rows import lean
+from cube_tui.model.row import lean
 from cube_tui.protocol.answers import Bucket, Trends
 from cube_tui.query.runs import UNENDED
 from cube_tui.query.selection import Selection

@@ -1,6 +1,6 @@
 """This module fills a window, which is the part of a list that a screen shows, with headings or without."""
 
-from cube_tui.model.lean_rows import lean
+from cube_tui.model.row import lean
 from cube_tui.protocol.answers import Window
 from cube_tui.protocol.requests import ListEpisodes
 from cube_tui.query.outline import Grouping, OutlinePositions

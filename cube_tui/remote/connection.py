@@ -14,13 +14,13 @@ from cube_tui.model.hosts import Host
 from cube_tui.model.wire import WireError
 from cube_tui.protocol.frames import LENGTH_BYTES, write_frame
 from cube_tui.remote import messages
-from cube_tui.remote.messages import GREETING, LINK_VERSION, MOST_ANSWER_BYTES, PULSE_SECONDS, Order, Pulse, Report
+from cube_tui.remote.messages import GREETING, LINK_VERSION, MAX_ANSWER_BYTES, PULSE_SECONDS, Order, Pulse, Report
 from cube_tui.remote.ssh import LinkError, failure, how_to_install, serving_command
 
 _GREETING_SECONDS = 30.0
 _SILENCE_SECONDS = 3 * PULSE_SECONDS
-_MOST_LOGIN_OUTPUT = 2**20
-_MOST_STDERR = 2**12
+_MAX_LOGIN_OUTPUT = 2**20
+_MAX_STDERR = 2**12
 _SAME_CLOCK_SECONDS = 2.0  # A smaller difference may be only the link's delay.
 
 
@@ -54,7 +54,7 @@ class SshConnection:
     def greet(self) -> None:
         deadline = time.monotonic() + _GREETING_SECONDS
         while not (found := GREETING.search(self._received)):
-            if len(self._received) > _MOST_LOGIN_OUTPUT:
+            if len(self._received) > _MAX_LOGIN_OUTPUT:
                 raise LinkError("its login prints without end")
             self._read(deadline, f"cube-tui did not answer within {_GREETING_SECONDS:g} s")
         link = int(found[1])
@@ -100,7 +100,7 @@ class SshConnection:
 
     def _read_errors(self) -> None:
         if more := os.read(self._errors.fileno(), 2**16):
-            self._stderr_tail = (self._stderr_tail + more)[-_MOST_STDERR:]
+            self._stderr_tail = (self._stderr_tail + more)[-_MAX_STDERR:]
         else:
             self._selector.unregister(self._errors)
 
@@ -126,7 +126,7 @@ class SshConnection:
         # If ssh has ended, its output shows that.
         with contextlib.suppress(OSError, ValueError), self._process.stdin as stream:
             while order := self._next_order():
-                write_frame(stream, messages.packed(order, MOST_ANSWER_BYTES))
+                write_frame(stream, messages.packed(order, MAX_ANSWER_BYTES))
 
     def _next_order(self) -> Order | None:
         try:

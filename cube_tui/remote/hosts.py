@@ -14,8 +14,8 @@ from msgspec import structs
 from cube_tui.annotations import messages as annotations
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.model.host_paths import host_of, without_host
 from cube_tui.model.hosts import settings_of
+from cube_tui.model.paths import host_of, without_host
 from cube_tui.model.row import Row, RowKey
 from cube_tui.protocol import answers, requests
 from cube_tui.protocol import hosts as protocol

@@ -18,7 +18,7 @@ from cube_tui.protocol.requests import Request
 from cube_tui.remote import messages
 from cube_tui.remote.awaited import Awaited
 from cube_tui.remote.connection import SshConnection
-from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, Ask, Files, Gone, ReadFurther, ReadState, Want
+from cube_tui.remote.messages import MAX_ANSWER_BYTES, MAX_BYTES, Ask, Files, Gone, ReadFurther, ReadState, Want
 from cube_tui.remote.receiving import Receiver
 from cube_tui.remote.ssh import LinkError
 from cube_tui.store.results import MirroredResults, PackedResults, pack_results
@@ -29,8 +29,8 @@ _LONGEST_REST_SECONDS = 30.0
 _REST_AFTER_A_REFUSAL_SECONDS = 300.0  # Failed sign-ins can get an address banned.
 _STEADY_SECONDS = 10.0  # After a connection that has held this long, the rests start over.
 _OVERDUE_SECONDS = 1.0
-_MOST_BYTES_OF_A_FILE = 2**28
-_MOST_WAITING_EVENTS = 20_000
+_MAX_BYTES_OF_A_FILE = 2**28
+_MAX_WAITING_EVENTS = 20_000
 _stamps = itertools.count(time.time_ns())  # A file that is sent again gets a new stamp, and so counts as changed.
 
 
@@ -180,8 +180,8 @@ class Link:
         receiver = Receiver(self.host.name, connection.lag)
         assembler = _Assembler(receiver)
         while not self._closed:
-            report = connection.receive(lambda: MOST_ANSWER_BYTES if self._asked else MOST_BYTES)
-            if self.events.qsize() > _MOST_WAITING_EVENTS:
+            report = connection.receive(lambda: MAX_ANSWER_BYTES if self._asked else MAX_BYTES)
+            if self.events.qsize() > _MAX_WAITING_EVENTS:
                 raise LinkError("it sends faster than its rows can be taken in")
             match report:
                 case messages.Welcome() if self.state.phase != "connected":
@@ -238,7 +238,7 @@ class _Assembler:
         self._path = first.path
         self._rows += first.rows
         self._bytes += sum(len(row.id) + len(row.reason) + 50 for row in first.rows) + 50
-        if self._bytes > _MOST_BYTES_OF_A_FILE:
+        if self._bytes > _MAX_BYTES_OF_A_FILE:
             raise WireError(f"{first.path} has too many rows")
         if files.then == "more":
             return None

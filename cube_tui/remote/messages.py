@@ -19,9 +19,9 @@ LINK_VERSION = 2
 GREETING = re.compile(rb"\ncube-tui link (\d{1,9}) ([!-~]{1,40}) (\d{1,12}\.\d{3})\n")
 PULSE_SECONDS = 5.0
 # Both hold before and after decompression. The larger applies only while an answer is awaited.
-MOST_BYTES = 2**24
-MOST_ANSWER_BYTES = 2**28
-MOST_ROWS_IN_A_MESSAGE = 2048
+MAX_BYTES = 2**24
+MAX_ANSWER_BYTES = 2**28
+MAX_ROWS_IN_A_MESSAGE = 2048
 
 if TYPE_CHECKING:
     _HostRequest = Request

@@ -12,7 +12,7 @@ from cube_tui.remote.messages import Gone, ReadFurther, ReadState, Want
 from cube_tui.store.results import MirroredResults
 from cube_tui.store.store import Store
 
-_MOST_ROWS = 5_000_000
+_MAX_ROWS = 5_000_000
 
 
 class Mirror:
@@ -95,8 +95,8 @@ class Mirror:
             self._store.note_change()
 
     def _add(self, results: MirroredResults) -> None:
-        if self._files.size > _MOST_ROWS:
-            self.link.give_up(f"it has over {_MOST_ROWS:,} episodes")
+        if self._files.size > _MAX_ROWS:
+            self.link.give_up(f"it has over {_MAX_ROWS:,} episodes")
         else:
             self._files.add_mirrored(results)
 

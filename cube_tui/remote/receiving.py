@@ -11,14 +11,14 @@ from cube_tui.ingest.rows import plain_data
 from cube_tui.model.episode import Episode, finite
 from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.filters import ACTIVITIES
-from cube_tui.model.host_paths import on_host
+from cube_tui.model.paths import on_host
 from cube_tui.model.row import COUNTS, FIGURES, Row
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
 from cube_tui.model.wire import WireError
 from cube_tui.protocol.answers import Answer, Opened, OpenedFile, RunOutput
 from cube_tui.protocol.hosts import SuiteResult
-from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files
+from cube_tui.remote.messages import MAX_ROWS_IN_A_MESSAGE, Files
 from cube_tui.suites.options import SuiteOptions
 
 # These fields of a row are of use only on the host, or are for this side alone to fill in.
@@ -90,7 +90,7 @@ class Receiver:
         paths = [self.path(path) for path in files.paths]
         if not paths or len({*paths}) != len(files.counts) or any(not path or "\0" in path for path in paths):
             raise WireError("its list of files is wrong")
-        if min(files.counts) < 0 or max(len(paths), sum(files.counts)) > MOST_ROWS_IN_A_MESSAGE:
+        if min(files.counts) < 0 or max(len(paths), sum(files.counts)) > MAX_ROWS_IN_A_MESSAGE:
             raise WireError("its count of rows is wrong")
         path_of_row = [path for path, count in zip(paths, files.counts, strict=True) for _ in range(count)]
         rows = iter(self._rows(path_of_row, files.columns))

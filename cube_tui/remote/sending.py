@@ -8,7 +8,7 @@ from msgspec import structs
 from cube_tui.model import wire
 from cube_tui.model.file_result import FileNotes
 from cube_tui.model.row import Row
-from cube_tui.remote.messages import MOST_ROWS_IN_A_MESSAGE, Files, Gone, Message
+from cube_tui.remote.messages import MAX_ROWS_IN_A_MESSAGE, Files, Gone, Message
 from cube_tui.remote.receiving import NOT_SENT, ROW_DEFAULTS
 from cube_tui.store.batches import FileBatch
 from cube_tui.store.stored_files import Piece, StoredFiles
@@ -70,7 +70,7 @@ class Sender:
         if self._sent_change == self._files.change:
             return False
         self._send_dropped()
-        batch = self._sent.some_missing(MOST_ROWS_IN_A_MESSAGE, MOST_ROWS_IN_A_MESSAGE)
+        batch = self._sent.some_missing(MAX_ROWS_IN_A_MESSAGE, MAX_ROWS_IN_A_MESSAGE)
         if not batch:
             self._sent_change = self._files.change
             return False
@@ -82,8 +82,8 @@ class Sender:
         for path in self._dropped:
             self._sent_pieces.pop(path, None)
             self._sent_hashes.pop(path, None)
-        for start in range(0, len(self._dropped), MOST_ROWS_IN_A_MESSAGE):
-            self._send(Gone(self._dropped[start : start + MOST_ROWS_IN_A_MESSAGE]))
+        for start in range(0, len(self._dropped), MAX_ROWS_IN_A_MESSAGE):
+            self._send(Gone(self._dropped[start : start + MAX_ROWS_IN_A_MESSAGE]))
         self._dropped.clear()
 
     def _send_files(self, batch: FileBatch, named: Container[str]) -> None:
@@ -114,7 +114,7 @@ class Sender:
     def _send_split(self, message: Files) -> None:
         """Send the message, in as many parts as its size needs."""
         rows = sum(message.counts)
-        if rows <= MOST_ROWS_IN_A_MESSAGE:
+        if rows <= MAX_ROWS_IN_A_MESSAGE:
             try:
                 self._send(message)
                 return
@@ -131,7 +131,7 @@ class Sender:
 def _split_by_rows(message: Files) -> list[Files]:
     """Split the message of a single file into several."""
     rows = message.counts[0]
-    size = min(MOST_ROWS_IN_A_MESSAGE, (rows + 1) // 2)
+    size = min(MAX_ROWS_IN_A_MESSAGE, (rows + 1) // 2)
     parts = []
     for start in range(0, rows, size):
         columns = {name: values[start : start + size] for name, values in message.columns.items()}

@@ -13,7 +13,7 @@ NOT_MASTER = "ControlMaster=no"
 _PROGRAM = re.compile(r"^\s*([\w./~-]*/)?ssh(?=\s|$)")
 _CONFIG_FILE = re.compile(r"""\s-F\s*(?:'[^']*'|"[^"]*"|[^\s'"])+""")
 _HOP = re.compile(r"(?:(?P<user>.*)@)?\[?(?P<host>[^\]]*?)\]?(?::(?P<port>\d+))?")
-_MOST_HOPS = 8
+_MAX_HOPS = 8
 _TIMEOUT_SECONDS = 10
 
 
@@ -24,7 +24,7 @@ def with_first_option(command: str, option: str) -> str:
 
 def jump_options(ssh: str, destination: str, depth: int = 0) -> list[str]:
     """Return the options that keep the destination's jump hosts from becoming masters. `ssh` is a shell command."""
-    if not _PROGRAM.match(ssh) or depth > _MOST_HOPS:
+    if not _PROGRAM.match(ssh) or depth > _MAX_HOPS:
         return []
     settings = _settings(ssh, destination)
     if hops := settings.get("proxyjump"):

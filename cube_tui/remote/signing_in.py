@@ -17,7 +17,7 @@ from cube_tui.remote.ssh import ssh_command
 from cube_tui.text import clean_lines
 
 _SIGNED_IN = "cube-tui-signed-in"
-_MOST_LOGIN_OUTPUT = 2**20
+_MAX_LOGIN_OUTPUT = 2**20
 _shared: dict[str, tuple["subprocess.Popen[bytes]", str]] = {}
 
 
@@ -67,7 +67,7 @@ def _has_signed_in(process: "subprocess.Popen[bytes]") -> bool:
     while _SIGNED_IN.encode() not in printed:
         more = os.read(process.stdout.fileno(), 2**16)
         printed += more
-        if not more or len(printed) > _MOST_LOGIN_OUTPUT:
+        if not more or len(printed) > _MAX_LOGIN_OUTPUT:
             return False
     return True
 

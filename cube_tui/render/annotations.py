@@ -11,7 +11,7 @@ from cube_tui.model.agreement import (
     TRUE_FAIL,
     TRUE_PASS,
     Confusion,
-    cell_of,
+    confusion_cell,
 )
 from cube_tui.model.row import Row
 from cube_tui.render.columns import Column
@@ -24,10 +24,10 @@ _SCORER_SAYS = {"Scorer passes": (TRUE_PASS, FALSE_PASS), "Scorer fails": (FALSE
 
 def verdict_span(row: Row) -> Span:
     """Return the user's verdict. It stands out only where the scorer says otherwise."""
-    return (f"{row.verdict} ≠", "warning strong") if cell_of(row) in DISAGREEING else (row.verdict, "info")
+    return (f"{row.verdict} ≠", "warning strong") if confusion_cell(row) in DISAGREEING else (row.verdict, "info")
 
 
-def remark_spans(row: Row) -> list[Span]:
+def tag_and_note_spans(row: Row) -> list[Span]:
     """Return an episode's tags and its note, on one line and with a gap after each."""
     tags = " ".join(f"#{tag}" for tag in row.tags)
     note = " ".join(row.note.split())
@@ -36,9 +36,9 @@ def remark_spans(row: Row) -> list[Span]:
 
 def annotation_spans(row: Row) -> list[Span]:
     if not row.verdict:
-        return remark_spans(row)
-    role = "warning strong" if cell_of(row) in DISAGREEING else "info strong"
-    return [("Your verdict: ", "muted"), (f"{row.verdict}  ", role), *remark_spans(row)]
+        return tag_and_note_spans(row)
+    role = "warning strong" if confusion_cell(row) in DISAGREEING else "info strong"
+    return [("Your verdict: ", "muted"), (f"{row.verdict}  ", role), *tag_and_note_spans(row)]
 
 
 def annotation_lines(row: Row, width: int) -> list[list[Span]]:
@@ -125,10 +125,10 @@ def why_no_agreement(answer: Agreement) -> str:
 
 def disagreement_columns(rows: Sequence[Row]) -> list[Column[Row]]:
     def scorer(row: Row) -> Span:
-        return state_span("passed" if cell_of(row) == FALSE_PASS else "failed")
+        return state_span("passed" if confusion_cell(row) == FALSE_PASS else "failed")
 
     def why(row: Row) -> list[Span]:
-        return [*remark_spans(row), (row.reason, "muted")]
+        return [*tag_and_note_spans(row), (row.reason, "muted")]
 
     # Different runs have the same ids, as a rule, so the run's name matters more where there are several.
     has_several_runs = len({row.run_key for row in rows}) > 1

@@ -6,8 +6,8 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from cube_tui.compare.differences import Difference, change_word, upward
-from cube_tui.compare.messages import Comparison, GroupChange, Kind, Side, Split, TaskChange, Trials
+from cube_tui.compare.differences import Difference, change_word, gain_sign
+from cube_tui.compare.messages import ChangeKind, Comparison, GroupChange, Side, Split, TaskChange, Trials
 from cube_tui.model.measure import Direction
 from cube_tui.render.columns import Column, Item, sized
 from cube_tui.render.intervals import (
@@ -31,10 +31,10 @@ SIDE_NAME = Column[Side]("RUN", lambda side: side.name, keep_end=True)
 SIDE_DONE = Column[Side]("DONE", lambda side: (str(side.partial or ""), "warning strong"), right=True)
 
 
-def kind_word(kind: Kind, better: Direction) -> str:
+def kind_word(kind: ChangeKind, better: Direction) -> str:
     """Return what B is at a task of that kind: worse or better, or else lower or higher."""
     if kind in ("regressed", "improved"):
-        return change_word(upward(better) * (1 if kind == "improved" else -1), better)
+        return change_word(gain_sign(better) * (1 if kind == "improved" else -1), better)
     return "lost to errors" if kind == "errors" else kind
 
 
@@ -105,7 +105,7 @@ def _brief(field: str, value: Any, difference: Difference) -> str:
 def split_line(split: Split) -> Line:
     spans: list[Span] = []
     for wanted in (1, -1):
-        clear = [(value, one) for value, one in split.clear if one.sign * upward(one.better) == wanted]
+        clear = [(value, one) for value, one in split.clear if one.sign * gain_sign(one.better) == wanted]
         shown = [_brief(split.field, *group) for group in clear[:2]]
         if len(clear) > 2:
             shown.append(f"{len(clear) - 2:,} more")
@@ -247,14 +247,14 @@ def trials_span(trials: Trials) -> Span:
 def _why(better: Direction, task: TaskChange) -> str:
     """Return the reason of the side that did worse, or that has no score."""
     if task.change is not None:
-        row = task.a.row if task.change * upward(better) > 0 else task.b.row
+        row = task.a.row if task.change * gain_sign(better) > 0 else task.b.row
         return row.reason if row else ""
     label, row = ("A", task.a.row) if task.a.n and not task.a.scored else ("B", task.b.row)
     return f"{label}: {row.reason}" if row and row.reason else ""
 
 
 def _why_title(tasks: Sequence[TaskChange], better: Direction) -> str:
-    gains = [(task.change or 0) * upward(better) for task in tasks]
+    gains = [(task.change or 0) * gain_sign(better) for task in tasks]
     if not better or not any(gains):
         return "WHY"
     return "WHY A DID WORSE" if min(gains) > 0 else "WHY B DID WORSE"
@@ -280,7 +280,7 @@ def task_columns(tasks: Sequence[TaskChange], better: Direction, with_effort: bo
     def change(task: TaskChange) -> Span:
         if not task.change:
             return "", ""
-        role = "good" if task.change * upward(better) > 0 else "bad"
+        role = "good" if task.change * gain_sign(better) > 0 else "bad"
         return signed(task.change, 2 if abs(task.change) >= 0.005 else 4), role if better else ""
 
     columns: list[Column[TaskChange]] = [

@@ -15,7 +15,7 @@ from cube_tui.render.json_tree import Folds, is_large, value_lines
 from cube_tui.render.lines import BLANK, Line, Span, bar, fit, line, spread, text_lines, width_of, wrap
 from cube_tui.render.markdown import markdown_lines
 from cube_tui.render.marks import CLASSES, in_words, joined, state_span
-from cube_tui.render.steps import Timeline, paused_lines, profile_lines
+from cube_tui.render.steps import StepTimeline, paused_lines, profile_lines
 from cube_tui.scoring.card import CallClass
 from cube_tui.text import as_text, duration
 
@@ -41,8 +41,8 @@ class Unfolding:
         return self.everything != (entry in self.toggled)
 
 
-class Conversation:
-    def __init__(self, timeline: Timeline, unfolding: Unfolding, picture_rows: int = 0) -> None:
+class ConversationView:
+    def __init__(self, timeline: StepTimeline, unfolding: Unfolding, picture_rows: int = 0) -> None:
         self.timeline = timeline
         self._unfolding = unfolding
         self._picture_rows = picture_rows

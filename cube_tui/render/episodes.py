@@ -8,7 +8,7 @@ from cube_tui.model.episode import Status
 from cube_tui.model.fields import field_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
-from cube_tui.render.annotations import VERDICT, remark_spans
+from cube_tui.render.annotations import VERDICT, tag_and_note_spans
 from cube_tui.render.columns import Column
 from cube_tui.render.lines import Span
 from cube_tui.render.marks import episode_name, label_text, state_span
@@ -31,13 +31,13 @@ def stuck_after(run: SuiteRun) -> float:
     return min(STUCK_SECONDS, float(run.settings["timeout"]) / 3)
 
 
-def waited(row: Row) -> float | None:
+def seconds_waited(row: Row) -> float | None:
     """Return how long the call in flight has taken so far."""
     return max(0.0, time.time() - row.pending.since) if row.pending and row.activity == "running" else None
 
 
 def status_span(row: Row, stuck_seconds: float = STUCK_SECONDS) -> Span:
-    if row.format == "cube-tui" and (waited(row) or 0) > stuck_seconds:
+    if row.format == "cube-tui" and (seconds_waited(row) or 0) > stuck_seconds:
         return state_span("stuck")
     return state_span(row.state(time.time()))
 
@@ -49,7 +49,7 @@ def running_clock(seconds: float) -> str:
 
 
 def time_span(row: Row) -> Span:
-    seconds = waited(row)
+    seconds = seconds_waited(row)
     if seconds is None:
         return duration(row.seconds), ""
     return "<1s" if seconds < 1 else running_clock(seconds), "accent"
@@ -88,7 +88,7 @@ def why_spans(row: Row, state: str = "") -> list[Span]:
     reason = "" if state == "running" else _WRONG_REWARD.sub(r"\2 (reward \1)", row.reason)
     labels = label_text(row, leave_out=[*flags, "warning"] if row.failing else flags)
     return [
-        *remark_spans(row),
+        *tag_and_note_spans(row),
         (f"{prefix}: " if prefix and reason else prefix, "warning" if flags and "fixed" not in flags else "muted"),
         (reason, "" if row.failing else "muted"),
         (f" ({labels})" if labels and (prefix or reason) else labels, "muted"),

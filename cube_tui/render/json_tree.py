@@ -52,7 +52,7 @@ def is_large(value: Any, limit: int) -> bool:
     return False
 
 
-def holds(value: Any, search_term: str) -> bool:
+def contains_text(value: Any, search_term: str) -> bool:
     """Tell whether any key or leaf, however deep, has that lower-case text in it."""
     waiting = [value]
     while waiting:

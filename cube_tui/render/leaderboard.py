@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
-from cube_tui.compare.differences import upward
+from cube_tui.compare.differences import gain_sign
 from cube_tui.compare.messages import GridRow, Leaderboard, Side, Standing
 from cube_tui.render.columns import Column, sized
 from cube_tui.render.comparison import SIDE_DONE, SIDE_NAME, detectable_text, effort_columns, trials_span
@@ -25,7 +25,7 @@ def headline_lines(answer: Leaderboard) -> Iterator[Line]:
         yield line(("No two runs have scored the same tasks, so none is ranked.", "strong"))
         return
     first, sides = answer.sides[ranked[0].side], [answer.sides[standing.side] for standing in ranked]
-    level = [standing for standing in ranked[1:] if standing.behind.sign != -upward(answer.better)]
+    level = [standing for standing in ranked[1:] if standing.behind.sign != -gain_sign(answer.better)]
     so_far = " so far" if any(side.partial or side.is_live for side in sides) else ""
     ahead = "ahead of" if answer.better else "above"
     if not level:

@@ -6,7 +6,7 @@ from cube_tui.protocol.requests import Match
 from cube_tui.render.columns import Cell, Column
 from cube_tui.render.lines import Line, Span, spread
 from cube_tui.render.marks import in_words
-from cube_tui.render.sheets import CAUSE, EPISODES, Counted, Sheet
+from cube_tui.render.sheets import CAUSE, EPISODES, Counted, TabTable
 from cube_tui.search.messages import Oddities
 from cube_tui.search.terms import ODDITIES
 
@@ -42,7 +42,7 @@ class _OddityCount(tuple[str, int]):
     """This is an oddity's word and count. Its type keeps it from being taken for a cause with the same text."""
 
 
-def with_oddities(causes: Sheet, oddities: Oddities) -> Sheet:
+def with_oddities(causes: TabTable, oddities: Oddities) -> TabTable:
     """Add the oddities to the sheet of causes. They get no share, as an episode may be odd in several ways, or pass."""
     added = [_OddityCount(pair) for pair in oddities.counts.items()]
 
@@ -54,7 +54,7 @@ def with_oddities(causes: Sheet, oddities: Oddities) -> Sheet:
 
         return replace(column, cell=cell)
 
-    return Sheet(
+    return TabTable(
         causes.tab,
         [*causes.items, *added] if len(causes.items) <= _CAUSES_IN_VIEW else [*added, *causes.items],
         [extended(column) for column in causes.columns],

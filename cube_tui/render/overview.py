@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from cube_tui.model.host_paths import host_of
 from cube_tui.model.hosts import HostState
+from cube_tui.model.paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.render import runs
 from cube_tui.render.columns import Column, Drawing, arrange, row_line
-from cube_tui.render.episodes import STUCK_SECONDS, waited
+from cube_tui.render.episodes import STUCK_SECONDS, seconds_waited
 from cube_tui.render.hosts import lost_for
 from cube_tui.render.lines import Line, Span, fit, line, spread
 from cube_tui.render.marks import STATES, age, ago, clock_time
@@ -22,7 +22,7 @@ from cube_tui.text import count
 _SAMPLE_SIZE = 500  # This many entries decide the columns' widths.
 
 
-class Cube(Protocol):
+class ListedCube(Protocol):
     """This is what the overview needs to know of a discovered cube."""
 
     @property
@@ -38,14 +38,14 @@ class Cube(Protocol):
 
 
 @dataclass
-class Entry:
+class OverviewEntry:
     """An entry is one row of the overview: a run, a cube, a fold of earlier runs, or an offer to do something."""
 
     key: str
     name: str
     run: Run | None = None
     suite: SuiteRun | None = None
-    cube: Cube | None = None
+    cube: ListedCube | None = None
     is_earlier: bool = False  # It is a run in a cube's history.
     history: list[str] = field(default_factory=list)  # On the row that folds a cube's runs, these are all of them.
     is_open: bool = False
@@ -67,7 +67,7 @@ class Entry:
         return f"  {clock_time(self.suite.started)} {self.suite.kind}".removesuffix(" suite")
 
 
-def state_of(entry: Entry) -> tuple[Span, Span]:
+def state_of(entry: OverviewEntry) -> tuple[Span, Span]:
     """Return an entry's mark, and its state in words."""
     run = entry.run
     if entry.cube and entry.cube.error and not entry.suite:
@@ -79,7 +79,7 @@ def state_of(entry: Entry) -> tuple[Span, Span]:
     if run is None:
         return STATES["queued"], ("not run yet", "muted")
     if run.state == "running" and entry.longest_call:
-        wait = waited(entry.longest_call) or 0
+        wait = seconds_waited(entry.longest_call) or 0
         if wait > STUCK_SECONDS and (runs.seconds_quiet(run) > STUCK_SECONDS or run.running == 1):
             return STATES["stuck"], (f"waiting for {age(wait)}", "warning")
     return runs.run_state(run)
@@ -124,18 +124,18 @@ class ProgressBar(Drawing):
         return [(symbol * size, role) for (symbol, role), size in zip(styles, sizes, strict=True)]
 
 
-def _marked_name(entry: Entry) -> list[Span]:
+def _marked_name(entry: OverviewEntry) -> list[Span]:
     mark, role = state_of(entry)[0]
     return [(f"{mark} ", role), (entry.title.removeprefix(f"{entry.host}:") if entry.host else entry.title, "")]
 
 
-def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]]:
+def overview_columns(entries: Sequence[OverviewEntry], width: int) -> list[Column[OverviewEntry]]:
     sample = [entry for entry in entries[:_SAMPLE_SIZE] if entry.run or entry.suite or entry.cube]
 
-    def of_run(column: Column[Run], **changes: int) -> Column[Entry]:
+    def of_run(column: Column[Run], **changes: int) -> Column[OverviewEntry]:
         return column.of(lambda entry: entry.run, **changes)
 
-    def if_filled(*columns: Column[Entry]) -> list[Column[Entry]]:
+    def if_filled(*columns: Column[OverviewEntry]) -> list[Column[OverviewEntry]]:
         return [column.flexible(sample, 14, widest=30) for column in columns if column.content_width(sample)]
 
     name = Column("  RUN", _marked_name, keep_end=True)
@@ -143,11 +143,11 @@ def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]
     columns = [
         replace(name, width=min(name_width, 14), preferred_width=min(name_width, 24), max_width=min(name_width, 50))
     ]
-    host: Column[Entry] = replace(of_run(runs.HOST), cell=lambda entry: (entry.host, "info"))
+    host: Column[OverviewEntry] = replace(of_run(runs.HOST), cell=lambda entry: (entry.host, "info"))
     if host.content_width(entries):
         columns.append(host.flexible(entries, 10, widest=24))
-    model: Column[Entry] = runs.MODEL.of(lambda entry: None if entry.suite else entry.run, drop_order=5)
-    state = Column[Entry]("STATE", lambda entry: state_of(entry)[1], 15)
+    model: Column[OverviewEntry] = runs.MODEL.of(lambda entry: None if entry.suite else entry.run, drop_order=5)
+    state = Column[OverviewEntry]("STATE", lambda entry: state_of(entry)[1], 15)
     state_width = min(80, state.content_width(sample))
     columns += [
         *if_filled(model),
@@ -163,7 +163,7 @@ def overview_columns(entries: Sequence[Entry], width: int) -> list[Column[Entry]
     return [column.sorted_by_title() for column in arrange(columns, width)]
 
 
-def _special_line(entry: Entry) -> Line | None:
+def _special_line(entry: OverviewEntry) -> Line | None:
     """Return the line of an entry that is neither a run nor a cube."""
     if entry.offer:
         return line(("+ ", "accent"), entry.name, target=entry)
@@ -175,11 +175,11 @@ def _special_line(entry: Entry) -> Line | None:
     return None
 
 
-def entry_line(columns: Sequence[Column[Entry]], entry: Entry) -> Line:
+def entry_line(columns: Sequence[Column[OverviewEntry]], entry: OverviewEntry) -> Line:
     return _special_line(entry) or row_line(columns, entry)
 
 
-def brief_lines(entry: Entry, width: int) -> tuple[Line, Line]:
+def brief_lines(entry: OverviewEntry, width: int) -> tuple[Line, Line]:
     """Return the two lines that an entry has in the side bar."""
     if special := _special_line(entry):
         return special, line()

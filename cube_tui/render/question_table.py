@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cube_tui.model.episode import Status
 from cube_tui.render.lines import Span
-from cube_tui.render.sheets import Sheet
+from cube_tui.render.sheets import TabTable
 
 
 class Highlight(NamedTuple):
@@ -17,7 +17,7 @@ class Highlight(NamedTuple):
 
 
 @dataclass
-class QuestionTable(Sheet):
+class QuestionTable(TabTable):
     summary: str = ""  # The command prints this below the table.
     warning: str = ""  # The dashboard shows this in the table's frame.
     legend: Sequence[str] = ()  # The dashboard's help explains the headings with these lines.

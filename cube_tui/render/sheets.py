@@ -25,7 +25,7 @@ EPISODES = Column[Counted]("EPISODES", lambda item: f"{item[1]:,}", 8, right=Tru
 
 
 @dataclass
-class Sheet:
+class TabTable:
     """A sheet is one tab's table. If it has no `detail`, the first episodes of the chosen line are shown below it."""
 
     tab: str = ""
@@ -46,11 +46,11 @@ def _in_group(group: Group) -> Opens:
     return title or NOTHING, tuple(Match(name, (value,)) for name, value in group.by.items())
 
 
-def groups_sheet(answer: Groups) -> Sheet:
-    return Sheet("groups", answer.groups, group_columns(answer.groups), _in_group, group_lines)
+def groups_sheet(answer: Groups) -> TabTable:
+    return TabTable("groups", answer.groups, group_columns(answer.groups), _in_group, group_lines)
 
 
-def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
+def matrix_sheet(answer: Groups, chosen: int) -> TabTable:
     """Make the matrix of scenarios by model, from groups by scenario, variant, model and agent."""
     cells: dict[str, dict[str, Group]] = {}
     for group in answer.groups:
@@ -87,7 +87,7 @@ def matrix_sheet(answer: Groups, chosen: int) -> Sheet:
         title = ("▸" if model == current else "") + (model or NOTHING)
         # The models that are far from the chosen one give way first.
         columns.append(Column(title, partial(cell, model), 12, max_width=len(title), drop_order=abs(index - chosen)))
-    return Sheet("matrix", list(cells), columns, opens, detail, models=models)
+    return TabTable("matrix", list(cells), columns, opens, detail, models=models)
 
 
 def share_column(total: int) -> Column[Counted]:
@@ -95,11 +95,11 @@ def share_column(total: int) -> Column[Counted]:
     return Column(title, lambda item: (percent(item[1] / total), "muted"), len(title) + 1, right=True)
 
 
-def _count_sheet(tab: str, items: list[Counted], total: int, columns: list[Column[Any]], **options: Any) -> Sheet:
-    return Sheet(tab, items, [EPISODES, share_column(total), *columns], **options)
+def _count_sheet(tab: str, items: list[Counted], total: int, columns: list[Column[Any]], **options: Any) -> TabTable:
+    return TabTable(tab, items, [EPISODES, share_column(total), *columns], **options)
 
 
-def classes_sheet(answer: Findings) -> Sheet:
+def classes_sheet(answer: Findings) -> TabTable:
     columns = [
         Column[Any]("CLASS", lambda item: (FINDINGS.get(item[0][:1], ""), _FINDING_ROLES.get(item[0][:1], "")), 10),
         Column[Any]("COMMAND", lambda item: item[0][1:], 20, max_width=200),
@@ -114,7 +114,7 @@ def classes_sheet(answer: Findings) -> Sheet:
     )
 
 
-def causes_sheet(answer: Groups, failing: Match) -> Sheet:
+def causes_sheet(answer: Groups, failing: Match) -> TabTable:
     return _count_sheet(
         "causes",
         [(group.by["cause"], group.totals.n) for group in answer.groups],

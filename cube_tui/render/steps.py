@@ -22,7 +22,7 @@ _MAX_DIFF_LINES = 3000
 _MAX_PATH_LENGTH = 200
 
 
-class Timeline:
+class StepTimeline:
     def __init__(self, episode: Episode, card: ScoreCard) -> None:
         self.episode, self.card = episode, card
         self.entries = call_entries(episode)

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from cube_tui.model.episode import ERRORS, Status
 from cube_tui.model.run import Run
 from cube_tui.model.totals import Group
-from cube_tui.protocol.answers import Bucket, Event, Trends
+from cube_tui.protocol.answers import ActivityEvent, Bucket, Trends
 from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, Span, bar, chart, fit, line, spread
 from cube_tui.render.marks import STATES, age, in_words, leading_mean, percent
 from cube_tui.text import duration, money, score_text
 
 Size = tuple[int, int]  # This is the width of a line, and the number of rows in a chart.
-LABEL, FIGURE = 11, 7  # These are the widths on either side of a chart.
+LABEL_WIDTH, FIGURE_WIDTH = 11, 7  # These are the widths on either side of a chart.
 _EVENT_MARKS = {"started": "running", "silent": "stale", "interrupted": "interrupted", "ended": "unscored"}
 
 
@@ -22,11 +22,11 @@ def _chart(
 ) -> Iterator[Line]:
     """Draw a chart between its label and its figure. The values are stretched to fill the room."""
     width, rows = size
-    room = max(1, width - LABEL - FIGURE)
+    room = max(1, width - LABEL_WIDTH - FIGURE_WIDTH)
     stretched = [values[at * len(values) // room] for at in range(room)] if values else []
     *upper, last = chart(stretched, top, rows)
-    yield from (line(" " * LABEL, (drawn, role)) for drawn in upper)
-    yield Line(spread([(f"{label:<{LABEL}}", "muted"), (last, role)], [figure], width))
+    yield from (line(" " * LABEL_WIDTH, (drawn, role)) for drawn in upper)
+    yield Line(spread([(f"{label:<{LABEL_WIDTH}}", "muted"), (last, role)], [figure], width))
 
 
 def _pass_rates(buckets: list[Bucket]) -> list[float | None]:
@@ -80,14 +80,14 @@ def trend_lines(run: Run, trends: Trends, size: Size) -> Iterator[Line]:
             size,
         )
         if (low, high) != (0, 1):
-            yield line((" " * LABEL + f"from {low:g} to {high:g}", "muted"))
+            yield line((" " * LABEL_WIDTH + f"from {low:g} to {high:g}", "muted"))
     if totals.cost is not None:
-        yield line((f"{'spent':<{LABEL}}", "muted"), money(totals.cost), (_spending(run, trends), "muted"))
+        yield line((f"{'spent':<{LABEL_WIDTH}}", "muted"), money(totals.cost), (_spending(run, trends), "muted"))
     slowest = trends.slowest
     if slowest and (slowest.seconds or 0) >= 1:
         took = f", {duration(slowest.seconds)}"
-        name = fit(short_name(slowest, slowest.id.isdigit()), width - LABEL - len(took), keep_end=True).rstrip()
-        yield line((f"{'slowest':<{LABEL}}", "muted"), name, (took, "muted"))
+        name = fit(short_name(slowest, slowest.id.isdigit()), width - LABEL_WIDTH - len(took), keep_end=True).rstrip()
+        yield line((f"{'slowest':<{LABEL_WIDTH}}", "muted"), name, (took, "muted"))
 
 
 def _spending(run: Run, trends: Trends) -> str:
@@ -108,7 +108,7 @@ def cause_line(group: Group, most: int, width: int) -> Line:
     return Line(spread(left, [(" ", ""), *gauge], width), group)
 
 
-def _event_mark(event: Event) -> Span:
+def _event_mark(event: ActivityEvent) -> Span:
     if event.kind == "rescored":
         return "◆", "info"
     return STATES[event.status.value if event.status else _EVENT_MARKS.get(event.kind, "failed")]
@@ -118,7 +118,7 @@ def event_time(when: float) -> str:
     return time.strftime("%H:%M" if time.time() - when < 20 * 3600 else "%m-%d", time.localtime(when))
 
 
-def event_line(event: Event, is_new: bool, widths: tuple[int, int], width: int) -> Line:
+def event_line(event: ActivityEvent, is_new: bool, widths: tuple[int, int], width: int) -> Line:
     """Return an event as one line. `widths` are those of the run's and the episode's names."""
     symbol, role = _event_mark(event)
     left = [(event_time(event.time) + " ", "muted"), (symbol + " ", role)]
@@ -130,7 +130,7 @@ def event_line(event: Event, is_new: bool, widths: tuple[int, int], width: int) 
     return Line(spread(left, [(" new" if is_new else "", "bad strong")], width), event)
 
 
-def brief_event_lines(event: Event, is_new: bool, width: int) -> tuple[Line, Line]:
+def brief_event_lines(event: ActivityEvent, is_new: bool, width: int) -> tuple[Line, Line]:
     symbol, role = _event_mark(event)
     flag = " new" if is_new else ""
     title = fit(event.name or event.run_name or "scores", width - 8 - len(flag), keep_end=True)

@@ -2,13 +2,13 @@
 
 from cube_tui.model.row import Row
 from cube_tui.render.annotations import annotation_spans
-from cube_tui.render.episodes import STUCK_SECONDS, running_clock, status_span, waited
+from cube_tui.render.episodes import STUCK_SECONDS, running_clock, seconds_waited, status_span
 from cube_tui.render.lines import Line, Span, cells, fit, fit_spans, line, wrap
 from cube_tui.render.marks import in_words, joined, label_text, short_path, state_span
 from cube_tui.text import count, duration, money, score_text
 
 
-def facts(row: Row, width: int | None = None) -> str:
+def effort_text(row: Row, width: int | None = None) -> str:
     """Return the model and the effort.
 
     What does not fit is left out whole, since half a number would be a wrong one.
@@ -35,7 +35,7 @@ def verdict_spans(row: Row, stale: bool = False, stuck_seconds: float = STUCK_SE
     if labels := label_text(row, leave_out=["warning"] if row.failing else []):
         spans.append((f" ({labels})", "info"))
     if row.pending:
-        seconds = waited(row)
+        seconds = seconds_waited(row)
         return [
             *spans,
             (f"  {row.pending.label}", "accent"),

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from .redaction import redact_data
-from .report import Report, shortfall
+from .report import Report, failure_reason
 from .values import Event
 
 REJECTED = "rejected call"
@@ -110,16 +110,16 @@ class Blame:
 def consequence(report: Report, failure: Event | None, evaluation: str) -> str:
     """Describe how the episode ended, in words that follow the error which is blamed for it."""
     if failure is None:
-        return explained(report, evaluation)
+        return reason_with_evaluation(report, evaluation)
     error = failure["error"]
     if error["type"] == "StopIteration":
         return "the scripted agent ran out of actions"
     return f"{'the agent' if failure['phase'] == 'agent' else 'step()'} raised {error['type']}: {error['message']}"
 
 
-def explained(report: Report, evaluation: str) -> str:
+def reason_with_evaluation(report: Report, evaluation: str) -> str:
     """Return why the episode did not pass, with what `evaluate()` said of it."""
-    why = shortfall(report)
+    why = failure_reason(report)
     return f"{why} ({evaluation})" if why and evaluation and not report["error"] else why
 
 

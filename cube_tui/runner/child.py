@@ -50,12 +50,12 @@ class Channel:
         self._pid = os.getpid()
 
     @property
-    def is_ours(self) -> bool:
+    def started_here(self) -> bool:
         """Return False in a fork that the cube made, which must not send events."""
         return os.getpid() == self._pid
 
     def send(self, event: Event) -> None:
-        if not self.is_ours:
+        if not self.started_here:
             return
         line = json.dumps(event).encode() + b"\n"
         with self._lock, contextlib.suppress(OSError):
@@ -96,7 +96,7 @@ class CubeRunner:
         return CURRENT_EPISODE.get() or (episodes[0] if len(episodes) == 1 else None)
 
     def on_text(self, text: str) -> None:
-        if self.channel.is_ours and (episode := self._current_episode()):
+        if self.channel.started_here and (episode := self._current_episode()):
             episode.printed.add(text)
 
     def _on_raise(self, error: BaseException) -> None:

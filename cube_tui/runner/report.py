@@ -44,7 +44,7 @@ def update_report(report: Report, event: dict[str, Any]) -> None:
         report["episode_time_s"] = round(event["seconds"], 7)
 
 
-def shortfall(report: Report) -> str:
+def failure_reason(report: Report) -> str:
     """Return why the episode is not a pass, or an empty string if it is one."""
     if report["error"]:
         return str(report["error"])

@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from cube_tui.model.host_paths import host_of, without_host
+from cube_tui.model.paths import host_of, without_host
 from cube_tui.model.row import RowKey
 
 

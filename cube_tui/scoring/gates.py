@@ -9,7 +9,7 @@ from cube_tui.text import count
 _NEVER_SCORED = (Status.SKIPPED, Status.INVALID)
 
 
-def why_short(totals: Totals, bar: float, measure: Measure, *, lost: int = 0, allow_partial: bool = False) -> str:
+def gate_failure(totals: Totals, bar: float, measure: Measure, *, lost: int = 0, allow_partial: bool = False) -> str:
     """Return why a run with these totals does not reach the bar, or "" if it does.
 
     `lost` is the number of its episodes whose records were cut off, and which are therefore in no total.

@@ -9,8 +9,8 @@ from cube_tui.model.episode import ScoringError
 from cube_tui.scoring.pattern_size import MAX_PARTS, compiled_size
 from cube_tui.text import literal
 
-MOST_CHARACTERS = 100_000
-SECONDS = 1.0
+MAX_PATTERN_CHARACTERS = 100_000
+MATCH_SECONDS = 1.0
 # After this many timeouts a pattern gets less time: a little, and more for each character of the text.
 _FULL_TIMEOUTS = 3
 _SHORT_SECONDS = 0.05
@@ -74,10 +74,10 @@ def _within_limits(pattern: Any, text: str, ignore_case: bool) -> Iterator[tuple
         compiled = compile_pattern(pattern, ignore_case)
     except Exception as error:
         raise ScoringError(f"the regex {literal(pattern)} is not valid: {error}") from None
-    seconds = SECONDS
+    seconds = MATCH_SECONDS
     if _timeouts[pattern] >= _FULL_TIMEOUTS:
         # This saves a second for each of thousands of episodes, and is ample for a value that it does not run away on.
-        seconds = min(SECONDS, _SHORT_SECONDS + _SECONDS_PER_CHARACTER * len(text))
+        seconds = min(MATCH_SECONDS, _SHORT_SECONDS + _SECONDS_PER_CHARACTER * len(text))
     try:
         yield compiled, seconds
     except (TimeoutError, MemoryError):

@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 
 from cube_tui.documents import Place
 from cube_tui.scoring.pattern_size import MAX_PARTS, compiled_size
-from cube_tui.scoring.patterns import MOST_CHARACTERS, patterns_in
+from cube_tui.scoring.patterns import MAX_PATTERN_CHARACTERS, patterns_in
 from cube_tui.text import call_text, literal, suggestion
 
 CONTROL_TOOL = "set_control"
@@ -242,8 +242,8 @@ def _check_pattern_sizes(values: list[tuple[Any, Place]]) -> None:
             if not isinstance(pattern, str) or pattern in seen:
                 continue
             seen.add(pattern)
-            if len(pattern) > MOST_CHARACTERS:
-                raise RuleError(place, f"a regex is over the limit of {MOST_CHARACTERS:,} characters")
+            if len(pattern) > MAX_PATTERN_CHARACTERS:
+                raise RuleError(place, f"a regex is over the limit of {MAX_PATTERN_CHARACTERS:,} characters")
             parts += compiled_size(pattern)
             if parts > MAX_PARTS:
                 cause = f"with their repeats written out, the patterns have over {MAX_PARTS:,} parts"

@@ -14,7 +14,7 @@ from cube_tui.query.transcript_filter import TranscriptFilter
 from cube_tui.search import messages
 from cube_tui.search.call_blocks import uses_by_slot
 from cube_tui.search.coordinator import SearchCoordinator
-from cube_tui.search.indexing import MOST_IN_THE_BACKGROUND
+from cube_tui.search.indexing import MAX_IN_THE_BACKGROUND
 from cube_tui.search.progress import SearchProgress
 from cube_tui.search.terms import ODDITIES, Hit, Searched, SearchTerm
 from cube_tui.store.arrays import Array
@@ -33,7 +33,9 @@ class SearchAnswers:
         if not request.text:
             raise QueryError("there is nothing to search for")
         search_term = SearchTerm("regex" if request.regex else "text", request.text, request.only)
-        query = structs.replace(request.query, matches=(*request.query.matches, messages.holding(search_term)))
+        query = structs.replace(
+            request.query, matches=(*request.query.matches, messages.episodes_with_hit(search_term))
+        )
         selection = self._queries.select(query)
         answer = self._queries.answer(messages.Hits, selection)
         if selection.unknown_field:
@@ -83,7 +85,7 @@ class SearchAnswers:
     def count_oddities(self, request: messages.CountOddities) -> messages.Oddities:
         selection = self._queries.select(request.query)
         answer = self._queries.answer(messages.Oddities, selection)
-        if request.patient and selection.frame.size > MOST_IN_THE_BACKGROUND:
+        if request.patient and selection.frame.size > MAX_IN_THE_BACKGROUND:
             return answer
         transcripts = TranscriptFilter(self._searches, selection.frame, in_background=request.patient)
         filtering = Filtering(selection.scope, selection.runs, transcripts)

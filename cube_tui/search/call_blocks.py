@@ -86,7 +86,7 @@ def pack_calls(episodes: Sequence[tuple[int, list[ToolUse]]]) -> bytes:
     return wire.encode(_PackedCalls(flags, list(tools), zstd.compress(np.array(uses, _USE).tobytes(), 1)))
 
 
-def call_findings(packed: bytes) -> BlockHits:
+def calls_as_block_hits(packed: bytes) -> BlockHits:
     return BlockHits(np.frombuffer(wire.decode(packed, _PackedCalls).flags, np.uint8), packed)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from cube_tui.formats.layout import Layout
 from cube_tui.ingest.scoring_config import ScoringConfig
-from cube_tui.model.host_paths import without_host
+from cube_tui.model.paths import without_host
 from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.search import worker
 from cube_tui.search.messages import SearchedFiles, SearchFiles

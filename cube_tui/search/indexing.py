@@ -10,12 +10,12 @@ _QUIET_SECONDS = 60.0
 # The pause between rounds starts short, since the last files may still be with a worker, and then doubles.
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 20.0
-MOST_IN_THE_BACKGROUND = 250_000  # With more episodes than this, a search builds the index as it goes.
-_MOST_WITHOUT_ROOM = 5000  # With no room for their text, reading episodes only finds their loops.
+MAX_IN_THE_BACKGROUND = 250_000  # With more episodes than this, a search builds the index as it goes.
+_MAX_WITHOUT_ROOM = 5000  # With no room for their text, reading episodes only finds their loops.
 _SLICE_SECONDS = 0.005
 
 
-class Indexing:
+class BackgroundIndexer:
     def __init__(self, searcher: SearchCoordinator, frame: Callable[[], Frame]) -> None:
         self._searcher = searcher
         self._frame = frame
@@ -48,7 +48,7 @@ class Indexing:
         if frame.change != change:  # The view is frozen.
             return False
         self._whole_at = change
-        if frame.size > (MOST_IN_THE_BACKGROUND if index.store.has_room else _MOST_WITHOUT_ROOM):
+        if frame.size > (MAX_IN_THE_BACKGROUND if index.store.has_room else _MAX_WITHOUT_ROOM):
             return False
         rows = frame.files.rows()
         young = abs(time.time() - frame.floats("updated")) < _QUIET_SECONDS

@@ -10,7 +10,7 @@ from typing import Any
 
 from cube_tui.model.fields import QueryError
 from cube_tui.scoring.pattern_size import MAX_PARTS, compiled_size
-from cube_tui.scoring.patterns import MOST_CHARACTERS, SECONDS
+from cube_tui.scoring.patterns import MATCH_SECONDS, MAX_PATTERN_CHARACTERS
 from cube_tui.search.terms import SearchTerm
 from cube_tui.text import literal
 
@@ -25,20 +25,20 @@ class TooSlow(QueryError):
     pass
 
 
-def encoded(text: str) -> bytes:
+def encode_text(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def decoded(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
 @functools.lru_cache(maxsize=8)
-def compiled(pattern: str) -> Any:
+def compile_regex(pattern: str) -> Any:
     """Compile a regex, or raise QueryError if it is not valid or is too large."""
     import regex
 
-    if len(pattern) > MOST_CHARACTERS or compiled_size(pattern) > MAX_PARTS:
+    if len(pattern) > MAX_PATTERN_CHARACTERS or compiled_size(pattern) > MAX_PARTS:
         raise QueryError(f"the regex {literal(pattern)} is too large, with its repeats written out")
     try:
         return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
@@ -48,12 +48,12 @@ def compiled(pattern: str) -> Any:
 
 def regex_spans(pattern: str, texts: Iterable[str]) -> list[tuple[int, int] | None]:
     """Return the first match in each text. Raise TooSlow if the regex takes too long on one text, or on them all."""
-    search, spans = compiled(pattern).search, []
+    search, spans = compile_regex(pattern).search, []
     deadline = time.process_time() + _SECONDS_FOR_MANY
     try:
         for number, text in enumerate(texts):
             allowance = _SECONDS_A_CHARACTER * len(text)
-            found = search(text, timeout=SECONDS + allowance)
+            found = search(text, timeout=MATCH_SECONDS + allowance)
             spans.append(found.span() if found else None)
             deadline += allowance
             if not number % 16 and time.process_time() > deadline:

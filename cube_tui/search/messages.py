@@ -8,7 +8,7 @@ from cube_tui.protocol.requests import Match, Query, Request
 from cube_tui.search.terms import Hit, Searched, SearchTerm
 
 
-def holding(search_term: SearchTerm) -> Match:
+def episodes_with_hit(search_term: SearchTerm) -> Match:
     """Return the match that narrows a query to the episodes with a hit."""
     return Match(f"#{search_term.kind} {search_term.only}", (search_term.text,))
 

@@ -20,10 +20,10 @@ _HASH_BITS = 17
 _CHUNKS = 256
 _ROWS_IN_A_CHUNK = 2**_HASH_BITS // _CHUNKS
 # While too few bits are set, the filter is halved by merging neighbouring rows.
-_MOST_HALVINGS = 6
+_MAX_HALVINGS = 6
 _LEAST_FILL = 0.12
 _HASHED_AT_ONCE = 2**16
-_MOST_PROBES = 24
+_MAX_PROBES = 24
 EVERY_PAGE = -1
 
 
@@ -61,7 +61,7 @@ def build_filter(pages: Sequence[bytes]) -> bytes:
         for start in range(0, len(page), _HASHED_AT_ONCE):
             page_bits[_hashes(page[start : start + _HASHED_AT_ONCE + _NGRAM_BYTES - 1])] = True
     halvings = 0
-    while halvings < _MOST_HALVINGS and np.count_nonzero(bits) < _LEAST_FILL * bits.size:
+    while halvings < _MAX_HALVINGS and np.count_nonzero(bits) < _LEAST_FILL * bits.size:
         bits = bits.view(np.uint16) != 0
         halvings += 1
     chunks = np.packbits(bits.T.reshape(_CHUNKS, -1), axis=1, bitorder="little")
@@ -76,7 +76,7 @@ def _probes(needle: bytes) -> list[tuple[int, int]]:
     """
     hashes = _hashes(needle).tolist()
     distinct = dict.fromkeys(one for start in range(_NGRAM_BYTES) for one in hashes[start::_NGRAM_BYTES])
-    return [divmod(one, _ROWS_IN_A_CHUNK) for one in distinct][:_MOST_PROBES]
+    return [divmod(one, _ROWS_IN_A_CHUNK) for one in distinct][:_MAX_PROBES]
 
 
 def candidate_pages(ngram_filter: Blob, needle: bytes) -> int:

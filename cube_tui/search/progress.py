@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cube_tui.model.fields import QueryError
-from cube_tui.search.matching import compiled
+from cube_tui.search.matching import compile_regex
 from cube_tui.search.terms import CALLS, HAS_NO_CALL, LOOP_CALLS, LOOPS, SearchTerm
 from cube_tui.store.arrays import Array, Mask, split_by
 from cube_tui.store.frame import Frame
@@ -265,7 +265,7 @@ class Searches:
     def progress(self, search_term: SearchTerm, frame: Frame) -> SearchProgress:
         """Start or continue a search. Raise QueryError for a regex that is not valid, or has proved too slow."""
         if search_term.kind == "regex":
-            compiled(search_term.text)
+            compile_regex(search_term.text)
         search = self.asked.get(search_term) or Search(search_term)
         self.keep_alive(search)
         for old in list(self.asked.values())[:-_MAX_IDLE_SEARCHES]:

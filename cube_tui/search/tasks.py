@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cube_tui.search.call_blocks import call_findings, pack_calls
+from cube_tui.search.call_blocks import calls_as_block_hits, pack_calls
 from cube_tui.search.progress import FAILED, FileHits, Search
 from cube_tui.search.terms import Searched
 from cube_tui.search.text_blocks import BlockHits, pack_hits
@@ -59,7 +59,7 @@ class SearchTask:
         episodes = [episode for in_file in done.values() for episode in in_file]
         names = row_names(paths, (column_text(episode.id) for episode in episodes))
         if self.search.search_term.kind == "calls":
-            found = call_findings(pack_calls([(episode.marks, episode.tools) for episode in episodes]))
+            found = calls_as_block_hits(pack_calls([(episode.marks, episode.tools) for episode in episodes]))
         else:
             hits = {slot: episode.hits for slot, episode in enumerate(episodes) if episode.hits}
             found = BlockHits(np.array([len(episode.hits) for episode in episodes], np.int32), pack_hits(hits))

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from cube_tui import zstd
 from cube_tui.model import wire
-from cube_tui.search.matching import decoded, encoded, regex_spans, snippet, text_span
+from cube_tui.search.matching import decode_text, encode_text, regex_spans, snippet, text_span
 from cube_tui.search.ngram_filter import EVERY_PAGE, Blob, build_filter, candidate_pages, verified
 from cube_tui.search.terms import Hit, SearchTerm
 from cube_tui.search.transcript import PARTS, ROLES, Place, section_of
@@ -75,13 +75,13 @@ class BlockHits(Struct):
 
 
 def _needle(search_term: SearchTerm) -> bytes:
-    return encoded(search_term.text.casefold())
+    return encode_text(search_term.text.casefold())
 
 
 def _folded(data: bytes, page: Page) -> bytes:
     if page.folds_as_ascii:
         return data.lower()
-    return _SEPARATOR.join([encoded(decoded(text).casefold()) for text in data.split(_SEPARATOR)])
+    return _SEPARATOR.join([encode_text(decode_text(text).casefold()) for text in data.split(_SEPARATOR)])
 
 
 def excerpt_of(part: Callable[[TextPart], Blob], search_term: SearchTerm) -> Excerpt | None:
@@ -129,10 +129,12 @@ class BlockBuilder:
         pages, folded = [], []
         packed = bytearray()
         for first, texts in self._by_page():
-            data = _SEPARATOR.join(map(encoded, texts))
+            data = _SEPARATOR.join(map(encode_text, texts))
             start = len(packed)
             packed += with_checksum(zstd.compress(data, 1))
-            as_ascii = all(text.isascii() or encoded(text.casefold()) == encoded(text).lower() for text in texts)
+            as_ascii = all(
+                text.isascii() or encode_text(text.casefold()) == encode_text(text).lower() for text in texts
+            )
             pages.append(Page(start, len(packed), first, as_ascii))
             if with_filter:
                 folded.append(_folded(data, pages[-1]))
@@ -179,7 +181,7 @@ class BlockSearch:
             for number, text in enumerate(zstd.decompress_frame(packed).split(_SEPARATOR), page.first_text)
         }
         if not self._spans:
-            spans = regex_spans(self._term.text, map(decoded, texts.values()))
+            spans = regex_spans(self._term.text, map(decode_text, texts.values()))
             self._spans = {number: span for number, span in zip(texts, spans, strict=True) if span}
         return {number: texts[number] for number in self._spans}
 
@@ -208,7 +210,7 @@ class BlockSearch:
 
         def hit(number: int, place: list[int]) -> Hit:
             if number not in snippets:
-                text = decoded(self._texts[number])
+                text = decode_text(self._texts[number])
                 start, end = self._spans.get(number) or text_span(self._term, text)
                 snippets[number] = snippet(text, start, end)
             entry, call, role, part = place

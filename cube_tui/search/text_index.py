@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cube_tui.formats.io.source import current_stamp
+from cube_tui.formats.io.source import current_stat_hash
 from cube_tui.model import wire
-from cube_tui.search.call_blocks import call_findings
+from cube_tui.search.call_blocks import calls_as_block_hits
 from cube_tui.search.ngram_filter import Damaged
 from cube_tui.search.progress import FileHits, RowHits, SearchProgress
 from cube_tui.search.terms import Hit, SearchTerm
@@ -79,7 +79,7 @@ class TextIndex:
             head = wire.decode(data, Head)
             block.names, block.keys = (np.frombuffer(one, np.uint64) for one in (head.names, head.keys))
             block.has_dependencies = bool(head.dependencies)
-            if any(current_stamp(path) != stamp for path, stamp in head.dependencies.items()):
+            if any(current_stat_hash(path) != stamp for path, stamp in head.dependencies.items()):
                 self._drop(block)
         return not block.is_lost
 
@@ -101,7 +101,7 @@ class TextIndex:
                 excerpt = self.store.excerpt(block.listed.id, search_term)
                 return excerpt or BlockHits(np.zeros(len(block.names), np.uint8))
         elif (calls := self.store.part(block.listed.id, "calls")) is not None:
-            return call_findings(bytes(calls))
+            return calls_as_block_hits(bytes(calls))
         self._drop_unless_locked(block)
         return None
 

@@ -11,7 +11,7 @@ from cube_tui.formats import registry
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout import Layout
 from cube_tui.model.episode import Episode
-from cube_tui.search.call_blocks import call_findings, call_flags, pack_calls, tool_uses
+from cube_tui.search.call_blocks import call_flags, calls_as_block_hits, pack_calls, tool_uses
 from cube_tui.search.matching import TooSlow
 from cube_tui.search.terms import SearchTerm, ToolUse
 from cube_tui.search.text_blocks import BlockBuilder, BlockHits, BlockSearch, Excerpt, PackedText, excerpt_of
@@ -24,8 +24,8 @@ QUICK_CHARACTERS = 2**23  # A larger block is searched only by a worker.
 # A job begins no file after either limit. CPU time is the tighter one, or a busy machine would get small blocks.
 _JOB_CPU_SECONDS = 0.6
 _JOB_SECONDS = 3.0
-_MOST_EPISODES_IN_A_BLOCK = 2000
-_MOST_DEPENDENCIES_OF_A_BLOCK = 2000
+_MAX_EPISODES_IN_A_BLOCK = 2000
+_MAX_DEPENDENCIES_OF_A_BLOCK = 2000
 
 
 @dataclass
@@ -99,8 +99,8 @@ class _BlockBatch:
     def is_full(self) -> bool:
         return (
             self._builder.is_full
-            or len(self.paths) >= _MOST_EPISODES_IN_A_BLOCK
-            or len(self._dependencies) >= _MOST_DEPENDENCIES_OF_A_BLOCK
+            or len(self.paths) >= _MAX_EPISODES_IN_A_BLOCK
+            or len(self._dependencies) >= _MAX_DEPENDENCIES_OF_A_BLOCK
         )
 
     def add(self, episode: Episode) -> None:
@@ -119,10 +119,10 @@ class _BlockBatch:
         """Remember the files that only the steps were read from, since a row's key does not change with those."""
         if source.volatile:
             self._to_keep = False
-        if self._to_keep and len(source.stamps) > 1:
+        if self._to_keep and len(source.stat_hashes) > 1:
             known = dict(json.loads(self._job.files[source.path] or "[]"))
             self._dependencies |= {
-                path: source.stamps[path] for path in source.stamps.keys() - known.keys() - {source.path}
+                path: source.stat_hashes[path] for path in source.stat_hashes.keys() - known.keys() - {source.path}
             }
 
     def finish(self) -> ScannedBlock:
@@ -130,7 +130,7 @@ class _BlockBatch:
         text = self._builder.build(with_filter=self._to_keep)
         calls = pack_calls(self._calls)
         if search_term.kind == "calls":
-            block_hits = call_findings(calls)
+            block_hits = calls_as_block_hits(calls)
         else:
             block_hits = search_packed_text(
                 text, len(self.paths), search_term, self._to_keep and characters < QUICK_CHARACTERS

@@ -7,7 +7,7 @@ from cube_tui.formats import registry
 from cube_tui.formats.io.records import is_cut_note
 from cube_tui.ingest.walk import real_root
 from cube_tui.model.fields import METRIC, metrics_named
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.protocol.answers import Notice, Notices
 from cube_tui.protocol.requests import ListFields, ListNotices, Query
 from cube_tui.query.queries import Queries

@@ -16,7 +16,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.processes.helper import SERVICE_NICENESS
 from cube_tui.processes.spawn import import_numpy
 from cube_tui.protocol import answers, requests
-from cube_tui.protocol.frames import MOST_BYTES, read_frame, write_frame
+from cube_tui.protocol.frames import MAX_BYTES, read_frame, write_frame
 from cube_tui.remote.awaited import Awaited
 from cube_tui.service.messages import Answered, Asked, Greeting, Hello
 from cube_tui.service.own_process import (
@@ -67,8 +67,8 @@ class ClientPipe:
     def send(self, number: int, answer: answers.Answer) -> None:
         try:
             data = wire.encode(Answered(number, answer))
-            if len(data) > MOST_BYTES:
-                raise wire.WireError(f"it takes over {MOST_BYTES >> 20:,} MiB")
+            if len(data) > MAX_BYTES:
+                raise wire.WireError(f"it takes over {MAX_BYTES >> 20:,} MiB")
         except wire.WireError as error:
             data = wire.encode(Answered(number, answers.Refused(f"it cannot be shown: {error}")))
         with self._sending, contextlib.suppress(OSError):  # If the client has gone, the other stream shows it.

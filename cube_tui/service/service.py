@@ -7,7 +7,7 @@ from cube_tui.annotations.review import Review
 from cube_tui.ingest.pipeline import Pipeline
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.walk import walk
-from cube_tui.ingest.workers import WORTH_WORKERS
+from cube_tui.ingest.workers import MIN_FILES_FOR_WORKERS
 from cube_tui.query.activity import ActivityLog
 from cube_tui.query.queries import Queries
 from cube_tui.remote.hosts import Hosts
@@ -119,7 +119,7 @@ class Service:
         if pipeline.changes.sweep_wanted:
             pipeline.changes.sweep_wanted = False
             for _ in pipeline.changes.sweep(walk(self.roots.real)):
-                in_parallel = in_parallel or (workers and pipeline.backlog.new >= WORTH_WORKERS)
+                in_parallel = in_parallel or (workers and pipeline.backlog.new >= MIN_FILES_FOR_WORKERS)
                 if in_parallel:
                     pipeline.dispatch()
                     pipeline.collect(0)
@@ -129,7 +129,7 @@ class Service:
             if progress and (in_parallel or waiting < total):
                 progress(*self._done_of_total(waiting, total))
             is_slow = waiting > 1 and time.monotonic() - started > _WORTH_WORKERS_SECONDS
-            in_parallel = in_parallel or (workers and (waiting >= WORTH_WORKERS or is_slow))
+            in_parallel = in_parallel or (workers and (waiting >= MIN_FILES_FOR_WORKERS or is_slow))
             if in_parallel:
                 pipeline.dispatch()
                 pipeline.collect(0 if pipeline.tidy(busy=True) else 1.0)

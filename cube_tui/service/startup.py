@@ -6,7 +6,7 @@ from cube_tui.ingest.read import ReadJob
 from cube_tui.ingest.roots import Roots
 from cube_tui.ingest.scoring_config import ScoringFiles
 from cube_tui.ingest.walk import walk
-from cube_tui.ingest.workers import MOST_IN_A_JOB, WORTH_WORKERS
+from cube_tui.ingest.workers import MAX_FILES_PER_JOB, MIN_FILES_FOR_WORKERS
 from cube_tui.protocol.requests import Sources
 from cube_tui.store.schema import may_hold
 
@@ -16,7 +16,7 @@ class ServiceStartup:
         self.sources = sources
         self.roots = roots or Roots(sources.paths)
         self.scoring_files = scoring_files or ScoringFiles(sources)
-        self.scoring_stamps = self.scoring_files.stamps()
+        self.scoring_stamps = self.scoring_files.stat_hashes()
         self.scoring_config = self.scoring_files.load()
         self.database = open_database(self.roots.real, sources.index_megabytes)
         self.pool = pool_for(sources, self.roots.real)
@@ -28,9 +28,9 @@ class ServiceStartup:
         if self.scoring_config.scorer or self.pool.is_remote or may_hold(self.database, self.roots.real):
             return
         paths = list(dict.fromkeys(next(walk(self.roots.real)).paths))
-        if len(paths) < WORTH_WORKERS:
+        if len(paths) < MIN_FILES_FOR_WORKERS:
             return
-        share = min(MOST_IN_A_JOB, len(paths) // self.pool.size)
-        for number, worker in enumerate(self.pool.free_places()):
+        share = min(MAX_FILES_PER_JOB, len(paths) // self.pool.size)
+        for number, worker in enumerate(self.pool.free_workers()):
             job = ReadJob(paths[number * share :][:share], named=self.roots.real, cache_calls=self.database.available)
             self.pool.submit(worker, self.scoring_config, job)

@@ -11,7 +11,7 @@ from cube_tui.ingest.file_events import Watcher
 from cube_tui.ingest.scoring_config import ScoringConfig
 from cube_tui.ingest.walk import WalkBatch, WalkProcess
 from cube_tui.protocol.answers import State
-from cube_tui.search.indexing import Indexing
+from cube_tui.search.indexing import BackgroundIndexer
 from cube_tui.service.service import Service
 
 _TICK_SECONDS = 0.125
@@ -64,7 +64,7 @@ class WatchLoop:
         self._root_changes_seen = service.root_changes
         self._host_roots_seen: tuple[list[str], bool] | None = None
         self._scoring_stamps_seen = service.scoring_stamps
-        self._indexing = Indexing(service.searcher, lambda: service.queries.frame)
+        self._indexing = BackgroundIndexer(service.searcher, lambda: service.queries.frame)
         self._periodic = [
             Periodic(self._check_scoring_files, _RUBRIC_TICK_SECONDS),
             Periodic(self._check_roots, _TICK_SECONDS - 0.01),
@@ -264,13 +264,13 @@ class WatchLoop:
 
     def _check_scoring_files(self) -> None:
         service = self._service
-        stamps = service.scoring_files.stamps()
+        stat_hashes = service.scoring_files.stat_hashes()
         # An editor may save in several moves, so a change must have held still for one tick.
-        has_settled = stamps == self._scoring_stamps_seen
-        self._scoring_stamps_seen = stamps
-        if stamps == service.scoring_stamps or not has_settled:
+        has_settled = stat_hashes == self._scoring_stamps_seen
+        self._scoring_stamps_seen = stat_hashes
+        if stat_hashes == service.scoring_stamps or not has_settled:
             return
-        service.scoring_stamps = stamps
+        service.scoring_stamps = stat_hashes
         new = service.scoring_files.load()
         self._store.note_change()
         if saved := _what_changed(self._pipeline.scoring_config, new):

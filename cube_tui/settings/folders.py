@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from cube_tui.model.mounts import network_file_system as network_file_system
+from cube_tui.model.paths import network_file_system as network_file_system
 
 
 def _folder(kind: str) -> str:

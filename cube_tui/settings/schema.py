@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from cube_tui.model.host_paths import is_host_name
+from cube_tui.model.paths import is_host_name
 
 _TERMINAL_COLOUR = re.compile(r"default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)")
 

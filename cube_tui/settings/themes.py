@@ -28,7 +28,7 @@ def user_files() -> dict[str, str]:
     return _theme_files(config_folder())
 
 
-def validated(path: str) -> Palette:
+def load_palette(path: str) -> Palette:
     from cube_tui.settings.schema import ThemeFile
 
     return Document(path).validate(ThemeFile).colors.model_dump()
@@ -44,7 +44,7 @@ def user_themes() -> tuple[dict[str, Palette], list[str]]:
     themes, errors = {}, []
     for name, path in user_files().items():
         try:
-            themes[name] = validated(path)
+            themes[name] = load_palette(path)
         except DocumentError as error:
             errors.append(str(error))
     return themes, errors
@@ -73,11 +73,11 @@ def preferred_theme(configured: str | None) -> str | None:
         return configured
 
 
-def user_stamps() -> dict[str, object]:
+def user_theme_versions() -> dict[str, object]:
     """Return, for each of the user's themes, a value that changes when its file is saved."""
-    stamps: dict[str, object] = dict.fromkeys(user_files())
+    stat_hashes: dict[str, object] = dict.fromkeys(user_files())
     for name, path in user_files().items():
         with contextlib.suppress(OSError):
             status = os.stat(path)
-            stamps[name] = status.st_ino, status.st_size, status.st_ctime_ns
-    return stamps
+            stat_hashes[name] = status.st_ino, status.st_size, status.st_ctime_ns
+    return stat_hashes

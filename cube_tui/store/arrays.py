@@ -129,7 +129,7 @@ def split_by(keys: Array, values: Array) -> Iterator[tuple[int, Array]]:
     return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
 
 
-def pair_up(first: Array, first_size: int, second: Array, second_size: int) -> tuple[Array, int]:
+def combine_codes(first: Array, first_size: int, second: Array, second_size: int) -> tuple[Array, int]:
     """Return a code for each distinct pair of codes, ordered by the first and then the second, and their number."""
     if second_size <= 1:
         return renumber(first, first_size)
@@ -149,7 +149,7 @@ def clusters(groups: Array, size: int, members: Array, member_count: int) -> tup
     _note_groups(group_of, members, groups)
     if all(np.array_equal(group_of.take(members[chunk]), groups[chunk]) for chunk in chunks(len(groups))):
         return members, group_of  # No member is in two groups.
-    pairs, number = pair_up(groups, size, members, member_count)
+    pairs, number = combine_codes(groups, size, members, member_count)
     group_of = np.zeros(number, np.int32)
     _note_groups(group_of, pairs, groups)
     return pairs, group_of

@@ -10,11 +10,11 @@ from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.frame import Frame, status_table
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Replaced
-from cube_tui.store.values import HAS_NEEDS, IS_UNREADABLE, STATUSES, VOLATILE
+from cube_tui.store.values import HAS_DEPENDENCIES, IS_UNREADABLE, STATUSES, VOLATILE
 
 _IS_FAILING = status_table(FAILING)
 _INCOMPLETE = STATUSES.index(Status.INCOMPLETE)
-_MOST_REMEMBERED = 200_000
+_MAX_REMEMBERED = 200_000
 Part = tuple[Segment, Array]  # A part is a segment with some of its rows.
 
 
@@ -29,7 +29,7 @@ def _row_keys(segment: Segment, rows: Array) -> Array:
     """Return a hash of each row's path and id, which is the same in every result of its file."""
     if not len(rows):
         return np.zeros(0, np.int64)
-    ids = segment.rows.unkept_texts("id")
+    ids = segment.rows.uncached_texts("id")
     names = zip(segment.paths.pick(segment.file_of[rows]), ids.pick(ids.codes[rows]), strict=True)
     return np.fromiter(map(hash, names), np.int64)
 
@@ -45,7 +45,7 @@ def _of_parts(column: Callable[[Segment, Array], Array], parts: Iterable[Part]) 
 
 def _scored_by(segment: Segment, rows: Array) -> Array:
     """Return a hash of what each row was scored by."""
-    rubrics = segment.rows.unkept_texts("rubric")
+    rubrics = segment.rows.uncached_texts("rubric")
     numbers: Array = rubrics.hashes[rubrics.codes[rows]] ^ hash(segment.packed.scoring)
     return numbers
 
@@ -102,7 +102,9 @@ class Arrivals:
         changed = new.live & new.within_any(self.roots)
         for old, files, places in replaced:
             was, now = old.state[files], new.state[places]
-            may_differ = (was["stamp"] != now["stamp"]) | ((was["flags"] | now["flags"]) & (HAS_NEEDS | VOLATILE) != 0)
+            may_differ = (was["stamp"] != now["stamp"]) | (
+                (was["flags"] | now["flags"]) & (HAS_DEPENDENCIES | VOLATILE) != 0
+            )
             changed[places] &= was["confirmed"] & may_differ
         return changed
 
@@ -129,7 +131,7 @@ class Arrivals:
             self._remember(_row_keys(segment, rows), _identities(segment, rows))
 
     def _remember(self, keys: Array, identities: Array) -> None:
-        self._departed = np.concatenate([self._departed, keys, identities[identities != 0]])[-_MOST_REMEMBERED:]
+        self._departed = np.concatenate([self._departed, keys, identities[identities != 0]])[-_MAX_REMEMBERED:]
 
     def _are_back(self, numbers: Array) -> Mask:
         """Return a mask of the keys or identities that are of departed failures, and forget those."""

@@ -17,7 +17,7 @@ def _pair_rows(old: Segment, old_files: Array, new: Segment, new_files: Array) -
     old_rows = old.first_rows[old_files[single]].tolist()
     new_rows = new.first_rows[new_files[single]].tolist()
     if not single.all():
-        old_ids, new_ids = old.rows.unkept_texts("id"), new.rows.unkept_texts("id")
+        old_ids, new_ids = old.rows.uncached_texts("id"), new.rows.uncached_texts("id")
         for old_file, new_file in zip(old_files[~single, None], new_files[~single, None], strict=True):
             by_id = {old_ids.at(row): row for row in old.rows_of(old_file).tolist()}
             for row in new.rows_of(new_file).tolist():
@@ -32,7 +32,7 @@ def _pair_rows(old: Segment, old_files: Array, new: Segment, new_files: Array) -
 
 
 def _rubrics(segment: Segment, rows: Array) -> Array:
-    rubrics = segment.rows.unkept_texts("rubric")
+    rubrics = segment.rows.uncached_texts("rubric")
     names: Array = np.array(rubrics.values(), object)[rubrics.codes[rows]]
     return names
 

@@ -98,14 +98,14 @@ class FileBatch:
     def dependencies(self) -> Iterator[tuple[str, str]]:
         """Yield each file's path, with a JSON list of the other paths that it was read from and their stamps."""
         for segment, files in self._parts:
-            column = segment.files.unkept_texts("needs")
+            column = segment.files.uncached_texts("needs")
             for file in files.tolist():
                 yield segment.paths[file], column.at(file)
 
     def contents(self) -> Iterator[FileContents]:
         for segment, files in self._parts:
             state, notes = segment.state[files], segment.packed.remarks
-            reasons = segment.files.unkept_texts("passed_over")
+            reasons = segment.files.uncached_texts("passed_over")
             yield FileContents(
                 scoring_key=segment.packed.scoring,
                 rubrics_key=segment.packed.book,

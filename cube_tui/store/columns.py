@@ -184,7 +184,7 @@ class ColumnSet:
         """Return the entries that have a number or a packed text there."""
         found: Mask = ~np.isnan(self.floats(name))
         if self.has_packed_texts(name):
-            texts = self.unkept_texts(name)
+            texts = self.uncached_texts(name)
             found |= ~texts.equals("")
         return found
 
@@ -202,9 +202,9 @@ class ColumnSet:
         return np.full(self.size, nothing) if packed is None else _unpack_numbers(packed)
 
     def texts(self, name: str) -> Texts:
-        return self.cached(name, lambda: self.unkept_texts(name))
+        return self.cached(name, lambda: self.uncached_texts(name))
 
-    def unkept_texts(self, name: str) -> Texts:
+    def uncached_texts(self, name: str) -> Texts:
         if rare := self._rare_for(name):
             return Texts(rare.as_texts(name, self.size), self.size)
         return Texts(self.packed.texts.get(name) or self.overlay.get(name), self.size)
@@ -215,8 +215,8 @@ class RareValues:
 
     def __init__(self, packed: Columns) -> None:
         columns = ColumnSet(packed)
-        self.names = columns.unkept_texts("name")
-        self.texts = columns.unkept_texts("text")
+        self.names = columns.uncached_texts("name")
+        self.texts = columns.uncached_texts("text")
         self.entries = columns.integers("entry")
         self.numbers = columns.floats("number")
 

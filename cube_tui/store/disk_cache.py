@@ -173,7 +173,7 @@ def _insert(db: sqlite3.Connection, segment: Segment, now: float) -> int:
     gone = segment.state["gone"] | ~segment.live | (segment.state["flags"] & NEVER_STORED != 0)
     if not gone.all():
         blob = with_checksum(wire.encode(segment.packed))
-        rubrics = " ".join(segment.rows.unkept_texts("rubric").values())
+        rubrics = " ".join(segment.rows.uncached_texts("rubric").values())
         ends = path_key(segment.first_path), path_key(segment.last_path)
         facts = [number, *ends, segment.packed.scoring, rubrics, now, now, len(blob), np.packbits(gone).tobytes()]
         db.execute("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", facts)

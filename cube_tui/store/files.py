@@ -58,7 +58,7 @@ class FrameFiles:
         counts = Counter[str]()
         for segment, shown in self._masks.items():
             if segment.files.has_texts("passed_over"):
-                reasons = segment.files.unkept_texts("passed_over")
+                reasons = segment.files.uncached_texts("passed_over")
                 files = np.flatnonzero(shown & ~reasons.equals(""))
                 counts.update(reasons.pick(reasons.codes[files]))
                 room = None if limit is None else max(0, limit - len(listed))

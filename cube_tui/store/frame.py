@@ -310,7 +310,7 @@ class Frame:
         """Return each combination of these columns' texts that one of the rows has."""
         found: set[tuple[str, ...]] = set()
         for segment, own in self.split(np.flatnonzero(rows)):
-            columns = [segment.rows.unkept_texts(name) for name in names]
+            columns = [segment.rows.uncached_texts(name) for name in names]
             values = [texts.values() for texts in columns]
             for codes in set(zip(*(texts.codes[own].tolist() for texts in columns), strict=True)):
                 found.add(tuple(map(list.__getitem__, values, codes)))
@@ -345,7 +345,7 @@ class Frame:
         for segment, span in self.spans():
             own = rows[span]
             if own.any():
-                texts = segment.rows.unkept_texts(name)
+                texts = segment.rows.uncached_texts(name)
                 seen.update(texts.pick(np.flatnonzero(np.bincount(texts.codes[own]))[: limit + 1]))
                 numbers = segment.rows.floats(name)[own]
                 seen.update(np.unique(numbers[~np.isnan(numbers)])[: limit + 1].tolist())
@@ -487,7 +487,7 @@ def _shown_files(table: JoinedTable) -> dict[Segment, Mask]:
 
 def _texts_for_one_use(segment: Segment, name: str) -> Texts:
     """Return a column of text without keeping it in memory. The paths are there in any case."""
-    return segment.texts(name) if name == "path" else segment.rows.unkept_texts(name)
+    return segment.texts(name) if name == "path" else segment.rows.uncached_texts(name)
 
 
 def _fetch_annotated(segment: Segment, numbers: Array) -> list[Row]:

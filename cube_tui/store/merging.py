@@ -49,7 +49,7 @@ def _merge_texts(merged: Columns, name: str, parts: Parts, order: Array) -> None
     values: list[str] = []
     codes = []
     for columns, entries in parts:
-        texts = columns.unkept_texts(name)
+        texts = columns.uncached_texts(name)
         codes.append(texts.codes[entries].astype(np.intp) + len(values))
         values += texts.values()
     old_codes = np.concatenate(codes)[order]
@@ -92,7 +92,7 @@ def _values_named(
     for name in _column_names(columns):
         if name in names:
             entries = np.flatnonzero(columns.present(name) & (moved_to >= 0))
-            texts = columns.unkept_texts(name)
+            texts = columns.uncached_texts(name)
             for entry, number in zip(entries.tolist(), columns.floats(name)[entries].tolist(), strict=True):
                 yield name, moved_to.item(entry), texts.at(entry), number
     if rare := columns.rare:

@@ -21,7 +21,7 @@ class ScoringRules(Protocol):
     def layout_key(self) -> str: ...
 
     @property
-    def book_key(self) -> str: ...
+    def rubrics_key(self) -> str: ...
 
     @property
     def book(self) -> RubricBook: ...
@@ -42,9 +42,9 @@ def scored_otherwise(segment: Segment, rules: ScoringRules) -> Mask:
         other_layouts = ScoringKey.decode(segment.packed.scoring).layouts != rules.layout_key
         outdated: Mask = (segment.row_counts > 0) | other_layouts  # A file that was passed over may now be known.
         return outdated
-    if segment.packed.book == rules.book_key or not segment.rows.size:
+    if segment.packed.book == rules.rubrics_key or not segment.rows.size:
         return np.zeros(segment.files.size, np.bool_)
-    scenarios, tasks, rubrics = (segment.rows.unkept_texts(name) for name in ("scenario", "task", "rubric"))
+    scenarios, tasks, rubrics = (segment.rows.uncached_texts(name) for name in ("scenario", "task", "rubric"))
     if not rules.book.rubrics:
         return _files_with(segment, ~rubrics.equals(""))
     # The rubric is looked up once for each distinct pair of scenario and task.

@@ -28,8 +28,8 @@ from cube_tui.store.values import (
     CLASSES,
     FINDINGS,
     HALF_WRITTEN,
+    HAS_DEPENDENCIES,
     HAS_ERRORS,
-    HAS_NEEDS,
     IS_A_COPY,
     IS_DANGEROUS,
     IS_UNREADABLE,
@@ -239,8 +239,8 @@ def _add_recorded_values(columns: Columns, rows: list[Row]) -> None:
 
 def _file_flags(result: FileResult) -> int:
     flags = 0
-    if result.needs:
-        flags |= HAS_NEEDS
+    if result.dependencies:
+        flags |= HAS_DEPENDENCIES
     if result.half_written:
         flags |= HALF_WRITTEN
     if result.volatile:
@@ -249,7 +249,7 @@ def _file_flags(result: FileResult) -> int:
         flags |= IS_A_COPY
     if result.resumed:
         flags |= RESUMED
-    if result.remarks and result.remarks.errors:
+    if result.notes and result.notes.errors:
         flags |= HAS_ERRORS
     return flags
 
@@ -270,8 +270,8 @@ def pack_segment(results: Iterable[FileResult], scoring: str = "", book: str = "
     files = Columns(len(results))
     _add_texts(files, "path", [result.path for result in results])
     _add_texts(files, "passed_over", [result.passed_over for result in results])
-    _add_texts(files, "needs", [json.dumps(result.needs) if result.needs else "" for result in results])
-    _add_integers(files, "stamp", "q", [result.stamp for result in results])
+    _add_texts(files, "needs", [json.dumps(result.dependencies) if result.dependencies else "" for result in results])
+    _add_integers(files, "stamp", "q", [result.stat_hash for result in results])
     _add_integers(files, "digest", "q", [result.digest for result in results])
     _add_integers(files, "rows", "I", [len(result.rows) for result in results])
     _add_integers(files, "flags", "B", map(_file_flags, results))
@@ -280,5 +280,5 @@ def pack_segment(results: Iterable[FileResult], scoring: str = "", book: str = "
         zstd.compress(msgspec.msgpack.encode([wire.encode(row) for row in rows[start : start + ROWS_IN_A_BLOCK]]), 1)
         for start in range(0, len(rows), ROWS_IN_A_BLOCK)
     ]
-    notes = {number: result.remarks for number, result in enumerate(results) if result.remarks}
+    notes = {number: result.notes for number, result in enumerate(results) if result.notes}
     return PackedSegment(scoring, book, files, _row_columns(rows), blocks, notes)

@@ -51,7 +51,7 @@ def _file_versions(segment: Segment, salt: int) -> Array:
     """Return for each file the number that is added to its rows' names to give their keys."""
     versions: Array = segment.state["stamp"].astype(np.uint64) + np.uint64(salt)
     if segment.files.has_texts("needs"):
-        versions += segment.files.cached("#needs", lambda: _hash_column(segment.files.unkept_texts("needs")))
+        versions += segment.files.cached("#needs", lambda: _hash_column(segment.files.uncached_texts("needs")))
     # A volatile file can change without its stamp doing so.
     volatile = np.flatnonzero(segment.state["flags"] & VOLATILE)
     if len(volatile):
@@ -136,7 +136,7 @@ def source_files(frame: Frame, rows: Mask, host: str) -> Iterator[SourceFile]:
     for segment, span in frame.spans():
         if segment.host == host and rows[span].any():
             files = np.unique(segment.file_of[rows[span]])
-            dependencies = segment.files.unkept_texts("needs")
+            dependencies = segment.files.uncached_texts("needs")
             is_changing = segment.state["flags"][files] & (HALF_WRITTEN | RESUMED | VOLATILE) != 0
             yield from map(
                 SourceFile,
@@ -159,7 +159,7 @@ def reading_versions(frame: Frame, rows: Array) -> list[int]:
     """
     versions = []
     for segment, own in frame.split(rows):
-        dependencies = segment.files.unkept_texts("needs")
+        dependencies = segment.files.uncached_texts("needs")
         for file in segment.file_of[own].tolist():
             versions.append(hash((int(segment.state["stamp"][file]), dependencies.at(file))))
     return versions

@@ -9,8 +9,8 @@ from cube_tui.store.table import Table, is_small
 from cube_tui.store.values import NEVER_STORED
 
 _REST_SECONDS = 2.0
-_MOST_PENDING_BYTES = 2**22
-_MOST_PENDING_PATHS = 10_000
+_MAX_PENDING_BYTES = 2**22
+_MAX_PENDING_PATHS = 10_000
 
 
 class Saver:
@@ -28,12 +28,12 @@ class Saver:
 
     def forget_calls(self, paths: list[str]) -> None:
         self._deleted += paths
-        if len(self._deleted) > _MOST_PENDING_PATHS:
+        if len(self._deleted) > _MAX_PENDING_PATHS:
             self._write([], [])
 
     def save(self, table: Table, *, with_rows: bool, busy: bool, last: bool) -> None:
         rested = time.monotonic() - self._saved_at > _REST_SECONDS and self._saved_change != table.change
-        if not (last or rested or self._pending_bytes > _MOST_PENDING_BYTES):
+        if not (last or rested or self._pending_bytes > _MAX_PENDING_BYTES):
             return
         new = list(filter(_needs_saving, table.segments)) if with_rows else []
         if busy and not last:  # While much is being read, small segments wait to be merged.

@@ -14,7 +14,7 @@ from cube_tui import zstd
 from cube_tui.model import wire
 from cube_tui.model.fields import META, METRIC
 from cube_tui.model.file_result import FileNotes
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.store.arrays import Array, Mask
 from cube_tui.store.columns import ColumnSet, Texts
@@ -70,7 +70,7 @@ class Segment:
         self.token = object()  # This stands for the segment and its snapshots, without keeping them in memory.
         self.files = ColumnSet(packed.files)
         self.rows = ColumnSet(packed.rows)
-        self.paths = self.files.unkept_texts("path")
+        self.paths = self.files.uncached_texts("path")
         self.first_path = self.paths[0]
         self.last_path = self.paths[self.files.size - 1]
         self.host = host_of(self.first_path)  # All its files are on one machine.

@@ -98,7 +98,7 @@ class Store:
 
     def restore(self, roots: Sequence[str], rules: ScoringRules) -> Iterator[FileBatch]:
         """Load the cached files below the roots that were scored by these rules, and yield them in batches."""
-        for segment in self._cache.segments(roots, rules.scoring_key, rules.book_key.split()):
+        for segment in self._cache.segments(roots, rules.scoring_key, rules.rubrics_key.split()):
             segment.state["live"] &= segment.within_any(roots) & ~scored_otherwise(segment, rules)
             self._local_table.restore(segment)
             yield live_files([segment])

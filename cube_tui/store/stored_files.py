@@ -11,7 +11,7 @@ from cube_tui.store.pieces import add_mirrored, add_with_pieces
 from cube_tui.store.results import MirroredResults, PackedResults, Pieces
 from cube_tui.store.segment import Segment
 from cube_tui.store.table import Table
-from cube_tui.store.values import HAS_NEEDS
+from cube_tui.store.values import HAS_DEPENDENCIES
 
 _BITS_FOR_SETS = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -81,7 +81,7 @@ class StoredFiles:
     def why_passed_over(self, path: str) -> str:
         """Return why the file holds no results, or an empty string if it does or is unknown."""
         for segment, files, _ in self._table.locate([path]):
-            return segment.files.unkept_texts("passed_over").at(int(files[0]))
+            return segment.files.uncached_texts("passed_over").at(int(files[0]))
         return ""
 
     def find(self, paths: Iterable[str]) -> FileBatch:
@@ -102,9 +102,9 @@ class StoredFiles:
                 pieces.setdefault(segment.first_path, []).append(Piece(segment.token, live_files([segment])))
         return pieces
 
-    def compare_with_disk(self, paths: list[str], stamps: Sequence[int]) -> DiskComparison:
+    def compare_with_disk(self, paths: list[str], stat_hashes: Sequence[int]) -> DiskComparison:
         """Compare the stamps that a walk has found with the stored ones, and confirm the files that are unchanged."""
-        ordered, found_stamps = sorted(paths), np.array(stamps, np.int64)
+        ordered, found_stamps = sorted(paths), np.array(stat_hashes, np.int64)
         if ordered != paths:
             found_stamps = found_stamps[sorted(range(len(paths)), key=paths.__getitem__)]
         is_new = np.ones(len(ordered), np.bool_)
@@ -114,7 +114,7 @@ class StoredFiles:
         for segment, files, places in self._table.locate(ordered):
             is_new[places] = False
             same = segment.state["stamp"][files] == found_stamps[places]
-            has_dependencies = segment.state["flags"][files] & HAS_NEEDS != 0
+            has_dependencies = segment.state["flags"][files] & HAS_DEPENDENCIES != 0
             segment.state["confirmed"][files[same & ~has_dependencies]] = True
             with_dependencies += [ordered[place] for place in places[same & has_dependencies].tolist()]
             known.append((segment, files))

@@ -15,9 +15,9 @@ from cube_tui.store.values import HALF_WRITTEN, HAS_ERRORS, IS_UNREADABLE, STATU
 
 _FULL_SEGMENT_ROWS = 8192
 _SMALL_SEGMENT_ROWS = 2048
-_MOST_SMALL_SEGMENTS = 8
-_MOST_SMALL_SEGMENTS_WHILE_BUSY = 48
-_MOST_DEPARTED = 500
+_MAX_SMALL_SEGMENTS = 8
+_MAX_SMALL_SEGMENTS_WHILE_BUSY = 48
+_MAX_DEPARTED = 500
 _LOOKUPS_TO_A_LISTING = 16  # One binary search costs as much as listing this many paths.
 
 # Each entry has a segment with earlier results for a new segment's files, their numbers there, and their new numbers.
@@ -126,9 +126,9 @@ class Table:
 
     def _remember_departed(self, segment: Segment, files: Array) -> None:
         good = segment.state["confirmed"][files] & (segment.state["flags"][files] & HAS_ERRORS == 0)
-        for file in files[good][-_MOST_DEPARTED:].tolist():
+        for file in files[good][-_MAX_DEPARTED:].tolist():
             self._departed[segment.paths[file]] = segment, file
-        while len(self._departed) > _MOST_DEPARTED:
+        while len(self._departed) > _MAX_DEPARTED:
             self._departed.popitem(last=False)
 
     def _retire(self, segment: Segment, files: Array, gone: Mask | bool) -> None:
@@ -159,7 +159,7 @@ class Table:
                 if weight < _FULL_SEGMENT_ROWS:
                     chosen.append(segment)
                     weight += segment.live_weight
-            crowded = len(candidates) > (_MOST_SMALL_SEGMENTS_WHILE_BUSY if busy else _MOST_SMALL_SEGMENTS)
+            crowded = len(candidates) > (_MAX_SMALL_SEGMENTS_WHILE_BUSY if busy else _MAX_SMALL_SEGMENTS)
             if crowded or weight >= _FULL_SEGMENT_ROWS or not all(map(is_small, chosen)):
                 merged = merge(chosen)
                 for segment in chosen:

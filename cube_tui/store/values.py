@@ -11,7 +11,7 @@ STATUSES = list(Status)  # A column holds a status as its place in this list.
 _EXACT_IN_A_FLOAT = 2**53
 
 # These are the flags of a file. They mirror the attributes of `FileResult`.
-HAS_NEEDS = 1  # It was read together with other files.
+HAS_DEPENDENCIES = 1  # It was read together with other files.
 HALF_WRITTEN = 2
 VOLATILE = 4  # Its rows may change although its stamp does not.
 RESUMED = 8  # Only the part that it had grown by was read.

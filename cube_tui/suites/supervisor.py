@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cube_tui.formats.journal.lock import is_alive
-from cube_tui.runner.report import shortfall
+from cube_tui.runner.report import failure_reason
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.suites.supervision.cube_process import CubeProcess
@@ -175,7 +175,7 @@ class Supervisor:
         if self.scheduler.cancelled() or not all(job.started for job in jobs):
             return
         seconds = time.monotonic() - min(job.started for job in jobs)
-        failures = [f"{job.task}: {shortfall(job.report)}" for job in jobs if shortfall(job.report)]
+        failures = [f"{job.task}: {failure_reason(job.report)}" for job in jobs if failure_reason(job.report)]
         rate = None if failures else 60 * len(jobs) / seconds
         self.recorder.write("stress", workers=workers, tasks=len(jobs), tasks_per_minute=rate, failures=failures)
         for failure in failures:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import recordings as make
-from cube_tui.settings.themes import built_in_files, validated
+from cube_tui.settings.themes import built_in_files, load_palette
 from recordings import write
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -31,7 +31,7 @@ TOUR = {
 
 def in_colour(app):
     """The text, and below it a letter for each cell's ink: a capital if it is bold. `_` is a blank on a ground."""
-    palette = validated(built_in_files()["dark"])
+    palette = load_palette(built_in_files()["dark"])
     letters = {colour[1:]: role[0] for role, colour in palette.items() if role not in ("background", "bar", "cursor")}
     text = re.sub(r"\d\d:\d\d", "hh:mm", app.text)
 
@@ -142,7 +142,7 @@ def _contrast(first, second):
 
 @pytest.mark.parametrize("name", ["dark", "light", "high-contrast", "colour-blind", "terminal"])
 def test_built_in_themes_are_valid_and_readable(name):
-    palette = validated(built_in_files()[name])
+    palette = load_palette(built_in_files()[name])
     grounds = [palette.pop(ground) for ground in ("background", "bar", "cursor")]
     if name != "terminal":
         assert min(_contrast(ink, ground) for ink in palette.values() for ground in grounds) >= (

@@ -149,13 +149,13 @@ def test_an_unreadable_folder_is_an_error(score, work, cli):
 
 def test_limits(monkeypatch):
     with open(write("huge.jsonl", TEXTS["run.jsonl"] * 200), "ab") as file:
-        file.truncate(decoding.MOST_BYTES + 1)
+        file.truncate(decoding.MAX_BYTES + 1)
     assert complaint("huge.jsonl").endswith("the file is over the limit of 1,024 MiB")
     deep = TEXTS["run.jsonl"].replace('"call_index": 0', '"call_index": ' + "[" * 200_000 + "]" * 200_000, 1)
     assert complaint(write("deep.jsonl", deep)).endswith("line 3: the JSON is nested too deeply")
     monkeypatch.setattr(decoding, "MAX_LINE_BYTES", 2**20)
     assert "line 13 is over the limit of 1 MiB" in complaint(write("long.jsonl", TEXTS["run.jsonl"] + "x" * 2**21))
-    monkeypatch.setattr(decoding, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 2**20)
     assert "decompressed size" in complaint(write("bomb.gz", gzip.compress(FILES["run.jsonl"] + b"\n" * 2**25)))
 
 

@@ -1,6 +1,6 @@
 """The builder that every chat dialect shares."""
 
-from cube_tui.formats.chat.steps import Call, Chat
+from cube_tui.formats.chat.steps import Chat, ToolCall
 
 
 def results(chat):
@@ -10,7 +10,7 @@ def results(chat):
 def test_roles_kinds_and_turns():
     chat = Chat([])
     chat.message("system", "Rules.")
-    chat.turn("Looking.", [Call("1", "ls"), Call("2", "pwd", "raw text")], reasoning="Hmm.", tokens=9)
+    chat.turn("Looking.", [ToolCall("1", "ls"), ToolCall("2", "pwd", "raw text")], reasoning="Hmm.", tokens=9)
     chat.message("user", "Hurry.")
     chat.turn("Done.")
     assert [(step.role, step.kind, step.turn, step.tokens) for step in chat.steps] == [
@@ -25,8 +25,8 @@ def test_roles_kinds_and_turns():
 
 def test_results_pair_in_order_where_ids_repeat():
     chat = Chat([])
-    chat.turn("", [Call("x", "a"), Call("x", "b")])
-    chat.turn("", [Call("x", "c")])
+    chat.turn("", [ToolCall("x", "a"), ToolCall("x", "b")])
+    chat.turn("", [ToolCall("x", "c")])
     for text in "123":
         chat.result("x", text)
     assert results(chat) == [("a", "1"), ("b", "2"), ("c", "3")]
@@ -34,16 +34,16 @@ def test_results_pair_in_order_where_ids_repeat():
 
 def test_a_call_that_was_passed_over_takes_no_later_result():
     chat = Chat([])
-    chat.turn("", [Call("x", "a")])
+    chat.turn("", [ToolCall("x", "a")])
     chat.message("user", "Stop.")
-    chat.turn("", [Call("x", "b")])
+    chat.turn("", [ToolCall("x", "b")])
     chat.result("x", "1")
     assert results(chat) == [("a", None), ("user", "Stop."), ("b", "1")]
 
 
 def test_no_result_is_lost():
     chat = Chat([])
-    chat.turn("", [Call("x", "a")])
+    chat.turn("", [ToolCall("x", "a")])
     for call_id, text in (("x", "1"), ("x", "2"), ("unknown", "3")):
         chat.result(call_id, text)
     assert results(chat) == [("a", "1\n2"), ("tool", "3")]
@@ -51,9 +51,9 @@ def test_no_result_is_lost():
 
 def test_a_sub_agent_has_its_own_ids_and_answer_on_the_same_timeline():
     chat = Chat([])
-    chat.turn("Delegating.", [Call("x", "helper")])
+    chat.turn("Delegating.", [ToolCall("x", "helper")])
     helper = chat.sub_agent("helper")
-    helper.turn("Reading.", [Call("x", "read")])
+    helper.turn("Reading.", [ToolCall("x", "read")])
     helper.result("x", "inner")
     chat.result("x", "outer")
     assert [(step.sub_agent, step.turn, step.result) for step in chat.steps] == [

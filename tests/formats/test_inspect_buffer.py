@@ -16,7 +16,7 @@ from cube_tui import api
 from cube_tui.formats import registry
 from cube_tui.formats.inspect import reader
 from cube_tui.formats.inspect.buffer import writer
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from inspect_logs import asks, crashed, log, model_event, said, sample, span, tool_event
 from recordings import brief, write
 from waiting import until
@@ -109,7 +109,7 @@ CALLING = [
 def seen():
     source = Source(os.path.abspath(LOG))
     statuses = [f"{episode.id} {episode.status}" for episode in registry.read_episodes(source)]
-    assert all(current_stamp(one) == stamp for one, stamp in source.stamps.items() if ".db" in one)
+    assert all(current_stat_hash(one) == stamp for one, stamp in source.stat_hashes.items() if ".db" in one)
     return source.runs[0].state, statuses
 
 

@@ -124,7 +124,7 @@ def test_a_killed_log_goes_silent_whatever_its_neighbours_do(runs):
 def test_a_finished_log_does_not_depend_on_its_folder(work):
     source = Source(str(work / log("log.eval", [sample("a"), crashed("b")])))
     assert len(list(registry.episodes_in(source, registry.reader_for(source)))) == 2
-    assert str(work) not in source.stamps
+    assert str(work) not in source.stat_hashes
 
 
 def test_credentials_among_the_settings_are_not_shown(cli):

@@ -113,9 +113,9 @@ def take_in(files, reader, paths, **job):
 def test_whichever_worker_reads_which_files_the_table_equals_a_fresh_one(work, monkeypatch, seed):
     """Pieces and segments are made small, so that many changes take little time."""
     for module in (following, read):
-        monkeypatch.setattr(module, "MOST_LAST_ROWS", 6)
-    monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
-    monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS", 2)
+        monkeypatch.setattr(module, "MAX_LAST_ROWS", 6)
+    monkeypatch.setattr(following, "MIN_LAST_ROWS", 3)
+    monkeypatch.setattr("cube_tui.store.table._MAX_SMALL_SEGMENTS", 2)
     rng, table, workers = random.Random(seed), Store().local, [FileReader(ScoringConfig()) for _ in range(2)]
     logs = Logs(rng, work, long=9)
     for _ in range(100):
@@ -176,7 +176,7 @@ def test_a_log_that_two_workers_have_followed_is_still_read(work):
     path = str(write(work / "log.jsonl", episodes(0, 3)))
     with contextlib.closing(ReaderPool(may_fork=False)) as pool:
         pool.warm_up(2)
-        workers = pool.free_places()[:2]
+        workers = pool.free_workers()[:2]
         for worker in workers:
             pool.submit(worker, ScoringConfig(), ReadJob([path], watching=True, just_written=True))
             until(lambda: pool.collect(0.1))

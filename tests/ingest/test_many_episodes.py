@@ -60,8 +60,8 @@ class Follower:
 @pytest.fixture
 def small_pieces(monkeypatch):
     for module in (following, read):
-        monkeypatch.setattr(module, "MOST_LAST_ROWS", 6)
-    monkeypatch.setattr(following, "FEWEST_LAST_ROWS", 3)
+        monkeypatch.setattr(module, "MAX_LAST_ROWS", 6)
+    monkeypatch.setattr(following, "MIN_LAST_ROWS", 3)
 
 
 def test_a_file_that_goes_quiet_as_it_is_first_read_is_read_and_counted_once(small_pieces, monkeypatch):

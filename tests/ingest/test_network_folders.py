@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from cube_tui.ingest.cache_file import open_database
-from cube_tui.model.mounts import network_file_system
+from cube_tui.model.paths import network_file_system
 
 
 @pytest.fixture

@@ -19,13 +19,13 @@ def shown_keys(frame):
     return dict(zip(rows.tolist(), frame.keys(rows), strict=True))
 
 
-def read_some_files(store, rng, stamps):
+def read_some_files(store, rng, stat_hashes):
     paths = sorted({f"/runs/{rng.randrange(30):02}" for _ in range(rng.randint(1, 4))})
     results = []
     for path in paths:
-        stamps[path] = stamps.get(path, 0) + 1
+        stat_hashes[path] = stat_hashes.get(path, 0) + 1
         rows = [Row(path, f"task-{number}", Status.PASSED, number) for number in range(rng.randint(1, 5))]
-        results.append(FileResult(path, stamps[path], rows))
+        results.append(FileResult(path, stat_hashes[path], rows))
     store.local.add(pack_results(results))
     if rng.random() < 0.3:
         store._local_table.compact(busy=False)
@@ -34,11 +34,11 @@ def read_some_files(store, rng, stamps):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_carried_column_stays_with_its_rows(seed):
-    rng, store, stamps = random.Random(seed), Store(), {}
+    rng, store, stat_hashes = random.Random(seed), Store(), {}
     earlier = store.frame()
     kept = 0
     for _ in range(40):
-        read_again = read_some_files(store, rng, stamps)
+        read_again = read_some_files(store, rng, stat_hashes)
         later = store.frame()
         moves = RowMoves(earlier.numbering, later.numbering)
         came_from = moves.carry(np.arange(earlier.size), -1)
@@ -55,10 +55,10 @@ def test_a_carried_column_stays_with_its_rows(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_row_is_found_by_its_name_and_its_key_changes_only_with_its_file(seed):
-    rng, store, stamps = random.Random(seed), Store(), {}
+    rng, store, stat_hashes = random.Random(seed), Store(), {}
     known = {}
     for _ in range(30):
-        read_again = read_some_files(store, rng, stamps)
+        read_again = read_some_files(store, rng, stat_hashes)
         frame = store.frame()
         hashes = RowHashes(frame, salt=0)
         for row, (path, episode_id) in shown_keys(frame).items():

@@ -9,7 +9,7 @@ import pytest
 from far_files import RUBRIC, logs, remote_script
 
 import chats
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from recordings import FULL, brief, procedure, write
 
 

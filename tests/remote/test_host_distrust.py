@@ -40,7 +40,7 @@ def sends(boxes, monkeypatch):
     ("data", "says"),
     [
         (b"\xff\xff\xff\xff", "over the limit"),
-        (frame(zstd.compress(bytes(messages.MOST_BYTES + 1))), "over the limit"),
+        (frame(zstd.compress(bytes(messages.MAX_BYTES + 1))), "over the limit"),
         (frame(b"no zstd"), "cannot be used"),
         (frame(files(score=["high"])), "Expected `float | null`"),
         (frame(files(score=[1.0, 2.0])), "differ in length"),

@@ -7,10 +7,10 @@ import pytest
 
 from cube_tui import api
 from cube_tui.model.episode import Episode, Failure, Status, Step
-from cube_tui.render.conversation import Conversation, Unfolding
+from cube_tui.render.conversation import ConversationView, Unfolding
 from cube_tui.render.lines import plain_text, width_of
 from cube_tui.render.markdown import markdown_lines
-from cube_tui.render.steps import Timeline
+from cube_tui.render.steps import StepTimeline
 from cube_tui.scoring.card import score_episode
 
 PIECES = [
@@ -37,7 +37,7 @@ PIECES = [
 
 
 def transcript(episode, width, everything=True):
-    conversation = Conversation(Timeline(episode, score_episode(episode)), Unfolding(everything))
+    conversation = ConversationView(StepTimeline(episode, score_episode(episode)), Unfolding(everything))
     return [line for passage in conversation.passages() for line in conversation.lines(passage, width)]
 
 

@@ -181,7 +181,7 @@ def test_completion_offers_commands_and_flags(cli):
 
 
 def test_what_was_stored_in_version_1_still_opens(cli, score, monkeypatch, home):
-    from cube_tui.settings.themes import validated
+    from cube_tui.settings.themes import load_palette
 
     write(home / "config.toml", (STORED / "v1/config.toml").read_text())
     runs = score(STORED / "v1/run", "--rubric", STORED / "v1/rubric.yaml")["runs"]
@@ -191,7 +191,7 @@ def test_what_was_stored_in_version_1_still_opens(cli, score, monkeypatch, home)
         ("ok-2", "passed", 0.9, 2),
     ]
     assert "xxxxxxxx" in cli("show", STORED / "v1/run", "--episode", "bad", "--step", "1").stdout
-    assert validated(str(STORED / "v1/theme.toml"))["good"] == "bright_green"
+    assert load_palette(str(STORED / "v1/theme.toml"))["good"] == "bright_green"
     write("new/journal.jsonl", (STORED / "v1/run/journal.jsonl").read_text().replace('"version": 1', '"version": 9', 1))
     assert "needs a newer cube-tui" in score("new", code=2)["errors"][0]["message"]
 

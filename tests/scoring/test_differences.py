@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cube_tui.compare.differences import Terms
+from cube_tui.compare.differences import DifferenceContext
 from cube_tui.compare.means import Means, PairedMeans
 from cube_tui.model.wilson import wilson_interval
 from cube_tui.scoring.estimates import SHARES
@@ -12,7 +12,7 @@ from cube_tui.scoring.estimates import SHARES
 SIZES = [2, 5, 20, 500]
 # Each kind of score has how alike its tasks are (the concentration of a beta), and its trials; 0 is a fractional score.
 KINDS = {"binary": (1, 1), "fractional": (4, 0), "lumpy": (0.5, 0), "repeated": (1, 5)}
-LIVE = Terms(is_live=True)
+LIVE = DifferenceContext(is_live=True)
 
 
 def scores_of(rng, chances, trials):
@@ -28,7 +28,7 @@ def grouped(shape):
     return np.repeat(np.arange(shape[0]), shape[1]), shape[0]
 
 
-def differences_of(a, b, terms=Terms()):  # noqa: B008
+def differences_of(a, b, terms=DifferenceContext()):  # noqa: B008
     means = PairedMeans(a.ravel(), b.ravel(), *grouped(a.shape))
     return [means.difference(group, terms) for group in range(len(a))]
 

@@ -65,7 +65,7 @@ def write_episodes(rng, path, texts):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_cold_and_indexed_searches_equal_a_plain_scan(seed, read_whole, monkeypatch):
-    monkeypatch.setattr(worker, "_MOST_EPISODES_IN_A_BLOCK", 17)  # so that files and blocks overlap in every way
+    monkeypatch.setattr(worker, "_MAX_EPISODES_IN_A_BLOCK", 17)  # so that files and blocks overlap in every way
     monkeypatch.setattr(text_blocks, "_PAGE_CHARACTERS", (1, 150, 700, 10**6)[seed])
     rng, texts = random.Random(seed), {}
     paths = [f"runs/{number}/{number}{ending}" for number, ending in enumerate((".jsonl", ".jsonl.gz", ".eval") * 2)]
@@ -158,7 +158,7 @@ def test_a_file_that_only_the_steps_come_from_is_checked(read_whole):
 
 
 def test_the_index_stays_within_its_cap_and_the_search_stays_whole(home, read_whole, monkeypatch):
-    monkeypatch.setattr(worker, "_MOST_EPISODES_IN_A_BLOCK", 5)
+    monkeypatch.setattr(worker, "_MAX_EPISODES_IN_A_BLOCK", 5)
     rng = random.Random(0)
     for number in range(60):
         log(f"runs/{number:02}.jsonl", chat(f"t{number}", ("f", {}, rng.randbytes(10_000).hex() + " needle")))
@@ -264,7 +264,7 @@ def test_text_stays_when_the_segments_of_its_rows_are_merged(home, monkeypatch):
         service = client._service
         searcher, table = service.searcher, service.store.local
         progress = searcher.searches.background_progress(service.queries.frame)
-        monkeypatch.setattr("cube_tui.store.table._MOST_SMALL_SEGMENTS_WHILE_BUSY", 0)
+        monkeypatch.setattr("cube_tui.store.table._MAX_SMALL_SEGMENTS_WHILE_BUSY", 0)
         assert table.compact(busy=True)
         list(searcher.index.tidy(progress, service.roots.all))
     assert stored(home) == [(1,)]

@@ -11,7 +11,7 @@ import pytest
 from cube_tui.cli.parser import parse_arguments
 from cube_tui.cli.suite_options import suite_options
 from cube_tui.suites.history.runs import by_cube, diff_since_last_pass
-from cube_tui.suites.supervision.prewarm import Spares
+from cube_tui.suites.supervision.prewarm import Prewarmer
 from cube_tui.suites.supervision.saves import SaveWatch
 from post_office import stored
 from suite_runs import run_suite
@@ -129,8 +129,8 @@ def test_watching_follows_editable_packages_and_named_paths(cube, work, monkeypa
 
 
 @pytest.fixture
-def spares():
-    kept = Spares()
+def prewarmer():
+    kept = Prewarmer()
     yield kept
     kept.close()
 
@@ -151,27 +151,27 @@ def imports():
 USES_IT = "import heavy\nfrom mine import pricing\ndef on_reward(): return float(pricing.TEA == 3 and not heavy.MODE)\n"
 
 
-def test_a_spare_has_the_libraries_loaded_and_runs_the_saved_code(cube, library, spares, processes):
+def test_a_spare_has_the_libraries_loaded_and_runs_the_saved_code(cube, library, prewarmer, processes):
     name = cube(USES_IT)
     write("mine/pricing.py", "TEA = 3")
     run = run_suite(name)
     for number, (tea, exits) in enumerate([(4, 1), (3, 0)], 2):
-        spares.prepare(run)
+        prewarmer.prepare(run)
         until(lambda number=number: imports() == number)
         write("mine/pricing.py", f"TEA = {tea}")
-        run = run_suite(name, spares)
+        run = run_suite(name, prewarmer)
         assert (run.exit_code, imports()) == (exits, number)
-    spares.prepare(run)
+    prewarmer.prepare(run)
     until(lambda: imports() == 4)
-    spares.close()
+    prewarmer.close()
     until(lambda: not processes())
 
 
 @pytest.mark.parametrize("change", ["library", "shadow", "environment", "killed"])
-def test_a_spare_that_could_give_another_verdict_is_not_used(cube, library, spares, processes, change):
+def test_a_spare_that_could_give_another_verdict_is_not_used(cube, library, prewarmer, processes, change):
     name = cube(USES_IT)
     write("mine/pricing.py", "TEA = 3")
-    spares.prepare(run_suite(name))
+    prewarmer.prepare(run_suite(name))
     until(lambda: imports() == 2)
     if change == "library":
         library.write_text("MODE = 'new'")
@@ -182,5 +182,5 @@ def test_a_spare_that_could_give_another_verdict_is_not_used(cube, library, spar
     else:
         write("mine/pricing.py", "TEA = 4")
         next(one for one in processes() if "child" in one.cmdline()).kill()
-    run = run_suite(name, spares)
+    run = run_suite(name, prewarmer)
     assert (run.start_error, run.passed, run.total) == (None, 2, 3)

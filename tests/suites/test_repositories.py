@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cube_tui.suites.discovery.cubes import discover, mistyped
+from cube_tui.suites.discovery.cubes import discover, unknown_cube_error
 from cube_tui.suites.discovery.projects import cubes_at, is_too_large, searching_once
-from cube_tui.suites.discovery.targets import aimed_at, expand
+from cube_tui.suites.discovery.targets import expand, resolve_target
 from cube_tui.suites.history.runs import recorded_runs
 from cube_tui.suites.options import SuiteOptions
 from post_office import by_id, post_cube
@@ -83,7 +83,7 @@ def test_a_tree_is_searched_once_for_a_command(monorepo, monkeypatch):
     monkeypatch.setattr(os, "scandir", lambda folder: listed.append(folder) or scandir(folder))
     with searching_once():
         assert not is_too_large("cubes/farm")
-        assert [aimed_at(name, SuiteOptions()).module for name in expand(["cubes/farm"])] == ["farm_cube.debug"]
+        assert [resolve_target(name, SuiteOptions()).module for name in expand(["cubes/farm"])] == ["farm_cube.debug"]
     assert listed == [str(monorepo / "cubes/farm")]
     write("cubes/farm/other/debug.py", PLAIN)
     assert len(cubes_at("cubes/farm")) == 2
@@ -135,8 +135,8 @@ def test_a_mistyped_name_records_no_run(cli, cube):
     for arguments in (["mien.debug"], ["./mien"], [name, "--task", "z*"]):
         assert "recorded" not in cli("test", *arguments, code=2).stdout
     assert recorded_runs() == []
-    assert "did you mean mine.debug?" in mistyped([name, "mien.debug"])
-    assert ("no such path" in mistyped(["./mien"]), mistyped([name, "./mine"])) == (True, "")
+    assert "did you mean mine.debug?" in unknown_cube_error([name, "mien.debug"])
+    assert ("no such path" in unknown_cube_error(["./mien"]), unknown_cube_error([name, "./mine"])) == (True, "")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from cube_tui.cli.commands.tag import annotation_json
 from cube_tui.cli.output import print_lines
 from cube_tui.cli.reading import add_reading_options, open_unscored, problems_of, query_from
 from cube_tui.export.json_text import SCHEMA, strict_json
-from cube_tui.model.agreement import FALSE_PASS, Confusion, cell_of
+from cube_tui.model.agreement import FALSE_PASS, Confusion, confusion_cell
 from cube_tui.model.row import Row
 from cube_tui.render.annotations import agreement_lines, disagreement_columns, why_no_agreement
 from cube_tui.render.columns import whole_table
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _disagreement_json(row: Row) -> dict[str, Any]:
-    scored = {"scorer": "pass" if cell_of(row) == FALSE_PASS else "fail", "score": row.score}
+    scored = {"scorer": "pass" if confusion_cell(row) == FALSE_PASS else "fail", "score": row.score}
     return annotation_json(row) | scored | {"reason": row.reason or None, "run": row.run_name, "host": row.host}
 
 

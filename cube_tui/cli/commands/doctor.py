@@ -103,7 +103,7 @@ def _cubes(python: str) -> Iterator[Finding]:
     for cube in found.cubes:
         yield cube.name, cube.error or ""
     if not found.cubes:
-        yield "no cubes", found.where_it_looked
+        yield "no cubes", found.no_cubes_message
 
 
 def _watching() -> Iterator[Finding]:

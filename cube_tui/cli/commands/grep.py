@@ -15,7 +15,7 @@ from cube_tui.cli.reading import add_reading_options, open_unscored, problems_of
 from cube_tui.client import Client
 from cube_tui.export.json_text import SCHEMA, strict_json
 from cube_tui.export.matches import match_json
-from cube_tui.search.matching import compiled
+from cube_tui.search.matching import compile_regex
 from cube_tui.search.messages import FoundHit, Hits, SearchText
 from cube_tui.text import count
 
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     request = SearchText(query_from(args), args.text, args.regex, count=0, only=args.only)
     if args.regex:
-        compiled(args.text)  # A mistake is reported before any file is read.
+        compile_regex(args.text)  # A mistake is reported before any file is read.
     with open_unscored(args, args.paths) as client:
         client.score_to_filter(request.query)
         hits = client.ask(request, Hits)

@@ -23,7 +23,7 @@ from cube_tui.formats.io.source import Source
 from cube_tui.formats.layout.draft import draft_layout
 from cube_tui.formats.layout.schema import load_layout
 from cube_tui.model.episode import Episode
-from cube_tui.model.host_paths import host_named
+from cube_tui.model.paths import host_named
 from cube_tui.text import clean, score_text, shorten
 
 _EPISODES_SHOWN = 5

@@ -35,5 +35,5 @@ def run(args: argparse.Namespace) -> int:
             )
             for cube in found.cubes
         ]
-        print_lines(rows or [line(found.where_it_looked)], args)
+        print_lines(rows or [line(found.no_cubes_message)], args)
     return 0

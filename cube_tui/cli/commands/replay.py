@@ -21,7 +21,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.render.faults import fault_lines
 from cube_tui.render.lines import BLANK, Line, line
 from cube_tui.settings.folders import runs_folder
-from cube_tui.suites.investigation.commands import is_ours, replay_options
+from cube_tui.suites.investigation.commands import replay_options, was_recorded_here
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.launch import launch
 from cube_tui.text import call_text, count
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     recorded = _read_recorded_run(args.run)
-    ours = is_ours(recorded)
+    ours = was_recorded_here(recorded)
     if not ours and not all(part.isidentifier() for part in recorded.module.split(".")):
         raise CommandError(f"{recorded.folder} names no debug module")
     options = replay_options(recorded) if ours else SuiteOptions(workers=recorded.settings.get("workers", 0))

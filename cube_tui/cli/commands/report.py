@@ -11,7 +11,7 @@ from cube_tui.cli.reading import add_reading_options, open_client, problems_of, 
 from cube_tui.compare.messages import Sides
 from cube_tui.export import file_kinds
 from cube_tui.export.files import OutputFile
-from cube_tui.export.report import Wanted, make_report
+from cube_tui.export.report import ReportOptions, make_report
 from cube_tui.model.fields import QueryError
 
 _IS_MARKDOWN = {".html": False, ".htm": False, ".md": True, ".markdown": True}
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     output = checked_outputs(args, output=file_kinds.REPORT)["output"]
     sides = Sides(query=query_from(args), paths=tuple(args.paths) if len(args.paths) > 1 else ())
     by = tuple(dict.fromkeys(args.by))
-    wanted = Wanted(sides, by, args.title, tuple(args.episode), tuple(args.show), args.examples)
+    wanted = ReportOptions(sides, by, args.title, tuple(args.episode), tuple(args.show), args.examples)
     with open_client(args, args.paths, count_steps=True) as client:
         try:
             output.write(make_report(client, client.scoring_config, wanted, markdown))

@@ -37,13 +37,13 @@ def run(args: argparse.Namespace) -> int:
     require_terminal("cube-tui test MODULE")
     if getattr(args, "host", ""):
         return open_dashboard(args)
-    from cube_tui.suites.discovery.cubes import mistyped
+    from cube_tui.suites.discovery.cubes import unknown_cube_error
     from cube_tui.suites.discovery.projects import searching_once
     from cube_tui.suites.discovery.targets import expand
 
     with searching_once():
         names = expand(module_names(args))
-        mistake = "" if "cluster" in args else mistyped(names, getattr(args, "python", ""))
+        mistake = "" if "cluster" in args else unknown_cube_error(names, getattr(args, "python", ""))
         if mistake:
             raise CommandError(mistake)
     return open_dashboard(args, modules=names)

@@ -10,11 +10,11 @@ from cube_tui.cli.scoring_options import add_scoring_options
 from cube_tui.cli.single_episode import LoadedEpisode, add_episode_arguments, load_episode, text_width, title_line
 from cube_tui.export.bug_report import markdown_report, reproduce_command
 from cube_tui.render.annotations import annotation_spans
-from cube_tui.render.conversation import Conversation, Unfolding
+from cube_tui.render.conversation import ConversationView, Unfolding
 from cube_tui.render.json_tree import Folds
 from cube_tui.render.lines import BLANK, Line, heading, line
 from cube_tui.render.scorecard import card_lines
-from cube_tui.render.steps import Timeline
+from cube_tui.render.steps import StepTimeline
 from cube_tui.scoring.diagnosis import culprit, explain
 
 
@@ -34,14 +34,14 @@ def run(args: argparse.Namespace) -> int:
         command = reproduce_command(episode, suite, getattr(args, "rubric", ()), getattr(args, "layout", ()))
         print(markdown_report(episode, card, command, row, scorer), end="")
         return 0
-    timeline = Timeline(episode, card)
+    timeline = StepTimeline(episode, card)
     if args.step and args.step > len(timeline.entries):
         raise CommandError(f"{row.id} has {len(timeline.entries)} steps, so there is no step {args.step}")
     print_lines(_lines(loaded, timeline, args), args)
     return 0
 
 
-def _lines(loaded: LoadedEpisode, timeline: Timeline, args: argparse.Namespace) -> Iterator[Line]:
+def _lines(loaded: LoadedEpisode, timeline: StepTimeline, args: argparse.Namespace) -> Iterator[Line]:
     row, episode, card, _, scorer = loaded
     width = text_width()
     yield title_line(row)
@@ -51,7 +51,7 @@ def _lines(loaded: LoadedEpisode, timeline: Timeline, args: argparse.Namespace) 
     yield from (line(text) for text in (reason, *episode.notes) if text)
     yield BLANK
     if args.full:
-        conversation = Conversation(timeline, Unfolding(everything=True))
+        conversation = ConversationView(timeline, Unfolding(everything=True))
         for passage in conversation.passages():
             yield from conversation.lines(passage, width)
     else:

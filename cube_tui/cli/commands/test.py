@@ -14,7 +14,7 @@ from cube_tui.cli.errors import CommandError
 from cube_tui.cli.following import catch_interrupts, follow
 from cube_tui.cli.suite_options import add_module_arguments, add_suite_options, module_names, suite_options
 from cube_tui.suites.discovery.projects import is_too_large, searching_once
-from cube_tui.suites.discovery.targets import TargetError, aimed_at, expand
+from cube_tui.suites.discovery.targets import TargetError, expand, resolve_target
 from cube_tui.suites.supervision.launch import launch
 
 # What prints and writes the results is imported late, while the first cube is starting.
@@ -74,7 +74,7 @@ def _run_here(args: argparse.Namespace) -> list["SuiteRecord"]:
         if is_too_large(folder):
             raise CommandError(f"{folder} has too many folders to search them all for cubes; name those that hold them")
     try:
-        targets = {name: aimed_at(name, suite_options(args)) for name in expand(module_names(args))}
+        targets = {name: resolve_target(name, suite_options(args)) for name in expand(module_names(args))}
     except TargetError as error:
         raise CommandError(str(error)) from None
     folders: list[str] = []

@@ -16,7 +16,7 @@ from cube_tui.protocol.answers import Opened, Window
 from cube_tui.protocol.requests import WORST_FIRST, ListEpisodes, Match, OpenEpisode, Query
 from cube_tui.render.marks import CLASSES, episode_name, short_path, state_span
 from cube_tui.render.scorecard import scorers_reason
-from cube_tui.render.steps import Timeline
+from cube_tui.render.steps import StepTimeline
 from cube_tui.scoring.card import CallClass
 from cube_tui.scoring.diagnosis import explain, problems
 from cube_tui.text import as_text, count, duration, money, score_text, shorten
@@ -99,7 +99,7 @@ def _transcript(data: ReportData, row: Row, chosen_as: str) -> Transcript:
         # The row's reason was shortened before any redacting, so it is worked out again.
         if not scorers_reason(opened.episode, opened.card, row):
             reason = explain(episode, opened.card)[0]
-        turns = list(_turns(Timeline(episode, opened.card), row.failing))
+        turns = list(_turns(StepTimeline(episode, opened.card), row.failing))
     except ScoringError as error:
         turns = [TranscriptTurn("", f"It could not be opened: {error}", "gap")]
     effort = [
@@ -122,7 +122,7 @@ def _transcript(data: ReportData, row: Row, chosen_as: str) -> Transcript:
     return Transcript(episode_name(row), run, state_span(row.status.value), chosen_as, reason, known, turns)
 
 
-def _turns(timeline: Timeline, failing: bool) -> Iterator[TranscriptTurn]:
+def _turns(timeline: StepTimeline, failing: bool) -> Iterator[TranscriptTurn]:
     episode = timeline.episode
     size = len(episode.steps)
     faults = problems(episode, timeline.card)[:1] if failing else []
@@ -161,7 +161,7 @@ def _call(step: Step) -> str:
     return "\n".join([step.tool, *(f"{name}: {value}" for name, value in values.items())])
 
 
-def _step_turns(timeline: Timeline, entry: int) -> Iterator[TranscriptTurn]:
+def _step_turns(timeline: StepTimeline, entry: int) -> Iterator[TranscriptTurn]:
     step, kind = timeline.episode.steps[entry], timeline.class_of(entry)
     who = shorten(step.sub_agent or step.role, 24)
     if step.reasoning:

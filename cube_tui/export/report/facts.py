@@ -41,7 +41,7 @@ _LARGEST_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReportOptions:
     """These options say what a report is to be about."""
 
     sides: Sides
@@ -57,7 +57,7 @@ class Wanted:
 class ReportData:
     client: Client
     scoring_config: ScoringSummary
-    wanted: Wanted
+    wanted: ReportOptions
     query: Query
     totals: Totals = field(default_factory=Totals)
     runs: list[Run] = field(default_factory=list)
@@ -108,7 +108,7 @@ def _query_of(sides: Sides) -> Query:
     )
 
 
-def gather(client: Client, scoring_config: ScoringSummary, wanted: Wanted) -> ReportData:
+def gather(client: Client, scoring_config: ScoringSummary, wanted: ReportOptions) -> ReportData:
     query = _query_of(wanted.sides)
     data = ReportData(client, scoring_config, wanted, query)
     fields = data.ask(ListFields(query, wanted.by, whole=True), Fields)

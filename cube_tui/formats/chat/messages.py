@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from cube_tui.formats.chat.steps import Call, Chat, tool_error
+from cube_tui.formats.chat.steps import Chat, ToolCall, tool_error
 from cube_tui.formats.common.observations import media_from_uri
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.values import mapping, mappings, sum_known, to_int, to_str
@@ -106,7 +106,7 @@ def add_messages(chat: Chat, messages: Any) -> list[list[Step]]:
     return parser.touched
 
 
-def call_from(call: Any) -> Call:
+def call_from(call: Any) -> ToolCall:
     """Parse an item of `tool_calls`. It may be flat, nested under `function` or `custom`, or JSON in a string."""
     call = _parse_if_json(call)
     inner = mapping(call, "function") or mapping(call, "custom") or mapping(call)
@@ -119,7 +119,7 @@ def call_from(call: Any) -> Call:
         arguments = {"input": inner["input"]}
     else:
         arguments = inner.get("input")
-    return Call(to_str(call.get("call_id") or call.get("id")), name or "", arguments)
+    return ToolCall(to_str(call.get("call_id") or call.get("id")), name or "", arguments)
 
 
 def _parse_if_json(value: Any) -> Any:
@@ -139,7 +139,7 @@ class _Content:
     texts: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     media: list[Media] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     results: list[dict[str, Any]] = field(default_factory=list)
     others: list[Any] = field(default_factory=list)
 
@@ -329,7 +329,7 @@ def _may_be_a_call(block: Any) -> bool:
     return any(CALL_NAME.search(name) for name in names)
 
 
-def _calls_in(message: dict[str, Any]) -> list[Call]:
+def _calls_in(message: dict[str, Any]) -> list[ToolCall]:
     calls = _parse_if_json(message.get("tool_calls")) or []
     if not isinstance(calls, list):
         raise Corrupt("tool_calls must be a list")
@@ -338,10 +338,10 @@ def _calls_in(message: dict[str, Any]) -> list[Call]:
     return [call_from(call) for call in calls]
 
 
-def _built_in_call(item: dict[str, Any], kind: str, call_id: str) -> Call:
+def _built_in_call(item: dict[str, Any], kind: str, call_id: str) -> ToolCall:
     """Return the call of one of the provider's own tools, which is named by the item's type."""
     if kind in ("function_call", "custom_tool_call", "mcp_call"):
         raise Corrupt("a tool call has no name")
     given = mapping(item, "action") or mapping(item, "operation") or mapping(item, "arguments")
     arguments = given or {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
-    return Call(call_id, kind.removesuffix("_call"), arguments)
+    return ToolCall(call_id, kind.removesuffix("_call"), arguments)

@@ -12,7 +12,7 @@ from cube_tui.text import shorten
 _MAX_ERROR_CHARACTERS = 500
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     tool: str
     arguments: Any = None
@@ -62,7 +62,7 @@ class Chat:
     def turn(
         self,
         text: str = "",
-        calls: Iterable[Call] = (),
+        calls: Iterable[ToolCall] = (),
         *,
         reasoning: str = "",
         media: tuple[Media, ...] = (),
@@ -90,7 +90,7 @@ class Chat:
         self.steps += steps
         return steps
 
-    def _call(self, call: Call) -> Step:
+    def _call(self, call: ToolCall) -> Step:
         step = Step(call.tool, arguments_from(call.arguments))
         if not self._waiting_in_reply:
             self._latest_ids.clear()
@@ -100,7 +100,7 @@ class Chat:
         self._waiting[call.id].append(step)
         return step
 
-    def users_call(self, call: Call, *, raw: Any = None) -> Step:
+    def users_call(self, call: ToolCall, *, raw: Any = None) -> Step:
         """Add a simulated user's call. It gets its result like any other, but is a message and so is never scored."""
         step = self._call(call)
         step.kind = "message"

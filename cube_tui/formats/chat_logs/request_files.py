@@ -20,9 +20,9 @@ from cube_tui.formats.common.request_logs import identity_of_request_log
 from cube_tui.formats.io import listings
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.records import Record
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.io.values import unix_time
-from cube_tui.model.episode import STAND_IN, Episode
+from cube_tui.model.episode import SUMMARY_ONLY, Episode
 
 _JSON_NAMES = r"(?i).*\.json(\.gz)?"
 _MAX_REQUEST_BYTES = 2**25
@@ -66,7 +66,7 @@ class _RequestFolder:
         self._names: tuple[str, ...] = ()
         self.unreadable: list[str] = []
         self._requests: dict[str, _RequestFile] = {}
-        self.stamps: dict[str, int] = {}
+        self.stat_hashes: dict[str, int] = {}
         self.places: dict[str, _ConversationPlace] = {}
 
     def history(self, path: str) -> list[str]:
@@ -84,10 +84,16 @@ class _RequestFolder:
         names = listings.matching({}, self._path, _JSON_NAMES)
         watched = [*self.history(path), *self.unreadable]
         is_same_listing = names is self._names or names == self._names
-        if is_same_listing and all(current_stamp(one) == self.stamps.get(one) for one in watched):
+        if is_same_listing and all(current_stat_hash(one) == self.stat_hashes.get(one) for one in watched):
             return
-        stamps = {one: current_stamp(one) for one in (path, *(os.path.join(self._path, name) for name in names))}
-        changed = {one for one in stamps.keys() | self.stamps.keys() if stamps.get(one) != self.stamps.get(one)}
+        stat_hashes = {
+            one: current_stat_hash(one) for one in (path, *(os.path.join(self._path, name) for name in names))
+        }
+        changed = {
+            one
+            for one in stat_hashes.keys() | self.stat_hashes.keys()
+            if stat_hashes.get(one) != self.stat_hashes.get(one)
+        }
         self.unreadable = [one for one in self.unreadable if one not in changed]
         for one in changed:
             self._requests.pop(one, None)
@@ -95,10 +101,10 @@ class _RequestFolder:
                 if request := self._summarise(one):
                     self._requests[one] = request
             except (Corrupt, OSError, RecursionError):  # The file's own reading reports that.
-                if one in stamps:
+                if one in stat_hashes:
                     self.unreadable.append(one)
         self._names = names
-        self.stamps = stamps
+        self.stat_hashes = stat_hashes
         self.places = _places(list(self._requests.values()))
 
     def _summarise(self, path: str) -> _RequestFile | None:
@@ -183,7 +189,7 @@ def join_request_files(reader: RequestReader, source: Source, record: dict[str, 
     is_whole = place.is_certain and place.position > earlier_turns
     if not is_whole and (episode.reward is None or place.earlier_path):
         # A request before it may be yet to arrive, as while the folder is being copied.
-        listings.matching(source.stamps, os.path.dirname(source.path), _JSON_NAMES)
+        listings.matching(source.stat_hashes, os.path.dirname(source.path), _JSON_NAMES)
         for path in folder.unreadable:
             source.stat(path)
     joined = place.episode
@@ -201,7 +207,7 @@ def join_request_files(reader: RequestReader, source: Source, record: dict[str, 
     if place.earlier_path or not episode.identity:
         episode.identity = identity_of_request_log(source.path) or place.first_path
         # A later request replaces an earlier one, and all of them give way to a recording of the whole episode.
-        episode.attempted_at = 2 * STAND_IN - 1 / place.position
+        episode.attempted_at = 2 * SUMMARY_ONLY - 1 / place.position
 
 
 def _earlier_turns(conversation: Conversation) -> int:

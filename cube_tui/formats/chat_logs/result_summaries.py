@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cube_tui.formats.io import listings
-from cube_tui.formats.io.source import Source, current_stamp
-from cube_tui.model.episode import STAND_IN, Episode
+from cube_tui.formats.io.source import Source, current_stat_hash
+from cube_tui.model.episode import SUMMARY_ONLY, Episode
 
 _MAX_SUMMARY_BYTES = 2**22
 _IS_NEIGHBOUR = "is read for a summary"  # This key of `Source.memo` keeps two summaries from reading each other.
@@ -56,10 +56,10 @@ def read_summary(source: Source, read: EpisodeReading, read_neighbour: EpisodeRe
 def _files_nearby(source: Source) -> list[list[str]]:
     """Return the possible recordings in the summary's folder and in each folder directly within it."""
     top = os.path.dirname(source.path)
-    inner = [os.path.join(top, name) for name in listings.matching(source.stamps, top, _FOLDER_NAMES)]
+    inner = [os.path.join(top, name) for name in listings.matching(source.stat_hashes, top, _FOLDER_NAMES)]
     nearby = []
     for folder in (top, *filter(os.path.isdir, inner)):
-        paths = [os.path.join(folder, name) for name in listings.matching(source.stamps, folder, _RECORDING_NAMES)]
+        paths = [os.path.join(folder, name) for name in listings.matching(source.stat_hashes, folder, _RECORDING_NAMES)]
         others = [
             path for path in paths if path != source.path and not any(one.matches(path) for one in source.layouts)
         ]
@@ -81,7 +81,7 @@ def _mark_stand_ins(lines: list[Episode], runs: list[list[_FullOutcome]]) -> Non
         if 2 * len(pairs) >= len(lines):
             for line, full in pairs:
                 line.identity = full.identity
-                line.attempted_at = min(full.attempted_at, 0) + STAND_IN
+                line.attempted_at = min(full.attempted_at, 0) + SUMMARY_ONLY
 
 
 def _pairs(by_task: dict[str, list[Episode]], outcomes: list[_FullOutcome]) -> list[tuple[Episode, _FullOutcome]]:
@@ -131,7 +131,7 @@ def _runs_in(
 def _outcomes_in(paths: list[str], tasks: set[str], summary: Source, read: EpisodeReading) -> Iterator[_FullOutcome]:
     unrelated = 0
     for path in paths:
-        stat_hash = summary.stamps.setdefault(path, current_stamp(path))
+        stat_hash = summary.stat_hashes.setdefault(path, current_stat_hash(path))
         related = [outcome for outcome in _read(path, stat_hash, read) if outcome.task in tasks]
         yield from related
         unrelated = 0 if related else unrelated + 1

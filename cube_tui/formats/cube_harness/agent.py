@@ -9,7 +9,7 @@ from typing import Any
 
 from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.io.decoding import Corrupt
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.io.values import mapping, to_str
 from cube_tui.text import as_text
 
@@ -52,11 +52,11 @@ def name_in_experiment(source: Source) -> str:
     )  # This is a separate source, since their writes do not show that this episode is alive.
     name = ""
     with contextlib.suppress(Corrupt, OSError):
-        for episode in _first_episodes(folder, current_stamp(folder)):
+        for episode in _first_episodes(folder, current_stat_hash(folder)):
             metadata = others.optional_json(f"{folder}/{episode}/episode.metadata.json")
             if name := to_str(mapping(metadata, "metadata").get("agent_name")):
                 break
-    source.stamps |= others.stamps
+    source.stat_hashes |= others.stat_hashes
     source.volatile |= others.volatile
     return name
 

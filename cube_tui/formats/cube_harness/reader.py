@@ -16,7 +16,7 @@ from cube_tui.formats.cube_harness.experiment import add_run
 from cube_tui.formats.cube_harness.liveness import liveness
 from cube_tui.formats.cube_harness.timeline import HarnessSteps, logged_traceback, read_step_lines
 from cube_tui.formats.io.decoding import Corrupt, CutShort, unzstd
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.io.values import elapsed, mapping, plain_fields, reward_from, sum_known, to_int, to_str, unix_time
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import GRADED, Episode, Failure, Pending, Status, Step, finite, status_by_reward
@@ -255,7 +255,7 @@ def _archived_names(folder: str, _stamp: int) -> list[str]:
 
 def _archives(stem: str) -> list[str]:
     folder, name = os.path.split(stem)
-    names = _archived_names(folder, current_stamp(folder))
+    names = _archived_names(folder, current_stat_hash(folder))
     return [os.path.join(folder, archive) for archive in names if archive.startswith(name + ARCHIVED)]
 
 

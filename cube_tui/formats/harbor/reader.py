@@ -9,7 +9,7 @@ from cube_tui.formats.io.decoding import CutShort, UnknownFormat
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.io.values import mapping
 from cube_tui.formats.reader import Reader
-from cube_tui.model.episode import STAND_IN, Episode
+from cube_tui.model.episode import SUMMARY_ONLY, Episode
 
 _JOB_RESULT, _JOB_CONFIG = b'"n_total_trials"', b'"jobs_dir"'
 
@@ -59,6 +59,6 @@ def _read_job(source: Source) -> Iterator[Episode]:
     source.runs += runs_of(source, folder, job, config)
     for result in trials_without_folders(source, folder, job, config):
         episode = episode_from_result(result, mapping(result, "config"), source.path)
-        episode.identity, episode.attempted_at = identity_of(job.get("id"), episode.id), STAND_IN
+        episode.identity, episode.attempted_at = identity_of(job.get("id"), episode.id), SUMMARY_ONLY
         episode.calls_gap = episode.answer_gap = "the job's summary is here without this trial's folder"
         yield episode

@@ -116,7 +116,7 @@ def read_trial(source: Source) -> Episode:
 
 def _renamed_result(source: Source) -> dict[str, Any]:
     """Find a result that someone renamed to tell it from the job's, so that the trial does not seem to be running."""
-    for name in matching(source.stamps, source.path, r"[^.]*result.*\.json(\.gz)?"):
+    for name in matching(source.stat_hashes, source.path, r"[^.]*result.*\.json(\.gz)?"):
         path = source.reference(source.path, name)
         if path and b'"trial_name"' in Source(path).head():
             result = source.json(path)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import IO, Any
 
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, CutShort, parse_json, too_large, unzstd
+from cube_tui.formats.io.decoding import MAX_BYTES, Corrupt, CutShort, parse_json, too_large, unzstd
 from cube_tui.formats.io.values import mapping, mappings, to_int
 
 _ZSTANDARD = 93
@@ -64,8 +64,8 @@ class JsonZip:
 
     def _read_member(self, name: str) -> bytes:
         member = self._zip.getinfo(name)
-        if max(member.file_size, member.compress_size) > MOST_BYTES:
-            raise too_large("its decompressed size", MOST_BYTES)
+        if max(member.file_size, member.compress_size) > MAX_BYTES:
+            raise too_large("its decompressed size", MAX_BYTES)
         with self._zip.open(member) as stream:
             # Read a little at a time: some versions of zipfile expand all that they read, whatever size is declared.
             try:

@@ -9,7 +9,7 @@ from cube_tui.formats.inspect.archive import Archive, is_archive
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.json_log import JsonLog, is_json_log
 from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
-from cube_tui.formats.io.source import Source, stamp_of
+from cube_tui.formats.io.source import Source, stat_hash_of
 
 LOG_ENDINGS = (".eval", ".json", ".json.gz")
 
@@ -24,7 +24,7 @@ def header_at(source: Source, path: str) -> Header | None:
     """Return the header of another log than the source's own, if there is one at that path."""
     try:
         status = source.stat(path)
-        return _header_of(path, stamp_of(status)) if status and stat.S_ISREG(status.st_mode) else None
+        return _header_of(path, stat_hash_of(status)) if status and stat.S_ISREG(status.st_mode) else None
     except (Corrupt, UnknownFormat, OSError):  # It is reported when it is read for itself.
         return None
 

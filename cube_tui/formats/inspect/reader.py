@@ -18,7 +18,7 @@ from cube_tui.formats.inspect.samples import episode_from, id_of, in_current_for
 from cube_tui.formats.inspect.timeline import add_steps
 from cube_tui.formats.inspect.usage import summary_has_usage
 from cube_tui.formats.io.decoding import Corrupt
-from cube_tui.formats.io.source import Source, current_stamp, stamp_of
+from cube_tui.formats.io.source import Source, current_stat_hash, stat_hash_of
 from cube_tui.formats.io.values import to_int
 from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import Episode, Status
@@ -46,14 +46,14 @@ class InspectReader(Reader):
             return
         listing = (source.bookmarks or {}).pop("inspect listing", None)
         status = source.stat(source.path)
-        if listing and status and listing.is_valid_for(stamp_of(status), source):
+        if listing and status and listing.is_valid_for(stat_hash_of(status), source):
             reading = _LogRead(source, listing.header)
             if reading.is_latest and reading.refresh_buffer(listing.stamp):
                 source.errors += listing.errors
                 yield from reading.with_buffer(listing.episodes, listing)
                 return
         for tries_left in reversed(range(_TRIES)):
-            stamp = current_stamp(source.path)
+            stamp = current_stat_hash(source.path)
             with open_log(source) as log:
                 if (version := to_int(log.header.get("version")) or 0) > _NEWEST_LOG_VERSION:
                     raise Corrupt(f"it has version {version} of Inspect's log format, which cube-tui does not know")
@@ -104,7 +104,7 @@ class _LogRead:
         # Otherwise a retry has recovered the buffer's samples, or runs them again.
         if self.is_latest or buffer.writer.alive:
             self._buffer = buffer
-        return current_stamp(self._source.path) == stamp
+        return current_stat_hash(self._source.path) == stamp
 
     def read_log(self, log: Archive | JsonLog, stamp: int) -> Iterator[Episode]:
         source = self._source

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cube_tui.formats.chat.steps import Call, Chat, raised_step
+from cube_tui.formats.chat.steps import Chat, ToolCall, raised_step
 from cube_tui.formats.inspect.events import Actor, CallEvent, events_in
 from cube_tui.formats.inspect.messages import content_of, provider_calls, resolve, tool_error
 from cube_tui.formats.inspect.samples import failure_from
@@ -211,8 +211,10 @@ class _InspectSteps:
         # A bridge may hand the calls to its agent under other ids.
         renamed = isinstance(given_ids, list) and len(given_ids) == len(asked)
         ids = [to_str(one) for one in (given_ids if renamed else [call.get("id") for call in asked])]
-        calls = [Call(f"ran {to_str(one.get('id'))}", to_str(one.get("name")), one.get("arguments")) for one in done]
-        calls += [Call(name, _call_key(one)[1], one.get("arguments")) for name, one in zip(ids, asked, strict=True)]
+        calls = [
+            ToolCall(f"ran {to_str(one.get('id'))}", to_str(one.get("name")), one.get("arguments")) for one in done
+        ]
+        calls += [ToolCall(name, _call_key(one)[1], one.get("arguments")) for name, one in zip(ids, asked, strict=True)]
         content = content_of(message.get("content"))
         steps = chat.turn(content.text, calls, reasoning=content.reasoning, media=content.media, raw=message)
         for step, one in zip(steps, done, strict=False):

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import msgspec
 
-MOST_BYTES = 2**30  # This limits a file that is read whole, and anything that is decompressed.
+MAX_BYTES = 2**30  # This limits a file that is read whole, and anything that is decompressed.
 MAX_LINE_BYTES = 2**28
 LAYOUT_ADVICE = "`cube-tui layout FILE` drafts a layout for it"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -170,8 +170,8 @@ def _bounded_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     size = 0
     while chunk := stream.read(_CHUNK_BYTES):
         size += len(chunk)
-        if size > MOST_BYTES:
-            raise too_large("its decompressed size", MOST_BYTES)
+        if size > MAX_BYTES:
+            raise too_large("its decompressed size", MAX_BYTES)
         yield chunk
 
 

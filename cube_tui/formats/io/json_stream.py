@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from cube_tui.formats.io.decoding import (
-    MOST_BYTES,
+    MAX_BYTES,
     Corrupt,
     CutShort,
     decode,
@@ -132,8 +132,8 @@ class JsonStream:
 
     def _read_more(self, size: int) -> bool:
         """Drop the text that was taken, and try to add `size` characters or more. Return False at the end."""
-        if len(self._text) - self._at > MOST_BYTES:
-            raise too_large(f"the value at line {self._line_and_column(self._at)[0]}", MOST_BYTES)
+        if len(self._text) - self._at > MAX_BYTES:
+            raise too_large(f"the value at line {self._line_and_column(self._at)[0]}", MAX_BYTES)
         parts = []
         for chunk in filter(None, self._chunks):
             parts.append(chunk)

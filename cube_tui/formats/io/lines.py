@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from cube_tui.formats.io.decoding import MOST_BYTES, to_utf8, too_large
-from cube_tui.formats.io.source import Source, stamp_of
+from cube_tui.formats.io.decoding import MAX_BYTES, to_utf8, too_large
+from cube_tui.formats.io.source import Source, stat_hash_of
 
 _CHECKED_WHOLE_BYTES = 2**17
 _END_BYTES = 2**13
@@ -85,7 +85,7 @@ def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> B
         return None
     if (status := source.stat(path)) is None:
         return None
-    bookmark.stat_hash = source.stamps[path]
+    bookmark.stat_hash = source.stat_hashes[path]
     bookmark.inode = status.st_ino
     bookmark.size = len(stored)
     bookmark.offset = start + len(data)
@@ -97,7 +97,7 @@ def _read_all(source: Source, path: str, bookmark: Bookmark, stored: bytes) -> B
 
 def has_only_grown(bookmark: Bookmark, status: os.stat_result) -> bool:
     """Return whether the file's status shows it to be the same file, either untouched or larger."""
-    untouched = stamp_of(status) == bookmark.stat_hash
+    untouched = stat_hash_of(status) == bookmark.stat_hash
     return status.st_ino == bookmark.inode and (untouched or status.st_size > bookmark.size)
 
 
@@ -107,8 +107,8 @@ def _resume(source: Source, path: str, bookmark: Bookmark) -> bool:
         status = os.fstat(file.fileno())
         if not has_only_grown(bookmark, status):
             return False
-        if status.st_size > MOST_BYTES:
-            raise too_large("the file", MOST_BYTES)
+        if status.st_size > MAX_BYTES:
+            raise too_large("the file", MAX_BYTES)
         file.seek(bookmark.offset)
         stored = file.read()
         try:
@@ -132,7 +132,7 @@ def _resume(source: Source, path: str, bookmark: Bookmark) -> bool:
         bookmark.fold.add_lines(data, first_line)
     if taken := line_break + data:
         bookmark.in_line = not taken.endswith(b"\n")
-    bookmark.stat_hash = stamp_of(status)
+    bookmark.stat_hash = stat_hash_of(status)
     bookmark.size = bookmark.offset + len(stored)
     bookmark.offset = offset
     bookmark.lines += taken.count(b"\n")

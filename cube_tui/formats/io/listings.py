@@ -14,10 +14,10 @@ _FINE_TICK_SECONDS = 0.02
 _COARSE_TICK_SECONDS = 2.0
 
 
-def matching(stamps: dict[str, int], folder: str, pattern: str) -> tuple[str, ...]:
-    """Return the folder's names that match, sorted, and add the listing to a source's `stamps`."""
+def matching(stat_hashes: dict[str, int], folder: str, pattern: str) -> tuple[str, ...]:
+    """Return the folder's names that match, sorted, and add the listing to a source's `stat_hashes`."""
     names, stat_hash = _listing(folder, pattern)
-    stamps.setdefault(folder + SEPARATOR + pattern, stat_hash)
+    stat_hashes.setdefault(folder + SEPARATOR + pattern, stat_hash)
     return names
 
 

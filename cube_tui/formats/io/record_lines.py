@@ -13,9 +13,9 @@ import msgspec
 
 from cube_tui.formats.io.decoding import Corrupt, CutShort, parse_json
 from cube_tui.formats.io.lines import Bookmark, checksum, has_only_grown
+from cube_tui.formats.io.parallel_lines import LineBlock
 from cube_tui.formats.io.records import Record, RecordErrors, line_value, lines_of
-from cube_tui.formats.io.side_by_side import Block
-from cube_tui.formats.io.source import Source, stamp_of
+from cube_tui.formats.io.source import Source, stat_hash_of
 
 LineParser = Callable[[bytes, int], Any]
 _KeyTree = dict[str, "_KeyTree"]
@@ -140,7 +140,7 @@ class LineFile:
             lines, self.offset = lines_of(self._file, self.offset or 0)
             yield from self._records(lines, errors, parse)
 
-    def records_in(self, block: Block, errors: RecordErrors, parse: LineParser | None) -> Iterator[Record]:
+    def records_in(self, block: LineBlock, errors: RecordErrors, parse: LineParser | None) -> Iterator[Record]:
         self.offset = block.offset
         self.line_count = block.lines_before
         return self._records(block.lines, errors, parse)
@@ -172,12 +172,12 @@ class LineFile:
             return
         # A file that changed during the read without growing was rewritten, perhaps behind the reader.
         now = os.fstat(self._file.fileno())
-        if now.st_size <= status.st_size and stamp_of(now) != stamp_of(status):
+        if now.st_size <= status.st_size and stat_hash_of(now) != stat_hash_of(status):
             return
         source.bookmarks[source.path] = Bookmark(
             fold=kept,
             purpose=purpose,
-            stat_hash=stamp_of(status),
+            stat_hash=stat_hash_of(status),
             inode=status.st_ino,
             size=status.st_size,
             offset=self.offset,
@@ -186,4 +186,4 @@ class LineFile:
             checksum=checksum(self._read, self.offset, _CHECKED_WHOLE_BYTES),
             weight=episodes * _BYTES_KEPT_FOR_AN_EPISODE,
         )
-        source.goes_by_appends = True
+        source.next_read_may_append = True

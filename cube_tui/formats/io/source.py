@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import IO, Any
 
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, start_as_utf8, to_utf8, too_large
+from cube_tui.formats.io.decoding import MAX_BYTES, Corrupt, parse_json, start_as_utf8, to_utf8, too_large
 from cube_tui.formats.io.layout import Layout
 from cube_tui.formats.io.listings import SEPARATOR, changed_within_a_tick, listing_hash
 from cube_tui.model.row import Row
@@ -21,21 +21,21 @@ MISSING = 0
 _HASHED_FIELDS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
-def stamp_of(status: os.stat_result) -> int:
+def stat_hash_of(status: os.stat_result) -> int:
     """Return a number that changes whenever the file does. The ctime catches a rewrite that keeps size and mtime."""
     return hash(_HASHED_FIELDS(status))
 
 
-def stamps_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
+def stat_hashes_of(statuses: Iterable[os.stat_result]) -> Iterator[int]:
     return map(hash, map(_HASHED_FIELDS, statuses))
 
 
-def current_stamp(path: str) -> int:
+def current_stat_hash(path: str) -> int:
     """Return the stat hash that a path or a listing has now, or `MISSING` if there is no such path."""
     if SEPARATOR in path:
         return listing_hash(path)
     try:
-        return stamp_of(os.stat(path))
+        return stat_hash_of(os.stat(path))
     except (OSError, ValueError):
         return MISSING
 
@@ -71,11 +71,11 @@ class Source:
         self.checked = False  # The types of that episode's fields are known to be right.
         self.resumed = False  # The read went on from a bookmark, and so took the start of the file on trust.
         self.appended = False  # This read gave only the new episodes.
-        self.goes_by_appends = False  # The next read may give only the new episodes.
+        self.next_read_may_append = False  # The next read may give only the new episodes.
         self.replaced: set[str] = set()  # The new episodes with these ids replace ones that an earlier read gave.
 
         # These are filled in as files are touched.
-        self.stamps: dict[str, int] = {}  # This has the stat hash of each path that was consulted.
+        self.stat_hashes: dict[str, int] = {}  # This has the stat hash of each path that was consulted.
         self.modified = 0.0  # This is the latest modification time among those paths.
         self.size = 0  # This is the file's size, once its head has been read.
         self.memo: dict[str, Any] = {}  # This keeps what was worked out from the file, for the next reader to be asked.
@@ -101,7 +101,7 @@ class Source:
 
     def take_status(self, status: os.stat_result) -> None:
         """Use the status that the caller has just looked up, which saves a system call."""
-        self.stamps[self.path] = stamp_of(status)
+        self.stat_hashes[self.path] = stat_hash_of(status)
         self._is_folder = stat.S_ISDIR(status.st_mode)
 
     def forget_findings(self) -> None:
@@ -109,12 +109,12 @@ class Source:
         self.parts, self.runs, self.errors, self.notes = [], [], [], []
         self.suite = self.place = None
         self.replaced = set()
-        self.resumed = self.goes_by_appends = self.appended = self.checked = False
+        self.resumed = self.next_read_may_append = self.appended = self.checked = False
         if self.bookmarks:
             self.bookmarks.clear()
 
     def _remember(self, path: str, status: os.stat_result) -> None:
-        self.stamps.setdefault(path, stamp_of(status))
+        self.stat_hashes.setdefault(path, stat_hash_of(status))
         self.modified = max(self.modified, status.st_mtime)
         self.volatile |= changed_within_a_tick(status)
 
@@ -122,7 +122,7 @@ class Source:
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
-            self.stamps.setdefault(path, MISSING)
+            self.stat_hashes.setdefault(path, MISSING)
             return None
         self._remember(path, status)
         return status
@@ -136,7 +136,7 @@ class Source:
         path = path or self.path
         with self.within(path):
             if path != self.path:
-                self.stamps.setdefault(path, current_stamp(path))
+                self.stat_hashes.setdefault(path, current_stat_hash(path))
             # Without O_NONBLOCK, opening a FIFO waits for a writer.
             with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
                 status = os.fstat(file.fileno())
@@ -196,8 +196,8 @@ class Source:
         if path in (None, self.path) and self._data is not None:
             return self._data
         with self.open(path) as file:
-            if os.fstat(file.fileno()).st_size > MOST_BYTES:
-                raise too_large("the file", MOST_BYTES)
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise too_large("the file", MAX_BYTES)
             return file.read()
 
     def text(self, path: str | None = None) -> bytes:

@@ -22,7 +22,7 @@ from cube_tui.formats.reader import Reader
 from cube_tui.model.episode import GRADED, Episode, Status, finite
 from cube_tui.model.run import RunRecord
 from cube_tui.model.suite import SuiteRun
-from cube_tui.runner.report import shortfall
+from cube_tui.runner.report import failure_reason
 
 DEBUG_AGENT = "debug agent"
 _MAX_FOLLOWED_RUNS = 8
@@ -173,7 +173,7 @@ def _episode(trial: Trial, suite: SuiteRun) -> Episode:
         episode.reward = finite(report["reward"])
     if status is Status.FAILED:
         episode.reason = trial.reason
-        if not shortfall(report):  # It failed by --strict or --audit, so its 1.0 must not lift a mean.
+        if not failure_reason(report):  # It failed by --strict or --audit, so its 1.0 must not lift a mean.
             episode.reward = None
     elif status is Status.UNSCORED:
         episode.reason = f"an action was overridden, so its reward of {report['reward']:g} does not count"

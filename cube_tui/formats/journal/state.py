@@ -7,7 +7,7 @@ from msgspec import convert
 from cube_tui.formats.journal.trial import Record, Trial, failure_from
 from cube_tui.model.episode import Failure
 from cube_tui.model.suite import Diagnosis
-from cube_tui.runner.report import shortfall
+from cube_tui.runner.report import failure_reason
 
 
 class RunState:
@@ -48,7 +48,7 @@ class RunState:
             if kind == "step":
                 self.step_times.append(trial.report["step_times_s"][-1])
             elif kind == "episode_end":
-                if not shortfall(trial.report) and not trial.overridden:
+                if not failure_reason(trial.report) and not trial.overridden:
                     self._note_harmless(trial.blame.kinds)
                 trial.assign_blame(self._harmless)
         elif kind in ("stage", "end"):

@@ -10,8 +10,8 @@ from cube_tui.formats.common.observations import split_observation
 from cube_tui.formats.io.values import arguments_from
 from cube_tui.model.episode import Failure, Pending, StackFrame, Status, Step, finite
 from cube_tui.model.suite import ReplayDifference
-from cube_tui.runner.blame import Blame, consequence, errors_of, explained, info_text
-from cube_tui.runner.report import new_report, profiled_values, shortfall, update_report
+from cube_tui.runner.blame import Blame, consequence, errors_of, info_text, reason_with_evaluation
+from cube_tui.runner.report import failure_reason, new_report, profiled_values, update_report
 from cube_tui.scoring.diagnosis import DIFFERS
 from cube_tui.text import call_text
 
@@ -77,12 +77,12 @@ class Trial:
             return Status.INCOMPLETE
         if self.cancelled:
             return Status.INTERRUPTED
-        return Status.FAILED if self.blamed or self.is_free_pass or shortfall(self.report) else Status.PASSED
+        return Status.FAILED if self.blamed or self.is_free_pass or failure_reason(self.report) else Status.PASSED
 
     @property
     def reason(self) -> str:
         """Return the reason that a failed episode gives for its failure."""
-        return explained(self.report, self._evaluation_text) or (
+        return reason_with_evaluation(self.report, self._evaluation_text) or (
             _FREE_PASS_REASON if self.is_free_pass else _STRICT_REASON
         )
 
@@ -97,7 +97,7 @@ class Trial:
             blamed_step, original_error = self._before_blame
             blamed_step.error = original_error
             self.blamed = self._before_blame = None
-        if shortfall(self.report):
+        if failure_reason(self.report):
             culprit = self.blame.culprit(self._failure_record, harmless)
             led_to = consequence(self.report, self._failure_record, self._evaluation_text)
         else:

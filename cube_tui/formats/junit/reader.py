@@ -12,8 +12,7 @@ from cube_tui.formats.io.xml_files import parse_xml, root_name
 from cube_tui.formats.junit.attempts import TODO, Test, group_attempts, mark_stopped_rerun, mark_todos
 from cube_tui.formats.junit.cases import UNNAMED, episode_of, properties_of
 from cube_tui.formats.reader import Reader
-from cube_tui.model.episode import FAILING, Episode, Status
-from cube_tui.model.exports import EXPORTED_FROM, SCORE_EXPORT
+from cube_tui.model.episode import EXPORTED_FROM, FAILING, SCORE_EXPORT, Episode, Status
 from cube_tui.model.run import RunRecord
 
 if TYPE_CHECKING:

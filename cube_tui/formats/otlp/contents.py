@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from cube_tui.formats.chat.steps import Call
+from cube_tui.formats.chat.steps import ToolCall
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.values import mapping, mappings, to_str
 from cube_tui.formats.otlp.exports import Attributes, RawSpan
@@ -29,7 +29,7 @@ class SpanMessage(Struct):
     role: str
     text: str = ""
     reasoning: str = ""
-    calls: list[Call] = []
+    calls: list[ToolCall] = []
     results: list[tuple[str, Any]] = []  # Each is a call's id with its result.
 
 
@@ -201,9 +201,9 @@ def _add_part(span_message: SpanMessage, part: dict[str, Any]) -> None:
             span_message.text = f"{span_message.text}\n{text}" if span_message.text else text
 
 
-def _call(call: dict[str, Any]) -> Call:
+def _call(call: dict[str, Any]) -> ToolCall:
     inner = mapping(call, "function") or call
-    return Call(
+    return ToolCall(
         to_str(first_of(call, "id", "call_id", "toolUseId", "toolCallId")),
         to_str(first_of(inner, "name", "toolName")),
         parsed(first_of(inner, "arguments", "args", "input")),

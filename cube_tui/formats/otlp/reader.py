@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from typing import IO
 
 from cube_tui.formats.io.decoding import Corrupt, UnknownFormat
+from cube_tui.formats.io.parallel_lines import MIN_PARALLEL_BYTES, LineBlock, map_blocks
 from cube_tui.formats.io.record_lines import LineFile
 from cube_tui.formats.io.records import Record, RecordErrors, cut_note, line_value, lines_of, records
 from cube_tui.formats.io.shape import Shape, shape_of
-from cube_tui.formats.io.side_by_side import WORTH_SHARING_BYTES, Block, shared_out
 from cube_tui.formats.io.source import Source
 from cube_tui.formats.otlp.collected import parse_line
 from cube_tui.formats.otlp.exports import BATCHES, is_export
@@ -105,7 +105,7 @@ def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: 
     """Yield the batches of the unread lines. Other processes parse a large file's spans, which is most of the work."""
     record_errors, detail, wanted = traces.record_errors, traces.detail, _wanted(source)
 
-    def parse_block(block: Block) -> bytes:
+    def parse_block(block: LineBlock) -> bytes:
         own = RecordErrors()
         batches = list(batches_in(lines.records_in(block, own, parse_line), own, detail, wanted))
         return pickle.dumps((lines.offset, lines.line_count, own, batches))
@@ -113,8 +113,8 @@ def _batches_of_lines(lines: LineFile, descriptor: int, source: Source, traces: 
     found = lines.records(record_errors, parse_line)
     # The first record shows whether the file is recoded, and so has no offsets to share it out by.
     yield from batches_in(itertools.islice(found, 1), record_errors, detail, wanted)
-    if source.may_fork and detail != "steps" and lines.offset and source.size - lines.offset > WORTH_SHARING_BYTES:
-        for packed in shared_out(descriptor, lines.offset, lines.line_count, parse_block):
+    if source.may_fork and detail != "steps" and lines.offset and source.size - lines.offset > MIN_PARALLEL_BYTES:
+        for packed in map_blocks(descriptor, lines.offset, lines.line_count, parse_block):
             lines.offset, lines.line_count, block_errors, batches = pickle.loads(packed)
             record_errors.extend(block_errors.first, block_errors.more)
             yield from batches

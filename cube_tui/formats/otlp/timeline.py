@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from cube_tui.formats.chat.steps import Call, Chat
+from cube_tui.formats.chat.steps import Chat, ToolCall
 from cube_tui.formats.chat.written_calls import CALL_IN_TEXT_GAP, has_markup
 from cube_tui.formats.io.values import arguments_from
 from cube_tui.formats.otlp.contents import SpanMessage
@@ -147,7 +147,7 @@ class TraceSteps:
         if self._join(span, conversation) is not None or self._join(span, self._latest) is not None:
             return
         chat, answer = conversation.chat, conversation.chat.answer
-        [step] = chat.turn(calls=[Call(span.key, span.name, span.arguments)])
+        [step] = chat.turn(calls=[ToolCall(span.key, span.name, span.arguments)])
         chat.answer = answer
         step.turn = conversation.turn or step.turn
         self._ran.add(id(step))

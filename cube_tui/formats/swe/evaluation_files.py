@@ -125,7 +125,7 @@ def look_up(source: Source, evaluation: Evaluation, instance: str) -> FoundVerdi
                 return None
             verdict = summary.verdicts.get(instance, summary.unlisted)
             return FoundVerdict(verdict, evaluation, path) if verdict else None
-        names = matching(source.stamps, path, "|".join(map(re.escape, (*REPORTS, LOG))))
+        names = matching(source.stat_hashes, path, "|".join(map(re.escape, (*REPORTS, LOG))))
         if not names:
             return None
         path = os.path.join(path, names[0])

@@ -7,7 +7,7 @@ import re
 
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, OPENHANDS_EVAL_FILE, Evaluation, look_up, summary_at
 
 _LOG_FOLDERS = ("logs", "eval_outputs")
@@ -39,7 +39,7 @@ def evaluations_in(source: Source, workdir: str) -> list[Evaluation]:
     """Return the evaluations that a folder may hold. A file that is only named like a summary gives no verdicts."""
     key = f"evaluations in {workdir}"
     if key not in source.memo:
-        folders = matching(source.stamps, workdir, _FOLDERS)
+        folders = matching(source.stat_hashes, workdir, _FOLDERS)
         summaries = [
             os.path.join(folder, name)
             for folder in (workdir, *(os.path.join(workdir, name) for name in folders if name in _SUMMARY_FOLDERS))
@@ -50,7 +50,7 @@ def evaluations_in(source: Source, workdir: str) -> list[Evaluation]:
         found += [from_summary(source, path, workdir) for path in summaries]
         found += _summaries_in_report_folders(source, workdir, found)
         trajectories = os.path.join(workdir, "trajs")
-        if matching(source.stamps, workdir, "trajs") and _workdir_for(trajectories) == workdir:
+        if matching(source.stat_hashes, workdir, "trajs") and _workdir_for(trajectories) == workdir:
             found += [one._replace(workdir=workdir) for one in evaluations_in(source, trajectories)]
         source.memo[key] = found
     evaluations: list[Evaluation] = source.memo[key]
@@ -65,8 +65,8 @@ def _summaries_in(source: Source, folder: str) -> tuple[str, ...]:
     """
     for pattern, limit in ((_RENAMED_SUMMARY, _MAX_RENAMED_SUMMARIES), (_SUMMARY, _MAX_SUMMARIES)):
         if len(matching({}, folder, pattern)) <= limit:
-            return matching(source.stamps, folder, pattern)
-    return matching(source.stamps, folder, _SURELY_A_SUMMARY)
+            return matching(source.stat_hashes, folder, pattern)
+    return matching(source.stat_hashes, folder, _SURELY_A_SUMMARY)
 
 
 def _summaries_in_report_folders(source: Source, workdir: str, known: list[Evaluation]) -> list[Evaluation]:
@@ -75,12 +75,12 @@ def _summaries_in_report_folders(source: Source, workdir: str, known: list[Evalu
     missing = {f"{name}.json": run for name, run in _runs_by_name(source, workdir).items() if name not in summarised}
     if not missing:
         return []
-    folders = [os.path.join(workdir, name) for name in matching(source.stamps, workdir, _REPORT_FOLDER)]
+    folders = [os.path.join(workdir, name) for name in matching(source.stat_hashes, workdir, _REPORT_FOLDER)]
     return [
         missing[name]._replace(summary=os.path.join(folder, name), reports="")
         for folder in folders
         if not _holds_a_run(folder)
-        for name in matching(source.stamps, folder, _SUMMARY)
+        for name in matching(source.stat_hashes, folder, _SUMMARY)
         if name in missing
     ]
 
@@ -113,16 +113,16 @@ def _harness_runs(source: Source, workdir: str) -> list[Evaluation]:
 
 def _find_harness_runs(source: Source, workdir: str) -> list[Evaluation]:
     """Find the folders of reports that the harness wrote, which are usually `logs/run_evaluation/RUN_ID/MODEL`."""
-    folders = matching(source.stamps, workdir, _FOLDERS)
+    folders = matching(source.stat_hashes, workdir, _FOLDERS)
     bases = [os.path.join(workdir, name) for name in folders if name in _RUN_FOLDERS]
     if "logs" in folders:
         bases.append(os.path.join(workdir, "logs", "run_evaluation"))
     found = []
     for base in bases:
-        for run_id in matching(source.stamps, base, FOLDER):
+        for run_id in matching(source.stat_hashes, base, FOLDER):
             run = os.path.join(base, run_id)
             # SWE-smith has no folder for the model, and keeps its summary among the instances.
-            names = matching(source.stamps, run, rf"report\.json|(?!.*__.*\.[0-9a-f]{{8}}\.){FOLDER}")
+            names = matching(source.stat_hashes, run, rf"report\.json|(?!.*__.*\.[0-9a-f]{{8}}\.){FOLDER}")
             if "report.json" in names:
                 found += [
                     Evaluation(workdir, run_id=run_id, summary=f"{run}/report.json"),
@@ -142,7 +142,9 @@ def _moved_runs(source: Source, workdir: str) -> list[Evaluation]:
             name = stem[: dot.start()]
             run_id = stem[dot.end() :]
             run = os.path.join(workdir, run_id)
-            if matching(source.stamps, workdir, re.escape(run_id)) and matching(source.stamps, run, re.escape(name)):
+            if matching(source.stat_hashes, workdir, re.escape(run_id)) and matching(
+                source.stat_hashes, run, re.escape(name)
+            ):
                 found.append(Evaluation(workdir, _model(name), run_id, reports=f"{run}/{name}"))
     return found
 
@@ -164,7 +166,7 @@ def from_reports_folder(source: Source, folder: str) -> Evaluation:
         return Evaluation(_workdir_above(base), _model(name), run_id, reports=folder)
     if run_id in _RUN_FOLDERS:
         return Evaluation(_workdir_above(run), "", name, reports=folder)
-    if matching(source.stamps, base, re.escape(f"{name}.{run_id}") + r"\.json(\.gz)?"):
+    if matching(source.stat_hashes, base, re.escape(f"{name}.{run_id}") + r"\.json(\.gz)?"):
         return Evaluation(base, _model(name), run_id, reports=folder)
     return Evaluation(_workdir_for(run if name in _LOG_FOLDERS else folder), reports=folder)
 
@@ -193,7 +195,7 @@ def _from_summary_name(source: Source, path: str, workdir: str) -> Evaluation:
     if os.path.basename(os.path.dirname(folder)) in _RUN_FOLDERS:
         return from_reports_folder(source, folder)._replace(summary=path, reports="")
     # A folder called `results` may also be where the harness ran, or a run's own folder.
-    if os.path.basename(folder) in _SUMMARY_FOLDERS and not matching(source.stamps, folder, f"{_FOLDERS}|trajs"):
+    if os.path.basename(folder) in _SUMMARY_FOLDERS and not matching(source.stat_hashes, folder, f"{_FOLDERS}|trajs"):
         folder = os.path.dirname(folder)
     if workdir != os.path.dirname(path):
         workdir = folder
@@ -205,7 +207,7 @@ def _from_summary_name(source: Source, path: str, workdir: str) -> Evaluation:
     if not dots:
         return Evaluation(workdir, run_id=stem, summary=path)
     if len(dots) > 1:  # The name is MODEL.RUN_ID, and either part may hold dots.
-        run_ids = matching(source.stamps, os.path.join(workdir, "logs", "run_evaluation"), FOLDER)
+        run_ids = matching(source.stat_hashes, os.path.join(workdir, "logs", "run_evaluation"), FOLDER)
         logged = [dot for dot in dots if stem[dot + 1 :] in run_ids]
         dots = logged[:1] or [dot.start() for dot in _DOT.finditer(stem)] or dots
     separator = dots[-1]
@@ -258,13 +260,13 @@ def run_matching_summary(source: Source, named: Evaluation, runs: dict[str, Eval
     if not tested or (names_a_run and (len(tested) < _MIN_MATCHING_VERDICTS or len(set(tested.values())) < 2)):
         return None
     # Only the summary itself is read again as the reports arrive. A run has too many trajectories for that.
-    stamps = source.stamps if source.path == named.summary else {}
+    stat_hashes = source.stat_hashes if source.path == named.summary else {}
     candidates = [original] if original else list(runs.values())
     agreeing = [
         run
         for run in candidates
-        if tested.keys() <= set(matching(stamps, run.reports, FOLDER)) <= summary.verdicts.keys()
-        and _reports_agree(run, tuple(tested.items()), current_stamp(run.reports))
+        if tested.keys() <= set(matching(stat_hashes, run.reports, FOLDER)) <= summary.verdicts.keys()
+        and _reports_agree(run, tuple(tested.items()), current_stat_hash(run.reports))
     ]
     return agreeing[0] if len(agreeing) == 1 else None
 

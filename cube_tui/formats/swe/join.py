@@ -72,7 +72,7 @@ def is_evaluated(source: Source, run: str) -> bool:
 
 def _may_have_verdicts(source: Source, evaluation: Evaluation, run: str) -> bool:
     if evaluation.reports:
-        return bool(matching(source.stamps, evaluation.reports, INSTANCE if evaluation.reports == run else FOLDER))
+        return bool(matching(source.stat_hashes, evaluation.reports, INSTANCE if evaluation.reports == run else FOLDER))
     try:
         return summary_at(source, evaluation.summary) is not None
     except Corrupt:

@@ -30,7 +30,7 @@ from cube_tui.formats.swe.trajectory import (
     stop_with_error,
 )
 from cube_tui.formats.swe.verdicts import verdict_in
-from cube_tui.model.episode import STAND_IN, Episode, Failure, Status, finite
+from cube_tui.model.episode import SUMMARY_ONLY, Episode, Failure, Status, finite
 
 NAME = "openhands"
 # These values of `attempted_at` rank the lines of `output.jsonl` and `output_errors.jsonl` above earlier attempts.
@@ -154,7 +154,7 @@ def _run_metadata(source: Source) -> dict[str, Any]:
 def _model_and_agent_of_run(source: Source) -> tuple[str, str]:
     """Return the model and the agent of the run's other files. The line of an instance that crashed names neither."""
     folder = os.path.dirname(source.path)
-    for name in matching(source.stamps, folder, _OUTPUT_WITH_MODEL):
+    for name in matching(source.stat_hashes, folder, _OUTPUT_WITH_MODEL):
         with contextlib.suppress(Corrupt, OSError):
             other, _ = output_of(Source(os.path.join(folder, name)))
             if other.model:
@@ -172,7 +172,7 @@ def output_of(source: Source) -> tuple[OutputContext, dict[str, Any]]:
     if re.fullmatch(OUTPUT, name):
         attempt = _FINAL
     elif name.startswith(OPENHANDS_EVAL_FILE):
-        attempt = STAND_IN
+        attempt = SUMMARY_ONLY
     elif earlier := _EARLIER_OUTPUT.fullmatch(name):
         attempt = float(earlier[1] or _CRASHED)
     first = next(filter(_model, lines), {})

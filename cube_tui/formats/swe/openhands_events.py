@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from cube_tui.formats.chat.messages import call_from, tokens_in
-from cube_tui.formats.chat.steps import Call, Chat, tool_error
+from cube_tui.formats.chat.steps import Chat, ToolCall, tool_error
 from cube_tui.formats.chat.summaries import parse_if_raw
 from cube_tui.formats.common.observations import media_from_uri
 from cube_tui.formats.io.decoding import Corrupt
@@ -109,7 +109,9 @@ class EventParser:
         else:
             raise Corrupt("is neither an action nor an observation")
 
-    def _add_reply(self, event: dict[str, Any], response: str, text: str, call: Call | None, reasoning: Any) -> Step:
+    def _add_reply(
+        self, event: dict[str, Any], response: str, text: str, call: ToolCall | None, reasoning: Any
+    ) -> Step:
         """Add a step by the agent. Only the first step of a response gets its tokens."""
         (step,) = self._chat.turn(text, [call] if call else [], reasoning=to_str(reasoning), raw=event)
         if not response or response != self._response_id:
@@ -242,7 +244,9 @@ class EventParser:
     def _add_acp_call(self, event: dict[str, Any], call_id: str) -> None:
         """Add or update the call of an agent that is driven over ACP. Each change of its state is another event."""
         if call_id not in self._calls:
-            self._add_reply(event, "", "", Call(call_id, to_str(event.get("tool_kind") or event.get("title"))), None)
+            self._add_reply(
+                event, "", "", ToolCall(call_id, to_str(event.get("tool_kind") or event.get("title"))), None
+            )
         step, started = self._calls[call_id]
         step.args = mapping(event, "raw_input") or step.args
         step.result = event.get("raw_output") or event.get("content")
@@ -250,7 +254,7 @@ class EventParser:
         step.error = Failure("ToolError") if event.get("is_error") or event.get("status") == "failed" else None
 
 
-def _call_of(event: dict[str, Any], action: str, args: dict[str, Any], choice: dict[str, Any]) -> Call:
+def _call_of(event: dict[str, Any], action: str, args: dict[str, Any], choice: dict[str, Any]) -> ToolCall:
     """Return an action's call, with the arguments that the model gave if its response was kept.
 
     The action's own arguments are a translation of those, and lack the text of an edit.
@@ -263,7 +267,7 @@ def _call_of(event: dict[str, Any], action: str, args: dict[str, Any], choice: d
             if call.tool == metadata.get("function_name"):
                 return call._replace(id=call_id)
     own_args = {key: value for key, value in args.items() if key != "thought" or action == "think"}
-    return Call(call_id, to_str(metadata.get("function_name")) or action, own_args)
+    return ToolCall(call_id, to_str(metadata.get("function_name")) or action, own_args)
 
 
 def failure_from(text: str) -> Failure:

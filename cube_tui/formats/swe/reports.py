@@ -11,7 +11,7 @@ from cube_tui.formats.common.run_settings import shown_settings
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
 from cube_tui.formats.io.shape import Shape, shape_of
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.io.values import plain_fields, to_str
 from cube_tui.formats.reader import ShapeReader
 from cube_tui.formats.swe import evaluations, verdicts
@@ -33,7 +33,7 @@ from cube_tui.formats.swe.run_folders import (
 from cube_tui.formats.swe.swe_agent import SweAgentReader
 from cube_tui.formats.swe.trajectory import ParsedTrajectory, join_file, new_episode
 from cube_tui.formats.swe.verdicts import RunSummary
-from cube_tui.model.episode import GRADED, STAND_IN, Episode, finite
+from cube_tui.model.episode import GRADED, SUMMARY_ONLY, Episode, finite
 
 FORMAT = "swe-bench"
 _REPORT = "|".join(map(re.escape, REPORTS))
@@ -88,12 +88,12 @@ def _plan_by_folders(source: Source, evaluation: Evaluation, run: str) -> None:
 
     An instance whose evaluation failed has a folder and no report, so the reports alone are not the whole run.
     """
-    started, unreported = _instances_in(evaluation.reports, current_stamp(evaluation.reports))
+    started, unreported = _instances_in(evaluation.reports, current_stat_hash(evaluation.reports))
     record = run_record(source, run)
     record.planned = started or None
     # A record that saw more folders ranks higher, but always below a summary's. See `run_record`.
     record.updated = 1 + started / (started + 1)
-    if all(matching(source.stamps, folder, _REPORT) for folder in unreported):
+    if all(matching(source.stat_hashes, folder, _REPORT) for folder in unreported):
         record.state = "finished"
 
 
@@ -169,7 +169,7 @@ def episode_of(source: Source, instance: str, found: FoundVerdict) -> Episode:
             set_verdict(episode, _prefer_report(source, evaluation, instance, found).verdict)
         episode.identity = identity_in(evaluation, instance)
     # A summary's row gives way to a report, and both give way to the trajectory's own file.
-    episode.attempted_at = 2 * STAND_IN if found.evaluation.summary else STAND_IN
+    episode.attempted_at = 2 * SUMMARY_ONLY if found.evaluation.summary else SUMMARY_ONLY
     return episode
 
 
@@ -227,7 +227,7 @@ def _placeholder_episode(source: Source, run: str, instance: str) -> Episode | N
         return None
     episode = _verdict_only_episode(instance, run)
     episode.model, episode.agent = source.memo[key]
-    if matching(source.stamps, run, OUTPUT):
+    if matching(source.stat_hashes, run, OUTPUT):
         episode.identity = identity_of(run, instance)
     return episode
 

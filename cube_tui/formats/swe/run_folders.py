@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from cube_tui.formats.io.decoding import Corrupt
 from cube_tui.formats.io.listings import matching
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from cube_tui.formats.io.values import mapping, to_str
 from cube_tui.formats.swe.evaluation_files import FOLDER, INSTANCE, Evaluation, changed_lines, patch_in
 from cube_tui.formats.swe.evaluations import TRAJECTORY, evaluations_in
@@ -46,7 +46,7 @@ def trajectories_of(source: Source, run: str, instance: str) -> list[str]:
     found = []
     for base in _trajectory_folders(source, run):
         folder = os.path.join(base, instance)
-        names = matching(source.stamps, folder, TRAJECTORY)
+        names = matching(source.stat_hashes, folder, TRAJECTORY)
         found += [os.path.join(folder, name) for name in names if instance_named_by(name) == instance]
         with contextlib.suppress(OSError):
             found += [folder + ending for ending in _EXTENSIONS if source.stat(folder + ending)]
@@ -54,7 +54,7 @@ def trajectories_of(source: Source, run: str, instance: str) -> list[str]:
 
 
 def _trajectory_folders(source: Source, run: str) -> list[str]:
-    return [run, *(os.path.join(run, name) for name in matching(source.stamps, run, "trajs"))]
+    return [run, *(os.path.join(run, name) for name in matching(source.stat_hashes, run, "trajs"))]
 
 
 def track_nearby_folders(source: Source) -> None:
@@ -62,24 +62,24 @@ def track_nearby_folders(source: Source) -> None:
 
     Only a file of which a run has just one, such as its summary, can afford that.
     """
-    source.memo["nearby dependencies"] = source.stamps
+    source.memo["nearby dependencies"] = source.stat_hashes
 
 
 def _nearby_dependencies(source: Source) -> dict[str, int]:
     """Return where to record listings of nearby folders. They are discarded unless the source tracks them."""
-    stamps: dict[str, int] = source.memo.get("nearby dependencies", {})
-    return stamps
+    stat_hashes: dict[str, int] = source.memo.get("nearby dependencies", {})
+    return stat_hashes
 
 
 def some_trajectories(source: Source, run: str) -> Iterator[str]:
     """Yield the paths of a run's first few trajectories, which are enough to identify the run."""
-    stamps = _nearby_dependencies(source)
-    yield from (os.path.join(run, name) for name in matching(source.stamps, run, OUTPUT))
+    stat_hashes = _nearby_dependencies(source)
+    yield from (os.path.join(run, name) for name in matching(source.stat_hashes, run, OUTPUT))
     for base in _trajectory_folders(source, run):
-        yield from (os.path.join(base, name) for name in matching(stamps, base, TRAJECTORY)[:_SAMPLE_SIZE])
-        for instance in matching(stamps, base, INSTANCE)[:_SAMPLE_SIZE]:
+        yield from (os.path.join(base, name) for name in matching(stat_hashes, base, TRAJECTORY)[:_SAMPLE_SIZE])
+        for instance in matching(stat_hashes, base, INSTANCE)[:_SAMPLE_SIZE]:
             folder = os.path.join(base, instance)
-            yield from (os.path.join(folder, name) for name in matching(stamps, folder, TRAJECTORY))
+            yield from (os.path.join(folder, name) for name in matching(stat_hashes, folder, TRAJECTORY))
 
 
 def any_trajectory(source: Source, run: str) -> str:
@@ -107,9 +107,9 @@ def _folders_near(source: Source, workdir: str) -> tuple[str, ...]:
             if depth == _LEVELS - 1:
                 trajectories = os.path.join(workdir, "trajectories")
                 level = [folder for folder in level if os.path.dirname(folder) == trajectories]
-            stamps = _nearby_dependencies(source) if depth else source.stamps
+            stat_hashes = _nearby_dependencies(source) if depth else source.stat_hashes
             level = [
-                os.path.join(folder, name) for folder in level for name in matching(stamps, folder, _NEARBY_FOLDER)
+                os.path.join(folder, name) for folder in level for name in matching(stat_hashes, folder, _NEARBY_FOLDER)
             ]
             level = level[:_MAX_NEARBY_FOLDERS]
             near += level
@@ -143,15 +143,15 @@ def _find_candidate_runs(source: Source, evaluation: Evaluation) -> tuple[str, .
     if not reports:
         return named
     runs = named or near
-    if _nearby_dependencies(source) is source.stamps:
+    if _nearby_dependencies(source) is source.stat_hashes:
         runs = tuple(run for run in runs if any_trajectory(source, run))
-    version = tuple(map(current_stamp, (reports, *runs)))
+    version = tuple(map(current_stat_hash, (reports, *runs)))
     matched, awaited = _runs_with_same_patches(reports, runs, version)
-    if any(current_stamp(path) != stamp for path, stamp in awaited.items()):
+    if any(current_stat_hash(path) != stamp for path, stamp in awaited.items()):
         _runs_with_same_patches.cache_clear()
         matched, awaited = _runs_with_same_patches(reports, runs, version)
     if not matched:
-        source.stamps.update(awaited | source.stamps)
+        source.stat_hashes.update(awaited | source.stat_hashes)
     return matched or named
 
 
@@ -182,7 +182,7 @@ def _runs_with_same_patches(
             probe = Source(run)
             submission = _submission(probe, run, instance)
             if submission is None:
-                awaited |= probe.stamps
+                awaited |= probe.stat_hashes
             if submission is None or changed_lines(submission) != changed_lines(patch):
                 break
         else:

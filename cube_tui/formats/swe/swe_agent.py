@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from cube_tui.formats.chat.messages import add_messages, call_from
-from cube_tui.formats.chat.steps import Call, Chat
+from cube_tui.formats.chat.steps import Chat, ToolCall
 from cube_tui.formats.io.decoding import Corrupt, parse_json
 from cube_tui.formats.io.shape import Shape
 from cube_tui.formats.io.source import Source
@@ -151,7 +151,7 @@ def _add_steps(episode: Episode, root: dict[str, Any], chat: Chat) -> None:
         reply = replies[action, text].popleft() if replies.get((action, text)) else {}
         calls = [call_from(call)._replace(id="") for call in mappings(reply.get("tool_calls"))[:1]]
         if action and not calls and not _EXIT.fullmatch(action):
-            calls = [Call("", "bash" if uses_functions else action.split()[0], {"command": action})]
+            calls = [ToolCall("", "bash" if uses_functions else action.split()[0], {"command": action})]
         thoughts = (to_str(block.get("thinking")) for block in mappings(reply.get("thinking_blocks")))
         if not text and not calls:
             text = to_str(step.get("response"))

@@ -12,7 +12,7 @@ from typing import IO
 from cube_tui.model.wire import WireError
 from cube_tui.protocol.frames import read_frame, write_frame
 from cube_tui.remote import messages
-from cube_tui.remote.messages import MOST_ANSWER_BYTES, MOST_BYTES, PULSE_SECONDS, Message, Order, Pulse, Reply
+from cube_tui.remote.messages import MAX_ANSWER_BYTES, MAX_BYTES, PULSE_SECONDS, Message, Order, Pulse, Reply
 
 _ABANDONED_SECONDS = 120.0  # A cut that neither end's ssh notices must leave nothing running.
 _LAST_SECONDS = 10.0  # Once the link has ended, the service has this long to save its cache.
@@ -40,7 +40,7 @@ class StandardStreams:
     def _receive(self) -> None:
         try:
             while frame := read_frame(self._incoming):
-                order = messages.unpacked(frame, Order, MOST_ANSWER_BYTES)
+                order = messages.unpacked(frame, Order, MAX_ANSWER_BYTES)
                 self._heard_at = time.monotonic()
                 if not isinstance(order, Pulse):
                     os.write(self._wake, b".")
@@ -78,6 +78,6 @@ class StandardStreams:
                 return orders
 
     def send(self, message: Message) -> None:
-        data = messages.packed(message, MOST_ANSWER_BYTES if isinstance(message, Reply) else MOST_BYTES)
+        data = messages.packed(message, MAX_ANSWER_BYTES if isinstance(message, Reply) else MAX_BYTES)
         with self._sending, contextlib.suppress(OSError):  # If the near side has gone, the other stream shows it.
             write_frame(self._outgoing, data)

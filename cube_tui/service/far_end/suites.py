@@ -11,7 +11,7 @@ from cube_tui.formats.journal.lock import is_alive
 from cube_tui.protocol.answers import Answer, Done, Refused
 from cube_tui.protocol.hosts import FindSuites, OrderSuite, ReadSuite, StartSuite, SuiteNames, SuiteResult
 from cube_tui.protocol.requests import Request
-from cube_tui.suites.discovery.targets import TargetError, aimed_at, expand
+from cube_tui.suites.discovery.targets import TargetError, expand, resolve_target
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.supervision.launch import LaunchError, launch, send_order
 
@@ -29,7 +29,7 @@ def _find(request: FindSuites) -> Answer:
         names += [cube.name for cube in found.cubes]
     names = expand(names)
     for name in names:
-        aimed_at(name, SuiteOptions(python=request.python))  # This raises, so none starts unless all can.
+        resolve_target(name, SuiteOptions(python=request.python))  # This raises, so none starts unless all can.
     return SuiteNames(names)
 
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 from cube_tui.runner import NOT_FOUND
 from cube_tui.suites.discovery.interpreters import Cube, Discovery, Lookup, ask_interpreter, look_safely
 from cube_tui.suites.discovery.projects import cubes_here
-from cube_tui.suites.discovery.targets import TargetError, aimed_at, expand, path_name
+from cube_tui.suites.discovery.targets import TargetError, expand, path_name, resolve_target
 from cube_tui.suites.options import SuiteOptions, choose_python
 
-__all__ = ["Cube", "Discovery", "discover", "list_cubes", "mistyped"]
+__all__ = ["Cube", "Discovery", "discover", "list_cubes", "unknown_cube_error"]
 _CONCURRENT_LOOKUPS = 4
 
 
@@ -26,7 +26,7 @@ def discover(python: str = "", names: Sequence[str] = ()) -> Discovery:
     return _find(python, names, ask_interpreter)
 
 
-def mistyped(names: Sequence[str], python: str = "") -> str:
+def unknown_cube_error(names: Sequence[str], python: str = "") -> str:
     """Return the error for the first name that stands for no cube. Ask this before any run is recorded."""
     errors = (cube.error or "" for cube in discover(python, names).cubes)
     return next((error for error in errors if error.startswith(NOT_FOUND)), "")
@@ -60,7 +60,7 @@ def _find(python: str, names: Sequence[str], lookup: Lookup) -> Discovery:
 
 def _locate(name: str, python: str, lookup: Lookup) -> Cube | None:
     try:
-        options = aimed_at(name, SuiteOptions(python=python), lookup)
+        options = resolve_target(name, SuiteOptions(python=python), lookup)
     except TargetError as error:
         return Cube(name, name, str(error))
     return _check(name, options.module, options.python, options.folder, lookup) if options.folder else None

@@ -37,7 +37,7 @@ class Discovery:
     error: str = ""
 
     @property
-    def where_it_looked(self) -> str:
+    def no_cubes_message(self) -> str:
         return (
             f"No cube found among the cube.benchmarks entry points of {self.python}, "
             "nor as a debug.py in or below this folder. "

@@ -79,7 +79,7 @@ def path_name(cube: ProjectCube) -> str:
     return path if os.sep in path or path in (".", "..") else f".{os.sep}{path}"
 
 
-def aimed_at(name: str, options: SuiteOptions, lookup: "Lookup | None" = None) -> SuiteOptions:
+def resolve_target(name: str, options: SuiteOptions, lookup: "Lookup | None" = None) -> SuiteOptions:
     """Fill in the module, its folder and its interpreter. Without a `lookup`, this may start that interpreter."""
     if options.module:
         return options._replace(python=choose_python(options.python))

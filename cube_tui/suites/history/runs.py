@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cube_tui.formats.journal import JOURNAL
 from cube_tui.formats.journal.lock import is_alive
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.settings.folders import runs_folder
 
 if TYPE_CHECKING:

@@ -16,14 +16,14 @@ class TerminalCommand(NamedTuple):
     cwd: str
 
 
-def is_ours(run: SuiteRun) -> bool:
+def was_recorded_here(run: SuiteRun) -> bool:
     """Return whether the run was recorded here. A journal from elsewhere could name any program as its interpreter."""
     return os.path.dirname(run.folder) == runs_folder()
 
 
 def options_of(run: SuiteRun) -> SuiteOptions:
     """Return the options that run the same cube again, whole and unpaused."""
-    if not is_ours(run):
+    if not was_recorded_here(run):
         raise LaunchError("only a debug suite that was recorded here can be run again")
     settings = {name: run.settings[name] for name in SuiteOptions._fields if name in run.settings}
     settings |= {"folder": settings.get("folder") or run.cwd, "module": settings.get("module") or run.module}

@@ -25,7 +25,7 @@ class ConsoleError(ValueError):
     """What was typed is wrong, and the message says how."""
 
 
-class Call(NamedTuple):
+class ConsoleCall(NamedTuple):
     name: str
     arguments: dict[str, Any]
 
@@ -56,7 +56,7 @@ def _value(node: ast.expr | None) -> Any:
     raise ConsoleError(f"{written} is not a plain value; nothing is evaluated here")
 
 
-def parse_call(text: str, tools: Any = None) -> Call:
+def parse_call(text: str, tools: Any = None) -> ConsoleCall:
     """Parse `scan(item="tea")`, `scan("tea")`, `pay` or a line of `action_lines`, or raise ConsoleError."""
     found = _CALL.fullmatch(text.strip().removesuffix(",")) if len(text) <= _MAX_CHARACTERS else None
     if not found:
@@ -78,9 +78,9 @@ def parse_call(text: str, tools: Any = None) -> Call:
     arguments = dict([*zip(order, positional, strict=False), *named])
     if len(arguments) < len(positional) + len(named):
         raise ConsoleError("an argument is given twice")
-    call = Call(name, arguments)
+    call = ConsoleCall(name, arguments)
     if name == "Action" and isinstance(arguments.get("name"), str) and isinstance(arguments.get("arguments", {}), dict):
-        call = Call(arguments["name"], arguments.get("arguments", {}))
+        call = ConsoleCall(arguments["name"], arguments.get("arguments", {}))
     offered = schemas(tools)
     if offered and (why := schema_violation(*call, offered)):
         raise ConsoleError(why)
@@ -123,7 +123,7 @@ def signature(text: str, tools: Any) -> str:
     return f"{name}({', '.join(parts)})"
 
 
-def probe(folder: str, episode: str, call: Call) -> None:
+def probe(folder: str, episode: str, call: ConsoleCall) -> None:
     """Send the call as an extra step. The episode then waits again, with the agent's action still to come."""
     send_order(folder, "probe", episode=episode, name=call.name, arguments=call.arguments)
 

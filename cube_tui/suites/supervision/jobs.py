@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from cube_tui.runner.redaction import redact_traceback
-from cube_tui.runner.report import new_report, shortfall, update_report
+from cube_tui.runner.report import failure_reason, new_report, update_report
 from cube_tui.suites.options import SuiteOptions
 from cube_tui.suites.recorder import Record, Recorder
 from cube_tui.text import shorten, suggestion
@@ -77,7 +77,7 @@ class Job:
         """Return whether the job passed by its reward, or None if it has no verdict."""
         if self.has_no_verdict or not self.ended:
             return None
-        return not shortfall(self.report)
+        return not failure_reason(self.report)
 
     @property
     def overdue(self) -> bool:
@@ -85,7 +85,7 @@ class Job:
 
     @property
     def failed_on_its_own(self) -> bool:
-        return bool(self.report["error"] or (self.phase == "close" and shortfall(self.report)))
+        return bool(self.report["error"] or (self.phase == "close" and failure_reason(self.report)))
 
     def begin(self) -> Record:
         """Start the clock, and return the order for the cube's process."""

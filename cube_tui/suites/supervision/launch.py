@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from cube_tui import __version__
 from cube_tui.formats.journal import CONTROL, HEADER_TYPE, JOURNAL, LOCK, VERSION
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.processes.spawn import helper_command, reap_in_background, start_process
 from cube_tui.settings.folders import runs_folder
-from cube_tui.suites.discovery.targets import TargetError, aimed_at
+from cube_tui.suites.discovery.targets import TargetError, resolve_target
 from cube_tui.suites.options import SuiteOptions
 
 if TYPE_CHECKING:
-    from cube_tui.suites.supervision.prewarm import Spares
+    from cube_tui.suites.supervision.prewarm import Prewarmer
 
 ERROR_MESSAGE_BYTES = 1024
 
@@ -35,7 +35,7 @@ def new_folder(parent: str, name: str) -> str:
     return os.path.join(parent, f"{stamp}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}")
 
 
-def unusual(options: SuiteOptions) -> dict[str, Any]:
+def non_default_options(options: SuiteOptions) -> dict[str, Any]:
     """Return the options that differ from their defaults."""
     return {name: value for name, value in options._asdict().items() if value != getattr(SuiteOptions(), name)}
 
@@ -49,7 +49,7 @@ def launch(
     kind: str = "suite",
     replays: str = "",
     terminal: tuple[int, int] | None = None,
-    spares: Spares | None = None,
+    prewarmer: Prewarmer | None = None,
     folder: str = "",
 ) -> str:
     """Start a run and return its folder.
@@ -58,7 +58,7 @@ def launch(
     needs a `terminal`, which is its input and output, and the kind `replay` needs the folder that it `replays`.
     """
     try:
-        options = aimed_at(name, options)
+        options = resolve_target(name, options)
     except TargetError as error:
         raise LaunchError(str(error)) from None
     name = options.module if os.path.normpath(name) == "." else name
@@ -86,7 +86,7 @@ def launch(
             with open(os.path.join(folder, JOURNAL), "w", encoding="ascii") as journal:
                 journal.write(json.dumps(header) + "\n")
             key = (name, options.python, options.folder or os.getcwd())
-            if spares and kind == "suite" and spares.hand_over(key, folder, lock.fileno(), after):
+            if prewarmer and kind == "suite" and prewarmer.hand_over(key, folder, lock.fileno(), after):
                 return folder
             supervisor = start_process(
                 helper_command("cube_tui.suites.supervisor", folder, lock.fileno(), *after),

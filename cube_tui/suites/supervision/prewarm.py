@@ -15,7 +15,7 @@ from cube_tui.suites.history.runs import recorded_runs
 _MAX_PREWARMED = 3
 
 
-class Spares:
+class Prewarmer:
     """Each prewarmed supervisor serves one run, and ends by itself when this object is closed or our process dies."""
 
     def __init__(self) -> None:

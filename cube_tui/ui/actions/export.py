@@ -81,14 +81,14 @@ def _write_report(context: ActionContext, sides: Sides, by: tuple[str, ...], end
         return
 
     def make() -> str | Exception:
-        from cube_tui.export.report import Wanted, make_report
+        from cube_tui.export.report import ReportOptions, make_report
 
         client, markdown = session.client, ending == "md"
         try:
             # The first report has the service read all that it needs. The second is of one frozen moment.
-            make_report(client, session.scoring_config, Wanted(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
+            make_report(client, session.scoring_config, ReportOptions(sides, by, wait_seconds=_WAIT_SECONDS), markdown)
             client.answer(Freeze(True))
-            return make_report(client, session.scoring_config, Wanted(sides, by), markdown)
+            return make_report(client, session.scoring_config, ReportOptions(sides, by), markdown)
         except (QueryError, ScoringError) as error:
             return error
         finally:

@@ -30,7 +30,7 @@ class InvestigateActions:
     def actions(self) -> Iterator[ViewAction]:
         suite = self.suite
         can_rerun = self.context.workspace.suites.can_rerun(suite)
-        is_local = can_rerun and investigations.is_ours(suite)
+        is_local = can_rerun and investigations.was_recorded_here(suite)
         yield ViewAction("replay", self._replay, is_local and suite.kind == "suite" and bool(suite.finished))
         if self.row:
             task = self.row.scenario

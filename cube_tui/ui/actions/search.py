@@ -3,7 +3,7 @@
 from functools import partial
 
 from cube_tui.model.episode import Step
-from cube_tui.render.json_tree import holds
+from cube_tui.render.json_tree import contains_text
 from cube_tui.ui.actions.context import ActionContext
 from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.widgets.conversation import ConversationPane
@@ -12,7 +12,7 @@ from cube_tui.ui.widgets.conversation import ConversationPane
 def _mentions(step: Step, text: str) -> bool:
     error = (step.error.type, step.error.message, step.error.traceback) if step.error else ()
     parts = (step.tool, step.args, step.result, step.text, step.reasoning, step.note, step.info, step.output, *error)
-    return any(holds(part, text) for part in parts if part is not None)
+    return any(contains_text(part, text) for part in parts if part is not None)
 
 
 class EpisodeSearch:

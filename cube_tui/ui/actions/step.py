@@ -14,7 +14,7 @@ from cube_tui.model.suite import SuiteRun
 from cube_tui.processes.spawn import helper_command
 from cube_tui.render.images import decode
 from cube_tui.scoring.diagnosis import origin
-from cube_tui.suites.investigation.console import Call, ConsoleError
+from cube_tui.suites.investigation.console import ConsoleCall, ConsoleError
 from cube_tui.text import suggestion
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.context import ActionContext, ViewAction
@@ -90,7 +90,7 @@ class PausedActions:
     def _open_console(self) -> None:
         from cube_tui.ui.dialogs.console import Console
 
-        def send(call: Call) -> None:
+        def send(call: ConsoleCall) -> None:
             if not self.is_running():
                 raise ConsoleError("the episode has ended")
             self._order("probe", **call._asdict())

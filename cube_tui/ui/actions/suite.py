@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.row import Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.scoring.diagnosis import origin

@@ -9,7 +9,7 @@ from textual.screen import Screen
 from cube_tui.protocol.answers import Window
 from cube_tui.protocol.requests import ListEpisodes
 from cube_tui.render.marks import episode_name
-from cube_tui.render.overview import Entry
+from cube_tui.render.overview import OverviewEntry
 from cube_tui.ui.dialogs.picker import Option, Picker
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.workspace import Workspace
@@ -27,7 +27,7 @@ def command_palette(
     def command(name: str, title: str) -> Option:
         return Option(title, workspace.keymap.label(name), partial(screen.run_action, f"act({name!r})"), alias=name)
 
-    def open_run(entry: Entry) -> None:
+    def open_run(entry: OverviewEntry) -> None:
         screen.post_message(ShowView("episodes", workspace.listing_of(entry)))
 
     async def episodes(text: str) -> list[Option]:

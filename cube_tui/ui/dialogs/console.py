@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from cube_tui.suites.investigation.console import Call, ConsoleError, History, completions, parse_call, signature
+from cube_tui.suites.investigation.console import ConsoleCall, ConsoleError, History, completions, parse_call, signature
 from cube_tui.ui.dialogs.prompt import Prompt, common_start
 
 
@@ -17,7 +17,7 @@ class Console(Prompt):
         Binding("down", "recall(1)"),
     ]
 
-    def __init__(self, tools: Any, history: History, send: Callable[[Call], None]) -> None:
+    def __init__(self, tools: Any, history: History, send: Callable[[ConsoleCall], None]) -> None:
         super().__init__("> ")
         self._tools = tools
         self._history = history

@@ -11,8 +11,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import OptionList
 
-from cube_tui.model.host_paths import host_named
 from cube_tui.model.natural_order import natural_key
+from cube_tui.model.paths import host_named
 from cube_tui.text import clean
 from cube_tui.ui.dialogs.dialog import Dialog
 from cube_tui.ui.dialogs.prompt import PlainInput, common_start

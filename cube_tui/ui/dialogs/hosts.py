@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from cube_tui.model.host_paths import host_of, is_host_name
 from cube_tui.model.hosts import settings_of
+from cube_tui.model.paths import host_of, is_host_name
 from cube_tui.protocol.answers import Answer
 from cube_tui.protocol.hosts import AwaitHosts, HostStates, Reconnect
 from cube_tui.remote.signing_in import sign_in

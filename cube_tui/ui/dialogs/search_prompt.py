@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Label
 
 from cube_tui.model.fields import QueryError
-from cube_tui.search.matching import compiled
+from cube_tui.search.matching import compile_regex
 from cube_tui.search.terms import SearchTerm
 from cube_tui.text import shorten
 from cube_tui.ui.dialogs.prompt import Prompt
@@ -35,7 +35,7 @@ class SearchPrompt(Prompt):
     def _syntax_error(self, text: str) -> str:
         try:
             if self._regex:
-                compiled(text)
+                compile_regex(text)
         except QueryError as error:
             return str(error)
         return ""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from textual import events
 from textual.app import ComposeResult
 
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.render.lines import BLANK, Line, Span, fit, heading, line
 from cube_tui.render.marks import counted_once_text, short_path
 from cube_tui.suites.history.runs import by_cube

@@ -8,12 +8,12 @@ from msgspec import structs
 from textual.app import ComposeResult
 
 from cube_tui.compare.messages import (
+    ChangeKind,
     Compare,
     Compared,
     Comparison,
     GridRow,
     GroupChange,
-    Kind,
     Leaderboard,
     Side,
     Standing,
@@ -40,7 +40,13 @@ from cube_tui.ui.widgets.header import filter_banner
 from cube_tui.ui.widgets.pane import tab_spans
 from cube_tui.ui.widgets.window_table import WINDOW, WindowTable
 
-_KINDS: tuple[Kind, ...] = ("regressed", "improved", "errors", "same", "unpaired")  # Two runs have a tab for each.
+_KINDS: tuple[ChangeKind, ...] = (
+    "regressed",
+    "improved",
+    "errors",
+    "same",
+    "unpaired",
+)  # Two runs have a tab for each.
 _ALWAYS_SHOWN = ("regressed", "improved")
 _GROUPS_TAB = len(_KINDS)
 _GRID_TAB = 1  # It is the leaderboard's second tab.
@@ -57,7 +63,7 @@ _NOTES = (
 )
 
 
-def _tab_word(kind: Kind, pair: Comparison) -> str:
+def _tab_word(kind: ChangeKind, pair: Comparison) -> str:
     return "errored" if kind == "errors" else comparison.kind_word(kind, pair.better)
 
 
@@ -90,7 +96,7 @@ class CompareScreen(View):
         return self._answer if isinstance(self._answer, Leaderboard) else None
 
     @property
-    def _kind(self) -> Kind:
+    def _kind(self) -> ChangeKind:
         return _KINDS[self.tab % len(_KINDS)]
 
     @property

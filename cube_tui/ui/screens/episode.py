@@ -12,12 +12,12 @@ from cube_tui.model.row import Row
 from cube_tui.protocol.answers import FoundRow
 from cube_tui.protocol.requests import GetRow
 from cube_tui.render.annotations import annotation_lines
-from cube_tui.render.episodes import STUCK_SECONDS, running_clock, stuck_after, waited
+from cube_tui.render.episodes import STUCK_SECONDS, running_clock, seconds_waited, stuck_after
 from cube_tui.render.json_tree import Folds, value_lines
 from cube_tui.render.lines import Line, Span, line, link, spread, wrap
 from cube_tui.render.marks import CLASSES, episode_name, joined
 from cube_tui.render.scorecard import card_lines
-from cube_tui.render.verdict import facts, verdict_spans
+from cube_tui.render.verdict import effort_text, verdict_spans
 from cube_tui.scoring.card import score_so_far
 from cube_tui.text import count
 from cube_tui.ui.actions.context import ActionGroup, ViewAction
@@ -188,7 +188,7 @@ class EpisodeScreen(View):
         before = pane.loaded if pane.loaded and pane.loaded.row.key == row.key else None
         latest = self.workspace.episode_loader.get(row) if row.format else None
         loaded = latest or before
-        seconds = waited(row)
+        seconds = seconds_waited(row)
         pane.placeholder = self._placeholder()
         pane.show(loaded, "" if seconds is None else running_clock(seconds))
         if loaded and not before:
@@ -260,7 +260,7 @@ class EpisodeScreen(View):
         suite = self.session.suite_of(row)
         run_name = suite.name if suite else row.run_name or self._request.listing.scope.title
         crumbs = [link((run_name, "muted"), "screen.leave"), (" › ", "muted"), (episode_name(row), "strong")]
-        yield spread(crumbs, [(f"  {facts(row, width // 2)}", "muted")], width)
+        yield spread(crumbs, [(f"  {effort_text(row, width // 2)}", "muted")], width)
         verdict = verdict_spans(row, self.session.is_stale(row), stuck_after(suite) if suite else STUCK_SECONDS)
         if row.pending:  # Its clock must not make the banner grow.
             yield verdict

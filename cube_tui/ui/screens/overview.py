@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from cube_tui.model.episode import FAILING
 from cube_tui.render.lines import Line, Span, line
 from cube_tui.render.marks import joined, state_span
-from cube_tui.render.overview import Entry
+from cube_tui.render.overview import OverviewEntry
 from cube_tui.ui.actions import files
 from cube_tui.ui.actions.context import ActionGroup, ViewAction
 from cube_tui.ui.actions.everywhere import FolderActions
@@ -183,7 +183,7 @@ class OverviewScreen(View):
         else:
             self.set_focus(self._runs)
 
-    def _open(self, entry: Entry) -> None:
+    def _open(self, entry: OverviewEntry) -> None:
         event = self._activity.event
         if self.pane is self._activity:
             if event and event.row:
@@ -196,7 +196,7 @@ class OverviewScreen(View):
             self._overview.anchor_cursor()
             self._open_entry(entry)
 
-    def _open_entry(self, entry: Entry) -> None:
+    def _open_entry(self, entry: OverviewEntry) -> None:
         if entry.offer == "demo":
             self.post_message(StartDemo())
         elif entry.offer == "here":
@@ -223,7 +223,7 @@ class OverviewScreen(View):
         self.workspace.everything.moved_only = True
         self.post_message(ShowView("episodes", self.workspace.everything))
 
-    def _show_totals(self, entry: Entry, tab: str) -> None:
+    def _show_totals(self, entry: OverviewEntry, tab: str) -> None:
         self.post_message(ShowView("totals", self.workspace.listing_of(entry), tab))
 
     def _mark(self) -> None:
@@ -234,7 +234,7 @@ class OverviewScreen(View):
             key = self.workspace.keymap.label("mark")
             self.context.say(f"Move to another run, and press {key} to compare the two.")
 
-    def _run(self, entry: Entry) -> None:
+    def _run(self, entry: OverviewEntry) -> None:
         name = entry.cube.name if entry.cube else entry.name
         folder = self.workspace.suites.start(name, like=None if entry.cube else entry.suite)
         self.post_message(ShowView("episodes", self.workspace.listing_of_suite(name, folder)))

@@ -14,7 +14,7 @@ from cube_tui.render.hits import found_spans, hit_columns, place_text, progress_
 from cube_tui.render.lines import Line, Span, fit, line, spread, width_of
 from cube_tui.render.marks import episode_name, state_span
 from cube_tui.render.summary import count_spans
-from cube_tui.search.messages import FoundHit, Hits, SearchText, holding
+from cube_tui.search.messages import FoundHit, Hits, SearchText, episodes_with_hit
 from cube_tui.search.terms import SECTIONS, SearchTerm
 from cube_tui.ui.actions.context import ActionGroup, ViewAction
 from cube_tui.ui.actions.fields import ask_for_filter
@@ -225,7 +225,7 @@ class SearchScreen(View):
 
     def _episodes_with_a_hit(self) -> Listing:
         scope, term = self.workspace.listing.as_scope, self._term
-        return Listing(self.session, scope.narrowed(f"{scope.title} › {term.text}", holding(term)))
+        return Listing(self.session, scope.narrowed(f"{scope.title} › {term.text}", episodes_with_hit(term)))
 
     def _in_order_of_hits(self) -> Listing:
         """Return the episodes in the order of their hits, so that going on to the next one passes over none."""

@@ -114,7 +114,7 @@ class TotalsScreen(View):
             return GroupEpisodes(failing, ("cause",), self._limit, largest_first=True)
         return GroupEpisodes(query, self._by, self._limit)
 
-    def _make_sheet(self, answer: Selected, oddities: Oddities | None) -> sheets.Sheet:
+    def _make_sheet(self, answer: Selected, oddities: Oddities | None) -> sheets.TabTable:
         tab = _TABS[self.tab]
         if isinstance(answer, Findings):
             return sheets.classes_sheet(answer)
@@ -166,7 +166,7 @@ class TotalsScreen(View):
         self._subject = subject
         self._answer = self._filled_from = None
         self._limit = _GROUPS_AT_ONCE
-        self._table.sheet = sheets.Sheet()
+        self._table.sheet = sheets.TabTable()
 
     def _update_table(self, undecided: int) -> None:
         table, answer = self._table, self._answer

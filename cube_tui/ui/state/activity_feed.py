@@ -2,7 +2,7 @@
 
 from cube_tui.model.row import RowKey
 from cube_tui.model.run import split_key
-from cube_tui.protocol.answers import Activity, Event
+from cube_tui.protocol.answers import Activity, ActivityEvent
 from cube_tui.protocol.requests import ListActivity, Query
 from cube_tui.ui.state.session import LiveQuery, Session
 
@@ -13,7 +13,7 @@ class ActivityFeed:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._live = LiveQuery(session, Activity, backoff=8, min_interval=0.8)
-        self.events: list[Event] = []
+        self.events: list[ActivityEvent] = []
         self._answer: Activity | None = None
         self._seen: set[int] = set()  # These are the numbers of the failures that were seen one by one.
         self._seen_up_to = 0  # This was the last event's number when all were marked seen.
@@ -48,7 +48,7 @@ class ActivityFeed:
         self._seen = set()
         self._seen_up_to = self._cleared = self._total = 0
 
-    def is_new(self, event: Event) -> bool:
+    def is_new(self, event: ActivityEvent) -> bool:
         return event.kind == "failure" and event.number > self._seen_up_to and event.number not in self._seen
 
     @property
@@ -60,7 +60,7 @@ class ActivityFeed:
         return {event.row for event in self.events if event.row and self.is_new(event)}
 
     @property
-    def newest_failure(self) -> Event | None:
+    def newest_failure(self) -> ActivityEvent | None:
         """Return the newest failure that is unseen or, if all have been seen, the newest of all."""
         failures = [event for event in self.events if event.row]
         return next(filter(self.is_new, failures), failures[0] if failures else None)

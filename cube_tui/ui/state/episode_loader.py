@@ -9,15 +9,14 @@ from msgspec import structs
 
 from cube_tui.client import Client
 from cube_tui.model.episode import Episode, ScoringError, Status
-from cube_tui.model.lean_rows import lean
-from cube_tui.model.row import UNREADABLE, Row
+from cube_tui.model.row import UNREADABLE, Row, lean
 from cube_tui.protocol.answers import Opened
 from cube_tui.protocol.requests import OpenEpisode
 from cube_tui.scoring.card import ScoreCard
 from cube_tui.ui.state.session import Session
 
 if TYPE_CHECKING:
-    from cube_tui.render.steps import Timeline
+    from cube_tui.render.steps import StepTimeline
 
 
 @dataclass(eq=False)
@@ -25,7 +24,7 @@ class EpisodeDetails:
     row: Row
     episode: Episode
     card: ScoreCard
-    timeline: "Timeline"
+    timeline: "StepTimeline"
     problems: list[int]
     culprit: int
     edition: str
@@ -54,7 +53,7 @@ def load_episode(
     client: Client, row: Row, earlier: EpisodeDetails | None = None, only_if_small: bool = False
 ) -> EpisodeDetails | str:
     """Load an episode with its card, or return why it cannot be read. The steps in `earlier` are not sent again."""
-    from cube_tui.render.steps import Timeline
+    from cube_tui.render.steps import StepTimeline
     from cube_tui.scoring.diagnosis import culprit, problems
 
     if row.format == UNREADABLE:
@@ -70,7 +69,7 @@ def load_episode(
         row,
         episode,
         card,
-        Timeline(episode, card),
+        StepTimeline(episode, card),
         problems(episode, card),
         culprit(episode, card),
         opened.edition,

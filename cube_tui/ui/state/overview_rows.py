@@ -11,8 +11,8 @@ from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Runs, Window
 from cube_tui.protocol.requests import ListEpisodes, ListRuns, Match, Query
-from cube_tui.render.episodes import waited
-from cube_tui.render.overview import Cube, Entry
+from cube_tui.render.episodes import seconds_waited
+from cube_tui.render.overview import ListedCube, OverviewEntry
 from cube_tui.settings.folders import runs_folder
 from cube_tui.suites.history.runs import by_cube
 from cube_tui.ui.state.cursor import Cursor
@@ -33,13 +33,13 @@ def toggled_mark(marked: list[Any], key: Any) -> list[Any]:
     return [*marked, key] if len(marked) == 1 else [key]
 
 
-def _is_run_of(cube: Cube, suite: SuiteRun) -> bool:
+def _is_run_of(cube: ListedCube, suite: SuiteRun) -> bool:
     """Tell whether a suite is a run of this cube. In a monorepo, several cubes may have one module name."""
     same_place = not cube.folder or cube.folder == suite.settings.get("folder")
     return cube.name == suite.name or (cube.module == suite.module and same_place)
 
 
-def _state(entry: Entry) -> str:
+def _state(entry: OverviewEntry) -> str:
     if entry.lost:
         return ""
     if entry.suite:
@@ -52,11 +52,11 @@ class OverviewRows:
         self._session = session
         self._suites = suites
         self.live = LiveQuery(session, Runs, keys_wait=True, backoff=4)
-        self.entries: list[Entry] = []
+        self.entries: list[OverviewEntry] = []
         # These follow from the entries. There may be thousands of those, and keys must not wait for them.
-        self.listed: list[Entry] = []  # These are the runs and suites, without a cube's earlier ones.
+        self.listed: list[OverviewEntry] = []  # These are the runs and suites, without a cube's earlier ones.
         self.runs: list[Run] = []
-        self.live_entries: list[Entry] = []
+        self.live_entries: list[OverviewEntry] = []
         self._suite_folders: list[str] = []
         self.episodes = 0
         self.silent = 0
@@ -72,14 +72,14 @@ class OverviewRows:
         self._began: dict[str, float] = {}
         self._in_flight = LiveQuery(session, Window, backoff=10, min_interval=2)
         self.order: tuple[str, bool] | None = None
-        self._sort_key: Callable[[Entry], Any] = self._rank
+        self._sort_key: Callable[[OverviewEntry], Any] = self._rank
 
     @property
     def query(self) -> Query:
         return Query(paths=(*self._session.folders, self._runs_folder), include_errors=self._session.include_errors)
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> OverviewEntry | None:
         return self.entries[min(self.cursor.index, len(self.entries) - 1)] if self.entries else None
 
     @property
@@ -127,11 +127,11 @@ class OverviewRows:
             running = structs.replace(self.query, filters=("status:running",), sort="updated")
             self._in_flight.get(ListEpisodes(running, count=_MAX_IN_FLIGHT))
             calls = (row for row in (self._in_flight.answer or Window()).rows if row.pending)
-            longest = {row.run_key: row for row in sorted(calls, key=lambda row: waited(row) or 0)}
+            longest = {row.run_key: row for row in sorted(calls, key=lambda row: seconds_waited(row) or 0)}
             for entry in live:
                 entry.longest_call = longest.get(entry.key)
 
-    def sort_by(self, order: tuple[str, bool], key: Callable[[Entry], Any]) -> None:
+    def sort_by(self, order: tuple[str, bool], key: Callable[[OverviewEntry], Any]) -> None:
         """Sort the rows by `key`. `order` has the column's title, and whether the order is descending."""
         self.order = order
         self._sort_key = key
@@ -160,13 +160,13 @@ class OverviewRows:
         if self._anchor in keys:
             self.cursor.keep_line(keys.index(self._anchor))
 
-    def _list(self, answer: Runs) -> list[Entry]:
+    def _list(self, answer: Runs) -> list[OverviewEntry]:
         session = self._session
         by_folder = {run.path: run for run in answer.runs}
-        own = [suite for suite in self._suites.all() if self._suites.is_ours(suite)]
+        own = [suite for suite in self._suites.all() if self._suites.started_here(suite)]
         recorded = {suite.folder for suite in own}
         blocks = [
-            [Entry(run.key, run.name, run, session.suites.get(run.path))]
+            [OverviewEntry(run.key, run.name, run, session.suites.get(run.path))]
             for run in answer.runs
             if run.path not in recorded and not run.path.startswith(self._runs_folder + "/")
         ]
@@ -180,34 +180,36 @@ class OverviewRows:
             blocks.append(self._history(suites, cube, by_folder))
         blocks.sort(key=lambda block: self._sort_key(block[0]), reverse=bool(self.order and self.order[1]))
         entries = [entry for block in blocks for entry in block]
-        entries += [Entry(f"cube {cube.name}", cube.name, cube=cube) for cube in cubes]
+        entries += [OverviewEntry(f"cube {cube.name}", cube.name, cube=cube) for cube in cubes]
         if answer.unreadable:
-            entries.insert(0, Entry("unreadable", "", unreadable=answer.unreadable))
+            entries.insert(0, OverviewEntry("unreadable", "", unreadable=answer.unreadable))
         if not entries and self.is_complete and not session.frozen:
-            return [Entry(offer, title, offer=offer) for offer, title in OFFERS.items()]
+            return [OverviewEntry(offer, title, offer=offer) for offer, title in OFFERS.items()]
         return entries
 
     def _is_watched(self, suite: SuiteRun) -> bool:
         return ListScope("", self._session.folders).covers(suite.folder)
 
-    def _cubes(self) -> list[Cube]:
+    def _cubes(self) -> list[ListedCube]:
         return list(self._session.discovery.cubes) if self._session.discovery else []
 
-    def _history(self, suites: list[SuiteRun], cube: Cube | None, runs: dict[str, Run]) -> list[Entry]:
+    def _history(self, suites: list[SuiteRun], cube: ListedCube | None, runs: dict[str, Run]) -> list[OverviewEntry]:
         """Return one row for a cube, with its earlier runs folded below."""
         # A run that was stepped through, or of `why`, `replay` or pdb, says nothing of its standing.
         latest = next((run for run in suites if run.kind == "suite" and not run.settings["paused"]), suites[0])
         name = cube.name if cube else latest.name
         earlier = [suite for suite in suites if suite is not latest]
-        rows = [Entry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
+        rows = [OverviewEntry(f"cube {name}", name, runs.get(latest.folder), latest, cube)]
         if earlier:
             is_open = name in self._with_history
-            rows.append(Entry(f"history {name}", name, history=[suite.folder for suite in suites], is_open=is_open))
+            rows.append(
+                OverviewEntry(f"history {name}", name, history=[suite.folder for suite in suites], is_open=is_open)
+            )
             listed = earlier if is_open else [suite for suite in earlier if suite.live]
-            rows += [Entry(old.folder, old.name, runs.get(old.folder), old, is_earlier=True) for old in listed]
+            rows += [OverviewEntry(old.folder, old.name, runs.get(old.folder), old, is_earlier=True) for old in listed]
         return rows
 
-    def _rank(self, entry: Entry) -> tuple[int, float, str]:
+    def _rank(self, entry: OverviewEntry) -> tuple[int, float, str]:
         """Return a key that sorts live runs first, then the latest. A run keeps its place as it is written to."""
         if entry.suite:
             began = entry.suite.started
@@ -216,7 +218,7 @@ class OverviewRows:
             began = self._began.setdefault(entry.key, started // 60)
         return _STATE_ORDER.get(_state(entry), 2), -began, natural_key(entry.name)
 
-    def scope_of(self, entry: Entry) -> ListScope | None:
+    def scope_of(self, entry: OverviewEntry) -> ListScope | None:
         if entry.suite:
             return ListScope(entry.name, [entry.suite.folder])
         if entry.history:

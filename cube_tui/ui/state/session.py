@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from cube_tui.annotations.messages import Annotate
 from cube_tui.client import ServiceError
 from cube_tui.model.episode import Status
-from cube_tui.model.host_paths import host_named
+from cube_tui.model.paths import host_named
 from cube_tui.model.row import UNREADABLE, Row
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Crashed, Notices, Refused, ScoringSummary, Selected, State, StateUpdate

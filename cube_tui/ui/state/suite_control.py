@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Answer, Refused
 from cube_tui.protocol.hosts import OrderSuite, StartSuite
 from cube_tui.protocol.requests import LookAt
 from cube_tui.suites.history.runs import is_alive
-from cube_tui.suites.investigation.commands import is_ours, options_of
-from cube_tui.suites.supervision.launch import LaunchError, launch, new_folder, send_order, unusual
+from cube_tui.suites.investigation.commands import options_of, was_recorded_here
+from cube_tui.suites.supervision.launch import LaunchError, launch, new_folder, non_default_options, send_order
 from cube_tui.ui.state.session import Session
 
 if TYPE_CHECKING:
-    from cube_tui.suites.supervision.prewarm import Spares
+    from cube_tui.suites.supervision.prewarm import Prewarmer
 
 
 def _raise_if_refused(answer: Answer) -> None:
@@ -37,12 +37,12 @@ class SuiteControl:
         self.investigations: set[str] = set()  # These runs of `why` and `replay` were started here.
         self._awaited = ""  # This is the last of them, until its end has been acted on.
         self._watched: list[SuiteRun] = []
-        self._spares = None
+        self._prewarmer = None
         if session.setup.rerun_on_save:
-            from cube_tui.suites.supervision.prewarm import Spares
+            from cube_tui.suites.supervision.prewarm import Prewarmer
 
-            self._spares = Spares()
-            threading.Thread(target=self._watch_saves, args=(self._spares,), daemon=True).start()
+            self._prewarmer = Prewarmer()
+            threading.Thread(target=self._watch_saves, args=(self._prewarmer,), daemon=True).start()
         self._has_failed: dict[str, bool] = {}  # Each live run maps to whether it has failed yet.
 
     def all(self) -> list[SuiteRun]:
@@ -75,12 +75,12 @@ class SuiteControl:
     def is_out_of_reach(self, folder: str) -> bool:
         return any(host.name == host_of(folder) and host.phase == "lost" for host in self._session.state.hosts)
 
-    def is_ours(self, run: SuiteRun) -> bool:
+    def started_here(self, run: SuiteRun) -> bool:
         """Tell whether we may run it again. A host's run is repeated only there, and only if --host names that host."""
-        return os.path.dirname(run.folder) == self._host_runs if self._host_runs else is_ours(run)
+        return os.path.dirname(run.folder) == self._host_runs if self._host_runs else was_recorded_here(run)
 
     def can_rerun(self, run: SuiteRun) -> bool:
-        return self.is_ours(run) and not self.is_running(run)
+        return self.started_here(run) and not self.is_running(run)
 
     def rerun(self, run: SuiteRun, **changes: Any) -> str:
         return self.start(run.name, run, **changes)
@@ -91,7 +91,7 @@ class SuiteControl:
         if like and like.kind != "suite":
             like = self.latest(name) or like
         if like is not None and name not in self.started and not self._host_runs:
-            options = options_of(like)._replace(**unusual(options))
+            options = options_of(like)._replace(**non_default_options(options))
         earlier = like or self.latest(name)
         # A paused run waits for a person, so nothing queues behind it.
         suites = self._session.suites
@@ -101,10 +101,10 @@ class SuiteControl:
         verdicts = earlier.verdicts if earlier else None
         if self._host_runs:
             folder = new_folder(self._host_runs, name)
-            request = StartSuite(folder, name, unusual(options), tuple(after), verdicts)
+            request = StartSuite(folder, name, non_default_options(options), tuple(after), verdicts)
             self._session.ask(request, partial(self._started_on_host, request))
         else:
-            folder = launch(name, options, after=after, earlier=verdicts, spares=self._spares)
+            folder = launch(name, options, after=after, earlier=verdicts, prewarmer=self._prewarmer)
         self.started[name] = folder
         self.ever_started.add(folder)
         self._has_failed[folder] = False
@@ -160,7 +160,7 @@ class SuiteControl:
                     del self._has_failed[folder]
         self._watched = [suites[folder] for folder in self.started.values() if folder in suites]
 
-    def _watch_saves(self, spares: "Spares") -> None:
+    def _watch_saves(self, prewarmer: "Prewarmer") -> None:
         """Poll for saved files. This has a thread of its own, as the time from a save to its verdict starts here."""
         from cube_tui.suites.supervision.saves import POLL_SECONDS, SaveWatch
 
@@ -168,7 +168,7 @@ class SuiteControl:
         while True:
             time.sleep(POLL_SECONDS)
             for run in self._watched:
-                spares.prepare(run)
+                prewarmer.prepare(run)
                 if saves.saved_since(run):
                     self._session.post(partial(self._rerun_after_save, run))
 

@@ -33,12 +33,12 @@ class ThemeState:
 
     def reload(self) -> bool:
         """Read the user's themes if a file has changed, and return whether one has. A broken one keeps its colours."""
-        stamps = themes.user_stamps()
-        if stamps == self._stamps:
+        stat_hashes = themes.user_theme_versions()
+        if stat_hashes == self._stamps:
             return False
         loaded, self._errors = themes.user_themes()
-        self._own = {name: palette for name, palette in {**self._own, **loaded}.items() if name in stamps}
-        self._stamps = stamps
+        self._own = {name: palette for name, palette in {**self._own, **loaded}.items() if name in stat_hashes}
+        self._stamps = stat_hashes
         return True
 
     def choose(self, name: str) -> None:

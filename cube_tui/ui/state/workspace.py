@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cube_tui.protocol.answers import Event
-from cube_tui.render.overview import Entry
+from cube_tui.protocol.answers import ActivityEvent
+from cube_tui.render.overview import OverviewEntry
 from cube_tui.search.terms import SearchTerm
 from cube_tui.ui.keys import Keymap
 from cube_tui.ui.setup import Setup
@@ -82,7 +82,7 @@ class Workspace:
             return listed[0].name
         return names[0] if len(names) == 1 and len(listed) < 2 else "all runs"
 
-    def listing_of(self, entry: Entry) -> Listing | None:
+    def listing_of(self, entry: OverviewEntry) -> Listing | None:
         """Return the listing of a row of the overview. Each run keeps its cursor, sort and filter."""
         scope = self.overview.scope_of(entry)
         if scope is None:
@@ -95,7 +95,7 @@ class Workspace:
             del self._listings[next(iter(self._listings))]
         return listing
 
-    def listing_for(self, event: Event) -> Listing:
+    def listing_for(self, event: ActivityEvent) -> Listing:
         """Return the listing of the run that an event is about or, for a rescoring, of what moved."""
         entry = next((row for row in self.overview.entries if row.run and row.run.key == event.run_key), None)
         listing = (self.listing_of(entry) if entry else None) or self.everything

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from cube_tui.protocol.answers import Event
+from cube_tui.protocol.answers import ActivityEvent
 from cube_tui.render.lines import Line, cells, line
 from cube_tui.render.trends import brief_event_lines, event_line
 from cube_tui.ui.state.activity_feed import ActivityFeed
@@ -16,14 +16,14 @@ class ActivityPane(ListPane):
     def __init__(self, feed: ActivityFeed) -> None:
         super().__init__()
         self._feed = feed
-        self._anchor: Event | None = None
+        self._anchor: ActivityEvent | None = None
         self._widths = (0, 0)
 
     def length(self) -> int:
         return len(self._feed.events)
 
     @property
-    def event(self) -> Event | None:
+    def event(self) -> ActivityEvent | None:
         return self._feed.events[self.index] if self._feed.events else None
 
     def item_lines(self, index: int) -> Sequence[Line]:

@@ -6,7 +6,7 @@ A place in it is a passage and a line within that. Lines above the view are neve
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from cube_tui.render.conversation import Conversation, Passage, Unfolding
+from cube_tui.render.conversation import ConversationView, Passage, Unfolding
 from cube_tui.render.lines import Line, line, wrap
 from cube_tui.ui.state.episode_loader import EpisodeDetails
 from cube_tui.ui.widgets.pane import FAR, Pane
@@ -25,7 +25,7 @@ class ConversationPane(Pane):
         self.following = False
         self.placeholder = line()
         self._pictures = pictures
-        self._conversation: Conversation | None = None
+        self._conversation: ConversationView | None = None
         self._passages: list[Passage] = []
         self._cache: dict[Passage, list[Line]] = {}
         self._cached_size = (0, 0)
@@ -50,7 +50,7 @@ class ConversationPane(Pane):
         self._cache = {}
         self._cached_size = (self.text_width, self.rows)
         rows = max(6, self.rows - 4) if self._pictures else 0
-        self._conversation = Conversation(self.loaded.timeline, self.unfolding, rows) if self.loaded else None
+        self._conversation = ConversationView(self.loaded.timeline, self.unfolding, rows) if self.loaded else None
         self._passages = self._conversation.passages() if self._conversation else []
         index = min(bisect_left(self._passages, top), max(0, len(self._passages) - 1))
         self._top = index, self._top[1] if self._passages and self._passages[index] == top else 0

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from cube_tui.model.host_paths import host_of
+from cube_tui.model.paths import host_of
 from cube_tui.model.row import Row, RowKey
 from cube_tui.protocol.answers import GroupHeading
 from cube_tui.protocol.requests import WORST_FIRST

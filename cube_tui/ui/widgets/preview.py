@@ -13,13 +13,13 @@ from cube_tui.model.suite import SuiteRun, percentiles
 from cube_tui.protocol.answers import GroupHeading, OpenedFile, RunOutput
 from cube_tui.protocol.requests import OpenFile, ReadOutput
 from cube_tui.render.code import diff_lines
-from cube_tui.render.episodes import running_clock, waited
+from cube_tui.render.episodes import running_clock, seconds_waited
 from cube_tui.render.faults import episode_error_lines, error_lines, fault_lines
 from cube_tui.render.lines import Line, line, text_lines
 from cube_tui.render.marks import episode_name, short_path
 from cube_tui.render.suite import about_lines, check_lines, percentile_text, timing_lines
 from cube_tui.render.summary import count_spans, mean_spans
-from cube_tui.render.verdict import facts, verdict_lines
+from cube_tui.render.verdict import effort_text, verdict_lines
 from cube_tui.suites.history.runs import diff_since_last_pass
 from cube_tui.text import count
 from cube_tui.ui.state.episode_loader import EpisodeDetails
@@ -105,7 +105,7 @@ class Preview(Horizontal):
             remark = [(name, "muted")] if name and not (tab and run) else []
             pane.label(tab_spans(self.tabs(row, run), tab, _tabs_with_trouble(run)), remark)
         else:
-            pane.label([(name, "strong")], [(facts(row), "muted")] if row and facts(row) else [])
+            pane.label([(name, "strong")], [(effort_text(row), "muted")] if row and effort_text(row) else [])
 
     def _show_pane(self, in_steps: bool) -> None:
         """Show the conversation or the text. It takes over the other's focus and zoom."""
@@ -121,7 +121,7 @@ class Preview(Horizontal):
 
     def _show_steps(self, row: Row | None, loaded: EpisodeDetails | None) -> None:
         pane, before = self.conversation, self.conversation.loaded
-        seconds = waited(row) if row else None
+        seconds = seconds_waited(row) if row else None
         pane.show(loaded, "" if seconds is None else running_clock(seconds))
         if loaded and not (before and (before.row.key, before.is_unfinished) == (loaded.row.key, loaded.is_unfinished)):
             pane.go_to(

@@ -6,12 +6,12 @@ from cube_tui.model.run import Run
 from cube_tui.model.suite import SuiteRun
 from cube_tui.protocol.answers import Trends
 from cube_tui.protocol.requests import ChartTrends, Query
-from cube_tui.render.episodes import waited
+from cube_tui.render.episodes import seconds_waited
 from cube_tui.render.lines import Line, fit, line
 from cube_tui.render.marks import age, joined, short_path
-from cube_tui.render.overview import Entry
+from cube_tui.render.overview import OverviewEntry
 from cube_tui.render.suite import about_lines, news_spans, percentile_text, stage_clock, verdict_span
-from cube_tui.render.trends import FIGURE, LABEL, span_text, trend_lines
+from cube_tui.render.trends import FIGURE_WIDTH, LABEL_WIDTH, span_text, trend_lines
 from cube_tui.text import duration
 from cube_tui.ui.state.scope import ListScope
 from cube_tui.ui.state.session import LiveQuery
@@ -34,18 +34,20 @@ class RunDetail(TextPane):
         self._workspace = workspace
         self._trends = LiveQuery(workspace.session, Trends, backoff=8, min_interval=1)
 
-    def update(self, entry: Entry | None, scope: ListScope | None) -> None:
+    def update(self, entry: OverviewEntry | None, scope: ListScope | None) -> None:
         trends = None
         run = entry.run if entry and not entry.suite else None
         if run and run.done >= _MIN_EPISODES_FOR_TRENDS and scope and self.is_shown:
             query = Query(paths=tuple(scope.paths), matches=scope.matches)
-            trends = self._trends.get(ChartTrends(query, max(4, min(_MAX_BUCKETS, self.text_width - LABEL - FIGURE))))
+            trends = self._trends.get(
+                ChartTrends(query, max(4, min(_MAX_BUCKETS, self.text_width - LABEL_WIDTH - FIGURE_WIDTH)))
+            )
         self.show(lambda width: self._lines_of(entry, trends, width) if entry else (), entry and entry.key)
         self.redraw()
         title = entry.name if entry and (entry.run or entry.suite or entry.cube) else "About"
         self.label([(title, "strong")], [(span_text(trends), "muted")] if trends and trends.buckets else [])
 
-    def _lines_of(self, entry: Entry, trends: Trends | None, width: int) -> Iterator[Line]:
+    def _lines_of(self, entry: OverviewEntry, trends: Trends | None, width: int) -> Iterator[Line]:
         keys, discovery = self._workspace.keymap, self._workspace.session.discovery
         if entry.cube and entry.cube.error:
             yield line((entry.cube.error, "warning"))
@@ -72,7 +74,7 @@ class RunDetail(TextPane):
         makers = " · ".join(dict.fromkeys(filter(None, (run.model, run.agent))))
         for name, value in (("by", makers), ("in", short_path(run.path))):
             if value and len(self._lines) < self.rows:
-                yield line((f"{name:<{LABEL}}", "muted"), (fit(value, width - LABEL, keep_end=True), ""))
+                yield line((f"{name:<{LABEL_WIDTH}}", "muted"), (fit(value, width - LABEL_WIDTH, keep_end=True), ""))
 
 
 def _suite_lines(suite: SuiteRun) -> Iterator[Line]:
@@ -85,11 +87,11 @@ def _suite_lines(suite: SuiteRun) -> Iterator[Line]:
     yield from about_lines(suite)
 
 
-def _long_wait_lines(entry: Entry, width: int) -> Iterator[Line]:
+def _long_wait_lines(entry: OverviewEntry, width: int) -> Iterator[Line]:
     call = entry.longest_call
     if call is None or call.pending is None:
         return
-    seconds = waited(call) or 0
+    seconds = seconds_waited(call) or 0
     if seconds > _NOTABLE_WAIT_SECONDS:
         took = f"{seconds // 10 * 10:.0f}s" if seconds < 60 else age(seconds)
         yield line((fit(f"{call.id} has waited {took} for {call.pending.label}", 2 * width - 8).rstrip(), "warning"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from cube_tui.model.natural_order import natural_key
 from cube_tui.render.columns import Column, header
 from cube_tui.render.lines import Line, Span, line
-from cube_tui.render.overview import Entry, brief_lines, entry_line, overview_columns
+from cube_tui.render.overview import OverviewEntry, brief_lines, entry_line, overview_columns
 from cube_tui.text import count
 from cube_tui.ui.state.overview_rows import OverviewRows
 from cube_tui.ui.widgets.list_pane import ListPane
@@ -19,7 +19,7 @@ class RunTable(ListPane):
         super().__init__()
         self._overview = overview
         self.cursor = overview.cursor
-        self._columns: list[Column[Entry]] = []
+        self._columns: list[Column[OverviewEntry]] = []
         self._arranged_for: object = None
 
     def length(self) -> int:
@@ -39,7 +39,7 @@ class RunTable(ListPane):
         return [entry_line(self._columns, self._overview.entries[index])]
 
     def gutter_of(self, line: Line, at_cursor: bool) -> list[Span]:
-        run = line.target.run if isinstance(line.target, Entry) else None
+        run = line.target.run if isinstance(line.target, OverviewEntry) else None
         marked = run is not None and run.key in self._overview.marked
         return [("▸" if at_cursor else " ", "accent"), ("◆" if marked else " ", "info")]
 
@@ -74,7 +74,7 @@ class RunBar(ListPane):
         return len(self._overview.entries) + 1
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> OverviewEntry | None:
         """Return the entry at the cursor, or None on the first row, which stands for all runs."""
         return self._overview.entries[self.index - 1] if self.index else None
 

@@ -11,7 +11,7 @@ from cube_tui.render.columns import Column, arrange, header, row_line
 from cube_tui.render.episode_list import short_name
 from cube_tui.render.lines import Line, fit, line
 from cube_tui.render.marks import state_span
-from cube_tui.render.sheets import Sheet
+from cube_tui.render.sheets import TabTable
 from cube_tui.ui.state.session import LiveQuery, Session
 from cube_tui.ui.widgets.list_pane import ListPane
 from cube_tui.ui.widgets.text_pane import TextPane
@@ -24,12 +24,12 @@ class SheetTable(ListPane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sheet = Sheet()
+        self.sheet = TabTable()
         self.when_empty = ""
         self.order: tuple[str, bool] | None = None  # It holds a column's title, and whether the order is descending.
         self._columns: list[Column[Any]] = []
 
-    def show(self, sheet: Sheet) -> None:
+    def show(self, sheet: TabTable) -> None:
         self.sheet = sheet
         if self.order:
             title, descending = self.order

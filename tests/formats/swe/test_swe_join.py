@@ -9,7 +9,7 @@ import pytest
 import swe_files as make
 from cube_tui import api
 from cube_tui.formats import registry
-from cube_tui.formats.io.source import Source, current_stamp
+from cube_tui.formats.io.source import Source, current_stat_hash
 from record_checks import command
 from recordings import brief, write
 from swe_files import MODEL, A, B, C, score
@@ -271,7 +271,7 @@ def test_trajectories_arrive_after_their_reports(work, run_id):
 def consulted(path):
     source = Source(os.path.abspath(path))
     assert list(registry.read_episodes(source))
-    return source.stamps
+    return source.stat_hashes
 
 
 def test_a_file_depends_on_nothing_that_grows_with_its_run():
@@ -284,7 +284,7 @@ def test_a_file_depends_on_nothing_that_grows_with_its_run():
     for instance in more:
         shutil.copytree(logs / A, logs / instance)
     assert [consulted(file) for file in (path, logs / A / "report.json")] == before
-    assert all(current_stamp(needed) == stamp for stamps in before for needed, stamp in stamps.items())
+    assert all(current_stat_hash(needed) == stamp for stat_hashes in before for needed, stamp in stat_hashes.items())
 
 
 def test_an_unevaluated_output_looks_for_no_single_instance():

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from cube_tui.formats.inspect.buffer.sample import LISTED_CHARACTERS, BufferedSample
-from cube_tui.formats.io.decoding import MOST_BYTES, Corrupt, parse_json, too_large
+from cube_tui.formats.io.decoding import MAX_BYTES, Corrupt, parse_json, too_large
 from cube_tui.formats.io.values import mapping
 
 _BUSY_SECONDS = 1.0
@@ -101,8 +101,8 @@ def _read_new_rows(database: sqlite3.Connection, row: sqlite3.Row, sample: Buffe
         ).fetchall():
             sample.size += len(str(found[2]))
             sample.episode = None
-            if sample.size > MOST_BYTES:
-                raise too_large(f"sample {row['id']}", MOST_BYTES)
+            if sample.size > MAX_BYTES:
+                raise too_large(f"sample {row['id']}", MAX_BYTES)
             yield found
             sample.last_read[table] = found[0]
 

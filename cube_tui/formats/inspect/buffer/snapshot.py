@@ -13,7 +13,7 @@ from cube_tui.formats.inspect.buffer.writer import Writer, writer_of
 from cube_tui.formats.inspect.header import Header
 from cube_tui.formats.inspect.samples import id_of
 from cube_tui.formats.io.decoding import Corrupt, cause_of
-from cube_tui.formats.io.source import MISSING, Source, current_stamp, stamp_of
+from cube_tui.formats.io.source import MISSING, Source, current_stat_hash, stat_hash_of
 from cube_tui.formats.io.values import unix_time
 from cube_tui.model.episode import GRADED, Episode, Status
 
@@ -47,7 +47,7 @@ class Buffer:
             source.volatile |= self.writer.alive is not False
             if self.writer.alive:  # Where this link exists, it disappears the moment that the process ends.
                 link = f"/proc/{self.writer.pid}/exe"
-                source.stamps[link] = current_stamp(link)
+                source.stat_hashes[link] = current_stat_hash(link)
 
         def lookup(summary: Any) -> BufferedSample | None:
             if not isinstance(summary, dict) or summary.get("id") is None:
@@ -71,7 +71,7 @@ class Buffer:
             if os.path.exists(path):  # Otherwise the eval has just ended.
                 self.warning = f"its sample buffer {path} cannot be read, so samples may be missing: {cause_of(error)}"
         # `Source.stat` is not used, since it would give the log's own episodes the buffer's time.
-        source.stamps |= {one: _stat_hash_as_read(one, before) for one, before in files.items()}
+        source.stat_hashes |= {one: _stat_hash_as_read(one, before) for one, before in files.items()}
 
     def supersedes(self, logged: Episode) -> bool:
         """Say whether the buffer has a later attempt. A retry's log starts with the failed attempts that it repeats."""
@@ -106,5 +106,5 @@ def _stat_hash_as_read(path: str, before: os.stat_result | None) -> int:
     """
     after = _status(path)
     if before and after and (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
-        return stamp_of(after)
-    return stamp_of(before) if before else MISSING
+        return stat_hash_of(after)
+    return stat_hash_of(before) if before else MISSING

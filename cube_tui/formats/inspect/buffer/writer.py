@@ -12,7 +12,7 @@ import sys
 import time
 from typing import NamedTuple
 
-from cube_tui.model.mounts import network_file_system
+from cube_tui.model.paths import network_file_system
 
 _IN_USE_BYTE = 128  # SQLite locks this byte of the index while the database is open.
 _JUST_WRITTEN_SECONDS = 3.0

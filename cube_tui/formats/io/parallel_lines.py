@@ -15,17 +15,17 @@ from typing import IO, NamedTuple, NoReturn
 from cube_tui.processes.forking import has_one_thread, usable_cores
 
 BLOCK_BYTES = 2**20
-WORTH_SHARING_BYTES = 2**25
+MIN_PARALLEL_BYTES = 2**25
 _MAX_PROCESSES = 3  # More would only wait for the parent, which takes in their results.
 
 
-class Block(NamedTuple):
+class LineBlock(NamedTuple):
     lines: list[bytes]
     offset: int
     lines_before: int
 
 
-def shared_out(descriptor: int, offset: int, lines: int, work: Callable[[Block], bytes]) -> Iterator[bytes]:
+def map_blocks(descriptor: int, offset: int, lines: int, work: Callable[[LineBlock], bytes]) -> Iterator[bytes]:
     """Yield the result of `work` for each block, in order.
 
     It may stop at any block, and the caller then reads the rest itself.
@@ -63,17 +63,17 @@ def shared_out(descriptor: int, offset: int, lines: int, work: Callable[[Block],
                 os.waitpid(child, 0)
 
 
-def _blocks(descriptor: int, offset: int, lines: int) -> Iterator[Block]:
+def _blocks(descriptor: int, offset: int, lines: int) -> Iterator[LineBlock]:
     """Yield only full blocks, so that all processes agree on them even while the file grows."""
     size = BLOCK_BYTES
-    while size <= WORTH_SHARING_BYTES:
+    while size <= MIN_PARALLEL_BYTES:
         data = os.pread(descriptor, size, offset)
         if len(data) < size:
             return
         whole_lines = io.BytesIO(data).readlines()  # This is faster than counting the line breaks.
         partial_line = b"" if data.endswith(b"\n") else whole_lines.pop()
         if whole_lines:
-            yield Block(whole_lines, offset, lines)
+            yield LineBlock(whole_lines, offset, lines)
             offset += size - len(partial_line)
             lines += len(whole_lines)
             size = BLOCK_BYTES

@@ -30,7 +30,7 @@ class _PendingRow(NamedTuple):
     is_live: bool
 
 
-class Asker:
+class ScorerClient:
     def __init__(self, scorer: Scorer, address: str, measure: Measure, choice: EpisodeChoice) -> None:
         self._scorer = scorer
         self._address = address
