@@ -22,7 +22,7 @@ from cube_tui.annotations.entries import (
 )
 from cube_tui.annotations.file import AnnotationsFile
 from cube_tui.annotations.messages import Candidate, Fingerprint
-from cube_tui.annotations.moves import RenumberedEntries, assign_entries, may_number_tasks
+from cube_tui.annotations.moved_lines import RenumberedEntries, assign_entries, may_number_tasks
 from cube_tui.model.episode import Status
 from cube_tui.model.row import UNREADABLE, Row, RowKey
 from cube_tui.store.arrays import Mask

@@ -107,12 +107,12 @@ class SideEpisodes:
         self.sides = [
             Side(name=runs.names.get(key, split_key(key)[0]), runs=[key], started=starts.get(key)) for key in keys
         ]
-        billed = np.flatnonzero(self.selection.billed & (sides >= 0))
-        self._add_spend(billed, sides[billed])
+        counted_or_excluded = np.flatnonzero(self.selection.counted_or_excluded & (sides >= 0))
+        self._add_spend(counted_or_excluded, sides[counted_or_excluded])
 
     def _take_values(self, name: str) -> None:
-        rows = np.flatnonzero(self.selection.billed)
-        numbers, size = self.selection.group_numbers([name], self.selection.billed)
+        rows = np.flatnonzero(self.selection.counted_or_excluded)
+        numbers, size = self.selection.group_numbers([name], self.selection.counted_or_excluded)
         found = list(map(field_named(name).value, self.selection.fetch(rows[examples(numbers, size)])))
         counted = self.selection.counted[rows]
         if self.asked.values:

@@ -34,7 +34,7 @@ def notices_of(scope: QueryScope, runs: RunList, most: int | None) -> answers.No
     answer.counted_once = _counted_once(scope)
     if runs.has_figures:
         run_totals = RunTotals(include_errors=False)
-        for run in runs.describe(scope.billed, run_totals, everything=True, concerns=lambda *_: True):
+        for run in runs.describe(scope.counted_or_excluded, run_totals, everything=True, concerns=lambda *_: True):
             name = "" if run.name == os.path.basename(run.path) else f"run {run.name}: "
             answer.notices += [Notice("warning", run.path, name + warning) for warning in run.warnings]
     answer.passed_over, counts = scope.files.passed_over(most)

@@ -78,7 +78,7 @@ class Grouping:
         selection = self.selection
         numbers = np.full(len(self.sizes), -1, np.int32)
         numbers[groups] = np.arange(len(groups))
-        rows = self.rows_in(numbers >= 0) & selection.scope.billed
+        rows = self.rows_in(numbers >= 0) & selection.scope.counted_or_excluded
         own = look_up(numbers, self.of_row[rows])
         group_totals = GroupTotals(selection.scope, rows, own, len(groups), selection.include_errors)
         shortfalls = selection.runs.shortfalls(rows, own)

@@ -244,7 +244,9 @@ class Queries:
             run_totals = self._run_totals[selection.include_errors]
         else:
             run_totals = RunTotals(selection.include_errors)
-        answer.runs = selection.runs.describe(selection.billed, run_totals, selection.everything, selection.concerns)
+        answer.runs = selection.runs.describe(
+            selection.counted_or_excluded, run_totals, selection.everything, selection.concerns
+        )
         answer.size = len(answer.runs)
         answer.unreadable = selection.unreadable
         return answer

@@ -17,7 +17,7 @@ _ROUNDING = 1e-9  # Two sums of the same costs may differ by this share.
 
 
 def with_recorded_spend(
-    frame: Frame, records: Iterable[RunRecord], billed: Mask, gave_way: Mask, replaced_spend: Array | None
+    frame: Frame, records: Iterable[RunRecord], counted_or_excluded: Mask, gave_way: Mask, replaced_spend: Array | None
 ) -> Array | None:
     """Add to each row's `replaced_spend` an equal share of what its run recorded beyond its billed rows' spend."""
     recorded = _totals_by_path(records)
@@ -30,7 +30,9 @@ def with_recorded_spend(
     runs = look_up(np.array([numbers.get(split_key(key)[0], len(paths)) for key in keys], np.intp), codes)
     replaced = np.zeros(frame.size) if replaced_spend is None else replaced_spend
     totals = np.array([*recorded.values(), 0.0])
-    missing = totals - sum_by_group(runs[billed], size, (np.nan_to_num(frame.spend) + replaced)[billed])
+    missing = totals - sum_by_group(
+        runs[counted_or_excluded], size, (np.nan_to_num(frame.spend) + replaced)[counted_or_excluded]
+    )
     missing[(missing <= totals * _ROUNDING) | (totals == 0)] = 0
     # If a run's own file gave way to files elsewhere, as to a retry in another folder, its spend is counted there.
     rows = np.flatnonzero(gave_way & (missing[runs] > 0))
@@ -39,8 +41,8 @@ def with_recorded_spend(
             missing[run] = 0
     if not missing.any():
         return replaced_spend
-    shares = missing / np.maximum(sum_by_group(runs[billed], size), 1)
-    topped_up: Array = replaced + np.where(billed, shares[runs], 0)
+    shares = missing / np.maximum(sum_by_group(runs[counted_or_excluded], size), 1)
+    topped_up: Array = replaced + np.where(counted_or_excluded, shares[runs], 0)
     return topped_up
 
 

@@ -79,7 +79,7 @@ class RunList:
     def _excluded_from_plans(self) -> Array:
         """Return the excluded rows that were not run again. Each has used up its place in its run's plan."""
         frame, scope = self._frame, self._scope
-        excluded = np.flatnonzero(scope.billed & ~scope.counted)
+        excluded = np.flatnonzero(scope.counted_or_excluded & ~scope.counted)
         if not len(excluded):
             return excluded
         runs, tasks = frame.runs[0], frame.tasks[0]

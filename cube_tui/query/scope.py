@@ -31,7 +31,7 @@ class QueryScope:
         return self.attempts.superseded
 
     @cached_property
-    def billed(self) -> Mask:
+    def counted_or_excluded(self) -> Mask:
         """Return the episodes whose cost counts: the counted ones, and those that their own tool excludes."""
         return self.rows & self.frame.readable & ~self.superseded
 
@@ -39,13 +39,17 @@ class QueryScope:
     def counted(self) -> Mask:
         """Return the episodes that count in the totals."""
         excluded = self.frame.has_status(Status.EXCLUDED)
-        return self.billed & ~excluded if excluded.any() else self.billed
+        return self.counted_or_excluded & ~excluded if excluded.any() else self.counted_or_excluded
 
     @cached_property
     def replaced_spend(self) -> Array | None:
         """Return what each row's earlier attempts cost, whether they have rows or are only in their run's own total."""
         return with_recorded_spend(
-            self.frame, self.files.run_records(), self.billed, self.attempts.replaced, self.attempts.replaced_spend
+            self.frame,
+            self.files.run_records(),
+            self.counted_or_excluded,
+            self.attempts.replaced,
+            self.attempts.replaced_spend,
         )
 
     @cached_property

@@ -160,8 +160,8 @@ class Selection:
         return self.listed & self.scope.counted
 
     @property
-    def billed(self) -> Mask:
-        return self.listed & self.scope.billed
+    def counted_or_excluded(self) -> Mask:
+        return self.listed & self.scope.counted_or_excluded
 
     @property
     def unreadable(self) -> int:
@@ -170,7 +170,7 @@ class Selection:
 
     @cached_property
     def totals(self) -> Totals:
-        rows = self.billed
+        rows = self.counted_or_excluded
         one_group = np.zeros(np.count_nonzero(rows), np.uint8)
         totals = GroupTotals(self.scope, rows, one_group, 1, self.include_errors).totals()
         # A filter's runs may yet bring more episodes for it; a match is of episodes that are there.
@@ -287,7 +287,7 @@ class Selection:
 
     def groups(self, by: Sequence[str], most: int | None, largest_first: bool) -> tuple[list[Group], int]:
         """Return up to `most` groups, and how many there are in all. `by` holds names as the user wrote them."""
-        frame, rows = self.frame, self.billed
+        frame, rows = self.frame, self.counted_or_excluded
         names = [self.full_name(name) for name in by]
         groups, size = self.group_numbers(names, rows)
         if not size:

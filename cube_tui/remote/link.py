@@ -24,10 +24,10 @@ from cube_tui.remote.ssh import LinkError
 from cube_tui.store.results import MirroredResults, PackedResults, pack_results
 from cube_tui.text import clean, shorten
 
-_FIRST_REST_SECONDS = 0.5
-_LONGEST_REST_SECONDS = 30.0
-_REST_AFTER_A_REFUSAL_SECONDS = 300.0  # Failed sign-ins can get an address banned.
-_STEADY_SECONDS = 10.0  # After a connection that has held this long, the rests start over.
+_FIRST_BACKOFF_SECONDS = 0.5
+_MAX_BACKOFF_SECONDS = 30.0
+_BACKOFF_AFTER_A_REFUSAL_SECONDS = 300.0  # Failed sign-ins can get an address banned.
+_STEADY_SECONDS = 10.0  # After a connection that has held this long, the backoff starts over.
 _OVERDUE_SECONDS = 1.0
 _MAX_BYTES_OF_A_FILE = 2**28
 _MAX_WAITING_EVENTS = 20_000
@@ -126,18 +126,18 @@ class Link:
         self._emit(state)
 
     def _keep_connected(self) -> None:
-        rest = _FIRST_REST_SECONDS
+        backoff = _FIRST_BACKOFF_SECONDS
         while not self._closed:
             began = time.monotonic()
             error, heard = self._run_once()
             self._note_loss(error, heard)
             if heard and time.monotonic() - began > _STEADY_SECONDS:
-                rest = _FIRST_REST_SECONDS
-            pause = _REST_AFTER_A_REFUSAL_SECONDS if error.needs_answer else rest * random.uniform(0.8, 1.2)
+                backoff = _FIRST_BACKOFF_SECONDS
+            pause = _BACKOFF_AFTER_A_REFUSAL_SECONDS if error.needs_answer else backoff * random.uniform(0.8, 1.2)
             # A command that reads once connects again only when it is told to.
             self._retry.wait(pause if self._want.sources.watch or self._want.suites else None)
             self._retry.clear()
-            rest = min(2 * rest, _LONGEST_REST_SECONDS)
+            backoff = min(2 * backoff, _MAX_BACKOFF_SECONDS)
 
     def _note_loss(self, error: LinkError, heard: float | None) -> None:
         """Report the host as lost, and refuse the requests that it has not answered."""

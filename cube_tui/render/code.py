@@ -16,8 +16,16 @@ _MAX_HIGHLIGHTED_CHARACTERS = 8000
 _MAX_COMPARED_LINES = 1500
 _DIFF_START = re.compile(r"\s*(diff --git |\*\*\* Begin Patch|--- \S.*\n\+\+\+ \S)")
 _LANGUAGES = {"py": "python", "sh": "bash", "js": "javascript", "ts": "typescript", "rs": "rust", "yml": "yaml"}
-_ROLES = {"Comment": "muted", "Keyword": "info", "Number": "info", "Function": "accent", "Class": "accent"}
-_ROLES |= {"Builtin": "accent", "Tag": "accent", "Decorator": "accent"}
+_ROLES = {
+    "Comment": "muted",
+    "Keyword": "info",
+    "Number": "info",
+    "Function": "accent",
+    "Class": "accent",
+    "Builtin": "accent",
+    "Tag": "accent",
+    "Decorator": "accent",
+}
 
 
 @functools.lru_cache(32)

@@ -63,7 +63,7 @@ class Database:
                     db.execute("INSERT INTO generation VALUES (?)", [self._generation])
                 db.execute("COMMIT")
             return
-        self.close()
+        self.close()  # This is reached only after an error, which the block above swallows.
 
     def _break_abandoned_lock(self) -> None:
         """Remove a lock folder that is older than any transaction. Such a lock outlives a process that is killed."""

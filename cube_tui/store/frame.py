@@ -166,7 +166,8 @@ class Frame:
         """Return the texts of these rows, in the order given."""
         if (np.diff(rows) < 0).any():
             ascending, places = np.unique(rows, return_inverse=True)
-            return list(map(self.texts(name, ascending).__getitem__, places.tolist()))
+            ascending_texts = self.texts(name, ascending)
+            return [ascending_texts[place] for place in places.tolist()]
         found: list[str] = []
         for segment, own in self.split(rows):
             texts = segment.texts(name)
@@ -313,7 +314,7 @@ class Frame:
             columns = [segment.rows.uncached_texts(name) for name in names]
             values = [texts.values() for texts in columns]
             for codes in set(zip(*(texts.codes[own].tolist() for texts in columns), strict=True)):
-                found.add(tuple(map(list.__getitem__, values, codes)))
+                found.add(tuple(texts[code] for texts, code in zip(values, codes, strict=True)))
         return found
 
     def varies(self, name: str, rows: Mask) -> bool:
@@ -373,6 +374,7 @@ class Frame:
         """Return the place of each row's status in STATUSES."""
         statuses = self.integers("#status", np.uint8)
         if (rows := self._off_scale) is not None:
+            # That column holds one more than the status's place, since 0 stands for none.
             statuses[rows] = self.integers("#off_scale_status", np.uint8)[rows] - 1
         return statuses
 
@@ -438,11 +440,11 @@ class Frame:
     def tasks(self) -> tuple[Array, int]:
         """Return a number for each row's task, and how many tasks there are."""
         # Logs of one benchmark hold the same set of tasks, so there is far less to sort than a hash for each row.
-        task_sets = list(dict.fromkeys(segment.tasks[1] for segment, _ in self.spans()))
+        task_sets = list(dict.fromkeys(segment.tasks.hashes for segment, _ in self.spans()))
         numbers, size = factorize(np.frombuffer(b"".join(task_sets), np.int64))
-        ends = np.cumsum([len(hashes) // 8 for hashes in task_sets], dtype=np.intp)
+        ends = np.cumsum([len(hashes) // np.dtype(np.int64).itemsize for hashes in task_sets], dtype=np.intp)
         tables = dict(zip(task_sets, np.split(numbers, ends), strict=False))
-        return self.gather(lambda segment: tables[segment.tasks[1]].take(segment.tasks[0]), np.int32), size
+        return self.gather(lambda segment: tables[segment.tasks.hashes].take(segment.tasks.places), np.int32), size
 
     @property
     def has_identities(self) -> bool:

@@ -6,6 +6,7 @@ Its rows never change. A file that is read again goes into a later segment, and 
 import copy
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache, reduce
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -62,6 +63,11 @@ def ranges(starts: Array, lengths: Array) -> Array:
     lengths = lengths.astype(np.intp)
     numbers: Array = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return numbers
+
+
+class SegmentTasks(NamedTuple):
+    places: Array  # This is each row's place among the hashes.
+    hashes: bytes  # These are the 64-bit hashes of the distinct tasks, as bytes so that they can be a key.
 
 
 class Segment:
@@ -142,10 +148,9 @@ class Segment:
         return blocks.astype(np.min_scalar_type(len(self.packed.blocks))), self.rows.integers("#slot")
 
     @cached_property
-    def tasks(self) -> tuple[Array, bytes]:
-        """Return each row's place among the hashes of the distinct tasks, and those hashes."""
+    def tasks(self) -> SegmentTasks:
         hashes, places = np.unique(self.rows.integers("#task").astype(np.int64), return_inverse=True)
-        return places.astype(np.min_scalar_type(len(hashes))), hashes.tobytes()
+        return SegmentTasks(places.astype(np.min_scalar_type(len(hashes))), hashes.tobytes())
 
     def fetch(self, numbers: Array) -> list[Row]:
         blocks, places = self.packed.blocks, (column[numbers].tolist() for column in self.places)

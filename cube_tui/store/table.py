@@ -1,4 +1,7 @@
-"""A table holds the files of one machine, in segments. Each file is live in one segment, apart from its pieces."""
+"""A table holds the files of one machine, in segments. Each file is live in one segment, apart from its pieces.
+
+A new reading of a file replaces its rows, except that a file which is being rewritten keeps its last good ones.
+"""
 
 import bisect
 from collections import OrderedDict

@@ -57,6 +57,8 @@ def _make_screen(name: str, *arguments: Any) -> View:
 
 
 class Dashboard(TerminalApp):
+    """The app holds the screens, moves between them, and has the one in view updated as answers arrive."""
+
     CSS_PATH = "styles.tcss"
     ENABLE_COMMAND_PALETTE = False  # The views open it, by a key that can be rebound.
     ESCAPE_TO_MINIMIZE = False
@@ -167,7 +169,7 @@ class Dashboard(TerminalApp):
             await super().on_event(event)
 
     def _must_wait(self, event: UserInput) -> bool:
-        """Tell whether a key has to wait for an answer. Text goes into a prompt at once, and so does quitting."""
+        """Tell whether a key has to wait for an answer. Typing in a prompt never waits, and neither does quitting."""
         if not isinstance(event, events.Key):
             return False
         screen, session = self.screen, self.workspace.session
@@ -263,6 +265,7 @@ class Dashboard(TerminalApp):
 def run_dashboard(setup: Setup) -> str:
     """Run the dashboard, and return a last line for the user. A crash is raised once the terminal is restored."""
     sys.setswitchinterval(0.0005)  # A key should not wait on a thread that loads an episode.
+    # What was imported is never garbage, and frequent collections would delay keys.
     gc.freeze()
     gc.set_threshold(20_000, 5, 500)
     gc.enable()

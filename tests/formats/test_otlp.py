@@ -391,11 +391,11 @@ def test_a_request_may_name_no_model_and_a_call_in_its_text_is_a_gap():
 SHARED_OUT = """
 import os, sys
 from cube_tui.formats import registry
-from cube_tui.formats.io import side_by_side
+from cube_tui.formats.io import parallel_lines
 from cube_tui.formats.otlp import reader
 from cube_tui.formats.io.source import Source
 
-side_by_side.BLOCK_BYTES, reader.WORTH_SHARING_BYTES = 4000, 0
+parallel_lines.BLOCK_BYTES, reader.MIN_PARALLEL_BYTES = 4000, 0
 os.sched_getaffinity = lambda _: {0, 1}
 forks = []
 os.register_at_fork(after_in_parent=lambda: forks.append(1))

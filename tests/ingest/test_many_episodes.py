@@ -178,10 +178,10 @@ def test_one_episode_opens_without_the_rest():
 SHARED_OUT = """
 import os, sys
 from cube_tui.formats import record_reader, registry
-from cube_tui.formats.io import side_by_side
+from cube_tui.formats.io import parallel_lines
 from cube_tui.formats.io.source import Source
 
-side_by_side.BLOCK_BYTES, record_reader.WORTH_SHARING_BYTES = 2000, 0
+parallel_lines.BLOCK_BYTES, record_reader.MIN_PARALLEL_BYTES = 2000, 0
 os.sched_getaffinity = lambda _: {0, 1}
 forks = []
 os.register_at_fork(after_in_parent=lambda: forks.append(1))

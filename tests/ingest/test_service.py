@@ -50,7 +50,7 @@ def test_a_service_that_is_killed_comes_back_and_the_dashboard_says_what_was_los
     make.procedure("runs/a.jsonl")
     with Terminal([CUBE_TUI, "watch", "runs"]) as terminal:
         terminal.wait_for("1 passed")
-        terminal.type("p")
+        terminal.type(":freeze\r")
         terminal.wait_for("FROZEN")
         children = psutil.Process(terminal.process.pid).children()
         next(child for child in children if "service.server" in " ".join(child.cmdline())).kill()

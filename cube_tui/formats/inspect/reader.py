@@ -83,7 +83,8 @@ class _LogRead:
 
     def __init__(self, source: Source, header: Header) -> None:
         self._source, self._header = source, header
-        self._is_settled = not source.volatile  # If so, any later write will change the log's stat hash.
+        # A log is settled once it is old enough that any later write will change its stat hash.
+        self._is_settled = not source.volatile
         self._related = RelatedLogs(source, header)
         self.is_latest = self._related.latest is header
         self._buffer: Buffer | None = None
@@ -101,7 +102,7 @@ class _LogRead:
         bookmarks = {} if self._source.bookmarks is None else self._source.bookmarks
         buffer = bookmarks.setdefault("inspect buffer", Buffer())
         buffer.refresh(self._source, self._header)
-        # Otherwise a retry has recovered the buffer's samples, or runs them again.
+        # The buffer of an earlier, dead log is left out, since its retry recovers those samples or runs them again.
         if self.is_latest or buffer.writer.alive:
             self._buffer = buffer
         return current_stat_hash(self._source.path) == stamp

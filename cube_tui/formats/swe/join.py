@@ -25,6 +25,9 @@ from cube_tui.model.run import RunRecord
 
 SCENARIO = "swe-bench"
 _NOT_JOINED = "no verdict was joined: "
+# Of a run's records, the one with the latest `updated` is used, so these values of it rank them.
+_RANK_WITHOUT_A_PLAN = 1.0
+_RANK_WITH_A_PLAN = 2.0
 _TEST_GROUPS = ("FAIL_TO_PASS", "PASS_TO_PASS")
 
 
@@ -199,6 +202,7 @@ def apply_join(source: Source, episode: Episode, joined: JoinResult) -> None:
     listed = joined.found or joined.ungraded
     if listed and not episode.identity:
         # The episode takes the identity of its row in a summary, whichever folder that summary is attributed to.
+        # An evaluation that is only a summary has an empty path for its reports, which sorts first.
         summary_first = min(listed, key=lambda one: one.evaluation.reports)
         episode.identity = identity_in(summary_first.evaluation, episode.task)
     if joined.verdict is None:
@@ -212,13 +216,9 @@ def apply_join(source: Source, episode: Episode, joined: JoinResult) -> None:
 
 
 def run_record(source: Source, run: str) -> RunRecord:
-    """Return the source's record of a run, adding one if needed.
-
-    Of a run's records, the one with the latest `updated` is used. Here that field ranks the records by how much they
-    know, so that a summary's record wins.
-    """
+    """Return the source's record of a run, adding one if needed."""
     if not (source.runs and source.runs[-1].path == run):
-        source.runs.append(RunRecord(path=run, updated=1.0))
+        source.runs.append(RunRecord(path=run, updated=_RANK_WITHOUT_A_PLAN))
     return source.runs[-1]
 
 
@@ -226,7 +226,7 @@ def add_plan(record: RunRecord, summary: RunSummary) -> None:
     """Record how many episodes a summary expects, and whether its evaluation has finished."""
     if summary.planned is not None:
         record.planned = summary.planned
-        record.updated = 2.0
+        record.updated = _RANK_WITH_A_PLAN
         record.state = "running" if summary.is_pending else "finished"
 
 

@@ -9,10 +9,12 @@ _LAG_SECONDS = 0.005  # The side that is to go second waits this long.
 
 
 class _Stopped(Exception):
-    pass
+    """The run was cancelled, or could not go on, so there is no diagnosis."""
 
 
 class _Trials:
+    """This runs one task in each arrangement, and numbers its trials across them all."""
+
     def __init__(self, scheduler: Scheduler, names: list[str], task: str) -> None:
         self._scheduler = scheduler
         self._names = names
@@ -20,6 +22,7 @@ class _Trials:
         self._count = 0
 
     def _episode(self, arrangement: Arrangement) -> Job:
+        """Plan the task's next trial in the journal, and return its job."""
         self._count += 1
         scheduler = self._scheduler
         task = self._task
@@ -28,6 +31,7 @@ class _Trials:
         return EpisodeJob(scheduler.recorder, scheduler.options, self._names.index(task), task, key)
 
     def run(self, arrangement: Arrangement) -> list[bool]:
+        """Run the task with the arrangement's other tasks, and return whether each of its own trials passed."""
         scheduler = self._scheduler
         options = self._scheduler.options
         if self._count:
@@ -41,17 +45,19 @@ class _Trials:
             for job in jobs:
                 job.may_rerun = False
                 if arrangement.turn:
-                    lags = (job in own) == (arrangement.turn == "last")
+                    goes_second = own if arrangement.turn == "last" else others
+                    lags = job in goes_second
                     job.order_details = {"lockstep": len(jobs), "lag": _LAG_SECONDS if lags else 0.0}
-            scheduler.work("episodes", jobs, 0)
+            scheduler.work("episodes", jobs, workers=0)  # This gives each task a thread.
         else:
-            scheduler.work("episodes", [*others, *own], 1)
+            scheduler.work("episodes", [*others, *own], workers=1)
         if scheduler.cancelled() or scheduler.could_not_set_up or any(job.passed is None for job in own):
             raise _Stopped
         return [bool(job.passed) and not (options.strict and job.had_step_error) for job in own]
 
 
 def find_out_why(scheduler: Scheduler, ready: Record) -> None:
+    """Diagnose the one chosen task, and write the diagnosis into the journal."""
     options = scheduler.options
     names = ready["tasks"]
     task, *more = sorted(chosen_tasks(options.tasks, names))
