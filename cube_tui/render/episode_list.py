@@ -179,6 +179,8 @@ def heading_line(heading: GroupHeading, grouped_by: str, filtered: bool, width: 
     right = [(f"  {number['passed']:,}/{ended:,} passed", role)]
     if totals.count(Status.SCORED) and totals.pass_rate is None:
         right = [(f"  {totals.count(Status.SCORED):,} scored", "muted")]
+    elif totals.count(Status.UNSCORED) == totals.n:
+        right = [(f"  {totals.n:,} unscored", "muted")]
     if totals.n_scored:
         right += [("   mean ", "muted"), (score_text(leading_mean(totals)), "strong")]
     if grouped_by == "run" and totals.partial:

@@ -161,7 +161,8 @@ def standing_lines(answer: Leaderboard, standing: Standing) -> Iterator[Line]:
             difference_span(behind),
             f"{interval}.",
         )
-    yield line((CORRECTED, "muted"))
+    if len(answer.standings) > 1:
+        yield line((CORRECTED, "muted"))
 
 
 def grid_lines(answer: Leaderboard, row: GridRow) -> Iterator[Line]:

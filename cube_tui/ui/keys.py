@@ -74,8 +74,8 @@ _ON_SOME_SCREENS = {
     "columns": ActionSpec("", "Add or remove a column", _LIST),
     "group_by": ActionSpec("=", "Group by a field", "the list of episodes, the totals or two compared runs"),
     "fold": ActionSpec("-", "Fold or unfold everything", "a list with groups, or a conversation"),
-    "next_step": ActionSpec("]", "Go to the next step", "a step, group or run after this one"),
-    "previous_step": ActionSpec("[", "Go to the step before", "a step, group or run before this one"),
+    "next_step": ActionSpec("]", "Go to the next step", "a later step or group, or more runs in a grid"),
+    "previous_step": ActionSpec("[", "Go to the step before", "an earlier step or group, or more runs in a grid"),
     "next_problem": ActionSpec("e", "Go to the next problem", "an open episode or diff that has one"),
     "search": ActionSpec("", "Search the episode", _OPEN_EPISODE),
     "next_match": ActionSpec("m", "Go to the next match", "a search of the open episode"),
@@ -86,7 +86,7 @@ _ON_SOME_SCREENS = {
     # These compare and add up.
     "mark": ActionSpec("space", "Mark for comparing", "an episode, or one of several runs"),
     "diff": ActionSpec("d", "Diff with a pass or a mark", "an episode, a task of both runs, or a marked run"),
-    "list_episodes": ActionSpec("L", "List its episodes", "a line of a comparison, or the hits of a search"),
+    "list_episodes": ActionSpec("L", "List its episodes", "a comparison, a search or disagreements"),
     "swap": ActionSpec("", "Swap A and B", "two compared runs"),
     "across": ActionSpec("", "Compare by another field", "the Compare view"),
     "aggregates": ActionSpec("", "Add up these episodes", "a run or a list of episodes"),
@@ -106,8 +106,8 @@ _ON_SOME_SCREENS = {
     "include_errors": ActionSpec("", "Count errors in the mean", "a view with scores"),
     "pin": ActionSpec("", "Pin scores as the baseline", "a view with scores"),
     # These write to a file or the clipboard.
-    "copy": ActionSpec("y", "Copy step, error, command", _EPISODE),
-    "save": ActionSpec("", "Save step, error, command", _EPISODE),
+    "copy": ActionSpec("y", "Copy a step or a command", _EPISODE),
+    "save": ActionSpec("", "Save a step or a command", _EPISODE),
     "report": ActionSpec("w", "Write a bug report", "an episode or a comparison"),
     "export": ActionSpec("", "Export these episodes", _LIST),
     # These run and steer suites.

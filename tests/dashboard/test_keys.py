@@ -97,6 +97,18 @@ def test_a_key_that_cannot_act_says_why(dashboard, runs):
         app.sees('"Sort by a field" needs the list of episodes.')
 
 
+def test_a_command_that_cannot_act_says_why_and_runs_no_other(dashboard, runs):
+    with dashboard("watch", runs) as app:
+        app.lists("cdba")
+        app.press(":swap", "enter")
+        app.sees('"Swap A and B" needs two compared runs.')
+        app.press(":console", "enter")
+        app.sees("needs an open episode that is paused.")
+        app.press(":")
+        app.sees("Find a command")
+        assert "cannot act here" not in app.text
+
+
 def test_in_an_episode_n_opens_the_next_failure_and_f_lists_them(dashboard, runs):
     with dashboard("watch", runs) as app:
         app.lists("cdba")

@@ -11,6 +11,7 @@ from cube_tui.protocol.requests import ListEpisodes
 from cube_tui.render.marks import episode_name
 from cube_tui.render.overview import OverviewEntry
 from cube_tui.ui.dialogs.picker import Option, Picker
+from cube_tui.ui.keys import ACTIONS
 from cube_tui.ui.navigation import ShowEpisode, ShowView
 from cube_tui.ui.state.workspace import Workspace
 
@@ -54,5 +55,11 @@ def command_palette(
         Option(f"Show all runs of {entry.name}", "", partial(open_run, entry))
         for entry in overview.entries
         if entry.history
+    ]
+    # The name of a command that cannot act leads to the reason, and not to some other command with those letters.
+    options += [
+        command(name, spec.title)._replace(remark="cannot act here", hidden=True)
+        for name, spec in ACTIONS.items()
+        if name not in titles
     ]
     return Picker("Find a command, a run or an episode", options, episodes)

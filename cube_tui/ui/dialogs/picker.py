@@ -26,6 +26,7 @@ class Option(NamedTuple):
     remark: str
     choose: Callable[[], object]
     alias: str = ""  # Typing exactly this finds the option too.
+    hidden: bool = False  # Only its alias finds a hidden option.
 
 
 class _OptionProvider(Provider):
@@ -45,7 +46,8 @@ class _OptionProvider(Provider):
 
     async def discover(self) -> Hits:
         for option in self._picker.options[: 3 * _MAX_OPTIONS]:
-            yield DiscoveryHit(self._row(option), option.choose, "")
+            if not option.hidden:
+                yield DiscoveryHit(self._row(option), option.choose, "")
 
     async def search(self, query: str) -> Hits:
         picker, fuzzy = self._picker, FuzzySearch()
@@ -62,6 +64,8 @@ class _OptionProvider(Provider):
 
 def _match(fuzzy: FuzzySearch, query: str, option: Option) -> tuple[float, Sequence[int]]:
     """Return how well an option matches, and which letters do. A part of its name beats its letters in order."""
+    if option.hidden:
+        return (_ALIAS if query == option.alias else 0), ()
     name = clean(option.name[:120]).lower()
     if query == name:
         return _EXACT, range(len(name))

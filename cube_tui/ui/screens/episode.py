@@ -231,6 +231,8 @@ class EpisodeScreen(View):
         suite, error = self.session.suite_of(self._row), self.workspace.episode_loader.error
         if suite and suite.start_error:
             return line((str(suite.start_error), "bad"))
+        if self._row.activity == "queued":
+            return line(("This episode has not started yet.", "muted"))
         return line((error, "bad") if error and self._row.format else ("Loading…", "muted"))
 
     def _detail_lines(self, loaded: EpisodeDetails) -> Iterable[Line]:

@@ -74,7 +74,8 @@ class Causes(ListPane):
         if errors:
             counts.append(count(errors, "error"))
         below = oddities_in_brief(self._oddities) if self._oddities and self.length() > self.rows else ""
-        self.label([("Why it fails", "strong")], [(", ".join(counts), "muted")] if counts else [], below)
+        title = "What is odd" if self._odd_counts and not self._groups else "Why it fails"
+        self.label([(title, "strong")], [(", ".join(counts), "muted")] if counts else [], below)
 
     @property
     def chosen(self) -> ListScope | None:
