@@ -80,7 +80,7 @@ _ON_SOME_SCREENS = {
     "search": ActionSpec("", "Search the episode", _OPEN_EPISODE),
     "next_match": ActionSpec("m", "Go to the next match", "a search of the open episode"),
     "scorecard": ActionSpec("s", "Show or hide the ScoreCard", _EPISODE),
-    "editor": ActionSpec("O", "Open the line in $EDITOR", "a traceback that names a line of your code"),
+    "editor": ActionSpec("O", "Open the line in $EDITOR", "an open episode with a traceback"),
     "view_image": ActionSpec("", "View the picture", "a step with a picture"),
     "save_image": ActionSpec("", "Save the picture", "a step with a picture"),
     # These compare and add up.

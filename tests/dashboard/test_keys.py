@@ -93,6 +93,8 @@ def test_a_key_that_cannot_act_says_why(dashboard, runs):
         app.lists("cdba")
         app.press("x")
         app.sees('"Cancel the suite" needs a suite that is running.')
+        app.press("O")
+        app.sees("needs an open episode with a traceback.")
         app.press("4o")
         app.sees('"Sort by a field" needs the list of episodes.')
 
