@@ -11,6 +11,7 @@ from cube_tui.ingest.rows import plain_data
 from cube_tui.model.episode import Episode, finite
 from cube_tui.model.file_result import FileNotes, FileResult
 from cube_tui.model.filters import ACTIVITIES
+from cube_tui.model.measure import ScoringKey
 from cube_tui.model.paths import on_host
 from cube_tui.model.row import COUNTS, FIGURES, Row
 from cube_tui.model.run import RunRecord
@@ -92,6 +93,10 @@ class Receiver:
             raise WireError("its list of files is wrong")
         if min(files.counts) < 0 or max(len(paths), sum(files.counts)) > MAX_ROWS_IN_A_MESSAGE:
             raise WireError("its count of rows is wrong")
+        try:
+            ScoringKey.decode(files.scoring)
+        except msgspec.DecodeError:
+            raise WireError("it does not say what its rows were scored by") from None
         path_of_row = [path for path, count in zip(paths, files.counts, strict=True) for _ in range(count)]
         rows = iter(self._rows(path_of_row, files.columns))
         results = []

@@ -5,8 +5,8 @@ import math
 from msgspec import Struct, structs
 
 from cube_tui.model.episode import ERRORS, IN_THE_MEAN, Check, Episode, Status
-from cube_tui.scoring.classes import CallClass as CallClass
-from cube_tui.scoring.classes import Classifier
+from cube_tui.scoring.call_classes import CallClass as CallClass
+from cube_tui.scoring.call_classes import Classifier
 from cube_tui.scoring.expected import expected_truth, is_expected_calls
 from cube_tui.scoring.matching import check_answer
 from cube_tui.scoring.order import Misorder, judge_order

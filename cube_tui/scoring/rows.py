@@ -5,8 +5,8 @@ import re
 
 from cube_tui.model.episode import IN_THE_MEAN, Episode, Status, Step
 from cube_tui.model.row import Row
+from cube_tui.scoring.call_classes import Classifier
 from cube_tui.scoring.card import LETTERS, ScoreCard, classifier_for, make_card, score_episode
-from cube_tui.scoring.classes import Classifier
 from cube_tui.scoring.diagnosis import explain
 from cube_tui.scoring.rules import Rubric
 from cube_tui.text import call_text

@@ -46,9 +46,10 @@ def sends(boxes, monkeypatch):
         (frame(files(score=[1.0, 2.0])), "differ in length"),
         (frame(files(activity=["dancing"])), "no state of an episode"),
         (frame(Files("", "", ["/a"], [2**40], {})), "count of rows"),
+        (frame(structs.replace(files(), scoring="no key")), "what its rows were scored by"),
         (frame(messages.ReadFurther(["/a"])), "cannot be used"),
     ],
-    ids=["long", "expands", "damaged", "type", "lengths", "state", "count", "order"],
+    ids=["long", "expands", "damaged", "type", "lengths", "state", "count", "scoring", "order"],
 )
 def test_a_bad_message_costs_only_its_host(sends, score, data, says):
     sends(frame(files()), data)
