@@ -45,7 +45,10 @@ class Compare(Request, frozen=True, kw_only=True):
 
 
 class Side(Struct, kw_only=True):
-    """From `scored` on, a comparison's figures are over the scored episodes of the tasks that are paired."""
+    """A side holds one half of a comparison.
+
+    The field `scored` and those after it cover only the scored episodes of the tasks that are paired.
+    """
 
     name: str
     runs: list[str] = []  # These are the runs' keys.

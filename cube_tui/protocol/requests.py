@@ -178,7 +178,7 @@ class LookAt(Request, frozen=True):
 
 
 class WatchPaths(Request, frozen=True):
-    """From now on, read these paths in place of `Sources.paths`."""
+    """Replace `Sources.paths` with these paths, and read them from now on."""
 
     paths: tuple[str, ...]
 

@@ -90,7 +90,7 @@ class RepeatedEpisodes:
         self._give_way(Repeat.SUMMARY, cases[is_repeated], full[is_repeated])
 
     def _apply_identities(self, among: Mask) -> None:
-        """Of the rows that share an identity, let only the latest attempt count."""
+        """Count only the latest attempt among the rows that share an identity."""
         frame = self._frame
         if not frame.has_identities:
             return

@@ -14,7 +14,7 @@ from cube_tui.store.frame import Frame
 
 class QueryScope:
     def __init__(self, frame: Frame, roots: Sequence[str] | None) -> None:
-        """With no roots, the scope is the whole frame."""
+        """Limit the scope to the files under `roots`, or take the whole frame if `roots` is None."""
         self.frame = frame
         self.files = frame.files if roots is None else frame.files.within(roots)
         self.rows = self.files.rows()

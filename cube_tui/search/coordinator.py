@@ -48,7 +48,7 @@ class _BlockTask:
 
 class SearchCoordinator:
     def __init__(self, store: TextStore, workers: int, watching: bool, ask_host: AskHost) -> None:
-        """With 0 workers, all the work is done in this process."""
+        """Make a coordinator, which does all the work in this process if `workers` is 0."""
         self.searches = Searches()
         self.index = TextIndex(store)
         self._watching = watching

@@ -35,7 +35,7 @@ class SortKey(Protocol):
 
 class NumberKey:
     def __init__(self, numbers: Array | None) -> None:
-        """With None, sort by the rows' own numbers, which follow their order in their file."""
+        """Sort by `numbers`. If it is None, sort by the rows' own numbers, which follow their order in their file."""
         self._numbers = numbers
 
     def ranks(self, rows: Array) -> Array:
